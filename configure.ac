@@ -1,0 +1,28 @@
+AC_PREREQ([2.69])
+AC_INIT([memprofile], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat warnings as errors]))
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+
+PKG_PROG_PKG_CONFIG
+MP_REQUIRE([PMIX], [pmix >= 4.2], [libpmix-dev], [pmix-devel])
+MP_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent-dev], [libevent-devel])
+MP_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
+MP_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
+MP_REQUIRE([SMARTCOLS], [smartcols >= 2.32], [libsmartcols-dev], [libsmartcols-devel])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
+    AC_MSG_WARN([no unit tests without cmocka (Debian: libcmocka-dev, RHEL: libcmocka-devel)])])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,23 @@
+/* Memory that is freed all at once. A zeroed struct is an empty arena.
+ * Every function returns NULL if memory ran out. */
+#ifndef BASE_ARENA_H
+#define BASE_ARENA_H
+
+#include "base/table.h"
+
+struct arena {
+    struct arena_block *blocks;
+    struct table strings;
+};
+
+/* Zeroed, and aligned for pointers and 64-bit numbers. */
+void *arena_alloc(struct arena *arena, size_t count, size_t size);
+
+/* A NUL-terminated copy. Equal strings of one arena share one copy and so compare by pointer. */
+const char *arena_intern(struct arena *arena, const char *text, size_t length);
+
+/* The same for a C string; NULL stays NULL. */
+const char *arena_text(struct arena *arena, const char *text);
+void arena_release(struct arena *arena);
+
+#endif

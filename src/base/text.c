@@ -1,0 +1,80 @@
+#include "base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+size_t text_decode(const char *text, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    *character = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    uint32_t value = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (bytes[i] & 0x3f);
+    }
+    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+        return 0;
+    *character = value;
+    return length;
+}
+
+static bool steers_terminal(uint32_t c)
+{
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
+           (c >= 0x2066 && c <= 0x2069);
+}
+
+char *text_clean(const char *text, char *out, size_t size)
+{
+    size_t used = 0;
+
+    while (text && *text) {
+        uint32_t character;
+        size_t length = text_decode(text, &character);
+        bool plain = length > 0 && !steers_terminal(character);
+
+        if (used + (plain ? length : 4) >= size)
+            break;
+        if (plain) {
+            memcpy(out + used, text, length);
+            used += length;
+            text += length;
+        } else {
+            used += (size_t)snprintf(out + used, size - used, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+    out[used] = '\0';
+    return out;
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_is_one_of(const char *text, const char *const *words)
+{
+    for (; *words; words++)
+        if (strcmp(text, *words) == 0)
+            return true;
+    return false;
+}
+
+const char *text_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,24 @@
+/* Text that comes from users: host, command, mark and file names. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/common.h"
+
+/* Decode the UTF-8 character at `text`. Returns its length, or 0 if the bytes are not valid. */
+size_t text_decode(const char *text, uint32_t *character);
+
+/* Copy `text` for a terminal: control characters, direction overrides and bytes that are not
+ * UTF-8 become \xNN. What does not fit is cut between characters. NULL is "". Returns `out`. */
+char *text_clean(const char *text, char *out, size_t size);
+
+/* Equality in which NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
+
+/* Whether `text` is one of the words in a NULL-terminated list. */
+bool text_is_one_of(const char *text, const char *const *words);
+
+/* What follows the last slash. */
+const char *text_basename(const char *path);
+
+#endif

@@ -1,0 +1,341 @@
+/* Everything that nodes, transports and the collector say to each other. An entry is one message
+ * on the wire and, if it is of a recorded kind, one line of the record.
+ *
+ * Sizes are bytes, and UNKNOWN where they could not be read. A node stamps entries with its own
+ * monotonic clock; the collector converts that to time since the job's launch before recording.
+ * Any string may be NULL, unless its comment says otherwise. Entries own nothing. */
+#ifndef RECORD_ENTRY_H
+#define RECORD_ENTRY_H
+
+#include "base/settings.h"
+
+enum {
+    RECORD_FORMAT_VERSION = 1,
+    MAX_NODES = 1 << 20,
+    MAX_ROUNDS = 1 << 16,
+};
+
+/* The first line of a record. */
+struct run {
+    int32_t format_version;
+    const char *version;   /* of memprofile */
+    const char *command;   /* quoted as for a shell */
+    const char *launcher;  /* "mpirun", "srun", ...; NULL for a plain command */
+    const char *transport; /* "pmix" or "agent" */
+    const char *user;
+    int64_t started_unix_s;
+    int64_t first_timer_ms; /* UNKNOWN if no snapshot was asked for */
+    struct sampling sampling;
+};
+
+struct numa_node {
+    int32_t index;
+    int64_t bytes;
+    const char *cpus; /* "0-15,32-47" */
+};
+
+/* A sampler introduces itself. Under Open MPI there is one for each host. With agents there is one
+ * for each host and step, so several nodes can have one host name. */
+struct node {
+    int32_t id;
+    const char *host;        /* never NULL in a record */
+    const char *daemon_name; /* NULL if there is no daemon, as for a plain command */
+    int32_t daemon_pid;
+    int64_t memory_bytes;
+    int64_t reserved_bytes; /* what the scheduler set aside on this host */
+    struct numa_node *numa;
+    size_t numa_count;
+};
+
+/* One launch within the run: an MPI job, a job that it spawned, or a Slurm step. */
+struct step {
+    const char *name;  /* never NULL in a record */
+    int32_t size;      /* the ranks that it should have, or UNKNOWN */
+    const char *hosts; /* the hosts that it should have, such as "n[1-4]" */
+    const char *scheduler_job;
+};
+
+/* The step of a plain command, and of the script that launches other steps. */
+#define STEP_COMMAND "command"
+
+struct memory {
+    int64_t pss;
+    int64_t pss_anon;
+    int64_t pss_file;
+    int64_t pss_shmem;
+    int64_t rss;
+    int64_t hwm; /* of the tree's largest process, and never below `rss` */
+    int64_t vsize;
+    int64_t swap;
+    int64_t hugetlb;
+};
+
+enum process_state {
+    PROCESS_READ,        /* PSS is known */
+    PROCESS_UNREADABLE,  /* PSS is not, and `problem` says why; RSS may be */
+    PROCESS_NOT_STARTED, /* no figures */
+    PROCESS_EXITED,      /* no figures: it ended before or during the reading */
+};
+
+struct numa_use {
+    int32_t index;
+    int64_t resident_bytes;
+};
+
+/* A rank's whole process tree, or a daemon alone. */
+struct usage {
+    const char *step;
+    int32_t rank; /* within the step; UNKNOWN for a daemon */
+    int32_t pid;
+    int32_t processes;
+    enum process_state state;
+    struct memory memory;
+    const char *binding; /* CPUs, such as "0-3" */
+    const char *problem;
+    struct numa_use *numa; /* with MEMPROFILE_DETAIL=mappings */
+    size_t numa_count;
+};
+
+enum mapping_kind {
+    MAPPING_FILE, /* programs, libraries and other mapped files */
+    MAPPING_HEAP,
+    MAPPING_STACK,
+    MAPPING_ANONYMOUS,
+    MAPPING_SHARED,
+    MAPPING_PROFILER, /* memprofile's own code and data */
+};
+
+/* PSS under one name, summed over a node's ranks or over its daemon. */
+struct mapping {
+    enum mapping_kind kind;
+    const char *name; /* never NULL in a record */
+    int64_t pss;
+};
+
+/* The memory cgroup whose limit binds a node's ranks. All UNKNOWN if there is no limit. */
+struct cgroup_use {
+    int64_t limit;
+    int64_t used;  /* without reclaimable page cache */
+    int64_t cache; /* reclaimable page cache */
+};
+
+/* The collector opens a round: a snapshot on a timer, or at a mark. */
+struct round {
+    int32_t index; /* 0, 1, 2... within a record */
+    int64_t time_ms;
+    const char *mark;   /* NULL for a timer */
+    int32_t occurrence; /* of the mark's name, from 1 */
+};
+
+/* A node's answer in a round. A later answer from the same node replaces only the ranks that it
+ * lists: they reached the mark after the first did. */
+struct reading {
+    int32_t node;
+    int32_t round;
+    const char *mark; /* on the wire, these two stand for `round` at a mark */
+    int32_t occurrence;
+    int64_t time_ms;
+    struct usage daemon;
+    struct usage *ranks;
+    size_t rank_count;
+    struct mapping *daemon_mappings;
+    size_t daemon_mapping_count;
+    struct mapping *rank_mappings;
+    size_t rank_mapping_count;
+    struct cgroup_use cgroup;
+    int64_t agent_pss; /* UNKNOWN without an agent */
+    int64_t took_us;
+};
+
+/* Something that should have reported and did not: a host, or ranks on hosts unknown. */
+struct gap {
+    int32_t round; /* UNKNOWN: from the timelines, since `time_ms` */
+    int64_t time_ms;
+    const char *host;  /* NULL for ranks */
+    const char *ranks; /* "4-7"; NULL for a host */
+    const char *step;
+    const char *cause; /* never NULL in a record */
+};
+
+enum point_quality {
+    POINT_MEASURED,  /* PSS came from the kernel */
+    POINT_ESTIMATED, /* PSS is the last reading, moved by the cheap counters */
+    POINT_SPIKE,     /* between two samples: RSS is the kernel's high-water mark, PSS is an upper
+                        estimate, and neither holds until the next point */
+};
+
+/* A value that holds until the track's next point. */
+struct point {
+    int64_t time_ms;
+    int64_t pss;
+    int64_t rss;
+    int64_t vsize;
+    enum point_quality quality;
+};
+
+struct extent {
+    int64_t high;
+    int64_t low;
+    int64_t mean; /* weighted by time */
+};
+
+/* Of every sample so far, recorded as a point or not. */
+struct statistics {
+    int64_t samples;
+    struct extent pss;
+    struct extent rss;
+    struct extent vsize;
+    int64_t hwm;
+    int64_t vsize_peak;
+    int64_t peak_time_ms; /* of the highest PSS, or RSS where PSS is unknown */
+    enum point_quality peak_quality;
+};
+
+enum track_kind {
+    TRACK_RANK,
+    TRACK_DAEMON,
+    TRACK_NODE /* the sum of a node's ranks */
+};
+
+/* The next piece of one timeline. */
+struct track {
+    enum track_kind kind;
+    const char *step;
+    int32_t rank;
+    int32_t pid;
+    int64_t ended_ms; /* UNKNOWN while it runs */
+    bool thinned;     /* points were dropped to save space; highs and lows were kept */
+    const char *problem;
+    struct statistics statistics; /* replaces what came before */
+    struct point *points;         /* follow those that came before */
+    size_t point_count;
+};
+
+/* What a watching node has seen up to `time_ms`. Its TRACK_NODE is always among the tracks. */
+struct update {
+    int32_t node;
+    int64_t time_ms;
+    bool final; /* all its ranks have finished or ended */
+    struct track *tracks;
+    size_t track_count;
+    struct cgroup_use cgroup; /* when `used` was highest */
+    int64_t unseen_rss;       /* a higher mark than any sampled, left by one of several ranks that
+                                 ended together; else UNKNOWN */
+    int64_t cpu_us;           /* the sampler's cost so far */
+    int64_t walks;            /* true PSS readings so far */
+    int64_t agent_pss;
+};
+
+enum incident_kind {
+    INCIDENT_NOTE,   /* `text` is something that the user should know */
+    INCIDENT_OOM,    /* the kernel's out-of-memory killer took a process of this rank */
+    INCIDENT_KILLED, /* SIGKILL ended this rank, and the out-of-memory killer did not send it */
+    INCIDENT_RANK_LIMIT,
+    INCIDENT_NODE_LIMIT,
+    INCIDENT_JOB_LIMIT,
+};
+
+struct incident {
+    enum incident_kind kind;
+    int32_t node; /* UNKNOWN for the job */
+    int64_t time_ms;
+    const char *step;
+    int32_t rank;
+    int64_t limit; /* ours; for INCIDENT_OOM the cgroup's, or UNKNOWN if it has none */
+    int64_t pss;   /* the true reading that passed a limit, or the last known before a kill */
+    int64_t rss;
+    const char *text;
+};
+
+enum outcome {
+    OUTCOME_UNKNOWN,
+    OUTCOME_ABORTED,
+    OUTCOME_FINISHED,
+    OUTCOME_FAILED,
+    OUTCOME_LIMIT
+};
+
+/* The last line of a record. */
+struct end {
+    enum outcome outcome;
+    int32_t exit_status;
+    int64_t time_ms;
+    int64_t collector_cpu_us;
+};
+
+/* The kinds below steer a run and are not recorded. */
+
+enum order_kind {
+    ORDER_READ,    /* answer with a reading for `round`, or for `mark` */
+    ORDER_RELEASE, /* every node has read `mark`: its callers may go on */
+    ORDER_TALLY,   /* answer with a true total, as a tally for `round` */
+    ORDER_ALLOW,   /* send an alarm after growing by `bytes` over the last tally */
+    ORDER_STOP,    /* end the job, with `status` */
+};
+
+/* From the collector to every node. */
+struct order {
+    enum order_kind kind;
+    int32_t round;
+    const char *mark;
+    int32_t occurrence;
+    int64_t bytes;
+    int32_t status;
+};
+
+/* A node's total PSS, for the job's limit. */
+struct tally {
+    int32_t node;
+    int32_t round; /* UNKNOWN for an alarm: the node has used up its allowance */
+    int64_t pss;
+};
+
+/* The launcher names a daemon that must answer. */
+struct expect {
+    int32_t node;
+    const char *host;
+};
+
+enum entry_kind {
+    ENTRY_RUN,
+    ENTRY_NODE,
+    ENTRY_STEP,
+    ENTRY_ROUND,
+    ENTRY_READING,
+    ENTRY_GAP,
+    ENTRY_UPDATE,
+    ENTRY_INCIDENT,
+    ENTRY_END,
+    ENTRY_SAMPLING, /* the first kind that is not recorded */
+    ENTRY_ORDER,
+    ENTRY_TALLY,
+    ENTRY_EXPECT,
+    ENTRY_KINDS
+};
+
+struct entry {
+    enum entry_kind kind;
+    int64_t sent_ms; /* the sender's clock; on the wire only */
+    union {
+        struct run run;
+        struct node node;
+        struct step step;
+        struct round round;
+        struct reading reading;
+        struct gap gap;
+        struct update update;
+        struct incident incident;
+        struct end end;
+        struct sampling sampling;
+        struct order order;
+        struct tally tally;
+        struct expect expect;
+    };
+};
+
+#define MEMORY_UNKNOWN                                                                             \
+    ((struct memory){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,       \
+                     UNKNOWN})
+#define CGROUP_UNKNOWN ((struct cgroup_use){UNKNOWN, UNKNOWN, UNKNOWN})
+
+#endif

@@ -1,0 +1,253 @@
+#include "record/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "record/schema.h"
+
+static void *keep(struct record *record, const void *value, size_t size)
+{
+    return memcpy(must(arena_alloc(&record->arena, 1, size)), value, size);
+}
+
+const struct node *record_node(const struct record *record, int64_t id)
+{
+    return id >= 0 && (size_t)id < record->node_count ? record->nodes[id] : NULL;
+}
+
+const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node)
+{
+    return table_get(&snapshot->by_node, &node, sizeof node);
+}
+
+static int add_run(struct record *record, const struct run *run, struct error *error)
+{
+    if (record->run.format_version)
+        return fail(error, "a second run starts here; a record holds one");
+    if (run->format_version < 1)
+        return fail(error, "the run has no format_version");
+    record->run = *run;
+    record->end = (struct end){OUTCOME_UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    return 0;
+}
+
+static int add_node(struct record *record, const struct node *node, struct error *error)
+{
+    if (node->id < 0 || node->id >= MAX_NODES)
+        return fail(error, "node id %d is not from 0 to %d", node->id, MAX_NODES - 1);
+    if (!node->host)
+        return fail(error, "node %d has no host", node->id);
+    if (record_node(record, node->id))
+        return fail(error, "node %d is introduced twice", node->id);
+    while (record->node_count <= (size_t)node->id)
+        XAPPEND(record->nodes, record->node_count);
+    record->nodes[node->id] = keep(record, node, sizeof *node);
+    return 0;
+}
+
+static int add_step(struct record *record, const struct step *step, struct error *error)
+{
+    if (!step->name)
+        return fail(error, "a step has no name");
+    for (size_t i = record->step_count; i-- > 0;)
+        if (record->steps[i].name == step->name)
+            return fail(error, "step %s is introduced twice", step->name);
+    *XAPPEND(record->steps, record->step_count) = *step;
+    return 0;
+}
+
+static int add_round(struct record *record, const struct round *round, struct error *error)
+{
+    if (round->index < 0 || (size_t)round->index != record->snapshot_count)
+        return fail(error, "round %d is out of order", round->index);
+    if (round->index >= MAX_ROUNDS)
+        return fail(error, "more than %d snapshots", MAX_ROUNDS);
+    XAPPEND(record->snapshots, record->snapshot_count)->round = *round;
+    return 0;
+}
+
+static struct snapshot *find_round(struct record *record, int32_t round, struct error *error)
+{
+    if (round >= 0 && (size_t)round < record->snapshot_count)
+        return &record->snapshots[round];
+    error_set(error, "round %d was never opened", round);
+    return NULL;
+}
+
+static int check_node(const struct record *record, int32_t id, struct error *error)
+{
+    return record_node(record, id) ? 0 : fail(error, "node %d was never introduced", id);
+}
+
+static bool all_named(const struct mapping *mappings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!mappings[i].name)
+            return false;
+    return true;
+}
+
+static void amend(struct record *record, struct reading *first, const struct reading *later)
+{
+    struct usage *ranks =
+        must(arena_alloc(&record->arena, first->rank_count + later->rank_count, sizeof *ranks));
+    size_t count = first->rank_count;
+
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = first->ranks[i];
+    for (size_t i = 0; i < later->rank_count; i++) {
+        const struct usage *rank = &later->ranks[i];
+        size_t at = 0;
+
+        while (at < count && (ranks[at].rank != rank->rank || ranks[at].step != rank->step))
+            at++;
+        ranks[at] = *rank;
+        count += at == count;
+    }
+    first->ranks = ranks;
+    first->rank_count = count;
+    first->rank_mappings = later->rank_mappings;
+    first->rank_mapping_count = later->rank_mapping_count;
+}
+
+static int add_reading(struct record *record, const struct reading *reading, struct error *error)
+{
+    struct snapshot *snapshot = find_round(record, reading->round, error);
+
+    if (!snapshot || check_node(record, reading->node, error) < 0)
+        return -1;
+    if (!all_named(reading->rank_mappings, reading->rank_mapping_count) ||
+        !all_named(reading->daemon_mappings, reading->daemon_mapping_count))
+        return fail(error, "a mapping has no name");
+    struct reading *kept = table_get(&snapshot->by_node, &reading->node, sizeof reading->node);
+    if (kept) {
+        amend(record, kept, reading);
+        return 0;
+    }
+    kept = keep(record, reading, sizeof *reading);
+    *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
+    if (table_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept) < 0)
+        out_of_memory();
+    return 0;
+}
+
+static int add_gap(struct record *record, const struct gap *gap, struct error *error)
+{
+    if (!gap->cause)
+        return fail(error, "a gap has no cause");
+    if (gap->round == UNKNOWN) {
+        *XAPPEND(record->gaps, record->gap_count) = *gap;
+        return 0;
+    }
+    struct snapshot *snapshot = find_round(record, gap->round, error);
+    if (!snapshot)
+        return -1;
+    *XAPPEND(snapshot->gaps, snapshot->gap_count) = *gap;
+    return 0;
+}
+
+int record_add(struct record *record, const struct entry *entry, struct error *error)
+{
+    if (entry->kind != ENTRY_RUN && !record->run.format_version)
+        return fail(error, "it does not start with a run");
+    switch (entry->kind) {
+    case ENTRY_RUN:
+        return add_run(record, &entry->run, error);
+    case ENTRY_NODE:
+        return add_node(record, &entry->node, error);
+    case ENTRY_STEP:
+        return add_step(record, &entry->step, error);
+    case ENTRY_ROUND:
+        return add_round(record, &entry->round, error);
+    case ENTRY_READING:
+        return add_reading(record, &entry->reading, error);
+    case ENTRY_GAP:
+        return add_gap(record, &entry->gap, error);
+    case ENTRY_UPDATE:
+        if (check_node(record, entry->update.node, error) < 0)
+            return -1;
+        *XAPPEND(record->updates, record->update_count) =
+            keep(record, &entry->update, sizeof entry->update);
+        return 0;
+    case ENTRY_INCIDENT:
+        if (entry->incident.node != UNKNOWN && check_node(record, entry->incident.node, error) < 0)
+            return -1;
+        *XAPPEND(record->incidents, record->incident_count) = entry->incident;
+        return 0;
+    case ENTRY_END:
+        record->end = entry->end;
+        return 0;
+    default:
+        return fail(error, "this kind of entry does not belong in a record");
+    }
+}
+
+void record_release(struct record *record)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++) {
+        free(record->snapshots[i].readings);
+        free(record->snapshots[i].gaps);
+        table_release(&record->snapshots[i].by_node);
+    }
+    free(record->snapshots);
+    free(record->nodes);
+    free(record->steps);
+    free(record->updates);
+    free(record->gaps);
+    free(record->incidents);
+    arena_release(&record->arena);
+    *record = (struct record){0};
+}
+
+bool snapshot_is_complete(const struct snapshot *snapshot)
+{
+    size_t ranks = 0;
+
+    for (size_t i = 0; i < snapshot->reading_count; i++) {
+        const struct reading *reading = snapshot->readings[i];
+
+        for (size_t j = 0; j < reading->rank_count; j++) {
+            enum process_state state = reading->ranks[j].state;
+
+            if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED)
+                return false;
+            ranks += state == PROCESS_READ;
+        }
+    }
+    return ranks > 0 && snapshot->gap_count == 0;
+}
+
+bool record_is_complete(const struct record *record)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!snapshot_is_complete(&record->snapshots[i]))
+            return false;
+    return record->end.outcome != OUTCOME_UNKNOWN && record->gap_count == 0 && !record->damaged;
+}
+
+const char *outcome_name(enum outcome outcome)
+{
+    return outcome_names[outcome];
+}
+
+const char *process_state_name(enum process_state state)
+{
+    return process_state_names[state];
+}
+
+const char *mapping_kind_name(enum mapping_kind kind)
+{
+    return mapping_kind_names[kind];
+}
+
+const char *point_quality_name(enum point_quality quality)
+{
+    return point_quality_names[quality];
+}
+
+const char *incident_kind_name(enum incident_kind kind)
+{
+    return incident_kind_names[kind];
+}

@@ -1,0 +1,63 @@
+/* The model of one run. The collector builds it as entries arrive and `report` builds it from the
+ * file, both through record_add, so a live table and a later one cannot disagree. */
+#ifndef RECORD_RECORD_H
+#define RECORD_RECORD_H
+
+#include "base/arena.h"
+#include "record/entry.h"
+
+struct snapshot {
+    struct round round;
+    struct reading **readings; /* one for each node that answered, in the order of arrival */
+    size_t reading_count;
+    struct gap *gaps;
+    size_t gap_count;
+    struct table by_node;
+};
+
+/* A zeroed struct is an empty record. Strings are interned in `arena`. */
+struct record {
+    struct arena arena;
+    struct run run;
+    struct node **nodes; /* by id; NULL for one that never spoke */
+    size_t node_count;
+    struct step *steps; /* in the order of their start, each name once */
+    size_t step_count;
+    struct snapshot *snapshots; /* by round */
+    size_t snapshot_count;
+    struct update **updates; /* each node's are in the order of time */
+    size_t update_count;
+    struct gap *gaps; /* in the timelines */
+    size_t gap_count;
+    struct incident *incidents;
+    size_t incident_count;
+    struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
+    bool damaged;   /* a line of its file could not be read */
+};
+
+/* Add an entry of a recorded kind, whose arrays and strings must live in record->arena. It is
+ * refused if it names a node or round that the record lacks, or lacks a string that it must have;
+ * so every node id in a record leads to a node. */
+int record_add(struct record *record, const struct entry *entry, struct error *error);
+void record_release(struct record *record);
+
+/* The node with this id, or NULL. */
+const struct node *record_node(const struct record *record, int64_t id);
+
+/* A node's answer in a snapshot, or NULL. */
+const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node);
+
+/* False if something is missing, a rank had not started or could not be read, or no rank ran. */
+bool snapshot_is_complete(const struct snapshot *snapshot);
+
+/* Whether the record has its end, every snapshot is complete and the timelines have no gap. */
+bool record_is_complete(const struct record *record);
+
+/* As in the file and in JSON reports: "aborted", "exited", "heap", ... */
+const char *outcome_name(enum outcome outcome);
+const char *process_state_name(enum process_state state);
+const char *mapping_kind_name(enum mapping_kind kind);
+const char *point_quality_name(enum point_quality quality);
+const char *incident_kind_name(enum incident_kind kind);
+
+#endif

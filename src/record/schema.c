@@ -1,0 +1,344 @@
+/* The names here are the record's format, and the order of a row's fields is too. Add to the end of
+ * a table; never rename or reorder. Any change also needs a new WIRE_VERSION. */
+#include "record/schema.h"
+
+#include <string.h>
+
+const char *const outcome_names[] = {"unknown", "aborted", "finished", "failed", "limit", NULL};
+const char *const process_state_names[] = {"read", "unreadable", "not_started", "exited", NULL};
+const char *const mapping_kind_names[] = {"file",   "heap",     "stack", "anonymous",
+                                          "shared", "profiler", NULL};
+const char *const point_quality_names[] = {"measured", "estimated", "spike", NULL};
+const char *const incident_kind_names[] = {"note",       "oom",       "killed", "rank_limit",
+                                           "node_limit", "job_limit", NULL};
+static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
+static const char *const order_kind_names[] = {"read", "release", "tally", "allow", "stop", NULL};
+
+_Static_assert(sizeof(enum outcome) == sizeof(int32_t), "enums are stored as int32_t");
+
+/* clang-format off */
+#define PLAIN(tag, member, type) {#member, FIELD_##type, offsetof(struct tag, member), {NULL}}
+#define BYTES(tag, member) {#member "_bytes", FIELD_SIZE, offsetof(struct tag, member), {NULL}}
+#define CHOICE(tag, member, of) \
+    {#member, FIELD_ENUM, offsetof(struct tag, member), {.names = of##_names}}
+#define NESTED(tag, member, type, of) \
+    {#member, FIELD_##type, offsetof(struct tag, member), {&of##_schema}}
+#define SCHEMA(tag, is_row) \
+    static const struct schema tag##_schema = \
+        {#tag, tag##_fields, COUNT_OF(tag##_fields), sizeof(struct tag), is_row}
+
+static const struct field limits_fields[] = {
+    BYTES(limits, rank),
+    BYTES(limits, node),
+    BYTES(limits, job),
+};
+SCHEMA(limits, false);
+
+static const struct field sampling_fields[] = {
+    PLAIN(sampling, watch, BOOL),
+    PLAIN(sampling, mappings, BOOL),
+    PLAIN(sampling, interval_ms, INT64),
+    PLAIN(sampling, min_change_ppm, INT64),
+    PLAIN(sampling, cpu_budget_ppm, INT64),
+    PLAIN(sampling, timeout_ms, INT64),
+    NESTED(sampling, limits, STRUCT, limits),
+};
+SCHEMA(sampling, false);
+
+static const struct field run_fields[] = {
+    PLAIN(run, format_version, INT32),
+    PLAIN(run, version, TEXT),
+    PLAIN(run, command, TEXT),
+    PLAIN(run, launcher, TEXT),
+    PLAIN(run, transport, TEXT),
+    PLAIN(run, user, TEXT),
+    PLAIN(run, started_unix_s, INT64),
+    PLAIN(run, first_timer_ms, INT64),
+    NESTED(run, sampling, STRUCT, sampling),
+};
+SCHEMA(run, false);
+
+static const struct field numa_node_fields[] = {
+    PLAIN(numa_node, index, INT32),
+    PLAIN(numa_node, bytes, SIZE),
+    PLAIN(numa_node, cpus, TEXT),
+};
+SCHEMA(numa_node, false);
+
+static const struct field node_fields[] = {
+    PLAIN(node, id, INT32),
+    PLAIN(node, host, TEXT),
+    PLAIN(node, daemon_name, TEXT),
+    PLAIN(node, daemon_pid, INT32),
+    PLAIN(node, memory_bytes, SIZE),
+    PLAIN(node, reserved_bytes, SIZE),
+    NESTED(node, numa, ARRAY, numa_node),
+};
+SCHEMA(node, false);
+
+static const struct field step_fields[] = {
+    PLAIN(step, name, TEXT),
+    PLAIN(step, size, INT32),
+    PLAIN(step, hosts, TEXT),
+    PLAIN(step, scheduler_job, TEXT),
+};
+SCHEMA(step, false);
+
+static const struct field memory_fields[] = {
+    PLAIN(memory, pss, SIZE),
+    PLAIN(memory, pss_anon, SIZE),
+    PLAIN(memory, pss_file, SIZE),
+    PLAIN(memory, pss_shmem, SIZE),
+    PLAIN(memory, rss, SIZE),
+    PLAIN(memory, hwm, SIZE),
+    PLAIN(memory, vsize, SIZE),
+    PLAIN(memory, swap, SIZE),
+    PLAIN(memory, hugetlb, SIZE),
+};
+SCHEMA(memory, true);
+
+static const struct field numa_use_fields[] = {
+    PLAIN(numa_use, index, INT32),
+    PLAIN(numa_use, resident_bytes, SIZE),
+};
+SCHEMA(numa_use, true);
+
+static const struct field usage_fields[] = {
+    PLAIN(usage, step, TEXT),
+    PLAIN(usage, rank, INT32),
+    PLAIN(usage, pid, INT32),
+    PLAIN(usage, processes, INT32),
+    CHOICE(usage, state, process_state),
+    NESTED(usage, memory, STRUCT, memory),
+    PLAIN(usage, binding, TEXT),
+    PLAIN(usage, problem, TEXT),
+    NESTED(usage, numa, ARRAY, numa_use),
+};
+SCHEMA(usage, true);
+
+static const struct field mapping_fields[] = {
+    CHOICE(mapping, kind, mapping_kind),
+    PLAIN(mapping, name, TEXT),
+    PLAIN(mapping, pss, SIZE),
+};
+SCHEMA(mapping, true);
+
+static const struct field cgroup_use_fields[] = {
+    BYTES(cgroup_use, limit),
+    BYTES(cgroup_use, used),
+    BYTES(cgroup_use, cache),
+};
+SCHEMA(cgroup_use, false);
+
+static const struct field round_fields[] = {
+    PLAIN(round, index, INT32),
+    PLAIN(round, time_ms, INT64),
+    PLAIN(round, mark, TEXT),
+    PLAIN(round, occurrence, INT32),
+};
+SCHEMA(round, false);
+
+static const struct field reading_fields[] = {
+    PLAIN(reading, node, INT32),
+    PLAIN(reading, round, INT32),
+    PLAIN(reading, mark, TEXT),
+    PLAIN(reading, occurrence, INT32),
+    PLAIN(reading, time_ms, INT64),
+    NESTED(reading, daemon, STRUCT, usage),
+    NESTED(reading, ranks, ARRAY, usage),
+    NESTED(reading, daemon_mappings, ARRAY, mapping),
+    NESTED(reading, rank_mappings, ARRAY, mapping),
+    NESTED(reading, cgroup, STRUCT, cgroup_use),
+    BYTES(reading, agent_pss),
+    PLAIN(reading, took_us, INT64),
+};
+SCHEMA(reading, false);
+
+static const struct field gap_fields[] = {
+    PLAIN(gap, round, INT32),
+    PLAIN(gap, time_ms, INT64),
+    PLAIN(gap, host, TEXT),
+    PLAIN(gap, ranks, TEXT),
+    PLAIN(gap, step, TEXT),
+    PLAIN(gap, cause, TEXT),
+};
+SCHEMA(gap, false);
+
+static const struct field point_fields[] = {
+    PLAIN(point, time_ms, INT64),
+    PLAIN(point, pss, SIZE),
+    PLAIN(point, rss, SIZE),
+    PLAIN(point, vsize, SIZE),
+    CHOICE(point, quality, point_quality),
+};
+SCHEMA(point, true);
+
+static const struct field extent_fields[] = {
+    PLAIN(extent, high, SIZE),
+    PLAIN(extent, low, SIZE),
+    PLAIN(extent, mean, SIZE),
+};
+SCHEMA(extent, true);
+
+static const struct field statistics_fields[] = {
+    PLAIN(statistics, samples, INT64),
+    NESTED(statistics, pss, STRUCT, extent),
+    NESTED(statistics, rss, STRUCT, extent),
+    NESTED(statistics, vsize, STRUCT, extent),
+    BYTES(statistics, hwm),
+    BYTES(statistics, vsize_peak),
+    PLAIN(statistics, peak_time_ms, INT64),
+    CHOICE(statistics, peak_quality, point_quality),
+};
+SCHEMA(statistics, false);
+
+static const struct field track_fields[] = {
+    CHOICE(track, kind, track_kind),
+    PLAIN(track, step, TEXT),
+    PLAIN(track, rank, INT32),
+    PLAIN(track, pid, INT32),
+    PLAIN(track, ended_ms, INT64),
+    PLAIN(track, thinned, BOOL),
+    PLAIN(track, problem, TEXT),
+    NESTED(track, statistics, STRUCT, statistics),
+    NESTED(track, points, ARRAY, point),
+};
+SCHEMA(track, false);
+
+static const struct field update_fields[] = {
+    PLAIN(update, node, INT32),
+    PLAIN(update, time_ms, INT64),
+    PLAIN(update, final, BOOL),
+    NESTED(update, tracks, ARRAY, track),
+    NESTED(update, cgroup, STRUCT, cgroup_use),
+    BYTES(update, unseen_rss),
+    PLAIN(update, cpu_us, INT64),
+    PLAIN(update, walks, INT64),
+    BYTES(update, agent_pss),
+};
+SCHEMA(update, false);
+
+static const struct field incident_fields[] = {
+    CHOICE(incident, kind, incident_kind),
+    PLAIN(incident, node, INT32),
+    PLAIN(incident, time_ms, INT64),
+    PLAIN(incident, step, TEXT),
+    PLAIN(incident, rank, INT32),
+    BYTES(incident, limit),
+    BYTES(incident, pss),
+    BYTES(incident, rss),
+    PLAIN(incident, text, TEXT),
+};
+SCHEMA(incident, false);
+
+static const struct field end_fields[] = {
+    CHOICE(end, outcome, outcome),
+    PLAIN(end, exit_status, INT32),
+    PLAIN(end, time_ms, INT64),
+    PLAIN(end, collector_cpu_us, INT64),
+};
+SCHEMA(end, false);
+
+static const struct field order_fields[] = {
+    CHOICE(order, kind, order_kind),
+    PLAIN(order, round, INT32),
+    PLAIN(order, mark, TEXT),
+    PLAIN(order, occurrence, INT32),
+    PLAIN(order, bytes, SIZE),
+    PLAIN(order, status, INT32),
+};
+SCHEMA(order, false);
+
+static const struct field tally_fields[] = {
+    PLAIN(tally, node, INT32),
+    PLAIN(tally, round, INT32),
+    PLAIN(tally, pss, SIZE),
+};
+SCHEMA(tally, false);
+
+static const struct field expect_fields[] = {
+    PLAIN(expect, node, INT32),
+    PLAIN(expect, host, TEXT),
+};
+SCHEMA(expect, false);
+/* clang-format on */
+
+const struct schema *const entry_schemas[ENTRY_KINDS] = {
+    [ENTRY_RUN] = &run_schema,         [ENTRY_NODE] = &node_schema,
+    [ENTRY_STEP] = &step_schema,       [ENTRY_ROUND] = &round_schema,
+    [ENTRY_READING] = &reading_schema, [ENTRY_GAP] = &gap_schema,
+    [ENTRY_UPDATE] = &update_schema,   [ENTRY_INCIDENT] = &incident_schema,
+    [ENTRY_END] = &end_schema,         [ENTRY_SAMPLING] = &sampling_schema,
+    [ENTRY_ORDER] = &order_schema,     [ENTRY_TALLY] = &tally_schema,
+    [ENTRY_EXPECT] = &expect_schema,
+};
+
+int64_t field_number(const struct field *field, const void *base)
+{
+    const void *place = (const char *)base + field->offset;
+
+    if (field->type == FIELD_BOOL)
+        return *(const bool *)place;
+    if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
+        return *(const int32_t *)place;
+    return *(const int64_t *)place;
+}
+
+static int64_t largest_value(const struct field *field)
+{
+    int64_t count = 0;
+
+    switch (field->type) {
+    case FIELD_BOOL:
+        return 1;
+    case FIELD_INT32:
+        return INT32_MAX;
+    case FIELD_ENUM:
+        while (field->names[count])
+            count++;
+        return count - 1;
+    default:
+        return MAX_FIGURE;
+    }
+}
+
+bool field_set_number(const struct field *field, void *base, int64_t value)
+{
+    void *place = (char *)base + field->offset;
+    bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
+
+    if (value < (may_be_unknown ? UNKNOWN : 0) || value > largest_value(field))
+        return false;
+    if (field->type == FIELD_BOOL)
+        *(bool *)place = value;
+    else if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
+        *(int32_t *)place = (int32_t)value;
+    else
+        *(int64_t *)place = value;
+    return true;
+}
+
+const char *field_text(const struct field *field, const void *base)
+{
+    const char *text;
+
+    memcpy(&text, (const char *)base + field->offset, sizeof text);
+    return text;
+}
+
+void field_set_text(const struct field *field, void *base, const char *text)
+{
+    memcpy((char *)base + field->offset, &text, sizeof text);
+}
+
+const char *field_items(const struct field *field, const void *base, size_t *count)
+{
+    memcpy(count, (const char *)base + field->offset + sizeof(void *), sizeof *count);
+    return field_text(field, base);
+}
+
+void field_set_items(const struct field *field, void *base, void *items, size_t count)
+{
+    field_set_text(field, base, items);
+    memcpy((char *)base + field->offset + sizeof(void *), &count, sizeof count);
+}

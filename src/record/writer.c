@@ -1,0 +1,100 @@
+#include "record/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/json_writer.h"
+#include "record/schema.h"
+
+/* Creating the new name first claims it against another job that does the same. */
+static char *move_aside(const char *path, struct error *error)
+{
+    for (unsigned number = 1;; number++) {
+        char *name = xasprintf("%s.%u", path, number);
+        int claim = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+        if (claim >= 0 && close(claim) == 0 && rename(path, name) == 0)
+            return name;
+        bool taken = claim < 0 && errno == EEXIST;
+        error_set(error, "cannot keep the existing %s as %s: %s", path, name, strerror(errno));
+        if (claim >= 0)
+            unlink(name);
+        free(name);
+        if (!taken)
+            return NULL;
+    }
+}
+
+FILE *record_create(const char *path, char **kept_as, struct error *error)
+{
+    struct stat status;
+
+    *kept_as = NULL;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+        strncmp(path, "/dev/std", 8) != 0 && strncmp(path, "/dev/fd/", 8) != 0 &&
+        !(*kept_as = move_aside(path, error)))
+        return NULL;
+    /* Not blocking, so that a pipe without a reader is an error and not a hang. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666);
+    FILE *out = fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0 ? fdopen(fd, "a") : NULL;
+    if (!out) {
+        error_set(error, "cannot write %s: %s", path, strerror(errno));
+        if (fd >= 0)
+            close(fd);
+    }
+    return out;
+}
+
+static void write_fields(struct json_writer *json, const struct schema *schema, const char *base);
+
+static void write_struct(struct json_writer *json, const char *key, const struct schema *schema,
+                         const char *base)
+{
+    (schema->is_row ? json_open_array : json_open_object)(json, key);
+    write_fields(json, schema, base);
+    (schema->is_row ? json_close_array : json_close_object)(json);
+}
+
+static void write_fields(struct json_writer *json, const struct schema *schema, const char *base)
+{
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        const char *key = schema->is_row ? NULL : field->name;
+
+        if (field->type == FIELD_TEXT) {
+            json_put_text(json, key, field_text(field, base));
+        } else if (field->type == FIELD_STRUCT) {
+            write_struct(json, key, field->schema, base + field->offset);
+        } else if (field->type == FIELD_ARRAY) {
+            size_t count;
+            const char *items = field_items(field, base, &count);
+
+            json_open_array(json, key);
+            for (size_t j = 0; j < count; j++)
+                write_struct(json, NULL, field->schema, items + j * field->schema->size);
+            json_close_array(json);
+        } else if (field->type == FIELD_ENUM) {
+            json_put_text(json, key, field->names[field_number(field, base)]);
+        } else if (field->type == FIELD_BOOL) {
+            json_put_bool(json, key, field_number(field, base));
+        } else {
+            json_put_known(json, key, field_number(field, base));
+        }
+    }
+}
+
+void record_write(FILE *out, const struct entry *entry)
+{
+    struct json_writer json = {.out = out};
+    const struct schema *schema = entry_schemas[entry->kind];
+
+    json_open_object(&json, NULL);
+    json_put_text(&json, "type", schema->name);
+    write_fields(&json, schema, (const char *)&entry->run);
+    json_close_object(&json);
+}
