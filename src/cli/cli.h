@@ -1,0 +1,44 @@
+/* What the subcommands share: their description, and the parsing of their flags. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct cli_flag {
+    const char *name;  /* without the dashes; NULL ends a list */
+    char letter;       /* or 0 */
+    const char *value; /* "FILE" in --help; NULL if the flag takes none */
+    const char *help;
+};
+
+struct command {
+    const char *name;
+    const char *arguments; /* for the usage line */
+    const char *summary;   /* one line; NULL hides the command */
+    const char *details;   /* ends --help; may be NULL */
+    const struct cli_flag *flags;
+    bool wraps_command; /* flags end at the first operand, which starts another command */
+    int (*run)(int argc, char **argv); /* argv[0] is the subcommand's name */
+};
+
+/* The position in command->flags of the next flag, with its value in optarg; -1 after the last,
+ * with optind at the first operand. --help and bad flags are dealt with here, and do not return. */
+int cli_next_flag(const struct command *command, int argc, char **argv);
+
+/* Say what is wrong, and exit with status 2. The first also points to the command's --help. */
+_Noreturn void cli_usage_error(const struct command *command, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+_Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The position of `value` in a NULL-terminated list, ignoring case; an error for `flag` if absent.
+ */
+int cli_choice(const char *flag, const char *value, const char *const *choices);
+
+/* Standard output if `path` is NULL or "-". It exits if the file cannot be written, or is one of
+ * the `input_count` inputs. Closing exits with status 2 if any write failed. */
+FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count);
+void cli_close_output(FILE *out, const char *path);
+
+#endif

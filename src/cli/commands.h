@@ -1,0 +1,7 @@
+/* The subcommands. Each lives in the file of its name. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "cli/cli.h"
+
+#endif
