@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 
 static const struct command *const commands[] = {
+    &report_command,
     NULL,
 };
 

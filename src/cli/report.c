@@ -1,0 +1,104 @@
+/* memprofile report: a view of a record. */
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "record/reader.h"
+#include "report/report.h"
+
+enum flag {
+    FLAG_FORMAT,
+    FLAG_HOSTS,
+    FLAG_RANKS,
+    FLAG_OUTPUT
+};
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_LEGACY,
+    FORMAT_JSON
+};
+
+struct request {
+    enum format format;
+    struct report_options options;
+    const char *output;
+};
+
+static const struct cli_flag flags[] = {
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy or json"},
+    [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
+    [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
+    [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    {NULL, 0, NULL, NULL},
+};
+
+static const char *const formats[] = {
+    [FORMAT_TABLE] = "table", [FORMAT_LEGACY] = "legacy", [FORMAT_JSON] = "json", NULL};
+
+static struct request parse_flags(int argc, char **argv)
+{
+    struct request request = {.format = FORMAT_TABLE};
+
+    for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
+        switch ((enum flag)flag) {
+        case FLAG_FORMAT:
+            request.format = (enum format)cli_choice("--format", optarg, formats);
+            break;
+        case FLAG_HOSTS:
+            request.options.every_host = true;
+            break;
+        case FLAG_RANKS:
+            request.options.every_rank = true;
+            break;
+        case FLAG_OUTPUT:
+            request.output = optarg;
+            break;
+        }
+    }
+    if (optind == argc)
+        cli_usage_error(&report_command, "name the record to show");
+    if (optind + 1 < argc)
+        cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
+    if (request.format == FORMAT_LEGACY && request.options.every_rank)
+        cli_usage_error(&report_command, "the legacy format has no place for --ranks");
+    return request;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = parse_flags(argc, argv);
+    struct record record = {0};
+    struct error error;
+
+    /* The output is opened second, so that a bad record leaves an earlier report as it was. */
+    if (record_load(&record, argv[optind], &error) < 0) {
+        record_release(&record);
+        cli_die("%s", error.text);
+    }
+    FILE *out = cli_open_output(request.output, &argv[optind], 1);
+    switch (request.format) {
+    case FORMAT_TABLE:
+        report_table(out, &record, &request.options);
+        break;
+    case FORMAT_LEGACY:
+        report_legacy(out, &record);
+        break;
+    case FORMAT_JSON:
+        report_json(out, &record);
+        break;
+    }
+    record_release(&record);
+    cli_close_output(out, request.output);
+    return STATUS_OK;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .arguments = "[FLAGS] RECORD",
+    .summary = "Show a record",
+    .details = "RECORD is a file from MEMPROFILE_OUTPUT or 'memprofile run -o', or - for\n"
+               "standard input. The exit status is 0 if it could be shown, complete or not,\n"
+               "and 2 if not.\n",
+    .flags = flags,
+    .run = run,
+};

@@ -1,0 +1,111 @@
+#include "report/caveats.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "report/prose.h"
+#include "report/remarks.h"
+
+static void remark_gaps(struct remarks *remarks, const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->snapshot->gap_count; i++) {
+        const struct gap *gap = &summary->snapshot->gaps[i];
+        bool unambiguous = summary->step_count == 1 && gap->step == summary->steps[0]->name;
+        struct topic topic = {"Missing", gap->cause, unambiguous ? NULL : gap->step};
+
+        if (gap->host)
+            remarks_add_host(remarks, &topic, gap->host);
+        else
+            remarks_add_ranks(remarks, &topic, gap->ranks);
+    }
+}
+
+static void remark_answer(struct remarks *remarks, const struct summary *summary,
+                          const struct answer *answer)
+{
+    static const char *const labels[] = {[PROCESS_UNREADABLE] = "Unreadable",
+                                         [PROCESS_NOT_STARTED] = "Not started",
+                                         [PROCESS_EXITED] = "Exited"};
+    const struct reading *reading = answer->reading;
+
+    if (answer->node->daemon_name && usage_state(&reading->daemon) != PROCESS_READ)
+        remarks_add_host(remarks, &(struct topic){"No daemon PSS", reading->daemon.problem, NULL},
+                         answer->node->host);
+    for (size_t i = 0; i < reading->rank_count; i++) {
+        const struct usage *rank = &reading->ranks[i];
+        enum process_state state = usage_state(rank);
+
+        if (state != PROCESS_READ)
+            remarks_add_rank(remarks,
+                             &(struct topic){labels[state], rank->problem,
+                                             summary->step_count > 1 ? rank->step : NULL},
+                             rank->rank);
+    }
+}
+
+static bool any_not_started(const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->answer_count; i++)
+        for (size_t j = 0; j < summary->answers[i].reading->rank_count; j++)
+            if (summary->answers[i].reading->ranks[j].state == PROCESS_NOT_STARTED)
+                return true;
+    return false;
+}
+
+void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
+{
+    struct remarks remarks = {0};
+
+    remark_gaps(&remarks, summary);
+    for (size_t i = 0; i < summary->answer_count; i++)
+        remark_answer(&remarks, summary, &summary->answers[i]);
+    remarks_finish(&remarks, out, in_full);
+    if (any_not_started(summary))
+        prose_print(out, NULL, "The snapshot came before all ranks had started; try a later time.");
+    else if (summary->ranks.count == 0 && summary->snapshot->gap_count == 0)
+        prose_print(out, NULL, "No rank was running at this time; try a later one.");
+}
+
+static bool ended_before_timer(const struct record *record)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark)
+            return false;
+    return record->run.first_timer_ms != UNKNOWN &&
+           (record->end.outcome == OUTCOME_FINISHED || record->end.outcome == OUTCOME_FAILED);
+}
+
+static void print_early_end(FILE *out, const struct record *record)
+{
+    const struct end *end = &record->end;
+    char status[32] = "";
+    char after[48] = "";
+
+    if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
+        snprintf(status, sizeof status, " with status %" PRId32, end->exit_status);
+    if (end->time_ms != UNKNOWN)
+        snprintf(after, sizeof after, " after %s", format_duration(end->time_ms).text);
+    prose_print(out, NULL, "The job %s%s%s, before the snapshot at %s.", outcome_name(end->outcome),
+                status, after, format_duration(record->run.first_timer_ms).text);
+    prose_print(out, NULL,
+                "Choose an earlier time, or follow the whole run with MEMPROFILE=watch.");
+}
+
+void caveats_of_run(FILE *out, const struct record *record, bool in_full)
+{
+    struct remarks remarks = {0};
+
+    for (size_t i = 0; i < record->incident_count; i++) {
+        const struct incident *incident = &record->incidents[i];
+        const struct node *node = record_node(record, incident->node);
+
+        if (incident->kind == INCIDENT_NOTE && incident->text)
+            remarks_add_host(&remarks, &(struct topic){"Note", incident->text, NULL},
+                             node ? node->host : NULL);
+    }
+    remarks_finish(&remarks, out, in_full);
+    if (record->end.outcome == OUTCOME_UNKNOWN)
+        prose_print(out, NULL, "The record stops short: the job is still running, or was cut off.");
+    else if (ended_before_timer(record))
+        print_early_end(out, record);
+}

@@ -1,0 +1,16 @@
+/* What the figures lack, in words. Things with one cause share a sentence. Unless `in_full` is
+ * set, the sentences and the names in each are bounded, and the rest is counted. */
+#ifndef REPORT_CAVEATS_H
+#define REPORT_CAVEATS_H
+
+#include <stdio.h>
+
+#include "report/summary.h"
+
+/* The snapshot's gaps, and its ranks and daemons that have no PSS. Nothing if there are none. */
+void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full);
+
+/* The record's notes, and whether it stops short or the job ended before its first timer. */
+void caveats_of_run(FILE *out, const struct record *record, bool in_full);
+
+#endif

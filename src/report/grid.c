@@ -1,0 +1,106 @@
+#include "report/grid.h"
+
+#include <inttypes.h>
+#include <libsmartcols.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/prose.h"
+
+enum {
+    MAX_CELL = 512
+};
+
+struct grid {
+    struct libscols_table *table;
+    struct libscols_line *row;
+    size_t *widths; /* in bytes, which is enough to choose the space between columns */
+    size_t column_count;
+    size_t next_column;
+};
+
+struct grid *grid_create(void)
+{
+    struct grid *grid = xcalloc(1, sizeof *grid);
+
+    grid->table = must(scols_new_table());
+    scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_NEVER);
+    /* The library would escape our own escapes again. */
+    scols_table_enable_noencoding(grid->table, 1);
+    return grid;
+}
+
+void grid_column(struct grid *grid, const char *heading, enum grid_align align)
+{
+    char clean[MAX_CELL];
+
+    text_clean(heading, clean, sizeof clean);
+    must(scols_table_new_column(grid->table, clean, 0, align == GRID_RIGHT ? SCOLS_FL_RIGHT : 0));
+    *XAPPEND(grid->widths, grid->column_count) = strlen(clean);
+}
+
+void grid_text(struct grid *grid, const char *text)
+{
+    char clean[MAX_CELL];
+    size_t column = grid->next_column;
+
+    if (column == 0)
+        grid->row = must(scols_table_new_line(grid->table, NULL));
+    size_t width = strlen(text_clean(text ? text : "-", clean, sizeof clean));
+    if (scols_line_set_data(grid->row, column, clean) != 0)
+        out_of_memory();
+    if (width > grid->widths[column])
+        grid->widths[column] = width;
+    grid->next_column = (column + 1) % grid->column_count;
+}
+
+void grid_printf(struct grid *grid, const char *format, ...)
+{
+    char text[MAX_CELL];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    grid_text(grid, text);
+}
+
+void grid_size(struct grid *grid, int64_t bytes)
+{
+    grid_text(grid, format_size(bytes).text);
+}
+
+void grid_count(struct grid *grid, int64_t count)
+{
+    if (count < 0)
+        grid_text(grid, NULL);
+    else
+        grid_printf(grid, "%" PRId64, count);
+}
+
+/* Two spaces read better, but not at the price of a line that wraps. */
+static const char *separator(const struct grid *grid)
+{
+    size_t tight = grid->column_count - 1;
+
+    for (size_t i = 0; i < grid->column_count; i++)
+        tight += grid->widths[i];
+    return tight + grid->column_count - 1 > SCREEN_WIDTH ? " " : "  ";
+}
+
+void grid_finish(struct grid *grid, FILE *out)
+{
+    if (grid->row) {
+        scols_table_set_stream(grid->table, out);
+        if (scols_table_set_column_separator(grid->table, separator(grid)) != 0 ||
+            scols_print_table(grid->table) != 0)
+            out_of_memory();
+    }
+    scols_unref_table(grid->table);
+    free(grid->widths);
+    free(grid);
+}

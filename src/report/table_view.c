@@ -1,0 +1,123 @@
+/* The default view: hosts, then the job's figures, then what they lack. */
+#include "report/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/units.h"
+#include "report/caveats.h"
+#include "report/host_table.h"
+#include "report/prose.h"
+#include "report/rank_table.h"
+
+static const char *at_least(bool partial)
+{
+    return partial ? "at least " : "";
+}
+
+static void print_title(FILE *out, const struct summary *summary)
+{
+    prose_print(out, NULL, "Memory (PSS) at %s: %zu rank%s, %zu host%s%s",
+                format_duration(summary->snapshot->round.time_ms).text, summary->ranks.count,
+                plural(summary->ranks.count), summary->host_count, plural(summary->host_count),
+                snapshot_is_complete(summary->snapshot) ? "" : " (incomplete)");
+}
+
+static void print_total(FILE *out, const struct rank_figures *ranks)
+{
+    if (ranks->total == UNKNOWN)
+        prose_print(out, "Job total", "unknown: no rank was measured");
+    else
+        prose_print(out, "Job total", "%s%s in %zu rank%s", at_least(ranks->partial),
+                    format_size(ranks->total).text, ranks->read, plural(ranks->read));
+}
+
+static void print_daemons(FILE *out, const struct summary *summary)
+{
+    const struct daemon_figures *daemons = &summary->daemons;
+    double percent = 100 * summary_daemon_share(summary);
+    char share[64] = "";
+
+    if (daemons->count == 0)
+        return;
+    if (daemons->total == UNKNOWN) {
+        prose_print(out, "Daemons", "PSS unknown");
+        return;
+    }
+    if (isfinite(percent))
+        snprintf(share, sizeof share, ", %s%.1f%% of ranks and daemons together",
+                 percent < 0.1 ? "under " : "", fmax(percent, 0.1));
+    prose_print(out, "Daemons", "%s%s%s", at_least(summary_lacks_daemons(summary)),
+                format_size(daemons->total).text, share);
+}
+
+static void print_balance(FILE *out, const struct summary *summary)
+{
+    const struct rank_figures *ranks = &summary->ranks;
+    const char *scope = ranks->partial ? ", among those measured" : "";
+
+    if (!ranks->largest || ranks->count < 2)
+        return;
+    const char *step = summary->step_count > 1 ? ranks->largest->step : NULL;
+    prose_print(out, "Largest rank", "%s, rank %" PRId32 "%s%s on %s%s",
+                format_size(ranks->max).text, ranks->largest->rank, step ? " of step " : "",
+                step ? step : "", ranks->largest_host, scope);
+    if (ranks->compared > 1 && isfinite(rank_imbalance(ranks)))
+        prose_print(out, "Imbalance", "%.2fx (largest rank over the mean, %s)",
+                    rank_imbalance(ranks), format_size(ranks->mean).text);
+}
+
+static void print_outside_pss(FILE *out, const struct summary *summary, const char *label,
+                              int64_t ranks, int64_t daemons)
+{
+    if (ranks > 0)
+        prose_print(out, label, "%s%s more in ranks, which PSS leaves out",
+                    at_least(summary->ranks.partial), format_size(ranks).text);
+    if (daemons > 0)
+        prose_print(out, label, "%s%s more in daemons, which PSS leaves out",
+                    at_least(summary_lacks_daemons(summary)), format_size(daemons).text);
+}
+
+void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot,
+                           const struct report_options *options)
+{
+    bool in_full = options->every_host || options->every_rank;
+    struct summary summary;
+
+    summary_build(&summary, record, snapshot);
+    print_title(out, &summary);
+    if (options->every_rank)
+        rank_table_print(out, &summary);
+    if (summary.host_count > 0)
+        putc('\n', out);
+    host_table_print(out, &summary, in_full);
+    if (summary.step_count > 1) {
+        putc('\n', out);
+        step_table_print(out, &summary, in_full);
+    }
+    putc('\n', out);
+    print_total(out, &summary.ranks);
+    print_daemons(out, &summary);
+    print_balance(out, &summary);
+    print_outside_pss(out, &summary, "Swap", summary.ranks.swap, summary.daemons.swap);
+    print_outside_pss(out, &summary, "Hugetlb", summary.ranks.hugetlb, summary.daemons.hugetlb);
+    caveats_of_snapshot(out, &summary, in_full);
+    putc('\n', out);
+    summary_release(&summary);
+}
+
+void report_closing_table(FILE *out, const struct record *record,
+                          const struct report_options *options)
+{
+    caveats_of_run(out, record, options->every_host || options->every_rank);
+    if (record->end.outcome == OUTCOME_ABORTED)
+        prose_print(out, NULL, "The job was ended as asked.");
+}
+
+void report_table(FILE *out, const struct record *record, const struct report_options *options)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark)
+            report_snapshot_table(out, record, &record->snapshots[i], options);
+    report_closing_table(out, record, options);
+}
