@@ -27,5 +27,6 @@ include src/node/Makemodule.am
 include src/report/Makemodule.am
 include src/job/Makemodule.am
 include src/pmix/Makemodule.am
+include src/load/Makemodule.am
 include src/cli/Makemodule.am
 include test/Makemodule.am

@@ -6,4 +6,8 @@
 
 extern const struct command report_command;
 
+extern const struct command disable_command;
+extern const struct command enable_command;
+extern const struct command load_command;
+
 #endif

@@ -8,6 +8,9 @@
 
 static const struct command *const commands[] = {
     &report_command,
+    &enable_command,
+    &disable_command,
+    &load_command,
     NULL,
 };
 
