@@ -1,0 +1,160 @@
+/* The arithmetic of a snapshot, at its edges. */
+#include "unit.h"
+
+#include <math.h>
+
+#include "record/schema.h"
+#include "report/summary.h"
+
+static void add(struct record *record, struct entry entry)
+{
+    struct error error;
+
+    assert_int_equal(record_add(record, &entry, &error), 0);
+}
+
+static void start(struct record *record)
+{
+    *record = (struct record){0};
+    add(record, (struct entry){ENTRY_RUN, .run = {.format_version = 1}});
+    add(record, (struct entry){ENTRY_ROUND, .round = {.time_ms = 5000}});
+}
+
+static struct usage measured(const char *step, int64_t pss)
+{
+    struct usage usage = {.step = step, .memory = MEMORY_UNKNOWN};
+
+    usage.memory.pss = pss;
+    return usage;
+}
+
+static void add_node(struct record *record, const char *host, int32_t daemon_pid,
+                     struct usage *ranks, size_t count)
+{
+    int32_t id = (int32_t)record->node_count;
+
+    add(record, (struct entry){ENTRY_NODE, .node = {id, arena_text(&record->arena, host), "prted",
+                                                    daemon_pid}});
+    add(record, (struct entry){ENTRY_READING, .reading = {.node = id,
+                                                          .daemon = measured(NULL, MIB),
+                                                          .ranks = ranks,
+                                                          .rank_count = count}});
+}
+
+/* The figures of these ranks, alone on one host. */
+static struct rank_figures figures_of(struct usage *ranks, size_t count)
+{
+    struct record record;
+    struct summary summary;
+
+    start(&record);
+    add_node(&record, "n1", 30, ranks, count);
+    summary_build(&summary, &record, &record.snapshots[0]);
+    struct rank_figures figures = summary.ranks;
+    summary_release(&summary);
+    record_release(&record);
+    return figures;
+}
+
+static void counts_only_what_was_read(void **state UNUSED)
+{
+    static const struct {
+        enum process_state state;
+        int64_t pss;
+        bool partial;
+    } cases[] = {
+        {PROCESS_EXITED, 0, false},
+        {PROCESS_NOT_STARTED, 0, true},
+        {PROCESS_UNREADABLE, GIB, true},
+        {PROCESS_READ, UNKNOWN, true},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct usage ranks[] = {measured("job", cases[i].pss), measured("job", 8 * MIB)};
+
+        ranks[0].state = cases[i].state;
+        struct rank_figures figures = figures_of(ranks, 2);
+        assert_int_equal(figures.total, 8 * MIB);
+        assert_int_equal(figures.mean, 8 * MIB);
+        assert_int_equal(figures.min, 8 * MIB);
+        assert_int_equal(figures.partial, cases[i].partial);
+        assert_int_equal(figures_of(ranks, 1).total, UNKNOWN);
+    }
+}
+
+static void compares_a_command_only_when_alone(void **state UNUSED)
+{
+    struct usage ranks[] = {measured(STEP_COMMAND, 90), measured("7.0", 10)};
+
+    assert_int_equal(figures_of(ranks, 1).mean, 90);
+    assert_int_equal(figures_of(ranks, 2).mean, 10);
+    assert_int_equal(figures_of(ranks, 2).total, 100);
+}
+
+static void gives_no_mean_of_a_sum_that_overflowed(void **state UNUSED)
+{
+    struct usage ranks[200];
+
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        ranks[i] = measured("job", MAX_FIGURE);
+    struct rank_figures figures = figures_of(ranks, COUNT_OF(ranks));
+    assert_int_equal(figures.total, INT64_MAX);
+    assert_true(figures.partial);
+    assert_int_equal(figures.mean, UNKNOWN);
+    assert_true(isnan(rank_imbalance(&figures)));
+}
+
+static void counts_a_shared_daemon_once(void **state UNUSED)
+{
+    struct record record;
+    struct summary summary;
+
+    start(&record);
+    add_node(&record, "n1", 30, NULL, 0);
+    add_node(&record, "n1", 31, NULL, 0);
+    add_node(&record, "n1", 30, NULL, 0);
+    add_node(&record, "n2", 31, NULL, 0);
+    summary_build(&summary, &record, &record.snapshots[0]);
+    assert_int_equal(summary.host_count, 2);
+    assert_int_equal(summary.hosts[0].daemons.total, 2 * MIB);
+    assert_int_equal(summary.daemons.total, 3 * MIB);
+    summary_release(&summary);
+    record_release(&record);
+}
+
+static void sums_a_million_ranks(void **state UNUSED)
+{
+    struct usage ranks[128];
+    struct record record;
+    struct summary summary;
+
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        ranks[i] = measured("job", i % 2 ? 3 * GIB : GIB);
+    start(&record);
+    for (int i = 10000; i > 0; i--) {
+        char host[16];
+
+        snprintf(host, sizeof host, "n%d", i);
+        add_node(&record, host, 30, ranks, COUNT_OF(ranks));
+    }
+    summary_build(&summary, &record, &record.snapshots[0]);
+    assert_int_equal(summary.ranks.total, 2560000 * GIB);
+    assert_int_equal(summary.ranks.mean, 2 * GIB);
+    assert_string_equal(summary.hosts[1].name, "n2");
+    assert_string_equal(summary.hosts[9999].name, "n10000");
+    summary_release(&summary);
+    record_release(&record);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(counts_only_what_was_read),
+        cmocka_unit_test(compares_a_command_only_when_alone),
+        cmocka_unit_test(gives_no_mean_of_a_sum_that_overflowed),
+        cmocka_unit_test(counts_a_shared_daemon_once),
+        cmocka_unit_test(sums_a_million_ranks),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
