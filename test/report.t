@@ -127,7 +127,8 @@ test_expect_success 'steps share a host and are told apart; the script is not in
     contains out "^n1 prted\+1 9.0 MiB 3 20.0 MiB 10.0 MiB 30.0 MiB 540.0 MiB$" &&
     contains out "^command 1 500.0 MiB" &&
     contains out "^Largest rank 30.0 MiB, rank 0 of step 7.1 on n1$" &&
-    contains out "^Imbalance 1.50x"
+    contains out "^Imbalance 1.50x" &&
+    contains out "Step .command. counts only in totals"
 '
 
 test_expect_success 'a thousand hosts fit one screen, with the outliers' '

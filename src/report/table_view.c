@@ -65,6 +65,8 @@ static void print_balance(FILE *out, const struct summary *summary)
     if (ranks->compared > 1 && isfinite(rank_imbalance(ranks)))
         prose_print(out, "Imbalance", "%.2fx (largest rank over the mean, %s)",
                     rank_imbalance(ranks), format_size(ranks->mean).text);
+    if (ranks->compared < ranks->read)
+        prose_print(out, "", "Step '%s' counts only in totals.", STEP_COMMAND);
 }
 
 static void print_outside_pss(FILE *out, const struct summary *summary, const char *label,

@@ -59,14 +59,14 @@ static struct rank_figures figures_of(struct usage *ranks, size_t count)
 static void counts_only_what_was_read(void **state UNUSED)
 {
     static const struct {
-        enum process_state state;
         int64_t pss;
+        enum process_state state;
         bool partial;
     } cases[] = {
-        {PROCESS_EXITED, 0, false},
-        {PROCESS_NOT_STARTED, 0, true},
-        {PROCESS_UNREADABLE, GIB, true},
-        {PROCESS_READ, UNKNOWN, true},
+        {0, PROCESS_EXITED, false},
+        {0, PROCESS_NOT_STARTED, true},
+        {GIB, PROCESS_UNREADABLE, true},
+        {UNKNOWN, PROCESS_READ, true},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -1,15 +1,32 @@
 /* The MEMPROFILE variables. */
 #include "unit.h"
 
+#include <unistd.h>
+
 #include "base/buffer.h"
 #include "base/settings.h"
+
+/* Not clearenv: cmocka reads its own variables between tests. */
+static void clear_settings(void)
+{
+    for (size_t i = 0; environ[i];) {
+        char name[256];
+
+        if (sscanf(environ[i], "%255[^=]", name) == 1 && strncmp(name, "MEMPROFILE", 10) == 0) {
+            assert_int_equal(unsetenv(name), 0);
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+}
 
 static struct settings load(const char *when, const char *variable, const char *value)
 {
     struct settings settings;
     struct error error = {""};
 
-    assert_int_equal(clearenv(), 0);
+    clear_settings();
     if (variable)
         assert_int_equal(setenv(variable, value, 1), 0);
     int result = settings_load(&settings, when, &error);
@@ -98,7 +115,7 @@ static void refuses_bad_values(void **state UNUSED)
         struct settings settings;
         struct error error = {""};
 
-        assert_int_equal(clearenv(), 0);
+        clear_settings();
         assert_int_equal(setenv("MEMPROFILE", "5", 1), 0);
         assert_int_equal(setenv(cases[i].variable, cases[i].value, 1), 0);
         assert_int_equal(settings_load(&settings, getenv("MEMPROFILE"), &error), -1);
