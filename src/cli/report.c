@@ -1,4 +1,5 @@
 /* memprofile report: a view of a record. */
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -75,7 +76,8 @@ static int run(int argc, char **argv)
         record_release(&record);
         cli_die("%s", error.text);
     }
-    FILE *out = cli_open_output(request.output, &argv[optind], 1);
+    char *input = strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind];
+    FILE *out = cli_open_output(request.output, &input, 1);
     switch (request.format) {
     case FORMAT_TABLE:
         report_table(out, &record, &request.options);
