@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 
+/* clang-format off */
 static const struct command *const commands[] = {
     &report_command,
     &enable_command,
@@ -13,6 +14,7 @@ static const struct command *const commands[] = {
     &load_command,
     NULL,
 };
+/* clang-format on */
 
 static void print_usage(FILE *out)
 {
