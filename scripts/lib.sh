@@ -38,6 +38,7 @@ install_privately() {
     installed=$build/installed$(make_variable prefix)
 }
 
+# The mark tells the value from what make prints if it first has to renew the Makefile.
 make_variable() {
-    run_make --eval "print-variable: ; \$(info \$($1))" print-variable
+    run_make --eval "print-variable: ; \$(info value=\$($1))" print-variable | sed -n 's/^value=//p'
 }

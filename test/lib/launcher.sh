@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# In place of test.sh, for a file whose cases start launchers. The whole file runs on the head of
+# its own test/lib/cluster, with CLUSTER_HOSTS hosts (default: 2), so nothing outlives it.
+
+if [[ -z ${CLUSTER-} ]]; then
+    cluster=$(dirname "${BASH_SOURCE[0]}")/cluster
+    if ! reason=$("$cluster" 1 true 2>&1); then
+        echo "1..0 # SKIP cannot make test hosts (needs root or user namespaces): ${reason%%$'\n'*}"
+        exit 0
+    fi
+    exec "$cluster" "${CLUSTER_HOSTS:-2}" bash "$0" "$@"
+fi
+
+# shellcheck source=test/lib/test.sh
+. "$(dirname "${BASH_SOURCE[0]}")/test.sh"
+# shellcheck source=test/lib/openmpi.sh
+. "$TEST_SOURCE/lib/openmpi.sh"
+
+for version in "${!openmpi_folders[@]}"; do
+    [[ -z ${openmpi_folders[$version]} ]] || test_set_prereq "OPEN_MPI_$version"
+done
+
+# The head sees every process of the cluster, and no other.
+lasting_processes=" $(echo /proc/[0-9]*) "
+
+# Sets $strays to the live processes that came after the cluster was made. It starts none itself.
+find_strays() {
+    local folder stat
+    strays=()
+    for folder in /proc/[0-9]*; do
+        [[ $lasting_processes != *" $folder "* ]] || continue
+        read -r stat 2>/dev/null <"$folder/stat" || continue
+        [[ ${stat##*) } == Z* ]] || strays+=("${folder#/proc/}")
+    done
+}
+
+no_strays() {
+    find_strays
+    ((${#strays[@]} == 0)) || complain "left behind: $(ps -o pid=,stat=,args= -p "${strays[*]}")"
+}
+
+# No process is left on any host.
+nothing_left() {
+    PATIENCE=20 eventually no_strays
+}
+
+kill_strays() {
+    find_strays
+    ((${#strays[@]} == 0)) && return
+    kill -KILL "${strays[@]}"
+    return 1
+}
+
+# openmpi_case [VERSIONS] NAME BODY: a case for each Open MPI (default: "4 5"). It runs in an empty
+# folder, and whatever it leaves running is killed. NEEDS names further prerequisites.
+openmpi_case() {
+    local version versions="4 5"
+    (($# == 2)) || { versions=$1 && shift; }
+    for version in $versions; do
+        use_openmpi "$version"
+        # shellcheck disable=SC2154 # sharness counts the cases
+        mkdir "$HOME/case$((test_count + 1))" && cd "$_" || exit 1
+        test_expect_success "OPEN_MPI_$version${NEEDS:+,$NEEDS}" "Open MPI $version: $1" "$2"
+        { eventually kill_strays && wait; } 2>/dev/null
+        cd "$HOME" || exit 1
+    done
+}
+
+# report RECORD: write it to report.json. An incomplete record has a report too.
+report() {
+    memprofile report --format json "$1" >report.json || [[ $? -eq 3 ]]
+}
+
+# No size of a process in report.json is 0, which is what an unknown one must never become.
+no_zero_sizes() {
+    holds report.json '[.snapshots[].nodes[] | (.daemon, .ranks[] | .pss_bytes, .rss_bytes),
+        .rank_pss_mean_bytes] | all(. != 0)'
+}
+
+# start_sampled_job COMMAND...: start a job with a snapshot every half second, in the file record.
+# A case can then wait for the job to settle, however slow the machine, and take the next one.
+start_sampled_job() {
+    MEMPROFILE=$(seq -s, 0.5 0.5 128) MEMPROFILE_ABORT=no MEMPROFILE_FORMAT=none \
+        MEMPROFILE_OUTPUT=$PWD/record start_job "$@"
+}
+
+has_rounds() {
+    (($(grep -c '"type": *"round"' record) >= $1))
+}
+
+# Write to snapshot.json the first snapshot that begins after this call, once a later one begins.
+next_snapshot() {
+    local index
+    eventually test -s record || complain "no record; the job said:" err || return
+    index=$(grep -c '"type": *"round"' record)
+    eventually has_rounds $((index + 2)) &&
+        report record &&
+        jq ".snapshots[$index]" report.json >snapshot.json
+}
+
+# The next snapshot has exactly the ranks that the kernel has on n1..nN, each within 1%. Other
+# processes on the machine move the ranks' share of library pages, so callers use `eventually`.
+agrees_with_kernel() {
+    local host
+    next_snapshot || return
+    for host in ${HOSTS//,/ }; do
+        on "$host" "$TEST_SOURCE/lib/kernel-ranks" || return
+    done >kernel.json
+    # shellcheck disable=SC2016 # for jq
+    holds snapshot.json --slurpfile kernel kernel.json '
+        def identity: {host, rank, pid, processes};
+        ([.nodes[] | {host} + .ranks[]] | sort_by(.host, .pid)) as $ours |
+        ($kernel | sort_by(.host, .pid)) as $theirs |
+        .missing_nodes == [] and $theirs != [] and
+        ($ours | map(identity)) == ($theirs | map(identity)) and
+        ([$ours, $theirs] | transpose | all(.[0].pss_bytes / .[1].pss_bytes - 1 | fabs <= 0.01))' ||
+        complain "the kernel has:" kernel.json
+}

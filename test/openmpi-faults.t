@@ -1,0 +1,56 @@
+#!/bin/bash
+# needs: launcher
+test_description='Open MPI: bad settings, silent daemons and ranks that cannot be read'
+. "$(dirname "$0")/lib/launcher.sh"
+
+test_expect_success 'enable the component' 'memprofile enable'
+
+# refuses_setting REGEX VARIABLE=VALUE...
+refuses_setting() {
+    refuses "$1" timeout 60 env "${@:2}" mpirun --host head:1,n1:1 touch started && test ! -e started
+}
+
+# cause_is HOST REGEX: the record and the message name the host, and why it is missing.
+cause_is() {
+    holds record --slurp "map(select(.type == \"gap\")) | . != [] and
+        all(.host == \"$1\" and (.cause | test(\"$2\")))" &&
+        contains err "$1" && contains err "$2"
+}
+
+openmpi_case 'a bad setting or output: one line and status 2, before any rank starts' '
+    refuses_setting "MEMPROFILE.*soon" MEMPROFILE=soon &&
+    refuses_setting "MEMPROFILE_FORMAT.*xml" MEMPROFILE=1 MEMPROFILE_FORMAT=xml &&
+    refuses_setting "MEMPROFILE_TIMEOUT" MEMPROFILE=1 MEMPROFILE_TIMEOUT=-1 &&
+    refuses_setting "no/such.*No such file" MEMPROFILE=1 MEMPROFILE_OUTPUT=no/such &&
+    nothing_left
+'
+
+openmpi_case 'a daemon without the component is named, and the others report' '
+    echo "$PWD" >"$CLUSTER/n2.home" &&
+    test_when_finished "rm \"$CLUSTER/n2.home\"" &&
+    MEMPROFILE=1 MEMPROFILE_TIMEOUT=3 MEMPROFILE_OUTPUT=record \
+        PATIENCE=30 runs_to 3 mpirun --host n1:1,n2:1 sleep 120 &&
+    cause_is n2 component &&
+    contains err "n1 .*MiB" &&
+    report record &&
+    holds report.json ".snapshots[0] | (.missing_nodes | length == 1) and
+        ([.nodes[].host] | sort == [\"head\", \"n1\"])" &&
+    nothing_left
+'
+
+openmpi_case 'a stopped daemon is named, and mpirun does not hang' '
+    MEMPROFILE=0.5,5 MEMPROFILE_TIMEOUT=2 MEMPROFILE_OUTPUT=record \
+        start_job mpirun --host n1:1,n2:1 sleep 120 &&
+    eventually contains record "\"type\": *\"node\".*\"n2\"" &&
+    pid=$(daemon_pid n2) &&
+    on n2 kill -STOP $pid &&
+    PATIENCE=30 job_ends_with 3 &&
+    cause_is n2 stopped &&
+    report record &&
+    holds report.json ".snapshots[-1] | (.missing_nodes | length == 1) and
+        ([.nodes[].host] | sort == [\"head\", \"n1\"])" &&
+    on n2 kill -CONT $pid &&
+    nothing_left
+'
+
+test_done

@@ -1,0 +1,69 @@
+#!/bin/bash
+# needs: launcher
+test_description='Open MPI: ranks that are not there yet, are gone, or cannot be read'
+. "$(dirname "$0")/lib/launcher.sh"
+
+test_expect_success 'enable the component' 'memprofile enable'
+
+# In the next snapshot rank 0 has a PSS, and rank 1 is listed without one.
+rank_1_is_unknown() {
+    next_snapshot &&
+        holds snapshot.json '[.nodes[].ranks[]] | sort_by(.rank) |
+            length == 2 and .[0].pss_bytes > 0 and .[1].pss_bytes == null'
+}
+
+openmpi_case 'a timer that fires before the ranks exist' '
+    printf "#!/bin/sh\nsleep 1\nexec $RSH \"\$@\"\n" >slow-rsh &&
+    chmod +x slow-rsh &&
+    OMPI_MCA_plm_rsh_agent=$PWD/slow-rsh PRTE_MCA_plm_ssh_agent=$PWD/slow-rsh \
+        MEMPROFILE=1ms MEMPROFILE_OUTPUT=record start_job mpirun --host n1:2,n2:2 sleep 120 &&
+    eventually job_has_ended &&
+    report record &&
+    no_zero_sizes &&
+    lacks err "(^| )0(\.0*)? (B|[KMG]iB)" &&
+    if holds report.json "[.snapshots[0].nodes[].ranks[].pss_bytes | numbers] | length == 4"; then
+        job_ends_with 0
+    else
+        contains err "not (yet )?started|no rank"
+    fi &&
+    nothing_left
+'
+
+openmpi_case 'a rank that has exited is said to have' '
+    start_sampled_job mpirun --host n1:2 -n 1 sleep 120 : -n 1 true &&
+    eventually rank_1_is_unknown &&
+    no_zero_sizes &&
+    { memprofile report record >table 2>&1 || test $? = 3; } &&
+    contains table "exited|ended"
+'
+
+openmpi_case 'ranks and their children that exit during readings never show as 0' '
+    cat >churn <<-\END &&
+	#!/bin/bash
+	for ((i = 0; i < 5 + 5 * PMIX_RANK; i++)); do "$1" load 16 0.01 >/dev/null 2>&1; done
+	END
+    chmod +x churn &&
+    MEMPROFILE=$(seq -s, 0.02 0.02 5) MEMPROFILE_ABORT=no MEMPROFILE_FORMAT=none \
+        MEMPROFILE_OUTPUT=record \
+        runs_to 0 mpirun --host n1:2,n2:2 ./churn "$TEST_PREFIX/bin/memprofile" &&
+    report record &&
+    holds report.json "[.snapshots[].nodes[].ranks[].pss_bytes | numbers] != []" &&
+    no_zero_sizes &&
+    nothing_left
+'
+
+# Root can read any process, unless it gives up its capabilities.
+openmpi_case 'a rank whose PSS cannot be read has a reason, and its RSS' '
+    build_mpi_job &&
+    mkdir ready &&
+    start_sampled_job setpriv --bounding-set=-all mpirun --host head:2 \
+        -n 1 "$mpi_job" --ready ready : -n 1 "$mpi_job" --ready ready --secret &&
+    eventually has_files ready 2 &&
+    eventually rank_1_is_unknown &&
+    holds snapshot.json ".nodes[].ranks[] | select(.rank == 1) | .rss_bytes > 0" &&
+    no_zero_sizes &&
+    { memprofile report record >table 2>&1 || test $? = 3; } &&
+    contains table "[Pp]ermission"
+'
+
+test_done

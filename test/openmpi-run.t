@@ -1,0 +1,83 @@
+#!/bin/bash
+# needs: launcher
+test_description='Open MPI: memprofile run, with nothing enabled'
+. "$(dirname "$0")/lib/launcher.sh"
+
+# reported_by HOST...: the last snapshot in the file record has one rank on each of these hosts.
+reported_by() {
+    report record &&
+        holds report.json ".snapshots[-1] | .missing_nodes == [] and
+            ([.nodes[] | select(.ranks | length == 1).host] | sort | join(\" \")) == \"$*\""
+}
+
+openmpi_case 'a moved tree profiles every host, and enables nothing' '
+    cp -a "$TEST_PREFIX" moved &&
+    runs_to 0 moved/bin/memprofile run --at 1 -o record -- mpirun --host n1:1,n2:1 \
+        sh -c "cat /proc/\$PPID/maps >maps.\$PMIX_RANK; exec sleep 120" &&
+    reported_by n1 n2 &&
+    contains maps.1 "$PWD/moved/.*/${COMPONENT##*/}" &&
+    test ! -e "$HOME/.pmix" &&
+    nothing_left
+'
+
+openmpi_case 'flags override variables' '
+    MEMPROFILE=1h MEMPROFILE_FORMAT=table MEMPROFILE_OUTPUT=other \
+        runs_to 0 memprofile run --at 1 --format legacy -o record -- mpirun --host n1:1 sleep 120 &&
+    contains err "^Memory profile from host: n1$" &&
+    reported_by n1 &&
+    test ! -e other
+'
+
+# The agent notes its host, and the component path that the daemon will have.
+write_agent() {
+    printf '#!/bin/sh\necho "$PMIX_MCA_mca_base_component_path" >%s/agent.$(hostname)\nexec %s "$@"\n' \
+        "$PWD" "$(command -v "$daemon")" >agent && chmod +x agent
+    if [[ $openmpi == 4 ]]; then
+        agent_variable=OMPI_MCA_orte_launch_agent agent_flag="--mca orte_launch_agent"
+    else
+        agent_variable=PRTE_MCA_prte_launch_agent agent_flag="--prtemca prte_launch_agent"
+    fi
+}
+
+openmpi_case "the user's launch agent and component path are kept" '
+    write_agent &&
+    mkdir components &&
+    own=$PWD/components &&
+    { test $openmpi = 5 || own=$own:$(pkg-config --variable=libdir pmix)/pmix; } &&
+    runs_to 0 env $agent_variable="$PWD/agent" PMIX_MCA_mca_base_component_path="$own" \
+        memprofile run --at 1 -o record -- mpirun --host n1:1,n2:1 sleep 120 &&
+    reported_by n1 n2 &&
+    contains agent.n1 "$PWD/components" &&
+    contains agent.n2 "$PWD/components"
+'
+
+openmpi_case "a launch agent on mpirun's command line is kept" '
+    write_agent &&
+    runs_to 0 memprofile run --at 1 --timeout 10 -o record -- \
+        mpirun $agent_flag "$PWD/agent" --host n1:1,n2:1 sleep 120 &&
+    reported_by n1 n2 &&
+    test -e agent.n1
+'
+
+openmpi_case 'a job that ends first keeps its input, output and status' '
+    seq 1000 >input &&
+    test_expect_code 7 timeout 60 memprofile run --at 1h -- \
+        mpirun --host n1:1 sh -c "cat; exit 7" <input >out 2>err &&
+    test_cmp input out &&
+    nothing_left
+'
+
+openmpi_case 'a bad flag or output: one line and status 2, before any rank starts' '
+    refuses "--at.*soon" memprofile run --at soon -- mpirun --host n1:1 touch started &&
+    refuses "no/such" memprofile run --at 1 -o no/such -- mpirun --host n1:1 touch started &&
+    test ! -e started
+'
+
+openmpi_case 'it also works when the component is enabled' '
+    memprofile enable &&
+    test_when_finished "memprofile disable" &&
+    runs_to 0 memprofile run --at 1 --format legacy -- mpirun --host n1:1,n2:1 sleep 120 &&
+    test "$(grep -c "^Memory profile from host: n1$" err)" = 1
+'
+
+test_done
