@@ -19,7 +19,7 @@ static void write_string(FILE *out, const char *text)
             putc_unlocked('\\', out);
             putc_unlocked(*text, out);
         } else if (c < 0x20 || c == '<' || (c >= 0x7f && c < 0xa0) ||
-                   (c >= 0x2028 && c <= 0x202e)) {
+                   (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069)) {
             fprintf(out, "\\u%04" PRIx32, c);
         } else {
             for (size_t i = 0; i < length; i++)

@@ -1,0 +1,14 @@
+/* Commands written so that a shell reads back the same words. */
+#ifndef BASE_SHELL_H
+#define BASE_SHELL_H
+
+#include "base/buffer.h"
+
+/* Whether a word needs no quotes. */
+bool shell_is_plain(const char *word);
+
+/* Append one word, or a NULL-terminated list with spaces between. */
+void shell_quote(struct buffer *out, const char *word);
+void shell_join(struct buffer *out, char *const *words);
+
+#endif

@@ -1,0 +1,114 @@
+#include "node/reading.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+enum {
+    ATTEMPTS = 5
+};
+
+static const struct usage blank_usage = {
+    .rank = UNKNOWN, .pid = UNKNOWN, .processes = UNKNOWN, .state = PROCESS_EXITED};
+
+static void walk_tree(struct site *site, const struct tree *tree, struct usage *usage)
+{
+    int64_t drift;
+
+    usage->problem = NULL;
+    if (tree->count == 0) {
+        usage->state = PROCESS_EXITED;
+        usage->memory = MEMORY_UNKNOWN;
+        usage->processes = UNKNOWN;
+        return;
+    }
+    usage->processes = (int32_t)tree->count;
+    usage->state = PROCESS_READ;
+    if (tree_walk(tree, &site->fs, &usage->memory, &drift) < 0) {
+        usage->state = PROCESS_UNREADABLE;
+        usage->problem = tree_problem(errno);
+    }
+}
+
+static void read_daemon(struct site *site, struct usage *usage)
+{
+    struct tree tree = {0};
+    struct tree_change change;
+    struct identity identity;
+
+    *usage = blank_usage;
+    usage->memory = MEMORY_UNKNOWN;
+    if (!site->setup.daemon)
+        return;
+    usage->pid = site->setup.daemon;
+    if (process_identify(&site->fs, usage->pid, &identity) < 0 || tree_add(&tree, &identity) < 0) {
+        usage->state = PROCESS_UNREADABLE;
+        usage->problem = "it has exited, or /proc hides it";
+        return;
+    }
+    tree_count(&tree, &site->fs, &change);
+    walk_tree(site, &tree, usage);
+    tree_release(&tree);
+}
+
+/* A fork or an exit moves PSS between a rank's processes, so a walk that overlaps one adds up
+ * wrongly and is done again. Small helpers that come and go all the time do not matter. */
+static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
+{
+    *usage = blank_usage;
+    usage->step = rank->step;
+    usage->rank = rank->number;
+    usage->pid = rank->pid ? rank->pid : (int32_t)UNKNOWN;
+    roster_count(&site->roster, rank);
+    if (!rank->started) {
+        usage->state = PROCESS_NOT_STARTED;
+        usage->memory = MEMORY_UNKNOWN;
+        return;
+    }
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        size_t members = rank->tree.count;
+        int64_t inherited = rank->tree.inherited;
+
+        walk_tree(site, &rank->tree, usage);
+        if (usage->state == PROCESS_EXITED)
+            return;
+        roster_discover(&site->roster, false);
+        roster_count(&site->roster, rank);
+        bool settled = rank->tree.count == members ||
+                       (rank->tree.count > 0 &&
+                        distance64(rank->tree.inherited, inherited) < usage->memory.pss / 200);
+        if (settled && usage->problem != tree_problem(ESRCH))
+            return;
+    }
+}
+
+int reading_take(struct site *site, struct arena *arena, struct reading *reading)
+{
+    const struct roster *roster = &site->roster;
+    int64_t start = clock_us(CLOCK_MONOTONIC);
+
+    *reading = (struct reading){.node = site->setup.node,
+                                .round = UNKNOWN,
+                                .occurrence = UNKNOWN,
+                                .time_ms = start / 1000,
+                                .cgroup = CGROUP_UNKNOWN};
+    /* The daemon comes first, before our own work and the other nodes' answers can make it grow. */
+    read_daemon(site, &reading->daemon);
+    reading->ranks = arena_alloc(arena, roster->count, sizeof *reading->ranks);
+    if (!reading->ranks)
+        return -1;
+    if (roster->count > 0)
+        roster_discover(&site->roster, true);
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+        struct usage *usage = &reading->ranks[reading->rank_count++];
+
+        read_rank(site, rank, usage);
+        if (rank_is_running(rank))
+            usage->binding = topology_binding(
+                site->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
+    }
+    reading->agent_pss = site_agent_pss(site);
+    reading->took_us = clock_us(CLOCK_MONOTONIC) - start;
+    return 0;
+}

@@ -1,0 +1,59 @@
+/* The ranks of one node, and which of the node's processes belong to each. */
+#ifndef NODE_ROSTER_H
+#define NODE_ROSTER_H
+
+#include "base/arena.h"
+#include "node/tree.h"
+
+struct rank {
+    const char *step; /* interned in the roster */
+    int32_t number;
+    pid_t pid; /* 0 until it starts */
+    bool started;
+    struct tree tree;          /* empty before it starts and after it ends */
+    struct tree_change change; /* gathered by roster_count until the watcher takes it */
+    struct watched *watched;   /* the watcher's own; NULL without one */
+};
+
+/* Zero it, then set `fs`. */
+struct roster {
+    struct procfs *fs;
+    struct rank **ranks;
+    size_t count;
+    struct arena names;
+    pid_t *excluded;
+    size_t excluded_count;
+    pid_t cursor[2]; /* the newest pid at the last two looks */
+    int64_t scanned_ms;
+    bool must_scan;
+};
+
+void roster_release(struct roster *roster);
+
+/* Enter a rank, with pid 0 if it has not started. Entering it again is harmless, and gives a pid
+ * to one that had none. Returns NULL if memory ran out. */
+struct rank *roster_enter(struct roster *roster, const char *step, int32_t number, pid_t pid);
+
+/* Keep a process and its descendants out of every rank, from now on. */
+void roster_exclude(struct roster *roster, pid_t pid);
+
+/* Find new processes. If `thorough`, by a scan of all; otherwise by trying only new pids. */
+void roster_discover(struct roster *roster, bool thorough);
+
+/* Read one rank's cheap counters. */
+void roster_count(struct roster *roster, struct rank *rank);
+
+/* The rank that a process belongs to, or NULL. */
+struct rank *roster_owner(const struct roster *roster, pid_t pid);
+
+static inline bool rank_is_running(const struct rank *rank)
+{
+    return rank->started && rank->tree.count > 0;
+}
+
+static inline bool rank_has_ended(const struct rank *rank)
+{
+    return rank->pid && rank->tree.count == 0;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* A node's sampler, as a transport sees it. It knows nothing of PMIx or sockets: the transport
+ * names the ranks, passes on the collector's orders, and carries the messages.
+ *
+ * All calls come from one thread, which may be kept busy for as long as a reading takes. */
+#ifndef NODE_SAMPLER_H
+#define NODE_SAMPLER_H
+
+#include "node/site.h"
+
+struct sampler;
+
+/* NULL if memory or descriptors ran out. Nothing is sent yet. */
+struct sampler *sampler_create(const struct site_setup *setup);
+void sampler_destroy(struct sampler *sampler);
+
+/* The sampler's ranks and /proc, for the transport to look at. */
+struct site *sampler_site(struct sampler *sampler);
+
+/* Tell the collector of a step. */
+void sampler_announce(struct sampler *sampler, const struct step *step);
+
+/* Enter a rank, with pid 0 if it has not started. Entering it again is harmless. */
+void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number, pid_t pid);
+
+void sampler_obey(struct sampler *sampler, const struct order *order);
+
+#endif

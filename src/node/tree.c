@@ -1,0 +1,219 @@
+#include "node/tree.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+void tree_release(struct tree *tree)
+{
+    free(tree->members);
+    *tree = (struct tree){0};
+}
+
+int tree_add(struct tree *tree, const struct identity *identity)
+{
+    struct member *member = APPEND(tree->members, tree->count);
+
+    if (!member)
+        return -1;
+    member->identity = *identity;
+    member->borrows = identity->forked && tree->count > 1;
+    return 0;
+}
+
+const struct member *tree_find(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].identity.pid == pid)
+            return &tree->members[i];
+    return NULL;
+}
+
+/* `earlier` holds the members before this one that are still alive. */
+static bool still_borrows(const struct tree *earlier, const struct member *member,
+                          struct procfs *fs)
+{
+    const struct member *parent = tree_find(earlier, member->identity.parent);
+
+    if (parent)
+        return process_shares_memory(fs, parent->task, member->task);
+    for (size_t i = 0; i < earlier->count; i++)
+        if (process_shares_memory(fs, earlier->members[i].task, member->task))
+            return true;
+    return false;
+}
+
+/* A write to a page shared since a fork copies it. That raises PSS and no counter but the faults.
+ */
+static void follow_sharing(const struct tree *earlier, const struct member *before,
+                           struct member *member, struct tree_change *change)
+{
+    bool is_new = !before->task || before->borrows;
+
+    if (is_new && member->identity.forked) {
+        const struct member *parent = tree_find(earlier, member->identity.parent);
+
+        member->inherited = parent ? min64(parent->now.anon, member->now.anon) : 0;
+    }
+    if (is_new) {
+        change->stirred += member->now.rss;
+        return;
+    }
+    int64_t faulted = (member->identity.faults - before->identity.faults) * sysconf(_SC_PAGESIZE);
+    int64_t copied = max64(faulted - max64(member->now.rss - before->now.rss, 0), 0);
+    int64_t inherited =
+        member->identity.forked ? clamp64(before->inherited - copied, 0, member->now.anon) : 0;
+
+    change->stirred +=
+        copied + max64(before->now.anon - member->now.anon, 0) + before->inherited - inherited;
+    member->inherited = inherited;
+}
+
+/* How far the member rose, between two passes, above the lower of them. The kernel's mark is
+ * approximate, so a rise within its error is no spike. */
+static int64_t spike_above(const struct member *before, const struct member *member)
+{
+    int64_t seen = max64(before->now.rss, member->now.rss);
+    int64_t hwm = member->now.hwm;
+    bool inherited_mark = !before->now.rss && member->identity.forked;
+
+    if (hwm == before->now.hwm || hwm < seen + seen / 100 + MIB || inherited_mark)
+        return 0;
+    return hwm - min64(before->now.rss, member->now.rss);
+}
+
+static void add_counters(struct counters *sum, const struct counters *one)
+{
+    sum->rss += one->rss;
+    sum->anon += one->anon;
+    sum->file += one->file;
+    sum->shmem += one->shmem;
+    sum->hwm = max64(sum->hwm, one->hwm);
+    sum->vsize = sum_known(sum->vsize, one->vsize);
+    sum->vsize_peak = max64(sum->vsize_peak, one->vsize_peak);
+    sum->swap = sum_known(sum->swap, one->swap);
+    sum->hugetlb = sum_known(sum->hugetlb, one->hugetlb);
+}
+
+/* False if the member has gone. A passing failure, such as a full descriptor table, keeps the
+ * figures that it had. */
+static bool recount(struct member *member, bool identify, struct procfs *fs)
+{
+    struct member next = *member;
+    pid_t pid = member->identity.pid;
+
+    if ((identify && process_identify(fs, pid, &next.identity) < 0) ||
+        process_count(fs, pid, &next.now, &next.task) < 0)
+        return errno != ESRCH;
+    if (next.identity.start_ticks != member->identity.start_ticks)
+        return false;
+    *member = next;
+    return true;
+}
+
+static void note_loss(const struct member *member, struct procfs *fs, struct tree_change *change)
+{
+    struct identity corpse;
+
+    change->stirred += member->now.rss;
+    if (max64(member->now.rss, 1) <= change->lost_rss)
+        return;
+    change->lost_rss = max64(member->now.rss, 1);
+    bool found = process_identify(fs, member->identity.pid, &corpse) == 0 &&
+                 corpse.start_ticks == member->identity.start_ticks;
+    change->lost_status = found ? corpse.wait_status : (int32_t)UNKNOWN;
+}
+
+void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change)
+{
+    struct tree kept = {.members = tree->members};
+    bool has_forks = false;
+    int64_t floor = 0;
+    int64_t spike = 0;
+
+    *change = (struct tree_change){.lost_status = UNKNOWN};
+    for (size_t i = 0; i < tree->count; i++)
+        has_forks |= tree->members[i].identity.forked;
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct member before = tree->members[i];
+        struct member member = before;
+
+        if (!recount(&member, has_forks, fs)) {
+            note_loss(&before, fs, change);
+            continue;
+        }
+        member.borrows = member.borrows && still_borrows(&kept, &member, fs);
+        if (member.borrows) {
+            member.now = (struct counters){0};
+        } else {
+            if (has_forks || !before.task)
+                follow_sharing(&kept, &before, &member, change);
+            add_counters(&kept.sum, &member.now);
+            kept.inherited += member.inherited;
+            floor += min64(before.now.rss, member.now.rss);
+            spike = max64(spike, spike_above(&before, &member));
+        }
+        kept.members[kept.count++] = member;
+    }
+    change->spike_rss = spike ? floor + spike : 0;
+    *tree = kept;
+}
+
+int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
+              int64_t *anon_drift)
+{
+    const struct counters *sum = &tree->sum;
+    struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
+    int spaces = 0;
+
+    *memory = (struct memory){UNKNOWN,    UNKNOWN,   UNKNOWN,
+                              UNKNOWN,    sum->rss,  max64(sum->hwm, sum->rss),
+                              sum->vsize, sum->swap, sum->hugetlb};
+    *anon_drift = 0;
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct member *member = &tree->members[i];
+        struct walk walk;
+
+        if (!member->task) {
+            *memory = MEMORY_UNKNOWN;
+            errno = EIO;
+            return -1;
+        }
+        if (member->borrows)
+            continue;
+        if (process_walk(fs, member->task, &walk) < 0)
+            return -1;
+        walked.pss += walk.pss;
+        walked.pss_anon = sum_known(walked.pss_anon, walk.pss_anon);
+        walked.pss_file = sum_known(walked.pss_file, walk.pss_file);
+        walked.pss_shmem = sum_known(walked.pss_shmem, walk.pss_shmem);
+        walked.rss = sum_known(walked.rss, walk.rss);
+        *anon_drift += walk.anon == UNKNOWN ? 0 : walk.anon - member->now.anon;
+        spaces++;
+    }
+    if (spaces == 0) {
+        errno = ESRCH;
+        return -1;
+    }
+    walked.hwm = max64(sum->hwm, walked.rss);
+    *memory = walked;
+    return spaces;
+}
+
+const char *tree_problem(int error_number)
+{
+    switch (error_number) {
+    case EACCES:
+    case EPERM:
+        return "permission denied (the process is another user's, set-uid or not dumpable)";
+    case ESRCH:
+        return "its processes kept changing while they were read";
+    case EMFILE:
+    case ENFILE:
+        return "the node's sampler ran out of file descriptors";
+    default:
+        return "its files in /proc could not be read";
+    }
+}

@@ -1,0 +1,187 @@
+#include "proc/process.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/kcmp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+/* Fields of `stat`, numbered as in proc(5), and two bits of its flags. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_FAULTS = 10,
+    STAT_START = 22,
+    STAT_EXIT_SIGNAL = 38,
+    STAT_EXIT_CODE = 52
+};
+enum {
+    FLAG_EXITING = 0x4,
+    FLAG_FORKED_NO_EXEC = 0x40
+};
+
+static int gone(void)
+{
+    errno = ESRCH;
+    return -1;
+}
+
+static int failed_read(void)
+{
+    return errno == ENOENT ? gone() : -1;
+}
+
+int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)
+{
+    const char *text = procfs_read(fs, "/proc/%d/stat", pid);
+    int64_t fields[STAT_EXIT_CODE + 1];
+    size_t number = 3;
+
+    if (!text)
+        return failed_read();
+    /* The name may itself hold spaces, newlines and parentheses. */
+    const char *name = strchr(text, '(');
+    const char *at = strrchr(text, ')');
+    if (!name || !at || at < name)
+        return gone();
+    *identity = (struct identity){.pid = pid, .wait_status = UNKNOWN};
+    snprintf(identity->name, sizeof identity->name, "%.*s", (int)(at - name - 1), name + 1);
+    for (; number < COUNT_OF(fields) && (at = strchr(at + 1, ' ')); number++)
+        fields[number] = procfs_number(at);
+    if (number <= STAT_EXIT_SIGNAL || fields[STAT_FLAGS] < 0)
+        return gone();
+    identity->parent = (pid_t)clamp64(fields[STAT_PARENT], 0, INT_MAX);
+    identity->start_ticks = fields[STAT_START];
+    identity->faults = fields[STAT_FAULTS];
+    identity->is_thread = fields[STAT_EXIT_SIGNAL] < 0;
+    identity->forked = fields[STAT_FLAGS] & FLAG_FORKED_NO_EXEC;
+    if (number > STAT_EXIT_CODE && fields[STAT_FLAGS] & FLAG_EXITING)
+        identity->wait_status = (int32_t)min64(fields[STAT_EXIT_CODE], INT_MAX);
+    return 0;
+}
+
+static bool parse_status(const char *text, struct counters *counters)
+{
+    text = strstr(text, "\nVm");
+    counters->rss = procfs_kib(text, "VmRSS:");
+    if (counters->rss == UNKNOWN)
+        return false;
+    counters->anon = procfs_kib(text, "RssAnon:");
+    if (counters->anon == UNKNOWN) /* before Linux 4.5 */
+        counters->anon = counters->rss;
+    counters->file = max64(procfs_kib(text, "RssFile:"), 0);
+    counters->shmem = max64(procfs_kib(text, "RssShmem:"), 0);
+    counters->hwm = max64(procfs_kib(text, "VmHWM:"), counters->rss);
+    counters->vsize = procfs_kib(text, "VmSize:");
+    counters->vsize_peak = procfs_kib(text, "VmPeak:");
+    counters->swap = procfs_kib(text, "VmSwap:");
+    counters->hugetlb = procfs_kib(text, "HugetlbPages:");
+    return true;
+}
+
+struct thread_search {
+    struct procfs *fs;
+    struct counters *counters;
+    pid_t found;
+};
+
+static bool try_thread(void *context, pid_t task)
+{
+    struct thread_search *search = context;
+    const char *text = procfs_read(search->fs, "/proc/%d/status", task);
+
+    if (text && parse_status(text, search->counters))
+        search->found = task;
+    return !search->found;
+}
+
+int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task)
+{
+    const char *text = procfs_read(fs, "/proc/%d/status", pid);
+    struct thread_search search = {fs, counters, 0};
+
+    if (!text)
+        return failed_read();
+    if (parse_status(text, counters))
+        search.found = pid;
+    else if (procfs_value(text, "Threads:") > 1)
+        procfs_each_pid(fs, try_thread, &search, "/proc/%d/task", pid);
+    *task = search.found;
+    return search.found ? 0 : gone();
+}
+
+static void add_if_key(int64_t *sum, const char *line, const char *key)
+{
+    if (text_starts_with(line, key))
+        *sum = sum_known(max64(*sum, 0), procfs_kib(line, key));
+}
+
+void walk_add_line(struct walk *walk, const char *line)
+{
+    if (line[0] == 'P' && line[1] == 's') {
+        add_if_key(&walk->pss, line, "Pss:");
+        add_if_key(&walk->pss_anon, line, "Pss_Anon:");
+        add_if_key(&walk->pss_file, line, "Pss_File:");
+        add_if_key(&walk->pss_shmem, line, "Pss_Shmem:");
+    } else if (line[0] == 'R') {
+        add_if_key(&walk->rss, line, "Rss:");
+    } else if (line[0] == 'A') {
+        add_if_key(&walk->anon, line, "Anonymous:");
+    }
+}
+
+static void visit_walk_line(void *walk, char *line)
+{
+    walk_add_line(walk, line);
+}
+
+int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
+{
+    struct counters counters;
+    pid_t live;
+
+    *walk = WALK_EMPTY;
+    if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps_rollup", task) < 0) {
+        if (errno != ENOENT)
+            return -1;
+        if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps", task) < 0)
+            return failed_read();
+        /* smaps just stops, with no error, when its process exits half-way. */
+        if (process_count(fs, task, &counters, &live) < 0)
+            return -1;
+    }
+    return walk->pss == UNKNOWN ? gone() : 0;
+}
+
+bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b)
+{
+    struct counters first;
+    struct counters second;
+    pid_t task;
+
+    if (!fs->root) {
+        long order = syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0);
+
+        if (order >= 0 || errno == ESRCH)
+            return order == 0;
+    }
+    /* Without kcmp. A true fork does not copy the page tables of files, so its counters differ. */
+    return process_count(fs, a, &first, &task) == 0 && process_count(fs, b, &second, &task) == 0 &&
+           first.vsize == second.vsize && first.vsize_peak == second.vsize_peak &&
+           first.file == second.file;
+}
+
+const char *process_getenv(struct procfs *fs, pid_t pid, const char *name)
+{
+    const char *text = procfs_read(fs, "/proc/%d/environ", pid);
+    size_t length = strlen(name);
+
+    for (size_t at = 0; text && at < fs->text.length; at += strlen(text + at) + 1)
+        if (strncmp(text + at, name, length) == 0 && text[at + length] == '=')
+            return text + at + length + 1;
+    return NULL;
+}

@@ -1,0 +1,62 @@
+/* One process, as /proc shows it. Functions return -1 with errno, which is ESRCH if the process
+ * has exited, is a zombie, or has let go of its memory on the way there. */
+#ifndef PROC_PROCESS_H
+#define PROC_PROCESS_H
+
+#include "proc/procfs.h"
+
+/* From `stat`, which a zombie still has. */
+struct identity {
+    pid_t pid;
+    pid_t parent;
+    int64_t start_ticks; /* with the pid, this names one process for good */
+    int64_t faults;
+    int32_t wait_status; /* UNKNOWN unless it is exiting */
+    bool is_thread;
+    bool forked; /* and has not called exec since */
+    char name[16];
+};
+
+/* From `status`: cheap, but the kernel keeps them only approximately. Bytes. */
+struct counters {
+    int64_t rss;
+    int64_t anon;
+    int64_t file;
+    int64_t shmem;
+    int64_t hwm;
+    int64_t vsize;
+    int64_t vsize_peak;
+    int64_t swap;
+    int64_t hugetlb;
+};
+
+/* From a walk of the page tables: exact, and about 12 ms for each GiB. Bytes. */
+struct walk {
+    int64_t pss;
+    int64_t pss_anon; /* the three parts are UNKNOWN before Linux 5.3 */
+    int64_t pss_file;
+    int64_t pss_shmem;
+    int64_t rss;
+    int64_t anon;
+};
+
+int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
+
+/* `task` gets the id under which the memory can be read: the pid, or a thread's id if the main
+ * thread has exited and others run on. */
+int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task);
+
+/* Read smaps_rollup, or smaps on a kernel without it. EACCES if the process forbids it. */
+int process_walk(struct procfs *fs, pid_t task, struct walk *walk);
+
+/* Add one line of smaps or smaps_rollup to a walk that started as WALK_EMPTY. */
+#define WALK_EMPTY ((struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+void walk_add_line(struct walk *walk, const char *line);
+
+/* Whether two processes use one address space, as between vfork and exec. */
+bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b);
+
+/* A variable of the environment that it was started with, valid until the next read; or NULL. */
+const char *process_getenv(struct procfs *fs, pid_t pid, const char *name);
+
+#endif

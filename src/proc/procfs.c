@@ -1,0 +1,175 @@
+#include "proc/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    CHUNK = 4000,
+    MAX_TEXT = 4 * 1024 * 1024
+};
+
+void procfs_release(struct procfs *fs)
+{
+    buffer_release(&fs->text);
+}
+
+static int open_path(const struct procfs *fs, const char *format, va_list arguments)
+{
+    char path[PATH_MAX];
+    size_t used = (size_t)snprintf(path, sizeof path, "%s", fs->root ? fs->root : "");
+
+    if (used >= sizeof path || (size_t)vsnprintf(path + used, sizeof path - used, format,
+                                                 arguments) >= sizeof path - used) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static void close_quietly(int fd)
+{
+    int saved = errno;
+
+    close(fd);
+    errno = saved;
+}
+
+static ssize_t read_more(int fd, struct buffer *text)
+{
+    if (text->length > MAX_TEXT) {
+        errno = EFBIG;
+        return -1;
+    }
+    if (!buffer_reserve(text, CHUNK / 4))
+        return -1;
+    ssize_t got =
+        TEMP_FAILURE_RETRY(read(fd, text->data + text->length, text->capacity - text->length - 1));
+    if (got > 0)
+        text->length += (size_t)got;
+    text->data[text->length] = '\0';
+    return got;
+}
+
+static int start_file(struct procfs *fs, const char *format, va_list arguments)
+{
+    buffer_clear(&fs->text);
+    return buffer_reserve(&fs->text, CHUNK) ? open_path(fs, format, arguments) : -1;
+}
+
+const char *procfs_read(struct procfs *fs, const char *format, ...)
+{
+    va_list arguments;
+    ssize_t got;
+
+    va_start(arguments, format);
+    int fd = start_file(fs, format, arguments);
+    va_end(arguments);
+    if (fd < 0)
+        return NULL;
+    while ((got = read_more(fd, &fs->text)) > 0)
+        continue;
+    close_quietly(fd);
+    return got < 0 ? NULL : fs->text.data;
+}
+
+int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
+                     const char *format, ...)
+{
+    struct buffer *text = &fs->text;
+    va_list arguments;
+    ssize_t got;
+
+    va_start(arguments, format);
+    int fd = start_file(fs, format, arguments);
+    va_end(arguments);
+    if (fd < 0)
+        return -1;
+    while ((got = read_more(fd, text)) > 0) {
+        char *line = text->data;
+
+        for (char *end; (end = memchr(line, '\n', text->length - (size_t)(line - text->data)));
+             line = end + 1) {
+            *end = '\0';
+            visit(context, line);
+        }
+        buffer_drop(text, (size_t)(line - text->data));
+    }
+    if (got == 0 && text->length > 0)
+        visit(context, text->data);
+    close_quietly(fd);
+    return got < 0 ? -1 : 0;
+}
+
+/* getdents64, because opendir would put 32 KiB on a daemon's heap. */
+int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
+                    ...)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    va_list arguments;
+    ssize_t got = 0;
+    bool wanted = true;
+
+    va_start(arguments, format);
+    int fd = open_path(fs, format, arguments);
+    va_end(arguments);
+    if (fd < 0)
+        return -1;
+    while (wanted && (got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
+        for (ssize_t at = 0; wanted && at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            int64_t pid = procfs_number(entry->d_name);
+
+            if (pid > 0 && pid <= INT_MAX)
+                wanted = visit(context, (pid_t)pid);
+            at += entry->d_reclen;
+        }
+    }
+    close_quietly(fd);
+    return got < 0 ? -1 : 0;
+}
+
+int64_t procfs_number(const char *text)
+{
+    int64_t value = 0;
+
+    while (*text == ' ' || *text == '\t')
+        text++;
+    if (*text < '0' || *text > '9')
+        return UNKNOWN;
+    for (; *text >= '0' && *text <= '9'; text++) {
+        value = value * 10 + (*text - '0');
+        if (value > INT64_C(1) << 50)
+            return UNKNOWN;
+    }
+    return value;
+}
+
+int64_t procfs_value(const char *text, const char *key)
+{
+    for (const char *at = text; at && (at = strstr(at, key)); at++)
+        if (at == text || at[-1] == '\n')
+            return procfs_number(at + strlen(key));
+    return UNKNOWN;
+}
+
+int64_t procfs_kib(const char *text, const char *key)
+{
+    int64_t value = procfs_value(text, key);
+    return value < 0 || value > TIB * 32 ? UNKNOWN : value * KIB;
+}
+
+pid_t procfs_last_pid(struct procfs *fs)
+{
+    const char *text = procfs_read(fs, "/proc/loadavg");
+    const char *last = text ? strrchr(text, ' ') : NULL;
+    int64_t pid = last ? procfs_number(last) : UNKNOWN;
+
+    return pid > 0 && pid <= INT_MAX ? (pid_t)pid : (pid_t)UNKNOWN;
+}

@@ -1,0 +1,41 @@
+/* Reading the kernel's text files under a root that tests can replace. Nothing stays open. */
+#ifndef PROC_PROCFS_H
+#define PROC_PROCFS_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* A zeroed struct reads the real machine. */
+struct procfs {
+    const char *root; /* put before every path; NULL for none */
+    struct buffer text;
+};
+
+void procfs_release(struct procfs *fs);
+
+/* A whole file, valid until the next call; its length is fs->text.length. NULL, with errno. */
+const char *procfs_read(struct procfs *fs, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Call `visit` with each line of a file of any size, without its newline. -1, with errno. */
+typedef void procfs_line_visitor(void *context, char *line);
+int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
+                     const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Call `visit` with each all-digit name in a folder, until it returns false. -1, with errno. */
+typedef bool procfs_pid_visitor(void *context, pid_t pid);
+int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
+                    ...) PRINTF_LIKE(4, 5);
+
+/* The decimal number at `text`, after blanks. UNKNOWN if there is none or it passes 2^50. */
+int64_t procfs_number(const char *text);
+
+/* The number after `key` on the line that starts with it. Include the key's ':' or ' ', as keys
+ * share prefixes. UNKNOWN if absent. The second converts kB to bytes. */
+int64_t procfs_value(const char *text, const char *key);
+int64_t procfs_kib(const char *text, const char *key);
+
+/* The newest process id that the kernel has given out, or UNKNOWN. */
+pid_t procfs_last_pid(struct procfs *fs);
+
+#endif
