@@ -28,5 +28,6 @@ include src/report/Makemodule.am
 include src/job/Makemodule.am
 include src/pmix/Makemodule.am
 include src/load/Makemodule.am
+include src/launch/Makemodule.am
 include src/cli/Makemodule.am
 include test/Makemodule.am

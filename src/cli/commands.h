@@ -4,10 +4,11 @@
 
 #include "cli/cli.h"
 
-extern const struct command report_command;
-
+extern const struct command collect_command;
 extern const struct command disable_command;
 extern const struct command enable_command;
 extern const struct command load_command;
+extern const struct command report_command;
+extern const struct command run_command;
 
 #endif

@@ -8,10 +8,12 @@
 
 /* clang-format off */
 static const struct command *const commands[] = {
+    &run_command,
     &report_command,
     &enable_command,
     &disable_command,
     &load_command,
+    &collect_command,
     NULL,
 };
 /* clang-format on */

@@ -1,0 +1,161 @@
+/* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
+ * the launcher as descriptor 3. */
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "job/collector.h"
+#include "proc/procfs.h"
+#include "record/stream.h"
+#include "record/wire.h"
+
+enum {
+    LAUNCHER_FD = 3
+};
+
+struct session {
+    struct event_base *base;
+    struct collector *collector;
+    struct buffer message;
+    int32_t job_status;
+    bool complained;
+};
+
+static void broadcast(void *context, const struct order *order)
+{
+    (void)context;
+    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_ORDER, .order = *order});
+}
+
+static void send_status(int status)
+{
+    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_END, .end = {.exit_status = status}});
+}
+
+static void on_message(evutil_socket_t fd, short what, void *context)
+{
+    struct session *session = context;
+    struct buffer *message = &session->message;
+    struct error error;
+
+    (void)what;
+    if (stream_receive(fd, message) < 0) {
+        event_base_loopbreak(session->base);
+        return;
+    }
+    if (collector_receive(session->collector, UNKNOWN, message->data, message->length, &error) == 0)
+        return;
+    struct arena arena = {0};
+    struct entry entry;
+    if (wire_decode(message->data, message->length, &arena, &entry, NULL) == 0 &&
+        entry.kind == ENTRY_END) {
+        session->job_status = entry.end.exit_status;
+        event_base_loopbreak(session->base);
+    } else if (!session->complained) {
+        session->complained = true;
+        say("warning: %s; is one version installed on every host?", error.text);
+    }
+    arena_release(&arena);
+}
+
+/* Signals to the job are the launcher's business: we end when it does, after the report. */
+static void detach_from_job(void)
+{
+    static const int ignored[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGPIPE, SIGTTOU, SIGXFSZ};
+    sigset_t none;
+
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* The launcher's words, which live in `fs`. Open MPI 5's mpirun has by now become prterun. */
+static char **launcher_command(struct procfs *fs)
+{
+    char **words = NULL;
+    size_t count = 0;
+
+    if (procfs_read(fs, "/proc/%d/cmdline", getppid()))
+        for (size_t at = 0; at < fs->text.length; at += strlen(fs->text.data + at) + 1)
+            *XAPPEND(words, count) = fs->text.data + at;
+    if (count > 0 && strcmp(text_basename(words[0]), "prterun") == 0 && getenv("OMPI_VERSION"))
+        words[0] = "mpirun";
+    XAPPEND(words, count);
+    return words;
+}
+
+static struct collector *create_collector(struct event_base *base, const struct settings *settings,
+                                          struct error *error)
+{
+    struct procfs fs = {0};
+    char **command = launcher_command(&fs);
+    struct collector_setup setup = {
+        .base = base,
+        .settings = settings,
+        .transport = {.name = "pmix",
+                      .broadcast = broadcast,
+                      .excuses =
+                          {
+                              .never_spoke =
+                                  "its daemon never spoke: it probably lacks the memprofile "
+                                  "component (see 'memprofile doctor'), or never started",
+                              .fell_silent =
+                                  "its daemon did not answer in time: it may be stopped, "
+                                  "overloaded or cut off (MEMPROFILE_TIMEOUT sets the wait)",
+                              .absent_ranks = "they had not been started yet",
+                          }},
+        .command = command,
+        .launcher = "mpirun",
+    };
+    struct collector *collector = collector_create(&setup, error);
+
+    free(command);
+    procfs_release(&fs);
+    return collector;
+}
+
+static int collect(int argc, char **argv)
+{
+    struct session session = {.job_status = UNKNOWN};
+    struct settings settings;
+    struct error error;
+
+    if (argc < 2 || argv[1][0] == '-')
+        cli_die("'collect' is started by the component, and not by hand");
+    detach_from_job();
+    session.base = must(event_base_new());
+    if (settings_load(&settings, argv[1], &error) == 0) {
+        if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))
+            settings.format = LIVE_LEGACY;
+        session.collector = create_collector(session.base, &settings, &error);
+    }
+    int status = STATUS_BAD_INPUT;
+    if (session.collector) {
+        struct event *incoming =
+            must(event_new(session.base, LAUNCHER_FD, EV_READ | EV_PERSIST, on_message, &session));
+
+        send_status(STATUS_OK);
+        collector_start(session.collector);
+        event_add(incoming, NULL);
+        event_base_dispatch(session.base);
+        event_free(incoming);
+        status = collector_finish(session.collector, session.job_status);
+    } else {
+        say("%s", error.text);
+    }
+    collector_destroy(session.collector);
+    send_status(status);
+    buffer_release(&session.message);
+    event_base_free(session.base);
+    return STATUS_OK;
+}
+
+const struct command collect_command = {
+    .name = "collect", .arguments = "WHEN [legacy]", .run = collect};

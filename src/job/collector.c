@@ -1,0 +1,282 @@
+#include "config.h"
+
+#include "job/collector.h"
+
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/shell.h"
+#include "job/display.h"
+#include "job/rounds.h"
+#include "job/timer.h"
+#include "record/wire.h"
+
+struct collector {
+    const struct settings *settings;
+    struct transport transport;
+    struct journal journal;
+    struct peers peers;
+    struct rollcall rollcall;
+    struct rounds rounds;
+    struct event *timer;
+    bool started;
+    bool finishing;
+    size_t timers_fired;
+    size_t timers_shown;
+    size_t next_to_show;  /* the first round that has not been printed or passed over */
+    enum outcome verdict; /* why we ordered the job to end; OUTCOME_UNKNOWN if we did not */
+    int verdict_status;
+};
+
+static void broadcast(void *context, const struct order *order)
+{
+    struct collector *collector = context;
+
+    if (!collector->finishing)
+        collector->transport.broadcast(collector->transport.context, order);
+}
+
+static void stop_job(struct collector *collector, enum outcome verdict, int status)
+{
+    if (collector->verdict != OUTCOME_UNKNOWN || collector->finishing)
+        return;
+    collector->verdict = verdict;
+    collector->verdict_status = status;
+    evtimer_del(collector->timer);
+    journal_flush(&collector->journal);
+    broadcast(collector, &(struct order){.kind = ORDER_STOP, .status = status});
+}
+
+static int status_of_snapshots(const struct record *record)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark && !snapshot_is_complete(&record->snapshots[i]))
+            return STATUS_INCOMPLETE;
+    return STATUS_OK;
+}
+
+/* Rounds can close in any order, and are printed in the order of their timers. */
+static void on_round_closed(void *context, int32_t round)
+{
+    struct collector *collector = context;
+    const struct record *record = &collector->journal.record;
+    const struct settings *settings = collector->settings;
+
+    (void)round;
+    for (; collector->next_to_show < record->snapshot_count; collector->next_to_show++) {
+        const struct snapshot *snapshot = &record->snapshots[collector->next_to_show];
+
+        if (snapshot->round.mark)
+            continue;
+        if (rounds_is_open(&collector->rounds, snapshot->round.index))
+            return;
+        display_snapshot(settings->format, record, snapshot);
+        if (++collector->timers_shown == settings->time_count && settings->abort)
+            stop_job(collector, OUTCOME_ABORTED, status_of_snapshots(record));
+    }
+}
+
+static void arm_timer(struct collector *collector)
+{
+    if (collector->timers_fired < collector->settings->time_count)
+        timer_start(collector->timer, collector->settings->times_ms[collector->timers_fired] -
+                                          journal_now(&collector->journal));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    struct collector *collector = context;
+
+    (void)fd, (void)what;
+    /* libevent's clock is coarser than ours, and a snapshot must not be early. */
+    if (journal_now(&collector->journal) >=
+        collector->settings->times_ms[collector->timers_fired]) {
+        collector->timers_fired++;
+        broadcast(collector,
+                  &(struct order){.kind = ORDER_READ,
+                                  .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
+    }
+    arm_timer(collector);
+}
+
+static int open_journal(struct collector *collector, const struct collector_setup *setup,
+                        struct error *error)
+{
+    const struct settings *settings = setup->settings;
+    const struct passwd *account = getpwuid(getuid());
+    struct buffer command = {0};
+
+    shell_join(&command, setup->command);
+    struct run run = {
+        .format_version = RECORD_FORMAT_VERSION,
+        .version = PACKAGE_VERSION,
+        .command = buffer_text(&command),
+        .launcher = setup->launcher,
+        .transport = setup->transport.name,
+        .user = account ? account->pw_name : getenv("USER"),
+        .started_unix_s = time(NULL),
+        .first_timer_ms = settings->time_count ? settings->times_ms[0] : UNKNOWN,
+        .sampling = settings->sampling,
+    };
+    int result = journal_open(&collector->journal, settings->output, &run, error);
+    buffer_release(&command);
+    return result;
+}
+
+struct collector *collector_create(const struct collector_setup *setup, struct error *error)
+{
+    struct collector *collector = xcalloc(1, sizeof *collector);
+
+    collector->settings = setup->settings;
+    collector->transport = setup->transport;
+    collector->rollcall = (struct rollcall){.journal = &collector->journal,
+                                            .peers = &collector->peers,
+                                            .excuses = setup->transport.excuses};
+    collector->rounds = (struct rounds){.base = setup->base,
+                                        .rollcall = &collector->rollcall,
+                                        .timeout_ms = setup->settings->sampling.timeout_ms,
+                                        .closed = on_round_closed,
+                                        .context = collector};
+    collector->timer = timer_new(setup->base, on_timer, collector);
+    if (open_journal(collector, setup, error) < 0) {
+        collector_destroy(collector);
+        return NULL;
+    }
+    return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    timer_free(collector->timer);
+    rounds_release(&collector->rounds);
+    rollcall_release(&collector->rollcall);
+    peers_release(&collector->peers);
+    journal_close(&collector->journal);
+    free(collector);
+}
+
+void collector_start(struct collector *collector)
+{
+    if (collector->started)
+        return;
+    collector->started = true;
+    collector->journal.origin_ms = now_ms();
+    arm_timer(collector);
+}
+
+/* The field that says which node an entry is from; NULL if it has none. */
+static int32_t *sender_field(struct entry *entry)
+{
+    switch (entry->kind) {
+    case ENTRY_NODE:
+        return &entry->node.id;
+    case ENTRY_READING:
+        return &entry->reading.node;
+    case ENTRY_UPDATE:
+        return &entry->update.node;
+    case ENTRY_INCIDENT:
+        return &entry->incident.node;
+    case ENTRY_TALLY:
+        return &entry->tally.node;
+    default:
+        return NULL;
+    }
+}
+
+static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry)
+{
+    peer_align(peer, entry, journal_now(&collector->journal));
+    if (entry->kind == ENTRY_NODE) {
+        if (journal_add(&collector->journal, entry)) {
+            peer->host = entry->node.host;
+            peers_set_state(&collector->peers, peer, PEER_LIVE);
+        }
+    } else if (peer->state != PEER_LIVE) {
+        return;
+    } else if (entry->kind == ENTRY_READING) {
+        rounds_answer(&collector->rounds, entry);
+    } else {
+        journal_add(&collector->journal, entry);
+    }
+}
+
+static void expect_node(struct collector *collector, const struct expect *expect)
+{
+    struct peer *peer = peers_at(&collector->peers, expect->node);
+
+    if (peer && peer->state == PEER_ABSENT) {
+        peer->host = expect->host ? expect->host : "(unknown host)";
+        peers_set_state(&collector->peers, peer, PEER_EXPECTED);
+    }
+}
+
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error)
+{
+    struct entry entry;
+
+    if (wire_decode(message, length, &collector->journal.record.arena, &entry, error) < 0)
+        return -1;
+    int32_t *sender = sender_field(&entry);
+    if (sender && from != UNKNOWN)
+        *sender = from;
+    struct peer *peer = sender ? peers_at(&collector->peers, *sender) : NULL;
+    if (peer)
+        take_from_node(collector, peer, &entry);
+    else if (entry.kind == ENTRY_STEP)
+        journal_add(&collector->journal, &entry);
+    else if (entry.kind == ENTRY_EXPECT && from == UNKNOWN)
+        expect_node(collector, &entry.expect);
+    else
+        return fail(error, "a message is of a kind that nodes do not send");
+    journal_flush(&collector->journal);
+    return 0;
+}
+
+/* A job can end by itself just as we order it to. What it said then is worth more than our
+ * verdict: any failure that our own signals do not explain, or a success that left no rank to read.
+ */
+static bool ended_by_itself(const struct collector *collector, int32_t job_status)
+{
+    if (collector->verdict != OUTCOME_ABORTED)
+        return collector->verdict == OUTCOME_UNKNOWN;
+    if (job_status > 0 && job_status != 128 + SIGTERM && job_status != 128 + SIGKILL)
+        return true;
+    const struct record *record = &collector->journal.record;
+    const struct snapshot *last = &record->snapshots[collector->next_to_show - 1];
+    size_t exited = 0;
+    for (size_t i = 0; i < last->reading_count; i++) {
+        for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
+            if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
+                return false;
+    }
+    return job_status == 0 && exited > 0 && last->gap_count == 0;
+}
+
+int collector_finish(struct collector *collector, int32_t job_status)
+{
+    static const char too_late[] = "the job ended before an answer came";
+    struct end end = {collector->verdict, collector->verdict_status,
+                      journal_now(&collector->journal), UNKNOWN};
+
+    collector->finishing = true;
+    collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late};
+    rounds_close_all(&collector->rounds);
+    collector->rollcall.excuses = collector->transport.excuses;
+    if (ended_by_itself(collector, job_status)) {
+        end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
+                      : job_status          ? OUTCOME_FAILED
+                                            : OUTCOME_FINISHED;
+        end.exit_status = job_status;
+    }
+    end.collector_cpu_us = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+    journal_add(&collector->journal, &(struct entry){ENTRY_END, .end = end});
+    journal_flush(&collector->journal);
+    display_closing(collector->settings->format, &collector->journal.record);
+    return end.exit_status;
+}

@@ -1,0 +1,43 @@
+/* The job's collector: it keeps the timers, asks the nodes, records and prints what they say, and
+ * decides when the job is to end. It knows nothing of PMIx or sockets. */
+#ifndef JOB_COLLECTOR_H
+#define JOB_COLLECTOR_H
+
+#include "job/rollcall.h"
+
+struct event_base;
+struct collector;
+
+struct transport {
+    const char *name;
+    /* Take an order to every node. ORDER_STOP comes once, and the transport then ends the job. */
+    void (*broadcast)(void *context, const struct order *order);
+    void *context;
+    struct excuses excuses;
+};
+
+struct collector_setup {
+    struct event_base *base;
+    const struct settings *settings; /* must outlive the collector */
+    struct transport transport;
+    char *const *command; /* NULL-terminated */
+    const char *launcher; /* or NULL */
+};
+
+/* Create the record's file, if one was asked for. NULL if it cannot be written. */
+struct collector *collector_create(const struct collector_setup *setup, struct error *error);
+void collector_destroy(struct collector *collector);
+
+/* The job is launched: time starts now. Later calls do nothing. */
+void collector_start(struct collector *collector);
+
+/* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node
+ * cannot speak for another, except through a transport that passes UNKNOWN. */
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error);
+
+/* The job has ended with `job_status`, which is UNKNOWN if its launcher was killed. Print the
+ * closing report, finish the record, and return the status to exit with. */
+int collector_finish(struct collector *collector, int32_t job_status);
+
+#endif

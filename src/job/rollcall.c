@@ -1,0 +1,172 @@
+#include "job/rollcall.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+
+enum {
+    MAX_STEP_SIZE = 1 << 26,
+    MAX_LIST_LENGTH = 400
+};
+
+/* Which ranks of one step were seen. */
+struct attendance {
+    const struct step *step;
+    unsigned char *seen;
+    bool current; /* some rank of it is in the snapshot, so it is not an earlier or later step */
+};
+
+struct sheet {
+    struct rollcall *rollcall;
+    int32_t round;
+    struct attendance *steps;
+    size_t step_count;
+    struct table by_name;
+    bool host_missing;
+};
+
+void rollcall_release(struct rollcall *rollcall)
+{
+    free(rollcall->farewells);
+}
+
+static void add_gap(struct sheet *sheet, struct gap gap)
+{
+    struct journal *journal = sheet->rollcall->journal;
+
+    gap.round = sheet->round;
+    gap.host = journal_text(journal, gap.host);
+    gap.ranks = journal_text(journal, gap.ranks);
+    gap.cause = journal_text(journal, gap.cause);
+    sheet->host_missing |= gap.host != NULL;
+    journal_add(journal, &(struct entry){ENTRY_GAP, .gap = gap});
+}
+
+static void tick(struct sheet *sheet, const char *step, int32_t rank, bool current)
+{
+    struct attendance *attendance = step ? table_get(&sheet->by_name, step, strlen(step)) : NULL;
+
+    if (attendance && rank >= 0 && rank < attendance->step->size) {
+        attendance->seen[rank] = 1;
+        attendance->current |= current;
+    }
+}
+
+static void tick_reading(struct sheet *sheet, const struct reading *reading, bool current)
+{
+    for (size_t i = 0; i < reading->rank_count; i++)
+        tick(sheet, reading->ranks[i].step, reading->ranks[i].rank, current);
+}
+
+static void open_sheet(struct sheet *sheet)
+{
+    const struct rollcall *rollcall = sheet->rollcall;
+    const struct record *record = &rollcall->journal->record;
+
+    sheet->steps = xcalloc(record->step_count, sizeof *sheet->steps);
+    for (size_t i = 0; i < record->step_count; i++) {
+        const struct step *step = &record->steps[i];
+
+        if (step->size <= 0 || step->size > MAX_STEP_SIZE)
+            continue;
+        struct attendance *attendance = &sheet->steps[sheet->step_count++];
+        *attendance = (struct attendance){step, xcalloc((size_t)step->size, 1), false};
+        if (table_put(&sheet->by_name, step->name, strlen(step->name), attendance) < 0)
+            out_of_memory();
+    }
+    for (size_t i = 0; i < rollcall->farewell_count; i++)
+        tick_reading(sheet, &rollcall->farewells[i], sheet->round == UNKNOWN);
+}
+
+static void list_unseen(const struct attendance *attendance, struct buffer *list)
+{
+    for (int32_t first = 0; first < attendance->step->size; first++) {
+        int32_t last = first;
+
+        if (attendance->seen[first])
+            continue;
+        if (list->length > MAX_LIST_LENGTH) {
+            buffer_add_text(list, ",...");
+            return;
+        }
+        while (last + 1 < attendance->step->size && !attendance->seen[last + 1])
+            last++;
+        buffer_printf(list, "%s%d", list->length ? "," : "", first);
+        if (last > first)
+            buffer_printf(list, "-%d", last);
+        first = last;
+    }
+}
+
+static void close_sheet(struct sheet *sheet, int64_t time_ms)
+{
+    for (size_t i = 0; i < sheet->step_count; i++) {
+        const struct attendance *attendance = &sheet->steps[i];
+        struct buffer list = {0};
+
+        if (attendance->current)
+            list_unseen(attendance, &list);
+        if (list.length)
+            add_gap(sheet,
+                    (struct gap){.time_ms = time_ms,
+                                 .ranks = list.data,
+                                 .step = attendance->step->name,
+                                 .cause = sheet->host_missing
+                                              ? "they probably run on the hosts that are missing"
+                                              : sheet->rollcall->excuses.absent_ranks});
+        buffer_release(&list);
+        free(attendance->seen);
+    }
+    free(sheet->steps);
+    table_release(&sheet->by_name);
+}
+
+static const char *cause_of_silence(const struct rollcall *rollcall, const struct peer *peer)
+{
+    if (peer->state == PEER_LOST)
+        return peer->cause;
+    return peer->state == PEER_LIVE ? rollcall->excuses.fell_silent : rollcall->excuses.never_spoke;
+}
+
+void rollcall_snapshot(struct rollcall *rollcall, int32_t round)
+{
+    const struct snapshot *snapshot = &rollcall->journal->record.snapshots[round];
+    struct sheet sheet = {.rollcall = rollcall, .round = round};
+
+    open_sheet(&sheet);
+    for (size_t id = 0; id < rollcall->peers->count; id++) {
+        const struct peer *peer = &rollcall->peers->all[id];
+
+        if ((peer_is_awaited(peer) || peer->state == PEER_LOST) &&
+            !snapshot_reading(snapshot, (int32_t)id))
+            add_gap(&sheet, (struct gap){.time_ms = snapshot->round.time_ms,
+                                         .host = peer->host,
+                                         .cause = cause_of_silence(rollcall, peer)});
+    }
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        tick_reading(&sheet, snapshot->readings[i], true);
+    close_sheet(&sheet, snapshot->round.time_ms);
+}
+
+void rollcall_timelines(struct rollcall *rollcall)
+{
+    const struct record *record = &rollcall->journal->record;
+    struct sheet sheet = {.rollcall = rollcall, .round = UNKNOWN};
+
+    open_sheet(&sheet);
+    for (size_t id = 0; id < rollcall->peers->count; id++) {
+        const struct peer *peer = &rollcall->peers->all[id];
+
+        if (peer->state == PEER_EXPECTED || peer->state == PEER_LOST)
+            add_gap(&sheet, (struct gap){.time_ms = peer->latest_ms,
+                                         .host = peer->host,
+                                         .cause = cause_of_silence(rollcall, peer)});
+    }
+    for (size_t i = 0; i < record->update_count; i++)
+        for (size_t j = 0; j < record->updates[i]->track_count; j++)
+            tick(&sheet, record->updates[i]->tracks[j].step, record->updates[i]->tracks[j].rank,
+                 true);
+    close_sheet(&sheet, 0);
+}

@@ -1,0 +1,32 @@
+/* Naming the hosts and ranks that should have reported and did not. */
+#ifndef JOB_ROLLCALL_H
+#define JOB_ROLLCALL_H
+
+#include "job/journal.h"
+#include "job/peers.h"
+
+/* The likely causes, which only the transport knows. */
+struct excuses {
+    const char *never_spoke;  /* a host */
+    const char *fell_silent;  /* a host */
+    const char *absent_ranks; /* on hosts that answered, or on hosts unknown */
+};
+
+/* Zero it, then set the first three. */
+struct rollcall {
+    struct journal *journal;
+    const struct peers *peers;
+    struct excuses excuses;
+    struct reading *farewells; /* of nodes that left: their ranks have ended and are not missed */
+    size_t farewell_count;
+};
+
+void rollcall_release(struct rollcall *rollcall);
+
+/* Record a gap for everything that a snapshot lacks. */
+void rollcall_snapshot(struct rollcall *rollcall, int32_t round);
+
+/* The same for the timelines, at the end of the run. */
+void rollcall_timelines(struct rollcall *rollcall);
+
+#endif

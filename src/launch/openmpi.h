@@ -1,0 +1,30 @@
+/* Getting the component into an Open MPI for one run, with nothing enabled beforehand. */
+#ifndef LAUNCH_OPENMPI_H
+#define LAUNCH_OPENMPI_H
+
+#include <limits.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* What the component reported from inside the launcher. */
+struct openmpi {
+    bool is_prrte; /* Open MPI 5 */
+    char pmix_version[128];
+    char agent[PATH_MAX]; /* the command that starts a daemon, from the user's or site's settings */
+};
+
+/* Whether a command's name is one that Open MPI's launcher goes by. */
+bool openmpi_may_be(const char *command);
+
+/* Start the launcher, with no job, to see whether it loads the component. With `lend` it is
+ * offered ours; without, it must find one that was enabled. The error says why not. */
+int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct error *error);
+
+/* Set our environment so that `argv`'s launcher and daemons load the component. The user's
+ * component path and launch agent are kept; an agent given in `argv` is replaced by a string in
+ * the arena. */
+int openmpi_lend_component(const struct openmpi *found, char **argv, struct arena *arena,
+                           struct error *error);
+
+#endif

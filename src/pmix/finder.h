@@ -1,0 +1,27 @@
+/* Keeps a sampler's ranks in step with the daemon's table of local processes. */
+#ifndef PMIX_FINDER_H
+#define PMIX_FINDER_H
+
+#include "node/sampler.h"
+
+/* Zero it, then set `sampler`. */
+struct finder {
+    struct sampler *sampler;
+    struct arena announced; /* the steps that the collector has been told of */
+    pid_t newest_pid;
+    pid_t newest_child;
+    int looks_owed;
+    bool unsettled; /* a rank is listed that has not started */
+    int64_t pause_ms;
+    int64_t next_ms;
+};
+
+void finder_release(struct finder *finder);
+
+/* Ask the daemon now. */
+void finder_refresh(struct finder *finder);
+
+/* Ask it if that is due. Returns when to call again. */
+int64_t finder_run(struct finder *finder);
+
+#endif

@@ -1,0 +1,159 @@
+#include "pmix/worker.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "pmix/finder.h"
+#include "pmix/host.h"
+#include "pmix/relay.h"
+#include "pmix/tables.h"
+#include "record/wire.h"
+
+enum {
+    STOP_PATIENCE_S = 2
+};
+
+static struct {
+    pthread_t thread;
+    bool running;
+    int mail;
+    struct sampling sampling;
+    struct sampler *sampler;
+    struct finder finder;
+    struct relay relay;
+    bool is_launcher;
+    uint32_t published;
+    uint32_t delivered;
+} worker;
+
+static void send_message(void *context, const void *message, size_t length)
+{
+    (void)context;
+    if (worker.is_launcher)
+        relay_forward(&worker.relay, message, length);
+    else if (!mailbox_is_closed() && host_publish(worker.published, message, length))
+        worker.published++;
+}
+
+static void obey(void *context, const void *message, size_t length)
+{
+    struct arena arena = {0};
+    struct entry entry;
+
+    (void)context;
+    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
+        if (entry.order.kind == ORDER_READ)
+            finder_refresh(&worker.finder);
+        sampler_obey(worker.sampler, &entry.order);
+    }
+    arena_release(&arena);
+}
+
+static void read_mail(void)
+{
+    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
+        switch (letter->kind) {
+        case LETTER_ORDER:
+            obey(NULL, letter->bytes, letter->length);
+            break;
+        case LETTER_ANSWER:
+            relay_take_answer(&worker.relay, letter);
+            break;
+        case LETTER_DELIVERED:
+            worker.delivered++;
+            break;
+        }
+    }
+}
+
+static void serve(void)
+{
+    while (!mailbox_is_closed()) {
+        int64_t next = finder_run(&worker.finder);
+
+        if (worker.is_launcher)
+            next = min64(next, relay_run(&worker.relay));
+        struct pollfd watched[] = {
+            {worker.mail, POLLIN, 0},
+            {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
+        };
+        poll(watched, COUNT_OF(watched), ms_until(next));
+        if (watched[0].revents)
+            read_mail();
+        if (watched[1].revents && !mailbox_is_closed())
+            relay_take_order(&worker.relay);
+    }
+}
+
+static void *work(void *unused)
+{
+    if (host_connect()) {
+        if (!worker.is_launcher)
+            host_listen();
+        worker.finder.sampler = worker.sampler = sampler_create(&(struct site_setup){
+            .node = (int32_t)host_self()->rank,
+            .daemon = getpid(),
+            .messages_cost = !worker.is_launcher,
+            .reserved_bytes = UNKNOWN,
+            .sampling = worker.sampling,
+            .send = send_message,
+        });
+    }
+    if (worker.sampler) {
+        serve();
+        read_mail();
+    } else if (worker.is_launcher && !mailbox_is_closed()) {
+        say("this launcher's PMIx server lacks what we need, so there will be no profile; the job "
+            "goes on");
+    }
+    mailbox_close();
+    relay_release(&worker.relay);
+    finder_release(&worker.finder);
+    sampler_destroy(worker.sampler);
+    return unused;
+}
+
+int worker_start(const struct sampling *sampling, int collector, struct error *error)
+{
+    sigset_t all;
+    sigset_t before;
+
+    worker.sampling = *sampling;
+    worker.is_launcher = collector >= 0;
+    worker.relay = (struct relay){.collector = collector, .obey = obey};
+    worker.mail = mailbox_open();
+    if (worker.mail < 0)
+        return fail(error, "cannot make a descriptor: %s", strerror(errno));
+    /* The thread inherits this mask, and so never takes a signal meant for the host. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int problem = pthread_create(&worker.thread, NULL, work, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (problem) {
+        mailbox_close();
+        return fail(error, "cannot start a thread: %s", strerror(problem));
+    }
+    worker.running = true;
+    pthread_setname_np(worker.thread, "memprofile");
+    return 0;
+}
+
+void worker_stop(void)
+{
+    struct timespec deadline;
+
+    if (!worker.running)
+        return;
+    worker.running = false;
+    mailbox_close();
+    tables_shut();
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += STOP_PATIENCE_S;
+    pthread_timedjoin_np(worker.thread, NULL, &deadline);
+}
