@@ -1,5 +1,6 @@
 #include "pmix/host.h"
 
+#include <dlfcn.h>
 #include <pmix.h>
 #include <poll.h>
 #include <stdio.h>
@@ -207,7 +208,12 @@ static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count,
 void host_terminate(void)
 {
     static pmix_info_t terminate;
+    /* Open MPI 4 sets this itself on Ctrl-C. Without it, it treats the ranks that it has just
+     * killed as failures, and prints an internal error while trying to tell the others. */
+    bool *ordered = dlsym(RTLD_DEFAULT, "orte_job_term_ordered");
 
+    if (ordered)
+        *ordered = true;
     terminate = flag_info(PMIX_JOB_CTRL_TERMINATE);
     pmix_host_server.job_control(&self, NULL, 0, &terminate, 1, on_terminated, NULL);
 }
