@@ -33,7 +33,7 @@ install_privately() {
     configure_build
     step "building"
     rm -rf "$build/installed"
-    run_make install DESTDIR="$build/installed" >/dev/null
+    run_make install LIBTOOLFLAGS=--no-warnings DESTDIR="$build/installed" >/dev/null
     # shellcheck disable=SC2034 # for the caller
     installed=$build/installed$(make_variable prefix)
 }

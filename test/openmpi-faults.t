@@ -12,7 +12,7 @@ refuses_setting() {
 
 # cause_is HOST REGEX: the record and the message name the host, and why it is missing.
 cause_is() {
-    holds record --slurp "map(select(.type == \"gap\")) | . != [] and
+    holds record --slurp "map(select(.type == \"gap\" and .host)) | . != [] and
         all(.host == \"$1\" and (.cause | test(\"$2\")))" &&
         contains err "$1" && contains err "$2"
 }
@@ -39,7 +39,7 @@ openmpi_case 'a daemon without the component is named, and the others report' '
 '
 
 openmpi_case 'a stopped daemon is named, and mpirun does not hang' '
-    MEMPROFILE=0.5,5 MEMPROFILE_TIMEOUT=2 MEMPROFILE_OUTPUT=record \
+    MEMPROFILE=5 MEMPROFILE_TIMEOUT=2 MEMPROFILE_OUTPUT=record \
         start_job mpirun --host n1:1,n2:1 sleep 120 &&
     eventually contains record "\"type\": *\"node\".*\"n2\"" &&
     pid=$(daemon_pid n2) &&

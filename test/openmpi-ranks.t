@@ -34,7 +34,7 @@ openmpi_case 'a rank that has exited is said to have' '
     eventually rank_1_is_unknown &&
     no_zero_sizes &&
     { memprofile report record >table 2>&1 || test $? = 3; } &&
-    contains table "exited|ended"
+    contains table "^Exited +rank 1$"
 '
 
 openmpi_case 'ranks and their children that exit during readings never show as 0' '
