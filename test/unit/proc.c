@@ -97,8 +97,7 @@ static void descendants_count_after_pids_wrap(void **state UNUSED)
 
 static int wait_for_ever(void *unused UNUSED)
 {
-    for (;;)
-        pause();
+    return pause();
 }
 
 /* On the real kernel. */
