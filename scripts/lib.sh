@@ -33,7 +33,8 @@ install_privately() {
     configure_build
     step "building"
     rm -rf "$build/installed"
-    run_make install LIBTOOLFLAGS=--no-warnings DESTDIR="$build/installed" >/dev/null
+    run_make >/dev/null
+    run_make install DESTDIR="$build/installed" 2>&1 >/dev/null | sed '/libtool --finish/d' >&2
     # shellcheck disable=SC2034 # for the caller
     installed=$build/installed$(make_variable prefix)
 }

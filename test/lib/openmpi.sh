@@ -49,6 +49,8 @@ job_ends_with() {
     local status=0
     eventually job_has_ended || complain "the job did not end; it said:" err || return
     wait "$job_pid" || status=$?
+    # Open MPI prints this, with or without us, when it loses a harmless race with its own child.
+    sed -i '/plm:[rs]sh: Warning: setpgid(.*) failed in parent/d' err
     [[ $status -eq $1 ]] || complain "the job's status is $status, not $1; it said:" err
 }
 
