@@ -94,7 +94,7 @@ int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct
     char *folder = mkdtemp(strchr(scratch, '=') + 1);
     char *argv[] = {(char *)launcher, "--host", "localhost", "-n", "1", "true", NULL};
     char *settings[] = {scratch,
-                        PROBE_VARIABLE "=1",
+                        (PROBE_VARIABLE "=1"),
                         "MEMPROFILE=",
                         "OMPI_ALLOW_RUN_AS_ROOT=1",
                         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",

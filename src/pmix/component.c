@@ -106,7 +106,8 @@ static void start_in_launcher(enum host_kind host)
     if (legacy)
         when = getenv("OMPI_MEMPROFILE");
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || find_signal() || getenv("OMPI_COMM_WORLD_RANK"))
+    if (settings_is_off(when) || getenv(ACTIVE_VARIABLE) || find_signal() ||
+        getenv("OMPI_COMM_WORLD_RANK"))
         return;
     if (settings_load(&settings, when, &error) < 0) {
         say("%s%s", legacy && text_starts_with(error.text, "MEMPROFILE:") ? "OMPI_" : "",
@@ -117,6 +118,7 @@ static void start_in_launcher(enum host_kind host)
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);
+        setenv(ACTIVE_VARIABLE, "1", 1);
         signal_daemons(host == HOST_ORTERUN ? SIGNAL_ORTE : SIGNAL_PRRTE, &settings.sampling);
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)

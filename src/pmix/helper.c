@@ -84,7 +84,7 @@ int helper_start(const char *when, bool legacy, struct error *error)
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     int problem = spawn(argv, ends[1]);
     close(ends[1]);
-    int status = problem ? UNKNOWN : await_status();
+    int status = problem ? (int)UNKNOWN : await_status();
     if (status == STATUS_OK)
         return helper.socket;
     if (status != UNKNOWN)
@@ -97,7 +97,7 @@ int helper_start(const char *when, bool legacy, struct error *error)
 int helper_finish(int job_status)
 {
     struct entry end = {ENTRY_END, .end = {.exit_status = job_status}};
-    int status = stream_send_entry(helper.socket, &end) < 0 ? UNKNOWN : await_status();
+    int status = stream_send_entry(helper.socket, &end) < 0 ? (int)UNKNOWN : await_status();
     char nothing;
 
     /* Its socket closes as it exits, so nothing of ours outlasts the launcher. */
