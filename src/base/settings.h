@@ -9,9 +9,6 @@ enum {
     MAX_SNAPSHOT_TIMES = 256
 };
 
-/* Set for a job that is being profiled, so that a launcher within it starts no second profile. */
-#define ACTIVE_VARIABLE "MEMPROFILE_ACTIVE"
-
 enum live_format {
     LIVE_TABLE,
     LIVE_LEGACY,

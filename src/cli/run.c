@@ -84,7 +84,6 @@ static void parse_flags(int argc, char **argv)
         cli_usage_error(&run_command, "no command to run");
     if (settings_is_off(getenv("MEMPROFILE")))
         setenv("MEMPROFILE", "watch", 1);
-    unsetenv(ACTIVE_VARIABLE);
 }
 
 static int run(int argc, char **argv)

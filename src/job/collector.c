@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/shell.h"
 #include "job/display.h"
+#include "job/quota.h"
 #include "job/rounds.h"
 #include "job/timer.h"
 #include "record/wire.h"
@@ -21,6 +22,7 @@ struct collector {
     struct peers peers;
     struct rollcall rollcall;
     struct rounds rounds;
+    struct quota quota;
     struct event *timer;
     bool started;
     bool finishing;
@@ -48,6 +50,11 @@ static void stop_job(struct collector *collector, enum outcome verdict, int stat
     evtimer_del(collector->timer);
     journal_flush(&collector->journal);
     broadcast(collector, &(struct order){.kind = ORDER_STOP, .status = status});
+}
+
+static void on_limit(void *collector)
+{
+    stop_job(collector, OUTCOME_LIMIT, STATUS_LIMIT);
 }
 
 static int status_of_snapshots(const struct record *record)
@@ -140,6 +147,14 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
                                         .closed = on_round_closed,
                                         .context = collector};
+    collector->quota = (struct quota){.journal = &collector->journal,
+                                      .peers = &collector->peers,
+                                      .limit = setup->settings->sampling.limits.job,
+                                      .timeout_ms = setup->settings->sampling.timeout_ms,
+                                      .broadcast = broadcast,
+                                      .exceeded = on_limit,
+                                      .context = collector};
+    quota_start(&collector->quota, setup->base);
     collector->timer = timer_new(setup->base, on_timer, collector);
     if (open_journal(collector, setup, error) < 0) {
         collector_destroy(collector);
@@ -153,6 +168,7 @@ void collector_destroy(struct collector *collector)
     if (!collector)
         return;
     timer_free(collector->timer);
+    quota_release(&collector->quota);
     rounds_release(&collector->rounds);
     rollcall_release(&collector->rollcall);
     peers_release(&collector->peers);
@@ -188,6 +204,19 @@ static int32_t *sender_field(struct entry *entry)
     }
 }
 
+/* Once we have ordered the job to end, kills are our own doing and further breaches are no news. */
+static void take_incident(struct collector *collector, const struct entry *entry)
+{
+    enum incident_kind kind = entry->incident.kind;
+    bool is_limit = kind == INCIDENT_RANK_LIMIT || kind == INCIDENT_NODE_LIMIT;
+
+    if (collector->verdict != OUTCOME_UNKNOWN && (is_limit || kind == INCIDENT_KILLED))
+        return;
+    journal_add(&collector->journal, entry);
+    if (is_limit)
+        on_limit(collector);
+}
+
 static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry)
 {
     peer_align(peer, entry, journal_now(&collector->journal));
@@ -200,6 +229,10 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         return;
     } else if (entry->kind == ENTRY_READING) {
         rounds_answer(&collector->rounds, entry);
+    } else if (entry->kind == ENTRY_TALLY) {
+        quota_take(&collector->quota, peer, &entry->tally);
+    } else if (entry->kind == ENTRY_INCIDENT) {
+        take_incident(collector, entry);
     } else {
         journal_add(&collector->journal, entry);
     }
@@ -268,6 +301,8 @@ int collector_finish(struct collector *collector, int32_t job_status)
     collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late};
     rounds_close_all(&collector->rounds);
     collector->rollcall.excuses = collector->transport.excuses;
+    if (collector->settings->sampling.watch)
+        rollcall_timelines(&collector->rollcall);
     if (ended_by_itself(collector, job_status)) {
         end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
                       : job_status          ? OUTCOME_FAILED

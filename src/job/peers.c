@@ -26,7 +26,9 @@ struct peer *peers_at(struct peers *peers, int64_t id)
 void peers_set_state(struct peers *peers, struct peer *peer, enum peer_state state)
 {
     peers->awaited -= peer_is_awaited(peer);
+    peers->live -= peer->state == PEER_LIVE;
     peer->state = state;
+    peers->live += peer->state == PEER_LIVE;
     peers->awaited += peer_is_awaited(peer);
 }
 

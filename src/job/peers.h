@@ -19,6 +19,10 @@ struct peer {
     bool clock_known;
     int64_t offset_ms; /* add to its clock to get time since the launch */
     int64_t offset_taken_ms;
+    bool has_told; /* this and the next three are the quota's */
+    int64_t told_pss;
+    int64_t answered_pss;
+    int32_t tally_round;
     int64_t latest_ms; /* the last time converted, which later ones may not precede */
 };
 
@@ -26,6 +30,7 @@ struct peer {
 struct peers {
     struct peer *all; /* by node id */
     size_t count;
+    size_t live;
     size_t awaited; /* expected or live */
 };
 

@@ -154,19 +154,24 @@ void rollcall_timelines(struct rollcall *rollcall)
 {
     const struct record *record = &rollcall->journal->record;
     struct sheet sheet = {.rollcall = rollcall, .round = UNKNOWN};
+    bool ranks_missed = record->update_count == 0;
 
     open_sheet(&sheet);
-    for (size_t id = 0; id < rollcall->peers->count; id++) {
-        const struct peer *peer = &rollcall->peers->all[id];
-
-        if (peer->state == PEER_EXPECTED || peer->state == PEER_LOST)
-            add_gap(&sheet, (struct gap){.time_ms = peer->latest_ms,
-                                         .host = peer->host,
-                                         .cause = cause_of_silence(rollcall, peer)});
-    }
     for (size_t i = 0; i < record->update_count; i++)
         for (size_t j = 0; j < record->updates[i]->track_count; j++)
             tick(&sheet, record->updates[i]->tracks[j].step, record->updates[i]->tracks[j].rank,
                  true);
+    for (size_t i = 0; i < sheet.step_count; i++)
+        ranks_missed |= memchr(sheet.steps[i].seen, 0, (size_t)sheet.steps[i].step->size) != NULL;
+    for (size_t id = 0; id < rollcall->peers->count; id++) {
+        const struct peer *peer = &rollcall->peers->all[id];
+
+        /* A daemon without ranks has no reason to speak, and then no rank is missed. The launcher,
+         * node 0, has the component for sure. */
+        if (peer->state == PEER_LOST || (peer->state == PEER_EXPECTED && ranks_missed && id > 0))
+            add_gap(&sheet, (struct gap){.time_ms = peer->latest_ms,
+                                         .host = peer->host,
+                                         .cause = cause_of_silence(rollcall, peer)});
+    }
     close_sheet(&sheet, 0);
 }

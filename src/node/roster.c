@@ -174,6 +174,7 @@ void roster_count(struct roster *roster, struct rank *rank)
     gathered->spike_rss = max64(gathered->spike_rss, change.spike_rss);
     if (change.lost_rss > gathered->lost_rss) {
         gathered->lost_rss = change.lost_rss;
+        gathered->lost_pid = change.lost_pid;
         gathered->lost_status = change.lost_status;
     }
 }

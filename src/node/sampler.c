@@ -1,11 +1,18 @@
 #include "node/sampler.h"
 
 #include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "node/reading.h"
+#include "node/watcher.h"
 
 struct sampler {
     struct site site;
+    struct watcher *watcher; /* NULL if there are only snapshots */
+    int events;
+    int64_t next_pass_ms;
 };
 
 struct sampler *sampler_create(const struct site_setup *setup)
@@ -19,6 +26,12 @@ struct sampler *sampler_create(const struct site_setup *setup)
     site->fs.root = setup->root;
     site->roster.fs = &site->fs;
     site->topology = setup->root ? NULL : topology_load();
+    sampler->events = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->events < 0 ||
+        (setup->sampling.watch && !(sampler->watcher = watcher_create(site, sampler->events)))) {
+        sampler_destroy(sampler);
+        return NULL;
+    }
     return sampler;
 }
 
@@ -26,6 +39,9 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    watcher_destroy(sampler->watcher);
+    if (sampler->events >= 0)
+        close(sampler->events);
     topology_destroy(sampler->site.topology);
     roster_release(&sampler->site.roster);
     procfs_release(&sampler->site.fs);
@@ -45,6 +61,7 @@ void sampler_announce(struct sampler *sampler, const struct step *step)
 void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number, pid_t pid)
 {
     roster_enter(&sampler->site.roster, step, number, pid);
+    sampler->next_pass_ms = 0;
 }
 
 static void answer_round(struct sampler *sampler, int32_t round)
@@ -63,4 +80,57 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
 {
     if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
+    else if (!sampler->watcher)
+        return;
+    else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)
+        watcher_pass(sampler->watcher, now_ms(), order);
+    else if (order->kind == ORDER_ALLOW)
+        watcher_allow(sampler->watcher, order->bytes);
+    else if (order->kind == ORDER_STOP)
+        sampler_flush(sampler);
+}
+
+void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
+{
+    struct rank *rank =
+        sampler->watcher ? roster_enter(&sampler->site.roster, step, number, 0) : NULL;
+
+    if (rank) {
+        watcher_rank_finishing(sampler->watcher, rank);
+        sampler->next_pass_ms = 0;
+    }
+}
+
+void sampler_flush(struct sampler *sampler)
+{
+    if (sampler->watcher) {
+        watcher_hurry(sampler->watcher);
+        watcher_pass(sampler->watcher, now_ms(), NULL);
+    }
+}
+
+int64_t sampler_run(struct sampler *sampler)
+{
+    struct epoll_event ready[16];
+
+    while (epoll_wait(sampler->events, ready, COUNT_OF(ready), 0) > 0)
+        sampler->next_pass_ms = 0;
+    if (!sampler->watcher)
+        return NEVER;
+    int64_t now = now_ms();
+    if (now >= sampler->next_pass_ms) {
+        int64_t interval = sampler->site.setup.sampling.interval_ms;
+        /* A rank between fork and exec is looked at again soon, as it may not live long. */
+        for (size_t i = 0; i < sampler->site.roster.count; i++)
+            if (sampler->site.roster.ranks[i]->pid && !sampler->site.roster.ranks[i]->started)
+                interval = min64(interval, 5);
+        watcher_pass(sampler->watcher, now, NULL);
+        sampler->next_pass_ms = now + interval;
+    }
+    return sampler->next_pass_ms;
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->events;
 }

@@ -24,4 +24,14 @@ void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number,
 
 void sampler_obey(struct sampler *sampler, const struct order *order);
 
+/* A rank is about to exit, so it is sampled once more. When it is the last, everything is sent. */
+void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number);
+
+/* Sample now and send everything, as the node is going down. */
+void sampler_flush(struct sampler *sampler);
+
+/* Do what is due, and return when to call again; call sooner if sampler_fd becomes readable. */
+int64_t sampler_run(struct sampler *sampler);
+int sampler_fd(const struct sampler *sampler);
+
 #endif

@@ -121,6 +121,7 @@ static void note_loss(const struct member *member, struct procfs *fs, struct tre
     if (max64(member->now.rss, 1) <= change->lost_rss)
         return;
     change->lost_rss = max64(member->now.rss, 1);
+    change->lost_pid = member->identity.pid;
     bool found = process_identify(fs, member->identity.pid, &corpse) == 0 &&
                  corpse.start_ticks == member->identity.start_ticks;
     change->lost_status = found ? corpse.wait_status : (int32_t)UNKNOWN;

@@ -15,9 +15,10 @@ struct member {
 
 /* What one pass over the cheap counters saw change. */
 struct tree_change {
-    int64_t stirred;     /* bytes whose sharing may have changed: forks, exits, copies on write */
-    int64_t spike_rss;   /* the tree's RSS at a peak since the last pass, or 0 */
-    int64_t lost_rss;    /* of the largest process that has gone, or 0 */
+    int64_t stirred;   /* bytes whose sharing may have changed: forks, exits, copies on write */
+    int64_t spike_rss; /* the tree's RSS at a peak since the last pass, or 0 */
+    int64_t lost_rss;  /* of the largest process that has gone, or 0 */
+    pid_t lost_pid;
     int32_t lost_status; /* its wait status, or UNKNOWN */
 };
 

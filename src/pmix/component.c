@@ -16,6 +16,7 @@
 #include "pmix/host.h"
 
 #include "pmix/worker.h"
+#include "proc/process.h"
 #include "record/wire.h"
 
 /* ssh passes no environment, but each Open MPI forwards variables of its own prefix to its
@@ -28,6 +29,11 @@ enum host_kind {
     HOST_ORTERUN,
     HOST_PRTERUN,
     HOST_DAEMON
+};
+
+struct search {
+    struct procfs fs;
+    bool found;
 };
 
 static pid_t launcher_pid;
@@ -95,6 +101,29 @@ static void on_launcher_exit(int job_status, void *unused)
         _exit(status);
 }
 
+static bool spot_our_thread(void *context, pid_t task)
+{
+    struct search *search = context;
+    struct identity thread;
+
+    search->found = process_identify(&search->fs, task, &thread) == 0 && thread.is_thread &&
+                    strcmp(thread.name, WORKER_NAME) == 0;
+    return !search->found;
+}
+
+/* By ancestry, as a rank must clear Open MPI's variables before it can start a launcher. */
+static bool is_inside_profiled_job(void)
+{
+    struct search search = {0};
+    struct identity ancestor = {.parent = getppid()};
+
+    while (!search.found && ancestor.parent > 0 &&
+           process_identify(&search.fs, ancestor.parent, &ancestor) == 0)
+        procfs_each_pid(&search.fs, spot_our_thread, &search, "/proc/%d/task", ancestor.pid);
+    procfs_release(&search.fs);
+    return search.found;
+}
+
 static void start_in_launcher(enum host_kind host)
 {
     const char *when = getenv("MEMPROFILE");
@@ -106,8 +135,7 @@ static void start_in_launcher(enum host_kind host)
     if (legacy)
         when = getenv("OMPI_MEMPROFILE");
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || getenv(ACTIVE_VARIABLE) || find_signal() ||
-        getenv("OMPI_COMM_WORLD_RANK"))
+    if (settings_is_off(when) || find_signal() || is_inside_profiled_job())
         return;
     if (settings_load(&settings, when, &error) < 0) {
         say("%s%s", legacy && text_starts_with(error.text, "MEMPROFILE:") ? "OMPI_" : "",
@@ -118,7 +146,7 @@ static void start_in_launcher(enum host_kind host)
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);
-        setenv(ACTIVE_VARIABLE, "1", 1);
+
         signal_daemons(host == HOST_ORTERUN ? SIGNAL_ORTE : SIGNAL_PRRTE, &settings.sampling);
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)

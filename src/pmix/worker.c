@@ -8,15 +8,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "pmix/finder.h"
-#include "pmix/host.h"
+#include "pmix/hooks.h"
 #include "pmix/relay.h"
 #include "pmix/tables.h"
 #include "record/wire.h"
 
 enum {
-    STOP_PATIENCE_S = 2
+    STOP_PATIENCE_S = 2,
+    LONGEST_HOLD_MS = 1000 /* a PMIx client stops waiting after two seconds */
 };
 
 static struct {
@@ -30,6 +32,9 @@ static struct {
     bool is_launcher;
     uint32_t published;
     uint32_t delivered;
+    struct finalized *held; /* ranks that wait until the launcher has our last figures */
+    size_t held_count;
+    int64_t hold_until_ms;
 } worker;
 
 static void send_message(void *context, const void *message, size_t length)
@@ -55,6 +60,32 @@ static void obey(void *context, const void *message, size_t length)
     arena_release(&arena);
 }
 
+static void hold(const struct finalized *finalized)
+{
+    struct finalized *slot = APPEND(worker.held, worker.held_count);
+
+    if (!slot) {
+        finalized_release(finalized);
+        return;
+    }
+    *slot = *finalized;
+    if (worker.held_count == 1) {
+        worker.hold_until_ms = now_ms() + LONGEST_HOLD_MS;
+        finder_refresh(&worker.finder);
+    }
+    const struct roster *roster = &sampler_site(worker.sampler)->roster;
+    /* Tools connect to the daemon too, and are no ranks. */
+    if (table_get(&roster->names.strings, slot->rank.nspace, strlen(slot->rank.nspace)))
+        sampler_rank_finishing(worker.sampler, slot->rank.nspace, (int32_t)slot->rank.rank);
+}
+
+static void release_held(void)
+{
+    for (size_t i = 0; i < worker.held_count; i++)
+        finalized_release(&worker.held[i]);
+    worker.held_count = 0;
+}
+
 static void read_mail(void)
 {
     for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
@@ -68,6 +99,10 @@ static void read_mail(void)
         case LETTER_DELIVERED:
             worker.delivered++;
             break;
+        case LETTER_FINALIZED:
+            if (!mailbox_is_closed())
+                hold((const struct finalized *)letter->bytes);
+            break;
         }
     }
 }
@@ -75,13 +110,20 @@ static void read_mail(void)
 static void serve(void)
 {
     while (!mailbox_is_closed()) {
+        /* The sampler comes first: when a rank has died, its news must beat the teardown. */
+        sampler_run(worker.sampler);
         int64_t next = finder_run(&worker.finder);
-
+        next = min64(next, sampler_run(worker.sampler));
+        if (worker.delivered == worker.published || now_ms() >= worker.hold_until_ms)
+            release_held();
+        if (worker.held_count > 0)
+            next = min64(next, worker.hold_until_ms);
         if (worker.is_launcher)
             next = min64(next, relay_run(&worker.relay));
         struct pollfd watched[] = {
             {worker.mail, POLLIN, 0},
             {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
+            {sampler_fd(worker.sampler), POLLIN, 0},
         };
         poll(watched, COUNT_OF(watched), ms_until(next));
         if (watched[0].revents)
@@ -108,11 +150,18 @@ static void *work(void *unused)
     if (worker.sampler) {
         serve();
         read_mail();
+        if (worker.is_launcher)
+            sampler_flush(worker.sampler);
     } else if (worker.is_launcher && !mailbox_is_closed()) {
         say("this launcher's PMIx server lacks what we need, so there will be no profile; the job "
             "goes on");
     }
     mailbox_close();
+    /* If we failed to start, no rank may be left waiting for us. */
+    for (struct letter *letter; (letter = mailbox_take()); free(letter))
+        if (letter->kind == LETTER_FINALIZED && !worker.sampler)
+            finalized_release((const struct finalized *)letter->bytes);
+    free(worker.held);
     relay_release(&worker.relay);
     finder_release(&worker.finder);
     sampler_destroy(worker.sampler);
@@ -140,7 +189,9 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
         return fail(error, "cannot start a thread: %s", strerror(problem));
     }
     worker.running = true;
-    pthread_setname_np(worker.thread, "memprofile");
+    if (sampling->watch)
+        hooks_hold_finalize();
+    pthread_setname_np(worker.thread, WORKER_NAME);
     return 0;
 }
 

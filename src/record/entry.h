@@ -268,7 +268,8 @@ struct end {
 enum order_kind {
     ORDER_READ,    /* answer with a reading for `round`, or for `mark` */
     ORDER_RELEASE, /* every node has read `mark`: its callers may go on */
-    ORDER_TALLY,   /* answer with a true total, as a tally for `round` */
+    ORDER_TALLY,   /* answer with the total, as a tally for `round` */
+    ORDER_CONFIRM, /* the same, from true readings */
     ORDER_ALLOW,   /* send an alarm after growing by `bytes` over the last tally */
     ORDER_STOP,    /* end the job, with `status` */
 };

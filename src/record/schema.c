@@ -12,7 +12,8 @@ const char *const point_quality_names[] = {"measured", "estimated", "spike", NUL
 const char *const incident_kind_names[] = {"note",       "oom",       "killed", "rank_limit",
                                            "node_limit", "job_limit", NULL};
 static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
-static const char *const order_kind_names[] = {"read", "release", "tally", "allow", "stop", NULL};
+static const char *const order_kind_names[] = {"read",  "release", "tally", "confirm",
+                                               "allow", "stop",    NULL};
 
 _Static_assert(sizeof(enum outcome) == sizeof(int32_t), "enums are stored as int32_t");
 

@@ -1,0 +1,134 @@
+#include "node/guard.h"
+
+#include "base/clock.h"
+
+/* A job that sits just under a limit is walked at most a twentieth of the time. */
+enum {
+    REST_FACTOR = 20
+};
+
+static bool is_guarded(const struct rank *rank)
+{
+    return rank_is_running(rank) && rank->watched;
+}
+
+static int64_t doubt_of(const struct watch *watch, const struct rank *rank)
+{
+    return estimate_doubt(&rank->watched->estimate, &watch->pool, &rank->tree);
+}
+
+/* Walks are not simultaneous. Pages that gain a second user half-way, by a fork or an attach, can
+ * be counted in full for one and in half for the other. This bounds that error. */
+static int64_t counted_twice(struct watch *watch, const struct rank *only)
+{
+    struct roster *roster = &watch->site->roster;
+    int64_t error = 0;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+
+        if (!is_guarded(rank) || (only && rank != only))
+            continue;
+        struct counters before = rank->tree.sum;
+        int64_t inherited = rank->tree.inherited;
+        roster_count(roster, rank);
+        error +=
+            distance64(before.file + before.shmem, rank->tree.sum.file + rank->tree.sum.shmem) +
+            distance64(inherited, rank->tree.inherited);
+    }
+    return error;
+}
+
+/* The node's total by true readings, and at least that much; UNKNOWN if none could be had. */
+static int64_t confirmed_total(struct watch *watch)
+{
+    const struct roster *roster = &watch->site->roster;
+    int64_t total = UNKNOWN;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+
+        if (!is_guarded(rank))
+            continue;
+        watch_walk(watch, rank);
+        if (rank->watched->walked_now && rank->watched->sample.pss != UNKNOWN)
+            total = max64(total, 0) + rank->watched->sample.pss;
+    }
+    return total == UNKNOWN ? UNKNOWN : max64(total - counted_twice(watch, NULL), 0);
+}
+
+static void convict(struct guard *guard, struct watch *watch, const struct rank *rank,
+                    int64_t limit, int64_t pss)
+{
+    struct entry entry =
+        site_incident(watch->site, rank ? INCIDENT_RANK_LIMIT : INCIDENT_NODE_LIMIT, rank);
+
+    entry.incident.limit = limit;
+    entry.incident.pss = pss;
+    entry.incident.rss = rank ? rank->watched->sample.rss : watch_total(watch).rss;
+    site_send(watch->site, &entry);
+    guard->tripped = watch->urgent = true;
+}
+
+static void check_own_limits(struct guard *guard, struct watch *watch)
+{
+    const struct roster *roster = &watch->site->roster;
+    const struct limits *limits = &watch->site->setup.sampling.limits;
+    int64_t doubt = 0;
+
+    for (size_t i = 0; i < roster->count && !guard->tripped; i++) {
+        struct rank *rank = roster->ranks[i];
+
+        if (!is_guarded(rank) || rank->watched->sample.pss == UNKNOWN)
+            continue;
+        const struct point *sample = &rank->watched->sample;
+        doubt += doubt_of(watch, rank);
+        if (!limits->rank ||
+            min64(sample->pss + doubt_of(watch, rank), sample->rss) <= limits->rank)
+            continue;
+        watch_walk(watch, rank);
+        if (rank->watched->walked_now && sample->pss > limits->rank &&
+            sample->pss - counted_twice(watch, rank) > limits->rank)
+            convict(guard, watch, rank, limits->rank, sample->pss);
+    }
+    struct point total = watch_total(watch);
+    if (limits->node && !guard->tripped && min64(total.pss + doubt, total.rss) > limits->node) {
+        int64_t pss = confirmed_total(watch);
+
+        if (pss > limits->node)
+            convict(guard, watch, NULL, limits->node, pss);
+    }
+}
+
+static void tell(struct guard *guard, struct watch *watch, int32_t round, int64_t pss)
+{
+    guard->has_told = true;
+    guard->told_pss = max64(pss, 0);
+    site_send(watch->site, &(struct entry){ENTRY_TALLY, .tally = {watch->site->setup.node, round,
+                                                                  guard->told_pss}});
+}
+
+void guard_check(struct guard *guard, struct watch *watch, int64_t now)
+{
+    if (guard->tripped || watch->running == 0)
+        return;
+    if (now >= guard->rest_until_ms) {
+        int64_t start_us = thread_cpu_us();
+
+        check_own_limits(guard, watch);
+        guard->rest_until_ms = now + (thread_cpu_us() - start_us) * REST_FACTOR / 1000;
+    }
+    int64_t pss = watch_total(watch).pss;
+    /* The first alarm only asks for an allowance. */
+    if (watch->site->setup.sampling.limits.job &&
+        (!guard->has_told || (guard->allowance && pss > guard->told_pss + guard->allowance)))
+        tell(guard, watch, UNKNOWN, pss);
+}
+
+void guard_tally(struct guard *guard, struct watch *watch, const struct order *order)
+{
+    bool confirm = order->kind == ORDER_CONFIRM;
+
+    tell(guard, watch, order->round, confirm ? confirmed_total(watch) : watch_total(watch).pss);
+    watch->urgent |= confirm;
+}

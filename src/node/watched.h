@@ -1,0 +1,43 @@
+/* What a watching sampler keeps, shared by the parts that do the watching. */
+#ifndef NODE_WATCHED_H
+#define NODE_WATCHED_H
+
+#include "node/estimate.h"
+#include "node/series.h"
+#include "node/site.h"
+
+/* Of one rank. */
+struct watched {
+    struct estimate estimate;
+    struct series series;
+    struct point sample;   /* this pass's */
+    struct point previous; /* the one before */
+    bool walked_now;
+    bool finishing;     /* it has said that it is about to exit */
+    int64_t ended_ms;   /* or UNKNOWN */
+    int exit_watch;     /* or -1 */
+    size_t cgroup;      /* its position among the node's */
+    int64_t cgroup_rss; /* its size when that was looked up; 0 if it has not been */
+};
+
+struct watch {
+    struct site *site;
+    struct pool pool;
+    struct series node;
+    struct series daemon;
+    const char *daemon_problem;
+    struct cgroup_use cgroup;
+    int64_t unseen_rss;
+    int64_t cpu_us;
+    int64_t walks;
+    size_t running;
+    bool urgent; /* something happened that must be sent before the node can be torn down */
+};
+
+/* Take a true reading of a rank in this pass, whatever the budget, unless it has had one. */
+void watch_walk(struct watch *watch, struct rank *rank);
+
+/* The sum of the running ranks' samples in this pass. */
+struct point watch_total(const struct watch *watch);
+
+#endif

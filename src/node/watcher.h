@@ -1,0 +1,29 @@
+/* Following a node's ranks through a whole run, one pass over the cheap counters at a time. */
+#ifndef NODE_WATCHER_H
+#define NODE_WATCHER_H
+
+#include "node/site.h"
+
+struct watcher;
+
+/* `events` is an epoll descriptor, to which each rank's end is added with a NULL pointer. */
+struct watcher *watcher_create(struct site *site, int events);
+void watcher_destroy(struct watcher *watcher);
+
+/* Sample everything, enforce the limits, and send what is due. `tally` is an order to answer with
+ * this pass's figures, or NULL. */
+void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally);
+
+/* ORDER_ALLOW. */
+void watcher_allow(struct watcher *watcher, int64_t bytes);
+
+/* Have the next pass send everything. */
+void watcher_hurry(struct watcher *watcher);
+
+/* A rank is about to exit. Once all have said so, a pass sends everything. */
+void watcher_rank_finishing(struct watcher *watcher, struct rank *rank);
+
+/* A process of the rank, now gone or going, reached this RSS. */
+void watcher_rank_reached(struct rank *rank, int64_t max_rss);
+
+#endif

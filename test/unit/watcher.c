@@ -1,0 +1,260 @@
+/* The watching sampler, on a made-up machine and clock. */
+#include "machine.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "node/watched.h"
+#include "node/watcher.h"
+#include "record/wire.h"
+
+static struct site site;
+static struct watcher *watcher;
+static int64_t now;
+static struct {
+    struct arena arena;
+    struct incident incident;
+    size_t incidents;
+    struct update update;
+    size_t messages, bytes;
+} heard;
+
+static void hear(void *context UNUSED, const void *message, size_t length)
+{
+    struct entry entry;
+
+    assert_int_equal(wire_decode(message, length, &heard.arena, &entry, NULL), 0);
+    heard.messages++;
+    heard.bytes += length;
+    if (entry.kind == ENTRY_UPDATE)
+        heard.update = entry.update;
+    if (entry.kind == ENTRY_INCIDENT && heard.incidents++ == 0)
+        heard.incident = entry.incident;
+}
+
+static void pass(void)
+{
+    watcher_pass(watcher, now += 100, NULL);
+}
+
+/* The budget allows no walk but each rank's first. */
+static void start(const struct fake_process *ranks, int count, struct limits limits)
+{
+    site = (struct site){.setup = {.root = machine_root,
+                                   .send = hear,
+                                   .messages_cost = true,
+                                   .sampling = {.min_change_ppm = 20000, .limits = limits}},
+                         .fs.root = machine_root,
+                         .roster.fs = &site.fs};
+    for (int i = 0; i < count; i++) {
+        machine_process(&ranks[i]);
+        roster_enter(&site.roster, "job", i, ranks[i].pid);
+    }
+    now = now_ms();
+    watcher = watcher_create(&site, -1);
+    pass();
+}
+
+static int teardown(void **state)
+{
+    watcher_destroy(watcher);
+    roster_release(&site.roster);
+    procfs_release(&site.fs);
+    arena_release(&heard.arena);
+    memset(&heard, 0, sizeof heard);
+    return machine_teardown(state);
+}
+
+static const struct watched *rank(size_t index)
+{
+    return site.roster.ranks[index]->watched;
+}
+
+static void change(struct fake_process *process, long anon, long shmem)
+{
+    process->anon = anon;
+    process->shmem = shmem;
+    machine_process(process);
+}
+
+static void estimates_follow_sharing(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 1000, .pss = 1000},
+                                   {.pid = 11, .anon = 1000, .pss = 1000}};
+
+    machine_write("/proc/meminfo", "Shmem: 500 kB\n");
+    ranks[0].file = ranks[1].file = 4;
+    start(ranks, 2, (struct limits){0});
+    /* One segment that both map. */
+    machine_write("/proc/meminfo", "Shmem: 8500 kB\n");
+    change(&ranks[0], 3000, 8000);
+    change(&ranks[1], 1000, 8000);
+    pass();
+    assert_int_equal(rank(0)->sample.quality, POINT_ESTIMATED);
+    assert_int_equal(rank(0)->sample.pss, 7000 * KIB);
+    /* And a segment each. */
+    machine_write("/proc/meminfo", "Shmem: 12500 kB\n");
+    change(&ranks[0], 3000, 10000);
+    change(&ranks[1], 1000, 10000);
+    pass();
+    assert_int_equal(rank(0)->sample.pss, 9000 * KIB);
+    /* The peer's exit leaves it the whole of the first, with no change in its own counters. */
+    machine_write("/proc/meminfo", "Shmem: 10500 kB\n");
+    machine_exit(&ranks[1], 0);
+    pass();
+    assert_in_range(rank(0)->sample.pss, 13000 * KIB, 13004 * KIB);
+}
+
+static void a_spike_shows_through_the_high_water_mark(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 10000, .pss = 10000};
+
+    start(&process, 1, (struct limits){0});
+    process.hwm = 90000;
+    machine_process(&process);
+    pass();
+    pass();
+    const struct statistics *statistics = &rank(0)->series.statistics;
+    assert_int_equal(statistics->pss.high, 90000 * KIB);
+    assert_int_equal(statistics->peak_quality, POINT_SPIKE);
+    assert_int_equal(statistics->pss.mean, 10000 * KIB);
+    assert_int_equal(statistics->samples, 3);
+}
+
+static void only_a_true_reading_trips_a_limit(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    start(&process, 1, (struct limits){.rank = 50 * MIB});
+    change(&process, 1000, 80000);
+    pass();
+    assert_int_equal(heard.incidents, 0);
+    process.pss = 60000;
+    change(&process, 60000, 80000);
+    now += 60000;
+    pass();
+    assert_int_equal(heard.incident.kind, INCIDENT_RANK_LIMIT);
+    assert_int_equal(heard.incident.pss, 60000 * KIB);
+}
+
+static void write_cgroup_v2(void)
+{
+    machine_write("/proc/self/mountinfo",
+                  "30 1 0:26 / /sys/fs/c\\040g rw shared:4 - cgroup2 cgroup2 rw\n");
+    machine_write("/proc/10/cgroup", "0::/job/step/task\n");
+    machine_write("/sys/fs/c g/job/memory.max", "104857600\n");
+    machine_write("/sys/fs/c g/job/memory.current", "90000000\n");
+    machine_write(
+        "/sys/fs/c g/job/memory.stat",
+        "anon 5\nfile 40000000\nshmem 10000000\ninactive_file 20000000\nactive_file 10000000\n");
+    machine_write("/sys/fs/c g/job/step/memory.max", "max\n");
+    machine_write("/sys/fs/c g/job/step/memory.events", "oom 3\noom_kill 2\noom_group_kill 0\n");
+}
+
+static void cgroup_v2_tells_of_the_killer(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 9000, .pss = 9000};
+
+    write_cgroup_v2();
+    start(&process, 1, (struct limits){0});
+    assert_int_equal(heard.update.cgroup.limit, 100 * MIB);
+    assert_int_equal(heard.update.cgroup.cache, 30000000);
+    assert_int_equal(heard.update.cgroup.used, 60000000);
+    machine_write("/sys/fs/c g/job/step/memory.events", "oom 4\noom_kill 3\n");
+    machine_exit(&process, SIGKILL);
+    pass();
+    assert_int_equal(heard.incident.kind, INCIDENT_OOM);
+    assert_int_equal(heard.incident.limit, 100 * MIB);
+    assert_int_equal(heard.incident.pss, 9000 * KIB);
+    assert_true(heard.update.final);
+}
+
+static void another_kill_is_not_the_killers(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 9000, .pss = 9000};
+
+    write_cgroup_v2();
+    start(&process, 1, (struct limits){0});
+    machine_exit(&process, SIGKILL);
+    pass();
+    assert_int_equal(heard.incident.kind, INCIDENT_KILLED);
+}
+
+static void cgroup_v1_wins_on_a_hybrid_system(void **state UNUSED)
+{
+    write_cgroup_v2();
+    machine_write("/proc/self/mountinfo", "30 1 0:26 / /u rw - cgroup2 cgroup2 rw\n31 1 0:27 /box "
+                                          "/m rw - cgroup cgroup rw,cpu,memory\n");
+    machine_write("/proc/10/cgroup", "0::/job\n4:cpu,memory:/box/job\n");
+    machine_write("/m/memory.limit_in_bytes", "9223372036854771712\n");
+    machine_write("/m/job/memory.limit_in_bytes", "5000\n");
+    machine_write("/m/job/memory.usage_in_bytes", "900\n");
+    machine_write("/m/job/memory.stat",
+                  "active_file 1\ntotal_active_file 100\ntotal_inactive_file 200\n");
+    start(&(struct fake_process){.pid = 10, .anon = 9000, .pss = 9000}, 1, (struct limits){0});
+    assert_int_equal(heard.update.cgroup.limit, 5000);
+    assert_int_equal(heard.update.cgroup.used, 600);
+}
+
+static void a_restless_day_stays_within_the_allowance(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    start(&process, 1, (struct limits){0});
+    for (int i = 0; i < 2000; i++) {
+        change(&process, 100000 + i % 7 * 50000, 0);
+        now += 43100;
+        pass();
+        assert_in_range(rank(0)->series.count, 0, rank(0)->series.capacity);
+    }
+    assert_in_range(heard.messages * 2560 + heard.bytes * 3, MIB, 2 * MIB);
+    /* A new peak still goes out at once. */
+    change(&process, 430000, 0);
+    now += 1000;
+    pass();
+    assert_int_equal(heard.update.tracks[0].statistics.pss.high, 430000 * KIB);
+}
+
+static void thinning_keeps_the_extremes(void **state UNUSED)
+{
+    struct series series;
+    int64_t high = 0;
+    int64_t low = INT64_MAX;
+
+    start(NULL, 0, (struct limits){0});
+    series_init(&series, 32, 20000);
+    for (int64_t i = 0; i < 10000; i++) {
+        int64_t value = i == 1234 ? GIB : i == 4321 ? KIB : (100 + i % 2 * 50) * MIB;
+
+        series_add(&series, &(struct point){i * 100, value, value, value, POINT_ESTIMATED});
+    }
+    for (size_t i = 0; i < series.count; i++) {
+        high = max64(high, series.points[i].pss);
+        low = min64(low, series.points[i].pss);
+        assert_true(i == 0 || series.points[i - 1].time_ms < series.points[i].time_ms);
+    }
+    assert_in_range(series.count, 4, 32);
+    assert_true(series.thinned);
+    assert_int_equal(high, GIB);
+    assert_int_equal(low, KIB);
+    assert_in_range(series.statistics.pss.mean, 124 * MIB, 126 * MIB);
+    series_release(&series);
+}
+
+#define watcher_test(name) cmocka_unit_test_setup_teardown(name, machine_setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        watcher_test(estimates_follow_sharing),
+        watcher_test(a_spike_shows_through_the_high_water_mark),
+        watcher_test(only_a_true_reading_trips_a_limit),
+        watcher_test(cgroup_v2_tells_of_the_killer),
+        watcher_test(another_kill_is_not_the_killers),
+        watcher_test(cgroup_v1_wins_on_a_hybrid_system),
+        watcher_test(a_restless_day_stays_within_the_allowance),
+        watcher_test(thinning_keeps_the_extremes),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
