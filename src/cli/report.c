@@ -16,7 +16,8 @@ enum flag {
 enum format {
     FORMAT_TABLE,
     FORMAT_LEGACY,
-    FORMAT_JSON
+    FORMAT_JSON,
+    FORMAT_CSV
 };
 
 struct request {
@@ -26,15 +27,18 @@ struct request {
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy or json"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy, json or csv"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {
-    [FORMAT_TABLE] = "table", [FORMAT_LEGACY] = "legacy", [FORMAT_JSON] = "json", NULL};
+static const char *const formats[] = {[FORMAT_TABLE] = "table",
+                                      [FORMAT_LEGACY] = "legacy",
+                                      [FORMAT_JSON] = "json",
+                                      [FORMAT_CSV] = "csv",
+                                      NULL};
 
 static struct request parse_flags(int argc, char **argv)
 {
@@ -87,6 +91,9 @@ static int run(int argc, char **argv)
         break;
     case FORMAT_JSON:
         report_json(out, &record);
+        break;
+    case FORMAT_CSV:
+        report_csv(out, &record);
         break;
     }
     record_release(&record);

@@ -6,17 +6,23 @@
 #include "report/prose.h"
 #include "report/remarks.h"
 
+static void remark_gap(struct remarks *remarks, const struct gap *gap, bool with_step)
+{
+    struct topic topic = {"Missing", gap->cause, with_step ? gap->step : NULL};
+
+    if (gap->host)
+        remarks_add_host(remarks, &topic, gap->host);
+    else
+        remarks_add_ranks(remarks, &topic, gap->ranks);
+}
+
 static void remark_gaps(struct remarks *remarks, const struct summary *summary)
 {
     for (size_t i = 0; i < summary->snapshot->gap_count; i++) {
         const struct gap *gap = &summary->snapshot->gaps[i];
         bool unambiguous = summary->step_count == 1 && gap->step == summary->steps[0]->name;
-        struct topic topic = {"Missing", gap->cause, unambiguous ? NULL : gap->step};
 
-        if (gap->host)
-            remarks_add_host(remarks, &topic, gap->host);
-        else
-            remarks_add_ranks(remarks, &topic, gap->ranks);
+        remark_gap(remarks, gap, !unambiguous);
     }
 }
 
@@ -64,6 +70,49 @@ void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
         prose_print(out, NULL, "The snapshot came before all ranks had started; try a later time.");
     else if (summary->ranks.count == 0 && summary->snapshot->gap_count == 0)
         prose_print(out, NULL, "No rank was running at this time; try a later one.");
+}
+
+static void remark_ranks(struct remarks *remarks, const struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->rank_count; i++) {
+        const struct history *rank = timeline->ranks[i];
+        struct topic topic = {"Unreadable", rank->problem,
+                              timeline->several_steps ? rank->step : NULL};
+
+        if (rank->statistics.samples == 0 && !rank->problem) {
+            if (timeline->unsampled_ranks == timeline->rank_count)
+                continue;
+            topic.label = "Not sampled";
+            topic.cause = rank->series.ended_ms != UNKNOWN ? "ended before the first sample" : NULL;
+        } else if (!rank->problem && rank->peak.pss >= 0) {
+            continue;
+        }
+        remarks_add_rank(remarks, &topic, rank->rank);
+    }
+}
+
+void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_full)
+{
+    const struct record *record = timeline->record;
+    struct remarks remarks = {0};
+    char cut_off[96];
+
+    for (size_t i = 0; i < record->gap_count; i++)
+        remark_gap(&remarks, &record->gaps[i], record->step_count > 1);
+    remark_ranks(&remarks, timeline);
+    snprintf(cut_off, sizeof cut_off, "known only up to %s%s",
+             format_duration(timeline->known_ms).text,
+             timeline->open_nodes > 1 ? " in the worst case" : "");
+    for (size_t i = 0; i < timeline->node_count; i++) {
+        const struct node_history *node = &timeline->nodes[i];
+
+        if (node->daemon.problem)
+            remarks_add_host(&remarks, &(struct topic){"No daemon PSS", node->daemon.problem, NULL},
+                             node->node->host);
+        if (!node->last->final && node->rank_count > 0 && record->end.outcome != OUTCOME_LIMIT)
+            remarks_add_host(&remarks, &(struct topic){"Cut off", cut_off, NULL}, node->node->host);
+    }
+    remarks_finish(&remarks, out, in_full);
 }
 
 static bool ended_before_timer(const struct record *record)

@@ -6,9 +6,13 @@
 #include <stdio.h>
 
 #include "report/summary.h"
+#include "report/timeline.h"
 
 /* The snapshot's gaps, and its ranks and daemons that have no PSS. Nothing if there are none. */
 void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full);
+
+/* The timelines' gaps, ranks without PSS or samples, and nodes that were not seen to the end. */
+void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_full);
 
 /* The record's notes, and whether it stops short or the job ended before its first timer. */
 void caveats_of_run(FILE *out, const struct record *record, bool in_full);

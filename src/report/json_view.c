@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/json_writer.h"
 #include "report/summary.h"
+#include "report/watch_json.h"
 
 enum {
     JSON_FORMAT_VERSION = 1,
@@ -243,6 +244,6 @@ void report_json(FILE *out, const struct record *record)
         if (!record->snapshots[i].round.mark)
             put_snapshot(&json, record, &record->snapshots[i]);
     json_close_array(&json);
-    json_put_null(&json, "peak");
+    watch_json_put(&json, record);
     json_close_object(&json);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/caveats.h"
+#include "report/incidents.h"
 
 static struct label format_mib(int64_t bytes)
 {
@@ -14,6 +15,30 @@ static struct label format_mib(int64_t bytes)
     return label;
 }
 
+static void print_host(FILE *out, const char *host, int64_t daemon, int64_t mean_rank)
+{
+    char name[1024];
+
+    fprintf(out, "Memory profile from host: %s\n\tDaemon: %s\tProcs: %s\n",
+            text_clean(host, name, sizeof name), format_mib(daemon).text,
+            format_mib(mean_rank).text);
+}
+
+static void print_peaks(FILE *out, const struct record *record)
+{
+    struct timeline timeline;
+
+    timeline_build(&timeline, record);
+    for (size_t i = 0; i < timeline.host_count; i++) {
+        const struct host_history *host = &timeline.hosts[i];
+
+        print_host(out, host->name, host->daemon_peak.partial ? UNKNOWN : host->daemon_peak.pss,
+                   host->mean_rank_peak);
+    }
+    caveats_of_timeline(out, &timeline, false);
+    timeline_release(&timeline);
+}
+
 void report_snapshot_legacy(FILE *out, const struct record *record, const struct snapshot *snapshot)
 {
     struct summary summary;
@@ -22,12 +47,8 @@ void report_snapshot_legacy(FILE *out, const struct record *record, const struct
     for (size_t i = 0; i < summary.host_count; i++) {
         const struct host_summary *host = &summary.hosts[i];
         bool whole = host->daemons.read == host->daemons.count;
-        char name[1024];
 
-        fprintf(out, "Memory profile from host: %s\n\tDaemon: %s\tProcs: %s\n",
-                text_clean(host->name, name, sizeof name),
-                format_mib(whole ? host->daemons.total : UNKNOWN).text,
-                format_mib(host->ranks.mean).text);
+        print_host(out, host->name, whole ? host->daemons.total : UNKNOWN, host->ranks.mean);
     }
     caveats_of_snapshot(out, &summary, false);
     summary_release(&summary);
@@ -35,6 +56,9 @@ void report_snapshot_legacy(FILE *out, const struct record *record, const struct
 
 void report_closing_legacy(FILE *out, const struct record *record)
 {
+    incidents_print(out, record, false);
+    if (timeline_is_watched(record))
+        print_peaks(out, record);
     caveats_of_run(out, record, false);
 }
 

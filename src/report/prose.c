@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 enum {
-    LABEL_WIDTH = 14,
     HANGING_INDENT = 2
 };
 

@@ -7,7 +7,8 @@
 #include "base/common.h"
 
 enum {
-    SCREEN_WIDTH = 80
+    SCREEN_WIDTH = 80,
+    LABEL_WIDTH = 14
 };
 
 /* Print one paragraph, cleaned for a terminal and wrapped between words. With a label, which may

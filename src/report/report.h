@@ -26,5 +26,6 @@ void report_closing_legacy(FILE *out, const struct record *record);
 void report_table(FILE *out, const struct record *record, const struct report_options *options);
 void report_legacy(FILE *out, const struct record *record);
 void report_json(FILE *out, const struct record *record);
+void report_csv(FILE *out, const struct record *record);
 
 #endif

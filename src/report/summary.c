@@ -58,8 +58,7 @@ const struct usage **ranks_in_order(const struct reading *reading)
     return ranks;
 }
 
-/* A sum that passes over what is UNKNOWN, and is UNKNOWN only if everything was. */
-static int64_t sum_available(int64_t a, int64_t b)
+int64_t sum_available(int64_t a, int64_t b)
 {
     return a < 0 || b < 0 ? max64(a, b) : sum_known(a, b);
 }
@@ -189,15 +188,18 @@ static void add_answer(struct summary *summary, struct table *step_index, struct
     }
 }
 
-static int compare_answers(const void *left, const void *right)
+int compare_nodes(const struct node *a, const struct node *b)
 {
-    const struct node *a = ((const struct answer *)left)->node;
-    const struct node *b = ((const struct answer *)right)->node;
     int order = compare_names(a->host, b->host);
 
     if (order == 0)
         order = compare64(a->daemon_pid, b->daemon_pid);
     return order ? order : compare64(a->id, b->id);
+}
+
+static int compare_answers(const void *a, const void *b)
+{
+    return compare_nodes(((const struct answer *)a)->node, ((const struct answer *)b)->node);
 }
 
 static int compare_steps(const void *a, const void *b)

@@ -97,4 +97,10 @@ const struct usage **ranks_in_order(const struct reading *reading);
 /* The order of hosts and steps. NULL comes first. */
 int compare_names(const char *a, const char *b);
 
+/* By host, then by daemon, so that nodes which watch one daemon are neighbours. */
+int compare_nodes(const struct node *a, const struct node *b);
+
+/* A sum that passes over what is UNKNOWN, and is UNKNOWN only if everything was. */
+int64_t sum_available(int64_t a, int64_t b);
+
 #endif

@@ -7,8 +7,10 @@
 #include "base/units.h"
 #include "report/caveats.h"
 #include "report/host_table.h"
+#include "report/incidents.h"
 #include "report/prose.h"
 #include "report/rank_table.h"
+#include "report/watch_table.h"
 
 static const char *at_least(bool partial)
 {
@@ -111,8 +113,14 @@ void report_snapshot_table(FILE *out, const struct record *record, const struct 
 void report_closing_table(FILE *out, const struct record *record,
                           const struct report_options *options)
 {
-    caveats_of_run(out, record, options->every_host || options->every_rank);
-    if (record->end.outcome == OUTCOME_ABORTED)
+    bool in_full = options->every_host || options->every_rank;
+    bool watched = timeline_is_watched(record);
+
+    incidents_print(out, record, in_full);
+    if (watched)
+        watch_table_print(out, record, options);
+    caveats_of_run(out, record, in_full);
+    if (record->end.outcome == OUTCOME_ABORTED && !watched)
         prose_print(out, NULL, "The job was ended as asked.");
 }
 

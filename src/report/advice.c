@@ -1,0 +1,105 @@
+#include "report/advice.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "report/incidents.h"
+
+/* Which rank left the mark is not known, so take the one that it would add most to. */
+static int64_t unseen_excess(const struct node_history *node)
+{
+    int64_t least = node->unseen_rss;
+
+    if (node->unseen_rss <= 0)
+        return 0;
+    for (size_t i = 0; i < node->rank_count; i++)
+        least = min64(least, max64(node->ranks[i]->statistics.rss.high, 0));
+    return node->unseen_rss - least;
+}
+
+static struct allowance need_of(const struct host_history *host, int64_t limit)
+{
+    int64_t unseen = 0;
+
+    for (size_t i = 0; i < host->node_count; i++)
+        unseen = max64(unseen, unseen_excess(&host->nodes[i]));
+    return (struct allowance){
+        .host = host->name,
+        .limit = limit,
+        .used = sum_known(host->peak.pss, sum_known(max64(host->daemon_peak.pss, 0), unseen)),
+        .cache = UNKNOWN,
+        .estimated =
+            unseen > 0 || moment_is_estimate(&host->peak) || moment_is_estimate(&host->daemon_peak),
+        .partial = host->peak.partial};
+}
+
+/* The cgroup is read at samples only, so it misses a spike between two. */
+static struct allowance cgroup_of(const struct node_history *node)
+{
+    const struct moment *peak = &node->total.peak;
+    bool missed = peak->quality == POINT_SPIKE && peak->pss > node->cgroup.used;
+
+    return (struct allowance){.host = node->node->host,
+                              .limit = node->cgroup.limit,
+                              .used = missed ? peak->pss : node->cgroup.used,
+                              .cache = node->cgroup.cache,
+                              .is_cgroup = true,
+                              .estimated = missed};
+}
+
+static void keep_tighter(struct allowance *best, struct allowance other)
+{
+    if (other.limit > 0 && other.used >= 0 &&
+        (!best->host || other.limit - other.used < best->limit - best->used))
+        *best = other;
+}
+
+/* Add the margin, and round up to a figure that a person would write. */
+static void make_request(struct advice *advice)
+{
+    int64_t need_mib = advice->need.used / MIB + (advice->need.used % MIB != 0);
+    int64_t mib = (need_mib * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
+    int64_t unit = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
+
+    mib = (mib + unit - 1) / unit * unit;
+    advice->need.limit = min64(mib, INT64_MAX / MIB) * MIB;
+    snprintf(advice->flag.text, sizeof advice->flag.text, "--mem=%" PRId64 "%c",
+             unit == 1024 ? mib / 1024 : mib, unit == 1024 ? 'G' : 'M');
+}
+
+struct advice advice_of(const struct timeline *timeline)
+{
+    const struct record *record = timeline->record;
+    struct advice advice = {.need = {.limit = UNKNOWN, .used = UNKNOWN}};
+    bool unreadable = false;
+
+    for (size_t i = 0; i < timeline->host_count; i++) {
+        const struct host_history *host = &timeline->hosts[i];
+        struct allowance need = need_of(host, UNKNOWN);
+
+        unreadable |= need.partial;
+        if (need.used > advice.need.used) {
+            advice.need = need;
+            advice.with_daemon = host->daemon_peak.pss >= 0;
+        }
+        keep_tighter(&advice.headroom, need_of(host, host->memory_bytes));
+        keep_tighter(&advice.reserved, need_of(host, host->reserved_bytes));
+        for (size_t j = 0; j < host->node_count; j++)
+            if (host->nodes[j].total.statistics.samples > 0)
+                keep_tighter(&advice.headroom, cgroup_of(&host->nodes[j]));
+    }
+    if (unreadable)
+        advice.basis = ADVICE_UNREADABLE;
+    else if (!advice.need.host)
+        advice.basis = ADVICE_NONE;
+    else if (incidents_stopped_job(record))
+        advice.basis = ADVICE_STOPPED;
+    else if (record->end.outcome != OUTCOME_FINISHED || !record_is_complete(record) ||
+             timeline->open_nodes > 0)
+        advice.basis = ADVICE_PART;
+    else
+        advice.basis = ADVICE_WHOLE;
+    if (advice.basis >= ADVICE_PART)
+        make_request(&advice);
+    return advice;
+}

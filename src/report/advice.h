@@ -1,0 +1,42 @@
+/* What a watched run says about the next one: how near its limits it came, and what to ask for. */
+#ifndef REPORT_ADVICE_H
+#define REPORT_ADVICE_H
+
+#include "base/units.h"
+#include "report/timeline.h"
+
+enum {
+    ADVICE_MARGIN_PERCENT = 20
+};
+
+/* The most that one host used, beside something that bounds it. */
+struct allowance {
+    const char *host; /* NULL if there is nothing to say */
+    int64_t limit;
+    int64_t used;
+    int64_t cache; /* a cgroup's page cache, which is not in `used`; else UNKNOWN */
+    bool is_cgroup;
+    bool estimated;
+    bool partial;
+};
+
+enum advice_basis {
+    ADVICE_NONE,       /* there is no sample */
+    ADVICE_UNREADABLE, /* some PSS is unknown, so there is no request */
+    ADVICE_STOPPED,    /* the job was ended for its memory: it needs more, by an unknown amount */
+    ADVICE_PART,       /* the request covers only the part of the run that was seen */
+    ADVICE_WHOLE,
+};
+
+struct advice {
+    enum advice_basis basis;
+    struct allowance need;     /* of the largest host; its limit is the request, or UNKNOWN */
+    bool with_daemon;          /* that host has one, and it is in the need */
+    struct label flag;         /* "--mem=1200M"; empty if there is no request */
+    struct allowance headroom; /* the cgroup's limit or host's memory with the least left */
+    struct allowance reserved; /* the host that used most of its reservation */
+};
+
+struct advice advice_of(const struct timeline *timeline);
+
+#endif

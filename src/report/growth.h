@@ -1,0 +1,11 @@
+/* Whether memory was still rising steadily when its process ended, as it does with a leak. */
+#ifndef REPORT_GROWTH_H
+#define REPORT_GROWTH_H
+
+#include "report/series.h"
+
+/* Bytes of PSS a second, or 0 if the series did not grow steadily to its end. One step, a ramp
+ * that levels off and noise are not growth; a fall just before the end does not hide it. */
+double growth_rate(const struct series *series);
+
+#endif

@@ -1,0 +1,54 @@
+/* Memory over time, and the arithmetic on it. Running out of memory is fatal. */
+#ifndef REPORT_SERIES_H
+#define REPORT_SERIES_H
+
+#include "record/entry.h"
+
+/* A point, with all that is doubtful about it. */
+struct moment {
+    int64_t time_ms;
+    int64_t pss;
+    int64_t rss;
+    int64_t vsize;
+    enum point_quality quality;
+    bool brief;   /* it does not hold until the next, as a spike does not */
+    bool thinned; /* points were dropped near it */
+    bool partial; /* PSS lacks a part, and is a lower bound */
+};
+
+#define MOMENT_UNKNOWN                                                                             \
+    ((struct moment){.time_ms = UNKNOWN, .pss = UNKNOWN, .rss = UNKNOWN, .vsize = UNKNOWN})
+
+struct series {
+    struct moment *moments; /* in the order of time */
+    size_t count;
+    int64_t known_ms; /* how far it was watched: the last value is a guess after this */
+    int64_t ended_ms; /* when it falls to nothing; UNKNOWN if it was not seen to */
+};
+
+/* Add a moment at its place in time, after others of the same time. */
+void series_add(struct series *series, const struct moment *moment);
+void series_release(struct series *series);
+
+/* The total of several series at each time, in O(n log n); the caller releases it. Spikes of
+ * different parts are not known to coincide, so only one at a time is added to what is held. */
+struct series series_sum(const struct series *const *parts, size_t count);
+
+/* The first moment of highest PSS; MOMENT_UNKNOWN if PSS was never known. */
+struct moment series_peak(const struct series *series);
+
+/* Highs, lows and means of the moments, over the time in which something was resident. The
+ * figures that moments do not carry, such as the count of samples, are UNKNOWN. */
+struct statistics series_statistics(const struct series *series);
+
+/* Cut the time from 0 to `end_ms` into `count` equal cells, and give the highest PSS of each;
+ * UNKNOWN where there is none. */
+void series_maxima(const struct series *series, int64_t end_ms, int64_t *cells, size_t count);
+
+/* Whether a view must mark the moment's PSS. */
+static inline bool moment_is_estimate(const struct moment *moment)
+{
+    return moment->quality != POINT_MEASURED || moment->thinned;
+}
+
+#endif

@@ -1,0 +1,11 @@
+/* The summary of a watched run. */
+#ifndef REPORT_WATCH_TABLE_H
+#define REPORT_WATCH_TABLE_H
+
+#include "report/report.h"
+
+/* One screen, however large the job, unless the options ask for every host or rank. */
+void watch_table_print(FILE *out, const struct record *record,
+                       const struct report_options *options);
+
+#endif
