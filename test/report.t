@@ -55,6 +55,13 @@ test_expect_success 'the table gives each host in natural order, then the job' '
     test_cmp expected plain.table
 '
 
+test_expect_success 'CSV has a row for the job and each host, daemon and rank' '
+    memprofile report --format csv plain.jsonl >plain.csv &&
+    test "$(wc -l <plain.csv)" -eq 12 &&
+    contains plain.csv "^5.000,job,,,,,209715200,,,measured,0,snapshot$" &&
+    contains plain.csv "^5.000,rank,n2,job,0,100,10485760,15728640,943718400,measured,0,snapshot$"
+'
+
 test_expect_success 'legacy has the old form, and no zero for a host without ranks' '
     printf "Memory profile from host: %s\n\tDaemon: %9s\tProcs: %9s\n" \
         head 40.00M - n2 4.00M 20.00M n10 6.00M 80.00M >expected &&

@@ -83,7 +83,7 @@ static void remark_ranks(struct remarks *remarks, const struct timeline *timelin
             if (timeline->unsampled_ranks == timeline->rank_count)
                 continue;
             topic.label = "Not sampled";
-            topic.cause = rank->series.ended_ms != UNKNOWN ? "ended before the first sample" : NULL;
+            topic.cause = rank->curve.ended_ms != UNKNOWN ? "ended before the first sample" : NULL;
         } else if (!rank->problem && rank->peak.pss >= 0) {
             continue;
         }

@@ -46,12 +46,12 @@ static void put_row(struct csv *csv, const struct subject *subject, const struct
 }
 
 static void put_total(struct csv *csv, const char *kind, const char *host,
-                      const struct series *series)
+                      const struct curve *curve)
 {
     struct subject subject = {"timeline", kind, host, NULL, UNKNOWN, UNKNOWN};
 
-    for (size_t i = 0; i < series->count; i++) {
-        struct moment moment = series->moments[i];
+    for (size_t i = 0; i < curve->count; i++) {
+        struct moment moment = curve->moments[i];
 
         if (moment.thinned && moment.quality == POINT_MEASURED)
             moment.quality = POINT_ESTIMATED;
@@ -63,10 +63,10 @@ static void put_history(struct csv *csv, const char *kind, const struct history 
 {
     struct subject subject = {"timeline",    kind,          history->node->host,
                               history->step, history->rank, history->pid};
-    const struct series *series = &history->series;
+    const struct curve *curve = &history->curve;
 
-    for (size_t i = 0; i < series->count; i++)
-        put_row(csv, &subject, &series->moments[i]);
+    for (size_t i = 0; i < curve->count; i++)
+        put_row(csv, &subject, &curve->moments[i]);
 }
 
 static void put_timelines(struct csv *csv, const struct record *record)
@@ -74,9 +74,9 @@ static void put_timelines(struct csv *csv, const struct record *record)
     struct timeline timeline;
 
     timeline_build(&timeline, record);
-    put_total(csv, "job", NULL, &timeline.series);
+    put_total(csv, "job", NULL, &timeline.curve);
     for (size_t i = 0; i < timeline.host_count; i++)
-        put_total(csv, "node", timeline.hosts[i].name, &timeline.hosts[i].series);
+        put_total(csv, "node", timeline.hosts[i].name, &timeline.hosts[i].curve);
     for (size_t i = 0; i < timeline.node_count; i++)
         put_history(csv, "daemon", &timeline.nodes[i].daemon);
     for (size_t i = 0; i < timeline.rank_count; i++)

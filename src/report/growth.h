@@ -2,10 +2,10 @@
 #ifndef REPORT_GROWTH_H
 #define REPORT_GROWTH_H
 
-#include "report/series.h"
+#include "report/curve.h"
 
-/* Bytes of PSS a second, or 0 if the series did not grow steadily to its end. One step, a ramp
+/* Bytes of PSS a second, or 0 if the curve did not grow steadily to its end. One step, a ramp
  * that levels off and noise are not growth; a fall just before the end does not hide it. */
-double growth_rate(const struct series *series);
+double growth_rate(const struct curve *curve);
 
 #endif

@@ -12,18 +12,18 @@ enum {
     LEVELS = 8
 };
 
-void sparkline_print(FILE *out, const char *label, const struct series *series, int64_t end_ms)
+void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms)
 {
     static const char *const blocks[LEVELS] = {"\u2581", "\u2582", "\u2583", "\u2584",
                                                "\u2585", "\u2586", "\u2587", "\u2588"};
     static const char *const ascii[LEVELS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     const char *const *marks = strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : ascii;
-    int64_t peak = series_peak(series).pss;
+    int64_t peak = curve_peak(curve).pss;
     int64_t cells[CELLS];
 
     if (peak <= 0 || end_ms <= 0)
         return;
-    series_maxima(series, end_ms, cells, CELLS);
+    curve_maxima(curve, end_ms, cells, CELLS);
     fprintf(out, "%-*s|", LABEL_WIDTH, label);
     for (size_t i = 0; i < CELLS; i++) {
         int64_t level = (int64_t)ceil(LEVELS * (double)cells[i] / (double)peak);

@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-#include "report/series.h"
+#include "report/curve.h"
 
 /* PSS from launch to `end_ms`, on a scale from 0 to its peak, with the times on a second line.
  * Each cell shows its highest value. Block characters need a UTF-8 locale; others get ASCII. */
-void sparkline_print(FILE *out, const char *label, const struct series *series, int64_t end_ms);
+void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms);
 
 #endif

@@ -54,13 +54,13 @@ static void list_ranks(struct timeline *timeline)
     array_sort(timeline->ranks, timeline->rank_count, sizeof(struct history *), compare_ranks);
 }
 
-static struct series sum_ranks(const struct node_history *nodes, size_t count)
+static struct curve sum_ranks(const struct node_history *nodes, size_t count)
 {
-    const struct series **parts = xcalloc(count, sizeof(const struct series *));
+    const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
 
     for (size_t i = 0; i < count; i++)
-        parts[i] = &nodes[i].total.series;
-    struct series sum = series_sum(parts, count);
+        parts[i] = &nodes[i].total.curve;
+    struct curve sum = curve_sum(parts, count);
     free(parts);
     return sum;
 }
@@ -68,7 +68,7 @@ static struct series sum_ranks(const struct node_history *nodes, size_t count)
 /* The agents of two steps can watch one daemon, which counts once, at its highest. */
 static struct moment daemons_peak(const struct host_history *host)
 {
-    const struct series **parts = xcalloc(host->node_count, sizeof(const struct series *));
+    const struct curve **parts = xcalloc(host->node_count, sizeof(const struct curve *));
     const struct history *chosen = NULL;
     size_t count = 0;
 
@@ -81,11 +81,11 @@ static struct moment daemons_peak(const struct host_history *host)
         else if (daemon->peak.pss <= chosen->peak.pss)
             continue;
         chosen = daemon;
-        parts[count - 1] = &daemon->series;
+        parts[count - 1] = &daemon->curve;
     }
-    struct series sum = series_sum(parts, count);
-    struct moment peak = series_peak(&sum);
-    series_release(&sum);
+    struct curve sum = curve_sum(parts, count);
+    struct moment peak = curve_peak(&sum);
+    curve_release(&sum);
     free(parts);
     return peak;
 }
@@ -129,8 +129,8 @@ static void finish_host(struct host_history *host, const struct timeline *timeli
         partial |= node->total.peak.partial;
         add_peaks(&peaks, timeline, node->ranks, node->rank_count);
     }
-    host->series = sum_ranks(host->nodes, host->node_count);
-    host->peak = series_peak(&host->series);
+    host->curve = sum_ranks(host->nodes, host->node_count);
+    host->peak = curve_peak(&host->curve);
     host->peak.partial |= partial;
     host->daemon_peak = daemons_peak(host);
     host->mean_rank_peak = mean_peak(&peaks);
@@ -153,18 +153,29 @@ static void list_hosts(struct timeline *timeline)
         finish_host(&timeline->hosts[i], timeline);
 }
 
+static void mark_gaps(struct curve *curve, const struct record *record)
+{
+    int64_t since_ms = INT64_MAX;
+
+    for (size_t i = 0; i < record->gap_count; i++)
+        since_ms = min64(since_ms, record->gaps[i].time_ms);
+    for (size_t i = 0; i < curve->count; i++)
+        curve->moments[i].partial |= curve->moments[i].time_ms >= since_ms;
+}
+
 static void sum_job(struct timeline *timeline)
 {
-    timeline->series = sum_ranks(timeline->nodes, timeline->node_count);
-    timeline->statistics = series_statistics(&timeline->series);
+    timeline->curve = sum_ranks(timeline->nodes, timeline->node_count);
+    mark_gaps(&timeline->curve, timeline->record);
+    timeline->statistics = curve_statistics(&timeline->curve);
     timeline->statistics.samples = 0;
-    timeline->peak = series_peak(&timeline->series);
+    timeline->peak = curve_peak(&timeline->curve);
     timeline->peak.partial |= timeline->record->gap_count > 0;
     timeline->duration_ms = timeline->record->end.time_ms;
     timeline->known_ms = UNKNOWN;
     for (size_t i = 0; i < timeline->node_count; i++) {
         const struct node_history *node = &timeline->nodes[i];
-        int64_t known_ms = node->total.series.known_ms;
+        int64_t known_ms = node->total.curve.known_ms;
 
         timeline->statistics.samples =
             sum_known(timeline->statistics.samples, node->total.statistics.samples);
@@ -184,8 +195,8 @@ static struct cost sum_cost(const struct timeline *timeline)
 
     for (size_t i = 0; i < timeline->node_count; i++) {
         const struct node_history *node = &timeline->nodes[i];
-        const struct series *series = &node->total.series;
-        int64_t span_ms = series->count ? series->known_ms - series->moments[0].time_ms : 0;
+        const struct curve *curve = &node->total.curve;
+        int64_t span_ms = curve->count ? curve->known_ms - curve->moments[0].time_ms : 0;
 
         cost.sampler_cpu_us = sum_available(cost.sampler_cpu_us, node->last->cpu_us);
         cost.walks = sum_available(cost.walks, node->last->walks);
@@ -220,8 +231,8 @@ void timeline_build(struct timeline *timeline, const struct record *record)
 void timeline_release(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->host_count; i++)
-        series_release(&timeline->hosts[i].series);
-    series_release(&timeline->series);
+        curve_release(&timeline->hosts[i].curve);
+    curve_release(&timeline->curve);
     tracks_release(timeline->nodes, timeline->node_count);
     free(timeline->hosts);
     free(timeline->ranks);

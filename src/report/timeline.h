@@ -5,7 +5,7 @@
 #define REPORT_TIMELINE_H
 
 #include "record/record.h"
-#include "report/series.h"
+#include "report/curve.h"
 
 /* A whole track: of a rank, a daemon, or the sum of a node's ranks. */
 struct history {
@@ -15,7 +15,7 @@ struct history {
     int32_t pid;
     const char *problem;
     struct statistics statistics;
-    struct series series;
+    struct curve curve;
     struct moment peak; /* `rss` is the highest at any time, with the kernel's high-water mark */
     double growth;      /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
 };
@@ -39,7 +39,7 @@ struct host_history {
     size_t rank_count;
     int64_t memory_bytes;
     int64_t reserved_bytes;
-    struct series series; /* the sum of its ranks */
+    struct curve curve; /* the sum of its ranks */
     struct moment peak;
     struct moment daemon_peak; /* of its daemons together */
     int64_t mean_rank_peak;
@@ -65,7 +65,7 @@ struct timeline {
     bool has_command;        /* some rank is of STEP_COMMAND */
     bool has_launched_steps; /* some rank is not */
 
-    struct series series; /* the sum of all ranks */
+    struct curve curve; /* the sum of all ranks */
     struct statistics statistics;
     struct moment peak; /* the largest total at one time; partial also if the record has a gap */
     int64_t duration_ms;

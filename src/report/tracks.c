@@ -21,8 +21,8 @@ static struct history empty_history(const struct node *node)
 {
     struct history history = {.node = node, .rank = UNKNOWN, .pid = UNKNOWN};
 
-    history.series.ended_ms = UNKNOWN;
-    history.statistics = series_statistics(&history.series);
+    history.curve.ended_ms = UNKNOWN;
+    history.statistics = curve_statistics(&history.curve);
     history.statistics.samples = 0;
     return history;
 }
@@ -49,7 +49,7 @@ static struct history *find_history(struct node_history *node, struct table *ind
 
 static void add_piece(struct history *history, const struct track *track)
 {
-    struct series *series = &history->series;
+    struct curve *curve = &history->curve;
 
     if (track->pid > 0)
         history->pid = track->pid;
@@ -59,19 +59,19 @@ static void add_piece(struct history *history, const struct track *track)
         history->statistics = track->statistics;
     else
         history->statistics.hwm = max64(history->statistics.hwm, track->statistics.hwm);
-    series->ended_ms = track->ended_ms;
+    curve->ended_ms = track->ended_ms;
     for (size_t i = 0; i < track->point_count; i++) {
         const struct point *point = &track->points[i];
-        int64_t earliest_ms = series->count ? series->moments[series->count - 1].time_ms : 0;
+        int64_t earliest_ms = curve->count ? curve->moments[curve->count - 1].time_ms : 0;
 
         /* A better reading of the node's clock can set a piece back a little. Its order stands. */
-        series_add(series, &(struct moment){.time_ms = max64(point->time_ms, earliest_ms),
-                                            .pss = point->pss,
-                                            .rss = point->rss,
-                                            .vsize = point->vsize,
-                                            .quality = point->quality,
-                                            .brief = point->quality == POINT_SPIKE,
-                                            .thinned = track->thinned});
+        curve_add(curve, &(struct moment){.time_ms = max64(point->time_ms, earliest_ms),
+                                          .pss = point->pss,
+                                          .rss = point->rss,
+                                          .vsize = point->vsize,
+                                          .quality = point->quality,
+                                          .brief = point->quality == POINT_SPIKE,
+                                          .thinned = track->thinned});
     }
 }
 
@@ -89,8 +89,8 @@ static void finish_history(struct history *history, int64_t known_ms)
 {
     const struct statistics *statistics = &history->statistics;
 
-    history->series.known_ms = known_ms;
-    history->peak = series_peak(&history->series);
+    history->curve.known_ms = known_ms;
+    history->peak = curve_peak(&history->curve);
     /* Statistics see every sample, so they can be ahead of the points that have come. */
     if (statistics->pss.high > max64(history->peak.pss, 0)) {
         history->peak = MOMENT_UNKNOWN;
@@ -99,7 +99,7 @@ static void finish_history(struct history *history, int64_t known_ms)
         history->peak.pss = statistics->pss.high;
         history->peak.quality = statistics->peak_quality;
         history->peak.brief = true;
-        series_add(&history->series, &history->peak);
+        curve_add(&history->curve, &history->peak);
     }
     history->peak.thinned = false;
     history->peak.rss = max64(history->peak.rss, max64(statistics->rss.high, statistics->hwm));
@@ -108,8 +108,8 @@ static void finish_history(struct history *history, int64_t known_ms)
 /* A node's total leaves out a rank for as long as its PSS is unknown. */
 static bool lacks_pss(const struct history *rank)
 {
-    for (size_t i = 0; i < rank->series.count; i++)
-        if (rank->series.moments[i].pss < 0 && !rank->series.moments[i].brief)
+    for (size_t i = 0; i < rank->curve.count; i++)
+        if (rank->curve.moments[i].pss < 0 && !rank->curve.moments[i].brief)
             return true;
     return rank->peak.pss < 0 && (rank->statistics.samples > 0 || rank->problem);
 }
@@ -121,18 +121,18 @@ static void finish_node(struct node_history *node)
 
     for (size_t i = 0; i < node->rank_count; i++) {
         finish_history(node->ranks[i], known_ms);
-        node->ranks[i]->growth = growth_rate(&node->ranks[i]->series);
+        node->ranks[i]->growth = growth_rate(&node->ranks[i]->curve);
         partial |= lacks_pss(node->ranks[i]);
     }
     finish_history(&node->total, known_ms);
     finish_history(&node->daemon, known_ms);
     node->total.peak.partial = partial;
-    for (size_t i = 0; i < node->total.series.count; i++)
-        node->total.series.moments[i].partial = partial;
-    if (node->last->final && node->total.series.ended_ms == UNKNOWN)
-        node->total.series.ended_ms = known_ms;
-    if (node->last->final && node->daemon.series.ended_ms == UNKNOWN)
-        node->daemon.series.ended_ms = known_ms;
+    for (size_t i = 0; i < node->total.curve.count; i++)
+        node->total.curve.moments[i].partial = partial;
+    if (node->last->final && node->total.curve.ended_ms == UNKNOWN)
+        node->total.curve.ended_ms = known_ms;
+    if (node->last->final && node->daemon.curve.ended_ms == UNKNOWN)
+        node->daemon.curve.ended_ms = known_ms;
 }
 
 /* A node that went silent is taken to hold its memory, unless its host was then given up. */
@@ -149,10 +149,10 @@ static void end_lost_nodes(struct node_history *nodes, size_t count, const struc
     for (size_t i = 0; i < count; i++) {
         const char *host = nodes[i].node->host;
         const struct gap *gap = table_get(&lost, (const void *)&host, sizeof host);
-        struct series *series = &nodes[i].total.series;
+        struct curve *curve = &nodes[i].total.curve;
 
-        if (gap && series->ended_ms == UNKNOWN)
-            series->ended_ms = max64(series->known_ms + 1, gap->time_ms);
+        if (gap && curve->ended_ms == UNKNOWN)
+            curve->ended_ms = max64(curve->known_ms + 1, gap->time_ms);
     }
     table_release(&lost);
 }
@@ -190,12 +190,12 @@ void tracks_release(struct node_history *nodes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < nodes[i].rank_count; j++) {
-            series_release(&nodes[i].ranks[j]->series);
+            curve_release(&nodes[i].ranks[j]->curve);
             free(nodes[i].ranks[j]);
         }
         free(nodes[i].ranks);
-        series_release(&nodes[i].total.series);
-        series_release(&nodes[i].daemon.series);
+        curve_release(&nodes[i].total.curve);
+        curve_release(&nodes[i].daemon.curve);
     }
     free(nodes);
 }

@@ -105,7 +105,7 @@ static void put_peak(struct json_writer *json, const struct timeline *timeline)
         json_open_object(json, NULL);
         put_rank_name(json, timeline->ranks[i]);
         json_put_known(json, "pid", timeline->ranks[i]->pid);
-        json_put_seconds(json, "ended_s", timeline->ranks[i]->series.ended_ms);
+        json_put_seconds(json, "ended_s", timeline->ranks[i]->curve.ended_ms);
         put_history(json, timeline->ranks[i]);
         json_close_object(json);
     }

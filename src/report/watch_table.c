@@ -128,7 +128,7 @@ static void print_every_host(struct page *page)
         grid_count(grid, (int64_t)host->rank_count);
         grid_text(grid, pss_of(page, &host->peak).text);
         grid_text(grid, format_duration(host->peak.time_ms).text);
-        grid_size(grid, series_statistics(&host->series).pss.mean);
+        grid_size(grid, curve_statistics(&host->curve).pss.mean);
         grid_text(grid, pss_of(page, &host->daemon_peak).text);
         grid_size(grid, host->memory_bytes);
     }
@@ -166,7 +166,7 @@ static void print_peak(struct page *page)
                 format_duration(timeline->peak.time_ms).text,
                 timeline->peak.quality == POINT_SPIKE ? ", a spike between samples" : "",
                 figure(page, timeline->statistics.pss.mean, false, timeline->peak.partial).text);
-    sparkline_print(page->out, "Timeline", &timeline->series, timeline->duration_ms);
+    sparkline_print(page->out, "Timeline", &timeline->curve, timeline->duration_ms);
     for (size_t i = 0; i < timeline->host_count; i++) {
         used += timeline->hosts[i].rank_count > 0;
         if (timeline->hosts[i].peak.pss > largest->peak.pss)
@@ -333,10 +333,9 @@ static void print_cost(const struct page *page)
     buffer_printf(&text, "%s%.2f%% of a core per node", percent < 0.01 ? "under " : "",
                   fmax(percent, 0.01));
     if (cost->walks >= 0)
-        buffer_printf(&text, ", %" PRId64 " PSS reading%s", cost->walks,
-                      plural((size_t)cost->walks));
+        buffer_printf(&text, ", %" PRId64 " reading%s", cost->walks, plural((size_t)cost->walks));
     if (cost->collector_cpu_us >= 0)
-        buffer_printf(&text, "; collector %s",
+        buffer_printf(&text, "; collector %s CPU",
                       format_duration((cost->collector_cpu_us + 999) / 1000).text);
     prose_print(page->out, "Our cost", "%s", buffer_text(&text));
     buffer_release(&text);

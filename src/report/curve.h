@@ -1,6 +1,6 @@
 /* Memory over time, and the arithmetic on it. Running out of memory is fatal. */
-#ifndef REPORT_SERIES_H
-#define REPORT_SERIES_H
+#ifndef REPORT_CURVE_H
+#define REPORT_CURVE_H
 
 #include "record/entry.h"
 
@@ -19,7 +19,7 @@ struct moment {
 #define MOMENT_UNKNOWN                                                                             \
     ((struct moment){.time_ms = UNKNOWN, .pss = UNKNOWN, .rss = UNKNOWN, .vsize = UNKNOWN})
 
-struct series {
+struct curve {
     struct moment *moments; /* in the order of time */
     size_t count;
     int64_t known_ms; /* how far it was watched: the last value is a guess after this */
@@ -27,23 +27,23 @@ struct series {
 };
 
 /* Add a moment at its place in time, after others of the same time. */
-void series_add(struct series *series, const struct moment *moment);
-void series_release(struct series *series);
+void curve_add(struct curve *curve, const struct moment *moment);
+void curve_release(struct curve *curve);
 
-/* The total of several series at each time, in O(n log n); the caller releases it. Spikes of
+/* The total of several curves at each time, in O(n log n); the caller releases it. Spikes of
  * different parts are not known to coincide, so only one at a time is added to what is held. */
-struct series series_sum(const struct series *const *parts, size_t count);
+struct curve curve_sum(const struct curve *const *parts, size_t count);
 
 /* The first moment of highest PSS; MOMENT_UNKNOWN if PSS was never known. */
-struct moment series_peak(const struct series *series);
+struct moment curve_peak(const struct curve *curve);
 
 /* Highs, lows and means of the moments, over the time in which something was resident. The
  * figures that moments do not carry, such as the count of samples, are UNKNOWN. */
-struct statistics series_statistics(const struct series *series);
+struct statistics curve_statistics(const struct curve *curve);
 
 /* Cut the time from 0 to `end_ms` into `count` equal cells, and give the highest PSS of each;
  * UNKNOWN where there is none. */
-void series_maxima(const struct series *series, int64_t end_ms, int64_t *cells, size_t count);
+void curve_maxima(const struct curve *curve, int64_t end_ms, int64_t *cells, size_t count);
 
 /* Whether a view must mark the moment's PSS. */
 static inline bool moment_is_estimate(const struct moment *moment)

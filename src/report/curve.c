@@ -1,4 +1,4 @@
-#include "report/series.h"
+#include "report/curve.h"
 
 #include <stdlib.h>
 
@@ -29,20 +29,20 @@ struct total {
 
 static const struct moment nothing;
 
-void series_add(struct series *series, const struct moment *moment)
+void curve_add(struct curve *curve, const struct moment *moment)
 {
-    struct moment *place = XAPPEND(series->moments, series->count);
+    struct moment *place = XAPPEND(curve->moments, curve->count);
 
-    for (; place > series->moments && place[-1].time_ms > moment->time_ms; place--)
+    for (; place > curve->moments && place[-1].time_ms > moment->time_ms; place--)
         *place = place[-1];
     *place = *moment;
 }
 
-void series_release(struct series *series)
+void curve_release(struct curve *curve)
 {
-    free(series->moments);
-    series->moments = NULL;
-    series->count = 0;
+    free(curve->moments);
+    curve->moments = NULL;
+    curve->count = 0;
 }
 
 static bool is_empty(const struct moment *moment)
@@ -97,13 +97,13 @@ static int compare_changes(const void *left, const void *right)
                               : compare64((int64_t)a->index, (int64_t)b->index);
 }
 
-static struct change *list_changes(const struct series *const *parts, size_t part_count,
+static struct change *list_changes(const struct curve *const *parts, size_t part_count,
                                    size_t *count)
 {
     struct change *changes = NULL;
 
     for (size_t i = 0; i < part_count; i++) {
-        const struct series *part = parts[i];
+        const struct curve *part = parts[i];
 
         if (part->count == 0)
             continue;
@@ -123,7 +123,7 @@ static struct change *list_changes(const struct series *const *parts, size_t par
 
 /* Of the changes at one time, the highest total that did not last: a spike, or a value that was
  * replaced at once. */
-static void add_brief(struct series *sum, const struct series *const *parts,
+static void add_brief(struct curve *sum, const struct curve *const *parts,
                       const struct change *changes, size_t count, const struct moment *held,
                       const struct total *total)
 {
@@ -146,11 +146,11 @@ static void add_brief(struct series *sum, const struct series *const *parts,
         }
     }
     if (best.brief)
-        series_add(sum, &best);
+        curve_add(sum, &best);
 }
 
 /* Returns whether the total has a new point. */
-static bool apply_change(struct total *total, struct moment *held, const struct series *part,
+static bool apply_change(struct total *total, struct moment *held, const struct curve *part,
                          const struct change *change)
 {
     if (change->kind == CHANGE_MOMENT && part->moments[change->index].brief)
@@ -166,9 +166,9 @@ static bool apply_change(struct total *total, struct moment *held, const struct 
     return change->kind == CHANGE_MOMENT || (change->kind == CHANGE_END && !was_empty);
 }
 
-struct series series_sum(const struct series *const *parts, size_t count)
+struct curve curve_sum(const struct curve *const *parts, size_t count)
 {
-    struct series sum = {.ended_ms = UNKNOWN};
+    struct curve sum = {.ended_ms = UNKNOWN};
     struct total total = {0};
     struct moment *held = xcalloc(count, sizeof *held);
     size_t change_count = 0;
@@ -189,7 +189,7 @@ struct series series_sum(const struct series *const *parts, size_t count)
         if (changed) {
             struct moment moment = moment_of(&total, time_ms);
 
-            series_add(&sum, &moment);
+            curve_add(&sum, &moment);
         }
     }
     free(changes);
@@ -197,27 +197,27 @@ struct series series_sum(const struct series *const *parts, size_t count)
     return sum;
 }
 
-struct moment series_peak(const struct series *series)
+struct moment curve_peak(const struct curve *curve)
 {
     struct moment peak = MOMENT_UNKNOWN;
 
-    for (size_t i = 0; i < series->count; i++)
-        if (series->moments[i].pss > peak.pss && !is_empty(&series->moments[i]))
-            peak = series->moments[i];
+    for (size_t i = 0; i < curve->count; i++)
+        if (curve->moments[i].pss > peak.pss && !is_empty(&curve->moments[i]))
+            peak = curve->moments[i];
     return peak;
 }
 
 /* When the moment at `index` stops holding. */
-static int64_t held_until(const struct series *series, size_t index)
+static int64_t held_until(const struct curve *curve, size_t index)
 {
-    int64_t time_ms = series->moments[index].time_ms;
+    int64_t time_ms = curve->moments[index].time_ms;
 
-    if (series->moments[index].brief)
+    if (curve->moments[index].brief)
         return time_ms;
-    while (++index < series->count)
-        if (!series->moments[index].brief)
-            return series->moments[index].time_ms;
-    return max64(time_ms, series->ended_ms != UNKNOWN ? series->ended_ms : series->known_ms);
+    while (++index < curve->count)
+        if (!curve->moments[index].brief)
+            return curve->moments[index].time_ms;
+    return max64(time_ms, curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms);
 }
 
 struct average {
@@ -237,19 +237,19 @@ static void extend(struct extent *extent, struct average *average, int64_t value
     extent->mean = average->span_ms ? (int64_t)(average->area / average->span_ms) : value;
 }
 
-struct statistics series_statistics(const struct series *series)
+struct statistics curve_statistics(const struct curve *curve)
 {
     const struct extent none = {UNKNOWN, UNKNOWN, UNKNOWN};
-    struct moment peak = series_peak(series);
+    struct moment peak = curve_peak(curve);
     struct statistics result = {UNKNOWN, none,    none,         none,
                                 UNKNOWN, UNKNOWN, peak.time_ms, peak.quality};
     struct average pss = {0};
     struct average rss = {0};
     struct average vsize = {0};
 
-    for (size_t i = 0; i < series->count; i++) {
-        const struct moment *moment = &series->moments[i];
-        int64_t span_ms = held_until(series, i) - moment->time_ms;
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+        int64_t span_ms = held_until(curve, i) - moment->time_ms;
 
         if (is_empty(moment))
             continue;
@@ -265,13 +265,13 @@ static size_t cell_of(int64_t time_ms, int64_t end_ms, size_t count)
     return time_ms >= end_ms ? count - 1 : (size_t)((wide)time_ms * (wide)count / end_ms);
 }
 
-void series_maxima(const struct series *series, int64_t end_ms, int64_t *cells, size_t count)
+void curve_maxima(const struct curve *curve, int64_t end_ms, int64_t *cells, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         cells[i] = UNKNOWN;
-    for (size_t i = 0; i < series->count; i++) {
-        const struct moment *moment = &series->moments[i];
-        size_t last = cell_of(max64(moment->time_ms, held_until(series, i) - 1), end_ms, count);
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+        size_t last = cell_of(max64(moment->time_ms, held_until(curve, i) - 1), end_ms, count);
 
         for (size_t cell = cell_of(moment->time_ms, end_ms, count); cell <= last; cell++)
             cells[cell] = max64(cells[cell], moment->pss);

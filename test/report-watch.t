@@ -1,0 +1,146 @@
+#!/bin/bash
+test_description='memprofile report: the views of a watched run'
+. "$(dirname "$0")/lib/test.sh"
+
+# record FILTER: print the lines that the jq filter makes from these parts. Sizes are MiB, and a
+# point is [milliseconds, PSS] with perhaps a quality.
+record() {
+    jq -nc '
+        def mib: if . == null then null else . * 1048576 | floor end;
+        def track($kind; $points): {kind: $kind,
+            points: [$points[] | [.[0], (.[1] | mib), ((.[1] // 70) | mib), null, .[2] // "measured"]],
+            statistics: {samples: ($points | length), pss: [([$points[][1]] | max | mib), null, null]}};
+        def rank($rank; $points): track("rank"; $points) + {step: "job", rank: $rank};
+        def node($id; $host): {type: "node", id: $id, host: $host, daemon_name: "prted",
+            daemon_pid: (30 + $id), memory_bytes: (4096 | mib)};
+        def update($id; $tracks): {type: "update", node: $id, time_ms: 10000, final: true,
+            tracks: $tracks, cpu_us: 50000, walks: 3};
+        def alone($id; $points): update($id;
+            [rank($id; $points), track("node"; $points), track("daemon"; [[0, 10]])]);
+        def host($id; $points): node($id; "n\($id)"), alone($id; $points);
+        def incident($kind; $time): {type: "incident", kind: $kind, node: 0, time_ms: $time,
+            rank: 0, limit_bytes: (200 | mib), pss_bytes: (220 | mib), rss_bytes: (230 | mib)};
+        def start: {type: "run", format_version: 1, sampling: {watch: true, interval_ms: 100}};
+        def finish($outcome): {type: "end", outcome: $outcome, time_ms: 10000, collector_cpu_us: 4000};
+        def job(lines): start, lines, finish("finished");
+        '"$1"
+}
+
+# show NAME FILTER: make NAME.jsonl, and its views NAME.table, NAME.legacy, NAME.json and NAME.csv.
+show() {
+    record "$2" >"$1.jsonl" || return
+    for format in table legacy json csv; do
+        LC_ALL=C memprofile report --format $format "$1.jsonl" >"$1.$format" || return
+    done
+}
+
+test_expect_success 'the peak is the largest total at one time' '
+    show plain "job(host(0; [[0, 100], [2000, 800], [4000, 100]]), host(1; [[0, 100], [6000, 400]]))" &&
+    cat >expected <<-EOF &&
+	Memory (PSS) over 10.0 s: 2 ranks, 2 hosts; the job finished
+
+	Peak          900.0 MiB at 2.0 s; mean 460.0 MiB
+	Timeline      |............############............========================|
+	              0                                                       10.0 s
+	Largest host  800.0 MiB at 2.0 s on n0
+	Largest ranks 800.0 MiB at 2.0 s, rank 0 on n0 (RSS 800.0 MiB)
+	              400.0 MiB at 6.0 s, rank 1 on n1 (RSS 400.0 MiB)
+	Imbalance     1.33x (largest rank'\''s peak over the mean, 600.0 MiB)
+	Daemons       peak 10.0 MiB on n0, and no more on any other host
+	Headroom      3.21 GiB of the host'\''s 4.00 GiB on n0 (810.0 MiB used)
+	Request       --mem=980M per node (810.0 MiB on n0 with its daemon, plus 20%)
+	Our cost      0.50% of a core per node, 6 readings; collector 4 ms CPU
+	EOF
+    test_cmp expected plain.table &&
+    holds plain.json ".peak | .job_pss_bytes == 900 * 1048576 and .time_s == 2 and (.estimated | not)" &&
+    contains plain.legacy "Daemon: +10.00M.Procs: +800.00M" &&
+    contains plain.csv "^2.000,job,,,,,943718400,943718400,,measured,0,timeline$" &&
+    LC_ALL=C.UTF-8 memprofile report plain.jsonl >blocks && contains blocks "▂████████████▂"
+'
+
+test_expect_success 'spikes are marked, do not hold, and are not added together' '
+    show spike "job(host(0; [[0, 100], [5000, 500, \"spike\"]]), host(1; [[0, 100], [5000, 400, \"spike\"]]))" &&
+    contains spike.table "^Peak +~600.0 MiB at 5.0 s, a spike between samples; mean 200.0 MiB" &&
+    contains spike.table "\|:{30}#:{29}\|" && contains spike.table "^~ marks an estimate"
+'
+
+test_expect_success 'an estimated or thinned part makes the peak an estimate' '
+    show guess "job(host(0; [[0, 100, \"estimated\"]]), host(1; [[0, 100]]))" &&
+    holds guess.json .peak.estimated &&
+    show thin "job(node(0; \"n0\"), (alone(0; [[0, 100]]) | .tracks[].thinned = true), host(1; [[0, 9]]))" &&
+    holds thin.json ".peak.estimated and (.peak.ranks[0].estimated | not)"
+'
+
+test_expect_success 'pieces are joined, and nodes of one host are summed' '
+    show steps "job(node(0; \"n\"), node(1; \"n\"), (alone(0; [[0, 100]]) | .final = false),
+        alone(1; [[0, 50]]), alone(0; [[3000, 300]]))" &&
+    holds steps.json ".peak | (.ranks | length) == 2 and [.hosts[].pss_bytes] == [350 * 1048576]"
+'
+
+test_expect_success 'a record cut off holds its peak, and says how far it is known' '
+    show cut "start, node(0; \"n0\"), (alone(0; [[0, 100]]) | .final = false | .time_ms = 3000),
+        host(1; [[0, 100], [6000, 400]])" &&
+    contains cut.table "^Peak +~500.0 MiB" && contains cut.table "n0: known only up to 3.0 s" &&
+    holds cut.json ".advice.covers_whole_run == false"
+'
+
+test_expect_success 'an unreadable rank or a lost host makes the peak a lower bound' '
+    show blind "job(host(0; [[0, 100]]), host(1; [[0, null]]))" &&
+    contains blind.table "^Peak +at least 100.0 MiB" && contains blind.table "^Unreadable +rank 1" &&
+    holds blind.json ".advice == null and .peak.ranks[1].pss_bytes == null" &&
+    show lost "job(host(0; [[0, 100]]), {type: \"gap\", host: \"n7\", cause: \"silent\"})" &&
+    contains lost.table "^Peak +at least" && contains lost.table "^Missing +n7: silent" &&
+    contains lost.csv "^0.000,job,.*,1,timeline$"
+'
+
+test_expect_success 'a job shorter than an interval gets no figures and no advice' '
+    show short "job(host(0; []))" &&
+    contains short.table "ended before any rank was sampled" &&
+    holds short.json "[.peak.job_pss_bytes, .peak.ranks[0].pss_bytes, .advice, .headroom] | all(. == null)"
+'
+
+test_expect_success 'only steady growth to the end is called growing' '
+    show grow "def ramp(f): [range(0; 10000; 100) | [., f]];
+        job(host(0; ramp(100 + . / 100)), host(1; ramp(100 + . / 100)[:96] + [[9600, 5]]),
+        host(2; [[0, 100], [7000, 900]]), host(3; ramp([., 8000] | min / 10 + 1)),
+        host(4; ramp(100 + (. * 7919 % 37))), host(5; ramp(100 + . / 100)[:70] + [[7000, 5]]))" &&
+    holds grow.json "[.growing[] | [.rank, (.bytes_per_s / 1048576 | round)]] == [[0, 10], [1, 10]]" &&
+    contains grow.table "rank 0 on n0, by 10.0 MiB a second"
+'
+
+test_expect_success 'the cgroup, the reservation and an unseen peak go into the advice' '
+    show room "job(node(0; \"n0\") + {reserved_bytes: (1000 | mib)}, (alone(0; [[0, 100]]) +
+        {cgroup: {limit_bytes: (512 | mib), used_bytes: (112 | mib), cache_bytes: (30 | mib)},
+         unseen_rss_bytes: (300 | mib)} | .tracks[0].statistics.rss = [(100 | mib), null, null]))" &&
+    contains room.table "^Headroom +400.0 MiB of the cgroup.s 512.0 MiB" &&
+    contains room.table "RSS of 300.0" && contains room.table "~310.0 MiB \(31%\)" &&
+    holds room.json ".advice.flag == \"--mem=380M\" and .headroom.cache_bytes == 30 * 1048576"
+'
+
+test_expect_success 'a limit or a kill comes first, and the kills that follow are left out' '
+    show limit "start, host(0; [[0, 220]]), incident(\"rank_limit\"; 900), finish(\"limit\")" &&
+    head -n 2 limit.table >top && contains top "rank limit of 200.0 MiB was passed at 900 ms" &&
+    contains top "20.0 MiB \(10.0%\) over" && holds limit.json ".advice == null" &&
+    show oom "job(host(0; [[0, 220]]), incident(\"killed\"; 950), incident(\"oom\"; 900))" &&
+    contains oom.table "out-of-memory killer struck rank 0 on n0" &&
+    holds oom.json "[.incidents[].kind] == [\"oom\"]" &&
+    show kill "job(host(0; [[0, 220]]), incident(\"killed\"; 950), incident(\"killed\"; 900))" &&
+    contains kill.table "SIGKILL, not from the out-of-memory killer" &&
+    holds kill.json "[.incidents[].time_s] == [0.9]" &&
+    show ours "start, host(0; [[0, 220]]), incident(\"killed\"; 900), finish(\"aborted\")" &&
+    holds ours.json ".incidents == []"
+'
+
+test_expect_success 'ten thousand hosts fit one screen, and the flags give them all' '
+    show many "job(range(10000) as \$id | host(\$id; [[0, 1], [\$id, 2]]))" &&
+    holds many.json ".peak.job_pss_bytes == 20000 * 1048576" &&
+    test "$(wc -l <many.table)" -le 24 && test "$(wc -L <many.table)" -le 80 &&
+    test "$(memprofile report --ranks many.jsonl | grep -c "^n[0-9]")" -eq 20000
+'
+
+test_expect_success 'names stay text in CSV' '
+    show names "job(node(0; \"=a,\\\"b\\u001b;@c\"), alone(0; [[0, 1]]))" &&
+    grep -F ",rank,\"'\''=a,\"\"b\\x1b;'\''@c\",job,0," names.csv
+'
+
+test_done
