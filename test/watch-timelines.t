@@ -1,0 +1,75 @@
+#!/bin/bash
+# needs: launcher
+test_description='Watching: timelines, estimates and the summary'
+. "$(dirname "$0")/lib/watch.sh"
+
+# While rank 0 grows by private pages alone, its RSS less its PSS stays what the kernel says it is
+# at the top. That gives a true PSS for every point on the way, estimated or not.
+openmpi_case 'estimates are within 3%, with shared memory and a peer that exits' '
+    MEMPROFILE_CPU_BUDGET=0.01% start_watched_job mpirun --host n1:2 \
+        -n 1 $GATED 192 120 --shared 128 --ramp 128 : -n 1 $GATED 0 120 --shared 128 &&
+    step 1 && eventually rank_holds 1 128 &&
+    step 0 && eventually contains err "Allocating 192" && eventually rank_holds 0 256 &&
+    others=$(($(kernel_figure 0 rss_bytes) - $(kernel_figure 0 pss_bytes))) &&
+    sleep 0.5 &&
+    step 1 && eventually rank_holds 0 320 &&
+    alone=$(kernel_figure 0 pss_bytes) &&
+    sleep 1.5 &&
+    step 0 &&
+    job_ends_with 0 &&
+    record_holds "points(0) | map(select(.rss | between(144 | MiB; 316 | MiB))) |
+        any(.quality == \"estimated\") and all(.rss as \$rss | .pss | near(\$rss - $others; 3))" &&
+    record_holds "point_at(0; pieces(1)[-1].ended_ms + 500).pss | near($alone; 3)"
+'
+
+openmpi_case 'forked children count their shared pages once' '
+    watched_to 0 mpirun --host n1:1,n2:1 \
+        $LOAD 128 0.6 --children 3 --iterations 3 --time-mem-valley 0.4 &&
+    report_holds "[.peak.ranks[].pss_bytes] | length == 2 and all(near(129 | MiB; 3))" &&
+    record_holds "[points(0, 1) | any(.rss > (512 | MiB))] == [true, true]"
+'
+
+openmpi_case 'children are followed as they come and go' '
+    start_watched_job mpirun --host n1:1 sh -c "GATE=a $GATED 64 120 & GATE=b $GATED 32 120; wait" &&
+    step a && peak_arrives 0 64 &&
+    step b && peak_arrives 0 96 &&
+    step a && sleep 1.5 &&
+    step b &&
+    job_ends_with 0 &&
+    report_holds ".peak.job_pss_bytes | between(96 | MiB; 104 | MiB)" &&
+    record_holds "point_at(0; pieces(0)[-1].ended_ms - 500).pss | between(32 | MiB; 40 | MiB)"
+'
+
+openmpi_case 'a steady rank has many samples and few points, and every track has statistics' '
+    watched_to 0 mpirun --host n1:2 $LOAD 64 3 &&
+    record_holds "pieces(0)[-1].statistics.samples >= 15 and
+        (points(0) | map(select(.pss >= (64 | MiB))) | length | between(1; 5))" &&
+    record_holds "pieces(0)[-1].statistics | (.pss[0] | near(65 | MiB; 3)) and
+        (.pss[2] | between(40 | MiB; 67 | MiB)) and .hwm_bytes >= (64 | MiB) and
+        .vsize_peak_bytes >= .vsize[0] and .vsize[0] >= (64 | MiB)" &&
+    record_holds "(entries(\"node\")[] | select(.host == \"n1\").id) as \$id |
+        [entries(\"update\")[] | select(.node == \$id).tracks[]] | group_by(.kind, .rank) | map(last) |
+        map(.kind) == [\"daemon\", \"node\", \"rank\", \"rank\"] and
+        all(.statistics | .pss, .rss | .[0] >= .[2] and .[2] >= .[1] and .[0] > 0)"
+'
+
+openmpi_case 'memprofile run watches by default, and ends with a summary' '
+    memprofile disable && test_when_finished "memprofile enable" &&
+    runs_to 0 memprofile run -o record -- mpirun --host n1:1,n2:1 \
+        -n 1 $LOAD 32 4 --prefix job : -n 1 $LOAD 128 0.2 --ramp 32 --prefix job &&
+    has_lines out 2 && lacks out "[Pp]eak" &&
+    contains err "^Peak .* MiB at [0-9.]+ s" &&
+    contains err "^Timeline " &&
+    contains err "^Largest ranks +~?128.* rank 1 on n2" &&
+    contains err "^Imbalance +1\.[56]" &&
+    contains err "^Growing +rank 1 on n2, by 3[0-4]\.. MiB a second" &&
+    contains err "^Headroom " &&
+    contains err "--mem=1[5-9]0M" &&
+    contains err "^Our cost .*% of a core" &&
+    report_holds ".outcome == \"finished\" and (.peak.ranks | length == 2)" &&
+    memprofile report --format csv record >timelines.csv &&
+    contains timelines.csv "(^|,)n1," && contains timelines.csv "(^|,)n2," &&
+    nothing_left
+'
+
+test_done
