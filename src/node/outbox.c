@@ -51,7 +51,7 @@ static void send_update(struct outbox *outbox, struct watch *watch,
                         const struct selection *selection, struct update update)
 {
     struct site *site = watch->site;
-    bool thin = outbox->spent > AMPLE / 2 && site->setup.messages_cost;
+    bool thin = outbox->spent > AMPLE / 2 && site->setup.home == SITE_IN_DAEMON;
 
     update.tracks = calloc(site->roster.count + 2, sizeof *update.tracks);
     if (!update.tracks)
@@ -84,7 +84,7 @@ static void send_update(struct outbox *outbox, struct watch *watch,
     }
     size_t length = site_send(site, &(struct entry){ENTRY_UPDATE, .update = update});
     outbox->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
-                     (site->setup.messages_cost ? 1 : FREE_SCALE);
+                     (site->setup.home == SITE_IN_DAEMON ? 1 : FREE_SCALE);
     outbox->sent_ms = update.time_ms;
     if (selection->all)
         outbox->all_sent_ms = update.time_ms;

@@ -1,5 +1,6 @@
 #include "node/roster.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -176,5 +177,23 @@ void roster_count(struct roster *roster, struct rank *rank)
         gathered->lost_rss = change.lost_rss;
         gathered->lost_pid = change.lost_pid;
         gathered->lost_status = change.lost_status;
+    }
+}
+
+void roster_signal(struct roster *roster, int number)
+{
+    roster_discover(roster, true);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct tree *tree = &roster->ranks[i]->tree;
+
+        /* By start time, as a pid that was not looked at for long may be another's by now. */
+        for (size_t j = 0; j < tree->count; j++) {
+            const struct identity *known = &tree->members[j].identity;
+            struct identity now;
+
+            if (process_identify(roster->fs, known->pid, &now) == 0 &&
+                now.start_ticks == known->start_ticks)
+                kill(known->pid, number);
+        }
     }
 }

@@ -1,5 +1,6 @@
 #include "node/sampler.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -8,11 +9,20 @@
 #include "node/reading.h"
 #include "node/watcher.h"
 
+/* Open MPI must have its own order to end the job first, or it would blame the rank that we end. */
+enum {
+    OPEN_MPI_LEAD_MS = 60,
+    GRACE_MS = 2000,
+    KILL_PERIOD_MS = 100
+};
+
 struct sampler {
     struct site site;
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms;
+    int stop_signal; /* the next to send, once the job is to end */
+    int64_t stop_ms;
 };
 
 struct sampler *sampler_create(const struct site_setup *setup)
@@ -26,6 +36,7 @@ struct sampler *sampler_create(const struct site_setup *setup)
     site->fs.root = setup->root;
     site->roster.fs = &site->fs;
     site->topology = setup->root ? NULL : topology_load();
+    sampler->stop_ms = NEVER;
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->events < 0 ||
         (setup->sampling.watch && !(sampler->watcher = watcher_create(site, sampler->events)))) {
@@ -76,18 +87,39 @@ static void answer_round(struct sampler *sampler, int32_t round)
     arena_release(&arena);
 }
 
+static void begin_stop(struct sampler *sampler)
+{
+    enum site_home home = sampler->site.setup.home;
+
+    if (sampler->stop_signal)
+        return;
+    sampler_flush(sampler);
+    sampler->stop_signal = SIGTERM;
+    sampler->stop_ms =
+        now_ms() + (home == SITE_IN_DAEMON || home == SITE_IN_LAUNCHER ? OPEN_MPI_LEAD_MS : 0);
+}
+
+static void go_on_stopping(struct sampler *sampler)
+{
+    if (now_ms() < sampler->stop_ms)
+        return;
+    roster_signal(&sampler->site.roster, sampler->stop_signal);
+    sampler->stop_ms = now_ms() + (sampler->stop_signal == SIGTERM ? GRACE_MS : KILL_PERIOD_MS);
+    sampler->stop_signal = SIGKILL;
+}
+
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
     if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
+    else if (order->kind == ORDER_STOP)
+        begin_stop(sampler);
     else if (!sampler->watcher)
         return;
     else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)
         watcher_pass(sampler->watcher, now_ms(), order);
     else if (order->kind == ORDER_ALLOW)
         watcher_allow(sampler->watcher, order->bytes);
-    else if (order->kind == ORDER_STOP)
-        sampler_flush(sampler);
 }
 
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
@@ -115,8 +147,9 @@ int64_t sampler_run(struct sampler *sampler)
 
     while (epoll_wait(sampler->events, ready, COUNT_OF(ready), 0) > 0)
         sampler->next_pass_ms = 0;
+    go_on_stopping(sampler);
     if (!sampler->watcher)
-        return NEVER;
+        return sampler->stop_ms;
     int64_t now = now_ms();
     if (now >= sampler->next_pass_ms) {
         int64_t interval = sampler->site.setup.sampling.interval_ms;
@@ -127,7 +160,7 @@ int64_t sampler_run(struct sampler *sampler)
         watcher_pass(sampler->watcher, now, NULL);
         sampler->next_pass_ms = now + interval;
     }
-    return sampler->next_pass_ms;
+    return min64(sampler->next_pass_ms, sampler->stop_ms);
 }
 
 int sampler_fd(const struct sampler *sampler)

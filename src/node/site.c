@@ -63,6 +63,7 @@ int64_t site_agent_pss(struct site *site)
 {
     struct walk walk;
 
-    return site->setup.in_agent && process_walk(&site->fs, getpid(), &walk) == 0 ? walk.pss
-                                                                                 : UNKNOWN;
+    return site->setup.home == SITE_IN_AGENT && process_walk(&site->fs, getpid(), &walk) == 0
+               ? walk.pss
+               : UNKNOWN;
 }

@@ -9,12 +9,19 @@
  */
 typedef void site_sender(void *context, const void *message, size_t length);
 
+/* The process that a sampler lives in. */
+enum site_home {
+    SITE_IN_DAEMON, /* a thread of a remote daemon, whose launcher keeps memory for each message */
+    SITE_IN_LAUNCHER, /* a thread of the launcher itself */
+    SITE_IN_AGENT,
+    SITE_IN_HEAD, /* the loop of `memprofile run`, beside the collector */
+};
+
 struct site_setup {
     const char *root; /* of /proc and /sys; NULL for the real ones */
     int32_t node;
-    pid_t daemon;           /* 0 for none */
-    bool in_agent;          /* this process is memprofile's own, and its PSS is reported */
-    bool messages_cost;     /* the launcher keeps some memory for every message */
+    pid_t daemon; /* 0 for none */
+    enum site_home home;
     int64_t reserved_bytes; /* or UNKNOWN */
     struct sampling sampling;
     site_sender *send;

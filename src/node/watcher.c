@@ -160,7 +160,7 @@ static void hold_inquests(struct watcher *watcher)
         }
         fate_judge(&watcher->fate, watch, rank, status);
     }
-    int64_t largest = reaped && !site->setup.in_agent ? exit_largest_reaped() : 0;
+    int64_t largest = reaped && site->setup.home != SITE_IN_AGENT ? exit_largest_reaped() : 0;
     if (largest - largest / 100 > highest_mark(watcher)) {
         if (reaped_count == 1)
             watcher_rank_reached(reaped, largest);

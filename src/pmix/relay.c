@@ -23,7 +23,8 @@ enum {
 
 /* Open MPI gives ranks up to two seconds between its signals. */
 enum {
-    GRACE_MS = 4000
+    GRACE_MS = 4000,
+    NODES_LEAD_MS = 15
 };
 
 void relay_release(struct relay *relay)
@@ -93,6 +94,13 @@ static void hold(struct relay *relay, struct buffer *order)
         buffer_release(order);
 }
 
+static void pass_on(const struct relay *relay, const struct buffer *order)
+{
+    if (relay->remote_count > 1)
+        host_broadcast(order->data, order->length);
+    relay->obey(relay->context, order->data, order->length);
+}
+
 void relay_take_order(struct relay *relay)
 {
     struct buffer message = {0};
@@ -105,8 +113,14 @@ void relay_take_order(struct relay *relay)
         say("the collector has died, so there will be no profile; the job goes on");
         buffer_release(&message);
     } else if (entry.order.kind == ORDER_STOP) {
+        /* Open MPI 4 lets ranks run for a second more, which is too long for one that is over its
+         * limit. So the nodes are told too, before the launcher is too busy to pass it on. */
+        bool pressing = entry.order.status == STATUS_LIMIT;
+
+        if (pressing)
+            pass_on(relay, &message);
+        relay->terminate_ms = now_ms() + (pressing ? NODES_LEAD_MS : 0);
         relay->give_up_ms = now_ms() + GRACE_MS;
-        host_terminate();
         buffer_release(&message);
     } else {
         /* A reading must reach every daemon, however new. */
@@ -143,7 +157,11 @@ int64_t relay_run(struct relay *relay)
     if (relay->give_up_ms) {
         if (now_ms() >= relay->give_up_ms)
             abandon_job();
-        return relay->give_up_ms;
+        if (now_ms() >= relay->terminate_ms) {
+            relay->terminate_ms = NEVER;
+            host_terminate();
+        }
+        return min64(relay->terminate_ms, relay->give_up_ms);
     }
     if (relay->deaf)
         return NEVER;
@@ -157,9 +175,7 @@ int64_t relay_run(struct relay *relay)
         relay->next_ms = now_ms() + relay->pause_ms;
     }
     for (size_t i = 0; relay->launched && i < relay->held_count; i++) {
-        if (relay->remote_count > 1)
-            host_broadcast(relay->held[i].data, relay->held[i].length);
-        relay->obey(relay->context, relay->held[i].data, relay->held[i].length);
+        pass_on(relay, &relay->held[i]);
         buffer_release(&relay->held[i]);
     }
     if (relay->launched)

@@ -26,6 +26,7 @@ struct relay {
     bool deaf; /* the collector has gone */
     int64_t pause_ms;
     int64_t next_ms;
+    int64_t terminate_ms;
     int64_t give_up_ms; /* when a job that will not end is abandoned; 0 until it is told to end */
 };
 

@@ -118,8 +118,10 @@ static void serve(void)
             release_held();
         if (worker.held_count > 0)
             next = min64(next, worker.hold_until_ms);
-        if (worker.is_launcher)
+        if (worker.is_launcher) {
             next = min64(next, relay_run(&worker.relay));
+            next = min64(next, sampler_run(worker.sampler));
+        }
         struct pollfd watched[] = {
             {worker.mail, POLLIN, 0},
             {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
@@ -141,7 +143,7 @@ static void *work(void *unused)
         worker.finder.sampler = worker.sampler = sampler_create(&(struct site_setup){
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
-            .messages_cost = !worker.is_launcher,
+            .home = worker.is_launcher ? SITE_IN_LAUNCHER : SITE_IN_DAEMON,
             .reserved_bytes = UNKNOWN,
             .sampling = worker.sampling,
             .send = send_message,

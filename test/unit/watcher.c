@@ -42,7 +42,7 @@ static void start(const struct fake_process *ranks, int count, struct limits lim
 {
     site = (struct site){.setup = {.root = machine_root,
                                    .send = hear,
-                                   .messages_cost = true,
+                                   .home = SITE_IN_DAEMON,
                                    .sampling = {.min_change_ppm = 20000, .limits = limits}},
                          .fs.root = machine_root,
                          .roster.fs = &site.fs};
