@@ -8,7 +8,8 @@
 
 enum {
     MAX_STEP_SIZE = 1 << 26,
-    MAX_LIST_LENGTH = 400
+    MAX_LIST_LENGTH = 400,
+    SHORTEST_TELLING_RUN_MS = 2000
 };
 
 /* Which ranks of one step were seen. */
@@ -154,6 +155,7 @@ void rollcall_timelines(struct rollcall *rollcall)
 {
     const struct record *record = &rollcall->journal->record;
     struct sheet sheet = {.rollcall = rollcall, .round = UNKNOWN};
+    bool too_short = journal_now(rollcall->journal) < SHORTEST_TELLING_RUN_MS;
     bool ranks_missed = record->update_count == 0;
 
     open_sheet(&sheet);
@@ -171,7 +173,9 @@ void rollcall_timelines(struct rollcall *rollcall)
         if (peer->state == PEER_LOST || (peer->state == PEER_EXPECTED && ranks_missed && id > 0))
             add_gap(&sheet, (struct gap){.time_ms = peer->latest_ms,
                                          .host = peer->host,
-                                         .cause = cause_of_silence(rollcall, peer)});
+                                         .cause = too_short && peer->state == PEER_EXPECTED
+                                                      ? "the job ended before it could report"
+                                                      : cause_of_silence(rollcall, peer)});
     }
     close_sheet(&sheet, 0);
 }

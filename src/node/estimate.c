@@ -71,7 +71,11 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, const str
     estimate->walk_model = model(pool, tree) + (read ? drift : 0);
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
-    estimate->stirred = 0;
+    /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
+     */
+    estimate->stirred = memory.pss_anon == UNKNOWN || tree->count > 1
+                            ? 0
+                            : max64(tree->sum.anon + drift - memory.pss_anon, 0);
     return true;
 }
 

@@ -4,8 +4,8 @@
 
 enum {
     /* What a message leaves behind in the launcher. */
-    MESSAGE_COST = 2560,
-    BYTE_COST = 3,
+    MESSAGE_COST = 2900,
+    BYTE_COST = 4,
     /* With the last update, a day's messages stay under 2 MiB. */
     RESERVE = 640 * 1024,
     REFILL_PER_DAY = 800 * 1024,

@@ -182,7 +182,6 @@ void roster_count(struct roster *roster, struct rank *rank)
 
 void roster_signal(struct roster *roster, int number)
 {
-    roster_discover(roster, true);
     for (size_t i = 0; i < roster->count; i++) {
         const struct tree *tree = &roster->ranks[i]->tree;
 

@@ -43,7 +43,7 @@ void roster_discover(struct roster *roster, bool thorough);
 /* Read one rank's cheap counters. */
 void roster_count(struct roster *roster, struct rank *rank);
 
-/* Send a signal to every process of every rank. */
+/* Send a signal to every known process of every rank. */
 void roster_signal(struct roster *roster, int number);
 
 /* The rank that a process belongs to, or NULL. */

@@ -1,19 +1,18 @@
 #include "node/sampler.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "node/halt.h"
 #include "node/reading.h"
 #include "node/watcher.h"
 
-/* Open MPI must have its own order to end the job first, or it would blame the rank that we end. */
+/* A node without ranks has only its daemon to look at. */
 enum {
-    OPEN_MPI_LEAD_MS = 60,
-    GRACE_MS = 2000,
-    KILL_PERIOD_MS = 100
+    IDLE_INTERVAL_MS = 2000,
+    STARTING_INTERVAL_MS = 5
 };
 
 struct sampler {
@@ -21,8 +20,7 @@ struct sampler {
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms;
-    int stop_signal; /* the next to send, once the job is to end */
-    int64_t stop_ms;
+    struct halt halt;
 };
 
 struct sampler *sampler_create(const struct site_setup *setup)
@@ -36,7 +34,7 @@ struct sampler *sampler_create(const struct site_setup *setup)
     site->fs.root = setup->root;
     site->roster.fs = &site->fs;
     site->topology = setup->root ? NULL : topology_load();
-    sampler->stop_ms = NEVER;
+
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->events < 0 ||
         (setup->sampling.watch && !(sampler->watcher = watcher_create(site, sampler->events)))) {
@@ -50,6 +48,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    halt_finish(&sampler->halt, &sampler->site);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
         close(sampler->events);
@@ -87,25 +86,10 @@ static void answer_round(struct sampler *sampler, int32_t round)
     arena_release(&arena);
 }
 
-static void begin_stop(struct sampler *sampler)
+static void stop(struct sampler *sampler)
 {
-    enum site_home home = sampler->site.setup.home;
-
-    if (sampler->stop_signal)
-        return;
+    halt_begin(&sampler->halt, &sampler->site);
     sampler_flush(sampler);
-    sampler->stop_signal = SIGTERM;
-    sampler->stop_ms =
-        now_ms() + (home == SITE_IN_DAEMON || home == SITE_IN_LAUNCHER ? OPEN_MPI_LEAD_MS : 0);
-}
-
-static void go_on_stopping(struct sampler *sampler)
-{
-    if (now_ms() < sampler->stop_ms)
-        return;
-    roster_signal(&sampler->site.roster, sampler->stop_signal);
-    sampler->stop_ms = now_ms() + (sampler->stop_signal == SIGTERM ? GRACE_MS : KILL_PERIOD_MS);
-    sampler->stop_signal = SIGKILL;
 }
 
 void sampler_obey(struct sampler *sampler, const struct order *order)
@@ -113,7 +97,7 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
     if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
     else if (order->kind == ORDER_STOP)
-        begin_stop(sampler);
+        stop(sampler);
     else if (!sampler->watcher)
         return;
     else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)
@@ -147,20 +131,22 @@ int64_t sampler_run(struct sampler *sampler)
 
     while (epoll_wait(sampler->events, ready, COUNT_OF(ready), 0) > 0)
         sampler->next_pass_ms = 0;
-    go_on_stopping(sampler);
+    int64_t halt_ms = halt_run(&sampler->halt, &sampler->site);
     if (!sampler->watcher)
-        return sampler->stop_ms;
+        return halt_ms;
     int64_t now = now_ms();
     if (now >= sampler->next_pass_ms) {
         int64_t interval = sampler->site.setup.sampling.interval_ms;
         /* A rank between fork and exec is looked at again soon, as it may not live long. */
         for (size_t i = 0; i < sampler->site.roster.count; i++)
             if (sampler->site.roster.ranks[i]->pid && !sampler->site.roster.ranks[i]->started)
-                interval = min64(interval, 5);
+                interval = min64(interval, STARTING_INTERVAL_MS);
+        if (sampler->site.roster.count == 0)
+            interval = max64(interval, IDLE_INTERVAL_MS);
         watcher_pass(sampler->watcher, now, NULL);
         sampler->next_pass_ms = now + interval;
     }
-    return min64(sampler->next_pass_ms, sampler->stop_ms);
+    return min64(sampler->next_pass_ms, halt_ms);
 }
 
 int sampler_fd(const struct sampler *sampler)

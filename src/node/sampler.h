@@ -22,7 +22,7 @@ void sampler_announce(struct sampler *sampler, const struct step *step);
 /* Enter a rank, with pid 0 if it has not started. Entering it again is harmless. */
 void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number, pid_t pid);
 
-/* On ORDER_STOP the ranks get SIGTERM, and SIGKILL two seconds later. */
+/* ORDER_STOP ends the ranks, as node/halt.h says. */
 void sampler_obey(struct sampler *sampler, const struct order *order);
 
 /* A rank is about to exit, so it is sampled once more. When it is the last, everything is sent. */

@@ -162,6 +162,21 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
     *tree = kept;
 }
 
+/* By exec or exit. Its parent's pages were then shared for only a part of the walk. */
+static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct member *member = &tree->members[i];
+        struct identity now;
+
+        if (member->identity.forked && member->now.anon > tree->sum.rss / 200 &&
+            (process_identify(fs, member->identity.pid, &now) < 0 || !now.forked ||
+             now.wait_status != UNKNOWN))
+            return true;
+    }
+    return false;
+}
+
 int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
               int64_t *anon_drift)
 {
@@ -194,7 +209,7 @@ int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
         *anon_drift += walk.anon == UNKNOWN ? 0 : walk.anon - member->now.anon;
         spaces++;
     }
-    if (spaces == 0) {
+    if (spaces == 0 || a_fork_has_ended(tree, fs)) {
         errno = ESRCH;
         return -1;
     }

@@ -10,7 +10,7 @@
 
 enum {
     FIRST_PAUSE_MS = 5,
-    LONGEST_PAUSE_MS = 250,
+    LONGEST_PAUSE_MS = 1000,
     MAX_PROBES = 256
 };
 
@@ -107,7 +107,8 @@ int64_t finder_run(struct finder *finder)
 {
     const struct roster *roster = &sampler_site(finder->sampler)->roster;
 
-    if (now_ms() < finder->next_ms)
+    /* Early is fine: sharing a wake-up with the sampler saves most of the cost. */
+    if (now_ms() < finder->next_ms - finder->pause_ms / 4)
         return finder->next_ms;
     /* The table gets a rank's pid a moment after the fork, so a fork earns two more looks. */
     if (daemon_has_forked(finder))
@@ -116,10 +117,11 @@ int64_t finder_run(struct finder *finder)
         finder->looks_owed -= finder->looks_owed > 0;
         finder_refresh(finder);
     }
-    if (finder->unsettled)
+    if (finder->unsettled || finder->looks_owed > 0)
         finder->pause_ms = FIRST_PAUSE_MS;
     else
-        finder->pause_ms = clamp64(finder->pause_ms + (roster->count ? finder->pause_ms : 1),
-                                   FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+        finder->pause_ms =
+            clamp64(finder->pause_ms + (roster->count || finder->launched ? finder->pause_ms : 1),
+                    FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
     return finder->next_ms = now_ms() + finder->pause_ms;
 }

@@ -11,6 +11,7 @@ struct finder {
     pid_t newest_pid;
     pid_t newest_child;
     int looks_owed;
+    bool launched;  /* the job is running, though perhaps not here */
     bool unsettled; /* a rank is listed that has not started */
     int64_t pause_ms;
     int64_t next_ms;

@@ -113,8 +113,8 @@ void relay_take_order(struct relay *relay)
         say("the collector has died, so there will be no profile; the job goes on");
         buffer_release(&message);
     } else if (entry.order.kind == ORDER_STOP) {
-        /* Open MPI 4 lets ranks run for a second more, which is too long for one that is over its
-         * limit. So the nodes are told too, before the launcher is too busy to pass it on. */
+        /* A rank that is over its limit must stop growing at once. So the nodes are told too,
+         * before the launcher is too busy to pass it on. */
         bool pressing = entry.order.status == STATUS_LIMIT;
 
         if (pressing)

@@ -112,6 +112,7 @@ static void serve(void)
     while (!mailbox_is_closed()) {
         /* The sampler comes first: when a rank has died, its news must beat the teardown. */
         sampler_run(worker.sampler);
+        worker.finder.launched = worker.relay.settled;
         int64_t next = finder_run(&worker.finder);
         next = min64(next, sampler_run(worker.sampler));
         if (worker.delivered == worker.published || now_ms() >= worker.hold_until_ms)

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/kcmp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -173,6 +174,14 @@ bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b)
     return process_count(fs, a, &first, &task) == 0 && process_count(fs, b, &second, &task) == 0 &&
            first.vsize == second.vsize && first.vsize_peak == second.vsize_peak &&
            first.file == second.file;
+}
+
+bool process_has_pending(struct procfs *fs, pid_t pid, int signal_number)
+{
+    const char *text = procfs_read(fs, "/proc/%d/status", pid);
+    const char *mask = text ? strstr(text, "\nShdPnd:") : NULL;
+
+    return mask && strtoull(strchr(mask, ':') + 1, NULL, 16) >> (signal_number - 1) & 1;
 }
 
 const char *process_getenv(struct procfs *fs, pid_t pid, const char *name)

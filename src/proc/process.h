@@ -56,6 +56,9 @@ void walk_add_line(struct walk *walk, const char *line);
 /* Whether two processes use one address space, as between vfork and exec. */
 bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b);
 
+/* Whether a signal waits for it, as one does while it is stopped. */
+bool process_has_pending(struct procfs *fs, pid_t pid, int signal_number);
+
 /* A variable of the environment that it was started with, valid until the next read; or NULL. */
 const char *process_getenv(struct procfs *fs, pid_t pid, const char *name);
 

@@ -73,8 +73,10 @@ const char *procfs_read(struct procfs *fs, const char *format, ...)
     va_end(arguments);
     if (fd < 0)
         return NULL;
-    while ((got = read_more(fd, &fs->text)) > 0)
-        continue;
+    /* The kernel hands these files over whole if they fit, so a short first read is the last. */
+    got = read_more(fd, &fs->text);
+    while (got > 0 && fs->text.length >= CHUNK / 2)
+        got = read_more(fd, &fs->text);
     close_quietly(fd);
     return got < 0 ? NULL : fs->text.data;
 }

@@ -67,6 +67,20 @@ static void make_request(struct advice *advice)
              unit == 1024 ? mib / 1024 : mib, unit == 1024 ? 'G' : 'M');
 }
 
+bool timeline_is_too_short(const struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->rank_count; i++) {
+        const struct history *rank = timeline->ranks[i];
+        int64_t until =
+            rank->curve.ended_ms == UNKNOWN ? timeline->duration_ms : rank->curve.ended_ms;
+
+        if (rank->curve.count > 0 &&
+            until - rank->curve.moments[0].time_ms >= timeline->record->run.sampling.interval_ms)
+            return false;
+    }
+    return true;
+}
+
 struct advice advice_of(const struct timeline *timeline)
 {
     const struct record *record = timeline->record;
@@ -90,7 +104,8 @@ struct advice advice_of(const struct timeline *timeline)
     }
     if (unreadable)
         advice.basis = ADVICE_UNREADABLE;
-    else if (!advice.need.host)
+    else if (!advice.need.host ||
+             (timeline_is_too_short(timeline) && !incidents_stopped_job(record)))
         advice.basis = ADVICE_NONE;
     else if (incidents_stopped_job(record))
         advice.basis = ADVICE_STOPPED;

@@ -21,7 +21,7 @@ struct allowance {
 };
 
 enum advice_basis {
-    ADVICE_NONE,       /* there is no sample */
+    ADVICE_NONE,       /* there is no sample, or the job was too short */
     ADVICE_UNREADABLE, /* some PSS is unknown, so there is no request */
     ADVICE_STOPPED,    /* the job was ended for its memory: it needs more, by an unknown amount */
     ADVICE_PART,       /* the request covers only the part of the run that was seen */
@@ -36,6 +36,9 @@ struct advice {
     struct allowance headroom; /* the cgroup's limit or host's memory with the least left */
     struct allowance reserved; /* the host that used most of its reservation */
 };
+
+/* Whether the ranks ended within one interval of their start, so that only that was sampled. */
+bool timeline_is_too_short(const struct timeline *timeline);
 
 struct advice advice_of(const struct timeline *timeline);
 

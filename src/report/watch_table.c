@@ -166,7 +166,13 @@ static void print_peak(struct page *page)
                 format_duration(timeline->peak.time_ms).text,
                 timeline->peak.quality == POINT_SPIKE ? ", a spike between samples" : "",
                 figure(page, timeline->statistics.pss.mean, false, timeline->peak.partial).text);
-    sparkline_print(page->out, "Timeline", &timeline->curve, timeline->duration_ms);
+    if (timeline_is_too_short(timeline))
+        prose_print(page->out, "Too short",
+                    "the ranks ended within one interval (%s), so the true peak may be higher; a "
+                    "shorter --interval would see more",
+                    format_duration(timeline->record->run.sampling.interval_ms).text);
+    else
+        sparkline_print(page->out, "Timeline", &timeline->curve, timeline->duration_ms);
     for (size_t i = 0; i < timeline->host_count; i++) {
         used += timeline->hosts[i].rank_count > 0;
         if (timeline->hosts[i].peak.pss > largest->peak.pss)
@@ -328,7 +334,7 @@ static void print_cost(const struct page *page)
     double percent = 100 * cost->core_share;
     struct buffer text = {0};
 
-    if (!isfinite(percent))
+    if (!isfinite(percent) || timeline_is_too_short(page->timeline))
         return;
     buffer_printf(&text, "%s%.2f%% of a core per node", percent < 0.01 ? "under " : "",
                   fmax(percent, 0.01));

@@ -207,7 +207,7 @@ static void a_restless_day_stays_within_the_allowance(void **state UNUSED)
         pass();
         assert_in_range(rank(0)->series.count, 0, rank(0)->series.capacity);
     }
-    assert_in_range(heard.messages * 2560 + heard.bytes * 3, MIB, 2 * MIB);
+    assert_in_range(heard.messages * 2900 + heard.bytes * 4, MIB, 2 * MIB);
     /* A new peak still goes out at once. */
     change(&process, 430000, 0);
     now += 1000;
