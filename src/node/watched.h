@@ -10,8 +10,9 @@
 struct watched {
     struct estimate estimate;
     struct series series;
-    struct point sample;   /* this pass's */
-    struct point previous; /* the one before */
+    struct point sample;    /* this pass's */
+    struct point previous;  /* the one before */
+    struct pulse pulses[2]; /* enough for a program and its wrapper */
     bool walked_now;
     bool finishing;     /* it has said that it is about to exit */
     int64_t ended_ms;   /* or UNKNOWN */

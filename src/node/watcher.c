@@ -16,8 +16,8 @@
 enum {
     RANK_POINTS = 64,
     NODE_POINTS = 512,
-    DAEMON_PERIOD_MS = 1000,
-    DAEMON_WALK_PERIOD_MS = 10000
+    DAEMON_PERIOD_MS = 1900,
+    DAEMON_WALK_PERIOD_MS = 60000
 };
 
 /* A child's maximum RSS starts at its parent's, and the launcher's children include ssh. */
@@ -55,8 +55,10 @@ struct watcher *watcher_create(struct site *site, int events)
     return watcher;
 }
 
-static void stop_exit_watch(struct watcher *watcher, struct watched *watched)
+static void close_descriptors(struct watcher *watcher, struct watched *watched)
 {
+    for (size_t i = 0; i < COUNT_OF(watched->pulses); i++)
+        procfs_forget(&watched->pulses[i].kept);
     if (watched->exit_watch < 0)
         return;
     /* Closing is not enough while a child that the daemon is forking holds a copy. */
@@ -74,7 +76,7 @@ void watcher_destroy(struct watcher *watcher)
         struct watched *watched = roster->ranks[i]->watched;
 
         if (watched) {
-            stop_exit_watch(watcher, watched);
+            close_descriptors(watcher, watched);
             series_release(&watched->series);
             free(watched);
         }
@@ -169,6 +171,20 @@ static void hold_inquests(struct watcher *watcher)
     }
 }
 
+static bool may_have_changed(struct procfs *fs, const struct rank *rank)
+{
+    struct watched *watched = rank->watched;
+    bool changed = !rank_is_running(rank) || rank->tree.count > COUNT_OF(watched->pulses);
+
+    for (size_t i = 0; i < rank->tree.count && i < COUNT_OF(watched->pulses); i++) {
+        const struct member *member = &rank->tree.members[i];
+
+        changed |= process_has_stirred(fs, member->identity.pid, &watched->pulses[i]) ||
+                   member->borrows || !member->task;
+    }
+    return changed;
+}
+
 static void count_ranks(struct watcher *watcher, int64_t now)
 {
     struct watch *watch = &watcher->watch;
@@ -185,7 +201,8 @@ static void count_ranks(struct watcher *watcher, int64_t now)
             adopt(watcher, rank);
         if (!rank->watched || rank->watched->ended_ms != UNKNOWN)
             continue;
-        roster_count(roster, rank);
+        if (may_have_changed(roster->fs, rank))
+            roster_count(roster, rank);
         pool_add(&pool, &rank->watched->estimate, &rank->tree);
         /* News of a kill cannot wait: the launcher is about to take the node down. */
         bool signalled = rank->change.lost_status > 0 && WIFSIGNALED(rank->change.lost_status);
@@ -259,7 +276,7 @@ static void record_rank(struct watcher *watcher, struct rank *rank, int64_t now,
     } else if (rank_has_ended(rank)) {
         watched->ended_ms = now;
         series_end(&watched->series, now, false);
-        stop_exit_watch(watcher, watched);
+        close_descriptors(watcher, watched);
     }
     rank->change = (struct tree_change){0};
 }

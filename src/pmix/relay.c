@@ -169,7 +169,7 @@ int64_t relay_run(struct relay *relay)
         relay->settled = relay->launched;
         learn_daemons(relay);
         if (relay->launched)
-            relay->pause_ms = clamp64(relay->pause_ms + relay->pause_ms / 4, 500, LONGEST_PAUSE_MS);
+            relay->pause_ms = clamp64(relay->pause_ms + relay->pause_ms / 2, 500, LONGEST_PAUSE_MS);
         else
             relay->pause_ms = clamp64(relay->pause_ms + 1, FIRST_PAUSE_MS, LONGEST_LAUNCH_PAUSE_MS);
         relay->next_ms = now_ms() + relay->pause_ms;

@@ -16,7 +16,10 @@ enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
     STAT_START = 22,
+    STAT_VSIZE = 23,
+    STAT_RSS = 24,
     STAT_EXIT_SIGNAL = 38,
     STAT_EXIT_CODE = 52
 };
@@ -36,23 +39,52 @@ static int failed_read(void)
     return errno == ENOENT ? gone() : -1;
 }
 
+/* Read the fields after the name, which may itself hold spaces, newlines and parentheses. Returns
+ * the number of the first that is absent. */
+static size_t split_stat(const char *text, int64_t *fields, size_t count)
+{
+    const char *at = strrchr(text, ')');
+    size_t number = 3;
+
+    for (; at && number < count && (at = strchr(at + 1, ' ')); number++)
+        fields[number] = procfs_number(at);
+    return number;
+}
+
+bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
+{
+    int64_t fields[STAT_RSS + 1];
+
+    if (pulse->pid != pid) {
+        procfs_forget(&pulse->kept);
+        *pulse = (struct pulse){.pid = pid};
+    }
+    const char *text = procfs_reread(fs, &pulse->kept, "/proc/%d/stat", pid);
+    if (!text || split_stat(text, fields, COUNT_OF(fields)) <= STAT_RSS)
+        return true;
+    int64_t values[] = {fields[STAT_FLAGS], fields[STAT_FAULTS], fields[STAT_MAJOR_FAULTS],
+                        fields[STAT_VSIZE], fields[STAT_RSS]};
+    /* A leader that has exited shows no memory, whatever its threads do. */
+    bool stirred = fields[STAT_VSIZE] <= 0 || memcmp(values, pulse->values, sizeof values) != 0;
+    memcpy(pulse->values, values, sizeof values);
+    return stirred;
+}
+
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)
 {
     const char *text = procfs_read(fs, "/proc/%d/stat", pid);
     int64_t fields[STAT_EXIT_CODE + 1];
-    size_t number = 3;
 
     if (!text)
         return failed_read();
-    /* The name may itself hold spaces, newlines and parentheses. */
+
     const char *name = strchr(text, '(');
     const char *at = strrchr(text, ')');
     if (!name || !at || at < name)
         return gone();
     *identity = (struct identity){.pid = pid, .wait_status = UNKNOWN};
     snprintf(identity->name, sizeof identity->name, "%.*s", (int)(at - name - 1), name + 1);
-    for (; number < COUNT_OF(fields) && (at = strchr(at + 1, ' ')); number++)
-        fields[number] = procfs_number(at);
+    size_t number = split_stat(text, fields, COUNT_OF(fields));
     if (number <= STAT_EXIT_SIGNAL || fields[STAT_FLAGS] < 0)
         return gone();
     identity->parent = (pid_t)clamp64(fields[STAT_PARENT], 0, INT_MAX);

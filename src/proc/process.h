@@ -42,6 +42,17 @@ struct walk {
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
 
+/* The cheapest look at a process. Start it zeroed, and end it with procfs_forget(&pulse->kept). */
+struct pulse {
+    int kept;
+    pid_t pid;
+    int64_t values[5];
+};
+
+/* Whether it has faulted, mapped, freed, called exec or begun to exit since the last call. If not,
+ * its counters are as they were, and so is its high-water mark. */
+bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse);
+
 /* `task` gets the id under which the memory can be read: the pid, or a thread's id if the main
  * thread has exited and others run on. */
 int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task);

@@ -18,6 +18,7 @@ enum {
 void procfs_release(struct procfs *fs)
 {
     buffer_release(&fs->text);
+    procfs_forget(&fs->loadavg);
 }
 
 static int open_path(const struct procfs *fs, const char *format, va_list arguments)
@@ -79,6 +80,32 @@ const char *procfs_read(struct procfs *fs, const char *format, ...)
         got = read_more(fd, &fs->text);
     close_quietly(fd);
     return got < 0 ? NULL : fs->text.data;
+}
+
+const char *procfs_reread(struct procfs *fs, int *kept, const char *format, ...)
+{
+    va_list arguments;
+
+    if (*kept == 0) {
+        va_start(arguments, format);
+        *kept = open_path(fs, format, arguments) + 1;
+        va_end(arguments);
+    }
+    buffer_clear(&fs->text);
+    ssize_t got =
+        *kept && buffer_reserve(&fs->text, CHUNK) ? pread(*kept - 1, fs->text.data, CHUNK, 0) : -1;
+    if (got < 0)
+        return NULL;
+    fs->text.length = (size_t)got;
+    fs->text.data[got] = '\0';
+    return fs->text.data;
+}
+
+void procfs_forget(int *kept)
+{
+    if (*kept)
+        close(*kept - 1);
+    *kept = 0;
 }
 
 int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
@@ -169,7 +196,7 @@ int64_t procfs_kib(const char *text, const char *key)
 
 pid_t procfs_last_pid(struct procfs *fs)
 {
-    const char *text = procfs_read(fs, "/proc/loadavg");
+    const char *text = procfs_reread(fs, &fs->loadavg, "/proc/loadavg");
     const char *last = text ? strrchr(text, ' ') : NULL;
     int64_t pid = last ? procfs_number(last) : UNKNOWN;
 

@@ -1,4 +1,5 @@
-/* Reading the kernel's text files under a root that tests can replace. Nothing stays open. */
+/* Reading the kernel's text files under a root that tests can replace. Descriptors are closed on
+ * exec. */
 #ifndef PROC_PROCFS_H
 #define PROC_PROCFS_H
 
@@ -10,12 +11,18 @@
 struct procfs {
     const char *root; /* put before every path; NULL for none */
     struct buffer text;
+    int loadavg; /* kept open, as for procfs_reread */
 };
 
 void procfs_release(struct procfs *fs);
 
 /* A whole file, valid until the next call; its length is fs->text.length. NULL, with errno. */
 const char *procfs_read(struct procfs *fs, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same for a short file that is read often, and so is kept open: opening is most of the cost.
+ * `kept` starts as 0 and belongs to that one path until procfs_forget. */
+const char *procfs_reread(struct procfs *fs, int *kept, const char *format, ...) PRINTF_LIKE(3, 4);
+void procfs_forget(int *kept);
 
 /* Call `visit` with each line of a file of any size, without its newline. -1, with errno. */
 typedef void procfs_line_visitor(void *context, char *line);

@@ -144,7 +144,9 @@ static void print_no_peak(const struct page *page)
 
     if (timeline->unsampled_ranks < timeline->rank_count)
         prose_print(page->out, "Peak", "unknown: no rank's PSS could be read");
-    else if (record->end.outcome == OUTCOME_UNKNOWN || record->gap_count > 0)
+    else if (record->end.outcome == OUTCOME_UNKNOWN ||
+             (record->gap_count > 0 &&
+              timeline->duration_ms > 10 * record->run.sampling.interval_ms))
         prose_print(page->out, "Peak", "unknown: no sample of a rank was recorded");
     else
         prose_print(page->out, "Peak",
