@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 # The installed parts find each other by relative paths, so that the tree can be moved.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
 	-DLIB_FROM_BIN='"$(lib_from_bin)"' -DBIN_FROM_LIB='"$(bin_from_lib)"' \
-	$(EVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(SMARTCOLS_CFLAGS) \
+	$(EVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(SMARTCOLS_CFLAGS) \
 	$(patsubst -I%,-isystem %,$(PMIX_CFLAGS))
 lib_from_bin = $(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')
 bin_from_lib = $(shell realpath -ms --relative-to='$(pkglibdir)' '$(bindir)')
@@ -28,6 +28,7 @@ include src/report/Makemodule.am
 include src/job/Makemodule.am
 include src/pmix/Makemodule.am
 include src/load/Makemodule.am
+include src/agent/Makemodule.am
 include src/launch/Makemodule.am
 include src/cli/Makemodule.am
 include test/Makemodule.am

@@ -37,6 +37,12 @@ void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
+void buffer_add_hex(struct buffer *buffer, const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        buffer_printf(buffer, "%02x", ((const unsigned char *)bytes)[i]);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

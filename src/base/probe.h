@@ -7,4 +7,9 @@
 #define PROBE_VARIABLE "MEMPROFILE_PROBE"
 #define PROBE_ANSWER "memprofile component loaded by "
 
+/* ssh passes no environment, but each Open MPI forwards variables of its own prefix to its
+ * daemons. This one carries the sampling settings, in hexadecimal. */
+#define SIGNAL_ORTE "OMPI_MCA_memprofile_sampling"
+#define SIGNAL_PRRTE "PMIX_MCA_memprofile_sampling"
+
 #endif

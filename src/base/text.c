@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 size_t text_decode(const char *text, uint32_t *character)
@@ -71,6 +72,16 @@ bool text_is_one_of(const char *text, const char *const *words)
         if (strcmp(text, *words) == 0)
             return true;
     return false;
+}
+
+size_t text_from_hex(const char *text, void *bytes, size_t size)
+{
+    size_t length = 0;
+
+    for (; length < size && strspn(text, "0123456789abcdef") >= 2; text += 2)
+        ((unsigned char *)bytes)[length++] =
+            (unsigned char)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
+    return length;
 }
 
 const char *text_basename(const char *path)

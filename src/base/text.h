@@ -18,6 +18,9 @@ bool text_starts_with(const char *text, const char *prefix);
 /* Whether `text` is one of the words in a NULL-terminated list. */
 bool text_is_one_of(const char *text, const char *const *words);
 
+/* Decode pairs of hexadecimal digits while there are any and they fit. Returns their number. */
+size_t text_from_hex(const char *text, void *bytes, size_t size);
+
 /* What follows the last slash. */
 const char *text_basename(const char *path);
 

@@ -7,6 +7,7 @@
 extern const struct command collect_command;
 extern const struct command disable_command;
 extern const struct command enable_command;
+extern const struct command exec_command;
 extern const struct command load_command;
 extern const struct command report_command;
 extern const struct command run_command;

@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
     &report_command,
     &enable_command,
     &disable_command,
+    &exec_command,
     &load_command,
     &collect_command,
     NULL,

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/text.h"
 #include "cli/commands.h"
-#include "launch/capture.h"
+#include "launch/child.h"
+#include "launch/head.h"
 #include "launch/openmpi.h"
 
 enum {
@@ -22,6 +24,9 @@ enum {
     CPU_BUDGET,
     LIMIT,
     TIMEOUT,
+    TRANSPORT,
+    ADDRESS,
+    PORTS,
     FLAG_COUNT
 };
 
@@ -37,7 +42,18 @@ static const struct cli_flag flags[FLAG_COUNT + 1] = {
     [CPU_BUDGET] = {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
     [LIMIT] = {"limit", 0, "LIMITS", "end the job above rank=2G,node=60G,job=1T"},
     [TIMEOUT] = {"timeout", 0, "TIME", "how long to wait for a node's answer (30s)"},
+    [TRANSPORT] = {"transport", 0, "KIND", "auto (default), pmix, agent or local"},
+    [ADDRESS] = {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
+    [PORTS] = {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
 };
+
+enum transport_choice {
+    AUTO,
+    PMIX,
+    AGENT,
+    LOCAL
+};
+static const char *const transports[] = {"auto", "pmix", "agent", "local", NULL};
 
 /* The variable that each flag sets, and its value if the flag takes none. */
 static const struct {
@@ -55,6 +71,9 @@ static const struct {
     [CPU_BUDGET] = {"MEMPROFILE_CPU_BUDGET", NULL},
     [LIMIT] = {"MEMPROFILE_LIMIT", NULL},
     [TIMEOUT] = {"MEMPROFILE_TIMEOUT", NULL},
+    [TRANSPORT] = {"MEMPROFILE_TRANSPORT", NULL},
+    [ADDRESS] = {"MEMPROFILE_ADDRESS", NULL},
+    [PORTS] = {"MEMPROFILE_PORTS", NULL},
 };
 
 static void set_variable(int flag, const char *given)
@@ -62,7 +81,7 @@ static void set_variable(int flag, const char *given)
     const char *value = variables[flag].value ? variables[flag].value : given;
     struct error error;
 
-    if (settings_check(variables[flag].name, value, &error) < 0)
+    if (flag < TRANSPORT && settings_check(variables[flag].name, value, &error) < 0)
         cli_die("--%s: %s", flags[flag].name, error.text);
     setenv(variables[flag].name, value, 1);
 }
@@ -86,29 +105,54 @@ static void parse_flags(int argc, char **argv)
         setenv("MEMPROFILE", "watch", 1);
 }
 
+static const char *value_of(int flag)
+{
+    const char *value = getenv(variables[flag].name);
+    return value && *value ? value : NULL;
+}
+
+/* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. */
+static void run_with_component(char **command, struct error *error)
+{
+    static struct arena arena;
+    struct openmpi openmpi;
+
+    if (openmpi_probe(command[0], true, &openmpi, error) < 0 ||
+        openmpi_lend_component(&openmpi, command, &arena, error) < 0)
+        return;
+    execvp(command[0], command);
+    exit(child_report_failure(command[0], errno));
+}
+
 static int run(int argc, char **argv)
 {
     struct settings settings;
-    struct openmpi openmpi;
-    struct arena arena = {0};
+    struct head_setup setup = {.settings = &settings};
     struct error error;
 
     parse_flags(argc, argv);
-    char **command = argv + optind;
+    setup.command = argv + optind;
+    setup.listen.address = value_of(ADDRESS);
+    enum transport_choice transport =
+        value_of(TRANSPORT) ? cli_choice("--transport", value_of(TRANSPORT), transports) : AUTO;
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
         cli_die("%s", error.text);
-    char *path = find_command(command[0]);
-    if (path &&
-        (!openmpi_may_be(command[0]) || openmpi_probe(command[0], true, &openmpi, &error) < 0 ||
-         openmpi_lend_component(&openmpi, command, &arena, &error) < 0))
-        cli_die("cannot profile %s: %s", command[0],
-                openmpi_may_be(command[0]) ? error.text : "it is not Open MPI's launcher");
-    free(path);
-    execvp(command[0], command);
-    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
-    say("cannot run %s: %s", command[0], strerror(errno));
-    arena_release(&arena);
-    return status;
+    if (value_of(PORTS) && listener_parse_ports(value_of(PORTS), &setup.listen, &error) < 0)
+        cli_die("--ports: %s", error.text);
+    if (listener_check(&setup.listen, &error) < 0)
+        cli_die("--address: %s", error.text);
+    if (strcmp(text_basename(setup.command[0]), "sbatch") == 0)
+        cli_die(
+            "sbatch returns before its job runs; put 'memprofile run --' inside the batch script");
+
+    bool may_be_openmpi = openmpi_may_be(setup.command[0]);
+    if (may_be_openmpi && (transport == AUTO || transport == PMIX))
+        run_with_component(setup.command, &error);
+    if (transport == PMIX)
+        cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
+                may_be_openmpi ? error.text : "it is not Open MPI's launcher");
+    setup.local_only = transport == LOCAL;
+    return head_run(&setup);
 }
 
 const struct command run_command = {
@@ -116,7 +160,9 @@ const struct command run_command = {
     .arguments = "[FLAGS] -- COMMAND...",
     .summary = "Profile a job, with nothing enabled beforehand",
     .details = "Each flag overrides a MEMPROFILE variable. The report goes to standard error.\n\n"
-               "  memprofile run --at 5 -- mpirun -n 4 ./app\n",
+               "  memprofile run --at 5 -- mpirun -n 4 ./app\n"
+               "  memprofile run -o job.jsonl -- srun -N 2 -n 8 ./app\n"
+               "  memprofile run --limit rank=8G -- python3 train.py\n",
     .flags = flags,
     .wraps_command = true,
     .run = run,

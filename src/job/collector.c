@@ -26,6 +26,8 @@ struct collector {
     struct event *timer;
     bool started;
     bool finishing;
+    int64_t held_ms;       /* how long the timers have been held */
+    int64_t held_since_ms; /* 0 while they run */
     size_t timers_fired;
     size_t timers_shown;
     size_t next_to_show;  /* the first round that has not been printed or passed over */
@@ -86,11 +88,17 @@ static void on_round_closed(void *context, int32_t round)
     }
 }
 
+static int64_t time_to_next_timer(const struct collector *collector)
+{
+    return collector->settings->times_ms[collector->timers_fired] + collector->held_ms -
+           journal_now(&collector->journal);
+}
+
 static void arm_timer(struct collector *collector)
 {
-    if (collector->timers_fired < collector->settings->time_count)
-        timer_start(collector->timer, collector->settings->times_ms[collector->timers_fired] -
-                                          journal_now(&collector->journal));
+    if (collector->started && !collector->held_since_ms && collector->verdict == OUTCOME_UNKNOWN &&
+        collector->timers_fired < collector->settings->time_count)
+        timer_start(collector->timer, time_to_next_timer(collector));
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -99,8 +107,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
     (void)fd, (void)what;
     /* libevent's clock is coarser than ours, and a snapshot must not be early. */
-    if (journal_now(&collector->journal) >=
-        collector->settings->times_ms[collector->timers_fired]) {
+    if (time_to_next_timer(collector) <= 0) {
         collector->timers_fired++;
         broadcast(collector,
                   &(struct order){.kind = ORDER_READ,
@@ -181,8 +188,48 @@ void collector_start(struct collector *collector)
     if (collector->started)
         return;
     collector->started = true;
+    collector->held_since_ms = 0;
     collector->journal.origin_ms = now_ms();
     arm_timer(collector);
+}
+
+void collector_hold_timers(struct collector *collector, bool hold)
+{
+    if (collector->held_since_ms)
+        collector->held_ms += now_ms() - collector->held_since_ms;
+    collector->held_since_ms = hold ? now_ms() : 0;
+    event_del(collector->timer);
+    arm_timer(collector);
+}
+
+void collector_expect_ranks(struct collector *collector)
+{
+    collector->rollcall.expects_ranks = true;
+}
+
+void collector_node_left(struct collector *collector, int32_t node, const char *cause)
+{
+    struct peer *peer = peers_at(&collector->peers, node);
+
+    if (!peer || peer->state != PEER_LIVE)
+        return;
+    peer->cause = cause;
+    peers_set_state(&collector->peers, peer,
+                    peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
+                                                                                 : PEER_LOST);
+    rounds_review(&collector->rounds);
+}
+
+bool collector_awaits_last_words(const struct collector *collector)
+{
+    for (size_t id = 1; id < collector->peers.count; id++) {
+        const struct peer *peer = &collector->peers.all[id];
+
+        if (peer->state == PEER_LIVE &&
+            (!peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN))
+            return true;
+    }
+    return false;
 }
 
 /* The field that says which node an entry is from; NULL if it has none. */
@@ -227,6 +274,11 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         }
     } else if (peer->state != PEER_LIVE) {
         return;
+    } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN &&
+               !entry->reading.mark) {
+        peer->said_farewell = true;
+        *XAPPEND(collector->rollcall.farewells, collector->rollcall.farewell_count) =
+            entry->reading;
     } else if (entry->kind == ENTRY_READING) {
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
@@ -291,6 +343,17 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
     return job_status == 0 && exited > 0 && last->gap_count == 0;
 }
 
+static int64_t own_cpu_us(const struct collector *collector)
+{
+    const struct record *record = &collector->journal.record;
+    int64_t used = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+
+    for (size_t i = record->update_count; collector->transport.hosts_node_zero && i-- > 0;)
+        if (record->updates[i]->node == 0)
+            return max64(used - record->updates[i]->cpu_us, 0);
+    return used;
+}
+
 int collector_finish(struct collector *collector, int32_t job_status)
 {
     static const char too_late[] = "the job ended before an answer came";
@@ -303,13 +366,17 @@ int collector_finish(struct collector *collector, int32_t job_status)
     collector->rollcall.excuses = collector->transport.excuses;
     if (collector->settings->sampling.watch)
         rollcall_timelines(&collector->rollcall);
+    else if (collector->journal.record.snapshot_count == 0 &&
+             rollcall_saw_no_launch(&collector->rollcall))
+        journal_note(&collector->journal, "no rank was found: %s",
+                     collector->transport.excuses.absent_ranks);
     if (ended_by_itself(collector, job_status)) {
         end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
                       : job_status          ? OUTCOME_FAILED
                                             : OUTCOME_FINISHED;
         end.exit_status = job_status;
     }
-    end.collector_cpu_us = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+    end.collector_cpu_us = own_cpu_us(collector);
     journal_add(&collector->journal, &(struct entry){ENTRY_END, .end = end});
     journal_flush(&collector->journal);
     display_closing(collector->settings->format, &collector->journal.record);

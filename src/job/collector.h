@@ -14,6 +14,7 @@ struct transport {
     void (*broadcast)(void *context, const struct order *order);
     void *context;
     struct excuses excuses;
+    bool hosts_node_zero; /* its sampler runs in the collector's own process */
 };
 
 struct collector_setup {
@@ -30,6 +31,18 @@ void collector_destroy(struct collector *collector);
 
 /* The job is launched: time starts now. Later calls do nothing. */
 void collector_start(struct collector *collector);
+
+/* Time spent in a scheduler's queue does not count towards the timers. */
+void collector_hold_timers(struct collector *collector, bool hold);
+
+/* A launcher has been started, so it is a fault if no rank of it is ever seen. */
+void collector_expect_ranks(struct collector *collector);
+
+/* A node's connection has ended. Unless it said farewell, it is missing for this cause. */
+void collector_node_left(struct collector *collector, int32_t node, const char *cause);
+
+/* Whether some agent is still there and has not said farewell. */
+bool collector_awaits_last_words(const struct collector *collector);
 
 /* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node
  * cannot speak for another, except through a transport that passes UNKNOWN. */

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/hostlist.h"
 
 enum {
     MAX_STEP_SIZE = 1 << 26,
@@ -25,6 +26,7 @@ struct sheet {
     struct attendance *steps;
     size_t step_count;
     struct table by_name;
+    int64_t time_ms;
     bool host_missing;
 };
 
@@ -101,14 +103,64 @@ static void list_unseen(const struct attendance *attendance, struct buffer *list
     }
 }
 
+bool rollcall_saw_no_launch(const struct rollcall *rollcall)
+{
+    const struct record *record = &rollcall->journal->record;
+
+    for (size_t i = 0; i < record->step_count; i++)
+        if (strcmp(record->steps[i].name, STEP_COMMAND) != 0)
+            return false;
+    return rollcall->expects_ranks;
+}
+
+struct host_check {
+    struct sheet *sheet;
+    struct table heard; /* by name without the domain */
+    size_t count;
+};
+
+static bool check_host(void *context, const char *host)
+{
+    struct host_check *check = context;
+
+    if (!table_get(&check->heard, host, host_short_length(host)) && strcmp(host, "localhost") != 0)
+        add_gap(check->sheet, (struct gap){.time_ms = check->sheet->time_ms,
+                                           .host = host,
+                                           .cause = check->sheet->rollcall->excuses.never_spoke});
+    return ++check->count < MAX_NODES;
+}
+
+/* Where no launcher lists its daemons, the step's own list of hosts shows which never spoke. */
+static void name_silent_hosts(struct sheet *sheet, const struct step *step)
+{
+    const struct peers *peers = sheet->rollcall->peers;
+    struct host_check check = {.sheet = sheet};
+
+    for (size_t id = 1; id < peers->count; id++) {
+        const char *host = peers->all[id].host;
+
+        if (host && table_put(&check.heard, host, host_short_length(host), sheet) < 0)
+            out_of_memory();
+    }
+    hostlist_each(step->hosts, check_host, &check);
+    table_release(&check.heard);
+}
+
 static void close_sheet(struct sheet *sheet, int64_t time_ms)
 {
+    sheet->time_ms = time_ms;
+    if (rollcall_saw_no_launch(sheet->rollcall))
+        add_gap(sheet, (struct gap){.time_ms = time_ms,
+                                    .ranks = "all",
+                                    .cause = sheet->rollcall->excuses.absent_ranks});
     for (size_t i = 0; i < sheet->step_count; i++) {
         const struct attendance *attendance = &sheet->steps[i];
         struct buffer list = {0};
 
         if (attendance->current)
             list_unseen(attendance, &list);
+        if (list.length && attendance->step->hosts)
+            name_silent_hosts(sheet, attendance->step);
         if (list.length)
             add_gap(sheet,
                     (struct gap){.time_ms = time_ms,

@@ -17,11 +17,15 @@ struct rollcall {
     struct journal *journal;
     const struct peers *peers;
     struct excuses excuses;
+    bool expects_ranks;        /* of some step other than STEP_COMMAND */
     struct reading *farewells; /* of nodes that left: their ranks have ended and are not missed */
     size_t farewell_count;
 };
 
 void rollcall_release(struct rollcall *rollcall);
+
+/* Whether ranks were expected and not one step has been heard of. */
+bool rollcall_saw_no_launch(const struct rollcall *rollcall);
 
 /* Record a gap for everything that a snapshot lacks. */
 void rollcall_snapshot(struct rollcall *rollcall, int32_t round);

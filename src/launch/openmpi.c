@@ -23,10 +23,14 @@ bool openmpi_may_be(const char *command)
     static const char *const names[] = {"mpirun",  "mpiexec", "orterun",
                                         "prterun", "oshrun",  "shmemrun"};
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_starts_with(text_basename(command), names[i]))
-            return true;
-    return false;
+    char *path = find_command(command);
+    bool possible = false;
+
+    for (size_t i = 0; path && i < COUNT_OF(names); i++)
+        possible |= text_starts_with(text_basename(command), names[i]) &&
+                    !strstr(text_basename(path), "hydra");
+    free(path);
+    return possible;
 }
 
 /* NAME=VALUE that adds our folder to the user's search path; PMIx adds its own. To be freed. */

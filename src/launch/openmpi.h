@@ -14,7 +14,7 @@ struct openmpi {
     char agent[PATH_MAX]; /* the command that starts a daemon, from the user's or site's settings */
 };
 
-/* Whether a command's name is one that Open MPI's launcher goes by. */
+/* Whether a command exists, has a name that Open MPI's launcher goes by, and is not Hydra. */
 bool openmpi_may_be(const char *command);
 
 /* Start the launcher, with no job, to see whether it loads the component. With `lend` it is

@@ -27,12 +27,29 @@ void roster_release(struct roster *roster)
     arena_release(&roster->names);
 }
 
-static struct rank *find_or_add(struct roster *roster, const char *step, int32_t number)
+struct rank *roster_find(const struct roster *roster, const char *step, int32_t number)
 {
     for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->step == step && roster->ranks[i]->number == number)
+        if (roster->ranks[i]->number == number && strcmp(roster->ranks[i]->step, step) == 0)
             return roster->ranks[i];
-    struct rank *rank = calloc(1, sizeof *rank);
+    return NULL;
+}
+
+bool roster_all_finishing(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (!rank_has_ended(roster->ranks[i]) && !roster->ranks[i]->finishing)
+            return false;
+    return roster->count > 0;
+}
+
+static struct rank *find_or_add(struct roster *roster, const char *step, int32_t number)
+{
+    struct rank *rank = roster_find(roster, step, number);
+
+    if (rank)
+        return rank;
+    rank = calloc(1, sizeof *rank);
     struct rank **slot = rank ? APPEND(roster->ranks, roster->count) : NULL;
     if (!slot) {
         free(rank);

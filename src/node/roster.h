@@ -10,6 +10,7 @@ struct rank {
     int32_t number;
     pid_t pid; /* 0 until it starts */
     bool started;
+    bool finishing;            /* it has said that it is about to exit */
     struct tree tree;          /* empty before it starts and after it ends */
     struct tree_change change; /* gathered by roster_count until the watcher takes it */
     struct watched *watched;   /* the watcher's own; NULL without one */
@@ -45,6 +46,12 @@ void roster_count(struct roster *roster, struct rank *rank);
 
 /* Send a signal to every known process of every rank. */
 void roster_signal(struct roster *roster, int number);
+
+/* Whether there are ranks, and each is finishing or has ended. */
+bool roster_all_finishing(const struct roster *roster);
+
+/* The rank with this name, or NULL. */
+struct rank *roster_find(const struct roster *roster, const char *step, int32_t number);
 
 /* The rank that a process belongs to, or NULL. */
 struct rank *roster_owner(const struct roster *roster, pid_t pid);

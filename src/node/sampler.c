@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "node/halt.h"
 #include "node/reading.h"
@@ -21,6 +22,10 @@ struct sampler {
     int events;
     int64_t next_pass_ms;
     struct halt halt;
+    struct door *door;
+    door_answerer *answer;
+    int *held; /* callers that wait to exit */
+    size_t held_count;
 };
 
 struct sampler *sampler_create(const struct site_setup *setup)
@@ -49,6 +54,9 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     halt_finish(&sampler->halt, &sampler->site);
+    sampler_release_callers(sampler);
+    free(sampler->held);
+    door_close(sampler->door);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
         close(sampler->events);
@@ -108,13 +116,66 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
 
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
 {
-    struct rank *rank =
-        sampler->watcher ? roster_enter(&sampler->site.roster, step, number, 0) : NULL;
+    struct rank *rank = roster_find(&sampler->site.roster, step, number);
 
     if (rank) {
-        watcher_rank_finishing(sampler->watcher, rank);
+        rank->finishing = true;
         sampler->next_pass_ms = 0;
     }
+}
+
+void sampler_say_farewell(struct sampler *sampler)
+{
+    const struct roster *roster = &sampler->site.roster;
+    struct usage *ranks = calloc(roster->count + 1, sizeof *ranks);
+
+    if (!ranks)
+        return;
+    for (size_t i = 0; i < roster->count; i++)
+        ranks[i] = (struct usage){.step = roster->ranks[i]->step,
+                                  .rank = roster->ranks[i]->number,
+                                  .state = PROCESS_EXITED};
+    site_send(&sampler->site,
+              &(struct entry){
+                  ENTRY_READING,
+                  .reading = {.round = UNKNOWN, .ranks = ranks, .rank_count = roster->count}});
+    free(ranks);
+}
+
+static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
+{
+    struct sampler *sampler = context;
+    struct rank *rank = roster_find(&sampler->site.roster, knock->step, knock->rank);
+    int *held = NULL;
+
+    if (knock->kind == KNOCK_JOIN || knock->kind == KNOCK_LAUNCHER) {
+        if (sampler->answer) {
+            sampler->answer(sampler->site.setup.context, knock, caller, socket);
+            return;
+        }
+    } else if (rank) {
+        watcher_rank_reached(rank, clamp64(knock->max_rss, 0, KIB * TIB));
+        if (knock->kind == KNOCK_FINISHED) {
+            sampler_rank_finishing(sampler, knock->step, knock->rank);
+            held = APPEND(sampler->held, sampler->held_count);
+        }
+    }
+    if (held)
+        *held = socket;
+    else
+        close(socket);
+}
+
+void sampler_open_door(struct sampler *sampler, int listener, door_answerer *answer)
+{
+    sampler->answer = answer;
+    sampler->door = door_open(listener, sampler->events, on_knock, sampler);
+}
+
+void sampler_release_callers(struct sampler *sampler)
+{
+    while (sampler->held_count > 0)
+        close(sampler->held[--sampler->held_count]);
 }
 
 void sampler_flush(struct sampler *sampler)
@@ -129,8 +190,14 @@ int64_t sampler_run(struct sampler *sampler)
 {
     struct epoll_event ready[16];
 
-    while (epoll_wait(sampler->events, ready, COUNT_OF(ready), 0) > 0)
-        sampler->next_pass_ms = 0;
+    for (int count; (count = epoll_wait(sampler->events, ready, COUNT_OF(ready), 0)) > 0;) {
+        for (int i = 0; i < count; i++) {
+            if (ready[i].data.ptr)
+                door_serve(sampler->door);
+            else
+                sampler->next_pass_ms = 0;
+        }
+    }
     int64_t halt_ms = halt_run(&sampler->halt, &sampler->site);
     if (!sampler->watcher)
         return halt_ms;

@@ -5,6 +5,7 @@
 #ifndef NODE_SAMPLER_H
 #define NODE_SAMPLER_H
 
+#include "node/door.h"
 #include "node/site.h"
 
 struct sampler;
@@ -27,6 +28,14 @@ void sampler_obey(struct sampler *sampler, const struct order *order);
 
 /* A rank is about to exit, so it is sampled once more. When it is the last, everything is sent. */
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number);
+
+/* Tell the collector that all the ranks have finished, so that it will not miss them. */
+void sampler_say_farewell(struct sampler *sampler);
+
+/* Take over a listening socket. KNOCK_JOIN and KNOCK_LAUNCHER go to `answer`, which may be NULL,
+ * with the setup's context. A rank that sends KNOCK_FINISHED waits until it is released. */
+void sampler_open_door(struct sampler *sampler, int listener, door_answerer *answer);
+void sampler_release_callers(struct sampler *sampler);
 
 /* Sample now and send everything, as the node is going down. */
 void sampler_flush(struct sampler *sampler);

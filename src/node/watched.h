@@ -14,7 +14,6 @@ struct watched {
     struct point previous;  /* the one before */
     struct pulse pulses[2]; /* enough for a program and its wrapper */
     bool walked_now;
-    bool finishing;     /* it has said that it is about to exit */
     int64_t ended_ms;   /* or UNKNOWN */
     int exit_watch;     /* or -1 */
     size_t cgroup;      /* its position among the node's */

@@ -148,6 +148,9 @@ static void hold_inquests(struct watcher *watcher)
 
             struct exit_report report = exit_examine(rank->pid, watched->exit_watch);
 
+            /* The kernel's figure takes in every descendant, even those that we leave out. */
+            if (site->roster.excluded_count > 0)
+                report.max_rss = 0;
             if (report.max_rss == UNKNOWN) {
                 reaped = rank;
                 reaped_count++;
@@ -331,21 +334,12 @@ static void sample_daemon(struct watcher *watcher, int64_t now)
     watch->daemon.statistics.hwm = max64(watch->daemon.statistics.hwm, counters->hwm);
 }
 
-static bool all_finishing(const struct roster *roster)
-{
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct rank *rank = roster->ranks[i];
-
-        if (!rank_has_ended(rank) && !(rank->watched && rank->watched->finishing))
-            return false;
-    }
-    return roster->count > 0;
-}
-
 void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally)
 {
     struct watch *watch = &watcher->watch;
     size_t was_running = watch->running;
+    bool shares_thread = watch->site->setup.home == SITE_IN_HEAD;
+    int64_t others_us = shares_thread ? thread_cpu_us() - watch->cpu_us : 0;
 
     sample_daemon(watcher, now);
     count_ranks(watcher, now);
@@ -359,9 +353,9 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
     record_samples(watcher, now);
     watcher->pass_ms = now;
     watch->urgent |= was_running > 0 && watch->running == 0;
-    watch->cpu_us = thread_cpu_us();
+    watch->cpu_us = thread_cpu_us() - others_us;
     if (watch->site->introduced || watch->site->roster.count > 0)
-        outbox_run(&watcher->outbox, watch, now, all_finishing(&watch->site->roster));
+        outbox_run(&watcher->outbox, watch, now, roster_all_finishing(&watch->site->roster));
 }
 
 void watcher_allow(struct watcher *watcher, int64_t bytes)
@@ -372,12 +366,4 @@ void watcher_allow(struct watcher *watcher, int64_t bytes)
 void watcher_hurry(struct watcher *watcher)
 {
     watcher->watch.urgent = true;
-}
-
-void watcher_rank_finishing(struct watcher *watcher, struct rank *rank)
-{
-    if (rank->pid && !rank->watched)
-        adopt(watcher, rank);
-    if (rank->watched)
-        rank->watched->finishing = true;
 }

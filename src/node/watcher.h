@@ -20,9 +20,6 @@ void watcher_allow(struct watcher *watcher, int64_t bytes);
 /* Have the next pass send everything. */
 void watcher_hurry(struct watcher *watcher);
 
-/* A rank is about to exit. Once all have said so, a pass sends everything. */
-void watcher_rank_finishing(struct watcher *watcher, struct rank *rank);
-
 /* A process of the rank, now gone or going, reached this RSS. */
 void watcher_rank_reached(struct rank *rank, int64_t max_rss);
 

@@ -19,11 +19,6 @@
 #include "proc/process.h"
 #include "record/wire.h"
 
-/* ssh passes no environment, but each Open MPI forwards variables of its own prefix to its
- * daemons. This one carries the sampling settings, in hexadecimal. */
-#define SIGNAL_ORTE "OMPI_MCA_memprofile_sampling"
-#define SIGNAL_PRRTE "PMIX_MCA_memprofile_sampling"
-
 enum host_kind {
     HOST_OTHER,
     HOST_ORTERUN,
@@ -55,15 +50,11 @@ static enum host_kind identify_host(char path[static PATH_MAX])
 
 static void signal_daemons(const char *variable, const struct sampling *sampling)
 {
-    struct buffer message = {0};
     struct buffer text = {0};
 
-    wire_encode(&(struct entry){ENTRY_SAMPLING, .sampling = *sampling}, &message);
-    for (size_t i = 0; i < message.length; i++)
-        buffer_printf(&text, "%02x", (unsigned char)message.data[i]);
+    sampling_format(sampling, &text);
     setenv(variable, buffer_text(&text), 1);
     buffer_release(&text);
-    buffer_release(&message);
 }
 
 static const char *find_signal(void)
@@ -74,18 +65,11 @@ static const char *find_signal(void)
 
 static void start_in_daemon(const char *text)
 {
-    unsigned char message[128];
-    size_t length = 0;
-    struct arena arena = {0};
-    struct entry entry;
+    struct sampling sampling;
 
-    text += strspn(text, "\"'");
-    for (; length < sizeof message && strspn(text, "0123456789abcdef") >= 2; text += 2)
-        message[length++] = (unsigned char)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
     /* A daemon has nobody to tell of a failure. The launcher will name it as missing. */
-    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_SAMPLING)
-        worker_start(&entry.sampling, -1, NULL);
-    arena_release(&arena);
+    if (sampling_parse(text + strspn(text, "\"'"), &sampling) == 0)
+        worker_start(&sampling, -1, NULL);
 }
 
 /* Only here is the job's status known, and only here can ours take its place. */

@@ -73,10 +73,8 @@ static void hold(const struct finalized *finalized)
         worker.hold_until_ms = now_ms() + LONGEST_HOLD_MS;
         finder_refresh(&worker.finder);
     }
-    const struct roster *roster = &sampler_site(worker.sampler)->roster;
-    /* Tools connect to the daemon too, and are no ranks. */
-    if (table_get(&roster->names.strings, slot->rank.nspace, strlen(slot->rank.nspace)))
-        sampler_rank_finishing(worker.sampler, slot->rank.nspace, (int32_t)slot->rank.rank);
+
+    sampler_rank_finishing(worker.sampler, slot->rank.nspace, (int32_t)slot->rank.rank);
 }
 
 static void release_held(void)

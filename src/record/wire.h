@@ -20,6 +20,10 @@ void wire_encode(const struct entry *entry, struct buffer *out);
 int wire_decode(const void *bytes, size_t length, struct arena *arena, struct entry *entry,
                 struct error *error);
 
+/* The sampling settings as one word, for an environment variable. */
+void sampling_format(const struct sampling *sampling, struct buffer *out);
+int sampling_parse(const char *text, struct sampling *sampling);
+
 /* On a stream, each message follows its length. */
 void wire_put_length(unsigned char header[static WIRE_FRAME_HEADER], size_t length);
 size_t wire_get_length(const unsigned char header[static WIRE_FRAME_HEADER]);

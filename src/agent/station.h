@@ -1,0 +1,31 @@
+/* A sampler on a libevent loop, for ranks that no daemon will end for us: the agent's, and the one
+ * that `memprofile run` keeps for the command itself. */
+#ifndef AGENT_STATION_H
+#define AGENT_STATION_H
+
+#include "node/sampler.h"
+
+struct event_base;
+
+struct station {
+    struct sampler *sampler;
+    struct event *wakeup;
+    bool stopping;
+    void (*after_run)(void *context); /* may be NULL */
+    void *context;
+};
+
+/* Start a zeroed station. `after_run` gets the setup's context. */
+int station_start(struct station *station, struct event_base *base, const struct site_setup *setup,
+                  void (*after_run)(void *context));
+void station_release(struct station *station);
+
+/* Do what is due, now. */
+void station_run(struct station *station);
+
+void station_obey(struct station *station, const struct order *order);
+
+/* Whether any process of any rank is left. */
+bool station_has_processes(const struct station *station);
+
+#endif

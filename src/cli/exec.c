@@ -1,0 +1,66 @@
+/* memprofile exec: join the node's agent, then become the program. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/contact.h"
+#include "agent/hook.h"
+#include "agent/variables.h"
+#include "base/install.h"
+#include "base/probe.h"
+#include "cli/commands.h"
+#include "launch/child.h"
+
+static const struct cli_flag flags[] = {
+    {"contact", 0, "FILE", "the run's private file; 'run' adds this by itself"},
+    {NULL, 0, NULL, NULL},
+};
+
+static int join(struct error *error)
+{
+    struct contact contact;
+    char agent[PATH_MAX];
+
+    if (!getenv(CONTACT_VARIABLE) && !getenv(CONTACT_FILE_VARIABLE)) {
+        char *file = contact_find_file(error);
+
+        if (!file)
+            return -1;
+        setenv(CONTACT_FILE_VARIABLE, file, 1);
+        free(file);
+    }
+    if (contact_load(&contact, error) < 0 || install_find_private(AGENT_FILE, agent, error) < 0)
+        return -1;
+    hook_join(agent);
+    return 0;
+}
+
+static int exec(int argc, char **argv)
+{
+    struct knock rank;
+    struct error error;
+
+    while (cli_next_flag(&exec_command, argc, argv) >= 0)
+        setenv(CONTACT_FILE_VARIABLE, optarg, 1);
+    if (optind == argc)
+        cli_usage_error(&exec_command, "no program to run");
+    /* The program runs whatever happens, and one rank speaks for all. */
+    if (hook_identify(&rank) && !getenv(SIGNAL_ORTE) && !getenv(SIGNAL_PRRTE) && join(&error) < 0 &&
+        rank.rank == 0)
+        say("warning: %s; %s runs without a profile", error.text, argv[optind]);
+    execvp(argv[optind], argv + optind);
+    return child_report_failure(argv[optind], errno);
+}
+
+const struct command exec_command = {
+    .name = "exec",
+    .arguments = "[FLAGS] -- PROGRAM...",
+    .summary = "Start one rank of a static program under 'run'",
+    .details = "Static programs, and launches that export no environment, are out of the preload\n"
+               "hook's reach. Put this before the program, with memprofile's full path:\n\n"
+               "  memprofile run -- srun -n 8 \"$(command -v memprofile)\" exec -- ./app\n",
+    .flags = flags,
+    .wraps_command = true,
+    .run = exec,
+};

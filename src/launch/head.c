@@ -1,0 +1,342 @@
+#include "launch/head.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/hook.h"
+#include "agent/reservation.h"
+#include "agent/station.h"
+#include "agent/variables.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "job/collector.h"
+#include "job/timer.h"
+#include "launch/child.h"
+#include "launch/environment.h"
+#include "launch/reception.h"
+#include "record/wire.h"
+
+/* After SIGTERM a launcher has longer than the ranks, whose agents kill them after two seconds. */
+enum {
+    LAUNCHER_GRACE_MS = 5000,
+    LAST_WORDS_MS = 1000,
+    CHECK_PERIOD_MS = 10,
+    QUEUE_PERIOD_MS = 100
+};
+
+static const struct excuses excuses = {
+    .never_spoke = "no agent reported from there: the host may be unable to reach this one (see "
+                   "--address and --ports) or to load memprofile, or its ranks had not started",
+    .fell_silent =
+        "its agent did not answer in time: the host may be cut off, stopped or overloaded",
+    .absent_ranks =
+        "they never reached an agent: a static program or a launch that exports no environment "
+        "needs 'memprofile exec', a host may be unable to reach this one, or they had not started",
+};
+
+struct head {
+    const struct head_setup *setup;
+    struct event_base *base;
+    struct collector *collector;
+    struct reception reception;
+    struct station station;
+    struct child child;
+    struct event *check;
+    struct event *delivery;
+    struct buffer
+        *parcels; /* our sampler's messages: it and the collector must not call each other */
+    size_t parcel_count;
+    struct procfs fs;
+    struct identity *launchers;
+    size_t launcher_count;
+    bool command_launches; /* the command is itself a launcher */
+    bool awaiting_ranks;   /* Slurm may be keeping the job in its queue */
+    int64_t remind_ms;
+    int64_t kill_ms; /* 0 until the job is told to end */
+    int64_t leave_ms;
+};
+
+static void on_delivery(evutil_socket_t fd, short what, void *context)
+{
+    struct head *head = context;
+
+    (void)fd, (void)what;
+    for (size_t i = 0; i < head->parcel_count; i++) {
+        struct buffer parcel = head->parcels[i];
+
+        collector_receive(head->collector, 0, parcel.data, parcel.length, NULL);
+        buffer_release(&parcel);
+    }
+    head->parcel_count = 0;
+}
+
+static void send_own(void *context, const void *message, size_t length)
+{
+    struct head *head = context;
+
+    buffer_add(XAPPEND(head->parcels, head->parcel_count), message, length);
+    if (!head->awaiting_ranks || !head->command_launches)
+        event_active(head->delivery, EV_TIMEOUT, 0);
+}
+
+/* Returns how many are still running. Signal 0 only counts. */
+static size_t signal_launchers(struct head *head, int number)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < head->launcher_count; i++) {
+        const struct identity *launcher = &head->launchers[i];
+        struct identity now;
+
+        if (process_identify(&head->fs, launcher->pid, &now) == 0 &&
+            now.start_ticks == launcher->start_ticks && now.wait_status == UNKNOWN) {
+            kill(launcher->pid, number);
+            head->launchers[kept++] = *launcher;
+        }
+    }
+    return head->launcher_count = kept;
+}
+
+static void note_launcher(struct head *head, pid_t pid, const char *name)
+{
+    struct identity identity;
+
+    for (size_t i = 0; i < signal_launchers(head, 0); i++)
+        if (head->launchers[i].pid == pid)
+            return;
+    if (process_identify(&head->fs, pid, &identity) == 0)
+        *XAPPEND(head->launchers, head->launcher_count) = identity;
+    collector_expect_ranks(head->collector);
+    if ((strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0) && head->launcher_count == 1) {
+        head->awaiting_ranks = true;
+        head->remind_ms = now_ms() + head->setup->settings->sampling.timeout_ms;
+        collector_hold_timers(head->collector, true);
+        timer_start(head->check, QUEUE_PERIOD_MS);
+    }
+}
+
+static void stop_awaiting_ranks(struct head *head)
+{
+    head->awaiting_ranks = false;
+    collector_start(head->collector);
+    collector_hold_timers(head->collector, false);
+    on_delivery(-1, 0, head);
+}
+
+static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
+{
+    struct head *head = context;
+    struct error error;
+
+    if (knock->kind == KNOCK_LAUNCHER) {
+        roster_exclude(&sampler_site(head->station.sampler)->roster, caller);
+        if (reception_open(&head->reception, &error) == 0)
+            reception_greet(&head->reception, knock, caller, socket);
+        else
+            say("%s; the ranks of %s go on without a profile", error.text, knock->text);
+        note_launcher(head, caller, knock->text);
+    }
+    close(socket);
+}
+
+static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)
+{
+    struct head *head = context;
+
+    if (head->awaiting_ranks)
+        stop_awaiting_ranks(head);
+    return collector_receive(head->collector, node, bytes, length, NULL);
+}
+
+static void on_agent_left(void *context, int32_t node, int error_number)
+{
+    const struct head *head = context;
+    bool hung_up = error_number == 0 || error_number == ECONNRESET || error_number == EPIPE;
+
+    collector_node_left(
+        head->collector, node,
+        hung_up ? "its agent died or was killed while ranks were running"
+                : "the connection to its agent was lost: the host may be down or cut off");
+}
+
+static void broadcast(void *context, const struct order *order)
+{
+    struct head *head = context;
+    struct buffer message = {0};
+
+    if (order->kind == ORDER_STOP && head->child.running) {
+        head->kill_ms = now_ms() + LAUNCHER_GRACE_MS;
+        signal_launchers(head, SIGTERM);
+        timer_start(head->check, CHECK_PERIOD_MS);
+    }
+    wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
+    if (head->reception.hub)
+        hub_broadcast(head->reception.hub, message.data, message.length);
+    buffer_release(&message);
+    station_obey(&head->station, order);
+}
+
+static void on_child_ended(void *context)
+{
+    struct head *head = context;
+
+    sampler_flush(head->station.sampler);
+    head->leave_ms = max64(now_ms() + LAST_WORDS_MS, head->kill_ms);
+    timer_start(head->check, 0);
+}
+
+/* Runs while the job is in a queue, being ended, or over but for its agents' last words. */
+static void on_check(evutil_socket_t fd, short what, void *context)
+{
+    struct head *head = context;
+    int64_t now = now_ms();
+    size_t launchers = signal_launchers(head, head->kill_ms && now >= head->kill_ms ? SIGKILL : 0);
+
+    (void)fd, (void)what;
+    if (head->awaiting_ranks && (launchers == 0 || !head->child.running))
+        stop_awaiting_ranks(head);
+    if (head->awaiting_ranks && now >= head->remind_ms) {
+        say("no rank has reported yet. If the job is not waiting in the queue, see 'memprofile "
+            "doctor'");
+        head->remind_ms = NEVER;
+    }
+    bool leftovers = head->kill_ms && (launchers > 0 || station_has_processes(&head->station));
+    if (!head->child.running &&
+        (now >= head->leave_ms || (!leftovers && !collector_awaits_last_words(head->collector))))
+        event_base_loopbreak(head->base);
+    else if (head->awaiting_ranks || head->kill_ms || !head->child.running)
+        timer_start(head->check, head->awaiting_ranks ? QUEUE_PERIOD_MS : CHECK_PERIOD_MS);
+}
+
+/* A launch that exports no environment needs to be told where the contact is. */
+static char **with_contact_file(char **command, const char *file)
+{
+    char **words = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; command[i]; i++) {
+        *XAPPEND(words, count) = command[i];
+        if (file && i > 0 && strcmp(command[i], "exec") == 0 &&
+            strcmp(text_basename(command[i - 1]), "memprofile") == 0) {
+            *XAPPEND(words, count) = "--contact";
+            *XAPPEND(words, count) = (char *)file;
+        }
+    }
+    XAPPEND(words, count);
+    return words;
+}
+
+/* Everything that can be refused is refused here, before the command starts. Returns the door. */
+static int prepare(struct head *head, const char *launcher, struct error *error)
+{
+    const struct head_setup *setup = head->setup;
+    char door[DOOR_NAME_SIZE];
+    unsigned long long random = (unsigned long long)getpid();
+
+    environment_clear();
+    if (!setup->local_only && environment_add_preload(head->reception.preload, error) < 0)
+        say("warning: %s; only ranks started through 'memprofile exec' will be seen", error->text);
+    if (launcher && reception_open(&head->reception, error) < 0)
+        return -1;
+    if (launcher)
+        reception_export(&head->reception);
+    head->collector =
+        collector_create(&(struct collector_setup){head->base,
+                                                   setup->settings,
+                                                   {"agent", broadcast, head, excuses, true},
+                                                   setup->command,
+                                                   launcher},
+                         error);
+    if (!head->collector)
+        return -1;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return fail(error, "cannot get random numbers: %s", strerror(errno));
+    snprintf(door, sizeof door, "memprofile-%016llx", random);
+    setenv(DOOR_VARIABLE, door, 1);
+    setenv(HEAD_VARIABLE, door, 1);
+    if (!launcher)
+        setenv(JOINED_VARIABLE, "0 0 " STEP_COMMAND, 1);
+    int listener = door_listen(door);
+    return listener < 0 ? fail(error, "cannot make a local socket: %s", strerror(errno)) : listener;
+}
+
+static void follow(struct head *head, const char *launcher, int door)
+{
+    struct site_setup site = {.daemon = launcher ? head->child.pid : 0,
+                              .home = SITE_IN_HEAD,
+                              .reserved_bytes = launcher ? UNKNOWN : reservation_here(),
+                              .sampling = head->setup->settings->sampling,
+                              .send = send_own,
+                              .context = head};
+    struct rlimit files;
+
+    /* One for each agent. The command has started, and keeps the limit that it was given. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (station_start(&head->station, head->base, &site, NULL) < 0)
+        out_of_memory();
+    sampler_open_door(head->station.sampler, door, on_knock);
+    if (launcher) {
+        note_launcher(head, head->child.pid, launcher);
+    } else {
+        sampler_announce(head->station.sampler,
+                         &(struct step){STEP_COMMAND, 1, NULL, getenv("SLURM_JOB_ID")});
+        sampler_add_rank(head->station.sampler, STEP_COMMAND, 0, head->child.pid);
+    }
+    if (!head->awaiting_ranks)
+        collector_start(head->collector);
+    event_base_dispatch(head->base);
+    on_delivery(-1, 0, head);
+}
+
+int head_run(const struct head_setup *setup)
+{
+    static const struct hub_handlers handlers = {on_agent_message, on_agent_left};
+    const char *name = text_basename(setup->command[0]);
+    const char *launcher = !setup->local_only && hook_is_launcher(name) ? name : NULL;
+    struct head head = {
+        .setup = setup, .base = must(event_base_new()), .command_launches = launcher != NULL};
+    struct error error;
+    int status = STATUS_BAD_INPUT;
+
+    head.reception = (struct reception){.base = head.base,
+                                        .sampling = &setup->settings->sampling,
+                                        .listen = setup->listen,
+                                        .handlers = &handlers,
+                                        .context = &head};
+    head.child = (struct child){.ended = on_child_ended, .context = &head};
+    head.check = timer_new(head.base, on_check, &head);
+    head.delivery = timer_new(head.base, on_delivery, &head);
+    int door = prepare(&head, launcher, &error);
+    if (door < 0) {
+        say("%s", error.text);
+    } else {
+        char **command = with_contact_file(setup->command, head.reception.contact_file);
+        int problem = child_start(&head.child, head.base, command);
+
+        free(command);
+        if (!problem)
+            follow(&head, launcher, door);
+        /* Launchers have many ways of saying that they were told to stop. */
+        status = problem ? child_report_failure(setup->command[0], problem)
+                         : collector_finish(head.collector,
+                                            head.kill_ms ? 128 + SIGTERM : head.child.status);
+    }
+    reception_release(&head.reception);
+    station_release(&head.station);
+    collector_destroy(head.collector);
+    child_release(&head.child);
+    timer_free(head.check);
+    timer_free(head.delivery);
+    event_base_free(head.base);
+    procfs_release(&head.fs);
+    free(head.launchers);
+    free(head.parcels);
+    return status;
+}
