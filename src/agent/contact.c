@@ -89,11 +89,14 @@ static char *folder_path(void)
 static void list_live(const char *folder, glob_t *found)
 {
     char host[256] = "";
-    char *pattern = xasprintf("%s/run-*", folder);
+    struct buffer pattern = {0};
 
+    for (const char *at = folder; *at; at++)
+        buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    buffer_add_text(&pattern, "/run-*");
     gethostname(host, sizeof host - 1);
     *found = (glob_t){0};
-    glob(pattern, GLOB_NOESCAPE, NULL, found);
+    glob(buffer_text(&pattern), 0, NULL, found);
     for (size_t i = 0; i < found->gl_pathc; i++) {
         char *end;
         long pid = strtol(text_basename(found->gl_pathv[i]) + 4, &end, 10);
@@ -104,8 +107,8 @@ static void list_live(const char *folder, glob_t *found)
     }
     globfree(found);
     *found = (glob_t){0};
-    glob(pattern, GLOB_NOESCAPE, NULL, found);
-    free(pattern);
+    glob(buffer_text(&pattern), 0, NULL, found);
+    buffer_release(&pattern);
 }
 
 char *contact_save(const struct contact *contact, struct error *error)
