@@ -30,5 +30,6 @@ include src/pmix/Makemodule.am
 include src/load/Makemodule.am
 include src/agent/Makemodule.am
 include src/launch/Makemodule.am
+include src/doctor/Makemodule.am
 include src/cli/Makemodule.am
 include test/Makemodule.am

@@ -6,6 +6,8 @@
 
 extern const struct command collect_command;
 extern const struct command disable_command;
+extern const struct command doctor_command;
+extern const struct command doctor_probe_command;
 extern const struct command enable_command;
 extern const struct command exec_command;
 extern const struct command load_command;

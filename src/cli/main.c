@@ -12,6 +12,8 @@ static const struct command *const commands[] = {
     &report_command,
     &enable_command,
     &disable_command,
+    &doctor_command,
+    &doctor_probe_command,
     &exec_command,
     &load_command,
     &collect_command,
