@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "record/wire.h"
 
-struct end {
+struct party {
     struct contact contact;
     struct channel *channel;
     int socket;         /* the test's side of its connection */
@@ -23,35 +23,35 @@ struct end {
 };
 
 static struct event_base *base;
-static struct end agent, head;
+static struct party agent, head;
 
 static void on_ready(void *end)
 {
-    ((struct end *)end)->ready = true;
+    ((struct party *)end)->ready = true;
 }
 
 static int on_message(void *end, const void *bytes, size_t length)
 {
-    buffer_add(&((struct end *)end)->received, bytes, length);
+    buffer_add(&((struct party *)end)->received, bytes, length);
     return 0;
 }
 
 static void on_closed(void *context, int error_number UNUSED)
 {
-    struct end *end = context;
+    struct party *end = context;
 
     channel_destroy(end->channel);
     end->channel = NULL;
     end->closed = true;
 }
 
-static void give(const struct end *end, const void *bytes, size_t length)
+static void give(const struct party *end, const void *bytes, size_t length)
 {
     assert_int_equal(write(end->socket, bytes, length), length);
 }
 
 /* Take what an end has sent, and pass it on unless `to` is NULL. */
-static void carry(struct end *from, const struct end *to)
+static void carry(struct party *from, const struct party *to)
 {
     char bytes[16384];
 
@@ -80,7 +80,7 @@ static int connect_ends(void **state UNUSED)
     int pair[2];
 
     base = event_base_new();
-    agent = head = (struct end){0};
+    agent = head = (struct party){0};
     assert_int_equal(contact_create(&head.contact, &(struct sampling){.timeout_ms = 30000}, NULL),
                      0);
     int listener =
@@ -97,7 +97,7 @@ static int connect_ends(void **state UNUSED)
     return close(listener);
 }
 
-static void release(struct end *end)
+static void release(struct party *end)
 {
     channel_destroy(end->channel);
     close(end->socket);
