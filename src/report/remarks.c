@@ -107,6 +107,10 @@ static void name_rank_lists(struct buffer *text, struct remark *remark, size_t w
 {
     bool several = remark->rank_list_count > 1 || strpbrk(remark->rank_lists[0], ",-");
 
+    if (strcmp(remark->rank_lists[0], "all") == 0) {
+        buffer_printf(text, "%sall ranks", text->length ? " and " : "");
+        return;
+    }
     SORT(remark->rank_lists, remark->rank_list_count, compare_texts);
     buffer_printf(text, "%srank%s ", text->length ? " and " : "", several ? "s" : "");
     size_t start = text->length;
