@@ -22,12 +22,14 @@ struct dialect {
 };
 
 static const struct dialect srun = {
-    "l label O overcommit s oversubscribe overlap exclusive exact u unbuffered v verbose Q quiet",
+    "l label O overcommit s oversubscribe overlap exclusive exact u unbuffered v verbose Q quiet "
+    "E H K k X Z",
     "A account C constraint c cpus-per-task D chdir G gpus gres J job-name jobid M clusters m "
     "distribution mem mem-per-cpu mpi N nodes n ntasks ntasks-per-node p partition q qos "
-    "reservation t time w nodelist x exclude export cpu-bind mem-bind hint",
+    "reservation t time w nodelist x exclude export cpu-bind mem-bind hint "
+    "prolog epilog task-prolog task-epilog",
     "",
-    "o output e error",
+    "o ou out outp outpu output e er err erro error",
     "multi-prog",
 };
 
@@ -85,6 +87,9 @@ static int count_values(const struct dialect *dialect, char *const *flag, bool *
     const char *name = *flag + strspn(*flag, "-");
     /* srun's short flags can be joined to their values, as in -N2. */
     bool is_short = dialect == &srun && name == *flag + 1 && *name;
+    /* They can be joined to each other too, as in -lo FILE. */
+    while (is_short && name[1] && is_listed(dialect->no_value, name, 1))
+        name++;
     size_t length = is_short ? 1 : strcspn(name, "=");
 
     *redirects = is_listed(dialect->redirects, name, length);

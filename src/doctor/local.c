@@ -84,8 +84,11 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
     bool loads = openmpi_may_be(command) && openmpi_probe(command, true, &found, &error) == 0;
     struct launcher_support support = {.component = loads && !doctor->wants_agent};
     if (loads) {
+        const char *version = found.pmix_version;
+        const char *details = strstr(version, " (");
+
         verdict_add(verdict, GRADE_OK, "it loads the component, with %.*s",
-                    (int)strcspn(found.pmix_version, "("), found.pmix_version);
+                    (int)(details ? (size_t)(details - version) : strlen(version)), version);
     } else if (doctor->wants_pmix) {
         verdict_add(verdict, GRADE_FAIL, "the pmix transport cannot work: %s", error.text);
         verdict_detail(verdict, "export MEMPROFILE_TRANSPORT=auto    # and drop --transport");
