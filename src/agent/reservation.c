@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/variables.h"
 #include "base/hostlist.h"
 #include "proc/procfs.h"
 
@@ -48,8 +49,9 @@ static int64_t job_cpus_here(void)
 
 int64_t reservation_here(void)
 {
-    int64_t per_node = number_in("SLURM_MEM_PER_NODE");
-    int64_t per_cpu = number_in("SLURM_MEM_PER_CPU");
+    bool from_flags = getenv(MEM_PER_NODE_VARIABLE) || getenv(MEM_PER_CPU_VARIABLE);
+    int64_t per_node = number_in(from_flags ? MEM_PER_NODE_VARIABLE : "SLURM_MEM_PER_NODE");
+    int64_t per_cpu = number_in(from_flags ? MEM_PER_CPU_VARIABLE : "SLURM_MEM_PER_CPU");
     int64_t cpus = job_cpus_here();
 
     if (per_node > 0)

@@ -202,6 +202,15 @@ void collector_hold_timers(struct collector *collector, bool hold)
     arm_timer(collector);
 }
 
+void collector_backdate(struct collector *collector, int64_t elapsed_ms)
+{
+    int64_t released_ms = min64(elapsed_ms, collector->held_ms);
+
+    collector->held_ms -= released_ms;
+    collector->journal.origin_ms -= elapsed_ms - released_ms;
+    arm_timer(collector);
+}
+
 void collector_expect_ranks(struct collector *collector)
 {
     collector->rollcall.expects_ranks = true;
@@ -362,6 +371,13 @@ int collector_finish(struct collector *collector, int32_t job_status)
 
     collector->finishing = true;
     collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late};
+    if (rollcall_saw_no_launch(&collector->rollcall)) {
+        /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
+        if (collector->timers_fired == 0 && collector->settings->time_count > 0 &&
+            time_to_next_timer(collector) <= 0)
+            rounds_open(&collector->rounds, NULL, UNKNOWN);
+        collector->rollcall.excuses.absent_ranks = collector->transport.excuses.absent_ranks;
+    }
     rounds_close_all(&collector->rounds);
     collector->rollcall.excuses = collector->transport.excuses;
     if (collector->settings->sampling.watch)

@@ -35,6 +35,9 @@ void collector_start(struct collector *collector);
 /* Time spent in a scheduler's queue does not count towards the timers. */
 void collector_hold_timers(struct collector *collector, bool hold);
 
+/* The job left the queue this long before the timers were started or let go. */
+void collector_backdate(struct collector *collector, int64_t elapsed_ms);
+
 /* A launcher has been started, so it is a fault if no rank of it is ever seen. */
 void collector_expect_ranks(struct collector *collector);
 

@@ -11,6 +11,7 @@
 #include "base/install.h"
 #include "base/shell.h"
 #include "base/text.h"
+#include "launch/srun.h"
 #include "proc/process.h"
 
 void environment_clear(void)
@@ -73,6 +74,17 @@ static void add_hosts(struct buffer *out, struct procfs *fs, pid_t pid)
     }
 }
 
+static void add_memory_request(struct buffer *out, struct procfs *fs, pid_t pid)
+{
+    struct srun_request request = srun_memory_request(fs, pid);
+
+    if (request.mib == UNKNOWN)
+        return;
+    buffer_printf(out, "%s=%lld", request.per_cpu ? MEM_PER_CPU_VARIABLE : MEM_PER_NODE_VARIABLE,
+                  (long long)request.mib);
+    end_setting(out);
+}
+
 /* Open MPI passes remote ranks only their daemon's environment, so the hook rides on the command
  * that starts the daemon. That is a command line: it names the file and does not hold the secret.
  */
@@ -109,12 +121,14 @@ void environment_for_launcher(struct buffer *out, pid_t pid, const char *name, u
 {
     struct procfs fs = {0};
 
-    if (strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0)
-        return;
-    buffer_printf(out, STEP_VARIABLE "=mpiexec.%u", serial);
-    end_setting(out);
-    add_hosts(out, &fs, pid);
-    if (contact_file)
-        add_launch_agent(out, &fs, pid, preload, contact_file);
+    if (strcmp(name, "srun") == 0) {
+        add_memory_request(out, &fs, pid);
+    } else if (strcmp(name, "salloc") != 0) {
+        buffer_printf(out, STEP_VARIABLE "=mpiexec.%u", serial);
+        end_setting(out);
+        add_hosts(out, &fs, pid);
+        if (contact_file)
+            add_launch_agent(out, &fs, pid, preload, contact_file);
+    }
     procfs_release(&fs);
 }

@@ -20,6 +20,7 @@
 #include "launch/child.h"
 #include "launch/environment.h"
 #include "launch/reception.h"
+#include "launch/srun.h"
 #include "record/wire.h"
 
 /* After SIGTERM a launcher has longer than the ranks, whose agents kill them after two seconds. */
@@ -32,12 +33,14 @@ enum {
 
 static const struct excuses excuses = {
     .never_spoke = "no agent reported from there: the host may be unable to reach this one (see "
-                   "--address and --ports) or to load memprofile, or its ranks had not started",
+                   "--address and --ports) or to load memprofile, a static program needs "
+                   "'memprofile exec', or its ranks had not started",
     .fell_silent =
         "its agent did not answer in time: the host may be cut off, stopped or overloaded",
     .absent_ranks =
         "they never reached an agent: a static program or a launch that exports no environment "
-        "needs 'memprofile exec', a host may be unable to reach this one, or they had not started",
+        "needs 'memprofile exec', a host may be unable to reach this one, or they had not started "
+        "or ended at once",
 };
 
 struct head {
@@ -57,6 +60,7 @@ struct head {
     size_t launcher_count;
     bool command_launches; /* the command is itself a launcher */
     bool awaiting_ranks;   /* Slurm may be keeping the job in its queue */
+    int64_t launched_ms;   /* when srun was seen to leave the queue; 0 until then */
     int64_t remind_ms;
     int64_t kill_ms; /* 0 until the job is told to end */
     int64_t leave_ms;
@@ -115,18 +119,39 @@ static void note_launcher(struct head *head, pid_t pid, const char *name)
     collector_expect_ranks(head->collector);
     if ((strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0) && head->launcher_count == 1) {
         head->awaiting_ranks = true;
+        head->launched_ms = 0;
         head->remind_ms = now_ms() + head->setup->settings->sampling.timeout_ms;
         collector_hold_timers(head->collector, true);
         timer_start(head->check, QUEUE_PERIOD_MS);
     }
 }
 
-static void stop_awaiting_ranks(struct head *head)
+static void stop_awaiting_ranks(struct head *head, int64_t elapsed_ms)
 {
     head->awaiting_ranks = false;
     collector_start(head->collector);
     collector_hold_timers(head->collector, false);
+    collector_backdate(head->collector, elapsed_ms);
     on_delivery(-1, 0, head);
+}
+
+/* Time starts with the first agent, as a node's prolog can delay the ranks. If none comes, it
+ * counts from when srun left the queue. */
+static void check_queue(struct head *head, int64_t now)
+{
+    for (size_t i = 0; i < head->launcher_count && !head->launched_ms; i++)
+        if (srun_has_launched(&head->fs, &head->launchers[i]))
+            head->launched_ms = now;
+    int64_t elapsed_ms = head->launched_ms ? now - head->launched_ms : 0;
+
+    if (head->launcher_count == 0 || !head->child.running ||
+        elapsed_ms >= head->setup->settings->sampling.timeout_ms) {
+        stop_awaiting_ranks(head, elapsed_ms);
+    } else if (!head->launched_ms && now >= head->remind_ms) {
+        say("no rank has reported yet. If the job is not waiting in the queue, see 'memprofile "
+            "doctor'");
+        head->remind_ms = NEVER;
+    }
 }
 
 static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
@@ -150,7 +175,7 @@ static int on_agent_message(void *context, int32_t node, const void *bytes, size
     struct head *head = context;
 
     if (head->awaiting_ranks)
-        stop_awaiting_ranks(head);
+        stop_awaiting_ranks(head, 0);
     return collector_receive(head->collector, node, bytes, length, NULL);
 }
 
@@ -199,13 +224,8 @@ static void on_check(evutil_socket_t fd, short what, void *context)
     size_t launchers = signal_launchers(head, head->kill_ms && now >= head->kill_ms ? SIGKILL : 0);
 
     (void)fd, (void)what;
-    if (head->awaiting_ranks && (launchers == 0 || !head->child.running))
-        stop_awaiting_ranks(head);
-    if (head->awaiting_ranks && now >= head->remind_ms) {
-        say("no rank has reported yet. If the job is not waiting in the queue, see 'memprofile "
-            "doctor'");
-        head->remind_ms = NEVER;
-    }
+    if (head->awaiting_ranks)
+        check_queue(head, now);
     bool leftovers = head->kill_ms && (launchers > 0 || station_has_processes(&head->station));
     if (!head->child.running &&
         (now >= head->leave_ms || (!leftovers && !collector_awaits_last_words(head->collector))))
