@@ -1,0 +1,77 @@
+#!/bin/bash
+# needs: launcher
+test_description='Slurm: stubborn and hidden ranks, and other launchers inside an allocation'
+. "$(dirname "$0")/lib/slurm.sh"
+
+# The cluster's KillWait is longer than the wait for a clean cluster, so Slurm does not do it for us.
+slurm_case 'ranks that ignore SIGTERM are gone after the abort' '
+    PATIENCE=20 runs_to 0 as-user memprofile run --at 1 -o record -- \
+        srun -N2 sh -c "trap \"\" TERM; sleep 120 & sleep 120" &&
+    has_ranks "map(.processes >= 2) == [true, true]"
+'
+
+slurm_case 'no agent outlives a killed run, and the job goes on' '
+    script app "touch started.\$SLURM_PROCID" "until test -e stop; do sleep 0.1; done" "echo finished" &&
+    start_job as-user memprofile run -- srun -N2 ./app &&
+    eventually test -e started.0 -a -e started.1 &&
+    eventually pgrep -f "^[^ ]*/memprofile-agent" &&
+    kill -KILL $job_pid &&
+    eventually test_must_fail pgrep -f "^[^ ]*/memprofile-agent" &&
+    touch stop &&
+    eventually has_lines out 2 &&
+    runs_to 0 as-user memprofile run -- srun true
+'
+
+printf '#include <stdlib.h>\n#include <unistd.h>\nint main(int c, char **v) { return c < 2 || sleep(atoi(v[1])); }\n' |
+    "${CC:-cc}" -static -x c -o "$SHARED/static-sleep" - && test_set_prereq STATIC
+
+NEEDS=STATIC slurm_case 'a static program is named as missing, and exec mends it' '
+    runs_to 3 as-user memprofile run --at 0.5 --timeout 1 -- srun -N2 "$SHARED/static-sleep" 120 &&
+    says "static program.*memprofile exec" &&
+    runs_to 0 as-user memprofile run --at 0.5 -o record -- \
+        srun -N2 "$FULL_PATH" exec -- "$SHARED/static-sleep" 120 &&
+    has_ranks "map(.host) == [\"n1\", \"n2\"]"
+'
+
+slurm_case '--export=NONE is named as missing, not as a job that ended early, and exec mends it' '
+    runs_to 0 as-user memprofile run --at 0.2 -o record -- srun -N2 --export=NONE /bin/sleep 2 &&
+    says "exports no environment.*memprofile exec" &&
+    lacks err "earlier time" &&
+    runs_to 0 as-user memprofile run --at 0.5 -o record -- \
+        srun -N2 --export=NONE "$FULL_PATH" exec -- /bin/sleep 120 &&
+    has_ranks "map(.host) == [\"n1\", \"n2\"]"
+'
+
+# started_by DAEMON: four ranks, numbered by their own launcher and not by Slurm.
+started_by() {
+    has_ranks 'map([.rank, .host]) == [[0, "n1"], [1, "n1"], [2, "n2"], [3, "n2"]]' &&
+        holds report.json "[.snapshots[0].nodes[] | select(.ranks != []).daemon] |
+            all(.name == \"$1\" and .pss_bytes > 0)"
+}
+
+# share FOLDER NAME: show it to the user as SHARED/NAME, on every host.
+share() {
+    local host
+    mkdir "$SHARED/$2" || return
+    for host in head ${HOSTS//,/ }; do
+        on "$host" mount --bind "$1" "$SHARED/$2" || return
+    done
+}
+
+test -x "$MEMPROFILE_TEST_ENVS/mpich/bin/mpiexec.hydra" && test_set_prereq MPICH
+
+NEEDS=MPICH slurm_case 'Hydra inside an allocation' '
+    share "$MEMPROFILE_TEST_ENVS/mpich" mpich &&
+    runs_to 0 as-user salloc -N2 --ntasks-per-node=2 \
+        memprofile run --at 2 -o record -- "$SHARED/mpich/bin/mpiexec.hydra" -n 4 sleep 120 &&
+    started_by hydra_pmi_proxy
+'
+
+NEEDS=OPEN_MPI_4 slurm_case 'mpirun inside an allocation' '
+    build_mpi_job &&
+    runs_to 0 as-user salloc -N2 --ntasks-per-node=2 \
+        memprofile run --at 2 -o record -- mpirun -n 4 "$mpi_job" &&
+    started_by orted
+'
+
+test_done
