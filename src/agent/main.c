@@ -22,7 +22,9 @@
 enum {
     DOOR_FD = 3,
     LINGER_MS = 200,
-    LONGEST_LINGER_MS = 2000
+    LONGEST_LINGER_MS = 2000,
+    MOST_PIECES = 64,
+    SETTLED_MS = 1200
 };
 
 static struct {
@@ -35,7 +37,7 @@ static struct {
     bool said_farewell;
     bool orphaned; /* the head has gone */
     int64_t idle_since_ms;
-    bool shed;
+    int64_t shed_ms; /* when to shed memory next */
 } agent;
 
 static bool note_highest(void *context, pid_t fd)
@@ -110,6 +112,18 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
                      find_rank_root(&sampler_site(sampler)->fs, caller));
 }
 
+/* A page fault maps up to 64 KiB around it, but never beyond its own mapping. Marking every other
+ * piece splits the mapping, so that calling one function brings back little else. Each piece costs
+ * the kernel a little memory, so a large segment gets large pieces. */
+static void shed_segment(char *start, size_t length, size_t page)
+{
+    size_t piece = (length / page / MOST_PIECES + 1) * page;
+
+    for (size_t at = 0; at + piece <= length; at += 2 * piece)
+        madvise(start + at, piece, MADV_RANDOM);
+    madvise(start, length, MADV_DONTNEED);
+}
+
 static int shed_library(struct dl_phdr_info *library, size_t size, void *context)
 {
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
@@ -121,14 +135,13 @@ static int shed_library(struct dl_phdr_info *library, size_t size, void *context
         uintptr_t end = (library->dlpi_addr + segment->p_vaddr + segment->p_memsz) / page * page;
 
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
-            madvise((void *)start, end - start,
-                    MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+            shed_segment((char *)start, end - start, page); /* NOLINT(performance-no-int-to-ptr) */
     }
     return 0;
 }
 
-/* Most of the code that starting up touched is never run again. It is unmapped once; what is needed
- * comes back from the page cache. */
+/* Most of the code that starting up touched is never run again. It is unmapped on connecting, and
+ * again when the ranks have joined; what is needed comes back from the page cache. */
 static void shed_memory(void)
 {
     malloc_trim(0);
@@ -152,8 +165,8 @@ static void after_run(void *context)
             (uplink_is_idle(agent.uplink) ? LINGER_MS : LONGEST_LINGER_MS) ||
         (agent.orphaned && !busy))
         event_base_loopbreak(agent.base);
-    if (!agent.shed && uplink_is_idle(agent.uplink)) {
-        agent.shed = true;
+    if (now >= agent.shed_ms && uplink_is_idle(agent.uplink)) {
+        agent.shed_ms = agent.shed_ms ? NEVER : now + SETTLED_MS;
         shed_memory();
     }
 }
