@@ -29,6 +29,7 @@ include src/job/Makemodule.am
 include src/pmix/Makemodule.am
 include src/load/Makemodule.am
 include src/agent/Makemodule.am
+include src/mark/Makemodule.am
 include src/launch/Makemodule.am
 include src/doctor/Makemodule.am
 include src/cli/Makemodule.am

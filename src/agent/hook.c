@@ -74,13 +74,6 @@ bool hook_identify(struct knock *knock)
     return knock->rank >= 0 && !text_equal(knock->step, getenv(OUTER_STEP_VARIABLE));
 }
 
-static uint64_t mix(uint64_t hash, const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 /* One door for each run, host and step. Anyone can list its name, so the secret has no part in it.
  */
 static void name_door(const char *step, char name[static DOOR_NAME_SIZE])
@@ -89,9 +82,10 @@ static void name_door(const char *step, char name[static DOOR_NAME_SIZE])
     struct utsname system = {0};
 
     uname(&system);
-    uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), run, strcspn(run, ","));
-    hash = mix(mix(hash, system.nodename, strlen(system.nodename) + 1), step, strlen(step));
-    snprintf(name, DOOR_NAME_SIZE, "memprofile-%016llx", (unsigned long long)hash);
+    uint64_t hash = text_hash(TEXT_HASH_START, run, strcspn(run, ","));
+    hash = text_hash(text_hash(hash, system.nodename, strlen(system.nodename) + 1), step,
+                     strlen(step));
+    door_name(hash, name);
 }
 
 /* Not fork: that would run the program's atfork handlers, and send it SIGCHLD. */

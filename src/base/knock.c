@@ -2,16 +2,28 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 enum {
     SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK,
     BACKLOG = 4096,
     BUSY_TRIES = 200
 };
+
+void door_name(uint64_t number, char name[static DOOR_NAME_SIZE])
+{
+    snprintf(name, DOOR_NAME_SIZE, "memprofile-%016llx", (unsigned long long)number);
+}
+
+void door_name_of_server(const char *server, size_t length, char name[static DOOR_NAME_SIZE])
+{
+    door_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
+}
 
 socklen_t door_address(const char *name, struct sockaddr_un *address)
 {

@@ -14,7 +14,9 @@
 
 enum {
     DOOR_NAME_SIZE = 48,
-    KNOCK_VERSION = 1
+    KNOCK_VERSION = 1,
+    MAX_MARKS = 256,
+    MARK_WAIT_MS = 10000
 };
 
 enum knock_kind {
@@ -22,6 +24,7 @@ enum knock_kind {
     KNOCK_LEAVING,  /* a process of this rank is exiting, and reached `max_rss` */
     KNOCK_FINISHED, /* the same, and it is the rank's first process */
     KNOCK_LAUNCHER, /* I am the launcher in `text`; the reply is NAME=VALUE strings to take on */
+    KNOCK_MARK,     /* this is my call number `count` of the mark in `text` */
 };
 
 /* Sent only up to the end of `text`. */
@@ -34,6 +37,11 @@ struct knock {
     char step[128];
     char text[1024];
 };
+
+void door_name(uint64_t number, char name[static DOOR_NAME_SIZE]);
+
+/* The door of the sampler inside a PMIx server, which is named as "NAMESPACE.RANK". */
+void door_name_of_server(const char *server, size_t length, char name[static DOOR_NAME_SIZE]);
 
 /* Doors are abstract sockets, so none leaves a file behind. Returns the address's length. */
 socklen_t door_address(const char *name, struct sockaddr_un *address);

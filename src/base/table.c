@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 struct table_slot {
     const void *key;
     void *value;
@@ -10,13 +12,10 @@ struct table_slot {
     uint32_t hash;
 };
 
-/* FNV-1a, folded so that the low bits depend on every byte. */
-static uint32_t hash_bytes(const unsigned char *bytes, size_t length)
+/* Folded so that the low bits depend on every byte. */
+static uint32_t hash_bytes(const void *bytes, size_t length)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+    uint64_t hash = text_hash(TEXT_HASH_START, bytes, length);
     return (uint32_t)(hash ^ hash >> 32);
 }
 

@@ -84,6 +84,13 @@ size_t text_from_hex(const char *text, void *bytes, size_t size)
     return length;
 }
 
+uint64_t text_hash(uint64_t hash, const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
 const char *text_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

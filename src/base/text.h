@@ -21,6 +21,10 @@ bool text_is_one_of(const char *text, const char *const *words);
 /* Decode pairs of hexadecimal digits while there are any and they fit. Returns their number. */
 size_t text_from_hex(const char *text, void *bytes, size_t size);
 
+/* FNV-1a. To hash several pieces, pass each result on. */
+#define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t text_hash(uint64_t hash, const void *bytes, size_t length);
+
 /* What follows the last slash. */
 const char *text_basename(const char *path);
 

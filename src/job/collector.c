@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/shell.h"
 #include "job/display.h"
+#include "job/marks.h"
 #include "job/quota.h"
 #include "job/rounds.h"
 #include "job/timer.h"
@@ -23,6 +24,7 @@ struct collector {
     struct rollcall rollcall;
     struct rounds rounds;
     struct quota quota;
+    struct job_marks marks;
     struct event *timer;
     bool started;
     bool finishing;
@@ -74,7 +76,8 @@ static void on_round_closed(void *context, int32_t round)
     const struct record *record = &collector->journal.record;
     const struct settings *settings = collector->settings;
 
-    (void)round;
+    if (record->snapshots[round].round.mark)
+        job_marks_closed(&collector->marks, &record->snapshots[round]);
     for (; collector->next_to_show < record->snapshot_count; collector->next_to_show++) {
         const struct snapshot *snapshot = &record->snapshots[collector->next_to_show];
 
@@ -162,6 +165,8 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                       .exceeded = on_limit,
                                       .context = collector};
     quota_start(&collector->quota, setup->base);
+    collector->marks = (struct job_marks){
+        .rounds = &collector->rounds, .broadcast = broadcast, .context = collector};
     collector->timer = timer_new(setup->base, on_timer, collector);
     if (open_journal(collector, setup, error) < 0) {
         collector_destroy(collector);
@@ -283,8 +288,9 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         }
     } else if (peer->state != PEER_LIVE) {
         return;
-    } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN &&
-               !entry->reading.mark) {
+    } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
+        job_marks_take(&collector->marks, entry);
+    } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN) {
         peer->said_farewell = true;
         *XAPPEND(collector->rollcall.farewells, collector->rollcall.farewell_count) =
             entry->reading;
@@ -296,6 +302,8 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         take_incident(collector, entry);
     } else {
         journal_add(&collector->journal, entry);
+        if (collector->settings->sampling.mappings && collector->settings->time_count == 0)
+            job_marks_follow_peak(&collector->marks, peer, &entry->update);
     }
 }
 
@@ -344,6 +352,9 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
     const struct record *record = &collector->journal.record;
     const struct snapshot *last = &record->snapshots[collector->next_to_show - 1];
     size_t exited = 0;
+
+    while (last->round.mark)
+        last--;
     for (size_t i = 0; i < last->reading_count; i++) {
         for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
             if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
@@ -379,6 +390,7 @@ int collector_finish(struct collector *collector, int32_t job_status)
         collector->rollcall.excuses.absent_ranks = collector->transport.excuses.absent_ranks;
     }
     rounds_close_all(&collector->rounds);
+    rollcall_marks(&collector->rollcall);
     collector->rollcall.excuses = collector->transport.excuses;
     if (collector->settings->sampling.watch)
         rollcall_timelines(&collector->rollcall);

@@ -16,6 +16,7 @@ struct peer {
     enum peer_state state;
     const char *host;
     const char *cause; /* why it is lost */
+    int64_t split_pss; /* its total when it last caused a MARK_NEAR_PEAK */
     bool said_farewell;
     bool clock_known;
     int64_t offset_ms; /* add to its clock to get time since the launch */

@@ -203,6 +203,28 @@ void rollcall_snapshot(struct rollcall *rollcall, int32_t round)
     close_sheet(&sheet, snapshot->round.time_ms);
 }
 
+void rollcall_marks(struct rollcall *rollcall)
+{
+    const struct record *record = &rollcall->journal->record;
+    /* By now every node has said farewell, which tells nothing about the time of a mark. */
+    struct rollcall then = {
+        rollcall->journal, rollcall->peers,
+        .excuses = {NULL, NULL, "they had not started, had ended, or their node did not answer"}};
+
+    then.excuses.never_spoke = then.excuses.absent_ranks;
+    for (size_t round = 0; round < record->snapshot_count; round++) {
+        const struct snapshot *snapshot = &record->snapshots[round];
+        struct sheet sheet = {.rollcall = &then, .round = (int32_t)round};
+
+        if (!snapshot->round.mark)
+            continue;
+        open_sheet(&sheet);
+        for (size_t i = 0; i < snapshot->reading_count; i++)
+            tick_reading(&sheet, snapshot->readings[i], true);
+        close_sheet(&sheet, snapshot->round.time_ms);
+    }
+}
+
 void rollcall_timelines(struct rollcall *rollcall)
 {
     const struct record *record = &rollcall->journal->record;

@@ -30,6 +30,9 @@ bool rollcall_saw_no_launch(const struct rollcall *rollcall);
 /* Record a gap for everything that a snapshot lacks. */
 void rollcall_snapshot(struct rollcall *rollcall, int32_t round);
 
+/* The same for every mark. That waits for the end of the run, as ranks can reach a mark late. */
+void rollcall_marks(struct rollcall *rollcall);
+
 /* The same for the timelines, at the end of the run. */
 void rollcall_timelines(struct rollcall *rollcall);
 

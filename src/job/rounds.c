@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/knock.h"
 #include "job/timer.h"
 
 struct open_round {
@@ -44,7 +45,8 @@ static void close_round(struct rounds *rounds, int32_t index)
 
     free_round(rounds->open[at]);
     rounds->open[at] = rounds->open[--rounds->open_count];
-    rollcall_snapshot(rounds->rollcall, index);
+    if (!rounds->rollcall->journal->record.snapshots[index].round.mark)
+        rollcall_snapshot(rounds->rollcall, index);
     journal_flush(rounds->rollcall->journal);
     rounds->closed(rounds->context, index);
 }
@@ -67,7 +69,8 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
         return UNKNOWN;
     struct open_round *round = xcalloc(1, sizeof *round);
     *round = (struct open_round){rounds, index, timer_new(rounds->base, on_deadline, round)};
-    timer_start(round->deadline, rounds->timeout_ms);
+    timer_start(round->deadline,
+                mark ? min64(rounds->timeout_ms, MARK_WAIT_MS) : rounds->timeout_ms);
     *XAPPEND(rounds->open, rounds->open_count) = round;
     return index;
 }
@@ -94,8 +97,8 @@ void rounds_answer(struct rounds *rounds, const struct entry *reading)
         return;
     const struct snapshot *snapshot = &journal->record.snapshots[index];
     bool is_open = rounds_is_open(rounds, index);
-    bool is_first = !snapshot_reading(snapshot, reading->reading.node);
-    if (is_first ? is_open : snapshot->round.mark != NULL)
+    /* A rank may reach a mark at any time. */
+    if (snapshot->round.mark || (is_open && !snapshot_reading(snapshot, reading->reading.node)))
         journal_add(journal, reading);
     if (is_open && all_answered(rounds, index))
         close_round(rounds, index);

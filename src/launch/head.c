@@ -277,7 +277,7 @@ static int prepare(struct head *head, const char *launcher, struct error *error)
         return -1;
     if (getrandom(&random, sizeof random, 0) < 0)
         return fail(error, "cannot get random numbers: %s", strerror(errno));
-    snprintf(door, sizeof door, "memprofile-%016llx", random);
+    door_name(random, door);
     setenv(DOOR_VARIABLE, door, 1);
     setenv(HEAD_VARIABLE, door, 1);
     if (!launcher)

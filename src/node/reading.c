@@ -30,16 +30,13 @@ static void walk_tree(struct site *site, const struct tree *tree, struct usage *
     }
 }
 
-static void read_daemon(struct site *site, struct usage *usage)
+static void read_daemon(struct site *site, struct detail *detail, struct arena *arena,
+                        struct usage *usage)
 {
     struct tree tree = {0};
     struct tree_change change;
     struct identity identity;
 
-    *usage = blank_usage;
-    usage->memory = MEMORY_UNKNOWN;
-    if (!site->setup.daemon)
-        return;
     usage->pid = site->setup.daemon;
     if (process_identify(&site->fs, usage->pid, &identity) < 0 || tree_add(&tree, &identity) < 0) {
         usage->state = PROCESS_UNREADABLE;
@@ -48,6 +45,8 @@ static void read_daemon(struct site *site, struct usage *usage)
     }
     tree_count(&tree, &site->fs, &change);
     walk_tree(site, &tree, usage);
+    if (detail)
+        detail_read(detail, site, UNKNOWN, &tree, usage, arena);
     tree_release(&tree);
 }
 
@@ -82,18 +81,22 @@ static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
     }
 }
 
-int reading_take(struct site *site, struct arena *arena, struct reading *reading)
+int reading_take(struct site *site, const struct reading_request *request, struct arena *arena,
+                 struct reading *reading)
 {
     const struct roster *roster = &site->roster;
+    struct detail *detail = site->setup.sampling.mappings ? request->detail : NULL;
     int64_t start = clock_us(CLOCK_MONOTONIC);
 
-    *reading = (struct reading){.node = site->setup.node,
-                                .round = UNKNOWN,
-                                .occurrence = UNKNOWN,
-                                .time_ms = start / 1000,
+    *reading = (struct reading){site->setup.node,        request->round, request->mark,
+                                request->occurrence,     start / 1000,   blank_usage,
                                 .cgroup = CGROUP_UNKNOWN};
+    reading->daemon.memory = MEMORY_UNKNOWN;
     /* The daemon comes first, before our own work and the other nodes' answers can make it grow. */
-    read_daemon(site, &reading->daemon);
+    if (site->setup.daemon && !request->only)
+        read_daemon(site, detail, arena, &reading->daemon);
+    if (!request->only)
+        site_find_ranks(site);
     reading->ranks = arena_alloc(arena, roster->count, sizeof *reading->ranks);
     if (!reading->ranks)
         return -1;
@@ -101,14 +104,30 @@ int reading_take(struct site *site, struct arena *arena, struct reading *reading
         roster_discover(&site->roster, true);
     for (size_t i = 0; i < roster->count; i++) {
         struct rank *rank = roster->ranks[i];
-        struct usage *usage = &reading->ranks[reading->rank_count++];
 
+        if (request->only && !request->only(request->context, rank))
+            continue;
+        struct usage *usage = &reading->ranks[reading->rank_count++];
         read_rank(site, rank, usage);
         if (rank_is_running(rank))
             usage->binding = topology_binding(
                 site->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
+        if (detail)
+            detail_read(detail, site, (int64_t)i, &rank->tree, usage, arena);
     }
+    if (detail)
+        detail_attach(detail, reading);
     reading->agent_pss = site_agent_pss(site);
     reading->took_us = clock_us(CLOCK_MONOTONIC) - start;
     return 0;
+}
+
+void reading_send(struct site *site, const struct reading_request *request)
+{
+    struct arena arena = {0};
+    struct entry entry = {.kind = ENTRY_READING};
+
+    if (reading_take(site, request, &arena, &entry.reading) == 0)
+        site_send(site, &entry);
+    arena_release(&arena);
 }

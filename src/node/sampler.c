@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "node/halt.h"
+#include "node/marks.h"
 #include "node/reading.h"
 #include "node/watcher.h"
 
@@ -22,6 +23,7 @@ struct sampler {
     int events;
     int64_t next_pass_ms;
     struct halt halt;
+    struct marks marks;
     struct door *door;
     door_answerer *answer;
     int *held; /* callers that wait to exit */
@@ -56,6 +58,7 @@ void sampler_destroy(struct sampler *sampler)
     halt_finish(&sampler->halt, &sampler->site);
     sampler_release_callers(sampler);
     free(sampler->held);
+    marks_release(&sampler->marks);
     door_close(sampler->door);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
@@ -84,14 +87,11 @@ void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number,
 
 static void answer_round(struct sampler *sampler, int32_t round)
 {
-    struct arena arena = {0};
-    struct entry entry = {.kind = ENTRY_READING};
+    struct detail detail = {0};
 
-    if (reading_take(&sampler->site, &arena, &entry.reading) == 0) {
-        entry.reading.round = round;
-        site_send(&sampler->site, &entry);
-    }
-    arena_release(&arena);
+    reading_send(&sampler->site, &(struct reading_request){
+                                     .round = round, .occurrence = UNKNOWN, .detail = &detail});
+    detail_release(&detail);
 }
 
 static void stop(struct sampler *sampler)
@@ -102,7 +102,9 @@ static void stop(struct sampler *sampler)
 
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
-    if (order->kind == ORDER_READ)
+    if (order->mark)
+        marks_obey(&sampler->marks, &sampler->site, order);
+    else if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
     else if (order->kind == ORDER_STOP)
         stop(sampler);
@@ -148,6 +150,10 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
     struct rank *rank = roster_find(&sampler->site.roster, knock->step, knock->rank);
     int *held = NULL;
 
+    if (knock->kind == KNOCK_MARK) {
+        marks_knock(&sampler->marks, &sampler->site, knock, caller, socket);
+        return;
+    }
     if (knock->kind == KNOCK_JOIN || knock->kind == KNOCK_LAUNCHER) {
         if (sampler->answer) {
             sampler->answer(sampler->site.setup.context, knock, caller, socket);
@@ -198,9 +204,10 @@ int64_t sampler_run(struct sampler *sampler)
                 sampler->next_pass_ms = 0;
         }
     }
-    int64_t halt_ms = halt_run(&sampler->halt, &sampler->site);
+    int64_t others_ms =
+        min64(halt_run(&sampler->halt, &sampler->site), marks_run(&sampler->marks, &sampler->site));
     if (!sampler->watcher)
-        return halt_ms;
+        return others_ms;
     int64_t now = now_ms();
     if (now >= sampler->next_pass_ms) {
         int64_t interval = sampler->site.setup.sampling.interval_ms;
@@ -213,7 +220,7 @@ int64_t sampler_run(struct sampler *sampler)
         watcher_pass(sampler->watcher, now, NULL);
         sampler->next_pass_ms = now + interval;
     }
-    return min64(sampler->next_pass_ms, halt_ms);
+    return min64(sampler->next_pass_ms, others_ms);
 }
 
 int sampler_fd(const struct sampler *sampler)

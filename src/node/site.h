@@ -25,6 +25,7 @@ struct site_setup {
     int64_t reserved_bytes; /* or UNKNOWN */
     struct sampling sampling;
     site_sender *send;
+    void (*find_ranks)(void *context); /* enter any that are new, now; may be NULL */
     void *context;
 };
 
@@ -35,6 +36,12 @@ struct site {
     struct hwloc_topology *topology;
     bool introduced;
 };
+
+static inline void site_find_ranks(const struct site *site)
+{
+    if (site->setup.find_ranks)
+        site->setup.find_ranks(site->setup.context);
+}
 
 /* Send the node's introduction, unless that has been done. */
 void site_introduce(struct site *site);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "base/clock.h"
 #include "pmix/finder.h"
 #include "pmix/hooks.h"
+#include "pmix/query.h"
 #include "pmix/relay.h"
 #include "pmix/tables.h"
 #include "record/wire.h"
@@ -46,6 +48,24 @@ static void send_message(void *context, const void *message, size_t length)
         worker.published++;
 }
 
+static void find_ranks(void *context)
+{
+    (void)context;
+    finder_refresh(&worker.finder);
+}
+
+static void open_door(void)
+{
+    char server[sizeof(pmix_nspace_t) + 16];
+    char name[DOOR_NAME_SIZE];
+    int length = snprintf(server, sizeof server, "%s.%u", host_self()->nspace, host_self()->rank);
+
+    door_name_of_server(server, (size_t)length, name);
+    int listener = door_listen(name);
+    if (listener >= 0)
+        sampler_open_door(worker.sampler, listener, NULL);
+}
+
 static void obey(void *context, const void *message, size_t length)
 {
     struct arena arena = {0};
@@ -53,8 +73,7 @@ static void obey(void *context, const void *message, size_t length)
 
     (void)context;
     if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
-        if (entry.order.kind == ORDER_READ)
-            finder_refresh(&worker.finder);
+
         sampler_obey(worker.sampler, &entry.order);
     }
     arena_release(&arena);
@@ -96,6 +115,10 @@ static void read_mail(void)
             break;
         case LETTER_DELIVERED:
             worker.delivered++;
+            break;
+        case LETTER_QUERY:
+            if (!mailbox_is_closed())
+                query_answer((const struct query *)letter->bytes, sampler_site(worker.sampler));
             break;
         case LETTER_FINALIZED:
             if (!mailbox_is_closed())
@@ -146,9 +169,11 @@ static void *work(void *unused)
             .reserved_bytes = UNKNOWN,
             .sampling = worker.sampling,
             .send = send_message,
+            .find_ranks = find_ranks,
         });
     }
     if (worker.sampler) {
+        open_door();
         serve();
         read_mail();
         if (worker.is_launcher)
@@ -159,9 +184,12 @@ static void *work(void *unused)
     }
     mailbox_close();
     /* If we failed to start, no rank may be left waiting for us. */
-    for (struct letter *letter; (letter = mailbox_take()); free(letter))
+    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
         if (letter->kind == LETTER_FINALIZED && !worker.sampler)
             finalized_release((const struct finalized *)letter->bytes);
+        if (letter->kind == LETTER_QUERY && !worker.sampler)
+            query_answer((const struct query *)letter->bytes, NULL);
+    }
     free(worker.held);
     relay_release(&worker.relay);
     finder_release(&worker.finder);
@@ -190,6 +218,7 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
         return fail(error, "cannot start a thread: %s", strerror(problem));
     }
     worker.running = true;
+    query_install();
     if (sampling->watch)
         hooks_hold_finalize();
     pthread_setname_np(worker.thread, WORKER_NAME);

@@ -127,6 +127,9 @@ struct round {
     int32_t occurrence; /* of the mark's name, from 1 */
 };
 
+/* The mark of the snapshots that a watched run takes by itself, as it grows, for their mappings. */
+#define MARK_NEAR_PEAK "(near peak)"
+
 /* A node's answer in a round. A later answer from the same node replaces only the ranks that it
  * lists: they reached the mark after the first did. */
 struct reading {

@@ -222,7 +222,8 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
 bool record_is_complete(const struct record *record)
 {
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!snapshot_is_complete(&record->snapshots[i]))
+        if (!text_equal(record->snapshots[i].round.mark, MARK_NEAR_PEAK) &&
+            !snapshot_is_complete(&record->snapshots[i]))
             return false;
     return record->end.outcome != OUTCOME_UNKNOWN && record->gap_count == 0 && !record->damaged;
 }

@@ -18,7 +18,7 @@ static const struct usage *read_rank(const char *root, pid_t pid)
 
     site = (struct site){.fs.root = root, .roster.fs = &site.fs};
     assert_non_null(roster_enter(&site.roster, "job", 0, pid));
-    assert_int_equal(reading_take(&site, &arena, &reading), 0);
+    assert_int_equal(reading_take(&site, &(struct reading_request){0}, &arena, &reading), 0);
     assert_int_equal(reading.rank_count, 1);
     roster_release(&site.roster);
     procfs_release(&site.fs);

@@ -1,0 +1,25 @@
+/* A process's memory, mapping by mapping and by NUMA node. Each costs a walk of its page tables. */
+#ifndef PROC_MAPS_H
+#define PROC_MAPS_H
+
+#include "proc/procfs.h"
+
+struct region {
+    uint64_t start;
+    uint64_t end;
+    bool shared;
+    bool writable;
+    bool guarded; /* it lies just above a small mapping that allows no access, as a stack does */
+    const char *path; /* "" if anonymous; only its last 255 bytes */
+    int64_t pss;
+};
+
+/* Visit each mapping of smaps. Returns -1, with errno, if the file could not be read. */
+typedef void region_visitor(void *context, const struct region *region);
+int maps_each(struct procfs *fs, pid_t task, region_visitor *visit, void *context);
+
+/* Visit what numa_maps says is resident on each NUMA node, many times for each node. */
+typedef void numa_visitor(void *context, int32_t node, int64_t bytes);
+int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *context);
+
+#endif
