@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "agent/hook.h"
-#include "agent/reservation.h"
 #include "agent/station.h"
 #include "agent/uplink.h"
 #include "base/clock.h"
+#include "node/reservation.h"
 
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
 enum {

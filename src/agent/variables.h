@@ -15,11 +15,6 @@
 #define STEP_VARIABLE "MEMPROFILE_STEP"
 #define STEP_HOSTS_VARIABLE "MEMPROFILE_STEP_HOSTS"
 
-/* In MiB, from the flags of an srun that makes its own allocation, as Slurm then exports neither.
- */
-#define MEM_PER_NODE_VARIABLE "MEMPROFILE_MEM_PER_NODE"
-#define MEM_PER_CPU_VARIABLE "MEMPROFILE_MEM_PER_CPU"
-
 /* "PID RANK STEP", set in a rank that has joined, and inherited by its children. */
 #define JOINED_VARIABLE "MEMPROFILE_JOINED"
 

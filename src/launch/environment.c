@@ -12,6 +12,7 @@
 #include "base/shell.h"
 #include "base/text.h"
 #include "launch/srun.h"
+#include "node/reservation.h"
 #include "proc/process.h"
 
 void environment_clear(void)

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "agent/hook.h"
-#include "agent/reservation.h"
 #include "agent/station.h"
 #include "agent/variables.h"
 #include "base/clock.h"
@@ -21,6 +20,7 @@
 #include "launch/environment.h"
 #include "launch/reception.h"
 #include "launch/srun.h"
+#include "node/reservation.h"
 #include "record/wire.h"
 
 /* After SIGTERM a launcher has longer than the ranks, whose agents kill them after two seconds. */
@@ -303,6 +303,7 @@ static void follow(struct head *head, const char *launcher, int door)
         out_of_memory();
     sampler_open_door(head->station.sampler, door, on_knock);
     if (launcher) {
+        site_introduce(sampler_site(head->station.sampler));
         note_launcher(head, head->child.pid, launcher);
     } else {
         sampler_announce(head->station.sampler,

@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "node/reservation.h"
 #include "pmix/finder.h"
 #include "pmix/hooks.h"
 #include "pmix/query.h"
@@ -134,6 +135,8 @@ static void serve(void)
         /* The sampler comes first: when a rank has died, its news must beat the teardown. */
         sampler_run(worker.sampler);
         worker.finder.launched = worker.relay.settled;
+        if (worker.relay.settled)
+            site_introduce(sampler_site(worker.sampler));
         int64_t next = finder_run(&worker.finder);
         next = min64(next, sampler_run(worker.sampler));
         if (worker.delivered == worker.published || now_ms() >= worker.hold_until_ms)
@@ -166,7 +169,7 @@ static void *work(void *unused)
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
             .home = worker.is_launcher ? SITE_IN_LAUNCHER : SITE_IN_DAEMON,
-            .reserved_bytes = UNKNOWN,
+            .reserved_bytes = reservation_here(),
             .sampling = worker.sampling,
             .send = send_message,
             .find_ranks = find_ranks,

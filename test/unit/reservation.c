@@ -1,7 +1,7 @@
 /* What Slurm reserved on a host, from a rank's variables. */
 #include "unit.h"
 
-#include "agent/reservation.h"
+#include "node/reservation.h"
 
 static void set(const char *name, const char *value)
 {

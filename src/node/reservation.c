@@ -1,9 +1,8 @@
-#include "agent/reservation.h"
+#include "node/reservation.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/variables.h"
 #include "base/hostlist.h"
 #include "proc/procfs.h"
 
