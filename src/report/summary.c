@@ -155,12 +155,13 @@ static struct step_summary *find_step(struct summary *summary, struct table *ind
     return step;
 }
 
-/* The agents of two steps can watch one daemon, which must count once. */
-static bool repeats_daemon(const struct host_summary *host, const struct answer *answer)
+bool summary_counts_daemon(const struct host_summary *host, const struct answer *answer)
 {
-    return answer != host->answers && answer[-1].node->daemon_name &&
-           answer->node->daemon_pid != UNKNOWN &&
-           answer->node->daemon_pid == answer[-1].node->daemon_pid;
+    bool repeated = answer != host->answers && answer[-1].node->daemon_name &&
+                    answer->node->daemon_pid != UNKNOWN &&
+                    answer->node->daemon_pid == answer[-1].node->daemon_pid;
+
+    return answer->node->daemon_name && !repeated;
 }
 
 static void add_answer(struct summary *summary, struct table *step_index, struct host_summary *host,
@@ -170,7 +171,7 @@ static void add_answer(struct summary *summary, struct table *step_index, struct
 
     host->answer_count++;
     host->memory_bytes = max64(host->memory_bytes, answer->node->memory_bytes);
-    if (answer->node->daemon_name && !repeats_daemon(host, answer)) {
+    if (summary_counts_daemon(host, answer)) {
         if (!host->daemon_name)
             host->daemon_name = answer->node->daemon_name;
         add_daemon(&host->daemons, &answer->reading->daemon);

@@ -76,6 +76,10 @@ void summary_release(struct summary *summary);
 /* The figures of one node, where a host has several. */
 struct rank_figures summary_node_ranks(const struct summary *summary, const struct answer *answer);
 
+/* Whether one of a host's answers brings a daemon. The agents of two steps can watch one daemon,
+ * which must count once. */
+bool summary_counts_daemon(const struct host_summary *host, const struct answer *answer);
+
 /* Whether the daemons' total lacks one, unreadable or on a host that is missing. */
 bool summary_lacks_daemons(const struct summary *summary);
 
