@@ -76,7 +76,7 @@ hydra_case "the user's LD_PRELOAD, input, output and status are kept" '
     echo hello >input &&
     test_expect_code 7 timeout 60 env LD_PRELOAD="$PWD/theirs.so" memprofile run -o record -- \
         mpiexec.hydra -hosts n1 -n 1 sh -c "cat /proc/\$\$/maps >maps; cat
-            until grep -q update record; do sleep 0.05; done; exit 7" <input >out 2>err &&
+            until grep -q kind.:.ran[k] record; do sleep 0.05; done; exit 7" <input >out 2>err &&
     test_cmp input out &&
     contains maps theirs.so &&
     ranks_are n1:0

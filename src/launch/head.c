@@ -27,6 +27,7 @@
 enum {
     LAUNCHER_GRACE_MS = 5000,
     LAST_WORDS_MS = 1000,
+    LATE_AGENTS_MS = 100,
     CHECK_PERIOD_MS = 10,
     QUEUE_PERIOD_MS = 100
 };
@@ -62,7 +63,9 @@ struct head {
     bool awaiting_ranks;   /* Slurm may be keeping the job in its queue */
     int64_t launched_ms;   /* when srun was seen to leave the queue; 0 until then */
     int64_t remind_ms;
-    int64_t kill_ms; /* 0 until the job is told to end */
+    int64_t kill_ms;     /* 0 until the job is told to end */
+    int64_t launched_ms; /* when the latest launcher started */
+    int64_t stay_ms;     /* after the command has ended, we leave between these two times */
     int64_t leave_ms;
 };
 
@@ -116,6 +119,7 @@ static void note_launcher(struct head *head, pid_t pid, const char *name)
             return;
     if (process_identify(&head->fs, pid, &identity) == 0)
         *XAPPEND(head->launchers, head->launcher_count) = identity;
+    head->launched_ms = now_ms();
     collector_expect_ranks(head->collector);
     if ((strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0) && head->launcher_count == 1) {
         head->awaiting_ranks = true;
@@ -212,6 +216,9 @@ static void on_child_ended(void *context)
     struct head *head = context;
 
     sampler_flush(head->station.sampler);
+    /* A very short job can be over before its agents have connected. */
+    if (head->reception.hub && now_ms() - head->launched_ms < LAST_WORDS_MS)
+        head->stay_ms = now_ms() + LATE_AGENTS_MS;
     head->leave_ms = max64(now_ms() + LAST_WORDS_MS, head->kill_ms);
     timer_start(head->check, 0);
 }
@@ -228,7 +235,8 @@ static void on_check(evutil_socket_t fd, short what, void *context)
         check_queue(head, now);
     bool leftovers = head->kill_ms && (launchers > 0 || station_has_processes(&head->station));
     if (!head->child.running &&
-        (now >= head->leave_ms || (!leftovers && !collector_awaits_last_words(head->collector))))
+        (now >= head->leave_ms ||
+         (now >= head->stay_ms && !leftovers && !collector_awaits_last_words(head->collector))))
         event_base_loopbreak(head->base);
     else if (head->awaiting_ranks || head->kill_ms || !head->child.running)
         timer_start(head->check, head->awaiting_ranks ? QUEUE_PERIOD_MS : CHECK_PERIOD_MS);
