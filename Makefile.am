@@ -25,6 +25,7 @@ include src/record/Makemodule.am
 include src/proc/Makemodule.am
 include src/node/Makemodule.am
 include src/report/Makemodule.am
+include src/html/Makemodule.am
 include src/job/Makemodule.am
 include src/pmix/Makemodule.am
 include src/load/Makemodule.am
