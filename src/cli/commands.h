@@ -13,5 +13,6 @@ extern const struct command exec_command;
 extern const struct command load_command;
 extern const struct command report_command;
 extern const struct command run_command;
+extern const struct command scale_command;
 
 #endif

@@ -1,0 +1,12 @@
+/* The views of a solved study. The caller checks the stream for errors. */
+#ifndef SCALE_SCALE_H
+#define SCALE_SCALE_H
+
+#include <stdio.h>
+
+#include "scale/study.h"
+
+void scale_table(FILE *out, const struct study *study);
+void scale_json(FILE *out, const struct study *study);
+
+#endif
