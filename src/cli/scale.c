@@ -16,7 +16,8 @@ enum flag {
 
 enum format {
     FORMAT_TABLE,
-    FORMAT_JSON
+    FORMAT_JSON,
+    FORMAT_HTML
 };
 
 struct request {
@@ -31,12 +32,13 @@ static const struct cli_flag flags[] = {
     [FLAG_PREDICT_RANKS] = {"predict-ranks", 0, "N", "predict the footprint in a job of N ranks"},
     [FLAG_RANKS_PER_HOST] = {"ranks-per-host", 0, "N", "in that job (as in the largest run)"},
     [FLAG_MARK] = {"mark", 0, "NAME", "use the readings at this mark"},
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default) or json"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), json or html"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", NULL};
+static const char *const formats[] = {
+    [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_HTML] = "html", NULL};
 
 static int64_t count_of(enum flag flag)
 {
@@ -112,6 +114,9 @@ static int run(int argc, char **argv)
     switch (request.format) {
     case FORMAT_TABLE:
         scale_table(out, &study);
+        break;
+    case FORMAT_HTML:
+        scale_html(out, &study);
         break;
     case FORMAT_JSON:
         scale_json(out, &study);

@@ -8,5 +8,6 @@
 
 void scale_table(FILE *out, const struct study *study);
 void scale_json(FILE *out, const struct study *study);
+void scale_html(FILE *out, const struct study *study);
 
 #endif
