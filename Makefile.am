@@ -26,6 +26,7 @@ include src/proc/Makemodule.am
 include src/node/Makemodule.am
 include src/report/Makemodule.am
 include src/html/Makemodule.am
+include src/compare/Makemodule.am
 include src/scale/Makemodule.am
 include src/job/Makemodule.am
 include src/pmix/Makemodule.am

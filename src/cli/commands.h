@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 
 extern const struct command collect_command;
+extern const struct command compare_command;
 extern const struct command disable_command;
 extern const struct command doctor_command;
 extern const struct command doctor_probe_command;

@@ -10,6 +10,7 @@
 static const struct command *const commands[] = {
     &run_command,
     &report_command,
+    &compare_command,
     &scale_command,
     &enable_command,
     &disable_command,
