@@ -64,7 +64,7 @@ struct head {
     int64_t launched_ms;   /* when srun was seen to leave the queue; 0 until then */
     int64_t remind_ms;
     int64_t kill_ms;     /* 0 until the job is told to end */
-    int64_t launched_ms; /* when the latest launcher started */
+    int64_t launcher_ms; /* when the latest launcher started */
     int64_t stay_ms;     /* after the command has ended, we leave between these two times */
     int64_t leave_ms;
 };
@@ -119,7 +119,7 @@ static void note_launcher(struct head *head, pid_t pid, const char *name)
             return;
     if (process_identify(&head->fs, pid, &identity) == 0)
         *XAPPEND(head->launchers, head->launcher_count) = identity;
-    head->launched_ms = now_ms();
+    head->launcher_ms = now_ms();
     collector_expect_ranks(head->collector);
     if ((strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0) && head->launcher_count == 1) {
         head->awaiting_ranks = true;
@@ -217,7 +217,7 @@ static void on_child_ended(void *context)
 
     sampler_flush(head->station.sampler);
     /* A very short job can be over before its agents have connected. */
-    if (head->reception.hub && now_ms() - head->launched_ms < LAST_WORDS_MS)
+    if (head->reception.hub && now_ms() - head->launcher_ms < LAST_WORDS_MS)
         head->stay_ms = now_ms() + LATE_AGENTS_MS;
     head->leave_ms = max64(now_ms() + LAST_WORDS_MS, head->kill_ms);
     timer_start(head->check, 0);
