@@ -54,7 +54,7 @@ test_expect_success 'the peak is the largest total at one time' '
     test_cmp expected plain.table &&
     holds plain.json ".peak | .job_pss_bytes == 900 * 1048576 and .time_s == 2 and (.estimated | not)" &&
     contains plain.legacy "Daemon: +10.00M.Procs: +800.00M" &&
-    contains plain.csv "^2.000,job,,,,,943718400,943718400,,measured,0,timeline$" &&
+    contains plain.csv "^2.000,job,,,,,943718400,943718400,,measured,0,timeline,{8}$" &&
     LC_ALL=C.UTF-8 memprofile report plain.jsonl >blocks && contains blocks "▂████████████▂"
 '
 
@@ -90,7 +90,8 @@ test_expect_success 'an unreadable rank or a lost host makes the peak a lower bo
     holds blind.json ".advice == null and .peak.ranks[1].pss_bytes == null" &&
     show lost "job(host(0; [[0, 100]]), {type: \"gap\", host: \"n7\", cause: \"silent\"})" &&
     contains lost.table "^Peak +at least" && contains lost.table "^Missing +n7: silent" &&
-    contains lost.csv "^0.000,job,.*,1,timeline$"
+    contains <(tr -s " \n" " " <lost.table) "plus 20%\); a missing host may need more" &&
+    contains lost.csv "^0.000,job,.*,1,timeline,{8}$"
 '
 
 test_expect_success 'a job shorter than an interval gets no figures and no advice' '

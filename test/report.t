@@ -58,8 +58,8 @@ test_expect_success 'the table gives each host in natural order, then the job' '
 test_expect_success 'CSV has a row for the job and each host, daemon and rank' '
     memprofile report --format csv plain.jsonl >plain.csv &&
     test "$(wc -l <plain.csv)" -eq 12 &&
-    contains plain.csv "^5.000,job,,,,,209715200,,,measured,0,snapshot$" &&
-    contains plain.csv "^5.000,rank,n2,job,0,100,10485760,15728640,943718400,measured,0,snapshot$"
+    contains plain.csv "^5.000,job,,,,,209715200,,,measured,0,snapshot,{8}$" &&
+    contains plain.csv "^5.000,rank,n2,job,0,100,10485760,15728640,943718400,measured,0,snapshot,,,,,0-3,,,$"
 '
 
 test_expect_success 'legacy has the old form, and no zero for a host without ranks' '
@@ -131,7 +131,9 @@ test_expect_success 'steps share a host and are told apart; the script is not in
         host(1; \"n1\"; daemon(4); [rank(\"7.0\"; 0; 10)]),
         host(2; \"n1\"; daemon(5); [rank(\"7.1\"; 0; 30)]))" &&
     tr -s " " <steps.table >out &&
-    contains out "^n1 prted\+1 9.0 MiB 3 20.0 MiB 10.0 MiB 30.0 MiB 540.0 MiB$" &&
+    contains out "^n1 prted\+1 9.0 MiB 2 20.0 MiB 10.0 MiB 30.0 MiB 540.0 MiB$" &&
+    contains out "^Memory .*: 2 ranks, 1 host$" &&
+    contains out "^Job total 540.0 MiB in 2 ranks and the script$" &&
     contains out "^command 1 500.0 MiB" &&
     contains out "^Largest rank 30.0 MiB, rank 0 of step 7.1 on n1$" &&
     contains out "^Imbalance 1.50x" &&
@@ -207,6 +209,60 @@ test_expect_success 'bad input is refused with its cause' '
     refuses "xml.* is not one of table" memprofile report --format xml plain.jsonl &&
     refuses "no place for --ranks" memprofile report --format legacy --ranks plain.jsonl &&
     refuses "cannot write /dev/full" memprofile report -o /dev/full plain.jsonl
+'
+
+test_expect_success 'mappings merge, and the rows shown add up to the total' '
+    show split "def split: if .type == \"reading\" then
+            .rank_mappings = [[\"heap\", \"[heap]\", (19 | mib)], [\"profiler\", \"ours\", (1 | mib)],
+                (range(20) | [\"file\", \"lib\\(.).so\", (1 | mib)])] else . end;
+        job(host(0; \"n1\"; null; [rank(0; 40)]), host(1; \"n2\"; null; [rank(1; 40)]) | split)" &&
+    contains split.table "^\[heap\] +heap +38.0 MiB +19.0 MiB +47.5%$" &&
+    contains split.table "^\(12 others; see --mappings\) +24.0 MiB +12.0 MiB +30.0%$" &&
+    contains split.table "^Total of 2 ranks +80.0 MiB +40.0 MiB +100.0%$" &&
+    contains split.table "^By kind +file 40.0 MiB, heap 38.0 MiB, profiler 2.0 MiB$" &&
+    contains split.table "^Our share +2.0 MiB \(2.5%\)" &&
+    memprofile report --mappings split.jsonl >out && test "$(grep -c "^lib" out)" = 20 &&
+    memprofile report --format csv split.jsonl >out &&
+    contains out "^5.000,rank_mapping,,,,,39845888,.*,\[heap\],heap," &&
+    refuses "no mappings.*--detail" memprofile report --mappings plain.jsonl
+'
+
+test_expect_success 'only memory mostly on a NUMA node outside the binding is called far' '
+    show numa "def placed(\$rank; \$cpus; \$a; \$b): rank(\$rank; 40) | .[6] = \$cpus |
+            .[8] = [[0, (\$a | mib)], [1, (\$b | mib)]];
+        job(host(0; \"n1\"; null; [placed(0; \"0-1\"; 30; 10), placed(1; \"2,8\"; 10; 30),
+            placed(2; \"3,12\"; 10; 30), placed(3; \"0\"; 20; 20), placed(4; null; 0; 40)]) |
+            if .numa then .numa = [{index: 0, cpus: \"0-3,8-11\"}, {index: 1, cpus: \"4-7,12-15\"}] else . end)" &&
+    holds numa.json "[.snapshots[0].nodes[0].ranks[].far_numa_node] == [null, 1, null, null, null]" &&
+    contains numa.table "^Far memory +rank 1:" &&
+    memprofile report --ranks numa.jsonl >out &&
+    contains out " 2,8 +0: 10.0 MiB, 1: 30.0 MiB \(far\)$" &&
+    memprofile report --format csv numa.jsonl >out &&
+    contains out "^5.000,rank_numa,n1,job,1,.*,\"2,8\",1,31457280,1$"
+'
+
+test_expect_success 'many marks take a few lines, and each can be shown' '
+    show marks "start, (range(30) as \$i | (round | .index = \$i | .mark = \"step\" | .occurrence = \$i + 1),
+        (host(0; \"n1\"; null; [rank(0; if \$i == 14 then 99 else 10 + \$i end)]) |
+            if .type == \"reading\" then .round = \$i else select(\$i == 0) end)), finish(\"finished\")" &&
+    test "$(grep -c ^step marks.table)" = 9 &&
+    contains marks.table "^step #15 +5.0 s +1 +99.0 MiB +\+76.0 MiB +99.0 MiB$" &&
+    contains marks.table "before the snapshot" &&
+    contains marks.legacy "^Mark: step #30$" &&
+    memprofile report --marks marks.jsonl >out && contains out "^step #16 .* -74.0 MiB " &&
+    memprofile report --mark "step#15" marks.jsonl >out &&
+    test "$(grep "^Job total" out)" = "Job total     99.0 MiB in 1 rank" &&
+    refuses "no mark .ste." memprofile report --mark ste marks.jsonl
+'
+
+test_expect_success 'a reservation is set against use, and an unreadable daemon keeps its RSS' '
+    show slurm "job((host(0; \"n1\"; daemon(4); []) | if .host then .daemon_name = \"srun\" else . end),
+        (host(1; \"n1\"; usage(null; null; \"unreadable\"; [null, null, null, null, 7]; \"denied\"); [rank(0; 96)]) |
+            if .host then .daemon_name = \"slurmstepd\" | .reserved_bytes = (1000 | mib) else . end))" &&
+    contains slurm.table "^n1 +srun +4.0 MiB +1 " &&
+    contains slurm.table "^ +slurmstepd +RSS 7.0 MiB *$" &&
+    contains slurm.table "^Reserved +1000.0 MiB on n1, of which 100.0 MiB \(10%\) was in use" &&
+    contains slurm.table "^Request +--mem=120M per node"
 '
 
 test_done

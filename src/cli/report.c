@@ -3,13 +3,19 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "html/report.h"
 #include "record/reader.h"
+#include "report/breakdown.h"
+#include "report/mark_table.h"
 #include "report/report.h"
 
 enum flag {
     FLAG_FORMAT,
     FLAG_HOSTS,
     FLAG_RANKS,
+    FLAG_MAPPINGS,
+    FLAG_MARKS,
+    FLAG_MARK,
     FLAG_OUTPUT
 };
 
@@ -17,28 +23,31 @@ enum format {
     FORMAT_TABLE,
     FORMAT_LEGACY,
     FORMAT_JSON,
-    FORMAT_CSV
+    FORMAT_CSV,
+    FORMAT_HTML
 };
 
 struct request {
     enum format format;
     struct report_options options;
+    const char *mark;
     const char *output;
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy, json or csv"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy, json, csv or html"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
+    [FLAG_MAPPINGS] = {"mappings", 0, NULL, "show every mapping of a run made with --detail"},
+    [FLAG_MARKS] = {"marks", 0, NULL, "list every mark"},
+    [FLAG_MARK] = {"mark", 0, "NAME", "show only this mark, in full; NAME#2 is its second"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {[FORMAT_TABLE] = "table",
-                                      [FORMAT_LEGACY] = "legacy",
-                                      [FORMAT_JSON] = "json",
-                                      [FORMAT_CSV] = "csv",
-                                      NULL};
+static const char *const formats[] = {
+    [FORMAT_TABLE] = "table", [FORMAT_LEGACY] = "legacy", [FORMAT_JSON] = "json",
+    [FORMAT_CSV] = "csv",     [FORMAT_HTML] = "html",     NULL};
 
 static struct request parse_flags(int argc, char **argv)
 {
@@ -55,6 +64,15 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_RANKS:
             request.options.every_rank = true;
             break;
+        case FLAG_MAPPINGS:
+            request.options.every_mapping = true;
+            break;
+        case FLAG_MARKS:
+            request.options.every_mark = true;
+            break;
+        case FLAG_MARK:
+            request.mark = optarg;
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
@@ -66,7 +84,36 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
     if (request.format == FORMAT_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
+    if (request.format != FORMAT_TABLE && request.mark)
+        cli_usage_error(&report_command, "--mark is for the table; other formats hold every mark");
+    if (request.format == FORMAT_LEGACY && request.options.every_mapping)
+        cli_usage_error(&report_command, "the legacy format has no place for --mappings");
     return request;
+}
+
+/* Whether the record has what the flags ask to see. */
+static int check_request(const struct request *request, const struct record *record,
+                         struct error *error)
+{
+    bool found = !request->mark;
+
+    for (size_t i = 0; !found && i < record->snapshot_count; i++)
+        found = mark_matches(&record->snapshots[i], request->mark);
+    if (!found)
+        return fail(error, "the record has no mark '%s'; --marks lists those that it has",
+                    request->mark);
+    if (request->options.every_mapping && !breakdown_snapshot(record))
+        return fail(error, "the record has no mappings; run the job with --detail");
+    return 0;
+}
+
+static void show_table(FILE *out, const struct record *record, const struct request *request)
+{
+    if (!request->mark)
+        report_table(out, record, &request->options);
+    for (size_t i = 0; request->mark && i < record->snapshot_count; i++)
+        if (mark_matches(&record->snapshots[i], request->mark))
+            report_snapshot_table(out, record, &record->snapshots[i], &request->options);
 }
 
 static int run(int argc, char **argv)
@@ -76,7 +123,8 @@ static int run(int argc, char **argv)
     struct error error;
 
     /* The output is opened second, so that a bad record leaves an earlier report as it was. */
-    if (record_load(&record, argv[optind], &error) < 0) {
+    if (record_load(&record, argv[optind], &error) < 0 ||
+        check_request(&request, &record, &error) < 0) {
         record_release(&record);
         cli_die("%s", error.text);
     }
@@ -84,7 +132,7 @@ static int run(int argc, char **argv)
     FILE *out = cli_open_output(request.output, &input, 1);
     switch (request.format) {
     case FORMAT_TABLE:
-        report_table(out, &record, &request.options);
+        show_table(out, &record, &request);
         break;
     case FORMAT_LEGACY:
         report_legacy(out, &record);
@@ -94,6 +142,9 @@ static int run(int argc, char **argv)
         break;
     case FORMAT_CSV:
         report_csv(out, &record);
+        break;
+    case FORMAT_HTML:
+        report_html(out, &record);
         break;
     }
     record_release(&record);

@@ -7,6 +7,7 @@
 
 #include "base/knock.h"
 #include "base/text.h"
+#include "record/entry.h"
 
 #pragma GCC visibility push(default)
 #include "memprofile.h"
@@ -70,6 +71,11 @@ static void mark(const char *name, size_t length)
     char door[DOOR_NAME_SIZE];
     int saved = errno;
 
+    /* Reports take this name for one of memprofile's own snapshots, so it loses its brackets. */
+    if (length == strlen(MARK_NEAR_PEAK) && memcmp(name, MARK_NEAR_PEAK, length) == 0) {
+        name++;
+        length -= 2;
+    }
     if (length > LONGEST_NAME)
         for (length = LONGEST_NAME; length > 0 && (name[length] & 0xc0) == 0x80;)
             length--;

@@ -118,3 +118,32 @@ struct advice advice_of(const struct timeline *timeline)
         make_request(&advice);
     return advice;
 }
+
+struct advice advice_of_snapshot(const struct summary *summary)
+{
+    struct advice advice = {.need = {.limit = UNKNOWN, .used = UNKNOWN}};
+
+    for (size_t i = 0; i < summary->host_count; i++) {
+        const struct host_summary *host = &summary->hosts[i];
+        struct allowance need = {.host = host->name,
+                                 .limit = host->reserved_bytes,
+                                 .used =
+                                     sum_known(host->ranks.total, max64(host->daemons.total, 0)),
+                                 .cache = UNKNOWN,
+                                 .partial = host->ranks.partial};
+
+        keep_tighter(&advice.reserved, need);
+        if (need.used > advice.need.used) {
+            advice.need = need;
+            advice.need.limit = UNKNOWN;
+            advice.with_daemon = host->daemons.total >= 0;
+        }
+    }
+    if (summary->ranks.partial) {
+        advice.basis = ADVICE_UNREADABLE;
+    } else if (advice.need.host) {
+        advice.basis = ADVICE_PART;
+        make_request(&advice);
+    }
+    return advice;
+}

@@ -1,8 +1,9 @@
-/* What a watched run says about the next one: how near its limits it came, and what to ask for. */
+/* What a run says about the next one: how near its limits it came, and what to ask for. */
 #ifndef REPORT_ADVICE_H
 #define REPORT_ADVICE_H
 
 #include "base/units.h"
+#include "report/summary.h"
 #include "report/timeline.h"
 
 enum {
@@ -41,5 +42,8 @@ struct advice {
 bool timeline_is_too_short(const struct timeline *timeline);
 
 struct advice advice_of(const struct timeline *timeline);
+
+/* The same from one moment, so at best ADVICE_PART, and with no headroom. */
+struct advice advice_of_snapshot(const struct summary *summary);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "report/placement.h"
 #include "report/prose.h"
 #include "report/remarks.h"
 
@@ -70,6 +71,26 @@ void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
         prose_print(out, NULL, "The snapshot came before all ranks had started; try a later time.");
     else if (summary->ranks.count == 0 && summary->snapshot->gap_count == 0)
         prose_print(out, NULL, "No rank was running at this time; try a later one.");
+}
+
+void caveats_of_placement(FILE *out, const struct summary *summary, bool in_full)
+{
+    static const char cause[] = "memory is mostly on a NUMA node outside the binding; bind "
+                                "before the memory is first written";
+    struct remarks remarks = {0};
+
+    for (size_t i = 0; i < summary->answer_count; i++) {
+        const struct answer *answer = &summary->answers[i];
+
+        for (size_t j = 0; j < answer->reading->rank_count; j++) {
+            const struct usage *rank = &answer->reading->ranks[j];
+            struct topic topic = {"Far memory", cause, summary->step_count > 1 ? rank->step : NULL};
+
+            if (placement_far_node(answer->node, rank) != UNKNOWN)
+                remarks_add_rank(&remarks, &topic, rank->rank);
+        }
+    }
+    remarks_finish(&remarks, out, in_full);
 }
 
 static void remark_ranks(struct remarks *remarks, const struct timeline *timeline)

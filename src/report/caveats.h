@@ -17,4 +17,7 @@ void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_ful
 /* The record's notes, and whether it stops short or the job ended before its first timer. */
 void caveats_of_run(FILE *out, const struct record *record, bool in_full);
 
+/* The ranks whose memory is far from their CPUs. */
+void caveats_of_placement(FILE *out, const struct summary *summary, bool in_full);
+
 #endif

@@ -4,7 +4,9 @@
 
 #include <stdlib.h>
 
+#include "report/breakdown.h"
 #include "report/csv.h"
+#include "report/placement.h"
 #include "report/summary.h"
 #include "report/timeline.h"
 
@@ -15,11 +17,17 @@ struct subject {
     const char *step;
     int32_t rank;
     int32_t pid;
+    const struct round *mark; /* this and what follows may be NULL */
+    const struct mapping *mapping;
+    const char *binding;
+    const struct numa_use *numa;
+    bool is_far;
 };
 
 static const char *const columns[] = {
-    "time_s",    "kind",        "host",    "step",        "rank",   "pid", "pss_bytes",
-    "rss_bytes", "vsize_bytes", "quality", "lower_bound", "source", NULL};
+    "time_s",    "kind",         "host",    "step",        "rank",           "pid",  "pss_bytes",
+    "rss_bytes", "vsize_bytes",  "quality", "lower_bound", "source",         "mark", "occurrence",
+    "mapping",   "mapping_kind", "binding", "numa_node",   "resident_bytes", "far",  NULL};
 
 static const char *quality_of(const struct moment *moment)
 {
@@ -42,13 +50,22 @@ static void put_row(struct csv *csv, const struct subject *subject, const struct
     csv_text(csv, quality_of(moment));
     csv_known(csv, moment->partial);
     csv_text(csv, subject->source);
+    csv_text(csv, subject->mark ? subject->mark->mark : NULL);
+    csv_known(csv, subject->mark ? subject->mark->occurrence : UNKNOWN);
+    csv_text(csv, subject->mapping ? subject->mapping->name : NULL);
+    csv_text(csv, subject->mapping ? mapping_kind_name(subject->mapping->kind) : NULL);
+    csv_text(csv, subject->binding);
+    csv_known(csv, subject->numa ? subject->numa->index : UNKNOWN);
+    csv_known(csv, subject->numa ? subject->numa->resident_bytes : UNKNOWN);
+    csv_known(csv, subject->numa ? subject->is_far : UNKNOWN);
     csv_end_row(csv);
 }
 
 static void put_total(struct csv *csv, const char *kind, const char *host,
                       const struct curve *curve)
 {
-    struct subject subject = {"timeline", kind, host, NULL, UNKNOWN, UNKNOWN};
+    struct subject subject = {
+        .source = "timeline", .kind = kind, .host = host, .rank = UNKNOWN, .pid = UNKNOWN};
 
     for (size_t i = 0; i < curve->count; i++) {
         struct moment moment = curve->moments[i];
@@ -61,8 +78,12 @@ static void put_total(struct csv *csv, const char *kind, const char *host,
 
 static void put_history(struct csv *csv, const char *kind, const struct history *history)
 {
-    struct subject subject = {"timeline",    kind,          history->node->host,
-                              history->step, history->rank, history->pid};
+    struct subject subject = {.source = "timeline",
+                              .kind = kind,
+                              .host = history->node->host,
+                              .step = history->step,
+                              .rank = history->rank,
+                              .pid = history->pid};
     const struct curve *curve = &history->curve;
 
     for (size_t i = 0; i < curve->count; i++)
@@ -84,25 +105,77 @@ static void put_timelines(struct csv *csv, const struct record *record)
     timeline_release(&timeline);
 }
 
-static void put_usage(struct csv *csv, const struct subject *subject, int64_t time_ms,
-                      const struct usage *usage)
+static struct subject subject_in(const struct snapshot *snapshot, const char *kind,
+                                 const char *host)
 {
-    struct memory memory = usage_memory(usage);
+    bool is_mark = snapshot_is_mark(snapshot);
+    const char *source = is_mark ? "mark" : snapshot->round.mark ? "near_peak" : "snapshot";
 
-    put_row(csv, subject,
-            &(struct moment){
-                .time_ms = time_ms, .pss = memory.pss, .rss = memory.rss, .vsize = memory.vsize});
+    return (struct subject){.source = source,
+                            .kind = kind,
+                            .host = host,
+                            .rank = UNKNOWN,
+                            .pid = UNKNOWN,
+                            .mark = is_mark ? &snapshot->round : NULL};
 }
 
-static void put_figures(struct csv *csv, const char *kind, const char *host, int64_t time_ms,
-                        const struct rank_figures *ranks)
+static void put_pss(struct csv *csv, struct subject subject, int64_t time_ms, int64_t pss,
+                    bool partial)
 {
     struct moment moment = MOMENT_UNKNOWN;
 
     moment.time_ms = time_ms;
-    moment.pss = ranks->total;
-    moment.partial = ranks->partial;
-    put_row(csv, &(struct subject){"snapshot", kind, host, NULL, UNKNOWN, UNKNOWN}, &moment);
+    moment.pss = pss;
+    moment.partial = partial;
+    put_row(csv, &subject, &moment);
+}
+
+static void put_usage(struct csv *csv, const struct snapshot *snapshot, const struct node *node,
+                      const struct usage *usage, bool is_daemon)
+{
+    struct subject subject = subject_in(snapshot, is_daemon ? "daemon" : "rank", node->host);
+    struct memory memory = usage_memory(usage);
+    int64_t time_ms = snapshot->round.time_ms;
+    int32_t far = placement_far_node(node, usage);
+
+    subject.step = is_daemon ? NULL : usage->step;
+    subject.rank = is_daemon ? (int32_t)UNKNOWN : usage->rank;
+    subject.pid = is_daemon ? node->daemon_pid : usage->pid;
+    subject.binding = usage->binding;
+    put_row(csv, &subject,
+            &(struct moment){
+                .time_ms = time_ms, .pss = memory.pss, .rss = memory.rss, .vsize = memory.vsize});
+    subject.kind = is_daemon ? "daemon_numa" : "rank_numa";
+    for (size_t i = 0; i < usage->numa_count; i++) {
+        subject.numa = &usage->numa[i];
+        subject.is_far = far != UNKNOWN && usage->numa[i].index == far;
+        put_pss(csv, subject, time_ms, UNKNOWN, false);
+    }
+}
+
+static void put_mappings(struct csv *csv, const struct snapshot *snapshot, const char *kind,
+                         const struct breakdown_part *part)
+{
+    struct subject subject = subject_in(snapshot, kind, NULL);
+
+    for (size_t i = 0; i < part->row_count; i++) {
+        subject.mapping = &part->rows[i];
+        put_pss(csv, subject, snapshot->round.time_ms, part->rows[i].pss, part->partial);
+    }
+}
+
+static void put_breakdown(struct csv *csv, const struct record *record,
+                          const struct snapshot *snapshot)
+{
+    struct breakdown breakdown;
+
+    breakdown_build(&breakdown, record, snapshot);
+    put_mappings(csv, snapshot, "rank_mapping", &breakdown.ranks);
+    put_mappings(csv, snapshot, "daemon_mapping", &breakdown.daemons);
+    if (breakdown.agent_count > 0)
+        put_pss(csv, subject_in(snapshot, "agents", NULL), snapshot->round.time_ms,
+                breakdown.agent_pss, false);
+    breakdown_release(&breakdown);
 }
 
 static void put_snapshot(struct csv *csv, const struct record *record,
@@ -112,35 +185,38 @@ static void put_snapshot(struct csv *csv, const struct record *record,
     struct summary summary;
 
     summary_build(&summary, record, snapshot);
-    put_figures(csv, "job", NULL, time_ms, &summary.ranks);
-    for (size_t i = 0; i < summary.host_count; i++)
-        put_figures(csv, "node", summary.hosts[i].name, time_ms, &summary.hosts[i].ranks);
+    put_pss(csv, subject_in(snapshot, "job", NULL), time_ms, summary.ranks.total,
+            summary.ranks.partial);
+    for (size_t i = 0; i < summary.host_count; i++) {
+        const struct host_summary *host = &summary.hosts[i];
+
+        put_pss(csv, subject_in(snapshot, "node", host->name), time_ms, host->ranks.total,
+                host->ranks.partial);
+    }
     for (size_t i = 0; i < summary.answer_count; i++) {
         const struct node *node = summary.answers[i].node;
         const struct reading *reading = summary.answers[i].reading;
         const struct usage **ranks = ranks_in_order(reading);
-        struct subject subject = {"snapshot", "daemon", node->host,
-                                  NULL,       UNKNOWN,  node->daemon_pid};
 
         if (node->daemon_name)
-            put_usage(csv, &subject, time_ms, &reading->daemon);
-        for (size_t j = 0; j < reading->rank_count; j++) {
-            subject = (struct subject){"snapshot",     "rank",         node->host,
-                                       ranks[j]->step, ranks[j]->rank, ranks[j]->pid};
-            put_usage(csv, &subject, time_ms, ranks[j]);
-        }
+            put_usage(csv, snapshot, node, &reading->daemon, true);
+        for (size_t j = 0; j < reading->rank_count; j++)
+            put_usage(csv, snapshot, node, ranks[j], false);
         free(ranks);
     }
     summary_release(&summary);
+    if (snapshot_has_mappings(snapshot))
+        put_breakdown(csv, record, snapshot);
 }
 
 void report_csv(FILE *out, const struct record *record)
 {
+    const struct snapshot *split = breakdown_snapshot(record);
     struct csv csv = {.out = out};
 
     csv_heading(&csv, columns);
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!record->snapshots[i].round.mark)
+        if (!snapshot_is_near_peak(&record->snapshots[i]) || &record->snapshots[i] == split)
             put_snapshot(&csv, record, &record->snapshots[i]);
     put_timelines(&csv, record);
 }

@@ -74,6 +74,23 @@ void grid_size(struct grid *grid, int64_t bytes)
     grid_text(grid, format_size(bytes).text);
 }
 
+void grid_bound(struct grid *grid, int64_t bytes, bool partial)
+{
+    grid_printf(grid, "%s%s", partial && bytes != UNKNOWN ? ">=" : "", format_size(bytes).text);
+}
+
+void grid_clipped(struct grid *grid, const char *name, size_t longest, const char *suffix)
+{
+    size_t size = 4 * strlen(name) + 1; /* a byte can become \xNN */
+    char *clean = text_clean(name, xcalloc(size, 1), size);
+    bool cut = strlen(clean) > longest;
+
+    if (cut)
+        text_clean(name, clean, longest + 1 - strlen("..."));
+    grid_printf(grid, "%s%s%s", clean, cut ? "..." : "", suffix);
+    free(clean);
+}
+
 void grid_count(struct grid *grid, int64_t count)
 {
     if (count < 0)

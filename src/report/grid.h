@@ -25,6 +25,12 @@ void grid_printf(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 void grid_size(struct grid *grid, int64_t bytes);
 void grid_count(struct grid *grid, int64_t count);
 
+/* A size, with ">=" in front if it is only a lower bound. */
+void grid_bound(struct grid *grid, int64_t bytes, bool partial);
+
+/* A name, cut with "..." to at most `longest` bytes once cleaned, and then a suffix. */
+void grid_clipped(struct grid *grid, const char *name, size_t longest, const char *suffix);
+
 /* Print the grid, unless it has no rows, and free it. The caller checks the stream. */
 void grid_finish(struct grid *grid, FILE *out);
 

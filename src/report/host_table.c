@@ -18,43 +18,60 @@ enum {
     SMALLEST_HOSTS = 2
 };
 
+static const char *const rank_headings[] = {"RANKS", "MEAN", "MIN", "MAX", "TOTAL"};
+
 static void add_rank_columns(struct grid *grid)
 {
-    static const char *const headings[] = {"RANKS", "MEAN", "MIN", "MAX", "TOTAL"};
-
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        grid_column(grid, headings[i], GRID_RIGHT);
-}
-
-static void add_total(struct grid *grid, int64_t bytes, bool partial)
-{
-    grid_printf(grid, "%s%s", partial && bytes != UNKNOWN ? ">=" : "", format_size(bytes).text);
+    for (size_t i = 0; i < COUNT_OF(rank_headings); i++)
+        grid_column(grid, rank_headings[i], GRID_RIGHT);
 }
 
 static void add_rank_cells(struct grid *grid, const struct rank_figures *ranks)
 {
-    if (ranks->read == ranks->count)
-        grid_printf(grid, "%zu", ranks->count);
+    if (ranks->compared == ranks->peers)
+        grid_printf(grid, "%zu", ranks->peers);
     else
-        grid_printf(grid, "%zu of %zu", ranks->read, ranks->count);
+        grid_printf(grid, "%zu of %zu", ranks->compared, ranks->peers);
     grid_size(grid, ranks->mean);
     grid_size(grid, ranks->min);
     grid_size(grid, ranks->max);
-    add_total(grid, ranks->total, ranks->partial);
+    grid_bound(grid, ranks->total, ranks->partial);
+}
+
+static void add_daemon_name(struct grid *grid, const char *first, size_t count)
+{
+    if (count > 1)
+        grid_printf(grid, "%s+%zu", first, count - 1);
+    else
+        grid_text(grid, first);
+}
+
+static void add_unread_daemons(struct grid *grid, const struct host_summary *host)
+{
+    add_daemon_name(grid, host->unread_daemon_name, host->unread_daemons.count);
+    if (host->unread_daemons.rss == UNKNOWN)
+        grid_text(grid, NULL);
+    else
+        grid_printf(grid, "RSS %s", format_size(host->unread_daemons.rss).text);
 }
 
 static void add_daemon_cells(struct grid *grid, const struct host_summary *host)
 {
-    const struct daemon_figures *daemons = &host->daemons;
+    if (host->daemons.read == 0) {
+        add_unread_daemons(grid, host);
+        return;
+    }
+    add_daemon_name(grid, host->read_daemon_name, host->daemons.read);
+    grid_size(grid, host->daemons.total);
+}
 
-    if (daemons->count > 1)
-        grid_printf(grid, "%s+%zu", host->daemon_name, daemons->count - 1);
-    else
-        grid_text(grid, host->daemon_name);
-    if (daemons->read == 0 && daemons->rss != UNKNOWN)
-        grid_printf(grid, "RSS %s", format_size(daemons->rss).text);
-    else
-        add_total(grid, daemons->total, daemons->read < daemons->count);
+/* PSS and RSS cannot be added, so a host with daemons of both sorts takes a second row. */
+static void add_second_row(struct grid *grid, const struct host_summary *host, bool in_full)
+{
+    grid_text(grid, "");
+    add_unread_daemons(grid, host);
+    for (size_t i = 0; i < COUNT_OF(rank_headings) + in_full; i++)
+        grid_text(grid, "");
 }
 
 /* The length of a domain that every host has, and that would only push the figures off the screen.
@@ -95,6 +112,8 @@ static void print_hosts(FILE *out, const struct summary *summary, const bool *ch
         add_rank_cells(grid, &host->ranks);
         if (in_full)
             grid_size(grid, host->memory_bytes);
+        if (host->daemons.read > 0 && host->unread_daemons.count > 0)
+            add_second_row(grid, host, in_full);
     }
     grid_finish(grid, out);
 }

@@ -5,6 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/json_writer.h"
+#include "report/breakdown.h"
+#include "report/breakdown_view.h"
+#include "report/placement.h"
 #include "report/summary.h"
 #include "report/watch_json.h"
 
@@ -13,7 +16,7 @@ enum {
     DEPTH_OF_A_RANK = 6 /* each rank gets one line */
 };
 
-static void put_usage(struct json_writer *json, const struct usage *usage)
+static void put_usage(struct json_writer *json, const struct node *node, const struct usage *usage)
 {
     struct memory memory = usage_memory(usage);
 
@@ -30,6 +33,17 @@ static void put_usage(struct json_writer *json, const struct usage *usage)
     json_put_known(json, "swap_bytes", memory.swap);
     json_put_known(json, "hugetlb_bytes", memory.hugetlb);
     json_put_text(json, "binding", usage->binding);
+    if (usage->numa_count == 0)
+        return;
+    json_open_array(json, "numa");
+    for (size_t i = 0; i < usage->numa_count; i++) {
+        json_open_object(json, NULL);
+        json_put_known(json, "index", usage->numa[i].index);
+        json_put_known(json, "resident_bytes", usage->numa[i].resident_bytes);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_put_known(json, "far_numa_node", placement_far_node(node, usage));
 }
 
 static void put_pid(struct json_writer *json, int32_t pid)
@@ -59,7 +73,7 @@ static void put_daemon(struct json_writer *json, const struct answer *answer)
     json_open_object(json, "daemon");
     json_put_text(json, "name", answer->node->daemon_name);
     put_pid(json, answer->node->daemon_pid);
-    put_usage(json, &answer->reading->daemon);
+    put_usage(json, answer->node, &answer->reading->daemon);
     json_close_object(json);
 }
 
@@ -96,7 +110,7 @@ static void put_node(struct json_writer *json, const struct summary *summary,
         json_put_known(json, "rank", ranks[i]->rank);
         json_put_text(json, "step", ranks[i]->step);
         put_pid(json, ranks[i]->pid);
-        put_usage(json, ranks[i]);
+        put_usage(json, answer->node, ranks[i]);
         json_close_object(json);
     }
     json_close_array(json);
@@ -165,17 +179,21 @@ static void put_totals(struct json_writer *json, const struct summary *summary)
     json_close_object(json);
 }
 
-static void put_snapshot(struct json_writer *json, const struct record *record,
+static void put_snapshot(struct json_writer *json, const char *key, const struct record *record,
                          const struct snapshot *snapshot)
 {
+    bool is_mark = snapshot_is_mark(snapshot);
     struct summary summary;
 
     summary_build(&summary, record, snapshot);
-    json_open_object(json, NULL);
+    json_open_object(json, key);
     json_put_seconds(json, "time_s", snapshot->round.time_ms);
+    json_put_text(json, "mark", is_mark ? snapshot->round.mark : NULL);
+    json_put_known(json, "occurrence", is_mark ? snapshot->round.occurrence : UNKNOWN);
     json_put_bool(json, "complete", snapshot_is_complete(snapshot));
     put_missing(json, snapshot);
     put_totals(json, &summary);
+    breakdown_put(json, record, snapshot);
     json_open_array(json, "nodes");
     for (size_t i = 0; i < summary.answer_count; i++)
         put_node(json, &summary, &summary.answers[i]);
@@ -232,6 +250,7 @@ static void put_notes(struct json_writer *json, const struct record *record)
 void report_json(FILE *out, const struct record *record)
 {
     struct json_writer json = {.out = out, .indent_depth = DEPTH_OF_A_RANK};
+    const struct snapshot *split = breakdown_snapshot(record);
 
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", JSON_FORMAT_VERSION);
@@ -241,9 +260,14 @@ void report_json(FILE *out, const struct record *record)
     put_notes(&json, record);
     json_open_array(&json, "snapshots");
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!record->snapshots[i].round.mark)
-            put_snapshot(&json, record, &record->snapshots[i]);
+        if (!snapshot_is_near_peak(&record->snapshots[i]))
+            put_snapshot(&json, NULL, record, &record->snapshots[i]);
     json_close_array(&json);
+    if (split && snapshot_is_near_peak(split))
+        put_snapshot(&json, "near_peak", record, split);
+    else
+        json_put_null(&json, "near_peak");
+    breakdown_put(&json, record, split);
     watch_json_put(&json, record);
     json_close_object(&json);
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "report/caveats.h"
 #include "report/incidents.h"
+#include "report/mark_table.h"
 
 static struct label format_mib(int64_t bytes)
 {
@@ -43,6 +44,12 @@ void report_snapshot_legacy(FILE *out, const struct record *record, const struct
 {
     struct summary summary;
 
+    if (snapshot->round.mark) {
+        char name[1024];
+
+        fprintf(out, "Mark: %s%s\n", text_clean(snapshot->round.mark, name, sizeof name),
+                mark_suffix(&snapshot->round).text);
+    }
     summary_build(&summary, record, snapshot);
     for (size_t i = 0; i < summary.host_count; i++) {
         const struct host_summary *host = &summary.hosts[i];
@@ -59,6 +66,9 @@ void report_closing_legacy(FILE *out, const struct record *record)
     incidents_print(out, record, false);
     if (timeline_is_watched(record))
         print_peaks(out, record);
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (snapshot_is_mark(&record->snapshots[i]))
+            report_snapshot_legacy(out, record, &record->snapshots[i]);
     caveats_of_run(out, record, false);
 }
 

@@ -1,10 +1,12 @@
 #include "report/rank_table.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
 #include "base/units.h"
 #include "report/grid.h"
+#include "report/placement.h"
 #include "report/prose.h"
 
 static void print_heading(FILE *out, const struct host_summary *host)
@@ -39,7 +41,30 @@ static void add_usage_cells(struct grid *grid, const struct usage *usage)
     grid_text(grid, usage->binding);
 }
 
-static void add_answer(struct grid *grid, const struct answer *answer, bool with_step)
+static void add_numa_cell(struct grid *grid, const struct node *node, const struct usage *usage)
+{
+    int32_t far = placement_far_node(node, usage);
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < usage->numa_count; i++)
+        buffer_printf(&text, "%s%" PRId32 ": %s%s", i ? ", " : "", usage->numa[i].index,
+                      format_size(usage->numa[i].resident_bytes).text,
+                      far != UNKNOWN && usage->numa[i].index == far ? " (far)" : "");
+    grid_text(grid, text.data);
+    buffer_release(&text);
+}
+
+static bool has_numa_use(const struct host_summary *host)
+{
+    for (size_t i = 0; i < host->answer_count; i++)
+        for (size_t j = 0; j < host->answers[i].reading->rank_count; j++)
+            if (host->answers[i].reading->ranks[j].numa_count > 0)
+                return true;
+    return false;
+}
+
+static void add_answer(struct grid *grid, const struct answer *answer, bool with_step,
+                       bool with_numa)
 {
     const struct usage **ranks = ranks_in_order(answer->reading);
 
@@ -48,12 +73,16 @@ static void add_answer(struct grid *grid, const struct answer *answer, bool with
             grid_text(grid, NULL);
         grid_text(grid, answer->node->daemon_name);
         add_usage_cells(grid, &answer->reading->daemon);
+        if (with_numa)
+            add_numa_cell(grid, answer->node, &answer->reading->daemon);
     }
     for (size_t i = 0; i < answer->reading->rank_count; i++) {
         if (with_step)
             grid_text(grid, ranks[i]->step);
         grid_count(grid, ranks[i]->rank);
         add_usage_cells(grid, ranks[i]);
+        if (with_numa)
+            add_numa_cell(grid, answer->node, ranks[i]);
     }
     free(ranks);
 }
@@ -66,6 +95,7 @@ void rank_table_print(FILE *out, const struct summary *summary)
 
     for (size_t i = 0; i < summary->host_count; i++) {
         const struct host_summary *host = &summary->hosts[i];
+        bool with_numa = has_numa_use(host);
         struct grid *grid = grid_create();
 
         if (with_step)
@@ -73,8 +103,10 @@ void rank_table_print(FILE *out, const struct summary *summary)
         for (size_t j = 0; j < COUNT_OF(figures); j++)
             grid_column(grid, figures[j], GRID_RIGHT);
         grid_column(grid, "CPUS", GRID_LEFT);
+        if (with_numa)
+            grid_column(grid, "RESIDENT ON NUMA NODE", GRID_LEFT);
         for (size_t j = 0; j < host->answer_count; j++)
-            add_answer(grid, &host->answers[j], with_step);
+            add_answer(grid, &host->answers[j], with_step, with_numa);
         print_heading(out, host);
         grid_finish(grid, out);
     }

@@ -9,9 +9,11 @@
 struct report_options {
     bool every_host; /* and not only a summary and the outliers, when there are many */
     bool every_rank;
+    bool every_mapping;
+    bool every_mark;
 };
 
-/* One snapshot. A live run prints each on a timer as soon as it is in. */
+/* One snapshot, on a timer or at a mark. A live run prints each on a timer as soon as it is in. */
 void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot,
                            const struct report_options *options);
 void report_snapshot_legacy(FILE *out, const struct record *record,

@@ -23,6 +23,16 @@ int compare_names(const char *a, const char *b)
     return a && b ? strverscmp(a, b) : a ? 1 : -1;
 }
 
+bool snapshot_is_near_peak(const struct snapshot *snapshot)
+{
+    return text_equal(snapshot->round.mark, MARK_NEAR_PEAK);
+}
+
+bool snapshot_is_mark(const struct snapshot *snapshot)
+{
+    return snapshot->round.mark && !snapshot_is_near_peak(snapshot);
+}
+
 enum process_state usage_state(const struct usage *usage)
 {
     return usage->state == PROCESS_READ && usage->memory.pss < 0 ? PROCESS_UNREADABLE
@@ -75,6 +85,7 @@ static void add_rank(struct rank_figures *figures, const struct usage *rank, con
     struct memory memory = usage_memory(rank);
 
     figures->count++;
+    figures->peers += compare;
     figures->partial |= state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED;
     figures->swap = sum_available(figures->swap, memory.swap);
     figures->hugetlb = sum_available(figures->hugetlb, memory.hugetlb);
@@ -171,7 +182,15 @@ static void add_answer(struct summary *summary, struct table *step_index, struct
 
     host->answer_count++;
     host->memory_bytes = max64(host->memory_bytes, answer->node->memory_bytes);
+    host->reserved_bytes = max64(host->reserved_bytes, answer->node->reserved_bytes);
     if (summary_counts_daemon(host, answer)) {
+        bool read = usage_state(&answer->reading->daemon) == PROCESS_READ;
+        const char **name = read ? &host->read_daemon_name : &host->unread_daemon_name;
+
+        if (!*name)
+            *name = answer->node->daemon_name;
+        if (!read)
+            add_daemon(&host->unread_daemons, &answer->reading->daemon);
         if (!host->daemon_name)
             host->daemon_name = answer->node->daemon_name;
         add_daemon(&host->daemons, &answer->reading->daemon);
@@ -252,6 +271,8 @@ void summary_build(struct summary *summary, const struct record *record,
             host = &summary->hosts[summary->host_count++];
             *host = (struct host_summary){.name = answer->node->host,
                                           .memory_bytes = UNKNOWN,
+                                          .reserved_bytes = UNKNOWN,
+                                          .unread_daemons = no_daemons,
                                           .answers = answer,
                                           .daemons = no_daemons,
                                           .ranks = no_ranks};

@@ -15,7 +15,8 @@ struct rank_figures {
     int64_t hugetlb;
 
     /* The script that launches other steps is no peer of their ranks: it is left out of these. */
-    size_t compared;
+    size_t peers;    /* read or not */
+    size_t compared; /* those that were read */
     int64_t compared_total;
     int64_t mean;
     int64_t min;
@@ -43,9 +44,13 @@ struct host_summary {
     const char *name;
     const char *daemon_name; /* of the first daemon; NULL if there is none */
     int64_t memory_bytes;
+    int64_t reserved_bytes;
     const struct answer *answers;
     size_t answer_count;
     struct daemon_figures daemons;
+    struct daemon_figures unread_daemons; /* those of them whose PSS is unknown */
+    const char *read_daemon_name;         /* of the first of each sort, or NULL */
+    const char *unread_daemon_name;
     struct rank_figures ranks;
 };
 
@@ -66,6 +71,10 @@ struct summary {
     struct daemon_figures daemons;
     struct rank_figures ranks; /* partial also if the snapshot has a gap */
 };
+
+/* Whether an application asked for it: it is on no timer, and is not MARK_NEAR_PEAK. */
+bool snapshot_is_mark(const struct snapshot *snapshot);
+bool snapshot_is_near_peak(const struct snapshot *snapshot);
 
 /* The summary points into the record, which must outlive it. Its size follows the number of nodes,
  * not of ranks. */

@@ -5,9 +5,13 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "report/advice.h"
+#include "report/breakdown.h"
+#include "report/breakdown_view.h"
 #include "report/caveats.h"
 #include "report/host_table.h"
 #include "report/incidents.h"
+#include "report/mark_table.h"
 #include "report/prose.h"
 #include "report/rank_table.h"
 #include "report/watch_table.h"
@@ -19,9 +23,13 @@ static const char *at_least(bool partial)
 
 static void print_title(FILE *out, const struct summary *summary)
 {
+    const struct round *round = &summary->snapshot->round;
+
+    if (round->mark)
+        prose_print(out, NULL, "Mark '%s'%s", round->mark, mark_suffix(round).text);
     prose_print(out, NULL, "Memory (PSS) at %s: %zu rank%s, %zu host%s%s",
-                format_duration(summary->snapshot->round.time_ms).text, summary->ranks.count,
-                plural(summary->ranks.count), summary->host_count, plural(summary->host_count),
+                format_duration(round->time_ms).text, summary->ranks.peers,
+                plural(summary->ranks.peers), summary->host_count, plural(summary->host_count),
                 snapshot_is_complete(summary->snapshot) ? "" : " (incomplete)");
 }
 
@@ -30,8 +38,9 @@ static void print_total(FILE *out, const struct rank_figures *ranks)
     if (ranks->total == UNKNOWN)
         prose_print(out, "Job total", "unknown: no rank was measured");
     else
-        prose_print(out, "Job total", "%s%s in %zu rank%s", at_least(ranks->partial),
-                    format_size(ranks->total).text, ranks->read, plural(ranks->read));
+        prose_print(out, "Job total", "%s%s in %zu rank%s%s", at_least(ranks->partial),
+                    format_size(ranks->total).text, ranks->compared, plural(ranks->compared),
+                    ranks->compared < ranks->read ? " and the script" : "");
 }
 
 static void print_daemons(FILE *out, const struct summary *summary)
@@ -82,6 +91,27 @@ static void print_outside_pss(FILE *out, const struct summary *summary, const ch
                     at_least(summary_lacks_daemons(summary)), format_size(daemons).text);
 }
 
+static void print_reservation(FILE *out, const struct summary *summary)
+{
+    struct advice advice = advice_of_snapshot(summary);
+    const struct allowance *reserved = &advice.reserved;
+
+    if (!reserved->host)
+        return;
+    prose_print(out, "Reserved", "%s on %s, of which %s%s (%.0f%%) was in use",
+                format_size(reserved->limit).text, reserved->host, at_least(reserved->partial),
+                format_size(reserved->used).text,
+                100 * (double)reserved->used / (double)reserved->limit);
+    if (advice.basis == ADVICE_PART)
+        prose_print(
+            out, "Request",
+            "%s per node (%s on %s%s, plus %d%%) covers this moment; --watch finds the peak",
+            advice.flag.text, format_size(advice.need.used).text, advice.need.host,
+            advice.with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT);
+    else
+        prose_print(out, "Request", "no advice, as some ranks were not read");
+}
+
 void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot,
                            const struct report_options *options)
 {
@@ -105,9 +135,37 @@ void report_snapshot_table(FILE *out, const struct record *record, const struct 
     print_balance(out, &summary);
     print_outside_pss(out, &summary, "Swap", summary.ranks.swap, summary.daemons.swap);
     print_outside_pss(out, &summary, "Hugetlb", summary.ranks.hugetlb, summary.daemons.hugetlb);
+    print_reservation(out, &summary);
+    caveats_of_placement(out, &summary, in_full);
     caveats_of_snapshot(out, &summary, in_full);
     putc('\n', out);
     summary_release(&summary);
+    breakdown_print(out, record, snapshot, options->every_mapping);
+}
+
+/* A timer's snapshot has shown its own. */
+static void print_untimed_breakdown(FILE *out, const struct record *record,
+                                    const struct report_options *options)
+{
+    const struct snapshot *snapshot = breakdown_snapshot(record);
+    struct summary summary;
+
+    if (!snapshot || !snapshot->round.mark)
+        return;
+    const struct round *round = &snapshot->round;
+    summary_build(&summary, record, snapshot);
+    if (snapshot_is_mark(snapshot))
+        prose_print(out, NULL, "Where the memory (PSS) was at mark '%s'%s, the largest split",
+                    round->mark, mark_suffix(round).text);
+    else
+        prose_print(out, NULL, "Where the memory (PSS) was at %s, the largest split",
+                    format_duration(round->time_ms).text);
+    if (options->every_rank)
+        rank_table_print(out, &summary);
+    caveats_of_placement(out, &summary, options->every_host || options->every_rank);
+    putc('\n', out);
+    summary_release(&summary);
+    breakdown_print(out, record, snapshot, options->every_mapping);
 }
 
 void report_closing_table(FILE *out, const struct record *record,
@@ -116,6 +174,8 @@ void report_closing_table(FILE *out, const struct record *record,
     bool in_full = options->every_host || options->every_rank;
     bool watched = timeline_is_watched(record);
 
+    print_untimed_breakdown(out, record, options);
+    mark_table_print(out, record, in_full || options->every_mark);
     incidents_print(out, record, in_full);
     if (watched)
         watch_table_print(out, record, options);

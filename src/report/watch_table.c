@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "report/advice.h"
 #include "report/caveats.h"
 #include "report/grid.h"
@@ -60,6 +61,17 @@ static struct phrase name_of(const struct page *page, const struct history *rank
     return phrase;
 }
 
+/* The script that launches other steps is no rank to its user. */
+static size_t count_peers(const struct timeline *timeline, struct history *const *ranks,
+                          size_t count)
+{
+    size_t peers = 0;
+
+    for (size_t i = 0; i < count; i++)
+        peers += !timeline->has_launched_steps || !text_equal(ranks[i]->step, STEP_COMMAND);
+    return peers;
+}
+
 static void print_title(const struct page *page)
 {
     static const char *const endings[] = {[OUTCOME_UNKNOWN] = "the job's end is not recorded",
@@ -69,15 +81,16 @@ static void print_title(const struct page *page)
                                           [OUTCOME_LIMIT] = "a limit ended the job"};
     const struct timeline *timeline = page->timeline;
     const struct end *end = &timeline->record->end;
+    size_t ranks = count_peers(timeline, timeline->ranks, timeline->rank_count);
     char status[32] = "";
 
     if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
         snprintf(status, sizeof status, " with status %" PRId32, end->exit_status);
     prose_print(page->out, NULL, "Memory (PSS)%s%s: %zu rank%s, %zu host%s; %s%s",
                 timeline->duration_ms < 0 ? "" : " over ",
-                timeline->duration_ms < 0 ? "" : format_duration(timeline->duration_ms).text,
-                timeline->rank_count, plural(timeline->rank_count), timeline->host_count,
-                plural(timeline->host_count), endings[end->outcome], status);
+                timeline->duration_ms < 0 ? "" : format_duration(timeline->duration_ms).text, ranks,
+                plural(ranks), timeline->host_count, plural(timeline->host_count),
+                endings[end->outcome], status);
     putc('\n', page->out);
 }
 
@@ -123,9 +136,12 @@ static void print_every_host(struct page *page)
         grid_column(grid, figures[i], GRID_RIGHT);
     for (size_t i = 0; i < page->timeline->host_count; i++) {
         const struct host_history *host = &page->timeline->hosts[i];
+        size_t ranks = 0;
 
+        for (size_t j = 0; j < host->node_count; j++)
+            ranks += count_peers(page->timeline, host->nodes[j].ranks, host->nodes[j].rank_count);
         grid_text(grid, host->name);
-        grid_count(grid, (int64_t)host->rank_count);
+        grid_count(grid, (int64_t)ranks);
         grid_text(grid, pss_of(page, &host->peak).text);
         grid_text(grid, format_duration(host->peak.time_ms).text);
         grid_size(grid, curve_statistics(&host->curve).pss.mean);
@@ -308,6 +324,16 @@ static void print_headroom(struct page *page, const struct allowance *room)
                 room->host, use_of(page, room).text, cache);
 }
 
+static const char *why_partial(const struct record *record)
+{
+    if (record->end.outcome != OUTCOME_FINISHED)
+        return "; a run seen to its finish may need more";
+    for (size_t i = 0; i < record->gap_count; i++)
+        if (record->gaps[i].host)
+            return "; a missing host may need more";
+    return "; the profile is incomplete, so the job may need more";
+}
+
 static void print_advice(struct page *page)
 {
     struct advice advice = advice_of(page->timeline);
@@ -327,7 +353,7 @@ static void print_advice(struct page *page)
         prose_print(page->out, "Request", "%s per node (%s on %s%s, plus %d%%)%s", advice.flag.text,
                     use_of(page, &advice.need).text, advice.need.host,
                     advice.with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT,
-                    advice.basis == ADVICE_PART ? "; a run seen to its finish may need more" : "");
+                    advice.basis == ADVICE_PART ? why_partial(page->timeline->record) : "");
 }
 
 static void print_cost(const struct page *page)
