@@ -30,6 +30,7 @@ struct watcher {
     struct guard guard;
     struct outbox outbox;
     struct tree daemon;
+    int64_t first_ms;
     int64_t daemon_ms;
     int64_t daemon_walk_ms;
     int64_t daemon_walk_rss;
@@ -314,7 +315,13 @@ static void sample_daemon(struct watcher *watcher, int64_t now)
     struct memory memory;
     int64_t drift;
 
-    if (watcher->daemon.count == 0 || now - watcher->daemon_ms < DAEMON_PERIOD_MS)
+    /* A daemon changes most while its ranks start, and is at its largest as they finish. */
+    if (!watcher->daemon_ms)
+        watcher->first_ms = now;
+    int64_t period = roster_all_finishing(&watch->site->roster)
+                         ? 0
+                         : min64((now - watcher->first_ms) / 8, DAEMON_PERIOD_MS);
+    if (watcher->daemon.count == 0 || now - watcher->daemon_ms < period)
         return;
     watcher->daemon_ms = now;
     tree_count(&watcher->daemon, &watch->site->fs, &change);
