@@ -28,7 +28,7 @@ struct request {
 static const struct cli_flag flags[] = {
     [FLAG_FAIL_ABOVE] = {"fail-above", 0, "GROWTH", "exit with 1 above this growth: 5% or 200M"},
     [FLAG_GATE] = {"gate", 0, "FIGURES", "what it applies to; job,rank,daemon by default"},
-    [FLAG_NOISE] = {"noise", 0, "SIZE", "growth that never fails a percentage; 1M"},
+    [FLAG_NOISE] = {"noise", 0, "SIZE", "growth a percentage ignores; 1M, daemons 4M"},
     [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), json, markdown or html"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "show every rank, not only the most changed"},
     [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark and mapping"},
@@ -59,7 +59,8 @@ static struct request parse_flags(int argc, char **argv)
                                  : gate_parse_figures(&request.gate, optarg, &error);
             break;
         case FLAG_NOISE:
-            result = parse_size(optarg, &request.gate.noise, &error);
+            result = parse_size(optarg, &request.gate.rank_noise, &error);
+            request.gate.daemon_noise = request.gate.rank_noise;
             break;
         case FLAG_FORMAT:
             request.format = cli_choice("--format", optarg, formats);

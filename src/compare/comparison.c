@@ -16,8 +16,8 @@ const char *side_name(enum side side)
 
 bool pair_has_figure(const struct pair *pair, enum figure figure)
 {
-    return (figure != FIGURE_DAEMONS && figure != FIGURE_LARGEST_DAEMON) ||
-           pair->samples[SIDE_OLD].has_daemons || pair->samples[SIDE_NEW].has_daemons;
+    return !figure_is_of_daemons(figure) || pair->samples[SIDE_OLD].has_daemons ||
+           pair->samples[SIDE_NEW].has_daemons;
 }
 
 struct change pair_figure(const struct pair *pair, enum figure figure)
@@ -181,7 +181,7 @@ static void name_pair(struct pair *pair, const struct match *match)
     const struct round *round = old ? &old->round : &match->snapshots[SIDE_NEW]->round;
 
     pair->mark = round->mark;
-    pair->occurrence = round->mark ? round->occurrence : UNKNOWN;
+    pair->occurrence = round->occurrence;
     if (!round->mark)
         pair->name = xstrdup(format_duration(round->time_ms).text);
     else if (round->occurrence > 1)

@@ -183,7 +183,8 @@ static void show_pair(struct document *document, const struct pair *pair)
 static void show_overview(struct document *document)
 {
     const struct comparison *comparison = document->view->comparison;
-    struct sheet sheet = {.headings = {"At", CHANGE_HEADINGS, gate_heading(document)}};
+    struct sheet sheet = {
+        .headings = {"At", CHANGE_HEADINGS, gate_heading(document) ? "Gate, on any figure" : NULL}};
 
     document->type->heading(document->out, "Job total at each point");
     for (size_t i = 0; i < comparison->pair_count; i++) {

@@ -69,8 +69,9 @@ enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum fig
         return RULING_UNDECIDED;
 
     /* A new figure that lacks a part can prove growth, but not its absence. */
+    int64_t noise = figure_is_of_daemons(figure) ? gate->daemon_noise : gate->rank_noise;
     bool above = is_above(gate, old->bytes, growth);
-    if (above && (gate->ppm == UNKNOWN || growth > gate->noise))
+    if (above && (gate->ppm == UNKNOWN || growth > noise))
         return RULING_FAILED;
     if (change.amounts[SIDE_NEW].partial)
         return RULING_UNDECIDED;
@@ -187,7 +188,7 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
     }
     buffer_printf(text, "Passed: no gated figure grew by more than %s", threshold.text);
     if (worst == RULING_NOISE)
-        buffer_printf(text, ", leaving aside noise of up to %s", format_size(gate->noise).text);
+        buffer_add_text(text, ", leaving aside what is within --noise");
     buffer_add_text(text, ".");
     name_figures(text, gate, comparison, RULING_NOISE);
     return RULING_PASSED;

@@ -8,16 +8,22 @@
 struct gate {
     int64_t ppm; /* one of these two is the threshold; both are UNKNOWN without a gate */
     int64_t bytes;
-    int64_t noise; /* growth of no more than this never fails a percentage */
+
+    /* Growth of no more than this never fails a percentage. A daemon is mostly libraries, whose
+     * PSS moves whenever another process on the host maps them. */
+    int64_t rank_noise;
+    int64_t daemon_noise;
     bool figures[FIGURES];
 };
 
 #define GATE_DEFAULT                                                                               \
     ((struct gate){                                                                                \
-        UNKNOWN,                                                                                   \
-        UNKNOWN,                                                                                   \
-        MIB,                                                                                       \
-        {[FIGURE_JOB] = true, [FIGURE_LARGEST_RANK] = true, [FIGURE_LARGEST_DAEMON] = true}})
+        .ppm = UNKNOWN,                                                                            \
+        .bytes = UNKNOWN,                                                                          \
+        .rank_noise = MIB,                                                                         \
+        .daemon_noise = 4 * MIB,                                                                   \
+        .figures = {                                                                               \
+            [FIGURE_JOB] = true, [FIGURE_LARGEST_RANK] = true, [FIGURE_LARGEST_DAEMON] = true}})
 
 /* From the best to the worst. */
 enum ruling {

@@ -14,6 +14,11 @@ enum figure {
     FIGURES
 };
 
+static inline bool figure_is_of_daemons(enum figure figure)
+{
+    return figure == FIGURE_DAEMONS || figure == FIGURE_LARGEST_DAEMON;
+}
+
 /* Bytes of PSS, or UNKNOWN. */
 struct amount {
     int64_t bytes;
