@@ -50,12 +50,11 @@ function linesAt(chart, x) {
 
 // See write_readout in heatmap.c.
 function cellAt(map, x, y) {
-  const { box, columns, rows } = once(map.dataset, (data) => JSON.parse(data.cells));
-  const column = Math.floor(((x - box[0]) / box[2]) * columns.length);
-  const row = rows[Math.floor(((y - box[1]) / box[3]) * rows.length)];
-  if (!row || !(column in columns)) return null;
-  const run = row.runs.findLast(([first]) => first <= column);
-  return `${row.name}\n${columns[column]}\n${run[1]}`;
+  const { left, top, width, rowHeight, columns, rows } =
+    once(map, () => JSON.parse(map.textContent));
+  const column = Math.floor(((x - left) / width) * columns.length);
+  const row = rows[Math.floor((y - top) / rowHeight)];
+  return row && column in columns ? `${row.name}\n${columns[column]}\n${row.cells[column]}` : null;
 }
 
 function describe(event) {
@@ -63,7 +62,7 @@ function describe(event) {
   if (!chart) return null;
   const { x, y } = new DOMPoint(event.clientX, event.clientY)
     .matrixTransform(chart.getScreenCTM().inverse());
-  const map = chart.querySelector("[data-cells]");
+  const map = chart.querySelector("script");
   return titleAt(event.target) || (map ? cellAt(map, x, y) : linesAt(chart, x));
 }
 
