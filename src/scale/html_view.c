@@ -13,7 +13,8 @@ enum {
     CURVE_STEPS = 48
 };
 
-static const struct axis ranks_axis = {.title = "Ranks", .unit = AXIS_COUNT, .log = true};
+static const struct axis ranks_axis = {
+    .title = "Ranks (log scale)", .unit = AXIS_COUNT, .log = true};
 static const struct axis pss_axis = {.title = "PSS", .unit = AXIS_BYTES, .from_zero = true};
 
 /* Write a paragraph, if there is one, and free it. */

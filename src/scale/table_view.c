@@ -56,7 +56,7 @@ static void print_terms(FILE *out, const struct law *law, enum subject subject)
         grid_text(grid, term_title(term));
         grid_text(grid, format_cost(law->fit.coefficients[term].value).text);
         grid_text(grid, format_cost(law->fit.coefficients[term].margin).text);
-        grid_text(grid, note ? note : "");
+        grid_text(grid, note);
         free(note);
     }
     grid_finish(grid, out);

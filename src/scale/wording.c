@@ -11,6 +11,9 @@
 /* A law is called poor when its runs scatter by more than this part of their mean. */
 #define POOR_SCATTER 0.1
 
+/* Bytes. Less than this is rounding error. */
+#define NEGLIGIBLE 0.005
+
 const char *subject_title(enum subject subject)
 {
     static const char *const titles[] = {[SUBJECT_DAEMON] = "Node daemon",
@@ -38,7 +41,7 @@ struct label format_cost(double bytes)
 
     if (isnan(bytes))
         return label;
-    if (size < 0.005)
+    if (size < NEGLIGIBLE)
         return format_size(0);
     if (size < 10 || size >= 0x1p62)
         snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
@@ -66,16 +69,24 @@ static const char *joint(size_t index, size_t count)
 char *describe_term(const struct law *law, enum term term)
 {
     const struct fit_estimate *cost = &law->fit.coefficients[term];
-    struct buffer text = {0};
+    enum term partner = term;
+    size_t partners = 0;
 
     if (!law->fit.kept[term])
         return xstrdup("these runs cannot tell");
-    for (enum term other = 0; other < TERMS; other++)
-        if (law_mixes(law, term, other))
-            buffer_printf(&text, "%s%s", text.length ? ", " : "mixed with ", term_title(other));
-    if (!text.length && fabs(cost->value) <= cost->margin)
-        buffer_add_text(&text, "may be zero");
-    return finish(&text);
+    for (enum term other = 0; other < TERMS; other++) {
+        if (law_mixes(law, term, other)) {
+            partner = other;
+            partners++;
+        }
+    }
+    if (partners > 1)
+        return xasprintf("mixed with %zu other terms", partners);
+    if (partners == 1)
+        return xasprintf("mixed with %s", term_title(partner));
+    if (fabs(cost->value) <= fmax(cost->margin, NEGLIGIBLE) && !isnan(cost->margin))
+        return xstrdup("may be zero");
+    return cost->value < -NEGLIGIBLE ? xstrdup("negative: cannot hold at every size") : NULL;
 }
 
 static double mean_pss(const struct study *study, enum subject subject)
@@ -116,6 +127,10 @@ char *describe_confusion(const struct study *study, enum subject subject)
     const struct law *law = &study->laws[subject];
     struct buffer text = {0};
 
+    if (law->fit.points == 0)
+        return NULL;
+    if (law->least.hosts == law->most.hosts && law->least.ranks == law->most.ranks)
+        return xstrdup("One size of job cannot tell a fixed cost from one that grows.");
     for (enum term lost = 0; lost < TERMS; lost++) {
         size_t count = 0;
         size_t index = 0;
