@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 #include <libsmartcols.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -21,12 +23,14 @@ struct grid {
     size_t *widths; /* in bytes, which is enough to choose the space between columns */
     size_t column_count;
     size_t next_column;
+    locale_t utf8; /* 0 if the system has none */
 };
 
 struct grid *grid_create(void)
 {
     struct grid *grid = xcalloc(1, sizeof *grid);
 
+    grid->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     grid->table = must(scols_new_table());
     scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_NEVER);
     /* The library would escape our own escapes again. */
@@ -34,11 +38,36 @@ struct grid *grid_create(void)
     return grid;
 }
 
+/* Given a character that has no width in its locale, libsmartcols 2.38 misaligns the row or never
+ * returns. So it runs in a UTF-8 locale, whatever the user's, and any such character becomes "?".
+ */
+static char *clean_cell(const struct grid *grid, const char *text, char clean[static MAX_CELL])
+{
+    locale_t before = uselocale(grid->utf8);
+    char *out = text_clean(text, clean, MAX_CELL);
+
+    for (const char *at = clean; *at;) {
+        uint32_t character;
+        size_t length = text_decode(at, &character);
+
+        if (length == 1 || (grid->utf8 && wcwidth((wchar_t)character) >= 0)) {
+            memmove(out, at, length);
+            out += length;
+        } else {
+            *out++ = '?';
+        }
+        at += length;
+    }
+    *out = '\0';
+    uselocale(before);
+    return clean;
+}
+
 void grid_column(struct grid *grid, const char *heading, enum grid_align align)
 {
     char clean[MAX_CELL];
 
-    text_clean(heading, clean, sizeof clean);
+    clean_cell(grid, heading, clean);
     must(scols_table_new_column(grid->table, clean, 0, align == GRID_RIGHT ? SCOLS_FL_RIGHT : 0));
     *XAPPEND(grid->widths, grid->column_count) = strlen(clean);
 }
@@ -50,7 +79,7 @@ void grid_text(struct grid *grid, const char *text)
 
     if (column == 0)
         grid->row = must(scols_table_new_line(grid->table, NULL));
-    size_t width = strlen(text_clean(text ? text : "-", clean, sizeof clean));
+    size_t width = strlen(clean_cell(grid, text ? text : "-", clean));
     if (scols_line_set_data(grid->row, column, clean) != 0)
         out_of_memory();
     if (width > grid->widths[column])
@@ -112,11 +141,16 @@ static const char *separator(const struct grid *grid)
 void grid_finish(struct grid *grid, FILE *out)
 {
     if (grid->row) {
+        locale_t before = uselocale(grid->utf8);
+
         scols_table_set_stream(grid->table, out);
         if (scols_table_set_column_separator(grid->table, separator(grid)) != 0 ||
             scols_print_table(grid->table) != 0)
             out_of_memory();
+        uselocale(before);
     }
+    if (grid->utf8)
+        freelocale(grid->utf8);
     scols_unref_table(grid->table);
     free(grid->widths);
     free(grid);
