@@ -369,10 +369,22 @@ static void write_rule(const struct chart *chart, const struct rule *rule, struc
     fputs("</g>\n", out);
 }
 
+/* The upright ones go last, so that no line crosses out their labels. */
+static void write_rules(const struct chart *chart, FILE *out)
+{
+    struct lanes lanes = {0};
+
+    for (size_t i = 0; i < chart->rule_count; i++)
+        if (chart->rules[i].kind != RULE_VERTICAL)
+            write_rule(chart, &chart->rules[i], &lanes, out);
+    for (size_t i = 0; i < chart->rule_count; i++)
+        if (chart->rules[i].kind == RULE_VERTICAL)
+            write_rule(chart, &chart->rules[i], &lanes, out);
+}
+
 void chart_finish(struct chart *chart, FILE *out, enum chart_target target)
 {
     struct legend legend = {0};
-    struct lanes lanes = {0};
     int height = PLOT_HEIGHT;
 
     for (size_t i = 0; i < chart->series_count; i++) {
@@ -395,8 +407,7 @@ void chart_finish(struct chart *chart, FILE *out, enum chart_target target)
         fprintf(out, "<path class=\"cursor\" d=\"M0 %dv%d\"/>\n", top, height);
         for (size_t i = 0; i < chart->series_count; i++)
             write_series(chart, &chart->series[i], out, target);
-        for (size_t i = 0; i < chart->rule_count; i++)
-            write_rule(chart, &chart->rules[i], &lanes, out);
+        write_rules(chart, out);
     } else {
         svg_open(out, target, chart->title, 2 * SVG_TITLE_HEIGHT);
         svg_text(out, 14, SVG_TITLE_HEIGHT + 14, "tick", "There is nothing to plot.", 80);

@@ -142,8 +142,9 @@ static void write_section(const struct view *view, bool daemon)
     page_section(view->out, "%s", daemon ? "Daemons" : "Hosts");
     write_bars(view->out, &rows, daemon);
     write_table(view->out, &rows);
+    /* A launcher that runs no ranks is no peer of the daemons that do. */
     for (size_t i = 0; i < rows.count; i++)
-        if (rows.items[i].host.pss >= 0 && !rows.items[i].partial)
+        if (rows.items[i].ranks > 0 && rows.items[i].host.pss >= 0 && !rows.items[i].partial)
             *XAPPEND(peers, peer_count) = rows.items[i].host;
     outliers_find(&outliers, peers, peer_count, rows.measure.text);
     outliers_finish(&outliers, view->out, daemon ? "daemon" : "host");

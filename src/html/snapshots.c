@@ -15,12 +15,14 @@ struct phrase snapshot_name(const struct snapshot *snapshot)
 {
     const struct round *round = &snapshot->round;
     struct label occurrence = {""};
+    bool near_peak = text_equal(round->mark, MARK_NEAR_PEAK);
+    const char *mark = near_peak ? "near the peak," : round->mark;
     struct phrase name;
 
-    if (round->mark && round->occurrence > 1)
+    if (mark && !near_peak && round->occurrence > 1)
         snprintf(occurrence.text, sizeof occurrence.text, " #%" PRId32, round->occurrence);
-    snprintf(name.text, sizeof name.text, "%.255s%s%s%s", round->mark ? round->mark : "",
-             occurrence.text, round->mark ? " at " : "", format_duration(round->time_ms).text);
+    snprintf(name.text, sizeof name.text, "%.255s%s%s%s", mark ? mark : "", occurrence.text,
+             round->mark ? " at " : "", format_duration(round->time_ms).text);
     return name;
 }
 

@@ -78,6 +78,7 @@ static void add_limit(struct chart *chart, const char *name, int64_t limit, int6
         chart_point(chart, 0, NAN);
     } else {
         chart_horizontal_rule(chart, (double)limit, COLOUR_RED, label);
+        chart_include(chart, NAN, (double)limit * 1.1); /* room for the marks' names */
     }
     free(label);
 }
