@@ -105,8 +105,9 @@ static void write_colour(FILE *out, int shade)
 {
     static const double stops[][3] = {
         {44, 42, 110}, {42, 98, 160}, {40, 155, 150}, {135, 200, 100}, {250, 225, 70}};
-    double place = shade * ((double)COUNT_OF(stops) - 1) / (SHADES - 1);
-    size_t stop = (size_t)fmin(place, (double)COUNT_OF(stops) - 2);
+    size_t spans = COUNT_OF(stops) - 1;
+    double place = shade * (double)spans / (SHADES - 1);
+    size_t stop = (size_t)fmin(place, (double)spans - 1);
     const double *from = stops[stop], *to = stops[stop + 1];
 
     fputc('#', out);

@@ -188,6 +188,9 @@ void section_timelines(const struct view *view)
     page_section(view->out, "Over time");
     write_job(view);
     write_hosts(view);
+    if (view->summary_count >= MAX_RULES)
+        page_note(view->out, "Only some of the %zu marks and snapshots are drawn.",
+                  view->summary_count);
 }
 
 static void write_heatmap(const struct view *view, const struct member *ranks)
