@@ -20,6 +20,7 @@ MP_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent-dev], [libevent-devel])
 MP_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
 MP_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
 MP_REQUIRE([NETTLE], [nettle >= 3.3], [nettle-dev], [nettle-devel])
+MP_REQUIRE([ZLIB], [zlib >= 1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols >= 2.32], [libsmartcols-dev], [libsmartcols-devel])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
     AC_MSG_WARN([no unit tests without cmocka (Debian: libcmocka-dev, RHEL: libcmocka-devel)])])

@@ -1,0 +1,108 @@
+#include "efficiency/ledger.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void ledger_release(struct ledger *ledger)
+{
+    free(ledger->accounts);
+    free(ledger->complaints);
+    free(ledger->notes);
+    free(ledger->index);
+    arena_release(&ledger->arena);
+    *ledger = (struct ledger){0};
+}
+
+static const char *intern(struct ledger *ledger, const char *text)
+{
+    return text ? must((void *)arena_intern(&ledger->arena, text, strnlen(text, MAX_NAME_LENGTH)))
+                : NULL;
+}
+
+/* A slot holds an account's position plus one. */
+static uint32_t *find_slot(const struct ledger *ledger, const struct account *account)
+{
+    uint64_t hash = text_hash(TEXT_HASH_START, account->id, strlen(account->id));
+
+    for (size_t i =
+             hash ^ hash >> 32 ^ ((uintptr_t)account->user ^ (uintptr_t)account->cluster) >> 3;
+         ; i++) {
+        uint32_t *slot = &ledger->index[i & (ledger->index_size - 1)];
+        const struct account *other = *slot ? &ledger->accounts[*slot - 1] : NULL;
+
+        if (!other || (other->user == account->user && other->cluster == account->cluster &&
+                       strcmp(other->id, account->id) == 0))
+            return slot;
+    }
+}
+
+static void grow_index(struct ledger *ledger)
+{
+    free(ledger->index);
+    ledger->index_size = ledger->index_size ? 4 * ledger->index_size : 1024;
+    ledger->index = xcalloc(ledger->index_size, sizeof *ledger->index);
+    for (size_t i = 0; i < ledger->count; i++)
+        *find_slot(ledger, &ledger->accounts[i]) = (uint32_t)i + 1;
+}
+
+struct account *ledger_add(struct ledger *ledger, const struct account *account)
+{
+    struct account next = *account;
+    size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
+
+    next.id = memcpy(must(arena_alloc(&ledger->arena, id_length + 1, 1)), account->id, id_length);
+    next.user = intern(ledger, account->user);
+    next.cluster = intern(ledger, account->cluster);
+    if (!next.skipped)
+        next.skipped = next.reserved <= 0 ? SKIP_NO_RESERVATION
+                       : next.used < 0    ? SKIP_NO_USE
+                                          : NULL;
+    if (2 * ledger->count >= ledger->index_size)
+        grow_index(ledger);
+    uint32_t *slot = find_slot(ledger, &next);
+    if (*slot) {
+        ledger->replaced++;
+    } else {
+        XAPPEND(ledger->accounts, ledger->count);
+        *slot = (uint32_t)ledger->count;
+    }
+    ledger->accounts[*slot - 1] = next;
+    return &ledger->accounts[*slot - 1];
+}
+
+void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,
+                     const char *format, ...)
+{
+    char cause[512];
+    struct error whole;
+    va_list arguments;
+
+    if (++ledger->bad_lines > MAX_COMPLAINTS)
+        return;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    error_set(&whole, "%s:%zu: %s", input_name(input), line ? line : input_line_number(input),
+              cause);
+    *XAPPEND(ledger->complaints, ledger->complaint_count) = intern(ledger, whole.text);
+}
+
+void ledger_note(struct ledger *ledger, const char *format, ...)
+{
+    char text[MAX_NAME_LENGTH];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < ledger->note_count; i++)
+        if (strcmp(ledger->notes[i], text) == 0)
+            return;
+    if (ledger->note_count < MAX_COMPLAINTS)
+        *XAPPEND(ledger->notes, ledger->note_count) = intern(ledger, text);
+}
