@@ -9,6 +9,7 @@ extern const struct command compare_command;
 extern const struct command disable_command;
 extern const struct command doctor_command;
 extern const struct command doctor_probe_command;
+extern const struct command efficiency_command;
 extern const struct command enable_command;
 extern const struct command exec_command;
 extern const struct command load_command;

@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
     &report_command,
     &compare_command,
     &scale_command,
+    &efficiency_command,
     &enable_command,
     &disable_command,
     &doctor_command,
