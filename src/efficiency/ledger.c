@@ -75,6 +75,16 @@ struct account *ledger_add(struct ledger *ledger, const struct account *account)
     return &ledger->accounts[*slot - 1];
 }
 
+struct account *ledger_find(struct ledger *ledger, const struct account *account)
+{
+    struct account key = {.id = account->id,
+                          .user = intern(ledger, account->user),
+                          .cluster = intern(ledger, account->cluster)};
+    uint32_t slot = ledger->index ? *find_slot(ledger, &key) : 0;
+
+    return slot ? &ledger->accounts[slot - 1] : NULL;
+}
+
 void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,
                      const char *format, ...)
 {

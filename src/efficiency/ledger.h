@@ -76,6 +76,9 @@ void ledger_release(struct ledger *ledger);
  * next call. */
 struct account *ledger_add(struct ledger *ledger, const struct account *account);
 
+/* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
+struct account *ledger_find(struct ledger *ledger, const struct account *account);
+
 /* A line that could not be read; `line` 0 means the one that the input last returned. */
 void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,
                      const char *format, ...) PRINTF_LIKE(4, 5);

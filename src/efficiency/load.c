@@ -5,6 +5,10 @@
 /* In the order in which they are tried: the most distinctive first. */
 /* clang-format off */
 static const struct format *const formats[] = {
+    &format_own_record,
+    &format_sacct_json,
+    &format_pbs,
+    &format_lsb_acct,
     NULL,
 };
 /* clang-format on */

@@ -33,6 +33,7 @@ static void announce(struct finder *finder, const char *job, pid_t pid)
     const char *size = process_getenv(fs, pid, "OMPI_COMM_WORLD_SIZE");
     struct step step = {.name = job,
                         .size = (int32_t)(size ? min64(procfs_number(size), INT32_MAX) : UNKNOWN)};
+    step.scheduler_job = process_getenv(fs, pid, "SLURM_JOB_ID");
     if (arena_text(&finder->announced, job))
         sampler_announce(finder->sampler, &step);
 }
