@@ -53,4 +53,13 @@ openmpi_case 'a stopped daemon is named, and mpirun does not hang' '
     nothing_left
 '
 
+openmpi_case 4 "hosts past its table of requests are named, and leave the job its share" '
+    OMPI_MCA_orte_pmix_server_max_reqs=3 MEMPROFILE=2 MEMPROFILE_OUTPUT=record \
+        runs_to 3 mpirun --host n1,n2 sleep 60 &&
+    report record &&
+    holds report.json "(.snapshots[0].missing_nodes | length) == 1" &&
+    contains err max_reqs &&
+    nothing_left
+'
+
 test_done

@@ -313,7 +313,8 @@ static void expect_node(struct collector *collector, const struct expect *expect
 
     if (peer && peer->state == PEER_ABSENT) {
         peer->host = expect->host ? expect->host : "(unknown host)";
-        peers_set_state(&collector->peers, peer, PEER_EXPECTED);
+        peer->cause = expect->cause;
+        peers_set_state(&collector->peers, peer, expect->cause ? PEER_LOST : PEER_EXPECTED);
     }
 }
 

@@ -8,12 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "pmix/mailbox.h"
 #include "record/wire.h"
 
 #define ORDER_KEY "memprofile.order"
 enum {
-    ORDER_EVENT = PMIX_EXTERNAL_ERR_BASE - 6370
+    ORDER_EVENT = PMIX_EXTERNAL_ERR_BASE - 6370,
+    DEFAULT_ROOMS = 4096
 };
 
 /* The arguments of a call in progress, which the host may read until it calls back. */
@@ -195,6 +197,20 @@ void host_await(int32_t node, uint32_t sequence)
     }
     free(call);
     mailbox_post(LETTER_ANSWER, node, NULL, 0);
+}
+
+/* Open MPI 4 keeps pending requests, the job's own included, in a table of fixed size. We take at
+ * most half of it. Open MPI 5's table grows. */
+int64_t host_most_lookups(void)
+{
+    const char *given = getenv("OMPI_MCA_orte_pmix_server_max_reqs");
+    int64_t rooms = DEFAULT_ROOMS;
+
+    if (!dlsym(RTLD_DEFAULT, "orte_process_info"))
+        return MAX_NODES;
+    if (given && parse_count(given, 1, INT32_MAX, &rooms, NULL) < 0)
+        rooms = DEFAULT_ROOMS;
+    return rooms / 2;
 }
 
 static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count, void *context,

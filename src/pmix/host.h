@@ -33,6 +33,9 @@ bool host_publish(uint32_t sequence, const void *message, size_t length);
 /* Launcher: have a node's message posted as LETTER_ANSWER when it comes. */
 void host_await(int32_t node, uint32_t sequence);
 
+/* Launcher: how many such waits it can hold without harm to the job. */
+int64_t host_most_lookups(void);
+
 /* Launcher: end every job and daemon, quietly. */
 void host_terminate(void);
 

@@ -44,6 +44,11 @@ void relay_forward(struct relay *relay, const void *message, size_t length)
 
 static void learn_daemon(struct relay *relay, const struct table_row *row)
 {
+    static const char no_room[] =
+        "Open MPI 4 has too few rooms for requests to hear so many hosts; set "
+        "OMPI_MCA_orte_pmix_server_max_reqs to twice their number";
+    bool has_room = row->rank <= relay->most_lookups;
+
     if (row->rank >= MAX_NODES)
         return;
     while (relay->remote_count <= (size_t)row->rank)
@@ -52,8 +57,10 @@ static void learn_daemon(struct relay *relay, const struct table_row *row)
     struct remote *remote = &relay->remotes[row->rank];
     if (!remote->known)
         stream_send_entry(relay->collector,
-                          &(struct entry){ENTRY_EXPECT, .expect = {row->rank, row->host}});
-    if ((!remote->known || remote->failed) && (pmix_rank_t)row->rank != host_self()->rank)
+                          &(struct entry){ENTRY_EXPECT, .expect = {row->rank, row->host,
+                                                                   has_room ? NULL : no_room}});
+    if (has_room && (!remote->known || remote->failed) &&
+        (pmix_rank_t)row->rank != host_self()->rank)
         host_await(row->rank, remote->sequence);
     remote->known = true;
     remote->failed = false;

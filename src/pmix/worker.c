@@ -207,7 +207,8 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
 
     worker.sampling = *sampling;
     worker.is_launcher = collector >= 0;
-    worker.relay = (struct relay){.collector = collector, .obey = obey};
+    worker.relay =
+        (struct relay){.collector = collector, .obey = obey, .most_lookups = host_most_lookups()};
     worker.mail = mailbox_open();
     if (worker.mail < 0)
         return fail(error, "cannot make a descriptor: %s", strerror(errno));

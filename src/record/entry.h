@@ -298,6 +298,7 @@ struct tally {
 struct expect {
     int32_t node;
     const char *host;
+    const char *cause; /* why it cannot be heard; NULL if it can */
 };
 
 enum entry_kind {

@@ -91,23 +91,25 @@ static bool all_named(const struct mapping *mappings, size_t count)
 
 static void amend(struct record *record, struct reading *first, const struct reading *later)
 {
-    struct usage *ranks =
-        must(arena_alloc(&record->arena, first->rank_count + later->rank_count, sizeof *ranks));
-    size_t count = first->rank_count;
+    size_t room = first->rank_count;
 
-    for (size_t i = 0; i < count; i++)
-        ranks[i] = first->ranks[i];
     for (size_t i = 0; i < later->rank_count; i++) {
         const struct usage *rank = &later->ranks[i];
         size_t at = 0;
 
-        while (at < count && (ranks[at].rank != rank->rank || ranks[at].step != rank->step))
+        while (at < first->rank_count &&
+               (first->ranks[at].rank != rank->rank || first->ranks[at].step != rank->step))
             at++;
-        ranks[at] = *rank;
-        count += at == count;
+        if (at == room) {
+            struct usage *ranks =
+                must(arena_alloc(&record->arena, room + later->rank_count, sizeof *ranks));
+
+            first->ranks = room ? memcpy(ranks, first->ranks, room * sizeof *ranks) : ranks;
+            room += later->rank_count;
+        }
+        first->ranks[at] = *rank;
+        first->rank_count += at == first->rank_count;
     }
-    first->ranks = ranks;
-    first->rank_count = count;
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;
 }

@@ -260,6 +260,7 @@ SCHEMA(tally, false);
 static const struct field expect_fields[] = {
     PLAIN(expect, node, INT32),
     PLAIN(expect, host, TEXT),
+    PLAIN(expect, cause, TEXT),
 };
 SCHEMA(expect, false);
 /* clang-format on */
