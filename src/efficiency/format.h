@@ -35,5 +35,8 @@ extern const struct format format_own_record;
 extern const struct format format_sacct_json;
 extern const struct format format_pbs;
 extern const struct format format_lsb_acct;
+extern const struct format format_sacct;
+extern const struct format format_bjobs;
+extern const struct format format_six_column;
 
 #endif

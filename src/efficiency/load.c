@@ -9,6 +9,9 @@ static const struct format *const formats[] = {
     &format_sacct_json,
     &format_pbs,
     &format_lsb_acct,
+    &format_sacct,
+    &format_bjobs,
+    &format_six_column,
     NULL,
 };
 /* clang-format on */
@@ -30,6 +33,11 @@ int ledger_load(struct ledger *ledger, const char *path, const struct read_optio
         ledger_note(ledger, "%s is empty", input_name(input));
     else if (*format)
         result = (*format)->read(input, options, ledger, error);
+    else if (options->columns)
+        result = fail(error,
+                      "%s:1: no line fits --columns '%.200s'; name every column, in order, as "
+                      "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
+                      input_name(input), options->columns);
     else
         result = fail(error,
                       "%s:1: this is not sacct, PBS or LSF output, a six-column table or a "
