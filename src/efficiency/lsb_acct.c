@@ -26,7 +26,8 @@ enum {
     PROJECT = 24,
     ARRAY_INDEX = 29,
     MAX_MEMORY = 30,
-    MAX_SWAP = 31
+    MAX_SWAP = 31,
+    INPUT_SPOOL = 32
 };
 
 struct field {
@@ -106,7 +107,9 @@ static const char *effective_requirement(const struct row *row, size_t from)
 {
     const char *found = NULL;
 
-    for (const struct field *at = row->fields + from; at + 1 < row->fields + row->count; at++) {
+    for (size_t i = from; i + 1 < row->count; i++) {
+        const struct field *at = &row->fields[i];
+
         if (!at->quoted || !at[1].quoted || at[-1].quoted || at[-2].quoted || at[-3].quoted)
             continue;
         if (strchr(at->text, '['))
@@ -138,7 +141,7 @@ static int add_job(struct row *row, const struct read_options *options, struct l
     if (!fields[USER].quoted || !fields[at + PROJECT].quoted ||
         !fields[at + ARRAY_INDEX - 1].quoted)
         return fail(error, "the fields are not in the order of a JOB_FINISH record");
-    const char *requirement = effective_requirement(row, at + MAX_SWAP);
+    const char *requirement = effective_requirement(row, at + INPUT_SPOOL + 1);
     if (at + MAX_SWAP >= row->count ||
         (!requirement && strtol(fields[VERSION].text, NULL, 10) >= 10))
         return fail(error, "the record is cut short after maxRMem");

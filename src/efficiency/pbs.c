@@ -149,7 +149,7 @@ static int32_t count_slots(const char *at)
             at = end;
         } while (*at == ',');
     }
-    return slots > 0 && slots <= INT32_MAX ? (int32_t)slots : UNKNOWN;
+    return slots > 0 && slots <= INT32_MAX ? (int32_t)slots : (int32_t)UNKNOWN;
 }
 
 /* The wall time is "HH:MM:SS", or seconds in some versions of Torque. */
@@ -166,7 +166,8 @@ static int32_t elapsed_of(const char *const values[static KEYS])
         if (seconds > INT32_MAX || *rest != ':')
             break;
     }
-    return start > 0 && end >= start && end - start <= INT32_MAX ? (int32_t)(end - start) : UNKNOWN;
+    return start > 0 && end >= start && end - start <= INT32_MAX ? (int32_t)(end - start)
+                                                                 : (int32_t)UNKNOWN;
 }
 
 static int add_job(struct ledger *ledger, char *id, struct error *error)

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "efficiency/format.h"
 #include "efficiency/json_stream.h"
 #include "efficiency/slurm.h"
@@ -56,6 +57,9 @@ static int64_t number_of(const json_t *value, int64_t high)
         return UNKNOWN;
     if (json_is_object(value))
         value = json_object_get(value, "number");
+    int64_t count;
+    if (json_is_string(value))
+        return parse_count(json_string_value(value), 0, high, &count, NULL) < 0 ? UNKNOWN : count;
     double number = json_is_number(value) ? json_number_value(value) : -1;
     return number >= 0 && number <= (double)high ? (int64_t)number : UNKNOWN;
 }
