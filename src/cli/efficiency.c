@@ -1,15 +1,27 @@
 /* memprofile efficiency: memory used against memory reserved, from a scheduler's accounting. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/json_writer.h"
-#include "base/units.h"
 #include "cli/commands.h"
 #include "efficiency/load.h"
+#include "efficiency/scatter.h"
+#include "efficiency/views.h"
+#include "efficiency/wording.h"
+#include "report/prose.h"
+
+#define GRAPH_FOLDER "memprofile-graphs"
 
 enum flag {
     FLAG_FORMAT,
+    FLAG_OUTPUT,
+    FLAG_JOBS,
+    FLAG_GRAPHS,
+    FLAG_GRAPH_DIR,
+    FLAG_MINJOBS,
+    FLAG_MINRSV,
+    FLAG_NODEFAULT,
     FLAG_INFILE,
     FLAG_COLUMNS,
     FLAG_DEFAULT_MEM,
@@ -17,118 +29,247 @@ enum flag {
     FLAG_LSF_UNIT
 };
 
+enum view {
+    VIEW_TABLE,
+    VIEW_CSV,
+    VIEW_JSON,
+    VIEW_HTML
+};
+
+struct request {
+    char **files;
+    size_t file_count;
+    struct read_options reading;
+    struct filters filters;
+    enum view view;
+    bool every_job;
+    const char *output;
+    const char *graph_folder; /* NULL for no graphs */
+};
+
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "json"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), csv, json or html"},
+    [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    [FLAG_JOBS] = {"jobs", 0, NULL, "list each job; turns the default filters off"},
+    [FLAG_GRAPHS] = {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
+    [FLAG_GRAPH_DIR] = {"graph-dir", 0, "FOLDER", "the same, in FOLDER"},
+    [FLAG_MINJOBS] = {"minjobs", 0, "N", "show users with more than N jobs (10)"},
+    [FLAG_MINRSV] = {"minrsv", 0, "MIB", "count jobs that reserved more per CPU (512)"},
+    [FLAG_NODEFAULT] = {"nodefault", 0, NULL, "leave out jobs on the default reservation"},
     [FLAG_INFILE] = {"infile", 0, "FILE", "another way to name a file; may be repeated"},
     [FLAG_COLUMNS] = {"columns", 0, "A,B,...", "the columns of a file that has no header"},
-    [FLAG_DEFAULT_MEM] = {"default-mem", 0, "SIZE", "per CPU, for a six-column table's 0 (2G)"},
-    [FLAG_LSF_SCOPE] = {"lsf-scope", 0, "SCOPE", "LSF reserves per host (default), task or job"},
-    [FLAG_LSF_UNIT] = {"lsf-unit", 0, "UNIT", "LSF_UNIT_FOR_LIMITS: KB, MB (default), GB or TB"},
+    [FLAG_DEFAULT_MEM] = {"default-mem", 0, "MIB", "a six-column table's default, per CPU (2048)"},
+    [FLAG_LSF_SCOPE] = {"lsf-scope", 0, "SCOPE",
+                        "LSF reserves per host (the default), task or job"},
+    [FLAG_LSF_UNIT] = {"lsf-unit", 0, "UNIT", "LSF_UNIT_FOR_LIMITS: KB, MB (the default), GB, TB"},
     {NULL, 0, NULL, NULL},
 };
 
+/* A size that is in MiB unless it has a unit. */
+static int64_t parse_memory(const char *flag, const char *value)
+{
+    bool bare = *value && value[strspn(value, "0123456789.")] == '\0';
+    char *text = xasprintf("%s%s", value, bare ? "M" : "");
+    struct error error;
+    int64_t bytes = 0;
+    int result = parse_size(text, &bytes, &error);
+
+    free(text);
+    if (result < 0)
+        cli_die("%s: %s", flag, error.text);
+    return bytes;
+}
+
+static enum lsf_scope parse_lsf_scope(const char *value)
+{
+    static const char *const names[] = {"host", "task", "job", "slot", NULL};
+    static const enum lsf_scope scopes[] = {LSF_PER_HOST, LSF_PER_TASK, LSF_PER_JOB, LSF_PER_TASK};
+
+    return scopes[cli_choice("--lsf-scope", value, names)];
+}
+
+static int64_t parse_lsf_unit(const char *value)
+{
+    static const char *const names[] = {"KB", "MB", "GB", "TB", "PB", "EB", NULL};
+    /* lsf.conf also takes the first letter alone. */
+    const char spelled[] = {value[0], 'B', '\0'};
+
+    return KIB << 10 * cli_choice("--lsf-unit", strlen(value) == 1 ? spelled : value, names);
+}
+
+static void take_flag(struct request *request, enum flag flag, char *value)
+{
+    static const char *const views[] = {[VIEW_TABLE] = "table",
+                                        [VIEW_CSV] = "csv",
+                                        [VIEW_JSON] = "json",
+                                        [VIEW_HTML] = "html",
+                                        NULL};
+    struct error error;
+
+    switch (flag) {
+    case FLAG_FORMAT:
+        request->view = (enum view)cli_choice("--format", value, views);
+        break;
+    case FLAG_OUTPUT:
+        request->output = value;
+        break;
+    case FLAG_JOBS:
+        request->every_job = true;
+        break;
+    case FLAG_GRAPHS:
+        if (!request->graph_folder)
+            request->graph_folder = GRAPH_FOLDER;
+        break;
+    case FLAG_GRAPH_DIR:
+        request->graph_folder = value;
+        break;
+    case FLAG_MINJOBS:
+        if (parse_count(value, 0, INT32_MAX, &request->filters.min_jobs, &error) < 0)
+            cli_die("--minjobs: %s", error.text);
+        request->filters.min_jobs_given = true;
+        break;
+    case FLAG_MINRSV:
+        request->filters.min_per_cpu = parse_memory("--minrsv", value);
+        request->filters.min_per_cpu_given = true;
+        break;
+    case FLAG_NODEFAULT:
+        request->filters.no_default = true;
+        break;
+    case FLAG_INFILE:
+        *XAPPEND(request->files, request->file_count) = value;
+        break;
+    case FLAG_COLUMNS:
+        request->reading.columns = value;
+        break;
+    case FLAG_DEFAULT_MEM:
+        request->reading.default_per_cpu = parse_memory("--default-mem", value);
+        if (request->reading.default_per_cpu == 0)
+            cli_die("--default-mem must be above 0; --nodefault leaves those jobs out");
+        break;
+    case FLAG_LSF_SCOPE:
+        request->reading.lsf_scope = parse_lsf_scope(value);
+        request->reading.lsf_scope_given = true;
+        break;
+    case FLAG_LSF_UNIT:
+        request->reading.lsf_unit = parse_lsf_unit(value);
+        request->reading.lsf_unit_given = true;
+        break;
+    }
+}
+
+static struct request parse_flags(int argc, char **argv)
+{
+    struct request request = {.reading = READ_OPTIONS_DEFAULT, .filters = FILTERS_DEFAULT};
+
+    for (int flag; (flag = cli_next_flag(&efficiency_command, argc, argv)) >= 0;)
+        take_flag(&request, (enum flag)flag, optarg);
+    while (optind < argc)
+        *XAPPEND(request.files, request.file_count) = argv[optind++];
+    if (request.file_count == 0 && isatty(STDIN_FILENO))
+        cli_usage_error(&efficiency_command, "name an accounting file, or pipe sacct's output in");
+    if (request.file_count == 0)
+        *XAPPEND(request.files, request.file_count) = "-";
+    if (request.every_job && !request.filters.min_jobs_given)
+        request.filters.min_jobs = 0;
+    if (request.every_job && !request.filters.min_per_cpu_given)
+        request.filters.min_per_cpu = 0;
+    return request;
+}
+
+static void say_remark(void *least, enum remark_kind kind, const char *label, const char *text)
+{
+    if (kind >= *(enum remark_kind *)least)
+        say("%s: %s", label, text);
+}
+
+static void say_remarks(const struct audit *audit, enum remark_kind least)
+{
+    audit_remarks(audit, say_remark, &least);
+}
+
+static void show(const struct request *request, const struct audit *audit,
+                 const struct view_options *options)
+{
+    FILE *out = cli_open_output(request->output, request->files, request->file_count);
+
+    switch (request->view) {
+    case VIEW_TABLE:
+        efficiency_table(out, audit, options);
+        break;
+    case VIEW_CSV:
+        efficiency_csv(out, audit, options);
+        break;
+    case VIEW_JSON:
+        efficiency_json(out, audit, options);
+        break;
+    case VIEW_HTML:
+        efficiency_html(out, audit, options);
+        break;
+    }
+    cli_close_output(out, request->output);
+    if (request->view != VIEW_TABLE || out != stdout)
+        say_remarks(audit, request->view == VIEW_CSV ? REMARK_CAVEAT : REMARK_FAULT);
+}
+
+static bool save_graphs(const struct audit *audit, const char *folder)
+{
+    struct error error;
+
+    if (audit->row_count > 0 && scatter_save_all(audit, folder, &error) < 0) {
+        say("%s", error.text);
+        return false;
+    }
+    say("wrote %zu graph%s to %s", audit->row_count, plural(audit->row_count), folder);
+    return true;
+}
+
 static int run(int argc, char **argv)
 {
-    struct read_options options = READ_OPTIONS_DEFAULT;
+    struct request request = parse_flags(argc, argv);
+    struct view_options options = {.every_job = request.every_job};
     struct ledger ledger = {0};
     struct error error;
-    char **files = NULL;
-    size_t count = 0;
-    int status = STATUS_OK;
 
-    for (int flag; (flag = cli_next_flag(&efficiency_command, argc, argv)) >= 0;) {
-        switch ((enum flag)flag) {
-        case FLAG_FORMAT:
-            cli_choice("--format", optarg, (const char *const[]){"json", NULL});
-            break;
-        case FLAG_INFILE:
-            *XAPPEND(files, count) = optarg;
-            break;
-        case FLAG_COLUMNS:
-            options.columns = optarg;
-            break;
-        case FLAG_DEFAULT_MEM:
-            if (parse_size(optarg, &options.default_per_cpu, &error) < 0)
-                cli_die("--default-mem: %s", error.text);
-            break;
-        case FLAG_LSF_SCOPE:
-            options.lsf_scope = (enum lsf_scope)cli_choice(
-                "--lsf-scope", optarg, (const char *const[]){"host", "task", "job", NULL});
-            options.lsf_scope_given = true;
-            break;
-        case FLAG_LSF_UNIT:
-            options.lsf_unit =
-                KIB << 10 * cli_choice("--lsf-unit", optarg,
-                                       (const char *const[]){"KB", "MB", "GB", "TB", NULL});
-            options.lsf_unit_given = true;
-            break;
-        }
-    }
-    while (optind < argc)
-        *XAPPEND(files, count) = argv[optind++];
-    if (count == 0 && isatty(STDIN_FILENO))
-        cli_usage_error(&efficiency_command, "name an accounting file, or pipe sacct's output in");
-    if (count == 0)
-        *XAPPEND(files, count) = "-";
-    for (size_t i = 0; i < count; i++)
-        if (ledger_load(&ledger, files[i], &options, &error) < 0) {
+    for (size_t i = 0; i < request.file_count; i++) {
+        if (ledger_load(&ledger, request.files[i], &request.reading, &error) < 0) {
             say("%s", error.text);
-            status = STATUS_BAD_INPUT;
+            *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
         }
-    for (size_t i = 0; i < ledger.complaint_count; i++)
-        say("%s", ledger.complaints[i]);
-    if (ledger.count == 0)
-        status = STATUS_BAD_INPUT;
-
-    struct json_writer json = {.out = stdout, .indent_depth = 2};
-    json_open_object(&json, NULL);
-    for (int skipped = 0; skipped < 2; skipped++) {
-        json_open_array(&json, skipped ? "skipped" : "jobs");
-        for (const struct account *job = ledger.accounts; job < ledger.accounts + ledger.count;
-             job++) {
-            if ((job->skipped != NULL) != skipped)
-                continue;
-            json_open_object(&json, NULL);
-            json_put_text(&json, "job", job->id);
-            json_put_text(&json, "user", job->user);
-            json_put_text(&json, "cluster", job->cluster);
-            json_put_known(&json, "reserved_bytes", job->reserved > 0 ? job->reserved : UNKNOWN);
-            json_put_known(&json, "used_bytes", job->used);
-            if (skipped) {
-                json_put_text(&json, "reason", job->skipped);
-            } else {
-                json_put_text(
-                    &json, "used_is",
-                    (const char *const[]){"exact", "upper bound", "lower bound"}[job->bound]);
-                json_put_known(&json, "cpus", job->cpus);
-                json_put_known(&json, "nodes", job->nodes);
-                json_put_known(&json, "elapsed_s", job->elapsed_s);
-                json_put_bool(&json, "default_reservation", job->by_default);
-            }
-            json_close_object(&json);
-        }
-        json_close_array(&json);
     }
-    json_put_int(&json, "replaced_records", (int64_t)ledger.replaced);
-    json_put_int(&json, "bad_line_count", (int64_t)ledger.bad_lines);
-    json_open_array(&json, "bad_lines");
-    for (size_t i = 0; i < ledger.complaint_count; i++)
-        json_put_text(&json, NULL, ledger.complaints[i]);
-    json_close_array(&json);
-    json_open_array(&json, "notes");
-    for (size_t i = 0; i < ledger.note_count; i++)
-        json_put_text(&json, NULL, ledger.notes[i]);
-    json_close_array(&json);
-    json_close_object(&json);
+
+    struct audit audit = audit_create(&ledger, &request.filters);
+    bool good = options.failure_count == 0 && ledger.count > 0;
+    if (ledger.count > 0) {
+        show(&request, &audit, &options);
+        if (request.graph_folder && !save_graphs(&audit, request.graph_folder))
+            good = false;
+    } else {
+        /* The output is not opened, so an earlier report stays as it was. */
+        say_remarks(&audit, REMARK_CAVEAT);
+        if (options.failure_count == 0)
+            say("the input holds no job that could be read; see 'memprofile efficiency --help'");
+    }
+    audit_release(&audit);
     ledger_release(&ledger);
-    free(files);
-    return status;
+    for (size_t i = 0; i < options.failure_count; i++)
+        free(options.failures[i]);
+    free(options.failures);
+    free(request.files);
+    return good ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 const struct command efficiency_command = {
     .name = "efficiency",
     .arguments = "[FLAGS] [FILE...]",
-    .summary = "Compare memory used with memory reserved, from a scheduler's accounting",
+    .summary = "Compare memory used with memory reserved, from accounting",
+    .details = "FILE is sacct's output (text or --json), a PBS or Torque accounting log, LSF's\n"
+               "'bjobs -o' or lsb.acct, a six-column table or a memprofile record, and may be\n"
+               "gzipped. Without one, standard input is read. For a week of Slurm's jobs:\n\n"
+               "  sacct -a -P --noconvert -S now-7days -o JobID,User,State,Elapsed,AllocCPUS \\\n"
+               "    -o NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,TRESUsageInTot |\n"
+               "    memprofile efficiency\n\n"
+               "MIB may have a unit, as in 2G. The exit status is 0 if a report was made, even\n"
+               "with bad lines, and 2 if a file could not be read or no job was found.\n",
     .flags = flags,
     .run = run,
 };
