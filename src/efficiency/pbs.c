@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "efficiency/figure.h"
 #include "efficiency/format.h"
 
 #define DIGITS "0123456789"
@@ -156,16 +157,11 @@ static int32_t count_slots(const char *at)
 static int32_t elapsed_of(const char *const values[static KEYS])
 {
     int64_t start = number_of(values[START], INT64_MAX), end = number_of(values[END], INT64_MAX);
-    int64_t seconds = 0;
-    char *rest;
+    const char *text = values[WALLTIME] ? values[WALLTIME] : "";
+    int64_t seconds = figure_seconds((struct cell){text, strlen(text)}, '.');
 
-    for (const char *at = values[WALLTIME]; at && isdigit((unsigned char)*at); at = rest + 1) {
-        seconds = sum_known(60 * seconds, strtoll(at, &rest, 10));
-        if (seconds <= INT32_MAX && !*rest)
-            return (int32_t)seconds;
-        if (seconds > INT32_MAX || *rest != ':')
-            break;
-    }
+    if (seconds >= 0 && seconds <= INT32_MAX)
+        return (int32_t)seconds;
     return start > 0 && end >= start && end - start <= INT32_MAX ? (int32_t)(end - start)
                                                                  : (int32_t)UNKNOWN;
 }
