@@ -142,7 +142,8 @@ test_expect_success 'lsb.acct: the effective requirement is found in each layout
         finish 10.1 4 0 "1 \"a\"" "rusage[mem=80]" "\"\" 0 0 -1 9 \"\" \"\" -1" &&
         echo "\"JOB_RESIZE\" \"10.1\" 1"; } >lsb.acct &&
     account lsb.acct && job_is 1 200 50 ".cpus == 3 and .nodes == 2 and .elapsed_s == 40" &&
-    job_is "2[8]" 210 50 && job_is 3 60 50 && job_is 4 80 50 &&
+    job_is "2[8]" 210 50 && job_is 3 60 50 && job_is 4 80 50 ".used_is == \"exact\"" &&
+    job_is 1 200 50 ".used_is == \"upper bound\"" &&
     holds out.json ".bad_line_count == 0"
 '
 

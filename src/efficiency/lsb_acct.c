@@ -166,6 +166,7 @@ static int add_job(struct row *row, const struct read_options *options, struct l
     job.id = buffer_text(&row->scratch);
     job.user = fields[USER].text;
     job.scheduler = SCHEDULER_LSF;
+    job.bound = job.nodes > 1 ? USE_UPPER_BOUND : USE_EXACT;
     job.used = kib > 0 ? kib * KIB : UNKNOWN;
     if (start > 0 && end >= start && end - start <= INT32_MAX)
         job.elapsed_s = (int32_t)(end - start);
