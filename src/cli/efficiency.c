@@ -265,9 +265,9 @@ const struct command efficiency_command = {
     .details = "FILE is sacct's output (text or --json), a PBS or Torque accounting log, LSF's\n"
                "'bjobs -o' or lsb.acct, a six-column table or a memprofile record, and may be\n"
                "gzipped. Without one, standard input is read. For a week of Slurm's jobs:\n\n"
-               "  sacct -a -P --noconvert -S now-7days -o JobID,User,State,Elapsed,AllocCPUS \\\n"
-               "    -o NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,TRESUsageInTot |\n"
-               "    memprofile efficiency\n\n"
+               "sacct -a -P --noconvert -S now-7days -o \\\n"
+               "JobID,User,State,Elapsed,AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,\\\n"
+               "TRESUsageInTot | memprofile efficiency\n\n"
                "MIB may have a unit, as in 2G. The exit status is 0 if a report was made, even\n"
                "with bad lines, and 2 if a file could not be read or no job was found.\n",
     .flags = flags,

@@ -29,14 +29,19 @@ struct candidate {
     struct usage_row *row;
 };
 
+enum {
+    RECENT_BITS = 14
+};
+
 struct census {
     struct arena arena;
     struct table by_user[2]; /* keyed by the interned name's address; [1] is by default */
     struct candidate **candidates;
     size_t count;
+    struct candidate *recent[1 << RECENT_BITS];
 };
 
-static struct candidate *candidate_of(struct census *census, const struct account *job)
+static struct candidate *look_up(struct census *census, const struct account *job)
 {
     struct table *table = &census->by_user[job->by_default];
     struct candidate *candidate = table_get(table, &job->user, sizeof job->user);
@@ -49,6 +54,17 @@ static struct candidate *candidate_of(struct census *census, const struct accoun
         *XAPPEND(census->candidates, census->count) = candidate;
     }
     return candidate;
+}
+
+/* Every job is looked up twice, so a cache saves most of the hashing. */
+static inline struct candidate *candidate_of(struct census *census, const struct account *job)
+{
+    uint64_t hash = ((uintptr_t)job->user + job->by_default) * UINT64_C(0x9e3779b97f4a7c15);
+    struct candidate **recent = &census->recent[hash >> (64 - RECENT_BITS)];
+
+    if (!*recent || (*recent)->user != job->user || (*recent)->by_default != job->by_default)
+        *recent = look_up(census, job);
+    return *recent;
 }
 
 static bool is_large(const struct account *job, const struct filters *filters)
@@ -139,7 +155,7 @@ static void make_rows(struct audit *audit, const struct census *census)
     }
 }
 
-static void add_job(struct usage_row *row, const struct account *job, int bin)
+static inline void add_job(struct usage_row *row, const struct account *job, int bin)
 {
     row->count++;
     row->bins[bin]++;
@@ -150,7 +166,7 @@ static void add_job(struct usage_row *row, const struct account *job, int bin)
     row->wasted += (double)job_wasted(job);
     if (job->elapsed_s >= 0) {
         row->timed++;
-        row->wasted_gib_hours += (double)job_wasted(job) / GIB * job->elapsed_s / 3600;
+        row->wasted_gib_hours += (double)job_wasted(job) * job->elapsed_s / (3600.0 * GIB);
     }
 }
 

@@ -7,8 +7,23 @@
 #include "base/alloc.h"
 #include "report/advice.h"
 
+enum {
+    LOOK_AHEAD = 16
+};
+
 const char *const request_scope_names[] = {
     [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
+
+/* One user's jobs lie far apart in the ledger, so ask for each well before it is needed. */
+static const struct account *fetch(const struct ledger *ledger, const uint32_t *jobs, size_t count,
+                                   size_t i)
+{
+    if (i + LOOK_AHEAD < count) {
+        __builtin_prefetch(&ledger->accounts[jobs[i + LOOK_AHEAD]].used);
+        __builtin_prefetch(&ledger->accounts[jobs[i + LOOK_AHEAD]].scheduler);
+    }
+    return &ledger->accounts[jobs[i]];
+}
 
 /* A job's use for each CPU, for each node or in all, in whole MiB; UNKNOWN without the count. */
 static int64_t need_of(const struct account *job, enum request_scope scope)
@@ -40,7 +55,7 @@ static int64_t percentile_of(const struct ledger *ledger, const uint32_t *jobs, 
     int64_t *largest = xcalloc(size, sizeof *largest);
 
     for (size_t i = 0; i < count; i++) {
-        int64_t need = need_of(&ledger->accounts[jobs[i]], scope);
+        int64_t need = need_of(fetch(ledger, jobs, count, i), scope);
 
         if (need > largest[0])
             replace_least(largest, size, need);
@@ -85,7 +100,7 @@ struct suggestion suggest_request(const struct ledger *ledger, const uint32_t *j
     struct suggestion suggestion = {.scope = PER_JOB};
 
     for (size_t i = 0; i < count; i++) {
-        const struct account *job = &ledger->accounts[jobs[i]];
+        const struct account *job = fetch(ledger, jobs, count, i);
 
         known[PER_CPU] += job->cpus > 0;
         known[PER_NODE] += job->nodes > 0;
