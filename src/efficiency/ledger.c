@@ -24,30 +24,48 @@ static const char *intern(struct ledger *ledger, const char *text)
                 : NULL;
 }
 
-/* A slot holds an account's position plus one. */
-static uint32_t *find_slot(const struct ledger *ledger, const struct account *account)
+/* With the hash at hand, neither a collision nor growth has to fetch an account from memory. */
+struct ledger_slot {
+    uint32_t hash;
+    uint32_t number; /* the account's position plus one; 0 in a free slot */
+};
+
+static uint32_t hash_of(const struct account *account, size_t id_length)
 {
-    uint64_t hash = text_hash(TEXT_HASH_START, account->id, strlen(account->id));
+    uint64_t hash = text_hash(TEXT_HASH_START ^ (uintptr_t)account->user ^
+                                  (uint64_t)(uintptr_t)account->cluster << 24,
+                              account->id, id_length);
 
-    for (size_t i =
-             hash ^ hash >> 32 ^ ((uintptr_t)account->user ^ (uintptr_t)account->cluster) >> 3;
-         ; i++) {
-        uint32_t *slot = &ledger->index[i & (ledger->index_size - 1)];
-        const struct account *other = *slot ? &ledger->accounts[*slot - 1] : NULL;
+    return (uint32_t)(hash ^ hash >> 32);
+}
 
-        if (!other || (other->user == account->user && other->cluster == account->cluster &&
-                       strcmp(other->id, account->id) == 0))
+/* The slot of `account`, or else a free one. NULL matches no account. */
+static struct ledger_slot *find_slot(const struct ledger *ledger, uint32_t hash,
+                                     const struct account *account)
+{
+    for (size_t i = hash;; i++) {
+        struct ledger_slot *slot = &ledger->index[i & (ledger->index_size - 1)];
+
+        if (!slot->number)
+            return slot;
+        const struct account *other = &ledger->accounts[slot->number - 1];
+        if (account && slot->hash == hash && other->user == account->user &&
+            other->cluster == account->cluster && strcmp(other->id, account->id) == 0)
             return slot;
     }
 }
 
 static void grow_index(struct ledger *ledger)
 {
-    free(ledger->index);
-    ledger->index_size = ledger->index_size ? 4 * ledger->index_size : 1024;
+    struct ledger_slot *old = ledger->index;
+    size_t old_size = ledger->index_size;
+
+    ledger->index_size = old_size ? 2 * old_size : 1024;
     ledger->index = xcalloc(ledger->index_size, sizeof *ledger->index);
-    for (size_t i = 0; i < ledger->count; i++)
-        *find_slot(ledger, &ledger->accounts[i]) = (uint32_t)i + 1;
+    for (size_t i = 0; i < old_size; i++)
+        if (old[i].number)
+            *find_slot(ledger, old[i].hash, NULL) = old[i];
+    free(old);
 }
 
 struct account *ledger_add(struct ledger *ledger, const struct account *account)
@@ -64,15 +82,16 @@ struct account *ledger_add(struct ledger *ledger, const struct account *account)
                                           : NULL;
     if (2 * ledger->count >= ledger->index_size)
         grow_index(ledger);
-    uint32_t *slot = find_slot(ledger, &next);
-    if (*slot) {
+    uint32_t hash = hash_of(&next, id_length);
+    struct ledger_slot *slot = find_slot(ledger, hash, &next);
+    if (slot->number) {
         ledger->replaced++;
     } else {
         XAPPEND(ledger->accounts, ledger->count);
-        *slot = (uint32_t)ledger->count;
+        *slot = (struct ledger_slot){hash, (uint32_t)ledger->count};
     }
-    ledger->accounts[*slot - 1] = next;
-    return &ledger->accounts[*slot - 1];
+    ledger->accounts[slot->number - 1] = next;
+    return &ledger->accounts[slot->number - 1];
 }
 
 struct account *ledger_find(struct ledger *ledger, const struct account *account)
@@ -80,9 +99,10 @@ struct account *ledger_find(struct ledger *ledger, const struct account *account
     struct account key = {.id = account->id,
                           .user = intern(ledger, account->user),
                           .cluster = intern(ledger, account->cluster)};
-    uint32_t slot = ledger->index ? *find_slot(ledger, &key) : 0;
+    uint32_t hash = hash_of(&key, strlen(key.id));
+    uint32_t number = ledger->index ? find_slot(ledger, hash, &key)->number : 0;
 
-    return slot ? &ledger->accounts[slot - 1] : NULL;
+    return number ? &ledger->accounts[number - 1] : NULL;
 }
 
 void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,

@@ -65,7 +65,7 @@ struct ledger {
     size_t complaint_count;
     const char **notes; /* assumptions and caveats for the user, each once */
     size_t note_count;
-    uint32_t *index; /* open addressing over `accounts`, by cluster, id and user */
+    struct ledger_slot *index; /* open addressing over `accounts`, by cluster, id and user */
     size_t index_size;
 };
 
