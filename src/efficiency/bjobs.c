@@ -19,6 +19,14 @@ enum {
     REQUIREMENT
 };
 
+static bool is_word(struct cell cell)
+{
+    for (size_t i = 0; i < cell.length; i++)
+        if (!is_letter(cell.text[i]))
+            return false;
+    return true;
+}
+
 static bool is_row(const struct cell row[MAX_ROLES])
 {
     static const int numbers[] = {INDEX, SLOTS, HOST_COUNT, RUN_TIME, MAX_MEM, LIMIT};
@@ -26,10 +34,7 @@ static bool is_row(const struct cell row[MAX_ROLES])
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (!figure_is_absent(row[numbers[i]]) && !is_digit(*row[numbers[i]].text))
             return false;
-    for (size_t i = 0; i < row[STATE].length; i++)
-        if (!is_letter(row[STATE].text[i]))
-            return false;
-    return row[ROLE_ID].length > 0 && is_digit(*row[ROLE_ID].text);
+    return is_word(row[STATE]) && row[ROLE_ID].length > 0 && is_digit(*row[ROLE_ID].text);
 }
 
 static const struct form form = {
@@ -45,7 +50,7 @@ static const struct form form = {
               [LIMIT] = "memlimit",
               [REQUIREMENT] = "effectiveresreq eresreq combinedresreq cresreq resreq"},
     .free_text = "effectiveresreq eresreq combinedresreq cresreq resreq jobname name command cmd "
-                 "jobdescription runtime submittime starttime finishtime",
+                 "jobdescription submittime starttime finishtime",
     .required = ROLE(ROLE_ID),
     .telling = ROLE(MAX_MEM) | ROLE(HOSTS) | ROLE(LIMIT) | ROLE(REQUIREMENT),
     .is_row = is_row,
@@ -101,6 +106,8 @@ static bool read_size(struct sheet *sheet, int role, const char *label,
 static bool read_figures(struct sheet *sheet, const struct read_options *options,
                          struct buffer *copy, struct account *job)
 {
+    if (!is_word(sheet->row[STATE]))
+        return sheet_reject(sheet, STATE, "STAT", "is not one of LSF's states");
     lsf_count_hosts(text_of(sheet->row[HOSTS], copy), job);
     if (!read_count(sheet, SLOTS, "SLOTS", &job->cpus) ||
         !read_count(sheet, HOST_COUNT, "NEXEC_HOST", &job->nodes) ||

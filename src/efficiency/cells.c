@@ -57,9 +57,11 @@ static const char *take_quoted(const char *at, const char *end, char delimiter, 
     return after;
 }
 
-/* "G" or "Gbytes", as bjobs prints them. */
+/* "G", "Gbytes" or "second(s)", as bjobs prints them. */
 static bool is_unit(struct cell cell)
 {
+    if (cell_is_named(cell, "seconds", strlen("seconds")))
+        return true;
     return cell.length > 0 && *cell.text && strchr("KMGTP", *cell.text) &&
            (cell.length == 1 || (cell.length == 6 && memcmp(cell.text + 1, "bytes", 5) == 0));
 }
@@ -128,6 +130,27 @@ size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t cou
     return between(line + start, line + length).length == 0 ? count : 0;
 }
 
+size_t cells_join_lists(struct cell *cells, size_t count)
+{
+    struct cell last_key = {"", 0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct cell cell = cells[i], *list = &cells[kept > 0 ? kept - 1 : 0];
+        const char *equals = memchr(cell.text, '=', cell.length);
+        size_t length = equals ? (size_t)(equals - cell.text) + 1 : 0;
+        size_t common = length < last_key.length ? length : last_key.length;
+
+        if (memcmp(last_key.text, cell.text, common) < 0 &&
+            list->text + list->length + 1 == cell.text)
+            list->length += 1 + cell.length;
+        else
+            cells[kept++] = cell;
+        last_key = (struct cell){cell.text, length};
+    }
+    return kept;
+}
+
 bool cell_is_named(struct cell cell, const char *name, size_t name_length)
 {
     size_t matched = 0;
@@ -139,7 +162,7 @@ bool cell_is_named(struct cell cell, const char *name, size_t name_length)
         char c = cell.text[i];
 
         if (!is_letter(c) && !is_digit(c)) {
-            if (!strchr(" _-#().[]/", c))
+            if (!strchr(" _-#().[]/\xc2\xa0", c))
                 return false;
         } else if (matched == name_length || (c | 0x20) != name[matched++]) {
             return false;

@@ -27,6 +27,10 @@ size_t cells_split(const char *line, size_t length, char delimiter, struct cell 
 size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t count,
                  struct cell cells[MAX_CELLS]);
 
+/* Join again the lists, such as "cpu=2,mem=1G", that a split at commas broke up, and return the new
+ * count. Slurm sorts each list, so a key that is out of order starts the next. */
+size_t cells_join_lists(struct cell *cells, size_t count);
+
 struct cell cell_trim(struct cell cell);
 
 /* Whether the cell is `name`, which is in lower case, but for case, spacing and punctuation. */

@@ -80,6 +80,22 @@ static const char *take_groups(const char *at, const char *end, char mark, struc
     return at;
 }
 
+/* An exponent is harmless only if every digit before the point was written. */
+static const char *take_exponent(const char *at, const char *end, struct number *number)
+{
+    int64_t exponent = 0;
+
+    at = take_digits(at, end, &exponent);
+    for (; exponent > 0 && number->scale > 1 && number->whole < LARGEST / 10; exponent--) {
+        number->scale /= 10;
+        number->whole = 10 * number->whole + number->fraction / number->scale;
+        number->fraction %= number->scale;
+    }
+    if (exponent > 0)
+        number->whole = FIGURE_ROUNDED;
+    return at;
+}
+
 static struct number take_number(struct cell cell, char mark)
 {
     const char *end = cell.text + cell.length;
@@ -103,7 +119,7 @@ static struct number take_number(struct cell cell, char mark)
         }
     }
     if (number.whole >= 0 && end - at > 2 && (*at | 0x20) == 'e' && at[1] == '+')
-        number.whole = FIGURE_ROUNDED;
+        at = take_exponent(at + 2, end, &number);
     number.rest = (struct cell){at, (size_t)(end - at)};
     return number;
 }
@@ -144,8 +160,25 @@ static int64_t in_units(const struct number *number, int64_t unit)
            unit % number->scale * number->fraction / number->scale;
 }
 
+/* Nearly every figure is a few digits, perhaps with K, M or G. */
+static inline bool take_plain(struct cell cell, int64_t unit, int64_t *value)
+{
+    const char *end = cell.text + cell.length;
+
+    *value = 0;
+    const char *at = take_digits(cell.text, end, value);
+    if (at + 1 == end)
+        unit = *at == 'K' ? KIB : *at == 'M' ? MIB : *at == 'G' ? GIB : 0;
+    return at > cell.text && end - at <= 1 && unit > 0 &&
+           !__builtin_mul_overflow(*value, unit, value) && *value <= LARGEST;
+}
+
 int64_t figure_size(struct cell cell, char mark, int64_t unit)
 {
+    int64_t bytes = UNKNOWN;
+
+    if (cell.length == 0 || take_plain(cell, unit, &bytes))
+        return bytes;
     struct number number = take_number(cell, mark);
 
     return in_units(&number, unit);
@@ -153,8 +186,12 @@ int64_t figure_size(struct cell cell, char mark, int64_t unit)
 
 int64_t figure_count(struct cell cell, char mark)
 {
+    int64_t count = UNKNOWN;
+
+    if (cell.length == 0 || (take_plain(cell, 1, &count) && count < MIB))
+        return count;
     struct number number = take_number(cell, mark);
-    int64_t count = in_units(&number, 1);
+    count = in_units(&number, 1);
 
     if (count >= 0 &&
         (number.rest.length == 0 ? number.fraction != 0

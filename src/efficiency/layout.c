@@ -70,6 +70,8 @@ bool layout_take_header(struct layout *layout, const struct form *form, struct c
     struct layout next;
 
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        if (*delimiter == ' ' && memchr(line.text, '\t', line.length))
+            continue;
         if (!memchr(line.text, *delimiter, line.length) ||
             !name_columns(&next, form, names,
                           cells_split(line.text, line.length, *delimiter, names)))
@@ -103,9 +105,12 @@ bool layout_take_dashes(struct layout *layout, struct cell line)
 
 size_t layout_split(const struct layout *layout, struct cell line, struct cell cells[MAX_CELLS])
 {
-    return layout->delimiter
-               ? cells_split(line.text, line.length, layout->delimiter, cells)
-               : cells_cut(line.text, line.length, layout->ends, layout->count, cells);
+    if (!layout->delimiter)
+        return cells_cut(line.text, line.length, layout->ends, layout->count, cells);
+    size_t count = cells_split(line.text, line.length, layout->delimiter, cells);
+    return layout->delimiter == ',' && count > layout->count && count <= MAX_CELLS
+               ? cells_join_lists(cells, count)
+               : count;
 }
 
 /* Of `surplus` cells, `early` belong to the first column of free text and the rest to the last. */
@@ -179,8 +184,13 @@ static bool read_row(const struct layout *layout, const struct form *form, struc
 
     for (int role = 0; role < MAX_ROLES; role++)
         row[role] = (struct cell){"", 0};
-    return layout_fill(layout, form, cells, layout_split(layout, line, cells), row) == FIT_WHOLE &&
-           form->is_row(row);
+    if (layout_fill(layout, form, cells, layout_split(layout, line, cells), row) != FIT_WHOLE)
+        return false;
+    /* The wrong delimiter may give the right count by chance, but leaves the true one in the id. */
+    for (const char *common = "|\t;"; *common; common++)
+        if (memchr(row[ROLE_ID].text, *common, row[ROLE_ID].length))
+            return false;
+    return form->is_row(row);
 }
 
 /* `has_widths` says whether `ends` could be filled. */

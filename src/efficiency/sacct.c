@@ -225,8 +225,13 @@ static void read_job(struct reader *reader, struct cell id)
     job.cluster = sheet_name(sheet, CLUSTER, cluster);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(sheet);
-    if (sheet_has(sheet, STATE) && !slurm_state_is_finished(state.text, state.length))
+    if (sheet_has(sheet, STATE) && !slurm_state_is_finished(state.text, state.length)) {
         job.skipped = SKIP_UNFINISHED;
+        if (state.length == 0 || !is_state(state)) {
+            sheet_reject(sheet, STATE, "State", "is not one of Slurm's");
+            job.skipped = SKIP_BAD_LINE;
+        }
+    }
     if (!read_count(sheet, CPUS, "AllocCPUS", "cpu=", &job.cpus) ||
         !read_count(sheet, NODES, "NNodes", "node=", &job.nodes) || !read_reservation(sheet, &job))
         job.skipped = SKIP_BAD_LINE;

@@ -145,8 +145,11 @@ static void complain(struct sheet *sheet, enum fit fit, size_t count)
 {
     size_t last = input_line_number(sheet->input) - (sheet->unread.text != NULL);
 
-    if (fit == FIT_WHOLE)
+    if (fit == FIT_WHOLE && !has_id(sheet))
         sheet_reject(sheet, ROLE_ID, "the job id", "does not start with a digit");
+    else if (sheet->layout.delimiter == ' ')
+        ledger_complain(sheet->ledger, sheet->input, sheet->line,
+                        "blanks do not show which value is in which column; use a delimiter");
     else if (fit == FIT_AMBIGUOUS)
         ledger_complain(sheet->ledger, sheet->input, sheet->line,
                         "more than one column of free text could hold the surplus delimiters");
@@ -164,6 +167,18 @@ static void complain(struct sheet *sheet, enum fit fit, size_t count)
                         sheet->layout.count);
 }
 
+/* Of a line above the header or the first row. A damaged row there must still be reported. */
+static bool is_title(const struct sheet *sheet, size_t count)
+{
+    size_t filled = 0, numbers = 0;
+
+    for (size_t i = 0; i < count && i < MAX_CELLS; i++) {
+        filled += sheet->cells[i].length > 0;
+        numbers += sheet->cells[i].length > 0 && is_digit(*sheet->cells[i].text);
+    }
+    return filled < 2 || 2 * count <= sheet->layout.count || (!has_id(sheet) && numbers < 3);
+}
+
 /* Decide about a line that is not plainly a row. True if it gave one. */
 static bool examine(struct sheet *sheet, struct cell line, enum fit fit, size_t count)
 {
@@ -172,11 +187,11 @@ static bool examine(struct sheet *sheet, struct cell line, enum fit fit, size_t 
 
     if (!is_job && pass_over(sheet, line))
         return false;
-    if (sheet->line < layout->first_line && (!is_job || 2 * count <= layout->count))
+    if (sheet->line < layout->first_line && is_title(sheet, count))
         return false;
-    if (fit == FIT_WHOLE && is_job)
+    if (fit == FIT_WHOLE && is_job && (layout->delimiter != ' ' || sheet->form->is_row(sheet->row)))
         return true;
-    if (fit == FIT_SHORT && layout->delimiter) {
+    if (fit == FIT_SHORT && layout->delimiter && layout->delimiter != ' ') {
         bool ends_in_text = count > layout->first_text && count < layout->needed &&
                             (is_job || layout->column[ROLE_ID] > layout->first_text);
 
@@ -185,7 +200,7 @@ static bool examine(struct sheet *sheet, struct cell line, enum fit fit, size_t 
         if (ends_in_text && join_lines(sheet, line))
             return true;
     }
-    if (sheet->text_may_go_on && !is_job)
+    if (sheet->text_may_go_on && !is_job && fit == FIT_SHORT)
         ledger_note(sheet->ledger,
                     "%s: lines without a job id were taken as more of the text that ends a row",
                     input_name(sheet->input));
@@ -204,7 +219,10 @@ bool sheet_next(struct sheet *sheet)
         enum fit fit = fill(sheet, line, &count);
 
         sheet->line = input_line_number(sheet->input);
-        if ((fit == FIT_WHOLE && has_id(sheet)) || examine(sheet, line, fit, count)) {
+        /* Between blanks, an empty value and one with a space would cancel out. */
+        bool is_plain = fit == FIT_WHOLE && has_id(sheet) && sheet->line >= layout->first_line &&
+                        layout->delimiter != ' ';
+        if (is_plain || examine(sheet, line, fit, count)) {
             sheet->text_may_go_on =
                 layout->last_text != SIZE_MAX && layout->last_text >= layout->needed;
             return true;
