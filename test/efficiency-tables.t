@@ -25,7 +25,7 @@ bad_lines() {
 # same_as FILE [FLAGS]: standard input has the jobs of FILE, and no bad line.
 same_as() {
     cat >variant && read_jobs "$1" && mv got want && test -s want &&
-        read_jobs "${@:2}" variant && diff -u want got && bad_lines
+        read_jobs "${@:2}" variant && diff -u want got && holds out.json ".bad_lines == []"
 }
 
 noted() {
@@ -201,7 +201,9 @@ test_expect_success 'sacct: fixed width, with values that were cut, and without 
     gives "40000000_123 uma 900 70" "41 vik 2048 16" "42 vik sacct cut its use short" &&
     sed 1,2d wide | same_as wide --columns JobID,JobName,User,State,NTasks,ReqMem,MaxRSS,AllocTRES%20 &&
     { fixed 40000000_99+ e wen FAILED "" 1G "" "" && echo "43 f wen FAILED 1G and so on"; } >>wide &&
-    read_jobs wide && bad_lines ":10: .*cut short" ":11: .*do not line up"
+    read_jobs wide && bad_lines ":10: .*cut short" ":11: .*do not line up" &&
+    sed "1s/$/remark/" wide >remark && test_expect_code 2 memprofile efficiency remark 2>err &&
+    contains err "remark:2: the dashes do not match the 9 names"
 '
 
 test_expect_success 'sacct: without a header, the columns must be named, and rightly' '

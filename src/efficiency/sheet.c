@@ -95,8 +95,15 @@ static bool is_total(struct cell line)
 /* Whether the line is a part of the table that holds no job. */
 static bool pass_over(struct sheet *sheet, struct cell line)
 {
-    if (layout_take_dashes(&sheet->layout, line) || is_empty(line))
+    if (layout_take_dashes(&sheet->layout, line))
         return true;
+    if (is_empty(line)) {
+        if (sheet->layout.delimiter == ' ' && strstr(line.text, "-- --"))
+            ledger_complain(sheet->ledger, sheet->input, sheet->line,
+                            "the dashes do not match the %zu names above them",
+                            sheet->layout.count);
+        return true;
+    }
     if (layout_take_header(&sheet->layout, sheet->form, line)) {
         clear_row(sheet->row);
         sheet->text_may_go_on = false;

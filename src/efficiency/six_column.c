@@ -35,8 +35,8 @@ static const struct form form = {
               [USER] = "user username",
               [CPUS] = "numcpus cpus ncpus",
               [USED] = "memused used memusedkib usedkib memusedkb usedkb",
-              [RESERVED] = "memreserved reserved memreservedkib reservedkib memreservedkb "
-                           "reservedkb reservedpercpu"},
+              [RESERVED] =
+                  "memreserved reserved memreservedkib reservedkib memreservedkb reservedkb"},
     .required = ROLE(ROLE_ID) | ROLE(USER) | ROLE(CPUS) | ROLE(USED) | ROLE(RESERVED),
     .telling = ROLE(USED),
     .is_row = is_row,
