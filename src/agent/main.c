@@ -65,6 +65,7 @@ static void let_go_of_rank(void)
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     setenv("HWLOC_PLUGINS_PATH", "", 1);
+    station_raise_file_limit();
 }
 
 /* The nearest daemon or launcher from `pid` upwards; else `pid` itself. */

@@ -1,5 +1,7 @@
 #include "agent/station.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
 #include "job/timer.h"
 
@@ -26,6 +28,14 @@ int station_start(struct station *station, struct event_base *base, const struct
         must(event_new(base, sampler_fd(station->sampler), EV_READ, on_wakeup, station));
     timer_start(station->wakeup, 0);
     return 0;
+}
+
+void station_raise_file_limit(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 void station_release(struct station *station)

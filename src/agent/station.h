@@ -20,6 +20,9 @@ int station_start(struct station *station, struct event_base *base, const struct
                   void (*after_run)(void *context));
 void station_release(struct station *station);
 
+/* Allow this process as many descriptors as it may have. */
+void station_raise_file_limit(void);
+
 /* Do what is due, now. */
 void station_run(struct station *station);
 

@@ -7,13 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/shell.h"
 #include "job/display.h"
 #include "job/marks.h"
 #include "job/quota.h"
 #include "job/rounds.h"
-#include "job/timer.h"
+#include "job/schedule.h"
 #include "record/wire.h"
 
 struct collector {
@@ -25,12 +26,8 @@ struct collector {
     struct rounds rounds;
     struct quota quota;
     struct job_marks marks;
-    struct event *timer;
-    bool started;
+    struct schedule schedule;
     bool finishing;
-    int64_t held_ms;       /* how long the timers have been held */
-    int64_t held_since_ms; /* 0 while they run */
-    size_t timers_fired;
     size_t timers_shown;
     size_t next_to_show;  /* the first round that has not been printed or passed over */
     enum outcome verdict; /* why we ordered the job to end; OUTCOME_UNKNOWN if we did not */
@@ -51,7 +48,7 @@ static void stop_job(struct collector *collector, enum outcome verdict, int stat
         return;
     collector->verdict = verdict;
     collector->verdict_status = status;
-    evtimer_del(collector->timer);
+    schedule_cancel(&collector->schedule);
     journal_flush(&collector->journal);
     broadcast(collector, &(struct order){.kind = ORDER_STOP, .status = status});
 }
@@ -91,32 +88,12 @@ static void on_round_closed(void *context, int32_t round)
     }
 }
 
-static int64_t time_to_next_timer(const struct collector *collector)
-{
-    return collector->settings->times_ms[collector->timers_fired] + collector->held_ms -
-           journal_now(&collector->journal);
-}
-
-static void arm_timer(struct collector *collector)
-{
-    if (collector->started && !collector->held_since_ms && collector->verdict == OUTCOME_UNKNOWN &&
-        collector->timers_fired < collector->settings->time_count)
-        timer_start(collector->timer, time_to_next_timer(collector));
-}
-
-static void on_timer(evutil_socket_t fd, short what, void *context)
+static void on_timer(void *context)
 {
     struct collector *collector = context;
 
-    (void)fd, (void)what;
-    /* libevent's clock is coarser than ours, and a snapshot must not be early. */
-    if (time_to_next_timer(collector) <= 0) {
-        collector->timers_fired++;
-        broadcast(collector,
-                  &(struct order){.kind = ORDER_READ,
-                                  .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
-    }
-    arm_timer(collector);
+    broadcast(collector, &(struct order){.kind = ORDER_READ,
+                                         .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
 }
 
 static int open_journal(struct collector *collector, const struct collector_setup *setup,
@@ -167,7 +144,11 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     quota_start(&collector->quota, setup->base);
     collector->marks = (struct job_marks){
         .rounds = &collector->rounds, .broadcast = broadcast, .context = collector};
-    collector->timer = timer_new(setup->base, on_timer, collector);
+    collector->schedule = (struct schedule){.settings = setup->settings,
+                                            .journal = &collector->journal,
+                                            .fire = on_timer,
+                                            .context = collector};
+    schedule_init(&collector->schedule, setup->base);
     if (open_journal(collector, setup, error) < 0) {
         collector_destroy(collector);
         return NULL;
@@ -179,7 +160,7 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    timer_free(collector->timer);
+    schedule_release(&collector->schedule);
     quota_release(&collector->quota);
     rounds_release(&collector->rounds);
     rollcall_release(&collector->rollcall);
@@ -190,30 +171,17 @@ void collector_destroy(struct collector *collector)
 
 void collector_start(struct collector *collector)
 {
-    if (collector->started)
-        return;
-    collector->started = true;
-    collector->held_since_ms = 0;
-    collector->journal.origin_ms = now_ms();
-    arm_timer(collector);
+    schedule_start(&collector->schedule);
 }
 
 void collector_hold_timers(struct collector *collector, bool hold)
 {
-    if (collector->held_since_ms)
-        collector->held_ms += now_ms() - collector->held_since_ms;
-    collector->held_since_ms = hold ? now_ms() : 0;
-    event_del(collector->timer);
-    arm_timer(collector);
+    schedule_hold(&collector->schedule, hold);
 }
 
 void collector_backdate(struct collector *collector, int64_t elapsed_ms)
 {
-    int64_t released_ms = min64(elapsed_ms, collector->held_ms);
-
-    collector->held_ms -= released_ms;
-    collector->journal.origin_ms -= elapsed_ms - released_ms;
-    arm_timer(collector);
+    schedule_backdate(&collector->schedule, elapsed_ms);
 }
 
 void collector_expect_ranks(struct collector *collector)
@@ -385,8 +353,7 @@ int collector_finish(struct collector *collector, int32_t job_status)
     collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late};
     if (rollcall_saw_no_launch(&collector->rollcall)) {
         /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
-        if (collector->timers_fired == 0 && collector->settings->time_count > 0 &&
-            time_to_next_timer(collector) <= 0)
+        if (schedule_first_is_overdue(&collector->schedule))
             rounds_open(&collector->rounds, NULL, UNKNOWN);
         collector->rollcall.excuses.absent_ranks = collector->transport.excuses.absent_ranks;
     }

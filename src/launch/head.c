@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/resource.h>
+
 #include <unistd.h>
 
 #include "agent/hook.h"
@@ -53,8 +53,8 @@ struct head {
     struct child child;
     struct event *check;
     struct event *delivery;
-    struct buffer
-        *parcels; /* our sampler's messages: it and the collector must not call each other */
+    /* Our own sampler's messages wait here: it and the collector must not call each other. */
+    struct buffer *parcels;
     size_t parcel_count;
     struct procfs fs;
     struct identity *launchers;
@@ -302,11 +302,9 @@ static void follow(struct head *head, const char *launcher, int door)
                               .sampling = head->setup->settings->sampling,
                               .send = send_own,
                               .context = head};
-    struct rlimit files;
 
     /* One for each agent. The command has started, and keeps the limit that it was given. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    station_raise_file_limit();
     if (station_start(&head->station, head->base, &site, NULL) < 0)
         out_of_memory();
     sampler_open_door(head->station.sampler, door, on_knock);

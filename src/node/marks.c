@@ -11,8 +11,7 @@
  * its late callers until this many newer marks have come. */
 enum {
     GATHER_MS = 10,
-    DETAILS_KEPT = 4,
-    MAX_CALLERS = 1024
+    DETAILS_KEPT = 4
 };
 
 struct node_mark {
@@ -72,7 +71,7 @@ void marks_knock(struct marks *marks, struct site *site, const struct knock *kno
         roster_discover(&site->roster, true);
     }
     struct rank *rank = roster_owner(&site->roster, caller);
-    struct node_mark *mark = rank && marks->caller_count < MAX_CALLERS
+    struct node_mark *mark = rank && (int64_t)marks->caller_count < site_spare_descriptors(site)
                                  ? find_or_add(marks, knock->text, knock->count, UNKNOWN)
                                  : NULL;
     struct caller *slot = mark ? APPEND(marks->callers, marks->caller_count) : NULL;

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "node/halt.h"
+#include "node/inquest.h"
 #include "node/marks.h"
 #include "node/reading.h"
 #include "node/watcher.h"
@@ -160,7 +161,7 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
             return;
         }
     } else if (rank) {
-        watcher_rank_reached(rank, clamp64(knock->max_rss, 0, KIB * TIB));
+        inquest_note_peak(rank, clamp64(knock->max_rss, 0, KIB * TIB));
         if (knock->kind == KNOCK_FINISHED) {
             sampler_rank_finishing(sampler, knock->step, knock->rank);
             held = APPEND(sampler->held, sampler->held_count);

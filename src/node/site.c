@@ -1,5 +1,6 @@
 #include "node/site.h"
 
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -57,6 +58,15 @@ struct entry site_incident(const struct site *site, enum incident_kind kind,
                           .incident = {kind, site->setup.node, now_ms(), rank ? rank->step : NULL,
                                        rank ? rank->number : (int32_t)UNKNOWN, UNKNOWN, UNKNOWN,
                                        UNKNOWN, NULL}};
+}
+
+int64_t site_spare_descriptors(const struct site *site)
+{
+    struct rlimit limit = {0};
+    bool is_guest = site->setup.home == SITE_IN_DAEMON || site->setup.home == SITE_IN_LAUNCHER;
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (int64_t)(limit.rlim_cur < INT32_MAX ? limit.rlim_cur : INT32_MAX) / (is_guest ? 8 : 3);
 }
 
 int64_t site_agent_pss(struct site *site)

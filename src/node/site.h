@@ -53,6 +53,10 @@ size_t site_send(struct site *site, struct entry *entry);
 struct entry site_incident(const struct site *site, enum incident_kind kind,
                            const struct rank *rank);
 
+/* How many descriptors one part of the sampler may hold for ranks. A daemon needs several for each
+ * rank itself, and must never run out because of us. */
+int64_t site_spare_descriptors(const struct site *site);
+
 /* The PSS of this process if it is an agent; otherwise UNKNOWN. */
 int64_t site_agent_pss(struct site *site);
 

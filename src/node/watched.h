@@ -13,6 +13,7 @@ struct watched {
     struct point sample;    /* this pass's */
     struct point previous;  /* the one before */
     struct pulse pulses[2]; /* enough for a program and its wrapper */
+    bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     bool walked_now;
     int64_t ended_ms;   /* or UNKNOWN */
     int exit_watch;     /* or -1 */
@@ -25,6 +26,7 @@ struct watch {
     struct pool pool;
     struct series node;
     struct series daemon;
+    struct tree daemon_tree;
     const char *daemon_problem;
     struct cgroup_use cgroup;
     int64_t unseen_rss;

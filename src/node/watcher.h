@@ -20,7 +20,4 @@ void watcher_allow(struct watcher *watcher, int64_t bytes);
 /* Have the next pass send everything. */
 void watcher_hurry(struct watcher *watcher);
 
-/* A process of the rank, now gone or going, reached this RSS. */
-void watcher_rank_reached(struct rank *rank, int64_t max_rss);
-
 #endif

@@ -73,10 +73,8 @@ static void obey(void *context, const void *message, size_t length)
     struct entry entry;
 
     (void)context;
-    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
-
+    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER)
         sampler_obey(worker.sampler, &entry.order);
-    }
     arena_release(&arena);
 }
 

@@ -2,6 +2,8 @@
 #include "machine.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "node/watched.h"
@@ -215,6 +217,27 @@ static void a_restless_day_stays_within_the_allowance(void **state UNUSED)
     assert_int_equal(heard.update.tracks[0].statistics.pss.high, 430000 * KIB);
 }
 
+static void most_descriptors_are_left_to_the_daemon(void **state UNUSED)
+{
+    struct fake_process ranks[40];
+    struct rlimit usual;
+
+    for (int i = 0; i < 40; i++)
+        ranks[i] = (struct fake_process){.pid = 10 + i, .anon = 1000, .pss = 1000};
+    getrlimit(RLIMIT_NOFILE, &usual);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, usual.rlim_max});
+    int before = dup(STDERR_FILENO);
+    close(before);
+    start(ranks, 40, (struct limits){0});
+    change(&ranks[39], 5000, 0);
+    pass();
+    int after = dup(STDERR_FILENO);
+    close(after);
+    setrlimit(RLIMIT_NOFILE, &usual);
+    assert_in_range(after - before, 1, 8);
+    assert_int_equal(rank(39)->sample.pss, 5000 * KIB);
+}
+
 static void thinning_keeps_the_extremes(void **state UNUSED)
 {
     struct series series;
@@ -253,6 +276,7 @@ int main(void)
         watcher_test(another_kill_is_not_the_killers),
         watcher_test(cgroup_v1_wins_on_a_hybrid_system),
         watcher_test(a_restless_day_stays_within_the_allowance),
+        watcher_test(most_descriptors_are_left_to_the_daemon),
         watcher_test(thinning_keeps_the_extremes),
     };
 
