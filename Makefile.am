@@ -38,3 +38,4 @@ include src/doctor/Makemodule.am
 include src/efficiency/Makemodule.am
 include src/cli/Makemodule.am
 include test/Makemodule.am
+include test/fuzz/Makemodule.am

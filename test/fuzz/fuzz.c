@@ -1,0 +1,81 @@
+#include "fuzz.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static struct {
+    FILE *stream;
+    char *text;
+    size_t size;
+} view;
+
+fuzz_target *fuzz_find(const char *name)
+{
+    static const struct {
+        const char *name;
+        fuzz_target *run;
+    } targets[] = {
+        {"accounting", fuzz_accounting}, {"proc", fuzz_proc}, {"record", fuzz_record},
+        {"settings", fuzz_settings},     {"wire", fuzz_wire},
+    };
+
+    for (size_t i = 0; name && i < COUNT_OF(targets); i++)
+        if (strcmp(name, targets[i].name) == 0)
+            return targets[i].run;
+    fprintf(stderr, "there is no fuzz target '%s'\n", name ? name : "");
+    exit(STATUS_BAD_INPUT);
+}
+
+void fuzz_run(fuzz_target *target, const void *data, size_t size)
+{
+    char *copy = xcalloc(size + 1, 1);
+
+    if (size > 0)
+        memcpy(copy, data, size);
+    target(copy, size);
+    free(copy);
+}
+
+void fuzz_fail(const char *file, int line, const char *condition)
+{
+    printf("%s:%d: not true: %s\n", file, line, condition);
+    fflush(stdout);
+    abort();
+}
+
+const char *parts_next(struct parts *parts, size_t *size)
+{
+    const char *part = parts->at;
+    size_t gap = strlen(parts->separator);
+
+    if (!part)
+        return NULL;
+    const char *end = memmem(part, (size_t)(parts->end - part), parts->separator, gap);
+    *size = (size_t)((end ? end : parts->end) - part);
+    parts->at = end ? end + gap : NULL;
+    return part;
+}
+
+FILE *view_open(void)
+{
+    return view.stream = must(open_memstream(&view.text, &view.size));
+}
+
+void view_check_text(void)
+{
+    REQUIRE(fclose(view.stream) == 0);
+    REQUIRE(strcspn(view.text, "\a\b\033") == view.size);
+    free(view.text);
+}
+
+void view_check_json(void)
+{
+    REQUIRE(fclose(view.stream) == 0);
+    json_t *document = json_loadb(view.text, view.size, JSON_REJECT_DUPLICATES, NULL);
+    REQUIRE(document);
+    json_decref(document);
+    free(view.text);
+}

@@ -1,0 +1,92 @@
+/* A machine's files, each as "\n== PATH\nCONTENT", read by a watching sampler with a daemon and two
+ * ranks. A part with any other path, and the end, make it sample and take a reading. */
+#include <ftw.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "fuzz.h"
+#include "node/sampler.h"
+#include "record/wire.h"
+
+/* Above any real process id. */
+enum {
+    DAEMON = 5000000,
+    RANK_0,
+    RANK_1
+};
+
+static const char path_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_./";
+
+static void check_message(void *context, const void *message, size_t length)
+{
+    struct arena arena = {0};
+    struct entry entry;
+
+    (void)context;
+    REQUIRE(wire_decode(message, length, &arena, &entry, NULL) == 0);
+    arena_release(&arena);
+}
+
+/* False if the part does not start with a plain path that stays under the root. */
+static bool write_file(const char *root, const char *part, size_t size)
+{
+    size_t length = strspn(part, path_letters);
+    char path[PATH_MAX];
+
+    if (*part != '/' || length >= size || length > 100 || memmem(part, length, "..", 2))
+        return false;
+    snprintf(path, sizeof path, "%s%.*s", root, (int)length, part);
+    for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(path, "we");
+    if (file) {
+        fwrite(part + length + 1, 1, size - length - 1, file);
+        fputc('\n', file);
+        fclose(file);
+    }
+    return true;
+}
+
+static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void look(struct sampler *sampler)
+{
+    sampler_add_rank(sampler, "step", 0, RANK_0);
+    sampler_add_rank(sampler, "step", 1, RANK_1);
+    sampler_flush(sampler);
+    sampler_obey(sampler, &(struct order){.kind = ORDER_READ});
+}
+
+void fuzz_proc(const char *data, size_t size)
+{
+    struct parts parts = {data, data + size, "\n== "};
+    char *root = xasprintf("%s/machine.XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    size_t length;
+
+    REQUIRE(mkdtemp(root));
+    /* With no limits and no ORDER_STOP, the sampler signals nobody. */
+    struct sampler *sampler = must(sampler_create(&(struct site_setup){
+        .root = root,
+        .daemon = DAEMON,
+        .reserved_bytes = UNKNOWN,
+        .sampling = {.watch = true, .mappings = true, .interval_ms = 1, .cpu_budget_ppm = 1000000},
+        .send = check_message}));
+    for (const char *part; (part = parts_next(&parts, &length));)
+        if (!write_file(root, part, length) && part != data)
+            look(sampler);
+    look(sampler);
+    sampler_destroy(sampler);
+    REQUIRE(nftw(root, remove_file, 8, FTW_DEPTH | FTW_PHYS) == 0);
+    free(root);
+}

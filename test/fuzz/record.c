@@ -1,0 +1,96 @@
+/* Records, with form feeds between them: each is read and shown in every view, the first is
+ * compared with the last, and all are fitted by `scale`. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "compare/views.h"
+#include "fuzz.h"
+#include "html/report.h"
+#include "record/reader.h"
+#include "report/report.h"
+#include "scale/scale.h"
+
+enum {
+    MAX_RECORDS = 8
+};
+
+static void show(const struct record *record, bool everything)
+{
+    FILE *out = view_open();
+
+    report_table(out, record,
+                 &(struct report_options){everything, everything, everything, everything});
+    report_legacy(out, record);
+    report_csv(out, record);
+    report_html(out, record);
+    view_check_text();
+    report_json(view_open(), record);
+    view_check_json();
+}
+
+static void compare(const struct record *old, const struct record *new, bool everything)
+{
+    struct gate gate = GATE_DEFAULT;
+    struct comparison comparison;
+    FILE *out = view_open();
+
+    REQUIRE(gate_parse_threshold(&gate, everything ? "5%" : "1M", NULL) == 0);
+    comparison_build(&comparison, (const struct record *const[]){old, new},
+                     (const char *const[]){"old", "new"});
+    struct compare_view view = {&comparison, &gate, gate_judge(&gate, &comparison), everything,
+                                everything};
+    compare_table(out, &view);
+    compare_markdown(out, &view);
+    compare_html(out, &view);
+    view_check_text();
+    compare_json(view_open(), &view);
+    view_check_json();
+    free(view.verdict.text);
+    comparison_release(&comparison);
+}
+
+static void scale(const struct record *records, size_t count)
+{
+    struct study study = {0};
+
+    for (size_t i = 0; i < count; i++)
+        study_add(&study, &records[i], "run", NULL);
+    if (study.run_count > 0) {
+        FILE *out = view_open();
+
+        study_solve(&study, 64, 0);
+        scale_table(out, &study);
+        scale_html(out, &study);
+        view_check_text();
+        scale_json(view_open(), &study);
+        view_check_json();
+    }
+    study_release(&study);
+}
+
+void fuzz_record(const char *data, size_t size)
+{
+    struct parts parts = {data, data + size, "\f"};
+    struct record records[MAX_RECORDS];
+    size_t count = 0;
+    size_t length;
+
+    for (const char *part; count < MAX_RECORDS && (part = parts_next(&parts, &length));) {
+        if (length == 0)
+            continue;
+        FILE *in = must(fmemopen((void *)part, length, "r"));
+        struct error error;
+
+        records[count] = (struct record){0};
+        if (record_read(&records[count], in, "input", &error) == 0)
+            show(&records[count++], size % 2);
+        else
+            record_release(&records[count]);
+        fclose(in);
+    }
+    if (count > 0)
+        compare(&records[0], &records[count - 1], size % 2);
+    scale(records, count);
+    while (count > 0)
+        record_release(&records[--count]);
+}

@@ -1,0 +1,69 @@
+/* Messages, with "\n--\n" between them. Each that decodes must encode to a message that means the
+ * same. All go to a collector, with settings that the input's size chooses. */
+#include <event2/event.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "fuzz.h"
+#include "job/collector.h"
+#include "record/wire.h"
+
+static void encode_again(const char *message, size_t length)
+{
+    struct arena arena = {0};
+    struct buffer first = {0};
+    struct buffer second = {0};
+    struct entry entry;
+
+    if (wire_decode(message, length, &arena, &entry, NULL) == 0) {
+        wire_encode(&entry, &first);
+        REQUIRE(wire_decode(first.data, first.length, &arena, &entry, NULL) == 0);
+        wire_encode(&entry, &second);
+        REQUIRE(first.length == second.length && !memcmp(first.data, second.data, first.length));
+    }
+    buffer_release(&first);
+    buffer_release(&second);
+    arena_release(&arena);
+}
+
+static void ignore_order(void *context, const struct order *order)
+{
+    (void)context, (void)order;
+}
+
+void fuzz_wire(const char *data, size_t size)
+{
+    struct parts parts = {data, data + size, "\n--\n"};
+    struct settings settings = {.times_ms = {1},
+                                .time_count = size % 3 != 0,
+                                .abort = size % 5 == 0,
+                                .format = size % 7 ? LIVE_TABLE : LIVE_JSON,
+                                .sampling = {.watch = true,
+                                             .mappings = true,
+                                             .interval_ms = 100,
+                                             .timeout_ms = 60000,
+                                             .limits.job = size % 2 ? GIB : 0}};
+    struct collector_setup setup = {
+        .base = must(event_base_new()),
+        .settings = &settings,
+        .transport = {"agent", ignore_order, .excuses = {"mute", "silent", "absent"}},
+        .command = (char *const[]){"app", NULL}};
+    struct error error;
+    struct collector *collector = must(collector_create(&setup, &error));
+    size_t length;
+
+    collector_start(collector);
+    collector_backdate(collector, 1000);
+    for (const char *message; (message = parts_next(&parts, &length));) {
+        encode_again(message, length);
+        if (length == 1)
+            collector_node_left(collector, *message, "it left");
+        else if (length == 0)
+            event_base_loop(setup.base, EVLOOP_NONBLOCK);
+        else
+            collector_receive(collector, UNKNOWN, message, length, &error);
+    }
+    collector_finish(collector, 0);
+    collector_destroy(collector);
+    event_base_free(setup.base);
+}
