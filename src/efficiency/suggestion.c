@@ -67,19 +67,16 @@ static int64_t percentile_of(const struct ledger *ledger, const uint32_t *jobs, 
 
 static void write_request(struct suggestion *suggestion, enum scheduler scheduler, int64_t need_mib)
 {
-    int64_t mib = (max64(need_mib, 1) * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
-    int64_t step = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
+    struct rounded_request request = advice_round(need_mib);
+    int64_t number = request.number;
+    char unit = request.unit;
     char *text = suggestion->text;
     size_t size = sizeof suggestion->text;
     bool per_cpu = suggestion->scope == PER_CPU;
 
-    mib = (mib + step - 1) / step * step;
-    suggestion->bytes = min64(mib, INT64_MAX / MIB) * MIB;
-
-    int64_t number = step == 1024 ? mib / 1024 : mib;
-    char unit = step == 1024 ? 'G' : 'M';
+    suggestion->bytes = request.bytes;
     if (scheduler == SCHEDULER_PBS)
-        snprintf(text, size, "-l mem=%" PRId64 "%s", number, step == 1024 ? "gb" : "mb");
+        snprintf(text, size, "-l mem=%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
     else if (scheduler == SCHEDULER_LSF)
         snprintf(text, size, "-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit,
                  per_cpu                         ? "task"

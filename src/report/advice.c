@@ -54,17 +54,25 @@ static void keep_tighter(struct allowance *best, struct allowance other)
         *best = other;
 }
 
-/* Add the margin, and round up to a figure that a person would write. */
+struct rounded_request advice_round(int64_t need_mib)
+{
+    int64_t mib = (max64(need_mib, 1) * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
+    int64_t step = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
+
+    mib = (mib + step - 1) / step * step;
+    return (struct rounded_request){.bytes = min64(mib, INT64_MAX / MIB) * MIB,
+                                    .number = step == 1024 ? mib / 1024 : mib,
+                                    .unit = step == 1024 ? 'G' : 'M'};
+}
+
 static void make_request(struct advice *advice)
 {
-    int64_t need_mib = advice->need.used / MIB + (advice->need.used % MIB != 0);
-    int64_t mib = (need_mib * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
-    int64_t unit = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
+    int64_t used = advice->need.used;
+    struct rounded_request request = advice_round(used / MIB + (used % MIB != 0));
 
-    mib = (mib + unit - 1) / unit * unit;
-    advice->need.limit = min64(mib, INT64_MAX / MIB) * MIB;
-    snprintf(advice->flag.text, sizeof advice->flag.text, "--mem=%" PRId64 "%c",
-             unit == 1024 ? mib / 1024 : mib, unit == 1024 ? 'G' : 'M');
+    advice->need.limit = request.bytes;
+    snprintf(advice->flag.text, sizeof advice->flag.text, "--mem=%" PRId64 "%c", request.number,
+             request.unit);
 }
 
 bool timeline_is_too_short(const struct timeline *timeline)

@@ -38,6 +38,16 @@ struct advice {
     struct allowance reserved; /* the host that used most of its reservation */
 };
 
+/* A need with the margin added, rounded up to a figure that a person would write. It is never 0,
+ * which to Slurm means all of a node. */
+struct rounded_request {
+    int64_t bytes;
+    int64_t number; /* of `unit` */
+    char unit;      /* 'M' or 'G' */
+};
+
+struct rounded_request advice_round(int64_t need_mib);
+
 /* Whether the ranks ended within one interval of their start, so that only that was sampled. */
 bool timeline_is_too_short(const struct timeline *timeline);
 
