@@ -195,7 +195,7 @@ test_expect_success '-o writes the view, but never over the record' '
     test_cmp plain.table saved &&
     cp plain.jsonl before &&
     refuses "will not write over" memprofile report -o plain.jsonl plain.jsonl &&
-    refuses "will not write over" memprofile report -o plain.jsonl - <plain.jsonl &&
+    refuses "over the input plain.jsonl" memprofile report -o plain.jsonl - <plain.jsonl &&
     test_cmp before plain.jsonl &&
     refuses "not a memprofile record" memprofile report -o saved plain.json &&
     test_cmp plain.table saved

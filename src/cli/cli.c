@@ -126,7 +126,7 @@ FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count)
         for (size_t i = 0; i < input_count; i++)
             if (stat(strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i], &input) == 0 &&
                 input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-                cli_die("will not write over the input %s; choose another output", inputs[i]);
+                cli_die("will not write over the input %s; choose another output", path);
     FILE *out = fopen(path, "we");
     if (!out)
         cli_die("cannot write %s: %s", path, strerror(errno));

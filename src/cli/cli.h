@@ -37,7 +37,8 @@ _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
 int cli_choice(const char *flag, const char *value, const char *const *choices);
 
 /* Standard output if `path` is NULL or "-". It exits if the file cannot be written, or is one of
- * the `input_count` inputs. Closing exits with status 2 if any write failed. */
+ * the `input_count` inputs, where "-" is standard input. Closing exits with status 2 if any write
+ * failed. */
 FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count);
 void cli_close_output(FILE *out, const char *path);
 

@@ -1,5 +1,4 @@
 /* memprofile report: a view of a record. */
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -128,8 +127,7 @@ static int run(int argc, char **argv)
         record_release(&record);
         cli_die("%s", error.text);
     }
-    char *input = strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind];
-    FILE *out = cli_open_output(request.output, &input, 1);
+    FILE *out = cli_open_output(request.output, argv + optind, 1);
     switch (request.format) {
     case FORMAT_TABLE:
         show_table(out, &record, &request);
