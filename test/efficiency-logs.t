@@ -200,4 +200,10 @@ test_expect_success 'records: a watched run gives the peak that its report shows
     account run.jsonl && job_is 61 256 "$peak / 1048576" ".used_is == \"exact\""
 '
 
+test_expect_success 'sacct --json: -X is explained' '
+    sacct "{jobs: [job(1; 900) | .steps = []]}" >bare.json && account bare.json &&
+    holds out.json "[.notes[] | select(test(\"without -X\"))] | length == 1" &&
+    account steps.json && lacks out.json "without -X"
+'
+
 test_done

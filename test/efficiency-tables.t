@@ -237,4 +237,11 @@ test_expect_success 'bjobs: rusage by its scope, else the limit; with or without
     sed 1d lsf | same_as lsf --columns "$(sed 1q lsf | tr "|A-Z" ",a-z")"
 '
 
+test_expect_success 'sacct: a hint is given once' '
+    memprofile efficiency allocations | tr -s " \n" " " >out &&
+    test "$(grep -o "without -X" out | wc -l)" -eq 1 &&
+    memprofile efficiency ages | tr -s " \n" " " >out && contains out "without NTasks" &&
+    contains out "lower bound" && lacks out "may be higher"
+'
+
 test_done

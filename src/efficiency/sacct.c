@@ -377,8 +377,7 @@ static int read_sacct(struct input *input, const struct read_options *options,
         read_row(&reader);
     sheet_close(&reader.sheet);
     if (!steps_finish(&reader.steps) && reader.jobs > 0 && reader.step_rows == 0)
-        ledger_note(ledger, "%s has no steps, and only steps have a use; run sacct without -X",
-                    name);
+        slurm_note_no_steps(ledger, name);
     return 0;
 }
 

@@ -17,6 +17,8 @@ struct reader {
     struct json_stream stream;
     struct ledger *ledger;
     bool found_jobs;
+    bool has_finished_job;
+    bool has_steps;
 };
 
 typedef void item_reader(struct reader *reader, const json_t *item, size_t line);
@@ -162,8 +164,13 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
     job.cpus = (int32_t)job_tres(item, "cpu", INT32_MAX);
     job.nodes = (int32_t)job_tres(item, "node", INT32_MAX);
     job.elapsed_s = (int32_t)number_of(member(item, "time", "elapsed"), INT32_MAX);
-    if (slurm_state_is_finished(state, strlen(state)))
-        read_steps(json_object_get(item, "steps"), &job);
+    const json_t *steps = json_object_get(item, "steps");
+    bool finished = slurm_state_is_finished(state, strlen(state));
+
+    reader->has_steps |= json_array_size(steps) > 0;
+    reader->has_finished_job |= finished;
+    if (finished)
+        read_steps(steps, &job);
     else
         job.skipped = SKIP_UNFINISHED;
     ledger_add(reader->ledger, &job);
@@ -299,6 +306,8 @@ static int read_json(struct input *input, const struct read_options *options, st
     if (!reader.found_jobs && ledger->bad_lines == bad_lines)
         return fail(error, "%s:1: this JSON has no \"jobs\" array, as sacct --json prints",
                     input_name(input));
+    if (reader.has_finished_job && !reader.has_steps)
+        slurm_note_no_steps(ledger, input_name(input));
     return 0;
 }
 

@@ -170,10 +170,10 @@ bool steps_finish(struct steps *steps)
     }
     if (lower & USAGE_BATCH)
         ledger_note(steps->ledger, "some jobs on several nodes have only a batch step, so Slurm "
-                                   "recorded one node's use: the real use may be higher");
+                                   "recorded one node's use");
     if (lower & USAGE_ONE_TASK)
         ledger_note(steps->ledger, "without NTasks or TRESUsageInTot, a step's use is that of its "
-                                   "largest task: the real use may be higher");
+                                   "largest task");
     if (all & USAGE_CUT)
         ledger_note(steps->ledger, "sacct cut some figures to fit their columns; run it with -P");
     free(steps->traits);

@@ -110,14 +110,10 @@ static void explain_skips(const struct audit *audit, const struct listener *to)
 {
     for (size_t i = 0; i < audit->skip_count; i++) {
         const struct skip_count *skip = &audit->skips[i];
-        bool lacks_steps = audit->skipped == audit->ledger->count &&
-                           skip->first->scheduler == SCHEDULER_SLURM &&
-                           strcmp(skip->reason, SKIP_NO_USE) == 0;
 
-        remark(to, REMARK_CAVEAT, "Skipped", "%zu job%s: %s (%.60s%s).%s", skip->count,
+        remark(to, REMARK_CAVEAT, "Skipped", "%zu job%s: %s (%.60s%s).", skip->count,
                plural(skip->count), skip->reason, skip->first->id,
-               skip->count > 1 ? " and others; --jobs lists them" : "",
-               lacks_steps ? " Slurm keeps use with a job's steps, so run sacct without -X." : "");
+               skip->count > 1 ? " and others; --jobs lists them" : "");
     }
 }
 
