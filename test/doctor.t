@@ -82,4 +82,10 @@ test_expect_success 'a launcher that hangs is ended' '
     doctor 3 --timeout 1 -- ./srun -N2 && contains out "did not end within" && nothing_left
 '
 
+openmpi_case 'a damaged component is not blamed on the launcher' '
+    cp -R "$TEST_PREFIX" copy && echo damaged >"$(find copy -name "${COMPONENT##*/}")" &&
+    runs_to 3 copy/bin/memprofile doctor && contains out "FAIL  PMIx component" &&
+    contains out "until the installation is mended" && lacks out "PMIx 4.2 or later"
+'
+
 test_done

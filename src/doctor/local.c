@@ -41,7 +41,10 @@ void doctor_check_installation(struct doctor *doctor)
 
     verdict_heading(verdict, PACKAGE_STRING " (%s)", doctor->self);
     for (enum part part = 0; part < PART_COUNT; part++) {
-        if (examine_part(part, paths[part], &error) == 0)
+        bool loads = examine_part(part, paths[part], &error) == 0;
+
+        doctor->component_is_broken |= part == PART_COMPONENT && !loads;
+        if (loads)
             verdict_add(verdict, GRADE_OK, "%s: %s", names[part], paths[part]);
         else
             verdict_add(verdict, GRADE_FAIL, "%s: %s", names[part], error.text);
@@ -83,6 +86,9 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
     introduce(verdict, command);
     bool loads = openmpi_may_be(command) && openmpi_probe(command, true, &found, &error) == 0;
     struct launcher_support support = {.component = loads && !doctor->wants_agent};
+    /* The probe would blame the launcher, which is not at fault. */
+    if (!loads && doctor->component_is_broken && openmpi_may_be(command))
+        error_set(&error, "it cannot load the component until the installation is mended");
     if (loads) {
         const char *version = found.pmix_version;
         const char *details = strstr(version, " (");

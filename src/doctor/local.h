@@ -10,7 +10,8 @@ struct doctor {
     const char *quoted_self; /* for a shell */
     bool wants_pmix;         /* as --transport says; neither for auto */
     bool wants_agent;
-    int64_t timeout_ms; /* for one trial launch */
+    bool component_is_broken; /* as doctor_check_installation found */
+    int64_t timeout_ms;       /* for one trial launch */
 };
 
 struct launcher_support {
