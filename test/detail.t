@@ -3,7 +3,6 @@
 test_description='--detail: where the memory of real jobs goes'
 . "$(dirname "$0")/lib/launcher.sh"
 . "$TEST_SOURCE/lib/hydra.sh"
-plain_path+=:$HOME/hydra # choosing an Open MPI resets PATH to this
 
 # split_job LAUNCHER... PROGRAM: four ranks on two hosts, split into snapshot.json.
 split_job() {

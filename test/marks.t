@@ -3,12 +3,11 @@
 test_description='memprofile_mark and PMIx_Query_info: readings at exact points'
 . "$(dirname "$0")/lib/launcher.sh"
 . "$TEST_SOURCE/lib/hydra.sh"
-plain_path+=:$HOME/hydra # choosing an Open MPI resets PATH to this
 
 # build COMPILER ARGUMENTS...: as a user would, against the staged tree.
 build() {
     local flags
-    read -ra flags < <(PKG_CONFIG_PATH=$TEST_PREFIX/lib/pkgconfig pkg-config --cflags --libs memprofile)
+    read -ra flags < <(PKG_CONFIG_PATH=$TEST_LIBDIR/pkgconfig pkg-config --cflags --libs memprofile)
     "$@" "${flags[@]}"
 }
 

@@ -5,7 +5,7 @@
 # openmpi_folder 4|5: the folder of that version's mpirun and mpicc.
 openmpi_folder() {
     local mpirun
-    for mpirun in "$MEMPROFILE_TEST_ENVS/ompi$1/bin/mpirun" $(PATH=$plain_path type -aP mpirun); do
+    for mpirun in "$MEMPROFILE_TEST_ENVS/ompi$1/bin/mpirun" $(type -aP mpirun); do
         if [[ $("$mpirun" --version 2>/dev/null) == *"(Open "@(MPI|RTE)") $1."* ]]; then
             dirname "$mpirun"
             return
@@ -14,7 +14,6 @@ openmpi_folder() {
     return 1
 }
 
-plain_path=$PATH
 declare -A openmpi_folders=([4]=$(openmpi_folder 4) [5]=$(openmpi_folder 5))
 
 # use_openmpi 4|5: put that version on PATH. Sets $openmpi to the version, $daemon to its daemon's
@@ -22,7 +21,10 @@ declare -A openmpi_folders=([4]=$(openmpi_folder 4) [5]=$(openmpi_folder 5))
 use_openmpi() {
     [[ ${openmpi_folders[$1]} ]] || return
     openmpi=$1 mpi_job=$HOME/mpi_job$1
-    PATH=$TEST_PREFIX/bin:${openmpi_folders[$1]}:$plain_path
+    # Only the last choice is taken out, so that what others have added stays.
+    PATH=${PATH/"${openmpi_path-}"/}
+    openmpi_path=$TEST_PREFIX/bin:${openmpi_folders[$1]}:
+    PATH=$openmpi_path$PATH
     # shellcheck disable=SC2034 # for the caller
     if ((openmpi == 4)); then daemon=orted; else daemon=prted; fi
 }
