@@ -3,6 +3,7 @@
 #include <errno.h>
 
 enum {
+    ENDING_TOGETHER_MS = 500,
     DAEMON_PERIOD_MS = 1900,
     DAEMON_WALK_PERIOD_MS = 60000
 };
@@ -27,7 +28,25 @@ struct node_spike {
     int64_t rss_above;
 };
 
-static void record_rank(struct rank *rank, int64_t now, struct node_spike *node)
+/* When ranks end together, whichever is last holds all that they shared for a moment. That would
+ * give a different rank a higher peak in every run, so the gain is put off until it has lasted. */
+static struct point without_brief_inheritance(const struct watch *watch,
+                                              const struct watched *watched)
+{
+    const struct point *last = &watched->series.latest;
+    struct point sample = watched->sample;
+    int64_t own = last->pss + max64(sample.rss - last->rss, 0);
+
+    if (watch->rank_ended_ms && sample.time_ms - watch->rank_ended_ms < ENDING_TOGETHER_MS &&
+        last->pss > 0 && sample.pss > own) {
+        sample.pss = own;
+        sample.quality = POINT_ESTIMATED;
+    }
+    return sample;
+}
+
+static void record_rank(const struct watch *watch, struct rank *rank, int64_t now,
+                        struct node_spike *node)
 {
     struct watched *watched = rank->watched;
     struct statistics *statistics = &watched->series.statistics;
@@ -48,7 +67,9 @@ static void record_rank(struct rank *rank, int64_t now, struct node_spike *node)
         }
     }
     if (running) {
-        series_add(&watched->series, &watched->sample);
+        struct point sample = without_brief_inheritance(watch, watched);
+
+        series_add(&watched->series, &sample);
         statistics->hwm = max64(statistics->hwm, rank->tree.sum.hwm);
         statistics->vsize_peak =
             max64(statistics->vsize_peak, max64(rank->tree.sum.vsize_peak, rank->tree.sum.vsize));
@@ -68,7 +89,7 @@ void recorder_take_ranks(struct recorder *recorder, struct watch *watch, int64_t
 
     for (size_t i = 0; i < roster->count; i++)
         if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms == UNKNOWN)
-            record_rank(roster->ranks[i], now, &spike);
+            record_rank(watch, roster->ranks[i], now, &spike);
     spike.floor.pss += spike.pss_above;
     spike.floor.rss += spike.rss_above;
     if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))

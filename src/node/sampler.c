@@ -123,6 +123,8 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
 
     if (rank) {
         rank->finishing = true;
+        if (sampler->watcher)
+            watcher_rank_finishing(sampler->watcher);
         sampler->next_pass_ms = 0;
     }
 }

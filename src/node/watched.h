@@ -33,6 +33,7 @@ struct watch {
     int64_t cpu_us;
     int64_t walks;
     size_t running;
+    int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */
     bool urgent; /* something happened that must be sent before the node can be torn down */
 };
 

@@ -16,7 +16,8 @@
 
 enum {
     RANK_POINTS = 64,
-    NODE_POINTS = 512
+    NODE_POINTS = 512,
+    DESCRIPTORS_PER_RANK = 3 /* its exit watch and its pulses */
 };
 
 struct watcher {
@@ -26,7 +27,7 @@ struct watcher {
     struct guard guard;
     struct outbox outbox;
     struct recorder recorder;
-    int64_t descriptors; /* that are set aside for ranks */
+    int64_t grants; /* how many more ranks may keep descriptors */
     int events;
 };
 
@@ -39,6 +40,7 @@ struct watcher *watcher_create(struct site *site, int events)
     if (!watcher)
         return NULL;
     watcher->events = events;
+    watcher->grants = site_spare_descriptors(site) / DESCRIPTORS_PER_RANK;
     watcher->watch = (struct watch){.site = site, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
     /* The job's peak is a sum of these, so they are kept more finely. */
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
@@ -52,6 +54,8 @@ static void close_descriptors(struct watcher *watcher, struct watched *watched)
 {
     for (size_t i = 0; i < COUNT_OF(watched->pulses); i++)
         procfs_forget(&watched->pulses[i].kept);
+    watcher->grants += watched->keeps_descriptors;
+    watched->keeps_descriptors = false;
     if (watched->exit_watch < 0)
         return;
     /* Closing is not enough while a child that the daemon is forking holds a copy. */
@@ -92,16 +96,35 @@ static void adopt(struct watcher *watcher, struct rank *rank)
     watched->sample = watched->previous =
         (struct point){0, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED};
     watched->ended_ms = UNKNOWN;
-    int64_t wanted = 1 + COUNT_OF(watched->pulses);
-    watched->keeps_descriptors = watcher->descriptors + wanted <= site_spare_descriptors(site);
-    watcher->descriptors += watched->keeps_descriptors ? wanted : 0;
-    watched->exit_watch = watched->keeps_descriptors && rank->tree.count > 0 && !site->setup.root
-                              ? exit_watch(rank->pid)
-                              : -1;
+    watched->exit_watch = -1;
+    rank->watched = watched;
+}
+
+/* Descriptors pass from ranks that end to those that remain, so the last to end is seen at once. */
+static void grant_descriptors(struct watcher *watcher, const struct rank *rank)
+{
+    struct watched *watched = rank->watched;
+
+    if (watched->keeps_descriptors || watcher->grants == 0 || rank->tree.count == 0)
+        return;
+    watcher->grants--;
+    watched->keeps_descriptors = true;
+    watched->exit_watch = watcher->watch.site->setup.root ? -1 : exit_watch(rank->pid);
     if (watched->exit_watch >= 0)
         epoll_ctl(watcher->events, EPOLL_CTL_ADD, watched->exit_watch,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
-    rank->watched = watched;
+}
+
+static void share_descriptors(struct watcher *watcher)
+{
+    const struct roster *roster = &watcher->watch.site->roster;
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms != UNKNOWN)
+            close_descriptors(watcher, roster->ranks[i]->watched);
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched)
+            grant_descriptors(watcher, roster->ranks[i]);
 }
 
 static bool may_have_changed(struct procfs *fs, const struct rank *rank)
@@ -172,6 +195,8 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
 
     recorder_take_daemon(&watcher->recorder, watch, now);
     count_ranks(watcher, now);
+    if (watch->running < was_running)
+        watch->rank_ended_ms = now;
     /* Ranks that are ending may take the node down with them, so nothing slow comes first. */
     if (watch->running >= was_running && !watch->urgent)
         budget_spend(&watcher->budget, watch, now);
@@ -180,16 +205,16 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
         guard_tally(&watcher->guard, watch, tally);
     fate_survey(&watcher->fate, watch, now);
     recorder_take_ranks(&watcher->recorder, watch, now);
-    for (size_t i = 0; i < watch->site->roster.count; i++) {
-        struct watched *watched = watch->site->roster.ranks[i]->watched;
-
-        if (watched && watched->ended_ms != UNKNOWN)
-            close_descriptors(watcher, watched);
-    }
+    share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
     watch->cpu_us = thread_cpu_us() - others_us;
     if (watch->site->introduced || watch->site->roster.count > 0)
         outbox_run(&watcher->outbox, watch, now, roster_all_finishing(&watch->site->roster));
+}
+
+void watcher_rank_finishing(struct watcher *watcher)
+{
+    watcher->watch.rank_ended_ms = now_ms();
 }
 
 void watcher_allow(struct watcher *watcher, int64_t bytes)

@@ -14,6 +14,9 @@ void watcher_destroy(struct watcher *watcher);
  * this pass's figures, or NULL. */
 void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally);
 
+/* Some rank has begun to exit, and will be letting go of what it shares. */
+void watcher_rank_finishing(struct watcher *watcher);
+
 /* ORDER_ALLOW. */
 void watcher_allow(struct watcher *watcher, int64_t bytes);
 

@@ -105,6 +105,11 @@ static void estimates_follow_sharing(void **state UNUSED)
     machine_exit(&ranks[1], 0);
     pass();
     assert_in_range(rank(0)->sample.pss, 13000 * KIB, 13004 * KIB);
+    /* It is its peak only if it does not end too. */
+    assert_int_equal(rank(0)->series.statistics.pss.high, 9000 * KIB);
+    now += 500;
+    pass();
+    assert_int_equal(rank(0)->series.statistics.pss.high, rank(0)->sample.pss);
 }
 
 static void a_spike_shows_through_the_high_water_mark(void **state UNUSED)
