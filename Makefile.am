@@ -37,5 +37,33 @@ include src/launch/Makemodule.am
 include src/doctor/Makemodule.am
 include src/efficiency/Makemodule.am
 include src/cli/Makemodule.am
+include etc/Makemodule.am
+include man/Makemodule.am
 include test/Makemodule.am
+
+install-%LTLIBRARIES: LIBTOOL = $(SHELL) $(srcdir)/scripts/quiet-libtool
+
+# A .la file holds absolute paths, which are wrong once the tree is moved.
+install-exec-hook:
+	rm -f '$(DESTDIR)$(libdir)/libmemprofile.la'
+install-data-hook:
+	rm -f '$(DESTDIR)$(privatedir)'/*.la '$(DESTDIR)$(componentdir)'/*.la
+
+# Without the .la files, libtool does not know what to remove. An empty folder goes too if it is
+# ours, which is when its path has our name: /usr/local/bin stays, and so does the prefix itself.
+uninstall-hook:
+	rm -f '$(DESTDIR)$(libdir)'/libmemprofile.so '$(DESTDIR)$(libdir)'/libmemprofile.so.* \
+		'$(DESTDIR)$(privatedir)/$(private_LTLIBRARIES:.la=.so)' \
+		'$(DESTDIR)$(componentdir)/$(component_LTLIBRARIES:.la=.so)'
+	@for folder in '$(bindir)' '$(includedir)' '$(componentdir)' '$(pkgconfigdir)' \
+		'$(completiondir)' '$(modulefiledir)' '$(mandir)'/man1 '$(mandir)'/man3 \
+		'$(mandir)'/man5 '$(mandir)'/man7; do \
+		while test "$$folder" != '$(prefix)' && test -z "$${folder##*memprofile*}" && \
+			rmdir '$(DESTDIR)'"$$folder" 2>/dev/null; do \
+			folder=$$(dirname "$$folder"); \
+		done; \
+	done
+
+# `make distcheck T=all` runs every test.
+AM_DISTCHECK_CONFIGURE_FLAGS = DEFAULT_TESTS='cli enable manual unit/units'
 include test/fuzz/Makemodule.am

@@ -14,14 +14,25 @@ AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat warnings as err
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
-PKG_PROG_PKG_CONFIG
-MP_REQUIRE([PMIX], [pmix >= 4.2], [libpmix-dev], [pmix-devel])
-MP_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent-dev], [libevent-devel])
-MP_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
-MP_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
-MP_REQUIRE([NETTLE], [nettle >= 3.3], [nettle-dev], [nettle-devel])
-MP_REQUIRE([ZLIB], [zlib >= 1.2.7], [zlib1g-dev], [zlib-devel])
-MP_REQUIRE([SMARTCOLS], [smartcols >= 2.32], [libsmartcols-dev], [libsmartcols-devel])
+AC_ARG_VAR([DEFAULT_TESTS], [the tests that make check runs; all by default])
+
+dnl Newer versions of the macro stop by themselves when there is no pkg-config, unless told not to.
+PKG_PROG_PKG_CONFIG([], [:])
+AS_IF([test -z "$PKG_CONFIG"], [MP_LACKS([pkg-config was not found], [pkgconf], [pkgconf-pkg-config])])
+MP_REPORT_LACKS
+
+MP_REQUIRE([PMIX], [pmix], [4.2], [libpmix-dev], [pmix-devel])
+MP_REQUIRE([EVENT], [libevent_core], [2.1], [libevent-dev], [libevent-devel])
+MP_REQUIRE([HWLOC], [hwloc], [2.1], [libhwloc-dev], [hwloc-devel])
+MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
+MP_REQUIRE([NETTLE], [nettle], [3.3], [nettle-dev], [nettle-devel])
+MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
+MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
+MP_REPORT_LACKS([
+On RHEL, some -devel packages are in the CRB or PowerTools repository.
+For a library that is installed elsewhere, such as the PMIx of your own Open MPI,
+add its lib/pkgconfig or lib64/pkgconfig folder to PKG_CONFIG_PATH.])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
     AC_MSG_WARN([no unit tests without cmocka (Debian: libcmocka-dev, RHEL: libcmocka-devel)])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -34,7 +34,7 @@ install_privately() {
     step "building"
     rm -rf "$build/installed"
     run_make >/dev/null
-    run_make install DESTDIR="$build/installed" 2>&1 >/dev/null | sed '/libtool --finish/d' >&2
+    run_make install DESTDIR="$build/installed" >/dev/null
     # shellcheck disable=SC2034 # for the caller
     installed=$build/installed$(make_variable prefix)
 }

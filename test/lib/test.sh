@@ -9,7 +9,8 @@
 
 TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export TEST_SOURCE
-export COMPONENT=${TEST_PREFIX:?run the tests with make check}/lib/memprofile/pmix/pmix_mca_psensor_memprofile.so
+export TEST_LIBDIR=${TEST_LIBDIR:-${TEST_PREFIX:?run the tests with make check}/lib}
+export COMPONENT=$TEST_LIBDIR/memprofile/pmix/pmix_mca_psensor_memprofile.so
 
 sharness=${SHARNESS:-/usr/share/sharness/sharness.sh}
 if [[ ! -r $sharness ]]; then

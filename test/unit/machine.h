@@ -78,11 +78,12 @@ static inline const char *machine_file(int pid, const char *name)
 static inline void machine_stat(const struct fake_process *p, const char *name, int flags,
                                 int status)
 {
-    machine_write(
-        machine_file(p->pid, "stat"),
-        "%d (%s) S %d 1 1 0 -1 %d %ld 0 0 0 0 0 0 0 20 0 1 0 %ld 1 %ld 1 0 0 0 0 0 0 0 0 0 0 0 0 17 "
-        "0 0 0 0 0 0 0 0 0 0 0 0 0 %d\n",
-        p->pid, name, p->parent, flags, p->faults, p->start, p->anon + p->shmem + p->hwm, status);
+    machine_write(machine_file(p->pid, "stat"),
+                  "%d (%s) S %d 1 1 0 -1 %d %ld 0 0 0 0 0 0 0 20 0 1 0 %ld 1 %ld 1 0 0 0 0 0 0 0 0 "
+                  "0 0 0 0 17 "
+                  "0 0 0 0 0 0 0 0 0 0 0 0 0 %d\n",
+                  p->pid, name, p->parent, flags, p->faults, p->start, p->anon + p->shmem + p->hwm,
+                  status);
 }
 
 static inline void machine_process(const struct fake_process *p)

@@ -1,0 +1,25 @@
+#!/bin/bash
+# needs: launcher
+test_description='the first profile with a new installation; make installcheck runs this'
+. "$(dirname "$0")/lib/launcher.sh"
+
+use_openmpi 4 || use_openmpi 5 || skip_file 'Open MPI is not installed'
+
+test_expect_success 'enable links the component of this installation' '
+    memprofile enable &&
+    test "$HOME/.pmix/components/${COMPONENT##*/}" -ef "$COMPONENT"
+'
+
+test_expect_success 'MEMPROFILE=1 mpirun prints each host and ends the job' '
+    MEMPROFILE=1 runs_to 0 mpirun --host n1,n2 sleep 120 &&
+    contains err "n1 .*MiB" && contains err "n2 .*MiB" &&
+    nothing_left
+'
+
+test_expect_success 'run finds the agent and the preload hook' '
+    runs_to 0 memprofile run --transport agent --at 1 -- mpirun --host n1,n2 sleep 120 &&
+    contains err "n1 .*iB" && contains err "n2 .*iB" &&
+    nothing_left
+'
+
+test_done
