@@ -183,4 +183,13 @@ test_expect_success 'bad input is refused, and no record is written over' '
     gives 1 --fail-above 5% old - <new
 '
 
+test_expect_success 'a tiny fall does not stretch the axis of the bars, but a large one does' '
+    split_record() {
+        record $1 "job(round(0; 5000), reading(0; 4; [$2 + $3]) + {rank_mappings: ({a: $2, b: $3} | maps)})"
+    } &&
+    split_record level 100 50 && split_record dip 200 49.9 && split_record drop 200 10 &&
+    gives 0 --format html level dip && contains out ">-102.4 KiB<" && lacks out "class=.tick[^>]*>-" &&
+    gives 0 --format html level drop && contains out "class=.tick[^>]*>-[0-9]+ MiB<"
+'
+
 test_done

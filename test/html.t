@@ -60,6 +60,19 @@ test_expect_success 'a watched run: the verdict comes first, and pointing gives 
     test_cmp expected watch.tips
 '
 
+test_expect_success 'pointing marks an estimate, and only that' '
+    show guess "start(true), (pair | if .node == 0 then .tracks[:2][].points[1][4] = \"estimated\" else . end),
+        finish(\"finished\")" "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.35,0.6" \
+        "[aria-label^=\"Each rank\"] > g:last-of-type@0.305,0.01" ".bar@0.5,0.5" &&
+    cat >expected <<-EOF &&
+	PSS: ~900.0 MiB (from 2.0 s)
+	n0: ~800.0 MiB (from 2.0 s) / n1: 100.0 MiB (from 0 ms)
+	rank 0 on n0 / 3.0 s to 3.1 s / ~800.0 MiB
+	n0 / ~800.0 MiB
+	EOF
+    test_cmp expected guess.tips
+'
+
 test_expect_success 'the policy stops a script that is not ours, and the browser tells of it' '
     sed "s|<h1>|<script>document.body.append(6 * 7 + \"!\")</script>&|" watch.html >forged.html &&
     "$TEST_SOURCE/lib/browser" forged.html >forged.json &&

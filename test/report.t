@@ -237,6 +237,9 @@ test_expect_success 'only memory mostly on a NUMA node outside the binding is ca
     contains numa.table "^Far memory +rank 1:" &&
     memprofile report --ranks numa.jsonl >out &&
     contains out " 2,8 +0: 10.0 MiB, 1: 30.0 MiB \(far\)$" &&
+    memprofile report --format html numa.jsonl >out && contains out "Far memory in 1 rank: " &&
+    contains out "rank 1 on n1.*>2,8<.*>0: 10.0 MiB, 1: 30.0 MiB \(far\)<" &&
+    memprofile report --format html plain.jsonl >out && lacks out NUMA &&
     memprofile report --format csv numa.jsonl >out &&
     contains out "^5.000,rank_numa,n1,job,1,.*,\"2,8\",1,31457280,1$"
 '

@@ -59,7 +59,7 @@ static void plot_changes(FILE *out, const char *title, const struct sheet *sheet
         const struct sheet_row *row = &sheet->rows[i];
 
         bars[i] = (struct bar){row->cells[0], row->change,
-                               row->change > 0 ? COLOUR_ORANGE : COLOUR_BLUE, NULL};
+                               row->change > 0 ? COLOUR_ORANGE : COLOUR_BLUE, NULL, false};
     }
     chart_bars(out, CHART_IN_PAGE, title, AXIS_BYTES, bars, sheet->row_count);
 }
@@ -92,28 +92,12 @@ static void plot_ranks(FILE *out, const struct pair *pair)
 static void add_timeline(struct chart *chart, const struct record *record, enum side side)
 {
     struct timeline timeline;
-    double held = NAN;
 
     timeline_build(&timeline, record);
     chart_series(chart, SERIES_STEP, side == SIDE_OLD ? COLOUR_BLUE : COLOUR_ORANGE,
                  side_name(side));
-    for (size_t i = 0; i < timeline.curve.count; i++) {
-        const struct moment *moment = &timeline.curve.moments[i];
-        double pss = moment->pss < 0 ? NAN : (double)moment->pss;
-
-        chart_point(chart, (double)moment->time_ms, pss);
-        if (moment->brief)
-            chart_point(chart, (double)moment->time_ms, held);
-        else
-            held = pss;
-    }
-    if (timeline.curve.count) {
-        int64_t last_ms = timeline.curve.moments[timeline.curve.count - 1].time_ms;
-        int64_t end_ms = timeline.curve.ended_ms;
-
-        chart_point(chart, (double)max64(last_ms, end_ms >= 0 ? end_ms : timeline.curve.known_ms),
-                    held);
-    }
+    chart_curve(chart, &timeline.curve,
+                timeline.curve.ended_ms >= 0 ? timeline.curve.ended_ms : timeline.curve.known_ms);
     timeline_release(&timeline);
 }
 

@@ -32,10 +32,10 @@ static struct snapshots select_snapshots(const struct record *record, enum match
     struct snapshots list = {0};
 
     for (size_t i = 0; i < record->snapshot_count; i++) {
-        const char *mark = record->snapshots[i].round.mark;
+        const struct snapshot *snapshot = &record->snapshots[i];
 
-        if (kind == MATCH_TIMER ? !mark : mark && !text_equal(mark, MARK_NEAR_PEAK))
-            *XAPPEND(list.items, list.count) = &record->snapshots[i];
+        if (kind == MATCH_TIMER ? !snapshot->round.mark : snapshot_is_mark(snapshot))
+            *XAPPEND(list.items, list.count) = snapshot;
     }
     return list;
 }

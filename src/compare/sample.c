@@ -145,7 +145,7 @@ static const struct snapshot *largest_snapshot(const struct record *record, bool
         const struct snapshot *snapshot = &record->snapshots[i];
         struct summary summary;
 
-        if (text_equal(snapshot->round.mark, MARK_NEAR_PEAK) != near_peak)
+        if (snapshot_is_near_peak(snapshot) != near_peak)
             continue;
         summary_build(&summary, record, snapshot);
         if (summary.ranks.total > most) {

@@ -20,7 +20,7 @@ enum {
 };
 
 /* The range of one figure, and the jobs at its ends. */
-struct extent {
+struct spread {
     double low;
     double high;
     const struct account *lowest;
@@ -30,9 +30,9 @@ struct extent {
 struct plot {
     const struct audit *audit;
     const struct usage_row *row;
-    struct extent reserved;
-    struct extent used; /* of the jobs that used anything */
-    struct extent share;
+    struct spread reserved;
+    struct spread used; /* of the jobs that used anything */
+    struct spread share;
     bool log;
     double floor; /* where a use of 0 goes, as a log axis has no place for it */
 };
@@ -42,7 +42,7 @@ struct dot {
     size_t others;
 };
 
-static void stretch(struct extent *extent, double value, const struct account *job)
+static void stretch(struct spread *extent, double value, const struct account *job)
 {
     if (!extent->lowest || value < extent->low) {
         extent->low = value;
@@ -79,7 +79,7 @@ static bool is_extreme(const struct plot *plot, const struct account *job)
            job == plot->share.highest;
 }
 
-static size_t cell_of(const struct plot *plot, const struct extent *extent, int64_t bytes,
+static size_t cell_of(const struct plot *plot, const struct spread *extent, int64_t bytes,
                       size_t mesh)
 {
     double value = (double)bytes;

@@ -4,6 +4,7 @@
 
 #include "html/markup.h"
 #include "html/svg.h"
+#include "report/phrase.h"
 
 enum {
     ROW_HEIGHT = 22,
@@ -13,10 +14,13 @@ enum {
 
 static void write_bar(FILE *out, const struct ruler *x, const struct bar *bar, int top)
 {
-    struct label value = format_value(x->axis.unit, bar->value);
+    struct phrase value;
     double zero = ruler_place(x, 0);
     double tip = isfinite(bar->value) ? ruler_place(x, bar->value) : zero;
 
+    snprintf(value.text, sizeof value.text, "%s%s",
+             qualifier_of(bar->estimated && isfinite(bar->value), false),
+             format_value(x->axis.unit, bar->value).text);
     fprintf(out, "<g class=\"c%d\"><title>", bar->colour);
     markup_text(out, bar->label);
     fprintf(out, "\n%s</title>", value.text);

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "base/common.h"
+#include "report/curve.h"
 
 enum axis_unit {
     AXIS_COUNT, /* whole numbers */
@@ -70,6 +70,13 @@ void chart_series(struct chart *chart, enum series_style style, enum colour colo
  * points a line has, it takes bounded space and keeps its highs and lows. */
 void chart_point(struct chart *chart, double x, double y);
 
+/* The PSS of a curve, against milliseconds. Its last value holds until `until_ms`. */
+void chart_curve(struct chart *chart, const struct curve *curve, int64_t until_ms);
+
+/* Pointing at the points that the last series gets from now on shows this before their y. It comes
+ * from qualifier_of, so it is neither copied nor escaped. */
+void chart_qualify(struct chart *chart, const char *qualifier);
+
 /* A dot that gives `label` when pointed at and, if `shown`, has it written beside it. */
 void chart_labelled_point(struct chart *chart, double x, double y, const char *label, bool shown);
 void chart_band_point(struct chart *chart, double x, double low, double high);
@@ -92,6 +99,7 @@ struct bar {
     double value; /* below 0 it points left; NAN shows as "-" */
     enum colour colour;
     const char *group; /* the colour's name in the legend; may be NULL */
+    bool estimated;
 };
 
 /* Horizontal bars, from top to bottom, each with its value. Nothing in a page if there are none. */

@@ -20,6 +20,7 @@ enum {
 struct extreme {
     int64_t pss;
     size_t rank;
+    bool estimated;
 };
 
 struct cell {
@@ -62,16 +63,16 @@ void heatmap_name_column(struct heatmap *map, size_t column, const char *name)
     map->names[column] = xstrdup(name);
 }
 
-void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss)
+void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated)
 {
     struct cell *cell = &map->cells[rank / map->ranks_per_row][column];
 
     if (pss < 0)
         return;
     if (!cell->filled || pss > cell->high.pss)
-        cell->high = (struct extreme){pss, rank};
+        cell->high = (struct extreme){pss, rank, estimated};
     if (!cell->filled || pss < cell->low.pss)
-        cell->low = (struct extreme){pss, rank};
+        cell->low = (struct extreme){pss, rank, estimated};
     cell->filled = true;
     map->highest = max64(map->highest, pss);
     map->lowest = min64(map->lowest, pss);
@@ -174,17 +175,18 @@ static void put_clean(struct json_writer *json, const char *key, const char *tex
 
 static void put_cell(const struct heatmap *map, struct json_writer *json, const struct cell *cell)
 {
-    char text[160] = "no reading";
+    struct phrase high = format_figure(cell->high.pss, cell->high.estimated, false);
+    struct phrase low = format_figure(cell->low.pss, cell->low.estimated, false);
+    char text[3 * sizeof high.text] = "no reading";
 
     if (cell->filled && map->ranks_per_row > 1)
         snprintf(text, sizeof text, "highest %s (rank %" PRId32 ")\nlowest %s (rank %" PRId32 ")",
-                 format_size(cell->high.pss).text, map->ranks[cell->high.rank].rank,
-                 format_size(cell->low.pss).text, map->ranks[cell->low.rank].rank);
+                 high.text, map->ranks[cell->high.rank].rank, low.text,
+                 map->ranks[cell->low.rank].rank);
     else if (cell->filled && cell->high.pss != cell->low.pss)
-        snprintf(text, sizeof text, "%s to %s", format_size(cell->low.pss).text,
-                 format_size(cell->high.pss).text);
+        snprintf(text, sizeof text, "%s to %s", low.text, high.text);
     else if (cell->filled)
-        snprintf(text, sizeof text, "%s", format_size(cell->high.pss).text);
+        snprintf(text, sizeof text, "%s", high.text);
     json_put_text(json, NULL, text);
 }
 

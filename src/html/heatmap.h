@@ -19,7 +19,7 @@ struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, si
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name);
 
 /* `rank` is an index into the ranks. UNKNOWN is passed over. */
-void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss);
+void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated);
 
 /* Write it in a page and free it. The columns span `end_ms`; if UNKNOWN, their names are shown. */
 void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms);

@@ -100,7 +100,7 @@ static void write_bars(FILE *out, const struct rows *rows, bool daemon)
         labels[i] = xasprintf("%s%s%s%s", named ? row->daemon_name : "", named ? " on " : "",
                               row->host.host, row->partial ? " (at least)" : "");
         bars[i] = (struct bar){labels[i], plottable(row->host.pss),
-                               daemon ? COLOUR_PURPLE : COLOUR_BLUE, NULL};
+                               daemon ? COLOUR_PURPLE : COLOUR_BLUE, NULL, row->host.estimated};
     }
     chart_bars(out, CHART_IN_PAGE, title, AXIS_BYTES, bars, count);
     for (size_t i = 0; i < count; i++)

@@ -25,14 +25,14 @@ static void write_bars(FILE *out, const struct breakdown_part *part, const char 
     for (; count < part->row_count && count < MAX_BARS; count++) {
         const struct mapping *row = &part->rows[count];
 
-        bars[count] =
-            (struct bar){row->name[0] == '/' ? text_basename(row->name) : row->name,
-                         plottable(row->pss), colour_of(row->kind), mapping_kind_name(row->kind)};
+        bars[count] = (struct bar){row->name[0] == '/' ? text_basename(row->name) : row->name,
+                                   plottable(row->pss), colour_of(row->kind),
+                                   mapping_kind_name(row->kind), false};
         rest -= max64(row->pss, 0);
     }
     if (count < part->row_count) {
         snprintf(others.text, sizeof others.text, "%zu more", part->row_count - count);
-        bars[count++] = (struct bar){others.text, plottable(rest), COLOUR_GREY, NULL};
+        bars[count++] = (struct bar){others.text, plottable(rest), COLOUR_GREY, NULL, false};
     }
     chart_bars(out, CHART_IN_PAGE, title, AXIS_BYTES, bars, count);
     free(title);

@@ -2,7 +2,7 @@
 #ifndef HTML_MEMBER_H
 #define HTML_MEMBER_H
 
-#include "base/common.h"
+#include "report/phrase.h"
 
 /* It borrows its strings. */
 struct member {
@@ -13,18 +13,11 @@ struct member {
     bool estimated;
 };
 
-struct phrase {
-    char text[400];
-};
-
 /* "rank 3 of step 7.0 on n1", or a host's name. */
 struct phrase member_name(const struct member *member);
 
 /* For qsort: by step and rank, or by host. */
 int member_compare(const void *left, const void *right);
-
-/* "at least ~1.50 GiB"; "-" for UNKNOWN. */
-struct phrase format_figure(int64_t bytes, bool estimated, bool partial);
 
 /* For a chart: NAN if UNKNOWN. */
 double plottable(int64_t value);

@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "html/page.h"
 #include "html/sections.h"
 
@@ -13,7 +12,7 @@ static void summarise(struct view *view)
     const struct record *record = view->record;
 
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!text_equal(record->snapshots[i].round.mark, MARK_NEAR_PEAK))
+        if (!snapshot_is_near_peak(&record->snapshots[i]))
             summary_build(XAPPEND(view->summaries, view->summary_count), record,
                           &record->snapshots[i]);
     for (size_t i = 0; i < view->summary_count; i++)
@@ -49,6 +48,7 @@ void report_html(FILE *out, const struct record *record)
     section_hosts(&view);
     section_daemons(&view);
     section_breakdown(&view);
+    section_placement(&view);
     section_missing(&view);
     write_origin(out, &record->run);
     page_close(out);

@@ -90,9 +90,14 @@ static void fit_linear(struct ruler *ruler, int ticks)
     if (ruler->axis.unit == AXIS_MILLISECONDS) {
         add_ticks(ruler, ceil(ruler->low / step), floor(ruler->high / step), step);
     } else {
-        add_ticks(ruler, floor(ruler->low / step), ceil(ruler->high / step), step);
-        ruler->low = ruler->ticks[0];
-        ruler->high = ruler->ticks[ruler->tick_count - 1];
+        /* Values that only just cross 0 do not earn a whole step on that side. */
+        bool crosses = ruler->low < 0 && ruler->high > 0;
+        double first = crosses && ruler->low > -step / 2 ? 0 : floor(ruler->low / step);
+        double last = crosses && ruler->high < step / 2 ? 0 : ceil(ruler->high / step);
+
+        add_ticks(ruler, first, last, step);
+        ruler->low = fmin(ruler->low, ruler->ticks[0]);
+        ruler->high = fmax(ruler->high, ruler->ticks[ruler->tick_count - 1]);
     }
     ruler->tick_unit = unit;
 }

@@ -26,7 +26,8 @@ struct ruler ruler_create(struct axis axis);
 bool ruler_accepts(const struct ruler *ruler, double value);
 void ruler_include(struct ruler *ruler, double value);
 
-/* Choose about `ticks` round ticks. The range widens to the ticks around it, unless it is time. */
+/* Choose about `ticks` round ticks. The range widens to the ticks around it, unless it is time
+ * or only just crosses 0. */
 void ruler_fit(struct ruler *ruler, double start, double end, int ticks);
 double ruler_place(const struct ruler *ruler, double value);
 struct label ruler_tick_label(const struct ruler *ruler, size_t tick);

@@ -31,6 +31,7 @@ void section_ranks_in_snapshots(const struct view *view);
 void section_hosts(const struct view *view);
 void section_daemons(const struct view *view);
 void section_breakdown(const struct view *view);
+void section_placement(const struct view *view);
 void section_missing(const struct view *view);
 
 /* "5.0 s", or "after setup #2 at 5.0 s". */

@@ -1,5 +1,4 @@
 /* The sections of a record's page that show its snapshots, on timers and at marks. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -10,19 +9,20 @@
 #include "html/outliers.h"
 #include "html/page.h"
 #include "html/sections.h"
+#include "report/mark_table.h"
 
 struct phrase snapshot_name(const struct snapshot *snapshot)
 {
     const struct round *round = &snapshot->round;
-    struct label occurrence = {""};
-    bool near_peak = text_equal(round->mark, MARK_NEAR_PEAK);
-    const char *mark = near_peak ? "near the peak," : round->mark;
+    struct label time = format_duration(round->time_ms);
     struct phrase name;
 
-    if (mark && !near_peak && round->occurrence > 1)
-        snprintf(occurrence.text, sizeof occurrence.text, " #%" PRId32, round->occurrence);
-    snprintf(name.text, sizeof name.text, "%.255s%s%s%s", mark ? mark : "", occurrence.text,
-             round->mark ? " at " : "", format_duration(round->time_ms).text);
+    if (snapshot_is_mark(snapshot))
+        snprintf(name.text, sizeof name.text, "%.255s%s at %s", round->mark,
+                 mark_suffix(round).text, time.text);
+    else
+        snprintf(name.text, sizeof name.text, "%s%s",
+                 snapshot_is_near_peak(snapshot) ? "near the peak, at " : "", time.text);
     return name;
 }
 
@@ -38,6 +38,7 @@ static void write_totals(const struct view *view)
         const struct summary *summary = &view->summaries[i];
         const struct round *round = &summary->snapshot->round;
 
+        chart_qualify(chart, qualifier_of(false, summary->ranks.partial));
         chart_labelled_point(chart, plottable(round->time_ms), plottable(summary->ranks.total),
                              summary->ranks.partial ? "incomplete" : round->mark,
                              view->summary_count <= 8);
@@ -141,7 +142,7 @@ static void write_heatmap(const struct view *view, struct census *census)
     for (size_t i = 0, seen = 0; i < census->count; i++) {
         seen += is_new_rank(census, i);
         heatmap_add(map, seen - 1, census->sightings[i].snapshot / stride,
-                    census->sightings[i].rank.pss);
+                    census->sightings[i].rank.pss, false);
     }
     heatmap_finish(map, view->out, "Each rank's PSS in each snapshot", UNKNOWN);
     free(ranks);

@@ -28,20 +28,7 @@ static int64_t end_of(const struct timeline *timeline)
 
 static void add_curve(struct chart *chart, const struct curve *curve, int64_t end_ms)
 {
-    double held = NAN;
-    int64_t time_ms = 0;
-
-    for (size_t i = 0; i < curve->count; i++) {
-        const struct moment *moment = &curve->moments[i];
-
-        time_ms = moment->time_ms;
-        chart_point(chart, (double)time_ms, plottable(moment->pss));
-        if (moment->brief)
-            chart_point(chart, (double)time_ms, held);
-        else
-            held = plottable(moment->pss);
-    }
-    chart_point(chart, (double)max64(time_ms, min64(curve->known_ms, end_ms)), held);
+    chart_curve(chart, curve, min64(curve->known_ms, end_ms));
 }
 
 static void add_events(struct chart *chart, const struct view *view)
@@ -99,12 +86,12 @@ static void write_job(const struct view *view)
     const struct timeline *timeline = &view->timeline;
     const struct moment *peak = &timeline->peak;
     struct chart *chart = create_chart(view, "The job: all ranks together");
-    char *label = xasprintf("peak %s",
-                            format_figure(peak->pss, moment_is_estimate(peak), peak->partial).text);
+    char *label = xasprintf("peak %s", format_moment(peak).text);
 
     chart_series(chart, SERIES_AREA, COLOUR_BLUE, NULL);
     add_curve(chart, &timeline->curve, end_of(timeline));
     chart_series(chart, SERIES_DOTS, COLOUR_BLUE, NULL);
+    chart_qualify(chart, moment_qualifier(peak));
     chart_labelled_point(chart, (double)peak->time_ms, (double)peak->pss, label, true);
     add_limit(chart, "job limit", view->record->run.sampling.limits.job, peak->pss);
     chart_finish(chart, view->out, CHART_IN_PAGE);
@@ -115,23 +102,29 @@ static void write_job(const struct view *view)
 static void add_envelope(struct chart *chart, const struct host_history **hosts, size_t count,
                          int64_t end_ms)
 {
-    int64_t cells[ENVELOPE_CELLS];
+    const struct moment *cells[ENVELOPE_CELLS];
     double low[ENVELOPE_CELLS], high[ENVELOPE_CELLS];
+    bool estimated[ENVELOPE_CELLS] = {false};
 
     for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++)
         low[cell] = high[cell] = NAN;
     for (size_t i = 0; i < count; i++) {
         curve_maxima(&hosts[i]->curve, end_ms, cells, ENVELOPE_CELLS);
         for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
-            low[cell] = fmin(low[cell], plottable(cells[cell]));
-            high[cell] = fmax(high[cell], plottable(cells[cell]));
+            if (!cells[cell])
+                continue;
+            low[cell] = fmin(low[cell], (double)cells[cell]->pss);
+            high[cell] = fmax(high[cell], (double)cells[cell]->pss);
+            estimated[cell] |= moment_is_estimate(cells[cell]);
         }
     }
     chart_series(chart, SERIES_BAND, COLOUR_GREY, "all hosts");
-    for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++)
+    for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
+        chart_qualify(chart, qualifier_of(estimated[cell], false));
         for (size_t edge = cell; edge <= cell + 1; edge++)
             chart_band_point(chart, (double)end_ms * (double)edge / ENVELOPE_CELLS, low[cell],
                              high[cell]);
+    }
 }
 
 static int compare_peaks(const void *left, const void *right)
@@ -199,7 +192,7 @@ static void write_heatmap(const struct view *view, const struct member *ranks)
     struct heatmap *map = heatmap_create(ranks, timeline->rank_count, HEATMAP_COLUMNS);
     int64_t end_ms = end_of(timeline);
     double width_ms = (double)end_ms / HEATMAP_COLUMNS;
-    int64_t cells[HEATMAP_COLUMNS];
+    const struct moment *cells[HEATMAP_COLUMNS];
 
     for (size_t column = 0; column < HEATMAP_COLUMNS; column++) {
         char *name =
@@ -212,7 +205,8 @@ static void write_heatmap(const struct view *view, const struct member *ranks)
     for (size_t i = 0; i < timeline->rank_count; i++) {
         curve_maxima(&timeline->ranks[i]->curve, end_ms, cells, HEATMAP_COLUMNS);
         for (size_t column = 0; column < HEATMAP_COLUMNS; column++)
-            heatmap_add(map, i, column, cells[column]);
+            if (cells[column])
+                heatmap_add(map, i, column, cells[column]->pss, moment_is_estimate(cells[column]));
     }
     heatmap_finish(map, view->out, "Each rank's highest PSS in each stretch of time", end_ms);
 }

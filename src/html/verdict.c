@@ -138,7 +138,7 @@ static void write_request(FILE *out, const struct timeline *timeline)
     else if (advice.basis != ADVICE_NONE)
         figure(out, "Request per node", advice.flag.text, "%s on %s%s, plus %d%%%s", used.text,
                need->host, advice.with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT,
-               advice.basis == ADVICE_PART ? "; a run seen to its finish may need more" : "");
+               advice_doubt(&advice, timeline->record));
     if (reserved->host)
         figure(out, "Reserved", format_size(reserved->limit).text, "on %s, of which %s was used",
                reserved->host,
@@ -152,8 +152,7 @@ static void write_watched(const struct view *view)
     const struct history *largest = NULL;
     size_t growing = 0;
 
-    figure(view->out, "Peak (PSS)",
-           format_figure(peak->pss, moment_is_estimate(peak), peak->partial).text, "at %s of %s",
+    figure(view->out, "Peak (PSS)", format_moment(peak).text, "at %s of %s",
            format_duration(peak->time_ms).text, format_duration(timeline->duration_ms).text);
     if (timeline_is_watched(view->record))
         write_request(view->out, timeline);
@@ -168,11 +167,9 @@ static void write_watched(const struct view *view)
         page_figure(
             view->out, "Largest rank",
             format_figure(largest->peak.pss, moment_is_estimate(&largest->peak), false).text,
-            member_name(&(struct member){.host = largest->node->host,
-                                         .step = timeline->several_steps ? largest->step : NULL,
-                                         .rank = largest->rank})
-                .text);
-    write_size(view->out, timeline->rank_count, timeline->host_count);
+            history_name(timeline, largest).text);
+    write_size(view->out, timeline_count_peers(timeline, timeline->ranks, timeline->rank_count),
+               timeline->host_count);
     if (growing > 0)
         page_paragraph(view->out, "%zu rank%s grew steadily to the end, as with a leak.", growing,
                        plural(growing));
@@ -191,16 +188,15 @@ static void write_snapshot(const struct view *view)
            snapshot_name(summary->snapshot).text);
     if (ranks->largest)
         page_figure(view->out, "Largest rank", format_size(ranks->max).text,
-                    member_name(&(struct member){
-                                    .host = ranks->largest_host,
-                                    .step = summary->step_count > 1 ? ranks->largest->step : NULL,
-                                    .rank = ranks->largest->rank})
+                    format_rank(ranks->largest->rank,
+                                summary->step_count > 1 ? ranks->largest->step : NULL,
+                                ranks->largest_host)
                         .text);
     if (summary->daemons.count > 0)
         figure(view->out, "Daemons",
                format_figure(summary->daemons.total, false, summary_lacks_daemons(summary)).text,
                "in %zu daemon%s", summary->daemons.read, plural(summary->daemons.read));
-    write_size(view->out, ranks->count, summary->host_count);
+    write_size(view->out, ranks->peers, summary->host_count);
 }
 
 void section_verdict(const struct view *view)

@@ -155,3 +155,15 @@ struct advice advice_of_snapshot(const struct summary *summary)
     }
     return advice;
 }
+
+const char *advice_doubt(const struct advice *advice, const struct record *record)
+{
+    if (advice->basis != ADVICE_PART)
+        return "";
+    if (record->end.outcome != OUTCOME_FINISHED)
+        return "; a run seen to its finish may need more";
+    for (size_t i = 0; i < record->gap_count; i++)
+        if (record->gaps[i].host)
+            return "; a missing host may need more";
+    return "; the profile is incomplete, so the job may need more";
+}

@@ -53,7 +53,10 @@ bool timeline_is_too_short(const struct timeline *timeline);
 
 struct advice advice_of(const struct timeline *timeline);
 
-/* The same from one moment, so at best ADVICE_PART, and with no headroom. */
+/* Why a timeline's request may be too small, as a clause that starts with "; "; else "". */
+const char *advice_doubt(const struct advice *advice, const struct record *record);
+
+/* From one moment, so at best ADVICE_PART, and with no headroom. */
 struct advice advice_of_snapshot(const struct summary *summary);
 
 #endif

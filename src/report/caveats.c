@@ -75,8 +75,7 @@ void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
 
 void caveats_of_placement(FILE *out, const struct summary *summary, bool in_full)
 {
-    static const char cause[] = "memory is mostly on a NUMA node outside the binding; bind "
-                                "before the memory is first written";
+    static const char cause[] = PLACEMENT_FAR_CAUSE;
     struct remarks remarks = {0};
 
     for (size_t i = 0; i < summary->answer_count; i++) {

@@ -265,15 +265,17 @@ static size_t cell_of(int64_t time_ms, int64_t end_ms, size_t count)
     return time_ms >= end_ms ? count - 1 : (size_t)((wide)time_ms * (wide)count / end_ms);
 }
 
-void curve_maxima(const struct curve *curve, int64_t end_ms, int64_t *cells, size_t count)
+void curve_maxima(const struct curve *curve, int64_t end_ms, const struct moment **cells,
+                  size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        cells[i] = UNKNOWN;
+        cells[i] = NULL;
     for (size_t i = 0; i < curve->count; i++) {
         const struct moment *moment = &curve->moments[i];
         size_t last = cell_of(max64(moment->time_ms, held_until(curve, i) - 1), end_ms, count);
 
         for (size_t cell = cell_of(moment->time_ms, end_ms, count); cell <= last; cell++)
-            cells[cell] = max64(cells[cell], moment->pss);
+            if (moment->pss > (cells[cell] ? cells[cell]->pss : UNKNOWN))
+                cells[cell] = moment;
     }
 }

@@ -41,9 +41,10 @@ struct moment curve_peak(const struct curve *curve);
  * figures that moments do not carry, such as the count of samples, are UNKNOWN. */
 struct statistics curve_statistics(const struct curve *curve);
 
-/* Cut the time from 0 to `end_ms` into `count` equal cells, and give the highest PSS of each;
- * UNKNOWN where there is none. */
-void curve_maxima(const struct curve *curve, int64_t end_ms, int64_t *cells, size_t count);
+/* Cut the time from 0 to `end_ms` into `count` equal cells, and give the moment of highest PSS in
+ * each; NULL where none is known. */
+void curve_maxima(const struct curve *curve, int64_t end_ms, const struct moment **cells,
+                  size_t count);
 
 /* Whether a view must mark the moment's PSS. */
 static inline bool moment_is_estimate(const struct moment *moment)

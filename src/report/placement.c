@@ -1,7 +1,10 @@
 #include "report/placement.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
+
+#include "base/units.h"
 
 struct range {
     long first;
@@ -55,4 +58,14 @@ int32_t placement_far_node(const struct node *node, const struct usage *usage)
         if (node->numa[i].index == most.index && are_apart(node->numa[i].cpus, usage->binding))
             return most.index;
     return UNKNOWN;
+}
+
+void placement_describe(struct buffer *text, const struct node *node, const struct usage *usage)
+{
+    int32_t far = placement_far_node(node, usage);
+
+    for (size_t i = 0; i < usage->numa_count; i++)
+        buffer_printf(text, "%s%" PRId32 ": %s%s", i ? ", " : "", usage->numa[i].index,
+                      format_size(usage->numa[i].resident_bytes).text,
+                      far != UNKNOWN && usage->numa[i].index == far ? " (far)" : "");
 }

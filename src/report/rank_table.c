@@ -43,13 +43,9 @@ static void add_usage_cells(struct grid *grid, const struct usage *usage)
 
 static void add_numa_cell(struct grid *grid, const struct node *node, const struct usage *usage)
 {
-    int32_t far = placement_far_node(node, usage);
     struct buffer text = {0};
 
-    for (size_t i = 0; i < usage->numa_count; i++)
-        buffer_printf(&text, "%s%" PRId32 ": %s%s", i ? ", " : "", usage->numa[i].index,
-                      format_size(usage->numa[i].resident_bytes).text,
-                      far != UNKNOWN && usage->numa[i].index == far ? " (far)" : "");
+    placement_describe(&text, node, usage);
     grid_text(grid, text.data);
     buffer_release(&text);
 }

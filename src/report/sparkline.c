@@ -19,16 +19,16 @@ void sparkline_print(FILE *out, const char *label, const struct curve *curve, in
     static const char *const ascii[LEVELS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     const char *const *marks = strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : ascii;
     int64_t peak = curve_peak(curve).pss;
-    int64_t cells[CELLS];
+    const struct moment *cells[CELLS];
 
     if (peak <= 0 || end_ms <= 0)
         return;
     curve_maxima(curve, end_ms, cells, CELLS);
     fprintf(out, "%-*s|", LABEL_WIDTH, label);
     for (size_t i = 0; i < CELLS; i++) {
-        int64_t level = (int64_t)ceil(LEVELS * (double)cells[i] / (double)peak);
+        int64_t level = (int64_t)ceil(LEVELS * (double)cells[i]->pss / (double)peak);
 
-        fputs(cells[i] > 0 ? marks[clamp64(level, 1, LEVELS) - 1] : " ", out);
+        fputs(cells[i]->pss > 0 ? marks[clamp64(level, 1, LEVELS) - 1] : " ", out);
     }
     fprintf(out, "|\n%*s0%*s\n", LABEL_WIDTH, "", CELLS + 1, format_duration(end_ms).text);
 }

@@ -12,14 +12,10 @@
 #include "report/host_table.h"
 #include "report/incidents.h"
 #include "report/mark_table.h"
+#include "report/phrase.h"
 #include "report/prose.h"
 #include "report/rank_table.h"
 #include "report/watch_table.h"
-
-static const char *at_least(bool partial)
-{
-    return partial ? "at least " : "";
-}
 
 static void print_title(FILE *out, const struct summary *summary)
 {
@@ -38,7 +34,7 @@ static void print_total(FILE *out, const struct rank_figures *ranks)
     if (ranks->total == UNKNOWN)
         prose_print(out, "Job total", "unknown: no rank was measured");
     else
-        prose_print(out, "Job total", "%s%s in %zu rank%s%s", at_least(ranks->partial),
+        prose_print(out, "Job total", "%s%s in %zu rank%s%s", qualifier_of(false, ranks->partial),
                     format_size(ranks->total).text, ranks->compared, plural(ranks->compared),
                     ranks->compared < ranks->read ? " and the script" : "");
 }
@@ -58,7 +54,7 @@ static void print_daemons(FILE *out, const struct summary *summary)
     if (isfinite(percent))
         snprintf(share, sizeof share, ", %s%.1f%% of ranks and daemons together",
                  percent < 0.1 ? "under " : "", fmax(percent, 0.1));
-    prose_print(out, "Daemons", "%s%s%s", at_least(summary_lacks_daemons(summary)),
+    prose_print(out, "Daemons", "%s%s%s", qualifier_of(false, summary_lacks_daemons(summary)),
                 format_size(daemons->total).text, share);
 }
 
@@ -85,10 +81,10 @@ static void print_outside_pss(FILE *out, const struct summary *summary, const ch
 {
     if (ranks > 0)
         prose_print(out, label, "%s%s more in ranks, which PSS leaves out",
-                    at_least(summary->ranks.partial), format_size(ranks).text);
+                    qualifier_of(false, summary->ranks.partial), format_size(ranks).text);
     if (daemons > 0)
         prose_print(out, label, "%s%s more in daemons, which PSS leaves out",
-                    at_least(summary_lacks_daemons(summary)), format_size(daemons).text);
+                    qualifier_of(false, summary_lacks_daemons(summary)), format_size(daemons).text);
 }
 
 static void print_reservation(FILE *out, const struct summary *summary)
@@ -99,8 +95,8 @@ static void print_reservation(FILE *out, const struct summary *summary)
     if (!reserved->host)
         return;
     prose_print(out, "Reserved", "%s on %s, of which %s%s (%.0f%%) was in use",
-                format_size(reserved->limit).text, reserved->host, at_least(reserved->partial),
-                format_size(reserved->used).text,
+                format_size(reserved->limit).text, reserved->host,
+                qualifier_of(false, reserved->partial), format_size(reserved->used).text,
                 100 * (double)reserved->used / (double)reserved->limit);
     if (advice.basis == ADVICE_PART)
         prose_print(

@@ -13,10 +13,24 @@ bool timeline_is_watched(const struct record *record)
     return record->run.sampling.watch && record->run.first_timer_ms == UNKNOWN;
 }
 
+static bool is_peer(const struct timeline *timeline, const struct history *rank)
+{
+    return !timeline->has_launched_steps || !text_equal(rank->step, STEP_COMMAND);
+}
+
+size_t timeline_count_peers(const struct timeline *timeline, struct history *const *ranks,
+                            size_t count)
+{
+    size_t peers = 0;
+
+    for (size_t i = 0; i < count; i++)
+        peers += is_peer(timeline, ranks[i]);
+    return peers;
+}
+
 bool timeline_compares(const struct timeline *timeline, const struct history *rank)
 {
-    return rank->peak.pss >= 0 &&
-           !(timeline->has_launched_steps && text_equal(rank->step, STEP_COMMAND));
+    return rank->peak.pss >= 0 && is_peer(timeline, rank);
 }
 
 static int compare_node_histories(const void *a, const void *b)

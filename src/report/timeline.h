@@ -87,6 +87,10 @@ bool timeline_is_watched(const struct record *record);
 void timeline_build(struct timeline *timeline, const struct record *record);
 void timeline_release(struct timeline *timeline);
 
+/* How many of these are ranks to their user, which the script that launches steps is not. */
+size_t timeline_count_peers(const struct timeline *timeline, struct history *const *ranks,
+                            size_t count);
+
 /* Whether a rank has a peak to set beside others. The script that launches steps has not. */
 bool timeline_compares(const struct timeline *timeline, const struct history *rank);
 

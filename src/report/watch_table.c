@@ -6,12 +6,12 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/text.h"
 #include "report/advice.h"
 #include "report/caveats.h"
-#include "report/grid.h"
+#include "report/phrase.h"
 #include "report/prose.h"
 #include "report/sparkline.h"
+#include "report/watch_lists.h"
 
 enum {
     BRIEF_RANKS = 3,
@@ -25,20 +25,10 @@ struct page {
     bool has_estimate; /* a figure was marked, so the legend is due */
 };
 
-struct phrase {
-    char text[400];
-};
-
 static struct phrase figure(struct page *page, int64_t bytes, bool estimated, bool partial)
 {
-    struct phrase phrase;
-
-    estimated &= bytes != UNKNOWN;
-    page->has_estimate |= estimated;
-    snprintf(phrase.text, sizeof phrase.text, "%s%s%s",
-             partial && bytes != UNKNOWN ? "at least " : "", estimated ? "~" : "",
-             format_size(bytes).text);
-    return phrase;
+    page->has_estimate |= estimated && bytes != UNKNOWN;
+    return format_figure(bytes, estimated, partial);
 }
 
 static struct phrase pss_of(struct page *page, const struct moment *moment)
@@ -51,27 +41,6 @@ static struct phrase use_of(struct page *page, const struct allowance *allowance
     return figure(page, allowance->used, allowance->estimated, allowance->partial);
 }
 
-static struct phrase name_of(const struct page *page, const struct history *rank)
-{
-    const char *step = page->timeline->several_steps ? rank->step : NULL;
-    struct phrase phrase;
-
-    snprintf(phrase.text, sizeof phrase.text, "rank %" PRId32 "%s%.100s on %.255s", rank->rank,
-             step ? " of step " : "", step ? step : "", rank->node->host);
-    return phrase;
-}
-
-/* The script that launches other steps is no rank to its user. */
-static size_t count_peers(const struct timeline *timeline, struct history *const *ranks,
-                          size_t count)
-{
-    size_t peers = 0;
-
-    for (size_t i = 0; i < count; i++)
-        peers += !timeline->has_launched_steps || !text_equal(ranks[i]->step, STEP_COMMAND);
-    return peers;
-}
-
 static void print_title(const struct page *page)
 {
     static const char *const endings[] = {[OUTCOME_UNKNOWN] = "the job's end is not recorded",
@@ -81,7 +50,7 @@ static void print_title(const struct page *page)
                                           [OUTCOME_LIMIT] = "a limit ended the job"};
     const struct timeline *timeline = page->timeline;
     const struct end *end = &timeline->record->end;
-    size_t ranks = count_peers(timeline, timeline->ranks, timeline->rank_count);
+    size_t ranks = timeline_count_peers(timeline, timeline->ranks, timeline->rank_count);
     char status[32] = "";
 
     if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
@@ -91,64 +60,6 @@ static void print_title(const struct page *page)
                 timeline->duration_ms < 0 ? "" : format_duration(timeline->duration_ms).text, ranks,
                 plural(ranks), timeline->host_count, plural(timeline->host_count),
                 endings[end->outcome], status);
-    putc('\n', page->out);
-}
-
-static void print_every_rank(struct page *page)
-{
-    static const char *const figures[] = {"RANK", "PID",      "PEAK",    "AT",     "MEAN",
-                                          "LOW",  "PEAK RSS", "VIRTUAL", "SAMPLES"};
-    const struct timeline *timeline = page->timeline;
-    struct grid *grid = grid_create();
-
-    grid_column(grid, "HOST", GRID_LEFT);
-    if (timeline->several_steps)
-        grid_column(grid, "STEP", GRID_LEFT);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        grid_column(grid, figures[i], GRID_RIGHT);
-    for (size_t i = 0; i < timeline->rank_count; i++) {
-        const struct history *rank = timeline->ranks[i];
-
-        grid_text(grid, rank->node->host);
-        if (timeline->several_steps)
-            grid_text(grid, rank->step);
-        grid_count(grid, rank->rank);
-        grid_count(grid, rank->pid);
-        grid_text(grid, pss_of(page, &rank->peak).text);
-        grid_text(grid, format_duration(rank->peak.time_ms).text);
-        grid_size(grid, rank->statistics.pss.mean);
-        grid_size(grid, rank->statistics.pss.low);
-        grid_size(grid, rank->peak.rss);
-        grid_size(grid, max64(rank->statistics.vsize.high, rank->statistics.vsize_peak));
-        grid_count(grid, rank->statistics.samples);
-    }
-    grid_finish(grid, page->out);
-    putc('\n', page->out);
-}
-
-static void print_every_host(struct page *page)
-{
-    static const char *const figures[] = {"RANKS", "PEAK", "AT", "MEAN", "DAEMON", "MEMORY"};
-    struct grid *grid = grid_create();
-
-    grid_column(grid, "HOST", GRID_LEFT);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        grid_column(grid, figures[i], GRID_RIGHT);
-    for (size_t i = 0; i < page->timeline->host_count; i++) {
-        const struct host_history *host = &page->timeline->hosts[i];
-        size_t ranks = 0;
-
-        for (size_t j = 0; j < host->node_count; j++)
-            ranks += count_peers(page->timeline, host->nodes[j].ranks, host->nodes[j].rank_count);
-        grid_text(grid, host->name);
-        grid_count(grid, (int64_t)ranks);
-        grid_text(grid, pss_of(page, &host->peak).text);
-        grid_text(grid, format_duration(host->peak.time_ms).text);
-        grid_size(grid, curve_statistics(&host->curve).pss.mean);
-        grid_text(grid, pss_of(page, &host->daemon_peak).text);
-        grid_size(grid, host->memory_bytes);
-    }
-    grid_finish(grid, page->out);
     putc('\n', page->out);
 }
 
@@ -233,7 +144,7 @@ static void print_largest_ranks(struct page *page)
 
         prose_print(page->out, i ? "" : label, "%s at %s, %s (RSS %s)",
                     pss_of(page, &rank->peak).text, format_duration(rank->peak.time_ms).text,
-                    name_of(page, rank).text, format_size(rank->peak.rss).text);
+                    history_name(timeline, rank).text, format_size(rank->peak.rss).text);
     }
     if (isfinite(timeline->imbalance))
         prose_print(page->out, "Imbalance", "%.2fx (largest rank's peak over the mean, %s)",
@@ -287,7 +198,7 @@ static void print_growing(const struct page *page)
     size_t shown = page->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
     for (size_t i = 0; i < shown; i++)
         prose_print(page->out, i ? "" : "Growing", "%s, by %s until its end",
-                    name_of(page, timeline->ranks[order[i].index]).text,
+                    history_name(timeline, timeline->ranks[order[i].index]).text,
                     format_rate(order[i].value).text);
     if (shown < count)
         prose_print(page->out, "", "and %zu more ranks, the slowest by %s", count - shown,
@@ -324,16 +235,6 @@ static void print_headroom(struct page *page, const struct allowance *room)
                 room->host, use_of(page, room).text, cache);
 }
 
-static const char *why_partial(const struct record *record)
-{
-    if (record->end.outcome != OUTCOME_FINISHED)
-        return "; a run seen to its finish may need more";
-    for (size_t i = 0; i < record->gap_count; i++)
-        if (record->gaps[i].host)
-            return "; a missing host may need more";
-    return "; the profile is incomplete, so the job may need more";
-}
-
 static void print_advice(struct page *page)
 {
     struct advice advice = advice_of(page->timeline);
@@ -353,7 +254,7 @@ static void print_advice(struct page *page)
         prose_print(page->out, "Request", "%s per node (%s on %s%s, plus %d%%)%s", advice.flag.text,
                     use_of(page, &advice.need).text, advice.need.host,
                     advice.with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT,
-                    advice.basis == ADVICE_PART ? why_partial(page->timeline->record) : "");
+                    advice_doubt(&advice, page->timeline->record));
 }
 
 static void print_cost(const struct page *page)
@@ -383,9 +284,9 @@ void watch_table_print(FILE *out, const struct record *record, const struct repo
     timeline_build(&timeline, record);
     print_title(&page);
     if (options->every_rank && timeline.rank_count > 0)
-        print_every_rank(&page);
+        page.has_estimate |= watch_list_ranks(out, &timeline);
     if (page.in_full && timeline.host_count > 0)
-        print_every_host(&page);
+        page.has_estimate |= watch_list_hosts(out, &timeline);
     if (timeline.peak.pss == UNKNOWN)
         print_no_peak(&page);
     else
