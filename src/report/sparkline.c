@@ -26,9 +26,10 @@ void sparkline_print(FILE *out, const char *label, const struct curve *curve, in
     curve_maxima(curve, end_ms, cells, CELLS);
     fprintf(out, "%-*s|", LABEL_WIDTH, label);
     for (size_t i = 0; i < CELLS; i++) {
-        int64_t level = (int64_t)ceil(LEVELS * (double)cells[i]->pss / (double)peak);
+        int64_t pss = cells[i] ? cells[i]->pss : UNKNOWN;
+        int64_t level = (int64_t)ceil(LEVELS * (double)pss / (double)peak);
 
-        fputs(cells[i]->pss > 0 ? marks[clamp64(level, 1, LEVELS) - 1] : " ", out);
+        fputs(pss > 0 ? marks[clamp64(level, 1, LEVELS) - 1] : " ", out);
     }
     fprintf(out, "|\n%*s0%*s\n", LABEL_WIDTH, "", CELLS + 1, format_duration(end_ms).text);
 }
