@@ -36,12 +36,14 @@ static int64_t job_cpus_here(void)
 
     if (hosts && search.host)
         hostlist_each(hosts, count_until_found, &search);
-    for (; search.found && at; at = strchr(at, ','), at += at != NULL) {
+    while (search.found && at) {
         const char *end = at + strspn(at, "0123456789");
 
         search.position -= strncmp(end, "(x", 2) == 0 ? procfs_number(end + 2) : 1;
         if (search.position < 0)
             return min64(procfs_number(at), 1 << 20);
+        if ((at = strchr(at, ',')))
+            at++;
     }
     return min64(number_in("SLURM_CPUS_ON_NODE"), 1 << 20);
 }
