@@ -60,7 +60,8 @@ static int add_time(struct settings *settings, char *item, struct error *error)
     int64_t time;
 
     if (parse_duration(item, &time, error) < 0)
-        return fail(error, "%.200s, or 'watch'", error->text);
+        return fail(error, "%.200s%s", error->text,
+                    *item >= '0' && *item <= '9' ? "" : ", or 'watch'");
     if (time == 0)
         return fail(error, "a snapshot's time must be above zero");
     for (size_t i = 0; i < settings->time_count; i++)

@@ -81,6 +81,13 @@ int input_close(struct input *input, struct error *error)
     return failed ? -1 : 0;
 }
 
+void input_abandon(struct input *input, const char *cause)
+{
+    error_set(&input->failure, "%s", cause);
+    input->ended = true;
+    input->scanned = input->at = input->text.length;
+}
+
 const char *input_name(const struct input *input)
 {
     return input->name;

@@ -19,6 +19,9 @@ struct input *input_open(const char *path, struct error *error);
 /* Returns -1 if the file could not be read to its end; the error names the file and the cause. */
 int input_close(struct input *input, struct error *error);
 
+/* Read no further: the file seems to end here, and input_close fails for this cause. */
+void input_abandon(struct input *input, const char *cause);
+
 /* For messages: the path or "standard input", and the number of the line last returned. */
 const char *input_name(const struct input *input);
 size_t input_line_number(const struct input *input);

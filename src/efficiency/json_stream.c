@@ -1,5 +1,6 @@
 #include "efficiency/json_stream.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -71,10 +72,12 @@ static void keep(struct buffer *text, int c)
 static int copy_value(struct json_stream *stream, struct error *error)
 {
     bool in_string = false, escaped = false;
-    int depth = 0, previous = 0;
+    int depth = 0, previous = 0, surplus = 0;
 
     buffer_clear(&stream->value);
     for (int c; (c = current(stream)) != EOF; previous = c) {
+        if (stream->value.length > STREAM_MAX_VALUE && ++surplus > STREAM_MAX_VALUE)
+            return fail(error, "the JSON value here goes on far past the limit of 64 MiB");
         if (in_string) {
             if (c == '\n')
                 return fail(error, "the JSON is damaged: the line ends inside a string");
@@ -131,8 +134,11 @@ int stream_value(struct json_stream *stream, struct ledger *ledger, json_t **val
         return 0;
     }
     mend_text(&stream->value);
+    errno = 0;
     *value = json_loadb(stream->value.data, stream->value.length,
                         JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &syntax);
+    if (!*value && errno == ENOMEM)
+        out_of_memory();
     if (!*value)
         ledger_complain(ledger, stream->input, line + (size_t)max64(syntax.line - 1, 0),
                         "the JSON is damaged: %s", syntax.text);

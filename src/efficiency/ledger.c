@@ -73,6 +73,7 @@ struct account *ledger_add(struct ledger *ledger, const struct account *account)
     struct account next = *account;
     size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
 
+    ledger->bad_in_a_row = 0;
     next.id = memcpy(must(arena_alloc(&ledger->arena, id_length + 1, 1)), account->id, id_length);
     next.user = intern(ledger, account->user);
     next.cluster = intern(ledger, account->cluster);
@@ -105,13 +106,18 @@ struct account *ledger_find(struct ledger *ledger, const struct account *account
     return number ? &ledger->accounts[number - 1] : NULL;
 }
 
-void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,
-                     const char *format, ...)
+void ledger_complain(struct ledger *ledger, struct input *input, size_t line, const char *format,
+                     ...)
 {
     char cause[512];
     struct error whole;
     va_list arguments;
 
+    if (++ledger->bad_in_a_row > MAX_BAD_IN_A_ROW) {
+        error_set(&whole, "reading stopped after %d bad lines in a row", MAX_BAD_IN_A_ROW);
+        input_abandon(input, whole.text);
+        ledger->bad_in_a_row = 0;
+    }
     if (++ledger->bad_lines > MAX_COMPLAINTS)
         return;
     va_start(arguments, format);

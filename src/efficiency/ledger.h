@@ -51,6 +51,7 @@ enum scheduler {
 
 enum {
     MAX_COMPLAINTS = 100,
+    MAX_BAD_IN_A_ROW = 100000,
     MAX_NAME_LENGTH = 1024
 };
 
@@ -61,6 +62,7 @@ struct ledger {
     size_t count;
     size_t replaced;         /* records that a later one for the same job replaced */
     size_t bad_lines;        /* all of them, of which `complaints` has the first MAX_COMPLAINTS */
+    size_t bad_in_a_row;     /* since the last job */
     const char **complaints; /* "FILE:LINE: CAUSE" */
     size_t complaint_count;
     const char **notes; /* assumptions and caveats for the user, each once */
@@ -80,8 +82,8 @@ struct account *ledger_add(struct ledger *ledger, const struct account *account)
 struct account *ledger_find(struct ledger *ledger, const struct account *account);
 
 /* A line that could not be read; `line` 0 means the one that the input last returned. */
-void ledger_complain(struct ledger *ledger, const struct input *input, size_t line,
-                     const char *format, ...) PRINTF_LIKE(4, 5);
+void ledger_complain(struct ledger *ledger, struct input *input, size_t line, const char *format,
+                     ...) PRINTF_LIKE(4, 5);
 void ledger_note(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

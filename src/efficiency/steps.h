@@ -24,7 +24,7 @@ struct usage {
 /* Start with the ledger, the input and zeros. */
 struct steps {
     struct ledger *ledger;
-    const struct input *input;
+    struct input *input;
     struct account *job; /* of the last job row, or NULL */
     size_t job_id_length;
     uint16_t *traits; /* for each of the ledger's accounts */

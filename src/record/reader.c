@@ -107,8 +107,11 @@ static int add_object(struct record *record, const json_t *object, struct error 
 static int add_line(struct record *record, const char *line, size_t length, struct error *error)
 {
     json_error_t syntax;
-    json_t *object = json_loadb(line, length, 0, &syntax);
 
+    errno = 0;
+    json_t *object = json_loadb(line, length, 0, &syntax);
+    if (!object && errno == ENOMEM)
+        out_of_memory();
     if (!object)
         return fail(error, "%s", syntax.text);
     int result = add_object(record, object, error);

@@ -51,19 +51,20 @@ static int add_step(struct record *record, const struct step *step, struct error
 {
     if (!step->name)
         return fail(error, "a step has no name");
-    for (size_t i = record->step_count; i-- > 0;)
-        if (record->steps[i].name == step->name)
-            return fail(error, "step %s is introduced twice", step->name);
+    if (table_get(&record->step_names, step->name, strlen(step->name)))
+        return fail(error, "step %s is introduced twice", step->name);
+    if (table_put(&record->step_names, step->name, strlen(step->name), (void *)step->name) < 0)
+        out_of_memory();
     *XAPPEND(record->steps, record->step_count) = *step;
     return 0;
 }
 
 static int add_round(struct record *record, const struct round *round, struct error *error)
 {
-    if (round->index < 0 || (size_t)round->index != record->snapshot_count)
-        return fail(error, "round %d is out of order", round->index);
     if (round->index >= MAX_ROUNDS)
         return fail(error, "more than %d snapshots", MAX_ROUNDS);
+    if (round->index < 0 || (size_t)round->index != record->snapshot_count)
+        return fail(error, "round %d is out of order", round->index);
     XAPPEND(record->snapshots, record->snapshot_count)->round = *round;
     return 0;
 }
@@ -196,6 +197,7 @@ void record_release(struct record *record)
     free(record->snapshots);
     free(record->nodes);
     free(record->steps);
+    table_release(&record->step_names);
     free(record->updates);
     free(record->gaps);
     free(record->incidents);

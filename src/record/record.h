@@ -23,6 +23,7 @@ struct record {
     size_t node_count;
     struct step *steps; /* in the order of their start, each name once */
     size_t step_count;
+    struct table step_names;
     struct snapshot *snapshots; /* by round */
     size_t snapshot_count;
     struct update **updates; /* each node's are in the order of time */
