@@ -1,7 +1,6 @@
 /* Entries in their compact form. */
-#include "unit.h"
+#include "entries.h"
 
-#include "record/schema.h"
 #include "record/wire.h"
 
 /* Give every field a value of its own, so that one lost or swapped shows. */
@@ -27,32 +26,6 @@ static void fill(const struct schema *schema, char *base, struct arena *arena, i
             assert_true(field_set_number(field, base, 1));
         } else {
             assert_true(field_set_number(field, base, value % 5 ? value * 512 : UNKNOWN));
-        }
-    }
-}
-
-/* Strings of one arena compare by pointer. */
-static void assert_same(const struct schema *schema, const char *a, const char *b)
-{
-    for (size_t i = 0; i < schema->field_count; i++) {
-        const struct field *field = &schema->fields[i];
-
-        if (field->type == FIELD_TEXT) {
-            assert_ptr_equal(field_text(field, a), field_text(field, b));
-        } else if (field->type == FIELD_STRUCT) {
-            assert_same(field->schema, a + field->offset, b + field->offset);
-        } else if (field->type == FIELD_ARRAY) {
-            size_t a_count;
-            size_t b_count;
-            const char *a_items = field_items(field, a, &a_count);
-            const char *b_items = field_items(field, b, &b_count);
-
-            assert_int_equal(a_count, b_count);
-            for (size_t j = 0; j < a_count; j++)
-                assert_same(field->schema, a_items + j * field->schema->size,
-                            b_items + j * field->schema->size);
-        } else {
-            assert_int_equal(field_number(field, a), field_number(field, b));
         }
     }
 }
