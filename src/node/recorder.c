@@ -3,7 +3,7 @@
 #include <errno.h>
 
 enum {
-    ENDING_TOGETHER_MS = 500,
+    ENDING_TOGETHER_MS = 250,
     DAEMON_PERIOD_MS = 1900,
     DAEMON_WALK_PERIOD_MS = 60000
 };
