@@ -46,7 +46,7 @@ static void add_cell(struct sheet_row *row, char *text)
 }
 
 static struct sheet_row *add_row(struct document *document, struct sheet *sheet, char *name,
-                                 const struct amount amounts[SIDES])
+                                 const struct amount *amounts)
 {
     struct sheet_row *row = XAPPEND(sheet->rows, sheet->row_count);
     bool partial = false;
