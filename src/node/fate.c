@@ -10,7 +10,7 @@
 
 /* A victim is counted when it is chosen, and a large one takes seconds to die. */
 enum {
-    SURVEY_PERIOD_MS = 2000,
+    SURVEY_PERIOD_MS = 5000,
     CLAIM_WITHIN_MS = 10000
 };
 

@@ -11,6 +11,7 @@
 enum {
     FIRST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 1000,
+    IDLE_PAUSE_MS = 2200, /* just over an idle sampler's interval, to share its wake-ups */
     MAX_PROBES = 256
 };
 
@@ -123,6 +124,7 @@ int64_t finder_run(struct finder *finder)
     else
         finder->pause_ms =
             clamp64(finder->pause_ms + (roster->count || finder->launched ? finder->pause_ms : 1),
-                    FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+                    FIRST_PAUSE_MS,
+                    finder->launched && roster->count == 0 ? IDLE_PAUSE_MS : LONGEST_PAUSE_MS);
     return finder->next_ms = now_ms() + finder->pause_ms;
 }
