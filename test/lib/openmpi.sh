@@ -53,6 +53,8 @@ job_ends_with() {
     wait "$job_pid" || status=$?
     # Open MPI prints this, with or without us, when it loses a harmless race with its own child.
     sed -i '/plm:[rs]sh: Warning: setpgid(.*) failed in parent/d' err
+    # And this, when the end of its standard input comes before rank 0 has a host.
+    sed -i '/PRTE ERROR: .*contact information is unknown in file .*iof_hnp[.]c/d' err
     [[ $status -eq $1 ]] || complain "the job's status is $status, not $1; it said:" err
 }
 
