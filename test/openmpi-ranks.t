@@ -24,7 +24,7 @@ openmpi_case 'a timer that fires before the ranks exist' '
     if holds report.json "[.snapshots[0].nodes[].ranks[].pss_bytes | numbers] | length == 4"; then
         job_ends_with 0
     else
-        contains err "not (yet )?started|no rank"
+        contains err "[Nn]ot (yet )?(been )?started|no rank|before all ranks had started"
     fi &&
     nothing_left
 '
