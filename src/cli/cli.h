@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "agent/listener.h"
 #include "base/error.h"
 
 struct cli_flag {
@@ -35,6 +36,13 @@ _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
 /* The position of `value` in a NULL-terminated list, ignoring case; an error for `flag` if absent.
  */
 int cli_choice(const char *flag, const char *value, const char *const *choices);
+
+/* A variable's value; NULL if it is unset or empty. */
+const char *cli_variable(const char *name);
+
+/* Where agents may reach this host, as --address and --ports left it in their variables. It exits
+ * if either is bad. */
+struct listen_options cli_listen_options(void);
 
 /* Standard output if `path` is NULL or "-". It exits if the file cannot be written, or is one of
  * the `input_count` inputs, where "-" is standard input. Closing exits with status 2 if any write

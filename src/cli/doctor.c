@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/listener.h"
 #include "base/shell.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -32,12 +31,6 @@ static const char *const variables[] = {[TRANSPORT] = "MEMPROFILE_TRANSPORT",
                                         [ADDRESS] = "MEMPROFILE_ADDRESS",
                                         [PORTS] = "MEMPROFILE_PORTS"};
 
-static const char *value_of(int flag)
-{
-    const char *value = getenv(variables[flag]);
-    return value && *value ? value : NULL;
-}
-
 static void parse_flags(struct doctor *doctor, int argc, char **argv)
 {
     static const char *const transports[] = {"auto", "pmix", "agent", NULL};
@@ -49,17 +42,14 @@ static void parse_flags(struct doctor *doctor, int argc, char **argv)
         else if (parse_duration(optarg, &doctor->timeout_ms, &error) < 0 || !doctor->timeout_ms)
             cli_die("--timeout: %s", error.text);
     }
-    if (value_of(TRANSPORT)) {
-        const char *name = transports[cli_choice("--transport", value_of(TRANSPORT), transports)];
+    const char *chosen = cli_variable(variables[TRANSPORT]);
+    if (chosen) {
+        const char *name = transports[cli_choice("--transport", chosen, transports)];
 
         doctor->wants_pmix = strcmp(name, "pmix") == 0;
         doctor->wants_agent = strcmp(name, "agent") == 0;
     }
-    struct listen_options listen = {.address = value_of(ADDRESS)};
-    if (value_of(PORTS) && listener_parse_ports(value_of(PORTS), &listen, &error) < 0)
-        cli_die("--ports: %s", error.text);
-    if (listener_check(&listen, &error) < 0)
-        cli_die("--address: %s", error.text);
+    cli_listen_options(); /* refuse bad ones before any launch */
 }
 
 static int diagnose(int argc, char **argv)

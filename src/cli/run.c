@@ -105,12 +105,6 @@ static void parse_flags(int argc, char **argv)
         setenv("MEMPROFILE", "watch", 1);
 }
 
-static const char *value_of(int flag)
-{
-    const char *value = getenv(variables[flag].name);
-    return value && *value ? value : NULL;
-}
-
 /* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. */
 static void run_with_component(char **command, struct error *error)
 {
@@ -132,15 +126,11 @@ static int run(int argc, char **argv)
 
     parse_flags(argc, argv);
     setup.command = argv + optind;
-    setup.listen.address = value_of(ADDRESS);
-    enum transport_choice transport =
-        value_of(TRANSPORT) ? cli_choice("--transport", value_of(TRANSPORT), transports) : AUTO;
+    const char *chosen = cli_variable(variables[TRANSPORT].name);
+    enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
         cli_die("%s", error.text);
-    if (value_of(PORTS) && listener_parse_ports(value_of(PORTS), &setup.listen, &error) < 0)
-        cli_die("--ports: %s", error.text);
-    if (listener_check(&setup.listen, &error) < 0)
-        cli_die("--address: %s", error.text);
+    setup.listen = cli_listen_options();
     if (strcmp(text_basename(setup.command[0]), "sbatch") == 0)
         cli_die(
             "sbatch returns before its job runs; put 'memprofile run --' inside the batch script");
