@@ -16,6 +16,34 @@ openmpi_case 'a failed job keeps its status and has a summary' '
     nothing_left
 '
 
+ends_whole() {
+    job_ends_with "$1" && lacks err "Cut off" &&
+        record_holds '[host_of(entries("update")[] | select(.final).node)] | contains(["n1"])' &&
+        nothing_left
+}
+
+for ending in 0 7; do
+    openmpi_case "a job without MPI that exits with $ending waits for a slow sampler's last figures" '
+        start_watched_job mpirun --host n1:2 sh -c "$GATED 64 120; exit \$((PMIX_RANK ? $ending : 0))" &&
+        step 0 1 && peak_arrives 0 64 && peak_arrives 1 64 &&
+        step 0 && eventually record_holds "pieces(0)[-1].ended_ms != null" &&
+        stall_sampler n1 1 &&
+        step 1 &&
+        ends_whole $ending
+    '
+done
+
+openmpi_case "a rank's own pipe, and a child that it leaves behind, do not hold the job up" '
+    cat >rank <<-\EOF &&
+	exec 2> >(cat >log; touch drained)
+	sleep 300 >/dev/null 2>&1 </dev/null &
+	sleep 0.5
+	exec 2>&-
+	until test -e drained; do sleep 0.05; done
+	EOF
+    watched_to 0 mpirun --host n1:1 bash rank
+'
+
 # A terminal signals the whole process group, and so the collector too.
 interrupt_job() {
     # shellcheck disable=SC2086 # several words

@@ -43,6 +43,16 @@ openmpi_case "the same for a wrapper script's child, in a cgroup that the daemon
     rank_1_ran_out_of_memory
 '
 
+openmpi_case "the same when the node's sampler is slower than its daemon" '
+    start_watched_job mpirun --host n1:1,n2:1 -n 1 $LOAD 16 120 : \
+        -n 1 sh -c "$enter; $LOAD 192 120; exit" &&
+    peak_arrives 1 192 &&
+    stall_sampler n2 1 &&
+    sh -c "$enter; exec $LOAD 80 0" &&
+    job_ends_with 137 &&
+    rank_1_ran_out_of_memory
+'
+
 # The cgroup still counts the kills above, which must not be blamed for this one.
 openmpi_case 'kill -9 is told apart' '
     confine_n2 &&

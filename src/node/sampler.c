@@ -23,6 +23,7 @@ struct sampler {
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms;
+    int64_t others_ms; /* when the halt or the marks are due */
     struct halt halt;
     struct marks marks;
     struct door *door;
@@ -103,6 +104,7 @@ static void stop(struct sampler *sampler)
 
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
+    sampler->others_ms = 0;
     if (order->mark)
         marks_obey(&sampler->marks, &sampler->site, order);
     else if (order->kind == ORDER_READ)
@@ -207,12 +209,10 @@ int64_t sampler_run(struct sampler *sampler)
                 sampler->next_pass_ms = 0;
         }
     }
-    int64_t others_ms =
+    sampler->others_ms =
         min64(halt_run(&sampler->halt, &sampler->site), marks_run(&sampler->marks, &sampler->site));
-    if (!sampler->watcher)
-        return others_ms;
     int64_t now = now_ms();
-    if (now >= sampler->next_pass_ms) {
+    if (sampler->watcher && now >= sampler->next_pass_ms) {
         int64_t interval = sampler->site.setup.sampling.interval_ms;
         /* A rank between fork and exec is looked at again soon, as it may not live long. */
         for (size_t i = 0; i < sampler->site.roster.count; i++)
@@ -223,7 +223,12 @@ int64_t sampler_run(struct sampler *sampler)
         watcher_pass(sampler->watcher, now, NULL);
         sampler->next_pass_ms = now + interval;
     }
-    return min64(sampler->next_pass_ms, others_ms);
+    return sampler_due(sampler);
+}
+
+int64_t sampler_due(const struct sampler *sampler)
+{
+    return min64(sampler->watcher ? sampler->next_pass_ms : NEVER, sampler->others_ms);
 }
 
 int sampler_fd(const struct sampler *sampler)

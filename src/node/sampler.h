@@ -44,4 +44,7 @@ void sampler_flush(struct sampler *sampler);
 int64_t sampler_run(struct sampler *sampler);
 int sampler_fd(const struct sampler *sampler);
 
+/* The same time, which other calls since then may have brought forward. */
+int64_t sampler_due(const struct sampler *sampler);
+
 #endif

@@ -22,6 +22,7 @@ enum {
 struct call {
     pmix_info_t info[4];
     int32_t node;
+    uint32_t sequence;
     char key[48];
     char *keys[2];
     char bytes[];
@@ -89,7 +90,7 @@ static void free_call(pmix_status_t status, void *call)
 static bool is_message(const pmix_value_t *value)
 {
     return value->type == PMIX_BYTE_OBJECT && value->data.bo.size > 0 &&
-           value->data.bo.size <= WIRE_MAX_MESSAGE;
+           value->data.bo.size <= WIRE_FRAME_HEADER + WIRE_MAX_MESSAGE;
 }
 
 static void on_order(size_t handler, pmix_status_t status, const pmix_proc_t *source,
@@ -168,16 +169,18 @@ bool host_publish(uint32_t sequence, const void *message, size_t length)
     return false;
 }
 
+/* Each node has one lookup pending, which keeps its parcels in order. The next is made from the
+ * host's own thread, as a launcher that is going down would not wait for ours. */
 static void on_found(pmix_status_t status, pmix_pdata_t data[], size_t count, void *context)
 {
     struct call *call = context;
 
     (void)status; /* PRRTE calls a found key a partial success */
-    if (count == 1 && is_message(&data[0].value))
-        mailbox_post(LETTER_ANSWER, call->node, data[0].value.data.bo.bytes,
-                     data[0].value.data.bo.size);
-    else
+    if (count != 1 || !is_message(&data[0].value))
         mailbox_post(LETTER_ANSWER, call->node, NULL, 0);
+    else if (mailbox_post(LETTER_ANSWER, call->node, data[0].value.data.bo.bytes,
+                          data[0].value.data.bo.size))
+        host_await(call->node, call->sequence + 1);
     free(call);
 }
 
@@ -187,6 +190,7 @@ void host_await(int32_t node, uint32_t sequence)
 
     if (call) {
         call->node = node;
+        call->sequence = sequence;
         name_message(call->key, (uint32_t)node, sequence);
         call->keys[0] = call->key;
         set_scope(call->info);

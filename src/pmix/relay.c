@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "pmix/courier.h"
 #include "pmix/helper.h"
 #include "pmix/host.h"
 #include "pmix/tables.h"
@@ -76,19 +77,21 @@ static void learn_daemons(struct relay *relay)
     listing_release(&listing);
 }
 
-/* Each node has one lookup pending, for its next message. That keeps its messages in order. */
 void relay_take_answer(struct relay *relay, const struct letter *letter)
 {
     struct remote *remote = &relay->remotes[letter->node];
+    const char *parcel = letter->bytes;
+    const char *message;
+    size_t length;
 
     if (letter->length == 0) {
         remote->failed = true;
         relay->next_ms = min64(relay->next_ms, now_ms() + LONGEST_LAUNCH_PAUSE_MS);
         return;
     }
-    if (!mailbox_is_closed())
-        host_await(letter->node, ++remote->sequence);
-    relay_forward(relay, letter->bytes, letter->length);
+    remote->sequence++;
+    for (size_t left = letter->length; courier_unpack(&parcel, &left, &message, &length);)
+        relay_forward(relay, message, length);
 }
 
 static void hold(struct relay *relay, struct buffer *order)

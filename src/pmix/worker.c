@@ -12,11 +12,13 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "node/reservation.h"
+#include "pmix/courier.h"
 #include "pmix/finder.h"
 #include "pmix/hooks.h"
 #include "pmix/query.h"
 #include "pmix/relay.h"
 #include "pmix/tables.h"
+#include "pmix/tether.h"
 #include "record/wire.h"
 
 enum {
@@ -32,9 +34,9 @@ static struct {
     struct sampler *sampler;
     struct finder finder;
     struct relay relay;
+    struct courier courier;
+    struct tether tether;
     bool is_launcher;
-    uint32_t published;
-    uint32_t delivered;
     struct finalized *held; /* ranks that wait until the launcher has our last figures */
     size_t held_count;
     int64_t hold_until_ms;
@@ -45,8 +47,8 @@ static void send_message(void *context, const void *message, size_t length)
     (void)context;
     if (worker.is_launcher)
         relay_forward(&worker.relay, message, length);
-    else if (!mailbox_is_closed() && host_publish(worker.published, message, length))
-        worker.published++;
+    else
+        courier_add(&worker.courier, message, length);
 }
 
 static void find_ranks(void *context)
@@ -113,7 +115,7 @@ static void read_mail(void)
             relay_take_answer(&worker.relay, letter);
             break;
         case LETTER_DELIVERED:
-            worker.delivered++;
+            worker.courier.delivered++;
             break;
         case LETTER_QUERY:
             if (!mailbox_is_closed())
@@ -127,24 +129,35 @@ static void read_mail(void)
     }
 }
 
+/* Returns when to call again. */
+static int64_t do_what_is_due(void)
+{
+    int64_t next = NEVER;
+
+    /* The sampler comes first: when a rank has died, its news must beat the teardown. */
+    sampler_run(worker.sampler);
+    courier_dispatch(&worker.courier);
+    bool delivered = courier_is_idle(&worker.courier);
+    if (delivered || now_ms() >= worker.hold_until_ms)
+        release_held();
+    if (worker.held_count > 0)
+        next = worker.hold_until_ms;
+    if (worker.sampling.watch && !worker.is_launcher)
+        next = min64(next, tether_run(&worker.tether, worker.sampler, delivered));
+    worker.finder.launched = worker.relay.settled;
+    if (worker.relay.settled)
+        site_introduce(sampler_site(worker.sampler));
+    next = min64(next, finder_run(&worker.finder));
+    if (worker.is_launcher)
+        next = min64(next, relay_run(&worker.relay));
+    courier_dispatch(&worker.courier);
+    return min64(next, sampler_due(worker.sampler));
+}
+
 static void serve(void)
 {
     while (!mailbox_is_closed()) {
-        /* The sampler comes first: when a rank has died, its news must beat the teardown. */
-        sampler_run(worker.sampler);
-        worker.finder.launched = worker.relay.settled;
-        if (worker.relay.settled)
-            site_introduce(sampler_site(worker.sampler));
-        int64_t next = finder_run(&worker.finder);
-        next = min64(next, sampler_run(worker.sampler));
-        if (worker.delivered == worker.published || now_ms() >= worker.hold_until_ms)
-            release_held();
-        if (worker.held_count > 0)
-            next = min64(next, worker.hold_until_ms);
-        if (worker.is_launcher) {
-            next = min64(next, relay_run(&worker.relay));
-            next = min64(next, sampler_run(worker.sampler));
-        }
+        int64_t next = do_what_is_due();
         struct pollfd watched[] = {
             {worker.mail, POLLIN, 0},
             {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
@@ -192,9 +205,11 @@ static void *work(void *unused)
             query_answer((const struct query *)letter->bytes, NULL);
     }
     free(worker.held);
+    tether_release(&worker.tether);
     relay_release(&worker.relay);
     finder_release(&worker.finder);
     sampler_destroy(worker.sampler);
+    buffer_release(&worker.courier.parcel);
     return unused;
 }
 

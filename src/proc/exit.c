@@ -33,6 +33,14 @@ void exit_await(int watch)
         poll(&(struct pollfd){watch, POLLIN, 0}, 1, 250);
 }
 
+bool exit_child_is_running(pid_t pid)
+{
+    siginfo_t child;
+
+    memset(&child, 0, sizeof child);
+    return waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid == 0;
+}
+
 struct exit_report exit_examine(pid_t pid, int watch)
 {
     struct exit_report report = {UNKNOWN, UNKNOWN};

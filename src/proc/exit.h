@@ -18,6 +18,9 @@ int exit_watch(pid_t pid);
  * that, briefly. */
 void exit_await(int watch);
 
+/* Whether this is a child of ours that has not ended. */
+bool exit_child_is_running(pid_t pid);
+
 /* What can still be learned. Both are known while it is our own child and not yet reaped; after
  * that, Linux 6.15 keeps the status for `watch`, which may be -1. */
 struct exit_report exit_examine(pid_t pid, int watch);

@@ -52,6 +52,17 @@ rank_holds() {
     between $(($2 << 20)) "$(kernel_figure "$1" pss_bytes)" $((1 << 40))
 }
 
+# stall_sampler HOST RANK: our thread in that host's daemon does not run until 20 ms after the
+# daemon has reaped the rank. Left alone, Open MPI 5 is gone by then.
+stall_sampler() {
+    local thread
+    [[ -x $HOME/stall ]] || "${CC:-cc}" -o "$HOME/stall" "$TEST_SOURCE/programs/stall.c" || return
+    thread=$(on "$1" ps -L -o tid=,comm= -p "$(daemon_pid "$1")" | awk '$2 == "memprofile" { print $1 }')
+    on "$1" "$HOME/stall" "$thread" "$(on "$1" "$TEST_SOURCE/lib/kernel-ranks" | jq "select(.rank == $2).pid")" \
+        20 >stalled &
+    eventually test -s stalled
+}
+
 # use_rsh COMMANDS: for the rest of this case, run these shell commands on the way to each host,
 # whose name is in $host. They end by starting "$RSH" "$@".
 use_rsh() {
