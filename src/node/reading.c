@@ -88,9 +88,12 @@ int reading_take(struct site *site, const struct reading_request *request, struc
     struct detail *detail = site->setup.sampling.mappings ? request->detail : NULL;
     int64_t start = clock_us(CLOCK_MONOTONIC);
 
-    *reading = (struct reading){site->setup.node,        request->round, request->mark,
-                                request->occurrence,     start / 1000,   blank_usage,
-                                .cgroup = CGROUP_UNKNOWN};
+    *reading = (struct reading){.node = site->setup.node,
+                                .round = request->round,
+                                .mark = request->mark,
+                                .occurrence = request->occurrence,
+                                .time_ms = start / 1000,
+                                .daemon = blank_usage};
     reading->daemon.memory = MEMORY_UNKNOWN;
     /* The daemon comes first, before our own work and the other nodes' answers can make it grow. */
     if (site->setup.daemon && !request->only)

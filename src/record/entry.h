@@ -145,7 +145,6 @@ struct reading {
     size_t daemon_mapping_count;
     struct mapping *rank_mappings;
     size_t rank_mapping_count;
-    struct cgroup_use cgroup;
     int64_t agent_pss; /* UNKNOWN without an agent */
     int64_t took_us;
 };

@@ -149,7 +149,6 @@ static const struct field reading_fields[] = {
     NESTED(reading, ranks, ARRAY, usage),
     NESTED(reading, daemon_mappings, ARRAY, mapping),
     NESTED(reading, rank_mappings, ARRAY, mapping),
-    NESTED(reading, cgroup, STRUCT, cgroup_use),
     BYTES(reading, agent_pss),
     PLAIN(reading, took_us, INT64),
 };

@@ -54,7 +54,6 @@ static void encode_answer(int32_t node, int32_t count, struct buffer *out)
                                                            .daemon = made_up(UNKNOWN, 20 * MIB),
                                                            .ranks = ranks,
                                                            .rank_count = (size_t)count,
-                                                           .cgroup = CGROUP_UNKNOWN,
                                                            .agent_pss = UNKNOWN}},
                 out);
     free(ranks);
