@@ -55,6 +55,12 @@ test_expect_success 'the table gives each host in natural order, then the job' '
     test_cmp expected plain.table
 '
 
+test_expect_success 'a host that was read well after the timer is named, with the true time' '
+    show late "job((host(0; \"n1\"; daemon(6); [rank(0; 10)]) | .time_ms = 5020),
+        (host(1; \"n2\"; daemon(4); [rank(1; 10)]) | .time_ms = 12300))" &&
+    contains late.table "^Read late +n2: not at 5.0 s, but as late as 12.3 s$"
+'
+
 test_expect_success 'CSV has a row for the job and each host, daemon and rank' '
     memprofile report --format csv plain.jsonl >plain.csv &&
     test "$(wc -l <plain.csv)" -eq 12 &&

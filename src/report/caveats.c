@@ -7,6 +7,11 @@
 #include "report/prose.h"
 #include "report/remarks.h"
 
+enum {
+    LEAST_LATE_MS = 50,
+    SURELY_LATE_MS = 1000
+};
+
 static void remark_gap(struct remarks *remarks, const struct gap *gap, bool with_step)
 {
     struct topic topic = {"Missing", gap->cause, with_step ? gap->step : NULL};
@@ -50,6 +55,26 @@ static void remark_answer(struct remarks *remarks, const struct summary *summary
     }
 }
 
+/* The title gives the timer's time, but a node reads only once it is up and is given a turn. */
+static void remark_lateness(struct remarks *remarks, const struct summary *summary, char *cause,
+                            size_t size)
+{
+    const struct round *round = &summary->snapshot->round;
+    int64_t due_ms = round->time_ms + clamp64(round->time_ms / 4, LEAST_LATE_MS, SURELY_LATE_MS);
+    int64_t latest_ms = 0;
+
+    for (size_t i = 0; !round->mark && i < summary->answer_count; i++) {
+        const struct answer *answer = &summary->answers[i];
+
+        if (answer->reading->time_ms > due_ms)
+            remarks_add_host(remarks, &(struct topic){"Read late", cause, NULL},
+                             answer->node->host);
+        latest_ms = max64(latest_ms, answer->reading->time_ms);
+    }
+    snprintf(cause, size, "not at %s, but as late as %s", format_duration(round->time_ms).text,
+             format_duration(latest_ms).text);
+}
+
 static bool any_not_started(const struct summary *summary)
 {
     for (size_t i = 0; i < summary->answer_count; i++)
@@ -62,8 +87,10 @@ static bool any_not_started(const struct summary *summary)
 void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
 {
     struct remarks remarks = {0};
+    char late[96];
 
     remark_gaps(&remarks, summary);
+    remark_lateness(&remarks, summary, late, sizeof late);
     for (size_t i = 0; i < summary->answer_count; i++)
         remark_answer(&remarks, summary, &summary->answers[i]);
     remarks_finish(&remarks, out, in_full);
