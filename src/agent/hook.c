@@ -21,11 +21,16 @@ enum {
     JOIN_TRIES = 50
 };
 
+bool hook_is_mpirun(const char *name)
+{
+    return text_starts_with(name, "mpirun") || text_starts_with(name, "mpiexec") ||
+           text_starts_with(name, "orterun") || text_starts_with(name, "prterun") ||
+           text_starts_with(name, "oshrun") || text_starts_with(name, "shmemrun");
+}
+
 bool hook_is_launcher(const char *name)
 {
-    return strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0 ||
-           strcmp(name, "orterun") == 0 || strcmp(name, "prterun") == 0 ||
-           text_starts_with(name, "mpirun") || text_starts_with(name, "mpiexec");
+    return strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0 || hook_is_mpirun(name);
 }
 
 bool hook_is_daemon(const char *name)

@@ -12,7 +12,8 @@ bool hook_identify(struct knock *knock);
 /* Join, if this is a rank that has not yet. `agent` is the agent's path. */
 void hook_join(const char *agent);
 
-/* Whether a program's name is that of a launcher, or of a launcher's daemon. */
+/* Whether a program's name is that of an MPI's own launcher, of any launcher, or of a daemon. */
+bool hook_is_mpirun(const char *name);
 bool hook_is_launcher(const char *name);
 bool hook_is_daemon(const char *name);
 

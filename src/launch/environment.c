@@ -11,6 +11,7 @@
 #include "base/install.h"
 #include "base/shell.h"
 #include "base/text.h"
+#include "launch/openmpi.h"
 #include "launch/srun.h"
 #include "node/reservation.h"
 #include "proc/process.h"
@@ -94,6 +95,7 @@ static void add_launch_agent(struct buffer *out, struct procfs *fs, pid_t pid, c
 {
     char link[32];
     char program[PATH_MAX] = "";
+    char usual[PATH_MAX];
 
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
     if (readlink(link, program, sizeof program - 1) < 0)
@@ -102,18 +104,14 @@ static void add_launch_agent(struct buffer *out, struct procfs *fs, pid_t pid, c
     bool is_prrte = text_starts_with(name, "prte");
     if (!is_prrte && strcmp(name, "orterun") != 0)
         return;
-    const char *variable = is_prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent";
+    const char *variable = openmpi_agent_variable(is_prrte);
     const char *users = process_getenv(fs, pid, variable);
     buffer_printf(out, "%s=env ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=", variable);
     shell_quote(out, preload);
     buffer_add_text(out, " " CONTACT_FILE_VARIABLE "=");
     shell_quote(out, contact_file);
-    if (users && *users)
-        buffer_printf(out, " %s", users);
-    else if (is_prrte)
-        buffer_printf(out, " %.*sprted", (int)(name - program), program);
-    else
-        buffer_add_text(out, " orted");
+    openmpi_default_agent(is_prrte, program, usual);
+    buffer_printf(out, " %s", users && *users ? users : usual);
     end_setting(out);
 }
 

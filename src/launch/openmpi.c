@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/hook.h"
 #include "base/alloc.h"
 #include "base/install.h"
 #include "base/probe.h"
@@ -20,17 +21,26 @@ enum {
 
 bool openmpi_may_be(const char *command)
 {
-    static const char *const names[] = {"mpirun",  "mpiexec", "orterun",
-                                        "prterun", "oshrun",  "shmemrun"};
-
     char *path = find_command(command);
-    bool possible = false;
+    bool possible =
+        path && hook_is_mpirun(text_basename(command)) && !strstr(text_basename(path), "hydra");
 
-    for (size_t i = 0; path && i < COUNT_OF(names); i++)
-        possible |= text_starts_with(text_basename(command), names[i]) &&
-                    !strstr(text_basename(path), "hydra");
     free(path);
     return possible;
+}
+
+const char *openmpi_agent_variable(bool is_prrte)
+{
+    return is_prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent";
+}
+
+/* PRRTE finds its daemon by itself only when the agent is left alone. */
+void openmpi_default_agent(bool is_prrte, const char *program, char agent[static PATH_MAX])
+{
+    if (is_prrte)
+        snprintf(agent, PATH_MAX, "%.*sprted", (int)(text_basename(program) - program), program);
+    else
+        snprintf(agent, PATH_MAX, "orted");
 }
 
 /* NAME=VALUE that adds our folder to the user's search path; PMIx adds its own. To be freed. */
@@ -76,12 +86,8 @@ static int read_answer(const char *output, struct openmpi *found, struct error *
     at = copy_line(at, found->pmix_version, sizeof found->pmix_version);
     copy_line(at, found->agent, sizeof found->agent);
     found->is_prrte = strcmp(text_basename(program), "orterun") != 0;
-    /* PRRTE finds its daemon by itself only when the agent is left alone. */
-    if (found->is_prrte && (!*found->agent || strcmp(found->agent, "prted") == 0))
-        snprintf(found->agent, sizeof found->agent, "%.*sprted",
-                 (int)(text_basename(program) - program), program);
-    else if (!*found->agent)
-        snprintf(found->agent, sizeof found->agent, "orted");
+    if (!*found->agent || strcmp(found->agent, "prted") == 0)
+        openmpi_default_agent(found->is_prrte, program, found->agent);
     return 0;
 }
 
@@ -147,8 +153,7 @@ int openmpi_lend_component(const struct openmpi *found, char **argv, struct aren
     if (given)
         *given = must((void *)arena_text(arena, buffer_text(&agent)));
     else
-        setenv(found->is_prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent",
-               buffer_text(&agent), 1);
+        setenv(openmpi_agent_variable(found->is_prrte), buffer_text(&agent), 1);
     setenv(PATH_VARIABLE, strchr(path, '=') + 1, 1);
     buffer_release(&agent);
     free(path);

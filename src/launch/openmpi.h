@@ -17,6 +17,11 @@ struct openmpi {
 /* Whether a command exists, has a name that Open MPI's launcher goes by, and is not Hydra. */
 bool openmpi_may_be(const char *command);
 
+/* The variable that holds the command that starts a daemon, and what the launcher at the path
+ * `program` uses without it. */
+const char *openmpi_agent_variable(bool is_prrte);
+void openmpi_default_agent(bool is_prrte, const char *program, char agent[static PATH_MAX]);
+
 /* Start the launcher, with no job, to see whether it loads the component. With `lend` it is
  * offered ours; without, it must find one that was enabled. The error says why not. */
 int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct error *error);
