@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/units.h"
 
 enum {
     MAX_FLAGS = 40,
@@ -113,6 +114,17 @@ int cli_choice(const char *flag, const char *value, const char *const *choices)
     error_set(&error, "%s: '%.60s' is not one of %s", flag, value, buffer_text(&list));
     buffer_release(&list);
     cli_die("%s", error.text);
+}
+
+int64_t cli_count(const struct command *command, const char *what, const char *text, int64_t low,
+                  int64_t high)
+{
+    struct error error;
+    int64_t count;
+
+    if (parse_count(text, low, high, &count, &error) < 0)
+        cli_usage_error(command, "%s: %s", what, error.text);
+    return count;
 }
 
 const char *cli_variable(const char *name)

@@ -37,6 +37,10 @@ _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
  */
 int cli_choice(const char *flag, const char *value, const char *const *choices);
 
+/* A whole number from `low` to `high`; anything else is a usage error that names `what`. */
+int64_t cli_count(const struct command *command, const char *what, const char *text, int64_t low,
+                  int64_t high);
+
 /* A variable's value; NULL if it is unset or empty. */
 const char *cli_variable(const char *name);
 

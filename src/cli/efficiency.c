@@ -104,7 +104,6 @@ static void take_flag(struct request *request, enum flag flag, char *value)
                                         [VIEW_JSON] = "json",
                                         [VIEW_HTML] = "html",
                                         NULL};
-    struct error error;
 
     switch (flag) {
     case FLAG_FORMAT:
@@ -124,8 +123,8 @@ static void take_flag(struct request *request, enum flag flag, char *value)
         request->graph_folder = value;
         break;
     case FLAG_MINJOBS:
-        if (parse_count(value, 0, INT32_MAX, &request->filters.min_jobs, &error) < 0)
-            cli_die("--minjobs: %s", error.text);
+        request->filters.min_jobs =
+            cli_count(&efficiency_command, "--minjobs", value, 0, INT32_MAX);
         request->filters.min_jobs_given = true;
         break;
     case FLAG_MINRSV:

@@ -60,16 +60,6 @@ static const struct cli_flag flags[] = {
     {0},
 };
 
-static int64_t count_of(const char *what, const char *text, int64_t low, int64_t high)
-{
-    struct error error;
-    int64_t count;
-
-    if (parse_count(text, low, high, &count, &error) < 0)
-        cli_usage_error(&load_command, "%s: %s", what, error.text);
-    return count;
-}
-
 static int64_t time_of(const char *what, const char *text)
 {
     struct error error;
@@ -87,31 +77,31 @@ static void read_flag(struct plan *plan, enum flag flag, const char *value)
         plan->valley_ms = time_of("--time-mem-valley", value);
         break;
     case FLAG_VALLEY:
-        plan->valley_mib = count_of("--mem-valley", value, 0, MAX_MIB);
+        plan->valley_mib = cli_count(&load_command, "--mem-valley", value, 0, MAX_MIB);
         break;
     case FLAG_ITERATIONS:
-        plan->iterations = count_of("--iterations", value, 1, INT32_MAX);
+        plan->iterations = cli_count(&load_command, "--iterations", value, 1, INT32_MAX);
         break;
     case FLAG_PREFIX:
         plan->prefix = value;
         break;
     case FLAG_RAMP:
-        plan->ramp_mib_per_s = count_of("--ramp", value, 1, MAX_MIB);
+        plan->ramp_mib_per_s = cli_count(&load_command, "--ramp", value, 1, MAX_MIB);
         break;
     case FLAG_DELAY:
         plan->delay_ms = time_of("--delay", value);
         break;
     case FLAG_SHARED:
-        plan->shared_mib = count_of("--shared", value, 1, MAX_MIB);
+        plan->shared_mib = cli_count(&load_command, "--shared", value, 1, MAX_MIB);
         break;
     case FLAG_SHARED_NAME:
         plan->shared_name = value;
         break;
     case FLAG_THREADS:
-        plan->threads = count_of("--threads", value, 0, MAX_COMPANY);
+        plan->threads = cli_count(&load_command, "--threads", value, 0, MAX_COMPANY);
         break;
     case FLAG_CHILDREN:
-        plan->children = count_of("--children", value, 0, MAX_COMPANY);
+        plan->children = cli_count(&load_command, "--children", value, 0, MAX_COMPANY);
         break;
     }
 }
@@ -128,7 +118,7 @@ static struct plan read_plan(int argc, char **argv)
         cli_usage_error(&load_command, "unexpected argument '%.60s'", argv[optind + 2]);
     if (plan.shared_name && plan.shared_mib == 0)
         cli_usage_error(&load_command, "--shared-name needs --shared");
-    plan.peak_mib = count_of("MIB_PEAK", argv[optind], 0, MAX_MIB);
+    plan.peak_mib = cli_count(&load_command, "MIB_PEAK", argv[optind], 0, MAX_MIB);
     if (optind + 1 < argc)
         plan.peak_ms = time_of("SECONDS", argv[optind + 1]);
     return plan;

@@ -40,16 +40,6 @@ static const struct cli_flag flags[] = {
 static const char *const formats[] = {
     [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_HTML] = "html", NULL};
 
-static int64_t count_of(enum flag flag)
-{
-    struct error error;
-    int64_t count;
-
-    if (parse_count(optarg, 1, INT32_MAX, &count, &error) < 0)
-        cli_usage_error(&scale_command, "--%s: %s", flags[flag].name, error.text);
-    return count;
-}
-
 static struct request parse_flags(int argc, char **argv)
 {
     struct request request = {.format = FORMAT_TABLE};
@@ -57,10 +47,11 @@ static struct request parse_flags(int argc, char **argv)
     for (int flag; (flag = cli_next_flag(&scale_command, argc, argv)) >= 0;) {
         switch ((enum flag)flag) {
         case FLAG_PREDICT_RANKS:
-            request.ranks = count_of(FLAG_PREDICT_RANKS);
+            request.ranks = cli_count(&scale_command, "--predict-ranks", optarg, 1, INT32_MAX);
             break;
         case FLAG_RANKS_PER_HOST:
-            request.ranks_per_host = count_of(FLAG_RANKS_PER_HOST);
+            request.ranks_per_host =
+                cli_count(&scale_command, "--ranks-per-host", optarg, 1, INT32_MAX);
             break;
         case FLAG_MARK:
             request.mark = optarg;
