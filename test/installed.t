@@ -10,14 +10,14 @@ test_expect_success 'enable links the component of this installation' '
     test "$HOME/.pmix/components/${COMPONENT##*/}" -ef "$COMPONENT"
 '
 
-test_expect_success 'MEMPROFILE=1 mpirun prints each host and ends the job' '
-    MEMPROFILE=1 runs_to 0 mpirun --host n1,n2 sleep 120 &&
+test_expect_success 'MEMPROFILE=N mpirun prints each host and ends the job' '
+    snapshot_runs env MEMPROFILE=AT_TIME mpirun --host n1,n2 sleep 120 &&
     contains err "n1 .*MiB" && contains err "n2 .*MiB" &&
     nothing_left
 '
 
 test_expect_success 'run finds the agent and the preload hook' '
-    runs_to 0 memprofile run --transport agent --at 1 -- mpirun --host n1,n2 sleep 120 &&
+    snapshot_runs memprofile run --transport agent --at AT_TIME -- mpirun --host n1,n2 sleep 120 &&
     contains err "n1 .*iB" && contains err "n2 .*iB" &&
     nothing_left
 '

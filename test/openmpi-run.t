@@ -12,7 +12,7 @@ reported_by() {
 
 openmpi_case 'a moved tree profiles every host, and enables nothing' '
     cp -a "$TEST_PREFIX" moved &&
-    runs_to 0 moved/bin/memprofile run --at 1 -o record -- mpirun --host n1:1,n2:1 \
+    snapshot_runs moved/bin/memprofile run --at AT_TIME -o record -- mpirun --host n1:1,n2:1 \
         sh -c "cat /proc/\$PPID/maps >maps.\$PMIX_RANK; exec sleep 120" &&
     reported_by n1 n2 &&
     contains maps.1 "$PWD/moved/.*/${COMPONENT##*/}" &&
@@ -22,7 +22,8 @@ openmpi_case 'a moved tree profiles every host, and enables nothing' '
 
 openmpi_case 'flags override variables' '
     MEMPROFILE=1h MEMPROFILE_FORMAT=table MEMPROFILE_OUTPUT=other \
-        runs_to 0 memprofile run --at 1 --format legacy -o record -- mpirun --host n1:1 sleep 120 &&
+        snapshot_runs memprofile run --at AT_TIME --format legacy -o record -- \
+        mpirun --host n1:1 sleep 120 &&
     contains err "^Memory profile from host: n1$" &&
     reported_by n1 &&
     test ! -e other
@@ -44,8 +45,8 @@ openmpi_case "the user's launch agent and component path are kept" '
     mkdir components &&
     own=$PWD/components &&
     { test $openmpi = 5 || own=$own:$(pkg-config --variable=libdir pmix)/pmix; } &&
-    runs_to 0 env $agent_variable="$PWD/agent" PMIX_MCA_mca_base_component_path="$own" \
-        memprofile run --at 1 -o record -- mpirun --host n1:1,n2:1 sleep 120 &&
+    snapshot_runs env $agent_variable="$PWD/agent" PMIX_MCA_mca_base_component_path="$own" \
+        memprofile run --at AT_TIME -o record -- mpirun --host n1:1,n2:1 sleep 120 &&
     reported_by n1 n2 &&
     contains agent.n1 "$PWD/components" &&
     contains agent.n2 "$PWD/components"
@@ -53,7 +54,7 @@ openmpi_case "the user's launch agent and component path are kept" '
 
 openmpi_case "a launch agent on mpirun's command line is kept" '
     write_agent &&
-    runs_to 0 memprofile run --at 1 --timeout 10 -o record -- \
+    snapshot_runs memprofile run --at AT_TIME --timeout 10 -o record -- \
         mpirun $agent_flag "$PWD/agent" --host n1:1,n2:1 sleep 120 &&
     reported_by n1 n2 &&
     test -e agent.n1
@@ -76,7 +77,8 @@ openmpi_case 'a bad flag or output: one line and status 2, before any rank start
 openmpi_case 'it also works when the component is enabled' '
     memprofile enable &&
     test_when_finished "memprofile disable" &&
-    runs_to 0 memprofile run --at 1 --format legacy -- mpirun --host n1:1,n2:1 sleep 120 &&
+    snapshot_runs memprofile run --at AT_TIME --format legacy -- \
+        mpirun --host n1:1,n2:1 sleep 120 &&
     test "$(grep -c "^Memory profile from host: n1$" err)" = 1
 '
 

@@ -7,14 +7,15 @@ test_expect_success 'enable the component' 'memprofile enable'
 
 openmpi_case 'every daemon reports, the table is printed, and the job is aborted' '
     build_mpi_job &&
-    MEMPROFILE=2 MEMPROFILE_OUTPUT=record runs_to 0 mpirun --host n1:2,n2:2 "$mpi_job" --private 8 &&
+    snapshot_runs env MEMPROFILE=AT_TIME MEMPROFILE_OUTPUT=record \
+        mpirun --host n1:2,n2:2 "$mpi_job" --private 8 &&
     nothing_left &&
     test_must_be_empty out &&
     contains err "n1 .*MiB" && contains err "n2 .*MiB" && contains err "head .*MiB" &&
     lacks err "MPI_ABORT|calling .abort" &&
     report record &&
     holds report.json ".outcome == \"aborted\" and (.snapshots | length == 1)" &&
-    holds report.json ".snapshots[0] | .time_s >= 2 and .missing_nodes == [] and
+    holds report.json ".snapshots[0] | .time_s >= 1 and .missing_nodes == [] and
         ([.nodes[] | [.host, .daemon.pss_bytes > 0, [.ranks[].rank]]] | sort) ==
         [[\"head\", true, []], [\"n1\", true, [0, 1]], [\"n2\", true, [2, 3]]]" &&
     holds report.json "[.snapshots[0].nodes[] | select(.host != \"head\").daemon.name] |
@@ -70,12 +71,12 @@ is_legacy_report() {
 }
 
 openmpi_case 4 'the legacy form' '
-    MEMPROFILE=1 MEMPROFILE_FORMAT=legacy runs_to 0 mpirun --host n1:1,n2:1 sleep 120 &&
+    snapshot_runs env MEMPROFILE=AT_TIME MEMPROFILE_FORMAT=legacy mpirun --host n1:1,n2:1 sleep 120 &&
     is_legacy_report
 '
 
 openmpi_case 5 'OMPI_MEMPROFILE gives the legacy form' '
-    OMPI_MEMPROFILE=1 runs_to 0 mpirun --host n1:1,n2:1 sleep 120 &&
+    snapshot_runs env OMPI_MEMPROFILE=AT_TIME mpirun --host n1:1,n2:1 sleep 120 &&
     is_legacy_report &&
     nothing_left
 '

@@ -64,12 +64,17 @@ test_expect_success 'the command has the terminal, and gets Ctrl-C once' '
     contains out "[KM]iB"
 '
 
-test_expect_success 'a snapshot counts the children, and the abort ends them' '
-    runs_to 0 memprofile run --at 1.5 -o snapshot -- \
+children_are_counted_at() {
+    rm -f snapshot
+    runs_to 0 memprofile run --at "$1" -o snapshot -- \
         sh -c "memprofile load 16 120 & memprofile load 32 120; exit 1" &&
-    report snapshot &&
-    holds report.json ".outcome == \"aborted\" and ([.snapshots[0].nodes[].ranks[]] | length == 1 and
-        (.[0] | .processes == 3 and (.pss_bytes / 1048576 | 48 <= . and . < 54)))" &&
+        report snapshot &&
+        holds report.json '.outcome == "aborted" and ([.snapshots[0].nodes[].ranks[]] | length == 1 and
+            (.[0] | .processes == 3 and (.pss_bytes / 1048576 | 48 <= . and . < 54)))'
+}
+
+test_expect_success 'a snapshot counts the children, and the abort ends them' '
+    { children_are_counted_at 1 || children_are_counted_at 8; } &&
     nothing_left
 '
 

@@ -66,6 +66,19 @@ openmpi_case() {
     done
 }
 
+# snapshot_runs COMMAND...: run a job to its abort, with status 0. AT_TIME in its words stands for
+# one second, or for longer if the profile said that the ranks were not there yet.
+snapshot_runs() {
+    local time
+    for time in 1 4 16; do
+        rm -f record
+        start_job "${@/AT_TIME/$time}"
+        eventually job_has_ended || break
+        tr -s ' \n' ' ' <err | grep -Eq 'not (been )?started|Not started|No rank was running' || break
+    done
+    job_ends_with 0
+}
+
 # report RECORD: write it to report.json. An incomplete record has a report too.
 report() {
     memprofile report --format json "$1" >report.json || [[ $? -eq 3 ]]
