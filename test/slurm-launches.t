@@ -5,7 +5,7 @@ test_description='Slurm: stubborn and hidden ranks, and other launchers inside a
 
 # The cluster's KillWait is longer than the wait for a clean cluster, so Slurm does not do it for us.
 slurm_case 'ranks that ignore SIGTERM are gone after the abort' '
-    PATIENCE=20 runs_to 0 as-user memprofile run --at 1 -o record -- \
+    PATIENCE=20 snapshot_runs as-user memprofile run --at AT_TIME -o record -- \
         srun -N2 sh -c "trap \"\" TERM; sleep 120 & sleep 120" &&
     has_ranks "map(.processes >= 2) == [true, true]"
 '
@@ -28,16 +28,21 @@ printf '#include <stdlib.h>\n#include <unistd.h>\nint main(int c, char **v) { re
 NEEDS=STATIC slurm_case 'a static program is named as missing, and exec mends it' '
     runs_to 3 as-user memprofile run --at 0.5 --timeout 1 -- srun -N2 "$SHARED/static-sleep" 120 &&
     says "static program.*memprofile exec" &&
-    runs_to 0 as-user memprofile run --at 0.5 -o record -- \
+    snapshot_runs as-user memprofile run --at AT_TIME -o record -- \
         srun -N2 "$FULL_PATH" exec -- "$SHARED/static-sleep" 120 &&
     has_ranks "map(.host) == [\"n1\", \"n2\"]"
+'
+
+slurm_case "a launch that fails is put down to the launcher first" '
+    runs_to 2 as-user memprofile run -- srun -N2 ./no-such-program &&
+    says "failed or was cancelled before any reached an agent; see the launcher"
 '
 
 slurm_case '--export=NONE is named as missing, not as a job that ended early, and exec mends it' '
     runs_to 0 as-user memprofile run --at 0.2 -o record -- srun -N2 --export=NONE /bin/sleep 2 &&
     says "exports no environment.*memprofile exec" &&
     lacks err "earlier time" &&
-    runs_to 0 as-user memprofile run --at 0.5 -o record -- \
+    snapshot_runs as-user memprofile run --at AT_TIME -o record -- \
         srun -N2 --export=NONE "$FULL_PATH" exec -- /bin/sleep 120 &&
     has_ranks "map(.host) == [\"n1\", \"n2\"]"
 '
@@ -62,15 +67,15 @@ test -x "$MEMPROFILE_TEST_ENVS/mpich/bin/mpiexec.hydra" && test_set_prereq MPICH
 
 NEEDS=MPICH slurm_case 'Hydra inside an allocation' '
     share "$MEMPROFILE_TEST_ENVS/mpich" mpich &&
-    runs_to 0 as-user salloc -N2 --ntasks-per-node=2 \
-        memprofile run --at 2 -o record -- "$SHARED/mpich/bin/mpiexec.hydra" -n 4 sleep 120 &&
+    snapshot_runs as-user salloc -N2 --ntasks-per-node=2 \
+        memprofile run --at AT_TIME -o record -- "$SHARED/mpich/bin/mpiexec.hydra" -n 4 sleep 120 &&
     started_by hydra_pmi_proxy
 '
 
 NEEDS=OPEN_MPI_4 slurm_case 'mpirun inside an allocation' '
     build_mpi_job &&
-    runs_to 0 as-user salloc -N2 --ntasks-per-node=2 \
-        memprofile run --at 2 -o record -- mpirun -n 4 "$mpi_job" &&
+    snapshot_runs as-user salloc -N2 --ntasks-per-node=2 \
+        memprofile run --at AT_TIME -o record -- mpirun -n 4 "$mpi_job" &&
     started_by orted
 '
 

@@ -350,12 +350,16 @@ int collector_finish(struct collector *collector, int32_t job_status)
                       journal_now(&collector->journal), UNKNOWN};
 
     collector->finishing = true;
-    collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late};
+    collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late, NULL};
     if (rollcall_saw_no_launch(&collector->rollcall)) {
+        struct excuses *excuses = &collector->transport.excuses;
+
+        if (job_status > 0 && collector->verdict == OUTCOME_UNKNOWN && excuses->failed_launch)
+            excuses->absent_ranks = excuses->failed_launch;
         /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
         if (schedule_first_is_overdue(&collector->schedule))
             rounds_open(&collector->rounds, NULL, UNKNOWN);
-        collector->rollcall.excuses.absent_ranks = collector->transport.excuses.absent_ranks;
+        collector->rollcall.excuses.absent_ranks = excuses->absent_ranks;
     }
     rounds_close_all(&collector->rounds);
     rollcall_marks(&collector->rollcall);

@@ -7,9 +7,10 @@
 
 /* The likely causes, which only the transport knows. */
 struct excuses {
-    const char *never_spoke;  /* a host */
-    const char *fell_silent;  /* a host */
-    const char *absent_ranks; /* on hosts that answered, or on hosts unknown */
+    const char *never_spoke;   /* a host */
+    const char *fell_silent;   /* a host */
+    const char *absent_ranks;  /* on hosts that answered, or on hosts unknown */
+    const char *failed_launch; /* the same, if the job failed and no rank was seen; may be NULL */
 };
 
 /* Zero it, then set the first three. */

@@ -42,6 +42,9 @@ static const struct excuses excuses = {
         "they never reached an agent: a static program or a launch that exports no environment "
         "needs 'memprofile exec', a host may be unable to reach this one, or they had not started "
         "or ended at once",
+    .failed_launch = "the job failed or was cancelled before any reached an agent; see the "
+                     "launcher's own message. If they did run, a static program or a launch that "
+                     "exports no environment needs 'memprofile exec'",
 };
 
 struct head {
