@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 struct table_slot {
@@ -64,6 +65,12 @@ int table_put(struct table *table, const void *key, size_t length, void *value)
     table->count += !slot->key;
     *slot = (struct table_slot){key, value, (uint32_t)length, hash};
     return 0;
+}
+
+void xtable_put(struct table *table, const void *key, size_t length, void *value)
+{
+    if (table_put(table, key, length, value) < 0)
+        out_of_memory();
 }
 
 void table_release(struct table *table)

@@ -16,6 +16,10 @@ void *table_get(const struct table *table, const void *key, size_t length);
 
 /* Add or replace. Returns -1 if memory ran out. */
 int table_put(struct table *table, const void *key, size_t length, void *value);
+
+/* The same, ending the process instead, as in base/alloc.h. */
+void xtable_put(struct table *table, const void *key, size_t length, void *value);
+
 void table_release(struct table *table);
 
 #endif

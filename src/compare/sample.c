@@ -25,8 +25,7 @@ static int32_t step_number(struct step_numbers *steps, const char *name)
     if (!number) {
         number = must(arena_alloc(&steps->arena, 1, sizeof *number));
         *number = (int32_t)steps->by_name.count + 1;
-        if (table_put(&steps->by_name, key, strlen(key), number) < 0)
-            out_of_memory();
+        xtable_put(&steps->by_name, key, strlen(key), number);
     }
     return *number;
 }

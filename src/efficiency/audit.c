@@ -49,8 +49,7 @@ static struct candidate *look_up(struct census *census, const struct account *jo
     if (!candidate) {
         candidate = must(arena_alloc(&census->arena, 1, sizeof *candidate));
         *candidate = (struct candidate){.user = job->user, .by_default = job->by_default};
-        if (table_put(table, &candidate->user, sizeof candidate->user, candidate) < 0)
-            out_of_memory();
+        xtable_put(table, &candidate->user, sizeof candidate->user, candidate);
         *XAPPEND(census->candidates, census->count) = candidate;
     }
     return candidate;

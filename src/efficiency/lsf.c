@@ -28,8 +28,8 @@ void lsf_count_hosts(const char *list, struct account *job)
         slots = sum_known(slots, has_count ? strtoll(list, NULL, 10) : 1);
         if (length == 0)
             slots = INT64_MAX;
-        else if (table_put(&seen, host, length, job) < 0)
-            out_of_memory();
+        else
+            xtable_put(&seen, host, length, job);
         list = host + length;
     }
     if (slots > 0 && slots <= INT32_MAX) {

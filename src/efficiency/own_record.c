@@ -69,8 +69,7 @@ static void add_reservations(const struct record *record, struct table *hosts, s
         if (more <= 0)
             continue;
         job->reserved = sum_known(max64(job->reserved, 0), more);
-        if (table_put(hosts, node->host, strlen(node->host), node) < 0)
-            out_of_memory();
+        xtable_put(hosts, node->host, strlen(node->host), node);
         job->nodes = (int32_t)hosts->count;
     }
 }

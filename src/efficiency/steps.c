@@ -80,8 +80,7 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
         stray = must(arena_alloc(&steps->arena, offsetof(struct stray, key) + length + 2, 1));
         stray->line = (uint32_t)line;
         memcpy(stray->key, key, length);
-        if (table_put(&steps->strays, stray->key, length, stray) < 0)
-            out_of_memory();
+        xtable_put(&steps->strays, stray->key, length, stray);
         *(steps->last_stray ? &steps->last_stray->next : &steps->first_stray) = stray;
         steps->last_stray = stray;
     }

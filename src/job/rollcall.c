@@ -76,8 +76,7 @@ static void open_sheet(struct sheet *sheet)
             continue;
         struct attendance *attendance = &sheet->steps[sheet->step_count++];
         *attendance = (struct attendance){step, xcalloc((size_t)step->size, 1), false};
-        if (table_put(&sheet->by_name, step->name, strlen(step->name), attendance) < 0)
-            out_of_memory();
+        xtable_put(&sheet->by_name, step->name, strlen(step->name), attendance);
     }
     for (size_t i = 0; i < rollcall->farewell_count; i++)
         tick_reading(sheet, &rollcall->farewells[i], sheet->round == UNKNOWN);
@@ -139,8 +138,8 @@ static void name_silent_hosts(struct sheet *sheet, const struct step *step)
     for (size_t id = 1; id < peers->count; id++) {
         const char *host = peers->all[id].host;
 
-        if (host && table_put(&check.heard, host, host_short_length(host), sheet) < 0)
-            out_of_memory();
+        if (host)
+            xtable_put(&check.heard, host, host_short_length(host), sheet);
     }
     hostlist_each(step->hosts, check_host, &check);
     table_release(&check.heard);

@@ -53,8 +53,7 @@ static int add_step(struct record *record, const struct step *step, struct error
         return fail(error, "a step has no name");
     if (table_get(&record->step_names, step->name, strlen(step->name)))
         return fail(error, "step %s is introduced twice", step->name);
-    if (table_put(&record->step_names, step->name, strlen(step->name), (void *)step->name) < 0)
-        out_of_memory();
+    xtable_put(&record->step_names, step->name, strlen(step->name), (void *)step->name);
     *XAPPEND(record->steps, record->step_count) = *step;
     return 0;
 }
@@ -131,8 +130,7 @@ static int add_reading(struct record *record, const struct reading *reading, str
     }
     kept = keep(record, reading, sizeof *reading);
     *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
-    if (table_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept) < 0)
-        out_of_memory();
+    xtable_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept);
     return 0;
 }
 

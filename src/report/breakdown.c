@@ -27,8 +27,7 @@ static void merge(struct merger *merger, const struct mapping *mappings, size_t 
             row = xcalloc(1, sizeof *row);
             *row = (struct mapping){mapping->kind, mapping->name, 0};
             *XAPPEND(merger->rows, merger->count) = row;
-            if (table_put(index, row->name, length, row) < 0)
-                out_of_memory();
+            xtable_put(index, row->name, length, row);
         }
         row->pss = sum_known(row->pss, mapping->pss);
         merger->total = sum_known(merger->total, mapping->pss);

@@ -35,8 +35,7 @@ static struct remark *find_remark(struct remarks *remarks, const struct topic *t
     remark = xcalloc(1, sizeof *remark);
     remark->topic = *topic;
     *XAPPEND(remarks->items, remarks->count) = remark;
-    if (table_put(&remarks->by_topic, &remark->topic, sizeof *topic, remark) < 0)
-        out_of_memory();
+    xtable_put(&remarks->by_topic, &remark->topic, sizeof *topic, remark);
     return remark;
 }
 

@@ -161,8 +161,7 @@ static struct step_summary *find_step(struct summary *summary, struct table *ind
     step = xcalloc(1, sizeof *step);
     *step = (struct step_summary){name, no_ranks};
     *XAPPEND(summary->steps, summary->step_count) = step;
-    if (table_put(index, key, strlen(key), step) < 0)
-        out_of_memory();
+    xtable_put(index, key, strlen(key), step);
     return step;
 }
 

@@ -41,8 +41,7 @@ static struct history *find_history(struct node_history *node, struct table *ind
         rank->history.step = track->step;
         rank->history.rank = track->rank;
         *XAPPEND(node->ranks, node->rank_count) = &rank->history;
-        if (table_put(index, &rank->key, sizeof key, rank) < 0)
-            out_of_memory();
+        xtable_put(index, &rank->key, sizeof key, rank);
     }
     return &rank->history;
 }
@@ -143,8 +142,8 @@ static void end_lost_nodes(struct node_history *nodes, size_t count, const struc
     for (size_t i = 0; i < record->gap_count; i++) {
         struct gap *gap = &record->gaps[i];
 
-        if (gap->host && table_put(&lost, (const void *)&gap->host, sizeof gap->host, gap) < 0)
-            out_of_memory();
+        if (gap->host)
+            xtable_put(&lost, (const void *)&gap->host, sizeof gap->host, gap);
     }
     for (size_t i = 0; i < count; i++) {
         const char *host = nodes[i].node->host;
