@@ -2,9 +2,9 @@
 test_description="efficiency: sacct --json, PBS logs, lsb.acct and memprofile's own records"
 . "$(dirname "$0")/lib/test.sh"
 
-# account ARGUMENTS...: the report goes to out.json and err. Bad lines may set the status.
+# account ARGUMENTS...: the report goes to out.json and err.
 account() {
-    memprofile efficiency --format json "$@" >out.json 2>err || [[ $? -le 3 ]]
+    memprofile efficiency --format json "$@" >out.json 2>err
 }
 
 # job_is ID RESERVED_MIB USED_MIB [FILTER]
@@ -67,6 +67,12 @@ test_expect_success 'sacct --json: a cut file keeps its whole jobs and names the
     contains out.json "cut.json:$(($(wc -l <cut.json) + 1)): the JSON is cut short"
 '
 
+test_expect_success 'sacct --json: damage that leaves the rest unread gives status 2' '
+    sacct "{jobs: [job(1; 90), job(2; 90)]}" | sed "s/^    },$/    };/" >stuck.json &&
+    test_expect_code 2 account stuck.json && holds out.json "[.jobs[].job] == [\"1\"]" &&
+    contains err "stuck.json:[0-9]+: the JSON is damaged.*only the jobs before this were read"
+'
+
 test_expect_success 'sacct --json: a damaged job does not cost the next' '
     sacct "{jobs: [job(1; 90), job(2; 91), job(3; 90)]}" | sed "s/: 91/: 9x1/" >bad.json &&
     account bad.json && holds out.json "[.jobs[].job] | sort == [\"1\", \"3\"]" &&
@@ -81,7 +87,7 @@ test_expect_success 'sacct --json: errors and warnings are passed on' '
 
 test_expect_success 'sacct --json: the limits on nesting and size' '
     { printf "{\"jobs\": [" && printf "[%.0s" {1..65}; } >deep.json &&
-    account deep.json && contains err "deep.json:1: .*limit of 64" &&
+    test_expect_code 2 account deep.json && contains err "deep.json:1: .*limit of 64" &&
     { printf "{\"jobs\": [\"" && head -c 65M /dev/zero | tr "\0" x && echo "\"," &&
         sacct "job(1; 90)" && echo "]}"; } | account - &&
     job_is 1 90 30 && contains out.json "input:1: .*limit of 64 MiB"

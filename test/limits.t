@@ -14,10 +14,10 @@ capped() (
     exec timeout 30 memprofile "$@"
 )
 
-# stops STATUS REGEX [FILE]: efficiency says why it stopped, and still reports the job that came first.
+# stops REGEX [FILE]: efficiency says why it stopped, and still reports the job that came first.
 stops() {
-    test_expect_code "$1" capped efficiency --format json "${@:3}" >out.json 2>err &&
-        contains err "$2" && holds out.json '[.jobs[].job] == ["1"]'
+    test_expect_code 2 capped efficiency --format json "${@:2}" >out.json 2>err &&
+        contains err "$1" && holds out.json '[.jobs[].job] == ["1"]'
 }
 
 # skips REGEX LINE: the record opens without that line, and with the one after it.
@@ -92,13 +92,13 @@ test_expect_success 'JSON that needs more memory than there is does not pass for
 
 test_expect_success 'accounting: endless zeros, and an endless line' '
     refuses "this is not sacct" capped efficiency /dev/zero &&
-    { echo "$table" && endless; } | stops 2 "line 3 .* limit of 16 MiB"
+    { echo "$table" && endless; } | stops "line 3 .* limit of 16 MiB"
 '
 
 test_expect_success 'accounting: a line of 4 GiB in a small gzip file' '
     endless | head -c 16M | gzip >part.gz && echo "$table" | gzip >bomb.gz &&
     yes part.gz | head -n 256 | xargs cat >>bomb.gz &&
-    stops 2 "bomb.gz: line 3 .* limit of 16 MiB" bomb.gz
+    stops "bomb.gz: line 3 .* limit of 16 MiB" bomb.gz
 '
 
 test_expect_success 'accounting: fields in a row' '
@@ -107,15 +107,15 @@ test_expect_success 'accounting: fields in a row' '
 '
 
 test_expect_success 'accounting: endless bad lines stop the reading, and scattered ones do not' '
-    { echo "$table" && yes 2,rubbish; } | stops 2 "100000 bad lines in a row" &&
+    { echo "$table" && yes 2,rubbish; } | stops "100000 bad lines in a row" &&
     for job in 2 3; do yes 2,rubbish | head -n 100000 && echo "$job,0,uma,1,5,9"; done >scattered &&
     echo "$table" | cat - scattered | capped efficiency --format json >out.json &&
     holds out.json "(.jobs | length) == 3 and .bad_line_count == 200000"
 '
 
 test_expect_success 'sacct --json: an endless value, and endless nesting' '
-    { echo "$jobs" && printf \" && endless; } | stops 0 "limit of 64 MiB" &&
-    { echo "$jobs" && yes "["; } | stops 0 "limit of 64;"
+    { echo "$jobs" && printf \" && endless; } | stops "limit of 64 MiB" &&
+    { echo "$jobs" && yes "["; } | stops "limit of 64;"
 '
 
 test_done

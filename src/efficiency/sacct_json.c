@@ -12,6 +12,7 @@
 
 /* Slurm's NO_VAL, which some versions print for a 32-bit number that is not set. */
 #define NOT_SET INT64_C(0xfffffffe)
+#define ONLY_BEFORE "only the jobs before this were read"
 
 struct reader {
     struct json_stream stream;
@@ -293,16 +294,18 @@ static int read_json(struct input *input, const struct read_options *options, st
     struct reader reader = {.stream = {.input = input, .line = 1}, .ledger = ledger};
     size_t bad_lines = ledger->bad_lines;
     struct error cause;
+    int result = 0;
 
     (void)options;
-    while (stream_peek(&reader.stream) != EOF) {
-        if (read_document(&reader, &cause) < 0) {
-            ledger_complain(ledger, input, reader.stream.line,
-                            "%s; only the jobs before this were read", cause.text);
-            break;
-        }
-    }
+    while (result == 0 && stream_peek(&reader.stream) != EOF)
+        result = read_document(&reader, &cause);
+    size_t line = reader.stream.line;
+    bool left_unread = stream_peek(&reader.stream) != EOF;
     stream_release(&reader.stream);
+    if (result < 0 && left_unread)
+        return fail(error, "%s:%zu: %s; " ONLY_BEFORE, input_name(input), line, cause.text);
+    if (result < 0)
+        ledger_complain(ledger, input, line, "%s; " ONLY_BEFORE, cause.text);
     if (!reader.found_jobs && ledger->bad_lines == bad_lines)
         return fail(error, "%s:1: this JSON has no \"jobs\" array, as sacct --json prints",
                     input_name(input));
