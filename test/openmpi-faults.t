@@ -53,6 +53,22 @@ openmpi_case 'a stopped daemon is named, and mpirun does not hang' '
     nothing_left
 '
 
+command -v valgrind >/dev/null && test_set_prereq VALGRIND
+
+# Whether the fault in src/pmix/shield.h crashes a daemon is chance, but valgrind always sees it.
+NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps whole" '
+    build_mpi_job &&
+    printf "#!/bin/sh\nulimit -n 1024\nexec valgrind %s --log-file=%s %s \"\$@\"\n" --undef-value-errors=no \
+        "$PWD/log.\$(hostname).%p" "$(type -P prted)" >agent && chmod +x agent &&
+    PRTE_MCA_prte_launch_agent=$PWD/agent MEMPROFILE=1ms MEMPROFILE_ABORT=no PATIENCE=120 \
+        runs_to 0 mpirun --host n1:1,n2:1 -n 1 "$mpi_job" --spawn 1 --until . &&
+    contains err "^n1 .* MiB" &&
+    nothing_left &&
+    cat log.n1.* log.n2.* >log &&
+    contains log "Command: .*prted" &&
+    lacks log "Invalid (write|free)"
+'
+
 openmpi_case 4 "hosts past its table of requests are named, and leave the job its share" '
     OMPI_MCA_orte_pmix_server_max_reqs=3 MEMPROFILE=2 MEMPROFILE_OUTPUT=record \
         runs_to 3 mpirun --host n1,n2 sleep 60 &&

@@ -17,6 +17,7 @@
 #include "pmix/hooks.h"
 #include "pmix/query.h"
 #include "pmix/relay.h"
+#include "pmix/shield.h"
 #include "pmix/tables.h"
 #include "pmix/tether.h"
 #include "record/wire.h"
@@ -236,6 +237,7 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
     }
     worker.running = true;
     query_install();
+    shield_install();
     if (sampling->watch)
         hooks_hold_finalize();
     pthread_setname_np(worker.thread, WORKER_NAME);
