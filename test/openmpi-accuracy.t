@@ -2,6 +2,7 @@
 # needs: launcher
 test_description='Open MPI: every figure against the kernel'
 . "$(dirname "$0")/lib/launcher.sh"
+unset PRTE_MCA_odls_base_max_threads
 
 test_expect_success 'enable the component' 'memprofile enable'
 

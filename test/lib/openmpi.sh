@@ -36,6 +36,10 @@ build_mpi_job() {
 # The test hosts share the machine's cores, so binding would put every host's rank 0 on one.
 export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
 
+# Open MPI 5 forks from a pool of threads and, with or without us, can hang on a busy machine if a
+# rank exits before its pid is noted. Files whose ranks all live a while unset this.
+export PRTE_MCA_odls_base_max_threads=0
+
 # start_job COMMAND...: run it in the background, with its output in the files out and err.
 start_job() {
     "$@" >out 2>err &
