@@ -55,12 +55,19 @@ static struct rank *neediest(const struct watch *watch, int64_t now)
     return chosen;
 }
 
+static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank *rank)
+{
+    int64_t start_us = thread_cpu_us();
+
+    watch_walk(watch, rank);
+    budget->credit_us -= thread_cpu_us() - start_us;
+}
+
 void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
 {
     const struct roster *roster = &watch->site->roster;
     int64_t ppm = watch->site->setup.sampling.cpu_budget_ppm;
     int64_t elapsed = budget->credited_ms ? now - budget->credited_ms : SAVINGS_MS / 2;
-    int64_t start_us = thread_cpu_us();
 
     budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
     budget->credited_ms = now;
@@ -68,12 +75,10 @@ void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
     for (size_t i = 0; i < roster->count; i++)
         if (rank_is_running(roster->ranks[i]) && roster->ranks[i]->watched &&
             !roster->ranks[i]->watched->estimate.walked)
-            watch_walk(watch, roster->ranks[i]);
-    for (struct rank *rank;
-         thread_cpu_us() - start_us < budget->credit_us && (rank = neediest(watch, now));) {
-        watch_walk(watch, rank);
+            pay_for_walk(budget, watch, roster->ranks[i]);
+    for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
+        pay_for_walk(budget, watch, rank);
         if (!rank->watched->walked_now)
             break;
     }
-    budget->credit_us -= thread_cpu_us() - start_us;
 }

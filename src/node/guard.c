@@ -110,9 +110,11 @@ static void tell(struct guard *guard, struct watch *watch, int32_t round, int64_
 
 void guard_check(struct guard *guard, struct watch *watch, int64_t now)
 {
+    const struct limits *limits = &watch->site->setup.sampling.limits;
+
     if (guard->tripped || watch->running == 0)
         return;
-    if (now >= guard->rest_until_ms) {
+    if ((limits->rank || limits->node) && now >= guard->rest_until_ms) {
         int64_t start_us = thread_cpu_us();
 
         check_own_limits(guard, watch);
@@ -120,7 +122,7 @@ void guard_check(struct guard *guard, struct watch *watch, int64_t now)
     }
     int64_t pss = watch_total(watch).pss;
     /* The first alarm only asks for an allowance. */
-    if (watch->site->setup.sampling.limits.job &&
+    if (limits->job &&
         (!guard->has_told || (guard->allowance && pss > guard->told_pss + guard->allowance)))
         tell(guard, watch, UNKNOWN, pss);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 enum {
     /* What a message leaves behind in the launcher. */
     MESSAGE_COST = 2900,
@@ -124,7 +126,8 @@ void outbox_run(struct outbox *outbox, struct watch *watch, int64_t now, bool fi
                             .final = final,
                             .cgroup = watch->cgroup,
                             .unseen_rss = watch->unseen_rss,
-                            .cpu_us = watch->cpu_us,
+                            .cpu_us = watch->site->setup.home == SITE_IN_HEAD ? watch->cpu_us
+                                                                              : thread_cpu_us(),
                             .walks = watch->walks,
                             .agent_pss = selection.all ? site_agent_pss(watch->site) : UNKNOWN});
     }

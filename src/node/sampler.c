@@ -22,8 +22,8 @@ struct sampler {
     struct site site;
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
-    int64_t next_pass_ms;
-    int64_t others_ms; /* when the halt or the marks are due */
+    int64_t next_pass_ms; /* 0 if something has happened that calls for one */
+    int64_t others_ms;    /* when the halt or the marks are due */
     struct halt halt;
     struct marks marks;
     struct door *door;
@@ -220,7 +220,10 @@ int64_t sampler_run(struct sampler *sampler)
                 interval = min64(interval, STARTING_INTERVAL_MS);
         if (sampler->site.roster.count == 0)
             interval = max64(interval, IDLE_INTERVAL_MS);
-        watcher_pass(sampler->watcher, now, NULL);
+        if (sampler->next_pass_ms)
+            watcher_tick(sampler->watcher, now);
+        else
+            watcher_pass(sampler->watcher, now, NULL);
         sampler->next_pass_ms = now + interval;
     }
     return sampler_due(sampler);

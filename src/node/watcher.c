@@ -127,7 +127,7 @@ static void share_descriptors(struct watcher *watcher)
             grant_descriptors(watcher, roster->ranks[i]);
 }
 
-static bool may_have_changed(struct procfs *fs, const struct rank *rank)
+static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool routine)
 {
     struct watched *watched = rank->watched;
     bool changed = false;
@@ -138,13 +138,14 @@ static bool may_have_changed(struct procfs *fs, const struct rank *rank)
     for (size_t i = 0; i < rank->tree.count; i++) {
         const struct member *member = &rank->tree.members[i];
 
-        changed |= process_has_stirred(fs, member->identity.pid, &watched->pulses[i]) ||
-                   member->borrows || !member->task;
+        if (!routine || !process_sleeps_on(fs, member->identity.pid, &watched->pulses[i]))
+            changed |= process_has_stirred(fs, member->identity.pid, &watched->pulses[i]);
+        changed |= member->borrows || !member->task;
     }
     return changed;
 }
 
-static void count_ranks(struct watcher *watcher, int64_t now)
+static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
 {
     struct watch *watch = &watcher->watch;
     struct roster *roster = &watch->site->roster;
@@ -160,7 +161,7 @@ static void count_ranks(struct watcher *watcher, int64_t now)
             adopt(watcher, rank);
         if (!rank->watched || rank->watched->ended_ms != UNKNOWN)
             continue;
-        if (may_have_changed(roster->fs, rank))
+        if (may_have_changed(roster->fs, rank, routine))
             roster_count(roster, rank);
         pool_add(&pool, &rank->watched->estimate, &rank->tree);
         /* News of a kill cannot wait: the launcher is about to take the node down. */
@@ -186,7 +187,7 @@ static void count_ranks(struct watcher *watcher, int64_t now)
     }
 }
 
-void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally)
+static void pass(struct watcher *watcher, int64_t now, const struct order *tally, bool routine)
 {
     struct watch *watch = &watcher->watch;
     size_t was_running = watch->running;
@@ -194,7 +195,7 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
     int64_t others_us = shares_thread ? thread_cpu_us() - watch->cpu_us : 0;
 
     recorder_take_daemon(&watcher->recorder, watch, now);
-    count_ranks(watcher, now);
+    count_ranks(watcher, now, routine);
     if (watch->running < was_running)
         watch->rank_ended_ms = now;
     /* Ranks that are ending may take the node down with them, so nothing slow comes first. */
@@ -207,9 +208,20 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
     recorder_take_ranks(&watcher->recorder, watch, now);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
-    watch->cpu_us = thread_cpu_us() - others_us;
+    if (shares_thread)
+        watch->cpu_us = thread_cpu_us() - others_us;
     if (watch->site->introduced || watch->site->roster.count > 0)
         outbox_run(&watcher->outbox, watch, now, roster_all_finishing(&watch->site->roster));
+}
+
+void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally)
+{
+    pass(watcher, now, tally, false);
+}
+
+void watcher_tick(struct watcher *watcher, int64_t now)
+{
+    pass(watcher, now, NULL, true);
 }
 
 void watcher_rank_finishing(struct watcher *watcher)

@@ -14,6 +14,9 @@ void watcher_destroy(struct watcher *watcher);
  * this pass's figures, or NULL. */
 void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally);
 
+/* The same when only the interval calls for it, so that sleeping processes may be passed over. */
+void watcher_tick(struct watcher *watcher, int64_t now);
+
 /* Some rank has begun to exit, and will be letting go of what it shares. */
 void watcher_rank_finishing(struct watcher *watcher);
 

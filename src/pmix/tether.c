@@ -7,6 +7,7 @@
 #include "proc/pipe.h"
 
 enum {
+    ASK_PERIOD_MS = 700,
     LONGEST_HOLD_MS = 1000
 };
 
@@ -38,9 +39,16 @@ static bool move_on(struct tether *tether, struct roster *roster)
 }
 
 /* The kernel is asked too, so that a job's end never depends on our reading /proc. */
-static bool has_exited(const struct rank *rank)
+static bool has_exited(struct tether *tether)
 {
-    return !tree_find(&rank->tree, rank->pid) || !exit_child_is_running(rank->pid);
+    const struct rank *rank = tether->rank;
+
+    if (!tree_find(&rank->tree, rank->pid))
+        return true;
+    if (now_ms() < tether->ask_ms)
+        return false;
+    tether->ask_ms = now_ms() + ASK_PERIOD_MS;
+    return !exit_child_is_running(rank->pid);
 }
 
 int64_t tether_run(struct tether *tether, struct sampler *sampler, bool delivered)
@@ -52,7 +60,7 @@ int64_t tether_run(struct tether *tether, struct sampler *sampler, bool delivere
             return tether->until_ms;
         tether_release(tether);
     }
-    if (tether->rank && !has_exited(tether->rank))
+    if (tether->rank && !has_exited(tether))
         return NEVER;
     if (move_on(tether, roster))
         return 0;

@@ -16,6 +16,7 @@ struct tether {
     const struct rank *rank; /* whose pipe is held; or NULL */
     int pipe;
     size_t tried;     /* how many of the roster's ranks */
+    int64_t ask_ms;   /* when next to ask the kernel whether it has exited */
     int64_t until_ms; /* once the last has exited; else 0 */
 };
 

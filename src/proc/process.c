@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 /* Fields of `stat`, numbered as in proc(5), and two bits of its flags. */
@@ -26,6 +27,10 @@ enum {
 enum {
     FLAG_EXITING = 0x4,
     FLAG_FORKED_NO_EXEC = 0x40
+};
+
+enum {
+    LONGEST_UNREAD_SLEEP_MS = 500
 };
 
 static int gone(void)
@@ -51,6 +56,13 @@ static size_t split_stat(const char *text, int64_t *fields, size_t count)
     return number;
 }
 
+/* Of all its threads; 0 if it has gone. The clock's id is spelled out, as clock_getcpuclockid would
+ * make a second system call to check it. */
+static int64_t cpu_time_us(pid_t pid)
+{
+    return clock_us((clockid_t)(~(unsigned)pid << 3 | 2));
+}
+
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
 {
     int64_t fields[STAT_RSS + 1];
@@ -60,6 +72,7 @@ bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
         *pulse = (struct pulse){.pid = pid};
     }
     const char *text = procfs_reread(fs, &pulse->kept, "/proc/%d/stat", pid);
+    pulse->asleep_ms = 0;
     if (!text || split_stat(text, fields, COUNT_OF(fields)) <= STAT_RSS)
         return true;
     int64_t values[] = {fields[STAT_FLAGS], fields[STAT_FAULTS], fields[STAT_MAJOR_FAULTS],
@@ -67,7 +80,18 @@ bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
     /* A leader that has exited shows no memory, whatever its threads do. */
     bool stirred = fields[STAT_VSIZE] <= 0 || memcmp(values, pulse->values, sizeof values) != 0;
     memcpy(pulse->values, values, sizeof values);
+    if (!stirred && text_starts_with(strrchr(text, ')'), ") S"))
+        pulse->asleep_ms = now_ms();
     return stirred;
+}
+
+bool process_sleeps_on(const struct procfs *fs, pid_t pid, struct pulse *pulse)
+{
+    int64_t before_us = pulse->cpu_us;
+
+    pulse->cpu_us = pulse->asleep_ms && pulse->pid == pid && !fs->root ? cpu_time_us(pid) : 0;
+    return pulse->cpu_us && pulse->cpu_us == before_us &&
+           now_ms() - pulse->asleep_ms < LONGEST_UNREAD_SLEEP_MS;
 }
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)

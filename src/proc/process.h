@@ -47,11 +47,17 @@ struct pulse {
     int kept;
     pid_t pid;
     int64_t values[5];
+    int64_t asleep_ms; /* when it was last read, if it slept then; else 0 */
+    int64_t cpu_us;    /* its CPU time from just before that, if it had slept before too; else 0 */
 };
 
 /* Whether it has faulted, mapped, freed, called exec or begun to exit since the last call. If not,
  * its counters are as they were, and so is its high-water mark. */
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse);
+
+/* Cheaper still: whether it has not run since that call, so that another can wait. The kernel
+ * counts CPU time late and may take a sleeper's pages, so this holds for half a second at most. */
+bool process_sleeps_on(const struct procfs *fs, pid_t pid, struct pulse *pulse);
 
 /* `task` gets the id under which the memory can be read: the pid, or a thread's id if the main
  * thread has exited and others run on. */

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "node/reading.h"
 
 static struct site site;
@@ -126,6 +128,42 @@ static void a_shared_address_space_counts_once(void **state UNUSED)
     assert_in_range(usage->memory.pss, SIZE, alone.pss + SIZE / 4);
 }
 
+static void a_sleeper_is_passed_over_until_it_runs(void **state UNUSED)
+{
+    struct procfs fs = {0};
+    struct pulse pulse = {0};
+    int talk[2];
+    char byte = 0;
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, talk), 0);
+    pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        close(talk[0]);
+        while (read(talk[1], &byte, 1) == 1)
+            for (int64_t until = thread_cpu_us() + 1000; thread_cpu_us() < until;)
+                continue;
+        _exit(0);
+    }
+    int64_t deadline = now_ms() + 60000;
+    while (!process_sleeps_on(&fs, child, &pulse)) {
+        process_has_stirred(&fs, child, &pulse);
+        assert_true(now_ms() < deadline);
+    }
+    assert_int_equal(write(talk[0], &byte, 1), 1);
+    /* Only its having run may end this wait, and not the age of the last reading. */
+    do {
+        pulse.asleep_ms = now_ms() + 60000;
+        assert_true(now_ms() < deadline);
+    } while (process_sleeps_on(&fs, child, &pulse));
+    close(talk[0]);
+    close(talk[1]);
+    waitpid(child, NULL, 0);
+    assert_false(process_sleeps_on(&fs, child, &pulse));
+    procfs_forget(&pulse.kept);
+    procfs_release(&fs);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +174,7 @@ int main(void)
         machine_test(no_process_is_no_figure),
         machine_test(descendants_count_after_pids_wrap),
         cmocka_unit_test(a_shared_address_space_counts_once),
+        cmocka_unit_test(a_sleeper_is_passed_over_until_it_runs),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
 
