@@ -144,4 +144,11 @@ test_expect_success 'names stay text in CSV' '
     grep -F ",rank,\"'\''=a,\"\"b\\x1b;'\''@c\",job,0," names.csv
 '
 
+test_expect_success 'a job that was killed before a host could report gets no request' '
+    show killed "start, node(0; \"n0\"), (alone(0; [[0, 100], [2000, 130]]) | .final = false),
+        (finish(\"failed\") | .exit_status = 137)" &&
+    contains killed.table "^Request +no advice" && contains killed.table "^Cut off +n0" &&
+    lacks killed.table "--mem=" && lacks killed.json "--mem="
+'
+
 test_done

@@ -1,6 +1,7 @@
 #include "report/advice.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "report/incidents.h"
@@ -89,6 +90,12 @@ bool timeline_is_too_short(const struct timeline *timeline)
     return true;
 }
 
+/* The out-of-memory killer may have taken the sampler with the ranks, or outrun its last message. */
+static bool may_have_run_out(const struct timeline *timeline)
+{
+    return timeline->record->end.exit_status == 128 + SIGKILL && timeline->open_nodes > 0;
+}
+
 struct advice advice_of(const struct timeline *timeline)
 {
     const struct record *record = timeline->record;
@@ -115,7 +122,7 @@ struct advice advice_of(const struct timeline *timeline)
     else if (!advice.need.host ||
              (timeline_is_too_short(timeline) && !incidents_stopped_job(record)))
         advice.basis = ADVICE_NONE;
-    else if (incidents_stopped_job(record))
+    else if (incidents_stopped_job(record) || may_have_run_out(timeline))
         advice.basis = ADVICE_STOPPED;
     else if (record->end.outcome != OUTCOME_FINISHED || !record_is_complete(record) ||
              timeline->open_nodes > 0)
