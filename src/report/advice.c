@@ -90,7 +90,7 @@ bool timeline_is_too_short(const struct timeline *timeline)
     return true;
 }
 
-/* The out-of-memory killer may have taken the sampler with the ranks, or outrun its last message. */
+/* The out-of-memory killer may have taken the sampler too, or outrun its last message. */
 static bool may_have_run_out(const struct timeline *timeline)
 {
     return timeline->record->end.exit_status == 128 + SIGKILL && timeline->open_nodes > 0;
