@@ -40,11 +40,38 @@ static size_t host_at(const char *at, const char *host)
     return 0;
 }
 
+/* One draw of mkstemp() in 184 is all lower case, and passes for a word. So the templates of common
+ * libraries are known by their start. Returns its length, or 0. */
+static size_t template_start(const char *name)
+{
+    static const char *const starts[] = {
+        "mpich_shar_", /* MPICH */
+        "Intel_MPI_",  /* Intel MPI */
+        "nccl-",       /* NCCL */
+        "sem.",        /* glibc's sem_open() */
+        "pym-",        /* Python's multiprocessing */
+    };
+    size_t length = strlen(name);
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(name, starts[i]) && length > strlen(starts[i]))
+            return strlen(starts[i]);
+    /* Many programs use this start, with six characters from mkstemp() or eight from Python. */
+    if (text_starts_with(name, "tmp") && (length == 3 + 6 || length == 3 + 8) && !strchr(name, '.'))
+        return 3;
+    return 0;
+}
+
 /* In place, as the result is never longer. Neighbouring stars merge, since their number varies. */
 static void blank_random_parts(char *name, const char *host)
 {
+    size_t start = template_start(name);
     char *out = name;
 
+    if (start > 0) {
+        memcpy(name + start, "*", sizeof "*");
+        return;
+    }
     for (const char *at = name; *at;) {
         /* Open MPI 5 names a job "prterun-HOST-PID", after the launcher's host. */
         size_t length = text_starts_with(at, "prterun-") ? strcspn(at, "@.") : host_at(at, host);

@@ -6,6 +6,10 @@
 #include "base/alloc.h"
 #include "report/summary.h"
 
+enum {
+    MKSTEMP_LENGTH = 6
+};
+
 struct merger {
     struct table by_name[MAPPING_KINDS];
     struct mapping **rows;
@@ -34,6 +38,44 @@ static void merge(struct merger *merger, const struct mapping *mappings, size_t 
     }
 }
 
+/* A node cannot tell six random lower-case letters from a word, and leaves "halo.cyzuiu" as it is.
+ * A row "halo.*" shows that this ending varies. Returns that row, or NULL. */
+static struct mapping *starred_sibling(const struct merger *merger, const struct mapping *row)
+{
+    size_t length = strlen(row->name);
+
+    if (length <= MKSTEMP_LENGTH + 1)
+        return NULL;
+    size_t start = length - MKSTEMP_LENGTH;
+    if (!strchr("._-", row->name[start - 1]) ||
+        strspn(row->name + start, "abcdefghijklmnopqrstuvwxyz") != MKSTEMP_LENGTH)
+        return NULL;
+    /* Nodes write neighbouring stars as one. */
+    if (row->name[start - 2] == '*')
+        return table_get(&merger->by_name[row->kind], row->name, start - 1);
+
+    char *starred = xcalloc(start + 1, 1);
+    memcpy(starred, row->name, start);
+    starred[start] = '*';
+    struct mapping *sibling = table_get(&merger->by_name[row->kind], starred, start + 1);
+    free(starred);
+    return sibling;
+}
+
+/* A row that joins another is left with a size of 0. */
+static void merge_random_endings(struct merger *merger)
+{
+    for (size_t i = 0; i < merger->count; i++) {
+        struct mapping *row = merger->rows[i];
+        struct mapping *sibling = starred_sibling(merger, row);
+
+        if (sibling) {
+            sibling->pss = sum_known(sibling->pss, row->pss);
+            row->pss = 0;
+        }
+    }
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct mapping *a = left;
@@ -51,12 +93,13 @@ static void finish_part(struct breakdown_part *part, struct merger *merger, int6
     if (merger->count > 0 && whole > merger->total)
         merge(merger, &(struct mapping){MAPPING_ANONYMOUS, "[not split]", whole - merger->total},
               1);
+    merge_random_endings(merger);
     part->rows = xcalloc(merger->count, sizeof *part->rows);
-    part->row_count = merger->count;
     for (size_t i = 0; i < merger->count; i++) {
         struct mapping row = *merger->rows[i];
 
-        part->rows[i] = row;
+        if (row.pss != 0)
+            part->rows[part->row_count++] = row;
         part->by_kind[row.kind] = sum_known(part->by_kind[row.kind], row.pss);
         free(merger->rows[i]);
     }

@@ -25,7 +25,9 @@ static void names_are_the_same_in_every_run(void **state UNUSED)
         {"/dev/shm/vader_segment.tux.example.org.0.bb5a0001.3", true, MAPPING_SHARED,
          "vader_segment.*"},
         {"/dev/shm/sm_segment.tux.1000.deadbeef.0", true, MAPPING_SHARED, "sm_segment.*"},
-        {"/dev/shm/mpich_shar_tmpQxTkzb (deleted)", true, MAPPING_SHARED, "mpich_shar_*"},
+        {"/dev/shm/solver_matrix (deleted)", true, MAPPING_SHARED, "solver_matrix"},
+        {"/dev/shm/solver_QxTkzb (deleted)", true, MAPPING_SHARED, "solver_*"},
+        {"/scratch/tmp_field.dat", true, MAPPING_SHARED, "tmp_field.dat"},
         {"/tmp/pmix-gds-shmem2.tux-prterun-login-b-77@1.jobdata.91", true, MAPPING_SHARED,
          "pmix-gds-*.jobdata.*"},
     };
@@ -36,6 +38,35 @@ static void names_are_the_same_in_every_run(void **state UNUSED)
 
         assert_int_equal(name_region(&region, "tux.example.org", name), cases[i].kind);
         assert_string_equal(name, cases[i].name);
+    }
+}
+
+/* mkstemp() draws from letters and digits, and Python's tempfile from '_' too. */
+static void any_draw_for_a_known_template_gives_one_name(void **state UNUSED)
+{
+    static const char *const draws[] = {"cyzuiu", "QxTkzb", "ABCDEF",
+                                        "012345", "ab1cde", "ab_cdefg"};
+    static const struct {
+        const char *start;
+        const char *name;
+    } templates[] = {
+        {"/dev/shm/mpich_shar_tmp", "mpich_shar_*"},
+        {"/dev/shm/Intel_MPI_", "Intel_MPI_*"},
+        {"/dev/shm/nccl-", "nccl-*"},
+        {"/dev/shm/sem.", "sem.*"},
+        {"/dev/shm/pym-4711-", "pym-*"},
+        {"/tmp/tmp", "tmp*"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(templates); i++) {
+        for (size_t j = 0; j < COUNT_OF(draws); j++) {
+            char path[64];
+            char name[MAPPING_NAME_SIZE];
+
+            snprintf(path, sizeof path, "%s%s (deleted)", templates[i].start, draws[j]);
+            name_region(&(struct region){.path = path, .shared = true}, "tux", name);
+            assert_string_equal(name, templates[i].name);
+        }
     }
 }
 
@@ -75,6 +106,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_the_same_in_every_run),
+        cmocka_unit_test(any_draw_for_a_known_template_gives_one_name),
         machine_test(parts_add_up_to_the_rollup),
     };
 

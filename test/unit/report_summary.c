@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "record/schema.h"
+#include "report/breakdown.h"
 #include "report/summary.h"
 
 static void add(struct record *record, struct entry entry)
@@ -146,6 +147,37 @@ static void sums_a_million_ranks(void **state UNUSED)
     record_release(&record);
 }
 
+static void merges_a_random_ending_that_looks_like_a_word(void **state UNUSED)
+{
+    struct mapping mappings[] = {
+        {MAPPING_SHARED, "halo.cyzuiu", 64 * MIB},   {MAPPING_SHARED, "halo.*", 32 * MIB},
+        {MAPPING_SHARED, "halo.*.qwhxkd", 16 * MIB}, {MAPPING_SHARED, "solver_matrix", 8 * MIB},
+        {MAPPING_SHARED, "halo.indices", 4 * MIB},   {MAPPING_FILE, "halo.kernel", 2 * MIB},
+    };
+    static const char *const names[] = {"halo.*", "solver_matrix", "halo.indices", "halo.kernel"};
+    struct usage rank = measured("s", 126 * MIB);
+    struct record record;
+    struct breakdown breakdown;
+
+    start(&record);
+    add(&record, (struct entry){ENTRY_NODE, .node = {0, "n1", "prted", 30}});
+    add(&record,
+        (struct entry){ENTRY_READING, .reading = {.daemon = measured(NULL, MIB),
+                                                  .ranks = &rank,
+                                                  .rank_count = 1,
+                                                  .rank_mappings = mappings,
+                                                  .rank_mapping_count = COUNT_OF(mappings)}});
+    breakdown_build(&breakdown, &record, &record.snapshots[0]);
+    assert_int_equal(breakdown.ranks.row_count, COUNT_OF(names));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_string_equal(breakdown.ranks.rows[i].name, names[i]);
+    assert_int_equal(breakdown.ranks.rows[0].pss, 112 * MIB);
+    assert_int_equal(breakdown.ranks.by_kind[MAPPING_SHARED], 124 * MIB);
+    assert_int_equal(breakdown.ranks.total, 126 * MIB);
+    breakdown_release(&breakdown);
+    record_release(&record);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +186,7 @@ int main(void)
         cmocka_unit_test(gives_no_mean_of_a_sum_that_overflowed),
         cmocka_unit_test(counts_a_shared_daemon_once),
         cmocka_unit_test(sums_a_million_ranks),
+        cmocka_unit_test(merges_a_random_ending_that_looks_like_a_word),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
