@@ -78,6 +78,29 @@ test_expect_success 'a snapshot counts the children, and the abort ends them' '
     nothing_left
 '
 
+# We are stopped until the command is dead and the timer is due, and so learn of both at once.
+dies_unseen_before() {
+    start_job memprofile run --at "$1" -- sh -c 'sleep 0.3; kill -STOP $PPID; kill -KILL $$' &&
+        eventually eval 'job_has_ended || pgrep --parent $job_pid --runstates Z' >/dev/null &&
+        sleep "$1" &&
+        kill -CONT "$job_pid" &&
+        job_ends_with 137 &&
+        lacks err "ended as asked"
+}
+
+test_expect_success 'a command that died before its timer was served keeps its status' '
+    dies_unseen_before 1 || dies_unseen_before 8
+'
+
+test_expect_success 'a command whose first thread has exited is still ended' '
+    printf "%s\n" "#include <pthread.h>" "#include <unistd.h>" "void *idle(void *p) { sleep(120); return p; }" \
+        "int main(void) { pthread_t t; pthread_create(&t, 0, idle, 0); pthread_exit(0); }" |
+        "${CC:-cc}" -pthread -x c -o headless - &&
+    runs_to 0 memprofile run --at 1 -- ./headless &&
+    contains err "ended as asked" &&
+    nothing_left
+'
+
 test_expect_success "watching finds a child's peak" '
     runs_to 0 memprofile run -o watched -- sh -c "memprofile load 48 0.6; exit 0" &&
     report watched &&

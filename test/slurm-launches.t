@@ -47,6 +47,12 @@ slurm_case '--export=NONE is named as missing, not as a job that ended early, an
     has_ranks "map(.host) == [\"n1\", \"n2\"]"
 '
 
+# Agents may still be on their way after so short a job, and the timer comes due in that wait.
+slurm_case 'a short job that no agent saw keeps its status' '
+    runs_to 0 as-user memprofile run --at 1ms -- srun -N2 --export=NONE /bin/sleep 0.3 &&
+    lacks err "ended as asked"
+'
+
 # started_by DAEMON: four ranks, numbered by their own launcher and not by Slurm.
 started_by() {
     has_ranks 'map([.rank, .host]) == [[0, "n1"], [1, "n1"], [2, "n2"], [3, "n2"]]' &&

@@ -66,6 +66,13 @@ static int status_of_snapshots(const struct record *record)
     return STATUS_OK;
 }
 
+static bool job_is_over(const struct collector *collector)
+{
+    const struct transport *transport = &collector->transport;
+
+    return transport->job_is_over && transport->job_is_over(transport->context);
+}
+
 /* Rounds can close in any order, and are printed in the order of their timers. */
 static void on_round_closed(void *context, int32_t round)
 {
@@ -83,7 +90,8 @@ static void on_round_closed(void *context, int32_t round)
         if (rounds_is_open(&collector->rounds, snapshot->round.index))
             return;
         display_snapshot(settings->format, record, snapshot);
-        if (++collector->timers_shown == settings->time_count && settings->abort)
+        if (++collector->timers_shown == settings->time_count && settings->abort &&
+            !job_is_over(collector))
             stop_job(collector, OUTCOME_ABORTED, status_of_snapshots(record));
     }
 }

@@ -15,6 +15,8 @@ struct transport {
     void *context;
     struct excuses excuses;
     bool hosts_node_zero; /* its sampler runs in the collector's own process */
+    /* Whether the job is seen to have ended by itself. NULL if only its status will tell. */
+    bool (*job_is_over)(void *context);
 };
 
 struct collector_setup {

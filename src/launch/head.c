@@ -214,6 +214,18 @@ static void broadcast(void *context, const struct order *order)
     station_obey(&head->station, order);
 }
 
+/* SIGCHLD comes only when every thread has gone and all memory is freed, which can take seconds.
+ * But a first thread can also exit alone, and then the sampler still finds the others. */
+static bool job_is_over(void *context)
+{
+    struct head *head = context;
+    struct identity command;
+
+    return !head->child.running ||
+           (process_identify(&head->fs, head->child.pid, &command) == 0 &&
+            command.wait_status != UNKNOWN && !station_has_processes(&head->station));
+}
+
 static void on_child_ended(void *context)
 {
     struct head *head = context;
@@ -277,13 +289,10 @@ static int prepare(struct head *head, const char *launcher, struct error *error)
         return -1;
     if (launcher)
         reception_export(&head->reception);
-    head->collector =
-        collector_create(&(struct collector_setup){head->base,
-                                                   setup->settings,
-                                                   {"agent", broadcast, head, excuses, true},
-                                                   setup->command,
-                                                   launcher},
-                         error);
+    struct transport transport = {"agent", broadcast, head, excuses, true, job_is_over};
+    head->collector = collector_create(
+        &(struct collector_setup){head->base, setup->settings, transport, setup->command, launcher},
+        error);
     if (!head->collector)
         return -1;
     if (getrandom(&random, sizeof random, 0) < 0)
