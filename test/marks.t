@@ -24,13 +24,15 @@ marks_are() {
         ([.nodes[].ranks[]] | sort_by(.rank) | map(.pss_bytes / 16777216 | floor * 16))]] == $expected'
 }
 
-# exact_marks LAUNCHER...: three ranks. Rank 0 marks alone while the others wait. Then each has its
-# turn to grow, mark and shrink, so no two hold their memory at one time.
+# exact_marks LAUNCHER...: three ranks. Rank 0 marks alone while the others wait, once their hosts
+# can be asked. Then each has its turn to grow, mark and shrink, so no two hold their memory at one
+# time.
 exact_marks() {
-    runs_to 0 memprofile run -o record -- "$@" "$HOME/marks-c" 1:+16 make=up \
-        0:wait=up.1 0:wait=up.2 0:mark=alone 0:make=turn 1:wait=turn.0 2:wait=turn.0 - \
+    start_job memprofile run -o record -- "$@" "$HOME/marks-c" 1:+16 make=up \
+        0:wait=up.1 0:wait=up.2 0:wait=go 0:mark=alone 0:make=turn 1:wait=turn.0 2:wait=turn.0 - \
         1:wait=done.0 2:wait=done.1 0:+32 1:+48 2:+64 mark=step - make=done wait=done.2 \
         +16 mark=step make=end wait=end.0 wait=end.1 wait=end.2 &&
+        eventually has_reported n1 n2 && touch go && job_ends_with 0 &&
         marks_are '[["alone", 1, [0, 16, 0]], ["step", 1, [32, 48, 64]], ["step", 2, [16, 16, 16]]]' &&
         contains err '^step #2 .* 3 .* -9[56]\.[0-9] MiB '
 }
