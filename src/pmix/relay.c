@@ -22,10 +22,11 @@ enum {
     LONGEST_PAUSE_MS = 600000
 };
 
-/* Open MPI gives ranks up to two seconds between its signals. */
+/* Open MPI gives ranks up to two seconds between its signals. Meanwhile its daemons pass nothing
+ * on, so an order to freeze must be there first, even on a busy node far down the tree. */
 enum {
     GRACE_MS = 4000,
-    NODES_LEAD_MS = 15
+    NODES_LEAD_MS = 500
 };
 
 void relay_release(struct relay *relay)
@@ -130,7 +131,7 @@ void relay_take_order(struct relay *relay)
         if (pressing)
             pass_on(relay, &message);
         relay->terminate_ms = now_ms() + (pressing ? NODES_LEAD_MS : 0);
-        relay->give_up_ms = now_ms() + GRACE_MS;
+        relay->give_up_ms = relay->terminate_ms + GRACE_MS;
         buffer_release(&message);
     } else {
         /* A reading must reach every daemon, however new. */
