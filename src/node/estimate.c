@@ -51,7 +51,7 @@ static int64_t model(const struct pool *pool, const struct tree *tree)
            share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
 }
 
-bool estimate_walk(struct estimate *estimate, const struct pool *pool, const struct tree *tree,
+bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
                    struct procfs *fs)
 {
     int64_t start_us = thread_cpu_us();
@@ -63,12 +63,16 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, const str
         return false;
     if (!read)
         estimate->problem = tree_problem(errno);
+    /* What the rank allocated during the walk is in the reading, and not yet in the counters. */
+    int64_t modelled = model(pool, tree) + (read ? drift : 0);
+    estimate->surprise = read && estimate->walked && estimate->walk_pss != UNKNOWN
+                             ? memory.pss - estimate->walk_pss - (modelled - estimate->walk_model)
+                             : 0;
     estimate->walked = true;
     estimate->walk_ms = now_ms();
     estimate->walk_cost_us = thread_cpu_us() - start_us;
     estimate->walk_pss = memory.pss;
-    /* What the rank allocated during the walk is in the reading, and not yet in the counters. */
-    estimate->walk_model = model(pool, tree) + (read ? drift : 0);
+    estimate->walk_model = modelled;
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
     /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
@@ -77,6 +81,12 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, const str
                             ? 0
                             : max64(tree->sum.anon + drift - memory.pss_anon, 0);
     return true;
+}
+
+void estimate_discount(struct estimate *estimate, int64_t bytes)
+{
+    estimate->walk_pss -= bytes;
+    estimate->stirred += bytes;
 }
 
 int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,

@@ -24,6 +24,7 @@ struct estimate {
     int64_t walk_pss; /* UNKNOWN if the walk was refused */
     int64_t walk_model;
     int64_t walk_churn;
+    int64_t surprise; /* the walk less what was expected of it; 0 if nothing was */
     int64_t highest_walk;
     const char *problem;
 };
@@ -34,8 +35,11 @@ void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs);
 
 /* Walk the rank's page tables. False if it changed under the walk, which then counts for nothing.
  */
-bool estimate_walk(struct estimate *estimate, const struct pool *pool, const struct tree *tree,
+bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
                    struct procfs *fs);
+
+/* Put this much of the last walk's surprise down to changes that the counters are yet to show. */
+void estimate_discount(struct estimate *estimate, int64_t bytes);
 
 /* UNKNOWN before the first walk, and while walks are refused. */
 int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,

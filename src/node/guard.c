@@ -1,6 +1,7 @@
 #include "node/guard.h"
 
 #include "base/clock.h"
+#include "node/skew.h"
 
 /* A job that sits just under a limit is walked at most a twentieth of the time. */
 enum {
@@ -15,28 +16,6 @@ static bool is_guarded(const struct rank *rank)
 static int64_t doubt_of(const struct watch *watch, const struct rank *rank)
 {
     return estimate_doubt(&rank->watched->estimate, &watch->pool, &rank->tree);
-}
-
-/* Walks are not simultaneous. Pages that gain a second user half-way, by a fork or an attach, can
- * be counted in full for one and in half for the other. This bounds that error. */
-static int64_t counted_twice(struct watch *watch, const struct rank *only)
-{
-    struct roster *roster = &watch->site->roster;
-    int64_t error = 0;
-
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
-
-        if (!is_guarded(rank) || (only && rank != only))
-            continue;
-        struct counters before = rank->tree.sum;
-        int64_t inherited = rank->tree.inherited;
-        roster_count(roster, rank);
-        error +=
-            distance64(before.file + before.shmem, rank->tree.sum.file + rank->tree.sum.shmem) +
-            distance64(inherited, rank->tree.inherited);
-    }
-    return error;
 }
 
 /* The node's total by true readings, and at least that much; UNKNOWN if none could be had. */
@@ -54,7 +33,7 @@ static int64_t confirmed_total(struct watch *watch)
         if (rank->watched->walked_now && rank->watched->sample.pss != UNKNOWN)
             total = max64(total, 0) + rank->watched->sample.pss;
     }
-    return total == UNKNOWN ? UNKNOWN : max64(total - counted_twice(watch, NULL), 0);
+    return total == UNKNOWN ? UNKNOWN : max64(total - skew_bound(watch, NULL), 0);
 }
 
 static void convict(struct guard *guard, struct watch *watch, const struct rank *rank,
@@ -88,7 +67,7 @@ static void check_own_limits(struct guard *guard, struct watch *watch)
             continue;
         watch_walk(watch, rank);
         if (rank->watched->walked_now && sample->pss > limits->rank &&
-            sample->pss - counted_twice(watch, rank) > limits->rank)
+            sample->pss - skew_bound(watch, rank) > limits->rank)
             convict(guard, watch, rank, limits->rank, sample->pss);
     }
     struct point total = watch_total(watch);

@@ -11,7 +11,7 @@ enum {
 static const struct usage blank_usage = {
     .rank = UNKNOWN, .pid = UNKNOWN, .processes = UNKNOWN, .state = PROCESS_EXITED};
 
-static void walk_tree(struct site *site, const struct tree *tree, struct usage *usage)
+static void walk_tree(struct site *site, struct tree *tree, struct usage *usage)
 {
     int64_t drift;
 

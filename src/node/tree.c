@@ -177,8 +177,7 @@ static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
     return false;
 }
 
-int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
-              int64_t *anon_drift)
+int tree_walk(struct tree *tree, struct procfs *fs, struct memory *memory, int64_t *anon_drift)
 {
     const struct counters *sum = &tree->sum;
     struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
@@ -189,7 +188,7 @@ int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
                               sum->vsize, sum->swap, sum->hugetlb};
     *anon_drift = 0;
     for (size_t i = 0; i < tree->count; i++) {
-        const struct member *member = &tree->members[i];
+        struct member *member = &tree->members[i];
         struct walk walk;
 
         if (!member->task) {
@@ -206,7 +205,8 @@ int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
         walked.pss_file = sum_known(walked.pss_file, walk.pss_file);
         walked.pss_shmem = sum_known(walked.pss_shmem, walk.pss_shmem);
         walked.rss = sum_known(walked.rss, walk.rss);
-        *anon_drift += walk.anon == UNKNOWN ? 0 : walk.anon - member->now.anon;
+        member->walk_anon = walk.anon == UNKNOWN ? member->now.anon : walk.anon;
+        *anon_drift += member->walk_anon - member->now.anon;
         spaces++;
     }
     if (spaces == 0 || a_fork_has_ended(tree, fs)) {

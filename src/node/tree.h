@@ -11,6 +11,7 @@ struct member {
     bool borrows; /* it may use another member's address space, and is not counted while it does */
     struct counters now;
     int64_t inherited; /* anonymous memory that it probably still shares with its parent */
+    int64_t walk_anon; /* what the last walk found */
 };
 
 /* What one pass over the cheap counters saw change. */
@@ -39,8 +40,7 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
 
 /* Walk the page tables of the members as last counted. Returns the number of address spaces, or -1
  * with errno: ESRCH if one has gone or called exec. Either way `memory` gets all that is known. */
-int tree_walk(const struct tree *tree, struct procfs *fs, struct memory *memory,
-              int64_t *anon_drift);
+int tree_walk(struct tree *tree, struct procfs *fs, struct memory *memory, int64_t *anon_drift);
 
 /* Why a walk failed with this errno, for the user. */
 const char *tree_problem(int error_number);

@@ -15,6 +15,7 @@ struct watched {
     struct pulse pulses[2]; /* enough for a program and its wrapper */
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     bool walked_now;
+    int64_t moved;      /* skew_correct's, between its two rounds */
     int64_t ended_ms;   /* or UNKNOWN */
     int exit_watch;     /* or -1 */
     size_t cgroup;      /* its position among the node's */

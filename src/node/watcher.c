@@ -12,6 +12,7 @@
 #include "node/inquest.h"
 #include "node/outbox.h"
 #include "node/recorder.h"
+#include "node/skew.h"
 #include "proc/exit.h"
 
 enum {
@@ -204,6 +205,8 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
     guard_check(&watcher->guard, watch, now);
     if (tally)
         guard_tally(&watcher->guard, watch, tally);
+    if (!watcher->guard.tripped)
+        skew_correct(watch);
     fate_survey(&watcher->fate, watch, now);
     recorder_take_ranks(&watcher->recorder, watch, now);
     share_descriptors(watcher);

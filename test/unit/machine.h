@@ -86,11 +86,10 @@ static inline void machine_stat(const struct fake_process *p, const char *name, 
                   status);
 }
 
-static inline void machine_process(const struct fake_process *p)
+static inline void machine_memory(const struct fake_process *p)
 {
     long rss = p->anon + p->file + p->shmem;
 
-    machine_stat(p, "app", p->forked ? 0x40 : 0, 0);
     machine_write(
         machine_file(p->pid, "status"),
         "Name:\tapp\nVmPeak:\t%ld kB\nVmSize:\t%ld kB\nVmHWM:\t%ld kB\nVmRSS:\t%ld "
@@ -102,6 +101,12 @@ static inline void machine_process(const struct fake_process *p)
         "1000-2000 ---p 00000000 00:00 0 [rollup]\nRss: %ld kB\nPss: %ld kB\nPss_Dirty: %ld kB\n"
         "Pss_Anon: %ld kB\nPss_File: 0 kB\nPss_Shmem: 0 kB\nAnonymous: %ld kB\nSwapPss: 77 kB\n",
         rss, p->pss, p->pss, p->pss, p->anon);
+}
+
+static inline void machine_process(const struct fake_process *p)
+{
+    machine_stat(p, "app", p->forked ? 0x40 : 0, 0);
+    machine_memory(p);
 }
 
 /* Leave a zombie with this wait status. */

@@ -18,6 +18,7 @@ static struct {
     struct incident incident;
     size_t incidents;
     struct update update;
+    struct tally tally;
     size_t messages, bytes;
 } heard;
 
@@ -30,6 +31,8 @@ static void hear(void *context UNUSED, const void *message, size_t length)
     heard.bytes += length;
     if (entry.kind == ENTRY_UPDATE)
         heard.update = entry.update;
+    if (entry.kind == ENTRY_TALLY)
+        heard.tally = entry.tally;
     if (entry.kind == ENTRY_INCIDENT && heard.incidents++ == 0)
         heard.incident = entry.incident;
 }
@@ -144,6 +147,77 @@ static void only_a_true_reading_trips_a_limit(void **state UNUSED)
     assert_int_equal(heard.incident.pss, 60000 * KIB);
 }
 
+/* With `stat` left as it was, the next pass keeps the old counters and its walks meet the change.
+ */
+static void change_during_the_pass(struct fake_process process, long anon, long shmem, long pss)
+{
+    process.anon = anon;
+    process.shmem = shmem;
+    process.pss = pss;
+    machine_memory(&process);
+}
+
+static void confirm(void)
+{
+    watcher_pass(watcher, now += 60000, &(struct order){.kind = ORDER_CONFIRM, .round = 1});
+}
+
+/* The node holds 10,000 KiB throughout. Its own limit and the job's rest on the same walks. */
+static void an_attach_between_walks_is_counted_once(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 1000, .shmem = 8000, .pss = 9000},
+                                   {.pid = 11, .anon = 1000, .pss = 1000}};
+
+    start(ranks, 2, (struct limits){0});
+    change(&ranks[1], 1000, 2000);
+    pass();
+    site.setup.sampling.limits = (struct limits){.node = 11000 * KIB, .job = 11000 * KIB};
+    change_during_the_pass(ranks[0], 1000, 8000, 8000);
+    change_during_the_pass(ranks[1], 1000, 8000, 5000);
+    confirm();
+    assert_int_equal(heard.incidents, 0);
+    assert_in_range(heard.tally.pss, 1, 10000 * KIB);
+    assert_int_equal(rank(0)->sample.pss + rank(1)->sample.pss, 10000 * KIB);
+    assert_int_equal(rank(1)->sample.quality, POINT_ESTIMATED);
+}
+
+static void memory_that_changes_ranks_between_walks_trips_no_limit(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 8000, .pss = 8000},
+                                   {.pid = 11, .anon = 1000, .pss = 1000}};
+
+    start(ranks, 2, (struct limits){0});
+    pass();
+    change_during_the_pass(ranks[0], 1000, 0, 1000);
+    machine_write("/proc/10/smaps_rollup", "Rss: 8000 kB\nPss: 8000 kB\nAnonymous: 8000 kB\n");
+    change_during_the_pass(ranks[1], 8000, 0, 8000);
+    confirm();
+    assert_int_equal(heard.tally.pss, 9000 * KIB);
+}
+
+static void a_detach_during_a_pass_moves_the_estimate_once(void **state UNUSED)
+{
+    struct fake_process ranks[3];
+
+    for (int i = 0; i < 3; i++)
+        ranks[i] = (struct fake_process){.pid = 10 + i, .anon = 1000, .shmem = 9000, .pss = 4000};
+    start(ranks, 3, (struct limits){0});
+    pass();
+    change_during_the_pass(ranks[0], 1000, 9000, 5500);
+    change_during_the_pass(ranks[1], 1000, 9000, 5500);
+    change_during_the_pass(ranks[2], 1000, 0, 1000);
+    confirm();
+    change(&ranks[2], 1000, 0);
+    pass();
+    assert_int_equal(rank(0)->sample.pss, 5500 * KIB);
+    assert_int_equal(rank(0)->series.statistics.pss.high, 5500 * KIB);
+    /* With the job at rest a walk is believed, however far it is from the estimate. */
+    change_during_the_pass(ranks[0], 1000, 9000, 2000);
+    confirm();
+    assert_int_equal(rank(0)->sample.pss, 2000 * KIB);
+    assert_int_equal(rank(0)->sample.quality, POINT_MEASURED);
+}
+
 static void write_cgroup_v2(void)
 {
     machine_write("/proc/self/mountinfo",
@@ -184,6 +258,23 @@ static void another_kill_is_not_the_killers(void **state UNUSED)
     start(&process, 1, (struct limits){0});
     machine_exit(&process, SIGKILL);
     pass();
+    assert_int_equal(heard.incident.kind, INCIDENT_KILLED);
+}
+
+static void a_kill_during_a_confirmation_is_reported(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 1000, .pss = 1000},
+                                   {.pid = 11, .anon = 1000, .pss = 1000}};
+
+    write_cgroup_v2();
+    start(ranks, 2, (struct limits){0});
+    pass();
+    machine_exit(&ranks[0], SIGKILL);
+    machine_stat(&ranks[0], "app", 0, 0);
+    confirm();
+    machine_exit(&ranks[0], SIGKILL);
+    pass();
+    assert_int_equal(heard.incidents, 1);
     assert_int_equal(heard.incident.kind, INCIDENT_KILLED);
 }
 
@@ -277,8 +368,12 @@ int main(void)
         watcher_test(estimates_follow_sharing),
         watcher_test(a_spike_shows_through_the_high_water_mark),
         watcher_test(only_a_true_reading_trips_a_limit),
+        watcher_test(an_attach_between_walks_is_counted_once),
+        watcher_test(memory_that_changes_ranks_between_walks_trips_no_limit),
+        watcher_test(a_detach_during_a_pass_moves_the_estimate_once),
         watcher_test(cgroup_v2_tells_of_the_killer),
         watcher_test(another_kill_is_not_the_killers),
+        watcher_test(a_kill_during_a_confirmation_is_reported),
         watcher_test(cgroup_v1_wins_on_a_hybrid_system),
         watcher_test(a_restless_day_stays_within_the_allowance),
         watcher_test(most_descriptors_are_left_to_the_daemon),
