@@ -43,9 +43,8 @@ static struct rank *neediest(const struct watch *watch, int64_t now)
 
     for (size_t i = 0; i < roster->count; i++) {
         struct rank *rank = roster->ranks[i];
-        double its = rank_is_running(rank) && rank->watched && !rank->watched->walked_now
-                         ? need(watch, rank, now)
-                         : 0;
+        double its =
+            rank_is_sampled(rank) && !rank->watched->walked_now ? need(watch, rank, now) : 0;
 
         if (its > greatest) {
             greatest = its;
@@ -73,8 +72,7 @@ void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
     budget->credited_ms = now;
     /* An estimate needs a reading to start from, and a new rank is small. */
     for (size_t i = 0; i < roster->count; i++)
-        if (rank_is_running(roster->ranks[i]) && roster->ranks[i]->watched &&
-            !roster->ranks[i]->watched->estimate.walked)
+        if (rank_is_sampled(roster->ranks[i]) && !roster->ranks[i]->watched->estimate.walked)
             pay_for_walk(budget, watch, roster->ranks[i]);
     for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
         pay_for_walk(budget, watch, rank);

@@ -83,7 +83,7 @@ void fate_survey(struct fate *fate, struct watch *watch, int64_t now)
     for (size_t i = 0; i < site->roster.count; i++) {
         const struct rank *rank = site->roster.ranks[i];
 
-        if (rank_is_running(rank) && rank->watched &&
+        if (rank_is_sampled(rank) &&
             rank->tree.sum.rss > rank->watched->cgroup_rss + rank->watched->cgroup_rss / 8)
             locate(fate, &site->fs, rank, now);
     }

@@ -8,11 +8,6 @@ enum {
     REST_FACTOR = 20
 };
 
-static bool is_guarded(const struct rank *rank)
-{
-    return rank_is_running(rank) && rank->watched;
-}
-
 static int64_t doubt_of(const struct watch *watch, const struct rank *rank)
 {
     return estimate_doubt(&rank->watched->estimate, &watch->pool, &rank->tree);
@@ -27,7 +22,7 @@ static int64_t confirmed_total(struct watch *watch)
     for (size_t i = 0; i < roster->count; i++) {
         struct rank *rank = roster->ranks[i];
 
-        if (!is_guarded(rank))
+        if (!rank_is_sampled(rank))
             continue;
         watch_walk(watch, rank);
         if (rank->watched->walked_now && rank->watched->sample.pss != UNKNOWN)
@@ -58,7 +53,7 @@ static void check_own_limits(struct guard *guard, struct watch *watch)
     for (size_t i = 0; i < roster->count && !guard->tripped; i++) {
         struct rank *rank = roster->ranks[i];
 
-        if (!is_guarded(rank) || rank->watched->sample.pss == UNKNOWN)
+        if (!rank_is_sampled(rank) || rank->watched->sample.pss == UNKNOWN)
             continue;
         const struct point *sample = &rank->watched->sample;
         doubt += doubt_of(watch, rank);

@@ -8,16 +8,10 @@ enum {
 };
 
 struct motion {
-    int64_t
-        shared; /* pages of files and shared memory, mapped or unmapped since they were counted */
+    int64_t shared;    /* file and shared pages, mapped or unmapped since they were counted */
     int64_t freed;     /* anonymous pages, since they were walked */
     int64_t shareable; /* what was mapped both then and now */
 };
-
-static bool is_sampled(const struct rank *rank)
-{
-    return rank_is_running(rank) && rank->watched;
-}
 
 /* Member by member, as one child's gain would hide another's loss. */
 static struct motion motion_of(const struct rank *rank, struct procfs *fs)
@@ -48,7 +42,7 @@ int64_t skew_bound(struct watch *watch, const struct rank *only)
     int64_t bound = 0;
 
     for (size_t i = 0; i < roster->count; i++) {
-        if (!is_sampled(roster->ranks[i]) || (only && roster->ranks[i] != only))
+        if (!rank_is_sampled(roster->ranks[i]) || (only && roster->ranks[i] != only))
             continue;
         struct motion motion = motion_of(roster->ranks[i], roster->fs);
         bound += motion.shared + motion.freed;
@@ -63,7 +57,8 @@ static bool matters(const struct watched *watched, int64_t bytes)
 
 static bool is_surprising(const struct rank *rank)
 {
-    return is_sampled(rank) && rank->watched->walked_now && rank->watched->sample.pss != UNKNOWN &&
+    return rank_is_sampled(rank) && rank->watched->walked_now &&
+           rank->watched->sample.pss != UNKNOWN &&
            matters(rank->watched, rank->watched->estimate.surprise);
 }
 
@@ -96,7 +91,7 @@ void skew_correct(struct watch *watch)
     for (size_t i = 0; i < roster->count; i++) {
         struct rank *rank = roster->ranks[i];
 
-        if (!is_sampled(rank))
+        if (!rank_is_sampled(rank))
             continue;
         struct motion motion = motion_of(rank, roster->fs);
         /* Anonymous pages can be shared only within a tree. */

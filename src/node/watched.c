@@ -20,7 +20,7 @@ struct point watch_total(const struct watch *watch)
     struct point total = {.pss = UNKNOWN, .quality = POINT_MEASURED};
 
     for (size_t i = 0; i < roster->count; i++) {
-        if (!rank_is_running(roster->ranks[i]) || !roster->ranks[i]->watched)
+        if (!rank_is_sampled(roster->ranks[i]))
             continue;
         const struct point *sample = &roster->ranks[i]->watched->sample;
         total.time_ms = sample->time_ms;

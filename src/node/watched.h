@@ -38,6 +38,12 @@ struct watch {
     bool urgent; /* something happened that must be sent before the node can be torn down */
 };
 
+/* Whether its `watched` holds a sample of this pass. */
+static inline bool rank_is_sampled(const struct rank *rank)
+{
+    return rank_is_running(rank) && rank->watched;
+}
+
 /* Take a true reading of a rank in this pass, whatever the budget, unless it has had one. */
 void watch_walk(struct watch *watch, struct rank *rank);
 

@@ -177,7 +177,7 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
         struct rank *rank = roster->ranks[i];
         struct watched *watched = rank->watched;
 
-        if (!watched || !rank_is_running(rank))
+        if (!rank_is_sampled(rank))
             continue;
         watched->estimate.stirred = sum_known(watched->estimate.stirred, rank->change.stirred);
         watched->walked_now = false;
