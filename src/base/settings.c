@@ -9,6 +9,7 @@
 
 static const struct settings defaults = {
     .abort = true,
+    .kill_after_ms = UNKNOWN,
     .format = LIVE_TABLE,
     .sampling = {.interval_ms = 100,
                  .min_change_ppm = 20000,
@@ -200,6 +201,11 @@ static int set_timeout(struct settings *settings, const char *value, struct erro
     return settings->sampling.timeout_ms == 0 ? fail(error, "it must be above zero") : 0;
 }
 
+static int set_kill_after(struct settings *settings, const char *value, struct error *error)
+{
+    return parse_duration(value, &settings->kill_after_ms, error);
+}
+
 static const struct variable {
     const char *name;
     int (*set)(struct settings *settings, const char *value, struct error *error);
@@ -214,6 +220,7 @@ static const struct variable {
     {"MEMPROFILE_CPU_BUDGET", set_cpu_budget},
     {"MEMPROFILE_LIMIT", set_limit},
     {"MEMPROFILE_TIMEOUT", set_timeout},
+    {"MEMPROFILE_KILL_AFTER", set_kill_after},
 };
 
 int settings_load(struct settings *settings, const char *when, struct error *error)

@@ -38,6 +38,7 @@ struct settings {
     int64_t times_ms[MAX_SNAPSHOT_TIMES]; /* rising */
     size_t time_count;
     bool abort;
+    int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
     enum live_format format;
     const char *output; /* points into the environment; NULL for no record */
     struct sampling sampling;

@@ -50,7 +50,9 @@ static void stop_job(struct collector *collector, enum outcome verdict, int stat
     collector->verdict_status = status;
     schedule_cancel(&collector->schedule);
     journal_flush(&collector->journal);
-    broadcast(collector, &(struct order){.kind = ORDER_STOP, .status = status});
+    broadcast(collector, &(struct order){.kind = ORDER_STOP,
+                                         .status = status,
+                                         .kill_after_ms = collector->settings->kill_after_ms});
 }
 
 static void on_limit(void *collector)

@@ -284,6 +284,7 @@ struct order {
     int32_t occurrence;
     int64_t bytes;
     int32_t status;
+    int64_t kill_after_ms; /* with ORDER_STOP: as in the settings */
 };
 
 /* A node's total PSS, for the job's limit. */

@@ -246,6 +246,7 @@ static const struct field order_fields[] = {
     PLAIN(order, occurrence, INT32),
     PLAIN(order, bytes, SIZE),
     PLAIN(order, status, INT32),
+    PLAIN(order, kill_after_ms, INT64),
 };
 SCHEMA(order, false);
 
