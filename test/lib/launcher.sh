@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # In place of test.sh, for a file whose cases start launchers. The whole file runs on the head of
 # its own test/lib/cluster, with CLUSTER_HOSTS hosts (default: 2), so nothing outlives it.
+# A file that wants another CLUSTER_LOGIN exports it first.
 
 if [[ -z ${CLUSTER-} ]]; then
     cluster=$(dirname "${BASH_SOURCE[0]}")/cluster
@@ -51,8 +52,9 @@ kill_strays() {
     return 1
 }
 
-# openmpi_case [VERSIONS] NAME BODY: a case for each Open MPI (default: "4 5"). It runs in an empty
-# folder, and whatever it leaves running is killed. NEEDS names further prerequisites.
+# openmpi_case [VERSIONS] NAME BODY: a case for each Open MPI (default: "4 5"; see use_openmpi). It
+# runs in an empty folder, and whatever it leaves running is killed. NEEDS names further
+# prerequisites.
 openmpi_case() {
     local version versions="4 5"
     (($# == 2)) || { versions=$1 && shift; }

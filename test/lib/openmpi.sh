@@ -2,9 +2,15 @@
 # Choosing between Open MPI versions, and running a job in the background. For tests and benchmarks
 # inside test/lib/cluster.
 
-# openmpi_folder 4|5: the folder of that version's mpirun and mpicc.
+# openmpi_folder VERSION: the folder of its mpirun and mpicc. VERSION is 4, 5, or 4-bundled: Open
+# MPI 4.1 with the PMIx 3.2 that comes in its tarball.
 openmpi_folder() {
     local mpirun
+    if [[ $1 == 4-bundled ]]; then
+        [[ -x $MEMPROFILE_TEST_ENVS/ompi4-bundled/bin/mpirun ]] &&
+            echo "$MEMPROFILE_TEST_ENVS/ompi4-bundled/bin"
+        return
+    fi
     for mpirun in "$MEMPROFILE_TEST_ENVS/ompi$1/bin/mpirun" $(type -aP mpirun); do
         if [[ $("$mpirun" --version 2>/dev/null) == *"(Open "@(MPI|RTE)") $1."* ]]; then
             dirname "$mpirun"
@@ -14,13 +20,14 @@ openmpi_folder() {
     return 1
 }
 
-declare -A openmpi_folders=([4]=$(openmpi_folder 4) [5]=$(openmpi_folder 5))
+declare -A openmpi_folders=([4]=$(openmpi_folder 4) [5]=$(openmpi_folder 5)
+    ["4-bundled"]=$(openmpi_folder 4-bundled))
 
-# use_openmpi 4|5: put that version on PATH. Sets $openmpi to the version, $daemon to its daemon's
-# name, and $mpi_job to where build_mpi_job puts test/programs/mpi_job.c.
+# use_openmpi VERSION: put it on PATH. Sets $openmpi to 4 or 5, $daemon to its daemon's name,
+# and $mpi_job to where build_mpi_job puts test/programs/mpi_job.c.
 use_openmpi() {
     [[ ${openmpi_folders[$1]} ]] || return
-    openmpi=$1 mpi_job=$HOME/mpi_job$1
+    openmpi=${1%-*} mpi_job=$HOME/mpi_job$1
     # Only the last choice is taken out, so that what others have added stays.
     PATH=${PATH/"${openmpi_path-}"/}
     openmpi_path=$TEST_PREFIX/bin:${openmpi_folders[$1]}:
