@@ -53,6 +53,18 @@ openmpi_case 'a stopped daemon is named, and mpirun does not hang' '
     nothing_left
 '
 
+openmpi_case 'a collector that dies is named once, and the job keeps its status' '
+    MEMPROFILE=watch MEMPROFILE_OUTPUT=record start_job mpirun --host head:1,n1:1 \
+        sh -c "until test -e stop; do sleep 0.05; done" &&
+    eventually contains record "\"type\": *\"node\".*\"n1\"" &&
+    kill -KILL "$(pgrep -P $job_pid -x memprofile)" &&
+    eventually contains err "collector has died" &&
+    touch stop &&
+    job_ends_with 0 &&
+    has_lines err 1 &&
+    nothing_left
+'
+
 command -v valgrind >/dev/null && test_set_prereq VALGRIND
 
 # Whether the fault in src/pmix/shield.h crashes a daemon is chance, but valgrind always sees it.

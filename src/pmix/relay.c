@@ -37,11 +37,18 @@ void relay_release(struct relay *relay)
     free(relay->remotes);
 }
 
+static void lose_collector(struct relay *relay)
+{
+    if (!relay->deaf)
+        say("the collector has died or stopped reading, so the profile ends here; the job goes on");
+    relay->deaf = true;
+}
+
 void relay_forward(struct relay *relay, const void *message, size_t length)
 {
     relay->launched = true;
-    if (!relay->deaf)
-        stream_send(relay->collector, message, length);
+    if (!relay->deaf && stream_send(relay->collector, message, length) < 0)
+        lose_collector(relay);
 }
 
 static void learn_daemon(struct relay *relay, const struct table_row *row)
@@ -57,10 +64,10 @@ static void learn_daemon(struct relay *relay, const struct table_row *row)
         if (!APPEND(relay->remotes, relay->remote_count))
             return;
     struct remote *remote = &relay->remotes[row->rank];
-    if (!remote->known)
-        stream_send_entry(relay->collector,
-                          &(struct entry){ENTRY_EXPECT, .expect = {row->rank, row->host,
-                                                                   has_room ? NULL : no_room}});
+    struct entry expect = {ENTRY_EXPECT,
+                           .expect = {row->rank, row->host, has_room ? NULL : no_room}};
+    if (!remote->known && stream_send_entry(relay->collector, &expect) < 0)
+        lose_collector(relay);
     if (has_room && (!remote->known || remote->failed) &&
         (pmix_rank_t)row->rank != host_self()->rank)
         host_await(row->rank, remote->sequence);
@@ -120,8 +127,7 @@ void relay_take_order(struct relay *relay)
 
     if (stream_receive(relay->collector, &message) < 0 ||
         wire_decode(message.data, message.length, &arena, &entry, NULL) < 0) {
-        relay->deaf = true;
-        say("the collector has died, so there will be no profile; the job goes on");
+        lose_collector(relay);
         buffer_release(&message);
     } else if (entry.order.kind == ORDER_STOP) {
         /* A rank that is over its limit must stop growing at once. So the nodes are told too,

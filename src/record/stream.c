@@ -6,6 +6,12 @@
 
 #include "record/wire.h"
 
+static int break_off(int fd)
+{
+    shutdown(fd, SHUT_RDWR);
+    return -1;
+}
+
 int stream_send(int fd, const void *message, size_t length)
 {
     unsigned char header[WIRE_FRAME_HEADER];
@@ -24,7 +30,7 @@ int stream_send(int fd, const void *message, size_t length)
         done += (size_t)sent;
     }
     buffer_release(&frame);
-    return done == length + sizeof header ? 0 : -1;
+    return done == length + sizeof header ? 0 : break_off(fd);
 }
 
 int stream_send_entry(int fd, const struct entry *entry)
@@ -32,7 +38,7 @@ int stream_send_entry(int fd, const struct entry *entry)
     struct buffer message = {0};
 
     wire_encode(entry, &message);
-    int result = message.failed ? -1 : stream_send(fd, message.data, message.length);
+    int result = message.failed ? break_off(fd) : stream_send(fd, message.data, message.length);
     buffer_release(&message);
     return result;
 }
@@ -55,11 +61,11 @@ int stream_receive(int fd, struct buffer *message)
 
     buffer_clear(message);
     if (!receive_exactly(fd, header, sizeof header))
-        return -1;
+        return break_off(fd);
     size_t length = wire_get_length(header);
     if (length > WIRE_MAX_MESSAGE || !buffer_reserve(message, length) ||
         !receive_exactly(fd, message->data, length))
-        return -1;
+        return break_off(fd);
     message->length = length;
     message->data[length] = '\0';
     return 0;

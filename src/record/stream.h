@@ -5,7 +5,9 @@
 #include "base/buffer.h"
 #include "record/entry.h"
 
-/* These return -1 if the other end has gone. They never raise SIGPIPE. */
+/* All return -1 if the other end has gone, the socket's timeout has passed, or memory has run out.
+ * The socket is then shut down, so that nothing follows a torn or lost message: every later call
+ * fails, and the other end reads the whole messages and then the end. None raises SIGPIPE. */
 int stream_send(int fd, const void *message, size_t length);
 int stream_send_entry(int fd, const struct entry *entry);
 
