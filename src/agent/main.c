@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <link.h>
 #include <malloc.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,6 +15,7 @@
 #include "agent/station.h"
 #include "agent/uplink.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "node/reservation.h"
 
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
@@ -53,17 +53,12 @@ static void let_go_of_rank(void)
 {
     struct procfs fs = {0};
     int highest = 255;
-    sigset_t none;
 
+    /* Slurm sends the job's signals to every process of the step. */
+    signals_ignore_all();
     procfs_each_pid(&fs, note_highest, &highest, "/proc/self/fd");
     for (int fd = DOOR_FD + 1; fd <= highest; fd++)
         close(fd);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    /* Slurm sends the job's signals to every process of the step. They are not meant for us. */
-    static const int ignored[] = {SIGPIPE, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
     setenv("HWLOC_PLUGINS_PATH", "", 1);
     station_raise_file_limit();
 }

@@ -1,12 +1,12 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
  * the launcher as descriptor 3. */
 #include <event2/event.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "job/collector.h"
@@ -63,19 +63,6 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     arena_release(&arena);
 }
 
-/* Signals to the job are the launcher's business: we end when it does, after the report. */
-static void detach_from_job(void)
-{
-    static const int ignored[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGPIPE, SIGTTOU, SIGXFSZ};
-    sigset_t none;
-
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
 /* The launcher's words, which live in `fs`. Open MPI 5's mpirun has by now become prterun. */
 static char **launcher_command(struct procfs *fs)
 {
@@ -129,7 +116,8 @@ static int collect(int argc, char **argv)
 
     if (argc < 2 || argv[1][0] == '-')
         cli_die("'collect' is started by the component, and not by hand");
-    detach_from_job();
+    /* Signals to the job are the launcher's business: we end when it does, after the report. */
+    signals_ignore_all();
     session.base = must(event_base_new());
     if (settings_load(&settings, argv[1], &error) == 0) {
         if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))
