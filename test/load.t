@@ -42,7 +42,13 @@ test_expect_success 'each iteration has its valley and its line' '
     test "$(grep -c "^Allocating 32 MiB" err)" = 3 &&
     read -r _ _ hwm rss < <(tail -n 1 out) &&
     between 98304 "$hwm" $((98304 + slack)) &&
-    between 32768 "$rss" $((32768 + slack))
+    between 1 "$rss" $slack
+'
+
+test_expect_success 'a valley is touched, and freed before the line' '
+    memprofile load 1 0 --mem-valley 64 --time-mem-valley 10ms >out &&
+    read -r hwm rss <out &&
+    between 63000 $((hwm - rss)) 67000
 '
 
 test_expect_success 'a valley without a time is left out' '

@@ -195,8 +195,8 @@ static void iterate(const struct plan *plan, const struct region *shared)
         region = allocate(plan->valley_mib, 0);
         sleep_until(now_ms() + plan->valley_ms);
     }
-    print_status(plan->prefix);
     region_release(&region);
+    print_status(plan->prefix);
 }
 
 static int run(int argc, char **argv)
@@ -220,8 +220,8 @@ const struct command load_command = {
     .arguments = "MIB_PEAK [SECONDS] [FLAGS]",
     .summary = "Make a known memory curve, to check any monitor against",
     .details = "Each iteration touches MIB_PEAK MiB, holds them for SECONDS (5), frees them, and\n"
-               "holds the valley if that has a time. It ends with a line '[TEXT] VmHWM VmRSS', in\n"
-               "kB. Times may have a fraction or a unit: 0.05, 500ms, 2m.\n\n"
+               "holds the valley if that has a time. With both freed, it prints '[TEXT] VmHWM\n"
+               "VmRSS', in kB. Times may have a fraction or a unit: 0.05, 500ms, 2m.\n\n"
                "A user's loads on one host that have the same --shared and --shared-name map the\n"
                "same memory. It leaves no file behind.\n",
     .flags = flags,
