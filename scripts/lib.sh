@@ -13,15 +13,22 @@ step() {
     echo "==> $*" >&2
 }
 
-# configure_build [FLAG...]: configure $build, unless it already is and no flags are given.
+# configure_build [FLAG...]: configure $build. Without flags it keeps those that it had, and is
+# configured again only if libraries have come or gone since, as when setup adds the tests' own.
 # shellcheck disable=SC2120
 configure_build() {
+    local libraries
+    libraries=$({ pkg-config --list-all 2>/dev/null || true; } | sort)
     [[ -x configure ]] || ./autogen.sh
     mkdir -p "$build"
     if [[ $# -gt 0 || ! -f $build/Makefile ]]; then
         step "configuring $build"
         (cd "$build" && "$top/configure" --quiet "$@")
+    elif [[ $libraries != "$(cat "$build/libraries.log" 2>/dev/null)" ]]; then
+        step "configuring $build again, for the libraries that are now installed"
+        (cd "$build" && ./config.status --quiet --recheck && ./config.status --quiet)
     fi
+    echo "$libraries" >"$build/libraries.log"
 }
 
 run_make() {
