@@ -90,8 +90,37 @@ test_expect_success 'an unreadable rank or a lost host makes the peak a lower bo
     holds blind.json ".advice == null and .peak.ranks[1].pss_bytes == null" &&
     show lost "job(host(0; [[0, 100]]), {type: \"gap\", host: \"n7\", cause: \"silent\"})" &&
     contains lost.table "^Peak +at least" && contains lost.table "^Missing +n7: silent" &&
-    contains <(tr -s " \n" " " <lost.table) "plus 20%\); a missing host may need more" &&
+    contains <(head -n 1 lost.table) "^Missing" && contains lost.table "^Request +no advice" &&
+    holds lost.json ".advice == null" &&
     contains lost.csv "^0.000,job,.*,1,timeline,{8}$"
+'
+
+test_expect_success 'a rank with an unreadable process is a lower bound, which is said first' '
+    show part "job(node(0; \"n0\"), (alone(0; [[0, 100]]) | .tracks[0].problem = \"denied\"))" &&
+    contains <(head -n 1 part.table) "^Partly read +rank 0: denied" &&
+    contains part.table "^Largest rank +at least 100.0 MiB" && lacks part.table "--mem" &&
+    holds part.json ".advice == null and .peak.is_lower_bound and
+        (.peak.ranks[0] | .is_lower_bound and .pss_bytes == 104857600)"
+'
+
+test_expect_success 'a script whose ranks never reported is not taken for the job' '
+    show script "job(node(0; \"n0\"), (alone(0; [[0, 2]]) | .tracks[0].step = \"command\"),
+        {type: \"gap\", ranks: \"all\", cause: \"do this\"})" &&
+    contains <(head -n 1 script.table) "^Missing +all ranks: do this" &&
+    contains script.table ": 0 ranks, " && contains script.table "^Peak +unknown: no rank reported" &&
+    contains script.table "^Script +peak 2.0 MiB" && lacks script.table "Largest rank|--mem" &&
+    holds script.json ".advice == null and .peak.job_pss_bytes == null" &&
+    memprofile report --format html script.jsonl >script.html &&
+    contains script.html "all ranks: do this" && lacks script.html "Peak \(PSS\)|--mem"
+'
+
+test_expect_success 'one silent launch of several leaves a lower bound, and no request' '
+    show silent "job(host(0; [[0, 100]]), {type: \"gap\", ranks: \"all of srun\", cause: \"do this\"})" &&
+    contains <(head -n 1 silent.table) "^Missing +all ranks of srun: do this" &&
+    contains silent.table "^Peak +at least 100.0 MiB" && holds silent.json ".advice == null" &&
+    memprofile report --format html silent.jsonl >silent.html &&
+    contains <(grep -Eo "all ranks of srun|Peak \(PSS\)" silent.html | head -n 1) srun &&
+    lacks silent.html "--mem"
 '
 
 test_expect_success 'a job shorter than an interval gets no figures and no advice' '

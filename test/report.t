@@ -116,6 +116,24 @@ test_expect_success 'what is missing is named, and totals become lower bounds' '
         and (.nodes[0].ranks[1] | [.state, .pss_bytes]) == [\"unreadable\", null]"
 '
 
+test_expect_success 'a rank with an unreadable process is a lower bound, which is said first' '
+    show part "job(host(0; \"n1\"; daemon(4); [rank(0; 10), (rank(1; 30) | .[7] = \"denied\")]))" &&
+    contains <(head -n 1 part.table) "^Partly read +rank 1: denied$" &&
+    contains part.table "^Job total +at least 40.0 MiB" &&
+    contains part.table "^Largest rank +at least 30.0 MiB" &&
+    holds part.json ".snapshots[0] | (.complete | not) and
+        [.nodes[0].ranks[].is_lower_bound] == [false, true]"
+'
+
+test_expect_success 'a script whose ranks never reported is not taken for the job' '
+    show script "job(host(0; \"n1\"; null; [rank(\"command\"; 0; 10)]),
+        {type: \"gap\", round: 0, ranks: \"all\", cause: \"do this\"})" &&
+    contains <(head -n 1 script.table) "^Missing +all ranks: do this$" &&
+    contains script.table ": 0 ranks, " && contains script.table "^Job total +unknown" &&
+    lacks script.table "Largest rank" &&
+    holds script.json ".snapshots[0].totals | .rank_pss_total_bytes == null and .largest_rank == null"
+'
+
 test_expect_success 'a snapshot before any rank has no total' '
     show early "job(host(0; \"n1\"; daemon(4); []))" &&
     contains early.table "^Job total +unknown" &&

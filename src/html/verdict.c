@@ -38,6 +38,14 @@ static void print_incidents(FILE *out, const struct view *view, bool in_full)
     incidents_print(out, view->record, in_full);
 }
 
+static void print_unseen(FILE *out, const struct view *view, bool in_full)
+{
+    if (timeline_is_watched(view->record))
+        caveats_unseen_in_timeline(out, &view->timeline, in_full);
+    else if (view->summary_count > 0)
+        caveats_unseen_in_snapshot(out, view->largest ? view->largest : view->summaries, in_full);
+}
+
 static void print_caveats(FILE *out, const struct view *view, bool in_full)
 {
     size_t lacking = 0;
@@ -52,12 +60,15 @@ static void print_caveats(FILE *out, const struct view *view, bool in_full)
         prose_print(out, NULL, "The snapshot %s%s is incomplete.",
                     summary->snapshot->round.mark ? "" : "at ",
                     snapshot_name(summary->snapshot).text);
+        caveats_unseen_in_snapshot(out, summary, in_full);
         caveats_of_snapshot(out, summary, in_full);
     }
     if (lacking > PROSE_SNAPSHOTS && !in_full)
         prose_print(out, NULL, "So are %zu more.", lacking - PROSE_SNAPSHOTS);
-    if (view->record->run.sampling.watch)
+    if (view->record->run.sampling.watch) {
+        caveats_unseen_in_timeline(out, &view->timeline, in_full);
         caveats_of_timeline(out, &view->timeline, in_full);
+    }
     caveats_of_run(out, view->record, in_full);
 }
 
@@ -77,11 +88,11 @@ void section_missing(const struct view *view)
     free(text);
 }
 
-static void open_verdict(const struct view *view)
+static void open_verdict(const struct view *view, bool unseen)
 {
     const struct record *record = view->record;
     const struct end *end = &record->end;
-    bool complete = record_is_complete(record);
+    bool complete = record_is_complete(record) && !unseen;
     const char *lack = complete ? "" : "; the profile is incomplete";
     bool killed = false;
 
@@ -130,8 +141,8 @@ static void write_request(FILE *out, const struct timeline *timeline)
     const struct allowance *need = &advice.need, *reserved = &advice.reserved;
     struct phrase used = format_figure(need->used, need->estimated, need->partial);
 
-    if (advice.basis == ADVICE_UNREADABLE)
-        page_figure(out, "Request per node", NULL, "some ranks could not be read");
+    if (advice.basis == ADVICE_UNSEEN)
+        page_figure(out, "Request per node", NULL, "part of the job may be unseen");
     else if (advice.basis == ADVICE_STOPPED)
         figure(out, "Request per node", NULL, "stopped at %s on %s; it needs more", used.text,
                need->host);
@@ -164,10 +175,11 @@ static void write_watched(const struct view *view)
             largest = rank;
     }
     if (largest)
-        page_figure(
-            view->out, "Largest rank",
-            format_figure(largest->peak.pss, moment_is_estimate(&largest->peak), false).text,
-            history_name(timeline, largest).text);
+        page_figure(view->out, "Largest rank",
+                    format_figure(largest->peak.pss, moment_is_estimate(&largest->peak),
+                                  largest->peak.partial)
+                        .text,
+                    history_name(timeline, largest).text);
     write_size(view->out, timeline_count_peers(timeline, timeline->ranks, timeline->rank_count),
                timeline->host_count);
     if (growing > 0)
@@ -187,7 +199,8 @@ static void write_snapshot(const struct view *view)
            "%s%s", view->summary_count > 1 ? "in the largest snapshot: " : "snapshot: ",
            snapshot_name(summary->snapshot).text);
     if (ranks->largest)
-        page_figure(view->out, "Largest rank", format_size(ranks->max).text,
+        page_figure(view->out, "Largest rank",
+                    format_figure(ranks->max, false, usage_is_lower_bound(ranks->largest)).text,
                     format_rank(ranks->largest->rank,
                                 summary->step_count > 1 ? ranks->largest->step : NULL,
                                 ranks->largest_host)
@@ -202,8 +215,10 @@ static void write_snapshot(const struct view *view)
 void section_verdict(const struct view *view)
 {
     char *incidents = capture(print_incidents, view, false);
+    char *unseen = capture(print_unseen, view, false);
 
-    open_verdict(view);
+    open_verdict(view, *unseen);
+    page_preformatted(view->out, unseen);
     page_preformatted(view->out, incidents);
     if (view->has_curves)
         write_watched(view);
@@ -212,5 +227,6 @@ void section_verdict(const struct view *view)
     else
         page_paragraph(view->out, "No rank's PSS was measured.");
     page_verdict_close(view->out);
+    free(unseen);
     free(incidents);
 }

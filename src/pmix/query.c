@@ -44,7 +44,8 @@ static int64_t mean_rank(const struct reading *reading)
     for (size_t i = 0; i < reading->rank_count; i++) {
         if (reading->ranks[i].state == PROCESS_READ ||
             reading->ranks[i].state == PROCESS_UNREADABLE) {
-            total = sum_known(total, reading->ranks[i].memory.pss);
+            total = sum_known(total,
+                              reading->ranks[i].problem ? UNKNOWN : reading->ranks[i].memory.pss);
             count++;
         }
     }

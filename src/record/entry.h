@@ -71,7 +71,7 @@ struct memory {
 };
 
 enum process_state {
-    PROCESS_READ,        /* PSS is known */
+    PROCESS_READ,        /* PSS is known; with a `problem`, it is a lower bound */
     PROCESS_UNREADABLE,  /* PSS is not, and `problem` says why; RSS may be */
     PROCESS_NOT_STARTED, /* no figures */
     PROCESS_EXITED,      /* no figures: it ended before or during the reading */
@@ -205,9 +205,9 @@ struct track {
     const char *step;
     int32_t rank;
     int32_t pid;
-    int64_t ended_ms; /* UNKNOWN while it runs */
-    bool thinned;     /* points were dropped to save space; highs and lows were kept */
-    const char *problem;
+    int64_t ended_ms;             /* UNKNOWN while it runs */
+    bool thinned;                 /* points were dropped to save space; highs and lows were kept */
+    const char *problem;          /* why its PSS is unknown, or a lower bound */
     struct statistics statistics; /* replaces what came before */
     struct point *points;         /* follow those that came before */
     size_t point_count;

@@ -203,6 +203,19 @@ void record_release(struct record *record)
     *record = (struct record){0};
 }
 
+bool usage_is_lower_bound(const struct usage *usage)
+{
+    return usage->state == PROCESS_READ && usage->problem;
+}
+
+bool gaps_hide_a_launch(const struct gap *gaps, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (gaps[i].ranks && text_starts_with(gaps[i].ranks, "all"))
+            return true;
+    return false;
+}
+
 bool snapshot_is_complete(const struct snapshot *snapshot)
 {
     size_t ranks = 0;
@@ -213,7 +226,8 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
         for (size_t j = 0; j < reading->rank_count; j++) {
             enum process_state state = reading->ranks[j].state;
 
-            if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED)
+            if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED ||
+                usage_is_lower_bound(&reading->ranks[j]))
                 return false;
             ranks += state == PROCESS_READ;
         }

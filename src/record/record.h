@@ -61,4 +61,10 @@ const char *mapping_kind_name(enum mapping_kind kind);
 const char *point_quality_name(enum point_quality quality);
 const char *incident_kind_name(enum incident_kind kind);
 
+/* Whether it was read, but for some process. */
+bool usage_is_lower_bound(const struct usage *usage);
+
+/* Whether something was launched and none of its ranks reported: "all", or "all of NAME". */
+bool gaps_hide_a_launch(const struct gap *gaps, size_t count);
+
 #endif

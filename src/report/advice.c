@@ -100,13 +100,13 @@ struct advice advice_of(const struct timeline *timeline)
 {
     const struct record *record = timeline->record;
     struct advice advice = {.need = {.limit = UNKNOWN, .used = UNKNOWN}};
-    bool unreadable = false;
+    bool unseen = record->gap_count > 0;
 
     for (size_t i = 0; i < timeline->host_count; i++) {
         const struct host_history *host = &timeline->hosts[i];
         struct allowance need = need_of(host, UNKNOWN);
 
-        unreadable |= need.partial;
+        unseen |= need.partial;
         if (need.used > advice.need.used) {
             advice.need = need;
             advice.with_daemon = host->daemon_peak.pss >= 0;
@@ -117,12 +117,13 @@ struct advice advice_of(const struct timeline *timeline)
             if (host->nodes[j].total.statistics.samples > 0)
                 keep_tighter(&advice.headroom, cgroup_of(&host->nodes[j]));
     }
-    if (unreadable)
-        advice.basis = ADVICE_UNREADABLE;
+    bool stopped = incidents_stopped_job(record) || may_have_run_out(timeline);
+    if (unseen && (!stopped || !advice.need.host || timeline->lacks_all_ranks))
+        advice.basis = ADVICE_UNSEEN;
     else if (!advice.need.host ||
              (timeline_is_too_short(timeline) && !incidents_stopped_job(record)))
         advice.basis = ADVICE_NONE;
-    else if (incidents_stopped_job(record) || may_have_run_out(timeline))
+    else if (stopped)
         advice.basis = ADVICE_STOPPED;
     else if (record->end.outcome != OUTCOME_FINISHED || !record_is_complete(record) ||
              timeline->open_nodes > 0)
@@ -140,12 +141,13 @@ struct advice advice_of_snapshot(const struct summary *summary)
 
     for (size_t i = 0; i < summary->host_count; i++) {
         const struct host_summary *host = &summary->hosts[i];
-        struct allowance need = {.host = host->name,
-                                 .limit = host->reserved_bytes,
-                                 .used =
-                                     sum_known(host->ranks.total, max64(host->daemons.total, 0)),
-                                 .cache = UNKNOWN,
-                                 .partial = host->ranks.partial};
+        struct allowance need = {
+            .host = host->name,
+            .limit = host->reserved_bytes,
+            .used = sum_known(host->ranks.total, max64(host->daemons.total, 0)),
+            .cache = UNKNOWN,
+            .partial = host->ranks.partial ||
+                       gaps_hide_a_launch(summary->snapshot->gaps, summary->snapshot->gap_count)};
 
         keep_tighter(&advice.reserved, need);
         if (need.used > advice.need.used) {
@@ -155,7 +157,7 @@ struct advice advice_of_snapshot(const struct summary *summary)
         }
     }
     if (summary->ranks.partial) {
-        advice.basis = ADVICE_UNREADABLE;
+        advice.basis = ADVICE_UNSEEN;
     } else if (advice.need.host) {
         advice.basis = ADVICE_PART;
         make_request(&advice);
@@ -169,8 +171,5 @@ const char *advice_doubt(const struct advice *advice, const struct record *recor
         return "";
     if (record->end.outcome != OUTCOME_FINISHED)
         return "; a run seen to its finish may need more";
-    for (size_t i = 0; i < record->gap_count; i++)
-        if (record->gaps[i].host)
-            return "; a missing host may need more";
     return "; the profile is incomplete, so the job may need more";
 }

@@ -22,10 +22,10 @@ struct allowance {
 };
 
 enum advice_basis {
-    ADVICE_NONE,       /* there is no sample, or the job was too short */
-    ADVICE_UNREADABLE, /* some PSS is unknown, so there is no request */
-    ADVICE_STOPPED,    /* the job was ended for its memory: it needs more, by an unknown amount */
-    ADVICE_PART,       /* the request covers only the part of the run that was seen */
+    ADVICE_NONE,    /* there is no sample, or the job was too short */
+    ADVICE_UNSEEN,  /* part of the job is missing or unreadable, so there is no request */
+    ADVICE_STOPPED, /* the job was ended for its memory: it needs more, by an unknown amount */
+    ADVICE_PART,    /* the request covers only the part of the run that was seen */
     ADVICE_WHOLE,
 };
 

@@ -32,12 +32,38 @@ static void remark_gaps(struct remarks *remarks, const struct summary *summary)
     }
 }
 
+static bool finish_unseen(struct remarks *remarks, FILE *out, bool in_full)
+{
+    bool any = remarks->count > 0;
+
+    remarks_finish(remarks, out, in_full);
+    return any;
+}
+
+bool caveats_unseen_in_snapshot(FILE *out, const struct summary *summary, bool in_full)
+{
+    struct remarks remarks = {0};
+
+    remark_gaps(&remarks, summary);
+    for (size_t i = 0; i < summary->answer_count; i++) {
+        const struct reading *reading = summary->answers[i].reading;
+
+        for (size_t j = 0; j < reading->rank_count; j++) {
+            const struct usage *rank = &reading->ranks[j];
+            bool unreadable = usage_state(rank) == PROCESS_UNREADABLE;
+            struct topic topic = {unreadable ? "Unreadable" : "Partly read", rank->problem,
+                                  summary->step_count > 1 ? rank->step : NULL};
+
+            if (unreadable || usage_is_lower_bound(rank))
+                remarks_add_rank(&remarks, &topic, rank->rank);
+        }
+    }
+    return finish_unseen(&remarks, out, in_full);
+}
+
 static void remark_answer(struct remarks *remarks, const struct summary *summary,
                           const struct answer *answer)
 {
-    static const char *const labels[] = {[PROCESS_UNREADABLE] = "Unreadable",
-                                         [PROCESS_NOT_STARTED] = "Not started",
-                                         [PROCESS_EXITED] = "Exited"};
     const struct reading *reading = answer->reading;
 
     if (answer->node->daemon_name && usage_state(&reading->daemon) != PROCESS_READ)
@@ -45,13 +71,11 @@ static void remark_answer(struct remarks *remarks, const struct summary *summary
                          answer->node->host);
     for (size_t i = 0; i < reading->rank_count; i++) {
         const struct usage *rank = &reading->ranks[i];
-        enum process_state state = usage_state(rank);
+        struct topic topic = {rank->state == PROCESS_EXITED ? "Exited" : "Not started",
+                              rank->problem, summary->step_count > 1 ? rank->step : NULL};
 
-        if (state != PROCESS_READ)
-            remarks_add_rank(remarks,
-                             &(struct topic){labels[state], rank->problem,
-                                             summary->step_count > 1 ? rank->step : NULL},
-                             rank->rank);
+        if (rank->state == PROCESS_EXITED || rank->state == PROCESS_NOT_STARTED)
+            remarks_add_rank(remarks, &topic, rank->rank);
     }
 }
 
@@ -89,7 +113,6 @@ void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
     struct remarks remarks = {0};
     char late[96];
 
-    remark_gaps(&remarks, summary);
     remark_lateness(&remarks, summary, late, sizeof late);
     for (size_t i = 0; i < summary->answer_count; i++)
         remark_answer(&remarks, summary, &summary->answers[i]);
@@ -119,22 +142,36 @@ void caveats_of_placement(FILE *out, const struct summary *summary, bool in_full
     remarks_finish(&remarks, out, in_full);
 }
 
-static void remark_ranks(struct remarks *remarks, const struct timeline *timeline)
+bool caveats_unseen_in_timeline(FILE *out, const struct timeline *timeline, bool in_full)
 {
+    const struct record *record = timeline->record;
+    struct remarks remarks = {0};
+
+    for (size_t i = 0; i < record->gap_count; i++)
+        remark_gap(&remarks, &record->gaps[i], record->step_count > 1);
     for (size_t i = 0; i < timeline->rank_count; i++) {
         const struct history *rank = timeline->ranks[i];
-        struct topic topic = {"Unreadable", rank->problem,
+        struct topic topic = {rank->peak.pss < 0 ? "Unreadable" : "Partly read", rank->problem,
                               timeline->several_steps ? rank->step : NULL};
 
-        if (rank->statistics.samples == 0 && !rank->problem) {
-            if (timeline->unsampled_ranks == timeline->rank_count)
-                continue;
-            topic.label = "Not sampled";
-            topic.cause = rank->curve.ended_ms != UNKNOWN ? "ended before the first sample" : NULL;
-        } else if (!rank->problem && rank->peak.pss >= 0) {
-            continue;
-        }
-        remarks_add_rank(remarks, &topic, rank->rank);
+        if (rank->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0))
+            remarks_add_rank(&remarks, &topic, rank->rank);
+    }
+    return finish_unseen(&remarks, out, in_full);
+}
+
+static void remark_unsampled(struct remarks *remarks, const struct timeline *timeline)
+{
+    if (timeline->unsampled_ranks == timeline->rank_count)
+        return;
+    for (size_t i = 0; i < timeline->rank_count; i++) {
+        const struct history *rank = timeline->ranks[i];
+        struct topic topic = {
+            "Not sampled", rank->curve.ended_ms != UNKNOWN ? "ended before the first sample" : NULL,
+            timeline->several_steps ? rank->step : NULL};
+
+        if (rank->statistics.samples == 0 && !rank->problem)
+            remarks_add_rank(remarks, &topic, rank->rank);
     }
 }
 
@@ -144,9 +181,7 @@ void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_ful
     struct remarks remarks = {0};
     char cut_off[96];
 
-    for (size_t i = 0; i < record->gap_count; i++)
-        remark_gap(&remarks, &record->gaps[i], record->step_count > 1);
-    remark_ranks(&remarks, timeline);
+    remark_unsampled(&remarks, timeline);
     snprintf(cut_off, sizeof cut_off, "known only up to %s%s",
              format_duration(timeline->known_ms).text,
              timeline->open_nodes > 1 ? " in the worst case" : "");

@@ -8,10 +8,15 @@
 #include "report/summary.h"
 #include "report/timeline.h"
 
-/* The snapshot's gaps, and its ranks and daemons that have no PSS. Nothing if there are none. */
+/* The parts of the job that may be unseen: gaps, and ranks that are unreadable, wholly or in part.
+ * A report says these first. False if there are none. */
+bool caveats_unseen_in_snapshot(FILE *out, const struct summary *summary, bool in_full);
+bool caveats_unseen_in_timeline(FILE *out, const struct timeline *timeline, bool in_full);
+
+/* The snapshot's other ranks and its daemons that have no PSS, and hosts that were read late. */
 void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full);
 
-/* The timelines' gaps, ranks without PSS or samples, and nodes that were not seen to the end. */
+/* The ranks without samples, and nodes that were not seen to the end. */
 void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_full);
 
 /* The record's notes, and whether it stops short or the job ended before its first timer. */

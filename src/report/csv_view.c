@@ -143,8 +143,11 @@ static void put_usage(struct csv *csv, const struct snapshot *snapshot, const st
     subject.pid = is_daemon ? node->daemon_pid : usage->pid;
     subject.binding = usage->binding;
     put_row(csv, &subject,
-            &(struct moment){
-                .time_ms = time_ms, .pss = memory.pss, .rss = memory.rss, .vsize = memory.vsize});
+            &(struct moment){.time_ms = time_ms,
+                             .pss = memory.pss,
+                             .rss = memory.rss,
+                             .vsize = memory.vsize,
+                             .partial = usage_is_lower_bound(usage)});
     subject.kind = is_daemon ? "daemon_numa" : "rank_numa";
     for (size_t i = 0; i < usage->numa_count; i++) {
         subject.numa = &usage->numa[i];

@@ -24,6 +24,7 @@ static void put_usage(struct json_writer *json, const struct node *node, const s
     json_put_text(json, "state", process_state_name(usage_state(usage)));
     json_put_text(json, "problem", usage->problem);
     json_put_known(json, "pss_bytes", memory.pss);
+    json_put_bool(json, "is_lower_bound", usage_is_lower_bound(usage));
     json_put_known(json, "pss_anon_bytes", memory.pss_anon);
     json_put_known(json, "pss_file_bytes", memory.pss_file);
     json_put_known(json, "pss_shmem_bytes", memory.pss_shmem);

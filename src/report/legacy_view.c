@@ -36,6 +36,7 @@ static void print_peaks(FILE *out, const struct record *record)
         print_host(out, host->name, host->daemon_peak.partial ? UNKNOWN : host->daemon_peak.pss,
                    host->mean_rank_peak);
     }
+    caveats_unseen_in_timeline(out, &timeline, false);
     caveats_of_timeline(out, &timeline, false);
     timeline_release(&timeline);
 }
@@ -57,6 +58,7 @@ void report_snapshot_legacy(FILE *out, const struct record *record, const struct
 
         print_host(out, host->name, whole ? host->daemons.total : UNKNOWN, host->ranks.mean);
     }
+    caveats_unseen_in_snapshot(out, &summary, false);
     caveats_of_snapshot(out, &summary, false);
     summary_release(&summary);
 }

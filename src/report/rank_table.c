@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/units.h"
 #include "report/grid.h"
+#include "report/phrase.h"
 #include "report/placement.h"
 #include "report/prose.h"
 
@@ -35,7 +36,9 @@ static void add_usage_cells(struct grid *grid, const struct usage *usage)
 
     grid_count(grid, usage->pid > 0 ? usage->pid : UNKNOWN);
     grid_count(grid, usage->processes > 0 ? usage->processes : UNKNOWN);
-    grid_text(grid, state == PROCESS_READ ? format_size(memory.pss).text : absences[state]);
+    grid_text(grid, state == PROCESS_READ
+                        ? format_figure(memory.pss, false, usage_is_lower_bound(usage)).text
+                        : absences[state]);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         grid_size(grid, sizes[i]);
     grid_text(grid, usage->binding);

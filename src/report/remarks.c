@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "report/prose.h"
 #include "report/summary.h"
 
@@ -106,8 +107,15 @@ static void name_rank_lists(struct buffer *text, struct remark *remark, size_t w
 {
     bool several = remark->rank_list_count > 1 || strpbrk(remark->rank_lists[0], ",-");
 
-    if (strcmp(remark->rank_lists[0], "all") == 0) {
-        buffer_printf(text, "%sall ranks", text->length ? " and " : "");
+    if (text_starts_with(remark->rank_lists[0], "all")) {
+        for (size_t i = 0; i < remark->rank_list_count; i++) {
+            const char *list = remark->rank_lists[i];
+            bool all = text_starts_with(list, "all");
+
+            if (i == 0 || strcmp(list, remark->rank_lists[i - 1]) != 0)
+                buffer_printf(text, "%s%s%s", text->length ? " and " : "",
+                              all ? "all ranks" : "ranks ", all ? list + strlen("all") : list);
+        }
         return;
     }
     SORT(remark->rank_lists, remark->rank_list_count, compare_texts);

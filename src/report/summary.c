@@ -86,7 +86,8 @@ static void add_rank(struct rank_figures *figures, const struct usage *rank, con
 
     figures->count++;
     figures->peers += compare;
-    figures->partial |= state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED;
+    figures->partial |=
+        state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED || usage_is_lower_bound(rank);
     figures->swap = sum_available(figures->swap, memory.swap);
     figures->hugetlb = sum_available(figures->hugetlb, memory.hugetlb);
     if (state != PROCESS_READ)
@@ -141,7 +142,7 @@ struct rank_figures summary_node_ranks(const struct summary *summary, const stru
     return figures;
 }
 
-static bool has_launched_steps(const struct snapshot *snapshot)
+static bool has_launched_ranks(const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->reading_count; i++)
         for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
@@ -256,7 +257,9 @@ void summary_build(struct summary *summary, const struct record *record,
                                 .answers = xcalloc(count, sizeof *summary->answers),
                                 .answer_count = count,
                                 .hosts = xcalloc(count, sizeof *summary->hosts),
-                                .has_launched_steps = has_launched_steps(snapshot),
+                                .has_launched_steps =
+                                    has_launched_ranks(snapshot) ||
+                                    gaps_hide_a_launch(snapshot->gaps, snapshot->gap_count),
                                 .daemons = no_daemons,
                                 .ranks = no_ranks};
     for (size_t i = 0; i < count; i++)
@@ -286,6 +289,9 @@ void summary_build(struct summary *summary, const struct record *record,
     for (size_t i = 0; i < summary->step_count; i++)
         finish_ranks(&summary->steps[i]->ranks);
     finish_ranks(&summary->ranks);
+    /* The script alone is not the job. */
+    if (summary->has_launched_steps && !has_launched_ranks(snapshot))
+        summary->ranks.total = UNKNOWN;
 }
 
 void summary_release(struct summary *summary)

@@ -67,7 +67,7 @@ struct summary {
     size_t host_count;
     struct step_summary **steps; /* those that have ranks here, in natural order */
     size_t step_count;
-    bool has_launched_steps; /* some rank is not of STEP_COMMAND */
+    bool has_launched_steps; /* some rank, seen or not, is not of STEP_COMMAND */
     struct daemon_figures daemons;
     struct rank_figures ranks; /* partial also if the snapshot has a gap */
 };

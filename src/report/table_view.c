@@ -66,7 +66,8 @@ static void print_balance(FILE *out, const struct summary *summary)
     if (!ranks->largest || ranks->count < 2)
         return;
     const char *step = summary->step_count > 1 ? ranks->largest->step : NULL;
-    prose_print(out, "Largest rank", "%s, rank %" PRId32 "%s%s on %s%s",
+    prose_print(out, "Largest rank", "%s%s, rank %" PRId32 "%s%s on %s%s",
+                qualifier_of(false, usage_is_lower_bound(ranks->largest)),
                 format_size(ranks->max).text, ranks->largest->rank, step ? " of step " : "",
                 step ? step : "", ranks->largest_host, scope);
     if (ranks->compared > 1 && isfinite(rank_imbalance(ranks)))
@@ -105,7 +106,7 @@ static void print_reservation(FILE *out, const struct summary *summary)
             advice.flag.text, format_size(advice.need.used).text, advice.need.host,
             advice.with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT);
     else
-        prose_print(out, "Request", "no advice, as some ranks were not read");
+        prose_print(out, "Request", "no advice, as part of the job may be unseen");
 }
 
 void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot,
@@ -115,6 +116,8 @@ void report_snapshot_table(FILE *out, const struct record *record, const struct 
     struct summary summary;
 
     summary_build(&summary, record, snapshot);
+    if (caveats_unseen_in_snapshot(out, &summary, in_full))
+        putc('\n', out);
     print_title(out, &summary);
     if (options->every_rank)
         rank_table_print(out, &summary);
@@ -169,12 +172,18 @@ void report_closing_table(FILE *out, const struct record *record,
 {
     bool in_full = options->every_host || options->every_rank;
     bool watched = timeline_is_watched(record);
+    struct timeline timeline = {0};
 
+    if (watched)
+        timeline_build(&timeline, record);
+    if (watched && caveats_unseen_in_timeline(out, &timeline, in_full))
+        putc('\n', out);
     print_untimed_breakdown(out, record, options);
     mark_table_print(out, record, in_full || options->every_mark);
     incidents_print(out, record, in_full);
     if (watched)
-        watch_table_print(out, record, options);
+        watch_table_print(out, &timeline, options);
+    timeline_release(&timeline);
     caveats_of_run(out, record, in_full);
     if (record->end.outcome == OUTCOME_ABORTED && !watched)
         prose_print(out, NULL, "The job was ended as asked.");

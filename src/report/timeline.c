@@ -65,6 +65,10 @@ static void list_ranks(struct timeline *timeline)
             timeline->unsampled_ranks += rank->statistics.samples == 0;
         }
     }
+    timeline->lacks_all_ranks =
+        !timeline->has_launched_steps &&
+        gaps_hide_a_launch(timeline->record->gaps, timeline->record->gap_count);
+    timeline->has_launched_steps |= timeline->lacks_all_ranks;
     array_sort(timeline->ranks, timeline->rank_count, sizeof(struct history *), compare_ranks);
 }
 
@@ -131,7 +135,7 @@ static int64_t mean_peak(const struct peaks *peaks)
 static void finish_host(struct host_history *host, const struct timeline *timeline)
 {
     struct peaks peaks = {0};
-    bool partial = false;
+    bool partial = gaps_hide_a_launch(timeline->record->gaps, timeline->record->gap_count);
 
     host->memory_bytes = host->reserved_bytes = UNKNOWN;
     for (size_t i = 0; i < host->node_count; i++) {
@@ -179,7 +183,8 @@ static void mark_gaps(struct curve *curve, const struct record *record)
 
 static void sum_job(struct timeline *timeline)
 {
-    timeline->curve = sum_ranks(timeline->nodes, timeline->node_count);
+    timeline->curve =
+        sum_ranks(timeline->nodes, timeline->lacks_all_ranks ? 0 : timeline->node_count);
     mark_gaps(&timeline->curve, timeline->record);
     timeline->statistics = curve_statistics(&timeline->curve);
     timeline->statistics.samples = 0;

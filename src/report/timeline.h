@@ -63,7 +63,8 @@ struct timeline {
     size_t rank_count;
     bool several_steps;
     bool has_command;        /* some rank is of STEP_COMMAND */
-    bool has_launched_steps; /* some rank is not */
+    bool has_launched_steps; /* some rank, seen or not, is not */
+    bool lacks_all_ranks;    /* none of those was seen, so the job has no figures */
 
     struct curve curve; /* the sum of all ranks */
     struct statistics statistics;

@@ -110,7 +110,7 @@ static bool lacks_pss(const struct history *rank)
     for (size_t i = 0; i < rank->curve.count; i++)
         if (rank->curve.moments[i].pss < 0 && !rank->curve.moments[i].brief)
             return true;
-    return rank->peak.pss < 0 && (rank->statistics.samples > 0 || rank->problem);
+    return rank->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0);
 }
 
 static void finish_node(struct node_history *node)
@@ -121,6 +121,9 @@ static void finish_node(struct node_history *node)
     for (size_t i = 0; i < node->rank_count; i++) {
         finish_history(node->ranks[i], known_ms);
         node->ranks[i]->growth = growth_rate(&node->ranks[i]->curve);
+        node->ranks[i]->peak.partial = node->ranks[i]->problem != NULL;
+        for (size_t j = 0; j < node->ranks[i]->curve.count; j++)
+            node->ranks[i]->curve.moments[j].partial = node->ranks[i]->peak.partial;
         partial |= lacks_pss(node->ranks[i]);
     }
     finish_history(&node->total, known_ms);

@@ -63,12 +63,18 @@ static void print_title(const struct page *page)
     putc('\n', page->out);
 }
 
-static void print_no_peak(const struct page *page)
+static void print_no_peak(struct page *page)
 {
     const struct timeline *timeline = page->timeline;
     const struct record *record = timeline->record;
     int64_t rss = UNKNOWN;
 
+    if (timeline->lacks_all_ranks && timeline->has_command) {
+        prose_print(page->out, "Peak", "unknown: no rank reported");
+        prose_print(page->out, "Script", "peak %s, without what it launched",
+                    pss_of(page, &timeline->ranks[0]->peak).text);
+        return;
+    }
     if (timeline->unsampled_ranks < timeline->rank_count)
         prose_print(page->out, "Peak", "unknown: no rank's PSS could be read");
     else if (record->end.outcome == OUTCOME_UNKNOWN ||
@@ -245,8 +251,8 @@ static void print_advice(struct page *page)
         prose_print(page->out, "Reserved", "%s on %s, of which %s (%.0f%%) was used",
                     format_size(reserved->limit).text, reserved->host, use_of(page, reserved).text,
                     100 * (double)reserved->used / (double)reserved->limit);
-    if (advice.basis == ADVICE_UNREADABLE)
-        prose_print(page->out, "Request", "no advice, as some ranks could not be read");
+    if (advice.basis == ADVICE_UNSEEN)
+        prose_print(page->out, "Request", "no advice, as part of the job may be unseen");
     else if (advice.basis == ADVICE_STOPPED)
         prose_print(page->out, "Request", "no advice: the job was stopped at %s on %s",
                     use_of(page, &advice.need).text, advice.need.host);
@@ -276,18 +282,17 @@ static void print_cost(const struct page *page)
     buffer_release(&text);
 }
 
-void watch_table_print(FILE *out, const struct record *record, const struct report_options *options)
+void watch_table_print(FILE *out, const struct timeline *timeline,
+                       const struct report_options *options)
 {
-    struct timeline timeline;
-    struct page page = {out, &timeline, options->every_host || options->every_rank, false};
+    struct page page = {out, timeline, options->every_host || options->every_rank, false};
 
-    timeline_build(&timeline, record);
     print_title(&page);
-    if (options->every_rank && timeline.rank_count > 0)
-        page.has_estimate |= watch_list_ranks(out, &timeline);
-    if (page.in_full && timeline.host_count > 0)
-        page.has_estimate |= watch_list_hosts(out, &timeline);
-    if (timeline.peak.pss == UNKNOWN)
+    if (options->every_rank && timeline->rank_count > 0)
+        page.has_estimate |= watch_list_ranks(out, timeline);
+    if (page.in_full && timeline->host_count > 0)
+        page.has_estimate |= watch_list_hosts(out, timeline);
+    if (timeline->peak.pss == UNKNOWN)
         print_no_peak(&page);
     else
         print_peak(&page);
@@ -297,8 +302,7 @@ void watch_table_print(FILE *out, const struct record *record, const struct repo
     print_growing(&page);
     print_advice(&page);
     print_cost(&page);
-    caveats_of_timeline(out, &timeline, page.in_full);
+    caveats_of_timeline(out, timeline, page.in_full);
     if (page.has_estimate)
         prose_print(out, NULL, "~ marks an estimate: PSS was not read at that very time.");
-    timeline_release(&timeline);
 }
