@@ -23,6 +23,7 @@ EXTRA_DIST = LICENSE README.md autogen.sh docs scripts
 include src/base/Makemodule.am
 include src/record/Makemodule.am
 include src/proc/Makemodule.am
+include src/launchers/Makemodule.am
 include src/node/Makemodule.am
 include src/report/Makemodule.am
 include src/html/Makemodule.am

@@ -8,7 +8,7 @@ test_description='memprofile doctor under srun, as an ordinary user'
 slurm_case 'all works; the program is not run, and its output file is kept' '
     script app "touch ran" && echo results >kept && chown tester kept &&
     runs_to 0 as-user memprofile doctor -- srun -N2 -n 4 -lo kept ./app &&
-    contains out "ok    n\[1-2\]: the agent reaches" && contains out "note  n\[1-2\]: slurmstepd" &&
+    contains out "ok    n\[1-2\]: the agent reaches" && contains out "note  n\[1-2\]: the daemon belongs to root" &&
     contains kept "^results$" && test ! -e ran
 '
 

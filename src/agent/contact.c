@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/variables.h"
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "proc/procfs.h"
 #include "record/wire.h"
 

@@ -13,70 +13,43 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/variables.h"
 #include "base/text.h"
+#include "base/variables.h"
+#include "launchers/environment.h"
 
 enum {
     DOOR_FD = 3,
-    JOIN_TRIES = 50
+    JOIN_TRIES = 50,
+    MARK_SIZE = sizeof(struct rank_identity) + 64
 };
 
-bool hook_is_mpirun(const char *name)
+const char *hook_getenv(const char *name)
 {
-    return text_starts_with(name, "mpirun") || text_starts_with(name, "mpiexec") ||
-           text_starts_with(name, "orterun") || text_starts_with(name, "prterun") ||
-           text_starts_with(name, "oshrun") || text_starts_with(name, "shmemrun");
+    return environment_get(environ, name);
 }
 
-bool hook_is_launcher(const char *name)
+void hook_putenv(const char *setting)
 {
-    return strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0 || hook_is_mpirun(name);
-}
+    size_t prefix = strcspn(setting, "=") + 1;
+    size_t count = 0;
 
-bool hook_is_daemon(const char *name)
-{
-    return strcmp(name, "slurmstepd") == 0 || strcmp(name, "orted") == 0 ||
-           strcmp(name, "prted") == 0 || text_starts_with(name, "hydra_");
-}
-
-static int32_t number_in(const char *variable)
-{
-    const char *text = getenv(variable);
-    size_t digits = text ? strspn(text, "0123456789") : 0;
-
-    return digits == 0 || digits > 9 ? (int32_t)UNKNOWN : (int32_t)strtol(text, NULL, 10);
+    while (environ[count] && strncmp(environ[count], setting, prefix) != 0)
+        count++;
+    char *copy = strdup(setting);
+    char **list = !copy || environ[count] ? environ : calloc(count + 2, sizeof *list);
+    if (!copy || !list) {
+        free(copy);
+        return;
+    }
+    memmove(list, environ, count * sizeof *list);
+    list[count] = copy;
+    environ = list;
 }
 
 static const char *text_in(const char *variable, const char *otherwise)
 {
-    const char *text = getenv(variable);
+    const char *text = hook_getenv(variable);
     return text ? text : otherwise;
-}
-
-/* The innermost launcher counts: under Hydra inside Slurm, SLURM_PROCID numbers the proxies. */
-bool hook_identify(struct knock *knock)
-{
-    const char *hosts = getenv(STEP_HOSTS_VARIABLE);
-
-    *knock = (struct knock){.kind = KNOCK_JOIN};
-    if ((knock->rank = number_in("OMPI_COMM_WORLD_RANK")) >= 0) {
-        knock->count = number_in("OMPI_COMM_WORLD_SIZE");
-        snprintf(knock->step, sizeof knock->step, "%s", text_in("PMIX_NAMESPACE", "mpirun"));
-    } else if (getenv(STEP_VARIABLE) || getenv("MPI_LOCALRANKID") || !getenv("SLURM_STEP_ID")) {
-        knock->rank = number_in(getenv("PMI_RANK") ? "PMI_RANK" : "PMI_ID");
-        knock->count = number_in("PMI_SIZE");
-        snprintf(knock->step, sizeof knock->step, "%s%s", text_in(STEP_VARIABLE, "mpiexec"),
-                 number_in("PMI_SPAWNED") > 0 ? ".spawned" : "");
-    } else {
-        knock->rank = number_in("SLURM_PROCID");
-        knock->count = number_in("SLURM_STEP_NUM_TASKS");
-        snprintf(knock->step, sizeof knock->step, "%s.%s", text_in("SLURM_JOB_ID", ""),
-                 text_in("SLURM_STEP_ID", ""));
-        hosts = getenv("SLURM_STEP_NODELIST");
-    }
-    if (hosts && strlen(hosts) < sizeof knock->text - 1)
-        snprintf(knock->text, sizeof knock->text, "%s", hosts);
-    return knock->rank >= 0 && !text_equal(knock->step, getenv(OUTER_STEP_VARIABLE));
 }
 
 /* One door for each run, host and step. Anyone can list its name, so the secret has no part in it.
@@ -119,23 +92,39 @@ static void start_agent(const char *agent, int listener)
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < DOOR_FD; fd++)
         dup2(null, fd);
-    unsetenv("LD_PRELOAD");
+    for (char **setting = environ; *setting; setting++)
+        if (text_starts_with(*setting, "LD_PRELOAD="))
+            *setting = "LD_PRELOAD=";
     execv(agent, argv);
     _exit(STATUS_NOT_FOUND);
 }
 
-void hook_join(const char *agent)
+static void name_rank(const struct rank_identity *rank, char mark[static MARK_SIZE])
 {
-    const char *joined = getenv(JOINED_VARIABLE);
-    char door[DOOR_NAME_SIZE];
-    char mark[sizeof((struct knock *)0)->step + 32];
-    struct knock knock;
+    snprintf(mark, MARK_SIZE, JOINED_VARIABLE "=%d %d %s", getpid(), rank->rank, rank->step);
+}
 
-    if (!hook_identify(&knock))
-        return;
-    snprintf(mark, sizeof mark, "%d %d %s", getpid(), knock.rank, knock.step);
-    if (joined && text_equal(strchr(joined, ' '), strchr(mark, ' ')))
-        return;
+bool hook_has_joined(const struct rank_identity *rank)
+{
+    char mark[MARK_SIZE];
+
+    name_rank(rank, mark);
+    return text_equal(strchr(text_in(JOINED_VARIABLE, ""), ' '), strchr(mark, ' '));
+}
+
+void hook_join(const char *agent, const struct rank_identity *rank)
+{
+    struct knock knock = {.kind = KNOCK_LAUNCHER};
+    char door[DOOR_NAME_SIZE];
+    char mark[MARK_SIZE];
+
+    if (hook_getenv(JOINED_VARIABLE) && hook_getenv(DOOR_VARIABLE))
+        knock_on(hook_getenv(DOOR_VARIABLE), &knock, 0, NULL, 0);
+    knock = (struct knock){.kind = KNOCK_JOIN, .rank = rank->rank, .count = rank->size};
+    snprintf(knock.step, sizeof knock.step, "%s", rank->step);
+    if (rank->hosts && strlen(rank->hosts) < sizeof knock.text - 1)
+        snprintf(knock.text, sizeof knock.text, "%s", rank->hosts);
+    name_rank(rank, mark);
     name_door(knock.step, door);
     /* The first rank to bind starts the agent, and every knock waits in the socket for it. */
     for (int tries = 0;
@@ -151,6 +140,7 @@ void hook_join(const char *agent)
         }
         poll(NULL, 0, 1);
     }
-    setenv(JOINED_VARIABLE, mark, 1);
-    setenv(DOOR_VARIABLE, door, 1);
+    hook_putenv(mark);
+    snprintf(mark, sizeof mark, DOOR_VARIABLE "=%s", door);
+    hook_putenv(mark);
 }

@@ -5,16 +5,18 @@
 #define AGENT_HOOK_H
 
 #include "base/knock.h"
+#include "launchers/launcher.h"
 
-/* Fill in a KNOCK_JOIN from the launcher's variables. False if they mark no rank. */
-bool hook_identify(struct knock *knock);
+/* In place of getenv and putenv. Shells have functions of those names, which do not work before
+ * main. `setting` is NAME=VALUE, and is copied. */
+const char *hook_getenv(const char *name);
+void hook_putenv(const char *setting);
 
-/* Join, if this is a rank that has not yet. `agent` is the agent's path. */
-void hook_join(const char *agent);
+/* Whether this process, or one that it descends from, has joined as this rank. */
+bool hook_has_joined(const struct rank_identity *rank);
 
-/* Whether a program's name is that of an MPI's own launcher, of any launcher, or of a daemon. */
-bool hook_is_mpirun(const char *name);
-bool hook_is_launcher(const char *name);
-bool hook_is_daemon(const char *name);
+/* Join, and leave the rank of an outer step that this process was part of. `agent` is the agent's
+ * path. */
+void hook_join(const char *agent, const struct rank_identity *rank);
 
 #endif

@@ -16,7 +16,9 @@
 #include "agent/uplink.h"
 #include "base/clock.h"
 #include "base/signals.h"
-#include "node/reservation.h"
+#include "base/text.h"
+#include "launchers/launcher.h"
+#include "proc/process_words.h"
 
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
 enum {
@@ -63,18 +65,27 @@ static void let_go_of_rank(void)
     station_raise_file_limit();
 }
 
-/* The nearest daemon or launcher from `pid` upwards; else `pid` itself. */
+/* The nearest process from `pid` upwards that is no part of the step; else `pid` itself. */
 static pid_t find_daemon(pid_t pid)
 {
     struct procfs fs = {0};
+    struct process_words words = {0};
     struct identity ancestor = {.parent = pid};
+    struct rank_identity ours;
+    struct rank_identity theirs;
 
+    launcher_of_rank(environ, &ours);
     while (ancestor.parent > 1 && process_identify(&fs, ancestor.parent, &ancestor) == 0) {
-        if (hook_is_daemon(ancestor.name) || hook_is_launcher(ancestor.name)) {
+        char *const *environment = process_words_read(&words, &fs, ancestor.pid, "environ");
+
+        if (launcher_of_daemon(ancestor.name) ||
+            (environment &&
+             (!launcher_of_rank(environment, &theirs) || !text_equal(ours.step, theirs.step)))) {
             pid = ancestor.pid;
             break;
         }
     }
+    process_words_release(&words);
     procfs_release(&fs);
     return pid;
 }
@@ -96,12 +107,14 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
 
     (void)context;
     close(socket);
-    if (knock->kind != KNOCK_JOIN)
+    if (knock->kind == KNOCK_LAUNCHER) {
+        roster_exclude(&sampler_site(sampler)->roster, caller);
         return;
+    }
     if (!agent.announced)
-        sampler_announce(sampler,
-                         &(struct step){knock->step, knock->count,
-                                        *knock->text ? knock->text : NULL, getenv("SLURM_JOB_ID")});
+        sampler_announce(sampler, &(struct step){knock->step, knock->count,
+                                                 *knock->text ? knock->text : NULL,
+                                                 launcher_scheduler_job(environ)});
     agent.announced = true;
     agent.said_farewell = false;
     sampler_add_rank(sampler, knock->step, knock->rank,
@@ -205,7 +218,7 @@ int main(int argc, char **argv)
     agent.uplink = uplink_create(agent.base, &agent.contact, &handlers, NULL);
     struct site_setup setup = {.daemon = agent.daemon,
                                .home = SITE_IN_AGENT,
-                               .reserved_bytes = reservation_here(),
+                               .reserved_bytes = launcher_reserved_bytes(environ),
                                .sampling = agent.contact.sampling,
                                .send = send_message};
     if (station_start(&agent.station, agent.base, &setup, after_run) == 0) {

@@ -1,89 +1,117 @@
 /* libmemprofile-preload.so: loaded into every process under `memprofile run`. It replaces no
- * function. It acts only as a process starts and as it exits. */
-#include <dlfcn.h>
+ * function. It acts only as a process starts and as it exits. A container may have an older C
+ * library than ours, so it calls only what glibc 2.17 has. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/hook.h"
-#include "agent/variables.h"
 #include "base/text.h"
+#include "base/variables.h"
 
 enum {
-    LAUNCHER_WAIT_MS = 10000,
+    HEAD_WAIT_MS = 10000,
     FINISH_WAIT_MS = 250
 };
 
 /* Below this, a child that came and went between two samples is not worth a message. */
 #define NOTABLE_RSS (16 * MIB)
 
+/* For a job that sets ASAN_OPTIONS anew, and so drops what `run` put there. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return ASAN_ANY_ORDER;
+}
+
 /* `run` opens its port only when a launcher appears, and tells it here how agents can reach it. */
-__attribute__((noinline)) static void announce_launcher(const char *head, const char *name)
+__attribute__((noinline)) static void ask_head(const char *head, const char *command)
 {
     struct knock knock = {.kind = KNOCK_LAUNCHER};
     char reply[16384];
 
-    snprintf(knock.text, sizeof knock.text, "%.64s", name);
-    ssize_t length = knock_on(head, &knock, LAUNCHER_WAIT_MS, reply, sizeof reply - 1);
+    snprintf(knock.text, sizeof knock.text, "%.64s", command);
+    ssize_t length = knock_on(head, &knock, HEAD_WAIT_MS, reply, sizeof reply - 1);
     reply[length > 0 ? length : 0] = '\0';
-    for (char *setting = reply, *next; setting < reply + length; setting = next) {
-        char *value = strchr(setting, '=');
-
-        next = setting + strlen(setting) + 1;
-        if (value) {
-            *value++ = '\0';
-            setenv(setting, value, 1);
-        }
-    }
+    for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
+        hook_putenv(setting);
 }
 
-__attribute__((noinline)) static void join(void)
+static bool has_contact(void)
 {
-    static const char inside_this_file;
-    char agent[PATH_MAX];
-    Dl_info self;
+    return hook_getenv(CONTACT_VARIABLE) || hook_getenv(CONTACT_FILE_VARIABLE);
+}
 
-    if (!dladdr(&inside_this_file, &self))
+/* The agent lies beside this file. */
+__attribute__((noinline)) static void join(const char *head, const struct rank_identity *rank)
+{
+    const char *list = hook_getenv("LD_PRELOAD");
+    const char *end = list ? strstr(list, "/" PRELOAD_FILE) : NULL;
+    const char *start = end;
+    char agent[PATH_MAX];
+
+    /* Its launcher was not known by name. */
+    if (head && !has_contact())
+        ask_head(head, "");
+    if (!end || !has_contact())
         return;
-    snprintf(agent, sizeof agent, "%.*s" AGENT_FILE,
-             (int)(text_basename(self.dli_fname) - self.dli_fname), self.dli_fname);
-    hook_join(agent);
+    while (start > list && !strchr(": ", start[-1]))
+        start--;
+    snprintf(agent, sizeof agent, "%.*s/" AGENT_FILE, (int)(end - start), start);
+    hook_join(agent, rank);
+}
+
+/* The launcher's command that this process is, or NULL. A script goes by its interpreter's name. */
+static const char *launcher_command(enum command_role *role)
+{
+    const char *file = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+
+    if (launcher_of_command(program_invocation_short_name, false, NULL, NULL, role))
+        return program_invocation_short_name;
+    file = file ? text_basename(file) : "";
+    return launcher_of_command(file, true, NULL, NULL, role) ? file : NULL;
 }
 
 __attribute__((constructor)) static void on_start(void)
 {
-    const char *name = program_invocation_short_name;
-    const char *head = getenv(HEAD_VARIABLE);
+    const char *head = hook_getenv(HEAD_VARIABLE);
+    struct rank_identity rank;
+    enum command_role role;
     int saved = errno;
 
-    if (hook_is_launcher(name)) {
-        if (head)
-            announce_launcher(head, name);
-    } else if (!hook_is_daemon(name) &&
-               (getenv(CONTACT_VARIABLE) || getenv(CONTACT_FILE_VARIABLE))) {
-        join();
-    }
+    if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) &&
+        !launcher_of_daemon(program_invocation_short_name))
+        join(head, &rank);
+    const char *command = head ? launcher_command(&role) : NULL;
+    /* A launcher may start a remote shell for each of thousands of hosts. */
+    if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
+        ask_head(head, command);
     errno = saved;
 }
 
 /* The kernel's high-water mark dies with the process. The rank's first process also waits a moment
- * for the agent to send its last figures, as Slurm may kill the agent when the step ends. */
+ * for the agent to send its last figures, as a scheduler may kill the agent when the step ends. */
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
-    const char *door = getenv(DOOR_VARIABLE);
-    char *joined = getenv(JOINED_VARIABLE);
+    const char *door = hook_getenv(DOOR_VARIABLE);
+    const char *joined = hook_getenv(JOINED_VARIABLE);
     struct rusage usage = {0};
+    enum command_role role;
 
-    if (!door || !joined || hook_is_launcher(program_invocation_short_name))
+    if (!door || !joined)
+        return;
+    bool is_first = text_take_number(&joined) == getpid();
+    if (!is_first && launcher_command(&role))
         return;
     getrusage(RUSAGE_SELF, &usage);
-    bool is_first = strtol(joined, &joined, 10) == getpid();
+    joined += *joined == ' ';
     struct knock knock = {.kind = is_first ? KNOCK_FINISHED : KNOCK_LEAVING,
-                          .rank = (int32_t)strtol(joined, &joined, 10)};
+                          .rank = text_take_number(&joined)};
     /* A smaller figure may be the daemon's, from before the exec. */
     knock.max_rss = usage.ru_maxrss * KIB >= NOTABLE_RSS ? usage.ru_maxrss * KIB : 0;
     snprintf(knock.step, sizeof knock.step, "%s", joined + (*joined == ' '));

@@ -23,7 +23,8 @@ enum knock_kind {
     KNOCK_JOIN,     /* I am this rank of a step of `count` ranks on the hosts in `text` */
     KNOCK_LEAVING,  /* a process of this rank is exiting, and reached `max_rss` */
     KNOCK_FINISHED, /* the same, and it is the rank's first process */
-    KNOCK_LAUNCHER, /* I am the launcher in `text`; the reply is NAME=VALUE strings to take on */
+    KNOCK_LAUNCHER, /* I am no part of your rank, but the launcher in `text`, or with none a rank of
+                       an inner step; the reply is NAME=VALUE strings to take on */
     KNOCK_MARK,     /* this is my call number `count` of the mark in `text` */
 };
 

@@ -96,3 +96,31 @@ const char *text_basename(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+size_t text_next_word(const char **list)
+{
+    if (!*list)
+        return 0;
+    *list += strspn(*list, " ");
+    return strcspn(*list, " ");
+}
+
+bool text_has_word(const char *list, const char *word, size_t length)
+{
+    for (size_t size; (size = text_next_word(&list)); list += size)
+        if (size == length && strncmp(list, word, length) == 0)
+            return true;
+    return false;
+}
+
+/* Not strtol, which newer headers turn into a symbol that the hook's oldest glibc lacks. */
+int32_t text_take_number(const char **text)
+{
+    size_t digits = strspn(*text, "0123456789");
+    int32_t number = 0;
+
+    for (size_t i = 0; i < digits && i < 9; i++)
+        number = number * 10 + (*text)[i] - '0';
+    *text += digits;
+    return digits == 0 || digits > 9 ? (int32_t)UNKNOWN : number;
+}

@@ -18,6 +18,14 @@ bool text_starts_with(const char *text, const char *prefix);
 /* Whether `text` is one of the words in a NULL-terminated list. */
 bool text_is_one_of(const char *text, const char *const *words);
 
+/* For a list of words with spaces between, which may be NULL. The first moves `list` to its next
+ * word and returns that word's length, or 0 at the end. */
+size_t text_next_word(const char **list);
+bool text_has_word(const char *list, const char *word, size_t length);
+
+/* Move `text` past its leading digits, and return their value; UNKNOWN for none or more than 9. */
+int32_t text_take_number(const char **text);
+
 /* Decode pairs of hexadecimal digits while there are any and they fit. Returns their number. */
 size_t text_from_hex(const char *text, void *bytes, size_t size);
 

@@ -6,9 +6,9 @@
 
 #include "agent/contact.h"
 #include "agent/hook.h"
-#include "agent/variables.h"
 #include "base/install.h"
 #include "base/probe.h"
+#include "base/variables.h"
 #include "cli/commands.h"
 #include "launch/child.h"
 
@@ -17,7 +17,7 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static int join(struct error *error)
+static int join(const struct rank_identity *rank, struct error *error)
 {
     struct contact contact;
     char agent[PATH_MAX];
@@ -32,13 +32,14 @@ static int join(struct error *error)
     }
     if (contact_load(&contact, error) < 0 || install_find_private(AGENT_FILE, agent, error) < 0)
         return -1;
-    hook_join(agent);
+    if (!hook_has_joined(rank))
+        hook_join(agent, rank);
     return 0;
 }
 
 static int exec(int argc, char **argv)
 {
-    struct knock rank;
+    struct rank_identity rank;
     struct error error;
 
     while (cli_next_flag(&exec_command, argc, argv) >= 0)
@@ -46,8 +47,8 @@ static int exec(int argc, char **argv)
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
     /* The program runs whatever happens, and one rank speaks for all. */
-    if (hook_identify(&rank) && !getenv(SIGNAL_ORTE) && !getenv(SIGNAL_PRRTE) && join(&error) < 0 &&
-        rank.rank == 0)
+    if (launcher_of_rank(environ, &rank) && !getenv(SIGNAL_ORTE) && !getenv(SIGNAL_PRRTE) &&
+        join(&rank, &error) < 0 && rank.rank == 0)
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
     return child_report_failure(argv[optind], errno);

@@ -10,7 +10,8 @@
 #include "cli/commands.h"
 #include "launch/child.h"
 #include "launch/head.h"
-#include "launch/openmpi.h"
+#include "launchers/launch.h"
+#include "launchers/openmpi_probe.h"
 
 enum {
     AT,
@@ -125,6 +126,7 @@ static int run(int argc, char **argv)
 {
     struct settings settings;
     struct head_setup setup = {.settings = &settings};
+    struct launch launch;
     struct error error;
 
     parse_flags(argc, argv);
@@ -134,9 +136,9 @@ static int run(int argc, char **argv)
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
         cli_die("%s", error.text);
     setup.listen = cli_listen_options();
-    if (strcmp(text_basename(setup.command[0]), "sbatch") == 0)
-        cli_die(
-            "sbatch returns before its job runs; put 'memprofile run --' inside the batch script");
+    if (launch_of_command(&launch, setup.command) && launch.role == ROLE_SUBMIT)
+        cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
+                launch.name);
 
     bool may_be_openmpi = openmpi_may_be(setup.command[0]);
     if (may_be_openmpi && (transport == AUTO || transport == PMIX))

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/hook.h"
-#include "agent/variables.h"
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/install.h"
-#include "launch/capture.h"
+#include "base/variables.h"
+#include "launchers/launcher.h"
 #include "proc/process.h"
 
 enum {
@@ -76,20 +76,22 @@ static unsigned examine_daemon(void)
 {
     struct procfs fs = {0};
     struct identity ancestor = {.parent = getppid()};
+    struct rank_identity rank;
+    const struct launcher *launcher = launcher_of_rank(environ, &rank);
+    enum command_role role;
     bool found = false;
     unsigned facts = 0;
 
     while (!found && ancestor.parent > 0 && process_identify(&fs, ancestor.parent, &ancestor) == 0)
-        found = hook_is_daemon(ancestor.name) || hook_is_launcher(ancestor.name) ||
-                strcmp(ancestor.name, "prte") == 0;
+        found = launcher_of_daemon(ancestor.name) ||
+                launcher_of_command(ancestor.name, false, NULL, NULL, &role);
     const char *maps = found ? procfs_read(&fs, "/proc/%d/maps", ancestor.pid) : NULL;
     if (maps && strstr(maps, COMPONENT_FILE))
         facts |= FACT_DAEMON_LOADED;
     if (found && examine_pss(ancestor.pid))
         facts |= FACT_DAEMON_PSS;
-    /* Where /proc hides root's processes, slurmstepd is not found at all. */
-    if (found ? strcmp(ancestor.name, "slurmstepd") == 0 : getenv("SLURM_STEP_ID") != NULL)
-        facts |= FACT_SLURM_DAEMON;
+    if (launcher && launcher->root_daemons)
+        facts |= FACT_ROOT_DAEMON;
     procfs_release(&fs);
     return facts;
 }

@@ -21,7 +21,7 @@ enum fact {
     FACT_AGENT_LOADS = 1 << 2, /* and so does the hook */
     FACT_RANK_PSS = 1 << 3,
     FACT_DAEMON_PSS = 1 << 4,
-    FACT_SLURM_DAEMON = 1 << 5,
+    FACT_ROOT_DAEMON = 1 << 5,
     FACT_DAEMON_LOADED = 1 << 6, /* it has the component mapped */
     FACT_JOINED = 1 << 7,        /* the environment came, and the rank looked for its agent */
     FACT_LINKED = 1 << 8,        /* `enable` has left a working link in this host's home */

@@ -176,9 +176,9 @@ static void judge_pss(struct visit *visit)
     lacking(visit, FACT_INSTALLED, FACT_RANK_PSS, "the ranks' PSS can be read",
             "the ranks' PSS cannot be read: it takes /proc and CONFIG_PROC_PAGE_MONITOR");
     tell(visit, GRADE_OK, FACT_DAEMON_PSS, 0, "the daemon's PSS can be read");
-    tell(visit, GRADE_NOTE, FACT_SLURM_DAEMON, FACT_DAEMON_PSS,
-         "slurmstepd belongs to root, so its row has RSS and no PSS; this is expected");
-    tell(visit, GRADE_NOTE, FACT_INSTALLED, FACT_SLURM_DAEMON | FACT_DAEMON_PSS,
+    tell(visit, GRADE_NOTE, FACT_ROOT_DAEMON, FACT_DAEMON_PSS,
+         "the daemon belongs to root, so its row has RSS and no PSS; this is expected");
+    tell(visit, GRADE_NOTE, FACT_INSTALLED, FACT_ROOT_DAEMON | FACT_DAEMON_PSS,
          "the daemon's PSS cannot be read; the ranks' figures do not need it");
 }
 

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/text.h"
 #include "doctor/examine.h"
-#include "launch/capture.h"
-#include "launch/openmpi.h"
+#include "launchers/openmpi_probe.h"
 
 enum {
     VERSION_TIMEOUT_MS = 5000

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "doctor/examine.h"
-#include "launch/capture.h"
 #include "record/reader.h"
 
 #define ANSWER "memprofile-doctor-answer "

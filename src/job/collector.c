@@ -138,7 +138,9 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     collector->transport = setup->transport;
     collector->rollcall = (struct rollcall){.journal = &collector->journal,
                                             .peers = &collector->peers,
-                                            .excuses = setup->transport.excuses};
+                                            .excuses = setup->transport.excuses,
+                                            .find_unseen = setup->transport.find_unseen,
+                                            .context = setup->transport.context};
     collector->rounds = (struct rounds){.base = setup->base,
                                         .rollcall = &collector->rollcall,
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
@@ -197,6 +199,11 @@ void collector_backdate(struct collector *collector, int64_t elapsed_ms)
 void collector_expect_ranks(struct collector *collector)
 {
     collector->rollcall.expects_ranks = true;
+}
+
+size_t collector_launched_steps(const struct collector *collector)
+{
+    return rollcall_launched_steps(&collector->rollcall);
 }
 
 void collector_node_left(struct collector *collector, int32_t node, const char *cause)

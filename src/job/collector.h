@@ -17,6 +17,7 @@ struct transport {
     bool hosts_node_zero; /* its sampler runs in the collector's own process */
     /* Whether the job is seen to have ended by itself. NULL if only its status will tell. */
     bool (*job_is_over)(void *context);
+    unseen_finder *find_unseen; /* may be NULL */
 };
 
 struct collector_setup {
@@ -42,6 +43,9 @@ void collector_backdate(struct collector *collector, int64_t elapsed_ms);
 
 /* A launcher has been started, so it is a fault if no rank of it is ever seen. */
 void collector_expect_ranks(struct collector *collector);
+
+/* How many steps it has heard of, apart from the command's own. */
+size_t collector_launched_steps(const struct collector *collector);
 
 /* A node's connection has ended. Unless it said farewell, it is missing for this cause. */
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);

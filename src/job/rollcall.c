@@ -102,14 +102,36 @@ static void list_unseen(const struct attendance *attendance, struct buffer *list
     }
 }
 
-bool rollcall_saw_no_launch(const struct rollcall *rollcall)
+size_t rollcall_launched_steps(const struct rollcall *rollcall)
 {
     const struct record *record = &rollcall->journal->record;
 
-    for (size_t i = 0; i < record->step_count; i++)
-        if (strcmp(record->steps[i].name, STEP_COMMAND) != 0)
-            return false;
-    return rollcall->expects_ranks;
+    return record->step_count -
+           (table_get(&record->step_names, STEP_COMMAND, strlen(STEP_COMMAND)) != NULL);
+}
+
+bool rollcall_saw_no_launch(const struct rollcall *rollcall)
+{
+    return rollcall->expects_ranks && rollcall_launched_steps(rollcall) == 0;
+}
+
+static void name_unseen_launch(struct sheet *sheet)
+{
+    const struct rollcall *rollcall = sheet->rollcall;
+    struct unseen unseen = {NULL, NULL};
+
+    if (rollcall->find_unseen)
+        unseen = rollcall->find_unseen(rollcall->context, sheet->round == UNKNOWN);
+    if (!unseen.command && !rollcall_saw_no_launch(rollcall))
+        return;
+    bool is_only = rollcall_launched_steps(rollcall) == 0;
+    char *ranks = is_only ? xstrdup("all") : xasprintf("all of %s", unseen.command);
+    char *cause = unseen.cause ? xasprintf("%s was started, and %s", unseen.command, unseen.cause)
+                               : xstrdup(rollcall->excuses.absent_ranks);
+
+    add_gap(sheet, (struct gap){.time_ms = sheet->time_ms, .ranks = ranks, .cause = cause});
+    free(ranks);
+    free(cause);
 }
 
 struct host_check {
@@ -148,10 +170,7 @@ static void name_silent_hosts(struct sheet *sheet, const struct step *step)
 static void close_sheet(struct sheet *sheet, int64_t time_ms)
 {
     sheet->time_ms = time_ms;
-    if (rollcall_saw_no_launch(sheet->rollcall))
-        add_gap(sheet, (struct gap){.time_ms = time_ms,
-                                    .ranks = "all",
-                                    .cause = sheet->rollcall->excuses.absent_ranks});
+    name_unseen_launch(sheet);
     for (size_t i = 0; i < sheet->step_count; i++) {
         const struct attendance *attendance = &sheet->steps[i];
         struct buffer list = {0};

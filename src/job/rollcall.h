@@ -13,17 +13,31 @@ struct excuses {
     const char *failed_launch; /* the same, if the job failed and no rank was seen; may be NULL */
 };
 
-/* Zero it, then set the first three. */
+/* A command that should have brought ranks and did not. */
+struct unseen {
+    const char *command; /* NULL if there is none */
+    const char *cause;   /* NULL if nothing is known beyond the excuses */
+};
+
+/* Among the commands that run now, or with `ever` among all. */
+typedef struct unseen unseen_finder(void *context, bool ever);
+
+/* Zero it, then set the fields down to `context`. */
 struct rollcall {
     struct journal *journal;
     const struct peers *peers;
     struct excuses excuses;
+    unseen_finder *find_unseen; /* may be NULL */
+    void *context;
     bool expects_ranks;        /* of some step other than STEP_COMMAND */
     struct reading *farewells; /* of nodes that left: their ranks have ended and are not missed */
     size_t farewell_count;
 };
 
 void rollcall_release(struct rollcall *rollcall);
+
+/* The steps other than STEP_COMMAND. */
+size_t rollcall_launched_steps(const struct rollcall *rollcall);
 
 /* Whether ranks were expected and not one step has been heard of. */
 bool rollcall_saw_no_launch(const struct rollcall *rollcall);

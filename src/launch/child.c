@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/error.h"
-#include "launch/capture.h"
 
 int child_report_failure(const char *command, int error_number)
 {

@@ -11,16 +11,15 @@
 
 #include "agent/hook.h"
 #include "agent/station.h"
-#include "agent/variables.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "job/collector.h"
 #include "job/timer.h"
 #include "launch/child.h"
 #include "launch/environment.h"
+#include "launch/launches.h"
 #include "launch/reception.h"
-#include "launch/srun.h"
-#include "node/reservation.h"
 #include "record/wire.h"
 
 /* After SIGTERM a launcher has longer than the ranks, whose agents kill them after two seconds. */
@@ -60,11 +59,10 @@ struct head {
     struct buffer *parcels;
     size_t parcel_count;
     struct procfs fs;
-    struct identity *launchers;
-    size_t launcher_count;
+    struct launches launches;
     bool command_launches; /* the command is itself a launcher */
-    bool awaiting_ranks;   /* Slurm may be keeping the job in its queue */
-    int64_t launched_ms;   /* when srun was seen to leave the queue; 0 until then */
+    bool awaiting_ranks;   /* a scheduler may be keeping the job in its queue */
+    int64_t launched_ms;   /* when the launcher was seen to leave the queue; 0 until then */
     int64_t remind_ms;
     int64_t kill_ms;     /* 0 until the job is told to end */
     int64_t launcher_ms; /* when the latest launcher started */
@@ -95,36 +93,13 @@ static void send_own(void *context, const void *message, size_t length)
         event_active(head->delivery, EV_TIMEOUT, 0);
 }
 
-/* Returns how many are still running. Signal 0 only counts. */
-static size_t signal_launchers(struct head *head, int number)
+static void note_launcher(struct head *head, const struct launch *launch, pid_t pid)
 {
-    size_t kept = 0;
-
-    for (size_t i = 0; i < head->launcher_count; i++) {
-        const struct identity *launcher = &head->launchers[i];
-        struct identity now;
-
-        if (process_identify(&head->fs, launcher->pid, &now) == 0 &&
-            now.start_ticks == launcher->start_ticks && now.wait_status == UNKNOWN) {
-            kill(launcher->pid, number);
-            head->launchers[kept++] = *launcher;
-        }
-    }
-    return head->launcher_count = kept;
-}
-
-static void note_launcher(struct head *head, pid_t pid, const char *name)
-{
-    struct identity identity;
-
-    for (size_t i = 0; i < signal_launchers(head, 0); i++)
-        if (head->launchers[i].pid == pid)
-            return;
-    if (process_identify(&head->fs, pid, &identity) == 0)
-        *XAPPEND(head->launchers, head->launcher_count) = identity;
+    if (!launches_add(&head->launches, launch, pid, true) || !role_holds_job(launch->role))
+        return;
     head->launcher_ms = now_ms();
     collector_expect_ranks(head->collector);
-    if ((strcmp(name, "srun") == 0 || strcmp(name, "salloc") == 0) && head->launcher_count == 1) {
+    if (launch->launcher->queues && launches_signal(&head->launches, 0) == 1) {
         head->awaiting_ranks = true;
         head->launched_ms = 0;
         head->remind_ms = now_ms() + head->setup->settings->sampling.timeout_ms;
@@ -143,15 +118,14 @@ static void stop_awaiting_ranks(struct head *head, int64_t elapsed_ms)
 }
 
 /* Time starts with the first agent, as a node's prolog can delay the ranks. If none comes, it
- * counts from when srun left the queue. */
+ * counts from when the launcher left the queue. */
 static void check_queue(struct head *head, int64_t now)
 {
-    for (size_t i = 0; i < head->launcher_count && !head->launched_ms; i++)
-        if (srun_has_launched(&head->fs, &head->launchers[i]))
-            head->launched_ms = now;
+    if (!head->launched_ms && launches_left_queue(&head->launches))
+        head->launched_ms = now;
     int64_t elapsed_ms = head->launched_ms ? now - head->launched_ms : 0;
 
-    if (head->launcher_count == 0 || !head->child.running ||
+    if (launches_signal(&head->launches, 0) == 0 || !head->child.running ||
         elapsed_ms >= head->setup->settings->sampling.timeout_ms) {
         stop_awaiting_ranks(head, elapsed_ms);
     } else if (!head->launched_ms && now >= head->remind_ms) {
@@ -161,20 +135,54 @@ static void check_queue(struct head *head, int64_t now)
     }
 }
 
+/* `launch` is NULL for a rank whose launcher was not known by name. */
+static void admit(struct head *head, struct launch *launch, pid_t caller, int socket)
+{
+    struct error error;
+
+    roster_exclude(&sampler_site(head->station.sampler)->roster, caller);
+    if (reception_open(&head->reception, &error) == 0)
+        reception_greet(&head->reception, launch, socket);
+    else
+        say("%s; the ranks of %s go on without a profile", error.text,
+            launch ? launch->name : "the command");
+    head->launcher_ms = launch ? head->launcher_ms : now_ms();
+    if (!launch)
+        collector_expect_ranks(head->collector);
+}
+
 static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
 {
     struct head *head = context;
-    struct error error;
+    struct launch launch;
 
-    if (knock->kind == KNOCK_LAUNCHER) {
-        roster_exclude(&sampler_site(head->station.sampler)->roster, caller);
-        if (reception_open(&head->reception, &error) == 0)
-            reception_greet(&head->reception, knock, caller, socket);
-        else
-            say("%s; the ranks of %s go on without a profile", error.text, knock->text);
-        note_launcher(head, caller, knock->text);
+    if (knock->kind == KNOCK_LAUNCHER && !*knock->text) {
+        admit(head, NULL, caller, socket);
+    } else if (knock->kind == KNOCK_LAUNCHER &&
+               launch_of_process(&launch, &head->fs, caller, knock->text)) {
+        if (role_holds_job(launch.role) && launch_starts_anything(&launch))
+            admit(head, &launch, caller, socket);
+        note_launcher(head, &launch, caller);
+        launch_release(&launch);
     }
     close(socket);
+}
+
+static void review_launches(void *context)
+{
+    struct head *head = context;
+
+    if (!head->setup->local_only)
+        launches_review(&head->launches, &sampler_site(head->station.sampler)->roster);
+}
+
+static struct unseen find_unseen(void *context, bool ever)
+{
+    struct head *head = context;
+
+    head->launches.searched_ms = 0;
+    review_launches(head);
+    return launches_unseen(&head->launches, ever);
 }
 
 static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)
@@ -183,7 +191,9 @@ static int on_agent_message(void *context, int32_t node, const void *bytes, size
 
     if (head->awaiting_ranks)
         stop_awaiting_ranks(head, 0);
-    return collector_receive(head->collector, node, bytes, length, NULL);
+    int result = collector_receive(head->collector, node, bytes, length, NULL);
+    launches_count_steps(&head->launches, collector_launched_steps(head->collector));
+    return result;
 }
 
 static void on_agent_left(void *context, int32_t node, int error_number)
@@ -204,7 +214,7 @@ static void broadcast(void *context, const struct order *order)
 
     if (order->kind == ORDER_STOP && head->child.running) {
         head->kill_ms = now_ms() + LAUNCHER_GRACE_MS;
-        signal_launchers(head, SIGTERM);
+        launches_signal(&head->launches, SIGTERM);
         timer_start(head->check, CHECK_PERIOD_MS);
     }
     wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
@@ -243,7 +253,8 @@ static void on_check(evutil_socket_t fd, short what, void *context)
 {
     struct head *head = context;
     int64_t now = now_ms();
-    size_t launchers = signal_launchers(head, head->kill_ms && now >= head->kill_ms ? SIGKILL : 0);
+    size_t launchers =
+        launches_signal(&head->launches, head->kill_ms && now >= head->kill_ms ? SIGKILL : 0);
 
     (void)fd, (void)what;
     if (head->awaiting_ranks)
@@ -289,7 +300,8 @@ static int prepare(struct head *head, const char *launcher, struct error *error)
         return -1;
     if (launcher)
         reception_export(&head->reception);
-    struct transport transport = {"agent", broadcast, head, excuses, true, job_is_over};
+    struct transport transport = {"agent", broadcast,   head,       excuses,
+                                  true,    job_is_over, find_unseen};
     head->collector = collector_create(
         &(struct collector_setup){head->base, setup->settings, transport, setup->command, launcher},
         error);
@@ -306,26 +318,27 @@ static int prepare(struct head *head, const char *launcher, struct error *error)
     return listener < 0 ? fail(error, "cannot make a local socket: %s", strerror(errno)) : listener;
 }
 
-static void follow(struct head *head, const char *launcher, int door)
+static void follow(struct head *head, const struct launch *launcher, int door)
 {
     struct site_setup site = {.daemon = launcher ? head->child.pid : 0,
                               .home = SITE_IN_HEAD,
-                              .reserved_bytes = launcher ? UNKNOWN : reservation_here(),
+                              .reserved_bytes =
+                                  launcher ? UNKNOWN : launcher_reserved_bytes(environ),
                               .sampling = head->setup->settings->sampling,
                               .send = send_own,
                               .context = head};
 
     /* One for each agent. The command has started, and keeps the limit that it was given. */
     station_raise_file_limit();
-    if (station_start(&head->station, head->base, &site, NULL) < 0)
+    if (station_start(&head->station, head->base, &site, review_launches) < 0)
         out_of_memory();
     sampler_open_door(head->station.sampler, door, on_knock);
     if (launcher) {
         site_introduce(sampler_site(head->station.sampler));
-        note_launcher(head, head->child.pid, launcher);
+        note_launcher(head, launcher, head->child.pid);
     } else {
         sampler_announce(head->station.sampler,
-                         &(struct step){STEP_COMMAND, 1, NULL, getenv("SLURM_JOB_ID")});
+                         &(struct step){STEP_COMMAND, 1, NULL, launcher_scheduler_job(environ)});
         sampler_add_rank(head->station.sampler, STEP_COMMAND, 0, head->child.pid);
     }
     if (!head->awaiting_ranks)
@@ -337,8 +350,11 @@ static void follow(struct head *head, const char *launcher, int door)
 int head_run(const struct head_setup *setup)
 {
     static const struct hub_handlers handlers = {on_agent_message, on_agent_left};
-    const char *name = text_basename(setup->command[0]);
-    const char *launcher = !setup->local_only && hook_is_launcher(name) ? name : NULL;
+    struct launch launch;
+    const char *launcher = !setup->local_only && launch_of_command(&launch, setup->command) &&
+                                   role_holds_job(launch.role) && launch_starts_anything(&launch)
+                               ? launch.name
+                               : NULL;
     struct head head = {
         .setup = setup, .base = must(event_base_new()), .command_launches = launcher != NULL};
     struct error error;
@@ -361,7 +377,7 @@ int head_run(const struct head_setup *setup)
 
         free(command);
         if (!problem)
-            follow(&head, launcher, door);
+            follow(&head, launcher ? &launch : NULL, door);
         /* Launchers have many ways of saying that they were told to stop. */
         status = problem ? child_report_failure(setup->command[0], problem)
                          : collector_finish(head.collector,
@@ -375,7 +391,7 @@ int head_run(const struct head_setup *setup)
     timer_free(head.delivery);
     event_base_free(head.base);
     procfs_release(&head.fs);
-    free(head.launchers);
+    launches_release(&head.launches);
     free(head.parcels);
     return status;
 }

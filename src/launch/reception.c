@@ -1,10 +1,11 @@
 #include "launch/reception.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/variables.h"
-#include "launch/environment.h"
+#include "base/variables.h"
+#include "launchers/environment.h"
 
 int reception_open(struct reception *reception, struct error *error)
 {
@@ -41,20 +42,22 @@ void reception_export(const struct reception *reception)
     buffer_release(&text);
 }
 
-void reception_greet(struct reception *reception, const struct knock *knock, pid_t launcher,
-                     int socket)
+void reception_greet(struct reception *reception, struct launch *launch, int socket)
 {
     struct buffer reply = {0};
 
     buffer_add_text(&reply, CONTACT_VARIABLE "=");
     contact_format(&reception->contact, &reply);
     buffer_add(&reply, "", 1);
-    if (reception->contact_file) {
-        buffer_printf(&reply, CONTACT_FILE_VARIABLE "=%s", reception->contact_file);
-        buffer_add(&reply, "", 1);
+    if (reception->contact_file)
+        launch_set(&reply, CONTACT_FILE_VARIABLE "=%s", reception->contact_file);
+    if (launch) {
+        if (launch->role == ROLE_LAUNCH && !environment_get(launch->environment, LAUNCH_VARIABLE))
+            launch_set(&reply, LAUNCH_VARIABLE "=%u", reception->launches);
+        launch->preload = reception->preload;
+        launch->contact_file = reception->contact_file;
+        launch_prepare(launch, reception->launches++, &reply);
     }
-    environment_for_launcher(&reply, launcher, knock->text, reception->launches++,
-                             reception->preload, reception->contact_file);
     send(socket, reply.data, reply.length, MSG_NOSIGNAL);
     buffer_release(&reply);
 }

@@ -7,7 +7,7 @@
 
 #include "agent/hub.h"
 #include "agent/listener.h"
-#include "base/knock.h"
+#include "launchers/launch.h"
 
 /* Zero it, then set the fields down to `preload`. */
 struct reception {
@@ -31,8 +31,8 @@ void reception_release(struct reception *reception);
 /* Put the contact in our own environment, for the command to inherit. */
 void reception_export(const struct reception *reception);
 
-/* Answer a KNOCK_LAUNCHER with what that launcher must pass on to its ranks. */
-void reception_greet(struct reception *reception, const struct knock *knock, pid_t launcher,
-                     int socket);
+/* Answer a KNOCK_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
+ * the caller is itself a rank. */
+void reception_greet(struct reception *reception, struct launch *launch, int socket);
 
 #endif

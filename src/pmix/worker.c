@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "node/reservation.h"
+#include "launchers/launcher.h"
 #include "pmix/courier.h"
 #include "pmix/finder.h"
 #include "pmix/hooks.h"
@@ -181,7 +181,7 @@ static void *work(void *unused)
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
             .home = worker.is_launcher ? SITE_IN_LAUNCHER : SITE_IN_DAEMON,
-            .reserved_bytes = reservation_here(),
+            .reserved_bytes = launcher_reserved_bytes(environ),
             .sampling = worker.sampling,
             .send = send_message,
             .find_ranks = find_ranks,

@@ -5,14 +5,14 @@
 #include <unistd.h>
 
 #include "agent/contact.h"
-#include "agent/variables.h"
 #include "base/alloc.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/variables.h"
 #include "compare/gate.h"
 #include "fuzz.h"
-#include "node/reservation.h"
+#include "launchers/launcher.h"
 #include "record/wire.h"
 
 static bool count_host(void *left, const char *host)
@@ -83,7 +83,7 @@ void fuzz_settings(const char *data, size_t size)
     }
     environ = variables;
     load_settings();
-    REQUIRE(reservation_here() >= UNKNOWN);
+    REQUIRE(launcher_reserved_bytes(environ) >= UNKNOWN);
     if (contact_load(&contact, &error) == 0)
         REQUIRE(contact.address_count <= MAX_ADDRESSES && contact.sampling.interval_ms > 0);
     environ = original;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "agent/contact.h"
-#include "agent/variables.h"
+#include "base/variables.h"
 
 static char home[64];
 

@@ -1,7 +1,9 @@
 /* What Slurm reserved on a host, from a rank's variables. */
 #include "unit.h"
 
-#include "node/reservation.h"
+#include <unistd.h>
+
+#include "launchers/launcher.h"
 
 static void set(const char *name, const char *value)
 {
@@ -28,7 +30,7 @@ static void reads_the_variables(void **state UNUSED)
         set("SLURM_MEM_PER_CPU", cases[i].per_cpu);
         set("SLURMD_NODENAME", cases[i].host);
         set("SLURM_CPUS_ON_NODE", cases[i].step_cpus);
-        assert_int_equal(reservation_here(), cases[i].bytes);
+        assert_int_equal(launcher_reserved_bytes(environ), cases[i].bytes);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "launch/capture.h"
+#include "base/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,6 +69,13 @@ int capture(char *const *argv, char *const *settings, int64_t timeout_ms, struct
     return finished ? shell_status(status) : (int)UNKNOWN;
 }
 
+static bool is_executable_file(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
 char *find_command(const char *name)
 {
     const char *folders = getenv("PATH");
@@ -78,13 +85,20 @@ char *find_command(const char *name)
     for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
         char *path = xasprintf("%.*s%s%s", length, folders, length ? "/" : "", name);
-        struct stat status;
-        bool runs = stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-        char *real = runs ? realpath(path, NULL) : NULL;
+        char *real = is_executable_file(path) ? realpath(path, NULL) : NULL;
 
         free(path);
         folders += length;
         if (real || !*folders)
             return real;
     }
+}
+
+bool command_is_runnable(const char *name)
+{
+    char *path = find_command(name);
+    bool runs = is_executable_file(path ? path : name);
+
+    free(path);
+    return runs;
 }

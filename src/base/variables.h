@@ -1,6 +1,6 @@
 /* The variables by which `memprofile run` reaches the preload hook and the agents. */
-#ifndef AGENT_VARIABLES_H
-#define AGENT_VARIABLES_H
+#ifndef BASE_VARIABLES_H
+#define BASE_VARIABLES_H
 
 #define CONTACT_VARIABLE "MEMPROFILE_CONTACT"
 #define CONTACT_FILE_VARIABLE "MEMPROFILE_CONTACT_FILE"
@@ -8,15 +8,23 @@
 /* The door of `memprofile run` itself, on which launchers knock. */
 #define HEAD_VARIABLE "MEMPROFILE_HEAD"
 
-/* The step that `memprofile run` was itself started in, whose variables mark no rank of ours. */
+/* The steps that `memprofile run` was itself started in, whose variables mark no rank of ours. */
 #define OUTER_STEP_VARIABLE "MEMPROFILE_OUTER_STEP"
 
-/* A name and the hosts for a launch by mpiexec, which provides neither. */
+/* A number for each launch that is not inside another. */
+#define LAUNCH_VARIABLE "MEMPROFILE_LAUNCH"
+
+/* A number, the hosts and the size of a step whose launcher does not give them to its ranks. */
 #define STEP_VARIABLE "MEMPROFILE_STEP"
 #define STEP_HOSTS_VARIABLE "MEMPROFILE_STEP_HOSTS"
+#define STEP_SIZE_VARIABLE "MEMPROFILE_STEP_SIZE"
 
 /* "PID RANK STEP", set in a rank that has joined, and inherited by its children. */
 #define JOINED_VARIABLE "MEMPROFILE_JOINED"
+
+/* A program built with AddressSanitizer refuses to start behind any preloaded library without this
+ * option. Ours replaces no function, so the order does not matter. */
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
 #define PRELOAD_FILE "libmemprofile-preload.so"
 #define AGENT_FILE "memprofile-agent"

@@ -1,11 +1,12 @@
 /* Getting the component into an Open MPI for one run, with nothing enabled beforehand. */
-#ifndef LAUNCH_OPENMPI_H
-#define LAUNCH_OPENMPI_H
+#ifndef LAUNCHERS_OPENMPI_PROBE_H
+#define LAUNCHERS_OPENMPI_PROBE_H
 
 #include <limits.h>
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "launchers/launcher.h"
 
 /* What the component reported from inside the launcher. */
 struct openmpi {
@@ -31,5 +32,8 @@ int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct
  * the arena. */
 int openmpi_lend_component(const struct openmpi *found, char **argv, struct arena *arena,
                            struct error *error);
+
+/* The `prepare` of both runtimes: bring the hook to remote daemons, and so to their ranks. */
+void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings);
 
 #endif

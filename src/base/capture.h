@@ -1,6 +1,6 @@
 /* Running another program for what it prints. */
-#ifndef LAUNCH_CAPTURE_H
-#define LAUNCH_CAPTURE_H
+#ifndef BASE_CAPTURE_H
+#define BASE_CAPTURE_H
 
 #include "base/buffer.h"
 
@@ -14,5 +14,6 @@ int shell_status(int wait_status);
 
 /* The real path of a command, looked up as a shell would, to be freed; or NULL. */
 char *find_command(const char *name);
+bool command_is_runnable(const char *name);
 
 #endif

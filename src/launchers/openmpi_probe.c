@@ -1,4 +1,4 @@
-#include "launch/openmpi.h"
+#include "launchers/openmpi_probe.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -6,13 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/hook.h"
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/install.h"
 #include "base/probe.h"
 #include "base/shell.h"
 #include "base/text.h"
-#include "launch/capture.h"
+#include "base/variables.h"
+#include "launchers/environment.h"
+#include "launchers/launch.h"
 
 #define PATH_VARIABLE "PMIX_MCA_mca_base_component_path"
 enum {
@@ -21,12 +23,11 @@ enum {
 
 bool openmpi_may_be(const char *command)
 {
-    char *path = find_command(command);
-    bool possible =
-        path && hook_is_mpirun(text_basename(command)) && !strstr(text_basename(path), "hydra");
+    struct launch launch;
 
-    free(path);
-    return possible;
+    return launch_of_command(&launch, (char *const[]){(char *)command, NULL}) && *launch.program &&
+           (launch.launcher->prepare == openmpi_prepare_agents ||
+            strcmp(text_basename(launch.program), "mpirun") == 0);
 }
 
 const char *openmpi_agent_variable(bool is_prrte)
@@ -158,4 +159,24 @@ int openmpi_lend_component(const struct openmpi *found, char **argv, struct aren
     buffer_release(&agent);
     free(path);
     return 0;
+}
+
+/* Open MPI passes remote ranks only their daemon's environment, so the hook rides on the command
+ * that starts the daemon. That is a command line: it names the file and does not hold the secret.
+ */
+void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
+{
+    bool is_prrte = text_starts_with(text_basename(launch->program), "prte");
+    const char *variable = openmpi_agent_variable(is_prrte);
+    const char *users = environment_get(launch->environment, variable);
+    char usual[PATH_MAX];
+
+    if (!launch->contact_file || !*launch->program)
+        return;
+    buffer_printf(settings, "%s=env ASAN_OPTIONS=" ASAN_ANY_ORDER " LD_PRELOAD=", variable);
+    shell_quote(settings, launch->preload);
+    buffer_add_text(settings, " " CONTACT_FILE_VARIABLE "=");
+    shell_quote(settings, launch->contact_file);
+    openmpi_default_agent(is_prrte, launch->program, usual);
+    launch_set(settings, " %s", users && *users ? users : usual);
 }

@@ -1,0 +1,17 @@
+/* Hydra, the launcher of MPICH, Intel MPI and MVAPICH. */
+#include "launchers/environment.h"
+#include "launchers/mpiexec.h"
+
+/* Slurm and Flux set PMI's variables too, and Hydra may run inside either. */
+static bool identify(char *const *environment, struct rank_identity *identity)
+{
+    return environment_get(environment, "MPI_LOCALRANKID") &&
+           mpiexec_identify(environment, identity);
+}
+
+const struct launcher hydra_launcher = {
+    .programs = "mpiexec.hydra",
+    .daemons = "hydra_pmi_proxy hydra_bstrap_proxy hydra_bstrap_pr",
+    .flags = OUTSIDE_HOOK(&mpiexec_flags),
+    .identify = identify,
+};

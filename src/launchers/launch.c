@@ -1,0 +1,138 @@
+#include "launchers/launch.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/capture.h"
+#include "base/text.h"
+#include "base/variables.h"
+#include "launchers/flags.h"
+
+enum {
+    MAX_HOSTS_LENGTH = 1000
+};
+
+static bool recognise(struct launch *launch, char *const *words, bool is_script)
+{
+    const char *program = *launch->program ? text_basename(launch->program) : NULL;
+    enum command_role role;
+
+    launch->name = text_basename(words[0]);
+    launch->launcher = launcher_of_command(launch->name, is_script, program,
+                                           words[1] ? words[1] : "", &launch->role);
+    bool has_subcommand = !launcher_of_command(launch->name, is_script, program, "", &role);
+    launch->arguments = words + 1 + (has_subcommand && words[1]);
+    return launch->launcher != NULL;
+}
+
+static bool is_compiled(const char *path)
+{
+    char magic[4];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    /* A script that cannot be read cannot run. */
+    if (file < 0)
+        return true;
+    bool is_elf = read(file, magic, sizeof magic) == sizeof magic && !memcmp(magic, "\177ELF", 4);
+    close(file);
+    return is_elf;
+}
+
+bool launch_of_command(struct launch *launch, char *const *command)
+{
+    char *path = find_command(command[0]);
+    bool is_script = path && !is_compiled(path);
+
+    *launch = (struct launch){.environment = environ};
+    if (path && !is_script)
+        snprintf(launch->program, sizeof launch->program, "%s", path);
+    free(path);
+    return recognise(launch, command, is_script);
+}
+
+bool launch_of_process(struct launch *launch, struct procfs *fs, pid_t pid, const char *name)
+{
+    char link[32];
+
+    *launch = (struct launch){0};
+    char *const *first = process_words_read(&launch->own_words, fs, pid, "cmdline");
+    char *const *words = first;
+    while (words && *words && !text_starts_with(text_basename(*words), name))
+        words++;
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    if (!words || !*words ||
+        (words == first && readlink(link, launch->program, sizeof launch->program - 1) < 0) ||
+        !recognise(launch, words, words != first)) {
+        launch_release(launch);
+        return false;
+    }
+    launch->environment = process_words_read(&launch->own_environment, fs, pid, "environ");
+    return true;
+}
+
+void launch_release(struct launch *launch)
+{
+    process_words_release(&launch->own_words);
+    process_words_release(&launch->own_environment);
+}
+
+bool launch_starts_anything(const struct launch *launch)
+{
+    const struct flag_table *flags = launch->launcher->flags;
+
+    return !flags || !flags_find(flags, launch->arguments, flags->starts_nothing);
+}
+
+void launch_set(struct buffer *settings, const char *format, ...)
+{
+    va_list arguments;
+    char *setting;
+
+    va_start(arguments, format);
+    int length = vasprintf(&setting, format, arguments);
+    va_end(arguments);
+    if (length >= 0) {
+        buffer_add(settings, setting, (size_t)length + 1);
+        free(setting);
+    }
+}
+
+/* For launchers that do not tell a rank how many there are. */
+static int64_t count_ranks(const struct flag_table *flags, char *const *words)
+{
+    int64_t total = 0;
+
+    for (; words; words = flags_next_component(words)) {
+        const char *count = flags_find(flags, words, flags->ranks);
+
+        total = sum_known(total, count ? text_take_number(&count) : UNKNOWN);
+    }
+    return total;
+}
+
+void launch_prepare(const struct launch *launch, unsigned serial, struct buffer *settings)
+{
+    const struct launcher *launcher = launch->launcher;
+    const struct flag_table *flags = launcher->flags;
+
+    if (launch->role != ROLE_LAUNCH)
+        return;
+    /* A script may be a wrapper for another launcher, which must then name the step. */
+    if (!launcher->names_steps && *launch->program)
+        launch_set(settings, STEP_VARIABLE "=%u", serial);
+    if (flags && flags->ranks) {
+        const char *hosts = flags_find(flags, launch->arguments, flags->hosts);
+        int64_t size = count_ranks(flags, launch->arguments);
+
+        /* Each is set even if it is not known, to hide that of an outer launch. */
+        launch_set(settings, STEP_HOSTS_VARIABLE "=%s",
+                   hosts && strlen(hosts) <= MAX_HOSTS_LENGTH ? hosts : "");
+        launch_set(settings, STEP_SIZE_VARIABLE "=%lld", (long long)(size > 0 ? size : UNKNOWN));
+    }
+    if (launcher->prepare)
+        launcher->prepare(launch, settings);
+}

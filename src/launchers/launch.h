@@ -1,0 +1,42 @@
+/* One use of a launcher's command: a process that runs, or a command line that is about to. */
+#ifndef LAUNCHERS_LAUNCH_H
+#define LAUNCHERS_LAUNCH_H
+
+#include <limits.h>
+
+#include "launchers/launcher.h"
+#include "proc/process_words.h"
+
+struct launch {
+    const struct launcher *launcher;
+    enum command_role role;
+    const char *name;       /* of the command, without its folder */
+    char *const *arguments; /* what follows the command and its subcommand */
+    char *const *environment;
+    char program[PATH_MAX]; /* the real path of its file; empty for a script */
+
+    /* The caller sets these two for launch_prepare. Either may be NULL. */
+    const char *preload;
+    const char *contact_file;
+
+    struct process_words own_words;
+    struct process_words own_environment;
+};
+
+/* Each returns false, with nothing to release, if that is no launcher's command. `name` is what the
+ * process was started as, which for a script is not its first word. */
+bool launch_of_command(struct launch *launch, char *const *command);
+bool launch_of_process(struct launch *launch, struct procfs *fs, pid_t pid, const char *name);
+void launch_release(struct launch *launch);
+
+/* False if it only prints something, as with --version. */
+bool launch_starts_anything(const struct launch *launch);
+
+/* Add the settings that the launcher must pass on for its ranks to be told apart and counted.
+ * `serial` tells this launch from the run's others. */
+void launch_prepare(const struct launch *launch, unsigned serial, struct buffer *settings);
+
+/* Add one NAME=VALUE, and its NUL. */
+void launch_set(struct buffer *settings, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,112 @@
+#include "launchers/launcher.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/variables.h"
+#include "launchers/environment.h"
+
+extern const struct launcher aprun_launcher, flux_launcher, hydra_launcher, jsrun_launcher,
+    mpiexec_launcher, openmpi_launcher, pals_launcher, prrte_launcher, prun_launcher,
+    slurm_launcher, ssh_launcher, torchrun_launcher;
+
+const struct launcher *const launcher_table[] = {
+    &torchrun_launcher,
+    &openmpi_launcher,
+    &prrte_launcher,
+    &hydra_launcher,
+    &flux_launcher,
+    &pals_launcher,
+    &jsrun_launcher,
+    &aprun_launcher,
+    &slurm_launcher,
+    &prun_launcher,
+    &mpiexec_launcher,
+    &ssh_launcher,
+    NULL,
+};
+
+static bool is_command(const char *list, const char *name, bool is_script, const char *argument)
+{
+    for (size_t length; (length = text_next_word(&list)); list += length) {
+        size_t stem = strcspn(list, "*: ");
+
+        if (strncmp(name, list, stem) != 0)
+            continue;
+        if (name[stem] ? list[stem] == '*' && !is_script && strchr(".-", name[stem])
+                       : list[stem] != ':' || !argument ||
+                             (strlen(argument) == length - stem - 1 &&
+                              text_starts_with(list + stem + 1, argument)))
+            return true;
+    }
+    return false;
+}
+
+static const struct launcher *find_by_command(const char *name, bool is_script,
+                                              const char *argument, enum command_role *role)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        for (*role = 0; *role < ROLE_COUNT; ++*role)
+            if (is_command((*row)->commands[*role], name, is_script, argument))
+                return *row;
+    return NULL;
+}
+
+const struct launcher *launcher_of_command(const char *name, bool is_script, const char *program,
+                                           const char *argument, enum command_role *role)
+{
+    const struct launcher *named = find_by_command(name, is_script, argument, role);
+
+    for (const struct launcher *const *row = launcher_table; named && program && *row; row++)
+        if (named == &mpiexec_launcher && text_has_word((*row)->programs, program, strlen(program)))
+            return *row;
+    return named;
+}
+
+const struct launcher *launcher_of_daemon(const char *name)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if (text_has_word((*row)->daemons, name, strlen(name)))
+            return *row;
+    return NULL;
+}
+
+const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity)
+{
+    const char *outer = environment_get(environment, OUTER_STEP_VARIABLE);
+
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if (environment_get(environment, (*row)->script_variable))
+            return NULL;
+    for (const struct launcher *const *row = launcher_table; *row; row++) {
+        *identity = (struct rank_identity){.size = UNKNOWN};
+        if (!(*row)->identify || !(*row)->identify(environment, identity) ||
+            text_has_word(outer, identity->step, strlen(identity->step)))
+            continue;
+        if (identity->size < 0)
+            identity->size = environment_number(environment, STEP_SIZE_VARIABLE);
+        if (!identity->hosts)
+            identity->hosts = environment_get(environment, STEP_HOSTS_VARIABLE);
+        return *row;
+    }
+    return NULL;
+}
+
+int64_t launcher_reserved_bytes(char *const *environment)
+{
+    int64_t bytes = UNKNOWN;
+
+    for (const struct launcher *const *row = launcher_table; *row && bytes == UNKNOWN; row++)
+        if ((*row)->reserved_bytes)
+            bytes = (*row)->reserved_bytes(environment);
+    return bytes;
+}
+
+const char *launcher_scheduler_job(char *const *environment)
+{
+    const char *job = NULL;
+
+    for (const struct launcher *const *row = launcher_table; *row && !job; row++)
+        job = environment_get(environment, (*row)->job_variable);
+    return job;
+}

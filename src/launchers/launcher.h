@@ -1,0 +1,90 @@
+/* All that is known of each launcher and scheduler. One has a file in this folder and a row in the
+ * table of launcher.c, and no other folder names it.
+ *
+ * A list of names has spaces between them. What this header declares also runs in the preload hook,
+ * so it allocates nothing and calls only what glibc 2.17 has. */
+#ifndef LAUNCHERS_LAUNCHER_H
+#define LAUNCHERS_LAUNCHER_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct flag_table;
+struct launch;
+struct procfs;
+
+/* For a member of a row that only `run` or an agent uses, so that the hook is linked without it. */
+#ifdef IN_HOOK
+#define OUTSIDE_HOOK(member) (0 ? (member) : NULL)
+#else
+#define OUTSIDE_HOOK(member) (member)
+#endif
+
+enum command_role {
+    ROLE_LAUNCH,       /* it starts ranks, and ends when they do */
+    ROLE_ALLOCATE,     /* it gets hosts, and runs a command that may launch on them */
+    ROLE_SUBMIT,       /* it returns before its job runs */
+    ROLE_REMOTE_SHELL, /* it runs one command on another host, out of our sight */
+    ROLE_COUNT
+};
+
+/* Whether such a command lasts as long as its job, and ends it when it is signalled. */
+static inline bool role_holds_job(enum command_role role)
+{
+    return role == ROLE_LAUNCH || role == ROLE_ALLOCATE;
+}
+
+/* Who a rank is, from its environment. */
+struct rank_identity {
+    int32_t rank;
+    int32_t size;      /* of its step, or UNKNOWN */
+    const char *hosts; /* of its step, or NULL */
+    char step[128];    /* holds no space */
+};
+
+struct launcher {
+    /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
+     * stands for a compiled program with a suffix, such as mpirun.openmpi. */
+    const char *commands[ROLE_COUNT];
+    const char *programs;        /* real names, which tell it from others with the same command */
+    const char *daemons;         /* the parents of its ranks */
+    const char *callers;         /* programs that use its command only to copy files */
+    const char *script_variable; /* set in what it runs around a rank, with the rank's variables */
+    const struct flag_table *flags;
+    bool queues;       /* its job may wait for hosts, and that time is not the job's */
+    bool names_steps;  /* its ranks need no STEP_VARIABLE */
+    bool root_daemons; /* so their PSS cannot be read */
+
+    /* Any of these may be NULL. */
+    bool (*identify)(char *const *environment, struct rank_identity *identity);
+    /* Add the settings that a command of it needs, with launch_set. */
+    void (*prepare)(const struct launch *launch, struct buffer *settings);
+    bool (*has_left_queue)(struct procfs *fs, pid_t command);
+    /* As launcher_reserved_bytes and launcher_scheduler_job. */
+    int64_t (*reserved_bytes)(char *const *environment);
+    const char *job_variable;
+};
+
+/* NULL-terminated. Launchers can run inside each other, so the likely innermost come first. */
+extern const struct launcher *const launcher_table[];
+
+/* The launcher that has a command of this name, or NULL. `program` is the real name of its file, if
+ * that is known, and `argument` its first argument, or NULL for any. */
+const struct launcher *launcher_of_command(const char *name, bool is_script, const char *program,
+                                           const char *argument, enum command_role *role);
+
+/* The launcher that has a daemon of this name, or NULL. */
+const struct launcher *launcher_of_daemon(const char *name);
+
+/* The launcher of which this environment marks a rank, or NULL. Steps that the environment lists in
+ * OUTER_STEP_VARIABLE do not count. */
+const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity);
+
+/* What a scheduler set aside for the job on this host; UNKNOWN if none did. */
+int64_t launcher_reserved_bytes(char *const *environment);
+
+/* The scheduler's name for the job, or NULL. */
+const char *launcher_scheduler_job(char *const *environment);
+
+#endif

@@ -1,0 +1,189 @@
+/* Slurm. All is read from /proc and the environment: asking Slurm would load its controller, and
+ * could keep us waiting. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/variables.h"
+#include "launchers/environment.h"
+#include "launchers/flags.h"
+#include "launchers/launch.h"
+
+/* An srun that makes its own allocation exports no memory request, so its flags are passed on in
+ * variables that are named as Slurm's, with this in place of SLURM. */
+#define FROM_FLAGS "MEMPROFILE"
+#define COMPONENT_SUFFIX "_HET_GROUP_"
+
+enum {
+    MAX_COMPONENTS = 128,
+    MAX_CPUS = 1 << 20
+};
+
+static const struct flag_table flags = {
+    .joins_short = true,
+    .no_value = "l label O overcommit s oversubscribe overlap exclusive exact u unbuffered v "
+                "verbose Q quiet E H K k X Z",
+    .one_value = "A account C constraint c cpus-per-task D chdir G gpus gres J job-name jobid M "
+                 "clusters m distribution mem mem-per-cpu mpi N nodes n ntasks ntasks-per-node p "
+                 "partition q qos reservation t time w nodelist x exclude export cpu-bind mem-bind "
+                 "hint prolog epilog task-prolog task-epilog het-group",
+    .redirects = "o ou out outp outpu output e er err erro error",
+    .names_programs = "multi-prog",
+    .starts_nothing = "h help usage V version test-only",
+};
+
+/* Under another launcher, which has set STEP_VARIABLE, Slurm's tasks are only its daemons. */
+static bool identify(char *const *environment, struct rank_identity *identity)
+{
+    identity->hosts = environment_get(environment, "SLURM_STEP_NODELIST");
+    return !environment_get(environment, STEP_VARIABLE) &&
+           environment_get(environment, "SLURM_STEP_ID") &&
+           environment_rank(environment, identity, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "",
+                            "SLURM_JOB_ID SLURM_STEP_ID");
+}
+
+/* To Slurm, a size without a unit is in MiB. */
+static void pass_size(struct buffer *settings, const char *name, const char *suffix,
+                      const char *text)
+{
+    int64_t size;
+
+    if (text && parse_size(text, &size, NULL) == 0)
+        launch_set(settings, FROM_FLAGS "_%s%s=%lld", name, suffix,
+                   (long long)(text[strspn(text, "0123456789")] ? (size + MIB - 1) / MIB : size));
+}
+
+/* Inside an allocation the flags size the step, and not the reservation. */
+static void prepare(const struct launch *launch, struct buffer *settings)
+{
+    char *const *words = launch->arguments;
+    char suffix[32] = "";
+
+    if (environment_get(launch->environment, "SLURM_JOB_ID"))
+        return;
+    for (int component = 0; words; words = flags_next_component(words), component++) {
+        if (flags_next_component(launch->arguments))
+            snprintf(suffix, sizeof suffix, COMPONENT_SUFFIX "%d", component);
+        pass_size(settings, "MEM_PER_NODE", suffix, flags_find(&flags, words, "mem"));
+        pass_size(settings, "MEM_PER_CPU", suffix, flags_find(&flags, words, "mem-per-cpu"));
+    }
+}
+
+/* Once it has a step, srun forks a child that cleans up if srun is killed. */
+static bool has_left_queue(struct procfs *fs, pid_t command)
+{
+    if (!text_equal(procfs_read(fs, "/proc/%d/comm", command), "srun\n"))
+        return false;
+    const char *children = procfs_read(fs, "/proc/%d/task/%d/children", command, command);
+    return children && *children;
+}
+
+/* A job, or one component of a heterogeneous job, whose variables have a suffix. */
+struct component {
+    char *const *environment;
+    char suffix[32];
+    const char *host;
+    int64_t position; /* of that host among its own */
+    bool has_host;
+};
+
+static const char *text_of(const struct component *component, const char *name)
+{
+    char variable[96];
+
+    snprintf(variable, sizeof variable, "%s%s", name, component->suffix);
+    return environment_get(component->environment, variable);
+}
+
+static int64_t number_of(const struct component *component, const char *name)
+{
+    const char *text = text_of(component, name);
+
+    return text ? text_take_number(&text) : UNKNOWN;
+}
+
+static bool count_until_host(void *context, const char *host)
+{
+    struct component *component = context;
+
+    component->has_host = strcmp(host, component->host) == 0;
+    component->position += !component->has_host;
+    return !component->has_host;
+}
+
+static void find_host(struct component *component)
+{
+    const char *hosts = text_of(component, "SLURM_JOB_NODELIST");
+
+    component->host = environment_get(component->environment, "SLURMD_NODENAME");
+    if (hosts && component->host)
+        hostlist_each(hosts, count_until_host, component);
+}
+
+/* From a list like "8(x2),4". A step's own count may be smaller. */
+static int64_t cpus_here(const struct component *component)
+{
+    const char *at = text_of(component, "SLURM_JOB_CPUS_PER_NODE");
+
+    for (int64_t position = component->position; component->has_host && at;) {
+        int64_t cpus = text_take_number(&at);
+
+        position -= text_starts_with(at, "(x") ? procfs_number(at + 2) : 1;
+        if (position < 0)
+            return cpus;
+        if ((at = strchr(at, ',')))
+            at++;
+    }
+    return environment_number(component->environment, "SLURM_CPUS_ON_NODE");
+}
+
+/* UNKNOWN where memory is not scheduled, and for --mem=0. */
+static int64_t reserved_by(const struct component *component)
+{
+    int64_t per_node = number_of(component, FROM_FLAGS "_MEM_PER_NODE");
+    int64_t per_cpu = number_of(component, FROM_FLAGS "_MEM_PER_CPU");
+    int64_t cpus = min64(cpus_here(component), MAX_CPUS);
+
+    if (per_node == UNKNOWN && per_cpu == UNKNOWN) {
+        per_node = number_of(component, "SLURM_MEM_PER_NODE");
+        per_cpu = number_of(component, "SLURM_MEM_PER_CPU");
+    }
+    if (per_node > 0)
+        return per_node * MIB;
+    return per_cpu > 0 && cpus > 0 ? min64(per_cpu * cpus, INT32_MAX) * MIB : UNKNOWN;
+}
+
+/* In a heterogeneous job the plain variables describe its first component, on every host. */
+static int64_t reserved_bytes(char *const *environment)
+{
+    int32_t count = environment_number(environment, "SLURM_HET_SIZE");
+    int64_t total = 0;
+
+    for (int32_t i = 0; i < clamp64(count, 1, MAX_COMPONENTS); i++) {
+        struct component component = {.environment = environment};
+
+        if (count > 1)
+            snprintf(component.suffix, sizeof component.suffix, COMPONENT_SUFFIX "%d", i);
+        find_host(&component);
+        if (component.has_host || count <= 1)
+            total = sum_known(total, reserved_by(&component));
+    }
+    return total > 0 ? total : UNKNOWN;
+}
+
+const struct launcher slurm_launcher = {
+    .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
+    .daemons = "slurmstepd",
+    .script_variable = "SLURM_SCRIPT_CONTEXT",
+    .flags = OUTSIDE_HOOK(&flags),
+    .queues = true,
+    .names_steps = true,
+    .root_daemons = true,
+    .identify = identify,
+    .prepare = OUTSIDE_HOOK(prepare),
+    .has_left_queue = OUTSIDE_HOOK(has_left_queue),
+    .reserved_bytes = OUTSIDE_HOOK(reserved_bytes),
+    .job_variable = "SLURM_JOB_ID",
+};
