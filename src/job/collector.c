@@ -15,7 +15,13 @@
 #include "job/quota.h"
 #include "job/rounds.h"
 #include "job/schedule.h"
+#include "job/timer.h"
 #include "record/wire.h"
+
+/* Nodes tend to join in crowds, and one repeated order serves them all. */
+enum {
+    REPEAT_DELAY_MS = 100
+};
 
 struct collector {
     const struct settings *settings;
@@ -27,6 +33,7 @@ struct collector {
     struct quota quota;
     struct job_marks marks;
     struct schedule schedule;
+    struct event *repeat; /* of open orders, for nodes that have joined since */
     bool finishing;
     size_t timers_shown;
     size_t next_to_show;  /* the first round that has not been printed or passed over */
@@ -106,6 +113,17 @@ static void on_timer(void *context)
                                          .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
 }
 
+static void on_repeat(evutil_socket_t fd, short what, void *context)
+{
+    struct collector *collector = context;
+
+    (void)fd, (void)what;
+    rounds_repeat(&collector->rounds, broadcast, collector);
+    quota_repeat(&collector->quota);
+    for (size_t id = 0; id < collector->peers.count; id++)
+        collector->peers.all[id].is_late = false;
+}
+
 static int open_journal(struct collector *collector, const struct collector_setup *setup,
                         struct error *error)
 {
@@ -161,6 +179,7 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                             .fire = on_timer,
                                             .context = collector};
     schedule_init(&collector->schedule, setup->base);
+    collector->repeat = timer_new(setup->base, on_repeat, collector);
     if (open_journal(collector, setup, error) < 0) {
         collector_destroy(collector);
         return NULL;
@@ -172,6 +191,7 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
+    timer_free(collector->repeat);
     schedule_release(&collector->schedule);
     quota_release(&collector->quota);
     rounds_release(&collector->rounds);
@@ -217,6 +237,7 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
                     peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
                                                                                  : PEER_LOST);
     rounds_review(&collector->rounds);
+    quota_review(&collector->quota);
 }
 
 bool collector_awaits_last_words(const struct collector *collector)
@@ -270,6 +291,9 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         if (journal_add(&collector->journal, entry)) {
             peer->host = entry->node.host;
             peers_set_state(&collector->peers, peer, PEER_LIVE);
+            peer->is_late = collector->rounds.open_count > 0 || collector->quota.asking;
+            if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
+                timer_start(collector->repeat, REPEAT_DELAY_MS);
         }
     } else if (peer->state != PEER_LIVE) {
         return;

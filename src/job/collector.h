@@ -10,8 +10,9 @@ struct collector;
 
 struct transport {
     const char *name;
-    /* Take an order to every node. ORDER_STOP comes once, and the transport then ends the job. */
-    void (*broadcast)(void *context, const struct order *order);
+    /* An order may come again, for a node that joined late. ORDER_STOP comes once, and the
+     * transport then ends the job. */
+    order_sender *broadcast;
     void *context;
     struct excuses excuses;
     bool hosts_node_zero; /* its sampler runs in the collector's own process */

@@ -7,7 +7,7 @@
 /* Zero it, then set the first three. */
 struct job_marks {
     struct rounds *rounds;
-    void (*broadcast)(void *context, const struct order *order);
+    order_sender *broadcast;
     void *context;
     size_t count;
     bool impatient; /* a node has let a mark time out, so callers no longer wait for the others */

@@ -17,6 +17,7 @@ struct peer {
     const char *host;
     const char *cause; /* why it is lost */
     int64_t split_pss; /* its total when it last caused a MARK_NEAR_PEAK */
+    bool is_late;      /* it has just joined, and may have missed the orders before */
     bool said_farewell;
     bool clock_known;
     int64_t offset_ms; /* add to its clock to get time since the launch */
@@ -35,6 +36,9 @@ struct peers {
     size_t live;
     size_t awaited; /* expected or live */
 };
+
+/* Take an order to every node. */
+typedef void order_sender(void *context, const struct order *order);
 
 void peers_release(struct peers *peers);
 

@@ -9,6 +9,14 @@ enum {
     REST_FACTOR = 5
 };
 
+void quota_repeat(const struct quota *quota)
+{
+    if (quota->asking)
+        quota->broadcast(quota->context,
+                         &(struct order){.kind = quota->confirming ? ORDER_CONFIRM : ORDER_TALLY,
+                                         .round = quota->round});
+}
+
 static void ask(struct quota *quota, bool confirm)
 {
     quota->asking = true;
@@ -18,8 +26,8 @@ static void ask(struct quota *quota, bool confirm)
     quota->asked_ms = journal_now(quota->journal);
     timer_start(quota->timer,
                 confirm ? quota->timeout_ms : min64(quota->timeout_ms, LONGEST_WAIT_MS));
-    quota->broadcast(quota->context, &(struct order){.kind = confirm ? ORDER_CONFIRM : ORDER_TALLY,
-                                                     .round = ++quota->round});
+    quota->round++;
+    quota_repeat(quota);
 }
 
 static int64_t node_count(const struct quota *quota)
@@ -95,6 +103,17 @@ void quota_release(struct quota *quota)
     timer_free(quota->timer);
 }
 
+void quota_review(struct quota *quota)
+{
+    if (!quota->asking || quota->answers < quota->peers->live)
+        return;
+    for (size_t id = 0; id < quota->peers->count; id++)
+        if (quota->peers->all[id].state == PEER_LIVE &&
+            quota->peers->all[id].tally_round != quota->round)
+            return;
+    conclude(quota);
+}
+
 void quota_take(struct quota *quota, struct peer *peer, const struct tally *tally)
 {
     if (quota->limit == 0 || tally->pss < 0)
@@ -108,8 +127,8 @@ void quota_take(struct quota *quota, struct peer *peer, const struct tally *tall
             return;
         peer->tally_round = quota->round;
         peer->answered_pss = tally->pss;
-        if (++quota->answers >= quota->peers->live)
-            conclude(quota);
+        quota->answers++;
+        quota_review(quota);
     } else if ((quota->newcomer ||
                 quota->told > quota->limit - quota->allowance * node_count(quota)) &&
                !evtimer_pending(quota->timer, NULL)) {

@@ -18,7 +18,7 @@ struct quota {
     struct peers *peers;
     int64_t limit;
     int64_t timeout_ms;
-    void (*broadcast)(void *context, const struct order *order);
+    order_sender *broadcast;
     void (*exceeded)(void *context); /* after the incident was recorded */
     void *context;
 
@@ -37,5 +37,11 @@ struct quota {
 void quota_start(struct quota *quota, struct event_base *base);
 void quota_release(struct quota *quota);
 void quota_take(struct quota *quota, struct peer *peer, const struct tally *tally);
+
+/* Send the open question again, for a node that joined late. */
+void quota_repeat(const struct quota *quota);
+
+/* Conclude if nobody is left to answer, after a node has gone. */
+void quota_review(struct quota *quota);
 
 #endif

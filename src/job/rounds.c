@@ -104,6 +104,25 @@ void rounds_answer(struct rounds *rounds, const struct entry *reading)
         close_round(rounds, index);
 }
 
+void rounds_repeat(const struct rounds *rounds, order_sender *broadcast, void *context)
+{
+    const struct peers *peers = rounds->rollcall->peers;
+
+    for (size_t i = 0; i < rounds->open_count; i++) {
+        const struct snapshot *snapshot =
+            &rounds->rollcall->journal->record.snapshots[rounds->open[i]->index];
+        bool is_owed = false;
+
+        for (size_t id = 0; id < peers->count && !is_owed; id++)
+            is_owed = peers->all[id].is_late && !snapshot_reading(snapshot, (int32_t)id);
+        if (is_owed)
+            broadcast(context, &(struct order){.kind = ORDER_READ,
+                                               .round = snapshot->round.index,
+                                               .mark = snapshot->round.mark,
+                                               .occurrence = snapshot->round.occurrence});
+    }
+}
+
 void rounds_review(struct rounds *rounds)
 {
     for (size_t i = rounds->open_count; i-- > 0;)

@@ -28,6 +28,9 @@ bool rounds_is_open(const struct rounds *rounds, int32_t round);
 /* Record a node's answer, unless it comes too late. */
 void rounds_answer(struct rounds *rounds, const struct entry *reading);
 
+/* Send the order again for each open round that a late node has not answered. */
+void rounds_repeat(const struct rounds *rounds, order_sender *broadcast, void *context);
+
 /* Close the rounds that wait for nobody any more, after a node has left. */
 void rounds_review(struct rounds *rounds);
 

@@ -15,7 +15,8 @@
 /* A node without ranks has only its daemon to look at. */
 enum {
     IDLE_INTERVAL_MS = 2000,
-    STARTING_INTERVAL_MS = 5
+    STARTING_INTERVAL_MS = 5,
+    ORDERS_KEPT = 8
 };
 
 struct sampler {
@@ -30,6 +31,8 @@ struct sampler {
     door_answerer *answer;
     int *held; /* callers that wait to exit */
     size_t held_count;
+    struct order obeyed[ORDERS_KEPT]; /* the latest that asked for an answer */
+    size_t obeyed_count;
 };
 
 struct sampler *sampler_create(const struct site_setup *setup)
@@ -102,8 +105,22 @@ static void stop(struct sampler *sampler)
     sampler_flush(sampler);
 }
 
+/* The collector repeats an order for the sake of nodes that join late. */
+static bool is_repeated(struct sampler *sampler, const struct order *order)
+{
+    if (order->mark || order->kind == ORDER_ALLOW || order->kind == ORDER_STOP)
+        return false;
+    for (size_t i = 0; i < ORDERS_KEPT && i < sampler->obeyed_count; i++)
+        if (sampler->obeyed[i].kind == order->kind && sampler->obeyed[i].round == order->round)
+            return true;
+    sampler->obeyed[sampler->obeyed_count++ % ORDERS_KEPT] = *order;
+    return false;
+}
+
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
+    if (is_repeated(sampler, order))
+        return;
     sampler->others_ms = 0;
     if (order->mark)
         marks_obey(&sampler->marks, &sampler->site, order);

@@ -1,0 +1,281 @@
+/* The collector, behind a transport that only keeps its orders. The tests play the nodes. */
+#include "unit.h"
+
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "job/collector.h"
+#include "record/reader.h"
+#include "record/wire.h"
+
+enum {
+    PATIENCE_MS = 20000,
+    LONG_MS = 600000 /* a timeout that no test waits for */
+};
+
+static struct {
+    struct event_base *base;
+    struct settings settings;
+    struct collector *collector;
+    struct order orders[64];
+    size_t order_count;
+    size_t orders_taken;
+    struct unseen unseen;
+    char path[32];
+    struct record record;
+} job;
+
+static void keep_order(void *context UNUSED, const struct order *order)
+{
+    assert_true(job.order_count < COUNT_OF(job.orders));
+    job.orders[job.order_count++] = *order;
+}
+
+static struct unseen find_unseen(void *context UNUSED, bool ever UNUSED)
+{
+    return job.unseen;
+}
+
+static void start(struct settings settings)
+{
+    struct error error;
+
+    memset(&job, 0, sizeof job);
+    snprintf(job.path, sizeof job.path, "collector.XXXXXX");
+    close(mkstemp(job.path));
+    job.base = event_base_new();
+    job.settings = settings;
+    job.settings.format = LIVE_NONE;
+    job.settings.output = job.path;
+    job.collector = collector_create(
+        &(struct collector_setup){.base = job.base,
+                                  .settings = &job.settings,
+                                  .transport = {.name = "fake",
+                                                .broadcast = keep_order,
+                                                .excuses = {"mute", "silent", "absent", NULL},
+                                                .find_unseen = find_unseen},
+                                  .command = (char *const[]){"app", NULL}},
+        &error);
+    assert_non_null(job.collector);
+    collector_start(job.collector);
+}
+
+static void start_snapshot(int64_t timeout_ms)
+{
+    start((struct settings){
+        .times_ms = {1}, .time_count = 1, .abort = true, .sampling.timeout_ms = timeout_ms});
+}
+
+static void start_limit(int64_t limit)
+{
+    start(
+        (struct settings){.sampling = {.watch = true, .timeout_ms = LONG_MS, .limits.job = limit}});
+}
+
+/* Returns the status, and leaves the record as its file has it in job.record. */
+static int finish(int32_t job_status)
+{
+    int status = collector_finish(job.collector, job_status);
+
+    assert_int_equal(record_load(&job.record, job.path, NULL), 0);
+    return status;
+}
+
+static int tear_down(void **state UNUSED)
+{
+    collector_destroy(job.collector);
+    event_base_free(job.base);
+    record_release(&job.record);
+    return unlink(job.path);
+}
+
+static struct order next_order(enum order_kind kind)
+{
+    for (int64_t deadline = now_ms() + PATIENCE_MS;
+         job.orders_taken == job.order_count && now_ms() < deadline; usleep(1000))
+        event_base_loop(job.base, EVLOOP_NONBLOCK);
+    assert_true(job.orders_taken < job.order_count);
+    assert_int_equal(job.orders[job.orders_taken].kind, kind);
+    return job.orders[job.orders_taken++];
+}
+
+static void send_from(int32_t node, struct entry entry)
+{
+    struct buffer message = {0};
+
+    entry.sent_ms = now_ms();
+    wire_encode(&entry, &message);
+    assert_int_equal(collector_receive(job.collector, node, message.data, message.length, NULL), 0);
+    buffer_release(&message);
+}
+
+/* Node N is the host nN, and has rank N - 1 of the step "app". */
+static void join(int32_t node, int32_t step_size)
+{
+    char host[16];
+
+    snprintf(host, sizeof host, "n%d", node);
+    send_from(node, (struct entry){ENTRY_NODE, .node = {.host = host}});
+    send_from(node, (struct entry){ENTRY_STEP, .step = {.name = "app", .size = step_size}});
+}
+
+static void answer(int32_t node, int32_t round, const char *mark)
+{
+    struct usage rank = {.step = "app", .rank = node - 1, .memory.pss = node * MIB};
+
+    send_from(node, (struct entry){ENTRY_READING, .reading = {.round = round,
+                                                              .mark = mark,
+                                                              .occurrence = 1,
+                                                              .ranks = &rank,
+                                                              .rank_count = 1}});
+}
+
+static void tally(int32_t node, int32_t round, int64_t pss)
+{
+    send_from(node, (struct entry){ENTRY_TALLY, .tally = {.round = round, .pss = pss}});
+}
+
+static void ends_the_job_when_all_have_answered(void **state UNUSED)
+{
+    start_snapshot(LONG_MS);
+    join(1, 2);
+    join(2, 2);
+    int32_t round = next_order(ORDER_READ).round;
+    answer(1, round, NULL);
+    answer(1, round, NULL);
+    assert_int_equal(job.order_count, 1);
+    answer(2, round, NULL);
+    assert_int_equal(next_order(ORDER_STOP).status, STATUS_OK);
+    assert_int_equal(finish(143), STATUS_OK);
+    assert_int_equal(job.record.snapshots[0].reading_count, 2);
+}
+
+static void names_a_node_that_does_not_answer(void **state UNUSED)
+{
+    start_snapshot(50);
+    join(1, 2);
+    join(2, 2);
+    answer(1, next_order(ORDER_READ).round, NULL);
+    assert_int_equal(next_order(ORDER_STOP).status, STATUS_INCOMPLETE);
+    assert_int_equal(finish(143), STATUS_INCOMPLETE);
+    assert_string_equal(job.record.snapshots[0].gaps[0].host, "n2");
+    assert_string_equal(job.record.snapshots[0].gaps[0].cause, "silent");
+    assert_string_equal(job.record.snapshots[0].gaps[1].ranks, "1");
+}
+
+static void does_not_wait_for_a_node_that_left(void **state UNUSED)
+{
+    start_snapshot(LONG_MS);
+    join(1, 2);
+    join(2, 2);
+    answer(1, next_order(ORDER_READ).round, NULL);
+    collector_node_left(job.collector, 2, "it died");
+    next_order(ORDER_STOP);
+    assert_int_equal(finish(143), STATUS_INCOMPLETE);
+    assert_string_equal(job.record.snapshots[0].gaps[0].cause, "it died");
+}
+
+static void late_nodes_get_a_snapshots_order_once(void **state UNUSED)
+{
+    start_snapshot(LONG_MS);
+    join(1, 3);
+    int32_t round = next_order(ORDER_READ).round;
+    join(2, 3);
+    join(3, 3);
+    answer(1, round, NULL);
+    assert_int_equal(next_order(ORDER_READ).round, round);
+    answer(2, round, NULL);
+    answer(3, round, NULL);
+    next_order(ORDER_STOP);
+    assert_int_equal(finish(143), STATUS_OK);
+    assert_int_equal(job.record.snapshots[0].reading_count, 3);
+}
+
+static void a_late_node_gets_a_marks_order(void **state UNUSED)
+{
+    start_limit(0);
+    join(1, 3);
+    join(2, 3);
+    answer(1, UNKNOWN, "setup");
+    next_order(ORDER_READ);
+    join(3, 3);
+    assert_string_equal(next_order(ORDER_READ).mark, "setup");
+    answer(2, UNKNOWN, "setup");
+    answer(3, UNKNOWN, "setup");
+    next_order(ORDER_RELEASE);
+}
+
+static void a_late_node_counts_towards_the_limit(void **state UNUSED)
+{
+    start_limit(100 * MIB);
+    join(1, 3);
+    tally(1, UNKNOWN, 60 * MIB);
+    int32_t round = next_order(ORDER_TALLY).round;
+    join(2, 3);
+    tally(1, round, 60 * MIB);
+    assert_int_equal(next_order(ORDER_TALLY).round, round);
+    tally(2, round, 50 * MIB);
+
+    round = next_order(ORDER_CONFIRM).round;
+    join(3, 3);
+    tally(1, round, 60 * MIB);
+    tally(2, round, 50 * MIB);
+    assert_int_equal(next_order(ORDER_CONFIRM).round, round);
+    tally(3, round, 7 * MIB);
+    assert_int_equal(next_order(ORDER_STOP).status, STATUS_LIMIT);
+    assert_int_equal(finish(143), STATUS_LIMIT);
+    assert_int_equal(job.record.incidents[0].pss, 117 * MIB);
+}
+
+static void an_estimate_alone_ends_no_job(void **state UNUSED)
+{
+    start_limit(100 * MIB);
+    join(1, 1);
+    tally(1, UNKNOWN, 110 * MIB);
+    tally(1, next_order(ORDER_TALLY).round, 110 * MIB);
+    tally(1, next_order(ORDER_CONFIRM).round, 90 * MIB);
+    assert_int_equal(next_order(ORDER_ALLOW).bytes, 5 * MIB);
+}
+
+static void the_limit_does_not_wait_for_a_node_that_left(void **state UNUSED)
+{
+    start_limit(100 * MIB);
+    join(1, 2);
+    join(2, 2);
+    tally(1, UNKNOWN, 120 * MIB);
+    int32_t round = next_order(ORDER_TALLY).round;
+    tally(1, round, 120 * MIB);
+    tally(2, round, MIB);
+    tally(1, next_order(ORDER_CONFIRM).round, 120 * MIB);
+    collector_node_left(job.collector, 2, "it died");
+    next_order(ORDER_STOP);
+}
+
+static void names_a_launch_that_brought_no_rank(void **state UNUSED)
+{
+    start_limit(0);
+    join(1, UNKNOWN);
+    job.unseen = (struct unseen){"ssh", "it went elsewhere"};
+    assert_int_equal(finish(7), 7);
+    assert_int_equal(job.record.gap_count, 1);
+    assert_string_equal(job.record.gaps[0].ranks, "all of ssh");
+    assert_contains(job.record.gaps[0].cause, "it went elsewhere");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(ends_the_job_when_all_have_answered, tear_down),
+        cmocka_unit_test_teardown(names_a_node_that_does_not_answer, tear_down),
+        cmocka_unit_test_teardown(does_not_wait_for_a_node_that_left, tear_down),
+        cmocka_unit_test_teardown(late_nodes_get_a_snapshots_order_once, tear_down),
+        cmocka_unit_test_teardown(a_late_node_gets_a_marks_order, tear_down),
+        cmocka_unit_test_teardown(a_late_node_counts_towards_the_limit, tear_down),
+        cmocka_unit_test_teardown(an_estimate_alone_ends_no_job, tear_down),
+        cmocka_unit_test_teardown(the_limit_does_not_wait_for_a_node_that_left, tear_down),
+        cmocka_unit_test_teardown(names_a_launch_that_brought_no_rank, tear_down),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,174 @@
+/* What the launchers' table makes of names, flags and environments. */
+#include "unit.h"
+
+#include "base/text.h"
+#include "launchers/launch.h"
+
+/* Words with spaces between, as a list that lasts until the next call. */
+static char *const *split(const char *text)
+{
+    static char copy[1024];
+    static char *words[64];
+    size_t count = 0;
+
+    snprintf(copy, sizeof copy, "%s", text);
+    for (char *rest = copy; rest && *rest;)
+        words[count++] = strsep(&rest, " ");
+    words[count] = NULL;
+    return words;
+}
+
+#define SRUN "SLURM_JOB_ID=7 SLURM_STEP_ID=2 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 "
+
+static void knows_ranks(void **state UNUSED)
+{
+    static const struct {
+        const char *environment;
+        const char *expected; /* STEP RANK/SIZE */
+    } cases[] = {
+        {"HOME=/ RANK=3 WORLD_SIZE=4", NULL},
+        {"SLURM_JOB_ID=7 SLURM_PROCID=0", NULL},
+        {"PMI_RANK=1234567890", NULL},
+        {SRUN, "7.2 1/2"},
+        {SRUN "PMI_RANK=1 PMIX_RANK=1 PMIX_NAMESPACE=slurm.pmix.7.2", "7.2 1/2"},
+        {SRUN "PMIX_RANK=1 PMIX_NAMESPACE=x SLURM_SCRIPT_CONTEXT=prolog_task", NULL},
+        {SRUN "MEMPROFILE_OUTER_STEP=7.2", NULL},
+        {SRUN "MEMPROFILE_STEP=0", NULL},
+        {SRUN "MEMPROFILE_STEP=4 MPI_LOCALRANKID=0 PMI_RANK=5 PMI_SIZE=8", "mpiexec.4 5/8"},
+        {"MEMPROFILE_STEP=0 MEMPROFILE_STEP_SIZE=6 PMI_ID=5 PMI_SPAWNED=1",
+         "mpiexec.0.spawned 5/6"},
+        {SRUN "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 PMIX_NAMESPACE=99", "99 3/4"},
+        {"PMIX_RANK=3 PMIX_NAMESPACE=dvm@2", "dvm@2 3/-1"},
+        {SRUN "PMI_RANK=6 FLUX_TASK_RANK=6 FLUX_JOB_SIZE=8 FLUX_JOB_ID=f2x", "flux.f2x 6/8"},
+        {"PMI_RANK=2 PALS_RANKID=2 PALS_APID=ab-cd MEMPROFILE_STEP_SIZE=3", "pals.ab-cd 2/3"},
+        {"ALPS_APP_PE=9 ALPS_APP_ID=55 MEMPROFILE_STEP_SIZE=-1", "alps.55 9/-1"},
+        {"JSM_NAMESPACE_RANK=1 JSM_NAMESPACE_SIZE=6 MEMPROFILE_STEP=2", "jsrun.2 1/6"},
+        {SRUN "MEMPROFILE_LAUNCH=3 TORCHELASTIC_RUN_ID=none TORCHELASTIC_RESTART_COUNT=0 RANK=7 "
+              "WORLD_SIZE=8",
+         "torchrun.3.0 7/8"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct rank_identity rank;
+        char found[160] = "none";
+
+        if (launcher_of_rank(split(cases[i].environment), &rank))
+            snprintf(found, sizeof found, "%s %d/%d", rank.step, rank.rank, rank.size);
+        assert_string_equal(found, cases[i].expected ? cases[i].expected : "none");
+    }
+}
+
+static void knows_commands(void **state UNUSED)
+{
+    static const struct {
+        const char *name;
+        bool is_script;
+        const char *argument;
+        int role; /* or -1 */
+    } cases[] = {
+        {"mpirun", true, "", ROLE_LAUNCH},
+        {"mpirun.openmpi", false, "", ROLE_LAUNCH},
+        {"mpirun.sh", true, "", -1},
+        {"mpirun_job.sh", true, "", -1},
+        {"mpiexec_bench", false, "", -1},
+        {"mpi", false, "", -1},
+        {"srun.x", false, "", -1},
+        {"salloc", false, "-N1", ROLE_ALLOCATE},
+        {"flux", false, "run", ROLE_LAUNCH},
+        {"flux", false, "batch", ROLE_SUBMIT},
+        {"flux", false, "r", -1},
+        {"flux", false, "", -1},
+        {"ssh", false, "", ROLE_REMOTE_SHELL},
+        {"sshd", false, "", -1},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        enum command_role role;
+        bool found =
+            launcher_of_command(cases[i].name, cases[i].is_script, NULL, cases[i].argument, &role);
+
+        assert_int_equal(found ? (int)role : -1, cases[i].role);
+    }
+}
+
+static void passes_flags_on(void **state UNUSED)
+{
+    static const struct {
+        const char *command;
+        const char *settings; /* without MEMPROFILE_; NULL if it starts nothing */
+    } cases[] = {
+        {"/no/srun -N2 --mem=2G app", "MEM_PER_NODE=2048 "},
+        {"/no/srun --comment text -lN 2 --mem-per-cpu 300 app", "MEM_PER_CPU=300 "},
+        {"/no/srun -N2 app --mem=2G", ""},
+        {"/no/srun --unknown /bin/sh --mem=2G", ""},
+        {"/no/srun --mem=1G a : -n2 b : --mem-per-cpu=5 c",
+         "MEM_PER_NODE_HET_GROUP_0=1024 MEM_PER_CPU_HET_GROUP_2=5 "},
+        {"/no/srun --version", NULL},
+        {"/no/mpiexec -genv A -n -hosts a,b -n 2 x -V : -np 3 y", "STEP_HOSTS=a,b STEP_SIZE=5 "},
+        {"/no/mpiexec -n 2 x : y", "STEP_HOSTS= STEP_SIZE=-1 "},
+        {"/no/aprun -N 2 -n 8 x", "STEP_HOSTS= STEP_SIZE=8 "},
+        {"/no/flux run --help", NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer settings = {0};
+        struct buffer found = {0};
+        struct launch launch;
+
+        assert_true(launch_of_command(&launch, split(cases[i].command)));
+        assert_int_equal(launch_starts_anything(&launch), cases[i].settings != NULL);
+        launch.environment = NULL;
+        launch_prepare(&launch, 0, &settings);
+        for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
+            buffer_printf(&found, "%s ", settings.data + at + strlen("MEMPROFILE_"));
+        if (cases[i].settings)
+            assert_string_equal(buffer_text(&found), cases[i].settings);
+        buffer_release(&settings);
+        buffer_release(&found);
+    }
+}
+
+#define JOB "SLURM_JOB_NODELIST=n[1-3],gpu SLURM_JOB_CPUS_PER_NODE=8(x2),4,16 "
+#define PER_CPU JOB "SLURM_MEM_PER_CPU=100 SLURM_CPUS_ON_NODE=2 SLURMD_NODENAME="
+#define HETEROGENEOUS                                                                              \
+    "SLURM_HET_SIZE=2 SLURM_JOB_NODELIST=n1 SLURM_MEM_PER_NODE=100 "                               \
+    "SLURM_JOB_NODELIST_HET_GROUP_0=n1 SLURM_MEM_PER_NODE_HET_GROUP_0=100 "                        \
+    "SLURM_JOB_NODELIST_HET_GROUP_1=n[2-3] SLURM_MEM_PER_CPU_HET_GROUP_1=50 "                      \
+    "SLURM_JOB_CPUS_PER_NODE_HET_GROUP_1=4,6 SLURMD_NODENAME="
+
+static void knows_reservations(void **state UNUSED)
+{
+    static const struct {
+        const char *environment;
+        int64_t mib;
+    } cases[] = {
+        {JOB, UNKNOWN},
+        {JOB "SLURM_MEM_PER_NODE=0", UNKNOWN},
+        {JOB "SLURM_MEM_PER_NODE=much", UNKNOWN},
+        {JOB "SLURM_MEM_PER_CPU=100", UNKNOWN},
+        {JOB "SLURM_MEM_PER_NODE=4096", 4096},
+        {PER_CPU "n1", 800},
+        {PER_CPU "n2", 800},
+        {PER_CPU "n3", 400},
+        {PER_CPU "gpu", 1600},
+        {PER_CPU "other", 200},
+        {PER_CPU "n1 MEMPROFILE_MEM_PER_NODE=7", 7},
+        {HETEROGENEOUS "n1", 100},
+        {HETEROGENEOUS "n2", 200},
+        {HETEROGENEOUS "n3", 300},
+        {HETEROGENEOUS "other", UNKNOWN},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(launcher_reserved_bytes(split(cases[i].environment)),
+                         cases[i].mib == UNKNOWN ? UNKNOWN : cases[i].mib * MIB);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(knows_ranks), cmocka_unit_test(knows_commands),
+        cmocka_unit_test(passes_flags_on), cmocka_unit_test(knows_reservations)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
