@@ -101,6 +101,7 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     const char *door = hook_getenv(DOOR_VARIABLE);
     const char *joined = hook_getenv(JOINED_VARIABLE);
     struct rusage usage = {0};
+    struct rusage children = {0};
     enum command_role role;
 
     if (!door || !joined)
@@ -109,11 +110,15 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     if (!is_first && launcher_command(&role))
         return;
     getrusage(RUSAGE_SELF, &usage);
+    /* A child may have left by _exit. `run` learns of its command's children by itself. */
+    if (!text_equal(door, getenv(HEAD_VARIABLE)))
+        getrusage(RUSAGE_CHILDREN, &children);
+    int64_t max_rss = max64(usage.ru_maxrss, children.ru_maxrss) * KIB;
     joined += *joined == ' ';
     struct knock knock = {.kind = is_first ? KNOCK_FINISHED : KNOCK_LEAVING,
                           .rank = text_take_number(&joined)};
     /* A smaller figure may be the daemon's, from before the exec. */
-    knock.max_rss = usage.ru_maxrss * KIB >= NOTABLE_RSS ? usage.ru_maxrss * KIB : 0;
+    knock.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
     snprintf(knock.step, sizeof knock.step, "%s", joined + (*joined == ' '));
     if (is_first || knock.max_rss)
         knock_on(door, &knock, is_first ? FINISH_WAIT_MS : 0, NULL, 0);

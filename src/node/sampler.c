@@ -182,7 +182,9 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
             return;
         }
     } else if (rank) {
-        inquest_note_peak(rank, clamp64(knock->max_rss, 0, KIB * TIB));
+        /* A rank's figure takes in its children, even those that became ranks themselves. */
+        if (sampler->site.roster.excluded_count == 0 || sampler->site.setup.home == SITE_IN_HEAD)
+            inquest_note_peak(rank, clamp64(knock->max_rss, 0, KIB * TIB));
         if (knock->kind == KNOCK_FINISHED) {
             sampler_rank_finishing(sampler, knock->step, knock->rank);
             held = APPEND(sampler->held, sampler->held_count);
