@@ -4,6 +4,11 @@
 
 #include "base/clock.h"
 
+/* A rank that forks all the time must still be read, or it would escape its limit. */
+enum {
+    PATIENT_WALKS = 2
+};
+
 void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree)
 {
     next->file_sum += tree->sum.file;
@@ -55,14 +60,18 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
                    struct procfs *fs)
 {
     int64_t start_us = thread_cpu_us();
-    struct memory memory;
-    int64_t drift;
-    bool read = tree_walk(tree, fs, &memory, &drift) >= 0;
+    struct tree_reading reading;
+    bool read = tree_walk(tree, fs, estimate->spoiled_walks >= PATIENT_WALKS, &reading) == 0;
+    const struct memory memory = reading.memory;
+    int64_t drift = reading.anon_drift;
 
-    if (!read && errno == ESRCH)
+    if (!read && (errno == ESRCH || !reading.refusal)) {
+        estimate->spoiled_walks += estimate->spoiled_walks < PATIENT_WALKS;
         return false;
-    if (!read)
-        estimate->problem = tree_problem(errno);
+    }
+    estimate->spoiled_walks = 0;
+    if (reading.refusal)
+        estimate->problem = tree_problem(reading.refusal);
     /* What the rank allocated during the walk is in the reading, and not yet in the counters. */
     int64_t modelled = model(pool, tree) + (read ? drift : 0);
     estimate->surprise = read && estimate->walked && estimate->walk_pss != UNKNOWN
@@ -72,14 +81,17 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
     estimate->walk_ms = now_ms();
     estimate->walk_cost_us = thread_cpu_us() - start_us;
     estimate->walk_pss = memory.pss;
+    estimate->walk_rss = memory.rss;
+    estimate->walk_counted_rss = tree->sum.rss;
     estimate->walk_model = modelled;
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
     /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
      */
-    estimate->stirred = memory.pss_anon == UNKNOWN || tree->count > 1
-                            ? 0
-                            : max64(tree->sum.anon + drift - memory.pss_anon, 0);
+    estimate->stirred =
+        memory.pss_anon == UNKNOWN || tree->count > 1
+            ? 0
+            : max64(beyond_noise(tree->sum.anon + drift - memory.pss_anon, tree->sum.noise), 0);
     return true;
 }
 
@@ -92,16 +104,34 @@ void estimate_discount(struct estimate *estimate, int64_t bytes)
 int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
                      const struct tree *tree)
 {
-    if (!estimate->walked || estimate->walk_pss == UNKNOWN)
+    const struct counters *sum = &tree->sum;
+
+    if (estimate->walk_pss == UNKNOWN)
         return UNKNOWN;
-    int64_t pss = estimate->walk_pss + model(pool, tree) - estimate->walk_model;
-    return clamp64(pss, KIB, max64(tree->sum.rss, KIB)) / KIB * KIB;
+    /* Until the first walk, only what is surely the rank's own. */
+    int64_t pss = estimate->walked
+                      ? estimate->walk_pss +
+                            beyond_noise(model(pool, tree) - estimate->walk_model, sum->noise)
+                      : sum->anon - tree->inherited - sum->noise;
+    return clamp64(pss, KIB, max64(estimate_rss(estimate, tree), KIB)) / KIB * KIB;
+}
+
+int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree)
+{
+    const struct counters *sum = &tree->sum;
+    bool as_walked = sum->noise && estimate->walk_rss > 0 &&
+                     !beyond_noise(sum->rss - estimate->walk_counted_rss, sum->noise);
+
+    return as_walked ? estimate->walk_rss : sum->rss;
 }
 
 int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,
                        const struct tree *tree)
 {
     int64_t shareable = tree->sum.file + tree->sum.shmem;
+    int64_t maybe_noise =
+        min64(distance64(model(pool, tree), estimate->walk_model), tree->sum.noise);
+
     return min64(estimate->stirred, max64(tree->sum.rss, estimate->walk_pss)) +
-           min64(pool->churn - estimate->walk_churn, shareable);
+           min64(pool->churn - estimate->walk_churn, shareable) + maybe_noise;
 }

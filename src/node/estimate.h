@@ -22,11 +22,14 @@ struct estimate {
     int64_t walk_ms;
     int64_t walk_cost_us;
     int64_t walk_pss; /* UNKNOWN if the walk was refused */
+    int64_t walk_rss;
+    int64_t walk_counted_rss; /* what the counters said of that */
+    int spoiled_walks;        /* in a row */
     int64_t walk_model;
     int64_t walk_churn;
     int64_t surprise; /* the walk less what was expected of it; 0 if nothing was */
     int64_t highest_walk;
-    const char *problem;
+    const char *problem; /* why some process was ever unreadable */
 };
 
 /* For each running or just ended rank in turn, after its counters were read; then pool_settle. */
@@ -41,9 +44,12 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
 /* Put this much of the last walk's surprise down to changes that the counters are yet to show. */
 void estimate_discount(struct estimate *estimate, int64_t bytes);
 
-/* UNKNOWN before the first walk, and while walks are refused. */
+/* UNKNOWN while no process of the rank can be walked. */
 int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
                      const struct tree *tree);
+
+/* The counters' RSS, or the last walk's if they differ from it only by their noise. */
+int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree);
 
 /* How many bytes may have changed hands since the walk without the counters saying whose they are.
  */

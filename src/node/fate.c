@@ -138,7 +138,7 @@ void fate_judge(struct fate *fate, struct watch *watch, const struct rank *rank,
     bool by_oom = cgroup->unclaimed > 0 && (killed || relayed || was_likely_victim(watch, rank));
     /* After the first, more kills are the launcher's own, clearing up. */
     if (!by_oom &&
-        (!killed || rank->tree.count > 0 || fate->told_of_kill || cgroup->kills == UNKNOWN))
+        (!killed || !rank->change.lost_root || fate->told_of_kill || cgroup->kills == UNKNOWN))
         return;
     struct entry entry = site_incident(site, by_oom ? INCIDENT_OOM : INCIDENT_KILLED, rank);
     /* The kernel may already have been taking its pages back at the last sample. */

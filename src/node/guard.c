@@ -8,9 +8,36 @@ enum {
     REST_FACTOR = 20
 };
 
-static int64_t doubt_of(const struct watch *watch, const struct rank *rank)
+/* Its sample, or for a rank that cannot be walked at all, the least that it can have. */
+static int64_t pss_of(const struct rank *rank)
 {
-    return estimate_doubt(&rank->watched->estimate, &watch->pool, &rank->tree);
+    int64_t pss = rank->watched->sample.pss;
+
+    return pss != UNKNOWN ? pss : tree_refused_pss(&rank->tree);
+}
+
+/* The most that a walk could find. */
+static int64_t ceiling_of(const struct watch *watch, const struct rank *rank)
+{
+    const struct watched *watched = rank->watched;
+
+    if (watched->sample.pss == UNKNOWN)
+        return pss_of(rank);
+    return min64(watched->sample.pss +
+                     estimate_doubt(&watched->estimate, &watch->pool, &rank->tree),
+                 max64(watched->sample.rss, rank->tree.sum.rss)) +
+           rank->tree.sum.noise;
+}
+
+static int64_t estimated_total(const struct watch *watch)
+{
+    const struct roster *roster = &watch->site->roster;
+    int64_t total = 0;
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (rank_is_sampled(roster->ranks[i]))
+            total += pss_of(roster->ranks[i]);
+    return total;
 }
 
 /* The node's total by true readings, and at least that much; UNKNOWN if none could be had. */
@@ -25,8 +52,8 @@ static int64_t confirmed_total(struct watch *watch)
         if (!rank_is_sampled(rank))
             continue;
         watch_walk(watch, rank);
-        if (rank->watched->walked_now && rank->watched->sample.pss != UNKNOWN)
-            total = max64(total, 0) + rank->watched->sample.pss;
+        if (rank->watched->walked_now)
+            total = max64(total, 0) + pss_of(rank);
     }
     return total == UNKNOWN ? UNKNOWN : max64(total - skew_bound(watch, NULL), 0);
 }
@@ -48,25 +75,22 @@ static void check_own_limits(struct guard *guard, struct watch *watch)
 {
     const struct roster *roster = &watch->site->roster;
     const struct limits *limits = &watch->site->setup.sampling.limits;
-    int64_t doubt = 0;
+    int64_t ceiling = 0;
 
     for (size_t i = 0; i < roster->count && !guard->tripped; i++) {
         struct rank *rank = roster->ranks[i];
 
-        if (!rank_is_sampled(rank) || rank->watched->sample.pss == UNKNOWN)
+        if (!rank_is_sampled(rank))
             continue;
-        const struct point *sample = &rank->watched->sample;
-        doubt += doubt_of(watch, rank);
-        if (!limits->rank ||
-            min64(sample->pss + doubt_of(watch, rank), sample->rss) <= limits->rank)
+        ceiling += ceiling_of(watch, rank);
+        if (!limits->rank || ceiling_of(watch, rank) <= limits->rank)
             continue;
         watch_walk(watch, rank);
-        if (rank->watched->walked_now && sample->pss > limits->rank &&
-            sample->pss - skew_bound(watch, rank) > limits->rank)
-            convict(guard, watch, rank, limits->rank, sample->pss);
+        if (rank->watched->walked_now && pss_of(rank) > limits->rank &&
+            pss_of(rank) - skew_bound(watch, rank) > limits->rank)
+            convict(guard, watch, rank, limits->rank, pss_of(rank));
     }
-    struct point total = watch_total(watch);
-    if (limits->node && !guard->tripped && min64(total.pss + doubt, total.rss) > limits->node) {
+    if (limits->node && !guard->tripped && ceiling > limits->node) {
         int64_t pss = confirmed_total(watch);
 
         if (pss > limits->node)
@@ -94,7 +118,7 @@ void guard_check(struct guard *guard, struct watch *watch, int64_t now)
         check_own_limits(guard, watch);
         guard->rest_until_ms = now + (thread_cpu_us() - start_us) * REST_FACTOR / 1000;
     }
-    int64_t pss = watch_total(watch).pss;
+    int64_t pss = estimated_total(watch);
     /* The first alarm only asks for an allowance. */
     if (limits->job &&
         (!guard->has_told || (guard->allowance && pss > guard->told_pss + guard->allowance)))
@@ -105,6 +129,6 @@ void guard_tally(struct guard *guard, struct watch *watch, const struct order *o
 {
     bool confirm = order->kind == ORDER_CONFIRM;
 
-    tell(guard, watch, order->round, confirm ? confirmed_total(watch) : watch_total(watch).pss);
+    tell(guard, watch, order->round, confirm ? confirmed_total(watch) : estimated_total(watch));
     watch->urgent |= confirm;
 }

@@ -9,8 +9,9 @@ void inquest_note_peak(struct rank *rank, int64_t max_rss)
 {
     const struct statistics *statistics = rank->watched ? &rank->watched->series.statistics : NULL;
     int64_t known = statistics ? max64(statistics->hwm, statistics->rss.high) : 0;
+    int64_t noise = rank->watched ? rank->watched->noise : 0;
 
-    if (max_rss > known + known / 100 + MIB)
+    if (max_rss > known + known / 100 + MIB + noise)
         rank->change.spike_rss = max64(rank->change.spike_rss, max_rss);
 }
 
@@ -19,10 +20,13 @@ static int64_t highest_mark(const struct watch *watch)
     const struct roster *roster = &watch->site->roster;
     int64_t highest = max64(watch->unseen_rss, max64(SMALLEST_REAPED, watch->daemon_tree.sum.hwm));
 
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->watched)
-            highest = max64(highest, max64(roster->ranks[i]->watched->series.statistics.hwm,
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct watched *watched = roster->ranks[i]->watched;
+
+        if (watched)
+            highest = max64(highest, max64(watched->series.statistics.hwm + watched->noise,
                                            roster->ranks[i]->change.spike_rss));
+    }
     return highest;
 }
 
@@ -37,12 +41,13 @@ void inquest_hold(struct watch *watch, struct fate *fate)
         struct watched *watched = rank->watched;
 
         if (!watched || watched->ended_ms != UNKNOWN ||
-            (!rank->change.lost_rss && !rank_has_ended(rank)))
+            (!rank->change.lost_rss && (watched->exit_examined || !rank_root_has_ended(rank))))
             continue;
         int32_t status = rank->change.lost_rss ? rank->change.lost_status : (int32_t)UNKNOWN;
-        if (rank_has_ended(rank) && !site->setup.root) {
+        if (rank_root_has_ended(rank) && !watched->exit_examined && !site->setup.root) {
             struct exit_report report = exit_examine(rank->pid, watched->exit_watch);
 
+            watched->exit_examined = true;
             /* The kernel's figure takes in every descendant, even those that we leave out. */
             if (site->roster.excluded_count > 0)
                 report.max_rss = 0;

@@ -5,29 +5,33 @@
 #include "base/clock.h"
 
 enum {
-    ATTEMPTS = 5
+    PATIENT_ATTEMPTS = 4,
+    ATTEMPTS = 6
 };
 
 static const struct usage blank_usage = {
     .rank = UNKNOWN, .pid = UNKNOWN, .processes = UNKNOWN, .state = PROCESS_EXITED};
 
-static void walk_tree(struct site *site, struct tree *tree, struct usage *usage)
+/* False if the tree changed under the walk. */
+static bool walk_tree(struct site *site, struct tree *tree, bool insists, struct usage *usage)
 {
-    int64_t drift;
+    struct tree_reading reading;
 
     usage->problem = NULL;
     if (tree->count == 0) {
         usage->state = PROCESS_EXITED;
         usage->memory = MEMORY_UNKNOWN;
         usage->processes = UNKNOWN;
-        return;
+        return true;
     }
+    bool read = tree_walk(tree, &site->fs, insists, &reading) == 0;
+    int problem = read ? reading.refusal : errno;
+
     usage->processes = (int32_t)tree->count;
-    usage->state = PROCESS_READ;
-    if (tree_walk(tree, &site->fs, &usage->memory, &drift) < 0) {
-        usage->state = PROCESS_UNREADABLE;
-        usage->problem = tree_problem(errno);
-    }
+    usage->state = read ? PROCESS_READ : PROCESS_UNREADABLE;
+    usage->memory = reading.memory;
+    usage->problem = problem ? tree_problem(problem) : NULL;
+    return problem != ESRCH;
 }
 
 static void read_daemon(struct site *site, struct detail *detail, struct arena *arena,
@@ -44,7 +48,7 @@ static void read_daemon(struct site *site, struct detail *detail, struct arena *
         return;
     }
     tree_count(&tree, &site->fs, &change);
-    walk_tree(site, &tree, usage);
+    walk_tree(site, &tree, true, usage);
     if (detail)
         detail_read(detail, site, UNKNOWN, &tree, usage, arena);
     tree_release(&tree);
@@ -68,7 +72,7 @@ static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
         size_t members = rank->tree.count;
         int64_t inherited = rank->tree.inherited;
 
-        walk_tree(site, &rank->tree, usage);
+        bool held_still = walk_tree(site, &rank->tree, attempt >= PATIENT_ATTEMPTS, usage);
         if (usage->state == PROCESS_EXITED)
             return;
         roster_discover(&site->roster, false);
@@ -76,9 +80,11 @@ static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
         bool settled = rank->tree.count == members ||
                        (rank->tree.count > 0 &&
                         distance64(rank->tree.inherited, inherited) < usage->memory.pss / 200);
-        if (settled && usage->problem != tree_problem(ESRCH))
+        if (settled && held_still)
             return;
     }
+    if (rank->tree.count == 0)
+        walk_tree(site, &rank->tree, true, usage);
 }
 
 int reading_take(struct site *site, const struct reading_request *request, struct arena *arena,

@@ -70,7 +70,8 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
         struct point sample = without_brief_inheritance(watch, watched);
 
         series_add(&watched->series, &sample);
-        statistics->hwm = max64(statistics->hwm, rank->tree.sum.hwm);
+        statistics->hwm =
+            max64(statistics->hwm, tree_high_water(&rank->tree, statistics->rss.high));
         statistics->vsize_peak =
             max64(statistics->vsize_peak, max64(rank->tree.sum.vsize_peak, rank->tree.sum.vsize));
     } else if (rank_has_ended(rank)) {
@@ -106,8 +107,7 @@ void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_
     const struct point *last = &watch->daemon.latest;
     const struct counters *counters = &watch->daemon_tree.sum;
     struct tree_change change;
-    struct memory memory;
-    int64_t drift;
+    struct tree_reading reading;
 
     /* A daemon changes most while its ranks start, and is at its largest as they finish. */
     if (!recorder->daemon_ms)
@@ -124,13 +124,19 @@ void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_
     struct point sample = {now, last->pss, counters->rss, counters->vsize, POINT_ESTIMATED};
     if (distance64(sample.rss, recorder->daemon_walk_rss) > sample.rss / 200 ||
         now - recorder->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
-        if (tree_walk(&watch->daemon_tree, &watch->site->fs, &memory, &drift) < 0 && errno != ESRCH)
+        if (tree_walk(&watch->daemon_tree, &watch->site->fs, true, &reading) < 0 && errno != ESRCH)
             watch->daemon_problem = tree_problem(errno);
         recorder->daemon_walk_ms = now;
         recorder->daemon_walk_rss = sample.rss;
-        sample.pss = memory.pss;
+        sample.pss = reading.memory.pss;
+        if (counters->noise && sample.pss != UNKNOWN)
+            sample.rss = reading.memory.rss;
         sample.quality = POINT_MEASURED;
+    } else if (counters->noise) {
+        sample.rss = last->rss;
     }
     series_add(&watch->daemon, &sample);
-    watch->daemon.statistics.hwm = max64(watch->daemon.statistics.hwm, counters->hwm);
+    watch->daemon.statistics.hwm =
+        max64(watch->daemon.statistics.hwm,
+              tree_high_water(&watch->daemon_tree, watch->daemon.statistics.rss.high));
 }

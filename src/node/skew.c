@@ -31,7 +31,7 @@ static struct motion motion_of(const struct rank *rank, struct procfs *fs)
         motion.shared += distance64(then->file, now.file) + distance64(then->shmem, now.shmem);
         motion.shareable += min64(then->file, now.file) + min64(then->shmem, now.shmem);
         if (rank->watched->walked_now)
-            motion.freed += max64(member->walk_anon - now.anon, 0);
+            motion.freed += max64(beyond_noise(member->walk_anon - now.anon, now.noise), 0);
     }
     return motion;
 }

@@ -6,6 +6,12 @@
 
 #include "base/alloc.h"
 
+/* A set-uid helper that is this young and small, such as fusermount, hides nothing of note. */
+#define PASSING_RSS (16 * MIB)
+enum {
+    PASSING_MS = 1000
+};
+
 void tree_release(struct tree *tree)
 {
     free(tree->members);
@@ -31,6 +37,23 @@ const struct member *tree_find(const struct tree *tree, pid_t pid)
     return NULL;
 }
 
+void tree_prune(struct tree *tree, pid_t pid)
+{
+    size_t kept = 0;
+
+    /* Those that go gather behind those that stay, where their children can still find them. */
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct tree pruned = {.members = tree->members + kept, .count = i - kept};
+        const struct member member = tree->members[i];
+
+        if (member.identity.pid == pid || tree_find(&pruned, member.identity.parent))
+            continue;
+        tree->members[i] = tree->members[kept];
+        tree->members[kept++] = member;
+    }
+    tree->count = kept;
+}
+
 /* `earlier` holds the members before this one that are still alive. */
 static bool still_borrows(const struct tree *earlier, const struct member *member,
                           struct procfs *fs)
@@ -45,6 +68,17 @@ static bool still_borrows(const struct tree *earlier, const struct member *membe
     return false;
 }
 
+/* An orphan's parent has gone, and was itself a fork, most likely of the largest member. */
+static int64_t anon_of_parent(const struct tree *earlier, const struct member *member)
+{
+    const struct member *parent = tree_find(earlier, member->identity.parent);
+    int64_t largest = 0;
+
+    for (size_t i = 0; !parent && i < earlier->count; i++)
+        largest = max64(largest, earlier->members[i].now.anon);
+    return parent ? parent->now.anon : largest;
+}
+
 /* A write to a page shared since a fork copies it. That raises PSS and no counter but the faults.
  */
 static void follow_sharing(const struct tree *earlier, const struct member *before,
@@ -52,11 +86,8 @@ static void follow_sharing(const struct tree *earlier, const struct member *befo
 {
     bool is_new = !before->task || before->borrows;
 
-    if (is_new && member->identity.forked) {
-        const struct member *parent = tree_find(earlier, member->identity.parent);
-
-        member->inherited = parent ? min64(parent->now.anon, member->now.anon) : 0;
-    }
+    if (is_new && member->identity.forked)
+        member->inherited = min64(anon_of_parent(earlier, member), member->now.anon);
     if (is_new) {
         change->stirred += member->now.rss;
         return;
@@ -79,7 +110,8 @@ static int64_t spike_above(const struct member *before, const struct member *mem
     int64_t hwm = member->now.hwm;
     bool inherited_mark = !before->now.rss && member->identity.forked;
 
-    if (hwm == before->now.hwm || hwm < seen + seen / 100 + MIB || inherited_mark)
+    if (hwm == before->now.hwm || hwm < seen + seen / 100 + MIB + member->now.noise ||
+        inherited_mark)
         return 0;
     return hwm - min64(before->now.rss, member->now.rss);
 }
@@ -95,6 +127,7 @@ static void add_counters(struct counters *sum, const struct counters *one)
     sum->vsize_peak = max64(sum->vsize_peak, one->vsize_peak);
     sum->swap = sum_known(sum->swap, one->swap);
     sum->hugetlb = sum_known(sum->hugetlb, one->hugetlb);
+    sum->noise += one->noise;
 }
 
 /* False if the member has gone. A passing failure, such as a full descriptor table, keeps the
@@ -162,6 +195,35 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
     *tree = kept;
 }
 
+int64_t tree_high_water(const struct tree *tree, int64_t known_rss)
+{
+    const struct counters *sum = &tree->sum;
+
+    return sum->hwm - sum->noise > known_rss ? sum->hwm : min64(sum->hwm, known_rss);
+}
+
+/* Anonymous pages are shared with forks alone. Before Linux 4.5 they are not counted apart. */
+int64_t tree_refused_pss(const struct tree *tree)
+{
+    int64_t anon = 0;
+    int64_t sharers = 1;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct member *member = &tree->members[i];
+
+        sharers += member->identity.forked && !member->borrows;
+        if (member->refused && member->now.anon < member->now.rss)
+            anon += max64(member->now.anon - member->now.noise, 0);
+    }
+    return anon / sharers / KIB * KIB;
+}
+
+/* Whether its coming or going moves enough PSS between the members to spoil a walk. */
+static bool is_weighty(const struct tree *tree, const struct member *member)
+{
+    return member->now.rss - member->now.file > max64(tree->sum.rss / 200, MIB);
+}
+
 /* By exec or exit. Its parent's pages were then shared for only a part of the walk. */
 static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
 {
@@ -169,7 +231,7 @@ static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
         const struct member *member = &tree->members[i];
         struct identity now;
 
-        if (member->identity.forked && member->now.anon > tree->sum.rss / 200 &&
+        if (member->identity.forked && is_weighty(tree, member) &&
             (process_identify(fs, member->identity.pid, &now) < 0 || !now.forked ||
              now.wait_status != UNKNOWN))
             return true;
@@ -177,45 +239,80 @@ static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
     return false;
 }
 
-int tree_walk(struct tree *tree, struct procfs *fs, struct memory *memory, int64_t *anon_drift)
+/* Returns 0, or an errno. A process on its way out can refuse too, and that is ESRCH. */
+static int walk_member(const struct member *member, struct procfs *fs, struct walk *walk)
+{
+    struct counters counters;
+    pid_t task = member->task ? member->task : member->identity.pid;
+
+    if (process_walk(fs, task, walk) == 0)
+        return 0;
+    int problem = errno;
+    if (problem != ESRCH && process_count(fs, member->identity.pid, &counters, &task) < 0 &&
+        errno == ESRCH)
+        return ESRCH;
+    return problem;
+}
+
+static void add_walk(struct memory *sum, const struct walk *walk)
+{
+    sum->pss += walk->pss;
+    sum->pss_anon = sum_known(sum->pss_anon, walk->pss_anon);
+    sum->pss_file = sum_known(sum->pss_file, walk->pss_file);
+    sum->pss_shmem = sum_known(sum->pss_shmem, walk->pss_shmem);
+    sum->rss = sum_known(sum->rss, walk->rss);
+}
+
+int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading)
 {
     const struct counters *sum = &tree->sum;
     struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
-    int spaces = 0;
+    int64_t largest_anon = UNKNOWN;
+    bool spoiled = false;
+    int failure = ESRCH;
 
-    *memory = (struct memory){UNKNOWN,    UNKNOWN,   UNKNOWN,
-                              UNKNOWN,    sum->rss,  max64(sum->hwm, sum->rss),
-                              sum->vsize, sum->swap, sum->hugetlb};
-    *anon_drift = 0;
+    *reading = (struct tree_reading){.memory = MEMORY_UNKNOWN};
+    if (sum->rss > 0)
+        reading->memory =
+            (struct memory){UNKNOWN,    UNKNOWN,   UNKNOWN,
+                            UNKNOWN,    sum->rss,  max64(tree_high_water(tree, sum->rss), sum->rss),
+                            sum->vsize, sum->swap, sum->hugetlb};
     for (size_t i = 0; i < tree->count; i++) {
         struct member *member = &tree->members[i];
         struct walk walk;
 
-        if (!member->task) {
-            *memory = MEMORY_UNKNOWN;
-            errno = EIO;
-            return -1;
-        }
         if (member->borrows)
             continue;
-        if (process_walk(fs, member->task, &walk) < 0)
-            return -1;
-        walked.pss += walk.pss;
-        walked.pss_anon = sum_known(walked.pss_anon, walk.pss_anon);
-        walked.pss_file = sum_known(walked.pss_file, walk.pss_file);
-        walked.pss_shmem = sum_known(walked.pss_shmem, walk.pss_shmem);
-        walked.rss = sum_known(walked.rss, walk.rss);
-        member->walk_anon = walk.anon == UNKNOWN ? member->now.anon : walk.anon;
-        *anon_drift += member->walk_anon - member->now.anon;
-        spaces++;
+        int problem = walk_member(member, fs, &walk);
+        member->refused = problem && problem != ESRCH;
+        member->walk_anon = problem || walk.anon == UNKNOWN ? member->now.anon : walk.anon;
+        reading->anon_drift +=
+            beyond_noise(member->walk_anon - member->now.anon, member->now.noise);
+        if (problem == ESRCH) {
+            spoiled |= is_weighty(tree, member);
+        } else if (problem) {
+            failure = problem;
+            walked.rss = sum_known(walked.rss, member->now.rss);
+            if (member->now.rss > PASSING_RSS || process_age_ms(&member->identity) > PASSING_MS)
+                reading->refusal = problem;
+        } else {
+            add_walk(&walked, &walk);
+            largest_anon = max64(largest_anon, max64(walk.anon, 0));
+        }
     }
-    if (spaces == 0 || a_fork_has_ended(tree, fs)) {
-        errno = ESRCH;
+    spoiled = spoiled || a_fork_has_ended(tree, fs);
+    if (largest_anon == UNKNOWN || (spoiled && !insists)) {
+        errno = largest_anon == UNKNOWN ? failure : ESRCH;
         return -1;
     }
-    walked.hwm = max64(sum->hwm, walked.rss);
-    *memory = walked;
-    return spaces;
+    int64_t unread = tree_refused_pss(tree);
+    /* What a member shared with a fork that has gone is all its own again. */
+    if (spoiled)
+        unread = max64(unread, largest_anon - (walked.pss_anon < 0 ? walked.pss : walked.pss_anon));
+    add_walk(&walked, &(struct walk){.pss = unread, .pss_anon = unread});
+    walked.hwm = max64(tree_high_water(tree, walked.rss), walked.rss);
+    reading->memory = walked;
+    return 0;
 }
 
 const char *tree_problem(int error_number)

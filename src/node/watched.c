@@ -9,7 +9,7 @@ void watch_walk(struct watch *watch, struct rank *rank)
         return;
     watched->walked_now = true;
     watched->sample.pss = watched->estimate.walk_pss;
-    watched->sample.rss = max64(watched->sample.rss, watched->sample.pss);
+    watched->sample.rss = max64(estimate_rss(&watched->estimate, &rank->tree), watched->sample.pss);
     watched->sample.quality = POINT_MEASURED;
     watch->walks++;
 }

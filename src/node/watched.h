@@ -15,6 +15,8 @@ struct watched {
     struct pulse pulses[2]; /* enough for a program and its wrapper */
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     bool walked_now;
+    bool exit_examined; /* that of its first process */
+    int64_t noise;      /* of its counters, when it was last sampled */
     int64_t moved;      /* skew_correct's, between its two rounds */
     int64_t ended_ms;   /* or UNKNOWN */
     int exit_watch;     /* or -1 */

@@ -167,7 +167,7 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
         pool_add(&pool, &rank->watched->estimate, &rank->tree);
         /* News of a kill cannot wait: the launcher is about to take the node down. */
         bool signalled = rank->change.lost_status > 0 && WIFSIGNALED(rank->change.lost_status);
-        if (rank->tree.count == 0 && !signalled && !watch->site->setup.root)
+        if (rank->change.lost_root && !signalled && !watch->site->setup.root)
             exit_await(rank->watched->exit_watch);
         watch->running += rank_is_running(rank);
     }
@@ -181,10 +181,11 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
             continue;
         watched->estimate.stirred = sum_known(watched->estimate.stirred, rank->change.stirred);
         watched->walked_now = false;
+        watched->noise = rank->tree.sum.noise;
         watched->previous = watched->sample;
-        watched->sample =
-            (struct point){now, estimate_pss(&watched->estimate, &watch->pool, &rank->tree),
-                           rank->tree.sum.rss, rank->tree.sum.vsize, POINT_ESTIMATED};
+        watched->sample = (struct point){
+            now, estimate_pss(&watched->estimate, &watch->pool, &rank->tree),
+            estimate_rss(&watched->estimate, &rank->tree), rank->tree.sum.vsize, POINT_ESTIMATED};
     }
 }
 

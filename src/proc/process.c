@@ -15,6 +15,8 @@
 /* Fields of `stat`, numbered as in proc(5), and two bits of its flags. */
 enum {
     STAT_PARENT = 4,
+    STAT_GROUP = 5,
+    STAT_SESSION = 6,
     STAT_FLAGS = 9,
     STAT_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
@@ -30,7 +32,8 @@ enum {
 };
 
 enum {
-    LONGEST_UNREAD_SLEEP_MS = 500
+    LONGEST_UNREAD_SLEEP_MS = 500,
+    MOST_CPUS = 8192
 };
 
 static int gone(void)
@@ -112,6 +115,9 @@ int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)
     if (number <= STAT_EXIT_SIGNAL || fields[STAT_FLAGS] < 0)
         return gone();
     identity->parent = (pid_t)clamp64(fields[STAT_PARENT], 0, INT_MAX);
+    identity->group = (pid_t)clamp64(fields[STAT_GROUP], 0, INT_MAX);
+    identity->session = (pid_t)clamp64(fields[STAT_SESSION], 0, INT_MAX);
+    identity->is_zombie = text_starts_with(at, ") Z");
     identity->start_ticks = fields[STAT_START];
     identity->faults = fields[STAT_FAULTS];
     identity->is_thread = fields[STAT_EXIT_SIGNAL] < 0;
@@ -121,7 +127,48 @@ int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)
     return 0;
 }
 
-static bool parse_status(const char *text, struct counters *counters)
+int64_t process_age_ms(const struct identity *identity)
+{
+    return clock_us(CLOCK_BOOTTIME) / 1000 - identity->start_ticks * 1000 / sysconf(_SC_CLK_TCK);
+}
+
+/* The size of a list such as "0-3,8". */
+static int64_t count_cpus(const char *list)
+{
+    int64_t count = 0;
+
+    for (int64_t first; list && (first = procfs_number(list)) != UNKNOWN && count < MOST_CPUS;) {
+        list += strcspn(list, "-,\n");
+        count += *list == '-' ? max64(procfs_number(list + 1) - first, 0) + 1 : 1;
+        list += strcspn(list, ",\n");
+        list = *list == ',' ? list + 1 : NULL;
+    }
+    return clamp64(count, 1, MOST_CPUS);
+}
+
+/* From Linux 6.2 each CPU keeps back up to this many bytes of change to a counter, and until 6.16
+ * `status` leaves them out. UNKNOWN on other kernels. */
+static int64_t find_counter_batch(struct procfs *fs)
+{
+    const char *release = procfs_read(fs, "/proc/sys/kernel/osrelease");
+    int64_t minor = release && text_starts_with(release, "6.") ? procfs_number(release + 2) : 0;
+
+    if (minor < 2 || minor > 15)
+        return UNKNOWN;
+    int64_t online = count_cpus(procfs_read(fs, "/sys/devices/system/cpu/online"));
+    return max64(32, 2 * online) * sysconf(_SC_PAGESIZE);
+}
+
+/* Each CPU that the process may run on can be a batch ahead, and then a batch behind. */
+static int64_t noise_of(const struct procfs *fs, const char *status)
+{
+    if (fs->counter_batch == UNKNOWN)
+        return 0;
+    const char *allowed = strstr(status, "\nCpus_allowed_list:");
+    return 2 * fs->counter_batch * count_cpus(allowed ? strchr(allowed, ':') + 1 : NULL);
+}
+
+static bool parse_status(const struct procfs *fs, const char *text, struct counters *counters)
 {
     text = strstr(text, "\nVm");
     counters->rss = procfs_kib(text, "VmRSS:");
@@ -137,6 +184,7 @@ static bool parse_status(const char *text, struct counters *counters)
     counters->vsize_peak = procfs_kib(text, "VmPeak:");
     counters->swap = procfs_kib(text, "VmSwap:");
     counters->hugetlb = procfs_kib(text, "HugetlbPages:");
+    counters->noise = noise_of(fs, text);
     return true;
 }
 
@@ -151,19 +199,21 @@ static bool try_thread(void *context, pid_t task)
     struct thread_search *search = context;
     const char *text = procfs_read(search->fs, "/proc/%d/status", task);
 
-    if (text && parse_status(text, search->counters))
+    if (text && parse_status(search->fs, text, search->counters))
         search->found = task;
     return !search->found;
 }
 
 int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task)
 {
+    if (!fs->counter_batch)
+        fs->counter_batch = find_counter_batch(fs);
     const char *text = procfs_read(fs, "/proc/%d/status", pid);
     struct thread_search search = {fs, counters, 0};
 
     if (!text)
         return failed_read();
-    if (parse_status(text, counters))
+    if (parse_status(fs, text, counters))
         search.found = pid;
     else if (procfs_value(text, "Threads:") > 1)
         procfs_each_pid(fs, try_thread, &search, "/proc/%d/task", pid);

@@ -9,11 +9,14 @@
 struct identity {
     pid_t pid;
     pid_t parent;
+    pid_t group;
+    pid_t session;
     int64_t start_ticks; /* with the pid, this names one process for good */
     int64_t faults;
     int32_t wait_status; /* UNKNOWN unless it is exiting */
     bool is_thread;
-    bool forked; /* and has not called exec since */
+    bool is_zombie; /* or only its first thread is */
+    bool forked;    /* and has not called exec since */
     char name[16];
 };
 
@@ -28,7 +31,14 @@ struct counters {
     int64_t vsize_peak;
     int64_t swap;
     int64_t hugetlb;
+    int64_t noise; /* how far two readings of a resident size can differ when nothing changed */
 };
+
+/* A difference between two counters, or 0 if it may be only their noise. */
+static inline int64_t beyond_noise(int64_t difference, int64_t noise)
+{
+    return distance64(difference, 0) > noise ? difference : 0;
+}
 
 /* From a walk of the page tables: exact, and about 12 ms for each GiB. Bytes. */
 struct walk {
@@ -41,6 +51,9 @@ struct walk {
 };
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
+
+/* How long ago it was forked. */
+int64_t process_age_ms(const struct identity *identity);
 
 /* The cheapest look at a process. Start it zeroed, and end it with procfs_forget(&pulse->kept). */
 struct pulse {

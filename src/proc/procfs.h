@@ -11,7 +11,8 @@
 struct procfs {
     const char *root; /* put before every path; NULL for none */
     struct buffer text;
-    int loadavg; /* kept open, as for procfs_reread */
+    int loadavg;           /* kept open, as for procfs_reread */
+    int64_t counter_batch; /* process_count's; 0 until it has looked at the kernel */
 };
 
 void procfs_release(struct procfs *fs);

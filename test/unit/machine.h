@@ -18,6 +18,8 @@ struct fake_process {
     int pid, parent;
     long anon, file, shmem, hwm, pss, faults, start;
     bool forked;
+    int group;
+    const char *cpus; /* that it may run on; NULL for one */
 };
 
 static inline int machine_setup(void **state UNUSED)
@@ -78,12 +80,13 @@ static inline const char *machine_file(int pid, const char *name)
 static inline void machine_stat(const struct fake_process *p, const char *name, int flags,
                                 int status)
 {
-    machine_write(machine_file(p->pid, "stat"),
-                  "%d (%s) S %d 1 1 0 -1 %d %ld 0 0 0 0 0 0 0 20 0 1 0 %ld 1 %ld 1 0 0 0 0 0 0 0 0 "
-                  "0 0 0 0 17 "
-                  "0 0 0 0 0 0 0 0 0 0 0 0 0 %d\n",
-                  p->pid, name, p->parent, flags, p->faults, p->start, p->anon + p->shmem + p->hwm,
-                  status);
+    machine_write(
+        machine_file(p->pid, "stat"),
+        "%d (%s) %c %d %d 1 0 -1 %d %ld 0 0 0 0 0 0 0 20 0 1 0 %ld 1 %ld 1 0 0 0 0 0 0 0 0 "
+        "0 0 0 0 17 "
+        "0 0 0 0 0 0 0 0 0 0 0 0 0 %d\n",
+        p->pid, name, flags & 0x4 ? 'Z' : 'S', p->parent, p->group, flags, p->faults, p->start,
+        p->anon + p->shmem + p->hwm, status);
 }
 
 static inline void machine_memory(const struct fake_process *p)
@@ -94,8 +97,10 @@ static inline void machine_memory(const struct fake_process *p)
         machine_file(p->pid, "status"),
         "Name:\tapp\nVmPeak:\t%ld kB\nVmSize:\t%ld kB\nVmHWM:\t%ld kB\nVmRSS:\t%ld "
         "kB\nRssAnon:\t%ld kB\n"
-        "RssFile:\t%ld kB\nRssShmem:\t%ld kB\nVmSwap:\t8 kB\nHugetlbPages:\t2048 kB\nThreads:\t1\n",
-        2 * rss, 2 * rss, p->hwm ? p->hwm : rss, rss, p->anon, p->file, p->shmem);
+        "RssFile:\t%ld kB\nRssShmem:\t%ld kB\nVmSwap:\t8 kB\nHugetlbPages:\t2048 kB\nThreads:\t1\n"
+        "Cpus_allowed_list:\t%s\n",
+        2 * rss, 2 * rss, p->hwm ? p->hwm : rss, rss, p->anon, p->file, p->shmem,
+        p->cpus ? p->cpus : "0");
     machine_write(
         machine_file(p->pid, "smaps_rollup"),
         "1000-2000 ---p 00000000 00:00 0 [rollup]\nRss: %ld kB\nPss: %ld kB\nPss_Dirty: %ld kB\n"
@@ -107,6 +112,27 @@ static inline void machine_process(const struct fake_process *p)
 {
     machine_stat(p, "app", p->forked ? 0x40 : 0, 0);
     machine_memory(p);
+}
+
+/* The variables are separated by spaces. */
+static inline void machine_environment(int pid, const char *variables)
+{
+    char path[PATH_MAX];
+
+    machine_write(machine_file(pid, "environ"), "%s", "");
+    snprintf(path, sizeof path, "%s%s", machine_root, machine_file(pid, "environ"));
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    for (; *variables; variables++)
+        putc(*variables == ' ' ? '\0' : *variables, file);
+    fclose(file);
+}
+
+/* Its page tables cannot be read, even by root: a folder stands in for the file. */
+static inline void machine_refuse(int pid)
+{
+    machine_remove(machine_file(pid, "smaps_rollup"));
+    machine_write(machine_file(pid, "smaps_rollup/none"), "%s", "");
 }
 
 /* Leave a zombie with this wait status. */

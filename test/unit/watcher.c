@@ -218,6 +218,136 @@ static void a_detach_during_a_pass_moves_the_estimate_once(void **state UNUSED)
     assert_int_equal(rank(0)->sample.quality, POINT_MEASURED);
 }
 
+static void an_unreadable_helper_makes_a_lower_bound_that_limits_use(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    machine_process(&(struct fake_process){.pid = 11, .parent = 10, .anon = 500, .file = 900});
+    machine_refuse(11);
+    start(&process, 1, (struct limits){.rank = 50 * MIB});
+    assert_int_equal(rank(0)->sample.pss, 1500 * KIB);
+    assert_non_null(heard.update.tracks[1].problem);
+    process.pss = 60000;
+    change(&process, 60000, 0);
+    now += 60000;
+    pass();
+    assert_int_equal(heard.incident.kind, INCIDENT_RANK_LIMIT);
+    assert_int_equal(heard.incident.pss, 60500 * KIB);
+}
+
+static void a_wholly_unreadable_rank_still_has_a_limit(void **state UNUSED)
+{
+    start(NULL, 0, (struct limits){.node = 50 * MIB});
+    machine_process(&(struct fake_process){.pid = 10, .anon = 60000, .file = 900});
+    machine_refuse(10);
+    roster_enter(&site.roster, "job", 0, 10);
+    pass();
+    assert_int_equal(rank(0)->sample.pss, UNKNOWN);
+    assert_int_equal(heard.incident.kind, INCIDENT_NODE_LIMIT);
+    assert_int_equal(heard.incident.pss, 60000 * KIB);
+}
+
+static void passing_processes_leave_a_rank_readable(void **state UNUSED)
+{
+    long just_now = (clock_us(CLOCK_BOOTTIME) / 1000000 + 300) * sysconf(_SC_CLK_TCK);
+
+    /* One is set-uid, and the other exits between its counters and its walk. */
+    machine_process(
+        &(struct fake_process){.pid = 11, .parent = 10, .file = 900, .start = just_now});
+    machine_refuse(11);
+    machine_process(&(struct fake_process){.pid = 12, .parent = 10, .anon = 300, .forked = true});
+    machine_write("/proc/12/smaps_rollup", "%s", "");
+    start(&(struct fake_process){.pid = 10, .anon = 1000, .pss = 1000}, 1, (struct limits){0});
+    assert_int_equal(rank(0)->sample.pss, 1000 * KIB);
+    assert_int_equal(rank(0)->sample.quality, POINT_MEASURED);
+    assert_null(rank(0)->estimate.problem);
+}
+
+static void a_rank_whose_forks_spoil_every_walk_is_still_read(void **state UNUSED)
+{
+    machine_process(
+        &(struct fake_process){.pid = 11, .parent = 10, .anon = 80000, .file = 4, .forked = true});
+    machine_write("/proc/11/smaps_rollup", "%s", "");
+    start(&(struct fake_process){.pid = 10, .anon = 80000, .pss = 40000}, 1, (struct limits){0});
+    assert_int_equal(rank(0)->sample.pss, 80000 * KIB);
+    pass();
+    pass();
+    assert_int_equal(rank(0)->sample.quality, POINT_MEASURED);
+    assert_int_equal(rank(0)->sample.pss, 80000 * KIB);
+}
+
+static void a_helper_that_outlives_its_rank_does_not_hold_back_the_last_update(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    machine_process(&(struct fake_process){.pid = 11, .parent = 10, .anon = 500, .pss = 500});
+    start(&process, 1, (struct limits){0});
+    machine_exit(&process, 0);
+    pass();
+    assert_true(heard.update.final);
+    assert_int_equal(rank(0)->sample.pss, 500 * KIB);
+}
+
+/* With 256 CPUs a batch is 512 pages, so on eight of them a counter can be 16 MiB or more out. */
+static void start_on_kernel(const char *release, struct fake_process *process, int64_t limit)
+{
+    *process =
+        (struct fake_process){.pid = 10, .anon = 100000, .pss = 100000, .cpus = "0-3,8,10-12"};
+    machine_write("/proc/sys/kernel/osrelease", "%s\n", release);
+    machine_write("/sys/devices/system/cpu/online", "0-255\n");
+    start(process, 1, (struct limits){.rank = limit});
+}
+
+static void miscount(struct fake_process *process, long counted, long hwm, long truth)
+{
+    process->hwm = hwm;
+    change(process, counted, 0);
+    machine_write("/proc/10/smaps_rollup", "Rss: %ld kB\nPss: %ld kB\nAnonymous: %ld kB\n", truth,
+                  truth, truth);
+    pass();
+}
+
+static void noise_in_the_counters_is_no_growth_spike_or_release(void **state UNUSED)
+{
+    const struct statistics *statistics;
+    struct fake_process process;
+
+    start_on_kernel("6.8.0-45-generic", &process, 0);
+    statistics = &rank(0)->series.statistics;
+    miscount(&process, 108000, 108000, 100000);
+    miscount(&process, 85000, 115000, 100000);
+    confirm();
+    assert_int_equal(heard.tally.pss, 100000 * KIB);
+    miscount(&process, 114000, 115000, 100000);
+    assert_int_equal(statistics->pss.high, 100000 * KIB);
+    assert_int_equal(statistics->pss.low, 100000 * KIB);
+    assert_int_equal(statistics->rss.high, 100000 * KIB);
+    assert_int_equal(statistics->hwm, 100000 * KIB);
+    /* What is beyond the noise still shows. */
+    miscount(&process, 114000, 900000, 100000);
+    assert_int_equal(statistics->peak_quality, POINT_SPIKE);
+    assert_in_range(statistics->pss.high, 885000 * KIB, 915000 * KIB);
+}
+
+static void growth_that_the_noise_hides_trips_a_limit(void **state UNUSED)
+{
+    struct fake_process process;
+
+    start_on_kernel("6.15.2", &process, 110000 * KIB);
+    now += 60000;
+    miscount(&process, 100000, 0, 112000);
+    assert_int_equal(heard.incident.pss, 112000 * KIB);
+}
+
+static void later_kernels_counters_are_believed(void **state UNUSED)
+{
+    struct fake_process process;
+
+    start_on_kernel("6.16.0", &process, 0);
+    miscount(&process, 108000, 0, 108000);
+    assert_int_equal(rank(0)->sample.pss, 108000 * KIB);
+}
+
 static void write_cgroup_v2(void)
 {
     machine_write("/proc/self/mountinfo",
@@ -371,6 +501,14 @@ int main(void)
         watcher_test(an_attach_between_walks_is_counted_once),
         watcher_test(memory_that_changes_ranks_between_walks_trips_no_limit),
         watcher_test(a_detach_during_a_pass_moves_the_estimate_once),
+        watcher_test(an_unreadable_helper_makes_a_lower_bound_that_limits_use),
+        watcher_test(a_wholly_unreadable_rank_still_has_a_limit),
+        watcher_test(passing_processes_leave_a_rank_readable),
+        watcher_test(a_rank_whose_forks_spoil_every_walk_is_still_read),
+        watcher_test(a_helper_that_outlives_its_rank_does_not_hold_back_the_last_update),
+        watcher_test(noise_in_the_counters_is_no_growth_spike_or_release),
+        watcher_test(growth_that_the_noise_hides_trips_a_limit),
+        watcher_test(later_kernels_counters_are_believed),
         watcher_test(cgroup_v2_tells_of_the_killer),
         watcher_test(another_kill_is_not_the_killers),
         watcher_test(a_kill_during_a_confirmation_is_reported),
