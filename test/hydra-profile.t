@@ -43,7 +43,7 @@ hydra_case 'a rank that passes its limit ends the job' '
 '
 
 hydra_case 'ranks that ignore SIGTERM are gone after the abort' '
-    snapshot_runs memprofile run --at AT_TIME -o record -- mpiexec.hydra -hosts n1,n2 -n 2 \
+    snapshot_runs memprofile run --at AT_TIME --kill-after 1 -o record -- mpiexec.hydra -hosts n1,n2 -n 2 \
         sh -c "trap \"\" TERM INT; sleep 120 & $WAITER" &&
     has_files ready 2 &&
     report record &&

@@ -5,7 +5,7 @@ test_description='Slurm: stubborn and hidden ranks, and other launchers inside a
 
 # The cluster's KillWait is longer than the wait for a clean cluster, so Slurm does not do it for us.
 slurm_case 'ranks that ignore SIGTERM are gone after the abort' '
-    PATIENCE=20 snapshot_runs as-user memprofile run --at AT_TIME -o record -- \
+    PATIENCE=20 snapshot_runs as-user memprofile run --at AT_TIME --kill-after 1 -o record -- \
         srun -N2 sh -c "trap \"\" TERM; sleep 120 & sleep 120" &&
     has_ranks "map(.processes >= 2) == [true, true]"
 '

@@ -216,8 +216,11 @@ int main(int argc, char **argv)
         return STATUS_BAD_INPUT;
     agent.daemon = find_daemon((pid_t)min64(procfs_number(argv[1]), INT_MAX));
     agent.uplink = uplink_create(agent.base, &agent.contact, &handlers, NULL);
+    struct rank_identity rank;
+    const struct launcher *launcher = launcher_of_rank(environ, &rank);
     struct site_setup setup = {.daemon = agent.daemon,
                                .home = SITE_IN_AGENT,
+                               .launcher_passes_term = launcher && launcher->passes_term,
                                .reserved_bytes = launcher_reserved_bytes(environ),
                                .sampling = agent.contact.sampling,
                                .send = send_message};

@@ -17,14 +17,13 @@
 #include "job/collector.h"
 #include "job/timer.h"
 #include "launch/child.h"
+#include "launch/ending.h"
 #include "launch/environment.h"
 #include "launch/launches.h"
 #include "launch/reception.h"
 #include "record/wire.h"
 
-/* After SIGTERM a launcher has longer than the ranks, whose agents kill them after two seconds. */
 enum {
-    LAUNCHER_GRACE_MS = 5000,
     LAST_WORDS_MS = 1000,
     LATE_AGENTS_MS = 100,
     CHECK_PERIOD_MS = 10,
@@ -60,11 +59,12 @@ struct head {
     size_t parcel_count;
     struct procfs fs;
     struct launches launches;
+    struct ending ending;
+    int32_t newest_node;
     bool command_launches; /* the command is itself a launcher */
     bool awaiting_ranks;   /* a scheduler may be keeping the job in its queue */
     int64_t launched_ms;   /* when the launcher was seen to leave the queue; 0 until then */
     int64_t remind_ms;
-    int64_t kill_ms;     /* 0 until the job is told to end */
     int64_t launcher_ms; /* when the latest launcher started */
     int64_t stay_ms;     /* after the command has ended, we leave between these two times */
     int64_t leave_ms;
@@ -185,12 +185,26 @@ static struct unseen find_unseen(void *context, bool ever)
     return launches_unseen(&head->launches, ever);
 }
 
+static void tell_agents(struct head *head, const struct order *order)
+{
+    struct buffer message = {0};
+
+    wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
+    if (head->reception.hub)
+        hub_broadcast(head->reception.hub, message.data, message.length);
+    buffer_release(&message);
+}
+
 static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)
 {
     struct head *head = context;
 
     if (head->awaiting_ranks)
         stop_awaiting_ranks(head, 0);
+    /* An agent that comes after the order to end has yet to hear it. */
+    if (node > head->newest_node && head->ending.kill_ms)
+        tell_agents(head, &head->ending.order);
+    head->newest_node = (int32_t)max64(head->newest_node, node);
     int result = collector_receive(head->collector, node, bytes, length, NULL);
     launches_count_steps(&head->launches, collector_launched_steps(head->collector));
     return result;
@@ -210,17 +224,13 @@ static void on_agent_left(void *context, int32_t node, int error_number)
 static void broadcast(void *context, const struct order *order)
 {
     struct head *head = context;
-    struct buffer message = {0};
 
     if (order->kind == ORDER_STOP && head->child.running) {
-        head->kill_ms = now_ms() + LAUNCHER_GRACE_MS;
-        launches_signal(&head->launches, SIGTERM);
-        timer_start(head->check, CHECK_PERIOD_MS);
+        ending_begin(&head->ending, &head->launches, order);
+        order = &head->ending.order;
+        timer_start(head->check, 0);
     }
-    wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
-    if (head->reception.hub)
-        hub_broadcast(head->reception.hub, message.data, message.length);
-    buffer_release(&message);
+    tell_agents(head, order);
     station_obey(&head->station, order);
 }
 
@@ -244,7 +254,7 @@ static void on_child_ended(void *context)
     /* A very short job can be over before its agents have connected. */
     if (head->reception.hub && now_ms() - head->launcher_ms < LAST_WORDS_MS)
         head->stay_ms = now_ms() + LATE_AGENTS_MS;
-    head->leave_ms = max64(now_ms() + LAST_WORDS_MS, head->kill_ms);
+    head->leave_ms = max64(now_ms() + LAST_WORDS_MS, head->ending.kill_ms);
     timer_start(head->check, 0);
 }
 
@@ -253,18 +263,18 @@ static void on_check(evutil_socket_t fd, short what, void *context)
 {
     struct head *head = context;
     int64_t now = now_ms();
-    size_t launchers =
-        launches_signal(&head->launches, head->kill_ms && now >= head->kill_ms ? SIGKILL : 0);
+    bool ending = head->ending.kill_ms;
 
     (void)fd, (void)what;
     if (head->awaiting_ranks)
         check_queue(head, now);
-    bool leftovers = head->kill_ms && (launchers > 0 || station_has_processes(&head->station));
+    bool awaits_agents = collector_awaits_last_words(head->collector);
+    bool leftovers = ending && (ending_run(&head->ending, &head->launches, awaits_agents) > 0 ||
+                                station_has_processes(&head->station));
     if (!head->child.running &&
-        (now >= head->leave_ms ||
-         (now >= head->stay_ms && !leftovers && !collector_awaits_last_words(head->collector))))
+        (now >= head->leave_ms || (now >= head->stay_ms && !leftovers && !awaits_agents)))
         event_base_loopbreak(head->base);
-    else if (head->awaiting_ranks || head->kill_ms || !head->child.running)
+    else if (head->awaiting_ranks || ending || !head->child.running)
         timer_start(head->check, head->awaiting_ranks ? QUEUE_PERIOD_MS : CHECK_PERIOD_MS);
 }
 
@@ -379,9 +389,10 @@ int head_run(const struct head_setup *setup)
         if (!problem)
             follow(&head, launcher ? &launch : NULL, door);
         /* Launchers have many ways of saying that they were told to stop. */
-        status = problem ? child_report_failure(setup->command[0], problem)
-                         : collector_finish(head.collector,
-                                            head.kill_ms ? 128 + SIGTERM : head.child.status);
+        status = problem
+                     ? child_report_failure(setup->command[0], problem)
+                     : collector_finish(head.collector,
+                                        head.ending.kill_ms ? 128 + SIGTERM : head.child.status);
     }
     reception_release(&head.reception);
     station_release(&head.station);
@@ -393,5 +404,7 @@ int head_run(const struct head_setup *setup)
     procfs_release(&head.fs);
     launches_release(&head.launches);
     free(head.parcels);
+    if (!head.ending.kill_ms)
+        child_share_fate(&head.child);
     return status;
 }

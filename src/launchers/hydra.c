@@ -13,5 +13,6 @@ const struct launcher hydra_launcher = {
     .programs = "mpiexec.hydra",
     .daemons = "hydra_pmi_proxy hydra_bstrap_proxy hydra_bstrap_pr",
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
+    .passes_term = true,
     .identify = identify,
 };

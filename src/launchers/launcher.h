@@ -54,6 +54,7 @@ struct launcher {
     const struct flag_table *flags;
     bool queues;       /* its job may wait for hosts, and that time is not the job's */
     bool names_steps;  /* its ranks need no STEP_VARIABLE */
+    bool passes_term;  /* its command passes SIGTERM on to each rank's process group */
     bool root_daemons; /* so their PSS cannot be read */
 
     /* Any of these may be NULL. */

@@ -16,6 +16,7 @@ const struct launcher openmpi_launcher = {
     .programs = "orterun",
     .daemons = "orted",
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
+    .passes_term = true,
     .identify = identify,
     .prepare = OUTSIDE_HOOK(openmpi_prepare_agents),
 };

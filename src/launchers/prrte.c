@@ -7,5 +7,6 @@ const struct launcher prrte_launcher = {
     .programs = "prte prterun",
     .daemons = "prted prte",
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
+    .passes_term = true,
     .prepare = OUTSIDE_HOOK(openmpi_prepare_agents),
 };

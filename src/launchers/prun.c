@@ -11,5 +11,6 @@ static bool identify(char *const *environment, struct rank_identity *identity)
 const struct launcher prun_launcher = {
     .commands = {[ROLE_LAUNCH] = "prun"},
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
+    .passes_term = true,
     .identify = identify,
 };

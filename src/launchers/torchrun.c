@@ -13,5 +13,6 @@ static bool identify(char *const *environment, struct rank_identity *identity)
 const struct launcher torchrun_launcher = {
     .commands = {[ROLE_LAUNCH] = "torchrun"},
     .names_steps = true,
+    .passes_term = true,
     .identify = identify,
 };

@@ -1,29 +1,44 @@
-/* Ending a node's ranks: SIGTERM, and SIGKILL two seconds later.
+/* Ending a node's ranks: one SIGTERM for each process, and SIGKILL at the order's deadline.
  *
- * Open MPI sends these itself, and would blame a rank that died before it did. But it may take two
- * seconds to begin, so there the ranks are kept stopped until its SIGTERM has come. */
+ * A launcher that passes SIGTERM on to its ranks is left to do so. Open MPI may take seconds to
+ * begin, and would blame a rank that died first, so after a limit its daemons keep the ranks
+ * stopped until its SIGTERM has come. A rank that then goes on growing is killed early. */
 #ifndef NODE_HALT_H
 #define NODE_HALT_H
 
 #include "node/site.h"
+
+/* For an order that gives no deadline. It is Slurm's default. */
+enum {
+    HALT_KILL_AFTER_MS = 30000
+};
 
 /* Start it zeroed. */
 struct halt {
     enum {
         HALT_NOT_ORDERED,
         HALT_FREEZING,
-        HALT_KILLING
+        HALT_WAITING
     } stage;
+    bool over_limit;
+    bool by_launcher; /* it sends the SIGTERM */
+    int64_t kill_ms;
     int64_t due_ms;
-    int64_t thaw_ms;
+    struct ending_rank *ranks; /* those that have been told to end */
+    size_t rank_count;
 };
 
-void halt_begin(struct halt *halt, struct site *site);
+static inline int64_t halt_kill_after_ms(const struct order *order)
+{
+    return order->kill_after_ms == UNKNOWN ? HALT_KILL_AFTER_MS : order->kill_after_ms;
+}
+
+void halt_begin(struct halt *halt, struct site *site, const struct order *order);
 
 /* Returns when to call again. */
 int64_t halt_run(struct halt *halt, struct site *site);
 
-/* Leave no rank stopped. */
+/* Release it, and leave no rank stopped. */
 void halt_finish(struct halt *halt, struct site *site);
 
 #endif

@@ -99,9 +99,9 @@ static void answer_round(struct sampler *sampler, int32_t round)
     detail_release(&detail);
 }
 
-static void stop(struct sampler *sampler)
+static void stop(struct sampler *sampler, const struct order *order)
 {
-    halt_begin(&sampler->halt, &sampler->site);
+    halt_begin(&sampler->halt, &sampler->site, order);
     sampler_flush(sampler);
 }
 
@@ -127,7 +127,7 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
     else if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
     else if (order->kind == ORDER_STOP)
-        stop(sampler);
+        stop(sampler, order);
     else if (!sampler->watcher)
         return;
     else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)

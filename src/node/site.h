@@ -22,7 +22,8 @@ struct site_setup {
     int32_t node;
     pid_t daemon; /* 0 for none */
     enum site_home home;
-    int64_t reserved_bytes; /* or UNKNOWN */
+    bool launcher_passes_term; /* in an agent: its ranks' launcher passes SIGTERM on to them */
+    int64_t reserved_bytes;    /* or UNKNOWN */
     struct sampling sampling;
     site_sender *send;
     void (*find_ranks)(void *context); /* enter any that are new, now; may be NULL */

@@ -1,5 +1,6 @@
 #include "pmix/relay.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +23,14 @@ enum {
     LONGEST_PAUSE_MS = 600000
 };
 
-/* Open MPI gives ranks up to two seconds between its signals. Meanwhile its daemons pass nothing
- * on, so an order to freeze must be there first, even on a busy node far down the tree. */
+/* To end its ranks, a daemon sends SIGCONT, SIGTERM and SIGKILL, with a pause after the first two.
+ * Meanwhile it passes nothing on, so the levels of the daemons' tree may take their turns, and an
+ * order of ours must be there first, even on a busy node far down the tree. */
 enum {
-    GRACE_MS = 4000,
-    NODES_LEAD_MS = 500
+    FIXED_PAUSE_MS = 250,
+    TREE_LEVELS = 3,
+    NODES_LEAD_MS = 500,
+    MARGIN_MS = 3000
 };
 
 void relay_release(struct relay *relay)
@@ -119,6 +123,43 @@ static void pass_on(const struct relay *relay, const struct buffer *order)
     relay->obey(relay->context, order->data, order->length);
 }
 
+/* Open MPI 4's pause is a setting, which may have come from any of several places. */
+static int64_t launcher_pause_ms(void)
+{
+    int (*find)(const char *name, int *index);
+    int (*get)(int index, const void *value, void *source, const char **file);
+    const int *seconds = NULL;
+    int index;
+
+    *(void **)&find = dlsym(RTLD_DEFAULT, "mca_base_var_find_by_name");
+    *(void **)&get = dlsym(RTLD_DEFAULT, "mca_base_var_get_value");
+    if (find && get && find("odls_base_sigkill_timeout", &index) == 0 &&
+        get(index, (const void *)&seconds, NULL, NULL) == 0 && seconds)
+        return max64(*seconds, 0) * 1000;
+    return FIXED_PAUSE_MS;
+}
+
+/* The launcher ends the ranks. The nodes are told as well if they have a part in it: to keep ranks
+ * that are over a limit from growing, or to hold them to the user's deadline. */
+static void end_job(struct relay *relay, struct order order)
+{
+    int64_t pause_ms = launcher_pause_ms();
+    bool tell_nodes = order.status == STATUS_LIMIT || order.kill_after_ms != UNKNOWN;
+    int64_t lead_ms = tell_nodes ? NODES_LEAD_MS : 0;
+    int64_t turns = relay->remote_count > 1 ? TREE_LEVELS : 1;
+    struct buffer message = {0};
+
+    order.kill_after_ms =
+        lead_ms + (order.kill_after_ms == UNKNOWN ? turns * 2 * pause_ms + MARGIN_MS / 2
+                                                  : pause_ms + order.kill_after_ms);
+    wire_encode(&(struct entry){ENTRY_ORDER, .order = order}, &message);
+    if (tell_nodes && !message.failed)
+        pass_on(relay, &message);
+    buffer_release(&message);
+    relay->terminate_ms = now_ms() + lead_ms;
+    relay->give_up_ms = now_ms() + order.kill_after_ms + MARGIN_MS;
+}
+
 void relay_take_order(struct relay *relay)
 {
     struct buffer message = {0};
@@ -130,14 +171,7 @@ void relay_take_order(struct relay *relay)
         lose_collector(relay);
         buffer_release(&message);
     } else if (entry.order.kind == ORDER_STOP) {
-        /* A rank that is over its limit must stop growing at once. So the nodes are told too,
-         * before the launcher is too busy to pass it on. */
-        bool pressing = entry.order.status == STATUS_LIMIT;
-
-        if (pressing)
-            pass_on(relay, &message);
-        relay->terminate_ms = now_ms() + (pressing ? NODES_LEAD_MS : 0);
-        relay->give_up_ms = relay->terminate_ms + GRACE_MS;
+        end_job(relay, entry.order);
         buffer_release(&message);
     } else {
         /* A reading must reach every daemon, however new. */

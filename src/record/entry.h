@@ -284,7 +284,8 @@ struct order {
     int32_t occurrence;
     int64_t bytes;
     int32_t status;
-    int64_t kill_after_ms; /* with ORDER_STOP: as in the settings */
+    int64_t kill_after_ms;   /* with ORDER_STOP: as in the settings */
+    bool launcher_signalled; /* with ORDER_STOP: `run` has sent a launcher SIGTERM to pass on */
 };
 
 /* A node's total PSS, for the job's limit. */

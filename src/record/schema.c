@@ -247,6 +247,7 @@ static const struct field order_fields[] = {
     PLAIN(order, bytes, SIZE),
     PLAIN(order, status, INT32),
     PLAIN(order, kill_after_ms, INT64),
+    PLAIN(order, launcher_signalled, BOOL),
 };
 SCHEMA(order, false);
 
