@@ -49,14 +49,18 @@ install-exec-hook:
 	rm -f '$(DESTDIR)$(libdir)/libmemprofile.la'
 install-data-hook:
 	rm -f '$(DESTDIR)$(privatedir)'/*.la '$(DESTDIR)$(componentdir)'/*.la
+	$(MKDIR_P) '$(DESTDIR)$(oldcomponentdir)'
+	ln -sf '../pmix/$(component_LTLIBRARIES:.la=.so)' '$(DESTDIR)$(old_component)'
 
 # Without the .la files, libtool does not know what to remove. An empty folder goes too if it is
 # ours, which is when its path has our name: /usr/local/bin stays, and so does the prefix itself.
 uninstall-hook:
 	rm -f '$(DESTDIR)$(libdir)'/libmemprofile.so '$(DESTDIR)$(libdir)'/libmemprofile.so.* \
 		'$(DESTDIR)$(privatedir)/$(private_LTLIBRARIES:.la=.so)' \
-		'$(DESTDIR)$(componentdir)/$(component_LTLIBRARIES:.la=.so)'
-	@for folder in '$(bindir)' '$(includedir)' '$(componentdir)' '$(pkgconfigdir)' \
+		'$(DESTDIR)$(componentdir)/$(component_LTLIBRARIES:.la=.so)' \
+		'$(DESTDIR)$(loaderdir)/$(loader_LTLIBRARIES:.la=.so)' '$(DESTDIR)$(old_component)'
+	@for folder in '$(bindir)' '$(includedir)' '$(componentdir)' '$(oldcomponentdir)' \
+		'$(pkgconfigdir)' \
 		'$(completiondir)' '$(modulefiledir)' '$(mandir)'/man1 '$(mandir)'/man3 \
 		'$(mandir)'/man5 '$(mandir)'/man7; do \
 		while test "$$folder" != '$(prefix)' && test -z "$${folder##*memprofile*}" && \

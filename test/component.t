@@ -15,13 +15,26 @@ count_threads() {
         job_ends_with 0
 }
 
-openmpi_case 'with MEMPROFILE unset or off it starts no thread and says nothing' '
+openmpi_case '4 4-bundled 5' 'with MEMPROFILE unset or off it starts no thread and says nothing' '
     memprofile disable &&
     count_threads without &&
     memprofile enable &&
     count_threads unset && test_cmp without unset && test_must_be_empty err &&
     count_threads off MEMPROFILE=off && test_cmp without off && test_must_be_empty err &&
     count_threads on MEMPROFILE=1h && ! test_cmp without on
+'
+
+openmpi_case '4 4-bundled 5' 'enabled, and lent as well, it loads once, and no process complains' '
+    memprofile enable &&
+    build_mpi_job &&
+    for how in "env MEMPROFILE=watch MEMPROFILE_FORMAT=none" "memprofile run --format none --"; do
+        PMIX_MCA_mca_base_component_show_load_errors=1 runs_to 0 $how mpirun --host n1:1 sh -c \
+            "cat /proc/\$PPID/task/*/comm /proc/\$PPID/maps; env; exec $mpi_job --until ." &&
+            test_must_be_empty err &&
+            test "$(grep -cx memprofile out)" = 1 &&
+            test "$(grep -c "r-xp.*psensor_memprofile" out)" = 1 &&
+            lacks out "component_path" || return 1
+    done
 '
 
 # Open MPI refuses to start inside a rank until its own variables are cleared, as users learn to do.

@@ -4,6 +4,7 @@ test_description='memprofile enable and disable'
 
 name=${COMPONENT##*/}
 link=$HOME/.pmix/components/$name
+loader=$HOME/.openmpi/components/mca_pstat_memprofile.so
 
 points_to() {
     test -f "$1" && test "$(readlink "$1")" = "$(realpath "$2")"
@@ -15,16 +16,18 @@ test_expect_success 'enable links the component, and can be repeated' '
     memprofile enable >out &&
     contains out "^Already enabled" &&
     points_to "$link" "$COMPONENT" &&
-    test "$(ls -A .pmix/components)" = "$name"
+    test "$(ls -A .pmix/components)" = "$name" &&
+    points_to "$loader" "$TEST_LIBDIR/memprofile/${loader##*/}"
 '
 
-test_expect_success 'disable removes only the link, and can be repeated' '
+test_expect_success 'disable removes only the links, and can be repeated' '
     touch .pmix/components/other.so &&
     memprofile disable >out &&
     contains out "^Disabled" &&
     memprofile disable >out &&
     contains out "^Not enabled" &&
     test "$(ls -A .pmix/components)" = other.so &&
+    test ! -L "$loader" &&
     test -f "$COMPONENT"
 '
 
@@ -69,6 +72,19 @@ test_expect_success '--system takes a folder' '
     test ! -L "$link" &&
     memprofile disable --system site &&
     test ! -L "site/$name"
+'
+
+test_expect_success '--system gives a PMIx the one name that its own components have' '
+    mkdir upgraded && touch upgraded/mca_gds_hash.so &&
+    memprofile enable --system upgraded &&
+    points_to upgraded/mca_psensor_memprofile.so "$COMPONENT" &&
+    test ! -L "upgraded/$name" &&
+    memprofile disable --system upgraded &&
+    test "$(ls -A upgraded)" = mca_gds_hash.so &&
+    memprofile enable --system upgraded &&
+    rm upgraded/mca_gds_hash.so &&
+    memprofile enable --system upgraded &&
+    test "$(ls -A upgraded)" = "$name"
 '
 
 test_expect_success '--system asks pmix_info, then pkg-config' '

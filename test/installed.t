@@ -22,4 +22,9 @@ test_expect_success 'run finds the agent and the preload hook' '
     nothing_left
 '
 
+openmpi_case 4-bundled 'an old PMIx finds the component by its old name' '
+    snapshot_runs env MEMPROFILE=AT_TIME mpirun --host n1,n2 sleep 120 &&
+    contains err "n1 .*MiB" && contains err "n2 .*MiB"
+'
+
 test_done

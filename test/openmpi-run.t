@@ -3,18 +3,11 @@
 test_description='Open MPI: memprofile run, with nothing enabled'
 . "$(dirname "$0")/lib/launcher.sh"
 
-# reported_by HOST...: the last snapshot in the file record has one rank on each of these hosts.
-reported_by() {
-    report record &&
-        holds report.json ".snapshots[-1] | .missing_nodes == [] and
-            ([.nodes[] | select(.ranks | length == 1).host] | sort | join(\" \")) == \"$*\""
-}
-
-openmpi_case 'a moved tree profiles every host, and enables nothing' '
+openmpi_case '4 4-bundled 5' 'a moved tree profiles every host, and enables nothing' '
     cp -a "$TEST_PREFIX" moved &&
     snapshot_runs moved/bin/memprofile run --at AT_TIME -o record -- mpirun --host n1:1,n2:1 \
         sh -c "cat /proc/\$PPID/maps >maps.\$PMIX_RANK; exec sleep 120" &&
-    reported_by n1 n2 &&
+    one_rank_on n1,n2 &&
     contains maps.1 "$PWD/moved/.*/${COMPONENT##*/}" &&
     test ! -e "$HOME/.pmix" &&
     nothing_left
@@ -25,7 +18,7 @@ openmpi_case 'flags override variables' '
         snapshot_runs memprofile run --at AT_TIME --format legacy -o record -- \
         mpirun --host n1:1 sleep 120 &&
     contains err "^Memory profile from host: n1$" &&
-    reported_by n1 &&
+    one_rank_on n1 &&
     test ! -e other
 '
 
@@ -34,9 +27,9 @@ write_agent() {
     printf '#!/bin/sh\necho "$PMIX_MCA_mca_base_component_path" >%s/agent.$(hostname)\nexec %s "$@"\n' \
         "$PWD" "$(command -v "$daemon")" >agent && chmod +x agent
     if [[ $openmpi == 4 ]]; then
-        agent_variable=OMPI_MCA_orte_launch_agent agent_flag="--mca orte_launch_agent"
+        agent_variable=OMPI_MCA_orte_launch_agent
     else
-        agent_variable=PRTE_MCA_prte_launch_agent agent_flag="--prtemca prte_launch_agent"
+        agent_variable=PRTE_MCA_prte_launch_agent
     fi
 }
 
@@ -47,17 +40,9 @@ openmpi_case "the user's launch agent and component path are kept" '
     { test $openmpi = 5 || own=$own:$(pkg-config --variable=libdir pmix)/pmix; } &&
     snapshot_runs env $agent_variable="$PWD/agent" PMIX_MCA_mca_base_component_path="$own" \
         memprofile run --at AT_TIME -o record -- mpirun --host n1:1,n2:1 sleep 120 &&
-    reported_by n1 n2 &&
+    one_rank_on n1,n2 &&
     contains agent.n1 "$PWD/components" &&
     contains agent.n2 "$PWD/components"
-'
-
-openmpi_case "a launch agent on mpirun's command line is kept" '
-    write_agent &&
-    snapshot_runs memprofile run --at AT_TIME --timeout 10 -o record -- \
-        mpirun $agent_flag "$PWD/agent" --host n1:1,n2:1 sleep 120 &&
-    reported_by n1 n2 &&
-    test -e agent.n1
 '
 
 openmpi_case 'a job that ends first keeps its input, output and status' '

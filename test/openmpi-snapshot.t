@@ -5,7 +5,7 @@ test_description='Open MPI: MEMPROFILE=N on the stock mpirun'
 
 test_expect_success 'enable the component' 'memprofile enable'
 
-openmpi_case 'every daemon reports, the table is printed, and the job is aborted' '
+openmpi_case '4 4-bundled 5' 'every daemon reports, the table is printed, and the job is aborted' '
     build_mpi_job &&
     snapshot_runs env MEMPROFILE=AT_TIME MEMPROFILE_OUTPUT=record \
         mpirun --host n1:2,n2:2 "$mpi_job" --private 8 &&
@@ -34,7 +34,7 @@ openmpi_case 'a list of times, as JSON, with ranks beside the launcher' '
     holds err --slurp --slurpfile saved report.json ".[-1].snapshots[-1] == \$saved[0].snapshots[-1]"
 '
 
-openmpi_case 'a job that ends first keeps its input, output and status' '
+openmpi_case '4 4-bundled 5' 'a job that ends first keeps its input, output and status' '
     seq 1000 >input &&
     MEMPROFILE=1h MEMPROFILE_OUTPUT=record test_expect_code 7 \
         timeout 60 mpirun --host n1:1 sh -c "cat; echo from-the-job >&2; exit 7" <input >out 2>err &&

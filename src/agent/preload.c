@@ -13,6 +13,7 @@
 #include "agent/hook.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "launchers/edits.h"
 
 enum {
     HEAD_WAIT_MS = 10000,
@@ -30,7 +31,8 @@ const char *__asan_default_options(void)
 }
 
 /* `run` opens its port only when a launcher appears, and tells it here how agents can reach it. */
-__attribute__((noinline)) static void ask_head(const char *head, const char *command)
+__attribute__((noinline)) static void ask_head(const char *head, const char *command,
+                                               char *const *words)
 {
     struct knock knock = {.kind = KNOCK_LAUNCHER};
     char reply[16384];
@@ -39,7 +41,11 @@ __attribute__((noinline)) static void ask_head(const char *head, const char *com
     ssize_t length = knock_on(head, &knock, HEAD_WAIT_MS, reply, sizeof reply - 1);
     reply[length > 0 ? length : 0] = '\0';
     for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
-        hook_putenv(setting);
+        if (!is_edit(setting))
+            hook_putenv(setting);
+    /* A reply that fills the buffer may have been cut. */
+    if (words && length > 0 && length < (ssize_t)sizeof reply - 1)
+        edits_apply(words, reply, (size_t)length);
 }
 
 static bool has_contact(void)
@@ -57,7 +63,7 @@ __attribute__((noinline)) static void join(const char *head, const struct rank_i
 
     /* Its launcher was not known by name. */
     if (head && !has_contact())
-        ask_head(head, "");
+        ask_head(head, "", NULL);
     if (!end || !has_contact())
         return;
     while (start > list && !strchr(": ", start[-1]))
@@ -77,7 +83,8 @@ static const char *launcher_command(enum command_role *role)
     return launcher_of_command(file, true, NULL, NULL, role) ? file : NULL;
 }
 
-__attribute__((constructor)) static void on_start(void)
+/* glibc passes a constructor the arguments of main. */
+__attribute__((constructor)) static void on_start(int argc, char **argv)
 {
     const char *head = hook_getenv(HEAD_VARIABLE);
     struct rank_identity rank;
@@ -90,7 +97,7 @@ __attribute__((constructor)) static void on_start(void)
     const char *command = head ? launcher_command(&role) : NULL;
     /* A launcher may start a remote shell for each of thousands of hosts. */
     if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
-        ask_head(head, command);
+        ask_head(head, command, argc > 0 ? argv : NULL);
     errno = saved;
 }
 

@@ -27,12 +27,17 @@ int install_find_private(const char *name, char path[static PATH_MAX], struct er
     return find_beside("/proc/self/exe", LIB_FROM_BIN, name, path, error);
 }
 
-int install_find_command(char path[static PATH_MAX], struct error *error)
+int install_find_beside_library(const char *name, char path[static PATH_MAX], struct error *error)
 {
     static const char inside_this_file;
     Dl_info self;
 
     if (!dladdr(&inside_this_file, &self))
         return fail(error, "cannot locate %s", COMPONENT_FILE);
-    return find_beside(self.dli_fname, "../" BIN_FROM_LIB, "memprofile", path, error);
+    return find_beside(self.dli_fname, ".", name, path, error);
+}
+
+int install_find_command(char path[static PATH_MAX], struct error *error)
+{
+    return install_find_beside_library("../" BIN_FROM_LIB "/memprofile", path, error);
 }

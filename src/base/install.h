@@ -10,10 +10,21 @@
 #define COMPONENT_FOLDER "pmix"
 #define COMPONENT_FILE "pmix_mca_psensor_memprofile.so"
 
+/* The name that PMIx wants up to 4.2.0. Later versions complain, in every process, of a file with
+ * such a name on their path, so this link to the component has a folder to itself too. */
+#define OLD_COMPONENT_FOLDER "pmix-old"
+#define OLD_COMPONENT_FILE "mca_psensor_memprofile.so"
+
+/* The component of Open MPI 4 that shows such a PMIx that folder. */
+#define LOADER_FILE "mca_pstat_memprofile.so"
+
 /* For the memprofile command: the real path of `name` in our private library folder. */
 int install_find_private(const char *name, char path[static PATH_MAX], struct error *error);
 
-/* For the component: the real path of the memprofile command. */
+/* For a component: the real path of `name`, starting from the folder that it is in. */
+int install_find_beside_library(const char *name, char path[static PATH_MAX], struct error *error);
+
+/* For the PMIx component: the real path of the memprofile command. */
 int install_find_command(char path[static PATH_MAX], struct error *error);
 
 #endif

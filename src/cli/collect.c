@@ -7,9 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/signals.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "job/collector.h"
+#include "launchers/openmpi_inside.h"
 #include "proc/procfs.h"
 #include "record/stream.h"
 #include "record/wire.h"
@@ -63,7 +63,7 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     arena_release(&arena);
 }
 
-/* The launcher's words, which live in `fs`. Open MPI 5's mpirun has by now become prterun. */
+/* The launcher's words, which live in `fs`. */
 static char **launcher_command(struct procfs *fs)
 {
     char **words = NULL;
@@ -72,8 +72,8 @@ static char **launcher_command(struct procfs *fs)
     if (procfs_read(fs, "/proc/%d/cmdline", getppid()))
         for (size_t at = 0; at < fs->text.length; at += strlen(fs->text.data + at) + 1)
             *XAPPEND(words, count) = fs->text.data + at;
-    if (count > 0 && strcmp(text_basename(words[0]), "prterun") == 0 && getenv("OMPI_VERSION"))
-        words[0] = "mpirun";
+    if (count > 0)
+        words[0] = (char *)openmpi_typed_name(words[0]);
     XAPPEND(words, count);
     return words;
 }
@@ -99,7 +99,7 @@ static struct collector *create_collector(struct event_base *base, const struct 
                               .absent_ranks = "they had not been started yet",
                           }},
         .command = command,
-        .launcher = "mpirun",
+        .launcher = OPENMPI_COMMAND,
     };
     struct collector *collector = collector_create(&setup, error);
 

@@ -1,4 +1,5 @@
-/* memprofile enable and disable: a link to our component, in a folder that PMIx searches. */
+/* memprofile enable and disable: links to our components, in folders that are searched for them. */
+#include <dirent.h>
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -13,22 +14,35 @@
 
 struct place {
     bool system;
+    bool wanted;      /* if not, a link of ours must not stay there */
+    const char *file; /* what the link leads to, in our private folder */
     char folder[PATH_MAX];
     char link[PATH_MAX + sizeof COMPONENT_FILE];
 };
+
+/* One for today's PMIx, and one for those that want the old name. */
+enum {
+    PLACE_COUNT = 2
+};
+
+#define COMPONENT COMPONENT_FOLDER "/" COMPONENT_FILE
 
 static const struct cli_flag flags[] = {
     {"system", 0, NULL, "for every user of a PMIx install, whose component folder is DIR"},
     {0},
 };
 
-static void set_folder(struct place *place, const char *base, const char *rest)
+static void set_place(struct place *place, const char *base, const char *rest, const char *name,
+                      const char *file)
 {
+    *place = (struct place){.wanted = true, .file = file};
     if (snprintf(place->folder, sizeof place->folder, "%s%s", base, rest) >= PATH_MAX)
         cli_die("the path %.60s... is too long", base);
+    snprintf(place->link, sizeof place->link, "%s/%s", place->folder, name);
 }
 
-static void find_user_folder(struct place *place)
+/* Every PMIx reads the user's folder, so the old name cannot go there. */
+static void find_user_places(struct place places[static PLACE_COUNT])
 {
     const char *home = getenv("HOME");
 
@@ -39,10 +53,34 @@ static void find_user_folder(struct place *place)
             cli_die("cannot find your home folder; set HOME");
         home = user->pw_dir;
     }
-    set_folder(place, home, "/.pmix/components");
+    set_place(&places[0], home, "/.pmix/components", COMPONENT_FILE, COMPONENT);
+    set_place(&places[1], home, "/.openmpi/components", LOADER_FILE, LOADER_FILE);
 }
 
-static void find_system_folder(struct place *place)
+static bool has_old_components(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    bool found = false;
+
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
+        found = text_starts_with(entry->d_name, "mca_") &&
+                strcmp(entry->d_name, OLD_COMPONENT_FILE) != 0;
+    if (listing)
+        closedir(listing);
+    return found;
+}
+
+/* A PMIx install gets the one name that its own components have. */
+static void set_system_places(struct place places[static PLACE_COUNT], const char *base,
+                              const char *rest)
+{
+    set_place(&places[0], base, rest, COMPONENT_FILE, COMPONENT);
+    set_place(&places[1], base, rest, OLD_COMPONENT_FILE, COMPONENT);
+    places[0].system = places[1].system = true;
+    places[has_old_components(places[0].folder) ? 0 : 1].wanted = false;
+}
+
+static void find_system_places(struct place places[static PLACE_COUNT])
 {
     /* pmix_info comes first: it follows PATH, and so the MPI module that is loaded. */
     static const char ask[] = "{ pmix_info --path libdir --parsable | sed -n 's/^path:libdir://p';"
@@ -59,25 +97,26 @@ static void find_system_folder(struct place *place)
     if (libdir[0] != '/')
         cli_die("neither pmix_info nor pkg-config knows of a PMIx install; name its component "
                 "folder, as in --system /opt/pmix/lib/pmix");
-    set_folder(place, libdir, "/pmix");
+    set_system_places(places, libdir, "/pmix");
 }
 
-static void read_place(const struct command *command, int argc, char **argv, struct place *place)
+static void read_places(const struct command *command, int argc, char **argv,
+                        struct place places[static PLACE_COUNT])
 {
-    place->system = false;
+    bool system = false;
+
     while (cli_next_flag(command, argc, argv) >= 0)
-        place->system = true;
-    if (argc - optind > place->system)
-        cli_usage_error(command, "unexpected argument '%.60s'", argv[optind + place->system]);
-    if (!place->system)
-        find_user_folder(place);
+        system = true;
+    if (argc - optind > system)
+        cli_usage_error(command, "unexpected argument '%.60s'", argv[optind + system]);
+    if (!system)
+        find_user_places(places);
     else if (optind == argc)
-        find_system_folder(place);
+        find_system_places(places);
     else if (argv[optind][0])
-        set_folder(place, argv[optind], "");
+        set_system_places(places, argv[optind], "");
     else
         cli_usage_error(command, "the folder's name is empty");
-    snprintf(place->link, sizeof place->link, "%s/%s", place->folder, COMPONENT_FILE);
 }
 
 /* Whether a link of ours is there, and to what. It exits if something else has the name. */
@@ -90,7 +129,7 @@ static bool read_link(const struct place *place, char target[static PATH_MAX])
     if (length < 0 && errno != EINVAL)
         cli_die("cannot look at %s: %s", place->link, strerror(errno));
     target[length < 0 ? 0 : length] = '\0';
-    if (strcmp(text_basename(target), COMPONENT_FILE) != 0)
+    if (strcmp(text_basename(target), text_basename(place->file)) != 0)
         cli_die("%s is not a link that 'memprofile enable' made, so it was left alone; move it "
                 "away first",
                 place->link);
@@ -142,47 +181,68 @@ static void tell(const char *label, const char *path)
     printf("%s %s\n", label, text_clean(path, clean, sizeof clean));
 }
 
-static int enable(int argc, char **argv)
+static void enable_place(const struct place *place)
 {
-    struct place place;
     struct error error;
     char component[PATH_MAX];
     char old[PATH_MAX];
 
-    read_place(&enable_command, argc, argv, &place);
-    if (install_find_private(COMPONENT_FOLDER "/" COMPONENT_FILE, component, &error) < 0)
+    if (install_find_private(place->file, component, &error) < 0)
         cli_die("%s", error.text);
-    bool linked = read_link(&place, old);
+    bool linked = read_link(place, old);
     if (linked && strcmp(old, component) == 0) {
-        tell("Already enabled:", place.link);
-        return STATUS_OK;
+        tell("Already enabled:", place->link);
+        return;
     }
-    make_folders(place.folder, place.system ? 1 : 2, 0755);
-    put_link(&place, component);
-    tell("Enabled:", place.link);
+    make_folders(place->folder, place->system ? 1 : 2, 0755);
+    put_link(place, component);
+    tell("Enabled:", place->link);
     if (linked)
         tell(access(old, F_OK) == 0 ? "It replaces a link to another install:"
                                     : "It replaces a broken link to",
              old);
+}
+
+/* Whether there was a link to remove. */
+static bool disable_place(const struct place *place)
+{
+    char old[PATH_MAX];
+
+    if (!read_link(place, old))
+        return false;
+    if (unlink(place->link) < 0)
+        cannot("remove", place);
+    tell("Disabled: removed", place->link);
+    return true;
+}
+
+static int enable(int argc, char **argv)
+{
+    struct place places[PLACE_COUNT];
+
+    read_places(&enable_command, argc, argv, places);
+    for (size_t i = 0; i < PLACE_COUNT; i++) {
+        if (places[i].wanted)
+            enable_place(&places[i]);
+        else
+            disable_place(&places[i]);
+    }
     puts("Profile a job with:  MEMPROFILE=5 mpirun -n 4 ./app");
-    if (!place.system)
-        puts("Every host needs this link: a shared home folder gives it to all of them.");
+    if (!places[0].system)
+        puts("Every host needs these links: a shared home folder gives them to all.");
     return STATUS_OK;
 }
 
 static int disable(int argc, char **argv)
 {
-    struct place place;
-    char old[PATH_MAX];
+    struct place places[PLACE_COUNT];
+    bool removed = false;
 
-    read_place(&disable_command, argc, argv, &place);
-    if (!read_link(&place, old)) {
-        tell("Not enabled in", place.folder);
-        return STATUS_OK;
-    }
-    if (unlink(place.link) < 0)
-        cannot("remove", &place);
-    tell("Disabled: removed", place.link);
+    read_places(&disable_command, argc, argv, places);
+    for (size_t i = 0; i < PLACE_COUNT; i++)
+        removed |= disable_place(&places[i]);
+    if (!removed)
+        tell("Not enabled in", places[0].folder);
     return STATUS_OK;
 }
 
@@ -190,9 +250,10 @@ const struct command enable_command = {
     .name = "enable",
     .arguments = "[--system [DIR]]",
     .summary = "Let MEMPROFILE=N work on Open MPI's own mpirun",
-    .details = "It links memprofile's PMIx component into ~/.pmix/components. The component does\n"
-               "nothing unless MEMPROFILE is set. Without DIR, --system asks pmix_info, then\n"
-               "pkg-config. Run it again after moving the installed tree.\n",
+    .details = "It links memprofile's components into ~/.pmix/components and\n"
+               "~/.openmpi/components. They do nothing unless MEMPROFILE is set. Without DIR,\n"
+               "--system asks pmix_info, then pkg-config. Run it again after moving the\n"
+               "installed tree.\n",
     .flags = flags,
     .run = enable,
 };

@@ -7,10 +7,10 @@
 #include "agent/contact.h"
 #include "agent/hook.h"
 #include "base/install.h"
-#include "base/probe.h"
 #include "base/variables.h"
 #include "cli/commands.h"
 #include "launch/child.h"
+#include "launchers/openmpi_inside.h"
 
 static const struct cli_flag flags[] = {
     {"contact", 0, "FILE", "the run's private file; 'run' adds this by itself"},
@@ -47,8 +47,8 @@ static int exec(int argc, char **argv)
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
     /* The program runs whatever happens, and one rank speaks for all. */
-    if (launcher_of_rank(environ, &rank) && !getenv(SIGNAL_ORTE) && !getenv(SIGNAL_PRRTE) &&
-        join(&rank, &error) < 0 && rank.rank == 0)
+    if (launcher_of_rank(environ, &rank) && !openmpi_signal() && join(&rank, &error) < 0 &&
+        rank.rank == 0)
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
     return child_report_failure(argv[optind], errno);

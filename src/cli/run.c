@@ -112,11 +112,10 @@ static void parse_flags(int argc, char **argv)
 /* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. */
 static void run_with_component(char **command, struct error *error)
 {
-    static struct arena arena;
     struct openmpi openmpi;
 
     if (openmpi_probe(command[0], true, &openmpi, error) < 0 ||
-        openmpi_lend_component(&openmpi, command, &arena, error) < 0)
+        openmpi_lend_component(&openmpi, error) < 0)
         return;
     execvp(command[0], command);
     exit(child_report_failure(command[0], errno));
@@ -140,12 +139,12 @@ static int run(int argc, char **argv)
         cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
                 launch.name);
 
-    bool may_be_openmpi = openmpi_may_be(setup.command[0]);
-    if (may_be_openmpi && (transport == AUTO || transport == PMIX))
+    bool is_openmpi = openmpi_is_launcher(setup.command[0]);
+    if (is_openmpi && (transport == AUTO || transport == PMIX))
         run_with_component(setup.command, &error);
     if (transport == PMIX)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
-                may_be_openmpi ? error.text : "it is not Open MPI's launcher");
+                is_openmpi ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
     return head_run(&setup);
 }

@@ -84,10 +84,10 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
     struct openmpi found;
 
     introduce(verdict, command);
-    bool loads = openmpi_may_be(command) && openmpi_probe(command, true, &found, &error) == 0;
+    bool loads = openmpi_is_launcher(command) && openmpi_probe(command, true, &found, &error) == 0;
     struct launcher_support support = {.component = loads && !doctor->wants_agent};
     /* The probe would blame the launcher, which is not at fault. */
-    if (!loads && doctor->component_is_broken && openmpi_may_be(command))
+    if (!loads && doctor->component_is_broken && openmpi_is_launcher(command))
         error_set(&error, "it cannot load the component until the installation is mended");
     if (loads) {
         const char *version = found.pmix_version;
@@ -99,7 +99,7 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
         verdict_add(verdict, GRADE_FAIL, "the pmix transport cannot work: %s", error.text);
         verdict_detail(verdict, "export MEMPROFILE_TRANSPORT=auto    # and drop --transport");
         return support;
-    } else if (openmpi_may_be(command)) {
+    } else if (openmpi_is_launcher(command)) {
         verdict_add(verdict, GRADE_NOTE, "%s", error.text);
     }
     verdict_add(verdict, GRADE_OK, "'memprofile run' will use the %s transport",

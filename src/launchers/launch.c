@@ -1,6 +1,5 @@
 #include "launchers/launch.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include "base/capture.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "launchers/file_text.h"
 #include "launchers/flags.h"
 
 enum {
@@ -29,23 +29,10 @@ static bool recognise(struct launch *launch, char *const *words, bool is_script)
     return launch->launcher != NULL;
 }
 
-static bool is_compiled(const char *path)
-{
-    char magic[4];
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    /* A script that cannot be read cannot run. */
-    if (file < 0)
-        return true;
-    bool is_elf = read(file, magic, sizeof magic) == sizeof magic && !memcmp(magic, "\177ELF", 4);
-    close(file);
-    return is_elf;
-}
-
 bool launch_of_command(struct launch *launch, char *const *command)
 {
     char *path = find_command(command[0]);
-    bool is_script = path && !is_compiled(path);
+    bool is_script = path && !file_is_compiled(path);
 
     *launch = (struct launch){.environment = environ};
     if (path && !is_script)
@@ -58,7 +45,7 @@ bool launch_of_process(struct launch *launch, struct procfs *fs, pid_t pid, cons
 {
     char link[32];
 
-    *launch = (struct launch){0};
+    *launch = (struct launch){.pid = pid};
     char *const *first = process_words_read(&launch->own_words, fs, pid, "cmdline");
     char *const *words = first;
     while (words && *words && !text_starts_with(text_basename(*words), name))
@@ -101,17 +88,17 @@ void launch_set(struct buffer *settings, const char *format, ...)
     }
 }
 
-/* For launchers that do not tell a rank how many there are. */
-static int64_t count_ranks(const struct flag_table *flags, char *const *words)
+int64_t launch_size(const struct launch *launch)
 {
+    const struct flag_table *flags = launch->launcher->flags;
     int64_t total = 0;
 
-    for (; words; words = flags_next_component(words)) {
+    for (char *const *words = launch->arguments; words; words = flags_next_component(words)) {
         const char *count = flags_find(flags, words, flags->ranks);
 
         total = sum_known(total, count ? text_take_number(&count) : UNKNOWN);
     }
-    return total;
+    return total > 0 ? total : UNKNOWN;
 }
 
 void launch_prepare(const struct launch *launch, unsigned serial, struct buffer *settings)
@@ -126,12 +113,11 @@ void launch_prepare(const struct launch *launch, unsigned serial, struct buffer 
         launch_set(settings, STEP_VARIABLE "=%u", serial);
     if (flags && flags->ranks) {
         const char *hosts = flags_find(flags, launch->arguments, flags->hosts);
-        int64_t size = count_ranks(flags, launch->arguments);
 
         /* Each is set even if it is not known, to hide that of an outer launch. */
         launch_set(settings, STEP_HOSTS_VARIABLE "=%s",
                    hosts && strlen(hosts) <= MAX_HOSTS_LENGTH ? hosts : "");
-        launch_set(settings, STEP_SIZE_VARIABLE "=%lld", (long long)(size > 0 ? size : UNKNOWN));
+        launch_set(settings, STEP_SIZE_VARIABLE "=%lld", (long long)launch_size(launch));
     }
     if (launcher->prepare)
         launcher->prepare(launch, settings);

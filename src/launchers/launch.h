@@ -13,6 +13,7 @@ struct launch {
     const char *name;       /* of the command, without its folder */
     char *const *arguments; /* what follows the command and its subcommand */
     char *const *environment;
+    pid_t pid;              /* 0 if it has not started */
     char program[PATH_MAX]; /* the real path of its file; empty for a script */
 
     /* The caller sets these two for launch_prepare. Either may be NULL. */
@@ -31,6 +32,9 @@ void launch_release(struct launch *launch);
 
 /* False if it only prints something, as with --version. */
 bool launch_starts_anything(const struct launch *launch);
+
+/* How many ranks its flags ask for, or UNKNOWN; for launchers that do not tell their ranks. */
+int64_t launch_size(const struct launch *launch);
 
 /* Add the settings that the launcher must pass on for its ranks to be told apart and counted.
  * `serial` tells this launch from the run's others. */

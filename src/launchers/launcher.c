@@ -7,23 +7,17 @@
 #include "launchers/environment.h"
 
 extern const struct launcher aprun_launcher, flux_launcher, hydra_launcher, jsrun_launcher,
-    mpiexec_launcher, openmpi_launcher, pals_launcher, prrte_launcher, prun_launcher,
+    mpiexec_launcher, openmpi_launcher, pals_launcher, pmix_launcher, prrte_launcher, prun_launcher,
     slurm_launcher, ssh_launcher, torchrun_launcher;
 
 const struct launcher *const launcher_table[] = {
-    &torchrun_launcher,
-    &openmpi_launcher,
-    &prrte_launcher,
-    &hydra_launcher,
-    &flux_launcher,
-    &pals_launcher,
-    &jsrun_launcher,
-    &aprun_launcher,
-    &slurm_launcher,
-    &prun_launcher,
-    &mpiexec_launcher,
-    &ssh_launcher,
-    NULL,
+    &torchrun_launcher, &openmpi_launcher,
+    &prrte_launcher,    &hydra_launcher,
+    &flux_launcher,     &pals_launcher,
+    &jsrun_launcher,    &aprun_launcher,
+    &slurm_launcher,    &prun_launcher,
+    &pmix_launcher,     &mpiexec_launcher,
+    &ssh_launcher,      NULL,
 };
 
 static bool is_command(const char *list, const char *name, bool is_script, const char *argument)

@@ -59,7 +59,7 @@ struct launcher {
 
     /* Any of these may be NULL. */
     bool (*identify)(char *const *environment, struct rank_identity *identity);
-    /* Add the settings that a command of it needs, with launch_set. */
+    /* Add the settings that a command of it needs, with launch_set, and any edits. */
     void (*prepare)(const struct launch *launch, struct buffer *settings);
     bool (*has_left_queue)(struct procfs *fs, pid_t command);
     /* As launcher_reserved_bytes and launcher_scheduler_job. */

@@ -13,7 +13,7 @@ const struct flag_table mpiexec_flags = {
     .one_value = "N ppn npernode f hostfile machinefile rankfile map-by rank-by bind-to x wdir wd "
                  "path prefix launch-agent launcher launcher-exec bootstrap bootstrap-exec iface "
                  "rmk genvlist envlist dvm-uri pid namespace",
-    .two_values = "mca gmca omca prtemca pmixmca genv env",
+    .two_values = "mca gmca omca prtemca pmixmca genv env append-env prepend-env",
     .redirects = "output output-filename outfile-pattern errfile-pattern",
     .names_programs = "app configfile",
     .hosts = "H host hosts hostlist",

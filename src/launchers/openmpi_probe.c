@@ -1,63 +1,80 @@
 #include "launchers/openmpi_probe.h"
 
-#include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/capture.h"
 #include "base/install.h"
-#include "base/probe.h"
-#include "base/shell.h"
 #include "base/text.h"
-#include "base/variables.h"
 #include "launchers/environment.h"
-#include "launchers/launch.h"
+#include "launchers/file_text.h"
+#include "launchers/openmpi_inside.h"
 
-#define PATH_VARIABLE "PMIX_MCA_mca_base_component_path"
 enum {
-    PROBE_TIMEOUT_MS = 20000
+    PROBE_TIMEOUT_MS = 20000,
+    RUNNING_PROBE_TIMEOUT_MS = 8000 /* the hook waits for ten seconds */
 };
 
-bool openmpi_may_be(const char *command)
+/* `file` is its real path. Each is known by its name and by a text that its own code holds. */
+static bool is_runtime_launcher(const char *file, const char *called)
 {
-    struct launch launch;
-
-    return launch_of_command(&launch, (char *const[]){(char *)command, NULL}) && *launch.program &&
-           (launch.launcher->prepare == openmpi_prepare_agents ||
-            strcmp(text_basename(launch.program), "mpirun") == 0);
+    return openmpi_role(file, called) == OPENMPI_LAUNCHER && file_is_compiled(file) &&
+           (file_holds(file, "orte_submit_init") || file_holds(file, "prrte"));
 }
 
-const char *openmpi_agent_variable(bool is_prrte)
+/* From version 5, mpirun only replaces itself with prterun, or with what a variable names. */
+static bool is_front_end(const char *file)
 {
-    return is_prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent";
+    const char *replacement = getenv("OMPI_PRTERUN");
+    char *real = replacement ? realpath(replacement, NULL) : NULL;
+    bool is = text_starts_with(text_basename(file), "mpirun") && file_is_compiled(file) &&
+              file_holds(file, "PRTE_MCA_schizo_proxy") &&
+              (!replacement || (real && is_runtime_launcher(real, "prterun")));
+
+    free(real);
+    return is;
 }
 
-/* PRRTE finds its daemon by itself only when the agent is left alone. */
-void openmpi_default_agent(bool is_prrte, const char *program, char agent[static PATH_MAX])
+bool openmpi_is_launcher(const char *command)
 {
-    if (is_prrte)
-        snprintf(agent, PATH_MAX, "%.*sprted", (int)(text_basename(program) - program), program);
-    else
-        snprintf(agent, PATH_MAX, "orted");
+    char *file = find_command(command);
+    bool is = file && (is_runtime_launcher(file, command) || is_front_end(file));
+
+    free(file);
+    return is;
 }
 
-/* NAME=VALUE that adds our folder to the user's search path; PMIx adds its own. To be freed. */
-static char *path_setting(struct error *error)
+int openmpi_lend(enum pmix_age age, char *const *environment, struct buffer *settings,
+                 struct error *error)
 {
-    const char *users = getenv(PATH_VARIABLE);
+    const char *users = openmpi_path_without(environment_get(environment, COMPONENT_PATH_VARIABLE));
     char folder[PATH_MAX];
 
-    if (install_find_private(COMPONENT_FOLDER, folder, error) < 0)
-        return NULL;
-    if (strpbrk(folder, ":;@")) {
-        error_set(error, "PMIx cannot search %s, because of the ':', ';' or '@' in it", folder);
-        return NULL;
-    }
-    return xasprintf(PATH_VARIABLE "=%s%s%s", folder, users && *users ? ":" : "",
-                     users ? users : "");
+    if (install_find_private(age == PMIX_AGE_OLD ? OLD_COMPONENT_FOLDER : COMPONENT_FOLDER, folder,
+                             error) < 0)
+        return -1;
+    if (strpbrk(folder, ":;@"))
+        return fail(error, "PMIx cannot search %s, because of the ':', ';' or '@' in it", folder);
+    char *path = must(openmpi_path_with(folder, age, users));
+    launch_set(settings, COMPONENT_PATH_VARIABLE "=%s", path);
+    launch_set(settings, LENT_VARIABLE "=1");
+    free(path);
+    return 0;
+}
+
+int openmpi_lend_component(const struct openmpi *found, struct error *error)
+{
+    static struct buffer settings; /* it becomes part of the environment */
+
+    if (openmpi_lend(found->lent_as, environ, &settings, error) < 0)
+        return -1;
+    for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
+        putenv(settings.data + at);
+    return 0;
 }
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *where)
@@ -67,116 +84,103 @@ static int remove_one(const char *path, const struct stat *status, int type, str
     return 0;
 }
 
-static const char *copy_line(const char *text, char *out, size_t size)
-{
-    size_t length = strcspn(text, "\n");
+enum answer {
+    LOADS,
+    DOES_NOT_LOAD,
+    TOO_SLOW
+};
 
-    snprintf(out, size, "%.*s", (int)length, text);
-    return text + length + (text[length] == '\n');
+/* `lent` holds settings as openmpi_lend makes them. */
+static enum answer ask(const char *launcher, char *const *environment, const struct buffer *lent,
+                       int64_t timeout_ms, struct openmpi *found)
+{
+    static const char *const fixed[] = {(PROBE_VARIABLE "=1"),
+                                        "MEMPROFILE=",
+                                        "LD_PRELOAD=",
+                                        "OMPI_ALLOW_RUN_AS_ROOT=1",
+                                        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+                                        "PRTE_ALLOW_RUN_AS_ROOT=1",
+                                        "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1"};
+    const char *temporary = environment_get(environment, "TMPDIR");
+    /* The launcher is cut short before it can tidy its session folder, so it gets one of ours. */
+    char *scratch =
+        xasprintf("TMPDIR=%s/memprofile.XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    char *folder = mkdtemp(strchr(scratch, '=') + 1);
+    char *argv[] = {(char *)launcher, "--host", "localhost", "true", NULL};
+    struct buffer output = {0};
+    char **settings = NULL;
+    size_t count = 0;
+
+    for (; environment && *environment; environment++)
+        *XAPPEND(settings, count) = *environment;
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        *XAPPEND(settings, count) = (char *)fixed[i];
+    for (size_t at = 0; at < lent->length; at += strlen(lent->data + at) + 1)
+        *XAPPEND(settings, count) = lent->data + at;
+    *XAPPEND(settings, count) = folder ? scratch : NULL;
+    XAPPEND(settings, count);
+    int status = capture(argv, settings, timeout_ms, &output);
+    const char *answer = strstr(buffer_text(&output), PROBE_ANSWER);
+    if (answer) {
+        answer += strlen(PROBE_ANSWER);
+        snprintf(found->pmix_version, sizeof found->pmix_version, "%.*s",
+                 (int)strcspn(answer, "\n"), answer);
+    }
+    if (folder)
+        nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+    buffer_release(&output);
+    free(settings);
+    free(scratch);
+    return answer ? LOADS : status == UNKNOWN ? TOO_SLOW : DOES_NOT_LOAD;
 }
 
-static int read_answer(const char *output, struct openmpi *found, struct error *error)
+/* Nothing but a try tells which PMIx a launcher has. */
+static int probe(const char *launcher, char *const *environment, bool lend, int64_t timeout_ms,
+                 struct openmpi *found, struct error *error)
 {
-    const char *at = strstr(output, PROBE_ANSWER);
-    char program[PATH_MAX];
+    static const enum pmix_age ages[] = {PMIX_AGE_CURRENT, PMIX_AGE_OLD};
+    enum answer answer = DOES_NOT_LOAD;
 
-    if (!at)
+    if (!openmpi_is_launcher(launcher))
+        return fail(error, "it is not Open MPI's launcher");
+    for (size_t i = 0; answer == DOES_NOT_LOAD && i < (lend ? COUNT_OF(ages) : 1); i++) {
+        struct buffer lent = {0};
+
+        if (lend && openmpi_lend(ages[i], environment, &lent, error) < 0)
+            return -1;
+        found->lent_as = ages[i];
+        answer = ask(launcher, environment, &lent, timeout_ms, found);
+        buffer_release(&lent);
+    }
+    if (answer == TOO_SLOW)
+        return fail(error, "it did not start within %d seconds", (int)(timeout_ms / 1000));
+    if (answer == DOES_NOT_LOAD)
         return fail(error, "it does not load PMIx components from outside; that takes Open MPI "
-                           "with PMIx 4.2 or later");
-    at = copy_line(at + strlen(PROBE_ANSWER), program, sizeof program);
-    at = copy_line(at, found->pmix_version, sizeof found->pmix_version);
-    copy_line(at, found->agent, sizeof found->agent);
-    found->is_prrte = strcmp(text_basename(program), "orterun") != 0;
-    if (!*found->agent || strcmp(found->agent, "prted") == 0)
-        openmpi_default_agent(found->is_prrte, program, found->agent);
+                           "with PMIx 3.2 or later");
     return 0;
 }
 
 int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct error *error)
 {
-    const char *temporary = getenv("TMPDIR");
-    char *path = lend ? path_setting(error) : NULL;
-
-    if (lend && !path)
-        return -1;
-    /* The launcher is cut short before it can tidy its session folder, so it gets one of ours. */
-    char *scratch =
-        xasprintf("TMPDIR=%s/memprofile.XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    char *folder = mkdtemp(strchr(scratch, '=') + 1);
-    char *argv[] = {(char *)launcher, "--host", "localhost", "-n", "1", "true", NULL};
-    char *settings[] = {scratch,
-                        (PROBE_VARIABLE "=1"),
-                        "MEMPROFILE=",
-                        "OMPI_ALLOW_RUN_AS_ROOT=1",
-                        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-                        "PRTE_ALLOW_RUN_AS_ROOT=1",
-                        "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-                        path,
-                        NULL};
-    struct buffer output = {0};
-
-    capture(argv, folder ? settings : settings + 1, PROBE_TIMEOUT_MS, &output);
-    int result = read_answer(buffer_text(&output), found, error);
-    if (folder)
-        nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
-    buffer_release(&output);
-    free(scratch);
-    free(path);
-    return result;
+    return probe(launcher, environ, lend, PROBE_TIMEOUT_MS, found, error);
 }
 
-/* Where the command line gives a launch agent, or NULL. */
-static char **agent_argument(char **argv)
+int openmpi_probe_running(const struct launch *launch, struct openmpi *found)
 {
-    static const char *const flags[] = {"--launch-agent", "-launch-agent", NULL};
-    static const char *const parameters[] = {"orte_launch_agent", "prte_launch_agent", NULL};
+    /* A script may launch a thousand times. */
+    static char *known_launcher;
+    static struct openmpi known;
 
-    for (char **word = argv + 1; word[0] && word[1]; word++)
-        if (text_is_one_of(*word, flags) ||
-            (text_is_one_of(*word, parameters) && strstr(word[-1], "mca")))
-            return word + 1;
-    return NULL;
-}
-
-int openmpi_lend_component(const struct openmpi *found, char **argv, struct arena *arena,
-                           struct error *error)
-{
-    char *path = path_setting(error);
-    char **given = agent_argument(argv);
-    struct buffer agent = {0};
-
-    if (!path)
-        return -1;
-    /* Remote daemons get no environment, so the path rides on the command that starts them. */
-    buffer_add_text(&agent, "env ");
-    shell_quote(&agent, path);
-    buffer_printf(&agent, " %s", given ? *given : found->agent);
-    if (given)
-        *given = must((void *)arena_text(arena, buffer_text(&agent)));
-    else
-        setenv(openmpi_agent_variable(found->is_prrte), buffer_text(&agent), 1);
-    setenv(PATH_VARIABLE, strchr(path, '=') + 1, 1);
-    buffer_release(&agent);
-    free(path);
-    return 0;
-}
-
-/* Open MPI passes remote ranks only their daemon's environment, so the hook rides on the command
- * that starts the daemon. That is a command line: it names the file and does not hold the secret.
- */
-void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
-{
-    bool is_prrte = text_starts_with(text_basename(launch->program), "prte");
-    const char *variable = openmpi_agent_variable(is_prrte);
-    const char *users = environment_get(launch->environment, variable);
-    char usual[PATH_MAX];
-
-    if (!launch->contact_file || !*launch->program)
-        return;
-    buffer_printf(settings, "%s=env ASAN_OPTIONS=" ASAN_ANY_ORDER " LD_PRELOAD=", variable);
-    shell_quote(settings, launch->preload);
-    buffer_add_text(settings, " " CONTACT_FILE_VARIABLE "=");
-    shell_quote(settings, launch->contact_file);
-    openmpi_default_agent(is_prrte, launch->program, usual);
-    launch_set(settings, " %s", users && *users ? users : usual);
+    /* Called by its file's name, prte would start a standing virtual machine. */
+    bool is_prte = openmpi_role(launch->program, launch->program) != OPENMPI_LAUNCHER;
+    char *launcher = xasprintf("%s%s", launch->program, is_prte ? "run" : "");
+    if (!text_equal(launcher, known_launcher) &&
+        probe(launcher, launch->environment, true, RUNNING_PROBE_TIMEOUT_MS, &known, NULL) < 0) {
+        free(launcher);
+        launcher = NULL;
+    }
+    free(known_launcher);
+    known_launcher = launcher;
+    *found = known;
+    return launcher ? 0 : -1;
 }

@@ -2,38 +2,33 @@
 #ifndef LAUNCHERS_OPENMPI_PROBE_H
 #define LAUNCHERS_OPENMPI_PROBE_H
 
-#include <limits.h>
-
-#include "base/arena.h"
 #include "base/error.h"
-#include "launchers/launcher.h"
+#include "launchers/launch.h"
+#include "launchers/openmpi_path.h"
 
 /* What the component reported from inside the launcher. */
 struct openmpi {
-    bool is_prrte; /* Open MPI 5 */
     char pmix_version[128];
-    char agent[PATH_MAX]; /* the command that starts a daemon, from the user's or site's settings */
+    enum pmix_age lent_as; /* which of its names it was found by */
 };
 
-/* Whether a command exists, has a name that Open MPI's launcher goes by, and is not Hydra. */
-bool openmpi_may_be(const char *command);
-
-/* The variable that holds the command that starts a daemon, and what the launcher at the path
- * `program` uses without it. */
-const char *openmpi_agent_variable(bool is_prrte);
-void openmpi_default_agent(bool is_prrte, const char *program, char agent[static PATH_MAX]);
+/* Whether a command is Open MPI's own launcher, judged by reading its file. A script is not, and
+ * nor is another program with such a name. Nothing else may be run to learn about it. */
+bool openmpi_is_launcher(const char *command);
 
 /* Start the launcher, with no job, to see whether it loads the component. With `lend` it is
  * offered ours; without, it must find one that was enabled. The error says why not. */
 int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct error *error);
 
-/* Set our environment so that `argv`'s launcher and daemons load the component. The user's
- * component path and launch agent are kept; an agent given in `argv` is replaced by a string in
- * the arena. */
-int openmpi_lend_component(const struct openmpi *found, char **argv, struct arena *arena,
-                           struct error *error);
+/* The same with `lend`, for a launcher that has started and is waiting for us. */
+int openmpi_probe_running(const struct launch *launch, struct openmpi *found);
 
-/* The `prepare` of both runtimes: bring the hook to remote daemons, and so to their ranks. */
-void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings);
+/* Add the NAME=VALUE strings, each with its NUL, that make a launcher with this environment load
+ * the component, and pass it on to its daemons. */
+int openmpi_lend(enum pmix_age age, char *const *environment, struct buffer *settings,
+                 struct error *error);
+
+/* Put them in our own environment. */
+int openmpi_lend_component(const struct openmpi *found, struct error *error);
 
 #endif

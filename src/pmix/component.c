@@ -1,30 +1,21 @@
 /* pmix_mca_psensor_memprofile.so: the way in. Every PMIx server opens the components of the psensor
  * framework as it starts. This one looks at where it finds itself, and acts only in Open MPI's
  * launcher when MEMPROFILE is set, and in the daemons of such a launcher. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <limits.h>
 #include <pmix.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/probe.h"
 #include "base/text.h"
+#include "launchers/openmpi_inside.h"
+#include "pmix/descriptor.h"
 #include "pmix/helper.h"
 #include "pmix/host.h"
-
+#include "pmix/lent.h"
 #include "pmix/worker.h"
 #include "proc/process.h"
 #include "record/wire.h"
-
-enum host_kind {
-    HOST_OTHER,
-    HOST_ORTERUN,
-    HOST_PRTERUN,
-    HOST_DAEMON
-};
 
 struct search {
     struct procfs fs;
@@ -33,34 +24,13 @@ struct search {
 
 static pid_t launcher_pid;
 
-static enum host_kind identify_host(char path[static PATH_MAX])
-{
-    if (readlink("/proc/self/exe", path, PATH_MAX - 1) < 0)
-        return HOST_OTHER;
-    const char *name = text_basename(path);
-    if (strcmp(name, "orted") == 0 || strcmp(name, "prted") == 0)
-        return HOST_DAEMON;
-    if (strcmp(name, "orterun") == 0)
-        return HOST_ORTERUN;
-    /* Under its own name, prte is a standing virtual machine and has no job to time. */
-    bool is_prte = strcmp(name, "prte") == 0 || strcmp(name, "prterun") == 0;
-    return is_prte && strcmp(program_invocation_short_name, "prte") != 0 ? HOST_PRTERUN
-                                                                         : HOST_OTHER;
-}
-
-static void signal_daemons(const char *variable, const struct sampling *sampling)
+static void signal_daemons(const struct sampling *sampling)
 {
     struct buffer text = {0};
 
     sampling_format(sampling, &text);
-    setenv(variable, buffer_text(&text), 1);
+    openmpi_set_signal(buffer_text(&text));
     buffer_release(&text);
-}
-
-static const char *find_signal(void)
-{
-    const char *text = getenv(SIGNAL_ORTE);
-    return text ? text : getenv(SIGNAL_PRRTE);
 }
 
 static void start_in_daemon(const char *text)
@@ -108,60 +78,51 @@ static bool is_inside_profiled_job(void)
     return search.found;
 }
 
-static void start_in_launcher(enum host_kind host)
+static void start_in_launcher(void)
 {
     const char *when = getenv("MEMPROFILE");
     struct settings settings;
     struct error error;
 
-    /* Open MPI 4 still has code of its own for OMPI_MEMPROFILE. */
-    bool legacy = settings_is_off(when) && host == HOST_PRTERUN;
+    const char *legacy = settings_is_off(when) ? openmpi_legacy_variable() : NULL;
     if (legacy)
-        when = getenv("OMPI_MEMPROFILE");
+        when = getenv(legacy);
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || find_signal() || is_inside_profiled_job())
+    if (settings_is_off(when) || openmpi_signal() || is_inside_profiled_job())
         return;
     if (settings_load(&settings, when, &error) < 0) {
-        say("%s%s", legacy && text_starts_with(error.text, "MEMPROFILE:") ? "OMPI_" : "",
-            error.text);
+        bool misnamed = legacy && text_starts_with(error.text, "MEMPROFILE:");
+
+        say("%s%s", misnamed ? legacy : "", error.text + (misnamed ? strlen("MEMPROFILE") : 0));
         _exit(STATUS_BAD_INPUT);
     }
-    int collector = helper_start(when, legacy, &error);
+    int collector = helper_start(when, legacy != NULL, &error);
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);
-
-        signal_daemons(host == HOST_ORTERUN ? SIGNAL_ORTE : SIGNAL_PRRTE, &settings.sampling);
+        signal_daemons(&settings.sampling);
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)
         say("%s; the job goes on without a profile", error.text);
 }
 
-/* Only the launcher knows its launch agent, which may come from any of several files. */
-static _Noreturn void answer_probe(enum host_kind host, const char *path)
-{
-    char *const *agent =
-        dlsym(RTLD_DEFAULT, host == HOST_ORTERUN ? "orte_launch_agent" : "prte_launch_agent");
-
-    dprintf(STDOUT_FILENO, PROBE_ANSWER "%s\n%s\n%s\n", path, PMIx_Get_version(),
-            agent && *agent ? *agent : "");
-    _exit(0);
-}
-
 static int open_component(void)
 {
     static bool opened;
-    char path[PATH_MAX] = "";
-    enum host_kind host = opened ? HOST_OTHER : identify_host(path);
+    enum openmpi_role role = opened ? OPENMPI_NONE : openmpi_own_role();
 
     opened = true;
-    if (host == HOST_DAEMON && find_signal()) {
-        start_in_daemon(find_signal());
-    } else if (host == HOST_ORTERUN || host == HOST_PRTERUN) {
-        if (getenv(PROBE_VARIABLE))
-            answer_probe(host, path);
-        start_in_launcher(host);
+    if (role == OPENMPI_NONE || openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_UNSUPPORTED)
+        return PMIX_SUCCESS;
+    if (role == OPENMPI_LAUNCHER && getenv(PROBE_VARIABLE)) {
+        dprintf(STDOUT_FILENO, PROBE_ANSWER "%s\n", PMIx_Get_version());
+        _exit(0);
     }
+    lent_pass_on();
+    if (role == OPENMPI_LAUNCHER)
+        start_in_launcher();
+    else if (openmpi_signal())
+        start_in_daemon(openmpi_signal());
     return PMIX_SUCCESS;
 }
 
@@ -179,23 +140,6 @@ static int decline(void **module, int *priority)
     return PMIX_ERR_NOT_AVAILABLE;
 }
 
-/* Version 2.1 of PMIx's component descriptor, whose header is private. */
-struct descriptor {
-    int mca_version[3];
-    char project[16];
-    int project_version[3];
-    char framework[32];
-    int framework_version[3];
-    char name[64];
-    int version[3];
-    int (*open)(void);
-    int (*close)(void);
-    int (*query)(void **module, int *priority);
-    int (*register_parameters)(void);
-    char reserved[32];
-    char framework_data[128]; /* PMIx 4.2 reads flags here */
-};
-
 __attribute__((visibility("default"))) struct descriptor pmix_mca_psensor_memprofile_component = {
     .mca_version = {2, 1, 0},
     .project = "pmix",
@@ -208,3 +152,7 @@ __attribute__((visibility("default"))) struct descriptor pmix_mca_psensor_mempro
     .close = close_component,
     .query = decline,
 };
+
+/* The name that an old PMIx looks for. */
+extern struct descriptor mca_psensor_memprofile_component
+    __attribute__((visibility("default"), alias("pmix_mca_psensor_memprofile_component")));

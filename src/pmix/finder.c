@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launchers/launcher.h"
+#include "launchers/openmpi_inside.h"
 #include "pmix/host.h"
 #include "pmix/tables.h"
+#include "proc/process_words.h"
 
 enum {
     FIRST_PAUSE_MS = 5,
@@ -31,12 +34,14 @@ static void announce(struct finder *finder, const char *job, pid_t pid)
         finder->unsettled = true;
         return;
     }
-    const char *size = process_getenv(fs, pid, "OMPI_COMM_WORLD_SIZE");
+    struct process_words words = {0};
+    char *const *environment = process_words_read(&words, fs, pid, "environ");
     struct step step = {.name = job,
-                        .size = (int32_t)(size ? min64(procfs_number(size), INT32_MAX) : UNKNOWN)};
-    step.scheduler_job = process_getenv(fs, pid, "SLURM_JOB_ID");
+                        .size = openmpi_job_size(environment),
+                        .scheduler_job = launcher_scheduler_job(environment)};
     if (arena_text(&finder->announced, job))
         sampler_announce(finder->sampler, &step);
+    process_words_release(&words);
 }
 
 static void enter_job(struct finder *finder, const char *job)

@@ -8,14 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "launchers/openmpi_inside.h"
 #include "pmix/mailbox.h"
 #include "record/wire.h"
 
 #define ORDER_KEY "memprofile.order"
 enum {
-    ORDER_EVENT = PMIX_EXTERNAL_ERR_BASE - 6370,
-    DEFAULT_ROOMS = 4096
+    ORDER_EVENT = PMIX_EXTERNAL_ERR_BASE - 6370
 };
 
 /* The arguments of a call in progress, which the host may read until it calls back. */
@@ -30,7 +29,25 @@ struct call {
 
 static pmix_proc_t self;
 
-bool host_connect(void)
+/* An old PMIx has no call that tells a server its own name. This is how its globals begin. */
+static bool read_name_from_globals(void)
+{
+    const struct {
+        int times_initialized;
+        pmix_proc_t name;
+    } *globals = dlsym(RTLD_DEFAULT, "pmix_globals");
+
+    while (!PMIx_Initialized()) {
+        if (mailbox_is_closed())
+            return false;
+        poll(NULL, 0, 1);
+    }
+    if (globals)
+        self = globals->name;
+    return globals != NULL;
+}
+
+static bool ask_name(void)
 {
     pmix_value_t *value = NULL;
     pmix_status_t status;
@@ -43,7 +60,15 @@ bool host_connect(void)
     self = *value->data.proc;
     free(value->data.proc);
     free(value);
-    return pmix_host_server.query && pmix_host_server.publish && pmix_host_server.lookup &&
+    return true;
+}
+
+bool host_connect(void)
+{
+    bool named = openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_OLD ? read_name_from_globals()
+                                                                      : ask_name();
+
+    return named && pmix_host_server.query && pmix_host_server.publish && pmix_host_server.lookup &&
            pmix_host_server.job_control;
 }
 
@@ -203,18 +228,11 @@ void host_await(int32_t node, uint32_t sequence)
     mailbox_post(LETTER_ANSWER, node, NULL, 0);
 }
 
-/* Open MPI 4 keeps pending requests, the job's own included, in a table of fixed size. We take at
- * most half of it. Open MPI 5's table grows. */
 int64_t host_most_lookups(void)
 {
-    const char *given = getenv("OMPI_MCA_orte_pmix_server_max_reqs");
-    int64_t rooms = DEFAULT_ROOMS;
+    int64_t most = openmpi_most_lookups();
 
-    if (!dlsym(RTLD_DEFAULT, "orte_process_info"))
-        return MAX_NODES;
-    if (given && parse_count(given, 1, INT32_MAX, &rooms, NULL) < 0)
-        rooms = DEFAULT_ROOMS;
-    return rooms / 2;
+    return most == UNKNOWN ? MAX_NODES : most;
 }
 
 static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count, void *context,
@@ -228,12 +246,8 @@ static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count,
 void host_terminate(void)
 {
     static pmix_info_t terminate;
-    /* Open MPI 4 sets this itself on Ctrl-C. Without it, it treats the ranks that it has just
-     * killed as failures, and prints an internal error while trying to tell the others. */
-    bool *ordered = dlsym(RTLD_DEFAULT, "orte_job_term_ordered");
 
-    if (ordered)
-        *ordered = true;
+    openmpi_expect_termination();
     terminate = flag_info(PMIX_JOB_CTRL_TERMINATE);
     pmix_host_server.job_control(&self, NULL, 0, &terminate, 1, on_terminated, NULL);
 }

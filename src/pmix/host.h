@@ -1,6 +1,6 @@
 /* The daemon that we are loaded into, reached through PMIx.
  *
- * One binary serves PMIx 4.2 to 6, so this uses only functions and structs that are the same in
+ * One binary serves PMIx 3.2 to 6, so this uses only functions and structs that are the same in
  * all, and none of the header's macros, which are not. Answers arrive in the mailbox. */
 #ifndef PMIX_HOST_H
 #define PMIX_HOST_H

@@ -6,7 +6,7 @@
 if [[ -z ${CLUSTER-} ]]; then
     cluster=$(dirname "${BASH_SOURCE[0]}")/cluster
     if ! reason=$("$cluster" 1 true 2>&1); then
-        echo "1..0 # SKIP cannot make test hosts (needs root or user namespaces): ${reason%%$'\n'*}"
+        echo "1..0 # SKIP cannot make test hosts (see test/lib/cluster for what that needs): ${reason%%$'\n'*}"
         exit 0
     fi
     exec "$cluster" "${CLUSTER_HOSTS:-2}" bash "$0" "$@"
@@ -130,4 +130,12 @@ agrees_with_kernel() {
         ($ours | map(identity)) == ($theirs | map(identity)) and
         ([$ours, $theirs] | transpose | all(.[0].pss_bytes / .[1].pss_bytes - 1 | fabs <= 0.01))' ||
         complain "the kernel has:" kernel.json
+}
+
+# one_rank_on HOST,HOST...: the last snapshot in the file record has one rank on each, and no other.
+one_rank_on() {
+    report record &&
+        holds report.json ".snapshots[-1] | .missing_nodes == [] and
+            ([.nodes[] | .host as \$host | .ranks[] | select(.pss_bytes > 0) | \$host] |
+                sort | join(\",\")) == \"$1\""
 }

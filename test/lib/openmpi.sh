@@ -32,6 +32,10 @@ use_openmpi() {
     PATH=${PATH/"${openmpi_path-}"/}
     openmpi_path=$TEST_PREFIX/bin:${openmpi_folders[$1]}:
     PATH=$openmpi_path$PATH
+    # That build does not tell the hosts where its daemon is, so their logins must.
+    if [[ ${CLUSTER-} ]]; then
+        { [[ $1 != 4-bundled ]] || echo "${openmpi_folders[$1]}"; } >"$CLUSTER/path"
+    fi
     # shellcheck disable=SC2034 # for the caller
     if ((openmpi == 4)); then daemon=orted; else daemon=prted; fi
 }
