@@ -23,6 +23,17 @@ enum {
 /* Below this, a child that came and went between two samples is not worth a message. */
 #define NOTABLE_RSS (16 * MIB)
 
+/* The kernel's mark outlives exec, so it starts as that of the launcher, which can be large. */
+static int64_t mark_at_start;
+
+static int64_t high_water_mark(int whose)
+{
+    struct rusage usage = {0};
+
+    getrusage(whose, &usage);
+    return usage.ru_maxrss * KIB;
+}
+
 /* For a job that sets ASAN_OPTIONS anew, and so drops what `run` put there. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 const char *__asan_default_options(void)
@@ -92,12 +103,13 @@ __attribute__((constructor)) static void on_start(int argc, char **argv)
     int saved = errno;
 
     if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) &&
-        !launcher_of_daemon(program_invocation_short_name))
+        !launcher_of_daemon(program_invocation_short_name) && !launcher_in_side_script())
         join(head, &rank);
     const char *command = head ? launcher_command(&role) : NULL;
     /* A launcher may start a remote shell for each of thousands of hosts. */
     if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
         ask_head(head, command, argc > 0 ? argv : NULL);
+    mark_at_start = high_water_mark(RUSAGE_SELF);
     errno = saved;
 }
 
@@ -107,8 +119,6 @@ __attribute__((destructor)) static void on_exit_of_process(void)
 {
     const char *door = hook_getenv(DOOR_VARIABLE);
     const char *joined = hook_getenv(JOINED_VARIABLE);
-    struct rusage usage = {0};
-    struct rusage children = {0};
     enum command_role role;
 
     if (!door || !joined)
@@ -116,15 +126,15 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     bool is_first = text_take_number(&joined) == getpid();
     if (!is_first && launcher_command(&role))
         return;
-    getrusage(RUSAGE_SELF, &usage);
+    int64_t max_rss = high_water_mark(RUSAGE_SELF);
+    if (max_rss <= mark_at_start)
+        max_rss = 0;
     /* A child may have left by _exit. `run` learns of its command's children by itself. */
-    if (!text_equal(door, getenv(HEAD_VARIABLE)))
-        getrusage(RUSAGE_CHILDREN, &children);
-    int64_t max_rss = max64(usage.ru_maxrss, children.ru_maxrss) * KIB;
+    if (!text_equal(door, hook_getenv(HEAD_VARIABLE)))
+        max_rss = max64(max_rss, high_water_mark(RUSAGE_CHILDREN));
     joined += *joined == ' ';
     struct knock knock = {.kind = is_first ? KNOCK_FINISHED : KNOCK_LEAVING,
                           .rank = text_take_number(&joined)};
-    /* A smaller figure may be the daemon's, from before the exec. */
     knock.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
     snprintf(knock.step, sizeof knock.step, "%s", joined + (*joined == ' '));
     if (is_first || knock.max_rss)

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "launch/child.h"
 #include "launch/head.h"
+#include "launch/nesting.h"
 #include "launchers/launch.h"
 #include "launchers/openmpi_probe.h"
 
@@ -128,7 +129,9 @@ static int run(int argc, char **argv)
     struct launch launch;
     struct error error;
 
+    nesting_forget_outer();
     parse_flags(argc, argv);
+    nesting_spare_outer_record();
     setup.command = argv + optind;
     const char *chosen = cli_variable(variables[TRANSPORT].name);
     enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;

@@ -248,6 +248,11 @@ static void check_agents(struct visit *visit)
         judge_exec(visit);
     }
     judge_reach(visit);
+    if (lacking(visit, FACT_JOINED | FACT_REACHED_HEAD, FACT_MEASURED,
+                "the ranks' memory shows in the profile",
+                "the ranks' memory does not show in the profile: the agent follows something else "
+                "that has their variables, such as a site's script"))
+        suggest_run(visit, "", true);
 }
 
 static void check_program(struct visit *visit, bool component)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +17,9 @@ enum {
     LINGER_S = 2
 };
 
+/* More than a probe, or whatever else a sampler might take for the rank, holds by itself. */
+#define PROBE_BYTES (16 * MIB)
+
 /* Every host has a shell, so one that lacks our files still answers. No rank fails, as the
  * launcher would then end the others. */
 static const char script[] = "\"$0\" " TRIAL_COMMAND " || echo " ANSWER "0 `uname -n`";
@@ -29,7 +33,9 @@ void trial_answer(FILE *out)
     fprintf(out, ANSWER "%u %s\n", facts, system.nodename);
     fflush(out);
     /* The agent lives as long as its ranks, and needs time to connect. */
-    if (facts & FACT_JOINED)
+    if (facts & FACT_JOINED &&
+        mmap(NULL, PROBE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+             -1, 0) != MAP_FAILED)
         sleep(LINGER_S);
 }
 
@@ -50,7 +56,7 @@ static void read_answers(struct trial *trial, char *output)
         if (at && *name == ' ') {
             name[1 + strcspn(name + 1, " \r&<")] = '\0';
             *XAPPEND(trial->hosts, trial->host_count) =
-                (struct trial_host){xstrdup(name + 1), facts};
+                (struct trial_host){xstrdup(name + 1), facts, 1};
         } else if (line[strspn(line, "-= \t\r")]) {
             buffer_printf(&trial->others, "%s\n", line);
         }
@@ -59,6 +65,7 @@ static void read_answers(struct trial *trial, char *output)
     for (size_t i = 0; i < trial->host_count; i++) {
         if (kept > 0 && by_name(&trial->hosts[kept - 1], &trial->hosts[i]) == 0) {
             trial->hosts[kept - 1].facts &= trial->hosts[i].facts;
+            trial->hosts[kept - 1].probes++;
             free(trial->hosts[i].name);
         } else {
             trial->hosts[kept++] = trial->hosts[i];
@@ -67,18 +74,32 @@ static void read_answers(struct trial *trial, char *output)
     trial->host_count = kept;
 }
 
+static struct trial_host *find_host(const struct trial *trial, const struct node *node)
+{
+    return node && trial->hosts
+               ? bsearch(&(struct trial_host){.name = (char *)node->host}, trial->hosts,
+                         trial->host_count, sizeof *trial->hosts, by_name)
+               : NULL;
+}
+
 /* Under the agent transport node 0 is `run` itself, which proves nothing about an agent. */
-static void read_record(struct trial *trial, const char *path, size_t first_node)
+static void read_record(struct trial *trial, const char *path, int32_t first_node)
 {
     struct record record = {0};
 
     record_load(&record, path, NULL);
-    for (size_t id = first_node; trial->hosts && id < record.node_count; id++) {
-        const struct node *node = record.nodes[id];
+    for (size_t i = 0; i < record.update_count; i++) {
+        const struct update *update = record.updates[i];
         struct trial_host *host =
-            node ? bsearch(&(struct trial_host){(char *)node->host, 0}, trial->hosts,
-                           trial->host_count, sizeof *host, by_name)
-                 : NULL;
+            update->node < first_node ? NULL : find_host(trial, record.nodes[update->node]);
+
+        for (size_t j = 0; host && j < update->track_count; j++)
+            if (update->tracks[j].kind == TRACK_NODE &&
+                update->tracks[j].statistics.rss.high >= host->probes * PROBE_BYTES)
+                host->facts |= FACT_MEASURED;
+    }
+    for (size_t id = (size_t)first_node; id < record.node_count; id++) {
+        struct trial_host *host = find_host(trial, record.nodes[id]);
 
         if (host)
             host->facts |= FACT_REACHED_HEAD;

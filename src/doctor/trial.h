@@ -20,6 +20,7 @@ enum trial_kind {
 struct trial_host {
     char *name;
     unsigned facts; /* of enum fact: those that all of its ranks found */
+    int64_t probes;
 };
 
 struct trial {

@@ -69,9 +69,6 @@ const struct launcher *launcher_of_rank(char *const *environment, struct rank_id
 {
     const char *outer = environment_get(environment, OUTER_STEP_VARIABLE);
 
-    for (const struct launcher *const *row = launcher_table; *row; row++)
-        if (environment_get(environment, (*row)->script_variable))
-            return NULL;
     for (const struct launcher *const *row = launcher_table; *row; row++) {
         *identity = (struct rank_identity){.size = UNKNOWN};
         if (!(*row)->identify || !(*row)->identify(environment, identity) ||
@@ -84,6 +81,14 @@ const struct launcher *launcher_of_rank(char *const *environment, struct rank_id
         return *row;
     }
     return NULL;
+}
+
+bool launcher_in_side_script(void)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if ((*row)->in_side_script && (*row)->in_side_script())
+            return true;
+    return false;
 }
 
 int64_t launcher_reserved_bytes(char *const *environment)

@@ -47,10 +47,9 @@ struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
      * stands for a compiled program with a suffix, such as mpirun.openmpi. */
     const char *commands[ROLE_COUNT];
-    const char *programs;        /* real names, which tell it from others with the same command */
-    const char *daemons;         /* the parents of its ranks */
-    const char *callers;         /* programs that use its command only to copy files */
-    const char *script_variable; /* set in what it runs around a rank, with the rank's variables */
+    const char *programs; /* real names, which tell it from others with the same command */
+    const char *daemons;  /* the parents of its ranks */
+    const char *callers;  /* programs that use its command only to copy files */
     const struct flag_table *flags;
     bool queues;       /* its job may wait for hosts, and that time is not the job's */
     bool names_steps;  /* its ranks need no STEP_VARIABLE */
@@ -59,6 +58,7 @@ struct launcher {
 
     /* Any of these may be NULL. */
     bool (*identify)(char *const *environment, struct rank_identity *identity);
+    bool (*in_side_script)(void); /* as launcher_in_side_script */
     /* Add the settings that a command of it needs, with launch_set, and any edits. */
     void (*prepare)(const struct launch *launch, struct buffer *settings);
     bool (*has_left_queue)(struct procfs *fs, pid_t command);
@@ -81,6 +81,9 @@ const struct launcher *launcher_of_daemon(const char *name);
 /* The launcher of which this environment marks a rank, or NULL. Steps that the environment lists in
  * OUTER_STEP_VARIABLE do not count. */
 const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity);
+
+/* Whether this process is part of a script that runs before or after a rank, with its variables. */
+bool launcher_in_side_script(void);
 
 /* What a scheduler set aside for the job on this host; UNKNOWN if none did. */
 int64_t launcher_reserved_bytes(char *const *environment);

@@ -1,7 +1,10 @@
 /* Slurm. All is read from /proc and the environment: asking Slurm would load its controller, and
  * could keep us waiting. */
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -11,10 +14,9 @@
 #include "launchers/flags.h"
 #include "launchers/launch.h"
 
-/* An srun that makes its own allocation exports no memory request, so its flags are passed on in
- * variables that are named as Slurm's, with this in place of SLURM. */
-#define FROM_FLAGS "MEMPROFILE"
-#define COMPONENT_SUFFIX "_HET_GROUP_"
+/* In MiB. An srun that makes its own allocation exports no request, so its flags are passed on. */
+#define PER_NODE_VARIABLE "MEMPROFILE_MEM_PER_NODE"
+#define PER_CPU_VARIABLE "MEMPROFILE_MEM_PER_CPU"
 
 enum {
     MAX_COMPONENTS = 128,
@@ -44,6 +46,34 @@ static bool identify(char *const *environment, struct rank_identity *identity)
                             "SLURM_JOB_ID SLURM_STEP_ID");
 }
 
+/* A task waits for its prolog. Until then it has the daemon's name, and /proc may hide it. */
+static bool task_awaits_exec(pid_t task)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "/proc/%d/comm", task);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return kill(task, 0) == 0;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return strcmp(text, "slurmstepd\n") == 0;
+}
+
+/* The variable that marks a prolog, srun's or a task's, stays set in the tasks. */
+static bool in_side_script(void)
+{
+    const char *context = environment_get(environ, "SLURM_SCRIPT_CONTEXT");
+    pid_t task = environment_number(environ, "SLURM_TASK_PID");
+
+    if (text_equal(context, "prolog_task"))
+        return task > 0 && task_awaits_exec(task);
+    if (text_equal(context, "prolog_srun") || text_equal(context, "epilog_srun"))
+        return !environment_get(environ, "SLURM_LAUNCH_NODE_IPADDR");
+    return text_equal(context, "epilog_task");
+}
+
 /* To Slurm, a size without a unit is in MiB. */
 static void pass_size(struct buffer *settings, const char *name, const char *suffix,
                       const char *text)
@@ -51,23 +81,31 @@ static void pass_size(struct buffer *settings, const char *name, const char *suf
     int64_t size;
 
     if (text && parse_size(text, &size, NULL) == 0)
-        launch_set(settings, FROM_FLAGS "_%s%s=%lld", name, suffix,
+        launch_set(settings, "%s%s=%lld", name, suffix,
                    (long long)(text[strspn(text, "0123456789")] ? (size + MIB - 1) / MIB : size));
 }
 
-/* Inside an allocation the flags size the step, and not the reservation. */
+/* Inside an allocation the flags size the step, and not the reservation. A component of a
+ * heterogeneous job takes over the flags of the one before. */
 static void prepare(const struct launch *launch, struct buffer *settings)
 {
-    char *const *words = launch->arguments;
+    static const char *const names[][2] = {{"mem", PER_NODE_VARIABLE},
+                                           {"mem-per-cpu", PER_CPU_VARIABLE}};
     char suffix[32] = "";
 
-    if (environment_get(launch->environment, "SLURM_JOB_ID"))
-        return;
-    for (int component = 0; words; words = flags_next_component(words), component++) {
-        if (flags_next_component(launch->arguments))
-            snprintf(suffix, sizeof suffix, COMPONENT_SUFFIX "%d", component);
-        pass_size(settings, "MEM_PER_NODE", suffix, flags_find(&flags, words, "mem"));
-        pass_size(settings, "MEM_PER_CPU", suffix, flags_find(&flags, words, "mem-per-cpu"));
+    for (size_t i = 0; i < COUNT_OF(names) && !environment_get(launch->environment, "SLURM_JOB_ID");
+         i++) {
+        char *const *words = launch->arguments;
+        const char *size = NULL;
+
+        for (int component = 0; words; words = flags_next_component(words), component++) {
+            const char *own = flags_find(&flags, words, names[i][0]);
+
+            if (flags_next_component(launch->arguments))
+                snprintf(suffix, sizeof suffix, "_HET_GROUP_%d", component);
+            size = own ? own : size;
+            pass_size(settings, names[i][1], suffix, size);
+        }
     }
 }
 
@@ -83,7 +121,7 @@ static bool has_left_queue(struct procfs *fs, pid_t command)
 /* A job, or one component of a heterogeneous job, whose variables have a suffix. */
 struct component {
     char *const *environment;
-    char suffix[32];
+    int32_t index; /* UNKNOWN for a whole job */
     const char *host;
     int64_t position; /* of that host among its own */
     bool has_host;
@@ -91,10 +129,14 @@ struct component {
 
 static const char *text_of(const struct component *component, const char *name)
 {
-    char variable[96];
+    char names[128];
 
-    snprintf(variable, sizeof variable, "%s%s", name, component->suffix);
-    return environment_get(component->environment, variable);
+    if (component->index == UNKNOWN)
+        return environment_get(component->environment, name);
+    /* An srun that makes its own allocation sets only the older names. */
+    snprintf(names, sizeof names, "%s_HET_GROUP_%d %s_PACK_GROUP_%d", name, component->index, name,
+             component->index);
+    return environment_get(component->environment, names);
 }
 
 static int64_t number_of(const struct component *component, const char *name)
@@ -142,8 +184,8 @@ static int64_t cpus_here(const struct component *component)
 /* UNKNOWN where memory is not scheduled, and for --mem=0. */
 static int64_t reserved_by(const struct component *component)
 {
-    int64_t per_node = number_of(component, FROM_FLAGS "_MEM_PER_NODE");
-    int64_t per_cpu = number_of(component, FROM_FLAGS "_MEM_PER_CPU");
+    int64_t per_node = number_of(component, PER_NODE_VARIABLE);
+    int64_t per_cpu = number_of(component, PER_CPU_VARIABLE);
     int64_t cpus = min64(cpus_here(component), MAX_CPUS);
 
     if (per_node == UNKNOWN && per_cpu == UNKNOWN) {
@@ -155,17 +197,15 @@ static int64_t reserved_by(const struct component *component)
     return per_cpu > 0 && cpus > 0 ? min64(per_cpu * cpus, INT32_MAX) * MIB : UNKNOWN;
 }
 
-/* In a heterogeneous job the plain variables describe its first component, on every host. */
+/* In a heterogeneous job the plain request is that of its first component, on every host. */
 static int64_t reserved_bytes(char *const *environment)
 {
     int32_t count = environment_number(environment, "SLURM_HET_SIZE");
     int64_t total = 0;
 
     for (int32_t i = 0; i < clamp64(count, 1, MAX_COMPONENTS); i++) {
-        struct component component = {.environment = environment};
+        struct component component = {environment, .index = count > 1 ? i : (int32_t)UNKNOWN};
 
-        if (count > 1)
-            snprintf(component.suffix, sizeof component.suffix, COMPONENT_SUFFIX "%d", i);
         find_host(&component);
         if (component.has_host || count <= 1)
             total = sum_known(total, reserved_by(&component));
@@ -176,12 +216,12 @@ static int64_t reserved_bytes(char *const *environment)
 const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
     .daemons = "slurmstepd",
-    .script_variable = "SLURM_SCRIPT_CONTEXT",
     .flags = OUTSIDE_HOOK(&flags),
     .queues = true,
     .names_steps = true,
     .root_daemons = true,
     .identify = identify,
+    .in_side_script = in_side_script,
     .prepare = OUTSIDE_HOOK(prepare),
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
     .reserved_bytes = OUTSIDE_HOOK(reserved_bytes),

@@ -21,11 +21,12 @@ build_mpich_job() {
 }
 
 # hydra_case NAME BODY: it runs in an empty folder, and whatever it leaves running is killed.
+# NEEDS names its prerequisites.
 hydra_case() {
     has_mpich || skip_file "MPICH is not installed; see scripts/setup"
     # shellcheck disable=SC2154 # sharness counts the cases
     mkdir "$HOME/case$((test_count + 1))" && cd "$_" && mkdir ready || exit 1
-    test_expect_success "$1" "$2"
+    test_expect_success ${NEEDS:+"$NEEDS"} "$1" "$2"
     { eventually kill_strays && wait; } 2>/dev/null
     cd "$HOME" || exit 1
 }

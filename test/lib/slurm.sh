@@ -50,11 +50,6 @@ slurm_case() {
     cd "$HOME" || exit 1
 }
 
-# script NAME LINE...
-script() {
-    printf '%s\n' '#!/bin/sh' "${@:2}" >"$1" && chmod +x "$1"
-}
-
 # batch_runs_to STATUS FLAGS... SCRIPT: the job's output is in the files out and err. Unlike
 # `sbatch --wait`, this does not sleep for seconds between looks.
 batch_runs_to() {

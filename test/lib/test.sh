@@ -48,6 +48,11 @@ test_run_() {
 # shellcheck source=test/lib/assert.sh
 . "$TEST_SOURCE/lib/assert.sh"
 
+# script NAME LINE...
+script() {
+    printf '%s\n' '#!/bin/sh' "${@:2}" >"$1" && chmod +x "$1"
+}
+
 # skip_file REASON: skip every case. Call it before the first.
 skip_file() {
     # shellcheck disable=SC2034 # read by test_done
