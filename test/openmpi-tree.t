@@ -18,7 +18,7 @@ for transport in pmix agent; do
     '
 
     # n1 starts other daemons, and sees an empty folder in place of the installation.
-    openmpi_case "$all" "a host without memprofile launches with the $transport transport" '
+    openmpi_case "a host without memprofile launches with the $transport transport" '
         on n1 mount -t tmpfs none "$TEST_PREFIX" &&
         test_when_finished "on n1 umount \"$TEST_PREFIX\"" &&
         runs_to 0 memprofile run --transport $transport --timeout 2 -o record -- \

@@ -20,10 +20,10 @@ start_prte() {
 
 # prun and pterm find prte unaided only if no prun has left its files behind.
 others_went_on() {
-    touch stop && wait $other_pid &&
+    touch stop && wait "$other_pid" &&
         test "$(cat other)" = $'done\ndone' &&
         test "$(prun -n 1 echo again)" = again &&
-        pterm && wait $prte_pid &&
+        pterm && wait "$prte_pid" &&
         nothing_left
 }
 
