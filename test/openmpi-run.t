@@ -59,6 +59,13 @@ openmpi_case 'a bad flag or output: one line and status 2, before any rank start
     test ! -e started
 '
 
+openmpi_case 'a wrapper named mpirun runs once, and gets the component if asked' '
+    script mpirun "echo ran >>log" "exec $(command -v mpirun) \"\$@\"" &&
+    runs_to 0 memprofile run --transport pmix -o record -- ./mpirun --host n1:1 sleep 0.5 &&
+    has_lines log 1 && report record &&
+    holds report.json ".complete and .run.transport == \"pmix\" and (.peak.ranks | length == 1)"
+'
+
 openmpi_case 'it also works when the component is enabled' '
     memprofile enable &&
     test_when_finished "memprofile disable" &&

@@ -12,6 +12,7 @@
 #include "launch/head.h"
 #include "launch/nesting.h"
 #include "launchers/launch.h"
+#include "launchers/mpiexec.h"
 #include "launchers/openmpi_probe.h"
 
 enum {
@@ -110,12 +111,13 @@ static void parse_flags(int argc, char **argv)
         setenv("MEMPROFILE", "watch", 1);
 }
 
-/* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. */
-static void run_with_component(char **command, struct error *error)
+/* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. A
+ * wrapper script must not be run twice, so the user's word for it is taken. */
+static void run_with_component(char **command, bool is_wrapper, struct error *error)
 {
-    struct openmpi openmpi;
+    struct openmpi openmpi = {.lent_as = PMIX_AGE_CURRENT};
 
-    if (openmpi_probe(command[0], true, &openmpi, error) < 0 ||
+    if ((!is_wrapper && openmpi_probe(command[0], true, &openmpi, error) < 0) ||
         openmpi_lend_component(&openmpi, error) < 0)
         return;
     execvp(command[0], command);
@@ -138,16 +140,18 @@ static int run(int argc, char **argv)
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
         cli_die("%s", error.text);
     setup.listen = cli_listen_options();
-    if (launch_of_command(&launch, setup.command) && launch.role == ROLE_SUBMIT)
+    bool is_known = launch_of_command(&launch, setup.command);
+    if (is_known && launch.role == ROLE_SUBMIT)
         cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
                 launch.name);
 
     bool is_openmpi = openmpi_is_launcher(setup.command[0]);
-    if (is_openmpi && (transport == AUTO || transport == PMIX))
-        run_with_component(setup.command, &error);
+    bool is_wrapper = is_known && launch.launcher->flags == &mpiexec_flags && !*launch.program;
+    if ((is_openmpi && transport == AUTO) || ((is_openmpi || is_wrapper) && transport == PMIX))
+        run_with_component(setup.command, is_wrapper, &error);
     if (transport == PMIX)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
-                is_openmpi ? error.text : "it is not Open MPI's launcher");
+                is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
     return head_run(&setup);
 }
