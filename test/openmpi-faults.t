@@ -67,7 +67,7 @@ openmpi_case 'a collector that dies is named once, and the job keeps its status'
 
 command -v valgrind >/dev/null && test_set_prereq VALGRIND
 
-# Whether the fault in src/pmix/shield.h crashes a daemon is chance, but valgrind always sees it.
+# Whether the fault in src/transport/pmix/workarounds/prrte3_overflow.h crashes a daemon is chance, but valgrind always sees it.
 NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps whole" '
     build_mpi_job &&
     printf "#!/bin/sh\nulimit -n 1024\nexec valgrind %s --log-file=%s %s \"\$@\"\n" --undef-value-errors=no \

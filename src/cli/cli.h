@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "agent/listener.h"
 #include "base/error.h"
+#include "transport/tcp/listener.h"
 
 struct cli_flag {
     const char *name;  /* without the dashes; NULL ends a list */

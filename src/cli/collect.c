@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/signals.h"
 #include "cli/commands.h"
-#include "job/collector.h"
+#include "collector/collector.h"
 #include "launchers/openmpi_inside.h"
 #include "proc/procfs.h"
 #include "record/stream.h"

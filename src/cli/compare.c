@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "compare/views.h"
 #include "record/reader.h"
+#include "view/compare/views.h"
 
 enum flag {
     FLAG_FAIL_ABOVE,

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "accounting/load.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
-#include "efficiency/load.h"
-#include "efficiency/scatter.h"
-#include "efficiency/views.h"
-#include "efficiency/wording.h"
-#include "report/prose.h"
+#include "view/efficiency/scatter.h"
+#include "view/efficiency/views.h"
+#include "view/efficiency/wording.h"
+#include "view/prose.h"
 
 #define GRAPH_FOLDER "memprofile-graphs"
 

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/contact.h"
-#include "agent/hook.h"
 #include "base/install.h"
-#include "base/variables.h"
 #include "cli/commands.h"
-#include "launch/child.h"
+#include "cli/run/child.h"
 #include "launchers/openmpi_inside.h"
+#include "launchers/variables.h"
+#include "rank/hook.h"
+#include "transport/tcp/credentials.h"
 
 static const struct cli_flag flags[] = {
     {"contact", 0, "FILE", "the run's private file; 'run' adds this by itself"},

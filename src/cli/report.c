@@ -1,12 +1,12 @@
 /* memprofile report: a view of a record. */
 #include <unistd.h>
 
+#include "analysis/breakdown.h"
 #include "cli/commands.h"
-#include "html/report.h"
 #include "record/reader.h"
-#include "report/breakdown.h"
-#include "report/mark_table.h"
-#include "report/report.h"
+#include "view/report/html_report.h"
+#include "view/report/mark_table.h"
+#include "view/report/report.h"
 
 enum flag {
     FLAG_FORMAT,

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "record/reader.h"
-#include "scale/scale.h"
+#include "view/scale/scale.h"
 
 enum flag {
     FLAG_PREDICT_RANKS,

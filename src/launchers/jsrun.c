@@ -1,7 +1,7 @@
 /* IBM's Job Step Manager, under LSF. */
-#include "base/variables.h"
 #include "launchers/environment.h"
 #include "launchers/flags.h"
+#include "launchers/variables.h"
 
 static const struct flag_table flags = {
     .joins_short = true,

@@ -8,9 +8,9 @@
 
 #include "base/capture.h"
 #include "base/text.h"
-#include "base/variables.h"
 #include "launchers/file_text.h"
 #include "launchers/flags.h"
+#include "launchers/variables.h"
 
 enum {
     MAX_HOSTS_LENGTH = 1000

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/variables.h"
 #include "launchers/environment.h"
+#include "launchers/variables.h"
 
 extern const struct launcher aprun_launcher, flux_launcher, hydra_launcher, jsrun_launcher,
     mpiexec_launcher, openmpi_launcher, pals_launcher, pmix_launcher, prrte_launcher, prun_launcher,

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/variables.h"
 #include "launchers/environment.h"
+#include "launchers/variables.h"
 
 const struct flag_table mpiexec_flags = {
     .no_value = "oversubscribe allow-run-as-root tag-output report-bindings use-hwthread-cpus "

@@ -5,13 +5,13 @@
 
 #include "base/shell.h"
 #include "base/text.h"
-#include "base/variables.h"
 #include "launchers/edits.h"
 #include "launchers/environment.h"
 #include "launchers/file_text.h"
 #include "launchers/flags.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/openmpi_probe.h"
+#include "launchers/variables.h"
 
 #define AGENT_PARAMETER "launch_agent"
 
@@ -86,7 +86,7 @@ void openmpi_keep_hook(const struct launch *launch, struct buffer *settings)
     }
 }
 
-/* The component is lent only to carry the hook: see pmix/lent.h. */
+/* The component is lent only to carry the hook: see transport/pmix/lent.h. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
     struct openmpi found;

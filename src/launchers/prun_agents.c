@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/variables.h"
 #include "launchers/edits.h"
 #include "launchers/file_text.h"
 #include "launchers/launch.h"
 #include "launchers/openmpi_agents.h"
+#include "launchers/variables.h"
 #include "proc/procfs.h"
 
 #define APPEND_FLAG "append-env"

@@ -9,10 +9,10 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/variables.h"
 #include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
+#include "launchers/variables.h"
 
 /* In MiB. An srun that makes its own allocation exports no request, so its flags are passed on. */
 #define PER_NODE_VARIABLE "MEMPROFILE_MEM_PER_NODE"

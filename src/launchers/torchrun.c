@@ -1,6 +1,6 @@
 /* PyTorch's torchrun. One runs on each host, often as a rank of another launcher. */
-#include "base/variables.h"
 #include "launchers/environment.h"
+#include "launchers/variables.h"
 
 /* Its own name for a run is "none" by default. */
 static bool identify(char *const *environment, struct rank_identity *identity)

@@ -7,7 +7,7 @@
 #ifndef RECORD_ENTRY_H
 #define RECORD_ENTRY_H
 
-#include "base/settings.h"
+#include "record/settings.h"
 
 enum {
     RECORD_FORMAT_VERSION = 1,

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "efficiency/load.h"
-#include "efficiency/views.h"
+#include "accounting/load.h"
 #include "fuzz.h"
+#include "view/efficiency/views.h"
 
 static void show(const struct ledger *ledger, bool every_job)
 {

@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "fuzz.h"
-#include "node/sampler.h"
 #include "record/wire.h"
+#include "sampler/sampler.h"
 
 /* Above any real process id. */
 enum {

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "compare/views.h"
 #include "fuzz.h"
-#include "html/report.h"
 #include "record/reader.h"
-#include "report/report.h"
-#include "scale/scale.h"
+#include "view/compare/views.h"
+#include "view/report/html_report.h"
+#include "view/report/report.h"
+#include "view/scale/scale.h"
 
 enum {
     MAX_RECORDS = 8

@@ -4,16 +4,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/contact.h"
+#include "analysis/compare/gate.h"
 #include "base/alloc.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/variables.h"
-#include "compare/gate.h"
 #include "fuzz.h"
 #include "launchers/launcher.h"
+#include "launchers/variables.h"
 #include "record/wire.h"
+#include "transport/tcp/credentials.h"
 
 static bool count_host(void *left, const char *host)
 {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "collector/collector.h"
 #include "fuzz.h"
-#include "job/collector.h"
 #include "record/wire.h"
 
 static void encode_again(const char *message, size_t length)

@@ -7,10 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/channel.h"
-#include "agent/listener.h"
 #include "base/clock.h"
 #include "record/wire.h"
+#include "transport/tcp/channel.h"
+#include "transport/tcp/listener.h"
 
 struct party {
     struct contact contact;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "job/collector.h"
+#include "collector/collector.h"
 #include "record/reader.h"
 #include "record/wire.h"
 

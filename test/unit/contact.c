@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/contact.h"
-#include "base/variables.h"
+#include "launchers/variables.h"
+#include "transport/tcp/credentials.h"
 
 static char home[64];
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "scale/fit.h"
+#include "analysis/scale/fit.h"
 
 static void assert_near(double value, double expected, double tolerance)
 {

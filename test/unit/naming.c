@@ -1,8 +1,8 @@
 /* Mappings as smaps shows them, and the rows that they are counted under. */
 #include "machine.h"
 
-#include "node/naming.h"
-#include "node/reading.h"
+#include "sampler/snapshot/mapping_names.h"
+#include "sampler/snapshot/reading.h"
 
 static void names_are_the_same_in_every_run(void **state UNUSED)
 {

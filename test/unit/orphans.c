@@ -1,7 +1,7 @@
 /* Which of a made-up machine's processes belong to which rank. */
 #include "machine.h"
 
-#include "node/roster.h"
+#include "sampler/rank_list.h"
 
 #define RANK(number) "HOME=/ PMIX_NAMESPACE=job OMPI_COMM_WORLD_RANK=" #number " PMIX_RANK=" #number
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "node/reading.h"
+#include "sampler/snapshot/reading.h"
 
 static struct site site;
 static struct arena arena;

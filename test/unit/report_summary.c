@@ -3,9 +3,9 @@
 
 #include <math.h>
 
+#include "analysis/breakdown.h"
+#include "analysis/summary.h"
 #include "record/schema.h"
-#include "report/breakdown.h"
-#include "report/summary.h"
 
 static void add(struct record *record, struct entry entry)
 {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/settings.h"
+#include "record/settings.h"
 
 /* Not clearenv: cmocka reads its own variables between tests. */
 static void clear_settings(void)

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "node/watched.h"
-#include "node/watcher.h"
 #include "record/wire.h"
+#include "sampler/watch/watched.h"
+#include "sampler/watch/watcher.h"
 
 static struct site site;
 static struct watcher *watcher;

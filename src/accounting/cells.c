@@ -1,0 +1,181 @@
+#include "accounting/cells.h"
+
+#include <string.h>
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
+struct cell cell_trim(struct cell cell)
+{
+    static const char no_break_space[] = "\xc2\xa0";
+
+    for (size_t before = 0; before != cell.length;) {
+        before = cell.length;
+        while (cell.length > 0 && is_blank(cell.text[cell.length - 1]))
+            cell.length--;
+        while (cell.length > 0 && is_blank(*cell.text))
+            cell = (struct cell){cell.text + 1, cell.length - 1};
+        if (cell.length >= 2 && memcmp(cell.text, no_break_space, 2) == 0)
+            cell = (struct cell){cell.text + 2, cell.length - 2};
+        if (cell.length >= 2 && memcmp(cell.text + cell.length - 2, no_break_space, 2) == 0)
+            cell.length -= 2;
+    }
+    return cell;
+}
+
+/* Most cells have no padding, and one comparison at each end shows it. */
+static inline struct cell between(const char *start, const char *end)
+{
+    struct cell cell = {start, (size_t)(end - start)};
+
+    if (start < end && ((signed char)*start <= ' ' || (signed char)end[-1] <= ' '))
+        return cell_trim(cell);
+    return cell;
+}
+
+/* If the cell at `at` is in quotes, store it and return its end; otherwise NULL. */
+static const char *take_quoted(const char *at, const char *end, char delimiter, struct cell *cell)
+{
+    while (at < end && *at == ' ')
+        at++;
+    if (at == end || *at != '"')
+        return NULL;
+    const char *quote = at + 1;
+    while ((quote = memchr(quote, '"', (size_t)(end - quote))) && quote + 1 < end &&
+           quote[1] == '"')
+        quote += 2;
+    if (!quote)
+        return NULL;
+    const char *after = quote + 1;
+    while (after < end && *after != delimiter && is_blank(*after))
+        after++;
+    if (after < end && *after != delimiter)
+        return NULL;
+    *cell = between(at + 1, quote);
+    return after;
+}
+
+/* "G", "Gbytes" or "second(s)", as bjobs prints them. */
+static bool is_unit(struct cell cell)
+{
+    if (cell_is_named(cell, "seconds", strlen("seconds")))
+        return true;
+    return cell.length > 0 && *cell.text && strchr("KMGTP", *cell.text) &&
+           (cell.length == 1 || (cell.length == 6 && memcmp(cell.text + 1, "bytes", 5) == 0));
+}
+
+static size_t split_at_blanks(const char *at, const char *end, struct cell *cells)
+{
+    for (size_t count = 0;;) {
+        while (at < end && is_blank(*at))
+            at++;
+        if (at == end)
+            return count;
+        if (count == MAX_CELLS)
+            return MAX_CELLS + 1;
+        const char *stop = take_quoted(at, end, ' ', &cells[count]);
+        if (!stop) {
+            for (stop = at; stop < end && !is_blank(*stop);)
+                stop++;
+            cells[count] = between(at, stop);
+        }
+        struct cell *last = count > 0 ? &cells[count - 1] : NULL;
+        if (last && is_unit(cells[count]) && is_digit(at[-2]))
+            *last = between(last->text, stop);
+        else
+            count++;
+        at = stop;
+    }
+}
+
+size_t cells_split(const char *line, size_t length, char delimiter, struct cell cells[MAX_CELLS])
+{
+    const char *end = line + length;
+
+    if (delimiter == ' ')
+        return split_at_blanks(line, end, cells);
+    bool has_quotes = memchr(line, '"', length);
+    for (size_t count = 0; count < MAX_CELLS; count++) {
+        const char *stop = has_quotes ? take_quoted(line, end, delimiter, &cells[count]) : NULL;
+
+        if (!stop) {
+            stop = line >= end || *line == delimiter
+                       ? line
+                       : memchr(line, delimiter, (size_t)(end - line));
+            stop = stop ? stop : end;
+            cells[count] = between(line, stop);
+        }
+        if (stop == end)
+            return count + 1;
+        line = stop + 1;
+    }
+    return MAX_CELLS + 1;
+}
+
+size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t count,
+                 struct cell cells[MAX_CELLS])
+{
+    size_t start = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        size_t stop = ends[i] < length ? ends[i] : length;
+
+        if (stop < length && !is_blank(line[stop]))
+            return 0;
+        cells[i] = between(line + start, line + stop);
+        start = stop;
+    }
+    return between(line + start, line + length).length == 0 ? count : 0;
+}
+
+size_t cells_join_lists(struct cell *cells, size_t count)
+{
+    struct cell last_key = {"", 0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct cell cell = cells[i], *list = &cells[kept > 0 ? kept - 1 : 0];
+        const char *equals = memchr(cell.text, '=', cell.length);
+        size_t length = equals ? (size_t)(equals - cell.text) + 1 : 0;
+        size_t common = length < last_key.length ? length : last_key.length;
+
+        if (memcmp(last_key.text, cell.text, common) < 0 &&
+            list->text + list->length + 1 == cell.text)
+            list->length += 1 + cell.length;
+        else
+            cells[kept++] = cell;
+        last_key = (struct cell){cell.text, length};
+    }
+    return kept;
+}
+
+bool cell_is_named(struct cell cell, const char *name, size_t name_length)
+{
+    size_t matched = 0;
+
+    /* What follows half of a longer delimiter is no name, or its values would keep that half. */
+    if (cell.length == 0 || !(is_letter(*cell.text) || *cell.text == '#'))
+        return false;
+    for (size_t i = 0; i < cell.length; i++) {
+        char c = cell.text[i];
+
+        if (!is_letter(c) && !is_digit(c)) {
+            if (!strchr(" _-#().[]/\xc2\xa0", c))
+                return false;
+        } else if (matched == name_length || (c | 0x20) != name[matched++]) {
+            return false;
+        }
+    }
+    return matched == name_length;
+}
+
+char *cell_copy(struct cell cell, char *out, size_t size)
+{
+    size_t length = cell.length < size ? cell.length : size - 1;
+
+    memcpy(out, cell.text, length);
+    out[length] = '\0';
+    return out;
+}

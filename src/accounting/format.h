@@ -1,0 +1,42 @@
+/* What every reader of an accounting format provides. */
+#ifndef ACCOUNTING_FORMAT_H
+#define ACCOUNTING_FORMAT_H
+
+#include "accounting/ledger.h"
+
+enum lsf_scope {
+    LSF_PER_HOST,
+    LSF_PER_TASK,
+    LSF_PER_JOB
+};
+
+/* What the files do not say. */
+struct read_options {
+    const char *columns;      /* names, with commas between, for a file without a header; or NULL */
+    int64_t default_per_cpu;  /* the six-column table's default reservation */
+    enum lsf_scope lsf_scope; /* of a reservation that names none */
+    int64_t lsf_unit;         /* bytes in a bare number */
+    bool lsf_scope_given;
+    bool lsf_unit_given;
+};
+
+#define READ_OPTIONS_DEFAULT ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_unit = MIB})
+
+struct format {
+    /* Whether the start of a file, as from input_preview, is of this format. */
+    bool (*recognize)(const char *text, size_t length, const struct read_options *options);
+    /* Bad lines go to the ledger, and reading goes on. Returns -1 only if the file as a whole is
+     * unusable or ambiguous; the error then names the file, the line and the cause. */
+    int (*read)(struct input *input, const struct read_options *options, struct ledger *ledger,
+                struct error *error);
+};
+
+extern const struct format format_own_record;
+extern const struct format format_sacct_json;
+extern const struct format format_pbs;
+extern const struct format format_lsb_acct;
+extern const struct format format_sacct;
+extern const struct format format_bjobs;
+extern const struct format format_six_column;
+
+#endif

@@ -1,0 +1,310 @@
+#include "accounting/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    CHUNK = 128 * 1024,
+    FIRST_PROGRESS_MS = 500,
+    PROGRESS_PERIOD_MS = 200
+};
+enum encoding {
+    UNDECIDED,
+    UTF8,
+    UTF16_LITTLE,
+    UTF16_BIG
+};
+
+struct input {
+    const char *name;
+    gzFile file;
+    int64_t size; /* UNKNOWN for a pipe */
+    enum encoding encoding;
+    struct buffer raw; /* UTF-16 that has not been converted */
+    struct buffer text;
+    size_t at;      /* what comes before this has been returned */
+    size_t scanned; /* and before this there is no line end */
+    size_t line;
+    char line_end;
+    bool ended;
+    struct error failure; /* empty if there was none */
+    char preview[INPUT_PREVIEW + 1];
+    int64_t progress_ms; /* NEVER without a terminal */
+    bool progress_shown;
+};
+
+struct input *input_open(const char *path, struct error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
+        error_set(error, "cannot read %s: %s", path, strerror(fd < 0 ? errno : EISDIR));
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    struct input *input = xcalloc(1, sizeof *input);
+    input->name = is_stdin ? "standard input" : path;
+    input->file = must(gzdopen(fd, "r"));
+    input->size = S_ISREG(status.st_mode) && status.st_size > 0 ? status.st_size : UNKNOWN;
+    input->progress_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_PROGRESS_MS : NEVER;
+    gzbuffer(input->file, CHUNK / 2);
+    return input;
+}
+
+int input_close(struct input *input, struct error *error)
+{
+    bool failed = *input->failure.text;
+
+    if (input->progress_shown)
+        fputs("\r\033[K", stderr);
+    if (failed)
+        error_set(error, "%s: %s", input->name, input->failure.text);
+    gzclose(input->file);
+    buffer_release(&input->raw);
+    buffer_release(&input->text);
+    free(input);
+    return failed ? -1 : 0;
+}
+
+void input_abandon(struct input *input, const char *cause)
+{
+    error_set(&input->failure, "%s", cause);
+    input->ended = true;
+    input->scanned = input->at = input->text.length;
+}
+
+const char *input_name(const struct input *input)
+{
+    return input->name;
+}
+
+size_t input_line_number(const struct input *input)
+{
+    return input->line;
+}
+
+static void show_progress(struct input *input)
+{
+    char name[48];
+
+    if (input->progress_ms == NEVER || now_ms() < input->progress_ms)
+        return;
+    input->progress_ms = now_ms() + PROGRESS_PERIOD_MS;
+    input->progress_shown = true;
+    int64_t done = gzoffset(input->file);
+    fprintf(stderr,
+            "\r\033[Kreading %s: ", text_clean(text_basename(input->name), name, sizeof name));
+    if (input->size != UNKNOWN && done >= 0)
+        fprintf(stderr, "%d%%", (int)(100 * done / input->size));
+    else
+        fputs(format_size(gztell(input->file)).text, stderr);
+}
+
+static size_t read_raw(struct input *input, struct buffer *into)
+{
+    int code;
+
+    if (!buffer_reserve(into, CHUNK))
+        out_of_memory();
+    int got = gzread(input->file, into->data + into->length, CHUNK);
+    if (got <= 0) {
+        gzerror(input->file, &code);
+        if (code == Z_ERRNO)
+            error_set(&input->failure, "%s", strerror(errno));
+        else if (code != Z_OK)
+            error_set(&input->failure, "the gzip data is %s after line %zu",
+                      code == Z_BUF_ERROR ? "cut short" : "damaged", input->line);
+        input->ended = true;
+        return 0;
+    }
+    into->length += (size_t)got;
+    into->data[into->length] = '\0';
+    show_progress(input);
+    return (size_t)got;
+}
+
+static void add_utf8(struct buffer *text, uint32_t c)
+{
+    static const unsigned char leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+    unsigned char bytes[4];
+
+    for (size_t i = length - 1; i > 0; i--, c >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (c & 0x3f));
+    bytes[0] = (unsigned char)(leads[length] | c);
+    buffer_add(text, bytes, length);
+}
+
+static uint32_t unit_at(const struct input *input, size_t at)
+{
+    const unsigned char *bytes = (const unsigned char *)input->raw.data + at;
+    bool big = input->encoding == UTF16_BIG;
+
+    return (uint32_t)bytes[!big] << 8 | bytes[big];
+}
+
+static void convert_utf16(struct input *input)
+{
+    size_t at = 0;
+
+    for (; at + 2 <= input->raw.length; at += 2) {
+        uint32_t c = unit_at(input, at);
+
+        if (c >= 0xd800 && c < 0xdc00) {
+            if (at + 4 > input->raw.length)
+                break;
+            uint32_t low = unit_at(input, at + 2);
+            if (low >= 0xdc00 && low < 0xe000) {
+                c = 0x10000 + ((c - 0xd800) << 10) + (low - 0xdc00);
+                at += 2;
+            }
+        }
+        add_utf8(&input->text, c >= 0xd800 && c < 0xe000 ? 0xfffd : c);
+    }
+    buffer_drop(&input->raw, at);
+    if (input->text.failed)
+        out_of_memory();
+}
+
+/* Formats that we can name are refused by name; they would otherwise be a screen of bad lines. */
+static void refuse_foreign(struct input *input)
+{
+    static const struct {
+        const char *magic;
+        const char *advice;
+    } formats[] = {
+        {"PK\3\4", "it is a zip archive or a spreadsheet; unpack it, or save it as CSV"},
+        {"\xd0\xcf\x11\xe0", "it is a spreadsheet; save it as CSV"},
+        {"BZh", "it is compressed with bzip2; pipe it through bzcat"},
+        {"\xfd"
+         "7zXZ",
+         "it is compressed with xz; pipe it through xzcat"},
+        {"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it through zstdcat"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (text_starts_with(buffer_text(&input->text), formats[i].magic)) {
+            error_set(&input->failure, "%s", formats[i].advice);
+            input->ended = true;
+            buffer_clear(&input->text);
+        }
+    }
+}
+
+/* Without a mark, UTF-16 shows in the zero bytes of its first, ASCII, characters. */
+static void decide_encoding(struct input *input)
+{
+    const char *bytes = buffer_text(&input->text);
+    bool has_four = input->text.length >= 4;
+
+    input->encoding = UTF8;
+    if (text_starts_with(bytes, "\xff\xfe") || (has_four && bytes[0] && !bytes[1] && !bytes[3]))
+        input->encoding = UTF16_LITTLE;
+    else if (text_starts_with(bytes, "\xfe\xff") ||
+             (has_four && !bytes[0] && bytes[1] && !bytes[2]))
+        input->encoding = UTF16_BIG;
+    if (input->encoding != UTF8) {
+        input->raw = input->text;
+        input->text = (struct buffer){0};
+        convert_utf16(input);
+    }
+    if (text_starts_with(buffer_text(&input->text), "\xef\xbb\xbf"))
+        buffer_drop(&input->text, 3);
+    refuse_foreign(input);
+    bytes = buffer_text(&input->text);
+    input->line_end =
+        !memchr(bytes, '\n', input->text.length) && memchr(bytes, '\r', input->text.length) ? '\r'
+                                                                                            : '\n';
+}
+
+/* Add to the text, dropping what has been returned. False at the end. */
+static bool fill(struct input *input)
+{
+    bool is_utf16 = input->encoding == UTF16_LITTLE || input->encoding == UTF16_BIG;
+
+    if (input->ended)
+        return false;
+    buffer_drop(&input->text, input->at);
+    input->scanned -= input->at;
+    input->at = 0;
+    if (read_raw(input, is_utf16 ? &input->raw : &input->text) == 0)
+        return false;
+    if (is_utf16)
+        convert_utf16(input);
+    else if (input->encoding == UNDECIDED)
+        decide_encoding(input);
+    return true;
+}
+
+const char *input_preview(struct input *input, size_t *length)
+{
+    while (input->text.length - input->at < INPUT_PREVIEW && fill(input))
+        continue;
+    *length = (size_t)min64((int64_t)(input->text.length - input->at), INPUT_PREVIEW);
+    memcpy(input->preview, buffer_text(&input->text) + input->at, *length);
+    input->preview[*length] = '\0';
+    for (size_t i = 0; input->line_end == '\r' && i < *length; i++)
+        if (input->preview[i] == '\r')
+            input->preview[i] = '\n';
+    return input->preview;
+}
+
+char *input_line(struct input *input, size_t *length)
+{
+    struct buffer *text = &input->text;
+    char *end = NULL;
+
+    while (input->scanned == text->length ||
+           !(end = memchr(text->data + input->scanned, input->line_end,
+                          text->length - input->scanned))) {
+        input->scanned = text->length;
+        if (text->length - input->at > INPUT_MAX_LINE) {
+            error_set(&input->failure, "line %zu is longer than the limit of 16 MiB",
+                      input->line + 1);
+            input->ended = true;
+            input->at = text->length;
+        }
+        if (!fill(input))
+            break;
+    }
+    /* What is left of a damaged file may end in the middle of a number. */
+    if (!end && (input->at == text->length || *input->failure.text))
+        return NULL;
+    char *line = text->data + input->at;
+    input->scanned = input->at = end ? (size_t)(end - text->data) + 1 : text->length;
+    for (end = end ? end : text->data + text->length; end > line && end[-1] == '\r';)
+        end--;
+    *end = '\0';
+    input->line++;
+    /* Files that were joined each bring their own mark. */
+    if (line[0] == '\xef' && text_starts_with(line, "\xef\xbb\xbf"))
+        line += 3;
+    *length = (size_t)(end - line);
+    return line;
+}
+
+const char *input_chunk(struct input *input, size_t *length)
+{
+    while (input->at == input->text.length)
+        if (!fill(input))
+            return NULL;
+    const char *chunk = input->text.data + input->at;
+    *length = input->text.length - input->at;
+    input->scanned = input->at = input->text.length;
+    return chunk;
+}

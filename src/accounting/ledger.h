@@ -1,0 +1,89 @@
+/* The jobs read from accounting files, and what could not be read. Readers write it; reports read
+ * it. A million jobs must fit in well under 200 MiB, so a job is small. */
+#ifndef ACCOUNTING_LEDGER_H
+#define ACCOUNTING_LEDGER_H
+
+#include "accounting/input.h"
+#include "base/arena.h"
+
+/* What the scheduler's figure for a job's use is. */
+enum use_bound {
+    USE_EXACT,       /* as near as the source can say */
+    USE_UPPER_BOUND, /* peaks of tasks or nodes were added, though they may not have coincided */
+    USE_LOWER_BOUND, /* it covers one task, or one node of several */
+};
+
+/* Names are interned, so equal users are equal pointers. */
+struct account {
+    const char *id;      /* as the scheduler prints it: "12_3", "88[2]" */
+    const char *user;    /* NULL if the file does not say */
+    const char *cluster; /* NULL if the file does not say */
+    const char *skipped; /* why it lacks a figure, a static string; NULL if it has both */
+    int64_t reserved;    /* bytes for the whole job; above 0 unless skipped */
+    int64_t used;        /* likewise, and may be 0 */
+    int32_t elapsed_s;   /* these three are UNKNOWN if the file does not say */
+    int32_t cpus;
+    int32_t nodes;
+    uint8_t bound;     /* enum use_bound */
+    uint8_t scheduler; /* enum scheduler */
+    bool by_default;   /* the job asked for nothing, and got the default reservation */
+};
+
+/* Whose flags a suggested request is written in. */
+enum scheduler {
+    SCHEDULER_UNKNOWN,
+    SCHEDULER_SLURM,
+    SCHEDULER_PBS,
+    SCHEDULER_LSF
+};
+
+/* Reasons that every reader uses. Others are the reader's own. */
+#define SKIP_UNFINISHED "not finished"
+#define SKIP_NO_RESERVATION "no reservation known"
+#define SKIP_NO_USE "no use recorded"
+
+#define ACCOUNT_BLANK                                                                              \
+    ((struct account){.reserved = UNKNOWN,                                                         \
+                      .used = UNKNOWN,                                                             \
+                      .elapsed_s = UNKNOWN,                                                        \
+                      .cpus = UNKNOWN,                                                             \
+                      .nodes = UNKNOWN})
+
+enum {
+    MAX_COMPLAINTS = 100,
+    MAX_BAD_IN_A_ROW = 100000,
+    MAX_NAME_LENGTH = 1024
+};
+
+/* A zeroed struct is empty. */
+struct ledger {
+    struct arena arena;
+    struct account *accounts; /* in the order of first mention */
+    size_t count;
+    size_t replaced;         /* records that a later one for the same job replaced */
+    size_t bad_lines;        /* all of them, of which `complaints` has the first MAX_COMPLAINTS */
+    size_t bad_in_a_row;     /* since the last job */
+    const char **complaints; /* "FILE:LINE: CAUSE" */
+    size_t complaint_count;
+    const char **notes; /* assumptions and caveats for the user, each once */
+    size_t note_count;
+    struct ledger_slot *index; /* open addressing over `accounts`, by cluster, id and user */
+    size_t index_size;
+};
+
+void ledger_release(struct ledger *ledger);
+
+/* Add a job, copying its names. One of the same cluster, id and user is replaced. If `skipped` is
+ * NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The result is valid until the
+ * next call. */
+struct account *ledger_add(struct ledger *ledger, const struct account *account);
+
+/* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
+struct account *ledger_find(struct ledger *ledger, const struct account *account);
+
+/* A line that could not be read; `line` 0 means the one that the input last returned. */
+void ledger_complain(struct ledger *ledger, struct input *input, size_t line, const char *format,
+                     ...) PRINTF_LIKE(4, 5);
+void ledger_note(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,47 @@
+#include "accounting/load.h"
+
+#include <string.h>
+
+/* In the order in which they are tried: the most distinctive first. */
+/* clang-format off */
+static const struct format *const formats[] = {
+    &format_own_record,
+    &format_sacct_json,
+    &format_pbs,
+    &format_lsb_acct,
+    &format_sacct,
+    &format_bjobs,
+    &format_six_column,
+    NULL,
+};
+/* clang-format on */
+
+int ledger_load(struct ledger *ledger, const char *path, const struct read_options *options,
+                struct error *error)
+{
+    struct input *input = input_open(path, error);
+    const struct format *const *format = formats;
+    size_t length;
+    int result = 0;
+
+    if (!input)
+        return -1;
+    const char *text = input_preview(input, &length);
+    while (*format && !(*format)->recognize(text, length, options))
+        format++;
+    if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW)
+        ledger_note(ledger, "%s is empty", input_name(input));
+    else if (*format)
+        result = (*format)->read(input, options, ledger, error);
+    else if (options->columns)
+        result = fail(error,
+                      "%s:1: no line fits --columns '%.200s'; name every column, in order, as "
+                      "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
+                      input_name(input), options->columns);
+    else
+        result = fail(error,
+                      "%s:1: this is not sacct, PBS or LSF output, a six-column table or a "
+                      "memprofile record; if it has no header, name its columns with --columns",
+                      input_name(input));
+    return input_close(input, error) < 0 ? -1 : result;
+}

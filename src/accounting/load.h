@@ -1,0 +1,12 @@
+/* Reading an accounting file of any format, which is chosen by its content. */
+#ifndef ACCOUNTING_LOAD_H
+#define ACCOUNTING_LOAD_H
+
+#include "accounting/format.h"
+
+/* Add the jobs of `path`, or of standard input for "-". After an error, which names the file, the
+ * ledger keeps what was read before it. */
+int ledger_load(struct ledger *ledger, const char *path, const struct read_options *options,
+                struct error *error);
+
+#endif

@@ -1,0 +1,181 @@
+/* memprofile's own records, each of which is one job. Several may be joined in one file. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "accounting/format.h"
+#include "analysis/advice.h"
+#include "base/alloc.h"
+#include "record/reader.h"
+
+/* The input as one stream for each record. */
+struct source {
+    struct input *input;
+    const char *line; /* what has not been passed on, or NULL */
+    size_t left;
+    bool started;
+};
+
+static bool is_run(const char *line, size_t length)
+{
+    static const char key[] = "\"format_version\":";
+
+    return line[strspn(line, " \t")] == '{' && memmem(line, length, key, strlen(key)) &&
+           memmem(line, length, "\"run\"", strlen("\"run\""));
+}
+
+static bool recognize(const char *text, size_t length, const struct read_options *options)
+{
+    (void)length, (void)options;
+    text += strspn(text, " \t\r\n");
+    return is_run(text, strcspn(text, "\n"));
+}
+
+static ssize_t read_source(void *cookie, char *out, size_t size)
+{
+    struct source *source = cookie;
+
+    if (!source->line) {
+        if (!(source->line = input_line(source->input, &source->left)))
+            return 0;
+        if (is_run(source->line, source->left)) {
+            source->started = !source->started;
+            if (!source->started)
+                return 0;
+        }
+    }
+    if (source->left >= size) {
+        memcpy(out, source->line, size);
+        source->line += size;
+        source->left -= size;
+        return (ssize_t)size;
+    }
+    memcpy(out, source->line, source->left);
+    out[source->left] = '\n';
+    source->line = NULL;
+    return (ssize_t)source->left + 1;
+}
+
+/* Fill `hosts` with a node of each host that has a reservation, and add those up. */
+static void add_reservations(const struct record *record, struct table *hosts, struct account *job)
+{
+    for (size_t i = 0; i < record->node_count; i++) {
+        struct node *node = record->nodes[i];
+
+        if (!node || node->reserved_bytes <= 0)
+            continue;
+        const struct node *seen = table_get(hosts, node->host, strlen(node->host));
+        int64_t more = node->reserved_bytes - (seen ? seen->reserved_bytes : 0);
+        if (more <= 0)
+            continue;
+        job->reserved = sum_known(max64(job->reserved, 0), more);
+        xtable_put(hosts, node->host, strlen(node->host), node);
+        job->nodes = (int32_t)hosts->count;
+    }
+}
+
+/* Use on a host without a reservation has nothing to be set against. */
+static void require_reservation(const struct table *hosts, const char *host, struct account *job)
+{
+    if (!table_get(hosts, host, strlen(host))) {
+        job->reserved = UNKNOWN;
+        job->skipped = "the record lacks a host's reservation";
+    }
+}
+
+static void read_use(const struct record *record, const struct table *hosts, struct account *job)
+{
+    struct timeline timeline;
+
+    timeline_build(&timeline, record);
+    job->used = timeline.peak.pss;
+    job->bound = advice_of(&timeline).basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
+    for (size_t i = 0; i < timeline.host_count; i++)
+        if (timeline.hosts[i].rank_count > 0)
+            require_reservation(hosts, timeline.hosts[i].name, job);
+    timeline_release(&timeline);
+
+    for (size_t i = 0; i < record->snapshot_count; i++) {
+        struct summary summary;
+
+        summary_build(&summary, record, &record->snapshots[i]);
+        if (job->bound == USE_LOWER_BOUND)
+            job->used = max64(job->used, summary.ranks.total);
+        for (size_t j = 0; j < summary.host_count; j++)
+            if (summary.hosts[j].ranks.count > 0)
+                require_reservation(hosts, summary.hosts[j].name, job);
+        summary_release(&summary);
+    }
+    if (job->used == 0)
+        job->used = UNKNOWN;
+}
+
+/* A job's script may launch several runs, one after another: the largest speaks for the job. */
+static void keep_largest(struct ledger *ledger, struct account *job)
+{
+    struct account *known = ledger_find(ledger, job);
+
+    if (!known || (known->skipped && job->used >= 0)) {
+        ledger_add(ledger, job);
+    } else if (!job->skipped && !known->skipped) {
+        if (job->used > known->used) {
+            known->used = job->used;
+            known->bound = job->bound;
+            known->elapsed_s = job->elapsed_s;
+        }
+        known->reserved = max64(known->reserved, job->reserved);
+        known->nodes = (int32_t)max64(known->nodes, job->nodes);
+        ledger_note(ledger, "where a job has several records, the one that used most counts");
+    }
+}
+
+static void add_job(struct ledger *ledger, const struct record *record, const char *name)
+{
+    struct account job = ACCOUNT_BLANK;
+    struct table hosts = {0};
+
+    for (size_t i = 0; i < record->step_count && !job.id; i++)
+        job.id = record->steps[i].scheduler_job;
+    job.user = record->run.user;
+    if (record->end.time_ms >= 0)
+        job.elapsed_s = (int32_t)min64(
+            record->end.time_ms / 1000 + (record->end.time_ms % 1000 > 0), INT32_MAX);
+    add_reservations(record, &hosts, &job);
+    read_use(record, &hosts, &job);
+    table_release(&hosts);
+    job.scheduler = job.id ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
+    if (!job.id)
+        job.id = name;
+    keep_largest(ledger, &job);
+}
+
+static int read_records(struct input *input, const struct read_options *options,
+                        struct ledger *ledger, struct error *error)
+{
+    struct source source = {.input = input};
+    int result = 0;
+
+    (void)options;
+    do {
+        size_t line = input_line_number(input);
+        char *name =
+            line > 1 ? xasprintf("%s:%zu", input_name(input), line) : xstrdup(input_name(input));
+        FILE *in = must(fopencookie(&source, "r", (cookie_io_functions_t){.read = read_source}));
+        struct record record = {0};
+
+        source.started = source.line != NULL;
+        result = record_read(&record, in, name, error);
+        if (result == 0)
+            add_job(ledger, &record, name);
+        if (result == 0 && record.damaged)
+            ledger_complain(
+                ledger, input, line ? line : 1,
+                "the record that starts here has damaged lines, which 'memprofile report' names");
+        record_release(&record);
+        fclose(in);
+        free(name);
+    } while (result == 0 && source.line);
+    return result;
+}
+
+const struct format format_own_record = {recognize, read_records};

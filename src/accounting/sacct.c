@@ -1,0 +1,384 @@
+/* The text that Slurm's sacct prints. Reserved is what the job's row says was set aside, and used
+ * is the largest total of any one step. */
+#include <string.h>
+
+#include "accounting/figure.h"
+#include "accounting/format.h"
+#include "accounting/sheet.h"
+#include "accounting/slurm.h"
+#include "accounting/steps.h"
+
+enum {
+    USER = ROLE_ID + 1,
+    CLUSTER,
+    STATE,
+    NODES,
+    CPUS,
+    TASKS,
+    ELAPSED,
+    REQ_MEM,
+    REQ_TRES,
+    ALLOC_TRES,
+    MAX_RSS,
+    USAGE_TOTAL,
+    OTHER_OF_SACCT
+};
+
+#define RESERVATION_ROLES (ROLE(REQ_MEM) | ROLE(REQ_TRES) | ROLE(ALLOC_TRES))
+#define USAGE_ROLES (ROLE(MAX_RSS) | ROLE(USAGE_TOTAL))
+
+/* Beside the results of figure.h: fixed-width output lost the end of the value. */
+#define FIGURE_CUT INT64_C(-100)
+
+struct reader {
+    struct sheet sheet;
+    struct steps steps;
+    size_t jobs;
+    size_t step_rows;
+};
+
+static bool is_number_or_absent(struct cell cell)
+{
+    return figure_is_absent(cell) || is_digit(*cell.text);
+}
+
+static bool is_list_or_absent(struct cell cell)
+{
+    return figure_is_absent(cell) || memchr(cell.text, '=', cell.length) ||
+           cell_ends_with(cell, '+');
+}
+
+static bool is_state(struct cell cell)
+{
+    size_t word = 0;
+
+    while (word < cell.length && (is_letter(cell.text[word]) || cell.text[word] == '_'))
+        word++;
+    return word == cell.length || cell.text[word] == '+' ||
+           (word + 3 <= cell.length && memcmp(cell.text + word, " by", 3) == 0);
+}
+
+static bool is_row(const struct cell row[MAX_ROLES])
+{
+    static const int numbers[] = {NODES, CPUS, TASKS, REQ_MEM, MAX_RSS};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!is_number_or_absent(row[numbers[i]]))
+            return false;
+    return row[ROLE_ID].length > 0 && is_digit(*row[ROLE_ID].text) &&
+           !memchr(row[ROLE_ID].text, ' ', row[ROLE_ID].length) && is_state(row[STATE]) &&
+           !memchr(row[USER].text, '=', row[USER].length) && is_list_or_absent(row[REQ_TRES]) &&
+           is_list_or_absent(row[ALLOC_TRES]) && is_list_or_absent(row[USAGE_TOTAL]);
+}
+
+static const struct form form = {
+    .names = {[ROLE_ID] = "jobid jobidraw",
+              [USER] = "user username uid",
+              [CLUSTER] = "cluster",
+              [STATE] = "state",
+              [NODES] = "nnodes allocnodes",
+              [CPUS] = "alloccpus ncpus",
+              [TASKS] = "ntasks",
+              [ELAPSED] = "elapsedraw elapsed",
+              [REQ_MEM] = "reqmem",
+              [REQ_TRES] = "reqtres",
+              [ALLOC_TRES] = "alloctres",
+              [MAX_RSS] = "maxrss",
+              [USAGE_TOTAL] = "tresusageintot",
+              [OTHER_OF_SACCT] = "exitcode"},
+    .free_text = "jobname submitline workdir comment admincomment systemcomment constraints extra "
+                 "stdin stdout stderr",
+    .widths = "jobid=12 jobidraw=12 user=9 uid=6 group=9 cluster=10 account=10 partition=10 qos=10 "
+              "jobname=10 state=10 exitcode=8 nnodes=8 allocnodes=10 alloccpus=10 ncpus=10 "
+              "reqcpus=8 ntasks=8 elapsed=10 elapsedraw=10 timelimit=10 totalcpu=10 cputime=10 "
+              "submit=19 start=19 end=19 nodelist=15 reqmem=10 reqtres=10 alloctres=10 maxrss=10 "
+              "averss=10 maxvmsize=10 tresusageintot=14",
+    .required = ROLE(ROLE_ID),
+    .telling = RESERVATION_ROLES | USAGE_ROLES | ROLE(OTHER_OF_SACCT),
+    .is_row = is_row,
+};
+
+/* Only fixed-width output is cut, but the mark survives a change to another form. */
+static bool is_cut(struct cell cell)
+{
+    return cell_ends_with(cell, '+');
+}
+
+/* The value of `key`, such as "mem=", in a list of trackable resources; empty if it has none. */
+static inline struct cell tres_item(struct cell list, const char *key)
+{
+    const char *at = list.text, *end = at + list.length;
+    size_t length = strlen(key);
+
+    while ((size_t)(end - at) > length && (at = memchr(at, *key, (size_t)(end - at) - length))) {
+        if ((at == list.text || at[-1] == ',' || at[-1] == ' ') && memcmp(at, key, length) == 0) {
+            const char *stop = at += length;
+
+            /* A comma before a digit is a decimal mark. */
+            while (stop < end && (*stop != ',' || (stop + 1 < end && is_digit(stop[1]))))
+                stop++;
+            return (struct cell){at, (size_t)(stop - at)};
+        }
+        at++;
+    }
+    return (struct cell){"", 0};
+}
+
+static int64_t tres_memory(const struct sheet *sheet, int role, int64_t unit)
+{
+    struct cell list = sheet->row[role], item = tres_item(list, "mem=");
+
+    if (item.length == 0)
+        return is_cut(list) ? FIGURE_CUT : is_list_or_absent(list) ? UNKNOWN : FIGURE_MALFORMED;
+    if (is_cut(item))
+        return FIGURE_CUT;
+    return figure_size(item, '.', unit);
+}
+
+static int64_t times(int64_t bytes, int64_t count)
+{
+    int64_t product;
+
+    return __builtin_mul_overflow(bytes, count, &product) || product > MIB * TIB ? FIGURE_TOO_LARGE
+                                                                                 : product;
+}
+
+/* Up to Slurm 20.11 it ends in c, for each CPU, or n, for each node. Later it is the total. */
+static int64_t requested_memory(struct sheet *sheet, const struct account *job)
+{
+    struct cell cell = sheet->row[REQ_MEM];
+    bool per_cpu = cell_ends_with(cell, 'c'), per_node = cell_ends_with(cell, 'n');
+    int64_t count = per_cpu ? job->cpus : per_node ? job->nodes : 1;
+
+    if (is_cut(cell) || cell_ends_with(cell, '?') || figure_is_absent(cell))
+        return UNKNOWN;
+    cell.length -= per_cpu || per_node;
+    int64_t bytes = figure_size(cell, sheet->layout.mark, MIB);
+    /* Slurm 21.08 to 23.02 print a missing request as 2^64 MiB. */
+    if (bytes == FIGURE_TOO_LARGE || bytes == FIGURE_ROUNDED)
+        return bytes == FIGURE_ROUNDED ? bytes : UNKNOWN;
+    if (bytes > 0 && count == UNKNOWN) {
+        ledger_note(sheet->ledger, "%s: ReqMem is for each %s, so sacct must also print %s",
+                    input_name(sheet->input), per_cpu ? "CPU" : "node",
+                    per_cpu ? "AllocCPUS" : "NNodes");
+        return UNKNOWN;
+    }
+    return bytes > 0 ? times(bytes, count) : bytes;
+}
+
+static bool read_reservation(struct sheet *sheet, struct account *job)
+{
+    static const struct {
+        int role;
+        const char *label;
+    } sources[] = {{ALLOC_TRES, "AllocTRES"}, {REQ_MEM, "ReqMem"}, {REQ_TRES, "ReqTRES"}};
+
+    for (size_t i = 0; i < COUNT_OF(sources) && job->reserved == UNKNOWN; i++) {
+        int role = sources[i].role;
+        int64_t bytes =
+            role == REQ_MEM ? requested_memory(sheet, job) : tres_memory(sheet, role, MIB);
+
+        if (bytes != FIGURE_CUT && !sheet_check(sheet, role, sources[i].label, bytes))
+            return false;
+        job->reserved = bytes > 0 ? bytes : UNKNOWN;
+    }
+    return true;
+}
+
+/* From its column, or else from AllocTRES. */
+static bool read_count(struct sheet *sheet, int role, const char *label, const char *key,
+                       int32_t *count)
+{
+    struct cell cell = sheet->row[role];
+    int64_t value = is_cut(cell) ? UNKNOWN : figure_count(cell, sheet->layout.mark);
+
+    if (!sheet_check(sheet, role, label, value))
+        return false;
+    if (value == UNKNOWN)
+        value = figure_count(tres_item(sheet->row[ALLOC_TRES], key), '.');
+    *count = (int32_t)(value > 0 ? value : UNKNOWN);
+    return true;
+}
+
+/* The run time only weighs a job, so the job counts without it. */
+static int32_t read_elapsed(struct sheet *sheet)
+{
+    struct cell cell = sheet->row[ELAPSED];
+
+    if (is_cut(cell) || cell_is_named(cell, "invalid", strlen("invalid")))
+        return UNKNOWN;
+    int64_t seconds = figure_seconds(cell, sheet->layout.mark);
+    if (seconds < UNKNOWN)
+        sheet_reject(sheet, ELAPSED, "Elapsed", "is not a run time; the job counts without one");
+    return (int32_t)max64(seconds, UNKNOWN);
+}
+
+static void read_job(struct reader *reader, struct cell id)
+{
+    char id_text[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], cluster[MAX_NAME_LENGTH];
+    struct sheet *sheet = &reader->sheet;
+    struct cell state = sheet->row[STATE];
+    struct account job = ACCOUNT_BLANK;
+
+    job.id = cell_copy(id, id_text, sizeof id_text);
+    job.user = sheet_name(sheet, USER, user);
+    job.cluster = sheet_name(sheet, CLUSTER, cluster);
+    job.scheduler = SCHEDULER_SLURM;
+    job.elapsed_s = read_elapsed(sheet);
+    if (sheet_has(sheet, STATE) && !slurm_state_is_finished(state.text, state.length)) {
+        job.skipped = SKIP_UNFINISHED;
+        if (state.length == 0 || !is_state(state)) {
+            sheet_reject(sheet, STATE, "State", "is not one of Slurm's");
+            job.skipped = SKIP_BAD_LINE;
+        }
+    }
+    if (!read_count(sheet, CPUS, "AllocCPUS", "cpu=", &job.cpus) ||
+        !read_count(sheet, NODES, "NNodes", "node=", &job.nodes) || !read_reservation(sheet, &job))
+        job.skipped = SKIP_BAD_LINE;
+    steps_add_job(&reader->steps, &job);
+    reader->jobs++;
+}
+
+static bool has_prefix(struct cell name, const char *prefix)
+{
+    return name.length >= 2 && (name.text[0] | 0x20) == prefix[0] &&
+           (name.text[1] | 0x20) == prefix[1];
+}
+
+static struct usage read_usage(struct sheet *sheet, struct cell name)
+{
+    const char mark = sheet->layout.mark;
+    bool is_batch = has_prefix(name, "batch");
+    bool is_launched = !is_batch && !has_prefix(name, "extern") && !has_prefix(name, "interactive");
+    int64_t tasks = is_cut(sheet->row[TASKS]) ? FIGURE_CUT : figure_count(sheet->row[TASKS], mark);
+    int64_t bytes = tres_memory(sheet, USAGE_TOTAL, 1);
+    unsigned traits = is_batch ? USAGE_BATCH : 0;
+
+    if ((tasks != FIGURE_CUT && !sheet_check(sheet, TASKS, "NTasks", tasks)) ||
+        (bytes != FIGURE_CUT && !sheet_check(sheet, USAGE_TOTAL, "TRESUsageInTot", bytes)))
+        return (struct usage){0, USAGE_BAD};
+    if (bytes >= 0) {
+        traits |= tasks > 1 || (tasks < 1 && is_launched) ? USAGE_ADDED : 0;
+    } else {
+        if (is_cut(sheet->row[MAX_RSS]) || tasks == FIGURE_CUT ||
+            (bytes == FIGURE_CUT && !sheet_has(sheet, MAX_RSS)))
+            return (struct usage){0, USAGE_CUT};
+        bytes = figure_size(sheet->row[MAX_RSS], mark, 1);
+        if (bytes > 0 && tasks > 1)
+            bytes = times(bytes, tasks);
+        if (!sheet_check(sheet, MAX_RSS, "MaxRSS", bytes))
+            return (struct usage){0, USAGE_BAD};
+        traits |= tasks > 1 ? USAGE_ADDED : 0;
+        traits |= tasks < 1 && is_launched && bytes > 0 ? USAGE_ONE_TASK : 0;
+    }
+    return (struct usage){max64(bytes, 0),
+                          traits | (is_launched && bytes > 0 ? USAGE_LAUNCHED : 0)};
+}
+
+static bool is_one_of(char c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
+/* Split "12_3.batch" into `job` and `step`, undoing what a spreadsheet does to an id that looks
+ * like a number: "71,001.1" and "71001,1" are "71001.1". Returns what is wrong, or NULL. */
+static const char *split_id(struct cell id, char mark, char *digits, struct cell *job,
+                            struct cell *step)
+{
+    const char *at = id.text, *end = at + id.length;
+    char separator = mark == ',' ? '.' : ',';
+
+    while (at < end && is_digit(*at))
+        at++;
+    *job = (struct cell){id.text, (size_t)(at - id.text)};
+    if (job->length <= 3 && end - at > 3 && *at == separator) {
+        memcpy(digits, job->text, job->length);
+        for (job->text = digits; end - at > 3 && *at == separator && is_digit(at[1]) &&
+                                 is_digit(at[2]) && is_digit(at[3]) && job->length < 12;
+             at += 4, job->length += 3)
+            memcpy(digits + job->length, at + 1, 3);
+    } else if (at < end && (*at == '_' || *at == '+')) {
+        while (at < end && (is_digit(*at) || is_one_of(*at, "_+[]-,%:") ||
+                            (*at == '.' && memchr(id.text, '[', id.length))))
+            at++;
+        job->length = (size_t)(at - id.text);
+    }
+    *step = at < end ? (struct cell){at + 1, (size_t)(end - at - 1)} : (struct cell){"", 0};
+    if (end - at > 3 && !cell_ends_with(id, '+') && is_letter(end[-4]) && end[-3] == '+')
+        return "has lost digits; import the column into the spreadsheet as text";
+    return at == end || *at == '.' || *at == ',' ? NULL : "is not one of Slurm's";
+}
+
+/* A spreadsheet turns step "12.0" into "12", and a data frame turns job "12" into "12.0". */
+static bool is_step(const struct sheet *sheet, struct cell step)
+{
+    if (step.length > 1 || (step.length == 1 && *step.text != '0'))
+        return true;
+    if (!figure_is_absent(sheet->row[USER]))
+        return step.length > 0 && !figure_is_absent(sheet->row[TASKS]);
+    return step.length > 0 || !figure_is_absent(sheet->row[TASKS]) ||
+           !figure_is_absent(sheet->row[MAX_RSS]) || !figure_is_absent(sheet->row[USAGE_TOTAL]);
+}
+
+static void read_row(struct reader *reader)
+{
+    struct sheet *sheet = &reader->sheet;
+    const struct account *last = reader->steps.job;
+    struct cell job, step;
+    char digits[16];
+    const char *fault = split_id(sheet->row[ROLE_ID], sheet->layout.mark, digits, &job, &step);
+    bool of_step = is_step(sheet, step);
+
+    /* The id of a step is the longer, so it may be cut where its job's is whole. */
+    if (!fault && is_cut(job) && !memchr(job.text, '[', job.length)) {
+        if (of_step && last && strncmp(last->id, job.text, job.length - 1) == 0) {
+            job = (struct cell){last->id, strlen(last->id)};
+        } else {
+            fault = "is cut short; run sacct with -P";
+            reader->steps.job = NULL;
+        }
+    }
+    if (fault) {
+        sheet_reject(sheet, ROLE_ID, "the job id", fault);
+        return;
+    }
+    if (!of_step)
+        read_job(reader, job);
+    /* A file that was edited to one row for each job has the use there. */
+    if (of_step || sheet->row[MAX_RSS].length > 0 || sheet->row[USAGE_TOTAL].length > 0)
+        steps_add(&reader->steps, job, sheet->row[CLUSTER], read_usage(sheet, step), sheet->line);
+    reader->step_rows += of_step;
+}
+
+static bool recognize(const char *text, size_t length, const struct read_options *options)
+{
+    return sheet_recognize(&form, text, length, options->columns);
+}
+
+static int read_sacct(struct input *input, const struct read_options *options,
+                      struct ledger *ledger, struct error *error)
+{
+    struct reader reader = {.steps = {.ledger = ledger, .input = input}};
+    const struct layout *layout = &reader.sheet.layout;
+    const char *name = input_name(input);
+
+    if (sheet_open(&reader.sheet, &form, options->columns, input, ledger, error) < 0)
+        return -1;
+    if (!(layout->roles & RESERVATION_ROLES) || !(layout->roles & USAGE_ROLES))
+        return fail(error,
+                    "%s:%zu: no column has the memory %s; run sacct -P -o "
+                    "JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot",
+                    name, layout->first_line,
+                    layout->roles & USAGE_ROLES ? "reserved (AllocTRES, ReqMem or ReqTRES)"
+                                                : "used (TRESUsageInTot or MaxRSS)");
+    if (!sheet_has(&reader.sheet, STATE))
+        ledger_note(ledger, "%s has no State column, so every job is taken as finished", name);
+    while (sheet_next(&reader.sheet))
+        read_row(&reader);
+    sheet_close(&reader.sheet);
+    if (!steps_finish(&reader.steps) && reader.jobs > 0 && reader.step_rows == 0)
+        slurm_note_no_steps(ledger, name);
+    return 0;
+}
+
+const struct format format_sacct = {recognize, read_sacct};

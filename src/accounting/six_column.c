@@ -1,0 +1,141 @@
+/* The six-column table: job, array index, user, CPUs, KiB used by the job, and KiB reserved for
+ * each CPU. The columns are in that order unless a header, or the user, names them. */
+#include <string.h>
+
+#include "accounting/figure.h"
+#include "accounting/format.h"
+#include "accounting/sheet.h"
+
+enum {
+    INDEX = ROLE_ID + 1,
+    USER,
+    CPUS,
+    USED,
+    RESERVED,
+    COLUMNS
+};
+
+static const char in_order[] = "job,index,user,cpus,used,reserved";
+
+/* A value of the wrong kind here means another table, and not just a bad number. */
+static bool is_row(const struct cell row[MAX_ROLES])
+{
+    static const int numbers[] = {ROLE_ID, CPUS, USED, RESERVED};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (row[numbers[i]].length == 0 || !is_digit(*row[numbers[i]].text))
+            return false;
+    return figure_count(row[INDEX], '.') != FIGURE_MALFORMED ||
+           figure_count(row[INDEX], ',') != FIGURE_MALFORMED;
+}
+
+static const struct form form = {
+    .names = {[ROLE_ID] = "jobid job id",
+              [INDEX] = "indexid index arrayindex jobindex",
+              [USER] = "user username",
+              [CPUS] = "numcpus cpus ncpus",
+              [USED] = "memused used memusedkib usedkib memusedkb usedkb",
+              [RESERVED] =
+                  "memreserved reserved memreservedkib reservedkib memreservedkb reservedkb"},
+    .required = ROLE(ROLE_ID) | ROLE(USER) | ROLE(CPUS) | ROLE(USED) | ROLE(RESERVED),
+    .telling = ROLE(USED),
+    .is_row = is_row,
+};
+
+static void read_row(struct sheet *sheet, const struct read_options *options)
+{
+    const struct cell *row = sheet->row;
+    const char mark = sheet->layout.mark;
+    char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH];
+    struct account job = ACCOUNT_BLANK;
+    int64_t cpus = figure_count(row[CPUS], mark), used = figure_size(row[USED], mark, KIB);
+    int64_t per_cpu = figure_size(row[RESERVED], mark, KIB);
+
+    if (!(job.id = sheet_indexed_id(sheet, INDEX, id)))
+        return;
+    job.user = sheet_name(sheet, USER, user);
+    job.by_default = per_cpu == 0;
+    if (job.by_default)
+        per_cpu = options->default_per_cpu;
+    if (per_cpu > 0 && cpus > MIB * TIB / per_cpu)
+        per_cpu = FIGURE_TOO_LARGE;
+    if (!sheet_check(sheet, CPUS, "the number of CPUs", cpus) ||
+        !sheet_check(sheet, USED, "the memory used", used) ||
+        !sheet_check(sheet, RESERVED, "the memory reserved", per_cpu)) {
+        job.skipped = SKIP_BAD_LINE;
+    } else {
+        job.cpus = (int32_t)(cpus > 0 ? cpus : UNKNOWN);
+        job.used = used;
+        job.reserved = cpus > 0 && per_cpu > 0 ? cpus * per_cpu : UNKNOWN;
+    }
+    ledger_add(sheet->ledger, &job);
+}
+
+static bool names_larger_unit(struct cell name)
+{
+    static const char *const units[] = {"mb", "mib", "gb", "gib", "bytes"};
+
+    for (size_t start = 0, end; start < name.length; start = end + 1) {
+        for (end = start; end < name.length && is_letter(name.text[end]);)
+            end++;
+        for (size_t i = 0; i < COUNT_OF(units); i++)
+            if (cell_is_named((struct cell){name.text + start, end - start}, units[i],
+                              strlen(units[i])))
+                return true;
+    }
+    return false;
+}
+
+/* A header in words that we do not all know is passed over, unless it contradicts the order. */
+static int check_header(const struct sheet *sheet, struct error *error)
+{
+    size_t length;
+    const char *text = input_preview(sheet->input, &length);
+    struct cell names[MAX_CELLS];
+
+    for (size_t line = 1; line < sheet->layout.first_line; line++) {
+        const char *end = memchr(text, '\n', length);
+        size_t count =
+            layout_split(&sheet->layout, (struct cell){text, (size_t)(end - text)}, names);
+
+        for (int i = 0; count == sheet->layout.count && i < COLUMNS; i++) {
+            int role = layout_role(&form, names[i]);
+
+            if ((role >= 0 && role != i) || (i >= USED && names_larger_unit(names[i])))
+                return fail(error,
+                            "%s:%zu: column %d is headed '%.*s', but the table should be %s, with "
+                            "memory in KiB; correct it, or name the columns with --columns",
+                            input_name(sheet->input), line, i + 1, CELL_ARGUMENTS(names[i]),
+                            in_order);
+        }
+        length -= (size_t)(end + 1 - text);
+        text = end + 1;
+    }
+    return 0;
+}
+
+static const char *columns_of(const struct read_options *options)
+{
+    return options->columns ? options->columns : in_order;
+}
+
+static bool recognize(const char *text, size_t length, const struct read_options *options)
+{
+    return sheet_recognize(&form, text, length, columns_of(options));
+}
+
+static int read_table(struct input *input, const struct read_options *options,
+                      struct ledger *ledger, struct error *error)
+{
+    struct sheet sheet;
+
+    if (sheet_open(&sheet, &form, columns_of(options), input, ledger, error) < 0 ||
+        (!sheet.layout.has_header && !options->columns && check_header(&sheet, error) < 0))
+        return -1;
+    while (sheet_next(&sheet))
+        read_row(&sheet, options);
+    sheet_close(&sheet);
+    return 0;
+}
+
+const struct format format_six_column = {recognize, read_table};

@@ -1,0 +1,182 @@
+#include "accounting/steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "accounting/sheet.h"
+#include "base/alloc.h"
+
+/* More traits, of a job. */
+enum {
+    JOB_IN_FILE = 1 << 8,
+    JOB_REPEATED = 1 << 9, /* a requeued job has a row for each attempt */
+    JOB_MIXED = 1 << 10,   /* its steps did not all come straight after its row, once each */
+    JOB_SHARES_ID = 1 << 11,
+    MAX_KEY = 2 * MAX_NAME_LENGTH
+};
+
+struct stray {
+    struct stray *next;
+    int64_t bytes;
+    uint32_t line;
+    uint16_t traits;
+    uint8_t jobs; /* that have its id, up to 2 */
+    char key[];   /* the id, and a NUL and the cluster if there is one */
+};
+
+static void merge(int64_t *bytes, uint16_t *traits, struct usage usage)
+{
+    if (usage.bytes > max64(*bytes, 0)) {
+        *bytes = usage.bytes;
+        *traits = (uint16_t)((*traits & ~USAGE_ADDED) | (usage.traits & USAGE_ADDED));
+    }
+    if (*traits & usage.traits & USAGE_BATCH)
+        *traits |= JOB_MIXED;
+    *traits |= (uint16_t)(usage.traits & ~(unsigned)USAGE_ADDED);
+}
+
+void steps_add_job(struct steps *steps, const struct account *job)
+{
+    steps->job = ledger_add(steps->ledger, job);
+    steps->job->skipped = job->skipped;
+    steps->job_id_length = strlen(steps->job->id);
+    while (steps->trait_count < steps->ledger->count)
+        XAPPEND(steps->traits, steps->trait_count);
+    uint16_t *traits = &steps->traits[steps->job - steps->ledger->accounts];
+    *traits = *traits ? JOB_IN_FILE | JOB_REPEATED : JOB_IN_FILE;
+}
+
+static size_t make_key(struct cell id, struct cell cluster, char key[static MAX_KEY])
+{
+    size_t length = strlen(cell_copy(id, key, MAX_NAME_LENGTH));
+
+    if (cluster.length > 0)
+        length += 1 + strlen(cell_copy(cluster, key + length + 1, MAX_NAME_LENGTH));
+    return length;
+}
+
+static bool is_of_last_job(const struct steps *steps, struct cell id, struct cell cluster)
+{
+    const struct account *job = steps->job;
+
+    return job && id.length == steps->job_id_length && memcmp(job->id, id.text, id.length) == 0 &&
+           (cluster.length == 0 || !job->cluster ||
+            (strlen(job->cluster) == cluster.length &&
+             memcmp(job->cluster, cluster.text, cluster.length) == 0));
+}
+
+void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, struct usage usage,
+               size_t line)
+{
+    char key[MAX_KEY];
+
+    if (is_of_last_job(steps, job_id, cluster)) {
+        merge(&steps->job->used, &steps->traits[steps->job - steps->ledger->accounts], usage);
+        return;
+    }
+    size_t length = make_key(job_id, cluster, key);
+    struct stray *stray = table_get(&steps->strays, key, length);
+    if (!stray) {
+        stray = must(arena_alloc(&steps->arena, offsetof(struct stray, key) + length + 2, 1));
+        stray->line = (uint32_t)line;
+        memcpy(stray->key, key, length);
+        xtable_put(&steps->strays, stray->key, length, stray);
+        *(steps->last_stray ? &steps->last_stray->next : &steps->first_stray) = stray;
+        steps->last_stray = stray;
+    }
+    merge(&stray->bytes, &stray->traits, usage);
+}
+
+static struct stray *stray_of(const struct steps *steps, size_t position)
+{
+    const struct account *job = &steps->ledger->accounts[position];
+    const char *cluster = job->cluster ? job->cluster : "";
+    char key[MAX_KEY];
+
+    if (!steps->traits[position])
+        return NULL;
+    return table_get(&steps->strays, key,
+                     make_key((struct cell){job->id, strlen(job->id)},
+                              (struct cell){cluster, strlen(cluster)}, key));
+}
+
+static void adopt_strays(struct steps *steps)
+{
+    struct stray *stray;
+
+    for (size_t i = 0; i < steps->trait_count; i++)
+        if ((stray = stray_of(steps, i)) && stray->jobs < 2)
+            stray->jobs++;
+    for (size_t i = 0; i < steps->trait_count; i++) {
+        if (!(stray = stray_of(steps, i)))
+            continue;
+        merge(&steps->ledger->accounts[i].used, &steps->traits[i],
+              (struct usage){stray->bytes, stray->traits});
+        steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
+    }
+    for (stray = steps->first_stray; stray; stray = stray->next)
+        if (stray->jobs == 0)
+            ledger_complain(steps->ledger, steps->input, stray->line,
+                            "this is a step of job %.60s, which has no row in the file",
+                            stray->key);
+}
+
+static const char *doubt_about(unsigned traits)
+{
+    if (traits & USAGE_BAD)
+        return SKIP_BAD_LINE;
+    if (traits & USAGE_CUT)
+        return "sacct cut its use short";
+    if (traits & JOB_SHARES_ID || (traits & JOB_REPEATED && traits & JOB_MIXED))
+        return "its id has several rows, and their steps are out of order";
+    return NULL;
+}
+
+/* Returns the traits that made the use a lower bound, with USAGE_BATCH for one node of several. */
+static unsigned complete(struct account *job, unsigned traits)
+{
+    const char *doubt = doubt_about(traits);
+
+    if (doubt || job->skipped)
+        job->used = UNKNOWN;
+    if (!job->skipped)
+        job->skipped = job->reserved <= 0 ? SKIP_NO_RESERVATION
+                       : doubt            ? doubt
+                       : job->used < 0    ? SKIP_NO_USE
+                                          : NULL;
+    if (job->skipped)
+        return 0;
+    unsigned lower = job->nodes > 1 && traits & USAGE_BATCH && !(traits & USAGE_LAUNCHED)
+                         ? USAGE_BATCH
+                         : traits & USAGE_ONE_TASK;
+    job->bound = lower ? USE_LOWER_BOUND : traits & USAGE_ADDED ? USE_UPPER_BOUND : USE_EXACT;
+    return lower;
+}
+
+bool steps_finish(struct steps *steps)
+{
+    unsigned lower = 0, all = 0;
+    bool has_use = false;
+
+    if (steps->first_stray)
+        adopt_strays(steps);
+    for (size_t i = 0; i < steps->trait_count; i++) {
+        if (!steps->traits[i])
+            continue;
+        has_use |= steps->ledger->accounts[i].used > 0;
+        lower |= complete(&steps->ledger->accounts[i], steps->traits[i]);
+        all |= steps->traits[i];
+    }
+    if (lower & USAGE_BATCH)
+        ledger_note(steps->ledger, "some jobs on several nodes have only a batch step, so Slurm "
+                                   "recorded one node's use");
+    if (lower & USAGE_ONE_TASK)
+        ledger_note(steps->ledger, "without NTasks or TRESUsageInTot, a step's use is that of its "
+                                   "largest task");
+    if (all & USAGE_CUT)
+        ledger_note(steps->ledger, "sacct cut some figures to fit their columns; run it with -P");
+    free(steps->traits);
+    table_release(&steps->strays);
+    arena_release(&steps->arena);
+    return has_use;
+}

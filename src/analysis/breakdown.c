@@ -1,0 +1,191 @@
+#include "analysis/breakdown.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/summary.h"
+#include "base/alloc.h"
+
+enum {
+    MKSTEMP_LENGTH = 6
+};
+
+struct merger {
+    struct table by_name[MAPPING_KINDS];
+    struct mapping **rows;
+    size_t count;
+    int64_t total;
+};
+
+static void merge(struct merger *merger, const struct mapping *mappings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct mapping *mapping = &mappings[i];
+        struct table *index = &merger->by_name[mapping->kind];
+        size_t length = strlen(mapping->name);
+        struct mapping *row = table_get(index, mapping->name, length);
+
+        if (mapping->pss <= 0)
+            continue;
+        if (!row) {
+            row = xcalloc(1, sizeof *row);
+            *row = (struct mapping){mapping->kind, mapping->name, 0};
+            *XAPPEND(merger->rows, merger->count) = row;
+            xtable_put(index, row->name, length, row);
+        }
+        row->pss = sum_known(row->pss, mapping->pss);
+        merger->total = sum_known(merger->total, mapping->pss);
+    }
+}
+
+/* A node cannot tell six random lower-case letters from a word, and leaves "halo.cyzuiu" as it is.
+ * A row "halo.*" shows that this ending varies. Returns that row, or NULL. */
+static struct mapping *starred_sibling(const struct merger *merger, const struct mapping *row)
+{
+    size_t length = strlen(row->name);
+
+    if (length <= MKSTEMP_LENGTH + 1)
+        return NULL;
+    size_t start = length - MKSTEMP_LENGTH;
+    if (!strchr("._-", row->name[start - 1]) ||
+        strspn(row->name + start, "abcdefghijklmnopqrstuvwxyz") != MKSTEMP_LENGTH)
+        return NULL;
+    /* Nodes write neighbouring stars as one. */
+    if (row->name[start - 2] == '*')
+        return table_get(&merger->by_name[row->kind], row->name, start - 1);
+
+    char *starred = xcalloc(start + 1, 1);
+    memcpy(starred, row->name, start);
+    starred[start] = '*';
+    struct mapping *sibling = table_get(&merger->by_name[row->kind], starred, start + 1);
+    free(starred);
+    return sibling;
+}
+
+/* A row that joins another is left with a size of 0. */
+static void merge_random_endings(struct merger *merger)
+{
+    for (size_t i = 0; i < merger->count; i++) {
+        struct mapping *row = merger->rows[i];
+        struct mapping *sibling = starred_sibling(merger, row);
+
+        if (sibling) {
+            sibling->pss = sum_known(sibling->pss, row->pss);
+            row->pss = 0;
+        }
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct mapping *a = left;
+    const struct mapping *b = right;
+    int order = compare64(b->pss, a->pss);
+
+    if (order == 0)
+        order = strcmp(a->name, b->name);
+    return order ? order : compare64(a->kind, b->kind);
+}
+
+/* Empties the merger. `whole` is what the same processes were read to hold. */
+static void finish_part(struct breakdown_part *part, struct merger *merger, int64_t whole)
+{
+    if (merger->count > 0 && whole > merger->total)
+        merge(merger, &(struct mapping){MAPPING_ANONYMOUS, "[not split]", whole - merger->total},
+              1);
+    merge_random_endings(merger);
+    part->rows = xcalloc(merger->count, sizeof *part->rows);
+    for (size_t i = 0; i < merger->count; i++) {
+        struct mapping row = *merger->rows[i];
+
+        if (row.pss != 0)
+            part->rows[part->row_count++] = row;
+        part->by_kind[row.kind] = sum_known(part->by_kind[row.kind], row.pss);
+        free(merger->rows[i]);
+    }
+    SORT(part->rows, part->row_count, compare_rows);
+    part->total = merger->count ? merger->total : UNKNOWN;
+    part->own = merger->count ? part->by_kind[MAPPING_PROFILER] : UNKNOWN;
+    for (size_t i = 0; i < MAPPING_KINDS; i++)
+        table_release(&merger->by_name[i]);
+    free(merger->rows);
+}
+
+void breakdown_build(struct breakdown *breakdown, const struct record *record,
+                     const struct snapshot *snapshot)
+{
+    struct merger ranks = {0};
+    struct merger daemons = {0};
+    struct summary summary;
+
+    summary_build(&summary, record, snapshot);
+    *breakdown = (struct breakdown){
+        .ranks = {.count = summary.ranks.compared,
+                  .partial = summary.ranks.partial,
+                  .has_script = summary.ranks.compared < summary.ranks.read},
+        .daemons = {.count = summary.daemons.read, .partial = summary_lacks_daemons(&summary)},
+        .agent_pss = UNKNOWN};
+    for (size_t i = 0; i < summary.host_count; i++) {
+        const struct host_summary *host = &summary.hosts[i];
+
+        for (size_t j = 0; j < host->answer_count; j++) {
+            const struct reading *reading = host->answers[j].reading;
+
+            merge(&ranks, reading->rank_mappings, reading->rank_mapping_count);
+            if (summary_counts_daemon(host, &host->answers[j]))
+                merge(&daemons, reading->daemon_mappings, reading->daemon_mapping_count);
+            breakdown->agent_pss = sum_available(breakdown->agent_pss, reading->agent_pss);
+            breakdown->agent_count += reading->agent_pss >= 0;
+        }
+    }
+    finish_part(&breakdown->ranks, &ranks, summary.ranks.total);
+    finish_part(&breakdown->daemons, &daemons, summary.daemons.total);
+    summary_release(&summary);
+}
+
+void breakdown_release(struct breakdown *breakdown)
+{
+    free(breakdown->ranks.rows);
+    free(breakdown->daemons.rows);
+    *breakdown = (struct breakdown){0};
+}
+
+bool snapshot_has_mappings(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        if (snapshot->readings[i]->rank_mapping_count ||
+            snapshot->readings[i]->daemon_mapping_count)
+            return true;
+    return false;
+}
+
+static int64_t ranks_total(const struct snapshot *snapshot)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
+            total = sum_available(total, usage_memory(&snapshot->readings[i]->ranks[j]).pss);
+    return total;
+}
+
+const struct snapshot *breakdown_snapshot(const struct record *record)
+{
+    const struct snapshot *largest = NULL;
+    int64_t most = UNKNOWN;
+
+    for (size_t i = record->snapshot_count; i-- > 0;) {
+        const struct snapshot *snapshot = &record->snapshots[i];
+
+        if (!snapshot_has_mappings(snapshot))
+            continue;
+        if (!snapshot->round.mark)
+            return snapshot;
+        int64_t total = ranks_total(snapshot);
+        if (total > most) {
+            most = total;
+            largest = snapshot;
+        }
+    }
+    return largest;
+}

@@ -1,0 +1,209 @@
+#include "analysis/compare/gate.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "view/compare/wording.h"
+
+enum {
+    FIGURES_NAMED = 3
+};
+
+int gate_parse_threshold(struct gate *gate, const char *text, struct error *error)
+{
+    gate->ppm = gate->bytes = UNKNOWN;
+    if (strchr(text, '%'))
+        return parse_percent(text, &gate->ppm, error);
+    if (parse_size(text, &gate->bytes, NULL) < 0)
+        return fail(error, "'%.60s' is not a percentage or a size; write it like 5%% or 200M",
+                    text);
+    if (gate->bytes < KIB && !strpbrk(text, "bBkKmMgGtTpP") && strpbrk(text, "123456789"))
+        return fail(error, "'%.20s' needs a unit: %.20s%% or %.20sM, for example", text, text,
+                    text);
+    return 0;
+}
+
+int gate_parse_figures(struct gate *gate, const char *text, struct error *error)
+{
+    memset(gate->figures, 0, sizeof gate->figures);
+    do {
+        size_t length = strcspn(text, ",");
+        enum figure figure = 0;
+
+        while (figure < FIGURES && (strlen(figure_key(figure)) != length ||
+                                    strncmp(text, figure_key(figure), length) != 0))
+            figure++;
+        if (figure == FIGURES)
+            return fail(error, "'%.*s' is not one of job, mean, rank, daemons, daemon",
+                        (int)min64((int64_t)length, 60), text);
+        gate->figures[figure] = true;
+        text += length;
+    } while (*text++);
+    return 0;
+}
+
+static bool is_set(const struct gate *gate)
+{
+    return gate->ppm != UNKNOWN || gate->bytes != UNKNOWN;
+}
+
+static bool is_above(const struct gate *gate, int64_t old, int64_t growth)
+{
+    if (gate->ppm == UNKNOWN)
+        return growth > gate->bytes;
+    return (long double)growth * 1000000 > (long double)old * (long double)gate->ppm;
+}
+
+enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum figure figure)
+{
+    struct change change = pair_figure(pair, figure);
+    const struct amount *old = &change.amounts[SIDE_OLD];
+    int64_t growth;
+
+    if (!is_set(gate) || !gate->figures[figure] || !pair_has_figure(pair, figure))
+        return RULING_NONE;
+    if (!change_bytes(change.amounts, &growth) || old->partial)
+        return RULING_UNDECIDED;
+
+    /* A new figure that lacks a part can prove growth, but not its absence. */
+    int64_t noise = figure_is_of_daemons(figure) ? gate->daemon_noise : gate->rank_noise;
+    bool above = is_above(gate, old->bytes, growth);
+    if (above && (gate->ppm == UNKNOWN || growth > noise))
+        return RULING_FAILED;
+    if (change.amounts[SIDE_NEW].partial)
+        return RULING_UNDECIDED;
+    return above ? RULING_NOISE : RULING_PASSED;
+}
+
+enum ruling gate_rule_pair(const struct gate *gate, const struct pair *pair)
+{
+    enum ruling worst = RULING_NONE;
+
+    for (enum figure figure = 0; figure < FIGURES; figure++) {
+        enum ruling ruling = gate_rule(gate, pair, figure);
+
+        worst = ruling > worst ? ruling : worst;
+    }
+    return worst;
+}
+
+static void add_change(struct buffer *text, const struct pair *pair, enum figure figure)
+{
+    struct change change = pair_figure(pair, figure);
+
+    buffer_printf(text, "%s at %s went from %s to %s", figure_label(pair, figure), pair->name,
+                  format_amount(&change.amounts[SIDE_OLD]).text,
+                  format_amount(&change.amounts[SIDE_NEW]).text);
+    if (strcmp(format_change_percent(change.amounts).text, "-") != 0)
+        buffer_printf(text, " (%s)", format_change_percent(change.amounts).text);
+    buffer_add_text(text, ".");
+}
+
+static void name_figures(struct buffer *text, const struct gate *gate,
+                         const struct comparison *comparison, enum ruling ruling)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        const struct pair *pair = &comparison->pairs[i];
+
+        for (enum figure figure = 0; figure < FIGURES; figure++) {
+            if (gate_rule(gate, pair, figure) != ruling || count++ >= FIGURES_NAMED)
+                continue;
+            buffer_add_text(text, " ");
+            if (ruling == RULING_UNDECIDED)
+                buffer_printf(text, "%s at %s cannot be compared.", figure_label(pair, figure),
+                              pair->name);
+            else
+                add_change(text, pair, figure);
+        }
+    }
+    if (count > FIGURES_NAMED)
+        buffer_printf(text, " And %zu more.", count - FIGURES_NAMED);
+}
+
+static void describe_job(struct buffer *text, const struct comparison *comparison)
+{
+    const struct pair *chosen = NULL;
+    int64_t most = UNKNOWN;
+
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        const struct pair *pair = &comparison->pairs[i];
+        int64_t bytes;
+
+        if (change_bytes(pair_figure(pair, FIGURE_JOB).amounts, &bytes) && llabs(bytes) > most) {
+            most = llabs(bytes);
+            chosen = pair;
+        }
+    }
+    if (chosen)
+        add_change(text, chosen, FIGURE_JOB);
+    else
+        buffer_add_text(text, "The jobs' totals cannot be compared.");
+}
+
+static enum ruling worst_ruling(const struct gate *gate, const struct comparison *comparison)
+{
+    enum ruling worst = RULING_NONE;
+
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        enum ruling ruling = gate_rule_pair(gate, &comparison->pairs[i]);
+
+        worst = ruling > worst ? ruling : worst;
+    }
+    return worst;
+}
+
+static bool is_whole(const struct record *record)
+{
+    return record_is_complete(record) && !run_was_cut_short(record);
+}
+
+static enum ruling judge(struct buffer *text, const struct gate *gate,
+                         const struct comparison *comparison)
+{
+    enum ruling worst = worst_ruling(gate, comparison);
+    bool whole = is_whole(comparison->records[SIDE_OLD]) && is_whole(comparison->records[SIDE_NEW]);
+    struct label threshold = format_size(gate->bytes);
+
+    if (gate->ppm != UNKNOWN)
+        snprintf(threshold.text, sizeof threshold.text, "%.10g%%", (double)gate->ppm / 10000);
+    if (worst == RULING_FAILED) {
+        buffer_printf(text, "Failed: memory grew by more than %s.", threshold.text);
+        name_figures(text, gate, comparison, worst);
+        return worst;
+    }
+    if (worst == RULING_UNDECIDED || worst == RULING_NONE || !whole) {
+        buffer_printf(text, "Undecided: growth above %s is neither shown nor ruled out.",
+                      threshold.text);
+        if (!whole)
+            buffer_add_text(text, " A record is incomplete, or its job was cut short.");
+        if (worst == RULING_NONE)
+            buffer_add_text(text, " The runs have no gated figure.");
+        name_figures(text, gate, comparison, RULING_UNDECIDED);
+        return RULING_UNDECIDED;
+    }
+    buffer_printf(text, "Passed: no gated figure grew by more than %s", threshold.text);
+    if (worst == RULING_NOISE)
+        buffer_add_text(text, ", leaving aside what is within --noise");
+    buffer_add_text(text, ".");
+    name_figures(text, gate, comparison, RULING_NOISE);
+    return RULING_PASSED;
+}
+
+struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison)
+{
+    struct buffer text = {0};
+    enum ruling ruling = RULING_NONE;
+
+    if (is_set(gate))
+        ruling = judge(&text, gate, comparison);
+    else
+        describe_job(&text, comparison);
+    if (text.failed)
+        out_of_memory();
+    return (struct verdict){ruling, text.data};
+}

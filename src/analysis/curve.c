@@ -1,0 +1,281 @@
+#include "analysis/curve.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+/* Wide enough that a running total of any record's figures is exact. */
+__extension__ typedef __int128 wide;
+
+enum change_kind {
+    CHANGE_MOMENT,
+    CHANGE_STALE,
+    CHANGE_END
+};
+
+struct change {
+    int64_t time_ms;
+    size_t part;
+    size_t index; /* of the moment; past the last for the other kinds */
+    enum change_kind kind;
+};
+
+/* What the parts hold at one time. All but the sizes count parts. */
+struct total {
+    wide pss, rss, vsize;
+    int64_t present, with_pss, without_rss, without_vsize;
+    int64_t estimated, thinned, partial;
+};
+
+static const struct moment nothing;
+
+void curve_add(struct curve *curve, const struct moment *moment)
+{
+    struct moment *place = XAPPEND(curve->moments, curve->count);
+
+    for (; place > curve->moments && place[-1].time_ms > moment->time_ms; place--)
+        *place = place[-1];
+    *place = *moment;
+}
+
+void curve_release(struct curve *curve)
+{
+    free(curve->moments);
+    curve->moments = NULL;
+    curve->count = 0;
+}
+
+static bool is_empty(const struct moment *moment)
+{
+    return moment->pss == 0 && moment->rss <= 0;
+}
+
+/* `sign` is 1 to put a part into the total, and -1 to take it out. */
+static void count_in(struct total *total, const struct moment *part, int64_t sign)
+{
+    if (is_empty(part))
+        return;
+    total->pss += (wide)sign * max64(part->pss, 0);
+    total->rss += (wide)sign * max64(part->rss, 0);
+    total->vsize += (wide)sign * max64(part->vsize, 0);
+    total->present += sign;
+    total->with_pss += sign * (part->pss >= 0);
+    total->without_rss += sign * (part->rss < 0);
+    total->without_vsize += sign * (part->vsize < 0);
+    total->estimated += sign * (part->pss >= 0 && part->quality != POINT_MEASURED);
+    total->thinned += sign * part->thinned;
+    total->partial += sign * (part->partial || part->pss < 0);
+}
+
+static int64_t narrow(wide value, bool known)
+{
+    if (!known)
+        return UNKNOWN;
+    return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+static struct moment moment_of(const struct total *total, int64_t time_ms)
+{
+    return (struct moment){.time_ms = time_ms,
+                           .pss = narrow(total->pss, total->with_pss || !total->present),
+                           .rss = narrow(total->rss, !total->without_rss),
+                           .vsize = narrow(total->vsize, !total->without_vsize),
+                           .quality = total->estimated ? POINT_ESTIMATED : POINT_MEASURED,
+                           /* Thinning keeps a part's own highs, but blurs how parts line up. */
+                           .thinned = total->thinned && total->present > 1,
+                           .partial = total->partial || total->pss > INT64_MAX};
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+
+    if (a->time_ms != b->time_ms)
+        return compare64(a->time_ms, b->time_ms);
+    return a->part != b->part ? compare64((int64_t)a->part, (int64_t)b->part)
+                              : compare64((int64_t)a->index, (int64_t)b->index);
+}
+
+static struct change *list_changes(const struct curve *const *parts, size_t part_count,
+                                   size_t *count)
+{
+    struct change *changes = NULL;
+
+    for (size_t i = 0; i < part_count; i++) {
+        const struct curve *part = parts[i];
+
+        if (part->count == 0)
+            continue;
+        for (size_t j = 0; j < part->count; j++)
+            *XAPPEND(changes, *count) =
+                (struct change){part->moments[j].time_ms, i, j, CHANGE_MOMENT};
+        int64_t last_ms = part->moments[part->count - 1].time_ms;
+        *XAPPEND(changes, *count) =
+            (struct change){max64(part->known_ms, last_ms) + 1, i, part->count, CHANGE_STALE};
+        if (part->ended_ms != UNKNOWN)
+            *XAPPEND(changes, *count) =
+                (struct change){max64(part->ended_ms, last_ms), i, part->count + 1, CHANGE_END};
+    }
+    SORT(changes, *count, compare_changes);
+    return changes;
+}
+
+/* Of the changes at one time, the highest total that did not last: a spike, or a value that was
+ * replaced at once. */
+static void add_brief(struct curve *sum, const struct curve *const *parts,
+                      const struct change *changes, size_t count, const struct moment *held,
+                      const struct total *total)
+{
+    struct moment best = moment_of(total, changes->time_ms);
+
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i].kind != CHANGE_MOMENT)
+            continue;
+        const struct moment *moment = &parts[changes[i].part]->moments[changes[i].index];
+        struct total with = *total;
+
+        count_in(&with, &held[changes[i].part], -1);
+        count_in(&with, moment, 1);
+        struct moment candidate = moment_of(&with, changes->time_ms);
+        if (candidate.pss > best.pss || (candidate.pss == best.pss && candidate.rss > best.rss)) {
+            best = candidate;
+            best.brief = true;
+            if (moment->quality == POINT_SPIKE)
+                best.quality = POINT_SPIKE;
+        }
+    }
+    if (best.brief)
+        curve_add(sum, &best);
+}
+
+/* Returns whether the total has a new point. */
+static bool apply_change(struct total *total, struct moment *held, const struct curve *part,
+                         const struct change *change)
+{
+    if (change->kind == CHANGE_MOMENT && part->moments[change->index].brief)
+        return false;
+    bool was_empty = is_empty(held);
+
+    count_in(total, held, -1);
+    if (change->kind == CHANGE_STALE)
+        held->quality = POINT_ESTIMATED;
+    else
+        *held = change->kind == CHANGE_END ? nothing : part->moments[change->index];
+    count_in(total, held, 1);
+    return change->kind == CHANGE_MOMENT || (change->kind == CHANGE_END && !was_empty);
+}
+
+struct curve curve_sum(const struct curve *const *parts, size_t count)
+{
+    struct curve sum = {.ended_ms = UNKNOWN};
+    struct total total = {0};
+    struct moment *held = xcalloc(count, sizeof *held);
+    size_t change_count = 0;
+    struct change *changes = list_changes(parts, count, &change_count);
+
+    for (size_t i = 0; i < count; i++)
+        sum.known_ms = max64(sum.known_ms, parts[i]->known_ms);
+    for (size_t first = 0, next = 0; first < change_count; first = next) {
+        int64_t time_ms = changes[first].time_ms;
+        bool changed = false;
+
+        for (; next < change_count && changes[next].time_ms == time_ms; next++) {
+            size_t part = changes[next].part;
+
+            changed |= apply_change(&total, &held[part], parts[part], &changes[next]);
+        }
+        add_brief(&sum, parts, &changes[first], next - first, held, &total);
+        if (changed) {
+            struct moment moment = moment_of(&total, time_ms);
+
+            curve_add(&sum, &moment);
+        }
+    }
+    free(changes);
+    free(held);
+    return sum;
+}
+
+struct moment curve_peak(const struct curve *curve)
+{
+    struct moment peak = MOMENT_UNKNOWN;
+
+    for (size_t i = 0; i < curve->count; i++)
+        if (curve->moments[i].pss > peak.pss && !is_empty(&curve->moments[i]))
+            peak = curve->moments[i];
+    return peak;
+}
+
+/* When the moment at `index` stops holding. */
+static int64_t held_until(const struct curve *curve, size_t index)
+{
+    int64_t time_ms = curve->moments[index].time_ms;
+
+    if (curve->moments[index].brief)
+        return time_ms;
+    while (++index < curve->count)
+        if (!curve->moments[index].brief)
+            return curve->moments[index].time_ms;
+    return max64(time_ms, curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms);
+}
+
+struct average {
+    wide area;
+    int64_t span_ms;
+};
+
+static void extend(struct extent *extent, struct average *average, int64_t value, int64_t span_ms,
+                   bool brief)
+{
+    extent->high = max64(extent->high, value);
+    if (value < 0 || brief)
+        return;
+    extent->low = extent->low < 0 ? value : min64(extent->low, value);
+    average->area += (wide)value * span_ms;
+    average->span_ms += span_ms;
+    extent->mean = average->span_ms ? (int64_t)(average->area / average->span_ms) : value;
+}
+
+struct statistics curve_statistics(const struct curve *curve)
+{
+    const struct extent none = {UNKNOWN, UNKNOWN, UNKNOWN};
+    struct moment peak = curve_peak(curve);
+    struct statistics result = {UNKNOWN, none,    none,         none,
+                                UNKNOWN, UNKNOWN, peak.time_ms, peak.quality};
+    struct average pss = {0};
+    struct average rss = {0};
+    struct average vsize = {0};
+
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+        int64_t span_ms = held_until(curve, i) - moment->time_ms;
+
+        if (is_empty(moment))
+            continue;
+        extend(&result.pss, &pss, moment->pss, span_ms, moment->brief);
+        extend(&result.rss, &rss, moment->rss, span_ms, moment->brief);
+        extend(&result.vsize, &vsize, moment->vsize, span_ms, moment->brief);
+    }
+    return result;
+}
+
+static size_t cell_of(int64_t time_ms, int64_t end_ms, size_t count)
+{
+    return time_ms >= end_ms ? count - 1 : (size_t)((wide)time_ms * (wide)count / end_ms);
+}
+
+void curve_maxima(const struct curve *curve, int64_t end_ms, const struct moment **cells,
+                  size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        cells[i] = NULL;
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+        size_t last = cell_of(max64(moment->time_ms, held_until(curve, i) - 1), end_ms, count);
+
+        for (size_t cell = cell_of(moment->time_ms, end_ms, count); cell <= last; cell++)
+            if (moment->pss > (cells[cell] ? cells[cell]->pss : UNKNOWN))
+                cells[cell] = moment;
+    }
+}

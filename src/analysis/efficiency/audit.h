@@ -1,0 +1,105 @@
+/* A ledger's jobs, summed by user: what every view of the efficiency report shows. */
+#ifndef ANALYSIS_EFFICIENCY_AUDIT_H
+#define ANALYSIS_EFFICIENCY_AUDIT_H
+
+#include "accounting/ledger.h"
+#include "analysis/efficiency/suggestion.h"
+#include "base/units.h"
+
+enum {
+    BIN_COUNT = 5
+};
+
+/* "under 10%" to "105% or more". */
+extern const char *const bin_names[BIN_COUNT];
+
+/* For a job that has both figures. Bins are closed on the left, to the byte. */
+int bin_of(const struct account *job);
+
+/* Both limits are strict, so 0 hides nothing. */
+struct filters {
+    int64_t min_jobs;    /* in a row, after the other filters */
+    int64_t min_per_cpu; /* bytes reserved; a job without a count of CPUs has one */
+    bool no_default;
+    bool min_jobs_given; /* a limit that the user did not give is lifted if no row passes it */
+    bool min_per_cpu_given;
+};
+
+#define FILTERS_DEFAULT ((struct filters){.min_jobs = 10, .min_per_cpu = 512 * MIB})
+
+#define DEFAULT_SUFFIX ".default"
+
+/* One user's jobs on the default reservation, or the others. Sums are doubles, as a large site's
+ * pass 2^63. */
+struct usage_row {
+    const char *user; /* NULL if the file does not say */
+    char *name;       /* the user or "-", and perhaps DEFAULT_SUFFIX */
+    bool by_default;
+    uint32_t *jobs; /* positions in the ledger, rising */
+    size_t count;
+    size_t bins[BIN_COUNT];
+    size_t timed; /* jobs with a run time */
+    size_t upper_bounds;
+    size_t lower_bounds;
+    double reserved;
+    double used;
+    double wasted;           /* bytes; a job over its reservation counts as 0 */
+    double wasted_gib_hours; /* of the timed jobs alone */
+    struct suggestion suggestion;
+};
+
+struct skip_count {
+    const char *reason;
+    const struct account *first;
+    size_t count;
+};
+
+struct audit {
+    const struct ledger *ledger;
+    struct filters filters; /* as asked for */
+    bool lifted_min_jobs;
+    bool lifted_min_per_cpu;
+    struct usage_row *rows; /* those that pass the filters, the most wasteful first */
+    size_t row_count;
+    struct usage_row total; /* of those rows; it has no name or suggestion, and owns all `jobs` */
+    bool by_time;           /* the order is by GiB-hours, as most of the jobs have a run time */
+    size_t hidden_default;  /* jobs, each under the first filter that hid it */
+    size_t hidden_small;
+    size_t hidden_few;
+    size_t hidden_rows; /* that hold `hidden_few` */
+    size_t skipped;
+    struct skip_count *skips;
+    size_t skip_count;
+};
+
+/* The ledger must outlive the audit, unchanged. Running out of memory is fatal. */
+struct audit audit_create(const struct ledger *ledger, const struct filters *filters);
+void audit_release(struct audit *audit);
+
+/* Visit the jobs of each row in turn, and then those that were skipped. */
+typedef void job_visitor(void *context, const struct account *job);
+void audit_each_job(const struct audit *audit, job_visitor *visit, void *context);
+
+static inline const struct account *audit_job(const struct audit *audit,
+                                              const struct usage_row *row, size_t index)
+{
+    return &audit->ledger->accounts[row->jobs[index]];
+}
+
+/* A skipped job's reservation of 0 is not a figure. */
+static inline int64_t job_reserved(const struct account *job)
+{
+    return job->reserved > 0 ? job->reserved : UNKNOWN;
+}
+
+static inline struct label job_run_time(const struct account *job)
+{
+    return format_duration(job->elapsed_s < 0 ? UNKNOWN : INT64_C(1000) * job->elapsed_s);
+}
+
+static inline int64_t job_wasted(const struct account *job)
+{
+    return max64(job->reserved - job->used, 0);
+}
+
+#endif

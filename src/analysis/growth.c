@@ -1,0 +1,87 @@
+#include "analysis/growth.h"
+
+enum {
+    SLICES = 5,
+    SHORTEST_LIFE_MS = 2000,
+    EXIT_MS = 1000, /* the time that even a short-lived process may take to free its memory */
+    LEAST_GROWTH = 2 * MIB,
+    LEAST_GROWTH_PERCENT = 5
+};
+
+/* The lowest and highest PSS held from `from_ms` until just before `to_ms`. */
+static struct extent range_of(const struct curve *curve, int64_t from_ms, int64_t to_ms)
+{
+    struct extent range = {UNKNOWN, UNKNOWN, UNKNOWN};
+
+    for (size_t i = 0; i < curve->count && curve->moments[i].time_ms < to_ms; i++) {
+        const struct moment *moment = &curve->moments[i];
+        bool first = moment->time_ms <= from_ms || range.high == UNKNOWN;
+
+        if (moment->brief)
+            continue;
+        range.low = first ? moment->pss : min64(range.low, moment->pss);
+        range.high = first ? moment->pss : max64(range.high, moment->pss);
+    }
+    return range;
+}
+
+/* The end, or the start of the fall that a process makes as it exits. */
+static int64_t end_of_work(const struct curve *curve, int64_t start_ms, int64_t end_ms)
+{
+    int64_t life_ms = end_ms - start_ms;
+    int64_t exit_ms = end_ms - clamp64(EXIT_MS, life_ms / 10, life_ms / 4);
+    int64_t high = range_of(curve, exit_ms, end_ms + 1).high;
+    int64_t fall_ms = end_ms;
+
+    for (size_t i = curve->count; i-- > 0 && curve->moments[i].time_ms > exit_ms;) {
+        if (curve->moments[i].brief)
+            continue;
+        if (curve->moments[i].pss >= high - high / 10)
+            break;
+        fall_ms = min64(fall_ms, curve->moments[i].time_ms);
+    }
+    return fall_ms;
+}
+
+/* A leak lifts the floor under a process's use, whatever comes and goes above it. So the floor of
+ * each slice must be above the one before, no rise may be most of the whole, and the last slice
+ * must still be rising. */
+static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to_ms)
+{
+    int64_t slice_ms = (to_ms - from_ms) / SLICES;
+    int64_t first = range_of(curve, from_ms, from_ms + slice_ms).low;
+    int64_t largest_rise = 0;
+    struct extent last = {first, first, UNKNOWN};
+
+    for (int64_t i = 1; i < SLICES; i++) {
+        struct extent next = range_of(curve, from_ms + i * slice_ms, from_ms + (i + 1) * slice_ms);
+
+        if (last.low < 0 || next.low <= last.low)
+            return 0;
+        largest_rise = max64(largest_rise, next.low - last.low);
+        last = next;
+    }
+    int64_t growth = last.low - first;
+    int64_t mean_rise = growth / (SLICES - 1);
+
+    if (growth < max64(LEAST_GROWTH, first / 100 * LEAST_GROWTH_PERCENT) ||
+        largest_rise > growth / 2 || last.high - last.low < mean_rise / 3)
+        return 0;
+    return 1000.0 * (double)mean_rise / (double)slice_ms;
+}
+
+double growth_rate(const struct curve *curve)
+{
+    if (curve->count == 0)
+        return 0;
+    int64_t start_ms = curve->moments[0].time_ms;
+    int64_t end_ms = curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms;
+
+    if (end_ms - start_ms < SHORTEST_LIFE_MS)
+        return 0;
+    end_ms = end_of_work(curve, start_ms, end_ms);
+    /* The second half is clear of start-up. A slow leak has too few points there, and needs more.
+     */
+    double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms);
+    return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms);
+}

@@ -1,0 +1,52 @@
+/* Linear least squares that knows what its data cannot tell. It allocates only while it works, and
+ * running out of memory is fatal. */
+#ifndef ANALYSIS_SCALE_FIT_H
+#define ANALYSIS_SCALE_FIT_H
+
+#include "base/common.h"
+
+enum {
+    FIT_MAX_TERMS = 5,
+    FIT_CONFIDENCE_PERCENT = 95
+};
+
+struct fit_point {
+    double x[FIT_MAX_TERMS];
+    double y;
+};
+
+/* A value, and half the width of its interval. Either is NAN where it cannot be known. */
+struct fit_estimate {
+    double value;
+    double margin;
+};
+
+/* Terms are taken in order, and one that the earlier ones already explain is not kept. In every
+ * point such a term j equals the sum over i of alias[j][i] times term i, so the coefficient of i
+ * holds alias[j][i] times that of j. */
+struct fit {
+    size_t terms;
+    size_t points;
+    size_t freedom; /* points less kept terms; without any there is no margin */
+    bool kept[FIT_MAX_TERMS];
+    double alias[FIT_MAX_TERMS][FIT_MAX_TERMS];
+    struct fit_estimate coefficients[FIT_MAX_TERMS];
+    double scatter;   /* the residual standard error; NAN without freedom */
+    double r_squared; /* NAN without freedom, or if y is constant */
+
+    double root[FIT_MAX_TERMS][FIT_MAX_TERMS]; /* R of X = QR */
+    double spread;                             /* the scatter times Student's t */
+};
+
+void fit_solve(struct fit *fit, const struct fit_point *points, size_t count, size_t terms);
+
+/* Whether the points fix the value at x, however the terms that go together are split. */
+bool fit_supports(const struct fit *fit, const double x[static FIT_MAX_TERMS]);
+
+/* The value at x, with the prediction interval of one new point. NAN if x is not supported. */
+struct fit_estimate fit_predict(const struct fit *fit, const double x[static FIT_MAX_TERMS]);
+
+/* The two-sided critical value at FIT_CONFIDENCE_PERCENT; NAN without freedom. */
+double student_t(size_t freedom);
+
+#endif

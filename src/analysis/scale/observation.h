@@ -1,0 +1,45 @@
+/* One run, reduced to the few figures that are fitted. Running out of memory is fatal. */
+#ifndef ANALYSIS_SCALE_OBSERVATION_H
+#define ANALYSIS_SCALE_OBSERVATION_H
+
+#include "record/record.h"
+
+enum subject {
+    SUBJECT_DAEMON,   /* the mean, over the hosts that run ranks, but for the launcher's daemon */
+    SUBJECT_LAUNCHER, /* node 0 */
+    SUBJECT_RANK,     /* the mean */
+    SUBJECTS
+};
+
+/* Only hosts that run ranks count. */
+struct shape {
+    double hosts;
+    double ranks;
+};
+
+struct observation {
+    char *file;
+    char *launcher; /* NULL for a plain command */
+    char *daemon;   /* NULL if there is none but the launcher */
+    char *basis;    /* "peak", "5.0 s" or "mark NAME" */
+    int64_t started_unix_s;
+    struct shape shape;
+    bool uneven; /* its hosts differ in their number of ranks */
+    bool launcher_has_ranks;
+    int64_t host_memory; /* of the smallest host, or UNKNOWN */
+    int64_t pss[SUBJECTS];
+};
+
+/* Take the figures at the last occurrence of `mark`. If that is NULL, take a watched run's peaks,
+ * or else the last timed snapshot. Returns -1, with nothing to release, if the record is incomplete
+ * or lacks them. The observation does not point into the record. */
+int observation_take(struct observation *observation, const struct record *record, const char *file,
+                     const char *mark, struct error *error);
+void observation_release(struct observation *observation);
+
+static inline double ranks_per_host(struct shape shape)
+{
+    return shape.ranks / shape.hosts;
+}
+
+#endif

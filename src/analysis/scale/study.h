@@ -1,0 +1,87 @@
+/* Runs of several sizes, the laws fitted to them, and what those predict. Every view of `scale`
+ * draws on this. Sizes are bytes of PSS. Running out of memory is fatal. */
+#ifndef ANALYSIS_SCALE_STUDY_H
+#define ANALYSIS_SCALE_STUDY_H
+
+#include "analysis/scale/fit.h"
+#include "analysis/scale/observation.h"
+
+/* Where runs cannot tell terms apart, the earlier one takes the cost of both. Shared memory comes
+ * before all that grows, so that a falling PSS is never booked as a negative cost. */
+enum term {
+    TERM_FIXED,
+    TERM_SHARED, /* times 1 / ranks per host; for ranks only */
+    TERM_HOST,
+    TERM_RANK,
+    TERM_LOCAL_RANK,
+    TERMS
+};
+
+enum forecast_status {
+    FORECAST_NONE, /* not asked for, or no run has the figure */
+    FORECAST_OK,
+    FORECAST_NO_INTERVAL, /* too few runs */
+    FORECAST_UNSUPPORTED, /* it depends on terms that the runs cannot tell apart */
+    FORECAST_UNCERTAIN,   /* its interval reaches below zero */
+    FORECAST_NEGATIVE,
+    FORECAST_TOO_LARGE, /* more than a measured host has */
+};
+
+struct law {
+    struct fit fit; /* has no points if no run has the figure */
+    enum forecast_status status;
+    struct fit_estimate forecast; /* a figure to quote only if forecast_stands */
+    double reach;                 /* the target's ranks over the most measured */
+    double host_reach;
+    bool extrapolated; /* the target's hosts, ranks or ranks per host are outside those measured */
+    struct shape least;
+    struct shape most;
+    double least_per_host;
+    double most_per_host;
+};
+
+struct skipped {
+    char *file;
+    char *reason;
+};
+
+/* A zeroed struct is an empty study. It owns all that it points to. */
+struct study {
+    struct observation *runs; /* by size, once solved */
+    size_t run_count;
+    struct skipped *skipped;
+    size_t skipped_count;
+    char **warnings; /* sentences on runs that may not be comparable */
+    size_t warning_count;
+    struct law laws[SUBJECTS];
+    struct shape *wanted; /* runs that would tell all the terms apart */
+    size_t wanted_count;
+    struct shape target; /* no ranks without a prediction; a partly filled host is a fraction */
+};
+
+/* Add a record to the runs, or return -1 and add it to the skipped. See observation_take. */
+int study_add(struct study *study, const struct record *record, const char *file, const char *mark);
+
+/* Fit, once, a study that has a run. `ranks` is 0 for no prediction, and `per_host` 0 for that of
+ * the largest run. */
+void study_solve(struct study *study, int64_t ranks, int64_t per_host);
+void study_release(struct study *study);
+
+bool subject_has_term(enum subject subject, enum term term);
+
+/* What a law gives for a shape; NAN if the runs do not support it. */
+struct fit_estimate study_predict(const struct study *study, enum subject subject,
+                                  struct shape shape);
+
+/* Whether the coefficient of `term` also holds the cost of `other`. */
+static inline bool law_mixes(const struct law *law, enum term term, enum term other)
+{
+    return law->fit.alias[other][term] != 0;
+}
+
+static inline bool forecast_stands(const struct law *law)
+{
+    return law->status == FORECAST_OK || law->status == FORECAST_NO_INTERVAL;
+}
+
+#endif

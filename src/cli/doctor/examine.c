@@ -1,0 +1,140 @@
+#include "cli/doctor/examine.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/capture.h"
+#include "base/install.h"
+#include "launchers/launcher.h"
+#include "launchers/variables.h"
+#include "proc/process.h"
+
+enum {
+    LOADER_TIMEOUT_MS = 20000
+};
+
+/* The component takes symbols from its daemon, so we cannot open it. The loader's own trace, which
+ * is what ldd prints, runs none of a file's code. */
+int examine_part(enum part part, char path[static PATH_MAX], struct error *error)
+{
+    static const char *const files[] = {(COMPONENT_FOLDER "/" COMPONENT_FILE), PRELOAD_FILE,
+                                        AGENT_FILE};
+    struct buffer trace = {0};
+
+    if (install_find_private(files[part], path, error) < 0)
+        return -1;
+    if (part == PART_HOOK && strpbrk(path, " :"))
+        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it", path);
+    int file = open(path, O_RDONLY);
+    char *preload = xasprintf("LD_PRELOAD=/proc/self/fd/%d", file);
+    char *settings[] = {"LD_TRACE_LOADED_OBJECTS=1", part == PART_AGENT ? "LD_PRELOAD=" : preload,
+                        NULL};
+    int status = capture((char *[]){part == PART_AGENT ? path : "/proc/self/exe", NULL}, settings,
+                         LOADER_TIMEOUT_MS, &trace);
+    const char *text = buffer_text(&trace);
+    const char *fault = strstr(text, "not found");
+
+    if (!fault)
+        fault = strstr(text, "cannot be preloaded");
+    while (fault && fault > text && !strchr("\n\t", fault[-1]))
+        fault--;
+    if (fault)
+        error_set(error, "cannot load %s: %.*s", path, (int)strcspn(fault, "\n"), fault);
+    else if (status != 0)
+        error_set(error, "cannot load %s: it is damaged or may not be run", path);
+    if (file >= 0)
+        close(file);
+    buffer_release(&trace);
+    free(preload);
+    return fault || status != 0 ? -1 : 0;
+}
+
+bool examine_pss(pid_t pid)
+{
+    struct procfs fs = {0};
+    struct walk walk;
+    bool readable = process_walk(&fs, pid, &walk) == 0 && walk.pss > 0;
+
+    procfs_release(&fs);
+    return readable;
+}
+
+char *examine_link_path(void)
+{
+    const char *home = getenv("HOME");
+    const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+
+    return xasprintf("%s/.pmix/components/" COMPONENT_FILE, user ? user->pw_dir : home ? home : "");
+}
+
+static unsigned examine_daemon(void)
+{
+    struct procfs fs = {0};
+    struct identity ancestor = {.parent = getppid()};
+    struct rank_identity rank;
+    const struct launcher *launcher = launcher_of_rank(environ, &rank);
+    enum command_role role;
+    bool found = false;
+    unsigned facts = 0;
+
+    while (!found && ancestor.parent > 0 && process_identify(&fs, ancestor.parent, &ancestor) == 0)
+        found = launcher_of_daemon(ancestor.name) ||
+                launcher_of_command(ancestor.name, false, NULL, NULL, &role);
+    const char *maps = found ? procfs_read(&fs, "/proc/%d/maps", ancestor.pid) : NULL;
+    if (maps && strstr(maps, COMPONENT_FILE))
+        facts |= FACT_DAEMON_LOADED;
+    if (found && examine_pss(ancestor.pid))
+        facts |= FACT_DAEMON_PSS;
+    if (launcher && launcher->root_daemons)
+        facts |= FACT_ROOT_DAEMON;
+    procfs_release(&fs);
+    return facts;
+}
+
+unsigned examine_rank(void)
+{
+    char path[PATH_MAX];
+    char *link = examine_link_path();
+    unsigned facts = FACT_INSTALLED | examine_daemon();
+
+    if (examine_part(PART_COMPONENT, path, NULL) == 0)
+        facts |= FACT_COMPONENT_LOADS;
+    if (examine_part(PART_HOOK, path, NULL) == 0 && examine_part(PART_AGENT, path, NULL) == 0)
+        facts |= FACT_AGENT_LOADS;
+    /* Another process's, as a sampler must read it. */
+    if (examine_pss(getppid()))
+        facts |= FACT_RANK_PSS;
+    if (getenv(JOINED_VARIABLE))
+        facts |= FACT_JOINED;
+    if (access(link, R_OK) == 0)
+        facts |= FACT_LINKED;
+    free(link);
+    return facts;
+}
+
+bool examine_is_static(const char *command)
+{
+    char *path = find_command(command);
+    int file = open(path ? path : command, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    ElfW(Ehdr) header;
+    bool is_static = file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
+                     memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                     header.e_phentsize == sizeof(ElfW(Phdr));
+
+    for (size_t i = 0; is_static && i < header.e_phnum; i++) {
+        ElfW(Phdr) segment;
+        off_t offset = (off_t)(header.e_phoff + i * sizeof segment);
+
+        is_static = pread(file, &segment, sizeof segment, offset) == sizeof segment &&
+                    segment.p_type != PT_INTERP;
+    }
+    if (file >= 0)
+        close(file);
+    free(path);
+    return is_static;
+}

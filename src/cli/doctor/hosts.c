@@ -1,0 +1,293 @@
+#include "cli/doctor/hosts.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/install.h"
+#include "base/shell.h"
+#include "base/units.h"
+#include "cli/doctor/examine.h"
+#include "cli/doctor/trial.h"
+
+enum {
+    MAX_RANGES = 6,
+    MAX_QUOTED_LINES = 8
+};
+
+struct visit {
+    struct doctor *doctor;
+    struct verdict *verdict;
+    const struct launch_line *line;
+    struct buffer launcher; /* this and the next are quoted for a shell */
+    struct buffer program;
+    struct trial trial;
+    struct buffer names; /* the hosts last picked, shortened for reading */
+    struct buffer words; /* all of them, for a shell */
+};
+
+/* Where the number that ends a name begins. */
+static int stem_length(const char *name)
+{
+    size_t length = strlen(name);
+
+    while (length > 0 && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return (int)length;
+}
+
+static bool is_next(const char *name, const char *next)
+{
+    int stem = stem_length(name);
+    int digits = (int)strlen(name + stem);
+    char *expected =
+        xasprintf("%.*s%0*llu", stem, name, digits, strtoull(name + stem, NULL, 10) + 1);
+    bool follows = digits > 0 && shell_is_plain(name) && strcmp(expected, next) == 0;
+
+    free(expected);
+    return follows;
+}
+
+static bool matches(const struct trial_host *host, unsigned with, unsigned without)
+{
+    return (host->facts & (with | without)) == with;
+}
+
+/* Name the hosts that have all facts of `with` and none of `without`. False if there is none. */
+static bool pick(struct visit *visit, unsigned with, unsigned without)
+{
+    const struct trial_host *hosts = visit->trial.hosts;
+    size_t ranges = 0;
+    size_t unnamed = 0;
+
+    buffer_clear(&visit->names);
+    buffer_clear(&visit->words);
+    for (size_t first = 0, last = 0; first < visit->trial.host_count; first = ++last) {
+        if (!matches(&hosts[first], with, without))
+            continue;
+        while (last + 1 < visit->trial.host_count && matches(&hosts[last + 1], with, without) &&
+               is_next(hosts[last].name, hosts[last + 1].name))
+            last++;
+        const char *from = hosts[first].name;
+        const char *to = hosts[last].name;
+        const char *comma = ranges ? "," : "";
+        int stem = stem_length(from);
+
+        buffer_add_text(&visit->words, " ");
+        if (first == last)
+            shell_quote(&visit->words, from);
+        else
+            buffer_printf(&visit->words, "%.*s{%s..%s}", stem, from, from + stem, to + stem);
+        if (++ranges > MAX_RANGES)
+            unnamed += last - first + 1;
+        else if (first == last)
+            buffer_printf(&visit->names, "%s%s", comma, from);
+        else
+            buffer_printf(&visit->names, "%s%.*s[%s-%s]", comma, stem, from, from + stem,
+                          to + stem);
+    }
+    if (unnamed)
+        buffer_printf(&visit->names, " and %zu more", unnamed);
+    return ranges > 0;
+}
+
+static bool tell(struct visit *visit, enum grade grade, unsigned with, unsigned without,
+                 const char *finding)
+{
+    bool any = pick(visit, with, without);
+
+    if (any)
+        verdict_add(visit->verdict, grade, "%s: %s", buffer_text(&visit->names), finding);
+    return any;
+}
+
+/* Judge one fact on the hosts that have `given`. True if some lack it; they stay picked. */
+static bool lacking(struct visit *visit, unsigned given, enum fact fact, const char *good,
+                    const char *bad)
+{
+    tell(visit, GRADE_OK, given | fact, 0, good);
+    return tell(visit, GRADE_FAIL, given, fact, bad);
+}
+
+static void suggest_run(struct visit *visit, const char *flags, bool exec)
+{
+    const char *self = visit->doctor->quoted_self;
+
+    verdict_detail(visit->verdict, "%s run %s-- %s %s%s%s", self, flags,
+                   buffer_text(&visit->launcher), exec ? self : "", exec ? " exec -- " : "",
+                   buffer_text(&visit->program));
+}
+
+static void suggest_copy(struct visit *visit)
+{
+    char folder[PATH_MAX];
+    struct buffer quoted = {0};
+
+    if (install_find_private(".", folder, NULL) < 0)
+        return;
+    shell_quote(&quoted, folder);
+    verdict_detail(visit->verdict, "for host in%s; do rsync -aR %s %s \"$host\":/; done",
+                   buffer_text(&visit->words), visit->doctor->quoted_self, buffer_text(&quoted));
+    buffer_release(&quoted);
+}
+
+/* False if no host answered. */
+static bool launch(struct visit *visit, enum trial_kind kind)
+{
+    struct trial *trial = &visit->trial;
+
+    trial_release(trial);
+    trial_run(trial, kind, visit->doctor->self, visit->line->trial, visit->doctor->timeout_ms);
+    /* An incomplete profile is explained host by host. */
+    if (trial->host_count > 0 && (trial->status == 0 || trial->status == STATUS_INCOMPLETE))
+        return true;
+    if (trial->status == UNKNOWN)
+        verdict_add(visit->verdict, GRADE_FAIL,
+                    "the probe did not end within %s: a host may be down, or the job in a queue "
+                    "(see --timeout)",
+                    format_duration(visit->doctor->timeout_ms).text);
+    else
+        verdict_add(visit->verdict, GRADE_FAIL,
+                    "the launch ended with status %d, and %zu of the hosts answered", trial->status,
+                    trial->host_count);
+    const char *text = buffer_text(&trial->others);
+    for (int i = 0; i < MAX_QUOTED_LINES && *text; i++, text += strcspn(text, "\n") + 1)
+        verdict_detail(visit->verdict, "| %.*s", (int)min64((int64_t)strcspn(text, "\n"), 200),
+                       text);
+    verdict_detail(visit->verdict, "%s hostname    # does the launcher work without memprofile?",
+                   buffer_text(&visit->launcher));
+    return trial->host_count > 0;
+}
+
+static void judge_files(struct visit *visit, enum fact loads)
+{
+    if (tell(visit, GRADE_FAIL, 0, FACT_INSTALLED,
+             "this installation is missing, or does not run; use a shared folder, or copy it"))
+        suggest_copy(visit);
+    if (lacking(visit, FACT_INSTALLED, loads,
+                loads == FACT_AGENT_LOADS ? "the hook and the agent load" : "the component loads",
+                "a part of this installation, or a library that it needs, is missing"))
+        suggest_copy(visit);
+}
+
+static void judge_pss(struct visit *visit)
+{
+    lacking(visit, FACT_INSTALLED, FACT_RANK_PSS, "the ranks' PSS can be read",
+            "the ranks' PSS cannot be read: it takes /proc and CONFIG_PROC_PAGE_MONITOR");
+    tell(visit, GRADE_OK, FACT_DAEMON_PSS, 0, "the daemon's PSS can be read");
+    tell(visit, GRADE_NOTE, FACT_ROOT_DAEMON, FACT_DAEMON_PSS,
+         "the daemon belongs to root, so its row has RSS and no PSS; this is expected");
+    tell(visit, GRADE_NOTE, FACT_INSTALLED, FACT_ROOT_DAEMON | FACT_DAEMON_PSS,
+         "the daemon's PSS cannot be read; the ranks' figures do not need it");
+}
+
+static void check_component(struct visit *visit)
+{
+    if (!launch(visit, TRIAL_PMIX))
+        return;
+    judge_files(visit, FACT_COMPONENT_LOADS);
+    if (lacking(visit, FACT_COMPONENT_LOADS, FACT_DAEMON_LOADED,
+                "under 'run', the daemon loads the component",
+                "under 'run', the daemon does not load the component; use agents"))
+        suggest_run(visit, "--transport agent ", false);
+    judge_pss(visit);
+}
+
+static void check_stock(struct visit *visit)
+{
+    if (!launch(visit, TRIAL_STOCK))
+        return;
+    tell(visit, GRADE_OK, FACT_DAEMON_LOADED, 0, "without 'run', the daemon loads the component");
+    if (tell(visit, GRADE_FAIL, FACT_COMPONENT_LOADS, FACT_DAEMON_LOADED | FACT_LINKED,
+             "not enabled there (home is not shared), so MEMPROFILE=5 misses these hosts"))
+        verdict_detail(visit->verdict, "%s %s enable", buffer_text(&visit->launcher),
+                       visit->doctor->quoted_self);
+    if (tell(visit, GRADE_FAIL, FACT_LINKED, FACT_DAEMON_LOADED,
+             "enabled, but the daemon does not load it, so MEMPROFILE=5 misses these hosts"))
+        suggest_run(visit, "", false);
+}
+
+static void judge_reach(struct visit *visit)
+{
+    if (!lacking(visit, FACT_AGENT_LOADS | FACT_JOINED, FACT_REACHED_HEAD,
+                 "the agent reaches this host", "the agent does not reach this host"))
+        return;
+    const char *address = getenv("MEMPROFILE_ADDRESS");
+    if (address && *address) {
+        verdict_detail(visit->verdict, "# offer every address of this host, not only %s:", address);
+        suggest_run(visit, "--address '' ", visit->line->uses_exec);
+    } else {
+        verdict_detail(visit->verdict, "# with a range that the firewall lets in:");
+        suggest_run(visit, "--ports FIRST-LAST ", visit->line->uses_exec);
+    }
+}
+
+static void judge_exec(struct visit *visit)
+{
+    if (lacking(visit, FACT_AGENT_LOADS, FACT_JOINED, "'memprofile exec' finds the run",
+                "'memprofile exec' has neither the environment nor a shared home folder"))
+        verdict_detail(visit->verdict, "# drop --export=NONE or -genvnone from the launcher");
+}
+
+static void check_agents(struct visit *visit)
+{
+    bool uses_exec = visit->line->uses_exec;
+
+    if (!launch(visit, uses_exec ? TRIAL_EXEC : TRIAL_AGENT))
+        return;
+    judge_files(visit, FACT_AGENT_LOADS);
+    judge_pss(visit);
+    if (uses_exec) {
+        judge_exec(visit);
+    } else if (lacking(visit, FACT_AGENT_LOADS, FACT_JOINED, "the environment arrives",
+                       "the environment does not arrive, so no rank would be seen")) {
+        suggest_run(visit, "", true);
+        if (!launch(visit, TRIAL_EXEC))
+            return;
+        judge_exec(visit);
+    }
+    judge_reach(visit);
+    if (lacking(visit, FACT_JOINED | FACT_REACHED_HEAD, FACT_MEASURED,
+                "the ranks' memory shows in the profile",
+                "the ranks' memory does not show in the profile: the agent follows something else "
+                "that has their variables, such as a site's script"))
+        suggest_run(visit, "", true);
+}
+
+static void check_program(struct visit *visit, bool component)
+{
+    const char *program = visit->line->program[0];
+
+    if (!examine_is_static(program)) {
+        verdict_add(visit->verdict, GRADE_NOTE, "%s is not run: a probe takes its place", program);
+    } else if (component || visit->line->uses_exec) {
+        verdict_add(visit->verdict, GRADE_OK, "%s is static, which works this way", program);
+    } else {
+        verdict_add(visit->verdict, GRADE_FAIL, "%s is static, so the hook cannot enter", program);
+        suggest_run(visit, "", true);
+    }
+}
+
+void doctor_check_hosts(struct doctor *doctor, const struct launch_line *line,
+                        struct launcher_support support)
+{
+    struct visit visit = {.doctor = doctor, .verdict = &doctor->verdict, .line = line};
+
+    shell_join(&visit.launcher, line->launcher);
+    shell_join(&visit.program, line->program[0] ? line->program : (char *[]){"PROGRAM", NULL});
+    verdict_heading(visit.verdict, "Hosts of %s", buffer_text(&visit.launcher));
+    if (line->program[0])
+        check_program(&visit, support.component);
+    if (support.component)
+        check_component(&visit);
+    else
+        check_agents(&visit);
+    if (support.enabled && visit.trial.host_count > 0)
+        check_stock(&visit);
+    trial_release(&visit.trial);
+    buffer_release(&visit.launcher);
+    buffer_release(&visit.program);
+    buffer_release(&visit.names);
+    buffer_release(&visit.words);
+}

@@ -1,0 +1,137 @@
+#include "config.h"
+
+#include "cli/doctor/local.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/capture.h"
+#include "base/text.h"
+#include "cli/doctor/examine.h"
+#include "launchers/openmpi_probe.h"
+
+enum {
+    VERSION_TIMEOUT_MS = 5000
+};
+
+static void check_link(struct doctor *doctor, const char *component)
+{
+    char *link = examine_link_path();
+    char *real = realpath(link, NULL);
+    char target[PATH_MAX] = "";
+    bool is_link = readlink(link, target, sizeof target - 1) > 0;
+
+    if (is_link && !text_equal(real, component)) {
+        verdict_add(&doctor->verdict, real ? GRADE_NOTE : GRADE_FAIL, "%s is a %s: %s", link,
+                    real ? "link to another installation" : "dangling link", target);
+        verdict_detail(&doctor->verdict, "%s enable", doctor->quoted_self);
+    }
+    free(real);
+    free(link);
+}
+
+void doctor_check_installation(struct doctor *doctor)
+{
+    static const char *const names[] = {"PMIx component", "preload hook", "agent"};
+    struct verdict *verdict = &doctor->verdict;
+    char paths[PART_COUNT][PATH_MAX] = {""};
+    struct error error;
+
+    verdict_heading(verdict, PACKAGE_STRING " (%s)", doctor->self);
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        bool loads = examine_part(part, paths[part], &error) == 0;
+
+        doctor->component_is_broken |= part == PART_COMPONENT && !loads;
+        if (loads)
+            verdict_add(verdict, GRADE_OK, "%s: %s", names[part], paths[part]);
+        else
+            verdict_add(verdict, GRADE_FAIL, "%s: %s", names[part], error.text);
+    }
+    if (verdict->failures)
+        verdict_detail(verdict, "make install    # in memprofile's build folder");
+    check_link(doctor, paths[PART_COMPONENT]);
+    if (examine_pss(getpid()))
+        verdict_add(verdict, GRADE_OK, "PSS can be read on this host");
+    else
+        verdict_add(verdict, GRADE_FAIL,
+                    "PSS cannot be read here: it takes /proc and CONFIG_PROC_PAGE_MONITOR");
+}
+
+static void introduce(struct verdict *verdict, const char *command)
+{
+    struct buffer output = {0};
+    char *path = find_command(command);
+    int status =
+        capture((char *[]){(char *)command, "--version", NULL}, NULL, VERSION_TIMEOUT_MS, &output);
+    const char *text = status == 0 && output.length ? output.data : "version unknown";
+    const char *hydra = strstr(text, "HYDRA") ? strstr(text, "Version:") : NULL;
+
+    if (hydra)
+        text = hydra + strcspn(hydra, "0123456789");
+    verdict_heading(verdict, "%s (%s): %s%.*s", text_basename(command), path ? path : command,
+                    hydra ? "Hydra " : "", (int)strcspn(text, "\n"), text);
+    buffer_release(&output);
+    free(path);
+}
+
+struct launcher_support doctor_check_launcher(struct doctor *doctor, const char *command)
+{
+    struct verdict *verdict = &doctor->verdict;
+    const char *name = text_basename(command);
+    struct error error = {"it is not Open MPI's launcher"};
+    struct openmpi found;
+
+    introduce(verdict, command);
+    bool loads = openmpi_is_launcher(command) && openmpi_probe(command, true, &found, &error) == 0;
+    struct launcher_support support = {.component = loads && !doctor->wants_agent};
+    /* The probe would blame the launcher, which is not at fault. */
+    if (!loads && doctor->component_is_broken && openmpi_is_launcher(command))
+        error_set(&error, "it cannot load the component until the installation is mended");
+    if (loads) {
+        const char *version = found.pmix_version;
+        const char *details = strstr(version, " (");
+
+        verdict_add(verdict, GRADE_OK, "it loads the component, with %.*s",
+                    (int)(details ? (size_t)(details - version) : strlen(version)), version);
+    } else if (doctor->wants_pmix) {
+        verdict_add(verdict, GRADE_FAIL, "the pmix transport cannot work: %s", error.text);
+        verdict_detail(verdict, "export MEMPROFILE_TRANSPORT=auto    # and drop --transport");
+        return support;
+    } else if (openmpi_is_launcher(command)) {
+        verdict_add(verdict, GRADE_NOTE, "%s", error.text);
+    }
+    verdict_add(verdict, GRADE_OK, "'memprofile run' will use the %s transport",
+                support.component ? "pmix" : "agent");
+    support.enabled = loads && openmpi_probe(command, false, &found, NULL) == 0;
+    if (support.enabled) {
+        verdict_add(verdict, GRADE_OK, "enabled: 'MEMPROFILE=5 %s' works too", name);
+    } else if (loads) {
+        verdict_add(verdict, GRADE_NOTE, "not enabled: 'MEMPROFILE=5 %s' does nothing until", name);
+        verdict_detail(verdict, "%s enable", doctor->quoted_self);
+    }
+    return support;
+}
+
+void doctor_check_path(struct doctor *doctor)
+{
+    static const char *const names[] = {"mpirun", "mpiexec", "mpiexec.hydra", "prterun", "srun"};
+    char *paths[COUNT_OF(names)];
+    bool any = false;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        bool is_new = (paths[i] = find_command(names[i])) != NULL;
+
+        for (size_t earlier = 0; earlier < i; earlier++)
+            is_new &= !text_equal(paths[earlier], paths[i]);
+        if (is_new)
+            doctor_check_launcher(doctor, names[i]);
+        any |= is_new;
+    }
+    if (!any)
+        verdict_add(&doctor->verdict, GRADE_NOTE,
+                    "no launcher is on PATH; 'memprofile run' can still profile plain commands");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        free(paths[i]);
+}

@@ -1,0 +1,34 @@
+/* The user's command, run as `time` would run it: with our input, output, terminal and process
+ * group, and each signal once, whether it is sent to us or to the group. */
+#ifndef CLI_RUN_CHILD_H
+#define CLI_RUN_CHILD_H
+
+#include <sys/types.h>
+
+#include "cli/run/signal_witness.h"
+
+/* Set `ended` and `context`; zero the rest. */
+struct child {
+    void (*ended)(void *context); /* it is not yet reaped then, and can be examined */
+    void *context;
+    pid_t pid;
+    bool running;
+    int status;       /* as a shell reports it */
+    int fatal_signal; /* that killed it, or 0 */
+    bool suspending;  /* we have had a stop signal, and no SIGCONT since */
+    struct event *signals;
+    struct witness witness;
+};
+
+/* Returns 0, or the errno with which the command could not be started. */
+int child_start(struct child *child, struct event_base *base, char *const *argv);
+void child_release(struct child *child);
+
+/* If a signal killed the command, die by it too, but leave no core. A shell tells that from any
+ * exit status: only so does Ctrl-C end a loop. */
+void child_share_fate(const struct child *child);
+
+/* Say why a command could not be started, and return 126 or 127. */
+int child_report_failure(const char *command, int error_number);
+
+#endif

@@ -1,0 +1,54 @@
+#include "cli/run/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/install.h"
+#include "launchers/launcher.h"
+#include "launchers/variables.h"
+#include "rank/rank_protocol.h"
+
+static void append_to_variable(const char *name, const char *value)
+{
+    const char *old = getenv(name);
+    char *joined = xasprintf("%s%s%s", old ? old : "", old && *old ? ":" : "", value);
+
+    if (!old || !strstr(old, value))
+        setenv(name, joined, 1);
+    free(joined);
+}
+
+void environment_clear(void)
+{
+    static const char *const names[] = {
+        "MEMPROFILE",    "MEMPROFILE_OUTPUT", CONTACT_VARIABLE,   CONTACT_FILE_VARIABLE,
+        HEAD_VARIABLE,   JOINED_VARIABLE,     DOOR_VARIABLE,      OUTER_STEP_VARIABLE,
+        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE, STEP_HOSTS_VARIABLE};
+    struct buffer steps = {0};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unsetenv(names[i]);
+    for (const struct launcher *const *row = launcher_table; *row; row++) {
+        struct rank_identity outer;
+
+        if ((*row)->identify && (*row)->identify(environ, &outer))
+            buffer_printf(&steps, "%s%s", steps.length ? " " : "", outer.step);
+    }
+    if (steps.length)
+        setenv(OUTER_STEP_VARIABLE, buffer_text(&steps), 1);
+    buffer_release(&steps);
+}
+
+int environment_add_preload(char preload[static PATH_MAX], struct error *error)
+{
+    if (install_find_private(PRELOAD_FILE, preload, error) < 0)
+        return -1;
+    if (strpbrk(preload, " :"))
+        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it",
+                    preload);
+    append_to_variable("LD_PRELOAD", preload);
+    append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
+    return 0;
+}

@@ -1,0 +1,45 @@
+#include "cli/run/nesting.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "launchers/openmpi_inside.h"
+#include "rank/rank_protocol.h"
+#include "record/reader.h"
+
+/* By its missing end, as the writer may be on another host and locks may not reach it. */
+static bool output_is_outer_record(void)
+{
+    const char *path = getenv("MEMPROFILE_OUTPUT");
+    struct record record = {0};
+    struct stat status;
+    bool is_open = path && (openmpi_signal() || getenv(DOOR_VARIABLE)) &&
+                   stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                   record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
+
+    record_release(&record);
+    return is_open;
+}
+
+/* An outer `run` with agents has removed both itself. */
+void nesting_forget_outer(void)
+{
+    if (!openmpi_signal())
+        return;
+    unsetenv("MEMPROFILE");
+    if (output_is_outer_record())
+        unsetenv("MEMPROFILE_OUTPUT");
+}
+
+void nesting_spare_outer_record(void)
+{
+    if (!output_is_outer_record())
+        return;
+    char *other = xasprintf("%s.inner-%d", getenv("MEMPROFILE_OUTPUT"), getpid());
+
+    say("an outer profile is writing %s, so this record is %s", getenv("MEMPROFILE_OUTPUT"), other);
+    setenv("MEMPROFILE_OUTPUT", other, 1);
+    free(other);
+}

@@ -1,0 +1,170 @@
+/* memprofile run: profile a command, with nothing enabled beforehand. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/run/child.h"
+#include "cli/run/nesting.h"
+#include "cli/run/supervisor.h"
+#include "launchers/launch.h"
+#include "launchers/mpiexec.h"
+#include "launchers/openmpi_probe.h"
+#include "record/settings.h"
+
+enum {
+    AT,
+    WATCH,
+    NO_ABORT,
+    OUTPUT,
+    FORMAT,
+    DETAIL,
+    INTERVAL,
+    MIN_CHANGE,
+    CPU_BUDGET,
+    LIMIT,
+    TIMEOUT,
+    KILL_AFTER,
+    TRANSPORT,
+    ADDRESS,
+    PORTS,
+    FLAG_COUNT
+};
+
+static const struct cli_flag flags[FLAG_COUNT + 1] = {
+    [AT] = {"at", 0, "TIMES", "snapshot at 5, or at 5,30,2m; then end the job"},
+    [WATCH] = {"watch", 0, NULL, "follow the whole run (the default)"},
+    [NO_ABORT] = {"no-abort", 0, NULL, "let the job go on after the last snapshot"},
+    [OUTPUT] = {"output", 'o', "FILE", "write the record"},
+    [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
+    [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
+    [INTERVAL] = {"interval", 0, "TIME", "time between cheap samples (100ms)"},
+    [MIN_CHANGE] = {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
+    [CPU_BUDGET] = {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
+    [LIMIT] = {"limit", 0, "LIMITS", "end the job above rank=2G,node=60G,job=1T"},
+    [TIMEOUT] = {"timeout", 0, "TIME", "how long to wait for a node's answer (30s)"},
+    [KILL_AFTER] = {"kill-after", 0, "TIME", "how long a job that we end may take to clean up"},
+    [TRANSPORT] = {"transport", 0, "KIND", "auto (default), pmix, agent or local"},
+    [ADDRESS] = {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
+    [PORTS] = {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
+};
+
+enum transport_choice {
+    AUTO,
+    PMIX,
+    AGENT,
+    LOCAL
+};
+static const char *const transports[] = {"auto", "pmix", "agent", "local", NULL};
+
+/* The variable that each flag sets, and its value if the flag takes none. */
+static const struct {
+    const char *name;
+    const char *value;
+} variables[] = {
+    [AT] = {"MEMPROFILE", NULL},
+    [WATCH] = {"MEMPROFILE", "watch"},
+    [NO_ABORT] = {"MEMPROFILE_ABORT", "no"},
+    [OUTPUT] = {"MEMPROFILE_OUTPUT", NULL},
+    [FORMAT] = {"MEMPROFILE_FORMAT", NULL},
+    [DETAIL] = {"MEMPROFILE_DETAIL", "mappings"},
+    [INTERVAL] = {"MEMPROFILE_INTERVAL", NULL},
+    [MIN_CHANGE] = {"MEMPROFILE_MIN_CHANGE", NULL},
+    [CPU_BUDGET] = {"MEMPROFILE_CPU_BUDGET", NULL},
+    [LIMIT] = {"MEMPROFILE_LIMIT", NULL},
+    [TIMEOUT] = {"MEMPROFILE_TIMEOUT", NULL},
+    [KILL_AFTER] = {"MEMPROFILE_KILL_AFTER", NULL},
+    [TRANSPORT] = {"MEMPROFILE_TRANSPORT", NULL},
+    [ADDRESS] = {"MEMPROFILE_ADDRESS", NULL},
+    [PORTS] = {"MEMPROFILE_PORTS", NULL},
+};
+
+static void set_variable(int flag, const char *given)
+{
+    const char *value = variables[flag].value ? variables[flag].value : given;
+    struct error error;
+
+    if (flag < TRANSPORT && settings_check(variables[flag].name, value, &error) < 0)
+        cli_die("--%s: %s", flags[flag].name, error.text);
+    setenv(variables[flag].name, value, 1);
+}
+
+static void parse_flags(int argc, char **argv)
+{
+    bool seen[FLAG_COUNT] = {false};
+
+    for (int flag; (flag = cli_next_flag(&run_command, argc, argv)) >= 0;) {
+        /* The flag may also be given the variable's value: --detail mappings. */
+        if (flag == DETAIL && optind < argc && strcmp(argv[optind], "mappings") == 0)
+            optind++;
+        seen[flag] = true;
+        set_variable(flag, optarg);
+    }
+    if (seen[AT] && seen[WATCH])
+        cli_usage_error(&run_command, "--at and --watch exclude each other");
+    if (optind == argc)
+        cli_usage_error(&run_command, "no command to run");
+    if (settings_is_off(getenv("MEMPROFILE")))
+        setenv("MEMPROFILE", "watch", 1);
+}
+
+/* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. A
+ * wrapper script must not be run twice, so the user's word for it is taken. */
+static void run_with_component(char **command, bool is_wrapper, struct error *error)
+{
+    struct openmpi openmpi = {.lent_as = PMIX_AGE_CURRENT};
+
+    if ((!is_wrapper && openmpi_probe(command[0], true, &openmpi, error) < 0) ||
+        openmpi_lend_component(&openmpi, error) < 0)
+        return;
+    execvp(command[0], command);
+    exit(child_report_failure(command[0], errno));
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings;
+    struct head_setup setup = {.settings = &settings};
+    struct launch launch;
+    struct error error;
+
+    nesting_forget_outer();
+    parse_flags(argc, argv);
+    nesting_spare_outer_record();
+    setup.command = argv + optind;
+    const char *chosen = cli_variable(variables[TRANSPORT].name);
+    enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;
+    if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
+        cli_die("%s", error.text);
+    setup.listen = cli_listen_options();
+    bool is_known = launch_of_command(&launch, setup.command);
+    if (is_known && launch.role == ROLE_SUBMIT)
+        cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
+                launch.name);
+
+    bool is_openmpi = openmpi_is_launcher(setup.command[0]);
+    bool is_wrapper = is_known && launch.launcher->flags == &mpiexec_flags && !*launch.program;
+    if ((is_openmpi && transport == AUTO) || ((is_openmpi || is_wrapper) && transport == PMIX))
+        run_with_component(setup.command, is_wrapper, &error);
+    if (transport == PMIX)
+        cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
+                is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
+    setup.local_only = transport == LOCAL;
+    return head_run(&setup);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .arguments = "[FLAGS] -- COMMAND...",
+    .summary = "Profile a job, with nothing enabled beforehand",
+    .details = "Each flag overrides a MEMPROFILE variable. The report goes to standard error.\n\n"
+               "  memprofile run --at 5 -- mpirun -n 4 ./app\n"
+               "  memprofile run -o job.jsonl -- srun -N 2 -n 8 ./app\n"
+               "  memprofile run --limit rank=8G -- python3 train.py\n",
+    .flags = flags,
+    .wraps_command = true,
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* `memprofile run` as the head of a job that has agents or no launcher at all: it runs the command,
+ * hosts the collector, and samples the command's own process tree as node 0. */
+#ifndef CLI_RUN_SUPERVISOR_H
+#define CLI_RUN_SUPERVISOR_H
+
+#include "transport/tcp/listener.h"
+
+struct head_setup {
+    const struct settings *settings;
+    struct listen_options listen;
+    char **command;
+    bool local_only; /* no preload hook, and so no agents */
+};
+
+/* Run the command to its end, and return the status to exit with. Problems are said, not returned.
+ */
+int head_run(const struct head_setup *setup);
+
+#endif

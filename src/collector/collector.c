@@ -1,0 +1,425 @@
+#include "config.h"
+
+#include "collector/collector.h"
+
+#include <pwd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/shell.h"
+#include "base/timer.h"
+#include "collector/display.h"
+#include "collector/job_limit.h"
+#include "collector/marks.h"
+#include "collector/rounds.h"
+#include "collector/schedule.h"
+#include "record/wire.h"
+
+/* Nodes tend to join in crowds, and one repeated order serves them all. */
+enum {
+    REPEAT_DELAY_MS = 100
+};
+
+struct collector {
+    const struct settings *settings;
+    struct transport transport;
+    struct journal journal;
+    struct peers peers;
+    struct rollcall rollcall;
+    struct rounds rounds;
+    struct quota quota;
+    struct job_marks marks;
+    struct schedule schedule;
+    struct event *repeat; /* of open orders, for nodes that have joined since */
+    bool finishing;
+    size_t timers_shown;
+    size_t next_to_show;  /* the first round that has not been printed or passed over */
+    enum outcome verdict; /* why we ordered the job to end; OUTCOME_UNKNOWN if we did not */
+    int verdict_status;
+};
+
+static void broadcast(void *context, const struct order *order)
+{
+    struct collector *collector = context;
+
+    if (!collector->finishing)
+        collector->transport.broadcast(collector->transport.context, order);
+}
+
+static void stop_job(struct collector *collector, enum outcome verdict, int status)
+{
+    if (collector->verdict != OUTCOME_UNKNOWN || collector->finishing)
+        return;
+    collector->verdict = verdict;
+    collector->verdict_status = status;
+    schedule_cancel(&collector->schedule);
+    journal_flush(&collector->journal);
+    broadcast(collector, &(struct order){.kind = ORDER_STOP,
+                                         .status = status,
+                                         .kill_after_ms = collector->settings->kill_after_ms});
+}
+
+static void on_limit(void *collector)
+{
+    stop_job(collector, OUTCOME_LIMIT, STATUS_LIMIT);
+}
+
+static int status_of_snapshots(const struct record *record)
+{
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark && !snapshot_is_complete(&record->snapshots[i]))
+            return STATUS_INCOMPLETE;
+    return STATUS_OK;
+}
+
+static bool job_is_over(const struct collector *collector)
+{
+    const struct transport *transport = &collector->transport;
+
+    return transport->job_is_over && transport->job_is_over(transport->context);
+}
+
+/* Rounds can close in any order, and are printed in the order of their timers. */
+static void on_round_closed(void *context, int32_t round)
+{
+    struct collector *collector = context;
+    const struct record *record = &collector->journal.record;
+    const struct settings *settings = collector->settings;
+
+    if (record->snapshots[round].round.mark)
+        job_marks_closed(&collector->marks, &record->snapshots[round]);
+    for (; collector->next_to_show < record->snapshot_count; collector->next_to_show++) {
+        const struct snapshot *snapshot = &record->snapshots[collector->next_to_show];
+
+        if (snapshot->round.mark)
+            continue;
+        if (rounds_is_open(&collector->rounds, snapshot->round.index))
+            return;
+        display_snapshot(settings->format, record, snapshot);
+        if (++collector->timers_shown == settings->time_count && settings->abort &&
+            !job_is_over(collector))
+            stop_job(collector, OUTCOME_ABORTED, status_of_snapshots(record));
+    }
+}
+
+static void on_timer(void *context)
+{
+    struct collector *collector = context;
+
+    broadcast(collector, &(struct order){.kind = ORDER_READ,
+                                         .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
+}
+
+static void on_repeat(evutil_socket_t fd, short what, void *context)
+{
+    struct collector *collector = context;
+
+    (void)fd, (void)what;
+    rounds_repeat(&collector->rounds, broadcast, collector);
+    quota_repeat(&collector->quota);
+    for (size_t id = 0; id < collector->peers.count; id++)
+        collector->peers.all[id].is_late = false;
+}
+
+static int open_journal(struct collector *collector, const struct collector_setup *setup,
+                        struct error *error)
+{
+    const struct settings *settings = setup->settings;
+    const struct passwd *account = getpwuid(getuid());
+    struct buffer command = {0};
+
+    shell_join(&command, setup->command);
+    struct run run = {
+        .format_version = RECORD_FORMAT_VERSION,
+        .version = PACKAGE_VERSION,
+        .command = buffer_text(&command),
+        .launcher = setup->launcher,
+        .transport = setup->transport.name,
+        .user = account ? account->pw_name : getenv("USER"),
+        .started_unix_s = time(NULL),
+        .first_timer_ms = settings->time_count ? settings->times_ms[0] : UNKNOWN,
+        .sampling = settings->sampling,
+    };
+    int result = journal_open(&collector->journal, settings->output, &run, error);
+    buffer_release(&command);
+    return result;
+}
+
+struct collector *collector_create(const struct collector_setup *setup, struct error *error)
+{
+    struct collector *collector = xcalloc(1, sizeof *collector);
+
+    collector->settings = setup->settings;
+    collector->transport = setup->transport;
+    collector->rollcall = (struct rollcall){.journal = &collector->journal,
+                                            .peers = &collector->peers,
+                                            .excuses = setup->transport.excuses,
+                                            .find_unseen = setup->transport.find_unseen,
+                                            .context = setup->transport.context};
+    collector->rounds = (struct rounds){.base = setup->base,
+                                        .rollcall = &collector->rollcall,
+                                        .timeout_ms = setup->settings->sampling.timeout_ms,
+                                        .closed = on_round_closed,
+                                        .context = collector};
+    collector->quota = (struct quota){.journal = &collector->journal,
+                                      .peers = &collector->peers,
+                                      .limit = setup->settings->sampling.limits.job,
+                                      .timeout_ms = setup->settings->sampling.timeout_ms,
+                                      .broadcast = broadcast,
+                                      .exceeded = on_limit,
+                                      .context = collector};
+    quota_start(&collector->quota, setup->base);
+    collector->marks = (struct job_marks){
+        .rounds = &collector->rounds, .broadcast = broadcast, .context = collector};
+    collector->schedule = (struct schedule){.settings = setup->settings,
+                                            .journal = &collector->journal,
+                                            .fire = on_timer,
+                                            .context = collector};
+    schedule_init(&collector->schedule, setup->base);
+    collector->repeat = timer_new(setup->base, on_repeat, collector);
+    if (open_journal(collector, setup, error) < 0) {
+        collector_destroy(collector);
+        return NULL;
+    }
+    return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    timer_free(collector->repeat);
+    schedule_release(&collector->schedule);
+    quota_release(&collector->quota);
+    rounds_release(&collector->rounds);
+    rollcall_release(&collector->rollcall);
+    peers_release(&collector->peers);
+    journal_close(&collector->journal);
+    free(collector);
+}
+
+void collector_start(struct collector *collector)
+{
+    schedule_start(&collector->schedule);
+}
+
+void collector_hold_timers(struct collector *collector, bool hold)
+{
+    schedule_hold(&collector->schedule, hold);
+}
+
+void collector_backdate(struct collector *collector, int64_t elapsed_ms)
+{
+    schedule_backdate(&collector->schedule, elapsed_ms);
+}
+
+void collector_expect_ranks(struct collector *collector)
+{
+    collector->rollcall.expects_ranks = true;
+}
+
+size_t collector_launched_steps(const struct collector *collector)
+{
+    return rollcall_launched_steps(&collector->rollcall);
+}
+
+void collector_node_left(struct collector *collector, int32_t node, const char *cause)
+{
+    struct peer *peer = peers_at(&collector->peers, node);
+
+    if (!peer || peer->state != PEER_LIVE)
+        return;
+    peer->cause = cause;
+    peers_set_state(&collector->peers, peer,
+                    peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
+                                                                                 : PEER_LOST);
+    rounds_review(&collector->rounds);
+    quota_review(&collector->quota);
+}
+
+bool collector_awaits_last_words(const struct collector *collector)
+{
+    for (size_t id = 1; id < collector->peers.count; id++) {
+        const struct peer *peer = &collector->peers.all[id];
+
+        if (peer->state == PEER_LIVE &&
+            (!peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN))
+            return true;
+    }
+    return false;
+}
+
+/* The field that says which node an entry is from; NULL if it has none. */
+static int32_t *sender_field(struct entry *entry)
+{
+    switch (entry->kind) {
+    case ENTRY_NODE:
+        return &entry->node.id;
+    case ENTRY_READING:
+        return &entry->reading.node;
+    case ENTRY_UPDATE:
+        return &entry->update.node;
+    case ENTRY_INCIDENT:
+        return &entry->incident.node;
+    case ENTRY_TALLY:
+        return &entry->tally.node;
+    default:
+        return NULL;
+    }
+}
+
+/* Once we have ordered the job to end, kills are our own doing and further breaches are no news. */
+static void take_incident(struct collector *collector, const struct entry *entry)
+{
+    enum incident_kind kind = entry->incident.kind;
+    bool is_limit = kind == INCIDENT_RANK_LIMIT || kind == INCIDENT_NODE_LIMIT;
+
+    if (collector->verdict != OUTCOME_UNKNOWN && (is_limit || kind == INCIDENT_KILLED))
+        return;
+    journal_add(&collector->journal, entry);
+    if (is_limit)
+        on_limit(collector);
+}
+
+static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry)
+{
+    peer_align(peer, entry, journal_now(&collector->journal));
+    if (entry->kind == ENTRY_NODE) {
+        if (journal_add(&collector->journal, entry)) {
+            peer->host = entry->node.host;
+            peers_set_state(&collector->peers, peer, PEER_LIVE);
+            peer->is_late = collector->rounds.open_count > 0 || collector->quota.asking;
+            if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
+                timer_start(collector->repeat, REPEAT_DELAY_MS);
+        }
+    } else if (peer->state != PEER_LIVE) {
+        return;
+    } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
+        job_marks_take(&collector->marks, entry);
+    } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN) {
+        peer->said_farewell = true;
+        *XAPPEND(collector->rollcall.farewells, collector->rollcall.farewell_count) =
+            entry->reading;
+    } else if (entry->kind == ENTRY_READING) {
+        rounds_answer(&collector->rounds, entry);
+    } else if (entry->kind == ENTRY_TALLY) {
+        quota_take(&collector->quota, peer, &entry->tally);
+    } else if (entry->kind == ENTRY_INCIDENT) {
+        take_incident(collector, entry);
+    } else {
+        journal_add(&collector->journal, entry);
+        if (collector->settings->sampling.mappings && collector->settings->time_count == 0)
+            job_marks_follow_peak(&collector->marks, peer, &entry->update);
+    }
+}
+
+static void expect_node(struct collector *collector, const struct expect *expect)
+{
+    struct peer *peer = peers_at(&collector->peers, expect->node);
+
+    if (peer && peer->state == PEER_ABSENT) {
+        peer->host = expect->host ? expect->host : "(unknown host)";
+        peer->cause = expect->cause;
+        peers_set_state(&collector->peers, peer, expect->cause ? PEER_LOST : PEER_EXPECTED);
+    }
+}
+
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error)
+{
+    struct entry entry;
+
+    if (wire_decode(message, length, &collector->journal.record.arena, &entry, error) < 0)
+        return -1;
+    int32_t *sender = sender_field(&entry);
+    if (sender && from != UNKNOWN)
+        *sender = from;
+    struct peer *peer = sender ? peers_at(&collector->peers, *sender) : NULL;
+    if (peer)
+        take_from_node(collector, peer, &entry);
+    else if (entry.kind == ENTRY_STEP)
+        journal_add(&collector->journal, &entry);
+    else if (entry.kind == ENTRY_EXPECT && from == UNKNOWN)
+        expect_node(collector, &entry.expect);
+    else
+        return fail(error, "a message is of a kind that nodes do not send");
+    journal_flush(&collector->journal);
+    return 0;
+}
+
+/* A job can end by itself just as we order it to. What it said then is worth more than our
+ * verdict: any failure that our own signals do not explain, or a success that left no rank to read.
+ */
+static bool ended_by_itself(const struct collector *collector, int32_t job_status)
+{
+    if (collector->verdict != OUTCOME_ABORTED)
+        return collector->verdict == OUTCOME_UNKNOWN;
+    if (job_status > 0 && job_status != 128 + SIGTERM && job_status != 128 + SIGKILL)
+        return true;
+    const struct record *record = &collector->journal.record;
+    const struct snapshot *last = &record->snapshots[collector->next_to_show - 1];
+    size_t exited = 0;
+
+    while (last->round.mark)
+        last--;
+    for (size_t i = 0; i < last->reading_count; i++) {
+        for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
+            if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
+                return false;
+    }
+    return job_status == 0 && exited > 0 && last->gap_count == 0;
+}
+
+static int64_t own_cpu_us(const struct collector *collector)
+{
+    const struct record *record = &collector->journal.record;
+    int64_t used = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+
+    for (size_t i = record->update_count; collector->transport.hosts_node_zero && i-- > 0;)
+        if (record->updates[i]->node == 0)
+            return max64(used - record->updates[i]->cpu_us, 0);
+    return used;
+}
+
+int collector_finish(struct collector *collector, int32_t job_status)
+{
+    static const char too_late[] = "the job ended before an answer came";
+    struct end end = {collector->verdict, collector->verdict_status,
+                      journal_now(&collector->journal), UNKNOWN};
+
+    collector->finishing = true;
+    collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late, NULL};
+    if (rollcall_saw_no_launch(&collector->rollcall)) {
+        struct excuses *excuses = &collector->transport.excuses;
+
+        if (job_status > 0 && collector->verdict == OUTCOME_UNKNOWN && excuses->failed_launch)
+            excuses->absent_ranks = excuses->failed_launch;
+        /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
+        if (schedule_first_is_overdue(&collector->schedule))
+            rounds_open(&collector->rounds, NULL, UNKNOWN);
+        collector->rollcall.excuses.absent_ranks = excuses->absent_ranks;
+    }
+    rounds_close_all(&collector->rounds);
+    rollcall_marks(&collector->rollcall);
+    collector->rollcall.excuses = collector->transport.excuses;
+    if (collector->settings->sampling.watch)
+        rollcall_timelines(&collector->rollcall);
+    else if (collector->journal.record.snapshot_count == 0 &&
+             rollcall_saw_no_launch(&collector->rollcall))
+        journal_note(&collector->journal, "no rank was found: %s",
+                     collector->transport.excuses.absent_ranks);
+    if (ended_by_itself(collector, job_status)) {
+        end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
+                      : job_status          ? OUTCOME_FAILED
+                                            : OUTCOME_FINISHED;
+        end.exit_status = job_status;
+    }
+    end.collector_cpu_us = own_cpu_us(collector);
+    journal_add(&collector->journal, &(struct entry){ENTRY_END, .end = end});
+    journal_flush(&collector->journal);
+    display_closing(collector->settings->format, &collector->journal.record);
+    return end.exit_status;
+}

@@ -1,0 +1,66 @@
+/* The job's collector: it keeps the timers, asks the nodes, records and prints what they say, and
+ * decides when the job is to end. It knows nothing of PMIx or sockets. */
+#ifndef COLLECTOR_COLLECTOR_H
+#define COLLECTOR_COLLECTOR_H
+
+#include "collector/missing.h"
+
+struct event_base;
+struct collector;
+
+struct transport {
+    const char *name;
+    /* An order may come again, for a node that joined late. ORDER_STOP comes once, and the
+     * transport then ends the job. */
+    order_sender *broadcast;
+    void *context;
+    struct excuses excuses;
+    bool hosts_node_zero; /* its sampler runs in the collector's own process */
+    /* Whether the job is seen to have ended by itself. NULL if only its status will tell. */
+    bool (*job_is_over)(void *context);
+    unseen_finder *find_unseen; /* may be NULL */
+};
+
+struct collector_setup {
+    struct event_base *base;
+    const struct settings *settings; /* must outlive the collector */
+    struct transport transport;
+    char *const *command; /* NULL-terminated */
+    const char *launcher; /* or NULL */
+};
+
+/* Create the record's file, if one was asked for. NULL if it cannot be written. */
+struct collector *collector_create(const struct collector_setup *setup, struct error *error);
+void collector_destroy(struct collector *collector);
+
+/* The job is launched: time starts now. Later calls do nothing. */
+void collector_start(struct collector *collector);
+
+/* Time spent in a scheduler's queue does not count towards the timers. */
+void collector_hold_timers(struct collector *collector, bool hold);
+
+/* The job left the queue this long before the timers were started or let go. */
+void collector_backdate(struct collector *collector, int64_t elapsed_ms);
+
+/* A launcher has been started, so it is a fault if no rank of it is ever seen. */
+void collector_expect_ranks(struct collector *collector);
+
+/* How many steps it has heard of, apart from the command's own. */
+size_t collector_launched_steps(const struct collector *collector);
+
+/* A node's connection has ended. Unless it said farewell, it is missing for this cause. */
+void collector_node_left(struct collector *collector, int32_t node, const char *cause);
+
+/* Whether some agent is still there and has not said farewell. */
+bool collector_awaits_last_words(const struct collector *collector);
+
+/* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node
+ * cannot speak for another, except through a transport that passes UNKNOWN. */
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error);
+
+/* The job has ended with `job_status`, which is UNKNOWN if its launcher was killed. Print the
+ * closing report, finish the record, and return the status to exit with. */
+int collector_finish(struct collector *collector, int32_t job_status);
+
+#endif

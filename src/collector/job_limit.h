@@ -1,0 +1,47 @@
+/* The job's memory limit, enforced with few messages.
+ *
+ * Half of the headroom is shared out among the nodes as allowances. A node speaks only when it has
+ * grown by its allowance. When what the nodes have said no longer rules out a breach, all are
+ * asked for their totals and the smaller headroom is shared out again. A sum above the limit is
+ * confirmed by true readings before it counts. */
+#ifndef COLLECTOR_JOB_LIMIT_H
+#define COLLECTOR_JOB_LIMIT_H
+
+#include "collector/peers.h"
+#include "collector/record_output.h"
+
+struct event_base;
+
+/* Zero it, set the fields down to `context`, and call quota_start. */
+struct quota {
+    struct journal *journal;
+    struct peers *peers;
+    int64_t limit;
+    int64_t timeout_ms;
+    order_sender *broadcast;
+    void (*exceeded)(void *context); /* after the incident was recorded */
+    void *context;
+
+    struct event *timer;
+    int32_t round;
+    bool asking;
+    bool confirming;
+    size_t answers;
+    int64_t asked_ms;
+    int64_t rest_until_ms;
+    int64_t allowance;
+    int64_t told; /* the sum of what the nodes last said */
+    bool newcomer;
+};
+
+void quota_start(struct quota *quota, struct event_base *base);
+void quota_release(struct quota *quota);
+void quota_take(struct quota *quota, struct peer *peer, const struct tally *tally);
+
+/* Send the open question again, for a node that joined late. */
+void quota_repeat(const struct quota *quota);
+
+/* Conclude if nobody is left to answer, after a node has gone. */
+void quota_review(struct quota *quota);
+
+#endif

@@ -1,0 +1,104 @@
+#include "collector/marks.h"
+
+#include "rank/rank_protocol.h"
+
+enum {
+    MAX_NEAR_PEAKS = 64,
+    NEAR_PEAK_GAP_MS = 500
+};
+
+static void tell(const struct job_marks *marks, enum order_kind kind, struct round round)
+{
+    marks->broadcast(marks->context, &(struct order){.kind = kind,
+                                                     .round = round.index,
+                                                     .mark = round.mark,
+                                                     .occurrence = round.occurrence});
+}
+
+static const char *step_of(const struct reading *reading)
+{
+    return reading->rank_count > 0 ? reading->ranks[0].step : NULL;
+}
+
+static bool has_step(const struct snapshot *snapshot, const char *step)
+{
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        if (step_of(snapshot->readings[i]) == step)
+            return true;
+    return false;
+}
+
+/* A later step that runs the same program makes marks of its own. */
+static int32_t find_round(const struct job_marks *marks, const struct reading *reading)
+{
+    const struct record *record = &marks->rounds->rollcall->journal->record;
+
+    for (size_t i = record->snapshot_count; i-- > 0;) {
+        const struct snapshot *snapshot = &record->snapshots[i];
+
+        if (snapshot->round.mark == reading->mark &&
+            snapshot->round.occurrence == reading->occurrence &&
+            (rounds_is_open(marks->rounds, (int32_t)i) || !step_of(reading) ||
+             has_step(snapshot, step_of(reading))))
+            return (int32_t)i;
+    }
+    return UNKNOWN;
+}
+
+static struct round open_round(struct job_marks *marks, const char *name, int32_t occurrence)
+{
+    struct round round = {rounds_open(marks->rounds, name, occurrence), 0, name, occurrence};
+
+    tell(marks, ORDER_READ, round);
+    return round;
+}
+
+void job_marks_take(struct job_marks *marks, struct entry *reading)
+{
+    struct reading *answer = &reading->reading;
+    struct round round = {find_round(marks, answer), 0, answer->mark, answer->occurrence};
+    bool is_new = round.index == UNKNOWN;
+
+    if (is_new && marks->count++ < MAX_MARKS)
+        round = open_round(marks, answer->mark, answer->occurrence);
+    else if (is_new)
+        journal_note(marks->rounds->rollcall->journal, "only the first %d marks were taken",
+                     MAX_MARKS);
+    bool was_open = rounds_is_open(marks->rounds, round.index);
+    answer->round = round.index;
+    answer->mark = NULL;
+    answer->occurrence = UNKNOWN;
+    const struct record *record = &marks->rounds->rollcall->journal->record;
+    /* A node that came after the round had closed has not heard it released. */
+    bool unheard = !was_open && (round.index == UNKNOWN ||
+                                 !snapshot_reading(&record->snapshots[round.index], answer->node));
+    rounds_answer(marks->rounds, reading);
+    if (unheard || (is_new && marks->impatient))
+        tell(marks, ORDER_RELEASE, round);
+}
+
+void job_marks_closed(struct job_marks *marks, const struct snapshot *snapshot)
+{
+    marks->impatient = snapshot->reading_count < marks->rounds->rollcall->peers->awaited;
+    tell(marks, ORDER_RELEASE, snapshot->round);
+}
+
+void job_marks_follow_peak(struct job_marks *marks, struct peer *peer, const struct update *update)
+{
+    struct journal *journal = marks->rounds->rollcall->journal;
+
+    for (size_t i = 0; i < update->track_count; i++) {
+        const struct track *track = &update->tracks[i];
+        int64_t pss = track->point_count ? track->points[track->point_count - 1].pss : UNKNOWN;
+
+        if (track->kind != TRACK_NODE || update->final ||
+            pss <= peer->split_pss + peer->split_pss / 5)
+            continue;
+        if (marks->near_peaks == MAX_NEAR_PEAKS ||
+            (marks->near_peaks && journal_now(journal) < marks->near_peak_ms + NEAR_PEAK_GAP_MS))
+            return;
+        peer->split_pss = pss;
+        marks->near_peak_ms = journal_now(journal);
+        open_round(marks, journal_text(journal, MARK_NEAR_PEAK), ++marks->near_peaks);
+    }
+}

@@ -1,0 +1,57 @@
+/* The nodes that the collector waits for, and how their clocks stand to its own. */
+#ifndef COLLECTOR_PEERS_H
+#define COLLECTOR_PEERS_H
+
+#include "record/entry.h"
+
+enum peer_state {
+    PEER_ABSENT,   /* no node has this id */
+    PEER_EXPECTED, /* the launcher named it, and it has not spoken */
+    PEER_LIVE,
+    PEER_LOST, /* its connection broke while it had ranks */
+    PEER_DONE, /* its ranks ended, and it left */
+};
+
+struct peer {
+    enum peer_state state;
+    const char *host;
+    const char *cause; /* why it is lost */
+    int64_t split_pss; /* its total when it last caused a MARK_NEAR_PEAK */
+    bool is_late;      /* it has just joined, and may have missed the orders before */
+    bool said_farewell;
+    bool clock_known;
+    int64_t offset_ms; /* add to its clock to get time since the launch */
+    int64_t offset_taken_ms;
+    bool has_told; /* this and the next three are the quota's */
+    int64_t told_pss;
+    int64_t answered_pss;
+    int32_t tally_round;
+    int64_t latest_ms; /* the last time converted, which later ones may not precede */
+};
+
+/* A zeroed struct has no peers. */
+struct peers {
+    struct peer *all; /* by node id */
+    size_t count;
+    size_t live;
+    size_t awaited; /* expected or live */
+};
+
+/* Take an order to every node. */
+typedef void order_sender(void *context, const struct order *order);
+
+void peers_release(struct peers *peers);
+
+/* The peer with this id, which starts absent; NULL if the id is out of range. */
+struct peer *peers_at(struct peers *peers, int64_t id);
+void peers_set_state(struct peers *peers, struct peer *peer, enum peer_state state);
+
+static inline bool peer_is_awaited(const struct peer *peer)
+{
+    return peer->state == PEER_EXPECTED || peer->state == PEER_LIVE;
+}
+
+/* Learn from an entry that arrived at `now`, and convert its times to time since the launch. */
+void peer_align(struct peer *peer, struct entry *entry, int64_t now);
+
+#endif

@@ -1,0 +1,32 @@
+/* The variables by which `memprofile run` reaches the preload hook and the agents. */
+#ifndef LAUNCHERS_VARIABLES_H
+#define LAUNCHERS_VARIABLES_H
+
+#define CONTACT_VARIABLE "MEMPROFILE_CONTACT"
+#define CONTACT_FILE_VARIABLE "MEMPROFILE_CONTACT_FILE"
+
+/* The door of `memprofile run` itself, on which launchers knock. */
+#define HEAD_VARIABLE "MEMPROFILE_HEAD"
+
+/* The steps that `memprofile run` was itself started in, whose variables mark no rank of ours. */
+#define OUTER_STEP_VARIABLE "MEMPROFILE_OUTER_STEP"
+
+/* A number for each launch that is not inside another. */
+#define LAUNCH_VARIABLE "MEMPROFILE_LAUNCH"
+
+/* A number, the hosts and the size of a step whose launcher does not give them to its ranks. */
+#define STEP_VARIABLE "MEMPROFILE_STEP"
+#define STEP_HOSTS_VARIABLE "MEMPROFILE_STEP_HOSTS"
+#define STEP_SIZE_VARIABLE "MEMPROFILE_STEP_SIZE"
+
+/* "PID RANK STEP", set in a rank that has joined, and inherited by its children. */
+#define JOINED_VARIABLE "MEMPROFILE_JOINED"
+
+/* A program built with AddressSanitizer refuses to start behind any preloaded library without this
+ * option. Ours replaces no function, so the order does not matter. */
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
+
+#define PRELOAD_FILE "libmemprofile-preload.so"
+#define AGENT_FILE "memprofile-agent"
+
+#endif

@@ -1,9 +1,0 @@
-/* Passing the component on, when `memprofile run` has lent it and nothing is enabled. */
-#ifndef PMIX_LENT_H
-#define PMIX_LENT_H
-
-/* In a launcher or daemon, before it starts anything. Its own daemons will load the component too,
- * and its ranks get the user's search path back. Under the agent transport they get the hook. */
-void lent_pass_on(void);
-
-#endif

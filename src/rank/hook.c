@@ -1,0 +1,146 @@
+#include "rank/hook.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "launchers/environment.h"
+#include "launchers/variables.h"
+
+enum {
+    DOOR_FD = 3,
+    JOIN_TRIES = 50,
+    MARK_SIZE = sizeof(struct rank_identity) + 64
+};
+
+const char *hook_getenv(const char *name)
+{
+    return environment_get(environ, name);
+}
+
+void hook_putenv(const char *setting)
+{
+    size_t prefix = strcspn(setting, "=") + 1;
+    size_t count = 0;
+
+    while (environ[count] && strncmp(environ[count], setting, prefix) != 0)
+        count++;
+    char *copy = strdup(setting);
+    char **list = !copy || environ[count] ? environ : calloc(count + 2, sizeof *list);
+    if (!copy || !list) {
+        free(copy);
+        return;
+    }
+    memmove(list, environ, count * sizeof *list);
+    list[count] = copy;
+    environ = list;
+}
+
+static const char *text_in(const char *variable, const char *otherwise)
+{
+    const char *text = hook_getenv(variable);
+    return text ? text : otherwise;
+}
+
+/* One door for each run, host and step. Anyone can list its name, so the secret has no part in it.
+ */
+static void name_door(const char *step, char name[static DOOR_NAME_SIZE])
+{
+    const char *run = text_in(CONTACT_VARIABLE, text_in(CONTACT_FILE_VARIABLE, ""));
+    struct utsname system = {0};
+
+    uname(&system);
+    uint64_t hash = text_hash(TEXT_HASH_START, run, strcspn(run, ","));
+    hash = text_hash(text_hash(hash, system.nodename, strlen(system.nodename) + 1), step,
+                     strlen(step));
+    door_name(hash, name);
+}
+
+/* Not fork: that would run the program's atfork handlers, and send it SIGCHLD. */
+static pid_t quiet_fork(void)
+{
+    return (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
+}
+
+/* The agent is a grandchild in a session of its own, so the rank never sees it. It closes what
+ * else it inherits, first of all. */
+static void start_agent(const char *agent, int listener)
+{
+    char parent[16];
+    char *argv[] = {(char *)agent, parent, NULL};
+
+    snprintf(parent, sizeof parent, "%d", getppid());
+    pid_t child = quiet_fork();
+    if (child != 0) {
+        if (child > 0)
+            TEMP_FAILURE_RETRY(waitpid(child, NULL, __WCLONE));
+        return;
+    }
+    if (setsid() < 0 || quiet_fork() != 0 || dup2(listener, DOOR_FD) < 0 ||
+        fcntl(DOOR_FD, F_SETFD, 0) < 0)
+        _exit(0);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < DOOR_FD; fd++)
+        dup2(null, fd);
+    for (char **setting = environ; *setting; setting++)
+        if (text_starts_with(*setting, "LD_PRELOAD="))
+            *setting = "LD_PRELOAD=";
+    execv(agent, argv);
+    _exit(STATUS_NOT_FOUND);
+}
+
+static void name_rank(const struct rank_identity *rank, char mark[static MARK_SIZE])
+{
+    snprintf(mark, MARK_SIZE, JOINED_VARIABLE "=%d %d %s", getpid(), rank->rank, rank->step);
+}
+
+bool hook_has_joined(const struct rank_identity *rank)
+{
+    char mark[MARK_SIZE];
+
+    name_rank(rank, mark);
+    return text_equal(strchr(text_in(JOINED_VARIABLE, ""), ' '), strchr(mark, ' '));
+}
+
+void hook_join(const char *agent, const struct rank_identity *rank)
+{
+    struct knock knock = {.kind = KNOCK_LAUNCHER};
+    char door[DOOR_NAME_SIZE];
+    char mark[MARK_SIZE];
+
+    if (hook_getenv(JOINED_VARIABLE) && hook_getenv(DOOR_VARIABLE))
+        knock_on(hook_getenv(DOOR_VARIABLE), &knock, 0, NULL, 0);
+    knock = (struct knock){.kind = KNOCK_JOIN, .rank = rank->rank, .count = rank->size};
+    snprintf(knock.step, sizeof knock.step, "%s", rank->step);
+    if (rank->hosts && strlen(rank->hosts) < sizeof knock.text - 1)
+        snprintf(knock.text, sizeof knock.text, "%s", rank->hosts);
+    name_rank(rank, mark);
+    name_door(knock.step, door);
+    /* The first rank to bind starts the agent, and every knock waits in the socket for it. */
+    for (int tries = 0;
+         knock_on(door, &knock, 0, NULL, 0) < 0 && errno == ECONNREFUSED && tries < JOIN_TRIES;
+         tries++) {
+        int listener = door_listen(door);
+
+        if (listener >= 0) {
+            knock_on(door, &knock, 0, NULL, 0);
+            start_agent(agent, listener);
+            close(listener);
+            break;
+        }
+        poll(NULL, 0, 1);
+    }
+    hook_putenv(mark);
+    snprintf(mark, sizeof mark, DOOR_VARIABLE "=%s", door);
+    hook_putenv(mark);
+}

@@ -1,0 +1,109 @@
+/* libmemprofile.so: the application's end of a mark. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "rank/rank_protocol.h"
+#include "record/entry.h"
+
+#pragma GCC visibility push(default)
+#include "memprofile.h"
+void memprofile_mark_(const char *name, size_t length);
+#pragma GCC visibility pop
+
+enum {
+    LONGEST_NAME = 200
+};
+
+static struct {
+    pthread_mutex_t lock;
+    bool looked;
+    char door[DOOR_NAME_SIZE];     /* empty if nobody is profiling */
+    uint64_t names[MAX_MARKS + 1]; /* hashes, one for each call */
+    size_t calls;
+} state = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Open MPI's daemon cannot add to a rank's environment, but PMIx has put its name there. */
+static void find_door(void)
+{
+    const char *given = getenv(DOOR_VARIABLE);
+
+    if (given) {
+        strncat(state.door, given, sizeof state.door - 1);
+        return;
+    }
+    for (char **variable = environ; variable && *variable; variable++) {
+        const char *server = strchr(*variable, '=');
+
+        if (server && text_starts_with(*variable, "PMIX_SERVER_URI")) {
+            door_name_of_server(server + 1, strcspn(server + 1, ";"), state.door);
+            return;
+        }
+    }
+}
+
+/* Which call with this name it is, from 1; 0 if there is nothing to do. The call past the limit
+ * still goes out, so that the user is told. */
+static int32_t count_call(const char *name, size_t length, char door[static DOOR_NAME_SIZE])
+{
+    int32_t occurrence = 0;
+
+    pthread_mutex_lock(&state.lock);
+    if (!state.looked)
+        find_door();
+    state.looked = true;
+    memcpy(door, state.door, DOOR_NAME_SIZE);
+    if (*door && state.calls < COUNT_OF(state.names)) {
+        uint64_t hash = state.names[state.calls++] = text_hash(TEXT_HASH_START, name, length);
+
+        for (size_t i = 0; i < state.calls; i++)
+            occurrence += state.names[i] == hash;
+    }
+    pthread_mutex_unlock(&state.lock);
+    return occurrence;
+}
+
+static void mark(const char *name, size_t length)
+{
+    char door[DOOR_NAME_SIZE];
+    int saved = errno;
+
+    /* Reports take this name for one of memprofile's own snapshots, so it loses its brackets. */
+    if (length == strlen(MARK_NEAR_PEAK) && memcmp(name, MARK_NEAR_PEAK, length) == 0) {
+        name++;
+        length -= 2;
+    }
+    if (length > LONGEST_NAME)
+        for (length = LONGEST_NAME; length > 0 && (name[length] & 0xc0) == 0x80;)
+            length--;
+    int32_t occurrence = count_call(name, length, door);
+    if (occurrence) {
+        struct knock knock = {.kind = KNOCK_MARK, .count = occurrence};
+
+        memcpy(knock.text, name, length);
+        if (knock_on(door, &knock, MARK_WAIT_MS, NULL, 0) < 0 && errno == ECONNREFUSED) {
+            pthread_mutex_lock(&state.lock);
+            *state.door = '\0';
+            pthread_mutex_unlock(&state.lock);
+        }
+    }
+    errno = saved;
+}
+
+void memprofile_mark(const char *name)
+{
+    mark(name ? name : "", name ? strnlen(name, LONGEST_NAME + 1) : 0);
+}
+
+/* Fortran passes the length after the other arguments, as an int in older compilers, and pads with
+ * blanks. */
+void memprofile_mark_(const char *name, size_t length)
+{
+    length = strnlen(name, (uint32_t)length);
+    while (length > 0 && name[length - 1] == ' ')
+        length--;
+    mark(name, length);
+}

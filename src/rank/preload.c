@@ -1,0 +1,142 @@
+/* libmemprofile-preload.so: loaded into every process under `memprofile run`. It replaces no
+ * function. It acts only as a process starts and as it exits. A container may have an older C
+ * library than ours, so it calls only what glibc 2.17 has. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "launchers/edits.h"
+#include "launchers/variables.h"
+#include "rank/hook.h"
+
+enum {
+    HEAD_WAIT_MS = 10000,
+    FINISH_WAIT_MS = 250
+};
+
+/* Below this, a child that came and went between two samples is not worth a message. */
+#define NOTABLE_RSS (16 * MIB)
+
+/* The kernel's mark outlives exec, so it starts as that of the launcher, which can be large. */
+static int64_t mark_at_start;
+
+static int64_t high_water_mark(int whose)
+{
+    struct rusage usage = {0};
+
+    getrusage(whose, &usage);
+    return usage.ru_maxrss * KIB;
+}
+
+/* For a job that sets ASAN_OPTIONS anew, and so drops what `run` put there. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return ASAN_ANY_ORDER;
+}
+
+/* `run` opens its port only when a launcher appears, and tells it here how agents can reach it. */
+__attribute__((noinline)) static void ask_head(const char *head, const char *command,
+                                               char *const *words)
+{
+    struct knock knock = {.kind = KNOCK_LAUNCHER};
+    char reply[16384];
+
+    snprintf(knock.text, sizeof knock.text, "%.64s", command);
+    ssize_t length = knock_on(head, &knock, HEAD_WAIT_MS, reply, sizeof reply - 1);
+    reply[length > 0 ? length : 0] = '\0';
+    for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
+        if (!is_edit(setting))
+            hook_putenv(setting);
+    /* A reply that fills the buffer may have been cut. */
+    if (words && length > 0 && length < (ssize_t)sizeof reply - 1)
+        edits_apply(words, reply, (size_t)length);
+}
+
+static bool has_contact(void)
+{
+    return hook_getenv(CONTACT_VARIABLE) || hook_getenv(CONTACT_FILE_VARIABLE);
+}
+
+/* The agent lies beside this file. */
+__attribute__((noinline)) static void join(const char *head, const struct rank_identity *rank)
+{
+    const char *list = hook_getenv("LD_PRELOAD");
+    const char *end = list ? strstr(list, "/" PRELOAD_FILE) : NULL;
+    const char *start = end;
+    char agent[PATH_MAX];
+
+    /* Its launcher was not known by name. */
+    if (head && !has_contact())
+        ask_head(head, "", NULL);
+    if (!end || !has_contact())
+        return;
+    while (start > list && !strchr(": ", start[-1]))
+        start--;
+    snprintf(agent, sizeof agent, "%.*s/" AGENT_FILE, (int)(end - start), start);
+    hook_join(agent, rank);
+}
+
+/* The launcher's command that this process is, or NULL. A script goes by its interpreter's name. */
+static const char *launcher_command(enum command_role *role)
+{
+    const char *file = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+
+    if (launcher_of_command(program_invocation_short_name, false, NULL, NULL, role))
+        return program_invocation_short_name;
+    file = file ? text_basename(file) : "";
+    return launcher_of_command(file, true, NULL, NULL, role) ? file : NULL;
+}
+
+/* glibc passes a constructor the arguments of main. */
+__attribute__((constructor)) static void on_start(int argc, char **argv)
+{
+    const char *head = hook_getenv(HEAD_VARIABLE);
+    struct rank_identity rank;
+    enum command_role role;
+    int saved = errno;
+
+    if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) &&
+        !launcher_of_daemon(program_invocation_short_name) && !launcher_in_side_script())
+        join(head, &rank);
+    const char *command = head ? launcher_command(&role) : NULL;
+    /* A launcher may start a remote shell for each of thousands of hosts. */
+    if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
+        ask_head(head, command, argc > 0 ? argv : NULL);
+    mark_at_start = high_water_mark(RUSAGE_SELF);
+    errno = saved;
+}
+
+/* The kernel's high-water mark dies with the process. The rank's first process also waits a moment
+ * for the agent to send its last figures, as a scheduler may kill the agent when the step ends. */
+__attribute__((destructor)) static void on_exit_of_process(void)
+{
+    const char *door = hook_getenv(DOOR_VARIABLE);
+    const char *joined = hook_getenv(JOINED_VARIABLE);
+    enum command_role role;
+
+    if (!door || !joined)
+        return;
+    bool is_first = text_take_number(&joined) == getpid();
+    if (!is_first && launcher_command(&role))
+        return;
+    int64_t max_rss = high_water_mark(RUSAGE_SELF);
+    if (max_rss <= mark_at_start)
+        max_rss = 0;
+    /* A child may have left by _exit. `run` learns of its command's children by itself. */
+    if (!text_equal(door, hook_getenv(HEAD_VARIABLE)))
+        max_rss = max64(max_rss, high_water_mark(RUSAGE_CHILDREN));
+    joined += *joined == ' ';
+    struct knock knock = {.kind = is_first ? KNOCK_FINISHED : KNOCK_LEAVING,
+                          .rank = text_take_number(&joined)};
+    knock.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
+    snprintf(knock.step, sizeof knock.step, "%s", joined + (*joined == ' '));
+    if (is_first || knock.max_rss)
+        knock_on(door, &knock, is_first ? FINISH_WAIT_MS : 0, NULL, 0);
+}

@@ -1,0 +1,100 @@
+#include "rank/rank_protocol.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK,
+    BACKLOG = 4096,
+    BUSY_TRIES = 200
+};
+
+void door_name(uint64_t number, char name[static DOOR_NAME_SIZE])
+{
+    snprintf(name, DOOR_NAME_SIZE, "memprofile-%016llx", (unsigned long long)number);
+}
+
+void door_name_of_server(const char *server, size_t length, char name[static DOOR_NAME_SIZE])
+{
+    door_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
+}
+
+socklen_t door_address(const char *name, struct sockaddr_un *address)
+{
+    size_t length = strnlen(name, DOOR_NAME_SIZE);
+
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path + 1, name, length);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+static int give_up(int fd)
+{
+    int saved = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = saved;
+    return -1;
+}
+
+int door_listen(const char *name)
+{
+    struct sockaddr_un address;
+    socklen_t length = door_address(name, &address);
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, BACKLOG) < 0)
+        return give_up(fd);
+    return fd;
+}
+
+pid_t door_peer(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+        return peer.pid;
+    errno = EPERM;
+    return -1;
+}
+
+static int enter(const char *door)
+{
+    struct sockaddr_un address;
+    socklen_t length = door_address(door, &address);
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+    for (int tries = 0; fd >= 0 && connect(fd, (struct sockaddr *)&address, length) < 0; tries++) {
+        if (errno != EAGAIN || tries == BUSY_TRIES)
+            return give_up(fd);
+        poll(NULL, 0, 1);
+    }
+    return fd < 0 || door_peer(fd) < 0 ? give_up(fd) : fd;
+}
+
+ssize_t knock_on(const char *door, struct knock *knock, int wait_ms, char *reply, size_t size)
+{
+    int64_t deadline = now_ms() + wait_ms;
+    int fd = enter(door);
+    ssize_t got = 0;
+
+    knock->version = KNOCK_VERSION;
+    if (fd < 0 ||
+        send(fd, knock, offsetof(struct knock, text) + strlen(knock->text) + 1, MSG_NOSIGNAL) < 0)
+        return give_up(fd);
+    while (wait_ms > 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(deadline)) < 0 &&
+           errno == EINTR)
+        continue;
+    if (size > 0)
+        got = recv(fd, reply, size, 0);
+    close(fd);
+    return got;
+}

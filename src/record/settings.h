@@ -1,0 +1,57 @@
+/* What the user asked for, through MEMPROFILE and the MEMPROFILE_* variables. A flag of
+ * `memprofile run` sets its variable, so both are read and checked here. */
+#ifndef RECORD_SETTINGS_H
+#define RECORD_SETTINGS_H
+
+#include "base/error.h"
+
+enum {
+    MAX_SNAPSHOT_TIMES = 256
+};
+
+enum live_format {
+    LIVE_TABLE,
+    LIVE_LEGACY,
+    LIVE_JSON,
+    LIVE_NONE
+};
+
+/* Bytes of PSS; 0 is no limit. */
+struct limits {
+    int64_t rank;
+    int64_t node;
+    int64_t job;
+};
+
+/* The part of the settings that every node needs. */
+struct sampling {
+    bool watch; /* sample all the time: MEMPROFILE=watch, or a limit to enforce */
+    bool mappings;
+    int64_t interval_ms;
+    int64_t min_change_ppm;
+    int64_t cpu_budget_ppm;
+    int64_t timeout_ms;
+    struct limits limits;
+};
+
+struct settings {
+    int64_t times_ms[MAX_SNAPSHOT_TIMES]; /* rising */
+    size_t time_count;
+    bool abort;
+    int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
+    enum live_format format;
+    const char *output; /* points into the environment; NULL for no record */
+    struct sampling sampling;
+};
+
+/* Whether a value of MEMPROFILE means off: NULL, empty, "0" or "off". */
+bool settings_is_off(const char *value);
+
+/* Read the settings. `when` is the value of MEMPROFILE, and must not mean off; the rest comes from
+ * the environment. An error names the variable. */
+int settings_load(struct settings *settings, const char *when, struct error *error);
+
+/* Check one variable's value. The error does not name the variable. */
+int settings_check(const char *variable, const char *value, struct error *error);
+
+#endif

@@ -1,0 +1,84 @@
+/* The ranks of one node, and which of the node's processes belong to each. */
+#ifndef SAMPLER_RANK_LIST_H
+#define SAMPLER_RANK_LIST_H
+
+#include "base/arena.h"
+#include "sampler/origin.h"
+#include "sampler/tree.h"
+
+struct rank {
+    const char *step; /* interned in the roster */
+    int32_t number;
+    pid_t pid;            /* 0 until it starts */
+    struct identity root; /* its first process, as it was entered */
+    struct origin origin; /* read once that has called exec */
+    int origin_tries;
+    bool started;
+    bool takes_orphans;        /* from then until it has ended */
+    bool finishing;            /* it has said that it is about to exit */
+    struct tree tree;          /* empty before it starts and after it ends */
+    struct tree_change change; /* gathered by roster_count until the watcher takes it */
+    struct watched *watched;   /* the watcher's own; NULL without one */
+};
+
+/* Zero it, then set `fs`. */
+struct roster {
+    struct procfs *fs;
+    struct rank **ranks;
+    size_t count;
+    struct arena names;
+    struct identity *excluded;
+    size_t excluded_count;
+    pid_t *ancestors; /* of the ranks: the kernel gives an orphan to one of them */
+    size_t ancestor_count;
+    pid_t cursor[2]; /* the newest pid at the last two looks */
+    int64_t scanned_ms;
+    bool must_scan;
+};
+
+void roster_release(struct roster *roster);
+
+/* Enter a rank, with pid 0 if it has not started. Entering it again is harmless, and gives a pid
+ * to one that had none. Returns NULL if memory ran out. */
+struct rank *roster_enter(struct roster *roster, const char *step, int32_t number, pid_t pid);
+
+/* Take a process and its descendants out of their rank, and keep them out of every rank. It can
+ * still be entered as a rank itself. */
+void roster_exclude(struct roster *roster, pid_t pid);
+
+/* Find new descendants and orphans. If `thorough`, by a scan of all; otherwise by trying only new
+ * pids. */
+void roster_discover(struct roster *roster, bool thorough);
+
+/* Read one rank's cheap counters. */
+void roster_count(struct roster *roster, struct rank *rank);
+
+/* Send a signal to every known process of every rank. */
+void roster_signal(struct roster *roster, int number);
+
+/* Whether there are ranks, and the first process of each is finishing or has ended. */
+bool roster_all_finishing(const struct roster *roster);
+
+/* The rank with this name, or NULL. */
+struct rank *roster_find(const struct roster *roster, const char *step, int32_t number);
+
+/* The rank that a process belongs to, or NULL. */
+struct rank *roster_owner(const struct roster *roster, pid_t pid);
+
+static inline bool rank_is_running(const struct rank *rank)
+{
+    return rank->started && rank->tree.count > 0;
+}
+
+/* Its first process has, which is its end to the launcher. Helpers may live on. */
+static inline bool rank_root_has_ended(const struct rank *rank)
+{
+    return rank->pid && (rank->tree.count == 0 || rank->tree.members[0].identity.pid != rank->pid);
+}
+
+static inline bool rank_has_ended(const struct rank *rank)
+{
+    return rank->pid && rank->tree.count == 0;
+}
+
+#endif

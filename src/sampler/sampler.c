@@ -1,0 +1,259 @@
+#include "sampler/sampler.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "sampler/snapshot/marks.h"
+#include "sampler/snapshot/reading.h"
+#include "sampler/termination.h"
+#include "sampler/watch/exits.h"
+#include "sampler/watch/watcher.h"
+
+/* A node without ranks has only its daemon to look at. */
+enum {
+    IDLE_INTERVAL_MS = 2000,
+    STARTING_INTERVAL_MS = 5,
+    ORDERS_KEPT = 8
+};
+
+struct sampler {
+    struct site site;
+    struct watcher *watcher; /* NULL if there are only snapshots */
+    int events;
+    int64_t next_pass_ms; /* 0 if something has happened that calls for one */
+    int64_t others_ms;    /* when the halt or the marks are due */
+    struct halt halt;
+    struct marks marks;
+    struct door *door;
+    door_answerer *answer;
+    int *held; /* callers that wait to exit */
+    size_t held_count;
+    struct order obeyed[ORDERS_KEPT]; /* the latest that asked for an answer */
+    size_t obeyed_count;
+};
+
+struct sampler *sampler_create(const struct site_setup *setup)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+
+    if (!sampler)
+        return NULL;
+    struct site *site = &sampler->site;
+    site->setup = *setup;
+    site->fs.root = setup->root;
+    site->roster.fs = &site->fs;
+    site->topology = setup->root ? NULL : topology_load();
+
+    sampler->events = epoll_create1(EPOLL_CLOEXEC);
+    if (sampler->events < 0 ||
+        (setup->sampling.watch && !(sampler->watcher = watcher_create(site, sampler->events)))) {
+        sampler_destroy(sampler);
+        return NULL;
+    }
+    return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    halt_finish(&sampler->halt, &sampler->site);
+    sampler_release_callers(sampler);
+    free(sampler->held);
+    marks_release(&sampler->marks);
+    door_close(sampler->door);
+    watcher_destroy(sampler->watcher);
+    if (sampler->events >= 0)
+        close(sampler->events);
+    topology_destroy(sampler->site.topology);
+    roster_release(&sampler->site.roster);
+    procfs_release(&sampler->site.fs);
+    free(sampler);
+}
+
+struct site *sampler_site(struct sampler *sampler)
+{
+    return &sampler->site;
+}
+
+void sampler_announce(struct sampler *sampler, const struct step *step)
+{
+    site_send(&sampler->site, &(struct entry){ENTRY_STEP, .step = *step});
+}
+
+void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number, pid_t pid)
+{
+    roster_enter(&sampler->site.roster, step, number, pid);
+    sampler->next_pass_ms = 0;
+}
+
+static void answer_round(struct sampler *sampler, int32_t round)
+{
+    struct detail detail = {0};
+
+    reading_send(&sampler->site, &(struct reading_request){
+                                     .round = round, .occurrence = UNKNOWN, .detail = &detail});
+    detail_release(&detail);
+}
+
+static void stop(struct sampler *sampler, const struct order *order)
+{
+    halt_begin(&sampler->halt, &sampler->site, order);
+    sampler_flush(sampler);
+}
+
+/* The collector repeats an order for the sake of nodes that join late. */
+static bool is_repeated(struct sampler *sampler, const struct order *order)
+{
+    if (order->mark || order->kind == ORDER_ALLOW || order->kind == ORDER_STOP)
+        return false;
+    for (size_t i = 0; i < ORDERS_KEPT && i < sampler->obeyed_count; i++)
+        if (sampler->obeyed[i].kind == order->kind && sampler->obeyed[i].round == order->round)
+            return true;
+    sampler->obeyed[sampler->obeyed_count++ % ORDERS_KEPT] = *order;
+    return false;
+}
+
+void sampler_obey(struct sampler *sampler, const struct order *order)
+{
+    if (is_repeated(sampler, order))
+        return;
+    sampler->others_ms = 0;
+    if (order->mark)
+        marks_obey(&sampler->marks, &sampler->site, order);
+    else if (order->kind == ORDER_READ)
+        answer_round(sampler, order->round);
+    else if (order->kind == ORDER_STOP)
+        stop(sampler, order);
+    else if (!sampler->watcher)
+        return;
+    else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)
+        watcher_pass(sampler->watcher, now_ms(), order);
+    else if (order->kind == ORDER_ALLOW)
+        watcher_allow(sampler->watcher, order->bytes);
+}
+
+void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
+{
+    struct rank *rank = roster_find(&sampler->site.roster, step, number);
+
+    if (rank) {
+        rank->finishing = true;
+        if (sampler->watcher)
+            watcher_rank_finishing(sampler->watcher);
+        sampler->next_pass_ms = 0;
+    }
+}
+
+void sampler_say_farewell(struct sampler *sampler)
+{
+    const struct roster *roster = &sampler->site.roster;
+    struct usage *ranks = calloc(roster->count + 1, sizeof *ranks);
+
+    if (!ranks)
+        return;
+    for (size_t i = 0; i < roster->count; i++)
+        ranks[i] = (struct usage){.step = roster->ranks[i]->step,
+                                  .rank = roster->ranks[i]->number,
+                                  .state = PROCESS_EXITED};
+    site_send(&sampler->site,
+              &(struct entry){
+                  ENTRY_READING,
+                  .reading = {.round = UNKNOWN, .ranks = ranks, .rank_count = roster->count}});
+    free(ranks);
+}
+
+static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
+{
+    struct sampler *sampler = context;
+    struct rank *rank = roster_find(&sampler->site.roster, knock->step, knock->rank);
+    int *held = NULL;
+
+    if (knock->kind == KNOCK_MARK) {
+        marks_knock(&sampler->marks, &sampler->site, knock, caller, socket);
+        return;
+    }
+    if (knock->kind == KNOCK_JOIN || knock->kind == KNOCK_LAUNCHER) {
+        if (sampler->answer) {
+            sampler->answer(sampler->site.setup.context, knock, caller, socket);
+            return;
+        }
+    } else if (rank) {
+        /* A rank's figure takes in its children, even those that became ranks themselves. */
+        if (sampler->site.roster.excluded_count == 0 || sampler->site.setup.home == SITE_IN_HEAD)
+            inquest_note_peak(rank, clamp64(knock->max_rss, 0, KIB * TIB));
+        if (knock->kind == KNOCK_FINISHED) {
+            sampler_rank_finishing(sampler, knock->step, knock->rank);
+            held = APPEND(sampler->held, sampler->held_count);
+        }
+    }
+    if (held)
+        *held = socket;
+    else
+        close(socket);
+}
+
+void sampler_open_door(struct sampler *sampler, int listener, door_answerer *answer)
+{
+    sampler->answer = answer;
+    sampler->door = door_open(listener, sampler->events, on_knock, sampler);
+}
+
+void sampler_release_callers(struct sampler *sampler)
+{
+    while (sampler->held_count > 0)
+        close(sampler->held[--sampler->held_count]);
+}
+
+void sampler_flush(struct sampler *sampler)
+{
+    if (sampler->watcher) {
+        watcher_hurry(sampler->watcher);
+        watcher_pass(sampler->watcher, now_ms(), NULL);
+    }
+}
+
+int64_t sampler_run(struct sampler *sampler)
+{
+    struct epoll_event ready[16];
+
+    for (int count; (count = epoll_wait(sampler->events, ready, COUNT_OF(ready), 0)) > 0;) {
+        for (int i = 0; i < count; i++) {
+            if (ready[i].data.ptr)
+                door_serve(sampler->door);
+            else
+                sampler->next_pass_ms = 0;
+        }
+    }
+    sampler->others_ms =
+        min64(halt_run(&sampler->halt, &sampler->site), marks_run(&sampler->marks, &sampler->site));
+    int64_t now = now_ms();
+    if (sampler->watcher && now >= sampler->next_pass_ms) {
+        int64_t interval = sampler->site.setup.sampling.interval_ms;
+        /* A rank between fork and exec is looked at again soon, as it may not live long. */
+        for (size_t i = 0; i < sampler->site.roster.count; i++)
+            if (sampler->site.roster.ranks[i]->pid && !sampler->site.roster.ranks[i]->started)
+                interval = min64(interval, STARTING_INTERVAL_MS);
+        if (sampler->site.roster.count == 0)
+            interval = max64(interval, IDLE_INTERVAL_MS);
+        if (sampler->next_pass_ms)
+            watcher_tick(sampler->watcher, now);
+        else
+            watcher_pass(sampler->watcher, now, NULL);
+        sampler->next_pass_ms = now + interval;
+    }
+    return sampler_due(sampler);
+}
+
+int64_t sampler_due(const struct sampler *sampler)
+{
+    return min64(sampler->watcher ? sampler->next_pass_ms : NEVER, sampler->others_ms);
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+    return sampler->events;
+}

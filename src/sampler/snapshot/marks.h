@@ -1,0 +1,31 @@
+/* Marks on one node. The first call of a mark, here or elsewhere, has every rank read. A rank that
+ * calls later is read again, so each caller's figures are those of its own call. Callers wait until
+ * the collector says that every node has been read. */
+#ifndef SAMPLER_SNAPSHOT_MARKS_H
+#define SAMPLER_SNAPSHOT_MARKS_H
+
+#include "rank/rank_protocol.h"
+#include "sampler/snapshot/detail.h"
+
+/* A zeroed struct is empty. */
+struct marks {
+    struct node_mark *all;
+    size_t count;
+    struct caller *callers;
+    size_t caller_count;
+    struct arena names;
+};
+
+void marks_release(struct marks *marks);
+
+/* Take a KNOCK_MARK, and its socket. */
+void marks_knock(struct marks *marks, struct site *site, const struct knock *knock, pid_t caller,
+                 int socket);
+
+/* ORDER_READ with a mark, or ORDER_RELEASE. */
+void marks_obey(struct marks *marks, struct site *site, const struct order *order);
+
+/* Do what is due, and return when to call again. */
+int64_t marks_run(struct marks *marks, struct site *site);
+
+#endif

@@ -1,0 +1,24 @@
+/* A true reading of the node's daemon and ranks. */
+#ifndef SAMPLER_SNAPSHOT_READING_H
+#define SAMPLER_SNAPSHOT_READING_H
+
+#include "sampler/snapshot/detail.h"
+
+struct reading_request {
+    int32_t round; /* or UNKNOWN, with a mark */
+    const char *mark;
+    int32_t occurrence;
+    struct detail *detail; /* where the mappings go, if they were asked for; NULL for none */
+    /* If not NULL, only the ranks that it accepts are read, and not the daemon. */
+    bool (*only)(void *context, const struct rank *rank);
+    void *context;
+};
+
+/* Read now. Arrays and strings go into the arena. Returns -1 if memory ran out. */
+int reading_take(struct site *site, const struct reading_request *request, struct arena *arena,
+                 struct reading *reading);
+
+/* Read now, and send the result to the collector. */
+void reading_send(struct site *site, const struct reading_request *request);
+
+#endif

@@ -1,0 +1,44 @@
+/* Ending a node's ranks: one SIGTERM for each process, and SIGKILL at the order's deadline.
+ *
+ * A launcher that passes SIGTERM on to its ranks is left to do so. Open MPI may take seconds to
+ * begin, and would blame a rank that died first, so after a limit its daemons keep the ranks
+ * stopped until its SIGTERM has come. A rank that then goes on growing is killed early. */
+#ifndef SAMPLER_TERMINATION_H
+#define SAMPLER_TERMINATION_H
+
+#include "sampler/local_node.h"
+
+/* For an order that gives no deadline. It is Slurm's default. */
+enum {
+    HALT_KILL_AFTER_MS = 30000
+};
+
+/* Start it zeroed. */
+struct halt {
+    enum {
+        HALT_NOT_ORDERED,
+        HALT_FREEZING,
+        HALT_WAITING
+    } stage;
+    bool over_limit;
+    bool by_launcher; /* it sends the SIGTERM */
+    int64_t kill_ms;
+    int64_t due_ms;
+    struct ending_rank *ranks; /* those that have been told to end */
+    size_t rank_count;
+};
+
+static inline int64_t halt_kill_after_ms(const struct order *order)
+{
+    return order->kill_after_ms == UNKNOWN ? HALT_KILL_AFTER_MS : order->kill_after_ms;
+}
+
+void halt_begin(struct halt *halt, struct site *site, const struct order *order);
+
+/* Returns when to call again. */
+int64_t halt_run(struct halt *halt, struct site *site);
+
+/* Release it, and leave no rank stopped. */
+void halt_finish(struct halt *halt, struct site *site);
+
+#endif

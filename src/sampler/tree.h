@@ -1,0 +1,66 @@
+/* A process and its descendants, and their memory taken together. */
+#ifndef SAMPLER_TREE_H
+#define SAMPLER_TREE_H
+
+#include "proc/process.h"
+#include "record/entry.h"
+
+struct member {
+    struct identity identity;
+    pid_t task;   /* where its memory can be read; 0 until it is first counted */
+    bool borrows; /* it may use another member's address space, and is not counted while it does */
+    bool refused; /* the last walk could not read it */
+    struct counters now;
+    int64_t inherited; /* anonymous memory that it probably still shares with its parent */
+    int64_t walk_anon; /* what the last walk found */
+};
+
+/* What one pass over the cheap counters saw change. */
+struct tree_change {
+    int64_t stirred;   /* bytes whose sharing may have changed: forks, exits, copies on write */
+    int64_t spike_rss; /* the tree's RSS at a peak since the last pass, or 0 */
+    int64_t lost_rss;  /* of the largest process that has gone, or 0 */
+    bool lost_root;    /* roster_count's: the rank's first process is among those gone */
+    pid_t lost_pid;
+    int32_t lost_status; /* its wait status, or UNKNOWN */
+};
+
+/* A zeroed struct is an empty tree. */
+struct tree {
+    struct member *members; /* parents before children */
+    size_t count;
+    struct counters sum; /* `hwm` is that of the largest member */
+    int64_t inherited;
+};
+
+void tree_release(struct tree *tree);
+int tree_add(struct tree *tree, const struct identity *identity);
+const struct member *tree_find(const struct tree *tree, pid_t pid);
+
+/* Take out a member and its descendants. */
+void tree_prune(struct tree *tree, pid_t pid);
+
+/* Read the cheap counters and drop the members that have gone. */
+void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change);
+
+/* The highest RSS of one member, given the most that the tree is known to have held. */
+int64_t tree_high_water(const struct tree *tree, int64_t known_rss);
+
+/* The least PSS that the refused members can have, by their counters. */
+int64_t tree_refused_pss(const struct tree *tree);
+
+struct tree_reading {
+    struct memory memory;
+    int64_t anon_drift; /* what was allocated since the members were counted */
+    int refusal; /* the errno of a member that cannot be read and is no passing helper, or 0 */
+};
+
+/* Walk the page tables of the members as last counted. With a refusal, PSS is a lower bound.
+ * Returns -1 with errno if none could be read: `reading` then has only the counters. A fork or an
+ * exit that moves much PSS between members gives ESRCH too, unless the caller `insists`. */
+int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading);
+
+/* Why a walk failed with this errno, for the user. */
+const char *tree_problem(int error_number);
+
+#endif

@@ -1,0 +1,82 @@
+#include "sampler/watch/budget.h"
+
+#include "base/clock.h"
+
+enum {
+    SAVINGS_MS = 10000, /* unused budget is kept for this long */
+    /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
+     * repeated, at this many times their cost: sooner if the rank has much that can be shared. */
+    REFRESH_SHARING = 200,
+    REFRESH_PRIVATE = 4000,
+    SHORTEST_REFRESH_MS = 2000,
+};
+
+/* Above 1 if the rank should be walked, and the higher the sooner. */
+static double need(const struct watch *watch, const struct rank *rank, int64_t now)
+{
+    const struct watched *watched = rank->watched;
+    const struct estimate *estimate = &watched->estimate;
+    int64_t pss = watched->sample.pss;
+    int64_t age = now - estimate->walk_ms;
+
+    if (pss == UNKNOWN)
+        return (double)age / SHORTEST_REFRESH_MS;
+    double doubt = 100.0 * (double)estimate_doubt(estimate, &watch->pool, &rank->tree) /
+                   (double)max64(pss, MIB);
+    /* Private growth is estimated well, so it is checked only once it has come to rest on a peak.
+     */
+    bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
+                       distance64(pss, watched->previous.pss) <= pss / 1000;
+    bool shares = 50 * (rank->tree.sum.file + rank->tree.sum.shmem) > pss;
+    int64_t refresh_ms = estimate->walk_cost_us * (int64_t)watch->running *
+                         (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
+    double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
+
+    return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);
+}
+
+static struct rank *neediest(const struct watch *watch, int64_t now)
+{
+    const struct roster *roster = &watch->site->roster;
+    struct rank *chosen = NULL;
+    double greatest = 1;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+        double its =
+            rank_is_sampled(rank) && !rank->watched->walked_now ? need(watch, rank, now) : 0;
+
+        if (its > greatest) {
+            greatest = its;
+            chosen = rank;
+        }
+    }
+    return chosen;
+}
+
+static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank *rank)
+{
+    int64_t start_us = thread_cpu_us();
+
+    watch_walk(watch, rank);
+    budget->credit_us -= thread_cpu_us() - start_us;
+}
+
+void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
+{
+    const struct roster *roster = &watch->site->roster;
+    int64_t ppm = watch->site->setup.sampling.cpu_budget_ppm;
+    int64_t elapsed = budget->credited_ms ? now - budget->credited_ms : SAVINGS_MS / 2;
+
+    budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
+    budget->credited_ms = now;
+    /* An estimate needs a reading to start from, and a new rank is small. */
+    for (size_t i = 0; i < roster->count; i++)
+        if (rank_is_sampled(roster->ranks[i]) && !roster->ranks[i]->watched->estimate.walked)
+            pay_for_walk(budget, watch, roster->ranks[i]);
+    for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
+        pay_for_walk(budget, watch, rank);
+        if (!rank->watched->walked_now)
+            break;
+    }
+}

@@ -1,0 +1,137 @@
+#include "sampler/watch/estimate.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+/* A rank that forks all the time must still be read, or it would escape its limit. */
+enum {
+    PATIENT_WALKS = 2
+};
+
+void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree)
+{
+    next->file_sum += tree->sum.file;
+    next->file_largest = max64(next->file_largest, tree->sum.file);
+    next->shmem_sum += tree->sum.shmem;
+    for (size_t i = 0; i < tree->count; i++)
+        next->shmem_distinct = max64(next->shmem_distinct, tree->members[i].now.shmem);
+    next->churn +=
+        distance64(estimate->file, tree->sum.file) + distance64(estimate->shmem, tree->sum.shmem);
+    estimate->file = tree->sum.file;
+    estimate->shmem = tree->sum.shmem;
+}
+
+/* The ranks' counters cannot tell one segment mapped by all from a segment each. The machine's
+ * count of shared memory can, and the counters bound what other jobs can make of it. */
+void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs)
+{
+    struct pool before = *pool;
+
+    if (next->churn == 0)
+        return;
+    *pool = *next;
+    pool->churn += before.churn;
+    pool->system_shmem = procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
+    int64_t added = before.system_shmem > 0 && pool->system_shmem >= 0
+                        ? pool->system_shmem - before.system_shmem
+                        : 0;
+    int64_t mapped = next->shmem_sum - before.shmem_sum;
+    int64_t change = clamp64(added, min64(mapped, 0), max64(mapped, 0));
+    pool->shmem_distinct =
+        clamp64(before.shmem_distinct + change, next->shmem_distinct, next->shmem_sum);
+}
+
+static int64_t share(int64_t own, int64_t distinct, int64_t sum)
+{
+    return sum > 0 ? (int64_t)((double)own * (double)distinct / (double)sum) : 0;
+}
+
+/* PSS if anonymous pages were private but for those inherited at a fork, if all ranks mapped the
+ * same files, and if nothing outside the job shared anything. Only its changes are used. */
+static int64_t model(const struct pool *pool, const struct tree *tree)
+{
+    return tree->sum.anon - tree->inherited +
+           share(tree->sum.file, pool->file_largest, pool->file_sum) +
+           share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
+}
+
+bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
+                   struct procfs *fs)
+{
+    int64_t start_us = thread_cpu_us();
+    struct tree_reading reading;
+    bool read = tree_walk(tree, fs, estimate->spoiled_walks >= PATIENT_WALKS, &reading) == 0;
+    const struct memory memory = reading.memory;
+    int64_t drift = reading.anon_drift;
+
+    if (!read && (errno == ESRCH || !reading.refusal)) {
+        estimate->spoiled_walks += estimate->spoiled_walks < PATIENT_WALKS;
+        return false;
+    }
+    estimate->spoiled_walks = 0;
+    if (reading.refusal)
+        estimate->problem = tree_problem(reading.refusal);
+    /* What the rank allocated during the walk is in the reading, and not yet in the counters. */
+    int64_t modelled = model(pool, tree) + (read ? drift : 0);
+    estimate->surprise = read && estimate->walked && estimate->walk_pss != UNKNOWN
+                             ? memory.pss - estimate->walk_pss - (modelled - estimate->walk_model)
+                             : 0;
+    estimate->walked = true;
+    estimate->walk_ms = now_ms();
+    estimate->walk_cost_us = thread_cpu_us() - start_us;
+    estimate->walk_pss = memory.pss;
+    estimate->walk_rss = memory.rss;
+    estimate->walk_counted_rss = tree->sum.rss;
+    estimate->walk_model = modelled;
+    estimate->walk_churn = pool->churn;
+    estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
+    /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
+     */
+    estimate->stirred =
+        memory.pss_anon == UNKNOWN || tree->count > 1
+            ? 0
+            : max64(beyond_noise(tree->sum.anon + drift - memory.pss_anon, tree->sum.noise), 0);
+    return true;
+}
+
+void estimate_discount(struct estimate *estimate, int64_t bytes)
+{
+    estimate->walk_pss -= bytes;
+    estimate->stirred += bytes;
+}
+
+int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
+                     const struct tree *tree)
+{
+    const struct counters *sum = &tree->sum;
+
+    if (estimate->walk_pss == UNKNOWN)
+        return UNKNOWN;
+    /* Until the first walk, only what is surely the rank's own. */
+    int64_t pss = estimate->walked
+                      ? estimate->walk_pss +
+                            beyond_noise(model(pool, tree) - estimate->walk_model, sum->noise)
+                      : sum->anon - tree->inherited - sum->noise;
+    return clamp64(pss, KIB, max64(estimate_rss(estimate, tree), KIB)) / KIB * KIB;
+}
+
+int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree)
+{
+    const struct counters *sum = &tree->sum;
+    bool as_walked = sum->noise && estimate->walk_rss > 0 &&
+                     !beyond_noise(sum->rss - estimate->walk_counted_rss, sum->noise);
+
+    return as_walked ? estimate->walk_rss : sum->rss;
+}
+
+int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,
+                       const struct tree *tree)
+{
+    int64_t shareable = tree->sum.file + tree->sum.shmem;
+    int64_t maybe_noise =
+        min64(distance64(model(pool, tree), estimate->walk_model), tree->sum.noise);
+
+    return min64(estimate->stirred, max64(tree->sum.rss, estimate->walk_pss)) +
+           min64(pool->churn - estimate->walk_churn, shareable) + maybe_noise;
+}

@@ -1,0 +1,59 @@
+/* PSS between walks of the page tables: the last true reading, moved by the cheap counters, and a
+ * measure of how far that may be out. */
+#ifndef SAMPLER_WATCH_ESTIMATE_H
+#define SAMPLER_WATCH_ESTIMATE_H
+
+#include "sampler/rank_list.h"
+
+/* What the node's ranks have resident and may share with each other. Start it zeroed. */
+struct pool {
+    int64_t file_sum, file_largest;
+    int64_t shmem_sum;
+    int64_t shmem_distinct; /* counting each page once */
+    int64_t system_shmem;
+    int64_t churn; /* all the changes so far, added up */
+};
+
+/* Start it zeroed. */
+struct estimate {
+    int64_t file, shmem; /* the rank's counters as the pool last saw them */
+    int64_t stirred;     /* since the walk */
+    bool walked;
+    int64_t walk_ms;
+    int64_t walk_cost_us;
+    int64_t walk_pss; /* UNKNOWN if the walk was refused */
+    int64_t walk_rss;
+    int64_t walk_counted_rss; /* what the counters said of that */
+    int spoiled_walks;        /* in a row */
+    int64_t walk_model;
+    int64_t walk_churn;
+    int64_t surprise; /* the walk less what was expected of it; 0 if nothing was */
+    int64_t highest_walk;
+    const char *problem; /* why some process was ever unreadable */
+};
+
+/* For each running or just ended rank in turn, after its counters were read; then pool_settle. */
+void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree);
+void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs);
+
+/* Walk the rank's page tables. False if it changed under the walk, which then counts for nothing.
+ */
+bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
+                   struct procfs *fs);
+
+/* Put this much of the last walk's surprise down to changes that the counters are yet to show. */
+void estimate_discount(struct estimate *estimate, int64_t bytes);
+
+/* UNKNOWN while no process of the rank can be walked. */
+int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
+                     const struct tree *tree);
+
+/* The counters' RSS, or the last walk's if they differ from it only by their noise. */
+int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree);
+
+/* How many bytes may have changed hands since the walk without the counters saying whose they are.
+ */
+int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,
+                       const struct tree *tree);
+
+#endif

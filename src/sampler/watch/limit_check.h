@@ -1,0 +1,22 @@
+/* The node's side of memory limits. Estimates raise the suspicion; only true readings convict. */
+#ifndef SAMPLER_WATCH_LIMIT_CHECK_H
+#define SAMPLER_WATCH_LIMIT_CHECK_H
+
+#include "sampler/watch/watched.h"
+
+/* Start it zeroed. */
+struct guard {
+    bool tripped;
+    int64_t rest_until_ms; /* after a suspicion that came to nothing */
+    int64_t told_pss;      /* the total that the collector last heard */
+    int64_t allowance;     /* how much more the node may use before it must tell again */
+    bool has_told;
+};
+
+/* After the ranks were sampled in a pass: send an incident or an alarm if one is due. */
+void guard_check(struct guard *guard, struct watch *watch, int64_t now);
+
+/* Likewise after a pass: answer ORDER_TALLY or ORDER_CONFIRM. */
+void guard_tally(struct guard *guard, struct watch *watch, const struct order *order);
+
+#endif

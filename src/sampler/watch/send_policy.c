@@ -1,0 +1,136 @@
+#include "sampler/watch/send_policy.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+enum {
+    /* What a message leaves behind in the launcher. */
+    MESSAGE_COST = 2900,
+    BYTE_COST = 4,
+    /* With the last update, a day's messages stay under 2 MiB. */
+    RESERVE = 640 * 1024,
+    REFILL_PER_DAY = 800 * 1024,
+    /* Where messages leave nothing behind, the allowance only bounds the record. */
+    FREE_SCALE = 8,
+    DAY_MS = 86400000,
+    SHORTEST_GAP_MS = 1000,
+    SHORTEST_HEARTBEAT_MS = 4000,
+    THIN_RANK_POINTS = 10,
+    THIN_NODE_POINTS = 100,
+};
+
+#define AMPLE 0.5
+
+struct selection {
+    bool all;
+    bool changed;
+    int64_t peak_ppm;
+};
+
+static bool is_selected(const struct series *series, const struct selection *selection)
+{
+    return selection->all || (selection->changed && series->changed) ||
+           series_has_new_peak(series, selection->peak_ppm);
+}
+
+/* How much higher a peak must be to be worth a message. */
+static int64_t peak_worth_sending(double spent)
+{
+    return spent < 0.6 ? 2500 : spent < 0.8 ? 20000 : spent < 1 ? 100000 : 1000000;
+}
+
+static void add_track(struct update *update, struct series *series, struct track track,
+                      size_t most_points)
+{
+    series_thin(series, most_points);
+    series_describe(series, &track);
+    update->tracks[update->track_count++] = track;
+    series_mark_sent(series);
+}
+
+static void send_update(struct outbox *outbox, struct watch *watch,
+                        const struct selection *selection, struct update update)
+{
+    struct site *site = watch->site;
+    bool thin = outbox->spent > AMPLE / 2 && site->setup.home == SITE_IN_DAEMON;
+
+    update.tracks = calloc(site->roster.count + 2, sizeof *update.tracks);
+    if (!update.tracks)
+        return;
+    add_track(
+        &update, &watch->node,
+        (struct track){.kind = TRACK_NODE, .rank = UNKNOWN, .pid = UNKNOWN, .ended_ms = UNKNOWN},
+        thin && !update.final ? THIN_NODE_POINTS : SIZE_MAX);
+    if (site->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
+        add_track(&update, &watch->daemon,
+                  (struct track){.kind = TRACK_DAEMON,
+                                 .rank = UNKNOWN,
+                                 .pid = site->setup.daemon,
+                                 .ended_ms = UNKNOWN,
+                                 .problem = watch->daemon_problem},
+                  thin ? THIN_RANK_POINTS : SIZE_MAX);
+    for (size_t i = 0; i < site->roster.count; i++) {
+        const struct rank *rank = site->roster.ranks[i];
+        struct watched *watched = rank->watched;
+
+        if (watched && is_selected(&watched->series, selection))
+            add_track(&update, &watched->series,
+                      (struct track){.kind = TRACK_RANK,
+                                     .step = rank->step,
+                                     .rank = rank->number,
+                                     .pid = rank->pid,
+                                     .ended_ms = watched->ended_ms,
+                                     .problem = watched->estimate.problem},
+                      thin ? THIN_RANK_POINTS : SIZE_MAX);
+    }
+    size_t length = site_send(site, &(struct entry){ENTRY_UPDATE, .update = update});
+    outbox->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
+                     (site->setup.home == SITE_IN_DAEMON ? 1 : FREE_SCALE);
+    outbox->sent_ms = update.time_ms;
+    if (selection->all)
+        outbox->all_sent_ms = update.time_ms;
+    free(update.tracks);
+}
+
+static bool has_news(const struct watch *watch, const struct selection *selection)
+{
+    const struct roster *roster = &watch->site->roster;
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched && is_selected(&roster->ranks[i]->watched->series, selection))
+            return true;
+    return is_selected(&watch->node, selection);
+}
+
+void outbox_run(struct outbox *outbox, struct watch *watch, int64_t now, bool final)
+{
+    if (!outbox->first_ms)
+        outbox->first_ms = outbox->refilled_ms = outbox->all_sent_ms = now;
+    outbox->spent -= (double)(now - outbox->refilled_ms) / DAY_MS * REFILL_PER_DAY / RESERVE;
+    outbox->spent = outbox->spent < 0 ? 0 : outbox->spent;
+    outbox->refilled_ms = now;
+
+    bool ample = outbox->spent < AMPLE;
+    bool heartbeat = ample && now - outbox->all_sent_ms >
+                                  max64((now - outbox->first_ms) / 4, SHORTEST_HEARTBEAT_MS);
+    bool pressing = watch->urgent || (final && !outbox->sent_final);
+    struct selection selection = {pressing || heartbeat || !outbox->sent_ms, ample,
+                                  peak_worth_sending(outbox->spent)};
+
+    if (pressing || (now - outbox->sent_ms >= SHORTEST_GAP_MS && has_news(watch, &selection))) {
+        send_update(
+            outbox, watch, &selection,
+            (struct update){.node = watch->site->setup.node,
+                            .time_ms = now,
+                            .final = final,
+                            .cgroup = watch->cgroup,
+                            .unseen_rss = watch->unseen_rss,
+                            .cpu_us = watch->site->setup.home == SITE_IN_HEAD ? watch->cpu_us
+                                                                              : thread_cpu_us(),
+                            .walks = watch->walks,
+                            .agent_pss = selection.all ? site_agent_pss(watch->site) : UNKNOWN});
+    }
+    outbox->sent_final = final;
+    watch->urgent = false;
+}

@@ -1,0 +1,142 @@
+#include "sampler/watch/timelines.h"
+
+#include <errno.h>
+
+enum {
+    ENDING_TOGETHER_MS = 250,
+    DAEMON_PERIOD_MS = 3900,
+    DAEMON_WALK_PERIOD_MS = 60000
+};
+
+/* The rank at its spike: the nearer of the samples around it, plus memory taken to be private. */
+static struct point spike_of(const struct rank *rank, int64_t spike_rss, int64_t time_ms)
+{
+    const struct watched *watched = rank->watched;
+    const struct point *near = rank_is_running(rank) && watched->previous.rss > watched->sample.rss
+                                   ? &watched->previous
+                                   : &watched->sample;
+    int64_t pss =
+        near->rss == UNKNOWN ? spike_rss : sum_known(near->pss, max64(spike_rss - near->rss, 0));
+
+    return (struct point){time_ms, pss, spike_rss, max64(near->vsize, spike_rss), POINT_SPIKE};
+}
+
+/* The node at the largest of its ranks' spikes, with the others at the lower of their samples. */
+struct node_spike {
+    struct point floor;
+    int64_t pss_above;
+    int64_t rss_above;
+};
+
+/* When ranks end together, whichever is last holds all that they shared for a moment. That would
+ * give a different rank a higher peak in every run, so the gain is put off until it has lasted. */
+static struct point without_brief_inheritance(const struct watch *watch,
+                                              const struct watched *watched)
+{
+    const struct point *last = &watched->series.latest;
+    struct point sample = watched->sample;
+    int64_t own = last->pss + max64(sample.rss - last->rss, 0);
+
+    if (watch->rank_ended_ms && sample.time_ms - watch->rank_ended_ms < ENDING_TOGETHER_MS &&
+        last->pss > 0 && sample.pss > own) {
+        sample.pss = own;
+        sample.quality = POINT_ESTIMATED;
+    }
+    return sample;
+}
+
+static void record_rank(const struct watch *watch, struct rank *rank, int64_t now,
+                        struct node_spike *node)
+{
+    struct watched *watched = rank->watched;
+    struct statistics *statistics = &watched->series.statistics;
+    bool running = rank_is_running(rank);
+    int64_t low_pss = running ? max64(min64(watched->previous.pss, watched->sample.pss), 0) : 0;
+    int64_t low_rss = running ? max64(min64(watched->previous.rss, watched->sample.rss), 0) : 0;
+
+    node->floor.pss += low_pss;
+    node->floor.rss += low_rss;
+    if (rank->change.spike_rss) {
+        struct point spike = spike_of(rank, rank->change.spike_rss, node->floor.time_ms);
+
+        series_add(&watched->series, &spike);
+        statistics->hwm = max64(statistics->hwm, running ? 0 : spike.rss);
+        if (spike.pss - low_pss > node->pss_above) {
+            node->pss_above = spike.pss - low_pss;
+            node->rss_above = spike.rss - low_rss;
+        }
+    }
+    if (running) {
+        struct point sample = without_brief_inheritance(watch, watched);
+
+        series_add(&watched->series, &sample);
+        statistics->hwm =
+            max64(statistics->hwm, tree_high_water(&rank->tree, statistics->rss.high));
+        statistics->vsize_peak =
+            max64(statistics->vsize_peak, max64(rank->tree.sum.vsize_peak, rank->tree.sum.vsize));
+    } else if (rank_has_ended(rank)) {
+        watched->ended_ms = now;
+        series_end(&watched->series, now, false);
+    }
+    rank->change = (struct tree_change){0};
+}
+
+void recorder_take_ranks(struct recorder *recorder, struct watch *watch, int64_t now)
+{
+    const struct roster *roster = &watch->site->roster;
+    struct node_spike spike = {.floor = {recorder->pass_ms ? (recorder->pass_ms + now) / 2 : now, 0,
+                                         0, UNKNOWN, POINT_SPIKE}};
+    struct point total = watch_total(watch);
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms == UNKNOWN)
+            record_rank(watch, roster->ranks[i], now, &spike);
+    spike.floor.pss += spike.pss_above;
+    spike.floor.rss += spike.rss_above;
+    if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))
+        series_add(&watch->node, &spike.floor);
+    if (total.rss > 0)
+        series_add(&watch->node, &total);
+    else if (watch->node.latest.rss > 0)
+        series_end(&watch->node, now, true);
+    recorder->pass_ms = now;
+}
+
+void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_t now)
+{
+    const struct point *last = &watch->daemon.latest;
+    const struct counters *counters = &watch->daemon_tree.sum;
+    struct tree_change change;
+    struct tree_reading reading;
+
+    /* A daemon changes most while its ranks start, and is at its largest as they finish. */
+    if (!recorder->daemon_ms)
+        recorder->first_ms = now;
+    int64_t period = roster_all_finishing(&watch->site->roster)
+                         ? 0
+                         : min64((now - recorder->first_ms) / 8, DAEMON_PERIOD_MS);
+    if (watch->daemon_tree.count == 0 || now - recorder->daemon_ms < period)
+        return;
+    recorder->daemon_ms = now;
+    tree_count(&watch->daemon_tree, &watch->site->fs, &change);
+    if (watch->daemon_tree.count == 0)
+        return;
+    struct point sample = {now, last->pss, counters->rss, counters->vsize, POINT_ESTIMATED};
+    if (distance64(sample.rss, recorder->daemon_walk_rss) > sample.rss / 200 ||
+        now - recorder->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
+        if (tree_walk(&watch->daemon_tree, &watch->site->fs, true, &reading) < 0 && errno != ESRCH)
+            watch->daemon_problem = tree_problem(errno);
+        recorder->daemon_walk_ms = now;
+        recorder->daemon_walk_rss = sample.rss;
+        sample.pss = reading.memory.pss;
+        if (counters->noise && sample.pss != UNKNOWN)
+            sample.rss = reading.memory.rss;
+        sample.quality = POINT_MEASURED;
+    } else if (counters->noise) {
+        sample.rss = last->rss;
+    }
+    series_add(&watch->daemon, &sample);
+    watch->daemon.statistics.hwm =
+        max64(watch->daemon.statistics.hwm,
+              tree_high_water(&watch->daemon_tree, watch->daemon.statistics.rss.high));
+}

@@ -1,0 +1,55 @@
+/* What a watching sampler keeps, shared by the parts that do the watching. */
+#ifndef SAMPLER_WATCH_WATCHED_H
+#define SAMPLER_WATCH_WATCHED_H
+
+#include "sampler/local_node.h"
+#include "sampler/watch/estimate.h"
+#include "sampler/watch/series.h"
+
+/* Of one rank. */
+struct watched {
+    struct estimate estimate;
+    struct series series;
+    struct point sample;    /* this pass's */
+    struct point previous;  /* the one before */
+    struct pulse pulses[2]; /* enough for a program and its wrapper */
+    bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
+    bool walked_now;
+    bool exit_examined; /* that of its first process */
+    int64_t noise;      /* of its counters, when it was last sampled */
+    int64_t moved;      /* skew_correct's, between its two rounds */
+    int64_t ended_ms;   /* or UNKNOWN */
+    int exit_watch;     /* or -1 */
+    size_t cgroup;      /* its position among the node's */
+    int64_t cgroup_rss; /* its size when that was looked up; 0 if it has not been */
+};
+
+struct watch {
+    struct site *site;
+    struct pool pool;
+    struct series node;
+    struct series daemon;
+    struct tree daemon_tree;
+    const char *daemon_problem;
+    struct cgroup_use cgroup;
+    int64_t unseen_rss;
+    int64_t cpu_us; /* only in SITE_IN_HEAD: elsewhere the whole thread is the sampler's */
+    int64_t walks;
+    size_t running;
+    int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */
+    bool urgent; /* something happened that must be sent before the node can be torn down */
+};
+
+/* Whether its `watched` holds a sample of this pass. */
+static inline bool rank_is_sampled(const struct rank *rank)
+{
+    return rank_is_running(rank) && rank->watched;
+}
+
+/* Take a true reading of a rank in this pass, whatever the budget, unless it has had one. */
+void watch_walk(struct watch *watch, struct rank *rank);
+
+/* The sum of the running ranks' samples in this pass. */
+struct point watch_total(const struct watch *watch);
+
+#endif

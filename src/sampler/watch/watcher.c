@@ -1,0 +1,244 @@
+#include "sampler/watch/watcher.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "proc/exit.h"
+#include "sampler/watch/budget.h"
+#include "sampler/watch/exits.h"
+#include "sampler/watch/limit_check.h"
+#include "sampler/watch/oom.h"
+#include "sampler/watch/send_policy.h"
+#include "sampler/watch/timelines.h"
+#include "sampler/watch/walk_error.h"
+
+enum {
+    RANK_POINTS = 64,
+    NODE_POINTS = 512,
+    DESCRIPTORS_PER_RANK = 3 /* its exit watch and its pulses */
+};
+
+struct watcher {
+    struct watch watch;
+    struct budget budget;
+    struct fate fate;
+    struct guard guard;
+    struct outbox outbox;
+    struct recorder recorder;
+    int64_t grants; /* how many more ranks may keep descriptors */
+    int events;
+};
+
+struct watcher *watcher_create(struct site *site, int events)
+{
+    struct watcher *watcher = calloc(1, sizeof *watcher);
+    int64_t min_change = site->setup.sampling.min_change_ppm;
+    struct identity daemon;
+
+    if (!watcher)
+        return NULL;
+    watcher->events = events;
+    watcher->grants = site_spare_descriptors(site) / DESCRIPTORS_PER_RANK;
+    watcher->watch = (struct watch){.site = site, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
+    /* The job's peak is a sum of these, so they are kept more finely. */
+    series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
+    series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
+    if (site->setup.daemon && process_identify(&site->fs, site->setup.daemon, &daemon) == 0)
+        tree_add(&watcher->watch.daemon_tree, &daemon);
+    return watcher;
+}
+
+static void close_descriptors(struct watcher *watcher, struct watched *watched)
+{
+    for (size_t i = 0; i < COUNT_OF(watched->pulses); i++)
+        procfs_forget(&watched->pulses[i].kept);
+    watcher->grants += watched->keeps_descriptors;
+    watched->keeps_descriptors = false;
+    if (watched->exit_watch < 0)
+        return;
+    /* Closing is not enough while a child that the daemon is forking holds a copy. */
+    epoll_ctl(watcher->events, EPOLL_CTL_DEL, watched->exit_watch, NULL);
+    close(watched->exit_watch);
+    watched->exit_watch = -1;
+}
+
+void watcher_destroy(struct watcher *watcher)
+{
+    if (!watcher)
+        return;
+    const struct roster *roster = &watcher->watch.site->roster;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct watched *watched = roster->ranks[i]->watched;
+
+        if (watched) {
+            close_descriptors(watcher, watched);
+            series_release(&watched->series);
+            free(watched);
+        }
+    }
+    series_release(&watcher->watch.node);
+    series_release(&watcher->watch.daemon);
+    tree_release(&watcher->watch.daemon_tree);
+    fate_release(&watcher->fate);
+    free(watcher);
+}
+
+static void adopt(struct watcher *watcher, struct rank *rank)
+{
+    const struct site *site = watcher->watch.site;
+    struct watched *watched = calloc(1, sizeof *watched);
+
+    if (!watched)
+        return;
+    series_init(&watched->series, RANK_POINTS, site->setup.sampling.min_change_ppm);
+    watched->sample = watched->previous =
+        (struct point){0, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED};
+    watched->ended_ms = UNKNOWN;
+    watched->exit_watch = -1;
+    rank->watched = watched;
+}
+
+/* Descriptors pass from ranks that end to those that remain, so the last to end is seen at once. */
+static void grant_descriptors(struct watcher *watcher, const struct rank *rank)
+{
+    struct watched *watched = rank->watched;
+
+    if (watched->keeps_descriptors || watcher->grants == 0 || rank->tree.count == 0)
+        return;
+    watcher->grants--;
+    watched->keeps_descriptors = true;
+    watched->exit_watch = watcher->watch.site->setup.root ? -1 : exit_watch(rank->pid);
+    if (watched->exit_watch >= 0)
+        epoll_ctl(watcher->events, EPOLL_CTL_ADD, watched->exit_watch,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
+}
+
+static void share_descriptors(struct watcher *watcher)
+{
+    const struct roster *roster = &watcher->watch.site->roster;
+
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms != UNKNOWN)
+            close_descriptors(watcher, roster->ranks[i]->watched);
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->ranks[i]->watched)
+            grant_descriptors(watcher, roster->ranks[i]);
+}
+
+static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool routine)
+{
+    struct watched *watched = rank->watched;
+    bool changed = false;
+
+    if (!watched->keeps_descriptors || !rank_is_running(rank) ||
+        rank->tree.count > COUNT_OF(watched->pulses))
+        return true;
+    for (size_t i = 0; i < rank->tree.count; i++) {
+        const struct member *member = &rank->tree.members[i];
+
+        if (!routine || !process_sleeps_on(fs, member->identity.pid, &watched->pulses[i]))
+            changed |= process_has_stirred(fs, member->identity.pid, &watched->pulses[i]);
+        changed |= member->borrows || !member->task;
+    }
+    return changed;
+}
+
+static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
+{
+    struct watch *watch = &watcher->watch;
+    struct roster *roster = &watch->site->roster;
+    struct pool pool = {0};
+
+    if (watch->running > 0 || roster->must_scan)
+        roster_discover(roster, false);
+    watch->running = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+
+        if (rank->pid && !rank->watched)
+            adopt(watcher, rank);
+        if (!rank->watched || rank->watched->ended_ms != UNKNOWN)
+            continue;
+        if (may_have_changed(roster->fs, rank, routine))
+            roster_count(roster, rank);
+        pool_add(&pool, &rank->watched->estimate, &rank->tree);
+        /* News of a kill cannot wait: the launcher is about to take the node down. */
+        bool signalled = rank->change.lost_status > 0 && WIFSIGNALED(rank->change.lost_status);
+        if (rank->change.lost_root && !signalled && !watch->site->setup.root)
+            exit_await(rank->watched->exit_watch);
+        watch->running += rank_is_running(rank);
+    }
+    pool_settle(&watch->pool, &pool, &watch->site->fs);
+    inquest_hold(watch, &watcher->fate);
+    for (size_t i = 0; i < roster->count; i++) {
+        struct rank *rank = roster->ranks[i];
+        struct watched *watched = rank->watched;
+
+        if (!rank_is_sampled(rank))
+            continue;
+        watched->estimate.stirred = sum_known(watched->estimate.stirred, rank->change.stirred);
+        watched->walked_now = false;
+        watched->noise = rank->tree.sum.noise;
+        watched->previous = watched->sample;
+        watched->sample = (struct point){
+            now, estimate_pss(&watched->estimate, &watch->pool, &rank->tree),
+            estimate_rss(&watched->estimate, &rank->tree), rank->tree.sum.vsize, POINT_ESTIMATED};
+    }
+}
+
+static void pass(struct watcher *watcher, int64_t now, const struct order *tally, bool routine)
+{
+    struct watch *watch = &watcher->watch;
+    size_t was_running = watch->running;
+    bool shares_thread = watch->site->setup.home == SITE_IN_HEAD;
+    int64_t others_us = shares_thread ? thread_cpu_us() - watch->cpu_us : 0;
+
+    recorder_take_daemon(&watcher->recorder, watch, now);
+    count_ranks(watcher, now, routine);
+    if (watch->running < was_running)
+        watch->rank_ended_ms = now;
+    /* Ranks that are ending may take the node down with them, so nothing slow comes first. */
+    if (watch->running >= was_running && !watch->urgent)
+        budget_spend(&watcher->budget, watch, now);
+    guard_check(&watcher->guard, watch, now);
+    if (tally)
+        guard_tally(&watcher->guard, watch, tally);
+    if (!watcher->guard.tripped)
+        skew_correct(watch);
+    fate_survey(&watcher->fate, watch, now);
+    recorder_take_ranks(&watcher->recorder, watch, now);
+    share_descriptors(watcher);
+    watch->urgent |= was_running > 0 && watch->running == 0;
+    if (shares_thread)
+        watch->cpu_us = thread_cpu_us() - others_us;
+    if (watch->site->introduced || watch->site->roster.count > 0)
+        outbox_run(&watcher->outbox, watch, now, roster_all_finishing(&watch->site->roster));
+}
+
+void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally)
+{
+    pass(watcher, now, tally, false);
+}
+
+void watcher_tick(struct watcher *watcher, int64_t now)
+{
+    pass(watcher, now, NULL, true);
+}
+
+void watcher_rank_finishing(struct watcher *watcher)
+{
+    watcher->watch.rank_ended_ms = now_ms();
+}
+
+void watcher_allow(struct watcher *watcher, int64_t bytes)
+{
+    watcher->guard.allowance = bytes;
+}
+
+void watcher_hurry(struct watcher *watcher)
+{
+    watcher->watch.urgent = true;
+}

@@ -1,0 +1,29 @@
+/* Following a node's ranks through a whole run, one pass over the cheap counters at a time. */
+#ifndef SAMPLER_WATCH_WATCHER_H
+#define SAMPLER_WATCH_WATCHER_H
+
+#include "sampler/local_node.h"
+
+struct watcher;
+
+/* `events` is an epoll descriptor, to which each rank's end is added with a NULL pointer. */
+struct watcher *watcher_create(struct site *site, int events);
+void watcher_destroy(struct watcher *watcher);
+
+/* Sample everything, enforce the limits, and send what is due. `tally` is an order to answer with
+ * this pass's figures, or NULL. */
+void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally);
+
+/* The same when only the interval calls for it, so that sleeping processes may be passed over. */
+void watcher_tick(struct watcher *watcher, int64_t now);
+
+/* Some rank has begun to exit, and will be letting go of what it shares. */
+void watcher_rank_finishing(struct watcher *watcher);
+
+/* ORDER_ALLOW. */
+void watcher_allow(struct watcher *watcher, int64_t bytes);
+
+/* Have the next pass send everything. */
+void watcher_hurry(struct watcher *watcher);
+
+#endif

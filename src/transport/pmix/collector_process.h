@@ -1,0 +1,19 @@
+/* The collector's process, as the launcher sees it. The collector runs apart so that its libraries
+ * and memory are not the launcher's, its faults cannot harm the job, and it can finish the record
+ * after the launcher is killed. */
+#ifndef TRANSPORT_PMIX_COLLECTOR_PROCESS_H
+#define TRANSPORT_PMIX_COLLECTOR_PROCESS_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Start `memprofile collect` and wait until it is ready. Returns the socket to it, or -1. If it
+ * refuses the settings, it has said why, and this process exits with status 2. */
+int helper_start(const char *when, bool legacy, struct error *error);
+pid_t helper_pid(void);
+
+/* Give it the job's status, wait for its last words, and return the status to exit with. */
+int helper_finish(int job_status);
+
+#endif

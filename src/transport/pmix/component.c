@@ -1,0 +1,158 @@
+/* pmix_mca_psensor_memprofile.so: the way in. Every PMIx server opens the components of the psensor
+ * framework as it starts. This one looks at where it finds itself, and acts only in Open MPI's
+ * launcher when MEMPROFILE is set, and in the daemons of such a launcher. */
+#include <pmix.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "launchers/openmpi_inside.h"
+#include "proc/process.h"
+#include "record/wire.h"
+#include "transport/pmix/collector_process.h"
+#include "transport/pmix/descriptor.h"
+#include "transport/pmix/host.h"
+#include "transport/pmix/lent.h"
+#include "transport/pmix/worker.h"
+
+struct search {
+    struct procfs fs;
+    bool found;
+};
+
+static pid_t launcher_pid;
+
+static void signal_daemons(const struct sampling *sampling)
+{
+    struct buffer text = {0};
+
+    sampling_format(sampling, &text);
+    openmpi_set_signal(buffer_text(&text));
+    buffer_release(&text);
+}
+
+static void start_in_daemon(const char *text)
+{
+    struct sampling sampling;
+
+    /* A daemon has nobody to tell of a failure. The launcher will name it as missing. */
+    if (sampling_parse(text + strspn(text, "\"'"), &sampling) == 0)
+        worker_start(&sampling, -1, NULL);
+}
+
+/* Only here is the job's status known, and only here can ours take its place. */
+static void on_launcher_exit(int job_status, void *unused)
+{
+    (void)unused;
+    if (getpid() != launcher_pid)
+        return;
+    worker_stop();
+    fflush(NULL);
+    int status = helper_finish(job_status & 0xff);
+    if (status != (job_status & 0xff))
+        _exit(status);
+}
+
+static bool spot_our_thread(void *context, pid_t task)
+{
+    struct search *search = context;
+    struct identity thread;
+
+    search->found = process_identify(&search->fs, task, &thread) == 0 && thread.is_thread &&
+                    strcmp(thread.name, WORKER_NAME) == 0;
+    return !search->found;
+}
+
+/* By ancestry, as a rank must clear Open MPI's variables before it can start a launcher. */
+static bool is_inside_profiled_job(void)
+{
+    struct search search = {0};
+    struct identity ancestor = {.parent = getppid()};
+
+    while (!search.found && ancestor.parent > 0 &&
+           process_identify(&search.fs, ancestor.parent, &ancestor) == 0)
+        procfs_each_pid(&search.fs, spot_our_thread, &search, "/proc/%d/task", ancestor.pid);
+    procfs_release(&search.fs);
+    return search.found;
+}
+
+static void start_in_launcher(void)
+{
+    const char *when = getenv("MEMPROFILE");
+    struct settings settings;
+    struct error error;
+
+    const char *legacy = settings_is_off(when) ? openmpi_legacy_variable() : NULL;
+    if (legacy)
+        when = getenv(legacy);
+    /* A launcher started by a rank has inherited the variable, and was not asked. */
+    if (settings_is_off(when) || openmpi_signal() || is_inside_profiled_job())
+        return;
+    if (settings_load(&settings, when, &error) < 0) {
+        bool misnamed = legacy && text_starts_with(error.text, "MEMPROFILE:");
+
+        say("%s%s", misnamed ? legacy : "", error.text + (misnamed ? strlen("MEMPROFILE") : 0));
+        _exit(STATUS_BAD_INPUT);
+    }
+    int collector = helper_start(when, legacy != NULL, &error);
+    if (collector >= 0) {
+        launcher_pid = getpid();
+        on_exit(on_launcher_exit, NULL);
+        signal_daemons(&settings.sampling);
+    }
+    if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)
+        say("%s; the job goes on without a profile", error.text);
+}
+
+static int open_component(void)
+{
+    static bool opened;
+    enum openmpi_role role = opened ? OPENMPI_NONE : openmpi_own_role();
+
+    opened = true;
+    if (role == OPENMPI_NONE || openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_UNSUPPORTED)
+        return PMIX_SUCCESS;
+    if (role == OPENMPI_LAUNCHER && getenv(PROBE_VARIABLE)) {
+        dprintf(STDOUT_FILENO, PROBE_ANSWER "%s\n", PMIx_Get_version());
+        _exit(0);
+    }
+    lent_pass_on();
+    if (role == OPENMPI_LAUNCHER)
+        start_in_launcher();
+    else if (openmpi_signal())
+        start_in_daemon(openmpi_signal());
+    return PMIX_SUCCESS;
+}
+
+static int close_component(void)
+{
+    worker_stop();
+    return PMIX_SUCCESS;
+}
+
+/* We offer the framework no sensor. */
+static int decline(void **module, int *priority)
+{
+    *module = NULL;
+    *priority = 0;
+    return PMIX_ERR_NOT_AVAILABLE;
+}
+
+__attribute__((visibility("default"))) struct descriptor pmix_mca_psensor_memprofile_component = {
+    .mca_version = {2, 1, 0},
+    .project = "pmix",
+    .project_version = {4, 2, 0},
+    .framework = "psensor",
+    .framework_version = {1, 0, 0},
+    .name = "memprofile",
+    .version = {WIRE_VERSION, 0, 0},
+    .open = open_component,
+    .close = close_component,
+    .query = decline,
+};
+
+/* The name that an old PMIx looks for. */
+extern struct descriptor mca_psensor_memprofile_component
+    __attribute__((visibility("default"), alias("pmix_mca_psensor_memprofile_component")));

@@ -1,0 +1,253 @@
+#include "transport/pmix/host.h"
+
+#include <dlfcn.h>
+#include <pmix.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launchers/openmpi_inside.h"
+#include "record/wire.h"
+#include "transport/pmix/mailbox.h"
+
+#define ORDER_KEY "memprofile.order"
+enum {
+    ORDER_EVENT = PMIX_EXTERNAL_ERR_BASE - 6370
+};
+
+/* The arguments of a call in progress, which the host may read until it calls back. */
+struct call {
+    pmix_info_t info[4];
+    int32_t node;
+    uint32_t sequence;
+    char key[48];
+    char *keys[2];
+    char bytes[];
+};
+
+static pmix_proc_t self;
+
+/* An old PMIx has no call that tells a server its own name. This is how its globals begin. */
+static bool read_name_from_globals(void)
+{
+    const struct {
+        int times_initialized;
+        pmix_proc_t name;
+    } *globals = dlsym(RTLD_DEFAULT, "pmix_globals");
+
+    while (!PMIx_Initialized()) {
+        if (mailbox_is_closed())
+            return false;
+        poll(NULL, 0, 1);
+    }
+    if (globals)
+        self = globals->name;
+    return globals != NULL;
+}
+
+static bool ask_name(void)
+{
+    pmix_value_t *value = NULL;
+    pmix_status_t status;
+
+    while ((status = PMIx_Get(NULL, PMIX_PROCID, NULL, 0, &value)) == PMIX_ERR_INIT &&
+           !mailbox_is_closed())
+        poll(NULL, 0, 1);
+    if (status != PMIX_SUCCESS || !value || value->type != PMIX_PROC)
+        return false;
+    self = *value->data.proc;
+    free(value->data.proc);
+    free(value);
+    return true;
+}
+
+bool host_connect(void)
+{
+    bool named = openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_OLD ? read_name_from_globals()
+                                                                      : ask_name();
+
+    return named && pmix_host_server.query && pmix_host_server.publish && pmix_host_server.lookup &&
+           pmix_host_server.job_control;
+}
+
+const pmix_proc_t *host_self(void)
+{
+    return &self;
+}
+
+pmix_info_t host_info(const char *key, pmix_data_type_t type)
+{
+    pmix_info_t info = {.value.type = type};
+
+    snprintf(info.key, sizeof info.key, "%s", key);
+    return info;
+}
+
+static pmix_info_t flag_info(const char *key)
+{
+    pmix_info_t info = host_info(key, PMIX_BOOL);
+
+    info.value.data.flag = true;
+    return info;
+}
+
+/* A call whose first info carries a copy of the message. */
+static struct call *call_with(const char *key, const void *message, size_t length)
+{
+    struct call *call = calloc(1, sizeof *call + length);
+
+    if (!call)
+        return NULL;
+    memcpy(call->bytes, message, length);
+    call->info[0] = host_info(key, PMIX_BYTE_OBJECT);
+    call->info[0].value.data.bo = (pmix_byte_object_t){call->bytes, length};
+    return call;
+}
+
+static void free_call(pmix_status_t status, void *call)
+{
+    (void)status;
+    free(call);
+}
+
+static bool is_message(const pmix_value_t *value)
+{
+    return value->type == PMIX_BYTE_OBJECT && value->data.bo.size > 0 &&
+           value->data.bo.size <= WIRE_FRAME_HEADER + WIRE_MAX_MESSAGE;
+}
+
+static void on_order(size_t handler, pmix_status_t status, const pmix_proc_t *source,
+                     pmix_info_t info[], size_t info_count, pmix_info_t results[],
+                     size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *context)
+{
+    (void)handler, (void)status, (void)results, (void)result_count;
+    /* Ranks can raise events too, and only the launcher gives orders. */
+    bool from_daemon = source && strncmp(source->nspace, self.nspace, sizeof self.nspace) == 0;
+    for (size_t i = 0; from_daemon && i < info_count; i++)
+        if (strcmp(info[i].key, ORDER_KEY) == 0 && is_message(&info[i].value))
+            mailbox_post(LETTER_ORDER, 0, info[i].value.data.bo.bytes, info[i].value.data.bo.size);
+    if (done)
+        done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
+}
+
+static void on_registered(pmix_status_t status, size_t handler, void *context)
+{
+    (void)status, (void)handler, (void)context;
+}
+
+void host_listen(void)
+{
+    static pmix_status_t code = ORDER_EVENT;
+
+    PMIx_Register_event_handler(&code, 1, NULL, 0, on_order, on_registered, NULL);
+}
+
+void host_broadcast(const void *message, size_t length)
+{
+    struct call *call = call_with(ORDER_KEY, message, length);
+
+    if (!call)
+        return;
+    call->info[1] = flag_info(PMIX_EVENT_NON_DEFAULT);
+    call->info[2] = flag_info(PMIX_EVENT_DO_NOT_CACHE);
+    if (PMIx_Notify_event(ORDER_EVENT, &self, PMIX_RANGE_GLOBAL, call->info, 3, free_call, call) !=
+        PMIX_SUCCESS)
+        free(call);
+}
+
+static void name_message(char key[static 48], uint32_t node, uint32_t sequence)
+{
+    snprintf(key, 48, "memprofile.%u.%u", node, sequence);
+}
+
+/* Both ends must agree on the user, and only the global range is sure to stay in the launcher. */
+static void set_scope(pmix_info_t info[static 2])
+{
+    info[0] = host_info(PMIX_USERID, PMIX_UINT32);
+    info[0].value.data.uint32 = geteuid();
+    info[1] = host_info(PMIX_RANGE, PMIX_DATA_RANGE);
+    info[1].value.data.range = PMIX_RANGE_GLOBAL;
+}
+
+static void on_published(pmix_status_t status, void *call)
+{
+    free_call(status, call);
+    mailbox_post(LETTER_DELIVERED, 0, NULL, 0);
+}
+
+bool host_publish(uint32_t sequence, const void *message, size_t length)
+{
+    char key[48];
+
+    name_message(key, self.rank, sequence);
+    struct call *call = call_with(key, message, length);
+    if (!call)
+        return false;
+    set_scope(&call->info[1]);
+    call->info[3] = host_info(PMIX_PERSISTENCE, PMIX_PERSIST);
+    call->info[3].value.data.persist = PMIX_PERSIST_FIRST_READ;
+    if (pmix_host_server.publish(&self, call->info, 4, on_published, call) == PMIX_SUCCESS)
+        return true;
+    free(call);
+    return false;
+}
+
+/* Each node has one lookup pending, which keeps its parcels in order. The next is made from the
+ * host's own thread, as a launcher that is going down would not wait for ours. */
+static void on_found(pmix_status_t status, pmix_pdata_t data[], size_t count, void *context)
+{
+    struct call *call = context;
+
+    (void)status; /* PRRTE calls a found key a partial success */
+    if (count != 1 || !is_message(&data[0].value))
+        mailbox_post(LETTER_ANSWER, call->node, NULL, 0);
+    else if (mailbox_post(LETTER_ANSWER, call->node, data[0].value.data.bo.bytes,
+                          data[0].value.data.bo.size))
+        host_await(call->node, call->sequence + 1);
+    free(call);
+}
+
+void host_await(int32_t node, uint32_t sequence)
+{
+    struct call *call = calloc(1, sizeof *call);
+
+    if (call) {
+        call->node = node;
+        call->sequence = sequence;
+        name_message(call->key, (uint32_t)node, sequence);
+        call->keys[0] = call->key;
+        set_scope(call->info);
+        call->info[2] = flag_info(PMIX_WAIT);
+        if (pmix_host_server.lookup(&self, call->keys, call->info, 3, on_found, call) ==
+            PMIX_SUCCESS)
+            return;
+    }
+    free(call);
+    mailbox_post(LETTER_ANSWER, node, NULL, 0);
+}
+
+int64_t host_most_lookups(void)
+{
+    int64_t most = openmpi_most_lookups();
+
+    return most == UNKNOWN ? MAX_NODES : most;
+}
+
+static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count, void *context,
+                          pmix_release_cbfunc_t release, void *release_context)
+{
+    (void)status, (void)info, (void)count, (void)context;
+    if (release)
+        release(release_context);
+}
+
+void host_terminate(void)
+{
+    static pmix_info_t terminate;
+
+    openmpi_expect_termination();
+    terminate = flag_info(PMIX_JOB_CTRL_TERMINATE);
+    pmix_host_server.job_control(&self, NULL, 0, &terminate, 1, on_terminated, NULL);
+}

@@ -1,0 +1,43 @@
+/* The daemon that we are loaded into, reached through PMIx.
+ *
+ * One binary serves PMIx 3.2 to 6, so this uses only functions and structs that are the same in
+ * all, and none of the header's macros, which are not. Answers arrive in the mailbox. */
+#ifndef TRANSPORT_PMIX_HOST_H
+#define TRANSPORT_PMIX_HOST_H
+
+#include <pmix_server.h>
+
+#include "base/common.h"
+
+/* The daemon's own entry points. libpmix exports them, but no public header declares them. */
+extern pmix_server_module_t pmix_host_server;
+
+/* Wait until PMIx is up, and learn this daemon's name. False if the mailbox closed first, or the
+ * host lacks something that we need. */
+bool host_connect(void);
+const pmix_proc_t *host_self(void);
+
+/* An info whose value the caller completes. */
+pmix_info_t host_info(const char *key, pmix_data_type_t type);
+
+/* Daemon: have the launcher's orders posted as LETTER_ORDER. */
+void host_listen(void);
+
+/* Launcher: send an order to every daemon, over the launcher's own tree. */
+void host_broadcast(const void *message, size_t length);
+
+/* Daemon: send this node's parcel number `sequence` to the launcher alone. True if a
+ * LETTER_DELIVERED will follow. */
+bool host_publish(uint32_t sequence, const void *message, size_t length);
+
+/* Launcher: have a node's parcels from that one on posted as LETTER_ANSWER, until a lookup fails.
+ */
+void host_await(int32_t node, uint32_t sequence);
+
+/* Launcher: how many such waits it can hold without harm to the job. */
+int64_t host_most_lookups(void);
+
+/* Launcher: end every job and daemon, quietly. */
+void host_terminate(void);
+
+#endif

@@ -1,0 +1,72 @@
+#include "transport/pmix/lent.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/install.h"
+#include "base/shell.h"
+#include "launchers/openmpi_inside.h"
+#include "launchers/variables.h"
+
+static void add_setting(struct buffer *out, const char *name)
+{
+    const char *value = getenv(name);
+
+    if (!value)
+        return;
+    buffer_printf(out, "%s%s=", out->length ? " " : "", name);
+    shell_quote(out, value);
+}
+
+/* Remote daemons get no environment, so this rides on the command that starts them. That names the
+ * contact's file, and does not hold the secret. A host without memprofile still starts its daemon.
+ */
+static void give_daemons(void)
+{
+    struct buffer settings = {0};
+
+    add_setting(&settings, COMPONENT_PATH_VARIABLE);
+    add_setting(&settings, LENT_VARIABLE);
+    add_setting(&settings, CONTACT_FILE_VARIABLE);
+    if (!settings.failed)
+        openmpi_give_daemons(buffer_text(&settings));
+    buffer_release(&settings);
+}
+
+/* After what this host has there. */
+static void add_to_list(const char *name, const char *item)
+{
+    const char *old = getenv(name);
+    struct buffer list = {0};
+
+    if (old && strstr(old, item))
+        return;
+    buffer_printf(&list, "%s%s%s", old ? old : "", old && *old ? ":" : "", item);
+    if (!list.failed)
+        openmpi_export(name, buffer_text(&list));
+    buffer_release(&list);
+}
+
+static void give_ranks_hook(void)
+{
+    char hook[PATH_MAX];
+
+    if (install_find_beside_library("../" PRELOAD_FILE, hook, NULL) < 0 || strpbrk(hook, " :"))
+        return;
+    add_to_list("LD_PRELOAD", hook);
+    add_to_list("ASAN_OPTIONS", ASAN_ANY_ORDER);
+}
+
+void lent_pass_on(void)
+{
+    if (getenv(LENT_VARIABLE)) {
+        give_daemons();
+        if (getenv(CONTACT_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
+            give_ranks_hook();
+        openmpi_export(LENT_VARIABLE, NULL);
+    }
+    const char *path = getenv(COMPONENT_PATH_VARIABLE);
+    if (openmpi_path_without(path) != path)
+        openmpi_export(COMPONENT_PATH_VARIABLE, openmpi_path_without(path));
+}

@@ -1,0 +1,135 @@
+#include "transport/pmix/rank_discovery.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "launchers/launcher.h"
+#include "launchers/openmpi_inside.h"
+#include "proc/process_words.h"
+#include "transport/pmix/host.h"
+#include "transport/pmix/tables.h"
+
+enum {
+    FIRST_PAUSE_MS = 5,
+    LONGEST_PAUSE_MS = 1000,
+    IDLE_PAUSE_MS = 2200, /* just over an idle sampler's interval, to share its wake-ups */
+    MAX_PROBES = 256
+};
+
+void finder_release(struct finder *finder)
+{
+    arena_release(&finder->announced);
+}
+
+/* The size comes from a rank's environment: the launcher's own table of a large job is huge. */
+static void announce(struct finder *finder, const char *job, pid_t pid)
+{
+    if (table_get(&finder->announced.strings, job, strlen(job)))
+        return;
+    struct procfs *fs = &sampler_site(finder->sampler)->fs;
+    struct identity identity;
+    if (process_identify(fs, pid, &identity) == 0 && identity.forked) {
+        finder->unsettled = true;
+        return;
+    }
+    struct process_words words = {0};
+    char *const *environment = process_words_read(&words, fs, pid, "environ");
+    struct step step = {.name = job,
+                        .size = openmpi_job_size(environment),
+                        .scheduler_job = launcher_scheduler_job(environment)};
+    if (arena_text(&finder->announced, job))
+        sampler_announce(finder->sampler, &step);
+    process_words_release(&words);
+}
+
+static void enter_job(struct finder *finder, const char *job)
+{
+    struct roster *roster = &sampler_site(finder->sampler)->roster;
+    struct listing listing;
+
+    tables_local_ranks(job, &listing);
+    for (size_t i = 0; i < listing.row_count; i++) {
+        const struct table_row *row = &listing.rows[i];
+        struct rank *rank = roster_enter(roster, job, row->rank, 0);
+        struct identity identity;
+
+        if (!rank || row->pid <= 0) {
+            finder->unsettled |= !row->ended;
+            continue;
+        }
+        announce(finder, job, row->pid);
+        if (rank->pid)
+            continue;
+        if (process_identify(roster->fs, row->pid, &identity) == 0 && identity.parent == getpid())
+            sampler_add_rank(finder->sampler, job, row->rank, row->pid);
+        else
+            rank->pid = row->pid; /* it has come and gone */
+    }
+    listing_release(&listing);
+}
+
+void finder_refresh(struct finder *finder)
+{
+    struct listing listing;
+
+    finder->unsettled = false;
+    tables_jobs(&listing);
+    for (const char *at = listing.jobs; at && *at;) {
+        size_t length = strcspn(at, ",");
+        pmix_nspace_t job;
+
+        snprintf(job, sizeof job, "%.*s", (int)length, at);
+        if (strcmp(job, host_self()->nspace) != 0)
+            enter_job(finder, job);
+        at += length + (at[length] == ',');
+    }
+    listing_release(&listing);
+}
+
+/* Open MPI keeps a little memory for every query, so we ask only when the daemon has forked. */
+static bool daemon_has_forked(struct finder *finder)
+{
+    struct procfs *fs = &sampler_site(finder->sampler)->fs;
+    pid_t from = finder->newest_pid;
+    pid_t newest = procfs_last_pid(fs);
+    bool forked = newest == UNKNOWN || newest < from || newest - from > MAX_PROBES || from == 0;
+
+    /* From the last pid itself, which may not have been visible yet when it was the newest. */
+    for (pid_t pid = from; !forked && pid <= newest; pid++) {
+        struct identity identity;
+
+        if (process_identify(fs, pid, &identity) < 0 || identity.is_thread ||
+            identity.parent != getpid())
+            continue;
+        forked = pid > from || pid != finder->newest_child;
+        finder->newest_child = pid;
+    }
+    finder->newest_pid = newest;
+    return forked;
+}
+
+int64_t finder_run(struct finder *finder)
+{
+    const struct roster *roster = &sampler_site(finder->sampler)->roster;
+
+    /* Early is fine: sharing a wake-up with the sampler saves most of the cost. */
+    if (now_ms() < finder->next_ms - finder->pause_ms / 4)
+        return finder->next_ms;
+    /* The table gets a rank's pid a moment after the fork, so a fork earns two more looks. */
+    if (daemon_has_forked(finder))
+        finder->looks_owed = 3;
+    if (finder->looks_owed > 0 || finder->unsettled) {
+        finder->looks_owed -= finder->looks_owed > 0;
+        finder_refresh(finder);
+    }
+    if (finder->unsettled || finder->looks_owed > 0)
+        finder->pause_ms = FIRST_PAUSE_MS;
+    else
+        finder->pause_ms =
+            clamp64(finder->pause_ms + (roster->count || finder->launched ? finder->pause_ms : 1),
+                    FIRST_PAUSE_MS,
+                    finder->launched && roster->count == 0 ? IDLE_PAUSE_MS : LONGEST_PAUSE_MS);
+    return finder->next_ms = now_ms() + finder->pause_ms;
+}

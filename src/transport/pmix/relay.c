@@ -1,0 +1,235 @@
+#include "transport/pmix/relay.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "proc/process.h"
+#include "record/stream.h"
+#include "record/wire.h"
+#include "transport/pmix/collector_process.h"
+#include "transport/pmix/host.h"
+#include "transport/pmix/send_queue.h"
+#include "transport/pmix/tables.h"
+
+/* Daemons appear during the launch, and rarely later, for a spawned job. */
+enum {
+    FIRST_PAUSE_MS = 10,
+    LONGEST_LAUNCH_PAUSE_MS = 250,
+    LONGEST_PAUSE_MS = 600000
+};
+
+/* To end its ranks, a daemon sends SIGCONT, SIGTERM and SIGKILL, with a pause after the first two.
+ * Meanwhile it passes nothing on, so the levels of the daemons' tree may take their turns, and an
+ * order of ours must be there first, even on a busy node far down the tree. */
+enum {
+    FIXED_PAUSE_MS = 250,
+    TREE_LEVELS = 3,
+    NODES_LEAD_MS = 500,
+    MARGIN_MS = 3000
+};
+
+void relay_release(struct relay *relay)
+{
+    for (size_t i = 0; i < relay->held_count; i++)
+        buffer_release(&relay->held[i]);
+    free(relay->held);
+    free(relay->remotes);
+}
+
+static void lose_collector(struct relay *relay)
+{
+    if (!relay->deaf)
+        say("the collector has died or stopped reading, so the profile ends here; the job goes on");
+    relay->deaf = true;
+}
+
+void relay_forward(struct relay *relay, const void *message, size_t length)
+{
+    relay->launched = true;
+    if (!relay->deaf && stream_send(relay->collector, message, length) < 0)
+        lose_collector(relay);
+}
+
+static void learn_daemon(struct relay *relay, const struct table_row *row)
+{
+    static const char no_room[] =
+        "Open MPI 4 has too few rooms for requests to hear so many hosts; set "
+        "OMPI_MCA_orte_pmix_server_max_reqs to twice their number";
+    bool has_room = row->rank <= relay->most_lookups;
+
+    if (row->rank >= MAX_NODES)
+        return;
+    while (relay->remote_count <= (size_t)row->rank)
+        if (!APPEND(relay->remotes, relay->remote_count))
+            return;
+    struct remote *remote = &relay->remotes[row->rank];
+    struct entry expect = {ENTRY_EXPECT,
+                           .expect = {row->rank, row->host, has_room ? NULL : no_room}};
+    if (!remote->known && stream_send_entry(relay->collector, &expect) < 0)
+        lose_collector(relay);
+    if (has_room && (!remote->known || remote->failed) &&
+        (pmix_rank_t)row->rank != host_self()->rank)
+        host_await(row->rank, remote->sequence);
+    remote->known = true;
+    remote->failed = false;
+}
+
+static void learn_daemons(struct relay *relay)
+{
+    struct listing listing;
+
+    tables_daemons(&listing);
+    for (size_t i = 0; i < listing.row_count; i++)
+        learn_daemon(relay, &listing.rows[i]);
+    listing_release(&listing);
+}
+
+void relay_take_answer(struct relay *relay, const struct letter *letter)
+{
+    struct remote *remote = &relay->remotes[letter->node];
+    const char *parcel = letter->bytes;
+    const char *message;
+    size_t length;
+
+    if (letter->length == 0) {
+        remote->failed = true;
+        relay->next_ms = min64(relay->next_ms, now_ms() + LONGEST_LAUNCH_PAUSE_MS);
+        return;
+    }
+    remote->sequence++;
+    for (size_t left = letter->length; courier_unpack(&parcel, &left, &message, &length);)
+        relay_forward(relay, message, length);
+}
+
+static void hold(struct relay *relay, struct buffer *order)
+{
+    struct buffer *slot = APPEND(relay->held, relay->held_count);
+
+    if (slot)
+        *slot = *order;
+    else
+        buffer_release(order);
+}
+
+static void pass_on(const struct relay *relay, const struct buffer *order)
+{
+    if (relay->remote_count > 1)
+        host_broadcast(order->data, order->length);
+    relay->obey(relay->context, order->data, order->length);
+}
+
+/* Open MPI 4's pause is a setting, which may have come from any of several places. */
+static int64_t launcher_pause_ms(void)
+{
+    int (*find)(const char *name, int *index);
+    int (*get)(int index, const void *value, void *source, const char **file);
+    const int *seconds = NULL;
+    int index;
+
+    *(void **)&find = dlsym(RTLD_DEFAULT, "mca_base_var_find_by_name");
+    *(void **)&get = dlsym(RTLD_DEFAULT, "mca_base_var_get_value");
+    if (find && get && find("odls_base_sigkill_timeout", &index) == 0 &&
+        get(index, (const void *)&seconds, NULL, NULL) == 0 && seconds)
+        return max64(*seconds, 0) * 1000;
+    return FIXED_PAUSE_MS;
+}
+
+/* The launcher ends the ranks. The nodes are told as well if they have a part in it: to keep ranks
+ * that are over a limit from growing, or to hold them to the user's deadline. */
+static void end_job(struct relay *relay, struct order order)
+{
+    int64_t pause_ms = launcher_pause_ms();
+    bool tell_nodes = order.status == STATUS_LIMIT || order.kill_after_ms != UNKNOWN;
+    int64_t lead_ms = tell_nodes ? NODES_LEAD_MS : 0;
+    int64_t turns = relay->remote_count > 1 ? TREE_LEVELS : 1;
+    struct buffer message = {0};
+
+    order.kill_after_ms =
+        lead_ms + (order.kill_after_ms == UNKNOWN ? turns * 2 * pause_ms + MARGIN_MS / 2
+                                                  : pause_ms + order.kill_after_ms);
+    wire_encode(&(struct entry){ENTRY_ORDER, .order = order}, &message);
+    if (tell_nodes && !message.failed)
+        pass_on(relay, &message);
+    buffer_release(&message);
+    relay->terminate_ms = now_ms() + lead_ms;
+    relay->give_up_ms = now_ms() + order.kill_after_ms + MARGIN_MS;
+}
+
+void relay_take_order(struct relay *relay)
+{
+    struct buffer message = {0};
+    struct arena arena = {0};
+    struct entry entry;
+
+    if (stream_receive(relay->collector, &message) < 0 ||
+        wire_decode(message.data, message.length, &arena, &entry, NULL) < 0) {
+        lose_collector(relay);
+        buffer_release(&message);
+    } else if (entry.order.kind == ORDER_STOP) {
+        end_job(relay, entry.order);
+        buffer_release(&message);
+    } else {
+        /* A reading must reach every daemon, however new. */
+        if (entry.order.kind == ORDER_READ)
+            relay->next_ms = 0;
+        hold(relay, &message);
+    }
+    arena_release(&arena);
+}
+
+static bool kill_if_child(void *fs, pid_t pid)
+{
+    struct identity identity;
+
+    /* Open MPI makes each rank the leader of a process group, and each ssh too. */
+    if (process_identify(fs, pid, &identity) == 0 && identity.parent == getpid() &&
+        pid != helper_pid())
+        kill(getpgid(pid) == pid ? -pid : pid, SIGKILL);
+    return true;
+}
+
+/* The launcher waits for ever for a daemon that is stopped or cut off. Such a daemon ends its
+ * ranks by itself once it runs again and finds the launcher gone. */
+static _Noreturn void abandon_job(void)
+{
+    struct procfs fs = {0};
+
+    procfs_each_pid(&fs, kill_if_child, &fs, "/proc");
+    _exit(helper_finish(0));
+}
+
+int64_t relay_run(struct relay *relay)
+{
+    if (relay->give_up_ms) {
+        if (now_ms() >= relay->give_up_ms)
+            abandon_job();
+        if (now_ms() >= relay->terminate_ms) {
+            relay->terminate_ms = NEVER;
+            host_terminate();
+        }
+        return min64(relay->terminate_ms, relay->give_up_ms);
+    }
+    if (relay->deaf)
+        return NEVER;
+    if (now_ms() >= relay->next_ms || (relay->launched && !relay->settled)) {
+        relay->settled = relay->launched;
+        learn_daemons(relay);
+        if (relay->launched)
+            relay->pause_ms = clamp64(relay->pause_ms + relay->pause_ms / 2, 500, LONGEST_PAUSE_MS);
+        else
+            relay->pause_ms = clamp64(relay->pause_ms + 1, FIRST_PAUSE_MS, LONGEST_LAUNCH_PAUSE_MS);
+        relay->next_ms = now_ms() + relay->pause_ms;
+    }
+    for (size_t i = 0; relay->launched && i < relay->held_count; i++) {
+        pass_on(relay, &relay->held[i]);
+        buffer_release(&relay->held[i]);
+    }
+    if (relay->launched)
+        relay->held_count = 0;
+    return relay->next_ms;
+}

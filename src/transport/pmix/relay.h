@@ -1,0 +1,46 @@
+/* The launcher's part: it carries the collector's orders to the daemons and their answers back,
+ * and ends the job when told to. */
+#ifndef TRANSPORT_PMIX_RELAY_H
+#define TRANSPORT_PMIX_RELAY_H
+
+#include "base/buffer.h"
+#include "transport/pmix/mailbox.h"
+
+struct remote {
+    bool known;
+    bool failed; /* its last lookup did, and is to be made again */
+    uint32_t sequence;
+};
+
+/* Zero it, then set the first four. */
+struct relay {
+    int collector;                                                 /* the socket to its process */
+    void (*obey)(void *context, const void *order, size_t length); /* for the launcher's own node */
+    void *context;
+    int64_t most_lookups;   /* one for each daemon is always pending */
+    struct remote *remotes; /* by node id */
+    size_t remote_count;
+    bool launched;       /* some node has ranks, so the daemons' tree is whole */
+    bool settled;        /* and the daemons were listed after that */
+    struct buffer *held; /* orders that wait for that */
+    size_t held_count;
+    bool deaf; /* the collector has gone */
+    int64_t pause_ms;
+    int64_t next_ms;
+    int64_t terminate_ms;
+    int64_t give_up_ms; /* when a job that will not end is abandoned; 0 until it is told to end */
+};
+
+void relay_release(struct relay *relay);
+
+/* Pass a message of the launcher's own node to the collector. */
+void relay_forward(struct relay *relay, const void *message, size_t length);
+void relay_take_answer(struct relay *relay, const struct letter *letter);
+
+/* The collector's socket is readable. */
+void relay_take_order(struct relay *relay);
+
+/* Do what is due. Returns when to call again. */
+int64_t relay_run(struct relay *relay);
+
+#endif

@@ -1,0 +1,29 @@
+/* Keeps a daemon up until the launcher has the node's last figures.
+ *
+ * Open MPI 5's daemon can exit two milliseconds after its last rank, and a rank that is killed or
+ * never uses MPI does not wait in MPI_Finalize. But a daemon counts a rank as alive until its
+ * standard error ends. So we hold that pipe open for one running rank, as a child of the rank
+ * might, and move on to another when it exits. After the last, the daemon waits for us without
+ * blocking. If a rank has failed it does not wait, but pauses for half a second between its
+ * signals. */
+#ifndef TRANSPORT_PMIX_WORKAROUNDS_HOLD_STDERR_H
+#define TRANSPORT_PMIX_WORKAROUNDS_HOLD_STDERR_H
+
+#include "sampler/sampler.h"
+
+/* Start it zeroed. */
+struct tether {
+    const struct rank *rank; /* whose pipe is held; or NULL */
+    int pipe;
+    size_t tried;     /* how many of the roster's ranks */
+    int64_t ask_ms;   /* when next to ask the kernel whether it has exited */
+    int64_t until_ms; /* once the last has exited; else 0 */
+};
+
+/* Call it after each sampler_run, and at least once a second. `delivered` says that the launcher
+ * has all that the sampler has sent. Returns when to call again. */
+int64_t tether_run(struct tether *tether, struct sampler *sampler, bool delivered);
+
+void tether_release(struct tether *tether);
+
+#endif

@@ -1,0 +1,259 @@
+#include "transport/pmix/worker.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "launchers/launcher.h"
+#include "record/wire.h"
+#include "transport/pmix/finalize_hold.h"
+#include "transport/pmix/query.h"
+#include "transport/pmix/rank_discovery.h"
+#include "transport/pmix/relay.h"
+#include "transport/pmix/send_queue.h"
+#include "transport/pmix/tables.h"
+#include "transport/pmix/workarounds/hold_stderr.h"
+#include "transport/pmix/workarounds/prrte3_overflow.h"
+
+enum {
+    STOP_PATIENCE_S = 2,
+    LONGEST_HOLD_MS = 1000 /* a PMIx client stops waiting after two seconds */
+};
+
+static struct {
+    pthread_t thread;
+    bool running;
+    int mail;
+    struct sampling sampling;
+    struct sampler *sampler;
+    struct finder finder;
+    struct relay relay;
+    struct courier courier;
+    struct tether tether;
+    bool is_launcher;
+    struct finalized *held; /* ranks that wait until the launcher has our last figures */
+    size_t held_count;
+    int64_t hold_until_ms;
+} worker;
+
+static void send_message(void *context, const void *message, size_t length)
+{
+    (void)context;
+    if (worker.is_launcher)
+        relay_forward(&worker.relay, message, length);
+    else
+        courier_add(&worker.courier, message, length);
+}
+
+static void find_ranks(void *context)
+{
+    (void)context;
+    finder_refresh(&worker.finder);
+}
+
+static void open_door(void)
+{
+    char server[sizeof(pmix_nspace_t) + 16];
+    char name[DOOR_NAME_SIZE];
+    int length = snprintf(server, sizeof server, "%s.%u", host_self()->nspace, host_self()->rank);
+
+    door_name_of_server(server, (size_t)length, name);
+    int listener = door_listen(name);
+    if (listener >= 0)
+        sampler_open_door(worker.sampler, listener, NULL);
+}
+
+static void obey(void *context, const void *message, size_t length)
+{
+    struct arena arena = {0};
+    struct entry entry;
+
+    (void)context;
+    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER)
+        sampler_obey(worker.sampler, &entry.order);
+    arena_release(&arena);
+}
+
+static void hold(const struct finalized *finalized)
+{
+    struct finalized *slot = APPEND(worker.held, worker.held_count);
+
+    if (!slot) {
+        finalized_release(finalized);
+        return;
+    }
+    *slot = *finalized;
+    if (worker.held_count == 1) {
+        worker.hold_until_ms = now_ms() + LONGEST_HOLD_MS;
+        finder_refresh(&worker.finder);
+    }
+
+    sampler_rank_finishing(worker.sampler, slot->rank.nspace, (int32_t)slot->rank.rank);
+}
+
+static void release_held(void)
+{
+    for (size_t i = 0; i < worker.held_count; i++)
+        finalized_release(&worker.held[i]);
+    worker.held_count = 0;
+}
+
+static void read_mail(void)
+{
+    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
+        switch (letter->kind) {
+        case LETTER_ORDER:
+            obey(NULL, letter->bytes, letter->length);
+            break;
+        case LETTER_ANSWER:
+            relay_take_answer(&worker.relay, letter);
+            break;
+        case LETTER_DELIVERED:
+            worker.courier.delivered++;
+            break;
+        case LETTER_QUERY:
+            if (!mailbox_is_closed())
+                query_answer((const struct query *)letter->bytes, sampler_site(worker.sampler));
+            break;
+        case LETTER_FINALIZED:
+            if (!mailbox_is_closed())
+                hold((const struct finalized *)letter->bytes);
+            break;
+        }
+    }
+}
+
+/* Returns when to call again. */
+static int64_t do_what_is_due(void)
+{
+    int64_t next = NEVER;
+
+    /* The sampler comes first: when a rank has died, its news must beat the teardown. */
+    sampler_run(worker.sampler);
+    courier_dispatch(&worker.courier);
+    bool delivered = courier_is_idle(&worker.courier);
+    if (delivered || now_ms() >= worker.hold_until_ms)
+        release_held();
+    if (worker.held_count > 0)
+        next = worker.hold_until_ms;
+    if (worker.sampling.watch && !worker.is_launcher)
+        next = min64(next, tether_run(&worker.tether, worker.sampler, delivered));
+    worker.finder.launched = worker.relay.settled;
+    if (worker.relay.settled)
+        site_introduce(sampler_site(worker.sampler));
+    next = min64(next, finder_run(&worker.finder));
+    if (worker.is_launcher)
+        next = min64(next, relay_run(&worker.relay));
+    courier_dispatch(&worker.courier);
+    return min64(next, sampler_due(worker.sampler));
+}
+
+static void serve(void)
+{
+    while (!mailbox_is_closed()) {
+        int64_t next = do_what_is_due();
+        struct pollfd watched[] = {
+            {worker.mail, POLLIN, 0},
+            {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
+            {sampler_fd(worker.sampler), POLLIN, 0},
+        };
+        poll(watched, COUNT_OF(watched), ms_until(next));
+        if (watched[0].revents)
+            read_mail();
+        if (watched[1].revents && !mailbox_is_closed())
+            relay_take_order(&worker.relay);
+    }
+}
+
+static void *work(void *unused)
+{
+    if (host_connect()) {
+        if (!worker.is_launcher)
+            host_listen();
+        worker.finder.sampler = worker.sampler = sampler_create(&(struct site_setup){
+            .node = (int32_t)host_self()->rank,
+            .daemon = getpid(),
+            .home = worker.is_launcher ? SITE_IN_LAUNCHER : SITE_IN_DAEMON,
+            .reserved_bytes = launcher_reserved_bytes(environ),
+            .sampling = worker.sampling,
+            .send = send_message,
+            .find_ranks = find_ranks,
+        });
+    }
+    if (worker.sampler) {
+        open_door();
+        serve();
+        read_mail();
+        if (worker.is_launcher)
+            sampler_flush(worker.sampler);
+    } else if (worker.is_launcher && !mailbox_is_closed()) {
+        say("this launcher's PMIx server lacks what we need, so there will be no profile; the job "
+            "goes on");
+    }
+    mailbox_close();
+    /* If we failed to start, no rank may be left waiting for us. */
+    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
+        if (letter->kind == LETTER_FINALIZED && !worker.sampler)
+            finalized_release((const struct finalized *)letter->bytes);
+        if (letter->kind == LETTER_QUERY && !worker.sampler)
+            query_answer((const struct query *)letter->bytes, NULL);
+    }
+    free(worker.held);
+    tether_release(&worker.tether);
+    relay_release(&worker.relay);
+    finder_release(&worker.finder);
+    sampler_destroy(worker.sampler);
+    buffer_release(&worker.courier.parcel);
+    return unused;
+}
+
+int worker_start(const struct sampling *sampling, int collector, struct error *error)
+{
+    sigset_t all;
+    sigset_t before;
+
+    worker.sampling = *sampling;
+    worker.is_launcher = collector >= 0;
+    worker.relay =
+        (struct relay){.collector = collector, .obey = obey, .most_lookups = host_most_lookups()};
+    worker.mail = mailbox_open();
+    if (worker.mail < 0)
+        return fail(error, "cannot make a descriptor: %s", strerror(errno));
+    /* The thread inherits this mask, and so never takes a signal meant for the host. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int problem = pthread_create(&worker.thread, NULL, work, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (problem) {
+        mailbox_close();
+        return fail(error, "cannot start a thread: %s", strerror(problem));
+    }
+    worker.running = true;
+    query_install();
+    shield_install();
+    if (sampling->watch)
+        hooks_hold_finalize();
+    pthread_setname_np(worker.thread, WORKER_NAME);
+    return 0;
+}
+
+void worker_stop(void)
+{
+    struct timespec deadline;
+
+    if (!worker.running)
+        return;
+    worker.running = false;
+    mailbox_close();
+    tables_shut();
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += STOP_PATIENCE_S;
+    pthread_timedjoin_np(worker.thread, NULL, &deadline);
+}

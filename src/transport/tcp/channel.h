@@ -1,0 +1,36 @@
+/* A TCP connection between an agent and the head, on libevent.
+ *
+ * Each end proves that it has the run's secret without showing it. After that every message is
+ * encrypted and authenticated (ChaCha20-Poly1305), with keys of this connection alone. A peer
+ * without the secret is sent nothing by the head, and only a nonce and its MAC by an agent. */
+#ifndef TRANSPORT_TCP_CHANNEL_H
+#define TRANSPORT_TCP_CHANNEL_H
+
+#include "transport/tcp/credentials.h"
+
+struct event_base;
+struct channel;
+
+/* A handler may send on the channel. Only `closed` may destroy it. */
+struct channel_handlers {
+    void (*ready)(void *context);
+    int (*message)(void *context, const void *bytes, size_t length); /* -1 closes the channel */
+    void (*closed)(void *context, int error_number); /* 0 if the peer hung up or misbehaved */
+};
+
+/* These keep the pointers that they are given. `address` is one of the contact's; NULL if no
+ * connection to it could be begun. */
+struct channel *channel_accept(struct event_base *base, int socket, const struct contact *contact,
+                               const struct channel_handlers *handlers, void *context);
+struct channel *channel_connect(struct event_base *base, const char *address,
+                                const struct contact *contact,
+                                const struct channel_handlers *handlers, void *context);
+void channel_destroy(struct channel *channel);
+
+/* Only once it is ready. Never blocks. */
+void channel_send(struct channel *channel, const void *message, size_t length);
+
+/* How many bytes the kernel has yet to take. */
+size_t channel_backlog(const struct channel *channel);
+
+#endif

@@ -1,0 +1,160 @@
+#include "transport/tcp/credentials.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "launchers/variables.h"
+#include "proc/procfs.h"
+#include "record/wire.h"
+
+int contact_create(struct contact *contact, const struct sampling *sampling, struct error *error)
+{
+    unsigned long long run;
+
+    *contact = (struct contact){.sampling = *sampling};
+    if (getrandom(&run, sizeof run, 0) != sizeof run ||
+        getrandom(contact->secret, SECRET_SIZE, 0) != SECRET_SIZE)
+        return fail(error, "cannot get random numbers: %s", strerror(errno));
+    snprintf(contact->run, sizeof contact->run, "%016llx", run);
+    gethostname(contact->head, sizeof contact->head - 1);
+    return 0;
+}
+
+void contact_format(const struct contact *contact, struct buffer *out)
+{
+    buffer_printf(out, "%s,", contact->run);
+    buffer_add_hex(out, contact->secret, SECRET_SIZE);
+    buffer_add_text(out, ",");
+    sampling_format(&contact->sampling, out);
+    buffer_add_text(out, ",");
+    buffer_add_hex(out, contact->head, strlen(contact->head));
+    for (size_t i = 0; i < contact->address_count; i++)
+        buffer_printf(out, ",%s", contact->addresses[i]);
+}
+
+static bool parse(struct contact *contact, char *text)
+{
+    const char *fields[4];
+
+    *contact = (struct contact){0};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (!(fields[i] = strsep(&text, ",")))
+            return false;
+    snprintf(contact->run, sizeof contact->run, "%s", fields[0]);
+    text_from_hex(fields[3], contact->head, sizeof contact->head - 1);
+    for (const char *address;
+         contact->address_count < MAX_ADDRESSES && (address = strsep(&text, ",\n")) && *address;)
+        snprintf(contact->addresses[contact->address_count++], ADDRESS_SIZE, "%s", address);
+    return text_from_hex(fields[1], contact->secret, SECRET_SIZE) == SECRET_SIZE &&
+           sampling_parse(fields[2], &contact->sampling) == 0;
+}
+
+int contact_load(struct contact *contact, struct error *error)
+{
+    const char *text = getenv(CONTACT_VARIABLE);
+    const char *path = getenv(CONTACT_FILE_VARIABLE);
+    struct procfs reader = {0};
+
+    if (!text && path && !(text = procfs_read(&reader, "%s", path))) {
+        procfs_release(&reader);
+        return fail(error, "cannot read %s: %s", path, strerror(errno));
+    }
+    char *copy = xstrdup(text ? text : "");
+    bool good = parse(contact, copy);
+    free(copy);
+    procfs_release(&reader);
+    return good ? 0 : fail(error, "the run's contact is missing, or is from another version");
+}
+
+static char *folder_path(void)
+{
+    const char *home = getenv("HOME");
+    const struct passwd *account = home && *home ? NULL : getpwuid(getuid());
+
+    return xasprintf("%s/.cache/memprofile", account ? account->pw_dir : home ? home : "");
+}
+
+/* List the files, which are named run-PID-RUN-HOST, without those of dead runs on this host. */
+static void list_live(const char *folder, glob_t *found)
+{
+    char host[256] = "";
+    struct buffer pattern = {0};
+
+    for (const char *at = folder; *at; at++)
+        buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    buffer_add_text(&pattern, "/run-*");
+    gethostname(host, sizeof host - 1);
+    *found = (glob_t){0};
+    glob(buffer_text(&pattern), 0, NULL, found);
+    for (size_t i = 0; i < found->gl_pathc; i++) {
+        char *end;
+        long pid = strtol(text_basename(found->gl_pathv[i]) + 4, &end, 10);
+
+        if (pid > 0 && strlen(end) > 18 && strcmp(end + 18, host) == 0 && kill((pid_t)pid, 0) < 0 &&
+            errno == ESRCH)
+            unlink(found->gl_pathv[i]);
+    }
+    globfree(found);
+    *found = (glob_t){0};
+    glob(buffer_text(&pattern), 0, NULL, found);
+    buffer_release(&pattern);
+}
+
+char *contact_save(const struct contact *contact, struct error *error)
+{
+    char *folder = folder_path();
+    char *path = xasprintf("%s/run-%d-%s-%s", folder, getpid(), contact->run, contact->head);
+    char *slash = strrchr(folder, '/');
+    struct buffer text = {0};
+    glob_t others;
+
+    *slash = '\0';
+    mkdir(folder, 0700);
+    *slash = '/';
+    mkdir(folder, 0700);
+    list_live(folder, &others);
+    globfree(&others);
+    contact_format(contact, &text);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool written = fd >= 0 && write(fd, text.data, text.length) == (ssize_t)text.length;
+    if ((fd >= 0 && close(fd) < 0) || !written) {
+        error_set(error, "cannot write in %s: %s", folder, strerror(errno));
+        if (fd >= 0)
+            unlink(path);
+        free(path);
+        path = NULL;
+    }
+    buffer_release(&text);
+    free(folder);
+    return path;
+}
+
+char *contact_find_file(struct error *error)
+{
+    char *folder = folder_path();
+    glob_t found;
+
+    list_live(folder, &found);
+    char *path = found.gl_pathc == 1 ? xstrdup(found.gl_pathv[0]) : NULL;
+    if (found.gl_pathc == 0)
+        error_set(error, "no 'memprofile run' is in progress, or %s is not shared with its host",
+                  folder);
+    else if (!path)
+        error_set(error,
+                  "%s has several runs; name one with --contact \"$" CONTACT_FILE_VARIABLE "\"",
+                  folder);
+    globfree(&found);
+    free(folder);
+    return path;
+}

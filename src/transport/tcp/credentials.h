@@ -1,0 +1,39 @@
+/* What an agent needs to reach `memprofile run` and prove itself. It travels as one line of text,
+ * in the environment or in a file that only the user can read, and never on a command line. */
+#ifndef TRANSPORT_TCP_CREDENTIALS_H
+#define TRANSPORT_TCP_CREDENTIALS_H
+
+#include "base/buffer.h"
+#include "record/settings.h"
+
+enum {
+    SECRET_SIZE = 32,
+    MAX_ADDRESSES = 16,
+    ADDRESS_SIZE = 64
+};
+
+struct contact {
+    char run[17]; /* random too, and no secret */
+    unsigned char secret[SECRET_SIZE];
+    struct sampling sampling;
+    char head[256];                              /* its host's name */
+    char addresses[MAX_ADDRESSES][ADDRESS_SIZE]; /* "10.0.0.1:4000" or "[::1]:4000" */
+    size_t address_count;
+};
+
+/* A new run's name and secret, with no addresses yet. */
+int contact_create(struct contact *contact, const struct sampling *sampling, struct error *error);
+
+void contact_format(const struct contact *contact, struct buffer *out);
+
+/* Read it from CONTACT_VARIABLE, or from the file that CONTACT_FILE_VARIABLE names. */
+int contact_load(struct contact *contact, struct error *error);
+
+/* Write the file, in ~/.cache/memprofile, and remove those of this host's dead runs. Returns its
+ * path, to be removed and freed; or NULL. */
+char *contact_save(const struct contact *contact, struct error *error);
+
+/* The file of this user's only run in progress, to be freed; or NULL. */
+char *contact_find_file(struct error *error);
+
+#endif

@@ -1,0 +1,23 @@
+/* The head's port: where it listens, and the addresses that agents are given for it. */
+#ifndef TRANSPORT_TCP_LISTENER_H
+#define TRANSPORT_TCP_LISTENER_H
+
+#include "transport/tcp/credentials.h"
+
+struct listen_options {
+    const char *address; /* an address, host name or interface of this host; NULL for all */
+    int first_port;      /* both 0 for any port */
+    int last_port;
+};
+
+/* Parse "40000-40100" or "40000". */
+int listener_parse_ports(const char *text, struct listen_options *options, struct error *error);
+
+/* Check the address without opening anything. */
+int listener_check(const struct listen_options *options, struct error *error);
+
+/* Returns a listening socket and fills in the contact's addresses; or -1. */
+int listener_open(const struct listen_options *options, struct contact *contact,
+                  struct error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* Views of a comparison. The caller checks the stream for errors. */
+#ifndef VIEW_COMPARE_VIEWS_H
+#define VIEW_COMPARE_VIEWS_H
+
+#include <stdio.h>
+
+#include "analysis/compare/gate.h"
+
+struct compare_view {
+    const struct comparison *comparison;
+    const struct gate *gate;
+    struct verdict verdict;
+    bool every_rank; /* and not only the most changed; JSON always has everything */
+    bool everything; /* every point and every mapping */
+};
+
+void compare_table(FILE *out, const struct compare_view *view);
+void compare_markdown(FILE *out, const struct compare_view *view);
+void compare_html(FILE *out, const struct compare_view *view);
+void compare_json(FILE *out, const struct compare_view *view);
+
+#endif

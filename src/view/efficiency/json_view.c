@@ -1,0 +1,116 @@
+/* The efficiency report for programs. */
+#include <math.h>
+
+#include "base/json_writer.h"
+#include "view/efficiency/views.h"
+#include "view/efficiency/wording.h"
+
+static void put_count(struct json_writer *json, const char *key, size_t count)
+{
+    json_put_int(json, key, (int64_t)count);
+}
+
+static void put_sum(struct json_writer *json, const char *key, double bytes)
+{
+    if (bytes < 0x1p63)
+        json_put_int(json, key, (int64_t)bytes);
+    else
+        json_put_real(json, key, bytes);
+}
+
+static void put_texts(struct json_writer *json, const char *key, const char *const *texts,
+                      size_t count)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_put_text(json, NULL, texts[i]);
+    json_close_array(json);
+}
+
+static void put_job(struct json_writer *json, const struct account *job)
+{
+    json_open_object(json, NULL);
+    json_put_text(json, "job", job->id);
+    json_put_text(json, "user", job->user);
+    json_put_text(json, "cluster", job->cluster);
+    json_put_known(json, "reserved_bytes", job_reserved(job));
+    json_put_known(json, "used_bytes", job->used);
+    if (job->skipped) {
+        json_put_text(json, "reason", job->skipped);
+    } else {
+        json_put_text(json, "used_is", job_bound(job));
+        json_put_known(json, "cpus", job->cpus);
+        json_put_known(json, "nodes", job->nodes);
+        json_put_known(json, "elapsed_s", job->elapsed_s);
+        json_put_bool(json, "default_reservation", job->by_default);
+    }
+    json_close_object(json);
+}
+
+static void put_jobs(struct json_writer *json, const struct ledger *ledger, bool skipped)
+{
+    json_open_array(json, skipped ? "skipped" : "jobs");
+    for (size_t i = 0; i < ledger->count; i++)
+        if ((ledger->accounts[i].skipped != NULL) == skipped)
+            put_job(json, &ledger->accounts[i]);
+    json_close_array(json);
+}
+
+static void put_row(struct json_writer *json, const struct usage_row *row)
+{
+    json_open_object(json, NULL);
+    json_put_text(json, "user", row->user || row->by_default ? row->name : NULL);
+    json_put_bool(json, "default_reservation", row->by_default);
+    put_count(json, "jobs", row->count);
+    json_open_array(json, "bins");
+    for (int bin = 0; bin < BIN_COUNT; bin++)
+        put_count(json, NULL, row->bins[bin]);
+    json_close_array(json);
+    put_sum(json, "reserved_bytes", row->reserved);
+    put_sum(json, "used_bytes", row->used);
+    put_sum(json, "wasted_bytes", row->wasted);
+    json_put_real(json, "wasted_gib_hours", row->timed > 0 ? row->wasted_gib_hours : NAN);
+    put_count(json, "timed_jobs", row->timed);
+    put_count(json, "upper_bound_jobs", row->upper_bounds);
+    put_count(json, "lower_bound_jobs", row->lower_bounds);
+    json_put_int(json, "suggested_bytes", row->suggestion.bytes);
+    json_put_text(json, "suggested_per", request_scope_names[row->suggestion.scope]);
+    json_put_text(json, "suggested_request", row->suggestion.text);
+    json_close_object(json);
+}
+
+static void put_filters(struct json_writer *json, const struct audit *audit)
+{
+    json_open_object(json, "filters");
+    json_put_int(json, "minjobs", audit->lifted_min_jobs ? 0 : audit->filters.min_jobs);
+    json_put_int(json, "minrsv_bytes", audit->lifted_min_per_cpu ? 0 : audit->filters.min_per_cpu);
+    json_put_bool(json, "nodefault", audit->filters.no_default);
+    json_close_object(json);
+    json_open_object(json, "hidden_jobs");
+    put_count(json, "minjobs", audit->hidden_few);
+    put_count(json, "minrsv", audit->hidden_small);
+    put_count(json, "nodefault", audit->hidden_default);
+    json_close_object(json);
+}
+
+void efficiency_json(FILE *out, const struct audit *audit, const struct view_options *options)
+{
+    const struct ledger *ledger = audit->ledger;
+    struct json_writer json = {.out = out, .indent_depth = 2};
+
+    json_open_object(&json, NULL);
+    put_jobs(&json, ledger, false);
+    put_jobs(&json, ledger, true);
+    json_open_array(&json, "users");
+    for (size_t i = 0; i < audit->row_count; i++)
+        put_row(&json, &audit->rows[i]);
+    json_close_array(&json);
+    json_put_text(&json, "sorted_by", audit->by_time ? "wasted_gib_hours" : "wasted_bytes");
+    put_filters(&json, audit);
+    put_count(&json, "replaced_records", ledger->replaced);
+    put_count(&json, "bad_line_count", ledger->bad_lines);
+    put_texts(&json, "bad_lines", ledger->complaints, ledger->complaint_count);
+    put_texts(&json, "unreadable", (const char *const *)options->failures, options->failure_count);
+    put_texts(&json, "notes", ledger->notes, ledger->note_count);
+    json_close_object(&json);
+}

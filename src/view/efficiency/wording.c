@@ -1,0 +1,223 @@
+#include "view/efficiency/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/advice.h"
+#include "base/alloc.h"
+#include "view/prose.h"
+
+enum {
+    LISTED_BAD_LINES = 10 /* more would push the table off the screen */
+};
+
+struct listener {
+    remark_visitor *visit;
+    void *context;
+};
+
+PRINTF_LIKE(4, 5)
+static void remark(const struct listener *to, enum remark_kind kind, const char *label,
+                   const char *format, ...)
+{
+    char text[2 * MAX_NAME_LENGTH];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    to->visit(to->context, kind, label, text);
+}
+
+static void explain_columns(const struct audit *audit, const struct listener *to)
+{
+    const struct usage_row *total = &audit->total;
+    size_t untimed = total->count - total->timed;
+
+    if (total->timed == 0)
+        remark(to, REMARK_KEY, "Wasted",
+               "Reserved and not used, summed over the jobs. They have no run times to weight it "
+               "by.");
+    else if (untimed == 0)
+        remark(to, REMARK_KEY, "Wasted",
+               "Reserved and not used, times the hours that each job ran.");
+    else
+        remark(to, REMARK_CAVEAT, "Wasted",
+               "Reserved and not used. The GiB-hours leave out %zu job%s with no run time; the "
+               "plain sum has every job. Rows are in the order of the %s.",
+               untimed, plural(untimed), audit->by_time ? "GiB-hours" : "plain sum");
+    remark(to, REMARK_KEY, "Ask for", "Enough for %d%% of the row's jobs, plus %d%%.",
+           SUGGESTION_PERCENTILE, ADVICE_MARGIN_PERCENT);
+    for (size_t i = 0; i < audit->row_count; i++) {
+        if (audit->rows[i].by_default) {
+            remark(to, REMARK_KEY, DEFAULT_SUFFIX,
+                   "Jobs that asked for nothing and got the default reservation.");
+            break;
+        }
+    }
+}
+
+static void explain_bounds(const struct usage_row *total, const struct listener *to)
+{
+    if (total->upper_bounds > 0)
+        remark(to, REMARK_CAVEAT, "Bounds",
+               "For %zu job%s the use is an upper bound: peaks were added that may not have "
+               "coincided. The waste may be larger, and a job over 100%% may have kept to its "
+               "limit.",
+               total->upper_bounds, plural(total->upper_bounds));
+    if (total->lower_bounds > 0)
+        remark(to, REMARK_CAVEAT, "Bounds",
+               "For %zu job%s the use is a lower bound: it covers only part of the job. The waste "
+               "may be smaller, and a request marked * may be too small.",
+               total->lower_bounds, plural(total->lower_bounds));
+}
+
+static void explain_filters(const struct audit *audit, const struct listener *to)
+{
+    struct label least = format_size(audit->filters.min_per_cpu);
+    int64_t few = audit->filters.min_jobs;
+
+    if (audit->lifted_min_per_cpu)
+        remark(to, REMARK_CAVEAT, "Filters",
+               "Jobs that reserved %s per CPU or less are shown, as the default --minrsv would "
+               "leave no row.",
+               least.text);
+    if (audit->lifted_min_jobs)
+        remark(to, REMARK_CAVEAT, "Filters",
+               "Rows of %" PRId64 " jobs or fewer are shown, as the default --minjobs would leave "
+               "none.",
+               few);
+    if (audit->hidden_default > 0)
+        remark(to, REMARK_CAVEAT, "Hidden",
+               "%zu job%s on the default reservation; to see all, leave out --nodefault.",
+               audit->hidden_default, plural(audit->hidden_default));
+    if (audit->hidden_small > 0)
+        remark(to, REMARK_CAVEAT, "Hidden",
+               "%zu job%s that reserved %s per CPU or less; to see all, use --minrsv=0.",
+               audit->hidden_small, plural(audit->hidden_small), least.text);
+    if (audit->hidden_rows > 0)
+        remark(to, REMARK_CAVEAT, "Hidden",
+               "%zu row%s of at most %" PRId64 " job%s (%zu job%s in all); to see all, use "
+               "--minjobs=0.",
+               audit->hidden_rows, plural(audit->hidden_rows), few, plural((size_t)few),
+               audit->hidden_few, plural(audit->hidden_few));
+}
+
+static void explain_skips(const struct audit *audit, const struct listener *to)
+{
+    for (size_t i = 0; i < audit->skip_count; i++) {
+        const struct skip_count *skip = &audit->skips[i];
+
+        remark(to, REMARK_CAVEAT, "Skipped", "%zu job%s: %s (%.60s%s).", skip->count,
+               plural(skip->count), skip->reason, skip->first->id,
+               skip->count > 1 ? " and others; --jobs lists them" : "");
+    }
+}
+
+static void explain_input(const struct ledger *ledger, const struct listener *to)
+{
+    size_t listed = (size_t)min64((int64_t)ledger->complaint_count, LISTED_BAD_LINES);
+
+    if (ledger->replaced > 0)
+        remark(to, REMARK_CAVEAT, "Repeated",
+               "%zu record%s gave way to a later one of the same job.", ledger->replaced,
+               plural(ledger->replaced));
+    for (size_t i = 0; i < ledger->note_count; i++)
+        remark(to, REMARK_CAVEAT, "Note", "%s", ledger->notes[i]);
+    for (size_t i = 0; i < listed; i++)
+        remark(to, REMARK_FAULT, "Bad line", "%s", ledger->complaints[i]);
+    if (ledger->bad_lines > listed)
+        remark(to, REMARK_FAULT, "Bad lines", "%zu in all; --format json names up to %d.",
+               ledger->bad_lines, MAX_COMPLAINTS);
+}
+
+void audit_remarks(const struct audit *audit, remark_visitor *visit, void *context)
+{
+    struct listener to = {visit, context};
+
+    if (audit->row_count > 0)
+        explain_columns(audit, &to);
+    explain_bounds(&audit->total, &to);
+    explain_filters(audit, &to);
+    explain_skips(audit, &to);
+    explain_input(audit->ledger, &to);
+}
+
+char *audit_headline(const struct audit *audit)
+{
+    const struct usage_row *total = &audit->total;
+    size_t all = audit->ledger->count;
+    double percent = total->count ? 100 * total->used / total->reserved : 0;
+    const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
+                        : total->lower_bounds ? "at least "
+                                              : "";
+    char others[48] = "";
+
+    if (audit->skipped == all)
+        return xasprintf("No job has both a reservation and a use (%zu read).", all);
+    if (total->count == 0)
+        return xasprintf("No job passes the filters (%zu read).", all);
+    if (total->count < all)
+        snprintf(others, sizeof others, " (of %zu read)", all);
+    return xasprintf("%zu job%s%s used %s%.1f%% of the memory reserved.", total->count,
+                     plural(total->count), others, bound, percent);
+}
+
+const char *job_bound(const struct account *job)
+{
+    static const char *const names[] = {[USE_EXACT] = "exact",
+                                        [USE_UPPER_BOUND] = "upper bound",
+                                        [USE_LOWER_BOUND] = "lower bound"};
+
+    return names[job->bound];
+}
+
+struct label job_use(const struct account *job)
+{
+    static const char *const signs[] = {
+        [USE_EXACT] = "", [USE_UPPER_BOUND] = "<=", [USE_LOWER_BOUND] = ">="};
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "%s%.24s", job->used < 0 ? "" : signs[job->bound],
+             format_size(job->used).text);
+    return label;
+}
+
+struct label job_share(const struct account *job)
+{
+    struct label label = {"-"};
+
+    if (!job->skipped)
+        snprintf(label.text, sizeof label.text, "%.1f%%",
+                 floor(1000 * (double)job->used / (double)job->reserved) / 10);
+    return label;
+}
+
+struct label row_wasted(const struct usage_row *row)
+{
+    struct label label;
+
+    if (row->wasted < 0x1p63)
+        return format_size((int64_t)row->wasted);
+    snprintf(label.text, sizeof label.text, "%.1f EiB", row->wasted / 0x1p60);
+    return label;
+}
+
+struct label row_gib_hours(const struct usage_row *row)
+{
+    double hours = row->wasted_gib_hours;
+    struct label label = {"-"};
+
+    if (row->timed > 0)
+        snprintf(label.text, sizeof label.text, "%s%.*f", row->timed < row->count ? ">=" : "",
+                 hours < 1 ? 3 : hours < 1000, hours);
+    return label;
+}
+
+const char *row_suggestion_mark(const struct usage_row *row)
+{
+    return row->lower_bounds > 0 ? " *" : "";
+}

@@ -1,0 +1,155 @@
+/* Gathers the data of the charts that have two axes; plot.c draws them. */
+#include "view/html/chart.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "view/html/member.h"
+#include "view/html/plot.h"
+
+static const char *keep(struct chart *chart, const char *text)
+{
+    return text ? *XAPPEND(chart->strings, chart->string_count) = xstrdup(text) : NULL;
+}
+
+struct chart *chart_create(const char *title, struct axis x, struct axis y)
+{
+    struct chart *chart = xcalloc(1, sizeof *chart);
+
+    chart->title = keep(chart, title);
+    x.title = keep(chart, x.title);
+    y.title = keep(chart, y.title);
+    chart->x = ruler_create(x);
+    chart->y = ruler_create(y);
+    return chart;
+}
+
+static void destroy(struct chart *chart)
+{
+    for (size_t i = 0; i < chart->series_count; i++)
+        free(chart->series[i].samples);
+    for (size_t i = 0; i < chart->string_count; i++)
+        free(chart->strings[i]);
+    free(chart->series);
+    free(chart->rules);
+    free(chart->strings);
+    free(chart);
+}
+
+void chart_series(struct chart *chart, enum series_style style, enum colour colour,
+                  const char *name)
+{
+    *XAPPEND(chart->series, chart->series_count) = (struct series){
+        .style = style, .colour = colour, .name = keep(chart, name), .qualifier = ""};
+}
+
+void chart_include(struct chart *chart, double x, double y)
+{
+    ruler_include(&chart->x, x);
+    ruler_include(&chart->y, y);
+}
+
+static struct series *last_series(const struct chart *chart)
+{
+    assert(chart->series_count > 0);
+    return &chart->series[chart->series_count - 1];
+}
+
+void chart_qualify(struct chart *chart, const char *qualifier)
+{
+    last_series(chart)->qualifier = qualifier;
+}
+
+static void add_sample(struct chart *chart, struct sample sample)
+{
+    struct series *series = last_series(chart);
+
+    sample.qualifier = isfinite(sample.y) ? series->qualifier : "";
+    if (!ruler_accepts(&chart->x, sample.x))
+        return;
+    if (ruler_accepts(&chart->y, sample.y)) {
+        chart_include(chart, sample.x, sample.y);
+        chart_include(chart, sample.x, sample.low);
+        chart->has_points = true;
+    } else if (series->style == SERIES_DOTS || series->style == SERIES_BAND) {
+        return;
+    } else {
+        chart_include(chart, sample.x, NAN);
+        sample.y = NAN;
+    }
+    *XAPPEND(series->samples, series->count) = sample;
+}
+
+void chart_point(struct chart *chart, double x, double y)
+{
+    add_sample(chart, (struct sample){.x = x, .y = y, .low = y});
+}
+
+void chart_labelled_point(struct chart *chart, double x, double y, const char *label, bool shown)
+{
+    add_sample(chart, (struct sample){
+                          .x = x, .y = y, .low = y, .label = keep(chart, label), .shown = shown});
+}
+
+void chart_band_point(struct chart *chart, double x, double low, double high)
+{
+    add_sample(chart, (struct sample){.x = x, .y = high, .low = low});
+}
+
+static void add_moment(struct chart *chart, int64_t time_ms, const struct moment *moment)
+{
+    chart_qualify(chart, moment_qualifier(moment));
+    chart_point(chart, (double)time_ms, plottable(moment->pss));
+}
+
+void chart_curve(struct chart *chart, const struct curve *curve, int64_t until_ms)
+{
+    struct moment held = MOMENT_UNKNOWN;
+
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+
+        add_moment(chart, moment->time_ms, moment);
+        if (moment->brief)
+            add_moment(chart, moment->time_ms, &held);
+        else
+            held = *moment;
+    }
+    if (curve->count > 0)
+        add_moment(chart, max64(curve->moments[curve->count - 1].time_ms, until_ms), &held);
+}
+
+static void add_rule(struct chart *chart, struct rule rule)
+{
+    struct ruler *ruler = rule.kind == RULE_VERTICAL ? &chart->x : &chart->y;
+
+    if (!ruler_accepts(ruler, rule.value))
+        return;
+    if (rule.kind != RULE_DIAGONAL)
+        ruler_include(ruler, rule.value);
+    rule.label = keep(chart, rule.label);
+    *XAPPEND(chart->rules, chart->rule_count) = rule;
+}
+
+void chart_horizontal_rule(struct chart *chart, double y, enum colour colour, const char *label)
+{
+    add_rule(chart, (struct rule){RULE_HORIZONTAL, y, colour, label});
+}
+
+void chart_vertical_rule(struct chart *chart, double x, enum colour colour, const char *label)
+{
+    add_rule(chart, (struct rule){RULE_VERTICAL, x, colour, label});
+}
+
+void chart_diagonal(struct chart *chart, double slope, const char *label)
+{
+    add_rule(chart, (struct rule){RULE_DIAGONAL, slope, COLOUR_GREY, label});
+}
+
+void chart_finish(struct chart *chart, FILE *out, enum chart_target target)
+{
+    plot_write(chart, out, target);
+    destroy(chart);
+}

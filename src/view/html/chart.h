@@ -1,0 +1,109 @@
+/* Charts in SVG, for a page or as files of their own. Axes fit the data. Pointing gives values:
+ * everywhere in a page, and at dots and bars in a file.
+ *
+ * Strings are plain text; they are copied and escaped here. The caller checks the stream for
+ * errors. Running out of memory is fatal. */
+#ifndef VIEW_HTML_CHART_H
+#define VIEW_HTML_CHART_H
+
+#include <stdio.h>
+
+#include "analysis/curve.h"
+
+enum axis_unit {
+    AXIS_COUNT, /* whole numbers */
+    AXIS_NUMBER,
+    AXIS_BYTES,
+    AXIS_MILLISECONDS,
+    AXIS_PERCENT /* 100 is the whole */
+};
+
+struct axis {
+    const char *title; /* may be NULL; the ticks carry the unit */
+    enum axis_unit unit;
+    bool log;       /* what is not above 0 is left out */
+    bool from_zero; /* for a linear axis */
+};
+
+/* They can be told apart with any colour vision, on light and dark. */
+enum colour {
+    COLOUR_BLUE,
+    COLOUR_ORANGE,
+    COLOUR_GREEN,
+    COLOUR_PURPLE,
+    COLOUR_SKY,
+    COLOUR_YELLOW,
+    COLOUR_RED, /* for limits, and what is wrong */
+    COLOUR_GREY /* for the rest, and what is only a guide */
+};
+
+/* For the n-th of several equals: never red or grey. */
+static inline enum colour colour_of(size_t n)
+{
+    return (enum colour)(n % COLOUR_RED);
+}
+
+enum series_style {
+    SERIES_STEP, /* each value holds until the next */
+    SERIES_AREA, /* the same, shaded below */
+    SERIES_LINE,
+    SERIES_DASHED,
+    SERIES_DOTS,
+    SERIES_BAND /* shaded between a low and a high */
+};
+
+enum chart_target {
+    CHART_IN_PAGE,
+    CHART_AS_FILE /* a whole .svg document, with its style */
+};
+
+struct chart;
+
+struct chart *chart_create(const char *title, struct axis x, struct axis y);
+
+/* Start a series, drawn over the earlier ones. The legend lists each name once; NULL has no entry.
+ */
+void chart_series(struct chart *chart, enum series_style style, enum colour colour,
+                  const char *name);
+
+/* Add to the last series; but for dots, in the order of x. A y of NAN breaks a line. However many
+ * points a line has, it takes bounded space and keeps its highs and lows. */
+void chart_point(struct chart *chart, double x, double y);
+
+/* The PSS of a curve, against milliseconds. Its last value holds until `until_ms`. */
+void chart_curve(struct chart *chart, const struct curve *curve, int64_t until_ms);
+
+/* Pointing at the points that the last series gets from now on shows this before their y. It comes
+ * from qualifier_of, so it is neither copied nor escaped. */
+void chart_qualify(struct chart *chart, const char *qualifier);
+
+/* A dot that gives `label` when pointed at and, if `shown`, has it written beside it. */
+void chart_labelled_point(struct chart *chart, double x, double y, const char *label, bool shown);
+void chart_band_point(struct chart *chart, double x, double low, double high);
+
+/* Dashed rules, which the axes stretch to include. `label` may be NULL. */
+void chart_horizontal_rule(struct chart *chart, double y, enum colour colour, const char *label);
+void chart_vertical_rule(struct chart *chart, double x, enum colour colour, const char *label);
+
+/* The line y = slope * x, as far as it lies within the axes. Both are linear, or both log. */
+void chart_diagonal(struct chart *chart, double slope, const char *label);
+
+/* Stretch the axes to include a place. Either may be NAN. */
+void chart_include(struct chart *chart, double x, double y);
+
+/* Write the chart and free it. One without points says so. */
+void chart_finish(struct chart *chart, FILE *out, enum chart_target target);
+
+struct bar {
+    const char *label;
+    double value; /* below 0 it points left; NAN shows as "-" */
+    enum colour colour;
+    const char *group; /* the colour's name in the legend; may be NULL */
+    bool estimated;
+};
+
+/* Horizontal bars, from top to bottom, each with its value. Nothing in a page if there are none. */
+void chart_bars(FILE *out, enum chart_target target, const char *title, enum axis_unit unit,
+                const struct bar *bars, size_t count);
+
+#endif

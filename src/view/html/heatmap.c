@@ -1,0 +1,285 @@
+#include "view/html/heatmap.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "view/html/page.h"
+#include "view/html/svg.h"
+
+enum {
+    MAX_ROWS = 96,
+    SHADES = 48,
+    TOP = SVG_TITLE_HEIGHT + 12,
+    WIDTH = SVG_RIGHT - SVG_LEFT
+};
+
+struct extreme {
+    int64_t pss;
+    size_t rank;
+    bool estimated;
+};
+
+struct cell {
+    bool filled;
+    struct extreme high;
+    struct extreme low;
+};
+
+struct heatmap {
+    const struct member *ranks;
+    size_t rank_count;
+    size_t ranks_per_row;
+    size_t rows;
+    size_t columns;
+    int row_height; /* even, for its two halves */
+    int64_t highest;
+    int64_t lowest;
+    char *names[HEATMAP_COLUMNS];
+    struct cell cells[MAX_ROWS][HEATMAP_COLUMNS];
+};
+
+struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, size_t columns)
+{
+    struct heatmap *map = xcalloc(1, sizeof *map);
+
+    map->ranks = ranks;
+    map->rank_count = rank_count;
+    map->ranks_per_row = (rank_count + MAX_ROWS - 1) / MAX_ROWS;
+    map->rows = (rank_count + map->ranks_per_row - 1) / map->ranks_per_row;
+    map->columns = columns;
+    map->row_height = 2 * (int)clamp64(160 / (int64_t)map->rows, 3, 11);
+    map->highest = UNKNOWN;
+    map->lowest = INT64_MAX;
+    return map;
+}
+
+void heatmap_name_column(struct heatmap *map, size_t column, const char *name)
+{
+    free(map->names[column]);
+    map->names[column] = xstrdup(name);
+}
+
+void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated)
+{
+    struct cell *cell = &map->cells[rank / map->ranks_per_row][column];
+
+    if (pss < 0)
+        return;
+    if (!cell->filled || pss > cell->high.pss)
+        cell->high = (struct extreme){pss, rank, estimated};
+    if (!cell->filled || pss < cell->low.pss)
+        cell->low = (struct extreme){pss, rank, estimated};
+    cell->filled = true;
+    map->highest = max64(map->highest, pss);
+    map->lowest = min64(map->lowest, pss);
+}
+
+/* One huge rank would leave a linear scale no shades to tell a low rank from the usual. */
+static bool is_logarithmic(const struct heatmap *map)
+{
+    return map->ranks_per_row > 1 && map->highest / 8 > map->lowest;
+}
+
+/* The scale spans at least a fifth of its top, so that trifles do not look like contrasts. */
+static int64_t scale_floor(const struct heatmap *map)
+{
+    if (is_logarithmic(map))
+        return max64(map->lowest, 1);
+    return min64(map->lowest, map->highest - map->highest / 5);
+}
+
+static int shade_of(const struct heatmap *map, int64_t pss)
+{
+    double low = (double)scale_floor(map), high = (double)map->highest;
+    double part = is_logarithmic(map) ? log(fmax((double)pss, low) / low) / log(high / low)
+                                      : ((double)pss - low) / fmax(high - low, 1);
+
+    return (int)lround(part * (SHADES - 1));
+}
+
+/* From dark blue through teal to yellow: lightness alone carries the order. */
+static void write_colour(FILE *out, int shade)
+{
+    static const double stops[][3] = {
+        {44, 42, 110}, {42, 98, 160}, {40, 155, 150}, {135, 200, 100}, {250, 225, 70}};
+    size_t spans = COUNT_OF(stops) - 1;
+    double place = shade * (double)spans / (SHADES - 1);
+    size_t stop = (size_t)fmin(place, (double)spans - 1);
+    const double *from = stops[stop], *to = stops[stop + 1];
+
+    fputc('#', out);
+    for (int i = 0; i < 3; i++)
+        fprintf(out, "%02lx", lround(from[i] + (to[i] - from[i]) * (place - (double)stop)));
+}
+
+static long column_left(const struct heatmap *map, size_t column)
+{
+    return SVG_LEFT + lround((double)column * WIDTH / (double)map->columns);
+}
+
+static int half_shade(const struct heatmap *map, size_t half, size_t column)
+{
+    const struct cell *cell = &map->cells[half / 2][column];
+
+    return cell->filled ? shade_of(map, half % 2 ? cell->low.pss : cell->high.pss) : -1;
+}
+
+/* One path for each shade, of a thick stroke for each run of it. */
+static void write_shade(const struct heatmap *map, FILE *out, int shade)
+{
+    int thickness = map->row_height / 2;
+
+    fprintf(out, "<path stroke-width=\"%d\" stroke=\"", thickness);
+    write_colour(out, shade);
+    fputs("\" d=\"", out);
+    for (size_t half = 0; half < 2 * map->rows; half++) {
+        for (size_t first = 0, end = 0; first < map->columns; first = ++end) {
+            while (end < map->columns && half_shade(map, half, end) == shade)
+                end++;
+            if (end > first)
+                fprintf(out, "M%ld %gh%ld", column_left(map, first),
+                        TOP + ((double)half + 0.5) * thickness,
+                        column_left(map, end) - column_left(map, first));
+        }
+    }
+    fputs("\"/>\n", out);
+}
+
+static void write_key(const struct heatmap *map, FILE *out)
+{
+    int left = SVG_RIGHT - 70 - 3 * SHADES;
+
+    fputs("<g class=\"cells\" stroke-width=\"10\">", out);
+    for (int shade = 0; shade < SHADES; shade++) {
+        fprintf(out, "<path d=\"M%d 19h3\" stroke=\"", left + 3 * shade);
+        write_colour(out, shade);
+        fputs("\"/>", out);
+    }
+    fputs("</g>", out);
+    svg_text(out, left - 6, 23, "tick end", format_size(scale_floor(map)).text, 16);
+    svg_text(out, left + 3 * SHADES + 6, 23, "tick", format_size(map->highest).text, 16);
+    if (is_logarithmic(map))
+        svg_text(out, left + 1.5 * SHADES, 38, "tick middle", "logarithmic", 16);
+}
+
+static void put_clean(struct json_writer *json, const char *key, const char *text)
+{
+    char clean[1024];
+
+    json_put_text(json, key, text_clean(text, clean, sizeof clean));
+}
+
+static void put_cell(const struct heatmap *map, struct json_writer *json, const struct cell *cell)
+{
+    struct phrase high = format_figure(cell->high.pss, cell->high.estimated, false);
+    struct phrase low = format_figure(cell->low.pss, cell->low.estimated, false);
+    char text[3 * sizeof high.text] = "no reading";
+
+    if (cell->filled && map->ranks_per_row > 1)
+        snprintf(text, sizeof text, "highest %s (rank %" PRId32 ")\nlowest %s (rank %" PRId32 ")",
+                 high.text, map->ranks[cell->high.rank].rank, low.text,
+                 map->ranks[cell->low.rank].rank);
+    else if (cell->filled && cell->high.pss != cell->low.pss)
+        snprintf(text, sizeof text, "%s to %s", low.text, high.text);
+    else if (cell->filled)
+        snprintf(text, sizeof text, "%s", high.text);
+    json_put_text(json, NULL, text);
+}
+
+static void put_row(const struct heatmap *map, struct json_writer *json, size_t row)
+{
+    size_t first = row * map->ranks_per_row;
+    size_t last = (row + 1 == map->rows ? map->rank_count : first + map->ranks_per_row) - 1;
+    char *name =
+        xasprintf("%s%s%s", member_name(&map->ranks[first]).text, last > first ? " to " : "",
+                  last > first ? member_name(&map->ranks[last]).text : "");
+
+    json_open_object(json, NULL);
+    put_clean(json, "name", name);
+    json_open_array(json, "cells");
+    for (size_t column = 0; column < map->columns; column++)
+        put_cell(map, json, &map->cells[row][column]);
+    json_close_array(json);
+    json_close_object(json);
+    free(name);
+}
+
+/* For page.js. The block is data, which a browser never runs. */
+static void write_readout(const struct heatmap *map, FILE *out)
+{
+    struct json_writer json = {.out = out};
+
+    fputs("<script type=\"application/json\">", out);
+    json_open_object(&json, NULL);
+    json_put_int(&json, "left", SVG_LEFT);
+    json_put_int(&json, "top", TOP);
+    json_put_int(&json, "width", WIDTH);
+    json_put_int(&json, "rowHeight", map->row_height);
+    json_open_array(&json, "columns");
+    for (size_t column = 0; column < map->columns; column++)
+        put_clean(&json, NULL, map->names[column]);
+    json_close_array(&json);
+    json_open_array(&json, "rows");
+    for (size_t row = 0; row < map->rows; row++)
+        put_row(map, &json, row);
+    json_close_array(&json);
+    json_close_object(&json);
+    fputs("</script>\n", out);
+}
+
+static void write_axes(const struct heatmap *map, FILE *out, int bottom, int64_t end_ms)
+{
+    for (size_t row = 0; row < map->rows; row += (size_t)(17 / map->row_height + 1)) {
+        struct label label;
+
+        snprintf(label.text, sizeof label.text, "rank %" PRId32,
+                 map->ranks[row * map->ranks_per_row].rank);
+        svg_text(out, SVG_LEFT - 8, TOP + ((double)row + 0.5) * map->row_height + 4, "tick end",
+                 label.text, 16);
+    }
+    if (end_ms != UNKNOWN) {
+        struct ruler x = ruler_create((struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true});
+
+        ruler_include(&x, (double)end_ms);
+        ruler_fit(&x, SVG_LEFT, SVG_RIGHT, 9);
+        svg_x_axis(out, &x, bottom, bottom);
+        return;
+    }
+    size_t stride = (map->columns + 5) / 6;
+    for (size_t column = 0; column < map->columns; column += stride)
+        svg_text(out, (double)(column_left(map, column) + column_left(map, column + 1)) / 2,
+                 bottom + 18, "tick middle", map->names[column],
+                 WIDTH * stride / map->columns / SVG_LETTER_WIDTH);
+    svg_text(out, SVG_LEFT + WIDTH / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
+}
+
+void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms)
+{
+    int bottom = TOP + (int)map->rows * map->row_height;
+
+    if (map->highest == UNKNOWN) {
+        page_paragraph(out, "No rank's PSS is known.");
+    } else {
+        svg_open(out, CHART_IN_PAGE, title, bottom + SVG_AXIS_HEIGHT);
+        write_key(map, out);
+        write_axes(map, out, bottom, end_ms);
+        fputs("<g class=\"cells\">", out);
+        for (int shade = 0; shade < SHADES; shade++)
+            write_shade(map, out, shade);
+        fputs("</g>", out);
+        write_readout(map, out);
+        svg_close(out);
+        if (map->ranks_per_row > 1)
+            page_note(out,
+                      "Each row holds up to %zu ranks: its upper half shows the highest of them, "
+                      "its lower half the lowest. Point at a cell for their numbers.",
+                      map->ranks_per_row);
+    }
+    for (size_t column = 0; column < map->columns; column++)
+        free(map->names[column]);
+    free(map);
+}

@@ -1,0 +1,24 @@
+/* What pages and charts share: escaping, and the files that are built into the program. */
+#ifndef VIEW_HTML_MARKUP_H
+#define VIEW_HTML_MARKUP_H
+
+#include <stdio.h>
+
+#include "base/common.h"
+
+enum {
+    MARKUP_TEXT_LIMIT = 4096
+};
+
+/* Write text for an element or a quoted attribute, in HTML or XML. What a terminal would show as
+ * \xNN is shown so here too. Past MARKUP_TEXT_LIMIT characters it ends in an ellipsis. NULL is "".
+ */
+void markup_text(FILE *out, const char *text);
+
+/* The same, cut to `width` characters. */
+void markup_short_text(FILE *out, const char *text, size_t width);
+
+/* The contents of chart.css, page.css and page.js. */
+extern const unsigned char markup_chart_style[], markup_page_style[], markup_page_script[];
+
+#endif

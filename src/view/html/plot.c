@@ -1,0 +1,267 @@
+#include "view/html/plot.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "view/html/markup.h"
+#include "view/html/svg.h"
+
+enum {
+    PLOT_HEIGHT = 220,
+    DOTS_PLOT_HEIGHT = 340,
+    LABEL_LETTERS = 40,
+    LABEL_LANES = 3
+};
+
+/* Of the samples that share a column of pixels, keep the highest, the lowest and the last. */
+static void thin(struct series *series, const struct ruler *x)
+{
+    struct sample *samples = series->samples;
+    size_t kept = 0;
+
+    for (size_t first = 0, end; first < series->count; first = end) {
+        long column = lround(ruler_place(x, samples[first].x));
+        size_t high = first, low = first;
+
+        for (end = first; end < series->count && lround(ruler_place(x, samples[end].x)) == column;
+             end++) {
+            if (isnan(samples[high].y) || samples[end].y > samples[high].y)
+                high = end;
+            if (isnan(samples[low].y) || samples[end].y < samples[low].y)
+                low = end;
+        }
+        for (size_t i = first; i < end; i++)
+            if (i == high || i == low || i == end - 1)
+                samples[kept++] = samples[i];
+    }
+    series->count = kept;
+}
+
+/* With `shaded`, each unbroken stretch is closed along the bottom of the plot. */
+static void write_line(const struct chart *chart, const struct series *series, bool shaded,
+                       FILE *out)
+{
+    bool steps = series->style == SERIES_STEP || series->style == SERIES_AREA;
+    bool drawing = false;
+
+    fprintf(out, "<path class=\"%s%s\" d=\"", shaded ? "shade" : "line",
+            series->style == SERIES_DASHED ? " dashed" : "");
+    for (size_t i = 0; i < series->count; i++) {
+        double x = ruler_place(&chart->x, series->samples[i].x);
+        double y = ruler_place(&chart->y, series->samples[i].y);
+
+        if (drawing && steps)
+            fprintf(out, "H%.1f", x);
+        if (isnan(y)) {
+            if (drawing && shaded)
+                fprintf(out, "V%.0fz", chart->y.start);
+        } else if (!drawing) {
+            fprintf(out, "M%.1f %.1fV%.1f", x, shaded ? chart->y.start : y, y);
+        } else if (steps) {
+            fprintf(out, "V%.1f", y);
+        } else {
+            fprintf(out, "L%.1f %.1f", x, y);
+        }
+        drawing = !isnan(y);
+    }
+    if (drawing && shaded)
+        fprintf(out, "V%.0fz", chart->y.start);
+    fputs("\"/>", out);
+}
+
+static void write_band(const struct chart *chart, const struct series *series, FILE *out)
+{
+    fputs("<path class=\"shade\" d=\"", out);
+    for (size_t i = 0; i < 2 * series->count; i++) {
+        bool back = i >= series->count;
+        const struct sample *sample = &series->samples[back ? 2 * series->count - 1 - i : i];
+        double y = back ? fmax(sample->low, chart->y.low) : sample->y;
+
+        fprintf(out, "%c%.1f %.1f", i ? 'L' : 'M', ruler_place(&chart->x, sample->x),
+                ruler_place(&chart->y, y));
+    }
+    fputs("\"/>", out);
+}
+
+/* Beside a place, on the side that has room. */
+static void write_label(FILE *out, double x, double y, const char *label)
+{
+    bool leftwards = x > SVG_WIDTH * 0.72;
+
+    svg_text(out, x + (leftwards ? -7 : 7), y, leftwards ? "label halo end" : "label halo", label,
+             LABEL_LETTERS);
+}
+
+static void write_value(FILE *out, const struct ruler *ruler, const char *qualifier, double value)
+{
+    markup_text(out, ruler->axis.title);
+    fprintf(out, "%s%s%s", ruler->axis.title ? ": " : "", qualifier,
+            format_value(ruler->axis.unit, value).text);
+}
+
+static void write_dots(const struct chart *chart, const struct series *series, FILE *out)
+{
+    for (size_t i = 0; i < series->count; i++) {
+        const struct sample *sample = &series->samples[i];
+        const char *name = sample->label ? sample->label : series->name;
+        double x = ruler_place(&chart->x, sample->x), y = ruler_place(&chart->y, sample->y);
+
+        fprintf(out, "<circle class=\"dot\" cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>", x, y,
+                series->count > 200 ? 3 : 5);
+        markup_text(out, name);
+        fputs(name ? "\n" : "", out);
+        write_value(out, &chart->x, "", sample->x);
+        fputc('\n', out);
+        write_value(out, &chart->y, sample->qualifier, sample->y);
+        fputs("</title></circle>\n", out);
+        if (sample->shown)
+            write_label(out, x, y - 7, sample->label);
+    }
+}
+
+/* For page.js: "LEFT|X|Y|TOP" for each sample, so that only C formats figures. */
+static void write_readout(const struct chart *chart, const struct series *series, FILE *out)
+{
+    enum axis_unit unit = chart->y.axis.unit;
+
+    fputs(" data-name=\"", out);
+    markup_text(out, series->name ? series->name : chart->y.axis.title);
+    fprintf(out, "\"%s data-values=\"",
+            series->style == SERIES_STEP || series->style == SERIES_AREA ? " data-holds=\"\"" : "");
+    for (size_t i = 0; i < series->count; i++) {
+        const struct sample *sample = &series->samples[i];
+
+        fprintf(out, "%s%.0f|%s|%s", i ? ";" : "", ruler_place(&chart->x, sample->x),
+                format_value(chart->x.axis.unit, sample->x).text, sample->qualifier);
+        if (series->style == SERIES_BAND)
+            fprintf(out, "%s to ", format_value(unit, sample->low).text);
+        fprintf(out, "%s|%.0f", format_value(unit, sample->y).text,
+                isnan(sample->y) ? chart->y.start : ruler_place(&chart->y, sample->y));
+    }
+    fputc('"', out);
+}
+
+static void write_series(const struct chart *chart, struct series *series, FILE *out,
+                         enum chart_target target)
+{
+    if (series->count == 0)
+        return;
+    if (series->style != SERIES_DOTS && series->style != SERIES_BAND)
+        thin(series, &chart->x);
+    fprintf(out, "<g class=\"c%d\"", series->colour);
+    if (series->style != SERIES_DOTS && target == CHART_IN_PAGE)
+        write_readout(chart, series, out);
+    fputc('>', out);
+    if (series->style == SERIES_AREA)
+        write_line(chart, series, true, out);
+    if (series->style == SERIES_DOTS)
+        write_dots(chart, series, out);
+    else if (series->style == SERIES_BAND)
+        write_band(chart, series, out);
+    else
+        write_line(chart, series, false, out);
+    fputs("</g>\n", out);
+}
+
+/* The stretches that upright rules' labels have taken, in rows from the top of the plot. */
+struct lanes {
+    bool taken[LABEL_LANES][SVG_WIDTH];
+};
+
+/* A label with no room is left to the pointer. */
+static void write_in_lane(struct lanes *lanes, FILE *out, double x, double top, const char *label)
+{
+    size_t width = 10 + SVG_LETTER_WIDTH * strnlen(label, LABEL_LETTERS);
+    size_t left = (size_t)x - (x > SVG_WIDTH * 0.72 ? width : 0);
+
+    width = left + width > SVG_WIDTH ? SVG_WIDTH - left : width;
+    for (int lane = 0; lane < LABEL_LANES; lane++) {
+        if (!memchr(&lanes->taken[lane][left], true, width)) {
+            memset(&lanes->taken[lane][left], true, width);
+            write_label(out, x, top + 13 + 15 * lane, label);
+            return;
+        }
+    }
+}
+
+static void write_rule(const struct chart *chart, const struct rule *rule, struct lanes *lanes,
+                       FILE *out)
+{
+    const struct ruler *x = &chart->x, *y = &chart->y;
+    double from_x = x->low, to_x = x->high, from_y = y->low, to_y = y->high;
+
+    if (rule->kind == RULE_HORIZONTAL) {
+        from_y = to_y = rule->value;
+    } else if (rule->kind == RULE_VERTICAL) {
+        from_x = to_x = rule->value;
+    } else {
+        from_x = fmax(x->low, y->low / rule->value);
+        to_x = fmin(x->high, y->high / rule->value);
+        if (!(from_x < to_x))
+            return;
+        from_y = from_x * rule->value;
+        to_y = to_x * rule->value;
+    }
+    to_x = ruler_place(x, to_x);
+    to_y = ruler_place(y, to_y);
+    fprintf(out, "<g class=\"c%d\"><title>", rule->colour);
+    markup_text(out, rule->label);
+    if (rule->kind != RULE_DIAGONAL)
+        fprintf(out, "\n%s",
+                format_value((rule->kind == RULE_VERTICAL ? x : y)->axis.unit, rule->value).text);
+    fprintf(out, "</title><path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1f\"/>",
+            ruler_place(x, from_x), ruler_place(y, from_y), to_x, to_y);
+    if (rule->kind == RULE_HORIZONTAL)
+        write_label(out, x->start, to_y - 5, rule->label);
+    else if (rule->kind == RULE_DIAGONAL)
+        write_label(out, to_x, to_y - 4, rule->label);
+    else if (rule->label)
+        write_in_lane(lanes, out, to_x, to_y, rule->label);
+    fputs("</g>\n", out);
+}
+
+/* The upright ones go last, so that no line crosses out their labels. */
+static void write_rules(const struct chart *chart, FILE *out)
+{
+    struct lanes lanes = {0};
+
+    for (size_t i = 0; i < chart->rule_count; i++)
+        if (chart->rules[i].kind != RULE_VERTICAL)
+            write_rule(chart, &chart->rules[i], &lanes, out);
+    for (size_t i = 0; i < chart->rule_count; i++)
+        if (chart->rules[i].kind == RULE_VERTICAL)
+            write_rule(chart, &chart->rules[i], &lanes, out);
+}
+
+void plot_write(struct chart *chart, FILE *out, enum chart_target target)
+{
+    struct legend legend = {0};
+    int height = PLOT_HEIGHT;
+
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+
+        if (series->count > 0)
+            legend_add(&legend, series->name, series->colour, series->style);
+        if (series->style == SERIES_DOTS && chart->x.axis.unit != AXIS_MILLISECONDS)
+            height = DOTS_PLOT_HEIGHT;
+    }
+
+    int top = SVG_TITLE_HEIGHT + legend_height(&legend) + 16;
+    if (chart->has_points) {
+        ruler_fit(&chart->x, SVG_LEFT, SVG_RIGHT, 9);
+        ruler_fit(&chart->y, top + height, top, 6);
+        svg_open(out, target, chart->title, top + height + SVG_AXIS_HEIGHT);
+        legend_write(&legend, out);
+        svg_x_axis(out, &chart->x, top, top + height);
+        svg_y_axis(out, &chart->y);
+        fprintf(out, "<path class=\"cursor\" d=\"M0 %dv%d\"/>\n", top, height);
+        for (size_t i = 0; i < chart->series_count; i++)
+            write_series(chart, &chart->series[i], out, target);
+        write_rules(chart, out);
+    } else {
+        svg_open(out, target, chart->title, 2 * SVG_TITLE_HEIGHT);
+        svg_text(out, 14, SVG_TITLE_HEIGHT + 14, "tick", "There is nothing to plot.", 80);
+    }
+    svg_close(out);
+}

@@ -1,0 +1,54 @@
+/* A chart with two axes as chart.c has gathered it, and its drawing. For those two files only. */
+#ifndef VIEW_HTML_PLOT_H
+#define VIEW_HTML_PLOT_H
+
+#include "view/html/ruler.h"
+
+struct sample {
+    double x;
+    double y;
+    double low; /* of a band; else as y */
+    const char *label;
+    bool shown;
+    const char *qualifier; /* of y; never NULL */
+};
+
+struct series {
+    enum series_style style;
+    enum colour colour;
+    const char *name;
+    struct sample *samples;
+    size_t count;
+    const char *qualifier; /* for the samples to come */
+};
+
+enum rule_kind {
+    RULE_HORIZONTAL,
+    RULE_VERTICAL,
+    RULE_DIAGONAL
+};
+
+struct rule {
+    enum rule_kind kind;
+    double value;
+    enum colour colour;
+    const char *label;
+};
+
+struct chart {
+    const char *title;
+    struct ruler x;
+    struct ruler y;
+    struct series *series;
+    size_t series_count;
+    struct rule *rules;
+    size_t rule_count;
+    char **strings;
+    size_t string_count;
+    bool has_points;
+};
+
+/* It fits the rulers and thins the series, so a chart is written once. */
+void plot_write(struct chart *chart, FILE *out, enum chart_target target);
+
+#endif

@@ -1,0 +1,240 @@
+#include "view/report/watch_json.h"
+
+#include <stdlib.h>
+
+#include "analysis/advice.h"
+#include "view/report/incidents.h"
+
+static void put_extent(struct json_writer *json, const char *key, const struct extent *extent)
+{
+    json_open_object(json, key);
+    json_put_known(json, "high_bytes", extent->high);
+    json_put_known(json, "low_bytes", extent->low);
+    json_put_known(json, "mean_bytes", extent->mean);
+    json_close_object(json);
+}
+
+static void put_statistics(struct json_writer *json, const struct statistics *statistics)
+{
+    json_open_object(json, "statistics");
+    json_put_known(json, "samples", statistics->samples);
+    put_extent(json, "pss", &statistics->pss);
+    put_extent(json, "rss", &statistics->rss);
+    put_extent(json, "vsize", &statistics->vsize);
+    json_put_known(json, "vsize_peak_bytes", statistics->vsize_peak);
+    json_put_known(json, "hwm_bytes", statistics->hwm);
+    json_close_object(json);
+}
+
+static void put_moment(struct json_writer *json, const char *key, const struct moment *moment)
+{
+    json_put_known(json, key, moment->pss);
+    json_put_seconds(json, "time_s", moment->time_ms);
+    json_put_text(json, "quality", moment->pss < 0 ? NULL : point_quality_name(moment->quality));
+    json_put_bool(json, "estimated", moment_is_estimate(moment));
+    json_put_bool(json, "is_lower_bound", moment->partial);
+}
+
+static void put_history(struct json_writer *json, const struct history *history)
+{
+    put_moment(json, "pss_bytes", &history->peak);
+    json_put_known(json, "rss_bytes", history->peak.rss);
+    json_put_text(json, "problem", history->problem);
+    put_statistics(json, &history->statistics);
+}
+
+static void put_rank_name(struct json_writer *json, const struct history *rank)
+{
+    json_put_known(json, "rank", rank->rank);
+    json_put_text(json, "step", rank->step);
+    json_put_text(json, "host", rank->node->host);
+}
+
+static void put_node(struct json_writer *json, const struct node_history *node)
+{
+    json_open_object(json, NULL);
+    json_put_text(json, "host", node->node->host);
+    json_put_int(json, "rank_count", (int64_t)node->rank_count);
+    json_put_bool(json, "final", node->last->final);
+    json_put_seconds(json, "known_until_s", node->last->time_ms);
+    put_history(json, &node->total);
+    json_put_known(json, "unseen_rss_bytes", node->unseen_rss);
+    json_put_known(json, "cgroup_limit_bytes", node->cgroup.limit);
+    json_put_known(json, "cgroup_used_bytes", node->cgroup.used);
+    json_put_known(json, "cgroup_cache_bytes", node->cgroup.cache);
+    if (node->node->daemon_name) {
+        json_open_object(json, "daemon");
+        json_put_text(json, "name", node->node->daemon_name);
+        json_put_known(json, "pid", node->node->daemon_pid);
+        put_history(json, &node->daemon);
+        json_close_object(json);
+    } else {
+        json_put_null(json, "daemon");
+    }
+    json_close_object(json);
+}
+
+static void put_host(struct json_writer *json, const struct host_history *host)
+{
+    json_open_object(json, NULL);
+    json_put_text(json, "host", host->name);
+    json_put_int(json, "rank_count", (int64_t)host->rank_count);
+    put_moment(json, "pss_bytes", &host->peak);
+    json_put_known(json, "daemon_pss_bytes", host->daemon_peak.pss);
+    json_put_known(json, "memory_bytes", host->memory_bytes);
+    json_put_known(json, "reserved_bytes", host->reserved_bytes);
+    json_close_object(json);
+}
+
+static void put_peak(struct json_writer *json, const struct timeline *timeline)
+{
+    json_open_object(json, "peak");
+    put_moment(json, "job_pss_bytes", &timeline->peak);
+    json_put_real(json, "imbalance", timeline->imbalance);
+    put_statistics(json, &timeline->statistics);
+    json_open_array(json, "hosts");
+    for (size_t i = 0; i < timeline->host_count; i++)
+        put_host(json, &timeline->hosts[i]);
+    json_close_array(json);
+    json_open_array(json, "nodes");
+    for (size_t i = 0; i < timeline->node_count; i++)
+        put_node(json, &timeline->nodes[i]);
+    json_close_array(json);
+    json_open_array(json, "ranks");
+    for (size_t i = 0; i < timeline->rank_count; i++) {
+        json_open_object(json, NULL);
+        put_rank_name(json, timeline->ranks[i]);
+        json_put_known(json, "pid", timeline->ranks[i]->pid);
+        json_put_seconds(json, "ended_s", timeline->ranks[i]->curve.ended_ms);
+        put_history(json, timeline->ranks[i]);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void put_growing(struct json_writer *json, const struct timeline *timeline)
+{
+    json_open_array(json, "growing");
+    for (size_t i = 0; i < timeline->rank_count; i++) {
+        if (timeline->ranks[i]->growth <= 0)
+            continue;
+        json_open_object(json, NULL);
+        put_rank_name(json, timeline->ranks[i]);
+        json_put_real(json, "bytes_per_s", timeline->ranks[i]->growth);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+/* Opens the object and returns true, or puts null. */
+static bool open_allowance(struct json_writer *json, const char *key, const char *limit_key,
+                           const struct allowance *allowance)
+{
+    if (!allowance->host || allowance->limit == UNKNOWN) {
+        json_put_null(json, key);
+        return false;
+    }
+    json_open_object(json, key);
+    json_put_text(json, "host", allowance->host);
+    json_put_known(json, limit_key, allowance->limit);
+    json_put_known(json, "used_bytes", allowance->used);
+    json_put_bool(json, "estimated", allowance->estimated);
+    json_put_bool(json, "used_is_lower_bound", allowance->partial);
+    return true;
+}
+
+static void put_advice(struct json_writer *json, const struct timeline *timeline)
+{
+    struct advice advice = advice_of(timeline);
+    const struct allowance *room = &advice.headroom;
+
+    if (open_allowance(json, "headroom", "limit_bytes", room)) {
+        json_put_text(json, "against", room->is_cgroup ? "cgroup" : "host");
+        json_put_int(json, "free_bytes", max64(room->limit - room->used, 0));
+        json_put_known(json, "cache_bytes", room->cache);
+        json_close_object(json);
+    }
+    if (open_allowance(json, "reserved", "reserved_bytes", &advice.reserved))
+        json_close_object(json);
+    if (open_allowance(json, "advice", "request_bytes", &advice.need)) {
+        json_put_text(json, "flag", advice.flag.text);
+        json_put_int(json, "margin_percent", ADVICE_MARGIN_PERCENT);
+        json_put_bool(json, "covers_whole_run", advice.basis == ADVICE_WHOLE);
+        json_close_object(json);
+    }
+}
+
+static void put_cost(struct json_writer *json, const struct cost *cost)
+{
+    json_open_object(json, "cost");
+    json_put_known(json, "sampler_cpu_us", cost->sampler_cpu_us);
+    json_put_real(json, "core_share", cost->core_share);
+    json_put_known(json, "walks", cost->walks);
+    json_put_known(json, "collector_cpu_us", cost->collector_cpu_us);
+    json_close_object(json);
+}
+
+static void put_gaps(struct json_writer *json, const struct record *record)
+{
+    json_open_array(json, "gaps");
+    for (size_t i = 0; i < record->gap_count; i++) {
+        json_open_object(json, NULL);
+        json_put_seconds(json, "since_s", record->gaps[i].time_ms);
+        json_put_text(json, "host", record->gaps[i].host);
+        json_put_text(json, "ranks", record->gaps[i].ranks);
+        json_put_text(json, "step", record->gaps[i].step);
+        json_put_text(json, "cause", record->gaps[i].cause);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void put_incidents(struct json_writer *json, const struct record *record)
+{
+    size_t count;
+    const struct incident **list = incidents_select(record, &count);
+
+    json_open_array(json, "incidents");
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = record_node(record, list[i]->node);
+
+        json_open_object(json, NULL);
+        json_put_text(json, "kind", incident_kind_name(list[i]->kind));
+        json_put_seconds(json, "time_s", list[i]->time_ms);
+        json_put_text(json, "host", node ? node->host : NULL);
+        json_put_text(json, "step", list[i]->step);
+        json_put_known(json, "rank", list[i]->rank);
+        json_put_known(json, "limit_bytes", list[i]->limit);
+        json_put_known(json, "pss_bytes", list[i]->pss);
+        json_put_known(json, "rss_bytes", list[i]->rss);
+        json_put_text(json, "text", list[i]->text);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    free(list);
+}
+
+void watch_json_put(struct json_writer *json, const struct record *record)
+{
+    static const char *const keys[] = {"peak", "growing", "headroom", "reserved", "advice", "cost"};
+    struct timeline timeline;
+
+    put_incidents(json, record);
+    put_gaps(json, record);
+    if (!timeline_is_watched(record)) {
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            json_put_null(json, keys[i]);
+        return;
+    }
+    int indent_depth = json->indent_depth;
+
+    json->indent_depth = json->depth + 2; /* each rank gets one line */
+    timeline_build(&timeline, record);
+    put_peak(json, &timeline);
+    put_growing(json, &timeline);
+    put_advice(json, &timeline);
+    put_cost(json, &timeline.cost);
+    timeline_release(&timeline);
+    json->indent_depth = indent_depth;
+}

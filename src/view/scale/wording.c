@@ -1,0 +1,247 @@
+#include "view/scale/wording.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "view/prose.h"
+
+/* A law is called poor when its runs scatter by more than this part of their mean. */
+#define POOR_SCATTER 0.1
+
+/* Bytes. Less than this is rounding error. */
+#define NEGLIGIBLE 0.005
+
+const char *subject_title(enum subject subject)
+{
+    static const char *const titles[] = {[SUBJECT_DAEMON] = "Node daemon",
+                                         [SUBJECT_LAUNCHER] = "Launcher",
+                                         [SUBJECT_RANK] = "Mean rank"};
+
+    return titles[subject];
+}
+
+const char *term_title(enum term term)
+{
+    static const char *const titles[] = {[TERM_FIXED] = "fixed",
+                                         [TERM_SHARED] = "shared on a host",
+                                         [TERM_HOST] = "per host",
+                                         [TERM_RANK] = "per rank",
+                                         [TERM_LOCAL_RANK] = "per local rank"};
+
+    return titles[term];
+}
+
+struct label format_cost(double bytes)
+{
+    struct label label = {"-"};
+    double size = fabs(bytes);
+
+    if (isnan(bytes))
+        return label;
+    if (size < NEGLIGIBLE)
+        return format_size(0);
+    if (size < 10 || size >= 0x1p62)
+        snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
+    else
+        snprintf(label.text, sizeof label.text, "%s%.30s", bytes < 0 ? "-" : "",
+                 format_size(llround(size)).text);
+    return label;
+}
+
+static char *finish(struct buffer *text)
+{
+    if (text->failed)
+        out_of_memory();
+    return text->data;
+}
+
+/* What goes before item `index` of `count` in "a, b and c". */
+static const char *joint(size_t index, size_t count)
+{
+    if (index == 0)
+        return "";
+    return index + 1 == count ? " and " : ", ";
+}
+
+char *describe_term(const struct law *law, enum term term)
+{
+    const struct fit_estimate *cost = &law->fit.coefficients[term];
+    enum term partner = term;
+    size_t partners = 0;
+
+    if (!law->fit.kept[term])
+        return xstrdup("these runs cannot tell");
+    for (enum term other = 0; other < TERMS; other++) {
+        if (law_mixes(law, term, other)) {
+            partner = other;
+            partners++;
+        }
+    }
+    if (partners > 1)
+        return xasprintf("mixed with %zu other terms", partners);
+    if (partners == 1)
+        return xasprintf("mixed with %s", term_title(partner));
+    if (fabs(cost->value) <= fmax(cost->margin, NEGLIGIBLE) && !isnan(cost->margin))
+        return xstrdup("may be zero");
+    return cost->value < -NEGLIGIBLE ? xstrdup("negative: cannot hold at every size") : NULL;
+}
+
+static double mean_pss(const struct study *study, enum subject subject)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < study->run_count; i++)
+        if (study->runs[i].pss[subject] != UNKNOWN)
+            sum += (double)study->runs[i].pss[subject];
+    return sum / (double)study->laws[subject].fit.points;
+}
+
+char *describe_quality(const struct study *study, enum subject subject)
+{
+    const struct fit *fit = &study->laws[subject].fit;
+    struct buffer text = {0};
+
+    if (fit->points == 0)
+        return xstrdup(subject == SUBJECT_DAEMON
+                           ? "No run has a figure for a daemon other than the launcher."
+                           : "No run has a figure for it.");
+    if (fit->freedom == 0)
+        return xasprintf("Too few runs for an uncertainty: with %zu run%s and as many terms, the "
+                         "fit is exact whatever the true law. Add or repeat a run.",
+                         fit->points, plural(fit->points));
+    buffer_printf(&text, "%zu runs scatter by %s about the fit", fit->points,
+                  format_cost(fit->scatter).text);
+    if (!isnan(fit->r_squared))
+        buffer_printf(&text, "; R^2 is %.3f", floor(fit->r_squared * 1000 + 1e-9) / 1000);
+    buffer_printf(&text, ", with %zu degree%s of freedom.", fit->freedom, plural(fit->freedom));
+    if (fit->scatter > POOR_SCATTER * mean_pss(study, subject))
+        buffer_add_text(&text, " That is a poor fit: the runs are noisy, or follow another law.");
+    return finish(&text);
+}
+
+char *describe_confusion(const struct study *study, enum subject subject)
+{
+    const struct law *law = &study->laws[subject];
+    struct buffer text = {0};
+
+    if (law->fit.points == 0)
+        return NULL;
+    if (law->least.hosts == law->most.hosts && law->least.ranks == law->most.ranks)
+        return xstrdup("One size of job cannot tell a fixed cost from one that grows.");
+    for (enum term lost = 0; lost < TERMS; lost++) {
+        size_t count = 0;
+        size_t index = 0;
+
+        for (enum term term = 0; term < TERMS; term++)
+            count += law_mixes(law, term, lost);
+        if (count == 0)
+            continue;
+        buffer_printf(&text, "%s'%s' from ", text.length ? ", nor " : "These runs cannot tell ",
+                      term_title(lost));
+        for (enum term term = 0; term < TERMS; term++)
+            if (law_mixes(law, term, lost))
+                buffer_printf(&text, "%s'%s'", joint(index++, count), term_title(term));
+    }
+    if (!text.length)
+        return finish(&text);
+    if (law->least.hosts == law->most.hosts)
+        buffer_printf(&text, ": all have %.0f host%s.", law->most.hosts,
+                      plural((size_t)law->most.hosts));
+    else if (law->least_per_host == law->most_per_host)
+        buffer_printf(&text, ": all have %g rank%s per host.", law->most_per_host,
+                      law->most_per_host == 1 ? "" : "s");
+    else if (law->least.ranks == law->most.ranks)
+        buffer_printf(&text, ": all have %.0f ranks.", law->most.ranks);
+    else
+        buffer_add_text(&text, ": they have too few different shapes.");
+    return finish(&text);
+}
+
+static void add_shape(struct buffer *text, struct shape shape)
+{
+    buffer_printf(text, "%.0f rank%s on %.0f host%s", shape.ranks, plural((size_t)shape.ranks),
+                  ceil(shape.hosts), plural((size_t)ceil(shape.hosts)));
+}
+
+char *describe_wanted(const struct study *study)
+{
+    struct buffer text = {0};
+
+    if (study->wanted_count == 0)
+        return NULL;
+    buffer_printf(&text, "To tell every term apart, add %s of ",
+                  study->wanted_count == 1 ? "a run" : "runs");
+    for (size_t i = 0; i < study->wanted_count; i++) {
+        buffer_add_text(&text, joint(i, study->wanted_count));
+        add_shape(&text, study->wanted[i]);
+    }
+    buffer_add_text(&text, ".");
+    return finish(&text);
+}
+
+static void add_reach(struct buffer *text, const struct law *law, struct shape target)
+{
+    double per_host = ranks_per_host(target);
+
+    if (!law->extrapolated) {
+        buffer_add_text(text, "That is within the sizes measured.");
+        return;
+    }
+    buffer_printf(text,
+                  "This is an extrapolation, to %.*f times the ranks and %.*f times the "
+                  "hosts of the largest measured",
+                  law->reach < 10 ? 2 : 0, law->reach, law->host_reach < 10 ? 2 : 0,
+                  law->host_reach);
+    if (per_host > law->most_per_host + 1e-9 || per_host < law->least_per_host - 1e-9)
+        buffer_printf(text, ", and to %s ranks per host than any run had",
+                      per_host > law->most_per_host ? "more" : "fewer");
+    buffer_add_text(text, ". It holds only if the same law does, which no interval can show.");
+}
+
+char *describe_target(const struct study *study)
+{
+    struct buffer text = {0};
+
+    if (study->target.ranks == 0)
+        return NULL;
+    buffer_add_text(&text, "Prediction for ");
+    add_shape(&text, study->target);
+    buffer_printf(&text, ", %g per host. ", ranks_per_host(study->target));
+    add_reach(&text, &study->laws[SUBJECT_RANK], study->target);
+    return finish(&text);
+}
+
+char *describe_forecast(const struct study *study, enum subject subject)
+{
+    const struct law *law = &study->laws[subject];
+    struct label value = format_cost(law->forecast.value);
+    struct label low = format_cost(law->forecast.value - law->forecast.margin);
+    struct label high = format_cost(law->forecast.value + law->forecast.margin);
+    const char *mark = law->extrapolated ? ", extrapolated" : "";
+
+    switch (law->status) {
+    case FORECAST_NONE:
+        break;
+    case FORECAST_OK:
+        return xasprintf("%s (%d%% interval %s to %s)%s", value.text, FIT_CONFIDENCE_PERCENT,
+                         low.text, high.text, mark);
+    case FORECAST_NO_INTERVAL:
+        return xasprintf("%s (too few runs for an interval)%s", value.text, mark);
+    case FORECAST_UNSUPPORTED:
+        return xstrdup("No prediction: it depends on terms that these runs cannot tell apart.");
+    case FORECAST_UNCERTAIN:
+        return xasprintf("No prediction: the %d%% interval runs from below zero to %s. Add larger "
+                         "runs.",
+                         FIT_CONFIDENCE_PERCENT, high.text);
+    case FORECAST_NEGATIVE:
+        return xstrdup("No prediction: the fit falls below zero, so it does not hold that far.");
+    case FORECAST_TOO_LARGE:
+        return xasprintf("No prediction: the fit gives %s%s, which is more than a host holds. The "
+                         "job would not fit, or the law does not hold that far.",
+                         value.text, subject == SUBJECT_RANK ? " for each rank" : "");
+    }
+    return NULL;
+}

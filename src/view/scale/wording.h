@@ -1,0 +1,31 @@
+/* What the views of a study say, so that they all say the same. Each `describe` function returns a
+ * paragraph that the caller frees, or NULL if there is nothing to say. None is escaped. */
+#ifndef VIEW_SCALE_WORDING_H
+#define VIEW_SCALE_WORDING_H
+
+#include "analysis/scale/study.h"
+#include "base/units.h"
+
+const char *subject_title(enum subject subject);
+const char *term_title(enum term term);
+
+/* A fitted size, which may be negative or less than a byte; "-" for NAN. */
+struct label format_cost(double bytes);
+
+/* What to keep in mind about one coefficient. */
+char *describe_term(const struct law *law, enum term term);
+
+/* How well a law fits, or why that cannot be said. */
+char *describe_quality(const struct study *study, enum subject subject);
+
+/* The terms that a law's runs cannot tell apart. */
+char *describe_confusion(const struct study *study, enum subject subject);
+
+/* The runs to add. */
+char *describe_wanted(const struct study *study);
+
+/* The job that is predicted, and one subject's figure in it or the reason that there is none. */
+char *describe_target(const struct study *study);
+char *describe_forecast(const struct study *study, enum subject subject);
+
+#endif
