@@ -88,7 +88,7 @@ static struct collector *create_collector(struct event_base *base, const struct 
         .settings = settings,
         .transport = {.name = "pmix",
                       .broadcast = broadcast,
-                      .excuses =
+                      .causes =
                           {
                               .never_spoke =
                                   "its daemon never spoke: it probably lacks the memprofile "

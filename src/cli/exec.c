@@ -19,18 +19,19 @@ static const struct cli_flag flags[] = {
 
 static int join(const struct rank_identity *rank, struct error *error)
 {
-    struct contact contact;
+    struct credentials credentials;
     char agent[PATH_MAX];
 
-    if (!getenv(CONTACT_VARIABLE) && !getenv(CONTACT_FILE_VARIABLE)) {
-        char *file = contact_find_file(error);
+    if (!getenv(CREDENTIALS_VARIABLE) && !getenv(CREDENTIALS_FILE_VARIABLE)) {
+        char *file = credentials_find_file(error);
 
         if (!file)
             return -1;
-        setenv(CONTACT_FILE_VARIABLE, file, 1);
+        setenv(CREDENTIALS_FILE_VARIABLE, file, 1);
         free(file);
     }
-    if (contact_load(&contact, error) < 0 || install_find_private(AGENT_FILE, agent, error) < 0)
+    if (credentials_load(&credentials, error) < 0 ||
+        install_find_private(AGENT_FILE, agent, error) < 0)
         return -1;
     if (!hook_has_joined(rank))
         hook_join(agent, rank);
@@ -43,7 +44,7 @@ static int exec(int argc, char **argv)
     struct error error;
 
     while (cli_next_flag(&exec_command, argc, argv) >= 0)
-        setenv(CONTACT_FILE_VARIABLE, optarg, 1);
+        setenv(CREDENTIALS_FILE_VARIABLE, optarg, 1);
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
     /* The program runs whatever happens, and one rank speaks for all. */

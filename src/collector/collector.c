@@ -26,11 +26,11 @@ enum {
 struct collector {
     const struct settings *settings;
     struct transport transport;
-    struct journal journal;
+    struct record_output output;
     struct peers peers;
-    struct rollcall rollcall;
+    struct missing missing;
     struct rounds rounds;
-    struct quota quota;
+    struct job_limit job_limit;
     struct job_marks marks;
     struct schedule schedule;
     struct event *repeat; /* of open orders, for nodes that have joined since */
@@ -56,7 +56,7 @@ static void stop_job(struct collector *collector, enum outcome verdict, int stat
     collector->verdict = verdict;
     collector->verdict_status = status;
     schedule_cancel(&collector->schedule);
-    journal_flush(&collector->journal);
+    record_output_flush(&collector->output);
     broadcast(collector, &(struct order){.kind = ORDER_STOP,
                                          .status = status,
                                          .kill_after_ms = collector->settings->kill_after_ms});
@@ -86,7 +86,7 @@ static bool job_is_over(const struct collector *collector)
 static void on_round_closed(void *context, int32_t round)
 {
     struct collector *collector = context;
-    const struct record *record = &collector->journal.record;
+    const struct record *record = &collector->output.record;
     const struct settings *settings = collector->settings;
 
     if (record->snapshots[round].round.mark)
@@ -119,13 +119,13 @@ static void on_repeat(evutil_socket_t fd, short what, void *context)
 
     (void)fd, (void)what;
     rounds_repeat(&collector->rounds, broadcast, collector);
-    quota_repeat(&collector->quota);
+    job_limit_repeat(&collector->job_limit);
     for (size_t id = 0; id < collector->peers.count; id++)
         collector->peers.all[id].is_late = false;
 }
 
-static int open_journal(struct collector *collector, const struct collector_setup *setup,
-                        struct error *error)
+static int open_output(struct collector *collector, const struct collector_setup *setup,
+                       struct error *error)
 {
     const struct settings *settings = setup->settings;
     const struct passwd *account = getpwuid(getuid());
@@ -143,7 +143,7 @@ static int open_journal(struct collector *collector, const struct collector_setu
         .first_timer_ms = settings->time_count ? settings->times_ms[0] : UNKNOWN,
         .sampling = settings->sampling,
     };
-    int result = journal_open(&collector->journal, settings->output, &run, error);
+    int result = record_output_open(&collector->output, settings->output, &run, error);
     buffer_release(&command);
     return result;
 }
@@ -154,33 +154,33 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
 
     collector->settings = setup->settings;
     collector->transport = setup->transport;
-    collector->rollcall = (struct rollcall){.journal = &collector->journal,
-                                            .peers = &collector->peers,
-                                            .excuses = setup->transport.excuses,
-                                            .find_unseen = setup->transport.find_unseen,
-                                            .context = setup->transport.context};
+    collector->missing = (struct missing){.output = &collector->output,
+                                          .peers = &collector->peers,
+                                          .causes = setup->transport.causes,
+                                          .find_unseen = setup->transport.find_unseen,
+                                          .context = setup->transport.context};
     collector->rounds = (struct rounds){.base = setup->base,
-                                        .rollcall = &collector->rollcall,
+                                        .missing = &collector->missing,
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
                                         .closed = on_round_closed,
                                         .context = collector};
-    collector->quota = (struct quota){.journal = &collector->journal,
-                                      .peers = &collector->peers,
-                                      .limit = setup->settings->sampling.limits.job,
-                                      .timeout_ms = setup->settings->sampling.timeout_ms,
-                                      .broadcast = broadcast,
-                                      .exceeded = on_limit,
-                                      .context = collector};
-    quota_start(&collector->quota, setup->base);
+    collector->job_limit = (struct job_limit){.output = &collector->output,
+                                              .peers = &collector->peers,
+                                              .limit = setup->settings->sampling.limits.job,
+                                              .timeout_ms = setup->settings->sampling.timeout_ms,
+                                              .broadcast = broadcast,
+                                              .exceeded = on_limit,
+                                              .context = collector};
+    job_limit_start(&collector->job_limit, setup->base);
     collector->marks = (struct job_marks){
         .rounds = &collector->rounds, .broadcast = broadcast, .context = collector};
     collector->schedule = (struct schedule){.settings = setup->settings,
-                                            .journal = &collector->journal,
+                                            .output = &collector->output,
                                             .fire = on_timer,
                                             .context = collector};
     schedule_init(&collector->schedule, setup->base);
     collector->repeat = timer_new(setup->base, on_repeat, collector);
-    if (open_journal(collector, setup, error) < 0) {
+    if (open_output(collector, setup, error) < 0) {
         collector_destroy(collector);
         return NULL;
     }
@@ -193,11 +193,11 @@ void collector_destroy(struct collector *collector)
         return;
     timer_free(collector->repeat);
     schedule_release(&collector->schedule);
-    quota_release(&collector->quota);
+    job_limit_release(&collector->job_limit);
     rounds_release(&collector->rounds);
-    rollcall_release(&collector->rollcall);
+    missing_release(&collector->missing);
     peers_release(&collector->peers);
-    journal_close(&collector->journal);
+    record_output_close(&collector->output);
     free(collector);
 }
 
@@ -218,12 +218,12 @@ void collector_backdate(struct collector *collector, int64_t elapsed_ms)
 
 void collector_expect_ranks(struct collector *collector)
 {
-    collector->rollcall.expects_ranks = true;
+    collector->missing.expects_ranks = true;
 }
 
 size_t collector_launched_steps(const struct collector *collector)
 {
-    return rollcall_launched_steps(&collector->rollcall);
+    return missing_launched_steps(&collector->missing);
 }
 
 void collector_node_left(struct collector *collector, int32_t node, const char *cause)
@@ -234,10 +234,10 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
         return;
     peer->cause = cause;
     peers_set_state(&collector->peers, peer,
-                    peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
-                                                                                 : PEER_LOST);
+                    peer->has_finished || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
+                                                                                : PEER_LOST);
     rounds_review(&collector->rounds);
-    quota_review(&collector->quota);
+    job_limit_review(&collector->job_limit);
 }
 
 bool collector_awaits_last_words(const struct collector *collector)
@@ -246,7 +246,7 @@ bool collector_awaits_last_words(const struct collector *collector)
         const struct peer *peer = &collector->peers.all[id];
 
         if (peer->state == PEER_LIVE &&
-            (!peer->said_farewell || collector->verdict != OUTCOME_UNKNOWN))
+            (!peer->has_finished || collector->verdict != OUTCOME_UNKNOWN))
             return true;
     }
     return false;
@@ -279,19 +279,19 @@ static void take_incident(struct collector *collector, const struct entry *entry
 
     if (collector->verdict != OUTCOME_UNKNOWN && (is_limit || kind == INCIDENT_KILLED))
         return;
-    journal_add(&collector->journal, entry);
+    record_output_add(&collector->output, entry);
     if (is_limit)
         on_limit(collector);
 }
 
 static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry)
 {
-    peer_align(peer, entry, journal_now(&collector->journal));
+    peer_align(peer, entry, record_output_now(&collector->output));
     if (entry->kind == ENTRY_NODE) {
-        if (journal_add(&collector->journal, entry)) {
+        if (record_output_add(&collector->output, entry)) {
             peer->host = entry->node.host;
             peers_set_state(&collector->peers, peer, PEER_LIVE);
-            peer->is_late = collector->rounds.open_count > 0 || collector->quota.asking;
+            peer->is_late = collector->rounds.open_count > 0 || collector->job_limit.asking;
             if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
                 timer_start(collector->repeat, REPEAT_DELAY_MS);
         }
@@ -300,17 +300,16 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
     } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
         job_marks_take(&collector->marks, entry);
     } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN) {
-        peer->said_farewell = true;
-        *XAPPEND(collector->rollcall.farewells, collector->rollcall.farewell_count) =
-            entry->reading;
+        peer->has_finished = true;
+        *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->reading;
     } else if (entry->kind == ENTRY_READING) {
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
-        quota_take(&collector->quota, peer, &entry->tally);
+        job_limit_take(&collector->job_limit, peer, &entry->tally);
     } else if (entry->kind == ENTRY_INCIDENT) {
         take_incident(collector, entry);
     } else {
-        journal_add(&collector->journal, entry);
+        record_output_add(&collector->output, entry);
         if (collector->settings->sampling.mappings && collector->settings->time_count == 0)
             job_marks_follow_peak(&collector->marks, peer, &entry->update);
     }
@@ -332,7 +331,7 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
 {
     struct entry entry;
 
-    if (wire_decode(message, length, &collector->journal.record.arena, &entry, error) < 0)
+    if (wire_decode(message, length, &collector->output.record.arena, &entry, error) < 0)
         return -1;
     int32_t *sender = sender_field(&entry);
     if (sender && from != UNKNOWN)
@@ -341,12 +340,12 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
     if (peer)
         take_from_node(collector, peer, &entry);
     else if (entry.kind == ENTRY_STEP)
-        journal_add(&collector->journal, &entry);
+        record_output_add(&collector->output, &entry);
     else if (entry.kind == ENTRY_EXPECT && from == UNKNOWN)
         expect_node(collector, &entry.expect);
     else
         return fail(error, "a message is of a kind that nodes do not send");
-    journal_flush(&collector->journal);
+    record_output_flush(&collector->output);
     return 0;
 }
 
@@ -359,7 +358,7 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
         return collector->verdict == OUTCOME_UNKNOWN;
     if (job_status > 0 && job_status != 128 + SIGTERM && job_status != 128 + SIGKILL)
         return true;
-    const struct record *record = &collector->journal.record;
+    const struct record *record = &collector->output.record;
     const struct snapshot *last = &record->snapshots[collector->next_to_show - 1];
     size_t exited = 0;
 
@@ -375,7 +374,7 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
 
 static int64_t own_cpu_us(const struct collector *collector)
 {
-    const struct record *record = &collector->journal.record;
+    const struct record *record = &collector->output.record;
     int64_t used = clock_us(CLOCK_PROCESS_CPUTIME_ID);
 
     for (size_t i = record->update_count; collector->transport.hosts_node_zero && i-- > 0;)
@@ -388,29 +387,29 @@ int collector_finish(struct collector *collector, int32_t job_status)
 {
     static const char too_late[] = "the job ended before an answer came";
     struct end end = {collector->verdict, collector->verdict_status,
-                      journal_now(&collector->journal), UNKNOWN};
+                      record_output_now(&collector->output), UNKNOWN};
 
     collector->finishing = true;
-    collector->rollcall.excuses = (struct excuses){too_late, too_late, too_late, NULL};
-    if (rollcall_saw_no_launch(&collector->rollcall)) {
-        struct excuses *excuses = &collector->transport.excuses;
+    collector->missing.causes = (struct causes){too_late, too_late, too_late, NULL};
+    if (missing_saw_no_launch(&collector->missing)) {
+        struct causes *causes = &collector->transport.causes;
 
-        if (job_status > 0 && collector->verdict == OUTCOME_UNKNOWN && excuses->failed_launch)
-            excuses->absent_ranks = excuses->failed_launch;
+        if (job_status > 0 && collector->verdict == OUTCOME_UNKNOWN && causes->failed_launch)
+            causes->absent_ranks = causes->failed_launch;
         /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
         if (schedule_first_is_overdue(&collector->schedule))
             rounds_open(&collector->rounds, NULL, UNKNOWN);
-        collector->rollcall.excuses.absent_ranks = excuses->absent_ranks;
+        collector->missing.causes.absent_ranks = causes->absent_ranks;
     }
     rounds_close_all(&collector->rounds);
-    rollcall_marks(&collector->rollcall);
-    collector->rollcall.excuses = collector->transport.excuses;
+    missing_marks(&collector->missing);
+    collector->missing.causes = collector->transport.causes;
     if (collector->settings->sampling.watch)
-        rollcall_timelines(&collector->rollcall);
-    else if (collector->journal.record.snapshot_count == 0 &&
-             rollcall_saw_no_launch(&collector->rollcall))
-        journal_note(&collector->journal, "no rank was found: %s",
-                     collector->transport.excuses.absent_ranks);
+        missing_timelines(&collector->missing);
+    else if (collector->output.record.snapshot_count == 0 &&
+             missing_saw_no_launch(&collector->missing))
+        record_output_note(&collector->output, "no rank was found: %s",
+                           collector->transport.causes.absent_ranks);
     if (ended_by_itself(collector, job_status)) {
         end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
                       : job_status          ? OUTCOME_FAILED
@@ -418,8 +417,8 @@ int collector_finish(struct collector *collector, int32_t job_status)
         end.exit_status = job_status;
     }
     end.collector_cpu_us = own_cpu_us(collector);
-    journal_add(&collector->journal, &(struct entry){ENTRY_END, .end = end});
-    journal_flush(&collector->journal);
-    display_closing(collector->settings->format, &collector->journal.record);
+    record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
+    record_output_flush(&collector->output);
+    display_closing(collector->settings->format, &collector->output.record);
     return end.exit_status;
 }

@@ -14,7 +14,7 @@ struct transport {
      * transport then ends the job. */
     order_sender *broadcast;
     void *context;
-    struct excuses excuses;
+    struct causes causes;
     bool hosts_node_zero; /* its sampler runs in the collector's own process */
     /* Whether the job is seen to have ended by itself. NULL if only its status will tell. */
     bool (*job_is_over)(void *context);
@@ -48,10 +48,11 @@ void collector_expect_ranks(struct collector *collector);
 /* How many steps it has heard of, apart from the command's own. */
 size_t collector_launched_steps(const struct collector *collector);
 
-/* A node's connection has ended. Unless it said farewell, it is missing for this cause. */
+/* A node's connection has ended. Unless it said that it has finished, it is missing for this cause.
+ */
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);
 
-/* Whether some agent is still there and has not said farewell. */
+/* Whether some agent is still there and has not said that it has finished. */
 bool collector_awaits_last_words(const struct collector *collector);
 
 /* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node

@@ -9,129 +9,134 @@ enum {
     REST_FACTOR = 5
 };
 
-void quota_repeat(const struct quota *quota)
+void job_limit_repeat(const struct job_limit *job_limit)
 {
-    if (quota->asking)
-        quota->broadcast(quota->context,
-                         &(struct order){.kind = quota->confirming ? ORDER_CONFIRM : ORDER_TALLY,
-                                         .round = quota->round});
+    if (job_limit->asking)
+        job_limit->broadcast(
+            job_limit->context,
+            &(struct order){.kind = job_limit->confirming ? ORDER_CONFIRM : ORDER_TALLY,
+                            .round = job_limit->round});
 }
 
-static void ask(struct quota *quota, bool confirm)
+static void ask(struct job_limit *job_limit, bool confirm)
 {
-    quota->asking = true;
-    quota->confirming = confirm;
-    quota->newcomer = false;
-    quota->answers = 0;
-    quota->asked_ms = journal_now(quota->journal);
-    timer_start(quota->timer,
-                confirm ? quota->timeout_ms : min64(quota->timeout_ms, LONGEST_WAIT_MS));
-    quota->round++;
-    quota_repeat(quota);
+    job_limit->asking = true;
+    job_limit->confirming = confirm;
+    job_limit->newcomer = false;
+    job_limit->answers = 0;
+    job_limit->asked_ms = record_output_now(job_limit->output);
+    timer_start(job_limit->timer,
+                confirm ? job_limit->timeout_ms : min64(job_limit->timeout_ms, LONGEST_WAIT_MS));
+    job_limit->round++;
+    job_limit_repeat(job_limit);
 }
 
-static int64_t node_count(const struct quota *quota)
+static int64_t node_count(const struct job_limit *job_limit)
 {
-    return max64((int64_t)quota->peers->awaited, 1);
+    return max64((int64_t)job_limit->peers->awaited, 1);
 }
 
-/* Only this round's answers count: an older figure could convict a job that has since shrunk. */
-static int64_t sum_answers(struct quota *quota)
+/* Only this round's answers count: an older figure could end a job that has since shrunk. */
+static int64_t sum_answers(struct job_limit *job_limit)
 {
     int64_t sum = 0;
 
-    quota->told = 0;
-    for (size_t id = 0; id < quota->peers->count; id++) {
-        struct peer *peer = &quota->peers->all[id];
+    job_limit->told = 0;
+    for (size_t id = 0; id < job_limit->peers->count; id++) {
+        struct peer *peer = &job_limit->peers->all[id];
 
-        if (peer->tally_round != quota->round)
+        if (peer->tally_round != job_limit->round)
             peer->told_pss = 0;
-        sum = sum_known(sum, peer->tally_round == quota->round ? peer->answered_pss : 0);
-        quota->told = sum_known(quota->told, peer->told_pss);
+        sum = sum_known(sum, peer->tally_round == job_limit->round ? peer->answered_pss : 0);
+        job_limit->told = sum_known(job_limit->told, peer->told_pss);
     }
     return sum;
 }
 
-static void conclude(struct quota *quota)
+static void conclude(struct job_limit *job_limit)
 {
-    int64_t now = journal_now(quota->journal);
-    int64_t sum = sum_answers(quota);
+    int64_t now = record_output_now(job_limit->output);
+    int64_t sum = sum_answers(job_limit);
 
-    quota->asking = false;
-    event_del(quota->timer);
-    if (sum > quota->limit && !quota->confirming) {
-        ask(quota, true);
-    } else if (sum > quota->limit) {
-        journal_add(quota->journal,
-                    &(struct entry){ENTRY_INCIDENT,
-                                    .incident = {INCIDENT_JOB_LIMIT, UNKNOWN, now, NULL, UNKNOWN,
-                                                 quota->limit, sum, UNKNOWN, NULL}});
-        quota->limit = 0;
-        quota->exceeded(quota->context);
+    job_limit->asking = false;
+    event_del(job_limit->timer);
+    if (sum > job_limit->limit && !job_limit->confirming) {
+        ask(job_limit, true);
+    } else if (sum > job_limit->limit) {
+        record_output_add(
+            job_limit->output,
+            &(struct entry){ENTRY_INCIDENT,
+                            .incident = {INCIDENT_JOB_LIMIT, UNKNOWN, now, NULL, UNKNOWN,
+                                         job_limit->limit, sum, UNKNOWN, NULL}});
+        job_limit->limit = 0;
+        job_limit->exceeded(job_limit->context);
     } else {
         /* The floor keeps a job that sits at its limit from talking all the time. */
-        quota->allowance =
-            max64(max64((quota->limit - sum) / 2, quota->limit / 100) / node_count(quota), KIB);
-        quota->rest_until_ms =
-            now +
-            max64(quota->confirming ? (now - quota->asked_ms) * REST_FACTOR : 0, SHORTEST_REST_MS);
-        quota->broadcast(quota->context,
-                         &(struct order){.kind = ORDER_ALLOW, .bytes = quota->allowance});
-        if (quota->newcomer || quota->told > quota->limit)
-            timer_start(quota->timer, quota->rest_until_ms - now);
+        job_limit->allowance = max64(max64((job_limit->limit - sum) / 2, job_limit->limit / 100) /
+                                         node_count(job_limit),
+                                     KIB);
+        job_limit->rest_until_ms =
+            now + max64(job_limit->confirming ? (now - job_limit->asked_ms) * REST_FACTOR : 0,
+                        SHORTEST_REST_MS);
+        job_limit->broadcast(job_limit->context,
+                             &(struct order){.kind = ORDER_ALLOW, .bytes = job_limit->allowance});
+        if (job_limit->newcomer || job_limit->told > job_limit->limit)
+            timer_start(job_limit->timer, job_limit->rest_until_ms - now);
     }
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    struct quota *quota = context;
+    struct job_limit *job_limit = context;
 
     (void)fd, (void)what;
-    if (quota->asking)
-        conclude(quota);
+    if (job_limit->asking)
+        conclude(job_limit);
     else
-        ask(quota, false);
+        ask(job_limit, false);
 }
 
-void quota_start(struct quota *quota, struct event_base *base)
+void job_limit_start(struct job_limit *job_limit, struct event_base *base)
 {
-    quota->timer = timer_new(base, on_timer, quota);
+    job_limit->timer = timer_new(base, on_timer, job_limit);
 }
 
-void quota_release(struct quota *quota)
+void job_limit_release(struct job_limit *job_limit)
 {
-    timer_free(quota->timer);
+    timer_free(job_limit->timer);
 }
 
-void quota_review(struct quota *quota)
+void job_limit_review(struct job_limit *job_limit)
 {
-    if (!quota->asking || quota->answers < quota->peers->live)
+    if (!job_limit->asking || job_limit->answers < job_limit->peers->live)
         return;
-    for (size_t id = 0; id < quota->peers->count; id++)
-        if (quota->peers->all[id].state == PEER_LIVE &&
-            quota->peers->all[id].tally_round != quota->round)
+    for (size_t id = 0; id < job_limit->peers->count; id++)
+        if (job_limit->peers->all[id].state == PEER_LIVE &&
+            job_limit->peers->all[id].tally_round != job_limit->round)
             return;
-    conclude(quota);
+    conclude(job_limit);
 }
 
-void quota_take(struct quota *quota, struct peer *peer, const struct tally *tally)
+void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally)
 {
-    if (quota->limit == 0 || tally->pss < 0)
+    if (job_limit->limit == 0 || tally->pss < 0)
         return;
-    quota->newcomer |= !peer->has_told && tally->round == UNKNOWN;
-    quota->told = sum_known(max64(quota->told - peer->told_pss, 0), tally->pss);
+    job_limit->newcomer |= !peer->has_told && tally->round == UNKNOWN;
+    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), tally->pss);
     peer->told_pss = tally->pss;
     peer->has_told = true;
-    if (quota->asking) {
-        if (tally->round != quota->round || peer->tally_round == quota->round)
+    if (job_limit->asking) {
+        if (tally->round != job_limit->round || peer->tally_round == job_limit->round)
             return;
-        peer->tally_round = quota->round;
+        peer->tally_round = job_limit->round;
         peer->answered_pss = tally->pss;
-        quota->answers++;
-        quota_review(quota);
-    } else if ((quota->newcomer ||
-                quota->told > quota->limit - quota->allowance * node_count(quota)) &&
-               !evtimer_pending(quota->timer, NULL)) {
-        timer_start(quota->timer, quota->rest_until_ms - journal_now(quota->journal));
+        job_limit->answers++;
+        job_limit_review(job_limit);
+    } else if ((job_limit->newcomer ||
+                job_limit->told >
+                    job_limit->limit - job_limit->allowance * node_count(job_limit)) &&
+               !evtimer_pending(job_limit->timer, NULL)) {
+        timer_start(job_limit->timer,
+                    job_limit->rest_until_ms - record_output_now(job_limit->output));
     }
 }

@@ -12,9 +12,9 @@
 
 struct event_base;
 
-/* Zero it, set the fields down to `context`, and call quota_start. */
-struct quota {
-    struct journal *journal;
+/* Zero it, set the fields down to `context`, and call job_limit_start. */
+struct job_limit {
+    struct record_output *output;
     struct peers *peers;
     int64_t limit;
     int64_t timeout_ms;
@@ -34,14 +34,14 @@ struct quota {
     bool newcomer;
 };
 
-void quota_start(struct quota *quota, struct event_base *base);
-void quota_release(struct quota *quota);
-void quota_take(struct quota *quota, struct peer *peer, const struct tally *tally);
+void job_limit_start(struct job_limit *job_limit, struct event_base *base);
+void job_limit_release(struct job_limit *job_limit);
+void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally);
 
 /* Send the open question again, for a node that joined late. */
-void quota_repeat(const struct quota *quota);
+void job_limit_repeat(const struct job_limit *job_limit);
 
 /* Conclude if nobody is left to answer, after a node has gone. */
-void quota_review(struct quota *quota);
+void job_limit_review(struct job_limit *job_limit);
 
 #endif

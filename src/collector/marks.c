@@ -31,7 +31,7 @@ static bool has_step(const struct snapshot *snapshot, const char *step)
 /* A later step that runs the same program makes marks of its own. */
 static int32_t find_round(const struct job_marks *marks, const struct reading *reading)
 {
-    const struct record *record = &marks->rounds->rollcall->journal->record;
+    const struct record *record = &marks->rounds->missing->output->record;
 
     for (size_t i = record->snapshot_count; i-- > 0;) {
         const struct snapshot *snapshot = &record->snapshots[i];
@@ -62,13 +62,13 @@ void job_marks_take(struct job_marks *marks, struct entry *reading)
     if (is_new && marks->count++ < MAX_MARKS)
         round = open_round(marks, answer->mark, answer->occurrence);
     else if (is_new)
-        journal_note(marks->rounds->rollcall->journal, "only the first %d marks were taken",
-                     MAX_MARKS);
+        record_output_note(marks->rounds->missing->output, "only the first %d marks were taken",
+                           MAX_MARKS);
     bool was_open = rounds_is_open(marks->rounds, round.index);
     answer->round = round.index;
     answer->mark = NULL;
     answer->occurrence = UNKNOWN;
-    const struct record *record = &marks->rounds->rollcall->journal->record;
+    const struct record *record = &marks->rounds->missing->output->record;
     /* A node that came after the round had closed has not heard it released. */
     bool unheard = !was_open && (round.index == UNKNOWN ||
                                  !snapshot_reading(&record->snapshots[round.index], answer->node));
@@ -79,13 +79,13 @@ void job_marks_take(struct job_marks *marks, struct entry *reading)
 
 void job_marks_closed(struct job_marks *marks, const struct snapshot *snapshot)
 {
-    marks->impatient = snapshot->reading_count < marks->rounds->rollcall->peers->awaited;
+    marks->impatient = snapshot->reading_count < marks->rounds->missing->peers->awaited;
     tell(marks, ORDER_RELEASE, snapshot->round);
 }
 
 void job_marks_follow_peak(struct job_marks *marks, struct peer *peer, const struct update *update)
 {
-    struct journal *journal = marks->rounds->rollcall->journal;
+    struct record_output *output = marks->rounds->missing->output;
 
     for (size_t i = 0; i < update->track_count; i++) {
         const struct track *track = &update->tracks[i];
@@ -95,10 +95,11 @@ void job_marks_follow_peak(struct job_marks *marks, struct peer *peer, const str
             pss <= peer->split_pss + peer->split_pss / 5)
             continue;
         if (marks->near_peaks == MAX_NEAR_PEAKS ||
-            (marks->near_peaks && journal_now(journal) < marks->near_peak_ms + NEAR_PEAK_GAP_MS))
+            (marks->near_peaks &&
+             record_output_now(output) < marks->near_peak_ms + NEAR_PEAK_GAP_MS))
             return;
         peer->split_pss = pss;
-        marks->near_peak_ms = journal_now(journal);
-        open_round(marks, journal_text(journal, MARK_NEAR_PEAK), ++marks->near_peaks);
+        marks->near_peak_ms = record_output_now(output);
+        open_round(marks, record_output_text(output, MARK_NEAR_PEAK), ++marks->near_peaks);
     }
 }

@@ -18,11 +18,11 @@ struct peer {
     const char *cause; /* why it is lost */
     int64_t split_pss; /* its total when it last caused a MARK_NEAR_PEAK */
     bool is_late;      /* it has just joined, and may have missed the orders before */
-    bool said_farewell;
+    bool has_finished;
     bool clock_known;
     int64_t offset_ms; /* add to its clock to get time since the launch */
     int64_t offset_taken_ms;
-    bool has_told; /* this and the next three are the quota's */
+    bool has_told; /* this and the next three are the job limit's */
     int64_t told_pss;
     int64_t answered_pss;
     int32_t tally_round;

@@ -10,13 +10,13 @@
 #include "base/clock.h"
 #include "record/writer.h"
 
-const char *journal_text(struct journal *journal, const char *text)
+const char *record_output_text(struct record_output *output, const char *text)
 {
-    return text ? must((void *)arena_text(&journal->record.arena, text)) : NULL;
+    return text ? must((void *)arena_text(&output->record.arena, text)) : NULL;
 }
 
-int journal_open(struct journal *journal, const char *path, const struct run *run,
-                 struct error *error)
+int record_output_open(struct record_output *output, const char *path, const struct run *run,
+                       struct error *error)
 {
     struct entry entry = {ENTRY_RUN, .run = *run};
     const char **texts[] = {&entry.run.version, &entry.run.command, &entry.run.launcher,
@@ -25,63 +25,63 @@ int journal_open(struct journal *journal, const char *path, const struct run *ru
     if (path) {
         char *kept_as;
 
-        journal->file = record_create(path, &kept_as, error);
+        output->file = record_create(path, &kept_as, error);
         if (kept_as)
             say("%s exists; it is kept as %s", path, kept_as);
         free(kept_as);
-        if (!journal->file)
+        if (!output->file)
             return -1;
     }
-    journal->path = path;
-    journal->origin_ms = now_ms();
+    output->path = path;
+    output->origin_ms = now_ms();
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = journal_text(journal, *texts[i]);
-    journal_add(journal, &entry);
-    if (journal->file && fflush(journal->file) != 0) {
-        __fpurge(journal->file);
+        *texts[i] = record_output_text(output, *texts[i]);
+    record_output_add(output, &entry);
+    if (output->file && fflush(output->file) != 0) {
+        __fpurge(output->file);
         return fail(error, "cannot write %s: %s", path, strerror(errno));
     }
     return 0;
 }
 
-static void give_up_file(struct journal *journal)
+static void give_up_file(struct record_output *output)
 {
-    say("warning: cannot write %s: %s; the record stops here, and the job goes on", journal->path,
+    say("warning: cannot write %s: %s; the record stops here, and the job goes on", output->path,
         strerror(errno));
-    __fpurge(journal->file);
-    fclose(journal->file);
-    journal->file = NULL;
+    __fpurge(output->file);
+    fclose(output->file);
+    output->file = NULL;
 }
 
-void journal_flush(struct journal *journal)
+void record_output_flush(struct record_output *output)
 {
-    if (journal->file && fflush(journal->file) != 0)
-        give_up_file(journal);
+    if (output->file && fflush(output->file) != 0)
+        give_up_file(output);
 }
 
-void journal_close(struct journal *journal)
+void record_output_close(struct record_output *output)
 {
-    journal_flush(journal);
-    if (journal->file && fclose(journal->file) != 0)
-        say("warning: cannot write %s: %s", journal->path, strerror(errno));
-    record_release(&journal->record);
+    record_output_flush(output);
+    if (output->file && fclose(output->file) != 0)
+        say("warning: cannot write %s: %s", output->path, strerror(errno));
+    record_release(&output->record);
 }
 
-bool journal_add(struct journal *journal, const struct entry *entry)
+bool record_output_add(struct record_output *output, const struct entry *entry)
 {
     struct error error;
 
-    if (record_add(&journal->record, entry, &error) < 0)
+    if (record_add(&output->record, entry, &error) < 0)
         return false;
-    if (journal->file) {
-        record_write(journal->file, entry);
-        if (ferror(journal->file))
-            give_up_file(journal);
+    if (output->file) {
+        record_write(output->file, entry);
+        if (ferror(output->file))
+            give_up_file(output);
     }
     return true;
 }
 
-void journal_note(struct journal *journal, const char *format, ...)
+void record_output_note(struct record_output *output, const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -89,17 +89,17 @@ void journal_note(struct journal *journal, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    const char *kept = journal_text(journal, text);
-    for (size_t i = 0; i < journal->record.incident_count; i++)
-        if (journal->record.incidents[i].text == kept)
+    const char *kept = record_output_text(output, text);
+    for (size_t i = 0; i < output->record.incident_count; i++)
+        if (output->record.incidents[i].text == kept)
             return;
-    journal_add(journal,
-                &(struct entry){ENTRY_INCIDENT,
-                                .incident = {INCIDENT_NOTE, UNKNOWN, journal_now(journal), NULL,
-                                             UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, kept}});
+    record_output_add(
+        output, &(struct entry){ENTRY_INCIDENT,
+                                .incident = {INCIDENT_NOTE, UNKNOWN, record_output_now(output),
+                                             NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, kept}});
 }
 
-int64_t journal_now(const struct journal *journal)
+int64_t record_output_now(const struct record_output *output)
 {
-    return now_ms() - journal->origin_ms;
+    return now_ms() - output->origin_ms;
 }

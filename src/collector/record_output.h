@@ -6,32 +6,32 @@
 
 #include "record/record.h"
 
-struct journal {
+struct record_output {
     struct record record;
     FILE *file; /* NULL if there is none, or after a write failed */
     const char *path;
     int64_t origin_ms; /* the job's launch on our clock */
 };
 
-/* Start a zeroed journal with the run's entry. `path` may be NULL. */
-int journal_open(struct journal *journal, const char *path, const struct run *run,
-                 struct error *error);
-void journal_close(struct journal *journal);
+/* Start a zeroed struct with the run's entry. `path` may be NULL. */
+int record_output_open(struct record_output *output, const char *path, const struct run *run,
+                       struct error *error);
+void record_output_close(struct record_output *output);
 
 /* Add to the model and the file. Strings and arrays must live in the record's arena. An entry that
  * the model refuses is dropped, and false is returned. */
-bool journal_add(struct journal *journal, const struct entry *entry);
+bool record_output_add(struct record_output *output, const struct entry *entry);
 
 /* Push what was added to the file. A failure is said once, and the run goes on without the file. */
-void journal_flush(struct journal *journal);
+void record_output_flush(struct record_output *output);
 
 /* A copy of `text`, which may be NULL, in the record's arena. */
-const char *journal_text(struct journal *journal, const char *text);
+const char *record_output_text(struct record_output *output, const char *text);
 
 /* Record something that the user should know; the closing report prints it. */
-void journal_note(struct journal *journal, const char *format, ...) PRINTF_LIKE(2, 3);
+void record_output_note(struct record_output *output, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Time since the job's launch. */
-int64_t journal_now(const struct journal *journal);
+int64_t record_output_now(const struct record_output *output);
 
 #endif

@@ -45,9 +45,9 @@ static void close_round(struct rounds *rounds, int32_t index)
 
     free_round(rounds->open[at]);
     rounds->open[at] = rounds->open[--rounds->open_count];
-    if (!rounds->rollcall->journal->record.snapshots[index].round.mark)
-        rollcall_snapshot(rounds->rollcall, index);
-    journal_flush(rounds->rollcall->journal);
+    if (!rounds->missing->output->record.snapshots[index].round.mark)
+        missing_snapshot(rounds->missing, index);
+    record_output_flush(rounds->missing->output);
     rounds->closed(rounds->context, index);
 }
 
@@ -61,11 +61,12 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 
 int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
 {
-    struct journal *journal = rounds->rollcall->journal;
-    int32_t index = (int32_t)journal->record.snapshot_count;
+    struct record_output *output = rounds->missing->output;
+    int32_t index = (int32_t)output->record.snapshot_count;
 
-    if (!journal_add(journal, &(struct entry){ENTRY_ROUND, .round = {index, journal_now(journal),
-                                                                     mark, occurrence}}))
+    if (!record_output_add(
+            output, &(struct entry){ENTRY_ROUND,
+                                    .round = {index, record_output_now(output), mark, occurrence}}))
         return UNKNOWN;
     struct open_round *round = xcalloc(1, sizeof *round);
     *round = (struct open_round){rounds, index, timer_new(rounds->base, on_deadline, round)};
@@ -77,8 +78,8 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
 
 static bool all_answered(const struct rounds *rounds, int32_t index)
 {
-    const struct snapshot *snapshot = &rounds->rollcall->journal->record.snapshots[index];
-    const struct peers *peers = rounds->rollcall->peers;
+    const struct snapshot *snapshot = &rounds->missing->output->record.snapshots[index];
+    const struct peers *peers = rounds->missing->peers;
 
     if (peers->count == 0 || snapshot->reading_count < peers->awaited)
         return false;
@@ -90,27 +91,27 @@ static bool all_answered(const struct rounds *rounds, int32_t index)
 
 void rounds_answer(struct rounds *rounds, const struct entry *reading)
 {
-    struct journal *journal = rounds->rollcall->journal;
+    struct record_output *output = rounds->missing->output;
     int32_t index = reading->reading.round;
 
-    if (index < 0 || (size_t)index >= journal->record.snapshot_count)
+    if (index < 0 || (size_t)index >= output->record.snapshot_count)
         return;
-    const struct snapshot *snapshot = &journal->record.snapshots[index];
+    const struct snapshot *snapshot = &output->record.snapshots[index];
     bool is_open = rounds_is_open(rounds, index);
     /* A rank may reach a mark at any time. */
     if (snapshot->round.mark || (is_open && !snapshot_reading(snapshot, reading->reading.node)))
-        journal_add(journal, reading);
+        record_output_add(output, reading);
     if (is_open && all_answered(rounds, index))
         close_round(rounds, index);
 }
 
 void rounds_repeat(const struct rounds *rounds, order_sender *broadcast, void *context)
 {
-    const struct peers *peers = rounds->rollcall->peers;
+    const struct peers *peers = rounds->missing->peers;
 
     for (size_t i = 0; i < rounds->open_count; i++) {
         const struct snapshot *snapshot =
-            &rounds->rollcall->journal->record.snapshots[rounds->open[i]->index];
+            &rounds->missing->output->record.snapshots[rounds->open[i]->index];
         bool is_owed = false;
 
         for (size_t id = 0; id < peers->count && !is_owed; id++)

@@ -10,7 +10,7 @@ struct event_base;
 /* Zero it, then set all but the last two. */
 struct rounds {
     struct event_base *base;
-    struct rollcall *rollcall;
+    struct missing *missing;
     int64_t timeout_ms;
     void (*closed)(void *context, int32_t round); /* its gaps have been recorded */
     void *context;

@@ -8,7 +8,7 @@ static int64_t time_to_next(const struct schedule *schedule)
     if (schedule->fired == schedule->settings->time_count)
         return NEVER;
     return schedule->settings->times_ms[schedule->fired] + schedule->held_ms -
-           journal_now(schedule->journal);
+           record_output_now(schedule->output);
 }
 
 static void arm(struct schedule *schedule)
@@ -48,7 +48,7 @@ void schedule_start(struct schedule *schedule)
         return;
     schedule->started = true;
     schedule->held_since_ms = 0;
-    schedule->journal->origin_ms = now_ms();
+    schedule->output->origin_ms = now_ms();
     arm(schedule);
 }
 
@@ -65,7 +65,7 @@ void schedule_backdate(struct schedule *schedule, int64_t elapsed_ms)
     int64_t released_ms = min64(elapsed_ms, schedule->held_ms);
 
     schedule->held_ms -= released_ms;
-    schedule->journal->origin_ms -= elapsed_ms - released_ms;
+    schedule->output->origin_ms -= elapsed_ms - released_ms;
     arm(schedule);
 }
 

@@ -9,7 +9,7 @@ struct event_base;
 /* Zero it, set the first four, and call schedule_init. */
 struct schedule {
     const struct settings *settings;
-    struct journal *journal;
+    struct record_output *output;
     void (*fire)(void *context);
     void *context;
     struct event *timer;

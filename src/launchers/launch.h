@@ -18,7 +18,7 @@ struct launch {
 
     /* The caller sets these two for launch_prepare. Either may be NULL. */
     const char *preload;
-    const char *contact_file;
+    const char *credentials_file;
 
     struct process_words own_words;
     struct process_words own_environment;

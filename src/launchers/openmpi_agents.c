@@ -40,8 +40,8 @@ static bool files_may_set_agent(const struct launch *launch, int folder_length)
            file_holds("/etc/openmpi/openmpi-mca-params.conf", AGENT_PARAMETER);
 }
 
-/* For a launcher that loads no component. The command names the contact's file, and does not hold
- * the secret. */
+/* For a launcher that loads no component. The command names the credentials' file, and does not
+ * hold the secret. */
 static void set_launch_agent(const struct launch *launch, struct buffer *settings)
 {
     const char *name = text_basename(launch->program);
@@ -58,8 +58,8 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
     }
     buffer_printf(settings, "%s=env LD_PRELOAD=", variable);
     shell_quote(settings, launch->preload);
-    buffer_add_text(settings, " " CONTACT_FILE_VARIABLE "=");
-    shell_quote(settings, launch->contact_file);
+    buffer_add_text(settings, " " CREDENTIALS_FILE_VARIABLE "=");
+    shell_quote(settings, launch->credentials_file);
     if (users && *users)
         launch_set(settings, " %s", users);
     else if (prte)
@@ -91,7 +91,7 @@ void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings
 {
     struct openmpi found;
 
-    if (!launch->contact_file || !launch->preload || !*launch->preload ||
+    if (!launch->credentials_file || !launch->preload || !*launch->preload ||
         openmpi_role(launch->program, launch->name) != OPENMPI_LAUNCHER)
         return;
     openmpi_keep_hook(launch, settings);

@@ -32,13 +32,13 @@ static bool can_append(const struct launch *launch)
     return file_holds(*library ? library : launch->program, APPEND_FLAG);
 }
 
-/* The first program's flags hold for the whole job. A command line names the contact's file, and
+/* The first program's flags hold for the whole job. A command line names the credentials' file, and
  * does not hold the secret. */
 void prun_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
     char *const *words = launch->arguments;
 
-    if (!launch->contact_file || !launch->preload || !*launch->preload || !*launch->program ||
+    if (!launch->credentials_file || !launch->preload || !*launch->preload || !*launch->program ||
         !words[0])
         return;
     /* It has started anew with our flags. */
@@ -58,7 +58,8 @@ void prun_prepare_agents(const struct launch *launch, struct buffer *settings)
     /* Twice, as PRRTE 3.0.14 drops a job's last -x. */
     for (int i = 0; i < 2; i++) {
         launch_set(settings, EDIT_INSERT "-x", 1);
-        launch_set(settings, EDIT_INSERT CONTACT_FILE_VARIABLE "=%s", 1, launch->contact_file);
+        launch_set(settings, EDIT_INSERT CREDENTIALS_FILE_VARIABLE "=%s", 1,
+                   launch->credentials_file);
     }
     openmpi_keep_hook(launch, settings);
 }

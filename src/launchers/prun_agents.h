@@ -4,7 +4,7 @@
 
 #include "launchers/launcher.h"
 
-/* Its `prepare`: add the flags that give the hook and the contact to this job's ranks alone. */
+/* Its `prepare`: add the flags that give the hook and the credentials to this job's ranks alone. */
 void prun_prepare_agents(const struct launch *launch, struct buffer *settings);
 
 #endif

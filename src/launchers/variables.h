@@ -2,10 +2,10 @@
 #ifndef LAUNCHERS_VARIABLES_H
 #define LAUNCHERS_VARIABLES_H
 
-#define CONTACT_VARIABLE "MEMPROFILE_CONTACT"
-#define CONTACT_FILE_VARIABLE "MEMPROFILE_CONTACT_FILE"
+#define CREDENTIALS_VARIABLE "MEMPROFILE_CONTACT"
+#define CREDENTIALS_FILE_VARIABLE "MEMPROFILE_CONTACT_FILE"
 
-/* The door of `memprofile run` itself, on which launchers knock. */
+/* The socket of `memprofile run` itself, on which launchers call. */
 #define HEAD_VARIABLE "MEMPROFILE_HEAD"
 
 /* The steps that `memprofile run` was itself started in, whose variables mark no rank of ours. */

@@ -18,7 +18,7 @@
 #include "launchers/variables.h"
 
 enum {
-    DOOR_FD = 3,
+    LISTENER_FD = 3,
     JOIN_TRIES = 50,
     MARK_SIZE = sizeof(struct rank_identity) + 64
 };
@@ -52,18 +52,19 @@ static const char *text_in(const char *variable, const char *otherwise)
     return text ? text : otherwise;
 }
 
-/* One door for each run, host and step. Anyone can list its name, so the secret has no part in it.
+/* One socket for each run, host and step. Anyone can list its name, so the secret has no part in
+ * it.
  */
-static void name_door(const char *step, char name[static DOOR_NAME_SIZE])
+static void name_socket(const char *step, char name[static SOCKET_NAME_SIZE])
 {
-    const char *run = text_in(CONTACT_VARIABLE, text_in(CONTACT_FILE_VARIABLE, ""));
+    const char *run = text_in(CREDENTIALS_VARIABLE, text_in(CREDENTIALS_FILE_VARIABLE, ""));
     struct utsname system = {0};
 
     uname(&system);
     uint64_t hash = text_hash(TEXT_HASH_START, run, strcspn(run, ","));
     hash = text_hash(text_hash(hash, system.nodename, strlen(system.nodename) + 1), step,
                      strlen(step));
-    door_name(hash, name);
+    rank_socket_name(hash, name);
 }
 
 /* Not fork: that would run the program's atfork handlers, and send it SIGCHLD. */
@@ -86,11 +87,11 @@ static void start_agent(const char *agent, int listener)
             TEMP_FAILURE_RETRY(waitpid(child, NULL, __WCLONE));
         return;
     }
-    if (setsid() < 0 || quiet_fork() != 0 || dup2(listener, DOOR_FD) < 0 ||
-        fcntl(DOOR_FD, F_SETFD, 0) < 0)
+    if (setsid() < 0 || quiet_fork() != 0 || dup2(listener, LISTENER_FD) < 0 ||
+        fcntl(LISTENER_FD, F_SETFD, 0) < 0)
         _exit(0);
     int null = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < DOOR_FD; fd++)
+    for (int fd = 0; fd < LISTENER_FD; fd++)
         dup2(null, fd);
     for (char **setting = environ; *setting; setting++)
         if (text_starts_with(*setting, "LD_PRELOAD="))
@@ -114,26 +115,26 @@ bool hook_has_joined(const struct rank_identity *rank)
 
 void hook_join(const char *agent, const struct rank_identity *rank)
 {
-    struct knock knock = {.kind = KNOCK_LAUNCHER};
-    char door[DOOR_NAME_SIZE];
+    struct rank_request request = {.kind = REQUEST_LAUNCHER};
+    char socket_name[SOCKET_NAME_SIZE];
     char mark[MARK_SIZE];
 
-    if (hook_getenv(JOINED_VARIABLE) && hook_getenv(DOOR_VARIABLE))
-        knock_on(hook_getenv(DOOR_VARIABLE), &knock, 0, NULL, 0);
-    knock = (struct knock){.kind = KNOCK_JOIN, .rank = rank->rank, .count = rank->size};
-    snprintf(knock.step, sizeof knock.step, "%s", rank->step);
-    if (rank->hosts && strlen(rank->hosts) < sizeof knock.text - 1)
-        snprintf(knock.text, sizeof knock.text, "%s", rank->hosts);
+    if (hook_getenv(JOINED_VARIABLE) && hook_getenv(SOCKET_VARIABLE))
+        rank_request_send(hook_getenv(SOCKET_VARIABLE), &request, 0, NULL, 0);
+    request = (struct rank_request){.kind = REQUEST_JOIN, .rank = rank->rank, .count = rank->size};
+    snprintf(request.step, sizeof request.step, "%s", rank->step);
+    if (rank->hosts && strlen(rank->hosts) < sizeof request.text - 1)
+        snprintf(request.text, sizeof request.text, "%s", rank->hosts);
     name_rank(rank, mark);
-    name_door(knock.step, door);
-    /* The first rank to bind starts the agent, and every knock waits in the socket for it. */
-    for (int tries = 0;
-         knock_on(door, &knock, 0, NULL, 0) < 0 && errno == ECONNREFUSED && tries < JOIN_TRIES;
+    name_socket(request.step, socket_name);
+    /* The first rank to bind starts the agent, and every request waits in the socket for it. */
+    for (int tries = 0; rank_request_send(socket_name, &request, 0, NULL, 0) < 0 &&
+                        errno == ECONNREFUSED && tries < JOIN_TRIES;
          tries++) {
-        int listener = door_listen(door);
+        int listener = rank_socket_listen(socket_name);
 
         if (listener >= 0) {
-            knock_on(door, &knock, 0, NULL, 0);
+            rank_request_send(socket_name, &request, 0, NULL, 0);
             start_agent(agent, listener);
             close(listener);
             break;
@@ -141,6 +142,6 @@ void hook_join(const char *agent, const struct rank_identity *rank)
         poll(NULL, 0, 1);
     }
     hook_putenv(mark);
-    snprintf(mark, sizeof mark, DOOR_VARIABLE "=%s", door);
+    snprintf(mark, sizeof mark, SOCKET_VARIABLE "=%s", socket_name);
     hook_putenv(mark);
 }

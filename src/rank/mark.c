@@ -21,25 +21,25 @@ enum {
 static struct {
     pthread_mutex_t lock;
     bool looked;
-    char door[DOOR_NAME_SIZE];     /* empty if nobody is profiling */
-    uint64_t names[MAX_MARKS + 1]; /* hashes, one for each call */
+    char socket_name[SOCKET_NAME_SIZE]; /* empty if nobody is profiling */
+    uint64_t names[MAX_MARKS + 1];      /* hashes, one for each call */
     size_t calls;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Open MPI's daemon cannot add to a rank's environment, but PMIx has put its name there. */
-static void find_door(void)
+static void find_socket(void)
 {
-    const char *given = getenv(DOOR_VARIABLE);
+    const char *given = getenv(SOCKET_VARIABLE);
 
     if (given) {
-        strncat(state.door, given, sizeof state.door - 1);
+        strncat(state.socket_name, given, sizeof state.socket_name - 1);
         return;
     }
     for (char **variable = environ; variable && *variable; variable++) {
         const char *server = strchr(*variable, '=');
 
         if (server && text_starts_with(*variable, "PMIX_SERVER_URI")) {
-            door_name_of_server(server + 1, strcspn(server + 1, ";"), state.door);
+            rank_socket_name_of_server(server + 1, strcspn(server + 1, ";"), state.socket_name);
             return;
         }
     }
@@ -47,16 +47,17 @@ static void find_door(void)
 
 /* Which call with this name it is, from 1; 0 if there is nothing to do. The call past the limit
  * still goes out, so that the user is told. */
-static int32_t count_call(const char *name, size_t length, char door[static DOOR_NAME_SIZE])
+static int32_t count_call(const char *name, size_t length,
+                          char socket_name[static SOCKET_NAME_SIZE])
 {
     int32_t occurrence = 0;
 
     pthread_mutex_lock(&state.lock);
     if (!state.looked)
-        find_door();
+        find_socket();
     state.looked = true;
-    memcpy(door, state.door, DOOR_NAME_SIZE);
-    if (*door && state.calls < COUNT_OF(state.names)) {
+    memcpy(socket_name, state.socket_name, SOCKET_NAME_SIZE);
+    if (*socket_name && state.calls < COUNT_OF(state.names)) {
         uint64_t hash = state.names[state.calls++] = text_hash(TEXT_HASH_START, name, length);
 
         for (size_t i = 0; i < state.calls; i++)
@@ -68,7 +69,7 @@ static int32_t count_call(const char *name, size_t length, char door[static DOOR
 
 static void mark(const char *name, size_t length)
 {
-    char door[DOOR_NAME_SIZE];
+    char socket_name[SOCKET_NAME_SIZE];
     int saved = errno;
 
     /* Reports take this name for one of memprofile's own snapshots, so it loses its brackets. */
@@ -79,14 +80,15 @@ static void mark(const char *name, size_t length)
     if (length > LONGEST_NAME)
         for (length = LONGEST_NAME; length > 0 && (name[length] & 0xc0) == 0x80;)
             length--;
-    int32_t occurrence = count_call(name, length, door);
+    int32_t occurrence = count_call(name, length, socket_name);
     if (occurrence) {
-        struct knock knock = {.kind = KNOCK_MARK, .count = occurrence};
+        struct rank_request request = {.kind = REQUEST_MARK, .count = occurrence};
 
-        memcpy(knock.text, name, length);
-        if (knock_on(door, &knock, MARK_WAIT_MS, NULL, 0) < 0 && errno == ECONNREFUSED) {
+        memcpy(request.text, name, length);
+        if (rank_request_send(socket_name, &request, MARK_WAIT_MS, NULL, 0) < 0 &&
+            errno == ECONNREFUSED) {
             pthread_mutex_lock(&state.lock);
-            *state.door = '\0';
+            *state.socket_name = '\0';
             pthread_mutex_unlock(&state.lock);
         }
     }

@@ -45,11 +45,11 @@ const char *__asan_default_options(void)
 __attribute__((noinline)) static void ask_head(const char *head, const char *command,
                                                char *const *words)
 {
-    struct knock knock = {.kind = KNOCK_LAUNCHER};
+    struct rank_request request = {.kind = REQUEST_LAUNCHER};
     char reply[16384];
 
-    snprintf(knock.text, sizeof knock.text, "%.64s", command);
-    ssize_t length = knock_on(head, &knock, HEAD_WAIT_MS, reply, sizeof reply - 1);
+    snprintf(request.text, sizeof request.text, "%.64s", command);
+    ssize_t length = rank_request_send(head, &request, HEAD_WAIT_MS, reply, sizeof reply - 1);
     reply[length > 0 ? length : 0] = '\0';
     for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
         if (!is_edit(setting))
@@ -59,9 +59,9 @@ __attribute__((noinline)) static void ask_head(const char *head, const char *com
         edits_apply(words, reply, (size_t)length);
 }
 
-static bool has_contact(void)
+static bool has_credentials(void)
 {
-    return hook_getenv(CONTACT_VARIABLE) || hook_getenv(CONTACT_FILE_VARIABLE);
+    return hook_getenv(CREDENTIALS_VARIABLE) || hook_getenv(CREDENTIALS_FILE_VARIABLE);
 }
 
 /* The agent lies beside this file. */
@@ -73,9 +73,9 @@ __attribute__((noinline)) static void join(const char *head, const struct rank_i
     char agent[PATH_MAX];
 
     /* Its launcher was not known by name. */
-    if (head && !has_contact())
+    if (head && !has_credentials())
         ask_head(head, "", NULL);
-    if (!end || !has_contact())
+    if (!end || !has_credentials())
         return;
     while (start > list && !strchr(": ", start[-1]))
         start--;
@@ -117,11 +117,11 @@ __attribute__((constructor)) static void on_start(int argc, char **argv)
  * for the agent to send its last figures, as a scheduler may kill the agent when the step ends. */
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
-    const char *door = hook_getenv(DOOR_VARIABLE);
+    const char *socket_name = hook_getenv(SOCKET_VARIABLE);
     const char *joined = hook_getenv(JOINED_VARIABLE);
     enum command_role role;
 
-    if (!door || !joined)
+    if (!socket_name || !joined)
         return;
     bool is_first = text_take_number(&joined) == getpid();
     if (!is_first && launcher_command(&role))
@@ -130,13 +130,13 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     if (max_rss <= mark_at_start)
         max_rss = 0;
     /* A child may have left by _exit. `run` learns of its command's children by itself. */
-    if (!text_equal(door, hook_getenv(HEAD_VARIABLE)))
+    if (!text_equal(socket_name, hook_getenv(HEAD_VARIABLE)))
         max_rss = max64(max_rss, high_water_mark(RUSAGE_CHILDREN));
     joined += *joined == ' ';
-    struct knock knock = {.kind = is_first ? KNOCK_FINISHED : KNOCK_LEAVING,
-                          .rank = text_take_number(&joined)};
-    knock.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
-    snprintf(knock.step, sizeof knock.step, "%s", joined + (*joined == ' '));
-    if (is_first || knock.max_rss)
-        knock_on(door, &knock, is_first ? FINISH_WAIT_MS : 0, NULL, 0);
+    struct rank_request request = {.kind = is_first ? REQUEST_FINISHED : REQUEST_LEAVING,
+                                   .rank = text_take_number(&joined)};
+    request.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
+    snprintf(request.step, sizeof request.step, "%s", joined + (*joined == ' '));
+    if (is_first || request.max_rss)
+        rank_request_send(socket_name, &request, is_first ? FINISH_WAIT_MS : 0, NULL, 0);
 }

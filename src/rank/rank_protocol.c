@@ -15,19 +15,20 @@ enum {
     BUSY_TRIES = 200
 };
 
-void door_name(uint64_t number, char name[static DOOR_NAME_SIZE])
+void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE])
 {
-    snprintf(name, DOOR_NAME_SIZE, "memprofile-%016llx", (unsigned long long)number);
+    snprintf(name, SOCKET_NAME_SIZE, "memprofile-%016llx", (unsigned long long)number);
 }
 
-void door_name_of_server(const char *server, size_t length, char name[static DOOR_NAME_SIZE])
+void rank_socket_name_of_server(const char *server, size_t length,
+                                char name[static SOCKET_NAME_SIZE])
 {
-    door_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
+    rank_socket_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
 }
 
-socklen_t door_address(const char *name, struct sockaddr_un *address)
+socklen_t rank_socket_address(const char *name, struct sockaddr_un *address)
 {
-    size_t length = strnlen(name, DOOR_NAME_SIZE);
+    size_t length = strnlen(name, SOCKET_NAME_SIZE);
 
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     memcpy(address->sun_path + 1, name, length);
@@ -44,10 +45,10 @@ static int give_up(int fd)
     return -1;
 }
 
-int door_listen(const char *name)
+int rank_socket_listen(const char *name)
 {
     struct sockaddr_un address;
-    socklen_t length = door_address(name, &address);
+    socklen_t length = rank_socket_address(name, &address);
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
 
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, BACKLOG) < 0)
@@ -55,7 +56,7 @@ int door_listen(const char *name)
     return fd;
 }
 
-pid_t door_peer(int socket)
+pid_t rank_socket_peer(int socket)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -66,10 +67,10 @@ pid_t door_peer(int socket)
     return -1;
 }
 
-static int enter(const char *door)
+static int enter(const char *socket_name)
 {
     struct sockaddr_un address;
-    socklen_t length = door_address(door, &address);
+    socklen_t length = rank_socket_address(socket_name, &address);
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
 
     for (int tries = 0; fd >= 0 && connect(fd, (struct sockaddr *)&address, length) < 0; tries++) {
@@ -77,18 +78,19 @@ static int enter(const char *door)
             return give_up(fd);
         poll(NULL, 0, 1);
     }
-    return fd < 0 || door_peer(fd) < 0 ? give_up(fd) : fd;
+    return fd < 0 || rank_socket_peer(fd) < 0 ? give_up(fd) : fd;
 }
 
-ssize_t knock_on(const char *door, struct knock *knock, int wait_ms, char *reply, size_t size)
+ssize_t rank_request_send(const char *socket_name, struct rank_request *request, int wait_ms,
+                          char *reply, size_t size)
 {
     int64_t deadline = now_ms() + wait_ms;
-    int fd = enter(door);
+    int fd = enter(socket_name);
     ssize_t got = 0;
 
-    knock->version = KNOCK_VERSION;
-    if (fd < 0 ||
-        send(fd, knock, offsetof(struct knock, text) + strlen(knock->text) + 1, MSG_NOSIGNAL) < 0)
+    request->version = REQUEST_VERSION;
+    if (fd < 0 || send(fd, request, offsetof(struct rank_request, text) + strlen(request->text) + 1,
+                       MSG_NOSIGNAL) < 0)
         return give_up(fd);
     while (wait_ms > 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(deadline)) < 0 &&
            errno == EINTR)

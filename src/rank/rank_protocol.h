@@ -1,5 +1,5 @@
 /* How a process of the job speaks to its node's sampler: one request on a local socket, the
- * sampler's "door". This runs inside ranks, so it allocates nothing, raises no signal and leaves
+ * sampler's own. This runs inside ranks, so it allocates nothing, raises no signal and leaves
  * no descriptor open. */
 #ifndef RANK_RANK_PROTOCOL_H
 #define RANK_RANK_PROTOCOL_H
@@ -9,29 +9,29 @@
 
 #include "base/common.h"
 
-/* The name of the door of a rank's own sampler. */
-#define DOOR_VARIABLE "MEMPROFILE_DOOR"
+/* The name of the socket of a rank's own sampler. */
+#define SOCKET_VARIABLE "MEMPROFILE_DOOR"
 
 enum {
-    DOOR_NAME_SIZE = 48,
-    KNOCK_VERSION = 1,
+    SOCKET_NAME_SIZE = 48,
+    REQUEST_VERSION = 1,
     MAX_MARKS = 256,
     MARK_WAIT_MS = 10000
 };
 
-enum knock_kind {
-    KNOCK_JOIN,     /* I am this rank of a step of `count` ranks on the hosts in `text` */
-    KNOCK_LEAVING,  /* a process of this rank is exiting, and reached `max_rss` */
-    KNOCK_FINISHED, /* the same, and it is the rank's first process */
-    KNOCK_LAUNCHER, /* I am no part of your rank, but the launcher in `text`, or with none a rank of
-                       an inner step; the reply is NAME=VALUE strings to take on */
-    KNOCK_MARK,     /* this is my call number `count` of the mark in `text` */
+enum request_kind {
+    REQUEST_JOIN,     /* I am this rank of a step of `count` ranks on the hosts in `text` */
+    REQUEST_LEAVING,  /* a process of this rank is exiting, and reached `max_rss` */
+    REQUEST_FINISHED, /* the same, and it is the rank's first process */
+    REQUEST_LAUNCHER, /* I am no part of your rank, but the launcher in `text`, or with none a rank
+                       of an inner step; the reply is NAME=VALUE strings to take on */
+    REQUEST_MARK,     /* this is my call number `count` of the mark in `text` */
 };
 
 /* Sent only up to the end of `text`. */
-struct knock {
+struct rank_request {
     int32_t version;
-    enum knock_kind kind;
+    enum request_kind kind;
     int32_t rank;
     int32_t count;
     int64_t max_rss;
@@ -39,22 +39,24 @@ struct knock {
     char text[1024];
 };
 
-void door_name(uint64_t number, char name[static DOOR_NAME_SIZE]);
+void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);
 
-/* The door of the sampler inside a PMIx server, which is named as "NAMESPACE.RANK". */
-void door_name_of_server(const char *server, size_t length, char name[static DOOR_NAME_SIZE]);
+/* The socket of the sampler inside a PMIx server, which is named as "NAMESPACE.RANK". */
+void rank_socket_name_of_server(const char *server, size_t length,
+                                char name[static SOCKET_NAME_SIZE]);
 
-/* Doors are abstract sockets, so none leaves a file behind. Returns the address's length. */
-socklen_t door_address(const char *name, struct sockaddr_un *address);
+/* They are abstract sockets, so none leaves a file behind. Returns the address's length. */
+socklen_t rank_socket_address(const char *name, struct sockaddr_un *address);
 
 /* A listening socket, or -1 with errno. */
-int door_listen(const char *name);
+int rank_socket_listen(const char *name);
 
 /* The process at the other end, or -1 if it is another user's. */
-pid_t door_peer(int socket);
+pid_t rank_socket_peer(int socket);
 
 /* Send a request, and wait up to `wait_ms` for the reply or for the sampler to hang up. Returns the
  * reply's length, or -1 with errno: ECONNREFUSED if nobody is there. */
-ssize_t knock_on(const char *door, struct knock *knock, int wait_ms, char *reply, size_t size);
+ssize_t rank_request_send(const char *socket_name, struct rank_request *request, int wait_ms,
+                          char *reply, size_t size);
 
 #endif

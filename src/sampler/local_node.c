@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "record/wire.h"
 
-static size_t send_entry(const struct site *site, struct entry *entry)
+static size_t send_entry(const struct local_node *local, struct entry *entry)
 {
     struct buffer message = {0};
 
@@ -15,65 +15,65 @@ static size_t send_entry(const struct site *site, struct entry *entry)
     wire_encode(entry, &message);
     size_t length = message.failed || message.length > WIRE_MAX_MESSAGE ? 0 : message.length;
     if (length)
-        site->setup.send(site->setup.context, message.data, length);
+        local->setup.send(local->setup.context, message.data, length);
     buffer_release(&message);
     return length;
 }
 
-void site_introduce(struct site *site)
+void local_node_introduce(struct local_node *local)
 {
     struct utsname system = {0};
     struct identity daemon;
     struct arena arena = {0};
 
-    if (site->introduced)
+    if (local->introduced)
         return;
-    site->introduced = true;
+    local->introduced = true;
     uname(&system);
-    struct entry entry = {ENTRY_NODE, .node = {.id = site->setup.node,
+    struct entry entry = {ENTRY_NODE, .node = {.id = local->setup.node,
                                                .host = system.nodename,
                                                .daemon_pid = UNKNOWN,
-                                               .reserved_bytes = site->setup.reserved_bytes}};
-    if (site->setup.daemon) {
-        bool seen = process_identify(&site->fs, site->setup.daemon, &daemon) == 0;
+                                               .reserved_bytes = local->setup.reserved_bytes}};
+    if (local->setup.daemon) {
+        bool seen = process_identify(&local->fs, local->setup.daemon, &daemon) == 0;
 
         entry.node.daemon_name = seen ? daemon.name : "(hidden)";
-        entry.node.daemon_pid = site->setup.daemon;
+        entry.node.daemon_pid = local->setup.daemon;
     }
-    topology_describe(site->topology, &arena, &entry.node);
-    send_entry(site, &entry);
+    topology_describe(local->topology, &arena, &entry.node);
+    send_entry(local, &entry);
     arena_release(&arena);
 }
 
-size_t site_send(struct site *site, struct entry *entry)
+size_t local_node_send(struct local_node *local, struct entry *entry)
 {
-    site_introduce(site);
-    return send_entry(site, entry);
+    local_node_introduce(local);
+    return send_entry(local, entry);
 }
 
-struct entry site_incident(const struct site *site, enum incident_kind kind,
-                           const struct rank *rank)
+struct entry local_node_incident(const struct local_node *local, enum incident_kind kind,
+                                 const struct rank *rank)
 {
     return (struct entry){ENTRY_INCIDENT,
-                          .incident = {kind, site->setup.node, now_ms(), rank ? rank->step : NULL,
+                          .incident = {kind, local->setup.node, now_ms(), rank ? rank->step : NULL,
                                        rank ? rank->number : (int32_t)UNKNOWN, UNKNOWN, UNKNOWN,
                                        UNKNOWN, NULL}};
 }
 
-int64_t site_spare_descriptors(const struct site *site)
+int64_t local_node_spare_descriptors(const struct local_node *local)
 {
     struct rlimit limit = {0};
-    bool is_guest = site->setup.home == SITE_IN_DAEMON || site->setup.home == SITE_IN_LAUNCHER;
+    bool is_guest = local->setup.home == HOME_DAEMON || local->setup.home == HOME_LAUNCHER;
 
     getrlimit(RLIMIT_NOFILE, &limit);
     return (int64_t)(limit.rlim_cur < INT32_MAX ? limit.rlim_cur : INT32_MAX) / (is_guest ? 8 : 3);
 }
 
-int64_t site_agent_pss(struct site *site)
+int64_t local_node_agent_pss(struct local_node *local)
 {
     struct walk walk;
 
-    return site->setup.home == SITE_IN_AGENT && process_walk(&site->fs, getpid(), &walk) == 0
+    return local->setup.home == HOME_AGENT && process_walk(&local->fs, getpid(), &walk) == 0
                ? walk.pss
                : UNKNOWN;
 }

@@ -7,58 +7,58 @@
 
 /* Takes one encoded entry to the collector. It must not block for long, and copies what it keeps.
  */
-typedef void site_sender(void *context, const void *message, size_t length);
+typedef void message_sender(void *context, const void *message, size_t length);
 
 /* The process that a sampler lives in. */
-enum site_home {
-    SITE_IN_DAEMON, /* a thread of a remote daemon, whose launcher keeps memory for each message */
-    SITE_IN_LAUNCHER, /* a thread of the launcher itself */
-    SITE_IN_AGENT,
-    SITE_IN_HEAD, /* the loop of `memprofile run`, beside the collector */
+enum local_node_home {
+    HOME_DAEMON,   /* a thread of a remote daemon, whose launcher keeps memory for each message */
+    HOME_LAUNCHER, /* a thread of the launcher itself */
+    HOME_AGENT,
+    HOME_HEAD, /* the loop of `memprofile run`, beside the collector */
 };
 
-struct site_setup {
+struct local_node_setup {
     const char *root; /* of /proc and /sys; NULL for the real ones */
     int32_t node;
     pid_t daemon; /* 0 for none */
-    enum site_home home;
+    enum local_node_home home;
     bool launcher_passes_term; /* in an agent: its ranks' launcher passes SIGTERM on to them */
     int64_t reserved_bytes;    /* or UNKNOWN */
     struct sampling sampling;
-    site_sender *send;
+    message_sender *send;
     void (*find_ranks)(void *context); /* enter any that are new, now; may be NULL */
     void *context;
 };
 
-struct site {
-    struct site_setup setup;
+struct local_node {
+    struct local_node_setup setup;
     struct procfs fs;
-    struct roster roster;
+    struct rank_list rank_list;
     struct hwloc_topology *topology;
     bool introduced;
 };
 
-static inline void site_find_ranks(const struct site *site)
+static inline void local_node_find_ranks(const struct local_node *local)
 {
-    if (site->setup.find_ranks)
-        site->setup.find_ranks(site->setup.context);
+    if (local->setup.find_ranks)
+        local->setup.find_ranks(local->setup.context);
 }
 
 /* Send the node's introduction, unless that has been done. */
-void site_introduce(struct site *site);
+void local_node_introduce(struct local_node *local);
 
 /* Stamp an entry and send it, after the introduction. Returns its size on the wire. */
-size_t site_send(struct site *site, struct entry *entry);
+size_t local_node_send(struct local_node *local, struct entry *entry);
 
 /* An incident on this node, now, with its figures UNKNOWN. `rank` may be NULL. */
-struct entry site_incident(const struct site *site, enum incident_kind kind,
-                           const struct rank *rank);
+struct entry local_node_incident(const struct local_node *local, enum incident_kind kind,
+                                 const struct rank *rank);
 
 /* How many descriptors one part of the sampler may hold for ranks. A daemon needs several for each
  * rank itself, and must never run out because of us. */
-int64_t site_spare_descriptors(const struct site *site);
+int64_t local_node_spare_descriptors(const struct local_node *local);
 
 /* The PSS of this process if it is an agent; otherwise UNKNOWN. */
-int64_t site_agent_pss(struct site *site);
+int64_t local_node_agent_pss(struct local_node *local);
 
 #endif

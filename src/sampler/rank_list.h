@@ -7,7 +7,7 @@
 #include "sampler/tree.h"
 
 struct rank {
-    const char *step; /* interned in the roster */
+    const char *step; /* interned in the list of ranks */
     int32_t number;
     pid_t pid;            /* 0 until it starts */
     struct identity root; /* its first process, as it was entered */
@@ -17,12 +17,12 @@ struct rank {
     bool takes_orphans;        /* from then until it has ended */
     bool finishing;            /* it has said that it is about to exit */
     struct tree tree;          /* empty before it starts and after it ends */
-    struct tree_change change; /* gathered by roster_count until the watcher takes it */
+    struct tree_change change; /* gathered by rank_list_count until the watcher takes it */
     struct watched *watched;   /* the watcher's own; NULL without one */
 };
 
 /* Zero it, then set `fs`. */
-struct roster {
+struct rank_list {
     struct procfs *fs;
     struct rank **ranks;
     size_t count;
@@ -36,34 +36,35 @@ struct roster {
     bool must_scan;
 };
 
-void roster_release(struct roster *roster);
+void rank_list_release(struct rank_list *rank_list);
 
 /* Enter a rank, with pid 0 if it has not started. Entering it again is harmless, and gives a pid
  * to one that had none. Returns NULL if memory ran out. */
-struct rank *roster_enter(struct roster *roster, const char *step, int32_t number, pid_t pid);
+struct rank *rank_list_enter(struct rank_list *rank_list, const char *step, int32_t number,
+                             pid_t pid);
 
 /* Take a process and its descendants out of their rank, and keep them out of every rank. It can
  * still be entered as a rank itself. */
-void roster_exclude(struct roster *roster, pid_t pid);
+void rank_list_exclude(struct rank_list *rank_list, pid_t pid);
 
 /* Find new descendants and orphans. If `thorough`, by a scan of all; otherwise by trying only new
  * pids. */
-void roster_discover(struct roster *roster, bool thorough);
+void rank_list_discover(struct rank_list *rank_list, bool thorough);
 
 /* Read one rank's cheap counters. */
-void roster_count(struct roster *roster, struct rank *rank);
+void rank_list_count(struct rank_list *rank_list, struct rank *rank);
 
 /* Send a signal to every known process of every rank. */
-void roster_signal(struct roster *roster, int number);
+void rank_list_signal(struct rank_list *rank_list, int number);
 
 /* Whether there are ranks, and the first process of each is finishing or has ended. */
-bool roster_all_finishing(const struct roster *roster);
+bool rank_list_all_finishing(const struct rank_list *rank_list);
 
 /* The rank with this name, or NULL. */
-struct rank *roster_find(const struct roster *roster, const char *step, int32_t number);
+struct rank *rank_list_find(const struct rank_list *rank_list, const char *step, int32_t number);
 
 /* The rank that a process belongs to, or NULL. */
-struct rank *roster_owner(const struct roster *roster, pid_t pid);
+struct rank *rank_list_owner(const struct rank_list *rank_list, pid_t pid);
 
 static inline bool rank_is_running(const struct rank *rank)
 {

@@ -11,10 +11,10 @@ enum {
     MAX_AT_ONCE = 1024
 };
 
-struct door {
+struct rank_server {
     int listener;
     int events;
-    door_answerer *answer;
+    request_handler *answer;
     void *context;
     int silent[MAX_SILENT];
     size_t silent_count;
@@ -22,74 +22,75 @@ struct door {
 
 /* Edge-triggered, so that a caller we cannot accept for want of descriptors does not make us spin.
  */
-static void watch_socket(struct door *door, int socket)
+static void watch_socket(struct rank_server *server, int socket)
 {
-    epoll_ctl(door->events, EPOLL_CTL_ADD, socket,
-              &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = door}});
+    epoll_ctl(server->events, EPOLL_CTL_ADD, socket,
+              &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = server}});
 }
 
-struct door *door_open(int listener, int events, door_answerer *answer, void *context)
+struct rank_server *rank_server_open(int listener, int events, request_handler *answer,
+                                     void *context)
 {
-    struct door *door = malloc(sizeof *door);
+    struct rank_server *server = malloc(sizeof *server);
 
-    if (!door) {
+    if (!server) {
         close(listener);
         return NULL;
     }
-    *door =
-        (struct door){.listener = listener, .events = events, .answer = answer, .context = context};
-    watch_socket(door, listener);
-    return door;
+    *server = (struct rank_server){
+        .listener = listener, .events = events, .answer = answer, .context = context};
+    watch_socket(server, listener);
+    return server;
 }
 
-void door_close(struct door *door)
+void rank_server_close(struct rank_server *server)
 {
-    if (!door)
+    if (!server)
         return;
-    for (size_t i = 0; i < door->silent_count; i++)
-        close(door->silent[i]);
-    close(door->listener);
-    free(door);
+    for (size_t i = 0; i < server->silent_count; i++)
+        close(server->silent[i]);
+    close(server->listener);
+    free(server);
 }
 
-/* False if the caller has not spoken yet; otherwise the socket is no longer the door's. */
-static bool hear(struct door *door, int socket)
+/* False if the caller has not spoken yet; otherwise the socket is no longer the server's. */
+static bool hear(struct rank_server *server, int socket)
 {
-    struct knock knock = {0};
-    pid_t caller = door_peer(socket);
-    ssize_t got = caller < 0 ? 0 : recv(socket, &knock, sizeof knock - 1, 0);
+    struct rank_request request = {0};
+    pid_t caller = rank_socket_peer(socket);
+    ssize_t got = caller < 0 ? 0 : recv(socket, &request, sizeof request - 1, 0);
 
     if (got < 0 && errno == EAGAIN)
         return false;
-    epoll_ctl(door->events, EPOLL_CTL_DEL, socket, NULL);
-    knock.step[sizeof knock.step - 1] = '\0';
-    if (got > (ssize_t)offsetof(struct knock, text) && knock.version == KNOCK_VERSION)
-        door->answer(door->context, &knock, caller, socket);
+    epoll_ctl(server->events, EPOLL_CTL_DEL, socket, NULL);
+    request.step[sizeof request.step - 1] = '\0';
+    if (got > (ssize_t)offsetof(struct rank_request, text) && request.version == REQUEST_VERSION)
+        server->answer(server->context, &request, caller, socket);
     else
         close(socket);
     return true;
 }
 
-void door_serve(struct door *door)
+void rank_server_run(struct rank_server *server)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < door->silent_count; i++)
-        if (!hear(door, door->silent[i]))
-            door->silent[kept++] = door->silent[i];
-    door->silent_count = kept;
+    for (size_t i = 0; i < server->silent_count; i++)
+        if (!hear(server, server->silent[i]))
+            server->silent[kept++] = server->silent[i];
+    server->silent_count = kept;
     for (int served = 0; served < MAX_AT_ONCE; served++) {
-        int socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
         if (socket < 0)
             return;
-        if (hear(door, socket))
+        if (hear(server, socket))
             continue;
-        if (door->silent_count == MAX_SILENT) {
-            close(door->silent[0]);
-            door->silent[0] = door->silent[--door->silent_count];
+        if (server->silent_count == MAX_SILENT) {
+            close(server->silent[0]);
+            server->silent[0] = server->silent[--server->silent_count];
         }
-        door->silent[door->silent_count++] = socket;
-        watch_socket(door, socket);
+        server->silent[server->silent_count++] = socket;
+        watch_socket(server, socket);
     }
 }

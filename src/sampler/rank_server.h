@@ -5,16 +5,18 @@
 #include "rank/rank_protocol.h"
 
 /* The answerer owns `socket`: closing it lets the caller go on. */
-typedef void door_answerer(void *context, const struct knock *knock, pid_t caller, int socket);
+typedef void request_handler(void *context, const struct rank_request *request, pid_t caller,
+                             int socket);
 
-struct door;
+struct rank_server;
 
 /* Take over a listening socket. Whatever needs attention makes `events`, an epoll descriptor,
- * readable, with the door as its pointer. NULL if memory ran out. */
-struct door *door_open(int listener, int events, door_answerer *answer, void *context);
-void door_close(struct door *door);
+ * readable, with the server as its pointer. NULL if memory ran out. */
+struct rank_server *rank_server_open(int listener, int events, request_handler *answer,
+                                     void *context);
+void rank_server_close(struct rank_server *server);
 
-/* Answer all who have knocked. */
-void door_serve(struct door *door);
+/* Answer all who have sent a request. */
+void rank_server_run(struct rank_server *server);
 
 #endif

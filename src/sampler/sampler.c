@@ -20,36 +20,36 @@ enum {
 };
 
 struct sampler {
-    struct site site;
+    struct local_node local;
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms; /* 0 if something has happened that calls for one */
-    int64_t others_ms;    /* when the halt or the marks are due */
-    struct halt halt;
+    int64_t others_ms;    /* when the termination or the marks are due */
+    struct termination termination;
     struct marks marks;
-    struct door *door;
-    door_answerer *answer;
+    struct rank_server *server;
+    request_handler *answer;
     int *held; /* callers that wait to exit */
     size_t held_count;
     struct order obeyed[ORDERS_KEPT]; /* the latest that asked for an answer */
     size_t obeyed_count;
 };
 
-struct sampler *sampler_create(const struct site_setup *setup)
+struct sampler *sampler_create(const struct local_node_setup *setup)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
 
     if (!sampler)
         return NULL;
-    struct site *site = &sampler->site;
-    site->setup = *setup;
-    site->fs.root = setup->root;
-    site->roster.fs = &site->fs;
-    site->topology = setup->root ? NULL : topology_load();
+    struct local_node *local = &sampler->local;
+    local->setup = *setup;
+    local->fs.root = setup->root;
+    local->rank_list.fs = &local->fs;
+    local->topology = setup->root ? NULL : topology_load();
 
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->events < 0 ||
-        (setup->sampling.watch && !(sampler->watcher = watcher_create(site, sampler->events)))) {
+        (setup->sampling.watch && !(sampler->watcher = watcher_create(local, sampler->events)))) {
         sampler_destroy(sampler);
         return NULL;
     }
@@ -60,33 +60,33 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    halt_finish(&sampler->halt, &sampler->site);
+    termination_finish(&sampler->termination, &sampler->local);
     sampler_release_callers(sampler);
     free(sampler->held);
     marks_release(&sampler->marks);
-    door_close(sampler->door);
+    rank_server_close(sampler->server);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
         close(sampler->events);
-    topology_destroy(sampler->site.topology);
-    roster_release(&sampler->site.roster);
-    procfs_release(&sampler->site.fs);
+    topology_destroy(sampler->local.topology);
+    rank_list_release(&sampler->local.rank_list);
+    procfs_release(&sampler->local.fs);
     free(sampler);
 }
 
-struct site *sampler_site(struct sampler *sampler)
+struct local_node *sampler_node(struct sampler *sampler)
 {
-    return &sampler->site;
+    return &sampler->local;
 }
 
 void sampler_announce(struct sampler *sampler, const struct step *step)
 {
-    site_send(&sampler->site, &(struct entry){ENTRY_STEP, .step = *step});
+    local_node_send(&sampler->local, &(struct entry){ENTRY_STEP, .step = *step});
 }
 
 void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number, pid_t pid)
 {
-    roster_enter(&sampler->site.roster, step, number, pid);
+    rank_list_enter(&sampler->local.rank_list, step, number, pid);
     sampler->next_pass_ms = 0;
 }
 
@@ -94,14 +94,14 @@ static void answer_round(struct sampler *sampler, int32_t round)
 {
     struct detail detail = {0};
 
-    reading_send(&sampler->site, &(struct reading_request){
-                                     .round = round, .occurrence = UNKNOWN, .detail = &detail});
+    reading_send(&sampler->local, &(struct reading_request){
+                                      .round = round, .occurrence = UNKNOWN, .detail = &detail});
     detail_release(&detail);
 }
 
 static void stop(struct sampler *sampler, const struct order *order)
 {
-    halt_begin(&sampler->halt, &sampler->site, order);
+    termination_begin(&sampler->termination, &sampler->local, order);
     sampler_flush(sampler);
 }
 
@@ -123,7 +123,7 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
         return;
     sampler->others_ms = 0;
     if (order->mark)
-        marks_obey(&sampler->marks, &sampler->site, order);
+        marks_obey(&sampler->marks, &sampler->local, order);
     else if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
     else if (order->kind == ORDER_STOP)
@@ -138,7 +138,7 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
 
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
 {
-    struct rank *rank = roster_find(&sampler->site.roster, step, number);
+    struct rank *rank = rank_list_find(&sampler->local.rank_list, step, number);
 
     if (rank) {
         rank->finishing = true;
@@ -148,45 +148,45 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
     }
 }
 
-void sampler_say_farewell(struct sampler *sampler)
+void sampler_report_finished(struct sampler *sampler)
 {
-    const struct roster *roster = &sampler->site.roster;
-    struct usage *ranks = calloc(roster->count + 1, sizeof *ranks);
+    const struct rank_list *rank_list = &sampler->local.rank_list;
+    struct usage *ranks = calloc(rank_list->count + 1, sizeof *ranks);
 
     if (!ranks)
         return;
-    for (size_t i = 0; i < roster->count; i++)
-        ranks[i] = (struct usage){.step = roster->ranks[i]->step,
-                                  .rank = roster->ranks[i]->number,
+    for (size_t i = 0; i < rank_list->count; i++)
+        ranks[i] = (struct usage){.step = rank_list->ranks[i]->step,
+                                  .rank = rank_list->ranks[i]->number,
                                   .state = PROCESS_EXITED};
-    site_send(&sampler->site,
-              &(struct entry){
-                  ENTRY_READING,
-                  .reading = {.round = UNKNOWN, .ranks = ranks, .rank_count = roster->count}});
+    local_node_send(&sampler->local,
+                    &(struct entry){ENTRY_READING, .reading = {.round = UNKNOWN,
+                                                               .ranks = ranks,
+                                                               .rank_count = rank_list->count}});
     free(ranks);
 }
 
-static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
+static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
 {
     struct sampler *sampler = context;
-    struct rank *rank = roster_find(&sampler->site.roster, knock->step, knock->rank);
+    struct rank *rank = rank_list_find(&sampler->local.rank_list, request->step, request->rank);
     int *held = NULL;
 
-    if (knock->kind == KNOCK_MARK) {
-        marks_knock(&sampler->marks, &sampler->site, knock, caller, socket);
+    if (request->kind == REQUEST_MARK) {
+        marks_take_request(&sampler->marks, &sampler->local, request, caller, socket);
         return;
     }
-    if (knock->kind == KNOCK_JOIN || knock->kind == KNOCK_LAUNCHER) {
+    if (request->kind == REQUEST_JOIN || request->kind == REQUEST_LAUNCHER) {
         if (sampler->answer) {
-            sampler->answer(sampler->site.setup.context, knock, caller, socket);
+            sampler->answer(sampler->local.setup.context, request, caller, socket);
             return;
         }
     } else if (rank) {
         /* A rank's figure takes in its children, even those that became ranks themselves. */
-        if (sampler->site.roster.excluded_count == 0 || sampler->site.setup.home == SITE_IN_HEAD)
-            inquest_note_peak(rank, clamp64(knock->max_rss, 0, KIB * TIB));
-        if (knock->kind == KNOCK_FINISHED) {
-            sampler_rank_finishing(sampler, knock->step, knock->rank);
+        if (sampler->local.rank_list.excluded_count == 0 || sampler->local.setup.home == HOME_HEAD)
+            exits_note_peak(rank, clamp64(request->max_rss, 0, KIB * TIB));
+        if (request->kind == REQUEST_FINISHED) {
+            sampler_rank_finishing(sampler, request->step, request->rank);
             held = APPEND(sampler->held, sampler->held_count);
         }
     }
@@ -196,10 +196,10 @@ static void on_knock(void *context, const struct knock *knock, pid_t caller, int
         close(socket);
 }
 
-void sampler_open_door(struct sampler *sampler, int listener, door_answerer *answer)
+void sampler_serve_ranks(struct sampler *sampler, int listener, request_handler *answer)
 {
     sampler->answer = answer;
-    sampler->door = door_open(listener, sampler->events, on_knock, sampler);
+    sampler->server = rank_server_open(listener, sampler->events, on_request, sampler);
 }
 
 void sampler_release_callers(struct sampler *sampler)
@@ -223,21 +223,22 @@ int64_t sampler_run(struct sampler *sampler)
     for (int count; (count = epoll_wait(sampler->events, ready, COUNT_OF(ready), 0)) > 0;) {
         for (int i = 0; i < count; i++) {
             if (ready[i].data.ptr)
-                door_serve(sampler->door);
+                rank_server_run(sampler->server);
             else
                 sampler->next_pass_ms = 0;
         }
     }
-    sampler->others_ms =
-        min64(halt_run(&sampler->halt, &sampler->site), marks_run(&sampler->marks, &sampler->site));
+    sampler->others_ms = min64(termination_run(&sampler->termination, &sampler->local),
+                               marks_run(&sampler->marks, &sampler->local));
     int64_t now = now_ms();
     if (sampler->watcher && now >= sampler->next_pass_ms) {
-        int64_t interval = sampler->site.setup.sampling.interval_ms;
+        int64_t interval = sampler->local.setup.sampling.interval_ms;
         /* A rank between fork and exec is looked at again soon, as it may not live long. */
-        for (size_t i = 0; i < sampler->site.roster.count; i++)
-            if (sampler->site.roster.ranks[i]->pid && !sampler->site.roster.ranks[i]->started)
+        for (size_t i = 0; i < sampler->local.rank_list.count; i++)
+            if (sampler->local.rank_list.ranks[i]->pid &&
+                !sampler->local.rank_list.ranks[i]->started)
                 interval = min64(interval, STARTING_INTERVAL_MS);
-        if (sampler->site.roster.count == 0)
+        if (sampler->local.rank_list.count == 0)
             interval = max64(interval, IDLE_INTERVAL_MS);
         if (sampler->next_pass_ms)
             watcher_tick(sampler->watcher, now);

@@ -11,11 +11,11 @@
 struct sampler;
 
 /* NULL if memory or descriptors ran out. Nothing is sent yet. */
-struct sampler *sampler_create(const struct site_setup *setup);
+struct sampler *sampler_create(const struct local_node_setup *setup);
 void sampler_destroy(struct sampler *sampler);
 
 /* The sampler's ranks and /proc, for the transport to look at. */
-struct site *sampler_site(struct sampler *sampler);
+struct local_node *sampler_node(struct sampler *sampler);
 
 /* Tell the collector of a step. */
 void sampler_announce(struct sampler *sampler, const struct step *step);
@@ -30,11 +30,11 @@ void sampler_obey(struct sampler *sampler, const struct order *order);
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number);
 
 /* Tell the collector that all the ranks have finished, so that it will not miss them. */
-void sampler_say_farewell(struct sampler *sampler);
+void sampler_report_finished(struct sampler *sampler);
 
-/* Take over a listening socket. KNOCK_JOIN and KNOCK_LAUNCHER go to `answer`, which may be NULL,
- * with the setup's context. A rank that sends KNOCK_FINISHED waits until it is released. */
-void sampler_open_door(struct sampler *sampler, int listener, door_answerer *answer);
+/* Take over a listening socket. REQUEST_JOIN and REQUEST_LAUNCHER go to `answer`, which may be
+ * NULL, with the setup's context. A rank that sends REQUEST_FINISHED waits until it is released. */
+void sampler_serve_ranks(struct sampler *sampler, int listener, request_handler *answer);
 void sampler_release_callers(struct sampler *sampler);
 
 /* Sample now and send everything, as the node is going down. */

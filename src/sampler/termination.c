@@ -25,20 +25,20 @@ struct ending_rank {
     struct point size; /* its first sample since; zero until then */
 };
 
-static bool is_in_daemon(const struct site *site)
+static bool is_in_daemon(const struct local_node *local)
 {
-    return site->setup.home == SITE_IN_DAEMON || site->setup.home == SITE_IN_LAUNCHER;
+    return local->setup.home == HOME_DAEMON || local->setup.home == HOME_LAUNCHER;
 }
 
 /* Signal a rank's processes, but for those in the group `spared`, which may be 0. */
-static void signal_rank(struct site *site, const struct rank *rank, int number, pid_t spared)
+static void signal_rank(struct local_node *local, const struct rank *rank, int number, pid_t spared)
 {
     /* By start time, as a pid that was not looked at for long may be another's by now. */
     for (size_t i = 0; i < rank->tree.count; i++) {
         const struct identity *known = &rank->tree.members[i].identity;
         struct identity now;
 
-        if (process_identify(&site->fs, known->pid, &now) == 0 &&
+        if (process_identify(&local->fs, known->pid, &now) == 0 &&
             now.start_ticks == known->start_ticks &&
             (!spared || (known->pid != spared && getpgid(known->pid) != spared)))
             kill(known->pid, number);
@@ -46,18 +46,19 @@ static void signal_rank(struct site *site, const struct rank *rank, int number, 
 }
 
 /* Ranks can still be starting, so each is terminated when it is first seen here. */
-static struct ending_rank *tell_once(struct halt *halt, struct site *site, const struct rank *rank)
+static struct ending_rank *tell_once(struct termination *termination, struct local_node *local,
+                                     const struct rank *rank)
 {
-    for (size_t i = 0; i < halt->rank_count; i++)
-        if (halt->ranks[i].pid == rank->pid)
-            return &halt->ranks[i];
-    struct ending_rank *ending = APPEND(halt->ranks, halt->rank_count);
+    for (size_t i = 0; i < termination->rank_count; i++)
+        if (termination->ranks[i].pid == rank->pid)
+            return &termination->ranks[i];
+    struct ending_rank *ending = APPEND(termination->ranks, termination->rank_count);
     if (ending) {
         *ending = (struct ending_rank){.pid = rank->pid};
         /* A launcher signals the rank's process group, which some of its processes may have left.
          */
-        signal_rank(site, rank, SIGTERM, halt->by_launcher ? rank->pid : 0);
-        signal_rank(site, rank, SIGCONT, 0);
+        signal_rank(local, rank, SIGTERM, termination->by_launcher ? rank->pid : 0);
+        signal_rank(local, rank, SIGCONT, 0);
     }
     return ending;
 }
@@ -79,14 +80,14 @@ static bool has_grown(struct ending_rank *ending, const struct rank *rank)
            (now->pss == UNKNOWN || is_far_above(now->pss, ending->size.pss));
 }
 
-static void await_ranks(struct halt *halt, struct site *site)
+static void await_ranks(struct termination *termination, struct local_node *local)
 {
-    for (size_t i = 0; i < site->roster.count; i++) {
-        const struct rank *rank = site->roster.ranks[i];
-        struct ending_rank *ending = rank->tree.count ? tell_once(halt, site, rank) : NULL;
+    for (size_t i = 0; i < local->rank_list.count; i++) {
+        const struct rank *rank = local->rank_list.ranks[i];
+        struct ending_rank *ending = rank->tree.count ? tell_once(termination, local, rank) : NULL;
 
-        if (ending && halt->over_limit && has_grown(ending, rank))
-            signal_rank(site, rank, SIGKILL, 0);
+        if (ending && termination->over_limit && has_grown(ending, rank))
+            signal_rank(local, rank, SIGKILL, 0);
     }
 }
 
@@ -101,59 +102,63 @@ static void hide_stops_from_daemon(void)
     }
 }
 
-void halt_begin(struct halt *halt, struct site *site, const struct order *order)
+void termination_begin(struct termination *termination, struct local_node *local,
+                       const struct order *order)
 {
-    if (halt->stage != HALT_NOT_ORDERED)
+    if (termination->stage != TERMINATION_NOT_ORDERED)
         return;
-    halt->over_limit = order->status == STATUS_LIMIT;
-    halt->by_launcher =
-        is_in_daemon(site) || (order->launcher_signalled && site->setup.launcher_passes_term);
-    halt->stage = halt->over_limit && is_in_daemon(site) ? HALT_FREEZING : HALT_WAITING;
-    halt->kill_ms = now_ms() + halt_kill_after_ms(order);
-    if (halt->stage == HALT_FREEZING)
+    termination->over_limit = order->status == STATUS_LIMIT;
+    termination->by_launcher =
+        is_in_daemon(local) || (order->launcher_signalled && local->setup.launcher_passes_term);
+    termination->stage =
+        termination->over_limit && is_in_daemon(local) ? TERMINATION_FREEZING : TERMINATION_WAITING;
+    termination->kill_ms = now_ms() + termination_kill_after_ms(order);
+    if (termination->stage == TERMINATION_FREEZING)
         hide_stops_from_daemon();
-    roster_discover(&site->roster, true);
-    halt_run(halt, site);
+    rank_list_discover(&local->rank_list, true);
+    termination_run(termination, local);
 }
 
-static bool launcher_has_acted(struct site *site)
+static bool launcher_has_acted(struct local_node *local)
 {
-    for (size_t i = 0; i < site->roster.count; i++) {
-        const struct rank *rank = site->roster.ranks[i];
+    for (size_t i = 0; i < local->rank_list.count; i++) {
+        const struct rank *rank = local->rank_list.ranks[i];
 
         if (rank->tree.count > 0 &&
-            process_has_pending(&site->fs, rank->tree.members[0].identity.pid, SIGTERM))
+            process_has_pending(&local->fs, rank->tree.members[0].identity.pid, SIGTERM))
             return true;
     }
     return false;
 }
 
-int64_t halt_run(struct halt *halt, struct site *site)
+int64_t termination_run(struct termination *termination, struct local_node *local)
 {
     int64_t now = now_ms();
 
-    if (halt->stage == HALT_NOT_ORDERED)
+    if (termination->stage == TERMINATION_NOT_ORDERED)
         return NEVER;
-    if (now < halt->due_ms)
-        return halt->due_ms;
-    roster_discover(&site->roster, now >= halt->kill_ms);
-    if (now >= halt->kill_ms || (halt->stage == HALT_FREEZING && launcher_has_acted(site)))
-        halt->stage = HALT_WAITING;
-    if (now >= halt->kill_ms)
-        roster_signal(&site->roster, SIGKILL);
-    else if (halt->stage == HALT_FREEZING)
-        roster_signal(&site->roster, SIGSTOP);
+    if (now < termination->due_ms)
+        return termination->due_ms;
+    rank_list_discover(&local->rank_list, now >= termination->kill_ms);
+    if (now >= termination->kill_ms ||
+        (termination->stage == TERMINATION_FREEZING && launcher_has_acted(local)))
+        termination->stage = TERMINATION_WAITING;
+    if (now >= termination->kill_ms)
+        rank_list_signal(&local->rank_list, SIGKILL);
+    else if (termination->stage == TERMINATION_FREEZING)
+        rank_list_signal(&local->rank_list, SIGSTOP);
     else
-        await_ranks(halt, site);
-    halt->due_ms = now_ms() + (halt->stage == HALT_FREEZING ? FREEZE_PERIOD_MS : WAIT_PERIOD_MS);
-    return halt->due_ms;
+        await_ranks(termination, local);
+    termination->due_ms =
+        now_ms() + (termination->stage == TERMINATION_FREEZING ? FREEZE_PERIOD_MS : WAIT_PERIOD_MS);
+    return termination->due_ms;
 }
 
-void halt_finish(struct halt *halt, struct site *site)
+void termination_finish(struct termination *termination, struct local_node *local)
 {
-    if (halt->stage == HALT_FREEZING) {
-        roster_signal(&site->roster, SIGTERM);
-        roster_signal(&site->roster, SIGCONT);
+    if (termination->stage == TERMINATION_FREEZING) {
+        rank_list_signal(&local->rank_list, SIGTERM);
+        rank_list_signal(&local->rank_list, SIGCONT);
     }
-    free(halt->ranks);
+    free(termination->ranks);
 }

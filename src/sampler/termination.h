@@ -10,15 +10,15 @@
 
 /* For an order that gives no deadline. It is Slurm's default. */
 enum {
-    HALT_KILL_AFTER_MS = 30000
+    DEFAULT_KILL_AFTER_MS = 30000
 };
 
 /* Start it zeroed. */
-struct halt {
+struct termination {
     enum {
-        HALT_NOT_ORDERED,
-        HALT_FREEZING,
-        HALT_WAITING
+        TERMINATION_NOT_ORDERED,
+        TERMINATION_FREEZING,
+        TERMINATION_WAITING
     } stage;
     bool over_limit;
     bool by_launcher; /* it sends the SIGTERM */
@@ -28,17 +28,18 @@ struct halt {
     size_t rank_count;
 };
 
-static inline int64_t halt_kill_after_ms(const struct order *order)
+static inline int64_t termination_kill_after_ms(const struct order *order)
 {
-    return order->kill_after_ms == UNKNOWN ? HALT_KILL_AFTER_MS : order->kill_after_ms;
+    return order->kill_after_ms == UNKNOWN ? DEFAULT_KILL_AFTER_MS : order->kill_after_ms;
 }
 
-void halt_begin(struct halt *halt, struct site *site, const struct order *order);
+void termination_begin(struct termination *termination, struct local_node *local,
+                       const struct order *order);
 
 /* Returns when to call again. */
-int64_t halt_run(struct halt *halt, struct site *site);
+int64_t termination_run(struct termination *termination, struct local_node *local);
 
 /* Release it, and leave no rank stopped. */
-void halt_finish(struct halt *halt, struct site *site);
+void termination_finish(struct termination *termination, struct local_node *local);
 
 #endif

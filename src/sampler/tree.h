@@ -20,7 +20,7 @@ struct tree_change {
     int64_t stirred;   /* bytes whose sharing may have changed: forks, exits, copies on write */
     int64_t spike_rss; /* the tree's RSS at a peak since the last pass, or 0 */
     int64_t lost_rss;  /* of the largest process that has gone, or 0 */
-    bool lost_root;    /* roster_count's: the rank's first process is among those gone */
+    bool lost_root;    /* rank_list_count's: the rank's first process is among those gone */
     pid_t lost_pid;
     int32_t lost_status; /* its wait status, or UNKNOWN */
 };

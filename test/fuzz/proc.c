@@ -76,7 +76,7 @@ void fuzz_proc(const char *data, size_t size)
 
     REQUIRE(mkdtemp(root));
     /* With no limits and no ORDER_STOP, the sampler signals nobody. */
-    struct sampler *sampler = must(sampler_create(&(struct site_setup){
+    struct sampler *sampler = must(sampler_create(&(struct local_node_setup){
         .root = root,
         .daemon = DAEMON,
         .reserved_bytes = UNKNOWN,

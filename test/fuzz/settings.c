@@ -1,5 +1,5 @@
-/* Lines of NAME=VALUE, as the environment: our settings, Slurm's, and the run's contact. Each value
- * also goes to every parser of a flag's value. */
+/* Lines of NAME=VALUE, as the environment: our settings, Slurm's, and the run's credentials. Each
+ * value also goes to every parser of a flag's value. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -69,7 +69,7 @@ void fuzz_settings(const char *data, size_t size)
     char **original = environ;
     char **variables = xcalloc(size + 1, sizeof *variables);
     char *text = xstrdup(data);
-    struct contact contact;
+    struct credentials credentials;
     struct error error;
     size_t count = 0;
 
@@ -78,14 +78,14 @@ void fuzz_settings(const char *data, size_t size)
 
         parse_value(equals ? equals + 1 : line);
         /* An input must not choose a file of this machine to read. */
-        if (equals && !text_starts_with(line, CONTACT_FILE_VARIABLE))
+        if (equals && !text_starts_with(line, CREDENTIALS_FILE_VARIABLE))
             variables[count++] = line;
     }
     environ = variables;
     load_settings();
     REQUIRE(launcher_reserved_bytes(environ) >= UNKNOWN);
-    if (contact_load(&contact, &error) == 0)
-        REQUIRE(contact.address_count <= MAX_ADDRESSES && contact.sampling.interval_ms > 0);
+    if (credentials_load(&credentials, &error) == 0)
+        REQUIRE(credentials.address_count <= MAX_ADDRESSES && credentials.sampling.interval_ms > 0);
     environ = original;
     free(text);
     free(variables);

@@ -46,7 +46,7 @@ void fuzz_wire(const char *data, size_t size)
     struct collector_setup setup = {
         .base = must(event_base_new()),
         .settings = &settings,
-        .transport = {"agent", ignore_order, .excuses = {"mute", "silent", "absent"}},
+        .transport = {"agent", ignore_order, .causes = {"mute", "silent", "absent"}},
         .command = (char *const[]){"app", NULL}};
     struct error error;
     struct collector *collector = must(collector_create(&setup, &error));

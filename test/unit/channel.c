@@ -13,7 +13,7 @@
 #include "transport/tcp/listener.h"
 
 struct party {
-    struct contact contact;
+    struct credentials credentials;
     struct channel *channel;
     int socket;         /* the test's side of its connection */
     struct buffer sent; /* as it was on the wire */
@@ -81,19 +81,19 @@ static int connect_ends(void **state UNUSED)
 
     base = event_base_new();
     agent = head = (struct party){0};
-    assert_int_equal(contact_create(&head.contact, &(struct sampling){.timeout_ms = 30000}, NULL),
-                     0);
+    assert_int_equal(
+        credentials_create(&head.credentials, &(struct sampling){.timeout_ms = 30000}, NULL), 0);
     int listener =
-        listener_open(&(struct listen_options){.address = "127.0.0.1"}, &head.contact, NULL);
+        listener_open(&(struct listen_options){.address = "127.0.0.1"}, &head.credentials, NULL);
     assert_true(listener >= 0);
-    agent.contact = head.contact;
-    agent.channel =
-        channel_connect(base, agent.contact.addresses[0], &agent.contact, &handlers, &agent);
+    agent.credentials = head.credentials;
+    agent.channel = channel_connect(base, agent.credentials.addresses[0], &agent.credentials,
+                                    &handlers, &agent);
     UNTIL((agent.socket = accept(listener, NULL, NULL)) >= 0,
           event_base_loop(base, EVLOOP_NONBLOCK));
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
     head.socket = pair[0];
-    head.channel = channel_accept(base, pair[1], &head.contact, &handlers, &head);
+    head.channel = channel_accept(base, pair[1], &head.credentials, &handlers, &head);
     return close(listener);
 }
 
@@ -127,12 +127,12 @@ static void carries_messages_unreadably(void **state UNUSED)
     assert_memory_equal(head.received.data + sizeof largest, "after", 5);
     assert_memory_equal(agent.received.data, "order", 5);
     assert_null(memmem(agent.sent.data, agent.sent.length, largest, 16));
-    assert_null(memmem(agent.sent.data, agent.sent.length, agent.contact.secret, SECRET_SIZE));
+    assert_null(memmem(agent.sent.data, agent.sent.length, agent.credentials.secret, SECRET_SIZE));
 }
 
 static void the_head_tells_another_secret_nothing(void **state UNUSED)
 {
-    head.contact.secret[0] ^= 1;
+    head.credentials.secret[0] ^= 1;
     UNTIL(head.closed, relay());
     relay();
     assert_false(head.ready);

@@ -53,7 +53,7 @@ static void start(struct settings settings)
                                   .settings = &job.settings,
                                   .transport = {.name = "fake",
                                                 .broadcast = keep_order,
-                                                .excuses = {"mute", "silent", "absent", NULL},
+                                                .causes = {"mute", "silent", "absent", NULL},
                                                 .find_unseen = find_unseen},
                                   .command = (char *const[]){"app", NULL}},
         &error);

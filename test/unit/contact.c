@@ -1,4 +1,4 @@
-/* A run's contact, on its way through the environment and the private file. */
+/* A run's credentials, on its way through the environment and the private file. */
 #include "unit.h"
 
 #include <ftw.h>
@@ -18,8 +18,8 @@ static int remove_one(const char *path, const struct stat *status UNUSED, int ki
 
 static int use_home(const char *path)
 {
-    unsetenv(CONTACT_VARIABLE);
-    unsetenv(CONTACT_FILE_VARIABLE);
+    unsetenv(CREDENTIALS_VARIABLE);
+    unsetenv(CREDENTIALS_FILE_VARIABLE);
     return path ? setenv("HOME", path, 1) : -1;
 }
 
@@ -35,23 +35,23 @@ static int remove_home(void **state UNUSED)
     return nftw(home, remove_one, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static struct contact example(void)
+static struct credentials example(void)
 {
     struct sampling sampling = {.watch = true, .interval_ms = 100, .timeout_ms = 30000};
-    struct contact contact;
+    struct credentials credentials;
 
-    assert_int_equal(contact_create(&contact, &sampling, NULL), 0);
-    snprintf(contact.addresses[0], ADDRESS_SIZE, "127.0.0.1:4000");
-    snprintf(contact.addresses[1], ADDRESS_SIZE, "[::1]:4000");
-    contact.address_count = 2;
-    return contact;
+    assert_int_equal(credentials_create(&credentials, &sampling, NULL), 0);
+    snprintf(credentials.addresses[0], ADDRESS_SIZE, "127.0.0.1:4000");
+    snprintf(credentials.addresses[1], ADDRESS_SIZE, "[::1]:4000");
+    credentials.address_count = 2;
+    return credentials;
 }
 
-static void assert_loads(const struct contact *expected)
+static void assert_loads(const struct credentials *expected)
 {
-    struct contact loaded;
+    struct credentials loaded;
 
-    assert_int_equal(contact_load(&loaded, NULL), 0);
+    assert_int_equal(credentials_load(&loaded, NULL), 0);
     assert_string_equal(loaded.run, expected->run);
     assert_string_equal(loaded.head, expected->head);
     assert_memory_equal(loaded.secret, expected->secret, SECRET_SIZE);
@@ -62,52 +62,52 @@ static void assert_loads(const struct contact *expected)
 
 static void travels_in_the_environment(void **state UNUSED)
 {
-    struct contact contact = example();
-    struct contact other = example();
+    struct credentials credentials = example();
+    struct credentials other = example();
     struct buffer text = {0};
 
-    assert_memory_not_equal(contact.secret, other.secret, SECRET_SIZE);
-    contact_format(&contact, &text);
-    setenv(CONTACT_VARIABLE, buffer_text(&text), 1);
-    assert_loads(&contact);
+    assert_memory_not_equal(credentials.secret, other.secret, SECRET_SIZE);
+    credentials_format(&credentials, &text);
+    setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
+    assert_loads(&credentials);
     buffer_release(&text);
 }
 
-static void refuses_what_is_no_contact(void **state UNUSED)
+static void refuses_bad_credentials(void **state UNUSED)
 {
     static const char *const cases[] = {"", "run", "run,00,x,6e31,127.0.0.1:1", ",,,"};
-    struct contact contact;
+    struct credentials credentials;
     struct error error;
 
-    setenv(CONTACT_FILE_VARIABLE, "/no/such", 1);
-    assert_int_equal(contact_load(&contact, &error), -1);
+    setenv(CREDENTIALS_FILE_VARIABLE, "/no/such", 1);
+    assert_int_equal(credentials_load(&credentials, &error), -1);
     assert_contains(error.text, "/no/such: No such file");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        setenv(CONTACT_VARIABLE, cases[i], 1);
-        assert_int_equal(contact_load(&contact, &error), -1);
+        setenv(CREDENTIALS_VARIABLE, cases[i], 1);
+        assert_int_equal(credentials_load(&credentials, &error), -1);
         assert_contains(error.text, "another version");
     }
 }
 
 static void finds_the_only_file(void **state UNUSED)
 {
-    struct contact first = example();
-    struct contact second = example();
+    struct credentials first = example();
+    struct credentials second = example();
     struct error error;
     struct stat status;
 
-    assert_null(contact_find_file(&error));
+    assert_null(credentials_find_file(&error));
     assert_contains(error.text, "no 'memprofile run'");
-    char *saved = contact_save(&first, NULL);
-    char *found = contact_find_file(NULL);
+    char *saved = credentials_save(&first, NULL);
+    char *found = credentials_find_file(NULL);
     assert_non_null(found);
     assert_string_equal(found, saved);
     assert_int_equal(stat(found, &status), 0);
     assert_int_equal(status.st_mode & ALLPERMS, 0600);
-    setenv(CONTACT_FILE_VARIABLE, found, 1);
+    setenv(CREDENTIALS_FILE_VARIABLE, found, 1);
     assert_loads(&first);
-    free(contact_save(&second, NULL));
-    assert_null(contact_find_file(&error));
+    free(credentials_save(&second, NULL));
+    assert_null(credentials_find_file(&error));
     assert_contains(error.text, "several runs");
     free(saved);
     free(found);
@@ -117,7 +117,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(travels_in_the_environment, make_home, remove_home),
-        cmocka_unit_test_setup_teardown(refuses_what_is_no_contact, make_home, remove_home),
+        cmocka_unit_test_setup_teardown(refuses_bad_credentials, make_home, remove_home),
         cmocka_unit_test_setup_teardown(finds_the_only_file, make_home, remove_home),
     };
 

@@ -72,8 +72,8 @@ static void any_draw_for_a_known_template_gives_one_name(void **state UNUSED)
 
 static void parts_add_up_to_the_rollup(void **state UNUSED)
 {
-    struct site site = {
-        .setup.sampling.mappings = true, .fs.root = machine_root, .roster.fs = &site.fs};
+    struct local_node local = {
+        .setup.sampling.mappings = true, .fs.root = machine_root, .rank_list.fs = &local.fs};
     struct detail detail = {0};
     struct arena arena = {0};
     struct reading reading;
@@ -85,9 +85,9 @@ static void parts_add_up_to_the_rollup(void **state UNUSED)
                   "5000-6000 ---p 0 00:00 0\nPss: 0 kB\n6000-9000 rw-p 0 00:00 0\nPss: 12 kB\n");
     machine_write("/proc/7/numa_maps", "1000 default file=/N3 N0=2 N1=1 kernelpagesize_kB=4\n"
                                        "6000 bind:1 huge N1=1 kernelpagesize_kB=2048\n");
-    roster_enter(&site.roster, "job", 0, 7);
+    rank_list_enter(&local.rank_list, "job", 0, 7);
     assert_int_equal(
-        reading_take(&site, &(struct reading_request){.detail = &detail}, &arena, &reading), 0);
+        reading_take(&local, &(struct reading_request){.detail = &detail}, &arena, &reading), 0);
     assert_int_equal(reading.ranks[0].memory.pss, 44 * KIB);
     assert_int_equal(reading.rank_mapping_count, 3);
     assert_int_equal(reading.rank_mappings[0].pss, 30 * KIB);
@@ -98,8 +98,8 @@ static void parts_add_up_to_the_rollup(void **state UNUSED)
     assert_int_equal(reading.ranks[0].numa[1].resident_bytes, 2052 * KIB);
     detail_release(&detail);
     arena_release(&arena);
-    roster_release(&site.roster);
-    procfs_release(&site.fs);
+    rank_list_release(&local.rank_list);
+    procfs_release(&local.fs);
 }
 
 int main(void)

@@ -11,7 +11,7 @@ enum {
 };
 
 static struct procfs fs;
-static struct roster roster;
+static struct rank_list rank_list;
 
 static void spawn(struct fake_process process, const char *environment)
 {
@@ -26,19 +26,19 @@ static int setup(void **state)
     if (machine_setup(state) < 0)
         return -1;
     fs = (struct procfs){.root = machine_root};
-    roster = (struct roster){.fs = &fs};
+    rank_list = (struct rank_list){.fs = &fs};
     spawn((struct fake_process){.pid = SUBREAPER, .parent = 1, .start = 1}, "");
     spawn((struct fake_process){.pid = DAEMON, .parent = SUBREAPER, .start = 2}, "");
     spawn((struct fake_process){.pid = 10, .parent = DAEMON}, RANK(0));
     spawn((struct fake_process){.pid = 11, .parent = DAEMON}, RANK(1));
-    roster_enter(&roster, "job", 0, 10);
-    roster_enter(&roster, "job", 1, 11);
+    rank_list_enter(&rank_list, "job", 0, 10);
+    rank_list_enter(&rank_list, "job", 1, 11);
     return 0;
 }
 
 static int teardown(void **state)
 {
-    roster_release(&roster);
+    rank_list_release(&rank_list);
     procfs_release(&fs);
     return machine_teardown(state);
 }
@@ -48,8 +48,8 @@ static int teardown(void **state)
 static int64_t rank_of(pid_t pid)
 {
     for (int level = 0; level < 3; level++)
-        roster_discover(&roster, true);
-    const struct rank *rank = roster_owner(&roster, pid);
+        rank_list_discover(&rank_list, true);
+    const struct rank *rank = rank_list_owner(&rank_list, pid);
     return rank ? rank->number : UNKNOWN;
 }
 
@@ -92,16 +92,16 @@ static void strangers_are_left_alone(void **state UNUSED)
 
 static void an_orphan_keeps_its_rank_running_and_an_epilog_does_not(void **state UNUSED)
 {
-    roster_count(&roster, roster.ranks[0]);
-    roster_count(&roster, roster.ranks[1]);
+    rank_list_count(&rank_list, rank_list.ranks[0]);
+    rank_list_count(&rank_list, rank_list.ranks[1]);
     machine_remove("/proc/10");
     machine_remove("/proc/11");
     spawn((struct fake_process){.pid = 20, .parent = 1}, RANK(0));
     spawn((struct fake_process){.pid = 21, .parent = DAEMON}, RANK(1));
-    roster_count(&roster, roster.ranks[0]);
-    roster_count(&roster, roster.ranks[1]);
-    assert_true(rank_is_running(roster.ranks[0]));
-    assert_true(rank_has_ended(roster.ranks[1]));
+    rank_list_count(&rank_list, rank_list.ranks[0]);
+    rank_list_count(&rank_list, rank_list.ranks[1]);
+    assert_true(rank_is_running(rank_list.ranks[0]));
+    assert_true(rank_has_ended(rank_list.ranks[1]));
 }
 
 static void excluding_a_process_drops_its_descendants(void **state UNUSED)
@@ -111,12 +111,12 @@ static void excluding_a_process_drops_its_descendants(void **state UNUSED)
     spawn((struct fake_process){.pid = 22, .parent = 21}, RANK(0));
     spawn((struct fake_process){.pid = 23, .parent = 10}, RANK(0));
     assert_int_equal(rank_of(22), 0);
-    roster_exclude(&roster, 20);
+    rank_list_exclude(&rank_list, 20);
     assert_int_equal(rank_of(20), UNKNOWN);
     assert_int_equal(rank_of(22), UNKNOWN);
     assert_int_equal(rank_of(23), 0);
     /* It may become a rank itself. */
-    roster_enter(&roster, "inner", 5, 20);
+    rank_list_enter(&rank_list, "inner", 5, 20);
     assert_int_equal(rank_of(22), 5);
 }
 

@@ -11,19 +11,19 @@
 #include "base/clock.h"
 #include "sampler/snapshot/reading.h"
 
-static struct site site;
+static struct local_node local;
 static struct arena arena;
 
 static const struct usage *read_rank(const char *root, pid_t pid)
 {
     struct reading reading;
 
-    site = (struct site){.fs.root = root, .roster.fs = &site.fs};
-    assert_non_null(roster_enter(&site.roster, "job", 0, pid));
-    assert_int_equal(reading_take(&site, &(struct reading_request){0}, &arena, &reading), 0);
+    local = (struct local_node){.fs.root = root, .rank_list.fs = &local.fs};
+    assert_non_null(rank_list_enter(&local.rank_list, "job", 0, pid));
+    assert_int_equal(reading_take(&local, &(struct reading_request){0}, &arena, &reading), 0);
     assert_int_equal(reading.rank_count, 1);
-    roster_release(&site.roster);
-    procfs_release(&site.fs);
+    rank_list_release(&local.rank_list);
+    procfs_release(&local.fs);
     return reading.ranks;
 }
 

@@ -10,7 +10,7 @@
 #include "sampler/watch/watched.h"
 #include "sampler/watch/watcher.h"
 
-static struct site site;
+static struct local_node local;
 static struct watcher *watcher;
 static int64_t now;
 static struct {
@@ -45,26 +45,26 @@ static void pass(void)
 /* The budget allows no walk but each rank's first. */
 static void start(const struct fake_process *ranks, int count, struct limits limits)
 {
-    site = (struct site){.setup = {.root = machine_root,
-                                   .send = hear,
-                                   .home = SITE_IN_DAEMON,
-                                   .sampling = {.min_change_ppm = 20000, .limits = limits}},
-                         .fs.root = machine_root,
-                         .roster.fs = &site.fs};
+    local = (struct local_node){.setup = {.root = machine_root,
+                                          .send = hear,
+                                          .home = HOME_DAEMON,
+                                          .sampling = {.min_change_ppm = 20000, .limits = limits}},
+                                .fs.root = machine_root,
+                                .rank_list.fs = &local.fs};
     for (int i = 0; i < count; i++) {
         machine_process(&ranks[i]);
-        roster_enter(&site.roster, "job", i, ranks[i].pid);
+        rank_list_enter(&local.rank_list, "job", i, ranks[i].pid);
     }
     now = now_ms();
-    watcher = watcher_create(&site, -1);
+    watcher = watcher_create(&local, -1);
     pass();
 }
 
 static int teardown(void **state)
 {
     watcher_destroy(watcher);
-    roster_release(&site.roster);
-    procfs_release(&site.fs);
+    rank_list_release(&local.rank_list);
+    procfs_release(&local.fs);
     arena_release(&heard.arena);
     memset(&heard, 0, sizeof heard);
     return machine_teardown(state);
@@ -72,7 +72,7 @@ static int teardown(void **state)
 
 static const struct watched *rank(size_t index)
 {
-    return site.roster.ranks[index]->watched;
+    return local.rank_list.ranks[index]->watched;
 }
 
 static void change(struct fake_process *process, long anon, long shmem)
@@ -171,7 +171,7 @@ static void an_attach_between_walks_is_counted_once(void **state UNUSED)
     start(ranks, 2, (struct limits){0});
     change(&ranks[1], 1000, 2000);
     pass();
-    site.setup.sampling.limits = (struct limits){.node = 11000 * KIB, .job = 11000 * KIB};
+    local.setup.sampling.limits = (struct limits){.node = 11000 * KIB, .job = 11000 * KIB};
     change_during_the_pass(ranks[0], 1000, 8000, 8000);
     change_during_the_pass(ranks[1], 1000, 8000, 5000);
     confirm();
@@ -240,7 +240,7 @@ static void a_wholly_unreadable_rank_still_has_a_limit(void **state UNUSED)
     start(NULL, 0, (struct limits){.node = 50 * MIB});
     machine_process(&(struct fake_process){.pid = 10, .anon = 60000, .file = 900});
     machine_refuse(10);
-    roster_enter(&site.roster, "job", 0, 10);
+    rank_list_enter(&local.rank_list, "job", 0, 10);
     pass();
     assert_int_equal(rank(0)->sample.pss, UNKNOWN);
     assert_int_equal(heard.incident.kind, INCIDENT_NODE_LIMIT);

@@ -7,56 +7,56 @@
 #include "launchers/environment.h"
 #include "launchers/variables.h"
 
-int reception_open(struct reception *reception, struct error *error)
+int agent_port_open(struct agent_port *port, struct error *error)
 {
-    if (reception->hub)
+    if (port->server)
         return 0;
-    if (contact_create(&reception->contact, reception->sampling, error) < 0)
+    if (credentials_create(&port->credentials, port->sampling, error) < 0)
         return -1;
-    int listener = listener_open(&reception->listen, &reception->contact, error);
+    int listener = listener_open(&port->listen, &port->credentials, error);
     if (listener < 0)
         return -1;
-    reception->hub = hub_create(reception->base, listener, &reception->contact, reception->handlers,
-                                reception->context);
+    port->server =
+        server_create(port->base, listener, &port->credentials, port->handlers, port->context);
     /* Most launches carry the environment and never need the file. */
-    reception->contact_file = contact_save(&reception->contact, NULL);
+    port->credentials_file = credentials_save(&port->credentials, NULL);
     return 0;
 }
 
-void reception_release(struct reception *reception)
+void agent_port_release(struct agent_port *port)
 {
-    hub_destroy(reception->hub);
-    if (reception->contact_file)
-        unlink(reception->contact_file);
-    free(reception->contact_file);
+    server_destroy(port->server);
+    if (port->credentials_file)
+        unlink(port->credentials_file);
+    free(port->credentials_file);
 }
 
-void reception_export(const struct reception *reception)
+void agent_port_export(const struct agent_port *port)
 {
     struct buffer text = {0};
 
-    contact_format(&reception->contact, &text);
-    setenv(CONTACT_VARIABLE, buffer_text(&text), 1);
-    if (reception->contact_file)
-        setenv(CONTACT_FILE_VARIABLE, reception->contact_file, 1);
+    credentials_format(&port->credentials, &text);
+    setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
+    if (port->credentials_file)
+        setenv(CREDENTIALS_FILE_VARIABLE, port->credentials_file, 1);
     buffer_release(&text);
 }
 
-void reception_greet(struct reception *reception, struct launch *launch, int socket)
+void agent_port_answer(struct agent_port *port, struct launch *launch, int socket)
 {
     struct buffer reply = {0};
 
-    buffer_add_text(&reply, CONTACT_VARIABLE "=");
-    contact_format(&reception->contact, &reply);
+    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
+    credentials_format(&port->credentials, &reply);
     buffer_add(&reply, "", 1);
-    if (reception->contact_file)
-        launch_set(&reply, CONTACT_FILE_VARIABLE "=%s", reception->contact_file);
+    if (port->credentials_file)
+        launch_set(&reply, CREDENTIALS_FILE_VARIABLE "=%s", port->credentials_file);
     if (launch) {
         if (launch->role == ROLE_LAUNCH && !environment_get(launch->environment, LAUNCH_VARIABLE))
-            launch_set(&reply, LAUNCH_VARIABLE "=%u", reception->launches);
-        launch->preload = reception->preload;
-        launch->contact_file = reception->contact_file;
-        launch_prepare(launch, reception->launches++, &reply);
+            launch_set(&reply, LAUNCH_VARIABLE "=%u", port->launches);
+        launch->preload = port->preload;
+        launch->credentials_file = port->credentials_file;
+        launch_prepare(launch, port->launches++, &reply);
     }
     send(socket, reply.data, reply.length, MSG_NOSIGNAL);
     buffer_release(&reply);

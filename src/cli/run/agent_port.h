@@ -10,29 +10,29 @@
 #include "transport/tcp/server.h"
 
 /* Zero it, then set the fields down to `preload`. */
-struct reception {
+struct agent_port {
     struct event_base *base;
     const struct sampling *sampling;
     struct listen_options listen;
-    const struct hub_handlers *handlers;
+    const struct server_handlers *handlers;
     void *context;
     char preload[PATH_MAX]; /* empty if the hook is not in use */
 
-    struct contact contact;
-    struct hub *hub;    /* NULL until it is open */
-    char *contact_file; /* NULL if it could not be written */
+    struct credentials credentials;
+    struct server *server;  /* NULL until it is open */
+    char *credentials_file; /* NULL if it could not be written */
     unsigned launches;
 };
 
 /* Open the port, unless it is open. */
-int reception_open(struct reception *reception, struct error *error);
-void reception_release(struct reception *reception);
+int agent_port_open(struct agent_port *port, struct error *error);
+void agent_port_release(struct agent_port *port);
 
-/* Put the contact in our own environment, for the command to inherit. */
-void reception_export(const struct reception *reception);
+/* Put the credentials in our own environment, for the command to inherit. */
+void agent_port_export(const struct agent_port *port);
 
-/* Answer a KNOCK_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
+/* Answer a REQUEST_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
  * the caller is itself a rank. */
-void reception_greet(struct reception *reception, struct launch *launch, int socket);
+void agent_port_answer(struct agent_port *port, struct launch *launch, int socket);
 
 #endif

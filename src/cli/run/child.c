@@ -117,7 +117,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
             continue;
         /* A command that has left the group, as timeout does, misses what the witness gets. */
         if (getpgid(child->pid) == getpgrp())
-            witness_compare(&child->witness, &info);
+            signal_witness_compare(&child->witness, &info);
         else
             pass_on(child, &info);
     }
@@ -158,9 +158,9 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
         waitpid(child->pid, NULL, 0);
     close(report[0]);
     child->running = problem == 0;
-    child->witness = (struct witness){.missed = pass_on, .context = child};
+    child->witness = (struct signal_witness){.missed = pass_on, .context = child};
     if (child->running)
-        witness_start(&child->witness, base, child->pid);
+        signal_witness_start(&child->witness, base, child->pid);
     return problem;
 }
 
@@ -171,7 +171,7 @@ void child_release(struct child *child)
     int fd = event_get_fd(child->signals);
     event_free(child->signals);
     close(fd);
-    witness_release(&child->witness);
+    signal_witness_release(&child->witness);
 }
 
 void child_share_fate(const struct child *child)

@@ -17,7 +17,7 @@ struct child {
     int fatal_signal; /* that killed it, or 0 */
     bool suspending;  /* we have had a stop signal, and no SIGCONT since */
     struct event *signals;
-    struct witness witness;
+    struct signal_witness witness;
 };
 
 /* Returns 0, or the errno with which the command could not be started. */

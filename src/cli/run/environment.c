@@ -23,9 +23,9 @@ static void append_to_variable(const char *name, const char *value)
 void environment_clear(void)
 {
     static const char *const names[] = {
-        "MEMPROFILE",    "MEMPROFILE_OUTPUT", CONTACT_VARIABLE,   CONTACT_FILE_VARIABLE,
-        HEAD_VARIABLE,   JOINED_VARIABLE,     DOOR_VARIABLE,      OUTER_STEP_VARIABLE,
-        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE, STEP_HOSTS_VARIABLE};
+        "MEMPROFILE",    "MEMPROFILE_OUTPUT", CREDENTIALS_VARIABLE, CREDENTIALS_FILE_VARIABLE,
+        HEAD_VARIABLE,   JOINED_VARIABLE,     SOCKET_VARIABLE,      OUTER_STEP_VARIABLE,
+        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE,   STEP_HOSTS_VARIABLE};
     struct buffer steps = {0};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -27,16 +27,18 @@ static bool terminate(struct launches *launches, bool passes_term)
     return any;
 }
 
-void ending_begin(struct ending *ending, struct launches *launches, const struct order *order)
+void launcher_stop_begin(struct launcher_stop *ending, struct launches *launches,
+                         const struct order *order)
 {
     ending->order = *order;
     ending->order.launcher_signalled = terminate(launches, true);
-    ending->deadline_ms = now_ms() + halt_kill_after_ms(order);
+    ending->deadline_ms = now_ms() + termination_kill_after_ms(order);
     ending->kill_ms = ending->deadline_ms + LAUNCHER_MARGIN_MS;
     ending->term_ms = now_ms() + (launches->steps > 0 ? LAST_OUTPUT_MS : 0);
 }
 
-size_t ending_run(struct ending *ending, struct launches *launches, bool agents_have_ranks)
+size_t launcher_stop_run(struct launcher_stop *ending, struct launches *launches,
+                         bool agents_have_ranks)
 {
     int64_t now = now_ms();
 

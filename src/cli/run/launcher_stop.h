@@ -9,16 +9,18 @@
 #include "cli/run/launches.h"
 
 /* Start it zeroed. */
-struct ending {
+struct launcher_stop {
     struct order order;  /* for the agents */
     int64_t deadline_ms; /* the ranks' */
     int64_t term_ms;     /* when the other launchers get SIGTERM; NEVER once they have */
     int64_t kill_ms;     /* 0 until the job is told to end */
 };
 
-void ending_begin(struct ending *ending, struct launches *launches, const struct order *order);
+void launcher_stop_begin(struct launcher_stop *ending, struct launches *launches,
+                         const struct order *order);
 
 /* Call it often from then on. Returns how many launchers are left. */
-size_t ending_run(struct ending *ending, struct launches *launches, bool agents_have_ranks);
+size_t launcher_stop_run(struct launcher_stop *ending, struct launches *launches,
+                         bool agents_have_ranks);
 
 #endif

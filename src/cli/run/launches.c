@@ -119,15 +119,15 @@ static void search(struct launches *launches, pid_t pid)
     }
 }
 
-void launches_review(struct launches *launches, const struct roster *roster)
+void launches_review(struct launches *launches, const struct rank_list *rank_list)
 {
     if (now_ms() - launches->searched_ms < SEARCH_PERIOD_MS)
         return;
     launches->searched_ms = now_ms();
     forget_ended(launches, true);
-    for (size_t i = 0; i < roster->count; i++)
-        for (size_t j = 0; j < roster->ranks[i]->tree.count; j++)
-            search(launches, roster->ranks[i]->tree.members[j].identity.pid);
+    for (size_t i = 0; i < rank_list->count; i++)
+        for (size_t j = 0; j < rank_list->ranks[i]->tree.count; j++)
+            search(launches, rank_list->ranks[i]->tree.members[j].identity.pid);
 }
 
 /* The others stay in the command's own tree, and end with it. */

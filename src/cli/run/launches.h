@@ -34,7 +34,7 @@ bool launches_add(struct launches *launches, const struct launch *launch, pid_t 
 
 /* Forget those that have ended. Look, now and then, for launchers that the hook is not in among the
  * processes of these ranks. */
-void launches_review(struct launches *launches, const struct roster *roster);
+void launches_review(struct launches *launches, const struct rank_list *rank_list);
 
 /* Whether `run` must signal and outwait this one, to end the job. */
 bool launch_holds_job(const struct running_launch *launch);

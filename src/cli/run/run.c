@@ -127,7 +127,7 @@ static void run_with_component(char **command, bool is_wrapper, struct error *er
 static int run(int argc, char **argv)
 {
     struct settings settings;
-    struct head_setup setup = {.settings = &settings};
+    struct supervisor_setup setup = {.settings = &settings};
     struct launch launch;
     struct error error;
 
@@ -153,7 +153,7 @@ static int run(int argc, char **argv)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
                 is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
-    return head_run(&setup);
+    return supervisor_run(&setup);
 }
 
 const struct command run_command = {

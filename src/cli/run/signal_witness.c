@@ -62,19 +62,19 @@ static _Noreturn void report_signals(int reports, pid_t parent)
     _exit(0);
 }
 
-static void forget(struct witness *witness, size_t at)
+static void forget(struct signal_witness *witness, size_t at)
 {
     memmove(witness->unpaired + at, witness->unpaired + at + 1,
             (--witness->unpaired_count - at) * sizeof *witness->unpaired);
 }
 
-static void await_oldest(struct witness *witness)
+static void await_oldest(struct signal_witness *witness)
 {
     if (witness->unpaired_count > 0 && !witness->asked_ms)
         timer_start(witness->timer, witness->unpaired[0].due_ms - now_ms());
 }
 
-static void pair(struct witness *witness, const struct signalfd_siginfo *info, bool ours)
+static void pair(struct signal_witness *witness, const struct signalfd_siginfo *info, bool ours)
 {
     for (size_t i = 0; i < witness->unpaired_count; i++) {
         if (witness->unpaired[i].ours != ours &&
@@ -89,7 +89,7 @@ static void pair(struct witness *witness, const struct signalfd_siginfo *info, b
 }
 
 /* The witness has reported all that it had by this time. */
-static void settle(struct witness *witness, int64_t time_ms)
+static void settle(struct signal_witness *witness, int64_t time_ms)
 {
     while (witness->unpaired_count > 0 && witness->unpaired[0].due_ms <= time_ms) {
         if (witness->unpaired[0].ours)
@@ -103,7 +103,7 @@ static void settle(struct witness *witness, int64_t time_ms)
 /* On a busy host it may have had a signal for long, and no turn to say so. */
 static void on_due(evutil_socket_t fd, short what, void *context)
 {
-    struct witness *witness = context;
+    struct signal_witness *witness = context;
     siginfo_t state;
 
     (void)fd, (void)what;
@@ -115,7 +115,7 @@ static void on_due(evutil_socket_t fd, short what, void *context)
         settle(witness, now_ms());
 }
 
-static void dismiss(struct witness *witness)
+static void dismiss(struct signal_witness *witness)
 {
     int fd = event_get_fd(witness->reports);
 
@@ -129,7 +129,7 @@ static void dismiss(struct witness *witness)
 
 static void on_report(evutil_socket_t fd, short what, void *context)
 {
-    struct witness *witness = context;
+    struct signal_witness *witness = context;
     struct signalfd_siginfo info;
     ssize_t got;
 
@@ -148,7 +148,7 @@ static void on_report(evutil_socket_t fd, short what, void *context)
     }
 }
 
-void witness_start(struct witness *witness, struct event_base *base, pid_t command)
+void signal_witness_start(struct signal_witness *witness, struct event_base *base, pid_t command)
 {
     pid_t parent = getpid();
     int ends[2];
@@ -171,14 +171,14 @@ void witness_start(struct witness *witness, struct event_base *base, pid_t comma
     event_add(witness->reports, NULL);
 }
 
-void witness_release(struct witness *witness)
+void signal_witness_release(struct signal_witness *witness)
 {
     if (witness->pid)
         dismiss(witness);
     free(witness->unpaired);
 }
 
-void witness_compare(struct witness *witness, const struct signalfd_siginfo *info)
+void signal_witness_compare(struct signal_witness *witness, const struct signalfd_siginfo *info)
 {
     /* Without a witness, only the terminal is known to signal the whole group. */
     if (witness->pid)

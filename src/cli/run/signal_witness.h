@@ -15,7 +15,7 @@ struct event_base;
 struct event;
 
 /* Set `missed` and `context`; zero the rest. */
-struct witness {
+struct signal_witness {
     void (*missed)(void *context, const struct signalfd_siginfo *info);
     void *context;
     pid_t pid; /* 0 if there is none */
@@ -28,10 +28,10 @@ struct witness {
 };
 
 /* Call it with all signals blocked. What `command` itself sends is passed over. */
-void witness_start(struct witness *witness, struct event_base *base, pid_t command);
-void witness_release(struct witness *witness);
+void signal_witness_start(struct signal_witness *witness, struct event_base *base, pid_t command);
+void signal_witness_release(struct signal_witness *witness);
 
 /* We have had this signal. `missed` is called, now or later, unless the witness has it too. */
-void witness_compare(struct witness *witness, const struct signalfd_siginfo *info);
+void signal_witness_compare(struct signal_witness *witness, const struct signalfd_siginfo *info);
 
 #endif

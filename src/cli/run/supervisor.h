@@ -5,7 +5,7 @@
 
 #include "transport/tcp/listener.h"
 
-struct head_setup {
+struct supervisor_setup {
     const struct settings *settings;
     struct listen_options listen;
     char **command;
@@ -14,6 +14,6 @@ struct head_setup {
 
 /* Run the command to its end, and return the status to exit with. Problems are said, not returned.
  */
-int head_run(const struct head_setup *setup);
+int supervisor_run(const struct supervisor_setup *setup);
 
 #endif

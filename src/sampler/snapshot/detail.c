@@ -114,7 +114,7 @@ static void reconcile(struct splitter *splitter, bool whole, struct memory *memo
     }
 }
 
-void detail_read(struct detail *detail, struct site *site, int64_t position,
+void detail_read(struct detail *detail, struct local_node *local, int64_t position,
                  const struct tree *tree, struct usage *usage, struct arena *arena)
 {
     struct splitter splitter = {.detail = detail, .split = split_at(detail, position)};
@@ -128,17 +128,17 @@ void detail_read(struct detail *detail, struct site *site, int64_t position,
     gethostname(splitter.host, sizeof splitter.host - 1);
     if (usage->pid == getpid()) {
         splitter.own[0] = (uintptr_t)&splitter;
-        splitter.own[1] = (uintptr_t)site;
+        splitter.own[1] = (uintptr_t)local;
     }
     for (size_t i = 0; i < tree->count; i++) {
         if (tree->members[i].borrows)
             continue;
-        whole &= maps_each(&site->fs, tree->members[i].task, visit_region, &splitter) == 0;
+        whole &= maps_each(&local->fs, tree->members[i].task, visit_region, &splitter) == 0;
         /* smaps just stops, with no error, when its process exits half-way. */
         struct counters counters;
         pid_t task;
-        whole &= process_count(&site->fs, tree->members[i].task, &counters, &task) == 0;
-        maps_each_numa(&site->fs, tree->members[i].task, visit_numa, &splitter);
+        whole &= process_count(&local->fs, tree->members[i].task, &counters, &task) == 0;
+        maps_each_numa(&local->fs, tree->members[i].task, visit_numa, &splitter);
     }
     reconcile(&splitter, whole, &usage->memory);
     if (splitter.numa_count > 0 &&

@@ -13,7 +13,7 @@ struct split {
  * again at a mark can replace its own. A zeroed struct is empty. */
 struct detail {
     struct arena names;
-    struct split *ranks; /* by position in the roster */
+    struct split *ranks; /* by position in the list of ranks */
     size_t count;
     struct split merged;
     struct split daemon;
@@ -23,8 +23,8 @@ void detail_release(struct detail *detail);
 
 /* Split the tree whose true reading is in `usage`, and fill in its NUMA use from the arena. The
  * rows add up to usage->memory.pss, which is replaced if the processes have changed since.
- * `position` is the rank's in the roster, or UNKNOWN for the daemon. */
-void detail_read(struct detail *detail, struct site *site, int64_t position,
+ * `position` is the rank's in the list of ranks, or UNKNOWN for the daemon. */
+void detail_read(struct detail *detail, struct local_node *local, int64_t position,
                  const struct tree *tree, struct usage *usage, struct arena *arena);
 
 /* Point a reading at the daemon's rows and the sum of the ranks', which stay the detail's own. */

@@ -63,17 +63,18 @@ static struct node_mark *find_or_add(struct marks *marks, const char *name, int3
     return mark;
 }
 
-void marks_knock(struct marks *marks, struct site *site, const struct knock *knock, pid_t caller,
-                 int socket)
+void marks_take_request(struct marks *marks, struct local_node *local,
+                        const struct rank_request *request, pid_t caller, int socket)
 {
-    if (!roster_owner(&site->roster, caller)) {
-        site_find_ranks(site);
-        roster_discover(&site->roster, true);
+    if (!rank_list_owner(&local->rank_list, caller)) {
+        local_node_find_ranks(local);
+        rank_list_discover(&local->rank_list, true);
     }
-    struct rank *rank = roster_owner(&site->roster, caller);
-    struct node_mark *mark = rank && (int64_t)marks->caller_count < site_spare_descriptors(site)
-                                 ? find_or_add(marks, knock->text, knock->count, UNKNOWN)
-                                 : NULL;
+    struct rank *rank = rank_list_owner(&local->rank_list, caller);
+    struct node_mark *mark =
+        rank && (int64_t)marks->caller_count < local_node_spare_descriptors(local)
+            ? find_or_add(marks, request->text, request->count, UNKNOWN)
+            : NULL;
     struct caller *slot = mark ? APPEND(marks->callers, marks->caller_count) : NULL;
 
     if (slot)
@@ -100,7 +101,7 @@ static bool is_unread_caller(void *context, const struct rank *rank)
     return false;
 }
 
-static void read_mark(struct marks *marks, struct site *site, size_t index)
+static void read_mark(struct marks *marks, struct local_node *local, size_t index)
 {
     struct node_mark *mark = &marks->all[index];
     struct selection selection = {marks, index};
@@ -111,16 +112,17 @@ static void read_mark(struct marks *marks, struct site *site, size_t index)
                                       mark->read ? is_unread_caller : NULL,
                                       &selection};
     /* Without the others' splits, a new reading would leave parts that do not add up. */
-    bool stale = mark->read && site->setup.sampling.mappings && index + DETAILS_KEPT < marks->count;
+    bool stale =
+        mark->read && local->setup.sampling.mappings && index + DETAILS_KEPT < marks->count;
 
     if (!stale)
-        reading_send(site, &request);
+        reading_send(local, &request);
     mark->read = true;
     for (size_t i = 0; i < marks->caller_count; i++)
         marks->callers[i].read |= marks->callers[i].mark == index;
 }
 
-void marks_obey(struct marks *marks, struct site *site, const struct order *order)
+void marks_obey(struct marks *marks, struct local_node *local, const struct order *order)
 {
     struct node_mark *mark = find_or_add(marks, order->mark, order->occurrence, order->round);
 
@@ -130,10 +132,10 @@ void marks_obey(struct marks *marks, struct site *site, const struct order *orde
     if (order->kind == ORDER_RELEASE)
         mark->released = true;
     else if (!mark->read)
-        read_mark(marks, site, (size_t)(mark - marks->all));
+        read_mark(marks, local, (size_t)(mark - marks->all));
 }
 
-int64_t marks_run(struct marks *marks, struct site *site)
+int64_t marks_run(struct marks *marks, struct local_node *local)
 {
     int64_t next = NEVER;
     size_t kept = 0;
@@ -141,9 +143,9 @@ int64_t marks_run(struct marks *marks, struct site *site)
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
-        if (!caller->read &&
-            (marks->caller_count >= site->roster.count || now_ms() >= caller->since_ms + GATHER_MS))
-            read_mark(marks, site, caller->mark);
+        if (!caller->read && (marks->caller_count >= local->rank_list.count ||
+                              now_ms() >= caller->since_ms + GATHER_MS))
+            read_mark(marks, local, caller->mark);
     }
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];

@@ -18,14 +18,14 @@ struct marks {
 
 void marks_release(struct marks *marks);
 
-/* Take a KNOCK_MARK, and its socket. */
-void marks_knock(struct marks *marks, struct site *site, const struct knock *knock, pid_t caller,
-                 int socket);
+/* Take a REQUEST_MARK, and its socket. */
+void marks_take_request(struct marks *marks, struct local_node *local,
+                        const struct rank_request *request, pid_t caller, int socket);
 
 /* ORDER_READ with a mark, or ORDER_RELEASE. */
-void marks_obey(struct marks *marks, struct site *site, const struct order *order);
+void marks_obey(struct marks *marks, struct local_node *local, const struct order *order);
 
 /* Do what is due, and return when to call again. */
-int64_t marks_run(struct marks *marks, struct site *site);
+int64_t marks_run(struct marks *marks, struct local_node *local);
 
 #endif

@@ -13,7 +13,8 @@ static const struct usage blank_usage = {
     .rank = UNKNOWN, .pid = UNKNOWN, .processes = UNKNOWN, .state = PROCESS_EXITED};
 
 /* False if the tree changed under the walk. */
-static bool walk_tree(struct site *site, struct tree *tree, bool insists, struct usage *usage)
+static bool walk_tree(struct local_node *local, struct tree *tree, bool insists,
+                      struct usage *usage)
 {
     struct tree_reading reading;
 
@@ -24,7 +25,7 @@ static bool walk_tree(struct site *site, struct tree *tree, bool insists, struct
         usage->processes = UNKNOWN;
         return true;
     }
-    bool read = tree_walk(tree, &site->fs, insists, &reading) == 0;
+    bool read = tree_walk(tree, &local->fs, insists, &reading) == 0;
     int problem = read ? reading.refusal : errno;
 
     usage->processes = (int32_t)tree->count;
@@ -34,35 +35,35 @@ static bool walk_tree(struct site *site, struct tree *tree, bool insists, struct
     return problem != ESRCH;
 }
 
-static void read_daemon(struct site *site, struct detail *detail, struct arena *arena,
+static void read_daemon(struct local_node *local, struct detail *detail, struct arena *arena,
                         struct usage *usage)
 {
     struct tree tree = {0};
     struct tree_change change;
     struct identity identity;
 
-    usage->pid = site->setup.daemon;
-    if (process_identify(&site->fs, usage->pid, &identity) < 0 || tree_add(&tree, &identity) < 0) {
+    usage->pid = local->setup.daemon;
+    if (process_identify(&local->fs, usage->pid, &identity) < 0 || tree_add(&tree, &identity) < 0) {
         usage->state = PROCESS_UNREADABLE;
         usage->problem = "it has exited, or /proc hides it";
         return;
     }
-    tree_count(&tree, &site->fs, &change);
-    walk_tree(site, &tree, true, usage);
+    tree_count(&tree, &local->fs, &change);
+    walk_tree(local, &tree, true, usage);
     if (detail)
-        detail_read(detail, site, UNKNOWN, &tree, usage, arena);
+        detail_read(detail, local, UNKNOWN, &tree, usage, arena);
     tree_release(&tree);
 }
 
 /* A fork or an exit moves PSS between a rank's processes, so a walk that overlaps one adds up
  * wrongly and is done again. Small helpers that come and go all the time do not matter. */
-static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
+static void read_rank(struct local_node *local, struct rank *rank, struct usage *usage)
 {
     *usage = blank_usage;
     usage->step = rank->step;
     usage->rank = rank->number;
     usage->pid = rank->pid ? rank->pid : (int32_t)UNKNOWN;
-    roster_count(&site->roster, rank);
+    rank_list_count(&local->rank_list, rank);
     if (!rank->started) {
         usage->state = PROCESS_NOT_STARTED;
         usage->memory = MEMORY_UNKNOWN;
@@ -72,11 +73,11 @@ static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
         size_t members = rank->tree.count;
         int64_t inherited = rank->tree.inherited;
 
-        bool held_still = walk_tree(site, &rank->tree, attempt >= PATIENT_ATTEMPTS, usage);
+        bool held_still = walk_tree(local, &rank->tree, attempt >= PATIENT_ATTEMPTS, usage);
         if (usage->state == PROCESS_EXITED)
             return;
-        roster_discover(&site->roster, false);
-        roster_count(&site->roster, rank);
+        rank_list_discover(&local->rank_list, false);
+        rank_list_count(&local->rank_list, rank);
         bool settled = rank->tree.count == members ||
                        (rank->tree.count > 0 &&
                         distance64(rank->tree.inherited, inherited) < usage->memory.pss / 200);
@@ -84,17 +85,17 @@ static void read_rank(struct site *site, struct rank *rank, struct usage *usage)
             return;
     }
     if (rank->tree.count == 0)
-        walk_tree(site, &rank->tree, true, usage);
+        walk_tree(local, &rank->tree, true, usage);
 }
 
-int reading_take(struct site *site, const struct reading_request *request, struct arena *arena,
-                 struct reading *reading)
+int reading_take(struct local_node *local, const struct reading_request *request,
+                 struct arena *arena, struct reading *reading)
 {
-    const struct roster *roster = &site->roster;
-    struct detail *detail = site->setup.sampling.mappings ? request->detail : NULL;
+    const struct rank_list *rank_list = &local->rank_list;
+    struct detail *detail = local->setup.sampling.mappings ? request->detail : NULL;
     int64_t start = clock_us(CLOCK_MONOTONIC);
 
-    *reading = (struct reading){.node = site->setup.node,
+    *reading = (struct reading){.node = local->setup.node,
                                 .round = request->round,
                                 .mark = request->mark,
                                 .occurrence = request->occurrence,
@@ -102,41 +103,41 @@ int reading_take(struct site *site, const struct reading_request *request, struc
                                 .daemon = blank_usage};
     reading->daemon.memory = MEMORY_UNKNOWN;
     /* The daemon comes first, before our own work and the other nodes' answers can make it grow. */
-    if (site->setup.daemon && !request->only)
-        read_daemon(site, detail, arena, &reading->daemon);
+    if (local->setup.daemon && !request->only)
+        read_daemon(local, detail, arena, &reading->daemon);
     if (!request->only)
-        site_find_ranks(site);
-    reading->ranks = arena_alloc(arena, roster->count, sizeof *reading->ranks);
+        local_node_find_ranks(local);
+    reading->ranks = arena_alloc(arena, rank_list->count, sizeof *reading->ranks);
     if (!reading->ranks)
         return -1;
-    if (roster->count > 0)
-        roster_discover(&site->roster, true);
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
+    if (rank_list->count > 0)
+        rank_list_discover(&local->rank_list, true);
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
 
         if (request->only && !request->only(request->context, rank))
             continue;
         struct usage *usage = &reading->ranks[reading->rank_count++];
-        read_rank(site, rank, usage);
+        read_rank(local, rank, usage);
         if (rank_is_running(rank))
             usage->binding = topology_binding(
-                site->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
+                local->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
         if (detail)
-            detail_read(detail, site, (int64_t)i, &rank->tree, usage, arena);
+            detail_read(detail, local, (int64_t)i, &rank->tree, usage, arena);
     }
     if (detail)
         detail_attach(detail, reading);
-    reading->agent_pss = site_agent_pss(site);
+    reading->agent_pss = local_node_agent_pss(local);
     reading->took_us = clock_us(CLOCK_MONOTONIC) - start;
     return 0;
 }
 
-void reading_send(struct site *site, const struct reading_request *request)
+void reading_send(struct local_node *local, const struct reading_request *request)
 {
     struct arena arena = {0};
     struct entry entry = {.kind = ENTRY_READING};
 
-    if (reading_take(site, request, &arena, &entry.reading) == 0)
-        site_send(site, &entry);
+    if (reading_take(local, request, &arena, &entry.reading) == 0)
+        local_node_send(local, &entry);
     arena_release(&arena);
 }

@@ -15,10 +15,10 @@ struct reading_request {
 };
 
 /* Read now. Arrays and strings go into the arena. Returns -1 if memory ran out. */
-int reading_take(struct site *site, const struct reading_request *request, struct arena *arena,
-                 struct reading *reading);
+int reading_take(struct local_node *local, const struct reading_request *request,
+                 struct arena *arena, struct reading *reading);
 
 /* Read now, and send the result to the collector. */
-void reading_send(struct site *site, const struct reading_request *request);
+void reading_send(struct local_node *local, const struct reading_request *request);
 
 #endif

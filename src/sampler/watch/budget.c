@@ -37,12 +37,12 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
 
 static struct rank *neediest(const struct watch *watch, int64_t now)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
     struct rank *chosen = NULL;
     double greatest = 1;
 
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
         double its =
             rank_is_sampled(rank) && !rank->watched->walked_now ? need(watch, rank, now) : 0;
 
@@ -64,16 +64,16 @@ static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank
 
 void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
 {
-    const struct roster *roster = &watch->site->roster;
-    int64_t ppm = watch->site->setup.sampling.cpu_budget_ppm;
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    int64_t ppm = watch->local->setup.sampling.cpu_budget_ppm;
     int64_t elapsed = budget->credited_ms ? now - budget->credited_ms : SAVINGS_MS / 2;
 
     budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
     budget->credited_ms = now;
     /* An estimate needs a reading to start from, and a new rank is small. */
-    for (size_t i = 0; i < roster->count; i++)
-        if (rank_is_sampled(roster->ranks[i]) && !roster->ranks[i]->watched->estimate.walked)
-            pay_for_walk(budget, watch, roster->ranks[i]);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_is_sampled(rank_list->ranks[i]) && !rank_list->ranks[i]->watched->estimate.walked)
+            pay_for_walk(budget, watch, rank_list->ranks[i]);
     for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
         pay_for_walk(budget, watch, rank);
         if (!rank->watched->walked_now)

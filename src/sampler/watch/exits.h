@@ -6,9 +6,9 @@
 #include "sampler/watch/oom.h"
 
 /* For every rank that has lost a process in this pass. */
-void inquest_hold(struct watch *watch, struct fate *fate);
+void exits_hold(struct watch *watch, struct oom *oom);
 
 /* A process of the rank, now gone or going, reached this RSS. */
-void inquest_note_peak(struct rank *rank, int64_t max_rss);
+void exits_note_peak(struct rank *rank, int64_t max_rss);
 
 #endif

@@ -1,11 +1,11 @@
-/* The node's side of memory limits. Estimates raise the suspicion; only true readings convict. */
+/* The node's side of memory limits. Estimates raise the suspicion; only true readings end a job. */
 #ifndef SAMPLER_WATCH_LIMIT_CHECK_H
 #define SAMPLER_WATCH_LIMIT_CHECK_H
 
 #include "sampler/watch/watched.h"
 
 /* Start it zeroed. */
-struct guard {
+struct limit_check {
     bool tripped;
     int64_t rest_until_ms; /* after a suspicion that came to nothing */
     int64_t told_pss;      /* the total that the collector last heard */
@@ -14,9 +14,9 @@ struct guard {
 };
 
 /* After the ranks were sampled in a pass: send an incident or an alarm if one is due. */
-void guard_check(struct guard *guard, struct watch *watch, int64_t now);
+void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now);
 
 /* Likewise after a pass: answer ORDER_TALLY or ORDER_CONFIRM. */
-void guard_tally(struct guard *guard, struct watch *watch, const struct order *order);
+void limit_check_tally(struct limit_check *check, struct watch *watch, const struct order *order);
 
 #endif

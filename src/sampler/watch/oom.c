@@ -14,18 +14,18 @@ enum {
     CLAIM_WITHIN_MS = 10000
 };
 
-void fate_release(struct fate *fate)
+void oom_release(struct oom *oom)
 {
-    for (size_t i = 0; i < fate->count; i++)
-        free(fate->cgroups[i].folder);
-    free(fate->cgroups);
-    cgroup_mount_release(&fate->mount);
+    for (size_t i = 0; i < oom->count; i++)
+        free(oom->cgroups[i].folder);
+    free(oom->cgroups);
+    cgroup_mount_release(&oom->mount);
 }
 
-static void count_kills(struct fate *fate, struct procfs *fs, struct known_cgroup *cgroup,
+static void count_kills(struct oom *oom, struct procfs *fs, struct known_cgroup *cgroup,
                         int64_t now)
 {
-    int64_t kills = cgroup_oom_kills(fs, &fate->mount, cgroup->folder);
+    int64_t kills = cgroup_oom_kills(fs, &oom->mount, cgroup->folder);
 
     if (now - cgroup->unclaimed_ms > CLAIM_WITHIN_MS)
         cgroup->unclaimed = 0;
@@ -37,7 +37,7 @@ static void count_kills(struct fate *fate, struct procfs *fs, struct known_cgrou
 }
 
 /* A wrapper may move itself or its child to another cgroup, so the largest process decides. */
-static void locate(struct fate *fate, struct procfs *fs, const struct rank *rank, int64_t now)
+static void locate(struct oom *oom, struct procfs *fs, const struct rank *rank, int64_t now)
 {
     const struct member *largest = rank->tree.members;
     size_t at = 0;
@@ -45,7 +45,7 @@ static void locate(struct fate *fate, struct procfs *fs, const struct rank *rank
     for (size_t i = 1; i < rank->tree.count; i++)
         if (rank->tree.members[i].now.rss > largest->now.rss)
             largest = &rank->tree.members[i];
-    char *folder = cgroup_find(fs, &fate->mount, largest->identity.pid);
+    char *folder = cgroup_find(fs, &oom->mount, largest->identity.pid);
     struct identity identity;
     /* A process that is exiting claims to be in the root cgroup. */
     if (process_identify(fs, largest->identity.pid, &identity) < 0 ||
@@ -53,15 +53,15 @@ static void locate(struct fate *fate, struct procfs *fs, const struct rank *rank
         free(folder);
         return;
     }
-    while (at < fate->count && !text_equal(fate->cgroups[at].folder, folder))
+    while (at < oom->count && !text_equal(oom->cgroups[at].folder, folder))
         at++;
-    if (at == fate->count && APPEND(fate->cgroups, fate->count)) {
-        fate->cgroups[at] = (struct known_cgroup){.folder = folder, .kills = UNKNOWN};
-        count_kills(fate, fs, &fate->cgroups[at], now);
+    if (at == oom->count && APPEND(oom->cgroups, oom->count)) {
+        oom->cgroups[at] = (struct known_cgroup){.folder = folder, .kills = UNKNOWN};
+        count_kills(oom, fs, &oom->cgroups[at], now);
     } else {
         free(folder);
     }
-    if (at < fate->count) {
+    if (at < oom->count) {
         rank->watched->cgroup = at;
         rank->watched->cgroup_rss = max64(rank->tree.sum.rss, 1);
     }
@@ -74,41 +74,41 @@ static bool is_fuller(const struct cgroup_use *use, const struct cgroup_use *tha
     return use->limit - use->used < than->limit - than->used;
 }
 
-void fate_survey(struct fate *fate, struct watch *watch, int64_t now)
+void oom_find_cgroups(struct oom *oom, struct watch *watch, int64_t now)
 {
-    struct site *site = watch->site;
-    size_t known = fate->count;
+    struct local_node *local = watch->local;
+    size_t known = oom->count;
     int64_t rss = watch_total(watch).rss;
 
-    for (size_t i = 0; i < site->roster.count; i++) {
-        const struct rank *rank = site->roster.ranks[i];
+    for (size_t i = 0; i < local->rank_list.count; i++) {
+        const struct rank *rank = local->rank_list.ranks[i];
 
         if (rank_is_sampled(rank) &&
             rank->tree.sum.rss > rank->watched->cgroup_rss + rank->watched->cgroup_rss / 8)
-            locate(fate, &site->fs, rank, now);
+            locate(oom, &local->fs, rank, now);
     }
-    bool higher = rss > fate->surveyed_rss + fate->surveyed_rss / 100;
+    bool higher = rss > oom->surveyed_rss + oom->surveyed_rss / 100;
     if (watch->running == 0 ||
-        (known == fate->count && !higher && now - fate->surveyed_ms < SURVEY_PERIOD_MS))
+        (known == oom->count && !higher && now - oom->surveyed_ms < SURVEY_PERIOD_MS))
         return;
-    fate->surveyed_ms = now;
-    fate->surveyed_rss = max64(fate->surveyed_rss, higher ? rss : 0);
-    for (size_t i = 0; i < fate->count; i++) {
-        struct cgroup_use use = cgroup_read_use(&site->fs, &fate->mount, fate->cgroups[i].folder);
+    oom->surveyed_ms = now;
+    oom->surveyed_rss = max64(oom->surveyed_rss, higher ? rss : 0);
+    for (size_t i = 0; i < oom->count; i++) {
+        struct cgroup_use use = cgroup_read_use(&local->fs, &oom->mount, oom->cgroups[i].folder);
 
         if (is_fuller(&use, &watch->cgroup))
             watch->cgroup = use;
-        count_kills(fate, &site->fs, &fate->cgroups[i], now);
+        count_kills(oom, &local->fs, &oom->cgroups[i], now);
     }
 }
 
 /* Without its status, a lost process is taken for the victim only if it was among the largest. */
 static bool was_likely_victim(const struct watch *watch, const struct rank *rank)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
 
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct rank *other = roster->ranks[i];
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *other = rank_list->ranks[i];
 
         for (size_t j = 0; other->watched && other->watched->cgroup == rank->watched->cgroup &&
                            j < other->tree.count;
@@ -119,11 +119,11 @@ static bool was_likely_victim(const struct watch *watch, const struct rank *rank
     return true;
 }
 
-void fate_judge(struct fate *fate, struct watch *watch, const struct rank *rank,
-                int32_t wait_status)
+void oom_explain_exit(struct oom *oom, struct watch *watch, const struct rank *rank,
+                      int32_t wait_status)
 {
     const struct watched *watched = rank->watched;
-    struct site *site = watch->site;
+    struct local_node *local = watch->local;
     bool killed =
         wait_status != UNKNOWN && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
     /* A shell reports that its command was killed, and the command may have been too quick for us.
@@ -133,24 +133,24 @@ void fate_judge(struct fate *fate, struct watch *watch, const struct rank *rank,
 
     if (!watched->cgroup_rss || (wait_status != UNKNOWN && !killed && !relayed))
         return;
-    struct known_cgroup *cgroup = &fate->cgroups[watched->cgroup];
-    count_kills(fate, &site->fs, cgroup, now_ms());
+    struct known_cgroup *cgroup = &oom->cgroups[watched->cgroup];
+    count_kills(oom, &local->fs, cgroup, now_ms());
     bool by_oom = cgroup->unclaimed > 0 && (killed || relayed || was_likely_victim(watch, rank));
     /* After the first, more kills are the launcher's own, clearing up. */
     if (!by_oom &&
-        (!killed || !rank->change.lost_root || fate->told_of_kill || cgroup->kills == UNKNOWN))
+        (!killed || !rank->change.lost_root || oom->told_of_kill || cgroup->kills == UNKNOWN))
         return;
-    struct entry entry = site_incident(site, by_oom ? INCIDENT_OOM : INCIDENT_KILLED, rank);
+    struct entry entry = local_node_incident(local, by_oom ? INCIDENT_OOM : INCIDENT_KILLED, rank);
     /* The kernel may already have been taking its pages back at the last sample. */
     const struct point *last =
         watched->previous.rss > watched->sample.rss ? &watched->previous : &watched->sample;
     entry.incident.pss = last->pss;
     entry.incident.rss = last->rss;
     if (by_oom) {
-        entry.incident.limit = cgroup_read_use(&site->fs, &fate->mount, cgroup->folder).limit;
+        entry.incident.limit = cgroup_read_use(&local->fs, &oom->mount, cgroup->folder).limit;
         cgroup->unclaimed--;
     }
-    site_send(site, &entry);
-    fate->told_of_kill = true;
+    local_node_send(local, &entry);
+    oom->told_of_kill = true;
     watch->urgent = true;
 }

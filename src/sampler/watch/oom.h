@@ -13,7 +13,7 @@ struct known_cgroup {
 };
 
 /* Start it zeroed. */
-struct fate {
+struct oom {
     struct cgroup_mount mount;
     struct known_cgroup *cgroups;
     size_t count;
@@ -22,13 +22,13 @@ struct fate {
     bool told_of_kill;
 };
 
-void fate_release(struct fate *fate);
+void oom_release(struct oom *oom);
 
 /* Follow the running ranks' cgroups, and keep the fullest state seen in watch->cgroup. */
-void fate_survey(struct fate *fate, struct watch *watch, int64_t now);
+void oom_find_cgroups(struct oom *oom, struct watch *watch, int64_t now);
 
 /* A rank has lost a process. Send an incident if the out-of-memory killer or SIGKILL took it. */
-void fate_judge(struct fate *fate, struct watch *watch, const struct rank *rank,
-                int32_t wait_status);
+void oom_explain_exit(struct oom *oom, struct watch *watch, const struct rank *rank,
+                      int32_t wait_status);
 
 #endif

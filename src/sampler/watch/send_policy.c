@@ -49,29 +49,29 @@ static void add_track(struct update *update, struct series *series, struct track
     series_mark_sent(series);
 }
 
-static void send_update(struct outbox *outbox, struct watch *watch,
+static void send_update(struct send_policy *policy, struct watch *watch,
                         const struct selection *selection, struct update update)
 {
-    struct site *site = watch->site;
-    bool thin = outbox->spent > AMPLE / 2 && site->setup.home == SITE_IN_DAEMON;
+    struct local_node *local = watch->local;
+    bool thin = policy->spent > AMPLE / 2 && local->setup.home == HOME_DAEMON;
 
-    update.tracks = calloc(site->roster.count + 2, sizeof *update.tracks);
+    update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
     if (!update.tracks)
         return;
     add_track(
         &update, &watch->node,
         (struct track){.kind = TRACK_NODE, .rank = UNKNOWN, .pid = UNKNOWN, .ended_ms = UNKNOWN},
         thin && !update.final ? THIN_NODE_POINTS : SIZE_MAX);
-    if (site->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
+    if (local->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
         add_track(&update, &watch->daemon,
                   (struct track){.kind = TRACK_DAEMON,
                                  .rank = UNKNOWN,
-                                 .pid = site->setup.daemon,
+                                 .pid = local->setup.daemon,
                                  .ended_ms = UNKNOWN,
                                  .problem = watch->daemon_problem},
                   thin ? THIN_RANK_POINTS : SIZE_MAX);
-    for (size_t i = 0; i < site->roster.count; i++) {
-        const struct rank *rank = site->roster.ranks[i];
+    for (size_t i = 0; i < local->rank_list.count; i++) {
+        const struct rank *rank = local->rank_list.ranks[i];
         struct watched *watched = rank->watched;
 
         if (watched && is_selected(&watched->series, selection))
@@ -84,53 +84,54 @@ static void send_update(struct outbox *outbox, struct watch *watch,
                                      .problem = watched->estimate.problem},
                       thin ? THIN_RANK_POINTS : SIZE_MAX);
     }
-    size_t length = site_send(site, &(struct entry){ENTRY_UPDATE, .update = update});
-    outbox->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
-                     (site->setup.home == SITE_IN_DAEMON ? 1 : FREE_SCALE);
-    outbox->sent_ms = update.time_ms;
+    size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
+    policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
+                     (local->setup.home == HOME_DAEMON ? 1 : FREE_SCALE);
+    policy->sent_ms = update.time_ms;
     if (selection->all)
-        outbox->all_sent_ms = update.time_ms;
+        policy->all_sent_ms = update.time_ms;
     free(update.tracks);
 }
 
 static bool has_news(const struct watch *watch, const struct selection *selection)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
 
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->watched && is_selected(&roster->ranks[i]->watched->series, selection))
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_list->ranks[i]->watched &&
+            is_selected(&rank_list->ranks[i]->watched->series, selection))
             return true;
     return is_selected(&watch->node, selection);
 }
 
-void outbox_run(struct outbox *outbox, struct watch *watch, int64_t now, bool final)
+void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final)
 {
-    if (!outbox->first_ms)
-        outbox->first_ms = outbox->refilled_ms = outbox->all_sent_ms = now;
-    outbox->spent -= (double)(now - outbox->refilled_ms) / DAY_MS * REFILL_PER_DAY / RESERVE;
-    outbox->spent = outbox->spent < 0 ? 0 : outbox->spent;
-    outbox->refilled_ms = now;
+    if (!policy->first_ms)
+        policy->first_ms = policy->refilled_ms = policy->all_sent_ms = now;
+    policy->spent -= (double)(now - policy->refilled_ms) / DAY_MS * REFILL_PER_DAY / RESERVE;
+    policy->spent = policy->spent < 0 ? 0 : policy->spent;
+    policy->refilled_ms = now;
 
-    bool ample = outbox->spent < AMPLE;
-    bool heartbeat = ample && now - outbox->all_sent_ms >
-                                  max64((now - outbox->first_ms) / 4, SHORTEST_HEARTBEAT_MS);
-    bool pressing = watch->urgent || (final && !outbox->sent_final);
-    struct selection selection = {pressing || heartbeat || !outbox->sent_ms, ample,
-                                  peak_worth_sending(outbox->spent)};
+    bool ample = policy->spent < AMPLE;
+    bool heartbeat = ample && now - policy->all_sent_ms >
+                                  max64((now - policy->first_ms) / 4, SHORTEST_HEARTBEAT_MS);
+    bool pressing = watch->urgent || (final && !policy->sent_final);
+    struct selection selection = {pressing || heartbeat || !policy->sent_ms, ample,
+                                  peak_worth_sending(policy->spent)};
 
-    if (pressing || (now - outbox->sent_ms >= SHORTEST_GAP_MS && has_news(watch, &selection))) {
+    if (pressing || (now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(watch, &selection))) {
         send_update(
-            outbox, watch, &selection,
-            (struct update){.node = watch->site->setup.node,
-                            .time_ms = now,
-                            .final = final,
-                            .cgroup = watch->cgroup,
-                            .unseen_rss = watch->unseen_rss,
-                            .cpu_us = watch->site->setup.home == SITE_IN_HEAD ? watch->cpu_us
-                                                                              : thread_cpu_us(),
-                            .walks = watch->walks,
-                            .agent_pss = selection.all ? site_agent_pss(watch->site) : UNKNOWN});
+            policy, watch, &selection,
+            (struct update){
+                .node = watch->local->setup.node,
+                .time_ms = now,
+                .final = final,
+                .cgroup = watch->cgroup,
+                .unseen_rss = watch->unseen_rss,
+                .cpu_us = watch->local->setup.home == HOME_HEAD ? watch->cpu_us : thread_cpu_us(),
+                .walks = watch->walks,
+                .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
     }
-    outbox->sent_final = final;
+    policy->sent_final = final;
     watch->urgent = false;
 }

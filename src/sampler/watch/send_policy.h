@@ -9,7 +9,7 @@
 #include "sampler/watch/watched.h"
 
 /* Start it zeroed. */
-struct outbox {
+struct send_policy {
     double spent; /* of the allowance, from 0 to about 1 */
     int64_t first_ms;
     int64_t refilled_ms;
@@ -19,6 +19,6 @@ struct outbox {
 };
 
 /* After a pass. `final` says that every rank has finished or ended. */
-void outbox_run(struct outbox *outbox, struct watch *watch, int64_t now, bool final);
+void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final);
 
 #endif

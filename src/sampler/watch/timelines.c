@@ -81,16 +81,16 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
     rank->change = (struct tree_change){0};
 }
 
-void recorder_take_ranks(struct recorder *recorder, struct watch *watch, int64_t now)
+void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int64_t now)
 {
-    const struct roster *roster = &watch->site->roster;
-    struct node_spike spike = {.floor = {recorder->pass_ms ? (recorder->pass_ms + now) / 2 : now, 0,
-                                         0, UNKNOWN, POINT_SPIKE}};
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    struct node_spike spike = {.floor = {timelines->pass_ms ? (timelines->pass_ms + now) / 2 : now,
+                                         0, 0, UNKNOWN, POINT_SPIKE}};
     struct point total = watch_total(watch);
 
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms == UNKNOWN)
-            record_rank(watch, roster->ranks[i], now, &spike);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms == UNKNOWN)
+            record_rank(watch, rank_list->ranks[i], now, &spike);
     spike.floor.pss += spike.pss_above;
     spike.floor.rss += spike.rss_above;
     if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))
@@ -99,10 +99,10 @@ void recorder_take_ranks(struct recorder *recorder, struct watch *watch, int64_t
         series_add(&watch->node, &total);
     else if (watch->node.latest.rss > 0)
         series_end(&watch->node, now, true);
-    recorder->pass_ms = now;
+    timelines->pass_ms = now;
 }
 
-void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_t now)
+void timelines_take_daemon(struct timelines *timelines, struct watch *watch, int64_t now)
 {
     const struct point *last = &watch->daemon.latest;
     const struct counters *counters = &watch->daemon_tree.sum;
@@ -110,24 +110,24 @@ void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_
     struct tree_reading reading;
 
     /* A daemon changes most while its ranks start, and is at its largest as they finish. */
-    if (!recorder->daemon_ms)
-        recorder->first_ms = now;
-    int64_t period = roster_all_finishing(&watch->site->roster)
+    if (!timelines->daemon_ms)
+        timelines->first_ms = now;
+    int64_t period = rank_list_all_finishing(&watch->local->rank_list)
                          ? 0
-                         : min64((now - recorder->first_ms) / 8, DAEMON_PERIOD_MS);
-    if (watch->daemon_tree.count == 0 || now - recorder->daemon_ms < period)
+                         : min64((now - timelines->first_ms) / 8, DAEMON_PERIOD_MS);
+    if (watch->daemon_tree.count == 0 || now - timelines->daemon_ms < period)
         return;
-    recorder->daemon_ms = now;
-    tree_count(&watch->daemon_tree, &watch->site->fs, &change);
+    timelines->daemon_ms = now;
+    tree_count(&watch->daemon_tree, &watch->local->fs, &change);
     if (watch->daemon_tree.count == 0)
         return;
     struct point sample = {now, last->pss, counters->rss, counters->vsize, POINT_ESTIMATED};
-    if (distance64(sample.rss, recorder->daemon_walk_rss) > sample.rss / 200 ||
-        now - recorder->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
-        if (tree_walk(&watch->daemon_tree, &watch->site->fs, true, &reading) < 0 && errno != ESRCH)
+    if (distance64(sample.rss, timelines->daemon_walk_rss) > sample.rss / 200 ||
+        now - timelines->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
+        if (tree_walk(&watch->daemon_tree, &watch->local->fs, true, &reading) < 0 && errno != ESRCH)
             watch->daemon_problem = tree_problem(errno);
-        recorder->daemon_walk_ms = now;
-        recorder->daemon_walk_rss = sample.rss;
+        timelines->daemon_walk_ms = now;
+        timelines->daemon_walk_rss = sample.rss;
         sample.pss = reading.memory.pss;
         if (counters->noise && sample.pss != UNKNOWN)
             sample.rss = reading.memory.rss;

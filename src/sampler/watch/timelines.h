@@ -5,7 +5,7 @@
 #include "sampler/watch/watched.h"
 
 /* Start it zeroed. */
-struct recorder {
+struct timelines {
     int64_t first_ms;
     int64_t pass_ms;
     int64_t daemon_ms;
@@ -14,9 +14,9 @@ struct recorder {
 };
 
 /* The ranks and their sum, as sampled in this pass. A rank that has gone is marked as ended. */
-void recorder_take_ranks(struct recorder *recorder, struct watch *watch, int64_t now);
+void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int64_t now);
 
 /* Sample the daemon, if that is due. */
-void recorder_take_daemon(struct recorder *recorder, struct watch *watch, int64_t now);
+void timelines_take_daemon(struct timelines *timelines, struct watch *watch, int64_t now);
 
 #endif

@@ -36,15 +36,15 @@ static struct motion motion_of(const struct rank *rank, struct procfs *fs)
     return motion;
 }
 
-int64_t skew_bound(struct watch *watch, const struct rank *only)
+int64_t walk_error_bound(struct watch *watch, const struct rank *only)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
     int64_t bound = 0;
 
-    for (size_t i = 0; i < roster->count; i++) {
-        if (!rank_is_sampled(roster->ranks[i]) || (only && roster->ranks[i] != only))
+    for (size_t i = 0; i < rank_list->count; i++) {
+        if (!rank_is_sampled(rank_list->ranks[i]) || (only && rank_list->ranks[i] != only))
             continue;
-        struct motion motion = motion_of(roster->ranks[i], roster->fs);
+        struct motion motion = motion_of(rank_list->ranks[i], rank_list->fs);
         bound += motion.shared + motion.freed;
     }
     return bound;
@@ -78,29 +78,29 @@ static void correct(struct rank *rank, double stirred)
     watched->sample.quality = POINT_ESTIMATED;
 }
 
-void skew_correct(struct watch *watch)
+void walk_error_correct(struct watch *watch)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
     struct motion node = {0};
     bool surprised = false;
 
-    for (size_t i = 0; i < roster->count; i++)
-        surprised |= is_surprising(roster->ranks[i]);
+    for (size_t i = 0; i < rank_list->count; i++)
+        surprised |= is_surprising(rank_list->ranks[i]);
     if (!surprised)
         return;
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
 
         if (!rank_is_sampled(rank))
             continue;
-        struct motion motion = motion_of(rank, roster->fs);
+        struct motion motion = motion_of(rank, rank_list->fs);
         /* Anonymous pages can be shared only within a tree. */
         rank->watched->moved = motion.shared + (rank->tree.count > 1 ? motion.freed : 0);
         node.shared += motion.shared;
         node.shareable += motion.shareable;
     }
     double stirred = (double)node.shared / (double)max64(max64(node.shareable, node.shared), 1);
-    for (size_t i = 0; i < roster->count; i++)
-        if (is_surprising(roster->ranks[i]))
-            correct(roster->ranks[i], stirred);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (is_surprising(rank_list->ranks[i]))
+            correct(rank_list->ranks[i], stirred);
 }

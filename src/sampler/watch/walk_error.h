@@ -7,13 +7,13 @@
 #include "sampler/watch/watched.h"
 
 /* The most by which this pass's walks overstate one rank or, with NULL, the node. */
-int64_t skew_bound(struct watch *watch, const struct rank *only);
+int64_t walk_error_bound(struct watch *watch, const struct rank *only);
 
 /* After the pass's last walk. Where one exceeds its estimate and pages have changed hands since the
  * counters were read, believe only what those pages cannot explain. Otherwise the change would
  * count twice, now and when the counters show it, and make a false peak. A low walk is left as it
  * is: it makes none, and it is what corrects an estimate that another job's shared memory has
  * raised. */
-void skew_correct(struct watch *watch);
+void walk_error_correct(struct watch *watch);
 
 #endif

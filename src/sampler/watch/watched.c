@@ -5,7 +5,7 @@ void watch_walk(struct watch *watch, struct rank *rank)
     struct watched *watched = rank->watched;
 
     if (watched->walked_now ||
-        !estimate_walk(&watched->estimate, &watch->pool, &rank->tree, &watch->site->fs))
+        !estimate_walk(&watched->estimate, &watch->pool, &rank->tree, &watch->local->fs))
         return;
     watched->walked_now = true;
     watched->sample.pss = watched->estimate.walk_pss;
@@ -16,13 +16,13 @@ void watch_walk(struct watch *watch, struct rank *rank)
 
 struct point watch_total(const struct watch *watch)
 {
-    const struct roster *roster = &watch->site->roster;
+    const struct rank_list *rank_list = &watch->local->rank_list;
     struct point total = {.pss = UNKNOWN, .quality = POINT_MEASURED};
 
-    for (size_t i = 0; i < roster->count; i++) {
-        if (!rank_is_sampled(roster->ranks[i]))
+    for (size_t i = 0; i < rank_list->count; i++) {
+        if (!rank_is_sampled(rank_list->ranks[i]))
             continue;
-        const struct point *sample = &roster->ranks[i]->watched->sample;
+        const struct point *sample = &rank_list->ranks[i]->watched->sample;
         total.time_ms = sample->time_ms;
         total.rss += sample->rss;
         total.vsize = sum_known(total.vsize, sample->vsize);

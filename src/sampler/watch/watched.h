@@ -17,7 +17,7 @@ struct watched {
     bool walked_now;
     bool exit_examined; /* that of its first process */
     int64_t noise;      /* of its counters, when it was last sampled */
-    int64_t moved;      /* skew_correct's, between its two rounds */
+    int64_t moved;      /* walk_error_correct's, between its two rounds */
     int64_t ended_ms;   /* or UNKNOWN */
     int exit_watch;     /* or -1 */
     size_t cgroup;      /* its position among the node's */
@@ -25,7 +25,7 @@ struct watched {
 };
 
 struct watch {
-    struct site *site;
+    struct local_node *local;
     struct pool pool;
     struct series node;
     struct series daemon;
@@ -33,7 +33,7 @@ struct watch {
     const char *daemon_problem;
     struct cgroup_use cgroup;
     int64_t unseen_rss;
-    int64_t cpu_us; /* only in SITE_IN_HEAD: elsewhere the whole thread is the sampler's */
+    int64_t cpu_us; /* only in HOME_HEAD: elsewhere the whole thread is the sampler's */
     int64_t walks;
     size_t running;
     int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */

@@ -24,29 +24,30 @@ enum {
 struct watcher {
     struct watch watch;
     struct budget budget;
-    struct fate fate;
-    struct guard guard;
-    struct outbox outbox;
-    struct recorder recorder;
+    struct oom oom;
+    struct limit_check check;
+    struct send_policy policy;
+    struct timelines timelines;
     int64_t grants; /* how many more ranks may keep descriptors */
     int events;
 };
 
-struct watcher *watcher_create(struct site *site, int events)
+struct watcher *watcher_create(struct local_node *local, int events)
 {
     struct watcher *watcher = calloc(1, sizeof *watcher);
-    int64_t min_change = site->setup.sampling.min_change_ppm;
+    int64_t min_change = local->setup.sampling.min_change_ppm;
     struct identity daemon;
 
     if (!watcher)
         return NULL;
     watcher->events = events;
-    watcher->grants = site_spare_descriptors(site) / DESCRIPTORS_PER_RANK;
-    watcher->watch = (struct watch){.site = site, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
+    watcher->grants = local_node_spare_descriptors(local) / DESCRIPTORS_PER_RANK;
+    watcher->watch =
+        (struct watch){.local = local, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
     /* The job's peak is a sum of these, so they are kept more finely. */
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
     series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
-    if (site->setup.daemon && process_identify(&site->fs, site->setup.daemon, &daemon) == 0)
+    if (local->setup.daemon && process_identify(&local->fs, local->setup.daemon, &daemon) == 0)
         tree_add(&watcher->watch.daemon_tree, &daemon);
     return watcher;
 }
@@ -69,9 +70,9 @@ void watcher_destroy(struct watcher *watcher)
 {
     if (!watcher)
         return;
-    const struct roster *roster = &watcher->watch.site->roster;
-    for (size_t i = 0; i < roster->count; i++) {
-        struct watched *watched = roster->ranks[i]->watched;
+    const struct rank_list *rank_list = &watcher->watch.local->rank_list;
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct watched *watched = rank_list->ranks[i]->watched;
 
         if (watched) {
             close_descriptors(watcher, watched);
@@ -82,18 +83,18 @@ void watcher_destroy(struct watcher *watcher)
     series_release(&watcher->watch.node);
     series_release(&watcher->watch.daemon);
     tree_release(&watcher->watch.daemon_tree);
-    fate_release(&watcher->fate);
+    oom_release(&watcher->oom);
     free(watcher);
 }
 
 static void adopt(struct watcher *watcher, struct rank *rank)
 {
-    const struct site *site = watcher->watch.site;
+    const struct local_node *local = watcher->watch.local;
     struct watched *watched = calloc(1, sizeof *watched);
 
     if (!watched)
         return;
-    series_init(&watched->series, RANK_POINTS, site->setup.sampling.min_change_ppm);
+    series_init(&watched->series, RANK_POINTS, local->setup.sampling.min_change_ppm);
     watched->sample = watched->previous =
         (struct point){0, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED};
     watched->ended_ms = UNKNOWN;
@@ -110,7 +111,7 @@ static void grant_descriptors(struct watcher *watcher, const struct rank *rank)
         return;
     watcher->grants--;
     watched->keeps_descriptors = true;
-    watched->exit_watch = watcher->watch.site->setup.root ? -1 : exit_watch(rank->pid);
+    watched->exit_watch = watcher->watch.local->setup.root ? -1 : exit_watch(rank->pid);
     if (watched->exit_watch >= 0)
         epoll_ctl(watcher->events, EPOLL_CTL_ADD, watched->exit_watch,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
@@ -118,14 +119,14 @@ static void grant_descriptors(struct watcher *watcher, const struct rank *rank)
 
 static void share_descriptors(struct watcher *watcher)
 {
-    const struct roster *roster = &watcher->watch.site->roster;
+    const struct rank_list *rank_list = &watcher->watch.local->rank_list;
 
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->watched && roster->ranks[i]->watched->ended_ms != UNKNOWN)
-            close_descriptors(watcher, roster->ranks[i]->watched);
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->ranks[i]->watched)
-            grant_descriptors(watcher, roster->ranks[i]);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms != UNKNOWN)
+            close_descriptors(watcher, rank_list->ranks[i]->watched);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_list->ranks[i]->watched)
+            grant_descriptors(watcher, rank_list->ranks[i]);
 }
 
 static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool routine)
@@ -149,32 +150,32 @@ static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool ro
 static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
 {
     struct watch *watch = &watcher->watch;
-    struct roster *roster = &watch->site->roster;
+    struct rank_list *rank_list = &watch->local->rank_list;
     struct pool pool = {0};
 
-    if (watch->running > 0 || roster->must_scan)
-        roster_discover(roster, false);
+    if (watch->running > 0 || rank_list->must_scan)
+        rank_list_discover(rank_list, false);
     watch->running = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
 
         if (rank->pid && !rank->watched)
             adopt(watcher, rank);
         if (!rank->watched || rank->watched->ended_ms != UNKNOWN)
             continue;
-        if (may_have_changed(roster->fs, rank, routine))
-            roster_count(roster, rank);
+        if (may_have_changed(rank_list->fs, rank, routine))
+            rank_list_count(rank_list, rank);
         pool_add(&pool, &rank->watched->estimate, &rank->tree);
         /* News of a kill cannot wait: the launcher is about to take the node down. */
         bool signalled = rank->change.lost_status > 0 && WIFSIGNALED(rank->change.lost_status);
-        if (rank->change.lost_root && !signalled && !watch->site->setup.root)
+        if (rank->change.lost_root && !signalled && !watch->local->setup.root)
             exit_await(rank->watched->exit_watch);
         watch->running += rank_is_running(rank);
     }
-    pool_settle(&watch->pool, &pool, &watch->site->fs);
-    inquest_hold(watch, &watcher->fate);
-    for (size_t i = 0; i < roster->count; i++) {
-        struct rank *rank = roster->ranks[i];
+    pool_settle(&watch->pool, &pool, &watch->local->fs);
+    exits_hold(watch, &watcher->oom);
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
         struct watched *watched = rank->watched;
 
         if (!rank_is_sampled(rank))
@@ -193,29 +194,30 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
 {
     struct watch *watch = &watcher->watch;
     size_t was_running = watch->running;
-    bool shares_thread = watch->site->setup.home == SITE_IN_HEAD;
+    bool shares_thread = watch->local->setup.home == HOME_HEAD;
     int64_t others_us = shares_thread ? thread_cpu_us() - watch->cpu_us : 0;
 
-    recorder_take_daemon(&watcher->recorder, watch, now);
+    timelines_take_daemon(&watcher->timelines, watch, now);
     count_ranks(watcher, now, routine);
     if (watch->running < was_running)
         watch->rank_ended_ms = now;
     /* Ranks that are ending may take the node down with them, so nothing slow comes first. */
     if (watch->running >= was_running && !watch->urgent)
         budget_spend(&watcher->budget, watch, now);
-    guard_check(&watcher->guard, watch, now);
+    limit_check_run(&watcher->check, watch, now);
     if (tally)
-        guard_tally(&watcher->guard, watch, tally);
-    if (!watcher->guard.tripped)
-        skew_correct(watch);
-    fate_survey(&watcher->fate, watch, now);
-    recorder_take_ranks(&watcher->recorder, watch, now);
+        limit_check_tally(&watcher->check, watch, tally);
+    if (!watcher->check.tripped)
+        walk_error_correct(watch);
+    oom_find_cgroups(&watcher->oom, watch, now);
+    timelines_take_ranks(&watcher->timelines, watch, now);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
     if (shares_thread)
         watch->cpu_us = thread_cpu_us() - others_us;
-    if (watch->site->introduced || watch->site->roster.count > 0)
-        outbox_run(&watcher->outbox, watch, now, roster_all_finishing(&watch->site->roster));
+    if (watch->local->introduced || watch->local->rank_list.count > 0)
+        send_policy_run(&watcher->policy, watch, now,
+                        rank_list_all_finishing(&watch->local->rank_list));
 }
 
 void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally)
@@ -235,7 +237,7 @@ void watcher_rank_finishing(struct watcher *watcher)
 
 void watcher_allow(struct watcher *watcher, int64_t bytes)
 {
-    watcher->guard.allowance = bytes;
+    watcher->check.allowance = bytes;
 }
 
 void watcher_hurry(struct watcher *watcher)

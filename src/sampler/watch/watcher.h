@@ -7,7 +7,7 @@
 struct watcher;
 
 /* `events` is an epoll descriptor, to which each rank's end is added with a NULL pointer. */
-struct watcher *watcher_create(struct site *site, int events);
+struct watcher *watcher_create(struct local_node *local, int events);
 void watcher_destroy(struct watcher *watcher);
 
 /* Sample everything, enforce the limits, and send what is due. `tally` is an order to answer with

@@ -15,17 +15,17 @@
 /* Long enough for a slow file system, and for the report of a very large job. */
 enum {
     PATIENCE_S = 60,
-    HELPER_FD = 3
+    COLLECTOR_FD = 3
 };
 
 static struct {
     int socket;
     pid_t pid;
-} helper = {-1, 0};
+} collector = {-1, 0};
 
-pid_t helper_pid(void)
+pid_t collector_process_pid(void)
 {
-    return helper.pid;
+    return collector.pid;
 }
 
 /* All signals start blocked: those meant for the job must not end it before it can ignore them. */
@@ -37,12 +37,12 @@ static int spawn(char *const *argv, int socket)
 
     sigfillset(&all);
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, HELPER_FD);
+    posix_spawn_file_actions_adddup2(&files, socket, COLLECTOR_FD);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int problem = posix_spawn(&helper.pid, argv[0], &files, &attributes, argv, environ);
+    int problem = posix_spawn(&collector.pid, argv[0], &files, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return problem;
@@ -56,7 +56,7 @@ static int await_status(void)
     struct entry entry;
     int status = UNKNOWN;
 
-    while (stream_receive(helper.socket, &message) == 0 &&
+    while (stream_receive(collector.socket, &message) == 0 &&
            wire_decode(message.data, message.length, &arena, &entry, NULL) == 0) {
         if (entry.kind == ENTRY_END) {
             status = entry.end.exit_status;
@@ -68,7 +68,7 @@ static int await_status(void)
     return status;
 }
 
-int helper_start(const char *when, bool legacy, struct error *error)
+int collector_process_start(const char *when, bool legacy, struct error *error)
 {
     const struct timeval patience = {.tv_sec = PATIENCE_S};
     char path[PATH_MAX];
@@ -79,29 +79,29 @@ int helper_start(const char *when, bool legacy, struct error *error)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(error, "cannot make a socket: %s", strerror(errno));
-    helper.socket = ends[0];
+    collector.socket = ends[0];
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     int problem = spawn(argv, ends[1]);
     close(ends[1]);
     int status = problem ? (int)UNKNOWN : await_status();
     if (status == STATUS_OK)
-        return helper.socket;
+        return collector.socket;
     if (status != UNKNOWN)
         _exit(status);
-    close(helper.socket);
+    close(collector.socket);
     return fail(error, "cannot start %s: %s", path,
                 problem ? strerror(problem) : "it did not answer");
 }
 
-int helper_finish(int job_status)
+int collector_process_finish(int job_status)
 {
     struct entry end = {ENTRY_END, .end = {.exit_status = job_status}};
-    int status = stream_send_entry(helper.socket, &end) < 0 ? (int)UNKNOWN : await_status();
+    int status = stream_send_entry(collector.socket, &end) < 0 ? (int)UNKNOWN : await_status();
     char nothing;
 
     /* Its socket closes as it exits, so nothing of ours outlasts the launcher. */
     if (status != UNKNOWN)
-        recv(helper.socket, &nothing, 1, 0);
+        recv(collector.socket, &nothing, 1, 0);
     return status == UNKNOWN ? job_status : status;
 }

@@ -10,10 +10,10 @@
 
 /* Start `memprofile collect` and wait until it is ready. Returns the socket to it, or -1. If it
  * refuses the settings, it has said why, and this process exits with status 2. */
-int helper_start(const char *when, bool legacy, struct error *error);
-pid_t helper_pid(void);
+int collector_process_start(const char *when, bool legacy, struct error *error);
+pid_t collector_process_pid(void);
 
 /* Give it the job's status, wait for its last words, and return the status to exit with. */
-int helper_finish(int job_status);
+int collector_process_finish(int job_status);
 
 #endif

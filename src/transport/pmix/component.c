@@ -50,7 +50,7 @@ static void on_launcher_exit(int job_status, void *unused)
         return;
     worker_stop();
     fflush(NULL);
-    int status = helper_finish(job_status & 0xff);
+    int status = collector_process_finish(job_status & 0xff);
     if (status != (job_status & 0xff))
         _exit(status);
 }
@@ -96,7 +96,7 @@ static void start_in_launcher(void)
         say("%s%s", misnamed ? legacy : "", error.text + (misnamed ? strlen("MEMPROFILE") : 0));
         _exit(STATUS_BAD_INPUT);
     }
-    int collector = helper_start(when, legacy != NULL, &error);
+    int collector = collector_process_start(when, legacy != NULL, &error);
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);

@@ -40,7 +40,7 @@ static pmix_status_t on_finalized(const pmix_proc_t *rank, void *object, pmix_op
     return status;
 }
 
-void hooks_hold_finalize(void)
+void finalize_hold_install(void)
 {
     daemons_finalized = pmix_host_server.client_finalized;
     if (daemons_finalized)

@@ -13,7 +13,7 @@ struct finalized {
 };
 
 /* Call before the server takes clients. */
-void hooks_hold_finalize(void);
+void finalize_hold_install(void);
 void finalized_release(const struct finalized *finalized);
 
 #endif

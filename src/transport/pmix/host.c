@@ -194,7 +194,7 @@ bool host_publish(uint32_t sequence, const void *message, size_t length)
     return false;
 }
 
-/* Each node has one lookup pending, which keeps its parcels in order. The next is made from the
+/* Each node has one lookup pending, which keeps its batches in order. The next is made from the
  * host's own thread, as a launcher that is going down would not wait for ours. */
 static void on_found(pmix_status_t status, pmix_pdata_t data[], size_t count, void *context)
 {

@@ -26,11 +26,11 @@ void host_listen(void);
 /* Launcher: send an order to every daemon, over the launcher's own tree. */
 void host_broadcast(const void *message, size_t length);
 
-/* Daemon: send this node's parcel number `sequence` to the launcher alone. True if a
+/* Daemon: send this node's batch number `sequence` to the launcher alone. True if a
  * LETTER_DELIVERED will follow. */
 bool host_publish(uint32_t sequence, const void *message, size_t length);
 
-/* Launcher: have a node's parcels from that one on posted as LETTER_ANSWER, until a lookup fails.
+/* Launcher: have a node's batches from that one on posted as LETTER_ANSWER, until a lookup fails.
  */
 void host_await(int32_t node, uint32_t sequence);
 

@@ -20,7 +20,8 @@ static void add_setting(struct buffer *out, const char *name)
 }
 
 /* Remote daemons get no environment, so this rides on the command that starts them. That names the
- * contact's file, and does not hold the secret. A host without memprofile still starts its daemon.
+ * credentials' file, and does not hold the secret. A host without memprofile still starts its
+ * daemon.
  */
 static void give_daemons(void)
 {
@@ -28,7 +29,7 @@ static void give_daemons(void)
 
     add_setting(&settings, COMPONENT_PATH_VARIABLE);
     add_setting(&settings, LENT_VARIABLE);
-    add_setting(&settings, CONTACT_FILE_VARIABLE);
+    add_setting(&settings, CREDENTIALS_FILE_VARIABLE);
     if (!settings.failed)
         openmpi_give_daemons(buffer_text(&settings));
     buffer_release(&settings);
@@ -62,7 +63,7 @@ void lent_pass_on(void)
 {
     if (getenv(LENT_VARIABLE)) {
         give_daemons();
-        if (getenv(CONTACT_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
+        if (getenv(CREDENTIALS_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
             give_ranks_hook();
         openmpi_export(LENT_VARIABLE, NULL);
     }

@@ -6,8 +6,8 @@
 
 enum letter_kind {
     LETTER_ORDER,     /* from the launcher, in `bytes` */
-    LETTER_ANSWER,    /* the next parcel of `node`, in `bytes`; empty if the lookup failed */
-    LETTER_DELIVERED, /* the launcher has one more of our parcels */
+    LETTER_ANSWER,    /* the next batch of `node`, in `bytes`; empty if the lookup failed */
+    LETTER_DELIVERED, /* the launcher has one more of our batches */
     LETTER_QUERY,     /* a struct query, in `bytes` */
     LETTER_FINALIZED, /* a struct finalized, in `bytes` */
 };

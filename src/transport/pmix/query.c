@@ -52,14 +52,15 @@ static int64_t mean_rank(const struct reading *reading)
     return count && total != UNKNOWN ? total / count : UNKNOWN;
 }
 
-void query_answer(const struct query *query, struct site *site)
+void query_answer(const struct query *query, struct local_node *local)
 {
     pmix_info_t *infos = calloc(2, sizeof *infos);
     struct arena arena = {0};
     struct reading reading;
     size_t count = 0;
 
-    if (infos && site && reading_take(site, &(struct reading_request){0}, &arena, &reading) == 0) {
+    if (infos && local &&
+        reading_take(local, &(struct reading_request){0}, &arena, &reading) == 0) {
         if (reading.daemon.memory.pss != UNKNOWN)
             infos[count++] = size_info(PMIX_DAEMON_MEMORY, reading.daemon.memory.pss);
         if (mean_rank(&reading) != UNKNOWN)

@@ -15,7 +15,7 @@ struct query {
 /* Call before the server takes clients. */
 void query_install(void);
 
-/* With a NULL site the rank is told that there is no answer. */
-void query_answer(const struct query *query, struct site *site);
+/* With a NULL node the rank is told that there is no answer. */
+void query_answer(const struct query *query, struct local_node *local);
 
 #endif

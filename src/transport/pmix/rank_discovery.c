@@ -18,20 +18,20 @@ enum {
     MAX_PROBES = 256
 };
 
-void finder_release(struct finder *finder)
+void rank_discovery_release(struct rank_discovery *discovery)
 {
-    arena_release(&finder->announced);
+    arena_release(&discovery->announced);
 }
 
 /* The size comes from a rank's environment: the launcher's own table of a large job is huge. */
-static void announce(struct finder *finder, const char *job, pid_t pid)
+static void announce(struct rank_discovery *discovery, const char *job, pid_t pid)
 {
-    if (table_get(&finder->announced.strings, job, strlen(job)))
+    if (table_get(&discovery->announced.strings, job, strlen(job)))
         return;
-    struct procfs *fs = &sampler_site(finder->sampler)->fs;
+    struct procfs *fs = &sampler_node(discovery->sampler)->fs;
     struct identity identity;
     if (process_identify(fs, pid, &identity) == 0 && identity.forked) {
-        finder->unsettled = true;
+        discovery->unsettled = true;
         return;
     }
     struct process_words words = {0};
@@ -39,42 +39,43 @@ static void announce(struct finder *finder, const char *job, pid_t pid)
     struct step step = {.name = job,
                         .size = openmpi_job_size(environment),
                         .scheduler_job = launcher_scheduler_job(environment)};
-    if (arena_text(&finder->announced, job))
-        sampler_announce(finder->sampler, &step);
+    if (arena_text(&discovery->announced, job))
+        sampler_announce(discovery->sampler, &step);
     process_words_release(&words);
 }
 
-static void enter_job(struct finder *finder, const char *job)
+static void enter_job(struct rank_discovery *discovery, const char *job)
 {
-    struct roster *roster = &sampler_site(finder->sampler)->roster;
+    struct rank_list *rank_list = &sampler_node(discovery->sampler)->rank_list;
     struct listing listing;
 
     tables_local_ranks(job, &listing);
     for (size_t i = 0; i < listing.row_count; i++) {
         const struct table_row *row = &listing.rows[i];
-        struct rank *rank = roster_enter(roster, job, row->rank, 0);
+        struct rank *rank = rank_list_enter(rank_list, job, row->rank, 0);
         struct identity identity;
 
         if (!rank || row->pid <= 0) {
-            finder->unsettled |= !row->ended;
+            discovery->unsettled |= !row->ended;
             continue;
         }
-        announce(finder, job, row->pid);
+        announce(discovery, job, row->pid);
         if (rank->pid)
             continue;
-        if (process_identify(roster->fs, row->pid, &identity) == 0 && identity.parent == getpid())
-            sampler_add_rank(finder->sampler, job, row->rank, row->pid);
+        if (process_identify(rank_list->fs, row->pid, &identity) == 0 &&
+            identity.parent == getpid())
+            sampler_add_rank(discovery->sampler, job, row->rank, row->pid);
         else
             rank->pid = row->pid; /* it has come and gone */
     }
     listing_release(&listing);
 }
 
-void finder_refresh(struct finder *finder)
+void rank_discovery_refresh(struct rank_discovery *discovery)
 {
     struct listing listing;
 
-    finder->unsettled = false;
+    discovery->unsettled = false;
     tables_jobs(&listing);
     for (const char *at = listing.jobs; at && *at;) {
         size_t length = strcspn(at, ",");
@@ -82,17 +83,17 @@ void finder_refresh(struct finder *finder)
 
         snprintf(job, sizeof job, "%.*s", (int)length, at);
         if (strcmp(job, host_self()->nspace) != 0)
-            enter_job(finder, job);
+            enter_job(discovery, job);
         at += length + (at[length] == ',');
     }
     listing_release(&listing);
 }
 
 /* Open MPI keeps a little memory for every query, so we ask only when the daemon has forked. */
-static bool daemon_has_forked(struct finder *finder)
+static bool daemon_has_forked(struct rank_discovery *discovery)
 {
-    struct procfs *fs = &sampler_site(finder->sampler)->fs;
-    pid_t from = finder->newest_pid;
+    struct procfs *fs = &sampler_node(discovery->sampler)->fs;
+    pid_t from = discovery->newest_pid;
     pid_t newest = procfs_last_pid(fs);
     bool forked = newest == UNKNOWN || newest < from || newest - from > MAX_PROBES || from == 0;
 
@@ -103,33 +104,34 @@ static bool daemon_has_forked(struct finder *finder)
         if (process_identify(fs, pid, &identity) < 0 || identity.is_thread ||
             identity.parent != getpid())
             continue;
-        forked = pid > from || pid != finder->newest_child;
-        finder->newest_child = pid;
+        forked = pid > from || pid != discovery->newest_child;
+        discovery->newest_child = pid;
     }
-    finder->newest_pid = newest;
+    discovery->newest_pid = newest;
     return forked;
 }
 
-int64_t finder_run(struct finder *finder)
+int64_t rank_discovery_run(struct rank_discovery *discovery)
 {
-    const struct roster *roster = &sampler_site(finder->sampler)->roster;
+    const struct rank_list *rank_list = &sampler_node(discovery->sampler)->rank_list;
 
     /* Early is fine: sharing a wake-up with the sampler saves most of the cost. */
-    if (now_ms() < finder->next_ms - finder->pause_ms / 4)
-        return finder->next_ms;
+    if (now_ms() < discovery->next_ms - discovery->pause_ms / 4)
+        return discovery->next_ms;
     /* The table gets a rank's pid a moment after the fork, so a fork earns two more looks. */
-    if (daemon_has_forked(finder))
-        finder->looks_owed = 3;
-    if (finder->looks_owed > 0 || finder->unsettled) {
-        finder->looks_owed -= finder->looks_owed > 0;
-        finder_refresh(finder);
+    if (daemon_has_forked(discovery))
+        discovery->looks_owed = 3;
+    if (discovery->looks_owed > 0 || discovery->unsettled) {
+        discovery->looks_owed -= discovery->looks_owed > 0;
+        rank_discovery_refresh(discovery);
     }
-    if (finder->unsettled || finder->looks_owed > 0)
-        finder->pause_ms = FIRST_PAUSE_MS;
+    if (discovery->unsettled || discovery->looks_owed > 0)
+        discovery->pause_ms = FIRST_PAUSE_MS;
     else
-        finder->pause_ms =
-            clamp64(finder->pause_ms + (roster->count || finder->launched ? finder->pause_ms : 1),
-                    FIRST_PAUSE_MS,
-                    finder->launched && roster->count == 0 ? IDLE_PAUSE_MS : LONGEST_PAUSE_MS);
-    return finder->next_ms = now_ms() + finder->pause_ms;
+        discovery->pause_ms = clamp64(
+            discovery->pause_ms +
+                (rank_list->count || discovery->launched ? discovery->pause_ms : 1),
+            FIRST_PAUSE_MS,
+            discovery->launched && rank_list->count == 0 ? IDLE_PAUSE_MS : LONGEST_PAUSE_MS);
+    return discovery->next_ms = now_ms() + discovery->pause_ms;
 }

@@ -5,7 +5,7 @@
 #include "sampler/sampler.h"
 
 /* Zero it, then set `sampler`. */
-struct finder {
+struct rank_discovery {
     struct sampler *sampler;
     struct arena announced; /* the steps that the collector has been told of */
     pid_t newest_pid;
@@ -17,12 +17,12 @@ struct finder {
     int64_t next_ms;
 };
 
-void finder_release(struct finder *finder);
+void rank_discovery_release(struct rank_discovery *discovery);
 
 /* Ask the daemon now. */
-void finder_refresh(struct finder *finder);
+void rank_discovery_refresh(struct rank_discovery *discovery);
 
 /* Ask it if that is due. Returns when to call again. */
-int64_t finder_run(struct finder *finder);
+int64_t rank_discovery_run(struct rank_discovery *discovery);
 
 #endif

@@ -92,7 +92,7 @@ static void learn_daemons(struct relay *relay)
 void relay_take_answer(struct relay *relay, const struct letter *letter)
 {
     struct remote *remote = &relay->remotes[letter->node];
-    const char *parcel = letter->bytes;
+    const char *batch = letter->bytes;
     const char *message;
     size_t length;
 
@@ -102,7 +102,7 @@ void relay_take_answer(struct relay *relay, const struct letter *letter)
         return;
     }
     remote->sequence++;
-    for (size_t left = letter->length; courier_unpack(&parcel, &left, &message, &length);)
+    for (size_t left = letter->length; send_queue_unpack(&batch, &left, &message, &length);)
         relay_forward(relay, message, length);
 }
 
@@ -188,7 +188,7 @@ static bool kill_if_child(void *fs, pid_t pid)
 
     /* Open MPI makes each rank the leader of a process group, and each ssh too. */
     if (process_identify(fs, pid, &identity) == 0 && identity.parent == getpid() &&
-        pid != helper_pid())
+        pid != collector_process_pid())
         kill(getpgid(pid) == pid ? -pid : pid, SIGKILL);
     return true;
 }
@@ -200,7 +200,7 @@ static _Noreturn void abandon_job(void)
     struct procfs fs = {0};
 
     procfs_each_pid(&fs, kill_if_child, &fs, "/proc");
-    _exit(helper_finish(0));
+    _exit(collector_process_finish(0));
 }
 
 int64_t relay_run(struct relay *relay)

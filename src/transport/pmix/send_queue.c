@@ -4,41 +4,41 @@
 #include "transport/pmix/host.h"
 #include "transport/pmix/mailbox.h"
 
-void courier_add(struct courier *courier, const void *message, size_t length)
+void send_queue_add(struct send_queue *queue, const void *message, size_t length)
 {
     unsigned char header[WIRE_FRAME_HEADER];
 
-    if (courier->parcel.length + length > WIRE_MAX_MESSAGE)
-        courier_dispatch(courier);
+    if (queue->batch.length + length > WIRE_MAX_MESSAGE)
+        send_queue_dispatch(queue);
     wire_put_length(header, length);
-    buffer_add(&courier->parcel, header, sizeof header);
-    buffer_add(&courier->parcel, message, length);
+    buffer_add(&queue->batch, header, sizeof header);
+    buffer_add(&queue->batch, message, length);
 }
 
-void courier_dispatch(struct courier *courier)
+void send_queue_dispatch(struct send_queue *queue)
 {
-    struct buffer *parcel = &courier->parcel;
+    struct buffer *batch = &queue->batch;
 
-    if (parcel->length > 0 && !parcel->failed && !mailbox_is_closed() &&
-        host_publish(courier->published, parcel->data, parcel->length))
-        courier->published++;
-    buffer_release(parcel);
+    if (batch->length > 0 && !batch->failed && !mailbox_is_closed() &&
+        host_publish(queue->published, batch->data, batch->length))
+        queue->published++;
+    buffer_release(batch);
 }
 
-bool courier_is_idle(const struct courier *courier)
+bool send_queue_is_idle(const struct send_queue *queue)
 {
-    return courier->parcel.length == 0 && courier->delivered == courier->published;
+    return queue->batch.length == 0 && queue->delivered == queue->published;
 }
 
-bool courier_unpack(const char **parcel, size_t *left, const char **message, size_t *length)
+bool send_queue_unpack(const char **batch, size_t *left, const char **message, size_t *length)
 {
     if (*left < WIRE_FRAME_HEADER)
         return false;
-    *length = wire_get_length((const unsigned char *)*parcel);
+    *length = wire_get_length((const unsigned char *)*batch);
     if (*length > *left - WIRE_FRAME_HEADER)
         return false;
-    *message = *parcel + WIRE_FRAME_HEADER;
-    *parcel = *message + *length;
+    *message = *batch + WIRE_FRAME_HEADER;
+    *batch = *message + *length;
     *left -= WIRE_FRAME_HEADER + *length;
     return true;
 }

@@ -33,10 +33,10 @@ static struct {
     int mail;
     struct sampling sampling;
     struct sampler *sampler;
-    struct finder finder;
+    struct rank_discovery discovery;
     struct relay relay;
-    struct courier courier;
-    struct tether tether;
+    struct send_queue queue;
+    struct hold_stderr stderr_hold;
     bool is_launcher;
     struct finalized *held; /* ranks that wait until the launcher has our last figures */
     size_t held_count;
@@ -49,25 +49,25 @@ static void send_message(void *context, const void *message, size_t length)
     if (worker.is_launcher)
         relay_forward(&worker.relay, message, length);
     else
-        courier_add(&worker.courier, message, length);
+        send_queue_add(&worker.queue, message, length);
 }
 
 static void find_ranks(void *context)
 {
     (void)context;
-    finder_refresh(&worker.finder);
+    rank_discovery_refresh(&worker.discovery);
 }
 
-static void open_door(void)
+static void serve_ranks(void)
 {
     char server[sizeof(pmix_nspace_t) + 16];
-    char name[DOOR_NAME_SIZE];
+    char name[SOCKET_NAME_SIZE];
     int length = snprintf(server, sizeof server, "%s.%u", host_self()->nspace, host_self()->rank);
 
-    door_name_of_server(server, (size_t)length, name);
-    int listener = door_listen(name);
+    rank_socket_name_of_server(server, (size_t)length, name);
+    int listener = rank_socket_listen(name);
     if (listener >= 0)
-        sampler_open_door(worker.sampler, listener, NULL);
+        sampler_serve_ranks(worker.sampler, listener, NULL);
 }
 
 static void obey(void *context, const void *message, size_t length)
@@ -92,7 +92,7 @@ static void hold(const struct finalized *finalized)
     *slot = *finalized;
     if (worker.held_count == 1) {
         worker.hold_until_ms = now_ms() + LONGEST_HOLD_MS;
-        finder_refresh(&worker.finder);
+        rank_discovery_refresh(&worker.discovery);
     }
 
     sampler_rank_finishing(worker.sampler, slot->rank.nspace, (int32_t)slot->rank.rank);
@@ -116,11 +116,11 @@ static void read_mail(void)
             relay_take_answer(&worker.relay, letter);
             break;
         case LETTER_DELIVERED:
-            worker.courier.delivered++;
+            worker.queue.delivered++;
             break;
         case LETTER_QUERY:
             if (!mailbox_is_closed())
-                query_answer((const struct query *)letter->bytes, sampler_site(worker.sampler));
+                query_answer((const struct query *)letter->bytes, sampler_node(worker.sampler));
             break;
         case LETTER_FINALIZED:
             if (!mailbox_is_closed())
@@ -137,21 +137,21 @@ static int64_t do_what_is_due(void)
 
     /* The sampler comes first: when a rank has died, its news must beat the teardown. */
     sampler_run(worker.sampler);
-    courier_dispatch(&worker.courier);
-    bool delivered = courier_is_idle(&worker.courier);
+    send_queue_dispatch(&worker.queue);
+    bool delivered = send_queue_is_idle(&worker.queue);
     if (delivered || now_ms() >= worker.hold_until_ms)
         release_held();
     if (worker.held_count > 0)
         next = worker.hold_until_ms;
     if (worker.sampling.watch && !worker.is_launcher)
-        next = min64(next, tether_run(&worker.tether, worker.sampler, delivered));
-    worker.finder.launched = worker.relay.settled;
+        next = min64(next, hold_stderr_run(&worker.stderr_hold, worker.sampler, delivered));
+    worker.discovery.launched = worker.relay.settled;
     if (worker.relay.settled)
-        site_introduce(sampler_site(worker.sampler));
-    next = min64(next, finder_run(&worker.finder));
+        local_node_introduce(sampler_node(worker.sampler));
+    next = min64(next, rank_discovery_run(&worker.discovery));
     if (worker.is_launcher)
         next = min64(next, relay_run(&worker.relay));
-    courier_dispatch(&worker.courier);
+    send_queue_dispatch(&worker.queue);
     return min64(next, sampler_due(worker.sampler));
 }
 
@@ -177,10 +177,10 @@ static void *work(void *unused)
     if (host_connect()) {
         if (!worker.is_launcher)
             host_listen();
-        worker.finder.sampler = worker.sampler = sampler_create(&(struct site_setup){
+        worker.discovery.sampler = worker.sampler = sampler_create(&(struct local_node_setup){
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
-            .home = worker.is_launcher ? SITE_IN_LAUNCHER : SITE_IN_DAEMON,
+            .home = worker.is_launcher ? HOME_LAUNCHER : HOME_DAEMON,
             .reserved_bytes = launcher_reserved_bytes(environ),
             .sampling = worker.sampling,
             .send = send_message,
@@ -188,7 +188,7 @@ static void *work(void *unused)
         });
     }
     if (worker.sampler) {
-        open_door();
+        serve_ranks();
         serve();
         read_mail();
         if (worker.is_launcher)
@@ -206,11 +206,11 @@ static void *work(void *unused)
             query_answer((const struct query *)letter->bytes, NULL);
     }
     free(worker.held);
-    tether_release(&worker.tether);
+    hold_stderr_release(&worker.stderr_hold);
     relay_release(&worker.relay);
-    finder_release(&worker.finder);
+    rank_discovery_release(&worker.discovery);
     sampler_destroy(worker.sampler);
-    buffer_release(&worker.courier.parcel);
+    buffer_release(&worker.queue.batch);
     return unused;
 }
 
@@ -237,9 +237,9 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
     }
     worker.running = true;
     query_install();
-    shield_install();
+    prrte3_overflow_install();
     if (sampling->watch)
-        hooks_hold_finalize();
+        finalize_hold_install();
     pthread_setname_np(worker.thread, WORKER_NAME);
     return 0;
 }

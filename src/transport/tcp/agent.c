@@ -1,5 +1,5 @@
 /* memprofile-agent PARENT: one step's sampler on one node, where no daemon can host it. The first
- * rank starts it, with its door as descriptor 3 and its own parent's pid as the argument. It ends
+ * rank starts it, with its socket as descriptor 3 and its own parent's pid as the argument. It ends
  * when its ranks have, or when the head has gone. It has no terminal, and fails in silence: the
  * head names what is missing. */
 #include <event2/event.h>
@@ -22,7 +22,7 @@
 
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
 enum {
-    DOOR_FD = 3,
+    LISTENER_FD = 3,
     LINGER_MS = 200,
     LONGEST_LINGER_MS = 2000,
     MOST_PIECES = 64,
@@ -31,12 +31,12 @@ enum {
 
 static struct {
     struct event_base *base;
-    struct contact contact;
-    struct station station;
-    struct uplink *uplink;
+    struct credentials credentials;
+    struct event_loop loop;
+    struct client *client;
     pid_t daemon;
     bool announced;
-    bool said_farewell;
+    bool has_finished;
     bool orphaned; /* the head has gone */
     int64_t idle_since_ms;
     int64_t shed_ms; /* when to shed memory next */
@@ -59,10 +59,10 @@ static void let_go_of_rank(void)
     /* Slurm sends the job's signals to every process of the step. */
     signals_ignore_all();
     procfs_each_pid(&fs, note_highest, &highest, "/proc/self/fd");
-    for (int fd = DOOR_FD + 1; fd <= highest; fd++)
+    for (int fd = LISTENER_FD + 1; fd <= highest; fd++)
         close(fd);
     setenv("HWLOC_PLUGINS_PATH", "", 1);
-    station_raise_file_limit();
+    event_loop_raise_file_limit();
 }
 
 /* The nearest process from `pid` upwards that is no part of the step; else `pid` itself. */
@@ -90,7 +90,7 @@ static pid_t find_daemon(pid_t pid)
     return pid;
 }
 
-/* A static wrapper cannot knock, so the caller may be only a descendant of the rank. */
+/* A static wrapper has no hook, so the caller may be only a descendant of the rank. */
 static pid_t find_rank_root(struct procfs *fs, pid_t caller)
 {
     struct identity ancestor = {.parent = caller};
@@ -101,24 +101,24 @@ static pid_t find_rank_root(struct procfs *fs, pid_t caller)
     return caller;
 }
 
-static void on_knock(void *context, const struct knock *knock, pid_t caller, int socket)
+static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
 {
-    struct sampler *sampler = agent.station.sampler;
+    struct sampler *sampler = agent.loop.sampler;
 
     (void)context;
     close(socket);
-    if (knock->kind == KNOCK_LAUNCHER) {
-        roster_exclude(&sampler_site(sampler)->roster, caller);
+    if (request->kind == REQUEST_LAUNCHER) {
+        rank_list_exclude(&sampler_node(sampler)->rank_list, caller);
         return;
     }
     if (!agent.announced)
-        sampler_announce(sampler, &(struct step){knock->step, knock->count,
-                                                 *knock->text ? knock->text : NULL,
+        sampler_announce(sampler, &(struct step){request->step, request->count,
+                                                 *request->text ? request->text : NULL,
                                                  launcher_scheduler_job(environ)});
     agent.announced = true;
-    agent.said_farewell = false;
-    sampler_add_rank(sampler, knock->step, knock->rank,
-                     find_rank_root(&sampler_site(sampler)->fs, caller));
+    agent.has_finished = false;
+    sampler_add_rank(sampler, request->step, request->rank,
+                     find_rank_root(&sampler_node(sampler)->fs, caller));
 }
 
 /* A page fault maps up to 64 KiB around it, but never beyond its own mapping. Marking every other
@@ -160,21 +160,21 @@ static void shed_memory(void)
 static void after_run(void *context)
 {
     int64_t now = now_ms();
-    bool busy = station_has_processes(&agent.station);
+    bool busy = event_loop_has_processes(&agent.loop);
 
     (void)context;
-    if (!agent.said_farewell &&
-        roster_all_finishing(&sampler_site(agent.station.sampler)->roster)) {
-        sampler_say_farewell(agent.station.sampler);
-        agent.said_farewell = true;
+    if (!agent.has_finished &&
+        rank_list_all_finishing(&sampler_node(agent.loop.sampler)->rank_list)) {
+        sampler_report_finished(agent.loop.sampler);
+        agent.has_finished = true;
     }
     if (busy || !agent.idle_since_ms)
         agent.idle_since_ms = now;
     if (now - agent.idle_since_ms >
-            (uplink_is_idle(agent.uplink) ? LINGER_MS : LONGEST_LINGER_MS) ||
+            (client_is_idle(agent.client) ? LINGER_MS : LONGEST_LINGER_MS) ||
         (agent.orphaned && !busy))
         event_base_loopbreak(agent.base);
-    if (now >= agent.shed_ms && uplink_is_idle(agent.uplink)) {
+    if (now >= agent.shed_ms && client_is_idle(agent.client)) {
         agent.shed_ms = agent.shed_ms ? NEVER : now + SETTLED_MS;
         shed_memory();
     }
@@ -184,13 +184,13 @@ static void send_message(void *context, const void *message, size_t length)
 {
     (void)context;
     if (!agent.orphaned)
-        uplink_send(agent.uplink, message, length);
+        client_send(agent.client, message, length);
 }
 
 static void on_order(void *context, const struct order *order)
 {
     (void)context;
-    station_obey(&agent.station, order);
+    event_loop_obey(&agent.loop, order);
 }
 
 /* Without the head there is nothing to do, except to finish ending ranks that it told us to end. */
@@ -198,38 +198,38 @@ static void on_lost(void *context)
 {
     (void)context;
     agent.orphaned = true;
-    if (!agent.station.stopping)
+    if (!agent.loop.stopping)
         event_base_loopbreak(agent.base);
 }
 
 int main(int argc, char **argv)
 {
-    static const struct uplink_handlers handlers = {on_order, on_lost};
+    static const struct client_handlers handlers = {on_order, on_lost};
 
     if (argc != 2 || procfs_number(argv[1]) < 0) {
         say("the agent is started by 'memprofile run', and not by hand");
         return STATUS_BAD_INPUT;
     }
     let_go_of_rank();
-    if (contact_load(&agent.contact, NULL) < 0 || chdir("/") < 0 ||
+    if (credentials_load(&agent.credentials, NULL) < 0 || chdir("/") < 0 ||
         !(agent.base = event_base_new()))
         return STATUS_BAD_INPUT;
     agent.daemon = find_daemon((pid_t)min64(procfs_number(argv[1]), INT_MAX));
-    agent.uplink = uplink_create(agent.base, &agent.contact, &handlers, NULL);
+    agent.client = client_create(agent.base, &agent.credentials, &handlers, NULL);
     struct rank_identity rank;
     const struct launcher *launcher = launcher_of_rank(environ, &rank);
-    struct site_setup setup = {.daemon = agent.daemon,
-                               .home = SITE_IN_AGENT,
-                               .launcher_passes_term = launcher && launcher->passes_term,
-                               .reserved_bytes = launcher_reserved_bytes(environ),
-                               .sampling = agent.contact.sampling,
-                               .send = send_message};
-    if (station_start(&agent.station, agent.base, &setup, after_run) == 0) {
-        sampler_open_door(agent.station.sampler, DOOR_FD, on_knock);
+    struct local_node_setup setup = {.daemon = agent.daemon,
+                                     .home = HOME_AGENT,
+                                     .launcher_passes_term = launcher && launcher->passes_term,
+                                     .reserved_bytes = launcher_reserved_bytes(environ),
+                                     .sampling = agent.credentials.sampling,
+                                     .send = send_message};
+    if (event_loop_start(&agent.loop, agent.base, &setup, after_run) == 0) {
+        sampler_serve_ranks(agent.loop.sampler, LISTENER_FD, on_request);
         event_base_dispatch(agent.base);
     }
-    station_release(&agent.station);
-    uplink_destroy(agent.uplink);
+    event_loop_release(&agent.loop);
+    client_destroy(agent.client);
     event_base_free(agent.base);
     return STATUS_OK;
 }

@@ -34,7 +34,7 @@ struct direction {
 
 struct channel {
     struct bufferevent *socket;
-    const struct contact *contact;
+    const struct credentials *credentials;
     const struct channel_handlers *handlers;
     void *context;
     enum side side;
@@ -50,7 +50,7 @@ static void derive(const struct channel *channel, char purpose, enum side side,
 {
     struct hmac_sha256_ctx hmac;
 
-    hmac_sha256_set_key(&hmac, SECRET_SIZE, channel->contact->secret);
+    hmac_sha256_set_key(&hmac, SECRET_SIZE, channel->credentials->secret);
     hmac_sha256_update(&hmac, 2, (uint8_t[]){(uint8_t)purpose, (uint8_t)side});
     hmac_sha256_update(&hmac, sizeof channel->nonces, (const uint8_t *)channel->nonces);
     hmac_sha256_digest(&hmac, PROOF_SIZE, out);
@@ -173,7 +173,7 @@ static struct channel *create(struct event_base *base, int socket, struct channe
 {
     struct channel *channel = xcalloc(1, sizeof *channel);
     /* The kernel notices a peer that is cut off, even while neither end has anything to say. */
-    int64_t patience_s = clamp64(model.contact->sampling.timeout_ms / 1000, 3, 600);
+    int64_t patience_s = clamp64(model.credentials->sampling.timeout_ms / 1000, 3, 600);
 
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -189,16 +189,18 @@ static struct channel *create(struct event_base *base, int socket, struct channe
     return channel;
 }
 
-struct channel *channel_accept(struct event_base *base, int socket, const struct contact *contact,
+struct channel *channel_accept(struct event_base *base, int socket,
+                               const struct credentials *credentials,
                                const struct channel_handlers *handlers, void *context)
 {
-    return create(base, socket,
-                  (struct channel){
-                      .contact = contact, .handlers = handlers, .context = context, .side = HEAD});
+    return create(
+        base, socket,
+        (struct channel){
+            .credentials = credentials, .handlers = handlers, .context = context, .side = HEAD});
 }
 
 struct channel *channel_connect(struct event_base *base, const char *address,
-                                const struct contact *contact,
+                                const struct credentials *credentials,
                                 const struct channel_handlers *handlers, void *context)
 {
     struct sockaddr_storage target;
@@ -213,10 +215,10 @@ struct channel *channel_connect(struct event_base *base, const char *address,
         evutil_closesocket(fd);
         return NULL;
     }
-    struct channel *channel =
-        create(base, fd,
-               (struct channel){
-                   .contact = contact, .handlers = handlers, .context = context, .side = AGENT});
+    struct channel *channel = create(
+        base, fd,
+        (struct channel){
+            .credentials = credentials, .handlers = handlers, .context = context, .side = AGENT});
     if (send_greeting(channel))
         return channel;
     channel_destroy(channel);

@@ -18,12 +18,13 @@ struct channel_handlers {
     void (*closed)(void *context, int error_number); /* 0 if the peer hung up or misbehaved */
 };
 
-/* These keep the pointers that they are given. `address` is one of the contact's; NULL if no
+/* These keep the pointers that they are given. `address` is one of the credentials'; NULL if no
  * connection to it could be begun. */
-struct channel *channel_accept(struct event_base *base, int socket, const struct contact *contact,
+struct channel *channel_accept(struct event_base *base, int socket,
+                               const struct credentials *credentials,
                                const struct channel_handlers *handlers, void *context);
 struct channel *channel_connect(struct event_base *base, const char *address,
-                                const struct contact *contact,
+                                const struct credentials *credentials,
                                 const struct channel_handlers *handlers, void *context);
 void channel_destroy(struct channel *channel);
 

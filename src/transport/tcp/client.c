@@ -17,15 +17,15 @@ enum {
 };
 
 struct attempt {
-    struct uplink *uplink;
+    struct client *client;
     struct channel *channel;
     bool hopeless;
 };
 
-struct uplink {
+struct client {
     struct event_base *base;
-    const struct contact *contact;
-    const struct uplink_handlers *handlers;
+    const struct credentials *credentials;
+    const struct client_handlers *handlers;
     void *context;
     struct attempt attempts[MAX_ADDRESSES];
     struct channel *chosen;
@@ -43,29 +43,29 @@ static void drop(struct attempt *attempt)
 static void on_ready(void *context)
 {
     const struct attempt *winner = context;
-    struct uplink *uplink = winner->uplink;
+    struct client *client = winner->client;
 
-    uplink->chosen = winner->channel;
-    event_del(uplink->timer);
+    client->chosen = winner->channel;
+    event_del(client->timer);
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        if (&uplink->attempts[i] != winner)
-            drop(&uplink->attempts[i]);
-    for (size_t at = 0, length; at < uplink->waiting.length; at += WIRE_FRAME_HEADER + length) {
-        length = wire_get_length((unsigned char *)uplink->waiting.data + at);
-        channel_send(uplink->chosen, uplink->waiting.data + at + WIRE_FRAME_HEADER, length);
+        if (&client->attempts[i] != winner)
+            drop(&client->attempts[i]);
+    for (size_t at = 0, length; at < client->waiting.length; at += WIRE_FRAME_HEADER + length) {
+        length = wire_get_length((unsigned char *)client->waiting.data + at);
+        channel_send(client->chosen, client->waiting.data + at + WIRE_FRAME_HEADER, length);
     }
-    buffer_release(&uplink->waiting);
+    buffer_release(&client->waiting);
 }
 
 static int on_message(void *context, const void *bytes, size_t length)
 {
-    const struct uplink *uplink = ((const struct attempt *)context)->uplink;
+    const struct client *client = ((const struct attempt *)context)->client;
     struct arena arena = {0};
     struct entry entry;
     int result = wire_decode(bytes, length, &arena, &entry, NULL);
 
     if (result == 0 && entry.kind == ENTRY_ORDER)
-        uplink->handlers->order(uplink->context, &entry.order);
+        client->handlers->order(client->context, &entry.order);
     arena_release(&arena);
     return result;
 }
@@ -73,90 +73,90 @@ static int on_message(void *context, const void *bytes, size_t length)
 static void on_closed(void *context, int error_number)
 {
     struct attempt *attempt = context;
-    struct uplink *uplink = attempt->uplink;
-    bool was_chosen = attempt->channel == uplink->chosen;
+    struct client *client = attempt->client;
+    bool was_chosen = attempt->channel == client->chosen;
 
     /* The head listened before any agent could start, so a refusal is final. */
     attempt->hopeless = error_number == ECONNREFUSED;
     drop(attempt);
     if (was_chosen) {
-        uplink->chosen = NULL;
-        uplink->handlers->lost(uplink->context);
+        client->chosen = NULL;
+        client->handlers->lost(client->context);
     }
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     static const struct channel_handlers handlers = {on_ready, on_message, on_closed};
-    struct uplink *uplink = context;
+    struct client *client = context;
     bool hope = false;
 
     (void)fd, (void)what;
-    for (size_t i = 0; i < uplink->contact->address_count; i++) {
-        struct attempt *attempt = &uplink->attempts[i];
+    for (size_t i = 0; i < client->credentials->address_count; i++) {
+        struct attempt *attempt = &client->attempts[i];
 
         if (!attempt->channel && !attempt->hopeless)
-            attempt->channel = channel_connect(uplink->base, uplink->contact->addresses[i],
-                                               uplink->contact, &handlers, attempt);
+            attempt->channel = channel_connect(client->base, client->credentials->addresses[i],
+                                               client->credentials, &handlers, attempt);
         hope |= attempt->channel != NULL;
     }
-    if (hope && now_ms() < uplink->give_up_ms)
-        timer_start(uplink->timer, RETRY_MS);
+    if (hope && now_ms() < client->give_up_ms)
+        timer_start(client->timer, RETRY_MS);
     else
-        uplink->handlers->lost(uplink->context);
+        client->handlers->lost(client->context);
 }
 
-struct uplink *uplink_create(struct event_base *base, const struct contact *contact,
-                             const struct uplink_handlers *handlers, void *context)
+struct client *client_create(struct event_base *base, const struct credentials *credentials,
+                             const struct client_handlers *handlers, void *context)
 {
-    struct uplink *uplink = xcalloc(1, sizeof *uplink);
-    char host[sizeof contact->head] = "";
+    struct client *client = xcalloc(1, sizeof *client);
+    char host[sizeof credentials->head] = "";
 
     gethostname(host, sizeof host - 1);
-    *uplink = (struct uplink){base,
-                              contact,
+    *client = (struct client){base,
+                              credentials,
                               handlers,
                               context,
-                              .timer = timer_new(base, on_timer, uplink),
-                              .give_up_ms = now_ms() + contact->sampling.timeout_ms};
-    for (size_t i = 0; i < contact->address_count; i++) {
-        bool is_loopback = text_starts_with(contact->addresses[i], "127.") ||
-                           text_starts_with(contact->addresses[i], "[::1]");
+                              .timer = timer_new(base, on_timer, client),
+                              .give_up_ms = now_ms() + credentials->sampling.timeout_ms};
+    for (size_t i = 0; i < credentials->address_count; i++) {
+        bool is_loopback = text_starts_with(credentials->addresses[i], "127.") ||
+                           text_starts_with(credentials->addresses[i], "[::1]");
 
-        uplink->attempts[i] =
-            (struct attempt){uplink, NULL, is_loopback && strcmp(host, contact->head) != 0};
+        client->attempts[i] =
+            (struct attempt){client, NULL, is_loopback && strcmp(host, credentials->head) != 0};
     }
-    timer_start(uplink->timer, 0);
-    return uplink;
+    timer_start(client->timer, 0);
+    return client;
 }
 
-void uplink_destroy(struct uplink *uplink)
+void client_destroy(struct client *client)
 {
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        drop(&uplink->attempts[i]);
-    timer_free(uplink->timer);
-    buffer_release(&uplink->waiting);
-    free(uplink);
+        drop(&client->attempts[i]);
+    timer_free(client->timer);
+    buffer_release(&client->waiting);
+    free(client);
 }
 
-void uplink_send(struct uplink *uplink, const void *message, size_t length)
+void client_send(struct client *client, const void *message, size_t length)
 {
     unsigned char header[WIRE_FRAME_HEADER];
 
-    if ((uplink->chosen ? channel_backlog(uplink->chosen) : uplink->waiting.length) > MAX_BACKLOG) {
-        uplink->handlers->lost(uplink->context);
-    } else if (uplink->chosen) {
-        channel_send(uplink->chosen, message, length);
+    if ((client->chosen ? channel_backlog(client->chosen) : client->waiting.length) > MAX_BACKLOG) {
+        client->handlers->lost(client->context);
+    } else if (client->chosen) {
+        channel_send(client->chosen, message, length);
     } else {
         wire_put_length(header, length);
-        buffer_add(&uplink->waiting, header, sizeof header);
-        buffer_add(&uplink->waiting, message, length);
-        if (uplink->waiting.failed)
+        buffer_add(&client->waiting, header, sizeof header);
+        buffer_add(&client->waiting, message, length);
+        if (client->waiting.failed)
             out_of_memory();
     }
 }
 
-bool uplink_is_idle(const struct uplink *uplink)
+bool client_is_idle(const struct client *client)
 {
-    return uplink->chosen && channel_backlog(uplink->chosen) == 0;
+    return client->chosen && channel_backlog(client->chosen) == 0;
 }

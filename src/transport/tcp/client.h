@@ -6,19 +6,19 @@
 #include "record/entry.h"
 #include "transport/tcp/channel.h"
 
-struct uplink;
+struct client;
 
-struct uplink_handlers {
+struct client_handlers {
     void (*order)(void *context, const struct order *order);
     void (*lost)(void *context); /* the head has gone, or was not reached within the timeout */
 };
 
-struct uplink *uplink_create(struct event_base *base, const struct contact *contact,
-                             const struct uplink_handlers *handlers, void *context);
-void uplink_destroy(struct uplink *uplink);
-void uplink_send(struct uplink *uplink, const void *message, size_t length);
+struct client *client_create(struct event_base *base, const struct credentials *credentials,
+                             const struct client_handlers *handlers, void *context);
+void client_destroy(struct client *client);
+void client_send(struct client *client, const void *message, size_t length);
 
 /* Whether the kernel has taken everything that was sent. */
-bool uplink_is_idle(const struct uplink *uplink);
+bool client_is_idle(const struct client *client);
 
 #endif

@@ -18,52 +18,53 @@
 #include "proc/procfs.h"
 #include "record/wire.h"
 
-int contact_create(struct contact *contact, const struct sampling *sampling, struct error *error)
+int credentials_create(struct credentials *credentials, const struct sampling *sampling,
+                       struct error *error)
 {
     unsigned long long run;
 
-    *contact = (struct contact){.sampling = *sampling};
+    *credentials = (struct credentials){.sampling = *sampling};
     if (getrandom(&run, sizeof run, 0) != sizeof run ||
-        getrandom(contact->secret, SECRET_SIZE, 0) != SECRET_SIZE)
+        getrandom(credentials->secret, SECRET_SIZE, 0) != SECRET_SIZE)
         return fail(error, "cannot get random numbers: %s", strerror(errno));
-    snprintf(contact->run, sizeof contact->run, "%016llx", run);
-    gethostname(contact->head, sizeof contact->head - 1);
+    snprintf(credentials->run, sizeof credentials->run, "%016llx", run);
+    gethostname(credentials->head, sizeof credentials->head - 1);
     return 0;
 }
 
-void contact_format(const struct contact *contact, struct buffer *out)
+void credentials_format(const struct credentials *credentials, struct buffer *out)
 {
-    buffer_printf(out, "%s,", contact->run);
-    buffer_add_hex(out, contact->secret, SECRET_SIZE);
+    buffer_printf(out, "%s,", credentials->run);
+    buffer_add_hex(out, credentials->secret, SECRET_SIZE);
     buffer_add_text(out, ",");
-    sampling_format(&contact->sampling, out);
+    sampling_format(&credentials->sampling, out);
     buffer_add_text(out, ",");
-    buffer_add_hex(out, contact->head, strlen(contact->head));
-    for (size_t i = 0; i < contact->address_count; i++)
-        buffer_printf(out, ",%s", contact->addresses[i]);
+    buffer_add_hex(out, credentials->head, strlen(credentials->head));
+    for (size_t i = 0; i < credentials->address_count; i++)
+        buffer_printf(out, ",%s", credentials->addresses[i]);
 }
 
-static bool parse(struct contact *contact, char *text)
+static bool parse(struct credentials *credentials, char *text)
 {
     const char *fields[4];
 
-    *contact = (struct contact){0};
+    *credentials = (struct credentials){0};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (!(fields[i] = strsep(&text, ",")))
             return false;
-    snprintf(contact->run, sizeof contact->run, "%s", fields[0]);
-    text_from_hex(fields[3], contact->head, sizeof contact->head - 1);
-    for (const char *address;
-         contact->address_count < MAX_ADDRESSES && (address = strsep(&text, ",\n")) && *address;)
-        snprintf(contact->addresses[contact->address_count++], ADDRESS_SIZE, "%s", address);
-    return text_from_hex(fields[1], contact->secret, SECRET_SIZE) == SECRET_SIZE &&
-           sampling_parse(fields[2], &contact->sampling) == 0;
+    snprintf(credentials->run, sizeof credentials->run, "%s", fields[0]);
+    text_from_hex(fields[3], credentials->head, sizeof credentials->head - 1);
+    for (const char *address; credentials->address_count < MAX_ADDRESSES &&
+                              (address = strsep(&text, ",\n")) && *address;)
+        snprintf(credentials->addresses[credentials->address_count++], ADDRESS_SIZE, "%s", address);
+    return text_from_hex(fields[1], credentials->secret, SECRET_SIZE) == SECRET_SIZE &&
+           sampling_parse(fields[2], &credentials->sampling) == 0;
 }
 
-int contact_load(struct contact *contact, struct error *error)
+int credentials_load(struct credentials *credentials, struct error *error)
 {
-    const char *text = getenv(CONTACT_VARIABLE);
-    const char *path = getenv(CONTACT_FILE_VARIABLE);
+    const char *text = getenv(CREDENTIALS_VARIABLE);
+    const char *path = getenv(CREDENTIALS_FILE_VARIABLE);
     struct procfs reader = {0};
 
     if (!text && path && !(text = procfs_read(&reader, "%s", path))) {
@@ -71,7 +72,7 @@ int contact_load(struct contact *contact, struct error *error)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
     }
     char *copy = xstrdup(text ? text : "");
-    bool good = parse(contact, copy);
+    bool good = parse(credentials, copy);
     free(copy);
     procfs_release(&reader);
     return good ? 0 : fail(error, "the run's contact is missing, or is from another version");
@@ -111,10 +112,11 @@ static void list_live(const char *folder, glob_t *found)
     buffer_release(&pattern);
 }
 
-char *contact_save(const struct contact *contact, struct error *error)
+char *credentials_save(const struct credentials *credentials, struct error *error)
 {
     char *folder = folder_path();
-    char *path = xasprintf("%s/run-%d-%s-%s", folder, getpid(), contact->run, contact->head);
+    char *path =
+        xasprintf("%s/run-%d-%s-%s", folder, getpid(), credentials->run, credentials->head);
     char *slash = strrchr(folder, '/');
     struct buffer text = {0};
     glob_t others;
@@ -125,7 +127,7 @@ char *contact_save(const struct contact *contact, struct error *error)
     mkdir(folder, 0700);
     list_live(folder, &others);
     globfree(&others);
-    contact_format(contact, &text);
+    credentials_format(credentials, &text);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool written = fd >= 0 && write(fd, text.data, text.length) == (ssize_t)text.length;
     if ((fd >= 0 && close(fd) < 0) || !written) {
@@ -140,7 +142,7 @@ char *contact_save(const struct contact *contact, struct error *error)
     return path;
 }
 
-char *contact_find_file(struct error *error)
+char *credentials_find_file(struct error *error)
 {
     char *folder = folder_path();
     glob_t found;
@@ -152,7 +154,7 @@ char *contact_find_file(struct error *error)
                   folder);
     else if (!path)
         error_set(error,
-                  "%s has several runs; name one with --contact \"$" CONTACT_FILE_VARIABLE "\"",
+                  "%s has several runs; name one with --contact \"$" CREDENTIALS_FILE_VARIABLE "\"",
                   folder);
     globfree(&found);
     free(folder);

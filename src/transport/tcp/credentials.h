@@ -12,7 +12,7 @@ enum {
     ADDRESS_SIZE = 64
 };
 
-struct contact {
+struct credentials {
     char run[17]; /* random too, and no secret */
     unsigned char secret[SECRET_SIZE];
     struct sampling sampling;
@@ -22,18 +22,19 @@ struct contact {
 };
 
 /* A new run's name and secret, with no addresses yet. */
-int contact_create(struct contact *contact, const struct sampling *sampling, struct error *error);
+int credentials_create(struct credentials *credentials, const struct sampling *sampling,
+                       struct error *error);
 
-void contact_format(const struct contact *contact, struct buffer *out);
+void credentials_format(const struct credentials *credentials, struct buffer *out);
 
-/* Read it from CONTACT_VARIABLE, or from the file that CONTACT_FILE_VARIABLE names. */
-int contact_load(struct contact *contact, struct error *error);
+/* Read it from CREDENTIALS_VARIABLE, or from the file that CREDENTIALS_FILE_VARIABLE names. */
+int credentials_load(struct credentials *credentials, struct error *error);
 
 /* Write the file, in ~/.cache/memprofile, and remove those of this host's dead runs. Returns its
  * path, to be removed and freed; or NULL. */
-char *contact_save(const struct contact *contact, struct error *error);
+char *credentials_save(const struct credentials *credentials, struct error *error);
 
 /* The file of this user's only run in progress, to be freed; or NULL. */
-char *contact_find_file(struct error *error);
+char *credentials_find_file(struct error *error);
 
 #endif

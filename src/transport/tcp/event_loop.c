@@ -10,27 +10,26 @@ enum {
     IDLE_PERIOD_MS = 200
 };
 
-static void on_wakeup(evutil_socket_t fd, short what, void *station)
+static void on_wakeup(evutil_socket_t fd, short what, void *loop)
 {
     (void)fd, (void)what;
-    station_run(station);
+    event_loop_run(loop);
 }
 
-int station_start(struct station *station, struct event_base *base, const struct site_setup *setup,
-                  void (*after_run)(void *context))
+int event_loop_start(struct event_loop *loop, struct event_base *base,
+                     const struct local_node_setup *setup, void (*after_run)(void *context))
 {
-    station->sampler = sampler_create(setup);
-    if (!station->sampler)
+    loop->sampler = sampler_create(setup);
+    if (!loop->sampler)
         return -1;
-    station->after_run = after_run;
-    station->context = setup->context;
-    station->wakeup =
-        must(event_new(base, sampler_fd(station->sampler), EV_READ, on_wakeup, station));
-    timer_start(station->wakeup, 0);
+    loop->after_run = after_run;
+    loop->context = setup->context;
+    loop->wakeup = must(event_new(base, sampler_fd(loop->sampler), EV_READ, on_wakeup, loop));
+    timer_start(loop->wakeup, 0);
     return 0;
 }
 
-void station_raise_file_limit(void)
+void event_loop_raise_file_limit(void)
 {
     struct rlimit files;
 
@@ -38,41 +37,41 @@ void station_raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-void station_release(struct station *station)
+void event_loop_release(struct event_loop *loop)
 {
-    timer_free(station->wakeup);
-    sampler_destroy(station->sampler);
+    timer_free(loop->wakeup);
+    sampler_destroy(loop->sampler);
 }
 
-void station_run(struct station *station)
+void event_loop_run(struct event_loop *loop)
 {
-    int64_t next = sampler_run(station->sampler);
+    int64_t next = sampler_run(loop->sampler);
 
-    timer_start(station->wakeup,
-                min64(next - now_ms(), station->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
-    if (station->after_run)
-        station->after_run(station->context);
-    sampler_release_callers(station->sampler);
+    timer_start(loop->wakeup,
+                min64(next - now_ms(), loop->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
+    if (loop->after_run)
+        loop->after_run(loop->context);
+    sampler_release_callers(loop->sampler);
 }
 
-void station_obey(struct station *station, const struct order *order)
+void event_loop_obey(struct event_loop *loop, const struct order *order)
 {
-    /* Ranks may be waiting at the door to join. */
-    sampler_run(station->sampler);
-    sampler_obey(station->sampler, order);
-    station->stopping |= order->kind == ORDER_STOP;
-    timer_start(station->wakeup, 0);
+    /* Ranks may be waiting at the socket to join. */
+    sampler_run(loop->sampler);
+    sampler_obey(loop->sampler, order);
+    loop->stopping |= order->kind == ORDER_STOP;
+    timer_start(loop->wakeup, 0);
 }
 
-bool station_has_processes(const struct station *station)
+bool event_loop_has_processes(const struct event_loop *loop)
 {
-    struct roster *roster = &sampler_site(station->sampler)->roster;
+    struct rank_list *rank_list = &sampler_node(loop->sampler)->rank_list;
 
-    for (size_t i = 0; i < roster->count; i++) {
+    for (size_t i = 0; i < rank_list->count; i++) {
         /* A sampler that only takes snapshots does not look by itself. */
-        if (!roster->ranks[i]->watched)
-            roster_count(roster, roster->ranks[i]);
-        if (roster->ranks[i]->tree.count > 0)
+        if (!rank_list->ranks[i]->watched)
+            rank_list_count(rank_list, rank_list->ranks[i]);
+        if (rank_list->ranks[i]->tree.count > 0)
             return true;
     }
     return false;

@@ -7,7 +7,7 @@
 
 struct event_base;
 
-struct station {
+struct event_loop {
     struct sampler *sampler;
     struct event *wakeup;
     bool stopping;
@@ -15,20 +15,20 @@ struct station {
     void *context;
 };
 
-/* Start a zeroed station. `after_run` gets the setup's context. */
-int station_start(struct station *station, struct event_base *base, const struct site_setup *setup,
-                  void (*after_run)(void *context));
-void station_release(struct station *station);
+/* Start a zeroed loop. `after_run` gets the setup's context. */
+int event_loop_start(struct event_loop *loop, struct event_base *base,
+                     const struct local_node_setup *setup, void (*after_run)(void *context));
+void event_loop_release(struct event_loop *loop);
 
 /* Allow this process as many descriptors as it may have. */
-void station_raise_file_limit(void);
+void event_loop_raise_file_limit(void);
 
 /* Do what is due, now. */
-void station_run(struct station *station);
+void event_loop_run(struct event_loop *loop);
 
-void station_obey(struct station *station, const struct order *order);
+void event_loop_obey(struct event_loop *loop, const struct order *order);
 
 /* Whether any process of any rank is left. */
-bool station_has_processes(const struct station *station);
+bool event_loop_has_processes(const struct event_loop *loop);
 
 #endif

@@ -138,7 +138,7 @@ static int bind_in_range(union address *address, const struct listen_options *op
     }
 }
 
-int listener_open(const struct listen_options *options, struct contact *contact,
+int listener_open(const struct listen_options *options, struct credentials *credentials,
                   struct error *error)
 {
     struct addresses found;
@@ -167,9 +167,9 @@ int listener_open(const struct listen_options *options, struct contact *contact,
                   is_v4 ? (const void *)&address->v4.sin_addr
                         : (const void *)&address->v6.sin6_addr,
                   text, sizeof text);
-        snprintf(contact->addresses[i], ADDRESS_SIZE, is_v4 ? "%s:%d" : "[%s]:%d", text,
+        snprintf(credentials->addresses[i], ADDRESS_SIZE, is_v4 ? "%s:%d" : "[%s]:%d", text,
                  ntohs(*port_of(&bound)));
     }
-    contact->address_count = found.count;
+    credentials->address_count = found.count;
     return fd;
 }

@@ -16,8 +16,8 @@ int listener_parse_ports(const char *text, struct listen_options *options, struc
 /* Check the address without opening anything. */
 int listener_check(const struct listen_options *options, struct error *error);
 
-/* Returns a listening socket and fills in the contact's addresses; or -1. */
-int listener_open(const struct listen_options *options, struct contact *contact,
+/* Returns a listening socket and fills in the credentials' addresses; or -1. */
+int listener_open(const struct listen_options *options, struct credentials *credentials,
                   struct error *error);
 
 #endif

@@ -8,109 +8,110 @@
 
 #include "base/timer.h"
 
-/* An agent greets as it connects, so a crowd of strangers pushes out only other strangers. */
+/* An agent greets as it connects, so a crowd of unproven peers pushes out only other unproven
+ * peers. */
 enum {
-    MAX_STRANGERS = 256,
+    MAX_UNPROVEN = 256,
     ACCEPTS_AT_ONCE = 32,
     PROOF_WITHIN_MS = 10000,
     FULL_PAUSE_MS = 100
 };
 
-TAILQ_HEAD(guests, guest);
+TAILQ_HEAD(peers, peer);
 
-struct guest {
-    TAILQ_ENTRY(guest) link;
-    struct hub *hub;
+struct peer {
+    TAILQ_ENTRY(peer) link;
+    struct server *server;
     struct channel *channel;
     struct event *deadline; /* NULL once it has sent a message, which proves it */
     int32_t node;           /* 0 until then */
 };
 
-struct hub {
+struct server {
     struct event_base *base;
-    const struct contact *contact;
-    const struct hub_handlers *handlers;
+    const struct credentials *credentials;
+    const struct server_handlers *handlers;
     void *context;
     int socket;
     struct event *incoming;
     struct event *resume;
-    struct guests strangers; /* oldest first */
-    struct guests agents;
-    size_t stranger_count;
+    struct peers unproven; /* oldest first */
+    struct peers agents;
+    size_t unproven_count;
     int32_t last_node;
 };
 
-static void show_out(struct guest *guest)
+static void disconnect(struct peer *peer)
 {
-    struct hub *hub = guest->hub;
+    struct server *server = peer->server;
 
-    TAILQ_REMOVE(guest->node ? &hub->agents : &hub->strangers, guest, link);
-    hub->stranger_count -= !guest->node;
-    timer_free(guest->deadline);
-    channel_destroy(guest->channel);
-    free(guest);
+    TAILQ_REMOVE(peer->node ? &server->agents : &server->unproven, peer, link);
+    server->unproven_count -= !peer->node;
+    timer_free(peer->deadline);
+    channel_destroy(peer->channel);
+    free(peer);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *guest)
+static void on_deadline(evutil_socket_t fd, short what, void *peer)
 {
     (void)fd, (void)what;
-    show_out(guest);
+    disconnect(peer);
 }
 
 /* A greeting could be a replay, so it earns no more than a place at the back of the queue. */
 static void on_ready(void *context)
 {
-    struct guest *guest = context;
+    struct peer *peer = context;
 
-    TAILQ_REMOVE(&guest->hub->strangers, guest, link);
-    TAILQ_INSERT_TAIL(&guest->hub->strangers, guest, link);
+    TAILQ_REMOVE(&peer->server->unproven, peer, link);
+    TAILQ_INSERT_TAIL(&peer->server->unproven, peer, link);
 }
 
 static int on_message(void *context, const void *bytes, size_t length)
 {
-    struct guest *guest = context;
-    struct hub *hub = guest->hub;
+    struct peer *peer = context;
+    struct server *server = peer->server;
 
-    if (!guest->node) {
-        TAILQ_REMOVE(&hub->strangers, guest, link);
-        TAILQ_INSERT_TAIL(&hub->agents, guest, link);
-        hub->stranger_count--;
-        timer_free(guest->deadline);
-        guest->deadline = NULL;
-        guest->node = ++hub->last_node;
+    if (!peer->node) {
+        TAILQ_REMOVE(&server->unproven, peer, link);
+        TAILQ_INSERT_TAIL(&server->agents, peer, link);
+        server->unproven_count--;
+        timer_free(peer->deadline);
+        peer->deadline = NULL;
+        peer->node = ++server->last_node;
     }
-    return hub->handlers->message(hub->context, guest->node, bytes, length);
+    return server->handlers->message(server->context, peer->node, bytes, length);
 }
 
 static void on_closed(void *context, int error_number)
 {
-    struct guest *guest = context;
-    const struct hub *hub = guest->hub;
-    int32_t node = guest->node;
+    struct peer *peer = context;
+    const struct server *server = peer->server;
+    int32_t node = peer->node;
 
-    show_out(guest);
+    disconnect(peer);
     if (node)
-        hub->handlers->left(hub->context, node, error_number);
+        server->handlers->left(server->context, node, error_number);
 }
 
-static void admit(struct hub *hub, int socket)
+static void admit(struct server *server, int socket)
 {
     static const struct channel_handlers handlers = {on_ready, on_message, on_closed};
-    struct guest *guest = xcalloc(1, sizeof *guest);
+    struct peer *peer = xcalloc(1, sizeof *peer);
 
-    if (hub->stranger_count == MAX_STRANGERS)
-        show_out(TAILQ_FIRST(&hub->strangers));
-    guest->hub = hub;
-    guest->channel = channel_accept(hub->base, socket, hub->contact, &handlers, guest);
-    guest->deadline = timer_new(hub->base, on_deadline, guest);
-    timer_start(guest->deadline, PROOF_WITHIN_MS);
-    TAILQ_INSERT_TAIL(&hub->strangers, guest, link);
-    hub->stranger_count++;
+    if (server->unproven_count == MAX_UNPROVEN)
+        disconnect(TAILQ_FIRST(&server->unproven));
+    peer->server = server;
+    peer->channel = channel_accept(server->base, socket, server->credentials, &handlers, peer);
+    peer->deadline = timer_new(server->base, on_deadline, peer);
+    timer_start(peer->deadline, PROOF_WITHIN_MS);
+    TAILQ_INSERT_TAIL(&server->unproven, peer, link);
+    server->unproven_count++;
 }
 
 static void on_incoming(evutil_socket_t fd, short what, void *context)
 {
-    struct hub *hub = context;
+    struct server *server = context;
 
     (void)what;
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
@@ -118,59 +119,60 @@ static void on_incoming(evutil_socket_t fd, short what, void *context)
 
         if (socket < 0) {
             if (errno == EMFILE || errno == ENFILE) {
-                event_del(hub->incoming);
-                timer_start(hub->resume, FULL_PAUSE_MS);
+                event_del(server->incoming);
+                timer_start(server->resume, FULL_PAUSE_MS);
             }
             return;
         }
-        admit(hub, socket);
+        admit(server, socket);
     }
 }
 
 static void on_resume(evutil_socket_t fd, short what, void *context)
 {
-    const struct hub *hub = context;
+    const struct server *server = context;
 
     (void)fd, (void)what;
-    event_add(hub->incoming, NULL);
+    event_add(server->incoming, NULL);
 }
 
-struct hub *hub_create(struct event_base *base, int listener, const struct contact *contact,
-                       const struct hub_handlers *handlers, void *context)
+struct server *server_create(struct event_base *base, int listener,
+                             const struct credentials *credentials,
+                             const struct server_handlers *handlers, void *context)
 {
-    struct hub *hub = xcalloc(1, sizeof *hub);
+    struct server *server = xcalloc(1, sizeof *server);
 
-    *hub = (struct hub){base, contact, handlers, context, .socket = listener};
-    TAILQ_INIT(&hub->strangers);
-    TAILQ_INIT(&hub->agents);
-    hub->incoming = must(event_new(base, listener, EV_READ | EV_PERSIST, on_incoming, hub));
-    hub->resume = timer_new(base, on_resume, hub);
-    event_add(hub->incoming, NULL);
-    return hub;
+    *server = (struct server){base, credentials, handlers, context, .socket = listener};
+    TAILQ_INIT(&server->unproven);
+    TAILQ_INIT(&server->agents);
+    server->incoming = must(event_new(base, listener, EV_READ | EV_PERSIST, on_incoming, server));
+    server->resume = timer_new(base, on_resume, server);
+    event_add(server->incoming, NULL);
+    return server;
 }
 
-static void show_all_out(struct guests *guests)
+static void disconnect_all(struct peers *peers)
 {
-    for (struct guest *guest = TAILQ_FIRST(guests), *next; guest; guest = next) {
-        next = TAILQ_NEXT(guest, link);
-        show_out(guest);
+    for (struct peer *peer = TAILQ_FIRST(peers), *next; peer; peer = next) {
+        next = TAILQ_NEXT(peer, link);
+        disconnect(peer);
     }
 }
 
-void hub_destroy(struct hub *hub)
+void server_destroy(struct server *server)
 {
-    if (!hub)
+    if (!server)
         return;
-    show_all_out(&hub->strangers);
-    show_all_out(&hub->agents);
-    event_free(hub->incoming);
-    event_free(hub->resume);
-    close(hub->socket);
-    free(hub);
+    disconnect_all(&server->unproven);
+    disconnect_all(&server->agents);
+    event_free(server->incoming);
+    event_free(server->resume);
+    close(server->socket);
+    free(server);
 }
 
-void hub_broadcast(struct hub *hub, const void *message, size_t length)
+void server_broadcast(struct server *server, const void *message, size_t length)
 {
-    for (struct guest *guest = TAILQ_FIRST(&hub->agents); guest; guest = TAILQ_NEXT(guest, link))
-        channel_send(guest->channel, message, length);
+    for (struct peer *peer = TAILQ_FIRST(&server->agents); peer; peer = TAILQ_NEXT(peer, link))
+        channel_send(peer->channel, message, length);
 }

@@ -4,20 +4,21 @@
 
 #include "transport/tcp/channel.h"
 
-struct hub;
+struct server;
 
 /* Agents are numbered from 1, as each sends its first message. */
-struct hub_handlers {
+struct server_handlers {
     int (*message)(void *context, int32_t node, const void *bytes, size_t length); /* -1 drops it */
     void (*left)(void *context, int32_t node, int error_number);
 };
 
 /* Take over a listening socket. The pointers are kept. */
-struct hub *hub_create(struct event_base *base, int listener, const struct contact *contact,
-                       const struct hub_handlers *handlers, void *context);
+struct server *server_create(struct event_base *base, int listener,
+                             const struct credentials *credentials,
+                             const struct server_handlers *handlers, void *context);
 
 /* Hang up on every agent, which ends it. */
-void hub_destroy(struct hub *hub);
-void hub_broadcast(struct hub *hub, const void *message, size_t length);
+void server_destroy(struct server *server);
+void server_broadcast(struct server *server, const void *message, size_t length);
 
 #endif

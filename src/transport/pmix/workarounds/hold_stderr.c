@@ -11,27 +11,27 @@ enum {
     LONGEST_HOLD_MS = 1000
 };
 
-void tether_release(struct tether *tether)
+void hold_stderr_release(struct hold_stderr *stderr_hold)
 {
-    if (tether->rank)
-        close(tether->pipe);
-    *tether = (struct tether){.tried = tether->tried};
+    if (stderr_hold->rank)
+        close(stderr_hold->pipe);
+    *stderr_hold = (struct hold_stderr){.tried = stderr_hold->tried};
 }
 
 /* Each rank is tried once, after its exec: until then its descriptors are the daemon's. */
-static bool move_on(struct tether *tether, struct roster *roster)
+static bool move_on(struct hold_stderr *stderr_hold, struct rank_list *rank_list)
 {
-    while (tether->tried < roster->count) {
-        const struct rank *rank = roster->ranks[tether->tried];
+    while (stderr_hold->tried < rank_list->count) {
+        const struct rank *rank = rank_list->ranks[stderr_hold->tried];
 
         if (!rank->started && !rank_has_ended(rank))
             return false;
-        tether->tried++;
-        int pipe = rank_is_running(rank) ? pipe_join(roster->fs, rank->pid, STDERR_FILENO) : -1;
+        stderr_hold->tried++;
+        int pipe = rank_is_running(rank) ? pipe_join(rank_list->fs, rank->pid, STDERR_FILENO) : -1;
         if (pipe >= 0) {
-            tether_release(tether);
-            tether->rank = rank;
-            tether->pipe = pipe;
+            hold_stderr_release(stderr_hold);
+            stderr_hold->rank = rank;
+            stderr_hold->pipe = pipe;
             return true;
         }
     }
@@ -39,35 +39,35 @@ static bool move_on(struct tether *tether, struct roster *roster)
 }
 
 /* The kernel is asked too, so that a job's end never depends on our reading /proc. */
-static bool has_exited(struct tether *tether)
+static bool has_exited(struct hold_stderr *stderr_hold)
 {
-    const struct rank *rank = tether->rank;
+    const struct rank *rank = stderr_hold->rank;
 
     if (!tree_find(&rank->tree, rank->pid))
         return true;
-    if (now_ms() < tether->ask_ms)
+    if (now_ms() < stderr_hold->ask_ms)
         return false;
-    tether->ask_ms = now_ms() + ASK_PERIOD_MS;
+    stderr_hold->ask_ms = now_ms() + ASK_PERIOD_MS;
     return !exit_child_is_running(rank->pid);
 }
 
-int64_t tether_run(struct tether *tether, struct sampler *sampler, bool delivered)
+int64_t hold_stderr_run(struct hold_stderr *stderr_hold, struct sampler *sampler, bool delivered)
 {
-    struct roster *roster = &sampler_site(sampler)->roster;
+    struct rank_list *rank_list = &sampler_node(sampler)->rank_list;
 
-    if (tether->until_ms) {
-        if (!delivered && now_ms() < tether->until_ms)
-            return tether->until_ms;
-        tether_release(tether);
+    if (stderr_hold->until_ms) {
+        if (!delivered && now_ms() < stderr_hold->until_ms)
+            return stderr_hold->until_ms;
+        hold_stderr_release(stderr_hold);
     }
-    if (tether->rank && !has_exited(tether))
+    if (stderr_hold->rank && !has_exited(stderr_hold))
         return NEVER;
-    if (move_on(tether, roster))
+    if (move_on(stderr_hold, rank_list))
         return 0;
-    if (!tether->rank)
+    if (!stderr_hold->rank)
         return NEVER;
     /* Others may have exited since the last pass, so there is one more. */
-    sampler_rank_finishing(sampler, tether->rank->step, tether->rank->number);
-    tether->until_ms = now_ms() + LONGEST_HOLD_MS;
+    sampler_rank_finishing(sampler, stderr_hold->rank->step, stderr_hold->rank->number);
+    stderr_hold->until_ms = now_ms() + LONGEST_HOLD_MS;
     return 0;
 }

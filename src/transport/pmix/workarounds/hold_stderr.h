@@ -12,18 +12,18 @@
 #include "sampler/sampler.h"
 
 /* Start it zeroed. */
-struct tether {
+struct hold_stderr {
     const struct rank *rank; /* whose pipe is held; or NULL */
     int pipe;
-    size_t tried;     /* how many of the roster's ranks */
+    size_t tried;     /* how many of the list of ranks's ranks */
     int64_t ask_ms;   /* when next to ask the kernel whether it has exited */
     int64_t until_ms; /* once the last has exited; else 0 */
 };
 
 /* Call it after each sampler_run, and at least once a second. `delivered` says that the launcher
  * has all that the sampler has sent. Returns when to call again. */
-int64_t tether_run(struct tether *tether, struct sampler *sampler, bool delivered);
+int64_t hold_stderr_run(struct hold_stderr *stderr_hold, struct sampler *sampler, bool delivered);
 
-void tether_release(struct tether *tether);
+void hold_stderr_release(struct hold_stderr *stderr_hold);
 
 #endif

@@ -85,7 +85,7 @@ static pmix_status_t on_first_connect(const pmix_proc_t ranks[], size_t rank_cou
     return daemons_connect(ranks, rank_count, info, info_count, done, context);
 }
 
-void shield_install(void)
+void prrte3_overflow_install(void)
 {
     const char *version = dlsym(RTLD_DEFAULT, "prte_version_string");
 

@@ -9,6 +9,6 @@
 #define TRANSPORT_PMIX_WORKAROUNDS_PRRTE3_OVERFLOW_H
 
 /* Call before the server takes clients. It does nothing in other hosts. */
-void shield_install(void);
+void prrte3_overflow_install(void);
 
 #endif
