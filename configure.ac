@@ -23,6 +23,8 @@ MP_REPORT_LACKS
 
 MP_REQUIRE([PMIX], [pmix], [4.2], [libpmix-dev], [pmix-devel])
 MP_REQUIRE([EVENT], [libevent_core], [2.1], [libevent-dev], [libevent-devel])
+MP_REQUIRE([OPENSSL], [openssl], [1.1.1], [libssl-dev], [openssl-devel])
+MP_REQUIRE([EVENT_OPENSSL], [libevent_openssl], [2.1], [libevent-dev], [libevent-devel])
 MP_REQUIRE([HWLOC], [hwloc], [2.1], [libhwloc-dev], [hwloc-devel])
 MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
 MP_REQUIRE([NETTLE], [nettle], [3.3], [nettle-dev], [nettle-devel])

@@ -34,7 +34,7 @@ static void broadcast(void *context, const struct order *order)
 
 static void send_status(int status)
 {
-    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_END, .end = {.exit_status = status}});
+    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_STATUS, .status = {status}});
 }
 
 static void on_message(evutil_socket_t fd, short what, void *context)
@@ -53,8 +53,8 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     struct arena arena = {0};
     struct entry entry;
     if (wire_decode(message->data, message->length, &arena, &entry, NULL) == 0 &&
-        entry.kind == ENTRY_END) {
-        session->job_status = entry.end.exit_status;
+        entry.kind == ENTRY_STATUS) {
+        session->job_status = entry.status.code;
         event_base_loopbreak(session->base);
     } else if (!session->complained) {
         session->complained = true;

@@ -266,6 +266,10 @@ static int32_t *sender_field(struct entry *entry)
         return &entry->incident.node;
     case ENTRY_TALLY:
         return &entry->tally.node;
+    case ENTRY_ALARM:
+        return &entry->alarm.node;
+    case ENTRY_FINISHED:
+        return &entry->finished.node;
     default:
         return NULL;
     }
@@ -299,13 +303,15 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         return;
     } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
         job_marks_take(&collector->marks, entry);
-    } else if (entry->kind == ENTRY_READING && entry->reading.round == UNKNOWN) {
+    } else if (entry->kind == ENTRY_FINISHED) {
         peer->has_finished = true;
-        *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->reading;
+        *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->finished;
     } else if (entry->kind == ENTRY_READING) {
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
         job_limit_take(&collector->job_limit, peer, &entry->tally);
+    } else if (entry->kind == ENTRY_ALARM) {
+        job_limit_take_alarm(&collector->job_limit, peer, &entry->alarm);
     } else if (entry->kind == ENTRY_INCIDENT) {
         take_incident(collector, entry);
     } else {

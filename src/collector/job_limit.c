@@ -117,26 +117,44 @@ void job_limit_review(struct job_limit *job_limit)
     conclude(job_limit);
 }
 
+static void update_told(struct job_limit *job_limit, struct peer *peer, int64_t pss)
+{
+    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), pss);
+    peer->told_pss = pss;
+    peer->has_told = true;
+}
+
+static void ask_soon_if_near(struct job_limit *job_limit)
+{
+    bool is_near =
+        job_limit->told > job_limit->limit - job_limit->allowance * node_count(job_limit);
+
+    if (!job_limit->asking && (job_limit->newcomer || is_near) &&
+        !evtimer_pending(job_limit->timer, NULL))
+        timer_start(job_limit->timer,
+                    job_limit->rest_until_ms - record_output_now(job_limit->output));
+}
+
+void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer, const struct alarm *alarm)
+{
+    if (job_limit->limit == 0 || alarm->pss < 0)
+        return;
+    job_limit->newcomer |= !peer->has_told;
+    update_told(job_limit, peer, alarm->pss);
+    ask_soon_if_near(job_limit);
+}
+
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally)
 {
     if (job_limit->limit == 0 || tally->pss < 0)
         return;
-    job_limit->newcomer |= !peer->has_told && tally->round == UNKNOWN;
-    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), tally->pss);
-    peer->told_pss = tally->pss;
-    peer->has_told = true;
-    if (job_limit->asking) {
-        if (tally->round != job_limit->round || peer->tally_round == job_limit->round)
-            return;
+    update_told(job_limit, peer, tally->pss);
+    ask_soon_if_near(job_limit);
+    if (job_limit->asking && tally->round == job_limit->round &&
+        peer->tally_round != job_limit->round) {
         peer->tally_round = job_limit->round;
         peer->answered_pss = tally->pss;
         job_limit->answers++;
         job_limit_review(job_limit);
-    } else if ((job_limit->newcomer ||
-                job_limit->told >
-                    job_limit->limit - job_limit->allowance * node_count(job_limit)) &&
-               !evtimer_pending(job_limit->timer, NULL)) {
-        timer_start(job_limit->timer,
-                    job_limit->rest_until_ms - record_output_now(job_limit->output));
     }
 }

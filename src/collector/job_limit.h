@@ -37,6 +37,8 @@ struct job_limit {
 void job_limit_start(struct job_limit *job_limit, struct event_base *base);
 void job_limit_release(struct job_limit *job_limit);
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally);
+void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer,
+                          const struct alarm *alarm);
 
 /* Send the open question again, for a node that joined late. */
 void job_limit_repeat(const struct job_limit *job_limit);

@@ -79,7 +79,11 @@ static void begin_search(struct search *search)
         xtable_put(&search->by_name, step->name, strlen(step->name), seen_ranks);
     }
     for (size_t i = 0; i < missing->finished_count; i++)
-        see_reading(search, &missing->finished[i], search->round == UNKNOWN);
+        for (size_t j = 0; j < missing->finished[i].rank_count; j++) {
+            const struct rank_id *id = &missing->finished[i].ranks[j];
+
+            see_rank(search, id->step, id->rank, search->round == UNKNOWN);
+        }
 }
 
 static void list_unseen(const struct seen_ranks *seen_ranks, struct buffer *list)

@@ -29,8 +29,8 @@ struct missing {
     struct causes causes;
     unseen_finder *find_unseen; /* may be NULL */
     void *context;
-    bool expects_ranks;       /* of some step other than STEP_COMMAND */
-    struct reading *finished; /* of nodes that left: their ranks have ended and are not missed */
+    bool expects_ranks;        /* of some step other than STEP_COMMAND */
+    struct finished *finished; /* of nodes that left: their ranks have ended and are not missed */
     size_t finished_count;
 };
 

@@ -53,6 +53,7 @@ struct step {
     int32_t size;      /* the ranks that it should have, or UNKNOWN */
     const char *hosts; /* the hosts that it should have, such as "n[1-4]" */
     const char *scheduler_job;
+    const char *command; /* the program or script that its ranks run, without its folder */
 };
 
 /* The step of a plain command, and of the script that launches other steps. */
@@ -291,8 +292,32 @@ struct order {
 /* A node's total PSS, for the job's limit. */
 struct tally {
     int32_t node;
-    int32_t round; /* UNKNOWN for an alarm: the node has used up its allowance */
+    int32_t round;
     int64_t pss;
+};
+
+/* A node has used up its allowance. */
+struct alarm {
+    int32_t node;
+    int64_t pss;
+};
+
+struct rank_id {
+    const char *step;
+    int32_t rank;
+};
+
+/* All of a node's ranks have finished, so nobody is missing when it leaves. */
+struct finished {
+    int32_t node;
+    struct rank_id *ranks;
+    size_t rank_count;
+};
+
+/* Between a launcher and its collector process. The collector says whether it could start, the
+ * launcher how the job ended, and the collector what the launcher is to exit with. */
+struct status {
+    int32_t code;
 };
 
 /* The launcher names a daemon that must answer. */
@@ -316,6 +341,9 @@ enum entry_kind {
     ENTRY_ORDER,
     ENTRY_TALLY,
     ENTRY_EXPECT,
+    ENTRY_ALARM,
+    ENTRY_FINISHED,
+    ENTRY_STATUS,
     ENTRY_KINDS
 };
 
@@ -336,6 +364,9 @@ struct entry {
         struct order order;
         struct tally tally;
         struct expect expect;
+        struct alarm alarm;
+        struct finished finished;
+        struct status status;
     };
 };
 

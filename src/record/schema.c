@@ -82,6 +82,7 @@ static const struct field step_fields[] = {
     PLAIN(step, size, INT32),
     PLAIN(step, hosts, TEXT),
     PLAIN(step, scheduler_job, TEXT),
+    PLAIN(step, command, TEXT),
 };
 SCHEMA(step, false);
 
@@ -264,16 +265,40 @@ static const struct field expect_fields[] = {
     PLAIN(expect, cause, TEXT),
 };
 SCHEMA(expect, false);
+
+static const struct field alarm_fields[] = {
+    PLAIN(alarm, node, INT32),
+    PLAIN(alarm, pss, SIZE),
+};
+SCHEMA(alarm, false);
+
+static const struct field rank_id_fields[] = {
+    PLAIN(rank_id, step, TEXT),
+    PLAIN(rank_id, rank, INT32),
+};
+SCHEMA(rank_id, true);
+
+static const struct field finished_fields[] = {
+    PLAIN(finished, node, INT32),
+    NESTED(finished, ranks, ARRAY, rank_id),
+};
+SCHEMA(finished, false);
+
+static const struct field status_fields[] = {
+    PLAIN(status, code, INT32),
+};
+SCHEMA(status, false);
 /* clang-format on */
 
 const struct schema *const entry_schemas[ENTRY_KINDS] = {
-    [ENTRY_RUN] = &run_schema,         [ENTRY_NODE] = &node_schema,
-    [ENTRY_STEP] = &step_schema,       [ENTRY_ROUND] = &round_schema,
-    [ENTRY_READING] = &reading_schema, [ENTRY_GAP] = &gap_schema,
-    [ENTRY_UPDATE] = &update_schema,   [ENTRY_INCIDENT] = &incident_schema,
-    [ENTRY_END] = &end_schema,         [ENTRY_SAMPLING] = &sampling_schema,
-    [ENTRY_ORDER] = &order_schema,     [ENTRY_TALLY] = &tally_schema,
-    [ENTRY_EXPECT] = &expect_schema,
+    [ENTRY_RUN] = &run_schema,           [ENTRY_NODE] = &node_schema,
+    [ENTRY_STEP] = &step_schema,         [ENTRY_ROUND] = &round_schema,
+    [ENTRY_READING] = &reading_schema,   [ENTRY_GAP] = &gap_schema,
+    [ENTRY_UPDATE] = &update_schema,     [ENTRY_INCIDENT] = &incident_schema,
+    [ENTRY_END] = &end_schema,           [ENTRY_SAMPLING] = &sampling_schema,
+    [ENTRY_ORDER] = &order_schema,       [ENTRY_TALLY] = &tally_schema,
+    [ENTRY_EXPECT] = &expect_schema,     [ENTRY_ALARM] = &alarm_schema,
+    [ENTRY_FINISHED] = &finished_schema, [ENTRY_STATUS] = &status_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)

@@ -151,18 +151,15 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
 void sampler_report_finished(struct sampler *sampler)
 {
     const struct rank_list *rank_list = &sampler->local.rank_list;
-    struct usage *ranks = calloc(rank_list->count + 1, sizeof *ranks);
+    struct rank_id *ranks = calloc(rank_list->count + 1, sizeof *ranks);
 
     if (!ranks)
         return;
     for (size_t i = 0; i < rank_list->count; i++)
-        ranks[i] = (struct usage){.step = rank_list->ranks[i]->step,
-                                  .rank = rank_list->ranks[i]->number,
-                                  .state = PROCESS_EXITED};
+        ranks[i] = (struct rank_id){rank_list->ranks[i]->step, rank_list->ranks[i]->number};
     local_node_send(&sampler->local,
-                    &(struct entry){ENTRY_READING, .reading = {.round = UNKNOWN,
-                                                               .ranks = ranks,
-                                                               .rank_count = rank_list->count}});
+                    &(struct entry){ENTRY_FINISHED, .finished = {sampler->local.setup.node, ranks,
+                                                                 rank_list->count}});
     free(ranks);
 }
 

@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     await(ENTRY_ORDER, ORDER_STOP);
     int64_t took = clock_us(CLOCK_MONOTONIC) - start;
 
-    stream_send_entry(collector, &(struct entry){.kind = ENTRY_END});
+    stream_send_entry(collector, &(struct entry){.kind = ENTRY_STATUS});
     wait4(-1, NULL, 0, &usage);
     printf("%.3f %ld\n", (double)took / 1e6, usage.ru_maxrss);
     free(answers);

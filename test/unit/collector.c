@@ -131,6 +131,11 @@ static void answer(int32_t node, int32_t round, const char *mark)
                                                               .rank_count = 1}});
 }
 
+static void raise_alarm(int32_t node, int64_t pss)
+{
+    send_from(node, (struct entry){ENTRY_ALARM, .alarm = {.pss = pss}});
+}
+
 static void tally(int32_t node, int32_t round, int64_t pss)
 {
     send_from(node, (struct entry){ENTRY_TALLY, .tally = {.round = round, .pss = pss}});
@@ -210,7 +215,7 @@ static void a_late_node_counts_towards_the_limit(void **state UNUSED)
 {
     start_limit(100 * MIB);
     join(1, 3);
-    tally(1, UNKNOWN, 60 * MIB);
+    raise_alarm(1, 60 * MIB);
     int32_t round = next_order(ORDER_TALLY).round;
     join(2, 3);
     tally(1, round, 60 * MIB);
@@ -232,7 +237,7 @@ static void an_estimate_alone_ends_no_job(void **state UNUSED)
 {
     start_limit(100 * MIB);
     join(1, 1);
-    tally(1, UNKNOWN, 110 * MIB);
+    raise_alarm(1, 110 * MIB);
     tally(1, next_order(ORDER_TALLY).round, 110 * MIB);
     tally(1, next_order(ORDER_CONFIRM).round, 90 * MIB);
     assert_int_equal(next_order(ORDER_ALLOW).bytes, 5 * MIB);
@@ -243,7 +248,7 @@ static void the_limit_does_not_wait_for_a_node_that_left(void **state UNUSED)
     start_limit(100 * MIB);
     join(1, 2);
     join(2, 2);
-    tally(1, UNKNOWN, 120 * MIB);
+    raise_alarm(1, 120 * MIB);
     int32_t round = next_order(ORDER_TALLY).round;
     tally(1, round, 120 * MIB);
     tally(2, round, MIB);

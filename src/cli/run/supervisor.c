@@ -351,8 +351,9 @@ static void follow(struct supervisor *supervisor, const struct launch *launcher,
         local_node_introduce(sampler_node(supervisor->loop.sampler));
         note_launcher(supervisor, launcher, supervisor->child.pid);
     } else {
-        sampler_announce(supervisor->loop.sampler,
-                         &(struct step){STEP_COMMAND, 1, NULL, launcher_scheduler_job(environ)});
+        sampler_announce(
+            supervisor->loop.sampler,
+            &(struct step){STEP_COMMAND, 1, NULL, launcher_scheduler_job(environ), NULL});
         sampler_add_rank(supervisor->loop.sampler, STEP_COMMAND, 0, supervisor->child.pid);
     }
     if (!supervisor->awaiting_ranks)

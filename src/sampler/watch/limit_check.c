@@ -98,12 +98,25 @@ static void check_own_limits(struct limit_check *check, struct watch *watch)
     }
 }
 
-static void tell(struct limit_check *check, struct watch *watch, int32_t round, int64_t pss)
+/* Returns the total to send. */
+static int64_t note_told(struct limit_check *check, int64_t pss)
 {
     check->has_told = true;
-    check->told_pss = max64(pss, 0);
-    local_node_send(watch->local, &(struct entry){ENTRY_TALLY, .tally = {watch->local->setup.node,
-                                                                         round, check->told_pss}});
+    return check->told_pss = max64(pss, 0);
+}
+
+static void send_tally(struct limit_check *check, struct watch *watch, int32_t round, int64_t pss)
+{
+    struct tally tally = {watch->local->setup.node, round, note_told(check, pss)};
+
+    local_node_send(watch->local, &(struct entry){ENTRY_TALLY, .tally = tally});
+}
+
+static void send_alarm(struct limit_check *check, struct watch *watch, int64_t pss)
+{
+    struct alarm alarm = {watch->local->setup.node, note_told(check, pss)};
+
+    local_node_send(watch->local, &(struct entry){ENTRY_ALARM, .alarm = alarm});
 }
 
 void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now)
@@ -122,13 +135,14 @@ void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now
     /* The first alarm only asks for an allowance. */
     if (limits->job &&
         (!check->has_told || (check->allowance && pss > check->told_pss + check->allowance)))
-        tell(check, watch, UNKNOWN, pss);
+        send_alarm(check, watch, pss);
 }
 
 void limit_check_tally(struct limit_check *check, struct watch *watch, const struct order *order)
 {
     bool confirm = order->kind == ORDER_CONFIRM;
 
-    tell(check, watch, order->round, confirm ? confirmed_total(watch) : estimated_total(watch));
+    send_tally(check, watch, order->round,
+               confirm ? confirmed_total(watch) : estimated_total(watch));
     watch->urgent |= confirm;
 }

@@ -48,7 +48,7 @@ static int spawn(char *const *argv, int socket)
     return problem;
 }
 
-/* The status in its next ENTRY_END, passing over orders that are now too late; or UNKNOWN. */
+/* The status in its next ENTRY_STATUS, passing over orders that are now too late; or UNKNOWN. */
 static int await_status(void)
 {
     struct buffer message = {0};
@@ -58,8 +58,8 @@ static int await_status(void)
 
     while (stream_receive(collector.socket, &message) == 0 &&
            wire_decode(message.data, message.length, &arena, &entry, NULL) == 0) {
-        if (entry.kind == ENTRY_END) {
-            status = entry.end.exit_status;
+        if (entry.kind == ENTRY_STATUS) {
+            status = entry.status.code;
             break;
         }
     }
@@ -96,7 +96,7 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
 
 int collector_process_finish(int job_status)
 {
-    struct entry end = {ENTRY_END, .end = {.exit_status = job_status}};
+    struct entry end = {ENTRY_STATUS, .status = {job_status}};
     int status = stream_send_entry(collector.socket, &end) < 0 ? (int)UNKNOWN : await_status();
     char nothing;
 

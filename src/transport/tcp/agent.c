@@ -114,7 +114,7 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
     if (!agent.announced)
         sampler_announce(sampler, &(struct step){request->step, request->count,
                                                  *request->text ? request->text : NULL,
-                                                 launcher_scheduler_job(environ)});
+                                                 launcher_scheduler_job(environ), NULL});
     agent.announced = true;
     agent.has_finished = false;
     sampler_add_rank(sampler, request->step, request->rank,
