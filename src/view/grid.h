@@ -1,5 +1,5 @@
-/* Aligned columns, through libsmartcols. Every cell is cleaned for a terminal, nothing is cut to
- * the terminal's width, and the output is the same in a file. Running out of memory is fatal. */
+/* A table of a document, filled cell by cell. Strings are plain text, and are copied. Running out
+ * of memory is fatal. */
 #ifndef VIEW_GRID_H
 #define VIEW_GRID_H
 
@@ -7,31 +7,70 @@
 
 #include "base/common.h"
 
+enum tone {
+    TONE_PLAIN,
+    TONE_GOOD,
+    TONE_WARNING,
+    TONE_BAD
+};
+
 enum grid_align {
     GRID_LEFT,
     GRID_RIGHT
 };
 
-struct grid;
+struct grid_column {
+    char *heading;
+    bool is_number; /* set to the right */
+    bool detail;    /* only a page shows it */
+};
 
-struct grid *grid_create(void);
+struct grid_cell {
+    char *text;
+    char *brief; /* for a terminal, if not NULL */
+    double key;  /* what it sorts by; if NAN, by its text, after those that have a key */
+    enum tone tone;
+    bool detail; /* of its whole row */
+};
 
-/* Add every column before the first cell. */
-void grid_column(struct grid *grid, const char *heading, enum grid_align align);
+struct grid {
+    struct grid_column *columns;
+    size_t column_count;
+    struct grid_cell *cells; /* row after row */
+    size_t cell_count;
+    bool detail;    /* while a caller sets this, only a page shows the rows that it adds */
+    char *left_out; /* see grid_left_out */
+};
 
-/* Fill the next cell; the one after a row's last starts a new row. NULL and UNKNOWN show as "-". */
-void grid_text(struct grid *grid, const char *text);
-void grid_printf(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
-void grid_size(struct grid *grid, int64_t bytes);
-void grid_count(struct grid *grid, int64_t count);
+/* Add every column before the first cell. Write its heading as in a sentence, "Mean rank": a
+ * terminal sets it in capitals. */
+struct grid_column *grid_column(struct grid *grid, const char *heading, enum grid_align align);
+
+/* Fill the next cell; the one after a row's last starts a new row. NULL and UNKNOWN show as "-".
+ * The caller may set the key and the tone of the result, which lasts until the next cell. */
+struct grid_cell *grid_text(struct grid *grid, const char *text);
+struct grid_cell *grid_printf(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* These set the key. For grid_keyed, one that is UNKNOWN is none. */
+struct grid_cell *grid_keyed(struct grid *grid, int64_t key, const char *text);
+struct grid_cell *grid_size(struct grid *grid, int64_t bytes);
+struct grid_cell *grid_count(struct grid *grid, int64_t count);
 
 /* A size, with ">=" in front if it is only a lower bound. */
-void grid_bound(struct grid *grid, int64_t bytes, bool partial);
+struct grid_cell *grid_bound(struct grid *grid, int64_t bytes, bool partial);
 
-/* A name, cut with "..." to at most `longest` bytes once cleaned, and then a suffix. */
-void grid_clipped(struct grid *grid, const char *name, size_t longest, const char *suffix);
+/* A name and then a suffix. A name of more than `longest` characters loses its middle, where space
+ * is short: in a terminal. */
+struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longest,
+                               const char *suffix);
 
-/* Print the grid, unless it has no rows, and free it. The caller checks the stream. */
+/* The sentence under the table wherever its rows of detail are not shown. */
+void grid_left_out(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
+
+void grid_release(struct grid *grid);
+
+/* For a table outside a document: print it for a terminal, and free it. */
+struct grid *grid_create(void);
 void grid_finish(struct grid *grid, FILE *out);
 
 #endif

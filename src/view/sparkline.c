@@ -8,28 +8,44 @@
 #include "view/prose.h"
 
 enum {
-    CELLS = 60,
     LEVELS = 8
 };
 
-void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms)
+struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms)
 {
-    static const char *const blocks[LEVELS] = {"\u2581", "\u2582", "\u2583", "\u2584",
-                                               "\u2585", "\u2586", "\u2587", "\u2588"};
-    static const char *const ascii[LEVELS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
-    const char *const *marks = strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : ascii;
+    struct sparkline line = {.end_ms = end_ms};
     int64_t peak = curve_peak(curve).pss;
-    const struct moment *cells[CELLS];
+    const struct moment *cells[SPARKLINE_CELLS];
 
     if (peak <= 0 || end_ms <= 0)
-        return;
-    curve_maxima(curve, end_ms, cells, CELLS);
-    fprintf(out, "%-*s|", LABEL_WIDTH, label);
-    for (size_t i = 0; i < CELLS; i++) {
-        int64_t pss = cells[i] ? cells[i]->pss : UNKNOWN;
-        int64_t level = (int64_t)ceil(LEVELS * (double)pss / (double)peak);
+        return (struct sparkline){0};
+    curve_maxima(curve, end_ms, cells, SPARKLINE_CELLS);
+    for (size_t i = 0; i < SPARKLINE_CELLS; i++)
+        if (cells[i] && cells[i]->pss > 0)
+            line.levels[i] = (uint8_t)clamp64(
+                (int64_t)ceil(LEVELS * (double)cells[i]->pss / (double)peak), 1, LEVELS);
+    return line;
+}
 
-        fputs(pss > 0 ? marks[clamp64(level, 1, LEVELS) - 1] : " ", out);
-    }
-    fprintf(out, "|\n%*s0%*s\n", LABEL_WIDTH, "", CELLS + 1, format_duration(end_ms).text);
+void sparkline_write(const struct sparkline *line, bool utf8, int indent, FILE *out)
+{
+    static const char *const blocks[] = {" ",      "\u2581", "\u2582", "\u2583", "\u2584",
+                                         "\u2585", "\u2586", "\u2587", "\u2588"};
+    static const char *const ascii[] = {" ", "_", ".", ":", "-", "=", "+", "*", "#"};
+
+    putc('|', out);
+    for (size_t i = 0; i < SPARKLINE_CELLS; i++)
+        fputs((utf8 ? blocks : ascii)[line->levels[i]], out);
+    fprintf(out, "|\n%*s0%*s\n", indent, "", SPARKLINE_CELLS + 1,
+            format_duration(line->end_ms).text);
+}
+
+void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms)
+{
+    struct sparkline line = sparkline_of(curve, end_ms);
+
+    if (line.end_ms == 0)
+        return;
+    fprintf(out, "%-*s", LABEL_WIDTH, label);
+    sparkline_write(&line, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, LABEL_WIDTH, out);
 }

@@ -6,6 +6,21 @@
 
 #include "analysis/curve.h"
 
+enum {
+    SPARKLINE_CELLS = 60
+};
+
+struct sparkline {
+    int64_t end_ms; /* 0 if there is nothing to show */
+    uint8_t levels[SPARKLINE_CELLS];
+};
+
+/* PSS from launch to `end_ms`, on a scale from 0 to its peak. Each cell has its highest value. */
+struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms);
+
+/* In block characters, or else ASCII. The times go on a second line, after `indent` spaces. */
+void sparkline_write(const struct sparkline *line, bool utf8, int indent, FILE *out);
+
 /* PSS from launch to `end_ms`, on a scale from 0 to its peak, with the times on a second line.
  * Each cell shows its highest value. Block characters need a UTF-8 locale; others get ASCII. */
 void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms);

@@ -1,7 +1,9 @@
 /* The bar charts of chart.h. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "view/html/markup.h"
 #include "view/html/svg.h"
 #include "view/phrase.h"
@@ -57,4 +59,42 @@ void chart_bars(FILE *out, enum chart_target target, const char *title, enum axi
     for (size_t i = 0; i < count; i++)
         write_bar(out, &x, &bars[i], top + (int)i * ROW_HEIGHT);
     svg_close(out);
+}
+
+struct bars {
+    char *title;
+    enum axis_unit unit;
+    size_t count;
+    struct bar each[];
+};
+
+struct bars *bars_create(const char *title, enum axis_unit unit, const struct bar *bars,
+                         size_t count)
+{
+    struct bars *copy = xcalloc(1, sizeof *copy + count * sizeof *bars);
+
+    *copy = (struct bars){xstrdup(title), unit, count};
+    for (size_t i = 0; i < count; i++) {
+        copy->each[i] = bars[i];
+        copy->each[i].label = xstrdup(bars[i].label ? bars[i].label : "");
+        copy->each[i].group = bars[i].group ? xstrdup(bars[i].group) : NULL;
+    }
+    return copy;
+}
+
+void bars_free(struct bars *bars)
+{
+    if (!bars)
+        return;
+    for (size_t i = 0; i < bars->count; i++) {
+        free((char *)bars->each[i].label);
+        free((char *)bars->each[i].group);
+    }
+    free(bars->title);
+    free(bars);
+}
+
+void bars_write(const struct bars *bars, FILE *out)
+{
+    chart_bars(out, CHART_IN_PAGE, bars->title, bars->unit, bars->each, bars->count);
 }

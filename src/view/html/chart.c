@@ -26,8 +26,10 @@ struct chart *chart_create(const char *title, struct axis x, struct axis y)
     return chart;
 }
 
-static void destroy(struct chart *chart)
+void chart_free(struct chart *chart)
 {
+    if (!chart)
+        return;
     for (size_t i = 0; i < chart->series_count; i++)
         free(chart->series[i].samples);
     for (size_t i = 0; i < chart->string_count; i++)
@@ -151,5 +153,5 @@ void chart_diagonal(struct chart *chart, double slope, const char *label)
 void chart_finish(struct chart *chart, FILE *out, enum chart_target target)
 {
     plot_write(chart, out, target);
-    destroy(chart);
+    chart_free(chart);
 }

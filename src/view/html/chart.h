@@ -91,6 +91,9 @@ void chart_diagonal(struct chart *chart, double slope, const char *label);
 /* Stretch the axes to include a place. Either may be NAN. */
 void chart_include(struct chart *chart, double x, double y);
 
+/* For a chart that no document has taken. NULL is passed over. */
+void chart_free(struct chart *chart);
+
 /* Write the chart and free it. One without points says so. */
 void chart_finish(struct chart *chart, FILE *out, enum chart_target target);
 
@@ -101,6 +104,13 @@ struct bar {
     const char *group; /* the colour's name in the legend; may be NULL */
     bool estimated;
 };
+
+struct bars;
+
+struct bars *bars_create(const char *title, enum axis_unit unit, const struct bar *bars,
+                         size_t count);
+void bars_free(struct bars *bars);
+void bars_write(const struct bars *bars, FILE *out);
 
 /* Horizontal bars, from top to bottom, each with its value. Nothing in a page if there are none. */
 void chart_bars(FILE *out, enum chart_target target, const char *title, enum axis_unit unit,

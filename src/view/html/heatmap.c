@@ -7,7 +7,6 @@
 #include "base/alloc.h"
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "view/html/page.h"
 #include "view/html/svg.h"
 
 enum {
@@ -29,8 +28,21 @@ struct cell {
     struct extreme low;
 };
 
+struct mark {
+    int64_t at; /* a rank's index, or a time */
+    const char *text;
+};
+
 struct heatmap {
-    const struct member *ranks;
+    const char *title;
+    int64_t end_ms;
+    char **strings;
+    size_t string_count;
+    struct mark *marked_ranks;
+    size_t marked_rank_count;
+    struct mark *marked_times;
+    size_t marked_time_count;
+    struct member *ranks;
     size_t rank_count;
     size_t ranks_per_row;
     size_t rows;
@@ -38,15 +50,25 @@ struct heatmap {
     int row_height; /* even, for its two halves */
     int64_t highest;
     int64_t lowest;
-    char *names[HEATMAP_COLUMNS];
+    const char *names[HEATMAP_COLUMNS];
     struct cell cells[MAX_ROWS][HEATMAP_COLUMNS];
 };
+
+static const char *keep(struct heatmap *map, const char *text)
+{
+    return text ? *XAPPEND(map->strings, map->string_count) = xstrdup(text) : NULL;
+}
 
 struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, size_t columns)
 {
     struct heatmap *map = xcalloc(1, sizeof *map);
 
-    map->ranks = ranks;
+    map->ranks = xcalloc(rank_count, sizeof *ranks);
+    for (size_t i = 0; i < rank_count; i++) {
+        map->ranks[i] = ranks[i];
+        map->ranks[i].host = keep(map, ranks[i].host);
+        map->ranks[i].step = keep(map, ranks[i].step);
+    }
     map->rank_count = rank_count;
     map->ranks_per_row = (rank_count + MAX_ROWS - 1) / MAX_ROWS;
     map->rows = (rank_count + map->ranks_per_row - 1) / map->ranks_per_row;
@@ -59,8 +81,37 @@ struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, si
 
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name)
 {
-    free(map->names[column]);
-    map->names[column] = xstrdup(name);
+    map->names[column] = keep(map, name);
+}
+
+void heatmap_mark_rank(struct heatmap *map, size_t rank, const char *why)
+{
+    *XAPPEND(map->marked_ranks, map->marked_rank_count) =
+        (struct mark){(int64_t)rank, keep(map, why)};
+}
+
+void heatmap_mark_time(struct heatmap *map, int64_t time_ms, const char *label)
+{
+    *XAPPEND(map->marked_times, map->marked_time_count) = (struct mark){time_ms, keep(map, label)};
+}
+
+void heatmap_set_axes(struct heatmap *map, const char *title, int64_t end_ms)
+{
+    map->title = keep(map, title);
+    map->end_ms = end_ms;
+}
+
+void heatmap_free(struct heatmap *map)
+{
+    if (!map)
+        return;
+    for (size_t i = 0; i < map->string_count; i++)
+        free(map->strings[i]);
+    free(map->strings);
+    free(map->marked_ranks);
+    free(map->marked_times);
+    free(map->ranks);
+    free(map);
 }
 
 void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated)
@@ -257,16 +308,16 @@ static void write_axes(const struct heatmap *map, FILE *out, int bottom, int64_t
     svg_text(out, SVG_LEFT + WIDTH / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
 }
 
-void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms)
+void heatmap_write(const struct heatmap *map, FILE *out)
 {
     int bottom = TOP + (int)map->rows * map->row_height;
 
     if (map->highest == UNKNOWN) {
-        page_paragraph(out, "No rank's PSS is known.");
+        fputs("<p>No rank&#39;s PSS is known.</p>\n", out);
     } else {
-        svg_open(out, CHART_IN_PAGE, title, bottom + SVG_AXIS_HEIGHT);
+        svg_open(out, CHART_IN_PAGE, map->title, bottom + SVG_AXIS_HEIGHT);
         write_key(map, out);
-        write_axes(map, out, bottom, end_ms);
+        write_axes(map, out, bottom, map->end_ms);
         fputs("<g class=\"cells\">", out);
         for (int shade = 0; shade < SHADES; shade++)
             write_shade(map, out, shade);
@@ -274,12 +325,17 @@ void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t e
         write_readout(map, out);
         svg_close(out);
         if (map->ranks_per_row > 1)
-            page_note(out,
-                      "Each row holds up to %zu ranks: its upper half shows the highest of them, "
-                      "its lower half the lowest. Point at a cell for their numbers.",
-                      map->ranks_per_row);
+            fprintf(out,
+                    "<p class=\"note\">Each row holds up to %zu ranks: its upper half shows the "
+                    "highest of them, "
+                    "its lower half the lowest. Point at a cell for their numbers.</p>\n",
+                    map->ranks_per_row);
     }
-    for (size_t column = 0; column < map->columns; column++)
-        free(map->names[column]);
-    free(map);
+}
+
+void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms)
+{
+    heatmap_set_axes(map, title, end_ms);
+    heatmap_write(map, out);
+    heatmap_free(map);
 }

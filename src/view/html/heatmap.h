@@ -14,12 +14,23 @@ enum {
 
 struct heatmap;
 
-/* It borrows `ranks`. There is at least one, and from 1 to HEATMAP_COLUMNS columns. */
+/* It copies `ranks`. There is at least one, and from 1 to HEATMAP_COLUMNS columns. */
 struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, size_t columns);
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name);
 
 /* `rank` is an index into the ranks. UNKNOWN is passed over. */
 void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated);
+
+/* Set a rank's row apart and name the rank beside it, with a word or two on why: "growing". */
+void heatmap_mark_rank(struct heatmap *map, size_t rank, const char *why);
+
+/* An upright rule, as for a mark, on a map whose columns span a time. */
+void heatmap_mark_time(struct heatmap *map, int64_t time_ms, const char *label);
+
+/* For the document that takes it, and its writer. */
+void heatmap_set_axes(struct heatmap *map, const char *title, int64_t end_ms);
+void heatmap_write(const struct heatmap *map, FILE *out);
+void heatmap_free(struct heatmap *map);
 
 /* Write it in a page and free it. The columns span `end_ms`; if UNKNOWN, their names are shown. */
 void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms);

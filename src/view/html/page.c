@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <math.h>
 #include <nettle/base64.h>
 #include <nettle/sha2.h>
 #include <stdarg.h>
@@ -11,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "view/html/markup.h"
+#include "view/html/plot.h"
 
 static const char *const tones[] = {
     [TONE_PLAIN] = "plain", [TONE_GOOD] = "good", [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
@@ -211,4 +213,131 @@ void page_cell_count(struct page_table *table, int64_t count)
 void page_table_close(struct page_table *table)
 {
     fputs("\n</table></div>\n", table->out);
+}
+
+static void write_cell(const struct grid_cell *cell, bool is_number, FILE *out)
+{
+    fputs(is_number ? "<td class=\"n\"" : "<td", out);
+    if (isfinite(cell->key))
+        fprintf(out, " data-key=\"%.15g\"", cell->key);
+    putc('>', out);
+    if (cell->tone != TONE_PLAIN)
+        fprintf(out, "<span class=\"%s\">", tones[cell->tone]);
+    put_element(out, "", cell->text, cell->tone != TONE_PLAIN ? "</span>" : "");
+}
+
+/* HTML lets cells and rows go unclosed, which makes a long table a third smaller. */
+static void write_table(const struct grid *table, FILE *out)
+{
+    if (table->cell_count == 0)
+        return;
+    fputs("<div class=\"table\"><table>\n<thead><tr>", out);
+    for (size_t i = 0; i < table->column_count; i++)
+        put_element(out, table->columns[i].is_number ? "<th class=\"n\">" : "<th>",
+                    table->columns[i].heading, "</th>");
+    fputs("</tr></thead>\n", out);
+    for (size_t i = 0; i < table->cell_count; i++) {
+        size_t column = i % table->column_count;
+
+        fputs(column == 0 ? "\n<tr>" : "", out);
+        write_cell(&table->cells[i], table->columns[column].is_number, out);
+    }
+    fputs("\n</table></div>\n", out);
+}
+
+static void write_notice(const struct block *notice, FILE *out)
+{
+    fprintf(out, "<p class=\"notice %s\">", tones[notice->tone]);
+    put_element(out, "<b>", notice->label, ":</b> ");
+    put_element(out, "", notice->text, "</p>\n");
+}
+
+/* This and the next return the last block that they have written. */
+static const struct block *write_verdict(const struct document *document, const struct block *block,
+                                         FILE *out)
+{
+    fprintf(out, "<div class=\"verdict %s\">\n", tones[block->tone]);
+    put_element(out, "<h2>", block->text, "</h2>\n");
+    while (block->next && (block->next->kind == BLOCK_NOTICE || block->next->kind == BLOCK_GAP))
+        if ((block = block->next)->kind == BLOCK_NOTICE)
+            write_notice(block, out);
+    for (const struct block *fact = document->first; fact; fact = fact->next) {
+        if (!fact->headline)
+            continue;
+        put_element(out, "<dl class=\"figure\"><dt>", fact->label, "</dt>");
+        put_element(out, "<dd>", fact->headline, "</dd>");
+        put_element(out, "<dd class=\"note\">", fact->remark, "</dd>");
+        fputs("</dl>\n", out);
+    }
+    fputs("</div>\n", out);
+    return block;
+}
+
+static const struct block *write_facts(const struct block *fact, FILE *out)
+{
+    fputs("<dl class=\"facts\">\n", out);
+    for (;; fact = fact->next) {
+        if (*fact->label)
+            put_element(out, "<dt>", fact->label, "</dt>");
+        fprintf(out, "<dd class=\"%s\">", tones[fact->tone]);
+        put_element(out, "", fact->text, "</dd>\n");
+        if (!fact->next || fact->next->kind != BLOCK_FACT)
+            break;
+    }
+    fputs("</dl>\n", out);
+    return fact;
+}
+
+static void write_picture(const struct block *block, FILE *out)
+{
+    if (block->chart) {
+        plot_write(block->chart, out, CHART_IN_PAGE);
+    } else if (block->bars) {
+        bars_write(block->bars, out);
+    } else if (block->heatmap) {
+        heatmap_write(block->heatmap, out);
+    } else if (block->sparkline.end_ms > 0) {
+        put_element(out, "<pre>", block->label, "\n");
+        sparkline_write(&block->sparkline, true, 0, out);
+        fputs("</pre>\n", out);
+    }
+}
+
+void page_write(struct document *document, FILE *out)
+{
+    bool in_fold = false;
+
+    page_open(out, document->title, document->subtitle);
+    for (const struct block *block = document->first; block; block = block->next) {
+        switch (block->kind) {
+        case BLOCK_VERDICT:
+            block = write_verdict(document, block, out);
+            break;
+        case BLOCK_HEADING:
+            fputs(in_fold ? "</details>\n" : "", out);
+            in_fold = block->folded;
+            put_element(out, in_fold ? "<details><summary>" : "<h2>", block->text,
+                        in_fold ? "</summary>\n" : "</h2>\n");
+            break;
+        case BLOCK_FACT:
+            block = write_facts(block, out);
+            break;
+        case BLOCK_PARAGRAPH:
+            put_element(out, "<p>", block->text, "</p>\n");
+            break;
+        case BLOCK_NOTE:
+            put_element(out, "<p class=\"note\">", block->text, "</p>\n");
+            break;
+        case BLOCK_NOTICE:
+            write_notice(block, out);
+            break;
+        case BLOCK_TABLE:
+            write_table(&block->table, out);
+            break;
+        default:
+            write_picture(block, out);
+        }
+    }
+    fputs(in_fold ? "</details>\n" : "", out);
+    page_close(out);
 }

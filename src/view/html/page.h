@@ -8,18 +8,13 @@
 
 #include <stdio.h>
 
-#include "base/common.h"
+#include "view/document.h"
+
+void page_write(struct document *document, FILE *out);
 
 /* `subtitle`, such as a command or the names of files, may be NULL. */
 void page_open(FILE *out, const char *title, const char *subtitle);
 void page_close(FILE *out);
-
-enum tone {
-    TONE_PLAIN,
-    TONE_GOOD,
-    TONE_WARNING,
-    TONE_BAD
-};
 
 /* The box that comes first. Figures, paragraphs and notices may go in it. */
 void page_verdict_open(FILE *out, enum tone tone, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,136 @@
+#include "view/document.h"
+
+#include <stdlib.h>
+
+#include "view/plain.h"
+
+static char *copy(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+struct document *document_create(const char *title, const char *subtitle)
+{
+    struct document *document = xcalloc(1, sizeof *document);
+
+    document->title = copy(title);
+    document->subtitle = copy(subtitle);
+    return document;
+}
+
+void document_free(struct document *document)
+{
+    for (struct block *block = document->first, *next; block; block = next) {
+        next = block->next;
+        free(block->label);
+        free(block->text);
+        free(block->headline);
+        free(block->remark);
+        grid_release(&block->table);
+        chart_free(block->chart);
+        bars_free(block->bars);
+        heatmap_free(block->heatmap);
+        free(block);
+    }
+    free(document->title);
+    free(document->subtitle);
+    free(document);
+}
+
+static struct block *add(struct document *document, enum block_kind kind, enum tone tone,
+                         const char *label)
+{
+    struct block *block = xcalloc(1, sizeof *block);
+
+    *block = (struct block){
+        .tone = tone, .detail = document->detail, .kind = kind, .label = copy(label)};
+    *(document->last ? &document->last->next : &document->first) = block;
+    return document->last = block;
+}
+
+struct block *document_verdict(struct document *document, enum tone tone, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_VERDICT, tone, NULL)->text, format);
+    return document->last;
+}
+
+struct block *document_heading(struct document *document, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_HEADING, TONE_PLAIN, NULL)->text, format);
+    return document->last;
+}
+
+struct block *document_fact(struct document *document, const char *label, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_FACT, TONE_PLAIN, label ? label : "")->text, format);
+    return document->last;
+}
+
+void document_headline(struct block *fact, const char *figure, const char *remark)
+{
+    fact->headline = copy(figure ? figure : "-");
+    fact->remark = copy(remark);
+}
+
+struct block *document_paragraph(struct document *document, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_PARAGRAPH, TONE_PLAIN, NULL)->text, format);
+    return document->last;
+}
+
+struct block *document_note(struct document *document, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_NOTE, TONE_PLAIN, NULL)->text, format);
+    return document->last;
+}
+
+struct block *document_notice(struct document *document, enum tone tone, const char *label,
+                              const char *format, ...)
+{
+    FORMAT_ARGUMENTS(add(document, BLOCK_NOTICE, tone, label)->text, format);
+    return document->last;
+}
+
+void document_gap(struct document *document)
+{
+    add(document, BLOCK_GAP, TONE_PLAIN, NULL);
+}
+
+struct grid *document_table(struct document *document, const char *const *headings)
+{
+    struct grid *table = &add(document, BLOCK_TABLE, TONE_PLAIN, NULL)->table;
+
+    for (; headings && *headings; headings++)
+        grid_column(table, *headings + (**headings == '>'),
+                    **headings == '>' ? GRID_RIGHT : GRID_LEFT);
+    return table;
+}
+
+struct block *document_timeline(struct document *document, const char *label,
+                                const struct curve *curve, int64_t end_ms, struct chart *chart)
+{
+    struct block *block = add(document, BLOCK_TIMELINE, TONE_PLAIN, label);
+
+    block->sparkline = sparkline_of(curve, end_ms);
+    block->chart = chart;
+    return block;
+}
+
+void document_chart(struct document *document, struct chart *chart)
+{
+    add(document, BLOCK_CHART, TONE_PLAIN, NULL)->chart = chart;
+}
+
+void document_bars(struct document *document, const char *title, enum axis_unit unit,
+                   const struct bar *bars, size_t count)
+{
+    if (count > 0)
+        add(document, BLOCK_BARS, TONE_PLAIN, NULL)->bars = bars_create(title, unit, bars, count);
+}
+
+void document_heatmap(struct document *document, struct heatmap *map, const char *title,
+                      int64_t end_ms)
+{
+    heatmap_set_axes(map, title, end_ms);
+    add(document, BLOCK_HEATMAP, TONE_PLAIN, NULL)->heatmap = map;
+}

@@ -1,0 +1,104 @@
+/* What a command has to say, apart from how it is set: blocks of plain text, tables and charts,
+ * from top to bottom. view/writer.h writes it. Strings are copied, and may hold anything that a
+ * user wrote. Running out of memory is fatal. */
+#ifndef VIEW_DOCUMENT_H
+#define VIEW_DOCUMENT_H
+
+#include "view/grid.h"
+#include "view/html/chart.h"
+#include "view/html/heatmap.h"
+#include "view/sparkline.h"
+
+enum block_kind {
+    BLOCK_VERDICT,
+    BLOCK_HEADING,
+    BLOCK_FACT,
+    BLOCK_PARAGRAPH,
+    BLOCK_NOTE,
+    BLOCK_NOTICE,
+    BLOCK_GAP,
+    BLOCK_TABLE,
+    BLOCK_TIMELINE,
+    BLOCK_CHART,
+    BLOCK_BARS,
+    BLOCK_HEATMAP
+};
+
+/* A caller may set the first three fields of a block that it has added; the rest is for writers. */
+struct block {
+    enum tone tone;
+    bool detail; /* only a page shows it */
+    bool folded; /* of a heading: a page hides what follows, up to the next, until it is clicked */
+    enum block_kind kind;
+    char *label;
+    char *text;
+    char *headline;
+    char *remark;
+    struct grid table;
+    struct sparkline sparkline;
+    struct chart *chart;
+    struct bars *bars;
+    struct heatmap *heatmap;
+    struct block *next;
+};
+
+struct document {
+    bool detail; /* while a caller sets this, only a page shows the blocks that it adds */
+    char *title;
+    char *subtitle;
+    struct block *first;
+    struct block *last;
+};
+
+/* A terminal shows neither title, so they must hold no fact of their own. `subtitle`, such as a
+ * command or the names of files, may be NULL. */
+struct document *document_create(const char *title, const char *subtitle);
+void document_free(struct document *document);
+
+/* The answer, in a sentence. On a page it is a box, which also holds every headline figure and the
+ * notices that come straight after it. */
+struct block *document_verdict(struct document *document, enum tone tone, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+struct block *document_heading(struct document *document, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+
+/* A labelled line. With the label "", it is one more line of the fact before it. */
+struct block *document_fact(struct document *document, const char *label, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* A page repeats the fact's label in the verdict's box, over a large `figure` ("-" for NULL) and a
+ * small `remark`, which may be NULL. */
+void document_headline(struct block *fact, const char *figure, const char *remark);
+
+struct block *document_paragraph(struct document *document, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+
+/* Small print, as under a table. */
+struct block *document_note(struct document *document, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A paragraph that stands out. `label`, such as "Warning", may be NULL. */
+struct block *document_notice(struct document *document, enum tone tone, const char *label,
+                              const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* An empty line in a terminal, which puts none of its own between blocks. Several count as one. */
+void document_gap(struct document *document);
+
+/* `headings` is NULL or ends with NULL; one that starts with '>' is set to the right. A table
+ * without rows is not shown. The document owns it, and it may be filled after other blocks are
+ * added. */
+struct grid *document_table(struct document *document, const char *const *headings);
+
+/* A labelled sparkline, from launch to `end_ms`. A page shows `chart` instead, unless it is NULL.
+ * The document takes the chart, and keeps nothing of the curve. */
+struct block *document_timeline(struct document *document, const char *label,
+                                const struct curve *curve, int64_t end_ms, struct chart *chart);
+
+/* Only a page shows these. The document takes the chart and the map, and copies the bars. The
+ * map's columns span `end_ms`; if that is UNKNOWN, their names are shown. */
+void document_chart(struct document *document, struct chart *chart);
+void document_bars(struct document *document, const char *title, enum axis_unit unit,
+                   const struct bar *bars, size_t count);
+void document_heatmap(struct document *document, struct heatmap *map, const char *title,
+                      int64_t end_ms);
+
+#endif

@@ -1,0 +1,27 @@
+/* Plain text, as every writer needs it. The caller frees each result. */
+#ifndef VIEW_PLAIN_H
+#define VIEW_PLAIN_H
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+
+/* For a function whose last named parameter is `format`. */
+#define FORMAT_ARGUMENTS(result, format)                                                           \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        if (vasprintf(&(result), format, arguments) < 0)                                           \
+            out_of_memory();                                                                       \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+/* The whole of it, through text_clean. */
+char *plain_clean(const char *text);
+
+/* The same, in at most `longest` characters. The middle gives way to `ellipsis`, since names that
+ * are alike, as hosts' are, differ at one end or the other. */
+char *plain_clip(const char *text, size_t longest, const char *ellipsis);
+
+#endif

@@ -1,0 +1,136 @@
+#include "view/terminal.h"
+
+#include <ctype.h>
+#include <langinfo.h>
+#include <libsmartcols.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "base/text.h"
+#include "view/plain.h"
+#include "view/prose.h"
+
+enum {
+    MAX_CELL = 512
+};
+
+/* Given a character that has no width in its locale, libsmartcols 2.38 misaligns the row or never
+ * returns. So it runs in a UTF-8 locale, whatever the user's, and any such character becomes "?".
+ */
+static char *clean_cell(const char *text, bool utf8, char clean[static MAX_CELL])
+{
+    char *out = text_clean(text, clean, MAX_CELL);
+
+    for (const char *at = clean; *at;) {
+        uint32_t character;
+        size_t length = text_decode(at, &character);
+
+        if (length == 1 || (utf8 && wcwidth((wchar_t)character) >= 0)) {
+            memmove(out, at, length);
+            out += length;
+        } else {
+            *out++ = '?';
+        }
+        at += length;
+    }
+    *out = '\0';
+    return clean;
+}
+
+/* Returns the widest of its texts in bytes, which is enough to choose the space between columns. */
+static size_t add_column(struct libscols_table *table, const struct grid *grid, size_t column,
+                         bool utf8)
+{
+    char clean[MAX_CELL];
+    size_t width = strlen(clean_cell(grid->columns[column].heading, utf8, clean));
+    size_t place = scols_table_get_ncols(table);
+    struct libscols_iter *rows = must(scols_new_iter(SCOLS_ITER_FORWARD));
+
+    for (char *letter = clean; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    must(scols_table_new_column(table, clean, 0,
+                                grid->columns[column].is_number ? SCOLS_FL_RIGHT : 0));
+    for (size_t i = column; i < grid->cell_count; i += grid->column_count) {
+        const struct grid_cell *cell = &grid->cells[i];
+        struct libscols_line *row;
+
+        if (cell->detail)
+            continue;
+        if (place == 0 || scols_table_next_line(table, rows, &row) != 0)
+            row = must(scols_table_new_line(table, NULL));
+        size_t length = strlen(clean_cell(cell->brief ? cell->brief : cell->text, utf8, clean));
+        if (scols_line_set_data(row, place, clean) != 0)
+            out_of_memory();
+        width = length > width ? length : width;
+    }
+    scols_free_iter(rows);
+    return width;
+}
+
+/* Returns whether there was anything to show. */
+static bool write_table(const struct grid *grid, FILE *out)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0); /* 0 if there is none */
+    locale_t before = uselocale(utf8);
+    struct libscols_table *table = must(scols_new_table());
+    size_t width = 0;
+
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    /* The library would escape our own escapes again. */
+    scols_table_enable_noencoding(table, 1);
+    scols_table_set_stream(table, out);
+    for (size_t i = 0; i < grid->column_count; i++)
+        if (!grid->columns[i].detail)
+            width += add_column(table, grid, i, utf8) + 2;
+
+    /* Two spaces read better, but not at the price of a line that wraps. */
+    bool shown = !scols_table_is_empty(table);
+    if (scols_table_set_column_separator(table, width > SCREEN_WIDTH + 2 ? " " : "  ") != 0 ||
+        (shown && scols_print_table(table) != 0))
+        out_of_memory();
+    scols_unref_table(table);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    if (grid->left_out)
+        prose_print(out, NULL, "%s", grid->left_out);
+    return shown || grid->left_out;
+}
+
+struct grid *grid_create(void)
+{
+    return xcalloc(1, sizeof(struct grid));
+}
+
+void grid_finish(struct grid *grid, FILE *out)
+{
+    write_table(grid, out);
+    grid_release(grid);
+    free(grid);
+}
+
+void terminal_write(const struct document *document, FILE *out)
+{
+    bool after_gap = false;
+
+    for (const struct block *block = document->first; block; block = block->next) {
+        if (block->detail)
+            continue;
+        if (block->kind == BLOCK_GAP) {
+            fputs(after_gap ? "" : "\n", out);
+            after_gap = true;
+        } else if (block->kind == BLOCK_TABLE) {
+            after_gap &= !write_table(&block->table, out);
+        } else if (block->sparkline.end_ms > 0) {
+            fprintf(out, "%-*s", LABEL_WIDTH, block->label);
+            sparkline_write(&block->sparkline, strcmp(nl_langinfo(CODESET), "UTF-8") == 0,
+                            LABEL_WIDTH, out);
+            after_gap = false;
+        } else if (block->text) {
+            prose_print(out, block->label, "%s", block->text);
+            after_gap = false;
+        }
+    }
+}

@@ -1,0 +1,16 @@
+#include "view/writer.h"
+
+#include "view/html/page.h"
+#include "view/markdown.h"
+#include "view/terminal.h"
+
+void document_finish(struct document *document, enum document_format format, FILE *out)
+{
+    if (format == DOCUMENT_HTML)
+        page_write(document, out);
+    else if (format == DOCUMENT_MARKDOWN)
+        markdown_write(document, out);
+    else
+        terminal_write(document, out);
+    document_free(document);
+}

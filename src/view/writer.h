@@ -1,0 +1,24 @@
+/* Sets a document in one of its formats. */
+#ifndef VIEW_WRITER_H
+#define VIEW_WRITER_H
+
+#include <stdio.h>
+
+#include "view/document.h"
+
+enum document_format {
+    DOCUMENT_TERMINAL,
+    DOCUMENT_MARKDOWN, /* for a comment on a pull request, or the summary of a CI job */
+    DOCUMENT_HTML
+};
+
+/* If not, a caller can spare itself the charts and whatever is detail. */
+static inline bool document_shows_detail(enum document_format format)
+{
+    return format == DOCUMENT_HTML;
+}
+
+/* Write the document and free it. The caller checks the stream for errors. */
+void document_finish(struct document *document, enum document_format format, FILE *out);
+
+#endif
