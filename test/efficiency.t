@@ -139,6 +139,30 @@ test_expect_success 'standard input is read, and no input is written over' '
     refuses "--lsf-unit" memprofile efficiency --lsf-unit "" timed
 '
 
+test_expect_success 'UTF-16 is read by its mark, and refused with the mend without one' '
+    six 9000 "zoë𝄞𝄞𝄞" 1 5 999999 >utf8 && as_json utf8 && mv out.json expected &&
+    holds expected ".users[0] | .user == \"zoë𝄞𝄞𝄞\" and .jobs == 9000" &&
+    for encoding in UTF-8 UTF-16BE UTF-16LE; do
+        { printf "\357\273\277" && cat utf8; } | iconv -f UTF-8 -t $encoding >marked &&
+        as_json marked && test_cmp expected out.json || return
+    done &&
+    head -c -1 marked >cut && test_expect_code 2 as_json cut 2>err &&
+    contains err "cut: the UTF-16 text is cut short after line 9000" &&
+    { head -c 200 marked && printf "\0\334" && cat marked; } >damaged &&
+    test_expect_code 2 as_json damaged 2>err && contains err "marked as UTF-16, but byte 201 is not" &&
+    for encoding in UTF-16BE UTF-16LE; do
+        iconv -f UTF-8 -t $encoding utf8 >bare &&
+        refuses "bare: .*UTF-16 without a byte-order mark, pipe it through .iconv" \
+            memprofile efficiency bare || return
+    done &&
+    refuses "it is UTF-16, and a record is UTF-8" memprofile report marked
+'
+
+test_expect_success 'a Latin-1 byte in a name costs no job, and stays text' '
+    six 1 "$(printf "zo\353\233")" 1 5 999999 1 ida 1 5 999999 >latin && as_table latin &&
+    contains out "^2 jobs used" && contains out "^zo.xeb.x9b +1 "
+'
+
 command -v script >/dev/null && test_set_prereq SCRIPT
 test_expect_success SCRIPT 'at a terminal it gives a hint, and does not wait' '
     test_expect_code 2 script -qec "memprofile efficiency" /dev/null >out && contains out "pipe sacct"

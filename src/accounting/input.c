@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,51 +21,25 @@ enum {
     FIRST_PROGRESS_MS = 500,
     PROGRESS_PERIOD_MS = 200
 };
-enum encoding {
-    UNDECIDED,
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG
-};
 
 struct input {
     const char *name;
     gzFile file;
     int64_t size; /* UNKNOWN for a pipe */
-    enum encoding encoding;
-    struct buffer raw; /* UTF-16 that has not been converted */
+    bool is_utf16;
+    iconv_t converter; /* of UTF-16 */
+    struct buffer raw; /* what it has not yet converted */
     struct buffer text;
     size_t at;      /* what comes before this has been returned */
     size_t scanned; /* and before this there is no line end */
     size_t line;
-    char line_end;
+    char line_end; /* 0 until the first bytes are read */
     bool ended;
     struct error failure; /* empty if there was none */
     char preview[INPUT_PREVIEW + 1];
     int64_t progress_ms; /* NEVER without a terminal */
     bool progress_shown;
 };
-
-struct input *input_open(const char *path, struct error *error)
-{
-    bool is_stdin = strcmp(path, "-") == 0;
-    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
-        error_set(error, "cannot read %s: %s", path, strerror(fd < 0 ? errno : EISDIR));
-        if (fd >= 0)
-            close(fd);
-        return NULL;
-    }
-    struct input *input = xcalloc(1, sizeof *input);
-    input->name = is_stdin ? "standard input" : path;
-    input->file = must(gzdopen(fd, "r"));
-    input->size = S_ISREG(status.st_mode) && status.st_size > 0 ? status.st_size : UNKNOWN;
-    input->progress_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_PROGRESS_MS : NEVER;
-    gzbuffer(input->file, CHUNK / 2);
-    return input;
-}
 
 int input_close(struct input *input, struct error *error)
 {
@@ -75,6 +50,8 @@ int input_close(struct input *input, struct error *error)
     if (failed)
         error_set(error, "%s: %s", input->name, input->failure.text);
     gzclose(input->file);
+    if (input->is_utf16)
+        iconv_close(input->converter);
     buffer_release(&input->raw);
     buffer_release(&input->text);
     free(input);
@@ -129,6 +106,8 @@ static size_t read_raw(struct input *input, struct buffer *into)
         else if (code != Z_OK)
             error_set(&input->failure, "the gzip data is %s after line %zu",
                       code == Z_BUF_ERROR ? "cut short" : "damaged", input->line);
+        else if (input->raw.length > 0)
+            error_set(&input->failure, "the UTF-16 text is cut short after line %zu", input->line);
         input->ended = true;
         return 0;
     }
@@ -138,47 +117,23 @@ static size_t read_raw(struct input *input, struct buffer *into)
     return (size_t)got;
 }
 
-static void add_utf8(struct buffer *text, uint32_t c)
-{
-    static const unsigned char leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t length = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
-    unsigned char bytes[4];
-
-    for (size_t i = length - 1; i > 0; i--, c >>= 6)
-        bytes[i] = (unsigned char)(0x80 | (c & 0x3f));
-    bytes[0] = (unsigned char)(leads[length] | c);
-    buffer_add(text, bytes, length);
-}
-
-static uint32_t unit_at(const struct input *input, size_t at)
-{
-    const unsigned char *bytes = (const unsigned char *)input->raw.data + at;
-    bool big = input->encoding == UTF16_BIG;
-
-    return (uint32_t)bytes[!big] << 8 | bytes[big];
-}
-
+/* Part of a character may be left for the next call. */
 static void convert_utf16(struct input *input)
 {
-    size_t at = 0;
+    struct buffer *text = &input->text;
+    size_t left = input->raw.length, room = 2 * left;
 
-    for (; at + 2 <= input->raw.length; at += 2) {
-        uint32_t c = unit_at(input, at);
-
-        if (c >= 0xd800 && c < 0xdc00) {
-            if (at + 4 > input->raw.length)
-                break;
-            uint32_t low = unit_at(input, at + 2);
-            if (low >= 0xdc00 && low < 0xe000) {
-                c = 0x10000 + ((c - 0xd800) << 10) + (low - 0xdc00);
-                at += 2;
-            }
-        }
-        add_utf8(&input->text, c >= 0xd800 && c < 0xe000 ? 0xfffd : c);
-    }
-    buffer_drop(&input->raw, at);
-    if (input->text.failed)
+    if (!buffer_reserve(text, room))
         out_of_memory();
+    char *in = input->raw.data, *out = text->data + text->length;
+    if (iconv(input->converter, &in, &left, &out, &room) == (size_t)-1 && errno == EILSEQ) {
+        error_set(&input->failure, "it is marked as UTF-16, but byte %lld is not; save it as UTF-8",
+                  (long long)gztell(input->file) - (long long)left + 1);
+        input->ended = true;
+    }
+    *out = '\0';
+    text->length = (size_t)(out - text->data);
+    buffer_drop(&input->raw, input->raw.length - left);
 }
 
 /* Formats that we can name are refused by name; they would otherwise be a screen of bad lines. */
@@ -197,58 +152,79 @@ static void refuse_foreign(struct input *input)
         {"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it through zstdcat"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (text_starts_with(buffer_text(&input->text), formats[i].magic)) {
-            error_set(&input->failure, "%s", formats[i].advice);
-            input->ended = true;
-            buffer_clear(&input->text);
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (text_starts_with(buffer_text(&input->text), formats[i].magic))
+            input_abandon(input, formats[i].advice);
+    if (input->text.length >= 2 && memchr(input->text.data, '\0', 2))
+        input_abandon(input,
+                      "it has zero bytes, so it is not UTF-8 text; if it is UTF-16 without a "
+                      "byte-order mark, pipe it through 'iconv -f UTF-16LE -t UTF-8' (or "
+                      "UTF-16BE)");
 }
 
-/* Without a mark, UTF-16 shows in the zero bytes of its first, ASCII, characters. */
-static void decide_encoding(struct input *input)
+static void begin_text(struct input *input)
 {
-    const char *bytes = buffer_text(&input->text);
-    bool has_four = input->text.length >= 4;
+    struct buffer *text = &input->text;
 
-    input->encoding = UTF8;
-    if (text_starts_with(bytes, "\xff\xfe") || (has_four && bytes[0] && !bytes[1] && !bytes[3]))
-        input->encoding = UTF16_LITTLE;
-    else if (text_starts_with(bytes, "\xfe\xff") ||
-             (has_four && !bytes[0] && bytes[1] && !bytes[2]))
-        input->encoding = UTF16_BIG;
-    if (input->encoding != UTF8) {
-        input->raw = input->text;
-        input->text = (struct buffer){0};
+    if (text_has_utf16_mark(text->data)) {
+        input->converter = iconv_open("UTF-8", "UTF-16");
+        input->is_utf16 = (intptr_t)input->converter != -1;
+        if (!input->is_utf16) {
+            input_abandon(input, "this system's iconv cannot read UTF-16; save it as UTF-8");
+            return;
+        }
+        input->raw = *text;
+        *text = (struct buffer){0};
         convert_utf16(input);
     }
-    if (text_starts_with(buffer_text(&input->text), "\xef\xbb\xbf"))
-        buffer_drop(&input->text, 3);
+    buffer_drop(text, text_utf8_mark_length(text->data));
     refuse_foreign(input);
-    bytes = buffer_text(&input->text);
     input->line_end =
-        !memchr(bytes, '\n', input->text.length) && memchr(bytes, '\r', input->text.length) ? '\r'
-                                                                                            : '\n';
+        !memchr(text->data, '\n', text->length) && memchr(text->data, '\r', text->length) ? '\r'
+                                                                                          : '\n';
 }
 
 /* Add to the text, dropping what has been returned. False at the end. */
 static bool fill(struct input *input)
 {
-    bool is_utf16 = input->encoding == UTF16_LITTLE || input->encoding == UTF16_BIG;
-
     if (input->ended)
         return false;
     buffer_drop(&input->text, input->at);
     input->scanned -= input->at;
     input->at = 0;
-    if (read_raw(input, is_utf16 ? &input->raw : &input->text) == 0)
+    if (read_raw(input, input->is_utf16 ? &input->raw : &input->text) == 0)
         return false;
-    if (is_utf16)
+    if (input->is_utf16)
         convert_utf16(input);
-    else if (input->encoding == UNDECIDED)
-        decide_encoding(input);
+    else if (!input->line_end)
+        begin_text(input);
     return true;
+}
+
+struct input *input_open(const char *path, struct error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
+        error_set(error, "cannot read %s: %s", path, strerror(fd < 0 ? errno : EISDIR));
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    struct input *input = xcalloc(1, sizeof *input);
+    input->name = is_stdin ? "standard input" : path;
+    input->file = must(gzdopen(fd, "r"));
+    input->size = S_ISREG(status.st_mode) && status.st_size > 0 ? status.st_size : UNKNOWN;
+    input->progress_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_PROGRESS_MS : NEVER;
+    gzbuffer(input->file, CHUNK / 2);
+    fill(input);
+    if (*input->failure.text && input->at == input->text.length) {
+        input_close(input, error);
+        return NULL;
+    }
+    return input;
 }
 
 const char *input_preview(struct input *input, size_t *length)
@@ -292,8 +268,7 @@ char *input_line(struct input *input, size_t *length)
     *end = '\0';
     input->line++;
     /* Files that were joined each bring their own mark. */
-    if (line[0] == '\xef' && text_starts_with(line, "\xef\xbb\xbf"))
-        line += 3;
+    line += text_utf8_mark_length(line);
     *length = (size_t)(end - line);
     return line;
 }

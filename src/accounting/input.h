@@ -1,6 +1,6 @@
 /* An accounting file as lines of UTF-8, however it was saved: gzip or plain; UTF-8, or UTF-16 with
- * or without a byte-order mark; lines ended by LF, CRLF or CR. Bytes that are not valid UTF-8 are
- * passed on as they are. */
+ * a byte-order mark; lines ended by LF, CRLF or CR. Schedulers pass on whatever bytes users put in
+ * names, so those that are not valid UTF-8 are kept as they are. */
 #ifndef ACCOUNTING_INPUT_H
 #define ACCOUNTING_INPUT_H
 
@@ -13,7 +13,8 @@ enum {
 
 struct input;
 
-/* `path` is "-" for standard input. Long reads show progress if standard error is a terminal. */
+/* `path` is "-" for standard input. Long reads show progress if standard error is a terminal.
+ * NULL if the file cannot be read, or does not hold text. */
 struct input *input_open(const char *path, struct error *error);
 
 /* Returns -1 if the file could not be read to its end; the error names the file and the cause. */

@@ -1,30 +1,30 @@
 #include "base/text.h"
 
+#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Not mbrtowc, which follows the locale, and that belongs to the program that we are loaded in. */
 size_t text_decode(const char *text, uint32_t *character)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
+    char *in = (char *)text, *out = (char *)character;
 
-    *character = bytes[0];
-    if (bytes[0] < 0x80)
+    *character = (unsigned char)*text;
+    if (*character < 0x80)
         return 1;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+    size_t left = strnlen(text, 4), room = sizeof *character;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1)
         return 0;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t value = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3f);
-    }
-    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 0;
-    *character = value;
-    return length;
+    iconv(decoder, &in, &left, &out, &room);
+    iconv_close(decoder);
+    return *character <= 0x10ffff ? (size_t)(in - text) : 0;
+}
+
+bool text_has_utf16_mark(const char *bytes)
+{
+    return text_starts_with(bytes, "\xff\xfe") || text_starts_with(bytes, "\xfe\xff");
 }
 
 static bool steers_terminal(uint32_t c)

@@ -7,6 +7,14 @@
 /* Decode the UTF-8 character at `text`. Returns its length, or 0 if the bytes are not valid. */
 size_t text_decode(const char *text, uint32_t *character);
 
+/* Byte-order marks. UTF-8's needs only to be passed over: its length, or 0 if there is none. */
+bool text_has_utf16_mark(const char *bytes);
+
+static inline size_t text_utf8_mark_length(const char *text)
+{
+    return text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf' ? 3 : 0;
+}
+
 /* Copy `text` for a terminal: control characters, direction overrides and bytes that are not
  * UTF-8 become \xNN. What does not fit is cut between characters. NULL is "". Returns `out`. */
 char *text_clean(const char *text, char *out, size_t size);

@@ -156,8 +156,11 @@ static int read_lines(struct record *record, FILE *in, struct buffer *line, stru
 
     for (size_t number = 1; next_line(in, line); number++) {
         const char *text = buffer_text(line);
-        size_t skip = number == 1 && text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+        size_t skip = text_utf8_mark_length(text);
 
+        if (number == 1 && text_has_utf16_mark(text))
+            return fail(error, "it is UTF-16, and a record is UTF-8; pipe it through "
+                               "'iconv -f UTF-16 -t UTF-8'");
         if (line->length > RECORD_MAX_LINE)
             return fail(error, "line %zu is longer than the limit of 32 MiB", number);
         skip += strspn(text + skip, " \t\r");
