@@ -4,8 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "view/plain.h"
 
@@ -73,10 +75,12 @@ struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longe
                                const char *suffix)
 {
     struct grid_cell *cell = grid_printf(grid, "%s%s", name, suffix);
-    char *clipped = plain_clip(name, longest, "...");
+    char *clean = plain_clean(name);
 
-    cell->brief = xasprintf("%s%s", clipped, suffix);
-    free(clipped);
+    if (strlen(clean) > longest)
+        cell->brief =
+            xasprintf("%s...%s", text_clean(name, clean, longest + 1 - strlen("...")), suffix);
+    free(clean);
     return cell;
 }
 

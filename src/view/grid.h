@@ -59,8 +59,7 @@ struct grid_cell *grid_count(struct grid *grid, int64_t count);
 /* A size, with ">=" in front if it is only a lower bound. */
 struct grid_cell *grid_bound(struct grid *grid, int64_t bytes, bool partial);
 
-/* A name and then a suffix. A name of more than `longest` characters loses its middle, where space
- * is short: in a terminal. */
+/* A name and then a suffix. A terminal cuts the name with "..." to at most `longest` bytes. */
 struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longest,
                                const char *suffix);
 

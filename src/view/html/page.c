@@ -248,7 +248,7 @@ static void write_table(const struct grid *table, FILE *out)
 static void write_notice(const struct block *notice, FILE *out)
 {
     fprintf(out, "<p class=\"notice %s\">", tones[notice->tone]);
-    put_element(out, "<b>", notice->label, ":</b> ");
+    put_element(out, "<strong>", notice->label, ":</strong> ");
     put_element(out, "", notice->text, "</p>\n");
 }
 
