@@ -55,17 +55,6 @@ static void keep_tighter(struct allowance *best, struct allowance other)
         *best = other;
 }
 
-struct rounded_request advice_round(int64_t need_mib)
-{
-    int64_t mib = (max64(need_mib, 1) * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
-    int64_t step = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
-
-    mib = (mib + step - 1) / step * step;
-    return (struct rounded_request){.bytes = min64(mib, INT64_MAX / MIB) * MIB,
-                                    .number = step == 1024 ? mib / 1024 : mib,
-                                    .unit = step == 1024 ? 'G' : 'M'};
-}
-
 static void make_request(struct advice *advice)
 {
     int64_t used = advice->need.used;

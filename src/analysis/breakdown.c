@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/summary.h"
 #include "base/alloc.h"
 
 enum {
@@ -111,36 +110,47 @@ static void finish_part(struct breakdown_part *part, struct merger *merger, int6
     free(merger->rows);
 }
 
-void breakdown_build(struct breakdown *breakdown, const struct record *record,
-                     const struct snapshot *snapshot)
+void breakdown_of(struct breakdown *breakdown, const struct figures *figures)
 {
     struct merger ranks = {0};
     struct merger daemons = {0};
-    struct summary summary;
 
-    summary_build(&summary, record, snapshot);
     *breakdown = (struct breakdown){
-        .ranks = {.count = summary.ranks.compared,
-                  .partial = summary.ranks.partial,
-                  .has_script = summary.ranks.compared < summary.ranks.read},
-        .daemons = {.count = summary.daemons.read, .partial = summary_lacks_daemons(&summary)},
+        .ranks = {.count = figures->ranks.compared,
+                  .partial = figures->ranks.total.partial,
+                  .has_script = figures->ranks.compared < figures->ranks.read},
+        .daemons = {.count = figures->daemons.read, .partial = figures->daemons.total.partial},
         .agent_pss = UNKNOWN};
-    for (size_t i = 0; i < summary.host_count; i++) {
-        const struct host_summary *host = &summary.hosts[i];
+    for (size_t i = 0; i < figures->node_count; i++) {
+        const struct reading *reading = figures->nodes[i].reading;
 
-        for (size_t j = 0; j < host->answer_count; j++) {
-            const struct reading *reading = host->answers[j].reading;
-
-            merge(&ranks, reading->rank_mappings, reading->rank_mapping_count);
-            if (summary_counts_daemon(host, &host->answers[j]))
-                merge(&daemons, reading->daemon_mappings, reading->daemon_mapping_count);
-            breakdown->agent_pss = sum_available(breakdown->agent_pss, reading->agent_pss);
-            breakdown->agent_count += reading->agent_pss >= 0;
-        }
+        merge(&ranks, reading->rank_mappings, reading->rank_mapping_count);
+        if (figures->nodes[i].counts_daemon)
+            merge(&daemons, reading->daemon_mappings, reading->daemon_mapping_count);
+        breakdown->agent_pss = sum_available(breakdown->agent_pss, reading->agent_pss);
+        breakdown->agent_count += reading->agent_pss >= 0;
     }
-    finish_part(&breakdown->ranks, &ranks, summary.ranks.total);
-    finish_part(&breakdown->daemons, &daemons, summary.daemons.total);
-    summary_release(&summary);
+    finish_part(&breakdown->ranks, &ranks, figures->ranks.total.bytes);
+    finish_part(&breakdown->daemons, &daemons, figures->daemons.total.bytes);
+}
+
+void breakdown_build(struct breakdown *breakdown, const struct record *record,
+                     const struct snapshot *snapshot)
+{
+    struct job job;
+    struct figures figures;
+
+    job_build(&job, record);
+    figures_of_snapshot(&figures, &job, snapshot);
+    breakdown_of(breakdown, &figures);
+    figures_release(&figures);
+    job_release(&job);
+}
+
+int64_t breakdown_mean(const struct breakdown_part *part, int64_t bytes)
+{
+    return part->count == 0 || part->has_script || bytes < 0 ? UNKNOWN
+                                                             : bytes / (int64_t)part->count;
 }
 
 void breakdown_release(struct breakdown *breakdown)

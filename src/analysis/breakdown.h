@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_BREAKDOWN_H
 #define ANALYSIS_BREAKDOWN_H
 
-#include "record/record.h"
+#include "analysis/figures.h"
 
 enum {
     MAPPING_KINDS = MAPPING_PROFILER + 1
@@ -29,11 +29,15 @@ struct breakdown {
     size_t agent_count;
 };
 
-/* Names point into the record, which must outlive the breakdown. What was read but not split goes
- * in a row "[not split]", so that a part's total is the one that the snapshot's summary has. */
+/* Of the figures of a snapshot. Names point into the record, which must outlive the breakdown. What
+ * was read but not split goes in a row "[not split]", so that a part's total is the figures'. */
+void breakdown_of(struct breakdown *breakdown, const struct figures *figures);
 void breakdown_build(struct breakdown *breakdown, const struct record *record,
                      const struct snapshot *snapshot);
 void breakdown_release(struct breakdown *breakdown);
+
+/* What `bytes` of a part come to for each rank or daemon; UNKNOWN if that is no one's mean. */
+int64_t breakdown_mean(const struct breakdown_part *part, int64_t bytes);
 
 bool snapshot_has_mappings(const struct snapshot *snapshot);
 

@@ -29,13 +29,14 @@ struct total {
 
 static const struct moment nothing;
 
-void curve_add(struct curve *curve, const struct moment *moment)
+size_t curve_add(struct curve *curve, const struct moment *moment)
 {
     struct moment *place = XAPPEND(curve->moments, curve->count);
 
     for (; place > curve->moments && place[-1].time_ms > moment->time_ms; place--)
         *place = place[-1];
     *place = *moment;
+    return (size_t)(place - curve->moments);
 }
 
 void curve_release(struct curve *curve)

@@ -26,8 +26,8 @@ struct curve {
     int64_t ended_ms; /* when it falls to nothing; UNKNOWN if it was not seen to */
 };
 
-/* Add a moment at its place in time, after others of the same time. */
-void curve_add(struct curve *curve, const struct moment *moment);
+/* Add a moment at its place in time, after others of the same time, and return its index. */
+size_t curve_add(struct curve *curve, const struct moment *moment);
 void curve_release(struct curve *curve);
 
 /* The total of several curves at each time, in O(n log n); the caller releases it. Spikes of

@@ -16,39 +16,6 @@ static const struct rank_figures no_ranks = {.total = UNKNOWN,
 static const struct daemon_figures no_daemons = {
     .total = UNKNOWN, .rss = UNKNOWN, .swap = UNKNOWN, .hugetlb = UNKNOWN};
 
-int compare_names(const char *a, const char *b)
-{
-    if (a == b)
-        return 0;
-    return a && b ? strverscmp(a, b) : a ? 1 : -1;
-}
-
-bool snapshot_is_near_peak(const struct snapshot *snapshot)
-{
-    return text_equal(snapshot->round.mark, MARK_NEAR_PEAK);
-}
-
-bool snapshot_is_mark(const struct snapshot *snapshot)
-{
-    return snapshot->round.mark && !snapshot_is_near_peak(snapshot);
-}
-
-enum process_state usage_state(const struct usage *usage)
-{
-    return usage->state == PROCESS_READ && usage->memory.pss < 0 ? PROCESS_UNREADABLE
-                                                                 : usage->state;
-}
-
-struct memory usage_memory(const struct usage *usage)
-{
-    enum process_state state = usage_state(usage);
-    struct memory memory = usage->memory;
-
-    if (state == PROCESS_UNREADABLE)
-        memory.pss = memory.pss_anon = memory.pss_file = memory.pss_shmem = UNKNOWN;
-    return state == PROCESS_READ || state == PROCESS_UNREADABLE ? memory : MEMORY_UNKNOWN;
-}
-
 static int compare_ranks(const void *left, const void *right)
 {
     const struct usage *a = *(const struct usage *const *)left;
@@ -66,11 +33,6 @@ const struct usage **ranks_in_order(const struct reading *reading)
         ranks[i] = &reading->ranks[i];
     array_sort(ranks, reading->rank_count, sizeof(const struct usage *), compare_ranks);
     return ranks;
-}
-
-int64_t sum_available(int64_t a, int64_t b)
-{
-    return a < 0 || b < 0 ? max64(a, b) : sum_known(a, b);
 }
 
 static bool is_command(const char *step)
@@ -206,15 +168,6 @@ static void add_answer(struct summary *summary, struct table *step_index, struct
         add_rank(&host->ranks, rank, host->name, compare);
         add_rank(&summary->ranks, rank, host->name, compare);
     }
-}
-
-int compare_nodes(const struct node *a, const struct node *b)
-{
-    int order = compare_names(a->host, b->host);
-
-    if (order == 0)
-        order = compare64(a->daemon_pid, b->daemon_pid);
-    return order ? order : compare64(a->id, b->id);
 }
 
 static int compare_answers(const void *a, const void *b)

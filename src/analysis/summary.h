@@ -3,6 +3,8 @@
 #ifndef ANALYSIS_SUMMARY_H
 #define ANALYSIS_SUMMARY_H
 
+#include "analysis/amount.h"
+#include "analysis/order.h"
 #include "record/record.h"
 
 /* Of some ranks: a node's, a host's, a step's or the job's. */
@@ -72,10 +74,6 @@ struct summary {
     struct rank_figures ranks; /* partial also if the snapshot has a gap */
 };
 
-/* Whether an application asked for it: it is on no timer, and is not MARK_NEAR_PEAK. */
-bool snapshot_is_mark(const struct snapshot *snapshot);
-bool snapshot_is_near_peak(const struct snapshot *snapshot);
-
 /* The summary points into the record, which must outlive it. Its size follows the number of nodes,
  * not of ranks. */
 void summary_build(struct summary *summary, const struct record *record,
@@ -98,22 +96,7 @@ double summary_daemon_share(const struct summary *summary);
 /* The largest rank divided by the mean, so 1 is even; NAN if there is none. */
 double rank_imbalance(const struct rank_figures *ranks);
 
-/* As in the record, but PROCESS_UNREADABLE for one that claims to be read and has no PSS. */
-enum process_state usage_state(const struct usage *usage);
-
-/* Its figures, with every one that its state rules out UNKNOWN. */
-struct memory usage_memory(const struct usage *usage);
-
 /* A reading's ranks by step and number, in an array that the caller frees. */
 const struct usage **ranks_in_order(const struct reading *reading);
-
-/* The order of hosts and steps. NULL comes first. */
-int compare_names(const char *a, const char *b);
-
-/* By host, then by daemon, so that nodes which watch one daemon are neighbours. */
-int compare_nodes(const struct node *a, const struct node *b);
-
-/* A sum that passes over what is UNKNOWN, and is UNKNOWN only if everything was. */
-int64_t sum_available(int64_t a, int64_t b);
 
 #endif

@@ -4,32 +4,7 @@
 #ifndef ANALYSIS_TIMELINE_H
 #define ANALYSIS_TIMELINE_H
 
-#include "analysis/curve.h"
-#include "record/record.h"
-
-/* A whole track: of a rank, a daemon, or the sum of a node's ranks. */
-struct history {
-    const struct node *node;
-    const char *step;
-    int32_t rank;
-    int32_t pid;
-    const char *problem;
-    struct statistics statistics;
-    struct curve curve;
-    struct moment peak; /* `rss` is the highest at any time, with the kernel's high-water mark */
-    double growth;      /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
-};
-
-struct node_history {
-    const struct node *node;
-    const struct update *last;
-    struct history total;
-    struct history daemon; /* has no samples if there is none */
-    struct history **ranks;
-    size_t rank_count;
-    struct cgroup_use cgroup; /* when it was fullest */
-    int64_t unseen_rss;
-};
+#include "analysis/history.h"
 
 /* All the nodes that share a host name. */
 struct host_history {

@@ -203,6 +203,37 @@ void record_release(struct record *record)
     *record = (struct record){0};
 }
 
+bool record_is_watched(const struct record *record)
+{
+    return record->run.sampling.watch && record->run.first_timer_ms == UNKNOWN;
+}
+
+bool snapshot_is_near_peak(const struct snapshot *snapshot)
+{
+    return text_equal(snapshot->round.mark, MARK_NEAR_PEAK);
+}
+
+bool snapshot_is_mark(const struct snapshot *snapshot)
+{
+    return snapshot->round.mark && !snapshot_is_near_peak(snapshot);
+}
+
+enum process_state usage_state(const struct usage *usage)
+{
+    return usage->state == PROCESS_READ && usage->memory.pss < 0 ? PROCESS_UNREADABLE
+                                                                 : usage->state;
+}
+
+struct memory usage_memory(const struct usage *usage)
+{
+    enum process_state state = usage_state(usage);
+    struct memory memory = usage->memory;
+
+    if (state == PROCESS_UNREADABLE)
+        memory.pss = memory.pss_anon = memory.pss_file = memory.pss_shmem = UNKNOWN;
+    return state == PROCESS_READ || state == PROCESS_UNREADABLE ? memory : MEMORY_UNKNOWN;
+}
+
 bool usage_is_lower_bound(const struct usage *usage)
 {
     return usage->state == PROCESS_READ && usage->problem;
@@ -224,7 +255,7 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
         const struct reading *reading = snapshot->readings[i];
 
         for (size_t j = 0; j < reading->rank_count; j++) {
-            enum process_state state = reading->ranks[j].state;
+            enum process_state state = usage_state(&reading->ranks[j]);
 
             if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED ||
                 usage_is_lower_bound(&reading->ranks[j]))
@@ -238,7 +269,7 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
 bool record_is_complete(const struct record *record)
 {
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!text_equal(record->snapshots[i].round.mark, MARK_NEAR_PEAK) &&
+        if (!snapshot_is_near_peak(&record->snapshots[i]) &&
             !snapshot_is_complete(&record->snapshots[i]))
             return false;
     return record->end.outcome != OUTCOME_UNKNOWN && record->gap_count == 0 && !record->damaged;

@@ -61,6 +61,19 @@ const char *mapping_kind_name(enum mapping_kind kind);
 const char *point_quality_name(enum point_quality quality);
 const char *incident_kind_name(enum incident_kind kind);
 
+/* Whether the user asked to follow the whole run. One with timers and a limit has timelines too. */
+bool record_is_watched(const struct record *record);
+
+/* Whether an application asked for it: it is on no timer, and is not MARK_NEAR_PEAK. */
+bool snapshot_is_mark(const struct snapshot *snapshot);
+bool snapshot_is_near_peak(const struct snapshot *snapshot);
+
+/* As in the record, but PROCESS_UNREADABLE for one that claims to be read and has no PSS. */
+enum process_state usage_state(const struct usage *usage);
+
+/* Its figures, with every one that its state rules out UNKNOWN. */
+struct memory usage_memory(const struct usage *usage);
+
 /* Whether it was read, but for some process. */
 bool usage_is_lower_bound(const struct usage *usage);
 

@@ -15,7 +15,7 @@ struct step_numbers {
     struct table by_name;
 };
 
-static int32_t step_number(struct step_numbers *steps, const char *name)
+static int32_t number_of(struct step_numbers *steps, const char *name)
 {
     const char *key = name ? name : "";
 
@@ -35,7 +35,7 @@ static struct step_numbers number_steps(const struct record *record)
     struct step_numbers steps = {0};
 
     for (size_t i = 0; i < record->step_count; i++)
-        step_number(&steps, record->steps[i].name);
+        number_of(&steps, record->steps[i].name);
     return steps;
 }
 
@@ -124,7 +124,7 @@ void sample_of_snapshot(struct sample *sample, const struct record *record,
             const struct usage *rank = &answer->reading->ranks[j];
 
             *XAPPEND(sample->ranks, sample->rank_count) =
-                (struct rank_sample){step_number(&steps, rank->step),
+                (struct rank_sample){number_of(&steps, rank->step),
                                      rank->rank,
                                      answer->node->host,
                                      {.bytes = usage_memory(rank).pss}};
@@ -156,12 +156,6 @@ static const struct snapshot *largest_snapshot(const struct record *record, bool
     return largest;
 }
 
-static struct amount amount_at(const struct moment *moment)
-{
-    return (struct amount){moment->pss, moment->partial,
-                           moment->pss >= 0 && moment_is_estimate(moment)};
-}
-
 static bool has_daemon(const struct host_history *host)
 {
     for (size_t i = 0; i < host->node_count; i++)
@@ -180,8 +174,8 @@ static void add_rank_peaks(struct sample *sample, const struct timeline *timelin
         const struct history *rank = timeline->ranks[i];
         struct amount peak = amount_at(&rank->peak);
 
-        *XAPPEND(sample->ranks, sample->rank_count) = (struct rank_sample){
-            step_number(&steps, rank->step), rank->rank, rank->node->host, peak};
+        *XAPPEND(sample->ranks, sample->rank_count) =
+            (struct rank_sample){number_of(&steps, rank->step), rank->rank, rank->node->host, peak};
         if (timeline_compares(timeline, rank) || peak.bytes < 0) {
             take_larger(largest, peak);
             mean->estimated |= peak.estimated;

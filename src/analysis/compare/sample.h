@@ -3,6 +3,7 @@
 #ifndef ANALYSIS_COMPARE_SAMPLE_H
 #define ANALYSIS_COMPARE_SAMPLE_H
 
+#include "analysis/amount.h"
 #include "record/record.h"
 
 enum figure {
@@ -18,13 +19,6 @@ static inline bool figure_is_of_daemons(enum figure figure)
 {
     return figure == FIGURE_DAEMONS || figure == FIGURE_LARGEST_DAEMON;
 }
-
-/* Bytes of PSS, or UNKNOWN. */
-struct amount {
-    int64_t bytes;
-    bool partial; /* a part is missing, so it is a lower bound */
-    bool estimated;
-};
 
 struct rank_sample {
     int32_t step; /* from 1 in the order of their start; 0 for STEP_COMMAND */

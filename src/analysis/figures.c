@@ -1,0 +1,423 @@
+#include "analysis/figures.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static const struct rank_totals no_ranks = {.total.bytes = UNKNOWN,
+                                            .swap.bytes = UNKNOWN,
+                                            .hugetlb.bytes = UNKNOWN,
+                                            .mean.bytes = UNKNOWN,
+                                            .min.bytes = UNKNOWN,
+                                            .max.bytes = UNKNOWN};
+static const struct daemon_totals no_daemons = {
+    .total.bytes = UNKNOWN, .swap.bytes = UNKNOWN, .hugetlb.bytes = UNKNOWN, .unread_rss = UNKNOWN};
+
+static bool is_peer(const struct figures *figures, const char *step)
+{
+    return !figures->has_launched_steps || !text_equal(step, STEP_COMMAND);
+}
+
+static struct rank_amount rank_at_peak(const struct figures *figures, const struct history *rank)
+{
+    return (struct rank_amount){rank->node,
+                                rank->step,
+                                rank->rank,
+                                is_peer(figures, rank->step),
+                                amount_at(&rank->peak),
+                                .history = rank};
+}
+
+struct rank_amount figures_rank(const struct figures *figures, const struct node_figures *node,
+                                size_t index)
+{
+    if (!node->reading)
+        return rank_at_peak(figures, node->history->ranks[index]);
+    const struct usage *usage = &node->reading->ranks[index];
+    struct amount pss = {usage_memory(usage).pss, usage_is_lower_bound(usage), false};
+
+    return (struct rank_amount){
+        node->node, usage->step, usage->rank, is_peer(figures, usage->step), pss, .usage = usage};
+}
+
+/* Equal ranks stay in the order of the nodes in a snapshot, and go by number at the peak. */
+static bool is_larger(const struct rank_amount *a, const struct rank_amount *b)
+{
+    if (a->pss.bytes != b->pss.bytes || !a->history)
+        return a->pss.bytes > b->pss.bytes;
+    return a->step != b->step ? compare_names(a->step, b->step) < 0 : a->rank < b->rank;
+}
+
+static void add_rank(struct rank_totals *totals, const struct rank_amount *rank, bool compare)
+{
+    const struct usage *usage = rank->usage;
+    bool read = rank->pss.bytes >= 0;
+    bool lacking = rank->pss.partial || (!read && !(usage && usage->state == PROCESS_EXITED));
+
+    totals->count++;
+    totals->peers += compare;
+    totals->read += read;
+    totals->max.partial |= lacking && (compare || !read);
+    if (usage) {
+        amount_add(&totals->total, (struct amount){rank->pss.bytes, lacking, false});
+        if (usage->state == PROCESS_READ || usage->state == PROCESS_UNREADABLE) {
+            totals->swap.bytes = sum_available(totals->swap.bytes, usage->memory.swap);
+            totals->hugetlb.bytes = sum_available(totals->hugetlb.bytes, usage->memory.hugetlb);
+        }
+    }
+    if (!read || !compare)
+        return;
+    totals->compared_total = sum_known(totals->compared_total, rank->pss.bytes);
+    totals->mean.estimated |= rank->pss.estimated;
+    if (totals->compared == 0 || rank->pss.bytes < totals->min.bytes)
+        totals->min = rank->pss;
+    if (totals->compared++ == 0 || is_larger(rank, &totals->largest))
+        totals->largest = *rank;
+}
+
+/* `series` gives the total at the peak, and `unseen` says that a gap may have taken ranks. */
+static void finish_ranks(struct rank_totals *totals, const struct history *series, bool unseen)
+{
+    if (series)
+        totals->total = amount_at(&series[SERIES_RANKS].peak);
+    totals->total.partial |= unseen;
+    totals->swap.partial = totals->hugetlb.partial = totals->total.partial;
+    totals->max.partial |= series ? unseen : totals->total.partial;
+    totals->mean.partial = totals->min.partial = totals->max.partial;
+    if (totals->compared) {
+        totals->max.bytes = totals->largest.pss.bytes;
+        totals->max.estimated = totals->largest.pss.estimated;
+    }
+    /* A sum that has stopped at INT64_MAX gives no mean. */
+    if (totals->compared && totals->compared_total < INT64_MAX)
+        totals->mean.bytes = totals->compared_total / (int64_t)totals->compared;
+    totals->imbalance =
+        totals->mean.bytes > 0 ? (double)totals->max.bytes / (double)totals->mean.bytes : NAN;
+}
+
+struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node)
+{
+    struct rank_totals totals = no_ranks;
+
+    for (size_t i = 0; i < node->rank_count; i++) {
+        struct rank_amount rank = figures_rank(figures, node, i);
+
+        add_rank(&totals, &rank, rank.is_peer);
+    }
+    finish_ranks(&totals, node->history ? node->history->series : NULL, false);
+    return totals;
+}
+
+static void add_daemon(struct daemon_totals *totals, const struct node_figures *node)
+{
+    struct memory memory = node->reading ? usage_memory(&node->reading->daemon) : MEMORY_UNKNOWN;
+    bool read = node->daemon.bytes >= 0;
+    const char **name = read ? &totals->read_name : &totals->unread_name;
+
+    if (!read)
+        totals->unread_rss = *name ? sum_known(totals->unread_rss, memory.rss) : memory.rss;
+    if (!*name)
+        *name = node->node->daemon_name;
+    if (totals->count++ == 0)
+        totals->name = node->node->daemon_name;
+    totals->read += read;
+    totals->swap.bytes = sum_available(totals->swap.bytes, memory.swap);
+    totals->hugetlb.bytes = sum_available(totals->hugetlb.bytes, memory.hugetlb);
+}
+
+static void finish_daemons(struct daemon_totals *totals, bool unseen)
+{
+    totals->total.partial |= unseen || totals->read < totals->count;
+    totals->swap.partial = totals->hugetlb.partial = totals->total.partial;
+}
+
+static struct step_figures *lookup_step(const struct figures *figures, const char *name)
+{
+    return table_get(&figures->step_index, name ? name : "", name ? strlen(name) : 0);
+}
+
+const struct step_figures *figures_step(const struct figures *figures, const char *name)
+{
+    return lookup_step(figures, name);
+}
+
+static struct step_figures *find_step(struct figures *figures, const char *name)
+{
+    const struct step_labels *labels = &figures->job->steps;
+    struct step_figures *step = lookup_step(figures, name);
+
+    if (step)
+        return step;
+    step = xcalloc(1, sizeof *step);
+    *step =
+        (struct step_figures){name, step_label(labels, name), step_number(labels, name), no_ranks};
+    *XAPPEND(figures->steps, figures->step_count) = step;
+    xtable_put(&figures->step_index, name ? name : "", name ? strlen(name) : 0, step);
+    return step;
+}
+
+static void add_node(struct figures *figures, struct host_figures *host, struct node_figures *node)
+{
+    struct step_figures *step = NULL;
+    bool repeated = host->node_count++ > 0 && node[-1].node->daemon_name &&
+                    nodes_share_daemon(node[-1].node, node->node);
+
+    host->memory_bytes = max64(host->memory_bytes, node->node->memory_bytes);
+    host->reserved_bytes = max64(host->reserved_bytes, node->node->reserved_bytes);
+    node->counts_daemon = node->node->daemon_name && !repeated;
+    if (node->counts_daemon) {
+        add_daemon(&host->daemons, node);
+        add_daemon(&figures->daemons, node);
+        amount_add(&host->daemons.total, node->daemon);
+    }
+    for (size_t i = 0; i < node->rank_count; i++) {
+        struct rank_amount rank = figures_rank(figures, node, i);
+
+        if (!step || step->name != rank.step)
+            step = find_step(figures, rank.step);
+        add_rank(&step->ranks, &rank, true);
+        add_rank(&host->ranks, &rank, rank.is_peer);
+        add_rank(&figures->ranks, &rank, rank.is_peer);
+    }
+}
+
+static void finish_host(struct figures *figures, struct host_figures *host)
+{
+    const struct host_figures *largest = figures->largest_host;
+    const struct host_figures *largest_daemon = figures->largest_daemon_host;
+
+    finish_ranks(&host->ranks, host->series, false);
+    if (host->series)
+        host->daemons.total = amount_at(&host->series[SERIES_DAEMONS].peak);
+    finish_daemons(&host->daemons, false);
+    amount_add(&figures->daemons.total, host->daemons.total);
+    figures->hosts_with_ranks += host->ranks.count > 0;
+    if (host->ranks.total.bytes > (largest ? largest->ranks.total.bytes : UNKNOWN))
+        figures->largest_host = host;
+    if (host->daemons.total.bytes >
+        (largest_daemon ? largest_daemon->daemons.total.bytes : UNKNOWN))
+        figures->largest_daemon_host = host;
+}
+
+static int compare_steps(const void *a, const void *b)
+{
+    return compare64((*(struct step_figures *const *)a)->number,
+                     (*(struct step_figures *const *)b)->number);
+}
+
+static void finish_steps(struct figures *figures)
+{
+    int32_t number = figures->job->steps.launched;
+    bool any_step = false;
+
+    /* A gap that names no step may have taken ranks from any. */
+    for (size_t i = 0; i < figures->gap_count; i++) {
+        const struct gap *gap = &figures->gaps[i];
+        struct step_figures *step = gap->step ? lookup_step(figures, gap->step) : NULL;
+
+        any_step |= !gap->step;
+        if (step)
+            step->ranks.total.partial = true;
+    }
+    for (size_t i = 0; i < figures->step_count; i++) {
+        finish_ranks(&figures->steps[i]->ranks, NULL, any_step);
+        if (figures->steps[i]->number == UNKNOWN)
+            figures->steps[i]->number = ++number;
+    }
+    array_sort(figures->steps, figures->step_count, sizeof(struct step_figures *), compare_steps);
+}
+
+/* All that follows from the nodes, which are in order. */
+static void add_up(struct figures *figures)
+{
+    const struct job *job = figures->job;
+    struct host_figures *host = NULL;
+
+    figures->ranks = no_ranks;
+    figures->daemons = no_daemons;
+    figures->hosts = xcalloc(figures->node_count, sizeof *figures->hosts);
+    for (size_t i = 0; i < figures->node_count; i++) {
+        struct node_figures *node = &figures->nodes[i];
+
+        if (!host || !text_equal(host->name, node->node->host)) {
+            size_t index = figures->host_count++;
+
+            host = &figures->hosts[index];
+            *host =
+                (struct host_figures){.name = node->node->host,
+                                      .memory_bytes = UNKNOWN,
+                                      .reserved_bytes = UNKNOWN,
+                                      .nodes = node,
+                                      .ranks = no_ranks,
+                                      .daemons = no_daemons,
+                                      .series = node->history ? job->hosts[index].series : NULL};
+        }
+        add_node(figures, host, node);
+    }
+    for (size_t i = 0; i < figures->host_count; i++)
+        finish_host(figures, &figures->hosts[i]);
+    finish_steps(figures);
+    finish_ranks(&figures->ranks, figures->snapshot ? NULL : job->series, figures->gap_count > 0);
+    finish_daemons(&figures->daemons, figures->gap_count > 0);
+    /* The script alone is not the job. */
+    if (figures->lacks_all_ranks)
+        figures->ranks.total.bytes = UNKNOWN;
+
+    struct amount ranks = figures->ranks.total, daemons = figures->daemons.total;
+    figures->daemon_share =
+        figures->snapshot && amount_is_whole(ranks) && ranks.bytes > 0 && amount_is_whole(daemons)
+            ? (double)daemons.bytes / ((double)daemons.bytes + (double)ranks.bytes)
+            : NAN;
+}
+
+static bool has_launched_ranks(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
+            if (!text_equal(snapshot->readings[i]->ranks[j].step, STEP_COMMAND))
+                return true;
+    return false;
+}
+
+static int compare_node_figures(const void *a, const void *b)
+{
+    return compare_nodes(((const struct node_figures *)a)->node,
+                         ((const struct node_figures *)b)->node);
+}
+
+void figures_of_snapshot(struct figures *figures, const struct job *job,
+                         const struct snapshot *snapshot)
+{
+    bool seen = has_launched_ranks(snapshot);
+    bool hidden = gaps_hide_a_launch(snapshot->gaps, snapshot->gap_count);
+
+    *figures = (struct figures){.job = job,
+                                .snapshot = snapshot,
+                                .time_ms = snapshot->round.time_ms,
+                                .gaps = snapshot->gaps,
+                                .gap_count = snapshot->gap_count,
+                                .complete = snapshot_is_complete(snapshot),
+                                .nodes = xcalloc(snapshot->reading_count, sizeof *figures->nodes),
+                                .node_count = snapshot->reading_count,
+                                .has_launched_steps = seen || hidden,
+                                .lacks_all_ranks = hidden && !seen};
+    for (size_t i = 0; i < figures->node_count; i++) {
+        const struct reading *reading = snapshot->readings[i];
+
+        figures->nodes[i] =
+            (struct node_figures){.node = record_node(job->record, reading->node),
+                                  .reading = reading,
+                                  .rank_count = reading->rank_count,
+                                  .daemon.bytes = usage_memory(&reading->daemon).pss};
+    }
+    SORT(figures->nodes, figures->node_count, compare_node_figures);
+    add_up(figures);
+}
+
+void figures_of_peak(struct figures *figures, const struct job *job)
+{
+    size_t count = job->histories.node_count;
+
+    *figures = (struct figures){.job = job,
+                                .time_ms = job->series[SERIES_RANKS].peak.time_ms,
+                                .gaps = job->record->gaps,
+                                .gap_count = job->record->gap_count,
+                                .complete = job_timelines_are_whole(job),
+                                .nodes = xcalloc(count, sizeof *figures->nodes),
+                                .node_count = count,
+                                .has_launched_steps = job->has_launched_steps,
+                                .lacks_all_ranks = job->lacks_all_ranks};
+    for (size_t i = 0; i < count; i++) {
+        const struct node_history *node = job->histories.nodes[i];
+
+        figures->nodes[i] =
+            (struct node_figures){.node = node->node,
+                                  .history = node,
+                                  .rank_count = node->rank_count,
+                                  .daemon = amount_at(&node->series[SERIES_DAEMONS].peak)};
+    }
+    add_up(figures);
+}
+
+void figures_release(struct figures *figures)
+{
+    for (size_t i = 0; i < figures->step_count; i++)
+        free(figures->steps[i]);
+    free(figures->steps);
+    table_release(&figures->step_index);
+    free(figures->hosts);
+    free(figures->nodes);
+    *figures = (struct figures){0};
+}
+
+const struct snapshot *job_largest_snapshot(const struct job *job, bool near_peak)
+{
+    const struct snapshot *largest = NULL;
+    int64_t most = UNKNOWN;
+
+    for (size_t i = 0; i < job->record->snapshot_count; i++) {
+        const struct snapshot *snapshot = &job->record->snapshots[i];
+        struct figures figures;
+
+        if (snapshot_is_near_peak(snapshot) != near_peak)
+            continue;
+        figures_of_snapshot(&figures, job, snapshot);
+        if (figures.ranks.total.bytes > most) {
+            most = figures.ranks.total.bytes;
+            largest = snapshot;
+        }
+        figures_release(&figures);
+    }
+    return largest;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct rank_amount *a = left;
+    const struct rank_amount *b = right;
+    int order = compare_names(a->step, b->step);
+
+    if (order == 0)
+        order = compare64(a->rank, b->rank);
+    return order ? order : compare_nodes(a->node, b->node);
+}
+
+struct rank_amount *figures_list_ranks(const struct figures *figures,
+                                       const struct node_figures *nodes, size_t node_count,
+                                       size_t *count)
+{
+    struct rank_amount *ranks = NULL;
+
+    *count = 0;
+    for (size_t i = 0; i < node_count; i++)
+        for (size_t j = 0; j < nodes[i].rank_count; j++)
+            *XAPPEND(ranks, *count) = figures_rank(figures, &nodes[i], j);
+    SORT(ranks, *count, compare_ranks);
+    return ranks;
+}
+
+size_t figures_largest_ranks(const struct figures *figures, struct rank_amount *largest,
+                             size_t room)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < figures->node_count; i++) {
+        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
+            struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
+            size_t at = count;
+
+            if (!rank.is_peer || rank.pss.bytes < 0)
+                continue;
+            for (; at > 0 && is_larger(&rank, &largest[at - 1]); at--)
+                if (at < room)
+                    largest[at] = largest[at - 1];
+            if (at < room)
+                largest[at] = rank;
+            count += count < room;
+        }
+    }
+    return count;
+}

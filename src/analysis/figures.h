@@ -1,0 +1,150 @@
+/* A job's figures at one point: a timer, a mark or the peak. Sizes are PSS unless named otherwise.
+ *
+ * At the peak, everything is at its own: each rank, each host's ranks together, each host's daemons
+ * and the job. So those of the parts do not add up to that of the whole.
+ *
+ * Figures point into the job and its record. Their size follows the number of nodes, not of ranks.
+ * Running out of memory is fatal. */
+#ifndef ANALYSIS_FIGURES_H
+#define ANALYSIS_FIGURES_H
+
+#include "analysis/amount.h"
+#include "analysis/job.h"
+#include "analysis/order.h"
+
+/* One rank. */
+struct rank_amount {
+    const struct node *node;
+    const char *step;
+    int32_t rank;
+    bool is_peer; /* false for the script that launches other steps, which counts only in totals */
+    struct amount pss;
+    const struct usage *usage;     /* in a snapshot, else NULL */
+    const struct history *history; /* at the peak, else NULL */
+};
+
+/* Of some ranks: a node's, a host's, a step's or the job's. */
+struct rank_totals {
+    size_t count;
+    size_t read;         /* those whose PSS is known */
+    struct amount total; /* UNKNOWN for a step at the peak */
+    struct amount swap;  /* this and hugetlb are outside PSS, and UNKNOWN at the peak */
+    struct amount hugetlb;
+
+    /* Of the peers alone. These are partial if a rank is missing from them, which makes `max` a
+     * lower bound and the others no bound at all. */
+    size_t peers;    /* read or not */
+    size_t compared; /* those that were read */
+    int64_t compared_total;
+    struct amount mean;
+    struct amount min;
+    struct amount max;
+    double imbalance;           /* max over mean, so 1 is even; NAN if there is no mean */
+    struct rank_amount largest; /* its `node` is NULL if no rank was compared */
+};
+
+/* Of a host's daemons, or the job's. */
+struct daemon_totals {
+    size_t count;
+    size_t read;
+    struct amount total;
+    struct amount swap;
+    struct amount hugetlb;
+    const char *name;      /* of the first, or NULL */
+    const char *read_name; /* of the first whose PSS is known, or NULL */
+    const char *unread_name;
+    int64_t unread_rss; /* of those whose PSS is unknown; UNKNOWN unless every one's is known */
+};
+
+struct node_figures {
+    const struct node *node;
+    const struct reading *reading;      /* in a snapshot, else NULL */
+    const struct node_history *history; /* at the peak, else NULL */
+    size_t rank_count;
+    struct amount daemon;
+    bool counts_daemon; /* it has one, and not that of the node before: two agents can watch one */
+};
+
+/* All the nodes that share a host name. */
+struct host_figures {
+    const char *name;
+    int64_t memory_bytes;
+    int64_t reserved_bytes;
+    const struct node_figures *nodes;
+    size_t node_count;
+    struct rank_totals ranks;
+    struct daemon_totals daemons;
+    const struct history *series; /* at the peak, by series_name; else NULL */
+};
+
+struct step_figures {
+    const char *name; /* NULL for ranks that name no step */
+    const char *label;
+    int32_t number; /* as step_number gives; those never introduced follow the others */
+    struct rank_totals ranks;
+};
+
+struct figures {
+    const struct job *job;
+    const struct snapshot *snapshot; /* NULL for the peak */
+    int64_t time_ms;
+    bool complete; /* no rank or host is unseen at this point; see lacks.h for what is */
+    const struct gap *gaps;
+    size_t gap_count;
+
+    struct node_figures *nodes; /* those that have figures here, by host and then by daemon */
+    size_t node_count;
+    struct host_figures *hosts; /* in natural order: n2 before n10 */
+    size_t host_count;
+    size_t hosts_with_ranks;
+    struct step_figures **steps; /* those that have ranks here, in the order of their numbers */
+    size_t step_count;
+    struct table step_index;
+
+    bool has_launched_steps;  /* some rank, seen or not, is not of STEP_COMMAND */
+    bool lacks_all_ranks;     /* none of those was seen, so the total is UNKNOWN */
+    struct rank_totals ranks; /* partial also if there is a gap */
+    struct daemon_totals daemons;
+    double
+        daemon_share; /* of ranks and daemons together; NAN at the peak, or unless both are whole */
+    const struct host_figures *largest_host;        /* by its ranks; NULL if none is known */
+    const struct host_figures *largest_daemon_host; /* by its daemons; NULL if none is known */
+};
+
+void figures_of_snapshot(struct figures *figures, const struct job *job,
+                         const struct snapshot *snapshot);
+
+/* Without timelines there are no hosts, and every size is UNKNOWN. */
+void figures_of_peak(struct figures *figures, const struct job *job);
+void figures_release(struct figures *figures);
+
+/* Of the snapshots that were, or were not, taken near the peak, the first whose ranks held most.
+ * NULL if none has a total. */
+const struct snapshot *job_largest_snapshot(const struct job *job, bool near_peak);
+
+/* One of a node's `rank_count` ranks, in no order. */
+struct rank_amount figures_rank(const struct figures *figures, const struct node_figures *node,
+                                size_t index);
+
+/* The ranks of some nodes, by step and number, in an array that the caller frees. */
+struct rank_amount *figures_list_ranks(const struct figures *figures,
+                                       const struct node_figures *nodes, size_t node_count,
+                                       size_t *count);
+
+/* Fill `largest` with up to `room` of the peers, the largest first, and return how many. */
+size_t figures_largest_ranks(const struct figures *figures, struct rank_amount *largest,
+                             size_t room);
+
+/* The totals of one node, where a host has several. */
+struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node);
+
+/* The step of one of the ranks here. */
+const struct step_figures *figures_step(const struct figures *figures, const char *name);
+
+/* Its label; NULL if it goes without saying, as the ranks here are all of one step. */
+static inline const char *figures_step_label(const struct figures *figures, const char *name)
+{
+    return figures->step_count > 1 ? job_step_label(figures->job, name) : NULL;
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* Memory over time: the pieces of track that a record's updates carry, joined up. Running out of
+ * memory is fatal. */
+#ifndef ANALYSIS_HISTORY_H
+#define ANALYSIS_HISTORY_H
+
+#include "analysis/curve.h"
+#include "record/record.h"
+
+/* What is followed on each node, and summed for each host and for the job. */
+enum series_name {
+    SERIES_RANKS,
+    SERIES_DAEMONS,
+    SERIES_COUNT
+};
+
+/* One rank, or one series, from start to end. */
+struct history {
+    const struct node *node; /* NULL for a host's or the job's */
+    const char *step;
+    int32_t rank;
+    int32_t pid;
+    const char *problem;
+    struct statistics statistics;
+    struct curve curve;
+    struct moment peak; /* on a node, `rss` is the highest at any time, by the kernel's mark too */
+    double growth;      /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
+    bool lacks_pss;     /* of a rank: for some of its life, its PSS is unknown or a lower bound */
+
+    /* For taking back what was inferred, when more pieces come. */
+    int64_t told_end_ms;
+    size_t stand_in; /* 1 + the index of a moment that stands in for a peak still to come, or 0 */
+};
+
+struct node_history {
+    const struct node *node;
+    const struct update *last;
+    union {
+        struct history series[SERIES_COUNT]; /* one that the node lacks has no samples */
+        struct {
+            struct history total, daemon;
+        };
+    };
+    struct history **ranks;
+    size_t rank_count;
+    struct cgroup_use cgroup; /* when it was fullest */
+    int64_t unseen_rss;
+    bool changed;
+};
+
+/* A zeroed struct is empty. */
+struct histories {
+    struct node_history **nodes; /* those that sent an update, in the order of compare_nodes */
+    size_t node_count;
+    struct table by_node;
+    struct table by_rank;
+    size_t updates_taken;
+};
+
+/* Join the updates that the record has gained since the last call. */
+void histories_update(struct histories *histories, const struct record *record);
+void histories_release(struct histories *histories);
+
+/* The total of one series over some nodes, which are in order. The caller releases its curve. */
+struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name);
+
+/* Whether a node has ranks, and has not said that they are done. */
+static inline bool node_is_open(const struct node_history *node)
+{
+    return !node->last->final && node->rank_count > 0;
+}
+
+#endif

@@ -1,0 +1,256 @@
+#include "analysis/job.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/amount.h"
+#include "analysis/order.h"
+#include "base/alloc.h"
+#include "base/text.h"
+
+static bool is_for_memory(const struct incident *incident)
+{
+    return incident->kind != INCIDENT_NOTE && incident->kind != INCIDENT_KILLED;
+}
+
+static int compare_incidents(const void *left, const void *right)
+{
+    const struct incident *a = *(const struct incident *const *)left;
+    const struct incident *b = *(const struct incident *const *)right;
+
+    if (a->time_ms != b->time_ms)
+        return compare64(a->time_ms, b->time_ms);
+    if (is_for_memory(a) != is_for_memory(b))
+        return is_for_memory(a) ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+static void select_incidents(struct job *job)
+{
+    const struct record *record = job->record;
+    enum outcome outcome = record->end.outcome;
+    const struct incident **list = xcalloc(record->incident_count, sizeof(const struct incident *));
+    size_t all = 0;
+
+    for (size_t i = 0; i < record->incident_count; i++)
+        if (record->incidents[i].kind != INCIDENT_NOTE)
+            list[all++] = &record->incidents[i];
+    array_sort(list, all, sizeof(const struct incident *), compare_incidents);
+    job->stopped_for_memory = outcome == OUTCOME_LIMIT;
+    for (size_t i = 0; i < all; i++) {
+        job->out_of_memory |= list[i]->kind == INCIDENT_OOM;
+        job->stopped_for_memory |= is_for_memory(list[i]);
+        if (is_for_memory(list[i]) ||
+            (i == 0 && outcome != OUTCOME_ABORTED && outcome != OUTCOME_LIMIT))
+            list[job->incident_count++] = list[i];
+    }
+    job->incidents = list;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct history *a = *(const struct history *const *)left;
+    const struct history *b = *(const struct history *const *)right;
+    int order = compare_names(a->step, b->step);
+
+    if (order == 0)
+        order = compare64(a->rank, b->rank);
+    return order ? order : compare_nodes(a->node, b->node);
+}
+
+static int compare_growth(const void *left, const void *right)
+{
+    double a = (*(const struct history *const *)left)->growth;
+    double b = (*(const struct history *const *)right)->growth;
+
+    return a > b ? -1 : a < b ? 1 : compare_ranks(left, right);
+}
+
+static void add_rank(struct job *job, struct history *rank)
+{
+    const struct curve *curve = &rank->curve;
+    int64_t until_ms = curve->ended_ms == UNKNOWN ? job->duration_ms : curve->ended_ms;
+
+    *XAPPEND(job->ranks, job->rank_count) = rank;
+    if (rank->growth > 0)
+        *XAPPEND(job->growing, job->growing_count) = rank;
+    job->has_launched_steps |= !text_equal(rank->step, STEP_COMMAND);
+    job->unsampled_ranks += rank->statistics.samples == 0;
+    job->largest_rss = max64(job->largest_rss, rank->peak.rss);
+    if (curve->count > 0 &&
+        until_ms - curve->moments[0].time_ms >= job->record->run.sampling.interval_ms)
+        job->too_short = false;
+}
+
+static void list_ranks(struct job *job)
+{
+    for (size_t i = 0; i < job->histories.node_count; i++)
+        for (size_t j = 0; j < job->histories.nodes[i]->rank_count; j++)
+            add_rank(job, job->histories.nodes[i]->ranks[j]);
+    job->lacks_all_ranks =
+        !job->has_launched_steps && gaps_hide_a_launch(job->record->gaps, job->record->gap_count);
+    job->has_launched_steps |= job->lacks_all_ranks;
+    array_sort(job->ranks, job->rank_count, sizeof(struct history *), compare_ranks);
+    array_sort(job->growing, job->growing_count, sizeof(struct history *), compare_growth);
+}
+
+static void list_hosts(struct job *job)
+{
+    struct job_host *host = NULL;
+
+    for (size_t i = 0; i < job->histories.node_count; i++) {
+        struct node_history *const *node = &job->histories.nodes[i];
+
+        if (!host || !text_equal(host->name, (*node)->node->host)) {
+            host = XAPPEND(job->hosts, job->host_count);
+            *host = (struct job_host){.name = (*node)->node->host, .nodes = node};
+        }
+        host->node_count++;
+    }
+}
+
+static void sum_series(struct job *job)
+{
+    const struct record *record = job->record;
+    struct history *ranks = &job->series[SERIES_RANKS];
+    bool hidden = gaps_hide_a_launch(record->gaps, record->gap_count);
+    int64_t since_ms = INT64_MAX;
+
+    for (enum series_name name = 0; name < SERIES_COUNT; name++) {
+        for (size_t i = 0; i < job->host_count; i++) {
+            struct job_host *host = &job->hosts[i];
+
+            host->series[name] = history_sum(host->nodes, host->node_count, name);
+            host->series[name].peak.partial |= name == SERIES_RANKS && hidden;
+        }
+        job->series[name] = history_sum(job->histories.nodes, job->histories.node_count, name);
+    }
+    /* The script alone is not the job. */
+    if (job->lacks_all_ranks) {
+        int64_t samples = ranks->statistics.samples;
+
+        curve_release(&ranks->curve);
+        *ranks = history_sum(NULL, 0, SERIES_RANKS);
+        ranks->statistics.samples = samples;
+    }
+    for (size_t i = 0; i < record->gap_count; i++)
+        since_ms = min64(since_ms, record->gaps[i].time_ms);
+    for (size_t i = 0; i < ranks->curve.count; i++)
+        ranks->curve.moments[i].partial |= ranks->curve.moments[i].time_ms >= since_ms;
+    ranks->peak.partial |= record->gap_count > 0;
+}
+
+static void survey_nodes(struct job *job)
+{
+    double shares = 0;
+    size_t timed = 0;
+
+    for (size_t i = 0; i < job->histories.node_count; i++) {
+        const struct node_history *node = job->histories.nodes[i];
+        const struct curve *curve = &node->series[SERIES_RANKS].curve;
+        int64_t span_ms = curve->count ? curve->known_ms - curve->moments[0].time_ms : 0;
+
+        job->duration_ms = max64(job->duration_ms, curve->known_ms);
+        if (node_is_open(node))
+            job->known_ms =
+                job->open_nodes++ ? min64(job->known_ms, curve->known_ms) : curve->known_ms;
+        if (node->unseen_rss > (job->unseen_peak ? job->unseen_peak->unseen_rss : 0))
+            job->unseen_peak = node;
+        job->cost.sampler_cpu_us = sum_available(job->cost.sampler_cpu_us, node->last->cpu_us);
+        job->cost.walks = sum_available(job->cost.walks, node->last->walks);
+        if (span_ms > 0 && node->last->cpu_us >= 0) {
+            shares += (double)node->last->cpu_us / 1000 / (double)span_ms;
+            timed++;
+        }
+    }
+    if (timed)
+        job->cost.core_share = shares / (double)timed;
+}
+
+/* All but the steps and the histories, which last from one update to the next. */
+static void release_sums(struct job *job)
+{
+    for (enum series_name name = 0; name < SERIES_COUNT; name++) {
+        for (size_t i = 0; i < job->host_count; i++)
+            curve_release(&job->hosts[i].series[name].curve);
+        curve_release(&job->series[name].curve);
+    }
+    free(job->incidents);
+    free(job->hosts);
+    free(job->ranks);
+    free(job->growing);
+}
+
+void job_update(struct job *job)
+{
+    const struct record *record = job->record;
+    const struct end *end = &record->end;
+
+    release_sums(job);
+    *job =
+        (struct job){.record = record,
+                     .steps = job->steps,
+                     .histories = job->histories,
+                     .watched = record_is_watched(record),
+                     .cut_short = end->outcome == OUTCOME_FAILED || end->outcome == OUTCOME_LIMIT,
+                     .too_short = true,
+                     .duration_ms = end->time_ms,
+                     .known_ms = UNKNOWN,
+                     .largest_rss = UNKNOWN,
+                     .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
+    step_labels_update(&job->steps, record);
+    histories_update(&job->histories, record);
+    select_incidents(job);
+    survey_nodes(job);
+    list_ranks(job);
+    list_hosts(job);
+    sum_series(job);
+}
+
+void job_build(struct job *job, const struct record *record)
+{
+    *job = (struct job){.record = record};
+    job_update(job);
+}
+
+void job_release(struct job *job)
+{
+    release_sums(job);
+    histories_release(&job->histories);
+    step_labels_release(&job->steps);
+    *job = (struct job){0};
+}
+
+bool job_is_cut_off(const struct job *job)
+{
+    return job->open_nodes > 0 && job->record->end.outcome != OUTCOME_LIMIT;
+}
+
+bool job_timelines_are_whole(const struct job *job)
+{
+    return !job->series[SERIES_RANKS].peak.partial && !job_is_cut_off(job);
+}
+
+bool job_is_complete(const struct job *job)
+{
+    return record_is_complete(job->record) && (!job->watched || job_timelines_are_whole(job));
+}
+
+bool job_may_peak_higher(const struct job *job)
+{
+    const struct record *record = job->record;
+
+    return !job->watched || record->end.outcome == OUTCOME_UNKNOWN || record->damaged ||
+           record->gap_count > 0 || job->cut_short || job->open_nodes > 0 || job->too_short;
+}
+
+bool job_ended_before_timer(const struct job *job)
+{
+    const struct record *record = job->record;
+
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark)
+            return false;
+    return record->run.first_timer_ms != UNKNOWN &&
+           (record->end.outcome == OUTCOME_FINISHED || record->end.outcome == OUTCOME_FAILED);
+}

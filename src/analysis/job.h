@@ -1,0 +1,98 @@
+/* The model of one job, watched or not, over the record that holds its entries. What it holds at
+ * one point, be that a timer, a mark or the peak, is in figures.h.
+ *
+ * To follow a running job, add each entry to the record and call job_update before asking again.
+ * Sizes are bytes of PSS unless named otherwise. Running out of memory is fatal. */
+#ifndef ANALYSIS_JOB_H
+#define ANALYSIS_JOB_H
+
+#include "analysis/history.h"
+#include "analysis/step_labels.h"
+
+/* All the nodes that share a host name, over time. */
+struct job_host {
+    const char *name;
+    struct node_history *const *nodes;
+    size_t node_count;
+    struct history series[SERIES_COUNT];
+};
+
+/* What the profiling took. */
+struct job_cost {
+    int64_t sampler_cpu_us; /* of all nodes */
+    double core_share;      /* of one core, from 0 to 1, on the average node; NAN if unknown */
+    int64_t walks;
+    int64_t collector_cpu_us;
+};
+
+struct job {
+    const struct record *record;
+    struct step_labels steps;
+    bool watched; /* the user asked to follow the whole run */
+
+    /* Limits passed and ranks killed, by time. A launcher kills the other ranks once one has died,
+     * so a SIGKILL is here only if it came first and we did not end the job. */
+    const struct incident **incidents;
+    size_t incident_count;
+    bool out_of_memory;      /* the kernel's killer struck */
+    bool stopped_for_memory; /* that, or one of our limits */
+    bool cut_short;          /* it failed or a limit ended it, so it did not do all of its work */
+
+    /* The rest is from timelines, which a run with timers and a limit has too. */
+    struct histories histories;
+    struct job_host *hosts; /* in natural order */
+    size_t host_count;
+    struct history **ranks; /* by step and number */
+    size_t rank_count;
+    struct history **growing; /* those of them that grew steadily to the end, fastest first */
+    size_t growing_count;
+    struct history series[SERIES_COUNT]; /* the ranks' peak is partial also if there is a gap */
+    bool has_launched_steps;             /* some rank, seen or not, is not of STEP_COMMAND */
+    bool lacks_all_ranks;                /* none of those was seen, so the job has no figures */
+    bool too_short;                      /* every rank ended within one interval of its start */
+    int64_t duration_ms;
+    size_t unsampled_ranks; /* they ended, or the record did, before their first sample */
+    size_t open_nodes;      /* see node_is_open */
+    int64_t known_ms;       /* the earliest of their last updates; UNKNOWN if there are none */
+    int64_t largest_rss;    /* of any one rank at any time, or UNKNOWN */
+    const struct node_history *unseen_peak; /* the node with the highest `unseen_rss`, or NULL */
+    struct job_cost cost;
+};
+
+/* The job points into the record, which must outlive it. */
+void job_build(struct job *job, const struct record *record);
+
+/* Take in the entries that the record has gained. Earlier figures and pointers are then stale. */
+void job_update(struct job *job);
+void job_release(struct job *job);
+
+/* Whether the profile is of the whole job: the record is undamaged and has its end, and no rank or
+ * host is missing, unreadable or cut off. An unreadable daemon does not count against it. */
+bool job_is_complete(const struct job *job);
+
+/* The same for the timelines alone, as far as they go. */
+bool job_timelines_are_whole(const struct job *job);
+
+/* Whether some host was not seen to the end, though no limit of ours ended the job. */
+bool job_is_cut_off(const struct job *job);
+
+/* Whether the true peak may lie in a part of the run that was not seen, or did not happen. */
+bool job_may_peak_higher(const struct job *job);
+
+/* Whether it finished or failed before the first snapshot that was asked for. */
+bool job_ended_before_timer(const struct job *job);
+
+/* Whether there is a PSS over time to show. */
+static inline bool job_has_curves(const struct job *job)
+{
+    return job->series[SERIES_RANKS].peak.pss != UNKNOWN;
+}
+
+/* A step's name for people, which stands alone, as in "rank 3 of LABEL": "solver",
+ * "solver #2", "step 1", "the script". NULL for NULL. */
+static inline const char *job_step_label(const struct job *job, const char *step)
+{
+    return step_label(&job->steps, step);
+}
+
+#endif

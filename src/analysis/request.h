@@ -1,0 +1,65 @@
+/* What a run says about the next one: how near its limits it came, and what to ask for. */
+#ifndef ANALYSIS_REQUEST_H
+#define ANALYSIS_REQUEST_H
+
+#include "analysis/figures.h"
+#include "base/units.h"
+
+enum {
+    ADVICE_MARGIN_PERCENT = 20
+};
+
+/* The most that one host used, beside something that bounds it. */
+struct allowance {
+    const char *host; /* NULL if there is nothing to say */
+    int64_t limit;
+    struct amount used;
+    int64_t cache; /* a cgroup's page cache, which is not in `used`; else UNKNOWN */
+    bool is_cgroup;
+};
+
+enum advice_basis {
+    ADVICE_NONE,    /* there is no sample, or the job was too short */
+    ADVICE_UNSEEN,  /* part of the job is missing or unreadable, so there is no request */
+    ADVICE_STOPPED, /* the job was ended for its memory: it needs more, by an unknown amount */
+
+    /* These have a request. */
+    ADVICE_MOMENT,     /* it covers one snapshot */
+    ADVICE_UNFINISHED, /* a run seen to its finish may need more */
+    ADVICE_INCOMPLETE, /* the job finished, but the profile is incomplete */
+    ADVICE_WHOLE,
+};
+
+struct advice {
+    enum advice_basis basis;
+    struct allowance need;     /* of the largest host; its limit is the request, or UNKNOWN */
+    bool with_daemon;          /* that host has one, and it is in the need */
+    struct label flag;         /* "--mem=1200M"; empty if there is no request */
+    struct allowance headroom; /* at the peak: the cgroup or host with the least left */
+    struct allowance reserved; /* the host that used most of its reservation */
+};
+
+struct advice advice_for(const struct figures *figures);
+
+/* What is left of the limit; the most that can be, if the use is a lower bound. */
+static inline int64_t allowance_left(const struct allowance *allowance)
+{
+    return max64(allowance->limit - allowance->used.bytes, 0);
+}
+
+static inline double allowance_percent_used(const struct allowance *allowance)
+{
+    return 100 * (double)allowance->used.bytes / (double)allowance->limit;
+}
+
+/* A need with the margin added, rounded up to a figure that a person would write. It is never 0,
+ * which to Slurm means all of a node. */
+struct rounded_request {
+    int64_t bytes;
+    int64_t number; /* of `unit` */
+    char unit;      /* 'M' or 'G' */
+};
+
+struct rounded_request advice_round(int64_t need_mib);
+
+#endif
