@@ -1,6 +1,7 @@
 #!/bin/bash
 test_description='memprofile compare: what changed between two records, and the gate on it'
 . "$(dirname "$0")/lib/test.sh"
+. "$TEST_SOURCE/lib/formats.sh"
 
 # record NAME FILTER: make the file NAME from these parts. Sizes are MiB. `at` is a snapshot of one
 # host, and `watched` a run whose ranks each have points of [milliseconds, PSS].
@@ -168,6 +169,30 @@ test_expect_success 'names stay text' '
     gives 0 --format markdown odd odd &&
     grep -F "\\<b\\>x\\</b\\>\\|\\[y\\](z) @&#8288;me" out && lacks out "^# " &&
     gives 0 --format html odd odd && contains out "At mark [^<]*(&lt;|&#60;)b" && lacks out "<b>x"
+'
+
+test_expect_success 'the largest growth is shown, however much else shrank' '
+    record before "job(round(0; 5000), reading(0; 4; [range(9) | 100]) + {rank_mappings:
+        ([range(12) | {key: \"lib\(.)\", value: 70}] | from_entries + {leak: 1, drip: 1, a: 58} | maps)})" &&
+    record after "job(round(0; 5000), reading(0; 4; [(range(7) | 43), 102, 101]) + {rank_mappings:
+        ([range(12) | {key: \"lib\(.)\", value: 40}] | from_entries + {leak: 4, drip: 2, a: 18} | maps)})" &&
+    gives 0 before after && contains out "^leak +1.0 MiB +4.0 MiB +\\+3.0 MiB" && lacks out "^drip" &&
+    contains out "^\\(6 others\\) +351.0 MiB +202.0 MiB" &&
+    contains out "^7 +100.0 MiB +102.0 MiB" && lacks out "^8 " &&
+    contains text "5 most changed of 9 ranks, and the one that grew most" &&
+    record high "job(range(7) as \$i | mark(\$i; \"m\(\$i)\"; 1; [100]))" &&
+    record low "job(range(7) as \$i | mark(\$i; \"m\(\$i)\"; 1; [[50, 50, 50, 50, 50, 101, 102][\$i]]))" &&
+    gives 0 high low && contains out "^At mark .m6." && lacks out "^At mark .m[45]." &&
+    contains text "^Job total at mark .m0. .* The largest growth: Job total at mark .m6. .*\\+2.0%" &&
+    contains text "5 of 7 points"
+'
+
+test_expect_success 'the page and Markdown carry all that the terminal shows' '
+    formats_agree compare --fail-above 5% old new && formats_agree compare before after &&
+    formats_agree compare --all --ranks before after && formats_agree compare high low &&
+    formats_agree compare old less && formats_agree compare old wide && formats_agree compare odd odd &&
+    formats_agree compare --fail-above 5% first second &&
+    formats_agree compare apart joint && contains as.html "Over time" && lacks as.markdown "Over time"
 '
 
 test_expect_success 'bad input is refused, and no record is written over' '

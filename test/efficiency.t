@@ -1,6 +1,7 @@
 #!/bin/bash
 test_description='memprofile efficiency: bins, waste, filters, views and graphs'
 . "$(dirname "$0")/lib/test.sh"
+. "$TEST_SOURCE/lib/formats.sh"
 
 # six [COUNT USER CPUS USED_KIB RESERVED_KIB_PER_CPU]...: a six-column table.
 six() {
@@ -116,10 +117,23 @@ test_expect_success 'skipped jobs, repeated records and bounds are counted' '
 test_expect_success 'a bad line is named in every format, and the rest is read' '
     six 1 ida 1 5 999999 1 ida 1 lots 999999 1 ida 1 5 999999 >bad.tsv &&
     as_table bad.tsv && contains out "^Bad line +bad.tsv:3: " && contains out "^ida +2 " &&
-    for format in csv html json; do
+    for format in csv markdown html json; do
         memprofile efficiency --format $format bad.tsv >out 2>err && contains err "bad.tsv:3: " || return
     done &&
     holds out ".bad_line_count == 1 and (.bad_lines[0] | startswith(\"bad.tsv:3: \"))"
+'
+
+test_expect_success 'the verdict comes first, and the page and Markdown carry all that follows' '
+    formats_agree efficiency timed && formats_agree efficiency --minjobs 99 timed &&
+    formats_agree efficiency --jobs timed two.tsv jobs bad.tsv absent &&
+    head -n 1 as.table >first && contains first "^8 jobs \(of 11 read\) used "
+'
+
+test_expect_success 'a terminal lists every job, and Markdown says what it leaves out' '
+    six 10001 ida 1 5 999999 >long.tsv && as_table --jobs long.tsv &&
+    grep "^[0-9]* *ida .*%$" out >rows && has_lines rows 10001 &&
+    as_table --jobs --format markdown long.tsv && grep "^| [0-9]* | ida " out >rows &&
+    has_lines rows 2000 && contains out "The first 2000 of 10001 jobs"
 '
 
 test_expect_success 'an unreadable file gives status 2, and the others are reported' '
@@ -163,9 +177,9 @@ test_expect_success 'a Latin-1 byte in a name costs no job, and stays text' '
     contains out "^2 jobs used" && contains out "^zo.xeb.x9b +1 "
 '
 
-command -v script >/dev/null && test_set_prereq SCRIPT
+type -P script >/dev/null && test_set_prereq SCRIPT
 test_expect_success SCRIPT 'at a terminal it gives a hint, and does not wait' '
-    test_expect_code 2 script -qec "memprofile efficiency" /dev/null >out && contains out "pipe sacct"
+    test_expect_code 2 env script -qec "memprofile efficiency" /dev/null >out && contains out "pipe sacct"
 '
 
 test_expect_success 'names stay names in files, CSV, SVG and the page' '

@@ -2,6 +2,7 @@
 # needs: launcher
 test_description='memprofile scale: laws that are known, in hand-made records and in real jobs'
 . "$(dirname "$0")/lib/launcher.sh"
+. "$TEST_SOURCE/lib/formats.sh"
 
 # run_of HOSTS PER_HOST [FILTER]: print a record, passed through the filter. In KiB:
 #   daemon    4096 + 16 hosts + 2 ranks + 64 per host
@@ -116,6 +117,26 @@ test_expect_success 'incomplete records and copies are skipped, and mixed launch
     contains err "1 of its ranks had ended" && holds json "(.runs | length) == 10" &&
     contains prose "mix launchers: mpirun in exact-1-1, <b>srun in other" &&
     contains html "&(lt|#60);b[^<]*srun" && lacks html "<b>srun"
+'
+
+test_expect_success 'the answer comes first' '
+    scale exact-* &&
+    contains prose "^As the job grows, so do a node.s daemon, the launcher and the mean rank\\." &&
+    contains table "^Launcher +\\+128.0 KiB per host, \\+8.0 KiB per rank$" &&
+    contains html "<h2>As the job grows" &&
+    grid flat "if .type == \"reading\" then .daemon[5][0] = 4096 | .ranks[][5][0] = 8192 else . end" &&
+    scale flat-* && contains prose "^No growth with the job.s size" &&
+    scale exact-4-16 && contains prose "^These runs are too few" &&
+    scale --predict-ranks 1024 exact-* && contains prose "^With 1024 ranks, expect about 13.0 MiB in \
+the mean rank, 36.0 MiB in the launcher and 8.0 MiB in a node.s daemon\\." &&
+    scale --predict-ranks 4000 --ranks-per-host 8 exact-*-4 &&
+    contains prose "^These runs give no prediction for 4000 ranks\\."
+'
+
+test_expect_success 'the page and Markdown carry all that the terminal shows' '
+    formats_agree scale exact-4-16 && formats_agree scale --predict-ranks 102400 noisy-* &&
+    formats_agree scale --predict-ranks 100000 wild-* && formats_agree scale exact-*-4 cut other &&
+    contains as.markdown "Skipped cut" && contains as.html "Skipped cut"
 '
 
 test_expect_success '--mark chooses the readings' '

@@ -116,6 +116,20 @@ int cli_choice(const char *flag, const char *value, const char *const *choices)
     cli_die("%s", error.text);
 }
 
+enum cli_format cli_format(const char *value, enum cli_format last)
+{
+    const char *names[] = {[CLI_TABLE] = "table",
+                           [CLI_MARKDOWN] = "markdown",
+                           [CLI_HTML] = "html",
+                           [CLI_JSON] = "json",
+                           [CLI_CSV] = "csv",
+                           [CLI_LEGACY] = "legacy",
+                           NULL};
+
+    names[last + 1] = NULL;
+    return (enum cli_format)cli_choice("--format", value, names);
+}
+
 int64_t cli_count(const struct command *command, const char *what, const char *text, int64_t low,
                   int64_t high)
 {

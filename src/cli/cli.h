@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "transport/tcp/listener.h"
+#include "view/writer.h"
 
 struct cli_flag {
     const char *name;  /* without the dashes; NULL ends a list */
@@ -36,6 +37,19 @@ _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
 /* The position of `value` in a NULL-terminated list, ignoring case; an error for `flag` if absent.
  */
 int cli_choice(const char *flag, const char *value, const char *const *choices);
+
+/* The values of --format. Those before CLI_JSON are a document's formats, and convert to them. */
+enum cli_format {
+    CLI_TABLE = DOCUMENT_TERMINAL,
+    CLI_MARKDOWN = DOCUMENT_MARKDOWN,
+    CLI_HTML = DOCUMENT_HTML,
+    CLI_JSON,
+    CLI_CSV,
+    CLI_LEGACY
+};
+
+/* For a command that has every format up to `last`; any other value is an error. */
+enum cli_format cli_format(const char *value, enum cli_format last);
 
 /* A whole number from `low` to `high`; anything else is a usage error that names `what`. */
 int64_t cli_count(const struct command *command, const char *what, const char *text, int64_t low,

@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "record/reader.h"
-#include "view/compare/views.h"
+#include "view/compare/compare.h"
 
 enum flag {
     FLAG_FAIL_ABOVE,
@@ -18,7 +18,7 @@ enum flag {
 };
 
 struct request {
-    int format;
+    enum cli_format format;
     struct gate gate;
     bool every_rank;
     bool everything;
@@ -29,16 +29,12 @@ static const struct cli_flag flags[] = {
     [FLAG_FAIL_ABOVE] = {"fail-above", 0, "GROWTH", "exit with 1 above this growth: 5% or 200M"},
     [FLAG_GATE] = {"gate", 0, "FIGURES", "what it applies to; job,rank,daemon by default"},
     [FLAG_NOISE] = {"noise", 0, "SIZE", "growth a percentage ignores; 1M, daemons 4M"},
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), json, markdown or html"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "show every rank, not only the most changed"},
     [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark and mapping"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
-
-static const char *const formats[] = {"table", "json", "markdown", "html", NULL};
-static void (*const views[])(FILE *, const struct compare_view *) = {
-    compare_table, compare_json, compare_markdown, compare_html};
 
 static struct request parse_flags(int argc, char **argv)
 {
@@ -63,7 +59,7 @@ static struct request parse_flags(int argc, char **argv)
             request.gate.daemon_noise = request.gate.rank_noise;
             break;
         case FLAG_FORMAT:
-            request.format = cli_choice("--format", optarg, formats);
+            request.format = cli_format(optarg, CLI_JSON);
             break;
         case FLAG_RANKS:
             request.every_rank = true;
@@ -97,9 +93,12 @@ static int show(const struct request *request, const struct comparison *comparis
     int status = view.verdict.ruling == RULING_FAILED      ? STATUS_GROWTH
                  : view.verdict.ruling == RULING_UNDECIDED ? STATUS_INCOMPLETE
                                                            : STATUS_OK;
-    bool is_in_view = out == stdout && views[request->format] == compare_table;
+    bool is_in_view = out == stdout && request->format == CLI_TABLE;
 
-    views[request->format](out, &view);
+    if (request->format == CLI_JSON)
+        compare_json(out, &view);
+    else
+        compare_write(out, (enum document_format)request->format, &view);
     cli_close_output(out, request->output);
 
     /* A CI log must explain the status even if the view goes to a file or to another program. */
@@ -108,6 +107,7 @@ static int show(const struct request *request, const struct comparison *comparis
     if (!is_in_view && status != STATUS_OK)
         say("%s", view.verdict.text);
     free(view.verdict.text);
+    free(view.verdict.growth);
     return status;
 }
 

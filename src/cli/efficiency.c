@@ -6,9 +6,9 @@
 #include "accounting/load.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
+#include "view/efficiency/efficiency.h"
+#include "view/efficiency/remarks.h"
 #include "view/efficiency/scatter.h"
-#include "view/efficiency/views.h"
-#include "view/efficiency/wording.h"
 #include "view/prose.h"
 
 #define GRAPH_FOLDER "memprofile-graphs"
@@ -29,26 +29,19 @@ enum flag {
     FLAG_LSF_UNIT
 };
 
-enum view {
-    VIEW_TABLE,
-    VIEW_CSV,
-    VIEW_JSON,
-    VIEW_HTML
-};
-
 struct request {
     char **files;
     size_t file_count;
     struct read_options reading;
     struct filters filters;
-    enum view view;
+    enum cli_format format;
     bool every_job;
     const char *output;
     const char *graph_folder; /* NULL for no graphs */
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), csv, json or html"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     [FLAG_JOBS] = {"jobs", 0, NULL, "list each job; turns the default filters off"},
     [FLAG_GRAPHS] = {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
@@ -99,15 +92,9 @@ static int64_t parse_lsf_unit(const char *value)
 
 static void take_flag(struct request *request, enum flag flag, char *value)
 {
-    static const char *const views[] = {[VIEW_TABLE] = "table",
-                                        [VIEW_CSV] = "csv",
-                                        [VIEW_JSON] = "json",
-                                        [VIEW_HTML] = "html",
-                                        NULL};
-
     switch (flag) {
     case FLAG_FORMAT:
-        request->view = (enum view)cli_choice("--format", value, views);
+        request->format = cli_format(value, CLI_CSV);
         break;
     case FLAG_OUTPUT:
         request->output = value;
@@ -187,27 +174,19 @@ static void say_remarks(const struct audit *audit, enum remark_kind least)
 }
 
 static void show(const struct request *request, const struct audit *audit,
-                 const struct view_options *options)
+                 const struct efficiency_options *options)
 {
     FILE *out = cli_open_output(request->output, request->files, request->file_count);
 
-    switch (request->view) {
-    case VIEW_TABLE:
-        efficiency_table(out, audit, options);
-        break;
-    case VIEW_CSV:
+    if (request->format == CLI_CSV)
         efficiency_csv(out, audit, options);
-        break;
-    case VIEW_JSON:
+    else if (request->format == CLI_JSON)
         efficiency_json(out, audit, options);
-        break;
-    case VIEW_HTML:
-        efficiency_html(out, audit, options);
-        break;
-    }
+    else
+        efficiency_write(out, (enum document_format)request->format, audit, options);
     cli_close_output(out, request->output);
-    if (request->view != VIEW_TABLE || out != stdout)
-        say_remarks(audit, request->view == VIEW_CSV ? REMARK_CAVEAT : REMARK_FAULT);
+    if (request->format != CLI_TABLE || out != stdout)
+        say_remarks(audit, request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT);
 }
 
 static bool save_graphs(const struct audit *audit, const char *folder)
@@ -225,7 +204,7 @@ static bool save_graphs(const struct audit *audit, const char *folder)
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
-    struct view_options options = {.every_job = request.every_job};
+    struct efficiency_options options = {.every_job = request.every_job};
     struct ledger ledger = {0};
     struct error error;
 

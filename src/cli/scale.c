@@ -14,17 +14,11 @@ enum flag {
     FLAG_OUTPUT
 };
 
-enum format {
-    FORMAT_TABLE,
-    FORMAT_JSON,
-    FORMAT_HTML
-};
-
 struct request {
     int64_t ranks;
     int64_t ranks_per_host;
     const char *mark;
-    enum format format;
+    enum cli_format format;
     const char *output;
 };
 
@@ -32,17 +26,14 @@ static const struct cli_flag flags[] = {
     [FLAG_PREDICT_RANKS] = {"predict-ranks", 0, "N", "predict the footprint in a job of N ranks"},
     [FLAG_RANKS_PER_HOST] = {"ranks-per-host", 0, "N", "in that job (as in the largest run)"},
     [FLAG_MARK] = {"mark", 0, "NAME", "use the readings at this mark"},
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), json or html"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {
-    [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_HTML] = "html", NULL};
-
 static struct request parse_flags(int argc, char **argv)
 {
-    struct request request = {.format = FORMAT_TABLE};
+    struct request request = {.format = CLI_TABLE};
 
     for (int flag; (flag = cli_next_flag(&scale_command, argc, argv)) >= 0;) {
         switch ((enum flag)flag) {
@@ -57,7 +48,7 @@ static struct request parse_flags(int argc, char **argv)
             request.mark = optarg;
             break;
         case FLAG_FORMAT:
-            request.format = (enum format)cli_choice("--format", optarg, formats);
+            request.format = cli_format(optarg, CLI_JSON);
             break;
         case FLAG_OUTPUT:
             request.output = optarg;
@@ -102,17 +93,10 @@ static int run(int argc, char **argv)
     }
     study_solve(&study, request.ranks, request.ranks_per_host);
     FILE *out = cli_open_output(request.output, argv + optind, (size_t)(argc - optind));
-    switch (request.format) {
-    case FORMAT_TABLE:
-        scale_table(out, &study);
-        break;
-    case FORMAT_HTML:
-        scale_html(out, &study);
-        break;
-    case FORMAT_JSON:
+    if (request.format == CLI_JSON)
         scale_json(out, &study);
-        break;
-    }
+    else
+        scale_write(out, (enum document_format)request.format, &study);
     study_release(&study);
     cli_close_output(out, request.output);
     return STATUS_OK;

@@ -4,18 +4,19 @@
 
 #include "accounting/load.h"
 #include "fuzz.h"
-#include "view/efficiency/views.h"
+#include "view/efficiency/efficiency.h"
 
 static void show(const struct ledger *ledger, bool every_job)
 {
     struct filters filters = FILTERS_DEFAULT;
-    struct view_options options = {.every_job = every_job};
+    struct efficiency_options options = {.every_job = every_job};
     struct audit audit = audit_create(ledger, &filters);
     FILE *out = view_open();
 
-    efficiency_table(out, &audit, &options);
+    efficiency_write(out, DOCUMENT_TERMINAL, &audit, &options);
+    efficiency_write(out, DOCUMENT_MARKDOWN, &audit, &options);
     efficiency_csv(out, &audit, &options);
-    efficiency_html(out, &audit, &options);
+    efficiency_write(out, DOCUMENT_HTML, &audit, &options);
     view_check_text();
     efficiency_json(view_open(), &audit, &options);
     view_check_json();

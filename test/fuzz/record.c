@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "fuzz.h"
 #include "record/reader.h"
-#include "view/compare/views.h"
+#include "view/compare/compare.h"
 #include "view/report/html_report.h"
 #include "view/report/report.h"
 #include "view/scale/scale.h"
@@ -39,13 +39,14 @@ static void compare(const struct record *old, const struct record *new, bool eve
                      (const char *const[]){"old", "new"});
     struct compare_view view = {&comparison, &gate, gate_judge(&gate, &comparison), everything,
                                 everything};
-    compare_table(out, &view);
-    compare_markdown(out, &view);
-    compare_html(out, &view);
+    compare_write(out, DOCUMENT_TERMINAL, &view);
+    compare_write(out, DOCUMENT_MARKDOWN, &view);
+    compare_write(out, DOCUMENT_HTML, &view);
     view_check_text();
     compare_json(view_open(), &view);
     view_check_json();
     free(view.verdict.text);
+    free(view.verdict.growth);
     comparison_release(&comparison);
 }
 
@@ -59,8 +60,8 @@ static void scale(const struct record *records, size_t count)
         FILE *out = view_open();
 
         study_solve(&study, 64, 0);
-        scale_table(out, &study);
-        scale_html(out, &study);
+        scale_write(out, DOCUMENT_TERMINAL, &study);
+        scale_write(out, DOCUMENT_HTML, &study);
         view_check_text();
         scale_json(view_open(), &study);
         view_check_json();

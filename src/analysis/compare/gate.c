@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/compare/labels.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "view/compare/wording.h"
 
 enum {
     FIGURES_NAMED = 3
@@ -125,7 +125,7 @@ static void name_figures(struct buffer *text, const struct gate *gate,
         buffer_printf(text, " And %zu more.", count - FIGURES_NAMED);
 }
 
-static void describe_job(struct buffer *text, const struct comparison *comparison)
+const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth)
 {
     const struct pair *chosen = NULL;
     int64_t most = UNKNOWN;
@@ -134,15 +134,13 @@ static void describe_job(struct buffer *text, const struct comparison *compariso
         const struct pair *pair = &comparison->pairs[i];
         int64_t bytes;
 
-        if (change_bytes(pair_figure(pair, FIGURE_JOB).amounts, &bytes) && llabs(bytes) > most) {
+        if (change_bytes(pair_figure(pair, FIGURE_JOB).amounts, &bytes) && llabs(bytes) > most &&
+            (bytes > 0 || !only_growth)) {
             most = llabs(bytes);
             chosen = pair;
         }
     }
-    if (chosen)
-        add_change(text, chosen, FIGURE_JOB);
-    else
-        buffer_add_text(text, "The jobs' totals cannot be compared.");
+    return chosen;
 }
 
 static enum ruling worst_ruling(const struct gate *gate, const struct comparison *comparison)
@@ -196,14 +194,20 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
 
 struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison)
 {
-    struct buffer text = {0};
+    const struct pair *changed = job_changed_most(comparison, false);
+    const struct pair *grown = job_changed_most(comparison, true);
+    struct buffer text = {0}, growth = {0};
     enum ruling ruling = RULING_NONE;
 
     if (is_set(gate))
         ruling = judge(&text, gate, comparison);
+    else if (changed)
+        add_change(&text, changed, FIGURE_JOB);
     else
-        describe_job(&text, comparison);
-    if (text.failed)
+        buffer_add_text(&text, "The jobs' totals cannot be compared.");
+    if (grown && grown != changed)
+        add_change(&growth, grown, FIGURE_JOB);
+    if (text.failed || growth.failed)
         out_of_memory();
-    return (struct verdict){ruling, text.data};
+    return (struct verdict){ruling, text.data, growth.data};
 }

@@ -37,6 +37,8 @@ enum ruling {
 struct verdict {
     enum ruling ruling; /* never RULING_NOISE */
     char *text;         /* sentences, which hold users' text as it came; the caller frees them */
+    char *
+        growth; /* the same for the job's largest growth, if it shrank by more elsewhere; or NULL */
 };
 
 /* "5%" or "200M". A small number alone could be either, and is refused. */
@@ -49,6 +51,9 @@ enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum fig
 
 /* The worst ruling on any of its figures. */
 enum ruling gate_rule_pair(const struct gate *gate, const struct pair *pair);
+
+/* Where the job's total changed most, or grew most. NULL if there is no such point. */
+const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth);
 
 /* The worst ruling at any point. Without a gate, the text tells how the job changed. */
 struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison);

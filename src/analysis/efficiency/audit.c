@@ -8,6 +8,9 @@
 const char *const bin_names[BIN_COUNT] = {"under 10%", "10-25%", "25-80%", "80-105%",
                                           "105% or more"};
 
+const char *const bound_names[] = {
+    [USE_EXACT] = "exact", [USE_UPPER_BOUND] = "upper bound", [USE_LOWER_BOUND] = "lower bound"};
+
 int bin_of(const struct account *job)
 {
     static const uint64_t edges[BIN_COUNT - 1] = {10, 25, 80, 105};

@@ -2,6 +2,8 @@
 #ifndef ANALYSIS_EFFICIENCY_AUDIT_H
 #define ANALYSIS_EFFICIENCY_AUDIT_H
 
+#include <math.h>
+
 #include "accounting/ledger.h"
 #include "analysis/efficiency/suggestion.h"
 #include "base/units.h"
@@ -12,6 +14,9 @@ enum {
 
 /* "under 10%" to "105% or more". */
 extern const char *const bin_names[BIN_COUNT];
+
+/* "exact", "upper bound" and "lower bound", by enum use_bound. */
+extern const char *const bound_names[];
 
 /* For a job that has both figures. Bins are closed on the left, to the byte. */
 int bin_of(const struct account *job);
@@ -95,6 +100,18 @@ static inline int64_t job_reserved(const struct account *job)
 static inline struct label job_run_time(const struct account *job)
 {
     return format_duration(job->elapsed_s < 0 ? UNKNOWN : INT64_C(1000) * job->elapsed_s);
+}
+
+/* Percent of the reservation. A job's is rounded down to a tenth, so that it agrees with its bin.
+ */
+static inline double job_percent_used(const struct account *job)
+{
+    return floor(1000 * (double)job->used / (double)job->reserved) / 10;
+}
+
+static inline double row_percent_used(const struct usage_row *row)
+{
+    return 100 * row->used / row->reserved;
 }
 
 static inline int64_t job_wasted(const struct account *job)

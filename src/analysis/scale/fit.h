@@ -21,6 +21,16 @@ struct fit_estimate {
     double margin;
 };
 
+static inline double estimate_low(struct fit_estimate estimate)
+{
+    return estimate.value - estimate.margin;
+}
+
+static inline double estimate_high(struct fit_estimate estimate)
+{
+    return estimate.value + estimate.margin;
+}
+
 /* Terms are taken in order, and one that the earlier ones already explain is not kept. In every
  * point such a term j equals the sum over i of alias[j][i] times term i, so the coefficient of i
  * holds alias[j][i] times that of j. */

@@ -12,6 +12,9 @@ _Static_assert((int)TERMS == (int)FIT_MAX_TERMS, "a fit holds every term");
 /* The bound on a prediction when no record gives its hosts' memory. */
 #define LARGEST_HOST (64 * TIB)
 
+/* A law is poor when its runs scatter by more than this part of their mean. */
+#define POOR_SCATTER 0.1
+
 /* A run given twice would pass for a perfect repeat, and narrow every interval. */
 static const struct observation *find_twin(const struct study *study, const struct observation *run)
 {
@@ -90,8 +93,10 @@ static void fit_runs(struct fit *fit, const struct study *study, enum subject su
     free(points);
 }
 
-static void find_range(struct law *law, const struct study *study, enum subject subject)
+static void survey_runs(struct law *law, const struct study *study, enum subject subject)
 {
+    double sum = 0;
+
     law->least = (struct shape){INFINITY, INFINITY};
     law->least_per_host = INFINITY;
     for (size_t i = 0; i < study->run_count; i++) {
@@ -105,7 +110,46 @@ static void find_range(struct law *law, const struct study *study, enum subject 
         law->most.hosts = fmax(law->most.hosts, shape.hosts);
         law->most.ranks = fmax(law->most.ranks, shape.ranks);
         law->most_per_host = fmax(law->most_per_host, ranks_per_host(shape));
+        sum += (double)study->runs[i].pss[subject];
     }
+    law->poor = law->fit.scatter > POOR_SCATTER * sum / (double)law->fit.points;
+}
+
+double study_next_per_host(const struct study *study, enum subject subject, double floor)
+{
+    double next = INFINITY;
+
+    for (size_t i = 0; i < study->run_count; i++)
+        if (study->runs[i].pss[subject] != UNKNOWN && ranks_per_host(study->runs[i].shape) > floor)
+            next = fmin(next, ranks_per_host(study->runs[i].shape));
+    return next;
+}
+
+enum cost_sign law_sign(const struct law *law, enum term term)
+{
+    const struct fit_estimate *cost = &law->fit.coefficients[term];
+
+    if (!law->fit.kept[term] || isnan(cost->margin))
+        return COST_UNKNOWN;
+    if (fabs(cost->value) <= fmax(cost->margin, NEGLIGIBLE_COST))
+        return COST_MAY_BE_ZERO;
+    return cost->value < 0 ? COST_NEGATIVE : COST_POSITIVE;
+}
+
+enum cost_sign law_trend(const struct law *law)
+{
+    enum cost_sign hosts = law_sign(law, TERM_HOST), ranks = law_sign(law, TERM_RANK);
+
+    return hosts > ranks ? hosts : ranks;
+}
+
+bool study_is_in_doubt(const struct study *study)
+{
+    for (const struct law *law = study->laws; law < study->laws + SUBJECTS; law++)
+        if ((law->fit.points && law->fit.freedom == 0) ||
+            (law->status != FORECAST_NONE && law->status != FORECAST_OK))
+            return true;
+    return study->wanted_count || study->warning_count || study->skipped_count;
 }
 
 /* Two numbers of hosts by three of ranks per host separate every term. Of such a grid, which stays
@@ -155,14 +199,16 @@ static void forecast(struct study *study, enum subject subject)
     law->forecast = estimate;
     law->reach = target.ranks / law->most.ranks;
     law->host_reach = ceil(target.hosts) / law->most.hosts;
+    if (is_outside(ranks_per_host(target), law->least_per_host, law->most_per_host))
+        law->per_host_reach = ranks_per_host(target) > law->most_per_host ? 1 : -1;
     law->extrapolated = is_outside(target.hosts, law->least.hosts, law->most.hosts) ||
                         is_outside(target.ranks, law->least.ranks, law->most.ranks) ||
-                        is_outside(ranks_per_host(target), law->least_per_host, law->most_per_host);
+                        law->per_host_reach != 0;
     if (isnan(estimate.value))
         law->status = FORECAST_UNSUPPORTED;
     else if (estimate.value + fmax(estimate.margin, 0) <= 0)
         law->status = FORECAST_NEGATIVE;
-    else if (estimate.value - estimate.margin <= 0)
+    else if (estimate_low(estimate) <= 0)
         law->status = FORECAST_UNCERTAIN;
     else if (estimate.value * on_host > host_memory(study))
         law->status = FORECAST_TOO_LARGE;
@@ -255,7 +301,7 @@ void study_solve(struct study *study, int64_t ranks, int64_t per_host)
         fit_runs(&law->fit, study, subject, 0);
         if (law->fit.points == 0)
             continue;
-        find_range(law, study, subject);
+        survey_runs(law, study, subject);
         want_runs(study, subject);
         if (ranks)
             forecast(study, subject);

@@ -27,13 +27,26 @@ enum forecast_status {
     FORECAST_TOO_LARGE, /* more than a measured host has */
 };
 
+/* What the runs show of one term's cost. */
+enum cost_sign {
+    COST_UNKNOWN, /* the term was not kept, or there is no interval */
+    COST_MAY_BE_ZERO,
+    COST_NEGATIVE,
+    COST_POSITIVE,
+};
+
+/* Bytes. Less than this is rounding error. */
+#define NEGLIGIBLE_COST 0.005
+
 struct law {
     struct fit fit; /* has no points if no run has the figure */
+    bool poor;      /* the runs scatter widely about it */
     enum forecast_status status;
     struct fit_estimate forecast; /* a figure to quote only if forecast_stands */
     double reach;                 /* the target's ranks over the most measured */
     double host_reach;
-    bool extrapolated; /* the target's hosts, ranks or ranks per host are outside those measured */
+    int per_host_reach; /* 1 for more ranks per host than any run had, -1 for fewer, else 0 */
+    bool extrapolated;  /* the target's hosts, ranks or ranks per host are outside those measured */
     struct shape least;
     struct shape most;
     double least_per_host;
@@ -72,6 +85,17 @@ bool subject_has_term(enum subject subject, enum term term);
 /* What a law gives for a shape; NAN if the runs do not support it. */
 struct fit_estimate study_predict(const struct study *study, enum subject subject,
                                   struct shape shape);
+
+/* The least number of ranks per host above `floor` among a subject's runs, or INFINITY. */
+double study_next_per_host(const struct study *study, enum subject subject, double floor);
+
+/* Whether runs are lacking or unlike each other, or a prediction has no figure or no interval. */
+bool study_is_in_doubt(const struct study *study);
+
+enum cost_sign law_sign(const struct law *law, enum term term);
+
+/* The same for a job's size: positive if the cost per host or per rank is. */
+enum cost_sign law_trend(const struct law *law);
 
 /* Whether the coefficient of `term` also holds the cost of `other`. */
 static inline bool law_mixes(const struct law *law, enum term term, enum term other)

@@ -1,10 +1,11 @@
-#include "view/compare/document.h"
-
-#include <math.h>
+/* A comparison for people. */
 #include <stdlib.h>
 
+#include "analysis/compare/highlights.h"
+#include "analysis/compare/labels.h"
 #include "base/alloc.h"
-#include "view/compare/wording.h"
+#include "view/compare/charts.h"
+#include "view/compare/compare.h"
 #include "view/prose.h"
 
 enum {
@@ -13,262 +14,229 @@ enum {
     MAPPINGS_SHOWN = 8
 };
 
-#define CHANGE_HEADINGS ">Old", ">New", ">Change", ">%"
-
-struct document {
-    FILE *out;
-    const struct typesetter *type;
+struct draft {
+    struct document *document;
     const struct compare_view *view;
     bool has_bound;
     bool has_estimate;
 };
 
-static const char *const ruling_words[] = {[RULING_NONE] = "-",
-                                           [RULING_PASSED] = "passed",
-                                           [RULING_NOISE] = "noise",
-                                           [RULING_UNDECIDED] = "undecided",
-                                           [RULING_FAILED] = "FAILED"};
+static const struct {
+    const char *word;
+    enum tone tone;
+} rulings[] = {[RULING_NONE] = {"-", TONE_PLAIN},
+               [RULING_PASSED] = {"passed", TONE_GOOD},
+               [RULING_NOISE] = {"noise", TONE_GOOD},
+               [RULING_UNDECIDED] = {"undecided", TONE_WARNING},
+               [RULING_FAILED] = {"FAILED", TONE_BAD}};
 
-/* These functions take over the text that they are given. */
-static void set(const struct document *document, void (*part)(FILE *, const char *), char *text)
+static bool is_gated(const struct draft *draft)
 {
-    part(document->out, text);
-    free(text);
+    return draft->view->verdict.ruling != RULING_NONE;
 }
 
-static void add_cell(struct sheet_row *row, char *text)
+/* `last` may be NULL. */
+static struct grid *add_table(struct draft *draft, const char *first, const char *last)
 {
-    size_t column = 0;
-
-    while (row->cells[column])
-        column++;
-    row->cells[column] = text;
+    document_gap(draft->document);
+    return document_table(
+        draft->document, (const char *const[]){first, ">Old", ">New", ">Change", ">%", last, NULL});
 }
 
-static struct sheet_row *add_row(struct document *document, struct sheet *sheet, char *name,
-                                 const struct amount *amounts)
+static void add_amounts(struct draft *draft, struct grid *table, const struct amount amounts[SIDES])
 {
-    struct sheet_row *row = XAPPEND(sheet->rows, sheet->row_count);
-    bool partial = false;
     int64_t bytes;
 
-    add_cell(row, name);
     for (int side = 0; side < SIDES; side++) {
-        add_cell(row, xstrdup(format_amount(&amounts[side]).text));
-        partial |= amounts[side].partial && amounts[side].bytes >= 0;
-        document->has_estimate |= amounts[side].estimated;
+        grid_keyed(table, amounts[side].bytes, format_amount(&amounts[side]).text);
+        draft->has_bound |= amounts[side].partial && amounts[side].bytes >= 0;
+        draft->has_estimate |= amounts[side].estimated;
     }
-    add_cell(row, xstrdup(format_change(amounts).text));
-    add_cell(row, xstrdup(format_change_percent(amounts).text));
-    row->change = !partial && change_bytes(amounts, &bytes) ? (double)bytes : NAN;
-    document->has_bound |= partial;
-    return row;
+    struct grid_cell *change = grid_text(table, format_change(amounts).text);
+    if (change_bytes(amounts, &bytes))
+        change->key = (double)bytes;
+    grid_text(table, format_change_percent(amounts).text)->key = change_percent(amounts);
 }
 
-static void add_ruling(const struct document *document, struct sheet_row *row, enum ruling ruling)
+static void add_ruling(const struct draft *draft, struct grid *table, enum ruling ruling)
 {
-    row->ruling = ruling;
-    if (document->view->verdict.ruling != RULING_NONE)
-        add_cell(row, xstrdup(ruling_words[ruling]));
+    if (is_gated(draft))
+        grid_text(table, rulings[ruling].word)->tone = rulings[ruling].tone;
 }
 
-static const char *gate_heading(const struct document *document)
+static void add_note(const struct draft *draft, const char *text)
 {
-    return document->view->verdict.ruling != RULING_NONE ? "Gate" : NULL;
+    document_gap(draft->document);
+    document_note(draft->document, "%s", text);
 }
 
-static void finish_sheet(const struct document *document, struct sheet *sheet, const char *plot)
+static void add_figures(struct draft *draft, const struct pair *pair)
 {
-    if (sheet->row_count && plot && document->type->plot_changes)
-        document->type->plot_changes(document->out, plot, sheet);
-    if (sheet->row_count)
-        document->type->table(document->out, sheet);
-    for (size_t i = 0; i < sheet->row_count; i++)
-        for (size_t column = 0; column < SHEET_COLUMNS; column++)
-            free(sheet->rows[i].cells[column]);
-    free(sheet->rows);
-}
+    struct grid *table = add_table(draft, "PSS", is_gated(draft) ? "Gate" : NULL);
 
-static void show_figures(struct document *document, const struct pair *pair)
-{
-    struct sheet sheet = {.headings = {"PSS", CHANGE_HEADINGS, gate_heading(document)}};
-
-    for (enum figure figure = 0; figure < FIGURES; figure++)
-        if (pair_has_figure(pair, figure))
-            add_ruling(document,
-                       add_row(document, &sheet, xstrdup(figure_label(pair, figure)),
-                               pair_figure(pair, figure).amounts),
-                       gate_rule(document->view->gate, pair, figure));
-    finish_sheet(document, &sheet, NULL);
-}
-
-static void show_ranks(struct document *document, const struct pair *pair)
-{
-    struct sheet sheet = {.headings = {"Rank", CHANGE_HEADINGS, "Old host", "New host"}};
-    bool all = document->view->every_rank || pair->rank_count <= RANKS_SHOWN;
-
-    for (size_t i = 0; i < (all ? pair->rank_count : RANKS_SHOWN); i++) {
-        const struct rank_change *rank = &pair->ranks[i];
-        struct sheet_row *row = add_row(document, &sheet, rank_name(pair, rank), rank->amounts);
-
-        for (int side = 0; side < SIDES; side++)
-            add_cell(row, xstrdup(rank->hosts[side] ? rank->hosts[side] : "-"));
-    }
-    if (pair->rank_count > 1 && document->type->plot_ranks)
-        document->type->plot_ranks(document->out, pair);
-    finish_sheet(document, &sheet, NULL);
-    if (!all)
-        set(document, document->type->note,
-            xasprintf("These are the %d most changed of %zu ranks; --ranks shows all.", RANKS_SHOWN,
-                      pair->rank_count));
-}
-
-static void show_mappings(struct document *document, const char *heading, const char *plot,
-                          const struct mapping_changes *changes)
-{
-    struct sheet sheet = {.headings = {heading, CHANGE_HEADINGS, "Kind"}};
-    struct amount rest[SIDES] = {{0}, {0}};
-    size_t rest_count = 0;
-
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct mapping_change *change = &changes->items[i];
-        bool changed = change->amounts[SIDE_OLD].bytes != change->amounts[SIDE_NEW].bytes;
-
-        if (document->view->everything || (changed && i < MAPPINGS_SHOWN)) {
-            add_cell(add_row(document, &sheet, xstrdup(change->name), change->amounts),
-                     xstrdup(mapping_kind_name(change->kind)));
+    for (enum figure figure = 0; figure < FIGURES; figure++) {
+        if (!pair_has_figure(pair, figure))
             continue;
-        }
-        rest_count++;
-        for (int side = 0; side < SIDES; side++) {
-            rest[side].bytes = sum_known(rest[side].bytes, change->amounts[side].bytes);
-            rest[side].partial |= change->amounts[side].partial;
-        }
+        grid_text(table, figure_label(pair, figure));
+        add_amounts(draft, table, pair_figure(pair, figure).amounts);
+        add_ruling(draft, table, gate_rule(draft->view->gate, pair, figure));
     }
-    if (rest_count && sheet.row_count)
-        add_cell(add_row(document, &sheet,
-                         xasprintf("(%zu other%s)", rest_count, plural(rest_count)), rest),
-                 xstrdup("-"));
-    finish_sheet(document, &sheet, plot);
 }
 
-static void show_pair(struct document *document, const struct pair *pair)
+static void add_mappings(struct draft *draft, const char *heading, const char *title,
+                         const struct mapping_changes *all)
+{
+    struct mapping_changes highlights = highlight_mappings(all, MAPPINGS_SHOWN);
+    const struct mapping_changes *shown = draft->view->everything ? all : &highlights;
+
+    if (shown->count == 0)
+        return;
+    compare_chart_mappings(draft->document, title, &highlights);
+    struct grid *table = add_table(draft, heading, "Kind");
+    for (size_t i = 0; i < shown->count; i++) {
+        const struct mapping_change *change = &shown->items[i];
+
+        if (change->name)
+            grid_text(table, change->name);
+        else
+            grid_printf(table, "(%zu other%s)", all->count - i, plural(all->count - i));
+        add_amounts(draft, table, change->amounts);
+        grid_text(table, change->name ? mapping_kind_name(change->kind) : NULL);
+    }
+    free(highlights.items);
+}
+
+static void add_ranks(struct draft *draft, const struct pair *pair)
+{
+    const struct rank_change *grown = rank_that_grew_most(pair);
+    size_t shown = 0;
+
+    if (pair->rank_count == 0)
+        return;
+    compare_chart_ranks(draft->document, pair);
+    struct grid *table = add_table(draft, "Rank", "Old host");
+    grid_column(table, "New host", GRID_LEFT);
+    for (size_t i = 0; i < pair->rank_count; i++) {
+        const struct rank_change *rank = &pair->ranks[i];
+
+        if (i >= RANKS_SHOWN && rank != grown && !draft->view->every_rank)
+            continue;
+        char *name = rank_name(pair, rank);
+        grid_keyed(table, pair->several_steps ? UNKNOWN : rank->rank, name);
+        free(name);
+        add_amounts(draft, table, rank->amounts);
+        for (int side = 0; side < SIDES; side++)
+            grid_text(table, rank->hosts[side]);
+        shown++;
+    }
+    if (shown == pair->rank_count)
+        return;
+    document_gap(draft->document);
+    document_note(draft->document,
+                  "These are the %d most changed of %zu ranks%s; --ranks shows all.", RANKS_SHOWN,
+                  pair->rank_count, shown > RANKS_SHOWN ? ", and the one that grew most" : "");
+}
+
+static struct label format_shape(const struct sample *sample)
+{
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "%d rank%s, %d host%s", (int)sample->rank_count,
+             plural(sample->rank_count), (int)sample->host_count, plural(sample->host_count));
+    return label;
+}
+
+static void add_pair(struct draft *draft, const struct pair *pair)
 {
     const struct sample *old = &pair->samples[SIDE_OLD];
     const struct sample *new = &pair->samples[SIDE_NEW];
     bool same = old->rank_count == new->rank_count && old->host_count == new->host_count;
-    char *shape = xasprintf("%zu rank%s, %zu host%s", old->rank_count, plural(old->rank_count),
-                            old->host_count, plural(old->host_count));
 
-    set(document, document->type->heading,
-        same ? xasprintf("At %s: %s", pair->name, shape)
-             : xasprintf("At %s: %s; then %zu rank%s, %zu host%s", pair->name, shape,
-                         new->rank_count, plural(new->rank_count), new->host_count,
-                         plural(new->host_count)));
-    free(shape);
-    show_figures(document, pair);
-    show_mappings(document, "Ranks' mappings", "Change in the ranks' mappings",
-                  &pair->rank_mappings);
-    show_mappings(document, "Daemons' mappings", "Change in the daemons' mappings",
-                  &pair->daemon_mappings);
-    if (pair->kind == MATCH_PEAK && pair->rank_mappings.count)
-        set(document, document->type->note,
-            xasprintf("The mappings were read near each peak, at %s and at %s, so their sums can "
+    document_gap(draft->document);
+    document_heading(draft->document, "At %s: %s%s%s", pair->name, format_shape(old).text,
+                     same ? "" : "; then ", same ? "" : format_shape(new).text);
+    add_figures(draft, pair);
+    add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);
+    add_mappings(draft, "Daemons' mappings", "Change in the daemons' mappings",
+                 &pair->daemon_mappings);
+    if (pair->kind == MATCH_PEAK && pair->rank_mappings.count) {
+        document_gap(draft->document);
+        document_note(draft->document,
+                      "The mappings were read near each peak, at %s and at %s, so their sums can "
                       "differ from the peaks.",
                       format_duration(old->snapshot->round.time_ms).text,
-                      format_duration(new->snapshot->round.time_ms).text));
-    show_ranks(document, pair);
+                      format_duration(new->snapshot->round.time_ms).text);
+    }
+    add_ranks(draft, pair);
 }
 
-static void show_overview(struct document *document)
+static void add_overview(struct draft *draft)
 {
-    const struct comparison *comparison = document->view->comparison;
-    struct sheet sheet = {
-        .headings = {"At", CHANGE_HEADINGS, gate_heading(document) ? "Gate, on any figure" : NULL}};
+    const struct comparison *comparison = draft->view->comparison;
 
-    document->type->heading(document->out, "Job total at each point");
+    document_gap(draft->document);
+    document_heading(draft->document, "Job total at each point");
+    compare_chart_points(draft->document, comparison);
+    struct grid *table = add_table(draft, "At", is_gated(draft) ? "Gate, on any figure" : NULL);
     for (size_t i = 0; i < comparison->pair_count; i++) {
         const struct pair *pair = &comparison->pairs[i];
 
-        add_ruling(
-            document,
-            add_row(document, &sheet, xstrdup(pair->name), pair_figure(pair, FIGURE_JOB).amounts),
-            gate_rule_pair(document->view->gate, pair));
+        grid_keyed(table, (int64_t)i, pair->name);
+        add_amounts(draft, table, pair_figure(pair, FIGURE_JOB).amounts);
+        add_ruling(draft, table, gate_rule_pair(draft->view->gate, pair));
     }
-    finish_sheet(document, &sheet, "Change in the job's total");
 }
 
-struct candidate {
-    size_t index;
-    enum ruling ruling;
-    int64_t change;
-};
-
-static int compare_indexes(const void *a, const void *b)
+static void add_pairs(struct draft *draft)
 {
-    return compare64((int64_t)((const struct candidate *)a)->index,
-                     (int64_t)((const struct candidate *)b)->index);
-}
-
-static int compare_interest(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-
-    if (a->ruling != b->ruling)
-        return compare64(b->ruling, a->ruling);
-    return a->change != b->change ? compare64(b->change, a->change) : compare_indexes(a, b);
-}
-
-/* Of many points, those with the worst ruling and the largest change. */
-static void show_pairs(struct document *document)
-{
-    const struct comparison *comparison = document->view->comparison;
-    struct candidate *candidates = NULL;
-    size_t count = 0;
+    const struct compare_view *view = draft->view;
+    bool *chosen =
+        highlight_pairs(view->comparison, view->gate, view->everything ? SIZE_MAX : POINTS_SHOWN);
+    size_t matched = 0, shown = 0;
     bool has_mappings = false;
 
-    for (size_t i = 0; i < comparison->pair_count; i++) {
-        const struct pair *pair = &comparison->pairs[i];
-        int64_t bytes = 0;
+    for (size_t i = 0; i < view->comparison->pair_count; i++) {
+        const struct pair *pair = &view->comparison->pairs[i];
 
-        change_bytes(pair_figure(pair, FIGURE_JOB).amounts, &bytes);
         has_mappings |= pair->rank_mappings.count > 0;
-        if (pair_is_matched(pair))
-            *XAPPEND(candidates, count) =
-                (struct candidate){i, gate_rule_pair(document->view->gate, pair), llabs(bytes)};
+        matched += pair_is_matched(pair);
+        shown += chosen[i];
+        if (chosen[i])
+            add_pair(draft, pair);
     }
-    size_t shown = document->view->everything || count < POINTS_SHOWN ? count : POINTS_SHOWN;
-    SORT(candidates, count, compare_interest);
-    SORT(candidates, shown, compare_indexes);
-    for (size_t i = 0; i < shown; i++)
-        show_pair(document, &comparison->pairs[candidates[i].index]);
-    if (shown < count)
-        set(document, document->type->note,
-            xasprintf("%zu of %zu points are shown in detail; --all shows all.", shown, count));
-    if (count && !has_mappings)
-        document->type->note(document->out,
-                             "To see which mappings changed, record both runs with --detail.");
-    free(candidates);
+    free(chosen);
+    if (shown < matched) {
+        document_gap(draft->document);
+        document_note(draft->document, "%zu of %zu points are shown in detail; --all shows all.",
+                      shown, matched);
+    }
+    if (matched && !has_mappings)
+        add_note(draft, "To see which mappings changed, record both runs with --detail.");
 }
 
-void document_warnings(FILE *out, const struct typesetter *type, const struct compare_view *view)
+void compare_write(FILE *out, enum document_format format, const struct compare_view *view)
 {
-    for (size_t i = 0; i < view->comparison->warning_count; i++)
-        type->warning(out, view->comparison->warnings[i]);
-}
-
-void document_body(FILE *out, const struct typesetter *type, const struct compare_view *view)
-{
-    struct document document = {.out = out, .type = type, .view = view};
     const struct comparison *comparison = view->comparison;
+    struct document *document = document_create("Memory comparison", NULL);
+    struct draft draft = {.document = document, .view = view};
 
+    document_verdict(document, rulings[view->verdict.ruling].tone, "%s", view->verdict.text);
+    if (view->verdict.growth)
+        document_notice(document, TONE_PLAIN, NULL, "The largest growth: %s", view->verdict.growth);
+    document_gap(document);
+    document_fact(document, "Old", "%s", comparison->paths[SIDE_OLD]);
+    document_fact(document, "New", "%s", comparison->paths[SIDE_NEW]);
+    for (size_t i = 0; i < comparison->warning_count; i++)
+        document_notice(document, TONE_WARNING, "Warning", "%s", comparison->warnings[i]);
+    if (document_shows_detail(format))
+        compare_chart_timelines(document, comparison);
     if (comparison->pair_count > 1 ||
         (comparison->pair_count == 1 && !pair_is_matched(&comparison->pairs[0])))
-        show_overview(&document);
-    show_pairs(&document);
-    if (document.has_bound)
-        type->note(out, "The signs >= and <= mark bounds: a part of the run was not seen.");
-    if (document.has_estimate)
-        type->note(out, "The sign ~ marks an estimate: PSS was not read at that very time.");
+        add_overview(&draft);
+    add_pairs(&draft);
+    if (draft.has_bound)
+        add_note(&draft, "The signs >= and <= mark bounds: a part of the run was not seen.");
+    if (draft.has_estimate)
+        add_note(&draft, "The sign ~ marks an estimate: PSS was not read at that very time.");
+    document_finish(document, format, out);
 }

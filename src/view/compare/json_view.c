@@ -1,8 +1,8 @@
 /* A comparison as JSON. */
+#include "analysis/compare/labels.h"
 #include "analysis/timeline.h"
 #include "base/json_writer.h"
-#include "view/compare/views.h"
-#include "view/compare/wording.h"
+#include "view/compare/compare.h"
 
 static const char *const ruling_names[] = {[RULING_NONE] = NULL,
                                            [RULING_PASSED] = "passed",

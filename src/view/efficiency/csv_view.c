@@ -1,7 +1,6 @@
 /* The efficiency report for a spreadsheet. */
 #include "view/csv.h"
-#include "view/efficiency/views.h"
-#include "view/efficiency/wording.h"
+#include "view/efficiency/efficiency.h"
 
 static void put_sum(struct csv *csv, double sum, int decimals)
 {
@@ -23,7 +22,7 @@ static void put_job(void *context, const struct account *job)
     csv_known(csv, job->elapsed_s);
     csv_known(csv, job_reserved(job));
     csv_known(csv, job->used);
-    csv_text(csv, job->used < 0 ? NULL : job_bound(job));
+    csv_text(csv, job->used < 0 ? NULL : bound_names[job->bound]);
     csv_known(csv, job->by_default);
     csv_text(csv, job->skipped);
     csv_end_row(csv);
@@ -51,7 +50,7 @@ static void put_row(struct csv *csv, const struct usage_row *row)
     csv_end_row(csv);
 }
 
-void efficiency_csv(FILE *out, const struct audit *audit, const struct view_options *options)
+void efficiency_csv(FILE *out, const struct audit *audit, const struct efficiency_options *options)
 {
     static const char *const job_columns[] = {"job",
                                               "user",

@@ -2,8 +2,7 @@
 #include <math.h>
 
 #include "base/json_writer.h"
-#include "view/efficiency/views.h"
-#include "view/efficiency/wording.h"
+#include "view/efficiency/efficiency.h"
 
 static void put_count(struct json_writer *json, const char *key, size_t count)
 {
@@ -38,7 +37,7 @@ static void put_job(struct json_writer *json, const struct account *job)
     if (job->skipped) {
         json_put_text(json, "reason", job->skipped);
     } else {
-        json_put_text(json, "used_is", job_bound(job));
+        json_put_text(json, "used_is", bound_names[job->bound]);
         json_put_known(json, "cpus", job->cpus);
         json_put_known(json, "nodes", job->nodes);
         json_put_known(json, "elapsed_s", job->elapsed_s);
@@ -93,7 +92,7 @@ static void put_filters(struct json_writer *json, const struct audit *audit)
     json_close_object(json);
 }
 
-void efficiency_json(FILE *out, const struct audit *audit, const struct view_options *options)
+void efficiency_json(FILE *out, const struct audit *audit, const struct efficiency_options *options)
 {
     const struct ledger *ledger = audit->ledger;
     struct json_writer json = {.out = out, .indent_depth = 2};

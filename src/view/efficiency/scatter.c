@@ -139,8 +139,7 @@ static void add_dot(struct chart *chart, const struct plot *plot, const struct d
                          false);
 }
 
-void scatter_write(FILE *out, enum chart_target target, const struct audit *audit,
-                   const struct usage_row *row)
+struct chart *scatter_create(const struct audit *audit, const struct usage_row *row)
 {
     static const enum colour colours[BIN_COUNT] = {COLOUR_PURPLE, COLOUR_ORANGE, COLOUR_BLUE,
                                                    COLOUR_GREEN, COLOUR_RED};
@@ -167,7 +166,7 @@ void scatter_write(FILE *out, enum chart_target target, const struct audit *audi
     }
     chart_include(chart, plot.reserved.low / 2, plot.reserved.high);
     chart_diagonal(chart, 1, "used = reserved");
-    chart_finish(chart, out, target);
+    return chart;
 }
 
 /* Bytes that are unsafe in a file's name become %XX, so different users get different names. So
@@ -200,7 +199,7 @@ static int save(int folder, const char *name, const struct audit *audit,
     if (file < 0)
         return -1;
     FILE *out = must(fdopen(file, "w"));
-    scatter_write(out, CHART_AS_FILE, audit, row);
+    chart_finish(scatter_create(audit, row), out, CHART_AS_FILE);
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? -1 : 0;
 }

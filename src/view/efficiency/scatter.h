@@ -6,8 +6,7 @@
 #include "view/html/chart.h"
 
 /* Its size is bounded: among many jobs, one dot stands for its close neighbours. */
-void scatter_write(FILE *out, enum chart_target target, const struct audit *audit,
-                   const struct usage_row *row);
+struct chart *scatter_create(const struct audit *audit, const struct usage_row *row);
 
 /* Write each row's plot as NAME.svg in `folder`, which is made if it is missing. Whatever the
  * users' names, each row gets a file of its own inside the folder. */

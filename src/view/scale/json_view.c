@@ -4,7 +4,7 @@
 
 #include "base/json_writer.h"
 #include "view/scale/scale.h"
-#include "view/scale/wording.h"
+#include "view/scale/sentences.h"
 
 static const char *const subject_keys[] = {
     [SUBJECT_DAEMON] = "daemon", [SUBJECT_LAUNCHER] = "launcher", [SUBJECT_RANK] = "rank"};
@@ -70,7 +70,8 @@ static void put_term(struct json_writer *json, const struct law *law, enum term 
 static void put_forecast(struct json_writer *json, const struct study *study, enum subject subject)
 {
     const struct law *law = &study->laws[subject];
-    double value = forecast_stands(law) ? law->forecast.value : NAN;
+    struct fit_estimate quoted =
+        forecast_stands(law) ? law->forecast : (struct fit_estimate){NAN, NAN};
 
     if (law->status == FORECAST_NONE) {
         json_put_null(json, "prediction");
@@ -80,9 +81,9 @@ static void put_forecast(struct json_writer *json, const struct study *study, en
     json_open_object(json, "prediction");
     json_put_text(json, "status", status_names[law->status]);
     put_shape(json, study->target);
-    put_whole(json, "bytes", value);
-    put_whole(json, "low_bytes", value - law->forecast.margin);
-    put_whole(json, "high_bytes", value + law->forecast.margin);
+    put_whole(json, "bytes", quoted.value);
+    put_whole(json, "low_bytes", estimate_low(quoted));
+    put_whole(json, "high_bytes", estimate_high(quoted));
     json_put_bool(json, "extrapolation", law->extrapolated);
     json_put_real(json, "times_ranks", law->reach);
     json_put_real(json, "times_hosts", law->host_reach);

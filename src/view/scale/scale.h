@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "analysis/scale/study.h"
+#include "view/writer.h"
 
-void scale_table(FILE *out, const struct study *study);
+void scale_write(FILE *out, enum document_format format, const struct study *study);
 void scale_json(FILE *out, const struct study *study);
-void scale_html(FILE *out, const struct study *study);
 
 #endif

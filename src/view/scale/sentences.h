@@ -1,7 +1,7 @@
-/* What the views of a study say, so that they all say the same. Each `describe` function returns a
- * paragraph that the caller frees, or NULL if there is nothing to say. None is escaped. */
-#ifndef VIEW_SCALE_WORDING_H
-#define VIEW_SCALE_WORDING_H
+/* What a study says in words. Each `describe` function returns a paragraph that the caller frees,
+ * or NULL if there is nothing to say. */
+#ifndef VIEW_SCALE_SENTENCES_H
+#define VIEW_SCALE_SENTENCES_H
 
 #include "analysis/scale/study.h"
 #include "base/units.h"
@@ -11,6 +11,13 @@ const char *term_title(enum term term);
 
 /* A fitted size, which may be negative or less than a byte; "-" for NAN. */
 struct label format_cost(double bytes);
+
+/* The answer in one sentence: with a prediction, and without. */
+char *describe_prediction(const struct study *study);
+char *describe_trends(const struct study *study);
+
+/* The costs of a larger job that stand out from a law's scatter. */
+char *describe_growth(const struct law *law);
 
 /* What to keep in mind about one coefficient. */
 char *describe_term(const struct law *law, enum term term);

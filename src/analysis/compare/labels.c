@@ -1,4 +1,4 @@
-#include "view/compare/wording.h"
+#include "analysis/compare/labels.h"
 
 #include <math.h>
 #include <stdio.h>

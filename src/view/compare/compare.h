@@ -1,10 +1,11 @@
 /* Views of a comparison. The caller checks the stream for errors. */
-#ifndef VIEW_COMPARE_VIEWS_H
-#define VIEW_COMPARE_VIEWS_H
+#ifndef VIEW_COMPARE_COMPARE_H
+#define VIEW_COMPARE_COMPARE_H
 
 #include <stdio.h>
 
 #include "analysis/compare/gate.h"
+#include "view/writer.h"
 
 struct compare_view {
     const struct comparison *comparison;
@@ -14,9 +15,7 @@ struct compare_view {
     bool everything; /* every point and every mapping */
 };
 
-void compare_table(FILE *out, const struct compare_view *view);
-void compare_markdown(FILE *out, const struct compare_view *view);
-void compare_html(FILE *out, const struct compare_view *view);
+void compare_write(FILE *out, enum document_format format, const struct compare_view *view);
 void compare_json(FILE *out, const struct compare_view *view);
 
 #endif

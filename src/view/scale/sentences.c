@@ -1,4 +1,4 @@
-#include "view/scale/wording.h"
+#include "view/scale/sentences.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -8,11 +8,9 @@
 #include "base/buffer.h"
 #include "view/prose.h"
 
-/* A law is called poor when its runs scatter by more than this part of their mean. */
-#define POOR_SCATTER 0.1
-
-/* Bytes. Less than this is rounding error. */
-#define NEGLIGIBLE 0.005
+static const char *const subject_names[] = {[SUBJECT_DAEMON] = "a node's daemon",
+                                            [SUBJECT_LAUNCHER] = "the launcher",
+                                            [SUBJECT_RANK] = "the mean rank"};
 
 const char *subject_title(enum subject subject)
 {
@@ -41,7 +39,7 @@ struct label format_cost(double bytes)
 
     if (isnan(bytes))
         return label;
-    if (size < NEGLIGIBLE)
+    if (size < NEGLIGIBLE_COST)
         return format_size(0);
     if (size < 10 || size >= 0x1p62)
         snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
@@ -68,7 +66,6 @@ static const char *joint(size_t index, size_t count)
 
 char *describe_term(const struct law *law, enum term term)
 {
-    const struct fit_estimate *cost = &law->fit.coefficients[term];
     enum term partner = term;
     size_t partners = 0;
 
@@ -84,19 +81,55 @@ char *describe_term(const struct law *law, enum term term)
         return xasprintf("mixed with %zu other terms", partners);
     if (partners == 1)
         return xasprintf("mixed with %s", term_title(partner));
-    if (fabs(cost->value) <= fmax(cost->margin, NEGLIGIBLE) && !isnan(cost->margin))
+    if (law_sign(law, term) == COST_MAY_BE_ZERO)
         return xstrdup("may be zero");
-    return cost->value < -NEGLIGIBLE ? xstrdup("negative: cannot hold at every size") : NULL;
+    return law->fit.coefficients[term].value < -NEGLIGIBLE_COST
+               ? xstrdup("negative: cannot hold at every size")
+               : NULL;
 }
 
-static double mean_pss(const struct study *study, enum subject subject)
+char *describe_growth(const struct law *law)
 {
-    double sum = 0;
+    struct buffer text = {0};
 
-    for (size_t i = 0; i < study->run_count; i++)
-        if (study->runs[i].pss[subject] != UNKNOWN)
-            sum += (double)study->runs[i].pss[subject];
-    return sum / (double)study->laws[subject].fit.points;
+    if (law->fit.points == 0)
+        return NULL;
+    for (enum term term = TERM_HOST; term < TERMS; term++) {
+        if (law_sign(law, term) < COST_NEGATIVE)
+            continue;
+        char *note = describe_term(law, term);
+
+        buffer_printf(&text, "%s%s%s %s", text.length ? ", " : "",
+                      law_sign(law, term) == COST_POSITIVE ? "+" : "",
+                      format_cost(law->fit.coefficients[term].value).text, term_title(term));
+        if (note)
+            buffer_printf(&text, " (%s)", note);
+        free(note);
+    }
+    if (!text.length)
+        buffer_add_text(&text, law_trend(law) == COST_UNKNOWN ? "these runs cannot tell"
+                                                              : "no growth beyond the scatter");
+    return finish(&text);
+}
+
+char *describe_trends(const struct study *study)
+{
+    struct buffer text = {0};
+    size_t growing = 0, index = 0;
+
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
+        growing += law_trend(&study->laws[subject]) == COST_POSITIVE;
+    if (growing == 0)
+        return xstrdup(
+            law_trend(&study->laws[SUBJECT_RANK]) == COST_UNKNOWN
+                ? "These runs are too few, or too alike, to tell what grows with the job."
+                : "No growth with the job's size stands out from the runs' scatter.");
+    buffer_printf(&text, "As the job grows, so %s ", growing == 1 ? "does" : "do");
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
+        if (law_trend(&study->laws[subject]) == COST_POSITIVE)
+            buffer_printf(&text, "%s%s", joint(index++, growing), subject_names[subject]);
+    buffer_add_text(&text, ".");
+    return finish(&text);
 }
 
 char *describe_quality(const struct study *study, enum subject subject)
@@ -117,7 +150,7 @@ char *describe_quality(const struct study *study, enum subject subject)
     if (!isnan(fit->r_squared))
         buffer_printf(&text, "; R^2 is %.3f", floor(fit->r_squared * 1000 + 1e-9) / 1000);
     buffer_printf(&text, ", with %zu degree%s of freedom.", fit->freedom, plural(fit->freedom));
-    if (fit->scatter > POOR_SCATTER * mean_pss(study, subject))
+    if (study->laws[subject].poor)
         buffer_add_text(&text, " That is a poor fit: the runs are noisy, or follow another law.");
     return finish(&text);
 }
@@ -182,10 +215,8 @@ char *describe_wanted(const struct study *study)
     return finish(&text);
 }
 
-static void add_reach(struct buffer *text, const struct law *law, struct shape target)
+static void add_reach(struct buffer *text, const struct law *law)
 {
-    double per_host = ranks_per_host(target);
-
     if (!law->extrapolated) {
         buffer_add_text(text, "That is within the sizes measured.");
         return;
@@ -195,10 +226,31 @@ static void add_reach(struct buffer *text, const struct law *law, struct shape t
                   "hosts of the largest measured",
                   law->reach < 10 ? 2 : 0, law->reach, law->host_reach < 10 ? 2 : 0,
                   law->host_reach);
-    if (per_host > law->most_per_host + 1e-9 || per_host < law->least_per_host - 1e-9)
+    if (law->per_host_reach != 0)
         buffer_printf(text, ", and to %s ranks per host than any run had",
-                      per_host > law->most_per_host ? "more" : "fewer");
+                      law->per_host_reach > 0 ? "more" : "fewer");
     buffer_add_text(text, ". It holds only if the same law does, which no interval can show.");
+}
+
+char *describe_prediction(const struct study *study)
+{
+    struct buffer text = {0};
+    size_t standing = 0, index = 0;
+
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
+        standing += forecast_stands(&study->laws[subject]);
+    if (standing == 0)
+        return xasprintf("These runs give no prediction for %.0f rank%s.", study->target.ranks,
+                         plural((size_t)study->target.ranks));
+    buffer_printf(&text, "With %.0f rank%s, expect about ", study->target.ranks,
+                  plural((size_t)study->target.ranks));
+    for (int subject = SUBJECTS - 1; subject >= 0; subject--)
+        if (forecast_stands(&study->laws[subject]))
+            buffer_printf(&text, "%s%s in %s", joint(index++, standing),
+                          format_cost(study->laws[subject].forecast.value).text,
+                          subject_names[subject]);
+    buffer_add_text(&text, ".");
+    return finish(&text);
 }
 
 char *describe_target(const struct study *study)
@@ -210,7 +262,7 @@ char *describe_target(const struct study *study)
     buffer_add_text(&text, "Prediction for ");
     add_shape(&text, study->target);
     buffer_printf(&text, ", %g per host. ", ranks_per_host(study->target));
-    add_reach(&text, &study->laws[SUBJECT_RANK], study->target);
+    add_reach(&text, &study->laws[SUBJECT_RANK]);
     return finish(&text);
 }
 
@@ -218,8 +270,8 @@ char *describe_forecast(const struct study *study, enum subject subject)
 {
     const struct law *law = &study->laws[subject];
     struct label value = format_cost(law->forecast.value);
-    struct label low = format_cost(law->forecast.value - law->forecast.margin);
-    struct label high = format_cost(law->forecast.value + law->forecast.margin);
+    struct label low = format_cost(estimate_low(law->forecast));
+    struct label high = format_cost(estimate_high(law->forecast));
     const char *mark = law->extrapolated ? ", extrapolated" : "";
 
     switch (law->status) {

@@ -1,13 +1,9 @@
-#include "view/efficiency/wording.h"
+#include "view/efficiency/remarks.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "analysis/advice.h"
-#include "base/alloc.h"
 #include "view/prose.h"
 
 enum {
@@ -144,80 +140,4 @@ void audit_remarks(const struct audit *audit, remark_visitor *visit, void *conte
     explain_filters(audit, &to);
     explain_skips(audit, &to);
     explain_input(audit->ledger, &to);
-}
-
-char *audit_headline(const struct audit *audit)
-{
-    const struct usage_row *total = &audit->total;
-    size_t all = audit->ledger->count;
-    double percent = total->count ? 100 * total->used / total->reserved : 0;
-    const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
-                        : total->lower_bounds ? "at least "
-                                              : "";
-    char others[48] = "";
-
-    if (audit->skipped == all)
-        return xasprintf("No job has both a reservation and a use (%zu read).", all);
-    if (total->count == 0)
-        return xasprintf("No job passes the filters (%zu read).", all);
-    if (total->count < all)
-        snprintf(others, sizeof others, " (of %zu read)", all);
-    return xasprintf("%zu job%s%s used %s%.1f%% of the memory reserved.", total->count,
-                     plural(total->count), others, bound, percent);
-}
-
-const char *job_bound(const struct account *job)
-{
-    static const char *const names[] = {[USE_EXACT] = "exact",
-                                        [USE_UPPER_BOUND] = "upper bound",
-                                        [USE_LOWER_BOUND] = "lower bound"};
-
-    return names[job->bound];
-}
-
-struct label job_use(const struct account *job)
-{
-    static const char *const signs[] = {
-        [USE_EXACT] = "", [USE_UPPER_BOUND] = "<=", [USE_LOWER_BOUND] = ">="};
-    struct label label;
-
-    snprintf(label.text, sizeof label.text, "%s%.24s", job->used < 0 ? "" : signs[job->bound],
-             format_size(job->used).text);
-    return label;
-}
-
-struct label job_share(const struct account *job)
-{
-    struct label label = {"-"};
-
-    if (!job->skipped)
-        snprintf(label.text, sizeof label.text, "%.1f%%",
-                 floor(1000 * (double)job->used / (double)job->reserved) / 10);
-    return label;
-}
-
-struct label row_wasted(const struct usage_row *row)
-{
-    struct label label;
-
-    if (row->wasted < 0x1p63)
-        return format_size((int64_t)row->wasted);
-    snprintf(label.text, sizeof label.text, "%.1f EiB", row->wasted / 0x1p60);
-    return label;
-}
-
-struct label row_gib_hours(const struct usage_row *row)
-{
-    double hours = row->wasted_gib_hours;
-    struct label label = {"-"};
-
-    if (row->timed > 0)
-        snprintf(label.text, sizeof label.text, "%s%.*f", row->timed < row->count ? ">=" : "",
-                 hours < 1 ? 3 : hours < 1000, hours);
-    return label;
-}
-
-const char *row_suggestion_mark(const struct usage_row *row)
-{
-    return row->lower_bounds > 0 ? " *" : "";
 }

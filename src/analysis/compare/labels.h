@@ -1,7 +1,7 @@
 /* How figures and changes are written. What is unknown is "-"; ">=" and "<=" start a bound, and "~"
  * an estimate. */
-#ifndef VIEW_COMPARE_WORDING_H
-#define VIEW_COMPARE_WORDING_H
+#ifndef ANALYSIS_COMPARE_LABELS_H
+#define ANALYSIS_COMPARE_LABELS_H
 
 #include "analysis/compare/comparison.h"
 #include "base/units.h"

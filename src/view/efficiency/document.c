@@ -1,0 +1,226 @@
+/* The efficiency report for people. */
+#include "view/efficiency/efficiency.h"
+#include "view/efficiency/remarks.h"
+#include "view/efficiency/scatter.h"
+#include "view/prose.h"
+
+enum {
+    LONGEST_NAME = 40,
+    MAX_ROWS = 2000, /* in a table, but for a terminal's */
+    MAX_PLOTS = 20,
+    JOBS_PER_PART = 10000 /* a terminal gets its list in parts, as a document is held in memory */
+};
+
+#define TITLE "Memory used against memory reserved"
+
+struct draft {
+    struct document *document;
+    enum document_format format;
+    FILE *out;
+    struct grid *jobs;
+    size_t job_count;
+    bool lists_skipped;
+};
+
+static bool has_room(const struct draft *draft, size_t row)
+{
+    return draft->format == DOCUMENT_TERMINAL || row < MAX_ROWS;
+}
+
+static struct label format_wasted(const struct usage_row *row)
+{
+    struct label label;
+
+    if (row->wasted < 0x1p63)
+        return format_size((int64_t)row->wasted);
+    snprintf(label.text, sizeof label.text, "%.1f EiB", row->wasted / 0x1p60);
+    return label;
+}
+
+static struct label format_gib_hours(const struct usage_row *row)
+{
+    double hours = row->wasted_gib_hours;
+    struct label label = {"-"};
+
+    if (row->timed > 0)
+        snprintf(label.text, sizeof label.text, "%s%.*f", row->timed < row->count ? ">=" : "",
+                 hours < 1 ? 3 : hours < 1000, hours);
+    return label;
+}
+
+static void add_verdict(struct document *document, const struct audit *audit)
+{
+    const struct usage_row *total = &audit->total;
+    size_t all = audit->ledger->count;
+    const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
+                        : total->lower_bounds ? "at least "
+                                              : "";
+    char others[48] = "";
+
+    if (total->count < all)
+        snprintf(others, sizeof others, " (of %zu read)", all);
+    if (total->count == 0)
+        document_verdict(
+            document, TONE_WARNING, "No job %s (%zu read).",
+            audit->skipped == all ? "has both a reservation and a use" : "passes the filters", all);
+    else
+        document_verdict(document, TONE_PLAIN, "%zu job%s%s used %s%.1f%% of the memory reserved.",
+                         total->count, plural(total->count), others, bound,
+                         row_percent_used(total));
+}
+
+static void add_headline(struct document *document, const char *label, const char *figure,
+                         const char *remark)
+{
+    struct block *fact = document_fact(document, label, "%s %s", figure, remark);
+
+    fact->detail = true;
+    document_headline(fact, figure, remark);
+}
+
+static void add_totals(struct document *document, const struct audit *audit)
+{
+    const struct usage_row *total = &audit->total;
+    char count[24];
+
+    add_headline(document, "Wasted",
+                 (audit->by_time ? format_gib_hours(total) : format_wasted(total)).text,
+                 audit->by_time ? "GiB-hours" : "summed over the jobs");
+    snprintf(count, sizeof count, "%zu", total->bins[0]);
+    add_headline(document, "Jobs under 10%", count, "of their reservation");
+    snprintf(count, sizeof count, "%zu", total->bins[BIN_COUNT - 1]);
+    add_headline(document, "Jobs at 105% or more", count, "of their reservation");
+}
+
+static void add_user(struct grid *table, const char *user, bool by_default)
+{
+    grid_clipped(table, user ? user : "-", LONGEST_NAME, by_default ? DEFAULT_SUFFIX : "");
+}
+
+static void add_users(const struct draft *draft, const struct audit *audit)
+{
+    bool hours = audit->total.timed > 0, bytes = audit->total.timed < audit->total.count;
+
+    document_heading(draft->document,
+                     "Each user's jobs, by the share of their reservation that they used:");
+    document_gap(draft->document);
+    struct grid *table =
+        document_table(draft->document, (const char *const[]){"User", ">Jobs", "><10%", ">10-25",
+                                                              ">25-80", ">80-105", ">105%+", NULL});
+    if (bytes)
+        grid_column(table, "Wasted", GRID_RIGHT);
+    if (hours)
+        grid_column(table, bytes ? "GiB-h" : "Wasted GiB-h", GRID_RIGHT);
+    grid_column(table, "Ask for", GRID_LEFT);
+    for (size_t i = 0; i < audit->row_count && has_room(draft, i); i++) {
+        const struct usage_row *row = &audit->rows[i];
+
+        add_user(table, row->user, row->by_default);
+        grid_count(table, (int64_t)row->count);
+        for (int bin = 0; bin < BIN_COUNT; bin++)
+            grid_count(table, (int64_t)row->bins[bin]);
+        if (bytes)
+            grid_text(table, format_wasted(row).text)->key = row->wasted;
+        if (hours)
+            grid_text(table, format_gib_hours(row).text)->key =
+                row->timed ? row->wasted_gib_hours : NAN;
+        grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
+            (double)row->suggestion.bytes;
+    }
+    if (!has_room(draft, audit->row_count - 1))
+        document_note(draft->document,
+                      "The %d most wasteful of %zu rows; --format csv has them all.", MAX_ROWS,
+                      audit->row_count);
+}
+
+static void add_remark(void *document, enum remark_kind kind, const char *label, const char *text)
+{
+    if (kind == REMARK_FAULT)
+        document_notice(document, TONE_WARNING, label, "%s", text);
+    else
+        document_fact(document, label, "%s", text);
+}
+
+static void add_plots(struct document *document, const struct audit *audit)
+{
+    document_heading(document, "Used against reserved");
+    if (audit->row_count > MAX_PLOTS)
+        document_note(document,
+                      "The %d most wasteful of %zu rows; --graphs writes a file for each.",
+                      MAX_PLOTS, audit->row_count);
+    for (size_t i = 0; i < audit->row_count && i < MAX_PLOTS; i++)
+        document_chart(document, scatter_create(audit, &audit->rows[i]));
+}
+
+static void add_job(void *context, const struct account *job)
+{
+    static const char *const signs[] = {
+        [USE_EXACT] = "", [USE_UPPER_BOUND] = "<=", [USE_LOWER_BOUND] = ">="};
+    struct draft *draft = context;
+    size_t row = draft->job_count++;
+
+    if (!has_room(draft, row))
+        return;
+    if (row > 0 && row % JOBS_PER_PART == 0) {
+        document_finish(draft->document, draft->format, draft->out);
+        draft->document = document_create(TITLE, NULL);
+    }
+    if (row % JOBS_PER_PART == 0 || (job->skipped && !draft->lists_skipped)) {
+        draft->lists_skipped = job->skipped;
+        document_gap(draft->document);
+        draft->jobs = document_table(
+            draft->document,
+            (const char *const[]){"Job", "User", ">CPUs", ">Time", ">Reserved", ">Used",
+                                  job->skipped ? "Skipped" : ">Share", NULL});
+    }
+    struct grid *table = draft->jobs;
+    grid_clipped(table, job->id, LONGEST_NAME, "");
+    add_user(table, job->user, job->by_default);
+    grid_count(table, job->cpus);
+    grid_keyed(table, job->elapsed_s, job_run_time(job).text);
+    grid_size(table, job_reserved(job));
+    grid_printf(table, "%s%s", job->used < 0 ? "" : signs[job->bound], format_size(job->used).text)
+        ->key = job->used < 0 ? NAN : (double)job->used;
+    if (job->skipped)
+        grid_text(table, job->skipped);
+    else
+        grid_printf(table, "%.1f%%", job_percent_used(job))->key = job_percent_used(job);
+}
+
+static void add_jobs(struct draft *draft, const struct audit *audit)
+{
+    document_gap(draft->document);
+    document_heading(draft->document, "Jobs");
+    audit_each_job(audit, add_job, draft);
+    if (draft->job_count > 0 && !has_room(draft, draft->job_count - 1))
+        document_note(draft->document,
+                      "The first %d of %zu jobs; --jobs --format csv has them all.", MAX_ROWS,
+                      draft->job_count);
+}
+
+void efficiency_write(FILE *out, enum document_format format, const struct audit *audit,
+                      const struct efficiency_options *options)
+{
+    struct document *document = document_create(TITLE, NULL);
+    struct draft draft = {.document = document, .format = format, .out = out};
+
+    add_verdict(document, audit);
+    for (size_t i = 0; i < options->failure_count; i++)
+        document_notice(document, TONE_BAD, "Not read", "%s", options->failures[i]);
+    if (audit->ledger->bad_lines > 0)
+        document_notice(document, TONE_WARNING, NULL,
+                        "Lines that could not be read: %zu. See the notes below.",
+                        audit->ledger->bad_lines)
+            ->detail = true;
+    if (audit->row_count > 0) {
+        add_totals(document, audit);
+        add_users(&draft, audit);
+    }
+    document_gap(document);
+    audit_remarks(audit, add_remark, document);
+    if (audit->row_count > 0 && document_shows_detail(format))
+        add_plots(document, audit);
+    if (options->every_job)
+        add_jobs(&draft, audit);
+    document_finish(draft.document, format, out);
+}
