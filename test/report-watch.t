@@ -54,7 +54,7 @@ test_expect_success 'the peak is the largest total at one time' '
     test_cmp expected plain.table &&
     holds plain.json ".peak | .job_pss_bytes == 900 * 1048576 and .time_s == 2 and (.estimated | not)" &&
     contains plain.legacy "Daemon: +10.00M.Procs: +800.00M" &&
-    contains plain.csv "^2.000,job,,,,,943718400,943718400,,measured,0,timeline,{8}$" &&
+    contains plain.csv "^2.000,job,,,,,943718400,943718400,,measured,0,timeline,{9}$" &&
     LC_ALL=C.UTF-8 memprofile report plain.jsonl >blocks && contains blocks "▂████████████▂"
 '
 
@@ -92,7 +92,7 @@ test_expect_success 'an unreadable rank or a lost host makes the peak a lower bo
     contains lost.table "^Peak +at least" && contains lost.table "^Missing +n7: silent" &&
     contains <(head -n 1 lost.table) "^Missing" && contains lost.table "^Request +no advice" &&
     holds lost.json ".advice == null" &&
-    contains lost.csv "^0.000,job,.*,1,timeline,{8}$"
+    contains lost.csv "^0.000,job,.*,1,timeline,{9}$"
 '
 
 test_expect_success 'a rank with an unreadable process is a lower bound, which is said first' '

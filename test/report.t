@@ -64,8 +64,8 @@ test_expect_success 'a host that was read well after the timer is named, with th
 test_expect_success 'CSV has a row for the job and each host, daemon and rank' '
     memprofile report --format csv plain.jsonl >plain.csv &&
     test "$(wc -l <plain.csv)" -eq 12 &&
-    contains plain.csv "^5.000,job,,,,,209715200,,,measured,0,snapshot,{8}$" &&
-    contains plain.csv "^5.000,rank,n2,job,0,100,10485760,15728640,943718400,measured,0,snapshot,,,,,0-3,,,$"
+    contains plain.csv "^5.000,job,,,,,209715200,,,measured,0,snapshot,{9}$" &&
+    contains plain.csv "^5.000,rank,n2,job,0,100,10485760,15728640,943718400,measured,0,snapshot,,,,,0-3,,,,job$"
 '
 
 test_expect_success 'legacy has the old form, and no zero for a host without ranks' '
@@ -265,7 +265,7 @@ test_expect_success 'only memory mostly on a NUMA node outside the binding is ca
     contains out "rank 1 on n1.*>2,8<.*>0: 10.0 MiB, 1: 30.0 MiB \(far\)<" &&
     memprofile report --format html plain.jsonl >out && lacks out NUMA &&
     memprofile report --format csv numa.jsonl >out &&
-    contains out "^5.000,rank_numa,n1,job,1,.*,\"2,8\",1,31457280,1$"
+    contains out "^5.000,rank_numa,n1,job,1,.*,\"2,8\",1,31457280,1,job$"
 '
 
 test_expect_success 'many marks take a few lines, and each can be shown' '

@@ -31,7 +31,6 @@ struct format {
                 struct error *error);
 };
 
-extern const struct format format_own_record;
 extern const struct format format_sacct_json;
 extern const struct format format_pbs;
 extern const struct format format_lsb_acct;

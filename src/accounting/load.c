@@ -5,7 +5,6 @@
 /* In the order in which they are tried: the most distinctive first. */
 /* clang-format off */
 static const struct format *const formats[] = {
-    &format_own_record,
     &format_sacct_json,
     &format_pbs,
     &format_lsb_acct,
@@ -16,23 +15,23 @@ static const struct format *const formats[] = {
 };
 /* clang-format on */
 
-int ledger_load(struct ledger *ledger, const char *path, const struct read_options *options,
-                struct error *error)
+int ledger_load(struct ledger *ledger, const char *path, const struct format *first,
+                const struct read_options *options, struct error *error)
 {
     struct input *input = input_open(path, error);
-    const struct format *const *format = formats;
+    const struct format *format = first;
     size_t length;
     int result = 0;
 
     if (!input)
         return -1;
     const char *text = input_preview(input, &length);
-    while (*format && !(*format)->recognize(text, length, options))
-        format++;
+    for (size_t i = 0; format && !format->recognize(text, length, options); i++)
+        format = formats[i];
     if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW)
         ledger_note(ledger, "%s is empty", input_name(input));
-    else if (*format)
-        result = (*format)->read(input, options, ledger, error);
+    else if (format)
+        result = format->read(input, options, ledger, error);
     else if (options->columns)
         result = fail(error,
                       "%s:1: no line fits --columns '%.200s'; name every column, in order, as "

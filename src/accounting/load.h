@@ -4,9 +4,10 @@
 
 #include "accounting/format.h"
 
-/* Add the jobs of `path`, or of standard input for "-". After an error, which names the file, the
+/* Add the jobs of `path`, or of standard input for "-". `first` is a format of the
+ * caller's, which is tried before the schedulers'. After an error, which names the file, the
  * ledger keeps what was read before it. */
-int ledger_load(struct ledger *ledger, const char *path, const struct read_options *options,
-                struct error *error);
+int ledger_load(struct ledger *ledger, const char *path, const struct format *first,
+                const struct read_options *options, struct error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "accounting/load.h"
+#include "analysis/efficiency/own_record.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
 #include "view/efficiency/efficiency.h"
@@ -209,7 +210,8 @@ static int run(int argc, char **argv)
     struct error error;
 
     for (size_t i = 0; i < request.file_count; i++) {
-        if (ledger_load(&ledger, request.files[i], &request.reading, &error) < 0) {
+        if (ledger_load(&ledger, request.files[i], &format_own_record, &request.reading, &error) <
+            0) {
             say("%s", error.text);
             *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
         }

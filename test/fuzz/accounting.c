@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "accounting/load.h"
+#include "analysis/efficiency/own_record.h"
 #include "fuzz.h"
 #include "view/efficiency/efficiency.h"
 
@@ -34,7 +35,7 @@ void fuzz_accounting(const char *data, size_t size)
     REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     options.lsf_scope = (enum lsf_scope)(size % 3);
-    ledger_load(&ledger, path, &options, &error);
+    ledger_load(&ledger, path, &format_own_record, &options, &error);
     if (ledger.count > 0)
         show(&ledger, size % 2);
     ledger_release(&ledger);

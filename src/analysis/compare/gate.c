@@ -155,16 +155,16 @@ static enum ruling worst_ruling(const struct gate *gate, const struct comparison
     return worst;
 }
 
-static bool is_whole(const struct record *record)
+static bool is_whole(const struct job *job)
 {
-    return record_is_complete(record) && !run_was_cut_short(record);
+    return job_is_complete(job) && !job->cut_short;
 }
 
 static enum ruling judge(struct buffer *text, const struct gate *gate,
                          const struct comparison *comparison)
 {
     enum ruling worst = worst_ruling(gate, comparison);
-    bool whole = is_whole(comparison->records[SIDE_OLD]) && is_whole(comparison->records[SIDE_NEW]);
+    bool whole = is_whole(&comparison->jobs[SIDE_OLD]) && is_whole(&comparison->jobs[SIDE_NEW]);
     struct label threshold = format_size(gate->bytes);
 
     if (gate->ppm != UNKNOWN)

@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/summary.h"
-#include "analysis/timeline.h"
+#include "analysis/order.h"
 #include "base/alloc.h"
-#include "base/text.h"
 
 enum {
     TIME_SLACK_MS = 250,
@@ -141,7 +139,7 @@ struct match *match_runs(const struct record *const records[SIDES], size_t *coun
 {
     struct matches matches = {0};
 
-    if (timeline_is_watched(records[SIDE_OLD]) || timeline_is_watched(records[SIDE_NEW]))
+    if (record_is_watched(records[SIDE_OLD]) || record_is_watched(records[SIDE_NEW]))
         add(&matches, MATCH_PEAK, NULL, NULL);
     else
         match_snapshots(&matches, records, MATCH_TIMER);

@@ -1,6 +1,5 @@
 #include "analysis/compare/warnings.h"
 
-#include "analysis/timeline.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
@@ -10,31 +9,41 @@ enum {
     NAMES_SHOWN = 8
 };
 
-#define WARN(comparison, ...)                                                                      \
-    (*XAPPEND((comparison)->warnings, (comparison)->warning_count) = xasprintf(__VA_ARGS__))
+struct review {
+    const struct job *jobs;
+    const struct pair *pairs;
+    size_t pair_count;
+    char **warnings;
+    size_t warning_count;
+};
 
-static const char *incompleteness(const struct record *record)
+#define WARN(review, ...)                                                                          \
+    (*XAPPEND((review)->warnings, (review)->warning_count) = xasprintf(__VA_ARGS__))
+
+static const char *incompleteness(const struct job *job)
 {
+    const struct record *record = job->record;
+
     if (record->damaged)
         return "a line of it could not be read";
     if (record->end.outcome == OUTCOME_UNKNOWN)
         return "it stops short of the job's end";
-    return record_is_complete(record) ? NULL : "hosts or ranks are missing or could not be read";
+    return job_is_complete(job) ? NULL : "hosts or ranks are missing or could not be read";
 }
 
-static void check_record(struct comparison *comparison, enum side side)
+static void check_record(struct review *review, enum side side)
 {
-    const struct record *record = comparison->records[side];
-    const char *cause = incompleteness(record);
+    const struct job *job = &review->jobs[side];
+    const struct record *record = job->record;
+    const char *cause = incompleteness(job);
 
     if (cause)
-        WARN(comparison, "The %s record is incomplete: %s.", side_name(side), cause);
-    if (run_was_cut_short(record))
-        WARN(comparison, "The %s job %s, so it may not have reached its full size.",
-             side_name(side),
+        WARN(review, "The %s record is incomplete: %s.", side_name(side), cause);
+    if (job->cut_short)
+        WARN(review, "The %s job %s, so it may not have reached its full size.", side_name(side),
              record->end.outcome == OUTCOME_LIMIT ? "was ended by a memory limit" : "failed");
-    if (!timeline_is_watched(record) && record->snapshot_count == 0)
-        WARN(comparison, "The %s record has no snapshot.", side_name(side));
+    if (!job->watched && record->snapshot_count == 0)
+        WARN(review, "The %s record has no snapshot.", side_name(side));
 }
 
 static const char *launcher_of(const struct record *record)
@@ -42,102 +51,101 @@ static const char *launcher_of(const struct record *record)
     return record->run.launcher ? record->run.launcher : "none";
 }
 
-static void check_runs(struct comparison *comparison)
+static void check_runs(struct review *review)
 {
-    const struct record *old = comparison->records[SIDE_OLD];
-    const struct record *new = comparison->records[SIDE_NEW];
-    bool old_watched = timeline_is_watched(old);
+    const struct record *old = review->jobs[SIDE_OLD].record;
+    const struct record *new = review->jobs[SIDE_NEW].record;
+    bool old_watched = review->jobs[SIDE_OLD].watched;
 
-    if (old_watched != timeline_is_watched(new))
-        WARN(comparison,
+    if (old_watched != review->jobs[SIDE_NEW].watched)
+        WARN(review,
              "The runs differ in kind: the %s one was watched and the %s one has only snapshots, "
              "of which the largest stands in for its peak.",
              side_name(old_watched ? SIDE_OLD : SIDE_NEW),
              side_name(old_watched ? SIDE_NEW : SIDE_OLD));
     if (!text_equal(old->run.launcher, new->run.launcher))
-        WARN(comparison, "The runs differ in launcher: %s, then %s.", launcher_of(old),
+        WARN(review, "The runs differ in launcher: %s, then %s.", launcher_of(old),
              launcher_of(new));
 }
 
-static bool check_hosts(struct comparison *comparison, const struct pair *pair,
-                        const struct sample *old, const struct sample *new)
+static bool check_hosts(struct review *review, const struct pair *pair, const struct sample *old,
+                        const struct sample *new)
 {
     if (old->host_count == new->host_count)
         return false;
-    WARN(comparison, "The runs differ in hosts at %s: %zu, then %zu.", pair->name, old->host_count,
+    WARN(review, "The runs differ in hosts at %s: %zu, then %zu.", pair->name, old->host_count,
          new->host_count);
     return true;
 }
 
-static bool check_ranks(struct comparison *comparison, const struct pair *pair,
-                        const struct sample *old, const struct sample *new)
+static bool check_ranks(struct review *review, const struct pair *pair, const struct sample *old,
+                        const struct sample *new)
 {
     if (old->rank_count != new->rank_count)
-        WARN(comparison, "The runs differ in ranks at %s: %zu, then %zu.", pair->name,
-             old->rank_count, new->rank_count);
+        WARN(review, "The runs differ in ranks at %s: %zu, then %zu.", pair->name, old->rank_count,
+             new->rank_count);
     else if (old->rank_count != pair->rank_count)
-        WARN(comparison, "The runs differ in how their ranks are split into steps at %s.",
-             pair->name);
+        WARN(review, "The runs differ in how their ranks are split into steps at %s.", pair->name);
     else
         return false;
     return true;
 }
 
-static bool check_daemons(struct comparison *comparison, const struct pair *pair,
-                          const struct sample *old, const struct sample *new)
+static bool check_daemons(struct review *review, const struct pair *pair, const struct sample *old,
+                          const struct sample *new)
 {
     if (old->has_daemons == new->has_daemons)
         return false;
-    WARN(comparison, "Only the %s run has daemons at %s.",
+    WARN(review, "Only the %s run has daemons at %s.",
          side_name(old->has_daemons ? SIDE_OLD : SIDE_NEW), pair->name);
     return true;
 }
 
-static bool check_times(struct comparison *comparison, const struct pair *pair,
-                        const struct sample *old, const struct sample *new)
+static bool check_times(struct review *review, const struct pair *pair, const struct sample *old,
+                        const struct sample *new)
 {
     if (pair->kind != MATCH_TIMER || match_times_agree(old->time_ms, new->time_ms))
         return false;
-    WARN(comparison, "The snapshots differ in time, and are matched by order: %s stands beside %s.",
+    WARN(review, "The snapshots differ in time, and are matched by order: %s stands beside %s.",
          format_duration(old->time_ms).text, format_duration(new->time_ms).text);
     return true;
 }
 
-static bool check_outside(struct comparison *comparison, const struct pair *pair,
-                          const struct sample *old, const struct sample *new)
+static bool check_outside(struct review *review, const struct pair *pair, const struct sample *old,
+                          const struct sample *new)
 {
     if (old->outside_pss < 0 || new->outside_pss < 0 || old->outside_pss == new->outside_pss)
         return false;
-    WARN(comparison, "Swap and huge pages, which PSS leaves out, went from %s to %s at %s.",
+    WARN(review, "Swap and huge pages, which PSS leaves out, went from %s to %s at %s.",
          format_size(old->outside_pss).text, format_size(new->outside_pss).text, pair->name);
     return true;
 }
 
 /* Each check speaks once, at the first point where it applies. */
-static void check_pairs(struct comparison *comparison)
+static void check_pairs(struct review *review)
 {
-    static bool (*const checks[])(struct comparison *, const struct pair *, const struct sample *,
+    static bool (*const checks[])(struct review *, const struct pair *, const struct sample *,
                                   const struct sample *) = {check_hosts, check_ranks, check_daemons,
                                                             check_times, check_outside};
 
     for (size_t check = 0; check < COUNT_OF(checks); check++) {
-        for (size_t i = 0; i < comparison->pair_count; i++) {
-            const struct pair *pair = &comparison->pairs[i];
+        for (size_t i = 0; i < review->pair_count; i++) {
+            const struct pair *pair = &review->pairs[i];
 
             if (pair_is_matched(pair) &&
-                checks[check](comparison, pair, &pair->samples[SIDE_OLD], &pair->samples[SIDE_NEW]))
+                checks[check](review, pair, &pair->samples[SIDE_OLD], &pair->samples[SIDE_NEW]))
                 break;
         }
     }
 }
 
-static void name_unmatched(struct comparison *comparison, enum side side)
+static void name_unmatched(struct review *review, enum side side)
 {
     struct buffer names = {0};
     size_t count = 0;
 
-    for (size_t i = 0; i < comparison->pair_count; i++) {
-        const struct pair *pair = &comparison->pairs[i];
+    for (size_t i = 0; i < review->pair_count; i++) {
+        const struct pair *pair = &review->pairs[i];
 
         if (pair->present[side] && !pair_is_matched(pair) && count++ < NAMES_SHOWN)
             buffer_printf(&names, "%s%s", count > 1 ? ", " : "", pair->name);
@@ -147,17 +155,21 @@ static void name_unmatched(struct comparison *comparison, enum side side)
     if (names.failed)
         out_of_memory();
     if (count)
-        WARN(comparison, "Only the %s run has a snapshot at %s.", side_name(side),
-             buffer_text(&names));
+        WARN(review, "Only the %s run has a snapshot at %s.", side_name(side), buffer_text(&names));
     buffer_release(&names);
 }
 
-void warnings_add(struct comparison *comparison)
+char **warnings_of(const struct job jobs[SIDES], const struct pair *pairs, size_t pair_count,
+                   size_t *count)
 {
-    check_record(comparison, SIDE_OLD);
-    check_record(comparison, SIDE_NEW);
-    check_runs(comparison);
-    check_pairs(comparison);
-    name_unmatched(comparison, SIDE_OLD);
-    name_unmatched(comparison, SIDE_NEW);
+    struct review review = {.jobs = jobs, .pairs = pairs, .pair_count = pair_count};
+
+    check_record(&review, SIDE_OLD);
+    check_record(&review, SIDE_NEW);
+    check_runs(&review);
+    check_pairs(&review);
+    name_unmatched(&review, SIDE_OLD);
+    name_unmatched(&review, SIDE_NEW);
+    *count = review.warning_count;
+    return review.warnings;
 }

@@ -2,9 +2,10 @@
 #ifndef ANALYSIS_COMPARE_WARNINGS_H
 #define ANALYSIS_COMPARE_WARNINGS_H
 
-#include "analysis/compare/comparison.h"
+#include "analysis/compare/pair.h"
 
-/* Fill in the warnings of a comparison whose pairs are built. Their number is bounded. */
-void warnings_add(struct comparison *comparison);
+/* A bounded number of sentences. The caller frees each, and the array. */
+char **warnings_of(const struct job jobs[SIDES], const struct pair *pairs, size_t pair_count,
+                   size_t *count);
 
 #endif

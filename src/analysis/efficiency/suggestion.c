@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/advice.h"
+#include "analysis/request.h"
 #include "base/alloc.h"
 
 enum {

@@ -1,6 +1,5 @@
 /* A comparison as JSON. */
 #include "analysis/compare/labels.h"
-#include "analysis/timeline.h"
 #include "base/json_writer.h"
 #include "view/compare/compare.h"
 
@@ -36,9 +35,9 @@ static void put_run(struct json_writer *json, const struct comparison *compariso
     json_put_text(json, "path", comparison->paths[side]);
     json_put_text(json, "command", record->run.command);
     json_put_text(json, "launcher", record->run.launcher);
-    json_put_bool(json, "watched", timeline_is_watched(record));
+    json_put_bool(json, "watched", comparison->jobs[side].watched);
     json_put_text(json, "outcome", outcome_name(record->end.outcome));
-    json_put_bool(json, "complete", record_is_complete(record));
+    json_put_bool(json, "complete", job_is_complete(&comparison->jobs[side]));
     json_close_object(json);
 }
 

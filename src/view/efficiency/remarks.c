@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "analysis/advice.h"
+#include "analysis/request.h"
 #include "view/prose.h"
 
 enum {

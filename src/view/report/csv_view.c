@@ -6,8 +6,6 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/placement.h"
-#include "analysis/summary.h"
-#include "analysis/timeline.h"
 #include "view/csv.h"
 
 struct subject {
@@ -15,6 +13,7 @@ struct subject {
     const char *kind;
     const char *host;
     const char *step;
+    const char *step_label;
     int32_t rank;
     int32_t pid;
     const struct round *mark; /* this and what follows may be NULL */
@@ -27,7 +26,8 @@ struct subject {
 static const char *const columns[] = {
     "time_s",    "kind",         "host",    "step",        "rank",           "pid",  "pss_bytes",
     "rss_bytes", "vsize_bytes",  "quality", "lower_bound", "source",         "mark", "occurrence",
-    "mapping",   "mapping_kind", "binding", "numa_node",   "resident_bytes", "far",  NULL};
+    "mapping",   "mapping_kind", "binding", "numa_node",   "resident_bytes", "far",  "step_label",
+    NULL};
 
 static const char *quality_of(const struct moment *moment)
 {
@@ -58,6 +58,7 @@ static void put_row(struct csv *csv, const struct subject *subject, const struct
     csv_known(csv, subject->numa ? subject->numa->index : UNKNOWN);
     csv_known(csv, subject->numa ? subject->numa->resident_bytes : UNKNOWN);
     csv_known(csv, subject->numa ? subject->is_far : UNKNOWN);
+    csv_text(csv, subject->step_label);
     csv_end_row(csv);
 }
 
@@ -76,12 +77,14 @@ static void put_total(struct csv *csv, const char *kind, const char *host,
     }
 }
 
-static void put_history(struct csv *csv, const char *kind, const struct history *history)
+static void put_history(struct csv *csv, const struct job *job, const char *kind,
+                        const struct history *history)
 {
     struct subject subject = {.source = "timeline",
                               .kind = kind,
                               .host = history->node->host,
                               .step = history->step,
+                              .step_label = job_step_label(job, history->step),
                               .rank = history->rank,
                               .pid = history->pid};
     const struct curve *curve = &history->curve;
@@ -90,19 +93,15 @@ static void put_history(struct csv *csv, const char *kind, const struct history 
         put_row(csv, &subject, &curve->moments[i]);
 }
 
-static void put_timelines(struct csv *csv, const struct record *record)
+static void put_timelines(struct csv *csv, const struct job *job)
 {
-    struct timeline timeline;
-
-    timeline_build(&timeline, record);
-    put_total(csv, "job", NULL, &timeline.curve);
-    for (size_t i = 0; i < timeline.host_count; i++)
-        put_total(csv, "node", timeline.hosts[i].name, &timeline.hosts[i].curve);
-    for (size_t i = 0; i < timeline.node_count; i++)
-        put_history(csv, "daemon", &timeline.nodes[i].daemon);
-    for (size_t i = 0; i < timeline.rank_count; i++)
-        put_history(csv, "rank", timeline.ranks[i]);
-    timeline_release(&timeline);
+    put_total(csv, "job", NULL, &job->series[SERIES_RANKS].curve);
+    for (size_t i = 0; i < job->host_count; i++)
+        put_total(csv, "node", job->hosts[i].name, &job->hosts[i].series[SERIES_RANKS].curve);
+    for (size_t i = 0; i < job->histories.node_count; i++)
+        put_history(csv, job, "daemon", &job->histories.nodes[i]->series[SERIES_DAEMONS]);
+    for (size_t i = 0; i < job->rank_count; i++)
+        put_history(csv, job, "rank", job->ranks[i]);
 }
 
 static struct subject subject_in(const struct snapshot *snapshot, const char *kind,
@@ -119,26 +118,27 @@ static struct subject subject_in(const struct snapshot *snapshot, const char *ki
                             .mark = is_mark ? &snapshot->round : NULL};
 }
 
-static void put_pss(struct csv *csv, struct subject subject, int64_t time_ms, int64_t pss,
-                    bool partial)
+static void put_pss(struct csv *csv, struct subject subject, int64_t time_ms, struct amount pss)
 {
     struct moment moment = MOMENT_UNKNOWN;
 
     moment.time_ms = time_ms;
-    moment.pss = pss;
-    moment.partial = partial;
+    moment.pss = pss.bytes;
+    moment.partial = pss.partial;
     put_row(csv, &subject, &moment);
 }
 
-static void put_usage(struct csv *csv, const struct snapshot *snapshot, const struct node *node,
+static void put_usage(struct csv *csv, const struct figures *figures, const struct node *node,
                       const struct usage *usage, bool is_daemon)
 {
+    const struct snapshot *snapshot = figures->snapshot;
     struct subject subject = subject_in(snapshot, is_daemon ? "daemon" : "rank", node->host);
     struct memory memory = usage_memory(usage);
     int64_t time_ms = snapshot->round.time_ms;
     int32_t far = placement_far_node(node, usage);
 
     subject.step = is_daemon ? NULL : usage->step;
+    subject.step_label = job_step_label(figures->job, subject.step);
     subject.rank = is_daemon ? (int32_t)UNKNOWN : usage->rank;
     subject.pid = is_daemon ? node->daemon_pid : usage->pid;
     subject.binding = usage->binding;
@@ -152,7 +152,7 @@ static void put_usage(struct csv *csv, const struct snapshot *snapshot, const st
     for (size_t i = 0; i < usage->numa_count; i++) {
         subject.numa = &usage->numa[i];
         subject.is_far = far != UNKNOWN && usage->numa[i].index == far;
-        put_pss(csv, subject, time_ms, UNKNOWN, false);
+        put_pss(csv, subject, time_ms, AMOUNT_UNKNOWN);
     }
 }
 
@@ -163,63 +163,61 @@ static void put_mappings(struct csv *csv, const struct snapshot *snapshot, const
 
     for (size_t i = 0; i < part->row_count; i++) {
         subject.mapping = &part->rows[i];
-        put_pss(csv, subject, snapshot->round.time_ms, part->rows[i].pss, part->partial);
+        put_pss(csv, subject, snapshot->round.time_ms,
+                (struct amount){part->rows[i].pss, part->partial, false});
     }
 }
 
-static void put_breakdown(struct csv *csv, const struct record *record,
-                          const struct snapshot *snapshot)
+static void put_breakdown(struct csv *csv, const struct figures *figures)
 {
+    const struct snapshot *snapshot = figures->snapshot;
     struct breakdown breakdown;
 
-    breakdown_build(&breakdown, record, snapshot);
+    breakdown_of(&breakdown, figures);
     put_mappings(csv, snapshot, "rank_mapping", &breakdown.ranks);
     put_mappings(csv, snapshot, "daemon_mapping", &breakdown.daemons);
     if (breakdown.agent_count > 0)
         put_pss(csv, subject_in(snapshot, "agents", NULL), snapshot->round.time_ms,
-                breakdown.agent_pss, false);
+                (struct amount){.bytes = breakdown.agent_pss});
     breakdown_release(&breakdown);
 }
 
-static void put_snapshot(struct csv *csv, const struct record *record,
-                         const struct snapshot *snapshot)
+static void put_snapshot(struct csv *csv, const struct job *job, const struct snapshot *snapshot)
 {
-    int64_t time_ms = snapshot->round.time_ms;
-    struct summary summary;
+    struct figures figures;
 
-    summary_build(&summary, record, snapshot);
-    put_pss(csv, subject_in(snapshot, "job", NULL), time_ms, summary.ranks.total,
-            summary.ranks.partial);
-    for (size_t i = 0; i < summary.host_count; i++) {
-        const struct host_summary *host = &summary.hosts[i];
+    figures_of_snapshot(&figures, job, snapshot);
+    put_pss(csv, subject_in(snapshot, "job", NULL), figures.time_ms, figures.ranks.total);
+    for (size_t i = 0; i < figures.host_count; i++)
+        put_pss(csv, subject_in(snapshot, "node", figures.hosts[i].name), figures.time_ms,
+                figures.hosts[i].ranks.total);
+    for (size_t i = 0; i < figures.node_count; i++) {
+        const struct node_figures *node = &figures.nodes[i];
+        size_t count;
+        struct rank_amount *ranks = figures_list_ranks(&figures, node, 1, &count);
 
-        put_pss(csv, subject_in(snapshot, "node", host->name), time_ms, host->ranks.total,
-                host->ranks.partial);
-    }
-    for (size_t i = 0; i < summary.answer_count; i++) {
-        const struct node *node = summary.answers[i].node;
-        const struct reading *reading = summary.answers[i].reading;
-        const struct usage **ranks = ranks_in_order(reading);
-
-        if (node->daemon_name)
-            put_usage(csv, snapshot, node, &reading->daemon, true);
-        for (size_t j = 0; j < reading->rank_count; j++)
-            put_usage(csv, snapshot, node, ranks[j], false);
+        if (node->node->daemon_name)
+            put_usage(csv, &figures, node->node, &node->reading->daemon, true);
+        for (size_t j = 0; j < count; j++)
+            put_usage(csv, &figures, node->node, ranks[j].usage, false);
         free(ranks);
     }
-    summary_release(&summary);
     if (snapshot_has_mappings(snapshot))
-        put_breakdown(csv, record, snapshot);
+        put_breakdown(csv, &figures);
+    figures_release(&figures);
 }
 
 void report_csv(FILE *out, const struct record *record)
 {
     const struct snapshot *split = breakdown_snapshot(record);
     struct csv csv = {.out = out};
+    struct job job;
 
+    job_build(&job, record);
     csv_heading(&csv, columns);
     for (size_t i = 0; i < record->snapshot_count; i++)
         if (!snapshot_is_near_peak(&record->snapshots[i]) || &record->snapshots[i] == split)
-            put_snapshot(&csv, record, &record->snapshots[i]);
-    put_timelines(&csv, record);
+            put_snapshot(&csv, &job, &record->snapshots[i]);
+    put_timelines(&csv, &job);
+    job_release(&job);
 }

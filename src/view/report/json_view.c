@@ -5,10 +5,8 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/placement.h"
-#include "analysis/summary.h"
 #include "base/alloc.h"
 #include "base/json_writer.h"
-#include "view/report/breakdown_view.h"
 #include "view/report/watch_json.h"
 
 enum {
@@ -52,20 +50,20 @@ static void put_pid(struct json_writer *json, int32_t pid)
     json_put_known(json, "pid", pid > 0 ? pid : UNKNOWN);
 }
 
-static void put_rank_figures(struct json_writer *json, const struct rank_figures *ranks)
+static void put_rank_totals(struct json_writer *json, const struct rank_totals *ranks)
 {
     json_put_int(json, "rank_count", (int64_t)ranks->count);
     json_put_int(json, "ranks_measured", (int64_t)ranks->read);
-    json_put_known(json, "rank_pss_total_bytes", ranks->total);
-    json_put_bool(json, "rank_pss_total_is_lower_bound", ranks->partial);
-    json_put_known(json, "rank_pss_mean_bytes", ranks->mean);
-    json_put_known(json, "rank_pss_min_bytes", ranks->min);
-    json_put_known(json, "rank_pss_max_bytes", ranks->max);
-    json_put_known(json, "rank_swap_bytes", ranks->swap);
-    json_put_known(json, "rank_hugetlb_bytes", ranks->hugetlb);
+    json_put_known(json, "rank_pss_total_bytes", ranks->total.bytes);
+    json_put_bool(json, "rank_pss_total_is_lower_bound", ranks->total.partial);
+    json_put_known(json, "rank_pss_mean_bytes", ranks->mean.bytes);
+    json_put_known(json, "rank_pss_min_bytes", ranks->min.bytes);
+    json_put_known(json, "rank_pss_max_bytes", ranks->max.bytes);
+    json_put_known(json, "rank_swap_bytes", ranks->swap.bytes);
+    json_put_known(json, "rank_hugetlb_bytes", ranks->hugetlb.bytes);
 }
 
-static void put_daemon(struct json_writer *json, const struct answer *answer)
+static void put_daemon(struct json_writer *json, const struct node_figures *answer)
 {
     if (!answer->node->daemon_name) {
         json_put_null(json, "daemon");
@@ -91,11 +89,12 @@ static void put_numa(struct json_writer *json, const struct node *node)
     json_close_array(json);
 }
 
-static void put_node(struct json_writer *json, const struct summary *summary,
-                     const struct answer *answer)
+static void put_node(struct json_writer *json, const struct figures *figures,
+                     const struct node_figures *answer)
 {
-    struct rank_figures figures = summary_node_ranks(summary, answer);
-    const struct usage **ranks = ranks_in_order(answer->reading);
+    struct rank_totals totals = figures_of_node(figures, answer);
+    size_t count;
+    struct rank_amount *ranks = figures_list_ranks(figures, answer, 1, &count);
 
     json_open_object(json, NULL);
     json_put_text(json, "host", answer->node->host);
@@ -104,14 +103,14 @@ static void put_node(struct json_writer *json, const struct summary *summary,
     json_put_known(json, "reserved_bytes", answer->node->reserved_bytes);
     put_numa(json, answer->node);
     put_daemon(json, answer);
-    put_rank_figures(json, &figures);
+    put_rank_totals(json, &totals);
     json_open_array(json, "ranks");
-    for (size_t i = 0; i < answer->reading->rank_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         json_open_object(json, NULL);
-        json_put_known(json, "rank", ranks[i]->rank);
-        json_put_text(json, "step", ranks[i]->step);
-        put_pid(json, ranks[i]->pid);
-        put_usage(json, answer->node, ranks[i]);
+        json_put_known(json, "rank", ranks[i].rank);
+        watch_json_put_step(json, figures->job, ranks[i].step);
+        put_pid(json, ranks[i].usage->pid);
+        put_usage(json, answer->node, ranks[i].usage);
         json_close_object(json);
     }
     json_close_array(json);
@@ -130,13 +129,13 @@ static int compare_gaps(const void *left, const void *right)
     return order ? order : compare_names(a->ranks, b->ranks);
 }
 
-static void put_missing(struct json_writer *json, const struct snapshot *snapshot)
+static void put_missing(struct json_writer *json, const struct figures *figures)
 {
-    size_t count = snapshot->gap_count;
+    size_t count = figures->gap_count;
     struct gap *gaps = xcalloc(count, sizeof *gaps);
 
     for (size_t i = 0; i < count; i++)
-        gaps[i] = snapshot->gaps[i];
+        gaps[i] = figures->gaps[i];
     SORT(gaps, count, compare_gaps);
     json_open_array(json, "missing_nodes");
     for (size_t i = 0; i < count; i++)
@@ -148,7 +147,7 @@ static void put_missing(struct json_writer *json, const struct snapshot *snapsho
         json_open_object(json, NULL);
         json_put_text(json, "host", gaps[i].host);
         json_put_text(json, "ranks", gaps[i].ranks);
-        json_put_text(json, "step", gaps[i].step);
+        watch_json_put_step(json, figures->job, gaps[i].step);
         json_put_text(json, "cause", gaps[i].cause);
         json_close_object(json);
     }
@@ -156,23 +155,23 @@ static void put_missing(struct json_writer *json, const struct snapshot *snapsho
     free(gaps);
 }
 
-static void put_totals(struct json_writer *json, const struct summary *summary)
+static void put_totals(struct json_writer *json, const struct figures *figures)
 {
-    const struct rank_figures *ranks = &summary->ranks;
+    const struct rank_totals *ranks = &figures->ranks;
 
     json_open_object(json, "totals");
-    json_put_int(json, "host_count", (int64_t)summary->host_count);
-    put_rank_figures(json, ranks);
-    json_put_known(json, "daemon_pss_total_bytes", summary->daemons.total);
-    json_put_bool(json, "daemon_pss_total_is_lower_bound", summary_lacks_daemons(summary));
-    json_put_real(json, "daemon_share", summary_daemon_share(summary));
-    json_put_real(json, "imbalance", rank_imbalance(ranks));
-    if (ranks->largest) {
+    json_put_int(json, "host_count", (int64_t)figures->host_count);
+    put_rank_totals(json, ranks);
+    json_put_known(json, "daemon_pss_total_bytes", figures->daemons.total.bytes);
+    json_put_bool(json, "daemon_pss_total_is_lower_bound", figures->daemons.total.partial);
+    json_put_real(json, "daemon_share", figures->daemon_share);
+    json_put_real(json, "imbalance", ranks->imbalance);
+    if (ranks->largest.node) {
         json_open_object(json, "largest_rank");
-        json_put_known(json, "rank", ranks->largest->rank);
-        json_put_text(json, "step", ranks->largest->step);
-        json_put_text(json, "host", ranks->largest_host);
-        json_put_known(json, "pss_bytes", ranks->max);
+        json_put_known(json, "rank", ranks->largest.rank);
+        watch_json_put_step(json, figures->job, ranks->largest.step);
+        json_put_text(json, "host", ranks->largest.node->host);
+        json_put_known(json, "pss_bytes", ranks->max.bytes);
         json_close_object(json);
     } else {
         json_put_null(json, "largest_rank");
@@ -180,31 +179,100 @@ static void put_totals(struct json_writer *json, const struct summary *summary)
     json_close_object(json);
 }
 
-static void put_snapshot(struct json_writer *json, const char *key, const struct record *record,
-                         const struct snapshot *snapshot)
+static void put_part(struct json_writer *json, const char *key, const struct breakdown_part *part)
 {
-    bool is_mark = snapshot_is_mark(snapshot);
-    struct summary summary;
-
-    summary_build(&summary, record, snapshot);
+    if (part->row_count == 0) {
+        json_put_null(json, key);
+        return;
+    }
     json_open_object(json, key);
-    json_put_seconds(json, "time_s", snapshot->round.time_ms);
-    json_put_text(json, "mark", is_mark ? snapshot->round.mark : NULL);
-    json_put_known(json, "occurrence", is_mark ? snapshot->round.occurrence : UNKNOWN);
-    json_put_bool(json, "complete", snapshot_is_complete(snapshot));
-    put_missing(json, snapshot);
-    put_totals(json, &summary);
-    breakdown_put(json, record, snapshot);
-    json_open_array(json, "nodes");
-    for (size_t i = 0; i < summary.answer_count; i++)
-        put_node(json, &summary, &summary.answers[i]);
+    json_put_int(json, "count", (int64_t)part->count);
+    json_put_int(json, "pss_bytes", part->total);
+    json_put_bool(json, "is_lower_bound", part->partial);
+    json_put_bool(json, "includes_script", part->has_script);
+    json_put_int(json, "profiler_pss_bytes", part->own);
+    json_open_object(json, "pss_bytes_by_kind");
+    for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
+        json_put_int(json, mapping_kind_name(kind), part->by_kind[kind]);
+    json_close_object(json);
+    json_open_array(json, "mappings");
+    for (size_t i = 0; i < part->row_count; i++) {
+        json_open_object(json, NULL);
+        json_put_text(json, "name", part->rows[i].name);
+        json_put_text(json, "kind", mapping_kind_name(part->rows[i].kind));
+        json_put_int(json, "pss_bytes", part->rows[i].pss);
+        json_put_known(json, "pss_mean_bytes", breakdown_mean(part, part->rows[i].pss));
+        json_close_object(json);
+    }
     json_close_array(json);
     json_close_object(json);
-    summary_release(&summary);
 }
 
-static void put_run(struct json_writer *json, const struct record *record)
+static void put_breakdown(struct json_writer *json, const struct figures *figures)
 {
+    struct breakdown breakdown;
+
+    if (!figures->snapshot || !snapshot_has_mappings(figures->snapshot)) {
+        json_put_null(json, "breakdown");
+        return;
+    }
+    breakdown_of(&breakdown, figures);
+    json_open_object(json, "breakdown");
+    json_put_seconds(json, "time_s", figures->time_ms);
+    put_part(json, "ranks", &breakdown.ranks);
+    put_part(json, "daemons", &breakdown.daemons);
+    json_put_known(json, "agent_pss_bytes", breakdown.agent_pss);
+    json_close_object(json);
+    breakdown_release(&breakdown);
+}
+
+static void put_snapshot(struct json_writer *json, const char *key, const struct figures *figures)
+{
+    const struct round *round = &figures->snapshot->round;
+    bool is_mark = snapshot_is_mark(figures->snapshot);
+
+    json_open_object(json, key);
+    json_put_seconds(json, "time_s", figures->time_ms);
+    json_put_text(json, "mark", is_mark ? round->mark : NULL);
+    json_put_known(json, "occurrence", is_mark ? round->occurrence : UNKNOWN);
+    json_put_bool(json, "complete", figures->complete);
+    put_missing(json, figures);
+    put_totals(json, figures);
+    put_breakdown(json, figures);
+    json_open_array(json, "nodes");
+    for (size_t i = 0; i < figures->node_count; i++)
+        put_node(json, figures, &figures->nodes[i]);
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void put_snapshots(struct json_writer *json, const struct job *job)
+{
+    const struct snapshot *split = breakdown_snapshot(job->record);
+    struct figures figures = {0};
+
+    json_open_array(json, "snapshots");
+    for (size_t i = 0; i < job->record->snapshot_count; i++) {
+        if (snapshot_is_near_peak(&job->record->snapshots[i]))
+            continue;
+        figures_of_snapshot(&figures, job, &job->record->snapshots[i]);
+        put_snapshot(json, NULL, &figures);
+        figures_release(&figures);
+    }
+    json_close_array(json);
+    if (split)
+        figures_of_snapshot(&figures, job, split);
+    if (split && snapshot_is_near_peak(split))
+        put_snapshot(json, "near_peak", &figures);
+    else
+        json_put_null(json, "near_peak");
+    put_breakdown(json, &figures);
+    figures_release(&figures);
+}
+
+static void put_run(struct json_writer *json, const struct job *job)
+{
+    const struct record *record = job->record;
     const struct run *run = &record->run;
 
     json_open_object(json, "run");
@@ -221,6 +289,8 @@ static void put_run(struct json_writer *json, const struct record *record)
     for (size_t i = 0; i < record->step_count; i++) {
         json_open_object(json, NULL);
         json_put_text(json, "name", record->steps[i].name);
+        json_put_text(json, "label", job_step_label(job, record->steps[i].name));
+        json_put_text(json, "command", record->steps[i].command);
         json_put_known(json, "size", record->steps[i].size);
         json_put_text(json, "hosts", record->steps[i].hosts);
         json_put_text(json, "scheduler_job", record->steps[i].scheduler_job);
@@ -251,24 +321,17 @@ static void put_notes(struct json_writer *json, const struct record *record)
 void report_json(FILE *out, const struct record *record)
 {
     struct json_writer json = {.out = out, .indent_depth = DEPTH_OF_A_RANK};
-    const struct snapshot *split = breakdown_snapshot(record);
+    struct job job;
 
+    job_build(&job, record);
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", JSON_FORMAT_VERSION);
     json_put_text(&json, "outcome", outcome_name(record->end.outcome));
-    json_put_bool(&json, "complete", record_is_complete(record));
-    put_run(&json, record);
+    json_put_bool(&json, "complete", job_is_complete(&job));
+    put_run(&json, &job);
     put_notes(&json, record);
-    json_open_array(&json, "snapshots");
-    for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!snapshot_is_near_peak(&record->snapshots[i]))
-            put_snapshot(&json, NULL, record, &record->snapshots[i]);
-    json_close_array(&json);
-    if (split && snapshot_is_near_peak(split))
-        put_snapshot(&json, "near_peak", record, split);
-    else
-        json_put_null(&json, "near_peak");
-    breakdown_put(&json, record, split);
-    watch_json_put(&json, record);
+    put_snapshots(&json, &job);
+    watch_json_put(&json, &job);
     json_close_object(&json);
+    job_release(&job);
 }

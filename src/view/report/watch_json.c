@@ -1,9 +1,14 @@
 #include "view/report/watch_json.h"
 
-#include <stdlib.h>
+#include <math.h>
 
-#include "analysis/advice.h"
-#include "view/report/incidents.h"
+#include "analysis/request.h"
+
+void watch_json_put_step(struct json_writer *json, const struct job *job, const char *step)
+{
+    json_put_text(json, "step", step);
+    json_put_text(json, "step_label", job_step_label(job, step));
+}
 
 static void put_extent(struct json_writer *json, const char *key, const struct extent *extent)
 {
@@ -43,10 +48,11 @@ static void put_history(struct json_writer *json, const struct history *history)
     put_statistics(json, &history->statistics);
 }
 
-static void put_rank_name(struct json_writer *json, const struct history *rank)
+static void put_rank_name(struct json_writer *json, const struct job *job,
+                          const struct history *rank)
 {
     json_put_known(json, "rank", rank->rank);
-    json_put_text(json, "step", rank->step);
+    watch_json_put_step(json, job, rank->step);
     json_put_text(json, "host", rank->node->host);
 }
 
@@ -57,7 +63,7 @@ static void put_node(struct json_writer *json, const struct node_history *node)
     json_put_int(json, "rank_count", (int64_t)node->rank_count);
     json_put_bool(json, "final", node->last->final);
     json_put_seconds(json, "known_until_s", node->last->time_ms);
-    put_history(json, &node->total);
+    put_history(json, &node->series[SERIES_RANKS]);
     json_put_known(json, "unseen_rss_bytes", node->unseen_rss);
     json_put_known(json, "cgroup_limit_bytes", node->cgroup.limit);
     json_put_known(json, "cgroup_used_bytes", node->cgroup.used);
@@ -66,7 +72,7 @@ static void put_node(struct json_writer *json, const struct node_history *node)
         json_open_object(json, "daemon");
         json_put_text(json, "name", node->node->daemon_name);
         json_put_known(json, "pid", node->node->daemon_pid);
-        put_history(json, &node->daemon);
+        put_history(json, &node->series[SERIES_DAEMONS]);
         json_close_object(json);
     } else {
         json_put_null(json, "daemon");
@@ -74,54 +80,56 @@ static void put_node(struct json_writer *json, const struct node_history *node)
     json_close_object(json);
 }
 
-static void put_host(struct json_writer *json, const struct host_history *host)
+static void put_host(struct json_writer *json, const struct host_figures *host)
 {
     json_open_object(json, NULL);
     json_put_text(json, "host", host->name);
-    json_put_int(json, "rank_count", (int64_t)host->rank_count);
-    put_moment(json, "pss_bytes", &host->peak);
-    json_put_known(json, "daemon_pss_bytes", host->daemon_peak.pss);
+    json_put_int(json, "rank_count", (int64_t)host->ranks.count);
+    put_moment(json, "pss_bytes", &host->series[SERIES_RANKS].peak);
+    json_put_known(json, "daemon_pss_bytes", host->daemons.total.bytes);
     json_put_known(json, "memory_bytes", host->memory_bytes);
     json_put_known(json, "reserved_bytes", host->reserved_bytes);
     json_close_object(json);
 }
 
-static void put_peak(struct json_writer *json, const struct timeline *timeline)
+static void put_peak(struct json_writer *json, const struct figures *peak)
 {
+    const struct job *job = peak->job;
+
     json_open_object(json, "peak");
-    put_moment(json, "job_pss_bytes", &timeline->peak);
-    json_put_real(json, "imbalance", timeline->imbalance);
-    put_statistics(json, &timeline->statistics);
+    put_moment(json, "job_pss_bytes", &job->series[SERIES_RANKS].peak);
+    json_put_real(json, "imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN);
+    put_statistics(json, &job->series[SERIES_RANKS].statistics);
     json_open_array(json, "hosts");
-    for (size_t i = 0; i < timeline->host_count; i++)
-        put_host(json, &timeline->hosts[i]);
+    for (size_t i = 0; i < peak->host_count; i++)
+        put_host(json, &peak->hosts[i]);
     json_close_array(json);
     json_open_array(json, "nodes");
-    for (size_t i = 0; i < timeline->node_count; i++)
-        put_node(json, &timeline->nodes[i]);
+    for (size_t i = 0; i < peak->node_count; i++)
+        put_node(json, peak->nodes[i].history);
     json_close_array(json);
     json_open_array(json, "ranks");
-    for (size_t i = 0; i < timeline->rank_count; i++) {
+    for (size_t i = 0; i < job->rank_count; i++) {
         json_open_object(json, NULL);
-        put_rank_name(json, timeline->ranks[i]);
-        json_put_known(json, "pid", timeline->ranks[i]->pid);
-        json_put_seconds(json, "ended_s", timeline->ranks[i]->curve.ended_ms);
-        put_history(json, timeline->ranks[i]);
+        put_rank_name(json, job, job->ranks[i]);
+        json_put_known(json, "pid", job->ranks[i]->pid);
+        json_put_seconds(json, "ended_s", job->ranks[i]->curve.ended_ms);
+        put_history(json, job->ranks[i]);
         json_close_object(json);
     }
     json_close_array(json);
     json_close_object(json);
 }
 
-static void put_growing(struct json_writer *json, const struct timeline *timeline)
+static void put_growing(struct json_writer *json, const struct job *job)
 {
     json_open_array(json, "growing");
-    for (size_t i = 0; i < timeline->rank_count; i++) {
-        if (timeline->ranks[i]->growth <= 0)
+    for (size_t i = 0; i < job->rank_count; i++) {
+        if (job->ranks[i]->growth <= 0)
             continue;
         json_open_object(json, NULL);
-        put_rank_name(json, timeline->ranks[i]);
-        json_put_real(json, "bytes_per_s", timeline->ranks[i]->growth);
+        put_rank_name(json, job, job->ranks[i]);
+        json_put_real(json, "bytes_per_s", job->ranks[i]->growth);
         json_close_object(json);
     }
     json_close_array(json);
@@ -138,20 +146,20 @@ static bool open_allowance(struct json_writer *json, const char *key, const char
     json_open_object(json, key);
     json_put_text(json, "host", allowance->host);
     json_put_known(json, limit_key, allowance->limit);
-    json_put_known(json, "used_bytes", allowance->used);
-    json_put_bool(json, "estimated", allowance->estimated);
-    json_put_bool(json, "used_is_lower_bound", allowance->partial);
+    json_put_known(json, "used_bytes", allowance->used.bytes);
+    json_put_bool(json, "estimated", allowance->used.estimated);
+    json_put_bool(json, "used_is_lower_bound", allowance->used.partial);
     return true;
 }
 
-static void put_advice(struct json_writer *json, const struct timeline *timeline)
+static void put_advice(struct json_writer *json, const struct figures *peak)
 {
-    struct advice advice = advice_of(timeline);
+    struct advice advice = advice_for(peak);
     const struct allowance *room = &advice.headroom;
 
     if (open_allowance(json, "headroom", "limit_bytes", room)) {
         json_put_text(json, "against", room->is_cgroup ? "cgroup" : "host");
-        json_put_int(json, "free_bytes", max64(room->limit - room->used, 0));
+        json_put_int(json, "free_bytes", allowance_left(room));
         json_put_known(json, "cache_bytes", room->cache);
         json_close_object(json);
     }
@@ -165,7 +173,7 @@ static void put_advice(struct json_writer *json, const struct timeline *timeline
     }
 }
 
-static void put_cost(struct json_writer *json, const struct cost *cost)
+static void put_cost(struct json_writer *json, const struct job_cost *cost)
 {
     json_open_object(json, "cost");
     json_put_known(json, "sampler_cpu_us", cost->sampler_cpu_us);
@@ -175,35 +183,36 @@ static void put_cost(struct json_writer *json, const struct cost *cost)
     json_close_object(json);
 }
 
-static void put_gaps(struct json_writer *json, const struct record *record)
+static void put_gaps(struct json_writer *json, const struct job *job)
 {
+    const struct record *record = job->record;
+
     json_open_array(json, "gaps");
     for (size_t i = 0; i < record->gap_count; i++) {
         json_open_object(json, NULL);
         json_put_seconds(json, "since_s", record->gaps[i].time_ms);
         json_put_text(json, "host", record->gaps[i].host);
         json_put_text(json, "ranks", record->gaps[i].ranks);
-        json_put_text(json, "step", record->gaps[i].step);
+        watch_json_put_step(json, job, record->gaps[i].step);
         json_put_text(json, "cause", record->gaps[i].cause);
         json_close_object(json);
     }
     json_close_array(json);
 }
 
-static void put_incidents(struct json_writer *json, const struct record *record)
+static void put_incidents(struct json_writer *json, const struct job *job)
 {
-    size_t count;
-    const struct incident **list = incidents_select(record, &count);
+    const struct incident **list = job->incidents;
 
     json_open_array(json, "incidents");
-    for (size_t i = 0; i < count; i++) {
-        const struct node *node = record_node(record, list[i]->node);
+    for (size_t i = 0; i < job->incident_count; i++) {
+        const struct node *node = record_node(job->record, list[i]->node);
 
         json_open_object(json, NULL);
         json_put_text(json, "kind", incident_kind_name(list[i]->kind));
         json_put_seconds(json, "time_s", list[i]->time_ms);
         json_put_text(json, "host", node ? node->host : NULL);
-        json_put_text(json, "step", list[i]->step);
+        watch_json_put_step(json, job, list[i]->step);
         json_put_known(json, "rank", list[i]->rank);
         json_put_known(json, "limit_bytes", list[i]->limit);
         json_put_known(json, "pss_bytes", list[i]->pss);
@@ -212,17 +221,16 @@ static void put_incidents(struct json_writer *json, const struct record *record)
         json_close_object(json);
     }
     json_close_array(json);
-    free(list);
 }
 
-void watch_json_put(struct json_writer *json, const struct record *record)
+void watch_json_put(struct json_writer *json, const struct job *job)
 {
     static const char *const keys[] = {"peak", "growing", "headroom", "reserved", "advice", "cost"};
-    struct timeline timeline;
+    struct figures peak;
 
-    put_incidents(json, record);
-    put_gaps(json, record);
-    if (!timeline_is_watched(record)) {
+    put_incidents(json, job);
+    put_gaps(json, job);
+    if (!job->watched) {
         for (size_t i = 0; i < COUNT_OF(keys); i++)
             json_put_null(json, keys[i]);
         return;
@@ -230,11 +238,11 @@ void watch_json_put(struct json_writer *json, const struct record *record)
     int indent_depth = json->indent_depth;
 
     json->indent_depth = json->depth + 2; /* each rank gets one line */
-    timeline_build(&timeline, record);
-    put_peak(json, &timeline);
-    put_growing(json, &timeline);
-    put_advice(json, &timeline);
-    put_cost(json, &timeline.cost);
-    timeline_release(&timeline);
+    figures_of_peak(&peak, job);
+    put_peak(json, &peak);
+    put_growing(json, job);
+    put_advice(json, &peak);
+    put_cost(json, &job->cost);
+    figures_release(&peak);
     json->indent_depth = indent_depth;
 }

@@ -2,10 +2,13 @@
 #ifndef VIEW_REPORT_WATCH_JSON_H
 #define VIEW_REPORT_WATCH_JSON_H
 
+#include "analysis/job.h"
 #include "base/json_writer.h"
-#include "record/record.h"
 
 /* Add them to the open object. All but "incidents" are null unless the run was watched. */
-void watch_json_put(struct json_writer *json, const struct record *record);
+void watch_json_put(struct json_writer *json, const struct job *job);
+
+/* "step", its name as recorded, and "step_label", its name for people. */
+void watch_json_put_step(struct json_writer *json, const struct job *job, const char *step);
 
 #endif

@@ -1,10 +1,10 @@
-/* memprofile's own records, each of which is one job. Several may be joined in one file. */
+#include "analysis/efficiency/own_record.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/format.h"
-#include "analysis/advice.h"
+#include "analysis/request.h"
 #include "base/alloc.h"
 #include "record/reader.h"
 
@@ -74,40 +74,40 @@ static void add_reservations(const struct record *record, struct table *hosts, s
     }
 }
 
-/* Use on a host without a reservation has nothing to be set against. */
-static void require_reservation(const struct table *hosts, const char *host, struct account *job)
+static void take_use(const struct figures *figures, const struct table *hosts, struct account *job)
 {
-    if (!table_get(hosts, host, strlen(host))) {
-        job->reserved = UNKNOWN;
-        job->skipped = "the record lacks a host's reservation";
+    if (!figures->snapshot || job->bound == USE_LOWER_BOUND)
+        job->used = max64(job->used, figures->ranks.total.bytes);
+    /* Use on a host without a reservation has nothing to be set against. */
+    for (size_t i = 0; i < figures->host_count; i++) {
+        const struct host_figures *host = &figures->hosts[i];
+
+        if (host->ranks.count > 0 && !table_get(hosts, host->name, strlen(host->name))) {
+            job->reserved = UNKNOWN;
+            job->skipped = "the record lacks a host's reservation";
+        }
     }
 }
 
-static void read_use(const struct record *record, const struct table *hosts, struct account *job)
+static void read_use(const struct record *record, const struct table *hosts,
+                     struct account *account)
 {
-    struct timeline timeline;
+    struct job job;
+    struct figures figures;
 
-    timeline_build(&timeline, record);
-    job->used = timeline.peak.pss;
-    job->bound = advice_of(&timeline).basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
-    for (size_t i = 0; i < timeline.host_count; i++)
-        if (timeline.hosts[i].rank_count > 0)
-            require_reservation(hosts, timeline.hosts[i].name, job);
-    timeline_release(&timeline);
-
+    job_build(&job, record);
+    figures_of_peak(&figures, &job);
+    account->bound = advice_for(&figures).basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
+    take_use(&figures, hosts, account);
+    figures_release(&figures);
     for (size_t i = 0; i < record->snapshot_count; i++) {
-        struct summary summary;
-
-        summary_build(&summary, record, &record->snapshots[i]);
-        if (job->bound == USE_LOWER_BOUND)
-            job->used = max64(job->used, summary.ranks.total);
-        for (size_t j = 0; j < summary.host_count; j++)
-            if (summary.hosts[j].ranks.count > 0)
-                require_reservation(hosts, summary.hosts[j].name, job);
-        summary_release(&summary);
+        figures_of_snapshot(&figures, &job, &record->snapshots[i]);
+        take_use(&figures, hosts, account);
+        figures_release(&figures);
     }
-    if (job->used == 0)
-        job->used = UNKNOWN;
+    job_release(&job);
+    if (account->used == 0)
+        account->used = UNKNOWN;
 }
 
 /* A job's script may launch several runs, one after another: the largest speaks for the job. */
