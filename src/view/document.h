@@ -5,6 +5,7 @@
 #define VIEW_DOCUMENT_H
 
 #include "view/grid.h"
+#include "view/html/bars.h"
 #include "view/html/chart.h"
 #include "view/html/heatmap.h"
 #include "view/sparkline.h"

@@ -33,16 +33,44 @@ static const char *skip_characters(const char *text, size_t count)
     return text;
 }
 
-char *plain_clip(const char *text, size_t longest, const char *ellipsis)
+char *plain_clip(const char *text, size_t longest)
 {
     char *clean = plain_clean(text);
-    size_t count = count_characters(clean), cut = count_characters(ellipsis);
-    size_t kept = longest > cut ? longest - cut : 0;
+    size_t count = count_characters(clean), kept = longest > 0 ? longest - 1 : 0;
 
     if (count <= longest)
         return clean;
-    char *clipped = xasprintf("%.*s%s%s", (int)(skip_characters(clean, kept / 2) - clean), clean,
-                              ellipsis, skip_characters(clean, count - (kept - kept / 2)));
+    char *clipped = xasprintf("%.*s…%s", (int)(skip_characters(clean, kept / 2) - clean), clean,
+                              skip_characters(clean, count - (kept - kept / 2)));
     free(clean);
+    return clipped;
+}
+
+char *plain_clip_among(const char *const *names, size_t count, size_t index, size_t longest)
+{
+    const char *name = names[index];
+    char *clipped = plain_clip(name, longest);
+    size_t shared = SIZE_MAX;
+
+    for (size_t i = 0; i < count && strstr(clipped, "…"); i++) {
+        char *other = plain_clip(names[i], longest);
+        size_t same = 0;
+
+        while (name[same] && name[same] == names[i][same])
+            same++;
+        if (name[same] != names[i][same] && same < shared && strcmp(clipped, other) == 0)
+            shared = same;
+        free(other);
+    }
+    if (shared == SIZE_MAX)
+        return clipped;
+    /* A little of what is shared stays, so that node017 does not become 7. */
+    shared -= shared < longest / 4 ? shared : longest / 4;
+    while (shared > 0 && !starts_character(name[shared]))
+        shared--;
+    char *rest = xasprintf("…%s", name + shared);
+    free(clipped);
+    clipped = plain_clip(rest, longest);
+    free(rest);
     return clipped;
 }

@@ -20,8 +20,11 @@
 /* The whole of it, through text_clean. */
 char *plain_clean(const char *text);
 
-/* The same, in at most `longest` characters. The middle gives way to `ellipsis`, since names that
- * are alike, as hosts' are, differ at one end or the other. */
-char *plain_clip(const char *text, size_t longest, const char *ellipsis);
+/* The same, in at most `longest` characters. The middle gives way to an ellipsis, since names that
+ * are alike mostly differ at one end. */
+char *plain_clip(const char *text, size_t longest);
+
+/* For one of several names. Those that would then look the same lose the start that they share. */
+char *plain_clip_among(const char *const *names, size_t count, size_t index, size_t longest);
 
 #endif

@@ -95,6 +95,14 @@ void chart_labelled_point(struct chart *chart, double x, double y, const char *l
                           .x = x, .y = y, .low = y, .label = keep(chart, label), .shown = shown});
 }
 
+void chart_stand_for(struct chart *chart, size_t others)
+{
+    struct series *series = last_series(chart);
+
+    if (series->count > 0)
+        series->samples[series->count - 1].others = others;
+}
+
 void chart_band_point(struct chart *chart, double x, double low, double high)
 {
     add_sample(chart, (struct sample){.x = x, .y = high, .low = low});

@@ -79,6 +79,10 @@ void chart_qualify(struct chart *chart, const char *qualifier);
 
 /* A dot that gives `label` when pointed at and, if `shown`, has it written beside it. */
 void chart_labelled_point(struct chart *chart, double x, double y, const char *label, bool shown);
+
+/* Dots that overlap show their count. The last one added counts for `others` as well as itself. */
+void chart_stand_for(struct chart *chart, size_t others);
+
 void chart_band_point(struct chart *chart, double x, double low, double high);
 
 /* Dashed rules, which the axes stretch to include. `label` may be NULL. */
@@ -104,13 +108,6 @@ struct bar {
     const char *group; /* the colour's name in the legend; may be NULL */
     bool estimated;
 };
-
-struct bars;
-
-struct bars *bars_create(const char *title, enum axis_unit unit, const struct bar *bars,
-                         size_t count);
-void bars_free(struct bars *bars);
-void bars_write(const struct bars *bars, FILE *out);
 
 /* Horizontal bars, from top to bottom, each with its value. Nothing in a page if there are none. */
 void chart_bars(FILE *out, enum chart_target target, const char *title, enum axis_unit unit,

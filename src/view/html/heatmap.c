@@ -5,15 +5,17 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "view/html/markup.h"
 #include "view/html/svg.h"
 
 enum {
     MAX_ROWS = 96,
     SHADES = 48,
-    TOP = SVG_TITLE_HEIGHT + 12,
-    WIDTH = SVG_RIGHT - SVG_LEFT
+    KEY_HEIGHT = 42,
+    NAMED_RANKS = 24
 };
 
 struct extreme {
@@ -167,9 +169,26 @@ static void write_colour(FILE *out, int shade)
         fprintf(out, "%02lx", lround(from[i] + (to[i] - from[i]) * (place - (double)stop)));
 }
 
-static long column_left(const struct heatmap *map, size_t column)
+static long column_left(const struct heatmap *map, const struct svg *svg, size_t column)
 {
-    return SVG_LEFT + lround((double)column * WIDTH / (double)map->columns);
+    return svg->left + lround((double)column * (svg->right - svg->left) / (double)map->columns);
+}
+
+/* The names of marked times go between the key and the cells. */
+static int row_top(const struct heatmap *map, size_t row)
+{
+    int lanes = (int)min64((int64_t)map->marked_time_count, SVG_LABEL_LANES);
+
+    return KEY_HEIGHT + lanes * SVG_LANE_HEIGHT + 4 + (int)row * map->row_height;
+}
+
+/* The first in a row; NULL if it has none. */
+static const struct mark *marked_rank_in(const struct heatmap *map, size_t row)
+{
+    for (size_t i = 0; i < map->marked_rank_count; i++)
+        if ((size_t)map->marked_ranks[i].at / map->ranks_per_row == row)
+            return &map->marked_ranks[i];
+    return NULL;
 }
 
 static int half_shade(const struct heatmap *map, size_t half, size_t column)
@@ -180,8 +199,9 @@ static int half_shade(const struct heatmap *map, size_t half, size_t column)
 }
 
 /* One path for each shade, of a thick stroke for each run of it. */
-static void write_shade(const struct heatmap *map, FILE *out, int shade)
+static void write_shade(const struct heatmap *map, struct svg *svg, int shade)
 {
+    FILE *out = svg->out;
     int thickness = map->row_height / 2;
 
     fprintf(out, "<path stroke-width=\"%d\" stroke=\"", thickness);
@@ -192,17 +212,18 @@ static void write_shade(const struct heatmap *map, FILE *out, int shade)
             while (end < map->columns && half_shade(map, half, end) == shade)
                 end++;
             if (end > first)
-                fprintf(out, "M%ld %gh%ld", column_left(map, first),
-                        TOP + ((double)half + 0.5) * thickness,
-                        column_left(map, end) - column_left(map, first));
+                fprintf(out, "M%ld %gh%ld", column_left(map, svg, first),
+                        row_top(map, 0) + ((double)half + 0.5) * thickness,
+                        column_left(map, svg, end) - column_left(map, svg, first));
         }
     }
     fputs("\"/>\n", out);
 }
 
-static void write_key(const struct heatmap *map, FILE *out)
+static void write_key(const struct heatmap *map, struct svg *svg)
 {
-    int left = SVG_RIGHT - 70 - 3 * SHADES;
+    FILE *out = svg->out;
+    int left = svg->right - 70 - 3 * SHADES;
 
     fputs("<g class=\"cells\" stroke-width=\"10\">", out);
     for (int shade = 0; shade < SHADES; shade++) {
@@ -211,10 +232,10 @@ static void write_key(const struct heatmap *map, FILE *out)
         fputs("\"/>", out);
     }
     fputs("</g>", out);
-    svg_text(out, left - 6, 23, "tick end", format_size(scale_floor(map)).text, 16);
-    svg_text(out, left + 3 * SHADES + 6, 23, "tick", format_size(map->highest).text, 16);
+    svg_text(svg, left - 6, 23, "tick end", format_size(scale_floor(map)).text, 16);
+    svg_text(svg, left + 3 * SHADES + 6, 23, "tick", format_size(map->highest).text, 16);
     if (is_logarithmic(map))
-        svg_text(out, left + 1.5 * SHADES, 38, "tick middle", "logarithmic", 16);
+        svg_text(svg, left + 1.5 * SHADES, 38, "tick middle", "logarithmic", 16);
 }
 
 static void put_clean(struct json_writer *json, const char *key, const char *text)
@@ -245,31 +266,33 @@ static void put_row(const struct heatmap *map, struct json_writer *json, size_t 
 {
     size_t first = row * map->ranks_per_row;
     size_t last = (row + 1 == map->rows ? map->rank_count : first + map->ranks_per_row) - 1;
-    char *name =
-        xasprintf("%s%s%s", member_name(&map->ranks[first]).text, last > first ? " to " : "",
-                  last > first ? member_name(&map->ranks[last]).text : "");
+    const struct mark *mark = marked_rank_in(map, row);
+    struct buffer name = {0};
 
+    buffer_printf(&name, "%s", member_name(&map->ranks[first]).text);
+    if (last > first)
+        buffer_printf(&name, " to %s", member_name(&map->ranks[last]).text);
+    if (mark)
+        buffer_printf(&name, " (%s%s%s)",
+                      last > first ? member_name(&map->ranks[mark->at]).text : "",
+                      last > first ? ": " : "", mark->text);
     json_open_object(json, NULL);
-    put_clean(json, "name", name);
+    put_clean(json, "name", buffer_text(&name));
     json_open_array(json, "cells");
     for (size_t column = 0; column < map->columns; column++)
         put_cell(map, json, &map->cells[row][column]);
     json_close_array(json);
     json_close_object(json);
-    free(name);
+    buffer_release(&name);
 }
 
-/* For page.js. The block is data, which a browser never runs. */
+/* For chart.js. The block is data, which a browser never runs. */
 static void write_readout(const struct heatmap *map, FILE *out)
 {
     struct json_writer json = {.out = out};
 
     fputs("<script type=\"application/json\">", out);
     json_open_object(&json, NULL);
-    json_put_int(&json, "left", SVG_LEFT);
-    json_put_int(&json, "top", TOP);
-    json_put_int(&json, "width", WIDTH);
-    json_put_int(&json, "rowHeight", map->row_height);
     json_open_array(&json, "columns");
     for (size_t column = 0; column < map->columns; column++)
         put_clean(&json, NULL, map->names[column]);
@@ -282,55 +305,121 @@ static void write_readout(const struct heatmap *map, FILE *out)
     fputs("</script>\n", out);
 }
 
-static void write_axes(const struct heatmap *map, FILE *out, int bottom, int64_t end_ms)
+/* Label a row, unless another's label is too near. */
+static void label_row(const struct heatmap *map, struct svg *svg, size_t rank, const char *classes,
+                      bool crowded[static MAX_ROWS])
 {
-    for (size_t row = 0; row < map->rows; row += (size_t)(17 / map->row_height + 1)) {
-        struct label label;
+    size_t row = rank / map->ranks_per_row, reach = (size_t)(15 / map->row_height);
+    struct label label;
 
-        snprintf(label.text, sizeof label.text, "rank %" PRId32,
-                 map->ranks[row * map->ranks_per_row].rank);
-        svg_text(out, SVG_LEFT - 8, TOP + ((double)row + 0.5) * map->row_height + 4, "tick end",
-                 label.text, 16);
-    }
-    if (end_ms != UNKNOWN) {
-        struct ruler x = ruler_create((struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true});
-
-        ruler_include(&x, (double)end_ms);
-        ruler_fit(&x, SVG_LEFT, SVG_RIGHT, 9);
-        svg_x_axis(out, &x, bottom, bottom);
+    if (crowded[row])
         return;
+    for (size_t i = row > reach ? row - reach : 0; i <= row + reach && i < map->rows; i++)
+        crowded[i] = true;
+    snprintf(label.text, sizeof label.text, "%s%" PRId32,
+             svg->narrow && map->rank_count > 1000 ? "" : "rank ", map->ranks[rank].rank);
+    svg_text(svg, svg->left - 10, row_top(map, row) + map->row_height / 2.0 + 4, classes,
+             label.text, 16);
+}
+
+/* Marked ranks have the first claim to a label. */
+static void write_rows(const struct heatmap *map, struct svg *svg)
+{
+    bool crowded[MAX_ROWS] = {0};
+
+    for (size_t row = 0; row < map->rows; row++)
+        if (marked_rank_in(map, row))
+            fprintf(svg->out, "<path class=\"marked\" d=\"M%d %dv%dh%dv%dzm0 %dl-7 -4v8z\"/>\n",
+                    svg->left, row_top(map, row), map->row_height, svg->right - svg->left,
+                    -map->row_height, map->row_height / 2);
+    for (size_t i = 0; i < map->marked_rank_count; i++)
+        label_row(map, svg, (size_t)map->marked_ranks[i].at, "marked end", crowded);
+    for (size_t row = 0; row < map->rows; row++)
+        label_row(map, svg, row * map->ranks_per_row, "tick end", crowded);
+}
+
+static void write_times(const struct heatmap *map, struct svg *svg, int bottom)
+{
+    struct ruler x = ruler_create((struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true});
+
+    ruler_include(&x, (double)map->end_ms);
+    svg_fit_x(svg, &x, svg->left, svg->right);
+    svg_x_axis(svg, &x, bottom, bottom);
+    for (size_t i = 0; i < map->marked_time_count; i++) {
+        const struct mark *mark = &map->marked_times[i];
+        double place = ruler_place(&x, (double)mark->at);
+
+        if (mark->at < 0 || mark->at > map->end_ms)
+            continue;
+        fprintf(svg->out, "<g class=\"c%d\"><title>", COLOUR_GREY);
+        markup_text(svg->out, mark->text);
+        fprintf(svg->out, "\n%s</title><path class=\"rule\" d=\"M%.1f %dV%d\"/>",
+                format_duration(mark->at).text, place, KEY_HEIGHT, bottom);
+        svg_label_in_lane(svg, place, KEY_HEIGHT, mark->text);
+        fputs("</g>\n", svg->out);
     }
-    size_t stride = (map->columns + 5) / 6;
+}
+
+static void write_snapshots(const struct heatmap *map, struct svg *svg, int bottom)
+{
+    size_t labels = svg->narrow ? 3 : 6, stride = (map->columns + labels - 1) / labels;
+
     for (size_t column = 0; column < map->columns; column += stride)
-        svg_text(out, (double)(column_left(map, column) + column_left(map, column + 1)) / 2,
+        svg_text(svg,
+                 (double)(column_left(map, svg, column) + column_left(map, svg, column + 1)) / 2,
                  bottom + 18, "tick middle", map->names[column],
-                 WIDTH * stride / map->columns / SVG_LETTER_WIDTH);
-    svg_text(out, SVG_LEFT + WIDTH / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
+                 (size_t)(svg->right - svg->left) * stride / map->columns / SVG_LETTER_WIDTH);
+    svg_text(svg, (svg->left + svg->right) / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
+}
+
+static void paint(struct svg *svg, const void *chart)
+{
+    const struct heatmap *map = chart;
+    int top = row_top(map, 0), bottom = row_top(map, map->rows);
+
+    svg_open(svg, bottom + SVG_AXIS_HEIGHT);
+    write_key(map, svg);
+    fputs("<g class=\"cells\">", svg->out);
+    for (int shade = 0; shade < SHADES; shade++)
+        write_shade(map, svg, shade);
+    fprintf(svg->out, "</g><rect class=\"map\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>\n",
+            svg->left, top, svg->right - svg->left, bottom - top);
+    write_rows(map, svg);
+    (map->end_ms == UNKNOWN ? write_snapshots : write_times)(map, svg, bottom);
+    if (!svg->narrow)
+        write_readout(map, svg->out);
+}
+
+static void name_marked_ranks(const struct heatmap *map, FILE *out)
+{
+    fputs("<p class=\"note\">Outlined: ", out);
+    for (size_t i = 0; i < map->marked_rank_count && i < NAMED_RANKS; i++) {
+        fputs(i > 0 ? ", " : "", out);
+        markup_text(out, member_name(&map->ranks[map->marked_ranks[i].at]).text);
+        fputs(" (", out);
+        markup_text(out, map->marked_ranks[i].text);
+        putc(')', out);
+    }
+    if (map->marked_rank_count > NAMED_RANKS)
+        fprintf(out, ", and %zu more", map->marked_rank_count - NAMED_RANKS);
+    fputs(".</p>\n", out);
 }
 
 void heatmap_write(const struct heatmap *map, FILE *out)
 {
-    int bottom = TOP + (int)map->rows * map->row_height;
-
     if (map->highest == UNKNOWN) {
         fputs("<p>No rank&#39;s PSS is known.</p>\n", out);
-    } else {
-        svg_open(out, CHART_IN_PAGE, map->title, bottom + SVG_AXIS_HEIGHT);
-        write_key(map, out);
-        write_axes(map, out, bottom, map->end_ms);
-        fputs("<g class=\"cells\">", out);
-        for (int shade = 0; shade < SHADES; shade++)
-            write_shade(map, out, shade);
-        fputs("</g>", out);
-        write_readout(map, out);
-        svg_close(out);
-        if (map->ranks_per_row > 1)
-            fprintf(out,
-                    "<p class=\"note\">Each row holds up to %zu ranks: its upper half shows the "
-                    "highest of them, "
-                    "its lower half the lowest. Point at a cell for their numbers.</p>\n",
-                    map->ranks_per_row);
+        return;
     }
+    svg_write_figure(out, map->title, paint, map);
+    if (map->marked_rank_count > 0)
+        name_marked_ranks(map, out);
+    if (map->ranks_per_row > 1)
+        fprintf(out,
+                "<p class=\"note\">Each row holds up to %zu ranks: its upper half shows the "
+                "highest of them, its lower half the lowest. Point at a cell for their "
+                "numbers.</p>\n",
+                map->ranks_per_row);
 }
 
 void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms)

@@ -11,14 +11,15 @@ enum {
 };
 
 /* Write text for an element or a quoted attribute, in HTML or XML. What a terminal would show as
- * \xNN is shown so here too. Past MARKUP_TEXT_LIMIT characters it ends in an ellipsis. NULL is "".
+ * \xNN is shown so here too. Past MARKUP_TEXT_LIMIT characters it loses its middle. NULL is "".
  */
 void markup_text(FILE *out, const char *text);
 
 /* The same, cut to `width` characters. */
 void markup_short_text(FILE *out, const char *text, size_t width);
 
-/* The contents of chart.css, page.css and page.js. */
-extern const unsigned char markup_chart_style[], markup_page_style[], markup_page_script[];
+/* The contents of chart.css, page.css, chart.js and table.js. */
+extern const unsigned char markup_chart_style[], markup_page_style[];
+extern const unsigned char markup_chart_script[], markup_table_script[];
 
 #endif

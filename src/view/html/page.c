@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <math.h>
-#include <nettle/base64.h>
-#include <nettle/sha2.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,14 +41,10 @@ static PRINTF_LIKE(2, 0) void put_formatted(FILE *out, const char *format, va_li
 /* The policy names our style and script by their hashes, so no other can run. */
 static void put_hash(FILE *out, const unsigned char *source)
 {
-    struct sha256_ctx context;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    char text[BASE64_ENCODE_RAW_LENGTH(SHA256_DIGEST_SIZE) + 1] = "";
+    unsigned char digest[SHA256_DIGEST_LENGTH], text[2 * SHA256_DIGEST_LENGTH];
 
-    sha256_init(&context);
-    sha256_update(&context, strlen((const char *)source), source);
-    sha256_digest(&context, sizeof digest, digest);
-    base64_encode_raw(text, sizeof digest, digest);
+    must(SHA256(source, strlen((const char *)source), digest));
+    EVP_EncodeBlock(text, digest, sizeof digest);
     fprintf(out, " 'sha256-%s'", text);
 }
 
@@ -70,11 +66,13 @@ void page_open(FILE *out, const char *title, const char *subtitle)
     put_hash(out, markup_chart_style);
     put_hash(out, markup_page_style);
     fputs("; script-src", out);
-    put_hash(out, markup_page_script);
+    put_hash(out, markup_chart_script);
+    put_hash(out, markup_table_script);
     fputs("\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n", out);
     put_element(out, "<title>", title, "</title>\n");
-    fprintf(out, "<style>%s</style>\n<style>%s</style>\n<script>%s</script>\n</head>\n<body>\n",
-            markup_chart_style, markup_page_style, markup_page_script);
+    fprintf(out, "<style>%s</style>\n<style>%s</style>\n", markup_chart_style, markup_page_style);
+    fprintf(out, "<script>%s</script>\n<script>%s</script>\n</head>\n<body>\n", markup_chart_script,
+            markup_table_script);
     put_element(out, "<h1>", title, "</h1>\n");
     put_element(out, "<p class=\"subtitle\">", subtitle, "</p>\n");
 }
@@ -215,10 +213,12 @@ void page_table_close(struct page_table *table)
     fputs("\n</table></div>\n", table->out);
 }
 
+/* A cell of digits alone is its own key. */
 static void write_cell(const struct grid_cell *cell, bool is_number, FILE *out)
 {
     fputs(is_number ? "<td class=\"n\"" : "<td", out);
-    if (isfinite(cell->key))
+    if (isfinite(cell->key) &&
+        (cell->text[strspn(cell->text, "0123456789")] || strtod(cell->text, NULL) != cell->key))
         fprintf(out, " data-key=\"%.15g\"", cell->key);
     putc('>', out);
     if (cell->tone != TONE_PLAIN)

@@ -1,16 +1,17 @@
 #include "view/html/plot.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "view/html/markup.h"
 #include "view/html/svg.h"
 
 enum {
     PLOT_HEIGHT = 220,
     DOTS_PLOT_HEIGHT = 340,
-    LABEL_LETTERS = 40,
-    LABEL_LANES = 3
+    COUNT_WIDTH = 36,
+    COUNT_HEIGHT = 14
 };
 
 /* Of the samples that share a column of pixels, keep the highest, the lowest and the last. */
@@ -83,15 +84,6 @@ static void write_band(const struct chart *chart, const struct series *series, F
     fputs("\"/>", out);
 }
 
-/* Beside a place, on the side that has room. */
-static void write_label(FILE *out, double x, double y, const char *label)
-{
-    bool leftwards = x > SVG_WIDTH * 0.72;
-
-    svg_text(out, x + (leftwards ? -7 : 7), y, leftwards ? "label halo end" : "label halo", label,
-             LABEL_LETTERS);
-}
-
 static void write_value(FILE *out, const struct ruler *ruler, const char *qualifier, double value)
 {
     markup_text(out, ruler->axis.title);
@@ -99,27 +91,90 @@ static void write_value(FILE *out, const struct ruler *ruler, const char *qualif
             format_value(ruler->axis.unit, value).text);
 }
 
-static void write_dots(const struct chart *chart, const struct series *series, FILE *out)
+static int dot_radius(const struct series *series)
 {
+    return series->count > 200 ? 3 : 5;
+}
+
+/* A narrow drawing's dots have no titles: chart.js takes those of the wide one. */
+static void write_dots(const struct chart *chart, const struct series *series, struct svg *svg)
+{
+    FILE *out = svg->out;
+
     for (size_t i = 0; i < series->count; i++) {
         const struct sample *sample = &series->samples[i];
         const char *name = sample->label ? sample->label : series->name;
         double x = ruler_place(&chart->x, sample->x), y = ruler_place(&chart->y, sample->y);
 
-        fprintf(out, "<circle class=\"dot\" cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"><title>", x, y,
-                series->count > 200 ? 3 : 5);
-        markup_text(out, name);
-        fputs(name ? "\n" : "", out);
-        write_value(out, &chart->x, "", sample->x);
-        fputc('\n', out);
-        write_value(out, &chart->y, sample->qualifier, sample->y);
-        fputs("</title></circle>\n", out);
+        fprintf(out, "<circle class=\"dot\" cx=\"%.1f\" cy=\"%.1f\" r=\"%d\">", x, y,
+                dot_radius(series));
+        if (!svg->narrow) {
+            fputs("<title>", out);
+            markup_text(out, name);
+            fputs(name ? "\n" : "", out);
+            write_value(out, &chart->x, "", sample->x);
+            fputc('\n', out);
+            write_value(out, &chart->y, sample->qualifier, sample->y);
+            fputs("</title>", out);
+        }
+        fputs("</circle>\n", out);
         if (sample->shown)
-            write_label(out, x, y - 7, sample->label);
+            svg_label(svg, x, y - 8, sample->label);
     }
 }
 
-/* For page.js: "LEFT|X|Y|TOP" for each sample, so that only C formats figures. */
+struct pile {
+    double x;
+    double y;
+    size_t count;
+};
+
+/* Add to the first pile within reach, or start one. */
+static void pile_up(struct pile **piles, size_t *count, struct pile more, double across, double up)
+{
+    for (size_t i = 0; i < *count; i++) {
+        if (fabs((*piles)[i].x - more.x) < across && fabs((*piles)[i].y - more.y) < up) {
+            (*piles)[i].count += more.count;
+            return;
+        }
+    }
+    *XAPPEND(*piles, *count) = more;
+}
+
+/* How many dots hide each other. Piles too close for a number each share one. */
+static void write_counts(const struct chart *chart, struct svg *svg)
+{
+    struct pile *piles = NULL, *shown = NULL;
+    size_t pile_count = 0, shown_count = 0;
+
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct series *series = &chart->series[i];
+
+        for (size_t j = 0; j < series->count && series->style == SERIES_DOTS; j++) {
+            const struct sample *dot = &series->samples[j];
+
+            pile_up(&piles, &pile_count,
+                    (struct pile){ruler_place(&chart->x, dot->x), ruler_place(&chart->y, dot->y),
+                                  1 + dot->others},
+                    dot_radius(series), dot_radius(series));
+        }
+    }
+    for (size_t i = 0; i < pile_count; i++)
+        if (piles[i].count > 1)
+            pile_up(&shown, &shown_count, piles[i], COUNT_WIDTH, COUNT_HEIGHT);
+    fputs("<g class=\"counts\">", svg->out);
+    for (size_t i = 0; i < shown_count; i++) {
+        struct label label;
+
+        snprintf(label.text, sizeof label.text, "×%zu", shown[i].count);
+        svg_label(svg, shown[i].x, shown[i].y + 5, label.text);
+    }
+    fputs("</g>\n", svg->out);
+    free(piles);
+    free(shown);
+}
+
+/* For chart.js: "LEFT|X|Y|TOP" for each sample, so that only C formats figures. */
 static void write_readout(const struct chart *chart, const struct series *series, FILE *out)
 {
     enum axis_unit unit = chart->y.axis.unit;
@@ -141,21 +196,22 @@ static void write_readout(const struct chart *chart, const struct series *series
     fputc('"', out);
 }
 
-static void write_series(const struct chart *chart, struct series *series, FILE *out,
-                         enum chart_target target)
+static void write_series(const struct chart *chart, struct series *series, struct svg *svg)
 {
+    FILE *out = svg->out;
+
     if (series->count == 0)
         return;
     if (series->style != SERIES_DOTS && series->style != SERIES_BAND)
         thin(series, &chart->x);
     fprintf(out, "<g class=\"c%d\"", series->colour);
-    if (series->style != SERIES_DOTS && target == CHART_IN_PAGE)
+    if (series->style != SERIES_DOTS && !svg->is_file)
         write_readout(chart, series, out);
     fputc('>', out);
     if (series->style == SERIES_AREA)
         write_line(chart, series, true, out);
     if (series->style == SERIES_DOTS)
-        write_dots(chart, series, out);
+        write_dots(chart, series, svg);
     else if (series->style == SERIES_BAND)
         write_band(chart, series, out);
     else
@@ -163,30 +219,9 @@ static void write_series(const struct chart *chart, struct series *series, FILE 
     fputs("</g>\n", out);
 }
 
-/* The stretches that upright rules' labels have taken, in rows from the top of the plot. */
-struct lanes {
-    bool taken[LABEL_LANES][SVG_WIDTH];
-};
-
-/* A label with no room is left to the pointer. */
-static void write_in_lane(struct lanes *lanes, FILE *out, double x, double top, const char *label)
+static void write_rule(const struct chart *chart, const struct rule *rule, struct svg *svg)
 {
-    size_t width = 10 + SVG_LETTER_WIDTH * strnlen(label, LABEL_LETTERS);
-    size_t left = (size_t)x - (x > SVG_WIDTH * 0.72 ? width : 0);
-
-    width = left + width > SVG_WIDTH ? SVG_WIDTH - left : width;
-    for (int lane = 0; lane < LABEL_LANES; lane++) {
-        if (!memchr(&lanes->taken[lane][left], true, width)) {
-            memset(&lanes->taken[lane][left], true, width);
-            write_label(out, x, top + 13 + 15 * lane, label);
-            return;
-        }
-    }
-}
-
-static void write_rule(const struct chart *chart, const struct rule *rule, struct lanes *lanes,
-                       FILE *out)
-{
+    FILE *out = svg->out;
     const struct ruler *x = &chart->x, *y = &chart->y;
     double from_x = x->low, to_x = x->high, from_y = y->low, to_y = y->high;
 
@@ -212,56 +247,60 @@ static void write_rule(const struct chart *chart, const struct rule *rule, struc
     fprintf(out, "</title><path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1f\"/>",
             ruler_place(x, from_x), ruler_place(y, from_y), to_x, to_y);
     if (rule->kind == RULE_HORIZONTAL)
-        write_label(out, x->start, to_y - 5, rule->label);
+        svg_label(svg, x->start, to_y - 5, rule->label);
     else if (rule->kind == RULE_DIAGONAL)
-        write_label(out, to_x, to_y - 4, rule->label);
+        svg_label(svg, to_x, to_y - 4, rule->label);
     else if (rule->label)
-        write_in_lane(lanes, out, to_x, to_y, rule->label);
+        svg_label_in_lane(svg, to_x, to_y, rule->label);
     fputs("</g>\n", out);
 }
 
 /* The upright ones go last, so that no line crosses out their labels. */
-static void write_rules(const struct chart *chart, FILE *out)
+static void write_rules(const struct chart *chart, struct svg *svg)
 {
-    struct lanes lanes = {0};
-
     for (size_t i = 0; i < chart->rule_count; i++)
         if (chart->rules[i].kind != RULE_VERTICAL)
-            write_rule(chart, &chart->rules[i], &lanes, out);
+            write_rule(chart, &chart->rules[i], svg);
     for (size_t i = 0; i < chart->rule_count; i++)
         if (chart->rules[i].kind == RULE_VERTICAL)
-            write_rule(chart, &chart->rules[i], &lanes, out);
+            write_rule(chart, &chart->rules[i], svg);
 }
 
-void plot_write(struct chart *chart, FILE *out, enum chart_target target)
+static void paint(struct svg *svg, const void *gathered)
 {
+    struct chart chart = *(const struct chart *)gathered; /* each drawing fits its own rulers */
     struct legend legend = {0};
     int height = PLOT_HEIGHT;
 
-    for (size_t i = 0; i < chart->series_count; i++) {
-        const struct series *series = &chart->series[i];
+    if (!chart.has_points) {
+        svg_open(svg, svg->top + 34);
+        svg_text(svg, 14, svg->top + 18, "tick", "There is nothing to plot.", 80);
+        return;
+    }
+    for (size_t i = 0; i < chart.series_count; i++) {
+        const struct series *series = &chart.series[i];
 
         if (series->count > 0)
-            legend_add(&legend, series->name, series->colour, series->style);
-        if (series->style == SERIES_DOTS && chart->x.axis.unit != AXIS_MILLISECONDS)
+            legend_add(&legend, svg, series->name, series->colour, series->style);
+        if (series->style == SERIES_DOTS && chart.x.axis.unit != AXIS_MILLISECONDS && !svg->narrow)
             height = DOTS_PLOT_HEIGHT;
     }
 
-    int top = SVG_TITLE_HEIGHT + legend_height(&legend) + 16;
-    if (chart->has_points) {
-        ruler_fit(&chart->x, SVG_LEFT, SVG_RIGHT, 9);
-        ruler_fit(&chart->y, top + height, top, 6);
-        svg_open(out, target, chart->title, top + height + SVG_AXIS_HEIGHT);
-        legend_write(&legend, out);
-        svg_x_axis(out, &chart->x, top, top + height);
-        svg_y_axis(out, &chart->y);
-        fprintf(out, "<path class=\"cursor\" d=\"M0 %dv%d\"/>\n", top, height);
-        for (size_t i = 0; i < chart->series_count; i++)
-            write_series(chart, &chart->series[i], out, target);
-        write_rules(chart, out);
-    } else {
-        svg_open(out, target, chart->title, 2 * SVG_TITLE_HEIGHT);
-        svg_text(out, 14, SVG_TITLE_HEIGHT + 14, "tick", "There is nothing to plot.", 80);
-    }
-    svg_close(out);
+    int top = svg->top + legend.height + (svg->narrow ? 32 : 20);
+    svg_fit_x(svg, &chart.x, svg->left, svg->right);
+    ruler_fit(&chart.y, top + height, top, 6);
+    svg_open(svg, top + height + SVG_AXIS_HEIGHT);
+    legend_write(&legend, svg);
+    svg_x_axis(svg, &chart.x, top, top + height);
+    svg_y_axis(svg, &chart.y);
+    fprintf(svg->out, "<path class=\"cursor\" d=\"M0 %dv%d\"/>\n", top, height);
+    for (size_t i = 0; i < chart.series_count; i++)
+        write_series(&chart, &chart.series[i], svg);
+    write_rules(&chart, svg);
+    write_counts(&chart, svg);
+}
+
+void plot_write(const struct chart *chart, FILE *out, enum chart_target target)
+{
+    (target == CHART_AS_FILE ? svg_write_file : svg_write_figure)(out, chart->title, paint, chart);
 }

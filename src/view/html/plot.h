@@ -10,6 +10,7 @@ struct sample {
     double low; /* of a band; else as y */
     const char *label;
     bool shown;
+    size_t others;         /* that a dot stands for */
     const char *qualifier; /* of y; never NULL */
 };
 
@@ -48,7 +49,7 @@ struct chart {
     bool has_points;
 };
 
-/* It fits the rulers and thins the series, so a chart is written once. */
-void plot_write(struct chart *chart, FILE *out, enum chart_target target);
+/* It thins the series, so a chart is written once. */
+void plot_write(const struct chart *chart, FILE *out, enum chart_target target);
 
 #endif

@@ -1,111 +1,196 @@
 #include "view/html/svg.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "view/html/markup.h"
+#include "view/plain.h"
 
 enum {
+    LABEL_LETTERS = 40,
     LEGEND_ROW_HEIGHT = 20,
-    LEGEND_NAME_WIDTH = 48
+    LEGEND_LETTERS = 44
 };
 
-void svg_open(FILE *out, enum chart_target target, const char *title, int height)
-{
-    if (target == CHART_AS_FILE)
-        fprintf(out,
-                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\"",
-                SVG_WIDTH, height);
-    else
-        fputs("<svg", out);
-    fprintf(out, " class=\"chart\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"", SVG_WIDTH,
-            height);
-    markup_text(out, title);
-    fputs("\">\n", out);
-    if (target == CHART_AS_FILE)
-        fprintf(out, "<style><![CDATA[%s]]></style>\n", markup_chart_style);
-    fprintf(out, "<rect class=\"paper\" width=\"%d\" height=\"%d\"/>\n", SVG_WIDTH, height);
-    svg_text(out, 14, 23, "heading", title, 110);
-}
+static const struct svg wide = {.width = SVG_WIDE, .left = 92, .right = 930};
+static const struct svg narrow = {.narrow = true, .width = SVG_NARROW, .left = 66, .right = 334};
 
-void svg_close(FILE *out)
+static void draw(struct svg svg, FILE *out, const char *title, svg_painter *paint,
+                 const void *chart)
 {
+    svg.out = out;
+    svg.title = title;
+    paint(&svg, chart);
     fputs("</svg>\n", out);
 }
 
-void svg_text(FILE *out, double x, double y, const char *classes, const char *text, size_t width)
+void svg_write_figure(FILE *out, const char *title, svg_painter *paint, const void *chart)
+{
+    fputs("<figure><figcaption>", out);
+    markup_text(out, title);
+    fputs("</figcaption>\n", out);
+    draw(wide, out, title, paint, chart);
+    draw(narrow, out, title, paint, chart);
+    fputs("</figure>\n", out);
+}
+
+void svg_write_file(FILE *out, const char *title, svg_painter *paint, const void *chart)
+{
+    struct svg file = wide;
+
+    file.is_file = true;
+    file.top = 34;
+    draw(file, out, title, paint, chart);
+}
+
+void svg_open(struct svg *svg, int height)
+{
+    if (svg->is_file)
+        fprintf(svg->out,
+                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\"",
+                svg->width, height);
+    else
+        fputs("<svg", svg->out);
+    fprintf(svg->out, " class=\"chart %s\" viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"",
+            svg->narrow ? "narrow" : "wide", svg->width, height);
+    markup_text(svg->out, svg->title);
+    fputs("\">\n", svg->out);
+    if (!svg->is_file)
+        return;
+    fprintf(svg->out, "<style><![CDATA[%s]]></style>\n", markup_chart_style);
+    fprintf(svg->out, "<rect class=\"paper\" width=\"%d\" height=\"%d\"/>\n", svg->width, height);
+    svg_text(svg, 14, 23, "heading", svg->title, 110);
+}
+
+void svg_text(struct svg *svg, double x, double y, const char *classes, const char *text,
+              size_t letters)
 {
     if (!text)
         return;
-    fprintf(out, "<text x=\"%.0f\" y=\"%.0f\" class=\"%s\">", x, y, classes);
-    markup_short_text(out, text, width);
-    fputs("</text>\n", out);
+    fprintf(svg->out, "<text x=\"%.0f\" y=\"%.0f\" class=\"%s\">", x, y, classes);
+    markup_short_text(svg->out, text, letters);
+    fputs("</text>\n", svg->out);
 }
 
-void svg_x_axis(FILE *out, const struct ruler *x, double top, double bottom)
+/* How far a label reaches from `x`: below 0 if it goes to the left. */
+static double label_reach(const struct svg *svg, double x, const char *label)
 {
+    double width = 10 + SVG_LETTER_WIDTH * (double)strnlen(label, LABEL_LETTERS);
+    double room = svg->width - x;
+
+    return width <= room || room >= x ? fmin(width, room) : -fmin(width, x);
+}
+
+void svg_label(struct svg *svg, double x, double y, const char *label)
+{
+    if (!label)
+        return;
+    double reach = label_reach(svg, x, label);
+
+    svg_text(svg, x + copysign(7, reach), y, reach < 0 ? "label halo end" : "label halo", label,
+             (size_t)(fabs(reach) - 10) / SVG_LETTER_WIDTH);
+}
+
+void svg_label_in_lane(struct svg *svg, double x, double top, const char *label)
+{
+    double reach = label_reach(svg, x, label);
+    size_t left = (size_t)fmin(x, x + reach), width = (size_t)fabs(reach);
+
+    for (int lane = 0; lane < SVG_LABEL_LANES; lane++) {
+        if (!memchr(&svg->taken[lane][left], true, width)) {
+            memset(&svg->taken[lane][left], true, width);
+            svg_label(svg, x, top + 13 + SVG_LANE_HEIGHT * lane, label);
+            return;
+        }
+    }
+}
+
+void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end)
+{
+    ruler_fit(x, start, end, !svg->narrow ? 8 : x->axis.unit == AXIS_MILLISECONDS ? 5 : 3);
+}
+
+void svg_x_axis(struct svg *svg, const struct ruler *x, double top, double bottom)
+{
+    double free_from = 0;
+
     for (size_t i = 0; i < x->tick_count; i++) {
         double place = ruler_place(x, x->ticks[i]);
+        struct label label = ruler_tick_label(x, i);
+        double half = SVG_LETTER_WIDTH * (double)strlen(label.text) / 2;
+        double middle = fmin(fmax(place, half), svg->width - half);
 
-        fprintf(out, "<path class=\"grid\" d=\"M%.1f %.0fV%.0f\"/>", place, top, bottom + 4);
-        svg_text(out, place, bottom + 18, "tick middle", ruler_tick_label(x, i).text, 16);
+        fprintf(svg->out, "<path class=\"grid\" d=\"M%.1f %.0fV%.0f\"/>", place, top, bottom + 4);
+        if (middle - half < free_from)
+            continue;
+        svg_text(svg, middle, bottom + 18, "tick middle", label.text, 16);
+        free_from = middle + half + 2;
     }
-    svg_text(out, (x->start + x->end) / 2, bottom + 37, "tick middle", x->axis.title, 100);
+    svg_text(svg, (x->start + x->end) / 2, bottom + 37, "tick middle", x->axis.title,
+             svg->narrow ? 44 : 100);
 }
 
-void svg_y_axis(FILE *out, const struct ruler *y)
+void svg_y_axis(struct svg *svg, const struct ruler *y)
 {
     for (size_t i = 0; i < y->tick_count; i++) {
         double place = ruler_place(y, y->ticks[i]);
 
-        fprintf(out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", SVG_LEFT - 4, place, SVG_RIGHT);
-        svg_text(out, SVG_LEFT - 8, place + 4, "tick end", ruler_tick_label(y, i).text, 16);
+        fprintf(svg->out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", svg->left - 4, place,
+                svg->right);
+        svg_text(svg, svg->left - 6, place + 4, "tick end", ruler_tick_label(y, i).text, 16);
     }
-    fputs("<g transform=\"rotate(-90)\">", out);
-    svg_text(out, -(y->start + y->end) / 2, 18, "tick middle", y->axis.title, 44);
-    fputs("</g>\n", out);
+    if (svg->narrow) {
+        svg_text(svg, 8, y->end - 14, "tick", y->axis.title, 44);
+        return;
+    }
+    fputs("<g transform=\"rotate(-90)\">", svg->out);
+    svg_text(svg, -(y->start + y->end) / 2, 18, "tick middle", y->axis.title, 44);
+    fputs("</g>\n", svg->out);
 }
 
-void legend_add(struct legend *legend, const char *name, enum colour colour,
+void legend_add(struct legend *legend, const struct svg *svg, const char *name, enum colour colour,
                 enum series_style style)
 {
     if (!name || legend->count == LEGEND_ENTRIES)
         return;
     for (size_t i = 0; i < legend->count; i++)
-        if (strcmp(legend->entries[i].name, name) == 0)
+        if (strcmp(legend->names[i], name) == 0)
             return;
 
-    int width = 40 + SVG_LETTER_WIDTH * (int)strnlen(name, LEGEND_NAME_WIDTH);
-    if (legend->rows == 0 || legend->next_x + width > SVG_WIDTH) {
-        legend->rows++;
-        legend->next_x = SVG_LEFT;
+    int width = 36 + SVG_LETTER_WIDTH * (int)strnlen(name, LEGEND_LETTERS);
+    if (legend->count == 0 || legend->next_x + width > svg->width) {
+        legend->height += LEGEND_ROW_HEIGHT;
+        legend->next_x = svg->narrow ? 8 : svg->left;
     }
-    legend->entries[legend->count++] =
-        (__typeof__(*legend->entries)){name, colour, style, legend->next_x, legend->rows - 1};
+    legend->names[legend->count] = name;
+    legend->entries[legend->count++] = (__typeof__(*legend->entries)){
+        colour, style, legend->next_x, svg->top + legend->height - 10};
     legend->next_x += width;
 }
 
-int legend_height(const struct legend *legend)
+void legend_write(const struct legend *legend, struct svg *svg)
 {
-    return legend->rows * LEGEND_ROW_HEIGHT;
-}
+    FILE *out = svg->out;
 
-void legend_write(const struct legend *legend, FILE *out)
-{
     for (size_t i = 0; i < legend->count; i++) {
         enum series_style style = legend->entries[i].style;
-        int x = legend->entries[i].x;
-        int y = SVG_TITLE_HEIGHT + 8 + legend->entries[i].row * LEGEND_ROW_HEIGHT;
+        int x = legend->entries[i].x, y = legend->entries[i].y;
+        char *name = plain_clip_among(legend->names, legend->count, i, LEGEND_LETTERS);
 
-        fprintf(out, "<g class=\"c%d\">", legend->entries[i].colour);
+        fprintf(out, "<g class=\"c%d\"><title>", legend->entries[i].colour);
+        markup_text(out, legend->names[i]);
+        fputs("</title>", out);
         if (style == SERIES_DOTS)
-            fprintf(out, "<circle class=\"dot\" cx=\"%d\" cy=\"%d\" r=\"5\"/>", x + 10, y);
+            fprintf(out, "<circle class=\"key dot\" cx=\"%d\" cy=\"%d\" r=\"5\"/>", x + 10, y);
         else if (style == SERIES_BAND)
-            fprintf(out, "<path class=\"shade\" d=\"M%d %dh16v10h-16z\"/>", x, y - 5);
+            fprintf(out, "<path class=\"key shade\" d=\"M%d %dh16v10h-16z\"/>", x, y - 5);
         else
-            fprintf(out, "<path class=\"line%s\" d=\"M%d %dh16\"/>",
+            fprintf(out, "<path class=\"key line%s\" d=\"M%d %dh16\"/>",
                     style == SERIES_DASHED ? " dashed" : "", x, y);
+        svg_text(svg, x + 21, y + 4, "label", name, LEGEND_LETTERS);
         fputs("</g>", out);
-        svg_text(out, x + 21, y + 4, "label", legend->entries[i].name, LEGEND_NAME_WIDTH);
+        free(name);
     }
 }

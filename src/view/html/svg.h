@@ -1,28 +1,60 @@
-/* The parts that every kind of chart has: its frame, title, legend and axes. Lengths are in the
- * units of a picture that is SVG_WIDTH wide. */
+/* The parts that every kind of chart has: its frame, title, legend, axes and labels. */
 #ifndef VIEW_HTML_SVG_H
 #define VIEW_HTML_SVG_H
 
 #include "view/html/ruler.h"
 
 enum {
-    SVG_WIDTH = 960,
-    SVG_LEFT = 92, /* of the plot, so that charts above each other line up */
-    SVG_RIGHT = 930,
-    SVG_TITLE_HEIGHT = 34,
+    SVG_WIDE = 960,
+    SVG_NARROW = 360,
     SVG_AXIS_HEIGHT = 46,
-    SVG_LETTER_WIDTH = 7 /* enough for most letters */
+    SVG_LETTER_WIDTH = 7, /* enough for most letters */
+    SVG_LABEL_LANES = 3,
+    SVG_LANE_HEIGHT = 15
 };
 
-void svg_open(FILE *out, enum chart_target target, const char *title, int height);
-void svg_close(FILE *out);
+/* One drawing of a chart. Lengths are in its own units, which are about a pixel on a screen. */
+struct svg {
+    FILE *out;
+    const char *title;
+    bool is_file;
+    bool narrow;
+    int width;
+    int left; /* of the plot, so that charts above each other line up */
+    int right;
+    int top;                               /* of what comes under the title */
+    bool taken[SVG_LABEL_LANES][SVG_WIDE]; /* see svg_label_in_lane */
+};
 
-/* `classes` are ours and are not escaped. The text is cut to `width` characters. */
-void svg_text(FILE *out, double x, double y, const char *classes, const char *text, size_t width);
+/* It calls svg_open, and draws. */
+typedef void svg_painter(struct svg *svg, const void *chart);
+
+/* A page holds a chart twice, and its style shows the narrow drawing on a phone. The wide one,
+ * scaled down, could not be read there. */
+void svg_write_figure(FILE *out, const char *title, svg_painter *paint, const void *chart);
+
+/* A whole .svg document, with its style. */
+void svg_write_file(FILE *out, const char *title, svg_painter *paint, const void *chart);
+
+void svg_open(struct svg *svg, int height);
+
+/* `classes` are ours and are not escaped. The text is cut to `letters`. */
+void svg_text(struct svg *svg, double x, double y, const char *classes, const char *text,
+              size_t letters);
+
+/* Beside a place, on the side that has room. */
+void svg_label(struct svg *svg, double x, double y, const char *label);
+
+/* For an upright rule, in the first row under `top` that is free there. A label with no room is
+ * left to the pointer and the keyboard. */
+void svg_label_in_lane(struct svg *svg, double x, double top, const char *label);
+
+/* Fit an axis across the plot, with as many ticks as can be read. */
+void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end);
 
 /* Ticks and the title, with grid lines that reach across to the other axis's far end. */
-void svg_x_axis(FILE *out, const struct ruler *x, double top, double bottom);
-void svg_y_axis(FILE *out, const struct ruler *y);
+void svg_x_axis(struct svg *svg, const struct ruler *x, double top, double bottom);
+void svg_y_axis(struct svg *svg, const struct ruler *y);
 
 enum {
     LEGEND_ENTRIES = 24
@@ -30,24 +62,21 @@ enum {
 
 /* A zeroed struct is empty. It borrows the names. */
 struct legend {
+    const char *names[LEGEND_ENTRIES];
     struct {
-        const char *name;
         enum colour colour;
         enum series_style style;
         int x;
-        int row;
+        int y;
     } entries[LEGEND_ENTRIES];
     size_t count;
     int next_x;
-    int rows;
+    int height; /* it goes under the title */
 };
 
 /* NULL, a name that is there already, and names past the last entry are passed over. */
-void legend_add(struct legend *legend, const char *name, enum colour colour,
+void legend_add(struct legend *legend, const struct svg *svg, const char *name, enum colour colour,
                 enum series_style style);
-
-/* It goes under the title. */
-int legend_height(const struct legend *legend);
-void legend_write(const struct legend *legend, FILE *out);
+void legend_write(const struct legend *legend, struct svg *svg);
 
 #endif
