@@ -5,7 +5,35 @@ test_description='pages, as a browser shows them'
 
 command -v chromium >/dev/null || skip_file "chromium is not installed"
 
-# show NAME FILTER [PLACE]...: make NAME.html, and NAME.json of what the browser finds in it.
+# Scripts for the browser's value: step.
+all='value:((selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility()))'
+hosts="$all('table:has(.bad) td:first-child').map((e) => e.textContent).join(' ')"
+count="$all('output')[0].textContent"
+# The chart text that is under 11 pixels high, reaches out of its chart, or lies on another.
+unreadable="$all('.chart text').filter((e, _, texts) => {
+    const box = e.getBoundingClientRect(), chart = e.closest('svg').getBoundingClientRect();
+    const meets = (other) => other.left < box.right && box.left < other.right &&
+        Math.abs(other.top - box.top) < 9;
+    return parseFloat(getComputedStyle(e).fontSize) * e.closest('svg').getScreenCTM().a < 11 ||
+        box.left < chart.left || box.right > chart.right || box.top < chart.top ||
+        texts.some((other) => other !== e && meets(other.getBoundingClientRect()));
+}).map((e) => e.textContent)"
+overflow='value:document.documentElement.scrollWidth - innerWidth'
+# The cells that paper shows whole.
+printed="$all('td').filter((e) => e.getBoundingClientRect().right <= innerWidth &&
+    e.scrollWidth <= e.clientWidth && e.closest('.table').scrollHeight <= e.closest('.table').offsetHeight).length"
+
+# explore NAME STEP...: take the steps on the sample page. Makes NAME.values and NAME.tips.
+explore() {
+    "$TEST_BUILD/test/sample_page" >sample.html &&
+        "$TEST_SOURCE/lib/browser" sample.html "${@:2}" >"$1.json" &&
+        holds "$1.json" '.errors == [] and .requests == []' &&
+        jq -rc '.values[]' "$1.json" >"$1.values" &&
+        jq -r '.tips[] | select(. != "") | gsub("\n"; " / ") | gsub("compute-[a-z-]*-|.cluster[a-z.]*"; "")' \
+            "$1.json" >"$1.tips"
+}
+
+# show NAME FILTER [STEP]...: make NAME.html, and NAME.json of what the browser finds in it.
 show() {
     record "$2" >"$1.jsonl" && memprofile report --format html -o "$1.html" "$1.jsonl" &&
         "$TEST_SOURCE/lib/browser" "$1.html" "${@:3}" >"$1.json" &&
@@ -15,11 +43,76 @@ show() {
         lacks "$1.html" '[ "ML|]-?(nan|inf)\b'
 }
 
+test_expect_success 'a table sorts by value, by mouse or keyboard, and filters' '
+    pss="click:th:nth-child(3) button" &&
+    explore table "$pss" "$hosts" "$pss" "$hosts" "$pss" "$hosts" \
+        click:input key:Tab key:Tab key:Enter "$hosts" key:Tab key:Enter key:Enter "$hosts" \
+        click:input type:GIB "$hosts" "$count" "type: n21" "$hosts" \
+        key:Backspace key:Backspace key:Backspace key:Backspace key:Backspace key:Backspace \
+        key:Backspace "$hosts" "$count" &&
+    cat >expected <<-EOF &&
+	n21 n2 gpu7 n10 n1 login
+	n1 n10 gpu7 n2 n21 login
+	n10 n2 login n1 gpu7 n21
+	gpu7 login n1 n2 n10 n21
+	n21 gpu7 n1 login n2 n10
+	n21 n2
+	2 of 6 rows
+	n21
+	n21 gpu7 n1 login n2 n10
+	6 rows
+	EOF
+    test_cmp expected table.values
+'
+
+test_expect_success 'the keyboard reaches lines, marks, hidden dots, bars and cells, at either width' '
+    keys=("click:th:nth-child(3) button"
+        key:{Tab,ArrowRight,ArrowDown,End,ArrowDown,ArrowDown,Home}
+        key:{Tab,ArrowRight,ArrowRight,End} key:{Tab,ArrowDown,ArrowDown}
+        key:{Tab,ArrowDown,End,ArrowLeft,Escape}) &&
+    explore keys "${keys[@]}" && explore phone_keys width:390 "${keys[@]}" &&
+    hint="The arrow keys give other values." &&
+    cat >expected <<-EOF &&
+	node017: 100.0 MiB (from 0 ms) / $hint
+	node017: 150.0 MiB (from 5.0 s)
+	node018: 250.0 MiB (from 5.0 s)
+	node018: 300.0 MiB (from 10.0 s)
+	node119: 400.0 MiB (from 10.0 s)
+	the solver has converged / 9.5 s
+	setup / 2.0 s
+	first / PSS: 1.00 GiB / PSS: 1.00 GiB / $hint
+	second / PSS: 1.00 GiB / PSS: 1.00 GiB
+	third / PSS: 1.00 GiB / PSS: 1.00 GiB
+	crowd / PSS: 4.00 GiB / PSS: 2.00 GiB
+	node017 / 400.0 MiB / $hint
+	node018 / 100.0 MiB
+	node119 / -200.0 MiB
+	rank 0 on n1 to rank 2 on n1 / second 0 / highest 100.0 MiB (rank 0) / lowest 100.0 MiB (rank 0) / $hint
+	rank 3 on n1 to rank 5 on n1 (rank 4 on n1: growing) / second 0 / highest 100.0 MiB (rank 3) / lowest 100.0 MiB (rank 3)
+	rank 3 on n1 to rank 5 on n1 (rank 4 on n1: growing) / second 9 / highest 550.0 MiB (rank 4) / lowest 100.0 MiB (rank 3)
+	rank 3 on n1 to rank 5 on n1 (rank 4 on n1: growing) / second 8 / highest 500.0 MiB (rank 4) / lowest 100.0 MiB (rank 3)
+	EOF
+    test_cmp expected keys.tips && test_cmp expected phone_keys.tips
+'
+
+test_expect_success 'a desktop and a phone show counts, marks and distinct hosts; paper, every cell' '
+    look=("$unreadable" "$overflow" "$all(\".counts text, text.marked\").map((e) => e.textContent)"
+        "$all(\".chart text\").flatMap((e) => e.textContent.match(/node\\d+|setup/) ?? []).join()") &&
+    explore look "${look[@]}" width:390 "${look[@]}" print:700 "$printed" &&
+    cat >once <<-EOF &&
+	[]
+	0
+	["×3","×500","rank 4"]
+	node017,node018,node119,setup,node017,node018,node119,setup
+	EOF
+    { cat once once && echo $((6 * 3 + 3 * 16)); } >expected && test_cmp expected look.values
+'
+
 test_expect_success 'a watched run: the verdict comes first, and pointing gives values' '
     show watch "(start(true) | .sampling.limits.job_bytes = (1024 | mib)), pair,
         round(0) + {mark: \"setup\", occurrence: 1}, reading(0; 0; [usage(0; 100)]), finish(\"finished\")" \
         "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.8,0.6" \
-        "[aria-label^=\"Each rank\"] > g:last-of-type@0.305,0.01" ".bar@0.5,0.5" &&
+        ".map@0.305,0.01" ".bar@0.5,0.5" &&
     head -n 8 watch.text >top && contains top "^The job finished" &&
     contains top "900.0 MiB.*at 2.0 s" && contains top "--mem=980M" &&
     contains watch.text "job limit: 1.00 GiB" && contains watch.html "halo\">setup<" &&
@@ -35,7 +128,7 @@ test_expect_success 'a watched run: the verdict comes first, and pointing gives 
 test_expect_success 'pointing marks an estimate, and only that' '
     show guess "start(true), (pair | if .node == 0 then .tracks[:2][].points[1][4] = \"estimated\" else . end),
         finish(\"finished\")" "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.35,0.6" \
-        "[aria-label^=\"Each rank\"] > g:last-of-type@0.305,0.01" ".bar@0.5,0.5" &&
+        ".map@0.305,0.01" ".bar@0.5,0.5" &&
     cat >expected <<-EOF &&
 	PSS: ~900.0 MiB (from 2.0 s)
 	n0: ~800.0 MiB (from 2.0 s) / n1: 100.0 MiB (from 0 ms)
@@ -63,7 +156,7 @@ test_expect_success 'host, command, mark and mapping names stay text' '
         round(0) + {mark: hostile(\"mark\"), occurrence: 1},
         reading(0; 0; [usage(0; 100)]) + {rank_mappings: [[\"file\", hostile(\"mapping\"), (100 | mib)]]},
         {type: \"gap\", round: 0, host: hostile(\"lost\"), cause: \"silent\"}, finish(\"finished\")" \
-        "[aria-label^=\"Each host\"]@0.8,0.6" "[aria-label^=\"Each rank\"] > g:last-of-type@0.3,0.5" &&
+        "[aria-label^=\"Each host\"]@0.8,0.6" ".map@0.3,0.5" &&
     holds names.json ".tags - [\"img\", \"b\"] == .tags" &&
     holds names.json "[.text | scan(\"([a-z]+)</script></title><img src=x>...amp;<b>.x1[bB]\")[0]] |
         [\"command\", \"host\", \"mark\", \"mapping\"] - . == []" &&
@@ -73,7 +166,7 @@ test_expect_success 'host, command, mark and mapping names stay text' '
 test_expect_success '100,000 ranks in snapshots: under 5 MiB, with neighbouring outliers both shown' '
     show many "start(false), round(0), (range(1000) as \$n | node(\$n; \"n\(\$n)\"),
         reading(\$n; 0; [range(100 * \$n; 100 * \$n + 100) | usage(.; usual(.))])), finish(\"aborted\")" \
-        "[aria-label^=\"Each rank\"] > g:last-of-type@0.5,0.318" &&
+        ".map@0.5,0.318" &&
     contains many.text "among the ranks: 2 high, 1 low" &&
     contains many.text "^rank 31337 on n313high.*900.0 MiB" &&
     contains many.text "^rank 31338 on n313low.*5.0 MiB" && contains many.text "^rank 99999 on n999high" &&

@@ -1,11 +1,9 @@
 #include "view/prose.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "view/plain.h"
 
 enum {
     HANGING_INDENT = 2
@@ -32,19 +30,13 @@ static void wrap(FILE *out, const char *text, size_t column, int indent)
 void prose_print(FILE *out, const char *label, const char *format, ...)
 {
     char *text;
-    va_list arguments;
 
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        out_of_memory();
-    size_t size = 4 * (size_t)length + 1; /* a byte can become \xNN */
-    char *clean = text_clean(text, xcalloc(size, 1), size);
+    FORMAT_ARGUMENTS(text, format);
+    char *clean = plain_clean(text), *name = plain_clean(label);
+    int column = label ? fprintf(out, "%-*s ", LABEL_WIDTH - 1, name) : 0;
 
-    if (label)
-        fprintf(out, "%-*s", LABEL_WIDTH, label);
-    wrap(out, clean, label ? LABEL_WIDTH : 0, label ? LABEL_WIDTH : HANGING_INDENT);
+    wrap(out, clean, (size_t)max64(column, 0), label ? LABEL_WIDTH : HANGING_INDENT);
+    free(name);
     free(clean);
     free(text);
 }

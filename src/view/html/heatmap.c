@@ -329,9 +329,9 @@ static void write_rows(const struct heatmap *map, struct svg *svg)
 
     for (size_t row = 0; row < map->rows; row++)
         if (marked_rank_in(map, row))
-            fprintf(svg->out, "<path class=\"marked\" d=\"M%d %dv%dh%dv%dzm0 %dl-7 -4v8z\"/>\n",
-                    svg->left, row_top(map, row), map->row_height, svg->right - svg->left,
-                    -map->row_height, map->row_height / 2);
+            fprintf(svg->out, "<path class=\"marked\" d=\"M%d %dl-7 -4v8zm%d 0l7 -4v8z\"/>\n",
+                    svg->left - 1, row_top(map, row) + map->row_height / 2,
+                    svg->right - svg->left + 2);
     for (size_t i = 0; i < map->marked_rank_count; i++)
         label_row(map, svg, (size_t)map->marked_ranks[i].at, "marked end", crowded);
     for (size_t row = 0; row < map->rows; row++)
@@ -392,7 +392,7 @@ static void paint(struct svg *svg, const void *chart)
 
 static void name_marked_ranks(const struct heatmap *map, FILE *out)
 {
-    fputs("<p class=\"note\">Outlined: ", out);
+    fputs("<p class=\"note\">Between arrows: ", out);
     for (size_t i = 0; i < map->marked_rank_count && i < NAMED_RANKS; i++) {
         fputs(i > 0 ? ", " : "", out);
         markup_text(out, member_name(&map->ranks[map->marked_ranks[i].at]).text);

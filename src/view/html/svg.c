@@ -109,7 +109,7 @@ void svg_label_in_lane(struct svg *svg, double x, double top, const char *label)
 
 void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end)
 {
-    ruler_fit(x, start, end, !svg->narrow ? 8 : x->axis.unit == AXIS_MILLISECONDS ? 5 : 3);
+    ruler_fit(x, start, end, !svg->narrow ? 9 : x->axis.unit == AXIS_MILLISECONDS ? 5 : 3);
 }
 
 void svg_x_axis(struct svg *svg, const struct ruler *x, double top, double bottom)
