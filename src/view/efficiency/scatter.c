@@ -137,6 +137,7 @@ static void add_dot(struct chart *chart, const struct plot *plot, const struct d
                                              : "");
     chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, plot->floor), label,
                          false);
+    chart_stand_for(chart, dot->others);
 }
 
 struct chart *scatter_create(const struct audit *audit, const struct usage_row *row)
