@@ -119,7 +119,7 @@ test_expect_success 'Tab offers commands and flags' '
 
 test_expect_success 'Tab offers the choices of a flag' '
     offers "table legacy json none" run --format "" &&
-    offers "table legacy json csv html" report --format "" &&
+    offers "table legacy json csv markdown html" report --format "" &&
     offers "table json markdown html" compare --format = &&
     offers "html" scale --format = h &&
     offers "auto pmix agent local" run --transport "" &&

@@ -40,6 +40,8 @@ test_expect_success 'the peak is the largest total at one time' '
 	Memory (PSS) over 10.0 s: 2 ranks, 2 hosts; the job finished
 
 	Peak          900.0 MiB at 2.0 s; mean 460.0 MiB
+	Request       --mem=980M per node (810.0 MiB on n0 with its daemon, plus 20%)
+	Headroom      3.21 GiB of the host'\''s 4.00 GiB on n0 (810.0 MiB used)
 	Timeline      |............############............========================|
 	              0                                                       10.0 s
 	Largest host  800.0 MiB at 2.0 s on n0
@@ -47,8 +49,6 @@ test_expect_success 'the peak is the largest total at one time' '
 	              400.0 MiB at 6.0 s, rank 1 on n1 (RSS 400.0 MiB)
 	Imbalance     1.33x (largest rank'\''s peak over the mean, 600.0 MiB)
 	Daemons       peak 10.0 MiB on n0, and no more on any other host
-	Headroom      3.21 GiB of the host'\''s 4.00 GiB on n0 (810.0 MiB used)
-	Request       --mem=980M per node (810.0 MiB on n0 with its daemon, plus 20%)
 	Our cost      0.50% of a core per node, 6 readings; collector 4 ms CPU
 	EOF
     test_cmp expected plain.table &&
@@ -111,7 +111,7 @@ test_expect_success 'a script whose ranks never reported is not taken for the jo
     contains script.table "^Script +peak 2.0 MiB" && lacks script.table "Largest rank|--mem" &&
     holds script.json ".advice == null and .peak.job_pss_bytes == null" &&
     memprofile report --format html script.jsonl >script.html &&
-    contains script.html "all ranks: do this" && lacks script.html "Peak \(PSS\)|--mem"
+    contains script.html "all ranks: do this" && lacks script.html "figure.><dt>Peak|--mem"
 '
 
 test_expect_success 'one silent launch of several leaves a lower bound, and no request' '
@@ -119,7 +119,7 @@ test_expect_success 'one silent launch of several leaves a lower bound, and no r
     contains <(head -n 1 silent.table) "^Missing +all ranks of srun: do this" &&
     contains silent.table "^Peak +at least 100.0 MiB" && holds silent.json ".advice == null" &&
     memprofile report --format html silent.jsonl >silent.html &&
-    contains <(grep -Eo "all ranks of srun|Peak \(PSS\)" silent.html | head -n 1) srun &&
+    contains <(grep -Eo "all ranks of srun|<dt>Peak" silent.html | head -n 1) srun &&
     lacks silent.html "--mem"
 '
 

@@ -40,15 +40,15 @@ test_expect_success 'the table gives each host in natural order, then the job' '
     cat >expected <<-EOF &&
 	Memory (PSS) at 5.0 s: 4 ranks, 3 hosts
 
+	Job total     200.0 MiB in 4 ranks
+	Largest rank  100.0 MiB, rank 3 on n10
+	Imbalance     2.00x (largest rank over the mean, 50.0 MiB)
+	Daemons       50.0 MiB, 20.0% of ranks and daemons together
+
 	HOST  DAEMON   ITS PSS  RANKS      MEAN       MIN        MAX      TOTAL
 	head  prted   40.0 MiB      0         -         -          -          -
 	n2    prted    4.0 MiB      2  20.0 MiB  10.0 MiB   30.0 MiB   40.0 MiB
 	n10   prted    6.0 MiB      2  80.0 MiB  60.0 MiB  100.0 MiB  160.0 MiB
-
-	Job total     200.0 MiB in 4 ranks
-	Daemons       50.0 MiB, 20.0% of ranks and daemons together
-	Largest rank  100.0 MiB, rank 3 on n10
-	Imbalance     2.00x (largest rank over the mean, 50.0 MiB)
 
 	The job was ended as asked.
 	EOF
@@ -159,9 +159,9 @@ test_expect_success 'steps share a host and are told apart; the script is not in
     contains out "^Memory .*: 2 ranks, 1 host$" &&
     contains out "^Job total 540.0 MiB in 2 ranks and the script$" &&
     contains out "^command 1 500.0 MiB" &&
-    contains out "^Largest rank 30.0 MiB, rank 0 of step 7.1 on n1$" &&
+    contains out "^Largest rank 30.0 MiB, rank 0 of 7.1 on n1$" &&
     contains out "^Imbalance 1.50x" &&
-    contains out "Step .command. counts only in totals"
+    contains out "The script counts only in totals"
 '
 
 test_expect_success 'a thousand hosts fit one screen, with the outliers' '
@@ -261,8 +261,8 @@ test_expect_success 'only memory mostly on a NUMA node outside the binding is ca
     contains numa.table "^Far memory +rank 1:" &&
     memprofile report --ranks numa.jsonl >out &&
     contains out " 2,8 +0: 10.0 MiB, 1: 30.0 MiB \(far\)$" &&
-    memprofile report --format html numa.jsonl >out && contains out "Far memory in 1 rank: " &&
-    contains out "rank 1 on n1.*>2,8<.*>0: 10.0 MiB, 1: 30.0 MiB \(far\)<" &&
+    memprofile report --format html numa.jsonl >out && contains out "Far memory.*rank 1: " &&
+    contains out ">n1<.*>1<.*>2,8<.*>0: 10.0 MiB, 1: 30.0 MiB \(far\)<" &&
     memprofile report --format html plain.jsonl >out && lacks out NUMA &&
     memprofile report --format csv numa.jsonl >out &&
     contains out "^5.000,rank_numa,n1,job,1,.*,\"2,8\",1,31457280,1,job$"
@@ -288,6 +288,8 @@ test_expect_success 'a reservation is set against use, and an unreadable daemon 
             if .host then .daemon_name = \"slurmstepd\" | .reserved_bytes = (1000 | mib) else . end))" &&
     contains slurm.table "^n1 +srun +4.0 MiB +1 " &&
     contains slurm.table "^ +slurmstepd +RSS 7.0 MiB *$" &&
+    test "$(grep -c "^Note +slurmstepd belongs to root.*expected" -E slurm.table)" = 1 &&
+    lacks slurm.table "denied|No daemon PSS" && contains slurm.legacy "^No daemon PSS n1: denied" &&
     contains slurm.table "^Reserved +1000.0 MiB on n1, of which 100.0 MiB \(10%\) was in use" &&
     contains slurm.table "^Request +--mem=120M per node"
 '

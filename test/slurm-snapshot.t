@@ -21,7 +21,7 @@ NEEDS=OPEN_MPI_4 slurm_case "srun alone; slurmstepd's row has a labelled RSS, an
     holds report.json "[.snapshots[0].nodes[] | select(.host != \"head\").daemon] | length == 2 and
         all(.name == \"slurmstepd\" and .pss_bytes == null and .rss_bytes > 0)" &&
     contains err "^n1 +slurmstepd +RSS [0-9.]+ MiB" &&
-    says "permission denied"
+    says "slurmstepd belongs to root" && lacks err "permission denied"
 '
 
 NEEDS=OPEN_MPI_4 slurm_case 'inside salloc' '

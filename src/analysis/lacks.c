@@ -17,14 +17,14 @@ static void add_rank(struct list *list, enum lack_kind kind, const char *step, i
                      const char *cause)
 {
     *XAPPEND(list->items, list->count) = (struct lack){
-        kind, rank, NULL, NULL, list->figures->step_count > 1 ? step : NULL, cause, UNKNOWN};
+        kind, rank, NULL, NULL, list->figures->step_count > 1 ? step : NULL, cause, UNKNOWN, NULL};
 }
 
 static void add_host(struct list *list, enum lack_kind kind, const struct node *node,
                      const char *cause, int64_t time_ms)
 {
     *XAPPEND(list->items, list->count) =
-        (struct lack){kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms};
+        (struct lack){kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms, node->daemon_name};
 }
 
 static void add_gaps(struct list *list)
@@ -43,7 +43,8 @@ static void add_gaps(struct list *list)
                                                            gap->host,
                                                            plain ? NULL : gap->step,
                                                            gap->cause,
-                                                           UNKNOWN};
+                                                           UNKNOWN,
+                                                           NULL};
     }
 }
 

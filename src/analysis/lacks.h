@@ -19,13 +19,14 @@ enum lack_kind {
 
 struct lack {
     enum lack_kind kind;
-    int32_t rank;      /* or UNKNOWN */
-    const char *ranks; /* "4-7" or "all", for LACK_MISSING; or NULL */
-    const char *host;  /* NULL if it is of ranks */
-    const char *step;  /* its name, not its label; NULL if it goes without saying */
-    const char *cause; /* may be NULL; equal causes are one pointer */
-    int64_t time_ms;   /* of the latest reading for LACK_READ_LATE, the earliest end for
-                          LACK_CUT_OFF; else UNKNOWN */
+    int32_t rank;       /* or UNKNOWN */
+    const char *ranks;  /* "4-7" or "all", for LACK_MISSING; or NULL */
+    const char *host;   /* NULL if it is of ranks */
+    const char *step;   /* its name, not its label; NULL if it goes without saying */
+    const char *cause;  /* may be NULL; equal causes are one pointer */
+    int64_t time_ms;    /* of the latest reading for LACK_READ_LATE, the earliest end for
+                           LACK_CUT_OFF; else UNKNOWN */
+    const char *daemon; /* its name, for a lack of a host that has one; else NULL */
 };
 
 /* Whether part of the job may be unseen because of it. A report says these first. */

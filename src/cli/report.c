@@ -4,8 +4,6 @@
 #include "analysis/breakdown.h"
 #include "cli/commands.h"
 #include "record/reader.h"
-#include "view/report/html_report.h"
-#include "view/report/mark_table.h"
 #include "view/report/report.h"
 
 enum flag {
@@ -23,18 +21,19 @@ enum format {
     FORMAT_LEGACY,
     FORMAT_JSON,
     FORMAT_CSV,
+    FORMAT_MARKDOWN,
     FORMAT_HTML
 };
 
 struct request {
     enum format format;
     struct report_options options;
-    const char *mark;
     const char *output;
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), legacy, json, csv or html"},
+    [FLAG_FORMAT] = {"format", 0, "FORMAT",
+                     "table (the default), legacy, json, csv, markdown or html"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_MAPPINGS] = {"mappings", 0, NULL, "show every mapping of a run made with --detail"},
@@ -44,9 +43,13 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {
-    [FORMAT_TABLE] = "table", [FORMAT_LEGACY] = "legacy", [FORMAT_JSON] = "json",
-    [FORMAT_CSV] = "csv",     [FORMAT_HTML] = "html",     NULL};
+static const char *const formats[] = {[FORMAT_TABLE] = "table",
+                                      [FORMAT_LEGACY] = "legacy",
+                                      [FORMAT_JSON] = "json",
+                                      [FORMAT_CSV] = "csv",
+                                      [FORMAT_MARKDOWN] = "markdown",
+                                      [FORMAT_HTML] = "html",
+                                      NULL};
 
 static struct request parse_flags(int argc, char **argv)
 {
@@ -70,7 +73,7 @@ static struct request parse_flags(int argc, char **argv)
             request.options.every_mark = true;
             break;
         case FLAG_MARK:
-            request.mark = optarg;
+            request.options.mark = optarg;
             break;
         case FLAG_OUTPUT:
             request.output = optarg;
@@ -83,8 +86,9 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
     if (request.format == FORMAT_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
-    if (request.format != FORMAT_TABLE && request.mark)
-        cli_usage_error(&report_command, "--mark is for the table; other formats hold every mark");
+    if (request.format != FORMAT_TABLE && request.format != FORMAT_MARKDOWN && request.options.mark)
+        cli_usage_error(&report_command,
+                        "--mark is for the table and Markdown; other formats hold every mark");
     if (request.format == FORMAT_LEGACY && request.options.every_mapping)
         cli_usage_error(&report_command, "the legacy format has no place for --mappings");
     return request;
@@ -94,25 +98,16 @@ static struct request parse_flags(int argc, char **argv)
 static int check_request(const struct request *request, const struct record *record,
                          struct error *error)
 {
-    bool found = !request->mark;
+    bool found = !request->options.mark;
 
     for (size_t i = 0; !found && i < record->snapshot_count; i++)
-        found = mark_matches(&record->snapshots[i], request->mark);
+        found = mark_matches(&record->snapshots[i], request->options.mark);
     if (!found)
         return fail(error, "the record has no mark '%s'; --marks lists those that it has",
-                    request->mark);
+                    request->options.mark);
     if (request->options.every_mapping && !breakdown_snapshot(record))
         return fail(error, "the record has no mappings; run the job with --detail");
     return 0;
-}
-
-static void show_table(FILE *out, const struct record *record, const struct request *request)
-{
-    if (!request->mark)
-        report_table(out, record, &request->options);
-    for (size_t i = 0; request->mark && i < record->snapshot_count; i++)
-        if (mark_matches(&record->snapshots[i], request->mark))
-            report_snapshot_table(out, record, &record->snapshots[i], &request->options);
 }
 
 static int run(int argc, char **argv)
@@ -130,7 +125,7 @@ static int run(int argc, char **argv)
     FILE *out = cli_open_output(request.output, argv + optind, 1);
     switch (request.format) {
     case FORMAT_TABLE:
-        show_table(out, &record, &request);
+        report_write(out, &record, DOCUMENT_TERMINAL, &request.options);
         break;
     case FORMAT_LEGACY:
         report_legacy(out, &record);
@@ -141,8 +136,11 @@ static int run(int argc, char **argv)
     case FORMAT_CSV:
         report_csv(out, &record);
         break;
+    case FORMAT_MARKDOWN:
+        report_write(out, &record, DOCUMENT_MARKDOWN, &request.options);
+        break;
     case FORMAT_HTML:
-        report_html(out, &record);
+        report_write(out, &record, DOCUMENT_HTML, &request.options);
         break;
     }
     record_release(&record);

@@ -5,8 +5,6 @@
 
 #include "view/report/report.h"
 
-static const struct report_options summary_only;
-
 /* A buffered stream, so that the job's own output does not land in the middle of our lines. */
 static FILE *open_screen(void)
 {
@@ -32,7 +30,7 @@ void display_snapshot(enum live_format format, const struct record *record,
     FILE *out = open_screen();
 
     if (format == LIVE_TABLE)
-        report_snapshot_table(out, record, snapshot, &summary_only);
+        report_snapshot_table(out, record, snapshot);
     else if (format == LIVE_LEGACY)
         report_snapshot_legacy(out, record, snapshot);
     close_screen(out);
@@ -43,7 +41,7 @@ void display_closing(enum live_format format, const struct record *record)
     FILE *out = open_screen();
 
     if (format == LIVE_TABLE)
-        report_closing_table(out, record, &summary_only);
+        report_closing_table(out, record);
     else if (format == LIVE_LEGACY)
         report_closing_legacy(out, record);
     else if (format == LIVE_JSON)

@@ -1,9 +1,20 @@
 #include "view/phrase.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 
-#include "base/units.h"
+struct phrase phrase_of(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
 
 const char *qualifier_of(bool estimated, bool partial)
 {
@@ -19,28 +30,54 @@ const char *moment_qualifier(const struct moment *moment)
 
 struct phrase format_figure(int64_t bytes, bool estimated, bool partial)
 {
-    struct phrase figure;
-
-    snprintf(figure.text, sizeof figure.text, "%s%s",
-             bytes >= 0 ? qualifier_of(estimated, partial) : "", format_size(bytes).text);
-    return figure;
+    return phrase_of("%s%s", bytes >= 0 ? qualifier_of(estimated, partial) : "",
+                     format_size(bytes).text);
 }
 
-struct phrase format_moment(const struct moment *moment)
+struct phrase amount_phrase(struct amount amount)
 {
-    return format_figure(moment->pss, moment_is_estimate(moment), moment->partial);
+    return format_figure(amount.bytes, amount.estimated, amount.partial);
+}
+
+struct phrase format_rate(double bytes_per_second)
+{
+    double seconds = bytes_per_second >= MIB ? 1 : bytes_per_second * 60 >= MIB ? 60 : 3600;
+    const char *unit = seconds == 1 ? "a second" : seconds == 60 ? "a minute" : "an hour";
+
+    return phrase_of("%s %s", format_size((int64_t)fmin(bytes_per_second * seconds, 0x1p62)).text,
+                     unit);
 }
 
 struct phrase format_rank(int32_t rank, const char *step, const char *host)
 {
-    struct phrase name;
-
-    snprintf(name.text, sizeof name.text, "rank %" PRId32 "%s%.100s on %.255s", rank,
-             step ? " of step " : "", step ? step : "", host);
-    return name;
+    return phrase_of("rank %" PRId32 "%s%.100s on %.255s", rank, step ? " of " : "",
+                     step ? step : "", host);
 }
 
-struct phrase history_name(const struct timeline *timeline, const struct history *rank)
+struct phrase format_ending(const struct end *end)
 {
-    return format_rank(rank->rank, timeline->several_steps ? rank->step : NULL, rank->node->host);
+    if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
+        return phrase_of("failed with status %" PRId32, end->exit_status);
+    return phrase_of("%s", end->outcome == OUTCOME_ABORTED ? "was ended as asked"
+                                                           : outcome_name(end->outcome));
+}
+
+struct label mark_suffix(const struct round *round)
+{
+    struct label label = {""};
+
+    if (round->occurrence > 1)
+        snprintf(label.text, sizeof label.text, " #%" PRId32, round->occurrence);
+    return label;
+}
+
+struct phrase snapshot_name(const struct snapshot *snapshot)
+{
+    const struct round *round = &snapshot->round;
+    struct label time = format_duration(round->time_ms);
+
+    if (snapshot_is_mark(snapshot))
+        return phrase_of("%.255s%s at %s", round->mark, mark_suffix(round).text, time.text);
+    return phrase_of("%s%s", snapshot_is_near_peak(snapshot) ? "near the peak, at " : "",
+                     time.text);
 }

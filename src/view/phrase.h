@@ -1,13 +1,18 @@
-/* The words for figures and ranks that the terminal and the page share. */
+/* The words for figures, ranks and snapshots that the views share. */
 #ifndef VIEW_PHRASE_H
 #define VIEW_PHRASE_H
 
-#include "analysis/timeline.h"
+#include "analysis/amount.h"
+#include "base/units.h"
+#include "record/record.h"
 
 /* Returned by value, as a label is, but long enough for names. */
 struct phrase {
     char text[400];
 };
+
+/* What does not fit is cut. */
+struct phrase phrase_of(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* What goes before a size that is in doubt: "", "~", "at least " or "at least ~". */
 const char *qualifier_of(bool estimated, bool partial);
@@ -15,10 +20,21 @@ const char *moment_qualifier(const struct moment *moment);
 
 /* "at least ~1.50 GiB"; "-" for UNKNOWN. */
 struct phrase format_figure(int64_t bytes, bool estimated, bool partial);
-struct phrase format_moment(const struct moment *moment);
+struct phrase amount_phrase(struct amount amount);
 
-/* "rank 3 of step 7.0 on n1". `step` is NULL if it goes without saying. */
+/* "3.0 MiB a minute": in the shortest unit of time that makes it a MiB or more. */
+struct phrase format_rate(double bytes_per_second);
+
+/* "rank 3 of ./solver on n1". `step` is a label, or NULL if it goes without saying. */
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
-struct phrase history_name(const struct timeline *timeline, const struct history *rank);
+
+/* What the job did: "finished", "failed with status 7" or "was ended as asked". */
+struct phrase format_ending(const struct end *end);
+
+/* What follows a mark's name wherever it is shown: " #2", or nothing for its first occurrence. */
+struct label mark_suffix(const struct round *round);
+
+/* "5.0 s", or "after setup #2 at 5.0 s". */
+struct phrase snapshot_name(const struct snapshot *snapshot);
 
 #endif

@@ -6,7 +6,6 @@
 #include "fuzz.h"
 #include "record/reader.h"
 #include "view/compare/compare.h"
-#include "view/report/html_report.h"
 #include "view/report/report.h"
 #include "view/scale/scale.h"
 
@@ -16,13 +15,14 @@ enum {
 
 static void show(const struct record *record, bool everything)
 {
+    struct report_options options = {everything, everything, everything, everything, NULL};
     FILE *out = view_open();
 
-    report_table(out, record,
-                 &(struct report_options){everything, everything, everything, everything});
+    report_write(out, record, DOCUMENT_TERMINAL, &options);
+    report_write(out, record, DOCUMENT_MARKDOWN, &options);
+    report_write(out, record, DOCUMENT_HTML, &options);
     report_legacy(out, record);
     report_csv(out, record);
-    report_html(out, record);
     view_check_text();
     report_json(view_open(), record);
     view_check_json();

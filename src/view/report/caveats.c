@@ -1,229 +1,121 @@
-#include "view/report/caveats.h"
+/* What the figures lack, in words. Things with one cause share a sentence. */
+#include <stdlib.h>
 
-#include <inttypes.h>
-
+#include "analysis/lacks.h"
 #include "analysis/placement.h"
-#include "base/units.h"
-#include "view/prose.h"
+#include "launchers/launcher.h"
 #include "view/report/remarks.h"
+#include "view/report/sections.h"
 
-enum {
-    LEAST_LATE_MS = 50,
-    SURELY_LATE_MS = 1000
-};
+static const char *const labels[LACK_KINDS] = {
+    [LACK_MISSING] = "Missing",         [LACK_UNREADABLE] = "Unreadable",
+    [LACK_PARTLY_READ] = "Partly read", [LACK_READ_LATE] = "Read late",
+    [LACK_NOT_STARTED] = "Not started", [LACK_EXITED] = "Exited",
+    [LACK_NOT_SAMPLED] = "Not sampled", [LACK_DAEMON] = "No daemon PSS",
+    [LACK_CUT_OFF] = "Cut off"};
 
-static void remark_gap(struct remarks *remarks, const struct gap *gap, bool with_step)
+static struct remarks open_remarks(const struct report *report)
 {
-    struct topic topic = {"Missing", gap->cause, with_step ? gap->step : NULL};
+    return (struct remarks){.step_word = report->legacy ? "step " : NULL};
+}
 
-    if (gap->host)
-        remarks_add_host(remarks, &topic, gap->host);
+static void remark_lack(struct remarks *remarks, const struct report *report,
+                        const struct lack *lack, const char *cause)
+{
+    struct topic topic = {labels[lack->kind], cause, report_step(report, lack->step)};
+
+    if (lack->host)
+        remarks_add_host(remarks, &topic, lack->host);
+    else if (lack->kind == LACK_MISSING)
+        remarks_add_ranks(remarks, &topic, lack->ranks);
     else
-        remarks_add_ranks(remarks, &topic, gap->ranks);
+        remarks_add_rank(remarks, &topic, lack->rank);
 }
 
-static void remark_gaps(struct remarks *remarks, const struct summary *summary)
+bool add_unseen(struct report *report, const struct figures *figures)
 {
-    for (size_t i = 0; i < summary->snapshot->gap_count; i++) {
-        const struct gap *gap = &summary->snapshot->gaps[i];
-        bool unambiguous = summary->step_count == 1 && gap->step == summary->steps[0]->name;
+    struct remarks remarks = open_remarks(report);
+    size_t count, unseen = 0;
+    struct lack *lacks = lacks_of(figures, &count);
 
-        remark_gap(remarks, gap, !unambiguous);
+    for (; unseen < count && lack_is_unseen(&lacks[unseen]); unseen++)
+        remark_lack(&remarks, report, &lacks[unseen], lacks[unseen].cause);
+    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
+    free(lacks);
+    return unseen > 0;
+}
+
+static bool is_root_daemon(const struct lack *lack)
+{
+    const struct launcher *launcher = lack->daemon ? launcher_of_daemon(lack->daemon) : NULL;
+
+    return lack->kind == LACK_DAEMON && launcher && launcher->root_daemons;
+}
+
+void add_caveats(struct report *report, const struct figures *figures)
+{
+    struct remarks remarks = open_remarks(report);
+    struct phrase causes[LACK_KINDS];
+    const char *root_daemon = NULL;
+    bool too_early = false;
+    size_t count;
+    struct lack *lacks = lacks_of(figures, &count);
+
+    for (const struct lack *lack = lacks; lack < lacks + count; lack++) {
+        const char *cause = causes[lack->kind].text;
+
+        if (lack->kind == LACK_READ_LATE)
+            causes[lack->kind] =
+                phrase_of("not at %s, but as late as %s", format_duration(figures->time_ms).text,
+                          format_duration(lack->time_ms).text);
+        else if (lack->kind == LACK_CUT_OFF)
+            causes[lack->kind] =
+                phrase_of("known only up to %s%s", format_duration(lack->time_ms).text,
+                          report->job->open_nodes > 1 ? " in the worst case" : "");
+        else
+            cause = lack->cause;
+        if (is_root_daemon(lack) && !report->legacy)
+            root_daemon = lack->daemon;
+        else if (!lack_is_unseen(lack))
+            remark_lack(&remarks, report, lack, cause);
+        too_early |= lack->kind == LACK_NOT_STARTED;
     }
+    remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
+    if (root_daemon && !report->told_of_root)
+        document_fact(report->document, "Note",
+                      "%s belongs to root, so it has no PSS; this is expected", root_daemon);
+    report->told_of_root |= root_daemon != NULL;
+    if (too_early)
+        document_paragraph(report->document,
+                           "The snapshot came before all ranks had started; try a later time.");
+    else if (figures->snapshot && figures->ranks.count == 0 && figures->gap_count == 0)
+        document_paragraph(report->document, "No rank was running at this time; try a later one.");
+    free(lacks);
 }
 
-static bool finish_unseen(struct remarks *remarks, FILE *out, bool in_full)
-{
-    bool any = remarks->count > 0;
-
-    remarks_finish(remarks, out, in_full);
-    return any;
-}
-
-bool caveats_unseen_in_snapshot(FILE *out, const struct summary *summary, bool in_full)
-{
-    struct remarks remarks = {0};
-
-    remark_gaps(&remarks, summary);
-    for (size_t i = 0; i < summary->answer_count; i++) {
-        const struct reading *reading = summary->answers[i].reading;
-
-        for (size_t j = 0; j < reading->rank_count; j++) {
-            const struct usage *rank = &reading->ranks[j];
-            bool unreadable = usage_state(rank) == PROCESS_UNREADABLE;
-            struct topic topic = {unreadable ? "Unreadable" : "Partly read", rank->problem,
-                                  summary->step_count > 1 ? rank->step : NULL};
-
-            if (unreadable || usage_is_lower_bound(rank))
-                remarks_add_rank(&remarks, &topic, rank->rank);
-        }
-    }
-    return finish_unseen(&remarks, out, in_full);
-}
-
-static void remark_answer(struct remarks *remarks, const struct summary *summary,
-                          const struct answer *answer)
-{
-    const struct reading *reading = answer->reading;
-
-    if (answer->node->daemon_name && usage_state(&reading->daemon) != PROCESS_READ)
-        remarks_add_host(remarks, &(struct topic){"No daemon PSS", reading->daemon.problem, NULL},
-                         answer->node->host);
-    for (size_t i = 0; i < reading->rank_count; i++) {
-        const struct usage *rank = &reading->ranks[i];
-        struct topic topic = {rank->state == PROCESS_EXITED ? "Exited" : "Not started",
-                              rank->problem, summary->step_count > 1 ? rank->step : NULL};
-
-        if (rank->state == PROCESS_EXITED || rank->state == PROCESS_NOT_STARTED)
-            remarks_add_rank(remarks, &topic, rank->rank);
-    }
-}
-
-/* The title gives the timer's time, but a node reads only once it is up and is given a turn. */
-static void remark_lateness(struct remarks *remarks, const struct summary *summary, char *cause,
-                            size_t size)
-{
-    const struct round *round = &summary->snapshot->round;
-    int64_t due_ms = round->time_ms + clamp64(round->time_ms / 4, LEAST_LATE_MS, SURELY_LATE_MS);
-    int64_t latest_ms = 0;
-
-    for (size_t i = 0; !round->mark && i < summary->answer_count; i++) {
-        const struct answer *answer = &summary->answers[i];
-
-        if (answer->reading->time_ms > due_ms)
-            remarks_add_host(remarks, &(struct topic){"Read late", cause, NULL},
-                             answer->node->host);
-        latest_ms = max64(latest_ms, answer->reading->time_ms);
-    }
-    snprintf(cause, size, "not at %s, but as late as %s", format_duration(round->time_ms).text,
-             format_duration(latest_ms).text);
-}
-
-static bool any_not_started(const struct summary *summary)
-{
-    for (size_t i = 0; i < summary->answer_count; i++)
-        for (size_t j = 0; j < summary->answers[i].reading->rank_count; j++)
-            if (summary->answers[i].reading->ranks[j].state == PROCESS_NOT_STARTED)
-                return true;
-    return false;
-}
-
-void caveats_of_snapshot(FILE *out, const struct summary *summary, bool in_full)
-{
-    struct remarks remarks = {0};
-    char late[96];
-
-    remark_lateness(&remarks, summary, late, sizeof late);
-    for (size_t i = 0; i < summary->answer_count; i++)
-        remark_answer(&remarks, summary, &summary->answers[i]);
-    remarks_finish(&remarks, out, in_full);
-    if (any_not_started(summary))
-        prose_print(out, NULL, "The snapshot came before all ranks had started; try a later time.");
-    else if (summary->ranks.count == 0 && summary->snapshot->gap_count == 0)
-        prose_print(out, NULL, "No rank was running at this time; try a later one.");
-}
-
-void caveats_of_placement(FILE *out, const struct summary *summary, bool in_full)
+void add_far_memory(struct report *report, const struct figures *figures)
 {
     static const char cause[] = PLACEMENT_FAR_CAUSE;
     struct remarks remarks = {0};
 
-    for (size_t i = 0; i < summary->answer_count; i++) {
-        const struct answer *answer = &summary->answers[i];
+    for (size_t i = 0; i < figures->node_count; i++) {
+        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
+            struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
 
-        for (size_t j = 0; j < answer->reading->rank_count; j++) {
-            const struct usage *rank = &answer->reading->ranks[j];
-            struct topic topic = {"Far memory", cause, summary->step_count > 1 ? rank->step : NULL};
-
-            if (placement_far_node(answer->node, rank) != UNKNOWN)
-                remarks_add_rank(&remarks, &topic, rank->rank);
+            if (placement_far_node(rank.node, rank.usage) != UNKNOWN)
+                remarks_add_rank(
+                    &remarks,
+                    &(struct topic){"Far memory", cause, figures_step_label(figures, rank.step)},
+                    rank.rank);
         }
     }
-    remarks_finish(&remarks, out, in_full);
+    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
 }
 
-bool caveats_unseen_in_timeline(FILE *out, const struct timeline *timeline, bool in_full)
+void add_run_caveats(struct report *report)
 {
-    const struct record *record = timeline->record;
-    struct remarks remarks = {0};
-
-    for (size_t i = 0; i < record->gap_count; i++)
-        remark_gap(&remarks, &record->gaps[i], record->step_count > 1);
-    for (size_t i = 0; i < timeline->rank_count; i++) {
-        const struct history *rank = timeline->ranks[i];
-        struct topic topic = {rank->peak.pss < 0 ? "Unreadable" : "Partly read", rank->problem,
-                              timeline->several_steps ? rank->step : NULL};
-
-        if (rank->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0))
-            remarks_add_rank(&remarks, &topic, rank->rank);
-    }
-    return finish_unseen(&remarks, out, in_full);
-}
-
-static void remark_unsampled(struct remarks *remarks, const struct timeline *timeline)
-{
-    if (timeline->unsampled_ranks == timeline->rank_count)
-        return;
-    for (size_t i = 0; i < timeline->rank_count; i++) {
-        const struct history *rank = timeline->ranks[i];
-        struct topic topic = {
-            "Not sampled", rank->curve.ended_ms != UNKNOWN ? "ended before the first sample" : NULL,
-            timeline->several_steps ? rank->step : NULL};
-
-        if (rank->statistics.samples == 0 && !rank->problem)
-            remarks_add_rank(remarks, &topic, rank->rank);
-    }
-}
-
-void caveats_of_timeline(FILE *out, const struct timeline *timeline, bool in_full)
-{
-    const struct record *record = timeline->record;
-    struct remarks remarks = {0};
-    char cut_off[96];
-
-    remark_unsampled(&remarks, timeline);
-    snprintf(cut_off, sizeof cut_off, "known only up to %s%s",
-             format_duration(timeline->known_ms).text,
-             timeline->open_nodes > 1 ? " in the worst case" : "");
-    for (size_t i = 0; i < timeline->node_count; i++) {
-        const struct node_history *node = &timeline->nodes[i];
-
-        if (node->daemon.problem)
-            remarks_add_host(&remarks, &(struct topic){"No daemon PSS", node->daemon.problem, NULL},
-                             node->node->host);
-        if (!node->last->final && node->rank_count > 0 && record->end.outcome != OUTCOME_LIMIT)
-            remarks_add_host(&remarks, &(struct topic){"Cut off", cut_off, NULL}, node->node->host);
-    }
-    remarks_finish(&remarks, out, in_full);
-}
-
-static bool ended_before_timer(const struct record *record)
-{
-    for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!record->snapshots[i].round.mark)
-            return false;
-    return record->run.first_timer_ms != UNKNOWN &&
-           (record->end.outcome == OUTCOME_FINISHED || record->end.outcome == OUTCOME_FAILED);
-}
-
-static void print_early_end(FILE *out, const struct record *record)
-{
+    const struct record *record = report->job->record;
     const struct end *end = &record->end;
-    char status[32] = "";
-    char after[48] = "";
-
-    if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
-        snprintf(status, sizeof status, " with status %" PRId32, end->exit_status);
-    if (end->time_ms != UNKNOWN)
-        snprintf(after, sizeof after, " after %s", format_duration(end->time_ms).text);
-    prose_print(out, NULL, "The job %s%s%s, before the snapshot at %s.", outcome_name(end->outcome),
-                status, after, format_duration(record->run.first_timer_ms).text);
-    prose_print(out, NULL,
-                "Choose an earlier time, or follow the whole run with MEMPROFILE=watch.");
-}
-
-void caveats_of_run(FILE *out, const struct record *record, bool in_full)
-{
     struct remarks remarks = {0};
 
     for (size_t i = 0; i < record->incident_count; i++) {
@@ -234,9 +126,17 @@ void caveats_of_run(FILE *out, const struct record *record, bool in_full)
             remarks_add_host(&remarks, &(struct topic){"Note", incident->text, NULL},
                              node ? node->host : NULL);
     }
-    remarks_finish(&remarks, out, in_full);
-    if (record->end.outcome == OUTCOME_UNKNOWN)
-        prose_print(out, NULL, "The record stops short: the job is still running, or was cut off.");
-    else if (ended_before_timer(record))
-        print_early_end(out, record);
+    remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
+    if (end->outcome == OUTCOME_UNKNOWN) {
+        document_paragraph(report->document,
+                           "The record stops short: the job is still running, or was cut off.");
+    } else if (job_ended_before_timer(report->job)) {
+        document_paragraph(report->document, "The job %s%s%s, before the snapshot at %s.",
+                           format_ending(end).text, end->time_ms == UNKNOWN ? "" : " after ",
+                           end->time_ms == UNKNOWN ? "" : format_duration(end->time_ms).text,
+                           format_duration(record->run.first_timer_ms).text);
+        document_paragraph(
+            report->document,
+            "Choose an earlier time, or follow the whole run with MEMPROFILE=watch.");
+    }
 }

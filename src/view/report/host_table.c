@@ -1,24 +1,23 @@
-#include "view/report/host_table.h"
-
+/* The tables with a row for each host, and for each step. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/extremes.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "view/grid.h"
-#include "view/prose.h"
+#include "view/report/sections.h"
 
-/* With the job's figures below them, these many rows fit a screen of 24 lines. */
+/* With the job's figures above them, these many rows fit a screen of 24 lines. */
 enum {
     BRIEF_HOSTS = 12,
     BRIEF_STEPS = 6,
     LARGEST_HOSTS = 3,
-    SMALLEST_HOSTS = 2
+    SMALLEST_HOSTS = 2,
+    BRIEF_STEP_NAME = 24
 };
 
-static const char *const rank_headings[] = {"RANKS", "MEAN", "MIN", "MAX", "TOTAL"};
+static const char *const rank_headings[] = {"Ranks", "Mean", "Min", "Max", "Total"};
 
 static void add_rank_columns(struct grid *grid)
 {
@@ -26,176 +25,164 @@ static void add_rank_columns(struct grid *grid)
         grid_column(grid, rank_headings[i], GRID_RIGHT);
 }
 
-static void add_rank_cells(struct grid *grid, const struct rank_figures *ranks)
+static void add_rank_cells(struct grid *grid, const struct rank_totals *ranks)
 {
     if (ranks->compared == ranks->peers)
-        grid_printf(grid, "%zu", ranks->peers);
+        grid_count(grid, (int64_t)ranks->peers);
     else
-        grid_printf(grid, "%zu of %zu", ranks->compared, ranks->peers);
-    grid_size(grid, ranks->mean);
-    grid_size(grid, ranks->min);
-    grid_size(grid, ranks->max);
-    grid_bound(grid, ranks->total, ranks->partial);
+        grid_printf(grid, "%zu of %zu", ranks->compared, ranks->peers)->key =
+            (double)ranks->compared;
+    grid_size(grid, ranks->mean.bytes);
+    grid_size(grid, ranks->min.bytes);
+    grid_size(grid, ranks->max.bytes);
+    grid_bound(grid, ranks->total.bytes, ranks->total.partial);
 }
 
-static void add_daemon_name(struct grid *grid, const char *first, size_t count)
+static void add_daemon_cells(struct grid *grid, const struct daemon_totals *daemons, bool read)
 {
-    if (count > 1)
-        grid_printf(grid, "%s+%zu", first, count - 1);
-    else
-        grid_text(grid, first);
-}
+    const char *name = read ? daemons->read_name : daemons->unread_name;
+    size_t count = read ? daemons->read : daemons->count - daemons->read;
 
-static void add_unread_daemons(struct grid *grid, const struct host_summary *host)
-{
-    add_daemon_name(grid, host->unread_daemon_name, host->unread_daemons.count);
-    if (host->unread_daemons.rss == UNKNOWN)
+    grid_text(grid, count > 1 ? phrase_of("%s+%zu", name, count - 1).text : name);
+    if (read)
+        grid_size(grid, daemons->total.bytes);
+    else if (daemons->unread_rss == UNKNOWN)
         grid_text(grid, NULL);
     else
-        grid_printf(grid, "RSS %s", format_size(host->unread_daemons.rss).text);
+        grid_printf(grid, "RSS %s", format_size(daemons->unread_rss).text);
 }
 
-static void add_daemon_cells(struct grid *grid, const struct host_summary *host)
+static void add_snapshot_row(struct grid *grid, const struct figures *figures,
+                             const struct host_figures *host)
 {
-    if (host->daemons.read == 0) {
-        add_unread_daemons(grid, host);
-        return;
+    const struct daemon_totals *daemons = &host->daemons;
+
+    if (figures->daemons.count)
+        add_daemon_cells(grid, daemons, daemons->read > 0);
+    add_rank_cells(grid, &host->ranks);
+    grid_size(grid, host->memory_bytes);
+    /* PSS and RSS cannot be added, so a host with daemons of both sorts takes a second row. */
+    if (daemons->read > 0 && daemons->read < daemons->count) {
+        grid_text(grid, host->name)->brief = xstrdup("");
+        add_daemon_cells(grid, daemons, false);
+        while (grid->cell_count % grid->column_count)
+            grid_text(grid, "");
     }
-    add_daemon_name(grid, host->read_daemon_name, host->daemons.read);
-    grid_size(grid, host->daemons.total);
 }
 
-/* PSS and RSS cannot be added, so a host with daemons of both sorts takes a second row. */
-static void add_second_row(struct grid *grid, const struct host_summary *host, bool in_full)
+static void add_peak_row(struct report *report, struct grid *grid, const struct host_figures *host)
 {
-    grid_text(grid, "");
-    add_unread_daemons(grid, host);
-    for (size_t i = 0; i < COUNT_OF(rank_headings) + in_full; i++)
-        grid_text(grid, "");
+    const struct history *ranks = &host->series[SERIES_RANKS];
+
+    grid_count(grid, (int64_t)host->ranks.peers);
+    grid_keyed(grid, host->ranks.total.bytes, report_amount(report, host->ranks.total).text);
+    grid_keyed(grid, ranks->peak.time_ms, format_duration(ranks->peak.time_ms).text);
+    grid_size(grid, ranks->statistics.pss.mean);
+    grid_keyed(grid, host->daemons.total.bytes, report_amount(report, host->daemons.total).text);
+    grid_size(grid, host->memory_bytes);
+}
+
+static struct grid *open_table(struct report *report, const struct figures *figures)
+{
+    if (!figures->snapshot)
+        return document_table(report->document,
+                              (const char *const[]){"Host", ">Ranks", ">Peak", ">At", ">Mean",
+                                                    ">Daemon", ">Memory", NULL});
+    struct grid *grid = document_table(report->document, (const char *const[]){"Host", NULL});
+
+    if (figures->daemons.count) {
+        grid_column(grid, "Daemon", GRID_LEFT);
+        grid_column(grid, "Its PSS", GRID_RIGHT);
+    }
+    add_rank_columns(grid);
+    grid_column(grid, "Memory", GRID_RIGHT)->detail = !report->in_full;
+    return grid;
 }
 
 /* The length of a domain that every host has, and that would only push the figures off the screen.
  * The tail of a numeric address is not one. */
-static size_t shared_domain(const struct summary *summary)
+static size_t shared_domain(const struct figures *figures)
 {
-    const char *domain = strchr(summary->hosts[0].name, '.');
+    const char *domain = strchr(figures->hosts[0].name, '.');
 
     if (!domain || !isalpha((unsigned char)domain[1]))
         return 0;
-    for (size_t i = 0; i < summary->host_count; i++)
-        if (!text_equal(strchr(summary->hosts[i].name, '.'), domain))
+    for (size_t i = 0; i < figures->host_count; i++)
+        if (!text_equal(strchr(figures->hosts[i].name, '.'), domain))
             return 0;
     return strlen(domain);
 }
 
-static void print_hosts(FILE *out, const struct summary *summary, const bool *chosen, bool in_full)
+static void add_spread(struct report *report, const struct figures *figures)
 {
-    struct grid *grid = grid_create();
-    size_t domain = in_full ? 0 : shared_domain(summary);
+    bool partial;
+    struct spread spread = spread_of_hosts(figures, &partial);
 
-    grid_column(grid, "HOST", GRID_LEFT);
-    if (summary->daemons.count) {
-        grid_column(grid, "DAEMON", GRID_LEFT);
-        grid_column(grid, "ITS PSS", GRID_RIGHT);
-    }
-    add_rank_columns(grid);
-    if (in_full)
-        grid_column(grid, "MEMORY", GRID_RIGHT);
-    for (size_t i = 0; i < summary->host_count; i++) {
-        const struct host_summary *host = &summary->hosts[i];
+    if (spread.median != UNKNOWN)
+        document_fact(report->document, "Host totals", "%smin %s, median %s, max %s",
+                      partial ? "as read: " : "", format_size(spread.min).text,
+                      format_size(spread.median).text, format_size(spread.max).text);
+}
 
-        if (chosen && !chosen[i])
+void add_host_table(struct report *report, const struct figures *figures)
+{
+    size_t count = figures->host_count, brief_rows = 0, page_rows = 0;
+    bool whole = report->in_full || count <= BRIEF_HOSTS;
+
+    if (count == 0)
+        return;
+    struct grid *grid = open_table(report, figures);
+    size_t domain = report->in_full ? 0 : shared_domain(figures);
+    bool *brief = extreme_hosts(figures, LARGEST_HOSTS, SMALLEST_HOSTS);
+    bool *on_page =
+        figures == report->lead ? extreme_hosts(figures, PAGE_ROWS / 2, PAGE_ROWS / 2) : NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct host_figures *host = &figures->hosts[i];
+
+        grid->detail = !whole && !brief[i];
+        if (grid->detail && !(on_page && (on_page[i] || count <= PAGE_ROWS)))
             continue;
-        grid_printf(grid, "%.*s", (int)(strlen(host->name) - domain), host->name);
-        if (summary->daemons.count)
-            add_daemon_cells(grid, host);
-        add_rank_cells(grid, &host->ranks);
-        if (in_full)
-            grid_size(grid, host->memory_bytes);
-        if (host->daemons.read > 0 && host->unread_daemons.count > 0)
-            add_second_row(grid, host, in_full);
+        brief_rows += !grid->detail;
+        page_rows++;
+        grid_text(grid, host->name)->brief = must(strndup(host->name, strlen(host->name) - domain));
+        if (figures->snapshot)
+            add_snapshot_row(grid, figures, host);
+        else
+            add_peak_row(report, grid, host);
     }
-    grid_finish(grid, out);
-}
-
-struct placing {
-    int64_t total;
-    size_t host;
-};
-
-static int compare_placings(const void *left, const void *right)
-{
-    const struct placing *a = left;
-    const struct placing *b = right;
-
-    return a->total != b->total ? compare64(b->total, a->total)
-                                : compare64((int64_t)a->host, (int64_t)b->host);
-}
-
-static void print_extremes(FILE *out, const struct summary *summary)
-{
-    struct placing *order = xcalloc(summary->host_count, sizeof *order);
-    bool *chosen = xcalloc(summary->host_count, sizeof *chosen);
-    size_t count = 0;
-    size_t shown = 0;
-    size_t largest_daemon = 0;
-    bool partial = false;
-
-    for (size_t i = 0; i < summary->host_count; i++) {
-        const struct host_summary *host = &summary->hosts[i];
-
-        if (host->ranks.total != UNKNOWN) {
-            order[count++] = (struct placing){host->ranks.total, i};
-            partial |= host->ranks.partial;
-        }
-        if (host->daemons.total > summary->hosts[largest_daemon].daemons.total)
-            largest_daemon = i;
-        chosen[i] = host->name == summary->ranks.largest_host;
+    if (page_rows < count)
+        document_note(report->document,
+                      "These are the extremes: %zu of %zu hosts; --hosts gives all.", page_rows,
+                      count)
+            ->detail = true;
+    if (!whole) {
+        grid_left_out(grid,
+                      "(the extremes: %zu of %zu hosts; 'memprofile report --hosts' shows all)",
+                      brief_rows, count);
+        add_spread(report, figures);
     }
-    chosen[largest_daemon] = true;
-    SORT(order, count, compare_placings);
-    for (size_t i = 0; i < count; i++)
-        chosen[order[i].host] |= i < LARGEST_HOSTS || count - i <= SMALLEST_HOSTS;
-    for (size_t i = 0; i < summary->host_count; i++)
-        shown += chosen[i];
-    print_hosts(out, summary, chosen, false);
-    prose_print(out, NULL,
-                "(the extremes: %zu of %zu hosts; 'memprofile report --hosts' shows all)", shown,
-                summary->host_count);
-    if (count > 0) {
-        int64_t upper = order[(count - 1) / 2].total;
-        int64_t lower = order[count / 2].total;
-
-        prose_print(out, "Host totals", "%smin %s, median %s, max %s", partial ? "as read: " : "",
-                    format_size(order[count - 1].total).text,
-                    format_size(lower + (upper - lower) / 2).text,
-                    format_size(order[0].total).text);
-    }
-    free(chosen);
-    free(order);
+    document_gap(report->document);
+    free(on_page);
+    free(brief);
 }
 
-void host_table_print(FILE *out, const struct summary *summary, bool in_full)
+void add_step_table(struct report *report, const struct figures *figures)
 {
-    if (summary->host_count > BRIEF_HOSTS && !in_full)
-        print_extremes(out, summary);
-    else if (summary->host_count > 0)
-        print_hosts(out, summary, NULL, in_full);
-}
+    if (figures->step_count < 2)
+        return;
+    struct grid *grid = document_table(report->document, (const char *const[]){"Step", NULL});
 
-void step_table_print(FILE *out, const struct summary *summary, bool in_full)
-{
-    struct grid *grid = grid_create();
-    size_t shown = in_full || summary->step_count < BRIEF_STEPS ? summary->step_count : BRIEF_STEPS;
-
-    grid_column(grid, "STEP", GRID_LEFT);
     add_rank_columns(grid);
-    for (size_t i = 0; i < shown; i++) {
-        grid_text(grid, summary->steps[i]->name);
-        add_rank_cells(grid, &summary->steps[i]->ranks);
+    for (size_t i = 0; i < figures->step_count; i++) {
+        const char *label = figures->steps[i]->label;
+
+        grid->detail = !report->in_full && i >= BRIEF_STEPS;
+        grid_clipped(grid, label ? label : "-", report->in_full ? SIZE_MAX : BRIEF_STEP_NAME, "");
+        add_rank_cells(grid, &figures->steps[i]->ranks);
     }
-    grid_finish(grid, out);
-    if (shown < summary->step_count)
-        prose_print(out, NULL, "(%zu of %zu steps; 'memprofile report --hosts' shows all)", shown,
-                    summary->step_count);
+    if (grid->detail)
+        grid_left_out(grid, "(%d of %zu steps; 'memprofile report --hosts' shows all)", BRIEF_STEPS,
+                      figures->step_count);
+    document_gap(report->document);
 }

@@ -1,62 +1,17 @@
-#include "view/report/incidents.h"
-
+/* Limits that were passed and ranks that were killed. */
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/units.h"
-#include "view/prose.h"
+#include "view/report/sections.h"
 
 enum {
     BRIEF_INCIDENTS = 2
 };
 
-static bool is_for_memory(const struct incident *incident)
-{
-    return incident->kind != INCIDENT_NOTE && incident->kind != INCIDENT_KILLED;
-}
-
-bool incidents_stopped_job(const struct record *record)
-{
-    for (size_t i = 0; i < record->incident_count; i++)
-        if (is_for_memory(&record->incidents[i]))
-            return true;
-    return record->end.outcome == OUTCOME_LIMIT;
-}
-
-static int compare_incidents(const void *left, const void *right)
-{
-    const struct incident *a = *(const struct incident *const *)left;
-    const struct incident *b = *(const struct incident *const *)right;
-
-    if (a->time_ms != b->time_ms)
-        return compare64(a->time_ms, b->time_ms);
-    if (is_for_memory(a) != is_for_memory(b))
-        return is_for_memory(a) ? -1 : 1;
-    return (a > b) - (a < b);
-}
-
-const struct incident **incidents_select(const struct record *record, size_t *count)
-{
-    const struct incident **list = xcalloc(record->incident_count, sizeof(const struct incident *));
-    bool we_ended = record->end.outcome == OUTCOME_ABORTED || record->end.outcome == OUTCOME_LIMIT;
-    size_t all = 0;
-
-    for (size_t i = 0; i < record->incident_count; i++)
-        if (record->incidents[i].kind != INCIDENT_NOTE)
-            list[all++] = &record->incidents[i];
-    array_sort(list, all, sizeof(const struct incident *), compare_incidents);
-    *count = 0;
-    for (size_t i = 0; i < all; i++)
-        if (is_for_memory(list[i]) || (i == 0 && !we_ended))
-            list[(*count)++] = list[i];
-    return list;
-}
-
-static void name_place(struct buffer *text, const struct record *record,
+static void name_place(struct buffer *text, const struct report *report,
                        const struct incident *incident)
 {
+    const struct record *record = report->job->record;
     const struct node *node = record_node(record, incident->node);
 
     if (incident->kind == INCIDENT_JOB_LIMIT) {
@@ -70,7 +25,8 @@ static void name_place(struct buffer *text, const struct record *record,
     else
         buffer_printf(text, "rank %" PRId32, incident->rank);
     if (incident->kind != INCIDENT_NODE_LIMIT && incident->step && record->step_count > 1)
-        buffer_printf(text, " of step %s", incident->step);
+        buffer_printf(text, " of %s%s", report->legacy ? "step " : "",
+                      report_step(report, incident->step));
     if (node)
         buffer_printf(text, " on %s", node->host);
 }
@@ -107,7 +63,7 @@ static void describe_kill(struct buffer *text, const struct incident *incident, 
                       format_size(incident->rss).text);
 }
 
-static void print_incident(FILE *out, const struct record *record, const struct incident *incident)
+static void add_incident(struct report *report, const struct incident *incident)
 {
     struct buffer place = {0};
     struct buffer text = {0};
@@ -115,29 +71,28 @@ static void print_incident(FILE *out, const struct record *record, const struct 
                         : incident->kind == INCIDENT_KILLED ? "KILLED"
                                                             : "MEMORY LIMIT";
 
-    name_place(&place, record, incident);
+    name_place(&place, report, incident);
     if (incident->kind == INCIDENT_OOM || incident->kind == INCIDENT_KILLED)
         describe_kill(&text, incident, buffer_text(&place));
     else
         describe_limit(&text, incident, buffer_text(&place));
     if (incident->text)
         buffer_printf(&text, " (%s)", incident->text);
-    prose_print(out, label, "%s", buffer_text(&text));
+    document_notice(report->document, TONE_BAD, label, "%s", buffer_text(&text));
     buffer_release(&text);
     buffer_release(&place);
 }
 
-void incidents_print(FILE *out, const struct record *record, bool in_full)
+void add_incidents(struct report *report)
 {
-    size_t count;
-    const struct incident **list = incidents_select(record, &count);
-    size_t shown = in_full || count < BRIEF_INCIDENTS ? count : BRIEF_INCIDENTS;
+    size_t count = report->job->incident_count;
+    size_t shown = report->in_full || count < BRIEF_INCIDENTS ? count : BRIEF_INCIDENTS;
 
     for (size_t i = 0; i < shown; i++)
-        print_incident(out, record, list[i]);
+        add_incident(report, report->job->incidents[i]);
     if (shown < count)
-        prose_print(out, "", "and %zu more; 'memprofile report --hosts' lists all", count - shown);
+        document_fact(report->document, "", "and %zu more; 'memprofile report --hosts' lists all",
+                      count - shown);
     if (count)
-        putc('\n', out);
-    free(list);
+        document_gap(report->document);
 }

@@ -2,10 +2,7 @@
 #include "view/report/report.h"
 
 #include "base/text.h"
-#include "base/units.h"
-#include "view/report/caveats.h"
-#include "view/report/incidents.h"
-#include "view/report/mark_table.h"
+#include "view/report/sections.h"
 
 static struct label format_mib(int64_t bytes)
 {
@@ -16,68 +13,81 @@ static struct label format_mib(int64_t bytes)
     return label;
 }
 
-static void print_host(FILE *out, const char *host, int64_t daemon, int64_t mean_rank)
+static struct report open_report(const struct job *job)
 {
-    char name[1024];
-
-    fprintf(out, "Memory profile from host: %s\n\tDaemon: %s\tProcs: %s\n",
-            text_clean(host, name, sizeof name), format_mib(daemon).text,
-            format_mib(mean_rank).text);
+    return (struct report){.document = document_create(NULL, NULL), .job = job, .legacy = true};
 }
 
-static void print_peaks(FILE *out, const struct record *record)
+static void print_section(FILE *out, const struct job *job, void (*add)(struct report *))
 {
-    struct timeline timeline;
+    struct report report = open_report(job);
 
-    timeline_build(&timeline, record);
-    for (size_t i = 0; i < timeline.host_count; i++) {
-        const struct host_history *host = &timeline.hosts[i];
+    add(&report);
+    document_finish(report.document, DOCUMENT_TERMINAL, out);
+}
 
-        print_host(out, host->name, host->daemon_peak.partial ? UNKNOWN : host->daemon_peak.pss,
-                   host->mean_rank_peak);
+/* At the peak if `snapshot` is NULL. */
+static void print_hosts(FILE *out, const struct job *job, const struct snapshot *snapshot)
+{
+    struct report report = open_report(job);
+    struct figures figures;
+    char name[1024];
+
+    if (snapshot && snapshot->round.mark)
+        fprintf(out, "Mark: %s%s\n", text_clean(snapshot->round.mark, name, sizeof name),
+                mark_suffix(&snapshot->round).text);
+    if (snapshot)
+        figures_of_snapshot(&figures, job, snapshot);
+    else
+        figures_of_peak(&figures, job);
+    for (size_t i = 0; i < figures.host_count; i++) {
+        const struct host_figures *host = &figures.hosts[i];
+        struct amount daemons = host->daemons.total;
+
+        fprintf(out, "Memory profile from host: %s\n\tDaemon: %s\tProcs: %s\n",
+                text_clean(host->name, name, sizeof name),
+                format_mib(daemons.partial ? UNKNOWN : daemons.bytes).text,
+                format_mib(host->ranks.mean.bytes).text);
     }
-    caveats_unseen_in_timeline(out, &timeline, false);
-    caveats_of_timeline(out, &timeline, false);
-    timeline_release(&timeline);
+    add_unseen(&report, &figures);
+    add_caveats(&report, &figures);
+    document_finish(report.document, DOCUMENT_TERMINAL, out);
+    figures_release(&figures);
+}
+
+static void print_run(FILE *out, const struct record *record, bool with_timers)
+{
+    struct job job;
+
+    job_build(&job, record);
+    for (size_t i = 0; with_timers && i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark)
+            print_hosts(out, &job, &record->snapshots[i]);
+    print_section(out, &job, add_incidents);
+    if (job.watched)
+        print_hosts(out, &job, NULL);
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (snapshot_is_mark(&record->snapshots[i]))
+            print_hosts(out, &job, &record->snapshots[i]);
+    print_section(out, &job, add_run_caveats);
+    job_release(&job);
 }
 
 void report_snapshot_legacy(FILE *out, const struct record *record, const struct snapshot *snapshot)
 {
-    struct summary summary;
+    struct job job;
 
-    if (snapshot->round.mark) {
-        char name[1024];
-
-        fprintf(out, "Mark: %s%s\n", text_clean(snapshot->round.mark, name, sizeof name),
-                mark_suffix(&snapshot->round).text);
-    }
-    summary_build(&summary, record, snapshot);
-    for (size_t i = 0; i < summary.host_count; i++) {
-        const struct host_summary *host = &summary.hosts[i];
-        bool whole = host->daemons.read == host->daemons.count;
-
-        print_host(out, host->name, whole ? host->daemons.total : UNKNOWN, host->ranks.mean);
-    }
-    caveats_unseen_in_snapshot(out, &summary, false);
-    caveats_of_snapshot(out, &summary, false);
-    summary_release(&summary);
+    job_build(&job, record);
+    print_hosts(out, &job, snapshot);
+    job_release(&job);
 }
 
 void report_closing_legacy(FILE *out, const struct record *record)
 {
-    incidents_print(out, record, false);
-    if (timeline_is_watched(record))
-        print_peaks(out, record);
-    for (size_t i = 0; i < record->snapshot_count; i++)
-        if (snapshot_is_mark(&record->snapshots[i]))
-            report_snapshot_legacy(out, record, &record->snapshots[i]);
-    caveats_of_run(out, record, false);
+    print_run(out, record, false);
 }
 
 void report_legacy(FILE *out, const struct record *record)
 {
-    for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!record->snapshots[i].round.mark)
-            report_snapshot_legacy(out, record, &record->snapshots[i]);
-    report_closing_legacy(out, record);
+    print_run(out, record, true);
 }

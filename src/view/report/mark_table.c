@@ -1,14 +1,8 @@
-#include "view/report/mark_table.h"
-
-#include <inttypes.h>
+/* The marks that an application set, one to a row. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "analysis/summary.h"
 #include "base/alloc.h"
-#include "base/text.h"
-#include "view/grid.h"
-#include "view/prose.h"
+#include "view/report/sections.h"
 
 enum {
     BRIEF_MARKS = 10,
@@ -16,99 +10,93 @@ enum {
     BRIEF_NAME = 24
 };
 
-struct line {
+struct row {
     const struct round *round;
-    struct rank_figures ranks;
+    struct rank_totals ranks;
+    struct amount daemons;
 };
 
-struct label mark_suffix(const struct round *round)
+static void add_row(struct grid *grid, const struct row *row, const struct row *before,
+                    bool in_full)
 {
-    struct label label = {""};
+    const struct rank_totals *ranks = &row->ranks;
+    struct amount total = ranks->total;
 
-    if (round->occurrence > 1)
-        snprintf(label.text, sizeof label.text, " #%" PRId32, round->occurrence);
-    return label;
-}
-
-bool mark_matches(const struct snapshot *snapshot, const char *name)
-{
-    char number[16];
-
-    if (!snapshot_is_mark(snapshot) || !text_starts_with(name, snapshot->round.mark))
-        return false;
-    const char *rest = name + strlen(snapshot->round.mark);
-    snprintf(number, sizeof number, "#%" PRId32, snapshot->round.occurrence);
-    return !*rest || text_equal(rest + (*rest == ' '), number);
-}
-
-static bool is_whole(const struct line *line)
-{
-    return line && !line->ranks.partial && line->ranks.total != UNKNOWN;
-}
-
-static void add_line(struct grid *grid, const struct line *line, const struct line *before,
-                     bool in_full)
-{
-    const struct rank_figures *ranks = &line->ranks;
-
-    grid_clipped(grid, *line->round->mark ? line->round->mark : "\"\"",
-                 in_full ? SIZE_MAX : BRIEF_NAME, mark_suffix(line->round).text);
-    grid_text(grid, format_duration(line->round->time_ms).text);
+    grid_clipped(grid, *row->round->mark ? row->round->mark : "\"\"",
+                 in_full ? SIZE_MAX : BRIEF_NAME, mark_suffix(row->round).text);
+    grid_keyed(grid, row->round->time_ms, format_duration(row->round->time_ms).text);
     grid_count(grid, (int64_t)ranks->compared);
-    grid_bound(grid, ranks->total, ranks->partial);
-    if (is_whole(line) && is_whole(before))
-        grid_printf(grid, "%c%s", ranks->total < before->ranks.total ? '-' : '+',
-                    format_size(distance64(ranks->total, before->ranks.total)).text);
-    else
+    grid_bound(grid, total.bytes, total.partial);
+    if (before && amount_is_whole(total) && amount_is_whole(before->ranks.total)) {
+        int64_t change = total.bytes - before->ranks.total.bytes;
+
+        grid_printf(grid, "%c%s", change < 0 ? '-' : '+', format_size(llabs(change)).text)->key =
+            (double)change;
+    } else {
         grid_text(grid, NULL);
-    grid_bound(grid, ranks->max, ranks->partial);
-}
-
-static void print_lines(FILE *out, const struct line *lines, size_t count, bool in_full)
-{
-    static const char *const figures[] = {"AT", "RANKS", "TOTAL", "CHANGE", "MAX RANK"};
-    struct grid *grid = grid_create();
-    size_t largest = 0;
-    size_t shown = 0;
-
-    grid_column(grid, "MARK", GRID_LEFT);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        grid_column(grid, figures[i], GRID_RIGHT);
-    for (size_t i = 0; i < count; i++)
-        if (lines[i].ranks.total > lines[largest].ranks.total)
-            largest = i;
-    for (size_t i = 0; i < count; i++) {
-        if (in_full || count <= BRIEF_MARKS || i == largest || i < MARKS_AT_EACH_END ||
-            count - i <= MARKS_AT_EACH_END) {
-            add_line(grid, &lines[i], i ? &lines[i - 1] : NULL, in_full);
-            shown++;
-        }
     }
-    grid_finish(grid, out);
-    if (shown < count)
-        prose_print(out, NULL,
-                    "(first, largest and last: %zu of %zu; 'memprofile report --marks' shows all)",
-                    shown, count);
-    prose_print(out, NULL, "('memprofile report --mark NAME' shows one in full)");
-    putc('\n', out);
+    grid_bound(grid, ranks->max.bytes, total.partial);
+    grid_size(grid, ranks->mean.bytes);
+    grid_size(grid, ranks->min.bytes);
+    grid_bound(grid, row->daemons.bytes, row->daemons.partial);
 }
 
-void mark_table_print(FILE *out, const struct record *record, bool in_full)
+static void add_rows(struct report *report, const struct row *rows, size_t count, size_t largest)
 {
-    struct line *lines = NULL;
-    size_t count = 0;
+    static const char *const details[] = {"Mean rank", "Min rank", "Daemons"};
+    bool in_full = report->in_full || report->options.every_mark;
+    size_t brief_rows = 0, page_rows = 0;
+
+    document_gap(report->document);
+    document_heading(report->document, "Marks")->detail = true;
+    struct grid *grid =
+        document_table(report->document, (const char *const[]){"Mark", ">At", ">Ranks", ">Total",
+                                                               ">Change", ">Max rank", NULL});
+    for (size_t i = 0; i < COUNT_OF(details); i++)
+        grid_column(grid, details[i], GRID_RIGHT)->detail = true;
+    for (size_t i = 0; i < count; i++) {
+        grid->detail = !in_full && count > BRIEF_MARKS && i != largest && i >= MARKS_AT_EACH_END &&
+                       count - i > MARKS_AT_EACH_END;
+        if (grid->detail && (!report->for_page || i >= PAGE_ROWS))
+            continue;
+        add_row(grid, &rows[i], i ? &rows[i - 1] : NULL, in_full);
+        brief_rows += !grid->detail;
+        page_rows++;
+    }
+    grid_left_out(grid, "('memprofile report --mark NAME' shows one in full)");
+    if (brief_rows < count)
+        grid_left_out(
+            grid,
+            "(first, largest and last: %zu of %zu; 'memprofile report --marks' shows all, "
+            "and --mark NAME one in full)",
+            brief_rows, count);
+    if (page_rows < count)
+        document_note(report->document, "These are %zu of %zu marks; --marks gives all.", page_rows,
+                      count)
+            ->detail = true;
+    document_gap(report->document);
+}
+
+void add_mark_table(struct report *report)
+{
+    const struct record *record = report->job->record;
+    struct row *rows = NULL;
+    size_t count = 0, largest = 0;
 
     for (size_t i = 0; i < record->snapshot_count; i++) {
         const struct snapshot *snapshot = &record->snapshots[i];
-        struct summary summary;
+        struct figures figures;
 
         if (!snapshot_is_mark(snapshot))
             continue;
-        summary_build(&summary, record, snapshot);
-        *XAPPEND(lines, count) = (struct line){&snapshot->round, summary.ranks};
-        summary_release(&summary);
+        figures_of_snapshot(&figures, report->job, snapshot);
+        *XAPPEND(rows, count) =
+            (struct row){&snapshot->round, figures.ranks, figures.daemons.total};
+        if (figures.ranks.total.bytes > rows[largest].ranks.total.bytes)
+            largest = count - 1;
+        figures_release(&figures);
     }
     if (count > 0)
-        print_lines(out, lines, count, in_full);
-    free(lines);
+        add_rows(report, rows, count, largest);
+    free(rows);
 }

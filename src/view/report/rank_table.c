@@ -1,34 +1,56 @@
-#include "view/report/rank_table.h"
-
-#include <inttypes.h>
+/* The tables with a row for each rank. */
 #include <stdlib.h>
 
+#include "analysis/extremes.h"
 #include "analysis/placement.h"
 #include "base/buffer.h"
-#include "base/units.h"
-#include "view/grid.h"
-#include "view/phrase.h"
-#include "view/prose.h"
+#include "view/report/sections.h"
 
-static void print_heading(FILE *out, const struct host_summary *host)
+struct layout {
+    struct report *report;
+    struct grid *grid;
+    bool with_host;
+    bool with_step;
+    bool with_numa;
+};
+
+static struct layout open_table(struct report *report, const struct figures *figures,
+                                const struct rank_amount *ranks, size_t count, bool with_host)
 {
-    size_t numa_count = host->answers[0].node->numa_count;
-    struct buffer text = {0};
+    static const char *const in_snapshot[] = {
+        "Procs", "PSS", "Anon", "File", "Shared", "RSS", "HWM", "Virtual", "Swap", "Hugetlb", NULL};
+    static const char *const at_peak[] = {"Peak",     "At",      "Mean",    "Low",
+                                          "Peak RSS", "Virtual", "Samples", NULL};
+    struct layout layout = {report, document_table(report->document, NULL), with_host,
+                            figures->step_count > 1, false};
+    struct grid *grid = layout.grid;
 
-    if (host->memory_bytes != UNKNOWN)
-        buffer_printf(&text, ", %s of memory", format_size(host->memory_bytes).text);
-    if (numa_count > 0)
-        buffer_printf(&text, ", %zu NUMA node%s", numa_count, plural(numa_count));
-    putc('\n', out);
-    prose_print(out, NULL, "Host %s%s", host->name, buffer_text(&text));
-    buffer_release(&text);
+    for (size_t i = 0; i < count; i++)
+        layout.with_numa |= ranks[i].usage && ranks[i].usage->numa_count > 0;
+    if (with_host)
+        grid_column(grid, "Host", GRID_LEFT);
+    if (layout.with_step)
+        grid_column(grid, "Step", GRID_LEFT);
+    grid_column(grid, "Rank", GRID_RIGHT);
+    grid_column(grid, "PID", GRID_RIGHT);
+    for (const char *const *name = figures->snapshot ? in_snapshot : at_peak; *name; name++)
+        grid_column(grid, *name, GRID_RIGHT);
+    if (figures->snapshot)
+        grid_column(grid, "CPUs", GRID_LEFT);
+    else
+        grid_column(grid, "Growing by", GRID_RIGHT)->detail = true;
+    if (layout.with_numa)
+        grid_column(grid, "Resident on NUMA node", GRID_LEFT);
+    return layout;
 }
 
-static void add_usage_cells(struct grid *grid, const struct usage *usage)
+static void add_usage_cells(const struct layout *layout, const struct node *node,
+                            const struct usage *usage)
 {
     static const char *const absences[] = {[PROCESS_UNREADABLE] = "unreadable",
                                            [PROCESS_NOT_STARTED] = "not started",
                                            [PROCESS_EXITED] = "exited"};
+    struct grid *grid = layout->grid;
     enum process_state state = usage_state(usage);
     struct memory memory = usage_memory(usage);
     const int64_t sizes[] = {memory.pss_anon, memory.pss_file, memory.pss_shmem, memory.rss,
@@ -36,77 +58,121 @@ static void add_usage_cells(struct grid *grid, const struct usage *usage)
 
     grid_count(grid, usage->pid > 0 ? usage->pid : UNKNOWN);
     grid_count(grid, usage->processes > 0 ? usage->processes : UNKNOWN);
-    grid_text(grid, state == PROCESS_READ
-                        ? format_figure(memory.pss, false, usage_is_lower_bound(usage)).text
-                        : absences[state]);
+    grid_keyed(grid, memory.pss,
+               state == PROCESS_READ
+                   ? format_figure(memory.pss, false, usage_is_lower_bound(usage)).text
+                   : absences[state]);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         grid_size(grid, sizes[i]);
     grid_text(grid, usage->binding);
-}
+    if (layout->with_numa) {
+        struct buffer text = {0};
 
-static void add_numa_cell(struct grid *grid, const struct node *node, const struct usage *usage)
-{
-    struct buffer text = {0};
-
-    placement_describe(&text, node, usage);
-    grid_text(grid, text.data);
-    buffer_release(&text);
-}
-
-static bool has_numa_use(const struct host_summary *host)
-{
-    for (size_t i = 0; i < host->answer_count; i++)
-        for (size_t j = 0; j < host->answers[i].reading->rank_count; j++)
-            if (host->answers[i].reading->ranks[j].numa_count > 0)
-                return true;
-    return false;
-}
-
-static void add_answer(struct grid *grid, const struct answer *answer, bool with_step,
-                       bool with_numa)
-{
-    const struct usage **ranks = ranks_in_order(answer->reading);
-
-    if (answer->node->daemon_name) {
-        if (with_step)
-            grid_text(grid, NULL);
-        grid_text(grid, answer->node->daemon_name);
-        add_usage_cells(grid, &answer->reading->daemon);
-        if (with_numa)
-            add_numa_cell(grid, answer->node, &answer->reading->daemon);
+        placement_describe(&text, node, usage);
+        grid_text(grid, text.data)->tone =
+            placement_far_node(node, usage) == UNKNOWN ? TONE_PLAIN : TONE_WARNING;
+        buffer_release(&text);
     }
-    for (size_t i = 0; i < answer->reading->rank_count; i++) {
-        if (with_step)
-            grid_text(grid, ranks[i]->step);
-        grid_count(grid, ranks[i]->rank);
-        add_usage_cells(grid, ranks[i]);
-        if (with_numa)
-            add_numa_cell(grid, answer->node, ranks[i]);
+}
+
+static void add_history_cells(const struct layout *layout, const struct rank_amount *rank)
+{
+    const struct history *history = rank->history;
+    const struct statistics *statistics = &history->statistics;
+    struct grid *grid = layout->grid;
+
+    grid_count(grid, history->pid);
+    grid_keyed(grid, rank->pss.bytes, report_amount(layout->report, rank->pss).text);
+    grid_keyed(grid, history->peak.time_ms, format_duration(history->peak.time_ms).text);
+    grid_size(grid, statistics->pss.mean);
+    grid_size(grid, statistics->pss.low);
+    grid_size(grid, history->peak.rss);
+    grid_size(grid, max64(statistics->vsize.high, statistics->vsize_peak));
+    grid_count(grid, statistics->samples);
+    struct grid_cell *growth =
+        grid_text(grid, history->growth > 0 ? format_rate(history->growth).text : "");
+    growth->key = history->growth;
+    growth->tone = history->growth > 0 ? TONE_WARNING : TONE_PLAIN;
+}
+
+static void add_row(const struct layout *layout, const struct rank_amount *rank)
+{
+    if (layout->with_host)
+        grid_text(layout->grid, rank->node->host);
+    if (layout->with_step)
+        grid_text(layout->grid, report_step(layout->report, rank->step));
+    grid_count(layout->grid, rank->rank);
+    if (rank->usage)
+        add_usage_cells(layout, rank->node, rank->usage);
+    else
+        add_history_cells(layout, rank);
+}
+
+static void add_host_heading(struct report *report, const struct host_figures *host)
+{
+    size_t numa_count = host->nodes->node->numa_count;
+
+    document_heading(
+        report->document, "Host %s%s%s", host->name,
+        host->memory_bytes == UNKNOWN
+            ? ""
+            : phrase_of(", %s of memory", format_size(host->memory_bytes).text).text,
+        numa_count ? phrase_of(", %zu NUMA node%s", numa_count, plural(numa_count)).text : "");
+}
+
+static void add_table_of(struct report *report, const struct figures *figures,
+                         const struct node_figures *nodes, size_t node_count)
+{
+    size_t count;
+    struct rank_amount *ranks = figures_list_ranks(figures, nodes, node_count, &count);
+    struct layout layout = open_table(report, figures, ranks, count, !figures->snapshot);
+
+    for (size_t i = 0; figures->snapshot && i < node_count; i++) {
+        if (!nodes[i].node->daemon_name)
+            continue;
+        if (layout.with_step)
+            grid_text(layout.grid, NULL);
+        grid_text(layout.grid, nodes[i].node->daemon_name);
+        add_usage_cells(&layout, nodes[i].node, &nodes[i].reading->daemon);
     }
+    for (size_t i = 0; i < count; i++)
+        add_row(&layout, &ranks[i]);
+    document_gap(report->document);
     free(ranks);
 }
 
-void rank_table_print(FILE *out, const struct summary *summary)
+/* A snapshot has too many columns to spare one for the host, so each host gets a table. */
+void add_rank_tables(struct report *report, const struct figures *figures)
 {
-    static const char *const figures[] = {"RANK",   "PID", "PROCS", "PSS",     "ANON", "FILE",
-                                          "SHARED", "RSS", "HWM",   "VIRTUAL", "SWAP", "HUGETLB"};
-    bool with_step = summary->step_count > 1;
-
-    for (size_t i = 0; i < summary->host_count; i++) {
-        const struct host_summary *host = &summary->hosts[i];
-        bool with_numa = has_numa_use(host);
-        struct grid *grid = grid_create();
-
-        if (with_step)
-            grid_column(grid, "STEP", GRID_LEFT);
-        for (size_t j = 0; j < COUNT_OF(figures); j++)
-            grid_column(grid, figures[j], GRID_RIGHT);
-        grid_column(grid, "CPUS", GRID_LEFT);
-        if (with_numa)
-            grid_column(grid, "RESIDENT ON NUMA NODE", GRID_LEFT);
-        for (size_t j = 0; j < host->answer_count; j++)
-            add_answer(grid, &host->answers[j], with_step, with_numa);
-        print_heading(out, host);
-        grid_finish(grid, out);
+    if (!figures->snapshot)
+        add_table_of(report, figures, figures->nodes, figures->node_count);
+    for (size_t i = 0; figures->snapshot && i < figures->host_count; i++) {
+        add_host_heading(report, &figures->hosts[i]);
+        add_table_of(report, figures, figures->hosts[i].nodes, figures->hosts[i].node_count);
     }
+}
+
+void add_page_rank_table(struct report *report, const struct figures *figures)
+{
+    size_t count, shown = 0;
+    struct rank_amount *ranks =
+        figures_list_ranks(figures, figures->nodes, figures->node_count, &count);
+    bool *chosen = notable_ranks(ranks, count, PAGE_ROWS);
+    struct layout layout = open_table(report, figures, ranks, count, true);
+
+    for (size_t i = 0; i < count; i++) {
+        shown += chosen[i];
+        if (chosen[i])
+            add_row(&layout, &ranks[i]);
+    }
+    if (shown < count)
+        document_note(report->document,
+                      "These are %zu of %zu ranks: those that grow or have far memory, then the "
+                      "largest and the smallest; --format csv gives all.",
+                      shown, count);
+    if (layout.with_numa)
+        document_note(report->document, "What is on a NUMA node is resident memory, not PSS: a "
+                                        "shared page counts in full for each rank.");
+    free(chosen);
+    free(ranks);
 }

@@ -4,11 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/summary.h"
+#include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
-#include "view/prose.h"
 
 enum {
     BRIEF_SENTENCES = 4, /* for each label */
@@ -157,7 +156,8 @@ static void name_ranks(struct buffer *text, struct remark *remark, size_t width)
     buffer_add_text(text, count > 1 ? ")" : "");
 }
 
-static void print_remark(FILE *out, struct remark *remark, bool in_full)
+static void add_remark(struct document *document, enum tone tone, struct remark *remark,
+                       const char *step_word, bool in_full)
 {
     size_t width = in_full ? SIZE_MAX : BRIEF_LIST_WIDTH;
     const char *cause = remark->topic.cause;
@@ -170,7 +170,8 @@ static void print_remark(FILE *out, struct remark *remark, bool in_full)
     if (remark->rank_count)
         name_ranks(&text, remark, width);
     if (remark->topic.step)
-        buffer_printf(&text, "%sstep %s", text.length ? " of " : "", remark->topic.step);
+        buffer_printf(&text, "%s%s%s", text.length ? " of " : "", step_word ? step_word : "",
+                      remark->topic.step);
     if (cause) {
         bool cut = !in_full && strlen(cause) > BRIEF_CAUSE_WIDTH;
 
@@ -179,12 +180,13 @@ static void print_remark(FILE *out, struct remark *remark, bool in_full)
     }
     if (text.failed)
         out_of_memory();
-    prose_print(out, remark->topic.label, "%s", buffer_text(&text));
+    document_notice(document, tone, remark->topic.label, "%s", buffer_text(&text));
     buffer_release(&text);
 }
 
-/* Print all that share the label of the remark at `first`. Labels are few, so this stays linear. */
-static void print_label(FILE *out, struct remarks *remarks, size_t first, bool in_full)
+/* Add all that share the label of the remark at `first`. Labels are few, so this stays linear. */
+static void add_label(struct document *document, enum tone tone, struct remarks *remarks,
+                      size_t first, bool in_full)
 {
     const char *label = remarks->items[first]->topic.label;
     size_t count = 0;
@@ -196,20 +198,22 @@ static void print_label(FILE *out, struct remarks *remarks, size_t first, bool i
             continue;
         remark->done = true;
         if (++count <= BRIEF_SENTENCES || in_full)
-            print_remark(out, remark, in_full);
+            add_remark(document, tone, remark, remarks->step_word, in_full);
     }
     if (count > BRIEF_SENTENCES && !in_full)
-        prose_print(out, label, "and %zu more; 'memprofile report --hosts' lists all",
-                    count - BRIEF_SENTENCES);
+        document_notice(document, tone, label,
+                        "and %zu more; 'memprofile report --hosts' lists all",
+                        count - BRIEF_SENTENCES);
 }
 
-void remarks_finish(struct remarks *remarks, FILE *out, bool in_full)
+void remarks_finish(struct remarks *remarks, struct document *document, enum tone tone,
+                    bool in_full)
 {
     for (size_t i = 0; i < remarks->count; i++) {
         struct remark *remark = remarks->items[i];
 
         if (!remark->done)
-            print_label(out, remarks, i, in_full);
+            add_label(document, tone, remarks, i, in_full);
         free(remark->hosts);
         free(remark->rank_lists);
         free(remark->ranks);

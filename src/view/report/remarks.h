@@ -3,16 +3,15 @@
 #ifndef VIEW_REPORT_REMARKS_H
 #define VIEW_REPORT_REMARKS_H
 
-#include <stdio.h>
-
 #include "base/table.h"
+#include "view/document.h"
 
 /* Topics are told apart by their pointers, as a record's strings are interned. Like every string
  * given here, these must last until remarks_finish. */
 struct topic {
     const char *label;
     const char *cause; /* may be NULL */
-    const char *step;  /* NULL if it goes without saying */
+    const char *step;  /* its label; NULL if it goes without saying */
 };
 
 /* A zeroed struct is empty. */
@@ -20,6 +19,7 @@ struct remarks {
     struct remark **items; /* in the order of first mention */
     size_t count;
     struct table by_topic;
+    const char *step_word; /* if not NULL, it goes before each step */
 };
 
 /* `host` and `ranks`, a list such as "4-7", may be NULL to name nothing. */
@@ -27,7 +27,9 @@ void remarks_add_host(struct remarks *remarks, const struct topic *topic, const 
 void remarks_add_ranks(struct remarks *remarks, const struct topic *topic, const char *ranks);
 void remarks_add_rank(struct remarks *remarks, const struct topic *topic, int32_t rank);
 
-/* Print and release. Unless `in_full`, each label gets a few sentences, of a few names each. */
-void remarks_finish(struct remarks *remarks, FILE *out, bool in_full);
+/* Add a notice for each, and release them. Unless `in_full`, each label gets a few sentences, of a
+ * few names each. */
+void remarks_finish(struct remarks *remarks, struct document *document, enum tone tone,
+                    bool in_full);
 
 #endif

@@ -5,27 +5,32 @@
 #include <stdio.h>
 
 #include "record/record.h"
+#include "view/writer.h"
 
 struct report_options {
     bool every_host; /* and not only a summary and the outliers, when there are many */
     bool every_rank;
     bool every_mapping;
     bool every_mark;
+    const char *mark; /* if not NULL, show only the marks that match it, each in full */
 };
 
-/* One snapshot, on a timer or at a mark. A live run prints each on a timer as soon as it is in. */
-void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot,
-                           const struct report_options *options);
+/* Whether the user means this snapshot by `name`: "step" is each mark of that name, and "step #2"
+ * or "step#2" is one. */
+bool mark_matches(const struct snapshot *snapshot, const char *name);
+
+/* One of the record's snapshots. A live run prints each on a timer as soon as it is in. */
+void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot);
 void report_snapshot_legacy(FILE *out, const struct record *record,
                             const struct snapshot *snapshot);
 
-/* All that the table says after the timers' snapshots. A live run prints it at the end. */
-void report_closing_table(FILE *out, const struct record *record,
-                          const struct report_options *options);
+/* All but the timers' snapshots. A live run prints it at the end. */
+void report_closing_table(FILE *out, const struct record *record);
 void report_closing_legacy(FILE *out, const struct record *record);
 
-/* A whole record. The first two are the timers' snapshots followed by the closing. */
-void report_table(FILE *out, const struct record *record, const struct report_options *options);
+/* A whole record. `options` may be NULL. */
+void report_write(FILE *out, const struct record *record, enum document_format format,
+                  const struct report_options *options);
 void report_legacy(FILE *out, const struct record *record);
 void report_json(FILE *out, const struct record *record);
 void report_csv(FILE *out, const struct record *record);

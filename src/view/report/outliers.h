@@ -1,9 +1,8 @@
 /* The ranks or hosts that are far from the rest, high or low. Running out of memory is fatal. */
-#ifndef VIEW_REPORT_HTML_OUTLIERS_H
-#define VIEW_REPORT_HTML_OUTLIERS_H
+#ifndef VIEW_REPORT_OUTLIERS_H
+#define VIEW_REPORT_OUTLIERS_H
 
-#include <stdio.h>
-
+#include "view/document.h"
 #include "view/html/member.h"
 
 /* A zeroed struct is empty. */
@@ -18,8 +17,8 @@ struct outliers {
 void outliers_find(struct outliers *outliers, const struct member *members, size_t count,
                    const char *measure);
 
-/* Name every one in a page, the farthest with their figures, and release them. `noun` is singular.
+/* Name every one, the farthest with their figures, and release them. `noun` is singular.
  */
-void outliers_finish(struct outliers *outliers, FILE *out, const char *noun);
+void outliers_finish(struct outliers *outliers, struct document *document, const char *noun);
 
 #endif

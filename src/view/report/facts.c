@@ -1,0 +1,276 @@
+/* The labelled lines under a report's title. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "analysis/request.h"
+#include "view/report/sections.h"
+
+enum {
+    BRIEF_RANKS = 3,
+    BRIEF_GROWING = 2
+};
+
+/* Repeat the last fact at the top of a page, if it is of the figures that lead there. */
+static void headline(const struct report *report, const struct figures *figures, const char *figure,
+                     const char *remark)
+{
+    if (figures == report->lead)
+        document_headline(report->document->last, figure, remark);
+}
+
+static void add_growing(struct report *report, const struct figures *peak)
+{
+    const struct job *job = report->job;
+    size_t count = job->growing_count;
+    size_t shown = report->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
+
+    for (size_t i = 0; i < shown; i++) {
+        const struct history *rank = job->growing[i];
+        struct phrase name =
+            format_rank(rank->rank, figures_step_label(peak, rank->step), rank->node->host);
+
+        document_fact(report->document, i ? "" : "Growing", "%s, by %s until its end", name.text,
+                      format_rate(rank->growth).text)
+            ->tone = TONE_WARNING;
+        if (i == 0)
+            headline(report, peak, format_rate(rank->growth).text, name.text);
+    }
+    if (shown < count)
+        document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
+                      format_rate(job->growing[count - 1]->growth).text);
+}
+
+static void add_no_peak(struct report *report)
+{
+    const struct job *job = report->job;
+    const struct record *record = job->record;
+    struct document *document = report->document;
+
+    if (job->lacks_all_ranks && job->rank_count > 0) {
+        document_fact(document, "Peak", "unknown: no rank reported");
+        document_fact(document, "Script", "peak %s, without what it launched",
+                      report_amount(report, amount_at(&job->ranks[0]->peak)).text);
+        return;
+    }
+    if (job->unsampled_ranks < job->rank_count)
+        document_fact(document, "Peak", "unknown: no rank's PSS could be read");
+    else if (record->end.outcome == OUTCOME_UNKNOWN ||
+             (record->gap_count > 0 && job->duration_ms > 10 * record->run.sampling.interval_ms))
+        document_fact(document, "Peak", "unknown: no sample of a rank was recorded");
+    else
+        document_fact(document, "Peak",
+                      "unknown: the job ended before any rank was sampled (the interval is %s)",
+                      format_duration(record->run.sampling.interval_ms).text);
+    if (job->largest_rss > 0)
+        document_fact(document, "Largest RSS", "%s in one rank",
+                      format_size(job->largest_rss).text);
+}
+
+static void add_peak(struct report *report, const struct figures *peak)
+{
+    const struct job *job = report->job;
+    const struct history *all = &job->series[SERIES_RANKS];
+    struct phrase size = report_amount(report, amount_at(&all->peak));
+    struct label time = format_duration(all->peak.time_ms);
+
+    document_fact(report->document, "Peak", "%s at %s%s; mean %s", size.text, time.text,
+                  all->peak.quality == POINT_SPIKE ? ", a spike between samples" : "",
+                  format_figure(all->statistics.pss.mean, false, all->peak.partial).text);
+    headline(report, peak, size.text,
+             phrase_of("at %s of %s", time.text, format_duration(job->duration_ms).text).text);
+    if (job->too_short)
+        document_fact(report->document, "Too short",
+                      "the ranks ended within one interval (%s), so the true peak may be higher; a "
+                      "shorter --interval would see more",
+                      format_duration(job->record->run.sampling.interval_ms).text);
+}
+
+static void add_total(struct report *report, const struct figures *figures)
+{
+    const struct rank_totals *ranks = &figures->ranks;
+
+    if (ranks->total.bytes == UNKNOWN) {
+        document_fact(report->document, "Job total", "unknown: no rank was measured");
+        return;
+    }
+    document_fact(report->document, "Job total", "%s in %zu rank%s%s",
+                  amount_phrase(ranks->total).text, ranks->compared, plural(ranks->compared),
+                  ranks->compared < ranks->read ? " and the script" : "");
+    headline(report, figures, amount_phrase(ranks->total).text,
+             phrase_of("snapshot: %s", snapshot_name(figures->snapshot).text).text);
+}
+
+static void add_request(struct report *report, const struct figures *figures,
+                        const struct advice *advice)
+{
+    static const char *const doubts[] = {
+        [ADVICE_MOMENT] = " covers this moment; --watch finds the peak",
+        [ADVICE_UNFINISHED] = "; a run seen to its finish may need more",
+        [ADVICE_INCOMPLETE] = "; the profile is incomplete, so the job may need more",
+        [ADVICE_WHOLE] = ""};
+    const struct allowance *need = &advice->need;
+
+    if (advice->basis == ADVICE_UNSEEN)
+        document_fact(report->document, "Request", "no advice, as part of the job may be unseen");
+    else if (advice->basis == ADVICE_STOPPED)
+        document_fact(report->document, "Request", "no advice: the job was stopped at %s on %s",
+                      report_amount(report, need->used).text, need->host);
+    if (advice->basis < ADVICE_MOMENT)
+        return;
+    document_fact(report->document, "Request", "%s per node (%s on %s%s, plus %d%%)%s",
+                  advice->flag.text, report_amount(report, need->used).text, need->host,
+                  advice->with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT,
+                  doubts[advice->basis]);
+    headline(report, figures, advice->flag.text,
+             phrase_of("per node%s", doubts[advice->basis]).text);
+}
+
+static void add_advice(struct report *report, const struct figures *figures)
+{
+    struct advice advice = advice_for(figures);
+    const struct allowance *room = &advice.headroom, *reserved = &advice.reserved;
+
+    if (figures->snapshot ? reserved->host != NULL : report->job->watched)
+        add_request(report, figures, &advice);
+    if (room->host)
+        document_fact(report->document, "Headroom", "%s%s of %s %s on %s (%s used%s)",
+                      room->used.partial ? "at most " : "",
+                      format_figure(allowance_left(room), room->used.estimated, false).text,
+                      room->is_cgroup ? "the cgroup's" : "the host's",
+                      format_size(room->limit).text, room->host,
+                      report_amount(report, room->used).text,
+                      room->cache > 0
+                          ? phrase_of(", and %s of page cache", format_size(room->cache).text).text
+                          : "");
+    if (reserved->host)
+        document_fact(report->document, "Reserved", "%s on %s, of which %s (%.0f%%) was %s",
+                      format_size(reserved->limit).text, reserved->host,
+                      report_amount(report, reserved->used).text, allowance_percent_used(reserved),
+                      figures->snapshot ? "in use" : "used");
+}
+
+static void add_timeline(struct report *report, const struct figures *peak)
+{
+    const struct job *job = report->job;
+    const struct host_figures *host = peak->largest_host;
+
+    if (!job_has_curves(job))
+        return;
+    document_timeline(report->document, "Timeline", &job->series[SERIES_RANKS].curve,
+                      job->duration_ms, report->for_page ? job_chart(job) : NULL)
+        ->detail |= job->too_short;
+    if (host && peak->hosts_with_ranks > 1)
+        document_fact(report->document, "Largest host", "%s at %s on %s",
+                      report_amount(report, host->ranks.total).text,
+                      format_duration(host->series[SERIES_RANKS].peak.time_ms).text, host->name);
+}
+
+static void add_largest_ranks(struct report *report, const struct figures *figures)
+{
+    const struct rank_totals *totals = &figures->ranks;
+    struct rank_amount ranks[BRIEF_RANKS];
+    size_t room = !figures->snapshot ? BRIEF_RANKS : totals->count > 1 ? 1 : 0;
+    size_t count = room ? figures_largest_ranks(figures, ranks, room) : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct rank_amount *rank = &ranks[i];
+        const char *label = i ? "" : count > 1 ? "Largest ranks" : "Largest rank";
+        struct phrase size = report_amount(report, rank->pss);
+        struct phrase name =
+            format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host);
+
+        if (rank->history)
+            document_fact(report->document, label, "%s at %s, %s (RSS %s)", size.text,
+                          format_duration(rank->history->peak.time_ms).text, name.text,
+                          format_size(rank->history->peak.rss).text);
+        else
+            document_fact(report->document, label, "%s, %s%s", size.text, name.text,
+                          totals->total.partial ? ", among those measured" : "");
+        if (i == 0)
+            headline(report, figures, size.text, name.text);
+    }
+    if (totals->compared > 1 && isfinite(totals->imbalance))
+        document_fact(report->document, "Imbalance", "%.2fx (largest rank%s over the mean, %s)",
+                      totals->imbalance, figures->snapshot ? "" : "'s peak",
+                      format_size(totals->mean.bytes).text);
+    if (count > 0 && totals->peers < totals->count)
+        document_fact(report->document, "", "The script counts only in totals.");
+}
+
+static void add_daemons(struct report *report, const struct figures *figures)
+{
+    const struct daemon_totals *daemons = &figures->daemons;
+    const struct host_figures *host = figures->largest_daemon_host;
+    double percent = 100 * figures->daemon_share;
+
+    if (!figures->snapshot && host)
+        document_fact(report->document, "Daemons", "peak %s on %s%s",
+                      report_amount(report, host->daemons.total).text, host->name,
+                      daemons->read > host->daemons.read ? ", and no more on any other host" : "");
+    if (!figures->snapshot || daemons->count == 0)
+        return;
+    if (daemons->total.bytes == UNKNOWN)
+        document_fact(report->document, "Daemons", "PSS unknown");
+    else if (!isfinite(percent))
+        document_fact(report->document, "Daemons", "%s", amount_phrase(daemons->total).text);
+    else
+        document_fact(report->document, "Daemons", "%s, %s%.1f%% of ranks and daemons together",
+                      amount_phrase(daemons->total).text, percent < 0.1 ? "under " : "",
+                      fmax(percent, 0.1));
+}
+
+static void add_outside_pss(struct report *report, const char *label, const char *owners,
+                            struct amount amount)
+{
+    if (amount.bytes > 0)
+        document_fact(report->document, label, "%s more in %s, which PSS leaves out",
+                      amount_phrase(amount).text, owners);
+}
+
+static void add_cost(struct report *report)
+{
+    const struct job_cost *cost = &report->job->cost;
+    double percent = 100 * cost->core_share;
+    struct phrase walks = {""}, collector = {""};
+
+    if (!isfinite(percent) || report->job->too_short)
+        return;
+    if (cost->walks >= 0)
+        walks = phrase_of(", %" PRId64 " reading%s", cost->walks, plural((size_t)cost->walks));
+    if (cost->collector_cpu_us >= 0)
+        collector = phrase_of("; collector %s CPU",
+                              format_duration((cost->collector_cpu_us + 999) / 1000).text);
+    document_fact(report->document, "Our cost", "%s%.2f%% of a core per node%s%s",
+                  percent < 0.01 ? "under " : "", fmax(percent, 0.01), walks.text, collector.text);
+}
+
+void add_facts(struct report *report, const struct figures *figures)
+{
+    const struct node_history *unseen = report->job->unseen_peak;
+
+    if (figures->snapshot) {
+        add_total(report, figures);
+    } else {
+        add_growing(report, figures);
+        if (job_has_curves(report->job))
+            add_peak(report, figures);
+        else
+            add_no_peak(report);
+        if (unseen)
+            document_fact(report->document, "Unseen peak",
+                          "one of the ranks that ended together on %s reached an RSS of %s between "
+                          "samples",
+                          unseen->node->host, format_size(unseen->unseen_rss).text);
+    }
+    add_advice(report, figures);
+    if (!figures->snapshot)
+        add_timeline(report, figures);
+    add_largest_ranks(report, figures);
+    add_daemons(report, figures);
+    add_outside_pss(report, "Swap", "ranks", figures->ranks.swap);
+    add_outside_pss(report, "Swap", "daemons", figures->daemons.swap);
+    add_outside_pss(report, "Hugetlb", "ranks", figures->ranks.hugetlb);
+    add_outside_pss(report, "Hugetlb", "daemons", figures->daemons.hugetlb);
+    if (!figures->snapshot)
+        add_cost(report);
+}

@@ -1,0 +1,168 @@
+/* Where a snapshot's memory goes, by mapping. */
+#include "analysis/breakdown.h"
+#include "base/buffer.h"
+#include "base/text.h"
+#include "view/report/sections.h"
+
+enum {
+    BRIEF_NAME = 34,
+    MAX_BARS = 12,
+    PAGE_MAPPINGS = 256
+};
+
+struct layout {
+    const char *noun;
+    const char *name_heading;
+    const char *mean_heading;
+    size_t brief_rows;
+};
+
+static const struct layout rank_layout = {"rank", "In ranks", ">Per rank", 10};
+static const struct layout daemon_layout = {"daemon", "In daemons", ">Per daemon", 5};
+
+static struct phrase share_of(const struct breakdown_part *part, int64_t bytes)
+{
+    double percent = 100 * (double)bytes / (double)part->total;
+
+    return percent >= 0.1 || bytes == 0 ? phrase_of("%.1f%%", bytes ? percent : 0)
+                                        : phrase_of("<0.1%%");
+}
+
+static void add_figures(struct grid *grid, const struct breakdown_part *part, const char *kind,
+                        int64_t bytes)
+{
+    grid_text(grid, kind);
+    grid_size(grid, bytes);
+    grid_size(grid, breakdown_mean(part, bytes));
+    grid_keyed(grid, bytes, share_of(part, bytes).text);
+}
+
+/* What the first `shown` rows leave of the total. */
+static int64_t rest_of(const struct breakdown_part *part, size_t shown)
+{
+    int64_t rest = part->total;
+
+    for (size_t i = 0; i < shown; i++)
+        rest = max64(rest - max64(part->rows[i].pss, 0), 0);
+    return rest;
+}
+
+static void add_table(struct report *report, const struct breakdown_part *part,
+                      const struct layout *layout, size_t room)
+{
+    size_t shown = part->row_count - 1 <= room ? part->row_count : room;
+    struct grid *grid = document_table(report->document,
+                                       (const char *const[]){layout->name_heading, "Kind", ">Total",
+                                                             layout->mean_heading, ">Share", NULL});
+
+    for (size_t i = 0; i < shown; i++) {
+        grid_clipped(grid, part->rows[i].name, room == SIZE_MAX ? SIZE_MAX : BRIEF_NAME, "");
+        add_figures(grid, part, mapping_kind_name(part->rows[i].kind), part->rows[i].pss);
+    }
+    if (shown < part->row_count) {
+        grid_printf(grid, "(%zu others; see --mappings)", part->row_count - shown);
+        add_figures(grid, part, "", rest_of(part, shown));
+    }
+    grid_printf(grid, "Total of %zu %s%s%s%s", part->count, layout->noun, plural(part->count),
+                part->has_script ? " and the script" : "", part->partial ? " read" : "");
+    add_figures(grid, part, "", part->total);
+}
+
+static void add_bars(struct report *report, const struct breakdown_part *part, const char *noun)
+{
+    struct bar bars[MAX_BARS + 1];
+    struct phrase others = phrase_of("%zu more", part->row_count - MAX_BARS);
+    size_t count = 0;
+
+    for (; count < part->row_count && count < MAX_BARS; count++) {
+        const struct mapping *row = &part->rows[count];
+
+        bars[count] = (struct bar){row->name[0] == '/' ? text_basename(row->name) : row->name,
+                                   plottable(row->pss), colour_of(row->kind),
+                                   mapping_kind_name(row->kind), false};
+    }
+    if (count < part->row_count)
+        bars[count++] =
+            (struct bar){others.text, plottable(rest_of(part, MAX_BARS)), COLOUR_GREY, NULL, false};
+    document_bars(report->document,
+                  phrase_of("PSS of the %ss by mapping: %s in all", noun,
+                            format_figure(part->total, false, part->partial).text)
+                      .text,
+                  AXIS_BYTES, bars, count);
+}
+
+static void add_part(struct report *report, const struct breakdown_part *part,
+                     const struct layout *layout, bool with_bars)
+{
+    struct buffer kinds = {0};
+
+    if (part->row_count == 0)
+        return;
+    if (with_bars)
+        add_bars(report, part, layout->noun);
+    add_table(report, part, layout, report->options.every_mapping ? SIZE_MAX : layout->brief_rows);
+    for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
+        if (part->by_kind[kind] > 0)
+            buffer_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", mapping_kind_name(kind),
+                          format_size(part->by_kind[kind]).text);
+    document_fact(report->document, "By kind", "%s", buffer_text(&kinds));
+    document_gap(report->document);
+    buffer_release(&kinds);
+}
+
+static void add_long_table(struct report *report, const struct breakdown_part *part,
+                           const struct layout *layout)
+{
+    if (report->options.every_mapping || part->row_count <= layout->brief_rows + 1)
+        return;
+    document_heading(report->document, "More of the %ss' mappings", layout->noun)->folded = true;
+    add_table(report, part, layout, PAGE_MAPPINGS);
+}
+
+static void describe_own(struct buffer *text, const struct breakdown_part *part, const char *noun)
+{
+    if (part->own != UNKNOWN)
+        buffer_printf(text, "%s%s (%s) of the %ss' total", text->length ? "; " : "",
+                      format_size(part->own).text, share_of(part, part->own).text, noun);
+}
+
+void add_mapping_tables(struct report *report, const struct figures *figures)
+{
+    bool with_bars =
+        report->for_page && figures->snapshot == breakdown_snapshot(report->job->record);
+    struct breakdown breakdown;
+    struct buffer own = {0};
+
+    if (!snapshot_has_mappings(figures->snapshot))
+        return;
+    breakdown_of(&breakdown, figures);
+    add_part(report, &breakdown.ranks, &rank_layout, with_bars);
+    add_part(report, &breakdown.daemons, &daemon_layout, with_bars);
+    describe_own(&own, &breakdown.ranks, rank_layout.noun);
+    describe_own(&own, &breakdown.daemons, daemon_layout.noun);
+    if (breakdown.agent_count > 0)
+        buffer_printf(&own, "%s%s in %zu agent%s, outside the totals", own.length ? "; " : "",
+                      format_size(breakdown.agent_pss).text, breakdown.agent_count,
+                      plural(breakdown.agent_count));
+    if (own.length > 0)
+        document_fact(report->document, "Our share", "%s", buffer_text(&own));
+    document_gap(report->document);
+    buffer_release(&own);
+    breakdown_release(&breakdown);
+}
+
+void add_long_mapping_tables(struct report *report)
+{
+    const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
+    struct figures figures;
+    struct breakdown breakdown;
+
+    if (!snapshot)
+        return;
+    figures_of_snapshot(&figures, report->job, snapshot);
+    breakdown_of(&breakdown, &figures);
+    add_long_table(report, &breakdown.ranks, &rank_layout);
+    add_long_table(report, &breakdown.daemons, &daemon_layout);
+    breakdown_release(&breakdown);
+    figures_release(&figures);
+}

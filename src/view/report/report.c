@@ -1,0 +1,318 @@
+/* The order of a report: the verdict, then the detail. */
+#include "view/report/report.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "analysis/breakdown.h"
+#include "base/text.h"
+#include "view/report/sections.h"
+
+enum {
+    PAGE_INCOMPLETE_SNAPSHOTS = 20
+};
+
+bool mark_matches(const struct snapshot *snapshot, const char *name)
+{
+    char number[16];
+
+    if (!snapshot_is_mark(snapshot) || !text_starts_with(name, snapshot->round.mark))
+        return false;
+    const char *rest = name + strlen(snapshot->round.mark);
+    snprintf(number, sizeof number, "#%d", (int)snapshot->round.occurrence);
+    return !*rest || text_equal(rest + (*rest == ' '), number);
+}
+
+static void add_verdict(struct report *report)
+{
+    const struct job *job = report->job;
+    enum outcome outcome = job->record->end.outcome;
+    bool complete = job_is_complete(job);
+    const char *lack = complete ? "" : "; the profile is incomplete";
+    enum tone tone = job->cut_short ? TONE_BAD : complete ? TONE_GOOD : TONE_WARNING;
+
+    if (job->out_of_memory)
+        document_verdict(report->document, TONE_BAD, "The job ran out of memory%s", lack);
+    else if (job->stopped_for_memory)
+        document_verdict(report->document, TONE_BAD, "A memory limit ended the job%s", lack);
+    else if (outcome == OUTCOME_UNKNOWN)
+        document_verdict(report->document, tone, "The record stops before the job's end");
+    else if (job->growing_count > 0)
+        document_verdict(report->document, job->cut_short ? TONE_BAD : TONE_WARNING,
+                         "The job %s, with %zu rank%s growing steadily, as with a leak%s",
+                         format_ending(&job->record->end).text, job->growing_count,
+                         plural(job->growing_count), lack);
+    else
+        document_verdict(report->document, tone, "The job %s%s",
+                         format_ending(&job->record->end).text, lack);
+    report->document->last->detail = true;
+}
+
+static void add_title(struct report *report, const struct figures *figures)
+{
+    const struct job *job = report->job;
+    const struct end *end = &job->record->end;
+    struct phrase size =
+        phrase_of("%zu rank%s, %zu host%s", figures->ranks.peers, plural(figures->ranks.peers),
+                  figures->host_count, plural(figures->host_count));
+
+    if (figures->snapshot) {
+        const struct round *round = &figures->snapshot->round;
+
+        if (round->mark)
+            document_heading(report->document, "Mark '%s'%s", round->mark, mark_suffix(round).text);
+        document_heading(report->document, "Memory (PSS) at %s: %s%s",
+                         format_duration(round->time_ms).text, size.text,
+                         figures->complete ? "" : " (incomplete)");
+        return;
+    }
+    struct phrase ending =
+        end->outcome == OUTCOME_UNKNOWN   ? phrase_of("the job's end is not recorded")
+        : end->outcome == OUTCOME_LIMIT   ? phrase_of("a limit ended the job")
+        : end->outcome == OUTCOME_ABORTED ? phrase_of("the job was ended")
+                                          : phrase_of("the job %s", format_ending(end).text);
+
+    document_heading(
+        report->document, "Memory (PSS)%s%s: %s; %s", job->duration_ms < 0 ? "" : " over ",
+        job->duration_ms < 0 ? "" : format_duration(job->duration_ms).text, size.text, ending.text);
+}
+
+static void add_snapshot(struct report *report, const struct figures *figures, bool with_mappings)
+{
+    if (add_unseen(report, figures))
+        document_gap(report->document);
+    add_title(report, figures);
+    document_gap(report->document);
+    add_facts(report, figures);
+    add_far_memory(report, figures);
+    add_caveats(report, figures);
+    document_gap(report->document);
+    add_host_table(report, figures);
+    add_step_table(report, figures);
+    if (report->options.every_rank)
+        add_rank_tables(report, figures);
+    if (with_mappings)
+        add_mapping_tables(report, figures);
+}
+
+static void add_snapshot_at(struct report *report, const struct snapshot *snapshot)
+{
+    struct figures figures;
+
+    if (report->lead && report->lead->snapshot == snapshot) {
+        add_snapshot(report, report->lead, true);
+        return;
+    }
+    figures_of_snapshot(&figures, report->job, snapshot);
+    add_snapshot(report, &figures, true);
+    figures_release(&figures);
+}
+
+static void add_peak(struct report *report, const struct figures *peak)
+{
+    add_title(report, peak);
+    document_gap(report->document);
+    add_facts(report, peak);
+    add_caveats(report, peak);
+    if (report->in_full) {
+        document_gap(report->document);
+        add_host_table(report, peak);
+    }
+    if (report->options.every_rank)
+        add_rank_tables(report, peak);
+    if (report->has_estimate)
+        document_note(report->document, "~ marks an estimate: PSS was not read at that very time.");
+}
+
+/* A timer's snapshot has shown its own. */
+static void add_untimed_mappings(struct report *report)
+{
+    const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
+    struct figures figures;
+
+    if (!snapshot || !snapshot->round.mark)
+        return;
+    const struct round *round = &snapshot->round;
+    figures_of_snapshot(&figures, report->job, snapshot);
+    document_gap(report->document);
+    if (snapshot_is_mark(snapshot))
+        document_heading(report->document,
+                         "Where the memory (PSS) was at mark '%s'%s, the largest split",
+                         round->mark, mark_suffix(round).text);
+    else
+        document_heading(report->document, "Where the memory (PSS) was at %s, the largest split",
+                         format_duration(round->time_ms).text);
+    add_far_memory(report, &figures);
+    document_gap(report->document);
+    if (report->options.every_rank)
+        add_rank_tables(report, &figures);
+    add_mapping_tables(report, &figures);
+    if (report->for_page && !report->options.every_rank && report->lead->snapshot != snapshot)
+        add_page_rank_table(report, &figures);
+    figures_release(&figures);
+}
+
+/* No other section says why a mark is incomplete, and those on the rest name only a few hosts. */
+static void add_lacks_in_full(const struct report *report, const struct figures *peak)
+{
+    const struct record *record = report->job->record;
+    struct report full = *report;
+    size_t count = 0;
+
+    full.in_full = true;
+    if (job_is_complete(report->job))
+        return;
+    document_heading(full.document, "What is missing, in full")->folded = true;
+    if (report->job->watched || job_has_curves(report->job)) {
+        add_unseen(&full, peak);
+        add_caveats(&full, peak);
+    }
+    for (size_t i = 0; i < record->snapshot_count; i++) {
+        const struct snapshot *snapshot = &record->snapshots[i];
+        struct figures figures;
+
+        if (snapshot_is_near_peak(snapshot))
+            continue;
+        figures_of_snapshot(&figures, report->job, snapshot);
+        if (!figures.complete && ++count <= PAGE_INCOMPLETE_SNAPSHOTS) {
+            document_paragraph(full.document, "The snapshot %s%s is incomplete.",
+                               snapshot->round.mark ? "" : "at ", snapshot_name(snapshot).text);
+            add_unseen(&full, &figures);
+            add_caveats(&full, &figures);
+        }
+        figures_release(&figures);
+    }
+    if (count > PAGE_INCOMPLETE_SNAPSHOTS)
+        document_paragraph(full.document, "So are %zu more.", count - PAGE_INCOMPLETE_SNAPSHOTS);
+    add_run_caveats(&full);
+}
+
+static void add_page_sections(struct report *report, const struct figures *peak)
+{
+    const struct job *job = report->job;
+    const struct figures *lead = report->lead;
+    struct chart *snapshots = lead->snapshot ? snapshots_chart(job) : NULL;
+
+    report->document->detail = true;
+    if (lead == peak && !job->watched && job_has_curves(job))
+        add_peak(report, peak);
+    else if (lead->snapshot && lead->snapshot->round.mark)
+        add_snapshot(report, lead, false);
+    else if (lead == peak && !job->watched && job->record->snapshot_count == 0)
+        document_paragraph(report->document, "No rank's PSS was measured.");
+    if (snapshots)
+        document_chart(report->document, snapshots);
+    if (lead->ranks.count > 0) {
+        document_heading(report->document, "Ranks");
+        add_rank_charts(report, lead);
+        if (lead->snapshot || !report->options.every_rank)
+            add_page_rank_table(report, lead);
+    }
+    add_host_bars(report, lead);
+    report->document->detail = false;
+}
+
+static void add_page_end(struct report *report, const struct figures *peak)
+{
+    const struct record *record = report->job->record;
+    time_t started = (time_t)record->run.started_unix_s;
+    struct tm parts;
+    char date[64];
+
+    report->document->detail = true;
+    if (started > 0 && gmtime_r(&started, &parts) &&
+        strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S UTC", &parts))
+        document_note(report->document, "The job started at %s.", date);
+    if (!record->run.sampling.mappings && !breakdown_snapshot(record))
+        document_note(report->document,
+                      "Run with --detail, or MEMPROFILE_DETAIL=mappings, to split "
+                      "PSS by library, heap, stack and shared segment.");
+    add_long_mapping_tables(report);
+    add_lacks_in_full(report, peak);
+}
+
+static void add_run(struct report *report, bool with_timers)
+{
+    const struct job *job = report->job;
+    const struct record *record = job->record;
+    const struct snapshot *largest = NULL;
+    struct figures peak, at_largest;
+
+    figures_of_peak(&peak, job);
+    if (report->for_page) {
+        largest = job_has_curves(job) ? NULL : job_largest_snapshot(job, false);
+        if (largest)
+            figures_of_snapshot(&at_largest, job, largest);
+        report->lead = largest ? &at_largest : &peak;
+        add_verdict(report);
+    }
+    if (job->watched && add_unseen(report, &peak))
+        document_gap(report->document);
+    add_incidents(report);
+    if (job->watched)
+        add_peak(report, &peak);
+    for (size_t i = 0; with_timers && i < record->snapshot_count; i++)
+        if (!record->snapshots[i].round.mark)
+            add_snapshot_at(report, &record->snapshots[i]);
+    add_run_caveats(report);
+    if (record->end.outcome == OUTCOME_ABORTED && !job->watched)
+        document_paragraph(report->document, "The job %s.", format_ending(&record->end).text);
+    add_mark_table(report);
+    if (report->for_page)
+        add_page_sections(report, &peak);
+    add_untimed_mappings(report);
+    if (report->for_page)
+        add_page_end(report, &peak);
+    report->lead = NULL;
+    if (largest)
+        figures_release(&at_largest);
+    figures_release(&peak);
+}
+
+static struct report open_report(struct job *job, const struct record *record,
+                                 enum document_format format, const struct report_options *options)
+{
+    job_build(job, record);
+    return (struct report){.document = document_create("Memory profile", record->run.command),
+                           .job = job,
+                           .options = options ? *options : (struct report_options){0},
+                           .in_full = options && (options->every_host || options->every_rank),
+                           .for_page = document_shows_detail(format)};
+}
+
+void report_write(FILE *out, const struct record *record, enum document_format format,
+                  const struct report_options *options)
+{
+    struct job job;
+    struct report report = open_report(&job, record, format, options);
+
+    if (!report.options.mark)
+        add_run(&report, true);
+    for (size_t i = 0; report.options.mark && i < record->snapshot_count; i++)
+        if (mark_matches(&record->snapshots[i], report.options.mark))
+            add_snapshot_at(&report, &record->snapshots[i]);
+    document_finish(report.document, format, out);
+    job_release(&job);
+}
+
+void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot)
+{
+    struct job job;
+    struct report report = open_report(&job, record, DOCUMENT_TERMINAL, NULL);
+
+    for (const struct snapshot *earlier = record->snapshots; earlier < snapshot; earlier++)
+        report.told_of_root |= !earlier->round.mark;
+    add_snapshot_at(&report, snapshot);
+    document_finish(report.document, DOCUMENT_TERMINAL, out);
+    job_release(&job);
+}
+
+void report_closing_table(FILE *out, const struct record *record)
+{
+    struct job job;
+    struct report report = open_report(&job, record, DOCUMENT_TERMINAL, NULL);
+
+    add_run(&report, false);
+    document_finish(report.document, DOCUMENT_TERMINAL, out);
+    job_release(&job);
+}

@@ -1,0 +1,78 @@
+/* The sections of a report. Each adds to its document, or adds nothing if it has nothing to say.
+ * Those that take figures serve a snapshot and the peak alike. */
+#ifndef VIEW_REPORT_SECTIONS_H
+#define VIEW_REPORT_SECTIONS_H
+
+#include "analysis/figures.h"
+#include "view/document.h"
+#include "view/phrase.h"
+#include "view/prose.h"
+#include "view/report/report.h"
+
+enum {
+    PAGE_ROWS = 2000 /* a longer table on a page is cut, and says so */
+};
+
+struct report {
+    struct document *document;
+    const struct job *job;
+    struct report_options options;
+    bool in_full;  /* no list of hosts, ranks or causes is cut short */
+    bool for_page; /* so that detail is worth adding */
+    bool legacy;   /* scripts parse it, so steps go by their names and no daemon is excused */
+    const struct figures *lead; /* what a page's headlines and charts are of; else NULL */
+    bool has_estimate;          /* a figure was marked, so the legend is due */
+    bool told_of_root;          /* the note on daemons that belong to root has been given */
+};
+
+/* A size as amount_phrase gives it, noting whether the legend is due. */
+static inline struct phrase report_amount(struct report *report, struct amount amount)
+{
+    report->has_estimate |= amount.estimated && amount.bytes != UNKNOWN;
+    return amount_phrase(amount);
+}
+
+static inline const char *report_step(const struct report *report, const char *step)
+{
+    return report->legacy ? step : job_step_label(report->job, step);
+}
+
+/* incidents.c: limits that were passed and ranks that were killed. */
+void add_incidents(struct report *report);
+
+/* caveats.c. First, the parts of the job that may be unseen; false if there are none. Then what
+ * else the figures lack. */
+bool add_unseen(struct report *report, const struct figures *figures);
+void add_caveats(struct report *report, const struct figures *figures);
+void add_far_memory(struct report *report, const struct figures *figures);
+
+/* The record's notes, and whether it stops short or the job ended before its first timer. */
+void add_run_caveats(struct report *report);
+
+/* facts.c: the leak, the total or peak and the request, and then the lesser figures. */
+void add_facts(struct report *report, const struct figures *figures);
+
+/* host_table.c, rank_table.c, mark_table.c and mapping_table.c. */
+void add_host_table(struct report *report, const struct figures *figures);
+void add_step_table(struct report *report, const struct figures *figures);
+void add_rank_tables(struct report *report, const struct figures *figures);
+void add_page_rank_table(struct report *report, const struct figures *figures);
+void add_mark_table(struct report *report);
+void add_mapping_tables(struct report *report, const struct figures *figures);
+
+/* The rest is for a page. time_charts.c: */
+int64_t chart_end_ms(const struct job *job); /* of one that has curves */
+struct chart *job_chart(const struct job *job);
+struct chart *hosts_chart(const struct figures *peak);
+struct chart *snapshots_chart(const struct job *job); /* NULL if there are fewer than two */
+
+/* mapping_table.c: folded tables of the mappings that the brief ones leave out. */
+void add_long_mapping_tables(struct report *report);
+
+/* rank_charts.c: the heat map and the outliers. */
+void add_rank_charts(struct report *report, const struct figures *figures);
+
+/* host_bars.c: bars and outliers, of hosts and of daemons. */
+void add_host_bars(struct report *report, const struct figures *figures);
+
+#endif

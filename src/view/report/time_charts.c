@@ -1,0 +1,175 @@
+/* The charts of memory over time. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/extremes.h"
+#include "analysis/request.h"
+#include "view/report/sections.h"
+
+enum {
+    NAMED_HOSTS = 6, /* one for each colour */
+    ENVELOPE_CELLS = 400,
+    MAX_RULES = 200,
+    MAX_DOTS = 256,
+    NAMED_DOTS = 8,
+    FAR_LIMIT = 4 /* times the peak: drawing a higher limit would flatten the curve */
+};
+
+int64_t chart_end_ms(const struct job *job)
+{
+    const struct curve *curve = &job->series[SERIES_RANKS].curve;
+
+    return max64(max64(job->duration_ms, 1), curve->moments[curve->count - 1].time_ms);
+}
+
+static struct chart *create_chart(const char *title)
+{
+    return chart_create(title, (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
+                        (struct axis){"PSS", AXIS_BYTES, .from_zero = true});
+}
+
+static void add_curve(struct chart *chart, const struct job *job, const struct curve *curve)
+{
+    chart_curve(chart, curve, min64(curve->known_ms, chart_end_ms(job)));
+}
+
+static void add_events(struct chart *chart, const struct job *job)
+{
+    const struct record *record = job->record;
+
+    chart_include(chart, (double)chart_end_ms(job), NAN);
+    for (size_t i = 0; i < job->incident_count && i < MAX_RULES; i++)
+        chart_vertical_rule(chart, plottable(job->incidents[i]->time_ms), COLOUR_RED,
+                            job->incidents[i]->kind == INCIDENT_OOM      ? "out of memory"
+                            : job->incidents[i]->kind == INCIDENT_KILLED ? "killed"
+                                                                         : "limit passed");
+    for (size_t i = 0; i < record->snapshot_count; i += record->snapshot_count / MAX_RULES + 1) {
+        const struct round *round = &record->snapshots[i].round;
+
+        if (!snapshot_is_near_peak(&record->snapshots[i]))
+            chart_vertical_rule(chart, plottable(round->time_ms), COLOUR_GREY,
+                                round->mark ? round->mark : "snapshot");
+    }
+}
+
+/* A limit that is too high to draw goes in the legend. */
+static void add_limit(struct chart *chart, const char *name, int64_t limit, int64_t peak)
+{
+    if (limit <= 0)
+        return;
+    bool far = limit / FAR_LIMIT > peak;
+    struct phrase label =
+        phrase_of("%s: %s%s", name, format_size(limit).text, far ? ", off the scale" : "");
+
+    if (far) {
+        chart_series(chart, SERIES_DASHED, COLOUR_RED, label.text);
+        chart_point(chart, 0, NAN);
+    } else {
+        chart_horizontal_rule(chart, (double)limit, COLOUR_RED, label.text);
+        chart_include(chart, NAN, (double)limit * 1.1); /* room for the marks' names */
+    }
+}
+
+struct chart *job_chart(const struct job *job)
+{
+    const struct history *all = &job->series[SERIES_RANKS];
+    struct amount peak = amount_at(&all->peak);
+    struct chart *chart = create_chart(job->record->snapshot_count < MAX_RULES
+                                           ? "The job: all ranks together"
+                                           : "The job: all ranks together, with some of the marks");
+
+    add_events(chart, job);
+    chart_series(chart, SERIES_AREA, COLOUR_BLUE, NULL);
+    add_curve(chart, job, &all->curve);
+    chart_series(chart, SERIES_DOTS, COLOUR_BLUE, NULL);
+    chart_qualify(chart, qualifier_of(peak.estimated, peak.partial));
+    chart_labelled_point(chart, (double)all->peak.time_ms, (double)peak.bytes,
+                         phrase_of("peak %s", amount_phrase(peak).text).text, true);
+    add_limit(chart, "job limit", job->record->run.sampling.limits.job, peak.bytes);
+    return chart;
+}
+
+/* The highest and the lowest of all hosts at each time, so that none lies outside what is drawn. */
+static void add_envelope(struct chart *chart, const struct job *job)
+{
+    const struct moment *cells[ENVELOPE_CELLS];
+    double low[ENVELOPE_CELLS], high[ENVELOPE_CELLS];
+    bool estimated[ENVELOPE_CELLS] = {false};
+    int64_t end_ms = chart_end_ms(job);
+
+    for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++)
+        low[cell] = high[cell] = NAN;
+    for (size_t i = 0; i < job->host_count; i++) {
+        curve_maxima(&job->hosts[i].series[SERIES_RANKS].curve, end_ms, cells, ENVELOPE_CELLS);
+        for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
+            if (!cells[cell])
+                continue;
+            low[cell] = fmin(low[cell], (double)cells[cell]->pss);
+            high[cell] = fmax(high[cell], (double)cells[cell]->pss);
+            estimated[cell] |= moment_is_estimate(cells[cell]);
+        }
+    }
+    chart_series(chart, SERIES_BAND, COLOUR_GREY, "all hosts");
+    for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
+        chart_qualify(chart, qualifier_of(estimated[cell], false));
+        for (size_t edge = cell; edge <= cell + 1; edge++)
+            chart_band_point(chart, (double)end_ms * (double)edge / ENVELOPE_CELLS, low[cell],
+                             high[cell]);
+    }
+}
+
+struct chart *hosts_chart(const struct figures *peak)
+{
+    const struct job *job = peak->job;
+    struct advice advice = advice_for(peak);
+    int64_t highest = peak->largest_host ? peak->largest_host->ranks.total.bytes : 0;
+    size_t count;
+    struct placing *order = hosts_by_size(peak, SERIES_RANKS, &count);
+    struct chart *chart =
+        create_chart(count > NAMED_HOSTS ? "The hosts with the highest and the lowest peaks"
+                                         : "Each host: its ranks together");
+
+    add_events(chart, job);
+    if (count > NAMED_HOSTS)
+        add_envelope(chart, job);
+    for (size_t i = 0; i < count && i < NAMED_HOSTS; i++) {
+        const struct host_figures *host =
+            &peak->hosts[order[from_both_ends(i, count, NAMED_HOSTS)].index];
+
+        chart_series(chart, SERIES_STEP, colour_of(i), host->name);
+        add_curve(chart, job, &host->series[SERIES_RANKS].curve);
+    }
+    add_limit(chart, "node limit", job->record->run.sampling.limits.node, highest);
+    if (advice.reserved.host)
+        add_limit(chart, "reserved", advice.reserved.limit, highest);
+    if (advice.headroom.host &&
+        !(advice.reserved.host && advice.reserved.limit == advice.headroom.limit))
+        add_limit(chart, advice.headroom.is_cgroup ? "tightest cgroup" : "fullest host's memory",
+                  advice.headroom.limit, highest);
+    free(order);
+    return chart;
+}
+
+struct chart *snapshots_chart(const struct job *job)
+{
+    size_t count = job->record->snapshot_count;
+
+    if (count < 2)
+        return NULL;
+    struct chart *chart = create_chart("The job at each snapshot");
+
+    chart_series(chart, count <= MAX_DOTS ? SERIES_DOTS : SERIES_LINE, COLOUR_BLUE, NULL);
+    for (size_t i = 0; i < count; i++) {
+        const struct snapshot *snapshot = &job->record->snapshots[i];
+        struct figures figures;
+
+        figures_of_snapshot(&figures, job, snapshot);
+        struct amount total = figures.ranks.total;
+        chart_qualify(chart, qualifier_of(false, total.partial));
+        chart_labelled_point(chart, plottable(snapshot->round.time_ms), plottable(total.bytes),
+                             total.partial ? "incomplete" : snapshot->round.mark,
+                             count <= NAMED_DOTS);
+        figures_release(&figures);
+    }
+    return chart;
+}
