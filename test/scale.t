@@ -127,8 +127,9 @@ test_expect_success 'the answer comes first' '
     grid flat "if .type == \"reading\" then .daemon[5][0] = 4096 | .ranks[][5][0] = 8192 else . end" &&
     scale flat-* && contains prose "^No growth with the job.s size" &&
     scale exact-4-16 && contains prose "^These runs are too few" &&
-    scale --predict-ranks 1024 exact-* && contains prose "^With 1024 ranks, expect about 13.0 MiB in \
-the mean rank, 36.0 MiB in the launcher and 8.0 MiB in a node.s daemon\\." &&
+    scale --predict-ranks 1024 exact-* && contains prose "^By extrapolation to 1024 ranks, \
+expect about 8.0 MiB in a node.s daemon, 36.0 MiB in the launcher and 13.0 MiB in the mean rank\\." &&
+    scale --predict-ranks 32 exact-* && contains prose "^With 32 ranks, expect about " &&
     scale --predict-ranks 4000 --ranks-per-host 8 exact-*-4 &&
     contains prose "^These runs give no prediction for 4000 ranks\\."
 '

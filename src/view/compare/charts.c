@@ -5,7 +5,6 @@
 
 #include "analysis/compare/highlights.h"
 #include "analysis/compare/labels.h"
-#include "analysis/job.h"
 #include "base/alloc.h"
 
 enum {
@@ -15,26 +14,19 @@ enum {
 
 void compare_chart_timelines(struct document *document, const struct comparison *comparison)
 {
-    struct job jobs[SIDES];
+    if (!comparison->jobs[SIDE_OLD].watched || !comparison->jobs[SIDE_NEW].watched)
+        return;
+    struct chart *chart = chart_create(
+        "Job total", (struct axis){"Time since launch", AXIS_MILLISECONDS, false, true},
+        (struct axis){"PSS", AXIS_BYTES, false, true});
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct curve *curve = &comparison->jobs[side].series[SERIES_RANKS].curve;
 
-    for (enum side side = 0; side < SIDES; side++)
-        job_build(&jobs[side], comparison->records[side]);
-    if (jobs[SIDE_OLD].watched && jobs[SIDE_NEW].watched) {
-        struct chart *chart = chart_create(
-            "Job total", (struct axis){"Time since launch", AXIS_MILLISECONDS, false, true},
-            (struct axis){"PSS", AXIS_BYTES, false, true});
-
-        for (enum side side = 0; side < SIDES; side++) {
-            const struct curve *curve = &jobs[side].series[SERIES_RANKS].curve;
-
-            chart_series(chart, SERIES_STEP, colour_of(side), side_name(side));
-            chart_curve(chart, curve, curve->ended_ms >= 0 ? curve->ended_ms : curve->known_ms);
-        }
-        document_heading(document, "Over time")->detail = true;
-        document_chart(document, chart);
+        chart_series(chart, SERIES_STEP, colour_of(side), side_name(side));
+        chart_curve(chart, curve, curve->ended_ms >= 0 ? curve->ended_ms : curve->known_ms);
     }
-    for (enum side side = 0; side < SIDES; side++)
-        job_release(&jobs[side]);
+    document_heading(document, "Over time")->detail = true;
+    document_chart(document, chart);
 }
 
 /* A change that is only a bound has no length. */
@@ -96,8 +88,7 @@ void compare_chart_ranks(struct document *document, const struct pair *pair)
             continue;
         char *name = rank_name(pair, rank);
         char *label = xasprintf("rank %s: %s", name, format_change(rank->amounts).text);
-        chart_labelled_point(chart, (double)old, (double)new, label,
-                             grown ? rank == grown : i == 0);
+        chart_labelled_point(chart, (double)old, (double)new, label, rank == grown);
         free(label);
         free(name);
     }

@@ -81,15 +81,16 @@ static void add_headline(struct document *document, const char *label, const cha
 static void add_totals(struct document *document, const struct audit *audit)
 {
     const struct usage_row *total = &audit->total;
-    char count[24];
+    char count[24], all[40];
 
     add_headline(document, "Wasted",
                  (audit->by_time ? format_gib_hours(total) : format_wasted(total)).text,
                  audit->by_time ? "GiB-hours" : "summed over the jobs");
+    snprintf(all, sizeof all, "of %zu job%s", total->count, plural(total->count));
     snprintf(count, sizeof count, "%zu", total->bins[0]);
-    add_headline(document, "Jobs under 10%", count, "of their reservation");
+    add_headline(document, "Used under 10%", count, all);
     snprintf(count, sizeof count, "%zu", total->bins[BIN_COUNT - 1]);
-    add_headline(document, "Jobs at 105% or more", count, "of their reservation");
+    add_headline(document, "Used 105% or more", count, all);
 }
 
 static void add_user(struct grid *table, const char *user, bool by_default)

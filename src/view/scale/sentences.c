@@ -242,9 +242,10 @@ char *describe_prediction(const struct study *study)
     if (standing == 0)
         return xasprintf("These runs give no prediction for %.0f rank%s.", study->target.ranks,
                          plural((size_t)study->target.ranks));
-    buffer_printf(&text, "With %.0f rank%s, expect about ", study->target.ranks,
-                  plural((size_t)study->target.ranks));
-    for (int subject = SUBJECTS - 1; subject >= 0; subject--)
+    buffer_printf(&text, "%s %.0f rank%s, expect about ",
+                  study->laws[SUBJECT_RANK].extrapolated ? "By extrapolation to" : "With",
+                  study->target.ranks, plural((size_t)study->target.ranks));
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
         if (forecast_stands(&study->laws[subject]))
             buffer_printf(&text, "%s%s in %s", joint(index++, standing),
                           format_cost(study->laws[subject].forecast.value).text,
