@@ -2,7 +2,7 @@
 #ifndef ACCOUNTING_FORMAT_H
 #define ACCOUNTING_FORMAT_H
 
-#include "accounting/ledger.h"
+#include "accounting/job_list.h"
 
 enum lsf_scope {
     LSF_PER_HOST,
@@ -25,9 +25,9 @@ struct read_options {
 struct format {
     /* Whether the start of a file, as from input_preview, is of this format. */
     bool (*recognize)(const char *text, size_t length, const struct read_options *options);
-    /* Bad lines go to the ledger, and reading goes on. Returns -1 only if the file as a whole is
+    /* Bad lines go to the list, and reading goes on. Returns -1 only if the file as a whole is
      * unusable or ambiguous; the error then names the file, the line and the cause. */
-    int (*read)(struct input *input, const struct read_options *options, struct ledger *ledger,
+    int (*read)(struct input *input, const struct read_options *options, struct job_list *list,
                 struct error *error);
 };
 

@@ -117,7 +117,7 @@ static void mend_text(struct buffer *text)
     }
 }
 
-int stream_value(struct json_stream *stream, struct ledger *ledger, json_t **value,
+int stream_value(struct json_stream *stream, struct job_list *list, json_t **value,
                  struct error *error)
 {
     json_error_t syntax;
@@ -128,8 +128,8 @@ int stream_value(struct json_stream *stream, struct ledger *ledger, json_t **val
     if (copy_value(stream, error) < 0)
         return -1;
     if (stream->value.length > STREAM_MAX_VALUE) {
-        ledger_complain(
-            ledger, stream->input, line,
+        job_list_complain(
+            list, stream->input, line,
             "the JSON value here is larger than the limit of 64 MiB; sacct -P has no such limit");
         return 0;
     }
@@ -140,7 +140,7 @@ int stream_value(struct json_stream *stream, struct ledger *ledger, json_t **val
     if (!*value && errno == ENOMEM)
         out_of_memory();
     if (!*value)
-        ledger_complain(ledger, stream->input, line + (size_t)max64(syntax.line - 1, 0),
-                        "the JSON is damaged: %s", syntax.text);
+        job_list_complain(list, stream->input, line + (size_t)max64(syntax.line - 1, 0),
+                          "the JSON is damaged: %s", syntax.text);
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "accounting/ledger.h"
+#include "accounting/job_list.h"
 #include "base/buffer.h"
 
 enum {
@@ -32,8 +32,8 @@ void stream_skip_line(struct json_stream *stream);
 
 /* Take one value, which the caller owns. Its numbers are all reals, as Slurm writes some that no
  * json_int_t holds, and bytes that are not UTF-8 become '?'. A value that is invalid or too large
- * is NULL, with a complaint in the ledger. Returns -1 if its end cannot be found. */
-int stream_value(struct json_stream *stream, struct ledger *ledger, json_t **value,
+ * is NULL, with a complaint in the list. Returns -1 if its end cannot be found. */
+int stream_value(struct json_stream *stream, struct job_list *list, json_t **value,
                  struct error *error);
 
 /* Returns -1, having said that `wanted` should come next, or that the file is cut short. */

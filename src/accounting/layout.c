@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/figure.h"
+#include "accounting/number.h"
 
 enum {
     MAX_TITLE_LINES = 200
@@ -250,8 +250,8 @@ static char find_mark(const struct layout *layout, const struct form *form, cons
         if (!read_row(layout, form, line, row))
             continue;
         for (int role = ROLE_ID + 1; role < MAX_ROLES; role++) {
-            point |= figure_mark(row[role]) == '.';
-            comma |= figure_mark(row[role]) == ',';
+            point |= number_mark(row[role]) == '.';
+            comma |= number_mark(row[role]) == ',';
         }
     }
     return (char)(point == comma ? 0 : point ? '.' : ',');

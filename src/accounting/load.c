@@ -15,8 +15,8 @@ static const struct format *const formats[] = {
 };
 /* clang-format on */
 
-int ledger_load(struct ledger *ledger, const char *path, const struct format *first,
-                const struct read_options *options, struct error *error)
+int job_list_load(struct job_list *list, const char *path, const struct format *first,
+                  const struct read_options *options, struct error *error)
 {
     struct input *input = input_open(path, error);
     const struct format *format = first;
@@ -29,9 +29,9 @@ int ledger_load(struct ledger *ledger, const char *path, const struct format *fi
     for (size_t i = 0; format && !format->recognize(text, length, options); i++)
         format = formats[i];
     if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW)
-        ledger_note(ledger, "%s is empty", input_name(input));
+        job_list_note(list, "%s is empty", input_name(input));
     else if (format)
-        result = format->read(input, options, ledger, error);
+        result = format->read(input, options, list, error);
     else if (options->columns)
         result = fail(error,
                       "%s:1: no line fits --columns '%.200s'; name every column, in order, as "

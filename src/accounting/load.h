@@ -6,8 +6,8 @@
 
 /* Add the jobs of `path`, or of standard input for "-". `first` is a format of the
  * caller's, which is tried before the schedulers'. After an error, which names the file, the
- * ledger keeps what was read before it. */
-int ledger_load(struct ledger *ledger, const char *path, const struct format *first,
-                const struct read_options *options, struct error *error);
+ * list keeps what was read before it. */
+int job_list_load(struct job_list *list, const char *path, const struct format *first,
+                  const struct read_options *options, struct error *error);
 
 #endif

@@ -119,7 +119,7 @@ static const char *effective_requirement(const struct row *row, size_t from)
     return found;
 }
 
-static int add_job(struct row *row, const struct read_options *options, struct ledger *ledger,
+static int add_job(struct row *row, const struct read_options *options, struct job_list *list,
                    struct error *error)
 {
     const struct field *fields = row->fields;
@@ -153,7 +153,7 @@ static int add_job(struct row *row, const struct read_options *options, struct l
     /* A job that never started was given nothing, whatever it asked for. */
     if (job.cpus > 0)
         lsf_read_reservation(requirement && *requirement ? requirement : fields[REQUIREMENT].text,
-                             options, ledger, &job);
+                             options, list, &job);
     else
         job.cpus = (int32_t)processors;
 
@@ -170,12 +170,12 @@ static int add_job(struct row *row, const struct read_options *options, struct l
     job.used = kib > 0 ? kib * KIB : UNKNOWN;
     if (start > 0 && end >= start && end - start <= INT32_MAX)
         job.elapsed_s = (int32_t)(end - start);
-    ledger_add(ledger, &job);
+    job_list_add(list, &job);
     return 0;
 }
 
 static int read_line(struct row *row, char *line, const struct read_options *options,
-                     struct ledger *ledger, struct error *error)
+                     struct job_list *list, struct error *error)
 {
     line += strspn(line, " \t");
     if (!*line || *line == '#')
@@ -184,11 +184,10 @@ static int read_line(struct row *row, char *line, const struct read_options *opt
         return fail(error, "not an lsb.acct record, which starts with its type in quotes");
     if (split(row, line, error) < 0)
         return -1;
-    return strcmp(row->fields[0].text, "JOB_FINISH") == 0 ? add_job(row, options, ledger, error)
-                                                          : 0;
+    return strcmp(row->fields[0].text, "JOB_FINISH") == 0 ? add_job(row, options, list, error) : 0;
 }
 
-static int read_log(struct input *input, const struct read_options *options, struct ledger *ledger,
+static int read_log(struct input *input, const struct read_options *options, struct job_list *list,
                     struct error *error)
 {
     struct row row = {0};
@@ -198,9 +197,9 @@ static int read_log(struct input *input, const struct read_options *options, str
     (void)error;
     for (char *line; (line = input_line(input, &length));) {
         if (strlen(line) != length)
-            ledger_complain(ledger, input, 0, "the line has a NUL byte");
-        else if (read_line(&row, line, options, ledger, &cause) < 0)
-            ledger_complain(ledger, input, 0, "%s", cause.text);
+            job_list_complain(list, input, 0, "the line has a NUL byte");
+        else if (read_line(&row, line, options, list, &cause) < 0)
+            job_list_complain(list, input, 0, "%s", cause.text);
     }
     free(row.fields);
     buffer_release(&row.scratch);

@@ -124,7 +124,7 @@ static bool give_up(struct account *job, const char *reason)
 }
 
 bool lsf_read_reservation(const char *requirement, const struct read_options *options,
-                          struct ledger *ledger, struct account *job)
+                          struct job_list *list, struct account *job)
 {
     const char *at = find_memory(requirement, false);
     enum lsf_scope scope = options->lsf_scope;
@@ -149,10 +149,10 @@ bool lsf_read_reservation(const char *requirement, const struct read_options *op
         return give_up(job, SKIP_UNREADABLE);
     job->reserved = bytes * times;
     if (is_bare && !options->lsf_unit_given)
-        ledger_note(ledger, "LSF reservations without a unit were taken as MiB; if "
+        job_list_note(list, "LSF reservations without a unit were taken as MiB; if "
                             "LSF_UNIT_FOR_LIMITS is not MB at your site, give --lsf-unit");
     if (!has_scope && !options->lsf_scope_given && job->cpus != 1)
-        ledger_note(ledger, "LSF reservations without a scope were taken as per host; if your site "
+        job_list_note(list, "LSF reservations without a scope were taken as per host; if your site "
                             "sets RESOURCE_RESERVE_PER_TASK, give --lsf-scope task");
     return true;
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/figure.h"
 #include "accounting/format.h"
+#include "accounting/number.h"
 #include "base/units.h"
 
 #define DIGITS "0123456789"
@@ -158,7 +158,7 @@ static int32_t elapsed_of(const char *const values[static KEYS])
 {
     int64_t start = number_of(values[START], INT64_MAX), end = number_of(values[END], INT64_MAX);
     const char *text = values[WALLTIME] ? values[WALLTIME] : "";
-    int64_t seconds = figure_seconds((struct cell){text, strlen(text)}, '.');
+    int64_t seconds = number_seconds((struct cell){text, strlen(text)}, '.');
 
     if (seconds >= 0 && seconds <= INT32_MAX)
         return (int32_t)seconds;
@@ -166,7 +166,7 @@ static int32_t elapsed_of(const char *const values[static KEYS])
                                                                  : (int32_t)UNKNOWN;
 }
 
-static int add_job(struct ledger *ledger, char *id, struct error *error)
+static int add_job(struct job_list *list, char *id, struct error *error)
 {
     const char *values[KEYS] = {0};
     struct account job = ACCOUNT_BLANK;
@@ -205,11 +205,11 @@ static int add_job(struct ledger *ledger, char *id, struct error *error)
         job.used = UNKNOWN;
     if (strstr(id, "[]"))
         job.skipped = "an array's parent, whose elements are counted";
-    ledger_add(ledger, &job);
+    job_list_add(list, &job);
     return 0;
 }
 
-static int read_log(struct input *input, const struct read_options *options, struct ledger *ledger,
+static int read_log(struct input *input, const struct read_options *options, struct job_list *list,
                     struct error *error)
 {
     struct error cause;
@@ -220,11 +220,11 @@ static int read_log(struct input *input, const struct read_options *options, str
         const char *type = find_type(line);
 
         if (strlen(line) != length)
-            ledger_complain(ledger, input, 0, "the line has a NUL byte");
+            job_list_complain(list, input, 0, "the line has a NUL byte");
         else if (!type && line[strspn(line, " \t;")])
-            ledger_complain(ledger, input, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
-        else if (type && type[1] == 'E' && add_job(ledger, line + (type - line) + 3, &cause) < 0)
-            ledger_complain(ledger, input, 0, "%s", cause.text);
+            job_list_complain(list, input, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
+        else if (type && type[1] == 'E' && add_job(list, line + (type - line) + 3, &cause) < 0)
+            job_list_complain(list, input, 0, "%s", cause.text);
     }
     return 0;
 }

@@ -2,9 +2,9 @@
  * is the largest total of any one step. */
 #include <string.h>
 
-#include "accounting/figure.h"
 #include "accounting/format.h"
-#include "accounting/sheet.h"
+#include "accounting/number.h"
+#include "accounting/rows.h"
 #include "accounting/slurm.h"
 #include "accounting/steps.h"
 
@@ -27,11 +27,11 @@ enum {
 #define RESERVATION_ROLES (ROLE(REQ_MEM) | ROLE(REQ_TRES) | ROLE(ALLOC_TRES))
 #define USAGE_ROLES (ROLE(MAX_RSS) | ROLE(USAGE_TOTAL))
 
-/* Beside the results of figure.h: fixed-width output lost the end of the value. */
-#define FIGURE_CUT INT64_C(-100)
+/* Beside the results of number.h: fixed-width output lost the end of the value. */
+#define NUMBER_CUT INT64_C(-100)
 
 struct reader {
-    struct sheet sheet;
+    struct rows rows;
     struct steps steps;
     size_t jobs;
     size_t step_rows;
@@ -39,12 +39,12 @@ struct reader {
 
 static bool is_number_or_absent(struct cell cell)
 {
-    return figure_is_absent(cell) || is_digit(*cell.text);
+    return number_is_absent(cell) || is_digit(*cell.text);
 }
 
 static bool is_list_or_absent(struct cell cell)
 {
-    return figure_is_absent(cell) || memchr(cell.text, '=', cell.length) ||
+    return number_is_absent(cell) || memchr(cell.text, '=', cell.length) ||
            cell_ends_with(cell, '+');
 }
 
@@ -124,49 +124,49 @@ static inline struct cell tres_item(struct cell list, const char *key)
     return (struct cell){"", 0};
 }
 
-static int64_t tres_memory(const struct sheet *sheet, int role, int64_t unit)
+static int64_t tres_memory(const struct rows *rows, int role, int64_t unit)
 {
-    struct cell list = sheet->row[role], item = tres_item(list, "mem=");
+    struct cell list = rows->row[role], item = tres_item(list, "mem=");
 
     if (item.length == 0)
-        return is_cut(list) ? FIGURE_CUT : is_list_or_absent(list) ? UNKNOWN : FIGURE_MALFORMED;
+        return is_cut(list) ? NUMBER_CUT : is_list_or_absent(list) ? UNKNOWN : NUMBER_MALFORMED;
     if (is_cut(item))
-        return FIGURE_CUT;
-    return figure_size(item, '.', unit);
+        return NUMBER_CUT;
+    return number_size(item, '.', unit);
 }
 
 static int64_t times(int64_t bytes, int64_t count)
 {
     int64_t product;
 
-    return __builtin_mul_overflow(bytes, count, &product) || product > MIB * TIB ? FIGURE_TOO_LARGE
+    return __builtin_mul_overflow(bytes, count, &product) || product > MIB * TIB ? NUMBER_TOO_LARGE
                                                                                  : product;
 }
 
 /* Up to Slurm 20.11 it ends in c, for each CPU, or n, for each node. Later it is the total. */
-static int64_t requested_memory(struct sheet *sheet, const struct account *job)
+static int64_t requested_memory(struct rows *rows, const struct account *job)
 {
-    struct cell cell = sheet->row[REQ_MEM];
+    struct cell cell = rows->row[REQ_MEM];
     bool per_cpu = cell_ends_with(cell, 'c'), per_node = cell_ends_with(cell, 'n');
     int64_t count = per_cpu ? job->cpus : per_node ? job->nodes : 1;
 
-    if (is_cut(cell) || cell_ends_with(cell, '?') || figure_is_absent(cell))
+    if (is_cut(cell) || cell_ends_with(cell, '?') || number_is_absent(cell))
         return UNKNOWN;
     cell.length -= per_cpu || per_node;
-    int64_t bytes = figure_size(cell, sheet->layout.mark, MIB);
+    int64_t bytes = number_size(cell, rows->layout.mark, MIB);
     /* Slurm 21.08 to 23.02 print a missing request as 2^64 MiB. */
-    if (bytes == FIGURE_TOO_LARGE || bytes == FIGURE_ROUNDED)
-        return bytes == FIGURE_ROUNDED ? bytes : UNKNOWN;
+    if (bytes == NUMBER_TOO_LARGE || bytes == NUMBER_ROUNDED)
+        return bytes == NUMBER_ROUNDED ? bytes : UNKNOWN;
     if (bytes > 0 && count == UNKNOWN) {
-        ledger_note(sheet->ledger, "%s: ReqMem is for each %s, so sacct must also print %s",
-                    input_name(sheet->input), per_cpu ? "CPU" : "node",
-                    per_cpu ? "AllocCPUS" : "NNodes");
+        job_list_note(rows->list, "%s: ReqMem is for each %s, so sacct must also print %s",
+                      input_name(rows->input), per_cpu ? "CPU" : "node",
+                      per_cpu ? "AllocCPUS" : "NNodes");
         return UNKNOWN;
     }
     return bytes > 0 ? times(bytes, count) : bytes;
 }
 
-static bool read_reservation(struct sheet *sheet, struct account *job)
+static bool read_reservation(struct rows *rows, struct account *job)
 {
     static const struct {
         int role;
@@ -176,9 +176,9 @@ static bool read_reservation(struct sheet *sheet, struct account *job)
     for (size_t i = 0; i < COUNT_OF(sources) && job->reserved == UNKNOWN; i++) {
         int role = sources[i].role;
         int64_t bytes =
-            role == REQ_MEM ? requested_memory(sheet, job) : tres_memory(sheet, role, MIB);
+            role == REQ_MEM ? requested_memory(rows, job) : tres_memory(rows, role, MIB);
 
-        if (bytes != FIGURE_CUT && !sheet_check(sheet, role, sources[i].label, bytes))
+        if (bytes != NUMBER_CUT && !rows_check(rows, role, sources[i].label, bytes))
             return false;
         job->reserved = bytes > 0 ? bytes : UNKNOWN;
     }
@@ -186,54 +186,54 @@ static bool read_reservation(struct sheet *sheet, struct account *job)
 }
 
 /* From its column, or else from AllocTRES. */
-static bool read_count(struct sheet *sheet, int role, const char *label, const char *key,
+static bool read_count(struct rows *rows, int role, const char *label, const char *key,
                        int32_t *count)
 {
-    struct cell cell = sheet->row[role];
-    int64_t value = is_cut(cell) ? UNKNOWN : figure_count(cell, sheet->layout.mark);
+    struct cell cell = rows->row[role];
+    int64_t value = is_cut(cell) ? UNKNOWN : number_count(cell, rows->layout.mark);
 
-    if (!sheet_check(sheet, role, label, value))
+    if (!rows_check(rows, role, label, value))
         return false;
     if (value == UNKNOWN)
-        value = figure_count(tres_item(sheet->row[ALLOC_TRES], key), '.');
+        value = number_count(tres_item(rows->row[ALLOC_TRES], key), '.');
     *count = (int32_t)(value > 0 ? value : UNKNOWN);
     return true;
 }
 
 /* The run time only weighs a job, so the job counts without it. */
-static int32_t read_elapsed(struct sheet *sheet)
+static int32_t read_elapsed(struct rows *rows)
 {
-    struct cell cell = sheet->row[ELAPSED];
+    struct cell cell = rows->row[ELAPSED];
 
     if (is_cut(cell) || cell_is_named(cell, "invalid", strlen("invalid")))
         return UNKNOWN;
-    int64_t seconds = figure_seconds(cell, sheet->layout.mark);
+    int64_t seconds = number_seconds(cell, rows->layout.mark);
     if (seconds < UNKNOWN)
-        sheet_reject(sheet, ELAPSED, "Elapsed", "is not a run time; the job counts without one");
+        rows_reject(rows, ELAPSED, "Elapsed", "is not a run time; the job counts without one");
     return (int32_t)max64(seconds, UNKNOWN);
 }
 
 static void read_job(struct reader *reader, struct cell id)
 {
     char id_text[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], cluster[MAX_NAME_LENGTH];
-    struct sheet *sheet = &reader->sheet;
-    struct cell state = sheet->row[STATE];
+    struct rows *rows = &reader->rows;
+    struct cell state = rows->row[STATE];
     struct account job = ACCOUNT_BLANK;
 
     job.id = cell_copy(id, id_text, sizeof id_text);
-    job.user = sheet_name(sheet, USER, user);
-    job.cluster = sheet_name(sheet, CLUSTER, cluster);
+    job.user = rows_name(rows, USER, user);
+    job.cluster = rows_name(rows, CLUSTER, cluster);
     job.scheduler = SCHEDULER_SLURM;
-    job.elapsed_s = read_elapsed(sheet);
-    if (sheet_has(sheet, STATE) && !slurm_state_is_finished(state.text, state.length)) {
+    job.elapsed_s = read_elapsed(rows);
+    if (rows_has(rows, STATE) && !slurm_state_is_finished(state.text, state.length)) {
         job.skipped = SKIP_UNFINISHED;
         if (state.length == 0 || !is_state(state)) {
-            sheet_reject(sheet, STATE, "State", "is not one of Slurm's");
+            rows_reject(rows, STATE, "State", "is not one of Slurm's");
             job.skipped = SKIP_BAD_LINE;
         }
     }
-    if (!read_count(sheet, CPUS, "AllocCPUS", "cpu=", &job.cpus) ||
-        !read_count(sheet, NODES, "NNodes", "node=", &job.nodes) || !read_reservation(sheet, &job))
+    if (!read_count(rows, CPUS, "AllocCPUS", "cpu=", &job.cpus) ||
+        !read_count(rows, NODES, "NNodes", "node=", &job.nodes) || !read_reservation(rows, &job))
         job.skipped = SKIP_BAD_LINE;
     steps_add_job(&reader->steps, &job);
     reader->jobs++;
@@ -245,28 +245,28 @@ static bool has_prefix(struct cell name, const char *prefix)
            (name.text[1] | 0x20) == prefix[1];
 }
 
-static struct usage read_usage(struct sheet *sheet, struct cell name)
+static struct usage read_usage(struct rows *rows, struct cell name)
 {
-    const char mark = sheet->layout.mark;
+    const char mark = rows->layout.mark;
     bool is_batch = has_prefix(name, "batch");
     bool is_launched = !is_batch && !has_prefix(name, "extern") && !has_prefix(name, "interactive");
-    int64_t tasks = is_cut(sheet->row[TASKS]) ? FIGURE_CUT : figure_count(sheet->row[TASKS], mark);
-    int64_t bytes = tres_memory(sheet, USAGE_TOTAL, 1);
+    int64_t tasks = is_cut(rows->row[TASKS]) ? NUMBER_CUT : number_count(rows->row[TASKS], mark);
+    int64_t bytes = tres_memory(rows, USAGE_TOTAL, 1);
     unsigned traits = is_batch ? USAGE_BATCH : 0;
 
-    if ((tasks != FIGURE_CUT && !sheet_check(sheet, TASKS, "NTasks", tasks)) ||
-        (bytes != FIGURE_CUT && !sheet_check(sheet, USAGE_TOTAL, "TRESUsageInTot", bytes)))
+    if ((tasks != NUMBER_CUT && !rows_check(rows, TASKS, "NTasks", tasks)) ||
+        (bytes != NUMBER_CUT && !rows_check(rows, USAGE_TOTAL, "TRESUsageInTot", bytes)))
         return (struct usage){0, USAGE_BAD};
     if (bytes >= 0) {
         traits |= tasks > 1 || (tasks < 1 && is_launched) ? USAGE_ADDED : 0;
     } else {
-        if (is_cut(sheet->row[MAX_RSS]) || tasks == FIGURE_CUT ||
-            (bytes == FIGURE_CUT && !sheet_has(sheet, MAX_RSS)))
+        if (is_cut(rows->row[MAX_RSS]) || tasks == NUMBER_CUT ||
+            (bytes == NUMBER_CUT && !rows_has(rows, MAX_RSS)))
             return (struct usage){0, USAGE_CUT};
-        bytes = figure_size(sheet->row[MAX_RSS], mark, 1);
+        bytes = number_size(rows->row[MAX_RSS], mark, 1);
         if (bytes > 0 && tasks > 1)
             bytes = times(bytes, tasks);
-        if (!sheet_check(sheet, MAX_RSS, "MaxRSS", bytes))
+        if (!rows_check(rows, MAX_RSS, "MaxRSS", bytes))
             return (struct usage){0, USAGE_BAD};
         traits |= tasks > 1 ? USAGE_ADDED : 0;
         traits |= tasks < 1 && is_launched && bytes > 0 ? USAGE_ONE_TASK : 0;
@@ -310,24 +310,24 @@ static const char *split_id(struct cell id, char mark, char *digits, struct cell
 }
 
 /* A spreadsheet turns step "12.0" into "12", and a data frame turns job "12" into "12.0". */
-static bool is_step(const struct sheet *sheet, struct cell step)
+static bool is_step(const struct rows *rows, struct cell step)
 {
     if (step.length > 1 || (step.length == 1 && *step.text != '0'))
         return true;
-    if (!figure_is_absent(sheet->row[USER]))
-        return step.length > 0 && !figure_is_absent(sheet->row[TASKS]);
-    return step.length > 0 || !figure_is_absent(sheet->row[TASKS]) ||
-           !figure_is_absent(sheet->row[MAX_RSS]) || !figure_is_absent(sheet->row[USAGE_TOTAL]);
+    if (!number_is_absent(rows->row[USER]))
+        return step.length > 0 && !number_is_absent(rows->row[TASKS]);
+    return step.length > 0 || !number_is_absent(rows->row[TASKS]) ||
+           !number_is_absent(rows->row[MAX_RSS]) || !number_is_absent(rows->row[USAGE_TOTAL]);
 }
 
 static void read_row(struct reader *reader)
 {
-    struct sheet *sheet = &reader->sheet;
+    struct rows *rows = &reader->rows;
     const struct account *last = reader->steps.job;
     struct cell job, step;
     char digits[16];
-    const char *fault = split_id(sheet->row[ROLE_ID], sheet->layout.mark, digits, &job, &step);
-    bool of_step = is_step(sheet, step);
+    const char *fault = split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
+    bool of_step = is_step(rows, step);
 
     /* The id of a step is the longer, so it may be cut where its job's is whole. */
     if (!fault && is_cut(job) && !memchr(job.text, '[', job.length)) {
@@ -339,30 +339,30 @@ static void read_row(struct reader *reader)
         }
     }
     if (fault) {
-        sheet_reject(sheet, ROLE_ID, "the job id", fault);
+        rows_reject(rows, ROLE_ID, "the job id", fault);
         return;
     }
     if (!of_step)
         read_job(reader, job);
     /* A file that was edited to one row for each job has the use there. */
-    if (of_step || sheet->row[MAX_RSS].length > 0 || sheet->row[USAGE_TOTAL].length > 0)
-        steps_add(&reader->steps, job, sheet->row[CLUSTER], read_usage(sheet, step), sheet->line);
+    if (of_step || rows->row[MAX_RSS].length > 0 || rows->row[USAGE_TOTAL].length > 0)
+        steps_add(&reader->steps, job, rows->row[CLUSTER], read_usage(rows, step), rows->line);
     reader->step_rows += of_step;
 }
 
 static bool recognize(const char *text, size_t length, const struct read_options *options)
 {
-    return sheet_recognize(&form, text, length, options->columns);
+    return rows_recognize(&form, text, length, options->columns);
 }
 
 static int read_sacct(struct input *input, const struct read_options *options,
-                      struct ledger *ledger, struct error *error)
+                      struct job_list *list, struct error *error)
 {
-    struct reader reader = {.steps = {.ledger = ledger, .input = input}};
-    const struct layout *layout = &reader.sheet.layout;
+    struct reader reader = {.steps = {.list = list, .input = input}};
+    const struct layout *layout = &reader.rows.layout;
     const char *name = input_name(input);
 
-    if (sheet_open(&reader.sheet, &form, options->columns, input, ledger, error) < 0)
+    if (rows_open(&reader.rows, &form, options->columns, input, list, error) < 0)
         return -1;
     if (!(layout->roles & RESERVATION_ROLES) || !(layout->roles & USAGE_ROLES))
         return fail(error,
@@ -371,13 +371,13 @@ static int read_sacct(struct input *input, const struct read_options *options,
                     name, layout->first_line,
                     layout->roles & USAGE_ROLES ? "reserved (AllocTRES, ReqMem or ReqTRES)"
                                                 : "used (TRESUsageInTot or MaxRSS)");
-    if (!sheet_has(&reader.sheet, STATE))
-        ledger_note(ledger, "%s has no State column, so every job is taken as finished", name);
-    while (sheet_next(&reader.sheet))
+    if (!rows_has(&reader.rows, STATE))
+        job_list_note(list, "%s has no State column, so every job is taken as finished", name);
+    while (rows_next(&reader.rows))
         read_row(&reader);
-    sheet_close(&reader.sheet);
+    rows_close(&reader.rows);
     if (!steps_finish(&reader.steps) && reader.jobs > 0 && reader.step_rows == 0)
-        slurm_note_no_steps(ledger, name);
+        slurm_note_no_steps(list, name);
     return 0;
 }
 

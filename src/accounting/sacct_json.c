@@ -16,7 +16,7 @@
 
 struct reader {
     struct json_stream stream;
-    struct ledger *ledger;
+    struct job_list *list;
     bool found_jobs;
     bool has_finished_job;
     bool has_steps;
@@ -149,9 +149,9 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
     char id[MAX_NAME_LENGTH];
 
     if (!write_id(item, id, sizeof id) || !state) {
-        ledger_complain(reader->ledger, reader->stream.input, line,
-                        "not a job as sacct --json prints one: it has no %s",
-                        state ? "number in job_id" : "state.current");
+        job_list_complain(reader->list, reader->stream.input, line,
+                          "not a job as sacct --json prints one: it has no %s",
+                          state ? "number in job_id" : "state.current");
         return;
     }
     int64_t mib = job_tres(item, "mem", TIB);
@@ -174,7 +174,7 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
         read_steps(steps, &job);
     else
         job.skipped = SKIP_UNFINISHED;
-    ledger_add(reader->ledger, &job);
+    job_list_add(reader->list, &job);
 }
 
 static const char *message_of(const json_t *item)
@@ -188,14 +188,14 @@ static const char *message_of(const json_t *item)
 
 static void add_error(struct reader *reader, const json_t *item, size_t line)
 {
-    ledger_complain(reader->ledger, reader->stream.input, line,
-                    "sacct reported an error, so jobs may be missing: %s", message_of(item));
+    job_list_complain(reader->list, reader->stream.input, line,
+                      "sacct reported an error, so jobs may be missing: %s", message_of(item));
 }
 
 static void add_warning(struct reader *reader, const json_t *item, size_t line)
 {
-    ledger_note(reader->ledger, "%s:%zu: sacct warned: %s", input_name(reader->stream.input), line,
-                message_of(item));
+    job_list_note(reader->list, "%s:%zu: sacct warned: %s", input_name(reader->stream.input), line,
+                  message_of(item));
 }
 
 /* What follows a '['. */
@@ -210,7 +210,7 @@ static int read_array(struct reader *reader, item_reader *read_item, struct erro
         if (stream_peek(stream) == ']')
             break;
         size_t line = stream->line;
-        if (stream_value(stream, reader->ledger, &item, error) < 0)
+        if (stream_value(stream, reader->list, &item, error) < 0)
             return -1;
         if (item)
             read_item(reader, item, line);
@@ -233,7 +233,7 @@ static int read_member(struct reader *reader, const char *key, json_t *job, stru
 
     if (read_item && stream_take(&reader->stream, '['))
         return read_array(reader, read_item, error);
-    if (stream_value(&reader->stream, reader->ledger, &value, error) < 0)
+    if (stream_value(&reader->stream, reader->list, &value, error) < 0)
         return -1;
     if (value && text_is_one_of(key, job_keys))
         json_object_set(job, key, value);
@@ -251,7 +251,7 @@ static int read_members(struct reader *reader, json_t *job, struct error *error)
 
         if (stream_peek(stream) != '"')
             break;
-        if (stream_value(stream, reader->ledger, &key, error) < 0)
+        if (stream_value(stream, reader->list, &key, error) < 0)
             return -1;
         int result = stream_take(stream, ':')
                          ? read_member(reader, key ? json_string_value(key) : "", job, error)
@@ -274,7 +274,7 @@ static int read_document(struct reader *reader, struct error *error)
     if (stream_take(stream, '['))
         return read_array(reader, add_job, error);
     if (!stream_take(stream, '{')) {
-        ledger_complain(reader->ledger, stream->input, line, "text outside the JSON");
+        job_list_complain(reader->list, stream->input, line, "text outside the JSON");
         stream_skip_line(stream);
         return 0;
     }
@@ -288,11 +288,11 @@ static int read_document(struct reader *reader, struct error *error)
     return result;
 }
 
-static int read_json(struct input *input, const struct read_options *options, struct ledger *ledger,
+static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
                      struct error *error)
 {
-    struct reader reader = {.stream = {.input = input, .line = 1}, .ledger = ledger};
-    size_t bad_lines = ledger->bad_lines;
+    struct reader reader = {.stream = {.input = input, .line = 1}, .list = list};
+    size_t bad_lines = list->bad_lines;
     struct error cause;
     int result = 0;
 
@@ -305,12 +305,12 @@ static int read_json(struct input *input, const struct read_options *options, st
     if (result < 0 && left_unread)
         return fail(error, "%s:%zu: %s; " ONLY_BEFORE, input_name(input), line, cause.text);
     if (result < 0)
-        ledger_complain(ledger, input, line, "%s; " ONLY_BEFORE, cause.text);
-    if (!reader.found_jobs && ledger->bad_lines == bad_lines)
+        job_list_complain(list, input, line, "%s; " ONLY_BEFORE, cause.text);
+    if (!reader.found_jobs && list->bad_lines == bad_lines)
         return fail(error, "%s:1: this JSON has no \"jobs\" array, as sacct --json prints",
                     input_name(input));
     if (reader.has_finished_job && !reader.has_steps)
-        slurm_note_no_steps(ledger, input_name(input));
+        slurm_note_no_steps(list, input_name(input));
     return 0;
 }
 

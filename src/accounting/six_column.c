@@ -2,9 +2,9 @@
  * each CPU. The columns are in that order unless a header, or the user, names them. */
 #include <string.h>
 
-#include "accounting/figure.h"
 #include "accounting/format.h"
-#include "accounting/sheet.h"
+#include "accounting/number.h"
+#include "accounting/rows.h"
 
 enum {
     INDEX = ROLE_ID + 1,
@@ -25,8 +25,8 @@ static bool is_row(const struct cell row[MAX_ROLES])
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (row[numbers[i]].length == 0 || !is_digit(*row[numbers[i]].text))
             return false;
-    return figure_count(row[INDEX], '.') != FIGURE_MALFORMED ||
-           figure_count(row[INDEX], ',') != FIGURE_MALFORMED;
+    return number_count(row[INDEX], '.') != NUMBER_MALFORMED ||
+           number_count(row[INDEX], ',') != NUMBER_MALFORMED;
 }
 
 static const struct form form = {
@@ -42,33 +42,33 @@ static const struct form form = {
     .is_row = is_row,
 };
 
-static void read_row(struct sheet *sheet, const struct read_options *options)
+static void read_row(struct rows *rows, const struct read_options *options)
 {
-    const struct cell *row = sheet->row;
-    const char mark = sheet->layout.mark;
+    const struct cell *row = rows->row;
+    const char mark = rows->layout.mark;
     char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH];
     struct account job = ACCOUNT_BLANK;
-    int64_t cpus = figure_count(row[CPUS], mark), used = figure_size(row[USED], mark, KIB);
-    int64_t per_cpu = figure_size(row[RESERVED], mark, KIB);
+    int64_t cpus = number_count(row[CPUS], mark), used = number_size(row[USED], mark, KIB);
+    int64_t per_cpu = number_size(row[RESERVED], mark, KIB);
 
-    if (!(job.id = sheet_indexed_id(sheet, INDEX, id)))
+    if (!(job.id = rows_indexed_id(rows, INDEX, id)))
         return;
-    job.user = sheet_name(sheet, USER, user);
+    job.user = rows_name(rows, USER, user);
     job.by_default = per_cpu == 0;
     if (job.by_default)
         per_cpu = options->default_per_cpu;
     if (per_cpu > 0 && cpus > MIB * TIB / per_cpu)
-        per_cpu = FIGURE_TOO_LARGE;
-    if (!sheet_check(sheet, CPUS, "the number of CPUs", cpus) ||
-        !sheet_check(sheet, USED, "the memory used", used) ||
-        !sheet_check(sheet, RESERVED, "the memory reserved", per_cpu)) {
+        per_cpu = NUMBER_TOO_LARGE;
+    if (!rows_check(rows, CPUS, "the number of CPUs", cpus) ||
+        !rows_check(rows, USED, "the memory used", used) ||
+        !rows_check(rows, RESERVED, "the memory reserved", per_cpu)) {
         job.skipped = SKIP_BAD_LINE;
     } else {
         job.cpus = (int32_t)(cpus > 0 ? cpus : UNKNOWN);
         job.used = used;
         job.reserved = cpus > 0 && per_cpu > 0 ? cpus * per_cpu : UNKNOWN;
     }
-    ledger_add(sheet->ledger, &job);
+    job_list_add(rows->list, &job);
 }
 
 static bool names_larger_unit(struct cell name)
@@ -87,25 +87,25 @@ static bool names_larger_unit(struct cell name)
 }
 
 /* A header in words that we do not all know is passed over, unless it contradicts the order. */
-static int check_header(const struct sheet *sheet, struct error *error)
+static int check_header(const struct rows *rows, struct error *error)
 {
     size_t length;
-    const char *text = input_preview(sheet->input, &length);
+    const char *text = input_preview(rows->input, &length);
     struct cell names[MAX_CELLS];
 
-    for (size_t line = 1; line < sheet->layout.first_line; line++) {
+    for (size_t line = 1; line < rows->layout.first_line; line++) {
         const char *end = memchr(text, '\n', length);
         size_t count =
-            layout_split(&sheet->layout, (struct cell){text, (size_t)(end - text)}, names);
+            layout_split(&rows->layout, (struct cell){text, (size_t)(end - text)}, names);
 
-        for (int i = 0; count == sheet->layout.count && i < COLUMNS; i++) {
+        for (int i = 0; count == rows->layout.count && i < COLUMNS; i++) {
             int role = layout_role(&form, names[i]);
 
             if ((role >= 0 && role != i) || (i >= USED && names_larger_unit(names[i])))
                 return fail(error,
                             "%s:%zu: column %d is headed '%.*s', but the table should be %s, with "
                             "memory in KiB; correct it, or name the columns with --columns",
-                            input_name(sheet->input), line, i + 1, CELL_ARGUMENTS(names[i]),
+                            input_name(rows->input), line, i + 1, CELL_ARGUMENTS(names[i]),
                             in_order);
         }
         length -= (size_t)(end + 1 - text);
@@ -121,20 +121,20 @@ static const char *columns_of(const struct read_options *options)
 
 static bool recognize(const char *text, size_t length, const struct read_options *options)
 {
-    return sheet_recognize(&form, text, length, columns_of(options));
+    return rows_recognize(&form, text, length, columns_of(options));
 }
 
 static int read_table(struct input *input, const struct read_options *options,
-                      struct ledger *ledger, struct error *error)
+                      struct job_list *list, struct error *error)
 {
-    struct sheet sheet;
+    struct rows rows;
 
-    if (sheet_open(&sheet, &form, columns_of(options), input, ledger, error) < 0 ||
-        (!sheet.layout.has_header && !options->columns && check_header(&sheet, error) < 0))
+    if (rows_open(&rows, &form, columns_of(options), input, list, error) < 0 ||
+        (!rows.layout.has_header && !options->columns && check_header(&rows, error) < 0))
         return -1;
-    while (sheet_next(&sheet))
-        read_row(&sheet, options);
-    sheet_close(&sheet);
+    while (rows_next(&rows))
+        read_row(&rows, options);
+    rows_close(&rows);
     return 0;
 }
 

@@ -45,7 +45,7 @@ bool slurm_state_is_finished(const char *state, size_t length)
     return finished;
 }
 
-void slurm_note_no_steps(struct ledger *ledger, const char *file)
+void slurm_note_no_steps(struct job_list *list, const char *file)
 {
-    ledger_note(ledger, "%s has no steps, and only steps have a use; run sacct without -X", file);
+    job_list_note(list, "%s has no steps, and only steps have a use; run sacct without -X", file);
 }

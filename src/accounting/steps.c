@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/sheet.h"
+#include "accounting/rows.h"
 #include "base/alloc.h"
 
 /* More traits, of a job. */
@@ -37,12 +37,12 @@ static void merge(int64_t *bytes, uint16_t *traits, struct usage usage)
 
 void steps_add_job(struct steps *steps, const struct account *job)
 {
-    steps->job = ledger_add(steps->ledger, job);
+    steps->job = job_list_add(steps->list, job);
     steps->job->skipped = job->skipped;
     steps->job_id_length = strlen(steps->job->id);
-    while (steps->trait_count < steps->ledger->count)
+    while (steps->trait_count < steps->list->count)
         XAPPEND(steps->traits, steps->trait_count);
-    uint16_t *traits = &steps->traits[steps->job - steps->ledger->accounts];
+    uint16_t *traits = &steps->traits[steps->job - steps->list->accounts];
     *traits = *traits ? JOB_IN_FILE | JOB_REPEATED : JOB_IN_FILE;
 }
 
@@ -71,7 +71,7 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
     char key[MAX_KEY];
 
     if (is_of_last_job(steps, job_id, cluster)) {
-        merge(&steps->job->used, &steps->traits[steps->job - steps->ledger->accounts], usage);
+        merge(&steps->job->used, &steps->traits[steps->job - steps->list->accounts], usage);
         return;
     }
     size_t length = make_key(job_id, cluster, key);
@@ -89,7 +89,7 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
 
 static struct stray *stray_of(const struct steps *steps, size_t position)
 {
-    const struct account *job = &steps->ledger->accounts[position];
+    const struct account *job = &steps->list->accounts[position];
     const char *cluster = job->cluster ? job->cluster : "";
     char key[MAX_KEY];
 
@@ -110,15 +110,15 @@ static void adopt_strays(struct steps *steps)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!(stray = stray_of(steps, i)))
             continue;
-        merge(&steps->ledger->accounts[i].used, &steps->traits[i],
+        merge(&steps->list->accounts[i].used, &steps->traits[i],
               (struct usage){stray->bytes, stray->traits});
         steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
     }
     for (stray = steps->first_stray; stray; stray = stray->next)
         if (stray->jobs == 0)
-            ledger_complain(steps->ledger, steps->input, stray->line,
-                            "this is a step of job %.60s, which has no row in the file",
-                            stray->key);
+            job_list_complain(steps->list, steps->input, stray->line,
+                              "this is a step of job %.60s, which has no row in the file",
+                              stray->key);
 }
 
 static const char *doubt_about(unsigned traits)
@@ -163,18 +163,18 @@ bool steps_finish(struct steps *steps)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!steps->traits[i])
             continue;
-        has_use |= steps->ledger->accounts[i].used > 0;
-        lower |= complete(&steps->ledger->accounts[i], steps->traits[i]);
+        has_use |= steps->list->accounts[i].used > 0;
+        lower |= complete(&steps->list->accounts[i], steps->traits[i]);
         all |= steps->traits[i];
     }
     if (lower & USAGE_BATCH)
-        ledger_note(steps->ledger, "some jobs on several nodes have only a batch step, so Slurm "
+        job_list_note(steps->list, "some jobs on several nodes have only a batch step, so Slurm "
                                    "recorded one node's use");
     if (lower & USAGE_ONE_TASK)
-        ledger_note(steps->ledger, "without NTasks or TRESUsageInTot, a step's use is that of its "
+        job_list_note(steps->list, "without NTasks or TRESUsageInTot, a step's use is that of its "
                                    "largest task");
     if (all & USAGE_CUT)
-        ledger_note(steps->ledger, "sacct cut some figures to fit their columns; run it with -P");
+        job_list_note(steps->list, "sacct cut some figures to fit their columns; run it with -P");
     free(steps->traits);
     table_release(&steps->strays);
     arena_release(&steps->arena);

@@ -4,7 +4,7 @@
 #define ACCOUNTING_STEPS_H
 
 #include "accounting/cells.h"
-#include "accounting/ledger.h"
+#include "accounting/job_list.h"
 
 enum usage_trait {
     USAGE_ADDED = 1 << 0,    /* the largest step's figure adds the peaks of several tasks */
@@ -21,20 +21,20 @@ struct usage {
     unsigned traits;
 };
 
-/* Start with the ledger, the input and zeros. */
+/* Start with the list, the input and zeros. */
 struct steps {
-    struct ledger *ledger;
+    struct job_list *list;
     struct input *input;
     struct account *job; /* of the last job row, or NULL */
     size_t job_id_length;
-    uint16_t *traits; /* for each of the ledger's accounts */
+    uint16_t *traits; /* for each of the list's accounts */
     size_t trait_count;
     struct table strays; /* steps apart from their job, by its id and cluster */
     struct stray *first_stray, *last_stray;
     struct arena arena;
 };
 
-/* Add a job to the ledger. Its use, its bound and any missing reason to skip it come at the end. */
+/* Add a job to the list. Its use, its bound and any missing reason to skip it come at the end. */
 void steps_add_job(struct steps *steps, const struct account *job);
 
 /* `cluster` may be empty. */

@@ -169,36 +169,36 @@ static void say_remark(void *least, enum remark_kind kind, const char *label, co
         say("%s: %s", label, text);
 }
 
-static void say_remarks(const struct audit *audit, enum remark_kind least)
+static void say_remarks(const struct user_totals *totals, enum remark_kind least)
 {
-    audit_remarks(audit, say_remark, &least);
+    efficiency_remarks(totals, say_remark, &least);
 }
 
-static void show(const struct request *request, const struct audit *audit,
+static void show(const struct request *request, const struct user_totals *totals,
                  const struct efficiency_options *options)
 {
     FILE *out = cli_open_output(request->output, request->files, request->file_count);
 
     if (request->format == CLI_CSV)
-        efficiency_csv(out, audit, options);
+        efficiency_csv(out, totals, options);
     else if (request->format == CLI_JSON)
-        efficiency_json(out, audit, options);
+        efficiency_json(out, totals, options);
     else
-        efficiency_write(out, (enum document_format)request->format, audit, options);
+        efficiency_write(out, (enum document_format)request->format, totals, options);
     cli_close_output(out, request->output);
     if (request->format != CLI_TABLE || out != stdout)
-        say_remarks(audit, request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT);
+        say_remarks(totals, request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT);
 }
 
-static bool save_graphs(const struct audit *audit, const char *folder)
+static bool save_graphs(const struct user_totals *totals, const char *folder)
 {
     struct error error;
 
-    if (audit->row_count > 0 && scatter_save_all(audit, folder, &error) < 0) {
+    if (totals->row_count > 0 && scatter_save_all(totals, folder, &error) < 0) {
         say("%s", error.text);
         return false;
     }
-    say("wrote %zu graph%s to %s", audit->row_count, plural(audit->row_count), folder);
+    say("wrote %zu graph%s to %s", totals->row_count, plural(totals->row_count), folder);
     return true;
 }
 
@@ -206,31 +206,31 @@ static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
     struct efficiency_options options = {.every_job = request.every_job};
-    struct ledger ledger = {0};
+    struct job_list list = {0};
     struct error error;
 
     for (size_t i = 0; i < request.file_count; i++) {
-        if (ledger_load(&ledger, request.files[i], &format_own_record, &request.reading, &error) <
+        if (job_list_load(&list, request.files[i], &format_own_record, &request.reading, &error) <
             0) {
             say("%s", error.text);
             *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
         }
     }
 
-    struct audit audit = audit_create(&ledger, &request.filters);
-    bool good = options.failure_count == 0 && ledger.count > 0;
-    if (ledger.count > 0) {
-        show(&request, &audit, &options);
-        if (request.graph_folder && !save_graphs(&audit, request.graph_folder))
+    struct user_totals totals = user_totals_create(&list, &request.filters);
+    bool good = options.failure_count == 0 && list.count > 0;
+    if (list.count > 0) {
+        show(&request, &totals, &options);
+        if (request.graph_folder && !save_graphs(&totals, request.graph_folder))
             good = false;
     } else {
         /* The output is not opened, so an earlier report stays as it was. */
-        say_remarks(&audit, REMARK_CAVEAT);
+        say_remarks(&totals, REMARK_CAVEAT);
         if (options.failure_count == 0)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
     }
-    audit_release(&audit);
-    ledger_release(&ledger);
+    user_totals_release(&totals);
+    job_list_release(&list);
     for (size_t i = 0; i < options.failure_count; i++)
         free(options.failures[i]);
     free(options.failures);

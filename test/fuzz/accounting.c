@@ -7,27 +7,27 @@
 #include "fuzz.h"
 #include "view/efficiency/efficiency.h"
 
-static void show(const struct ledger *ledger, bool every_job)
+static void show(const struct job_list *list, bool every_job)
 {
     struct filters filters = FILTERS_DEFAULT;
     struct efficiency_options options = {.every_job = every_job};
-    struct audit audit = audit_create(ledger, &filters);
+    struct user_totals totals = user_totals_create(list, &filters);
     FILE *out = view_open();
 
-    efficiency_write(out, DOCUMENT_TERMINAL, &audit, &options);
-    efficiency_write(out, DOCUMENT_MARKDOWN, &audit, &options);
-    efficiency_csv(out, &audit, &options);
-    efficiency_write(out, DOCUMENT_HTML, &audit, &options);
+    efficiency_write(out, DOCUMENT_TERMINAL, &totals, &options);
+    efficiency_write(out, DOCUMENT_MARKDOWN, &totals, &options);
+    efficiency_csv(out, &totals, &options);
+    efficiency_write(out, DOCUMENT_HTML, &totals, &options);
     view_check_text();
-    efficiency_json(view_open(), &audit, &options);
+    efficiency_json(view_open(), &totals, &options);
     view_check_json();
-    audit_release(&audit);
+    user_totals_release(&totals);
 }
 
 void fuzz_accounting(const char *data, size_t size)
 {
     struct read_options options = READ_OPTIONS_DEFAULT;
-    struct ledger ledger = {0};
+    struct job_list list = {0};
     struct error error;
     char path[32];
     int file = memfd_create("accounting", MFD_CLOEXEC);
@@ -35,9 +35,9 @@ void fuzz_accounting(const char *data, size_t size)
     REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     options.lsf_scope = (enum lsf_scope)(size % 3);
-    ledger_load(&ledger, path, &format_own_record, &options, &error);
-    if (ledger.count > 0)
-        show(&ledger, size % 2);
-    ledger_release(&ledger);
+    job_list_load(&list, path, &format_own_record, &options, &error);
+    if (list.count > 0)
+        show(&list, size % 2);
+    job_list_release(&list);
     close(file);
 }

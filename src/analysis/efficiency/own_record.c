@@ -111,12 +111,12 @@ static void read_use(const struct record *record, const struct table *hosts,
 }
 
 /* A job's script may launch several runs, one after another: the largest speaks for the job. */
-static void keep_largest(struct ledger *ledger, struct account *job)
+static void keep_largest(struct job_list *list, struct account *job)
 {
-    struct account *known = ledger_find(ledger, job);
+    struct account *known = job_list_find(list, job);
 
     if (!known || (known->skipped && job->used >= 0)) {
-        ledger_add(ledger, job);
+        job_list_add(list, job);
     } else if (!job->skipped && !known->skipped) {
         if (job->used > known->used) {
             known->used = job->used;
@@ -125,11 +125,11 @@ static void keep_largest(struct ledger *ledger, struct account *job)
         }
         known->reserved = max64(known->reserved, job->reserved);
         known->nodes = (int32_t)max64(known->nodes, job->nodes);
-        ledger_note(ledger, "where a job has several records, the one that used most counts");
+        job_list_note(list, "where a job has several records, the one that used most counts");
     }
 }
 
-static void add_job(struct ledger *ledger, const struct record *record, const char *name)
+static void add_job(struct job_list *list, const struct record *record, const char *name)
 {
     struct account job = ACCOUNT_BLANK;
     struct table hosts = {0};
@@ -146,11 +146,11 @@ static void add_job(struct ledger *ledger, const struct record *record, const ch
     job.scheduler = job.id ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
     if (!job.id)
         job.id = name;
-    keep_largest(ledger, &job);
+    keep_largest(list, &job);
 }
 
 static int read_records(struct input *input, const struct read_options *options,
-                        struct ledger *ledger, struct error *error)
+                        struct job_list *list, struct error *error)
 {
     struct source source = {.input = input};
     int result = 0;
@@ -166,10 +166,10 @@ static int read_records(struct input *input, const struct read_options *options,
         source.started = source.line != NULL;
         result = record_read(&record, in, name, error);
         if (result == 0)
-            add_job(ledger, &record, name);
+            add_job(list, &record, name);
         if (result == 0 && record.damaged)
-            ledger_complain(
-                ledger, input, line ? line : 1,
+            job_list_complain(
+                list, input, line ? line : 1,
                 "the record that starts here has damaged lines, which 'memprofile report' names");
         record_release(&record);
         fclose(in);

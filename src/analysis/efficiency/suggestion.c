@@ -14,15 +14,15 @@ enum {
 const char *const request_scope_names[] = {
     [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
 
-/* One user's jobs lie far apart in the ledger, so ask for each well before it is needed. */
-static const struct account *fetch(const struct ledger *ledger, const uint32_t *jobs, size_t count,
+/* One user's jobs lie far apart in the list, so ask for each well before it is needed. */
+static const struct account *fetch(const struct job_list *list, const uint32_t *jobs, size_t count,
                                    size_t i)
 {
     if (i + LOOK_AHEAD < count) {
-        __builtin_prefetch(&ledger->accounts[jobs[i + LOOK_AHEAD]].used);
-        __builtin_prefetch(&ledger->accounts[jobs[i + LOOK_AHEAD]].scheduler);
+        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].used);
+        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].scheduler);
     }
-    return &ledger->accounts[jobs[i]];
+    return &list->accounts[jobs[i]];
 }
 
 /* A job's use for each CPU, for each node or in all, in whole MiB; UNKNOWN without the count. */
@@ -48,14 +48,14 @@ static void replace_least(int64_t *heap, size_t size, int64_t value)
 }
 
 /* By nearest rank, among the `known` jobs that have a need. Only the few above it are kept. */
-static int64_t percentile_of(const struct ledger *ledger, const uint32_t *jobs, size_t count,
+static int64_t percentile_of(const struct job_list *list, const uint32_t *jobs, size_t count,
                              enum request_scope scope, size_t known)
 {
     size_t size = known * (100 - SUGGESTION_PERCENTILE) / 100 + 1;
     int64_t *largest = xcalloc(size, sizeof *largest);
 
     for (size_t i = 0; i < count; i++) {
-        int64_t need = need_of(fetch(ledger, jobs, count, i), scope);
+        int64_t need = need_of(fetch(list, jobs, count, i), scope);
 
         if (need > largest[0])
             replace_least(largest, size, need);
@@ -89,7 +89,7 @@ static void write_request(struct suggestion *suggestion, enum scheduler schedule
                  request_scope_names[suggestion->scope]);
 }
 
-struct suggestion suggest_request(const struct ledger *ledger, const uint32_t *jobs, size_t count)
+struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
 {
     size_t known[] = {[PER_CPU] = 0, [PER_NODE] = 0, [PER_JOB] = count};
     size_t ran[SCHEDULER_LSF + 1] = {0};
@@ -97,7 +97,7 @@ struct suggestion suggest_request(const struct ledger *ledger, const uint32_t *j
     struct suggestion suggestion = {.scope = PER_JOB};
 
     for (size_t i = 0; i < count; i++) {
-        const struct account *job = fetch(ledger, jobs, count, i);
+        const struct account *job = fetch(list, jobs, count, i);
 
         known[PER_CPU] += job->cpus > 0;
         known[PER_NODE] += job->nodes > 0;
@@ -110,6 +110,6 @@ struct suggestion suggest_request(const struct ledger *ledger, const uint32_t *j
     else if (scheduler != SCHEDULER_PBS && 2 * known[PER_NODE] > count)
         suggestion.scope = PER_NODE;
     write_request(&suggestion, scheduler,
-                  percentile_of(ledger, jobs, count, suggestion.scope, known[suggestion.scope]));
+                  percentile_of(list, jobs, count, suggestion.scope, known[suggestion.scope]));
     return suggestion;
 }

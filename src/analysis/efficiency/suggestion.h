@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_EFFICIENCY_SUGGESTION_H
 #define ANALYSIS_EFFICIENCY_SUGGESTION_H
 
-#include "accounting/ledger.h"
+#include "accounting/job_list.h"
 
 enum {
     SUGGESTION_PERCENTILE = 95
@@ -24,8 +24,8 @@ struct suggestion {
 };
 
 /* Enough for SUGGESTION_PERCENTILE percent of these jobs, plus ADVICE_MARGIN_PERCENT, in the words
- * of the scheduler that ran most of them. `jobs` has at least one position in the ledger, and none
+ * of the scheduler that ran most of them. `jobs` has at least one position in the list, and none
  * of a skipped job. */
-struct suggestion suggest_request(const struct ledger *ledger, const uint32_t *jobs, size_t count);
+struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count);
 
 #endif

@@ -50,7 +50,8 @@ static void put_row(struct csv *csv, const struct usage_row *row)
     csv_end_row(csv);
 }
 
-void efficiency_csv(FILE *out, const struct audit *audit, const struct efficiency_options *options)
+void efficiency_csv(FILE *out, const struct user_totals *totals,
+                    const struct efficiency_options *options)
 {
     static const char *const job_columns[] = {"job",
                                               "user",
@@ -85,8 +86,8 @@ void efficiency_csv(FILE *out, const struct audit *audit, const struct efficienc
 
     csv_heading(&csv, options->every_job ? job_columns : user_columns);
     if (options->every_job)
-        audit_each_job(audit, put_job, &csv);
+        user_totals_each_job(totals, put_job, &csv);
     else
-        for (size_t i = 0; i < audit->row_count; i++)
-            put_row(&csv, &audit->rows[i]);
+        for (size_t i = 0; i < totals->row_count; i++)
+            put_row(&csv, &totals->rows[i]);
 }

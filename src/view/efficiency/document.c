@@ -48,10 +48,10 @@ static struct label format_gib_hours(const struct usage_row *row)
     return label;
 }
 
-static void add_verdict(struct document *document, const struct audit *audit)
+static void add_verdict(struct document *document, const struct user_totals *totals)
 {
-    const struct usage_row *total = &audit->total;
-    size_t all = audit->ledger->count;
+    const struct usage_row *total = &totals->total;
+    size_t all = totals->list->count;
     const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
                         : total->lower_bounds ? "at least "
                                               : "";
@@ -60,9 +60,10 @@ static void add_verdict(struct document *document, const struct audit *audit)
     if (total->count < all)
         snprintf(others, sizeof others, " (of %zu read)", all);
     if (total->count == 0)
-        document_verdict(
-            document, TONE_WARNING, "No job %s (%zu read).",
-            audit->skipped == all ? "has both a reservation and a use" : "passes the filters", all);
+        document_verdict(document, TONE_WARNING, "No job %s (%zu read).",
+                         totals->skipped == all ? "has both a reservation and a use"
+                                                : "passes the filters",
+                         all);
     else
         document_verdict(document, TONE_PLAIN, "%zu job%s%s used %s%.1f%% of the memory reserved.",
                          total->count, plural(total->count), others, bound,
@@ -78,14 +79,14 @@ static void add_headline(struct document *document, const char *label, const cha
     document_headline(fact, figure, remark);
 }
 
-static void add_totals(struct document *document, const struct audit *audit)
+static void add_totals(struct document *document, const struct user_totals *totals)
 {
-    const struct usage_row *total = &audit->total;
+    const struct usage_row *total = &totals->total;
     char count[24], all[40];
 
     add_headline(document, "Wasted",
-                 (audit->by_time ? format_gib_hours(total) : format_wasted(total)).text,
-                 audit->by_time ? "GiB-hours" : "summed over the jobs");
+                 (totals->by_time ? format_gib_hours(total) : format_wasted(total)).text,
+                 totals->by_time ? "GiB-hours" : "summed over the jobs");
     snprintf(all, sizeof all, "of %zu job%s", total->count, plural(total->count));
     snprintf(count, sizeof count, "%zu", total->bins[0]);
     add_headline(document, "Used under 10%", count, all);
@@ -98,9 +99,9 @@ static void add_user(struct grid *table, const char *user, bool by_default)
     grid_clipped(table, user ? user : "-", LONGEST_NAME, by_default ? DEFAULT_SUFFIX : "");
 }
 
-static void add_users(const struct draft *draft, const struct audit *audit)
+static void add_users(const struct draft *draft, const struct user_totals *totals)
 {
-    bool hours = audit->total.timed > 0, bytes = audit->total.timed < audit->total.count;
+    bool hours = totals->total.timed > 0, bytes = totals->total.timed < totals->total.count;
 
     document_heading(draft->document,
                      "Each user's jobs, by the share of their reservation that they used:");
@@ -113,8 +114,8 @@ static void add_users(const struct draft *draft, const struct audit *audit)
     if (hours)
         grid_column(table, bytes ? "GiB-h" : "Wasted GiB-h", GRID_RIGHT);
     grid_column(table, "Ask for", GRID_LEFT);
-    for (size_t i = 0; i < audit->row_count && has_room(draft, i); i++) {
-        const struct usage_row *row = &audit->rows[i];
+    for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
+        const struct usage_row *row = &totals->rows[i];
 
         add_user(table, row->user, row->by_default);
         grid_count(table, (int64_t)row->count);
@@ -128,10 +129,10 @@ static void add_users(const struct draft *draft, const struct audit *audit)
         grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
             (double)row->suggestion.bytes;
     }
-    if (!has_room(draft, audit->row_count - 1))
+    if (!has_room(draft, totals->row_count - 1))
         document_note(draft->document,
                       "The %d most wasteful of %zu rows; --format csv has them all.", MAX_ROWS,
-                      audit->row_count);
+                      totals->row_count);
 }
 
 static void add_remark(void *document, enum remark_kind kind, const char *label, const char *text)
@@ -142,15 +143,15 @@ static void add_remark(void *document, enum remark_kind kind, const char *label,
         document_fact(document, label, "%s", text);
 }
 
-static void add_plots(struct document *document, const struct audit *audit)
+static void add_plots(struct document *document, const struct user_totals *totals)
 {
     document_heading(document, "Used against reserved");
-    if (audit->row_count > MAX_PLOTS)
+    if (totals->row_count > MAX_PLOTS)
         document_note(document,
                       "The %d most wasteful of %zu rows; --graphs writes a file for each.",
-                      MAX_PLOTS, audit->row_count);
-    for (size_t i = 0; i < audit->row_count && i < MAX_PLOTS; i++)
-        document_chart(document, scatter_create(audit, &audit->rows[i]));
+                      MAX_PLOTS, totals->row_count);
+    for (size_t i = 0; i < totals->row_count && i < MAX_PLOTS; i++)
+        document_chart(document, scatter_create(totals, &totals->rows[i]));
 }
 
 static void add_job(void *context, const struct account *job)
@@ -188,40 +189,40 @@ static void add_job(void *context, const struct account *job)
         grid_printf(table, "%.1f%%", job_percent_used(job))->key = job_percent_used(job);
 }
 
-static void add_jobs(struct draft *draft, const struct audit *audit)
+static void add_jobs(struct draft *draft, const struct user_totals *totals)
 {
     document_gap(draft->document);
     document_heading(draft->document, "Jobs");
-    audit_each_job(audit, add_job, draft);
+    user_totals_each_job(totals, add_job, draft);
     if (draft->job_count > 0 && !has_room(draft, draft->job_count - 1))
         document_note(draft->document,
                       "The first %d of %zu jobs; --jobs --format csv has them all.", MAX_ROWS,
                       draft->job_count);
 }
 
-void efficiency_write(FILE *out, enum document_format format, const struct audit *audit,
+void efficiency_write(FILE *out, enum document_format format, const struct user_totals *totals,
                       const struct efficiency_options *options)
 {
     struct document *document = document_create(TITLE, NULL);
     struct draft draft = {.document = document, .format = format, .out = out};
 
-    add_verdict(document, audit);
+    add_verdict(document, totals);
     for (size_t i = 0; i < options->failure_count; i++)
         document_notice(document, TONE_BAD, "Not read", "%s", options->failures[i]);
-    if (audit->ledger->bad_lines > 0)
+    if (totals->list->bad_lines > 0)
         document_notice(document, TONE_WARNING, NULL,
                         "Lines that could not be read: %zu. See the notes below.",
-                        audit->ledger->bad_lines)
+                        totals->list->bad_lines)
             ->detail = true;
-    if (audit->row_count > 0) {
-        add_totals(document, audit);
-        add_users(&draft, audit);
+    if (totals->row_count > 0) {
+        add_totals(document, totals);
+        add_users(&draft, totals);
     }
     document_gap(document);
-    audit_remarks(audit, add_remark, document);
-    if (audit->row_count > 0 && document_shows_detail(format))
-        add_plots(document, audit);
+    efficiency_remarks(totals, add_remark, document);
+    if (totals->row_count > 0 && document_shows_detail(format))
+        add_plots(document, totals);
     if (options->every_job)
-        add_jobs(&draft, audit);
+        add_jobs(&draft, totals);
     document_finish(draft.document, format, out);
 }

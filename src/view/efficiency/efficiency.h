@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/efficiency/audit.h"
+#include "analysis/efficiency/user_totals.h"
 #include "view/writer.h"
 
 struct efficiency_options {
@@ -14,14 +14,15 @@ struct efficiency_options {
 };
 
 /* A page and Markdown are of bounded size, and say what they leave out. */
-void efficiency_write(FILE *out, enum document_format format, const struct audit *audit,
+void efficiency_write(FILE *out, enum document_format format, const struct user_totals *totals,
                       const struct efficiency_options *options);
 
 /* A row for each user or, with `every_job`, for each job. It has no place for remarks. */
-void efficiency_csv(FILE *out, const struct audit *audit, const struct efficiency_options *options);
+void efficiency_csv(FILE *out, const struct user_totals *totals,
+                    const struct efficiency_options *options);
 
 /* It always lists every job, whatever the filters. */
-void efficiency_json(FILE *out, const struct audit *audit,
+void efficiency_json(FILE *out, const struct user_totals *totals,
                      const struct efficiency_options *options);
 
 #endif

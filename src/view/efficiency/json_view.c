@@ -46,12 +46,12 @@ static void put_job(struct json_writer *json, const struct account *job)
     json_close_object(json);
 }
 
-static void put_jobs(struct json_writer *json, const struct ledger *ledger, bool skipped)
+static void put_jobs(struct json_writer *json, const struct job_list *list, bool skipped)
 {
     json_open_array(json, skipped ? "skipped" : "jobs");
-    for (size_t i = 0; i < ledger->count; i++)
-        if ((ledger->accounts[i].skipped != NULL) == skipped)
-            put_job(json, &ledger->accounts[i]);
+    for (size_t i = 0; i < list->count; i++)
+        if ((list->accounts[i].skipped != NULL) == skipped)
+            put_job(json, &list->accounts[i]);
     json_close_array(json);
 }
 
@@ -78,38 +78,40 @@ static void put_row(struct json_writer *json, const struct usage_row *row)
     json_close_object(json);
 }
 
-static void put_filters(struct json_writer *json, const struct audit *audit)
+static void put_filters(struct json_writer *json, const struct user_totals *totals)
 {
     json_open_object(json, "filters");
-    json_put_int(json, "minjobs", audit->lifted_min_jobs ? 0 : audit->filters.min_jobs);
-    json_put_int(json, "minrsv_bytes", audit->lifted_min_per_cpu ? 0 : audit->filters.min_per_cpu);
-    json_put_bool(json, "nodefault", audit->filters.no_default);
+    json_put_int(json, "minjobs", totals->lifted_min_jobs ? 0 : totals->filters.min_jobs);
+    json_put_int(json, "minrsv_bytes",
+                 totals->lifted_min_per_cpu ? 0 : totals->filters.min_per_cpu);
+    json_put_bool(json, "nodefault", totals->filters.no_default);
     json_close_object(json);
     json_open_object(json, "hidden_jobs");
-    put_count(json, "minjobs", audit->hidden_few);
-    put_count(json, "minrsv", audit->hidden_small);
-    put_count(json, "nodefault", audit->hidden_default);
+    put_count(json, "minjobs", totals->hidden_few);
+    put_count(json, "minrsv", totals->hidden_small);
+    put_count(json, "nodefault", totals->hidden_default);
     json_close_object(json);
 }
 
-void efficiency_json(FILE *out, const struct audit *audit, const struct efficiency_options *options)
+void efficiency_json(FILE *out, const struct user_totals *totals,
+                     const struct efficiency_options *options)
 {
-    const struct ledger *ledger = audit->ledger;
+    const struct job_list *list = totals->list;
     struct json_writer json = {.out = out, .indent_depth = 2};
 
     json_open_object(&json, NULL);
-    put_jobs(&json, ledger, false);
-    put_jobs(&json, ledger, true);
+    put_jobs(&json, list, false);
+    put_jobs(&json, list, true);
     json_open_array(&json, "users");
-    for (size_t i = 0; i < audit->row_count; i++)
-        put_row(&json, &audit->rows[i]);
+    for (size_t i = 0; i < totals->row_count; i++)
+        put_row(&json, &totals->rows[i]);
     json_close_array(&json);
-    json_put_text(&json, "sorted_by", audit->by_time ? "wasted_gib_hours" : "wasted_bytes");
-    put_filters(&json, audit);
-    put_count(&json, "replaced_records", ledger->replaced);
-    put_count(&json, "bad_line_count", ledger->bad_lines);
-    put_texts(&json, "bad_lines", ledger->complaints, ledger->complaint_count);
+    json_put_text(&json, "sorted_by", totals->by_time ? "wasted_gib_hours" : "wasted_bytes");
+    put_filters(&json, totals);
+    put_count(&json, "replaced_records", list->replaced);
+    put_count(&json, "bad_line_count", list->bad_lines);
+    put_texts(&json, "bad_lines", list->complaints, list->complaint_count);
     put_texts(&json, "unreadable", (const char *const *)options->failures, options->failure_count);
-    put_texts(&json, "notes", ledger->notes, ledger->note_count);
+    put_texts(&json, "notes", list->notes, list->note_count);
     json_close_object(&json);
 }

@@ -28,9 +28,9 @@ static void remark(const struct listener *to, enum remark_kind kind, const char 
     to->visit(to->context, kind, label, text);
 }
 
-static void explain_columns(const struct audit *audit, const struct listener *to)
+static void explain_columns(const struct user_totals *totals, const struct listener *to)
 {
-    const struct usage_row *total = &audit->total;
+    const struct usage_row *total = &totals->total;
     size_t untimed = total->count - total->timed;
 
     if (total->timed == 0)
@@ -44,11 +44,11 @@ static void explain_columns(const struct audit *audit, const struct listener *to
         remark(to, REMARK_CAVEAT, "Wasted",
                "Reserved and not used. The GiB-hours leave out %zu job%s with no run time; the "
                "plain sum has every job. Rows are in the order of the %s.",
-               untimed, plural(untimed), audit->by_time ? "GiB-hours" : "plain sum");
+               untimed, plural(untimed), totals->by_time ? "GiB-hours" : "plain sum");
     remark(to, REMARK_KEY, "Ask for", "Enough for %d%% of the row's jobs, plus %d%%.",
            SUGGESTION_PERCENTILE, ADVICE_MARGIN_PERCENT);
-    for (size_t i = 0; i < audit->row_count; i++) {
-        if (audit->rows[i].by_default) {
+    for (size_t i = 0; i < totals->row_count; i++) {
+        if (totals->rows[i].by_default) {
             remark(to, REMARK_KEY, DEFAULT_SUFFIX,
                    "Jobs that asked for nothing and got the default reservation.");
             break;
@@ -71,41 +71,41 @@ static void explain_bounds(const struct usage_row *total, const struct listener 
                total->lower_bounds, plural(total->lower_bounds));
 }
 
-static void explain_filters(const struct audit *audit, const struct listener *to)
+static void explain_filters(const struct user_totals *totals, const struct listener *to)
 {
-    struct label least = format_size(audit->filters.min_per_cpu);
-    int64_t few = audit->filters.min_jobs;
+    struct label least = format_size(totals->filters.min_per_cpu);
+    int64_t few = totals->filters.min_jobs;
 
-    if (audit->lifted_min_per_cpu)
+    if (totals->lifted_min_per_cpu)
         remark(to, REMARK_CAVEAT, "Filters",
                "Jobs that reserved %s per CPU or less are shown, as the default --minrsv would "
                "leave no row.",
                least.text);
-    if (audit->lifted_min_jobs)
+    if (totals->lifted_min_jobs)
         remark(to, REMARK_CAVEAT, "Filters",
                "Rows of %" PRId64 " jobs or fewer are shown, as the default --minjobs would leave "
                "none.",
                few);
-    if (audit->hidden_default > 0)
+    if (totals->hidden_default > 0)
         remark(to, REMARK_CAVEAT, "Hidden",
                "%zu job%s on the default reservation; to see all, leave out --nodefault.",
-               audit->hidden_default, plural(audit->hidden_default));
-    if (audit->hidden_small > 0)
+               totals->hidden_default, plural(totals->hidden_default));
+    if (totals->hidden_small > 0)
         remark(to, REMARK_CAVEAT, "Hidden",
                "%zu job%s that reserved %s per CPU or less; to see all, use --minrsv=0.",
-               audit->hidden_small, plural(audit->hidden_small), least.text);
-    if (audit->hidden_rows > 0)
+               totals->hidden_small, plural(totals->hidden_small), least.text);
+    if (totals->hidden_rows > 0)
         remark(to, REMARK_CAVEAT, "Hidden",
                "%zu row%s of at most %" PRId64 " job%s (%zu job%s in all); to see all, use "
                "--minjobs=0.",
-               audit->hidden_rows, plural(audit->hidden_rows), few, plural((size_t)few),
-               audit->hidden_few, plural(audit->hidden_few));
+               totals->hidden_rows, plural(totals->hidden_rows), few, plural((size_t)few),
+               totals->hidden_few, plural(totals->hidden_few));
 }
 
-static void explain_skips(const struct audit *audit, const struct listener *to)
+static void explain_skips(const struct user_totals *totals, const struct listener *to)
 {
-    for (size_t i = 0; i < audit->skip_count; i++) {
-        const struct skip_count *skip = &audit->skips[i];
+    for (size_t i = 0; i < totals->skip_count; i++) {
+        const struct skip_count *skip = &totals->skips[i];
 
         remark(to, REMARK_CAVEAT, "Skipped", "%zu job%s: %s (%.60s%s).", skip->count,
                plural(skip->count), skip->reason, skip->first->id,
@@ -113,31 +113,31 @@ static void explain_skips(const struct audit *audit, const struct listener *to)
     }
 }
 
-static void explain_input(const struct ledger *ledger, const struct listener *to)
+static void explain_input(const struct job_list *list, const struct listener *to)
 {
-    size_t listed = (size_t)min64((int64_t)ledger->complaint_count, LISTED_BAD_LINES);
+    size_t listed = (size_t)min64((int64_t)list->complaint_count, LISTED_BAD_LINES);
 
-    if (ledger->replaced > 0)
+    if (list->replaced > 0)
         remark(to, REMARK_CAVEAT, "Repeated",
-               "%zu record%s gave way to a later one of the same job.", ledger->replaced,
-               plural(ledger->replaced));
-    for (size_t i = 0; i < ledger->note_count; i++)
-        remark(to, REMARK_CAVEAT, "Note", "%s", ledger->notes[i]);
+               "%zu record%s gave way to a later one of the same job.", list->replaced,
+               plural(list->replaced));
+    for (size_t i = 0; i < list->note_count; i++)
+        remark(to, REMARK_CAVEAT, "Note", "%s", list->notes[i]);
     for (size_t i = 0; i < listed; i++)
-        remark(to, REMARK_FAULT, "Bad line", "%s", ledger->complaints[i]);
-    if (ledger->bad_lines > listed)
+        remark(to, REMARK_FAULT, "Bad line", "%s", list->complaints[i]);
+    if (list->bad_lines > listed)
         remark(to, REMARK_FAULT, "Bad lines", "%zu in all; --format json names up to %d.",
-               ledger->bad_lines, MAX_COMPLAINTS);
+               list->bad_lines, MAX_COMPLAINTS);
 }
 
-void audit_remarks(const struct audit *audit, remark_visitor *visit, void *context)
+void efficiency_remarks(const struct user_totals *totals, remark_visitor *visit, void *context)
 {
     struct listener to = {visit, context};
 
-    if (audit->row_count > 0)
-        explain_columns(audit, &to);
-    explain_bounds(&audit->total, &to);
-    explain_filters(audit, &to);
-    explain_skips(audit, &to);
-    explain_input(audit->ledger, &to);
+    if (totals->row_count > 0)
+        explain_columns(totals, &to);
+    explain_bounds(&totals->total, &to);
+    explain_filters(totals, &to);
+    explain_skips(totals, &to);
+    explain_input(totals->list, &to);
 }

@@ -2,7 +2,7 @@
 #ifndef VIEW_EFFICIENCY_REMARKS_H
 #define VIEW_EFFICIENCY_REMARKS_H
 
-#include "analysis/efficiency/audit.h"
+#include "analysis/efficiency/user_totals.h"
 
 enum remark_kind {
     REMARK_KEY, /* how to read a column */
@@ -15,6 +15,6 @@ typedef void remark_visitor(void *context, enum remark_kind kind, const char *la
 
 /* Everything that a reader of the table should know: what was hidden, skipped, replaced, assumed
  * or unreadable, and which figures are bounds. The text lasts only for the call. */
-void audit_remarks(const struct audit *audit, remark_visitor *visit, void *context);
+void efficiency_remarks(const struct user_totals *totals, remark_visitor *visit, void *context);
 
 #endif

@@ -28,7 +28,7 @@ struct spread {
 };
 
 struct plot {
-    const struct audit *audit;
+    const struct user_totals *totals;
     const struct usage_row *row;
     struct spread reserved;
     struct spread used; /* of the jobs that used anything */
@@ -54,12 +54,12 @@ static void stretch(struct spread *extent, double value, const struct account *j
     }
 }
 
-static struct plot measure(const struct audit *audit, const struct usage_row *row)
+static struct plot measure(const struct user_totals *totals, const struct usage_row *row)
 {
-    struct plot plot = {.audit = audit, .row = row};
+    struct plot plot = {.totals = totals, .row = row};
 
     for (size_t i = 0; i < row->count; i++) {
-        const struct account *job = audit_job(audit, row, i);
+        const struct account *job = row_job(totals, row, i);
 
         stretch(&plot.reserved, (double)job->reserved, job);
         stretch(&plot.share, (double)job->used / (double)job->reserved, job);
@@ -100,7 +100,7 @@ static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[
     size_t count = 0;
 
     for (size_t i = 0; i < plot->row->count; i++) {
-        const struct account *job = audit_job(plot->audit, plot->row, i);
+        const struct account *job = row_job(plot->totals, plot->row, i);
         uint16_t *cell = NULL; /* a dot's position plus one */
 
         if (crowded && !is_extreme(plot, job))
@@ -140,11 +140,11 @@ static void add_dot(struct chart *chart, const struct plot *plot, const struct d
     chart_stand_for(chart, dot->others);
 }
 
-struct chart *scatter_create(const struct audit *audit, const struct usage_row *row)
+struct chart *scatter_create(const struct user_totals *totals, const struct usage_row *row)
 {
     static const enum colour colours[BIN_COUNT] = {COLOUR_PURPLE, COLOUR_ORANGE, COLOUR_BLUE,
                                                    COLOUR_GREEN, COLOUR_RED};
-    struct plot plot = measure(audit, row);
+    struct plot plot = measure(totals, row);
     struct dot dots[MAX_DOTS];
     size_t count = 0;
     char title[160], thinned[64] = "";
@@ -192,7 +192,7 @@ static void name_file(struct buffer *name, const struct usage_row *row, size_t p
 }
 
 /* Returns -1 with errno. A link left in the folder is not followed out of it. */
-static int save(int folder, const char *name, const struct audit *audit,
+static int save(int folder, const char *name, const struct user_totals *totals,
                 const struct usage_row *row)
 {
     int file = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
@@ -200,12 +200,12 @@ static int save(int folder, const char *name, const struct audit *audit,
     if (file < 0)
         return -1;
     FILE *out = must(fdopen(file, "w"));
-    chart_finish(scatter_create(audit, row), out, CHART_AS_FILE);
+    chart_finish(scatter_create(totals, row), out, CHART_AS_FILE);
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? -1 : 0;
 }
 
-int scatter_save_all(const struct audit *audit, const char *folder, struct error *error)
+int scatter_save_all(const struct user_totals *totals, const char *folder, struct error *error)
 {
     struct buffer name = {0};
     int result = 0;
@@ -215,9 +215,9 @@ int scatter_save_all(const struct audit *audit, const char *folder, struct error
     int opened = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (opened < 0)
         return fail(error, "cannot put graphs in %s: %s", folder, strerror(errno));
-    for (size_t i = 0; result == 0 && i < audit->row_count; i++) {
-        name_file(&name, &audit->rows[i], i);
-        if (save(opened, name.data, audit, &audit->rows[i]) < 0)
+    for (size_t i = 0; result == 0 && i < totals->row_count; i++) {
+        name_file(&name, &totals->rows[i], i);
+        if (save(opened, name.data, totals, &totals->rows[i]) < 0)
             result = fail(error, "cannot write %s/%s: %s", folder, name.data,
                           errno == ELOOP ? "it is a symbolic link" : strerror(errno));
     }

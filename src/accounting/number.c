@@ -1,4 +1,4 @@
-#include "accounting/figure.h"
+#include "accounting/number.h"
 
 #include <string.h>
 #include <strings.h>
@@ -6,14 +6,14 @@
 #define LARGEST (MIB * TIB)
 
 struct number {
-    int64_t whole; /* or a FIGURE_ result */
+    int64_t whole; /* or a NUMBER_ result */
     int64_t fraction;
     int64_t scale; /* of the fraction: a power of ten */
     char mark;     /* the decimal mark that its form proves, or 0 */
     struct cell rest;
 };
 
-bool figure_is_absent(struct cell cell)
+bool number_is_absent(struct cell cell)
 {
     static const char *const words[] = {"-", "NA", "N/A", "#N/A", "NaN", "NULL", "\\N"};
 
@@ -71,7 +71,7 @@ static const char *take_groups(const char *at, const char *end, char mark, struc
         else if (mark == *at || (!mark && *at == '.' && next < end))
             return at;
         else if (!mark)
-            number->whole = FIGURE_AMBIGUOUS;
+            number->whole = NUMBER_AMBIGUOUS;
     }
     while (number->whole >= 0 && length > 0 && *at == *first) {
         at = take_digits(at + length, end, &number->whole);
@@ -92,7 +92,7 @@ static const char *take_exponent(const char *at, const char *end, struct number 
         number->fraction %= number->scale;
     }
     if (exponent > 0)
-        number->whole = FIGURE_ROUNDED;
+        number->whole = NUMBER_ROUNDED;
     return at;
 }
 
@@ -103,12 +103,12 @@ static struct number take_number(struct cell cell, char mark)
     const char *at = take_digits(cell.text, end, &number.whole);
 
     if (at == cell.text)
-        number.whole = figure_is_absent(cell) ? UNKNOWN : FIGURE_MALFORMED;
+        number.whole = number_is_absent(cell) ? UNKNOWN : NUMBER_MALFORMED;
     else if (at < end && at - cell.text <= 3 && *cell.text != '0')
         at = take_groups(at, end, mark, &number);
     if (number.whole >= 0 && at + 1 < end && other_mark(*at) && is_digit(at[1])) {
         if (number.mark && number.mark != *at)
-            number.whole = FIGURE_MALFORMED;
+            number.whole = NUMBER_MALFORMED;
         if (!group_separator(at, end))
             number.mark = *at;
         for (at++; at < end && is_digit(*at); at++) {
@@ -151,9 +151,9 @@ static int64_t in_units(const struct number *number, int64_t unit)
     if (number->whole < 0)
         return number->whole;
     if (number->rest.length > 0 && !(unit = unit_named(number->rest)))
-        return FIGURE_MALFORMED;
+        return NUMBER_MALFORMED;
     if (__builtin_mul_overflow(number->whole, unit, &value) || value > LARGEST)
-        return FIGURE_TOO_LARGE;
+        return NUMBER_TOO_LARGE;
     if (number->fraction == 0)
         return value;
     return value + unit / number->scale * number->fraction +
@@ -173,7 +173,7 @@ static inline bool take_plain(struct cell cell, int64_t unit, int64_t *value)
            !__builtin_mul_overflow(*value, unit, value) && *value <= LARGEST;
 }
 
-int64_t figure_size(struct cell cell, char mark, int64_t unit)
+int64_t number_size(struct cell cell, char mark, int64_t unit)
 {
     int64_t bytes = UNKNOWN;
 
@@ -184,7 +184,7 @@ int64_t figure_size(struct cell cell, char mark, int64_t unit)
     return in_units(&number, unit);
 }
 
-int64_t figure_count(struct cell cell, char mark)
+int64_t number_count(struct cell cell, char mark)
 {
     int64_t count = UNKNOWN;
 
@@ -196,25 +196,25 @@ int64_t figure_count(struct cell cell, char mark)
     if (count >= 0 &&
         (number.rest.length == 0 ? number.fraction != 0
                                  : number.rest.length > 1 || *number.rest.text != 'K'))
-        return FIGURE_MALFORMED;
-    return count > INT32_MAX ? FIGURE_TOO_LARGE : count;
+        return NUMBER_MALFORMED;
+    return count > INT32_MAX ? NUMBER_TOO_LARGE : count;
 }
 
-int64_t figure_seconds(struct cell cell, char mark)
+int64_t number_seconds(struct cell cell, char mark)
 {
     const char *at = cell.text, *end = at + cell.length;
     int64_t days = 0, seconds = 0;
     int parts = 0;
 
     if (!memchr(at, ':', cell.length))
-        return figure_count(cell, mark);
+        return number_count(cell, mark);
     for (;; at++) {
         const char *start = at;
         int64_t value = 0;
 
         at = take_digits(at, end, &value);
         if (at == start || value > INT32_MAX || parts == 3)
-            return FIGURE_MALFORMED;
+            return NUMBER_MALFORMED;
         if (start == cell.text && at < end && *at == '-') {
             days = value;
             continue;
@@ -227,24 +227,24 @@ int64_t figure_seconds(struct cell cell, char mark)
     if (at < end && other_mark(*at))
         at = take_digits(at + 1, end, &(int64_t){0});
     seconds += 86400 * days;
-    return at < end ? FIGURE_MALFORMED : seconds > INT32_MAX ? FIGURE_TOO_LARGE : seconds;
+    return at < end ? NUMBER_MALFORMED : seconds > INT32_MAX ? NUMBER_TOO_LARGE : seconds;
 }
 
-char figure_mark(struct cell cell)
+char number_mark(struct cell cell)
 {
     struct number number = take_number(cell, 0);
 
     return (char)(in_units(&number, 1) >= 0 ? number.mark : 0);
 }
 
-const char *figure_fault(int64_t result)
+const char *number_fault(int64_t result)
 {
     switch (result) {
-    case FIGURE_AMBIGUOUS:
+    case NUMBER_AMBIGUOUS:
         return "may have decimals or thousands; save the file without thousands separators";
-    case FIGURE_TOO_LARGE:
+    case NUMBER_TOO_LARGE:
         return "is too large";
-    case FIGURE_ROUNDED:
+    case NUMBER_ROUNDED:
         return "has lost digits; save the file with numbers written in full";
     default:
         return "is not a valid number";

@@ -1,10 +1,10 @@
-/* A ledger's jobs, summed by user: what every view of the efficiency report shows. */
-#ifndef ANALYSIS_EFFICIENCY_AUDIT_H
-#define ANALYSIS_EFFICIENCY_AUDIT_H
+/* Accounted jobs, summed by user: what every view of the efficiency report shows. */
+#ifndef ANALYSIS_EFFICIENCY_USER_TOTALS_H
+#define ANALYSIS_EFFICIENCY_USER_TOTALS_H
 
 #include <math.h>
 
-#include "accounting/ledger.h"
+#include "accounting/job_list.h"
 #include "analysis/efficiency/suggestion.h"
 #include "base/units.h"
 
@@ -40,7 +40,7 @@ struct usage_row {
     const char *user; /* NULL if the file does not say */
     char *name;       /* the user or "-", and perhaps DEFAULT_SUFFIX */
     bool by_default;
-    uint32_t *jobs; /* positions in the ledger, rising */
+    uint32_t *jobs; /* positions in the list, rising */
     size_t count;
     size_t bins[BIN_COUNT];
     size_t timed; /* jobs with a run time */
@@ -59,8 +59,8 @@ struct skip_count {
     size_t count;
 };
 
-struct audit {
-    const struct ledger *ledger;
+struct user_totals {
+    const struct job_list *list;
     struct filters filters; /* as asked for */
     bool lifted_min_jobs;
     bool lifted_min_per_cpu;
@@ -77,18 +77,18 @@ struct audit {
     size_t skip_count;
 };
 
-/* The ledger must outlive the audit, unchanged. Running out of memory is fatal. */
-struct audit audit_create(const struct ledger *ledger, const struct filters *filters);
-void audit_release(struct audit *audit);
+/* The list must outlive the totals, unchanged. Running out of memory is fatal. */
+struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters);
+void user_totals_release(struct user_totals *totals);
 
 /* Visit the jobs of each row in turn, and then those that were skipped. */
 typedef void job_visitor(void *context, const struct account *job);
-void audit_each_job(const struct audit *audit, job_visitor *visit, void *context);
+void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, void *context);
 
-static inline const struct account *audit_job(const struct audit *audit,
-                                              const struct usage_row *row, size_t index)
+static inline const struct account *row_job(const struct user_totals *totals,
+                                            const struct usage_row *row, size_t index)
 {
-    return &audit->ledger->accounts[row->jobs[index]];
+    return &totals->list->accounts[row->jobs[index]];
 }
 
 /* A skipped job's reservation of 0 is not a figure. */

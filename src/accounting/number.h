@@ -1,32 +1,32 @@
 /* Numbers in a table's cells, as schedulers print them and as spreadsheets save them. */
-#ifndef ACCOUNTING_FIGURE_H
-#define ACCOUNTING_FIGURE_H
+#ifndef ACCOUNTING_NUMBER_H
+#define ACCOUNTING_NUMBER_H
 
 #include "accounting/cells.h"
 
 /* Results other than a value. An empty cell, "-", "NA" and the like give UNKNOWN. */
-#define FIGURE_MALFORMED INT64_C(-2)
-#define FIGURE_AMBIGUOUS INT64_C(-3) /* "1.024" may be about one or about a thousand */
-#define FIGURE_TOO_LARGE INT64_C(-4)
-#define FIGURE_ROUNDED INT64_C(-5) /* "1.2E+09": a spreadsheet dropped digits */
+#define NUMBER_MALFORMED INT64_C(-2)
+#define NUMBER_AMBIGUOUS INT64_C(-3) /* "1.024" may be about one or about a thousand */
+#define NUMBER_TOO_LARGE INT64_C(-4)
+#define NUMBER_ROUNDED INT64_C(-5) /* "1.2E+09": a spreadsheet dropped digits */
 
 /* `mark` is the file's decimal mark, '.' or ',', or 0 if nothing shows it. */
 
 /* A whole number that fits 32 bits: "4", "4.0", "1,024", "1 024", and sacct's "2K". */
-int64_t figure_count(struct cell cell, char mark);
+int64_t number_count(struct cell cell, char mark);
 
 /* Bytes, rounded down: "7.5G", "7,5 Gbytes". A bare number is in `unit`. */
-int64_t figure_size(struct cell cell, char mark, int64_t unit);
+int64_t number_size(struct cell cell, char mark, int64_t unit);
 
 /* "[DAYS-][HOURS:]MINUTES:SECONDS", with any fraction dropped, or a bare number of seconds. */
-int64_t figure_seconds(struct cell cell, char mark);
+int64_t number_seconds(struct cell cell, char mark);
 
 /* The decimal mark that this cell proves, or 0. */
-char figure_mark(struct cell cell);
+char number_mark(struct cell cell);
 
-bool figure_is_absent(struct cell cell);
+bool number_is_absent(struct cell cell);
 
 /* For a result below UNKNOWN: words to follow the value in a message. */
-const char *figure_fault(int64_t result);
+const char *number_fault(int64_t result);
 
 #endif

@@ -1,4 +1,4 @@
-#include "analysis/efficiency/audit.h"
+#include "analysis/efficiency/user_totals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,76 +77,76 @@ static bool is_large(const struct account *job, const struct filters *filters)
            job->reserved > least;
 }
 
-static void count_skip(struct audit *audit, const struct account *job)
+static void count_skip(struct user_totals *totals, const struct account *job)
 {
     size_t i = 0;
 
-    while (i < audit->skip_count && strcmp(audit->skips[i].reason, job->skipped) != 0)
+    while (i < totals->skip_count && strcmp(totals->skips[i].reason, job->skipped) != 0)
         i++;
-    if (i == audit->skip_count)
-        *XAPPEND(audit->skips, audit->skip_count) = (struct skip_count){job->skipped, job, 0};
-    audit->skips[i].count++;
-    audit->skipped++;
+    if (i == totals->skip_count)
+        *XAPPEND(totals->skips, totals->skip_count) = (struct skip_count){job->skipped, job, 0};
+    totals->skips[i].count++;
+    totals->skipped++;
 }
 
-static void take_census(struct audit *audit, struct census *census)
+static void take_census(struct user_totals *totals, struct census *census)
 {
-    for (size_t i = 0; i < audit->ledger->count; i++) {
-        const struct account *job = &audit->ledger->accounts[i];
+    for (size_t i = 0; i < totals->list->count; i++) {
+        const struct account *job = &totals->list->accounts[i];
 
         if (job->skipped) {
-            count_skip(audit, job);
-        } else if (job->by_default && audit->filters.no_default) {
-            audit->hidden_default++;
+            count_skip(totals, job);
+        } else if (job->by_default && totals->filters.no_default) {
+            totals->hidden_default++;
         } else {
             struct candidate *candidate = candidate_of(census, job);
 
             candidate->count++;
-            candidate->large += is_large(job, &audit->filters);
+            candidate->large += is_large(job, &totals->filters);
         }
     }
 }
 
-static size_t kept_jobs(const struct audit *audit, const struct candidate *candidate)
+static size_t kept_jobs(const struct user_totals *totals, const struct candidate *candidate)
 {
-    return audit->lifted_min_per_cpu ? candidate->count : candidate->large;
+    return totals->lifted_min_per_cpu ? candidate->count : candidate->large;
 }
 
-static bool is_shown(const struct audit *audit, const struct candidate *candidate)
+static bool is_shown(const struct user_totals *totals, const struct candidate *candidate)
 {
-    return (int64_t)kept_jobs(audit, candidate) >
-           (audit->lifted_min_jobs ? 0 : audit->filters.min_jobs);
+    return (int64_t)kept_jobs(totals, candidate) >
+           (totals->lifted_min_jobs ? 0 : totals->filters.min_jobs);
 }
 
 /* Lift as few of the default limits as will give a row; none if that cannot be done. */
-static void lift_filters(struct audit *audit, const struct census *census)
+static void lift_filters(struct user_totals *totals, const struct census *census)
 {
     for (int lifted = 0; lifted < 4; lifted++) {
-        audit->lifted_min_jobs = (lifted & 1) && !audit->filters.min_jobs_given;
-        audit->lifted_min_per_cpu = (lifted & 2) && !audit->filters.min_per_cpu_given;
+        totals->lifted_min_jobs = (lifted & 1) && !totals->filters.min_jobs_given;
+        totals->lifted_min_per_cpu = (lifted & 2) && !totals->filters.min_per_cpu_given;
         for (size_t i = 0; i < census->count; i++)
-            if (is_shown(audit, census->candidates[i]))
+            if (is_shown(totals, census->candidates[i]))
                 return;
     }
-    audit->lifted_min_jobs = audit->lifted_min_per_cpu = false;
+    totals->lifted_min_jobs = totals->lifted_min_per_cpu = false;
 }
 
-static void make_rows(struct audit *audit, const struct census *census)
+static void make_rows(struct user_totals *totals, const struct census *census)
 {
-    uint32_t *jobs = audit->total.jobs = xcalloc(audit->ledger->count + 1, sizeof *jobs);
+    uint32_t *jobs = totals->total.jobs = xcalloc(totals->list->count + 1, sizeof *jobs);
 
-    audit->rows = xcalloc(census->count + 1, sizeof *audit->rows);
+    totals->rows = xcalloc(census->count + 1, sizeof *totals->rows);
     for (size_t i = 0; i < census->count; i++) {
         struct candidate *candidate = census->candidates[i];
-        size_t kept = kept_jobs(audit, candidate);
+        size_t kept = kept_jobs(totals, candidate);
 
-        audit->hidden_small += candidate->count - kept;
-        if (!is_shown(audit, candidate)) {
-            audit->hidden_few += kept;
-            audit->hidden_rows += kept > 0;
+        totals->hidden_small += candidate->count - kept;
+        if (!is_shown(totals, candidate)) {
+            totals->hidden_few += kept;
+            totals->hidden_rows += kept > 0;
             continue;
         }
-        candidate->row = &audit->rows[audit->row_count++];
+        candidate->row = &totals->rows[totals->row_count++];
         *candidate->row =
             (struct usage_row){.user = candidate->user,
                                .name = xasprintf("%s%s", candidate->user ? candidate->user : "-",
@@ -172,13 +172,13 @@ static inline void add_job(struct usage_row *row, const struct account *job, int
     }
 }
 
-static void fill_rows(struct audit *audit, struct census *census)
+static void fill_rows(struct user_totals *totals, struct census *census)
 {
-    for (size_t i = 0; i < audit->ledger->count; i++) {
-        const struct account *job = &audit->ledger->accounts[i];
+    for (size_t i = 0; i < totals->list->count; i++) {
+        const struct account *job = &totals->list->accounts[i];
 
-        if (job->skipped || (job->by_default && audit->filters.no_default) ||
-            !(audit->lifted_min_per_cpu || is_large(job, &audit->filters)))
+        if (job->skipped || (job->by_default && totals->filters.no_default) ||
+            !(totals->lifted_min_per_cpu || is_large(job, &totals->filters)))
             continue;
         struct usage_row *row = candidate_of(census, job)->row;
         if (row) {
@@ -186,7 +186,7 @@ static void fill_rows(struct audit *audit, struct census *census)
 
             row->jobs[row->count] = (uint32_t)i;
             add_job(row, job, bin);
-            add_job(&audit->total, job, bin);
+            add_job(&totals->total, job, bin);
         }
     }
 }
@@ -210,43 +210,43 @@ static int by_hours(const void *left, const void *right)
     return by_bytes(a, b);
 }
 
-struct audit audit_create(const struct ledger *ledger, const struct filters *filters)
+struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters)
 {
-    struct audit audit = {.ledger = ledger, .filters = *filters};
+    struct user_totals totals = {.list = list, .filters = *filters};
     struct census census = {0};
 
-    take_census(&audit, &census);
-    lift_filters(&audit, &census);
-    make_rows(&audit, &census);
-    fill_rows(&audit, &census);
+    take_census(&totals, &census);
+    lift_filters(&totals, &census);
+    make_rows(&totals, &census);
+    fill_rows(&totals, &census);
     table_release(&census.by_user[0]);
     table_release(&census.by_user[1]);
     arena_release(&census.arena);
     free(census.candidates);
 
-    for (struct usage_row *row = audit.rows; row < audit.rows + audit.row_count; row++)
-        row->suggestion = suggest_request(ledger, row->jobs, row->count);
-    audit.by_time = 2 * audit.total.timed > audit.total.count;
-    SORT(audit.rows, audit.row_count, audit.by_time ? by_hours : by_bytes);
-    return audit;
+    for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++)
+        row->suggestion = suggest_request(list, row->jobs, row->count);
+    totals.by_time = 2 * totals.total.timed > totals.total.count;
+    SORT(totals.rows, totals.row_count, totals.by_time ? by_hours : by_bytes);
+    return totals;
 }
 
-void audit_release(struct audit *audit)
+void user_totals_release(struct user_totals *totals)
 {
-    for (size_t i = 0; i < audit->row_count; i++)
-        free(audit->rows[i].name);
-    free(audit->rows);
-    free(audit->total.jobs);
-    free(audit->skips);
-    *audit = (struct audit){0};
+    for (size_t i = 0; i < totals->row_count; i++)
+        free(totals->rows[i].name);
+    free(totals->rows);
+    free(totals->total.jobs);
+    free(totals->skips);
+    *totals = (struct user_totals){0};
 }
 
-void audit_each_job(const struct audit *audit, job_visitor *visit, void *context)
+void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, void *context)
 {
-    for (const struct usage_row *row = audit->rows; row < audit->rows + audit->row_count; row++)
+    for (const struct usage_row *row = totals->rows; row < totals->rows + totals->row_count; row++)
         for (size_t i = 0; i < row->count; i++)
-            visit(context, audit_job(audit, row, i));
-    for (size_t i = 0; i < audit->ledger->count; i++)
-        if (audit->ledger->accounts[i].skipped)
-            visit(context, &audit->ledger->accounts[i]);
+            visit(context, row_job(totals, row, i));
+    for (size_t i = 0; i < totals->list->count; i++)
+        if (totals->list->accounts[i].skipped)
+            visit(context, &totals->list->accounts[i]);
 }

@@ -1,7 +1,7 @@
 /* The jobs read from accounting files, and what could not be read. Readers write it; reports read
  * it. A million jobs must fit in well under 200 MiB, so a job is small. */
-#ifndef ACCOUNTING_LEDGER_H
-#define ACCOUNTING_LEDGER_H
+#ifndef ACCOUNTING_JOB_LIST_H
+#define ACCOUNTING_JOB_LIST_H
 
 #include "accounting/input.h"
 #include "base/arena.h"
@@ -56,7 +56,7 @@ enum {
 };
 
 /* A zeroed struct is empty. */
-struct ledger {
+struct job_list {
     struct arena arena;
     struct account *accounts; /* in the order of first mention */
     size_t count;
@@ -67,23 +67,23 @@ struct ledger {
     size_t complaint_count;
     const char **notes; /* assumptions and caveats for the user, each once */
     size_t note_count;
-    struct ledger_slot *index; /* open addressing over `accounts`, by cluster, id and user */
+    struct job_list_slot *index; /* open addressing over `accounts`, by cluster, id and user */
     size_t index_size;
 };
 
-void ledger_release(struct ledger *ledger);
+void job_list_release(struct job_list *list);
 
 /* Add a job, copying its names. One of the same cluster, id and user is replaced. If `skipped` is
  * NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The result is valid until the
  * next call. */
-struct account *ledger_add(struct ledger *ledger, const struct account *account);
+struct account *job_list_add(struct job_list *list, const struct account *account);
 
 /* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
-struct account *ledger_find(struct ledger *ledger, const struct account *account);
+struct account *job_list_find(struct job_list *list, const struct account *account);
 
 /* A line that could not be read; `line` 0 means the one that the input last returned. */
-void ledger_complain(struct ledger *ledger, struct input *input, size_t line, const char *format,
-                     ...) PRINTF_LIKE(4, 5);
-void ledger_note(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,
+                       ...) PRINTF_LIKE(4, 5);
+void job_list_note(struct job_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

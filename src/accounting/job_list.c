@@ -1,0 +1,144 @@
+#include "accounting/job_list.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void job_list_release(struct job_list *list)
+{
+    free(list->accounts);
+    free(list->complaints);
+    free(list->notes);
+    free(list->index);
+    arena_release(&list->arena);
+    *list = (struct job_list){0};
+}
+
+static const char *intern(struct job_list *list, const char *text)
+{
+    return text ? must((void *)arena_intern(&list->arena, text, strnlen(text, MAX_NAME_LENGTH)))
+                : NULL;
+}
+
+/* With the hash at hand, neither a collision nor growth has to fetch an account from memory. */
+struct job_list_slot {
+    uint32_t hash;
+    uint32_t number; /* the account's position plus one; 0 in a free slot */
+};
+
+static uint32_t hash_of(const struct account *account, size_t id_length)
+{
+    uint64_t hash = text_hash(TEXT_HASH_START ^ (uintptr_t)account->user ^
+                                  (uint64_t)(uintptr_t)account->cluster << 24,
+                              account->id, id_length);
+
+    return (uint32_t)(hash ^ hash >> 32);
+}
+
+/* The slot of `account`, or else a free one. NULL matches no account. */
+static struct job_list_slot *find_slot(const struct job_list *list, uint32_t hash,
+                                       const struct account *account)
+{
+    for (size_t i = hash;; i++) {
+        struct job_list_slot *slot = &list->index[i & (list->index_size - 1)];
+
+        if (!slot->number)
+            return slot;
+        const struct account *other = &list->accounts[slot->number - 1];
+        if (account && slot->hash == hash && other->user == account->user &&
+            other->cluster == account->cluster && strcmp(other->id, account->id) == 0)
+            return slot;
+    }
+}
+
+static void grow_index(struct job_list *list)
+{
+    struct job_list_slot *old = list->index;
+    size_t old_size = list->index_size;
+
+    list->index_size = old_size ? 2 * old_size : 1024;
+    list->index = xcalloc(list->index_size, sizeof *list->index);
+    for (size_t i = 0; i < old_size; i++)
+        if (old[i].number)
+            *find_slot(list, old[i].hash, NULL) = old[i];
+    free(old);
+}
+
+struct account *job_list_add(struct job_list *list, const struct account *account)
+{
+    struct account next = *account;
+    size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
+
+    list->bad_in_a_row = 0;
+    next.id = memcpy(must(arena_alloc(&list->arena, id_length + 1, 1)), account->id, id_length);
+    next.user = intern(list, account->user);
+    next.cluster = intern(list, account->cluster);
+    if (!next.skipped)
+        next.skipped = next.reserved <= 0 ? SKIP_NO_RESERVATION
+                       : next.used < 0    ? SKIP_NO_USE
+                                          : NULL;
+    if (2 * list->count >= list->index_size)
+        grow_index(list);
+    uint32_t hash = hash_of(&next, id_length);
+    struct job_list_slot *slot = find_slot(list, hash, &next);
+    if (slot->number) {
+        list->replaced++;
+    } else {
+        XAPPEND(list->accounts, list->count);
+        *slot = (struct job_list_slot){hash, (uint32_t)list->count};
+    }
+    list->accounts[slot->number - 1] = next;
+    return &list->accounts[slot->number - 1];
+}
+
+struct account *job_list_find(struct job_list *list, const struct account *account)
+{
+    struct account key = {.id = account->id,
+                          .user = intern(list, account->user),
+                          .cluster = intern(list, account->cluster)};
+    uint32_t hash = hash_of(&key, strlen(key.id));
+    uint32_t number = list->index ? find_slot(list, hash, &key)->number : 0;
+
+    return number ? &list->accounts[number - 1] : NULL;
+}
+
+void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,
+                       ...)
+{
+    char cause[512];
+    struct error whole;
+    va_list arguments;
+
+    if (++list->bad_in_a_row > MAX_BAD_IN_A_ROW) {
+        error_set(&whole, "reading stopped after %d bad lines in a row", MAX_BAD_IN_A_ROW);
+        input_abandon(input, whole.text);
+        list->bad_in_a_row = 0;
+    }
+    if (++list->bad_lines > MAX_COMPLAINTS)
+        return;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    error_set(&whole, "%s:%zu: %s", input_name(input), line ? line : input_line_number(input),
+              cause);
+    *XAPPEND(list->complaints, list->complaint_count) = intern(list, whole.text);
+}
+
+void job_list_note(struct job_list *list, const char *format, ...)
+{
+    char text[MAX_NAME_LENGTH];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (size_t i = 0; i < list->note_count; i++)
+        if (strcmp(list->notes[i], text) == 0)
+            return;
+    if (list->note_count < MAX_COMPLAINTS)
+        *XAPPEND(list->notes, list->note_count) = intern(list, text);
+}

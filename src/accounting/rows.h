@@ -1,0 +1,54 @@
+/* The rows of a table, as a scheduler printed it or a spreadsheet saved it. Titles, headers, blank
+ * rows and totals are passed over, and a line that fits nothing is reported to the list. */
+#ifndef ACCOUNTING_ROWS_H
+#define ACCOUNTING_ROWS_H
+
+#include "accounting/job_list.h"
+#include "accounting/layout.h"
+#include "base/buffer.h"
+
+#define SKIP_BAD_LINE "a line could not be read"
+
+struct rows {
+    struct cell row[MAX_ROLES]; /* valid until the next row */
+    size_t line;                /* where it starts */
+    struct layout layout;       /* a later header changes it */
+    struct input *input;
+    struct job_list *list;
+
+    const struct form *form;
+    struct cell cells[MAX_CELLS];
+    struct cell unread; /* a line that was read too early; its text is NULL if there is none */
+    struct buffer joined;
+    bool text_may_go_on;
+};
+
+/* `columns` is as for layout_find. */
+bool rows_recognize(const struct form *form, const char *text, size_t length, const char *columns);
+
+/* The input must have been recognized. After a failure there is nothing to close. */
+int rows_open(struct rows *rows, const struct form *form, const char *columns, struct input *input,
+              struct job_list *list, struct error *error);
+void rows_close(struct rows *rows);
+
+/* Move to the next row whose id starts with a digit. False at the end. */
+bool rows_next(struct rows *rows);
+
+static inline bool rows_has(const struct rows *rows, int role)
+{
+    return rows->layout.roles & ROLE(role);
+}
+
+/* Report a value of this row, as "LABEL 'VALUE' FAULT". Returns false. */
+bool rows_reject(struct rows *rows, int role, const char *label, const char *fault);
+
+/* Whether a result of number.h for this role is a value or UNKNOWN. If not, it is reported. */
+bool rows_check(struct rows *rows, int role, const char *label, int64_t result);
+
+/* A copy of a name, or NULL if the cell is empty. */
+const char *rows_name(const struct rows *rows, int role, char out[static MAX_NAME_LENGTH]);
+
+/* "ID", or "ID[INDEX]" if the index is above 0; NULL if either was reported as bad. */
+const char *rows_indexed_id(struct rows *rows, int index_role, char out[static MAX_NAME_LENGTH]);
+
+#endif
