@@ -10,7 +10,7 @@
 #include "view/efficiency/efficiency.h"
 #include "view/efficiency/remarks.h"
 #include "view/efficiency/scatter.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 #define GRAPH_FOLDER "memprofile-graphs"
 

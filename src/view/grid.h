@@ -3,8 +3,6 @@
 #ifndef VIEW_GRID_H
 #define VIEW_GRID_H
 
-#include <stdio.h>
-
 #include "base/common.h"
 
 enum tone {
@@ -67,9 +65,5 @@ struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longe
 void grid_left_out(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void grid_release(struct grid *grid);
-
-/* For a table outside a document: print it for a terminal, and free it. */
-struct grid *grid_create(void);
-void grid_finish(struct grid *grid, FILE *out);
 
 #endif

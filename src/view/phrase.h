@@ -37,4 +37,10 @@ struct label mark_suffix(const struct round *round);
 /* "5.0 s", or "after setup #2 at 5.0 s". */
 struct phrase snapshot_name(const struct snapshot *snapshot);
 
+/* The ending of a regular noun: "" or "s". */
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 #endif

@@ -1,11 +1,8 @@
 #include "view/sparkline.h"
 
-#include <langinfo.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/units.h"
-#include "view/prose.h"
 
 enum {
     LEVELS = 8
@@ -38,14 +35,4 @@ void sparkline_write(const struct sparkline *line, bool utf8, int indent, FILE *
         fputs((utf8 ? blocks : ascii)[line->levels[i]], out);
     fprintf(out, "|\n%*s0%*s\n", indent, "", SPARKLINE_CELLS + 1,
             format_duration(line->end_ms).text);
-}
-
-void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms)
-{
-    struct sparkline line = sparkline_of(curve, end_ms);
-
-    if (line.end_ms == 0)
-        return;
-    fprintf(out, "%-*s", LABEL_WIDTH, label);
-    sparkline_write(&line, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, LABEL_WIDTH, out);
 }

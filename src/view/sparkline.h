@@ -1,4 +1,4 @@
-/* A timeline in one line of a terminal. */
+/* A timeline in one line of text. */
 #ifndef VIEW_SPARKLINE_H
 #define VIEW_SPARKLINE_H
 
@@ -20,9 +20,5 @@ struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms);
 
 /* In block characters, or else ASCII. The times go on a second line, after `indent` spaces. */
 void sparkline_write(const struct sparkline *line, bool utf8, int indent, FILE *out);
-
-/* PSS from launch to `end_ms`, on a scale from 0 to its peak, with the times on a second line.
- * Each cell shows its highest value. Block characters need a UTF-8 locale; others get ASCII. */
-void sparkline_print(FILE *out, const char *label, const struct curve *curve, int64_t end_ms);
 
 #endif

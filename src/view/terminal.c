@@ -10,11 +10,50 @@
 
 #include "base/text.h"
 #include "view/plain.h"
-#include "view/prose.h"
 
 enum {
+    SCREEN_WIDTH = 80,
+    LABEL_WIDTH = 14,
+    HANGING_INDENT = 2,
     MAX_CELL = 512
 };
+
+static void wrap(FILE *out, const char *text, size_t column, int indent)
+{
+    for (bool first = true; *text; first = false) {
+        size_t length = strcspn(text, " ");
+
+        if (!first && column + 1 + length > SCREEN_WIDTH) {
+            fprintf(out, "\n%*s", indent, "");
+            column = (size_t)indent;
+        } else if (!first) {
+            putc(' ', out);
+            column++;
+        }
+        column += fwrite(text, 1, length, out);
+        text += length + (text[length] == ' ');
+    }
+    putc('\n', out);
+}
+
+/* Returns the column that it ends in. */
+static size_t write_label(const char *label, FILE *out)
+{
+    char *clean = plain_clean(label);
+    int column = fprintf(out, "%-*s ", LABEL_WIDTH - 1, clean);
+
+    free(clean);
+    return (size_t)max64(column, 0);
+}
+
+/* With a label, which may be NULL, the text lines up in a column after it. */
+static void write_text(const char *label, const char *text, FILE *out)
+{
+    char *clean = plain_clean(text);
+
+    wrap(out, clean, label ? write_label(label, out) : 0, label ? LABEL_WIDTH : HANGING_INDENT);
+    free(clean);
+}
 
 /* Given a character that has no width in its locale, libsmartcols 2.38 misaligns the row or never
  * returns. So it runs in a UTF-8 locale, whatever the user's, and any such character becomes "?".
@@ -95,20 +134,8 @@ static bool write_table(const struct grid *grid, FILE *out)
     if (utf8)
         freelocale(utf8);
     if (grid->left_out)
-        prose_print(out, NULL, "%s", grid->left_out);
+        write_text(NULL, grid->left_out, out);
     return shown || grid->left_out;
-}
-
-struct grid *grid_create(void)
-{
-    return xcalloc(1, sizeof(struct grid));
-}
-
-void grid_finish(struct grid *grid, FILE *out)
-{
-    write_table(grid, out);
-    grid_release(grid);
-    free(grid);
 }
 
 void terminal_write(const struct document *document, FILE *out)
@@ -124,12 +151,12 @@ void terminal_write(const struct document *document, FILE *out)
         } else if (block->kind == BLOCK_TABLE) {
             after_gap &= !write_table(&block->table, out);
         } else if (block->sparkline.end_ms > 0) {
-            fprintf(out, "%-*s", LABEL_WIDTH, block->label);
+            write_label(block->label, out);
             sparkline_write(&block->sparkline, strcmp(nl_langinfo(CODESET), "UTF-8") == 0,
                             LABEL_WIDTH, out);
             after_gap = false;
         } else if (block->text) {
-            prose_print(out, block->label, "%s", block->text);
+            write_text(block->label, block->text, out);
             after_gap = false;
         }
     }

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "view/compare/charts.h"
 #include "view/compare/compare.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 enum {
     POINTS_SHOWN = 4,

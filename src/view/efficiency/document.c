@@ -2,7 +2,7 @@
 #include "view/efficiency/efficiency.h"
 #include "view/efficiency/remarks.h"
 #include "view/efficiency/scatter.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 enum {
     LONGEST_NAME = 40,

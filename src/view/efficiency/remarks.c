@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include "analysis/request.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 enum {
     LISTED_BAD_LINES = 10 /* more would push the table off the screen */

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 enum {
     MAX_DOTS = 1000,
@@ -200,7 +200,10 @@ static int save(int folder, const char *name, const struct user_totals *totals,
     if (file < 0)
         return -1;
     FILE *out = must(fdopen(file, "w"));
-    chart_finish(scatter_create(totals, row), out, CHART_AS_FILE);
+    struct chart *chart = scatter_create(totals, row);
+
+    chart_write_file(chart, out);
+    chart_free(chart);
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? -1 : 0;
 }

@@ -106,15 +106,3 @@ void bars_write(const struct bars *bars, FILE *out)
 {
     svg_write_figure(out, bars->title, paint, bars);
 }
-
-void chart_bars(FILE *out, enum chart_target target, const char *title, enum axis_unit unit,
-                const struct bar *bars, size_t count)
-{
-    (void)target;
-    if (count == 0)
-        return;
-    struct bars *copy = bars_create(title, unit, bars, count);
-
-    bars_write(copy, out);
-    bars_free(copy);
-}

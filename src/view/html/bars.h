@@ -4,6 +4,14 @@
 
 #include "view/html/chart.h"
 
+struct bar {
+    const char *label;
+    double value; /* below 0 it points left; NAN shows as "-" */
+    enum colour colour;
+    const char *group; /* the colour's name in the legend; may be NULL */
+    bool estimated;
+};
+
 struct bars;
 
 /* It copies the bars and their strings. */

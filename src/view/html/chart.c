@@ -158,8 +158,7 @@ void chart_diagonal(struct chart *chart, double slope, const char *label)
     add_rule(chart, (struct rule){RULE_DIAGONAL, slope, COLOUR_GREY, label});
 }
 
-void chart_finish(struct chart *chart, FILE *out, enum chart_target target)
+void chart_write_file(const struct chart *chart, FILE *out)
 {
-    plot_write(chart, out, target);
-    chart_free(chart);
+    svg_write_file(out, chart->title, plot_paint, chart);
 }

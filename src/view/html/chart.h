@@ -52,11 +52,6 @@ enum series_style {
     SERIES_BAND /* shaded between a low and a high */
 };
 
-enum chart_target {
-    CHART_IN_PAGE,
-    CHART_AS_FILE /* a whole .svg document, with its style */
-};
-
 struct chart;
 
 struct chart *chart_create(const char *title, struct axis x, struct axis y);
@@ -95,22 +90,9 @@ void chart_diagonal(struct chart *chart, double slope, const char *label);
 /* Stretch the axes to include a place. Either may be NAN. */
 void chart_include(struct chart *chart, double x, double y);
 
-/* For a chart that no document has taken. NULL is passed over. */
+/* For a chart that no document takes: write it as a whole .svg file, and free it. NULL can be
+ * freed. */
+void chart_write_file(const struct chart *chart, FILE *out);
 void chart_free(struct chart *chart);
-
-/* Write the chart and free it. One without points says so. */
-void chart_finish(struct chart *chart, FILE *out, enum chart_target target);
-
-struct bar {
-    const char *label;
-    double value; /* below 0 it points left; NAN shows as "-" */
-    enum colour colour;
-    const char *group; /* the colour's name in the legend; may be NULL */
-    bool estimated;
-};
-
-/* Horizontal bars, from top to bottom, each with its value. Nothing in a page if there are none. */
-void chart_bars(FILE *out, enum chart_target target, const char *title, enum axis_unit unit,
-                const struct bar *bars, size_t count);
 
 #endif

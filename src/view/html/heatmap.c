@@ -421,10 +421,3 @@ void heatmap_write(const struct heatmap *map, FILE *out)
                 "numbers.</p>\n",
                 map->ranks_per_row);
 }
-
-void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms)
-{
-    heatmap_set_axes(map, title, end_ms);
-    heatmap_write(map, out);
-    heatmap_free(map);
-}

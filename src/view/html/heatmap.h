@@ -32,7 +32,4 @@ void heatmap_set_axes(struct heatmap *map, const char *title, int64_t end_ms);
 void heatmap_write(const struct heatmap *map, FILE *out);
 void heatmap_free(struct heatmap *map);
 
-/* Write it in a page and free it. The columns span `end_ms`; if UNKNOWN, their names are shown. */
-void heatmap_finish(struct heatmap *map, FILE *out, const char *title, int64_t end_ms);
-
 #endif

@@ -1,42 +1,17 @@
 #include "view/html/page.h"
 
-#include <assert.h>
-#include <inttypes.h>
 #include <math.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/units.h"
 #include "view/html/markup.h"
 #include "view/html/plot.h"
 
 static const char *const tones[] = {
     [TONE_PLAIN] = "plain", [TONE_GOOD] = "good", [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
-
-static PRINTF_LIKE(2, 0) void put_formatted(FILE *out, const char *format, va_list arguments)
-{
-    char *text;
-
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
-    markup_text(out, text);
-    free(text);
-}
-
-/* The body of a function whose last named parameter is `format`. */
-#define PUT_BETWEEN(out, before, format, after)                                                    \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        fputs(before, out);                                                                        \
-        put_formatted(out, format, arguments);                                                     \
-        fputs(after, out);                                                                         \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 /* The policy names our style and script by their hashes, so no other can run. */
 static void put_hash(FILE *out, const unsigned char *source)
@@ -57,7 +32,7 @@ static void put_element(FILE *out, const char *before, const char *text, const c
     fputs(after, out);
 }
 
-void page_open(FILE *out, const char *title, const char *subtitle)
+static void write_head(FILE *out, const char *title, const char *subtitle)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -75,142 +50,6 @@ void page_open(FILE *out, const char *title, const char *subtitle)
             markup_table_script);
     put_element(out, "<h1>", title, "</h1>\n");
     put_element(out, "<p class=\"subtitle\">", subtitle, "</p>\n");
-}
-
-void page_close(FILE *out)
-{
-    fputs("<footer>Written by memprofile. Sizes are powers of 1024.</footer>\n</body>\n</html>\n",
-          out);
-}
-
-void page_verdict_open(FILE *out, enum tone tone, const char *format, ...)
-{
-    fprintf(out, "<div class=\"verdict %s\">\n", tones[tone]);
-    PUT_BETWEEN(out, "<h2>", format, "</h2>\n");
-}
-
-void page_verdict_close(FILE *out)
-{
-    fputs("</div>\n", out);
-}
-
-void page_figure(FILE *out, const char *label, const char *value, const char *remark)
-{
-    put_element(out, "<dl class=\"figure\"><dt>", label, "</dt>");
-    put_element(out, "<dd>", value ? value : "-", "</dd>");
-    put_element(out, "<dd class=\"note\">", remark, "</dd>");
-    fputs("</dl>\n", out);
-}
-
-void page_section(FILE *out, const char *format, ...)
-{
-    PUT_BETWEEN(out, "<h2>", format, "</h2>\n");
-}
-
-void page_paragraph(FILE *out, const char *format, ...)
-{
-    PUT_BETWEEN(out, "<p>", format, "</p>\n");
-}
-
-void page_note(FILE *out, const char *format, ...)
-{
-    PUT_BETWEEN(out, "<p class=\"note\">", format, "</p>\n");
-}
-
-void page_notice(FILE *out, enum tone tone, const char *format, ...)
-{
-    fprintf(out, "<p class=\"notice %s\"", tones[tone]);
-    PUT_BETWEEN(out, ">", format, "</p>\n");
-}
-
-void page_preformatted(FILE *out, const char *text)
-{
-    text += strspn(text, "\n");
-    if (!*text)
-        return;
-    fputs("<pre>", out);
-    while (text[strspn(text, "\n")]) {
-        size_t length = strcspn(text, "\n");
-        char *line = must(strndup(text, length));
-
-        put_element(out, "", line, "\n");
-        free(line);
-        text += length + (text[length] != '\0');
-    }
-    fputs("</pre>\n", out);
-}
-
-void page_fold_open(FILE *out, const char *format, ...)
-{
-    PUT_BETWEEN(out, "<details><summary>", format, "</summary>\n");
-}
-
-void page_fold_close(FILE *out)
-{
-    fputs("</details>\n", out);
-}
-
-struct page_table page_table_open(FILE *out, const char *const *headings)
-{
-    struct page_table table = {.out = out};
-
-    fputs("<div class=\"table\"><table>\n<thead><tr>", out);
-    for (; *headings; headings++) {
-        bool is_number = **headings == '>';
-
-        assert(table.columns < PAGE_TABLE_COLUMNS);
-        table.is_number[table.columns++] = is_number;
-        put_element(out, is_number ? "<th class=\"n\">" : "<th>", *headings + is_number, "</th>");
-    }
-    fputs("</tr></thead>\n", out);
-    return table;
-}
-
-/* HTML lets cells and rows go unclosed, which makes a long table a third smaller. */
-static void start_cell(struct page_table *table)
-{
-    if (table->next == 0)
-        fputs("\n<tr>", table->out);
-    fputs(table->is_number[table->next] ? "<td class=\"n\">" : "<td>", table->out);
-    if (++table->next == table->columns)
-        table->next = 0;
-}
-
-void page_cell(struct page_table *table, const char *text)
-{
-    start_cell(table);
-    markup_text(table->out, text ? text : "-");
-}
-
-void page_cell_printf(struct page_table *table, const char *format, ...)
-{
-    start_cell(table);
-    PUT_BETWEEN(table->out, "", format, "");
-}
-
-void page_cell_toned(struct page_table *table, enum tone tone, const char *text)
-{
-    start_cell(table);
-    fprintf(table->out, "<span class=\"%s\"", tones[tone]);
-    put_element(table->out, ">", text ? text : "-", "</span>");
-}
-
-void page_cell_size(struct page_table *table, int64_t bytes)
-{
-    page_cell(table, format_size(bytes).text);
-}
-
-void page_cell_count(struct page_table *table, int64_t count)
-{
-    if (count == UNKNOWN)
-        page_cell(table, NULL);
-    else
-        page_cell_printf(table, "%" PRId64, count);
-}
-
-void page_table_close(struct page_table *table)
-{
-    fputs("\n</table></div>\n", table->out);
 }
 
 /* A cell of digits alone is its own key. */
@@ -291,7 +130,7 @@ static const struct block *write_facts(const struct block *fact, FILE *out)
 static void write_picture(const struct block *block, FILE *out)
 {
     if (block->chart) {
-        plot_write(block->chart, out, CHART_IN_PAGE);
+        svg_write_figure(out, block->chart->title, plot_paint, block->chart);
     } else if (block->bars) {
         bars_write(block->bars, out);
     } else if (block->heatmap) {
@@ -303,11 +142,11 @@ static void write_picture(const struct block *block, FILE *out)
     }
 }
 
-void page_write(struct document *document, FILE *out)
+void page_write(const struct document *document, FILE *out)
 {
     bool in_fold = false;
 
-    page_open(out, document->title, document->subtitle);
+    write_head(out, document->title, document->subtitle);
     for (const struct block *block = document->first; block; block = block->next) {
         switch (block->kind) {
         case BLOCK_VERDICT:
@@ -339,5 +178,6 @@ void page_write(struct document *document, FILE *out)
         }
     }
     fputs(in_fold ? "</details>\n" : "", out);
-    page_close(out);
+    fputs("<footer>Written by memprofile. Sizes are powers of 1024.</footer>\n</body>\n</html>\n",
+          out);
 }

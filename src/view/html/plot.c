@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "view/html/markup.h"
-#include "view/html/svg.h"
 
 enum {
     PLOT_HEIGHT = 220,
@@ -266,7 +265,7 @@ static void write_rules(const struct chart *chart, struct svg *svg)
             write_rule(chart, &chart->rules[i], svg);
 }
 
-static void paint(struct svg *svg, const void *gathered)
+void plot_paint(struct svg *svg, const void *gathered)
 {
     struct chart chart = *(const struct chart *)gathered; /* each drawing fits its own rulers */
     struct legend legend = {0};
@@ -298,9 +297,4 @@ static void paint(struct svg *svg, const void *gathered)
         write_series(&chart, &chart.series[i], svg);
     write_rules(&chart, svg);
     write_counts(&chart, svg);
-}
-
-void plot_write(const struct chart *chart, FILE *out, enum chart_target target)
-{
-    (target == CHART_AS_FILE ? svg_write_file : svg_write_figure)(out, chart->title, paint, chart);
 }

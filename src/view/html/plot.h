@@ -1,8 +1,8 @@
-/* A chart with two axes as chart.c has gathered it, and its drawing. For those two files only. */
+/* A chart with two axes as chart.c has gathered it, and its drawing. */
 #ifndef VIEW_HTML_PLOT_H
 #define VIEW_HTML_PLOT_H
 
-#include "view/html/ruler.h"
+#include "view/html/svg.h"
 
 struct sample {
     double x;
@@ -49,7 +49,7 @@ struct chart {
     bool has_points;
 };
 
-/* It thins the series, so a chart is written once. */
-void plot_write(const struct chart *chart, FILE *out, enum chart_target target);
+/* An svg_painter. It thins the series, so no drawing may be wider than the one before. */
+void plot_paint(struct svg *svg, const void *gathered);
 
 #endif

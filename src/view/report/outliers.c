@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 enum {
     TABLE_ROWS = 100 /* for each side */

@@ -6,7 +6,6 @@
 #include "analysis/figures.h"
 #include "view/document.h"
 #include "view/phrase.h"
-#include "view/prose.h"
 #include "view/report/report.h"
 
 enum {

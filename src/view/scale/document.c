@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "view/prose.h"
+#include "view/phrase.h"
 #include "view/scale/charts.h"
 #include "view/scale/scale.h"
 #include "view/scale/sentences.h"

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "view/prose.h"
+#include "view/phrase.h"
 
 static const char *const subject_names[] = {[SUBJECT_DAEMON] = "a node's daemon",
                                             [SUBJECT_LAUNCHER] = "the launcher",
