@@ -206,7 +206,8 @@ test_expect_success 'a crowded plot is thinned, and keeps lone jobs and those th
     memprofile efficiency --graphs crowd.tsv >out && svg=memprofile-graphs/ida.svg &&
     between 100 "$(grep -c "<circle class=\"dot\"" $svg)" 1010 && contains $svg "50003 jobs, drawn as" &&
     contains $svg ">Job 77$" && contains $svg ">Job 78$" && contains $svg "Job 700: used 0 B" &&
-    contains $svg "used = reserved"
+    contains $svg "used = reserved" &&
+    between 49000 "$(grep -o "×[0-9]*" $svg | tr -dc "0-9\n" | jq -s add)" 50003
 '
 
 command -v chromium >/dev/null && test_set_prereq CHROMIUM

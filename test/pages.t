@@ -67,7 +67,7 @@ test_expect_success 'a table sorts by value, by mouse or keyboard, and filters' 
 
 test_expect_success 'the keyboard reaches lines, marks, hidden dots, bars and cells, at either width' '
     keys=("click:th:nth-child(3) button"
-        key:{Tab,ArrowRight,ArrowDown,End,ArrowDown,ArrowDown,Home}
+        key:{Tab,ArrowRight,ArrowDown,End,ArrowDown,ArrowDown,ArrowDown,Home}
         key:{Tab,ArrowRight,ArrowRight,End} key:{Tab,ArrowDown,ArrowDown}
         key:{Tab,ArrowDown,End,ArrowLeft,Escape}) &&
     explore keys "${keys[@]}" && explore phone_keys width:390 "${keys[@]}" &&
@@ -78,6 +78,7 @@ test_expect_success 'the keyboard reaches lines, marks, hidden dots, bars and ce
 	node018: 250.0 MiB (from 5.0 s)
 	node018: 300.0 MiB (from 10.0 s)
 	node119: 400.0 MiB (from 10.0 s)
+	a label among the marks / Time: 9.0 s / PSS: 380.0 MiB
 	the solver has converged / 9.5 s
 	setup / 2.0 s
 	first / PSS: 1.00 GiB / PSS: 1.00 GiB / $hint

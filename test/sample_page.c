@@ -33,6 +33,8 @@ static void add_lines(struct document *document)
         for (int second = 0; second <= 10; second += 5)
             chart_point(chart, 1000 * second, (100 * (double)(i + 1) + 10 * second) * MIB);
     }
+    chart_series(chart, SERIES_DOTS, COLOUR_GREEN, NULL);
+    chart_labelled_point(chart, 9000, 380 * MIB, "a label among the marks", true);
     chart_vertical_rule(chart, 2000, COLOUR_GREY, "setup");
     chart_vertical_rule(chart, 9500, COLOUR_GREY, "the solver has converged");
     document_chart(document, chart);

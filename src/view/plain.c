@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+enum {
+    LONGEST_NUMBER = 8
+};
+
 char *plain_clean(const char *text)
 {
     size_t size = 4 * (text ? strlen(text) : 0) + 1; /* a byte can become \xNN */
@@ -33,6 +37,17 @@ static const char *skip_characters(const char *text, size_t count)
     return text;
 }
 
+/* Move a cut by `step` until it is not within a number, whose rest would read as another. */
+static const char *outside_number(const char *text, const char *cut, int step)
+{
+    static const char digits[] = "0123456789.";
+
+    for (const char *at = cut; labs(at - cut) <= LONGEST_NUMBER; at += step)
+        if (at == text || !*at || !strchr(digits, at[-1]) || !strchr(digits, *at))
+            return at;
+    return cut;
+}
+
 char *plain_clip(const char *text, size_t longest)
 {
     char *clean = plain_clean(text);
@@ -40,8 +55,10 @@ char *plain_clip(const char *text, size_t longest)
 
     if (count <= longest)
         return clean;
-    char *clipped = xasprintf("%.*s…%s", (int)(skip_characters(clean, kept / 2) - clean), clean,
-                              skip_characters(clean, count - (kept - kept / 2)));
+    const char *head = outside_number(clean, skip_characters(clean, kept / 2), -1);
+    const char *tail = outside_number(clean, skip_characters(clean, count - (kept + 1) / 2), 1);
+    char *clipped = xasprintf("%.*s…%s", (int)(head - clean), clean, tail);
+
     free(clean);
     return clipped;
 }

@@ -189,6 +189,14 @@ static void long_names_stay_distinct(UNUSED void **state)
     }
 }
 
+static void no_number_is_cut(UNUSED void **state)
+{
+    char *clipped = plain_clip("limit 1024.5 MiB of all 23.54 GiB here", 24);
+
+    assert_string_equal(clipped, "limit … GiB here");
+    free(clipped);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +207,7 @@ int main(void)
         cmocka_unit_test(users_text_makes_no_markdown),
         cmocka_unit_test(users_text_is_text_in_every_block),
         cmocka_unit_test(long_names_stay_distinct),
+        cmocka_unit_test(no_number_is_cut),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -175,11 +175,14 @@ static long column_left(const struct heatmap *map, const struct svg *svg, size_t
 }
 
 /* The names of marked times go between the key and the cells. */
+static int label_lines(const struct heatmap *map)
+{
+    return (int)min64((int64_t)map->marked_time_count, SVG_RULE_LINES);
+}
+
 static int row_top(const struct heatmap *map, size_t row)
 {
-    int lanes = (int)min64((int64_t)map->marked_time_count, SVG_LABEL_LANES);
-
-    return KEY_HEIGHT + lanes * SVG_LANE_HEIGHT + 4 + (int)row * map->row_height;
+    return KEY_HEIGHT + label_lines(map) * SVG_LINE_HEIGHT + 4 + (int)row * map->row_height;
 }
 
 /* The first in a row; NULL if it has none. */
@@ -355,7 +358,7 @@ static void write_times(const struct heatmap *map, struct svg *svg, int bottom)
         markup_text(svg->out, mark->text);
         fprintf(svg->out, "\n%s</title><path class=\"rule\" d=\"M%.1f %dV%d\"/>",
                 format_duration(mark->at).text, place, KEY_HEIGHT, bottom);
-        svg_label_in_lane(svg, place, KEY_HEIGHT, mark->text);
+        svg_label(svg, place, KEY_HEIGHT + 13, label_lines(map), mark->text);
         fputs("</g>\n", svg->out);
     }
 }

@@ -118,7 +118,7 @@ static void write_dots(const struct chart *chart, const struct series *series, s
         }
         fputs("</circle>\n", out);
         if (sample->shown)
-            svg_label(svg, x, y - 8, sample->label);
+            svg_label(svg, x, y - 8, 2, sample->label);
     }
 }
 
@@ -166,7 +166,9 @@ static void write_counts(const struct chart *chart, struct svg *svg)
         struct label label;
 
         snprintf(label.text, sizeof label.text, "×%zu", shown[i].count);
-        svg_label(svg, shown[i].x, shown[i].y + 5, label.text);
+        if (!svg_label(svg, shown[i].x, shown[i].y + 5, 1, label.text))
+            svg_text(svg, shown[i].x, shown[i].y + 5, "label halo middle", label.text,
+                     sizeof label.text);
     }
     fputs("</g>\n", svg->out);
     free(piles);
@@ -246,11 +248,11 @@ static void write_rule(const struct chart *chart, const struct rule *rule, struc
     fprintf(out, "</title><path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1f\"/>",
             ruler_place(x, from_x), ruler_place(y, from_y), to_x, to_y);
     if (rule->kind == RULE_HORIZONTAL)
-        svg_label(svg, x->start, to_y - 5, rule->label);
+        svg_label(svg, x->start, to_y - 5, 2, rule->label);
     else if (rule->kind == RULE_DIAGONAL)
-        svg_label(svg, to_x, to_y - 4, rule->label);
-    else if (rule->label)
-        svg_label_in_lane(svg, to_x, to_y, rule->label);
+        svg_label(svg, to_x, to_y - 4, 2, rule->label);
+    else
+        svg_label(svg, to_x, to_y + 13, SVG_RULE_LINES, rule->label);
     fputs("</g>\n", out);
 }
 
@@ -295,6 +297,6 @@ void plot_paint(struct svg *svg, const void *gathered)
     fprintf(svg->out, "<path class=\"cursor\" d=\"M0 %dv%d\"/>\n", top, height);
     for (size_t i = 0; i < chart.series_count; i++)
         write_series(&chart, &chart.series[i], svg);
-    write_rules(&chart, svg);
     write_counts(&chart, svg);
+    write_rules(&chart, svg);
 }

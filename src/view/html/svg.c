@@ -10,7 +10,7 @@
 enum {
     LABEL_LETTERS = 40,
     LEGEND_ROW_HEIGHT = 20,
-    LEGEND_LETTERS = 44
+    LEGEND_LETTERS = 48
 };
 
 static const struct svg wide = {.width = SVG_WIDE, .left = 92, .right = 930};
@@ -74,37 +74,37 @@ void svg_text(struct svg *svg, double x, double y, const char *classes, const ch
     fputs("</text>\n", svg->out);
 }
 
-/* How far a label reaches from `x`: below 0 if it goes to the left. */
-static double label_reach(const struct svg *svg, double x, const char *label)
+static bool take_place(struct svg *svg, struct label_place place)
 {
-    double width = 10 + SVG_LETTER_WIDTH * (double)strnlen(label, LABEL_LETTERS);
-    double room = svg->width - x;
-
-    return width <= room || room >= x ? fmin(width, room) : -fmin(width, x);
+    if (place.left < 0 || place.right > svg->width || svg->label_count == SVG_MAX_LABELS)
+        return false;
+    for (const struct label_place *other = svg->labels; other < svg->labels + svg->label_count;
+         other++)
+        if (other->left < place.right && place.left < other->right &&
+            fabs(other->y - place.y) < SVG_LINE_HEIGHT - 2)
+            return false;
+    svg->labels[svg->label_count++] = place;
+    return true;
 }
 
-void svg_label(struct svg *svg, double x, double y, const char *label)
+bool svg_label(struct svg *svg, double x, double y, int lines, const char *label)
 {
-    if (!label)
-        return;
-    double reach = label_reach(svg, x, label);
+    size_t room = (size_t)(fmax(x, svg->width - x) - 10) / SVG_LETTER_WIDTH;
+    size_t letters = label ? strnlen(label, room < LABEL_LETTERS ? room : LABEL_LETTERS) : 0;
+    double width = 10 + SVG_LETTER_WIDTH * (double)letters;
 
-    svg_text(svg, x + copysign(7, reach), y, reach < 0 ? "label halo end" : "label halo", label,
-             (size_t)(fabs(reach) - 10) / SVG_LETTER_WIDTH);
-}
+    for (int attempt = 0; letters > 0 && attempt < 2 * lines; attempt++) {
+        bool leftwards = attempt % 2;
+        int line = attempt / 2;
+        double left = leftwards ? x - width : x, base = y + SVG_LINE_HEIGHT * line;
 
-void svg_label_in_lane(struct svg *svg, double x, double top, const char *label)
-{
-    double reach = label_reach(svg, x, label);
-    size_t left = (size_t)fmin(x, x + reach), width = (size_t)fabs(reach);
-
-    for (int lane = 0; lane < SVG_LABEL_LANES; lane++) {
-        if (!memchr(&svg->taken[lane][left], true, width)) {
-            memset(&svg->taken[lane][left], true, width);
-            svg_label(svg, x, top + 13 + SVG_LANE_HEIGHT * lane, label);
-            return;
+        if (take_place(svg, (struct label_place){left, left + width, base})) {
+            svg_text(svg, x + (leftwards ? -7 : 7), base,
+                     leftwards ? "label halo end" : "label halo", label, letters);
+            return true;
         }
     }
+    return false;
 }
 
 void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end)

@@ -9,8 +9,15 @@ enum {
     SVG_NARROW = 360,
     SVG_AXIS_HEIGHT = 46,
     SVG_LETTER_WIDTH = 7, /* enough for most letters */
-    SVG_LABEL_LANES = 3,
-    SVG_LANE_HEIGHT = 15
+    SVG_LINE_HEIGHT = 15,
+    SVG_RULE_LINES = 3, /* for the labels of upright rules */
+    SVG_MAX_LABELS = 256
+};
+
+struct label_place {
+    double left;
+    double right;
+    double y;
 };
 
 /* One drawing of a chart. Lengths are in its own units, which are about a pixel on a screen. */
@@ -22,8 +29,9 @@ struct svg {
     int width;
     int left; /* of the plot, so that charts above each other line up */
     int right;
-    int top;                               /* of what comes under the title */
-    bool taken[SVG_LABEL_LANES][SVG_WIDE]; /* see svg_label_in_lane */
+    int top; /* of what comes under the title */
+    struct label_place labels[SVG_MAX_LABELS];
+    size_t label_count;
 };
 
 /* It calls svg_open, and draws. */
@@ -42,12 +50,9 @@ void svg_open(struct svg *svg, int height);
 void svg_text(struct svg *svg, double x, double y, const char *classes, const char *text,
               size_t letters);
 
-/* Beside a place, on the side that has room. */
-void svg_label(struct svg *svg, double x, double y, const char *label);
-
-/* For an upright rule, in the first row under `top` that is free there. A label with no room is
- * left to the pointer and the keyboard. */
-void svg_label_in_lane(struct svg *svg, double x, double top, const char *label);
+/* Beside a place: on either side, and on the first of `lines` from `y` down where no other label
+ * is. Returns false if there is no room, which leaves it to the pointer and the keyboard. */
+bool svg_label(struct svg *svg, double x, double y, int lines, const char *label);
 
 /* Fit an axis across the plot, with as many ticks as can be read. */
 void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end);
