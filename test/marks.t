@@ -75,7 +75,7 @@ test_expect_success 'names stay text in every format' '
     done &&
     contains csv ",mark,\".=1\+1,\"\"x\"\"\",1," &&
     contains table "^(é){10}\.\.\. " &&
-    holds table -Rs "split(\"\\n\")[:7] | map(length) | unique | length == 1" &&
+    grep -A 6 "^MARK " table >rows && holds rows -Rs "split(\"\\n\")[:7] | map(length) | unique | length == 1" &&
     memprofile report --mark "%s%n" record >one && contains one "^Mark .%s%n.$"
 '
 

@@ -39,8 +39,8 @@ words() {
 }
 
 page_text() {
-    tr '\n' ' ' <"$1" | sed -E "s/.*<body>//; s/<[^>]*>/ /g; s/&lt;/</g; s/&gt;/>/g; s/&#39;|&apos;/'/g;
-        s/&quot;/\"/g; s/&amp;/\&/g" | words
+    tr '\n' ' ' <"$1" | sed -E "s/.*<body>//; s/<[^>]*>/ /g; s/&#60;/</g; s/&#62;/>/g; s/&#39;/'/g;
+        s/&#34;/\"/g; s/&#38;/\&/g" | words
 }
 
 markdown_text() {
@@ -104,7 +104,7 @@ test_expect_success 'a watched run: the leak comes before the peak, and the page
     test "$(cut -c -7 leak.table | sed -n "1p;3,4p" | xargs)" = "Memory Growing Peak" &&
     contains leak.html "<h2>The job finished, with 1 rank growing" &&
     carries "$(page_text leak.html)" <<<"Growing rank 1 on n1, by 10.0 MiB a second" &&
-    contains leak.html "<text.*growing"
+    contains leak.html "Between arrows: rank 1 on n1 \(growing\)"
 '
 
 test_expect_success 'marks, alone and on a timeline' '

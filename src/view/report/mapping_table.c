@@ -151,7 +151,7 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
     breakdown_release(&breakdown);
 }
 
-void add_long_mapping_tables(struct report *report)
+void add_mapping_folds(struct report *report)
 {
     const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
     struct figures figures;
@@ -163,6 +163,12 @@ void add_long_mapping_tables(struct report *report)
     breakdown_of(&breakdown, &figures);
     add_long_table(report, &breakdown.ranks, &rank_layout);
     add_long_table(report, &breakdown.daemons, &daemon_layout);
+    if (report->lead->snapshot != snapshot) {
+        document_heading(report->document, "Each rank, with its NUMA nodes (%s)",
+                         snapshot_name(snapshot).text)
+            ->folded = true;
+        add_page_rank_table(report, &figures);
+    }
     breakdown_release(&breakdown);
     figures_release(&figures);
 }

@@ -147,8 +147,6 @@ static void add_untimed_mappings(struct report *report)
     if (report->options.every_rank)
         add_rank_tables(report, &figures);
     add_mapping_tables(report, &figures);
-    if (report->for_page && !report->options.every_rank && report->lead->snapshot != snapshot)
-        add_page_rank_table(report, &figures);
     figures_release(&figures);
 }
 
@@ -227,7 +225,7 @@ static void add_page_end(struct report *report, const struct figures *peak)
         document_note(report->document,
                       "Run with --detail, or MEMPROFILE_DETAIL=mappings, to split "
                       "PSS by library, heap, stack and shared segment.");
-    add_long_mapping_tables(report);
+    add_mapping_folds(report);
     add_lacks_in_full(report, peak);
 }
 

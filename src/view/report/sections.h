@@ -65,8 +65,8 @@ struct chart *job_chart(const struct job *job);
 struct chart *hosts_chart(const struct figures *peak);
 struct chart *snapshots_chart(const struct job *job); /* NULL if there are fewer than two */
 
-/* mapping_table.c: folded tables of the mappings that the brief ones leave out. */
-void add_long_mapping_tables(struct report *report);
+/* mapping_table.c: the mappings that the brief tables leave out, and the ranks at that time. */
+void add_mapping_folds(struct report *report);
 
 /* rank_charts.c: the heat map and the outliers. */
 void add_rank_charts(struct report *report, const struct figures *figures);
