@@ -27,7 +27,6 @@ MP_REQUIRE([OPENSSL], [openssl], [1.1.1], [libssl-dev], [openssl-devel])
 MP_REQUIRE([EVENT_OPENSSL], [libevent_openssl], [2.1], [libevent-dev], [libevent-devel])
 MP_REQUIRE([HWLOC], [hwloc], [2.1], [libhwloc-dev], [hwloc-devel])
 MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
-MP_REQUIRE([NETTLE], [nettle], [3.3], [nettle-dev], [nettle-devel])
 MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
 MP_REPORT_LACKS([

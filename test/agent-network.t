@@ -71,7 +71,7 @@ hydra_case 'the secret is in a private file, in no command line, and gone at the
     has_files "$HOME/.cache/memprofile" 0
 '
 
-# It prints how many bytes the run sent it. Then it keeps 600 connections open, each with one byte
+# It prints how many bytes the run sent it: none, or the 7 of a TLS alert. Then it keeps 600 connections open, each with one byte
 # sent, as the kernel hides a silent one from the run.
 cat >stranger <<'END'
 use IO::Socket::INET;
@@ -93,12 +93,12 @@ all_accepted() {
     [[ $(ss -Hltn 'sport = 4000' | awk '{ print $2 }') == 0 ]]
 }
 
-hydra_case 'a client without the secret gets nothing, and cannot crowd out the agents' '
+hydra_case 'a client without the secret gets no more than an alert, and cannot crowd out the agents' '
     start_waiters --address 10.77.0.1 --ports 4000 &&
     eventually listens_on 10.77.0.1:4000 &&
     { perl ../stranger >heard & } &&
     eventually contains heard holding &&
-    test "$(grep -c "^got 0$" heard)" = 4 &&
+    test "$(grep -c "^got [07]$" heard)" = 4 &&
     eventually all_accepted &&
     between 200 "$(ls /proc/$job_pid/fd | wc -l)" 290 &&
     both_report &&

@@ -24,7 +24,7 @@ openmpi_case '4 4-bundled 5' 'with MEMPROFILE unset or off it starts no thread a
     count_threads on MEMPROFILE=1h && ! test_cmp without on
 '
 
-openmpi_case '4 4-bundled 5' 'enabled, and lent as well, it loads once, and no process complains' '
+openmpi_case '4 4-bundled 5' 'enabled, and injected as well, it loads once, and no process complains' '
     memprofile enable &&
     build_mpi_job &&
     for how in "env MEMPROFILE=watch MEMPROFILE_FORMAT=none" "memprofile run --format none --"; do

@@ -68,7 +68,7 @@ openmpi_case 'a collector that dies is named once, and the job keeps its status'
 command -v valgrind >/dev/null && test_set_prereq VALGRIND
 
 # Whether the fault in src/transport/pmix/workarounds/prrte3_overflow.h crashes a daemon is chance, but valgrind always sees it.
-NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps whole" '
+NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps whole, thanks to prrte3-overflow" '
     build_mpi_job &&
     printf "#!/bin/sh\nulimit -n 1024\nexec valgrind %s --log-file=%s %s \"\$@\"\n" --undef-value-errors=no \
         "$PWD/log.\$(hostname).%p" "$(type -P prted)" >agent && chmod +x agent &&
@@ -78,7 +78,13 @@ NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps wh
     nothing_left &&
     cat log.n1.* log.n2.* >log &&
     contains log "Command: .*prted" &&
-    lacks log "Invalid (write|free)"
+    lacks log "Invalid (write|free)" &&
+    rm log.* &&
+    PRTE_MCA_prte_launch_agent=$PWD/agent MEMPROFILE=1ms MEMPROFILE_ABORT=no PATIENCE=120 \
+        MEMPROFILE_NO_WORKAROUNDS=prrte3-overflow \
+        runs_to 0 mpirun --host n1:1,n2:1 -n 1 "$mpi_job" --spawn 1 --until . &&
+    nothing_left &&
+    contains <(cat log.n1.* log.n2.*) "Invalid write"
 '
 
 openmpi_case 4 "hosts past its table of requests are named, and leave the job its share" '

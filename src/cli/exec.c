@@ -17,7 +17,7 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static int join(const struct rank_identity *rank, struct error *error)
+static int join(const struct rank_identity *rank, char *const *command, struct error *error)
 {
     struct credentials credentials;
     char agent[PATH_MAX];
@@ -34,7 +34,7 @@ static int join(const struct rank_identity *rank, struct error *error)
         install_find_private(AGENT_FILE, agent, error) < 0)
         return -1;
     if (!hook_has_joined(rank))
-        hook_join(agent, rank);
+        hook_join(agent, rank, command);
     return 0;
 }
 
@@ -48,8 +48,8 @@ static int exec(int argc, char **argv)
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
     /* The program runs whatever happens, and one rank speaks for all. */
-    if (launcher_of_rank(environ, &rank) && !openmpi_signal() && join(&rank, &error) < 0 &&
-        rank.rank == 0)
+    if (launcher_of_rank(environ, &rank) && !openmpi_job_is_profiled() &&
+        join(&rank, argv + optind, &error) < 0 && rank.rank == 0)
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
     return child_report_failure(argv[optind], errno);

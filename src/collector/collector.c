@@ -240,7 +240,7 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
     job_limit_review(&collector->job_limit);
 }
 
-bool collector_awaits_last_words(const struct collector *collector)
+bool collector_awaits_agents(const struct collector *collector)
 {
     for (size_t id = 1; id < collector->peers.count; id++) {
         const struct peer *peer = &collector->peers.all[id];

@@ -53,7 +53,7 @@ size_t collector_launched_steps(const struct collector *collector);
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);
 
 /* Whether some agent is still there and has not said that it has finished. */
-bool collector_awaits_last_words(const struct collector *collector);
+bool collector_awaits_agents(const struct collector *collector);
 
 /* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node
  * cannot speak for another, except through a transport that passes UNKNOWN. */

@@ -33,7 +33,7 @@ int record_output_open(struct record_output *output, const char *path, const str
             return -1;
     }
     output->path = path;
-    output->origin_ms = now_ms();
+    output->launch_ms = now_ms();
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = record_output_text(output, *texts[i]);
     record_output_add(output, &entry);
@@ -101,5 +101,5 @@ void record_output_note(struct record_output *output, const char *format, ...)
 
 int64_t record_output_now(const struct record_output *output)
 {
-    return now_ms() - output->origin_ms;
+    return now_ms() - output->launch_ms;
 }

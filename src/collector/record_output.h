@@ -10,7 +10,7 @@ struct record_output {
     struct record record;
     FILE *file; /* NULL if there is none, or after a write failed */
     const char *path;
-    int64_t origin_ms; /* the job's launch on our clock */
+    int64_t launch_ms; /* the job's launch on our clock */
 };
 
 /* Start a zeroed struct with the run's entry. `path` may be NULL. */

@@ -48,7 +48,7 @@ void schedule_start(struct schedule *schedule)
         return;
     schedule->started = true;
     schedule->held_since_ms = 0;
-    schedule->output->origin_ms = now_ms();
+    schedule->output->launch_ms = now_ms();
     arm(schedule);
 }
 
@@ -65,7 +65,7 @@ void schedule_backdate(struct schedule *schedule, int64_t elapsed_ms)
     int64_t released_ms = min64(elapsed_ms, schedule->held_ms);
 
     schedule->held_ms -= released_ms;
-    schedule->output->origin_ms -= elapsed_ms - released_ms;
+    schedule->output->launch_ms -= elapsed_ms - released_ms;
     arm(schedule);
 }
 

@@ -86,7 +86,7 @@ void openmpi_keep_hook(const struct launch *launch, struct buffer *settings)
     }
 }
 
-/* The component is lent only to carry the hook: see transport/pmix/lent.h. */
+/* The component is injected only to carry the hook: see transport/pmix/injection.h. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
     struct openmpi found;
@@ -96,6 +96,6 @@ void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings
         return;
     openmpi_keep_hook(launch, settings);
     if (openmpi_probe_running(launch, &found) < 0 ||
-        openmpi_lend(found.lent_as, launch->environment, settings, NULL) < 0)
+        openmpi_inject(found.injected_as, launch->environment, settings, NULL) < 0)
         set_launch_agent(launch, settings);
 }

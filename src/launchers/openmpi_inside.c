@@ -12,21 +12,18 @@
 #include "base/units.h"
 #include "launchers/environment.h"
 
-#define SIGNAL_ORTE "OMPI_MCA_memprofile_sampling"
-#define SIGNAL_PRRTE "PMIX_MCA_memprofile_sampling"
-
-/* Open MPI 6 puts this before the names of PRRTE's programs. */
-#define NAME_PREFIX "ompi-"
+#define FORWARDED_BY_ORTE "OMPI_MCA_memprofile_"
+#define FORWARDED_BY_PRRTE "PMIX_MCA_memprofile_"
 
 enum {
-    DEFAULT_ROOMS = 4096
+    DEFAULT_REQUESTS = 4096
 };
 
 static const char *plain_name(const char *path)
 {
     const char *name = text_basename(path);
 
-    return text_starts_with(name, NAME_PREFIX) ? name + strlen(NAME_PREFIX) : name;
+    return text_starts_with(name, OPENMPI_NAME_PREFIX) ? name + strlen(OPENMPI_NAME_PREFIX) : name;
 }
 
 enum openmpi_role openmpi_role(const char *file, const char *called)
@@ -51,127 +48,39 @@ enum openmpi_role openmpi_own_role(void)
     return openmpi_role(file, program_invocation_short_name);
 }
 
-static bool is_orte(void)
+bool openmpi_is_orte(void)
 {
     return dlsym(RTLD_DEFAULT, "orte_process_info") != NULL;
 }
 
 const char *openmpi_legacy_variable(void)
 {
-    return is_orte() ? NULL : "OMPI_MEMPROFILE";
+    return openmpi_is_orte() ? NULL : "OMPI_MEMPROFILE";
 }
 
-const char *openmpi_signal(void)
+static const char *forwarded_in(const char *prefix, const char *name)
 {
-    const char *text = getenv(SIGNAL_ORTE);
-    return text ? text : getenv(SIGNAL_PRRTE);
+    char variable[64];
+
+    snprintf(variable, sizeof variable, "%s%s", prefix, name);
+    const char *text = getenv(variable);
+    /* It went through a shell, and may still have its quotes. */
+    return text ? text + strspn(text, "\"'") : NULL;
 }
 
-void openmpi_set_signal(const char *text)
+const char *openmpi_forwarded(const char *name)
 {
-    setenv(is_orte() ? SIGNAL_ORTE : SIGNAL_PRRTE, text, 1);
+    const char *text = forwarded_in(FORWARDED_BY_ORTE, name);
+    return text ? text : forwarded_in(FORWARDED_BY_PRRTE, name);
 }
 
-static enum pmix_age age_in(void *library)
+void openmpi_forward(const char *name, const char *text)
 {
-    const char *(*version)(void) = (const char *(*)(void))dlsym(library, "PMIx_Get_version");
+    char variable[64];
 
-    return version ? openmpi_pmix_age(version()) : PMIX_AGE_UNSUPPORTED;
-}
-
-/* Its PMIx is linked in, or comes with a component: one for the bundled, and one for any other. */
-enum pmix_age openmpi_coming_pmix_age(void)
-{
-    static const char *const components[] = {"pmix3x", "ext3x"};
-    char *const *folder = dlsym(RTLD_DEFAULT, "mca_base_system_default_path");
-    enum pmix_age age = age_in(RTLD_DEFAULT);
-
-    for (size_t i = 0; age == PMIX_AGE_UNSUPPORTED && folder && *folder && i < COUNT_OF(components);
-         i++) {
-        char file[PATH_MAX];
-
-        snprintf(file, sizeof file, "%s/mca_pmix_%s.so", *folder, components[i]);
-        void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-        if (library) {
-            age = age_in(library);
-            dlclose(library);
-        }
-    }
-    return age;
-}
-
-/* Each runtime copies the environment as it starts, and gives its children the copy. The list and
- * its strings are from malloc. */
-static void set_in_copy(char ***copy, const char *name, const char *value)
-{
-    size_t length = strlen(name);
-    size_t kept = 0;
-    char *setting = NULL;
-
-    for (char **at = *copy; *at; at++) {
-        if (strncmp(*at, name, length) == 0 && (*at)[length] == '=')
-            free(*at);
-        else
-            (*copy)[kept++] = *at;
-    }
-    (*copy)[kept] = NULL;
-    if (!value || asprintf(&setting, "%s=%s", name, value) < 0)
-        return;
-    char **longer = realloc(*copy, (kept + 2) * sizeof *longer);
-    if (!longer) {
-        free(setting);
-        return;
-    }
-    longer[kept] = setting;
-    longer[kept + 1] = NULL;
-    *copy = longer;
-}
-
-void openmpi_export(const char *name, const char *value)
-{
-    char ***copy = dlsym(RTLD_DEFAULT, is_orte() ? "orte_launch_environ" : "prte_launch_environ");
-
-    if (copy && *copy)
-        set_in_copy(copy, name, value);
-    if (value)
-        setenv(name, value, 1);
-    else
-        unsetenv(name);
-}
-
-/* The runtime gives the daemon its full path when that is the agent's only word or, unless it has
- * the prefix, its last. This is the folder for the other case, or "". */
-static void find_daemon_folder(const char *command, char folder[static PATH_MAX])
-{
-    if (strcmp(command, NAME_PREFIX "prted") == 0 &&
-        readlink("/proc/self/exe", folder, PATH_MAX - 1) > 0)
-        folder[text_basename(folder) - folder] = '\0';
-}
-
-/* Only the runtime knows its launch agent, which may come from any of several files, so we change
- * its own copy. In a variable the new agent would also be forwarded from daemon to daemon, and
- * PRRTE cuts such a value at its first '='. */
-void openmpi_give_daemons(const char *settings)
-{
-    char **agent = dlsym(RTLD_DEFAULT, is_orte() ? "orte_launch_agent" : "prte_launch_agent");
-    char folder[PATH_MAX] = "";
-    char *changed;
-
-    if (!agent || !*agent)
-        return;
-    /* It may be a shell's list, as in "module load x; orted". The daemon is its last command. */
-    const char *command = *agent;
-    for (const char *at = *agent; *at; at++)
-        if (*at == ';' || (at > *agent && at[-1] == *at && strchr("&|", *at)))
-            command = at + 1;
-    command += strspn(command, " ");
-    if (text_starts_with(command, "exec "))
-        command += strlen("exec ");
-    find_daemon_folder(command, folder);
-    /* The runtime frees the new text. The old one may not be from malloc. */
-    if (asprintf(&changed, "%.*senv %s %s%s", (int)(command - *agent), *agent, settings, folder,
-                 command) >= 0)
-        *agent = changed;
+    snprintf(variable, sizeof variable, "%s%s",
+             openmpi_is_orte() ? FORWARDED_BY_ORTE : FORWARDED_BY_PRRTE, name);
+    setenv(variable, text, 1);
 }
 
 int32_t openmpi_job_size(char *const *environment)
@@ -184,23 +93,13 @@ int32_t openmpi_job_size(char *const *environment)
 int64_t openmpi_most_lookups(void)
 {
     const char *given = getenv("OMPI_MCA_orte_pmix_server_max_reqs");
-    int64_t rooms = DEFAULT_ROOMS;
+    int64_t requests = DEFAULT_REQUESTS;
 
-    if (!is_orte())
+    if (!openmpi_is_orte())
         return UNKNOWN;
-    if (given && parse_count(given, 1, INT32_MAX, &rooms, NULL) < 0)
-        rooms = DEFAULT_ROOMS;
-    return rooms / 2;
-}
-
-/* ORTE sets this itself on Ctrl-C. Without it, it treats the ranks that it has just killed as
- * failures, and prints an internal error while trying to tell the others. */
-void openmpi_expect_termination(void)
-{
-    bool *ordered = dlsym(RTLD_DEFAULT, "orte_job_term_ordered");
-
-    if (ordered)
-        *ordered = true;
+    if (given && parse_count(given, 1, INT32_MAX, &requests, NULL) < 0)
+        requests = DEFAULT_REQUESTS;
+    return requests / 2;
 }
 
 /* From version 5, mpirun replaces itself with prterun. */

@@ -14,6 +14,9 @@
 
 #define OPENMPI_COMMAND "mpirun"
 
+/* Open MPI 6 puts this before the names of PRRTE's programs. */
+#define OPENMPI_NAME_PREFIX "ompi-"
+
 enum openmpi_role {
     OPENMPI_NONE,
     OPENMPI_LAUNCHER,
@@ -23,33 +26,29 @@ enum openmpi_role {
 /* Of a program, by the real path of its file and the name that it was called by. */
 enum openmpi_role openmpi_role(const char *file, const char *called);
 enum openmpi_role openmpi_own_role(void);
+bool openmpi_is_orte(void);
 
 /* The variable that Open MPI 4 acts on itself; NULL there. */
 const char *openmpi_legacy_variable(void);
 
 /* ssh passes no environment, but each runtime forwards variables of its own prefix to its daemons.
- * The signal is such a variable, with the sampling settings. Ranks have it too. NULL if unset. */
-const char *openmpi_signal(void);
-void openmpi_set_signal(const char *text);
+ * `name` is a short word that follows the prefix. Ranks have these variables too. NULL if unset. */
+const char *openmpi_forwarded(const char *name);
+void openmpi_forward(const char *name, const char *text);
 
-/* In Open MPI 4, before it has started PMIx: which it will be. */
-enum pmix_age openmpi_coming_pmix_age(void);
+/* The sampling settings, which mark every process of a job that the component profiles. */
+#define FORWARDED_SAMPLING "sampling"
 
-/* Set a variable, or with NULL remove it, for this process and for those that it will start. */
-void openmpi_export(const char *name, const char *value);
-
-/* Have the daemons that this process starts run with `settings`, which are NAME=VALUE words for a
- * shell, in front of whatever launch agent the job has. */
-void openmpi_give_daemons(const char *settings);
+static inline bool openmpi_job_is_profiled(void)
+{
+    return openmpi_forwarded(FORWARDED_SAMPLING) != NULL;
+}
 
 /* From the environment of one of its ranks; or UNKNOWN. */
 int32_t openmpi_job_size(char *const *environment);
 
 /* Launcher: how many lookups it can hold for us without harm to the job; or UNKNOWN for any. */
 int64_t openmpi_most_lookups(void);
-
-/* Launcher: we are about to end the job. */
-void openmpi_expect_termination(void);
 
 /* The name that the user gave the launcher which now has `name`, in its own environment. */
 const char *openmpi_typed_name(const char *name);

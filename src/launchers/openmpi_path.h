@@ -5,7 +5,7 @@
 #define COMPONENT_PATH_VARIABLE "PMIX_MCA_mca_base_component_path"
 
 /* Set beside the path by `run`, for the component to pass both on to the daemons. */
-#define LENT_VARIABLE "MEMPROFILE_LENT"
+#define INJECTED_VARIABLE "MEMPROFILE_LENT"
 
 enum pmix_age {
     PMIX_AGE_UNSUPPORTED,

@@ -48,8 +48,8 @@ bool openmpi_is_launcher(const char *command)
     return is;
 }
 
-int openmpi_lend(enum pmix_age age, char *const *environment, struct buffer *settings,
-                 struct error *error)
+int openmpi_inject(enum pmix_age age, char *const *environment, struct buffer *settings,
+                   struct error *error)
 {
     const char *users = openmpi_path_without(environment_get(environment, COMPONENT_PATH_VARIABLE));
     char folder[PATH_MAX];
@@ -61,16 +61,16 @@ int openmpi_lend(enum pmix_age age, char *const *environment, struct buffer *set
         return fail(error, "PMIx cannot search %s, because of the ':', ';' or '@' in it", folder);
     char *path = must(openmpi_path_with(folder, age, users));
     launch_set(settings, COMPONENT_PATH_VARIABLE "=%s", path);
-    launch_set(settings, LENT_VARIABLE "=1");
+    launch_set(settings, INJECTED_VARIABLE "=1");
     free(path);
     return 0;
 }
 
-int openmpi_lend_component(const struct openmpi *found, struct error *error)
+int openmpi_inject_component(const struct openmpi *found, struct error *error)
 {
     static struct buffer settings; /* it becomes part of the environment */
 
-    if (openmpi_lend(found->lent_as, environ, &settings, error) < 0)
+    if (openmpi_inject(found->injected_as, environ, &settings, error) < 0)
         return -1;
     for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
         putenv(settings.data + at);
@@ -90,9 +90,9 @@ enum answer {
     TOO_SLOW
 };
 
-/* `lent` holds settings as openmpi_lend makes them. */
-static enum answer ask(const char *launcher, char *const *environment, const struct buffer *lent,
-                       int64_t timeout_ms, struct openmpi *found)
+/* `injected` holds settings as openmpi_inject makes them. */
+static enum answer ask(const char *launcher, char *const *environment,
+                       const struct buffer *injected, int64_t timeout_ms, struct openmpi *found)
 {
     static const char *const fixed[] = {(PROBE_VARIABLE "=1"),
                                         "MEMPROFILE=",
@@ -115,8 +115,8 @@ static enum answer ask(const char *launcher, char *const *environment, const str
         *XAPPEND(settings, count) = *environment;
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         *XAPPEND(settings, count) = (char *)fixed[i];
-    for (size_t at = 0; at < lent->length; at += strlen(lent->data + at) + 1)
-        *XAPPEND(settings, count) = lent->data + at;
+    for (size_t at = 0; at < injected->length; at += strlen(injected->data + at) + 1)
+        *XAPPEND(settings, count) = injected->data + at;
     *XAPPEND(settings, count) = folder ? scratch : NULL;
     XAPPEND(settings, count);
     int status = capture(argv, settings, timeout_ms, &output);
@@ -135,7 +135,7 @@ static enum answer ask(const char *launcher, char *const *environment, const str
 }
 
 /* Nothing but a try tells which PMIx a launcher has. */
-static int probe(const char *launcher, char *const *environment, bool lend, int64_t timeout_ms,
+static int probe(const char *launcher, char *const *environment, bool inject, int64_t timeout_ms,
                  struct openmpi *found, struct error *error)
 {
     static const enum pmix_age ages[] = {PMIX_AGE_CURRENT, PMIX_AGE_OLD};
@@ -143,14 +143,14 @@ static int probe(const char *launcher, char *const *environment, bool lend, int6
 
     if (!openmpi_is_launcher(launcher))
         return fail(error, "it is not Open MPI's launcher");
-    for (size_t i = 0; answer == DOES_NOT_LOAD && i < (lend ? COUNT_OF(ages) : 1); i++) {
-        struct buffer lent = {0};
+    for (size_t i = 0; answer == DOES_NOT_LOAD && i < (inject ? COUNT_OF(ages) : 1); i++) {
+        struct buffer injected = {0};
 
-        if (lend && openmpi_lend(ages[i], environment, &lent, error) < 0)
+        if (inject && openmpi_inject(ages[i], environment, &injected, error) < 0)
             return -1;
-        found->lent_as = ages[i];
-        answer = ask(launcher, environment, &lent, timeout_ms, found);
-        buffer_release(&lent);
+        found->injected_as = ages[i];
+        answer = ask(launcher, environment, &injected, timeout_ms, found);
+        buffer_release(&injected);
     }
     if (answer == TOO_SLOW)
         return fail(error, "it did not start within %d seconds", (int)(timeout_ms / 1000));
@@ -160,9 +160,9 @@ static int probe(const char *launcher, char *const *environment, bool lend, int6
     return 0;
 }
 
-int openmpi_probe(const char *launcher, bool lend, struct openmpi *found, struct error *error)
+int openmpi_probe(const char *launcher, bool inject, struct openmpi *found, struct error *error)
 {
-    return probe(launcher, environ, lend, PROBE_TIMEOUT_MS, found, error);
+    return probe(launcher, environ, inject, PROBE_TIMEOUT_MS, found, error);
 }
 
 int openmpi_probe_running(const struct launch *launch, struct openmpi *found)

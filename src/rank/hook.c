@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,6 +16,7 @@
 
 #include "base/text.h"
 #include "launchers/environment.h"
+#include "launchers/program_name.h"
 #include "launchers/variables.h"
 
 enum {
@@ -113,7 +115,7 @@ bool hook_has_joined(const struct rank_identity *rank)
     return text_equal(strchr(text_in(JOINED_VARIABLE, ""), ' '), strchr(mark, ' '));
 }
 
-void hook_join(const char *agent, const struct rank_identity *rank)
+void hook_join(const char *agent, const struct rank_identity *rank, char *const *command)
 {
     struct rank_request request = {.kind = REQUEST_LAUNCHER};
     char socket_name[SOCKET_NAME_SIZE];
@@ -123,8 +125,10 @@ void hook_join(const char *agent, const struct rank_identity *rank)
         rank_request_send(hook_getenv(SOCKET_VARIABLE), &request, 0, NULL, 0);
     request = (struct rank_request){.kind = REQUEST_JOIN, .rank = rank->rank, .count = rank->size};
     snprintf(request.step, sizeof request.step, "%s", rank->step);
-    if (rank->hosts && strlen(rank->hosts) < sizeof request.text - 1)
-        snprintf(request.text, sizeof request.text, "%s", rank->hosts);
+    const char *program = program_name(command);
+    bool hosts_fit = rank->hosts && strlen(rank->hosts) < sizeof request.text - NAME_MAX - 2;
+    snprintf(request.text, sizeof request.text, "%.*s/%s", NAME_MAX, program ? program : "",
+             hosts_fit ? rank->hosts : "");
     name_rank(rank, mark);
     name_socket(request.step, socket_name);
     /* The first rank to bind starts the agent, and every request waits in the socket for it. */

@@ -16,7 +16,7 @@ void hook_putenv(const char *setting);
 bool hook_has_joined(const struct rank_identity *rank);
 
 /* Join, and leave the rank of an outer step that this process was part of. `agent` is the agent's
- * path. */
-void hook_join(const char *agent, const struct rank_identity *rank);
+ * path, and `command` the rank's words, or NULL. */
+void hook_join(const char *agent, const struct rank_identity *rank, char *const *command);
 
 #endif

@@ -65,7 +65,8 @@ static bool has_credentials(void)
 }
 
 /* The agent lies beside this file. */
-__attribute__((noinline)) static void join(const char *head, const struct rank_identity *rank)
+__attribute__((noinline)) static void join(const char *head, const struct rank_identity *rank,
+                                           char *const *command)
 {
     const char *list = hook_getenv("LD_PRELOAD");
     const char *end = list ? strstr(list, "/" PRELOAD_FILE) : NULL;
@@ -80,18 +81,32 @@ __attribute__((noinline)) static void join(const char *head, const struct rank_i
     while (start > list && !strchr(": ", start[-1]))
         start--;
     snprintf(agent, sizeof agent, "%.*s/" AGENT_FILE, (int)(end - start), start);
-    hook_join(agent, rank);
+    hook_join(agent, rank, command);
+}
+
+static const char *executed_file(void)
+{
+    return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* The launcher's command that this process is, or NULL. A script goes by its interpreter's name. */
 static const char *launcher_command(enum command_role *role)
 {
-    const char *file = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    const char *file = executed_file();
 
     if (launcher_of_command(program_invocation_short_name, false, NULL, NULL, role))
         return program_invocation_short_name;
     file = file ? text_basename(file) : "";
     return launcher_of_command(file, true, NULL, NULL, role) ? file : NULL;
+}
+
+/* For a script, without the interpreter and the flag that the kernel put before it. */
+static char *const *command_as_started(int argc, char *const *argv)
+{
+    for (int i = 0; i < argc && i < 3; i++)
+        if (text_equal(argv[i], executed_file()))
+            return argv + i;
+    return argc > 0 ? argv : NULL;
 }
 
 /* glibc passes a constructor the arguments of main. */
@@ -104,7 +119,7 @@ __attribute__((constructor)) static void on_start(int argc, char **argv)
 
     if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) &&
         !launcher_of_daemon(program_invocation_short_name) && !launcher_in_side_script())
-        join(head, &rank);
+        join(head, &rank, command_as_started(argc, argv));
     const char *command = head ? launcher_command(&role) : NULL;
     /* A launcher may start a remote shell for each of thousands of hosts. */
     if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))

@@ -1,5 +1,5 @@
-/* How a process of the job speaks to its node's sampler: one request on a local socket, the
- * sampler's own. This runs inside ranks, so it allocates nothing, raises no signal and leaves
+/* How a process of the job speaks to its node's sampler: one request on the sampler's
+ * local socket. This runs inside ranks, so it allocates nothing, raises no signal and leaves
  * no descriptor open. */
 #ifndef RANK_RANK_PROTOCOL_H
 #define RANK_RANK_PROTOCOL_H
@@ -20,7 +20,8 @@ enum {
 };
 
 enum request_kind {
-    REQUEST_JOIN,     /* I am this rank of a step of `count` ranks on the hosts in `text` */
+    REQUEST_JOIN, /* I am this rank of a step of `count` ranks; `text` is PROGRAM/HOSTS, and either
+                     may be empty */
     REQUEST_LEAVING,  /* a process of this rank is exiting, and reached `max_rss` */
     REQUEST_FINISHED, /* the same, and it is the rank's first process */
     REQUEST_LAUNCHER, /* I am no part of your rank, but the launcher in `text`, or with none a rank
@@ -36,7 +37,7 @@ struct rank_request {
     int32_t count;
     int64_t max_rss;
     char step[128];
-    char text[1024];
+    char text[1280];
 };
 
 void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);

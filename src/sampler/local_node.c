@@ -63,17 +63,17 @@ struct entry local_node_incident(const struct local_node *local, enum incident_k
 int64_t local_node_spare_descriptors(const struct local_node *local)
 {
     struct rlimit limit = {0};
-    bool is_guest = local->setup.home == HOME_DAEMON || local->setup.home == HOME_LAUNCHER;
 
     getrlimit(RLIMIT_NOFILE, &limit);
-    return (int64_t)(limit.rlim_cur < INT32_MAX ? limit.rlim_cur : INT32_MAX) / (is_guest ? 8 : 3);
+    return (int64_t)(limit.rlim_cur < INT32_MAX ? limit.rlim_cur : INT32_MAX) /
+           local->setup.policy.descriptor_divisor;
 }
 
 int64_t local_node_agent_pss(struct local_node *local)
 {
     struct walk walk;
 
-    return local->setup.home == HOME_AGENT && process_walk(&local->fs, getpid(), &walk) == 0
+    return local->setup.policy.reports_own_pss && process_walk(&local->fs, getpid(), &walk) == 0
                ? walk.pss
                : UNKNOWN;
 }

@@ -1,7 +1,8 @@
-/* What every part of a node's sampler works on, and its one way to speak. */
+/* What every part of a node's sampler works on, and how it sends. */
 #ifndef SAMPLER_LOCAL_NODE_H
 #define SAMPLER_LOCAL_NODE_H
 
+#include "sampler/policy.h"
 #include "sampler/rank_list.h"
 #include "sampler/topology.h"
 
@@ -9,21 +10,12 @@
  */
 typedef void message_sender(void *context, const void *message, size_t length);
 
-/* The process that a sampler lives in. */
-enum local_node_home {
-    HOME_DAEMON,   /* a thread of a remote daemon, whose launcher keeps memory for each message */
-    HOME_LAUNCHER, /* a thread of the launcher itself */
-    HOME_AGENT,
-    HOME_HEAD, /* the loop of `memprofile run`, beside the collector */
-};
-
 struct local_node_setup {
     const char *root; /* of /proc and /sys; NULL for the real ones */
     int32_t node;
     pid_t daemon; /* 0 for none */
-    enum local_node_home home;
-    bool launcher_passes_term; /* in an agent: its ranks' launcher passes SIGTERM on to them */
-    int64_t reserved_bytes;    /* or UNKNOWN */
+    struct sampler_policy policy;
+    int64_t reserved_bytes; /* or UNKNOWN */
     struct sampling sampling;
     message_sender *send;
     void (*find_ranks)(void *context); /* enter any that are new, now; may be NULL */
@@ -54,11 +46,10 @@ size_t local_node_send(struct local_node *local, struct entry *entry);
 struct entry local_node_incident(const struct local_node *local, enum incident_kind kind,
                                  const struct rank *rank);
 
-/* How many descriptors one part of the sampler may hold for ranks. A daemon needs several for each
- * rank itself, and must never run out because of us. */
+/* How many descriptors one part of the sampler may hold for ranks. */
 int64_t local_node_spare_descriptors(const struct local_node *local);
 
-/* The PSS of this process if it is an agent; otherwise UNKNOWN. */
+/* The PSS of this process if the policy asks for it; otherwise UNKNOWN. */
 int64_t local_node_agent_pss(struct local_node *local);
 
 #endif

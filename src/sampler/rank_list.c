@@ -13,7 +13,7 @@
 enum {
     MAX_PROBES = 256,
     PROBES_AFTER_SCAN = 64,
-    ORIGIN_TRIES = 16,
+    TAG_TRIES = 16,
     SCAN_PERIOD_MS = 30000,
     BLIND_SCAN_PERIOD_MS = 1000
 };
@@ -101,12 +101,12 @@ static bool has_begun(struct rank_list *rank_list, struct rank *rank)
 }
 
 /* An environment is blank for a moment during exec, so this is tried until it gives something. */
-static void learn_origin(struct rank_list *rank_list, struct rank *rank)
+static void learn_tags(struct rank_list *rank_list, struct rank *rank)
 {
-    if (has_begun(rank_list, rank) && !origin_is_known(&rank->origin) &&
-        rank->origin_tries < ORIGIN_TRIES && !rank_root_has_ended(rank)) {
-        rank->origin_tries++;
-        origin_read(&rank->origin, rank_list->fs, rank->pid);
+    if (has_begun(rank_list, rank) && !rank_tags_suffice(&rank->tags) &&
+        rank->tags_tries < TAG_TRIES && !rank_root_has_ended(rank)) {
+        rank->tags_tries++;
+        rank_tags_read(&rank->tags, rank_list->fs, rank->pid);
     }
 }
 
@@ -128,7 +128,7 @@ struct rank *rank_list_enter(struct rank_list *rank_list, const char *step, int3
         note_ancestors(rank_list, rank->root);
     }
     rank->pid = pid;
-    learn_origin(rank_list, rank);
+    learn_tags(rank_list, rank);
     rank_list->must_scan = true;
     return rank;
 }
@@ -172,11 +172,11 @@ static bool still_exists(struct procfs *fs, const struct identity *known)
 /* One that has dropped some of the variables must still be in the rank's group or session. Once
  * the first process has gone, those may be another's, and its daemon may start an epilog. */
 static bool is_orphan_of(struct rank_list *rank_list, const struct rank *rank,
-                         const struct identity *process, const struct origin *origin)
+                         const struct identity *process, const struct rank_tags *tags)
 {
-    if (!origin_includes(&rank->origin, origin))
+    if (!rank_tags_include(&rank->tags, tags))
         return false;
-    if (!origin_is_known(origin) || !origin_includes(origin, &rank->origin))
+    if (!rank_tags_suffice(tags) || !rank_tags_include(tags, &rank->tags))
         return (process->group == rank->pid || process->session == rank->pid) &&
                still_exists(rank_list->fs, &rank->root);
     return process->parent == 1 || process->parent != rank->root.parent ||
@@ -187,11 +187,11 @@ static bool is_orphan_of(struct rank_list *rank_list, const struct rank *rank,
 static struct rank *owner_of_orphan(struct rank_list *rank_list, const struct identity *process)
 {
     struct rank *owner = NULL;
-    struct origin origin;
+    struct rank_tags tags;
     bool read = false;
 
     if (!is_ancestor(rank_list, process->parent) || is_ancestor(rank_list, process->pid) ||
-        origin_is_foreign(process))
+        process_serves_others(process))
         return NULL;
     for (size_t i = 0; i < rank_list->count; i++) {
         struct rank *rank = rank_list->ranks[i];
@@ -199,9 +199,9 @@ static struct rank *owner_of_orphan(struct rank_list *rank_list, const struct id
         if (!rank->takes_orphans || process->start_ticks < rank->root.start_ticks)
             continue;
         if (!read)
-            origin_read(&origin, rank_list->fs, process->pid);
+            rank_tags_read(&tags, rank_list->fs, process->pid);
         read = true;
-        if (!is_orphan_of(rank_list, rank, process, &origin))
+        if (!is_orphan_of(rank_list, rank, process, &tags))
             continue;
         if (owner)
             return NULL;
@@ -262,7 +262,7 @@ void rank_list_discover(struct rank_list *rank_list, bool thorough)
     int64_t age = now_ms() - rank_list->scanned_ms;
 
     for (size_t i = 0; i < rank_list->count; i++)
-        learn_origin(rank_list, rank_list->ranks[i]);
+        learn_tags(rank_list, rank_list->ranks[i]);
     if (thorough || rank_list->must_scan ||
         age > (newest == UNKNOWN ? BLIND_SCAN_PERIOD_MS : SCAN_PERIOD_MS) ||
         (newest != UNKNOWN && newest < from) || newest - from > MAX_PROBES) {
@@ -299,7 +299,7 @@ void rank_list_count(struct rank_list *rank_list, struct rank *rank)
 {
     if (!has_begun(rank_list, rank))
         return;
-    learn_origin(rank_list, rank);
+    learn_tags(rank_list, rank);
     rank->started = true;
     count_tree(rank_list, rank);
     /* Its last process may have left an orphan since the last look. */

@@ -3,16 +3,16 @@
 #define SAMPLER_RANK_LIST_H
 
 #include "base/arena.h"
-#include "sampler/origin.h"
+#include "sampler/rank_tags.h"
 #include "sampler/tree.h"
 
 struct rank {
-    const char *step; /* interned in the list of ranks */
+    const char *step; /* interned in the rank list */
     int32_t number;
-    pid_t pid;            /* 0 until it starts */
-    struct identity root; /* its first process, as it was entered */
-    struct origin origin; /* read once that has called exec */
-    int origin_tries;
+    pid_t pid;             /* 0 until it starts */
+    struct identity root;  /* its first process, as it was entered */
+    struct rank_tags tags; /* read once that has called exec */
+    int tags_tries;
     bool started;
     bool takes_orphans;        /* from then until it has ended */
     bool finishing;            /* it has said that it is about to exit */

@@ -180,7 +180,8 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
         }
     } else if (rank) {
         /* A rank's figure takes in its children, even those that became ranks themselves. */
-        if (sampler->local.rank_list.excluded_count == 0 || sampler->local.setup.home == HOME_HEAD)
+        if (sampler->local.rank_list.excluded_count == 0 ||
+            sampler->local.setup.policy.peaks_omit_children)
             exits_note_peak(rank, clamp64(request->max_rss, 0, KIB * TIB));
         if (request->kind == REQUEST_FINISHED) {
             sampler_rank_finishing(sampler, request->step, request->rank);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "sampler/watch/watched.h"
 
-/* Open MPI starts with SIGCONT, so stopping has to be repeated. */
+/* A launcher may start with SIGCONT, so stopping has to be repeated. */
 enum {
     FREEZE_PERIOD_MS = 10,
     WAIT_PERIOD_MS = 50
@@ -24,11 +24,6 @@ struct ending_rank {
     pid_t pid;
     struct point size; /* its first sample since; zero until then */
 };
-
-static bool is_in_daemon(const struct local_node *local)
-{
-    return local->setup.home == HOME_DAEMON || local->setup.home == HOME_LAUNCHER;
-}
 
 /* Signal a rank's processes, but for those in the group `spared`, which may be 0. */
 static void signal_rank(struct local_node *local, const struct rank *rank, int number, pid_t spared)
@@ -91,30 +86,21 @@ static void await_ranks(struct termination *termination, struct local_node *loca
     }
 }
 
-/* Open MPI sleeps between its signals, and takes any SIGCHLD for the end of the ranks' time. */
-static void hide_stops_from_daemon(void)
-{
-    struct sigaction action;
-
-    if (sigaction(SIGCHLD, NULL, &action) == 0) {
-        action.sa_flags |= SA_NOCLDSTOP;
-        sigaction(SIGCHLD, &action, NULL);
-    }
-}
-
 void termination_begin(struct termination *termination, struct local_node *local,
                        const struct order *order)
 {
+    const struct sampler_policy *policy = &local->setup.policy;
+
     if (termination->stage != TERMINATION_NOT_ORDERED)
         return;
     termination->over_limit = order->status == STATUS_LIMIT;
     termination->by_launcher =
-        is_in_daemon(local) || (order->launcher_signalled && local->setup.launcher_passes_term);
-    termination->stage =
-        termination->over_limit && is_in_daemon(local) ? TERMINATION_FREEZING : TERMINATION_WAITING;
+        policy->term_sender == TERM_BY_LAUNCHER ||
+        (policy->term_sender == TERM_BY_SIGNALLED_LAUNCHER && order->launcher_signalled);
+    termination->stage = termination->over_limit && policy->freezes_over_limit
+                             ? TERMINATION_FREEZING
+                             : TERMINATION_WAITING;
     termination->kill_ms = now_ms() + termination_kill_after_ms(order);
-    if (termination->stage == TERMINATION_FREEZING)
-        hide_stops_from_daemon();
     rank_list_discover(&local->rank_list, true);
     termination_run(termination, local);
 }

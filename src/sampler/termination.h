@@ -1,8 +1,8 @@
 /* Ending a node's ranks: one SIGTERM for each process, and SIGKILL at the order's deadline.
  *
- * A launcher that passes SIGTERM on to its ranks is left to do so. Open MPI may take seconds to
- * begin, and would blame a rank that died first, so after a limit its daemons keep the ranks
- * stopped until its SIGTERM has come. A rank that then goes on growing is killed early. */
+ * The policy may leave the SIGTERM to a launcher. One may take seconds to begin, and would blame a
+ * rank that died first, so after a limit the policy can have the ranks kept stopped until that
+ * signal has come. A rank that then goes on growing is killed early. */
 #ifndef SAMPLER_TERMINATION_H
 #define SAMPLER_TERMINATION_H
 

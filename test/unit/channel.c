@@ -3,7 +3,10 @@
 #include "unit.h"
 
 #include <event2/event.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,6 +14,11 @@
 #include "record/wire.h"
 #include "transport/tcp/channel.h"
 #include "transport/tcp/listener.h"
+
+enum {
+    TLS_HEADER_SIZE = 5,
+    ALERT_SIZE = TLS_HEADER_SIZE + 2
+};
 
 struct party {
     struct credentials credentials;
@@ -47,7 +55,7 @@ static void on_closed(void *context, int error_number UNUSED)
 
 static void give(const struct party *end, const void *bytes, size_t length)
 {
-    assert_int_equal(write(end->socket, bytes, length), length);
+    assert_true(write(end->socket, bytes, length) == (ssize_t)length || end->closed);
 }
 
 /* Take what an end has sent, and pass it on unless `to` is NULL. */
@@ -134,9 +142,59 @@ static void the_head_tells_another_secret_nothing(void **state UNUSED)
 {
     head.credentials.secret[0] ^= 1;
     UNTIL(head.closed, relay());
-    relay();
-    assert_false(head.ready);
-    assert_int_equal(head.sent.length, 0);
+    UNTIL(agent.closed, relay());
+    assert_false(head.ready || agent.ready);
+    assert_int_equal(head.sent.length, ALERT_SIZE);
+}
+
+/* A TLS server with no key, and a certificate that it has signed itself. */
+static SSL *new_certified_server(void)
+{
+    EVP_PKEY *key =
+        EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, (unsigned char[32]){1}, 32);
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    X509 *certificate = X509_new();
+
+    X509_gmtime_adj(X509_getm_notBefore(certificate), -3600);
+    X509_gmtime_adj(X509_getm_notAfter(certificate), 3600);
+    assert_true(X509_set_pubkey(certificate, key) && X509_sign(certificate, key, NULL) &&
+                SSL_CTX_use_certificate(context, certificate) &&
+                SSL_CTX_use_PrivateKey(context, key));
+    SSL *server = SSL_new(context);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    SSL_CTX_free(context);
+    return server;
+}
+
+static void a_certificate_is_no_proof(void **state UNUSED)
+{
+    SSL *server = new_certified_server();
+    int result;
+
+    evutil_make_socket_nonblocking(agent.socket);
+    SSL_set_fd(server, agent.socket);
+    UNTIL((result = SSL_accept(server)) == 1 ||
+              SSL_get_error(server, result) != SSL_ERROR_WANT_READ,
+          event_base_loop(base, EVLOOP_NONBLOCK));
+    assert_int_equal(ERR_GET_REASON(ERR_get_error()), SSL_R_TLSV1_ALERT_UNKNOWN_CA);
+    UNTIL(agent.closed, event_base_loop(base, EVLOOP_NONBLOCK));
+    assert_false(agent.ready);
+    SSL_free(server);
+}
+
+static void what_came_before_a_hang_up_is_delivered(void **state UNUSED)
+{
+    UNTIL(agent.ready && head.ready, relay());
+    channel_send(agent.channel, "last", 4);
+    /* No loop turns before this, as in an agent that is killed. */
+    char bytes[100];
+    ssize_t length = recv(agent.socket, bytes, sizeof bytes, 0);
+    assert_true(length > 0);
+    give(&head, bytes, (size_t)length);
+    shutdown(head.socket, SHUT_WR);
+    UNTIL(head.closed, relay());
+    assert_int_equal(head.received.length, 4);
 }
 
 static void an_echo_is_not_the_head(void **state UNUSED)
@@ -157,7 +215,7 @@ static void hold_frame(void)
 static void a_changed_message_closes_it(void **state UNUSED)
 {
     hold_frame();
-    agent.sent.data[WIRE_FRAME_HEADER] ^= 1;
+    agent.sent.data[TLS_HEADER_SIZE] ^= 1;
     give(&head, agent.sent.data, agent.sent.length);
     UNTIL(head.closed, relay());
     assert_int_equal(head.received.length, 0);
@@ -174,12 +232,12 @@ static void a_repeated_message_closes_it(void **state UNUSED)
 
 static void too_long_a_message_closes_it_at_the_header(void **state UNUSED)
 {
-    unsigned char header[WIRE_FRAME_HEADER];
+    static char too_long[WIRE_MAX_MESSAGE + 1];
 
     UNTIL(agent.ready && head.ready, relay());
-    wire_put_length(header, WIRE_MAX_MESSAGE + 1);
-    give(&head, header, sizeof header);
+    channel_send(agent.channel, too_long, sizeof too_long);
     UNTIL(head.closed, relay());
+    assert_true(agent.sent.length < WIRE_MAX_MESSAGE / 2);
     assert_int_equal(head.received.length, 0);
 }
 
@@ -190,6 +248,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONNECTED(carries_messages_unreadably),
         CONNECTED(the_head_tells_another_secret_nothing),
+        CONNECTED(a_certificate_is_no_proof),
+        CONNECTED(what_came_before_a_hang_up_is_delivered),
         CONNECTED(an_echo_is_not_the_head),
         CONNECTED(a_changed_message_closes_it),
         CONNECTED(a_repeated_message_closes_it),
@@ -197,5 +257,13 @@ int main(void)
     };
 
     signal(SIGPIPE, SIG_IGN);
+    /* A site's settings that would forbid TLS 1.3, if they were read. */
+    FILE *settings = tmpfile();
+    char path[32];
+    fputs("openssl_conf=a\n[a]\nssl_conf=b\n[b]\nsystem_default=c\n[c]\nMaxProtocol=TLSv1.2\n",
+          settings);
+    fflush(settings);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(settings));
+    setenv("OPENSSL_CONF", path, 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "launchers/launch.h"
+#include "launchers/program_name.h"
 
 /* Words with spaces between, as a list that lasts until the next call. */
 static char *const *split(const char *text)
@@ -163,11 +164,37 @@ static void knows_reservations(void **state UNUSED)
                          cases[i].mib == UNKNOWN ? UNKNOWN : cases[i].mib * MIB);
 }
 
+static void names_programs(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"/opt/bin/lmp -in melt", "lmp"},
+        {"/bin/sh -eu ./run.sh input", "run.sh"},
+        {"bash -c ./app", "bash"},
+        {"bash -o pipefail run.sh", "bash"},
+        {"python3.11 -u src/train.py --epochs 3", "train.py"},
+        {"python -m package.main", "package.main"},
+        {"python -", "python"},
+        {"python3", "python3"},
+        {"/usr/bin/env A=b python3 /home/u/fit", "fit"},
+        {"/opt/bin/memprofile exec --contact /a/run-1 -- ./static x", "static"},
+        {"memprofile exec --contact=/a/run-1 perl x.pl", "x.pl"},
+        {"memprofile exec --", "memprofile"},
+        {"memprofile load 64 1", "memprofile"},
+        {"memprofile", "memprofile"},
+        {"shuffle data", "shuffle"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(program_name(split(cases[i][0])), cases[i][1]);
+    assert_null(program_name(split("")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(knows_ranks), cmocka_unit_test(knows_commands),
-        cmocka_unit_test(passes_flags_on), cmocka_unit_test(knows_reservations)};
+        cmocka_unit_test(passes_flags_on), cmocka_unit_test(knows_reservations),
+        cmocka_unit_test(names_programs)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

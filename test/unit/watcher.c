@@ -47,9 +47,14 @@ static void pass(void)
 /* The budget allows no walk but each rank's first. */
 static void start(const struct fake_process *ranks, int count, struct limits limits)
 {
+    static const struct sampler_policy policy = {.message_allowance = COSTLY_MESSAGE_ALLOWANCE,
+                                                 .thins_timelines = true,
+                                                 .descriptor_divisor = GUEST_DESCRIPTOR_DIVISOR,
+                                                 .reaps_ranks = true};
+
     local = (struct local_node){.setup = {.root = machine_root,
                                           .send = hear,
-                                          .home = HOME_DAEMON,
+                                          .policy = policy,
                                           .sampling = {.min_change_ppm = 20000, .limits = limits}},
                                 .fs.root = machine_root,
                                 .rank_list.fs = &local.fs};

@@ -6,12 +6,13 @@
 
 #include "launchers/environment.h"
 #include "launchers/variables.h"
+#include "transport/tcp/tls.h"
 
 int agent_port_open(struct agent_port *port, struct error *error)
 {
     if (port->server)
         return 0;
-    if (credentials_create(&port->credentials, port->sampling, error) < 0)
+    if (tls_init(error) < 0 || credentials_create(&port->credentials, port->sampling, error) < 0)
         return -1;
     int listener = listener_open(&port->listen, &port->credentials, error);
     if (listener < 0)

@@ -49,7 +49,7 @@ static bool is_stop_signal(int number)
 }
 
 /* Let a pending signal take its default action on us. */
-static void succumb(int number)
+static void take_default_action(int number)
 {
     sigset_t one;
 
@@ -75,7 +75,7 @@ static void follow_stop(struct child *child)
     raise(number);
     if (!look_at(child, WSTOPPED).si_pid)
         raise(SIGCONT);
-    succumb(number);
+    take_default_action(number);
 }
 
 static void pass_on(void *context, const struct signalfd_siginfo *info)
@@ -174,7 +174,7 @@ void child_release(struct child *child)
     signal_witness_release(&child->witness);
 }
 
-void child_share_fate(const struct child *child)
+void child_repeat_fatal_signal(const struct child *child)
 {
     if (!child->fatal_signal)
         return;
@@ -182,5 +182,5 @@ void child_share_fate(const struct child *child)
     /* A limit of zero would not keep the core from a handler such as systemd's. */
     prctl(PR_SET_DUMPABLE, 0);
     raise(child->fatal_signal);
-    succumb(child->fatal_signal);
+    take_default_action(child->fatal_signal);
 }

@@ -26,7 +26,7 @@ void child_release(struct child *child);
 
 /* If a signal killed the command, die by it too, but leave no core. A shell tells that from any
  * exit status: only so does Ctrl-C end a loop. */
-void child_share_fate(const struct child *child);
+void child_repeat_fatal_signal(const struct child *child);
 
 /* Say why a command could not be started, and return 126 or 127. */
 int child_report_failure(const char *command, int error_number);

@@ -15,7 +15,7 @@ static bool output_is_outer_record(void)
     const char *path = getenv("MEMPROFILE_OUTPUT");
     struct record record = {0};
     struct stat status;
-    bool is_open = path && (openmpi_signal() || getenv(SOCKET_VARIABLE)) &&
+    bool is_open = path && (openmpi_job_is_profiled() || getenv(SOCKET_VARIABLE)) &&
                    stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                    record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
 
@@ -26,7 +26,7 @@ static bool output_is_outer_record(void)
 /* An outer `run` with agents has removed both itself. */
 void nesting_forget_outer(void)
 {
-    if (!openmpi_signal())
+    if (!openmpi_job_is_profiled())
         return;
     unsetenv("MEMPROFILE");
     if (output_is_outer_record())

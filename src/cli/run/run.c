@@ -14,6 +14,7 @@
 #include "launchers/mpiexec.h"
 #include "launchers/openmpi_probe.h"
 #include "record/settings.h"
+#include "transport/pmix/workarounds/workaround.h"
 
 enum {
     AT,
@@ -115,10 +116,10 @@ static void parse_flags(int argc, char **argv)
  * wrapper script must not be run twice, so the user's word for it is taken. */
 static void run_with_component(char **command, bool is_wrapper, struct error *error)
 {
-    struct openmpi openmpi = {.lent_as = PMIX_AGE_CURRENT};
+    struct openmpi openmpi = {.injected_as = PMIX_AGE_CURRENT};
 
     if ((!is_wrapper && openmpi_probe(command[0], true, &openmpi, error) < 0) ||
-        openmpi_lend_component(&openmpi, error) < 0)
+        openmpi_inject_component(&openmpi, error) < 0)
         return;
     execvp(command[0], command);
     exit(child_report_failure(command[0], errno));
@@ -137,7 +138,7 @@ static int run(int argc, char **argv)
     setup.command = argv + optind;
     const char *chosen = cli_variable(variables[TRANSPORT].name);
     enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;
-    if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0)
+    if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0 || workarounds_load(&error) < 0)
         cli_die("%s", error.text);
     setup.listen = cli_listen_options();
     bool is_known = launch_of_command(&launch, setup.command);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -18,13 +17,14 @@
 #include "cli/run/launcher_stop.h"
 #include "cli/run/launches.h"
 #include "collector/collector.h"
+#include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
 #include "record/wire.h"
 #include "transport/tcp/event_loop.h"
 
 enum {
-    LAST_WORDS_MS = 1000,
+    FINAL_MESSAGES_MS = 1000,
     LATE_AGENTS_MS = 100,
     CHECK_PERIOD_MS = 10,
     QUEUE_PERIOD_MS = 100
@@ -43,6 +43,15 @@ static const struct causes causes = {
     .failed_launch = "the job failed or was cancelled before any reached an agent; see the "
                      "launcher's own message. If they did run, a static program or a launch that "
                      "exports no environment needs 'memprofile exec'",
+};
+
+static const struct sampler_policy policy = {
+    .message_allowance = CHEAP_MESSAGE_ALLOWANCE,
+    .descriptor_divisor = OWN_DESCRIPTOR_DIVISOR,
+    .term_sender = TERM_BY_SAMPLER,
+    .shares_thread = true,
+    .reaps_ranks = true,
+    .peaks_omit_children = true,
 };
 
 struct supervisor {
@@ -252,13 +261,13 @@ static void on_child_ended(void *context)
 
     sampler_flush(supervisor->loop.sampler);
     /* A very short job can be over before its agents have connected. */
-    if (supervisor->port.server && now_ms() - supervisor->launcher_ms < LAST_WORDS_MS)
+    if (supervisor->port.server && now_ms() - supervisor->launcher_ms < FINAL_MESSAGES_MS)
         supervisor->stay_ms = now_ms() + LATE_AGENTS_MS;
-    supervisor->leave_ms = max64(now_ms() + LAST_WORDS_MS, supervisor->ending.kill_ms);
+    supervisor->leave_ms = max64(now_ms() + FINAL_MESSAGES_MS, supervisor->ending.kill_ms);
     timer_start(supervisor->check, 0);
 }
 
-/* Runs while the job is in a queue, being ended, or over but for its agents' last words. */
+/* Runs while the job is in a queue, being ended, or over but for its agents' final messages. */
 static void on_check(evutil_socket_t fd, short what, void *context)
 {
     struct supervisor *supervisor = context;
@@ -268,7 +277,7 @@ static void on_check(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     if (supervisor->awaiting_ranks)
         check_queue(supervisor, now);
-    bool awaits_agents = collector_awaits_last_words(supervisor->collector);
+    bool awaits_agents = collector_awaits_agents(supervisor->collector);
     bool leftovers = ending && (launcher_stop_run(&supervisor->ending, &supervisor->launches,
                                                   awaits_agents) > 0 ||
                                 event_loop_has_processes(&supervisor->loop));
@@ -332,10 +341,10 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
     return listener < 0 ? fail(error, "cannot make a local socket: %s", strerror(errno)) : listener;
 }
 
-static void follow(struct supervisor *supervisor, const struct launch *launcher, int socket_name)
+static void follow(struct supervisor *supervisor, const struct launch *launcher, int listener)
 {
     struct local_node_setup local = {.daemon = launcher ? supervisor->child.pid : 0,
-                                     .home = HOME_HEAD,
+                                     .policy = policy,
                                      .reserved_bytes =
                                          launcher ? UNKNOWN : launcher_reserved_bytes(environ),
                                      .sampling = supervisor->setup->settings->sampling,
@@ -346,14 +355,14 @@ static void follow(struct supervisor *supervisor, const struct launch *launcher,
     event_loop_raise_file_limit();
     if (event_loop_start(&supervisor->loop, supervisor->base, &local, review_launches) < 0)
         out_of_memory();
-    sampler_serve_ranks(supervisor->loop.sampler, socket_name, on_request);
+    sampler_serve_ranks(supervisor->loop.sampler, listener, on_request);
     if (launcher) {
         local_node_introduce(sampler_node(supervisor->loop.sampler));
         note_launcher(supervisor, launcher, supervisor->child.pid);
     } else {
-        sampler_announce(
-            supervisor->loop.sampler,
-            &(struct step){STEP_COMMAND, 1, NULL, launcher_scheduler_job(environ), NULL});
+        sampler_announce(supervisor->loop.sampler,
+                         &(struct step){STEP_COMMAND, 1, NULL, launcher_scheduler_job(environ),
+                                        program_name(supervisor->setup->command)});
         sampler_add_rank(supervisor->loop.sampler, STEP_COMMAND, 0, supervisor->child.pid);
     }
     if (!supervisor->awaiting_ranks)
@@ -383,8 +392,8 @@ int supervisor_run(const struct supervisor_setup *setup)
     supervisor.child = (struct child){.ended = on_child_ended, .context = &supervisor};
     supervisor.check = timer_new(supervisor.base, on_check, &supervisor);
     supervisor.delivery = timer_new(supervisor.base, on_delivery, &supervisor);
-    int socket_name = prepare(&supervisor, launcher, &error);
-    if (socket_name < 0) {
+    int listener = prepare(&supervisor, launcher, &error);
+    if (listener < 0) {
         say("%s", error.text);
     } else {
         char **command = with_credentials_file(setup->command, supervisor.port.credentials_file);
@@ -392,7 +401,7 @@ int supervisor_run(const struct supervisor_setup *setup)
 
         free(command);
         if (!problem)
-            follow(&supervisor, launcher ? &launch : NULL, socket_name);
+            follow(&supervisor, launcher ? &launch : NULL, listener);
         /* Launchers have many ways of saying that they were told to stop. */
         status = problem ? child_report_failure(setup->command[0], problem)
                          : collector_finish(supervisor.collector, supervisor.ending.kill_ms
@@ -410,6 +419,6 @@ int supervisor_run(const struct supervisor_setup *setup)
     launches_release(&supervisor.launches);
     free(supervisor.batches);
     if (!supervisor.ending.kill_ms)
-        child_share_fate(&supervisor.child);
+        child_repeat_fatal_signal(&supervisor.child);
     return status;
 }

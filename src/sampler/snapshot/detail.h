@@ -13,7 +13,7 @@ struct split {
  * again at a mark can replace its own. A zeroed struct is empty. */
 struct detail {
     struct arena names;
-    struct split *ranks; /* by position in the list of ranks */
+    struct split *ranks; /* by position in the rank list */
     size_t count;
     struct split merged;
     struct split daemon;
@@ -23,7 +23,7 @@ void detail_release(struct detail *detail);
 
 /* Split the tree whose true reading is in `usage`, and fill in its NUMA use from the arena. The
  * rows add up to usage->memory.pss, which is replaced if the processes have changed since.
- * `position` is the rank's in the list of ranks, or UNKNOWN for the daemon. */
+ * `position` is the rank's in the rank list, or UNKNOWN for the daemon. */
 void detail_read(struct detail *detail, struct local_node *local, int64_t position,
                  const struct tree *tree, struct usage *usage, struct arena *arena);
 

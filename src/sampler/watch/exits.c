@@ -65,7 +65,7 @@ void exits_hold(struct watch *watch, struct oom *oom)
         }
         oom_explain_exit(oom, watch, rank, status);
     }
-    int64_t largest = reaped && local->setup.home != HOME_AGENT ? exit_largest_reaped() : 0;
+    int64_t largest = reaped && local->setup.policy.reaps_ranks ? exit_largest_reaped() : 0;
     if (largest - largest / 100 > highest_mark(watch)) {
         if (reaped_count == 1)
             exits_note_peak(reaped, largest);

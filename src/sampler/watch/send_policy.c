@@ -11,8 +11,6 @@ enum {
     /* With the last update, a day's messages stay under 2 MiB. */
     RESERVE = 640 * 1024,
     REFILL_PER_DAY = 800 * 1024,
-    /* Where messages leave nothing behind, the allowance only bounds the record. */
-    FREE_SCALE = 8,
     DAY_MS = 86400000,
     SHORTEST_GAP_MS = 1000,
     SHORTEST_HEARTBEAT_MS = 4000,
@@ -53,7 +51,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                         const struct selection *selection, struct update update)
 {
     struct local_node *local = watch->local;
-    bool thin = policy->spent > AMPLE / 2 && local->setup.home == HOME_DAEMON;
+    bool thin = policy->spent > AMPLE / 2 && local->setup.policy.thins_timelines;
 
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
     if (!update.tracks)
@@ -86,7 +84,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     }
     size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
     policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
-                     (local->setup.home == HOME_DAEMON ? 1 : FREE_SCALE);
+                     local->setup.policy.message_allowance;
     policy->sent_ms = update.time_ms;
     if (selection->all)
         policy->all_sent_ms = update.time_ms;
@@ -120,17 +118,17 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
                                   peak_worth_sending(policy->spent)};
 
     if (pressing || (now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(watch, &selection))) {
-        send_update(
-            policy, watch, &selection,
-            (struct update){
-                .node = watch->local->setup.node,
-                .time_ms = now,
-                .final = final,
-                .cgroup = watch->cgroup,
-                .unseen_rss = watch->unseen_rss,
-                .cpu_us = watch->local->setup.home == HOME_HEAD ? watch->cpu_us : thread_cpu_us(),
-                .walks = watch->walks,
-                .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
+        send_update(policy, watch, &selection,
+                    (struct update){
+                        .node = watch->local->setup.node,
+                        .time_ms = now,
+                        .final = final,
+                        .cgroup = watch->cgroup,
+                        .unseen_rss = watch->unseen_rss,
+                        .cpu_us = watch->local->setup.policy.shares_thread ? watch->cpu_us
+                                                                           : thread_cpu_us(),
+                        .walks = watch->walks,
+                        .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
     }
     policy->sent_final = final;
     watch->urgent = false;

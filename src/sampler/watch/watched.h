@@ -33,7 +33,7 @@ struct watch {
     const char *daemon_problem;
     struct cgroup_use cgroup;
     int64_t unseen_rss;
-    int64_t cpu_us; /* only in HOME_HEAD: elsewhere the whole thread is the sampler's */
+    int64_t cpu_us; /* kept only if the policy says that the thread is shared */
     int64_t walks;
     size_t running;
     int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */

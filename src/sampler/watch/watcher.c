@@ -194,7 +194,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
 {
     struct watch *watch = &watcher->watch;
     size_t was_running = watch->running;
-    bool shares_thread = watch->local->setup.home == HOME_HEAD;
+    bool shares_thread = watch->local->setup.policy.shares_thread;
     int64_t others_us = shares_thread ? thread_cpu_us() - watch->cpu_us : 0;
 
     timelines_take_daemon(&watcher->timelines, watch, now);

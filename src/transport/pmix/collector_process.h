@@ -13,7 +13,7 @@
 int collector_process_start(const char *when, bool legacy, struct error *error);
 pid_t collector_process_pid(void);
 
-/* Give it the job's status, wait for its last words, and return the status to exit with. */
+/* Give it the job's status, wait for its final messages, and return the status to exit with. */
 int collector_process_finish(int job_status);
 
 #endif

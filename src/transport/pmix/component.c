@@ -14,7 +14,8 @@
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/descriptor.h"
 #include "transport/pmix/host.h"
-#include "transport/pmix/lent.h"
+#include "transport/pmix/injection.h"
+#include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
 
 struct search {
@@ -24,12 +25,13 @@ struct search {
 
 static pid_t launcher_pid;
 
-static void signal_daemons(const struct sampling *sampling)
+static void forward_settings(const struct sampling *sampling)
 {
     struct buffer text = {0};
 
     sampling_format(sampling, &text);
-    openmpi_set_signal(buffer_text(&text));
+    openmpi_forward(FORWARDED_SAMPLING, buffer_text(&text));
+    workarounds_forward();
     buffer_release(&text);
 }
 
@@ -38,7 +40,7 @@ static void start_in_daemon(const char *text)
     struct sampling sampling;
 
     /* A daemon has nobody to tell of a failure. The launcher will name it as missing. */
-    if (sampling_parse(text + strspn(text, "\"'"), &sampling) == 0)
+    if (sampling_parse(text, &sampling) == 0)
         worker_start(&sampling, -1, NULL);
 }
 
@@ -88,9 +90,9 @@ static void start_in_launcher(void)
     if (legacy)
         when = getenv(legacy);
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || openmpi_signal() || is_inside_profiled_job())
+    if (settings_is_off(when) || openmpi_job_is_profiled() || is_inside_profiled_job())
         return;
-    if (settings_load(&settings, when, &error) < 0) {
+    if (settings_load(&settings, when, &error) < 0 || workarounds_load(&error) < 0) {
         bool misnamed = legacy && text_starts_with(error.text, "MEMPROFILE:");
 
         say("%s%s", misnamed ? legacy : "", error.text + (misnamed ? strlen("MEMPROFILE") : 0));
@@ -100,7 +102,7 @@ static void start_in_launcher(void)
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);
-        signal_daemons(&settings.sampling);
+        forward_settings(&settings.sampling);
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)
         say("%s; the job goes on without a profile", error.text);
@@ -118,11 +120,13 @@ static int open_component(void)
         dprintf(STDOUT_FILENO, PROBE_ANSWER "%s\n", PMIx_Get_version());
         _exit(0);
     }
-    lent_pass_on();
+    /* A bad name is refused only where a profile is asked for. */
+    workarounds_load(NULL);
+    injection_pass_on();
     if (role == OPENMPI_LAUNCHER)
         start_in_launcher();
-    else if (openmpi_signal())
-        start_in_daemon(openmpi_signal());
+    else if (openmpi_job_is_profiled())
+        start_in_daemon(openmpi_forwarded(FORWARDED_SAMPLING));
     return PMIX_SUCCESS;
 }
 

@@ -1,6 +1,5 @@
 #include "transport/pmix/host.h"
 
-#include <dlfcn.h>
 #include <pmix.h>
 #include <poll.h>
 #include <stdio.h>
@@ -11,6 +10,8 @@
 #include "launchers/openmpi_inside.h"
 #include "record/wire.h"
 #include "transport/pmix/mailbox.h"
+#include "transport/pmix/workarounds/job_ending.h"
+#include "transport/pmix/workarounds/old_pmix.h"
 
 #define ORDER_KEY "memprofile.order"
 enum {
@@ -29,22 +30,17 @@ struct call {
 
 static pmix_proc_t self;
 
-/* An old PMIx has no call that tells a server its own name. This is how its globals begin. */
-static bool read_name_from_globals(void)
+static bool read_old_name(void)
 {
-    const struct {
-        int times_initialized;
-        pmix_proc_t name;
-    } *globals = dlsym(RTLD_DEFAULT, "pmix_globals");
-
     while (!PMIx_Initialized()) {
         if (mailbox_is_closed())
             return false;
         poll(NULL, 0, 1);
     }
-    if (globals)
-        self = globals->name;
-    return globals != NULL;
+    const pmix_proc_t *name = old_pmix_own_name();
+    if (name)
+        self = *name;
+    return name != NULL;
 }
 
 static bool ask_name(void)
@@ -65,8 +61,8 @@ static bool ask_name(void)
 
 bool host_connect(void)
 {
-    bool named = openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_OLD ? read_name_from_globals()
-                                                                      : ask_name();
+    bool named =
+        openmpi_pmix_age(PMIx_Get_version()) == PMIX_AGE_OLD ? read_old_name() : ask_name();
 
     return named && pmix_host_server.query && pmix_host_server.publish && pmix_host_server.lookup &&
            pmix_host_server.job_control;
@@ -127,7 +123,7 @@ static void on_order(size_t handler, pmix_status_t status, const pmix_proc_t *so
     bool from_daemon = source && strncmp(source->nspace, self.nspace, sizeof self.nspace) == 0;
     for (size_t i = 0; from_daemon && i < info_count; i++)
         if (strcmp(info[i].key, ORDER_KEY) == 0 && is_message(&info[i].value))
-            mailbox_post(LETTER_ORDER, 0, info[i].value.data.bo.bytes, info[i].value.data.bo.size);
+            mailbox_post(MAIL_ORDER, 0, info[i].value.data.bo.bytes, info[i].value.data.bo.size);
     if (done)
         done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
 }
@@ -174,7 +170,7 @@ static void set_scope(pmix_info_t info[static 2])
 static void on_published(pmix_status_t status, void *call)
 {
     free_call(status, call);
-    mailbox_post(LETTER_DELIVERED, 0, NULL, 0);
+    mailbox_post(MAIL_DELIVERED, 0, NULL, 0);
 }
 
 bool host_publish(uint32_t sequence, const void *message, size_t length)
@@ -202,8 +198,8 @@ static void on_found(pmix_status_t status, pmix_pdata_t data[], size_t count, vo
 
     (void)status; /* PRRTE calls a found key a partial success */
     if (count != 1 || !is_message(&data[0].value))
-        mailbox_post(LETTER_ANSWER, call->node, NULL, 0);
-    else if (mailbox_post(LETTER_ANSWER, call->node, data[0].value.data.bo.bytes,
+        mailbox_post(MAIL_ANSWER, call->node, NULL, 0);
+    else if (mailbox_post(MAIL_ANSWER, call->node, data[0].value.data.bo.bytes,
                           data[0].value.data.bo.size))
         host_await(call->node, call->sequence + 1);
     free(call);
@@ -225,7 +221,7 @@ void host_await(int32_t node, uint32_t sequence)
             return;
     }
     free(call);
-    mailbox_post(LETTER_ANSWER, node, NULL, 0);
+    mailbox_post(MAIL_ANSWER, node, NULL, 0);
 }
 
 int64_t host_most_lookups(void)
@@ -247,7 +243,7 @@ void host_terminate(void)
 {
     static pmix_info_t terminate;
 
-    openmpi_expect_termination();
+    quiet_termination_begin();
     terminate = flag_info(PMIX_JOB_CTRL_TERMINATE);
     pmix_host_server.job_control(&self, NULL, 0, &terminate, 1, on_terminated, NULL);
 }

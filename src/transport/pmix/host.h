@@ -20,17 +20,17 @@ const pmix_proc_t *host_self(void);
 /* An info whose value the caller completes. */
 pmix_info_t host_info(const char *key, pmix_data_type_t type);
 
-/* Daemon: have the launcher's orders posted as LETTER_ORDER. */
+/* Daemon: have the launcher's orders posted as MAIL_ORDER. */
 void host_listen(void);
 
 /* Launcher: send an order to every daemon, over the launcher's own tree. */
 void host_broadcast(const void *message, size_t length);
 
 /* Daemon: send this node's batch number `sequence` to the launcher alone. True if a
- * LETTER_DELIVERED will follow. */
+ * MAIL_DELIVERED will follow. */
 bool host_publish(uint32_t sequence, const void *message, size_t length);
 
-/* Launcher: have a node's batches from that one on posted as LETTER_ANSWER, until a lookup fails.
+/* Launcher: have a node's batches from that one on posted as MAIL_ANSWER, until a lookup fails.
  */
 void host_await(int32_t node, uint32_t sequence);
 

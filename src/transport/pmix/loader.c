@@ -9,6 +9,8 @@
 #include "launchers/openmpi_inside.h"
 #include "launchers/openmpi_path.h"
 #include "transport/pmix/descriptor.h"
+#include "transport/pmix/workarounds/old_pmix.h"
+#include "transport/pmix/workarounds/workaround.h"
 
 enum {
     NOT_AVAILABLE = -16 /* has the framework drop a component in silence */
@@ -17,10 +19,11 @@ enum {
 static int open_loader(void)
 {
     const char *when = getenv("MEMPROFILE");
-    bool asked = (when && *when) || openmpi_signal() || getenv(PROBE_VARIABLE);
+    bool asked = (when && *when) || openmpi_job_is_profiled() || getenv(PROBE_VARIABLE);
     char folder[PATH_MAX];
 
-    if (!asked || getenv(LENT_VARIABLE) || openmpi_coming_pmix_age() != PMIX_AGE_OLD ||
+    workarounds_load(NULL);
+    if (!asked || getenv(INJECTED_VARIABLE) || !old_pmix_is_coming() ||
         install_find_beside_library(OLD_COMPONENT_FOLDER, folder, NULL) < 0)
         return NOT_AVAILABLE;
     char *path = openmpi_path_with(folder, PMIX_AGE_OLD, getenv(COMPONENT_PATH_VARIABLE));

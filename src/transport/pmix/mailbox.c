@@ -8,60 +8,60 @@
 /* Static, and never freed: the host may call back at any time until it exits. */
 static struct {
     pthread_mutex_t lock;
-    struct letter *first;
-    struct letter *last;
-    int bell;
+    struct mail *first;
+    struct mail *last;
+    int wakeup;
     bool open;
-} box = {.lock = PTHREAD_MUTEX_INITIALIZER, .bell = -1};
+} box = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = -1};
 
 int mailbox_open(void)
 {
-    box.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    box.open = box.bell >= 0;
-    return box.bell;
+    box.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    box.open = box.wakeup >= 0;
+    return box.wakeup;
 }
 
-bool mailbox_post(enum letter_kind kind, int32_t node, const void *bytes, size_t length)
+bool mailbox_post(enum mail_kind kind, int32_t node, const void *bytes, size_t length)
 {
-    struct letter *letter = malloc(sizeof *letter + length);
+    struct mail *mail = malloc(sizeof *mail + length);
 
-    if (!letter)
+    if (!mail)
         return false;
-    *letter = (struct letter){.kind = kind, .node = node, .length = length};
+    *mail = (struct mail){.kind = kind, .node = node, .length = length};
     if (length)
-        memcpy(letter->bytes, bytes, length);
+        memcpy(mail->bytes, bytes, length);
     pthread_mutex_lock(&box.lock);
     bool accepted = box.open;
     if (accepted) {
-        *(box.first ? &box.last->next : &box.first) = letter;
-        box.last = letter;
-        eventfd_write(box.bell, 1);
+        *(box.first ? &box.last->next : &box.first) = mail;
+        box.last = mail;
+        eventfd_write(box.wakeup, 1);
     }
     pthread_mutex_unlock(&box.lock);
     if (!accepted)
-        free(letter);
+        free(mail);
     return accepted;
 }
 
-struct letter *mailbox_take(void)
+struct mail *mailbox_take(void)
 {
-    eventfd_t rings;
+    eventfd_t count;
 
     pthread_mutex_lock(&box.lock);
-    struct letter *letter = box.first;
-    if (letter)
-        box.first = letter->next;
+    struct mail *mail = box.first;
+    if (mail)
+        box.first = mail->next;
     else if (box.open)
-        eventfd_read(box.bell, &rings);
+        eventfd_read(box.wakeup, &count);
     pthread_mutex_unlock(&box.lock);
-    return letter;
+    return mail;
 }
 
 void mailbox_close(void)
 {
     pthread_mutex_lock(&box.lock);
     if (box.open)
-        eventfd_write(box.bell, 1);
+        eventfd_write(box.wakeup, 1);
     box.open = false;
     pthread_mutex_unlock(&box.lock);
 }

@@ -4,17 +4,17 @@
 
 #include "base/common.h"
 
-enum letter_kind {
-    LETTER_ORDER,     /* from the launcher, in `bytes` */
-    LETTER_ANSWER,    /* the next batch of `node`, in `bytes`; empty if the lookup failed */
-    LETTER_DELIVERED, /* the launcher has one more of our batches */
-    LETTER_QUERY,     /* a struct query, in `bytes` */
-    LETTER_FINALIZED, /* a struct finalized, in `bytes` */
+enum mail_kind {
+    MAIL_ORDER,     /* from the launcher, in `bytes` */
+    MAIL_ANSWER,    /* the next batch of `node`, in `bytes`; empty if the lookup failed */
+    MAIL_DELIVERED, /* the launcher has one more of our batches */
+    MAIL_QUERY,     /* a struct query, in `bytes` */
+    MAIL_FINALIZED, /* a struct finalized, in `bytes` */
 };
 
-struct letter {
-    struct letter *next;
-    enum letter_kind kind;
+struct mail {
+    struct mail *next;
+    enum mail_kind kind;
     int32_t node;
     size_t length;
     _Alignas(8) char bytes[];
@@ -23,13 +23,13 @@ struct letter {
 /* Returns the descriptor that is readable when there is mail, or -1. */
 int mailbox_open(void);
 
-/* Copy a letter in. False if the mailbox is closed or memory ran out. */
-bool mailbox_post(enum letter_kind kind, int32_t node, const void *bytes, size_t length);
+/* Copy an item in. False if the mailbox is closed or memory ran out. */
+bool mailbox_post(enum mail_kind kind, int32_t node, const void *bytes, size_t length);
 
-/* The oldest letter, for the caller to free; or NULL. */
-struct letter *mailbox_take(void);
+/* The oldest item, for the caller to free; or NULL. */
+struct mail *mailbox_take(void);
 
-/* Refuse further letters and wake the reader. Letters already there can still be taken. */
+/* Refuse further items and wake the reader. Items already there can still be taken. */
 void mailbox_close(void);
 bool mailbox_is_closed(void);
 

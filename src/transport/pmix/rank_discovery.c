@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "launchers/launcher.h"
 #include "launchers/openmpi_inside.h"
+#include "launchers/program_name.h"
 #include "proc/process_words.h"
 #include "transport/pmix/host.h"
 #include "transport/pmix/tables.h"
@@ -15,7 +16,8 @@ enum {
     FIRST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 1000,
     IDLE_PAUSE_MS = 2200, /* just over an idle sampler's interval, to share its wake-ups */
-    MAX_PROBES = 256
+    MAX_PROBES = 256,
+    LONGEST_EXEC_MS = 2000
 };
 
 void rank_discovery_release(struct rank_discovery *discovery)
@@ -23,25 +25,40 @@ void rank_discovery_release(struct rank_discovery *discovery)
     arena_release(&discovery->announced);
 }
 
+static bool is_empty(char *const *words)
+{
+    return words && !*words;
+}
+
 /* The size comes from a rank's environment: the launcher's own table of a large job is huge. */
-static void announce(struct rank_discovery *discovery, const char *job, pid_t pid)
+static void announce(struct rank_discovery *discovery, const char *job, const struct table_row *row)
 {
     if (table_get(&discovery->announced.strings, job, strlen(job)))
         return;
     struct procfs *fs = &sampler_node(discovery->sampler)->fs;
-    struct identity identity;
-    if (process_identify(fs, pid, &identity) == 0 && identity.forked) {
-        discovery->unsettled = true;
-        return;
-    }
-    struct process_words words = {0};
-    char *const *environment = process_words_read(&words, fs, pid, "environ");
+    struct identity rank;
+    bool is_there = process_identify(fs, row->pid, &rank) == 0;
+    struct process_words variables = {0};
+    struct process_words arguments = {0};
+    char *const *environment = process_words_read(&variables, fs, row->pid, "environ");
+    char *const *running = process_words_read(&arguments, fs, row->pid, "cmdline");
+    char *const given[] = {(char *)row->program, NULL};
+    bool given_tells = row->program && !program_runs_another(row->program);
     struct step step = {.name = job,
                         .size = openmpi_job_size(environment),
-                        .scheduler_job = launcher_scheduler_job(environment)};
-    if (arena_text(&discovery->announced, job))
+                        .scheduler_job = launcher_scheduler_job(environment),
+                        .command =
+                            program_name(given_tells || !running || !*running ? given : running)};
+    /* Both files read as empty in the middle of an exec, such as a wrapper's. */
+    bool is_in_exec = is_there && !rank.is_zombie && (is_empty(environment) || is_empty(running)) &&
+                      process_age_ms(&rank) < LONGEST_EXEC_MS;
+
+    if (is_in_exec || (is_there && rank.forked))
+        discovery->unsettled = true;
+    else if (arena_text(&discovery->announced, job))
         sampler_announce(discovery->sampler, &step);
-    process_words_release(&words);
+    process_words_release(&arguments);
+    process_words_release(&variables);
 }
 
 static void enter_job(struct rank_discovery *discovery, const char *job)
@@ -59,7 +76,7 @@ static void enter_job(struct rank_discovery *discovery, const char *job)
             discovery->unsettled |= !row->ended;
             continue;
         }
-        announce(discovery, job, row->pid);
+        announce(discovery, job, row);
         if (rank->pid)
             continue;
         if (process_identify(rank_list->fs, row->pid, &identity) == 0 &&

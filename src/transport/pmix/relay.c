@@ -1,6 +1,5 @@
 #include "transport/pmix/relay.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #include "transport/pmix/host.h"
 #include "transport/pmix/send_queue.h"
 #include "transport/pmix/tables.h"
+#include "transport/pmix/workarounds/job_ending.h"
 
 /* Daemons appear during the launch, and rarely later, for a spawned job. */
 enum {
@@ -27,7 +27,6 @@ enum {
  * Meanwhile it passes nothing on, so the levels of the daemons' tree may take their turns, and an
  * order of ours must be there first, even on a busy node far down the tree. */
 enum {
-    FIXED_PAUSE_MS = 250,
     TREE_LEVELS = 3,
     NODES_LEAD_MS = 500,
     MARGIN_MS = 3000
@@ -43,22 +42,22 @@ void relay_release(struct relay *relay)
 
 static void lose_collector(struct relay *relay)
 {
-    if (!relay->deaf)
+    if (!relay->collector_lost)
         say("the collector has died or stopped reading, so the profile ends here; the job goes on");
-    relay->deaf = true;
+    relay->collector_lost = true;
 }
 
 void relay_forward(struct relay *relay, const void *message, size_t length)
 {
     relay->launched = true;
-    if (!relay->deaf && stream_send(relay->collector, message, length) < 0)
+    if (!relay->collector_lost && stream_send(relay->collector, message, length) < 0)
         lose_collector(relay);
 }
 
 static void learn_daemon(struct relay *relay, const struct table_row *row)
 {
     static const char no_room[] =
-        "Open MPI 4 has too few rooms for requests to hear so many hosts; set "
+        "Open MPI 4 has too small a table of requests to hear so many hosts; set "
         "OMPI_MCA_orte_pmix_server_max_reqs to twice their number";
     bool has_room = row->rank <= relay->most_lookups;
 
@@ -89,20 +88,20 @@ static void learn_daemons(struct relay *relay)
     listing_release(&listing);
 }
 
-void relay_take_answer(struct relay *relay, const struct letter *letter)
+void relay_take_answer(struct relay *relay, const struct mail *mail)
 {
-    struct remote *remote = &relay->remotes[letter->node];
-    const char *batch = letter->bytes;
+    struct remote *remote = &relay->remotes[mail->node];
+    const char *batch = mail->bytes;
     const char *message;
     size_t length;
 
-    if (letter->length == 0) {
+    if (mail->length == 0) {
         remote->failed = true;
         relay->next_ms = min64(relay->next_ms, now_ms() + LONGEST_LAUNCH_PAUSE_MS);
         return;
     }
     remote->sequence++;
-    for (size_t left = letter->length; send_queue_unpack(&batch, &left, &message, &length);)
+    for (size_t left = mail->length; send_queue_unpack(&batch, &left, &message, &length);)
         relay_forward(relay, message, length);
 }
 
@@ -123,27 +122,11 @@ static void pass_on(const struct relay *relay, const struct buffer *order)
     relay->obey(relay->context, order->data, order->length);
 }
 
-/* Open MPI 4's pause is a setting, which may have come from any of several places. */
-static int64_t launcher_pause_ms(void)
-{
-    int (*find)(const char *name, int *index);
-    int (*get)(int index, const void *value, void *source, const char **file);
-    const int *seconds = NULL;
-    int index;
-
-    *(void **)&find = dlsym(RTLD_DEFAULT, "mca_base_var_find_by_name");
-    *(void **)&get = dlsym(RTLD_DEFAULT, "mca_base_var_get_value");
-    if (find && get && find("odls_base_sigkill_timeout", &index) == 0 &&
-        get(index, (const void *)&seconds, NULL, NULL) == 0 && seconds)
-        return max64(*seconds, 0) * 1000;
-    return FIXED_PAUSE_MS;
-}
-
 /* The launcher ends the ranks. The nodes are told as well if they have a part in it: to keep ranks
  * that are over a limit from growing, or to hold them to the user's deadline. */
 static void end_job(struct relay *relay, struct order order)
 {
-    int64_t pause_ms = launcher_pause_ms();
+    int64_t pause_ms = kill_timeout_ms();
     bool tell_nodes = order.status == STATUS_LIMIT || order.kill_after_ms != UNKNOWN;
     int64_t lead_ms = tell_nodes ? NODES_LEAD_MS : 0;
     int64_t turns = relay->remote_count > 1 ? TREE_LEVELS : 1;
@@ -214,7 +197,7 @@ int64_t relay_run(struct relay *relay)
         }
         return min64(relay->terminate_ms, relay->give_up_ms);
     }
-    if (relay->deaf)
+    if (relay->collector_lost)
         return NEVER;
     if (now_ms() >= relay->next_ms || (relay->launched && !relay->settled)) {
         relay->settled = relay->launched;

@@ -24,7 +24,7 @@ struct relay {
     bool settled;        /* and the daemons were listed after that */
     struct buffer *held; /* orders that wait for that */
     size_t held_count;
-    bool deaf; /* the collector has gone */
+    bool collector_lost; /* the collector has gone */
     int64_t pause_ms;
     int64_t next_ms;
     int64_t terminate_ms;
@@ -35,7 +35,7 @@ void relay_release(struct relay *relay);
 
 /* Pass a message of the launcher's own node to the collector. */
 void relay_forward(struct relay *relay, const void *message, size_t length);
-void relay_take_answer(struct relay *relay, const struct letter *letter);
+void relay_take_answer(struct relay *relay, const struct mail *mail);
 
 /* The collector's socket is readable. */
 void relay_take_order(struct relay *relay);

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 
-/* Start it zeroed, and count each LETTER_DELIVERED in `delivered`. */
+/* Start it zeroed, and count each MAIL_DELIVERED in `delivered`. */
 struct send_queue {
     struct buffer batch;
     uint32_t published;

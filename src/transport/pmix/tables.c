@@ -39,7 +39,8 @@ static void copy_rows(struct listing *listing, const pmix_data_array_t *array)
         if (row && row->proc.rank <= INT32_MAX)
             listing->rows[listing->row_count++] = (struct table_row){
                 (int32_t)row->proc.rank, row->pid, row->state > PMIX_PROC_STATE_UNTERMINATED,
-                arena_text(&listing->arena, row->hostname)};
+                arena_text(&listing->arena, row->hostname),
+                arena_text(&listing->arena, row->executable_name)};
     }
 }
 

@@ -12,6 +12,7 @@ struct table_row {
     pid_t pid;  /* 0 if it has not been started */
     bool ended; /* its pid may by now be another process's */
     const char *host;
+    const char *program; /* as the launcher was given it; may be NULL */
 };
 
 struct listing {

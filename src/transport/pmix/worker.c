@@ -13,14 +13,16 @@
 #include "base/clock.h"
 #include "launchers/launcher.h"
 #include "record/wire.h"
-#include "transport/pmix/finalize_hold.h"
-#include "transport/pmix/query.h"
 #include "transport/pmix/rank_discovery.h"
 #include "transport/pmix/relay.h"
 #include "transport/pmix/send_queue.h"
 #include "transport/pmix/tables.h"
+#include "transport/pmix/workarounds/hold_finalize.h"
 #include "transport/pmix/workarounds/hold_stderr.h"
+#include "transport/pmix/workarounds/job_ending.h"
+#include "transport/pmix/workarounds/memory_query.h"
 #include "transport/pmix/workarounds/prrte3_overflow.h"
+#include "transport/pmix/workarounds/workaround.h"
 
 enum {
     STOP_PATIENCE_S = 2,
@@ -30,7 +32,7 @@ enum {
 static struct {
     pthread_t thread;
     bool running;
-    int mail;
+    int mailbox;
     struct sampling sampling;
     struct sampler *sampler;
     struct rank_discovery discovery;
@@ -76,8 +78,11 @@ static void obey(void *context, const void *message, size_t length)
     struct entry entry;
 
     (void)context;
-    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER)
+    if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
+        if (entry.order.kind == ORDER_STOP && entry.order.status == STATUS_LIMIT)
+            freeze_ranks_prepare();
         sampler_obey(worker.sampler, &entry.order);
+    }
     arena_release(&arena);
 }
 
@@ -107,24 +112,24 @@ static void release_held(void)
 
 static void read_mail(void)
 {
-    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
-        switch (letter->kind) {
-        case LETTER_ORDER:
-            obey(NULL, letter->bytes, letter->length);
+    for (struct mail *mail; (mail = mailbox_take()); free(mail)) {
+        switch (mail->kind) {
+        case MAIL_ORDER:
+            obey(NULL, mail->bytes, mail->length);
             break;
-        case LETTER_ANSWER:
-            relay_take_answer(&worker.relay, letter);
+        case MAIL_ANSWER:
+            relay_take_answer(&worker.relay, mail);
             break;
-        case LETTER_DELIVERED:
+        case MAIL_DELIVERED:
             worker.queue.delivered++;
             break;
-        case LETTER_QUERY:
+        case MAIL_QUERY:
             if (!mailbox_is_closed())
-                query_answer((const struct query *)letter->bytes, sampler_node(worker.sampler));
+                query_answer((const struct query *)mail->bytes, sampler_node(worker.sampler));
             break;
-        case LETTER_FINALIZED:
+        case MAIL_FINALIZED:
             if (!mailbox_is_closed())
-                hold((const struct finalized *)letter->bytes);
+                hold((const struct finalized *)mail->bytes);
             break;
         }
     }
@@ -143,7 +148,7 @@ static int64_t do_what_is_due(void)
         release_held();
     if (worker.held_count > 0)
         next = worker.hold_until_ms;
-    if (worker.sampling.watch && !worker.is_launcher)
+    if (worker.sampling.watch && !worker.is_launcher && workaround_is_on(WORKAROUND_HOLD_STDERR))
         next = min64(next, hold_stderr_run(&worker.stderr_hold, worker.sampler, delivered));
     worker.discovery.launched = worker.relay.settled;
     if (worker.relay.settled)
@@ -160,8 +165,9 @@ static void serve(void)
     while (!mailbox_is_closed()) {
         int64_t next = do_what_is_due();
         struct pollfd watched[] = {
-            {worker.mail, POLLIN, 0},
-            {worker.is_launcher && !worker.relay.deaf ? worker.relay.collector : -1, POLLIN, 0},
+            {worker.mailbox, POLLIN, 0},
+            {worker.is_launcher && !worker.relay.collector_lost ? worker.relay.collector : -1,
+             POLLIN, 0},
             {sampler_fd(worker.sampler), POLLIN, 0},
         };
         poll(watched, COUNT_OF(watched), ms_until(next));
@@ -172,6 +178,20 @@ static void serve(void)
     }
 }
 
+/* Open MPI 5's launcher keeps memory for each message from another daemon. */
+static struct sampler_policy choose_policy(void)
+{
+    return (struct sampler_policy){
+        .message_allowance =
+            worker.is_launcher ? CHEAP_MESSAGE_ALLOWANCE : COSTLY_MESSAGE_ALLOWANCE,
+        .thins_timelines = !worker.is_launcher,
+        .descriptor_divisor = GUEST_DESCRIPTOR_DIVISOR,
+        .term_sender = TERM_BY_LAUNCHER,
+        .freezes_over_limit = workaround_is_on(WORKAROUND_FREEZE_RANKS),
+        .reaps_ranks = true,
+    };
+}
+
 static void *work(void *unused)
 {
     if (host_connect()) {
@@ -180,7 +200,7 @@ static void *work(void *unused)
         worker.discovery.sampler = worker.sampler = sampler_create(&(struct local_node_setup){
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
-            .home = worker.is_launcher ? HOME_LAUNCHER : HOME_DAEMON,
+            .policy = choose_policy(),
             .reserved_bytes = launcher_reserved_bytes(environ),
             .sampling = worker.sampling,
             .send = send_message,
@@ -199,11 +219,11 @@ static void *work(void *unused)
     }
     mailbox_close();
     /* If we failed to start, no rank may be left waiting for us. */
-    for (struct letter *letter; (letter = mailbox_take()); free(letter)) {
-        if (letter->kind == LETTER_FINALIZED && !worker.sampler)
-            finalized_release((const struct finalized *)letter->bytes);
-        if (letter->kind == LETTER_QUERY && !worker.sampler)
-            query_answer((const struct query *)letter->bytes, NULL);
+    for (struct mail *mail; (mail = mailbox_take()); free(mail)) {
+        if (mail->kind == MAIL_FINALIZED && !worker.sampler)
+            finalized_release((const struct finalized *)mail->bytes);
+        if (mail->kind == MAIL_QUERY && !worker.sampler)
+            query_answer((const struct query *)mail->bytes, NULL);
     }
     free(worker.held);
     hold_stderr_release(&worker.stderr_hold);
@@ -223,8 +243,8 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
     worker.is_launcher = collector >= 0;
     worker.relay =
         (struct relay){.collector = collector, .obey = obey, .most_lookups = host_most_lookups()};
-    worker.mail = mailbox_open();
-    if (worker.mail < 0)
+    worker.mailbox = mailbox_open();
+    if (worker.mailbox < 0)
         return fail(error, "cannot make a descriptor: %s", strerror(errno));
     /* The thread inherits this mask, and so never takes a signal meant for the host. */
     sigfillset(&all);
@@ -236,10 +256,12 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
         return fail(error, "cannot start a thread: %s", strerror(problem));
     }
     worker.running = true;
-    query_install();
-    prrte3_overflow_install();
-    if (sampling->watch)
-        finalize_hold_install();
+    if (workaround_is_on(WORKAROUND_MEMORY_QUERY))
+        query_install();
+    if (workaround_is_on(WORKAROUND_PRRTE3_OVERFLOW))
+        prrte3_overflow_install();
+    if (sampling->watch && workaround_is_on(WORKAROUND_HOLD_FINALIZE))
+        hold_finalize_install();
     pthread_setname_np(worker.thread, WORKER_NAME);
     return 0;
 }

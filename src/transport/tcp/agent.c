@@ -4,11 +4,8 @@
  * head names what is missing. */
 #include <event2/event.h>
 #include <limits.h>
-#include <link.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -24,9 +21,7 @@
 enum {
     LISTENER_FD = 3,
     LINGER_MS = 200,
-    LONGEST_LINGER_MS = 2000,
-    MOST_PIECES = 64,
-    SETTLED_MS = 1200
+    LONGEST_LINGER_MS = 2000
 };
 
 static struct {
@@ -39,7 +34,6 @@ static struct {
     bool has_finished;
     bool orphaned; /* the head has gone */
     int64_t idle_since_ms;
-    int64_t shed_ms; /* when to shed memory next */
 } agent;
 
 static bool note_highest(void *context, pid_t fd)
@@ -51,7 +45,7 @@ static bool note_highest(void *context, pid_t fd)
 }
 
 /* The launcher waits until nobody holds a rank's pipes and sockets. */
-static void let_go_of_rank(void)
+static void detach_from_rank(void)
 {
     struct procfs fs = {0};
     int highest = 255;
@@ -101,6 +95,17 @@ static pid_t find_rank_root(struct procfs *fs, pid_t caller)
     return caller;
 }
 
+static void announce_step(const struct rank_request *request)
+{
+    char text[sizeof request->text];
+    char *hosts = memcpy(text, request->text, sizeof text);
+    const char *program = strsep(&hosts, "/");
+
+    sampler_announce(agent.loop.sampler,
+                     &(struct step){request->step, request->count, hosts && *hosts ? hosts : NULL,
+                                    launcher_scheduler_job(environ), *program ? program : NULL});
+}
+
 static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
 {
     struct sampler *sampler = agent.loop.sampler;
@@ -112,49 +117,11 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
         return;
     }
     if (!agent.announced)
-        sampler_announce(sampler, &(struct step){request->step, request->count,
-                                                 *request->text ? request->text : NULL,
-                                                 launcher_scheduler_job(environ), NULL});
+        announce_step(request);
     agent.announced = true;
     agent.has_finished = false;
     sampler_add_rank(sampler, request->step, request->rank,
                      find_rank_root(&sampler_node(sampler)->fs, caller));
-}
-
-/* A page fault maps up to 64 KiB around it, but never beyond its own mapping. Marking every other
- * piece splits the mapping, so that calling one function brings back little else. Each piece costs
- * the kernel a little memory, so a large segment gets large pieces. */
-static void shed_segment(char *start, size_t length, size_t page)
-{
-    size_t piece = (length / page / MOST_PIECES + 1) * page;
-
-    for (size_t at = 0; at + piece <= length; at += 2 * piece)
-        madvise(start + at, piece, MADV_RANDOM);
-    madvise(start, length, MADV_DONTNEED);
-}
-
-static int shed_library(struct dl_phdr_info *library, size_t size, void *context)
-{
-    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-
-    (void)size, (void)context;
-    for (size_t i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        uintptr_t start = (library->dlpi_addr + segment->p_vaddr + page - 1) / page * page;
-        uintptr_t end = (library->dlpi_addr + segment->p_vaddr + segment->p_memsz) / page * page;
-
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
-            shed_segment((char *)start, end - start, page); /* NOLINT(performance-no-int-to-ptr) */
-    }
-    return 0;
-}
-
-/* Most of the code that starting up touched is never run again. It is unmapped on connecting, and
- * again when the ranks have joined; what is needed comes back from the page cache. */
-static void shed_memory(void)
-{
-    malloc_trim(0);
-    dl_iterate_phdr(shed_library, NULL);
 }
 
 static void after_run(void *context)
@@ -174,10 +141,6 @@ static void after_run(void *context)
             (client_is_idle(agent.client) ? LINGER_MS : LONGEST_LINGER_MS) ||
         (agent.orphaned && !busy))
         event_base_loopbreak(agent.base);
-    if (now >= agent.shed_ms && client_is_idle(agent.client)) {
-        agent.shed_ms = agent.shed_ms ? NEVER : now + SETTLED_MS;
-        shed_memory();
-    }
 }
 
 static void send_message(void *context, const void *message, size_t length)
@@ -210,7 +173,7 @@ int main(int argc, char **argv)
         say("the agent is started by 'memprofile run', and not by hand");
         return STATUS_BAD_INPUT;
     }
-    let_go_of_rank();
+    detach_from_rank();
     if (credentials_load(&agent.credentials, NULL) < 0 || chdir("/") < 0 ||
         !(agent.base = event_base_new()))
         return STATUS_BAD_INPUT;
@@ -218,9 +181,15 @@ int main(int argc, char **argv)
     agent.client = client_create(agent.base, &agent.credentials, &handlers, NULL);
     struct rank_identity rank;
     const struct launcher *launcher = launcher_of_rank(environ, &rank);
+    struct sampler_policy policy = {
+        .message_allowance = CHEAP_MESSAGE_ALLOWANCE,
+        .descriptor_divisor = OWN_DESCRIPTOR_DIVISOR,
+        .term_sender =
+            launcher && launcher->passes_term ? TERM_BY_SIGNALLED_LAUNCHER : TERM_BY_SAMPLER,
+        .reports_own_pss = true,
+    };
     struct local_node_setup setup = {.daemon = agent.daemon,
-                                     .home = HOME_AGENT,
-                                     .launcher_passes_term = launcher && launcher->passes_term,
+                                     .policy = policy,
                                      .reserved_bytes = launcher_reserved_bytes(environ),
                                      .sampling = agent.credentials.sampling,
                                      .send = send_message};

@@ -1,8 +1,5 @@
-/* A TCP connection between an agent and the head, on libevent.
- *
- * Each end proves that it has the run's secret without showing it. After that every message is
- * encrypted and authenticated (ChaCha20-Poly1305), with keys of this connection alone. A peer
- * without the secret is sent nothing by the head, and only a nonce and its MAC by an agent. */
+/* Whole messages between an agent and the head, over TLS on libevent. A channel is ready once each
+ * end has proved that it has the run's secret. The process must ignore or block SIGPIPE. */
 #ifndef TRANSPORT_TCP_CHANNEL_H
 #define TRANSPORT_TCP_CHANNEL_H
 
@@ -18,8 +15,8 @@ struct channel_handlers {
     void (*closed)(void *context, int error_number); /* 0 if the peer hung up or misbehaved */
 };
 
-/* These keep the pointers that they are given. `address` is one of the credentials'; NULL if no
- * connection to it could be begun. */
+/* These keep the pointers that they are given, and return NULL if no connection could be begun.
+ * `socket` is theirs either way, and `address` is one of the credentials'. */
 struct channel *channel_accept(struct event_base *base, int socket,
                                const struct credentials *credentials,
                                const struct channel_handlers *handlers, void *context);

@@ -8,8 +8,7 @@
 
 #include "base/timer.h"
 
-/* An agent greets as it connects, so a crowd of unproven peers pushes out only other unproven
- * peers. */
+/* A crowd of unproven peers pushes out only other unproven peers. */
 enum {
     MAX_UNPROVEN = 256,
     ACCEPTS_AT_ONCE = 32,
@@ -23,8 +22,8 @@ struct peer {
     TAILQ_ENTRY(peer) link;
     struct server *server;
     struct channel *channel;
-    struct event *deadline; /* NULL once it has sent a message, which proves it */
-    int32_t node;           /* 0 until then */
+    struct event *deadline; /* NULL once it is proven */
+    int32_t node; /* 0 until it sends: an agent may call on several addresses, and keeps one */
 };
 
 struct server {
@@ -45,8 +44,8 @@ static void disconnect(struct peer *peer)
 {
     struct server *server = peer->server;
 
-    TAILQ_REMOVE(peer->node ? &server->agents : &server->unproven, peer, link);
-    server->unproven_count -= !peer->node;
+    TAILQ_REMOVE(peer->deadline ? &server->unproven : &server->agents, peer, link);
+    server->unproven_count -= peer->deadline != NULL;
     timer_free(peer->deadline);
     channel_destroy(peer->channel);
     free(peer);
@@ -58,13 +57,16 @@ static void on_deadline(evutil_socket_t fd, short what, void *peer)
     disconnect(peer);
 }
 
-/* A greeting could be a replay, so it earns no more than a place at the back of the queue. */
 static void on_ready(void *context)
 {
     struct peer *peer = context;
+    struct server *server = peer->server;
 
-    TAILQ_REMOVE(&peer->server->unproven, peer, link);
-    TAILQ_INSERT_TAIL(&peer->server->unproven, peer, link);
+    TAILQ_REMOVE(&server->unproven, peer, link);
+    TAILQ_INSERT_TAIL(&server->agents, peer, link);
+    server->unproven_count--;
+    timer_free(peer->deadline);
+    peer->deadline = NULL;
 }
 
 static int on_message(void *context, const void *bytes, size_t length)
@@ -72,14 +74,8 @@ static int on_message(void *context, const void *bytes, size_t length)
     struct peer *peer = context;
     struct server *server = peer->server;
 
-    if (!peer->node) {
-        TAILQ_REMOVE(&server->unproven, peer, link);
-        TAILQ_INSERT_TAIL(&server->agents, peer, link);
-        server->unproven_count--;
-        timer_free(peer->deadline);
-        peer->deadline = NULL;
+    if (!peer->node)
         peer->node = ++server->last_node;
-    }
     return server->handlers->message(server->context, peer->node, bytes, length);
 }
 
@@ -103,6 +99,10 @@ static void admit(struct server *server, int socket)
         disconnect(TAILQ_FIRST(&server->unproven));
     peer->server = server;
     peer->channel = channel_accept(server->base, socket, server->credentials, &handlers, peer);
+    if (!peer->channel) {
+        free(peer);
+        return;
+    }
     peer->deadline = timer_new(server->base, on_deadline, peer);
     timer_start(peer->deadline, PROOF_WITHIN_MS);
     TAILQ_INSERT_TAIL(&server->unproven, peer, link);
@@ -174,5 +174,6 @@ void server_destroy(struct server *server)
 void server_broadcast(struct server *server, const void *message, size_t length)
 {
     for (struct peer *peer = TAILQ_FIRST(&server->agents); peer; peer = TAILQ_NEXT(peer, link))
-        channel_send(peer->channel, message, length);
+        if (peer->node)
+            channel_send(peer->channel, message, length);
 }

@@ -1,4 +1,5 @@
-/* Keeps a daemon up until the launcher has the node's last figures.
+/* hold-stderr, for PRRTE 3 and 4, and used under ORTE 4 too: keep a daemon up until the launcher
+ * has the node's last figures.
  *
  * Open MPI 5's daemon can exit two milliseconds after its last rank, and a rank that is killed or
  * never uses MPI does not wait in MPI_Finalize. But a daemon counts a rank as alive until its
@@ -15,7 +16,7 @@
 struct hold_stderr {
     const struct rank *rank; /* whose pipe is held; or NULL */
     int pipe;
-    size_t tried;     /* how many of the list of ranks's ranks */
+    size_t tried;     /* how many ranks of the list */
     int64_t ask_ms;   /* when next to ask the kernel whether it has exited */
     int64_t until_ms; /* once the last has exited; else 0 */
 };

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "transport/pmix/host.h"
 
+#define PADDED_FUNCTION "PMIx_Info_create"
+
 typedef pmix_info_t *info_creator(size_t count);
 
 static pmix_server_connect_fn_t daemons_connect;
@@ -53,25 +55,54 @@ static void redirect(const struct dl_phdr_info *library, info_creator **slot)
         mprotect(its_page, page, PROT_READ);
 }
 
-/* The library has called the function since it started, so its table of imports holds the address
- * by now, even with lazy binding. */
+/* The loader has already made the dynamic section's addresses absolute, on most machines. */
+static void *at_address(const struct dl_phdr_info *library, uintptr_t address)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (void *)(address < library->dlpi_addr ? library->dlpi_addr + address : address);
+}
+
+/* 0 if the dynamic section has no such entry. */
+static uintptr_t dynamic_value(const struct dl_phdr_info *library, int64_t tag)
+{
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        if (library->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = at_address(library, library->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == tag)
+                return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* Where one table of relocations puts the address of PADDED_FUNCTION; or NULL. */
+static info_creator **find_slot(const struct dl_phdr_info *library, int64_t table, int64_t size)
+{
+    const Elf64_Rela *relocations = at_address(library, dynamic_value(library, table));
+    const Elf64_Sym *symbols = at_address(library, dynamic_value(library, DT_SYMTAB));
+    const char *names = at_address(library, dynamic_value(library, DT_STRTAB));
+    size_t count = dynamic_value(library, size) / sizeof *relocations;
+
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, PADDED_FUNCTION) ==
+            0)
+            return at_address(library, relocations[i].r_offset);
+    return NULL;
+}
+
 static int redirect_in_prrte(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size, (void)context;
-    if (!text_starts_with(text_basename(library->dlpi_name), "libprrte."))
+    if (!text_starts_with(text_basename(library->dlpi_name), "libprrte.") ||
+        dynamic_value(library, DT_RELAENT) != sizeof(Elf64_Rela))
         return 0;
-    for (size_t i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        info_creator **words = (info_creator **)(start - start % sizeof *words);
-
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
-            continue;
-        for (size_t j = 0; j < segment->p_memsz / sizeof *words; j++)
-            if (__atomic_load_n(&words[j], __ATOMIC_RELAXED) == real_create)
-                redirect(library, &words[j]);
-    }
+    info_creator **slot = find_slot(library, DT_JMPREL, DT_PLTRELSZ);
+    /* A library built with -fno-plt has its calls among the other relocations. */
+    if (!slot)
+        slot = find_slot(library, DT_RELA, DT_RELASZ);
+    if (slot)
+        redirect(library, slot);
     return 1;
 }
 
@@ -91,7 +122,7 @@ void prrte3_overflow_install(void)
 
     if (!version || !text_starts_with(version, "3."))
         return;
-    real_create = (info_creator *)dlsym(RTLD_DEFAULT, "PMIx_Info_create");
+    real_create = (info_creator *)dlsym(RTLD_DEFAULT, PADDED_FUNCTION);
     daemons_connect = pmix_host_server.connect;
     if (real_create && daemons_connect)
         pmix_host_server.connect = on_first_connect;

@@ -1,4 +1,4 @@
-#include "transport/pmix/finalize_hold.h"
+#include "transport/pmix/workarounds/hold_finalize.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,7 @@ static void on_daemon_done(pmix_status_t status, void *context)
     struct finalized *finalized = context;
 
     finalized->status = status;
-    if (!mailbox_post(LETTER_FINALIZED, 0, finalized, sizeof *finalized))
+    if (!mailbox_post(MAIL_FINALIZED, 0, finalized, sizeof *finalized))
         finalized_release(finalized);
     free(finalized);
 }
@@ -34,13 +34,13 @@ static pmix_status_t on_finalized(const pmix_proc_t *rank, void *object, pmix_op
     if (status == PMIX_SUCCESS)
         return status;
     if (status == PMIX_OPERATION_SUCCEEDED &&
-        mailbox_post(LETTER_FINALIZED, 0, finalized, sizeof *finalized))
+        mailbox_post(MAIL_FINALIZED, 0, finalized, sizeof *finalized))
         status = PMIX_SUCCESS;
     free(finalized);
     return status;
 }
 
-void finalize_hold_install(void)
+void hold_finalize_install(void)
 {
     daemons_finalized = pmix_host_server.client_finalized;
     if (daemons_finalized)

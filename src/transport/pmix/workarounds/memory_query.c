@@ -1,4 +1,4 @@
-#include "transport/pmix/query.h"
+#include "transport/pmix/workarounds/memory_query.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@ static pmix_status_t on_query(pmix_proc_t *asker, pmix_query_t *queries, size_t 
     char **keys = count == 1 ? queries[0].keys : NULL;
 
     if (keys && keys[0] && !keys[1] && strcmp(keys[0], PMIX_QUERY_MEMORY_USAGE) == 0 &&
-        mailbox_post(LETTER_QUERY, 0, &(struct query){reply, context}, sizeof(struct query)))
+        mailbox_post(MAIL_QUERY, 0, &(struct query){reply, context}, sizeof(struct query)))
         return PMIX_SUCCESS;
     return daemons_query(asker, queries, count, reply, context);
 }

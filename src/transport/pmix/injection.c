@@ -1,4 +1,4 @@
-#include "transport/pmix/lent.h"
+#include "transport/pmix/injection.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,9 @@
 #include "base/shell.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
+#include "transport/pmix/workarounds/launch_agent.h"
+#include "transport/pmix/workarounds/launch_environment.h"
+#include "transport/pmix/workarounds/workaround.h"
 
 static void add_setting(struct buffer *out, const char *name)
 {
@@ -28,10 +31,10 @@ static void give_daemons(void)
     struct buffer settings = {0};
 
     add_setting(&settings, COMPONENT_PATH_VARIABLE);
-    add_setting(&settings, LENT_VARIABLE);
+    add_setting(&settings, INJECTED_VARIABLE);
     add_setting(&settings, CREDENTIALS_FILE_VARIABLE);
     if (!settings.failed)
-        openmpi_give_daemons(buffer_text(&settings));
+        launch_agent_prepend(buffer_text(&settings));
     buffer_release(&settings);
 }
 
@@ -45,7 +48,7 @@ static void add_to_list(const char *name, const char *item)
         return;
     buffer_printf(&list, "%s%s%s", old ? old : "", old && *old ? ":" : "", item);
     if (!list.failed)
-        openmpi_export(name, buffer_text(&list));
+        launch_environment_set(name, buffer_text(&list));
     buffer_release(&list);
 }
 
@@ -59,15 +62,16 @@ static void give_ranks_hook(void)
     add_to_list("ASAN_OPTIONS", ASAN_ANY_ORDER);
 }
 
-void lent_pass_on(void)
+void injection_pass_on(void)
 {
-    if (getenv(LENT_VARIABLE)) {
+    if (getenv(INJECTED_VARIABLE)) {
+        workarounds_forward();
         give_daemons();
         if (getenv(CREDENTIALS_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
             give_ranks_hook();
-        openmpi_export(LENT_VARIABLE, NULL);
+        launch_environment_set(INJECTED_VARIABLE, NULL);
     }
     const char *path = getenv(COMPONENT_PATH_VARIABLE);
     if (openmpi_path_without(path) != path)
-        openmpi_export(COMPONENT_PATH_VARIABLE, openmpi_path_without(path));
+        launch_environment_set(COMPONENT_PATH_VARIABLE, openmpi_path_without(path));
 }

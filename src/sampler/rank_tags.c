@@ -1,4 +1,4 @@
-#include "sampler/origin.h"
+#include "sampler/rank_tags.h"
 
 #include <string.h>
 
@@ -12,38 +12,37 @@ static uint64_t hash_of(const char *text)
     return text ? text_hash(TEXT_HASH_START, text, strlen(text)) : 0;
 }
 
-void origin_read(struct origin *origin, struct procfs *fs, pid_t pid)
+void rank_tags_read(struct rank_tags *tags, struct procfs *fs, pid_t pid)
 {
     struct process_words words = {0};
     char *const *environment = process_words_read(&words, fs, pid, "environ");
     struct rank_identity rank;
 
-    *origin = (struct origin){0};
+    *tags = (struct rank_tags){0};
     if (environment) {
-        origin->parts[ORIGIN_JOB] = hash_of(launcher_scheduler_job(environment));
-        origin->parts[ORIGIN_RUN] = hash_of(environment_get(environment, HEAD_VARIABLE));
-        origin->parts[ORIGIN_LAUNCH] = hash_of(environment_get(environment, LAUNCH_VARIABLE));
+        tags->parts[TAG_JOB] = hash_of(launcher_scheduler_job(environment));
+        tags->parts[TAG_RUN] = hash_of(environment_get(environment, HEAD_VARIABLE));
+        tags->parts[TAG_LAUNCH] = hash_of(environment_get(environment, LAUNCH_VARIABLE));
         if (launcher_of_rank(environment, &rank))
-            origin->parts[ORIGIN_RANK] =
-                text_hash(hash_of(rank.step), &rank.rank, sizeof rank.rank);
+            tags->parts[TAG_RANK] = text_hash(hash_of(rank.step), &rank.rank, sizeof rank.rank);
     }
     process_words_release(&words);
 }
 
-bool origin_is_known(const struct origin *origin)
+bool rank_tags_suffice(const struct rank_tags *tags)
 {
-    return origin->parts[ORIGIN_RUN] || origin->parts[ORIGIN_RANK];
+    return tags->parts[TAG_RUN] || tags->parts[TAG_RANK];
 }
 
-bool origin_includes(const struct origin *whole, const struct origin *part)
+bool rank_tags_include(const struct rank_tags *whole, const struct rank_tags *part)
 {
-    for (size_t i = 0; i < ORIGIN_PARTS; i++)
+    for (size_t i = 0; i < TAG_COUNT; i++)
         if (part->parts[i] && part->parts[i] != whole->parts[i])
             return false;
     return true;
 }
 
-bool origin_is_foreign(const struct identity *process)
+bool process_serves_others(const struct identity *process)
 {
     enum command_role role;
 
