@@ -8,6 +8,24 @@ for folder in "$TEST_SOURCE"/fuzz/inputs/*; do
     '
 done
 
+test_expect_success 'the seeds of the wire format reach the collector, and those of another version do not' '
+    mkdir wire && "$TEST_BUILD/test/fuzz/seeds" wire wire &&
+    for seed in snapshot watch; do
+        "$TEST_BUILD/test/fuzz/replay" wire wire/$seed 2>err &&
+            contains err n1 && lacks err "a message" || return 1
+    done &&
+    "$TEST_BUILD/test/fuzz/replay" wire "$TEST_SOURCE/fuzz/inputs/wire/old-version" 2>err &&
+    contains err "another version"
+'
+
+test_expect_success 'so do the credentials' '
+    mkdir settings && "$TEST_BUILD/test/fuzz/seeds" settings settings &&
+    "$TEST_BUILD/test/fuzz/replay" settings settings/contact 2>err &&
+    test_must_be_empty err &&
+    "$TEST_BUILD/test/fuzz/replay" settings "$TEST_SOURCE/fuzz/inputs/settings/old-contact" 2>err &&
+    contains err "another version"
+'
+
 test_expect_success 'the sample records' '
     timeout 60 "$TEST_BUILD/test/fuzz/replay" record "$TEST_SOURCE"/records/*.jsonl
 '

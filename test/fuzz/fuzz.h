@@ -26,6 +26,8 @@ struct parts {
     const char *separator;
 };
 
+#define WIRE_SEPARATOR "\n--\n"
+
 /* The next part, or NULL. */
 const char *parts_next(struct parts *parts, size_t *size);
 

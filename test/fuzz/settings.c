@@ -1,5 +1,5 @@
-/* Lines of NAME=VALUE, as the environment: our settings, Slurm's, and the run's credentials. Each
- * value also goes to every parser of a flag's value. */
+/* Lines of NAME=VALUE, as the environment: our settings, the launchers', and the run's credentials.
+ * Each value also goes to every parser of a flag's value, and as words to every launcher. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,9 +10,14 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "fuzz.h"
-#include "launchers/launcher.h"
+#include "launchers/flags.h"
+#include "launchers/launch.h"
+#include "launchers/openmpi_agents.h"
+#include "launchers/openmpi_path.h"
+#include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
+#include "transport/pmix/workarounds/workaround.h"
 #include "transport/tcp/credentials.h"
 
 static bool count_host(void *left, const char *host)
@@ -39,10 +44,58 @@ static void parse_value(const char *value)
     if (parse_count(value, 3, 1000, &number, &error) == 0)
         REQUIRE(number >= 3 && number <= 1000);
     hostlist_each(value, count_host, &hosts);
+    openmpi_pmix_age(value);
+    openmpi_path_without(value);
     sampling_parse(value, &sampling);
     gate_parse_threshold(&gate, value, &error);
     gate_parse_figures(&gate, value, &error);
     REQUIRE(!strpbrk(text_clean(value, clean, sizeof clean), "\a\b\r\033"));
+}
+
+/* With no credentials' file, no launcher is probed. */
+static void give_launchers(const char *value)
+{
+    char **words = xcalloc(strlen(value) + 2, sizeof *words);
+    char *text = xstrdup(value);
+    size_t count = 0;
+
+    for (char *rest = text; rest;)
+        words[count++] = strsep(&rest, " ");
+    REQUIRE(!strchr(program_name(words), '/'));
+    for (const struct launcher *const *row = launcher_table; *row; row++) {
+        struct launch launch = {.launcher = *row,
+                                .role = ROLE_LAUNCH,
+                                .name = "launcher",
+                                .arguments = words,
+                                .environment = environ,
+                                .preload = "/lib/" PRELOAD_FILE};
+        struct buffer settings = {0};
+
+        launch_starts_anything(&launch);
+        launch_prepare(&launch, 1, &settings);
+        if ((*row)->flags) {
+            REQUIRE(launch_size(&launch) == UNKNOWN || launch_size(&launch) > 0);
+            openmpi_keep_hook(&launch, &settings);
+        }
+        for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
+            REQUIRE(strchr(settings.data + at, '='));
+        buffer_release(&settings);
+    }
+    free(text);
+    free(words);
+}
+
+static void identify_rank(void)
+{
+    struct rank_identity rank;
+
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if ((*row)->identify && (*row)->identify(environ, &rank))
+            REQUIRE(rank.rank >= 0 && rank.size >= UNKNOWN &&
+                    strlen(rank.step) < sizeof rank.step && !strchr(rank.step, ' '));
+    launcher_of_rank(environ, &rank);
+    launcher_scheduler_job(environ);
+    launcher_in_side_script();
 }
 
 /* What the user may set must reach the nodes. */
@@ -83,9 +136,15 @@ void fuzz_settings(const char *data, size_t size)
     }
     environ = variables;
     load_settings();
+    workarounds_load(&error);
+    identify_rank();
+    for (size_t i = 0; i < count; i++)
+        give_launchers(strchr(variables[i], '=') + 1);
     REQUIRE(launcher_reserved_bytes(environ) >= UNKNOWN);
     if (credentials_load(&credentials, &error) == 0)
         REQUIRE(credentials.address_count <= MAX_ADDRESSES && credentials.sampling.interval_ms > 0);
+    else if (getenv(CREDENTIALS_VARIABLE))
+        say("%s", error.text);
     environ = original;
     free(text);
     free(variables);

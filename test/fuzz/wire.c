@@ -1,5 +1,5 @@
-/* Messages, with "\n--\n" between them. Each that decodes must encode to a message that means the
- * same. All go to a collector, with settings that the input's size chooses. */
+/* Messages, with WIRE_SEPARATOR between them. Each that decodes must encode to a message that means
+ * the same. All go to a collector, with settings that the input's size chooses. */
 #include <event2/event.h>
 #include <string.h>
 
@@ -33,7 +33,7 @@ static void ignore_order(void *context, const struct order *order)
 
 void fuzz_wire(const char *data, size_t size)
 {
-    struct parts parts = {data, data + size, "\n--\n"};
+    struct parts parts = {data, data + size, WIRE_SEPARATOR};
     struct settings settings = {.times_ms = {1},
                                 .time_count = size % 3 != 0,
                                 .abort = size % 5 == 0,
@@ -60,8 +60,8 @@ void fuzz_wire(const char *data, size_t size)
             collector_node_left(collector, *message, "it left");
         else if (length == 0)
             event_base_loop(setup.base, EVLOOP_NONBLOCK);
-        else
-            collector_receive(collector, UNKNOWN, message, length, &error);
+        else if (collector_receive(collector, UNKNOWN, message, length, &error) < 0)
+            say("%s", error.text);
     }
     collector_finish(collector, 0);
     collector_destroy(collector);

@@ -1,0 +1,114 @@
+/* seeds TARGET FOLDER: write those of a target's seeds that hold our wire format. The product
+ * encodes them, so they follow it when it changes. */
+#include <string.h>
+#include <unistd.h>
+
+#include "fuzz.h"
+#include "launchers/variables.h"
+#include "record/wire.h"
+#include "transport/tcp/credentials.h"
+
+static void save(const char *name, struct buffer *seed)
+{
+    FILE *file = fopen(name, "w");
+
+    REQUIRE(file && fwrite(seed->data, seed->length, 1, file) == 1 && fclose(file) == 0);
+    buffer_release(seed);
+}
+
+static void add(struct buffer *seed, struct entry entry)
+{
+    wire_encode(&entry, seed);
+    buffer_add_text(seed, WIRE_SEPARATOR);
+}
+
+/* The empty message at the end has the collector's loop turn, which fires its timer. */
+static void add_start(struct buffer *seed)
+{
+    struct numa_node numa = {0, 64 * GIB, "0-15"};
+
+    add(seed, (struct entry){ENTRY_EXPECT, .expect = {2, "n2", NULL}});
+    add(seed, (struct entry){ENTRY_NODE, .node = {1, "n1", "prted", 9, 64 * GIB, GIB, &numa, 1}});
+    add(seed, (struct entry){ENTRY_STEP, .step = {"7.0", 2, "n[1-2]", "7", "app"}});
+    buffer_add_text(seed, WIRE_SEPARATOR);
+}
+
+static void write_snapshot(void)
+{
+    struct usage rank = {
+        .step = "7.0", .pid = 10, .processes = 1, .memory = {.pss = 96 * MIB, .rss = 99 * MIB}};
+    struct mapping heap = {MAPPING_HEAP, "[heap]", 96 * MIB};
+    struct reading reading = {.node = 1,
+                              .daemon = {.rank = UNKNOWN, .memory.pss = 5 * MIB},
+                              .ranks = &rank,
+                              .rank_count = 1,
+                              .rank_mappings = &heap,
+                              .rank_mapping_count = 1};
+    struct buffer seed = {0};
+
+    add_start(&seed);
+    add(&seed, (struct entry){ENTRY_READING, .reading = reading});
+    reading.round = UNKNOWN;
+    reading.mark = "setup";
+    reading.occurrence = 1;
+    add(&seed, (struct entry){ENTRY_READING, .reading = reading});
+    save("snapshot", &seed);
+}
+
+static void write_watch(void)
+{
+    struct point points[] = {{0, MIB, 2 * MIB, GIB, POINT_MEASURED},
+                             {100, 96 * MIB, 99 * MIB, GIB, POINT_ESTIMATED}};
+    struct statistics statistics = {
+        .samples = 2, .pss = {96 * MIB, MIB, 9 * MIB}, .rss = {99 * MIB, 2 * MIB, 9 * MIB}};
+    struct track tracks[] = {
+        {.kind = TRACK_NODE,
+         .rank = UNKNOWN,
+         .statistics = statistics,
+         .points = points,
+         .point_count = 2},
+        {.kind = TRACK_RANK,
+         .step = "7.0",
+         .statistics = statistics,
+         .points = points,
+         .point_count = 2},
+    };
+    struct buffer seed = {0};
+
+    add_start(&seed);
+    add(&seed, (struct entry){ENTRY_ALARM, .alarm = {1, 96 * MIB}});
+    add(&seed, (struct entry){ENTRY_TALLY, .tally = {1, 1, 96 * MIB}});
+    add(&seed, (struct entry){ENTRY_UPDATE,
+                              .update = {1, 200, true, tracks, 2, .cgroup = CGROUP_UNKNOWN}});
+    add(&seed,
+        (struct entry){ENTRY_INCIDENT, .incident = {INCIDENT_OOM, 1, 200, "7.0", .limit = GIB}});
+    add(&seed, (struct entry){ENTRY_FINISHED, .finished = {1, &(struct rank_id){"7.0", 0}, 1}});
+    buffer_add_text(&seed, "\1");
+    save("watch", &seed);
+}
+
+static void write_contact(void)
+{
+    struct credentials credentials = {.run = "0123456789abcdef",
+                                      .sampling.interval_ms = 100,
+                                      .head = "head",
+                                      .addresses = {"127.0.0.1:4000", "[::1]:4000"},
+                                      .address_count = 2};
+    struct buffer seed = {0};
+
+    buffer_add_text(&seed, CREDENTIALS_VARIABLE "=");
+    credentials_format(&credentials, &seed);
+    save("contact", &seed);
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 3 && chdir(argv[2]) == 0);
+    if (strcmp(argv[1], "wire") == 0) {
+        write_snapshot();
+        write_watch();
+    } else if (strcmp(argv[1], "settings") == 0) {
+        write_contact();
+    }
+    return 0;
+}
