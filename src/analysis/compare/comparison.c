@@ -11,8 +11,7 @@ void comparison_build(struct comparison *comparison, const struct record *const 
     size_t count;
     struct match *matches = match_runs(records, &count);
 
-    *comparison = (struct comparison){.records = {records[SIDE_OLD], records[SIDE_NEW]},
-                                      .paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
+    *comparison = (struct comparison){.paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
                                       .pairs = xcalloc(count, sizeof(struct pair)),
                                       .pair_count = count};
     for (enum side side = 0; side < SIDES; side++)

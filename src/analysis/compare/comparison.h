@@ -6,7 +6,6 @@
 #include "analysis/compare/pair.h"
 
 struct comparison {
-    const struct record *records[SIDES];
     struct job jobs[SIDES];
     const char *paths[SIDES];
     struct pair *pairs;

@@ -32,8 +32,8 @@ char *rank_name(const struct pair *pair, const struct rank_change *rank)
 {
     if (rank->step == 0)
         return xstrdup(STEP_COMMAND);
-    if (pair->several_steps)
-        return xasprintf("%d of step %d", rank->rank, rank->step);
+    if (pair->several_steps && rank->step_label)
+        return xasprintf("%d of %s", rank->rank, rank->step_label);
     return xasprintf("%d", rank->rank);
 }
 

@@ -29,7 +29,7 @@ static void put_amounts(struct json_writer *json, const struct amount amounts[SI
 
 static void put_run(struct json_writer *json, const struct comparison *comparison, enum side side)
 {
-    const struct record *record = comparison->records[side];
+    const struct record *record = comparison->jobs[side].record;
 
     json_open_object(json, side_name(side));
     json_put_text(json, "path", comparison->paths[side]);
@@ -62,6 +62,7 @@ static void put_ranks(struct json_writer *json, const struct pair *pair)
 
         json_open_object(json, NULL);
         json_put_int(json, "step", rank->step);
+        json_put_text(json, "step_label", rank->step_label);
         json_put_known(json, "rank", rank->rank);
         json_put_text(json, "old_host", rank->hosts[SIDE_OLD]);
         json_put_text(json, "new_host", rank->hosts[SIDE_NEW]);

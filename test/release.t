@@ -1,0 +1,116 @@
+#!/bin/bash
+test_description="the sample records give every JSON field, CSV cell and legacy line that release 0.1.0 gave"
+. "$(dirname "$0")/lib/test.sh"
+
+# records/0.1.0 holds what that release printed, with JSON made compact; never change it. To add a
+# case, add its line below and run this file with RELEASE set to that release's memprofile, which
+# writes the files that are missing.
+expected=$TEST_SOURCE/records/0.1.0
+cp "$TEST_SOURCE"/records/*.jsonl .
+
+# What no healthy run gives, made from the samples.
+jq -c 'if .type == "update" and .node == 2 then .final = false else . end' v1-marks.jsonl >cut-off.jsonl
+jq -c '(.tracks[]? | select(.kind == "rank" and .rank == 1)) |=
+    (.problem = "not ours" | .points[][1] = null | .statistics.pss[] = null)' v1-marks.jsonl >unread.jsonl
+jq -c '(select(.type == "reading" and .node == 1) | .daemon, .ranks[0]) |=
+    (.[4] = "unreadable" | .[7] = "not ours")' v1-timers.jsonl >unread-timers.jsonl
+
+# The results that were wrong, each as a filter that puts the release's JSON right.
+declare -A corrections=(
+    ["a profile with a host that was cut off is not complete"]='.complete = false'
+    ["a watched run with a rank that could not be read is not complete"]='.complete = false'
+)
+
+# has_fields OLD NEW: NEW has each of OLD's values at the same path, and no longer array.
+has_fields() {
+    jq -nr --slurpfile old "$1" --slurpfile new "$2" '
+        def changes($path; $a; $b):
+            if ($a | type) != ($b | type) or ($a | type) == "array" and ($a | length) != ($b | length)
+            then "\($path) was \($a), and is \($b)"
+            elif $a | type | . == "object" or . == "array" then ($a | keys[]) as $key |
+                if $b | has($key) then changes("\($path)/\($key)"; $a[$key]; $b[$key])
+                else "\($path)/\($key) is gone" end
+            else select($a != $b) | "\($path) was \($a), and is \($b)" end;
+        changes(""; $old[0] // error("nothing is expected"); $new[0])' >changes && has_lines changes 0
+}
+
+# has_cells OLD NEW: the same rows, which may have more cells at their end.
+has_cells() {
+    has_lines "$2" "$(wc -l <"$1")" &&
+        awk 'NR == FNR { old[FNR] = $0 ","; next } index($0 ",", old[FNR]) != 1' "$1" "$2" >changes &&
+        has_lines changes 0
+}
+
+# gives FILE ARGUMENTS...: memprofile prints what the release did, after CORRECTION, and ends with
+# STATUS. KEEP is a filter that leaves out what another case has.
+gives() {
+    local old=$expected/$1 new=$1
+    shift
+    if [[ -n ${RELEASE-} && ! -e $old ]]; then
+        "$RELEASE" "$@" | if [[ $old == *.json ]]; then jq -c "${KEEP:-.}"; else cat; fi >"$old"
+    fi
+    test -s "$old" && test_expect_code "${STATUS:-0}" memprofile "$@" >"$new" || return
+    case $old in
+    *.json)
+        jq "${corrections[${CORRECTION:-none}]:-.}" "$old" >corrected.json &&
+            has_fields corrected.json "$new"
+        ;;
+    *.csv) has_cells "$old" "$new" ;;
+    *) diff -u "$old" "$new" ;;
+    esac
+}
+
+for name in v1-snapshot v1-marks v1-limit v1-steps v1-timers unread-timers; do
+    for format in json csv legacy; do
+        test_expect_success "$name as $format" "gives $name.$format report --format $format $name.jsonl"
+    done
+done
+
+test_expect_success 'a host that was cut off, as legacy' '
+    gives cut-off.legacy report --format legacy cut-off.jsonl
+'
+
+test_expect_success 'a comparison of peaks, marks and steps' '
+    gives compare-watched.json compare --format json v1-marks.jsonl v1-steps.jsonl
+'
+
+test_expect_success 'a comparison of timers' '
+    gives compare-timers.json compare --format json v1-timer.jsonl v1-timers.jsonl
+'
+
+test_expect_success 'a comparison of a snapshot with a peak, and their mappings' '
+    gives compare-kinds.json compare --format json v1-snapshot.jsonl v1-steps.jsonl
+'
+
+test_expect_success 'a gate on a record that is incomplete' '
+    STATUS=1 gives compare-gate.json compare --format json --fail-above 5% v1-marks.jsonl v1-limit.jsonl
+'
+
+test_expect_success 'a scaling study, with records that it must skip' '
+    gives scale.json scale --format json --predict-ranks 64 v1-{timer,timers,snapshot,marks,steps,limit}.jsonl
+'
+
+corrected() {
+    test_expect_success "corrected: $1" "KEEP='del(.snapshots)' CORRECTION=${1@Q} gives ${*:2}"
+}
+
+corrected 'a profile with a host that was cut off is not complete' \
+    cut-off.json report --format json cut-off.jsonl
+corrected 'a watched run with a rank that could not be read is not complete' \
+    unread.json report --format json unread.jsonl
+
+test_expect_success 'the checks notice a changed value, a lost field and a changed cell' '
+    old=$expected/v1-marks && jq ".peak.ranks[1].pss_bytes += 1" "$old.json" >changed.json &&
+    ! has_fields "$old.json" changed.json && contains changes "^/peak/ranks/1/pss_bytes was" &&
+    jq "del(.reserved)" "$old.json" >changed.json &&
+    ! has_fields "$old.json" changed.json && contains changes "^/reserved is gone" &&
+    sed "3s/\$/1/" "$old.csv" >changed.csv && ! has_cells "$old.csv" changed.csv
+'
+
+test_expect_success 'steps that were recorded without a command are labelled in the order of their start' '
+    holds v1-steps.json "[.peak.ranks[] | [.step, .step_label]] | unique ==
+        [[\"command\", \"the script\"], [\"mpiexec.0\", \"step 1\"], [\"mpiexec.1\", \"step 2\"]]" &&
+    contains v1-steps.csv ",rank,n1,mpiexec.1,0,.*,\"step 2\"$"
+'
+
+test_done
