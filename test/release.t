@@ -12,6 +12,9 @@ cp "$TEST_SOURCE"/records/*.jsonl .
 jq -c 'if .type == "update" and .node == 2 then .final = false else . end' v1-marks.jsonl >cut-off.jsonl
 jq -c '(.tracks[]? | select(.kind == "rank" and .rank == 1)) |=
     (.problem = "not ours" | .points[][1] = null | .statistics.pss[] = null)' v1-marks.jsonl >unread.jsonl
+jq -c '(.tracks[]? | select(.kind == "rank" and .rank == 1 and .ended_ms != null)) |=
+    (.problem = "not ours" | .points += [[.ended_ms, null, 4096, 4096, "measured"]])' \
+    v1-marks.jsonl >unread-late.jsonl
 jq -c '(select(.type == "reading" and .node == 1) | .daemon, .ranks[0]) |=
     (.[4] = "unreadable" | .[7] = "not ours")' v1-timers.jsonl >unread-timers.jsonl
 
@@ -19,6 +22,8 @@ jq -c '(select(.type == "reading" and .node == 1) | .daemon, .ranks[0]) |=
 declare -A corrections=(
     ["a profile with a host that was cut off is not complete"]='.complete = false'
     ["a watched run with a rank that could not be read is not complete"]='.complete = false'
+    ["the peak of a rank that became unreadable is a lower bound"]='
+        .complete = false | .peak.ranks[1].is_lower_bound = true'
 )
 
 # has_fields OLD NEW: NEW has each of OLD's values at the same path, and no longer array.
@@ -41,6 +46,12 @@ has_cells() {
         has_lines changes 0
 }
 
+# has_legacy_lines OLD NEW: the same lines, and those that scripts parse in the same order.
+has_legacy_lines() {
+    local parsed=$'^(Mark: |Memory profile |\t)'
+    diff -u <(sort "$1") <(sort "$2") && diff -u <(grep -E "$parsed" "$1") <(grep -E "$parsed" "$2")
+}
+
 # gives FILE ARGUMENTS...: memprofile prints what the release did, after CORRECTION, and ends with
 # STATUS. KEEP is a filter that leaves out what another case has.
 gives() {
@@ -56,7 +67,7 @@ gives() {
             has_fields corrected.json "$new"
         ;;
     *.csv) has_cells "$old" "$new" ;;
-    *) diff -u "$old" "$new" ;;
+    *) has_legacy_lines "$old" "$new" ;;
     esac
 }
 
@@ -98,6 +109,8 @@ corrected 'a profile with a host that was cut off is not complete' \
     cut-off.json report --format json cut-off.jsonl
 corrected 'a watched run with a rank that could not be read is not complete' \
     unread.json report --format json unread.jsonl
+corrected 'the peak of a rank that became unreadable is a lower bound' \
+    unread-late.json report --format json unread-late.jsonl
 
 test_expect_success 'the checks notice a changed value, a lost field and a changed cell' '
     old=$expected/v1-marks && jq ".peak.ranks[1].pss_bytes += 1" "$old.json" >changed.json &&

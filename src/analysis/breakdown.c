@@ -134,19 +134,6 @@ void breakdown_of(struct breakdown *breakdown, const struct figures *figures)
     finish_part(&breakdown->daemons, &daemons, figures->daemons.total.bytes);
 }
 
-void breakdown_build(struct breakdown *breakdown, const struct record *record,
-                     const struct snapshot *snapshot)
-{
-    struct job job;
-    struct figures figures;
-
-    job_build(&job, record);
-    figures_of_snapshot(&figures, &job, snapshot);
-    breakdown_of(breakdown, &figures);
-    figures_release(&figures);
-    job_release(&job);
-}
-
 int64_t breakdown_mean(const struct breakdown_part *part, int64_t bytes)
 {
     return part->count == 0 || part->has_script || bytes < 0 ? UNKNOWN

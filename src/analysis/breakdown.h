@@ -32,8 +32,6 @@ struct breakdown {
 /* Of the figures of a snapshot. Names point into the record, which must outlive the breakdown. What
  * was read but not split goes in a row "[not split]", so that a part's total is the figures'. */
 void breakdown_of(struct breakdown *breakdown, const struct figures *figures);
-void breakdown_build(struct breakdown *breakdown, const struct record *record,
-                     const struct snapshot *snapshot);
 void breakdown_release(struct breakdown *breakdown);
 
 /* What `bytes` of a part come to for each rank or daemon; UNKNOWN if that is no one's mean. */

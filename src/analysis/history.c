@@ -119,7 +119,7 @@ static void add_update(struct histories *histories, struct node_history *node,
         add_piece(find_history(histories, node, &update->tracks[i]), &update->tracks[i]);
 }
 
-static void finish_history(struct history *history, int64_t known_ms, bool partial)
+static void finish_history(struct history *history, int64_t known_ms)
 {
     const struct statistics *statistics = &history->statistics;
     struct curve *curve = &history->curve;
@@ -140,9 +140,13 @@ static void finish_history(struct history *history, int64_t known_ms, bool parti
     }
     history->peak.thinned = false;
     history->peak.rss = max64(history->peak.rss, max64(statistics->rss.high, statistics->hwm));
+}
+
+static void set_partial(struct history *history, bool partial)
+{
     history->peak.partial = partial;
-    for (size_t i = 0; i < curve->count; i++)
-        curve->moments[i].partial = partial;
+    for (size_t i = 0; i < history->curve.count; i++)
+        history->curve.moments[i].partial = partial;
 }
 
 static bool lacks_pss(const struct history *rank)
@@ -161,14 +165,16 @@ static void finish_node(struct node_history *node)
     for (size_t i = 0; i < node->rank_count; i++) {
         struct history *rank = node->ranks[i];
 
-        finish_history(rank, known_ms, rank->problem != NULL);
+        finish_history(rank, known_ms);
+        set_partial(rank, rank->problem && rank->peak.pss >= 0);
         rank->growth = growth_rate(&rank->curve);
         rank->lacks_pss = lacks_pss(rank);
         partial |= rank->lacks_pss;
     }
-    /* A node's total leaves out a rank for as long as its PSS is unknown. */
     for (enum series_name name = 0; name < SERIES_COUNT; name++)
-        finish_history(&node->series[name], known_ms, name == SERIES_RANKS && partial);
+        finish_history(&node->series[name], known_ms);
+    /* A node's total leaves out a rank for as long as its PSS is unknown. */
+    set_partial(&node->series[SERIES_RANKS], partial);
     node->changed = false;
 }
 

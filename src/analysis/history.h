@@ -34,12 +34,7 @@ struct history {
 struct node_history {
     const struct node *node;
     const struct update *last;
-    union {
-        struct history series[SERIES_COUNT]; /* one that the node lacks has no samples */
-        struct {
-            struct history total, daemon;
-        };
-    };
+    struct history series[SERIES_COUNT]; /* one that the node lacks has no samples */
     struct history **ranks;
     size_t rank_count;
     struct cgroup_use cgroup; /* when it was fullest */

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/summary.h"
+#include "analysis/order.h"
 
 struct phrase member_name(const struct member *member)
 {
