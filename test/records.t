@@ -39,4 +39,9 @@ test_expect_success 'version 1: a limit, and a host that lacked the component' '
     holds out.json ".peak.job_pss_bytes == 106291200 and .peak.is_lower_bound"
 '
 
+test_expect_success 'version 1: a script that launched two steps, and timers' '
+    opens v1-timer && opens v1-timers && opens v1-steps &&
+    holds out.json ".complete and [.growing[] | .step, .rank] == [\"mpiexec.1\", 0]"
+'
+
 test_done

@@ -17,6 +17,11 @@ jq -c '(.tracks[]? | select(.kind == "rank" and .rank == 1 and .ended_ms != null
     v1-marks.jsonl >unread-late.jsonl
 jq -c '(select(.type == "reading" and .node == 1) | .daemon, .ranks[0]) |=
     (.[4] = "unreadable" | .[7] = "not ours")' v1-timers.jsonl >unread-timers.jsonl
+jq -c '(select(.type == "end") | {type: "gap", time_ms: 600, host: "n3", cause: "lost"}), .' \
+    v1-marks.jsonl >lost.jsonl
+jq -c '(select(.type == "end") | {type: "gap", time_ms: 0, ranks: "all", cause: "no agent"}),
+    select(.type | . == "run" or . == "end"), select((.node // .id) == 0 and .type != "reading")' \
+    v1-steps.jsonl >script.jsonl
 
 # The results that were wrong, each as a filter that puts the release's JSON right.
 declare -A corrections=(
@@ -24,6 +29,9 @@ declare -A corrections=(
     ["a watched run with a rank that could not be read is not complete"]='.complete = false'
     ["the peak of a rank that became unreadable is a lower bound"]='
         .complete = false | .peak.ranks[1].is_lower_bound = true'
+    ["no request is given when a host is missing"]='.advice = null'
+    ["a script whose ranks never reported is not the job"]='
+        .advice = null | .peak.job_pss_bytes = null'
 )
 
 # has_fields OLD NEW: NEW has each of OLD's values at the same path, and no longer array.
@@ -101,16 +109,22 @@ test_expect_success 'a scaling study, with records that it must skip' '
     gives scale.json scale --format json --predict-ranks 64 v1-{timer,timers,snapshot,marks,steps,limit}.jsonl
 '
 
+# corrected NAME KEEP FILE ARGUMENTS...
 corrected() {
-    test_expect_success "corrected: $1" "KEEP='del(.snapshots)' CORRECTION=${1@Q} gives ${*:2}"
+    test_expect_success "corrected: $1" "CORRECTION=${1@Q} KEEP=${2@Q} gives ${*:3}"
 }
 
 corrected 'a profile with a host that was cut off is not complete' \
-    cut-off.json report --format json cut-off.jsonl
+    'del(.snapshots)' cut-off.json report --format json cut-off.jsonl
 corrected 'a watched run with a rank that could not be read is not complete' \
-    unread.json report --format json unread.jsonl
+    'del(.snapshots)' unread.json report --format json unread.jsonl
 corrected 'the peak of a rank that became unreadable is a lower bound' \
-    unread-late.json report --format json unread-late.jsonl
+    'del(.snapshots)' unread-late.json report --format json unread-late.jsonl
+corrected 'no request is given when a host is missing' \
+    'del(.snapshots)' lost.json report --format json lost.jsonl
+corrected 'a script whose ranks never reported is not the job' \
+    '{complete, gaps, advice, peak: .peak | {job_pss_bytes, ranks}}' \
+    script.json report --format json script.jsonl
 
 test_expect_success 'the checks notice a changed value, a lost field and a changed cell' '
     old=$expected/v1-marks && jq ".peak.ranks[1].pss_bytes += 1" "$old.json" >changed.json &&
