@@ -126,6 +126,14 @@ test_expect_success 'a watched run: the verdict comes first, and pointing gives 
     test_cmp expected watch.tips
 '
 
+test_expect_success 'a report names and marks a growing rank, and fits a phone and paper' '
+    show leak "start(true), host(0; \"n0\"; [[0, 100]]), host(1; \"n1\"; [range(100) | [100 * ., 100 + 5 * .]]),
+        round(0) + {mark: \"setup\", occurrence: 1}, reading(0; 0; [usage(0; 100)]), finish(\"finished\")" \
+        "$all(\"text.marked\").map((e) => e.textContent)" \
+        width:390 "$unreadable" "$overflow" print:700 "$printed - document.querySelectorAll(\"td\").length" &&
+    holds leak.json ".values == [[\"rank 1\"], [], 0, 0]" && contains leak.text "rank 1 on n1 .growing"
+'
+
 test_expect_success 'pointing marks an estimate, and only that' '
     show guess "start(true), (pair | if .node == 0 then .tracks[:2][].points[1][4] = \"estimated\" else . end),
         finish(\"finished\")" "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.35,0.6" \
