@@ -117,7 +117,7 @@ static void hold(struct relay *relay, struct buffer *order)
 
 static void pass_on(const struct relay *relay, const struct buffer *order)
 {
-    if (relay->remote_count > 1)
+    if (relay->remote_count > 1 && !late_orders_would_harm())
         host_broadcast(order->data, order->length);
     relay->obey(relay->context, order->data, order->length);
 }

@@ -37,6 +37,14 @@ int64_t kill_timeout_ms(void)
     return openmpi_is_orte() ? ORTE_DEFAULT_PAUSE_MS : PRRTE_PAUSE_MS;
 }
 
+bool late_orders_would_harm(void)
+{
+    const bool *ordered = dlsym(RTLD_DEFAULT, "orte_orteds_term_ordered");
+
+    return ordered && workaround_is_on(WORKAROUND_LATE_ORDERS) &&
+           __atomic_load_n(ordered, __ATOMIC_RELAXED);
+}
+
 void quiet_termination_begin(void)
 {
     bool *ordered = dlsym(RTLD_DEFAULT, "orte_job_term_ordered");

@@ -15,6 +15,7 @@ static const char *const names[WORKAROUND_COUNT] = {
     [WORKAROUND_HOLD_FINALIZE] = "hold-finalize",
     [WORKAROUND_HOLD_STDERR] = "hold-stderr",
     [WORKAROUND_KILL_TIMEOUT] = "kill-timeout",
+    [WORKAROUND_LATE_ORDERS] = "late-orders",
     [WORKAROUND_LAUNCH_AGENT] = "launch-agent",
     [WORKAROUND_LAUNCH_ENVIRONMENT] = "launch-environment",
     [WORKAROUND_MEMORY_QUERY] = "memory-query",
