@@ -12,28 +12,46 @@ rank_1_is_unknown() {
             length == 2 and .[0].pss_bytes > 0 and .[1].pss_bytes == null'
 }
 
-openmpi_case 'a timer that fires before the ranks exist' '
-    printf "#!/bin/sh\nsleep 1\nexec $RSH \"\$@\"\n" >slow-rsh &&
-    chmod +x slow-rsh &&
-    OMPI_MCA_plm_rsh_agent=$PWD/slow-rsh PRTE_MCA_plm_ssh_agent=$PWD/slow-rsh \
-        MEMPROFILE=1ms MEMPROFILE_OUTPUT=record start_job mpirun --host n1:2,n2:2 sleep 120 &&
-    eventually job_has_ended &&
+# The first rounds of a running job, and its latest, may be incomplete; no case here is about them.
+show_table() {
+    test_might_fail memprofile report record >table 2>&1
+}
+
+# start_held_job ARGUMENT...: an mpirun whose daemons start once the file go exists.
+start_held_job() {
+    script rsh "until test -e $PWD/go; do sleep 0.05; done" "exec $RSH \"\$@\"" &&
+        OMPI_MCA_plm_rsh_agent=$PWD/rsh PRTE_MCA_plm_ssh_agent=$PWD/rsh \
+            MEMPROFILE=1ms MEMPROFILE_OUTPUT=record start_job mpirun "$@"
+}
+
+openmpi_case 'a timer that fires before the daemons exist waits for them' '
+    MEMPROFILE_ABORT=no start_held_job --host n1:2,n2:2 sh -c "until test -e stop; do sleep 0.05; done" &&
+    eventually has_rounds 1 &&
+    touch go &&
+    eventually contains err "^n2 " &&
+    touch stop &&
+    job_ends_with 0 &&
     report record &&
+    holds report.json ".snapshots[0] | .missing_nodes == [] and ([.nodes[].host] | sort == [\"head\", \"n1\", \"n2\"])" &&
     no_zero_sizes &&
     lacks err "(^| )0(\.0*)? (B|[KMG]iB)" &&
-    if holds report.json "[.snapshots[0].nodes[].ranks[].pss_bytes | numbers] | length == 4"; then
-        job_ends_with 0
-    else
-        contains err "[Nn]ot (yet )?(been )?started|no rank|before all ranks had started"
-    fi &&
     nothing_left
+'
+
+# Open MPI 5 fails with a status of its own when it is told to end daemons that it has not heard from.
+openmpi_case 4 'if they never come, the snapshot is incomplete and has no figure for a rank' '
+    MEMPROFILE_TIMEOUT=1 start_held_job --host n1:2,n2:2 sleep 120 &&
+    job_ends_with 3 &&
+    report record &&
+    holds report.json ".complete == false and [.snapshots[0].nodes[].ranks[]] == []" &&
+    lacks err "(^| )0(\.0*)? (B|[KMG]iB)"
 '
 
 openmpi_case 'a rank that has exited is said to have' '
     start_sampled_job mpirun --host n1:2 -n 1 sleep 120 : -n 1 true &&
     eventually rank_1_is_unknown &&
     no_zero_sizes &&
-    { memprofile report record >table 2>&1 || test $? = 3; } &&
+    show_table &&
     contains table "^Exited +rank 1$"
 '
 
@@ -62,7 +80,7 @@ openmpi_case 'a rank whose PSS cannot be read has a reason, and its RSS' '
     eventually rank_1_is_unknown &&
     holds snapshot.json ".nodes[].ranks[] | select(.rank == 1) | .rss_bytes > 0" &&
     no_zero_sizes &&
-    { memprofile report record >table 2>&1 || test $? = 3; } &&
+    show_table &&
     contains table "[Pp]ermission"
 '
 

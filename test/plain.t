@@ -65,7 +65,6 @@ test_expect_success 'the command has the terminal, and gets Ctrl-C once' '
 '
 
 children_are_counted_at() {
-    rm -f snapshot
     runs_to 0 memprofile run --at "$1" -o snapshot -- \
         sh -c "memprofile load 16 120 & memprofile load 32 120; exit 1" &&
         report snapshot &&
@@ -74,7 +73,7 @@ children_are_counted_at() {
 }
 
 test_expect_success 'a snapshot counts the children, and the abort ends them' '
-    { children_are_counted_at 1 || children_are_counted_at 8; } &&
+    children_are_counted_at "$(startup_time)" &&
     nothing_left
 '
 
@@ -89,7 +88,7 @@ dies_unseen_before() {
 }
 
 test_expect_success 'a command that died before its timer was served keeps its status' '
-    dies_unseen_before 1 || dies_unseen_before 8
+    dies_unseen_before "$(startup_time)"
 '
 
 test_expect_success 'a command whose first thread has exited is still ended' '

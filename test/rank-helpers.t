@@ -64,11 +64,9 @@ hydra_case "a plain command has its own detached child, and not another run's" '
 '
 
 hydra_case 'a snapshot counts a detached child, and the abort ends it' '
-    snapshot_has_it() {
-        runs_to 0 memprofile run --at $1 -o at$1 -- $HELPERS detach 64 && report at$1 &&
-            holds report.json ".snapshots[0].nodes[0].ranks[0] | .processes == 2 and .pss_bytes >= 67108864"
-    } &&
-    { snapshot_has_it 2 || snapshot_has_it 10; } &&
+    snapshot_runs memprofile run --at AT_TIME -o record -- $HELPERS detach 64 &&
+    report record &&
+    holds report.json ".snapshots[0].nodes[0].ranks[0] | .processes == 2 and .pss_bytes >= 67108864" &&
     nothing_left
 '
 

@@ -8,7 +8,6 @@ unset PRTE_MCA_odls_base_max_threads
 # at the top. That gives a true PSS for every point on the way, estimated or not.
 estimates_hold() {
     local others alone
-    rm -f record gate.*
     # shellcheck disable=SC2086 # several words
     MEMPROFILE_CPU_BUDGET=0.01% start_watched_job mpirun --host n1:2 \
         -n 1 $GATED 192 120 --shared 128 --ramp 128 : -n 1 $GATED 0 120 --shared 128 &&
@@ -26,10 +25,13 @@ estimates_hold() {
         record_holds "point_at(0; pieces(1)[-1].ended_ms + 500).pss | near($alone; 3)"
 }
 
-# The estimate draws on the machine's count of shared memory, which other tests move. A walk would
-# put that right, but this case allows next to none, so it waits for an undisturbed run.
+# The estimate draws on the host's count of shared memory, which a test host has in common with
+# every other test. So n1 gets a count that stands still, as its own would once the segment is made.
 openmpi_case 'estimates are within 3%, with shared memory and a peer that exits' '
-    PATIENCE=30 eventually estimates_hold
+    cat /proc/meminfo >meminfo &&
+    on n1 mount --bind meminfo /proc/meminfo &&
+    test_when_finished "on n1 umount --lazy /proc/meminfo" &&
+    estimates_hold
 '
 
 openmpi_case 'forked children count their shared pages once' '

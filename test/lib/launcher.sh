@@ -68,17 +68,19 @@ openmpi_case() {
     done
 }
 
+# Seconds by which a small job has started, at the machine's present load. It is for a timer that
+# ends the job; where the job may go on, start_sampled_job needs no such guess.
+startup_time() {
+    awk -v cores="$(nproc)" '{ time = 3 + int($1 / cores); print time < 16 ? time : 16 }' /proc/loadavg
+}
+
 # snapshot_runs COMMAND...: run a job to its abort, with status 0. AT_TIME in its words stands for
-# one second, or for longer if the profile said that the ranks were not there yet.
+# the startup_time.
 snapshot_runs() {
     local time
-    for time in 1 4 16; do
-        rm -f record
-        start_job "${@/AT_TIME/$time}"
-        eventually job_has_ended || break
-        tr -s ' \n' ' ' <err | grep -Eq 'not (been )?started|Not started|No rank was running' || break
-    done
-    job_ends_with 0
+    time=$(startup_time)
+    rm -f record
+    runs_to 0 "${@/AT_TIME/$time}"
 }
 
 # report RECORD: write it to report.json. An incomplete record has a report too.
