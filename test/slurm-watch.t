@@ -51,7 +51,7 @@ slurm_case "a batch script's steps are told apart" '
     holds report.json "[.peak.ranks[] | select(.step != \"command\")] | group_by(.step) |
         map([(.[0].step | sub(\"^[0-9]+\"; \"\")), map(.pss_bytes / 33554432 | floor)]) ==
         [[\".0\", [1, 1]], [\".1\", [2, 2, 2, 2]]]" &&
-    says "rank [0-3] of (step 2|[^,]*memprofile[^,]*) on n[12]" &&
+    says "rank [0-3] of [^,]+ on n[12]" && ! says "[0-9]\.1 on n[12]" &&
     says "Reserved 500.0 MiB"
 '
 

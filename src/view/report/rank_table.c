@@ -37,7 +37,7 @@ static struct layout open_table(struct report *report, const struct figures *fig
         grid_column(grid, *name, GRID_RIGHT);
     if (figures->snapshot)
         grid_column(grid, "CPUs", GRID_LEFT);
-    else
+    else if (figures->job->growing_count > 0)
         grid_column(grid, "Growing by", GRID_RIGHT)->detail = true;
     if (layout.with_numa)
         grid_column(grid, "Resident on NUMA node", GRID_LEFT);
@@ -89,6 +89,8 @@ static void add_history_cells(const struct layout *layout, const struct rank_amo
     grid_size(grid, history->peak.rss);
     grid_size(grid, max64(statistics->vsize.high, statistics->vsize_peak));
     grid_count(grid, statistics->samples);
+    if (layout->report->job->growing_count == 0)
+        return;
     struct grid_cell *growth =
         grid_text(grid, history->growth > 0 ? format_rate(history->growth).text : "");
     growth->key = history->growth;

@@ -5,15 +5,8 @@
 #include <stdio.h>
 
 #include "record/record.h"
+#include "view/report/options.h"
 #include "view/writer.h"
-
-struct report_options {
-    bool every_host; /* and not only a summary and the outliers, when there are many */
-    bool every_rank;
-    bool every_mapping;
-    bool every_mark;
-    const char *mark; /* if not NULL, show only the marks that match it, each in full */
-};
 
 /* Whether the user means this snapshot by `name`: "step" is each mark of that name, and "step #2"
  * or "step#2" is one. */

@@ -6,7 +6,7 @@
 #include "analysis/figures.h"
 #include "view/document.h"
 #include "view/phrase.h"
-#include "view/report/report.h"
+#include "view/report/options.h"
 
 enum {
     PAGE_ROWS = 2000 /* a longer table on a page is cut, and says so */
