@@ -21,7 +21,7 @@ static bool starts_character(char byte)
     return (byte & 0xc0) != 0x80;
 }
 
-static size_t count_characters(const char *text)
+size_t plain_length(const char *text)
 {
     size_t count = 0;
 
@@ -51,7 +51,7 @@ static const char *outside_number(const char *text, const char *cut, int step)
 char *plain_clip(const char *text, size_t longest)
 {
     char *clean = plain_clean(text);
-    size_t count = count_characters(clean), kept = longest > 0 ? longest - 1 : 0;
+    size_t count = plain_length(clean), kept = longest > 0 ? longest - 1 : 0;
 
     if (count <= longest)
         return clean;

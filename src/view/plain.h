@@ -1,4 +1,4 @@
-/* Plain text, as every writer needs it. The caller frees each result. */
+/* Plain text, as every writer needs it. The caller frees each string. */
 #ifndef VIEW_PLAIN_H
 #define VIEW_PLAIN_H
 
@@ -16,6 +16,9 @@
             out_of_memory();                                                                       \
         va_end(arguments);                                                                         \
     } while (0)
+
+/* In characters of UTF-8. */
+size_t plain_length(const char *text);
 
 /* The whole of it, through text_clean. */
 char *plain_clean(const char *text);

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Records for the tests of pages.
+# Records for the tests of pages, and a way to see them in a browser.
 
 # record FILTER: print the lines that the jq filter makes from these parts. Sizes are MiB, and a
 # point is [milliseconds, PSS].
@@ -28,4 +28,14 @@ record() {
             host(1; "n1"; [[0, 100], [6000, 400]]);
         def usual($rank): {"31337": 900, "31338": 5, "99999": 130}["\($rank)"] // 100 + $rank % 5;
         '"$1"
+}
+
+# show NAME FILTER [STEP]...: make NAME.html, and NAME.json of what the browser finds in it.
+show() {
+    record "$2" >"$1.jsonl" && memprofile report --format html -o "$1.html" "$1.jsonl" &&
+        "$TEST_SOURCE/lib/browser" "$1.html" "${@:3}" >"$1.json" &&
+        holds "$1.json" '.errors == [] and .requests == []' &&
+        between 1 "$(wc -c <"$1.html")" $((5 * 1024 * 1024 - 1)) &&
+        jq -r .text "$1.json" >"$1.text" && jq -r '.tips[] | gsub("\n"; " / ")' "$1.json" >"$1.tips" &&
+        lacks "$1.html" '[ "ML|]-?(nan|inf)\b'
 }

@@ -9,7 +9,7 @@
 enum {
     PLOT_HEIGHT = 220,
     DOTS_PLOT_HEIGHT = 340,
-    COUNT_WIDTH = 36,
+    COUNT_WIDTH = 40,
     COUNT_HEIGHT = 14
 };
 

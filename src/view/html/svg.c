@@ -90,21 +90,26 @@ static bool take_place(struct svg *svg, struct label_place place)
 bool svg_label(struct svg *svg, double x, double y, int lines, const char *label)
 {
     size_t room = (size_t)(fmax(x, svg->width - x) - 10) / SVG_LETTER_WIDTH;
-    size_t letters = label ? strnlen(label, room < LABEL_LETTERS ? room : LABEL_LETTERS) : 0;
-    double width = 10 + SVG_LETTER_WIDTH * (double)letters;
+    size_t letters = room < LABEL_LETTERS ? room : LABEL_LETTERS;
+    char *clipped = plain_clip(label, letters);
 
-    for (int attempt = 0; letters > 0 && attempt < 2 * lines; attempt++) {
+    letters = plain_length(clipped);
+    double width = 10 + SVG_LETTER_WIDTH * (double)letters;
+    bool placed = false;
+
+    for (int attempt = 0; letters > 0 && !placed && attempt < 2 * lines; attempt++) {
         bool leftwards = attempt % 2;
         int line = attempt / 2;
         double left = leftwards ? x - width : x, base = y + SVG_LINE_HEIGHT * line;
 
         if (take_place(svg, (struct label_place){left, left + width, base})) {
             svg_text(svg, x + (leftwards ? -7 : 7), base,
-                     leftwards ? "label halo end" : "label halo", label, letters);
-            return true;
+                     leftwards ? "label halo end" : "label halo", clipped, letters);
+            placed = true;
         }
     }
-    return false;
+    free(clipped);
+    return placed;
 }
 
 void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end)
