@@ -34,10 +34,11 @@ static struct rank_amount rank_at_peak(const struct figures *figures, const stru
 struct rank_amount figures_rank(const struct figures *figures, const struct node_figures *node,
                                 size_t index)
 {
-    if (!node->reading)
+    if (!figures->snapshot)
         return rank_at_peak(figures, node->history->ranks[index]);
     const struct usage *usage = &node->reading->ranks[index];
-    struct amount pss = {usage_memory(usage).pss, usage_is_lower_bound(usage), false};
+    struct amount pss = {usage->state == PROCESS_READ ? usage->memory.pss : UNKNOWN,
+                         usage_is_lower_bound(usage), false};
 
     return (struct rank_amount){
         node->node, usage->step, usage->rank, is_peer(figures, usage->step), pss, .usage = usage};
@@ -246,14 +247,14 @@ static void add_up(struct figures *figures)
             size_t index = figures->host_count++;
 
             host = &figures->hosts[index];
-            *host =
-                (struct host_figures){.name = node->node->host,
-                                      .memory_bytes = UNKNOWN,
-                                      .reserved_bytes = UNKNOWN,
-                                      .nodes = node,
-                                      .ranks = no_ranks,
-                                      .daemons = no_daemons,
-                                      .series = node->history ? job->hosts[index].series : NULL};
+            *host = (struct host_figures){.name = node->node->host,
+                                          .memory_bytes = UNKNOWN,
+                                          .reserved_bytes = UNKNOWN,
+                                          .nodes = node,
+                                          .ranks = no_ranks,
+                                          .daemons = no_daemons,
+                                          .series =
+                                              figures->snapshot ? NULL : job->hosts[index].series};
         }
         add_node(figures, host, node);
     }

@@ -103,8 +103,8 @@ static struct rank_change *list_ranks(const struct figures *figures, enum side s
 static void pair_ranks(struct pair *pair, const struct rank_change *old,
                        const struct rank_change *new)
 {
-    size_t old_count = pair->samples[SIDE_OLD].rank_count;
-    size_t new_count = pair->samples[SIDE_NEW].rank_count;
+    size_t old_count = old ? pair->samples[SIDE_OLD].rank_count : 0;
+    size_t new_count = new ? pair->samples[SIDE_NEW].rank_count : 0;
 
     for (size_t i = 0, j = 0; i < old_count || j < new_count;) {
         int order = i == old_count   ? 1
