@@ -50,7 +50,7 @@ static void on_launcher_exit(int job_status, void *unused)
     (void)unused;
     if (getpid() != launcher_pid)
         return;
-    worker_stop();
+    worker_stop(false);
     fflush(NULL);
     int status = collector_process_finish(job_status & 0xff);
     if (status != (job_status & 0xff))
@@ -132,7 +132,7 @@ static int open_component(void)
 
 static int close_component(void)
 {
-    worker_stop();
+    worker_stop(true);
     return PMIX_SUCCESS;
 }
 

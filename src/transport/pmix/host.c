@@ -29,6 +29,7 @@ struct call {
 };
 
 static pmix_proc_t self;
+static _Atomic bool broadcasting;
 
 static bool read_old_name(void)
 {
@@ -148,9 +149,16 @@ void host_broadcast(const void *message, size_t length)
         return;
     call->info[1] = flag_info(PMIX_EVENT_NON_DEFAULT);
     call->info[2] = flag_info(PMIX_EVENT_DO_NOT_CACHE);
+    broadcasting = true;
     if (PMIx_Notify_event(ORDER_EVENT, &self, PMIX_RANGE_GLOBAL, call->info, 3, free_call, call) !=
         PMIX_SUCCESS)
         free(call);
+    broadcasting = false;
+}
+
+bool host_is_broadcasting(void)
+{
+    return broadcasting;
 }
 
 static void name_message(char key[static 48], uint32_t node, uint32_t sequence)

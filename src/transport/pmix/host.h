@@ -26,6 +26,9 @@ void host_listen(void);
 /* Launcher: send an order to every daemon, over the launcher's own tree. */
 void host_broadcast(const void *message, size_t length);
 
+/* From any thread: whether that call is in progress. It needs the lock of PMIx. */
+bool host_is_broadcasting(void);
+
 /* Daemon: send this node's batch number `sequence` to the launcher alone. True if a
  * MAIL_DELIVERED will follow. */
 bool host_publish(uint32_t sequence, const void *message, size_t length);

@@ -25,7 +25,7 @@
 #include "transport/pmix/workarounds/workaround.h"
 
 enum {
-    STOP_PATIENCE_S = 2,
+    STOP_PATIENCE_MS = 2000,
     LONGEST_HOLD_MS = 1000 /* a PMIx client stops waiting after two seconds */
 };
 
@@ -266,16 +266,18 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
     return 0;
 }
 
-void worker_stop(void)
+void worker_stop(bool holds_pmix_lock)
 {
-    struct timespec deadline;
+    int64_t deadline_ms = now_ms() + STOP_PATIENCE_MS;
 
     if (!worker.running)
         return;
-    worker.running = false;
     mailbox_close();
     tables_shut();
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += STOP_PATIENCE_S;
-    pthread_timedjoin_np(worker.thread, NULL, &deadline);
+    while (pthread_tryjoin_np(worker.thread, NULL) == EBUSY && now_ms() < deadline_ms) {
+        if (holds_pmix_lock && host_is_broadcasting())
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    }
+    worker.running = false;
 }
