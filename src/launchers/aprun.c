@@ -1,6 +1,7 @@
 /* ALPS, on Cray XC machines. */
 #include "launchers/environment.h"
 #include "launchers/flags.h"
+#include "launchers/launcher.h"
 
 static const struct flag_table flags = {
     .no_value = "b B q ss T",

@@ -2,7 +2,15 @@
 #ifndef LAUNCHERS_ENVIRONMENT_H
 #define LAUNCHERS_ENVIRONMENT_H
 
-#include "launchers/launcher.h"
+#include "base/common.h"
+
+/* Who a rank is, from its environment. */
+struct rank_identity {
+    int32_t rank;
+    int32_t size;      /* of its step, or UNKNOWN */
+    const char *hosts; /* of its step, or NULL */
+    char step[128];    /* holds no space */
+};
 
 /* The value of the first of these variables that is set, or NULL. Either argument may be NULL. */
 const char *environment_get(char *const *environment, const char *names);

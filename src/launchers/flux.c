@@ -1,6 +1,7 @@
 /* Flux. */
 #include "launchers/environment.h"
 #include "launchers/flags.h"
+#include "launchers/launcher.h"
 
 static const struct flag_table flags = {
     .joins_short = true,

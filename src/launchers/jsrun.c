@@ -1,6 +1,7 @@
 /* IBM's Job Step Manager, under LSF. */
 #include "launchers/environment.h"
 #include "launchers/flags.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 
 static const struct flag_table flags = {

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "launchers/environment.h"
 
 struct flag_table;
 struct launch;
@@ -34,14 +35,6 @@ static inline bool role_holds_job(enum command_role role)
 {
     return role == ROLE_LAUNCH || role == ROLE_ALLOCATE;
 }
-
-/* Who a rank is, from its environment. */
-struct rank_identity {
-    int32_t rank;
-    int32_t size;      /* of its step, or UNKNOWN */
-    const char *hosts; /* of its step, or NULL */
-    char step[128];    /* holds no space */
-};
 
 struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also

@@ -1,6 +1,7 @@
 #include "view/html/ruler.h"
 
 #include <math.h>
+#include <stdio.h>
 
 struct unit {
     double size;

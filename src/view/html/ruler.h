@@ -3,7 +3,7 @@
 #define VIEW_HTML_RULER_H
 
 #include "base/units.h"
-#include "view/html/chart.h"
+#include "view/html/chart_style.h"
 
 enum {
     RULER_MAX_TICKS = 24

@@ -2,6 +2,8 @@
 #ifndef VIEW_HTML_SVG_H
 #define VIEW_HTML_SVG_H
 
+#include <stdio.h>
+
 #include "view/html/ruler.h"
 
 enum {
