@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process_words.h"
 
