@@ -1,5 +1,6 @@
 #include "view/html/heatmap.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -65,6 +66,7 @@ struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, si
 {
     struct heatmap *map = xcalloc(1, sizeof *map);
 
+    assert(rank_count > 0);
     map->ranks = xcalloc(rank_count, sizeof *ranks);
     for (size_t i = 0; i < rank_count; i++) {
         map->ranks[i] = ranks[i];

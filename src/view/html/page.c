@@ -68,7 +68,7 @@ static void write_cell(const struct grid_cell *cell, bool is_number, FILE *out)
 /* HTML lets cells and rows go unclosed, which makes a long table a third smaller. */
 static void write_table(const struct grid *table, FILE *out)
 {
-    if (table->cell_count == 0)
+    if (table->cell_count == 0 || table->column_count == 0)
         return;
     fputs("<div class=\"table\"><table>\n<thead><tr>", out);
     for (size_t i = 0; i < table->column_count; i++)
