@@ -91,7 +91,7 @@ test_expect_success 'JSON that needs more memory than there is does not pass for
 '
 
 test_expect_success 'accounting: endless zeros, and an endless line' '
-    refuses "this is not sacct" capped efficiency /dev/zero &&
+    refuses "zero bytes" capped efficiency /dev/zero &&
     { echo "$table" && endless; } | stops "line 3 .* limit of 16 MiB"
 '
 

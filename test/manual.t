@@ -119,8 +119,8 @@ test_expect_success 'Tab offers commands and flags' '
 
 test_expect_success 'Tab offers the choices of a flag' '
     offers "table legacy json none" run --format "" &&
-    offers "table legacy json csv markdown html" report --format "" &&
-    offers "table json markdown html" compare --format = &&
+    offers "table markdown html json csv legacy" report --format "" &&
+    offers "table markdown html json" compare --format = &&
     offers "html" scale --format = h &&
     offers "auto pmix agent local" run --transport "" &&
     offers "auto pmix agent" doctor --transport "" &&

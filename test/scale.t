@@ -163,16 +163,12 @@ settled() {
         length == $1 and add >= $2 * 1048576"
 }
 
-# real_run HOSTS PER_HOST: 16 MiB for each rank and 32 for each host, read later if it is not there.
+# real_run HOSTS PER_HOST: 16 MiB for each rank and 32 for each host.
 real_run() {
-    local ranks=$(($1 * $2)) time
-    for time in 2 8 32; do
-        rm -f record
-        memprofile run --format none -o record --at $time -- mpirun -n $ranks \
-            -H "$(seq -s, -f "n%g:$2" "$1")" "$(command -v memprofile)" load 16 60 --shared 32
-        settled $ranks $((16 * ranks + 32 * $1)) && mv record "real-$1-$2" && return
-    done
-    return 1
+    local ranks=$(($1 * $2))
+    snapshot_runs memprofile run --format none -o record --at AT_TIME -- mpirun -n $ranks \
+        -H "$(seq -s, -f "n%g:$2" "$1")" "$(command -v memprofile)" load 16 60 --shared 32 &&
+        settled $ranks $((16 * ranks + 32 * $1)) && mv record "real-$1-$2"
 }
 
 openmpi_case 4 'real loads give their private and shared memory, and no growth' '

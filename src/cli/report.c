@@ -16,24 +16,15 @@ enum flag {
     FLAG_OUTPUT
 };
 
-enum format {
-    FORMAT_TABLE,
-    FORMAT_LEGACY,
-    FORMAT_JSON,
-    FORMAT_CSV,
-    FORMAT_MARKDOWN,
-    FORMAT_HTML
-};
-
 struct request {
-    enum format format;
+    enum cli_format format;
     struct report_options options;
     const char *output;
 };
 
 static const struct cli_flag flags[] = {
     [FLAG_FORMAT] = {"format", 0, "FORMAT",
-                     "table (the default), legacy, json, csv, markdown or html"},
+                     "table (the default), markdown, html, json, csv or legacy"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_MAPPINGS] = {"mappings", 0, NULL, "show every mapping of a run made with --detail"},
@@ -43,22 +34,14 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const formats[] = {[FORMAT_TABLE] = "table",
-                                      [FORMAT_LEGACY] = "legacy",
-                                      [FORMAT_JSON] = "json",
-                                      [FORMAT_CSV] = "csv",
-                                      [FORMAT_MARKDOWN] = "markdown",
-                                      [FORMAT_HTML] = "html",
-                                      NULL};
-
 static struct request parse_flags(int argc, char **argv)
 {
-    struct request request = {.format = FORMAT_TABLE};
+    struct request request = {.format = CLI_TABLE};
 
     for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
         switch ((enum flag)flag) {
         case FLAG_FORMAT:
-            request.format = (enum format)cli_choice("--format", optarg, formats);
+            request.format = cli_format(optarg, CLI_LEGACY);
             break;
         case FLAG_HOSTS:
             request.options.every_host = true;
@@ -84,12 +67,12 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&report_command, "name the record to show");
     if (optind + 1 < argc)
         cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
-    if (request.format == FORMAT_LEGACY && request.options.every_rank)
+    if (request.format == CLI_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
-    if (request.format != FORMAT_TABLE && request.format != FORMAT_MARKDOWN && request.options.mark)
+    if (request.format != CLI_TABLE && request.format != CLI_MARKDOWN && request.options.mark)
         cli_usage_error(&report_command,
                         "--mark is for the table and Markdown; other formats hold every mark");
-    if (request.format == FORMAT_LEGACY && request.options.every_mapping)
+    if (request.format == CLI_LEGACY && request.options.every_mapping)
         cli_usage_error(&report_command, "the legacy format has no place for --mappings");
     return request;
 }
@@ -123,26 +106,14 @@ static int run(int argc, char **argv)
         cli_die("%s", error.text);
     }
     FILE *out = cli_open_output(request.output, argv + optind, 1);
-    switch (request.format) {
-    case FORMAT_TABLE:
-        report_write(out, &record, DOCUMENT_TERMINAL, &request.options);
-        break;
-    case FORMAT_LEGACY:
+    if (request.format == CLI_LEGACY)
         report_legacy(out, &record);
-        break;
-    case FORMAT_JSON:
+    else if (request.format == CLI_JSON)
         report_json(out, &record);
-        break;
-    case FORMAT_CSV:
+    else if (request.format == CLI_CSV)
         report_csv(out, &record);
-        break;
-    case FORMAT_MARKDOWN:
-        report_write(out, &record, DOCUMENT_MARKDOWN, &request.options);
-        break;
-    case FORMAT_HTML:
-        report_write(out, &record, DOCUMENT_HTML, &request.options);
-        break;
-    }
+    else
+        report_write(out, &record, (enum document_format)request.format, &request.options);
     record_release(&record);
     cli_close_output(out, request.output);
     return STATUS_OK;
