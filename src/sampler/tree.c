@@ -286,8 +286,9 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
         int problem = walk_member(member, fs, &walk);
         member->refused = problem && problem != ESRCH;
         member->walk_anon = problem || walk.anon == UNKNOWN ? member->now.anon : walk.anon;
-        reading->anon_drift +=
-            beyond_noise(member->walk_anon - member->now.anon, member->now.noise);
+        /* What a fork has let go of by exec was its parent's, and never counted as its own. */
+        reading->anon_drift += beyond_noise(
+            max64(member->walk_anon, member->inherited) - member->now.anon, member->now.noise);
         if (problem == ESRCH) {
             spoiled |= is_weighty(tree, member);
         } else if (problem) {
