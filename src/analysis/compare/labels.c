@@ -60,7 +60,7 @@ static struct label qualify(const struct amount amounts[SIDES], int64_t bytes, c
     return label;
 }
 
-struct label format_change(const struct amount amounts[SIDES])
+struct label format_change(const struct amount *amounts)
 {
     int64_t bytes;
 

@@ -16,7 +16,7 @@ char *rank_name(const struct pair *pair, const struct rank_change *rank);
 struct label format_amount(const struct amount *amount);
 
 /* "+36.2 MiB" and "+12.5%". */
-struct label format_change(const struct amount amounts[SIDES]);
+struct label format_change(const struct amount *amounts);
 struct label format_change_percent(const struct amount amounts[SIDES]);
 
 #endif
