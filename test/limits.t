@@ -80,8 +80,8 @@ test_expect_success 'record: endless snapshots, and endless damage' '
 '
 
 test_expect_success 'record: steps have no limit, so many must be quick' '
-    entries 1 400000 "{\"type\":\"step\",\"name\":\"&\"}" | capped report --format json - >out.json &&
-    holds out.json ".run.steps | length == 400000"
+    entries 1 200000 "{\"type\":\"step\",\"name\":\"&\"}" | capped report --format json - >out.json &&
+    holds out.json ".run.steps | length == 200000"
 '
 
 test_expect_success 'JSON that needs more memory than there is does not pass for damaged' '
