@@ -26,6 +26,14 @@ struct run {
     int64_t started_unix_s;
     int64_t first_timer_ms; /* UNKNOWN if no snapshot was asked for */
     struct sampling sampling;
+    int64_t size; /* of the problem, in the user's own unit; or UNKNOWN */
+};
+
+/* What the scheduler says of the job. A later one replaces an earlier one. */
+struct scheduler {
+    const char *name;
+    const char *enforces; /* what it holds to the request: "rss", "pss", "cgroup" or "none" */
+    bool ended_for_memory;
 };
 
 struct numa_node {
@@ -120,6 +128,17 @@ struct cgroup_use {
     int64_t cache; /* reclaimable page cache */
 };
 
+/* What a node's part of the job needs at one moment. Its daemon and agent are only in `charge`.
+ * Several nodes on one host may each see the same cgroup and the same shared memory. */
+struct need {
+    int64_t total;  /* the ranks' PSS, `unmapped_shared` and `kernel` */
+    int64_t charge; /* of a cgroup that the job has to itself on this host, without reclaimable
+                       cache; else UNKNOWN. In an update it is the highest so far. */
+    int64_t unmapped_shared; /* tmpfs files and System V segments, less what is in PSS */
+    int64_t kernel;          /* the cgroup's kernel memory; without one, the ranks' page tables */
+    int64_t reclaimable;     /* the part of PSS that is clean mapped files or lazily freed */
+};
+
 /* The collector opens a round: a snapshot on a timer, or at a mark. */
 struct round {
     int32_t index; /* 0, 1, 2... within a record */
@@ -148,6 +167,7 @@ struct reading {
     size_t rank_mapping_count;
     int64_t agent_pss; /* UNKNOWN without an agent */
     int64_t took_us;
+    struct need need;
 };
 
 /* Something that should have reported and did not: a host, or ranks on hosts unknown. */
@@ -214,6 +234,16 @@ struct track {
     size_t point_count;
 };
 
+/* The next piece of a timeline that is not of processes. Its value is in each point's `pss`. */
+struct named_series {
+    const char *name;
+    struct point *points; /* follow those that came before */
+    size_t point_count;
+};
+
+/* The timeline of a need's `charge`. */
+#define SERIES_CGROUP "cgroup"
+
 /* What a watching node has seen up to `time_ms`. Its TRACK_NODE is always among the tracks. */
 struct update {
     int32_t node;
@@ -227,6 +257,9 @@ struct update {
     int64_t cpu_us;           /* the sampler's cost so far */
     int64_t walks;            /* true PSS readings so far */
     int64_t agent_pss;
+    struct need need; /* when its `total` was highest so far */
+    struct named_series *series;
+    size_t series_count;
 };
 
 enum incident_kind {
@@ -337,6 +370,7 @@ enum entry_kind {
     ENTRY_UPDATE,
     ENTRY_INCIDENT,
     ENTRY_END,
+    ENTRY_SCHEDULER,
     ENTRY_SAMPLING, /* the first kind that is not recorded */
     ENTRY_ORDER,
     ENTRY_TALLY,
@@ -360,6 +394,7 @@ struct entry {
         struct update update;
         struct incident incident;
         struct end end;
+        struct scheduler scheduler;
         struct sampling sampling;
         struct order order;
         struct tally tally;
@@ -374,5 +409,6 @@ struct entry {
     ((struct memory){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,       \
                      UNKNOWN})
 #define CGROUP_UNKNOWN ((struct cgroup_use){UNKNOWN, UNKNOWN, UNKNOWN})
+#define NEED_UNKNOWN ((struct need){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
 #endif

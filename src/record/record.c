@@ -112,6 +112,8 @@ static void amend(struct record *record, struct reading *first, const struct rea
     }
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;
+    if (later->need.total > first->need.total)
+        first->need = later->need;
 }
 
 static int add_reading(struct record *record, const struct reading *reading, struct error *error)
@@ -176,6 +178,9 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
         if (entry->incident.node != UNKNOWN && check_node(record, entry->incident.node, error) < 0)
             return -1;
         *XAPPEND(record->incidents, record->incident_count) = entry->incident;
+        return 0;
+    case ENTRY_SCHEDULER:
+        record->scheduler = entry->scheduler;
         return 0;
     case ENTRY_END:
         record->end = entry->end;

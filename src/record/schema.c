@@ -56,8 +56,16 @@ static const struct field run_fields[] = {
     PLAIN(run, started_unix_s, INT64),
     PLAIN(run, first_timer_ms, INT64),
     NESTED(run, sampling, STRUCT, sampling),
+    PLAIN(run, size, INT64),
 };
 SCHEMA(run, false);
+
+static const struct field scheduler_fields[] = {
+    PLAIN(scheduler, name, TEXT),
+    PLAIN(scheduler, enforces, TEXT),
+    PLAIN(scheduler, ended_for_memory, BOOL),
+};
+SCHEMA(scheduler, false);
 
 static const struct field numa_node_fields[] = {
     PLAIN(numa_node, index, INT32),
@@ -132,6 +140,15 @@ static const struct field cgroup_use_fields[] = {
 };
 SCHEMA(cgroup_use, false);
 
+static const struct field need_fields[] = {
+    BYTES(need, total),
+    BYTES(need, charge),
+    BYTES(need, unmapped_shared),
+    BYTES(need, kernel),
+    BYTES(need, reclaimable),
+};
+SCHEMA(need, false);
+
 static const struct field round_fields[] = {
     PLAIN(round, index, INT32),
     PLAIN(round, time_ms, INT64),
@@ -152,6 +169,7 @@ static const struct field reading_fields[] = {
     NESTED(reading, rank_mappings, ARRAY, mapping),
     BYTES(reading, agent_pss),
     PLAIN(reading, took_us, INT64),
+    NESTED(reading, need, STRUCT, need),
 };
 SCHEMA(reading, false);
 
@@ -206,6 +224,12 @@ static const struct field track_fields[] = {
 };
 SCHEMA(track, false);
 
+static const struct field named_series_fields[] = {
+    PLAIN(named_series, name, TEXT),
+    NESTED(named_series, points, ARRAY, point),
+};
+SCHEMA(named_series, false);
+
 static const struct field update_fields[] = {
     PLAIN(update, node, INT32),
     PLAIN(update, time_ms, INT64),
@@ -216,6 +240,8 @@ static const struct field update_fields[] = {
     PLAIN(update, cpu_us, INT64),
     PLAIN(update, walks, INT64),
     BYTES(update, agent_pss),
+    NESTED(update, need, STRUCT, need),
+    NESTED(update, series, ARRAY, named_series),
 };
 SCHEMA(update, false);
 
@@ -291,14 +317,23 @@ SCHEMA(status, false);
 /* clang-format on */
 
 const struct schema *const entry_schemas[ENTRY_KINDS] = {
-    [ENTRY_RUN] = &run_schema,           [ENTRY_NODE] = &node_schema,
-    [ENTRY_STEP] = &step_schema,         [ENTRY_ROUND] = &round_schema,
-    [ENTRY_READING] = &reading_schema,   [ENTRY_GAP] = &gap_schema,
-    [ENTRY_UPDATE] = &update_schema,     [ENTRY_INCIDENT] = &incident_schema,
-    [ENTRY_END] = &end_schema,           [ENTRY_SAMPLING] = &sampling_schema,
-    [ENTRY_ORDER] = &order_schema,       [ENTRY_TALLY] = &tally_schema,
-    [ENTRY_EXPECT] = &expect_schema,     [ENTRY_ALARM] = &alarm_schema,
-    [ENTRY_FINISHED] = &finished_schema, [ENTRY_STATUS] = &status_schema,
+    [ENTRY_RUN] = &run_schema,
+    [ENTRY_NODE] = &node_schema,
+    [ENTRY_STEP] = &step_schema,
+    [ENTRY_ROUND] = &round_schema,
+    [ENTRY_READING] = &reading_schema,
+    [ENTRY_GAP] = &gap_schema,
+    [ENTRY_UPDATE] = &update_schema,
+    [ENTRY_INCIDENT] = &incident_schema,
+    [ENTRY_END] = &end_schema,
+    [ENTRY_SAMPLING] = &sampling_schema,
+    [ENTRY_ORDER] = &order_schema,
+    [ENTRY_TALLY] = &tally_schema,
+    [ENTRY_EXPECT] = &expect_schema,
+    [ENTRY_ALARM] = &alarm_schema,
+    [ENTRY_FINISHED] = &finished_schema,
+    [ENTRY_STATUS] = &status_schema,
+    [ENTRY_SCHEDULER] = &scheduler_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)

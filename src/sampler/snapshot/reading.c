@@ -100,7 +100,8 @@ int reading_take(struct local_node *local, const struct reading_request *request
                                 .mark = request->mark,
                                 .occurrence = request->occurrence,
                                 .time_ms = start / 1000,
-                                .daemon = blank_usage};
+                                .daemon = blank_usage,
+                                .need = NEED_UNKNOWN};
     reading->daemon.memory = MEMORY_UNKNOWN;
     /* The daemon comes first, before our own work and the other nodes' answers can make it grow. */
     if (local->setup.daemon && !request->only)

@@ -128,6 +128,7 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
                         .cpu_us = watch->local->setup.policy.shares_thread ? watch->cpu_us
                                                                            : thread_cpu_us(),
                         .walks = watch->walks,
+                        .need = NEED_UNKNOWN,
                         .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
     }
     policy->sent_final = final;
