@@ -73,6 +73,9 @@ void peer_align(struct peer *peer, struct entry *entry, int64_t now)
         for (size_t j = 0; j < track->point_count; j++)
             convert(peer, &track->points[j].time_ms, earliest);
     }
+    for (size_t i = 0; i < entry->update.series_count; i++)
+        for (size_t j = 0; j < entry->update.series[i].point_count; j++)
+            convert(peer, &entry->update.series[i].points[j].time_ms, peer->latest_ms);
     convert(peer, &entry->update.time_ms, peer->latest_ms);
     peer->latest_ms = max64(peer->latest_ms, entry->update.time_ms);
 }

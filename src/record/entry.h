@@ -30,7 +30,7 @@ struct run {
 };
 
 /* What the scheduler says of the job. A later one replaces an earlier one. */
-struct scheduler {
+struct scheduler_verdict {
     const char *name;
     const char *enforces; /* what it holds to the request: "rss", "pss", "cgroup" or "none" */
     bool ended_for_memory;
@@ -394,7 +394,7 @@ struct entry {
         struct update update;
         struct incident incident;
         struct end end;
-        struct scheduler scheduler;
+        struct scheduler_verdict scheduler;
         struct sampling sampling;
         struct order order;
         struct tally tally;

@@ -32,7 +32,7 @@ struct record {
     size_t gap_count;
     struct incident *incidents;
     size_t incident_count;
-    struct scheduler scheduler; /* zeroed if none was asked */
+    struct scheduler_verdict scheduler; /* zeroed if none was asked */
     struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
     bool damaged;   /* a line of its file could not be read */
 };

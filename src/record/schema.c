@@ -61,11 +61,13 @@ static const struct field run_fields[] = {
 SCHEMA(run, false);
 
 static const struct field scheduler_fields[] = {
-    PLAIN(scheduler, name, TEXT),
-    PLAIN(scheduler, enforces, TEXT),
-    PLAIN(scheduler, ended_for_memory, BOOL),
+    PLAIN(scheduler_verdict, name, TEXT),
+    PLAIN(scheduler_verdict, enforces, TEXT),
+    PLAIN(scheduler_verdict, ended_for_memory, BOOL),
 };
-SCHEMA(scheduler, false);
+static const struct schema scheduler_schema =
+    {"scheduler", scheduler_fields, COUNT_OF(scheduler_fields), sizeof(struct scheduler_verdict),
+     false};
 
 static const struct field numa_node_fields[] = {
     PLAIN(numa_node, index, INT32),
@@ -317,23 +319,15 @@ SCHEMA(status, false);
 /* clang-format on */
 
 const struct schema *const entry_schemas[ENTRY_KINDS] = {
-    [ENTRY_RUN] = &run_schema,
-    [ENTRY_NODE] = &node_schema,
-    [ENTRY_STEP] = &step_schema,
-    [ENTRY_ROUND] = &round_schema,
-    [ENTRY_READING] = &reading_schema,
-    [ENTRY_GAP] = &gap_schema,
-    [ENTRY_UPDATE] = &update_schema,
-    [ENTRY_INCIDENT] = &incident_schema,
-    [ENTRY_END] = &end_schema,
-    [ENTRY_SAMPLING] = &sampling_schema,
-    [ENTRY_ORDER] = &order_schema,
-    [ENTRY_TALLY] = &tally_schema,
-    [ENTRY_EXPECT] = &expect_schema,
-    [ENTRY_ALARM] = &alarm_schema,
-    [ENTRY_FINISHED] = &finished_schema,
+    [ENTRY_RUN] = &run_schema,           [ENTRY_NODE] = &node_schema,
+    [ENTRY_STEP] = &step_schema,         [ENTRY_ROUND] = &round_schema,
+    [ENTRY_READING] = &reading_schema,   [ENTRY_GAP] = &gap_schema,
+    [ENTRY_UPDATE] = &update_schema,     [ENTRY_INCIDENT] = &incident_schema,
+    [ENTRY_END] = &end_schema,           [ENTRY_SCHEDULER] = &scheduler_schema,
+    [ENTRY_SAMPLING] = &sampling_schema, [ENTRY_ORDER] = &order_schema,
+    [ENTRY_TALLY] = &tally_schema,       [ENTRY_EXPECT] = &expect_schema,
+    [ENTRY_ALARM] = &alarm_schema,       [ENTRY_FINISHED] = &finished_schema,
     [ENTRY_STATUS] = &status_schema,
-    [ENTRY_SCHEDULER] = &scheduler_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)
