@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -14,6 +15,7 @@ void job_list_release(struct job_list *list)
     free(list->complaints);
     free(list->notes);
     free(list->index);
+    table_release(&list->attempts);
     arena_release(&list->arena);
     *list = (struct job_list){0};
 }
@@ -68,6 +70,41 @@ static void grow_index(struct job_list *list)
     free(old);
 }
 
+uint32_t job_need_mib(const struct account *job)
+{
+    uint32_t mib = whole_mib(job->killed ? max64(job->used, job->reserved) : job->used);
+
+    return (uint32_t)max64(mib, job->earlier_mib);
+}
+
+uint16_t job_list_month(const struct job_list *list, int64_t time_s)
+{
+    time_t time = (time_t)time_s;
+    struct tm date;
+
+    if (list->label != LABEL_MONTH || time_s <= 0 || time_s > UINT32_MAX ||
+        !localtime_r(&time, &date))
+        return 0;
+    return month_of(1900 + date.tm_year, 1 + date.tm_mon);
+}
+
+void job_list_add_attempt(struct job_list *list, const struct account *attempt)
+{
+    size_t length = strnlen(attempt->id, MAX_NAME_LENGTH);
+    uint32_t *mib = table_get(&list->attempts, attempt->id, length);
+
+    if (!mib) {
+        mib = must(arena_alloc(&list->arena, 1, sizeof *mib + length));
+        xtable_put(&list->attempts, memcpy(mib + 1, attempt->id, length), length, mib);
+    }
+    *mib = (uint32_t)max64(*mib, job_need_mib(attempt));
+}
+
+static const char *keep_label(struct job_list *list, enum job_label label, const char *text)
+{
+    return list->label == label && text && *text ? intern(list, text) : NULL;
+}
+
 struct account *job_list_add(struct job_list *list, const struct account *account)
 {
     struct account next = *account;
@@ -77,6 +114,16 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
     next.id = memcpy(must(arena_alloc(&list->arena, id_length + 1, 1)), account->id, id_length);
     next.user = intern(list, account->user);
     next.cluster = intern(list, account->cluster);
+    next.select = intern(list, account->select);
+    next.account = keep_label(list, LABEL_ACCOUNT, account->account);
+    next.partition = keep_label(list, LABEL_PARTITION, account->partition);
+    next.name = keep_label(list, LABEL_NAME, account->name);
+    if (next.killed)
+        next.bound = USE_LOWER_BOUND;
+    const uint32_t *attempt =
+        list->attempts.count ? table_get(&list->attempts, next.id, id_length) : NULL;
+    if (attempt)
+        next.earlier_mib = (uint32_t)max64(next.earlier_mib, *attempt);
     if (!next.skipped)
         next.skipped = next.reserved <= 0 ? SKIP_NO_RESERVATION
                        : next.used < 0    ? SKIP_NO_USE
@@ -86,6 +133,10 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
     uint32_t hash = hash_of(&next, id_length);
     struct job_list_slot *slot = find_slot(list, hash, &next);
     if (slot->number) {
+        const struct account *earlier = &list->accounts[slot->number - 1];
+
+        next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(earlier));
+        next.node_mib = (uint32_t)max64(next.node_mib, earlier->node_mib);
         list->replaced++;
     } else {
         XAPPEND(list->accounts, list->count);

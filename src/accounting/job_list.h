@@ -24,9 +24,27 @@ struct account {
     int32_t elapsed_s;   /* these three are UNKNOWN if the file does not say */
     int32_t cpus;
     int32_t nodes;
-    uint8_t bound;     /* enum use_bound */
-    uint8_t scheduler; /* enum scheduler */
-    bool by_default;   /* the job asked for nothing, and got the default reservation */
+    uint8_t bound;         /* enum use_bound */
+    uint8_t scheduler : 4; /* enum scheduler */
+    bool by_default : 1;   /* the job asked for nothing, and got the default reservation */
+    bool killed : 1;       /* for its memory, so it needed more than it reserved */
+    bool uneven : 1;       /* a step or a node needed well over its CPUs' share of the total */
+    uint16_t month;        /* of its end, or else of its start: see month_of(); 0 if unknown */
+    uint32_t earlier_mib;  /* the most that an earlier attempt needed, or 0 */
+    uint32_t node_mib;     /* what its fullest node needed, or 0 if only the total is known */
+    const char *select;    /* PBS's chunks, "2:ncpus=8:mem=16gb", or NULL */
+    const char *account;   /* of these three, the list keeps only the one that is its `label` */
+    const char *partition; /* or queue */
+    const char *name;
+};
+
+/* What jobs may be grouped by, other than their user. */
+enum job_label {
+    LABEL_NONE,
+    LABEL_ACCOUNT,
+    LABEL_PARTITION,
+    LABEL_NAME,
+    LABEL_MONTH
 };
 
 /* Whose flags a suggested request is written in. */
@@ -57,6 +75,7 @@ enum {
 
 /* A zeroed struct is empty. */
 struct job_list {
+    enum job_label label; /* set it before reading: the others would cost memory and time */
     struct arena arena;
     struct account *accounts; /* in the order of first mention */
     size_t count;
@@ -69,14 +88,36 @@ struct job_list {
     size_t note_count;
     struct job_list_slot *index; /* open addressing over `accounts`, by cluster, id and user */
     size_t index_size;
+    struct table attempts; /* from job_list_add_attempt(), by id */
 };
 
 void job_list_release(struct job_list *list);
 
-/* Add a job, copying its names. One of the same cluster, id and user is replaced. If `skipped` is
- * NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The result is valid until the
- * next call. */
+/* Add a job, copying its names. One of the same cluster, id and user is replaced, but its need
+ * is kept. If `skipped` is NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The use
+ * of a job that was killed becomes a lower bound. The result is valid until the next call. */
 struct account *job_list_add(struct job_list *list, const struct account *account);
+
+/* An attempt that is no job of its own. Its need passes to a later job of the same id. */
+void job_list_add_attempt(struct job_list *list, const struct account *attempt);
+
+/* The least that the whole job is known to need, in MiB, in any of its attempts. */
+uint32_t job_need_mib(const struct account *job);
+
+/* Rounded up, and 0 for UNKNOWN. */
+static inline uint32_t whole_mib(int64_t bytes)
+{
+    return bytes > 0 ? (uint32_t)min64((bytes - 1) / (1 << 20) + 1, UINT32_MAX) : 0;
+}
+
+/* 12 times the year, plus 0 for January to 11 for December. */
+static inline uint16_t month_of(int year, int month_from_1)
+{
+    return (uint16_t)(12 * year + month_from_1 - 1);
+}
+
+/* The local month of a Unix time; 0 if that is not above 0, or the list's label is another. */
+uint16_t job_list_month(const struct job_list *list, int64_t time_s);
 
 /* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
 struct account *job_list_find(struct job_list *list, const struct account *account);

@@ -17,18 +17,23 @@ enum {
     PROCESSORS = 6,
     START_TIME = 10,
     USER = 11,
+    QUEUE = 12,
     REQUIREMENT = 13,
     ASKED_HOST_COUNT = 22
 };
 
 /* Positions from the end of the list of execution hosts. */
 enum {
+    JOB_NAME = 2,
     PROJECT = 24,
     ARRAY_INDEX = 29,
     MAX_MEMORY = 30,
     MAX_SWAP = 31,
-    INPUT_SPOOL = 32
+    INPUT_SPOOL = 32,
+    EXIT_INFO = 38
 };
+
+#define TERM_MEMLIMIT "16"
 
 struct field {
     const char *text;
@@ -165,6 +170,12 @@ static int add_job(struct row *row, const struct read_options *options, struct j
         out_of_memory();
     job.id = buffer_text(&row->scratch);
     job.user = fields[USER].text;
+    job.account = fields[at + PROJECT].text;
+    job.partition = fields[QUEUE].text;
+    job.name = fields[at + JOB_NAME].text;
+    job.month = job_list_month(list, end);
+    job.killed = at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
+                 strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0;
     job.scheduler = SCHEDULER_LSF;
     job.bound = job.nodes > 1 ? USE_UPPER_BOUND : USE_EXACT;
     job.used = kib > 0 ? kib * KIB : UNKNOWN;

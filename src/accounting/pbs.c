@@ -5,6 +5,7 @@
 
 #include "accounting/format.h"
 #include "accounting/number.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define DIGITS "0123456789"
@@ -24,6 +25,12 @@ enum key {
     PMEM,
     USED_MEM,
     WALLTIME,
+    SELECT,
+    EXIT_STATUS,
+    ACCOUNT,
+    PROJECT,
+    QUEUE,
+    NAME,
     KEYS
 };
 
@@ -42,6 +49,12 @@ static const char *const key_names[KEYS] = {
     [PMEM] = "Resource_List.pmem",
     [USED_MEM] = "resources_used.mem",
     [WALLTIME] = "resources_used.walltime",
+    [SELECT] = "Resource_List.select",
+    [EXIT_STATUS] = "Exit_status",
+    [ACCOUNT] = "account",
+    [PROJECT] = "project",
+    [QUEUE] = "queue",
+    [NAME] = "jobname",
 };
 
 /* Where ";TYPE;" starts, or NULL if the line does not begin with a date and that. */
@@ -166,6 +179,35 @@ static int32_t elapsed_of(const char *const values[static KEYS])
                                                                  : (int32_t)UNKNOWN;
 }
 
+/* PBS has a status for vmem and one for mem. Torque's is -10, which PBS gives only to a job that
+ * never ran. */
+static bool is_killed_for_memory(const char *status, int64_t used)
+{
+    static const char *const statuses[] = {"-26", "-27", NULL};
+
+    return status && (text_is_one_of(status, statuses) || (used > 0 && strcmp(status, "-10") == 0));
+}
+
+/* An R record ends an attempt, after which the job is queued again. */
+static void add_attempt(struct job_list *list, char *id)
+{
+    const char *values[KEYS] = {0};
+    struct account job = ACCOUNT_BLANK;
+    char *message = strchr(id, ';');
+    struct error ignored;
+
+    if (!message)
+        return;
+    *message++ = '\0';
+    split_message(message, values);
+    job.id = id;
+    if (read_size(values, MEM, &job.reserved, &ignored) < 0 ||
+        read_size(values, USED_MEM, &job.used, &ignored) < 0)
+        return;
+    job.killed = is_killed_for_memory(values[EXIT_STATUS], job.used);
+    job_list_add_attempt(list, &job);
+}
+
 static int add_job(struct job_list *list, char *id, struct error *error)
 {
     const char *values[KEYS] = {0};
@@ -192,6 +234,12 @@ static int add_job(struct job_list *list, char *id, struct error *error)
     job.user = values[USER];
     job.scheduler = SCHEDULER_PBS;
     job.bound = USE_UPPER_BOUND;
+    job.killed = is_killed_for_memory(values[EXIT_STATUS], job.used);
+    job.select = values[SELECT];
+    job.account = values[values[ACCOUNT] ? ACCOUNT : PROJECT];
+    job.partition = values[QUEUE];
+    job.name = values[NAME];
+    job.month = job_list_month(list, number_of(values[values[END] ? END : START], INT64_MAX));
     job.elapsed_s = elapsed_of(values);
     job.nodes = (int32_t)number_of(values[values[UNIQUE_NODES] ? UNIQUE_NODES : NODECT], INT32_MAX);
     job.cpus = (int32_t)number_of(values[SLOTS], INT32_MAX);
@@ -223,6 +271,8 @@ static int read_log(struct input *input, const struct read_options *options, str
             job_list_complain(list, input, 0, "the line has a NUL byte");
         else if (!type && line[strspn(line, " \t;")])
             job_list_complain(list, input, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
+        else if (type && type[1] == 'R')
+            add_attempt(list, line + (type - line) + 3);
         else if (type && type[1] == 'E' && add_job(list, line + (type - line) + 3, &cause) < 0)
             job_list_complain(list, input, 0, "%s", cause.text);
     }

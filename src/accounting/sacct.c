@@ -21,7 +21,9 @@ enum {
     ALLOC_TRES,
     MAX_RSS,
     USAGE_TOTAL,
-    OTHER_OF_SACCT
+    START,
+    END,
+    LABEL /* the column that the list asks for; else one that only shows whose table this is */
 };
 
 #define RESERVATION_ROLES (ROLE(REQ_MEM) | ROLE(REQ_TRES) | ROLE(ALLOC_TRES))
@@ -85,7 +87,9 @@ static const struct form form = {
               [ALLOC_TRES] = "alloctres",
               [MAX_RSS] = "maxrss",
               [USAGE_TOTAL] = "tresusageintot",
-              [OTHER_OF_SACCT] = "exitcode"},
+              [START] = "start",
+              [END] = "end",
+              [LABEL] = "exitcode"},
     .free_text = "jobname submitline workdir comment admincomment systemcomment constraints extra "
                  "stdin stdout stderr",
     .widths = "jobid=12 jobidraw=12 user=9 uid=6 group=9 cluster=10 account=10 partition=10 qos=10 "
@@ -94,7 +98,7 @@ static const struct form form = {
               "submit=19 start=19 end=19 nodelist=15 reqmem=10 reqtres=10 alloctres=10 maxrss=10 "
               "averss=10 maxvmsize=10 tresusageintot=14",
     .required = ROLE(ROLE_ID),
-    .telling = RESERVATION_ROLES | USAGE_ROLES | ROLE(OTHER_OF_SACCT),
+    .telling = RESERVATION_ROLES | USAGE_ROLES | ROLE(LABEL),
     .is_row = is_row,
 };
 
@@ -213,9 +217,55 @@ static int32_t read_elapsed(struct rows *rows)
     return (int32_t)max64(seconds, UNKNOWN);
 }
 
+static int two_digits(const char *at)
+{
+    return is_digit(at[0]) && is_digit(at[1]) ? 10 * (at[0] - '0') + at[1] - '0' : -10000;
+}
+
+/* Of a cell that starts like "2025-03-04", or else 0. */
+static uint16_t month_in(struct cell cell)
+{
+    if (cell.length < strlen("2025-03-04") || is_digit(cell.text[4]))
+        return 0;
+    int year = 100 * two_digits(cell.text) + two_digits(cell.text + 2);
+    int month = two_digits(cell.text + 5);
+    return year >= 1970 && year < 2100 && month >= 1 && month <= 12 ? month_of(year, month) : 0;
+}
+
+/* Seconds, good for differences: from "2025-03-04T10:00:00", or from a Unix time, which
+ * SLURM_TIME_FORMAT=%s gives. UNKNOWN for anything else. */
+static int64_t time_in(struct cell cell)
+{
+    if (cell.length == strlen("1741078288"))
+        return max64(number_count(cell, '.'), UNKNOWN);
+    int month = cell.length == strlen("2025-03-04T10:00:00") ? month_in(cell) : 0;
+    if (!month)
+        return UNKNOWN;
+    /* A year that starts in March has its leap day last. */
+    int64_t year = (month - 2) / 12, day = two_digits(cell.text + 8);
+    int64_t days = 365 * year + year / 4 + (153 * ((month - 2) % 12) + 2) / 5 + day;
+    int64_t hour = two_digits(cell.text + 11), minute = two_digits(cell.text + 14);
+    int64_t second = two_digits(cell.text + 17);
+    if (day < 0 || hour < 0 || minute < 0 || second < 0)
+        return UNKNOWN;
+    return ((days * 24 + hour) * 60 + minute) * 60 + second;
+}
+
+static uint16_t read_month(const struct rows *rows)
+{
+    static const int roles[] = {END, START, LABEL};
+    uint16_t month = 0;
+
+    for (size_t i = 0; i < COUNT_OF(roles) && !month; i++)
+        if (!(month = month_in(rows->row[roles[i]])))
+            month = job_list_month(rows->list, time_in(rows->row[roles[i]]));
+    return month;
+}
+
 static void read_job(struct reader *reader, struct cell id)
 {
     char id_text[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], cluster[MAX_NAME_LENGTH];
+    char label[MAX_NAME_LENGTH];
     struct rows *rows = &reader->rows;
     struct cell state = rows->row[STATE];
     struct account job = ACCOUNT_BLANK;
@@ -223,6 +273,10 @@ static void read_job(struct reader *reader, struct cell id)
     job.id = cell_copy(id, id_text, sizeof id_text);
     job.user = rows_name(rows, USER, user);
     job.cluster = rows_name(rows, CLUSTER, cluster);
+    if (rows->list->label == LABEL_MONTH)
+        job.month = read_month(rows);
+    else if (rows->list->label != LABEL_NONE)
+        job.account = job.partition = job.name = rows_name(rows, LABEL, label);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(rows);
     if (rows_has(rows, STATE) && !slurm_state_is_finished(state.text, state.length)) {
@@ -358,11 +412,20 @@ static bool recognize(const char *text, size_t length, const struct read_options
 static int read_sacct(struct input *input, const struct read_options *options,
                       struct job_list *list, struct error *error)
 {
+    static const char *const labels[] = {[LABEL_ACCOUNT] = "account",
+                                         [LABEL_PARTITION] = "partition",
+                                         [LABEL_NAME] = "jobname",
+                                         [LABEL_MONTH] = "submit"};
+    struct form labelled = form;
     struct reader reader = {.steps = {.list = list, .input = input}};
     const struct layout *layout = &reader.rows.layout;
     const char *name = input_name(input);
 
-    if (rows_open(&reader.rows, &form, options->columns, input, list, error) < 0)
+    if (list->label != LABEL_NONE) {
+        labelled.names[LABEL] = labels[list->label];
+        labelled.telling |= ROLE(ROLE_ID);
+    }
+    if (rows_open(&reader.rows, &labelled, options->columns, input, list, error) < 0)
         return -1;
     if (!(layout->roles & RESERVATION_ROLES) || !(layout->roles & USAGE_ROLES))
         return fail(error,

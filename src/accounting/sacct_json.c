@@ -67,6 +67,11 @@ static int64_t number_of(const json_t *value, int64_t high)
     return number >= 0 && number <= (double)high ? (int64_t)number : UNKNOWN;
 }
 
+static int64_t time_of(const json_t *item, const char *which)
+{
+    return number_of(member(item, "time", which), NOT_SET - 1);
+}
+
 static int64_t tres_count(const json_t *list, const char *type, int64_t high)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -160,6 +165,10 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
     if (!job.user)
         job.user = text_of(member(item, "association", "user"));
     job.cluster = text_of(json_object_get(item, "cluster"));
+    job.account = text_of(json_object_get(item, "account"));
+    job.partition = text_of(json_object_get(item, "partition"));
+    job.name = text_of(json_object_get(item, "name"));
+    job.month = job_list_month(reader->list, max64(time_of(item, "start"), time_of(item, "end")));
     job.scheduler = SCHEDULER_SLURM;
     job.reserved = mib > 0 ? mib * MIB : UNKNOWN;
     job.cpus = (int32_t)job_tres(item, "cpu", INT32_MAX);
@@ -222,9 +231,9 @@ static int read_array(struct reader *reader, item_reader *read_item, struct erro
 /* Members that a job has are kept in `job`, in case the document is one. */
 static int read_member(struct reader *reader, const char *key, json_t *job, struct error *error)
 {
-    static const char *const job_keys[] = {"array",  "association", "cluster", "het",
-                                           "job_id", "state",       "steps",   "time",
-                                           "tres",   "user",        NULL};
+    static const char *const job_keys[] = {"array",   "association", "cluster", "het",  "job_id",
+                                           "state",   "steps",       "time",    "tres", "user",
+                                           "account", "partition",   "name",    NULL};
     item_reader *read_item = strcmp(key, "jobs") == 0       ? add_job
                              : strcmp(key, "errors") == 0   ? add_error
                              : strcmp(key, "warnings") == 0 ? add_warning

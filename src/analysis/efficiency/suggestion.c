@@ -20,7 +20,7 @@ static const struct account *fetch(const struct job_list *list, const uint32_t *
 {
     if (i + LOOK_AHEAD < count) {
         __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].used);
-        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].scheduler);
+        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].node_mib);
     }
     return &list->accounts[jobs[i]];
 }
