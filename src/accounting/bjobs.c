@@ -1,6 +1,9 @@
-/* What LSF's `bjobs -o` prints. Reserved is the requirement's rusage[mem=], or else the limit. */
+/* What LSF's `bjobs -o` prints, as a table or with -json. Reserved is the requirement's
+ * rusage[mem=], or else the limit. */
 #include <string.h>
+#include <time.h>
 
+#include "accounting/json_jobs.h"
 #include "accounting/lsf.h"
 #include "accounting/number.h"
 #include "accounting/rows.h"
@@ -16,7 +19,9 @@ enum {
     RUN_TIME,
     MAX_MEM,
     LIMIT,
-    REQUIREMENT
+    REQUIREMENT,
+    EXIT_REASON,
+    LABEL /* the column that the list asks for */
 };
 
 static bool is_word(struct cell cell)
@@ -48,13 +53,26 @@ static const struct form form = {
               [RUN_TIME] = "runtime",
               [MAX_MEM] = "maxmem",
               [LIMIT] = "memlimit",
-              [REQUIREMENT] = "effectiveresreq eresreq combinedresreq cresreq resreq"},
+              [REQUIREMENT] = "effectiveresreq eresreq combinedresreq cresreq resreq",
+              [EXIT_REASON] = "exitreason"},
     .free_text = "effectiveresreq eresreq combinedresreq cresreq resreq jobname name command cmd "
-                 "jobdescription submittime starttime finishtime",
+                 "jobdescription submittime starttime finishtime exitreason",
     .required = ROLE(ROLE_ID),
     .telling = ROLE(MAX_MEM) | ROLE(HOSTS) | ROLE(LIMIT) | ROLE(REQUIREMENT),
     .is_row = is_row,
 };
+
+static struct form labelled_form(const struct job_list *list)
+{
+    static const char *const labels[] = {[LABEL_ACCOUNT] = "projname proj project",
+                                         [LABEL_PARTITION] = "queue",
+                                         [LABEL_NAME] = "jobname name",
+                                         [LABEL_MONTH] = "finishtime starttime submittime"};
+    struct form labelled = form;
+
+    labelled.names[LABEL] = labels[list->label];
+    return labelled;
+}
 
 static const char *text_of(struct cell cell, struct buffer *copy)
 {
@@ -123,9 +141,35 @@ static bool read_figures(struct rows *rows, const struct read_options *options, 
     return true;
 }
 
+/* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
+static uint16_t month_in(const char *text)
+{
+    struct tm date = {0};
+
+    if (!strptime(text, "%b %d %H:%M:%S %Y", &date) && !strptime(text, "%b %d %H:%M %Y", &date))
+        return 0;
+    return date.tm_year >= 70 && date.tm_year < 200 ? month_of(1900 + date.tm_year, 1 + date.tm_mon)
+                                                    : 0;
+}
+
+static void read_label(const struct rows *rows, char label[static MAX_NAME_LENGTH],
+                       struct account *job)
+{
+    if (!rows_name(rows, LABEL, label) || strcmp(label, "-") == 0)
+        return;
+    char *index = strrchr(label, '[');
+    /* An array's elements share its name. */
+    if (rows->list->label == LABEL_NAME && index && cell_ends_with(rows->row[LABEL], ']'))
+        *index = '\0';
+    if (rows->list->label == LABEL_MONTH)
+        job->month = month_in(label);
+    else
+        job->account = job->partition = job->name = label;
+}
+
 static void read_row(struct rows *rows, const struct read_options *options, struct buffer *copy)
 {
-    char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH];
+    char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], label[MAX_NAME_LENGTH];
     struct cell state = rows->row[STATE];
     struct account job = ACCOUNT_BLANK;
 
@@ -133,6 +177,8 @@ static void read_row(struct rows *rows, const struct read_options *options, stru
         return;
     job.user = rows_name(rows, USER, user);
     job.scheduler = SCHEDULER_LSF;
+    job.killed = strstr(text_of(rows->row[EXIT_REASON], copy), "TERM_MEMLIMIT") != NULL;
+    read_label(rows, label, &job);
     job.elapsed_s = read_run_time(rows);
     if (rows_has(rows, STATE) && !cell_is_named(state, "done", 4) &&
         !cell_is_named(state, "exit", 4))
@@ -154,23 +200,36 @@ static bool recognize(const char *text, size_t length, const struct read_options
     return rows_recognize(&form, text, length, options->columns);
 }
 
+static int check_columns(const struct rows *rows, size_t line, struct error *error)
+{
+    const char *name = input_name(rows->input);
+    const char *missing = !rows_has(rows, ROLE_ID)   ? "job's id (JOBID)"
+                          : !rows_has(rows, MAX_MEM) ? "memory used"
+                          : !rows_has(rows, REQUIREMENT) && !rows_has(rows, LIMIT)
+                              ? "memory reserved"
+                              : NULL;
+
+    if (missing)
+        return fail(error,
+                    "%s:%zu: no column has the %s; run bjobs -a -o \"jobid jobindex user "
+                    "stat exec_host run_time max_mem memlimit effective_resreq exit_reason "
+                    "delimiter=';'\"",
+                    name, line, missing);
+    if (!rows_has(rows, STATE))
+        job_list_note(rows->list, "%s has no STAT column, so every job is taken as finished", name);
+    return 0;
+}
+
 static int read_bjobs(struct input *input, const struct read_options *options,
                       struct job_list *list, struct error *error)
 {
     struct buffer copy = {0};
+    const struct form labelled = labelled_form(list);
     struct rows rows;
 
-    if (rows_open(&rows, &form, options->columns, input, list, error) < 0)
+    if (rows_open(&rows, &labelled, options->columns, input, list, error) < 0 ||
+        check_columns(&rows, rows.layout.first_line, error) < 0)
         return -1;
-    if (!rows_has(&rows, MAX_MEM) || !(rows_has(&rows, REQUIREMENT) || rows_has(&rows, LIMIT)))
-        return fail(error,
-                    "%s:%zu: no column has the memory %s; run bjobs -a -o \"jobid jobindex user "
-                    "stat exec_host run_time max_mem memlimit effective_resreq delimiter=';'\"",
-                    input_name(input), rows.layout.first_line,
-                    rows_has(&rows, MAX_MEM) ? "reserved" : "used");
-    if (!rows_has(&rows, STATE))
-        job_list_note(list, "%s has no STAT column, so every job is taken as finished",
-                      input_name(input));
     while (rows_next(&rows))
         read_row(&rows, options, &copy);
     rows_close(&rows);
@@ -179,3 +238,71 @@ static int read_bjobs(struct input *input, const struct read_options *options,
 }
 
 const struct format format_bjobs = {recognize, read_bjobs};
+
+struct json_reader {
+    struct rows rows;
+    const struct read_options *options;
+    struct buffer copy;
+    struct error missing; /* of the first record that lacks a column; else empty */
+};
+
+/* A record is a row that brings its own header. All its values are strings. */
+static void read_record(void *context, const char *key, json_t *record, size_t line)
+{
+    struct json_reader *reader = context;
+    struct rows *rows = &reader->rows;
+    const char *refusal = json_string_value(json_object_get(record, "ERROR")), *name;
+    struct cell names[MAX_CELLS];
+    size_t count = 0;
+    json_t *value;
+
+    (void)key;
+    rows->line = line;
+    if (refusal || !json_is_object(record)) {
+        job_list_complain(rows->list, rows->input, line, "bjobs gave no job here: %s",
+                          refusal ? refusal : "the record is not an object");
+        return;
+    }
+    json_object_foreach(record, name, value)
+    {
+        if (count == MAX_CELLS || !json_is_string(value)) {
+            job_list_complain(rows->list, rows->input, line,
+                              count == MAX_CELLS ? "%.60s is past the limit of 1,024 fields"
+                                                 : "%.60s is not a string, as bjobs prints it",
+                              name);
+            return;
+        }
+        names[count] = (struct cell){name, strlen(name)};
+        rows->cells[count++] =
+            cell_trim((struct cell){json_string_value(value), strlen(json_string_value(value))});
+    }
+    rows_set(rows, names, count);
+    if (check_columns(rows, line, *reader->missing.text ? NULL : &reader->missing) < 0)
+        return;
+    if (is_digit(*rows->row[ROLE_ID].text))
+        read_row(rows, reader->options, &reader->copy);
+    else
+        rows_reject(rows, ROLE_ID, "the job id", "does not start with a digit");
+}
+
+static bool recognize_json(const char *text, size_t length, const struct read_options *options)
+{
+    (void)length, (void)options;
+    return json_jobs_recognize(text, "\"RECORDS\"") && strstr(text, "\"bjobs\"");
+}
+
+static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
+                     struct error *error)
+{
+    const struct form labelled = labelled_form(list);
+    struct json_reader reader = {
+        .rows = {.form = &labelled, .input = input, .list = list, .layout.mark = '.'},
+        .options = options};
+    const struct json_jobs jobs = {"RECORDS", "bjobs -json", read_record, &reader};
+    int result = json_jobs_read(&jobs, input, list, error);
+
+    buffer_release(&reader.copy);
+    return result == 0 && *reader.missing.text ? fail(error, "%s", reader.missing.text) : result;
+}
+
+const struct format format_bjobs_json = {recognize_json, read_json};

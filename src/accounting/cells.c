@@ -114,6 +114,23 @@ size_t cells_split(const char *line, size_t length, char delimiter, struct cell 
     return MAX_CELLS + 1;
 }
 
+size_t cells_split_at_string(const char *line, size_t length, const char *delimiter,
+                             struct cell cells[MAX_CELLS])
+{
+    const char *end = line + length;
+    size_t width = strlen(delimiter);
+
+    for (size_t count = 0; count < MAX_CELLS; count++) {
+        const char *stop = memmem(line, (size_t)(end - line), delimiter, width);
+
+        cells[count] = between(line, stop ? stop : end);
+        if (!stop)
+            return count + 1;
+        line = stop + width;
+    }
+    return MAX_CELLS + 1;
+}
+
 size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t count,
                  struct cell cells[MAX_CELLS])
 {

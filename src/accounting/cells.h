@@ -23,6 +23,10 @@ struct cell {
  * delimiter ' ' stands for any run of blanks, except one between a number and its unit. */
 size_t cells_split(const char *line, size_t length, char delimiter, struct cell cells[MAX_CELLS]);
 
+/* The same at a delimiter of any length, with no regard for quotes. */
+size_t cells_split_at_string(const char *line, size_t length, const char *delimiter,
+                             struct cell cells[MAX_CELLS]);
+
 /* Column i ends before ends[i], where a blank must follow; otherwise the result is 0. */
 size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t count,
                  struct cell cells[MAX_CELLS]);

@@ -33,9 +33,12 @@ struct format {
 
 extern const struct format format_sacct_json;
 extern const struct format format_pbs;
+extern const struct format format_qstat;
+extern const struct format format_qstat_json;
 extern const struct format format_lsb_acct;
 extern const struct format format_sacct;
 extern const struct format format_bjobs;
+extern const struct format format_bjobs_json;
 extern const struct format format_six_column;
 
 #endif

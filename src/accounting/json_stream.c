@@ -130,7 +130,7 @@ int stream_value(struct json_stream *stream, struct job_list *list, json_t **val
     if (stream->value.length > STREAM_MAX_VALUE) {
         job_list_complain(
             list, stream->input, line,
-            "the JSON value here is larger than the limit of 64 MiB; sacct -P has no such limit");
+            "the JSON value here is larger than the limit of 64 MiB; text has no such limit");
         return 0;
     }
     mend_text(&stream->value);

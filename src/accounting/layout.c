@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "accounting/number.h"
 
@@ -31,12 +32,12 @@ int layout_role(const struct form *form, struct cell name)
     return -1;
 }
 
-static bool name_columns(struct layout *layout, const struct form *form, const struct cell *names,
+bool layout_name_columns(struct layout *layout, const struct form *form, const struct cell *names,
                          size_t count)
 {
     const char *chosen[MAX_ROLES] = {0};
 
-    if (count < 2 || count > MAX_CELLS)
+    if (count > MAX_CELLS)
         return false;
     layout->count = count;
     layout->needed = layout->roles = 0;
@@ -61,33 +62,95 @@ static bool name_columns(struct layout *layout, const struct form *form, const s
             layout->needed = i + 1;
         }
     }
-    return (layout->roles & form->required) == form->required && layout->roles & form->telling;
+    return count > 1 && (layout->roles & form->required) == form->required &&
+           layout->roles & form->telling;
 }
 
-bool layout_take_header(struct layout *layout, const struct form *form, struct cell line)
+/* Whether cells_split deals with this delimiter, and with the padding and quotes around it. */
+static bool is_common(const char *delimiter)
+{
+    struct cell core = cell_trim((struct cell){delimiter, strlen(delimiter)});
+
+    return core.length == 0 || (core.length == 1 && strchr(delimiters, *core.text)) ||
+           (core.length > 1 && strchr(delimiter, '"'));
+}
+
+/* The name of the id's column in a header; empty if it has none. */
+static struct cell find_id_name(struct cell line)
+{
+    static const char *const names[] = {"jobidraw", "jobid"};
+
+    for (size_t at = 0; at < line.length; at++)
+        for (size_t i = 0; (line.text[at] | 0x20) == 'j' && i < COUNT_OF(names); i++)
+            if (strlen(names[i]) <= line.length - at &&
+                strncasecmp(line.text + at, names[i], strlen(names[i])) == 0)
+                return (struct cell){line.text + at, strlen(names[i])};
+    return (struct cell){"", 0};
+}
+
+/* sacct --delimiter takes any string. Of those beside the id's name, it is the longest that sets
+ * the most known names apart. */
+static bool name_columns_at_string(struct layout *layout, const struct form *form, struct cell line)
+{
+    struct cell id = find_id_name(line), names[MAX_CELLS];
+    struct layout next = {.delimiter = DELIMITER_IS_STRING};
+    int most = 0;
+
+    if (id.length == 0)
+        return false;
+    size_t before = (size_t)(id.text - line.text), after = line.length - before - id.length;
+    bool is_last = cell_trim((struct cell){id.text + id.length, after}).length == 0;
+    for (size_t width = 1; width <= MAX_DELIMITER && width <= (is_last ? before : after); width++) {
+        cell_copy((struct cell){is_last ? id.text - width : id.text + id.length, width},
+                  next.string, sizeof next.string);
+        if (!*next.string)
+            continue;
+        size_t count = cells_split_at_string(line.text, line.length, next.string, names);
+        if (!layout_name_columns(&next, form, names, count))
+            continue;
+        /* A string that occurs only once may have swallowed the names between two known ones. */
+        int score = 2 * __builtin_popcount(next.roles) + (count > 2);
+        if (score >= most) {
+            most = score;
+            *layout = next;
+        }
+    }
+    return most > 0 && !is_common(layout->string);
+}
+
+static bool name_columns_at_character(struct layout *layout, const struct form *form,
+                                      struct cell line)
 {
     struct cell names[MAX_CELLS];
-    struct layout next;
 
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         if (*delimiter == ' ' && memchr(line.text, '\t', line.length))
             continue;
         if (!memchr(line.text, *delimiter, line.length) ||
-            !name_columns(&next, form, names,
-                          cells_split(line.text, line.length, *delimiter, names)))
+            !layout_name_columns(layout, form, names,
+                                 cells_split(line.text, line.length, *delimiter, names)))
             continue;
         /* A sentence may mention a few names. */
-        if (*delimiter == ' ' && 4 * (size_t)__builtin_popcount(next.roles) < next.count &&
+        if (*delimiter == ' ' && 4 * (size_t)__builtin_popcount(layout->roles) < layout->count &&
             layout_role(form, names[0]) < 0)
             continue;
-        next.delimiter = *delimiter;
-        next.mark = layout->mark;
-        next.first_line = layout->first_line;
-        next.has_header = true;
-        *layout = next;
+        layout->delimiter = *delimiter;
         return true;
     }
     return false;
+}
+
+bool layout_take_header(struct layout *layout, const struct form *form, struct cell line)
+{
+    struct layout next;
+
+    if (!name_columns_at_string(&next, form, line) && !name_columns_at_character(&next, form, line))
+        return false;
+    next.mark = layout->mark;
+    next.first_line = layout->first_line;
+    next.has_header = true;
+    *layout = next;
+    return true;
 }
 
 bool layout_take_dashes(struct layout *layout, struct cell line)
@@ -107,6 +170,8 @@ size_t layout_split(const struct layout *layout, struct cell line, struct cell c
 {
     if (!layout->delimiter)
         return cells_cut(line.text, line.length, layout->ends, layout->count, cells);
+    if (layout->delimiter == DELIMITER_IS_STRING)
+        return cells_split_at_string(line.text, line.length, layout->string, cells);
     size_t count = cells_split(line.text, line.length, layout->delimiter, cells);
     return layout->delimiter == ',' && count > layout->count && count <= MAX_CELLS
                ? cells_join_lists(cells, count)
@@ -213,7 +278,26 @@ static bool take_names(struct layout *layout, const struct form *form, const cha
             layout->ends[i] = (i > 0 ? layout->ends[i - 1] + 1 : 0) +
                               strtoul(width + 1 + (width[1] == '-'), NULL, 10);
     }
-    return count < MAX_CELLS && name_columns(layout, form, names, count);
+    return count < MAX_CELLS && layout_name_columns(layout, form, names, count);
+}
+
+/* Without a header, a string is looked for where the first value seems to end. */
+static bool fit_string(struct layout *layout, const struct form *form, struct cell line)
+{
+    struct cell row[MAX_ROLES];
+    size_t at = 0;
+
+    while (at < line.length &&
+           (is_digit(line.text[at]) || is_letter(line.text[at]) || strchr("_+.-", line.text[at])))
+        at++;
+    layout->delimiter = DELIMITER_IS_STRING;
+    for (size_t width = (size_t)min64((int64_t)(line.length - at), MAX_DELIMITER); width > 0;
+         width--) {
+        cell_copy((struct cell){line.text + at, width}, layout->string, sizeof layout->string);
+        if (!is_common(layout->string) && read_row(layout, form, line, row))
+            return true;
+    }
+    return false;
 }
 
 static bool fit_line(struct layout *layout, const struct form *form, struct cell line,
@@ -236,7 +320,7 @@ static bool fit_line(struct layout *layout, const struct form *form, struct cell
         if (read_row(layout, form, line, row))
             return true;
     }
-    return false;
+    return fit_string(layout, form, line);
 }
 
 /* "1,024" alone says nothing, but "7,5" or "1.048.576" elsewhere in the file does. */

@@ -23,9 +23,15 @@ struct form {
     bool (*is_row)(const struct cell row[MAX_ROLES]);
 };
 
+enum {
+    DELIMITER_IS_STRING = '\n',
+    MAX_DELIMITER = 32
+};
+
 struct layout {
-    char delimiter; /* as for cells_split, or 0 for fixed width */
-    char mark;      /* the decimal mark; 0 if nothing shows it */
+    char delimiter; /* as for cells_split, DELIMITER_IS_STRING, or 0 for fixed width */
+    char string[MAX_DELIMITER + 1];
+    char mark; /* the decimal mark; 0 if nothing shows it */
     size_t count;
     size_t needed; /* the columns up to the last that has a role */
     unsigned roles;
@@ -42,6 +48,10 @@ struct layout {
  * NULL and a line fits it. `columns` has names with commas between, each perhaps with %WIDTH. */
 bool layout_find(struct layout *layout, const struct form *form, const char *text, size_t length,
                  const char *columns);
+
+/* Give the columns their roles. Returns whether the names make a header of this form. */
+bool layout_name_columns(struct layout *layout, const struct form *form, const struct cell *names,
+                         size_t count);
 
 /* Each changes the layout only if the line is a header, or the dashes below a fixed-width one. */
 bool layout_take_header(struct layout *layout, const struct form *form, struct cell line);

@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include "accounting/refusal.h"
+
 /* In the order in which they are tried: the most distinctive first. */
 /* clang-format off */
 static const struct format *const formats[] = {
+    &format_bjobs_json,
+    &format_qstat_json,
     &format_sacct_json,
+    &format_qstat,
     &format_pbs,
     &format_lsb_acct,
     &format_sacct,
@@ -38,9 +43,6 @@ int job_list_load(struct job_list *list, const char *path, const struct format *
                       "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
                       input_name(input), options->columns);
     else
-        result = fail(error,
-                      "%s:1: this is not sacct, PBS or LSF output, a six-column table or a "
-                      "memprofile record; if it has no header, name its columns with --columns",
-                      input_name(input));
+        result = refuse_input(input, error);
     return input_close(input, error) < 0 ? -1 : result;
 }

@@ -142,7 +142,13 @@ bool lsf_read_reservation(const char *requirement, const struct read_options *op
         return give_up(job, SKIP_SEVERAL);
     if (bytes == 0)
         return false;
+    if (job->nodes <= 0 && (job->cpus == 1 || strstr(requirement, "span[hosts=1]")))
+        job->nodes = 1;
     int64_t times = scope == LSF_PER_JOB ? 1 : scope == LSF_PER_TASK ? job->cpus : job->nodes;
+    if (times <= 0 && !job->skipped)
+        job_list_note(list, "an LSF reservation is for each %s, so bjobs -o must also print %s",
+                      scope == LSF_PER_TASK ? "task" : "host",
+                      scope == LSF_PER_TASK ? "slots" : "exec_host or nexec_host");
     if (times <= 0)
         return give_up(job, SKIP_NO_RESERVATION);
     if (bytes > INT64_MAX / times)

@@ -9,9 +9,10 @@
 void lsf_count_hosts(const char *list, struct account *job);
 
 /* Set the job's `reserved` from the mem= of a resource requirement's rusage[], using its `cpus`
- * and `nodes`. A scope or unit that was assumed is noted in the list. If the requirement
- * reserves memory but the total cannot be known, `skipped` says why, unless it was already set.
- * Returns false, changing nothing, if the requirement reserves no memory. */
+ * and `nodes`, which becomes 1 if it was unknown and can be no more. A scope or unit that was
+ * assumed is noted in the list. If the requirement reserves memory but the total cannot be known,
+ * `skipped` says why, unless it was already set. Returns false, changing nothing, if the
+ * requirement reserves no memory. */
 bool lsf_read_reservation(const char *requirement, const struct read_options *options,
                           struct job_list *list, struct account *job);
 

@@ -238,6 +238,13 @@ bool rows_next(struct rows *rows)
     return false;
 }
 
+void rows_set(struct rows *rows, const struct cell *names, size_t count)
+{
+    clear_row(rows->row);
+    layout_name_columns(&rows->layout, rows->form, names, count);
+    layout_fill(&rows->layout, rows->form, rows->cells, count, rows->row);
+}
+
 bool rows_reject(struct rows *rows, int role, const char *label, const char *fault)
 {
     job_list_complain(rows->list, rows->input, rows->line, "%s '%.*s' %s", label,

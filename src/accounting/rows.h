@@ -34,6 +34,10 @@ void rows_close(struct rows *rows);
 /* Move to the next row whose id starts with a digit. False at the end. */
 bool rows_next(struct rows *rows);
 
+/* For a source that is not lines of text: make a row of the first `count` of `cells`, which have
+ * these names. */
+void rows_set(struct rows *rows, const struct cell *names, size_t count);
+
 static inline bool rows_has(const struct rows *rows, int role)
 {
     return rows->layout.roles & ROLE(role);

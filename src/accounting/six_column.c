@@ -86,7 +86,8 @@ static bool names_larger_unit(struct cell name)
     return false;
 }
 
-/* A header in words that we do not all know is passed over, unless it contradicts the order. */
+/* A header in words that we do not all know is passed over, unless it contradicts the order. Any
+ * table of numbers may have this shape, so a note says how it was taken. */
 static int check_header(const struct rows *rows, struct error *error)
 {
     size_t length;
@@ -111,6 +112,12 @@ static int check_header(const struct rows *rows, struct error *error)
         length -= (size_t)(end + 1 - text);
         text = end + 1;
     }
+    job_list_note(
+        rows->list,
+        "%s has no header that we know, and may not be accounting. Its columns were taken "
+        "as job, array index, user, CPUs, KiB used and KiB reserved per CPU; to confirm "
+        "or change that, give --columns %s",
+        input_name(rows->input), in_order);
     return 0;
 }
 

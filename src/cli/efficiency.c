@@ -242,9 +242,10 @@ const struct command efficiency_command = {
     .name = "efficiency",
     .arguments = "[FLAGS] [FILE...]",
     .summary = "Compare memory used with memory reserved, from accounting",
-    .details = "FILE is sacct's output (text or --json), a PBS or Torque accounting log, LSF's\n"
-               "'bjobs -o' or lsb.acct, a six-column table or a memprofile record, and may be\n"
-               "gzipped. Without one, standard input is read. For a week of Slurm's jobs:\n\n"
+    .details = "FILE is sacct's output (text or --json), PBS's 'qstat -fx' (text or -F json) or\n"
+               "accounting log, LSF's 'bjobs -o' (text or -json) or lsb.acct, a six-column\n"
+               "table or a memprofile record, and may be gzipped. Without one, standard input\n"
+               "is read. For a week of Slurm's jobs:\n\n"
                "sacct -a -P --noconvert -S now-7days -o \\\n"
                "JobID,User,State,Elapsed,AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,\\\n"
                "TRESUsageInTot | memprofile efficiency\n\n"

@@ -1,0 +1,259 @@
+/* What PBS's `qstat -f` prints, as text or with -F json: the attributes of each job. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "accounting/cells.h"
+#include "accounting/format.h"
+#include "accounting/json_jobs.h"
+#include "accounting/pbs_job.h"
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define JOB_START "Job Id:"
+
+enum {
+    STATE = PBS_KEYS,
+    ID,
+    ATTRIBUTES
+};
+
+struct reader {
+    struct input *input;
+    struct job_list *list;
+    struct buffer values[ATTRIBUTES]; /* of one job; empty where it lacks one */
+    size_t line;                      /* where that job starts; 0 between jobs */
+};
+
+/* The attribute's place in `values`, or -1. */
+static int find_attribute(const char *name)
+{
+    static const struct {
+        const char *name;
+        int key;
+    } others[] = {
+        {"job_state", STATE},          {"Job_Owner", PBS_OWNER},
+        {"euser", PBS_USER},           {"Job_Name", PBS_NAME},
+        {"Account_Name", PBS_ACCOUNT}, {"stime", PBS_START},
+        {"start_time", PBS_START},     {"obittime", PBS_END},
+        {"comp_time", PBS_END},        {"exit_status", PBS_EXIT_STATUS},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(name, others[i].name) == 0)
+            return others[i].key;
+    return pbs_find_key(name);
+}
+
+static void append(struct buffer *value, const char *text)
+{
+    if (value->length <= INPUT_MAX_LINE)
+        buffer_add_text(value, text);
+    if (value->failed)
+        out_of_memory();
+}
+
+/* qstat prints local times, as ctime() does; the logs have seconds. */
+static void convert_time(struct buffer *value)
+{
+    struct tm time = {.tm_isdst = -1};
+    char seconds[24];
+
+    if (!strptime(buffer_text(value), "%a %b %d %H:%M:%S %Y", &time))
+        return;
+    snprintf(seconds, sizeof seconds, "%" PRId64, (int64_t)mktime(&time));
+    buffer_clear(value);
+    append(value, seconds);
+}
+
+static int add_job(struct reader *reader, struct error *error)
+{
+    /* Finished in PBS, an array's finished element, and completed in Torque. */
+    static const char *const finished[] = {"F", "X", "C", NULL};
+    const char *values[ATTRIBUTES];
+    struct account job = ACCOUNT_BLANK;
+    char *owner = reader->values[PBS_OWNER].data;
+
+    convert_time(&reader->values[PBS_START]);
+    convert_time(&reader->values[PBS_END]);
+    for (size_t i = 0; i < ATTRIBUTES; i++) {
+        if (reader->values[i].length > INPUT_MAX_LINE)
+            return fail(error, "an attribute of this job is longer than the limit of 16 MiB");
+        values[i] = reader->values[i].length > 0 ? reader->values[i].data : NULL;
+    }
+    if (!values[ID])
+        return fail(error, "this job has no id");
+    if (!values[STATE] || !values[PBS_OWNER])
+        return fail(error, "job %.80s has no %s; give all that qstat -f prints", values[ID],
+                    values[STATE] ? "Job_Owner" : "job_state");
+    owner[strcspn(owner, "@")] = '\0';
+    if (!values[PBS_USER])
+        values[PBS_USER] = owner;
+    job.id = values[ID];
+    if (pbs_read_job(values, reader->list, &job, error) < 0)
+        return -1;
+    if (!text_is_one_of(values[STATE], finished))
+        job.skipped = *values[STATE] == 'M' ? "moved to another server" : SKIP_UNFINISHED;
+    job_list_add(reader->list, &job);
+    return 0;
+}
+
+/* End the job that is being read, if any, and start one at `line`. */
+static void next_job(struct reader *reader, size_t line)
+{
+    struct error cause;
+
+    if (reader->line > 0 && add_job(reader, &cause) < 0)
+        job_list_complain(reader->list, reader->input, reader->line, "%s", cause.text);
+    for (size_t i = 0; i < ATTRIBUTES; i++)
+        buffer_clear(&reader->values[i]);
+    reader->line = line;
+}
+
+/* `first` is the position in the list of this file's first job. */
+static void finish(struct reader *reader, size_t first)
+{
+    const struct job_list *list = reader->list;
+    size_t at = first;
+
+    for (size_t i = 0; i < ATTRIBUTES; i++)
+        buffer_release(&reader->values[i]);
+    while (at < list->count && text_equal(list->accounts[at].skipped, SKIP_UNFINISHED))
+        at++;
+    if (at > first && at == list->count)
+        job_list_note(reader->list, "%s has no finished job; PBS's qstat lists those only with -x",
+                      input_name(reader->input));
+}
+
+static bool recognize_text(const char *text, size_t length, const struct read_options *options)
+{
+    (void)length, (void)options;
+    for (const char *at = text; (at = strstr(at, JOB_START)); at++) {
+        const char *next = at == text || at[-1] == '\n' ? strchr(at, '\n') : NULL;
+
+        if (next && next[1] == ' ' && memmem(next, strcspn(next + 1, "\n") + 1, " = ", 3))
+            return true;
+    }
+    return false;
+}
+
+/* Cut "    NAME = VALUE" after its name, and return its value; NULL for another kind of line. */
+static char *split_attribute(char *name)
+{
+    char *end = name + strcspn(name, " ");
+
+    if (end == name || !text_starts_with(end, " =") || (end[2] && end[2] != ' '))
+        return NULL;
+    *end = '\0';
+    return end + 2 + (end[2] == ' ');
+}
+
+static int read_text(struct input *input, const struct read_options *options, struct job_list *list,
+                     struct error *error)
+{
+    struct reader reader = {.input = input, .list = list};
+    size_t length, first = list->count;
+    int key = -1; /* of the last attribute, if it is one that we keep */
+
+    (void)options, (void)error;
+    for (char *line; (line = input_line(input, &length));) {
+        char *name = line + strspn(line, " "), *value;
+
+        if (strlen(line) != length) {
+            job_list_complain(list, input, 0, "the line has a NUL byte");
+            reader.line = 0;
+        } else if (text_starts_with(line, JOB_START)) {
+            next_job(&reader, input_line_number(input));
+            line += strlen(JOB_START);
+            line += strspn(line, " ");
+            line[strcspn(line, " \t")] = '\0';
+            append(&reader.values[ID], line);
+            key = -1;
+        } else if (!*name) {
+            key = -1;
+        } else if (reader.line == 0) {
+            job_list_complain(list, input, 0, "not part of a job, which starts at '" JOB_START "'");
+        } else if (*line == ' ' && (value = split_attribute(name))) {
+            /* The first counts: the job's variables come later, and may hold any lines. */
+            if ((key = find_attribute(name)) >= 0 && reader.values[key].length > 0)
+                key = -1;
+            if (key >= 0)
+                append(&reader.values[key], value);
+        } else if (key >= 0 && (*line == '\t' || *line == ' ')) {
+            /* A long value is folded anywhere, with a tab that a terminal turns into spaces. */
+            append(&reader.values[key], *line == '\t' ? line + 1 : name);
+        } else if (key >= 0 || text_starts_with(line, "qstat: ")) {
+            job_list_complain(list, input, 0, "not an attribute, NAME = VALUE: %.100s", line);
+        }
+    }
+    /* The server always writes a size's unit. */
+    if (reader.line > 0 && (key == PBS_MEM || key == PBS_PMEM || key == PBS_USED_MEM) &&
+        reader.values[key].length > 0 &&
+        is_digit(reader.values[key].data[reader.values[key].length - 1]))
+        job_list_complain(list, input, 0, "the file is cut short in a size");
+    else
+        next_job(&reader, 0);
+    finish(&reader, first);
+    return 0;
+}
+
+const struct format format_qstat = {recognize_text, read_text};
+
+/* qstat leaves the quotes off whatever looks like a number. */
+static void take_value(struct reader *reader, const char *name, const json_t *value)
+{
+    int key = find_attribute(name);
+    char number[32];
+
+    if (key >= 0 && json_is_number(value))
+        snprintf(number, sizeof number, "%.15g", json_number_value(value));
+    if (key >= 0 && (json_is_number(value) || json_is_string(value))) {
+        buffer_clear(&reader->values[key]);
+        append(&reader->values[key], json_is_string(value) ? json_string_value(value) : number);
+    }
+}
+
+static void read_object(void *context, const char *id, json_t *job, size_t line)
+{
+    struct reader *reader = context;
+    const char *name, *resource;
+    json_t *value, *amount;
+
+    next_job(reader, line);
+    append(&reader->values[ID], id);
+    json_object_foreach(job, name, value)
+    {
+        take_value(reader, name, value);
+        json_object_foreach(value, resource, amount)
+        {
+            char dotted[64];
+
+            snprintf(dotted, sizeof dotted, "%.30s.%.30s", name, resource);
+            take_value(reader, dotted, amount);
+        }
+    }
+    next_job(reader, 0);
+}
+
+static bool recognize_json(const char *text, size_t length, const struct read_options *options)
+{
+    (void)length, (void)options;
+    return json_jobs_recognize(text, "\"pbs_version\"") ||
+           json_jobs_recognize(text, "\"Job_Owner\"");
+}
+
+static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
+                     struct error *error)
+{
+    struct reader reader = {.input = input, .list = list};
+    const struct json_jobs jobs = {"Jobs", "qstat -fx -F json", read_object, &reader};
+    size_t first = list->count;
+    int result = json_jobs_read(&jobs, input, list, error);
+
+    (void)options;
+    finish(&reader, first);
+    return result;
+}
+
+const struct format format_qstat_json = {recognize_json, read_json};

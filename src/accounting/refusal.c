@@ -1,0 +1,86 @@
+#include "accounting/refusal.h"
+
+#include <regex.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define RUN_SACCT "run sacct -P -o JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot"
+#define RUN_BJOBS                                                                                  \
+    "run bjobs -a -json -o \"jobid jobindex user stat exec_host run_time max_mem memlimit "        \
+    "effective_resreq exit_reason\""
+#define SACCT_MEMORY "MaxRSS|ReqMem|AllocTRES|ReqTRES|TRESUsageInTot"
+#define BJOBS_MEMORY "MAX_MEM|MEMLIMIT|EFFECTIVE_RESREQ"
+
+/* The first whose pattern matches a line is the cause. */
+static const struct {
+    const char *pattern;
+    const char *cause;
+} signs[] = {
+    {"^[[:space:]]*(\\{[[:space:]]*(\"|\\}|$)|\\[[[:space:]]*([]{]|$))",
+     "this JSON is not that of sacct --json, qstat -f -F json or bjobs -json, nor a memprofile "
+     "record"},
+    {"<Data><Job>", "this is the XML of Torque's qstat -x; run qstat -f"},
+    {"^Job Id: .*Job_Name=", "this is qstat -F dsv; run qstat -fx, or qstat -fx -F json"},
+    {"^Job (id|ID|Id) +(Name|Username) ",
+     "qstat prints the memory used only with -f; run qstat -fx"},
+    {"^ +(Job_Owner|resources_used\\.mem) = ",
+     "this seems to be qstat -f, but its 'Job Id:' lines are missing"},
+    {"^Job <[0-9]+.*User <", "this is LSF's long format (-l); " RUN_BJOBS},
+    {"^JobId=[0-9]", "scontrol does not print the memory used; " RUN_SACCT},
+    {"JOBID +PARTITION", "squeue does not print the memory used; " RUN_SACCT},
+    {"^Memory Efficiency: ", "this is seff's summary; " RUN_SACCT},
+    {"JobID.*(" SACCT_MEMORY ")|(" SACCT_MEMORY ").*JobID",
+     "no delimiter of up to 32 bytes sets this header's names apart, or it is below line "
+     "200; " RUN_SACCT},
+    {SACCT_MEMORY, "this seems to be sacct's output, but the JobID column is missing; " RUN_SACCT},
+    {"JobID", "no column has the memory used or reserved; " RUN_SACCT},
+    {"JOBID.*(" BJOBS_MEMORY ")|(" BJOBS_MEMORY ").*JOBID",
+     "no delimiter sets this header's names apart, or it is below line 200; " RUN_BJOBS},
+    {BJOBS_MEMORY, "this seems to be bjobs's output, but the JOBID column is missing; " RUN_BJOBS},
+    {"JOBID", "no column has the memory used or reserved; " RUN_BJOBS},
+    {"mem_used|mem_reserved",
+     "a column of the six-column table is missing; it needs jobid, user, num_cpus, mem_used and "
+     "mem_reserved"},
+};
+
+/* The number of the first line that matches, or 0. Only a line's start is searched, as the time
+ * for a search can grow with the square of its length. */
+static size_t find_line(const char *text, const char *pattern)
+{
+    char start[2048];
+    size_t found = 0;
+    regex_t regex;
+
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        out_of_memory();
+    for (size_t line = 1; *text && !found; line++) {
+        size_t length = strcspn(text, "\n");
+        size_t kept = length < sizeof start ? length : sizeof start - 1;
+
+        memcpy(start, text, kept);
+        start[kept] = '\0';
+        if (regexec(&regex, start, 0, NULL, 0) == 0)
+            found = line;
+        text += length + (text[length] == '\n');
+    }
+    regfree(&regex);
+    return found;
+}
+
+int refuse_input(struct input *input, struct error *error)
+{
+    size_t length;
+    const char *text = input_preview(input, &length);
+
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        size_t line = find_line(text, signs[i].pattern);
+
+        if (line > 0)
+            return fail(error, "%s:%zu: %s", input_name(input), line, signs[i].cause);
+    }
+    return fail(error,
+                "%s:1: this is not sacct, PBS or LSF output, a six-column table or a memprofile "
+                "record; if it has no header, name its columns with --columns",
+                input_name(input));
+}
