@@ -147,6 +147,19 @@ test_expect_success '--mark chooses the readings' '
     test_expect_code 2 memprofile scale marked-1-1 2>err && contains err "with --mark"
 '
 
+test_expect_success '--metric anon fits the anonymous part, and names a record without it' '
+    grid anon "if .type == \"reading\" then (.daemon, .ranks[])[5] |= [99e6 - \$hosts * 1e6 + .[0], .[0]]
+        else . end" &&
+    scale --predict-ranks 102400 anon-* && holds json ".fits.daemon.prediction.status == \"negative\"" &&
+    scale --metric anon --predict-ranks 102400 anon-* exact-1-1 peak-1-1 && holds json "$the_law" &&
+    holds json ".metric == \"anon\" and .fits.daemon.prediction.bytes == 312320 * 1024 and
+        .runs[0].daemon_pss_anon_bytes == 4178 * 1024" &&
+    contains prose "^By extrapolation.* in the mean rank, of anonymous memory alone" &&
+    contains err "exact-1-1: it lacks the anonymous part" &&
+    contains err "peak-1-1: its peaks lack the anonymous part" &&
+    refuses "metric" memprofile scale --metric rss anon-1-1
+'
+
 test_expect_success 'bad input is refused, and no record is written over' '
     refuses "name the records" memprofile scale &&
     refuses "absent" memprofile scale exact-1-1 absent &&

@@ -141,7 +141,7 @@ static int open_output(struct collector *collector, const struct collector_setup
         .user = account ? account->pw_name : getenv("USER"),
         .started_unix_s = time(NULL),
         .first_timer_ms = settings->time_count ? settings->times_ms[0] : UNKNOWN,
-        .size = UNKNOWN,
+        .size = settings->size,
         .sampling = settings->sampling,
     };
     int result = record_output_open(&collector->output, settings->output, &run, error);

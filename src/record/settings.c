@@ -11,6 +11,7 @@ static const struct settings defaults = {
     .abort = true,
     .kill_after_ms = UNKNOWN,
     .format = LIVE_TABLE,
+    .size = UNKNOWN,
     .sampling = {.interval_ms = 100,
                  .min_change_ppm = 20000,
                  .cpu_budget_ppm = 10000,
@@ -206,6 +207,51 @@ static int set_kill_after(struct settings *settings, const char *value, struct e
     return parse_duration(value, &settings->kill_after_ms, error);
 }
 
+/* The power of ten that follows a number's digits; -1 if it is malformed. */
+static int power_of_ten(const char *suffix)
+{
+    static const char *const words[] = {"", "k", "M", "G", "T", NULL};
+    int choice = choose(suffix, words);
+    int64_t power;
+    struct error ignored;
+
+    if (choice >= 0)
+        return 3 * choice;
+    if (*suffix != 'e' && *suffix != 'E')
+        return -1;
+    return parse_count(suffix + 1 + (suffix[1] == '+'), 0, 99, &power, &ignored) < 0 ? -1
+                                                                                     : (int)power;
+}
+
+int parse_problem_size(const char *text, int64_t *size, struct error *error)
+{
+    static const char digits[] = "0123456789";
+    const int64_t largest = INT64_C(1000000000000000);
+    const char *whole = text + strspn(text, " \t");
+    int whole_length = (int)strspn(whole, digits);
+    const char *fraction = whole + whole_length + (whole[whole_length] == '.');
+    int fraction_length = (int)strspn(fraction, digits);
+    int power = power_of_ten(fraction + fraction_length);
+
+    if (whole_length + fraction_length == 0 || power < 0)
+        return fail(
+            error, "'%.60s' is not a problem's size; write a count, like 2000000, 2e6 or 2M", text);
+    if (power + (fraction_length > power ? (int)strspn(fraction + power, "0") : 0) <
+        fraction_length)
+        return fail(error, "'%.60s' is not a whole number; count in a smaller unit", text);
+    *size = 0;
+    for (int i = -whole_length; i < power && *size <= largest; i++)
+        *size = *size * 10 + (i < 0                 ? whole[whole_length + i] - '0'
+                              : i < fraction_length ? fraction[i] - '0'
+                                                    : 0);
+    return *size < 1 || *size > largest ? fail(error, "'%.60s' is not from 1 to 1e15", text) : 0;
+}
+
+static int set_size(struct settings *settings, const char *value, struct error *error)
+{
+    return parse_problem_size(value, &settings->size, error);
+}
+
 static const struct variable {
     const char *name;
     int (*set)(struct settings *settings, const char *value, struct error *error);
@@ -221,6 +267,7 @@ static const struct variable {
     {"MEMPROFILE_LIMIT", set_limit},
     {"MEMPROFILE_TIMEOUT", set_timeout},
     {"MEMPROFILE_KILL_AFTER", set_kill_after},
+    {"MEMPROFILE_SIZE", set_size},
 };
 
 int settings_load(struct settings *settings, const char *when, struct error *error)

@@ -42,6 +42,7 @@ struct settings {
     enum live_format format;
     const char *output; /* points into the environment; NULL for no record */
     struct sampling sampling;
+    int64_t size; /* of the problem, in the user's own unit; or UNKNOWN */
 };
 
 /* Whether a value of MEMPROFILE means off: NULL, empty, "0" or "off". */
@@ -53,5 +54,9 @@ int settings_load(struct settings *settings, const char *when, struct error *err
 
 /* Check one variable's value. The error does not name the variable. */
 int settings_check(const char *variable, const char *value, struct error *error);
+
+/* "2000000", "2e6" or "2M": a whole number above zero. It is a count, so k, M, G and T are powers
+ * of 1000. */
+int parse_problem_size(const char *text, int64_t *size, struct error *error);
 
 #endif

@@ -109,6 +109,15 @@ static void refuses_bad_values(void **state UNUSED)
         {"MEMPROFILE_LIMIT", "rank=2048", "add a unit"},
         {"MEMPROFILE_LIMIT", "job=1G,job=2G", "given twice"},
         {"MEMPROFILE_TIMEOUT", "0", "above zero"},
+        {"MEMPROFILE_SIZE", "0", "from 1 to 1e15"},
+        {"MEMPROFILE_SIZE", "1e99", "from 1 to 1e15"},
+        {"MEMPROFILE_SIZE", "1.5", "not a whole number"},
+        {"MEMPROFILE_SIZE", "1.2345k", "not a whole number"},
+        {"MEMPROFILE_SIZE", "2MiB", "write a count"},
+        {"MEMPROFILE_SIZE", "1,000", "write a count"},
+        {"MEMPROFILE_SIZE", "64x64", "write a count"},
+        {"MEMPROFILE_SIZE", "-3", "write a count"},
+        {"MEMPROFILE_SIZE", "1e", "write a count"},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -123,6 +132,16 @@ static void refuses_bad_values(void **state UNUSED)
         assert_contains(error.text, cases[i].complaint);
         assert_int_equal(settings_check(cases[i].variable, cases[i].value, &error), -1);
     }
+}
+
+static void reads_a_problem_size(void **state UNUSED)
+{
+    static const char *const texts[] = {"2500000", "2.5e6",   "25E+05",
+                                        "2.5M",    " 2500k ", "2500000.0"};
+
+    assert_int_equal(load("5", NULL, NULL).size, UNKNOWN);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_int_equal(load("5", "MEMPROFILE_SIZE", texts[i]).size, 2500000);
 }
 
 static void limits_the_number_of_times(void **state UNUSED)
@@ -147,6 +166,7 @@ int main(void)
         cmocka_unit_test(sorts_times_and_drops_repeats),
         cmocka_unit_test(reads_each_variable),
         cmocka_unit_test(refuses_bad_values),
+        cmocka_unit_test(reads_a_problem_size),
         cmocka_unit_test(limits_the_number_of_times),
     };
 

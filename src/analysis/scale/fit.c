@@ -82,8 +82,7 @@ static void back_substitute(const struct fit *fit, const double *parts, double *
     }
 }
 
-/* x' inverse(X'X) x: the variance of the fitted value at x, in units of the scatter's. */
-static double leverage(const struct fit *fit, const double *x)
+double fit_leverage(const struct fit *fit, const double x[static FIT_MAX_TERMS])
 {
     double z[FIT_MAX_TERMS] = {0};
 
@@ -167,7 +166,7 @@ void fit_solve(struct fit *fit, const struct fit_point *points, size_t count, si
         fit->coefficients[j] = (struct fit_estimate){NAN, NAN};
         if (fit->kept[j])
             fit->coefficients[j] =
-                (struct fit_estimate){solution[j], fit->spread * sqrt(leverage(fit, unit))};
+                (struct fit_estimate){solution[j], fit->spread * sqrt(fit_leverage(fit, unit))};
     }
 }
 
@@ -198,5 +197,5 @@ struct fit_estimate fit_predict(const struct fit *fit, const double x[static FIT
     for (size_t j = 0; j < fit->terms; j++)
         if (fit->kept[j])
             value += fit->coefficients[j].value * x[j];
-    return (struct fit_estimate){value, fit->spread * sqrt(1 + leverage(fit, x))};
+    return (struct fit_estimate){value, fit->spread * sqrt(1 + fit_leverage(fit, x))};
 }

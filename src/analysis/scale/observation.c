@@ -2,21 +2,51 @@
 
 #include <stdlib.h>
 
-#include "analysis/figures.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 
+static int64_t anon_of(const struct usage *usage)
+{
+    return usage->state == PROCESS_READ ? usage->memory.pss_anon : UNKNOWN;
+}
+
+static int64_t daemons_anon(const struct host_figures *host)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < host->node_count; i++)
+        if (host->nodes[i].counts_daemon)
+            total = sum_known(total, anon_of(&host->nodes[i].reading->daemon));
+    return total;
+}
+
+static int64_t mean_rank_anon(const struct figures *figures)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < figures->node_count; i++) {
+        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
+            struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
+
+            if (rank.is_peer)
+                total = sum_known(total, anon_of(rank.usage));
+        }
+    }
+    return total == UNKNOWN ? UNKNOWN : total / (int64_t)figures->ranks.compared;
+}
+
 /* With agents, node 0 has no daemon: the launcher is the command that it follows. */
-static int64_t launcher_pss(const struct figures *figures, const struct node_figures *node)
+static int64_t launcher_pss(const struct figures *figures, const struct node_figures *node,
+                            enum scale_metric metric)
 {
     if (node->node->daemon_name)
-        return node->daemon.bytes;
+        return metric == SCALE_ANON ? anon_of(&node->reading->daemon) : node->daemon.bytes;
     for (size_t i = 0; i < node->rank_count; i++) {
         struct rank_amount rank = figures_rank(figures, node, i);
 
         if (!rank.is_peer)
-            return rank.pss.bytes;
+            return metric == SCALE_ANON ? anon_of(rank.usage) : rank.pss.bytes;
     }
     return UNKNOWN;
 }
@@ -24,7 +54,7 @@ static int64_t launcher_pss(const struct figures *figures, const struct node_fig
 /* Take the launcher, if it is on this host. Returns the name of the host's daemon; NULL if it has
  * none, or the launcher is one, as mpirun is on its own host. */
 static const char *take_launcher(struct observation *observation, const struct figures *figures,
-                                 const struct host_figures *host)
+                                 const struct host_figures *host, enum scale_metric metric)
 {
     const char *daemon = NULL;
     bool launcher_is_daemon = false;
@@ -33,7 +63,7 @@ static const char *take_launcher(struct observation *observation, const struct f
         const struct node *node = host->nodes[i].node;
 
         if (node->id == 0) {
-            observation->pss[SUBJECT_LAUNCHER] = launcher_pss(figures, &host->nodes[i]);
+            observation->pss[SUBJECT_LAUNCHER] = launcher_pss(figures, &host->nodes[i], metric);
             observation->launcher_has_ranks = host->ranks.compared > 0;
             launcher_is_daemon = node->daemon_name != NULL;
         } else if (node->daemon_name) {
@@ -43,7 +73,8 @@ static const char *take_launcher(struct observation *observation, const struct f
     return launcher_is_daemon ? NULL : daemon;
 }
 
-static void take_figures(struct observation *observation, const struct figures *figures)
+static void take_figures(struct observation *observation, const struct figures *figures,
+                         enum scale_metric metric)
 {
     size_t ranks_on_last = 0;
     int64_t daemons = 0;
@@ -51,7 +82,7 @@ static void take_figures(struct observation *observation, const struct figures *
 
     for (size_t i = 0; i < figures->host_count; i++) {
         const struct host_figures *host = &figures->hosts[i];
-        const char *daemon = take_launcher(observation, figures, host);
+        const char *daemon = take_launcher(observation, figures, host, metric);
         size_t ranks = host->ranks.compared;
 
         if (ranks == 0)
@@ -67,16 +98,18 @@ static void take_figures(struct observation *observation, const struct figures *
             continue;
         if (daemons++ == 0)
             observation->daemon = xstrdup(daemon);
-        daemon_total = sum_known(daemon_total,
-                                 host->daemons.total.partial ? UNKNOWN : host->daemons.total.bytes);
+        int64_t held = metric == SCALE_ANON ? daemons_anon(host) : host->daemons.total.bytes;
+
+        daemon_total = sum_known(daemon_total, host->daemons.total.partial ? UNKNOWN : held);
     }
     if (daemons && daemon_total != UNKNOWN)
         observation->pss[SUBJECT_DAEMON] = daemon_total / daemons;
-    observation->pss[SUBJECT_RANK] = figures->ranks.mean.bytes;
+    observation->pss[SUBJECT_RANK] =
+        metric == SCALE_ANON ? mean_rank_anon(figures) : figures->ranks.mean.bytes;
 }
 
-static int choose_snapshot(struct figures *figures, const struct job *job, const char *mark,
-                           struct error *error)
+int choose_snapshot(struct figures *figures, const struct job *job, const char *mark,
+                    struct error *error)
 {
     const struct record *record = job->record;
 
@@ -90,6 +123,9 @@ static int choose_snapshot(struct figures *figures, const struct job *job, const
     }
     if (mark)
         return fail(error, "it has no mark '%s'", mark);
+    if (job->watched)
+        return fail(error,
+                    "its peaks lack the anonymous part of PSS; run with --at, or use --mark");
     return fail(error, "it has no timed snapshot and was not watched%s",
                 record->snapshot_count ? "; choose one of its marks with --mark" : "");
 }
@@ -112,17 +148,22 @@ static int choose_peak(struct figures *figures, const struct job *job, struct er
 }
 
 static int choose_point(struct figures *figures, const struct job *job, const char *mark,
-                        struct error *error)
+                        enum scale_metric metric, struct error *error)
 {
     if (!job_is_complete(job))
         return fail(error, "it is incomplete; 'memprofile report' says what is missing");
-    if ((!mark && job->watched ? choose_peak(figures, job, error)
-                               : choose_snapshot(figures, job, mark, error)) < 0)
+    if ((!mark && job->watched && metric == SCALE_PSS
+             ? choose_peak(figures, job, error)
+             : choose_snapshot(figures, job, mark, error)) < 0)
         return -1;
-    return figures->ranks.compared ? 0 : fail(error, "no rank was measured");
+    if (figures->ranks.compared == 0)
+        return fail(error, "no rank was measured");
+    if (metric == SCALE_ANON && mean_rank_anon(figures) == UNKNOWN)
+        return fail(error, "it lacks the anonymous part of PSS, which older kernels do not give");
+    return 0;
 }
 
-static char *name_basis(const struct figures *figures, const char *mark)
+char *name_basis(const struct figures *figures, const char *mark)
 {
     if (mark)
         return xasprintf("mark %s", mark);
@@ -133,22 +174,23 @@ static char *name_basis(const struct figures *figures, const char *mark)
 }
 
 int observation_take(struct observation *observation, const struct record *record, const char *file,
-                     const char *mark, struct error *error)
+                     const char *mark, enum scale_metric metric, struct error *error)
 {
     struct figures figures = {0};
     struct job job;
 
     job_build(&job, record);
-    int result = choose_point(&figures, &job, mark, error);
+    int result = choose_point(&figures, &job, mark, metric, error);
     if (result == 0) {
         *observation = (struct observation){
             .file = xstrdup(file),
             .launcher = record->run.launcher ? xstrdup(record->run.launcher) : NULL,
             .basis = name_basis(&figures, mark),
             .started_unix_s = record->run.started_unix_s,
+            .size = record->run.size,
             .host_memory = UNKNOWN,
             .pss = {UNKNOWN, UNKNOWN, UNKNOWN}};
-        take_figures(observation, &figures);
+        take_figures(observation, &figures, metric);
     }
     figures_release(&figures);
     job_release(&job);

@@ -1,5 +1,6 @@
 #include "analysis/scale/study.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,7 @@ int study_add(struct study *study, const struct record *record, const char *file
     struct observation run;
     struct error error;
 
-    if (observation_take(&run, record, file, mark, &error) == 0) {
+    if (observation_take(&run, record, file, mark, study->metric, &error) == 0) {
         const struct observation *twin = find_twin(study, &run);
 
         if (!twin) {
@@ -259,8 +260,28 @@ static void warn_if_mixed(struct study *study, const char *what,
     }
 }
 
+static void warn_of_sizes(struct study *study)
+{
+    int64_t least = INT64_MAX, most = 0;
+
+    for (size_t i = 0; i < study->run_count; i++) {
+        if (study->runs[i].size > 0) {
+            least = min64(least, study->runs[i].size);
+            most = max64(most, study->runs[i].size);
+        }
+    }
+    study->mixes_sizes = least < most;
+    if (study->mixes_sizes)
+        *XAPPEND(study->warnings, study->warning_count) =
+            xasprintf("The problem's size runs from %" PRId64 " to %" PRId64
+                      ", and this fit knows only hosts and ranks. "
+                      "To fit against the size, use --predict-size N.",
+                      least, most);
+}
+
 static void warn(struct study *study)
 {
+    warn_of_sizes(study);
     warn_if_mixed(study, "launchers", launcher_of);
     warn_if_mixed(study, "daemons", daemon_of);
     warn_if_mixed(study, "times of reading", basis_of);

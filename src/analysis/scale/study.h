@@ -60,6 +60,8 @@ struct skipped {
 
 /* A zeroed struct is an empty study. It owns all that it points to. */
 struct study {
+    enum scale_metric metric; /* set it before adding a run */
+    bool mixes_sizes;         /* the runs are of problems of different sizes */
     struct observation *runs; /* by size, once solved */
     size_t run_count;
     struct skipped *skipped;

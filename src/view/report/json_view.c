@@ -282,6 +282,7 @@ static void put_run(struct json_writer *json, const struct job *job)
     json_put_text(json, "transport", run->transport);
     json_put_text(json, "user", run->user);
     json_put_known(json, "started_unix_s", run->started_unix_s);
+    json_put_known(json, "size", run->size);
     json_put_seconds(json, "first_timer_s", run->first_timer_ms);
     json_put_seconds(json, "duration_s", record->end.time_ms);
     json_put_known(json, "exit_status", record->end.exit_status);

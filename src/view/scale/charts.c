@@ -12,7 +12,12 @@ enum {
 
 static const struct axis ranks_axis = {
     .title = "Ranks (log scale)", .unit = AXIS_COUNT, .log = true};
-static const struct axis pss_axis = {.title = "PSS", .unit = AXIS_BYTES, .from_zero = true};
+
+static struct axis pss_axis(const struct study *study)
+{
+    return (struct axis){
+        .title = scale_metric_title(study->metric), .unit = AXIS_BYTES, .from_zero = true};
+}
 
 /* Draw a law, or its interval, between two numbers of ranks at one number of ranks per host. */
 static void draw_law(struct chart *chart, const struct study *study, enum subject subject,
@@ -58,7 +63,8 @@ static void draw_group(struct chart *chart, const struct study *study, enum subj
  * the slope along one. */
 static void plot_runs(struct document *document, const struct study *study, enum subject subject)
 {
-    struct chart *chart = chart_create("Runs (dots) and the fit (lines)", ranks_axis, pss_axis);
+    struct chart *chart =
+        chart_create("Runs (dots) and the fit (lines)", ranks_axis, pss_axis(study));
     double per_host = study_next_per_host(study, subject, 0);
 
     for (size_t group = 0; isfinite(per_host); group++) {
@@ -78,7 +84,7 @@ static void plot_forecast(struct document *document, const struct study *study,
     if (!forecast_stands(law) || ranks <= per_host)
         return;
     char *title = xasprintf("Prediction at %.4g per host", per_host);
-    struct chart *chart = chart_create(title, ranks_axis, pss_axis);
+    struct chart *chart = chart_create(title, ranks_axis, pss_axis(study));
 
     if (law->status == FORECAST_OK) {
         chart_series(chart, SERIES_BAND, COLOUR_GREY, "95% interval");

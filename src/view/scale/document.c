@@ -25,10 +25,15 @@ static void add_answer(struct document *document, const struct study *study)
     document_verdict(document, study_is_in_doubt(study) ? TONE_WARNING : TONE_PLAIN, "%s", answer);
     free(answer);
     document_gap(document);
+    if (study->metric == SCALE_ANON)
+        document_paragraph(document, "Every figure is the anonymous part of PSS, without "
+                                     "libraries, files and shared segments.");
     add_sentence(document, TONE_PLAIN, describe_target(study));
     for (enum subject subject = 0; subject < SUBJECTS; subject++) {
         const struct law *law = &study->laws[subject];
-        char *text = predicts ? describe_forecast(study, subject) : describe_growth(law);
+        char *text = predicts             ? describe_forecast(study, subject)
+                     : study->mixes_sizes ? NULL
+                                          : describe_growth(law);
 
         if (!text)
             continue;
@@ -39,7 +44,8 @@ static void add_answer(struct document *document, const struct study *study)
         free(text);
     }
     document_gap(document);
-    add_sentence(document, TONE_WARNING, describe_wanted(study));
+    if (predicts || !study->mixes_sizes)
+        add_sentence(document, TONE_WARNING, describe_wanted(study));
     for (size_t i = 0; i < study->warning_count; i++)
         document_notice(document, TONE_WARNING, "Warning", "%s", study->warnings[i]);
 }
@@ -81,8 +87,9 @@ static void add_runs(struct document *document, const struct study *study)
     if (study->skipped_count)
         snprintf(skipped, sizeof skipped, ", and %zu skipped", study->skipped_count);
     document_gap(document);
-    document_heading(document, "Memory (PSS) against job size: %zu run%s%s", study->run_count,
-                     plural(study->run_count), skipped);
+    document_heading(document, "Memory (%s) against job size: %zu run%s%s",
+                     scale_metric_title(study->metric), study->run_count, plural(study->run_count),
+                     skipped);
     document_gap(document);
     struct grid *table = document_table(
         document, (const char *const[]){">Hosts", ">Ranks", ">Per host", ">Daemon", ">Launcher",

@@ -9,9 +9,9 @@
 static const char *const subject_keys[] = {
     [SUBJECT_DAEMON] = "daemon", [SUBJECT_LAUNCHER] = "launcher", [SUBJECT_RANK] = "rank"};
 
-static const char *const pss_keys[] = {[SUBJECT_DAEMON] = "daemon_pss_bytes",
-                                       [SUBJECT_LAUNCHER] = "launcher_pss_bytes",
-                                       [SUBJECT_RANK] = "rank_pss_bytes"};
+static const char *const pss_keys[][SUBJECTS] = {
+    [SCALE_PSS] = {"daemon_pss_bytes", "launcher_pss_bytes", "rank_pss_bytes"},
+    [SCALE_ANON] = {"daemon_pss_anon_bytes", "launcher_pss_anon_bytes", "rank_pss_anon_bytes"}};
 
 static const char *const term_keys[] = {[TERM_FIXED] = "fixed",
                                         [TERM_SHARED] = "shared",
@@ -41,16 +41,18 @@ static void put_shape(struct json_writer *json, struct shape shape)
     json_put_real(json, "ranks_per_host", ranks_per_host(shape));
 }
 
-static void put_run(struct json_writer *json, const struct observation *run)
+static void put_run(struct json_writer *json, const struct observation *run,
+                    enum scale_metric metric)
 {
     json_open_object(json, NULL);
     json_put_text(json, "record", run->file);
     json_put_text(json, "launcher", run->launcher);
     json_put_text(json, "daemon", run->daemon);
     json_put_text(json, "at", run->basis);
+    json_put_known(json, "size", run->size);
     put_shape(json, run->shape);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        json_put_known(json, pss_keys[subject], run->pss[subject]);
+        json_put_known(json, pss_keys[metric][subject], run->pss[subject]);
     json_close_object(json);
 }
 
@@ -121,9 +123,10 @@ void scale_json(FILE *out, const struct study *study)
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", 1);
     json_put_int(&json, "confidence_percent", FIT_CONFIDENCE_PERCENT);
+    json_put_text(&json, "metric", study->metric == SCALE_ANON ? "anon" : "pss");
     json_open_array(&json, "runs");
     for (size_t i = 0; i < study->run_count; i++)
-        put_run(&json, &study->runs[i]);
+        put_run(&json, &study->runs[i], study->metric);
     json_close_array(&json);
     json_open_object(&json, "fits");
     for (enum subject subject = 0; subject < SUBJECTS; subject++)

@@ -4,10 +4,14 @@
 
 #include <stdio.h>
 
+#include "analysis/scale/need_study.h"
 #include "analysis/scale/study.h"
 #include "view/writer.h"
 
 void scale_write(FILE *out, enum document_format format, const struct study *study);
 void scale_json(FILE *out, const struct study *study);
+
+void need_study_write(FILE *out, enum document_format format, const struct need_study *study);
+void need_study_json(FILE *out, const struct need_study *study);
 
 #endif

@@ -21,6 +21,11 @@ const char *subject_title(enum subject subject)
     return titles[subject];
 }
 
+const char *scale_metric_title(enum scale_metric metric)
+{
+    return metric == SCALE_ANON ? "Anonymous PSS" : "PSS";
+}
+
 const char *term_title(enum term term)
 {
     static const char *const titles[] = {[TERM_FIXED] = "fixed",
@@ -117,6 +122,9 @@ char *describe_trends(const struct study *study)
     struct buffer text = {0};
     size_t growing = 0, index = 0;
 
+    if (study->mixes_sizes)
+        return xstrdup("These runs are of problems of different sizes: use --predict-size N for "
+                       "the request at another size.");
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
         growing += law_trend(&study->laws[subject]) == COST_POSITIVE;
     if (growing == 0)
@@ -151,7 +159,11 @@ char *describe_quality(const struct study *study, enum subject subject)
         buffer_printf(&text, "; R^2 is %.3f", floor(fit->r_squared * 1000 + 1e-9) / 1000);
     buffer_printf(&text, ", with %zu degree%s of freedom.", fit->freedom, plural(fit->freedom));
     if (study->laws[subject].poor)
-        buffer_add_text(&text, " That is a poor fit: the runs are noisy, or follow another law.");
+        buffer_add_text(&text,
+                        study->mixes_sizes
+                            ? " That is a poor fit, as the problems differ in size."
+                            : " That is a poor fit: the runs are noisy, or follow another law. If "
+                              "their problems differ in size, use --sizes and --predict-size.");
     return finish(&text);
 }
 
@@ -250,7 +262,7 @@ char *describe_prediction(const struct study *study)
             buffer_printf(&text, "%s%s in %s", joint(index++, standing),
                           format_cost(study->laws[subject].forecast.value).text,
                           subject_names[subject]);
-    buffer_add_text(&text, ".");
+    buffer_add_text(&text, study->metric == SCALE_ANON ? ", of anonymous memory alone." : ".");
     return finish(&text);
 }
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 const char *subject_title(enum subject subject);
+const char *scale_metric_title(enum scale_metric metric);
 const char *term_title(enum term term);
 
 /* A fitted size, which may be negative or less than a byte; "-" for NAN. */

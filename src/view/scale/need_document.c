@@ -1,0 +1,128 @@
+/* A study of need for people: the request, what it rests on, then the runs. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "view/scale/need_sentences.h"
+#include "view/scale/scale.h"
+#include "view/scale/sentences.h"
+
+enum {
+    CURVE_STEPS = 48
+};
+
+static void add_request(struct document *document, const struct need_study *study)
+{
+    struct label expected = format_cost(study->range.expected);
+    char *law = describe_need_law(study);
+
+    document_headline(document_fact(document, "Request",
+                                    "%s per node (the top of the range, plus %d%%)",
+                                    study->flag.text, ADVICE_MARGIN_PERCENT),
+                      study->flag.text, "per node");
+    document_headline(document_fact(document, "Need", "%s on the largest host (range %s to %s)",
+                                    expected.text, format_cost(study->range.low).text,
+                                    format_cost(study->range.high).text),
+                      expected.text, need_study_extrapolates(study) ? "extrapolated" : NULL);
+    document_fact(document, "Growth", "%s", law);
+    free(law);
+    document_gap(document);
+    if (study->target > study->largest->size)
+        document_paragraph(document,
+                           "This is an extrapolation, to %.3g times the largest size fitted. It "
+                           "holds only if the same law does, which no range can show.",
+                           (double)study->target / (double)study->largest->size);
+}
+
+static void draw_law(struct chart *chart, const struct need_study *study, bool band)
+{
+    double from = (double)min64(study->smallest->size, study->target);
+    double to = (double)max64(study->largest->size, study->target);
+
+    for (int step = 0; step <= CURVE_STEPS; step++) {
+        double size = from + (to - from) * step / CURVE_STEPS;
+        struct need_range range = need_study_at(study, size);
+
+        if (band)
+            chart_band_point(chart, size, fmax(range.low, 0), range.high);
+        else
+            chart_point(chart, size, range.expected);
+    }
+}
+
+static void draw_runs(struct chart *chart, const struct need_study *study, bool left_out)
+{
+    size_t drawn = 0;
+
+    for (const struct sized_run *run = study->runs; run < study->runs + study->run_count; run++) {
+        if (run->need == UNKNOWN || (run->left_out != NULL) != left_out)
+            continue;
+        if (drawn++ == 0)
+            chart_series(chart, SERIES_DOTS, left_out ? COLOUR_ORANGE : COLOUR_BLUE,
+                         left_out ? "left out (at least)" : "runs");
+        chart_labelled_point(chart, (double)run->size, (double)run->need, run->file, false);
+    }
+}
+
+static void add_chart(struct document *document, const struct need_study *study)
+{
+    struct chart *chart = chart_create(
+        "Need of the largest host", (struct axis){.title = "Problem size", .unit = AXIS_COUNT},
+        (struct axis){.title = "Need", .unit = AXIS_BYTES, .from_zero = true});
+
+    if (study->status == NEED_OK) {
+        chart_series(chart, SERIES_BAND, COLOUR_GREY, "range");
+        draw_law(chart, study, true);
+        chart_series(chart, SERIES_DASHED, COLOUR_GREY, "fit");
+        draw_law(chart, study, false);
+        chart_horizontal_rule(chart, (double)study->request, COLOUR_RED, study->flag.text);
+    }
+    draw_runs(chart, study, false);
+    draw_runs(chart, study, true);
+    document_chart(document, chart);
+}
+
+static void add_runs(struct document *document, const struct need_study *study)
+{
+    struct grid *table =
+        document_table(document, (const char *const[]){">Size", ">Need", ">Hosts", ">Ranks", "At",
+                                                       "Record", NULL});
+
+    for (const struct sized_run *run = study->runs; run < study->runs + study->run_count; run++) {
+        grid_count(table, run->size);
+        grid_bound(table, run->need, run->left_out && run->need != UNKNOWN);
+        grid_count(table, run->hosts ? (int64_t)run->hosts : UNKNOWN);
+        grid_count(table, run->ranks ? (int64_t)run->ranks : UNKNOWN);
+        grid_text(table, run->basis);
+        grid_text(table, run->file);
+    }
+}
+
+void need_study_write(FILE *out, enum document_format format, const struct need_study *study)
+{
+    struct document *document = document_create("How need grows with the problem", NULL);
+    char *answer = describe_need_answer(study);
+    size_t count;
+    char **doubts = describe_need_doubts(study, &count);
+
+    document_verdict(document, study->status != NEED_OK || count ? TONE_WARNING : TONE_PLAIN, "%s",
+                     answer);
+    free(answer);
+    for (size_t i = 0; i < count; i++) {
+        document_notice(document, TONE_WARNING, "Warning", "%s", doubts[i]);
+        free(doubts[i]);
+    }
+    free(doubts);
+    for (const struct sized_run *run = study->runs; run < study->runs + study->run_count; run++)
+        if (run->left_out)
+            document_notice(document, TONE_WARNING, NULL, "Left out %s: %s.", run->file,
+                            run->left_out);
+    document_gap(document);
+    if (study->status == NEED_OK)
+        add_request(document, study);
+    document_gap(document);
+    document_heading(document, "Need against the problem's size");
+    if (study->sizes > 0)
+        add_chart(document, study);
+    add_runs(document, study);
+    document_finish(document, format, out);
+}
