@@ -191,7 +191,9 @@ openmpi_case 4 'real loads give their private and shared memory, and no growth' 
     scale real-* &&
     holds json ".fits.rank.terms | map_values(.bytes / 1048576) | .fixed > 14 and .fixed < 20 and
         .shared > 29 and .shared < 36 and (.per_rank | fabs) < 0.5" &&
-    holds json ".fits.daemon.runs == 6 and .fits.launcher.runs == 6"
+    holds json ".fits.daemon.runs == 6 and .fits.launcher.runs == 6" &&
+    scale --metric anon real-* && holds json "[.runs[] | .daemon_pss_anon_bytes > 0 and
+        (.rank_pss_anon_bytes / 1048576 | . >= 16 and . < 24)] | length == 6 and all"
 '
 
 test_done
