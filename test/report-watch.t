@@ -22,6 +22,12 @@ record() {
             rank: 0, limit_bytes: (200 | mib), pss_bytes: (220 | mib), rss_bytes: (230 | mib)};
         def start: {type: "run", format_version: 1, sampling: {watch: true, interval_ms: 100}};
         def finish($outcome): {type: "end", outcome: $outcome, time_ms: 10000, collector_cpu_us: 4000};
+        def need($total; $unmapped; $kernel; $reclaimable; $charge): {need: {
+            total_bytes: $total, unmapped_shared_bytes: $unmapped, kernel_bytes: $kernel,
+            reclaimable_bytes: $reclaimable, charge_bytes: $charge} | map_values(mib)};
+        def slurm($enforces): {type: "scheduler", name: "Slurm", enforces: $enforces};
+        def reserving($size): node(0; "n0") + {reserved_bytes: ($size | mib)};
+        def sharing: alone(0; [[0, 100]]) | .tracks[1].points[0][2] = (400 | mib);
         def job(lines): start, lines, finish("finished");
         '"$1"
 }
@@ -145,6 +151,82 @@ test_expect_success 'the cgroup, the reservation and an unseen peak go into the 
     contains room.table "^Headroom +400.0 MiB of the cgroup.s 512.0 MiB" &&
     contains room.table "RSS of 300.0" && contains room.table "~310.0 MiB \(31%\)" &&
     holds room.json ".advice.flag == \"--mem=380M\" and .headroom.cache_bytes == 30 * 1048576"
+'
+
+# needs NAME MIB FILTER: the request covers that much, and the filter is true of the advice.
+needs() {
+    holds "$1.json" ".advice | .used_bytes == $2 * 1048576 and $3"
+}
+
+# says NAME REGEX: wherever the table's lines are wrapped.
+says() {
+    contains <(tr -s ' \n' ' ' <"$1.table") "$2"
+}
+
+test_expect_success 'unmapped and kernel memory count as far as they were held with the ranks' '
+    show staged "job(node(0; \"n0\"), alone(0; [[0, 100]]) + need(430; 300; 30; 1; null))" &&
+    needs staged 440 ".flag == \"--mem=530M\" and .basis == \"pss\" and
+        .unmapped_shared_bytes == 300 * 1048576 and .reclaimable_bytes == 1048576" &&
+    says staged "Made of 100.0 MiB ranks, 300.0 MiB shared memory that nothing maps, 30.0 MiB kernel" &&
+    lacks staged.table Reclaimable &&
+    show closed "job(node(0; \"n0\"), alone(0; [[0, 200], [500, 100]]) + need(300; 200; 0; 0; null))" &&
+    needs closed 310 true &&
+    show spiked "job(node(0; \"n0\"),
+        alone(0; [[0, 10], [500, 200, \"spike\"]]) + need(310; 300; 0; 0; null))" &&
+    needs spiked 510 .estimated &&
+    needs plain 810 ".basis == \"pss\" and .unmapped_shared_bytes == null"
+'
+
+test_expect_success "a cgroup's charge is the floor, and is drawn" '
+    show floor "job(node(0; \"n0\"), alone(0; [[0, 100]]) + need(102; 0; 2; 0; 200) +
+        {series: [{name: \"cgroup\", points: [[0, (200 | mib), null, null, \"measured\"]]}]})" &&
+    needs floor 200 ".basis == \"cgroup\" and .flag == \"--mem=240M\"" &&
+    says floor "88.0 MiB more in the job.s cgroup" &&
+    memprofile report --format html floor.jsonl >floor.html && grep -q "charged to its cgroups" floor.html
+'
+
+test_expect_success 'nodes that share a host count its cgroup and its files once' '
+    two="def two(a; b): job(node(0; \"n0\"), alone(0; [[0, 100]]) + a,
+        node(1; \"n0\"), alone(1; [[0, 200]]) + b);" &&
+    show files "$two two(need(400; 300; 0; 0; null); need(500; 300; 0; 0; null))" &&
+    needs files 620 true &&
+    show window "$two two(need(300; 200; 0; 0; 300); need(200; 0; 0; 0; 300))" &&
+    needs window 320 ".unmapped_shared_bytes == 0"
+'
+
+test_expect_success 'what is reclaimable stays in the request, beside one that suits every host' '
+    mapped="node(0; \"n0\"), alone(0; [[0, 390]]) + need(390; 0; 0; 300; 105)" &&
+    show mapped "job($mapped)" && needs mapped 400 ".flag == \"--mem=480M\"" &&
+    says mapped "Reclaimable 300.0 MiB .*; --mem=130M would also run" &&
+    show other "job($mapped, host(1; [[0, 190]]))" && needs other 400 ".least_flag == \"--mem=240M\"" &&
+    show polled "job(slurm(\"pss\"), $mapped)" && needs polled 400 ".least_flag == null"
+'
+
+test_expect_success 'RSS counts where the scheduler kills on it, or may' '
+    show rss "job(slurm(\"rss\"), reserving(1000), sharing)" &&
+    needs rss 410 ".basis == \"rss\" and .flag == \"--mem=510M\"" &&
+    says rss "Headroom 590.0 MiB of the reserved 1000.0 MiB" &&
+    show pss "job(slurm(\"pss\"), reserving(1000), sharing)" && needs pss 110 ".basis == \"pss\"" &&
+    show mute "job(slurm(null), reserving(1000), sharing)" &&
+    says mute "Slurm did not say .* ask for --mem=510M"
+'
+
+test_expect_success 'a job that the scheduler killed says so first, and gets no request' '
+    over="def over(\$by; \$status): start, slurm(\$by), reserving(200), sharing,
+        (finish(\"failed\") | .exit_status = \$status);" &&
+    show over "$over over(\"rss\"; 137)" &&
+    contains <(head -n 1 over.table) "^OUT OF MEMORY Slurm ended the job" &&
+    holds over.json ".advice == null and .scheduler.ended_for_memory and
+        (.headroom | .against == \"reservation\" and .free_bytes == 0)" &&
+    show failed "$over over(\"rss\"; 1)" && lacks failed.table "OUT OF" && needs failed 410 true &&
+    show within "$over over(\"pss\"; 137)" && lacks within.table "OUT OF|--mem" &&
+    show endless "start, slurm(\"rss\"), reserving(200), sharing" &&
+    says endless "^OUT OF MEMORY Slurm kills" && lacks endless.table "--mem"
+'
+
+test_expect_success 'a script whose launch ended before its first sample gets no request' '
+    show brief "job(node(0; \"n0\"), (alone(0; [[0, 1]]) | .tracks[0].step = \"command\"), host(1; []))" &&
+    holds brief.json ".advice == null" && contains brief.table "^Request +no advice"
 '
 
 test_expect_success 'a limit or a kill comes first, and the kills that follow are left out' '

@@ -6,6 +6,7 @@
 #include "analysis/growth.h"
 #include "analysis/order.h"
 #include "base/alloc.h"
+#include "base/text.h"
 
 /* A step is told by its pointer, as a record's strings are interned. */
 struct rank_key {
@@ -39,7 +40,8 @@ static struct node_history *find_node(struct histories *histories, const struct 
     if (found)
         return found;
     found = xcalloc(1, sizeof *found);
-    *found = (struct node_history){.node = node, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
+    *found = (struct node_history){
+        .node = node, .cgroup = CGROUP_UNKNOWN, .need = NEED_UNKNOWN, .unseen_rss = UNKNOWN};
     for (enum series_name name = 0; name < SERIES_COUNT; name++)
         found->series[name] = empty_history(node);
     *XAPPEND(histories->nodes, histories->node_count) = found;
@@ -107,6 +109,22 @@ static void add_piece(struct history *history, const struct track *track)
     }
 }
 
+static void add_need(struct node_history *node, const struct update *update)
+{
+    int64_t charge = max64(node->need.charge, update->need.charge);
+
+    if (update->need.total >= node->need.total)
+        node->need = update->need;
+    node->need.charge = charge;
+    for (size_t i = 0; i < update->series_count; i++)
+        if (text_equal(update->series[i].name, SERIES_CGROUP))
+            add_piece(&node->series[SERIES_CHARGE],
+                      &(struct track){.ended_ms = UNKNOWN,
+                                      .statistics.hwm = UNKNOWN,
+                                      .points = update->series[i].points,
+                                      .point_count = update->series[i].point_count});
+}
+
 static void add_update(struct histories *histories, struct node_history *node,
                        const struct update *update)
 {
@@ -115,6 +133,7 @@ static void add_update(struct histories *histories, struct node_history *node,
     node->unseen_rss = max64(node->unseen_rss, update->unseen_rss);
     if (update->cgroup.limit > 0 && update->cgroup.used >= node->cgroup.used)
         node->cgroup = update->cgroup;
+    add_need(node, update);
     for (size_t i = 0; i < update->track_count; i++)
         add_piece(find_history(histories, node, &update->tracks[i]), &update->tracks[i]);
 }
@@ -247,6 +266,13 @@ void histories_release(struct histories *histories)
     *histories = (struct histories){0};
 }
 
+/* The agents of two steps can watch one daemon or one cgroup, which counts once, at its highest. */
+static bool is_seen_twice(enum series_name name, const struct node *a, const struct node *b)
+{
+    return name == SERIES_CHARGE ? text_equal(a->host, b->host)
+                                 : name == SERIES_DAEMONS && nodes_share_daemon(a, b);
+}
+
 struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name)
 {
     const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
@@ -259,8 +285,7 @@ struct history history_sum(struct node_history *const *nodes, size_t count, enum
     for (size_t i = 0; i < count; i++) {
         const struct history *part = &nodes[i]->series[name];
 
-        /* The agents of two steps can watch one daemon, which counts once, at its highest. */
-        if (name != SERIES_DAEMONS || !chosen || !nodes_share_daemon(chosen->node, part->node))
+        if (!chosen || !is_seen_twice(name, chosen->node, part->node))
             part_count++;
         else if (part->peak.pss <= chosen->peak.pss)
             continue;

@@ -10,6 +10,7 @@
 enum series_name {
     SERIES_RANKS,
     SERIES_DAEMONS,
+    SERIES_CHARGE, /* of a cgroup that the job has to itself, in place of PSS */
     SERIES_COUNT
 };
 
@@ -38,6 +39,7 @@ struct node_history {
     struct history **ranks;
     size_t rank_count;
     struct cgroup_use cgroup; /* when it was fullest */
+    struct need need;         /* when its total was highest, with the highest charge */
     int64_t unseen_rss;
     bool changed;
 };

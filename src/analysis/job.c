@@ -1,6 +1,7 @@
 #include "analysis/job.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "analysis/amount.h"
@@ -75,6 +76,8 @@ static void add_rank(struct job *job, struct history *rank)
     if (rank->growth > 0)
         *XAPPEND(job->growing, job->growing_count) = rank;
     job->has_launched_steps |= !text_equal(rank->step, STEP_COMMAND);
+    job->has_unsampled_launch |=
+        rank->statistics.samples == 0 && !text_equal(rank->step, STEP_COMMAND);
     job->unsampled_ranks += rank->statistics.samples == 0;
     job->largest_rss = max64(job->largest_rss, rank->peak.rss);
     if (curve->count > 0 &&
@@ -167,6 +170,66 @@ static void survey_nodes(struct job *job)
         job->cost.core_share = shares / (double)timed;
 }
 
+/* A node's statistics see every sample, and its points only some. */
+static int64_t highest_rss(const struct job_host *host, enum series_name name)
+{
+    int64_t rss = host->series[name].statistics.rss.high;
+
+    for (size_t i = 0; i < host->node_count; i++)
+        rss = max64(rss, host->nodes[i]->series[name].statistics.rss.high);
+    return rss;
+}
+
+int64_t job_host_rss(const struct job_host *host)
+{
+    return sum_known(highest_rss(host, SERIES_RANKS), max64(highest_rss(host, SERIES_DAEMONS), 0));
+}
+
+static enum enforcement enforcement_of(const struct scheduler_verdict *scheduler)
+{
+    static const char *const names[] = {[ENFORCES_NOTHING] = "none",
+                                        [ENFORCES_CGROUP] = "cgroup",
+                                        [ENFORCES_PSS] = "pss",
+                                        [ENFORCES_RSS] = "rss"};
+
+    for (enum enforcement kind = ENFORCES_NOTHING; kind < COUNT_OF(names); kind++)
+        if (text_equal(scheduler->enforces, names[kind]))
+            return kind;
+    return ENFORCES_UNKNOWN;
+}
+
+static void find_overrun(struct job *job, const struct job_host *host)
+{
+    struct overrun here = {host->name, UNKNOWN, job_host_rss(host)};
+
+    if (job->enforcement == ENFORCES_PSS)
+        here.used = sum_available(host->series[SERIES_RANKS].peak.pss,
+                                  host->series[SERIES_DAEMONS].peak.pss);
+    for (size_t i = 0; i < host->node_count; i++)
+        here.reserved = max64(here.reserved, host->nodes[i]->node->reserved_bytes);
+    if (here.reserved > 0 && here.used > here.reserved &&
+        here.used - here.reserved > job->overrun.used - job->overrun.reserved)
+        job->overrun = here;
+}
+
+/* A scheduler that polls leaves no word of why it killed, so that is told from how the job ended.
+ */
+static void review_scheduler(struct job *job)
+{
+    const struct record *record = job->record;
+    bool failed = record->end.outcome == OUTCOME_FAILED;
+
+    job->enforcement = enforcement_of(&record->scheduler);
+    job->killed = failed && (record->end.exit_status == 128 + SIGKILL ||
+                             (job->incident_count && job->incidents[0]->kind == INCIDENT_KILLED));
+    for (size_t i = 0; job_is_polled(job) && i < job->host_count; i++)
+        find_overrun(job, &job->hosts[i]);
+    job->ended_by_scheduler =
+        record->scheduler.ended_for_memory || (job->overrun.host && !job->stopped_for_memory &&
+                                               (job->killed || (failed && job->open_nodes > 0)));
+    job->stopped_for_memory |= job->ended_by_scheduler;
+}
+
 /* All but the steps and the histories, which last from one update to the next. */
 static void release_sums(struct job *job)
 {
@@ -205,6 +268,7 @@ void job_update(struct job *job)
     list_ranks(job);
     list_hosts(job);
     sum_series(job);
+    review_scheduler(job);
 }
 
 void job_build(struct job *job, const struct record *record)

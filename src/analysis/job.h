@@ -17,6 +17,22 @@ struct job_host {
     struct history series[SERIES_COUNT];
 };
 
+/* What the scheduler holds to the request. */
+enum enforcement {
+    ENFORCES_UNKNOWN, /* there is none, or it did not say */
+    ENFORCES_NOTHING,
+    ENFORCES_CGROUP,
+    ENFORCES_PSS,
+    ENFORCES_RSS
+};
+
+/* A host on which the job held more than was reserved, by the scheduler's own measure. */
+struct overrun {
+    const char *host; /* NULL if there is none */
+    int64_t reserved;
+    int64_t used;
+};
+
 /* What the profiling took. */
 struct job_cost {
     int64_t sampler_cpu_us; /* of all nodes */
@@ -35,8 +51,12 @@ struct job {
     const struct incident **incidents;
     size_t incident_count;
     bool out_of_memory;      /* the kernel's killer struck */
-    bool stopped_for_memory; /* that, or one of our limits */
+    bool stopped_for_memory; /* that, one of our limits, or the scheduler */
     bool cut_short;          /* it failed or a limit ended it, so it did not do all of its work */
+    bool killed;             /* by SIGKILL, from whoever it may be */
+    enum enforcement enforcement;
+    struct overrun overrun;  /* the largest, where the scheduler polls */
+    bool ended_by_scheduler; /* for its memory */
 
     /* The rest is from timelines, which a run with timers and a limit has too. */
     struct histories histories;
@@ -51,10 +71,11 @@ struct job {
     bool lacks_all_ranks;                /* none of those was seen, so the job has no figures */
     bool too_short;                      /* every rank ended within one interval of its start */
     int64_t duration_ms;
-    size_t unsampled_ranks; /* they ended, or the record did, before their first sample */
-    size_t open_nodes;      /* see node_is_open */
-    int64_t known_ms;       /* the earliest of their last updates; UNKNOWN if there are none */
-    int64_t largest_rss;    /* of any one rank at any time, or UNKNOWN */
+    size_t unsampled_ranks;    /* they ended, or the record did, before their first sample */
+    bool has_unsampled_launch; /* one of those is not of STEP_COMMAND */
+    size_t open_nodes;         /* see node_is_open */
+    int64_t known_ms;          /* the earliest of their last updates; UNKNOWN if there are none */
+    int64_t largest_rss;       /* of any one rank at any time, or UNKNOWN */
     const struct node_history *unseen_peak; /* the node with the highest `unseen_rss`, or NULL */
     struct job_cost cost;
 };
@@ -81,6 +102,16 @@ bool job_may_peak_higher(const struct job *job);
 
 /* Whether it finished or failed before the first snapshot that was asked for. */
 bool job_ended_before_timer(const struct job *job);
+
+/* The highest RSS of a host's ranks together, plus that of its daemons; or UNKNOWN. */
+int64_t job_host_rss(const struct job_host *host);
+
+/* Whether the scheduler reads the job's processes now and then, and kills it if they hold more
+ * than was reserved. */
+static inline bool job_is_polled(const struct job *job)
+{
+    return job->enforcement == ENFORCES_PSS || job->enforcement == ENFORCES_RSS;
+}
 
 /* Whether there is a PSS over time to show. */
 static inline bool job_has_curves(const struct job *job)

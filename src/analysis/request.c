@@ -4,31 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-/* Which rank left the mark is not known, so take the one that it would add most to. */
-static int64_t unseen_excess(const struct node_history *node)
-{
-    if (!node || node->unseen_rss <= 0)
-        return 0;
-    int64_t least = node->unseen_rss;
-
-    for (size_t i = 0; i < node->rank_count; i++)
-        least = min64(least, max64(node->ranks[i]->statistics.rss.high, 0));
-    return node->unseen_rss - least;
-}
-
-static struct amount need_of(const struct host_figures *host, bool launch_is_hidden)
-{
-    struct amount need = host->ranks.total;
-    int64_t unseen = 0;
-
-    for (size_t i = 0; i < host->node_count; i++)
-        unseen = max64(unseen, unseen_excess(host->nodes[i].history));
-    need.bytes = sum_known(need.bytes, sum_known(max64(host->daemons.total.bytes, 0), unseen));
-    need.estimated |= unseen > 0 || host->daemons.total.estimated;
-    need.partial |= launch_is_hidden;
-    return need;
-}
-
 static void keep_tighter(struct allowance *best, struct allowance other)
 {
     if (other.limit > 0 && other.used.bytes >= 0 &&
@@ -48,19 +23,23 @@ static void add_cgroup(struct allowance *headroom, const struct node_history *no
                                                   node->cgroup.cache, .is_cgroup = true});
 }
 
-static void add_host(struct advice *advice, const struct host_figures *host, struct amount used)
+static void add_host(struct advice *advice, const struct job *job, const struct host_figures *host,
+                     const struct host_need *parts)
 {
-    struct allowance need = {host->name, UNKNOWN, used, .cache = UNKNOWN};
+    struct allowance need = {host->name, UNKNOWN, parts->total, .cache = UNKNOWN};
 
-    if (used.bytes > advice->need.used.bytes) {
+    if (need.used.bytes > advice->need.used.bytes) {
         advice->need = need;
+        advice->parts = *parts;
         advice->with_daemon = host->daemons.total.bytes >= 0;
     }
     need.limit = host->reserved_bytes;
     keep_tighter(&advice->reserved, need);
     if (!host->series)
         return;
-    need.limit = host->memory_bytes;
+    need.is_reservation = job->record->scheduler.name && host->reserved_bytes > 0;
+    if (!need.is_reservation)
+        need.limit = host->memory_bytes;
     keep_tighter(&advice->headroom, need);
     for (size_t i = 0; i < host->node_count; i++)
         add_cgroup(&advice->headroom, host->nodes[i].history);
@@ -75,38 +54,60 @@ static enum advice_basis basis_of(const struct figures *figures, bool has_need, 
         return unseen ? ADVICE_UNSEEN : has_need ? ADVICE_MOMENT : ADVICE_NONE;
 
     /* The out-of-memory killer may have taken the sampler too, or outrun its last message. */
-    bool stopped =
-        job->stopped_for_memory || (end->exit_status == 128 + SIGKILL && job->open_nodes > 0);
+    bool stopped = job->stopped_for_memory || (job->killed && job_is_polled(job)) ||
+                   (end->exit_status == 128 + SIGKILL && job->open_nodes > 0);
     if (unseen && (!stopped || !has_need || job->lacks_all_ranks))
         return ADVICE_UNSEEN;
     if (!has_need || (job->too_short && !job->stopped_for_memory))
         return ADVICE_NONE;
     if (stopped)
         return ADVICE_STOPPED;
+    /* A scheduler that kills a batch script for its memory kills the collector too. */
+    if (job->has_unsampled_launch || (end->outcome == OUTCOME_UNKNOWN && job_is_polled(job)))
+        return ADVICE_UNSEEN;
     if (end->outcome != OUTCOME_FINISHED)
         return ADVICE_UNFINISHED;
     return figures->complete && job_is_complete(job) ? ADVICE_WHOLE : ADVICE_INCOMPLETE;
 }
 
+/* Writes the flag, and returns what it asks for. */
+static int64_t request_for(int64_t bytes, bool is_rss, struct label *flag)
+{
+    struct rounded_request request =
+        advice_round(bytes / MIB + (bytes % MIB != 0) + (is_rss ? ADVICE_SHELL_MIB : 0));
+
+    snprintf(flag->text, sizeof flag->text, "--mem=%" PRId64 "%c", request.number, request.unit);
+    return request.bytes;
+}
+
 struct advice advice_for(const struct figures *figures)
 {
+    const struct job *job = figures->job;
     struct advice advice = {.need = {.limit = UNKNOWN, .used = AMOUNT_UNKNOWN}};
     bool hidden = gaps_hide_a_launch(figures->gaps, figures->gap_count);
     bool unseen = figures->ranks.total.partial;
+    int64_t least = 0, rss = 0;
+    struct label flag;
 
     for (size_t i = 0; i < figures->host_count; i++) {
-        add_host(&advice, &figures->hosts[i], need_of(&figures->hosts[i], hidden));
+        struct host_need need = need_of_host(figures, &figures->hosts[i]);
+
+        need.total.partial |= hidden;
+        add_host(&advice, job, &figures->hosts[i], &need);
         unseen |= figures->hosts[i].ranks.total.partial;
+        least = max64(least, need.least);
+        rss = max64(rss, need.rss);
     }
     advice.basis = basis_of(figures, advice.need.host != NULL, unseen);
-    if (advice.basis >= ADVICE_MOMENT) {
-        int64_t used = advice.need.used.bytes;
-        struct rounded_request request = advice_round(used / MIB + (used % MIB != 0));
-
-        advice.need.limit = request.bytes;
-        snprintf(advice.flag.text, sizeof advice.flag.text, "--mem=%" PRId64 "%c", request.number,
-                 request.unit);
-    }
+    if (advice.basis < ADVICE_MOMENT)
+        return advice;
+    advice.need.limit =
+        request_for(advice.need.used.bytes, job->enforcement == ENFORCES_RSS, &advice.flag);
+    if (!job_is_polled(job) && request_for(least, false, &flag) < advice.need.limit)
+        advice.least_flag = flag;
+    if (job->record->scheduler.name && job->enforcement == ENFORCES_UNKNOWN &&
+        rss > advice.need.limit)
+        request_for(rss, true, &advice.rss_flag);
     return advice;
 }
 

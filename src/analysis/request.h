@@ -2,11 +2,12 @@
 #ifndef ANALYSIS_REQUEST_H
 #define ANALYSIS_REQUEST_H
 
-#include "analysis/figures.h"
+#include "analysis/need.h"
 #include "base/units.h"
 
 enum {
-    ADVICE_MARGIN_PERCENT = 20
+    ADVICE_MARGIN_PERCENT = 20,
+    ADVICE_SHELL_MIB = 8 /* the RSS of the batch shell, which is outside the profile */
 };
 
 /* The most that one host used, beside something that bounds it. */
@@ -16,6 +17,7 @@ struct allowance {
     struct amount used;
     int64_t cache; /* a cgroup's page cache, which is not in `used`; else UNKNOWN */
     bool is_cgroup;
+    bool is_reservation;
 };
 
 enum advice_basis {
@@ -32,11 +34,16 @@ enum advice_basis {
 
 struct advice {
     enum advice_basis basis;
-    struct allowance need;     /* of the largest host; its limit is the request, or UNKNOWN */
-    bool with_daemon;          /* that host has one, and it is in the need */
-    struct label flag;         /* "--mem=1200M"; empty if there is no request */
-    struct allowance headroom; /* at the peak: the cgroup or host with the least left */
+    struct allowance need; /* of the largest host; its limit is the request, or UNKNOWN */
+    bool with_daemon;      /* that host has one, and it is in the need */
+    struct label flag;     /* "--mem=1200M"; empty if there is no request */
+    struct allowance
+        headroom; /* at the peak: the cgroup, reservation or host with the least left */
     struct allowance reserved; /* the host that used most of its reservation */
+    struct host_need parts;    /* of `need` */
+    struct label least_flag;   /* a smaller request, without what is reclaimable; or empty */
+    struct label rss_flag;     /* a larger one for a scheduler that kills on RSS, if it did not say
+                                  whether it does; or empty */
 };
 
 struct advice advice_for(const struct figures *figures);

@@ -1,6 +1,7 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
  * the launcher as descriptor 3. */
 #include <event2/event.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -118,6 +119,7 @@ static int collect(int argc, char **argv)
         cli_die("'collect' is started by the component, and not by hand");
     /* Signals to the job are the launcher's business: we end when it does, after the report. */
     signals_ignore_all();
+    fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
     session.base = must(event_base_new());
     if (settings_load(&settings, argv[1], &error) == 0) {
         if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))

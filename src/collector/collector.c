@@ -16,6 +16,7 @@
 #include "collector/marks.h"
 #include "collector/rounds.h"
 #include "collector/schedule.h"
+#include "collector/scheduler_query.h"
 #include "record/wire.h"
 
 /* Nodes tend to join in crowds, and one repeated order serves them all. */
@@ -33,6 +34,7 @@ struct collector {
     struct job_limit job_limit;
     struct job_marks marks;
     struct schedule schedule;
+    struct scheduler_query scheduler;
     struct event *repeat; /* of open orders, for nodes that have joined since */
     bool finishing;
     size_t timers_shown;
@@ -180,6 +182,8 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                             .fire = on_timer,
                                             .context = collector};
     schedule_init(&collector->schedule, setup->base);
+    collector->scheduler =
+        (struct scheduler_query){.base = setup->base, .output = &collector->output};
     collector->repeat = timer_new(setup->base, on_repeat, collector);
     if (open_output(collector, setup, error) < 0) {
         collector_destroy(collector);
@@ -193,6 +197,7 @@ void collector_destroy(struct collector *collector)
     if (!collector)
         return;
     timer_free(collector->repeat);
+    scheduler_query_release(&collector->scheduler);
     schedule_release(&collector->schedule);
     job_limit_release(&collector->job_limit);
     rounds_release(&collector->rounds);
@@ -352,6 +357,8 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
         expect_node(collector, &entry.expect);
     else
         return fail(error, "a message is of a kind that nodes do not send");
+    if (entry.kind == ENTRY_STEP && entry.step.scheduler_job)
+        scheduler_query_start(&collector->scheduler);
     record_output_flush(&collector->output);
     return 0;
 }
@@ -423,6 +430,7 @@ int collector_finish(struct collector *collector, int32_t job_status)
                                             : OUTCOME_FINISHED;
         end.exit_status = job_status;
     }
+    scheduler_query_finish(&collector->scheduler, &end);
     end.collector_cpu_us = own_cpu_us(collector);
     record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
     record_output_flush(&collector->output);

@@ -101,6 +101,14 @@ int64_t launcher_reserved_bytes(char *const *environment)
     return bytes;
 }
 
+const struct launcher *launcher_scheduler(void)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if ((*row)->job_variable && (*row)->enforcement)
+            return *row;
+    return NULL;
+}
+
 const char *launcher_scheduler_job(char *const *environment)
 {
     const char *job = NULL;

@@ -58,6 +58,12 @@ struct launcher {
     /* As launcher_reserved_bytes and launcher_scheduler_job. */
     int64_t (*reserved_bytes)(char *const *environment);
     const char *job_variable;
+
+    /* Of a scheduler that can be asked how it enforces memory: its name for people, the command
+     * that asks, and what that command's output means, as `enforces` in a record, or NULL. */
+    const char *name;
+    const char *const *settings_command;
+    const char *(*enforcement)(const char *settings);
 };
 
 /* NULL-terminated. Launchers can run inside each other, so the likely innermost come first. */
@@ -80,6 +86,9 @@ bool launcher_in_side_script(void);
 
 /* What a scheduler set aside for the job on this host; UNKNOWN if none did. */
 int64_t launcher_reserved_bytes(char *const *environment);
+
+/* The scheduler whose jobs launcher_scheduler_job names, if it can be asked; else NULL. */
+const struct launcher *launcher_scheduler(void);
 
 /* The scheduler's name for the job, or NULL. */
 const char *launcher_scheduler_job(char *const *environment);

@@ -1,9 +1,10 @@
-/* Slurm. All is read from /proc and the environment: asking Slurm would load its controller, and
- * could keep us waiting. */
+/* Slurm. All but its settings is read from /proc and the environment: asking Slurm loads its
+ * controller, and can keep us waiting. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/hostlist.h"
@@ -213,6 +214,40 @@ static int64_t reserved_bytes(char *const *environment)
     return total > 0 ? total : UNKNOWN;
 }
 
+static const char *const settings_command[] = {"scontrol", "show", "config", NULL};
+
+/* Whether a line "NAME = A,B" has this item, or any if that is NULL. */
+static bool has_setting(const char *settings, const char *name, const char *item)
+{
+    for (const char *at = settings; *at; at += strcspn(at, "\n"), at += *at == '\n') {
+        if (strcspn(at, " =\n") != strlen(name) || !text_starts_with(at, name))
+            continue;
+        for (size_t length; at += strspn(at, " =,"), (length = strcspn(at, " =,\n")); at += length)
+            if (!item || (length == strlen(item) && strncasecmp(at, item, length) == 0))
+                return true;
+    }
+    return false;
+}
+
+/* NoShared leaves out files and shared memory, but counts a fork's pages in each process. So PSS is
+ * no bound on it, and RSS is. Where cgroups are also used, the poll is the stricter. */
+static const char *enforcement(const char *settings)
+{
+    bool kills = has_setting(settings, "JobAcctGatherParams", "OverMemoryKill");
+
+    if (!has_setting(settings, "JobAcctGatherType", NULL))
+        return NULL;
+    if (kills && has_setting(settings, "JobAcctGatherType", "jobacct_gather/linux"))
+        return has_setting(settings, "JobAcctGatherParams", "UsePss") ? "pss" : "rss";
+    if (kills && has_setting(settings, "JobAcctGatherType", "jobacct_gather/cgroup"))
+        return "cgroup";
+    return (has_setting(settings, "TaskPlugin", "task/cgroup") ||
+            has_setting(settings, "TaskPlugin", "cgroup")) &&
+                   !has_setting(settings, "ConstrainRAMSpace", "no")
+               ? "cgroup"
+               : "none";
+}
+
 const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
     .daemons = "slurmstepd",
@@ -226,4 +261,7 @@ const struct launcher slurm_launcher = {
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
     .reserved_bytes = OUTSIDE_HOOK(reserved_bytes),
     .job_variable = "SLURM_JOB_ID",
+    .name = "Slurm",
+    .settings_command = OUTSIDE_HOOK(settings_command),
+    .enforcement = OUTSIDE_HOOK(enforcement),
 };

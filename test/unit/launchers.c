@@ -189,12 +189,38 @@ static void names_programs(void **state UNUSED)
     assert_null(program_name(split("")));
 }
 
+#define POLLS "JobAcctGatherType       = jobacct_gather/linux\nJobAcctGatherParams     = "
+
+static void knows_what_slurm_enforces(void **state)
+{
+    static const char *const cases[][2] = {
+        {POLLS "OverMemoryKill\n", "rss"},
+        {POLLS "NoShared,overmemorykill", "rss"},
+        {POLLS "UsePss,OverMemoryKill\n", "pss"},
+        {POLLS "NoOverMemoryKill\n", "none"},
+        {POLLS "(null)\nComment = OverMemoryKill\nTaskPluginParam = cgroup\n", "none"},
+        {POLLS "UsePss\nTaskPlugin = task/affinity,task/cgroup\nConstrainRAMSpace = yes\n",
+         "cgroup"},
+        {POLLS "UsePss\nTaskPlugin = task/cgroup\nConstrainRAMSpace = no\n", "none"},
+        {POLLS "OverMemoryKill\nTaskPlugin = task/cgroup\nConstrainRAMSpace = yes\n", "rss"},
+        {"JobAcctGatherType = jobacct_gather/cgroup\nJobAcctGatherParams = OverMemoryKill\n",
+         "cgroup"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(launcher_scheduler()->enforcement(cases[i][0]), cases[i][1]);
+    assert_null(launcher_scheduler()->enforcement(""));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(knows_ranks), cmocka_unit_test(knows_commands),
-        cmocka_unit_test(passes_flags_on), cmocka_unit_test(knows_reservations),
-        cmocka_unit_test(names_programs)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(knows_ranks),
+                                       cmocka_unit_test(knows_commands),
+                                       cmocka_unit_test(passes_flags_on),
+                                       cmocka_unit_test(knows_reservations),
+                                       cmocka_unit_test(knows_what_slurm_enforces),
+                                       cmocka_unit_test(names_programs)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

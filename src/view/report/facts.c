@@ -3,11 +3,14 @@
 #include <math.h>
 
 #include "analysis/request.h"
+#include "base/buffer.h"
 #include "view/report/sections.h"
 
 enum {
     BRIEF_RANKS = 3,
-    BRIEF_GROWING = 2
+    BRIEF_GROWING = 2,
+    TRIFLE_DIVISOR = 20, /* a part of the need is not shown if it is less than this share */
+    TRIFLE_MIB = 8       /* or this size */
 };
 
 /* Repeat the last fact at the top of a page, if it is of the figures that lead there. */
@@ -100,6 +103,64 @@ static void add_total(struct report *report, const struct figures *figures)
              phrase_of("snapshot: %s", snapshot_name(figures->snapshot).text).text);
 }
 
+static bool is_notable(const struct host_need *need, int64_t part)
+{
+    return part >= TRIFLE_MIB * MIB && part >= need->total.bytes / TRIFLE_DIVISOR;
+}
+
+/* Only if the need is more than ranks and daemons. */
+static void add_parts(struct report *report, const struct host_need *need)
+{
+    const struct {
+        int64_t bytes;
+        const char *name;
+    } parts[] = {{need->daemons, "daemons"},
+                 {need->unmapped_shared, "shared memory that nothing maps"},
+                 {need->kernel, "kernel memory"},
+                 {need->other, "more in the job's cgroup"}};
+    struct buffer text = {0};
+    bool is_news = false;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (is_notable(need, parts[i].bytes)) {
+            buffer_printf(&text, ", %s %s", format_size(parts[i].bytes).text, parts[i].name);
+            is_news |= i > 0;
+        }
+    }
+    if (is_news)
+        document_fact(report->document, "Made of", "%s ranks%s",
+                      format_figure(need->ranks, need->total.estimated, false).text,
+                      buffer_text(&text));
+    buffer_release(&text);
+}
+
+/* Without a cgroup's charge, what could not be reclaimed is known only at the peak. */
+static void add_request_detail(struct report *report, const struct advice *advice)
+{
+    const struct host_need *need = &advice->parts;
+    const char *scheduler = report->job->record->scheduler.name;
+
+    if (need->measure == MEASURE_RSS)
+        document_fact(report->document, "",
+                      "%s kills on RSS here, which counts shared memory in each process",
+                      scheduler);
+    else
+        add_parts(report, need);
+    if (is_notable(need, need->reclaimable))
+        document_fact(report->document, "Reclaimable", "%s of that is clean files or freed%s",
+                      format_size(need->reclaimable).text,
+                      *advice->least_flag.text
+                          ? phrase_of("; %s %s also run, perhaps slower", advice->least_flag.text,
+                                      need->measure == MEASURE_CGROUP ? "would" : "may")
+                                .text
+                          : "");
+    if (*advice->rss_flag.text)
+        document_fact(report->document, "",
+                      "%s did not say how it enforces memory; if it kills on RSS, ask for %s",
+                      scheduler, advice->rss_flag.text)
+            ->tone = TONE_WARNING;
+}
+
 static void add_request(struct report *report, const struct figures *figures,
                         const struct advice *advice)
 {
@@ -117,12 +178,15 @@ static void add_request(struct report *report, const struct figures *figures,
                       report_amount(report, need->used).text, need->host);
     if (advice->basis < ADVICE_MOMENT)
         return;
-    document_fact(report->document, "Request", "%s per node (%s on %s%s, plus %d%%)%s",
-                  advice->flag.text, report_amount(report, need->used).text, need->host,
-                  advice->with_daemon ? " with its daemon" : "", ADVICE_MARGIN_PERCENT,
-                  doubts[advice->basis]);
+    document_fact(report->document, "Request", "%s per node (%s%s on %s%s, plus %s%d%%)%s",
+                  advice->flag.text, report_amount(report, need->used).text,
+                  advice->parts.measure == MEASURE_RSS ? " of RSS" : "", need->host,
+                  advice->with_daemon ? " with its daemon" : "",
+                  report->job->enforcement == ENFORCES_RSS ? "a shell and " : "",
+                  ADVICE_MARGIN_PERCENT, doubts[advice->basis]);
     headline(report, figures, advice->flag.text,
              phrase_of("per node%s", doubts[advice->basis]).text);
+    add_request_detail(report, advice);
 }
 
 static void add_advice(struct report *report, const struct figures *figures)
@@ -136,7 +200,9 @@ static void add_advice(struct report *report, const struct figures *figures)
         document_fact(report->document, "Headroom", "%s%s of %s %s on %s (%s used%s)",
                       room->used.partial ? "at most " : "",
                       format_figure(allowance_left(room), room->used.estimated, false).text,
-                      room->is_cgroup ? "the cgroup's" : "the host's",
+                      room->is_cgroup        ? "the cgroup's"
+                      : room->is_reservation ? "the reserved"
+                                             : "the host's",
                       format_size(room->limit).text, room->host,
                       report_amount(report, room->used).text,
                       room->cache > 0

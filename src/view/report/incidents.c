@@ -83,6 +83,30 @@ static void add_incident(struct report *report, const struct incident *incident)
     buffer_release(&place);
 }
 
+void add_scheduler_kill(struct report *report)
+{
+    const struct job *job = report->job;
+    const struct overrun *over = &job->overrun;
+    const char *name = job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
+    struct phrase held = {""};
+
+    if (over->host)
+        held = phrase_of(" It held %s of %s on %s, where %s was reserved.",
+                         format_size(over->used).text,
+                         job->enforcement == ENFORCES_RSS ? "RSS" : "PSS", over->host,
+                         format_size(over->reserved).text);
+    if (job->ended_by_scheduler)
+        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
+                        "%s ended the job for its memory.%s", name, held.text);
+    else if (over->host && job->record->end.outcome == OUTCOME_UNKNOWN)
+        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
+                        "%s kills a job like this one, whose record has no end.%s", name,
+                        held.text);
+    else
+        return;
+    document_gap(report->document);
+}
+
 void add_incidents(struct report *report)
 {
     size_t count = report->job->incident_count;

@@ -31,7 +31,7 @@ static void add_verdict(struct report *report)
     const char *lack = complete ? "" : "; the profile is incomplete";
     enum tone tone = job->cut_short ? TONE_BAD : complete ? TONE_GOOD : TONE_WARNING;
 
-    if (job->out_of_memory)
+    if (job->out_of_memory || job->ended_by_scheduler)
         document_verdict(report->document, TONE_BAD, "The job ran out of memory%s", lack);
     else if (job->stopped_for_memory)
         document_verdict(report->document, TONE_BAD, "A memory limit ended the job%s", lack);
@@ -244,6 +244,7 @@ static void add_run(struct report *report, bool with_timers)
         report->lead = largest ? &at_largest : &peak;
         add_verdict(report);
     }
+    add_scheduler_kill(report);
     if (job->watched && add_unseen(report, &peak))
         document_gap(report->document);
     add_incidents(report);

@@ -37,6 +37,7 @@ static inline const char *report_step(const struct report *report, const char *s
 }
 
 /* incidents.c: limits that were passed and ranks that were killed. */
+void add_scheduler_kill(struct report *report);
 void add_incidents(struct report *report);
 
 /* caveats.c. First, the parts of the job that may be unseen; false if there are none. Then what

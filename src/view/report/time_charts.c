@@ -85,6 +85,10 @@ struct chart *job_chart(const struct job *job)
     chart_qualify(chart, qualifier_of(peak.estimated, peak.partial));
     chart_labelled_point(chart, (double)all->peak.time_ms, (double)peak.bytes,
                          phrase_of("peak %s", amount_phrase(peak).text).text, true);
+    if (job->series[SERIES_CHARGE].peak.pss > 0) {
+        chart_series(chart, SERIES_STEP, colour_of(1), "charged to its cgroups, without cache");
+        add_curve(chart, job, &job->series[SERIES_CHARGE].curve);
+    }
     add_limit(chart, "job limit", job->record->run.sampling.limits.job, peak.bytes);
     return chart;
 }
@@ -142,7 +146,7 @@ struct chart *hosts_chart(const struct figures *peak)
     add_limit(chart, "node limit", job->record->run.sampling.limits.node, highest);
     if (advice.reserved.host)
         add_limit(chart, "reserved", advice.reserved.limit, highest);
-    if (advice.headroom.host &&
+    if (advice.headroom.host && !advice.headroom.is_reservation &&
         !(advice.reserved.host && advice.reserved.limit == advice.headroom.limit))
         add_limit(chart, advice.headroom.is_cgroup ? "tightest cgroup" : "fullest host's memory",
                   advice.headroom.limit, highest);

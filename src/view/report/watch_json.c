@@ -158,7 +158,10 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
     const struct allowance *room = &advice.headroom;
 
     if (open_allowance(json, "headroom", "limit_bytes", room)) {
-        json_put_text(json, "against", room->is_cgroup ? "cgroup" : "host");
+        json_put_text(json, "against",
+                      room->is_cgroup        ? "cgroup"
+                      : room->is_reservation ? "reservation"
+                                             : "host");
         json_put_int(json, "free_bytes", allowance_left(room));
         json_put_known(json, "cache_bytes", room->cache);
         json_close_object(json);
@@ -169,6 +172,11 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
         json_put_text(json, "flag", advice.flag.text);
         json_put_int(json, "margin_percent", ADVICE_MARGIN_PERCENT);
         json_put_bool(json, "covers_whole_run", advice.basis == ADVICE_WHOLE);
+        json_put_text(json, "basis", need_measure_name(advice.parts.measure));
+        json_put_known(json, "unmapped_shared_bytes", advice.parts.unmapped_shared);
+        json_put_known(json, "kernel_bytes", advice.parts.kernel);
+        json_put_known(json, "reclaimable_bytes", advice.parts.reclaimable);
+        json_put_text(json, "least_flag", *advice.least_flag.text ? advice.least_flag.text : NULL);
         json_close_object(json);
     }
 }
@@ -200,6 +208,21 @@ static void put_gaps(struct json_writer *json, const struct job *job)
     json_close_array(json);
 }
 
+static void put_scheduler(struct json_writer *json, const struct job *job)
+{
+    const struct scheduler_verdict *scheduler = &job->record->scheduler;
+
+    if (!scheduler->name) {
+        json_put_null(json, "scheduler");
+        return;
+    }
+    json_open_object(json, "scheduler");
+    json_put_text(json, "name", scheduler->name);
+    json_put_text(json, "enforces", scheduler->enforces);
+    json_put_bool(json, "ended_for_memory", job->ended_by_scheduler);
+    json_close_object(json);
+}
+
 static void put_incidents(struct json_writer *json, const struct job *job)
 {
     const struct incident **list = job->incidents;
@@ -228,6 +251,7 @@ void watch_json_put(struct json_writer *json, const struct job *job)
     static const char *const keys[] = {"peak", "growing", "headroom", "reserved", "advice", "cost"};
     struct figures peak;
 
+    put_scheduler(json, job);
     put_incidents(json, job);
     put_gaps(json, job);
     if (!job->watched) {

@@ -1,0 +1,143 @@
+#include "analysis/need.h"
+
+/* Which rank left the mark is not known, so take the one that it would add most to. */
+static int64_t unseen_excess(const struct node_history *node)
+{
+    if (!node || node->unseen_rss <= 0)
+        return 0;
+    int64_t least = node->unseen_rss;
+
+    for (size_t i = 0; i < node->rank_count; i++)
+        least = min64(least, max64(node->ranks[i]->statistics.rss.high, 0));
+    return node->unseen_rss - least;
+}
+
+/* The difference of two sizes, which is never negative. An UNKNOWN one counts as nothing. */
+static int64_t less(int64_t size, int64_t part)
+{
+    return max64(max64(size, 0) - max64(part, 0), 0);
+}
+
+static struct need need_of_node(const struct node_figures *node)
+{
+    return node->reading ? node->reading->need : node->history->need;
+}
+
+/* Nodes that share a host see the same cgroup and the same files, so each part counts once, at its
+ * highest. The total is that of the node which saw most unmapped memory, with the others' peaks. */
+static struct need merge_nodes(const struct host_figures *host)
+{
+    struct need all = NEED_UNKNOWN;
+    int64_t peaks = 0, own_peak = 0;
+
+    for (size_t i = 0; i < host->node_count; i++) {
+        const struct node_figures *node = &host->nodes[i];
+        struct need need = need_of_node(node);
+        int64_t peak = node->history ? max64(node->history->series[SERIES_RANKS].peak.pss, 0) : 0;
+
+        all.charge = max64(all.charge, need.charge);
+        if (node->rank_count == 0)
+            continue;
+        peaks = sum_known(peaks, peak);
+        if (need.unmapped_shared > all.unmapped_shared) {
+            all.unmapped_shared = need.unmapped_shared;
+            all.total = need.total;
+            own_peak = peak;
+        }
+        all.kernel = max64(all.kernel, need.kernel);
+        all.reclaimable = max64(all.reclaimable, need.reclaimable);
+    }
+    all.total = sum_known(all.total, less(peaks, own_peak));
+    return all;
+}
+
+static int64_t snapshot_rss(const struct host_figures *host)
+{
+    int64_t rss = UNKNOWN;
+
+    for (size_t i = 0; i < host->node_count; i++) {
+        const struct reading *reading = host->nodes[i].reading;
+
+        for (size_t j = 0; j < reading->rank_count; j++)
+            rss = sum_available(rss, usage_memory(&reading->ranks[j]).rss);
+        if (host->nodes[i].counts_daemon)
+            rss = sum_available(rss, usage_memory(&reading->daemon).rss);
+    }
+    return rss;
+}
+
+/* Memory that was unmapped at one time may be the very memory of the ranks' peak at another, so
+ * the two are added only as far as they were seen together. What went with a spike was not seen. */
+static void take_parts(struct host_need *need, const struct host_figures *host, struct need seen)
+{
+    int64_t peak = need->ranks;
+
+    if (host->series && seen.total >= 0 && host->series[SERIES_RANKS].peak.quality != POINT_SPIKE) {
+        int64_t together = less(seen.total, seen.kernel);
+
+        if (together > peak)
+            need->ranks = min64(peak, less(together, seen.unmapped_shared));
+        else
+            seen.unmapped_shared = min64(seen.unmapped_shared, 0);
+    }
+    /* One node may take for unmapped what another's ranks map. The charge has it once. */
+    if (host->node_count > 1 && seen.charge >= 0)
+        seen.unmapped_shared =
+            min64(seen.unmapped_shared, less(seen.charge, less(need->ranks, seen.reclaimable)));
+    if (sum_available(need->ranks, seen.unmapped_shared) < peak)
+        need->ranks = less(peak, seen.unmapped_shared);
+    need->unmapped_shared = seen.unmapped_shared;
+    need->kernel = seen.kernel;
+    need->reclaimable = min64(seen.reclaimable, need->ranks);
+}
+
+struct host_need need_of_host(const struct figures *figures, const struct host_figures *host)
+{
+    const struct job *job = figures->job;
+    struct host_need need = {host->ranks.total,
+                             MEASURE_PSS,
+                             host->ranks.total.bytes,
+                             host->daemons.total.bytes,
+                             UNKNOWN,
+                             UNKNOWN,
+                             UNKNOWN,
+                             UNKNOWN,
+                             UNKNOWN,
+                             UNKNOWN};
+    struct need seen = merge_nodes(host);
+    int64_t unseen = 0;
+
+    if (need.ranks < 0)
+        return need;
+    for (size_t i = 0; i < host->node_count; i++)
+        unseen = max64(unseen, unseen_excess(host->nodes[i].history));
+    take_parts(&need, host, seen);
+    need.ranks = sum_known(need.ranks, unseen);
+    need.rss = sum_known(host->series ? job_host_rss(&job->hosts[host - figures->hosts])
+                                      : snapshot_rss(host),
+                         unseen);
+    need.total.bytes = sum_available(sum_available(need.ranks, need.daemons),
+                                     sum_available(need.unmapped_shared, need.kernel));
+    need.total.estimated |= unseen > 0 || host->daemons.total.estimated;
+    if (seen.charge >= 0) {
+        need.measure = MEASURE_CGROUP;
+        need.other = less(seen.charge, need.total.bytes);
+        need.total.bytes += need.other;
+    }
+    if (job->enforcement == ENFORCES_RSS && need.rss >= need.total.bytes) {
+        need.measure = MEASURE_RSS;
+        need.total.bytes = need.rss;
+    }
+    /* A scheduler that polls kills before anything is reclaimed. */
+    need.least = job_is_polled(job) ? need.total.bytes
+                                    : max64(less(need.total.bytes, need.reclaimable), seen.charge);
+    return need;
+}
+
+const char *need_measure_name(enum need_measure measure)
+{
+    static const char *const names[] = {
+        [MEASURE_PSS] = "pss", [MEASURE_RSS] = "rss", [MEASURE_CGROUP] = "cgroup"};
+
+    return names[measure];
+}

@@ -1,0 +1,157 @@
+#include "collector/scheduler_query.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/job.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "launchers/launcher.h"
+
+enum {
+    ANSWER_MS = 20000,
+    LAST_WAIT_MS = 1000
+};
+
+/* Without our hook and our variables, the command is no part of the job. The caller frees it. */
+static char **plain_environment(void)
+{
+    char **kept = NULL;
+    size_t count = 0;
+
+    for (char **entry = environ; *entry; entry++)
+        if (!text_starts_with(*entry, "LD_PRELOAD=") && !text_starts_with(*entry, "MEMPROFILE"))
+            *XAPPEND(kept, count) = *entry;
+    XAPPEND(kept, count);
+    return kept;
+}
+
+/* In a group of its own, which the job's signals miss. Returns its pid, or 0. */
+static pid_t spawn(const char *const *command, int output)
+{
+    char **environment = plain_environment();
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    pid_t pid;
+
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
+    if (posix_spawnp(&pid, command[0], &files, &attributes, (char *const *)command, environment))
+        pid = 0;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    free(environment);
+    return pid;
+}
+
+static void record_answer(struct scheduler_query *query, const char *enforces, bool ended)
+{
+    record_output_add(
+        query->output,
+        &(struct entry){ENTRY_SCHEDULER,
+                        .scheduler = {record_output_text(query->output, query->scheduler->name),
+                                      record_output_text(query->output, enforces), ended}});
+    record_output_flush(query->output);
+}
+
+/* One that has not closed its output may be stuck in the kernel, so it is not waited for. */
+static void stop(struct scheduler_query *query, bool has_closed)
+{
+    int fd = event_get_fd(query->readable);
+
+    event_free(query->readable);
+    query->readable = NULL;
+    close(fd);
+    if (waitpid(query->pid, NULL, WNOHANG) == 0) {
+        kill(-query->pid, SIGKILL);
+        waitpid(query->pid, NULL, has_closed ? 0 : WNOHANG);
+    }
+    buffer_release(&query->answer);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct scheduler_query *query = context;
+    char chunk[16384];
+    ssize_t length = read(fd, chunk, sizeof chunk);
+
+    (void)what;
+    if (length > 0)
+        buffer_add(&query->answer, chunk, (size_t)length);
+    if (length == 0) {
+        const char *enforces = query->scheduler->enforcement(buffer_text(&query->answer));
+
+        if (enforces)
+            record_answer(query, enforces, false);
+        stop(query, true);
+    } else if (now_ms() >= query->deadline_ms || query->answer.length > MIB) {
+        stop(query, false);
+    } else {
+        timer_start(query->readable, query->deadline_ms - now_ms());
+    }
+}
+
+void scheduler_query_start(struct scheduler_query *query)
+{
+    int ends[2];
+
+    if (query->scheduler || !(query->scheduler = launcher_scheduler()))
+        return;
+    record_answer(query, NULL, false);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    query->pid = spawn(query->scheduler->settings_command, ends[1]);
+    close(ends[1]);
+    if (!query->pid) {
+        close(ends[0]);
+        return;
+    }
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    query->deadline_ms = now_ms() + ANSWER_MS;
+    query->readable = must(event_new(query->base, ends[0], EV_READ, on_readable, query));
+    timer_start(query->readable, ANSWER_MS);
+}
+
+void scheduler_query_finish(struct scheduler_query *query, const struct end *end)
+{
+    query->deadline_ms = min64(query->deadline_ms, now_ms() + LAST_WAIT_MS);
+    while (query->readable) {
+        int fd = event_get_fd(query->readable);
+
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(query->deadline_ms));
+        on_readable(fd, EV_READ, query);
+    }
+    if (!query->scheduler || end->outcome != OUTCOME_FAILED)
+        return;
+    struct record ended = query->output->record;
+    struct job job;
+
+    ended.end = *end;
+    job_build(&job, &ended);
+    if (job.ended_by_scheduler)
+        record_answer(query, ended.scheduler.enforces, true);
+    job_release(&job);
+}
+
+void scheduler_query_release(struct scheduler_query *query)
+{
+    if (query->readable)
+        stop(query, false);
+}
