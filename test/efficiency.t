@@ -58,7 +58,7 @@ test_expect_success 'default reservations have their own row, which flags change
 '
 
 test_expect_success 'both filters are strict, and say what they hid' '
-    six 11 shown 4 9 524289 10 few 1 9 999999 11 small 4 9 524288 >jobs.tsv &&
+    six 11 shown 64 9 524289 10 few 1 9 999999 11 small 4 9 524288 >jobs.tsv &&
     as_table jobs.tsv && contains out "^shown +11 +11 " && lacks out "^(few|small) " &&
     contains prose "11 jobs that reserved 512.0 MiB per CPU or less; to see all, use --minrsv=0" &&
     contains prose "1 row of at most 10 jobs \(10 jobs in all\); to see all, use --minjobs=0" &&
@@ -66,7 +66,7 @@ test_expect_success 'both filters are strict, and say what they hid' '
 '
 
 test_expect_success 'without a count of CPUs, --minrsv looks at the total' '
-    sacct_of big "" 00:01:00 513M 1M small "" 00:01:00 511M 1M >jobs && as_json jobs &&
+    sacct_of big "" 00:01:00 513M 1M small "" 00:01:00 511M 1M >jobs && as_json --minrsv 512 jobs &&
     holds out.json "[.users[].user] == [\"big\"] and .users[0].suggested_request == \"--mem=10M\""
 '
 

@@ -137,6 +137,7 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
 
         next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(earlier));
         next.node_mib = (uint32_t)max64(next.node_mib, earlier->node_mib);
+        next.uneven |= earlier->uneven;
         list->replaced++;
     } else {
         XAPPEND(list->accounts, list->count);

@@ -29,6 +29,7 @@ struct account {
     bool by_default : 1;   /* the job asked for nothing, and got the default reservation */
     bool killed : 1;       /* for its memory, so it needed more than it reserved */
     bool uneven : 1;       /* a step or a node needed well over its CPUs' share of the total */
+    bool unseen : 1;       /* part of it went unmeasured, so no request can rest on it */
     uint16_t month;        /* of its end, or else of its start: see month_of(); 0 if unknown */
     uint32_t earlier_mib;  /* the most that an earlier attempt needed, or 0 */
     uint32_t node_mib;     /* what its fullest node needed, or 0 if only the total is known */

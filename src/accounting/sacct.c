@@ -279,6 +279,7 @@ static void read_job(struct reader *reader, struct cell id)
         job.account = job.partition = job.name = rows_name(rows, LABEL, label);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(rows);
+    job.killed = slurm_state_is_out_of_memory(state.text, state.length);
     if (rows_has(rows, STATE) && !slurm_state_is_finished(state.text, state.length)) {
         job.skipped = SKIP_UNFINISHED;
         if (state.length == 0 || !is_state(state)) {
@@ -303,11 +304,14 @@ static struct usage read_usage(struct rows *rows, struct cell name)
 {
     const char mark = rows->layout.mark;
     bool is_batch = has_prefix(name, "batch");
-    bool is_launched = !is_batch && !has_prefix(name, "extern") && !has_prefix(name, "interactive");
+    bool is_script = is_batch || has_prefix(name, "interactive");
+    bool is_launched = !is_script && !has_prefix(name, "extern");
     int64_t tasks = is_cut(rows->row[TASKS]) ? NUMBER_CUT : number_count(rows->row[TASKS], mark);
     int64_t bytes = tres_memory(rows, USAGE_TOTAL, 1);
-    unsigned traits = is_batch ? USAGE_BATCH : 0;
+    unsigned traits = (is_batch ? USAGE_BATCH : 0) | (is_script ? USAGE_SCRIPT : 0);
 
+    if (slurm_state_is_out_of_memory(rows->row[STATE].text, rows->row[STATE].length))
+        traits |= USAGE_KILLED;
     if ((tasks != NUMBER_CUT && !rows_check(rows, TASKS, "NTasks", tasks)) ||
         (bytes != NUMBER_CUT && !rows_check(rows, USAGE_TOTAL, "TRESUsageInTot", bytes)))
         return (struct usage){0, USAGE_BAD};
@@ -327,6 +331,50 @@ static struct usage read_usage(struct rows *rows, struct cell name)
     }
     return (struct usage){max64(bytes, 0),
                           traits | (is_launched && bytes > 0 ? USAGE_LAUNCHED : 0)};
+}
+
+/* JobName, in a table that has it, unless other free text comes before it. */
+static struct cell first_text(const struct rows *rows)
+{
+    size_t column = rows->layout.first_text;
+
+    return column < rows->layout.needed ? rows->cells[column] : (struct cell){"", 0};
+}
+
+/* These figures only refine the use, so one that cannot be read is UNKNOWN. */
+static int32_t step_count(const struct rows *rows, int role, const char *key)
+{
+    int64_t count = number_count(rows->row[role], rows->layout.mark);
+
+    if (count <= 0 && key)
+        count = number_count(tres_item(rows->row[ALLOC_TRES], key), '.');
+    return (int32_t)(count > 0 ? count : UNKNOWN);
+}
+
+static void add_step(struct reader *reader, struct cell job, struct cell name)
+{
+    struct rows *rows = &reader->rows;
+    struct usage usage = read_usage(rows, name);
+    struct launched_step step;
+
+    if (usage.traits & USAGE_LAUNCHED) {
+        struct cell text = first_text(rows);
+        int64_t start = time_in(rows->row[START]), end = time_in(rows->row[END]);
+        int64_t seconds = start >= 0 && end >= start
+                              ? min64(end - start, INT32_MAX)
+                              : number_seconds(rows->row[ELAPSED], rows->layout.mark);
+
+        step = (struct launched_step){
+            .bytes = usage.bytes,
+            .start_s = start < 0 && end >= 0 && seconds >= 0 ? end - seconds : start,
+            .task_mib = whole_mib(number_size(rows->row[MAX_RSS], rows->layout.mark, 1)),
+            .elapsed_s = (int32_t)max64(seconds, UNKNOWN),
+            .tasks = step_count(rows, TASKS, NULL),
+            .nodes = step_count(rows, NODES, "node="),
+            .cpus = step_count(rows, CPUS, "cpu="),
+            .has_daemons = step_name_is_daemon(text.text, text.length)};
+    }
+    steps_add(&reader->steps, job, rows->row[CLUSTER], usage, &step, rows->line);
 }
 
 static bool is_one_of(char c, const char *set)
@@ -374,6 +422,26 @@ static bool is_step(const struct rows *rows, struct cell step)
            !number_is_absent(rows->row[MAX_RSS]) || !number_is_absent(rows->row[USAGE_TOTAL]);
 }
 
+/* For a row whose id was cut before the step's name: that name if it is one of Slurm's own. */
+static struct cell lost_name(const struct rows *rows, struct cell step)
+{
+    static const char *const names[] = {"batch", "extern", "interactive", "interacti"};
+    struct cell name = first_text(rows);
+
+    for (size_t i = 0; i < COUNT_OF(names) && number_is_absent(rows->row[USER]); i++)
+        if (cell_is_named(name, names[i], strlen(names[i])))
+            return name;
+    return step;
+}
+
+/* Only a job's row has a user, and since Slurm 21.08 a ReqMem. */
+static bool lacks_what_a_job_has(const struct rows *rows)
+{
+    if (rows_has(rows, USER))
+        return number_is_absent(rows->row[USER]);
+    return rows_has(rows, REQ_MEM) && number_is_absent(rows->row[REQ_MEM]);
+}
+
 static void read_row(struct reader *reader)
 {
     struct rows *rows = &reader->rows;
@@ -381,7 +449,12 @@ static void read_row(struct reader *reader)
     struct cell job, step;
     char digits[16];
     const char *fault = split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
-    bool of_step = is_step(rows, step);
+    bool lost_step =
+        is_cut(rows->row[ROLE_ID]) && step.length <= 2 && !memchr(job.text, '[', job.length);
+
+    if (lost_step)
+        step = lost_name(rows, step);
+    bool of_step = is_step(rows, step) || (lost_step && lacks_what_a_job_has(rows));
 
     /* The id of a step is the longer, so it may be cut where its job's is whole. */
     if (!fault && is_cut(job) && !memchr(job.text, '[', job.length)) {
@@ -389,7 +462,7 @@ static void read_row(struct reader *reader)
             job = (struct cell){last->id, strlen(last->id)};
         } else {
             fault = "is cut short; run sacct with -P";
-            reader->steps.job = NULL;
+            steps_end_job(&reader->steps);
         }
     }
     if (fault) {
@@ -400,7 +473,7 @@ static void read_row(struct reader *reader)
         read_job(reader, job);
     /* A file that was edited to one row for each job has the use there. */
     if (of_step || rows->row[MAX_RSS].length > 0 || rows->row[USAGE_TOTAL].length > 0)
-        steps_add(&reader->steps, job, rows->row[CLUSTER], read_usage(rows, step), rows->line);
+        add_step(reader, job, step);
     reader->step_rows += of_step;
 }
 

@@ -1,11 +1,13 @@
 /* sacct --json, and what jq makes of it: an array of jobs, or one job after another. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "accounting/format.h"
 #include "accounting/json_stream.h"
 #include "accounting/slurm.h"
+#include "accounting/step_sum.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -113,12 +115,43 @@ static bool write_id(const json_t *job, char *id, size_t size)
     return plain >= 0;
 }
 
+/* Since 23.11 a state is a list: the state, then its flags. */
+static const char *state_of(const json_t *state)
+{
+    return text_of(json_is_array(state) ? json_array_get(state, 0) : state);
+}
+
+static bool is_out_of_memory(const char *state)
+{
+    return state && slurm_state_is_out_of_memory(state, strlen(state));
+}
+
+static struct launched_step launched_of(const json_t *step, const char *name, int64_t bytes,
+                                        int64_t task_bytes, int64_t tasks)
+{
+    const json_t *allocated = member(step, "tres", "allocated");
+    int64_t start = time_of(step, "start"), end = time_of(step, "end");
+    int64_t nodes = number_of(member(step, "nodes", "count"), INT32_MAX);
+    int64_t seconds = start > 0 && end >= start ? end - start : time_of(step, "elapsed");
+
+    return (struct launched_step){
+        .bytes = bytes,
+        .start_s = start > 0 ? start : UNKNOWN,
+        .task_mib = whole_mib(task_bytes),
+        .elapsed_s = (int32_t)min64(seconds, INT32_MAX),
+        .tasks = (int32_t)tasks,
+        .nodes = (int32_t)(nodes > 0 ? nodes : tres_count(allocated, "node", INT32_MAX)),
+        .cpus = (int32_t)tres_count(allocated, "cpu", INT32_MAX),
+        .has_daemons = name && step_name_is_daemon(name, strlen(name))};
+}
+
 /* Despite its name, a step's "requested" is what it used: TRESUsageInTot and TRESUsageInMax. */
 static void read_steps(const json_t *steps, struct account *job)
 {
-    static const char *const scripts[] = {"batch", "extern", "interactive", NULL};
     const int64_t high = MIB * TIB;
-    bool has_launched = false;
+    struct launched_step *launched = NULL;
+    size_t count = 0;
+    int64_t script_bytes = 0;
 
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const json_t *step = json_array_get(steps, i);
@@ -126,30 +159,35 @@ static void read_steps(const json_t *steps, struct account *job)
         const char *name = text_of(member(step, "step", "name"));
         int64_t tasks = number_of(member(step, "tasks", "count"), INT32_MAX);
         int64_t total = tres_count(json_object_get(usage, "total"), "mem", high);
+        int64_t task = tres_count(json_object_get(usage, "max"), "mem", high / max64(tasks, 1));
         enum use_bound bound = tasks == 1 ? USE_EXACT : USE_UPPER_BOUND;
 
+        job->killed |= is_out_of_memory(state_of(json_object_get(step, "state")));
         if (total <= 0) {
-            total = tres_count(json_object_get(usage, "max"), "mem", high / max64(tasks, 1)) *
-                    max64(tasks, 1);
+            total = task * max64(tasks, 1);
             bound = tasks > 0 ? bound : USE_LOWER_BOUND;
         }
         if (total <= 0)
             continue;
-        has_launched |= !name || !text_is_one_of(name, scripts);
+        if (text_equal(name, "batch") || text_equal(name, "interactive"))
+            script_bytes = max64(script_bytes, total);
+        else if (!text_equal(name, "extern"))
+            *XAPPEND(launched, count) = launched_of(step, name, total, task, tasks);
         if (total > job->used) {
             job->used = total;
             job->bound = (uint8_t)bound;
         }
     }
-    if (job->nodes > 1 && !has_launched && job->bound == USE_EXACT)
+    if (step_sum_apply(job, script_bytes, launched, count) && job->bound == USE_EXACT)
+        job->bound = USE_UPPER_BOUND;
+    if (job->nodes > 1 && count == 0 && job->bound == USE_EXACT)
         job->bound = USE_LOWER_BOUND;
+    free(launched);
 }
 
 static void add_job(struct reader *reader, const json_t *item, size_t line)
 {
-    const json_t *current = member(item, "state", "current");
-    /* Since 23.11 it is a list: the state, then its flags. */
-    const char *state = text_of(json_is_array(current) ? json_array_get(current, 0) : current);
+    const char *state = state_of(member(item, "state", "current"));
     struct account job = ACCOUNT_BLANK;
     char id[MAX_NAME_LENGTH];
 
@@ -179,10 +217,13 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
 
     reader->has_steps |= json_array_size(steps) > 0;
     reader->has_finished_job |= finished;
-    if (finished)
-        read_steps(steps, &job);
-    else
+    job.killed = is_out_of_memory(state);
+    read_steps(steps, &job);
+    if (!finished) {
+        job.earlier_mib = job_need_mib(&job);
+        job.used = UNKNOWN;
         job.skipped = SKIP_UNFINISHED;
+    }
     job_list_add(reader->list, &job);
 }
 

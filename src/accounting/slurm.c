@@ -45,6 +45,11 @@ bool slurm_state_is_finished(const char *state, size_t length)
     return finished;
 }
 
+bool slurm_state_is_out_of_memory(const char *state, size_t length)
+{
+    return length >= 3 && (is_start_of(state, 3, "OUT") || is_start_of(state, 3, "OOM"));
+}
+
 void slurm_note_no_steps(struct job_list *list, const char *file)
 {
     job_list_note(list, "%s has no steps, and only steps have a use; run sacct without -X", file);

@@ -15,7 +15,14 @@ enum {
     MAX_KEY = 2 * MAX_NAME_LENGTH
 };
 
+struct stray_step {
+    struct stray_step *next;
+    struct launched_step step;
+};
+
 struct stray {
+    struct stray_step *launched;
+    int64_t script_bytes;
     struct stray *next;
     int64_t bytes;
     uint32_t line;
@@ -35,8 +42,35 @@ static void merge(int64_t *bytes, uint16_t *traits, struct usage usage)
     *traits |= (uint16_t)(usage.traits & ~(unsigned)USAGE_ADDED);
 }
 
+static void keep_launched(struct steps *steps, const struct launched_step *step)
+{
+    if (steps->launched_count == steps->launched_room)
+        XAPPEND(steps->launched, steps->launched_room);
+    steps->launched[steps->launched_count++] = *step;
+}
+
+/* Apply the steps that were kept to their job. */
+static void sum_up(struct steps *steps, struct account *job)
+{
+    uint16_t *traits = &steps->traits[job - steps->list->accounts];
+
+    if (step_sum_apply(job, steps->script_bytes, steps->launched, steps->launched_count))
+        *traits |= USAGE_ADDED;
+    job->killed |= (*traits & USAGE_KILLED) != 0;
+    steps->script_bytes = 0;
+    steps->launched_count = 0;
+}
+
+void steps_end_job(struct steps *steps)
+{
+    if (steps->job)
+        sum_up(steps, steps->job);
+    steps->job = NULL;
+}
+
 void steps_add_job(struct steps *steps, const struct account *job)
 {
+    steps_end_job(steps);
     steps->job = job_list_add(steps->list, job);
     steps->job->skipped = job->skipped;
     steps->job_id_length = strlen(steps->job->id);
@@ -66,12 +100,16 @@ static bool is_of_last_job(const struct steps *steps, struct cell id, struct cel
 }
 
 void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, struct usage usage,
-               size_t line)
+               const struct launched_step *step, size_t line)
 {
+    int64_t script_bytes = usage.traits & USAGE_SCRIPT ? usage.bytes : 0;
     char key[MAX_KEY];
 
     if (is_of_last_job(steps, job_id, cluster)) {
         merge(&steps->job->used, &steps->traits[steps->job - steps->list->accounts], usage);
+        steps->script_bytes = max64(steps->script_bytes, script_bytes);
+        if (usage.traits & USAGE_LAUNCHED)
+            keep_launched(steps, step);
         return;
     }
     size_t length = make_key(job_id, cluster, key);
@@ -85,6 +123,13 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
         steps->last_stray = stray;
     }
     merge(&stray->bytes, &stray->traits, usage);
+    stray->script_bytes = max64(stray->script_bytes, script_bytes);
+    if (usage.traits & USAGE_LAUNCHED) {
+        struct stray_step *kept = must(arena_alloc(&steps->arena, 1, sizeof *kept));
+
+        *kept = (struct stray_step){stray->launched, *step};
+        stray->launched = kept;
+    }
 }
 
 static struct stray *stray_of(const struct steps *steps, size_t position)
@@ -113,6 +158,10 @@ static void adopt_strays(struct steps *steps)
         merge(&steps->list->accounts[i].used, &steps->traits[i],
               (struct usage){stray->bytes, stray->traits});
         steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
+        steps->script_bytes = stray->script_bytes;
+        for (const struct stray_step *kept = stray->launched; kept; kept = kept->next)
+            keep_launched(steps, &kept->step);
+        sum_up(steps, &steps->list->accounts[i]);
     }
     for (stray = steps->first_stray; stray; stray = stray->next)
         if (stray->jobs == 0)
@@ -137,8 +186,11 @@ static unsigned complete(struct account *job, unsigned traits)
 {
     const char *doubt = doubt_about(traits);
 
-    if (doubt || job->skipped)
+    if (doubt || job->skipped) {
+        /* The next attempt of a requeued job may be in another file. */
+        job->earlier_mib = job_need_mib(job);
         job->used = UNKNOWN;
+    }
     if (!job->skipped)
         job->skipped = job->reserved <= 0 ? SKIP_NO_RESERVATION
                        : doubt            ? doubt
@@ -149,7 +201,9 @@ static unsigned complete(struct account *job, unsigned traits)
     unsigned lower = job->nodes > 1 && traits & USAGE_BATCH && !(traits & USAGE_LAUNCHED)
                          ? USAGE_BATCH
                          : traits & USAGE_ONE_TASK;
-    job->bound = lower ? USE_LOWER_BOUND : traits & USAGE_ADDED ? USE_UPPER_BOUND : USE_EXACT;
+    job->bound = lower || job->killed   ? USE_LOWER_BOUND
+                 : traits & USAGE_ADDED ? USE_UPPER_BOUND
+                                        : USE_EXACT;
     return lower;
 }
 
@@ -158,6 +212,7 @@ bool steps_finish(struct steps *steps)
     unsigned lower = 0, all = 0;
     bool has_use = false;
 
+    steps_end_job(steps);
     if (steps->first_stray)
         adopt_strays(steps);
     for (size_t i = 0; i < steps->trait_count; i++) {
@@ -175,6 +230,7 @@ bool steps_finish(struct steps *steps)
                                    "largest task");
     if (all & USAGE_CUT)
         job_list_note(steps->list, "sacct cut some figures to fit their columns; run it with -P");
+    free(steps->launched);
     free(steps->traits);
     table_release(&steps->strays);
     arena_release(&steps->arena);

@@ -4,7 +4,7 @@
 #define ACCOUNTING_STEPS_H
 
 #include "accounting/cells.h"
-#include "accounting/job_list.h"
+#include "accounting/step_sum.h"
 
 enum usage_trait {
     USAGE_ADDED = 1 << 0,    /* the largest step's figure adds the peaks of several tasks */
@@ -13,6 +13,8 @@ enum usage_trait {
     USAGE_CUT = 1 << 3,      /* sacct cut a figure */
     USAGE_BAD = 1 << 4,      /* a figure could not be read */
     USAGE_BATCH = 1 << 5,
+    USAGE_SCRIPT = 1 << 6, /* the batch or the interactive step */
+    USAGE_KILLED = 1 << 7, /* a step was killed for its memory */
 };
 
 /* Of one step, or of several. */
@@ -27,6 +29,9 @@ struct steps {
     struct input *input;
     struct account *job; /* of the last job row, or NULL */
     size_t job_id_length;
+    int64_t script_bytes; /* of the steps that have followed that row */
+    struct launched_step *launched;
+    size_t launched_count, launched_room;
     uint16_t *traits; /* for each of the list's accounts */
     size_t trait_count;
     struct table strays; /* steps apart from their job, by its id and cluster */
@@ -37,9 +42,12 @@ struct steps {
 /* Add a job to the list. Its use, its bound and any missing reason to skip it come at the end. */
 void steps_add_job(struct steps *steps, const struct account *job);
 
-/* `cluster` may be empty. */
+/* No further step belongs to the last job by its place alone. */
+void steps_end_job(struct steps *steps);
+
+/* `cluster` may be empty. `step` is read only if the usage has USAGE_LAUNCHED. */
 void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, struct usage usage,
-               size_t line);
+               const struct launched_step *step, size_t line);
 
 /* Complete the jobs, report steps that have none, and free everything. Returns whether any job
  * has a use. */

@@ -76,8 +76,11 @@ static void add_reservations(const struct record *record, struct table *hosts, s
 
 static void take_use(const struct figures *figures, const struct table *hosts, struct account *job)
 {
-    if (!figures->snapshot || job->bound == USE_LOWER_BOUND)
+    if (!figures->snapshot || job->bound == USE_LOWER_BOUND) {
+        job->node_mib =
+            (uint32_t)max64(job->node_mib, whole_mib(advice_for(figures).need.used.bytes));
         job->used = max64(job->used, figures->ranks.total.bytes);
+    }
     /* Use on a host without a reservation has nothing to be set against. */
     for (size_t i = 0; i < figures->host_count; i++) {
         const struct host_figures *host = &figures->hosts[i];
@@ -97,7 +100,10 @@ static void read_use(const struct record *record, const struct table *hosts,
 
     job_build(&job, record);
     figures_of_peak(&figures, &job);
-    account->bound = advice_for(&figures).basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
+    enum advice_basis basis = advice_for(&figures).basis;
+    account->bound = basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
+    account->killed = basis == ADVICE_STOPPED || job.stopped_for_memory;
+    account->unseen = basis == ADVICE_UNSEEN;
     take_use(&figures, hosts, account);
     figures_release(&figures);
     for (size_t i = 0; i < record->snapshot_count; i++) {
@@ -118,11 +124,16 @@ static void keep_largest(struct job_list *list, struct account *job)
     if (!known || (known->skipped && job->used >= 0)) {
         job_list_add(list, job);
     } else if (!job->skipped && !known->skipped) {
+        known->node_mib = (uint32_t)max64(known->node_mib, job->node_mib);
+        known->killed |= job->killed;
+        known->unseen |= job->unseen;
         if (job->used > known->used) {
             known->used = job->used;
             known->bound = job->bound;
             known->elapsed_s = job->elapsed_s;
         }
+        if (known->killed)
+            known->bound = USE_LOWER_BOUND;
         known->reserved = max64(known->reserved, job->reserved);
         known->nodes = (int32_t)max64(known->nodes, job->nodes);
         job_list_note(list, "where a job has several records, the one that used most counts");

@@ -3,12 +3,22 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/request.h"
 #include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/text.h"
 
 enum {
     LOOK_AHEAD = 16
+};
+
+/* How a request is written. */
+struct wording {
+    enum scheduler scheduler;
+    enum request_scope scope;
+    const char *select; /* PBS's chunks, or NULL */
 };
 
 const char *const request_scope_names[] = {
@@ -20,17 +30,44 @@ static const struct account *fetch(const struct job_list *list, const uint32_t *
 {
     if (i + LOOK_AHEAD < count) {
         __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].used);
-        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].node_mib);
+        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].select);
     }
     return &list->accounts[jobs[i]];
 }
 
-/* A job's use for each CPU, for each node or in all, in whole MiB; UNKNOWN without the count. */
+static int64_t divide_up(int64_t amount, int64_t parts)
+{
+    return (amount + parts - 1) / parts;
+}
+
+/* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
+static bool has_unlike_chunks(const struct account *job)
+{
+    return job->select && strchr(job->select, '+');
+}
+
+/* In PBS a node is a chunk. An uneven job may have had all its memory on one node. */
+static int64_t nodes_of(const struct account *job)
+{
+    if (job->select)
+        return max64(min64(strtoll(job->select, NULL, 10), INT32_MAX), 1);
+    return job->nodes <= 0 && job->uneven ? 1 : job->nodes;
+}
+
+/* What a job needs for each CPU, for each node or in all, in whole MiB; UNKNOWN if it cannot be
+ * said. A node has at least its share of the total, and may have no more than its share of CPUs. */
 static int64_t need_of(const struct account *job, enum request_scope scope)
 {
-    int64_t parts = scope == PER_CPU ? job->cpus : scope == PER_NODE ? job->nodes : 1;
+    int64_t total = max64((job->used - 1) / MIB + 1, job_need_mib(job));
+    int64_t parts = scope == PER_CPU ? job->cpus : scope == PER_NODE ? nodes_of(job) : 1;
 
-    return parts > 0 ? (job->used - 1) / MIB / parts + 1 : UNKNOWN;
+    if (parts <= 0 || job->unseen || (scope != PER_JOB && has_unlike_chunks(job)))
+        return UNKNOWN;
+    int64_t need = divide_up(total, parts);
+    if (job->node_mib == 0)
+        return need;
+    int64_t on_a_node = scope == PER_CPU ? max64(job->cpus / max64(job->nodes, 1), 1) : 1;
+    return max64(need, divide_up(job->node_mib, on_a_node));
 }
 
 /* Put `value` in place of the least of a heap. */
@@ -47,69 +84,134 @@ static void replace_least(int64_t *heap, size_t size, int64_t value)
     heap[at] = value;
 }
 
-/* By nearest rank, among the `known` jobs that have a need. Only the few above it are kept. */
-static int64_t percentile_of(const struct job_list *list, const uint32_t *jobs, size_t count,
-                             enum request_scope scope, size_t known)
+/* The user's own chunks, with another amount of memory. */
+static char *write_select(const char *select, const char *amount)
 {
-    size_t size = known * (100 - SUGGESTION_PERCENTILE) / 100 + 1;
-    int64_t *largest = xcalloc(size, sizeof *largest);
+    struct buffer chunk = {0};
 
-    for (size_t i = 0; i < count; i++) {
-        int64_t need = need_of(fetch(list, jobs, count, i), scope);
+    for (const char *at = select; *at; at += *at == ':') {
+        size_t length = strcspn(at, ":");
 
-        if (need > largest[0])
-            replace_least(largest, size, need);
+        if (!text_starts_with(at, "mem="))
+            buffer_printf(&chunk, "%.*s:", (int)length, at);
+        at += length;
     }
-    int64_t result = largest[0];
-    free(largest);
-    return result;
+    if (chunk.failed)
+        out_of_memory();
+    char *text = xasprintf("-l select=%smem=%s", buffer_text(&chunk), amount);
+    buffer_release(&chunk);
+    return text;
 }
 
-static void write_request(struct suggestion *suggestion, enum scheduler scheduler, int64_t need_mib)
+static char *write_request(const struct wording *wording, struct rounded_request request)
 {
-    struct rounded_request request = advice_round(need_mib);
+    static const char *const lsf_scopes[] = {
+        [PER_CPU] = "task", [PER_NODE] = "host", [PER_JOB] = "job"};
+    enum request_scope scope = wording->scope;
     int64_t number = request.number;
-    char unit = request.unit;
-    char *text = suggestion->text;
-    size_t size = sizeof suggestion->text;
-    bool per_cpu = suggestion->scope == PER_CPU;
+    char unit = request.unit, amount[32];
 
-    suggestion->bytes = request.bytes;
-    if (scheduler == SCHEDULER_PBS)
-        snprintf(text, size, "-l mem=%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
-    else if (scheduler == SCHEDULER_LSF)
-        snprintf(text, size, "-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit,
-                 per_cpu                         ? "task"
-                 : suggestion->scope == PER_NODE ? "host"
-                                                 : "job");
-    else if (scheduler == SCHEDULER_SLURM && suggestion->scope != PER_JOB)
-        snprintf(text, size, "--mem%s=%" PRId64 "%c", per_cpu ? "-per-cpu" : "", number, unit);
-    else /* Slurm has no flag for a whole job. */
-        snprintf(text, size, "%" PRId64 "%c per %s", number, unit,
-                 request_scope_names[suggestion->scope]);
+    snprintf(amount, sizeof amount, "%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
+    if (wording->scheduler == SCHEDULER_PBS && scope == PER_JOB)
+        return xasprintf("-l mem=%s", amount);
+    if (wording->scheduler == SCHEDULER_PBS && wording->select)
+        return write_select(wording->select, amount);
+    if (wording->scheduler == SCHEDULER_LSF)
+        return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit, lsf_scopes[scope]);
+    if (wording->scheduler == SCHEDULER_SLURM && scope != PER_JOB)
+        return xasprintf("--mem%s=%" PRId64 "%c", scope == PER_CPU ? "-per-cpu" : "", number, unit);
+    /* Slurm has no flag for a whole job. */
+    return xasprintf("%" PRId64 "%c per %s", number, unit, request_scope_names[scope]);
 }
 
-struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
+/* A request gets pasted into a shell, so it holds nothing that a shell would act on. */
+static bool is_plain(const char *text)
 {
-    size_t known[] = {[PER_CPU] = 0, [PER_NODE] = 0, [PER_JOB] = count};
+    return !text[strspn(text,
+                        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789=:._-")];
+}
+
+static struct wording choose_wording(const struct job_list *list, const uint32_t *jobs,
+                                     size_t count)
+{
     size_t ran[SCHEDULER_LSF + 1] = {0};
-    enum scheduler scheduler = SCHEDULER_UNKNOWN;
-    struct suggestion suggestion = {.scope = PER_JOB};
+    size_t with_cpus = 0, with_nodes = 0, with_select = 0, uneven = 0, lead = 0;
+    struct wording wording = {SCHEDULER_UNKNOWN, PER_JOB, NULL};
 
     for (size_t i = 0; i < count; i++) {
         const struct account *job = fetch(list, jobs, count, i);
 
-        known[PER_CPU] += job->cpus > 0;
-        known[PER_NODE] += job->nodes > 0;
-        if (++ran[job->scheduler] > ran[scheduler])
-            scheduler = (enum scheduler)job->scheduler;
+        with_cpus += job->cpus > 0;
+        with_nodes += nodes_of(job) > 0;
+        with_select += job->select != NULL;
+        uneven += job->uneven;
+        if (++ran[job->scheduler] > ran[wording.scheduler])
+            wording.scheduler = (enum scheduler)job->scheduler;
+        /* This ends on the chunks of the majority, if there is one. */
+        if (job->select && is_plain(job->select)) {
+            wording.select = lead == 0 ? job->select : wording.select;
+            lead = wording.select == job->select ? lead + 1 : lead - 1;
+        }
     }
-    /* The finest scope suits jobs of every size, but PBS reserves only for the whole. */
-    if (scheduler != SCHEDULER_PBS && 2 * known[PER_CPU] > count)
-        suggestion.scope = PER_CPU;
-    else if (scheduler != SCHEDULER_PBS && 2 * known[PER_NODE] > count)
-        suggestion.scope = PER_NODE;
-    write_request(&suggestion, scheduler,
-                  percentile_of(list, jobs, count, suggestion.scope, known[suggestion.scope]));
+    /* The finest scope suits jobs of every size. PBS has none for a CPU, and refuses the one for a
+     * whole job beside chunks. */
+    if (wording.scheduler == SCHEDULER_PBS)
+        wording.scope = 2 * with_select > count ? PER_NODE : PER_JOB;
+    else if (2 * with_cpus > count && 100 * uneven <= (100 - SUGGESTION_PERCENTILE) * count)
+        wording.scope = PER_CPU;
+    else if (2 * with_nodes > count || uneven > 0)
+        wording.scope = PER_NODE;
+    return wording;
+}
+
+static int by_falling_size(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+    return (a < b) - (a > b);
+}
+
+struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
+{
+    struct wording wording = choose_wording(list, jobs, count);
+    struct suggestion suggestion = {.bytes = UNKNOWN, .scope = wording.scope};
+    /* The percentile is by nearest rank, so only the few needs above it are kept. */
+    size_t size = count * (100 - SUGGESTION_PERCENTILE) / 100 + 1, known = 0, unseen = 0;
+    int64_t *largest = xcalloc(size, sizeof *largest), killed = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct account *job = fetch(list, jobs, count, i);
+        int64_t need = need_of(job, wording.scope);
+
+        known += need >= 0;
+        unseen += job->unseen;
+        if (job->killed)
+            killed = max64(killed, need >= 0 ? need : job_need_mib(job));
+        if (need > largest[0])
+            replace_least(largest, size, need);
+    }
+    suggestion.uncovered = count - known;
+    if (2 * known > count || (known > 0 && unseen == 0 && wording.scheduler != SCHEDULER_PBS)) {
+        SORT(largest, size, by_falling_size);
+        struct rounded_request request =
+            advice_round(max64(largest[known * (100 - SUGGESTION_PERCENTILE) / 100], killed));
+
+        suggestion.bytes = request.bytes;
+        suggestion.text = write_request(&wording, request);
+        for (size_t i = 0; i < size; i++)
+            suggestion.uncovered += largest[i] > request.bytes / MIB;
+        if (largest[0] > request.bytes / MIB)
+            suggestion.text_for_all = write_request(&wording, advice_round(largest[0]));
+    } else {
+        suggestion.why_not = unseen ? "part of the job went unmeasured"
+                                    : "the chunks differ, and PBS records only their sum";
+    }
+    free(largest);
     return suggestion;
+}
+
+void suggestion_release(struct suggestion *suggestion)
+{
+    free(suggestion->text);
+    free(suggestion->text_for_all);
 }

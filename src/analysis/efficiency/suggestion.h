@@ -18,14 +18,19 @@ enum request_scope {
 extern const char *const request_scope_names[];
 
 struct suggestion {
-    int64_t bytes; /* for each of `scope` */
+    int64_t bytes; /* for each of `scope`; UNKNOWN if there is no request */
     enum request_scope scope;
-    char text[56]; /* "--mem-per-cpu=1200M"; "1200M per CPU" if the scheduler is unknown */
+    char *text;          /* "--mem-per-cpu=1200M"; "1200M per CPU" if the scheduler is unknown */
+    const char *why_not; /* a static string if there is no request, and then `text` is NULL */
+    size_t uncovered;    /* jobs that are known to need more, or whose need is not known */
+    char *text_for_all;  /* NULL unless a larger request would cover some of those */
 };
 
-/* Enough for SUGGESTION_PERCENTILE percent of these jobs, plus ADVICE_MARGIN_PERCENT, in the words
- * of the scheduler that ran most of them. `jobs` has at least one position in the list, and none
- * of a skipped job. */
+void suggestion_release(struct suggestion *suggestion);
+
+/* Enough for SUGGESTION_PERCENTILE percent of these jobs, and more than any had that was killed for
+ * its memory, plus ADVICE_MARGIN_PERCENT, in the words of the scheduler that ran most of them.
+ * `jobs` has at least one position in the list, and none of a skipped job. */
 struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count);
 
 #endif

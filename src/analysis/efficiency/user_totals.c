@@ -15,20 +15,52 @@ int bin_of(const struct account *job)
 {
     static const uint64_t edges[BIN_COUNT - 1] = {10, 25, 80, 105};
     uint64_t hundreds = (uint64_t)job->reserved / 100, rest = (uint64_t)job->reserved % 100;
+    uint64_t used = (uint64_t)(job->killed ? max64(job->used, job->reserved) : job->used);
     int bin = 0;
 
     /* Each edge is rounded up to whole bytes, in two parts so that nothing overflows. */
     for (size_t i = 0; i < COUNT_OF(edges); i++)
-        bin += (uint64_t)job->used >= hundreds * edges[i] + (rest * edges[i] + 99) / 100;
+        bin += used >= hundreds * edges[i] + (rest * edges[i] + 99) / 100;
     return bin;
 }
+
+static double wasted_gib_hours(const struct account *job)
+{
+    return (double)job_wasted(job) * (double)max64(job->elapsed_s, 0) / (3600.0 * GIB);
+}
+
+static inline void add_job(struct usage_row *row, const struct account *job, int bin)
+{
+    row->count++;
+    row->bins[bin]++;
+    row->upper_bounds += job->bound == USE_UPPER_BOUND;
+    row->lower_bounds += job->bound == USE_LOWER_BOUND;
+    row->killed += job->killed;
+    row->reserved += (double)job->reserved;
+    row->used += (double)job->used;
+    row->wasted += (double)job_wasted(job);
+    if (job->elapsed_s >= 0) {
+        row->timed++;
+        row->wasted_gib_hours += wasted_gib_hours(job);
+    }
+}
+
+/* The two measures of waste. */
+enum {
+    IN_BYTES,
+    IN_HOURS,
+    MEASURES
+};
 
 /* The jobs that could make a row, counted before it is known which filters apply. */
 struct candidate {
     const char *user;
     bool by_default;
     size_t count;
-    size_t large; /* those above the least reservation */
+    size_t large;              /* those above the least reservation */
+    double waste[2][MEASURES]; /* [1] is of the large jobs, and [0] of the others */
+    double hidden_waste;       /* what the default limits hide */
+    bool revealed;
     struct usage_row *row;
 };
 
@@ -96,26 +128,79 @@ static void take_census(struct user_totals *totals, struct census *census)
 
         if (job->skipped) {
             count_skip(totals, job);
-        } else if (job->by_default && totals->filters.no_default) {
+            continue;
+        }
+        add_job(&totals->all, job, bin_of(job));
+        if (job->by_default && totals->filters.no_default) {
             totals->hidden_default++;
         } else {
             struct candidate *candidate = candidate_of(census, job);
+            bool large = is_large(job, &totals->filters);
 
             candidate->count++;
-            candidate->large += is_large(job, &totals->filters);
+            candidate->large += large;
+            candidate->waste[large][IN_BYTES] += (double)job_wasted(job);
+            candidate->waste[large][IN_HOURS] += wasted_gib_hours(job);
         }
     }
 }
 
+static bool keeps_small(const struct user_totals *totals, const struct candidate *candidate)
+{
+    return totals->lifted_min_per_cpu ||
+           (candidate->revealed && !totals->filters.min_per_cpu_given);
+}
+
 static size_t kept_jobs(const struct user_totals *totals, const struct candidate *candidate)
 {
-    return totals->lifted_min_per_cpu ? candidate->count : candidate->large;
+    return keeps_small(totals, candidate) ? candidate->count : candidate->large;
 }
 
 static bool is_shown(const struct user_totals *totals, const struct candidate *candidate)
 {
-    return (int64_t)kept_jobs(totals, candidate) >
-           (totals->lifted_min_jobs ? 0 : totals->filters.min_jobs);
+    bool lifted =
+        totals->lifted_min_jobs || (candidate->revealed && !totals->filters.min_jobs_given);
+
+    return (int64_t)kept_jobs(totals, candidate) > (lifted ? 0 : totals->filters.min_jobs);
+}
+
+static double shown_waste(const struct user_totals *totals, const struct candidate *candidate,
+                          int measure)
+{
+    if (!is_shown(totals, candidate))
+        return 0;
+    return candidate->waste[1][measure] +
+           (keeps_small(totals, candidate) ? candidate->waste[0][measure] : 0);
+}
+
+static int by_hidden_waste(const void *left, const void *right)
+{
+    const struct candidate *a = *(struct candidate *const *)left;
+    const struct candidate *b = *(struct candidate *const *)right;
+
+    return (a->hidden_waste < b->hidden_waste) - (a->hidden_waste > b->hidden_waste);
+}
+
+/* Lift the default limits for the rows in which they hide most, until they hide little. */
+static void reveal_waste(struct user_totals *totals, struct census *census, int measure)
+{
+    double hidden = 0, all = 0;
+
+    for (size_t i = 0; i < census->count; i++) {
+        struct candidate *candidate = census->candidates[i], lifted = *candidate;
+
+        lifted.revealed = true;
+        all += shown_waste(totals, &lifted, measure);
+        candidate->hidden_waste =
+            shown_waste(totals, &lifted, measure) - shown_waste(totals, candidate, measure);
+        hidden += candidate->hidden_waste;
+    }
+    SORT(census->candidates, census->count, by_hidden_waste);
+    for (size_t i = 0; i < census->count && 100 * hidden > MAX_HIDDEN_PERCENT * all; i++) {
+        census->candidates[i]->revealed = true;
+        hidden -= census->candidates[i]->hidden_waste;
+        totals->revealed_rows++;
+    }
 }
 
 /* Lift as few of the default limits as will give a row; none if that cannot be done. */
@@ -157,31 +242,16 @@ static void make_rows(struct user_totals *totals, const struct census *census)
     }
 }
 
-static inline void add_job(struct usage_row *row, const struct account *job, int bin)
-{
-    row->count++;
-    row->bins[bin]++;
-    row->upper_bounds += job->bound == USE_UPPER_BOUND;
-    row->lower_bounds += job->bound == USE_LOWER_BOUND;
-    row->reserved += (double)job->reserved;
-    row->used += (double)job->used;
-    row->wasted += (double)job_wasted(job);
-    if (job->elapsed_s >= 0) {
-        row->timed++;
-        row->wasted_gib_hours += (double)job_wasted(job) * job->elapsed_s / (3600.0 * GIB);
-    }
-}
-
 static void fill_rows(struct user_totals *totals, struct census *census)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
         const struct account *job = &totals->list->accounts[i];
 
-        if (job->skipped || (job->by_default && totals->filters.no_default) ||
-            !(totals->lifted_min_per_cpu || is_large(job, &totals->filters)))
+        if (job->skipped || (job->by_default && totals->filters.no_default))
             continue;
-        struct usage_row *row = candidate_of(census, job)->row;
-        if (row) {
+        const struct candidate *candidate = candidate_of(census, job);
+        struct usage_row *row = candidate->row;
+        if (row && (keeps_small(totals, candidate) || is_large(job, &totals->filters))) {
             int bin = bin_of(job);
 
             row->jobs[row->count] = (uint32_t)i;
@@ -217,6 +287,10 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
 
     take_census(&totals, &census);
     lift_filters(&totals, &census);
+    if (totals.all.timed > 0)
+        reveal_waste(&totals, &census, IN_HOURS);
+    if (totals.all.timed < totals.all.count)
+        reveal_waste(&totals, &census, IN_BYTES);
     make_rows(&totals, &census);
     fill_rows(&totals, &census);
     table_release(&census.by_user[0]);
@@ -233,8 +307,10 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
 
 void user_totals_release(struct user_totals *totals)
 {
-    for (size_t i = 0; i < totals->row_count; i++)
+    for (size_t i = 0; i < totals->row_count; i++) {
         free(totals->rows[i].name);
+        suggestion_release(&totals->rows[i].suggestion);
+    }
     free(totals->rows);
     free(totals->total.jobs);
     free(totals->skips);

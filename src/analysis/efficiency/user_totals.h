@@ -9,7 +9,8 @@
 #include "base/units.h"
 
 enum {
-    BIN_COUNT = 5
+    BIN_COUNT = 5,
+    MAX_HIDDEN_PERCENT = 10
 };
 
 /* "under 10%" to "105% or more". */
@@ -18,7 +19,8 @@ extern const char *const bin_names[BIN_COUNT];
 /* "exact", "upper bound" and "lower bound", by enum use_bound. */
 extern const char *const bound_names[];
 
-/* For a job that has both figures. Bins are closed on the left, to the byte. */
+/* For a job that has both figures. Bins are closed on the left, to the byte. A job that was
+ * killed for its memory is taken to have used its reservation. */
 int bin_of(const struct account *job);
 
 /* Both limits are strict, so 0 hides nothing. */
@@ -26,7 +28,9 @@ struct filters {
     int64_t min_jobs;    /* in a row, after the other filters */
     int64_t min_per_cpu; /* bytes reserved; a job without a count of CPUs has one */
     bool no_default;
-    bool min_jobs_given; /* a limit that the user did not give is lifted if no row passes it */
+    /* A limit that the user did not give is lifted for all if no row passes it, and for the most
+     * wasteful rows until it hides at most MAX_HIDDEN_PERCENT of the waste. */
+    bool min_jobs_given;
     bool min_per_cpu_given;
 };
 
@@ -46,6 +50,7 @@ struct usage_row {
     size_t timed; /* jobs with a run time */
     size_t upper_bounds;
     size_t lower_bounds;
+    size_t killed; /* for their memory */
     double reserved;
     double used;
     double wasted;           /* bytes; a job over its reservation counts as 0 */
@@ -67,6 +72,8 @@ struct user_totals {
     struct usage_row *rows; /* those that pass the filters, the most wasteful first */
     size_t row_count;
     struct usage_row total; /* of those rows; it has no name or suggestion, and owns all `jobs` */
+    struct usage_row all;   /* likewise of every job that was not skipped, but without `jobs` */
+    size_t revealed_rows;   /* that the default limits were lifted for, because of their waste */
     bool by_time;           /* the order is by GiB-hours, as most of the jobs have a run time */
     size_t hidden_default;  /* jobs, each under the first filter that hid it */
     size_t hidden_small;
@@ -116,7 +123,7 @@ static inline double row_percent_used(const struct usage_row *row)
 
 static inline int64_t job_wasted(const struct account *job)
 {
-    return max64(job->reserved - job->used, 0);
+    return job->killed ? 0 : max64(job->reserved - job->used, 0);
 }
 
 #endif

@@ -50,7 +50,7 @@ static struct label format_gib_hours(const struct usage_row *row)
 
 static void add_verdict(struct document *document, const struct user_totals *totals)
 {
-    const struct usage_row *total = &totals->total;
+    const struct usage_row *total = &totals->all;
     size_t all = totals->list->count;
     const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
                         : total->lower_bounds ? "at least "
@@ -59,7 +59,7 @@ static void add_verdict(struct document *document, const struct user_totals *tot
 
     if (total->count < all)
         snprintf(others, sizeof others, " (of %zu read)", all);
-    if (total->count == 0)
+    if (totals->total.count == 0)
         document_verdict(document, TONE_WARNING, "No job %s (%zu read).",
                          totals->skipped == all ? "has both a reservation and a use"
                                                 : "passes the filters",
@@ -81,12 +81,13 @@ static void add_headline(struct document *document, const char *label, const cha
 
 static void add_totals(struct document *document, const struct user_totals *totals)
 {
-    const struct usage_row *total = &totals->total;
+    const struct usage_row *total = &totals->all;
+    bool by_time = 2 * total->timed > total->count;
     char count[24], all[40];
 
     add_headline(document, "Wasted",
-                 (totals->by_time ? format_gib_hours(total) : format_wasted(total)).text,
-                 totals->by_time ? "GiB-hours" : "summed over the jobs");
+                 (by_time ? format_gib_hours(total) : format_wasted(total)).text,
+                 by_time ? "GiB-hours" : "summed over the jobs");
     snprintf(all, sizeof all, "of %zu job%s", total->count, plural(total->count));
     snprintf(count, sizeof count, "%zu", total->bins[0]);
     add_headline(document, "Used under 10%", count, all);
@@ -126,8 +127,11 @@ static void add_users(const struct draft *draft, const struct user_totals *total
         if (hours)
             grid_text(table, format_gib_hours(row).text)->key =
                 row->timed ? row->wasted_gib_hours : NAN;
-        grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
-            (double)row->suggestion.bytes;
+        if (row->suggestion.text)
+            grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
+                (double)row->suggestion.bytes;
+        else
+            grid_text(table, "-")->key = NAN;
     }
     if (!has_room(draft, totals->row_count - 1))
         document_note(draft->document,
@@ -207,6 +211,11 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
     struct draft draft = {.document = document, .format = format, .out = out};
 
     add_verdict(document, totals);
+    if (totals->all.killed > 0)
+        document_notice(document, TONE_WARNING, "Killed",
+                        "%zu job%s ran out of memory. Such a job wasted nothing, and needs more "
+                        "than it reserved, by an unknown amount.",
+                        totals->all.killed, plural(totals->all.killed));
     for (size_t i = 0; i < options->failure_count; i++)
         document_notice(document, TONE_BAD, "Not read", "%s", options->failures[i]);
     if (totals->list->bad_lines > 0)

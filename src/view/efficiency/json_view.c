@@ -42,6 +42,7 @@ static void put_job(struct json_writer *json, const struct account *job)
         json_put_known(json, "nodes", job->nodes);
         json_put_known(json, "elapsed_s", job->elapsed_s);
         json_put_bool(json, "default_reservation", job->by_default);
+        json_put_bool(json, "killed_for_memory", job->killed);
     }
     json_close_object(json);
 }
@@ -72,9 +73,25 @@ static void put_row(struct json_writer *json, const struct usage_row *row)
     put_count(json, "timed_jobs", row->timed);
     put_count(json, "upper_bound_jobs", row->upper_bounds);
     put_count(json, "lower_bound_jobs", row->lower_bounds);
-    json_put_int(json, "suggested_bytes", row->suggestion.bytes);
+    json_put_known(json, "suggested_bytes", row->suggestion.bytes);
     json_put_text(json, "suggested_per", request_scope_names[row->suggestion.scope]);
     json_put_text(json, "suggested_request", row->suggestion.text);
+    json_put_text(json, "no_request_because", row->suggestion.why_not);
+    put_count(json, "uncovered_jobs", row->suggestion.uncovered);
+    json_put_text(json, "request_for_largest", row->suggestion.text_for_all);
+    put_count(json, "killed_jobs", row->killed);
+    json_close_object(json);
+}
+
+static void put_all(struct json_writer *json, const struct usage_row *all)
+{
+    json_open_object(json, "total");
+    put_count(json, "jobs", all->count);
+    put_sum(json, "reserved_bytes", all->reserved);
+    put_sum(json, "used_bytes", all->used);
+    put_sum(json, "wasted_bytes", all->wasted);
+    json_put_real(json, "wasted_gib_hours", all->timed > 0 ? all->wasted_gib_hours : NAN);
+    put_count(json, "killed_jobs", all->killed);
     json_close_object(json);
 }
 
@@ -85,6 +102,7 @@ static void put_filters(struct json_writer *json, const struct user_totals *tota
     json_put_int(json, "minrsv_bytes",
                  totals->lifted_min_per_cpu ? 0 : totals->filters.min_per_cpu);
     json_put_bool(json, "nodefault", totals->filters.no_default);
+    put_count(json, "lifted_for_rows", totals->revealed_rows);
     json_close_object(json);
     json_open_object(json, "hidden_jobs");
     put_count(json, "minjobs", totals->hidden_few);
@@ -107,6 +125,7 @@ void efficiency_json(FILE *out, const struct user_totals *totals,
         put_row(&json, &totals->rows[i]);
     json_close_array(&json);
     json_put_text(&json, "sorted_by", totals->by_time ? "wasted_gib_hours" : "wasted_bytes");
+    put_all(&json, &totals->all);
     put_filters(&json, totals);
     put_count(&json, "replaced_records", list->replaced);
     put_count(&json, "bad_line_count", list->bad_lines);

@@ -8,6 +8,7 @@
 #include "view/phrase.h"
 
 enum {
+    LISTED_ROWS = 5,
     LISTED_BAD_LINES = 10 /* more would push the table off the screen */
 };
 
@@ -46,8 +47,9 @@ static void explain_columns(const struct user_totals *totals, const struct liste
                "Reserved and not used. The GiB-hours leave out %zu job%s with no run time; the "
                "plain sum has every job. Rows are in the order of the %s.",
                untimed, plural(untimed), totals->by_time ? "GiB-hours" : "plain sum");
-    remark(to, REMARK_KEY, "Ask for", "Enough for %d%% of the row's jobs, plus %d%%.",
-           SUGGESTION_PERCENTILE, ADVICE_MARGIN_PERCENT);
+    remark(to, REMARK_KEY, "Ask for", "Enough for %d%% of the row's jobs%s, plus %d%%.",
+           SUGGESTION_PERCENTILE, total->killed ? " and as much as any killed job had" : "",
+           ADVICE_MARGIN_PERCENT);
     for (size_t i = 0; i < totals->row_count; i++) {
         if (totals->rows[i].by_default) {
             remark(to, REMARK_KEY, DEFAULT_SUFFIX,
@@ -55,6 +57,31 @@ static void explain_columns(const struct user_totals *totals, const struct liste
             break;
         }
     }
+}
+
+static void explain_requests(const struct user_totals *totals, const struct listener *to)
+{
+    size_t said = 0;
+
+    for (const struct usage_row *row = totals->rows; row < totals->rows + totals->row_count;
+         row++) {
+        const struct suggestion *suggestion = &row->suggestion;
+
+        if (suggestion->uncovered == 0 || said++ >= LISTED_ROWS)
+            continue;
+        if (suggestion->why_not)
+            remark(to, REMARK_CAVEAT, "No request", "For %.60s, %s.", row->name,
+                   suggestion->why_not);
+        else
+            remark(to, REMARK_CAVEAT, "Larger", "The request for %.60s leaves out %zu job%s%s%s.",
+                   row->name, suggestion->uncovered, plural(suggestion->uncovered),
+                   suggestion->text_for_all ? "; the largest needs " : " of unknown need",
+                   suggestion->text_for_all ? suggestion->text_for_all : "");
+    }
+    if (said > LISTED_ROWS)
+        remark(to, REMARK_CAVEAT, "Larger",
+               "Jobs are left out in %zu more row%s; see --format json.", said - LISTED_ROWS,
+               plural(said - LISTED_ROWS));
 }
 
 static void explain_bounds(const struct usage_row *total, const struct listener *to)
@@ -87,6 +114,11 @@ static void explain_filters(const struct user_totals *totals, const struct liste
                "Rows of %" PRId64 " jobs or fewer are shown, as the default --minjobs would leave "
                "none.",
                few);
+    if (totals->revealed_rows > 0)
+        remark(to, REMARK_CAVEAT, "Filters",
+               "The default filters are lifted for %zu row%s, as they would hide over %d%% of the "
+               "waste.",
+               totals->revealed_rows, plural(totals->revealed_rows), MAX_HIDDEN_PERCENT);
     if (totals->hidden_default > 0)
         remark(to, REMARK_CAVEAT, "Hidden",
                "%zu job%s on the default reservation; to see all, leave out --nodefault.",
@@ -137,7 +169,8 @@ void efficiency_remarks(const struct user_totals *totals, remark_visitor *visit,
 
     if (totals->row_count > 0)
         explain_columns(totals, &to);
-    explain_bounds(&totals->total, &to);
+    explain_requests(totals, &to);
+    explain_bounds(&totals->all, &to);
     explain_filters(totals, &to);
     explain_skips(totals, &to);
     explain_input(totals->list, &to);
