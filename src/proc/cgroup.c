@@ -1,9 +1,11 @@
 #include "proc/cgroup.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 void cgroup_mount_release(struct cgroup_mount *mount)
@@ -22,30 +24,12 @@ static bool lists_memory(const char *list, size_t length)
     return false;
 }
 
-/* mountinfo writes a space as \040. */
-static char *unescaped(const char *text)
-{
-    char *copy = strdup(text);
-    char *out = copy;
-
-    for (; copy && *text; text++) {
-        bool octal = text[0] == '\\' && strspn(text + 1, "01234567") >= 3;
-
-        *out++ =
-            (char)(octal ? (text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0') : *text);
-        text += octal ? 3 : 0;
-    }
-    if (copy)
-        *out = '\0';
-    return copy;
-}
-
 /* A hybrid system has both versions, and then version 1 holds the memory files. */
 static void visit_mount(void *context, char *line)
 {
     struct cgroup_mount *mount = context;
     char *tail = strstr(line, " - cgroup");
-    const char *fields[5];
+    char *fields[5];
 
     if (!tail || mount->version == 1)
         return;
@@ -58,7 +42,8 @@ static void visit_mount(void *context, char *line)
         if (!(fields[i] = strsep(&line, " ")))
             return;
     cgroup_mount_release(mount);
-    *mount = (struct cgroup_mount){version, unescaped(fields[4]), unescaped(fields[3])};
+    *mount = (struct cgroup_mount){version, strdup(procfs_unescape(fields[4])),
+                                   strdup(procfs_unescape(fields[3]))};
 }
 
 struct search {
@@ -107,6 +92,18 @@ static int64_t read_number(struct procfs *fs, const char *folder, size_t length,
     return text ? procfs_number(text) : UNKNOWN;
 }
 
+/* Not "file" or "cache": those include shared memory, which cannot be dropped. */
+static int64_t reclaimable_cache(const char *stat, bool v2)
+{
+    return sum_known(procfs_value(stat, v2 ? "active_file " : "total_active_file "),
+                     procfs_value(stat, v2 ? "inactive_file " : "total_inactive_file "));
+}
+
+static const char *usage_name(const struct cgroup_mount *mount)
+{
+    return mount->version == 2 ? "memory.current" : "memory.usage_in_bytes";
+}
+
 struct cgroup_use cgroup_read_use(struct procfs *fs, const struct cgroup_mount *mount,
                                   const char *folder)
 {
@@ -131,12 +128,9 @@ struct cgroup_use cgroup_read_use(struct procfs *fs, const struct cgroup_mount *
     }
     if (use.limit == UNKNOWN)
         return use;
-    int64_t usage =
-        read_number(fs, folder, tightest, v2 ? "memory.current" : "memory.usage_in_bytes");
+    int64_t usage = read_number(fs, folder, tightest, usage_name(mount));
     const char *stat = procfs_read(fs, "%.*s/memory.stat", (int)tightest, folder);
-    /* Not "file" or "cache": those include shared memory, which cannot be dropped. */
-    use.cache = sum_known(procfs_value(stat, v2 ? "active_file " : "total_active_file "),
-                          procfs_value(stat, v2 ? "inactive_file " : "total_inactive_file "));
+    use.cache = reclaimable_cache(stat, v2);
     if (usage != UNKNOWN && use.cache != UNKNOWN)
         use.used = max64(usage - use.cache, 0);
     return use;
@@ -154,4 +148,104 @@ int64_t cgroup_oom_kills(struct procfs *fs, const struct cgroup_mount *mount, co
             text = procfs_read(fs, "%.*s/%s", (int)length, folder, name);
     int64_t kills = procfs_value(text, "oom_kill ");
     return kills != UNKNOWN ? kills : procfs_value(procfs_read(fs, "/proc/vmstat"), "oom_kill ");
+}
+
+bool cgroup_cut_to_charged(struct procfs *fs, const struct cgroup_mount *mount, char *folder)
+{
+    while (read_number(fs, folder, strlen(folder), usage_name(mount)) == UNKNOWN) {
+        if (strlen(folder) <= strlen(mount->point))
+            return false;
+        *strrchr(folder, '/') = '\0';
+    }
+    /* Only version 1's root has this file, and a container cannot see all that is in it. */
+    return !procfs_read(fs, "%s/release_agent", folder);
+}
+
+int64_t cgroup_usage(struct procfs *fs, const struct cgroup_mount *mount, const char *folder,
+                     int *kept)
+{
+    const char *text = procfs_reread(fs, kept, "%s/%s", folder, usage_name(mount));
+    return text ? procfs_number(text) : UNKNOWN;
+}
+
+/* Linux 5.18 is the first to add up the parts. Sockets are apart from either. */
+static int64_t kernel_of_v2(const char *stat)
+{
+    static const char *const parts[] = {"kernel_stack ", "pagetables ", "percpu ", "slab "};
+    int64_t kernel = procfs_value(stat, "kernel ");
+    int64_t sum = 0;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        sum += max64(procfs_value(stat, parts[i]), 0);
+    return max64(kernel, sum) + max64(procfs_value(stat, "sock "), 0);
+}
+
+struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_mount *mount,
+                                        const char *folder, int64_t usage)
+{
+    bool v2 = mount->version == 2;
+    const char *stat = procfs_read(fs, "%s/memory.stat", folder);
+    int64_t cache = reclaimable_cache(stat, v2);
+
+    if (cache == UNKNOWN)
+        return CGROUP_CHARGE_UNKNOWN;
+    int64_t slab = v2 ? max64(procfs_value(stat, "slab_reclaimable "), 0) : 0;
+    struct cgroup_charge charge = {
+        .shmem = procfs_value(stat, v2 ? "shmem " : "total_shmem "),
+        .mapped = procfs_value(stat, v2 ? "file_mapped " : "total_mapped_file ")};
+    charge.kernel = v2 ? max64(kernel_of_v2(stat) - slab, 0)
+                       : read_number(fs, folder, strlen(folder), "memory.kmem.usage_in_bytes");
+    /* Cache that was dropped between the reads must not pass for other memory. */
+    usage = min64(usage, read_number(fs, folder, strlen(folder), usage_name(mount)));
+    charge.used = max64(usage - cache - slab, 0);
+    return usage == UNKNOWN ? CGROUP_CHARGE_UNKNOWN : charge;
+}
+
+struct census {
+    struct procfs *fs;
+    const char *folder;
+    procfs_pid_visitor *accepts;
+    void *context;
+    bool accepted;
+    pid_t *pids;
+    size_t count;
+};
+
+static void list_process(void *context, char *line)
+{
+    struct census *census = context;
+    pid_t *slot = APPEND(census->pids, census->count);
+
+    if (slot)
+        *slot = (pid_t)clamp64(procfs_number(line), 0, INT_MAX);
+    census->accepted &= slot != NULL;
+}
+
+static bool visit_child(void *context, int parent, const char *name, bool is_folder)
+{
+    struct census *census = context;
+    char *child;
+
+    (void)parent;
+    if (!is_folder)
+        return true;
+    if (asprintf(&child, "%s/%s", census->folder, name) < 0)
+        return census->accepted = false;
+    census->accepted = cgroup_all_processes(census->fs, child, census->accepts, census->context);
+    free(child);
+    return census->accepted;
+}
+
+bool cgroup_all_processes(struct procfs *fs, const char *folder, procfs_pid_visitor *accepts,
+                          void *context)
+{
+    struct census census = {fs, folder, accepts, context, .accepted = true};
+
+    if (procfs_each_line(fs, list_process, &census, "%s/cgroup.procs", folder) < 0)
+        census.accepted = false;
+    for (size_t i = 0; census.accepted && i < census.count; i++)
+        census.accepted = accepts(context, census.pids[i]);
+    free(census.pids);
+    return census.accepted && procfs_each_name(fs, visit_child, &census, "%s", folder) == 0 &&
+           census.accepted;
 }

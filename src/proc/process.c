@@ -184,6 +184,7 @@ static bool parse_status(const struct procfs *fs, const char *text, struct count
     counters->vsize_peak = procfs_kib(text, "VmPeak:");
     counters->swap = procfs_kib(text, "VmSwap:");
     counters->hugetlb = procfs_kib(text, "HugetlbPages:");
+    counters->page_tables = max64(procfs_kib(text, "VmPTE:"), 0);
     counters->noise = noise_of(fs, text);
     return true;
 }
@@ -234,11 +235,25 @@ void walk_add_line(struct walk *walk, const char *line)
         add_if_key(&walk->pss_anon, line, "Pss_Anon:");
         add_if_key(&walk->pss_file, line, "Pss_File:");
         add_if_key(&walk->pss_shmem, line, "Pss_Shmem:");
+        add_if_key(&walk->pss_dirty, line, "Pss_Dirty:");
+    } else if (line[0] == 'P') {
+        add_if_key(&walk->private_clean, line, "Private_Clean:");
+    } else if (line[0] == 'L') {
+        add_if_key(&walk->lazy_free, line, "LazyFree:");
+        add_if_key(&walk->locked, line, "Locked:");
     } else if (line[0] == 'R') {
         add_if_key(&walk->rss, line, "Rss:");
     } else if (line[0] == 'A') {
         add_if_key(&walk->anon, line, "Anonymous:");
     }
+}
+
+int64_t walk_reclaimable(const struct walk *walk)
+{
+    int64_t clean = walk->pss_dirty == UNKNOWN ? walk->private_clean : walk->pss - walk->pss_dirty;
+    int64_t files = walk->pss_file == UNKNOWN ? walk->pss - walk->anon : walk->pss_file;
+
+    return max64(min64(clean, max64(files, 0) + walk->lazy_free) - walk->locked, 0);
 }
 
 static void visit_walk_line(void *walk, char *line)

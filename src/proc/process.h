@@ -31,6 +31,7 @@ struct counters {
     int64_t vsize_peak;
     int64_t swap;
     int64_t hugetlb;
+    int64_t page_tables;
     int64_t noise; /* how far two readings of a resident size can differ when nothing changed */
 };
 
@@ -48,6 +49,10 @@ struct walk {
     int64_t pss_shmem;
     int64_t rss;
     int64_t anon;
+    int64_t pss_dirty; /* UNKNOWN before Linux 6.0 */
+    int64_t private_clean;
+    int64_t lazy_free;
+    int64_t locked;
 };
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
@@ -80,8 +85,12 @@ int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t
 int process_walk(struct procfs *fs, pid_t task, struct walk *walk);
 
 /* Add one line of smaps or smaps_rollup to a walk that started as WALK_EMPTY. */
-#define WALK_EMPTY ((struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+#define WALK_EMPTY                                                                                 \
+    ((struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, 0, 0, 0})
 void walk_add_line(struct walk *walk, const char *line);
+
+/* The part of its PSS that the kernel could drop: clean pages of files, and lazily freed ones. */
+int64_t walk_reclaimable(const struct walk *walk);
 
 /* Whether two processes use one address space, as between vfork and exec. */
 bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b);

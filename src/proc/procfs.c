@@ -21,7 +21,7 @@ void procfs_release(struct procfs *fs)
     procfs_forget(&fs->loadavg);
 }
 
-static int open_path(const struct procfs *fs, const char *format, va_list arguments)
+static int open_path(const struct procfs *fs, int flags, const char *format, va_list arguments)
 {
     char path[PATH_MAX];
     size_t used = (size_t)snprintf(path, sizeof path, "%s", fs->root ? fs->root : "");
@@ -31,7 +31,7 @@ static int open_path(const struct procfs *fs, const char *format, va_list argume
         errno = ENAMETOOLONG;
         return -1;
     }
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_CLOEXEC | flags);
 }
 
 static void close_quietly(int fd)
@@ -61,7 +61,7 @@ static ssize_t read_more(int fd, struct buffer *text)
 static int start_file(struct procfs *fs, const char *format, va_list arguments)
 {
     buffer_clear(&fs->text);
-    return buffer_reserve(&fs->text, CHUNK) ? open_path(fs, format, arguments) : -1;
+    return buffer_reserve(&fs->text, CHUNK) ? open_path(fs, 0, format, arguments) : -1;
 }
 
 const char *procfs_read(struct procfs *fs, const char *format, ...)
@@ -88,7 +88,7 @@ const char *procfs_reread(struct procfs *fs, int *kept, const char *format, ...)
 
     if (*kept == 0) {
         va_start(arguments, format);
-        *kept = open_path(fs, format, arguments) + 1;
+        *kept = open_path(fs, 0, format, arguments) + 1;
         va_end(arguments);
     }
     buffer_clear(&fs->text);
@@ -137,31 +137,62 @@ int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *contex
 }
 
 /* getdents64, because opendir would put 32 KiB on a daemon's heap. */
-int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
-                    ...)
+static int each_name(int fd, procfs_name_visitor *visit, void *context)
 {
     _Alignas(struct dirent64) char entries[4096];
-    va_list arguments;
     ssize_t got = 0;
     bool wanted = true;
 
-    va_start(arguments, format);
-    int fd = open_path(fs, format, arguments);
-    va_end(arguments);
     if (fd < 0)
         return -1;
     while (wanted && (got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
         for (ssize_t at = 0; wanted && at < got;) {
             const struct dirent64 *entry = (const void *)(entries + at);
-            int64_t pid = procfs_number(entry->d_name);
 
-            if (pid > 0 && pid <= INT_MAX)
-                wanted = visit(context, (pid_t)pid);
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                wanted = visit(context, fd, entry->d_name, entry->d_type == DT_DIR);
             at += entry->d_reclen;
         }
     }
     close_quietly(fd);
     return got < 0 ? -1 : 0;
+}
+
+int procfs_each_name(struct procfs *fs, procfs_name_visitor *visit, void *context,
+                     const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int fd = open_path(fs, O_DIRECTORY, format, arguments);
+    va_end(arguments);
+    return each_name(fd, visit, context);
+}
+
+struct pid_listing {
+    procfs_pid_visitor *visit;
+    void *context;
+};
+
+static bool visit_if_pid(void *context, int folder, const char *name, bool is_folder)
+{
+    const struct pid_listing *listing = context;
+    int64_t pid = procfs_number(name);
+
+    (void)folder;
+    (void)is_folder;
+    return pid <= 0 || pid > INT_MAX || listing->visit(listing->context, (pid_t)pid);
+}
+
+int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
+                    ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int fd = open_path(fs, O_DIRECTORY, format, arguments);
+    va_end(arguments);
+    return each_name(fd, visit_if_pid, &(struct pid_listing){visit, context});
 }
 
 int64_t procfs_number(const char *text)
@@ -192,6 +223,27 @@ int64_t procfs_kib(const char *text, const char *key)
 {
     int64_t value = procfs_value(text, key);
     return value < 0 || value > TIB * 32 ? UNKNOWN : value * KIB;
+}
+
+char *procfs_unescape(char *text)
+{
+    char *out = text;
+
+    for (const char *at = text; *at; at++) {
+        bool octal = at[0] == '\\' && strspn(at + 1, "01234567") >= 3;
+
+        *out++ = (char)(octal ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : *at);
+        at += octal ? 3 : 0;
+    }
+    *out = '\0';
+    return text;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
 }
 
 pid_t procfs_last_pid(struct procfs *fs)

@@ -30,6 +30,12 @@ typedef void procfs_line_visitor(void *context, char *line);
 int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
                      const char *format, ...) PRINTF_LIKE(4, 5);
 
+/* Call `visit` with each name in a folder but "." and "..", until it returns false. -1, with errno.
+ */
+typedef bool procfs_name_visitor(void *context, int folder, const char *name, bool is_folder);
+int procfs_each_name(struct procfs *fs, procfs_name_visitor *visit, void *context,
+                     const char *format, ...) PRINTF_LIKE(4, 5);
+
 /* Call `visit` with each all-digit name in a folder, until it returns false. -1, with errno. */
 typedef bool procfs_pid_visitor(void *context, pid_t pid);
 int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
@@ -42,6 +48,12 @@ int64_t procfs_number(const char *text);
  * share prefixes. UNKNOWN if absent. The second converts kB to bytes. */
 int64_t procfs_value(const char *text, const char *key);
 int64_t procfs_kib(const char *text, const char *key);
+
+/* Undo, in place, mountinfo's way of writing a space as \040. Returns `text`. */
+char *procfs_unescape(char *text);
+
+/* Whether a path is that folder, or below it. */
+bool path_is_within(const char *path, const char *folder);
 
 /* The newest process id that the kernel has given out, or UNKNOWN. */
 pid_t procfs_last_pid(struct procfs *fs);

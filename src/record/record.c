@@ -112,8 +112,6 @@ static void amend(struct record *record, struct reading *first, const struct rea
     }
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;
-    if (later->need.total > first->need.total)
-        first->need = later->need;
 }
 
 static int add_reading(struct record *record, const struct reading *reading, struct error *error)

@@ -2,6 +2,7 @@
 #ifndef SAMPLER_LOCAL_NODE_H
 #define SAMPLER_LOCAL_NODE_H
 
+#include "sampler/need/need.h"
 #include "sampler/policy.h"
 #include "sampler/rank_list.h"
 #include "sampler/topology.h"
@@ -26,6 +27,7 @@ struct local_node {
     struct local_node_setup setup;
     struct procfs fs;
     struct rank_list rank_list;
+    struct need_sources need;
     struct hwloc_topology *topology;
     bool introduced;
 };

@@ -1,5 +1,6 @@
 #include "sampler/rank_list.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 /* Past this many new pids, listing /proc is cheaper than trying each. The periodic scan catches
  * what the shortcut could miss where the newest pid is hidden or made up, as in some containers. */
@@ -14,6 +16,7 @@ enum {
     MAX_PROBES = 256,
     PROBES_AFTER_SCAN = 64,
     TAG_TRIES = 16,
+    MOST_GENERATIONS = 32,
     SCAN_PERIOD_MS = 30000,
     BLIND_SCAN_PERIOD_MS = 1000
 };
@@ -139,6 +142,29 @@ struct rank *rank_list_owner(const struct rank_list *rank_list, pid_t pid)
         if (tree_find(&rank_list->ranks[i]->tree, pid))
             return rank_list->ranks[i];
     return NULL;
+}
+
+enum kinship rank_list_kinship(const struct rank_list *rank_list, pid_t daemon, pid_t pid)
+{
+    struct procfs *fs = rank_list->fs;
+    struct identity process = {.parent = pid};
+
+    for (int generation = 0; generation < MOST_GENERATIONS && process.parent > 0; generation++) {
+        pid = process.parent;
+        if (pid == daemon || rank_list_owner(rank_list, pid) || (pid == getpid() && !fs->root))
+            return KIN_JOB;
+        /* /proc may hide another user's process, which a signal still finds. */
+        if (process_identify(fs, pid, &process) < 0)
+            return generation == 0 && errno == ESRCH &&
+                           (fs->root || (kill(pid, 0) < 0 && errno == ESRCH))
+                       ? KIN_GONE
+                       : KIN_STRANGER;
+        bool is_ours = text_starts_with(process.name, "memprofile");
+        bool is_above = is_ancestor(rank_list, pid);
+        if (generation == 0 ? is_ours || is_above : is_ours && is_above)
+            return KIN_JOB;
+    }
+    return KIN_STRANGER;
 }
 
 void rank_list_exclude(struct rank_list *rank_list, pid_t pid)

@@ -66,6 +66,15 @@ struct rank *rank_list_find(const struct rank_list *rank_list, const char *step,
 /* The rank that a process belongs to, or NULL. */
 struct rank *rank_list_owner(const struct rank_list *rank_list, pid_t pid);
 
+enum kinship {
+    KIN_GONE,
+    KIN_JOB, /* a rank, an ancestor of one, a process of ours, or what the daemon or `run` started
+              */
+    KIN_STRANGER
+};
+
+enum kinship rank_list_kinship(const struct rank_list *rank_list, pid_t daemon, pid_t pid);
+
 static inline bool rank_is_running(const struct rank *rank)
 {
     return rank->started && rank->tree.count > 0;

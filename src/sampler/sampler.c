@@ -69,6 +69,7 @@ void sampler_destroy(struct sampler *sampler)
     if (sampler->events >= 0)
         close(sampler->events);
     topology_destroy(sampler->local.topology);
+    need_sources_release(&sampler->local.need);
     rank_list_release(&sampler->local.rank_list);
     procfs_release(&sampler->local.fs);
     free(sampler);

@@ -37,6 +37,16 @@ const struct member *tree_find(const struct tree *tree, pid_t pid)
     return NULL;
 }
 
+const struct member *tree_largest(const struct tree *tree)
+{
+    const struct member *largest = tree->members;
+
+    for (size_t i = 1; i < tree->count; i++)
+        if (tree->members[i].now.rss > largest->now.rss)
+            largest = &tree->members[i];
+    return largest;
+}
+
 void tree_prune(struct tree *tree, pid_t pid)
 {
     size_t kept = 0;
@@ -127,6 +137,7 @@ static void add_counters(struct counters *sum, const struct counters *one)
     sum->vsize_peak = max64(sum->vsize_peak, one->vsize_peak);
     sum->swap = sum_known(sum->swap, one->swap);
     sum->hugetlb = sum_known(sum->hugetlb, one->hugetlb);
+    sum->page_tables += one->page_tables;
     sum->noise += one->noise;
 }
 
@@ -162,7 +173,7 @@ static void note_loss(const struct member *member, struct procfs *fs, struct tre
 
 void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change)
 {
-    struct tree kept = {.members = tree->members};
+    struct tree kept = {.members = tree->members, .reclaimable = tree->reclaimable};
     bool has_forks = false;
     int64_t floor = 0;
     int64_t spike = 0;
@@ -268,6 +279,7 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
     const struct counters *sum = &tree->sum;
     struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
     int64_t largest_anon = UNKNOWN;
+    int64_t reclaimable = 0;
     bool spoiled = false;
     int failure = ESRCH;
 
@@ -298,6 +310,7 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
                 reading->refusal = problem;
         } else {
             add_walk(&walked, &walk);
+            reclaimable += walk_reclaimable(&walk);
             largest_anon = max64(largest_anon, max64(walk.anon, 0));
         }
     }
@@ -313,6 +326,7 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
     add_walk(&walked, &(struct walk){.pss = unread, .pss_anon = unread});
     walked.hwm = max64(tree_high_water(tree, walked.rss), walked.rss);
     reading->memory = walked;
+    tree->reclaimable = reclaimable;
     return 0;
 }
 

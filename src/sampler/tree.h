@@ -31,11 +31,15 @@ struct tree {
     size_t count;
     struct counters sum; /* `hwm` is that of the largest member */
     int64_t inherited;
+    int64_t reclaimable; /* the part of PSS that was, at the last walk */
 };
 
 void tree_release(struct tree *tree);
 int tree_add(struct tree *tree, const struct identity *identity);
 const struct member *tree_find(const struct tree *tree, pid_t pid);
+
+/* The member with the highest RSS. The tree must not be empty. */
+const struct member *tree_largest(const struct tree *tree);
 
 /* Take out a member and its descendants. */
 void tree_prune(struct tree *tree, pid_t pid);

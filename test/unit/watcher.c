@@ -1,6 +1,7 @@
 /* The watching sampler, on a made-up machine and clock. */
 #include "machine.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -70,6 +71,7 @@ static void start(const struct fake_process *ranks, int count, struct limits lim
 static int teardown(void **state)
 {
     watcher_destroy(watcher);
+    need_sources_release(&local.need);
     rank_list_release(&local.rank_list);
     procfs_release(&local.fs);
     arena_release(&heard.arena);
@@ -387,6 +389,99 @@ static void cgroup_v2_tells_of_the_killer(void **state UNUSED)
     assert_true(heard.update.final);
 }
 
+#define JOB "/sys/fs/cgroup/job"
+
+static void write_charge(const char *folder, int64_t anon, int64_t shmem)
+{
+    char path[128];
+
+    snprintf(path, sizeof path, "%s/memory.current", folder);
+    machine_write(path, "%" PRId64 "\n", anon + shmem + 35 * MIB);
+    snprintf(path, sizeof path, "%s/memory.stat", folder);
+    machine_write(path,
+                  "anon %" PRId64 "\nkernel 5242880\nshmem %" PRId64 "\nfile_mapped 0\n"
+                  "inactive_file 20971520\nactive_file 10485760\nslab_reclaimable 3145728\n",
+                  anon, shmem);
+}
+
+/* Process 10 is in `path`, with the others that `processes` lists. */
+static void write_own_cgroup(const char *path, const char *processes)
+{
+    machine_write("/proc/self/mountinfo", "30 1 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n");
+    machine_write("/proc/10/cgroup", "0::%s\n", path);
+    machine_write(JOB "/cgroup.procs", "%s", "");
+    machine_write(JOB "/task/cgroup.procs", "%s", processes);
+    write_charge(JOB, 10 * MIB, 0);
+}
+
+static void a_cgroup_of_its_own_gives_the_need(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .parent = 5, .anon = 10240, .pss = 10240};
+
+    machine_process(&(struct fake_process){.pid = 5, .parent = 1});
+    write_own_cgroup("/job/task", "5\n10\n");
+    start(&process, 1, (struct limits){0});
+    assert_int_equal(heard.update.need.charge, 12 * MIB);
+    write_charge(JOB, 10 * MIB, 300 * MIB);
+    pass();
+    write_charge(JOB, 10 * MIB, 0);
+    now += 1000;
+    pass();
+    assert_int_equal(heard.update.need.total, 312 * MIB);
+    assert_int_equal(heard.update.need.charge, 312 * MIB);
+    assert_int_equal(heard.update.need.unmapped_shared, 300 * MIB);
+    assert_int_equal(heard.update.need.kernel, 2 * MIB);
+    assert_int_equal(heard.update.series_count, 1);
+    assert_string_equal(heard.update.series->name, SERIES_CGROUP);
+    assert_int_equal(heard.update.series->point_count, 2);
+    assert_int_equal(heard.update.series->points[0].pss, 312 * MIB);
+    assert_int_equal(heard.update.series->points[1].pss, 12 * MIB);
+}
+
+static void a_stranger_spoils_a_cgroup_when_it_comes(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .parent = 5, .anon = 10240, .pss = 10240};
+
+    machine_process(&(struct fake_process){.pid = 5, .parent = 1});
+    write_own_cgroup("/job/task", "5\n10\n");
+    start(&process, 1, (struct limits){0});
+    machine_process(&(struct fake_process){.pid = 20, .parent = 5});
+    machine_write(JOB "/other/cgroup.procs", "20\n");
+    write_charge(JOB, 500 * MIB, 300 * MIB);
+    watcher_hurry(watcher);
+    pass();
+    assert_int_equal(heard.update.need.charge, 12 * MIB);
+    assert_int_equal(heard.update.need.total, 12 * MIB);
+}
+
+static void slurms_cgroup_is_the_one_above_the_steps(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 10240, .pss = 10240};
+
+    write_own_cgroup("/slurmstepd.scope/job_7/step_0/user/task_0", "");
+    write_charge("/sys/fs/cgroup/slurmstepd.scope/job_7/step_0/user/task_0", 10 * MIB, 0);
+    write_charge("/sys/fs/cgroup/slurmstepd.scope/job_7", 20 * MIB, 100 * MIB);
+    start(&process, 1, (struct limits){0});
+    assert_int_equal(heard.update.need.charge, 122 * MIB);
+}
+
+static void another_jobs_shared_memory_is_not_ours(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 1000, .file = 4, .pss = 1000},
+                                   {.pid = 11, .anon = 1000, .file = 4, .pss = 1000}};
+
+    machine_write("/proc/meminfo", "Shmem: 500 kB\n");
+    write_own_cgroup("/job/task", "10\n11\n");
+    machine_write("/proc/11/cgroup", "0::/job/task\n");
+    start(ranks, 2, (struct limits){0});
+    machine_write("/proc/meminfo", "Shmem: 900000 kB\n");
+    write_charge(JOB, 10 * MIB, 8000 * KIB);
+    change(&ranks[0], 1000, 8000);
+    change(&ranks[1], 1000, 8000);
+    pass();
+    assert_int_equal(rank(0)->sample.pss, 5000 * KIB);
+}
+
 static void another_kill_is_not_the_killers(void **state UNUSED)
 {
     struct fake_process process = {.pid = 10, .anon = 9000, .pss = 9000};
@@ -517,6 +612,10 @@ int main(void)
         watcher_test(growth_that_the_noise_hides_trips_a_limit),
         watcher_test(later_kernels_counters_are_believed),
         watcher_test(cgroup_v2_tells_of_the_killer),
+        watcher_test(a_cgroup_of_its_own_gives_the_need),
+        watcher_test(a_stranger_spoils_a_cgroup_when_it_comes),
+        watcher_test(slurms_cgroup_is_the_one_above_the_steps),
+        watcher_test(another_jobs_shared_memory_is_not_ours),
         watcher_test(another_kill_is_not_the_killers),
         watcher_test(a_kill_during_a_confirmation_is_reported),
         watcher_test(cgroup_v1_wins_on_a_hybrid_system),

@@ -133,12 +133,39 @@ int reading_take(struct local_node *local, const struct reading_request *request
     return 0;
 }
 
+static struct need measure_need(struct local_node *local, const struct reading *reading)
+{
+    struct pss_parts sum = {0};
+    bool any_ran = false;
+
+    for (size_t i = 0; i < reading->rank_count; i++) {
+        const struct usage *usage = &reading->ranks[i];
+        const struct tree *tree = &local->rank_list.ranks[i]->tree;
+
+        if (usage->state != PROCESS_READ && usage->state != PROCESS_UNREADABLE)
+            continue;
+        any_ran = true;
+        sum.pss = sum_known(sum.pss, usage->memory.pss);
+        /* Where PSS is not split, the largest rank's shared memory is surely mapped. */
+        sum.shmem = usage->memory.pss_shmem == UNKNOWN ? max64(sum.shmem, tree->sum.shmem)
+                                                       : sum.shmem + usage->memory.pss_shmem;
+        sum.reclaimable += usage->state == PROCESS_READ ? tree->reclaimable : 0;
+    }
+    if (!any_ran)
+        return NEED_UNKNOWN;
+    own_cgroup_sample(&local->need.cgroup, &local->rank_list, local->setup.daemon);
+    return need_measure(&local->need, &local->rank_list, local->setup.daemon, &sum);
+}
+
 void reading_send(struct local_node *local, const struct reading_request *request)
 {
     struct arena arena = {0};
     struct entry entry = {.kind = ENTRY_READING};
 
-    if (reading_take(local, request, &arena, &entry.reading) == 0)
+    if (reading_take(local, request, &arena, &entry.reading) == 0) {
+        if (!request->only)
+            entry.reading.need = measure_need(local, &entry.reading);
         local_node_send(local, &entry);
+    }
     arena_release(&arena);
 }

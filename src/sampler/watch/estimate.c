@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "proc/shmem.h"
 
 /* A rank that forks all the time must still be read, or it would escape its limit. */
 enum {
@@ -22,20 +23,24 @@ void pool_add(struct pool *next, struct estimate *estimate, const struct tree *t
     estimate->shmem = tree->sum.shmem;
 }
 
-/* The ranks' counters cannot tell one segment mapped by all from a segment each. The machine's
- * count of shared memory can, and the counters bound what other jobs can make of it. */
-void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs)
+/* The ranks' counters cannot tell one segment mapped by all from a segment each. The cgroup's
+ * count of shared memory can. So can the machine's, where the counters bound what other jobs can
+ * make of it. */
+void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs,
+                 int64_t cgroup_shmem)
 {
     struct pool before = *pool;
+    bool by_cgroup = cgroup_shmem != UNKNOWN;
 
     if (next->churn == 0)
         return;
     *pool = *next;
     pool->churn += before.churn;
-    pool->system_shmem = procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
-    int64_t added = before.system_shmem > 0 && pool->system_shmem >= 0
-                        ? pool->system_shmem - before.system_shmem
-                        : 0;
+    pool->by_cgroup = by_cgroup;
+    pool->system_shmem = by_cgroup ? cgroup_shmem : shmem_total(fs);
+    bool comparable = before.churn > 0 && before.by_cgroup == by_cgroup &&
+                      before.system_shmem != UNKNOWN && pool->system_shmem != UNKNOWN;
+    int64_t added = comparable ? pool->system_shmem - before.system_shmem : 0;
     int64_t mapped = next->shmem_sum - before.shmem_sum;
     int64_t change = clamp64(added, min64(mapped, 0), max64(mapped, 0));
     pool->shmem_distinct =
@@ -84,6 +89,11 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
     estimate->walk_rss = memory.rss;
     estimate->walk_counted_rss = tree->sum.rss;
     estimate->walk_model = modelled;
+    estimate->walk_shmem_error =
+        memory.pss_shmem == UNKNOWN
+            ? 0
+            : memory.pss_shmem - share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
+    estimate->walk_reclaimable = read ? tree->reclaimable : 0;
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
     /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
@@ -114,6 +124,15 @@ int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
                             beyond_noise(model(pool, tree) - estimate->walk_model, sum->noise)
                       : sum->anon - tree->inherited - sum->noise;
     return clamp64(pss, KIB, max64(estimate_rss(estimate, tree), KIB)) / KIB * KIB;
+}
+
+int64_t estimate_shmem(const struct estimate *estimate, const struct pool *pool,
+                       const struct tree *tree)
+{
+    return clamp64(share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum) +
+                       estimate->walk_shmem_error,
+                   0, tree->sum.shmem) /
+           KIB * KIB;
 }
 
 int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree)

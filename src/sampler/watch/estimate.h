@@ -10,7 +10,8 @@ struct pool {
     int64_t file_sum, file_largest;
     int64_t shmem_sum;
     int64_t shmem_distinct; /* counting each page once */
-    int64_t system_shmem;
+    int64_t system_shmem;   /* the cgroup's or the machine's, or UNKNOWN */
+    bool by_cgroup;
     int64_t churn; /* all the changes so far, added up */
 };
 
@@ -26,15 +27,19 @@ struct estimate {
     int64_t walk_counted_rss; /* what the counters said of that */
     int spoiled_walks;        /* in a row */
     int64_t walk_model;
+    int64_t walk_shmem_error; /* the shared part of PSS, less the model's */
+    int64_t walk_reclaimable;
     int64_t walk_churn;
     int64_t surprise; /* the walk less what was expected of it; 0 if nothing was */
     int64_t highest_walk;
     const char *problem; /* why some process was ever unreadable */
 };
 
-/* For each running or just ended rank in turn, after its counters were read; then pool_settle. */
+/* For each running or just ended rank in turn, after its counters were read; then pool_settle,
+ * with the shared memory of the job's own cgroup, or UNKNOWN. */
 void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree);
-void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs);
+void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs,
+                 int64_t cgroup_shmem);
 
 /* Walk the rank's page tables. False if it changed under the walk, which then counts for nothing.
  */
@@ -47,6 +52,10 @@ void estimate_discount(struct estimate *estimate, int64_t bytes);
 /* UNKNOWN while no process of the rank can be walked. */
 int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
                      const struct tree *tree);
+
+/* The part of PSS that is shared memory. */
+int64_t estimate_shmem(const struct estimate *estimate, const struct pool *pool,
+                       const struct tree *tree);
 
 /* The counters' RSS, or the last walk's if they differ from it only by their noise. */
 int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree);

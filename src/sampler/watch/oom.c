@@ -39,12 +39,9 @@ static void count_kills(struct oom *oom, struct procfs *fs, struct known_cgroup 
 /* A wrapper may move itself or its child to another cgroup, so the largest process decides. */
 static void locate(struct oom *oom, struct procfs *fs, const struct rank *rank, int64_t now)
 {
-    const struct member *largest = rank->tree.members;
+    const struct member *largest = tree_largest(&rank->tree);
     size_t at = 0;
 
-    for (size_t i = 1; i < rank->tree.count; i++)
-        if (rank->tree.members[i].now.rss > largest->now.rss)
-            largest = &rank->tree.members[i];
     char *folder = cgroup_find(fs, &oom->mount, largest->identity.pid);
     struct identity identity;
     /* A process that is exiting claims to be in the root cgroup. */

@@ -51,6 +51,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                         const struct selection *selection, struct update update)
 {
     struct local_node *local = watch->local;
+    struct series *charge = &watch->need.charge;
     bool thin = policy->spent > AMPLE / 2 && local->setup.policy.thins_timelines;
 
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
@@ -82,6 +83,12 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                      .problem = watched->estimate.problem},
                       thin ? THIN_RANK_POINTS : SIZE_MAX);
     }
+    series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
+    struct named_series piece = {SERIES_CGROUP, charge->points, charge->count};
+    update.series = &piece;
+    update.series_count = charge->count > 0;
+    series_mark_sent(charge);
+    policy->sent_need = update.need;
     size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
     policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
                      local->setup.policy.message_allowance;
@@ -91,7 +98,16 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     free(update.tracks);
 }
 
-static bool has_news(const struct watch *watch, const struct selection *selection)
+static bool need_has_changed(const struct need *sent, const struct need *need, int64_t ppm)
+{
+    int64_t least = max64((int64_t)((double)sent->total * (double)ppm / 1e6), MIB);
+
+    return need->total - sent->total > least ||
+           distance64(need->reclaimable, sent->reclaimable) > least;
+}
+
+static bool has_news(const struct send_policy *policy, const struct watch *watch,
+                     const struct selection *selection)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
 
@@ -99,7 +115,8 @@ static bool has_news(const struct watch *watch, const struct selection *selectio
         if (rank_list->ranks[i]->watched &&
             is_selected(&rank_list->ranks[i]->watched->series, selection))
             return true;
-    return is_selected(&watch->node, selection);
+    return is_selected(&watch->node, selection) || is_selected(&watch->need.charge, selection) ||
+           need_has_changed(&policy->sent_need, &watch->need.parts, selection->peak_ppm);
 }
 
 void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final)
@@ -117,7 +134,8 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
     struct selection selection = {pressing || heartbeat || !policy->sent_ms, ample,
                                   peak_worth_sending(policy->spent)};
 
-    if (pressing || (now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(watch, &selection))) {
+    if (pressing ||
+        (now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(policy, watch, &selection))) {
         send_update(policy, watch, &selection,
                     (struct update){
                         .node = watch->local->setup.node,
@@ -128,7 +146,7 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
                         .cpu_us = watch->local->setup.policy.shares_thread ? watch->cpu_us
                                                                            : thread_cpu_us(),
                         .walks = watch->walks,
-                        .need = NEED_UNKNOWN,
+                        .need = watch->need.parts,
                         .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
     }
     policy->sent_final = final;

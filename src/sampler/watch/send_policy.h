@@ -15,6 +15,7 @@ struct send_policy {
     int64_t refilled_ms;
     int64_t sent_ms;
     int64_t all_sent_ms;
+    struct need sent_need;
     bool sent_final;
 };
 

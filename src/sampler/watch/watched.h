@@ -24,6 +24,15 @@ struct watched {
     int64_t cgroup_rss; /* its size when that was looked up; 0 if it has not been */
 };
 
+struct peak_need {
+    struct need parts;
+    struct series charge;
+    int64_t highest_pss;
+    int64_t last_unmapped;
+    int64_t level;   /* the total for which parts.reclaimable was taken */
+    bool is_settled; /* by walks at that level */
+};
+
 struct watch {
     struct local_node *local;
     struct pool pool;
@@ -32,6 +41,7 @@ struct watch {
     struct tree daemon_tree;
     const char *daemon_problem;
     struct cgroup_use cgroup;
+    struct peak_need need;
     int64_t unseen_rss;
     int64_t cpu_us; /* kept only if the policy says that the thread is shared */
     int64_t walks;

@@ -11,6 +11,7 @@
 #include "sampler/watch/exits.h"
 #include "sampler/watch/limit_check.h"
 #include "sampler/watch/oom.h"
+#include "sampler/watch/peak_need.h"
 #include "sampler/watch/send_policy.h"
 #include "sampler/watch/timelines.h"
 #include "sampler/watch/walk_error.h"
@@ -42,10 +43,13 @@ struct watcher *watcher_create(struct local_node *local, int events)
         return NULL;
     watcher->events = events;
     watcher->grants = local_node_spare_descriptors(local) / DESCRIPTORS_PER_RANK;
-    watcher->watch =
-        (struct watch){.local = local, .cgroup = CGROUP_UNKNOWN, .unseen_rss = UNKNOWN};
+    watcher->watch = (struct watch){.local = local,
+                                    .cgroup = CGROUP_UNKNOWN,
+                                    .need.parts = NEED_UNKNOWN,
+                                    .unseen_rss = UNKNOWN};
     /* The job's peak is a sum of these, so they are kept more finely. */
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
+    series_init(&watcher->watch.need.charge, RANK_POINTS, min_change);
     series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
     if (local->setup.daemon && process_identify(&local->fs, local->setup.daemon, &daemon) == 0)
         tree_add(&watcher->watch.daemon_tree, &daemon);
@@ -81,6 +85,7 @@ void watcher_destroy(struct watcher *watcher)
         }
     }
     series_release(&watcher->watch.node);
+    series_release(&watcher->watch.need.charge);
     series_release(&watcher->watch.daemon);
     tree_release(&watcher->watch.daemon_tree);
     oom_release(&watcher->oom);
@@ -151,6 +156,7 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
 {
     struct watch *watch = &watcher->watch;
     struct rank_list *rank_list = &watch->local->rank_list;
+    struct own_cgroup *cgroup = &watch->local->need.cgroup;
     struct pool pool = {0};
 
     if (watch->running > 0 || rank_list->must_scan)
@@ -172,7 +178,8 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
             exit_await(rank->watched->exit_watch);
         watch->running += rank_is_running(rank);
     }
-    pool_settle(&watch->pool, &pool, &watch->local->fs);
+    own_cgroup_sample(cgroup, rank_list, watch->local->setup.daemon);
+    pool_settle(&watch->pool, &pool, &watch->local->fs, cgroup->charge.shmem);
     exits_hold(watch, &watcher->oom);
     for (size_t i = 0; i < rank_list->count; i++) {
         struct rank *rank = rank_list->ranks[i];
@@ -211,6 +218,8 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
         walk_error_correct(watch);
     oom_find_cgroups(&watcher->oom, watch, now);
     timelines_take_ranks(&watcher->timelines, watch, now);
+    if (was_running > 0 || watch->running > 0)
+        peak_need_take(watch, now);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
     if (shares_thread)

@@ -1,0 +1,249 @@
+#include "proc/shmem.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum {
+    MOST_ENTRIES = 4096, /* of one mount, or of one process's descriptors */
+    DEEPEST = 8,
+    BLOCK_BYTES = 512
+};
+
+/* Columns of /proc/sysvipc/shm. */
+enum {
+    SEGMENT_ID = 1,
+    SEGMENT_CREATOR = 4,
+    SEGMENT_LAST_USER = 5,
+    SEGMENT_ATTACHED = 6,
+    SEGMENT_USER = 9,
+    SEGMENT_CHANGED = 13,
+    SEGMENT_RSS = 14
+};
+
+/* The mount that a path is in, or NULL. */
+static const struct mount_point *mount_of(const struct mount_table *mounts, const char *path)
+{
+    const struct mount_point *found = NULL;
+
+    for (size_t i = 0; i < mounts->count; i++)
+        if (path_is_within(path, mounts->points[i].path) &&
+            (!found || strlen(mounts->points[i].path) >= strlen(found->path)))
+            found = &mounts->points[i];
+    return found;
+}
+
+static bool is_local(const char *type)
+{
+    static const char *const types[] = {"tmpfs ", "devtmpfs ", "ext", "xfs ", "btrfs ", "zfs "};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (text_starts_with(type, types[i]))
+            return true;
+    return false;
+}
+
+static void visit_mount(void *context, char *line)
+{
+    struct mount_table *mounts = context;
+    const char *type = strstr(line, " - ");
+    char *fields[6];
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (!type || !(fields[i] = strsep(&line, " ")))
+            return;
+    type += strlen(" - ");
+    const char *path = arena_text(&mounts->paths, procfs_unescape(fields[4]));
+    struct mount_point *point =
+        path && strcmp(path, "/") != 0 ? APPEND(mounts->points, mounts->count) : NULL;
+    if (point)
+        *point = (struct mount_point){
+            path,
+            text_starts_with(type, "tmpfs ") && text_starts_with(fields[5], "rw") &&
+                !path_is_within(path, "/sys") && !path_is_within(path, "/proc"),
+            !is_local(type)};
+}
+
+void mount_table_read(struct mount_table *mounts, struct procfs *fs)
+{
+    procfs_each_line(fs, visit_mount, mounts, "/proc/self/mountinfo");
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount_point *point = &mounts->points[i];
+
+        /* Not one that a later mount covers, or that is reached through a remote one. */
+        for (size_t j = 0; point->searched && j < mounts->count; j++)
+            point->searched = !((j > i || mounts->points[j].remote) &&
+                                path_is_within(point->path, mounts->points[j].path));
+    }
+}
+
+void mount_table_release(struct mount_table *mounts)
+{
+    free(mounts->points);
+    arena_release(&mounts->paths);
+    *mounts = (struct mount_table){0};
+}
+
+int64_t shmem_total(struct procfs *fs)
+{
+    struct sysinfo machine;
+
+    if (fs->root)
+        return procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
+    return sysinfo(&machine) == 0 ? (int64_t)machine.sharedram * machine.mem_unit : UNKNOWN;
+}
+
+struct search {
+    struct procfs *fs;
+    const struct mount_table *mounts;
+    shmem_visitor *visit;
+    void *context;
+    int entries_left;
+    int depth;
+    bool incomplete;
+    char path[PATH_MAX];
+};
+
+static void visit_file(const struct search *search, int folder, const char *name, int flags)
+{
+    struct statx file;
+
+    if (statx(folder, name, flags | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC,
+              STATX_BASIC_STATS | STATX_BTIME, &file) < 0 ||
+        !S_ISREG(file.stx_mode))
+        return;
+    struct statx_timestamp made = file.stx_mask & STATX_BTIME ? file.stx_btime : file.stx_ctime;
+    search->visit(search->context,
+                  &(struct shmem_object){
+                      .id = {makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino},
+                      .bytes = (int64_t)file.stx_blocks * BLOCK_BYTES,
+                      .made_unix_ms = made.tv_sec * 1000 + made.tv_nsec / 1000000,
+                      .user = file.stx_uid});
+}
+
+static bool is_mount_point(const struct mount_table *mounts, const char *path)
+{
+    for (size_t i = 0; i < mounts->count; i++)
+        if (strcmp(mounts->points[i].path, path) == 0)
+            return true;
+    return false;
+}
+
+static bool visit_entry(void *context, int folder, const char *name, bool is_folder)
+{
+    struct search *search = context;
+    size_t length = strlen(search->path);
+    size_t room = sizeof search->path - length;
+
+    if ((size_t)snprintf(search->path + length, room, "/%s", name) < room &&
+        !is_mount_point(search->mounts, search->path)) {
+        if (!is_folder) {
+            visit_file(search, folder, name, AT_SYMLINK_NOFOLLOW);
+        } else if (search->depth < DEEPEST) {
+            search->depth++;
+            procfs_each_name(search->fs, visit_entry, search, "%s", search->path);
+            search->depth--;
+        } else {
+            search->incomplete = true;
+        }
+    }
+    search->path[length] = '\0';
+    search->incomplete |= --search->entries_left <= 0;
+    return search->entries_left > 0;
+}
+
+bool shmem_each_file(struct procfs *fs, const struct mount_table *mounts, shmem_visitor *visit,
+                     void *context)
+{
+    struct search search = {.fs = fs, .mounts = mounts, .visit = visit, .context = context};
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (!mounts->points[i].searched)
+            continue;
+        search.entries_left = MOST_ENTRIES;
+        snprintf(search.path, sizeof search.path, "%s", mounts->points[i].path);
+        procfs_each_name(fs, visit_entry, &search, "%s", search.path);
+    }
+    return !search.incomplete;
+}
+
+static void visit_segment(void *context, char *line)
+{
+    const struct search *search = context;
+    int64_t columns[SEGMENT_RSS + 1];
+
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        line += strspn(line, " ");
+        columns[i] = procfs_number(line);
+        line += strcspn(line, " ");
+    }
+    if (columns[SEGMENT_ID] != UNKNOWN && columns[SEGMENT_RSS] != UNKNOWN)
+        search->visit(search->context,
+                      &(struct shmem_object){
+                          .id = {0, (uint64_t)columns[SEGMENT_ID]},
+                          .bytes = columns[SEGMENT_RSS],
+                          .made_unix_ms = columns[SEGMENT_CHANGED] * 1000 + 999,
+                          .user = columns[SEGMENT_USER],
+                          .creator = (pid_t)clamp64(columns[SEGMENT_CREATOR], 0, INT_MAX),
+                          .last_user = (pid_t)clamp64(columns[SEGMENT_LAST_USER], 0, INT_MAX),
+                          .attached = columns[SEGMENT_ATTACHED] > 0});
+}
+
+void shmem_each_segment(struct procfs *fs, shmem_visitor *visit, void *context)
+{
+    procfs_each_line(fs, visit_segment, &(struct search){.visit = visit, .context = context},
+                     "/proc/sysvipc/shm");
+}
+
+/* The link's text tells where the file is without asking its file system. */
+static bool visit_descriptor(void *context, int folder, const char *name, bool is_folder)
+{
+    struct search *search = context;
+    ssize_t length = readlinkat(folder, name, search->path, sizeof search->path - 1);
+
+    (void)is_folder;
+    search->path[max64(length, 0)] = '\0';
+    const struct mount_point *mount = mount_of(search->mounts, search->path);
+    if (mount ? mount->searched : text_starts_with(search->path, "/memfd:"))
+        visit_file(search, folder, name, 0);
+    return --search->entries_left > 0;
+}
+
+void shmem_each_open(struct procfs *fs, const struct mount_table *mounts, pid_t pid,
+                     shmem_visitor *visit, void *context)
+{
+    struct search search = {
+        .mounts = mounts, .visit = visit, .context = context, .entries_left = MOST_ENTRIES};
+
+    procfs_each_name(fs, visit_descriptor, &search, "/proc/%d/fd", pid);
+}
+
+/* "start-end permissions offset major:minor inode path". A tmpfs has the major number 0. */
+static void visit_mapping(void *context, char *line)
+{
+    const struct search *search = context;
+    char *device = strstr(line, " 00:");
+
+    if (!device)
+        return;
+    unsigned minor_number = (unsigned)strtoul(device + strlen(" 00:"), &line, 16);
+    struct shmem_id id = {makedev(0, minor_number), strtoull(line, NULL, 10)};
+    if (id.device)
+        search->visit(search->context, &(struct shmem_object){.id = id});
+}
+
+void shmem_each_mapped(struct procfs *fs, pid_t pid, shmem_visitor *visit, void *context)
+{
+    procfs_each_line(fs, visit_mapping, &(struct search){.visit = visit, .context = context},
+                     "/proc/%d/maps", pid);
+}

@@ -1,0 +1,125 @@
+#include "sampler/need/own_cgroup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+enum {
+    /* At its limit a cgroup trades cache for other memory, and its usage stands still. */
+    LONGEST_UNREAD_MS = 5000
+};
+
+void own_cgroup_release(struct own_cgroup *own)
+{
+    procfs_forget(&own->usage_file);
+    free(own->folder);
+    cgroup_mount_release(&own->mount);
+}
+
+/* The deepest cgroup that holds the largest process of every running rank, or NULL. */
+static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_list)
+{
+    char *common = NULL;
+
+    for (size_t i = 0; i < rank_list->count; i++) {
+        if (!rank_is_running(rank_list->ranks[i]))
+            continue;
+        pid_t pid = tree_largest(&rank_list->ranks[i]->tree)->identity.pid;
+        char *folder = cgroup_find(rank_list->fs, &own->mount, pid);
+        struct identity identity;
+
+        /* A process that is exiting claims to be in the root cgroup. */
+        if (folder && process_identify(rank_list->fs, pid, &identity) == 0 &&
+            identity.wait_status == UNKNOWN) {
+            if (!common)
+                common = strdup(folder);
+            while (common && !path_is_within(folder, common))
+                *strrchr(common, '/') = '\0';
+        }
+        free(folder);
+    }
+    return common;
+}
+
+/* Slurm holds the job to its request in the cgroup above the step's, whatever is in it. */
+static bool cut_to_slurm_job(char *folder)
+{
+    char *step = strstr(folder, "/step_");
+    bool is_slurm = step && (strstr(folder, "/slurm") || strstr(folder, "slurmstepd"));
+
+    if (is_slurm)
+        *step = '\0';
+    return is_slurm;
+}
+
+struct census {
+    const struct rank_list *rank_list;
+    pid_t daemon;
+};
+
+static bool is_no_stranger(void *context, pid_t pid)
+{
+    const struct census *census = context;
+
+    return rank_list_kinship(census->rank_list, census->daemon, pid) != KIN_STRANGER;
+}
+
+/* A login session keeps the charge for all that was ever done in it. */
+static bool is_login_session(const char *folder)
+{
+    return strstr(folder, "/user.slice/") && strstr(folder, "/session-");
+}
+
+static void find(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
+{
+    struct procfs *fs = rank_list->fs;
+    char *folder = common_folder(own, rank_list);
+
+    /* The ranks have gone, and what they left is still charged where they were. */
+    if (!folder && own->folder)
+        folder = strdup(own->folder);
+    bool is_own = folder && cut_to_slurm_job(folder);
+    if (folder && !is_own)
+        is_own =
+            !is_login_session(folder) && cgroup_cut_to_charged(fs, &own->mount, folder) &&
+            cgroup_all_processes(fs, folder, is_no_stranger, &(struct census){rank_list, daemon});
+    if (!is_own) {
+        free(folder);
+        folder = NULL;
+    }
+    procfs_forget(&own->usage_file);
+    free(own->folder);
+    own->folder = folder;
+    own->usage = UNKNOWN;
+}
+
+static void read_charge(struct own_cgroup *own, struct procfs *fs)
+{
+    int64_t usage = own->folder ? cgroup_usage(fs, &own->mount, own->folder, &own->usage_file) : 0;
+
+    if (!own->folder || usage == UNKNOWN) {
+        own->charge = CGROUP_CHARGE_UNKNOWN;
+    } else if (usage != own->usage || now_ms() - own->read_ms > LONGEST_UNREAD_MS) {
+        own->charge = cgroup_read_charge(fs, &own->mount, own->folder, usage);
+        own->read_ms = now_ms();
+    }
+    own->usage = usage;
+}
+
+void own_cgroup_sample(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
+{
+    int64_t rss = 0;
+
+    for (size_t i = 0; i < rank_list->count; i++)
+        rss += rank_list->ranks[i]->tree.sum.rss;
+    read_charge(own, rank_list->fs);
+    /* A rank may move to another cgroup as it starts, and a rise may be a newcomer's. */
+    if (rss > own->checked_rss + own->checked_rss / 8 ||
+        own->charge.used > own->checked_charge + own->checked_charge / 16) {
+        find(own, rank_list, daemon);
+        read_charge(own, rank_list->fs);
+        own->checked_rss = max64(own->checked_rss, rss);
+        own->checked_charge = max64(own->checked_charge, own->charge.used);
+    }
+}

@@ -1,0 +1,27 @@
+/* Without a cgroup to count it: the job's shared memory that is not in its ranks' PSS. */
+#ifndef SAMPLER_NEED_UNMAPPED_H
+#define SAMPLER_NEED_UNMAPPED_H
+
+#include "proc/shmem.h"
+#include "sampler/rank_list.h"
+
+/* Start it zeroed. */
+struct unmapped {
+    struct mount_table mounts;
+    struct candidate *candidates; /* as the last search found them, in the order of their ids */
+    size_t count;
+    int64_t launch_unix_ms;
+    int64_t first_machine;         /* the machine's shared memory at the first search */
+    int64_t machine, in_pss;       /* that, and the ranks', at the last */
+    int64_t found, found_unmapped; /* by the last */
+    int64_t spent_us, spent_at_ms;
+};
+
+void unmapped_release(struct unmapped *unmapped);
+
+/* Bytes, given how much of the ranks' PSS is shared memory. It searches only if that or the
+ * machine's count has moved, and then within a budget of CPU time. */
+int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_list, pid_t daemon,
+                        int64_t in_pss);
+
+#endif
