@@ -1,5 +1,5 @@
 #!/bin/bash
-test_description="efficiency: qstat, bjobs -json, any delimiter, and files that cannot be used"
+test_description="efficiency: qstat, bjobs -json, any delimiter, files that cannot be used, and --by"
 . "$(dirname "$0")/lib/test.sh"
 
 cp "$TEST_SOURCE"/fuzz/inputs/accounting/{qstat,qstat.json,bjobs.json,sacct-delimiter} .
@@ -116,6 +116,48 @@ test_expect_success 'six columns that nothing names are not read in silence' '
     sed 1d other | memprofile efficiency >out && contains out "Note" &&
     memprofile efficiency --format json --columns job,index,user,cpus,used,reserved other >out.json &&
     holds out.json ".notes == []"
+'
+
+lines "JobID|User|Account|Partition|JobName|End|State|ReqMem|MaxRSS" \
+    "1|uma|fluids|long|mesh|2031-02-01T00:30:05|COMPLETED|8G|" "1.batch||fluids||batch|2031-02-01T00:30:05|COMPLETED||1G" \
+    "2|vik|optics|short|2031|2031-01-30T10:00:05|COMPLETED|1G|" "2.batch||optics||batch|2031-01-30T10:00:05|COMPLETED||100M" >sacct
+
+# groups FILE BY WANT: each row's name and GiB reserved, in order.
+groups() {
+    memprofile efficiency --by "$2" --minrsv 0 --format json "$1" >out.json &&
+        holds out.json --arg by "$2" --arg want "$3" \
+            '.by == $by and ([.groups[] | "\(.[$by]) \(.reserved_bytes / 1073741824)"] | join(", ")) == $want'
+}
+
+for file in sacct qstat qstat.json bjobs.json; do
+    test_expect_success "--by: the groups of $file" '
+        groups $file account "fluids 8, optics 1" && groups $file partition "long 8, short 1" &&
+        groups $file name "mesh 8, 2031 1" && groups $file month "2031-01 1, 2031-02 8"
+    '
+done
+
+test_expect_success '--by: users share a row, small jobs count, and every format names the group' '
+    { cat sacct && lines "3|wen|fluids|long|x|2031-02-02T00:00:00|FAILED|256M|" "3.batch||||||FAILED||1M"; } >three &&
+    memprofile efficiency --by account --format csv three >out && contains out "^account,jobs," &&
+    contains out "^fluids,2,.*,8858370048," &&
+    memprofile efficiency --by month --format csv --jobs three >out && contains out "^job,user,.*,month" &&
+    contains out "^3,wen,.*,2031-02" &&
+    for format in table markdown html; do
+        memprofile efficiency --by partition --format $format three >out && contains out "Partition|PARTITION" &&
+        contains out long || return
+    done &&
+    memprofile efficiency --by account --graph-dir plots three >out && test -s plots/optics.svg &&
+    memprofile efficiency --format json three >want && holds want "has(\"users\") and (has(\"by\") | not)" &&
+    memprofile efficiency --format json --by user three | cmp want -
+'
+
+test_expect_success '--by: a missing column is named' '
+    test_expect_code 2 memprofile efficiency --by account sacct-delimiter 2>err >out && test ! -s out &&
+    contains err "add Account to sacct -o" &&
+    sed "s/:05 2031 L/ L/" bjobs.json >yearless && test_expect_code 2 memprofile efficiency --by month yearless 2>err &&
+    contains err "finish_time.*LSB_DISPLAY_YEAR" &&
+    memprofile efficiency --by name --format json sacct sacct-delimiter >out.json &&
+    holds out.json "any(.groups[]; .name == null) and any(.notes[]; test(\"1 of 3 jobs.*add JobName\"))"
 '
 
 test_done

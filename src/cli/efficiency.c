@@ -17,6 +17,7 @@
 enum flag {
     FLAG_FORMAT,
     FLAG_OUTPUT,
+    FLAG_BY,
     FLAG_JOBS,
     FLAG_GRAPHS,
     FLAG_GRAPH_DIR,
@@ -36,6 +37,7 @@ struct request {
     struct read_options reading;
     struct filters filters;
     enum cli_format format;
+    enum job_label label;
     bool every_job;
     const char *output;
     const char *graph_folder; /* NULL for no graphs */
@@ -44,6 +46,7 @@ struct request {
 static const struct cli_flag flags[] = {
     [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    [FLAG_BY] = {"by", 0, "GROUP", "user (the default), account, partition, name or month"},
     [FLAG_JOBS] = {"jobs", 0, NULL, "list each job; turns the default filters off"},
     [FLAG_GRAPHS] = {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
     [FLAG_GRAPH_DIR] = {"graph-dir", 0, "FOLDER", "the same, in FOLDER"},
@@ -99,6 +102,9 @@ static void take_flag(struct request *request, enum flag flag, char *value)
         break;
     case FLAG_OUTPUT:
         request->output = value;
+        break;
+    case FLAG_BY:
+        request->label = (enum job_label)cli_choice("--by", value, group_words);
         break;
     case FLAG_JOBS:
         request->every_job = true;
@@ -156,9 +162,12 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&efficiency_command, "name an accounting file, or pipe sacct's output in");
     if (request.file_count == 0)
         *XAPPEND(request.files, request.file_count) = "-";
-    if (request.every_job && !request.filters.min_jobs_given)
+    /* A site has few accounts, partitions and months, and their sums should be whole. */
+    bool unfiltered =
+        request.every_job || (request.label != LABEL_NONE && request.label != LABEL_NAME);
+    if (unfiltered && !request.filters.min_jobs_given)
         request.filters.min_jobs = 0;
-    if (request.every_job && !request.filters.min_per_cpu_given)
+    if (unfiltered && !request.filters.min_per_cpu_given)
         request.filters.min_per_cpu = 0;
     return request;
 }
@@ -206,7 +215,7 @@ static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
     struct efficiency_options options = {.every_job = request.every_job};
-    struct job_list list = {0};
+    struct job_list list = {.label = request.label};
     struct error error;
 
     for (size_t i = 0; i < request.file_count; i++) {
@@ -217,9 +226,12 @@ static int run(int argc, char **argv)
         }
     }
 
+    bool grouped = group_check(&list, &error) == 0;
     struct user_totals totals = user_totals_create(&list, &request.filters);
-    bool good = options.failure_count == 0 && list.count > 0;
-    if (list.count > 0) {
+    bool good = options.failure_count == 0 && list.count > 0 && grouped;
+    if (!grouped) {
+        say("%s", error.text);
+    } else if (list.count > 0) {
         show(&request, &totals, &options);
         if (request.graph_folder && !save_graphs(&totals, request.graph_folder))
             good = false;

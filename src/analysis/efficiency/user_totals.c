@@ -54,7 +54,7 @@ enum {
 
 /* The jobs that could make a row, counted before it is known which filters apply. */
 struct candidate {
-    const char *user;
+    const char *group;
     bool by_default;
     size_t count;
     size_t large;              /* those above the least reservation */
@@ -69,22 +69,24 @@ enum {
 };
 
 struct census {
+    const struct job_list *list;
     struct arena arena;
-    struct table by_user[2]; /* keyed by the interned name's address; [1] is by default */
+    struct table by_group[2]; /* keyed by the interned name's address; [1] is by default */
     struct candidate **candidates;
     size_t count;
     struct candidate *recent[1 << RECENT_BITS];
 };
 
-static struct candidate *look_up(struct census *census, const struct account *job)
+static struct candidate *look_up(struct census *census, const char *group,
+                                 const struct account *job)
 {
-    struct table *table = &census->by_user[job->by_default];
-    struct candidate *candidate = table_get(table, &job->user, sizeof job->user);
+    struct table *table = &census->by_group[job->by_default];
+    struct candidate *candidate = table_get(table, &group, sizeof group);
 
     if (!candidate) {
         candidate = must(arena_alloc(&census->arena, 1, sizeof *candidate));
-        *candidate = (struct candidate){.user = job->user, .by_default = job->by_default};
-        xtable_put(table, &candidate->user, sizeof candidate->user, candidate);
+        *candidate = (struct candidate){.group = group, .by_default = job->by_default};
+        xtable_put(table, &candidate->group, sizeof candidate->group, candidate);
         *XAPPEND(census->candidates, census->count) = candidate;
     }
     return candidate;
@@ -93,11 +95,12 @@ static struct candidate *look_up(struct census *census, const struct account *jo
 /* Every job is looked up twice, so a cache saves most of the hashing. */
 static inline struct candidate *candidate_of(struct census *census, const struct account *job)
 {
-    uint64_t hash = ((uintptr_t)job->user + job->by_default) * UINT64_C(0x9e3779b97f4a7c15);
+    const char *group = group_of(census->list, job);
+    uint64_t hash = ((uintptr_t)group + job->by_default) * UINT64_C(0x9e3779b97f4a7c15);
     struct candidate **recent = &census->recent[hash >> (64 - RECENT_BITS)];
 
-    if (!*recent || (*recent)->user != job->user || (*recent)->by_default != job->by_default)
-        *recent = look_up(census, job);
+    if (!*recent || (*recent)->group != group || (*recent)->by_default != job->by_default)
+        *recent = look_up(census, group, job);
     return *recent;
 }
 
@@ -233,8 +236,8 @@ static void make_rows(struct user_totals *totals, const struct census *census)
         }
         candidate->row = &totals->rows[totals->row_count++];
         *candidate->row =
-            (struct usage_row){.user = candidate->user,
-                               .name = xasprintf("%s%s", candidate->user ? candidate->user : "-",
+            (struct usage_row){.group = candidate->group,
+                               .name = xasprintf("%s%s", candidate->group ? candidate->group : "-",
                                                  candidate->by_default ? DEFAULT_SUFFIX : ""),
                                .by_default = candidate->by_default,
                                .jobs = jobs};
@@ -280,10 +283,17 @@ static int by_hours(const void *left, const void *right)
     return by_bytes(a, b);
 }
 
+static int by_name(const void *left, const void *right)
+{
+    const struct usage_row *a = left, *b = right;
+
+    return strcmp(a->name, b->name);
+}
+
 struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters)
 {
     struct user_totals totals = {.list = list, .filters = *filters};
-    struct census census = {0};
+    struct census census = {.list = list};
 
     take_census(&totals, &census);
     lift_filters(&totals, &census);
@@ -293,15 +303,18 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
         reveal_waste(&totals, &census, IN_BYTES);
     make_rows(&totals, &census);
     fill_rows(&totals, &census);
-    table_release(&census.by_user[0]);
-    table_release(&census.by_user[1]);
+    table_release(&census.by_group[0]);
+    table_release(&census.by_group[1]);
     arena_release(&census.arena);
     free(census.candidates);
 
     for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++)
         row->suggestion = suggest_request(list, row->jobs, row->count);
     totals.by_time = 2 * totals.total.timed > totals.total.count;
-    SORT(totals.rows, totals.row_count, totals.by_time ? by_hours : by_bytes);
+    SORT(totals.rows, totals.row_count,
+         list->label == LABEL_MONTH ? by_name
+         : totals.by_time           ? by_hours
+                                    : by_bytes);
     return totals;
 }
 

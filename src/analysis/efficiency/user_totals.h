@@ -1,10 +1,12 @@
-/* Accounted jobs, summed by user: what every view of the efficiency report shows. */
+/* Accounted jobs, summed by user or another group: what every view of the efficiency report shows.
+ */
 #ifndef ANALYSIS_EFFICIENCY_USER_TOTALS_H
 #define ANALYSIS_EFFICIENCY_USER_TOTALS_H
 
 #include <math.h>
 
 #include "accounting/job_list.h"
+#include "analysis/efficiency/group.h"
 #include "analysis/efficiency/suggestion.h"
 #include "base/units.h"
 
@@ -38,11 +40,11 @@ struct filters {
 
 #define DEFAULT_SUFFIX ".default"
 
-/* One user's jobs on the default reservation, or the others. Sums are doubles, as a large site's
+/* One group's jobs on the default reservation, or the others. Sums are doubles, as a large site's
  * pass 2^63. */
 struct usage_row {
-    const char *user; /* NULL if the file does not say */
-    char *name;       /* the user or "-", and perhaps DEFAULT_SUFFIX */
+    const char *group; /* as from group_of */
+    char *name;        /* the group or "-", and perhaps DEFAULT_SUFFIX */
     bool by_default;
     uint32_t *jobs; /* positions in the list, rising */
     size_t count;
@@ -69,7 +71,7 @@ struct user_totals {
     struct filters filters; /* as asked for */
     bool lifted_min_jobs;
     bool lifted_min_per_cpu;
-    struct usage_row *rows; /* those that pass the filters, the most wasteful first */
+    struct usage_row *rows; /* that pass the filters; the most wasteful or earliest first */
     size_t row_count;
     struct usage_row total; /* of those rows; it has no name or suggestion, and owns all `jobs` */
     struct usage_row all;   /* likewise of every job that was not skipped, but without `jobs` */

@@ -10,9 +10,15 @@ static void put_sum(struct csv *csv, double sum, int decimals)
     csv_text(csv, text);
 }
 
+struct job_table {
+    struct csv *csv;
+    const struct job_list *list;
+};
+
 static void put_job(void *context, const struct account *job)
 {
-    struct csv *csv = context;
+    const struct job_table *table = context;
+    struct csv *csv = table->csv;
 
     csv_text(csv, job->id);
     csv_text(csv, job->user);
@@ -25,12 +31,14 @@ static void put_job(void *context, const struct account *job)
     csv_text(csv, job->used < 0 ? NULL : bound_names[job->bound]);
     csv_known(csv, job->by_default);
     csv_text(csv, job->skipped);
+    if (table->list->label != LABEL_NONE)
+        csv_text(csv, group_of(table->list, job));
     csv_end_row(csv);
 }
 
 static void put_row(struct csv *csv, const struct usage_row *row)
 {
-    csv_text(csv, row->user || row->by_default ? row->name : NULL);
+    csv_text(csv, row->group || row->by_default ? row->name : NULL);
     csv_known(csv, (int64_t)row->count);
     for (int bin = 0; bin < BIN_COUNT; bin++)
         csv_known(csv, (int64_t)row->bins[bin]);
@@ -53,40 +61,42 @@ static void put_row(struct csv *csv, const struct usage_row *row)
 void efficiency_csv(FILE *out, const struct user_totals *totals,
                     const struct efficiency_options *options)
 {
-    static const char *const job_columns[] = {"job",
-                                              "user",
-                                              "cluster",
-                                              "cpus",
-                                              "nodes",
-                                              "elapsed_s",
-                                              "reserved_bytes",
-                                              "used_bytes",
-                                              "used_is",
-                                              "default_reservation",
-                                              "skipped",
-                                              NULL};
-    static const char *const user_columns[] = {"user",
-                                               "jobs",
-                                               "under_10",
-                                               "from_10_to_25",
-                                               "from_25_to_80",
-                                               "from_80_to_105",
-                                               "from_105",
-                                               "reserved_bytes",
-                                               "used_bytes",
-                                               "wasted_bytes",
-                                               "wasted_gib_hours",
-                                               "timed_jobs",
-                                               "upper_bound_jobs",
-                                               "lower_bound_jobs",
-                                               "suggested_bytes",
-                                               "suggested_per",
-                                               NULL};
+    const char *group = group_words[totals->list->label];
+    const char *const job_columns[] = {"job",
+                                       "user",
+                                       "cluster",
+                                       "cpus",
+                                       "nodes",
+                                       "elapsed_s",
+                                       "reserved_bytes",
+                                       "used_bytes",
+                                       "used_is",
+                                       "default_reservation",
+                                       "skipped",
+                                       totals->list->label == LABEL_NONE ? NULL : group,
+                                       NULL};
+    const char *const group_columns[] = {group,
+                                         "jobs",
+                                         "under_10",
+                                         "from_10_to_25",
+                                         "from_25_to_80",
+                                         "from_80_to_105",
+                                         "from_105",
+                                         "reserved_bytes",
+                                         "used_bytes",
+                                         "wasted_bytes",
+                                         "wasted_gib_hours",
+                                         "timed_jobs",
+                                         "upper_bound_jobs",
+                                         "lower_bound_jobs",
+                                         "suggested_bytes",
+                                         "suggested_per",
+                                         NULL};
     struct csv csv = {.out = out};
 
-    csv_heading(&csv, options->every_job ? job_columns : user_columns);
+    csv_heading(&csv, options->every_job ? job_columns : group_columns);
     if (options->every_job)
-        user_totals_each_job(totals, put_job, &csv);
+        user_totals_each_job(totals, put_job, &(struct job_table){&csv, totals->list});
     else
         for (size_t i = 0; i < totals->row_count; i++)
             put_row(&csv, &totals->rows[i]);

@@ -105,11 +105,13 @@ static void add_users(const struct draft *draft, const struct user_totals *total
     bool hours = totals->total.timed > 0, bytes = totals->total.timed < totals->total.count;
 
     document_heading(draft->document,
-                     "Each user's jobs, by the share of their reservation that they used:");
+                     "Each %s's jobs, by the share of their reservation that they used:",
+                     group_words[totals->list->label]);
     document_gap(draft->document);
     struct grid *table =
-        document_table(draft->document, (const char *const[]){"User", ">Jobs", "><10%", ">10-25",
-                                                              ">25-80", ">80-105", ">105%+", NULL});
+        document_table(draft->document,
+                       (const char *const[]){group_headings[totals->list->label], ">Jobs", "><10%",
+                                             ">10-25", ">25-80", ">80-105", ">105%+", NULL});
     if (bytes)
         grid_column(table, "Wasted", GRID_RIGHT);
     if (hours)
@@ -118,7 +120,7 @@ static void add_users(const struct draft *draft, const struct user_totals *total
     for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
         const struct usage_row *row = &totals->rows[i];
 
-        add_user(table, row->user, row->by_default);
+        add_user(table, row->group, row->by_default);
         grid_count(table, (int64_t)row->count);
         for (int bin = 0; bin < BIN_COUNT; bin++)
             grid_count(table, (int64_t)row->bins[bin]);
@@ -151,9 +153,9 @@ static void add_plots(struct document *document, const struct user_totals *total
 {
     document_heading(document, "Used against reserved");
     if (totals->row_count > MAX_PLOTS)
-        document_note(document,
-                      "The %d most wasteful of %zu rows; --graphs writes a file for each.",
-                      MAX_PLOTS, totals->row_count);
+        document_note(document, "The %d %s of %zu rows; --graphs writes a file for each.",
+                      MAX_PLOTS, totals->list->label == LABEL_MONTH ? "earliest" : "most wasteful",
+                      totals->row_count);
     for (size_t i = 0; i < totals->row_count && i < MAX_PLOTS; i++)
         document_chart(document, scatter_create(totals, &totals->rows[i]));
 }

@@ -17,7 +17,7 @@ struct efficiency_options {
 void efficiency_write(FILE *out, enum document_format format, const struct user_totals *totals,
                       const struct efficiency_options *options);
 
-/* A row for each user or, with `every_job`, for each job. It has no place for remarks. */
+/* A row for each group or, with `every_job`, for each job. It has no place for remarks. */
 void efficiency_csv(FILE *out, const struct user_totals *totals,
                     const struct efficiency_options *options);
 

@@ -26,12 +26,15 @@ static void put_texts(struct json_writer *json, const char *key, const char *con
     json_close_array(json);
 }
 
-static void put_job(struct json_writer *json, const struct account *job)
+static void put_job(struct json_writer *json, const struct job_list *list,
+                    const struct account *job)
 {
     json_open_object(json, NULL);
     json_put_text(json, "job", job->id);
     json_put_text(json, "user", job->user);
     json_put_text(json, "cluster", job->cluster);
+    if (list->label != LABEL_NONE)
+        json_put_text(json, group_words[list->label], group_of(list, job));
     json_put_known(json, "reserved_bytes", job_reserved(job));
     json_put_known(json, "used_bytes", job->used);
     if (job->skipped) {
@@ -52,14 +55,14 @@ static void put_jobs(struct json_writer *json, const struct job_list *list, bool
     json_open_array(json, skipped ? "skipped" : "jobs");
     for (size_t i = 0; i < list->count; i++)
         if ((list->accounts[i].skipped != NULL) == skipped)
-            put_job(json, &list->accounts[i]);
+            put_job(json, list, &list->accounts[i]);
     json_close_array(json);
 }
 
-static void put_row(struct json_writer *json, const struct usage_row *row)
+static void put_row(struct json_writer *json, const char *key, const struct usage_row *row)
 {
     json_open_object(json, NULL);
-    json_put_text(json, "user", row->user || row->by_default ? row->name : NULL);
+    json_put_text(json, key, row->group || row->by_default ? row->name : NULL);
     json_put_bool(json, "default_reservation", row->by_default);
     put_count(json, "jobs", row->count);
     json_open_array(json, "bins");
@@ -120,11 +123,16 @@ void efficiency_json(FILE *out, const struct user_totals *totals,
     json_open_object(&json, NULL);
     put_jobs(&json, list, false);
     put_jobs(&json, list, true);
-    json_open_array(&json, "users");
+    if (list->label != LABEL_NONE)
+        json_put_text(&json, "by", group_words[list->label]);
+    json_open_array(&json, list->label == LABEL_NONE ? "users" : "groups");
     for (size_t i = 0; i < totals->row_count; i++)
-        put_row(&json, &totals->rows[i]);
+        put_row(&json, group_words[list->label], &totals->rows[i]);
     json_close_array(&json);
-    json_put_text(&json, "sorted_by", totals->by_time ? "wasted_gib_hours" : "wasted_bytes");
+    json_put_text(&json, "sorted_by",
+                  list->label == LABEL_MONTH ? "month"
+                  : totals->by_time          ? "wasted_gib_hours"
+                                             : "wasted_bytes");
     put_all(&json, &totals->all);
     put_filters(&json, totals);
     put_count(&json, "replaced_records", list->replaced);

@@ -46,7 +46,10 @@ static void explain_columns(const struct user_totals *totals, const struct liste
         remark(to, REMARK_CAVEAT, "Wasted",
                "Reserved and not used. The GiB-hours leave out %zu job%s with no run time; the "
                "plain sum has every job. Rows are in the order of the %s.",
-               untimed, plural(untimed), totals->by_time ? "GiB-hours" : "plain sum");
+               untimed, plural(untimed),
+               totals->list->label == LABEL_MONTH ? "months"
+               : totals->by_time                  ? "GiB-hours"
+                                                  : "plain sum");
     remark(to, REMARK_KEY, "Ask for", "Enough for %d%% of the row's jobs%s, plus %d%%.",
            SUGGESTION_PERCENTILE, total->killed ? " and as much as any killed job had" : "",
            ADVICE_MARGIN_PERCENT);

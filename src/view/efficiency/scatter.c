@@ -174,13 +174,13 @@ struct chart *scatter_create(const struct user_totals *totals, const struct usag
  * does the dot of a user who is really called NAME.default. '+' marks what is not a user's name. */
 static void name_file(struct buffer *name, const struct usage_row *row, size_t position)
 {
-    const char *at = row->user ? row->user : "";
+    const char *at = row->group ? row->group : "";
 
     buffer_clear(name);
     for (; *at && name->length < LONGEST_STEM; at++) {
         bool plain =
             strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", *at) ||
-            (at > row->user && strchr(".-@", *at) && strcmp(at, DEFAULT_SUFFIX) != 0);
+            (at > row->group && strchr(".-@", *at) && strcmp(at, DEFAULT_SUFFIX) != 0);
 
         buffer_printf(name, plain ? "%c" : "%%%02X", (unsigned char)*at);
     }
