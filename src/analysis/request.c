@@ -70,11 +70,13 @@ static enum advice_basis basis_of(const struct figures *figures, bool has_need, 
     return figures->complete && job_is_complete(job) ? ADVICE_WHOLE : ADVICE_INCOMPLETE;
 }
 
+/* The batch shell is outside the profile, and a scheduler that kills on RSS counts it in full. */
+#define SHELL_RSS (8 * MIB)
+
 /* Writes the flag, and returns what it asks for. */
-static int64_t request_for(int64_t bytes, bool is_rss, struct label *flag)
+static int64_t request_for(int64_t bytes, struct label *flag)
 {
-    struct rounded_request request =
-        advice_round(bytes / MIB + (bytes % MIB != 0) + (is_rss ? ADVICE_SHELL_MIB : 0));
+    struct rounded_request request = advice_round(bytes / MIB + (bytes % MIB != 0));
 
     snprintf(flag->text, sizeof flag->text, "--mem=%" PRId64 "%c", request.number, request.unit);
     return request.bytes;
@@ -98,16 +100,17 @@ struct advice advice_for(const struct figures *figures)
         least = max64(least, need.least);
         rss = max64(rss, need.rss);
     }
+    advice.to_cover =
+        sum_known(advice.need.used.bytes, job->enforcement == ENFORCES_RSS ? SHELL_RSS : 0);
     advice.basis = basis_of(figures, advice.need.host != NULL, unseen);
     if (advice.basis < ADVICE_MOMENT)
         return advice;
-    advice.need.limit =
-        request_for(advice.need.used.bytes, job->enforcement == ENFORCES_RSS, &advice.flag);
-    if (!job_is_polled(job) && request_for(least, false, &flag) < advice.need.limit)
+    advice.need.limit = request_for(advice.to_cover, &advice.flag);
+    if (!job_is_polled(job) && request_for(least, &flag) < advice.need.limit)
         advice.least_flag = flag;
     if (job->record->scheduler.name && job->enforcement == ENFORCES_UNKNOWN &&
         rss > advice.need.limit)
-        request_for(rss, true, &advice.rss_flag);
+        request_for(sum_known(rss, SHELL_RSS), &advice.rss_flag);
     return advice;
 }
 

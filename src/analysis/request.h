@@ -6,8 +6,7 @@
 #include "base/units.h"
 
 enum {
-    ADVICE_MARGIN_PERCENT = 20,
-    ADVICE_SHELL_MIB = 8 /* the RSS of the batch shell, which is outside the profile */
+    ADVICE_MARGIN_PERCENT = 20
 };
 
 /* The most that one host used, beside something that bounds it. */
@@ -35,6 +34,7 @@ enum advice_basis {
 struct advice {
     enum advice_basis basis;
     struct allowance need; /* of the largest host; its limit is the request, or UNKNOWN */
+    int64_t to_cover;      /* that need and what a profile cannot see, before the margin */
     bool with_daemon;      /* that host has one, and it is in the need */
     struct label flag;     /* "--mem=1200M"; empty if there is no request */
     struct allowance

@@ -77,8 +77,7 @@ static void add_reservations(const struct record *record, struct table *hosts, s
 static void take_use(const struct figures *figures, const struct table *hosts, struct account *job)
 {
     if (!figures->snapshot || job->bound == USE_LOWER_BOUND) {
-        job->node_mib =
-            (uint32_t)max64(job->node_mib, whole_mib(advice_for(figures).need.used.bytes));
+        job->node_mib = (uint32_t)max64(job->node_mib, whole_mib(advice_for(figures).to_cover));
         job->used = max64(job->used, figures->ranks.total.bytes);
     }
     /* Use on a host without a reservation has nothing to be set against. */

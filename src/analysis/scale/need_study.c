@@ -49,7 +49,7 @@ void need_study_add(struct need_study *study, const struct record *record, const
         struct advice advice = advice_for(&figures);
 
         reason = reason_to_leave_out(&job, &advice);
-        run.need = advice.need.used.bytes;
+        run.need = advice.to_cover;
         run.basis = name_basis(&figures, mark);
     }
     run.left_out = reason ? xstrdup(reason) : NULL;
