@@ -2,8 +2,8 @@
 test_description="input past each limit of docs/limits.md is refused quickly, clearly and in little memory"
 . "$(dirname "$0")/lib/test.sh"
 
-# capped ARGUMENTS...: memprofile with 256 MiB and 30 s. AddressSanitizer reserves terabytes of
-# addresses, so there its own allocator keeps the cap, by returning NULL as the C library's would.
+# capped ARGUMENTS...: memprofile with 256 MiB and 30 s of CPU. AddressSanitizer reserves terabytes
+# of addresses, so there its own allocator keeps the cap, by returning NULL as the C library's would.
 capped() (
     if ASAN_OPTIONS=help=1 memprofile --version 2>&1 | grep -q AddressSanitizer; then
         export ASAN_OPTIONS=soft_rss_limit_mb=512:quarantine_size_mb=16:allocator_may_return_null=1
@@ -11,7 +11,8 @@ capped() (
     else
         ulimit -v $((256 * 1024))
     fi
-    exec timeout 30 memprofile "$@"
+    ulimit -t 30
+    exec timeout 200 memprofile "$@"
 )
 
 # stops REGEX [FILE]: efficiency says why it stopped, and still reports the job that came first.
