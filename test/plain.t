@@ -112,4 +112,9 @@ test_expect_success 'a limit ends the command and its children' '
     nothing_left
 '
 
+test_expect_success 'each NUMA node has its own CPUs' '
+    HWLOC_SYNTHETIC="package:2 numa:1 pu:2" runs_to 0 memprofile run -o two-nodes -- true &&
+    holds two-nodes --slurp "[.[] | select(.type == \"node\").numa[].cpus] == [\"0-1\", \"2-3\"]"
+'
+
 test_done

@@ -11,6 +11,8 @@ struct hwloc_topology *topology_load(void)
     if (hwloc_topology_init(&topology) < 0)
         return NULL;
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    /* Without a group to hang from, every NUMA node would get all the host's CPUs. */
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
     /* The x86 backend visits every CPU in turn, which would disturb the ranks running there. */
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
