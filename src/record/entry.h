@@ -170,6 +170,95 @@ struct reading {
     struct need need;
 };
 
+/* A place in a program, or a variable. A node gives an address, which the collector names; Python's
+ * frames, files and segments are named from the start. */
+struct frame {
+    const char *function; /* demangled; or the variable's, file's or segment's name */
+    const char *file;
+    int32_t line;
+    const char *module;   /* the path of the program or library */
+    int64_t offset;       /* the address in that ELF file, inside the call or at the variable */
+    const char *build_id; /* the module's, in hex; in a record only where there is no name */
+};
+
+struct frame_index {
+    int32_t index; /* in the `frames` of the same stacks */
+};
+
+enum site_kind {
+    SITE_HEAP,
+    SITE_MMAP,
+    SITE_STATIC, /* its one frame is the variable */
+    SITE_STACK,
+    SITE_SHARED,
+    SITE_FILE,
+    SITE_ALLOCATOR, /* freed, but kept */
+    SITE_UNKNOWN,
+};
+
+struct rank_set {
+    const char *step;
+    const char *ranks; /* "1,4-7" */
+};
+
+/* What one call stack, variable, segment or file holds, over all the ranks that have it. */
+struct site {
+    enum site_kind kind;
+    bool of_mpi;                /* the MPI library, or what lies below it, made it */
+    struct frame_index *frames; /* innermost first, without the allocator's own */
+    size_t frame_count;
+    int64_t resident;  /* its share of PSS */
+    int64_t requested; /* UNKNOWN where nothing was asked for */
+    int64_t error;     /* of `resident`, from sampling: one standard deviation */
+    struct rank_set *holders;
+    size_t holder_count;
+    const char *largest_step;
+    int32_t largest_rank;
+    int64_t largest_resident;
+};
+
+struct site_share {
+    int32_t site; /* in the `sites` of the same stacks */
+    int64_t resident;
+    int64_t requested;
+};
+
+/* One rank's part of the sites. Its shares add up to its PSS. */
+struct rank_sites {
+    const char *step;
+    int32_t rank;
+    struct site_share *shares;
+    size_t share_count;
+};
+
+enum stacks_moment {
+    MOMENT_ROUND,   /* a timer or a mark */
+    MOMENT_PASSING, /* on the way, to show growth */
+    MOMENT_PEAK,
+    MOMENT_LIMIT,
+    MOMENT_KILL, /* the last reading before an out-of-memory kill */
+};
+
+/* The ranks' PSS by site, at one moment: a node's on the wire, the whole job's in a record. A later
+ * one replaces an earlier one of the same round, or of the same peak, limit or kill. */
+struct stacks {
+    int32_t node; /* UNKNOWN for the job */
+    enum stacks_moment moment;
+    int32_t round;
+    const char *mark; /* on the wire, these two stand for `round` at a mark */
+    int32_t occurrence;
+    int64_t time_ms;
+    int32_t rank_count;      /* the ranks that were read */
+    int32_t unsampled_count; /* those of them whose allocations were not sampled, or not all */
+    const char *problem;     /* why not, or what else is lacking */
+    struct frame *frames;
+    size_t frame_count;
+    struct site *sites; /* their `resident` adds up to the ranks' PSS */
+    size_t site_count;
+    struct rank_sites *singled; /* every rank of a small job, and the largest of a large one */
+    size_t singled_count;
+};
+
 /* Something that should have reported and did not: a host, or ranks on hosts unknown. */
 struct gap {
     int32_t round; /* UNKNOWN: from the timelines, since `time_ms` */
@@ -371,6 +460,7 @@ enum entry_kind {
     ENTRY_INCIDENT,
     ENTRY_END,
     ENTRY_SCHEDULER,
+    ENTRY_STACKS,
     ENTRY_SAMPLING, /* the first kind that is not recorded */
     ENTRY_ORDER,
     ENTRY_TALLY,
@@ -395,6 +485,7 @@ struct entry {
         struct incident incident;
         struct end end;
         struct scheduler_verdict scheduler;
+        struct stacks stacks;
         struct sampling sampling;
         struct order order;
         struct tally tally;

@@ -149,6 +149,38 @@ static int add_gap(struct record *record, const struct gap *gap, struct error *e
     return 0;
 }
 
+bool stacks_are_sound(const struct stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->site_count; i++)
+        for (size_t j = 0; j < stacks->sites[i].frame_count; j++)
+            if ((size_t)stacks->sites[i].frames[j].index >= stacks->frame_count)
+                return false;
+    for (size_t i = 0; i < stacks->singled_count; i++)
+        for (size_t j = 0; j < stacks->singled[i].share_count; j++)
+            if ((size_t)stacks->singled[i].shares[j].site >= stacks->site_count)
+                return false;
+    return true;
+}
+
+static int add_stacks(struct record *record, const struct stacks *stacks, struct error *error)
+{
+    if (stacks->moment == MOMENT_ROUND && !find_round(record, stacks->round, error))
+        return -1;
+    if (!stacks_are_sound(stacks))
+        return fail(error, "the stacks refer to a frame or a site that they do not have");
+    for (size_t i = 0; i < record->stacks_count && stacks->moment != MOMENT_PASSING; i++) {
+        struct stacks *earlier = &record->stacks[i];
+
+        if (earlier->moment == stacks->moment &&
+            (stacks->moment != MOMENT_ROUND || earlier->round == stacks->round)) {
+            *earlier = *stacks;
+            return 0;
+        }
+    }
+    *XAPPEND(record->stacks, record->stacks_count) = *stacks;
+    return 0;
+}
+
 int record_add(struct record *record, const struct entry *entry, struct error *error)
 {
     if (entry->kind != ENTRY_RUN && !record->run.format_version)
@@ -177,6 +209,8 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
             return -1;
         *XAPPEND(record->incidents, record->incident_count) = entry->incident;
         return 0;
+    case ENTRY_STACKS:
+        return add_stacks(record, &entry->stacks, error);
     case ENTRY_SCHEDULER:
         record->scheduler = entry->scheduler;
         return 0;
@@ -202,6 +236,7 @@ void record_release(struct record *record)
     free(record->updates);
     free(record->gaps);
     free(record->incidents);
+    free(record->stacks);
     arena_release(&record->arena);
     *record = (struct record){0};
 }
@@ -301,4 +336,14 @@ const char *point_quality_name(enum point_quality quality)
 const char *incident_kind_name(enum incident_kind kind)
 {
     return incident_kind_names[kind];
+}
+
+const char *site_kind_name(enum site_kind kind)
+{
+    return site_kind_names[kind];
+}
+
+const char *stacks_moment_name(enum stacks_moment moment)
+{
+    return stacks_moment_names[moment];
 }

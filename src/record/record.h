@@ -32,6 +32,8 @@ struct record {
     size_t gap_count;
     struct incident *incidents;
     size_t incident_count;
+    struct stacks *stacks; /* in the order of arrival */
+    size_t stacks_count;
     struct scheduler_verdict scheduler; /* zeroed if none was asked */
     struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
     bool damaged;   /* a line of its file could not be read */
@@ -61,6 +63,11 @@ const char *process_state_name(enum process_state state);
 const char *mapping_kind_name(enum mapping_kind kind);
 const char *point_quality_name(enum point_quality quality);
 const char *incident_kind_name(enum incident_kind kind);
+const char *site_kind_name(enum site_kind kind);
+const char *stacks_moment_name(enum stacks_moment moment);
+
+/* Whether every index in them leads to a frame or a site. */
+bool stacks_are_sound(const struct stacks *stacks);
 
 /* Whether the user asked to follow the whole run. One with timers and a limit has timelines too. */
 bool record_is_watched(const struct record *record);

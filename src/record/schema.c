@@ -11,6 +11,9 @@ const char *const mapping_kind_names[] = {"file",   "heap",     "stack", "anonym
 const char *const point_quality_names[] = {"measured", "estimated", "spike", NULL};
 const char *const incident_kind_names[] = {"note",       "oom",       "killed", "rank_limit",
                                            "node_limit", "job_limit", NULL};
+const char *const site_kind_names[] = {"heap", "mmap",      "static",  "stack", "shared",
+                                       "file", "allocator", "unknown", NULL};
+const char *const stacks_moment_names[] = {"round", "passing", "peak", "limit", "kill", NULL};
 static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
 static const char *const order_kind_names[] = {"read",  "release", "tally", "confirm",
                                                "allow", "stop",    NULL};
@@ -43,6 +46,7 @@ static const struct field sampling_fields[] = {
     PLAIN(sampling, cpu_budget_ppm, INT64),
     PLAIN(sampling, timeout_ms, INT64),
     NESTED(sampling, limits, STRUCT, limits),
+    PLAIN(sampling, stacks, BOOL),
 };
 SCHEMA(sampling, false);
 
@@ -174,6 +178,71 @@ static const struct field reading_fields[] = {
     NESTED(reading, need, STRUCT, need),
 };
 SCHEMA(reading, false);
+
+static const struct field frame_fields[] = {
+    PLAIN(frame, function, TEXT),
+    PLAIN(frame, file, TEXT),
+    PLAIN(frame, line, INT32),
+    PLAIN(frame, module, TEXT),
+    PLAIN(frame, offset, INT64),
+    PLAIN(frame, build_id, TEXT),
+};
+SCHEMA(frame, true);
+
+static const struct field frame_index_fields[] = {
+    PLAIN(frame_index, index, INT32),
+};
+SCHEMA(frame_index, true);
+
+static const struct field rank_set_fields[] = {
+    PLAIN(rank_set, step, TEXT),
+    PLAIN(rank_set, ranks, TEXT),
+};
+SCHEMA(rank_set, true);
+
+static const struct field site_fields[] = {
+    CHOICE(site, kind, site_kind),
+    PLAIN(site, of_mpi, BOOL),
+    NESTED(site, frames, ARRAY, frame_index),
+    BYTES(site, resident),
+    BYTES(site, requested),
+    BYTES(site, error),
+    NESTED(site, holders, ARRAY, rank_set),
+    PLAIN(site, largest_step, TEXT),
+    PLAIN(site, largest_rank, INT32),
+    BYTES(site, largest_resident),
+};
+SCHEMA(site, false);
+
+static const struct field site_share_fields[] = {
+    PLAIN(site_share, site, INT32),
+    BYTES(site_share, resident),
+    BYTES(site_share, requested),
+};
+SCHEMA(site_share, true);
+
+static const struct field rank_sites_fields[] = {
+    PLAIN(rank_sites, step, TEXT),
+    PLAIN(rank_sites, rank, INT32),
+    NESTED(rank_sites, shares, ARRAY, site_share),
+};
+SCHEMA(rank_sites, false);
+
+static const struct field stacks_fields[] = {
+    PLAIN(stacks, node, INT32),
+    CHOICE(stacks, moment, stacks_moment),
+    PLAIN(stacks, round, INT32),
+    PLAIN(stacks, mark, TEXT),
+    PLAIN(stacks, occurrence, INT32),
+    PLAIN(stacks, time_ms, INT64),
+    PLAIN(stacks, rank_count, INT32),
+    PLAIN(stacks, unsampled_count, INT32),
+    PLAIN(stacks, problem, TEXT),
+    NESTED(stacks, frames, ARRAY, frame),
+    NESTED(stacks, sites, ARRAY, site),
+    NESTED(stacks, singled, ARRAY, rank_sites),
+};
+SCHEMA(stacks, false);
 
 static const struct field gap_fields[] = {
     PLAIN(gap, round, INT32),
@@ -327,7 +396,7 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_SAMPLING] = &sampling_schema, [ENTRY_ORDER] = &order_schema,
     [ENTRY_TALLY] = &tally_schema,       [ENTRY_EXPECT] = &expect_schema,
     [ENTRY_ALARM] = &alarm_schema,       [ENTRY_FINISHED] = &finished_schema,
-    [ENTRY_STATUS] = &status_schema,
+    [ENTRY_STATUS] = &status_schema,     [ENTRY_STACKS] = &stacks_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)

@@ -43,6 +43,8 @@ extern const char *const process_state_names[];
 extern const char *const mapping_kind_names[];
 extern const char *const point_quality_names[];
 extern const char *const incident_kind_names[];
+extern const char *const site_kind_names[];
+extern const char *const stacks_moment_names[];
 
 /* Access to a field of the struct at `base`. A number is any type up to FIELD_ENUM. */
 int64_t field_number(const struct field *field, const void *base);

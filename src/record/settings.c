@@ -130,12 +130,13 @@ static int set_format(struct settings *settings, const char *value, struct error
 
 static int set_detail(struct settings *settings, const char *value, struct error *error)
 {
-    static const char *const words[] = {"mappings", "none", NULL};
+    static const char *const words[] = {"none", "mappings", "stacks", NULL};
     int choice = choose(value, words);
 
     if (choice < 0 && !settings_is_off(value))
-        return fail(error, "'%.60s' is not a level of detail; the only one is 'mappings'", value);
-    settings->sampling.mappings = choice == 0;
+        return fail(error, "'%.60s' is not a level of detail; use 'mappings' or 'stacks'", value);
+    settings->sampling.mappings = choice >= 1;
+    settings->sampling.stacks = choice == 2;
     return 0;
 }
 

@@ -32,6 +32,7 @@ struct sampling {
     int64_t cpu_budget_ppm;
     int64_t timeout_ms;
     struct limits limits;
+    bool stacks; /* implies `mappings` */
 };
 
 struct settings {

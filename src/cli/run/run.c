@@ -23,6 +23,7 @@ enum {
     OUTPUT,
     FORMAT,
     DETAIL,
+    STACKS,
     INTERVAL,
     MIN_CHANGE,
     CPU_BUDGET,
@@ -43,6 +44,7 @@ static const struct cli_flag flags[FLAG_COUNT + 1] = {
     [OUTPUT] = {"output", 'o', "FILE", "write the record"},
     [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
     [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
+    [STACKS] = {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
     [INTERVAL] = {"interval", 0, "TIME", "time between cheap samples (100ms)"},
     [MIN_CHANGE] = {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
     [CPU_BUDGET] = {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
@@ -74,6 +76,7 @@ static const struct {
     [OUTPUT] = {"MEMPROFILE_OUTPUT", NULL},
     [FORMAT] = {"MEMPROFILE_FORMAT", NULL},
     [DETAIL] = {"MEMPROFILE_DETAIL", "mappings"},
+    [STACKS] = {"MEMPROFILE_DETAIL", "stacks"},
     [INTERVAL] = {"MEMPROFILE_INTERVAL", NULL},
     [MIN_CHANGE] = {"MEMPROFILE_MIN_CHANGE", NULL},
     [CPU_BUDGET] = {"MEMPROFILE_CPU_BUDGET", NULL},
@@ -105,7 +108,7 @@ static void parse_flags(int argc, char **argv)
         if (flag == DETAIL && optind < argc && strcmp(argv[optind], "mappings") == 0)
             optind++;
         seen[flag] = true;
-        set_variable(flag, optarg);
+        set_variable(flag == DETAIL && seen[STACKS] ? STACKS : flag, optarg);
     }
     if (seen[AT] && seen[WATCH])
         cli_usage_error(&run_command, "--at and --watch exclude each other");
