@@ -27,6 +27,7 @@
 #define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
 #define PRELOAD_FILE "libmemprofile-preload.so"
+#define STACKS_FILE "libmemprofile-stacks.so"
 #define AGENT_FILE "memprofile-agent"
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/install.h"
+#include "base/text.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "rank/rank_protocol.h"
@@ -41,13 +42,35 @@ void environment_clear(void)
     buffer_release(&steps);
 }
 
+static int find_library(const char *name, char path[static PATH_MAX], struct error *error)
+{
+    if (install_find_private(name, path, error) < 0)
+        return -1;
+    if (strpbrk(path, " :"))
+        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it", path);
+    return 0;
+}
+
+int environment_add_stacks(struct error *error)
+{
+    const char *old = getenv("LD_PRELOAD");
+    char library[PATH_MAX];
+
+    if (find_library(STACKS_FILE, library, error) < 0)
+        return -1;
+    char *joined = xasprintf("%s%s%s", library, old && *old ? ":" : "", old ? old : "");
+
+    if (!old || !text_starts_with(old, library))
+        setenv("LD_PRELOAD", joined, 1);
+    free(joined);
+    append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
+    return 0;
+}
+
 int environment_add_preload(char preload[static PATH_MAX], struct error *error)
 {
-    if (install_find_private(PRELOAD_FILE, preload, error) < 0)
+    if (find_library(PRELOAD_FILE, preload, error) < 0)
         return -1;
-    if (strpbrk(preload, " :"))
-        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it",
-                    preload);
     append_to_variable("LD_PRELOAD", preload);
     append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
     return 0;

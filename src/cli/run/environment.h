@@ -12,4 +12,7 @@ void environment_clear(void);
 /* Add the hook to our LD_PRELOAD, after the user's own, and leave its path in `preload`. */
 int environment_add_preload(char preload[static PATH_MAX], struct error *error);
 
+/* Add the library that samples allocations, before the user's own, which may hold an allocator. */
+int environment_add_stacks(struct error *error);
+
 #endif

@@ -318,6 +318,8 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
     environment_clear();
     if (!setup->local_only && environment_add_preload(supervisor->port.preload, error) < 0)
         say("warning: %s; only ranks started through 'memprofile exec' will be seen", error->text);
+    if (setup->settings->sampling.stacks && environment_add_stacks(error) < 0)
+        say("warning: %s; there will be no call stacks", error->text);
     if (launcher && agent_port_open(&supervisor->port, error) < 0)
         return -1;
     if (launcher)
