@@ -1,0 +1,99 @@
+/* The table in which libmemprofile-stacks.so keeps a process's live samples, for another to read.
+ *
+ * Finding it. Each process has its own, in a System V segment that is marked for removal at once:
+ * it takes no descriptor and goes with the process, yet its user can still attach it. In
+ * /proc/PID/maps its path starts with TABLE_PATH_PREFIX, and its inode is the id to give shmat with
+ * SHM_RDONLY. Check first that IPC_STAT gives sizeof(struct allocation_table), and in another IPC
+ * namespace do not attach at all. A child of fork has a new table that starts as a copy, and exec
+ * starts an empty one. A process that has the library but no table could not get a segment.
+ *
+ * Reading it. The job can write anything here, so check every count, index and string. Read no
+ * further than the counts, as a page costs memory once anyone touches it. Copy the samples first,
+ * with table_copy_sample, and load frame_count and text_size afterwards: frames and text are only
+ * ever appended. Nothing here waits, so a stopped process can be read. */
+#ifndef MEMPROFILE_RANK_ALLOCATIONS_TABLE_H
+#define MEMPROFILE_RANK_ALLOCATIONS_TABLE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define STACKS_FILE "libmemprofile-stacks.so"
+#define TABLE_PATH_PREFIX "/SYSV6d70"
+#define TABLE_MAGIC UINT64_C(0x316b617473706d) /* changes with the layout */
+
+enum {
+    TABLE_KEY = 0x6d700000, /* the low 16 bits vary */
+    TABLE_BLOCKS = 32768,
+    TABLE_MAPPINGS = 8192,
+    TABLE_FRAMES = 262144,
+    TABLE_TEXT = 524288,
+    TABLE_DEPTH = 192, /* of a deeper stack, the innermost frames are kept */
+};
+
+enum table_state {
+    TABLE_SAMPLING = 1,
+    TABLE_SANITIZER,    /* nothing is sampled */
+    TABLE_OTHER_MALLOC, /* the program's own, or one preloaded before ours: only mmap is seen */
+};
+
+enum table_kind {
+    TABLE_HEAP = 1,
+    TABLE_MMAP, /* anonymous, private or shared; whole pages */
+    /* Mapped by an allocator such as jemalloc; it has no stack, and blocks lie inside it. glibc's
+     * malloc maps unseen: its memory is [heap] and the threads' arenas, aligned to 64 MiB. */
+    TABLE_ALLOCATOR,
+};
+
+/* A block may lie inside a mapping of either kind, and then has the first claim on its pages. */
+struct table_sample {
+    uint32_t version; /* odd while it is written */
+    uint32_t kind;    /* enum table_kind; 0 in a vacant slot */
+    uint64_t address;
+    uint64_t size;
+    /* 0: it was sure to be seen, and stands for itself. Otherwise it was seen with the probability
+     * p = 1 - exp(-size / interval): it stands for 1 / p blocks, and adds (1 - p) (size / p)^2 to
+     * the variance. */
+    uint32_t interval;
+    uint32_t frame; /* the innermost; 0 if the stack could not be kept */
+};
+
+/* A node in the tree of calls. frames[0] is not used. The library's own frames are left out. */
+struct table_frame {
+    uint64_t address; /* inside the call: the return address less one. For Python, the line. */
+    uint32_t caller;  /* below this frame's own index; 0 for the outermost */
+    uint32_t text;    /* 0 if native. For Python, where "function\0file\0" starts in `text`. */
+};
+
+struct table_header {
+    uint64_t magic; /* written last */
+    uint32_t state; /* enum table_state */
+    int32_t pid;    /* in the process's own namespace */
+    /* How much of each array has ever been used. */
+    uint32_t block_count;
+    uint32_t mapping_count;
+    uint32_t frame_count;
+    uint32_t text_size;
+    uint64_t dropped; /* samples, live or not by now, for which or whose stack there was no room */
+    uint64_t spare[3];
+};
+
+struct allocation_table {
+    struct table_header header;
+    struct table_sample blocks[TABLE_BLOCKS];
+    struct table_sample mappings[TABLE_MAPPINGS];
+    struct table_frame frames[TABLE_FRAMES];
+    char text[TABLE_TEXT];
+};
+
+/* False for a slot that is vacant, or that is being filled or vacated just now. */
+static inline bool table_copy_sample(const struct table_sample *slot, struct table_sample *copy)
+{
+    uint32_t version = __atomic_load_n(&slot->version, __ATOMIC_ACQUIRE);
+
+    *copy = *slot;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return version % 2 == 0 && version == __atomic_load_n(&slot->version, __ATOMIC_RELAXED) &&
+           copy->kind != 0;
+}
+
+#endif
