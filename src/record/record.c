@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/schema.h"
+#include "record/stacks_merge.h"
 
 static void *keep(struct record *record, const void *value, size_t size)
 {
@@ -147,19 +148,6 @@ static int add_gap(struct record *record, const struct gap *gap, struct error *e
         return -1;
     *XAPPEND(snapshot->gaps, snapshot->gap_count) = *gap;
     return 0;
-}
-
-bool stacks_are_sound(const struct stacks *stacks)
-{
-    for (size_t i = 0; i < stacks->site_count; i++)
-        for (size_t j = 0; j < stacks->sites[i].frame_count; j++)
-            if ((size_t)stacks->sites[i].frames[j].index >= stacks->frame_count)
-                return false;
-    for (size_t i = 0; i < stacks->singled_count; i++)
-        for (size_t j = 0; j < stacks->singled[i].share_count; j++)
-            if ((size_t)stacks->singled[i].shares[j].site >= stacks->site_count)
-                return false;
-    return true;
 }
 
 static int add_stacks(struct record *record, const struct stacks *stacks, struct error *error)

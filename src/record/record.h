@@ -66,9 +66,6 @@ const char *incident_kind_name(enum incident_kind kind);
 const char *site_kind_name(enum site_kind kind);
 const char *stacks_moment_name(enum stacks_moment moment);
 
-/* Whether every index in them leads to a frame or a site. */
-bool stacks_are_sound(const struct stacks *stacks);
-
 /* Whether the user asked to follow the whole run. One with timers and a limit has timelines too. */
 bool record_is_watched(const struct record *record);
 
