@@ -5,8 +5,10 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/placement.h"
+#include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/json_writer.h"
+#include "view/report/stacks_json.h"
 #include "view/report/watch_json.h"
 
 enum {
@@ -239,6 +241,8 @@ static void put_snapshot(struct json_writer *json, const char *key, const struct
     put_missing(json, figures);
     put_totals(json, figures);
     put_breakdown(json, figures);
+    stacks_json_put(json, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),
+                    NULL);
     json_open_array(json, "nodes");
     for (size_t i = 0; i < figures->node_count; i++)
         put_node(json, figures, &figures->nodes[i]);
@@ -333,6 +337,7 @@ void report_json(FILE *out, const struct record *record)
     put_notes(&json, record);
     put_snapshots(&json, &job);
     watch_json_put(&json, &job);
+    stacks_json_put(&json, &job, stacks_of_run(record), NULL);
     json_close_object(&json);
     job_release(&job);
 }

@@ -1,0 +1,103 @@
+#include "analysis/stacks/moment.h"
+
+#include "base/text.h"
+
+int64_t stacks_total(const struct stacks *stacks)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < stacks->site_count; i++)
+        total = sum_known(total, max64(stacks->sites[i].resident, 0));
+    return total;
+}
+
+int64_t rank_sites_total(const struct rank_sites *rank)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < rank->share_count; i++)
+        total = sum_known(total, max64(rank->shares[i].resident, 0));
+    return total;
+}
+
+const struct stacks *stacks_of_snapshot(const struct record *record,
+                                        const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < record->stacks_count; i++)
+        if (record->stacks[i].moment == MOMENT_ROUND &&
+            record->stacks[i].round == snapshot->round.index)
+            return &record->stacks[i];
+    return NULL;
+}
+
+const struct snapshot *stacks_snapshot(const struct record *record, const struct stacks *stacks)
+{
+    if (stacks->moment != MOMENT_ROUND || snapshot_is_near_peak(&record->snapshots[stacks->round]))
+        return NULL;
+    return &record->snapshots[stacks->round];
+}
+
+static bool is_timed(const struct record *record, const struct stacks *stacks)
+{
+    return stacks->moment == MOMENT_ROUND && !record->snapshots[stacks->round].round.mark;
+}
+
+static const struct stacks *last_timed(const struct record *record, bool with_sites)
+{
+    const struct stacks *last = NULL;
+
+    for (size_t i = 0; i < record->stacks_count; i++) {
+        const struct stacks *stacks = &record->stacks[i];
+
+        if (is_timed(record, stacks) && (stacks->site_count > 0 || !with_sites) &&
+            (!last || stacks->round > last->round))
+            last = stacks;
+    }
+    return last;
+}
+
+static int compare_interest(const struct stacks *a, const struct stacks *b)
+{
+    int order = compare64(a->site_count > 0, b->site_count > 0);
+
+    if (order == 0)
+        order = compare64(max64(a->moment, MOMENT_PASSING), max64(b->moment, MOMENT_PASSING));
+    return order ? order : compare64(stacks_total(a), stacks_total(b));
+}
+
+const struct stacks *stacks_untimed(const struct record *record)
+{
+    const struct stacks *best = NULL;
+
+    for (size_t i = 0; i < record->stacks_count; i++)
+        if (!is_timed(record, &record->stacks[i]) &&
+            (!best || compare_interest(&record->stacks[i], best) >= 0))
+            best = &record->stacks[i];
+    return best && best->moment <= MOMENT_PASSING && last_timed(record, true) ? NULL : best;
+}
+
+const struct stacks *stacks_of_run(const struct record *record)
+{
+    const struct stacks *stacks = last_timed(record, true);
+
+    if (!stacks)
+        stacks = stacks_untimed(record);
+    return stacks ? stacks : last_timed(record, false);
+}
+
+/* The script that launches the ranks is a rank 0 too, but not the one that a user means. */
+static int64_t weight_of(const struct rank_sites *rank)
+{
+    return text_equal(rank->step, STEP_COMMAND) ? -1 : rank_sites_total(rank);
+}
+
+const struct rank_sites *stacks_find_rank(const struct stacks *stacks, int32_t rank)
+{
+    const struct rank_sites *found = NULL;
+
+    for (size_t i = 0; i < stacks->singled_count; i++)
+        if (stacks->singled[i].rank == rank &&
+            (!found || weight_of(&stacks->singled[i]) > weight_of(found)))
+            found = &stacks->singled[i];
+    return found;
+}

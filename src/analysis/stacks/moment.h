@@ -1,0 +1,26 @@
+/* Which of a record's stacks to show. Each function returns NULL if there are none. */
+#ifndef ANALYSIS_STACKS_MOMENT_H
+#define ANALYSIS_STACKS_MOMENT_H
+
+#include "record/record.h"
+
+const struct stacks *stacks_of_snapshot(const struct record *record,
+                                        const struct snapshot *snapshot);
+
+/* Those at the kill, else the limit, else the peak. Failing these, and unless a timer has sites,
+ * the largest at any other moment. Stacks without sites are chosen last, for their `problem`. */
+const struct stacks *stacks_untimed(const struct record *record);
+
+/* Those that stand for the run: the last timer's, else the above. */
+const struct stacks *stacks_of_run(const struct record *record);
+
+/* The timer or the mark at which they were read. */
+const struct snapshot *stacks_snapshot(const struct record *record, const struct stacks *stacks);
+
+/* What they keep of the rank with this number; of several steps' ranks, the largest. */
+const struct rank_sites *stacks_find_rank(const struct stacks *stacks, int32_t rank);
+
+int64_t stacks_total(const struct stacks *stacks);
+int64_t rank_sites_total(const struct rank_sites *rank);
+
+#endif
