@@ -29,6 +29,11 @@ MP_REQUIRE([HWLOC], [hwloc], [2.1], [libhwloc-dev], [hwloc-devel])
 MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
 MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
+MP_REQUIRE([DW], [libdw], [0.170], [libdw-dev], [elfutils-devel])
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangler=yes; break])
+AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:], [have_demangler=no])
+AS_IF([test "$have_demangler" != yes],
+    [MP_LACKS([libiberty was not found], [libiberty-dev], [binutils-devel])])
 MP_REPORT_LACKS([
 On RHEL, some -devel packages are in the CRB or PowerTools repository.
 For a library that is installed elsewhere, such as the PMIx of your own Open MPI,

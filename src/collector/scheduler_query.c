@@ -3,63 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "analysis/job.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/timer.h"
+#include "collector/side_process.h"
 #include "launchers/launcher.h"
 
 enum {
     ANSWER_MS = 20000,
     LAST_WAIT_MS = 1000
 };
-
-/* Without our hook and our variables, the command is no part of the job. The caller frees it. */
-static char **plain_environment(void)
-{
-    char **kept = NULL;
-    size_t count = 0;
-
-    for (char **entry = environ; *entry; entry++)
-        if (!text_starts_with(*entry, "LD_PRELOAD=") && !text_starts_with(*entry, "MEMPROFILE"))
-            *XAPPEND(kept, count) = *entry;
-    XAPPEND(kept, count);
-    return kept;
-}
-
-/* In a group of its own, which the job's signals miss. Returns its pid, or 0. */
-static pid_t spawn(const char *const *command, int output)
-{
-    char **environment = plain_environment();
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    pid_t pid;
-
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawnattr_init(&attributes);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
-    if (posix_spawnp(&pid, command[0], &files, &attributes, (char *const *)command, environment))
-        pid = 0;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    free(environment);
-    return pid;
-}
 
 static void record_answer(struct scheduler_query *query, const char *enforces, bool ended)
 {
@@ -71,7 +26,6 @@ static void record_answer(struct scheduler_query *query, const char *enforces, b
     record_output_flush(query->output);
 }
 
-/* One that has not closed its output may be stuck in the kernel, so it is not waited for. */
 static void stop(struct scheduler_query *query, bool has_closed)
 {
     int fd = event_get_fd(query->readable);
@@ -79,10 +33,7 @@ static void stop(struct scheduler_query *query, bool has_closed)
     event_free(query->readable);
     query->readable = NULL;
     close(fd);
-    if (waitpid(query->pid, NULL, WNOHANG) == 0) {
-        kill(-query->pid, SIGKILL);
-        waitpid(query->pid, NULL, has_closed ? 0 : WNOHANG);
-    }
+    side_process_stop(query->pid, has_closed);
     buffer_release(&query->answer);
 }
 
@@ -117,7 +68,7 @@ void scheduler_query_start(struct scheduler_query *query)
     record_answer(query, NULL, false);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
-    query->pid = spawn(query->scheduler->settings_command, ends[1]);
+    query->pid = side_process_start(query->scheduler->settings_command, ends[1]);
     close(ends[1]);
     if (!query->pid) {
         close(ends[0]);
