@@ -7,6 +7,7 @@
 #include "base/install.h"
 #include "cli/commands.h"
 #include "cli/run/child.h"
+#include "cli/run/environment.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
@@ -35,6 +36,9 @@ static int join(const struct rank_identity *rank, char *const *command, struct e
         return -1;
     if (!hook_has_joined(rank))
         hook_join(agent, rank, command);
+    /* Where the library is lacking, the agent reports the rank as not sampled. */
+    if (credentials.sampling.stacks)
+        environment_add_stacks(NULL);
     return 0;
 }
 

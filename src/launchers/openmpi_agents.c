@@ -49,6 +49,7 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
     const char *variable =
         prte ? "PRTE_MCA_prte_" AGENT_PARAMETER : "OMPI_MCA_orte_" AGENT_PARAMETER;
     const char *users = environment_get(launch->environment, variable);
+    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
 
     if (!users && files_may_set_agent(launch, (int)(name - launch->program))) {
         say("warning: %s loads no component and may have a launch agent of its own, so ranks on "
@@ -60,6 +61,10 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
     shell_quote(settings, launch->preload);
     buffer_add_text(settings, " " CREDENTIALS_FILE_VARIABLE "=");
     shell_quote(settings, launch->credentials_file);
+    if (stacks) {
+        buffer_add_text(settings, " " STACKS_VARIABLE "=");
+        shell_quote(settings, stacks);
+    }
     if (users && *users)
         launch_set(settings, " %s", users);
     else if (prte)
@@ -71,15 +76,18 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
         launch_set(settings, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
 }
 
-/* A value that the job gives with -x replaces the daemon's, so the hook is added to it. */
+/* A value that the job gives with -x replaces the daemon's, so our libraries are added to it. */
 void openmpi_keep_hook(const struct launch *launch, struct buffer *settings)
 {
+    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
+
     for (char *const *words = launch->arguments; words; words = flags_next_component(words)) {
         for (struct flag flag; flag_read(launch->launcher->flags, words, &flag);) {
             if (flag_is(&flag, "x") && flag.words == 2 && flag.value &&
                 text_starts_with(flag.value, "LD_PRELOAD=") && !strstr(flag.value, launch->preload))
-                launch_set(settings, EDIT_REPLACE "%s:%s", (int)(words - launch->arguments) + 2,
-                           flag.value, launch->preload);
+                launch_set(settings, EDIT_REPLACE "LD_PRELOAD=%s%s%s:%s",
+                           (int)(words - launch->arguments) + 2, stacks ? stacks : "",
+                           stacks ? ":" : "", flag.value + strlen("LD_PRELOAD="), launch->preload);
             while (*words && flag.words-- > 0)
                 words++;
         }

@@ -37,6 +37,7 @@ static bool can_append(const struct launch *launch)
 void prun_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
     char *const *words = launch->arguments;
+    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
 
     if (!launch->credentials_file || !launch->preload || !*launch->preload || !*launch->program ||
         !words[0])
@@ -53,6 +54,11 @@ void prun_prepare_agents(const struct launch *launch, struct buffer *settings)
     launch_set(settings, EDIT_INSERT "--" APPEND_FLAG, 1);
     launch_set(settings, EDIT_INSERT "LD_PRELOAD[:]", 1);
     launch_set(settings, EDIT_INSERT "%s", 1, launch->preload);
+    if (stacks) {
+        launch_set(settings, EDIT_INSERT "--prepend-env", 1);
+        launch_set(settings, EDIT_INSERT "LD_PRELOAD[:]", 1);
+        launch_set(settings, EDIT_INSERT "%s", 1, stacks);
+    }
     launch_set(settings, EDIT_INSERT "-x", 1);
     launch_set(settings, EDIT_INSERT STEP_SIZE_VARIABLE "=%lld", 1, (long long)launch_size(launch));
     /* Twice, as PRRTE 3.0.14 drops a job's last -x. */

@@ -22,8 +22,11 @@
 /* "PID RANK STEP", set in a rank that has joined, and inherited by its children. */
 #define JOINED_VARIABLE "MEMPROFILE_JOINED"
 
+/* The path of STACKS_FILE, if stacks were asked for. */
+#define STACKS_VARIABLE "MEMPROFILE_STACKS_LIBRARY"
+
 /* A program built with AddressSanitizer refuses to start behind any preloaded library without this
- * option. Ours replaces no function, so the order does not matter. */
+ * option. Ours pass every call on, so the order does not matter. */
 #define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
 #define PRELOAD_FILE "libmemprofile-preload.so"

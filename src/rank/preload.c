@@ -14,6 +14,7 @@
 #include "launchers/edits.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
+#include "rank/stacks_preload.h"
 
 enum {
     HEAD_WAIT_MS = 10000,
@@ -109,6 +110,16 @@ static char *const *command_as_started(int argc, char *const *argv)
     return argc > 0 ? argv : NULL;
 }
 
+/* False for a script, and for a program that was started through the dynamic linker's command. */
+__attribute__((noinline)) static bool is_running(const char *file)
+{
+    char named[PATH_MAX];
+    char running[PATH_MAX];
+
+    return file && realpath(file, named) && realpath("/proc/self/exe", running) &&
+           strcmp(named, running) == 0;
+}
+
 /* glibc passes a constructor the arguments of main. */
 __attribute__((constructor)) static void on_start(int argc, char **argv)
 {
@@ -116,14 +127,21 @@ __attribute__((constructor)) static void on_start(int argc, char **argv)
     struct rank_identity rank;
     enum command_role role;
     int saved = errno;
+    bool is_daemon = launcher_of_daemon(program_invocation_short_name) != NULL;
+    /* A script is left as it is: it may be a rank too, as torchrun is under srun. */
+    bool starts_ranks =
+        is_daemon || launcher_of_command(program_invocation_short_name, false, NULL, NULL, &role);
 
-    if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) &&
-        !launcher_of_daemon(program_invocation_short_name) && !launcher_in_side_script())
+    if (starts_ranks && argc > 0 && is_running(executed_file()))
+        stacks_preload_leave(executed_file(), argv);
+    if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) && !is_daemon &&
+        !launcher_in_side_script())
         join(head, &rank, command_as_started(argc, argv));
     const char *command = head ? launcher_command(&role) : NULL;
     /* A launcher may start a remote shell for each of thousands of hosts. */
     if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
         ask_head(head, command, argc > 0 ? argv : NULL);
+    stacks_preload_pass_on();
     mark_at_start = high_water_mark(RUSAGE_SELF);
     errno = saved;
 }

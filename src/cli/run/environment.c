@@ -26,7 +26,8 @@ void environment_clear(void)
     static const char *const names[] = {
         "MEMPROFILE",    "MEMPROFILE_OUTPUT", CREDENTIALS_VARIABLE, CREDENTIALS_FILE_VARIABLE,
         HEAD_VARIABLE,   JOINED_VARIABLE,     SOCKET_VARIABLE,      OUTER_STEP_VARIABLE,
-        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE,   STEP_HOSTS_VARIABLE};
+        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE,   STEP_HOSTS_VARIABLE,
+        STACKS_VARIABLE};
     struct buffer steps = {0};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -63,6 +64,7 @@ int environment_add_stacks(struct error *error)
     if (!old || !text_starts_with(old, library))
         setenv("LD_PRELOAD", joined, 1);
     free(joined);
+    setenv(STACKS_VARIABLE, library, 1);
     append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
     return 0;
 }

@@ -15,6 +15,7 @@
 #include "transport/pmix/descriptor.h"
 #include "transport/pmix/host.h"
 #include "transport/pmix/injection.h"
+#include "transport/pmix/workarounds/rank_environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
 
@@ -40,8 +41,9 @@ static void start_in_daemon(const char *text)
     struct sampling sampling;
 
     /* A daemon has nobody to tell of a failure. The launcher will name it as missing. */
-    if (sampling_parse(text, &sampling) == 0)
-        worker_start(&sampling, -1, NULL);
+    if (sampling_parse(text, &sampling) == 0 && worker_start(&sampling, -1, NULL) == 0 &&
+        sampling.stacks)
+        rank_environment_add_stacks();
 }
 
 /* Only here is the job's status known, and only here can ours take its place. */
@@ -106,6 +108,8 @@ static void start_in_launcher(void)
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)
         say("%s; the job goes on without a profile", error.text);
+    else if (settings.sampling.stacks)
+        rank_environment_add_stacks();
 }
 
 static int open_component(void)

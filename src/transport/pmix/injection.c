@@ -10,6 +10,7 @@
 #include "launchers/variables.h"
 #include "transport/pmix/workarounds/launch_agent.h"
 #include "transport/pmix/workarounds/launch_environment.h"
+#include "transport/pmix/workarounds/rank_environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 
 static void add_setting(struct buffer *out, const char *name)
@@ -33,6 +34,7 @@ static void give_daemons(void)
     add_setting(&settings, COMPONENT_PATH_VARIABLE);
     add_setting(&settings, INJECTED_VARIABLE);
     add_setting(&settings, CREDENTIALS_FILE_VARIABLE);
+    add_setting(&settings, STACKS_VARIABLE);
     if (!settings.failed)
         launch_agent_prepend(buffer_text(&settings));
     buffer_release(&settings);
@@ -69,6 +71,8 @@ void injection_pass_on(void)
         give_daemons();
         if (getenv(CREDENTIALS_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
             give_ranks_hook();
+        if (getenv(CREDENTIALS_FILE_VARIABLE) && getenv(STACKS_VARIABLE))
+            rank_environment_add_stacks();
         launch_environment_set(INJECTED_VARIABLE, NULL);
     }
     const char *path = getenv(COMPONENT_PATH_VARIABLE);

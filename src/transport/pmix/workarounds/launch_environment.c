@@ -8,8 +8,7 @@
 #include "launchers/openmpi_inside.h"
 #include "transport/pmix/workarounds/workaround.h"
 
-/* The list and its strings are from malloc. */
-static void set_in_copy(char ***copy, const char *name, const char *value)
+void launch_environment_set_in(char ***copy, const char *name, const char *value)
 {
     size_t length = strlen(name);
     size_t kept = 0;
@@ -40,7 +39,7 @@ void launch_environment_set(const char *name, const char *value)
         dlsym(RTLD_DEFAULT, openmpi_is_orte() ? "orte_launch_environ" : "prte_launch_environ");
 
     if (copy && *copy && workaround_is_on(WORKAROUND_LAUNCH_ENVIRONMENT))
-        set_in_copy(copy, name, value);
+        launch_environment_set_in(copy, name, value);
     if (value)
         setenv(name, value, 1);
     else

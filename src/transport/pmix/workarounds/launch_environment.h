@@ -6,4 +6,7 @@
 /* Set a variable, or with NULL remove it, for this process and for those that it will start. */
 void launch_environment_set(const char *name, const char *value);
 
+/* The same in one such copy. The list and its strings are from malloc. */
+void launch_environment_set_in(char ***copy, const char *name, const char *value);
+
 #endif

@@ -22,6 +22,7 @@ static const char *const names[WORKAROUND_COUNT] = {
     [WORKAROUND_OLD_PMIX] = "old-pmix",
     [WORKAROUND_PRRTE3_OVERFLOW] = "prrte3-overflow",
     [WORKAROUND_QUIET_TERMINATION] = "quiet-termination",
+    [WORKAROUND_RANK_ENVIRONMENT] = "rank-environment",
 };
 
 static unsigned off; /* a bit for each */
