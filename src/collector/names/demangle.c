@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Last, as it declares allocators with the names of ours. */
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
+/* This leaves out the rest of libiberty, whose allocators have the names of ours. */
+#define LIBIBERTY_H
 #ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
 #else
