@@ -1,5 +1,6 @@
 #include "proc/maps.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,57 +14,101 @@ enum {
 struct smaps_reader {
     region_visitor *visit;
     void *context;
+    int64_t initial_pss; /* UNKNOWN where a line must give it */
     struct region region;
-    bool is_guard;
-    char path[256];
+    char path[PATH_MAX];
 };
+
+static const char *next_field(const char *at)
+{
+    at += strcspn(at, " ");
+    return at + strspn(at, " ");
+}
+
+static void finish_region(struct smaps_reader *reader)
+{
+    if (reader->region.path && reader->region.pss >= 0)
+        reader->visit(reader->context, &reader->region);
+}
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE   PATH", where the path may hold spaces. */
 static void read_header(struct smaps_reader *reader, const char *line)
 {
-    char *at;
-    uint64_t start = strtoull(line, &at, 16);
+    const struct region below = reader->region;
+    char *dash;
+    uint64_t start = strtoull(line, &dash, 16);
+    const char *mode = next_field(line);
 
-    if (*at != '-')
+    if (*dash != '-' || strnlen(mode, 4) < 4)
         return;
-    uint64_t end = strtoull(at + 1, &at, 16);
-    if (strnlen(at, 5) < 5)
-        return;
-    reader->region = (struct region){start,
-                                     end,
-                                     at[4] == 's',
-                                     at[2] == 'w',
-                                     reader->is_guard && reader->region.end == start,
-                                     reader->path,
-                                     0};
-    reader->is_guard = text_starts_with(at, " ---") && end - start <= LARGEST_GUARD;
-    for (int field = 0; field < 4; field++) {
-        at += strspn(at, " ");
-        at += strcspn(at, " ");
-    }
-    at += strspn(at, " ");
-    size_t length = strlen(at);
+    const char *offset = next_field(mode);
+    const char *inode = next_field(next_field(offset));
+    const char *path = next_field(inode);
+    size_t length = strlen(path);
+
+    finish_region(reader);
+    reader->region =
+        (struct region){.start = start,
+                        .end = strtoull(dash + 1, NULL, 16),
+                        .shared = mode[3] == 's',
+                        .writable = mode[1] == 'w',
+                        .guarded = below.path && !below.accessible && below.end == start &&
+                                   below.end - below.start <= LARGEST_GUARD,
+                        .path = reader->path,
+                        .pss = reader->initial_pss,
+                        .executable = mode[2] == 'x',
+                        .accessible = !text_starts_with(mode, "---"),
+                        .offset = strtoull(offset, NULL, 16),
+                        .inode = strtoull(inode, NULL, 10)};
     snprintf(reader->path, sizeof reader->path, "%s",
-             length < sizeof reader->path ? at : at + length - sizeof reader->path + 1);
+             length < sizeof reader->path ? path : path + length - sizeof reader->path + 1);
 }
 
 static void visit_smaps_line(void *context, char *line)
 {
     struct smaps_reader *reader = context;
+    struct region *region = &reader->region;
 
-    if (text_starts_with(line, "Pss:")) {
-        reader->region.pss = procfs_kib(line, "Pss:");
-        if (reader->region.pss >= 0 && reader->region.path)
-            reader->visit(reader->context, &reader->region);
-    } else if (*line && strchr("0123456789abcdef", *line)) {
+    if (text_starts_with(line, "Pss:"))
+        region->pss = procfs_kib(line, "Pss:");
+    else if (text_starts_with(line, "Rss:"))
+        region->rss = max64(procfs_kib(line, "Rss:"), 0);
+    else if (text_starts_with(line, "Shared_Clean:"))
+        region->shared_rss = max64(procfs_kib(line, "Shared_Clean:"), 0);
+    else if (text_starts_with(line, "Shared_Dirty:"))
+        region->shared_rss =
+            sum_known(region->shared_rss, max64(procfs_kib(line, "Shared_Dirty:"), 0));
+    else if (*line && strchr("0123456789abcdef", *line))
         read_header(reader, line);
-    }
+}
+
+static int read_regions(struct procfs *fs, pid_t task, const char *file,
+                        struct smaps_reader *reader)
+{
+    if (procfs_each_line(fs, visit_smaps_line, reader, "/proc/%d/%s", task, file) < 0)
+        return -1;
+    finish_region(reader);
+    return 0;
 }
 
 int maps_each(struct procfs *fs, pid_t task, region_visitor *visit, void *context)
 {
+    struct smaps_reader reader = {.visit = visit, .context = context, .initial_pss = UNKNOWN};
+    return read_regions(fs, task, "smaps", &reader);
+}
+
+int maps_each_unmeasured(struct procfs *fs, pid_t task, region_visitor *visit, void *context)
+{
     struct smaps_reader reader = {.visit = visit, .context = context};
-    return procfs_each_line(fs, visit_smaps_line, &reader, "/proc/%d/smaps", task);
+    return read_regions(fs, task, "maps", &reader);
+}
+
+bool region_is_anonymous(const struct region *region)
+{
+    const char *path = region->path;
+
+    return !*path || text_starts_with(path, "[anon") || text_starts_with(path, "/dev/zero") ||
+           text_starts_with(path, "/anon_hugepage");
 }
 
 struct numa_reader {

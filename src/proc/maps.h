@@ -10,13 +10,25 @@ struct region {
     bool shared;
     bool writable;
     bool guarded; /* it lies just above a small mapping that allows no access, as a stack does */
-    const char *path; /* "" if anonymous; only its last 255 bytes */
+    const char *path; /* "" if anonymous */
     int64_t pss;
+    int64_t shared_rss; /* resident pages that are mapped elsewhere too, each counted in full */
+    int64_t rss;
+    bool executable;
+    bool accessible;
+    uint64_t offset; /* in the file */
+    uint64_t inode;
 };
+
+/* Made by mmap without a file, whether private or shared. */
+bool region_is_anonymous(const struct region *region);
 
 /* Visit each mapping of smaps. Returns -1, with errno, if the file could not be read. */
 typedef void region_visitor(void *context, const struct region *region);
 int maps_each(struct procfs *fs, pid_t task, region_visitor *visit, void *context);
+
+/* The same from `maps`, which walks no page tables: the sizes are 0. */
+int maps_each_unmeasured(struct procfs *fs, pid_t task, region_visitor *visit, void *context);
 
 /* Visit what numa_maps says is resident on each NUMA node, many times for each node. */
 typedef void numa_visitor(void *context, int32_t node, int64_t bytes);

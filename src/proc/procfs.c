@@ -34,6 +34,16 @@ static int open_path(const struct procfs *fs, int flags, const char *format, va_
     return open(path, O_RDONLY | O_CLOEXEC | flags);
 }
 
+int procfs_open(const struct procfs *fs, int flags, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    int fd = open_path(fs, flags, format, arguments);
+    va_end(arguments);
+    return fd;
+}
+
 static void close_quietly(int fd)
 {
     int saved = errno;

@@ -25,6 +25,9 @@ const char *procfs_read(struct procfs *fs, const char *format, ...) PRINTF_LIKE(
 const char *procfs_reread(struct procfs *fs, int *kept, const char *format, ...) PRINTF_LIKE(3, 4);
 void procfs_forget(int *kept);
 
+/* A descriptor for reading, with further `flags` of open(). -1, with errno. */
+int procfs_open(const struct procfs *fs, int flags, const char *format, ...) PRINTF_LIKE(3, 4);
+
 /* Call `visit` with each line of a file of any size, without its newline. -1, with errno. */
 typedef void procfs_line_visitor(void *context, char *line);
 int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,

@@ -113,8 +113,7 @@ enum mapping_kind name_region(const struct region *region, const char *host,
         return named(MAPPING_STACK, "[stack]", name);
     if (text_starts_with(path, "/SYSV"))
         return named(MAPPING_SHARED, "[System V segments]", name);
-    if (!*path || text_starts_with(path, "[anon") || text_starts_with(path, "/dev/zero") ||
-        text_starts_with(path, "/anon_hugepage")) {
+    if (region_is_anonymous(region)) {
         if (region->shared)
             return named(MAPPING_SHARED, "[shared anonymous]", name);
         return region->guarded ? named(MAPPING_STACK, "[thread stacks]", name)

@@ -1,0 +1,24 @@
+/* Divides one process's PSS among sites.
+ *
+ * Variables, then sampled blocks, then sampled mappings claim the resident bytes at their own
+ * addresses. What is left of a file, segment or stack goes by its name. What is left of anonymous
+ * memory forms two pools: the allocator's, and the unknown. A sample also stands for others that
+ * were not seen, and those are taken from its pool, as far as that reaches. */
+#ifndef SAMPLER_STACKS_PROCESS_SITES_H
+#define SAMPLER_STACKS_PROCESS_SITES_H
+
+#include "sampler/stacks/modules.h"
+#include "sampler/stacks/site_set.h"
+#include "sampler/stacks/table_copy.h"
+
+struct process_outcome {
+    int64_t unknown;
+    bool unmeasured; /* pagemap failed us for some of that */
+};
+
+/* Add sites that sum to the PSS of `space`, whose claims this uses up. */
+struct process_outcome process_sites_add(struct site_set *sites, struct address_space *space,
+                                         const struct module_list *modules,
+                                         const struct table_copy *table);
+
+#endif

@@ -1,0 +1,36 @@
+/* A checked, private copy of a process's table of allocations. */
+#ifndef SAMPLER_STACKS_TABLE_COPY_H
+#define SAMPLER_STACKS_TABLE_COPY_H
+
+#include "base/arena.h"
+#include "proc/procfs.h"
+#include "rank/allocations/table.h"
+
+/* In order of address, apart, not empty and not wrapping; each one's `frame` is in the copy. */
+struct sample_array {
+    struct table_sample *items;
+    size_t count;
+};
+
+/* A zeroed struct is the copy of no table. */
+struct table_copy {
+    const char *problem; /* why not every allocation was sampled; NULL if they were */
+    bool found;
+    uint64_t segment; /* its id */
+    struct sample_array blocks;
+    struct sample_array mappings;
+    struct table_frame *frames; /* each caller is below its frame, and each text is in `text` */
+    size_t frame_count;
+    char *text; /* ends in two NULs */
+    struct arena arena;
+};
+
+/* Find a process's table and copy it. The table is let go of again, as it is part of that process's
+ * PSS. Returns -1 if memory ran out; having no table is only a `problem`. */
+int table_copy_take(struct table_copy *copy, struct procfs *fs, pid_t task);
+
+/* The same from a table that is at hand. */
+int table_copy_from(struct table_copy *copy, const struct allocation_table *table);
+void table_copy_release(struct table_copy *copy);
+
+#endif
