@@ -25,6 +25,7 @@ include src/record/Makemodule.am
 include src/proc/Makemodule.am
 include src/launchers/Makemodule.am
 include src/rank/Makemodule.am
+include src/rank/allocations/Makemodule.am
 include src/sampler/Makemodule.am
 include src/accounting/Makemodule.am
 include src/analysis/Makemodule.am
@@ -61,6 +62,7 @@ install-data-hook:
 uninstall-hook:
 	rm -f '$(DESTDIR)$(libdir)'/libmemprofile.so '$(DESTDIR)$(libdir)'/libmemprofile.so.* \
 		'$(DESTDIR)$(privatedir)/$(private_LTLIBRARIES:.la=.so)' \
+		'$(DESTDIR)$(stacksdir)/$(stacks_LTLIBRARIES:.la=.so)' \
 		'$(DESTDIR)$(componentdir)/$(component_LTLIBRARIES:.la=.so)' \
 		'$(DESTDIR)$(loaderdir)/$(loader_LTLIBRARIES:.la=.so)' '$(DESTDIR)$(old_component)'
 	@for folder in '$(bindir)' '$(includedir)' '$(componentdir)' '$(oldcomponentdir)' \

@@ -11,8 +11,8 @@
  * further than the counts, as a page costs memory once anyone touches it. Copy the samples first,
  * with table_copy_sample, and load frame_count and text_size afterwards: frames and text are only
  * ever appended. Nothing here waits, so a stopped process can be read. */
-#ifndef MEMPROFILE_RANK_ALLOCATIONS_TABLE_H
-#define MEMPROFILE_RANK_ALLOCATIONS_TABLE_H
+#ifndef RANK_ALLOCATIONS_TABLE_H
+#define RANK_ALLOCATIONS_TABLE_H
 
 #include <stdbool.h>
 #include <stdint.h>

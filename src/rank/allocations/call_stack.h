@@ -1,0 +1,28 @@
+/* The calling thread's stack. It is unwound by a private copy of libgcc's unwinder, which loads
+ * nothing, allocates nothing, and shares no lock with the job's exceptions. */
+#ifndef RANK_ALLOCATIONS_CALL_STACK_H
+#define RANK_ALLOCATIONS_CALL_STACK_H
+
+#include <stdint.h>
+
+#include "rank/allocations/python.h"
+#include "rank/allocations/table.h"
+
+/* Innermost first. It lies on the thread's stack, which may be small. */
+struct call_stack {
+    int depth;
+    uint8_t is_python[TABLE_DEPTH];
+    union {
+        uintptr_t address;
+        const struct python_frame *python;
+    } frames[TABLE_DEPTH];
+};
+
+/* Before this, stacks can be taken already, but more slowly. */
+void call_stack_start(void);
+
+void call_stack_after_fork(void);
+
+void call_stack_take(struct call_stack *stack);
+
+#endif

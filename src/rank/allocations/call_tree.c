@@ -1,0 +1,131 @@
+#include "rank/allocations/call_tree.h"
+
+#include <string.h>
+
+enum {
+    FRAME_BUCKET_BITS = 14,
+    TEXT_SLOTS = 16384,
+    MOST_TEXTS = TEXT_SLOTS * 3 / 4
+};
+
+static uint32_t frame_buckets[1 << FRAME_BUCKET_BITS];
+static uint32_t next_in_bucket[TABLE_FRAMES];
+static uint32_t text_slots[TEXT_SLOTS];
+static uint32_t text_count;
+
+static uint32_t *bucket_of(const struct table_frame *frame)
+{
+    uint64_t key = frame->address ^ (uint64_t)frame->caller << 40 ^ (uint64_t)frame->text << 20;
+
+    return &frame_buckets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FRAME_BUCKET_BITS)];
+}
+
+static void index_frame(const struct allocation_table *table, uint32_t index)
+{
+    uint32_t *bucket = bucket_of(&table->frames[index]);
+
+    next_in_bucket[index] = *bucket;
+    *bucket = index;
+}
+
+static uint32_t add_frame(struct allocation_table *table, const struct table_frame *frame)
+{
+    uint32_t index = *bucket_of(frame);
+
+    while (index && memcmp(&table->frames[index], frame, sizeof *frame) != 0)
+        index = next_in_bucket[index];
+    if (index || table->header.frame_count == TABLE_FRAMES)
+        return index;
+    index = table->header.frame_count;
+    table->frames[index] = *frame;
+    index_frame(table, index);
+    __atomic_store_n(&table->header.frame_count, index + 1, __ATOMIC_RELEASE);
+    return index;
+}
+
+/* The slot that has this text, or else the vacant one where it belongs. */
+static uint32_t *slot_of(const struct allocation_table *table, const char *text, size_t length)
+{
+    uint32_t hash = 0;
+
+    for (size_t i = 0; i < length; i++)
+        hash = hash * 31 + (uint8_t)text[i];
+    for (;; hash++) {
+        uint32_t *slot = &text_slots[hash % TEXT_SLOTS];
+
+        if (!*slot || memcmp(table->text + *slot, text, length) == 0)
+            return slot;
+    }
+}
+
+static uint32_t add_text(struct allocation_table *table, const char *text, size_t length)
+{
+    uint32_t *slot = slot_of(table, text, length);
+    uint32_t size = table->header.text_size;
+
+    if (!*slot && text_count < MOST_TEXTS && size + PYTHON_TEXT_SIZE <= TABLE_TEXT) {
+        memcpy(table->text + size, text, length);
+        *slot = size;
+        text_count++;
+        __atomic_store_n(&table->header.text_size, size + (uint32_t)length, __ATOMIC_RELEASE);
+    }
+    return *slot;
+}
+
+/* Writing only what differs leaves untouched pages untouched. */
+static void clear(uint32_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i])
+            words[i] = 0;
+}
+
+void call_tree_index(struct allocation_table *table)
+{
+    struct table_header *header = &table->header;
+    static bool was_used;
+
+    if (was_used) {
+        clear(frame_buckets, 1 << FRAME_BUCKET_BITS);
+        clear(text_slots, TEXT_SLOTS);
+    }
+    was_used = true;
+    header->frame_count += header->frame_count == 0;
+    header->text_size += header->text_size == 0;
+    for (uint32_t i = 1; i < header->frame_count; i++)
+        index_frame(table, i);
+    text_count = 0;
+    for (size_t start = 1, length; start < header->text_size; start += length, text_count++) {
+        const char *text = table->text + start;
+
+        length = strlen(text) + 1;
+        length += strlen(text + length) + 1;
+        *slot_of(table, text, length) = (uint32_t)start;
+    }
+}
+
+uint32_t call_tree_add(struct allocation_table *table, const struct call_stack *stack)
+{
+    static char text[PYTHON_TEXT_SIZE];
+    uint32_t caller = 0;
+
+    for (int i = stack->depth - 1; i >= 0; i--) {
+        struct table_frame frame = {.address = stack->frames[i].address, .caller = caller};
+
+        if (stack->is_python[i]) {
+            int line;
+            size_t length = python_describe(stack->frames[i].python, text, &line);
+
+            if (length == 0)
+                continue;
+            frame.address = line > 0 ? (uint64_t)line : 0;
+            frame.text = add_text(table, text, length);
+            if (!frame.text)
+                return 0;
+        }
+        caller = add_frame(table, &frame);
+        if (!caller)
+            return 0;
+    }
+    return caller;
+}

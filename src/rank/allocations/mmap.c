@@ -1,0 +1,121 @@
+/* mmap, mremap and munmap. Every anonymous mapping is kept.
+ *
+ * Open MPI and UCX find these functions with dlsym and overwrite their code, to learn of memory
+ * that leaves their registration caches. If they found ours, they would miss what free unmaps
+ * inside the C library. So ours have a version that is not the default: a program's calls bind to
+ * it, and dlsym passes it by. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "rank/allocations/linkage.h"
+#include "rank/allocations/modules.h"
+#include "rank/allocations/next.h"
+#include "rank/allocations/samples.h"
+
+#ifdef FIRST_GLIBC
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+EXPORTED __typeof__(mmap) sampled_mmap;
+EXPORTED __typeof__(mmap) sampled_mmap64 __attribute__((alias("sampled_mmap")));
+EXPORTED __typeof__(mremap) sampled_mremap;
+EXPORTED __typeof__(munmap) sampled_munmap;
+__asm__(".symver sampled_mmap,mmap@" FIRST_GLIBC "\n.symver sampled_mmap64,mmap64@" FIRST_GLIBC
+        "\n.symver sampled_mremap,mremap@" FIRST_GLIBC
+        "\n.symver sampled_munmap,munmap@" FIRST_GLIBC);
+
+static size_t whole_pages(size_t size)
+{
+    size_t page = (size_t)getpagesize();
+
+    return (size + page - 1) & ~(page - 1);
+}
+
+/* What a mapping is that this code makes, or 0 if it is of no use to know. */
+static enum table_kind kind_made_by(uintptr_t caller)
+{
+    static struct module behind, ahead; /* allocators, by their place in the order of search */
+    static bool known;
+
+    if (!__atomic_load_n(&known, __ATOMIC_ACQUIRE)) {
+        struct module first = module_at((uintptr_t)malloc);
+
+        behind = module_at((uintptr_t)next.malloc);
+        /* A program that takes malloc's address seems to define it. */
+        if (!module_has(&first, getauxval(AT_PHDR)))
+            ahead = first;
+        __atomic_store_n(&known, true, __ATOMIC_RELEASE);
+    }
+    /* We see none of the blocks in what an allocator ahead of us maps. */
+    if (module_has(&ahead, caller))
+        return 0;
+    return module_has(&behind, caller) ? TABLE_ALLOCATOR : TABLE_MMAP;
+}
+
+static void note(struct table_sample sample, const void *start, size_t size)
+{
+    sample.address = (uintptr_t)start;
+    sample.size = whole_pages(size);
+    if (sample.kind && size > 0)
+        samples_add(sample);
+    else if (size > 0)
+        samples_remove_range(sample.address, sample.size);
+}
+
+/* Before the call: afterwards, another thread may have the addresses. */
+static struct table_sample forget(const void *start, size_t size)
+{
+    uintptr_t address = (uintptr_t)start;
+    bool is_valid = whole_pages(address) == address && size > 0 && size < SIZE_MAX >> 8;
+
+    if (!is_valid || !samples_start())
+        return (struct table_sample){0};
+    return samples_remove_range(address, whole_pages(size));
+}
+
+void *sampled_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+    void *start =
+        next_find() ? next.mmap(address, size, protection, flags, fd, offset) : MAP_FAILED;
+
+    if (start != MAP_FAILED && samples_start())
+        note((struct table_sample){.kind = flags & MAP_ANONYMOUS ? kind_made_by(caller) : 0}, start,
+             size);
+    return start;
+}
+
+void *sampled_mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+    void *wanted = NULL;
+    va_list arguments;
+
+    va_start(arguments, flags);
+    if (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP))
+        wanted = va_arg(arguments, void *);
+    va_end(arguments);
+    if (!next_find())
+        return MAP_FAILED;
+    struct table_sample sample = forget(old, old_size);
+    void *start = next.mremap(old, old_size, size, flags, wanted);
+    if (sample.kind && (start == MAP_FAILED || flags & MREMAP_DONTUNMAP))
+        note(sample, old, old_size);
+    if (start != MAP_FAILED && samples_start())
+        note((struct table_sample){.kind = sample.kind}, start, size);
+    return start;
+}
+
+int sampled_munmap(void *start, size_t size)
+{
+    if (!next_find())
+        return -1;
+    forget(start, size);
+    return next.munmap(start, size);
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* The definitions that the job would have called without us. */
+#ifndef RANK_ALLOCATIONS_NEXT_H
+#define RANK_ALLOCATIONS_NEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct next_functions {
+    void *(*malloc)(size_t);
+    void (*free)(void *); /* may be called before next_find */
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void *(*valloc)(size_t);
+    void *(*pvalloc)(size_t);
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
+    int (*munmap)(void *, size_t);
+};
+
+extern struct next_functions next;
+
+/* Fills `next`, once. False, with ENOMEM, only for a call that dlsym makes meanwhile: it copes with
+ * an allocation that fails. */
+bool next_find(void);
+
+/* dlsym, but leaving nothing for the job's dlerror to find. */
+void *next_symbol(void *handle, const char *name);
+
+/* A symbol of a library that is loaded already, even if privately; or NULL. */
+void *next_symbol_in(const char *library, const char *name);
+
+bool next_is_sanitizer(void);
+
+#endif

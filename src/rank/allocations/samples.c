@@ -1,0 +1,310 @@
+#include "rank/allocations/samples.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "rank/allocations/call_tree.h"
+#include "rank/allocations/linkage.h"
+#include "rank/allocations/next.h"
+#include "rank/allocations/segment.h"
+
+enum {
+    LONGEST_UNLOCKED_SEARCH = 32
+};
+
+static struct allocation_table *table;
+static pid_t owner;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The index of blocks, in private memory. A slot goes by its place in the table plus one. */
+uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
+static struct link {
+    uint16_t next; /* in its bucket, or among the vacant */
+    uint16_t tag;  /* more of the address's hash */
+} links[TABLE_BLOCKS + 1];
+static uint16_t first_vacant;
+static uint32_t live_blocks;
+static uint32_t unlinkings; /* odd during one */
+
+/* Signals wait while a thread is in here: a handler may allocate, stop the thread or jump away. */
+struct visit {
+    uint64_t signals[2];
+    int error;
+};
+
+static void block_signals(struct visit *visit)
+{
+    static const uint64_t all[2] = {UINT64_MAX, UINT64_MAX};
+
+    visit->error = errno;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, all, visit->signals, _NSIG / 8);
+}
+
+static void leave(const struct visit *visit)
+{
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, visit->signals, NULL, _NSIG / 8);
+    errno = visit->error;
+}
+
+/* A child of vfork, _Fork or clone has run no handler of ours, and the table is not its own. */
+static bool enter(struct visit *visit)
+{
+    if (!__atomic_load_n(&table, __ATOMIC_ACQUIRE) || syscall(SYS_getpid) != owner)
+        return false;
+    block_signals(visit);
+    return true;
+}
+
+static void write_slot(struct table_sample *slot, struct table_sample sample)
+{
+    sample.version = slot->version + 1;
+    __atomic_store_n(&slot->version, sample.version, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *slot = sample;
+    __atomic_store_n(&slot->version, sample.version + 1, __ATOMIC_RELEASE);
+}
+
+static uint16_t tag_of(uintptr_t address)
+{
+    return (uint16_t)(block_hash(address) >> 32);
+}
+
+static void link_slot(uint16_t slot)
+{
+    const struct table_sample *block = &table->blocks[slot - 1];
+    uint16_t *list = block->kind ? block_bucket(block->address) : &first_vacant;
+
+    links[slot] = (struct link){*list, tag_of(block->address)};
+    __atomic_store_n(list, slot, __ATOMIC_RELEASE);
+    live_blocks += block->kind != 0;
+}
+
+bool samples_likely_have(uintptr_t address)
+{
+    uint32_t before = __atomic_load_n(&unlinkings, __ATOMIC_ACQUIRE);
+    uint16_t slot = __atomic_load_n(block_bucket(address), __ATOMIC_ACQUIRE);
+
+    for (int steps = 0; slot; steps++) {
+        if (links[slot].tag == tag_of(address) || steps == LONGEST_UNLOCKED_SEARCH)
+            return true;
+        slot = __atomic_load_n(&links[slot].next, __ATOMIC_ACQUIRE);
+    }
+    return before % 2 || before != __atomic_load_n(&unlinkings, __ATOMIC_ACQUIRE);
+}
+
+static struct table_sample remove_block(uintptr_t address, size_t size)
+{
+    uint16_t *link = block_bucket(address);
+
+    while (*link && table->blocks[*link - 1].address != address)
+        link = &links[*link].next;
+    uint16_t slot = *link;
+    if (!slot || (size && table->blocks[slot - 1].size != size))
+        return (struct table_sample){0};
+    struct table_sample removed = table->blocks[slot - 1];
+    write_slot(&table->blocks[slot - 1], (struct table_sample){0});
+    __atomic_add_fetch(&unlinkings, 1, __ATOMIC_SEQ_CST);
+    __atomic_store_n(link, links[slot].next, __ATOMIC_RELEASE);
+    link_slot(slot);
+    __atomic_add_fetch(&unlinkings, 1, __ATOMIC_SEQ_CST);
+    live_blocks--;
+    return removed;
+}
+
+static void add_block(struct table_sample block)
+{
+    uint16_t slot = first_vacant;
+
+    if (slot) {
+        first_vacant = links[slot].next;
+    } else if (table->header.block_count < TABLE_BLOCKS) {
+        slot = (uint16_t)++table->header.block_count;
+    } else {
+        table->header.dropped++;
+        return;
+    }
+    write_slot(&table->blocks[slot - 1], block);
+    link_slot(slot);
+}
+
+static void add_mapping(struct table_sample mapping)
+{
+    uint32_t i = 0;
+
+    while (i < table->header.mapping_count && table->mappings[i].kind)
+        i++;
+    if (i == TABLE_MAPPINGS) {
+        table->header.dropped++;
+        return;
+    }
+    write_slot(&table->mappings[i], mapping);
+    table->header.mapping_count += i == table->header.mapping_count;
+}
+
+static struct table_sample remove_range(uint64_t start, uint64_t end)
+{
+    struct table_sample removed = {0};
+
+    for (uint32_t i = 0; i < table->header.mapping_count; i++) {
+        struct table_sample *slot = &table->mappings[i];
+        uint64_t slot_end = slot->address + slot->size;
+
+        if (slot_end <= start || end <= slot->address)
+            continue;
+        struct table_sample below = *slot;
+        struct table_sample above = *slot;
+        removed = *slot;
+        below.size = start - below.address;
+        above.address = end;
+        above.size = slot_end - end;
+        bool has_below = below.address < start;
+        write_slot(slot, has_below ? below : end < slot_end ? above : (struct table_sample){0});
+        if (has_below && end < slot_end)
+            add_mapping(above);
+    }
+    return removed;
+}
+
+void samples_add(struct table_sample sample)
+{
+    bool needs_stack = !sample.frame && sample.kind != TABLE_ALLOCATOR;
+    struct call_stack stack;
+    struct visit visit;
+
+    if (!enter(&visit))
+        return;
+    /* Not under our lock, for which a thread may be waiting that has the dynamic linker's. */
+    if (needs_stack)
+        call_stack_take(&stack);
+    pthread_mutex_lock(&lock);
+    if (needs_stack) {
+        sample.frame = call_tree_add(table, &stack);
+        table->header.dropped += sample.frame == 0;
+    }
+    if (sample.kind == TABLE_HEAP) {
+        remove_block(sample.address, 0);
+        add_block(sample);
+    } else {
+        remove_range(sample.address, sample.address + sample.size);
+        add_mapping(sample);
+    }
+    pthread_mutex_unlock(&lock);
+    leave(&visit);
+}
+
+struct table_sample samples_remove_block(uintptr_t address, size_t size)
+{
+    struct table_sample removed = {0};
+    struct visit visit;
+
+    if (samples_likely_have(address) && enter(&visit)) {
+        pthread_mutex_lock(&lock);
+        removed = remove_block(address, size);
+        pthread_mutex_unlock(&lock);
+        leave(&visit);
+    }
+    return removed;
+}
+
+struct table_sample samples_remove_range(uintptr_t start, size_t size)
+{
+    struct table_sample removed = {0};
+    struct visit visit;
+
+    if (enter(&visit)) {
+        pthread_mutex_lock(&lock);
+        removed = remove_range(start, start + size);
+        pthread_mutex_unlock(&lock);
+        leave(&visit);
+    }
+    return removed;
+}
+
+uint32_t samples_block_count(void)
+{
+    return __atomic_load_n(&live_blocks, __ATOMIC_RELAXED);
+}
+
+static void open_table(const struct allocation_table *inherited, enum table_state state)
+{
+    struct visit visit;
+
+    block_signals(&visit);
+    owner = (pid_t)syscall(SYS_getpid);
+    table = segment_create();
+    if (table) {
+        if (inherited)
+            segment_copy(table, inherited);
+        else
+            table->header.state = state;
+        table->header.pid = owner;
+        for (uint32_t slot = 1; slot <= table->header.block_count; slot++)
+            link_slot((uint16_t)slot);
+        call_tree_index(table);
+        __atomic_store_n(&table->header.magic, TABLE_MAGIC, __ATOMIC_RELEASE);
+    }
+    leave(&visit);
+}
+
+bool samples_start(void)
+{
+    static bool started;
+
+    if (next_is_sanitizer())
+        return false;
+    if (!__atomic_load_n(&started, __ATOMIC_RELAXED) &&
+        !__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
+        open_table(NULL, TABLE_SAMPLING);
+    return table != NULL;
+}
+
+/* The lock is not held across a fork: the allocator's handlers take their locks after ours has run,
+ * and a thread that has one of those may be calling mmap. The child gets a copy instead. */
+static PER_THREAD struct allocation_table *saved_for_child;
+
+static void before_fork(void)
+{
+    struct visit visit;
+
+    saved_for_child = NULL;
+    if (!enter(&visit))
+        return;
+    pthread_mutex_lock(&lock);
+    saved_for_child = segment_save(table);
+    pthread_mutex_unlock(&lock);
+    leave(&visit);
+}
+
+static void in_parent(void)
+{
+    segment_discard(saved_for_child);
+}
+
+static void in_child(void)
+{
+    table = NULL;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (size_t i = 0; i < 1 << BLOCK_BUCKET_BITS; i++)
+        if (block_buckets[i])
+            block_buckets[i] = 0;
+    first_vacant = 0;
+    live_blocks = 0;
+    unlinkings = 0;
+    call_stack_after_fork();
+    if (saved_for_child)
+        open_table(saved_for_child, TABLE_SAMPLING);
+    segment_discard(saved_for_child);
+}
+
+void samples_finish_start(enum table_state state)
+{
+    if (state == TABLE_SANITIZER) {
+        open_table(NULL, state);
+    } else if (samples_start() && syscall(SYS_getpid) == owner) {
+        table->header.state = state;
+        pthread_atfork(before_fork, in_parent, in_child);
+    }
+}

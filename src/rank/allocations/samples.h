@@ -1,0 +1,52 @@
+/* This process's live samples. Any thread may call these at any time, from a signal handler too.
+ * They keep errno, and never call the allocator. */
+#ifndef RANK_ALLOCATIONS_SAMPLES_H
+#define RANK_ALLOCATIONS_SAMPLES_H
+
+#include <stddef.h>
+
+#include "rank/allocations/table.h"
+
+enum {
+    BLOCK_BUCKET_BITS = 16
+};
+
+extern uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
+
+static inline uint64_t block_hash(uintptr_t address)
+{
+    return address * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline uint16_t *block_bucket(uintptr_t address)
+{
+    return &block_buckets[block_hash(address) >> (64 - BLOCK_BUCKET_BITS)];
+}
+
+/* All that most calls of free have to do. */
+static inline bool samples_may_have(const void *block)
+{
+    return __builtin_expect(__atomic_load_n(block_bucket((uintptr_t)block), __ATOMIC_RELAXED), 0);
+}
+
+/* Slower, and seldom true of a block that is not there. It takes no lock either. */
+bool samples_likely_have(uintptr_t address);
+
+/* Makes the table at the first call. False if there is none to sample into, now or ever. */
+bool samples_start(void);
+
+/* For the constructor: says what can be seen, and has children get tables of their own. */
+void samples_finish_start(enum table_state state);
+
+uint32_t samples_block_count(void);
+
+/* Adds a block or a mapping in place of what was there. Unless it has a frame already or is the
+ * allocator's, it gets the calling thread's stack. */
+void samples_add(struct table_sample sample);
+
+/* These return what they removed, or one part of it; its kind is 0 if there was nothing. With a
+ * size other than 0, only a block of that size is removed. */
+struct table_sample samples_remove_block(uintptr_t address, size_t size);
+struct table_sample samples_remove_range(uintptr_t start, size_t size);
+
+#endif

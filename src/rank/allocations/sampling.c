@@ -1,0 +1,166 @@
+#include "rank/allocations/sampling.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "rank/allocations/samples.h"
+
+enum {
+    SHORTEST_INTERVAL = 64 << 10, /* the mean number of bytes between samples */
+    BLOCKS_PER_DOUBLING = 2048,   /* so the table stays small, however large the heap */
+    MOST_DOUBLINGS = 15,
+    LARGE = 1 << 20, /* such a block is sure to be seen, unless the interval has grown beyond it */
+    /* A thread that frees as fast as it allocates is sampled only so often. */
+    CHURN_PERIOD_NS = 300000,
+    LONGEST_CHURN_INTERVAL = 8 << 20,
+};
+
+PER_THREAD size_t sampling_countdown;
+
+static PER_THREAD struct {
+    uint64_t random;
+    uint32_t interval;   /* with which the countdown was drawn; 0 before the first */
+    size_t counted_from; /* at most LARGE, so that no large block is skipped */
+    size_t beyond;       /* the rest of what was drawn */
+    int64_t drawn_ns;
+    uintptr_t last_small; /* the last sample that was not sure */
+    bool churns;          /* the one before that was freed by the time that it was taken */
+    uintptr_t last_large;
+    size_t last_large_size;
+} thread;
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* SplitMix64. */
+static uint64_t random_bits(void)
+{
+    uint64_t bits = thread.random += UINT64_C(0x9e3779b97f4a7c15);
+
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+/* -ln of a uniform number, times `mean`. In integers: the job may trap floating-point exceptions or
+ * report their flags, as Fortran's STOP does. The binary logarithm comes a bit at a time. */
+static uint64_t random_exponential(uint32_t mean)
+{
+    enum {
+        FRACTION_BITS = 16,
+        LN_2 = 45426 /* with as many */
+    };
+    uint64_t uniform = random_bits() | 1;
+    int zeros = __builtin_clzll(uniform);
+    uint64_t mantissa = uniform << zeros >> 32; /* from 1 to 2, with 31 bits of fraction */
+    uint64_t fraction = 0;
+
+    for (int i = 0; i < FRACTION_BITS; i++) {
+        mantissa = mantissa * mantissa >> 31;
+        uint64_t bit = mantissa >> 32;
+        fraction = fraction << 1 | bit;
+        mantissa >>= bit;
+    }
+    uint64_t minus_log2 = ((uint64_t)(zeros + 1) << FRACTION_BITS) - fraction;
+    return (minus_log2 * LN_2 >> FRACTION_BITS) * mean >> FRACTION_BITS;
+}
+
+static uint32_t usual_interval(void)
+{
+    uint32_t doublings = samples_block_count() / BLOCKS_PER_DOUBLING;
+
+    return (uint32_t)SHORTEST_INTERVAL << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
+}
+
+/* The distribution has no memory, so drawing anew, with any interval that depends only on the past,
+ * biases nothing. `bytes` were allocated since the last draw. */
+static void draw(uint64_t bytes)
+{
+    int64_t now = now_ns();
+    uint64_t paced = 0;
+
+    if (thread.churns && now > thread.drawn_ns)
+        paced = bytes * CHURN_PERIOD_NS / (uint64_t)(now - thread.drawn_ns);
+    paced = paced < LONGEST_CHURN_INTERVAL ? paced : LONGEST_CHURN_INTERVAL;
+    thread.interval = usual_interval();
+    thread.interval = paced > thread.interval ? (uint32_t)paced : thread.interval;
+    thread.drawn_ns = now;
+    /* The clock also parts ranks, threads and children that started alike. */
+    thread.random ^= (uint64_t)now << 20 ^ (uintptr_t)&thread;
+    uint64_t distance = random_exponential(thread.interval) + 1;
+    thread.counted_from = distance < LARGE ? distance : LARGE;
+    thread.beyond = distance - thread.counted_from;
+    sampling_countdown = thread.counted_from;
+}
+
+static void consider(uintptr_t address, size_t size)
+{
+    struct table_sample sample = {.kind = TABLE_HEAP, .address = address, .size = size};
+
+    if (thread.interval == 0) {
+        draw(0);
+        if (sampling_skips(size))
+            return;
+    }
+    size_t counted = thread.counted_from - sampling_countdown;
+    if (size >= LARGE && size >= usual_interval()) {
+        samples_add(sample);
+        thread.last_large = address;
+        thread.last_large_size = size;
+        return;
+    }
+    if (size >= sampling_countdown + thread.beyond) {
+        thread.churns = thread.last_small &&
+                        (thread.last_small == address || !samples_likely_have(thread.last_small));
+        thread.last_small = address;
+        sample.interval = thread.interval;
+        samples_add(sample);
+    }
+    draw(counted + size);
+}
+
+void *sampling_consider(void *block, size_t size)
+{
+    static PER_THREAD volatile bool busy; /* a preloaded clock_gettime may allocate */
+
+    /* Without an environment, the C library may not have started yet. */
+    if (!block || busy || (!environ && thread.interval == 0))
+        return block;
+    busy = true;
+    if (samples_start())
+        consider((uintptr_t)block, size);
+    else
+        sampling_countdown = SIZE_MAX;
+    busy = false;
+    return block;
+}
+
+size_t sampling_recent_size(const void *block)
+{
+    return (uintptr_t)block == thread.last_large ? thread.last_large_size : 0;
+}
+
+struct table_sample sampling_forget(const void *block)
+{
+    if ((uintptr_t)block == thread.last_large)
+        thread.last_large_size = 0;
+    return samples_remove_block((uintptr_t)block, 0);
+}
+
+bool sampling_sees(void *(*allocate)(size_t), void (*release)(void *))
+{
+    volatile size_t *countdown = &sampling_countdown;
+    size_t saved = *countdown;
+
+    *countdown = LARGE;
+    void *block = allocate(1);
+    bool seen = *countdown != LARGE;
+    *countdown = saved;
+    release(block);
+    return seen;
+}

@@ -1,0 +1,34 @@
+/* libmemprofile-stacks.so: samples the allocations of a process into which it is preloaded; see
+ * table.h. Other libraries' constructors run before this one, so sampling does not wait for it.
+ * It does what is not safe inside an arbitrary call of malloc. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "launchers/variables.h"
+#include "rank/allocations/call_stack.h"
+#include "rank/allocations/new.h"
+#include "rank/allocations/next.h"
+#include "rank/allocations/samples.h"
+#include "rank/allocations/sampling.h"
+
+/* AddressSanitizer otherwise ends a program in which another library comes before it. */
+EXPORTED const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return ASAN_ANY_ORDER;
+}
+
+__attribute__((constructor)) static void on_start(void)
+{
+    int saved = errno;
+
+    next_find();
+    new_start();
+    if (next_is_sanitizer()) {
+        samples_finish_start(TABLE_SANITIZER);
+    } else {
+        call_stack_start();
+        samples_finish_start(sampling_sees(malloc, free) ? TABLE_SAMPLING : TABLE_OTHER_MALLOC);
+    }
+    errno = saved;
+}
