@@ -19,7 +19,9 @@ static size_t parse(char *text, struct frame *frames)
     for (char *module; (module = strsep(&text, ";"));) {
         const char *function = strsep(&module, "@");
 
-        frames[count++] = (struct frame){.function = *function ? function : NULL, .module = module};
+        frames[count++] = (struct frame){.function = *function ? function : NULL,
+                                         .module = module,
+                                         .file = !module && *function != '[' ? "script.py" : NULL};
     }
     return count;
 }
@@ -77,6 +79,7 @@ static void memory_is_mpis_unless_a_callback_asked(void **state UNUSED)
         {false, SITE_HEAP, "@/usr/lib/libpetsc.so;" MPI ";@/usr/lib/libpetsc.so;main" APP},
         {false, SITE_HEAP, "reducer;" MPI ";<module>"},
         {true, SITE_HEAP, "PMPI_Comm_dup" MPI ";my_copy" APP ";" MPI ";main" APP},
+        {true, SITE_HEAP, "[unloaded or generated code];" MPI ";main" APP},
         {true, SITE_STATIC, "ompi_mpi_comm_world" MPI},
         {false, SITE_STATIC, "mesh::cells" APP},
         {true, SITE_FILE, "libmpi.so" MPI},

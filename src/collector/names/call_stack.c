@@ -106,8 +106,9 @@ static bool share_folder(const char *a, const char *b)
  * library that was installed with the system or with MPI is not, unless it also called MPI. */
 static bool is_callback(const struct frame *frame, const struct frame *callers, size_t count)
 {
+    /* Python's frames have a file; code that MPI has since unloaded has none. */
     if (!frame->module)
-        return frame->function != NULL;
+        return frame->file != NULL;
     if (is_in(frame, support_libraries) || text_equal(frame->module, callers->module))
         return false;
     for (size_t i = 1; i < count; i++)
