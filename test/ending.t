@@ -56,9 +56,10 @@ openmpi_case 4 "after a snapshot, ranks get the launcher's own time, on every ho
     no_session_folder && nothing_left
 '
 
+# The limit is near the full size, as a rank that grows much further is killed early.
 for transport in pmix agent; do
     openmpi_case 4 "so they do after a limit, with $transport" '
-        start_job memprofile run --transport $transport --limit job=160M -- \
+        start_job memprofile run --transport $transport --limit job=188M -- \
             mpirun --mca odls_base_sigkill_timeout 4 --host n1:1,n2:1 "$OVER" "$TIDY" 2.5 &&
         ends_at_limit n1 n2 && logs_are "TERM clean" n1 n2 && nothing_left
     '
