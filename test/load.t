@@ -115,4 +115,11 @@ test_expect_success 'output that cannot be written is an error' '
     contains err "cannot write standard output"
 '
 
+test_expect_success 'it maps no library but the C library, so it adds little to its curve' '
+    { memprofile load 1 60 2>err & } && pid=$! && test_when_finished "kill $pid" &&
+    eventually contains err Allocating &&
+    grep -o "[^/]*[.]so[.0-9]*$" "/proc/$pid/maps" | sort -u >libraries && contains libraries "^libc[.]" &&
+    lacks libraries "ssl|crypto|event|hwloc|jansson|smartcols"
+'
+
 test_done

@@ -54,7 +54,7 @@ openmpi_case 'nor does the moment between fork and exec' '
 largest_total() {
     local deadline=$((SECONDS + 60))
     until job_has_ended || ((SECONDS > deadline)); do
-        ps -C memprofile -o rss=,args= | awk '$3 == "load" { kb += $1 } END { print int(kb / 1024) }'
+        ps -C memprofile-load -o rss=,args= | awk '$3 == "load" { kb += $1 } END { print int(kb / 1024) }'
         sleep 0.03
     done | sort -n | tail -n 1
 }

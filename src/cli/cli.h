@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "transport/tcp/listener.h"
 #include "view/writer.h"
 
 struct cli_flag {
@@ -22,7 +21,7 @@ struct command {
     const char *details;   /* ends --help; may be NULL */
     const struct cli_flag *flags;
     bool wraps_command; /* flags end at the first operand, which starts another command */
-    int (*run)(int argc, char **argv); /* argv[0] is the subcommand's name */
+    int (*run)(int argc, char **argv); /* argv[0] is the subcommand's name, after the program's */
 };
 
 /* The position in command->flags of the next flag, with its value in optarg; -1 after the last,
@@ -57,10 +56,6 @@ int64_t cli_count(const struct command *command, const char *what, const char *t
 
 /* A variable's value; NULL if it is unset or empty. */
 const char *cli_variable(const char *name);
-
-/* Where agents may reach this host, as --address and --ports left it in their variables. It exits
- * if either is bad. */
-struct listen_options cli_listen_options(void);
 
 /* Standard output if `path` is NULL or "-". It exits if the file cannot be written, or is one of
  * the `input_count` inputs, where "-" is standard input. Closing exits with status 2 if any write

@@ -17,4 +17,6 @@ extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command scale_command;
 
+#define LOAD_SUMMARY "Make a known memory curve, to check any monitor against"
+
 #endif

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/doctor/hosts.h"
 #include "cli/doctor/trial.h"
+#include "cli/listen_options.h"
 
 enum {
     TIMEOUT,

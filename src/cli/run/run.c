@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/listen_options.h"
 #include "cli/run/child.h"
 #include "cli/run/nesting.h"
 #include "cli/run/supervisor.h"

@@ -1,6 +1,7 @@
-/* memprofile load: a known memory curve, to check any monitor against. */
+/* The program behind `memprofile load`: a known memory curve, to check any monitor against. */
 #include <errno.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,13 +61,25 @@ static const struct cli_flag flags[] = {
     {0},
 };
 
+static const struct command command = {
+    .name = "load",
+    .arguments = "MIB_PEAK [SECONDS] [FLAGS]",
+    .summary = LOAD_SUMMARY,
+    .details = "Each iteration touches MIB_PEAK MiB, holds them for SECONDS (5), frees them, and\n"
+               "holds the valley if that has a time. With both freed, it prints '[TEXT] VmHWM\n"
+               "VmRSS', in kB. Times may have a fraction or a unit: 0.05, 500ms, 2m.\n\n"
+               "A user's loads on one host that have the same --shared and --shared-name map the\n"
+               "same memory. It leaves no file behind.\n",
+    .flags = flags,
+};
+
 static int64_t time_of(const char *what, const char *text)
 {
     struct error error;
     int64_t milliseconds;
 
     if (parse_duration(text, &milliseconds, &error) < 0)
-        cli_usage_error(&load_command, "%s: %s", what, error.text);
+        cli_usage_error(&command, "%s: %s", what, error.text);
     return milliseconds;
 }
 
@@ -77,31 +90,31 @@ static void read_flag(struct plan *plan, enum flag flag, const char *value)
         plan->valley_ms = time_of("--time-mem-valley", value);
         break;
     case FLAG_VALLEY:
-        plan->valley_mib = cli_count(&load_command, "--mem-valley", value, 0, MAX_MIB);
+        plan->valley_mib = cli_count(&command, "--mem-valley", value, 0, MAX_MIB);
         break;
     case FLAG_ITERATIONS:
-        plan->iterations = cli_count(&load_command, "--iterations", value, 1, INT32_MAX);
+        plan->iterations = cli_count(&command, "--iterations", value, 1, INT32_MAX);
         break;
     case FLAG_PREFIX:
         plan->prefix = value;
         break;
     case FLAG_RAMP:
-        plan->ramp_mib_per_s = cli_count(&load_command, "--ramp", value, 1, MAX_MIB);
+        plan->ramp_mib_per_s = cli_count(&command, "--ramp", value, 1, MAX_MIB);
         break;
     case FLAG_DELAY:
         plan->delay_ms = time_of("--delay", value);
         break;
     case FLAG_SHARED:
-        plan->shared_mib = cli_count(&load_command, "--shared", value, 1, MAX_MIB);
+        plan->shared_mib = cli_count(&command, "--shared", value, 1, MAX_MIB);
         break;
     case FLAG_SHARED_NAME:
         plan->shared_name = value;
         break;
     case FLAG_THREADS:
-        plan->threads = cli_count(&load_command, "--threads", value, 0, MAX_COMPANY);
+        plan->threads = cli_count(&command, "--threads", value, 0, MAX_COMPANY);
         break;
     case FLAG_CHILDREN:
-        plan->children = cli_count(&load_command, "--children", value, 0, MAX_COMPANY);
+        plan->children = cli_count(&command, "--children", value, 0, MAX_COMPANY);
         break;
     }
 }
@@ -110,15 +123,15 @@ static struct plan read_plan(int argc, char **argv)
 {
     struct plan plan = {.peak_ms = DEFAULT_HOLD_MS, .iterations = 1};
 
-    for (int flag; (flag = cli_next_flag(&load_command, argc, argv)) >= 0;)
+    for (int flag; (flag = cli_next_flag(&command, argc, argv)) >= 0;)
         read_flag(&plan, (enum flag)flag, optarg);
     if (optind == argc)
-        cli_usage_error(&load_command, "give the size of the peak, in MiB");
+        cli_usage_error(&command, "give the size of the peak, in MiB");
     if (argc - optind > 2)
-        cli_usage_error(&load_command, "unexpected argument '%.60s'", argv[optind + 2]);
+        cli_usage_error(&command, "unexpected argument '%.60s'", argv[optind + 2]);
     if (plan.shared_name && plan.shared_mib == 0)
-        cli_usage_error(&load_command, "--shared-name needs --shared");
-    plan.peak_mib = cli_count(&load_command, "MIB_PEAK", argv[optind], 0, MAX_MIB);
+        cli_usage_error(&command, "--shared-name needs --shared");
+    plan.peak_mib = cli_count(&command, "MIB_PEAK", argv[optind], 0, MAX_MIB);
     if (optind + 1 < argc)
         plan.peak_ms = time_of("SECONDS", argv[optind + 1]);
     return plan;
@@ -199,9 +212,10 @@ static void iterate(const struct plan *plan, const struct region *shared)
     print_status(plan->prefix);
 }
 
-static int run(int argc, char **argv)
+int main(int argc, char **argv)
 {
-    struct plan plan = read_plan(argc, argv);
+    setlocale(LC_CTYPE, "");
+    struct plan plan = read_plan(argc - 1, argv + 1);
     struct error error;
 
     sleep_until(now_ms() + plan.delay_ms);
@@ -214,16 +228,3 @@ static int run(int argc, char **argv)
     fputs("Done.\n", stderr);
     return STATUS_OK;
 }
-
-const struct command load_command = {
-    .name = "load",
-    .arguments = "MIB_PEAK [SECONDS] [FLAGS]",
-    .summary = "Make a known memory curve, to check any monitor against",
-    .details = "Each iteration touches MIB_PEAK MiB, holds them for SECONDS (5), frees them, and\n"
-               "holds the valley if that has a time. With both freed, it prints '[TEXT] VmHWM\n"
-               "VmRSS', in kB. Times may have a fraction or a unit: 0.05, 500ms, 2m.\n\n"
-               "A user's loads on one host that have the same --shared and --shared-name map the\n"
-               "same memory. It leaves no file behind.\n",
-    .flags = flags,
-    .run = run,
-};
