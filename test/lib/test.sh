@@ -42,6 +42,8 @@ test_run_() {
         echo "--- ${0##*/}: output of the failed case (files are in $SHARNESS_TRASH_DIRECTORY)"
         tail -n 60 "$case_log"
     } | sed 's/^/# /' >&2
+    # shellcheck disable=SC2154 # sharness counts the cases
+    head -n 3 "$case_log" | cut -c -300 | sed "s/^/${0##*/} $test_count: /" >>"$TEST_BUILD/test/failures.log"
     return 1
 }
 
