@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -96,11 +95,7 @@ void mount_table_release(struct mount_table *mounts)
 
 int64_t shmem_total(struct procfs *fs)
 {
-    struct sysinfo machine;
-
-    if (fs->root)
-        return procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
-    return sysinfo(&machine) == 0 ? (int64_t)machine.sharedram * machine.mem_unit : UNKNOWN;
+    return procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
 }
 
 struct search {
