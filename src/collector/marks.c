@@ -47,7 +47,7 @@ static int32_t find_round(const struct job_marks *marks, const struct reading *r
 
 static struct round open_round(struct job_marks *marks, const char *name, int32_t occurrence)
 {
-    struct round round = {rounds_open(marks->rounds, name, occurrence), 0, name, occurrence};
+    struct round round = {rounds_open(marks->rounds, name, occurrence), 0, name, occurrence, NULL};
 
     tell(marks, ORDER_READ, round);
     return round;
@@ -56,7 +56,7 @@ static struct round open_round(struct job_marks *marks, const char *name, int32_
 void job_marks_take(struct job_marks *marks, struct entry *reading)
 {
     struct reading *answer = &reading->reading;
-    struct round round = {find_round(marks, answer), 0, answer->mark, answer->occurrence};
+    struct round round = {find_round(marks, answer), 0, answer->mark, answer->occurrence, NULL};
     bool is_new = round.index == UNKNOWN;
 
     if (is_new && marks->count++ < MAX_MARKS)

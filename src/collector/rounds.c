@@ -64,9 +64,9 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
     struct record_output *output = rounds->missing->output;
     int32_t index = (int32_t)output->record.snapshot_count;
 
-    if (!record_output_add(
-            output, &(struct entry){ENTRY_ROUND,
-                                    .round = {index, record_output_now(output), mark, occurrence}}))
+    if (!record_output_add(output,
+                           &(struct entry){ENTRY_ROUND, .round = {index, record_output_now(output),
+                                                                  mark, occurrence, NULL}}))
         return UNKNOWN;
     struct open_round *round = xcalloc(1, sizeof *round);
     *round = (struct open_round){rounds, index, timer_new(rounds->base, on_deadline, round)};

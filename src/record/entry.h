@@ -145,9 +145,11 @@ struct round {
     int64_t time_ms;
     const char *mark;   /* NULL for a timer */
     int32_t occurrence; /* of the mark's name, from 1 */
+    const char *moment; /* with MARK_NEAR_PEAK, it may say why: "peak", "limit" or "kill" */
 };
 
-/* The mark of the snapshots that a watched run takes by itself, as it grows, for their mappings. */
+/* The mark of the snapshots that a run takes by itself, for their mappings. On the wire it marks an
+ * answer to ORDER_SURVEY, with that order's `round` as its occurrence. */
 #define MARK_NEAR_PEAK "(near peak)"
 
 /* A node's answer in a round. A later answer from the same node replaces only the ranks that it
@@ -397,6 +399,8 @@ enum order_kind {
     ORDER_CONFIRM, /* the same, from true readings */
     ORDER_ALLOW,   /* send an alarm after growing by `bytes` over the last tally */
     ORDER_STOP,    /* end the job, with `status` */
+    ORDER_SURVEY,  /* answer with a detailed reading, which the collector may keep or drop */
+    ORDER_FREEZE,  /* the same, with the ranks stopped first: ORDER_STOP is to follow */
 };
 
 /* From the collector to every node. */
@@ -405,7 +409,7 @@ struct order {
     int32_t round;
     const char *mark;
     int32_t occurrence;
-    int64_t bytes;
+    int64_t bytes; /* with an order to read: the room for the node's stacks */
     int32_t status;
     int64_t kill_after_ms;   /* with ORDER_STOP: as in the settings */
     bool launcher_signalled; /* with ORDER_STOP: `run` has sent a launcher SIGTERM to pass on */
@@ -422,6 +426,14 @@ struct tally {
 struct alarm {
     int32_t node;
     int64_t pss;
+};
+
+/* A node is larger than at any of its detailed readings. */
+struct new_high {
+    int32_t node;
+    int64_t pss;
+    bool resting;   /* it has come to rest there, so this may be its peak */
+    bool near_kill; /* its cgroup is nearly full */
 };
 
 struct rank_id {
@@ -468,6 +480,7 @@ enum entry_kind {
     ENTRY_ALARM,
     ENTRY_FINISHED,
     ENTRY_STATUS,
+    ENTRY_NEW_HIGH,
     ENTRY_KINDS
 };
 
@@ -493,6 +506,7 @@ struct entry {
         struct alarm alarm;
         struct finished finished;
         struct status status;
+        struct new_high new_high;
     };
 };
 

@@ -15,8 +15,8 @@ const char *const site_kind_names[] = {"heap", "mmap",      "static",  "stack", 
                                        "file", "allocator", "unknown", NULL};
 const char *const stacks_moment_names[] = {"round", "passing", "peak", "limit", "kill", NULL};
 static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
-static const char *const order_kind_names[] = {"read",  "release", "tally", "confirm",
-                                               "allow", "stop",    NULL};
+static const char *const order_kind_names[] = {"read", "release", "tally",  "confirm", "allow",
+                                               "stop", "survey",  "freeze", NULL};
 
 _Static_assert(sizeof(enum outcome) == sizeof(int32_t), "enums are stored as int32_t");
 
@@ -160,6 +160,7 @@ static const struct field round_fields[] = {
     PLAIN(round, time_ms, INT64),
     PLAIN(round, mark, TEXT),
     PLAIN(round, occurrence, INT32),
+    PLAIN(round, moment, TEXT),
 };
 SCHEMA(round, false);
 
@@ -369,6 +370,14 @@ static const struct field alarm_fields[] = {
 };
 SCHEMA(alarm, false);
 
+static const struct field new_high_fields[] = {
+    PLAIN(new_high, node, INT32),
+    PLAIN(new_high, pss, SIZE),
+    PLAIN(new_high, resting, BOOL),
+    PLAIN(new_high, near_kill, BOOL),
+};
+SCHEMA(new_high, false);
+
 static const struct field rank_id_fields[] = {
     PLAIN(rank_id, step, TEXT),
     PLAIN(rank_id, rank, INT32),
@@ -397,6 +406,7 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_TALLY] = &tally_schema,       [ENTRY_EXPECT] = &expect_schema,
     [ENTRY_ALARM] = &alarm_schema,       [ENTRY_FINISHED] = &finished_schema,
     [ENTRY_STATUS] = &status_schema,     [ENTRY_STACKS] = &stacks_schema,
+    [ENTRY_NEW_HIGH] = &new_high_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)

@@ -182,7 +182,8 @@ static struct entry some_entry(struct source *source)
     if (choice == 0 || record->step_count == 0)
         return (struct entry){ENTRY_STEP, .step = {.name = arena_text(&record->arena, name)}};
     if (choice == 1 || rounds == 0)
-        return (struct entry){ENTRY_ROUND, .round = {rounds, source->time_ms, "mark", rounds + 1}};
+        return (struct entry){ENTRY_ROUND,
+                              .round = {rounds, source->time_ms, "mark", rounds + 1, NULL}};
     if (choice == 2)
         return (struct entry){ENTRY_GAP,
                               .gap = {UNKNOWN, source->time_ms,
