@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 enum {
     MKSTEMP_LENGTH = 6
@@ -156,6 +157,12 @@ bool snapshot_has_mappings(const struct snapshot *snapshot)
     return false;
 }
 
+static bool snapshot_is_at_ending(const struct snapshot *snapshot)
+{
+    return text_equal(snapshot->round.moment, stacks_moment_name(MOMENT_LIMIT)) ||
+           text_equal(snapshot->round.moment, stacks_moment_name(MOMENT_KILL));
+}
+
 static int64_t ranks_total(const struct snapshot *snapshot)
 {
     int64_t total = 0;
@@ -176,7 +183,7 @@ const struct snapshot *breakdown_snapshot(const struct record *record)
 
         if (!snapshot_has_mappings(snapshot))
             continue;
-        if (!snapshot->round.mark)
+        if (!snapshot->round.mark || snapshot_is_at_ending(snapshot))
             return snapshot;
         int64_t total = ranks_total(snapshot);
         if (total > most) {

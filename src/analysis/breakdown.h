@@ -40,7 +40,8 @@ int64_t breakdown_mean(const struct breakdown_part *part, int64_t bytes);
 bool snapshot_has_mappings(const struct snapshot *snapshot);
 
 /* The snapshot that best shows where a run's memory goes, among those with mappings: the last on a
- * timer, or else the largest at a mark or near the peak. NULL if none has mappings. */
+ * timer, at a limit or before a kill, or else the largest at a mark or near the peak. NULL if none
+ * has mappings. */
 const struct snapshot *breakdown_snapshot(const struct record *record);
 
 #endif

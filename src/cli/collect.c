@@ -89,6 +89,7 @@ static struct collector *create_collector(struct event_base *base, const struct 
         .settings = settings,
         .transport = {.name = "pmix",
                       .broadcast = broadcast,
+                      .messages_cost = true,
                       .causes =
                           {
                               .never_spoke =

@@ -10,11 +10,13 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/shell.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "collector/display.h"
 #include "collector/job_limit.h"
 #include "collector/marks.h"
-#include "collector/rounds.h"
+#include "collector/moments.h"
+#include "collector/round_stacks.h"
 #include "collector/schedule.h"
 #include "collector/scheduler_query.h"
 #include "record/wire.h"
@@ -23,6 +25,11 @@
 enum {
     REPEAT_DELAY_MS = 100
 };
+
+/* What the nodes' stacks may take together, so that a large job sends only its larger sites. */
+#define JOB_STACKS_ROOM (64 * MIB)
+#define LEAST_STACKS_ROOM (128 * KIB)
+#define MOST_STACKS_ROOM (2 * MIB)
 
 struct collector {
     const struct settings *settings;
@@ -33,6 +40,9 @@ struct collector {
     struct rounds rounds;
     struct job_limit job_limit;
     struct job_marks marks;
+    struct job_stacks job_stacks;
+    struct round_stacks round_stacks;
+    struct moments moments;
     struct schedule schedule;
     struct scheduler_query scheduler;
     struct event *repeat; /* of open orders, for nodes that have joined since */
@@ -46,27 +56,46 @@ struct collector {
 static void broadcast(void *context, const struct order *order)
 {
     struct collector *collector = context;
+    struct order sent = *order;
 
+    if (order_reads(order))
+        sent.bytes = clamp64(JOB_STACKS_ROOM / max64((int64_t)collector->peers.awaited, 1),
+                             LEAST_STACKS_ROOM, MOST_STACKS_ROOM);
     if (!collector->finishing)
-        collector->transport.broadcast(collector->transport.context, order);
+        collector->transport.broadcast(collector->transport.context, &sent);
 }
 
-static void stop_job(struct collector *collector, enum outcome verdict, int status)
+/* False if it is too late for a verdict. */
+static bool decide(struct collector *collector, enum outcome verdict, int status)
 {
     if (collector->verdict != OUTCOME_UNKNOWN || collector->finishing)
-        return;
+        return false;
     collector->verdict = verdict;
     collector->verdict_status = status;
     schedule_cancel(&collector->schedule);
     record_output_flush(&collector->output);
+    return true;
+}
+
+static void stop_job(void *context)
+{
+    struct collector *collector = context;
+
     broadcast(collector, &(struct order){.kind = ORDER_STOP,
-                                         .status = status,
+                                         .status = collector->verdict_status,
                                          .kill_after_ms = collector->settings->kill_after_ms});
 }
 
-static void on_limit(void *collector)
+static void on_limit(void *context)
 {
-    stop_job(collector, OUTCOME_LIMIT, STATUS_LIMIT);
+    struct collector *collector = context;
+
+    if (!decide(collector, OUTCOME_LIMIT, STATUS_LIMIT))
+        return;
+    if (collector->settings->sampling.mappings)
+        moments_read_limit(&collector->moments);
+    else
+        stop_job(collector);
 }
 
 static int status_of_snapshots(const struct record *record)
@@ -85,26 +114,50 @@ static bool job_is_over(const struct collector *collector)
 }
 
 /* Rounds can close in any order, and are printed in the order of their timers. */
-static void on_round_closed(void *context, int32_t round)
+static void show_timers(void *context)
 {
     struct collector *collector = context;
     const struct record *record = &collector->output.record;
     const struct settings *settings = collector->settings;
 
-    if (record->snapshots[round].round.mark)
-        job_marks_closed(&collector->marks, &record->snapshots[round]);
     for (; collector->next_to_show < record->snapshot_count; collector->next_to_show++) {
         const struct snapshot *snapshot = &record->snapshots[collector->next_to_show];
 
         if (snapshot->round.mark)
             continue;
-        if (rounds_is_open(&collector->rounds, snapshot->round.index))
+        if (rounds_is_open(&collector->rounds, snapshot->round.index) ||
+            job_stacks_await(&collector->job_stacks, snapshot->round.index))
             return;
         display_snapshot(settings->format, record, snapshot);
         if (++collector->timers_shown == settings->time_count && settings->abort &&
-            !job_is_over(collector))
-            stop_job(collector, OUTCOME_ABORTED, status_of_snapshots(record));
+            !job_is_over(collector) &&
+            decide(collector, OUTCOME_ABORTED, status_of_snapshots(record)))
+            stop_job(collector);
     }
+}
+
+static void on_round_closed(void *context, int32_t round)
+{
+    struct collector *collector = context;
+    const struct snapshot *snapshot = &collector->output.record.snapshots[round];
+
+    if (snapshot->round.mark)
+        job_marks_closed(&collector->marks, snapshot);
+    if (collector->settings->sampling.stacks)
+        round_stacks_close(&collector->round_stacks, round);
+    show_timers(collector);
+}
+
+/* Only a mark's reading tells which round the stacks before it belong to. */
+static void place_stacks(void *context, const struct reading *reading)
+{
+    struct collector *collector = context;
+    struct buffer *message = &collector->peers.all[reading->node].stacks;
+
+    if (collector->settings->sampling.stacks)
+        round_stacks_take(&collector->round_stacks, reading->round, reading->node, message->data,
+                          message->length);
+    buffer_release(message);
 }
 
 static void on_timer(void *context)
@@ -151,6 +204,25 @@ static int open_output(struct collector *collector, const struct collector_setup
     return result;
 }
 
+static void start_detail(struct collector *collector, struct event_base *base)
+{
+    collector->job_stacks = (struct job_stacks){
+        .output = &collector->output, .recorded = show_timers, .context = collector};
+    if (collector->settings->sampling.stacks)
+        job_stacks_start(&collector->job_stacks, base);
+    collector->round_stacks =
+        (struct round_stacks){.rounds = &collector->rounds, .job_stacks = &collector->job_stacks};
+    round_stacks_start(&collector->round_stacks);
+    collector->moments = (struct moments){.settings = collector->settings,
+                                          .peers = &collector->peers,
+                                          .job_stacks = &collector->job_stacks,
+                                          .messages_cost = collector->transport.messages_cost,
+                                          .broadcast = broadcast,
+                                          .limit_was_read = stop_job,
+                                          .context = collector};
+    moments_start(&collector->moments, base);
+}
+
 struct collector *collector_create(const struct collector_setup *setup, struct error *error)
 {
     struct collector *collector = xcalloc(1, sizeof *collector);
@@ -175,8 +247,11 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                               .exceeded = on_limit,
                                               .context = collector};
     job_limit_start(&collector->job_limit, setup->base);
-    collector->marks = (struct job_marks){
-        .rounds = &collector->rounds, .broadcast = broadcast, .context = collector};
+    collector->marks = (struct job_marks){.rounds = &collector->rounds,
+                                          .broadcast = broadcast,
+                                          .placed = place_stacks,
+                                          .context = collector};
+    start_detail(collector, setup->base);
     collector->schedule = (struct schedule){.settings = setup->settings,
                                             .output = &collector->output,
                                             .fire = on_timer,
@@ -200,6 +275,9 @@ void collector_destroy(struct collector *collector)
     scheduler_query_release(&collector->scheduler);
     schedule_release(&collector->schedule);
     job_limit_release(&collector->job_limit);
+    moments_release(&collector->moments);
+    round_stacks_release(&collector->round_stacks);
+    job_stacks_release(&collector->job_stacks);
     rounds_release(&collector->rounds);
     missing_release(&collector->missing);
     peers_release(&collector->peers);
@@ -244,6 +322,7 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
                                                                                 : PEER_LOST);
     rounds_review(&collector->rounds);
     job_limit_review(&collector->job_limit);
+    moments_node_left(&collector->moments, peer);
 }
 
 bool collector_awaits_agents(const struct collector *collector)
@@ -274,6 +353,10 @@ static int32_t *sender_field(struct entry *entry)
         return &entry->tally.node;
     case ENTRY_ALARM:
         return &entry->alarm.node;
+    case ENTRY_STACKS:
+        return &entry->stacks.node;
+    case ENTRY_NEW_HIGH:
+        return &entry->new_high.node;
     case ENTRY_FINISHED:
         return &entry->finished.node;
     default:
@@ -290,11 +373,20 @@ static void take_incident(struct collector *collector, const struct entry *entry
     if (collector->verdict != OUTCOME_UNKNOWN && (is_limit || kind == INCIDENT_KILLED))
         return;
     record_output_add(&collector->output, entry);
+    if (kind == INCIDENT_OOM)
+        moments_take_kill(&collector->moments, &entry->incident);
     if (is_limit)
         on_limit(collector);
 }
 
-static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry)
+static bool is_of_survey(const struct entry *entry)
+{
+    return (entry->kind == ENTRY_READING && text_equal(entry->reading.mark, MARK_NEAR_PEAK)) ||
+           (entry->kind == ENTRY_STACKS && text_equal(entry->stacks.mark, MARK_NEAR_PEAK));
+}
+
+static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry,
+                           const void *message, size_t length)
 {
     peer_align(peer, entry, record_output_now(&collector->output));
     if (entry->kind == ENTRY_NODE) {
@@ -307,12 +399,20 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         }
     } else if (peer->state != PEER_LIVE) {
         return;
+    } else if (is_of_survey(entry)) {
+        moments_take_answer(&collector->moments, peer, entry, length);
+    } else if (entry->kind == ENTRY_NEW_HIGH) {
+        moments_take_high(&collector->moments, peer, &entry->new_high);
+    } else if (entry->kind == ENTRY_STACKS) {
+        buffer_clear(&peer->stacks);
+        buffer_add(&peer->stacks, message, length);
     } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
         job_marks_take(&collector->marks, entry);
     } else if (entry->kind == ENTRY_FINISHED) {
         peer->has_finished = true;
         *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->finished;
     } else if (entry->kind == ENTRY_READING) {
+        place_stacks(collector, &entry->reading);
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
         job_limit_take(&collector->job_limit, peer, &entry->tally);
@@ -322,8 +422,7 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         take_incident(collector, entry);
     } else {
         record_output_add(&collector->output, entry);
-        if (collector->settings->sampling.mappings && collector->settings->time_count == 0)
-            job_marks_follow_peak(&collector->marks, peer, &entry->update);
+        moments_take_update(&collector->moments, peer, &entry->update);
     }
 }
 
@@ -338,19 +437,32 @@ static void expect_node(struct collector *collector, const struct expect *expect
     }
 }
 
-int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
-                      struct error *error)
+/* Stacks and surveys are large and many, and only what is made of them stays in the record. */
+static int decode(struct collector *collector, const void *message, size_t length,
+                  struct arena *scratch, struct entry *entry, struct error *error)
+{
+    if (collector->settings->sampling.mappings) {
+        if (wire_decode(message, length, scratch, entry, error) < 0)
+            return -1;
+        if (entry->kind == ENTRY_STACKS || is_of_survey(entry))
+            return 0;
+    }
+    return wire_decode(message, length, &collector->output.record.arena, entry, error);
+}
+
+static int receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                   struct arena *scratch, struct error *error)
 {
     struct entry entry;
 
-    if (wire_decode(message, length, &collector->output.record.arena, &entry, error) < 0)
+    if (decode(collector, message, length, scratch, &entry, error) < 0)
         return -1;
     int32_t *sender = sender_field(&entry);
     if (sender && from != UNKNOWN)
         *sender = from;
     struct peer *peer = sender ? peers_at(&collector->peers, *sender) : NULL;
     if (peer)
-        take_from_node(collector, peer, &entry);
+        take_from_node(collector, peer, &entry, message, length);
     else if (entry.kind == ENTRY_STEP)
         record_output_add(&collector->output, &entry);
     else if (entry.kind == ENTRY_EXPECT && from == UNKNOWN)
@@ -361,6 +473,16 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
         scheduler_query_start(&collector->scheduler);
     record_output_flush(&collector->output);
     return 0;
+}
+
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error)
+{
+    struct arena scratch = {0};
+    int result = receive(collector, from, message, length, &scratch, error);
+
+    arena_release(&scratch);
+    return result;
 }
 
 /* A job can end by itself just as we order it to. What it said then is worth more than our
@@ -416,6 +538,10 @@ int collector_finish(struct collector *collector, int32_t job_status)
         collector->missing.causes.absent_ranks = causes->absent_ranks;
     }
     rounds_close_all(&collector->rounds);
+    round_stacks_flush(&collector->round_stacks);
+    moments_finish(&collector->moments);
+    job_stacks_finish(&collector->job_stacks);
+    show_timers(collector);
     missing_marks(&collector->missing);
     collector->missing.causes = collector->transport.causes;
     if (collector->settings->sampling.watch)

@@ -16,6 +16,7 @@ struct transport {
     void *context;
     struct causes causes;
     bool hosts_node_zero; /* its sampler runs in the collector's own process */
+    bool messages_cost;   /* those from other hosts stay in the launcher's memory */
     /* Whether the job is seen to have ended by itself. NULL if only its status will tell. */
     bool (*job_is_over)(void *context);
     unseen_finder *find_unseen; /* may be NULL */

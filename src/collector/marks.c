@@ -2,11 +2,6 @@
 
 #include "rank/rank_protocol.h"
 
-enum {
-    MAX_NEAR_PEAKS = 64,
-    NEAR_PEAK_GAP_MS = 500
-};
-
 static void tell(const struct job_marks *marks, enum order_kind kind, struct round round)
 {
     marks->broadcast(marks->context, &(struct order){.kind = kind,
@@ -72,6 +67,7 @@ void job_marks_take(struct job_marks *marks, struct entry *reading)
     /* A node that came after the round had closed has not heard it released. */
     bool unheard = !was_open && (round.index == UNKNOWN ||
                                  !snapshot_reading(&record->snapshots[round.index], answer->node));
+    marks->placed(marks->context, answer);
     rounds_answer(marks->rounds, reading);
     if (unheard || (is_new && marks->impatient))
         tell(marks, ORDER_RELEASE, round);
@@ -81,25 +77,4 @@ void job_marks_closed(struct job_marks *marks, const struct snapshot *snapshot)
 {
     marks->impatient = snapshot->reading_count < marks->rounds->missing->peers->awaited;
     tell(marks, ORDER_RELEASE, snapshot->round);
-}
-
-void job_marks_follow_peak(struct job_marks *marks, struct peer *peer, const struct update *update)
-{
-    struct record_output *output = marks->rounds->missing->output;
-
-    for (size_t i = 0; i < update->track_count; i++) {
-        const struct track *track = &update->tracks[i];
-        int64_t pss = track->point_count ? track->points[track->point_count - 1].pss : UNKNOWN;
-
-        if (track->kind != TRACK_NODE || update->final ||
-            pss <= peer->split_pss + peer->split_pss / 5)
-            continue;
-        if (marks->near_peaks == MAX_NEAR_PEAKS ||
-            (marks->near_peaks &&
-             record_output_now(output) < marks->near_peak_ms + NEAR_PEAK_GAP_MS))
-            return;
-        peer->split_pss = pss;
-        marks->near_peak_ms = record_output_now(output);
-        open_round(marks, record_output_text(output, MARK_NEAR_PEAK), ++marks->near_peaks);
-    }
 }

@@ -4,15 +4,16 @@
 
 #include "collector/rounds.h"
 
-/* Zero it, then set the first three. */
+/* Zero it, then set the first four. */
 struct job_marks {
     struct rounds *rounds;
     order_sender *broadcast;
+    void (*placed)(
+        void *context,
+        const struct reading *reading); /* it has its round, and is next to be recorded */
     void *context;
     size_t count;
     bool impatient; /* a node has let a mark time out, so callers no longer wait for the others */
-    int64_t near_peak_ms;
-    int32_t near_peaks;
 };
 
 /* Take a reading that names a mark. */
@@ -20,9 +21,5 @@ void job_marks_take(struct job_marks *marks, struct entry *reading);
 
 /* A mark's round has closed: let its callers go on. */
 void job_marks_closed(struct job_marks *marks, const struct snapshot *snapshot);
-
-/* A watched run has no timer at which to split its memory. Given each update, this takes a
- * MARK_NEAR_PEAK snapshot whenever a node has grown much. */
-void job_marks_follow_peak(struct job_marks *marks, struct peer *peer, const struct update *update);
 
 #endif

@@ -11,6 +11,8 @@ enum {
 
 void peers_release(struct peers *peers)
 {
+    for (size_t id = 0; id < peers->count; id++)
+        buffer_release(&peers->all[id].stacks);
     free(peers->all);
 }
 
@@ -59,6 +61,8 @@ void peer_align(struct peer *peer, struct entry *entry, int64_t now)
     learn_offset(peer, entry->sent_ms, now);
     if (entry->kind == ENTRY_READING)
         convert(peer, &entry->reading.time_ms, 0);
+    if (entry->kind == ENTRY_STACKS)
+        convert(peer, &entry->stacks.time_ms, 0);
     if (entry->kind == ENTRY_INCIDENT)
         convert(peer, &entry->incident.time_ms, 0);
     if (entry->kind != ENTRY_UPDATE)

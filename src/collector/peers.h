@@ -2,6 +2,7 @@
 #ifndef COLLECTOR_PEERS_H
 #define COLLECTOR_PEERS_H
 
+#include "base/buffer.h"
 #include "record/entry.h"
 
 enum peer_state {
@@ -16,7 +17,6 @@ struct peer {
     enum peer_state state;
     const char *host;
     const char *cause; /* why it is lost */
-    int64_t split_pss; /* its total when it last caused a MARK_NEAR_PEAK */
     bool is_late;      /* it has just joined, and may have missed the orders before */
     bool has_finished;
     bool clock_known;
@@ -26,7 +26,11 @@ struct peer {
     int64_t told_pss;
     int64_t answered_pss;
     int32_t tally_round;
-    int64_t latest_ms; /* the last time converted, which later ones may not precede */
+    int64_t level_pss; /* its total, as far as surveys know */
+    int64_t level_ms;
+    bool owes_survey;
+    struct buffer stacks; /* its message, until the reading that it belongs to has come */
+    int64_t latest_ms;    /* the last time converted, which later ones may not precede */
 };
 
 /* A zeroed struct has no peers. */
@@ -49,6 +53,12 @@ void peers_set_state(struct peers *peers, struct peer *peer, enum peer_state sta
 static inline bool peer_is_awaited(const struct peer *peer)
 {
     return peer->state == PEER_EXPECTED || peer->state == PEER_LIVE;
+}
+
+/* Whether its silence leaves a part of the job unseen. */
+static inline bool peer_is_missed(const struct peer *peer)
+{
+    return (peer_is_awaited(peer) || peer->state == PEER_LOST) && !peer->has_finished;
 }
 
 /* Learn from an entry that arrived at `now`, and convert its times to time since the launch. */

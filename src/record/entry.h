@@ -411,9 +411,15 @@ struct order {
     int32_t occurrence;
     int64_t bytes; /* with an order to read: the room for the node's stacks */
     int32_t status;
-    int64_t kill_after_ms;   /* with ORDER_STOP: as in the settings */
+    int64_t kill_after_ms;   /* with ORDER_STOP: as in the settings; with ORDER_FREEZE: the most
+                                until that comes */
     bool launcher_signalled; /* with ORDER_STOP: `run` has sent a launcher SIGTERM to pass on */
 };
+
+static inline bool order_reads(const struct order *order)
+{
+    return order->kind == ORDER_READ || order->kind == ORDER_SURVEY || order->kind == ORDER_FREEZE;
+}
 
 /* A node's total PSS, for the job's limit. */
 struct tally {

@@ -402,10 +402,10 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_READING] = &reading_schema,   [ENTRY_GAP] = &gap_schema,
     [ENTRY_UPDATE] = &update_schema,     [ENTRY_INCIDENT] = &incident_schema,
     [ENTRY_END] = &end_schema,           [ENTRY_SCHEDULER] = &scheduler_schema,
-    [ENTRY_SAMPLING] = &sampling_schema, [ENTRY_ORDER] = &order_schema,
-    [ENTRY_TALLY] = &tally_schema,       [ENTRY_EXPECT] = &expect_schema,
-    [ENTRY_ALARM] = &alarm_schema,       [ENTRY_FINISHED] = &finished_schema,
-    [ENTRY_STATUS] = &status_schema,     [ENTRY_STACKS] = &stacks_schema,
+    [ENTRY_STACKS] = &stacks_schema,     [ENTRY_SAMPLING] = &sampling_schema,
+    [ENTRY_ORDER] = &order_schema,       [ENTRY_TALLY] = &tally_schema,
+    [ENTRY_EXPECT] = &expect_schema,     [ENTRY_ALARM] = &alarm_schema,
+    [ENTRY_FINISHED] = &finished_schema, [ENTRY_STATUS] = &status_schema,
     [ENTRY_NEW_HIGH] = &new_high_schema,
 };
 

@@ -29,6 +29,8 @@ struct local_node {
     struct rank_list rank_list;
     struct need_sources need;
     struct hwloc_topology *topology;
+    struct stacks_reader *stacks_reader;
+    int64_t stacks_room; /* as the last order to read gave it; 0 before */
     bool introduced;
 };
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "sampler/snapshot/marks.h"
 #include "sampler/snapshot/reading.h"
+#include "sampler/stacks/rank_stacks.h"
 #include "sampler/termination.h"
 #include "sampler/watch/exits.h"
 #include "sampler/watch/watcher.h"
@@ -27,6 +28,8 @@ struct sampler {
     int64_t others_ms;    /* when the termination or the marks are due */
     struct termination termination;
     struct marks marks;
+    struct stacks_reader stacks_reader;
+    bool has_finisher; /* a rank has begun to exit since the last pass */
     struct rank_server *server;
     request_handler *answer;
     int *held; /* callers that wait to exit */
@@ -45,6 +48,7 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
     local->setup = *setup;
     local->fs.root = setup->root;
     local->rank_list.fs = &local->fs;
+    local->stacks_reader = &sampler->stacks_reader;
     local->topology = setup->root ? NULL : topology_load();
 
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
@@ -64,6 +68,7 @@ void sampler_destroy(struct sampler *sampler)
     sampler_release_callers(sampler);
     free(sampler->held);
     marks_release(&sampler->marks);
+    stacks_reader_release(&sampler->stacks_reader);
     rank_server_close(sampler->server);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
@@ -100,6 +105,20 @@ static void answer_round(struct sampler *sampler, int32_t round)
     detail_release(&detail);
 }
 
+/* `number` is UNKNOWN if the collector has not asked. */
+static void answer_survey(struct sampler *sampler, int32_t number)
+{
+    struct detail detail = {0};
+    int64_t pss = reading_send(&sampler->local, &(struct reading_request){.round = UNKNOWN,
+                                                                          .mark = MARK_NEAR_PEAK,
+                                                                          .occurrence = number,
+                                                                          .detail = &detail});
+
+    detail_release(&detail);
+    if (sampler->watcher)
+        watcher_note_survey(sampler->watcher, pss);
+}
+
 static void stop(struct sampler *sampler, const struct order *order)
 {
     termination_begin(&sampler->termination, &sampler->local, order);
@@ -109,7 +128,8 @@ static void stop(struct sampler *sampler, const struct order *order)
 /* The collector repeats an order for the sake of nodes that join late. */
 static bool is_repeated(struct sampler *sampler, const struct order *order)
 {
-    if (order->mark || order->kind == ORDER_ALLOW || order->kind == ORDER_STOP)
+    if (order->mark || order->kind == ORDER_ALLOW || order->kind == ORDER_STOP ||
+        order->kind == ORDER_SURVEY)
         return false;
     for (size_t i = 0; i < ORDERS_KEPT && i < sampler->obeyed_count; i++)
         if (sampler->obeyed[i].kind == order->kind && sampler->obeyed[i].round == order->round)
@@ -123,10 +143,16 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
     if (is_repeated(sampler, order))
         return;
     sampler->others_ms = 0;
+    if (order_reads(order))
+        sampler->local.stacks_room = order->bytes;
+    if (order->kind == ORDER_FREEZE)
+        termination_freeze(&sampler->termination, &sampler->local, order);
     if (order->mark)
         marks_obey(&sampler->marks, &sampler->local, order);
     else if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
+    else if (order_reads(order))
+        answer_survey(sampler, order->round);
     else if (order->kind == ORDER_STOP)
         stop(sampler, order);
     else if (!sampler->watcher)
@@ -142,6 +168,7 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
     struct rank *rank = rank_list_find(&sampler->local.rank_list, step, number);
 
     if (rank) {
+        sampler->has_finisher |= !rank->finishing;
         rank->finishing = true;
         if (sampler->watcher)
             watcher_rank_finishing(sampler->watcher);
@@ -243,6 +270,10 @@ int64_t sampler_run(struct sampler *sampler)
             watcher_tick(sampler->watcher, now);
         else
             watcher_pass(sampler->watcher, now, NULL);
+        /* A job that leaks is largest as it ends, and an order would come too late. */
+        if (sampler->has_finisher && watcher_is_above_surveys(sampler->watcher))
+            answer_survey(sampler, UNKNOWN);
+        sampler->has_finisher = false;
         sampler->next_pass_ms = now + interval;
     }
     return sampler_due(sampler);

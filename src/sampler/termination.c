@@ -11,7 +11,8 @@
 /* A launcher may start with SIGCONT, so stopping has to be repeated. */
 enum {
     FREEZE_PERIOD_MS = 10,
-    WAIT_PERIOD_MS = 50
+    WAIT_PERIOD_MS = 50,
+    ORDER_MARGIN_MS = 5000
 };
 
 /* What a rank may add while it cleans up after a limit: enough for a shell's trap, at least. */
@@ -86,13 +87,25 @@ static void await_ranks(struct termination *termination, struct local_node *loca
     }
 }
 
+void termination_freeze(struct termination *termination, struct local_node *local,
+                        const struct order *order)
+{
+    if (termination->stage != TERMINATION_NOT_ORDERED)
+        return;
+    termination->stage = TERMINATION_EXPECTED;
+    termination->due_ms = now_ms() + termination_kill_after_ms(order) + ORDER_MARGIN_MS;
+    rank_list_discover(&local->rank_list, true);
+    rank_list_signal(&local->rank_list, SIGSTOP);
+}
+
 void termination_begin(struct termination *termination, struct local_node *local,
                        const struct order *order)
 {
     const struct sampler_policy *policy = &local->setup.policy;
 
-    if (termination->stage != TERMINATION_NOT_ORDERED)
+    if (termination->stage != TERMINATION_NOT_ORDERED && termination->stage != TERMINATION_EXPECTED)
         return;
+    termination->due_ms = 0;
     termination->over_limit = order->status == STATUS_LIMIT;
     termination->by_launcher =
         policy->term_sender == TERM_BY_LAUNCHER ||
@@ -125,6 +138,11 @@ int64_t termination_run(struct termination *termination, struct local_node *loca
         return NEVER;
     if (now < termination->due_ms)
         return termination->due_ms;
+    if (termination->stage == TERMINATION_EXPECTED) {
+        rank_list_signal(&local->rank_list, SIGCONT);
+        termination->stage = TERMINATION_NOT_ORDERED;
+        return NEVER;
+    }
     rank_list_discover(&local->rank_list, now >= termination->kill_ms);
     if (now >= termination->kill_ms ||
         (termination->stage == TERMINATION_FREEZING && launcher_has_acted(local)))
@@ -142,9 +160,9 @@ int64_t termination_run(struct termination *termination, struct local_node *loca
 
 void termination_finish(struct termination *termination, struct local_node *local)
 {
-    if (termination->stage == TERMINATION_FREEZING) {
+    if (termination->stage == TERMINATION_FREEZING)
         rank_list_signal(&local->rank_list, SIGTERM);
+    if (termination->stage == TERMINATION_FREEZING || termination->stage == TERMINATION_EXPECTED)
         rank_list_signal(&local->rank_list, SIGCONT);
-    }
     free(termination->ranks);
 }

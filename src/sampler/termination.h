@@ -17,6 +17,7 @@ enum {
 struct termination {
     enum {
         TERMINATION_NOT_ORDERED,
+        TERMINATION_EXPECTED, /* the ranks are stopped until `due_ms` */
         TERMINATION_FREEZING,
         TERMINATION_WAITING
     } stage;
@@ -32,6 +33,10 @@ static inline int64_t termination_kill_after_ms(const struct order *order)
 {
     return order->kill_after_ms == UNKNOWN ? DEFAULT_KILL_AFTER_MS : order->kill_after_ms;
 }
+
+/* ORDER_FREEZE: stop the ranks. They go on by themselves if no order to end them follows. */
+void termination_freeze(struct termination *termination, struct local_node *local,
+                        const struct order *order);
 
 void termination_begin(struct termination *termination, struct local_node *local,
                        const struct order *order);

@@ -324,8 +324,8 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
         return -1;
     if (launcher)
         agent_port_export(&supervisor->port);
-    struct transport transport = {"agent", broadcast,   supervisor, causes,
-                                  true,    job_is_over, find_unseen};
+    struct transport transport = {"agent", broadcast, supervisor,  causes,
+                                  true,    false,     job_is_over, find_unseen};
     supervisor->collector =
         collector_create(&(struct collector_setup){supervisor->base, setup->settings, transport,
                                                    setup->command, launcher},

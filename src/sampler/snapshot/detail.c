@@ -30,6 +30,7 @@ void detail_release(struct detail *detail)
     free(detail->ranks);
     free(detail->merged.rows);
     free(detail->daemon.rows);
+    node_stacks_release(&detail->stacks);
     arena_release(&detail->names);
     *detail = (struct detail){0};
 }

@@ -2,7 +2,7 @@
 #ifndef SAMPLER_SNAPSHOT_DETAIL_H
 #define SAMPLER_SNAPSHOT_DETAIL_H
 
-#include "sampler/local_node.h"
+#include "sampler/snapshot/node_stacks.h"
 
 struct split {
     struct mapping *rows;
@@ -17,6 +17,7 @@ struct detail {
     size_t count;
     struct split merged;
     struct split daemon;
+    struct node_stacks stacks;
 };
 
 void detail_release(struct detail *detail);

@@ -125,6 +125,8 @@ int reading_take(struct local_node *local, const struct reading_request *request
                 local->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
         if (detail)
             detail_read(detail, local, (int64_t)i, &rank->tree, usage, arena);
+        if (detail && local->setup.sampling.stacks)
+            node_stacks_read(&detail->stacks, local, i, usage);
     }
     if (detail)
         detail_attach(detail, reading);
@@ -157,15 +159,21 @@ static struct need measure_need(struct local_node *local, const struct reading *
     return need_measure(&local->need, &local->rank_list, local->setup.daemon, &sum);
 }
 
-void reading_send(struct local_node *local, const struct reading_request *request)
+int64_t reading_send(struct local_node *local, const struct reading_request *request)
 {
     struct arena arena = {0};
     struct entry entry = {.kind = ENTRY_READING};
+    int64_t pss = 0;
 
     if (reading_take(local, request, &arena, &entry.reading) == 0) {
         if (!request->only)
             entry.reading.need = measure_need(local, &entry.reading);
+        if (request->detail)
+            node_stacks_send(&request->detail->stacks, local, &entry.reading);
         local_node_send(local, &entry);
+        for (size_t i = 0; i < entry.reading.rank_count; i++)
+            pss += max64(entry.reading.ranks[i].memory.pss, 0);
     }
     arena_release(&arena);
+    return pss;
 }

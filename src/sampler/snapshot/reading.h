@@ -18,7 +18,7 @@ struct reading_request {
 int reading_take(struct local_node *local, const struct reading_request *request,
                  struct arena *arena, struct reading *reading);
 
-/* Read now, and send the result to the collector. */
-void reading_send(struct local_node *local, const struct reading_request *request);
+/* Read now, and send the result to the collector. Returns the PSS of the ranks that were read. */
+int64_t reading_send(struct local_node *local, const struct reading_request *request);
 
 #endif

@@ -10,6 +10,7 @@
 #include "sampler/watch/budget.h"
 #include "sampler/watch/exits.h"
 #include "sampler/watch/limit_check.h"
+#include "sampler/watch/new_highs.h"
 #include "sampler/watch/oom.h"
 #include "sampler/watch/peak_need.h"
 #include "sampler/watch/send_policy.h"
@@ -27,6 +28,7 @@ struct watcher {
     struct budget budget;
     struct oom oom;
     struct limit_check check;
+    struct new_highs highs;
     struct send_policy policy;
     struct timelines timelines;
     int64_t grants; /* how many more ranks may keep descriptors */
@@ -220,6 +222,8 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
     timelines_take_ranks(&watcher->timelines, watch, now);
     if (was_running > 0 || watch->running > 0)
         peak_need_take(watch, now);
+    if (watch->local->setup.sampling.mappings && !watcher->check.tripped)
+        new_highs_run(&watcher->highs, watch, routine);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
     if (shares_thread)
@@ -242,6 +246,16 @@ void watcher_tick(struct watcher *watcher, int64_t now)
 void watcher_rank_finishing(struct watcher *watcher)
 {
     watcher->watch.rank_ended_ms = now_ms();
+}
+
+void watcher_note_survey(struct watcher *watcher, int64_t pss)
+{
+    new_highs_note_reading(&watcher->highs, pss);
+}
+
+bool watcher_is_above_surveys(const struct watcher *watcher)
+{
+    return !watcher->check.tripped && new_highs_is_unread(&watcher->highs);
 }
 
 void watcher_allow(struct watcher *watcher, int64_t bytes)

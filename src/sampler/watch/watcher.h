@@ -20,6 +20,12 @@ void watcher_tick(struct watcher *watcher, int64_t now);
 /* Some rank has begun to exit, and will be letting go of what it shares. */
 void watcher_rank_finishing(struct watcher *watcher);
 
+/* The ranks were read in detail for a survey, and held `pss`. */
+void watcher_note_survey(struct watcher *watcher, int64_t pss);
+
+/* Whether the last pass found the node above all its surveys. */
+bool watcher_is_above_surveys(const struct watcher *watcher);
+
 /* ORDER_ALLOW. */
 void watcher_allow(struct watcher *watcher, int64_t bytes);
 

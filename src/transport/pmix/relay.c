@@ -158,7 +158,7 @@ void relay_take_order(struct relay *relay)
         buffer_release(&message);
     } else {
         /* A reading must reach every daemon, however new. */
-        if (entry.order.kind == ORDER_READ)
+        if (entry.order.kind == ORDER_READ || entry.order.kind == ORDER_FREEZE)
             relay->next_ms = 0;
         hold(relay, &message);
     }

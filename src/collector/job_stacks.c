@@ -1,0 +1,104 @@
+#include "collector/job_stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+
+struct waiting_stacks {
+    struct arena arena;
+    struct stacks raw;
+    struct stacks_bounds bounds;
+};
+
+static void record_oldest(struct job_stacks *job_stacks)
+{
+    struct waiting_stacks oldest = job_stacks->waiting[0];
+    struct entry entry = {.kind = ENTRY_STACKS};
+    struct stacks named;
+
+    memmove(job_stacks->waiting, job_stacks->waiting + 1,
+            --job_stacks->waiting_count * sizeof oldest);
+    if (names_resolve(job_stacks->names, &oldest.raw, &oldest.arena, &named) == 0 &&
+        stacks_reduce(&named, oldest.bounds, &job_stacks->output->record.arena, &entry.stacks) == 0)
+        record_output_add(job_stacks->output, &entry);
+    arena_release(&oldest.arena);
+}
+
+static void record_named(struct job_stacks *job_stacks)
+{
+    while (job_stacks->waiting_count > 0 &&
+           names_request(job_stacks->names, &job_stacks->waiting[0].raw))
+        record_oldest(job_stacks);
+    record_output_flush(job_stacks->output);
+}
+
+static void on_names(void *context)
+{
+    struct job_stacks *job_stacks = context;
+
+    record_named(job_stacks);
+    job_stacks->recorded(job_stacks->context);
+}
+
+void job_stacks_start(struct job_stacks *job_stacks, struct event_base *base)
+{
+    job_stacks->names = names_create(base, on_names, job_stacks);
+}
+
+void job_stacks_release(struct job_stacks *job_stacks)
+{
+    for (size_t i = 0; i < job_stacks->waiting_count; i++)
+        arena_release(&job_stacks->waiting[i].arena);
+    free(job_stacks->waiting);
+    if (job_stacks->names)
+        names_destroy(job_stacks->names);
+}
+
+bool job_stacks_sum(struct stacks_merge *merge, size_t ranks, size_t silent_nodes,
+                    struct arena *arena, struct stacks *sum)
+{
+    struct buffer problem = {0};
+
+    *sum = (struct stacks){.node = UNKNOWN, .round = UNKNOWN, .occurrence = UNKNOWN};
+    bool good = stacks_merge_finish(merge, STACKS_BOUNDS_WIDEST, arena, sum) == 0;
+    stacks_merge_release(merge);
+    if (silent_nodes > 0)
+        buffer_printf(&problem, "%zu node%s did not answer", silent_nodes,
+                      silent_nodes == 1 ? "" : "s");
+    if (ranks > (size_t)sum->rank_count)
+        buffer_printf(&problem, "%sthe sites of %zu of %zu ranks could not be read",
+                      problem.length ? "; " : "", ranks - (size_t)sum->rank_count, ranks);
+    if (problem.length > 0 && sum->problem)
+        buffer_printf(&problem, "; %s", sum->problem);
+    if (problem.length > 0)
+        sum->problem = must((void *)arena_text(arena, buffer_text(&problem)));
+    buffer_release(&problem);
+    return good && (sum->rank_count > 0 || ranks > 0);
+}
+
+void job_stacks_record(struct job_stacks *job_stacks, const struct stacks *raw,
+                       struct stacks_bounds bounds)
+{
+    struct waiting_stacks *waiting = XAPPEND(job_stacks->waiting, job_stacks->waiting_count);
+
+    waiting->bounds = bounds;
+    if (stacks_reduce(raw, STACKS_BOUNDS_WIDEST, &waiting->arena, &waiting->raw) < 0)
+        out_of_memory();
+    record_named(job_stacks);
+}
+
+bool job_stacks_await(const struct job_stacks *job_stacks, int32_t round)
+{
+    for (size_t i = 0; i < job_stacks->waiting_count; i++)
+        if (job_stacks->waiting[i].raw.round == round)
+            return true;
+    return false;
+}
+
+void job_stacks_finish(struct job_stacks *job_stacks)
+{
+    while (job_stacks->waiting_count > 0)
+        record_oldest(job_stacks);
+}
