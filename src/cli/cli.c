@@ -118,13 +118,10 @@ int cli_choice(const char *flag, const char *value, const char *const *choices)
 
 enum cli_format cli_format(const char *value, enum cli_format last)
 {
-    const char *names[] = {[CLI_TABLE] = "table",
-                           [CLI_MARKDOWN] = "markdown",
-                           [CLI_HTML] = "html",
-                           [CLI_JSON] = "json",
-                           [CLI_CSV] = "csv",
-                           [CLI_LEGACY] = "legacy",
-                           NULL};
+    const char *names[] = {
+        [CLI_TABLE] = "table",   [CLI_MARKDOWN] = "markdown", [CLI_HTML] = "html",
+        [CLI_JSON] = "json",     [CLI_CSV] = "csv",           [CLI_LEGACY] = "legacy",
+        [CLI_FOLDED] = "folded", [CLI_PPROF] = "pprof",       NULL};
 
     names[last + 1] = NULL;
     return (enum cli_format)cli_choice("--format", value, names);

@@ -44,7 +44,9 @@ enum cli_format {
     CLI_HTML = DOCUMENT_HTML,
     CLI_JSON,
     CLI_CSV,
-    CLI_LEGACY
+    CLI_LEGACY,
+    CLI_FOLDED,
+    CLI_PPROF
 };
 
 /* For a command that has every format up to `last`; any other value is an error. */

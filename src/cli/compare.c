@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "record/reader.h"
 #include "view/compare/compare.h"
+#include "view/report/report.h"
 
 enum flag {
     FLAG_FAIL_ABOVE,
@@ -14,6 +15,8 @@ enum flag {
     FLAG_FORMAT,
     FLAG_RANKS,
     FLAG_ALL,
+    FLAG_FROM,
+    FLAG_TO,
     FLAG_OUTPUT
 };
 
@@ -22,6 +25,7 @@ struct request {
     struct gate gate;
     bool every_rank;
     bool everything;
+    const char *marks[SIDES]; /* both or neither */
     const char *output;
 };
 
@@ -31,7 +35,9 @@ static const struct cli_flag flags[] = {
     [FLAG_NOISE] = {"noise", 0, "SIZE", "growth a percentage ignores; 1M, daemons 4M"},
     [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "show every rank, not only the most changed"},
-    [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark and mapping"},
+    [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark, mapping and changed site"},
+    [FLAG_FROM] = {"from", 0, "MARK", "compare only this mark of OLD; NAME#2 is its second"},
+    [FLAG_TO] = {"to", 0, "MARK", "with this mark of NEW, or of OLD if there is no NEW"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
@@ -67,6 +73,12 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_ALL:
             request.everything = true;
             break;
+        case FLAG_FROM:
+            request.marks[SIDE_OLD] = optarg;
+            break;
+        case FLAG_TO:
+            request.marks[SIDE_NEW] = optarg;
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
@@ -79,6 +91,10 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&compare_command, "--gate needs --fail-above");
     if (given[FLAG_NOISE] && request.gate.ppm == UNKNOWN)
         cli_usage_error(&compare_command, "--noise needs --fail-above with a percentage");
+    if (given[FLAG_FROM] != given[FLAG_TO])
+        cli_usage_error(&compare_command, "--from and --to go together");
+    if (given[FLAG_FROM] && argc - optind == 1)
+        return request;
     if (argc - optind != SIDES)
         cli_usage_error(&compare_command, "name two records, the old and the new");
     if (strcmp(argv[optind], "-") == 0 && strcmp(argv[optind + 1], "-") == 0)
@@ -111,25 +127,42 @@ static int show(const struct request *request, const struct comparison *comparis
     return status;
 }
 
+/* Of several marks with one name, the old is the first and the new is the last. */
+static int find_marks(const struct request *request, const struct record *const records[SIDES],
+                      const struct snapshot *marks[SIDES], struct error *error)
+{
+    for (enum side side = 0; side < SIDES && request->marks[side]; side++)
+        if (!(marks[side] =
+                  mark_find(records[side], request->marks[side], side == SIDE_NEW, error)))
+            return -1;
+    return 0;
+}
+
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
-    char **paths = &argv[optind];
+    size_t count = (size_t)(argc - optind);
+    const char *const paths[SIDES] = {argv[optind], argv[argc - 1]};
     struct record old = {0};
     struct record new = {0};
+    const struct record *const records[SIDES] = {&old, count == SIDES ? &new : &old};
+    const struct snapshot *marks[SIDES] = {NULL};
     struct comparison comparison;
     struct error error;
 
     /* The output is opened last, so that a bad record leaves an earlier view as it was. */
     if (record_load(&old, paths[SIDE_OLD], &error) < 0 ||
-        record_load(&new, paths[SIDE_NEW], &error) < 0) {
+        (count == SIDES && record_load(&new, paths[SIDE_NEW], &error) < 0) ||
+        find_marks(&request, records, marks, &error) < 0) {
         record_release(&old);
         record_release(&new);
         cli_die("%s", error.text);
     }
-    FILE *out = cli_open_output(request.output, paths, SIDES);
-    comparison_build(&comparison, (const struct record *const[]){&old, &new},
-                     (const char *const[]){paths[SIDE_OLD], paths[SIDE_NEW]});
+    FILE *out = cli_open_output(request.output, &argv[optind], count);
+    if (marks[SIDE_OLD])
+        comparison_build_at(&comparison, records, paths, marks);
+    else
+        comparison_build(&comparison, records, paths);
     int status = show(&request, &comparison, out);
     comparison_release(&comparison);
     record_release(&old);
@@ -139,7 +172,7 @@ static int run(int argc, char **argv)
 
 const struct command compare_command = {
     .name = "compare",
-    .arguments = "[FLAGS] OLD NEW",
+    .arguments = "[FLAGS] OLD [NEW]",
     .summary = "Show what grew between two records, and where",
     .details = "FIGURES is a list of: job (the ranks' total), mean (the mean rank), rank (the\n"
                "largest), daemons (their total) and daemon (the largest). They are checked at\n"

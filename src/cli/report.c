@@ -2,9 +2,11 @@
 #include <unistd.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/stacks/moment.h"
 #include "cli/commands.h"
 #include "record/reader.h"
 #include "view/report/report.h"
+#include "view/stacks/export.h"
 
 enum flag {
     FLAG_FORMAT,
@@ -13,35 +15,51 @@ enum flag {
     FLAG_MAPPINGS,
     FLAG_MARKS,
     FLAG_MARK,
+    FLAG_STACKS,
+    FLAG_RANK,
     FLAG_OUTPUT
 };
 
 struct request {
     enum cli_format format;
     struct report_options options;
+    int32_t rank; /* or UNKNOWN */
     const char *output;
 };
 
 static const struct cli_flag flags[] = {
     [FLAG_FORMAT] = {"format", 0, "FORMAT",
-                     "table (the default), markdown, html, json, csv or legacy"},
+                     "table, markdown, html, json, csv, legacy, folded or pprof"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_MAPPINGS] = {"mappings", 0, NULL, "show every mapping of a run made with --detail"},
     [FLAG_MARKS] = {"marks", 0, NULL, "list every mark"},
     [FLAG_MARK] = {"mark", 0, "NAME", "show only this mark, in full; NAME#2 is its second"},
+    [FLAG_STACKS] = {"stacks", 0, NULL, "list every site of a run made with --stacks"},
+    [FLAG_RANK] = {"rank", 0, "N", "the same, for one rank"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
+static void check_site_flags(const struct request *request)
+{
+    const struct report_options *options = &request->options;
+
+    if (request->format == CLI_CSV || request->format == CLI_LEGACY)
+        cli_usage_error(&report_command, "the CSV and legacy formats have no place for stacks");
+    if (options->every_host || options->every_rank || options->every_mapping || options->every_mark)
+        cli_usage_error(&report_command,
+                        "stacks are shown alone, without --hosts, --ranks, --mappings or --marks");
+}
+
 static struct request parse_flags(int argc, char **argv)
 {
-    struct request request = {.format = CLI_TABLE};
+    struct request request = {.format = CLI_TABLE, .rank = UNKNOWN};
 
     for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
         switch ((enum flag)flag) {
         case FLAG_FORMAT:
-            request.format = cli_format(optarg, CLI_LEGACY);
+            request.format = cli_format(optarg, CLI_PPROF);
             break;
         case FLAG_HOSTS:
             request.options.every_host = true;
@@ -58,6 +76,12 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_MARK:
             request.options.mark = optarg;
             break;
+        case FLAG_STACKS:
+            request.options.every_site = true;
+            break;
+        case FLAG_RANK:
+            request.rank = (int32_t)cli_count(&report_command, "--rank", optarg, 0, INT32_MAX);
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
@@ -69,7 +93,10 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
     if (request.format == CLI_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
-    if (request.format != CLI_TABLE && request.format != CLI_MARKDOWN && request.options.mark)
+    request.options.every_site |= request.rank != UNKNOWN || request.format >= CLI_FOLDED;
+    if (request.options.every_site)
+        check_site_flags(&request);
+    else if (request.format != CLI_TABLE && request.format != CLI_MARKDOWN && request.options.mark)
         cli_usage_error(&report_command,
                         "--mark is for the table and Markdown; other formats hold every mark");
     if (request.format == CLI_LEGACY && request.options.every_mapping)
@@ -77,20 +104,56 @@ static struct request parse_flags(int argc, char **argv)
     return request;
 }
 
-/* Whether the record has what the flags ask to see. */
-static int check_request(const struct request *request, const struct record *record,
-                         struct error *error)
+/* `mark` may be NULL. */
+static int choose_stacks(struct request *request, const struct record *record,
+                         const struct snapshot *mark, struct error *error)
 {
-    bool found = !request->options.mark;
+    const struct stacks *stacks = mark ? stacks_of_snapshot(record, mark) : stacks_of_run(record);
 
-    for (size_t i = 0; !found && i < record->snapshot_count; i++)
-        found = mark_matches(&record->snapshots[i], request->options.mark);
-    if (!found)
-        return fail(error, "the record has no mark '%s'; --marks lists those that it has",
-                    request->options.mark);
+    if (!stacks && !record->run.sampling.stacks)
+        return fail(error, "the record has no stacks; run the job with --stacks");
+    if (!stacks)
+        return fail(error, "no stacks were read %s", mark ? "at that mark" : "while the job ran");
+    if (stacks->site_count == 0 && request->format >= CLI_FOLDED)
+        return fail(error, "there are no stacks: %s",
+                    stacks->problem ? stacks->problem : "no rank could be read");
+    request->options.stacks = stacks;
+    if (request->rank == UNKNOWN ||
+        (request->options.rank = stacks_find_rank(stacks, request->rank)))
+        return 0;
+    if ((int64_t)stacks->singled_count >= stacks->rank_count)
+        return fail(error, "rank %d is not among the %d that were read", (int)request->rank,
+                    (int)stacks->rank_count);
+    return fail(error,
+                "the record does not keep the sites of rank %d, but only those of the "
+                "largest %zu of %d ranks",
+                (int)request->rank, stacks->singled_count, (int)stacks->rank_count);
+}
+
+/* Whether the record has what the flags ask to see. */
+static int check_request(struct request *request, const struct record *record, struct error *error)
+{
+    const struct snapshot *mark = NULL;
+
+    if (request->options.mark && !(mark = mark_find(record, request->options.mark, true, error)))
+        return -1;
+    if (request->options.every_site)
+        return choose_stacks(request, record, mark, error);
     if (request->options.every_mapping && !breakdown_snapshot(record))
         return fail(error, "the record has no mappings; run the job with --detail");
     return 0;
+}
+
+static void export_sites(FILE *out, const struct record *record, const struct request *request)
+{
+    struct site_list list;
+
+    site_list_build(&list, request->options.stacks, request->options.rank);
+    if (request->format == CLI_PPROF)
+        export_pprof(out, record, &list);
+    else
+        export_folded(out, &list);
+    site_list_release(&list);
 }
 
 static int run(int argc, char **argv)
@@ -106,10 +169,16 @@ static int run(int argc, char **argv)
         cli_die("%s", error.text);
     }
     FILE *out = cli_open_output(request.output, argv + optind, 1);
-    if (request.format == CLI_LEGACY)
+    if (request.format == CLI_PPROF && isatty(fileno(out))) {
+        record_release(&record);
+        cli_die("will not write pprof's binary format to a terminal; give -o FILE");
+    }
+    if (request.format >= CLI_FOLDED)
+        export_sites(out, &record, &request);
+    else if (request.format == CLI_LEGACY)
         report_legacy(out, &record);
     else if (request.format == CLI_JSON)
-        report_json(out, &record);
+        report_json_with(out, &record, &request.options);
     else if (request.format == CLI_CSV)
         report_csv(out, &record);
     else

@@ -30,6 +30,7 @@ void document_free(struct document *document)
         chart_free(block->chart);
         bars_free(block->bars);
         heatmap_free(block->heatmap);
+        free(block->flame);
         free(block);
     }
     free(document->title);
@@ -58,6 +59,11 @@ struct block *document_heading(struct document *document, const char *format, ..
 {
     FORMAT_ARGUMENTS(add(document, BLOCK_HEADING, TONE_PLAIN, NULL)->text, format);
     return document->last;
+}
+
+void document_end_fold(struct document *document)
+{
+    add(document, BLOCK_FOLD_END, TONE_PLAIN, NULL);
 }
 
 struct block *document_fact(struct document *document, const char *label, const char *format, ...)
@@ -133,4 +139,9 @@ void document_heatmap(struct document *document, struct heatmap *map, const char
 {
     heatmap_set_axes(map, title, end_ms);
     add(document, BLOCK_HEATMAP, TONE_PLAIN, NULL)->heatmap = map;
+}
+
+void document_flame(struct document *document, char *data)
+{
+    add(document, BLOCK_FLAME, TONE_PLAIN, NULL)->flame = data;
 }

@@ -22,7 +22,9 @@ enum block_kind {
     BLOCK_TIMELINE,
     BLOCK_CHART,
     BLOCK_BARS,
-    BLOCK_HEATMAP
+    BLOCK_HEATMAP,
+    BLOCK_FLAME,
+    BLOCK_FOLD_END
 };
 
 /* A caller may set the first three fields of a block that it has added; the rest is for writers. */
@@ -40,6 +42,7 @@ struct block {
     struct chart *chart;
     struct bars *bars;
     struct heatmap *heatmap;
+    char *flame;
     struct block *next;
 };
 
@@ -62,6 +65,9 @@ struct block *document_verdict(struct document *document, enum tone tone, const 
     PRINTF_LIKE(3, 4);
 struct block *document_heading(struct document *document, const char *format, ...)
     PRINTF_LIKE(2, 3);
+
+/* Ends what a folded heading hides, without another heading. */
+void document_end_fold(struct document *document);
 
 /* A labelled line. With the label "", it is one more line of the fact before it. */
 struct block *document_fact(struct document *document, const char *label, const char *format, ...)
@@ -101,5 +107,8 @@ void document_bars(struct document *document, const char *title, enum axis_unit 
                    const struct bar *bars, size_t count);
 void document_heatmap(struct document *document, struct heatmap *map, const char *title,
                       int64_t end_ms);
+
+/* The same for a flame graph. The document takes `data`, which is from flame_data. */
+void document_flame(struct document *document, char *data);
 
 #endif

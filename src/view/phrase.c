@@ -39,6 +39,13 @@ struct phrase amount_phrase(struct amount amount)
     return format_figure(amount.bytes, amount.estimated, amount.partial);
 }
 
+struct phrase format_share(int64_t part, int64_t whole)
+{
+    double percent = part ? 100 * (double)part / (double)whole : 0;
+
+    return percent >= 0.1 || part == 0 ? phrase_of("%.1f%%", percent) : phrase_of("<0.1%%");
+}
+
 struct phrase format_rate(double bytes_per_second)
 {
     double seconds = bytes_per_second >= MIB ? 1 : bytes_per_second * 60 >= MIB ? 60 : 3600;

@@ -22,6 +22,9 @@ const char *moment_qualifier(const struct moment *moment);
 struct phrase format_figure(int64_t bytes, bool estimated, bool partial);
 struct phrase amount_phrase(struct amount amount);
 
+/* "12.5%"; "<0.1%" for what is less, but not nothing. */
+struct phrase format_share(int64_t part, int64_t whole);
+
 /* "3.0 MiB a minute": in the shortest unit of time that makes it a MiB or more. */
 struct phrase format_rate(double bytes_per_second);
 

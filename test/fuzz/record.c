@@ -2,20 +2,40 @@
  * compared with the last, and all are fitted by `scale`. */
 #include <stdlib.h>
 
+#include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "fuzz.h"
 #include "record/reader.h"
 #include "view/compare/compare.h"
 #include "view/report/report.h"
 #include "view/scale/scale.h"
+#include "view/stacks/export.h"
 
 enum {
     MAX_RECORDS = 8
 };
 
+static void show_sites(const struct record *record, const struct stacks *stacks, bool of_rank)
+{
+    struct report_options options = {
+        .every_site = true, .stacks = stacks, .rank = of_rank ? stacks_find_rank(stacks, 0) : NULL};
+    struct site_list list;
+    FILE *out = view_open();
+
+    site_list_build(&list, stacks, options.rank);
+    report_write(out, record, DOCUMENT_TERMINAL, &options);
+    report_write(out, record, DOCUMENT_HTML, &options);
+    export_folded(out, &list);
+    view_check_text();
+    site_list_release(&list);
+}
+
 static void show(const struct record *record, bool everything)
 {
-    struct report_options options = {everything, everything, everything, everything, NULL};
+    struct report_options options = {.every_host = everything,
+                                     .every_rank = everything,
+                                     .every_mapping = everything,
+                                     .every_mark = everything};
     FILE *out = view_open();
 
     report_write(out, record, DOCUMENT_TERMINAL, &options);
@@ -26,6 +46,8 @@ static void show(const struct record *record, bool everything)
     view_check_text();
     report_json(view_open(), record);
     view_check_json();
+    if (stacks_of_run(record))
+        show_sites(record, stacks_of_run(record), everything);
 }
 
 static void compare(const struct record *old, const struct record *new, bool everything)

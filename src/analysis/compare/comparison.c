@@ -5,12 +5,9 @@
 #include "analysis/compare/warnings.h"
 #include "base/alloc.h"
 
-void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
-                      const char *const paths[SIDES])
+static void build(struct comparison *comparison, const struct record *const records[SIDES],
+                  const char *const paths[SIDES], const struct match *matches, size_t count)
 {
-    size_t count;
-    struct match *matches = match_runs(records, &count);
-
     *comparison = (struct comparison){.paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
                                       .pairs = xcalloc(count, sizeof(struct pair)),
                                       .pair_count = count};
@@ -18,9 +15,25 @@ void comparison_build(struct comparison *comparison, const struct record *const 
         job_build(&comparison->jobs[side], records[side]);
     for (size_t i = 0; i < count; i++)
         pair_build(&comparison->pairs[i], &matches[i], comparison->jobs);
-    free(matches);
     comparison->warnings =
         warnings_of(comparison->jobs, comparison->pairs, count, &comparison->warning_count);
+}
+
+void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
+                      const char *const paths[SIDES])
+{
+    size_t count;
+    struct match *matches = match_runs(records, &count);
+
+    build(comparison, records, paths, matches, count);
+    free(matches);
+}
+
+void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
+                         const char *const paths[SIDES], const struct snapshot *const marks[SIDES])
+{
+    build(comparison, records, paths,
+          &(struct match){MATCH_MARK, {marks[SIDE_OLD], marks[SIDE_NEW]}}, 1);
 }
 
 void comparison_release(struct comparison *comparison)

@@ -16,6 +16,10 @@ struct comparison {
 
 void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
                       const char *const paths[SIDES]);
+
+/* The same at one mark of each record. They may be the same record. */
+void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
+                         const char *const paths[SIDES], const struct snapshot *const marks[SIDES]);
 void comparison_release(struct comparison *comparison);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/units.h"
 
@@ -174,6 +175,12 @@ static struct mapping_changes pair_parts(const struct breakdown_part *old,
     return changes;
 }
 
+static char *name_mark(const struct round *round)
+{
+    return round->occurrence > 1 ? xasprintf("mark '%s' #%d", round->mark, round->occurrence)
+                                 : xasprintf("mark '%s'", round->mark);
+}
+
 static void name_pair(struct pair *pair, const struct match *match)
 {
     if (match->kind == MATCH_PEAK) {
@@ -181,16 +188,21 @@ static void name_pair(struct pair *pair, const struct match *match)
         return;
     }
     const struct snapshot *old = match->snapshots[SIDE_OLD];
-    const struct round *round = old ? &old->round : &match->snapshots[SIDE_NEW]->round;
+    const struct snapshot *new = match->snapshots[SIDE_NEW];
+    const struct round *round = old ? &old->round : &new->round;
 
     pair->mark = round->mark;
     pair->occurrence = round->occurrence;
-    if (!round->mark)
-        pair->name = xstrdup(format_duration(round->time_ms).text);
-    else if (round->occurrence > 1)
-        pair->name = xasprintf("mark '%s' #%d", round->mark, round->occurrence);
-    else
-        pair->name = xasprintf("mark '%s'", round->mark);
+    pair->name = round->mark ? name_mark(round) : xstrdup(format_duration(round->time_ms).text);
+    if (round->mark && new &&new->round.mark &&
+        (strcmp(round->mark, new->round.mark) != 0 || round->occurrence != new->round.occurrence)) {
+        char *from = pair->name, *to = name_mark(&new->round);
+
+        pair->other_mark = &new->round;
+        pair->name = xasprintf("%s, then %s", from, to);
+        free(from);
+        free(to);
+    }
 }
 
 static struct sample sample_of(const struct figures *figures, bool bound)
@@ -247,6 +259,18 @@ static struct rank_change *take_side(struct pair *pair, enum side side, const st
     return ranks;
 }
 
+static const struct stacks *stacks_at(const struct match *match, const struct job *job,
+                                      enum side side)
+{
+    const struct snapshot *snapshot = match->snapshots[side];
+
+    if (match->kind == MATCH_PEAK && job->watched)
+        return stacks_untimed(job->record);
+    if (match->kind == MATCH_PEAK)
+        snapshot = job_largest_snapshot(job, false);
+    return snapshot ? stacks_of_snapshot(job->record, snapshot) : NULL;
+}
+
 void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES])
 {
     struct rank_change *ranks[SIDES] = {0};
@@ -262,6 +286,9 @@ void pair_build(struct pair *pair, const struct match *match, const struct job j
     pair_ranks(pair, ranks[SIDE_OLD], ranks[SIDE_NEW]);
     pair->rank_mappings = pair_parts(&splits[SIDE_OLD].ranks, &splits[SIDE_NEW].ranks);
     pair->daemon_mappings = pair_parts(&splits[SIDE_OLD].daemons, &splits[SIDE_NEW].daemons);
+    pair->sites = site_changes_between(stacks_at(match, &jobs[SIDE_OLD], SIDE_OLD),
+                                       stacks_at(match, &jobs[SIDE_NEW], SIDE_NEW),
+                                       jobs[SIDE_OLD].record != jobs[SIDE_NEW].record);
     for (enum side side = 0; side < SIDES; side++) {
         free(ranks[side]);
         breakdown_release(&splits[side]);
@@ -272,6 +299,7 @@ void pair_release(struct pair *pair)
 {
     free(pair->name);
     free(pair->ranks);
+    free(pair->sites.items);
     free(pair->rank_mappings.items);
     free(pair->daemon_mappings.items);
 }

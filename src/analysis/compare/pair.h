@@ -4,6 +4,7 @@
 #define ANALYSIS_COMPARE_PAIR_H
 
 #include "analysis/compare/match.h"
+#include "analysis/compare/site_changes.h"
 #include "analysis/figures.h"
 
 enum figure {
@@ -57,6 +58,7 @@ struct pair {
     char *name; /* "the peak", "5.0 s", "mark 'solve' #2" */
     const char *mark;
     int32_t occurrence;
+    const struct round *other_mark; /* on the new side, if that is not the same mark; else NULL */
     bool present[SIDES];
     struct sample samples[SIDES];
     struct rank_change *ranks; /* the largest change first; those without one last */
@@ -64,6 +66,7 @@ struct pair {
     bool several_steps;
     struct mapping_changes rank_mappings;
     struct mapping_changes daemon_mappings;
+    struct site_changes sites;
 };
 
 /* For a run on timers, its largest snapshot stands in for the peak, as a lower bound. */

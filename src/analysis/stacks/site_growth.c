@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/stacks_merge.h"
 
 enum {
     FEWEST_READINGS = 3,
@@ -12,7 +13,7 @@ enum {
     MOST_READINGS = 16,
     SHORTEST_SPAN_MS = 1000,
     LEAST_GROWTH = MIB,
-    LEAST_GROWTH_PERCENT = 2,
+    LEAST_GROWTH_PERCENT = 1,
     DEVIATIONS = 3
 };
 
@@ -142,6 +143,13 @@ static bool levelled_off(const struct level *now, const struct level *later, dou
     return later->bytes > now->bytes / 2 && rate_between(now, later) < rate / 10;
 }
 
+/* What it holds depends on how many sites each reading kept. */
+static bool is_remainder(const struct stacks *stacks, const struct site *site)
+{
+    return site->frame_count == 1 &&
+           text_equal(site_frame(stacks, site, 0)->function, STACKS_REMAINDER);
+}
+
 static void judge(struct site_list *list, const struct source *sources, size_t count,
                   bool has_later)
 {
@@ -163,6 +171,8 @@ static void judge(struct site_list *list, const struct source *sources, size_t c
         const struct level *row = &levels[i * width];
         double rate = steady_rate(row, count);
 
+        if (is_remainder(list->stacks, list->sites[i].site))
+            continue;
         list->sites[i].growth = has_later && levelled_off(row, &row[count], rate) ? 0 : rate;
         list->growing_count += list->sites[i].growth > 0;
     }

@@ -40,6 +40,12 @@ static inline bool site_is_call_stack(const struct site *site)
     return site->kind == SITE_HEAP || site->kind == SITE_MMAP;
 }
 
+/* Whether the error of sampling is 1% of the size or more. */
+static inline bool site_size_is_rough(int64_t resident, int64_t error)
+{
+    return error > 0 && error >= resident / 100;
+}
+
 static inline const char *site_owner_name(const struct site *site)
 {
     return site->of_mpi ? "mpi" : "application";

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "view/compare/charts.h"
 #include "view/compare/compare.h"
+#include "view/compare/site_table.h"
 #include "view/phrase.h"
 
 enum {
@@ -19,6 +20,7 @@ struct draft {
     const struct compare_view *view;
     bool has_bound;
     bool has_estimate;
+    bool has_sampled;
 };
 
 static const struct {
@@ -156,6 +158,7 @@ static void add_pair(struct draft *draft, const struct pair *pair)
     document_heading(draft->document, "At %s: %s%s%s", pair->name, format_shape(old).text,
                      same ? "" : "; then ", same ? "" : format_shape(new).text);
     add_figures(draft, pair);
+    draft->has_sampled |= compare_add_sites(draft->document, pair, draft->view->everything);
     add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);
     add_mappings(draft, "Daemons' mappings", "Change in the daemons' mappings",
                  &pair->daemon_mappings);
@@ -198,7 +201,7 @@ static void add_pairs(struct draft *draft)
     for (size_t i = 0; i < view->comparison->pair_count; i++) {
         const struct pair *pair = &view->comparison->pairs[i];
 
-        has_mappings |= pair->rank_mappings.count > 0;
+        has_mappings |= pair->rank_mappings.count > 0 || pair->sites.count > 0;
         matched += pair_is_matched(pair);
         shown += chosen[i];
         if (chosen[i])
@@ -238,5 +241,7 @@ void compare_write(FILE *out, enum document_format format, const struct compare_
         add_note(&draft, "The signs >= and <= mark bounds: a part of the run was not seen.");
     if (draft.has_estimate)
         add_note(&draft, "The sign ~ marks an estimate: PSS was not read at that very time.");
+    if (draft.has_sampled)
+        add_note(&draft, "The sign ~ marks a site's size that is estimated from samples.");
     document_finish(document, format, out);
 }

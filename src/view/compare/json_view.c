@@ -2,6 +2,7 @@
 #include "analysis/compare/labels.h"
 #include "base/json_writer.h"
 #include "view/compare/compare.h"
+#include "view/report/stacks_json.h"
 
 static const char *const ruling_names[] = {[RULING_NONE] = NULL,
                                            [RULING_PASSED] = "passed",
@@ -90,12 +91,34 @@ static void put_mappings(struct json_writer *json, const char *key,
     json_close_array(json);
 }
 
+static void put_sites(struct json_writer *json, const struct site_changes *changes)
+{
+    if (changes->count == 0)
+        return;
+    json_open_array(json, "sites");
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct site_change *change = &changes->items[i];
+
+        json_open_object(json, NULL);
+        put_amounts(json, change->amounts);
+        json_put_int(json, "error_bytes", change->error);
+        json_put_bool(json, "joined", change->joined);
+        stacks_json_put_site(json, change->stacks, change->site);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void put_pair(struct json_writer *json, const struct gate *gate, const struct pair *pair)
 {
     json_open_object(json, NULL);
     json_put_text(json, "kind", kind_names[pair->kind]);
     json_put_text(json, "mark", pair->mark);
     json_put_known(json, "occurrence", pair->mark ? pair->occurrence : UNKNOWN);
+    if (pair->other_mark) {
+        json_put_text(json, "new_mark", pair->other_mark->mark);
+        json_put_known(json, "new_occurrence", pair->other_mark->occurrence);
+    }
     put_shape(json, pair, SIDE_OLD);
     put_shape(json, pair, SIDE_NEW);
     json_open_object(json, "figures");
@@ -109,6 +132,7 @@ static void put_pair(struct json_writer *json, const struct gate *gate, const st
     put_ranks(json, pair);
     put_mappings(json, "rank_mappings", &pair->rank_mappings);
     put_mappings(json, "daemon_mappings", &pair->daemon_mappings);
+    put_sites(json, &pair->sites);
     json_close_object(json);
 }
 

@@ -15,6 +15,9 @@ const unsigned char markup_page_style[] = {
 const unsigned char markup_chart_script[] = {
 #include "src/view/html/chart.js.inc"
 };
+const unsigned char markup_flame_script[] = {
+#include "src/view/html/flame.js.inc"
+};
 const unsigned char markup_table_script[] = {
 #include "src/view/html/table.js.inc"
 };

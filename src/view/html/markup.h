@@ -18,8 +18,8 @@ void markup_text(FILE *out, const char *text);
 /* The same, cut to `width` characters. */
 void markup_short_text(FILE *out, const char *text, size_t width);
 
-/* The contents of chart.css, page.css, chart.js and table.js. */
+/* The contents of chart.css, page.css, chart.js, flame.js and table.js. */
 extern const unsigned char markup_chart_style[], markup_page_style[];
-extern const unsigned char markup_chart_script[], markup_table_script[];
+extern const unsigned char markup_chart_script[], markup_flame_script[], markup_table_script[];
 
 #endif

@@ -32,7 +32,15 @@ static void put_element(FILE *out, const char *before, const char *text, const c
     fputs(after, out);
 }
 
-static void write_head(FILE *out, const char *title, const char *subtitle)
+static bool has_flame(const struct document *document)
+{
+    for (const struct block *block = document->first; block; block = block->next)
+        if (block->kind == BLOCK_FLAME)
+            return true;
+    return false;
+}
+
+static void write_head(FILE *out, const char *title, const char *subtitle, bool with_flame)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -43,11 +51,16 @@ static void write_head(FILE *out, const char *title, const char *subtitle)
     fputs("; script-src", out);
     put_hash(out, markup_chart_script);
     put_hash(out, markup_table_script);
+    if (with_flame)
+        put_hash(out, markup_flame_script);
     fputs("\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n", out);
     put_element(out, "<title>", title, "</title>\n");
     fprintf(out, "<style>%s</style>\n<style>%s</style>\n", markup_chart_style, markup_page_style);
-    fprintf(out, "<script>%s</script>\n<script>%s</script>\n</head>\n<body>\n", markup_chart_script,
+    fprintf(out, "<script>%s</script>\n<script>%s</script>\n", markup_chart_script,
             markup_table_script);
+    if (with_flame)
+        fprintf(out, "<script>%s</script>\n", markup_flame_script);
+    fputs("</head>\n<body>\n", out);
     put_element(out, "<h1>", title, "</h1>\n");
     put_element(out, "<p class=\"subtitle\">", subtitle, "</p>\n");
 }
@@ -135,6 +148,10 @@ static void write_picture(const struct block *block, FILE *out)
         bars_write(block->bars, out);
     } else if (block->heatmap) {
         heatmap_write(block->heatmap, out);
+    } else if (block->flame) {
+        fprintf(out,
+                "<figure class=\"flame\"><script type=\"application/json\">%s</script></figure>\n",
+                block->flame);
     } else if (block->sparkline.end_ms > 0) {
         put_element(out, "<pre>", block->label, "\n");
         sparkline_write(&block->sparkline, true, 0, out);
@@ -146,13 +163,14 @@ void page_write(const struct document *document, FILE *out)
 {
     bool in_fold = false;
 
-    write_head(out, document->title, document->subtitle);
+    write_head(out, document->title, document->subtitle, has_flame(document));
     for (const struct block *block = document->first; block; block = block->next) {
         switch (block->kind) {
         case BLOCK_VERDICT:
             block = write_verdict(document, block, out);
             break;
         case BLOCK_HEADING:
+        case BLOCK_FOLD_END:
             fputs(in_fold ? "</details>\n" : "", out);
             in_fold = block->folded;
             put_element(out, in_fold ? "<details><summary>" : "<h2>", block->text,

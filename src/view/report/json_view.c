@@ -323,7 +323,7 @@ static void put_notes(struct json_writer *json, const struct record *record)
     json_close_array(json);
 }
 
-void report_json(FILE *out, const struct record *record)
+void report_json_with(FILE *out, const struct record *record, const struct report_options *options)
 {
     struct json_writer json = {.out = out, .indent_depth = DEPTH_OF_A_RANK};
     struct job job;
@@ -337,7 +337,13 @@ void report_json(FILE *out, const struct record *record)
     put_notes(&json, record);
     put_snapshots(&json, &job);
     watch_json_put(&json, &job);
-    stacks_json_put(&json, &job, stacks_of_run(record), NULL);
+    stacks_json_put(&json, &job, options->stacks ? options->stacks : stacks_of_run(record),
+                    options->rank);
     json_close_object(&json);
     job_release(&job);
+}
+
+void report_json(FILE *out, const struct record *record)
+{
+    report_json_with(out, record, &(struct report_options){0});
 }

@@ -20,21 +20,13 @@ struct layout {
 static const struct layout rank_layout = {"rank", "In ranks", ">Per rank", 10};
 static const struct layout daemon_layout = {"daemon", "In daemons", ">Per daemon", 5};
 
-static struct phrase share_of(const struct breakdown_part *part, int64_t bytes)
-{
-    double percent = 100 * (double)bytes / (double)part->total;
-
-    return percent >= 0.1 || bytes == 0 ? phrase_of("%.1f%%", bytes ? percent : 0)
-                                        : phrase_of("<0.1%%");
-}
-
 static void add_figures(struct grid *grid, const struct breakdown_part *part, const char *kind,
                         int64_t bytes)
 {
     grid_text(grid, kind);
     grid_size(grid, bytes);
     grid_size(grid, breakdown_mean(part, bytes));
-    grid_keyed(grid, bytes, share_of(part, bytes).text);
+    grid_keyed(grid, bytes, format_share(bytes, part->total).text);
 }
 
 /* What the first `shown` rows leave of the total. */
@@ -123,7 +115,7 @@ static void describe_own(struct buffer *text, const struct breakdown_part *part,
 {
     if (part->own != UNKNOWN)
         buffer_printf(text, "%s%s (%s) of the %ss' total", text->length ? "; " : "",
-                      format_size(part->own).text, share_of(part, part->own).text, noun);
+                      format_size(part->own).text, format_share(part->own, part->total).text, noun);
 }
 
 void add_mapping_tables(struct report *report, const struct figures *figures)

@@ -2,7 +2,7 @@
 #ifndef VIEW_REPORT_OPTIONS_H
 #define VIEW_REPORT_OPTIONS_H
 
-#include <stdbool.h>
+#include "record/entry.h"
 
 struct report_options {
     bool every_host; /* and not only a summary and the outliers, when there are many */
@@ -10,6 +10,11 @@ struct report_options {
     bool every_mapping;
     bool every_mark;
     const char *mark; /* if not NULL, show only the marks that match it, each in full */
+    bool every_site;  /* show only sites, each in full */
+
+    /* If not NULL, these take the place of the run's stacks, and of all their ranks. */
+    const struct stacks *stacks;
+    const struct rank_sites *rank;
 };
 
 #endif

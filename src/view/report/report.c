@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/stacks/moment.h"
 #include "base/text.h"
 #include "view/report/sections.h"
 
@@ -12,7 +13,7 @@ enum {
     PAGE_INCOMPLETE_SNAPSHOTS = 20
 };
 
-bool mark_matches(const struct snapshot *snapshot, const char *name)
+static bool mark_matches(const struct snapshot *snapshot, const char *name)
 {
     char number[16];
 
@@ -21,6 +22,20 @@ bool mark_matches(const struct snapshot *snapshot, const char *name)
     const char *rest = name + strlen(snapshot->round.mark);
     snprintf(number, sizeof number, "#%d", (int)snapshot->round.occurrence);
     return !*rest || text_equal(rest + (*rest == ' '), number);
+}
+
+const struct snapshot *mark_find(const struct record *record, const char *name, bool last,
+                                 struct error *error)
+{
+    const struct snapshot *found = NULL;
+
+    for (size_t i = 0; i < record->snapshot_count && (last || !found); i++)
+        if (mark_matches(&record->snapshots[i], name))
+            found = &record->snapshots[i];
+    if (!found)
+        error_set(error, "the record has no mark '%s'; report --marks lists those that it has",
+                  name);
+    return found;
 }
 
 static void add_verdict(struct report *report)
@@ -91,8 +106,14 @@ static void add_snapshot(struct report *report, const struct figures *figures, b
     add_step_table(report, figures);
     if (report->options.every_rank)
         add_rank_tables(report, figures);
-    if (with_mappings)
-        add_mapping_tables(report, figures);
+    if (!with_mappings)
+        return;
+    const struct stacks *stacks = stacks_of_snapshot(report->job->record, figures->snapshot);
+
+    add_sites(report, stacks, NULL);
+    if (stacks)
+        document_gap(report->document);
+    add_mapping_tables(report, figures);
 }
 
 static void add_snapshot_at(struct report *report, const struct snapshot *snapshot)
@@ -148,6 +169,16 @@ static void add_untimed_mappings(struct report *report)
         add_rank_tables(report, &figures);
     add_mapping_tables(report, &figures);
     figures_release(&figures);
+}
+
+static void add_untimed_sites(struct report *report)
+{
+    const struct record *record = report->job->record;
+
+    add_sites(report, stacks_untimed(record), NULL);
+    if (record->run.sampling.stacks && record->stacks_count == 0)
+        document_notice(report->document, TONE_WARNING, "No stacks",
+                        "none were read while the job ran");
 }
 
 /* No other section says why a mark is incomplete, and those on the rest name only a few hosts. */
@@ -257,6 +288,7 @@ static void add_run(struct report *report, bool with_timers)
     if (record->end.outcome == OUTCOME_ABORTED && !job->watched)
         document_paragraph(report->document, "The job %s.", format_ending(&record->end).text);
     add_mark_table(report);
+    add_untimed_sites(report);
     if (report->for_page)
         add_page_sections(report, &peak);
     add_untimed_mappings(report);
@@ -266,6 +298,15 @@ static void add_run(struct report *report, bool with_timers)
     if (largest)
         figures_release(&at_largest);
     figures_release(&peak);
+}
+
+static void add_marks_in_full(struct report *report)
+{
+    const struct record *record = report->job->record;
+
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (mark_matches(&record->snapshots[i], report->options.mark))
+            add_snapshot_at(report, &record->snapshots[i]);
 }
 
 static struct report open_report(struct job *job, const struct record *record,
@@ -285,11 +326,12 @@ void report_write(FILE *out, const struct record *record, enum document_format f
     struct job job;
     struct report report = open_report(&job, record, format, options);
 
-    if (!report.options.mark)
+    if (report.options.every_site)
+        add_sites(&report, report.options.stacks, report.options.rank);
+    else if (report.options.mark)
+        add_marks_in_full(&report);
+    else
         add_run(&report, true);
-    for (size_t i = 0; report.options.mark && i < record->snapshot_count; i++)
-        if (mark_matches(&record->snapshots[i], report.options.mark))
-            add_snapshot_at(&report, &record->snapshots[i]);
     document_finish(report.document, format, out);
     job_release(&job);
 }

@@ -8,9 +8,10 @@
 #include "view/report/options.h"
 #include "view/writer.h"
 
-/* Whether the user means this snapshot by `name`: "step" is each mark of that name, and "step #2"
- * or "step#2" is one. */
-bool mark_matches(const struct snapshot *snapshot, const char *name);
+/* The first or the last mark that the user means by `name`: "step" is each of that name, and
+ * "step #2" or "step#2" is one. NULL if there is none. */
+const struct snapshot *mark_find(const struct record *record, const char *name, bool last,
+                                 struct error *error);
 
 /* One of the record's snapshots. A live run prints each on a timer as soon as it is in. */
 void report_snapshot_table(FILE *out, const struct record *record, const struct snapshot *snapshot);
@@ -26,6 +27,7 @@ void report_write(FILE *out, const struct record *record, enum document_format f
                   const struct report_options *options);
 void report_legacy(FILE *out, const struct record *record);
 void report_json(FILE *out, const struct record *record);
+void report_json_with(FILE *out, const struct record *record, const struct report_options *options);
 void report_csv(FILE *out, const struct record *record);
 
 #endif

@@ -60,6 +60,9 @@ void add_page_rank_table(struct report *report, const struct figures *figures);
 void add_mark_table(struct report *report);
 void add_mapping_tables(struct report *report, const struct figures *figures);
 
+/* site_tables.c. `stacks` may be NULL, and `rank` is NULL for all of theirs. */
+void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank);
+
 /* The rest is for a page. time_charts.c: */
 int64_t chart_end_ms(const struct job *job); /* of one that has curves */
 struct chart *job_chart(const struct job *job);

@@ -1,0 +1,38 @@
+/* What each site holds in two stacks, of two runs or of one. It points into the records. Running
+ * out of memory is fatal. */
+#ifndef ANALYSIS_COMPARE_SITE_CHANGES_H
+#define ANALYSIS_COMPARE_SITE_CHANGES_H
+
+#include "analysis/amount.h"
+#include "analysis/compare/match.h"
+
+struct site_change {
+    const struct stacks *stacks;
+    const struct site *site;      /* the new one, if there is one */
+    struct amount amounts[SIDES]; /* 0 on a side that lacks it */
+    int64_t error;                /* of the change, from sampling: one standard deviation */
+    bool joined; /* several sites that differ only in their lines, which could not be matched */
+};
+
+/* The largest growth first, and the largest fall last. */
+struct site_changes {
+    const struct stacks *stacks[SIDES];
+    struct site_change *items; /* the caller frees them */
+    size_t count;
+};
+
+/* Sites are matched by their functions and lines. If the lines may have moved, those left over are
+ * matched by their functions, in the order of their lines. There are no items unless both stacks,
+ * which may be NULL, have sites. */
+struct site_changes site_changes_between(const struct stacks *old, const struct stacks *new,
+                                         bool lines_may_move);
+
+static inline int64_t site_change_bytes(const struct site_change *change)
+{
+    return change->amounts[SIDE_NEW].bytes - change->amounts[SIDE_OLD].bytes;
+}
+
+/* Whether sampling does not explain it, and it is large enough to show. */
+bool site_change_is_notable(const struct site_change *change);
+
+#endif

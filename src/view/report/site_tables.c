@@ -1,0 +1,327 @@
+/* Which code holds the memory: the summary of the sites, and the list of them all. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/stacks/moment.h"
+#include "analysis/stacks/origin.h"
+#include "analysis/stacks/site_growth.h"
+#include "base/buffer.h"
+#include "base/text.h"
+#include "view/plain.h"
+#include "view/report/sections.h"
+#include "view/stacks/flame.h"
+#include "view/stacks/labels.h"
+
+enum {
+    LARGEST_SHOWN = 5,
+    GROWING_SHOWN = 3,
+    PAGE_SITES = 200,
+    PAGE_FRAMES = 10000,
+    BRIEF_RANKS = 9,
+    BRIEF_SITE = 50,
+    BRIEF_GROWING = 66,
+    LONGEST_TEXT = 200,
+    NEAR_PEAK_PERCENT = 3
+};
+
+static struct phrase share_of(const struct site_list *list, int64_t bytes)
+{
+    return format_share(bytes, list->total);
+}
+
+static struct phrase resident_of(const struct site_figures *site)
+{
+    return format_figure(site->resident, site_size_is_rough(site->resident, site->error), false);
+}
+
+/* "1,3", or "0-3 of solver; 0 of the script". The caller frees it. */
+static char *holders_of(const struct report *report, const struct site_list *list,
+                        const struct site *site)
+{
+    struct buffer text = {0};
+
+    if (list->rank)
+        return xasprintf("%d", (int)list->rank->rank);
+    for (size_t i = 0; i < site->holder_count; i++) {
+        const struct rank_set *holder = &site->holders[i];
+        const char *step = stacks_step_label(report->job, holder->step);
+
+        buffer_printf(&text, "%s%s%s%s", i ? "; " : "", holder->ranks ? holder->ranks : "-",
+                      step ? " of " : "", step ? step : "");
+    }
+    char *holders = plain_clip(text.length ? buffer_text(&text) : "-", LONGEST_TEXT);
+
+    buffer_release(&text);
+    return holders;
+}
+
+/* A list is cut between its numbers. */
+static char *brief_holders(const char *holders)
+{
+    size_t length = strspn(holders, "0123456789,-");
+
+    if (length <= BRIEF_RANKS && !strchr(holders, ';'))
+        return xasprintf("%.*s", (int)length, holders);
+    if (length > BRIEF_RANKS - 3)
+        for (length = BRIEF_RANKS - 3; length > 0 && holders[length] != ',';)
+            length--;
+    return length ? xasprintf("%.*s...", (int)length, holders) : xstrdup("many");
+}
+
+static void add_site_title(struct report *report, const struct site_list *list)
+{
+    const struct stacks *stacks = list->stacks;
+    struct phrase whose =
+        list->rank ? stacks_rank_phrase(report->job, list->rank->step, list->rank->rank)
+        : stacks->rank_count > 0
+            ? phrase_of("%d rank%s", (int)stacks->rank_count, plural((size_t)stacks->rank_count))
+            : phrase_of("the job");
+
+    document_gap(report->document);
+    document_heading(report->document, "What holds the memory %s: %s in %s",
+                     stacks_moment_phrase(report->job->record, stacks).text,
+                     format_size(list->total).text, whose.text);
+    document_gap(report->document);
+}
+
+static void add_owners(struct report *report, const struct site_list *list)
+{
+    int64_t peak = report->job->series[SERIES_RANKS].peak.pss;
+
+    document_fact(report->document, "Owners", "application %s (%s), MPI %s (%s)",
+                  format_size(list->total - list->of_mpi).text,
+                  share_of(list, list->total - list->of_mpi).text, format_size(list->of_mpi).text,
+                  share_of(list, list->of_mpi).text);
+    document_fact(report->document, "Named", "%s, in %zu site%s", share_of(list, list->named).text,
+                  list->count, plural(list->count));
+    if (list->stacks->moment == MOMENT_PEAK && !list->rank &&
+        peak - peak / 100 * NEAR_PEAK_PERCENT > list->total)
+        document_fact(report->document, "Read at", "%s of the job's peak of %s",
+                      format_share(list->total, peak).text, format_size(peak).text);
+}
+
+static int compare_growth(const void *left, const void *right)
+{
+    const struct site_figures *a = left, *b = right;
+
+    return a->growth != b->growth ? (a->growth < b->growth ? 1 : -1)
+                                  : compare64(a->site - b->site, 0);
+}
+
+static void add_growing(struct report *report, const struct site_list *list)
+{
+    struct site_figures *growing = xcalloc(list->growing_count, sizeof *growing);
+    struct shown_site shown[GROWING_SHOWN];
+    size_t count = 0, shown_count = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (list->sites[i].growth > 0)
+            growing[count++] = list->sites[i];
+    SORT(growing, count, compare_growth);
+    for (; shown_count < count && shown_count < GROWING_SHOWN; shown_count++)
+        shown[shown_count] = (struct shown_site){list->stacks, growing[shown_count].site, false};
+    for (size_t i = 0; i < shown_count; i++) {
+        char *label = site_label(shown, shown_count, i, BRIEF_GROWING);
+        char *holders = holders_of(report, list, growing[i].site);
+
+        document_fact(report->document, "Growing site", "%s", label)->tone = TONE_WARNING;
+        document_fact(report->document, "", "by %s, to %s, in rank%s %s",
+                      format_rate(growing[i].growth).text, resident_of(&growing[i]).text,
+                      holders[strspn(holders, "0123456789")] && strpbrk(holders, ",-;") ? "s" : "",
+                      holders)
+            ->tone = TONE_WARNING;
+        free(holders);
+        free(label);
+    }
+    if (count > shown_count)
+        document_fact(report->document, "", "and %zu more", count - shown_count);
+    free(growing);
+}
+
+static void add_site_cells(const struct report *report, struct grid *grid,
+                           const struct site_list *list, const struct site_figures *site)
+{
+    char *holders = holders_of(report, list, site->site);
+
+    grid_keyed(grid, site->resident, resident_of(site).text);
+    grid_keyed(grid, site->resident, share_of(list, site->resident).text);
+    grid_text(grid, holders)->brief = brief_holders(holders);
+    free(holders);
+}
+
+static size_t list_largest(const struct site_list *list, struct shown_site *shown, size_t room)
+{
+    size_t count = 0;
+
+    for (; count < list->count && count < room; count++)
+        shown[count] = (struct shown_site){list->stacks, list->sites[count].site, false};
+    return count;
+}
+
+static void add_largest(struct report *report, const struct site_list *list)
+{
+    struct shown_site shown[LARGEST_SHOWN];
+    size_t count = list_largest(list, shown, LARGEST_SHOWN);
+    struct grid *grid = document_table(
+        report->document, (const char *const[]){">Resident", ">Share", "Ranks", "Site", NULL});
+
+    for (size_t i = 0; i < count; i++) {
+        add_site_cells(report, grid, list, &list->sites[i]);
+        grid_site(grid, shown, count, i, BRIEF_SITE);
+    }
+}
+
+static void add_page_table(struct report *report, const struct site_list *list)
+{
+    struct shown_site shown[PAGE_SITES];
+    size_t count = list_largest(list, shown, PAGE_SITES);
+
+    document_heading(report->document,
+                     count < list->count ? "The %zu largest sites" : "All %zu sites", count)
+        ->folded = true;
+    struct grid *grid = document_table(
+        report->document, (const char *const[]){">Resident", ">Share", "Ranks", ">Requested",
+                                                ">Error", ">Growth", "Site", NULL});
+
+    for (size_t i = 0; i < count; i++) {
+        const struct site_figures *site = &list->sites[i];
+
+        add_site_cells(report, grid, list, site);
+        grid_size(grid, site->requested);
+        grid_size(grid, site->error);
+        grid_text(grid, site->growth > 0 ? format_rate(site->growth).text : NULL)->key =
+            site->growth > 0 ? site->growth : NAN;
+        grid_site(grid, shown, count, i, BRIEF_SITE);
+    }
+}
+
+static void add_site_caveats(struct report *report, const struct site_list *list)
+{
+    const struct stacks *stacks = list->stacks;
+    struct name_lacks lacks = site_list_name_lacks(list);
+
+    if (stacks->unsampled_count > 0)
+        document_notice(report->document, TONE_WARNING, "No stacks", "for %d of %d rank%s%s%s",
+                        (int)stacks->unsampled_count, (int)stacks->rank_count,
+                        plural((size_t)stacks->rank_count), stacks->problem ? ", or not all: " : "",
+                        stacks->problem ? stacks->problem : "");
+    else if (stacks->problem)
+        document_notice(report->document, TONE_WARNING, "Incomplete", "%s", stacks->problem);
+    if (lacks.stripped)
+        document_fact(report->document, "No names",
+                      "%s has no symbols for its sites; build it with -g and do not strip it, or "
+                      "install its debug package",
+                      text_basename(lacks.stripped));
+    if (lacks.without_lines)
+        document_fact(report->document, "No lines",
+                      "for files and lines in %s, build it with -g or install its debug package",
+                      text_basename(lacks.without_lines));
+}
+
+static void add_site_legend(struct report *report, const struct site_list *list)
+{
+    bool is_rough = false;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (i < LARGEST_SHOWN || list->sites[i].growth > 0 || report->options.every_site)
+            is_rough |= site_size_is_rough(list->sites[i].resident, list->sites[i].error);
+    if (is_rough)
+        document_note(report->document, "~ marks a size that is estimated from samples.");
+    if (!report->options.every_site && list->count > LARGEST_SHOWN)
+        document_note(report->document, "'memprofile report --stacks RECORD' lists every site.");
+}
+
+static void add_site_in_full(struct report *report, const struct site_list *list,
+                             const struct site_figures *figures)
+{
+    const struct site *site = figures->site;
+    struct document *document = report->document;
+    char *holders = holders_of(report, list, site);
+    struct buffer text = {0};
+
+    buffer_printf(&text, "%s; %s, %s", share_of(list, figures->resident).text,
+                  site_kind_name(site->kind), site->of_mpi ? "MPI" : "application");
+    if (figures->requested >= 0)
+        buffer_printf(&text, "; %s requested", format_size(figures->requested).text);
+    if (figures->error > 0)
+        buffer_printf(&text, "; error %s", format_size(figures->error).text);
+    document_gap(document);
+    document_fact(document, resident_of(figures).text, "%s", buffer_text(&text));
+    if (!list->rank && site->largest_rank >= 0)
+        document_fact(document, "", "ranks %s; most in %s: %s", holders,
+                      stacks_rank_phrase(report->job, site->largest_step, site->largest_rank).text,
+                      format_size(site->largest_resident).text);
+    if (figures->growth > 0)
+        document_fact(document, "", "grows by %s", format_rate(figures->growth).text)->tone =
+            TONE_WARNING;
+    for (size_t depth = 0; depth < site->frame_count; depth++) {
+        char *frame = frame_description(site_frame(list->stacks, site, depth));
+        char *clipped = plain_clip(frame, report->for_page ? LONGEST_TEXT : SIZE_MAX);
+
+        document_fact(document, "", "%s%s", site_is_call_stack(site) ? "at " : "", clipped);
+        free(clipped);
+        free(frame);
+    }
+    buffer_release(&text);
+    free(holders);
+}
+
+static void add_every_site(struct report *report, const struct site_list *list)
+{
+    size_t shown = 0;
+
+    document_gap(report->document);
+    document_heading(report->document, "Each site, with its innermost frame first");
+    for (size_t lines = 0; shown < list->count && (lines < PAGE_FRAMES || !report->for_page);) {
+        lines += 2 + list->sites[shown].site->frame_count;
+        add_site_in_full(report, list, &list->sites[shown++]);
+    }
+    if (shown < list->count)
+        document_note(report->document, "The page leaves out %zu smaller sites; the table has all.",
+                      list->count - shown);
+}
+
+static bool has_graph(const struct report *report, const struct stacks *stacks)
+{
+    const struct record *record = report->job->record;
+
+    return report->for_page && (report->options.every_site || stacks == stacks_of_run(record) ||
+                                stacks == stacks_untimed(record));
+}
+
+void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank)
+{
+    struct document *document = report->document;
+    bool was_detail = document->detail;
+    struct site_list list;
+
+    if (!stacks)
+        return;
+    if (stacks->site_count == 0) {
+        document_gap(document);
+        document_notice(document, TONE_WARNING, "No stacks", "%s",
+                        stacks->problem ? stacks->problem : "no rank could be read");
+        return;
+    }
+    site_list_build(&list, stacks, rank);
+    sites_add_growth(&list, report->job->record);
+    add_site_title(report, &list);
+    add_largest(report, &list);
+    document_gap(document);
+    add_growing(report, &list);
+    add_owners(report, &list);
+    add_site_caveats(report, &list);
+    add_site_legend(report, &list);
+    if (has_graph(report, stacks))
+        document_flame(document, flame_data(report->job, stacks, rank));
+    if (report->options.every_site) {
+        add_every_site(report, &list);
+    } else if (has_graph(report, stacks)) {
+        document->detail = true;
+        add_page_table(report, &list);
+        document_end_fold(document);
+        document->detail = was_detail;
+    }
+    site_list_release(&list);
+}

@@ -1,0 +1,170 @@
+/* "names" has [short name, description] for frames. "sites" has [of MPI, name...], outermost
+ * first. Each of "views" has a "name", a "total" and "bytes" for each site, which may leave a rest.
+ */
+#include "view/stacks/flame.h"
+
+#include <stdlib.h>
+
+#include "base/json_writer.h"
+#include "view/plain.h"
+#include "view/stacks/labels.h"
+
+enum {
+    MOST_SITES = 1500,
+    MOST_RANKS = 64,
+    MOST_DEPTH = 64,
+    LONGEST_NAME = 200,
+    NAME_BYTES = MIB
+};
+
+struct flame {
+    struct json_writer json;
+    const struct site_list *list;
+    size_t site_count;  /* the list's first so many are drawn */
+    size_t *site_slots; /* by the stacks' sites: the place in "sites" plus 1, or 0 */
+    size_t *name_slots; /* the same by their frames, then by kind, for "names" */
+    size_t name_count;
+};
+
+static bool is_left_out(const struct site *site, size_t depth)
+{
+    return depth >= MOST_DEPTH / 2 && depth + MOST_DEPTH / 2 < site->frame_count;
+}
+
+static void put_clipped(struct json_writer *json, char *text)
+{
+    char *clipped = plain_clip(text, LONGEST_NAME);
+
+    json_put_text(json, NULL, clipped);
+    free(clipped);
+    free(text);
+}
+
+static void put_name(struct flame *flame, size_t slot, const struct frame *frame)
+{
+    if (flame->name_slots[slot])
+        return;
+    flame->name_slots[slot] = ++flame->name_count;
+    json_open_array(&flame->json, NULL);
+    put_clipped(&flame->json, frame_short_name(frame));
+    put_clipped(&flame->json, frame_description(frame));
+    json_close_array(&flame->json);
+}
+
+/* The first name is for frames that are left out. */
+static void put_names(struct flame *flame)
+{
+    const struct stacks *stacks = flame->list->stacks;
+
+    json_open_array(&flame->json, "names");
+    put_name(flame, stacks->frame_count + SITE_UNKNOWN + 1,
+             &(struct frame){.function = "[more frames]"});
+    while (flame->site_count < flame->list->count && flame->site_count < MOST_SITES &&
+           ftell(flame->json.out) < NAME_BYTES) {
+        const struct site *site = flame->list->sites[flame->site_count++].site;
+
+        flame->site_slots[site - stacks->sites] = flame->site_count;
+        if (site_root_name(site))
+            put_name(flame, stacks->frame_count + site->kind,
+                     &(struct frame){.function = site_root_name(site)});
+        for (size_t depth = 0; depth < site->frame_count; depth++)
+            if (!is_left_out(site, depth))
+                put_name(flame, (size_t)site->frames[depth].index, site_frame(stacks, site, depth));
+    }
+    json_close_array(&flame->json);
+}
+
+static void put_slot(struct flame *flame, size_t slot)
+{
+    json_put_int(&flame->json, NULL, (int64_t)flame->name_slots[slot] - 1);
+}
+
+static void put_sites(struct flame *flame)
+{
+    json_open_array(&flame->json, "sites");
+    for (size_t i = 0; i < flame->site_count; i++) {
+        const struct site *site = flame->list->sites[i].site;
+
+        json_open_array(&flame->json, NULL);
+        json_put_int(&flame->json, NULL, site->of_mpi);
+        if (site_root_name(site))
+            put_slot(flame, flame->list->stacks->frame_count + site->kind);
+        for (size_t depth = site->frame_count; depth-- > 0;)
+            if (!is_left_out(site, depth))
+                put_slot(flame, (size_t)site->frames[depth].index);
+            else if (depth == MOST_DEPTH / 2)
+                json_put_int(&flame->json, NULL, 0);
+        json_close_array(&flame->json);
+    }
+    json_close_array(&flame->json);
+}
+
+static void put_view(struct flame *flame, const char *name, const struct rank_sites *rank,
+                     bool is_first)
+{
+    const struct stacks *stacks = flame->list->stacks;
+    int64_t *bytes = xcalloc(flame->site_count + 1, sizeof *bytes);
+    struct site_list list;
+
+    site_list_build(&list, stacks, rank);
+    for (size_t i = 0; i < list.count; i++) {
+        int64_t *sum = &bytes[flame->site_slots[list.sites[i].site - stacks->sites]];
+
+        *sum = sum_known(*sum, list.sites[i].resident);
+    }
+    json_open_object(&flame->json, NULL);
+    json_put_text(&flame->json, "name", name);
+    json_put_bool(&flame->json, "first", is_first);
+    json_put_int(&flame->json, "total", list.total);
+    json_open_array(&flame->json, "bytes");
+    for (size_t i = 1; i <= flame->site_count; i++)
+        json_put_int(&flame->json, NULL, bytes[i]);
+    json_close_array(&flame->json);
+    json_close_object(&flame->json);
+    site_list_release(&list);
+    free(bytes);
+}
+
+static void put_views(struct flame *flame, const struct job *job, const struct rank_sites *first)
+{
+    const struct stacks *stacks = flame->list->stacks;
+
+    json_open_array(&flame->json, "views");
+    put_view(flame, "All ranks", NULL, !first);
+    for (size_t i = 0; i < stacks->singled_count; i++) {
+        const struct rank_sites *rank = &stacks->singled[i];
+
+        if (i >= MOST_RANKS && rank != first)
+            continue;
+        char *name = plain_clean(stacks_rank_phrase(job, rank->step, rank->rank).text);
+
+        put_view(flame, name, rank, rank == first);
+        free(name);
+    }
+    json_close_array(&flame->json);
+}
+
+char *flame_data(const struct job *job, const struct stacks *stacks, const struct rank_sites *rank)
+{
+    struct site_list list;
+    char *text = NULL;
+    size_t length;
+    struct flame flame = {.json = {.out = must(open_memstream(&text, &length))},
+                          .list = &list,
+                          .site_slots = xcalloc(stacks->site_count, sizeof(size_t)),
+                          .name_slots =
+                              xcalloc(stacks->frame_count + SITE_UNKNOWN + 2, sizeof(size_t))};
+
+    site_list_build(&list, stacks, NULL);
+    json_open_object(&flame.json, NULL);
+    put_names(&flame);
+    put_sites(&flame);
+    put_views(&flame, job, rank);
+    json_close_object(&flame.json);
+    if (fclose(flame.json.out) != 0)
+        out_of_memory();
+    site_list_release(&list);
+    free(flame.site_slots);
+    free(flame.name_slots);
+    return text;
+}

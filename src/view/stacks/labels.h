@@ -1,0 +1,48 @@
+/* The words for frames, sites and the moments at which they were read. Strings hold users' text as
+ * it came, and the caller frees them. Running out of memory is fatal. */
+#ifndef VIEW_STACKS_LABELS_H
+#define VIEW_STACKS_LABELS_H
+
+#include "analysis/job.h"
+#include "analysis/stacks/sites.h"
+#include "view/grid.h"
+#include "view/phrase.h"
+
+/* Its function or variable in full; else "app+0x1a2b". */
+char *frame_name(const struct frame *frame);
+
+/* The same without C++'s parameters and the arguments of its templates. */
+char *frame_short_name(const struct frame *frame);
+
+/* "halo_leak (app.c:13) in app" */
+char *frame_description(const struct frame *frame);
+
+/* What stands above the frames of a site that is no call stack, or has none, in a graph:
+ * "[static]". NULL for any other. It is not to be freed. */
+const char *site_root_name(const struct site *site);
+
+/* A site among those that are shown together. */
+struct shown_site {
+    const struct stacks *stacks;
+    const struct site *site;
+    bool without_lines;
+};
+
+/* One clean line of at most `room` characters for `shown[index]`, built around the user's own
+ * frame: "MPI: exchange (app.c:44) via MPI_Send". Where that frame is an allocator's wrapper, or is
+ * also another shown site's, the caller that tells them apart follows after " < ". */
+char *site_label(const struct shown_site *shown, size_t count, size_t index, size_t room);
+
+/* The same as a cell, which only a terminal fits to `room`. */
+void grid_site(struct grid *grid, const struct shown_site *shown, size_t count, size_t index,
+               size_t room);
+
+/* "at the peak (11.5 s)", "at mark 'solve' #2 (3.0 s)", "at 5.0 s". */
+struct phrase stacks_moment_phrase(const struct record *record, const struct stacks *stacks);
+
+/* A step's label, which is not to be freed; NULL if it goes without saying, as for the only one
+ * that was launched. Then "rank 3", or "rank 3 of solver". */
+const char *stacks_step_label(const struct job *job, const char *step);
+struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_t rank);
+
+#endif
