@@ -23,10 +23,12 @@ write_parameter_file() {
 
 # ranks_have VARIABLE REGEX MPIRUN_FLAG...: both ranks have such a value, and both are profiled.
 ranks_have() {
-    snapshot_runs memprofile run --transport "$transport" --at AT_TIME -o record -- \
-        mpirun "${@:3}" --host n1:1,n2:1 sh -c "echo \"\$$1\" >seen.\$PMIX_RANK; exec sleep 120" &&
-        contains seen.0 "$2" && contains seen.1 "$2" &&
-        one_rank_on n1,n2
+    rm -f record seen.* finish &&
+        start_sampled_job memprofile run --transport "$transport" -- mpirun "${@:3}" --host n1:1,n2:1 \
+            sh -c "echo \"\$$1\" >seen.\$PMIX_RANK; until test -e finish; do sleep 0.1; done" &&
+        eventually one_rank_on n1,n2 &&
+        touch finish && job_ends_with 0 &&
+        contains seen.0 "$2" && contains seen.1 "$2"
 }
 
 for transport in pmix agent; do
