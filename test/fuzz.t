@@ -10,7 +10,7 @@ done
 
 test_expect_success 'the seeds of the wire format reach the collector, and those of another version do not' '
     mkdir wire && "$TEST_BUILD/test/fuzz/seeds" wire wire &&
-    for seed in snapshot watch; do
+    for seed in snapshot watch stacks; do
         "$TEST_BUILD/test/fuzz/replay" wire wire/$seed 2>err &&
             contains err n1 && lacks err "a message" || return 1
     done &&

@@ -93,15 +93,21 @@ test_expect_success '--detail alone splits the memory at the limit, not at an ea
     MEMPROFILE_ABORT=no start_job memprofile run --detail --at 0.2 --limit rank=48M -o record -- \
         "$phases" wait=go solve=64 wait=never &&
     eventually grep -q "\"type\": *\"reading\"" record && touch go && job_ends_with 4 &&
-    split_is 48 70 && report_holds ".near_peak.time_s >= .incidents[0].time_s"
+    split_is 48 70 && report_holds ".near_peak.time_s >= .incidents[0].time_s" &&
+    contains err "^Where the memory .*, at the limit"
 '
 
-test_expect_success '--detail alone splits the peak of a job that grows until it exits' '
+test_expect_success '--detail alone splits a peak that is only a little above the one before' '
     mkdir peak && cd peak && test_when_finished "cd .." &&
     start_job memprofile run --detail -o record -- "$phases" solve=100 wait=go solve=12 wait=end &&
     eventually split_is 100 106 && touch go && eventually split_is 112 118 &&
     touch end && job_ends_with 0 &&
     report_holds ".breakdown.ranks.pss_bytes / .peak.job_pss_bytes > 0.98"
+'
+
+hydra_case 'a rank that is largest as it exits is read then' '
+    runs_to 0 memprofile run --stacks -o record -- mpiexec.hydra -hosts n1 -n 1 "$phases" solve=64 &&
+    stacks_hold peak "held(\"solve\") | about(64)"
 '
 
 test_expect_success CGROUP 'the last reading before a kill is kept, and a series shows the leak' '

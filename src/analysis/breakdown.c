@@ -157,10 +157,9 @@ bool snapshot_has_mappings(const struct snapshot *snapshot)
     return false;
 }
 
-static bool snapshot_is_at_ending(const struct snapshot *snapshot)
+bool breakdown_is_at(const struct snapshot *snapshot, enum stacks_moment moment)
 {
-    return text_equal(snapshot->round.moment, stacks_moment_name(MOMENT_LIMIT)) ||
-           text_equal(snapshot->round.moment, stacks_moment_name(MOMENT_KILL));
+    return text_equal(snapshot->round.moment, stacks_moment_name(moment));
 }
 
 static int64_t ranks_total(const struct snapshot *snapshot)
@@ -183,7 +182,8 @@ const struct snapshot *breakdown_snapshot(const struct record *record)
 
         if (!snapshot_has_mappings(snapshot))
             continue;
-        if (!snapshot->round.mark || snapshot_is_at_ending(snapshot))
+        if (!snapshot->round.mark || breakdown_is_at(snapshot, MOMENT_LIMIT) ||
+            breakdown_is_at(snapshot, MOMENT_KILL))
             return snapshot;
         int64_t total = ranks_total(snapshot);
         if (total > most) {

@@ -39,6 +39,9 @@ int64_t breakdown_mean(const struct breakdown_part *part, int64_t bytes);
 
 bool snapshot_has_mappings(const struct snapshot *snapshot);
 
+/* Whether the run took the snapshot by itself for this moment. */
+bool breakdown_is_at(const struct snapshot *snapshot, enum stacks_moment moment);
+
 /* The snapshot that best shows where a run's memory goes, among those with mappings: the last on a
  * timer, at a limit or before a kill, or else the largest at a mark or near the peak. NULL if none
  * has mappings. */

@@ -10,12 +10,17 @@ enum {
     /* A survey waits this long for a node, and some multiple of what the last one took. */
     LEAST_WAIT_MS = 3000,
     WAIT_FACTOR = 4,
-    /* A peak is recorded at the end, but the collector may not live to see that. So it is also when
-     * it has doubled, and after a share of the time so far. Large jobs' readings are long, and
-     * wait for a larger share. */
     LEAST_RECORD_WAIT_MS = 1000,
-    RANKS_OF_A_LARGE_JOB = 4096,
 };
+
+/* A peak is recorded at the end, but the collector may not live to see that. So it is also when it
+ * has doubled, and after half the time so far again, in brief: with the larger sites, and with its
+ * readings only until they have taken this much on the wire. */
+#define INTERIM_READINGS (4 * MIB)
+#define INTERIM_BOUNDS ((struct stacks_bounds){1024, 4, 256 * KIB})
+
+/* There are up to 80 of these in a day, and only the larger sites can show growth. */
+#define PASSING_BOUNDS ((struct stacks_bounds){256, 0, 192 * KIB})
 
 static int64_t now_of(const struct moments *moments)
 {
@@ -67,29 +72,40 @@ static void let_go(struct moments *moments, struct survey *survey)
         survey_destroy(survey);
 }
 
-static void record_peak(struct moments *moments)
+static void record_whole(struct moments *moments, struct survey *survey, enum stacks_moment moment)
 {
+    if (moment != MOMENT_PEAK || survey->round == UNKNOWN)
+        survey_record_readings(survey, moment, moments->job_stacks->output);
+    survey_record_stacks(survey, moment, STACKS_BOUNDS_WIDEST, moments->job_stacks);
+}
+
+static void record_interim_peak(struct moments *moments)
+{
+    struct survey *peak = moments->highest;
+
     event_del(moments->peak_timer);
-    if (!moments->highest || moments->highest->pss == moments->recorded_pss)
+    if (!peak || peak->pss == moments->recorded_pss || moments->stage == MOMENTS_OVER)
         return;
-    moments->recorded_pss = moments->highest->pss;
-    survey_record(moments->highest, MOMENT_PEAK, moments->job_stacks);
+    moments->recorded_pss = peak->pss;
+    if (peak->round == UNKNOWN &&
+        moments->interim_bytes + peak->reading_bytes <= INTERIM_READINGS) {
+        moments->interim_bytes += peak->reading_bytes;
+        survey_record_readings(peak, MOMENT_PEAK, moments->job_stacks->output);
+    }
+    survey_record_stacks(peak, MOMENT_PEAK, INTERIM_BOUNDS, moments->job_stacks);
 }
 
 static void take_highest(struct moments *moments, struct survey *survey)
 {
     struct survey *former = moments->highest;
-    bool is_large = survey->ranks >= RANKS_OF_A_LARGE_JOB;
 
     moments->highest = survey;
     moments->level.highest_read = survey->pss;
     let_go(moments, former);
-    if (!is_large && survey->pss / 2 > moments->recorded_pss)
-        record_peak(moments);
+    if (survey->pss / 2 > moments->recorded_pss)
+        record_interim_peak(moments);
     else if (!evtimer_pending(moments->peak_timer, NULL))
-        timer_start(moments->peak_timer, is_large
-                                             ? 4 * max64(survey->time_ms, 15000)
-                                             : max64(survey->time_ms / 2, LEAST_RECORD_WAIT_MS));
+        timer_start(moments->peak_timer, max64(survey->time_ms / 2, LEAST_RECORD_WAIT_MS));
 }
 
 static size_t silent_nodes(const struct moments *moments, const struct survey *survey)
@@ -132,9 +148,9 @@ static void close_survey(struct moments *moments)
                     moments->peers->live);
     moments->took_us = moments->costly_bytes = 0;
     if (at_limit && survey->ranks > 0)
-        survey_record(survey, MOMENT_LIMIT, moments->job_stacks);
+        record_whole(moments, survey, MOMENT_LIMIT);
     else if (survey_plan_takes_passing(&moments->plan, survey->time_ms))
-        survey_record(survey, MOMENT_PASSING, moments->job_stacks);
+        survey_record_stacks(survey, MOMENT_PASSING, PASSING_BOUNDS, moments->job_stacks);
     keep(moments, survey);
     /* What a silent node last said must not ask for one survey after another. */
     for (size_t id = 0; id < moments->peers->count; id++)
@@ -157,7 +173,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 static void on_peak_timer(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    record_peak(context);
+    record_interim_peak(context);
 }
 
 void moments_start(struct moments *moments, struct event_base *base)
@@ -283,8 +299,8 @@ void moments_take_kill(struct moments *moments, const struct incident *incident)
         }
     }
     if (chosen)
-        survey_record(chosen, MOMENT_KILL, moments->job_stacks);
-    record_peak(moments);
+        record_whole(moments, chosen, MOMENT_KILL);
+    record_interim_peak(moments);
 }
 
 void moments_read_limit(struct moments *moments)
@@ -302,5 +318,6 @@ void moments_finish(struct moments *moments)
         moments->stage = MOMENTS_OVER;
     if (moments->open)
         close_survey(moments);
-    record_peak(moments);
+    if (moments->highest)
+        record_whole(moments, moments->highest, MOMENT_PEAK);
 }

@@ -32,6 +32,7 @@ struct moments {
     struct survey *highest;
     struct survey *latest[2]; /* the last first; either may be `highest` too */
     int64_t recorded_pss;     /* of the peak in the record */
+    size_t interim_bytes;     /* of the readings of all peaks that were recorded on the way */
     enum {
         MOMENTS_IDLE,
         MOMENTS_FOLLOWING,

@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "record/wire.h"
 
-/* There are up to a hundred of these in a day, and only the larger sites can show growth. */
-#define PASSING_BOUNDS ((struct stacks_bounds){256, 0, 192 * KIB})
-
 struct survey *survey_create(int32_t number, int64_t time_ms)
 {
     struct survey *survey = xcalloc(1, sizeof *survey);
@@ -50,6 +47,7 @@ void survey_add(struct survey *survey, const struct entry *reading)
     while (survey->node_count <= (size_t)answer->node)
         XAPPEND(survey->readings, survey->node_count);
     wire_encode(reading, &survey->readings[answer->node]);
+    survey->reading_bytes += survey->readings[answer->node].length;
     survey->pss = sum_known(survey->pss, reading_ranks_pss(answer));
     for (size_t i = 0; i < answer->rank_count; i++)
         survey->ranks +=
@@ -86,7 +84,7 @@ int64_t survey_rank_pss(const struct survey *survey, const struct incident *inci
     return pss;
 }
 
-static void record_readings(struct survey *survey, enum stacks_moment moment,
+void survey_record_readings(struct survey *survey, enum stacks_moment moment,
                             struct record_output *output)
 {
     struct entry entry = {ENTRY_ROUND,
@@ -105,18 +103,16 @@ static void record_readings(struct survey *survey, enum stacks_moment moment,
         entry.reading.occurrence = UNKNOWN;
         record_output_add(output, &entry);
     }
+    record_output_flush(output);
 }
 
-void survey_record(struct survey *survey, enum stacks_moment moment, struct job_stacks *job_stacks)
+void survey_record_stacks(const struct survey *survey, enum stacks_moment moment,
+                          struct stacks_bounds bounds, struct job_stacks *job_stacks)
 {
-    bool is_passing = moment == MOMENT_PASSING;
+    struct stacks stacks = survey->stacks;
 
-    if (!is_passing && (moment != MOMENT_PEAK || survey->round == UNKNOWN))
-        record_readings(survey, moment, job_stacks->output);
-    survey->stacks.moment = moment;
-    survey->stacks.round = is_passing ? (int32_t)UNKNOWN : survey->round;
+    stacks.moment = moment;
+    stacks.round = moment == MOMENT_PASSING ? (int32_t)UNKNOWN : survey->round;
     if (survey->has_stacks && job_stacks->names)
-        job_stacks_record(job_stacks, &survey->stacks,
-                          is_passing ? PASSING_BOUNDS : STACKS_BOUNDS_WIDEST);
-    record_output_flush(job_stacks->output);
+        job_stacks_record(job_stacks, &stacks, bounds);
 }

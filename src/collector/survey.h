@@ -13,6 +13,7 @@ struct survey {
     size_t ranks;            /* that were alive */
     struct buffer *readings; /* by node id, in the wire's compact form; empty if it has not come */
     size_t node_count;
+    size_t reading_bytes;
     struct stacks_merge merge; /* until it is closed */
     struct arena arena;
     struct stacks stacks;
@@ -34,9 +35,13 @@ void survey_close(struct survey *survey, size_t silent_nodes);
 /* The PSS of an incident's rank, or UNKNOWN. */
 int64_t survey_rank_pss(const struct survey *survey, const struct incident *incident);
 
-/* Record its stacks as those of this moment, and unless that is MOMENT_PASSING, its readings as a
- * MARK_NEAR_PEAK round. */
-void survey_record(struct survey *survey, enum stacks_moment moment, struct job_stacks *job_stacks);
+/* Record its readings, as a MARK_NEAR_PEAK round of this moment. */
+void survey_record_readings(struct survey *survey, enum stacks_moment moment,
+                            struct record_output *output);
+
+/* Record its stacks, if it has any, as those of this moment. */
+void survey_record_stacks(const struct survey *survey, enum stacks_moment moment,
+                          struct stacks_bounds bounds, struct job_stacks *job_stacks);
 
 /* The PSS of a reading's ranks. */
 int64_t reading_ranks_pss(const struct reading *reading);

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/breakdown.h"
+
 struct phrase phrase_of(const char *format, ...)
 {
     struct phrase phrase;
@@ -85,6 +87,10 @@ struct phrase snapshot_name(const struct snapshot *snapshot)
 
     if (snapshot_is_mark(snapshot))
         return phrase_of("%.255s%s at %s", round->mark, mark_suffix(round).text, time.text);
+    if (breakdown_is_at(snapshot, MOMENT_LIMIT))
+        return phrase_of("at the limit, at %s", time.text);
+    if (breakdown_is_at(snapshot, MOMENT_KILL))
+        return phrase_of("before the kill, at %s", time.text);
     return phrase_of("%s%s", snapshot_is_near_peak(snapshot) ? "near the peak, at " : "",
                      time.text);
 }

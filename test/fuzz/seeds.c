@@ -87,6 +87,40 @@ static void write_watch(void)
     save("watch", &seed);
 }
 
+/* At a timer, a mark, a survey that the node began, and a limit. */
+static void write_stacks(void)
+{
+    struct frame frames[] = {{"solve", "app.py", 3, .offset = UNKNOWN}, {.function = "main"}};
+    struct frame_index indexes[] = {{0}, {1}};
+    struct rank_set holder = {"7.0", "0,2-3"};
+    struct site sites[] = {
+        {SITE_HEAP, false, indexes, 2, 90 * MIB, GIB, MIB, &holder, 1, "7.0", 0, 90 * MIB},
+        {.kind = SITE_UNKNOWN, .resident = 6 * MIB, .requested = UNKNOWN}};
+    struct rank_sites singled = {"7.0", 0, &(struct site_share){0, 90 * MIB, GIB}, 1};
+    struct usage rank = {.step = "7.0", .memory.pss = 96 * MIB};
+    struct round rounds[] = {{.index = 0},
+                             {UNKNOWN, .mark = "setup", .occurrence = 1},
+                             {UNKNOWN, .mark = MARK_NEAR_PEAK, .occurrence = UNKNOWN},
+                             {UNKNOWN, .mark = MARK_NEAR_PEAK, .occurrence = 2}};
+    struct buffer seed = {0};
+
+    add_start(&seed);
+    add(&seed, (struct entry){ENTRY_NEW_HIGH, .new_high = {1, 96 * MIB, true, true}});
+    for (const struct round *round = rounds; round < rounds + COUNT_OF(rounds); round++) {
+        if (round->occurrence == 2)
+            add(&seed, (struct entry){ENTRY_INCIDENT, .incident = {INCIDENT_RANK_LIMIT, 1, 200,
+                                                                   "7.0", .limit = MIB}});
+        add(&seed,
+            (struct entry){ENTRY_STACKS,
+                           .stacks = {1, MOMENT_ROUND, round->index, round->mark, round->occurrence,
+                                      100, 1, 0, NULL, frames, 2, sites, 2, &singled, 1}});
+        add(&seed, (struct entry){ENTRY_READING,
+                                  .reading = {1, round->index, round->mark, round->occurrence,
+                                              .ranks = &rank, .rank_count = 1}});
+    }
+    save("stacks", &seed);
+}
+
 static void write_contact(void)
 {
     struct credentials credentials = {.run = "0123456789abcdef",
@@ -107,6 +141,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "wire") == 0) {
         write_snapshot();
         write_watch();
+        write_stacks();
     } else if (strcmp(argv[1], "settings") == 0) {
         write_contact();
     }

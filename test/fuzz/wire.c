@@ -40,6 +40,7 @@ void fuzz_wire(const char *data, size_t size)
                                 .format = size % 7 ? LIVE_TABLE : LIVE_JSON,
                                 .sampling = {.watch = true,
                                              .mappings = true,
+                                             .stacks = size % 11 != 0,
                                              .interval_ms = 100,
                                              .timeout_ms = 60000,
                                              .limits.job = size % 2 ? GIB : 0}};

@@ -1,6 +1,7 @@
 /* simulate MEMPROFILE NODES RANKS: play the launcher and its nodes to the real collector, as in
  * src/pmix. Prints the seconds from the collector's query to its finished report, and its peak
- * memory in KiB. The answers are encoded beforehand, so that only the collector's work is timed. */
+ * memory in KiB. The answers are encoded beforehand, so that only the collector's work is timed.
+ * With MEMPROFILE_DETAIL set, they have mappings and stacks. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -10,8 +11,21 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "record/stacks_merge.h"
 #include "record/stream.h"
 #include "record/wire.h"
+
+/* Each node has more sites than the room that a large job gives it. Half are the same on all, and
+ * half are those of its kind of node, so the job has 6,630 in all. */
+enum {
+    SITES = 260,
+    DEPTH = 16,
+    OWN_FRAMES = 4, /* the innermost of a site; the others are all sites' */
+    NODE_KINDS = 50,
+    MAPPINGS = 30,
+    SINGLED = 5,
+};
+#define ROOM (128 * KIB)
 
 static int collector;
 
@@ -42,18 +56,77 @@ static struct usage made_up(int32_t rank, int64_t pss)
         .binding = "0-63"};
 }
 
-static void encode_answer(int32_t node, int32_t count, struct buffer *out)
+static void encode_stacks(int32_t node, int32_t count, struct buffer *out)
 {
+    static struct frame frames[SITES * OWN_FRAMES + DEPTH];
+    static struct frame_index indexes[SITES][DEPTH];
+    static struct site sites[SITES];
+    static struct site_share shares[SITES];
+    struct rank_sites singled[SINGLED];
+    struct arena arena = {0};
+    char ranks[32];
+    struct rank_set holder = {"simulated", ranks};
+
+    snprintf(ranks, sizeof ranks, "%d-%d", node * count, (node + 1) * count - 1);
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        bool is_common = i < DEPTH || (i - DEPTH) / OWN_FRAMES % 2 == 0;
+
+        frames[i] = (struct frame){.line = UNKNOWN,
+                                   .module = "/simulated/projects/ocean/build/bin/model",
+                                   .offset = 4096 + 64 * (int64_t)i +
+                                             (is_common ? 0 : node % NODE_KINDS * MIB),
+                                   .build_id = "0123456789abcdef0123456789abcdef01234567"};
+    }
+    for (int32_t i = 0; i < SITES; i++) {
+        int64_t each = 160 * MIB / (i + 1) + node % 997 * 4 * KIB;
+
+        for (int32_t j = 0; j < DEPTH; j++)
+            indexes[i][j].index = j < OWN_FRAMES ? DEPTH + i * OWN_FRAMES + j : j;
+        sites[i] =
+            (struct site){SITE_HEAP, false,   indexes[i], DEPTH,       each * count, each * count,
+                          each / 50, &holder, 1,          "simulated", node * count, each};
+        shares[i] = (struct site_share){i, each, each};
+    }
+    for (int32_t i = 0; i < SINGLED; i++)
+        singled[i] = (struct rank_sites){"simulated", node * count + i, shares, SITES};
+    struct entry entry = {ENTRY_STACKS, .stacks = {.node = node,
+                                                   .occurrence = UNKNOWN,
+                                                   .rank_count = count,
+                                                   .frames = frames,
+                                                   .frame_count = COUNT_OF(frames),
+                                                   .sites = sites,
+                                                   .site_count = SITES,
+                                                   .singled = singled,
+                                                   .singled_count = (size_t)min64(SINGLED, count)}};
+    if (stacks_reduce(&entry.stacks, (struct stacks_bounds){SITES, SINGLED, ROOM}, &arena,
+                      &entry.stacks) < 0)
+        exit(1);
+    wire_encode(&entry, out);
+    arena_release(&arena);
+}
+
+static void encode_answer(int32_t node, int32_t count, size_t mapping_count, struct buffer *out)
+{
+    static char names[MAPPINGS][24];
+    struct mapping mappings[MAPPINGS];
     struct usage *ranks = xcalloc((size_t)count, sizeof *ranks);
 
     for (int32_t i = 0; i < count; i++)
         ranks[i] = made_up(node * count + i,
                            GIB + ((int64_t)node * 7919 + (int64_t)i * 104729) % 200000 * KIB);
+    for (size_t i = 0; i < mapping_count; i++) {
+        snprintf(names[i], sizeof names[i], "libmodel%zu.so", i);
+        mappings[i] = (struct mapping){MAPPING_FILE, names[i], 600 * KIB};
+    }
     wire_encode(&(struct entry){ENTRY_READING, .reading = {.node = node,
                                                            .occurrence = UNKNOWN,
                                                            .daemon = made_up(UNKNOWN, 20 * MIB),
                                                            .ranks = ranks,
                                                            .rank_count = (size_t)count,
+                                                           .daemon_mappings = mappings,
+                                                           .daemon_mapping_count = mapping_count,
+                                                           .rank_mappings = mappings,
+                                                           .rank_mapping_count = mapping_count,
                                                            .agent_pss = UNKNOWN}},
                 out);
     free(ranks);
@@ -76,8 +149,13 @@ int main(int argc, char **argv)
     close(ends[1]);
     collector = ends[0];
     struct buffer *answers = xcalloc((size_t)nodes, sizeof *answers);
-    for (int32_t node = 0; node < nodes; node++)
-        encode_answer(node, ranks, &answers[node]);
+    struct buffer *stacks = xcalloc((size_t)nodes, sizeof *stacks);
+    bool in_detail = getenv("MEMPROFILE_DETAIL");
+    for (int32_t node = 0; node < nodes; node++) {
+        encode_answer(node, ranks, in_detail ? MAPPINGS : 0, &answers[node]);
+        if (in_detail)
+            encode_stacks(node, ranks, &stacks[node]);
+    }
     await(ENTRY_ORDER, ORDER_READ);
 
     int64_t start = clock_us(CLOCK_MONOTONIC);
@@ -92,6 +170,9 @@ int main(int argc, char **argv)
                                                                UNKNOWN, NULL, 0}});
     }
     for (int32_t node = 0; node < nodes; node++) {
+        if (in_detail)
+            stream_send(collector, stacks[node].data, stacks[node].length);
+        buffer_release(&stacks[node]);
         stream_send(collector, answers[node].data, answers[node].length);
         buffer_release(&answers[node]);
     }
@@ -102,5 +183,6 @@ int main(int argc, char **argv)
     wait4(-1, NULL, 0, &usage);
     printf("%.3f %ld\n", (double)took / 1e6, usage.ru_maxrss);
     free(answers);
+    free(stacks);
     return 0;
 }

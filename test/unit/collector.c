@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "collector/collector.h"
+#include "collector/survey_plan.h"
 #include "record/reader.h"
+#include "record/stacks_merge.h"
 #include "record/wire.h"
 
 enum {
@@ -268,6 +270,133 @@ static void names_a_launch_that_brought_no_rank(void **state UNUSED)
     assert_contains(job.record.gaps[0].cause, "it went elsewhere");
 }
 
+static void start_stacks(int64_t time_ms, int64_t timeout_ms)
+{
+    start((struct settings){
+        .times_ms = {time_ms},
+        .time_count = time_ms > 0,
+        .abort = true,
+        .sampling = {
+            .watch = !time_ms, .mappings = true, .stacks = true, .timeout_ms = timeout_ms}});
+    join(1, 2);
+    join(2, 2);
+}
+
+/* The node's rank holds `pss` at one site, whose one frame is `frame`: only 0 is there. */
+static void answer_with_stacks(int32_t node, struct order order, int64_t pss, int32_t frame)
+{
+    const char *mark = order.kind == ORDER_READ ? NULL : MARK_NEAR_PEAK;
+    struct usage rank = {.step = "app", .rank = node - 1, .memory.pss = pss};
+    struct site site = {SITE_HEAP, false, &(struct frame_index){frame}, 1, .resident = pss};
+
+    send_from(node, (struct entry){ENTRY_STACKS,
+                                   .stacks = {.mark = mark,
+                                              .occurrence = order.round,
+                                              .time_ms = now_ms(),
+                                              .rank_count = 1,
+                                              .frames = &(struct frame){.function = "solve"},
+                                              .frame_count = 1,
+                                              .sites = &site,
+                                              .site_count = 1}});
+    send_from(node, (struct entry){ENTRY_READING, .reading = {.round = order.round,
+                                                              .mark = mark,
+                                                              .occurrence = order.round,
+                                                              .time_ms = now_ms(),
+                                                              .ranks = &rank,
+                                                              .rank_count = 1}});
+}
+
+static void survey_finds(int64_t first, int64_t second)
+{
+    send_from(1, (struct entry){ENTRY_NEW_HIGH, .new_high = {.pss = TIB, .resting = true}});
+    struct order order = next_order(ORDER_SURVEY);
+    answer_with_stacks(1, order, first, 0);
+    answer_with_stacks(2, order, second, 0);
+}
+
+static const struct stacks *stacks_at(enum stacks_moment moment)
+{
+    size_t at = 0;
+
+    while (at < job.record.stacks_count && job.record.stacks[at].moment != moment)
+        at++;
+    assert_true(at < job.record.stacks_count);
+    return &job.record.stacks[at];
+}
+
+static void unsound_stacks_are_left_out_and_missed(void **state UNUSED)
+{
+    start_stacks(1, LONG_MS);
+    struct order order = next_order(ORDER_READ);
+    answer_with_stacks(1, order, MIB, 0);
+    answer_with_stacks(1, order, MIB, 0);
+    answer_with_stacks(2, order, GIB, 1);
+    next_order(ORDER_STOP);
+    finish(0);
+    assert_int_equal(stacks_resident(stacks_at(MOMENT_ROUND)), MIB);
+    assert_string_equal(stacks_at(MOMENT_ROUND)->problem,
+                        "the sites of 1 of 2 ranks could not be read");
+}
+
+static void a_silent_node_does_not_keep_a_limit_from_ending_the_job(void **state UNUSED)
+{
+    start_stacks(0, 50);
+    send_from(1, (struct entry){ENTRY_INCIDENT, .incident = {.kind = INCIDENT_RANK_LIMIT}});
+    answer_with_stacks(1, next_order(ORDER_FREEZE), GIB, 0);
+    assert_int_equal(job.orders_taken, job.order_count);
+    assert_int_equal(next_order(ORDER_STOP).status, STATUS_LIMIT);
+    assert_int_equal(finish(143), STATUS_LIMIT);
+    assert_int_equal(stacks_resident(stacks_at(MOMENT_LIMIT)), GIB);
+    assert_string_equal(stacks_at(MOMENT_LIMIT)->problem, "1 node did not answer");
+}
+
+static void a_kill_gets_the_last_survey_before_its_victim_shrank(void **state UNUSED)
+{
+    start_stacks(0, LONG_MS);
+    survey_finds(900 * MIB, 100 * MIB);
+    survey_finds(100 * MIB, 500 * MIB);
+    survey_finds(100 * MIB, 40 * MIB);
+    send_from(2, (struct entry){ENTRY_INCIDENT,
+                                .incident = {INCIDENT_OOM, 2, now_ms() + 1000, "app", .rank = 1}});
+    finish(137);
+    assert_int_equal(stacks_resident(stacks_at(MOMENT_KILL)), 600 * MIB);
+    assert_int_equal(stacks_resident(stacks_at(MOMENT_PEAK)), 1000 * MIB);
+}
+
+static void a_node_that_ends_at_a_new_high_has_the_others_read(void **state UNUSED)
+{
+    start_stacks(0, LONG_MS);
+    survey_finds(100 * MIB, 100 * MIB);
+    answer_with_stacks(2, (struct order){ORDER_SURVEY, .round = UNKNOWN}, 150 * MIB, 0);
+    struct order order = next_order(ORDER_SURVEY);
+    answer_with_stacks(2, order, 0, 0);
+    answer_with_stacks(1, order, 90 * MIB, 0);
+    finish(0);
+    assert_int_equal(stacks_resident(stacks_at(MOMENT_PEAK)), 240 * MIB);
+}
+
+/* 1,000 nodes that grow all day, take 0.2 s to read, and leave 60 KiB each in the launcher. */
+static void a_day_of_growth_stays_within_the_budgets(void **state UNUSED)
+{
+    struct survey_plan plan = {.cpu_budget_ppm = 10000, .shows_growth = true};
+    struct job_level level = {.resting = true};
+    int64_t surveys = 0;
+    int64_t passing = 0;
+
+    for (int64_t now = 0; now < 86400000; now += 1000) {
+        level.pss = TIB + now * (TIB / 10000000);
+        if (survey_plan_due(&plan, &level) > now)
+            continue;
+        survey_plan_pay(&plan, now, 200000, 60 * KIB * 1000, 1000);
+        level.highest_read = level.pss;
+        surveys++;
+        passing += survey_plan_takes_passing(&plan, now);
+    }
+    assert_in_range(surveys * 60 * KIB, 0, 3 * MIB / 2);
+    assert_in_range(passing, 8, 80);
+    assert_true(level.highest_read > level.pss / 4 * 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +409,12 @@ int main(void)
         cmocka_unit_test_teardown(an_estimate_alone_ends_no_job, tear_down),
         cmocka_unit_test_teardown(the_limit_does_not_wait_for_a_node_that_left, tear_down),
         cmocka_unit_test_teardown(names_a_launch_that_brought_no_rank, tear_down),
+        cmocka_unit_test_teardown(unsound_stacks_are_left_out_and_missed, tear_down),
+        cmocka_unit_test_teardown(a_silent_node_does_not_keep_a_limit_from_ending_the_job,
+                                  tear_down),
+        cmocka_unit_test_teardown(a_kill_gets_the_last_survey_before_its_victim_shrank, tear_down),
+        cmocka_unit_test_teardown(a_node_that_ends_at_a_new_high_has_the_others_read, tear_down),
+        cmocka_unit_test(a_day_of_growth_stays_within_the_budgets),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

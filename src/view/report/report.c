@@ -161,8 +161,11 @@ static void add_untimed_mappings(struct report *report)
                          "Where the memory (PSS) was at mark '%s'%s, the largest split",
                          round->mark, mark_suffix(round).text);
     else
-        document_heading(report->document, "Where the memory (PSS) was at %s, the largest split",
-                         format_duration(round->time_ms).text);
+        document_heading(report->document, "Where the memory (PSS) was at %s, %s",
+                         format_duration(round->time_ms).text,
+                         breakdown_is_at(snapshot, MOMENT_LIMIT)  ? "at the limit"
+                         : breakdown_is_at(snapshot, MOMENT_KILL) ? "before the kill"
+                                                                  : "the largest split");
     add_far_memory(report, &figures);
     document_gap(report->document);
     if (report->options.every_rank)
