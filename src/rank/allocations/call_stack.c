@@ -2,19 +2,28 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <unwind.h>
 
+#include "rank/allocations/linkage.h"
 #include "rank/allocations/modules.h"
 #include "rank/allocations/next.h"
 
 /* The linker's names for where this library's code starts and ends. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
+INTERNAL extern const char __ehdr_start[];
+INTERNAL extern const char __etext[];
 
-/* Threads that may hold the dynamic linker's lock. It stays locked in a child that is forked then.
- */
-static int lock_users;
-static bool lock_is_lost;
+/* Before glibc 2.35, unwinding takes a lock of the dynamic linker's, which stays locked in a child
+ * that is forked meanwhile. So a fork waits for our unwinding, lest the child's dlopen hang; and
+ * as another thread's exception may have had the lock too, such a child is not unwound. */
+static int unwinding, forking, threads;
+static PER_THREAD bool is_forking;
+static bool lock_may_be_lost;
+
+enum {
+    LONGEST_WAIT_MS = 200
+};
 
 /* The unwinder is built for this machine's C library. The linker sends here its calls of what an
  * older one lacks. */
@@ -58,9 +67,33 @@ void call_stack_start(void)
     python_start();
 }
 
-void call_stack_after_fork(void)
+/* Not for ever: the other thread may be waiting for a lock that this one has. */
+static void wait_for_none(const int *count)
 {
-    lock_is_lost |= lock_users > 0;
+    for (int ms = 0; ms < LONGEST_WAIT_MS && __atomic_load_n(count, __ATOMIC_SEQ_CST); ms++)
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+void call_stack_note_thread(void)
+{
+    __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+}
+
+void call_stack_before_fork(void)
+{
+    is_forking = true;
+    __atomic_add_fetch(&forking, 1, __ATOMIC_SEQ_CST);
+    wait_for_none(&unwinding);
+}
+
+void call_stack_after_fork(bool in_child)
+{
+    is_forking = false;
+    __atomic_sub_fetch(&forking, 1, __ATOMIC_SEQ_CST);
+    if (in_child) {
+        lock_may_be_lost |= threads > 1 || unwinding > 0;
+        forking = unwinding = 0;
+    }
 }
 
 struct walk {
@@ -103,10 +136,13 @@ void call_stack_take(struct call_stack *stack)
     stack->depth = 0;
     if (find_without_lock) {
         _Unwind_Backtrace(add_frame, &walk);
-    } else if (!lock_is_lost) {
-        __atomic_add_fetch(&lock_users, 1, __ATOMIC_SEQ_CST);
-        _Unwind_Backtrace(add_frame, &walk);
-        __atomic_sub_fetch(&lock_users, 1, __ATOMIC_SEQ_CST);
+    } else if (!lock_may_be_lost) {
+        if (!is_forking)
+            wait_for_none(&forking);
+        __atomic_add_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
+        if (is_forking || !__atomic_load_n(&forking, __ATOMIC_SEQ_CST))
+            _Unwind_Backtrace(add_frame, &walk);
+        __atomic_sub_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
     }
     /* Native code without unwind tables hides the loops above it. */
     while (walk.python && stack->depth < TABLE_DEPTH)

@@ -21,7 +21,11 @@ struct call_stack {
 /* Before this, stacks can be taken already, but more slowly. */
 void call_stack_start(void);
 
-void call_stack_after_fork(void);
+/* At a thread's first allocation. */
+void call_stack_note_thread(void);
+
+void call_stack_before_fork(void);
+void call_stack_after_fork(bool in_child);
 
 void call_stack_take(struct call_stack *stack);
 

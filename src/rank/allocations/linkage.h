@@ -5,6 +5,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* On a declaration, it saves an instruction at each use. */
+#define INTERNAL __attribute__((visibility("hidden")))
+
 /* Any other model may call malloc at a thread's first access. */
 #define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 

@@ -9,6 +9,7 @@
 #include "rank/allocations/sampling.h"
 
 #define SELDOM __attribute__((noinline, cold)) static
+#define OFTEN __attribute__((aligned(64))) /* within one cache line */
 
 enum {
     SLIGHT_GROWTH = 256 /* one part in so many */
@@ -19,7 +20,7 @@ SELDOM void *malloc_and_consider(size_t size)
     return next_find() ? sampling_consider(next.malloc(size), size) : NULL;
 }
 
-EXPORTED void *malloc(size_t size)
+OFTEN EXPORTED void *malloc(size_t size)
 {
     return sampling_skips(size) ? next.malloc(size) : malloc_and_consider(size);
 }
@@ -30,7 +31,7 @@ SELDOM void forget_and_free(void *block)
     next.free(block);
 }
 
-EXPORTED void free(void *ptr)
+OFTEN EXPORTED void free(void *ptr)
 {
     if (samples_may_have(ptr))
         forget_and_free(ptr);

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "rank/allocations/linkage.h"
+
 struct next_functions {
     void *(*malloc)(size_t);
     void (*free)(void *); /* may be called before next_find */
@@ -21,7 +23,7 @@ struct next_functions {
     int (*munmap)(void *, size_t);
 };
 
-extern struct next_functions next;
+INTERNAL extern struct next_functions next;
 
 /* Fills `next`, once. False, with ENOMEM, only for a call that dlsym makes meanwhile: it copes with
  * an allocation that fails. */

@@ -23,7 +23,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
 static struct link {
     uint16_t next; /* in its bucket, or among the vacant */
-    uint16_t tag;  /* more of the address's hash */
+    uint16_t tag;  /* another hash of its address */
 } links[TABLE_BLOCKS + 1];
 static uint16_t first_vacant;
 static uint32_t live_blocks;
@@ -69,7 +69,7 @@ static void write_slot(struct table_sample *slot, struct table_sample sample)
 
 static uint16_t tag_of(uintptr_t address)
 {
-    return (uint16_t)(block_hash(address) >> 32);
+    return (uint16_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 48);
 }
 
 static void link_slot(uint16_t slot)
@@ -269,6 +269,7 @@ static void before_fork(void)
 {
     struct visit visit;
 
+    call_stack_before_fork();
     saved_for_child = NULL;
     if (!enter(&visit))
         return;
@@ -280,6 +281,7 @@ static void before_fork(void)
 
 static void in_parent(void)
 {
+    call_stack_after_fork(false);
     segment_discard(saved_for_child);
 }
 
@@ -293,7 +295,7 @@ static void in_child(void)
     first_vacant = 0;
     live_blocks = 0;
     unlinkings = 0;
-    call_stack_after_fork();
+    call_stack_after_fork(true);
     if (saved_for_child)
         open_table(saved_for_child, TABLE_SAMPLING);
     segment_discard(saved_for_child);

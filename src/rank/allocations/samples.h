@@ -5,22 +5,24 @@
 
 #include <stddef.h>
 
+#include "rank/allocations/linkage.h"
 #include "rank/allocations/table.h"
 
 enum {
     BLOCK_BUCKET_BITS = 16
 };
 
-extern uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
+INTERNAL extern uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
 
-static inline uint64_t block_hash(uintptr_t address)
+/* The low 32 bits are enough, and cheaper to multiply. */
+static inline uint32_t block_hash(uintptr_t address)
 {
-    return address * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint32_t)address * UINT32_C(0x9e3779b1);
 }
 
 static inline uint16_t *block_bucket(uintptr_t address)
 {
-    return &block_buckets[block_hash(address) >> (64 - BLOCK_BUCKET_BITS)];
+    return &block_buckets[block_hash(address) >> (32 - BLOCK_BUCKET_BITS)];
 }
 
 /* All that most calls of free have to do. */

@@ -3,6 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "rank/allocations/call_stack.h"
 #include "rank/allocations/samples.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
     MOST_DOUBLINGS = 15,
     LARGE = 1 << 20, /* such a block is sure to be seen, unless the interval has grown beyond it */
     /* A thread that frees as fast as it allocates is sampled only so often. */
-    CHURN_PERIOD_NS = 300000,
+    CHURN_PERIOD_NS = 500000,
     LONGEST_CHURN_INTERVAL = 8 << 20,
 };
 
@@ -103,6 +104,7 @@ static void consider(uintptr_t address, size_t size)
     struct table_sample sample = {.kind = TABLE_HEAP, .address = address, .size = size};
 
     if (thread.interval == 0) {
+        call_stack_note_thread();
         draw(0);
         if (sampling_skips(size))
             return;
