@@ -21,6 +21,7 @@ struct next_functions {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
+    int (*dlclose)(void *);
 };
 
 INTERNAL extern struct next_functions next;

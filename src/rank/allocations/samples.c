@@ -223,6 +223,23 @@ struct table_sample samples_remove_range(uintptr_t start, size_t size)
     return removed;
 }
 
+void samples_forget_code(uintptr_t start, uintptr_t end)
+{
+    struct visit visit;
+
+    if (!enter(&visit))
+        return;
+    pthread_mutex_lock(&lock);
+    for (uint32_t i = 1; i < table->header.frame_count; i++) {
+        struct table_frame *frame = &table->frames[i];
+
+        if (!frame->text && start <= frame->address && frame->address < end)
+            __atomic_store_n(&frame->address, 0, __ATOMIC_RELAXED);
+    }
+    pthread_mutex_unlock(&lock);
+    leave(&visit);
+}
+
 uint32_t samples_block_count(void)
 {
     return __atomic_load_n(&live_blocks, __ATOMIC_RELAXED);

@@ -51,4 +51,7 @@ void samples_add(struct table_sample sample);
 struct table_sample samples_remove_block(uintptr_t address, size_t size);
 struct table_sample samples_remove_range(uintptr_t start, size_t size);
 
+/* The code at these addresses is gone: its frames get the address 0. */
+void samples_forget_code(uintptr_t start, uintptr_t end);
+
 #endif

@@ -59,9 +59,10 @@ struct table_sample {
 
 /* A node in the tree of calls. frames[0] is not used. The library's own frames are left out. */
 struct table_frame {
-    uint64_t address; /* inside the call: the return address less one. For Python, the line. */
-    uint32_t caller;  /* below this frame's own index; 0 for the outermost */
-    uint32_t text;    /* 0 if native. For Python, where "function\0file\0" starts in `text`. */
+    /* Inside the call: the return address less one, or 0 once unloaded. For Python, the line. */
+    uint64_t address;
+    uint32_t caller; /* below this frame's own index; 0 for the outermost */
+    uint32_t text;   /* 0 if native. For Python, where "function\0file\0" starts in `text`. */
 };
 
 struct table_header {
