@@ -64,9 +64,11 @@ static void claim_variables(struct division *division, const struct module *modu
     uint64_t page = space->pagemap.page_size;
     uint64_t at = module->bias + layout->data.start / page * page;
     uint64_t end = module->bias + layout->data.end + -layout->data.end % page;
+    /* Our own variables' names would pass for the application's. */
+    bool is_ours = text_starts_with(text_basename(module->path), "libmemprofile");
     int64_t small = 0;
 
-    for (size_t i = 0; i < layout->variable_count; i++) {
+    for (size_t i = 0; !is_ours && i < layout->variable_count; i++) {
         const struct address_range *variable = &layout->variables[i];
 
         small += address_space_claim(space, CLAIM_WRITABLE, at, module->bias + variable->start);
