@@ -18,8 +18,8 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *run;
     } targets[] = {
-        {"accounting", fuzz_accounting}, {"proc", fuzz_proc}, {"record", fuzz_record},
-        {"settings", fuzz_settings},     {"wire", fuzz_wire},
+        {"accounting", fuzz_accounting}, {"proc", fuzz_proc},   {"record", fuzz_record},
+        {"settings", fuzz_settings},     {"sites", fuzz_sites}, {"wire", fuzz_wire},
     };
 
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)

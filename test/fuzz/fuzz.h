@@ -8,7 +8,7 @@
 #include "base/common.h"
 
 typedef void fuzz_target(const char *data, size_t size);
-fuzz_target fuzz_accounting, fuzz_proc, fuzz_record, fuzz_settings, fuzz_wire;
+fuzz_target fuzz_accounting, fuzz_proc, fuzz_record, fuzz_settings, fuzz_sites, fuzz_wire;
 
 /* Exits if there is no target of this name. */
 fuzz_target *fuzz_find(const char *name);

@@ -1,0 +1,92 @@
+/* An ELF file, or else a table of allocations as a job might leave it. A table's bytes are spread
+ * over its header and the start of each array, and its addresses are moved into our own memory. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "fuzz.h"
+#include "sampler/stacks/process_sites.h"
+
+enum {
+    PART = 256,
+    ROOM = 1 << 20
+};
+
+static void read_elf(const char *data, size_t size)
+{
+    struct elf_layout layout;
+    int fd = memfd_create("elf", MFD_CLOEXEC);
+
+    REQUIRE(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+    if (elf_layout_read(fd, 0, &layout) == 0) {
+        uint64_t at = layout.data.start;
+
+        REQUIRE(layout.image.start < layout.image.end && layout.variable_count <= MAX_VARIABLES);
+        for (size_t i = 0; i < layout.variable_count; at = layout.variables[i++].end)
+            REQUIRE(at <= layout.variables[i].start && layout.variables[i].end <= layout.data.end);
+    }
+    elf_layout_release(&layout);
+    close(fd);
+}
+
+static void fill(struct allocation_table *table, const char *data, size_t size, uintptr_t room)
+{
+    void *parts[] = {table, table->mappings, table->frames, table->text};
+
+    for (size_t i = 0; i < COUNT_OF(parts) && i * PART < size; i++)
+        memcpy(parts[i], data + i * PART, (size_t)min64(PART, (int64_t)(size - i * PART)));
+    table->header.magic = TABLE_MAGIC;
+    for (size_t i = 0; i < PART / sizeof(struct table_sample); i++) {
+        table->blocks[i].address += room;
+        table->mappings[i].address += room;
+    }
+}
+
+static void check_sites(const struct stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->site_count; i++) {
+        const struct site *site = &stacks->sites[i];
+
+        REQUIRE(site->resident >= 0 && site->error >= 0 && site->requested >= UNKNOWN);
+        for (size_t j = 0; j < site->frame_count; j++)
+            REQUIRE((size_t)site->frames[j].index < stacks->frame_count);
+    }
+}
+
+static void read_table(const char *data, size_t size)
+{
+    struct allocation_table *table = xcalloc(1, sizeof *table);
+    char *room = memset(xcalloc(ROOM, 1), 1, ROOM / 2);
+    struct arena arena = {0};
+    struct site_set sites = {.arena = &arena};
+    struct table_copy copy = {0};
+    struct procfs fs = {0};
+    struct address_space space;
+    struct stacks stacks;
+    int64_t pss = 0;
+
+    fill(table, data, size, (uintptr_t)room);
+    REQUIRE(table_copy_from(&copy, table) == 0 && address_space_read(&space, &fs, getpid()) == 0);
+    for (size_t i = 0; i < space.count; i++)
+        pss += space.areas[i].region.pss;
+    process_sites_add(&sites, &space, &(struct module_list){0}, &copy);
+    REQUIRE(site_set_finish(&sites, "step", 0, &stacks) == pss);
+    check_sites(&stacks);
+    address_space_release(&space);
+    table_copy_release(&copy);
+    site_set_release(&sites);
+    procfs_release(&fs);
+    arena_release(&arena);
+    free(room);
+    free(table);
+}
+
+void fuzz_sites(const char *data, size_t size)
+{
+    if (*data == '\177')
+        read_elf(data, size);
+    else
+        read_table(data, size);
+}
