@@ -96,7 +96,7 @@ test_expect_success 'the summary gives the user'\''s own lines, growth and owner
     contains leak.table "^Read at +75.6% of the job.s peak of 900.0 MiB" &&
     formats_agree report --stacks leak.jsonl &&
     contains as.table "^200.0 MiB +29.4%; heap, application; 1.95 GiB requested$" &&
-    contains as.table "; error 2.0 MiB$" && contains as.table "ranks 1; most in rank 1: 300.0 MiB$" &&
+    contains as.table "; error 2.0 MiB$" && contains as.table "in ranks 0,1; most in rank 0: 100.0 MiB$" &&
     contains as.table "at opal_free_list_grow in libopen-pal.so.40$"
 '
 
@@ -120,6 +120,16 @@ test_expect_success 'only steady growth counts' '
     report level "$series series([[\"fill\", [10, 20, 30, 40, 40, 40, 40]]]) |
         if .time_ms == 4000 then .moment = \"peak\" else . end" &&
     holds level.json "$rates == {fill: 0}"
+'
+
+test_expect_success 'a site stays the same when MPI unloads the code in its stack' '
+    report unloaded "leaking | if .moment == \"peak\" then .frames |= map(
+        if .[0] == \"opal_free_list_grow\" then bare(\"[unloaded]\"; null) else . end) else . end" &&
+    holds unloaded.json "$rates | .[\"[unloaded]\"] == 5242880" &&
+    jq -c "if .moment == \"peak\" then .sites[3].resident_bytes /= 2 else . end" unloaded.jsonl |
+        memprofile report --format json - >out && holds out "$rates | .[\"[unloaded]\"] == 5242880" &&
+    memprofile compare --format json leak.jsonl unloaded.jsonl >out &&
+    holds out "[.points[0].sites[].change_bytes] == [range(8) | 0]"
 '
 
 test_expect_success 'the run'\''s stacks are the last timer'\''s, else at the kill, limit or peak' '

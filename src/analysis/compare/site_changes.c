@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/stacks/sites.h"
+#include "analysis/stacks/site_keys.h"
 #include "base/alloc.h"
 
 enum {
@@ -147,8 +147,9 @@ struct site_changes site_changes_between(const struct stacks *old, const struct 
 
     for (enum side side = 0; side < SIDES; side++) {
         const struct stacks *stacks = changes.stacks[side];
-        uint64_t *functions = site_keys(stacks, SITE_BY_FUNCTION);
-        uint64_t *lines = site_keys(stacks, SITE_BY_LINE);
+        const struct stacks *other = side == SIDE_OLD ? new : old;
+        uint64_t *functions = site_keys(stacks, other, SITE_BY_FUNCTION);
+        uint64_t *lines = site_keys(stacks, other, SITE_BY_LINE);
 
         for (size_t i = 0; i < stacks->site_count; i++)
             all[count++] =

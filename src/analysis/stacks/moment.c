@@ -1,17 +1,9 @@
 #include "analysis/stacks/moment.h"
 
 #include "base/text.h"
+#include "record/stacks_merge.h"
 
-int64_t stacks_total(const struct stacks *stacks)
-{
-    int64_t total = 0;
-
-    for (size_t i = 0; i < stacks->site_count; i++)
-        total = sum_known(total, max64(stacks->sites[i].resident, 0));
-    return total;
-}
-
-int64_t rank_sites_total(const struct rank_sites *rank)
+static int64_t rank_sites_total(const struct rank_sites *rank)
 {
     int64_t total = 0;
 
@@ -62,7 +54,7 @@ static int compare_interest(const struct stacks *a, const struct stacks *b)
 
     if (order == 0)
         order = compare64(max64(a->moment, MOMENT_PASSING), max64(b->moment, MOMENT_PASSING));
-    return order ? order : compare64(stacks_total(a), stacks_total(b));
+    return order ? order : compare64(stacks_resident(a), stacks_resident(b));
 }
 
 const struct stacks *stacks_untimed(const struct record *record)

@@ -20,7 +20,4 @@ const struct snapshot *stacks_snapshot(const struct record *record, const struct
 /* What they keep of the rank with this number; of several steps' ranks, the largest. */
 const struct rank_sites *stacks_find_rank(const struct stacks *stacks, int32_t rank);
 
-int64_t stacks_total(const struct stacks *stacks);
-int64_t rank_sites_total(const struct rank_sites *rank);
-
 #endif

@@ -2,10 +2,8 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 
 static int compare_sizes(const void *left, const void *right)
 {
@@ -51,46 +49,4 @@ void site_list_release(struct site_list *list)
 {
     free(list->sites);
     *list = (struct site_list){0};
-}
-
-static uint64_t hash_number(uint64_t hash, int64_t number)
-{
-    return text_hash(hash, &number, sizeof number);
-}
-
-static uint64_t hash_name(uint64_t hash, const char *name, bool is_whole)
-{
-    name = !name ? "" : is_whole ? name : text_basename(name);
-    return text_hash(hash, name, strlen(name) + 1);
-}
-
-static uint64_t frame_key(const struct frame *frame, enum site_identity identity)
-{
-    bool exact = identity == SITE_BY_ADDRESS;
-    uint64_t hash = hash_name(TEXT_HASH_START, frame->function, true);
-
-    if (exact || !frame->function)
-        hash = hash_name(hash, frame->module, exact);
-    if (identity == SITE_BY_FUNCTION)
-        return hash;
-    hash = hash_number(hash_name(hash, frame->file, exact), frame->line);
-    return exact || !frame->function ? hash_number(hash, frame->offset) : hash;
-}
-
-uint64_t *site_keys(const struct stacks *stacks, enum site_identity identity)
-{
-    uint64_t *frames = xcalloc(stacks->frame_count, sizeof *frames);
-    uint64_t *keys = xcalloc(stacks->site_count, sizeof *keys);
-
-    for (size_t i = 0; i < stacks->frame_count; i++)
-        frames[i] = frame_key(&stacks->frames[i], identity);
-    for (size_t i = 0; i < stacks->site_count; i++) {
-        const struct site *site = &stacks->sites[i];
-
-        keys[i] = hash_number(hash_number(TEXT_HASH_START, site->kind), site->of_mpi);
-        for (size_t depth = 0; depth < site->frame_count; depth++)
-            keys[i] = text_hash(keys[i], &frames[site->frames[depth].index], sizeof *frames);
-    }
-    free(frames);
-    return keys;
 }

@@ -51,14 +51,4 @@ static inline const char *site_owner_name(const struct site *site)
     return site->of_mpi ? "mpi" : "application";
 }
 
-/* A hash by which a site is known in other stacks. */
-enum site_identity {
-    SITE_BY_ADDRESS, /* within one run */
-    SITE_BY_LINE,    /* between runs: no folders, and an offset only where there is no name */
-    SITE_BY_FUNCTION /* nor lines or offsets, which move when a program is edited */
-};
-
-/* One for each of the stacks' sites, in an array that the caller frees. */
-uint64_t *site_keys(const struct stacks *stacks, enum site_identity identity);
-
 #endif

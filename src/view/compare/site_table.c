@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "analysis/compare/labels.h"
-#include "analysis/stacks/moment.h"
 #include "base/alloc.h"
+#include "record/stacks_merge.h"
 #include "view/stacks/labels.h"
 
 enum {
@@ -69,10 +69,11 @@ bool compare_add_sites(struct document *document, const struct pair *pair, bool 
     for (size_t i = 0; i < count; i++) {
         const struct site_change *change = &changes->items[chosen[i]];
 
-        shown[i] = (struct shown_site){change->stacks, change->site, change->joined};
+        shown[i] = site_to_show(change->stacks, change->site);
+        shown[i].without_lines = change->joined;
     }
     for (enum side side = 0; side < SIDES; side++)
-        rest[side].bytes = stacks_total(changes->stacks[side]);
+        rest[side].bytes = stacks_resident(changes->stacks[side]);
     document_gap(document);
     struct grid *table =
         document_table(document, (const char *const[]){">Old", ">New", ">Change", "Site", NULL});

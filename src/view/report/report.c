@@ -291,12 +291,16 @@ static void add_run(struct report *report, bool with_timers)
     if (record->end.outcome == OUTCOME_ABORTED && !job->watched)
         document_paragraph(report->document, "The job %s.", format_ending(&record->end).text);
     add_mark_table(report);
-    add_untimed_sites(report);
-    if (report->for_page)
+    /* A page is read from its top, and a terminal shows the end. */
+    if (report->for_page) {
+        add_untimed_sites(report);
         add_page_sections(report, &peak);
+    }
     add_untimed_mappings(report);
     if (report->for_page)
         add_page_end(report, &peak);
+    else
+        add_untimed_sites(report);
     report->lead = NULL;
     if (largest)
         figures_release(&at_largest);

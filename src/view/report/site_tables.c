@@ -21,6 +21,7 @@ enum {
     BRIEF_RANKS = 9,
     BRIEF_SITE = 50,
     BRIEF_GROWING = 66,
+    BRIEF_FRAME = 63,
     LONGEST_TEXT = 200,
     NEAR_PEAK_PERCENT = 3
 };
@@ -54,6 +55,13 @@ static char *holders_of(const struct report *report, const struct site_list *lis
 
     buffer_release(&text);
     return holders;
+}
+
+static bool are_several(const char *holders)
+{
+    char after = holders[strspn(holders, "0123456789")];
+
+    return after == ',' || after == '-' || strchr(holders, ';');
 }
 
 /* A list is cut between its numbers. */
@@ -120,7 +128,7 @@ static void add_growing(struct report *report, const struct site_list *list)
             growing[count++] = list->sites[i];
     SORT(growing, count, compare_growth);
     for (; shown_count < count && shown_count < GROWING_SHOWN; shown_count++)
-        shown[shown_count] = (struct shown_site){list->stacks, growing[shown_count].site, false};
+        shown[shown_count] = site_to_show(list->stacks, growing[shown_count].site);
     for (size_t i = 0; i < shown_count; i++) {
         char *label = site_label(shown, shown_count, i, BRIEF_GROWING);
         char *holders = holders_of(report, list, growing[i].site);
@@ -128,8 +136,7 @@ static void add_growing(struct report *report, const struct site_list *list)
         document_fact(report->document, "Growing site", "%s", label)->tone = TONE_WARNING;
         document_fact(report->document, "", "by %s, to %s, in rank%s %s",
                       format_rate(growing[i].growth).text, resident_of(&growing[i]).text,
-                      holders[strspn(holders, "0123456789")] && strpbrk(holders, ",-;") ? "s" : "",
-                      holders)
+                      are_several(holders) ? "s" : "", holders)
             ->tone = TONE_WARNING;
         free(holders);
         free(label);
@@ -155,7 +162,7 @@ static size_t list_largest(const struct site_list *list, struct shown_site *show
     size_t count = 0;
 
     for (; count < list->count && count < room; count++)
-        shown[count] = (struct shown_site){list->stacks, list->sites[count].site, false};
+        shown[count] = site_to_show(list->stacks, list->sites[count].site);
     return count;
 }
 
@@ -248,15 +255,17 @@ static void add_site_in_full(struct report *report, const struct site_list *list
         buffer_printf(&text, "; error %s", format_size(figures->error).text);
     document_gap(document);
     document_fact(document, resident_of(figures).text, "%s", buffer_text(&text));
-    if (!list->rank && site->largest_rank >= 0)
-        document_fact(document, "", "ranks %s; most in %s: %s", holders,
+    if (!list->rank && !are_several(holders))
+        document_fact(document, "", "in rank %s", holders);
+    else if (!list->rank && site->largest_rank >= 0)
+        document_fact(document, "", "in ranks %s; most in %s: %s", holders,
                       stacks_rank_phrase(report->job, site->largest_step, site->largest_rank).text,
                       format_size(site->largest_resident).text);
     if (figures->growth > 0)
         document_fact(document, "", "grows by %s", format_rate(figures->growth).text)->tone =
             TONE_WARNING;
     for (size_t depth = 0; depth < site->frame_count; depth++) {
-        char *frame = frame_description(site_frame(list->stacks, site, depth));
+        char *frame = frame_description(site_frame(list->stacks, site, depth), BRIEF_FRAME);
         char *clipped = plain_clip(frame, report->for_page ? LONGEST_TEXT : SIZE_MAX);
 
         document_fact(document, "", "%s%s", site_is_call_stack(site) ? "at " : "", clipped);

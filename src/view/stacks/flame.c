@@ -47,7 +47,7 @@ static void put_name(struct flame *flame, size_t slot, const struct frame *frame
     flame->name_slots[slot] = ++flame->name_count;
     json_open_array(&flame->json, NULL);
     put_clipped(&flame->json, frame_short_name(frame));
-    put_clipped(&flame->json, frame_description(frame));
+    put_clipped(&flame->json, frame_description(frame, LONGEST_NAME));
     json_close_array(&flame->json);
 }
 

@@ -99,18 +99,24 @@ static char *finish(struct buffer *text)
     return result;
 }
 
-char *frame_description(const struct frame *frame)
+char *frame_description(const struct frame *frame, size_t room)
 {
-    struct buffer text = {0};
+    struct buffer place = {0};
     char *name = frame_name(frame);
 
-    buffer_add_text(&text, name);
-    add_place(&text, frame, true);
+    add_place(&place, frame, true);
     if (frame->function && frame->module &&
         !text_equal(text_basename(name), text_basename(frame->module)))
-        buffer_printf(&text, " in %s", text_basename(frame->module));
+        buffer_printf(&place, " in %s", text_basename(frame->module));
+    if (strlen(name) + place.length > room) {
+        free(name);
+        name = frame_short_name(frame);
+    }
+    char *description = xasprintf("%s%s", name, buffer_text(&place));
+
+    buffer_release(&place);
     free(name);
-    return finish(&text);
+    return description;
 }
 
 const char *site_root_name(const struct site *site)
@@ -121,6 +127,11 @@ const char *site_root_name(const struct site *site)
         [SITE_ALLOCATOR] = "[allocator]", [SITE_UNKNOWN] = "[unknown]"};
 
     return site_is_call_stack(site) && site->frame_count > 0 ? NULL : names[site->kind];
+}
+
+struct shown_site site_to_show(const struct stacks *stacks, const struct site *site)
+{
+    return (struct shown_site){stacks, site, site_own_depth(stacks, site), false};
 }
 
 static void add_name(struct buffer *text, const struct frame *frame, unsigned layout)
@@ -156,11 +167,12 @@ static bool wraps_allocator(const struct frame *frame)
     return wraps;
 }
 
-/* The first depth from `own`, in the direction `step`, at which two sites differ; SIZE_MAX if this
- * one ends first. */
-static size_t parting_depth(const struct shown_site *one, size_t own,
-                            const struct shown_site *other, size_t other_own, int step)
+/* The first depth from its own frame, in the direction `step`, at which two sites differ; SIZE_MAX
+ * if this one ends first. */
+static size_t parting_depth(const struct shown_site *one, const struct shown_site *other, int step)
 {
+    size_t own = one->own, other_own = other->own;
+
     for (; own < one->site->frame_count; own += (size_t)step, other_own += (size_t)step)
         if (other_own >= other->site->frame_count ||
             !look_alike(site_frame(one->stacks, one->site, own),
@@ -172,7 +184,7 @@ static size_t parting_depth(const struct shown_site *one, size_t own,
 static struct label_frames choose_frames(const struct shown_site *shown, size_t count, size_t index)
 {
     const struct shown_site *one = &shown[index];
-    size_t own = site_own_depth(one->stacks, one->site), caller = own, callee = own;
+    size_t own = one->own, caller = own, callee = own;
 
     while (caller + 1 < one->site->frame_count &&
            wraps_allocator(site_frame(one->stacks, one->site, caller)))
@@ -180,13 +192,12 @@ static struct label_frames choose_frames(const struct shown_site *shown, size_t 
     for (const struct shown_site *other = shown; other < shown + count; other++) {
         if (other->site == one->site || !site_is_call_stack(other->site))
             continue;
-        size_t other_own = site_own_depth(other->stacks, other->site);
-        size_t outer = parting_depth(one, own, other, other_own, 1);
+        size_t outer = parting_depth(one, other, 1);
 
         if (outer != SIZE_MAX) {
             caller = outer > caller ? outer : caller;
         } else {
-            size_t inner = parting_depth(one, own, other, other_own, -1);
+            size_t inner = parting_depth(one, other, -1);
 
             callee = inner < callee ? inner : callee;
         }

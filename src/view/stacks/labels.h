@@ -14,8 +14,8 @@ char *frame_name(const struct frame *frame);
 /* The same without C++'s parameters and the arguments of its templates. */
 char *frame_short_name(const struct frame *frame);
 
-/* "halo_leak (app.c:13) in app" */
-char *frame_description(const struct frame *frame);
+/* "halo_leak (app.c:13) in app". The name is the short one if that would be over `room`. */
+char *frame_description(const struct frame *frame, size_t room);
 
 /* What stands above the frames of a site that is no call stack, or has none, in a graph:
  * "[static]". NULL for any other. It is not to be freed. */
@@ -25,8 +25,11 @@ const char *site_root_name(const struct site *site);
 struct shown_site {
     const struct stacks *stacks;
     const struct site *site;
+    size_t own; /* see site_own_depth */
     bool without_lines;
 };
+
+struct shown_site site_to_show(const struct stacks *stacks, const struct site *site);
 
 /* One clean line of at most `room` characters for `shown[index]`, built around the user's own
  * frame: "MPI: exchange (app.c:44) via MPI_Send". Where that frame is an allocator's wrapper, or is
