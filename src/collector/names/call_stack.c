@@ -39,6 +39,7 @@ static const char mpi_segments[] =
     "*vader_segment* *sm_segment* *open_mpi* */ompi.* */openmpi-sessions* *shared_mem_*pool* "
     "*osc_sm.* *osc_rdma.* */prte.* */prterun.* *pmix_dstor* *pmix-gds* *pmix.* *ucx_shm* "
     "*mpich_shar_* *mpich_shm* *Intel_MPI_* *psm_shm* *psm2_shm* *psm3_shm* *fi_shm* "
+    "smseg-* smdataseg-* *pmix_shared-segment* dstore_sm.* "
     "*mv2_shm* *ib_shmem* *ib_pool* */dev/infiniband/* */dev/hfi1* */dev/cxi*";
 
 static bool matches(const char *name, const char *patterns)

@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
+#include "collector/names/debug_file.h"
 #include "collector/names/demangle.h"
 
 enum {
@@ -71,7 +72,7 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
 struct elf_file *elf_file_open(const char *path, const char *build_id, int64_t since_us,
                                bool symbols_only, struct error *error)
 {
-    static const Dwfl_Callbacks thorough = {.find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks thorough = {.find_debuginfo = debug_file_find};
     static const Dwfl_Callbacks sparing = {.find_debuginfo = find_no_debug_file};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
@@ -80,8 +81,6 @@ struct elf_file *elf_file_open(const char *path, const char *build_id, int64_t s
         error_set(error, "it cannot be opened on the host that collects: %s", strerror(errno));
         return NULL;
     }
-    /* With this, libdw would ask servers for the debug files that are not on disk. */
-    unsetenv("DEBUGINFOD_URLS");
     struct elf_file *file = xcalloc(1, sizeof *file);
     file->symbols_only = symbols_only;
     file->session = must(dwfl_begin(symbols_only ? &sparing : &thorough));

@@ -118,6 +118,7 @@ const struct answer *lookup_address(struct lookup *lookup, const struct frame *f
     *address = wanted;
     xtable_put(&lookup->addresses, &address->key, sizeof address->key, address);
     if (!module->problem) {
+        address->answer.is_due = true;
         if (module->queue_count == 0)
             *XAPPEND(lookup->waiting, lookup->waiting_count) = module;
         *XAPPEND(module->queue, module->queue_count) = address;
@@ -129,7 +130,7 @@ static void give_up_on(struct module *module, const char *problem)
 {
     module->problem = problem;
     for (; module->answered < module->queue_count; module->answered++)
-        module->queue[module->answered]->answer.problem = problem;
+        module->queue[module->answered]->answer = (struct answer){.problem = problem};
 }
 
 static int by_offset(const void *a, const void *b)
@@ -206,13 +207,14 @@ static void stop_helper(struct lookup *lookup, bool has_closed)
 bool lookup_start(struct lookup *lookup)
 {
     while (!lookup->readable && lookup->waiting_count > 0) {
-        struct module *module = lookup->waiting[lookup->waiting_count - 1];
+        struct module *module = lookup->waiting[0];
 
         if (module->answered == module->queue_count) {
             free(module->queue);
             module->queue = NULL;
             module->queue_count = module->answered = 0;
-            lookup->waiting_count--;
+            memmove(lookup->waiting, lookup->waiting + 1,
+                    --lookup->waiting_count * sizeof(struct module *));
         } else if (lookup->gave_up) {
             give_up_on(module, "there was no time left to read it");
         } else {
@@ -245,7 +247,7 @@ static bool take_answers(struct lookup *lookup)
             give_up_on(module, entry.stacks.problem);
         else
             module->queue[module->answered++]->answer =
-                (struct answer){entry.stacks.frames, entry.stacks.frame_count, NULL};
+                (struct answer){entry.stacks.frames, entry.stacks.frame_count, NULL, false};
         done += WIRE_FRAME_HEADER + length;
         lookup->deadline_ms = now_ms() + SILENCE_MS;
     }
@@ -273,8 +275,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
             give_up_on(module, length < 0 ? "reading it took too long" : "it could not be read");
         module->symbols_only = true;
     }
-    if (lookup_start(lookup))
-        event_active(lookup->announcement, EV_TIMEOUT, 0);
+    lookup_start(lookup);
+    event_active(lookup->announcement, EV_TIMEOUT, 0);
 }
 
 static void abandon(struct lookup *lookup)

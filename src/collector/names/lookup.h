@@ -25,6 +25,7 @@ struct answer {
     const struct frame *frames; /* innermost first; only their function, file and line count */
     size_t frame_count;
     const char *problem; /* why its module could not be read, or NULL */
+    bool is_due;         /* the helper has yet to give it */
 };
 
 struct lookup *lookup_create(struct event_base *base, void (*ready)(void *context), void *context);

@@ -46,12 +46,17 @@ static const struct answer *ask(struct names *names, const struct site *site,
 
 bool names_request(struct names *names, const struct stacks *raw)
 {
+    bool is_known = true;
+
     if (!stacks_are_sound(raw))
         return true;
     for (const struct site *site = raw->sites; site && site < raw->sites + raw->site_count; site++)
-        for (size_t i = 0; i < site->frame_count; i++)
-            ask(names, site, &raw->frames[site->frames[i].index]);
-    return lookup_start(names->lookup);
+        for (size_t i = 0; i < site->frame_count; i++) {
+            const struct answer *answer = ask(names, site, &raw->frames[site->frames[i].index]);
+
+            is_known &= !answer || !answer->is_due;
+        }
+    return lookup_start(names->lookup) || is_known;
 }
 
 /* A name replaces the offset, so that calls on one line, and those of two builds, are equal. */

@@ -10,12 +10,13 @@
 struct event_base;
 struct names;
 
-/* `ready`, which may be NULL, is called from the event loop when the last look-up has ended. */
+/* `ready`, which may be NULL, is called from the event loop whenever some look-ups have ended. */
 struct names *names_create(struct event_base *base, void (*ready)(void *context), void *context);
 void names_destroy(struct names *names);
 
 /* Start to look up, in the background, the addresses of `raw` that are new. True if names_resolve
- * would not have to wait; otherwise `ready` will be called. `raw` need not outlive the call. */
+ * would not have to wait; otherwise ask again when `ready` is called. `raw` need not outlive the
+ * call. */
 bool names_request(struct names *names, const struct stacks *raw);
 
 /* Make `named`, all in the arena, from `raw`: name its frames, expand inlined calls, drop the
