@@ -14,6 +14,8 @@ struct flag_table {
     const char *names_programs; /* their value is a file of programs to start */
     const char *hosts;          /* their value lists the hosts */
     const char *ranks;          /* their value is the number of ranks */
+    const char *sets_variable;  /* in the ranks, as NAME=VALUE or in two words */
+    const char *sets_variables; /* the same, in a list with commas */
     const char *starts_nothing; /* such as --version */
 };
 

@@ -1,6 +1,7 @@
 /* Hydra, the launcher of MPICH, Intel MPI and MVAPICH. */
 #include "launchers/environment.h"
 #include "launchers/mpiexec.h"
+#include "launchers/preload_flags.h"
 
 /* Slurm and Flux set PMI's variables too, and Hydra may run inside either. */
 static bool identify(char *const *environment, struct rank_identity *identity)
@@ -15,4 +16,5 @@ const struct launcher hydra_launcher = {
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
     .passes_term = true,
     .identify = identify,
+    .prepare = OUTSIDE_HOOK(preload_flags_edit),
 };

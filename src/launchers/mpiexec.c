@@ -18,6 +18,7 @@ const struct flag_table mpiexec_flags = {
     .names_programs = "app configfile",
     .hosts = "H host hosts hostlist",
     .ranks = "n np c",
+    .sets_variable = "x genv env",
     .starts_nothing = "h help V version info",
 };
 

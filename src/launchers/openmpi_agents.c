@@ -5,12 +5,11 @@
 
 #include "base/shell.h"
 #include "base/text.h"
-#include "launchers/edits.h"
 #include "launchers/environment.h"
 #include "launchers/file_text.h"
-#include "launchers/flags.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/openmpi_probe.h"
+#include "launchers/preload_flags.h"
 #include "launchers/variables.h"
 
 #define AGENT_PARAMETER "launch_agent"
@@ -76,24 +75,6 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
         launch_set(settings, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
 }
 
-/* A value that the job gives with -x replaces the daemon's, so our libraries are added to it. */
-void openmpi_keep_hook(const struct launch *launch, struct buffer *settings)
-{
-    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
-
-    for (char *const *words = launch->arguments; words; words = flags_next_component(words)) {
-        for (struct flag flag; flag_read(launch->launcher->flags, words, &flag);) {
-            if (flag_is(&flag, "x") && flag.words == 2 && flag.value &&
-                text_starts_with(flag.value, "LD_PRELOAD=") && !strstr(flag.value, launch->preload))
-                launch_set(settings, EDIT_REPLACE "LD_PRELOAD=%s%s%s:%s",
-                           (int)(words - launch->arguments) + 2, stacks ? stacks : "",
-                           stacks ? ":" : "", flag.value + strlen("LD_PRELOAD="), launch->preload);
-            while (*words && flag.words-- > 0)
-                words++;
-        }
-    }
-}
-
 /* The component is injected only to carry the hook: see transport/pmix/injection.h. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
@@ -102,7 +83,7 @@ void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings
     if (!launch->credentials_file || !launch->preload || !*launch->preload ||
         openmpi_role(launch->program, launch->name) != OPENMPI_LAUNCHER)
         return;
-    openmpi_keep_hook(launch, settings);
+    preload_flags_edit(launch, settings);
     if (openmpi_probe_running(launch, &found) < 0 ||
         openmpi_inject(found.injected_as, launch->environment, settings, NULL) < 0)
         set_launch_agent(launch, settings);

@@ -7,7 +7,4 @@
 /* The `prepare` of both runtimes: bring the hook to remote daemons, and so to their ranks. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings);
 
-/* Add the edits that keep the hook in ranks to which the command line gives an LD_PRELOAD. */
-void openmpi_keep_hook(const struct launch *launch, struct buffer *settings);
-
 #endif

@@ -8,7 +8,7 @@
 #include "launchers/edits.h"
 #include "launchers/file_text.h"
 #include "launchers/launch.h"
-#include "launchers/openmpi_agents.h"
+#include "launchers/preload_flags.h"
 #include "launchers/variables.h"
 #include "proc/procfs.h"
 
@@ -67,5 +67,5 @@ void prun_prepare_agents(const struct launch *launch, struct buffer *settings)
         launch_set(settings, EDIT_INSERT CREDENTIALS_FILE_VARIABLE "=%s", 1,
                    launch->credentials_file);
     }
-    openmpi_keep_hook(launch, settings);
+    preload_flags_edit(launch, settings);
 }

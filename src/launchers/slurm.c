@@ -13,6 +13,7 @@
 #include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
+#include "launchers/preload_flags.h"
 #include "launchers/variables.h"
 
 /* In MiB. An srun that makes its own allocation exports no request, so its flags are passed on. */
@@ -34,6 +35,7 @@ static const struct flag_table flags = {
                  "hint prolog epilog task-prolog task-epilog het-group",
     .redirects = "o ou out outp outpu output e er err erro error",
     .names_programs = "multi-prog",
+    .sets_variables = "export",
     .starts_nothing = "h help usage V version test-only",
 };
 
@@ -108,6 +110,7 @@ static void prepare(const struct launch *launch, struct buffer *settings)
             pass_size(settings, names[i][1], suffix, size);
         }
     }
+    preload_flags_edit(launch, settings);
 }
 
 /* Once it has a step, srun forks a child that cleans up if srun is killed. */

@@ -12,8 +12,8 @@
 #include "fuzz.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
-#include "launchers/openmpi_agents.h"
 #include "launchers/openmpi_path.h"
+#include "launchers/preload_flags.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
@@ -66,6 +66,7 @@ static void give_launchers(const char *value)
         struct launch launch = {.launcher = *row,
                                 .role = ROLE_LAUNCH,
                                 .name = "launcher",
+                                .program = "/bin/launcher",
                                 .arguments = words,
                                 .environment = environ,
                                 .preload = "/lib/" PRELOAD_FILE};
@@ -75,7 +76,7 @@ static void give_launchers(const char *value)
         launch_prepare(&launch, 1, &settings);
         if ((*row)->flags) {
             REQUIRE(launch_size(&launch) == UNKNOWN || launch_size(&launch) > 0);
-            openmpi_keep_hook(&launch, &settings);
+            preload_flags_edit(&launch, &settings);
         }
         for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
             REQUIRE(strchr(settings.data + at, '='));
