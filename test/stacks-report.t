@@ -46,6 +46,9 @@ callers='site("heap"; [own("xmalloc"; 5), own("read_input"; 7)]; [50, 0]),
         frame("ones"; "/usr/lib/python3/dist-packages/numpy/core/numeric.py"; 204; null),
         frame("<module>"; "/home/me/run.py"; 3; null)]; [20, 0]),
     heap("a_long_namespace::and_another_one::Solver<double, 3>::operator()(int) const"; 9; [10, 0])'
+inner='(bare("grow_list"; "/lib/libmpi.so"), bare("grow_pool"; "/lib/libmpi.so")) as $frame |
+    site("heap"; [$frame, [null, null, null, "/lib/libmpi.so", ($frame[0] | explode | add), null],
+        bare("MPI_Send"; "/lib/libmpi.so"), own("main"; 9)]; [9, 0])'
 unnamed='site("heap"; [[null, null, null, "/bin/bare", 6699, "ab"]]; [50, 0]),
     site("heap"; [bare("fill"; "/opt/libsolve.so")]; [40, 0])'
 hostile='site("heap"; [frame(hostile("f;g\n"); hostile("file"); 1; hostile("module"))]; [9, 1])'
@@ -106,7 +109,9 @@ test_expect_success 'a site is told from a wrapper, a package and its like, with
     contains callers.table " grow \(app.c:5\) < atoms \(app.c:7\)$" &&
     contains callers.table " grow \(app.c:5\) < bonds \(app.c:8\)$" &&
     contains callers.table " <module> \(run.py:3\) via ones$" &&
-    contains callers.table " Solver::operator\(\) \(app.c:9\)$" && lacks callers.table "^No (names|lines)"
+    contains callers.table " Solver::operator\(\) \(app.c:9\)$" && lacks callers.table "^No (names|lines)" &&
+    report inner "$(at_peak "$inner")" && contains inner.table " main \(app.c:9\) via grow_list$" &&
+    contains inner.table " main \(app.c:9\) via grow_pool$"
 '
 
 test_expect_success 'only steady growth counts' '
@@ -158,7 +163,7 @@ test_expect_success 'it says what is lacking, and why' '
     contains unnamed.table "^No names +bare has no symbols" &&
     contains unnamed.table "^No lines .* libsolve.so, build it with -g" &&
     report static "watched, stacks(\"peak\"; 1; solver(1)) + {unsampled_count: 2, problem: \"it is static\"}" &&
-    contains static.table "^No stacks +for 2 of 2 ranks.*: it is static$" &&
+    contains static.table "^No stacks +for .* in 2 of 2 ranks: it is static$" &&
     report empty "watched, stacks(\"peak\"; 1; []) + {problem: \"no pagemap\"}" &&
     contains empty.table "^No stacks +no pagemap$" && holds empty.json ".stacks.pss_bytes == null" &&
     refuses "no stacks: no pagemap" memprofile report --format folded empty.jsonl &&

@@ -209,9 +209,10 @@ static void add_site_caveats(struct report *report, const struct site_list *list
     struct name_lacks lacks = site_list_name_lacks(list);
 
     if (stacks->unsampled_count > 0)
-        document_notice(report->document, TONE_WARNING, "No stacks", "for %d of %d rank%s%s%s",
+        document_notice(report->document, TONE_WARNING, "No stacks",
+                        "for some or all allocations in %d of %d rank%s%s%s",
                         (int)stacks->unsampled_count, (int)stacks->rank_count,
-                        plural((size_t)stacks->rank_count), stacks->problem ? ", or not all: " : "",
+                        plural((size_t)stacks->rank_count), stacks->problem ? ": " : "",
                         stacks->problem ? stacks->problem : "");
     else if (stacks->problem)
         document_notice(report->document, TONE_WARNING, "Incomplete", "%s", stacks->problem);

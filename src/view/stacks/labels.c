@@ -202,6 +202,9 @@ static struct label_frames choose_frames(const struct shown_site *shown, size_t 
             callee = inner < callee ? inner : callee;
         }
     }
+    /* An address tells two sites apart, but a name further in tells more. */
+    while (callee < own && callee > 0 && !site_frame(one->stacks, one->site, callee)->function)
+        callee--;
     return (struct label_frames){
         site_frame(one->stacks, one->site, own),
         own > 0 ? site_frame(one->stacks, one->site, callee < own ? callee : own - 1) : NULL,
@@ -241,7 +244,8 @@ static void add_other(struct buffer *text, const struct stacks *stacks, const st
     }
     char *name = frame_short_name(frame);
 
-    buffer_printf(text, " %s", site->kind == SITE_FILE ? text_basename(name) : name);
+    if (!text_equal(name, site_root_name(site)))
+        buffer_printf(text, " %s", site->kind == SITE_FILE ? text_basename(name) : name);
     if (site->kind == SITE_STATIC && frame->function && frame->module)
         buffer_printf(text, " in %s", text_basename(frame->module));
     free(name);
