@@ -44,4 +44,18 @@ test_expect_success 'version 1: a script that launched two steps, and timers' '
     holds out.json ".complete and [.growing[] | .step, .rank] == [\"mpiexec.1\", 0]"
 '
 
+test_expect_success 'version 1: stacks at a mark, on the way and at a limit' '
+    opens v1-stacks && holds out.json ".outcome == \"limit\" and .stacks.pss_bytes == 102599680" &&
+    holds out.json ".stacks.sites[0] | .resident_bytes == 68157440 and .ranks == \"1\" and
+        .frames[0].function == \"leak\"" &&
+    contains out.table "^Where the memory .*, at the limit"
+'
+
+test_expect_success 'stacks that refer to a frame that they lack are a damaged line' '
+    jq -c "if .type == \"stacks\" and .moment == \"limit\" then .sites[0].frames[0][0] = 9999 else . end" \
+        "$TEST_SOURCE/records/v1-stacks.jsonl" >damaged &&
+    memprofile report --format json damaged >out.json && holds out.json ".complete == false" &&
+    contains out.json "a frame or a site that they do not have"
+'
+
 test_done

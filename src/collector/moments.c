@@ -7,9 +7,6 @@ enum {
     /* What a message leaves behind in the launcher. */
     MESSAGE_COST = 2900,
     BYTE_COST = 4,
-    /* A survey waits this long for a node, and some multiple of what the last one took. */
-    LEAST_WAIT_MS = 3000,
-    WAIT_FACTOR = 4,
     LEAST_RECORD_WAIT_MS = 1000,
 };
 
@@ -52,7 +49,7 @@ static void plan_next(struct moments *moments)
 
 static void open_survey(struct moments *moments, enum order_kind kind)
 {
-    int64_t wait_ms = min64(LEAST_WAIT_MS + WAIT_FACTOR * moments->plan.took_us / 1000,
+    int64_t wait_ms = min64(survey_plan_wait_ms(&moments->plan, moments->peers->live),
                             moments->settings->sampling.timeout_ms);
 
     moments->open = survey_create(++moments->survey_count, now_of(moments));

@@ -8,6 +8,10 @@ enum {
     /* A survey is followed by a rest of this many times its cost. */
     SHORT_REST = 4,
     LONG_REST = 50,
+    /* It waits this long for its answers, and some multiple of what it should take. */
+    LEAST_WAIT_MS = 3000,
+    WAIT_FACTOR = 4,
+    MERGE_US = 500, /* the collector's work for each node */
     FIRST_PASSING_MS = 500,
     PASSING_DIVISOR = 6, /* the gap is this share of the time so far: under 80 in a day */
     DAY_MS = 86400000,
@@ -28,11 +32,21 @@ static int64_t step_percent(const struct survey_plan *plan, bool resting)
     return plan->message_share >= 0.4 || cpu_share >= 0.5 ? 25 : 4;
 }
 
+static int64_t duration_us(const struct survey_plan *plan, size_t nodes)
+{
+    return plan->took_us + MERGE_US * (int64_t)nodes;
+}
+
+int64_t survey_plan_wait_ms(const struct survey_plan *plan, size_t nodes)
+{
+    return LEAST_WAIT_MS + WAIT_FACTOR * duration_us(plan, nodes) / 1000;
+}
+
 int64_t survey_plan_due(const struct survey_plan *plan, const struct job_level *level)
 {
     int64_t step = max64(level->highest_read / 100 * step_percent(plan, level->resting), MIB);
-    int64_t short_rest = plan->closed_ms + plan->took_us * SHORT_REST / 1000;
-    int64_t long_rest = plan->closed_ms + plan->took_us * LONG_REST / 1000;
+    int64_t short_rest = plan->closed_ms + duration_us(plan, plan->nodes) * SHORT_REST / 1000;
+    int64_t long_rest = max64(plan->closed_ms + plan->took_us * LONG_REST / 1000, short_rest);
     bool has_savings = plan->spent_us < SAVINGS_US;
 
     if (level->pss - step > level->highest_read || (level->near_kill && plan->message_share < 1))
@@ -55,6 +69,7 @@ void survey_plan_pay(struct survey_plan *plan, int64_t now, int64_t took_us, int
         max64(plan->spent_us - elapsed * plan->cpu_budget_ppm / 1000, 0) + plan->took_us;
     plan->message_share = (left > 0 ? left : 0) + (double)costly_bytes / allowance;
     plan->closed_ms = now;
+    plan->nodes = nodes;
 }
 
 bool survey_plan_takes_passing(struct survey_plan *plan, int64_t time_ms)

@@ -12,6 +12,7 @@ struct survey_plan {
     bool shows_growth;
     int64_t closed_ms; /* of the last survey */
     int64_t took_us;   /* on its slowest node */
+    size_t nodes;
     int64_t spent_us;
     double message_share; /* of the allowance that is spent */
     int64_t passing_ms;   /* when the next one to show growth is due */
@@ -27,6 +28,9 @@ struct job_level {
 
 /* When to survey the job, if nothing changes; it may be in the past, or NEVER. */
 int64_t survey_plan_due(const struct survey_plan *plan, const struct job_level *level);
+
+/* How long to wait for the answers of this many nodes. */
+int64_t survey_plan_wait_ms(const struct survey_plan *plan, size_t nodes);
 
 /* A survey has ended. `costly_bytes` is what its messages left in the launcher. */
 void survey_plan_pay(struct survey_plan *plan, int64_t now, int64_t took_us, int64_t costly_bytes,

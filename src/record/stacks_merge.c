@@ -80,12 +80,21 @@ static void copy_frame(struct stacks_merge *merge, struct arena *arena, const st
     copy->build_id = copy_text(merge, arena, frame->build_id);
 }
 
-/* Its number. While frames are added, a frame's `position` holds that. */
-static int32_t intern_frame(struct stacks_merge *merge, const struct frame *frame)
+/* Its number. While frames are added, a frame's `position` holds that. `twin` may be NULL, or a
+ * frame of the sum that is known to have the same module and build ID. */
+static int32_t intern_frame(struct stacks_merge *merge, const struct frame *frame,
+                            const struct merged_frame *twin)
 {
+    struct frame rest = *frame;
     struct frame key;
 
-    copy_frame(merge, &merge->arena, frame, &key);
+    if (twin)
+        rest.module = rest.build_id = NULL;
+    copy_frame(merge, &merge->arena, &rest, &key);
+    if (twin) {
+        key.module = twin->frame.module;
+        key.build_id = twin->frame.build_id;
+    }
     struct merged_frame *known = table_get(&merge->frame_index, &key, sizeof key);
     if (known)
         return known->position;
@@ -230,8 +239,14 @@ static int add(struct stacks_merge *merge, const struct stacks *stacks)
     if (!frame_numbers)
         return -1;
     int32_t *site_numbers = frame_numbers + stacks->frame_count;
-    for (size_t i = 0; i < stacks->frame_count && !merge->failed; i++)
-        frame_numbers[i] = intern_frame(merge, &stacks->frames[i]);
+    for (size_t i = 0; i < stacks->frame_count && !merge->failed; i++) {
+        const struct frame *frame = &stacks->frames[i];
+        bool follows = i > 0 && merge->frames && frame->module == frame[-1].module &&
+                       frame->build_id == frame[-1].build_id;
+
+        frame_numbers[i] =
+            intern_frame(merge, frame, follows ? merge->frames[frame_numbers[i - 1]] : NULL);
+    }
     for (size_t i = 0; i < stacks->site_count && !merge->failed; i++)
         site_numbers[i] = add_site(merge, &stacks->sites[i], frame_numbers);
     for (size_t i = 0; i < stacks->singled_count && !merge->failed; i++)
@@ -347,7 +362,7 @@ static void fold(struct stacks_merge *merge, struct merged_site *site)
 
     if (site->depth == 0)
         return;
-    int32_t key[] = {0, intern_frame(merge, &remainder)};
+    int32_t key[] = {0, intern_frame(merge, &remainder, NULL)};
     struct merged_site *rest = intern_site(merge, &site->site, key, 1);
     if (!rest || rest == site)
         return;
