@@ -121,6 +121,7 @@ static void add_need(struct node_history *node, const struct update *update)
             add_piece(&node->series[SERIES_CHARGE],
                       &(struct track){.ended_ms = UNKNOWN,
                                       .statistics.hwm = UNKNOWN,
+                                      .earlier_hwm = UNKNOWN,
                                       .points = update->series[i].points,
                                       .point_count = update->series[i].point_count});
 }
@@ -134,8 +135,12 @@ static void add_update(struct histories *histories, struct node_history *node,
     if (update->cgroup.limit > 0 && update->cgroup.used >= node->cgroup.used)
         node->cgroup = update->cgroup;
     add_need(node, update);
-    for (size_t i = 0; i < update->track_count; i++)
-        add_piece(find_history(histories, node, &update->tracks[i]), &update->tracks[i]);
+    for (size_t i = 0; i < update->track_count; i++) {
+        struct history *history = find_history(histories, node, &update->tracks[i]);
+
+        add_piece(history, &update->tracks[i]);
+        processes_take(&history->processes, &update->tracks[i], update->time_ms);
+    }
 }
 
 static void finish_history(struct history *history, int64_t known_ms)

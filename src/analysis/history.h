@@ -4,6 +4,7 @@
 #define ANALYSIS_HISTORY_H
 
 #include "analysis/curve.h"
+#include "analysis/processes.h"
 #include "record/record.h"
 
 /* What is followed on each node, and summed for each host and for the job. */
@@ -26,6 +27,7 @@ struct history {
     struct moment peak; /* on a node, `rss` is the highest at any time, by the kernel's mark too */
     double growth;      /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
     bool lacks_pss;     /* of a rank: for some of its life, its PSS is unknown or a lower bound */
+    struct processes processes; /* of a rank */
 
     /* For taking back what was inferred, when more pieces come. */
     int64_t told_end_ms;

@@ -26,7 +26,8 @@ struct run {
     int64_t started_unix_s;
     int64_t first_timer_ms; /* UNKNOWN if no snapshot was asked for */
     struct sampling sampling;
-    int64_t size; /* of the problem, in the user's own unit; or UNKNOWN */
+    int64_t size;  /* of the problem, in the user's own unit; or UNKNOWN */
+    bool attached; /* profiling began after the job did */
 };
 
 /* What the scheduler says of the job. A later one replaces an earlier one. */
@@ -105,6 +106,15 @@ struct usage {
     size_t numa_count;
 };
 
+/* One process of a rank, in a snapshot. A rank's members add up to its PSS. */
+struct member_use {
+    const char *step;
+    int32_t rank;
+    int32_t pid; /* UNKNOWN for the rest of the rank */
+    const char *command;
+    int64_t pss;
+};
+
 enum mapping_kind {
     MAPPING_FILE, /* programs, libraries and other mapped files */
     MAPPING_HEAP,
@@ -170,6 +180,8 @@ struct reading {
     int64_t agent_pss; /* UNKNOWN without an agent */
     int64_t took_us;
     struct need need;
+    struct member_use *members; /* with mappings; those of one rank are together */
+    size_t member_count;
 };
 
 /* A place in a program, or a variable. A node gives an address, which the collector names; Python's
@@ -305,6 +317,19 @@ struct statistics {
     enum point_quality peak_quality;
 };
 
+/* One process of a watched rank, or the rest of them together. */
+struct process_use {
+    int32_t pid;   /* UNKNOWN for the rest */
+    int32_t count; /* the processes that it stands for */
+    const char *command;
+    bool ended;
+    int64_t pss; /* UNKNOWN once it has ended */
+    bool estimated;
+    int64_t peak;
+    bool peak_estimated;
+    int64_t growth; /* bytes a second over the later half of its life; 0 if it did not grow */
+};
+
 enum track_kind {
     TRACK_RANK,
     TRACK_DAEMON,
@@ -323,6 +348,10 @@ struct track {
     struct statistics statistics; /* replaces what came before */
     struct point *points;         /* follow those that came before */
     size_t point_count;
+    int64_t
+        earlier_hwm; /* the high-water mark that a rank had before profiling began, or UNKNOWN */
+    struct process_use *processes; /* of a rank that has had several; any replace those before */
+    size_t process_count;
 };
 
 /* The next piece of a timeline that is not of processes. Its value is in each point's `pss`. */

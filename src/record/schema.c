@@ -61,6 +61,7 @@ static const struct field run_fields[] = {
     PLAIN(run, first_timer_ms, INT64),
     NESTED(run, sampling, STRUCT, sampling),
     PLAIN(run, size, INT64),
+    PLAIN(run, attached, BOOL),
 };
 SCHEMA(run, false);
 
@@ -132,6 +133,15 @@ static const struct field usage_fields[] = {
 };
 SCHEMA(usage, true);
 
+static const struct field member_use_fields[] = {
+    PLAIN(member_use, step, TEXT),
+    PLAIN(member_use, rank, INT32),
+    PLAIN(member_use, pid, INT32),
+    PLAIN(member_use, command, TEXT),
+    PLAIN(member_use, pss, SIZE),
+};
+SCHEMA(member_use, true);
+
 static const struct field mapping_fields[] = {
     CHOICE(mapping, kind, mapping_kind),
     PLAIN(mapping, name, TEXT),
@@ -177,6 +187,7 @@ static const struct field reading_fields[] = {
     BYTES(reading, agent_pss),
     PLAIN(reading, took_us, INT64),
     NESTED(reading, need, STRUCT, need),
+    NESTED(reading, members, ARRAY, member_use),
 };
 SCHEMA(reading, false);
 
@@ -283,6 +294,19 @@ static const struct field statistics_fields[] = {
 };
 SCHEMA(statistics, false);
 
+static const struct field process_use_fields[] = {
+    PLAIN(process_use, pid, INT32),
+    PLAIN(process_use, count, INT32),
+    PLAIN(process_use, command, TEXT),
+    PLAIN(process_use, ended, BOOL),
+    PLAIN(process_use, pss, SIZE),
+    PLAIN(process_use, estimated, BOOL),
+    PLAIN(process_use, peak, SIZE),
+    PLAIN(process_use, peak_estimated, BOOL),
+    PLAIN(process_use, growth, INT64),
+};
+SCHEMA(process_use, true);
+
 static const struct field track_fields[] = {
     CHOICE(track, kind, track_kind),
     PLAIN(track, step, TEXT),
@@ -293,6 +317,8 @@ static const struct field track_fields[] = {
     PLAIN(track, problem, TEXT),
     NESTED(track, statistics, STRUCT, statistics),
     NESTED(track, points, ARRAY, point),
+    BYTES(track, earlier_hwm),
+    NESTED(track, processes, ARRAY, process_use),
 };
 SCHEMA(track, false);
 

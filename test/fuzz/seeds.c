@@ -63,11 +63,13 @@ static void write_watch(void)
         .samples = 2, .pss = {96 * MIB, MIB, 9 * MIB}, .rss = {99 * MIB, 2 * MIB, 9 * MIB}};
     struct track tracks[] = {
         {.kind = TRACK_NODE,
+         .earlier_hwm = UNKNOWN,
          .rank = UNKNOWN,
          .statistics = statistics,
          .points = points,
          .point_count = 2},
         {.kind = TRACK_RANK,
+         .earlier_hwm = UNKNOWN,
          .step = "7.0",
          .statistics = statistics,
          .points = points,

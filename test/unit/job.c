@@ -137,6 +137,7 @@ static const char *some_step(struct source *source)
 static struct track some_track(struct source *source, enum track_kind kind)
 {
     struct track track = {.kind = kind,
+                          .earlier_hwm = UNKNOWN,
                           .step = kind == TRACK_RANK ? some_step(source) : NULL,
                           .rank = pick(source, RANKS),
                           .ended_ms = pick(source, 8) ? UNKNOWN : source->time_ms,
@@ -241,7 +242,11 @@ static void a_peak_that_came_ahead_of_its_point_is_drawn_once(void **state UNUSE
     job_build(&job, &record);
     for (size_t i = 0; i < COUNT_OF(points); i++) {
         tracks[i] =
-            (struct track){TRACK_NODE, .ended_ms = UNKNOWN, .points = &points[i], .point_count = 1,
+            (struct track){TRACK_NODE,
+                           .ended_ms = UNKNOWN,
+                           .earlier_hwm = UNKNOWN,
+                           .points = &points[i],
+                           .point_count = 1,
                            .statistics = {.samples = 5, .pss.high = 90 * MIB, .peak_time_ms = 500}};
         add(&record, (struct entry){ENTRY_UPDATE, .update = {0, 600, false, &tracks[i], 1}});
         job_update(&job);

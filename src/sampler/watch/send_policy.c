@@ -57,17 +57,21 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
     if (!update.tracks)
         return;
-    add_track(
-        &update, &watch->node,
-        (struct track){.kind = TRACK_NODE, .rank = UNKNOWN, .pid = UNKNOWN, .ended_ms = UNKNOWN},
-        thin && !update.final ? THIN_NODE_POINTS : SIZE_MAX);
+    add_track(&update, &watch->node,
+              (struct track){.kind = TRACK_NODE,
+                             .rank = UNKNOWN,
+                             .pid = UNKNOWN,
+                             .ended_ms = UNKNOWN,
+                             .earlier_hwm = UNKNOWN},
+              thin && !update.final ? THIN_NODE_POINTS : SIZE_MAX);
     if (local->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
         add_track(&update, &watch->daemon,
                   (struct track){.kind = TRACK_DAEMON,
                                  .rank = UNKNOWN,
                                  .pid = local->setup.daemon,
                                  .ended_ms = UNKNOWN,
-                                 .problem = watch->daemon_problem},
+                                 .problem = watch->daemon_problem,
+                                 .earlier_hwm = UNKNOWN},
                   thin ? THIN_RANK_POINTS : SIZE_MAX);
     for (size_t i = 0; i < local->rank_list.count; i++) {
         const struct rank *rank = local->rank_list.ranks[i];
@@ -80,7 +84,8 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                      .rank = rank->number,
                                      .pid = rank->pid,
                                      .ended_ms = watched->ended_ms,
-                                     .problem = watched->estimate.problem},
+                                     .problem = watched->estimate.problem,
+                                     .earlier_hwm = UNKNOWN},
                       thin ? THIN_RANK_POINTS : SIZE_MAX);
     }
     series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
