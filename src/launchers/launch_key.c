@@ -1,0 +1,79 @@
+#include "launchers/launch_key.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "proc/process.h"
+
+#define BETWEEN_WORDS " \t\"'\\"
+
+static const struct {
+    const char *argument; /* the word before the value */
+    const char *variable; /* where a rank has the same; or NULL */
+    const char *ends;     /* the characters at which the part that counts ends */
+} sources[] = {
+    {"orte_hnp_uri", "OMPI_MCA_orte_hnp_uri", BETWEEN_WORDS},
+    {"ess_base_nspace", "PMIX_NAMESPACE", BETWEEN_WORDS "@"},
+    {"--control-port", NULL, BETWEEN_WORDS},
+};
+
+static struct launch_key key_of(const char *value, size_t source)
+{
+    struct launch_key key = {""};
+    size_t length = value ? strcspn(value, sources[source].ends) : 0;
+
+    if (length > 0)
+        snprintf(key.text, sizeof key.text, "%016" PRIx64,
+                 text_hash(TEXT_HASH_START, value, length));
+    return key;
+}
+
+/* A remote shell has the daemon's command in one word or in many, with quotes. */
+struct launch_key launch_key_in(struct procfs *fs, pid_t pid)
+{
+    if (!procfs_read(fs, "/proc/%d/cmdline", pid))
+        return (struct launch_key){""};
+    for (size_t i = 0; i < fs->text.length; i++)
+        if (!fs->text.data[i])
+            fs->text.data[i] = ' ';
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const char *at = strstr(buffer_text(&fs->text), sources[i].argument);
+
+        if (at) {
+            at += strlen(sources[i].argument);
+            return key_of(at + strspn(at, BETWEEN_WORDS), i);
+        }
+    }
+    return (struct launch_key){""};
+}
+
+struct search {
+    struct procfs *fs;
+    pid_t launcher;
+    struct launch_key of_daemon;
+    struct launch_key of_rank;
+};
+
+static bool ask_child(void *context, pid_t pid)
+{
+    struct search *search = context;
+    struct identity process;
+
+    if (process_identify(search->fs, pid, &process) < 0 || process.parent != search->launcher)
+        return true;
+    search->of_daemon = launch_key_in(search->fs, pid);
+    for (size_t i = 0; i < COUNT_OF(sources) && !*search->of_rank.text; i++)
+        if (sources[i].variable)
+            search->of_rank = key_of(process_getenv(search->fs, pid, sources[i].variable), i);
+    return !*search->of_daemon.text;
+}
+
+struct launch_key launch_key_find(struct procfs *fs, pid_t launcher)
+{
+    struct search search = {.fs = fs, .launcher = launcher};
+
+    procfs_each_pid(fs, ask_child, &search, "/proc");
+    return *search.of_daemon.text ? search.of_daemon : search.of_rank;
+}

@@ -1,0 +1,54 @@
+/* Whole messages as short lines of text, for both ends of a launcher's standard streams. srun
+ * merges its tasks' output by lines and splits long ones, and a login may print anything first.
+ *
+ *     memprofile:SENDER+HEX         a part of a message
+ *     memprofile:SENDER.HEX CHECK   its last part, and a hash of the whole
+ *     memprofile:SENDER!HEX CHECK   the sender leaves, and this is why
+ *
+ * Running out of memory is fatal. */
+#ifndef TRANSPORT_STDIO_LINES_H
+#define TRANSPORT_STDIO_LINES_H
+
+#include "base/buffer.h"
+#include "base/table.h"
+
+enum {
+    LINE_MAX_WRITTEN = 512, /* with its newline; so a write to a pipe is never torn */
+    LINE_MAX_READ = 4096,   /* of a longer line, only the end is looked at */
+    LINES_MAX_SENDERS = 1 << 20,
+    LINES_MAX_PENDING = 256 * 1024 * 1024, /* of all senders; for one it is WIRE_MAX_MESSAGE */
+};
+
+/* The head's name as a sender. Each probe draws its own at random. */
+#define SENDER_HEAD UINT64_C(0)
+
+/* Append the lines of one message, which may be empty. */
+void lines_add_message(struct buffer *out, uint64_t sender, const void *message, size_t length);
+
+/* Append a sender's last line. `cause` is "" if its part of the job has ended. */
+void lines_add_farewell(struct buffer *out, uint64_t sender, const char *cause);
+
+/* Only `message` is needed. None may release the reader. */
+struct line_handlers {
+    void (*message)(void *context, uint64_t sender, const void *bytes, size_t length);
+    void (*farewell)(void *context, uint64_t sender, const char *cause);
+    void (*damaged)(void *context, uint64_t sender); /* a message of it was lost */
+    void (*noise)(void *context, const char *line);  /* text that is not ours, and never empty */
+};
+
+/* Zero it, then set the first two fields. There is one for each stream. */
+struct line_reader {
+    const struct line_handlers *handlers;
+    void *context;
+    struct buffer line;
+    struct line_sender **senders;
+    size_t sender_count;
+    struct table by_id;
+    size_t pending;
+};
+
+/* Take in the stream's next bytes, however they are cut. */
+void line_reader_feed(struct line_reader *reader, const void *bytes, size_t length);
+void line_reader_release(struct line_reader *reader);
+
+#endif
