@@ -41,6 +41,7 @@ include src/view/efficiency/Makemodule.am
 include src/collector/Makemodule.am
 include src/transport/pmix/Makemodule.am
 include src/transport/tcp/Makemodule.am
+include src/transport/stdio/Makemodule.am
 include src/collector/names/Makemodule.am
 include src/cli/Makemodule.am
 include etc/Makemodule.am

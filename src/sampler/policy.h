@@ -34,6 +34,7 @@ struct sampler_policy {
     bool shares_thread;       /* not all of the thread's CPU time is the sampler's */
     bool reaps_ranks;         /* they are children of the process */
     bool peaks_omit_children; /* a peak that a rank reports as it exits is of one process */
+    bool is_visitor;          /* it came after the job began, and never signals it */
 };
 
 #endif

@@ -326,8 +326,13 @@ void rank_list_count(struct rank_list *rank_list, struct rank *rank)
     if (!has_begun(rank_list, rank))
         return;
     learn_tags(rank_list, rank);
+    bool has_past = rank->predates_sampler && !rank->started;
     rank->started = true;
     count_tree(rank_list, rank);
+    if (has_past) {
+        rank->earlier_hwm = rank->change.spike_rss;
+        rank->change.spike_rss = 0;
+    }
     /* Its last process may have left an orphan since the last look. */
     if (rank->tree.count == 0 && rank->takes_orphans) {
         rank_list_discover(rank_list, false);

@@ -14,9 +14,11 @@ struct rank {
     struct rank_tags tags; /* read once that has called exec */
     int tags_tries;
     bool started;
-    bool takes_orphans;        /* from then until it has ended */
-    bool finishing;            /* it has said that it is about to exit */
-    struct tree tree;          /* empty before it starts and after it ends */
+    bool predates_sampler;
+    int64_t earlier_hwm; /* for one that does, its RSS at a peak before the first count; or 0 */
+    bool takes_orphans;  /* from then until it has ended */
+    bool finishing;      /* it has said that it is about to exit */
+    struct tree tree;    /* empty before it starts and after it ends */
     struct tree_change change; /* gathered by rank_list_count until the watcher takes it */
     struct watched *watched;   /* the watcher's own; NULL without one */
 };

@@ -85,6 +85,13 @@ struct local_node *sampler_node(struct sampler *sampler)
     return &sampler->local;
 }
 
+void sampler_set_daemon(struct sampler *sampler, pid_t daemon)
+{
+    sampler->local.setup.daemon = daemon;
+    if (sampler->watcher)
+        watcher_follow_daemon(sampler->watcher);
+}
+
 void sampler_announce(struct sampler *sampler, const struct step *step)
 {
     local_node_send(&sampler->local, &(struct entry){ENTRY_STEP, .step = *step});
@@ -140,7 +147,9 @@ static bool is_repeated(struct sampler *sampler, const struct order *order)
 
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
-    if (is_repeated(sampler, order))
+    bool signals = order->kind == ORDER_STOP || order->kind == ORDER_FREEZE;
+
+    if ((signals && sampler->local.setup.policy.is_visitor) || is_repeated(sampler, order))
         return;
     sampler->others_ms = 0;
     if (order_reads(order))

@@ -39,7 +39,6 @@ struct watcher *watcher_create(struct local_node *local, int events)
 {
     struct watcher *watcher = calloc(1, sizeof *watcher);
     int64_t min_change = local->setup.sampling.min_change_ppm;
-    struct identity daemon;
 
     if (!watcher)
         return NULL;
@@ -53,9 +52,17 @@ struct watcher *watcher_create(struct local_node *local, int events)
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
     series_init(&watcher->watch.need.charge, RANK_POINTS, min_change);
     series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
+    watcher_follow_daemon(watcher);
+    return watcher;
+}
+
+void watcher_follow_daemon(struct watcher *watcher)
+{
+    struct local_node *local = watcher->watch.local;
+    struct identity daemon;
+
     if (local->setup.daemon && process_identify(&local->fs, local->setup.daemon, &daemon) == 0)
         tree_add(&watcher->watch.daemon_tree, &daemon);
-    return watcher;
 }
 
 static void close_descriptors(struct watcher *watcher, struct watched *watched)

@@ -10,6 +10,9 @@ struct watcher;
 struct watcher *watcher_create(struct local_node *local, int events);
 void watcher_destroy(struct watcher *watcher);
 
+/* The node, which had no daemon, has been given one. */
+void watcher_follow_daemon(struct watcher *watcher);
+
 /* Sample everything, enforce the limits, and send what is due. `tally` is an order to answer with
  * this pass's figures, or NULL. */
 void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tally);

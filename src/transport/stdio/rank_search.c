@@ -1,0 +1,238 @@
+#include "transport/stdio/rank_search.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "launchers/launcher.h"
+
+/* As in sampler/rank_list.c, but a process costs more to look at here. */
+enum {
+    MAX_PROBES = 1024,
+    SCAN_PERIOD_MS = 60000,
+    BLIND_SCAN_PERIOD_MS = 2000
+};
+
+void rank_search_release(struct rank_search *search)
+{
+    arena_release(&search->announced);
+    free(search->steps);
+    free(search->daemons);
+    free(search->unsettled);
+}
+
+static bool is_alive(struct procfs *fs, const struct identity *known)
+{
+    struct identity now;
+    struct counters counters;
+    pid_t task;
+
+    return process_identify(fs, known->pid, &now) == 0 && now.start_ticks == known->start_ticks &&
+           (!now.is_zombie || process_count(fs, known->pid, &counters, &task) == 0);
+}
+
+static void note_step(struct rank_search *search, const struct finding *finding)
+{
+    const struct rank_identity *rank = &finding->rank;
+    struct arena *texts = &search->announced;
+
+    *XAPPEND(search->steps, search->step_count) = (struct step){
+        must((void *)arena_text(texts, rank->step)), rank->size, arena_text(texts, rank->hosts),
+        arena_text(texts, launcher_scheduler_job(finding->environment)),
+        arena_text(texts, finding->program)};
+}
+
+static bool has_step(const struct rank_list *rank_list, const char *step)
+{
+    for (size_t i = rank_list->count; i-- > 0;)
+        if (text_equal(rank_list->ranks[i]->step, step))
+            return true;
+    return false;
+}
+
+/* The script has the job's own variables. A step's may describe only the step. */
+static void note_reservation(struct rank_search *search, const struct finding *finding)
+{
+    int64_t bytes = launcher_reserved_bytes(finding->environment);
+
+    if (bytes != UNKNOWN &&
+        (text_equal(finding->rank.step, STEP_COMMAND) || !search->reserved_bytes))
+        search->reserved_bytes = bytes;
+}
+
+static void enter_rank(struct rank_search *search, const struct identity *process,
+                       struct finding *finding)
+{
+    struct local_node *local = sampler_node(search->sampler);
+    struct rank_identity *name = &finding->rank;
+    const struct rank *namesake = rank_list_find(&local->rank_list, name->step, name->rank);
+
+    if (namesake && (!finding->under_daemon || namesake->pid == process->pid ||
+                     namesake->root.parent == process->parent))
+        return;
+    if (namesake)
+        target_name_by_pid(search->target, process->pid, name);
+    if (!has_step(&local->rank_list, name->step))
+        note_step(search, finding);
+    note_reservation(search, finding);
+    sampler_add_rank(search->sampler, name->step, name->rank, process->pid);
+    struct rank *rank = must(rank_list_find(&local->rank_list, name->step, name->rank));
+    rank->predates_sampler = !search->has_begun;
+}
+
+static bool is_listed(const struct identity *list, size_t count, const struct identity *process)
+{
+    for (size_t i = 0; i < count; i++)
+        if (list[i].pid == process->pid && list[i].start_ticks == process->start_ticks)
+            return true;
+    return false;
+}
+
+static void note_unsettled(struct rank_search *search, pid_t pid)
+{
+    for (size_t i = 0; i < search->unsettled_count; i++)
+        if (search->unsettled[i] == pid)
+            return;
+    *XAPPEND(search->unsettled, search->unsettled_count) = pid;
+}
+
+static bool consider(void *context, pid_t pid)
+{
+    struct rank_search *search = context;
+    struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
+    const struct rank *owner = rank_list_owner(rank_list, pid);
+    struct identity process;
+
+    if ((owner && owner->pid == pid) || process_identify(rank_list->fs, pid, &process) < 0)
+        return true;
+    struct finding finding = target_examine(search->target, &process);
+    if (finding.part == PART_UNSETTLED)
+        note_unsettled(search, pid);
+    else if (finding.part == PART_RANK)
+        enter_rank(search, &process, &finding);
+    else if (finding.part == PART_VISITOR &&
+             !is_listed(rank_list->excluded, rank_list->excluded_count, &process))
+        rank_list_exclude(rank_list, pid);
+    else if (finding.part == PART_DAEMON &&
+             !is_listed(search->daemons, search->daemon_count, &process))
+        *XAPPEND(search->daemons, search->daemon_count) = process;
+    return true;
+}
+
+static void look(struct rank_search *search, bool thorough)
+{
+    struct procfs *fs = search->target->fs;
+    pid_t newest = procfs_last_pid(fs);
+    /* A pid is given out just before its process can be seen, so each is tried at two looks. */
+    pid_t from = search->cursor[1];
+    pid_t *unsettled = search->unsettled;
+    size_t unsettled_count = search->unsettled_count;
+    int64_t age = now_ms() - search->scanned_ms;
+
+    search->unsettled = NULL;
+    search->unsettled_count = 0;
+    for (size_t i = 0; i < unsettled_count; i++)
+        consider(search, unsettled[i]);
+    free(unsettled);
+    search->cursor[1] = search->cursor[0];
+    if (thorough || age > (newest == UNKNOWN ? BLIND_SCAN_PERIOD_MS : SCAN_PERIOD_MS) ||
+        newest < from || newest - from > MAX_PROBES) {
+        procfs_each_pid(fs, consider, search, "/proc");
+        search->scanned_ms = now_ms();
+        search->cursor[1] = newest > 0 ? newest - 1 : newest;
+    } else {
+        for (pid_t pid = from; pid < newest; pid++)
+            consider(search, pid + 1);
+    }
+    search->cursor[0] = newest;
+}
+
+static void announce_steps(struct rank_search *search)
+{
+    for (size_t i = 0; i < search->step_count; i++)
+        sampler_announce(search->sampler, &search->steps[i]);
+    search->step_count = 0;
+}
+
+/* The parent of the ranks: one whose memory can be read if there is one, and the script's last. */
+static pid_t choose_daemon(const struct rank_search *search, const struct rank_list *rank_list)
+{
+    const struct target *target = search->target;
+    pid_t chosen = 0;
+    int best = 0;
+
+    if (target->kind == TARGET_IS_TREE)
+        return 0;
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+        struct identity parent = {0};
+        bool seen = process_identify(target->fs, rank->root.parent, &parent) == 0;
+        const struct launcher *launcher = launcher_of_daemon(parent.name);
+        int merit = text_equal(rank->step, STEP_COMMAND)            ? 1
+                    : !seen || (launcher && launcher->root_daemons) ? 2
+                    : process_serves_others(&parent)                ? 3
+                                                                    : 0;
+
+        if (merit > best) {
+            best = merit;
+            chosen = rank->root.parent;
+        }
+    }
+    if (!chosen && search->daemon_count > 0 && target->kind != TARGET_IS_JOB)
+        return search->daemons[0].pid;
+    return chosen;
+}
+
+void rank_search_begin(struct rank_search *search)
+{
+    struct local_node *local = sampler_node(search->sampler);
+
+    look(search, true);
+    search->has_begun = true;
+    if (search->reserved_bytes)
+        local->setup.reserved_bytes = search->reserved_bytes;
+    pid_t daemon = choose_daemon(search, &local->rank_list);
+    if (daemon) {
+        /* A launcher would be counted again in the script that started it. */
+        rank_list_exclude(&local->rank_list, daemon);
+        sampler_set_daemon(search->sampler, daemon);
+    }
+    local_node_introduce(local);
+    announce_steps(search);
+}
+
+void rank_search_continue(struct rank_search *search, bool thorough)
+{
+    look(search, thorough);
+    announce_steps(search);
+}
+
+bool rank_search_has_running(struct rank_search *search)
+{
+    const struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
+
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+
+        if (!rank_root_has_ended(rank) && (rank->watched || is_alive(rank_list->fs, &rank->root)))
+            return true;
+    }
+    return false;
+}
+
+bool rank_search_is_over(struct rank_search *search)
+{
+    const struct target *target = search->target;
+    const struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
+
+    if (rank_search_has_running(search))
+        return false;
+    if (target->kind == TARGET_IS_JOB)
+        return rank_list_find(rank_list, STEP_COMMAND, 0) != NULL;
+    for (size_t i = 0; i < search->daemon_count; i++)
+        if (is_alive(target->fs, &search->daemons[i]))
+            return false;
+    return search->daemon_count > 0 || target->kind != TARGET_IS_LAUNCH;
+}

@@ -1,0 +1,39 @@
+/* Finding a running job's ranks in /proc, and those that start later, for a sampler. */
+#ifndef TRANSPORT_STDIO_RANK_SEARCH_H
+#define TRANSPORT_STDIO_RANK_SEARCH_H
+
+#include "sampler/sampler.h"
+#include "transport/stdio/target.h"
+
+/* Zero it, then set the first two fields. */
+struct rank_search {
+    struct target *target;
+    struct sampler *sampler;
+    struct arena announced;
+    struct step *steps; /* found before the node could be introduced */
+    size_t step_count;
+    struct identity *daemons;
+    size_t daemon_count;
+    pid_t *unsettled;
+    size_t unsettled_count;
+    pid_t cursor[2]; /* the newest pid at the last two looks */
+    int64_t scanned_ms;
+    int64_t reserved_bytes;
+    bool has_begun;
+};
+
+/* The first look. It gives the sampler its daemon and reservation, and introduces the node. */
+void rank_search_begin(struct rank_search *search);
+
+/* If `thorough`, by a scan of all; otherwise by trying only new pids. */
+void rank_search_continue(struct rank_search *search, bool thorough);
+
+/* Whether no rank is left, and none can come. A scheduler's job may end without a sign here. */
+bool rank_search_is_over(struct rank_search *search);
+
+/* Whether any rank's first process still runs. */
+bool rank_search_has_running(struct rank_search *search);
+
+void rank_search_release(struct rank_search *search);
+
+#endif
