@@ -204,8 +204,13 @@ static void any_other_process_is_its_tree(void **state UNUSED)
     start(10, 1, "python", "python pool.py", "");
     start(11, 10, "python", "python pool.py", "");
     start(20, 1, "other", "other", "");
+    machine_memory(&(struct fake_process){10, 1, .anon = 1024, .pss = 1024, .hwm = 102400});
     attach("pid:10");
     assert_ranks("command:0=10+11");
+    const struct update *update = &last[ENTRY_UPDATE].update;
+    const struct track *track = &update->tracks[update->track_count - 1];
+    assert_int_equal(track->earlier_hwm, 100 * MIB);
+    assert_int_equal(track->statistics.pss.high, 2 * MIB);
     assert_null(last[ENTRY_NODE].node.daemon_name);
     struct target none;
     assert_int_equal(target_open(&none, "pid:99", &fs, "n1", &error), -1);

@@ -78,15 +78,16 @@ static void send_update(struct send_policy *policy, struct watch *watch,
         struct watched *watched = rank->watched;
 
         if (watched && is_selected(&watched->series, selection))
-            add_track(&update, &watched->series,
-                      (struct track){.kind = TRACK_RANK,
-                                     .step = rank->step,
-                                     .rank = rank->number,
-                                     .pid = rank->pid,
-                                     .ended_ms = watched->ended_ms,
-                                     .problem = watched->estimate.problem,
-                                     .earlier_hwm = UNKNOWN},
-                      thin ? THIN_RANK_POINTS : SIZE_MAX);
+            add_track(
+                &update, &watched->series,
+                (struct track){.kind = TRACK_RANK,
+                               .step = rank->step,
+                               .rank = rank->number,
+                               .pid = rank->pid,
+                               .ended_ms = watched->ended_ms,
+                               .problem = watched->estimate.problem,
+                               .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN},
+                thin ? THIN_RANK_POINTS : SIZE_MAX);
     }
     series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
     struct named_series piece = {SERIES_CGROUP, charge->points, charge->count};
