@@ -53,8 +53,10 @@ static void start_task(int pid, const char *step, const char *name, const char *
     start(pid, pid - 1, name, name, text);
 }
 
+/* The sampler keeps files open, and would go on reading one that was only removed. */
 static void end(int pid)
 {
+    machine_exit(&(struct fake_process){pid, .start = pid}, 0);
     machine_remove(machine_file(pid, ""));
 }
 
