@@ -22,6 +22,7 @@ static void names_are_the_same_in_every_run(void **state UNUSED)
         {"", false, MAPPING_ANONYMOUS, "[anonymous]"},
         {"/dev/zero (deleted)", true, MAPPING_SHARED, "[shared anonymous]"},
         {"/SYSV0000beef (deleted)", true, MAPPING_SHARED, "[System V segments]"},
+        {"/SYSV6d700001 (deleted)", true, MAPPING_PROFILER, "[memprofile's samples]"},
         {"/dev/shm/vader_segment.tux.example.org.0.bb5a0001.3", true, MAPPING_SHARED,
          "vader_segment.*"},
         {"/dev/shm/sm_segment.tux.1000.deadbeef.0", true, MAPPING_SHARED, "sm_segment.*"},

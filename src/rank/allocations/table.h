@@ -17,7 +17,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define STACKS_FILE "libmemprofile-stacks.so"
 #define TABLE_PATH_PREFIX "/SYSV6d70"
 #define TABLE_MAGIC UINT64_C(0x316b617473706d) /* changes with the layout */
 

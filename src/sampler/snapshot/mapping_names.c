@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "rank/allocations/table.h"
 
 #define SEPARATORS "._-@: "
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -111,6 +112,8 @@ enum mapping_kind name_region(const struct region *region, const char *host,
         return named(MAPPING_HEAP, path, name);
     if (text_starts_with(path, "[stack"))
         return named(MAPPING_STACK, "[stack]", name);
+    if (text_starts_with(path, TABLE_PATH_PREFIX))
+        return named(MAPPING_PROFILER, "[memprofile's samples]", name);
     if (text_starts_with(path, "/SYSV"))
         return named(MAPPING_SHARED, "[System V segments]", name);
     if (region_is_anonymous(region)) {

@@ -184,12 +184,10 @@ static void name_area(struct division *division, const struct area *area, const 
     }
     if (mapping == MAPPING_STACK)
         kind = SITE_STACK;
-    else if (mapping == MAPPING_SHARED)
+    else if (mapping == MAPPING_SHARED || text_starts_with(path, TABLE_PATH_PREFIX))
         kind = SITE_SHARED;
     else if (*path == '/' && !strstr(path, " (deleted)"))
         frame.module = path;
-    if (text_starts_with(path, TABLE_PATH_PREFIX))
-        frame.function = "[memprofile's samples]";
     add_named(division->sites, kind, frame, area->unclaimed, UNKNOWN);
 }
 

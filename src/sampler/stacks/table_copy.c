@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "launchers/variables.h"
 #include "proc/maps.h"
 
 #define ADDRESS_LIMIT (UINT64_C(1) << 57)
