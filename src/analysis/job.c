@@ -287,7 +287,11 @@ void job_release(struct job *job)
 
 bool job_is_cut_off(const struct job *job)
 {
-    return job->open_nodes > 0 && job->record->end.outcome != OUTCOME_LIMIT;
+    const struct record *record = job->record;
+    bool was_left =
+        record->run.attached && record->end.outcome == OUTCOME_ABORTED && record->gap_count == 0;
+
+    return job->open_nodes > 0 && record->end.outcome != OUTCOME_LIMIT && !was_left;
 }
 
 bool job_timelines_are_whole(const struct job *job)
@@ -305,7 +309,8 @@ bool job_may_peak_higher(const struct job *job)
     const struct record *record = job->record;
 
     return !job->watched || record->end.outcome == OUTCOME_UNKNOWN || record->damaged ||
-           record->gap_count > 0 || job->cut_short || job->open_nodes > 0 || job->too_short;
+           record->gap_count > 0 || job->cut_short || job->open_nodes > 0 || job->too_short ||
+           record->run.attached;
 }
 
 bool job_ended_before_timer(const struct job *job)

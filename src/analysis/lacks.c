@@ -78,7 +78,7 @@ static void list_snapshot(struct list *list)
                          rank->rank, rank->problem);
         }
     }
-    if (!list->figures->snapshot->round.mark)
+    if (!list->figures->snapshot->round.mark && !list->figures->job->record->run.attached)
         add_late_hosts(list);
     for (size_t i = 0; i < count; i++) {
         if (nodes[i].node->daemon_name && nodes[i].daemon.bytes < 0)

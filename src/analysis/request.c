@@ -65,6 +65,8 @@ static enum advice_basis basis_of(const struct figures *figures, bool has_need, 
     /* A scheduler that kills a batch script for its memory kills the collector too. */
     if (job->has_unsampled_launch || (end->outcome == OUTCOME_UNKNOWN && job_is_polled(job)))
         return ADVICE_UNSEEN;
+    if (job->record->run.attached)
+        return ADVICE_ATTACHED;
     if (end->outcome != OUTCOME_FINISHED)
         return ADVICE_UNFINISHED;
     return figures->complete && job_is_complete(job) ? ADVICE_WHOLE : ADVICE_INCOMPLETE;

@@ -26,6 +26,7 @@ enum advice_basis {
 
     /* These have a request. */
     ADVICE_MOMENT,     /* it covers one snapshot */
+    ADVICE_ATTACHED,   /* it covers only the time that a running job was watched */
     ADVICE_UNFINISHED, /* a run seen to its finish may need more */
     ADVICE_INCOMPLETE, /* the job finished, but the profile is incomplete */
     ADVICE_WHOLE,

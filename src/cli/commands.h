@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 
+extern const struct command attach_command;
 extern const struct command collect_command;
 extern const struct command compare_command;
 extern const struct command disable_command;

@@ -9,6 +9,7 @@
 /* clang-format off */
 static const struct command *const commands[] = {
     &run_command,
+    &attach_command,
     &report_command,
     &compare_command,
     &scale_command,

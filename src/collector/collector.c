@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "analysis/job.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/shell.h"
@@ -195,9 +196,11 @@ static int open_output(struct collector *collector, const struct collector_setup
         .transport = setup->transport.name,
         .user = account ? account->pw_name : getenv("USER"),
         .started_unix_s = time(NULL),
-        .first_timer_ms = settings->time_count ? settings->times_ms[0] : UNKNOWN,
+        .first_timer_ms =
+            settings->time_count && !setup->attached ? settings->times_ms[0] : UNKNOWN,
         .size = settings->size,
         .sampling = settings->sampling,
+        .attached = setup->attached,
     };
     int result = record_output_open(&collector->output, settings->output, &run, error);
     buffer_release(&command);
@@ -437,6 +440,12 @@ static void expect_node(struct collector *collector, const struct expect *expect
     }
 }
 
+void collector_miss_node(struct collector *collector, int32_t node, const char *host,
+                         const char *cause)
+{
+    expect_node(collector, &(struct expect){node, host, cause});
+}
+
 /* Stacks and surveys are large and many, and only what is made of them stays in the record. */
 static int decode(struct collector *collector, const void *message, size_t length,
                   struct arena *scratch, struct entry *entry, struct error *error)
@@ -519,12 +528,9 @@ static int64_t own_cpu_us(const struct collector *collector)
     return used;
 }
 
-int collector_finish(struct collector *collector, int32_t job_status)
+/* Record what there is, and what is missing. */
+static void close_rounds(struct collector *collector, int32_t job_status, const char *too_late)
 {
-    static const char too_late[] = "the job ended before an answer came";
-    struct end end = {collector->verdict, collector->verdict_status,
-                      record_output_now(&collector->output), UNKNOWN};
-
     collector->finishing = true;
     collector->missing.causes = (struct causes){too_late, too_late, too_late, NULL};
     if (missing_saw_no_launch(&collector->missing)) {
@@ -550,16 +556,46 @@ int collector_finish(struct collector *collector, int32_t job_status)
              missing_saw_no_launch(&collector->missing))
         record_output_note(&collector->output, "no rank was found: %s",
                            collector->transport.causes.absent_ranks);
+}
+
+static void close_record(struct collector *collector, struct end end)
+{
+    scheduler_query_finish(&collector->scheduler, &end);
+    end.collector_cpu_us = own_cpu_us(collector);
+    record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
+    record_output_flush(&collector->output);
+    display_closing(collector->settings->format, &collector->output.record);
+}
+
+int collector_finish(struct collector *collector, int32_t job_status)
+{
+    struct end end = {collector->verdict, collector->verdict_status,
+                      record_output_now(&collector->output), UNKNOWN};
+
+    close_rounds(collector, job_status, "the job ended before an answer came");
     if (ended_by_itself(collector, job_status)) {
         end.outcome = job_status == UNKNOWN ? OUTCOME_UNKNOWN
                       : job_status          ? OUTCOME_FAILED
                                             : OUTCOME_FINISHED;
         end.exit_status = job_status;
     }
-    scheduler_query_finish(&collector->scheduler, &end);
-    end.collector_cpu_us = own_cpu_us(collector);
-    record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
-    record_output_flush(&collector->output);
-    display_closing(collector->settings->format, &collector->output.record);
+    close_record(collector, end);
     return end.exit_status;
+}
+
+int collector_detach(struct collector *collector, bool job_has_ended)
+{
+    const struct record *record = &collector->output.record;
+    struct end end = {job_has_ended ? OUTCOME_FINISHED : OUTCOME_ABORTED, UNKNOWN,
+                      record_output_now(&collector->output), UNKNOWN};
+    struct job job;
+
+    if (collector->settings->time_count > 0 && record->snapshot_count == 0)
+        rounds_open(&collector->rounds, NULL, UNKNOWN);
+    close_rounds(collector, UNKNOWN, "no answer had come yet");
+    close_record(collector, end);
+    job_build(&job, record);
+    int status = job_is_complete(&job) ? STATUS_OK : STATUS_INCOMPLETE;
+    job_release(&job);
+    return status;
 }

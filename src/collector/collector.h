@@ -28,6 +28,7 @@ struct collector_setup {
     struct transport transport;
     char *const *command; /* NULL-terminated */
     const char *launcher; /* or NULL */
+    bool attached;        /* the job was running before, and is not ours to end */
 };
 
 /* Create the record's file, if one was asked for. NULL if it cannot be written. */
@@ -53,6 +54,10 @@ size_t collector_launched_steps(const struct collector *collector);
  */
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);
 
+/* A node that has not spoken never will. Both strings must outlive the collector. */
+void collector_miss_node(struct collector *collector, int32_t node, const char *host,
+                         const char *cause);
+
 /* Whether some agent is still there and has not said that it has finished. */
 bool collector_awaits_agents(const struct collector *collector);
 
@@ -64,5 +69,8 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
 /* The job has ended with `job_status`, which is UNKNOWN if its launcher was killed. Print the
  * closing report, finish the record, and return the status to exit with. */
 int collector_finish(struct collector *collector, int32_t job_status);
+
+/* The same for an attached job, whose status we never learn. Ours says whether all was seen. */
+int collector_detach(struct collector *collector, bool job_has_ended);
 
 #endif

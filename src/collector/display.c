@@ -6,9 +6,12 @@
 #include "view/report/report.h"
 
 /* A buffered stream, so that the job's own output does not land in the middle of our lines. */
-static FILE *open_screen(void)
+static FILE *open_screen(const struct record *record)
 {
     static char space[64 * 1024];
+
+    if (record->run.attached)
+        return stdout;
     int fd = dup(STDERR_FILENO);
     FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
 
@@ -20,16 +23,19 @@ static FILE *open_screen(void)
 
 static void close_screen(FILE *out)
 {
-    if (out != stderr)
+    if (out == stdout)
+        fflush(out);
+    else if (out != stderr)
         fclose(out);
 }
 
 void display_snapshot(enum live_format format, const struct record *record,
                       const struct snapshot *snapshot)
 {
-    FILE *out = open_screen();
+    FILE *out = open_screen(record);
 
-    if (format == LIVE_TABLE)
+    /* An attached job's table waits for the scheduler's answer, which bears on the request. */
+    if (format == LIVE_TABLE && !record->run.attached)
         report_snapshot_table(out, record, snapshot);
     else if (format == LIVE_LEGACY)
         report_snapshot_legacy(out, record, snapshot);
@@ -38,9 +44,11 @@ void display_snapshot(enum live_format format, const struct record *record,
 
 void display_closing(enum live_format format, const struct record *record)
 {
-    FILE *out = open_screen();
+    FILE *out = open_screen(record);
 
-    if (format == LIVE_TABLE)
+    if (format == LIVE_TABLE && record->run.attached)
+        report_write(out, record, DOCUMENT_TERMINAL, NULL);
+    else if (format == LIVE_TABLE)
         report_closing_table(out, record);
     else if (format == LIVE_LEGACY)
         report_closing_legacy(out, record);

@@ -1,13 +1,16 @@
 #include "launchers/launch_key.h"
 
+#include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "proc/process.h"
 
-#define BETWEEN_WORDS " \t\"'\\"
+#define BETWEEN_WORDS " \t\n\"'\\"
 
 static const struct {
     const char *argument; /* the word before the value */
@@ -70,10 +73,31 @@ static bool ask_child(void *context, pid_t pid)
     return !*search->of_daemon.text;
 }
 
+/* Open MPI 4's daemons may have left their remote shells. Its session folder has its address. */
+static struct launch_key key_in_contact_file(struct procfs *fs, pid_t launcher)
+{
+    static const char *const variables[] = {"OMPI_MCA_orte_tmpdir_base", "TMPDIR", "TEMP", "TMP"};
+    struct launch_key key = {""};
+    const char *folder = NULL;
+    char pattern[PATH_MAX];
+    glob_t found;
+
+    for (size_t i = 0; i < COUNT_OF(variables) && !folder; i++)
+        folder = process_getenv(fs, launcher, variables[i]);
+    snprintf(pattern, sizeof pattern, "%s/ompi.*.%u/pid.%d/contact.txt", folder ? folder : "/tmp",
+             getuid(), launcher);
+    if (glob(pattern, 0, NULL, &found) == 0 && found.gl_pathc == 1)
+        key = key_of(procfs_read(fs, "%s", found.gl_pathv[0]), 0);
+    globfree(&found);
+    return key;
+}
+
 struct launch_key launch_key_find(struct procfs *fs, pid_t launcher)
 {
     struct search search = {.fs = fs, .launcher = launcher};
 
     procfs_each_pid(fs, ask_child, &search, "/proc");
-    return *search.of_daemon.text ? search.of_daemon : search.of_rank;
+    if (*search.of_daemon.text)
+        return search.of_daemon;
+    return *search.of_rank.text ? search.of_rank : key_in_contact_file(fs, launcher);
 }

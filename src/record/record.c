@@ -306,6 +306,15 @@ const char *outcome_name(enum outcome outcome)
     return outcome_names[outcome];
 }
 
+const char *record_outcome_name(const struct record *record)
+{
+    enum outcome outcome = record->end.outcome;
+
+    if (record->run.attached && (outcome == OUTCOME_ABORTED || outcome == OUTCOME_FINISHED))
+        return outcome == OUTCOME_ABORTED ? "detached" : "ended";
+    return outcome_name(outcome);
+}
+
 const char *process_state_name(enum process_state state)
 {
     return process_state_names[state];

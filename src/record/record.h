@@ -59,6 +59,8 @@ bool record_is_complete(const struct record *record);
 
 /* As in the file and in JSON reports: "aborted", "exited", "heap", ... */
 const char *outcome_name(enum outcome outcome);
+/* The same, but "detached" or "ended" for an attached job, which we neither end nor see succeed. */
+const char *record_outcome_name(const struct record *record);
 const char *process_state_name(enum process_state state);
 const char *mapping_kind_name(enum mapping_kind kind);
 const char *point_quality_name(enum point_quality quality);

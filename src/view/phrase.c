@@ -63,8 +63,14 @@ struct phrase format_rank(int32_t rank, const char *step, const char *host)
                      step ? step : "", host);
 }
 
-struct phrase format_ending(const struct end *end)
+struct phrase format_ending(const struct record *record)
 {
+    const struct end *end = &record->end;
+
+    if (record->run.attached && end->outcome == OUTCOME_ABORTED)
+        return phrase_of("was not followed to its end");
+    if (record->run.attached && end->outcome == OUTCOME_FINISHED)
+        return phrase_of("ended");
     if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
         return phrase_of("failed with status %" PRId32, end->exit_status);
     return phrase_of("%s", end->outcome == OUTCOME_ABORTED ? "was ended as asked"

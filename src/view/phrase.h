@@ -32,7 +32,7 @@ struct phrase format_rate(double bytes_per_second);
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
 
 /* What the job did: "finished", "failed with status 7" or "was ended as asked". */
-struct phrase format_ending(const struct end *end);
+struct phrase format_ending(const struct record *record);
 
 /* What follows a mark's name wherever it is shown: " #2", or nothing for its first occurrence. */
 struct label mark_suffix(const struct round *round);

@@ -39,6 +39,9 @@ static void check_record(struct review *review, enum side side)
 
     if (cause)
         WARN(review, "The %s record is incomplete: %s.", side_name(side), cause);
+    if (record->run.attached)
+        WARN(review, "The %s record is of an attached job, and covers only part of its run.",
+             side_name(side));
     if (job->cut_short)
         WARN(review, "The %s job %s, so it may not have reached its full size.", side_name(side),
              record->end.outcome == OUTCOME_LIMIT ? "was ended by a memory limit" : "failed");

@@ -328,7 +328,7 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
                                   true,    false,     job_is_over, find_unseen};
     supervisor->collector =
         collector_create(&(struct collector_setup){supervisor->base, setup->settings, transport,
-                                                   setup->command, launcher},
+                                                   setup->command, launcher, false},
                          error);
     if (!supervisor->collector)
         return -1;

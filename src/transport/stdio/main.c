@@ -137,6 +137,14 @@ static void leave(bool job_has_ended)
     say_farewell(job_has_ended ? "" : "it was sent SIGTERM while the job still ran");
 }
 
+/* The head is leaving a job that goes on, and may still be listening. */
+static void send_last_report(void)
+{
+    probe.ending_ms = now_ms() + LONGEST_ENDING_MS;
+    sampler_flush(probe.sampler);
+    sampler_report_finished(probe.sampler);
+}
+
 static void serve(int termination, bool watches)
 {
     for (;;) {
@@ -158,9 +166,13 @@ static void serve(int termination, bool watches)
                                    {sampler_fd(probe.sampler), POLLIN, 0}};
         due = min64(due, now_ms() + (is_ending ? ENDING_PERIOD_MS : IDLE_PERIOD_MS));
         poll(sources, COUNT_OF(sources), ms_until(due));
-        if (sources[1].revents ||
-            (sources[0].revents ? !take_input() : now_ms() > silence_deadline()))
+        if (sources[1].revents || (!sources[0].revents && now_ms() > silence_deadline()))
             return;
+        if (sources[0].revents && !take_input()) {
+            if (watches)
+                send_last_report();
+            return;
+        }
         if (sources[2].revents)
             probe.ending_ms = now_ms() + LONGEST_ENDING_MS;
     }

@@ -234,5 +234,6 @@ bool rank_search_is_over(struct rank_search *search)
     for (size_t i = 0; i < search->daemon_count; i++)
         if (is_alive(target->fs, &search->daemons[i]))
             return false;
-    return search->daemon_count > 0 || target->kind != TARGET_IS_LAUNCH;
+    /* A daemon that has left its remote shell is a fork, and is not listed. */
+    return search->daemon_count > 0 || rank_list->count > 0 || target->kind != TARGET_IS_LAUNCH;
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -97,6 +98,34 @@ static bool is_in_job(struct target *target, pid_t pid)
     return false;
 }
 
+/* 0 if it cannot be read. */
+static ino_t host_namespace(pid_t pid)
+{
+    char path[64];
+    struct stat status;
+
+    snprintf(path, sizeof path, "/proc/%d/ns/uts", pid);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/* Hosts that are containers on the launcher's machine show in its /proc, and have their own probes.
+ * They are known by their daemons, as a rank may have a container to itself. */
+static bool is_of_inner_host(struct target *target, struct identity process)
+{
+    for (int generation = 0; generation < MOST_GENERATIONS && !is_root(target, &process);
+         generation++) {
+        if (launcher_of_daemon(process.name)) {
+            ino_t theirs = host_namespace(process.pid);
+            ino_t ours = host_namespace(target->root.pid);
+
+            return theirs && ours && theirs != ours;
+        }
+        if (process_identify(target->fs, process.parent, &process) < 0)
+            break;
+    }
+    return false;
+}
+
 /* A probe is also known in the shell or launcher that is starting it. */
 static bool is_visitor(const struct identity *process, char *const *arguments)
 {
@@ -181,6 +210,8 @@ struct finding target_examine(struct target *target, const struct identity *proc
                               : TASK_NONE;
     bool descends = task != TASK_NONE || is_in_job(target, process->parent);
     if (!descends && !heads_job(target, process))
+        return finding;
+    if (target->kind == TARGET_IS_LAUNCHER && is_of_inner_host(target, *process))
         return finding;
     char *const *arguments = process_words_read(&target->arguments, fs, process->pid, "cmdline");
     const char *program = arguments ? program_name(arguments) : NULL;

@@ -132,7 +132,7 @@ void add_run_caveats(struct report *report)
                            "The record stops short: the job is still running, or was cut off.");
     } else if (job_ended_before_timer(report->job)) {
         document_paragraph(report->document, "The job %s%s%s, before the snapshot at %s.",
-                           format_ending(end).text, end->time_ms == UNKNOWN ? "" : " after ",
+                           format_ending(record).text, end->time_ms == UNKNOWN ? "" : " after ",
                            end->time_ms == UNKNOWN ? "" : format_duration(end->time_ms).text,
                            format_duration(record->run.first_timer_ms).text);
         document_paragraph(

@@ -166,6 +166,7 @@ static void add_request(struct report *report, const struct figures *figures,
 {
     static const char *const doubts[] = {
         [ADVICE_MOMENT] = " covers this moment; --watch finds the peak",
+        [ADVICE_ATTACHED] = " covers only the time watched; the job may need more",
         [ADVICE_UNFINISHED] = "; a run seen to its finish may need more",
         [ADVICE_INCOMPLETE] = "; the profile is incomplete, so the job may need more",
         [ADVICE_WHOLE] = ""};

@@ -284,6 +284,7 @@ static void put_run(struct json_writer *json, const struct job *job)
     json_put_text(json, "command", run->command);
     json_put_text(json, "launcher", run->launcher);
     json_put_text(json, "transport", run->transport);
+    json_put_bool(json, "attached", run->attached);
     json_put_text(json, "user", run->user);
     json_put_known(json, "started_unix_s", run->started_unix_s);
     json_put_known(json, "size", run->size);
@@ -331,7 +332,7 @@ void report_json_with(FILE *out, const struct record *record, const struct repor
     job_build(&job, record);
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", JSON_FORMAT_VERSION);
-    json_put_text(&json, "outcome", outcome_name(record->end.outcome));
+    json_put_text(&json, "outcome", record_outcome_name(record));
     json_put_bool(&json, "complete", job_is_complete(&job));
     put_run(&json, &job);
     put_notes(&json, record);

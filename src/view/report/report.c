@@ -55,11 +55,11 @@ static void add_verdict(struct report *report)
     else if (job->growing_count > 0)
         document_verdict(report->document, job->cut_short ? TONE_BAD : TONE_WARNING,
                          "The job %s, with %zu rank%s growing steadily, as with a leak%s",
-                         format_ending(&job->record->end).text, job->growing_count,
+                         format_ending(job->record).text, job->growing_count,
                          plural(job->growing_count), lack);
     else
-        document_verdict(report->document, tone, "The job %s%s",
-                         format_ending(&job->record->end).text, lack);
+        document_verdict(report->document, tone, "The job %s%s", format_ending(job->record).text,
+                         lack);
     report->document->last->detail = true;
 }
 
@@ -67,6 +67,7 @@ static void add_title(struct report *report, const struct figures *figures)
 {
     const struct job *job = report->job;
     const struct end *end = &job->record->end;
+    bool attached = job->record->run.attached;
     struct phrase size =
         phrase_of("%zu rank%s, %zu host%s", figures->ranks.peers, plural(figures->ranks.peers),
                   figures->host_count, plural(figures->host_count));
@@ -76,16 +77,19 @@ static void add_title(struct report *report, const struct figures *figures)
 
         if (round->mark)
             document_heading(report->document, "Mark '%s'%s", round->mark, mark_suffix(round).text);
-        document_heading(report->document, "Memory (PSS) at %s: %s%s",
-                         format_duration(round->time_ms).text, size.text,
-                         figures->complete ? "" : " (incomplete)");
+        document_heading(report->document, "Memory (PSS) %s: %s%s",
+                         attached && !round->mark
+                             ? "on attaching"
+                             : phrase_of("at %s", format_duration(round->time_ms).text).text,
+                         size.text, figures->complete ? "" : " (incomplete)");
         return;
     }
-    struct phrase ending =
-        end->outcome == OUTCOME_UNKNOWN   ? phrase_of("the job's end is not recorded")
-        : end->outcome == OUTCOME_LIMIT   ? phrase_of("a limit ended the job")
-        : end->outcome == OUTCOME_ABORTED ? phrase_of("the job was ended")
-                                          : phrase_of("the job %s", format_ending(end).text);
+    struct phrase ending = end->outcome == OUTCOME_UNKNOWN
+                               ? phrase_of("the job's end is not recorded")
+                           : end->outcome == OUTCOME_LIMIT ? phrase_of("a limit ended the job")
+                           : end->outcome == OUTCOME_ABORTED && !attached
+                               ? phrase_of("the job was ended")
+                               : phrase_of("the job %s", format_ending(job->record).text);
 
     document_heading(
         report->document, "Memory (PSS)%s%s: %s; %s", job->duration_ms < 0 ? "" : " over ",
@@ -254,7 +258,10 @@ static void add_page_end(struct report *report, const struct figures *peak)
     report->document->detail = true;
     if (started > 0 && gmtime_r(&started, &parts) &&
         strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S UTC", &parts))
-        document_note(report->document, "The job started at %s.", date);
+        document_note(report->document, "%s at %s.",
+                      record->run.attached ? "Profiling began, with the job already running,"
+                                           : "The job started",
+                      date);
     if (!record->run.sampling.mappings && !breakdown_snapshot(record))
         document_note(report->document,
                       "Run with --detail, or MEMPROFILE_DETAIL=mappings, to split "
@@ -288,8 +295,8 @@ static void add_run(struct report *report, bool with_timers)
         if (!record->snapshots[i].round.mark)
             add_snapshot_at(report, &record->snapshots[i]);
     add_run_caveats(report);
-    if (record->end.outcome == OUTCOME_ABORTED && !job->watched)
-        document_paragraph(report->document, "The job %s.", format_ending(&record->end).text);
+    if (record->end.outcome == OUTCOME_ABORTED && !job->watched && !record->run.attached)
+        document_paragraph(report->document, "The job %s.", format_ending(record).text);
     add_mark_table(report);
     /* A page is read from its top, and a terminal shows the end. */
     if (report->for_page) {

@@ -1,0 +1,35 @@
+#include "base/words.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+void words_add(struct words *words, const char *format, ...)
+{
+    va_list arguments;
+
+    words->list = must(reallocarray(words->list, words->count + 2, sizeof *words->list));
+    va_start(arguments, format);
+    int length = vasprintf(&words->list[words->count], format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        out_of_memory();
+    words->list[++words->count] = NULL;
+}
+
+void words_split(struct words *words, const char *text)
+{
+    for (size_t length; (length = text_next_word(&text)); text += length)
+        words_add(words, "%.*s", (int)length, text);
+}
+
+void words_release(struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->list[i]);
+    free(words->list);
+    *words = (struct words){0};
+}

@@ -1,0 +1,19 @@
+/* A growing list of strings, such as a command. A zeroed struct is empty. For our own processes
+ * only: it ends the process when memory runs out. */
+#ifndef BASE_WORDS_H
+#define BASE_WORDS_H
+
+#include "base/common.h"
+
+struct words {
+    char **list; /* NULL while empty; then NULL-terminated */
+    size_t count;
+};
+
+void words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Add each word of a text with spaces between, which may be NULL. */
+void words_split(struct words *words, const char *text);
+void words_release(struct words *words);
+
+#endif

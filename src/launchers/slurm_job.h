@@ -1,0 +1,28 @@
+/* Asking Slurm about a job, and starting a step beside what it runs. */
+#ifndef LAUNCHERS_SLURM_JOB_H
+#define LAUNCHERS_SLURM_JOB_H
+
+#include "base/error.h"
+#include "base/words.h"
+
+struct slurm_job {
+    char *id; /* the plain number, also for an element of an array */
+    char *name;
+    struct words hosts;
+};
+
+/* Take out of our environment whatever would change the next two: filters, defaults for srun, and
+ * the description of another job. */
+void slurm_forget_environment(void);
+
+/* Find a running job of this user's: "12", "12_3" or "12+1". With `is_plain_id`, the number is
+ * that of one element or component, even if a whole array or heterogeneous job has it too. */
+int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int64_t timeout_ms,
+                   struct error *error);
+void slurm_job_release(struct slurm_job *job);
+
+/* Add the words that run a program once on each of `hosts`, with one standard input for all. */
+void slurm_step_command(struct words *command, const char *id, const struct words *hosts,
+                        int64_t timeout_ms);
+
+#endif

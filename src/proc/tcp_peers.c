@@ -1,0 +1,118 @@
+#include "proc/tcp_peers.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum {
+    COLUMN_LOCAL = 1,
+    COLUMN_REMOTE = 2,
+    COLUMN_STATE = 3,
+    COLUMN_INODE = 9,
+    COLUMNS
+};
+
+enum {
+    WORD_DIGITS = 8
+};
+
+struct search {
+    int64_t *inodes; /* of its sockets, in order */
+    size_t inode_count;
+    bool listens[UINT16_MAX + 1];
+    unsigned long state; /* of the sockets that this pass looks at */
+    struct in6_addr *peers;
+    size_t peer_count;
+};
+
+struct in6_addr address_mapped(struct in_addr address)
+{
+    struct in6_addr mapped = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
+
+    memcpy(&mapped.s6_addr[12], &address, sizeof address);
+    return mapped;
+}
+
+static int compare_inodes(const void *a, const void *b)
+{
+    return compare64(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static bool note_socket(void *context, int folder, const char *name, bool is_folder)
+{
+    static const char prefix[] = "socket:[";
+    struct search *search = context;
+    char target[64] = "";
+
+    (void)is_folder;
+    if (readlinkat(folder, name, target, sizeof target - 1) > 0 && text_starts_with(target, prefix))
+        *XAPPEND(search->inodes, search->inode_count) = procfs_number(target + strlen(prefix));
+    return true;
+}
+
+/* The kernel prints each four bytes of an address as one number. */
+static void add_peer(struct search *search, const char *text)
+{
+    uint32_t words[4] = {0};
+    size_t count = strcspn(text, ":") / WORD_DIGITS;
+    struct in6_addr peer;
+
+    for (size_t i = 0; i < count && i < COUNT_OF(words); i++) {
+        char digits[WORD_DIGITS + 1] = "";
+
+        memcpy(digits, text + i * WORD_DIGITS, WORD_DIGITS);
+        words[i] = (uint32_t)strtoul(digits, NULL, 16);
+    }
+    memcpy(&peer, words, sizeof peer);
+    if (count == 1)
+        peer = address_mapped((struct in_addr){words[0]});
+    for (size_t i = 0; i < search->peer_count; i++)
+        if (memcmp(&search->peers[i], &peer, sizeof peer) == 0)
+            return;
+    *XAPPEND(search->peers, search->peer_count) = peer;
+}
+
+static void take_line(void *context, char *line)
+{
+    struct search *search = context;
+    char *columns[COLUMNS];
+    char *rest = NULL;
+
+    for (int i = 0; i < COLUMNS; i++)
+        if (!(columns[i] = strtok_r(i ? NULL : line, " ", &rest)))
+            return;
+    int64_t inode = procfs_number(columns[COLUMN_INODE]);
+    const char *colon = strchr(columns[COLUMN_LOCAL], ':');
+    if (!colon || strtoul(columns[COLUMN_STATE], NULL, 16) != search->state ||
+        !bsearch(&inode, search->inodes, search->inode_count, sizeof inode, compare_inodes))
+        return;
+    uint16_t port = (uint16_t)strtoul(colon + 1, NULL, 16);
+    if (search->state == TCP_LISTEN)
+        search->listens[port] = true;
+    else if (search->listens[port])
+        add_peer(search, columns[COLUMN_REMOTE]);
+}
+
+struct in6_addr *tcp_peers(struct procfs *fs, pid_t pid, size_t *count)
+{
+    static const unsigned long passes[] = {TCP_LISTEN, TCP_ESTABLISHED};
+    struct search *search = xcalloc(1, sizeof *search);
+
+    procfs_each_name(fs, note_socket, search, "/proc/%d/fd", pid);
+    SORT(search->inodes, search->inode_count, compare_inodes);
+    for (size_t i = 0; search->inodes && i < COUNT_OF(passes); i++) {
+        search->state = passes[i];
+        procfs_each_line(fs, take_line, search, "/proc/%d/net/tcp", pid);
+        procfs_each_line(fs, take_line, search, "/proc/%d/net/tcp6", pid);
+    }
+    struct in6_addr *peers = search->peers;
+    *count = search->peer_count;
+    free(search->inodes);
+    free(search);
+    return peers;
+}

@@ -1,0 +1,50 @@
+/* How to start a probe on each host of a running job. */
+#ifndef TRANSPORT_STDIO_ROUTES_H
+#define TRANSPORT_STDIO_ROUTES_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/words.h"
+#include "record/settings.h"
+
+enum route_kind {
+    ROUTE_LOCAL,
+    ROUTE_SHELL, /* to one host */
+    ROUTE_SLURM, /* to any number */
+};
+
+struct route {
+    enum route_kind kind;
+    struct words hosts;
+    const char *obstacle; /* why it cannot be taken; or NULL */
+    char target[64];      /* the probe's */
+};
+
+struct routes {
+    struct route *all;
+    size_t count;
+    struct words shell;   /* for ROUTE_SHELL */
+    char *slurm_job;      /* for ROUTE_SLURM */
+    struct words command; /* the job's, for its record */
+    char *launcher;       /* its name; or NULL */
+    bool expects_ranks;
+    char *unfollowed; /* a launcher in a process's tree, whose ranks are out of sight; or NULL */
+};
+
+/* Both start from a zeroed struct, and an error is fit to be the user's one line. `hosts` is a host
+ * list that replaces those found, or NULL. */
+int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, struct error *error);
+int routes_to_process(struct routes *routes, pid_t pid, const char *hosts, int64_t timeout_ms,
+                      struct error *error);
+void routes_release(struct routes *routes);
+
+/* Add the words that start the probe at `probe` on these hosts of a route. */
+void route_command(const struct routes *routes, const struct route *route,
+                   const struct words *hosts, const char *probe, const struct sampling *sampling,
+                   struct words *command);
+
+/* Whether two names are of one host, if need be without their domains. */
+bool host_is_same(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,64 @@
+#!/bin/bash
+# needs: launcher
+test_description='attach --job: the steps, launchers and script of a Slurm job'
+. "$(dirname "$0")/lib/slurm.sh"
+. "$TEST_SOURCE/lib/attach.sh"
+
+attacher=(as-user)
+rank=$SHARED/rank
+write_rank "$rank"
+
+# submit LINE: a batch job on both hosts, which starts a rank on each. Sets $id.
+submit() {
+    as-user mkdir ready && script job "$1" "exit 7" &&
+        id=$(as-user sbatch --parsable --nodes=2 --ntasks=2 --output=out --error=err job) &&
+        eventually has_files ready 2
+}
+
+job_is_untouched() {
+    touch stop && eventually queue_is_empty && scontrol show job "$id" >state &&
+        contains state ExitCode=7:0 && test ! -e signals && has_lines err 0 &&
+        test_cmp <(printf 'done\ndone\n') out
+}
+
+slurm_case 'the script and a step are read, and every way of leaving leaves nothing' '
+    submit "srun --mpi=pmi2 $rank 0" &&
+    eventually attach_agrees "n1:0 n2:1" --job $id &&
+    holds shown "[.snapshots[0].nodes[].ranks[] | select(.step == \"command\")] | length == 1" &&
+    start_watch first 3 --job $id && first=$watch_pid &&
+    start_watch second 3 --job $id &&
+    kill -INT $first && watch_ends_with 0 first $first &&
+    shows "the job was not followed to its end" &&
+    kill -KILL $watch_pid && watch_ends_with 137 second &&
+    eventually no_probes &&
+    refuses "job $id belongs to tester" memprofile attach --job $id &&
+    start_watch last 3 --job $id &&
+    job_is_untouched &&
+    watch_ends_with 0 last &&
+    shows "; the job ended" &&
+    refuses "job $id has ended .FAILED" as-user memprofile attach --job $id
+'
+
+NEEDS=OPEN_MPI_4 slurm_case 'the ranks of mpirun in a batch script' '
+    submit "mpirun $rank 0" &&
+    eventually attach_agrees "n1:0 n2:1" --job $id &&
+    job_is_untouched
+'
+
+# The user may be unable to enter the folder of MPICH.
+cp "$MEMPROFILE_TEST_ENVS"/mpich/bin/{mpiexec.hydra,hydra_pmi_proxy} "$SHARED" && test_set_prereq HYDRA
+
+NEEDS=HYDRA slurm_case 'the ranks of Hydra in a batch script' '
+    submit "$SHARED/mpiexec.hydra $rank 0" &&
+    eventually attach_agrees "n1:0 n2:1" --job $id &&
+    job_is_untouched
+'
+
+slurm_case 'a pending or unknown job gets one line' '
+    id=$(as-user sbatch --parsable --hold --wrap true) &&
+    refuses "job $id is pending" as-user memprofile attach --job $id &&
+    refuses "Slurm knows no job 9999" as-user memprofile attach --job 9999 &&
+    scancel $id
+'
+
+test_done
