@@ -21,6 +21,12 @@ job_is_untouched() {
         test_cmp <(printf 'done\ndone\n') out
 }
 
+# launcher_agrees NAME: by its pid, on the host of the script.
+launcher_agrees() {
+    local attacher=(on n1 as-user)
+    eventually attach_agrees "n1:0 n2:1" --pid "$(on n1 pgrep -ox "$1")"
+}
+
 slurm_case 'the script and a step are read, and every way of leaving leaves nothing' '
     submit "srun --mpi=pmi2 $rank 0" &&
     eventually attach_agrees "n1:0 n2:1" --job $id &&
@@ -42,6 +48,7 @@ slurm_case 'the script and a step are read, and every way of leaving leaves noth
 NEEDS=OPEN_MPI_4 slurm_case 'the ranks of mpirun in a batch script' '
     submit "mpirun $rank 0" &&
     eventually attach_agrees "n1:0 n2:1" --job $id &&
+    launcher_agrees mpirun &&
     job_is_untouched
 '
 
@@ -51,6 +58,7 @@ cp "$MEMPROFILE_TEST_ENVS"/mpich/bin/{mpiexec.hydra,hydra_pmi_proxy} "$SHARED" &
 NEEDS=HYDRA slurm_case 'the ranks of Hydra in a batch script' '
     submit "$SHARED/mpiexec.hydra $rank 0" &&
     eventually attach_agrees "n1:0 n2:1" --job $id &&
+    launcher_agrees mpiexec.hydra &&
     job_is_untouched
 '
 
