@@ -7,7 +7,8 @@ void processes_take(struct processes *processes, const struct track *track, int6
 }
 
 /* It must have most of the rank's rate, and most of what all the processes have together: workers
- * that take turns can each grow as fast as their rank does. */
+ * that take turns can each grow as fast as their rank does. One that is far faster than the rank
+ * has only just begun, or grows as another shrinks. */
 const struct process_use *processes_grower(const struct processes *processes, double rank_growth)
 {
     const double most = 0.75;
@@ -24,5 +25,6 @@ const struct process_use *processes_grower(const struct processes *processes, do
     if (!fastest || fastest->pid == UNKNOWN || rank_growth <= 0)
         return NULL;
     double rate = (double)fastest->growth;
-    return rate >= most * total && rate >= most * rank_growth ? fastest : NULL;
+    return rate >= most * total && rate >= most * rank_growth && rate <= 2 * rank_growth ? fastest
+                                                                                         : NULL;
 }

@@ -12,6 +12,7 @@ enum flag {
     FLAG_FORMAT,
     FLAG_HOSTS,
     FLAG_RANKS,
+    FLAG_PROCESSES,
     FLAG_MAPPINGS,
     FLAG_MARKS,
     FLAG_MARK,
@@ -32,6 +33,7 @@ static const struct cli_flag flags[] = {
                      "table, markdown, html, json, csv, legacy, folded or pprof"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
+    [FLAG_PROCESSES] = {"processes", 0, NULL, "also show the processes inside each rank"},
     [FLAG_MAPPINGS] = {"mappings", 0, NULL, "show every mapping of a run made with --detail"},
     [FLAG_MARKS] = {"marks", 0, NULL, "list every mark"},
     [FLAG_MARK] = {"mark", 0, "NAME", "show only this mark, in full; NAME#2 is its second"},
@@ -50,6 +52,8 @@ static void check_site_flags(const struct request *request)
     if (options->every_host || options->every_rank || options->every_mapping || options->every_mark)
         cli_usage_error(&report_command,
                         "stacks are shown alone, without --hosts, --ranks, --mappings or --marks");
+    if (options->every_process)
+        cli_usage_error(&report_command, "stacks are shown alone, without --processes");
 }
 
 static struct request parse_flags(int argc, char **argv)
@@ -66,6 +70,9 @@ static struct request parse_flags(int argc, char **argv)
             break;
         case FLAG_RANKS:
             request.options.every_rank = true;
+            break;
+        case FLAG_PROCESSES:
+            request.options.every_process = true;
             break;
         case FLAG_MAPPINGS:
             request.options.every_mapping = true;
@@ -101,6 +108,10 @@ static struct request parse_flags(int argc, char **argv)
                         "--mark is for the table and Markdown; other formats hold every mark");
     if (request.format == CLI_LEGACY && request.options.every_mapping)
         cli_usage_error(&report_command, "the legacy format has no place for --mappings");
+    if ((request.format == CLI_LEGACY || request.format == CLI_CSV) &&
+        request.options.every_process)
+        cli_usage_error(&report_command,
+                        "the CSV and legacy formats have no place for --processes");
     return request;
 }
 

@@ -23,6 +23,25 @@ const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t 
     return table_get(&snapshot->by_node, &node, sizeof node);
 }
 
+struct member_use *reading_members(const struct reading *reading, const struct usage *rank,
+                                   size_t *count)
+{
+    struct member_use *first = NULL;
+
+    *count = 0;
+    for (size_t i = 0; i < reading->member_count; i++) {
+        struct member_use *member = &reading->members[i];
+
+        if (member->rank == rank->rank && member->step == rank->step) {
+            first = first ? first : member;
+            ++*count;
+        } else if (first) {
+            break;
+        }
+    }
+    return first;
+}
+
 static int add_run(struct record *record, const struct run *run, struct error *error)
 {
     if (record->run.format_version)
@@ -90,6 +109,31 @@ static bool all_named(const struct mapping *mappings, size_t count)
     return true;
 }
 
+/* A rank seldom has more processes at its own call, so its new rows mostly fit in place. */
+static void amend_members(struct record *record, struct reading *first, const struct reading *later,
+                          const struct usage *rank)
+{
+    size_t old_count, new_count;
+    struct member_use *old = reading_members(first, rank, &old_count);
+    const struct member_use *new = reading_members(later, rank, &new_count);
+
+    if (old) {
+        first->member_count -= old_count;
+        memmove(old, old + old_count,
+                (first->member_count - (size_t)(old - first->members)) * sizeof *old);
+    }
+    if (new_count > old_count) {
+        struct member_use *larger =
+            must(arena_alloc(&record->arena, first->member_count + new_count, sizeof *larger));
+
+        if (first->member_count > 0)
+            memcpy(larger, first->members, first->member_count * sizeof *larger);
+        first->members = larger;
+    }
+    for (size_t i = 0; i < new_count; i++)
+        first->members[first->member_count++] = new[i];
+}
+
 static void amend(struct record *record, struct reading *first, const struct reading *later)
 {
     size_t room = first->rank_count;
@@ -110,6 +154,7 @@ static void amend(struct record *record, struct reading *first, const struct rea
         }
         first->ranks[at] = *rank;
         first->rank_count += at == first->rank_count;
+        amend_members(record, first, later, rank);
     }
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;

@@ -51,6 +51,10 @@ const struct node *record_node(const struct record *record, int64_t id);
 /* A node's answer in a snapshot, or NULL. */
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node);
 
+/* The members of one of a reading's ranks. There are none unless its PSS was split. */
+struct member_use *reading_members(const struct reading *reading, const struct usage *rank,
+                                   size_t *count);
+
 /* False if something is missing, a rank had not started or could not be read, or no rank ran. */
 bool snapshot_is_complete(const struct snapshot *snapshot);
 

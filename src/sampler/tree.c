@@ -297,6 +297,7 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
             continue;
         int problem = walk_member(member, fs, &walk);
         member->refused = problem && problem != ESRCH;
+        member->walk_pss = problem ? 0 : walk.pss;
         member->walk_anon = problem || walk.anon == UNKNOWN ? member->now.anon : walk.anon;
         /* What a fork has let go of by exec was its parent's, and never counted as its own. */
         reading->anon_drift += beyond_noise(

@@ -13,6 +13,8 @@ struct member {
     struct counters now;
     int64_t inherited; /* anonymous memory that it probably still shares with its parent */
     int64_t walk_anon; /* what the last walk found */
+    int64_t walk_pss;  /* 0 if it could not read it */
+    int64_t split_pss; /* the sum of its mappings, when they were last read */
 };
 
 /* What one pass over the cheap counters saw change. */

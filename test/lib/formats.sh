@@ -2,7 +2,8 @@
 # That one format of a document lacks nothing that another has.
 
 # formats_agree COMMAND ARGUMENTS...: the page and the Markdown have every line of the terminal's
-# output, be that prose or a table's row, in its order. Case, spaces, colons and markup may differ.
+# output, be that prose or a table's row, in its order. Case, spaces, colons and markup may differ,
+# and only the terminal clips names and draws a timeline in characters.
 # It leaves the files as.table, as.markdown and as.html.
 formats_agree() {
     local format
@@ -19,7 +20,7 @@ formats_agree() {
         for ($text{html}) { s{<(style|script|svg)\b.*?</\1>}{}gs; s/<[^>]*>/ /g; s/&#(\d+);/chr $1/ge }
         for my $format (keys %text) {
             my ($text, $at) = (bare($text{$format}), 0);
-            for my $line (split /\n/, text_of "as.table") {
+            for my $line (split /\n|[.]{3}/, text_of("as.table") =~ s/^Timeline +[|].*\n.*//mr) {
                 $at = index $text, bare($line), $at;
                 die "the $format lacks: $line\n" if $at < 0;
                 $at += length bare($line);

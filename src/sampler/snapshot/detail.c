@@ -116,7 +116,7 @@ static void reconcile(struct splitter *splitter, bool whole, struct memory *memo
 }
 
 void detail_read(struct detail *detail, struct local_node *local, int64_t position,
-                 const struct tree *tree, struct usage *usage, struct arena *arena)
+                 struct tree *tree, struct usage *usage, struct arena *arena)
 {
     struct splitter splitter = {.detail = detail, .split = split_at(detail, position)};
     bool whole = true;
@@ -134,7 +134,9 @@ void detail_read(struct detail *detail, struct local_node *local, int64_t positi
     for (size_t i = 0; i < tree->count; i++) {
         if (tree->members[i].borrows)
             continue;
+        int64_t before = splitter.total;
         whole &= maps_each(&local->fs, tree->members[i].task, visit_region, &splitter) == 0;
+        tree->members[i].split_pss = splitter.total - before;
         /* smaps just stops, with no error, when its process exits half-way. */
         struct counters counters;
         pid_t task;

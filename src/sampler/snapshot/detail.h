@@ -26,7 +26,7 @@ void detail_release(struct detail *detail);
  * rows add up to usage->memory.pss, which is replaced if the processes have changed since.
  * `position` is the rank's in the rank list, or UNKNOWN for the daemon. */
 void detail_read(struct detail *detail, struct local_node *local, int64_t position,
-                 const struct tree *tree, struct usage *usage, struct arena *arena);
+                 struct tree *tree, struct usage *usage, struct arena *arena);
 
 /* Point a reading at the daemon's rows and the sum of the ranks', which stay the detail's own. */
 void detail_attach(struct detail *detail, struct reading *reading);

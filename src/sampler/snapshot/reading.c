@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "sampler/snapshot/members.h"
 
 enum {
     PATIENT_ATTEMPTS = 4,
@@ -93,6 +94,7 @@ int reading_take(struct local_node *local, const struct reading_request *request
 {
     const struct rank_list *rank_list = &local->rank_list;
     struct detail *detail = local->setup.sampling.mappings ? request->detail : NULL;
+    struct member_list members = {0};
     int64_t start = clock_us(CLOCK_MONOTONIC);
 
     *reading = (struct reading){.node = local->setup.node,
@@ -123,13 +125,16 @@ int reading_take(struct local_node *local, const struct reading_request *request
         if (rank_is_running(rank))
             usage->binding = topology_binding(
                 local->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
-        if (detail)
+        if (detail) {
             detail_read(detail, local, (int64_t)i, &rank->tree, usage, arena);
+            member_list_add(&members, &local->fs, &rank->tree, usage, arena);
+        }
         if (detail && local->setup.sampling.stacks)
             node_stacks_read(&detail->stacks, local, i, usage);
     }
     if (detail)
         detail_attach(detail, reading);
+    member_list_finish(&members, arena, reading);
     reading->agent_pss = local_node_agent_pss(local);
     reading->took_us = clock_us(CLOCK_MONOTONIC) - start;
     return 0;

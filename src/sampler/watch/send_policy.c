@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "sampler/watch/rank_processes.h"
 
 enum {
     /* What a message leaves behind in the launcher. */
@@ -36,6 +37,12 @@ static bool is_selected(const struct series *series, const struct selection *sel
 static int64_t peak_worth_sending(double spent)
 {
     return spent < 0.6 ? 2500 : spent < 0.8 ? 20000 : spent < 1 ? 100000 : 1000000;
+}
+
+/* How much of a rank must have moved for its processes to go with its track. */
+static int64_t processes_worth_sending(const struct send_policy *policy, bool all)
+{
+    return all ? 0 : policy->spent < AMPLE / 2 ? 10000 : 200000;
 }
 
 static void add_track(struct update *update, struct series *series, struct track track,
@@ -77,17 +84,19 @@ static void send_update(struct send_policy *policy, struct watch *watch,
         const struct rank *rank = local->rank_list.ranks[i];
         struct watched *watched = rank->watched;
 
-        if (watched && is_selected(&watched->series, selection))
-            add_track(
-                &update, &watched->series,
-                (struct track){.kind = TRACK_RANK,
-                               .step = rank->step,
-                               .rank = rank->number,
-                               .pid = rank->pid,
-                               .ended_ms = watched->ended_ms,
-                               .problem = watched->estimate.problem,
-                               .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN},
-                thin ? THIN_RANK_POINTS : SIZE_MAX);
+        if (!watched || !is_selected(&watched->series, selection))
+            continue;
+        add_track(&update, &watched->series,
+                  (struct track){.kind = TRACK_RANK,
+                                 .step = rank->step,
+                                 .rank = rank->number,
+                                 .pid = rank->pid,
+                                 .ended_ms = watched->ended_ms,
+                                 .problem = watched->estimate.problem,
+                                 .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN},
+                  thin ? THIN_RANK_POINTS : SIZE_MAX);
+        rank_processes_describe(watched->processes, processes_worth_sending(policy, selection->all),
+                                &update.tracks[update.track_count - 1]);
     }
     series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
     struct named_series piece = {SERIES_CGROUP, charge->points, charge->count};

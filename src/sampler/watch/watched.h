@@ -10,9 +10,10 @@
 struct watched {
     struct estimate estimate;
     struct series series;
-    struct point sample;    /* this pass's */
-    struct point previous;  /* the one before */
-    struct pulse pulses[2]; /* enough for a program and its wrapper */
+    struct rank_processes *processes; /* NULL until it has had several */
+    struct point sample;              /* this pass's */
+    struct point previous;            /* the one before */
+    struct pulse pulses[2];           /* enough for a program and its wrapper */
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     bool walked_now;
     bool exit_examined; /* that of its first process */

@@ -13,6 +13,7 @@
 #include "sampler/watch/new_highs.h"
 #include "sampler/watch/oom.h"
 #include "sampler/watch/peak_need.h"
+#include "sampler/watch/rank_processes.h"
 #include "sampler/watch/send_policy.h"
 #include "sampler/watch/timelines.h"
 #include "sampler/watch/walk_error.h"
@@ -90,6 +91,7 @@ void watcher_destroy(struct watcher *watcher)
         if (watched) {
             close_descriptors(watcher, watched);
             series_release(&watched->series);
+            rank_processes_free(watched->processes);
             free(watched);
         }
     }
@@ -231,6 +233,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
         peak_need_take(watch, now);
     if (watch->local->setup.sampling.mappings && !watcher->check.tripped)
         new_highs_run(&watcher->highs, watch, routine);
+    rank_processes_take(watch, now);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
     if (shares_thread)

@@ -37,6 +37,7 @@ static void add_growing(struct report *report, const struct figures *peak)
             ->tone = TONE_WARNING;
         if (i == 0)
             headline(report, peak, format_rate(rank->growth).text, name.text);
+        add_growing_process(report, rank);
     }
     if (shown < count)
         document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,

@@ -8,6 +8,7 @@
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/json_writer.h"
+#include "view/report/process_json.h"
 #include "view/report/stacks_json.h"
 #include "view/report/watch_json.h"
 
@@ -113,6 +114,7 @@ static void put_node(struct json_writer *json, const struct figures *figures,
         watch_json_put_step(json, figures->job, ranks[i].step);
         put_pid(json, ranks[i].usage->pid);
         put_usage(json, answer->node, ranks[i].usage);
+        process_json_put_members(json, answer->reading, ranks[i].usage);
         json_close_object(json);
     }
     json_close_array(json);

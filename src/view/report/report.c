@@ -110,6 +110,8 @@ static void add_snapshot(struct report *report, const struct figures *figures, b
     add_step_table(report, figures);
     if (report->options.every_rank)
         add_rank_tables(report, figures);
+    if (report->options.every_process)
+        add_process_table(report, figures);
     if (!with_mappings)
         return;
     const struct stacks *stacks = stacks_of_snapshot(report->job->record, figures->snapshot);
@@ -145,6 +147,8 @@ static void add_peak(struct report *report, const struct figures *peak)
     }
     if (report->options.every_rank)
         add_rank_tables(report, peak);
+    if (report->options.every_process)
+        add_process_table(report, peak);
     if (report->has_estimate)
         document_note(report->document, "~ marks an estimate: PSS was not read at that very time.");
 }
@@ -174,6 +178,8 @@ static void add_untimed_mappings(struct report *report)
     document_gap(report->document);
     if (report->options.every_rank)
         add_rank_tables(report, &figures);
+    if (report->options.every_process)
+        add_process_table(report, &figures);
     add_mapping_tables(report, &figures);
     figures_release(&figures);
 }
@@ -243,6 +249,8 @@ static void add_page_sections(struct report *report, const struct figures *peak)
         add_rank_charts(report, lead);
         if (lead->snapshot || !report->options.every_rank)
             add_page_rank_table(report, lead);
+        if (!report->options.every_process)
+            add_process_table(report, lead);
     }
     add_host_bars(report, lead);
     report->document->detail = false;

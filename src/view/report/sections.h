@@ -60,6 +60,10 @@ void add_page_rank_table(struct report *report, const struct figures *figures);
 void add_mark_table(struct report *report);
 void add_mapping_tables(struct report *report, const struct figures *figures);
 
+/* process_table.c. The second is one more line of the fact that the rank grows. */
+void add_process_table(struct report *report, const struct figures *figures);
+void add_growing_process(struct report *report, const struct history *rank);
+
 /* site_tables.c. `stacks` may be NULL, and `rank` is NULL for all of theirs. */
 void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/request.h"
+#include "view/report/process_json.h"
 
 void watch_json_put_step(struct json_writer *json, const struct job *job, const char *step)
 {
@@ -115,6 +116,7 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
         json_put_known(json, "pid", job->ranks[i]->pid);
         json_put_seconds(json, "ended_s", job->ranks[i]->curve.ended_ms);
         put_history(json, job->ranks[i]);
+        process_json_put_processes(json, job->ranks[i]);
         json_close_object(json);
     }
     json_close_array(json);
@@ -130,6 +132,7 @@ static void put_growing(struct json_writer *json, const struct job *job)
         json_open_object(json, NULL);
         put_rank_name(json, job, job->ranks[i]);
         json_put_real(json, "bytes_per_s", job->ranks[i]->growth);
+        process_json_put_grower(json, job->ranks[i]);
         json_close_object(json);
     }
     json_close_array(json);
