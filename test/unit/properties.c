@@ -96,6 +96,25 @@ struct sample {
     size_t size;
 };
 
+static void make_sound(struct stacks *stacks)
+{
+    stacks->round = 0;
+    for (size_t at = 0; at < stacks->site_count; at++) {
+        struct site *site = &stacks->sites[at];
+
+        site->frame_count = stacks->frame_count ? site->frame_count : 0;
+        for (size_t i = 0; i < site->frame_count; i++)
+            site->frames[i].index = (int32_t)below(stacks->frame_count);
+    }
+    for (size_t i = 0; i < stacks->singled_count; i++) {
+        struct rank_sites *rank = &stacks->singled[i];
+
+        rank->share_count = stacks->site_count ? rank->share_count : 0;
+        for (size_t j = 0; j < rank->share_count; j++)
+            rank->shares[j].site = (int32_t)below(stacks->site_count);
+    }
+}
+
 static void sample_make(struct sample *sample, unsigned trial)
 {
     struct entry *entries = sample->entries;
@@ -111,6 +130,7 @@ static void sample_make(struct sample *sample, unsigned trial)
     entries[ENTRY_UPDATE].update.node = entries[ENTRY_INCIDENT].incident.node = 0;
     entries[ENTRY_ROUND].round.index = entries[ENTRY_READING].reading.round = 0;
     entries[ENTRY_GAP].gap.round = UNKNOWN;
+    make_sound(&entries[ENTRY_STACKS].stacks);
 
     FILE *out = open_memstream(&sample->text, &sample->size);
     for (enum entry_kind kind = 0; kind < ENTRY_SAMPLING; kind++) {
@@ -141,6 +161,7 @@ static const void *kept(const struct record *record, enum entry_kind kind)
         [ENTRY_INCIDENT] = record->incident_count > record->damaged ? record->incidents : NULL,
         [ENTRY_END] = &record->end,
         [ENTRY_SCHEDULER] = record->scheduler.name ? &record->scheduler : NULL,
+        [ENTRY_STACKS] = record->stacks,
     };
 
     return places[kind];
