@@ -92,6 +92,13 @@ static void record_interim_peak(struct moments *moments)
     survey_record_stacks(peak, MOMENT_PEAK, INTERIM_BOUNDS, moments->job_stacks);
 }
 
+/* A rank can die between the reading of its PSS and that of its sites. */
+static bool lacks_sites_of(const struct survey *survey, const struct survey *other)
+{
+    return other && other->has_stacks && (size_t)survey->stacks.rank_count < survey->ranks &&
+           stacks_resident(&survey->stacks) < stacks_resident(&other->stacks);
+}
+
 static void take_highest(struct moments *moments, struct survey *survey)
 {
     struct survey *former = moments->highest;
@@ -121,7 +128,8 @@ static void keep(struct moments *moments, struct survey *survey)
     moments->latest[1] = moments->latest[0];
     moments->latest[0] = survey;
     let_go(moments, oldest);
-    if (survey->pss > moments->level.highest_read && moments->settings->time_count == 0)
+    if (survey->pss > moments->level.highest_read && moments->settings->time_count == 0 &&
+        !lacks_sites_of(survey, moments->highest))
         take_highest(moments, survey);
     /* The programs may be gone by the time that these are recorded. */
     if (survey->has_stacks && moments->job_stacks->names)
@@ -290,7 +298,8 @@ void moments_take_kill(struct moments *moments, const struct incident *incident)
     for (size_t i = 0; i < COUNT_OF(moments->latest) && moments->latest[i]; i++) {
         int64_t pss = survey_rank_pss(moments->latest[i], incident);
 
-        if (pss > most + most / 100 && moments->latest[i]->time_ms <= incident->time_ms) {
+        if (pss > most + most / 100 && moments->latest[i]->time_ms <= incident->time_ms &&
+            (i > 0 || !lacks_sites_of(moments->latest[0], moments->latest[1]))) {
             most = pss;
             chosen = moments->latest[i];
         }
