@@ -118,7 +118,7 @@ static void list_timelines(struct list *list)
 
         if (problem)
             add_host(list, LACK_DAEMON, node->node, problem, UNKNOWN);
-        if (node_is_open(node) && job_is_cut_off(job))
+        if (node_is_open(node) && job_is_cut_off(job) && !job->record->running)
             add_host(list, LACK_CUT_OFF, node->node, NULL, job->known_ms);
     }
 }

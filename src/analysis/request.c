@@ -63,7 +63,8 @@ static enum advice_basis basis_of(const struct figures *figures, bool has_need, 
     if (stopped)
         return ADVICE_STOPPED;
     /* A scheduler that kills a batch script for its memory kills the collector too. */
-    if (job->has_unsampled_launch || (end->outcome == OUTCOME_UNKNOWN && job_is_polled(job)))
+    if (job->has_unsampled_launch ||
+        (end->outcome == OUTCOME_UNKNOWN && !job->record->running && job_is_polled(job)))
         return ADVICE_UNSEEN;
     if (job->record->run.attached)
         return ADVICE_ATTACHED;

@@ -184,6 +184,8 @@ static int run(int argc, char **argv)
         record_release(&record);
         cli_die("will not write pprof's binary format to a terminal; give -o FILE");
     }
+    if (record.running && (request.format == CLI_CSV || request.options.every_site))
+        say("the job is running: these are its figures so far");
     if (request.format >= CLI_FOLDED)
         export_sites(out, &record, &request);
     else if (request.format == CLI_LEGACY)

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/buffer.h"
 #include "base/text.h"
 #include "record/schema.h"
+#include "record/writer.h"
 
 enum {
     MAX_DAMAGED_LINES = 20
@@ -119,22 +119,6 @@ static int add_line(struct record *record, const char *line, size_t length, stru
     return result;
 }
 
-/* Like getline, but it stops just past the limit. False at the end of the file. */
-static bool next_line(FILE *in, struct buffer *line)
-{
-    int c = 0;
-
-    buffer_clear(line);
-    while (line->length <= RECORD_MAX_LINE && (c = getc_unlocked(in)) != EOF && c != '\n') {
-        if (line->length + 2 > line->capacity && !buffer_reserve(line, 4096))
-            out_of_memory();
-        line->data[line->length++] = (char)c;
-    }
-    if (line->data)
-        line->data[line->length] = '\0';
-    return c != EOF || line->length > 0;
-}
-
 static void note_damage(struct record *record, size_t number, bool last, const char *cause)
 {
     struct error note;
@@ -150,51 +134,93 @@ static void note_damage(struct record *record, size_t number, bool last, const c
     record->damaged = true;
 }
 
-static int read_lines(struct record *record, FILE *in, struct buffer *line, struct error *error)
+static int take_line(struct record_reader *reader, bool last, struct error *error)
 {
-    size_t damaged = 0;
+    struct record *record = reader->record;
+    const char *text = buffer_text(&reader->line);
+    size_t length = reader->line.length;
+    size_t skip = text_utf8_mark_length(text);
+    size_t number = ++reader->lines;
+    bool first = !record->run.format_version;
 
-    for (size_t number = 1; next_line(in, line); number++) {
-        const char *text = buffer_text(line);
-        size_t skip = text_utf8_mark_length(text);
-
-        if (number == 1 && text_has_utf16_mark(text))
-            return fail(error, "it is UTF-16, and a record is UTF-8; pipe it through "
-                               "'iconv -f UTF-16 -t UTF-8'");
-        if (line->length > RECORD_MAX_LINE)
-            return fail(error, "line %zu is longer than the limit of 32 MiB", number);
-        skip += strspn(text + skip, " \t\r");
-        if (skip == line->length)
-            continue;
-        bool first = !record->run.format_version;
-        if (add_line(record, text + skip, line->length - skip, error) < 0) {
-            if (first)
-                return fail(error,
-                            "not a memprofile record, as MEMPROFILE_OUTPUT or 'run -o' writes "
-                            "(line %zu: %.300s)",
-                            number, error->text);
-            if (++damaged > MAX_DAMAGED_LINES)
-                return fail(error, "more than %d damaged lines (line %zu: %.300s)",
-                            MAX_DAMAGED_LINES, number, error->text);
-            note_damage(record, number, feof(in), error->text);
-        }
-        if (record->run.format_version > RECORD_FORMAT_VERSION)
+    if (number == 1 && text_has_utf16_mark(text))
+        return fail(error, "it is UTF-16, and a record is UTF-8; pipe it through "
+                           "'iconv -f UTF-16 -t UTF-8'");
+    if (length > RECORD_MAX_LINE)
+        return fail(error, "line %zu is longer than the limit of 32 MiB", number);
+    skip += strspn(text + skip, " \t\r");
+    if (skip < length && add_line(record, text + skip, length - skip, error) < 0) {
+        if (first)
             return fail(error,
-                        "its format is version %d, and this memprofile reads up to %d; upgrade it",
-                        record->run.format_version, RECORD_FORMAT_VERSION);
+                        "not a memprofile record, as MEMPROFILE_OUTPUT or 'run -o' writes "
+                        "(line %zu: %.300s)",
+                        number, error->text);
+        if (++reader->damaged > MAX_DAMAGED_LINES)
+            return fail(error, "more than %d damaged lines (line %zu: %.300s)", MAX_DAMAGED_LINES,
+                        number, error->text);
+        note_damage(record, number, last, error->text);
     }
+    if (record->run.format_version > RECORD_FORMAT_VERSION)
+        return fail(error,
+                    "its format is version %d, and this memprofile reads up to %d; upgrade it",
+                    record->run.format_version, RECORD_FORMAT_VERSION);
+    buffer_clear(&reader->line);
+    return 0;
+}
+
+int record_reader_feed(struct record_reader *reader, const char *bytes, size_t length,
+                       struct error *error)
+{
+    for (const char *end = bytes + length; bytes < end;) {
+        const char *newline = memchr(bytes, '\n', (size_t)(end - bytes));
+
+        buffer_add(&reader->line, bytes, (size_t)((newline ? newline : end) - bytes));
+        if (reader->line.failed)
+            out_of_memory();
+        if ((newline || reader->line.length > RECORD_MAX_LINE) &&
+            take_line(reader, false, error) < 0)
+            return -1;
+        bytes = newline ? newline + 1 : end;
+    }
+    return 0;
+}
+
+int record_reader_finish(struct record_reader *reader, struct error *error)
+{
+    if (reader->line.length > 0 && take_line(reader, true, error) < 0)
+        return -1;
+    return reader->record->run.format_version ? 0 : fail(error, "the file is empty");
+}
+
+void record_reader_release(struct record_reader *reader)
+{
+    buffer_release(&reader->line);
+}
+
+static int read_lines(struct record_reader *reader, FILE *in, struct error *error)
+{
+    struct record *record = reader->record;
+    /* Asked first: a writer that leaves while we read has then been seen, or its end has. */
+    bool has_writer = record_has_writer(fileno(in));
+    char bytes[BUFSIZ];
+
+    for (size_t length; (length = fread(bytes, 1, sizeof bytes, in)) > 0;)
+        if (record_reader_feed(reader, bytes, length, error) < 0)
+            return -1;
     if (ferror(in))
         return fail(error, "%s", strerror(errno));
-    return record->run.format_version ? 0 : fail(error, "the file is empty");
+    record->running = has_writer && record->run.format_version && !record_has_end(record);
+    return record->running ? 0 : record_reader_finish(reader, error);
 }
 
 int record_read(struct record *record, FILE *in, const char *name, struct error *error)
 {
-    struct buffer line = {0};
-    int result = read_lines(record, in, &line, error);
+    struct record_reader reader = {.record = record};
+    struct error cause;
+    int result = read_lines(&reader, in, &cause);
 
-    buffer_release(&line);
-    return result < 0 ? fail(error, "%.400s: %.600s", name, error->text) : 0;
+    record_reader_release(&reader);
+    return result < 0 ? fail(error, "%.400s: %.600s", name, cause.text) : 0;
 }
 
 int record_load(struct record *record, const char *path, struct error *error)

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "record/record.h"
 
 enum {
@@ -12,10 +13,27 @@ enum {
 
 /* Read `path`, or standard input for "-", into an empty record, which the caller releases even
  * after an error. A damaged or cut line after the first is skipped and becomes an INCIDENT_NOTE.
- * Unknown kinds of line and unknown fields are ignored. An error names the file and the cause. */
+ * Unknown kinds of line and unknown fields are ignored. An error names the file and the cause.
+ * If the file is still being written, the record is `running`, and half a last line is left out. */
 int record_load(struct record *record, const char *path, struct error *error);
 
 /* The same for an open stream; `name` is for messages. */
 int record_read(struct record *record, FILE *in, const char *name, struct error *error);
+
+/* For a record that comes in pieces. Start it zeroed but for `record`. Its errors name no file. */
+struct record_reader {
+    struct record *record;
+    struct buffer line; /* what has come of the next one */
+    size_t lines;
+    size_t damaged;
+};
+
+/* Add every line that these bytes complete. */
+int record_reader_feed(struct record_reader *reader, const char *bytes, size_t length,
+                       struct error *error);
+
+/* No more will come, so what is left is a last line. */
+int record_reader_finish(struct record_reader *reader, struct error *error);
+void record_reader_release(struct record_reader *reader);
 
 #endif

@@ -37,6 +37,7 @@ struct record {
     struct scheduler_verdict scheduler; /* zeroed if none was asked */
     struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
     bool damaged;   /* a line of its file could not be read */
+    bool running;   /* it has no end, and its file was still being written when it was read */
 };
 
 /* Add an entry of a recorded kind, whose arrays and strings must live in record->arena. It is
@@ -71,6 +72,12 @@ const char *point_quality_name(enum point_quality quality);
 const char *incident_kind_name(enum incident_kind kind);
 const char *site_kind_name(enum site_kind kind);
 const char *stacks_moment_name(enum stacks_moment moment);
+
+/* Whether its last line has come, which need not know how the job ended. */
+static inline bool record_has_end(const struct record *record)
+{
+    return record->end.outcome != OUTCOME_UNKNOWN || record->end.time_ms != UNKNOWN;
+}
 
 /* Whether the user asked to follow the whole run. One with timers and a limit has timelines too. */
 bool record_is_watched(const struct record *record);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -30,6 +31,44 @@ static char *move_aside(const char *path, struct error *error)
     }
 }
 
+/* Before version 4, NFS leaves locks to a daemon of their own, and waits without end for one that
+ * is down although the file can be written. The mount table tells this without asking a server. */
+static bool needs_lock_daemon(int fd)
+{
+    struct stat status;
+    char device[32];
+    char *line = NULL;
+    bool needs = false;
+
+    if (fstat(fd, &status) < 0)
+        return true;
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
+
+    if (!mounts)
+        return true;
+    snprintf(device, sizeof device, " %u:%u ", major(status.st_dev), minor(status.st_dev));
+    for (size_t size = 0; !needs && getline(&line, &size, mounts) > 0;)
+        needs = strstr(line, device) && strstr(line, " - nfs ");
+    free(line);
+    fclose(mounts);
+    return needs;
+}
+
+/* The lock is the process's, which no child inherits and which NFS 4 shows to other hosts. Its byte
+ * is far past any data, as a lock on SMB keeps readers out. */
+static struct flock writer_lock(short type)
+{
+    return (struct flock){
+        .l_type = type, .l_start = (off_t)1 << (8 * sizeof(off_t) - 2), .l_len = 1};
+}
+
+bool record_has_writer(int fd)
+{
+    struct flock lock = writer_lock(F_RDLCK);
+
+    return !needs_lock_daemon(fd) && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 FILE *record_create(const char *path, char **kept_as, struct error *error)
 {
     struct stat status;
@@ -46,7 +85,12 @@ FILE *record_create(const char *path, char **kept_as, struct error *error)
         error_set(error, "cannot write %s: %s", path, strerror(errno));
         if (fd >= 0)
             close(fd);
+        return NULL;
     }
+    /* A file system without locks refuses, and the record is as good without. */
+    struct flock lock = writer_lock(F_WRLCK);
+    if (!needs_lock_daemon(fd))
+        fcntl(fd, F_SETLK, &lock);
     return out;
 }
 

@@ -10,6 +10,10 @@
  * free, and `kept_as` gets that name, to be freed; otherwise it gets NULL. */
 FILE *record_create(const char *path, char **kept_as, struct error *error);
 
+/* Whether another process still has this file from record_create. False is no proof that none has:
+ * some file systems have no locks, or keep them to one host. */
+bool record_has_writer(int fd);
+
 /* Write one line. The caller flushes and checks the stream. */
 void record_write(FILE *out, const struct entry *entry);
 

@@ -26,6 +26,8 @@ static const char *incompleteness(const struct job *job)
 
     if (record->damaged)
         return "a line of it could not be read";
+    if (record->running)
+        return "its job is still running";
     if (record->end.outcome == OUTCOME_UNKNOWN)
         return "it stops short of the job's end";
     return job_is_complete(job) ? NULL : "hosts or ranks are missing or could not be read";

@@ -127,7 +127,9 @@ void add_run_caveats(struct report *report)
                              node ? node->host : NULL);
     }
     remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
-    if (end->outcome == OUTCOME_UNKNOWN) {
+    if (record->running) {
+        document_paragraph(report->document, "The job is running: these are its figures so far.");
+    } else if (end->outcome == OUTCOME_UNKNOWN) {
         document_paragraph(report->document,
                            "The record stops short: the job is still running, or was cut off.");
     } else if (job_ended_before_timer(report->job)) {

@@ -98,6 +98,9 @@ void add_scheduler_kill(struct report *report)
     if (job->ended_by_scheduler)
         document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
                         "%s ended the job for its memory.%s", name, held.text);
+    else if (over->host && job->record->running)
+        document_notice(report->document, TONE_BAD, "OVER ITS RESERVATION",
+                        "%s kills a job like this one, which is still running.%s", name, held.text);
     else if (over->host && job->record->end.outcome == OUTCOME_UNKNOWN)
         document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
                         "%s kills a job like this one, whose record has no end.%s", name,

@@ -50,6 +50,8 @@ static void add_verdict(struct report *report)
         document_verdict(report->document, TONE_BAD, "The job ran out of memory%s", lack);
     else if (job->stopped_for_memory)
         document_verdict(report->document, TONE_BAD, "A memory limit ended the job%s", lack);
+    else if (job->record->running)
+        document_verdict(report->document, tone, "The job is running");
     else if (outcome == OUTCOME_UNKNOWN)
         document_verdict(report->document, tone, "The record stops before the job's end");
     else if (job->growing_count > 0)
@@ -84,7 +86,8 @@ static void add_title(struct report *report, const struct figures *figures)
                          size.text, figures->complete ? "" : " (incomplete)");
         return;
     }
-    struct phrase ending = end->outcome == OUTCOME_UNKNOWN
+    struct phrase ending = job->record->running ? phrase_of("the job is running")
+                           : end->outcome == OUTCOME_UNKNOWN
                                ? phrase_of("the job's end is not recorded")
                            : end->outcome == OUTCOME_LIMIT ? phrase_of("a limit ended the job")
                            : end->outcome == OUTCOME_ABORTED && !attached
