@@ -71,12 +71,12 @@ bool record_has_writer(int fd)
 
 FILE *record_create(const char *path, char **kept_as, struct error *error)
 {
+    bool is_inherited = strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0;
     struct stat status;
 
     *kept_as = NULL;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-        strncmp(path, "/dev/std", 8) != 0 && strncmp(path, "/dev/fd/", 8) != 0 &&
-        !(*kept_as = move_aside(path, error)))
+        !is_inherited && !(*kept_as = move_aside(path, error)))
         return NULL;
     /* Not blocking, so that a pipe without a reader is an error and not a hang. */
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0666);
@@ -87,9 +87,11 @@ FILE *record_create(const char *path, char **kept_as, struct error *error)
             close(fd);
         return NULL;
     }
-    /* A file system without locks refuses, and the record is as good without. */
+    /* The job may have a device or an inherited file too, and wait to lock it. If the lock is
+     * refused, the record is as good without. */
     struct flock lock = writer_lock(F_WRLCK);
-    if (!needs_lock_daemon(fd))
+    if (!is_inherited && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        !needs_lock_daemon(fd))
         fcntl(fd, F_SETLK, &lock);
     return out;
 }
