@@ -31,6 +31,8 @@ slurm_case 'the script and a step are read, and every way of leaving leaves noth
     submit "srun --mpi=pmi2 $rank 0" &&
     eventually attach_agrees "n1:0 n2:1" --job $id &&
     holds shown "[.snapshots[0].nodes[].ranks[] | select(.step == \"command\")] | length == 1" &&
+    as-user memprofile top --job $id >view && contains view "^The job is running: 2 ranks, 2 hosts" &&
+    contains view "^1 .* n2 +~?[67][0-9.]+ MiB" && eventually no_probes &&
     start_watch first 3 --job $id && first=$watch_pid &&
     start_watch second 3 --job $id &&
     kill -INT $first && watch_ends_with 0 first $first &&
@@ -65,6 +67,7 @@ NEEDS=HYDRA slurm_case 'the ranks of Hydra in a batch script' '
 slurm_case 'a pending or unknown job gets one line' '
     id=$(as-user sbatch --parsable --hold --wrap true) &&
     refuses "job $id is pending" as-user memprofile attach --job $id &&
+    refuses "job $id is pending" as-user memprofile top --job $id &&
     refuses "Slurm knows no job 9999" as-user memprofile attach --job 9999 &&
     scancel $id
 '

@@ -17,6 +17,7 @@ extern const struct command load_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command scale_command;
+extern const struct command top_command;
 
 #define LOAD_SUMMARY "Make a known memory curve, to check any monitor against"
 

@@ -10,6 +10,7 @@
 static const struct command *const commands[] = {
     &run_command,
     &attach_command,
+    &top_command,
     &report_command,
     &compare_command,
     &scale_command,

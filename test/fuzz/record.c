@@ -10,6 +10,7 @@
 #include "view/report/report.h"
 #include "view/scale/scale.h"
 #include "view/stacks/export.h"
+#include "view/top/screen.h"
 
 enum {
     MAX_RECORDS = 8
@@ -36,8 +37,12 @@ static void show(const struct record *record, bool everything)
                                      .every_rank = everything,
                                      .every_mapping = everything,
                                      .every_mark = everything};
+    struct live live = {.record = record};
     FILE *out = view_open();
 
+    live_update(&live, 0);
+    top_print(out, &live, false);
+    live_release(&live);
     report_write(out, record, DOCUMENT_TERMINAL, &options);
     report_write(out, record, DOCUMENT_MARKDOWN, &options);
     report_write(out, record, DOCUMENT_HTML, &options);

@@ -1,0 +1,232 @@
+/* The program behind memprofile top, which has checked the flags and started any attach:
+ *
+ *     memprofile-top screen|once RECORD
+ *     memprofile-top screen|once PIPE COMPLAINTS CHILD     two descriptors, and attach's pid */
+#include <langinfo.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/top/terminal.h"
+#include "record/follower.h"
+
+enum {
+    REDRAW_MS = 500,
+    INTAKE_MS = 30, /* of reading at a stretch, so that keys are answered */
+    SETTLE_MS = 1000,
+    COMPLAINTS_SHOWN = 4096
+};
+
+struct session {
+    struct record record;
+    struct follower follower;
+    struct live live;
+    bool utf8;
+    int complaints; /* a file, or -1 */
+    pid_t child;    /* or 0 */
+    struct error error;
+};
+
+static volatile sig_atomic_t ending_signal;
+
+static void on_signal(int number)
+{
+    ending_signal = number;
+}
+
+static void catch_endings(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
+enum waking {
+    WOKE_TO_DRAW,
+    WOKE_TO_READ, /* from a pipe */
+    WOKE_WITHOUT_TERMINAL
+};
+
+/* Until more of the record may have come, or a key, or a signal. */
+static enum waking await(const struct follower *follower, int keys, int64_t wait_ms)
+{
+    struct pollfd ready[] = {
+        {keys, POLLIN, 0}, {follower->is_file || follower->closed ? -1 : follower->fd, POLLIN, 0}};
+
+    poll(ready, COUNT_OF(ready), follower->behind ? 0 : (int)max64(wait_ms, 0));
+    if (ready[0].revents & (POLLHUP | POLLERR | POLLNVAL))
+        return WOKE_WITHOUT_TERMINAL;
+    return ready[1].revents && !ready[0].revents && wait_ms > 0 ? WOKE_TO_READ : WOKE_TO_DRAW;
+}
+
+static int take_in(struct session *session)
+{
+    if (follower_read(&session->follower, now_ms() + INTAKE_MS, &session->error) < 0)
+        return -1;
+    if (session->record.run.format_version)
+        live_update(&session->live, time(NULL));
+    return 0;
+}
+
+/* A file is read as far as it goes and a pipe to its end, but an attach would go on for ever. */
+static int print_once(struct session *session)
+{
+    const struct follower *follower = &session->follower;
+    const struct live *live = &session->live;
+    int64_t settled_ms = NEVER;
+
+    for (size_t ranks = 0; !ending_signal; await(follower, -1, REDRAW_MS)) {
+        if (take_in(session) < 0)
+            return -1;
+        if (live->rank_count > ranks)
+            settled_ms = now_ms() + SETTLE_MS;
+        ranks = live->rank_count;
+        bool awaits = live->awaited_ranks && !live->missing_hosts && !live->missing_ranks;
+        bool settled = (now_ms() >= settled_ms && !awaits) ||
+                       live->time_ms > session->record.run.sampling.timeout_ms;
+
+        if (!follower->behind &&
+            (follower->is_file || follower->closed || (session->child && settled))) {
+            top_print(stdout, live, session->utf8);
+            break;
+        }
+    }
+    return 0;
+}
+
+/* The last line that attach has written, or NULL. */
+static const char *last_complaint(int complaints, char text[static COMPLAINTS_SHOWN])
+{
+    struct stat status;
+
+    if (fstat(complaints, &status) < 0)
+        return NULL;
+    ssize_t length = pread(complaints, text, COMPLAINTS_SHOWN - 1,
+                           (off_t)max64(status.st_size - (COMPLAINTS_SHOWN - 1), 0));
+    if (length <= 0)
+        return NULL;
+    text[length - (text[length - 1] == '\n')] = '\0';
+    const char *newline = strrchr(text, '\n');
+
+    return newline ? newline + 1 : text;
+}
+
+static int show(struct session *session, int keys)
+{
+    struct top_state state = {0};
+    char text[COMPLAINTS_SHOWN];
+
+    top_press(&state, record_has_end(&session->record) && !session->live.sparse ? 'p' : 'm');
+    while (!ending_signal) {
+        const char *status = session->follower.behind && session->follower.is_file
+                                 ? "Still reading the record: these figures are from earlier."
+                                 : last_complaint(session->complaints, text);
+
+        terminal_draw(&session->live, &state, session->utf8, status);
+        int key = terminal_key();
+
+        if (key >= 0) {
+            if (!top_press(&state, key))
+                break;
+            continue;
+        }
+        int64_t redraw_ms = now_ms() + REDRAW_MS;
+        enum waking waking;
+
+        /* A pipe holds little, and its writer would stand still until the next redraw. */
+        while ((waking = await(&session->follower, keys, redraw_ms - now_ms())) == WOKE_TO_READ)
+            if (follower_read(&session->follower, now_ms() + INTAKE_MS, &session->error) < 0)
+                return -1;
+        if (waking == WOKE_WITHOUT_TERMINAL)
+            break;
+        if (take_in(session) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The screen is taken only once there is a record, so that a refusal is a plain line. */
+static int follow(struct session *session, bool once)
+{
+    int result = take_in(session);
+
+    while (result == 0 && !ending_signal && !session->record.run.format_version) {
+        await(&session->follower, -1, REDRAW_MS);
+        result = take_in(session);
+    }
+    if (result < 0 || ending_signal)
+        return result;
+    int keys = once ? -1 : terminal_open();
+
+    result = keys < 0 ? print_once(session) : show(session, keys);
+    terminal_close();
+    return result;
+}
+
+/* Closing its pipe ends it. What it says from then on is about that pipe, and is left out. Returns
+ * its status. */
+static int finish_attach(struct session *session)
+{
+    char text[COMPLAINTS_SHOWN];
+    int status = 0;
+    ssize_t length;
+
+    for (off_t at = 0; (length = pread(session->complaints, text, sizeof text, at)) > 0;
+         at += length)
+        fwrite(text, 1, (size_t)length, stderr);
+    follower_close(&session->follower);
+    waitpid(session->child, &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_OK;
+}
+
+static int number_in(const char *text)
+{
+    int64_t number;
+
+    if (parse_count(text, 0, INT32_MAX, &number, NULL) < 0)
+        cli_die("this program is for 'memprofile top' to run");
+    return (int)number;
+}
+
+int main(int argc, char **argv)
+{
+    static struct session session = {.live.record = &session.record, .complaints = -1};
+
+    setlocale(LC_CTYPE, "");
+    session.utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    if (argc == 5) {
+        follower_start(&session.follower, &session.record, number_in(argv[2]));
+        session.complaints = number_in(argv[3]);
+        session.child = number_in(argv[4]);
+    } else if (argc != 3) {
+        cli_die("this program is for 'memprofile top' to run");
+    } else if (follower_open(&session.follower, &session.record, argv[2], &session.error) < 0) {
+        cli_die("%s", session.error.text);
+    }
+    catch_endings();
+    int result = follow(&session, strcmp(argv[1], "once") == 0);
+
+    fflush(stdout);
+    bool refused = session.child && finish_attach(&session) == STATUS_BAD_INPUT;
+
+    if (ending_signal) {
+        signal(ending_signal, SIG_DFL);
+        raise(ending_signal);
+    }
+    if (refused)
+        return STATUS_BAD_INPUT;
+    if (result < 0)
+        cli_die("%s: %s", session.child ? "the attached job's record" : argv[2],
+                session.error.text);
+    cli_close_output(stdout, NULL);
+    return STATUS_OK;
+}

@@ -1,0 +1,230 @@
+#include "view/top/columns.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "view/sparkline.h"
+
+enum {
+    MINUTE_MS = 60000,
+    HOUR_MS = 60 * MINUTE_MS,
+    DAY_MS = 24 * HOUR_MS,
+    FULL_NOTE = 60 /* the width of a column that has room for one */
+};
+
+static const struct phrase nothing;
+
+struct live_use top_use(const struct top_row *row)
+{
+    const struct process_use *process = row->process;
+    struct live_use use = row->rank ? row->rank->use : row->host->use;
+
+    if (!process)
+        return use;
+    bool is_there = !process->ended && (use.state == LIVE_PRESENT || use.state == LIVE_STALE);
+
+    return (struct live_use){
+        .state = process->ended ? LIVE_ENDED : use.state,
+        .now = {is_there ? process->pss : UNKNOWN, false, process->estimated || use.now.estimated},
+        .peak = {process->peak, false, process->peak_estimated},
+        .rate = is_there && process->growth > 0 ? (double)process->growth : NAN};
+}
+
+struct phrase top_timeline(const struct live *live, const struct curve *curve, int width, bool utf8)
+{
+    size_t count = (size_t)clamp64(width, 1, SPARKLINE_CELLS);
+    struct phrase text = {""};
+    char *end = text.text;
+
+    if (!curve)
+        return text;
+    /* What a host last said holds until it is stale. */
+    struct curve held = *curve;
+    held.known_ms = max64(held.known_ms, live->time_ms - live->time_ms / 4);
+    struct sparkline line = sparkline_in(&held, live->time_ms, count);
+
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(end, sparkline_glyph(line.levels[i], utf8));
+    return text;
+}
+
+struct phrase top_rank_name(const struct live *live, const struct history *rank)
+{
+    const char *step = live->record->step_count > 1 ? step_label(&live->steps, rank->step) : NULL;
+
+    return phrase_of("%" PRId32 "%s%.200s", rank->rank, step ? " of " : "", step ? step : "");
+}
+
+/* No more exactly than a forecast deserves. */
+static struct phrase rough_time(int64_t time_ms, bool in_full)
+{
+    static const struct {
+        int64_t ms;
+        const char *name, *symbol;
+    } units[] = {{DAY_MS, "day", "d"},
+                 {HOUR_MS, "hour", "h"},
+                 {MINUTE_MS, "minute", "min"},
+                 {1000, "second", "s"}};
+    size_t unit = 0;
+
+    while (unit + 1 < COUNT_OF(units) && time_ms < units[unit].ms * 3 / 2)
+        unit++;
+    double exact = (double)time_ms / (double)units[unit].ms;
+    double count = exact > 20 ? 5 * round(exact / 5) : fmax(round(exact), 1);
+
+    return in_full ? phrase_of("about %.0f %s%s", count, units[unit].name, count > 1 ? "s" : "")
+                   : phrase_of("~%.0f %s", count, units[unit].symbol);
+}
+
+struct phrase top_forecast(const struct live_host *host)
+{
+    static const char *const bounds[] = {[BOUND_RESERVATION] = "its reservation",
+                                         [BOUND_CGROUP] = "its cgroup's limit",
+                                         [BOUND_MEMORY] = "the end of its memory"};
+
+    if (host->left_ms == 0)
+        return phrase_of("has reached %s (%s)", bounds[host->bound], format_size(host->limit).text);
+    return phrase_of("reaches %s in %s (%s)", bounds[host->bound],
+                     rough_time(host->left_ms, true).text, format_size(host->limit).text);
+}
+
+struct phrase top_note(const struct live *live, const struct top_row *row, bool in_full)
+{
+    const struct live_host *host = row->host;
+    struct live_use use = top_use(row);
+
+    switch (use.state) {
+    case LIVE_MISSING:
+        return in_full && host->use.problem ? phrase_of("missing: %s", host->use.problem)
+                                            : phrase_of("missing");
+    case LIVE_STALE:
+        return phrase_of(in_full ? "stale: last heard %s ago" : "stale %s",
+                         format_duration(live->time_ms - host->heard_ms).text);
+    case LIVE_WAITING:
+        return phrase_of("no sample yet");
+    case LIVE_ENDED:
+        return phrase_of("ended");
+    case LIVE_PRESENT:
+        break;
+    }
+    if (use.problem)
+        return phrase_of("%s%s%s", use.now.bytes < 0 ? "unreadable" : "partly read",
+                         in_full ? ": " : "", in_full ? use.problem : "");
+    if (row->rank)
+        return !row->process && row->rank->history->growth > 0 ? phrase_of("growing") : nothing;
+    if (host->left_ms == UNKNOWN)
+        return nothing;
+    if (in_full)
+        return top_forecast(host);
+    return host->left_ms ? phrase_of("full in %s", rough_time(host->left_ms, false).text)
+                         : phrase_of("full");
+}
+
+static struct phrase name_text(const struct top_cell *cell)
+{
+    const struct process_use *process = cell->row->process;
+
+    if (process && process->pid == UNKNOWN)
+        return process->count > 0 ? phrase_of("%" PRId32 " more", process->count)
+                                  : phrase_of("the rest");
+    if (process)
+        return phrase_of("%s", process->command ? process->command : "-");
+    return cell->row->rank ? top_rank_name(cell->live, cell->row->rank->history)
+                           : phrase_of("%s", cell->row->host->name);
+}
+
+static struct phrase host_text(const struct top_cell *cell)
+{
+    return phrase_of("%s", cell->row->host->name);
+}
+
+static struct phrase number_text(const struct top_cell *cell)
+{
+    const struct process_use *process = cell->row->process;
+
+    if (process)
+        return process->pid > 0 ? phrase_of("%" PRId32, process->pid) : phrase_of("-");
+    return cell->row->host->node_count ? phrase_of("%zu", live_peers(cell->live, cell->row->host))
+                                       : phrase_of("-");
+}
+
+static struct phrase amount_text(struct amount amount)
+{
+    bool known = amount.bytes >= 0;
+
+    return phrase_of("%s%s%s", known && amount.partial ? ">" : "",
+                     known && amount.estimated ? "~" : "", format_size(amount.bytes).text);
+}
+
+static struct phrase now_text(const struct top_cell *cell)
+{
+    return amount_text(top_use(cell->row).now);
+}
+
+static struct phrase peak_text(const struct top_cell *cell)
+{
+    return amount_text(top_use(cell->row).peak);
+}
+
+static struct phrase rate_text(const struct top_cell *cell)
+{
+    double rate = top_use(cell->row).rate;
+
+    if (isnan(rate))
+        return phrase_of("-");
+    if (fabs(rate) * 60 < KIB)
+        return phrase_of("0");
+    return phrase_of("%c%s", rate > 0 ? '+' : '-',
+                     format_size((int64_t)fmin(fabs(rate) * 60, 0x1p62)).text);
+}
+
+static struct phrase timeline_text(const struct top_cell *cell)
+{
+    return top_timeline(cell->live, top_use(cell->row).curve, cell->width, cell->utf8);
+}
+
+static struct phrase note_text(const struct top_cell *cell)
+{
+    return top_note(cell->live, cell->row, cell->width >= FULL_NOTE);
+}
+
+static double value_of(struct amount amount)
+{
+    return amount.bytes < 0 ? NAN : (double)amount.bytes;
+}
+
+/* A missing host comes first, where it is seen. */
+static double now_value(const struct top_row *row)
+{
+    return !row->rank && row->host->gap ? INFINITY : value_of(top_use(row).now);
+}
+
+static double peak_value(const struct top_row *row)
+{
+    return value_of(top_use(row).peak);
+}
+
+static double rate_value(const struct top_row *row)
+{
+    return top_use(row).rate;
+}
+
+/* In the order of the screen. */
+const struct top_column top_columns[] = {
+    {{"Host", "Rank", "Process"}, 7, .is_name = true, .key = 'n', .text = name_text},
+    {{NULL, "Host", NULL}, 4, 60, .is_name = true, .text = host_text},
+    {{"Ranks", NULL, NULL}, 5, 70, .text = number_text},
+    {{NULL, NULL, "PID"}, 7, 50, .text = number_text},
+    {{"Now", "Now", "Now"}, 11, .key = 'm', .text = now_text, .value = now_value},
+    {{"Peak", "Peak", "Peak"}, 11, .key = 'p', .text = peak_text, .value = peak_value},
+    {{"~Per min", "~Per min", "~Per min"},
+     10,
+     56,
+     .key = 'r',
+     .text = rate_text,
+     .value = rate_value},
+    {{"Timeline", "Timeline", NULL}, 10, 76, .text = timeline_text},
+    {{"", "", ""}, 0, .text = note_text},
+};
+const size_t top_column_count = COUNT_OF(top_columns);

@@ -1,0 +1,347 @@
+#include "view/top/screen.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "view/plain.h"
+#include "view/top/rows.h"
+
+enum {
+    MOST_COLUMNS = 16,
+    LEAST_NOTE = 16,
+    FOOTER_LINES = 2,
+    PRINTED_WIDTH = 400,
+    PRINTED_ROWS = 20
+};
+
+struct canvas {
+    const struct top_screen *screen;
+    const struct live *live;
+    struct buffer text;
+    int column;
+    int line;
+};
+
+/* Add as much as fits in `room` cells, unless `out` is NULL, and return how many that takes. */
+static int fit(struct buffer *out, const char *text, int room, bool utf8)
+{
+    char *clean = plain_clean(text);
+    int used = 0;
+
+    for (const char *at = clean; *at;) {
+        uint32_t character = 0;
+        size_t length = text_decode(at, &character);
+        int width = character < 0x80 ? 1 : utf8 ? wcwidth((wchar_t)character) : -1;
+        bool shown = length > 0 && width >= 0;
+
+        if (used + (shown ? width : 1) > room)
+            break;
+        if (out)
+            buffer_add(out, shown ? at : "?", shown ? length : 1);
+        used += shown ? width : 1;
+        at += length ? length : 1;
+    }
+    free(clean);
+    return used;
+}
+
+static int width_of(const struct canvas *canvas, const char *text)
+{
+    return fit(NULL, text, INT16_MAX, canvas->screen->utf8);
+}
+
+static void add(struct canvas *canvas, const char *text)
+{
+    canvas->column +=
+        fit(&canvas->text, text, canvas->screen->width - canvas->column, canvas->screen->utf8);
+}
+
+static void pad(struct canvas *canvas, int column)
+{
+    for (; canvas->column < column && canvas->column < canvas->screen->width; canvas->column++)
+        buffer_add_text(&canvas->text, " ");
+}
+
+static void end_line(struct canvas *canvas, enum top_style style)
+{
+    const struct top_screen *screen = canvas->screen;
+
+    if (canvas->line < screen->height)
+        screen->put(screen->context, canvas->line, style, buffer_text(&canvas->text));
+    buffer_clear(&canvas->text);
+    canvas->column = 0;
+    canvas->line++;
+}
+
+static void put_line(struct canvas *canvas, enum top_style style, struct phrase phrase)
+{
+    add(canvas, phrase.text);
+    end_line(canvas, style);
+}
+
+static struct phrase job_state(const struct live *live)
+{
+    const struct record *record = live->record;
+
+    if (record->running)
+        return phrase_of("is running");
+    if (record->end.outcome == OUTCOME_LIMIT)
+        return phrase_of("was ended by a limit");
+    if (record->end.outcome != OUTCOME_UNKNOWN)
+        return format_ending(record);
+    return phrase_of(record_has_end(record) ? "is no longer followed"
+                                            : "was cut off, or its writer cannot be seen");
+}
+
+static void put_job(struct canvas *canvas)
+{
+    const struct live *live = canvas->live;
+    const struct run *run = &live->record->run;
+    size_t ranks = live_peers(live, NULL);
+
+    put_line(canvas, STYLE_HEADING,
+             phrase_of("The job %s: %zu rank%s, %zu host%s; %.200s", job_state(live).text, ranks,
+                       plural(ranks), live->host_count, plural(live->host_count),
+                       run->command ? run->command : ""));
+    if (live->record->running && !live->histories.node_count) {
+        put_line(canvas, STYLE_PLAIN, phrase_of("Waiting for the first sample"));
+        end_line(canvas, STYLE_PLAIN);
+        return;
+    }
+    add(canvas, phrase_of("PSS %s %s: %s, peak %s", live->sparse ? "in the snapshot at" : "at",
+                          format_duration(live->time_ms).text, amount_phrase(live->use.now).text,
+                          amount_phrase(live->use.peak).text)
+                    .text);
+    if (fabs(live->use.rate) * 60 >= KIB)
+        add(canvas, phrase_of(", %s ~%s/min", live->use.rate > 0 ? "up" : "down",
+                              format_size((int64_t)fmin(fabs(live->use.rate) * 60, 0x1p62)).text)
+                        .text);
+    end_line(canvas, STYLE_PLAIN);
+    put_line(canvas, STYLE_PLAIN,
+             phrase_of("|%s|", top_timeline(live, live->use.curve, canvas->screen->width - 2,
+                                            canvas->screen->utf8)
+                                   .text));
+}
+
+static void put_warnings(struct canvas *canvas)
+{
+    const struct live *live = canvas->live;
+    const struct gap *gap = live->missing_ranks;
+
+    if (live->soonest)
+        put_line(canvas, STYLE_WARNING,
+                 phrase_of("%.255s %s", live->soonest->name, top_forecast(live->soonest).text));
+    if (live->missing_hosts)
+        add(canvas,
+            phrase_of("Missing: %zu host%s. ", live->missing_hosts, plural(live->missing_hosts))
+                .text);
+    if (live->stale_hosts)
+        add(canvas,
+            phrase_of("Stale: %zu host%s. ", live->stale_hosts, plural(live->stale_hosts)).text);
+    if (live->record->damaged)
+        add(canvas, "A line of the record is damaged. ");
+    if (gap)
+        add(canvas,
+            phrase_of("Missing: ranks %.100s: %s", gap->ranks ? gap->ranks : "", gap->cause).text);
+    else if (live->awaited_ranks && !live->missing_hosts)
+        add(canvas, phrase_of("Not heard from: %zu rank%s.", live->awaited_ranks,
+                              plural(live->awaited_ranks))
+                        .text);
+    if (canvas->column > 0)
+        end_line(canvas, STYLE_WARNING);
+    if (canvas->screen->status)
+        put_line(canvas, STYLE_WARNING, phrase_of("%s", canvas->screen->status));
+}
+
+static struct phrase cell_text(const struct canvas *canvas, size_t column,
+                               const struct top_row *row, int width)
+{
+    return top_columns[column].text(
+        &(struct top_cell){canvas->live, row, width, canvas->screen->utf8});
+}
+
+/* A column that is not shown gets 0. Names share what the figures and a short note leave. */
+static void lay_out(const struct canvas *canvas, enum top_level level, const struct top_row *rows,
+                    size_t count, int widths[static MOST_COLUMNS])
+{
+    int spare = canvas->screen->width;
+    int names = 0;
+
+    for (size_t i = 0; i < top_column_count; i++) {
+        const struct top_column *column = &top_columns[i];
+        bool shown = column->headings[level] && column->needs <= canvas->screen->width;
+
+        widths[i] = shown ? column->width : 0;
+        spare -= widths[i] ? widths[i] + 1 : 0;
+        names += shown && column->is_name;
+    }
+    for (size_t i = 0; i < top_column_count; i++) {
+        if (!top_columns[i].width)
+            widths[i] = (int)max64(spare, 0);
+        if (!widths[i] || !top_columns[i].is_name)
+            continue;
+        int64_t longest = widths[i];
+
+        for (size_t j = 0; j < count; j++)
+            longest = max64(longest, width_of(canvas, cell_text(canvas, i, &rows[j], 0).text));
+        int extra = (int)clamp64((spare - LEAST_NOTE) / max64(names--, 1), 0, longest - widths[i]);
+
+        widths[i] += extra;
+        spare -= extra;
+    }
+}
+
+static void add_cell(struct canvas *canvas, const struct top_column *column, const char *text,
+                     int width)
+{
+    int end = canvas->column + width;
+
+    if (column->is_name) {
+        char *name = plain_clip(text, (size_t)width);
+
+        canvas->column +=
+            fit(&canvas->text, name, (int)min64(width, canvas->screen->width - canvas->column),
+                canvas->screen->utf8);
+        free(name);
+    } else {
+        if (column->width)
+            pad(canvas, end - width_of(canvas, text));
+        /* Part of a number would be another number. */
+        if (!column->width || canvas->column + width_of(canvas, text) <= canvas->screen->width)
+            add(canvas, text);
+    }
+    pad(canvas, end + 1);
+}
+
+static void put_table(struct canvas *canvas, const struct top_state *state,
+                      const struct top_row *rows, size_t count, const struct top_row *selected)
+{
+    int widths[MOST_COLUMNS] = {0};
+
+    lay_out(canvas, state->level, rows, count, widths);
+    for (size_t i = 0; i < top_column_count; i++) {
+        bool falls = (top_columns[i].value != NULL) != state->reversed;
+
+        if (widths[i])
+            add_cell(canvas, &top_columns[i],
+                     phrase_of("%s%s", top_columns[i].headings[state->level],
+                               i != state->sort ? ""
+                               : falls          ? " v"
+                                                : " ^")
+                         .text,
+                     widths[i]);
+    }
+    end_line(canvas, STYLE_HEADING);
+    for (size_t j = 0; j < count; j++) {
+        enum live_state is = top_use(&rows[j]).state;
+
+        for (size_t i = 0; i < top_column_count; i++)
+            if (widths[i])
+                add_cell(canvas, &top_columns[i], cell_text(canvas, i, &rows[j], widths[i]).text,
+                         widths[i]);
+        end_line(canvas, &rows[j] == selected                     ? STYLE_SELECTED
+                         : is == LIVE_MISSING || is == LIVE_STALE ? STYLE_WARNING
+                                                                  : STYLE_PLAIN);
+    }
+}
+
+static struct phrase list_name(const struct live *live, const struct top_state *state)
+{
+    struct top_place place = state->lists[state->level].place;
+
+    if (place.rank)
+        return phrase_of("Processes of rank %s on %.100s", top_rank_name(live, place.rank).text,
+                         place.host->name);
+    if (place.host)
+        return phrase_of("Ranks on %.255s", place.host->name);
+    return phrase_of(state->level == LEVEL_HOSTS ? "Hosts" : "Ranks");
+}
+
+static void put_footer(struct canvas *canvas, const struct top_state *state, size_t total,
+                       const struct top_row *selected)
+{
+    static const char *const moves[] = {[LEVEL_HOSTS] = "Enter open  Tab all ranks",
+                                        [LEVEL_RANKS] = "Enter open  Esc back",
+                                        [LEVEL_PROCESSES] = "Esc back"};
+    const struct top_list *list = &state->lists[state->level];
+    struct phrase note = selected ? top_note(canvas->live, selected, true) : (struct phrase){""};
+
+    canvas->line = (int)max64(canvas->line, canvas->screen->height - FOOTER_LINES);
+    add(canvas, list_name(canvas->live, state).text);
+    if (list->filter[0])
+        add(canvas, phrase_of(" with '%s'", list->filter).text);
+    if (selected)
+        add(canvas, phrase_of(": %zu of %zu%s%s", list->cursor + 1, total, note.text[0] ? ", " : "",
+                              note.text)
+                        .text);
+    else
+        add(canvas, list->place.rank && !list->filter[0] ? ": one, or none recorded" : ": none");
+    end_line(canvas, STYLE_PLAIN);
+    put_line(canvas, STYLE_HEADING,
+             state->typing ? phrase_of("Filter: %s_  (Enter keeps it, Esc drops it)", list->filter)
+                           : phrase_of("q quit  %s  / filter  sort: n(ame) m(em) p(eak) r(ate)",
+                                       moves[state->level]));
+}
+
+void top_draw(const struct top_screen *screen, const struct live *live, struct top_state *state)
+{
+    struct canvas canvas = {.screen = screen, .live = live};
+    struct top_list *list = &state->lists[state->level];
+
+    put_job(&canvas);
+    put_warnings(&canvas);
+    size_t page = (size_t)max64(screen->height - canvas.line - 1 - FOOTER_LINES, 1);
+    struct top_rows rows = top_rows_of(live, state, list->cursor + page);
+
+    list->cursor = (size_t)clamp64((int64_t)list->cursor, 0, (int64_t)rows.total - 1);
+    list->first =
+        (size_t)max64(0, clamp64(min64((int64_t)list->first, (int64_t)(rows.total - page)),
+                                 (int64_t)(list->cursor + 1 - page), (int64_t)list->cursor));
+    const struct top_row *selected = rows.count ? &rows.items[list->cursor] : NULL;
+
+    put_table(&canvas, state, rows.count ? &rows.items[list->first] : NULL,
+              (size_t)min64((int64_t)page, (int64_t)(rows.count - list->first)), selected);
+    put_footer(&canvas, state, rows.total, selected);
+    state->page = page;
+    state->selected =
+        (struct top_place){selected ? selected->host : NULL,
+                           selected && selected->rank ? selected->rank->history : NULL};
+    free(rows.items);
+    buffer_release(&canvas.text);
+}
+
+static void print_line(void *out, int line, enum top_style style, const char *text)
+{
+    size_t length = strlen(text);
+
+    (void)line;
+    (void)style;
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    fprintf(out, "%.*s\n", (int)length, text);
+}
+
+void top_print(FILE *out, const struct live *live, bool utf8)
+{
+    struct top_screen screen = {PRINTED_WIDTH, INT32_MAX, utf8, NULL, print_line, out};
+    struct canvas canvas = {.screen = &screen, .live = live};
+    struct top_state state = {0};
+
+    top_press(&state, record_has_end(live->record) && !live->sparse ? 'p' : 'm');
+    put_job(&canvas);
+    put_warnings(&canvas);
+    for (; state.level < LEVEL_PROCESSES; state.level++) {
+        struct top_rows rows = top_rows_of(live, &state, PRINTED_ROWS);
+
+        end_line(&canvas, STYLE_PLAIN);
+        put_table(&canvas, &state, rows.items, rows.count, NULL);
+        if (rows.total > rows.count)
+            put_line(&canvas, STYLE_PLAIN, phrase_of("and %zu more", rows.total - rows.count));
+        free(rows.items);
+    }
+    buffer_release(&canvas.text);
+}
