@@ -58,6 +58,9 @@ struct launcher {
     /* As launcher_reserved_bytes and launcher_scheduler_job. */
     int64_t (*reserved_bytes)(char *const *environment);
     const char *job_variable;
+    const char *start_variable; /* when the job began, in seconds since 1970 */
+    /* If this cgroup's path is within a job's, cut it to the one that holds the job's limit. */
+    bool (*cut_to_job_cgroup)(char *folder);
 
     /* Of a scheduler that can be asked how it enforces memory: its name for people, the command
      * that asks, and what that command's output means, as `enforces` in a record, or NULL. */

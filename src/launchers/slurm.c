@@ -251,6 +251,17 @@ static const char *enforcement(const char *settings)
                : "none";
 }
 
+/* Slurm holds the job to its request in the cgroup above the step's, whatever is in it. */
+static bool cut_to_job_cgroup(char *folder)
+{
+    char *step = strstr(folder, "/step_");
+    bool is_slurm = step && (strstr(folder, "/slurm") || strstr(folder, "slurmstepd"));
+
+    if (is_slurm)
+        *step = '\0';
+    return is_slurm;
+}
+
 const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
     .daemons = "slurmstepd",
@@ -264,6 +275,8 @@ const struct launcher slurm_launcher = {
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
     .reserved_bytes = OUTSIDE_HOOK(reserved_bytes),
     .job_variable = "SLURM_JOB_ID",
+    .start_variable = "SLURM_JOB_START_TIME",
+    .cut_to_job_cgroup = OUTSIDE_HOOK(cut_to_job_cgroup),
     .name = "Slurm",
     .settings_command = OUTSIDE_HOOK(settings_command),
     .enforcement = OUTSIDE_HOOK(enforcement),

@@ -465,6 +465,20 @@ static void slurms_cgroup_is_the_one_above_the_steps(void **state UNUSED)
     assert_int_equal(heard.update.need.charge, 122 * MIB);
 }
 
+static void so_it_is_for_ranks_of_two_steps(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 1024, .pss = 1024},
+                                   {.pid = 11, .anon = 1024, .pss = 1024}};
+
+    write_own_cgroup("/slurmstepd.scope/job_7/step_0/user/task_0", "");
+    machine_write("/proc/11/cgroup", "0::/slurmstepd.scope/job_7/step_batch/user/task_0\n");
+    write_charge("/sys/fs/cgroup/slurmstepd.scope/job_7", 20 * MIB, 100 * MIB);
+    machine_process(&(struct fake_process){.pid = 20, .parent = 5});
+    machine_write("/sys/fs/cgroup/slurmstepd.scope/job_7/cgroup.procs", "20\n");
+    start(ranks, 2, (struct limits){0});
+    assert_int_equal(heard.update.need.charge, 122 * MIB);
+}
+
 static void another_jobs_shared_memory_is_not_ours(void **state UNUSED)
 {
     struct fake_process ranks[] = {{.pid = 10, .anon = 1000, .file = 4, .pss = 1000},
@@ -615,6 +629,7 @@ int main(void)
         watcher_test(a_cgroup_of_its_own_gives_the_need),
         watcher_test(a_stranger_spoils_a_cgroup_when_it_comes),
         watcher_test(slurms_cgroup_is_the_one_above_the_steps),
+        watcher_test(so_it_is_for_ranks_of_two_steps),
         watcher_test(another_jobs_shared_memory_is_not_ours),
         watcher_test(another_kill_is_not_the_killers),
         watcher_test(a_kill_during_a_confirmation_is_reported),

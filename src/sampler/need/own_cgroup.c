@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "launchers/launcher.h"
 
 enum {
     /* At its limit a cgroup trades cache for other memory, and its usage stands still. */
@@ -17,10 +18,20 @@ void own_cgroup_release(struct own_cgroup *own)
     cgroup_mount_release(&own->mount);
 }
 
-/* The deepest cgroup that holds the largest process of every running rank, or NULL. */
-static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_list)
+static bool cut_to_scheduler_job(char *folder)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if ((*row)->cut_to_job_cgroup && (*row)->cut_to_job_cgroup(folder))
+            return true;
+    return false;
+}
+
+/* The deepest cgroup that holds the largest process of every running rank, or NULL. It is never
+ * deeper than a scheduler's job, and `is_job` tells whether it is one. */
+static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_list, bool *is_job)
 {
     char *common = NULL;
+    size_t job_length = 0;
 
     for (size_t i = 0; i < rank_list->count; i++) {
         if (!rank_is_running(rank_list->ranks[i]))
@@ -32,6 +43,8 @@ static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_
         /* A process that is exiting claims to be in the root cgroup. */
         if (folder && process_identify(rank_list->fs, pid, &identity) == 0 &&
             identity.wait_status == UNKNOWN) {
+            if (cut_to_scheduler_job(folder))
+                job_length = strlen(folder);
             if (!common)
                 common = strdup(folder);
             while (common && !path_is_within(folder, common))
@@ -39,18 +52,8 @@ static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_
         }
         free(folder);
     }
+    *is_job = common && job_length > 0 && strlen(common) == job_length;
     return common;
-}
-
-/* Slurm holds the job to its request in the cgroup above the step's, whatever is in it. */
-static bool cut_to_slurm_job(char *folder)
-{
-    char *step = strstr(folder, "/step_");
-    bool is_slurm = step && (strstr(folder, "/slurm") || strstr(folder, "slurmstepd"));
-
-    if (is_slurm)
-        *step = '\0';
-    return is_slurm;
 }
 
 struct census {
@@ -74,12 +77,15 @@ static bool is_login_session(const char *folder)
 static void find(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
 {
     struct procfs *fs = rank_list->fs;
-    char *folder = common_folder(own, rank_list);
+    bool is_own;
+    char *folder = common_folder(own, rank_list, &is_own);
 
     /* The ranks have gone, and what they left is still charged where they were. */
-    if (!folder && own->folder)
+    if (!folder && own->folder) {
         folder = strdup(own->folder);
-    bool is_own = folder && cut_to_slurm_job(folder);
+        is_own = folder && own->is_job;
+    }
+    own->is_job = is_own;
     if (folder && !is_own)
         is_own =
             !is_login_session(folder) && cgroup_cut_to_charged(fs, &own->mount, folder) &&

@@ -9,6 +9,7 @@
 struct own_cgroup {
     struct cgroup_mount mount;
     char *folder; /* NULL if there is none */
+    bool is_job;  /* a scheduler made it for the job, whatever is in it */
     int usage_file;
     int64_t usage, read_ms; /* when `charge` was read */
     struct cgroup_charge charge;
