@@ -25,8 +25,11 @@ static const enum series_name series_of_track[] = {
 
 static struct history empty_history(const struct node *node)
 {
-    struct history history = {
-        .node = node, .rank = UNKNOWN, .pid = UNKNOWN, .told_end_ms = UNKNOWN};
+    struct history history = {.node = node,
+                              .rank = UNKNOWN,
+                              .pid = UNKNOWN,
+                              .earlier_hwm = UNKNOWN,
+                              .told_end_ms = UNKNOWN};
 
     history.statistics = curve_statistics(&history.curve);
     history.statistics.samples = 0;
@@ -93,6 +96,8 @@ static void add_piece(struct history *history, const struct track *track)
         history->statistics = track->statistics;
     else
         history->statistics.hwm = max64(history->statistics.hwm, track->statistics.hwm);
+    if (track->earlier_hwm > 0)
+        history->earlier_hwm = track->earlier_hwm;
     history->told_end_ms = track->ended_ms;
     for (size_t i = 0; i < track->point_count; i++) {
         const struct point *point = &track->points[i];
@@ -163,7 +168,9 @@ static void finish_history(struct history *history, int64_t known_ms)
         history->stand_in = curve_add(curve, &history->peak) + 1;
     }
     history->peak.thinned = false;
-    history->peak.rss = max64(history->peak.rss, max64(statistics->rss.high, statistics->hwm));
+    history->peak.rss = max64(history->peak.rss, statistics->rss.high);
+    if (statistics->hwm > history->earlier_hwm)
+        history->peak.rss = max64(history->peak.rss, statistics->hwm);
 }
 
 static void set_partial(struct history *history, bool partial)

@@ -24,9 +24,10 @@ struct history {
     const char *problem;
     struct statistics statistics;
     struct curve curve;
-    struct moment peak; /* on a node, `rss` is the highest at any time, by the kernel's mark too */
-    double growth;      /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
-    bool lacks_pss;     /* of a rank: for some of its life, its PSS is unknown or a lower bound */
+    struct moment peak;  /* on a node, `rss` is the highest at any time, by the kernel's mark too */
+    double growth;       /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
+    bool lacks_pss;      /* of a rank: for some of its life, its PSS is unknown or a lower bound */
+    int64_t earlier_hwm; /* of a rank: its RSS at a peak before profiling began, or UNKNOWN */
     struct processes processes; /* of a rank */
 
     /* For taking back what was inferred, when more pieces come. */

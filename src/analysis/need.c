@@ -91,6 +91,54 @@ static void take_parts(struct host_need *need, const struct host_figures *host, 
     need->reclaimable = min64(seen.reclaimable, need->ranks);
 }
 
+/* A host's ranks as we first saw them, and how far their high-water marks were above that. */
+struct arrival {
+    int64_t pss, rss;
+    int64_t fallen;
+};
+
+static void add_arrival(struct arrival *arrival, const struct node_figures *node)
+{
+    for (size_t i = 0; node->reading && i < node->reading->rank_count; i++) {
+        struct memory memory = usage_memory(&node->reading->ranks[i]);
+        int64_t fallen = memory.rss < 0 ? 0 : less(memory.hwm, memory.rss);
+
+        /* The kernel's mark is approximate. */
+        if (fallen >= memory.rss / 100 + MIB)
+            arrival->fallen = sum_known(arrival->fallen, fallen);
+    }
+    if (node->reading || node->history->series[SERIES_RANKS].curve.count == 0)
+        return;
+    const struct moment *first = node->history->series[SERIES_RANKS].curve.moments;
+    arrival->pss = sum_available(arrival->pss, first->pss);
+    arrival->rss = sum_available(arrival->rss, first->rss);
+    for (size_t i = 0; i < node->history->rank_count; i++) {
+        const struct history *rank = node->history->ranks[i];
+        int64_t rss = rank->curve.count ? rank->curve.moments[0].rss : 0;
+
+        arrival->fallen = sum_known(arrival->fallen, less(rank->earlier_hwm, rss));
+    }
+}
+
+/* Ranks of one program tend to peak together, so all their marks are taken to be of one moment, and
+ * what they have let go of since to have been private. */
+static void add_earlier(struct host_need *need, const struct host_figures *host)
+{
+    struct arrival arrival = {0};
+
+    for (size_t i = 0; i < host->node_count; i++)
+        add_arrival(&arrival, &host->nodes[i]);
+    need->earlier = need->earlier_rss = arrival.fallen;
+    if (host->series && arrival.fallen > 0) {
+        const struct moment *peak = &host->series[SERIES_RANKS].peak;
+
+        need->earlier = less(sum_known(arrival.pss, arrival.fallen), peak->pss);
+        need->earlier_rss = less(sum_known(arrival.rss, arrival.fallen), peak->rss);
+    }
+    if (need->measure == MEASURE_RSS)
+        need->earlier = need->earlier_rss;
+}
+
 struct host_need need_of_host(const struct figures *figures, const struct host_figures *host)
 {
     const struct job *job = figures->job;
@@ -103,7 +151,9 @@ struct host_need need_of_host(const struct figures *figures, const struct host_f
                              UNKNOWN,
                              UNKNOWN,
                              UNKNOWN,
-                             UNKNOWN};
+                             UNKNOWN,
+                             0,
+                             0};
     struct need seen = merge_nodes(host);
     int64_t unseen = 0;
 
@@ -131,6 +181,8 @@ struct host_need need_of_host(const struct figures *figures, const struct host_f
     /* A scheduler that polls kills before anything is reclaimed. */
     need.least = job_is_polled(job) ? need.total.bytes
                                     : max64(less(need.total.bytes, need.reclaimable), seen.charge);
+    if (job->record->run.attached)
+        add_earlier(&need, host);
     return need;
 }
 

@@ -25,6 +25,10 @@ struct host_need {
     int64_t reclaimable; /* of `ranks` */
     int64_t least;       /* the total without what the job could give up to stay in its limit */
     int64_t rss;         /* of ranks and daemons, each process counting all that it shares */
+
+    /* How much higher the total and the RSS may have been before we attached; else 0. */
+    int64_t earlier;
+    int64_t earlier_rss;
 };
 
 struct host_need need_of_host(const struct figures *figures, const struct host_figures *host);

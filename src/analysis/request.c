@@ -27,9 +27,14 @@ static void add_host(struct advice *advice, const struct job *job, const struct 
                      const struct host_need *parts)
 {
     struct allowance need = {host->name, UNKNOWN, parts->total, .cache = UNKNOWN};
+    struct allowance ever = need;
 
-    if (need.used.bytes > advice->need.used.bytes) {
-        advice->need = need;
+    ever.used.bytes = sum_known(need.used.bytes, parts->earlier);
+    ever.used.estimated |= parts->earlier > 0;
+    if (parts->earlier > 0 && ever.used.bytes > advice->earlier.used.bytes)
+        advice->earlier = ever;
+    if (ever.used.bytes > advice->need.used.bytes) {
+        advice->need = ever;
         advice->parts = *parts;
         advice->with_daemon = host->daemons.total.bytes >= 0;
     }
@@ -100,8 +105,8 @@ struct advice advice_for(const struct figures *figures)
         need.total.partial |= hidden;
         add_host(&advice, job, &figures->hosts[i], &need);
         unseen |= figures->hosts[i].ranks.total.partial;
-        least = max64(least, need.least);
-        rss = max64(rss, need.rss);
+        least = max64(least, sum_known(need.least, need.earlier));
+        rss = max64(rss, sum_known(need.rss, need.earlier_rss));
     }
     advice.to_cover =
         sum_known(advice.need.used.bytes, job->enforcement == ENFORCES_RSS ? SHELL_RSS : 0);

@@ -41,6 +41,7 @@ struct advice {
     struct allowance
         headroom; /* at the peak: the cgroup, reservation or host with the least left */
     struct allowance reserved; /* the host that used most of its reservation */
+    struct allowance earlier;  /* the largest host of those that were larger before we attached */
     struct host_need parts;    /* of `need` */
     struct label least_flag;   /* a smaller request, without what is reclaimable; or empty */
     struct label rss_flag;     /* a larger one for a scheduler that kills on RSS, if it did not say

@@ -330,7 +330,7 @@ void rank_list_count(struct rank_list *rank_list, struct rank *rank)
     rank->started = true;
     count_tree(rank_list, rank);
     if (has_past) {
-        rank->earlier_hwm = rank->change.spike_rss;
+        rank->earlier_hwm = tree_earlier_rss(&rank->tree);
         rank->change.spike_rss = 0;
     }
     /* Its last process may have left an orphan since the last look. */

@@ -112,16 +112,20 @@ static void follow_sharing(const struct tree *earlier, const struct member *befo
     member->inherited = inherited;
 }
 
-/* How far the member rose, between two passes, above the lower of them. The kernel's mark is
- * approximate, so a rise within its error is no spike. */
+/* The kernel's mark is approximate, so a rise within its error is no spike. */
+static bool is_above_error(const struct counters *now, int64_t seen)
+{
+    return now->hwm >= seen + seen / 100 + MIB + now->noise;
+}
+
+/* How far the member rose, between two passes, above the lower of them. */
 static int64_t spike_above(const struct member *before, const struct member *member)
 {
     int64_t seen = max64(before->now.rss, member->now.rss);
     int64_t hwm = member->now.hwm;
     bool inherited_mark = !before->now.rss && member->identity.forked;
 
-    if (hwm == before->now.hwm || hwm < seen + seen / 100 + MIB + member->now.noise ||
-        inherited_mark)
+    if (hwm == before->now.hwm || !is_above_error(&member->now, seen) || inherited_mark)
         return 0;
     return hwm - min64(before->now.rss, member->now.rss);
 }
@@ -204,6 +208,20 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
     }
     change->spike_rss = spike ? floor + spike : 0;
     *tree = kept;
+}
+
+int64_t tree_earlier_rss(const struct tree *tree)
+{
+    int64_t fallen = 0;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct member *member = &tree->members[i];
+        const struct counters *now = &member->now;
+
+        if (member->task && !member->borrows && is_above_error(now, now->rss))
+            fallen += now->hwm - now->rss;
+    }
+    return fallen ? tree->sum.rss + fallen : 0;
 }
 
 int64_t tree_high_water(const struct tree *tree, int64_t known_rss)

@@ -69,4 +69,7 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
 /* Why a walk failed with this errno, for the user. */
 const char *tree_problem(int error_number);
 
+/* Its RSS with each member at its high-water mark; 0 if none has fallen from that. */
+int64_t tree_earlier_rss(const struct tree *tree);
+
 #endif

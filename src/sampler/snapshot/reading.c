@@ -122,6 +122,8 @@ int reading_take(struct local_node *local, const struct reading_request *request
             continue;
         struct usage *usage = &reading->ranks[reading->rank_count++];
         read_rank(local, rank, usage);
+        if (usage->memory.hwm != UNKNOWN)
+            usage->memory.hwm = max64(usage->memory.hwm, rank->earlier_hwm);
         if (rank_is_running(rank))
             usage->binding = topology_binding(
                 local->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);

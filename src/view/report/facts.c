@@ -82,7 +82,13 @@ static void add_peak(struct report *report, const struct figures *peak)
                   format_figure(all->statistics.pss.mean, false, all->peak.partial).text);
     headline(report, peak, size.text,
              phrase_of("at %s of %s", time.text, format_duration(job->duration_ms).text).text);
-    if (job->too_short)
+    if (job->too_short && job->record->run.attached)
+        document_fact(
+            report->document, "Too short",
+            "the job %s within one interval (%s) of attaching, so its true peak may be higher",
+            job->record->end.outcome == OUTCOME_FINISHED ? "ended" : "was last seen",
+            format_duration(job->record->run.sampling.interval_ms).text);
+    else if (job->too_short)
         document_fact(report->document, "Too short",
                       "the ranks ended within one interval (%s), so the true peak may be higher; a "
                       "shorter --interval would see more",
@@ -118,7 +124,8 @@ static void add_parts(struct report *report, const struct host_need *need)
     } parts[] = {{need->daemons, "daemons"},
                  {need->unmapped_shared, "shared memory that nothing maps"},
                  {need->kernel, "kernel memory"},
-                 {need->other, "more in the job's cgroup"}};
+                 {need->other, "more in the job's cgroup"},
+                 {need->earlier, "more before we attached"}};
     struct buffer text = {0};
     bool is_news = false;
 
@@ -196,6 +203,10 @@ static void add_advice(struct report *report, const struct figures *figures)
     struct advice advice = advice_for(figures);
     const struct allowance *room = &advice.headroom, *reserved = &advice.reserved;
 
+    if (advice.earlier.host)
+        document_fact(report->document, "Earlier peak",
+                      "%s on %s before we attached, if its ranks' high-water marks came together",
+                      report_amount(report, advice.earlier.used).text, advice.earlier.host);
     if (figures->snapshot ? reserved->host != NULL : report->job->watched)
         add_request(report, figures, &advice);
     if (room->host)

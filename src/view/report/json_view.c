@@ -242,6 +242,7 @@ static void put_snapshot(struct json_writer *json, const char *key, const struct
     json_put_bool(json, "complete", figures->complete);
     put_missing(json, figures);
     put_totals(json, figures);
+    watch_json_put_earlier_peak(json, figures);
     put_breakdown(json, figures);
     stacks_json_put(json, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),
                     NULL);

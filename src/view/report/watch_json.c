@@ -45,6 +45,8 @@ static void put_history(struct json_writer *json, const struct history *history)
 {
     put_moment(json, "pss_bytes", &history->peak);
     json_put_known(json, "rss_bytes", history->peak.rss);
+    if (history->earlier_hwm != UNKNOWN)
+        json_put_int(json, "earlier_hwm_bytes", history->earlier_hwm);
     json_put_text(json, "problem", history->problem);
     put_statistics(json, &history->statistics);
 }
@@ -155,11 +157,28 @@ static bool open_allowance(struct json_writer *json, const char *key, const char
     return true;
 }
 
+void watch_json_put_earlier_peak(struct json_writer *json, const struct figures *figures)
+{
+    if (!figures->job->record->run.attached)
+        return;
+    struct allowance earlier = advice_for(figures).earlier;
+
+    if (!earlier.host) {
+        json_put_null(json, "earlier_peak");
+        return;
+    }
+    json_open_object(json, "earlier_peak");
+    json_put_text(json, "host", earlier.host);
+    json_put_int(json, "need_bytes", earlier.used.bytes);
+    json_close_object(json);
+}
+
 static void put_advice(struct json_writer *json, const struct figures *peak)
 {
     struct advice advice = advice_for(peak);
     const struct allowance *room = &advice.headroom;
 
+    watch_json_put_earlier_peak(json, peak);
     if (open_allowance(json, "headroom", "limit_bytes", room)) {
         json_put_text(json, "against",
                       room->is_cgroup        ? "cgroup"

@@ -11,4 +11,8 @@ void watch_json_put(struct json_writer *json, const struct job *job);
 /* "step", its name as recorded, and "step_label", its name for people. */
 void watch_json_put_step(struct json_writer *json, const struct job *job, const char *step);
 
+/* For an attached run only: the member "earlier_peak". */
+struct figures;
+void watch_json_put_earlier_peak(struct json_writer *json, const struct figures *figures);
+
 #endif
