@@ -16,6 +16,7 @@ struct rank {
     bool started;
     bool predates_sampler;
     int64_t earlier_hwm; /* for one that does, its RSS at a peak before the first count; or 0 */
+    const char *problem; /* why part of it is out of our sight, if its transport knows of any */
     bool takes_orphans;  /* from then until it has ended */
     bool finishing;      /* it has said that it is about to exit */
     struct tree tree;    /* empty before it starts and after it ends */

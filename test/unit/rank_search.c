@@ -1,7 +1,10 @@
 /* Finding the ranks of a running job, on a made-up /proc. */
 #include "machine.h"
 
+#include <unistd.h>
+
 #include "record/wire.h"
+#include "sampler/watch/watched.h"
 #include "transport/stdio/rank_search.h"
 
 #include "launchers/launch_key.h"
@@ -12,6 +15,7 @@ static struct rank_search search;
 static struct buffer told;
 static struct arena kept;
 static struct entry last[ENTRY_KINDS];
+static int64_t budget_ppm = 10000;
 
 static void on_message(void *context UNUSED, const void *message, size_t length)
 {
@@ -66,7 +70,7 @@ static void attach(const char *word)
         .root = machine_root,
         .policy = {.message_allowance = 8, .descriptor_divisor = 3, .is_visitor = true},
         .reserved_bytes = UNKNOWN,
-        .sampling = {.watch = true, .interval_ms = 100, .cpu_budget_ppm = 10000},
+        .sampling = {.watch = true, .interval_ms = 100, .cpu_budget_ppm = budget_ppm},
         .send = on_message};
 
     fs = (struct procfs){.root = machine_root};
@@ -207,17 +211,94 @@ static void any_other_process_is_its_tree(void **state UNUSED)
     start(11, 10, "python", "python pool.py", "");
     start(20, 1, "other", "other", "");
     machine_memory(&(struct fake_process){10, 1, .anon = 1024, .pss = 1024, .hwm = 102400});
+    machine_memory(&(struct fake_process){11, 10, .anon = 1024, .pss = 1024, .hwm = 51200});
     attach("pid:10");
     assert_ranks("command:0=10+11");
     const struct update *update = &last[ENTRY_UPDATE].update;
     const struct track *track = &update->tracks[update->track_count - 1];
-    assert_int_equal(track->earlier_hwm, 100 * MIB);
+    assert_int_equal(track->earlier_hwm, 150 * MIB);
     assert_int_equal(track->statistics.pss.high, 2 * MIB);
     assert_null(last[ENTRY_NODE].node.daemon_name);
+    sampler_obey(search.sampler, &(struct order){.kind = ORDER_READ});
+    assert_int_equal(last[ENTRY_READING].reading.ranks[0].memory.hwm, 150 * MIB);
     struct target none;
     assert_int_equal(target_open(&none, "pid:99", &fs, "n1", &error), -1);
     assert_string_equal(error.text, "there is no process 99");
     assert_int_equal(target_open(&none, "job:", &fs, "n1", &error), -1);
+    detach();
+}
+
+static const struct track *last_track(void)
+{
+    sampler_flush(search.sampler);
+    return &last[ENTRY_UPDATE].update.tracks[last[ENTRY_UPDATE].update.track_count - 1];
+}
+
+static void a_launcher_that_starts_in_a_tree_makes_it_a_lower_bound(void **state UNUSED)
+{
+    start(10, 1, "job.sh", "job.sh", "");
+    attach("pid:10");
+    start(11, 10, "sleep", "sleep 1", "");
+    start(12, 1, "srun", "srun other", "");
+    start(13, 10, "srun", "srun /lib/memprofile-probe job:7", "");
+    rank_search_continue(&search, false);
+    assert_null(last_track()->problem);
+    start(14, 10, "srun", "srun app", "");
+    rank_search_continue(&search, false);
+    assert_non_null(last_track()->problem);
+    assert_contains(last_track()->problem, "started a launcher");
+    detach();
+}
+
+/* A made-up process is as old as the machine, so the segment is older than any rank. */
+static int64_t unmapped_in_step(const char *variables, int64_t started_unix_s)
+{
+    char text[128];
+
+    snprintf(text, sizeof text, STEP_0 "%s=%lld", variables, (long long)started_unix_s);
+    start_task(21, "7.0", "app", text);
+    machine_write("/proc/meminfo", "Shmem: 900000 kB\n");
+    machine_write("/proc/sysvipc/shm",
+                  "key shmid perms size cpid lpid nattch uid gid cuid cgid atime dtime ctime rss\n"
+                  "0 5 600 67108864 98 98 0 %u 0 0 0 0 0 2000 67108864 0\n",
+                  geteuid());
+    attach("job:7");
+    sampler_obey(search.sampler, &(struct order){.kind = ORDER_READ});
+    int64_t bytes = last[ENTRY_READING].reading.need.unmapped_shared;
+    detach();
+    return bytes;
+}
+
+static void shared_memory_of_an_earlier_step_is_the_jobs(void **state UNUSED)
+{
+    assert_int_equal(unmapped_in_step("SLURM_JOB_START_TIME", 1000), 64 * MIB);
+    assert_int_equal(unmapped_in_step("SLURM_JOB_START_TIME", 3000), 0);
+    assert_int_equal(unmapped_in_step("NOT_TOLD", 3000), 64 * MIB);
+}
+
+static void first_walks_wait_for_the_budget(void **state UNUSED)
+{
+    start(10, 1, "app", "app", "");
+    machine_memory(&(struct fake_process){10, 1, .anon = 10240, .shmem = 20480, .pss = 25600});
+    budget_ppm = 0;
+    attach("pid:10");
+    budget_ppm = 10000;
+    sampler_run(search.sampler);
+    const struct update *update = &last[ENTRY_UPDATE].update;
+    const struct statistics *first = &update->tracks[1].statistics;
+    assert_int_equal(update->walks, 0);
+    assert_int_equal(first->pss.high, 30 * MIB);
+    assert_int_equal(first->peak_quality, POINT_ESTIMATED);
+    assert_int_equal(update->tracks[0].statistics.peak_quality, POINT_ESTIMATED);
+
+    /* It has not stirred, and is walked all the same. */
+    struct local_node *local = sampler_node(search.sampler);
+    const struct point *sample = &local->rank_list.ranks[0]->watched->sample;
+    local->setup.sampling.cpu_budget_ppm = 1000000;
+    usleep(2000);
+    sampler_obey(search.sampler, &(struct order){.kind = ORDER_TALLY});
+    assert_int_equal(sample->quality, POINT_MEASURED);
+    assert_int_equal(sample->pss, 25 * MIB);
     detach();
 }
 
@@ -229,6 +310,9 @@ int main(void)
         machine_test(a_task_with_a_hidden_environment_is_still_counted),
         machine_test(two_launches_on_a_host_are_told_apart),
         machine_test(any_other_process_is_its_tree),
+        machine_test(a_launcher_that_starts_in_a_tree_makes_it_a_lower_bound),
+        machine_test(shared_memory_of_an_earlier_step_is_the_jobs),
+        machine_test(first_walks_wait_for_the_budget),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -245,6 +245,11 @@ static int64_t just_unmapped(const struct rank_list *rank_list)
     return bytes;
 }
 
+int64_t unmapped_stamp_at_age(int64_t age_ms)
+{
+    return clock_us(CLOCK_REALTIME) / 1000 - age_ms - CLOCK_SLACK_MS;
+}
+
 /* 0 until a rank has started. */
 static int64_t launch_unix_ms(const struct rank_list *rank_list)
 {
@@ -253,7 +258,7 @@ static int64_t launch_unix_ms(const struct rank_list *rank_list)
     for (size_t i = 0; i < rank_list->count; i++)
         if (rank_list->ranks[i]->root.pid)
             age_ms = max64(age_ms, process_age_ms(&rank_list->ranks[i]->root));
-    return age_ms == UNKNOWN ? 0 : clock_us(CLOCK_REALTIME) / 1000 - age_ms - CLOCK_SLACK_MS;
+    return age_ms == UNKNOWN ? 0 : unmapped_stamp_at_age(age_ms);
 }
 
 int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_list, pid_t daemon,
@@ -266,6 +271,8 @@ int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_
     if (first) {
         if (machine == UNKNOWN || !(unmapped->launch_unix_ms = launch_unix_ms(rank_list)))
             return UNKNOWN;
+        if (unmapped->job_unix_ms)
+            unmapped->launch_unix_ms = min64(unmapped->launch_unix_ms, unmapped->job_unix_ms);
         mount_table_read(&unmapped->mounts, rank_list->fs);
         unmapped->first_machine = machine;
     }

@@ -10,6 +10,7 @@ struct unmapped {
     struct mount_table mounts;
     struct candidate *candidates; /* as the last search found them, in the order of their ids */
     size_t count;
+    int64_t job_unix_ms; /* set this if the job may have begun before its oldest rank */
     int64_t launch_unix_ms;
     int64_t first_machine;         /* the machine's shared memory at the first search */
     int64_t machine, in_pss;       /* that, and the ranks', at the last */
@@ -18,6 +19,9 @@ struct unmapped {
 };
 
 void unmapped_release(struct unmapped *unmapped);
+
+/* The earliest time that a file can bear if a process of this age made it. */
+int64_t unmapped_stamp_at_age(int64_t age_ms);
 
 /* Bytes, given how much of the ranks' PSS is shared memory. It searches only if that or the
  * machine's count has moved, and then within a budget of CPU time. */

@@ -11,6 +11,8 @@ enum {
     SHORTEST_REFRESH_MS = 2000,
 };
 
+#define FIRST_WALK_NEED 1e15
+
 /* Above 1 if the rank should be walked, and the higher the sooner. */
 static double need(const struct watch *watch, const struct rank *rank, int64_t now)
 {
@@ -19,6 +21,8 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
     int64_t pss = watched->sample.pss;
     int64_t age = now - estimate->walk_ms;
 
+    if (!estimate->walked)
+        return FIRST_WALK_NEED + (double)pss;
     if (pss == UNKNOWN)
         return (double)age / SHORTEST_REFRESH_MS;
     double doubt = 100.0 * (double)estimate_doubt(estimate, &watch->pool, &rank->tree) /
@@ -62,6 +66,15 @@ static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank
     budget->credit_us -= thread_cpu_us() - start_us;
 }
 
+/* A new rank is small. One that was there before us may be huge, so it waits its turn, unless it
+ * has forks: the counters cannot tell how much those still share, and it would be taken for too
+ * small. */
+static bool cannot_wait(const struct rank *rank)
+{
+    return !rank->watched->estimate.walked &&
+           (!rank->predates_sampler || rank->tree.inherited > rank->tree.sum.rss / 20);
+}
+
 void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
@@ -70,9 +83,8 @@ void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
 
     budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
     budget->credited_ms = now;
-    /* An estimate needs a reading to start from, and a new rank is small. */
     for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_is_sampled(rank_list->ranks[i]) && !rank_list->ranks[i]->watched->estimate.walked)
+        if (rank_is_sampled(rank_list->ranks[i]) && cannot_wait(rank_list->ranks[i]))
             pay_for_walk(budget, watch, rank_list->ranks[i]);
     for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
         pay_for_walk(budget, watch, rank);

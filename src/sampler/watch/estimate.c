@@ -118,11 +118,12 @@ int64_t estimate_pss(const struct estimate *estimate, const struct pool *pool,
 
     if (estimate->walk_pss == UNKNOWN)
         return UNKNOWN;
-    /* Until the first walk, only what is surely the rank's own. */
+    /* Until a new rank's first walk, only what is surely its own. */
     int64_t pss = estimate->walked
                       ? estimate->walk_pss +
                             beyond_noise(model(pool, tree) - estimate->walk_model, sum->noise)
-                      : sum->anon - tree->inherited - sum->noise;
+                  : estimate->predates ? model(pool, tree) - sum->noise
+                                       : sum->anon - tree->inherited - sum->noise;
     return clamp64(pss, KIB, max64(estimate_rss(estimate, tree), KIB)) / KIB * KIB;
 }
 

@@ -19,6 +19,7 @@ struct pool {
 struct estimate {
     int64_t file, shmem; /* the rank's counters as the pool last saw them */
     int64_t stirred;     /* since the walk */
+    bool predates;       /* the rank does the sampler, so its first walk may have to wait */
     bool walked;
     int64_t walk_ms;
     int64_t walk_cost_us;

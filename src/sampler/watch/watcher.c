@@ -113,6 +113,7 @@ static void adopt(struct watcher *watcher, struct rank *rank)
     series_init(&watched->series, RANK_POINTS, local->setup.sampling.min_change_ppm);
     watched->sample = watched->previous =
         (struct point){0, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED};
+    watched->estimate.predates = rank->predates_sampler;
     watched->ended_ms = UNKNOWN;
     watched->exit_watch = -1;
     rank->watched = watched;
@@ -199,6 +200,8 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
         if (!rank_is_sampled(rank))
             continue;
         watched->estimate.stirred = sum_known(watched->estimate.stirred, rank->change.stirred);
+        if (rank->problem)
+            watched->estimate.problem = rank->problem;
         watched->walked_now = false;
         watched->noise = rank->tree.sum.noise;
         watched->previous = watched->sample;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "launchers/launcher.h"
 
 /* As in sampler/rank_list.c, but a process costs more to look at here. */
@@ -62,6 +63,27 @@ static void note_reservation(struct rank_search *search, const struct finding *f
         search->reserved_bytes = bytes;
 }
 
+static void note_start(struct rank_search *search, int64_t unix_ms)
+{
+    int64_t *earliest = &sampler_node(search->sampler)->need.unmapped.job_unix_ms;
+
+    *earliest = *earliest ? min64(*earliest, unix_ms) : unix_ms;
+}
+
+/* Steps that have ended may have left files in shared memory. A scheduler's job is as old as it
+ * says, or as its script. */
+static void note_job_start(struct rank_search *search, const struct finding *finding)
+{
+    const char *text = environment_get(finding->environment, launcher_scheduler()->start_variable);
+    int64_t seconds;
+
+    if (text && parse_count(text, 1, INT64_MAX / 1000, &seconds, NULL) == 0) {
+        note_start(search, seconds * 1000);
+        search->knows_start = true;
+    }
+    search->knows_start |= text_equal(finding->rank.step, STEP_COMMAND);
+}
+
 static void enter_rank(struct rank_search *search, const struct identity *process,
                        struct finding *finding)
 {
@@ -77,6 +99,8 @@ static void enter_rank(struct rank_search *search, const struct identity *proces
     if (!has_step(&local->rank_list, name->step))
         note_step(search, finding);
     note_reservation(search, finding);
+    if (search->target->kind == TARGET_IS_JOB)
+        note_job_start(search, finding);
     sampler_add_rank(search->sampler, name->step, name->rank, process->pid);
     struct rank *rank = must(rank_list_find(&local->rank_list, name->step, name->rank));
     rank->predates_sampler = !search->has_begun;
@@ -98,6 +122,16 @@ static void note_unsettled(struct rank_search *search, pid_t pid)
     *XAPPEND(search->unsettled, search->unsettled_count) = pid;
 }
 
+/* The head has dealt with the launchers that it found. No probe follows a later one's ranks. */
+static void note_launcher(struct rank_search *search)
+{
+    struct rank *script =
+        rank_list_find(&sampler_node(search->sampler)->rank_list, STEP_COMMAND, 0);
+
+    if (script && search->has_begun && search->target->kind == TARGET_IS_TREE)
+        script->problem = "it started a launcher, which --pid does not follow to other hosts";
+}
+
 static bool consider(void *context, pid_t pid)
 {
     struct rank_search *search = context;
@@ -108,6 +142,10 @@ static bool consider(void *context, pid_t pid)
     if ((owner && owner->pid == pid) || process_identify(rank_list->fs, pid, &process) < 0)
         return true;
     struct finding finding = target_examine(search->target, &process);
+    if (finding.launches && finding.part != PART_VISITOR && finding.part != PART_UNSETTLED)
+        note_launcher(search);
+    if (finding.part == PART_DAEMON)
+        note_start(search, unmapped_stamp_at_age(process_age_ms(&process)));
     if (finding.part == PART_UNSETTLED)
         note_unsettled(search, pid);
     else if (finding.part == PART_RANK)
@@ -147,6 +185,10 @@ static void look(struct rank_search *search, bool thorough)
             consider(search, pid + 1);
     }
     search->cursor[0] = newest;
+    /* Where nothing tells the job's age, any file of its user may be its own. */
+    if (search->target->kind == TARGET_IS_JOB && !search->knows_start &&
+        sampler_node(search->sampler)->rank_list.count > 0)
+        note_start(search, 1);
 }
 
 static void announce_steps(struct rank_search *search)

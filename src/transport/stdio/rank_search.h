@@ -19,6 +19,7 @@ struct rank_search {
     pid_t cursor[2]; /* the newest pid at the last two looks */
     int64_t scanned_ms;
     int64_t reserved_bytes;
+    bool knows_start; /* of a scheduler's job */
     bool has_begun;
 };
 

@@ -31,6 +31,15 @@ static bool is_launcher(const struct identity *process)
            (launcher_of_command(process->name, false, NULL, NULL, &role) && role == ROLE_LAUNCH);
 }
 
+static bool holds_job(const char *name, char *const *arguments)
+{
+    enum command_role role;
+
+    return launcher_of_command(name, false, NULL, arguments && *arguments ? arguments[1] : NULL,
+                               &role) &&
+           role_holds_job(role);
+}
+
 int target_open(struct target *target, const char *word, struct procfs *fs, const char *host,
                 struct error *error)
 {
@@ -220,6 +229,7 @@ struct finding target_examine(struct target *target, const struct identity *proc
     bool is_top = is_root(target, process);
 
     finding.program = program && *program ? program : NULL;
+    finding.launches = !process->forked && holds_job(process->name, arguments);
     finding.under_daemon =
         task != TASK_NONE || (process_identify(fs, process->parent, &parent) == 0 &&
                               (launcher_of_daemon(parent.name) ||

@@ -43,6 +43,7 @@ struct finding {
     const char *program;
     char *const *environment; /* NULL if it cannot be read */
     bool under_daemon;
+    bool launches; /* it is a command that starts ranks, perhaps on other hosts */
 };
 
 struct finding target_examine(struct target *target, const struct identity *process);
