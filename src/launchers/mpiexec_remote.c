@@ -119,17 +119,31 @@ static bool add_host(void *context, const char *host)
     return true;
 }
 
+struct host_file {
+    struct words *hosts;
+    size_t names; /* with those that were left out */
+};
+
+static bool add_file_host(void *context, const char *host)
+{
+    struct host_file *file = context;
+
+    return ++file->names <= HOSTLIST_MAX && add_host(file->hosts, host);
+}
+
 /* Each line starts with a host, or is "rank 0=HOST slot=1". */
 static void add_file(const char *text, struct words *hosts)
 {
-    for (const char *at = text; *at; at = next_line(at)) {
+    struct host_file file = {hosts, 0};
+
+    for (const char *at = text; *at && file.names < HOSTLIST_MAX; at = next_line(at)) {
         at += strspn(at, " \t");
         if (text_starts_with(at, "rank ") && at[strcspn(at, "=\n")] == '=')
             at = strchr(at, '=') + 1;
         char *word = xasprintf("%.*s", (int)strcspn(at, " \t\r\n#:"), at);
 
         if (*word)
-            hostlist_each(word, add_host, hosts);
+            hostlist_each(word, add_file_host, &file);
         free(word);
     }
 }

@@ -89,8 +89,8 @@ static int take_row(struct slurm_job *job, const char *id, char *const *row, str
     return 0;
 }
 
-static int take_answer(struct slurm_job *job, const char *id, bool is_plain_id, char *answer,
-                       struct error *error)
+int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, char *answer,
+                    struct error *error)
 {
     const char *part = NULL;
     char *row[FIELDS];
@@ -132,7 +132,7 @@ int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int6
         result =
             fail(error, "cannot ask Slurm about job %s: %.*s", id, (int)strcspn(text, "\n"), text);
     else
-        result = take_answer(job, id, is_plain_id, answer.data, error);
+        result = slurm_job_parse(job, id, is_plain_id, answer.data, error);
     buffer_release(&answer);
     return result;
 }

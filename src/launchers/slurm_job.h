@@ -19,6 +19,10 @@ void slurm_forget_environment(void);
  * that of one element or component, even if a whole array or heterogeneous job has it too. */
 int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int64_t timeout_ms,
                    struct error *error);
+
+/* The same from squeue's answer, which it cuts up, into a zeroed job. */
+int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, char *answer,
+                    struct error *error);
 void slurm_job_release(struct slurm_job *job);
 
 /* Add the words that run a program once on each of `hosts`, with one standard input for all. */

@@ -1,8 +1,10 @@
 #include "fuzz.h"
 
+#include <ftw.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 
@@ -18,8 +20,16 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *run;
     } targets[] = {
-        {"accounting", fuzz_accounting}, {"proc", fuzz_proc},   {"record", fuzz_record},
-        {"settings", fuzz_settings},     {"sites", fuzz_sites}, {"wire", fuzz_wire},
+        {"accounting", fuzz_accounting},
+        {"hosts", fuzz_hosts},
+        {"lines", fuzz_lines},
+        {"peers", fuzz_peers},
+        {"proc", fuzz_proc},
+        {"record", fuzz_record},
+        {"settings", fuzz_settings},
+        {"sites", fuzz_sites},
+        {"squeue", fuzz_squeue},
+        {"wire", fuzz_wire},
     };
 
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)
@@ -57,6 +67,40 @@ const char *parts_next(struct parts *parts, size_t *size)
     *size = (size_t)((end ? end : parts->end) - part);
     parts->at = end ? end + gap : NULL;
     return part;
+}
+
+char *folder_create(void)
+{
+    char *folder = xasprintf("%s/machine.XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+
+    REQUIRE(mkdtemp(folder));
+    return folder;
+}
+
+static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void folder_remove(char *folder)
+{
+    REQUIRE(nftw(folder, remove_file, 8, FTW_DEPTH | FTW_PHYS) == 0);
+    free(folder);
+}
+
+FILE *folder_open(const char *folder, const char *path)
+{
+    char *full = xasprintf("%s%s", folder, path);
+
+    for (char *slash = full + strlen(folder); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(full, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(full, "we");
+    free(full);
+    return file;
 }
 
 FILE *view_open(void)

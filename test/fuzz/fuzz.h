@@ -8,7 +8,8 @@
 #include "base/common.h"
 
 typedef void fuzz_target(const char *data, size_t size);
-fuzz_target fuzz_accounting, fuzz_proc, fuzz_record, fuzz_settings, fuzz_sites, fuzz_wire;
+fuzz_target fuzz_accounting, fuzz_hosts, fuzz_lines, fuzz_peers, fuzz_proc, fuzz_record,
+    fuzz_settings, fuzz_sites, fuzz_squeue, fuzz_wire;
 
 /* Exits if there is no target of this name. */
 fuzz_target *fuzz_find(const char *name);
@@ -30,6 +31,13 @@ struct parts {
 
 /* The next part, or NULL. */
 const char *parts_next(struct parts *parts, size_t *size);
+
+/* A new, empty folder. Removing it takes what is in it too, and frees the name. */
+char *folder_create(void);
+void folder_remove(char *folder);
+
+/* Open `path`, which starts with '/', under that folder for writing; or NULL. */
+FILE *folder_open(const char *folder, const char *path);
 
 /* A stream for one view. Checking it, which closes it, requires text that is safe on a terminal,
  * or valid JSON. */

@@ -1,11 +1,8 @@
 /* A machine's files, each as "\n== PATH\nCONTENT", read by a watching sampler with a daemon and two
  * ranks. A part with any other path, and the end, make it sample and take a reading. */
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "fuzz.h"
@@ -39,25 +36,14 @@ static bool write_file(const char *root, const char *part, size_t size)
 
     if (*part != '/' || length >= size || length > 100 || memmem(part, length, "..", 2))
         return false;
-    snprintf(path, sizeof path, "%s%.*s", root, (int)length, part);
-    for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    FILE *file = fopen(path, "we");
+    snprintf(path, sizeof path, "%.*s", (int)length, part);
+    FILE *file = folder_open(root, path);
     if (file) {
         fwrite(part + length + 1, 1, size - length - 1, file);
         fputc('\n', file);
         fclose(file);
     }
     return true;
-}
-
-static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
 }
 
 static void look(struct sampler *sampler)
@@ -71,10 +57,9 @@ static void look(struct sampler *sampler)
 void fuzz_proc(const char *data, size_t size)
 {
     struct parts parts = {data, data + size, "\n== "};
-    char *root = xasprintf("%s/machine.XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    char *root = folder_create();
     size_t length;
 
-    REQUIRE(mkdtemp(root));
     /* With no limits and no ORDER_STOP, the sampler signals nobody. */
     struct sampler *sampler = must(sampler_create(&(struct local_node_setup){
         .root = root,
@@ -89,6 +74,5 @@ void fuzz_proc(const char *data, size_t size)
             look(sampler);
     look(sampler);
     sampler_destroy(sampler);
-    REQUIRE(nftw(root, remove_file, 8, FTW_DEPTH | FTW_PHYS) == 0);
-    free(root);
+    folder_remove(root);
 }

@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
+#include "transport/stdio/lines.h"
 #include "transport/tcp/credentials.h"
 
 static void save(const char *name, struct buffer *seed)
@@ -137,6 +138,36 @@ static void write_contact(void)
     save("contact", &seed);
 }
 
+/* These orders and settings would end a job, were they obeyed. */
+static void write_lines(void)
+{
+    static const enum order_kind kinds[] = {ORDER_FREEZE, ORDER_STOP, ORDER_READ};
+    struct buffer lines = {0};
+    FILE *file = fopen("orders", "w");
+
+    REQUIRE(file);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        struct buffer message = {0};
+
+        wire_encode(&(struct entry){ENTRY_ORDER, .order = {.kind = kinds[i], .round = (int32_t)i}},
+                    &message);
+        lines_add_message(&lines, SENDER_HEAD, message.data, message.length);
+        buffer_release(&message);
+    }
+    fputs(buffer_text(&lines), file);
+    REQUIRE(fclose(file) == 0 && (file = fopen("sampling", "w")));
+    buffer_drop(&lines, lines.length);
+    sampling_format(&(struct sampling){.watch = true,
+                                       .interval_ms = 10,
+                                       .cpu_budget_ppm = 10000,
+                                       .timeout_ms = 60000,
+                                       .limits = {.rank = 1, .node = 1, .job = 1}},
+                    &lines);
+    fputs(buffer_text(&lines), file);
+    REQUIRE(fclose(file) == 0);
+    buffer_release(&lines);
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 3 && chdir(argv[2]) == 0);
@@ -146,6 +177,8 @@ int main(int argc, char **argv)
         write_stacks();
     } else if (strcmp(argv[1], "settings") == 0) {
         write_contact();
+    } else if (strcmp(argv[1], "lines") == 0) {
+        write_lines();
     }
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "collector/collector.h"
 #include "fuzz.h"
 #include "record/wire.h"
+#include "transport/stdio/lines.h"
 
 static void encode_again(const char *message, size_t length)
 {
@@ -67,4 +68,56 @@ void fuzz_wire(const char *data, size_t size)
     collector_finish(collector, 0);
     collector_destroy(collector);
     event_base_free(setup.base);
+}
+
+static void hear_message(void *heard, uint64_t sender, const void *bytes, size_t length)
+{
+    lines_add_message(heard, sender, bytes, length);
+}
+
+static void hear_farewell(void *heard, uint64_t sender, const char *cause)
+{
+    lines_add_farewell(heard, sender, cause);
+}
+
+static void hear_damage(void *heard, uint64_t sender)
+{
+    lines_add_farewell(heard, sender, "damaged");
+}
+
+static void hear_noise(void *heard, const char *line)
+{
+    (void)heard;
+    REQUIRE(*line && strlen(line) <= LINE_MAX_READ);
+}
+
+/* What a reader makes of a stream that comes in pieces of this size, as lines again. */
+static struct buffer read_lines(const char *data, size_t size, size_t piece)
+{
+    static const struct line_handlers handlers = {hear_message, hear_farewell, hear_damage,
+                                                  hear_noise};
+    struct buffer heard = {0};
+    struct line_reader reader = {.handlers = &handlers, .context = &heard};
+
+    for (size_t done = 0; done < size; done += piece)
+        line_reader_feed(&reader, data + done, size - done < piece ? size - done : piece);
+    line_reader_release(&reader);
+    return heard;
+}
+
+static void require_same(struct buffer a, struct buffer b)
+{
+    REQUIRE(strcmp(buffer_text(&a), buffer_text(&b)) == 0);
+    buffer_release(&a);
+    buffer_release(&b);
+}
+
+/* A probe's stream means the same however it is cut, and any bytes come through it as a message. */
+void fuzz_lines(const char *data, size_t size)
+{
+    struct buffer lines = {0};
+
+    require_same(read_lines(data, size, size), read_lines(data, size, size % 61 + 1));
+    lines_add_message(&lines, size, data, size);
+    require_same(read_lines(lines.data, lines.length, size % 601 + 1), lines);
 }
