@@ -64,6 +64,19 @@ NEEDS=HYDRA slurm_case 'the ranks of Hydra in a batch script' '
     job_is_untouched
 '
 
+slurm_case 'a host whose slurmd does not answer is named, and the other is shown' '
+    submit "srun --mpi=pmi2 $rank 0" &&
+    slurmd=$(on n2 pgrep -ox slurmd) &&
+    test_when_finished "on n2 kill -CONT $slurmd" && on n2 kill -STOP $slurmd &&
+    test_expect_code 3 attach --job $id --timeout 5s &&
+    on n2 kill -CONT $slurmd &&
+    shows "1 rank, 1 host \(incomplete\)" && shows "rank 0 of rank on n1" &&
+    shows "Missing n2.*did not answer in time" &&
+    lacks shown "--mem" &&
+    eventually no_probes &&
+    job_is_untouched
+'
+
 slurm_case 'a pending or unknown job gets one line' '
     id=$(as-user sbatch --parsable --hold --wrap true) &&
     refuses "job $id is pending" as-user memprofile attach --job $id &&

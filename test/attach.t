@@ -100,6 +100,7 @@ hydra_case 'Hydra: the hosts are found, and the ranks agree with the kernel' '
 
 hydra_case 'a host out of reach, left out or lost is named, and the rest is shown' '
     script shell "case \" \$* \" in *\" n2 \"*) [ -e down ] && echo No route to host >&2 && exit 255; esac" \
+        "case \" \$* \" in *\" n2 \"*) [ -e hung ] && exec sleep 600; esac" \
         "exec $RSH \"\$@\"" &&
     start_job mpiexec.hydra -hosts n1,n2 -launcher-exec ./shell -n 2 "$rank" 0 &&
     eventually has_files ready 2 &&
@@ -108,7 +109,11 @@ hydra_case 'a host out of reach, left out or lost is named, and the rest is show
     shows "1 rank, 2 hosts \(incomplete\)" &&
     shows "Missing n2.*cannot be reached: No route to host" &&
     lacks shown "--mem" &&
-    rm down &&
+    rm down && touch hung &&
+    test_expect_code 3 attach --pid $job_pid --timeout 5s &&
+    shows "Missing n2.*did not answer in time .--timeout" &&
+    lacks shown "--mem" &&
+    rm hung &&
     test_expect_code 3 attach --pid $job_pid --hosts n1 &&
     shows "--hosts names them" &&
     lacks shown "--mem" &&
