@@ -66,10 +66,10 @@ static void add_bars(struct document *document)
 
 static void add_heatmap(struct document *document)
 {
-    struct member ranks[200];
+    struct chart_member ranks[200];
 
     for (size_t i = 0; i < COUNT_OF(ranks); i++)
-        ranks[i] = (struct member){.host = "n1", .rank = (int32_t)i};
+        ranks[i] = (struct chart_member){.host = "n1", .rank = (int32_t)i};
     struct heatmap *map = heatmap_create(ranks, COUNT_OF(ranks), 10);
 
     for (size_t column = 0; column < 10; column++) {

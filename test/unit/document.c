@@ -149,7 +149,7 @@ static void users_text_is_text_in_every_block(UNUSED void **state)
 
     for (enum document_format format = 0; format <= DOCUMENT_HTML; format++) {
         struct document *document = document_create(text, text);
-        struct heatmap *map = heatmap_create(&(struct member){text, text, 0, 0, false}, 1, 1);
+        struct heatmap *map = heatmap_create(&(struct chart_member){text, text, 0, 0, false}, 1, 1);
 
         document_verdict(document, TONE_BAD, text);
         document_notice(document, TONE_BAD, text, text);

@@ -45,7 +45,7 @@ struct heatmap {
     size_t marked_rank_count;
     struct mark *marked_times;
     size_t marked_time_count;
-    struct member *ranks;
+    struct chart_member *ranks;
     size_t rank_count;
     size_t ranks_per_row;
     size_t rows;
@@ -62,7 +62,7 @@ static const char *keep(struct heatmap *map, const char *text)
     return text ? *XAPPEND(map->strings, map->string_count) = xstrdup(text) : NULL;
 }
 
-struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, size_t columns)
+struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_count, size_t columns)
 {
     struct heatmap *map = xcalloc(1, sizeof *map);
 

@@ -15,7 +15,7 @@ enum {
 struct heatmap;
 
 /* It copies `ranks`. There is at least one, and from 1 to HEATMAP_COLUMNS columns. */
-struct heatmap *heatmap_create(const struct member *ranks, size_t rank_count, size_t columns);
+struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_count, size_t columns);
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name);
 
 /* `rank` is an index into the ranks. UNKNOWN is passed over. */

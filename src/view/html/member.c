@@ -5,7 +5,7 @@
 
 #include "analysis/order.h"
 
-struct phrase member_name(const struct member *member)
+struct phrase member_name(const struct chart_member *member)
 {
     struct phrase name;
 
@@ -17,8 +17,8 @@ struct phrase member_name(const struct member *member)
 
 int member_compare(const void *left, const void *right)
 {
-    const struct member *a = left;
-    const struct member *b = right;
+    const struct chart_member *a = left;
+    const struct chart_member *b = right;
 
     if (a->step != b->step && compare_names(a->step, b->step) != 0)
         return compare_names(a->step, b->step);

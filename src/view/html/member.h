@@ -5,7 +5,7 @@
 #include "view/phrase.h"
 
 /* It borrows its strings. */
-struct member {
+struct chart_member {
     const char *host;
     const char *step; /* NULL if it goes without saying */
     int32_t rank;     /* UNKNOWN for a host */
@@ -14,7 +14,7 @@ struct member {
 };
 
 /* "rank 3 of step 7.0 on n1", or a host's name. */
-struct phrase member_name(const struct member *member);
+struct phrase member_name(const struct chart_member *member);
 
 /* For qsort: by step and rank, or by host. */
 int member_compare(const void *left, const void *right);

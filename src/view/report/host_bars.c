@@ -45,7 +45,7 @@ static void add_section(struct report *report, const struct figures *figures,
     struct outliers outliers = {0};
     size_t count, peer_count = 0;
     struct placing *order = hosts_by_size(figures, series, &count);
-    struct member *peers = xcalloc(count, sizeof *peers);
+    struct chart_member *peers = xcalloc(count, sizeof *peers);
 
     if (count > 0)
         document_heading(report->document, "%s", series == SERIES_RANKS ? "Hosts" : "Daemons");
@@ -59,7 +59,7 @@ static void add_section(struct report *report, const struct figures *figures,
 
         if (host->ranks.count > 0 && !amount.partial)
             peers[peer_count++] =
-                (struct member){host->name, NULL, UNKNOWN, amount.bytes, amount.estimated};
+                (struct chart_member){host->name, NULL, UNKNOWN, amount.bytes, amount.estimated};
     }
     outliers_find(&outliers, peers, peer_count, measure.text);
     outliers_finish(&outliers, report->document, series == SERIES_RANKS ? "host" : "daemon");

@@ -14,12 +14,12 @@ enum {
 };
 
 struct outlier {
-    struct member member; /* first, for member_compare */
+    struct chart_member member; /* first, for member_compare */
     int64_t median;
     char measure[64];
 };
 
-void outliers_find(struct outliers *outliers, const struct member *members, size_t count,
+void outliers_find(struct outliers *outliers, const struct chart_member *members, size_t count,
                    const char *measure)
 {
     int64_t *sizes = xcalloc(count, sizeof *sizes);
@@ -85,7 +85,7 @@ static void name_rest(struct document *document, struct outlier *items, size_t c
 
     SORT(items, count, member_compare);
     for (size_t i = 0; i < count; i++) {
-        const struct member *member = &items[i].member;
+        const struct chart_member *member = &items[i].member;
 
         buffer_add_text(&text, i ? ", " : "");
         if (member->step && (i == 0 || !text_equal(member->step, items[i - 1].member.step)))
@@ -105,7 +105,7 @@ static void add_side(struct document *document, struct grid *grid, struct outlie
 {
     SORT(items, count, compare_distances);
     for (size_t i = 0; i < count && i < TABLE_ROWS; i++) {
-        const struct member *member = &items[i].member;
+        const struct chart_member *member = &items[i].member;
 
         grid_text(grid, member_name(member).text);
         grid_text(grid, is_high(items) ? "high" : "low")->tone =

@@ -14,7 +14,7 @@ struct outliers {
 
 /* Look among peers, whose PSS is known and was taken in one way: `measure`, such as "peak". Their
  * strings must last until outliers_finish. */
-void outliers_find(struct outliers *outliers, const struct member *members, size_t count,
+void outliers_find(struct outliers *outliers, const struct chart_member *members, size_t count,
                    const char *measure);
 
 /* Name every one, the farthest with their figures, and release them. `noun` is singular.

@@ -10,14 +10,14 @@ enum {
     MAX_MARKS = 40
 };
 
-static struct member member_of(const struct rank_amount *rank, const char *step)
+static struct chart_member member_of(const struct rank_amount *rank, const char *step)
 {
-    return (struct member){rank->node->host, step, rank->rank, rank->pss.bytes,
-                           rank->pss.estimated};
+    return (struct chart_member){rank->node->host, step, rank->rank, rank->pss.bytes,
+                                 rank->pss.estimated};
 }
 
 static void add_map_in_time(struct report *report, const struct rank_amount *ranks,
-                            const struct member *members, size_t count)
+                            const struct chart_member *members, size_t count)
 {
     const struct record *record = report->job->record;
     struct heatmap *map = heatmap_create(members, count, HEATMAP_COLUMNS);
@@ -53,8 +53,8 @@ static void add_in_time(struct report *report, const struct figures *peak,
 {
     size_t count, peers = 0, means = 0;
     struct rank_amount *ranks = figures_list_ranks(peak, peak->nodes, peak->node_count, &count);
-    struct member *members = xcalloc(count, sizeof *members);
-    struct member *by_mean = xcalloc(count, sizeof *by_mean);
+    struct chart_member *members = xcalloc(count, sizeof *members);
+    struct chart_member *by_mean = xcalloc(count, sizeof *by_mean);
 
     for (size_t i = 0; i < count; i++)
         members[i] = member_of(&ranks[i], figures_step_label(peak, ranks[i].step));
@@ -78,7 +78,7 @@ static void add_in_time(struct report *report, const struct figures *peak,
 
 /* One rank in one snapshot. */
 struct sighting {
-    struct member rank; /* first, for member_compare */
+    struct chart_member rank; /* first, for member_compare */
     size_t snapshot;
 };
 
@@ -92,7 +92,7 @@ static void add_map_of_snapshots(struct report *report, struct sighting *sightin
     const struct record *record = report->job->record;
     size_t stride = (record->snapshot_count + HEATMAP_COLUMNS - 1) / HEATMAP_COLUMNS;
     size_t columns = (record->snapshot_count + stride - 1) / stride;
-    struct member *ranks = NULL;
+    struct chart_member *ranks = NULL;
     size_t rank_count = 0;
 
     SORT(sightings, count, member_compare);
@@ -127,11 +127,11 @@ static void add_in_snapshots(struct report *report, struct outliers *outliers)
         figures_of_snapshot(&figures, report->job, &record->snapshots[i]);
         struct rank_amount *ranks =
             figures_list_ranks(&figures, figures.nodes, figures.node_count, &count);
-        struct member *peers = xcalloc(count, sizeof *peers);
+        struct chart_member *peers = xcalloc(count, sizeof *peers);
         bool named = record->step_count > 1 || figures.step_count > 1;
 
         for (size_t j = 0; j < count; j++) {
-            struct member rank =
+            struct chart_member rank =
                 member_of(&ranks[j], named ? report_step(report, ranks[j].step) : NULL);
 
             *XAPPEND(sightings, sighting_count) = (struct sighting){rank, i};
