@@ -248,6 +248,16 @@ static void on_damaged(void *context, uint64_t sender)
 
 static void on_closed(void *context);
 
+/* A probe that hears nothing at first leaves. */
+static void greet(struct link *link)
+{
+    struct buffer lines = {0};
+
+    lines_add_message(&lines, SENDER_HEAD, "", 0);
+    link_send(link, &lines);
+    buffer_release(&lines);
+}
+
 static void open_branch(struct branch *branch)
 {
     static const struct line_handlers handlers = {on_message, on_farewell, on_damaged, NULL};
@@ -278,6 +288,8 @@ static void open_branch(struct branch *branch)
                     &error);
     if (!branch->link)
         drop_hosts(branch, true, error.text);
+    else
+        greet(branch->link);
     words_release(&hosts);
     words_release(&command);
 }
@@ -380,7 +392,6 @@ static void open_branches(struct head *head)
             drop_hosts(&head->branches[i], false, head->routes->all[i].obstacle);
         else
             open_branch(&head->branches[i]);
-    send_to_all(head, "", 0);
 }
 
 static void close_branches(struct head *head)

@@ -23,6 +23,7 @@
 enum {
     IDLE_PERIOD_MS = 200,
     ENDING_PERIOD_MS = 20,
+    FIRST_INPUT_GRACE_MS = 3000,
     /* A scheduler that ends a job signals us with the ranks, and waits for all. */
     LONGEST_ENDING_MS = 1000
 };
@@ -32,15 +33,9 @@ static struct {
     struct sampler *sampler;
     struct rank_search search;
     struct line_reader input;
-    int64_t heard_ms;
-    bool expects_input;
-    int64_t ending_ms; /* when it must leave; NEVER until SIGTERM has come */
+    int64_t silence_ms; /* when it leaves, unless input comes */
+    int64_t ending_ms;  /* when it must leave; NEVER until SIGTERM has come */
 } probe = {.ending_ms = NEVER};
-
-static int64_t silence_deadline(void)
-{
-    return probe.expects_input ? probe.heard_ms + PROBE_SILENCE_MS : NEVER;
-}
 
 /* Nobody is left to tell, and there is nothing to tidy. */
 static _Noreturn void abandon(void)
@@ -90,7 +85,6 @@ static void on_message(void *context, uint64_t sender, const void *bytes, size_t
     struct entry entry;
 
     (void)context, (void)sender;
-    probe.expects_input |= length == 0;
     if (wire_decode(bytes, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER)
         sampler_obey(probe.sampler, &entry.order);
     arena_release(&arena);
@@ -111,7 +105,7 @@ static bool take_input(void)
     if (got <= 0)
         return got < 0 && (errno == EINTR || errno == EAGAIN);
     line_reader_feed(&probe.input, bytes, (size_t)got);
-    probe.heard_ms = now_ms();
+    probe.silence_ms = now_ms() + PROBE_SILENCE_MS;
     return true;
 }
 
@@ -166,7 +160,7 @@ static void serve(int termination, bool watches)
                                    {sampler_fd(probe.sampler), POLLIN, 0}};
         due = min64(due, now_ms() + (is_ending ? ENDING_PERIOD_MS : IDLE_PERIOD_MS));
         poll(sources, COUNT_OF(sources), ms_until(due));
-        if (sources[1].revents || (!sources[0].revents && now_ms() > silence_deadline()))
+        if (sources[1].revents || (!sources[0].revents && now_ms() > probe.silence_ms))
             return;
         if (sources[0].revents && !take_input()) {
             if (watches)
@@ -232,6 +226,9 @@ int main(int argc, char **argv)
         probe.input.handlers = &handlers;
         probe.search = (struct rank_search){.target = &target, .sampler = probe.sampler};
         rank_search_begin(&probe.search);
+        /* A host that comes back may start us for a head that has given it up, and Slurm then
+         * never ends our input. */
+        probe.silence_ms = sum_known(now_ms() + FIRST_INPUT_GRACE_MS, setup.sampling.timeout_ms);
         serve(termination, setup.sampling.watch);
     } else {
         say_farewell(error.text);

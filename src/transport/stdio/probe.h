@@ -12,10 +12,11 @@
  * ENTRY_NODE (with id 0) and its steps at once, even if it has no ranks, and then obeys each
  * ENTRY_ORDER but those that would stop or freeze the job.
  *
- * It ends when its output breaks, or its input ends; a watch then sends its last update first. Once
- * it has had an empty message, it also ends after PROBE_SILENCE_MS without input, so a head that
- * sends one now and then leaves nothing behind a cut cable. When the job ends it sends its last
- * update, ENTRY_FINISHED and a farewell. On any other failure it sends a farewell with the cause.
+ * It ends when its output breaks, or its input ends; a watch then sends its last update first. It
+ * also ends if no input comes within SAMPLING's timeout, or then for PROBE_SILENCE_MS, so a head
+ * that sends an empty message now and then leaves nothing behind a cut cable. When the job ends it
+ * sends its last update, ENTRY_FINISHED and a farewell. On any other failure it sends a farewell
+ * with the cause.
  */
 #ifndef TRANSPORT_STDIO_PROBE_H
 #define TRANSPORT_STDIO_PROBE_H
