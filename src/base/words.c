@@ -11,13 +11,13 @@ void words_add(struct words *words, const char *format, ...)
 {
     va_list arguments;
 
-    words->list = must(reallocarray(words->list, words->count + 2, sizeof *words->list));
     va_start(arguments, format);
-    int length = vasprintf(&words->list[words->count], format, arguments);
+    int length = vasprintf(XAPPEND(words->list, words->count), format, arguments);
     va_end(arguments);
     if (length < 0)
         out_of_memory();
-    words->list[++words->count] = NULL;
+    *XAPPEND(words->list, words->count) = NULL;
+    words->count--;
 }
 
 void words_split(struct words *words, const char *text)
