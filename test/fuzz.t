@@ -26,6 +26,12 @@ test_expect_success 'so do the credentials' '
     contains err "another version"
 '
 
+# As a seed, this would slow the fuzzer to a few runs a second.
+test_expect_success 'a host file past its limit' '
+    printf "%s\n" "a[1-999999]" "b[1-999999]" "c[1-999999]" >hosts &&
+    timeout 60 "$TEST_BUILD/test/fuzz/replay" hosts hosts
+'
+
 test_expect_success 'the sample records' '
     timeout 60 "$TEST_BUILD/test/fuzz/replay" record "$TEST_SOURCE"/records/*.jsonl
 '
