@@ -67,7 +67,7 @@ static void conclude(struct job_limit *job_limit)
             job_limit->output,
             &(struct entry){ENTRY_INCIDENT,
                             .incident = {INCIDENT_JOB_LIMIT, UNKNOWN, now, NULL, UNKNOWN,
-                                         job_limit->limit, sum, UNKNOWN, NULL}});
+                                         job_limit->limit, sum, UNKNOWN, NULL, UNKNOWN}});
         job_limit->limit = 0;
         job_limit->exceeded(job_limit->context);
     } else {

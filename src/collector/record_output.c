@@ -94,9 +94,10 @@ void record_output_note(struct record_output *output, const char *format, ...)
         if (output->record.incidents[i].text == kept)
             return;
     record_output_add(
-        output, &(struct entry){ENTRY_INCIDENT,
-                                .incident = {INCIDENT_NOTE, UNKNOWN, record_output_now(output),
-                                             NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, kept}});
+        output,
+        &(struct entry){ENTRY_INCIDENT,
+                        .incident = {INCIDENT_NOTE, UNKNOWN, record_output_now(output), NULL,
+                                     UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, kept, UNKNOWN}});
 }
 
 int64_t record_output_now(const struct record_output *output)

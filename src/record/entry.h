@@ -149,6 +149,35 @@ struct need {
     int64_t reclaimable;     /* the part of PSS that is clean mapped files or lazily freed */
 };
 
+/* One GPU, or one MIG instance of it. */
+struct gpu_device {
+    const char *id; /* the same for every node of a host */
+    const char *name;
+    int64_t memory;
+    int64_t used;        /* by everybody */
+    int64_t job;         /* by this node's ranks */
+    const char *problem; /* why `job` is UNKNOWN */
+};
+
+/* What one rank's process tree holds on one device. */
+struct gpu_share {
+    const char *step;
+    int32_t rank;
+    const char *device; /* its id; NULL if the rank is unknown on every device */
+    int64_t bytes;
+};
+
+/* A node's GPU memory; zeroed on a host without a GPU. A rank has the sum of its shares, so 0
+ * without any. That is unknown if one of them is, if there is a `problem`, or if there are no
+ * devices. */
+struct gpu_use {
+    struct gpu_device *devices;
+    size_t device_count;
+    struct gpu_share *shares;
+    size_t share_count;
+    const char *problem; /* why the driver says nothing of any rank */
+};
+
 /* The collector opens a round: a snapshot on a timer, or at a mark. */
 struct round {
     int32_t index; /* 0, 1, 2... within a record */
@@ -182,6 +211,7 @@ struct reading {
     struct need need;
     struct member_use *members; /* with mappings; those of one rank are together */
     size_t member_count;
+    struct gpu_use gpu;
 };
 
 /* A place in a program, or a variable. A node gives an address, which the collector names; Python's
@@ -359,10 +389,16 @@ struct named_series {
     const char *name;
     struct point *points; /* follow those that came before */
     size_t point_count;
+    const char *step; /* these two name a rank; `rank` is UNKNOWN for the node's own series */
+    int32_t rank;
 };
 
 /* The timeline of a need's `charge`. */
 #define SERIES_CGROUP "cgroup"
+
+/* The GPU memory of a rank that has had any, or of the node's ranks together. Its highest value is
+ * always among its points, and a point is UNKNOWN from when the driver stopped answering. */
+#define SERIES_GPU "gpu"
 
 /* What a watching node has seen up to `time_ms`. Its TRACK_NODE is always among the tracks. */
 struct update {
@@ -380,6 +416,7 @@ struct update {
     struct need need; /* when its `total` was highest so far */
     struct named_series *series;
     size_t series_count;
+    struct gpu_use gpu; /* each figure at its highest so far; zeroed if that is as last sent */
 };
 
 enum incident_kind {
@@ -401,6 +438,7 @@ struct incident {
     int64_t pss;   /* the true reading that passed a limit, or the last known before a kill */
     int64_t rss;
     const char *text;
+    int64_t gpu; /* above 0 if it is this, and not `pss`, that passed a rank's limit */
 };
 
 enum outcome {

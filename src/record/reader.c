@@ -130,7 +130,8 @@ static void note_damage(struct record *record, size_t number, bool last, const c
     *XAPPEND(record->incidents, record->incident_count) =
         (struct incident){INCIDENT_NOTE, UNKNOWN, UNKNOWN,
                           NULL,          UNKNOWN, UNKNOWN,
-                          UNKNOWN,       UNKNOWN, arena_text(&record->arena, note.text)};
+                          UNKNOWN,       UNKNOWN, arena_text(&record->arena, note.text),
+                          UNKNOWN};
     record->damaged = true;
 }
 

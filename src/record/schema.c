@@ -35,6 +35,7 @@ static const struct field limits_fields[] = {
     BYTES(limits, rank),
     BYTES(limits, node),
     BYTES(limits, job),
+    BYTES(limits, gpu),
 };
 SCHEMA(limits, false);
 
@@ -47,6 +48,7 @@ static const struct field sampling_fields[] = {
     PLAIN(sampling, timeout_ms, INT64),
     NESTED(sampling, limits, STRUCT, limits),
     PLAIN(sampling, stacks, BOOL),
+    PLAIN(sampling, gpu, BOOL),
 };
 SCHEMA(sampling, false);
 
@@ -165,6 +167,31 @@ static const struct field need_fields[] = {
 };
 SCHEMA(need, false);
 
+static const struct field gpu_device_fields[] = {
+    PLAIN(gpu_device, id, TEXT),
+    PLAIN(gpu_device, name, TEXT),
+    BYTES(gpu_device, memory),
+    BYTES(gpu_device, used),
+    BYTES(gpu_device, job),
+    PLAIN(gpu_device, problem, TEXT),
+};
+SCHEMA(gpu_device, false);
+
+static const struct field gpu_share_fields[] = {
+    PLAIN(gpu_share, step, TEXT),
+    PLAIN(gpu_share, rank, INT32),
+    PLAIN(gpu_share, device, TEXT),
+    PLAIN(gpu_share, bytes, SIZE),
+};
+SCHEMA(gpu_share, true);
+
+static const struct field gpu_use_fields[] = {
+    NESTED(gpu_use, devices, ARRAY, gpu_device),
+    NESTED(gpu_use, shares, ARRAY, gpu_share),
+    PLAIN(gpu_use, problem, TEXT),
+};
+SCHEMA(gpu_use, false);
+
 static const struct field round_fields[] = {
     PLAIN(round, index, INT32),
     PLAIN(round, time_ms, INT64),
@@ -188,6 +215,7 @@ static const struct field reading_fields[] = {
     PLAIN(reading, took_us, INT64),
     NESTED(reading, need, STRUCT, need),
     NESTED(reading, members, ARRAY, member_use),
+    NESTED(reading, gpu, STRUCT, gpu_use),
 };
 SCHEMA(reading, false);
 
@@ -325,6 +353,8 @@ SCHEMA(track, false);
 static const struct field named_series_fields[] = {
     PLAIN(named_series, name, TEXT),
     NESTED(named_series, points, ARRAY, point),
+    PLAIN(named_series, step, TEXT),
+    PLAIN(named_series, rank, INT32),
 };
 SCHEMA(named_series, false);
 
@@ -340,6 +370,7 @@ static const struct field update_fields[] = {
     BYTES(update, agent_pss),
     NESTED(update, need, STRUCT, need),
     NESTED(update, series, ARRAY, named_series),
+    NESTED(update, gpu, STRUCT, gpu_use),
 };
 SCHEMA(update, false);
 
@@ -353,6 +384,7 @@ static const struct field incident_fields[] = {
     BYTES(incident, pss),
     BYTES(incident, rss),
     PLAIN(incident, text, TEXT),
+    BYTES(incident, gpu),
 };
 SCHEMA(incident, false);
 

@@ -21,6 +21,7 @@ struct limits {
     int64_t rank;
     int64_t node;
     int64_t job;
+    int64_t gpu; /* of each rank's GPU memory instead */
 };
 
 /* The part of the settings that every node needs. */
@@ -33,6 +34,7 @@ struct sampling {
     int64_t timeout_ms;
     struct limits limits;
     bool stacks; /* implies `mappings` */
+    bool gpu;    /* read GPU memory, where there is a driver */
 };
 
 struct settings {

@@ -57,7 +57,7 @@ struct entry local_node_incident(const struct local_node *local, enum incident_k
     return (struct entry){ENTRY_INCIDENT,
                           .incident = {kind, local->setup.node, now_ms(), rank ? rank->step : NULL,
                                        rank ? rank->number : (int32_t)UNKNOWN, UNKNOWN, UNKNOWN,
-                                       UNKNOWN, NULL}};
+                                       UNKNOWN, NULL, UNKNOWN}};
 }
 
 int64_t local_node_spare_descriptors(const struct local_node *local)

@@ -99,7 +99,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                 &update.tracks[update.track_count - 1]);
     }
     series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
-    struct named_series piece = {SERIES_CGROUP, charge->points, charge->count};
+    struct named_series piece = {SERIES_CGROUP, charge->points, charge->count, NULL, UNKNOWN};
     update.series = &piece;
     update.series_count = charge->count > 0;
     series_mark_sent(charge);
