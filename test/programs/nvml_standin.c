@@ -4,7 +4,7 @@
  *
  *     418   no suffix, 16 bytes; no MPS list and no MIG
  *     470   also _v2, 24 bytes
- *     525   also _v3, 24 bytes
+ *     525   also _v3, 24 bytes; nvmlDeviceGetMemoryInfo_v2
  *     535   _v3 has 32 bytes; nvmlDeviceGetConfComputeMemSizeInfo
  *     550   _v3 has 24 bytes again; also nvmlDeviceGetRunningProcessDetailList
  *
@@ -49,6 +49,7 @@ enum {
     INSUFFICIENT_SIZE = 7,
     DRIVER_NOT_LOADED = 9,
     GPU_IS_LOST = 15,
+    VERSION_MISMATCH = 25,
 };
 
 enum {
@@ -357,6 +358,12 @@ int nvmlDeviceGetUUID(const struct device *device, char *uuid, unsigned size)
     return put_text(uuid, size, device->parent ? "MIG-" : "GPU-", device->id);
 }
 
+int nvmlDeviceGetMinorNumber(const struct device *device, unsigned *minor)
+{
+    *minor = (unsigned)(device - devices);
+    return enter_device(__func__, device);
+}
+
 /* Total, free and used. */
 int nvmlDeviceGetMemoryInfo(const struct device *device, uint64_t memory[3])
 {
@@ -422,6 +429,22 @@ int nvmlDeviceGetMigDeviceHandleByIndex(const struct device *device, unsigned in
 #endif
 
 #if DRIVER >= 525
+/* A version of 40 bytes and number 2; then total, reserved, free and used. */
+int nvmlDeviceGetMemoryInfo_v2(const struct device *device, uint64_t memory[5])
+{
+    uint32_t version;
+
+    memcpy(&version, memory, sizeof version);
+    if (version != 0x02000028)
+        return VERSION_MISMATCH;
+
+    int result = nvmlDeviceGetMemoryInfo(device, memory + 2);
+
+    memory[1] = memory[2];
+    memory[2] = 0;
+    return result;
+}
+
 LIST(ComputeRunningProcesses_v3, "compute", DRIVER == 535 ? 32 : 24)
 LIST(GraphicsRunningProcesses_v3, "graphics", DRIVER == 535 ? 32 : 24)
 LIST(MPSComputeRunningProcesses_v3, "mps", DRIVER == 535 ? 32 : 24)
