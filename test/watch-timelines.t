@@ -5,11 +5,12 @@ test_description='Watching: timelines, estimates and the summary'
 unset PRTE_MCA_odls_base_max_threads
 
 # While rank 0 grows by private pages alone, its RSS less its PSS stays what the kernel says it is
-# at the top. That gives a true PSS for every point on the way, estimated or not.
+# at the top. That gives a true PSS for every point on the way, estimated or not. The budget allows
+# no walk after the first: one in the midst of mapping the segment would need another to follow it.
 estimates_hold() {
     local others alone
     # shellcheck disable=SC2086 # several words
-    MEMPROFILE_CPU_BUDGET=0.01% start_watched_job mpirun --host n1:2 \
+    MEMPROFILE_CPU_BUDGET=0.0001% start_watched_job mpirun --host n1:2 \
         -n 1 $GATED 192 120 --shared 128 --ramp 128 : -n 1 $GATED 0 120 --shared 128 &&
         step 1 && eventually rank_holds 1 128 &&
         step 0 && eventually contains err "Allocating 192" && eventually rank_holds 0 256 &&
