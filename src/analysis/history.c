@@ -7,6 +7,7 @@
 #include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/gpu_use.h"
 
 /* A step is told by its pointer, as a record's strings are interned. */
 struct rank_key {
@@ -131,6 +132,21 @@ static void add_need(struct node_history *node, const struct update *update)
                                       .point_count = update->series[i].point_count});
 }
 
+static void add_gpu(struct histories *histories, struct node_history *node,
+                    const struct update *update)
+{
+    if (gpu_use_exists(&update->gpu))
+        gpu_history_add_use(&node->gpu, &update->gpu);
+    for (size_t i = 0; node->gpu && i < update->series_count; i++) {
+        const struct named_series *series = &update->series[i];
+        struct track rank = {TRACK_RANK, .step = series->step, .rank = series->rank};
+
+        if (text_equal(series->name, SERIES_GPU))
+            gpu_history_add_points(
+                series->rank < 0 ? &node->gpu : &find_history(histories, node, &rank)->gpu, series);
+    }
+}
+
 static void add_update(struct histories *histories, struct node_history *node,
                        const struct update *update)
 {
@@ -146,6 +162,7 @@ static void add_update(struct histories *histories, struct node_history *node,
         add_piece(history, &update->tracks[i]);
         processes_take(&history->processes, &update->tracks[i], update->time_ms);
     }
+    add_gpu(histories, node, update);
 }
 
 static void finish_history(struct history *history, int64_t known_ms)
@@ -250,10 +267,14 @@ void histories_update(struct histories *histories, const struct record *record)
     }
     for (size_t i = 0; i < histories->node_count; i++) {
         struct node_history *node = histories->nodes[i];
+        bool changed = node->changed;
+        int64_t ended_ms = node->series[SERIES_RANKS].curve.ended_ms;
 
-        if (node->changed)
+        if (changed)
             finish_node(node);
         end_series(node, table_get(&losses, node->node->host, strlen(node->node->host)));
+        if (node->gpu && (changed || ended_ms != node->series[SERIES_RANKS].curve.ended_ms))
+            gpu_history_finish(node);
     }
     table_release(&losses);
 }
@@ -265,10 +286,12 @@ void histories_release(struct histories *histories)
 
         for (size_t j = 0; j < node->rank_count; j++) {
             curve_release(&node->ranks[j]->curve);
+            gpu_history_free(node->ranks[j]->gpu);
             free(node->ranks[j]);
         }
         for (enum series_name name = 0; name < SERIES_COUNT; name++)
             curve_release(&node->series[name].curve);
+        gpu_history_free(node->gpu);
         free(node->ranks);
         free(node);
     }

@@ -4,6 +4,7 @@
 #define ANALYSIS_HISTORY_H
 
 #include "analysis/curve.h"
+#include "analysis/gpu_history.h"
 #include "analysis/processes.h"
 #include "record/record.h"
 
@@ -29,6 +30,7 @@ struct history {
     bool lacks_pss;      /* of a rank: for some of its life, its PSS is unknown or a lower bound */
     int64_t earlier_hwm; /* of a rank: its RSS at a peak before profiling began, or UNKNOWN */
     struct processes processes; /* of a rank */
+    struct gpu_history *gpu;    /* of a rank, if its node has one; else NULL */
 
     /* For taking back what was inferred, when more pieces come. */
     int64_t told_end_ms;
@@ -44,6 +46,7 @@ struct node_history {
     struct cgroup_use cgroup; /* when it was fullest */
     struct need need;         /* when its total was highest, with the highest charge */
     int64_t unseen_rss;
+    struct gpu_history *gpu; /* NULL unless it found a driver */
     bool changed;
 };
 

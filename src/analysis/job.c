@@ -67,6 +67,14 @@ static int compare_growth(const void *left, const void *right)
     return a > b ? -1 : a < b ? 1 : compare_ranks(left, right);
 }
 
+static int compare_gpu_growth(const void *left, const void *right)
+{
+    double a = (*(const struct history *const *)left)->gpu->growth;
+    double b = (*(const struct history *const *)right)->gpu->growth;
+
+    return a > b ? -1 : a < b ? 1 : compare_ranks(left, right);
+}
+
 static void add_rank(struct job *job, struct history *rank)
 {
     const struct curve *curve = &rank->curve;
@@ -75,6 +83,8 @@ static void add_rank(struct job *job, struct history *rank)
     *XAPPEND(job->ranks, job->rank_count) = rank;
     if (rank->growth > 0)
         *XAPPEND(job->growing, job->growing_count) = rank;
+    if (rank->gpu && rank->gpu->growth > 0)
+        *XAPPEND(job->gpu_growing, job->gpu_growing_count) = rank;
     job->has_launched_steps |= !text_equal(rank->step, STEP_COMMAND);
     job->has_unsampled_launch |=
         rank->statistics.samples == 0 && !text_equal(rank->step, STEP_COMMAND);
@@ -95,6 +105,8 @@ static void list_ranks(struct job *job)
     job->has_launched_steps |= job->lacks_all_ranks;
     array_sort(job->ranks, job->rank_count, sizeof(struct history *), compare_ranks);
     array_sort(job->growing, job->growing_count, sizeof(struct history *), compare_growth);
+    array_sort(job->gpu_growing, job->gpu_growing_count, sizeof(struct history *),
+               compare_gpu_growth);
 }
 
 static void list_hosts(struct job *job)
@@ -242,6 +254,7 @@ static void release_sums(struct job *job)
     free(job->hosts);
     free(job->ranks);
     free(job->growing);
+    free(job->gpu_growing);
 }
 
 void job_update(struct job *job)

@@ -66,6 +66,8 @@ struct job {
     size_t rank_count;
     struct history **growing; /* those of them that grew steadily to the end, fastest first */
     size_t growing_count;
+    struct history **gpu_growing; /* the same for their GPU memory */
+    size_t gpu_growing_count;
     struct history series[SERIES_COUNT]; /* the ranks' peak is partial also if there is a gap */
     bool has_launched_steps;             /* some rank, seen or not, is not of STEP_COMMAND */
     bool lacks_all_ranks;                /* none of those was seen, so the job has no figures */

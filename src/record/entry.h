@@ -13,6 +13,7 @@ enum {
     RECORD_FORMAT_VERSION = 1,
     MAX_NODES = 1 << 20,
     MAX_ROUNDS = 1 << 16,
+    MAX_GPUS = 1024, /* of a host */
 };
 
 /* The first line of a record. */

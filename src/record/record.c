@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/gpu_use.h"
 #include "record/schema.h"
 #include "record/stacks_merge.h"
 
@@ -134,6 +135,70 @@ static void amend_members(struct record *record, struct reading *first, const st
         first->members[first->member_count++] = new[i];
 }
 
+static int check_gpus(struct record *record, const struct gpu_use *use, struct error *error)
+{
+    if (use->device_count > MAX_GPUS)
+        return fail(error, "a node has more than %d GPUs", MAX_GPUS);
+    for (size_t i = 0; i < use->device_count; i++) {
+        if (!use->devices[i].id)
+            return fail(error, "a GPU has no id");
+        for (size_t j = 0; j < i; j++)
+            if (use->devices[j].id == use->devices[i].id)
+                return fail(error, "a node lists a GPU twice");
+    }
+    record->has_gpu |= gpu_use_exists(use);
+    return 0;
+}
+
+static bool is_share_of(const struct gpu_share *share, const struct usage *rank)
+{
+    return share->rank == rank->rank && share->step == rank->step;
+}
+
+/* As with members, the new rows mostly fit in place. */
+static void amend_shares(struct record *record, struct gpu_use *first, const struct gpu_use *later,
+                         const struct usage *rank)
+{
+    bool failed = later->problem || later->device_count == 0;
+    size_t kept = 0, added = failed;
+
+    for (size_t i = 0; i < first->share_count; i++)
+        if (!is_share_of(&first->shares[i], rank))
+            first->shares[kept++] = first->shares[i];
+    for (size_t i = 0; !failed && i < later->share_count; i++)
+        added += is_share_of(&later->shares[i], rank);
+    if (kept + added > first->share_count) {
+        struct gpu_share *larger = must(arena_alloc(&record->arena, kept + added, sizeof *larger));
+
+        first->shares = kept ? memcpy(larger, first->shares, kept * sizeof *larger) : larger;
+    }
+    if (failed)
+        first->shares[kept++] = (struct gpu_share){rank->step, rank->rank, NULL, UNKNOWN};
+    for (size_t i = 0; !failed && i < later->share_count; i++)
+        if (is_share_of(&later->shares[i], rank))
+            first->shares[kept++] = later->shares[i];
+    first->share_count = kept;
+}
+
+/* The job's part of a device follows its ranks' shares, and what everybody uses is the higher. */
+static void amend_device(struct gpu_device *device, const struct gpu_use *first,
+                         const struct gpu_use *later)
+{
+    device->job = device->problem || device->job == UNKNOWN ? UNKNOWN : 0;
+    for (size_t i = 0; i < first->share_count; i++)
+        if (!first->shares[i].device || first->shares[i].device == device->id)
+            device->job = sum_known(device->job, first->shares[i].bytes);
+    if (later->problem && !device->problem)
+        device->problem = later->problem;
+    for (size_t i = 0; i < later->device_count; i++) {
+        if (later->devices[i].id != device->id)
+            continue;
+        device->used = max64(device->used, later->devices[i].used);
+        if (device->job == UNKNOWN && !device->problem)
+            device->problem = later->devices[i].problem;
+    }
+}
+
 static void amend(struct record *record, struct reading *first, const struct reading *later)
 {
     size_t room = first->rank_count;
@@ -155,7 +220,11 @@ static void amend(struct record *record, struct reading *first, const struct rea
         first->ranks[at] = *rank;
         first->rank_count += at == first->rank_count;
         amend_members(record, first, later, rank);
+        if (first->gpu.device_count > 0)
+            amend_shares(record, &first->gpu, &later->gpu, rank);
     }
+    for (size_t i = 0; later->rank_count > 0 && i < first->gpu.device_count; i++)
+        amend_device(&first->gpu.devices[i], &first->gpu, &later->gpu);
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;
 }
@@ -164,7 +233,8 @@ static int add_reading(struct record *record, const struct reading *reading, str
 {
     struct snapshot *snapshot = find_round(record, reading->round, error);
 
-    if (!snapshot || check_node(record, reading->node, error) < 0)
+    if (!snapshot || check_node(record, reading->node, error) < 0 ||
+        check_gpus(record, &reading->gpu, error) < 0)
         return -1;
     if (!all_named(reading->rank_mappings, reading->rank_mapping_count) ||
         !all_named(reading->daemon_mappings, reading->daemon_mapping_count))
@@ -232,7 +302,8 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_GAP:
         return add_gap(record, &entry->gap, error);
     case ENTRY_UPDATE:
-        if (check_node(record, entry->update.node, error) < 0)
+        if (check_node(record, entry->update.node, error) < 0 ||
+            check_gpus(record, &entry->update.gpu, error) < 0)
             return -1;
         *XAPPEND(record->updates, record->update_count) =
             keep(record, &entry->update, sizeof entry->update);

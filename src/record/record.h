@@ -36,6 +36,7 @@ struct record {
     size_t stacks_count;
     struct scheduler_verdict scheduler; /* zeroed if none was asked */
     struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
+    bool has_gpu;   /* some node found a GPU's driver */
     bool damaged;   /* a line of its file could not be read */
     bool running;   /* it has no end, and its file was still being written when it was read */
 };

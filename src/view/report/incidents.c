@@ -36,13 +36,16 @@ static void describe_limit(struct buffer *text, const struct incident *incident,
     static const char *const names[] = {[INCIDENT_RANK_LIMIT] = "rank",
                                         [INCIDENT_NODE_LIMIT] = "node",
                                         [INCIDENT_JOB_LIMIT] = "job"};
+    bool of_gpu = incident->gpu > 0;
+    int64_t held = of_gpu ? incident->gpu : incident->pss;
 
-    buffer_printf(text, "The %s limit of %s was passed at %s: %s held %s", names[incident->kind],
-                  format_size(incident->limit).text, format_duration(incident->time_ms).text, place,
-                  format_size(incident->pss).text);
-    if (incident->limit > 0 && incident->pss > incident->limit)
-        buffer_printf(text, ", %s (%.1f%%) over", format_size(incident->pss - incident->limit).text,
-                      100 * (double)(incident->pss - incident->limit) / (double)incident->limit);
+    buffer_printf(text, "The %s limit of %s was passed at %s: %s held %s%s",
+                  of_gpu ? "GPU" : names[incident->kind], format_size(incident->limit).text,
+                  format_duration(incident->time_ms).text, place, format_size(held).text,
+                  of_gpu ? " of GPU memory" : "");
+    if (incident->limit > 0 && held > incident->limit)
+        buffer_printf(text, ", %s (%.1f%%) over", format_size(held - incident->limit).text,
+                      100 * (double)(held - incident->limit) / (double)incident->limit);
     buffer_add_text(text, ".");
 }
 

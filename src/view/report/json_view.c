@@ -8,6 +8,7 @@
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/json_writer.h"
+#include "view/report/gpu_json.h"
 #include "view/report/process_json.h"
 #include "view/report/stacks_json.h"
 #include "view/report/watch_json.h"
@@ -105,6 +106,7 @@ static void put_node(struct json_writer *json, const struct figures *figures,
     json_put_known(json, "memory_bytes", answer->node->memory_bytes);
     json_put_known(json, "reserved_bytes", answer->node->reserved_bytes);
     put_numa(json, answer->node);
+    gpu_json_put_node(json, answer);
     put_daemon(json, answer);
     put_rank_totals(json, &totals);
     json_open_array(json, "ranks");
@@ -114,6 +116,7 @@ static void put_node(struct json_writer *json, const struct figures *figures,
         watch_json_put_step(json, figures->job, ranks[i].step);
         put_pid(json, ranks[i].usage->pid);
         put_usage(json, answer->node, ranks[i].usage);
+        gpu_json_put_rank(json, figures, &ranks[i]);
         process_json_put_members(json, answer->reading, ranks[i].usage);
         json_close_object(json);
     }
@@ -242,6 +245,7 @@ static void put_snapshot(struct json_writer *json, const char *key, const struct
     json_put_bool(json, "complete", figures->complete);
     put_missing(json, figures);
     put_totals(json, figures);
+    gpu_json_put(json, figures);
     watch_json_put_earlier_peak(json, figures);
     put_breakdown(json, figures);
     stacks_json_put(json, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),

@@ -14,10 +14,11 @@ struct row {
     const struct round *round;
     struct rank_totals ranks;
     struct amount daemons;
+    struct amount gpu;
 };
 
 static void add_row(struct grid *grid, const struct row *row, const struct row *before,
-                    bool in_full)
+                    bool in_full, bool with_gpu)
 {
     const struct rank_totals *ranks = &row->ranks;
     struct amount total = ranks->total;
@@ -36,6 +37,8 @@ static void add_row(struct grid *grid, const struct row *row, const struct row *
         grid_text(grid, NULL);
     }
     grid_bound(grid, ranks->max.bytes, total.partial);
+    if (with_gpu)
+        grid_bound(grid, row->gpu.bytes, row->gpu.partial);
     grid_size(grid, ranks->mean.bytes);
     grid_size(grid, ranks->min.bytes);
     grid_bound(grid, row->daemons.bytes, row->daemons.partial);
@@ -46,12 +49,17 @@ static void add_rows(struct report *report, const struct row *rows, size_t count
     static const char *const details[] = {"Mean rank", "Min rank", "Daemons"};
     bool in_full = report->in_full || report->options.every_mark;
     size_t brief_rows = 0, page_rows = 0;
+    bool with_gpu = false;
 
+    for (size_t i = 0; i < count; i++)
+        with_gpu |= rows[i].gpu.bytes > 0;
     document_gap(report->document);
     document_heading(report->document, "Marks")->detail = true;
     struct grid *grid =
         document_table(report->document, (const char *const[]){"Mark", ">At", ">Ranks", ">Total",
                                                                ">Change", ">Max rank", NULL});
+    if (with_gpu)
+        grid_column(grid, "GPU total", GRID_RIGHT);
     for (size_t i = 0; i < COUNT_OF(details); i++)
         grid_column(grid, details[i], GRID_RIGHT)->detail = true;
     for (size_t i = 0; i < count; i++) {
@@ -59,7 +67,7 @@ static void add_rows(struct report *report, const struct row *rows, size_t count
                        count - i > MARKS_AT_EACH_END;
         if (grid->detail && (!report->for_page || i >= PAGE_ROWS))
             continue;
-        add_row(grid, &rows[i], i ? &rows[i - 1] : NULL, in_full);
+        add_row(grid, &rows[i], i ? &rows[i - 1] : NULL, in_full, with_gpu);
         brief_rows += !grid->detail;
         page_rows++;
     }
@@ -90,8 +98,11 @@ void add_mark_table(struct report *report)
         if (!snapshot_is_mark(snapshot))
             continue;
         figures_of_snapshot(&figures, report->job, snapshot);
+        struct gpu_figures gpu = gpu_figures_of(&figures);
+
         *XAPPEND(rows, count) =
-            (struct row){&snapshot->round, figures.ranks, figures.daemons.total};
+            (struct row){&snapshot->round, figures.ranks, figures.daemons.total, gpu.total};
+        gpu_figures_release(&gpu);
         if (figures.ranks.total.bytes > rows[largest].ranks.total.bytes)
             largest = count - 1;
         figures_release(&figures);

@@ -8,10 +8,12 @@
 
 struct layout {
     struct report *report;
+    const struct figures *figures;
     struct grid *grid;
     bool with_host;
     bool with_step;
     bool with_numa;
+    bool with_gpu;
 };
 
 static struct layout open_table(struct report *report, const struct figures *figures,
@@ -21,12 +23,15 @@ static struct layout open_table(struct report *report, const struct figures *fig
         "Procs", "PSS", "Anon", "File", "Shared", "RSS", "HWM", "Virtual", "Swap", "Hugetlb", NULL};
     static const char *const at_peak[] = {"Peak",     "At",      "Mean",    "Low",
                                           "Peak RSS", "Virtual", "Samples", NULL};
-    struct layout layout = {report, document_table(report->document, NULL), with_host,
-                            figures->step_count > 1, false};
+    struct layout layout = {
+        report, figures, document_table(report->document, NULL), with_host, figures->step_count > 1,
+        false,  false};
     struct grid *grid = layout.grid;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         layout.with_numa |= ranks[i].usage && ranks[i].usage->numa_count > 0;
+        layout.with_gpu |= gpu_of_rank(figures, &ranks[i]).bytes > 0;
+    }
     if (with_host)
         grid_column(grid, "Host", GRID_LEFT);
     if (layout.with_step)
@@ -35,6 +40,8 @@ static struct layout open_table(struct report *report, const struct figures *fig
     grid_column(grid, "PID", GRID_RIGHT);
     for (const char *const *name = figures->snapshot ? in_snapshot : at_peak; *name; name++)
         grid_column(grid, *name, GRID_RIGHT);
+    if (layout.with_gpu)
+        grid_column(grid, figures->snapshot ? "GPU" : "Peak GPU", GRID_RIGHT);
     if (figures->snapshot)
         grid_column(grid, "CPUs", GRID_LEFT);
     else if (figures->job->growing_count > 0)
@@ -45,7 +52,7 @@ static struct layout open_table(struct report *report, const struct figures *fig
 }
 
 static void add_usage_cells(const struct layout *layout, const struct node *node,
-                            const struct usage *usage)
+                            const struct usage *usage, int64_t gpu)
 {
     static const char *const absences[] = {[PROCESS_UNREADABLE] = "unreadable",
                                            [PROCESS_NOT_STARTED] = "not started",
@@ -64,6 +71,8 @@ static void add_usage_cells(const struct layout *layout, const struct node *node
                    : absences[state]);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         grid_size(grid, sizes[i]);
+    if (layout->with_gpu)
+        grid_size(grid, gpu);
     grid_text(grid, usage->binding);
     if (layout->with_numa) {
         struct buffer text = {0};
@@ -79,6 +88,7 @@ static void add_history_cells(const struct layout *layout, const struct rank_amo
 {
     const struct history *history = rank->history;
     const struct statistics *statistics = &history->statistics;
+    struct amount gpu = gpu_of_rank(layout->figures, rank);
     struct grid *grid = layout->grid;
 
     grid_count(grid, history->pid);
@@ -89,6 +99,8 @@ static void add_history_cells(const struct layout *layout, const struct rank_amo
     grid_size(grid, history->peak.rss);
     grid_size(grid, max64(statistics->vsize.high, statistics->vsize_peak));
     grid_count(grid, statistics->samples);
+    if (layout->with_gpu)
+        grid_bound(grid, gpu.bytes, gpu.partial);
     if (layout->report->job->growing_count == 0)
         return;
     struct grid_cell *growth =
@@ -105,7 +117,7 @@ static void add_row(const struct layout *layout, const struct rank_amount *rank)
         grid_text(layout->grid, report_step(layout->report, rank->step));
     grid_count(layout->grid, rank->rank);
     if (rank->usage)
-        add_usage_cells(layout, rank->node, rank->usage);
+        add_usage_cells(layout, rank->node, rank->usage, gpu_of_rank(layout->figures, rank).bytes);
     else
         add_history_cells(layout, rank);
 }
@@ -135,7 +147,7 @@ static void add_table_of(struct report *report, const struct figures *figures,
         if (layout.with_step)
             grid_text(layout.grid, NULL);
         grid_text(layout.grid, nodes[i].node->daemon_name);
-        add_usage_cells(&layout, nodes[i].node, &nodes[i].reading->daemon);
+        add_usage_cells(&layout, nodes[i].node, &nodes[i].reading->daemon, UNKNOWN);
     }
     for (size_t i = 0; i < count; i++)
         add_row(&layout, &ranks[i]);

@@ -59,6 +59,11 @@ static void add_verdict(struct report *report)
                          "The job %s, with %zu rank%s growing steadily, as with a leak%s",
                          format_ending(job->record).text, job->growing_count,
                          plural(job->growing_count), lack);
+    else if (job->gpu_growing_count > 0)
+        document_verdict(report->document, job->cut_short ? TONE_BAD : TONE_WARNING,
+                         "The job %s, with the GPU memory of %zu rank%s growing steadily%s",
+                         format_ending(job->record).text, job->gpu_growing_count,
+                         plural(job->gpu_growing_count), lack);
     else
         document_verdict(report->document, tone, "The job %s%s", format_ending(job->record).text,
                          lack);
@@ -111,6 +116,7 @@ static void add_snapshot(struct report *report, const struct figures *figures, b
     document_gap(report->document);
     add_host_table(report, figures);
     add_step_table(report, figures);
+    add_gpus(report, figures);
     if (report->options.every_rank)
         add_rank_tables(report, figures);
     if (report->options.every_process)
@@ -148,6 +154,7 @@ static void add_peak(struct report *report, const struct figures *peak)
         document_gap(report->document);
         add_host_table(report, peak);
     }
+    add_gpus(report, peak);
     if (report->options.every_rank)
         add_rank_tables(report, peak);
     if (report->options.every_process)

@@ -3,7 +3,7 @@
 #ifndef VIEW_REPORT_SECTIONS_H
 #define VIEW_REPORT_SECTIONS_H
 
-#include "analysis/figures.h"
+#include "analysis/gpu_figures.h"
 #include "view/document.h"
 #include "view/phrase.h"
 #include "view/report/options.h"
@@ -52,6 +52,9 @@ void add_run_caveats(struct report *report);
 /* facts.c: the leak, the total or peak and the request, and then the lesser figures. */
 void add_facts(struct report *report, const struct figures *figures);
 
+/* gpu_section.c: the facts of GPU memory, and the table of devices. */
+void add_gpus(struct report *report, const struct figures *figures);
+
 /* host_table.c, rank_table.c, mark_table.c and mapping_table.c. */
 void add_host_table(struct report *report, const struct figures *figures);
 void add_step_table(struct report *report, const struct figures *figures);
@@ -71,6 +74,7 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
 int64_t chart_end_ms(const struct job *job); /* of one that has curves */
 struct chart *job_chart(const struct job *job);
 struct chart *hosts_chart(const struct figures *peak);
+struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak);
 struct chart *snapshots_chart(const struct job *job); /* NULL if there are fewer than two */
 
 /* mapping_table.c: the mappings that the brief tables leave out, and the ranks at that time. */

@@ -93,6 +93,33 @@ struct chart *job_chart(const struct job *job)
     return chart;
 }
 
+struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak)
+{
+    const struct rank_amount *largest = &peak->largest;
+    struct chart *chart = chart_create("GPU memory: all ranks together",
+                                       (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
+                                       (struct axis){"GPU memory", AXIS_BYTES, .from_zero = true});
+
+    add_events(chart, job);
+    chart_series(chart, SERIES_AREA, COLOUR_GREEN, NULL);
+    add_curve(chart, job, &peak->curve);
+    chart_series(chart, SERIES_DOTS, COLOUR_GREEN, NULL);
+    chart_qualify(chart, qualifier_of(false, peak->total.partial));
+    chart_labelled_point(chart, plottable(peak->time_ms), plottable(peak->total.bytes),
+                         phrase_of("peak %s", amount_phrase(peak->total).text).text, true);
+    if (peak->users > 1) {
+        const struct curve *curve = &largest->history->gpu->curve;
+
+        chart_series(
+            chart, SERIES_STEP, COLOUR_PURPLE,
+            phrase_of("the largest: %s", format_rank(largest->rank, NULL, largest->node->host).text)
+                .text);
+        chart_curve(chart, curve, curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms);
+    }
+    add_limit(chart, "limit of each rank", job->record->run.sampling.limits.gpu, peak->total.bytes);
+    return chart;
+}
+
 /* The highest and the lowest of all hosts at each time, so that none lies outside what is drawn. */
 static void add_envelope(struct chart *chart, const struct job *job)
 {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/request.h"
+#include "view/report/gpu_json.h"
 #include "view/report/process_json.h"
 
 void watch_json_put_step(struct json_writer *json, const struct job *job, const char *step)
@@ -59,8 +60,10 @@ static void put_rank_name(struct json_writer *json, const struct job *job,
     json_put_text(json, "host", rank->node->host);
 }
 
-static void put_node(struct json_writer *json, const struct node_history *node)
+static void put_node(struct json_writer *json, const struct node_figures *figures)
 {
+    const struct node_history *node = figures->history;
+
     json_open_object(json, NULL);
     json_put_text(json, "host", node->node->host);
     json_put_int(json, "rank_count", (int64_t)node->rank_count);
@@ -71,6 +74,7 @@ static void put_node(struct json_writer *json, const struct node_history *node)
     json_put_known(json, "cgroup_limit_bytes", node->cgroup.limit);
     json_put_known(json, "cgroup_used_bytes", node->cgroup.used);
     json_put_known(json, "cgroup_cache_bytes", node->cgroup.cache);
+    gpu_json_put_node(json, figures);
     if (node->node->daemon_name) {
         json_open_object(json, "daemon");
         json_put_text(json, "name", node->node->daemon_name);
@@ -103,13 +107,14 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
     put_moment(json, "job_pss_bytes", &job->series[SERIES_RANKS].peak);
     json_put_real(json, "imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN);
     put_statistics(json, &job->series[SERIES_RANKS].statistics);
+    gpu_json_put(json, peak);
     json_open_array(json, "hosts");
     for (size_t i = 0; i < peak->host_count; i++)
         put_host(json, &peak->hosts[i]);
     json_close_array(json);
     json_open_array(json, "nodes");
     for (size_t i = 0; i < peak->node_count; i++)
-        put_node(json, peak->nodes[i].history);
+        put_node(json, &peak->nodes[i]);
     json_close_array(json);
     json_open_array(json, "ranks");
     for (size_t i = 0; i < job->rank_count; i++) {
@@ -118,6 +123,7 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
         json_put_known(json, "pid", job->ranks[i]->pid);
         json_put_seconds(json, "ended_s", job->ranks[i]->curve.ended_ms);
         put_history(json, job->ranks[i]);
+        gpu_json_put_rank(json, peak, &(struct rank_amount){.history = job->ranks[i]});
         process_json_put_processes(json, job->ranks[i]);
         json_close_object(json);
     }
@@ -262,6 +268,7 @@ static void put_incidents(struct json_writer *json, const struct job *job)
         json_put_known(json, "limit_bytes", list[i]->limit);
         json_put_known(json, "pss_bytes", list[i]->pss);
         json_put_known(json, "rss_bytes", list[i]->rss);
+        json_put_known(json, "gpu_bytes", list[i]->gpu > 0 ? list[i]->gpu : UNKNOWN);
         json_put_text(json, "text", list[i]->text);
         json_close_object(json);
     }

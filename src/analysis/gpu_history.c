@@ -1,0 +1,140 @@
+#include "analysis/gpu_history.h"
+
+#include <stdlib.h>
+
+#include "analysis/growth.h"
+#include "analysis/history.h"
+#include "base/alloc.h"
+#include "record/gpu_use.h"
+
+static struct gpu_history *made(struct gpu_history **history)
+{
+    if (!*history)
+        *history = xcalloc(1, sizeof **history);
+    return *history;
+}
+
+void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use)
+{
+    struct gpu_history *node = made(history);
+
+    /* A driver that has failed may no longer list its devices. */
+    if (use->device_count > 0 || !node->use)
+        node->use = use;
+    if (use->problem)
+        node->problem = use->problem;
+}
+
+void gpu_history_add_points(struct gpu_history **history, const struct named_series *series)
+{
+    struct curve *curve = &made(history)->curve;
+
+    for (size_t i = 0; i < series->point_count; i++) {
+        const struct point *point = &series->points[i];
+        struct moment moment = MOMENT_UNKNOWN;
+
+        moment.time_ms =
+            max64(point->time_ms, curve->count ? curve->moments[curve->count - 1].time_ms : 0);
+        moment.pss = point->pss;
+        curve_add(curve, &moment);
+    }
+}
+
+/* `otherwise` stands in for a curve without points. */
+static void take_figures(struct gpu_history *history, struct amount otherwise)
+{
+    const struct curve *curve = &history->curve;
+
+    history->peak = history->last = curve->count ? AMOUNT_UNKNOWN : otherwise;
+    history->peak_ms = UNKNOWN;
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+
+        history->last = (struct amount){moment->pss, moment->partial, false};
+        history->peak.partial |= moment->pss < 0 || moment->partial;
+        if (moment->pss > history->peak.bytes) {
+            history->peak.bytes = moment->pss;
+            history->peak_ms = moment->time_ms;
+        }
+    }
+    if (curve->ended_ms != UNKNOWN)
+        history->last = (struct amount){0};
+}
+
+/* "At least nothing" says nothing. */
+static void drop_empty_bound(struct amount *amount)
+{
+    if (amount->partial && amount->bytes == 0)
+        amount->bytes = UNKNOWN;
+}
+
+static void finish(struct gpu_history *history, const struct curve *life, int64_t otherwise,
+                   bool partial)
+{
+    history->curve.known_ms = life->known_ms;
+    history->curve.ended_ms = life->ended_ms;
+    take_figures(history, (struct amount){.bytes = otherwise});
+    history->peak.partial |= partial;
+    drop_empty_bound(&history->peak);
+}
+
+void gpu_history_finish(struct node_history *node)
+{
+    static const struct gpu_use nothing;
+    struct gpu_history *total = node->gpu;
+    const struct gpu_use *use = total->use ? total->use : &nothing;
+    bool lacks_a_rank = total->problem != NULL;
+    int64_t largest = gpu_use_exists(use) ? 0 : UNKNOWN;
+
+    for (size_t i = 0; i < node->rank_count; i++) {
+        struct history *rank = node->ranks[i];
+        struct gpu_history *gpu = made(&rank->gpu);
+        int64_t shares = gpu_use_of_rank(use, rank->step, rank->rank);
+
+        /* A rank with points says by itself when the driver was silent. */
+        finish(gpu, &rank->curve, shares, total->problem && gpu->curve.count == 0);
+        gpu->growth = growth_rate(&gpu->curve);
+        lacks_a_rank |= !amount_is_whole(gpu->peak);
+        largest = max64(largest, gpu->peak.bytes);
+    }
+    finish(total, &node->series[SERIES_RANKS].curve, lacks_a_rank && !largest ? UNKNOWN : largest,
+           lacks_a_rank || (largest > 0 && total->curve.count == 0));
+}
+
+struct gpu_history gpu_history_sum(struct node_history *const *nodes, size_t count)
+{
+    const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
+    struct amount largest = AMOUNT_UNKNOWN, last = AMOUNT_UNKNOWN;
+    struct gpu_history sum = {0};
+    size_t part_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct gpu_history *part = nodes[i]->gpu;
+
+        if (!part || nodes[i]->rank_count == 0)
+            continue;
+        parts[part_count++] = &part->curve;
+        largest.bytes = max64(largest.bytes, part->peak.bytes);
+        largest.partial |= !amount_is_whole(part->peak);
+        amount_add(&last, part->last);
+        last.partial |= part->last.bytes < 0;
+    }
+    sum.curve = curve_sum(parts, part_count);
+    for (size_t i = 0; i < sum.curve.count; i++)
+        sum.curve.moments[i].quality = POINT_MEASURED;
+    take_figures(&sum, largest);
+    sum.peak.bytes = max64(sum.peak.bytes, largest.bytes);
+    sum.peak.partial |= largest.partial;
+    sum.last = last;
+    drop_empty_bound(&sum.peak);
+    drop_empty_bound(&sum.last);
+    free(parts);
+    return sum;
+}
+
+void gpu_history_free(struct gpu_history *history)
+{
+    if (history)
+        curve_release(&history->curve);
+    free(history);
+}

@@ -1,0 +1,35 @@
+/* GPU memory over time. Only nodes that found a driver, and their ranks, have any of this. Running
+ * out of memory is fatal. */
+#ifndef ANALYSIS_GPU_HISTORY_H
+#define ANALYSIS_GPU_HISTORY_H
+
+#include "analysis/amount.h"
+
+struct history;
+struct node_history;
+
+/* Of a rank, or of the ranks of some nodes together. */
+struct gpu_history {
+    struct curve curve; /* with GPU memory in place of PSS; empty if there never was any */
+    struct amount last; /* 0 once it has ended */
+    struct amount peak; /* partial if the driver was silent for some of the time */
+    int64_t peak_ms;
+    double growth;             /* of a rank, as growth_rate */
+    const struct gpu_use *use; /* of a node: the last that it sent, or NULL */
+    const char *problem;       /* of a node: the last that it had */
+};
+
+/* These make the history if it is NULL. */
+void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use);
+void gpu_history_add_points(struct gpu_history **history, const struct named_series *series);
+
+/* Work out the figures of a node that has a GPU history, and of all its ranks. */
+void gpu_history_finish(struct node_history *node);
+
+/* The total of those of the nodes that have one. The caller releases its curve. */
+struct gpu_history gpu_history_sum(struct node_history *const *nodes, size_t count);
+
+/* NULL can be freed. */
+void gpu_history_free(struct gpu_history *history);
+
+#endif

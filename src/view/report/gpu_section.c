@@ -1,0 +1,182 @@
+/* The part of a report on GPU memory: its facts, and a table of devices. */
+#include <stdlib.h>
+
+#include "view/report/remarks.h"
+#include "view/report/sections.h"
+
+enum {
+    BRIEF_DEVICES = 8,
+    BRIEF_GROWING = 2,
+    BRIEF_ID = 15,
+    BRIEF_MODEL = 21
+};
+
+static struct phrase name_rank(const struct figures *figures, const char *step, int32_t rank,
+                               const struct node *node)
+{
+    return format_rank(rank, figures_step_label(figures, step), node->host);
+}
+
+static void add_growing(struct report *report, const struct figures *peak)
+{
+    const struct job *job = report->job;
+    size_t count = job->gpu_growing_count;
+    size_t shown = report->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
+
+    for (size_t i = 0; i < shown; i++) {
+        const struct history *rank = job->gpu_growing[i];
+        struct phrase name = name_rank(peak, rank->step, rank->rank, rank->node);
+        struct phrase rate = format_rate(rank->gpu->growth);
+        struct block *fact = document_fact(report->document, i ? "" : "GPU growing",
+                                           "%s, by %s until its end", name.text, rate.text);
+
+        fact->tone = TONE_WARNING;
+        if (i == 0 && peak == report->lead)
+            document_headline(fact, rate.text, name.text);
+    }
+    if (shown < count)
+        document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
+                      format_rate(job->gpu_growing[count - 1]->gpu->growth).text);
+}
+
+static void add_total(struct report *report, const struct figures *figures,
+                      const struct gpu_figures *gpu)
+{
+    const char *label = figures->snapshot ? "GPU total" : "GPU peak";
+    struct phrase size = amount_phrase(gpu->total);
+
+    if (gpu->total.bytes <= 0) {
+        document_fact(report->document, label, "%s",
+                      gpu->total.bytes < 0 ? "unknown" : "no rank was seen to use a GPU");
+        return;
+    }
+    struct phrase detail = figures->snapshot || gpu->time_ms == UNKNOWN
+                               ? phrase_of("in %zu rank%s", gpu->users, plural(gpu->users))
+                               : phrase_of("at %s", format_duration(gpu->time_ms).text);
+    struct block *fact = document_fact(report->document, label, "%s %s, which PSS leaves out",
+                                       size.text, detail.text);
+
+    if (figures == report->lead)
+        document_headline(fact, size.text, detail.text);
+    if (gpu->curve.count > 0 && job_has_curves(report->job))
+        document_timeline(report->document, "GPU timeline", &gpu->curve, report->job->duration_ms,
+                          report->for_page ? gpu_chart(report->job, gpu) : NULL)
+            ->detail |= report->job->too_short;
+}
+
+static void add_largest(struct report *report, const struct figures *figures,
+                        const struct gpu_figures *gpu)
+{
+    const struct rank_amount *rank = &gpu->largest;
+
+    if (rank->node && figures->ranks.count > 1)
+        document_fact(report->document, "GPU largest", "%s, %s%s",
+                      amount_phrase(gpu_of_rank(figures, rank)).text,
+                      name_rank(figures, rank->step, rank->rank, rank->node).text,
+                      gpu->mean.partial
+                          ? ", among those measured"
+                          : phrase_of("; the mean is %s", format_size(gpu->mean.bytes).text).text);
+}
+
+static void add_room(struct report *report, const struct gpu_figures *gpu)
+{
+    const struct device_figures *fullest = gpu->fullest, *crowded = gpu->crowded;
+    size_t others = gpu->crowded_hosts - 1;
+
+    if (fullest)
+        document_fact(report->document, "GPU headroom", "%s%s of %s on GPU %s of %s",
+                      fullest->job.partial && gpu->curve.count ? "at most " : "",
+                      format_size(fullest->free).text, format_size(fullest->memory).text,
+                      fullest->id, fullest->host);
+    if (crowded)
+        document_fact(
+            report->document, "GPU crowded",
+            "%zu ranks share GPU %s of %s, while %zu other%s empty%s", crowded->ranks, crowded->id,
+            crowded->host, crowded->empty_beside, crowded->empty_beside == 1 ? " is" : "s are",
+            others ? phrase_of("; likewise on %zu more host%s", others, plural(others)).text : "")
+            ->tone = TONE_WARNING;
+}
+
+static void add_problems(struct report *report, const struct figures *figures,
+                         const struct gpu_figures *gpu)
+{
+    static const char label[] = "GPU unknown";
+    struct remarks remarks = {0};
+
+    for (size_t i = 0; i < figures->node_count; i++) {
+        const struct node_figures *node = &figures->nodes[i];
+        const char *problem = gpu_problem_of_node(node);
+
+        if (problem && node->rank_count > 0)
+            remarks_add_host(&remarks, &(struct topic){label, problem, NULL}, node->node->host);
+    }
+    for (size_t i = 0; i < gpu->device_count; i++)
+        if (gpu->devices[i].problem)
+            remarks_add_host(&remarks, &(struct topic){label, gpu->devices[i].problem, NULL},
+                             gpu->devices[i].host);
+    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
+}
+
+static void add_device(struct grid *grid, const struct device_figures *device, bool in_full)
+{
+    grid_text(grid, device->host);
+    grid_clipped(grid, device->id, in_full ? SIZE_MAX : BRIEF_ID, "");
+    grid_clipped(grid, device->name ? device->name : "-", in_full ? SIZE_MAX : BRIEF_MODEL, "");
+    grid_count(grid, device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks)->tone =
+        device->empty_beside ? TONE_WARNING : TONE_PLAIN;
+    grid_bound(grid, device->job.bytes, device->job.partial);
+    grid_size(grid, device->used);
+    grid_size(grid, device->free);
+    grid_size(grid, device->memory);
+}
+
+static void add_devices(struct report *report, const struct figures *figures,
+                        const struct gpu_figures *gpu)
+{
+    size_t count = gpu->device_count;
+    bool *brief = notable_devices(gpu, report->in_full ? SIZE_MAX : BRIEF_DEVICES);
+    bool *on_page = notable_devices(gpu, report->for_page ? PAGE_ROWS : 0);
+
+    document_gap(report->document);
+    struct grid *grid = document_table(
+        report->document, (const char *const[]){"Host", "GPU", "Model", ">Ranks", NULL});
+    grid_column(grid, figures->snapshot ? "Job" : "Job's peak", GRID_RIGHT);
+    grid_column(grid, "Used by all", GRID_RIGHT)->detail = true;
+    grid_column(grid, figures->snapshot ? "Free" : "Least free", GRID_RIGHT);
+    grid_column(grid, "Memory", GRID_RIGHT)->detail = true;
+    for (size_t i = 0; i < count; i++) {
+        grid->detail = !brief[i];
+        if (brief[i] || on_page[i])
+            add_device(grid, &gpu->devices[i], report->in_full);
+    }
+    if (!report->in_full && count > BRIEF_DEVICES)
+        grid_left_out(grid, "(the fullest %d of %zu GPUs; 'memprofile report --hosts' shows all)",
+                      BRIEF_DEVICES, count);
+    if (!report->in_full && count > PAGE_ROWS)
+        document_note(report->document, "These are the fullest %d of %zu GPUs; --hosts gives all.",
+                      PAGE_ROWS, count)
+            ->detail = true;
+    free(brief);
+    free(on_page);
+}
+
+void add_gpus(struct report *report, const struct figures *figures)
+{
+    struct gpu_figures gpu = gpu_figures_of(figures);
+
+    if (gpu.exists) {
+        document_gap(report->document);
+        if (gpu_may_be_used(&gpu))
+            document_heading(report->document, "GPU memory")->detail = true;
+        if (!figures->snapshot)
+            add_growing(report, figures);
+        add_total(report, figures, &gpu);
+        add_largest(report, figures, &gpu);
+        add_room(report, &gpu);
+        add_problems(report, figures, &gpu);
+        if (gpu_may_be_used(&gpu) || report->in_full)
+            add_devices(report, figures, &gpu);
+        document_gap(report->document);
+    }
+    gpu_figures_release(&gpu);
+}
