@@ -15,6 +15,7 @@ AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-protot
 AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
 
 bin_PROGRAMS =
+private_PROGRAMS =
 check_PROGRAMS =
 noinst_LTLIBRARIES =
 CLEANFILES =

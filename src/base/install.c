@@ -37,6 +37,19 @@ int install_find_beside_library(const char *name, char path[static PATH_MAX], st
     return find_beside(self.dli_fname, ".", name, path, error);
 }
 
+int install_find_for_sampler(const char *name, char path[static PATH_MAX], struct error *error)
+{
+    static const char inside_this_file;
+    Dl_info self;
+
+    /* The component's two names both end in this one. */
+    if (dladdr(&inside_this_file, &self) && strstr(self.dli_fname, OLD_COMPONENT_FILE))
+        return find_beside(self.dli_fname, "..", name, path, error);
+    if (find_beside("/proc/self/exe", ".", name, path, NULL) == 0)
+        return 0;
+    return install_find_private(name, path, error);
+}
+
 int install_find_command(char path[static PATH_MAX], struct error *error)
 {
     return install_find_beside_library("../" BIN_FROM_LIB "/memprofile", path, error);

@@ -24,6 +24,10 @@ int install_find_private(const char *name, char path[static PATH_MAX], struct er
 /* For a component: the real path of `name`, starting from the folder that it is in. */
 int install_find_beside_library(const char *name, char path[static PATH_MAX], struct error *error);
 
+/* For a sampler, which runs in the command, a private program or the PMIx component: the real path
+ * of `name` in our private library folder. */
+int install_find_for_sampler(const char *name, char path[static PATH_MAX], struct error *error);
+
 /* For the PMIx component: the real path of the memprofile command. */
 int install_find_command(char path[static PATH_MAX], struct error *error);
 

@@ -535,6 +535,24 @@ struct expect {
     const char *cause; /* why it cannot be heard; NULL if it can */
 };
 
+struct gpu_process {
+    const char *step;
+    int32_t rank;
+    int32_t pid;
+};
+
+/* From a sampler to its GPU helper. The processes of one rank are together. */
+struct gpu_question {
+    struct gpu_process *processes;
+    size_t process_count;
+};
+
+struct gpu_answer {
+    struct gpu_use use;
+    int64_t own_pss; /* the helper's cost */
+    int64_t cpu_us;
+};
+
 enum entry_kind {
     ENTRY_RUN,
     ENTRY_NODE,
@@ -555,6 +573,8 @@ enum entry_kind {
     ENTRY_FINISHED,
     ENTRY_STATUS,
     ENTRY_NEW_HIGH,
+    ENTRY_GPU_QUESTION,
+    ENTRY_GPU_ANSWER,
     ENTRY_KINDS
 };
 
@@ -581,6 +601,8 @@ struct entry {
         struct finished finished;
         struct status status;
         struct new_high new_high;
+        struct gpu_question gpu_question;
+        struct gpu_answer gpu_answer;
     };
 };
 

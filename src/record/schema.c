@@ -49,6 +49,7 @@ static const struct field sampling_fields[] = {
     NESTED(sampling, limits, STRUCT, limits),
     PLAIN(sampling, stacks, BOOL),
     PLAIN(sampling, gpu, BOOL),
+    PLAIN(sampling, gpu_required, BOOL),
 };
 SCHEMA(sampling, false);
 
@@ -454,17 +455,47 @@ static const struct field status_fields[] = {
 SCHEMA(status, false);
 /* clang-format on */
 
+static const struct field gpu_process_fields[] = {
+    PLAIN(gpu_process, step, TEXT),
+    PLAIN(gpu_process, rank, INT32),
+    PLAIN(gpu_process, pid, INT32),
+};
+SCHEMA(gpu_process, true);
+
+static const struct field gpu_question_fields[] = {
+    NESTED(gpu_question, processes, ARRAY, gpu_process),
+};
+SCHEMA(gpu_question, false);
+
+static const struct field gpu_answer_fields[] = {
+    NESTED(gpu_answer, use, STRUCT, gpu_use),
+    BYTES(gpu_answer, own_pss),
+    PLAIN(gpu_answer, cpu_us, INT64),
+};
+SCHEMA(gpu_answer, false);
+
 const struct schema *const entry_schemas[ENTRY_KINDS] = {
-    [ENTRY_RUN] = &run_schema,           [ENTRY_NODE] = &node_schema,
-    [ENTRY_STEP] = &step_schema,         [ENTRY_ROUND] = &round_schema,
-    [ENTRY_READING] = &reading_schema,   [ENTRY_GAP] = &gap_schema,
-    [ENTRY_UPDATE] = &update_schema,     [ENTRY_INCIDENT] = &incident_schema,
-    [ENTRY_END] = &end_schema,           [ENTRY_SCHEDULER] = &scheduler_schema,
-    [ENTRY_STACKS] = &stacks_schema,     [ENTRY_SAMPLING] = &sampling_schema,
-    [ENTRY_ORDER] = &order_schema,       [ENTRY_TALLY] = &tally_schema,
-    [ENTRY_EXPECT] = &expect_schema,     [ENTRY_ALARM] = &alarm_schema,
-    [ENTRY_FINISHED] = &finished_schema, [ENTRY_STATUS] = &status_schema,
+    [ENTRY_RUN] = &run_schema,
+    [ENTRY_NODE] = &node_schema,
+    [ENTRY_STEP] = &step_schema,
+    [ENTRY_ROUND] = &round_schema,
+    [ENTRY_READING] = &reading_schema,
+    [ENTRY_GAP] = &gap_schema,
+    [ENTRY_UPDATE] = &update_schema,
+    [ENTRY_INCIDENT] = &incident_schema,
+    [ENTRY_END] = &end_schema,
+    [ENTRY_SCHEDULER] = &scheduler_schema,
+    [ENTRY_STACKS] = &stacks_schema,
+    [ENTRY_SAMPLING] = &sampling_schema,
+    [ENTRY_ORDER] = &order_schema,
+    [ENTRY_TALLY] = &tally_schema,
+    [ENTRY_EXPECT] = &expect_schema,
+    [ENTRY_ALARM] = &alarm_schema,
+    [ENTRY_FINISHED] = &finished_schema,
+    [ENTRY_STATUS] = &status_schema,
     [ENTRY_NEW_HIGH] = &new_high_schema,
+    [ENTRY_GPU_QUESTION] = &gpu_question_schema,
+    [ENTRY_GPU_ANSWER] = &gpu_answer_schema,
 };
 
 int64_t field_number(const struct field *field, const void *base)

@@ -15,7 +15,8 @@ static const struct settings defaults = {
     .sampling = {.interval_ms = 100,
                  .min_change_ppm = 20000,
                  .cpu_budget_ppm = 10000,
-                 .timeout_ms = 30000},
+                 .timeout_ms = 30000,
+                 .gpu = true},
 };
 
 /* The position of `value` among the words, ignoring case and blanks around it; -1 if absent. */
@@ -95,14 +96,31 @@ static int set_when(struct settings *settings, const char *value, struct error *
     return 0;
 }
 
-static int set_abort(struct settings *settings, const char *value, struct error *error)
+static int parse_yes_or_no(const char *value, bool *yes, struct error *error)
 {
     static const char *const words[] = {"no", "yes", "false", "true", "0", "1", "off", "on", NULL};
     int choice = choose(value, words);
 
     if (choice < 0)
         return fail(error, "'%.60s' is neither yes nor no", value);
-    settings->abort = choice % 2;
+    *yes = choice % 2;
+    return 0;
+}
+
+static int set_abort(struct settings *settings, const char *value, struct error *error)
+{
+    return parse_yes_or_no(value, &settings->abort, error);
+}
+
+static int set_gpu(struct settings *settings, const char *value, struct error *error)
+{
+    struct sampling *sampling = &settings->sampling;
+
+    if (parse_yes_or_no(value, &sampling->gpu, error) < 0)
+        return -1;
+    sampling->gpu_required = sampling->gpu;
+    if (!sampling->gpu && sampling->limits.gpu)
+        return fail(error, "GPU memory is turned off, so the gpu limit could not be kept");
     return 0;
 }
 
@@ -169,9 +187,9 @@ static int set_cpu_budget(struct settings *settings, const char *value, struct e
 
 static int add_limit(struct settings *settings, char *item, struct error *error)
 {
-    static const char *const scopes[] = {"rank", "node", "job", NULL};
+    static const char *const scopes[] = {"rank", "node", "job", "gpu", NULL};
     struct limits *limits = &settings->sampling.limits;
-    int64_t *targets[] = {&limits->rank, &limits->node, &limits->job};
+    int64_t *targets[] = {&limits->rank, &limits->node, &limits->job, &limits->gpu};
     char *size = strchr(item, '=');
 
     if (!size)
@@ -179,7 +197,7 @@ static int add_limit(struct settings *settings, char *item, struct error *error)
     *size++ = '\0';
     int scope = choose(item, scopes);
     if (scope < 0)
-        return fail(error, "'%s' is not one of rank, node and job", item);
+        return fail(error, "'%s' is not one of rank, node, job and gpu", item);
     if (*targets[scope])
         return fail(error, "the %s limit is given twice", scopes[scope]);
     if (parse_size(settings_is_off(size) && *size ? "0" : size, targets[scope], error) < 0)
@@ -269,6 +287,7 @@ static const struct variable {
     {"MEMPROFILE_TIMEOUT", set_timeout},
     {"MEMPROFILE_KILL_AFTER", set_kill_after},
     {"MEMPROFILE_SIZE", set_size},
+    {"MEMPROFILE_GPU", set_gpu},
 };
 
 int settings_load(struct settings *settings, const char *when, struct error *error)

@@ -74,6 +74,6 @@ int64_t local_node_agent_pss(struct local_node *local)
     struct walk walk;
 
     return local->setup.policy.reports_own_pss && process_walk(&local->fs, getpid(), &walk) == 0
-               ? walk.pss
+               ? walk.pss + local->helper_pss
                : UNKNOWN;
 }

@@ -30,7 +30,10 @@ struct local_node {
     struct need_sources need;
     struct hwloc_topology *topology;
     struct stacks_reader *stacks_reader;
-    int64_t stacks_room; /* as the last order to read gave it; 0 before */
+    int64_t stacks_room;    /* as the last order to read gave it; 0 before */
+    struct gpu_reader *gpu; /* NULL without a GPU */
+    int64_t helper_pss;     /* the cost of its helper; 0 without one */
+    int64_t helper_cpu_us;
     bool introduced;
 };
 
@@ -53,7 +56,7 @@ struct entry local_node_incident(const struct local_node *local, enum incident_k
 /* How many descriptors one part of the sampler may hold for ranks. */
 int64_t local_node_spare_descriptors(const struct local_node *local);
 
-/* The PSS of this process if the policy asks for it; otherwise UNKNOWN. */
+/* The PSS of this process and its GPU helper, if the policy asks for it; otherwise UNKNOWN. */
 int64_t local_node_agent_pss(struct local_node *local);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "sampler/gpu/reader.h"
 #include "sampler/snapshot/marks.h"
 #include "sampler/snapshot/reading.h"
 #include "sampler/stacks/rank_stacks.h"
@@ -57,6 +58,7 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
         sampler_destroy(sampler);
         return NULL;
     }
+    local->gpu = gpu_reader_create(local, sampler->events, NULL, NULL);
     return sampler;
 }
 
@@ -70,6 +72,7 @@ void sampler_destroy(struct sampler *sampler)
     marks_release(&sampler->marks);
     stacks_reader_release(&sampler->stacks_reader);
     rank_server_close(sampler->server);
+    gpu_reader_destroy(sampler->local.gpu);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
         close(sampler->events);
@@ -257,10 +260,12 @@ int64_t sampler_run(struct sampler *sampler)
 
     for (int count; (count = epoll_wait(sampler->events, ready, COUNT_OF(ready), 0)) > 0;) {
         for (int i = 0; i < count; i++) {
-            if (ready[i].data.ptr)
-                rank_server_run(sampler->server);
-            else
+            if (!ready[i].data.ptr)
                 sampler->next_pass_ms = 0;
+            else if (ready[i].data.ptr == sampler->local.gpu)
+                gpu_reader_run(sampler->local.gpu, true);
+            else
+                rank_server_run(sampler->server);
         }
     }
     sampler->others_ms = min64(termination_run(&sampler->termination, &sampler->local),
@@ -285,12 +290,14 @@ int64_t sampler_run(struct sampler *sampler)
         sampler->has_finisher = false;
         sampler->next_pass_ms = now + interval;
     }
+    gpu_reader_run(sampler->local.gpu, false);
     return sampler_due(sampler);
 }
 
 int64_t sampler_due(const struct sampler *sampler)
 {
-    return min64(sampler->watcher ? sampler->next_pass_ms : NEVER, sampler->others_ms);
+    return min64(sampler->watcher ? sampler->next_pass_ms : NEVER,
+                 min64(sampler->others_ms, gpu_reader_due(sampler->local.gpu)));
 }
 
 int sampler_fd(const struct sampler *sampler)

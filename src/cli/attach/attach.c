@@ -25,6 +25,7 @@ enum {
     OUTPUT,
     FORMAT,
     DETAIL,
+    NO_GPU,
     TIMEOUT,
     FLAG_COUNT
 };
@@ -38,13 +39,13 @@ static const struct cli_flag flags[FLAG_COUNT + 1] = {
     [OUTPUT] = {"output", 'o', "FILE", "write the record"},
     [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
     [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and shared segment"},
+    [NO_GPU] = {"no-gpu", 0, NULL, "do not read GPU memory"},
     [TIMEOUT] = {"timeout", 0, "TIME", "how long to wait for a host's answer (30s)"},
 };
 
 static const char *const variables[FLAG_COUNT] = {
-    [OUTPUT] = "MEMPROFILE_OUTPUT",
-    [FORMAT] = "MEMPROFILE_FORMAT",
-    [DETAIL] = "MEMPROFILE_DETAIL",
+    [OUTPUT] = "MEMPROFILE_OUTPUT",   [FORMAT] = "MEMPROFILE_FORMAT",
+    [DETAIL] = "MEMPROFILE_DETAIL",   [NO_GPU] = "MEMPROFILE_GPU",
     [TIMEOUT] = "MEMPROFILE_TIMEOUT",
 };
 
@@ -58,7 +59,10 @@ static void parse_flags(int argc, char **argv, const char *given[static FLAG_COU
     struct error error;
 
     for (int flag; (flag = cli_next_flag(&attach_command, argc, argv)) >= 0;) {
-        given[flag] = flag == DETAIL ? "mappings" : flag == WATCH ? "" : optarg;
+        given[flag] = flag == DETAIL   ? "mappings"
+                      : flag == NO_GPU ? "no"
+                      : flag == WATCH  ? ""
+                                       : optarg;
         if (!variables[flag])
             continue;
         if (settings_check(variables[flag], given[flag], &error) < 0)

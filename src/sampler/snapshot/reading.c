@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "sampler/gpu/reader.h"
 #include "sampler/snapshot/members.h"
 
 enum {
@@ -177,6 +178,7 @@ int64_t reading_send(struct local_node *local, const struct reading_request *req
             entry.reading.need = measure_need(local, &entry.reading);
         if (request->detail)
             node_stacks_send(&request->detail->stacks, local, &entry.reading);
+        gpu_reader_fill(local->gpu, &entry.reading);
         local_node_send(local, &entry);
         for (size_t i = 0; i < entry.reading.rank_count; i++)
             pss += max64(entry.reading.ranks[i].memory.pss, 0);

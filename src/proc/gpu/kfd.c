@@ -1,0 +1,73 @@
+#include "proc/gpu/kfd.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "proc/gpu/presence.h"
+
+#define KFD "/sys/class/kfd/kfd"
+
+struct check {
+    struct census *census;
+    bool is_foreign;
+};
+
+static bool check_pid(void *context, pid_t pid)
+{
+    struct check *check = context;
+
+    check->is_foreign = !census_can_be_user(check->census, pid, "/dev/kfd");
+    return !check->is_foreign;
+}
+
+/* A partition has no PCI device of its own, and its number stands in the place of the function. */
+static struct census_device *device_of_node(struct census *census, const char *node)
+{
+    const char *text = procfs_read(census->fs, KFD "/topology/nodes/%s/properties", node);
+    int64_t minor = procfs_value(text, "drm_render_minor ");
+    int64_t location = procfs_value(text, "location_id ");
+    int64_t domain = max64(procfs_value(text, "domain "), 0);
+    struct drm_card card;
+    char name[64];
+
+    snprintf(name, sizeof name, "renderD%" PRId64, minor);
+    if (drm_card_read(census->fs, name, &card))
+        return census_find(census, card.address);
+    if (location == UNKNOWN)
+        return NULL;
+    snprintf(name, sizeof name, "%04x:%02x:%02x.0", (unsigned)domain,
+             (unsigned)(location >> 8 & 0xff), (unsigned)(location >> 3 & 0x1f));
+    return census_find(census, name);
+}
+
+static bool read_node(void *context, int folder, const char *node, bool is_folder)
+{
+    struct census *census = context;
+    const char *text = procfs_read(census->fs, KFD "/topology/nodes/%s/gpu_id", node);
+    int64_t id = text ? procfs_number(text) : UNKNOWN;
+    struct census_device *device = id > 0 ? device_of_node(census, node) : NULL;
+
+    (void)folder;
+    (void)is_folder;
+    for (size_t i = 0; device && i < census->process_count; i++) {
+        struct holding *holding = census_holding(census, device, i);
+
+        text = procfs_read(census->fs, KFD "/proc/%d/vram_%" PRId64, census->processes[i].pid, id);
+        int64_t bytes = text ? procfs_number(text) : UNKNOWN;
+        if (bytes != UNKNOWN) {
+            holding->listed = sum_known(holding->listed, bytes);
+            holding->is_listed = true;
+        }
+    }
+    return true;
+}
+
+void kfd_read(struct census *census)
+{
+    struct check check = {census, false};
+
+    if (census_is_contained(census))
+        procfs_each_pid(census->fs, check_pid, &check, KFD "/proc");
+    if (!check.is_foreign)
+        procfs_each_name(census->fs, read_node, census, KFD "/topology/nodes");
+}

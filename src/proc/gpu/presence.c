@@ -1,0 +1,71 @@
+#include "proc/gpu/presence.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+/* Intel's integrated GPUs are always here, and use the host's memory. */
+#define INTEGRATED_ADDRESS "0000:00:02.0"
+
+static void copy_value(const char *text, const char *key, char *out, size_t size)
+{
+    const char *at = strstr(text, key);
+    const char *value = at ? at + strlen(key) : "";
+
+    snprintf(out, size, "%.*s", (int)strcspn(value, "\n"), value);
+}
+
+bool drm_card_read(struct procfs *fs, const char *name, struct drm_card *card)
+{
+    const char *text = procfs_read(fs, "/sys/class/drm/%s/device/uevent", name);
+
+    if (!text)
+        return false;
+    copy_value(text, "DRIVER=", card->driver, sizeof card->driver);
+    copy_value(text, "PCI_SLOT_NAME=", card->address, sizeof card->address);
+    bool is_intel = strcmp(card->driver, "xe") == 0 || strcmp(card->driver, "i915") == 0;
+    return *card->address && (strcmp(card->driver, "amdgpu") == 0 ||
+                              (is_intel && strcmp(card->address, INTEGRATED_ADDRESS) != 0));
+}
+
+static bool exists(const struct procfs *fs, const char *path)
+{
+    int fd = procfs_open(fs, O_PATH, "%s", path);
+
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+bool gpu_has_nvidia_driver(const struct procfs *fs)
+{
+    return exists(fs, "/dev/nvidiactl") || exists(fs, "/usr/lib/wsl/lib/libnvidia-ml.so.1");
+}
+
+struct search {
+    struct procfs *fs;
+    bool found;
+};
+
+static bool try_card(void *context, int folder, const char *name, bool is_folder)
+{
+    struct search *search = context;
+    struct drm_card card;
+
+    (void)folder;
+    (void)is_folder;
+    search->found = text_starts_with(name, "renderD") && drm_card_read(search->fs, name, &card);
+    return !search->found;
+}
+
+bool gpu_is_present(struct procfs *fs)
+{
+    struct search search = {fs, gpu_has_nvidia_driver(fs)};
+
+    if (!search.found)
+        procfs_each_name(fs, try_card, &search, "/sys/class/drm");
+    return search.found;
+}

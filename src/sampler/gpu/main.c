@@ -1,0 +1,115 @@
+/* memprofile-gpu: asks a host's GPU drivers on behalf of its sampler. See helper.h. */
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "proc/gpu/drm.h"
+#include "proc/gpu/kfd.h"
+#include "proc/gpu/nvml.h"
+#include "proc/gpu/presence.h"
+#include "proc/process.h"
+#include "record/gpu_use.h"
+#include "record/wire.h"
+#include "sampler/gpu/helper.h"
+
+enum {
+    OWN_WALK_PERIOD = 16 /* answers */
+};
+
+static bool close_inherited(void *context, int folder, const char *name, bool is_folder)
+{
+    int64_t fd = procfs_number(name);
+
+    (void)context;
+    (void)is_folder;
+    if (fd > STDERR_FILENO && fd != folder)
+        close((int)fd);
+    return true;
+}
+
+/* The other thread may be stuck in a driver. */
+static void *leave_with_sampler(void *unused)
+{
+    (void)unused;
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLRDHUP, 0}, 1, -1) <= 0)
+        continue;
+    _exit(0);
+}
+
+static bool send_answer(const struct gpu_answer *answer)
+{
+    struct buffer message = {0};
+
+    wire_encode(&(struct entry){ENTRY_GPU_ANSWER, .gpu_answer = *answer}, &message);
+    bool sent = !message.failed && message.length <= GPU_MAX_MESSAGE &&
+                send(STDIN_FILENO, message.data, message.length, MSG_NOSIGNAL) > 0;
+    buffer_release(&message);
+    return sent;
+}
+
+static void answer_question(struct procfs *fs, const struct gpu_question *question,
+                            bool is_required, int64_t own_pss)
+{
+    struct census *census = census_create(fs, question->processes, question->process_count);
+    bool has_nvidia = gpu_has_nvidia_driver(fs);
+    const char *problem = has_nvidia || is_required ? nvml_start() : NULL;
+
+    if ((has_nvidia || is_required) && !problem)
+        nvml_read(census);
+    drm_read(census);
+    kfd_read(census);
+    struct gpu_answer answer = {census_conclude(census), own_pss,
+                                clock_us(CLOCK_PROCESS_CPUTIME_ID)};
+    if (problem && (has_nvidia || !gpu_use_exists(&answer.use)))
+        answer.use = (struct gpu_use){.problem = problem};
+    else if (is_required && !gpu_use_exists(&answer.use))
+        answer.use.problem = "the drivers show no GPU";
+    if (!send_answer(&answer)) {
+        answer.use = (struct gpu_use){.problem = "there are too many ranks and GPUs to list"};
+        send_answer(&answer);
+    }
+    census_destroy(census);
+}
+
+int main(int argc, char **argv)
+{
+    static char message[GPU_MAX_MESSAGE];
+    bool is_required = argc > 1 && strcmp(argv[1], GPU_REQUIRED_WORD) == 0;
+    struct procfs fs = {0};
+    struct walk own = {.pss = UNKNOWN};
+    pthread_t thread;
+    ssize_t length;
+
+    procfs_each_name(&fs, close_inherited, NULL, "/proc/self/fd");
+    signals_ignore_all();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (pthread_create(&thread, NULL, leave_with_sampler, NULL) != 0)
+        return 1;
+    /* That can take seconds, which are better spent before the first question. */
+    if (is_required || gpu_has_nvidia_driver(&fs))
+        nvml_start();
+    for (size_t i = 0;
+         (length = TEMP_FAILURE_RETRY(recv(STDIN_FILENO, message, sizeof message, 0))) > 0; i++) {
+        struct arena arena = {0};
+        struct entry entry;
+
+        if (wire_decode(message, (size_t)length, &arena, &entry, NULL) < 0 ||
+            entry.kind != ENTRY_GPU_QUESTION)
+            break;
+        if (i % OWN_WALK_PERIOD == 0 && process_walk(&fs, getpid(), &own) < 0)
+            own.pss = UNKNOWN;
+        answer_question(&fs, &entry.gpu_question, is_required, own.pss);
+        arena_release(&arena);
+    }
+    /* A driver's exit handlers may hang too. */
+    _exit(0);
+}

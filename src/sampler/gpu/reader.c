@@ -1,0 +1,308 @@
+#include "sampler/gpu/reader.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "proc/gpu/presence.h"
+#include "record/wire.h"
+#include "sampler/gpu/helper.h"
+
+#define SILENT "the GPU driver did not answer in time"
+
+enum {
+    PERIOD_MS = 1000,
+    WAIT_MS = 500,
+    FIRST_WAIT_MS = 1000, /* the helper may still be starting */
+    GLANCE_MS = 100,
+    LATE_MS = 3000,     /* the last figures no longer stand for the present */
+    GIVE_UP_MS = 60000, /* a new helper may have more luck */
+    FIRST_REST_MS = 1000,
+    LONGEST_REST_MS = 300000,
+};
+
+struct gpu_reader {
+    struct local_node *local;
+    int events;
+    gpu_listener *listen;
+    void *context;
+    int socket; /* -1 without a helper */
+    pid_t pid;
+    bool has_answered; /* this helper */
+    int unanswered;    /* questions */
+    int64_t asked_ms;
+    int64_t glanced_ms;
+    int64_t silent_since_ms; /* while there are any */
+    bool is_late;
+    bool is_dismissed;
+    int64_t start_ms; /* the earliest for another helper */
+    int64_t rest_ms;
+    int64_t earlier_cpu_us; /* of the helpers before this one */
+    struct arena arena;     /* of `use` */
+    struct gpu_use use;
+};
+
+struct gpu_reader *gpu_reader_create(struct local_node *local, int events, gpu_listener *listen,
+                                     void *context)
+{
+    const struct sampling *sampling = &local->setup.sampling;
+    bool is_wanted = sampling->gpu && !local->setup.root &&
+                     (sampling->gpu_required || gpu_is_present(&local->fs));
+    struct gpu_reader *reader = is_wanted ? malloc(sizeof *reader) : NULL;
+
+    if (reader)
+        *reader = (struct gpu_reader){local,   events,       listen,
+                                      context, .socket = -1, .rest_ms = FIRST_REST_MS};
+    return reader;
+}
+
+static void reap(struct gpu_reader *reader)
+{
+    if (reader->pid && !reader->local->setup.policy.reaps_ranks)
+        waitpid(reader->pid, NULL, WNOHANG);
+    reader->pid = 0;
+}
+
+/* Closing is not enough while a child that the daemon is forking holds a copy. */
+static void hang_up(struct gpu_reader *reader)
+{
+    if (reader->socket < 0)
+        return;
+    epoll_ctl(reader->events, EPOLL_CTL_DEL, reader->socket, NULL);
+    shutdown(reader->socket, SHUT_RDWR);
+    close(reader->socket);
+    reader->socket = -1;
+}
+
+void gpu_reader_destroy(struct gpu_reader *reader)
+{
+    if (!reader)
+        return;
+    hang_up(reader);
+    arena_release(&reader->arena);
+    free(reader);
+}
+
+static void tell(const struct gpu_reader *reader)
+{
+    if (reader->listen)
+        reader->listen(reader->context, &reader->use);
+}
+
+static void report(struct gpu_reader *reader, const char *problem)
+{
+    arena_release(&reader->arena);
+    reader->use = (struct gpu_use){.problem = arena_text(&reader->arena, problem)};
+    tell(reader);
+}
+
+static void lose_helper(struct gpu_reader *reader, const char *problem)
+{
+    hang_up(reader);
+    reader->unanswered = 0;
+    reader->has_answered = reader->is_late = reader->is_dismissed = false;
+    reader->earlier_cpu_us = reader->local->helper_cpu_us;
+    reader->local->helper_pss = 0;
+    reader->start_ms = now_ms() + reader->rest_ms;
+    reader->rest_ms = min64(2 * reader->rest_ms, LONGEST_REST_MS);
+    report(reader, problem);
+}
+
+static void start(struct gpu_reader *reader)
+{
+    struct local_node *local = reader->local;
+    struct error error;
+
+    if (reader->socket >= 0 || local->rank_list.count == 0 || now_ms() < reader->start_ms)
+        return;
+    reap(reader);
+    reader->socket =
+        gpu_helper_start(&local->fs, local->setup.sampling.gpu_required, &reader->pid, &error);
+    if (reader->socket < 0)
+        lose_helper(reader, error.text);
+    else
+        epoll_ctl(reader->events, EPOLL_CTL_ADD, reader->socket,
+                  &(struct epoll_event){EPOLLIN, {.ptr = reader}});
+}
+
+static bool take_answer(struct gpu_reader *reader, size_t length)
+{
+    char *message = malloc(length);
+    struct arena arena = {0};
+    struct entry entry;
+    bool good = message && recv(reader->socket, message, length, MSG_DONTWAIT) == (ssize_t)length &&
+                wire_decode(message, length, &arena, &entry, NULL) == 0 &&
+                entry.kind == ENTRY_GPU_ANSWER && reader->unanswered > 0;
+
+    free(message);
+    if (!good) {
+        arena_release(&arena);
+        return false;
+    }
+    arena_release(&reader->arena);
+    reader->arena = arena;
+    reader->use = entry.gpu_answer.use;
+    reader->local->helper_pss = max64(entry.gpu_answer.own_pss, 0);
+    reader->local->helper_cpu_us = reader->earlier_cpu_us + entry.gpu_answer.cpu_us;
+    reader->unanswered--;
+    reader->has_answered = true;
+    /* Nobody knows from when a late answer is, so the next one is asked for at once. */
+    if (reader->is_late)
+        reader->asked_ms = 0;
+    else
+        tell(reader);
+    reader->silent_since_ms = now_ms();
+    reader->is_late &= reader->unanswered > 0;
+    return true;
+}
+
+static void take_answers(struct gpu_reader *reader)
+{
+    while (reader->socket >= 0) {
+        char first;
+        ssize_t length = recv(reader->socket, &first, 1, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+
+        if (length < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (length <= 0 || !take_answer(reader, (size_t)length))
+            lose_helper(reader, reader->is_dismissed ? SILENT
+                                                     : GPU_HELPER_FILE
+                                    ", which asks the GPU driver, crashed or was killed");
+    }
+}
+
+static bool ask(struct gpu_reader *reader)
+{
+    const struct rank_list *rank_list = &reader->local->rank_list;
+    struct gpu_question question = {0};
+    struct buffer message = {0};
+
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+
+        for (size_t j = 0; rank->started && j < rank->tree.count; j++) {
+            struct gpu_process *slot = APPEND(question.processes, question.process_count);
+
+            message.failed |= !slot;
+            if (slot)
+                *slot = (struct gpu_process){rank->step, rank->number,
+                                             rank->tree.members[j].identity.pid};
+        }
+    }
+    wire_encode(&(struct entry){ENTRY_GPU_QUESTION, .gpu_question = question}, &message);
+    bool fits = !message.failed && message.length <= GPU_MAX_MESSAGE;
+    bool sent =
+        fits && send(reader->socket, message.data, message.length, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    free(question.processes);
+    buffer_release(&message);
+    reader->asked_ms = now_ms();
+    if (sent && reader->unanswered++ == 0)
+        reader->silent_since_ms = reader->asked_ms;
+    if (!sent)
+        report(reader, fits ? "cannot reach " GPU_HELPER_FILE ", which asks the GPU driver"
+                            : "the ranks have too many processes to ask the GPU driver about");
+    return sent;
+}
+
+static bool has_running_rank(const struct rank_list *rank_list)
+{
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_is_running(rank_list->ranks[i]))
+            return true;
+    return false;
+}
+
+int64_t gpu_reader_due(const struct gpu_reader *reader)
+{
+    if (!reader || reader->local->rank_list.count == 0 || reader->is_dismissed)
+        return NEVER;
+    if (reader->unanswered > 0)
+        return reader->silent_since_ms + (reader->is_late ? GIVE_UP_MS : LATE_MS);
+    bool follows = reader->listen && has_running_rank(&reader->local->rank_list);
+    if (reader->socket < 0)
+        return follows || !reader->start_ms ? reader->start_ms : NEVER;
+    return follows ? reader->asked_ms + max64(reader->local->setup.sampling.interval_ms, PERIOD_MS)
+                   : NEVER;
+}
+
+void gpu_reader_run(struct gpu_reader *reader, bool is_readable)
+{
+    if (is_readable)
+        take_answers(reader);
+    if (now_ms() < gpu_reader_due(reader))
+        return;
+    take_answers(reader);
+    if (now_ms() < gpu_reader_due(reader))
+        return;
+    if (reader->socket < 0) {
+        start(reader);
+    } else if (reader->unanswered == 0) {
+        ask(reader);
+    } else if (!reader->is_late) {
+        reader->is_late = true;
+        report(reader, SILENT);
+    } else {
+        /* The next starts only when this one has gone, so that stuck ones cannot pile up. */
+        reader->is_dismissed = true;
+        shutdown(reader->socket, SHUT_WR);
+    }
+}
+
+/* False if the helper is silent. Otherwise `use` is of now, or says why there is none. */
+static bool refresh(struct gpu_reader *reader, int64_t patience_ms)
+{
+    take_answers(reader);
+    start(reader);
+    int64_t deadline_ms = now_ms() + patience_ms;
+    if (reader->is_dismissed || reader->is_late ||
+        (reader->unanswered > 0 && now_ms() >= reader->silent_since_ms + patience_ms))
+        return false;
+    if (reader->socket < 0 || !ask(reader))
+        return true;
+    while (reader->unanswered > 0 && now_ms() < deadline_ms) {
+        poll(&(struct pollfd){reader->socket, POLLIN, 0}, 1, ms_until(deadline_ms));
+        take_answers(reader);
+    }
+    return reader->unanswered == 0;
+}
+
+static bool has_rank(const struct reading *reading, const struct gpu_share *share)
+{
+    for (size_t i = 0; i < reading->rank_count; i++)
+        if (reading->ranks[i].rank == share->rank &&
+            text_equal(reading->ranks[i].step, share->step))
+            return true;
+    return false;
+}
+
+void gpu_reader_fill(struct gpu_reader *reader, struct reading *reading)
+{
+    if (!reader || reading->rank_count == 0)
+        return;
+    if (!refresh(reader, reader->has_answered ? WAIT_MS : FIRST_WAIT_MS)) {
+        reading->gpu = (struct gpu_use){.problem = SILENT};
+        return;
+    }
+    struct gpu_use *use = &reader->use;
+    size_t kept = 0;
+    for (size_t i = 0; i < use->share_count; i++)
+        if (has_rank(reading, &use->shares[i]))
+            use->shares[kept++] = use->shares[i];
+    use->share_count = kept;
+    reading->gpu = *use;
+}
+
+void gpu_reader_glance(struct gpu_reader *reader)
+{
+    if (reader && reader->listen && now_ms() >= reader->glanced_ms + GLANCE_MS) {
+        refresh(reader, GLANCE_MS);
+        reader->glanced_ms = now_ms();
+    }
+}
