@@ -375,7 +375,11 @@ static void take_incident(struct collector *collector, const struct entry *entry
 
     if (collector->verdict != OUTCOME_UNKNOWN && (is_limit || kind == INCIDENT_KILLED))
         return;
-    record_output_add(&collector->output, entry);
+    /* Every node may have the same thing to say. */
+    if (kind == INCIDENT_NOTE && entry->incident.text)
+        record_output_note(&collector->output, "%s", entry->incident.text);
+    else
+        record_output_add(&collector->output, entry);
     if (kind == INCIDENT_OOM)
         moments_take_kill(&collector->moments, &entry->incident);
     if (is_limit)

@@ -58,7 +58,8 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
         sampler_destroy(sampler);
         return NULL;
     }
-    local->gpu = gpu_reader_create(local, sampler->events, NULL, NULL);
+    local->gpu = gpu_reader_create(local, sampler->events,
+                                   sampler->watcher ? watcher_take_gpu : NULL, sampler->watcher);
     return sampler;
 }
 
@@ -180,6 +181,8 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
     struct rank *rank = rank_list_find(&sampler->local.rank_list, step, number);
 
     if (rank) {
+        if (!rank->finishing)
+            gpu_reader_glance(sampler->local.gpu);
         sampler->has_finisher |= !rank->finishing;
         rank->finishing = true;
         if (sampler->watcher)

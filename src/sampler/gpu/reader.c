@@ -15,8 +15,6 @@
 #include "record/wire.h"
 #include "sampler/gpu/helper.h"
 
-#define SILENT "the GPU driver did not answer in time"
-
 enum {
     PERIOD_MS = 1000,
     WAIT_MS = 500,
@@ -172,7 +170,7 @@ static void take_answers(struct gpu_reader *reader)
         if (length < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         if (length <= 0 || !take_answer(reader, (size_t)length))
-            lose_helper(reader, reader->is_dismissed ? SILENT
+            lose_helper(reader, reader->is_dismissed ? GPU_SILENT
                                                      : GPU_HELPER_FILE
                                     ", which asks the GPU driver, crashed or was killed");
     }
@@ -247,7 +245,7 @@ void gpu_reader_run(struct gpu_reader *reader, bool is_readable)
         ask(reader);
     } else if (!reader->is_late) {
         reader->is_late = true;
-        report(reader, SILENT);
+        report(reader, GPU_SILENT);
     } else {
         /* The next starts only when this one has gone, so that stuck ones cannot pile up. */
         reader->is_dismissed = true;
@@ -287,7 +285,7 @@ void gpu_reader_fill(struct gpu_reader *reader, struct reading *reading)
     if (!reader || reading->rank_count == 0)
         return;
     if (!refresh(reader, reader->has_answered ? WAIT_MS : FIRST_WAIT_MS)) {
-        reading->gpu = (struct gpu_use){.problem = SILENT};
+        reading->gpu = (struct gpu_use){.problem = GPU_SILENT};
         return;
     }
     struct gpu_use *use = &reader->use;

@@ -4,6 +4,8 @@
 
 #include "sampler/local_node.h"
 
+#define GPU_SILENT "the GPU driver did not answer in time"
+
 /* Hears of each answer, and of each failure as a use that has only a problem. A share without a
  * device is of a rank that ended while the drivers were asked. */
 typedef void gpu_listener(void *context, const struct gpu_use *use);

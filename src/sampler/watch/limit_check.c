@@ -59,13 +59,14 @@ static int64_t confirmed_total(struct watch *watch)
 }
 
 static void report_breach(struct limit_check *check, struct watch *watch, const struct rank *rank,
-                          int64_t limit, int64_t pss)
+                          int64_t limit, int64_t pss, int64_t gpu)
 {
     struct entry entry =
         local_node_incident(watch->local, rank ? INCIDENT_RANK_LIMIT : INCIDENT_NODE_LIMIT, rank);
 
     entry.incident.limit = limit;
     entry.incident.pss = pss;
+    entry.incident.gpu = gpu;
     entry.incident.rss = rank ? rank->watched->sample.rss : watch_total(watch).rss;
     local_node_send(watch->local, &entry);
     check->tripped = watch->urgent = true;
@@ -88,13 +89,27 @@ static void check_own_limits(struct limit_check *check, struct watch *watch)
         watch_walk(watch, rank);
         if (rank->watched->walked_now && pss_of(rank) > limits->rank &&
             pss_of(rank) - walk_error_bound(watch, rank) > limits->rank)
-            report_breach(check, watch, rank, limits->rank, pss_of(rank));
+            report_breach(check, watch, rank, limits->rank, pss_of(rank), UNKNOWN);
     }
     if (limits->node && !check->tripped && ceiling > limits->node) {
         int64_t pss = confirmed_total(watch);
 
         if (pss > limits->node)
-            report_breach(check, watch, NULL, limits->node, pss);
+            report_breach(check, watch, NULL, limits->node, pss, UNKNOWN);
+    }
+}
+
+/* The drivers' figures are true readings already. */
+static void check_gpu_limit(struct limit_check *check, struct watch *watch, int64_t limit)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+
+    for (size_t i = 0; i < rank_list->count && !check->tripped; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+
+        if (rank_is_sampled(rank) && rank->watched->gpu_least > limit)
+            report_breach(check, watch, rank, limit, rank->watched->sample.pss,
+                          rank->watched->gpu_least);
     }
 }
 
@@ -125,6 +140,8 @@ void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now
 
     if (check->tripped || watch->running == 0)
         return;
+    if (limits->gpu)
+        check_gpu_limit(check, watch, limits->gpu);
     if ((limits->rank || limits->node) && now >= check->rest_until_ms) {
         int64_t start_us = thread_cpu_us();
 

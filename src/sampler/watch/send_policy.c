@@ -54,16 +54,51 @@ static void add_track(struct update *update, struct series *series, struct track
     series_mark_sent(series);
 }
 
+static void add_series(struct update *update, struct series *series, const char *name,
+                       const struct rank *rank, size_t most_points)
+{
+    series_thin(series, most_points);
+    if (series->count > 0)
+        update->series[update->series_count++] =
+            (struct named_series){name, series->points, series->count, rank ? rank->step : NULL,
+                                  rank ? rank->number : (int32_t)UNKNOWN};
+    series_mark_sent(series);
+}
+
+static bool is_gpu_selected(const struct rank *rank, const struct selection *selection)
+{
+    return rank->watched && rank->watched->gpu && is_selected(rank->watched->gpu, selection);
+}
+
+static void add_gpu(struct update *update, struct watch *watch, const struct selection *selection,
+                    bool thin, struct arena *arena)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+
+    add_series(update, &watch->gpu.node, SERIES_GPU, NULL,
+               thin && !update->final ? THIN_NODE_POINTS : SIZE_MAX);
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (is_gpu_selected(rank_list->ranks[i], selection))
+            add_series(update, rank_list->ranks[i]->watched->gpu, SERIES_GPU, rank_list->ranks[i],
+                       thin ? THIN_RANK_POINTS : SIZE_MAX);
+    update->gpu = gpu_peaks_describe(&watch->gpu.peaks, rank_list, arena);
+    update->cpu_us += watch->local->helper_cpu_us;
+}
+
 static void send_update(struct send_policy *policy, struct watch *watch,
                         const struct selection *selection, struct update update)
 {
     struct local_node *local = watch->local;
-    struct series *charge = &watch->need.charge;
+    struct arena arena = {0};
     bool thin = policy->spent > AMPLE / 2 && local->setup.policy.thins_timelines;
 
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
-    if (!update.tracks)
+    update.series = calloc(local->gpu ? local->rank_list.count + 2 : 1, sizeof *update.series);
+    if (!update.tracks || !update.series) {
+        free(update.tracks);
+        free(update.series);
         return;
+    }
     add_track(&update, &watch->node,
               (struct track){.kind = TRACK_NODE,
                              .rank = UNKNOWN,
@@ -98,11 +133,10 @@ static void send_update(struct send_policy *policy, struct watch *watch,
         rank_processes_describe(watched->processes, processes_worth_sending(policy, selection->all),
                                 &update.tracks[update.track_count - 1]);
     }
-    series_thin(charge, thin ? THIN_RANK_POINTS : SIZE_MAX);
-    struct named_series piece = {SERIES_CGROUP, charge->points, charge->count, NULL, UNKNOWN};
-    update.series = &piece;
-    update.series_count = charge->count > 0;
-    series_mark_sent(charge);
+    add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL,
+               thin ? THIN_RANK_POINTS : SIZE_MAX);
+    if (local->gpu)
+        add_gpu(&update, watch, selection, thin, &arena);
     policy->sent_need = update.need;
     size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
     policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
@@ -111,6 +145,8 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     if (selection->all)
         policy->all_sent_ms = update.time_ms;
     free(update.tracks);
+    free(update.series);
+    arena_release(&arena);
 }
 
 static bool need_has_changed(const struct need *sent, const struct need *need, int64_t ppm)
@@ -127,10 +163,13 @@ static bool has_news(const struct send_policy *policy, const struct watch *watch
     const struct rank_list *rank_list = &watch->local->rank_list;
 
     for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_list->ranks[i]->watched &&
-            is_selected(&rank_list->ranks[i]->watched->series, selection))
+        if ((rank_list->ranks[i]->watched &&
+             is_selected(&rank_list->ranks[i]->watched->series, selection)) ||
+            is_gpu_selected(rank_list->ranks[i], selection))
             return true;
     return is_selected(&watch->node, selection) || is_selected(&watch->need.charge, selection) ||
+           is_selected(&watch->gpu.node, selection) ||
+           (selection->changed && watch->gpu.peaks.has_news) ||
            need_has_changed(&policy->sent_need, &watch->need.parts, selection->peak_ppm);
 }
 

@@ -4,6 +4,7 @@
 
 #include "sampler/local_node.h"
 #include "sampler/watch/estimate.h"
+#include "sampler/watch/gpu_peaks.h"
 #include "sampler/watch/series.h"
 
 /* Of one rank. */
@@ -16,13 +17,16 @@ struct watched {
     struct pulse pulses[2];           /* enough for a program and its wrapper */
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     bool walked_now;
-    bool exit_examined; /* that of its first process */
-    int64_t noise;      /* of its counters, when it was last sampled */
-    int64_t moved;      /* walk_error_correct's, between its two rounds */
-    int64_t ended_ms;   /* or UNKNOWN */
-    int exit_watch;     /* or -1 */
-    size_t cgroup;      /* its position among the node's */
-    int64_t cgroup_rss; /* its size when that was looked up; 0 if it has not been */
+    bool exit_examined;      /* that of its first process */
+    int64_t noise;           /* of its counters, when it was last sampled */
+    int64_t moved;           /* walk_error_correct's, between its two rounds */
+    int64_t ended_ms;        /* or UNKNOWN */
+    int exit_watch;          /* or -1 */
+    size_t cgroup;           /* its position among the node's */
+    int64_t cgroup_rss;      /* its size when that was looked up; 0 if it has not been */
+    struct series *gpu;      /* NULL until it has had GPU memory */
+    int64_t gpu_least;       /* the known part of that, at the last answer */
+    const char *gpu_problem; /* why that has been unknown, if it ever has */
 };
 
 struct peak_need {
@@ -34,6 +38,15 @@ struct peak_need {
     bool is_settled; /* by walks at that level */
 };
 
+struct gpu_watch {
+    struct gpu_peaks peaks;
+    struct series node;
+    int64_t first_ms; /* when a rank first ran; 0 before */
+    bool has_heard;
+    bool has_noted_gap;
+    bool has_noted_limit;
+};
+
 struct watch {
     struct local_node *local;
     struct pool pool;
@@ -43,6 +56,7 @@ struct watch {
     const char *daemon_problem;
     struct cgroup_use cgroup;
     struct peak_need need;
+    struct gpu_watch gpu;
     int64_t unseen_rss;
     int64_t cpu_us; /* kept only if the policy says that the thread is shared */
     int64_t walks;

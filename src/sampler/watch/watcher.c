@@ -9,6 +9,7 @@
 #include "proc/exit.h"
 #include "sampler/watch/budget.h"
 #include "sampler/watch/exits.h"
+#include "sampler/watch/gpu_timelines.h"
 #include "sampler/watch/limit_check.h"
 #include "sampler/watch/new_highs.h"
 #include "sampler/watch/oom.h"
@@ -51,6 +52,7 @@ struct watcher *watcher_create(struct local_node *local, int events)
                                     .unseen_rss = UNKNOWN};
     /* The job's peak is a sum of these, so they are kept more finely. */
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
+    series_init(&watcher->watch.gpu.node, NODE_POINTS, min_change / 4);
     series_init(&watcher->watch.need.charge, RANK_POINTS, min_change);
     series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
     watcher_follow_daemon(watcher);
@@ -91,11 +93,16 @@ void watcher_destroy(struct watcher *watcher)
         if (watched) {
             close_descriptors(watcher, watched);
             series_release(&watched->series);
+            if (watched->gpu)
+                series_release(watched->gpu);
+            free(watched->gpu);
             rank_processes_free(watched->processes);
             free(watched);
         }
     }
     series_release(&watcher->watch.node);
+    series_release(&watcher->watch.gpu.node);
+    gpu_peaks_release(&watcher->watch.gpu.peaks);
     series_release(&watcher->watch.need.charge);
     series_release(&watcher->watch.daemon);
     tree_release(&watcher->watch.daemon_tree);
@@ -236,6 +243,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
         peak_need_take(watch, now);
     if (watch->local->setup.sampling.mappings && !watcher->check.tripped)
         new_highs_run(&watcher->highs, watch, routine);
+    gpu_timelines_settle(watch, now);
     rank_processes_take(watch, now);
     share_descriptors(watcher);
     watch->urgent |= was_running > 0 && watch->running == 0;
@@ -254,6 +262,11 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
 void watcher_tick(struct watcher *watcher, int64_t now)
 {
     pass(watcher, now, NULL, true);
+}
+
+void watcher_take_gpu(void *watcher, const struct gpu_use *use)
+{
+    gpu_timelines_take(&((struct watcher *)watcher)->watch, use, now_ms());
 }
 
 void watcher_rank_finishing(struct watcher *watcher)

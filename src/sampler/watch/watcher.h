@@ -35,4 +35,7 @@ void watcher_allow(struct watcher *watcher, int64_t bytes);
 /* Have the next pass send everything. */
 void watcher_hurry(struct watcher *watcher);
 
+/* A gpu_listener. */
+void watcher_take_gpu(void *watcher, const struct gpu_use *use);
+
 #endif
