@@ -234,7 +234,7 @@ struct gpu_figures gpu_figures_of(const struct figures *figures)
     take_ranks(&gpu, figures);
     take_devices(&gpu, figures);
     if (!figures->snapshot) {
-        struct gpu_history sum = gpu_history_sum(histories->nodes, histories->node_count);
+        struct gpu_history sum = history_gpu_sum(histories->nodes, histories->node_count);
 
         gpu.total = sum.peak;
         gpu.time_ms = sum.peak_ms;

@@ -2,12 +2,9 @@
 
 #include <stdlib.h>
 
-#include "analysis/growth.h"
-#include "analysis/history.h"
 #include "base/alloc.h"
-#include "record/gpu_use.h"
 
-static struct gpu_history *made(struct gpu_history **history)
+struct gpu_history *gpu_history_at(struct gpu_history **history)
 {
     if (!*history)
         *history = xcalloc(1, sizeof **history);
@@ -16,7 +13,7 @@ static struct gpu_history *made(struct gpu_history **history)
 
 void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use)
 {
-    struct gpu_history *node = made(history);
+    struct gpu_history *node = gpu_history_at(history);
 
     /* A driver that has failed may no longer list its devices. */
     if (use->device_count > 0 || !node->use)
@@ -27,7 +24,7 @@ void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use
 
 void gpu_history_add_points(struct gpu_history **history, const struct named_series *series)
 {
-    struct curve *curve = &made(history)->curve;
+    struct curve *curve = &gpu_history_at(history)->curve;
 
     for (size_t i = 0; i < series->point_count; i++) {
         const struct point *point = &series->points[i];
@@ -68,58 +65,34 @@ static void drop_empty_bound(struct amount *amount)
         amount->bytes = UNKNOWN;
 }
 
-static void finish(struct gpu_history *history, const struct curve *life, int64_t otherwise,
-                   bool partial)
+void gpu_history_finish(struct gpu_history *history, const struct curve *life, int64_t otherwise,
+                        bool partial)
 {
     history->curve.known_ms = life->known_ms;
     history->curve.ended_ms = life->ended_ms;
     take_figures(history, (struct amount){.bytes = otherwise});
     history->peak.partial |= partial;
+    if (partial && history->curve.count == 0 && life->ended_ms == UNKNOWN)
+        history->last = AMOUNT_UNKNOWN;
     drop_empty_bound(&history->peak);
 }
 
-void gpu_history_finish(struct node_history *node)
+struct gpu_history gpu_history_sum(const struct gpu_history *const *parts, size_t count)
 {
-    static const struct gpu_use nothing;
-    struct gpu_history *total = node->gpu;
-    const struct gpu_use *use = total->use ? total->use : &nothing;
-    bool lacks_a_rank = total->problem != NULL;
-    int64_t largest = gpu_use_exists(use) ? 0 : UNKNOWN;
-
-    for (size_t i = 0; i < node->rank_count; i++) {
-        struct history *rank = node->ranks[i];
-        struct gpu_history *gpu = made(&rank->gpu);
-        int64_t shares = gpu_use_of_rank(use, rank->step, rank->rank);
-
-        /* A rank with points says by itself when the driver was silent. */
-        finish(gpu, &rank->curve, shares, total->problem && gpu->curve.count == 0);
-        gpu->growth = growth_rate(&gpu->curve);
-        lacks_a_rank |= !amount_is_whole(gpu->peak);
-        largest = max64(largest, gpu->peak.bytes);
-    }
-    finish(total, &node->series[SERIES_RANKS].curve, lacks_a_rank && !largest ? UNKNOWN : largest,
-           lacks_a_rank || (largest > 0 && total->curve.count == 0));
-}
-
-struct gpu_history gpu_history_sum(struct node_history *const *nodes, size_t count)
-{
-    const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
+    const struct curve **curves = xcalloc(count, sizeof(const struct curve *));
     struct amount largest = AMOUNT_UNKNOWN, last = AMOUNT_UNKNOWN;
     struct gpu_history sum = {0};
-    size_t part_count = 0;
 
     for (size_t i = 0; i < count; i++) {
-        const struct gpu_history *part = nodes[i]->gpu;
+        const struct gpu_history *part = parts[i];
 
-        if (!part || nodes[i]->rank_count == 0)
-            continue;
-        parts[part_count++] = &part->curve;
+        curves[i] = &part->curve;
         largest.bytes = max64(largest.bytes, part->peak.bytes);
         largest.partial |= !amount_is_whole(part->peak);
         amount_add(&last, part->last);
         last.partial |= part->last.bytes < 0;
     }
-    sum.curve = curve_sum(parts, part_count);
+    sum.curve = curve_sum(curves, count);
     for (size_t i = 0; i < sum.curve.count; i++)
         sum.curve.moments[i].quality = POINT_MEASURED;
     take_figures(&sum, largest);
@@ -128,7 +101,7 @@ struct gpu_history gpu_history_sum(struct node_history *const *nodes, size_t cou
     sum.last = last;
     drop_empty_bound(&sum.peak);
     drop_empty_bound(&sum.last);
-    free(parts);
+    free(curves);
     return sum;
 }
 

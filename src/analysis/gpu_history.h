@@ -5,9 +5,6 @@
 
 #include "analysis/amount.h"
 
-struct history;
-struct node_history;
-
 /* Of a rank, or of the ranks of some nodes together. */
 struct gpu_history {
     struct curve curve; /* with GPU memory in place of PSS; empty if there never was any */
@@ -20,14 +17,17 @@ struct gpu_history {
 };
 
 /* These make the history if it is NULL. */
+struct gpu_history *gpu_history_at(struct gpu_history **history);
 void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use);
 void gpu_history_add_points(struct gpu_history **history, const struct named_series *series);
 
-/* Work out the figures of a node that has a GPU history, and of all its ranks. */
-void gpu_history_finish(struct node_history *node);
+/* Work out `last` and the peak. It ends when `life` does, holds `otherwise` if it has no points,
+ * and is a lower bound if `partial`. */
+void gpu_history_finish(struct gpu_history *history, const struct curve *life, int64_t otherwise,
+                        bool partial);
 
-/* The total of those of the nodes that have one. The caller releases its curve. */
-struct gpu_history gpu_history_sum(struct node_history *const *nodes, size_t count);
+/* The caller releases its curve. */
+struct gpu_history gpu_history_sum(const struct gpu_history *const *parts, size_t count);
 
 /* NULL can be freed. */
 void gpu_history_free(struct gpu_history *history);

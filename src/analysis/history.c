@@ -226,6 +226,32 @@ static void finish_node(struct node_history *node)
     node->changed = false;
 }
 
+static void finish_gpu(struct node_history *node)
+{
+    static const struct gpu_use nothing;
+    struct gpu_history *total = node->gpu;
+    const struct gpu_use *use = total->use ? total->use : &nothing;
+    bool lacks_a_rank = total->problem != NULL;
+    int64_t largest = gpu_use_exists(use) ? 0 : UNKNOWN;
+
+    for (size_t i = 0; i < node->rank_count; i++) {
+        struct history *rank = node->ranks[i];
+        struct gpu_history *gpu = gpu_history_at(&rank->gpu);
+        int64_t shares = gpu_use_of_rank(use, rank->step, rank->rank);
+
+        /* A rank with points says by itself when the driver was silent. */
+        gpu_history_finish(gpu, &rank->curve, shares, total->problem && gpu->curve.count == 0);
+        gpu->growth = growth_rate(&gpu->curve);
+        lacks_a_rank |= !amount_is_whole(gpu->peak);
+        largest = max64(largest, gpu->peak.bytes);
+    }
+    for (size_t i = 0; i < total->curve.count; i++)
+        total->curve.moments[i].partial = lacks_a_rank;
+    gpu_history_finish(total, &node->series[SERIES_RANKS].curve,
+                       lacks_a_rank && !largest ? UNKNOWN : largest,
+                       lacks_a_rank || (largest > 0 && total->curve.count == 0));
+}
+
 /* A node that went silent is taken to hold its memory, unless its host was then given up. */
 static void end_series(struct node_history *node, const struct gap *loss)
 {
@@ -274,7 +300,7 @@ void histories_update(struct histories *histories, const struct record *record)
             finish_node(node);
         end_series(node, table_get(&losses, node->node->host, strlen(node->node->host)));
         if (node->gpu && (changed || ended_ms != node->series[SERIES_RANKS].curve.ended_ms))
-            gpu_history_finish(node);
+            finish_gpu(node);
     }
     table_release(&losses);
 }
@@ -334,6 +360,20 @@ struct history history_sum(struct node_history *const *nodes, size_t count, enum
     sum.statistics.samples = samples;
     sum.peak = curve_peak(&sum.curve);
     sum.peak.partial |= partial;
+    free(parts);
+    return sum;
+}
+
+struct gpu_history history_gpu_sum(struct node_history *const *nodes, size_t count)
+{
+    const struct gpu_history **parts = xcalloc(count, sizeof(const struct gpu_history *));
+    size_t part_count = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i]->gpu && nodes[i]->rank_count > 0)
+            parts[part_count++] = nodes[i]->gpu;
+    struct gpu_history sum = gpu_history_sum(parts, part_count);
+
     free(parts);
     return sum;
 }

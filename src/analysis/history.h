@@ -66,6 +66,9 @@ void histories_release(struct histories *histories);
 /* The total of one series over some nodes, which are in order. The caller releases its curve. */
 struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name);
 
+/* The same for the GPU memory of those that have ranks and a driver. */
+struct gpu_history history_gpu_sum(struct node_history *const *nodes, size_t count);
+
 /* Whether a node has ranks, and has not said that they are done. */
 static inline bool node_is_open(const struct node_history *node)
 {

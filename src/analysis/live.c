@@ -7,6 +7,7 @@
 #include "analysis/trend.h"
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/gpu_use.h"
 
 enum {
     /* A node that is well speaks within a quarter of its age, or a few seconds. */
@@ -61,6 +62,36 @@ static void add_members(struct arena *arena, struct track *track, const struct r
     }
 }
 
+static struct named_series gpu_series_of(struct arena *arena, const struct track *track,
+                                         int64_t time_ms, int64_t bytes)
+{
+    struct point *point = must(arena_alloc(arena, 1, sizeof *point));
+
+    *point = (struct point){time_ms, bytes, UNKNOWN, UNKNOWN, POINT_MEASURED};
+    return (struct named_series){SERIES_GPU, point, 1, track ? track->step : NULL,
+                                 track ? track->rank : (int32_t)UNKNOWN};
+}
+
+static void add_gpu(struct arena *arena, struct update *update, const struct gpu_use *use)
+{
+    int64_t total = UNKNOWN;
+
+    update->gpu = *use;
+    update->series = must(arena_alloc(arena, update->track_count, sizeof *update->series));
+    for (size_t i = 0; i < update->track_count; i++) {
+        const struct track *track = &update->tracks[i];
+
+        if (track->kind != TRACK_RANK || track->point_count == 0)
+            continue;
+        int64_t bytes = gpu_use_of_rank(use, track->step, track->rank);
+
+        update->series[update->series_count++] =
+            gpu_series_of(arena, track, update->time_ms, bytes);
+        total = sum_available(total, bytes);
+    }
+    update->series[update->series_count++] = gpu_series_of(arena, NULL, update->time_ms, total);
+}
+
 /* A reading, as the piece of timeline that a watching node would have sent. */
 static struct update *update_of(struct arena *arena, const struct reading *reading, int64_t time_ms)
 {
@@ -99,6 +130,8 @@ static struct update *update_of(struct arena *arena, const struct reading *readi
                               .track_count = count,
                               .cgroup = CGROUP_UNKNOWN,
                               .need = reading->need};
+    if (gpu_use_exists(&reading->gpu))
+        add_gpu(arena, update, &reading->gpu);
     return update;
 }
 
@@ -281,6 +314,32 @@ static void forecast(const struct live *live, struct live_host *host)
                                     max64(sum_known(ranks, daemon), charge), host->limit);
 }
 
+static void refresh_gpu(struct live_host *host)
+{
+    struct gpu_history sum = history_gpu_sum(host->nodes, host->node_count);
+
+    host->gpu_now = sum.last;
+    host->gpu_peak = sum.peak;
+    curve_release(&sum.curve);
+}
+
+struct live_gpu live_gpu(const struct live_host *host, const struct live_rank *rank)
+{
+    const struct gpu_history *history = rank ? rank->history->gpu : NULL;
+    enum live_state state = rank ? rank->use.state : host->use.state;
+    struct live_gpu gpu = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN};
+
+    if (history)
+        gpu = (struct live_gpu){history->last, history->peak};
+    else if (!rank)
+        gpu = (struct live_gpu){host->gpu_now, host->gpu_peak};
+    if (state != LIVE_PRESENT && state != LIVE_STALE)
+        gpu.now = AMOUNT_UNKNOWN;
+    gpu.now.estimated = state == LIVE_STALE;
+    gpu.peak.partial |= state == LIVE_MISSING;
+    return gpu;
+}
+
 static void refresh_host(const struct live *live, struct live_host *host)
 {
     bool is_open = false;
@@ -291,6 +350,9 @@ static void refresh_host(const struct live *live, struct live_host *host)
     host->heard_ms = host->limit = host->left_ms = UNKNOWN;
     host->stale_ms = INT64_MAX;
     host->changed = false;
+    host->gpu_now = host->gpu_peak = AMOUNT_UNKNOWN;
+    if (live->record->has_gpu)
+        refresh_gpu(host);
     if (host->node_count == 1) {
         host->use = use_of(live, &host->nodes[0]->series[SERIES_RANKS]);
     } else if (host->node_count > 1) {
@@ -390,6 +452,10 @@ static void add_host(struct live *live, const struct live_host *host)
     live->commands += host->commands;
     live->missing_hosts += host->use.state == LIVE_MISSING;
     live->stale_hosts += host->use.state == LIVE_STALE;
+    if (live->record->has_gpu) {
+        amount_add(&live->gpu_now, live_gpu(host, NULL).now);
+        live->gpu_now.partial |= host->gpu_now.partial;
+    }
     amount_add(&use->now, host->use.now);
     use->now.partial |= host->use.now.bytes < 0 && host->running_ranks > 0;
     if (!isnan(host->use.rate))
@@ -425,6 +491,7 @@ void live_update(struct live *live, int64_t unix_s)
         live->time_ms = max64(live->time_ms, clock_ms);
     live->use = waiting;
     live->rank_count = live->commands = live->missing_hosts = live->stale_hosts = 0;
+    live->gpu_now = AMOUNT_UNKNOWN;
     live->soonest = NULL;
     for (size_t i = 0; i < live->host_count; i++) {
         struct live_host *host = live->hosts[i];
@@ -446,6 +513,7 @@ void live_update(struct live *live, int64_t unix_s)
 
     live->use.now.partial |= lacks;
     live->use.peak.partial |= lacks;
+    live->gpu_now.partial |= lacks;
 }
 
 size_t live_peers(const struct live *live, const struct live_host *host)

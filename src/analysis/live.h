@@ -39,6 +39,8 @@ enum live_bound {
 struct live_host {
     const char *name;
     struct live_use use;
+    struct amount gpu_now; /* see live_gpu */
+    struct amount gpu_peak;
     struct live_rank *ranks; /* they move at an update; their histories and the host do not */
     size_t rank_count;
     size_t running_ranks;
@@ -61,6 +63,7 @@ struct live {
     bool sparse;     /* it is known only at its snapshots */
     int64_t time_ms; /* since the launch; of the last snapshot if it is sparse */
     struct live_use use;
+    struct amount gpu_now;
     struct live_host **hosts; /* in natural order */
     size_t host_count;
     size_t rank_count;
@@ -85,6 +88,14 @@ struct live {
 /* Start it zeroed but for `record`, which must have its run. `unix_s` is the time of day. */
 void live_update(struct live *live, int64_t unix_s);
 void live_release(struct live *live);
+
+struct live_gpu {
+    struct amount now; /* UNKNOWN unless it is present or stale */
+    struct amount peak;
+};
+
+/* The GPU memory of one of a host's ranks, or of all of them for NULL. */
+struct live_gpu live_gpu(const struct live_host *host, const struct live_rank *rank);
 
 /* The number of ranks of a host, or of the job for NULL, without a script that launches others. */
 size_t live_peers(const struct live *live, const struct live_host *host);

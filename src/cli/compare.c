@@ -175,8 +175,9 @@ const struct command compare_command = {
     .arguments = "[FLAGS] OLD [NEW]",
     .summary = "Show what grew between two records, and where",
     .details = "FIGURES is a list of: job (the ranks' total), mean (the mean rank), rank (the\n"
-               "largest), daemons (their total) and daemon (the largest). They are checked at\n"
-               "the peak or at every snapshot, and at every mark.\n\n"
+               "largest), daemons (their total) and daemon (the largest); and for GPU memory,\n"
+               "gpu (the ranks' total) and gpu_rank (the largest). They are checked at the\n"
+               "peak or at every snapshot, and at every mark.\n\n"
                "The exit status is 2 for bad input. With --fail-above it is 1 if a figure grew\n"
                "too much, and otherwise 3 if a record is incomplete or a figure cannot be\n"
                "compared.\n",

@@ -36,7 +36,7 @@ struct request {
 static const struct cli_flag flags[] = {
     [FLAG_PREDICT_RANKS] = {"predict-ranks", 0, "N", "predict the footprint in a job of N ranks"},
     [FLAG_RANKS_PER_HOST] = {"ranks-per-host", 0, "N", "in that job (as in the largest run)"},
-    [FLAG_METRIC] = {"metric", 0, "METRIC", "pss (the default), or anon for its anonymous part"},
+    [FLAG_METRIC] = {"metric", 0, "METRIC", "pss (the default), anon (part of it) or gpu"},
     [FLAG_PREDICT_SIZE] = {"predict-size", 0, "N", "give the request for a problem of size N"},
     [FLAG_SIZES] = {"sizes", 0, "A,B,...", "each record's size, if it was run without --size"},
     [FLAG_MARK] = {"mark", 0, "NAME", "use the readings at this mark"},
@@ -45,7 +45,8 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const metrics[] = {[SCALE_PSS] = "pss", [SCALE_ANON] = "anon", NULL};
+static const char *const metrics[] = {
+    [SCALE_PSS] = "pss", [SCALE_ANON] = "anon", [SCALE_GPU] = "gpu", NULL};
 
 /* The size at `index` in a list; UNKNOWN past its end, or without one. It exits if that is bad. */
 static int64_t listed_size(const char *list, size_t index)
@@ -80,8 +81,8 @@ static void check_sizes(const struct request *request, size_t records)
     if (request->size && request->ranks)
         cli_usage_error(&scale_command, "--predict-size and --predict-ranks exclude each other");
     if (request->size && request->metric != SCALE_PSS)
-        cli_die(
-            "--predict-size cannot use --metric anon: a request must cover all of a job's memory");
+        cli_die("--predict-size cannot use --metric %s: a request must cover all of a job's memory",
+                metrics[request->metric]);
 }
 
 static struct request parse_flags(int argc, char **argv)

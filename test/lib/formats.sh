@@ -20,7 +20,7 @@ formats_agree() {
         for ($text{html}) { s{<(style|script|svg)\b.*?</\1>}{}gs; s/<[^>]*>/ /g; s/&#(\d+);/chr $1/ge }
         for my $format (keys %text) {
             my ($text, $at) = (bare($text{$format}), 0);
-            for my $line (split /\n|[.]{3}/, text_of("as.table") =~ s/^Timeline +[|].*\n.*//mr) {
+            for my $line (split /\n|[.]{3}/, text_of("as.table") =~ s/^(Timeline|GPU timeline) +[|].*\n.*//mgr) {
                 $at = index $text, bare($line), $at;
                 die "the $format lacks: $line\n" if $at < 0;
                 $at += length bare($line);

@@ -37,7 +37,8 @@ int gate_parse_figures(struct gate *gate, const char *text, struct error *error)
                                     strncmp(text, figure_key(figure), length) != 0))
             figure++;
         if (figure == FIGURES)
-            return fail(error, "'%.*s' is not one of job, mean, rank, daemons, daemon",
+            return fail(error,
+                        "'%.*s' is not one of job, mean, rank, daemons, daemon, gpu, gpu_rank",
                         (int)min64((int64_t)length, 60), text);
         gate->figures[figure] = true;
         text += length;
@@ -125,7 +126,8 @@ static void name_figures(struct buffer *text, const struct gate *gate,
         buffer_printf(text, " And %zu more.", count - FIGURES_NAMED);
 }
 
-const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth)
+static const struct pair *changed_most(const struct comparison *comparison, enum figure figure,
+                                       bool only_growth)
 {
     const struct pair *chosen = NULL;
     int64_t most = UNKNOWN;
@@ -134,13 +136,18 @@ const struct pair *job_changed_most(const struct comparison *comparison, bool on
         const struct pair *pair = &comparison->pairs[i];
         int64_t bytes;
 
-        if (change_bytes(pair_figure(pair, FIGURE_JOB).amounts, &bytes) && llabs(bytes) > most &&
+        if (change_bytes(pair_figure(pair, figure).amounts, &bytes) && llabs(bytes) > most &&
             (bytes > 0 || !only_growth)) {
             most = llabs(bytes);
             chosen = pair;
         }
     }
     return chosen;
+}
+
+const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth)
+{
+    return changed_most(comparison, FIGURE_JOB, only_growth);
 }
 
 static enum ruling worst_ruling(const struct gate *gate, const struct comparison *comparison)
@@ -192,6 +199,16 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
     return RULING_PASSED;
 }
 
+static void add_gpu_change(struct buffer *text, const struct comparison *comparison)
+{
+    const struct pair *changed = changed_most(comparison, FIGURE_GPU, false);
+
+    if (changed && pair_has_figure(changed, FIGURE_GPU)) {
+        buffer_add_text(text, " ");
+        add_change(text, changed, FIGURE_GPU);
+    }
+}
+
 struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison)
 {
     const struct pair *changed = job_changed_most(comparison, false);
@@ -205,6 +222,8 @@ struct verdict gate_judge(const struct gate *gate, const struct comparison *comp
         add_change(&text, changed, FIGURE_JOB);
     else
         buffer_add_text(&text, "The jobs' totals cannot be compared.");
+    if (!is_set(gate))
+        add_gpu_change(&text, comparison);
     if (grown && grown != changed)
         add_change(&growth, grown, FIGURE_JOB);
     if (text.failed || growth.failed)

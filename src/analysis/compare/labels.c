@@ -16,6 +16,8 @@ static const struct {
     [FIGURE_LARGEST_RANK] = {"rank", "Largest rank", "Largest rank"},
     [FIGURE_DAEMONS] = {"daemons", "All daemons", "Sum of daemons' peaks"},
     [FIGURE_LARGEST_DAEMON] = {"daemon", "Largest daemon", "Largest daemon"},
+    [FIGURE_GPU] = {"gpu", "GPU total", "GPU total"},
+    [FIGURE_GPU_RANK] = {"gpu_rank", "Largest rank on GPUs", "Largest rank on GPUs"},
 };
 
 const char *figure_key(enum figure figure)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/gpu_figures.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/units.h"
@@ -15,6 +16,8 @@ const char *side_name(enum side side)
 
 bool pair_has_figure(const struct pair *pair, enum figure figure)
 {
+    if (figure_is_of_gpus(figure))
+        return pair->samples[SIDE_OLD].has_gpu || pair->samples[SIDE_NEW].has_gpu;
     return !figure_is_of_daemons(figure) || pair->samples[SIDE_OLD].has_daemons ||
            pair->samples[SIDE_NEW].has_daemons;
 }
@@ -208,13 +211,17 @@ static void name_pair(struct pair *pair, const struct match *match)
 static struct sample sample_of(const struct figures *figures, bool bound)
 {
     const struct host_figures *host = figures->largest_daemon_host;
+    struct gpu_figures gpu = gpu_figures_of(figures);
     struct sample sample = {
         .time_ms = figures->time_ms,
         .figures = {[FIGURE_JOB] = figures->ranks.total,
                     [FIGURE_MEAN_RANK] = figures->ranks.mean,
                     [FIGURE_LARGEST_RANK] = figures->ranks.max,
                     [FIGURE_DAEMONS] = figures->daemons.total,
-                    [FIGURE_LARGEST_DAEMON] = host ? host->daemons.total : AMOUNT_UNKNOWN},
+                    [FIGURE_LARGEST_DAEMON] = host ? host->daemons.total : AMOUNT_UNKNOWN,
+                    [FIGURE_GPU] = gpu.total,
+                    [FIGURE_GPU_RANK] = gpu.max},
+        .has_gpu = gpu_may_be_used(&gpu),
         .has_daemons = figures->daemons.count > 0,
         .outside_pss = sum_available(figures->ranks.swap.bytes, figures->ranks.hugetlb.bytes),
         .host_count = figures->host_count,
@@ -225,6 +232,7 @@ static struct sample sample_of(const struct figures *figures, bool bound)
     sample.figures[FIGURE_LARGEST_DAEMON].partial = figures->daemons.total.partial;
     for (enum figure figure = 0; figure < FIGURES; figure++)
         sample.figures[figure].partial |= bound;
+    gpu_figures_release(&gpu);
     return sample;
 }
 

@@ -13,6 +13,8 @@ enum figure {
     FIGURE_LARGEST_RANK,
     FIGURE_DAEMONS,
     FIGURE_LARGEST_DAEMON, /* the most that the daemons of one host hold */
+    FIGURE_GPU,            /* these two are of GPU memory, and not PSS */
+    FIGURE_GPU_RANK,
     FIGURES
 };
 
@@ -21,11 +23,17 @@ static inline bool figure_is_of_daemons(enum figure figure)
     return figure == FIGURE_DAEMONS || figure == FIGURE_LARGEST_DAEMON;
 }
 
+static inline bool figure_is_of_gpus(enum figure figure)
+{
+    return figure == FIGURE_GPU || figure == FIGURE_GPU_RANK;
+}
+
 /* What a pair keeps of one run's figures. */
 struct sample {
     int64_t time_ms;
     struct amount figures[FIGURES];
     bool has_daemons;
+    bool has_gpu;        /* it holds GPU memory, or may */
     int64_t outside_pss; /* swap and hugetlb; UNKNOWN for a peak */
     size_t host_count;
     size_t rank_count;
@@ -78,7 +86,7 @@ static inline bool pair_is_matched(const struct pair *pair)
     return pair->present[SIDE_OLD] && pair->present[SIDE_NEW];
 }
 
-/* False for the daemons' figures where neither run has one. */
+/* False for the daemons' figures where neither run has one, and likewise for the GPUs'. */
 bool pair_has_figure(const struct pair *pair, enum figure figure);
 
 /* A figure of both runs. A mean of only some ranks bounds nothing, so it is UNKNOWN. */

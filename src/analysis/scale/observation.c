@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/gpu_figures.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -108,6 +109,25 @@ static void take_figures(struct observation *observation, const struct figures *
         metric == SCALE_ANON ? mean_rank_anon(figures) : figures->ranks.mean.bytes;
 }
 
+/* In place of the PSS that was taken. */
+static void take_gpu(struct observation *observation, const struct gpu_figures *gpu)
+{
+    int64_t memory = 0;
+
+    observation->pss[SUBJECT_DAEMON] = observation->pss[SUBJECT_LAUNCHER] = UNKNOWN;
+    observation->pss[SUBJECT_RANK] = gpu->mean.bytes;
+    observation->host_memory = UNKNOWN;
+    for (size_t i = 0; i < gpu->device_count; i++) {
+        memory = sum_known(memory, gpu->devices[i].memory);
+        if (i + 1 < gpu->device_count && gpu->devices[i + 1].host == gpu->devices[i].host)
+            continue;
+        if (memory > 0 &&
+            (observation->host_memory == UNKNOWN || memory < observation->host_memory))
+            observation->host_memory = memory;
+        memory = 0;
+    }
+}
+
 int choose_snapshot(struct figures *figures, const struct job *job, const char *mark,
                     struct error *error)
 {
@@ -152,7 +172,7 @@ static int choose_point(struct figures *figures, const struct job *job, const ch
 {
     if (!job_is_complete(job))
         return fail(error, "it is incomplete; 'memprofile report' says what is missing");
-    if ((!mark && job->watched && metric == SCALE_PSS
+    if ((!mark && job->watched && metric != SCALE_ANON
              ? choose_peak(figures, job, error)
              : choose_snapshot(figures, job, mark, error)) < 0)
         return -1;
@@ -177,10 +197,18 @@ int observation_take(struct observation *observation, const struct record *recor
                      const char *mark, enum scale_metric metric, struct error *error)
 {
     struct figures figures = {0};
+    struct gpu_figures gpu = {0};
     struct job job;
 
     job_build(&job, record);
     int result = choose_point(&figures, &job, mark, metric, error);
+    if (result == 0 && metric == SCALE_GPU) {
+        gpu = gpu_figures_of(&figures);
+        if (!gpu.exists)
+            result = fail(error, "it has no GPU memory");
+        else if (!amount_is_whole(gpu.mean))
+            result = fail(error, "the GPU memory of some of its ranks is not known");
+    }
     if (result == 0) {
         *observation = (struct observation){
             .file = xstrdup(file),
@@ -191,7 +219,10 @@ int observation_take(struct observation *observation, const struct record *recor
             .host_memory = UNKNOWN,
             .pss = {UNKNOWN, UNKNOWN, UNKNOWN}};
         take_figures(observation, &figures, metric);
+        if (metric == SCALE_GPU)
+            take_gpu(observation, &gpu);
     }
+    gpu_figures_release(&gpu);
     figures_release(&figures);
     job_release(&job);
     return result;

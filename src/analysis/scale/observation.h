@@ -13,7 +13,8 @@ enum subject {
 
 enum scale_metric {
     SCALE_PSS,
-    SCALE_ANON /* the anonymous part of PSS, which only snapshots have */
+    SCALE_ANON, /* the anonymous part of PSS, which only snapshots have */
+    SCALE_GPU   /* GPU memory, which only ranks have */
 };
 
 /* Only hosts that run ranks count. */
@@ -32,8 +33,8 @@ struct observation {
     struct shape shape;
     bool uneven; /* its hosts differ in their number of ranks */
     bool launcher_has_ranks;
-    int64_t host_memory;   /* of the smallest host, or UNKNOWN */
-    int64_t pss[SUBJECTS]; /* or the part of it that the metric names */
+    int64_t host_memory;   /* of the smallest host, or of its GPUs for SCALE_GPU; or UNKNOWN */
+    int64_t pss[SUBJECTS]; /* or what else the metric names */
 };
 
 /* Take the figures at the last occurrence of `mark`. If that is NULL, take a watched run's peaks,

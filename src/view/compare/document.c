@@ -79,6 +79,8 @@ static void add_figures(struct draft *draft, const struct pair *pair)
     for (enum figure figure = 0; figure < FIGURES; figure++) {
         if (!pair_has_figure(pair, figure))
             continue;
+        if (figure == FIGURE_GPU)
+            table = add_table(draft, "GPU memory", is_gated(draft) ? "Gate" : NULL);
         grid_text(table, figure_label(pair, figure));
         add_amounts(draft, table, pair_figure(pair, figure).amounts);
         add_ruling(draft, table, gate_rule(draft->view->gate, pair, figure));

@@ -123,6 +123,8 @@ static void put_pair(struct json_writer *json, const struct gate *gate, const st
     put_shape(json, pair, SIDE_NEW);
     json_open_object(json, "figures");
     for (enum figure figure = 0; figure < FIGURES; figure++) {
+        if (figure_is_of_gpus(figure) && !pair_has_figure(pair, figure))
+            continue;
         json_open_object(json, figure_key(figure));
         put_amounts(json, pair_figure(pair, figure).amounts);
         json_put_text(json, "gate", ruling_names[gate_rule(gate, pair, figure)]);

@@ -138,7 +138,7 @@ static void put_gpu_curve(struct sheet *sheet, struct subject subject, const str
 static void put_gpu_sum(struct sheet *sheet, const char *kind, const char *host,
                         struct node_history *const *nodes, size_t count)
 {
-    struct gpu_history sum = gpu_history_sum(nodes, count);
+    struct gpu_history sum = history_gpu_sum(nodes, count);
 
     put_gpu_curve(sheet, (struct subject){.kind = kind, .host = host, .rank = UNKNOWN}, &sum.curve);
     curve_release(&sum.curve);

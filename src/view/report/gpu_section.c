@@ -1,6 +1,7 @@
 /* The part of a report on GPU memory: its facts, and a table of devices. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "view/report/remarks.h"
 #include "view/report/sections.h"
 
@@ -78,21 +79,31 @@ static void add_largest(struct report *report, const struct figures *figures,
                           : phrase_of("; the mean is %s", format_size(gpu->mean.bytes).text).text);
 }
 
+/* NVIDIA's ids say what they are, and their start is enough to find one in nvidia-smi's list. */
+static struct phrase name_device(const struct device_figures *device)
+{
+    bool is_uuid = text_starts_with(device->id, "GPU-") || text_starts_with(device->id, "MIG-");
+
+    if (is_uuid && strlen(device->id) > BRIEF_ID)
+        return phrase_of("%.*s... of %s", BRIEF_ID - 3, device->id, device->host);
+    return phrase_of("%s%.100s of %s", is_uuid ? "" : "GPU ", device->id, device->host);
+}
+
 static void add_room(struct report *report, const struct gpu_figures *gpu)
 {
     const struct device_figures *fullest = gpu->fullest, *crowded = gpu->crowded;
     size_t others = gpu->crowded_hosts - 1;
 
     if (fullest)
-        document_fact(report->document, "GPU headroom", "%s%s of %s on GPU %s of %s",
+        document_fact(report->document, "GPU headroom", "%s%s of %s on %s",
                       fullest->job.partial && gpu->curve.count ? "at most " : "",
                       format_size(fullest->free).text, format_size(fullest->memory).text,
-                      fullest->id, fullest->host);
+                      name_device(fullest).text);
     if (crowded)
         document_fact(
-            report->document, "GPU crowded",
-            "%zu ranks share GPU %s of %s, while %zu other%s empty%s", crowded->ranks, crowded->id,
-            crowded->host, crowded->empty_beside, crowded->empty_beside == 1 ? " is" : "s are",
+            report->document, "GPU crowded", "%zu ranks share %s, while %zu other%s empty%s",
+            crowded->ranks, name_device(crowded).text, crowded->empty_beside,
+            crowded->empty_beside == 1 ? " is" : "s are",
             others ? phrase_of("; likewise on %zu more host%s", others, plural(others)).text : "")
             ->tone = TONE_WARNING;
 }
@@ -125,8 +136,8 @@ static void add_device(struct grid *grid, const struct device_figures *device, b
     grid_count(grid, device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks)->tone =
         device->empty_beside ? TONE_WARNING : TONE_PLAIN;
     grid_bound(grid, device->job.bytes, device->job.partial);
-    grid_size(grid, device->used);
     grid_size(grid, device->free);
+    grid_size(grid, device->used);
     grid_size(grid, device->memory);
 }
 
@@ -141,8 +152,8 @@ static void add_devices(struct report *report, const struct figures *figures,
     struct grid *grid = document_table(
         report->document, (const char *const[]){"Host", "GPU", "Model", ">Ranks", NULL});
     grid_column(grid, figures->snapshot ? "Job" : "Job's peak", GRID_RIGHT);
-    grid_column(grid, "Used by all", GRID_RIGHT)->detail = true;
     grid_column(grid, figures->snapshot ? "Free" : "Least free", GRID_RIGHT);
+    grid_column(grid, "Used by all", GRID_RIGHT)->detail = true;
     grid_column(grid, "Memory", GRID_RIGHT)->detail = true;
     for (size_t i = 0; i < count; i++) {
         grid->detail = !brief[i];

@@ -28,6 +28,8 @@ static void add_answer(struct document *document, const struct study *study)
     if (study->metric == SCALE_ANON)
         document_paragraph(document, "Every figure is the anonymous part of PSS, without "
                                      "libraries, files and shared segments.");
+    if (study->metric == SCALE_GPU)
+        document_paragraph(document, "Every figure is GPU memory, and not PSS.");
     add_sentence(document, TONE_PLAIN, describe_target(study));
     for (enum subject subject = 0; subject < SUBJECTS; subject++) {
         const struct law *law = &study->laws[subject];
@@ -115,7 +117,8 @@ void scale_write(FILE *out, enum document_format format, const struct study *stu
         document_notice(document, TONE_WARNING, NULL, "Skipped %s: %s.", study->skipped[i].file,
                         study->skipped[i].reason);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        add_law(document, study, subject);
+        if (study->metric != SCALE_GPU || subject == SUBJECT_RANK)
+            add_law(document, study, subject);
     add_runs(document, study);
     document_finish(document, format, out);
 }

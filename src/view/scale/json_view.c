@@ -11,7 +11,11 @@ static const char *const subject_keys[] = {
 
 static const char *const pss_keys[][SUBJECTS] = {
     [SCALE_PSS] = {"daemon_pss_bytes", "launcher_pss_bytes", "rank_pss_bytes"},
-    [SCALE_ANON] = {"daemon_pss_anon_bytes", "launcher_pss_anon_bytes", "rank_pss_anon_bytes"}};
+    [SCALE_ANON] = {"daemon_pss_anon_bytes", "launcher_pss_anon_bytes", "rank_pss_anon_bytes"},
+    [SCALE_GPU] = {"daemon_gpu_bytes", "launcher_gpu_bytes", "rank_gpu_bytes"}};
+
+static const char *const metric_keys[] = {
+    [SCALE_PSS] = "pss", [SCALE_ANON] = "anon", [SCALE_GPU] = "gpu"};
 
 static const char *const term_keys[] = {[TERM_FIXED] = "fixed",
                                         [TERM_SHARED] = "shared",
@@ -123,7 +127,7 @@ void scale_json(FILE *out, const struct study *study)
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", 1);
     json_put_int(&json, "confidence_percent", FIT_CONFIDENCE_PERCENT);
-    json_put_text(&json, "metric", study->metric == SCALE_ANON ? "anon" : "pss");
+    json_put_text(&json, "metric", metric_keys[study->metric]);
     json_open_array(&json, "runs");
     for (size_t i = 0; i < study->run_count; i++)
         put_run(&json, &study->runs[i], study->metric);

@@ -23,7 +23,7 @@ const char *subject_title(enum subject subject)
 
 const char *scale_metric_title(enum scale_metric metric)
 {
-    return metric == SCALE_ANON ? "Anonymous PSS" : "PSS";
+    return metric == SCALE_ANON ? "Anonymous PSS" : metric == SCALE_GPU ? "GPU" : "PSS";
 }
 
 const char *term_title(enum term term)
@@ -262,7 +262,9 @@ char *describe_prediction(const struct study *study)
             buffer_printf(&text, "%s%s in %s", joint(index++, standing),
                           format_cost(study->laws[subject].forecast.value).text,
                           subject_names[subject]);
-    buffer_add_text(&text, study->metric == SCALE_ANON ? ", of anonymous memory alone." : ".");
+    buffer_add_text(&text, study->metric == SCALE_ANON  ? ", of anonymous memory alone."
+                           : study->metric == SCALE_GPU ? ", of GPU memory."
+                                                        : ".");
     return finish(&text);
 }
 

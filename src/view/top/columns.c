@@ -10,10 +10,18 @@ enum {
     MINUTE_MS = 60000,
     HOUR_MS = 60 * MINUTE_MS,
     DAY_MS = 24 * HOUR_MS,
+    GPU_ROOM = 10, /* by which the GPU's column puts off the lesser ones */
     FULL_NOTE = 60 /* the width of a column that has room for one */
 };
 
 static const struct phrase nothing;
+
+bool top_shows(const struct live *live, const struct top_column *column, int width)
+{
+    if (!live->record->has_gpu)
+        return !column->is_gpu && column->needs <= width;
+    return column->needs + (column->needs && !column->is_gpu ? GPU_ROOM : 0) <= width;
+}
 
 struct live_use top_use(const struct top_row *row)
 {
@@ -111,6 +119,9 @@ struct phrase top_note(const struct live *live, const struct top_row *row, bool 
     if (use.problem)
         return phrase_of("%s%s%s", use.now.bytes < 0 ? "unreadable" : "partly read",
                          in_full ? ": " : "", in_full ? use.problem : "");
+    if (row->rank && !row->process && row->rank->history->gpu &&
+        row->rank->history->gpu->growth > 0)
+        return phrase_of(row->rank->history->growth > 0 ? "both growing" : "GPU growing");
     if (row->rank)
         return !row->process && row->rank->history->growth > 0 ? phrase_of("growing") : nothing;
     if (host->left_ms == UNKNOWN)
@@ -167,6 +178,16 @@ static struct phrase peak_text(const struct top_cell *cell)
     return amount_text(top_use(cell->row).peak);
 }
 
+static struct phrase gpu_text(const struct top_cell *cell)
+{
+    return amount_text(live_gpu(cell->row->host, cell->row->rank).now);
+}
+
+static struct phrase gpu_peak_text(const struct top_cell *cell)
+{
+    return amount_text(live_gpu(cell->row->host, cell->row->rank).peak);
+}
+
 static struct phrase rate_text(const struct top_cell *cell)
 {
     double rate = top_use(cell->row).rate;
@@ -210,6 +231,14 @@ static double rate_value(const struct top_row *row)
     return top_use(row).rate;
 }
 
+/* What has ended goes by its peak, after all that holds some now. */
+static double gpu_value(const struct top_row *row)
+{
+    struct live_gpu gpu = live_gpu(row->host, row->rank);
+
+    return gpu.now.bytes >= 0 ? value_of(gpu.now) : -1 / (value_of(gpu.peak) + 1);
+}
+
 /* In the order of the screen. */
 const struct top_column top_columns[] = {
     {{"Host", "Rank", "Process"}, 7, .is_name = true, .key = 'n', .text = name_text},
@@ -224,6 +253,14 @@ const struct top_column top_columns[] = {
      .key = 'r',
      .text = rate_text,
      .value = rate_value},
+    {{"GPU now", "GPU now", NULL},
+     10,
+     44,
+     .is_gpu = true,
+     .key = 'g',
+     .text = gpu_text,
+     .value = gpu_value},
+    {{"GPU peak", "GPU peak", NULL}, 10, 100, .is_gpu = true, .text = gpu_peak_text},
     {{"Timeline", "Timeline", NULL}, 10, 76, .text = timeline_text},
     {{"", "", ""}, 0, .text = note_text},
 };

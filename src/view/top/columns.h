@@ -32,6 +32,7 @@ struct top_column {
     const char *headings[LEVEL_COUNT]; /* NULL at a level that lacks it */
     int width;                         /* a name's least; 0 for what is left of the line */
     int needs;                         /* the narrowest screen that has it */
+    bool is_gpu;                       /* only a job with a GPU has it */
     bool is_name;                      /* it is set to the left, and widens to fit */
     char key;                          /* that sorts by it, or 0 */
     struct phrase (*text)(const struct top_cell *cell);
@@ -40,6 +41,9 @@ struct top_column {
 
 extern const struct top_column top_columns[];
 extern const size_t top_column_count;
+
+/* Whether a screen of this width has the column, at the levels that give it a heading. */
+bool top_shows(const struct live *live, const struct top_column *column, int width);
 
 struct live_use top_use(const struct top_row *row);
 

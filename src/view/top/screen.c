@@ -120,6 +120,12 @@ static void put_job(struct canvas *canvas)
         add(canvas, phrase_of(", %s ~%s/min", live->use.rate > 0 ? "up" : "down",
                               format_size((int64_t)fmin(fabs(live->use.rate) * 60, 0x1p62)).text)
                         .text);
+    /* Part of a number would be another number. */
+    struct phrase gpu = phrase_of("; GPU %s", amount_phrase(live->gpu_now).text);
+
+    if (live->gpu_now.bytes > 0 &&
+        canvas->column + width_of(canvas, gpu.text) <= canvas->screen->width)
+        add(canvas, gpu.text);
     end_line(canvas, STYLE_PLAIN);
     put_line(canvas, STYLE_PLAIN,
              phrase_of("|%s|", top_timeline(live, live->use.curve, canvas->screen->width - 2,
@@ -173,7 +179,8 @@ static void lay_out(const struct canvas *canvas, enum top_level level, const str
 
     for (size_t i = 0; i < top_column_count; i++) {
         const struct top_column *column = &top_columns[i];
-        bool shown = column->headings[level] && column->needs <= canvas->screen->width;
+        bool shown =
+            column->headings[level] && top_shows(canvas->live, column, canvas->screen->width);
 
         widths[i] = shown ? column->width : 0;
         spare -= widths[i] ? widths[i] + 1 : 0;
@@ -282,9 +289,11 @@ static void put_footer(struct canvas *canvas, const struct top_state *state, siz
         add(canvas, list->place.rank && !list->filter[0] ? ": one, or none recorded" : ": none");
     end_line(canvas, STYLE_PLAIN);
     put_line(canvas, STYLE_HEADING,
-             state->typing ? phrase_of("Filter: %s_  (Enter keeps it, Esc drops it)", list->filter)
-                           : phrase_of("q quit  %s  / filter  sort: n(ame) m(em) p(eak) r(ate)",
-                                       moves[state->level]));
+             state->typing
+                 ? phrase_of("Filter: %s_  (Enter keeps it, Esc drops it)", list->filter)
+                 : phrase_of("q quit  %s  / filter  %s n(ame) m(em) p(eak) r(ate)%s",
+                             moves[state->level],
+                             state->has_gpu ? "by" : "sort:", state->has_gpu ? " g(pu)" : ""));
 }
 
 void top_draw(const struct top_screen *screen, const struct live *live, struct top_state *state)
@@ -292,6 +301,7 @@ void top_draw(const struct top_screen *screen, const struct live *live, struct t
     struct canvas canvas = {.screen = screen, .live = live};
     struct top_list *list = &state->lists[state->level];
 
+    state->has_gpu = live->record->has_gpu;
     put_job(&canvas);
     put_warnings(&canvas);
     size_t page = (size_t)max64(screen->height - canvas.line - 1 - FOOTER_LINES, 1);

@@ -42,7 +42,7 @@ static void go_back(struct top_state *state, struct top_list *list)
 static void sort_by(struct top_state *state, int key)
 {
     for (size_t i = 0; i < top_column_count; i++) {
-        if (!key || top_columns[i].key != key)
+        if (!key || top_columns[i].key != key || (top_columns[i].is_gpu && !state->has_gpu))
             continue;
         state->reversed = state->sort == i && !state->reversed;
         state->sort = i;

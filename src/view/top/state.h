@@ -36,6 +36,7 @@ struct top_state {
     struct top_list lists[LEVEL_COUNT];
     size_t sort; /* the index of a column */
     bool reversed;
+    bool has_gpu;
     bool typing; /* a filter */
 
     /* As last drawn, so that a key acts on what the user sees. */
