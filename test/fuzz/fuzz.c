@@ -20,16 +20,10 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *run;
     } targets[] = {
-        {"accounting", fuzz_accounting},
-        {"hosts", fuzz_hosts},
-        {"lines", fuzz_lines},
-        {"peers", fuzz_peers},
-        {"proc", fuzz_proc},
-        {"record", fuzz_record},
-        {"settings", fuzz_settings},
-        {"sites", fuzz_sites},
-        {"squeue", fuzz_squeue},
-        {"wire", fuzz_wire},
+        {"accounting", fuzz_accounting}, {"gpu", fuzz_gpu},           {"hosts", fuzz_hosts},
+        {"lines", fuzz_lines},           {"peers", fuzz_peers},       {"proc", fuzz_proc},
+        {"record", fuzz_record},         {"settings", fuzz_settings}, {"sites", fuzz_sites},
+        {"squeue", fuzz_squeue},         {"wire", fuzz_wire},
     };
 
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)

@@ -1,11 +1,15 @@
 /* A machine's files, each as "\n== PATH\nCONTENT", read by a watching sampler with a daemon and two
- * ranks. A part with any other path, and the end, make it sample and take a reading. */
+ * ranks. A part with any other path, and the end, make it sample and take a reading. The gpu
+ * target reads such files as the GPU helper does. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "fuzz.h"
+#include "proc/gpu/drm.h"
+#include "proc/gpu/kfd.h"
 #include "record/wire.h"
 #include "sampler/sampler.h"
 
@@ -16,7 +20,7 @@ enum {
     RANK_1
 };
 
-static const char path_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_./";
+static const char path_letters[] = "abcdefghijklmnopqrstuvwxyzD0123456789_./";
 
 static void check_message(void *context, const void *message, size_t length)
 {
@@ -74,5 +78,44 @@ void fuzz_proc(const char *data, size_t size)
             look(sampler);
     look(sampler);
     sampler_destroy(sampler);
+    folder_remove(root);
+}
+
+/* The input may have put a file in the way. */
+static bool open_card(const char *root, int pid)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "/proc/%d/fd/0", pid);
+    FILE *file = folder_open(root, path);
+    if (file)
+        fclose(file);
+    snprintf(path, sizeof path, "%s/proc/%d/fd/3", root, pid);
+    return symlink("/dev/dri/renderD128", path) == 0;
+}
+
+void fuzz_gpu(const char *data, size_t size)
+{
+    static const struct gpu_process processes[] = {{"step", 0, RANK_0}, {"step", 1, RANK_1}};
+    struct parts parts = {data, data + size, "\n== "};
+    char *root = folder_create();
+    struct procfs fs = {.root = root};
+    size_t length;
+
+    for (const char *part; (part = parts_next(&parts, &length));)
+        write_file(root, part, length);
+    /* Last, so that no file is written through these links. */
+    open_card(root, RANK_0);
+    open_card(root, RANK_1);
+    struct census *census = census_create(&fs, processes, COUNT_OF(processes));
+    drm_read(census);
+    kfd_read(census);
+    struct gpu_use use = census_conclude(census);
+    for (size_t i = 0; i < use.share_count; i++)
+        REQUIRE(use.shares[i].bytes > 0 || use.shares[i].bytes == UNKNOWN);
+    for (size_t i = 0; i < use.device_count; i++)
+        REQUIRE(use.devices[i].job >= 0 || use.devices[i].problem);
+    census_destroy(census);
+    procfs_release(&fs);
     folder_remove(root);
 }
