@@ -280,11 +280,22 @@ static bool has_rank(const struct reading *reading, const struct gpu_share *shar
     return false;
 }
 
+static int64_t wait_for_reading_ms(const struct gpu_reader *reader)
+{
+    const struct local_node_setup *setup = &reader->local->setup;
+
+    if (reader->has_answered)
+        return WAIT_MS;
+    /* A visitor's helper starts with the snapshot, for which no rank waits. */
+    return setup->policy.is_visitor ? min64(LATE_MS, setup->sampling.timeout_ms / 2)
+                                    : FIRST_WAIT_MS;
+}
+
 void gpu_reader_fill(struct gpu_reader *reader, struct reading *reading)
 {
     if (!reader || reading->rank_count == 0)
         return;
-    if (!refresh(reader, reader->has_answered ? WAIT_MS : FIRST_WAIT_MS)) {
+    if (!refresh(reader, wait_for_reading_ms(reader))) {
         reading->gpu = (struct gpu_use){.problem = GPU_SILENT};
         return;
     }

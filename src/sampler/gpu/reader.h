@@ -22,8 +22,8 @@ void gpu_reader_run(struct gpu_reader *reader, bool is_readable);
 int64_t gpu_reader_due(const struct gpu_reader *reader);
 
 /* Give a reading the figures of its ranks as they are now, or else the reason. It waits a second at
- * most, and not at all for a helper that is already late. They last until the reader's next call.
- */
+ * most, or three for a visitor's first, and not at all for a helper that is already late. They last
+ * until the reader's next call. */
 void gpu_reader_fill(struct gpu_reader *reader, struct reading *reading);
 
 /* Let the listener have a last look at a rank that is about to exit, if that can be had at once. */
