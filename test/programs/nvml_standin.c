@@ -19,6 +19,7 @@
  *                                 and gains as many after each of the first two short buffers
  *     hang|crash FUNCTION         in any function whose name contains that word
  *     fail FUNCTION CODE
+ *     slow FUNCTION MS
  *
  * A process that loads it adds "NAME PID" to $NVML_STANDIN.loaded, and one that hangs in it makes
  * $NVML_STANDIN.hung. */
@@ -26,7 +27,7 @@
 #define _GNU_SOURCE
 #endif
 #include <errno.h>
-#include <signal.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -176,8 +177,10 @@ static int follow_line(char *line, const char *function)
         return SUCCESS;
     if (strcmp(words[0], "crash") == 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        raise(SIGSEGV);
+        __builtin_trap();
     }
+    if (strcmp(words[0], "slow") == 0)
+        poll(NULL, 0, (int)number(words[2]));
     if (strcmp(words[0], "hang") == 0) {
         note_process("hung");
         for (;;)
