@@ -8,6 +8,7 @@
 #include "base/shell.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/doctor/gpu.h"
 #include "cli/doctor/hosts.h"
 #include "cli/doctor/trial.h"
 #include "cli/listen_options.h"
@@ -70,6 +71,7 @@ static int diagnose(int argc, char **argv)
     doctor.quoted_self = buffer_text(&quoted);
 
     doctor_check_installation(&doctor);
+    doctor_check_gpus(&doctor.verdict);
     if (line.launcher)
         doctor_check_hosts(&doctor, &line, doctor_check_launcher(&doctor, line.launcher[0]));
     else

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -221,6 +222,16 @@ static bool may_have_open(struct census *census, size_t process, int64_t minor)
             return true;
     }
     return files->is_refused;
+}
+
+bool nvml_may_be_in_use(struct census *census)
+{
+    /* Under WSL there are no such files to go by. */
+    bool may_be = access(CONTROL_FILE, F_OK) < 0;
+
+    for (size_t i = 0; i < census->process_count && !may_be; i++)
+        may_be = may_have_open(census, i, UNKNOWN);
+    return may_be;
 }
 
 /* A job is denied the GPUs that it did not ask for. A rank that has not opened one has nothing

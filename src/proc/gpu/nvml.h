@@ -11,4 +11,7 @@ const char *nvml_start(void);
 /* After that: enter the devices by UUID, each MIG instance as one, and what each rank holds. */
 void nvml_read(struct census *census);
 
+/* Without the library: whether any rank may have opened one of its devices. */
+bool nvml_may_be_in_use(struct census *census);
+
 #endif

@@ -64,6 +64,9 @@ static void answer_question(struct procfs *fs, const struct gpu_question *questi
 
     if ((has_nvidia || is_required) && !problem)
         nvml_read(census);
+    /* A job that asked for no GPU is often denied them all, and need not hear of that. */
+    if (has_nvidia && !is_required && (problem || census->problem) && !nvml_may_be_in_use(census))
+        problem = census->problem = NULL;
     drm_read(census);
     kfd_read(census);
     struct gpu_answer answer = {census_conclude(census), own_pss,
