@@ -61,9 +61,10 @@ struct gpu_reader *gpu_reader_create(struct local_node *local, int events, gpu_l
     return reader;
 }
 
+/* A launcher's daemon reaps all its children, and may have given the pid to a rank since. */
 static void reap(struct gpu_reader *reader)
 {
-    if (reader->pid && !reader->local->setup.policy.reaps_ranks)
+    if (reader->pid && reader->local->setup.daemon != getpid())
         waitpid(reader->pid, NULL, WNOHANG);
     reader->pid = 0;
 }
