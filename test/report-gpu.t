@@ -29,7 +29,7 @@ test_expect_success 'JSON has each rank and device, in snapshots and at the peak
 
 test_expect_success 'the report gives the peak, growth, headroom, crowding and marks, in every format' '
     contains same.txt "^GPU peak +18.50 GiB at 11.0 s" &&
-    contains same.txt "^GPU growing +rank 3 on n2, by 2[4-7][0-9].[0-9] MiB a second" &&
+    contains same.txt "^GPU growing +rank 3 on n2, by 256.0 MiB a second" &&
     contains same.txt "^GPU headroom +27.50 GiB of 40.00 GiB on GPU 0 of n1$" &&
     contains same.txt "^GPU crowded +2 ranks share GPU 0 of n1, while 1 other is empty$" &&
     contains same.txt "^solve .* 18.00 GiB$" &&

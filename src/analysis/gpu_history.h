@@ -11,7 +11,7 @@ struct gpu_history {
     struct amount last; /* 0 once it has ended */
     struct amount peak; /* partial if the driver was silent for some of the time */
     int64_t peak_ms;
-    double growth;             /* of a rank, as growth_rate */
+    double growth;             /* of a rank, as coarse_growth_rate */
     const struct gpu_use *use; /* of a node: the last that it sent, or NULL */
     const char *problem;       /* of a node: the last that it had */
 };

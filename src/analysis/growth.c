@@ -43,10 +43,23 @@ static int64_t end_of_work(const struct curve *curve, int64_t start_ms, int64_t 
     return fall_ms;
 }
 
+/* When the value that holds at `time_ms` was taken, if it is `pss` and recent; else `time_ms`. */
+static int64_t taken_at(const struct curve *curve, int64_t time_ms, int64_t pss, int64_t within_ms)
+{
+    size_t i = curve->count;
+
+    while (i > 1 && curve->moments[i - 1].time_ms > time_ms)
+        i--;
+    const struct moment *held = &curve->moments[i - 1];
+
+    return held->pss == pss && distance64(time_ms, held->time_ms) <= within_ms ? held->time_ms
+                                                                               : time_ms;
+}
+
 /* A leak lifts the floor under a process's use, whatever comes and goes above it. So the floor of
  * each slice must be above the one before, no rise may be most of the whole, and the last slice
  * must still be rising. */
-static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to_ms)
+static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to_ms, bool coarse)
 {
     int64_t slice_ms = (to_ms - from_ms) / SLICES;
     int64_t first = range_of(curve, from_ms, from_ms + slice_ms).low;
@@ -67,10 +80,15 @@ static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to
     if (growth < max64(LEAST_GROWTH, first / 100 * LEAST_GROWTH_PERCENT) ||
         largest_rise > growth / 2 || last.high - last.low < mean_rise / 3)
         return 0;
-    return 1000.0 * (double)mean_rise / (double)slice_ms;
+    if (!coarse)
+        return 1000.0 * (double)mean_rise / (double)slice_ms;
+    int64_t span_ms = taken_at(curve, from_ms + (SLICES - 1) * slice_ms, last.low, 2 * slice_ms) -
+                      taken_at(curve, from_ms, first, 2 * slice_ms);
+
+    return 1000.0 * (double)growth / (double)max64(span_ms, slice_ms);
 }
 
-double growth_rate(const struct curve *curve)
+static double rate_of(const struct curve *curve, bool coarse)
 {
     if (curve->count == 0)
         return 0;
@@ -82,6 +100,16 @@ double growth_rate(const struct curve *curve)
     end_ms = end_of_work(curve, start_ms, end_ms);
     /* The second half is clear of start-up. A slow leak has too few points there, and needs more.
      */
-    double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms);
-    return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms);
+    double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms, coarse);
+    return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms, coarse);
+}
+
+double growth_rate(const struct curve *curve)
+{
+    return rate_of(curve, false);
+}
+
+double coarse_growth_rate(const struct curve *curve)
+{
+    return rate_of(curve, true);
 }

@@ -8,4 +8,8 @@
  * that levels off and noise are not growth; a fall just before the end does not hide it. */
 double growth_rate(const struct curve *curve);
 
+/* The same for one that is sampled only about once a second. It goes by the times of the samples,
+ * as the age of one is then a fair part of a short run. */
+double coarse_growth_rate(const struct curve *curve);
+
 #endif

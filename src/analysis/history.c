@@ -241,7 +241,7 @@ static void finish_gpu(struct node_history *node)
 
         /* A rank with points says by itself when the driver was silent. */
         gpu_history_finish(gpu, &rank->curve, shares, total->problem && gpu->curve.count == 0);
-        gpu->growth = growth_rate(&gpu->curve);
+        gpu->growth = coarse_growth_rate(&gpu->curve);
         lacks_a_rank |= !amount_is_whole(gpu->peak);
         largest = max64(largest, gpu->peak.bytes);
     }
