@@ -50,7 +50,8 @@ test_expect_success 'in a pool, the worker that grows is named, and the large on
     start grow --watch -- "$PYTHON" "$POOL" grow --password hunter2 &&
     eventually test -e grower -a -e large -a -e small &&
     eventually agrees ".peak.ranks[0].processes" 5 large &&
-    eventually reports ".growing[0].process.pid == \$grower" && finish &&
+    eventually reports ".growing[0].process.pid == \$grower and
+        any(.peak.ranks[0].processes[]; .pid == \$grower and .pss_bytes > 48 * 1048576)" && finish &&
     reports ".growing[0].process | .pid == \$grower and .command == \"pool.py (fork)\" and
         (.growth_bytes_per_s / 1048576 | . > 6 and . < 10)" &&
     reports ".peak.ranks[0].processes | length == 4 and all(.ended and .pss_bytes == null) and

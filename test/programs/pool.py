@@ -92,5 +92,6 @@ if __name__ == "__main__":
     if sys.argv[1] == "grow":
         with multiprocessing.get_context("fork").Pool(3) as pool:
             pool.map(work, ["large", "grower", "small"], chunksize=1)
+        os._exit(0)  # Python's own exit can take seconds, in which the rank no longer grows.
     else:
         {"share": share, "churn": churn}[sys.argv[1]]()
