@@ -70,6 +70,27 @@ hydra_case '--limit gpu= ends the job when one rank passes it, and not when thei
     said "[Rr]ank 1 .*GPU" && nothing_left
 '
 
+hydra_case 'a helper that crashes is replaced, and the report says what is lacking' '
+    use_nvml && scenario &&
+    start_job memprofile run -o record -- mpiexec.hydra -n 1 "$rank" && await_ranks 1 &&
+    add_to_scenario "compute a ${pid[0]} 500" && eventually timeline_ends_at 0 500 &&
+    add_to_scenario "crash Compute" &&
+    eventually grep -q "peaks may be too low.*crashed" record &&
+    scenario "compute a ${pid[0]} 700" && eventually timeline_ends_at 0 700 &&
+    touch stop && job_ends_with 0 && peaks_are "[700]" && nothing_left
+'
+
+hydra_case 'a gpu limit that cannot be kept is said to be so' '
+    runs_to 0 env -u MEMPROFILE_GPU memprofile run --limit gpu=1G -- sleep 0.5 &&
+    said "gpu limit could not be checked" &&
+    runs_to 2 memprofile run --no-gpu --limit gpu=1G -- true && said "turned off"
+'
+
+hydra_case 'doctor names the GPUs, or why they cannot be read' '
+    use_nvml && scenario && { memprofile doctor >out; contains out "GPU GPU-b: Stand-in B"; } &&
+    scenario "fail Init 9" && { memprofile doctor >out; contains out "cannot be read.*Driver Not Loaded"; }
+'
+
 # has_no_gpu_figures COMMAND...: `memprofile run`, in one form or another.
 has_no_gpu_figures() {
     rm -f record && runs_to 0 "$@" --at 0.2 -o record -- sleep 60 && lacks err GPU &&
