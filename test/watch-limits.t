@@ -59,8 +59,8 @@ largest_total() {
     done | sort -n | tail -n 1
 }
 
-openmpi_case 'growth of 250 MiB a second over two hosts is ended within 15% of 2 GiB' '
-    MEMPROFILE_LIMIT=job=2G start_watched_job mpirun --host n1:1,n2:1 $LOAD 1536 1 --ramp 125 &&
+openmpi_case 'growth of 250 MiB a second on two hosts, after a rest, is ended within 15% of 2 GiB' '
+    MEMPROFILE_LIMIT=job=2G start_watched_job mpirun --host n1:1,n2:1 $LOAD 1536 1 --ramp 125 --delay 3 &&
     reached=$(largest_total) &&
     job_ends_with 4 &&
     between $((2048 * 85 / 100)) "$reached" $((2048 * 115 / 100)) &&

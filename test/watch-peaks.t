@@ -37,6 +37,13 @@ for interval in 100ms 2s; do
 done
 unset MEMPROFILE_INTERVAL
 
+# One launcher is enough for this wait. Ten samples a second would make 80.
+test_expect_success 'a peak of 50 ms after a rest, in which the interval has lengthened' '
+    runs_to 0 memprofile run --watch -o record -- $LOAD 128 0.05 --delay 8 --prefix 0 &&
+    peaks_match_load 1 &&
+    record_holds "pieces(0)[-1].statistics.samples < 76"
+'
+
 # Each host holds 256 MiB alone, and then both hold 160 MiB together. Adding the hosts' peaks would
 # give 512 MiB, and losing the overlap would give 256. The pauses outlast any error in timing.
 job_peak_is_the_overlap() {

@@ -19,6 +19,7 @@ enum {
     STAT_SESSION = 6,
     STAT_FLAGS = 9,
     STAT_FAULTS = 10,
+    STAT_CHILD_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
     STAT_START = 22,
     STAT_VSIZE = 23,
@@ -66,16 +67,26 @@ static int64_t cpu_time_us(pid_t pid)
     return clock_us((clockid_t)(~(unsigned)pid << 3 | 2));
 }
 
+static void aim(struct pulse *pulse, pid_t pid, bool at_status)
+{
+    if (pulse->pid != pid || pulse->keeps_status != at_status) {
+        procfs_forget(&pulse->kept);
+        *pulse = (struct pulse){.keeps_status = at_status, .pid = pid};
+    }
+}
+
+void process_expect_stir(pid_t pid, struct pulse *pulse)
+{
+    aim(pulse, pid, true);
+}
+
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
 {
     int64_t fields[STAT_RSS + 1];
 
-    if (pulse->pid != pid) {
-        procfs_forget(&pulse->kept);
-        *pulse = (struct pulse){.pid = pid};
-    }
+    aim(pulse, pid, false);
     const char *text = procfs_reread(fs, &pulse->kept, "/proc/%d/stat", pid);
-    pulse->asleep_ms = 0;
+    pulse->asleep_ms = pulse->faulted = 0;
     if (!text || split_stat(text, fields, COUNT_OF(fields)) <= STAT_RSS)
         return true;
     int64_t values[] = {fields[STAT_FLAGS], fields[STAT_FAULTS], fields[STAT_MAJOR_FAULTS],
@@ -83,6 +94,9 @@ bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
     /* A leader that has exited shows no memory, whatever its threads do. */
     bool stirred = fields[STAT_VSIZE] <= 0 || memcmp(values, pulse->values, sizeof values) != 0;
     memcpy(pulse->values, values, sizeof values);
+    int64_t faults = fields[STAT_FAULTS] + fields[STAT_CHILD_FAULTS];
+    pulse->faulted = clamp64(faults - pulse->faults, 0, INT32_MAX) * sysconf(_SC_PAGESIZE);
+    pulse->faults = faults;
     if (!stirred && text_starts_with(strrchr(text, ')'), ") S"))
         pulse->asleep_ms = now_ms();
     return stirred;
@@ -205,11 +219,26 @@ static bool try_thread(void *context, pid_t task)
     return !search->found;
 }
 
+static const char *read_status(struct procfs *fs, pid_t pid)
+{
+    for (size_t i = 0; i < fs->pulse_count; i++) {
+        struct pulse *pulse = &fs->pulses[i];
+        const char *text = pulse->pid == pid && pulse->keeps_status
+                               ? procfs_reread(fs, &pulse->kept, "/proc/%d/status", pid)
+                               : NULL;
+
+        /* A long list of groups can fill the one read. */
+        if (text && fs->text.length < PROCFS_REREAD_SIZE)
+            return text;
+    }
+    return procfs_read(fs, "/proc/%d/status", pid);
+}
+
 int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task)
 {
     if (!fs->counter_batch)
         fs->counter_batch = find_counter_batch(fs);
-    const char *text = procfs_read(fs, "/proc/%d/status", pid);
+    const char *text = read_status(fs, pid);
     struct thread_search search = {fs, counters, 0};
 
     if (!text)

@@ -63,8 +63,11 @@ int64_t process_age_ms(const struct identity *identity);
 /* The cheapest look at a process. Start it zeroed, and end it with procfs_forget(&pulse->kept). */
 struct pulse {
     int kept;
+    bool keeps_status; /* and not `stat` */
     pid_t pid;
     int64_t values[5];
+    int64_t faults;    /* with those of the children that it has reaped */
+    int64_t faulted;   /* a page's bytes for each of those between the last two reads */
     int64_t asleep_ms; /* when it was last read, if it slept then; else 0 */
     int64_t cpu_us;    /* its CPU time from just before that, if it had slept before too; else 0 */
 };
@@ -72,6 +75,10 @@ struct pulse {
 /* Whether it has faulted, mapped, freed, called exec or begun to exit since the last call. If not,
  * its counters are as they were, and so is its high-water mark. */
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse);
+
+/* In place of that call, for a process that is sure to have stirred: have the pulse keep the file
+ * that process_count reads, which uses it while it is among fs->pulses. */
+void process_expect_stir(pid_t pid, struct pulse *pulse);
 
 /* Cheaper still: whether it has not run since that call, so that another can wait. The kernel
  * counts CPU time late and may take a sleeper's pages, so this holds for half a second at most. */

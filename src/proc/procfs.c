@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    CHUNK = 4000,
+    CHUNK = PROCFS_REREAD_SIZE,
     MAX_TEXT = 4 * 1024 * 1024
 };
 
@@ -19,6 +19,7 @@ void procfs_release(struct procfs *fs)
 {
     buffer_release(&fs->text);
     procfs_forget(&fs->loadavg);
+    procfs_forget(&fs->meminfo);
 }
 
 static int open_path(const struct procfs *fs, int flags, const char *format, va_list arguments)

@@ -11,7 +11,9 @@
 struct procfs {
     const char *root; /* put before every path; NULL for none */
     struct buffer text;
-    int loadavg;           /* kept open, as for procfs_reread */
+    int loadavg, meminfo; /* kept open, as for procfs_reread */
+    struct pulse *pulses; /* lent to process_count for their descriptors; or NULL */
+    size_t pulse_count;
     int64_t counter_batch; /* process_count's; 0 until it has looked at the kernel */
 };
 
@@ -22,6 +24,7 @@ const char *procfs_read(struct procfs *fs, const char *format, ...) PRINTF_LIKE(
 
 /* The same for a short file that is read often, and so is kept open: opening is most of the cost.
  * `kept` starts as 0 and belongs to that one path until procfs_forget. */
+#define PROCFS_REREAD_SIZE 4000 /* what is past this is left out */
 const char *procfs_reread(struct procfs *fs, int *kept, const char *format, ...) PRINTF_LIKE(3, 4);
 void procfs_forget(int *kept);
 

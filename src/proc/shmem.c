@@ -95,7 +95,7 @@ void mount_table_release(struct mount_table *mounts)
 
 int64_t shmem_total(struct procfs *fs)
 {
-    return procfs_kib(procfs_read(fs, "/proc/meminfo"), "Shmem:");
+    return procfs_kib(procfs_reread(fs, &fs->meminfo, "/proc/meminfo"), "Shmem:");
 }
 
 struct search {

@@ -50,6 +50,7 @@ static const struct field sampling_fields[] = {
     PLAIN(sampling, stacks, BOOL),
     PLAIN(sampling, gpu, BOOL),
     PLAIN(sampling, gpu_required, BOOL),
+    PLAIN(sampling, longest_interval_ms, INT64),
 };
 SCHEMA(sampling, false);
 

@@ -16,7 +16,8 @@ static const struct settings defaults = {
                  .min_change_ppm = 20000,
                  .cpu_budget_ppm = 10000,
                  .timeout_ms = 30000,
-                 .gpu = true},
+                 .gpu = true,
+                 .longest_interval_ms = 1000},
 };
 
 /* The position of `value` among the words, ignoring case and blanks around it; -1 if absent. */
@@ -164,6 +165,7 @@ static int set_interval(struct settings *settings, const char *value, struct err
 
     if (parse_duration(value, interval, error) < 0)
         return -1;
+    settings->sampling.longest_interval_ms = *interval;
     return *interval < 1 || *interval > 3600000 ? fail(error, "it must be from 1ms to 1h") : 0;
 }
 

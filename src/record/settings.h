@@ -33,9 +33,10 @@ struct sampling {
     int64_t cpu_budget_ppm;
     int64_t timeout_ms;
     struct limits limits;
-    bool stacks;       /* implies `mappings` */
-    bool gpu;          /* read GPU memory, where there is a driver */
-    bool gpu_required; /* on every host, and say why where it cannot be */
+    bool stacks;                 /* implies `mappings` */
+    bool gpu;                    /* read GPU memory, where there is a driver */
+    bool gpu_required;           /* on every host, and say why where it cannot be */
+    int64_t longest_interval_ms; /* to which the interval may grow while nothing changes */
 };
 
 struct settings {

@@ -26,6 +26,7 @@ struct sampler {
     struct watcher *watcher; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms; /* 0 if something has happened that calls for one */
+    int64_t pass_ms;      /* the last that was due */
     int64_t others_ms;    /* when the termination or the marks are due */
     struct termination termination;
     struct marks marks;
@@ -174,6 +175,9 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
         watcher_pass(sampler->watcher, now_ms(), order);
     else if (order->kind == ORDER_ALLOW)
         watcher_allow(sampler->watcher, order->bytes);
+    if (sampler->watcher && sampler->local.rank_list.count > 0)
+        sampler->next_pass_ms =
+            min64(sampler->next_pass_ms, sampler->pass_ms + watcher_interval(sampler->watcher));
 }
 
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
@@ -257,6 +261,14 @@ void sampler_flush(struct sampler *sampler)
     }
 }
 
+static bool has_starting_rank(const struct rank_list *rank_list)
+{
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_list->ranks[i]->pid && !rank_list->ranks[i]->started)
+            return true;
+    return false;
+}
+
 int64_t sampler_run(struct sampler *sampler)
 {
     struct epoll_event ready[16];
@@ -275,14 +287,8 @@ int64_t sampler_run(struct sampler *sampler)
                                marks_run(&sampler->marks, &sampler->local));
     int64_t now = now_ms();
     if (sampler->watcher && now >= sampler->next_pass_ms) {
-        int64_t interval = sampler->local.setup.sampling.interval_ms;
-        /* A rank between fork and exec is looked at again soon, as it may not live long. */
-        for (size_t i = 0; i < sampler->local.rank_list.count; i++)
-            if (sampler->local.rank_list.ranks[i]->pid &&
-                !sampler->local.rank_list.ranks[i]->started)
-                interval = min64(interval, STARTING_INTERVAL_MS);
-        if (sampler->local.rank_list.count == 0)
-            interval = max64(interval, IDLE_INTERVAL_MS);
+        bool is_starting = has_starting_rank(&sampler->local.rank_list);
+
         if (sampler->next_pass_ms)
             watcher_tick(sampler->watcher, now);
         else
@@ -291,6 +297,13 @@ int64_t sampler_run(struct sampler *sampler)
         if (sampler->has_finisher && watcher_is_above_surveys(sampler->watcher))
             answer_survey(sampler, UNKNOWN);
         sampler->has_finisher = false;
+        int64_t interval = watcher_interval(sampler->watcher);
+        /* A rank between fork and exec is looked at again soon, as it may not live long. */
+        if (is_starting)
+            interval = min64(interval, STARTING_INTERVAL_MS);
+        if (sampler->local.rank_list.count == 0)
+            interval = max64(interval, IDLE_INTERVAL_MS);
+        sampler->pass_ms = now;
         sampler->next_pass_ms = now + interval;
     }
     gpu_reader_run(sampler->local.gpu, false);

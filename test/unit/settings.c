@@ -55,6 +55,7 @@ static void has_defaults(void **state UNUSED)
     assert_null(settings.output);
     assert_int_equal(settings.format, LIVE_TABLE);
     assert_int_equal(settings.sampling.interval_ms, 100);
+    assert_int_equal(settings.sampling.longest_interval_ms, 1000);
     assert_int_equal(settings.sampling.min_change_ppm, 20000);
     assert_int_equal(settings.sampling.timeout_ms, 30000);
 }
@@ -78,6 +79,7 @@ static void reads_each_variable(void **state UNUSED)
     assert_int_equal(load("5", "MEMPROFILE_FORMAT", "off").format, LIVE_NONE);
     assert_true(load("5", "MEMPROFILE_DETAIL", "mappings").sampling.mappings);
     assert_int_equal(load("5", "MEMPROFILE_INTERVAL", "1s").sampling.interval_ms, 1000);
+    assert_int_equal(load("5", "MEMPROFILE_INTERVAL", "100ms").sampling.longest_interval_ms, 100);
     assert_int_equal(load("5", "MEMPROFILE_MIN_CHANGE", "5%").sampling.min_change_ppm, 50000);
     assert_int_equal(load("5", "MEMPROFILE_TIMEOUT", "2").sampling.timeout_ms, 2000);
 

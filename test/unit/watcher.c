@@ -140,6 +140,168 @@ static void a_spike_shows_through_the_high_water_mark(void **state UNUSED)
     assert_int_equal(statistics->samples, 3);
 }
 
+/* Sleep as the sampler would. Returns for how long. */
+static int64_t tick(void)
+{
+    int64_t interval = watcher_interval(watcher);
+
+    watcher_tick(watcher, now += interval);
+    return interval;
+}
+
+/* Returns the interval that a quiet minute ends with. */
+static int64_t rest(void)
+{
+    local.setup.sampling.interval_ms = 100;
+    local.setup.sampling.longest_interval_ms = 1000;
+    for (int64_t until = now + 60000; now < until;)
+        tick();
+    return watcher_interval(watcher);
+}
+
+static void grow(struct fake_process *process, long anon)
+{
+    process->faults += (anon > process->anon ? anon - process->anon : 0) / 4;
+    process->pss = process->anon = anon;
+    process->hwm = anon > process->hwm ? anon : process->hwm;
+    machine_process(process);
+}
+
+static void the_interval_lengthens_at_rest_and_a_change_restores_it(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 100000, .pss = 100000};
+
+    start(&process, 1, (struct limits){0});
+    assert_int_equal(rest(), 1000);
+    grow(&process, 100100);
+    tick();
+    assert_int_equal(tick(), 1000);
+    grow(&process, 200000);
+    tick();
+    assert_int_equal(tick(), 100);
+    assert_int_equal(rank(0)->sample.pss, 200000 * KIB);
+    assert_int_equal(rest(), 1000);
+    /* Half the time at each size. */
+    assert_in_range(rank(0)->series.statistics.pss.mean, 147000 * KIB, 153000 * KIB);
+    /* What comes and goes below the high-water mark leaves only its page faults. */
+    process.faults += 10000;
+    machine_process(&process);
+    tick();
+    assert_int_equal(tick(), 100);
+    assert_int_equal(rest(), 1000);
+    local.setup.sampling.longest_interval_ms = 100;
+    assert_int_equal(watcher_interval(watcher), 100);
+    local.setup.sampling.mappings = true;
+    assert_int_equal(rest(), 100);
+}
+
+static void a_peak_of_all_ranks_within_a_long_interval_is_the_nodes(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 10000, .pss = 10000},
+                                   {.pid = 11, .anon = 10000, .pss = 10000}};
+
+    start(ranks, 2, (struct limits){0});
+    assert_int_equal(rest(), 1000);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        grow(&ranks[i], 90000);
+        grow(&ranks[i], 10000);
+    }
+    tick();
+    assert_int_equal(rank(1)->series.statistics.pss.high, 90000 * KIB);
+    assert_int_equal(rest(), 1000);
+    assert_int_equal(heard.update.tracks[0].statistics.pss.high, 180000 * KIB);
+    /* One passes its mark, and the other stays below its own. */
+    grow(&ranks[0], 200000);
+    grow(&ranks[1], 80000);
+    grow(&ranks[0], 10000);
+    grow(&ranks[1], 10000);
+    rest();
+    assert_int_equal(heard.update.tracks[0].statistics.pss.high, 280000 * KIB);
+}
+
+static void ranks_that_peaked_in_turn_keep_the_interval(void **state UNUSED)
+{
+    struct fake_process ranks[] = {{.pid = 10, .anon = 10000, .pss = 10000},
+                                   {.pid = 11, .anon = 10000, .pss = 10000}};
+
+    start(ranks, 2, (struct limits){0});
+    for (size_t i = 0; i < COUNT_OF(ranks); i++) {
+        grow(&ranks[i], 90000);
+        pass();
+        grow(&ranks[i], 10000);
+        pass();
+    }
+    assert_int_equal(rest(), 100);
+}
+
+/* After a quiet minute, the rank grows by 8 MiB a millisecond from just after a pass. Returns its
+ * size when that is first told. */
+static int64_t size_when_told(struct limits limits, int64_t *first_interval)
+{
+    struct fake_process process = {.pid = 10, .anon = 100000, .pss = 100000};
+
+    start(&process, 1, limits);
+    watcher_allow(watcher, limits.job ? limits.job - process.pss * KIB : 0);
+    *first_interval = rest();
+    while (heard.incidents == 0 && (!limits.job || heard.tally.pss <= limits.job) &&
+           process.anon * KIB < 4 * TIB) {
+        grow(&process, process.anon + 8 * KIB * watcher_interval(watcher));
+        tick();
+    }
+    return process.anon * KIB;
+}
+
+static void check_limit_after_rest(struct limits limits)
+{
+    int64_t limit = limits.rank + limits.node + limits.job;
+    int64_t interval;
+
+    assert_in_range(size_when_told(limits, &interval), limit, limit + limit / 100 * 15);
+    assert_in_range(interval, 100, limit / (16 * MIB));
+}
+
+static void a_ranks_limit_holds_after_a_rest(void **state UNUSED)
+{
+    check_limit_after_rest((struct limits){.rank = 6 * GIB});
+}
+
+static void a_nodes_limit_holds_after_a_rest(void **state UNUSED)
+{
+    check_limit_after_rest((struct limits){.node = 6 * GIB});
+}
+
+static void a_jobs_limit_holds_after_a_rest(void **state UNUSED)
+{
+    check_limit_after_rest((struct limits){.job = 6 * GIB});
+}
+
+static void only_a_near_limit_shortens_the_interval(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 100000, .pss = 100000};
+
+    start(&process, 1, (struct limits){.rank = TIB, .job = 4 * TIB});
+    assert_int_equal(rest(), 100);
+    watcher_allow(watcher, TIB);
+    assert_int_equal(watcher_interval(watcher), 1000);
+    watcher_allow(watcher, GIB);
+    assert_int_equal(watcher_interval(watcher), 100);
+}
+
+static void a_full_cgroup_keeps_the_interval(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 100000, .pss = 100000};
+
+    machine_write("/proc/self/mountinfo", "1 1 0:1 / /cg rw - cgroup2 cgroup2 rw\n");
+    machine_write("/proc/10/cgroup", "0::/job\n");
+    machine_write("/cg/job/memory.max", "%" PRId64 "\n", (int64_t)(4 * GIB));
+    machine_write("/cg/job/memory.current", "%" PRId64 "\n", (int64_t)GIB);
+    machine_write("/cg/job/memory.stat", "active_file 0\ninactive_file 0\n");
+    start(&process, 1, (struct limits){0});
+    assert_int_equal(rest(), 1000);
+    machine_write("/cg/job/memory.current", "%" PRId64 "\n", (int64_t)(4 * GIB - 50 * MIB));
+    assert_int_equal(rest(), 100);
+}
+
 static void only_a_true_reading_trips_a_limit(void **state UNUSED)
 {
     struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
@@ -613,6 +775,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         watcher_test(estimates_follow_sharing),
         watcher_test(a_spike_shows_through_the_high_water_mark),
+        watcher_test(the_interval_lengthens_at_rest_and_a_change_restores_it),
+        watcher_test(a_peak_of_all_ranks_within_a_long_interval_is_the_nodes),
+        watcher_test(ranks_that_peaked_in_turn_keep_the_interval),
+        watcher_test(a_ranks_limit_holds_after_a_rest),
+        watcher_test(a_nodes_limit_holds_after_a_rest),
+        watcher_test(a_jobs_limit_holds_after_a_rest),
+        watcher_test(only_a_near_limit_shortens_the_interval),
+        watcher_test(a_full_cgroup_keeps_the_interval),
         watcher_test(only_a_true_reading_trips_a_limit),
         watcher_test(an_attach_between_walks_is_counted_once),
         watcher_test(memory_that_changes_ranks_between_walks_trips_no_limit),

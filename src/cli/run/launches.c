@@ -130,6 +130,14 @@ void launches_review(struct launches *launches, const struct rank_list *rank_lis
             search(launches, rank_list->ranks[i]->tree.members[j].identity.pid);
 }
 
+bool launches_await_step(const struct launches *launches)
+{
+    for (size_t i = 0; i < launches->count; i++)
+        if (launches->running[i].owes_step && !is_silent(&launches->running[i]))
+            return true;
+    return false;
+}
+
 /* The others stay in the command's own tree, and end with it. */
 bool launch_holds_job(const struct running_launch *launch)
 {

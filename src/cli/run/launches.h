@@ -36,6 +36,9 @@ bool launches_add(struct launches *launches, const struct launch *launch, pid_t 
  * processes of these ranks. */
 void launches_review(struct launches *launches, const struct rank_list *rank_list);
 
+/* Whether a launch has no step yet, and is young enough for the time of its end to matter. */
+bool launches_await_step(const struct launches *launches);
+
 /* Whether `run` must signal and outwait this one, to end the job. */
 bool launch_holds_job(const struct running_launch *launch);
 

@@ -48,7 +48,7 @@ static const struct cli_flag flags[FLAG_COUNT + 1] = {
     [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
     [STACKS] = {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
     [NO_GPU] = {"no-gpu", 0, NULL, "do not read GPU memory"},
-    [INTERVAL] = {"interval", 0, "TIME", "time between cheap samples (100ms)"},
+    [INTERVAL] = {"interval", 0, "TIME", "time between cheap samples (100ms, up to 1s at rest)"},
     [MIN_CHANGE] = {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
     [CPU_BUDGET] = {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
     [LIMIT] = {"limit", 0, "LIMITS", "end the job above rank=2G,node=60G,job=1T,gpu=30G"},

@@ -177,12 +177,13 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
     close(socket);
 }
 
-static void review_launches(void *context)
+static bool review_launches(void *context)
 {
     struct supervisor *supervisor = context;
 
     if (!supervisor->setup->local_only)
         launches_review(&supervisor->launches, &sampler_node(supervisor->loop.sampler)->rank_list);
+    return launches_await_step(&supervisor->launches);
 }
 
 static struct unseen find_unseen(void *context, bool ever)

@@ -7,8 +7,9 @@ enum {
     /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
      * repeated, at this many times their cost: sooner if the rank has much that can be shared. */
     REFRESH_SHARING = 200,
-    REFRESH_PRIVATE = 4000,
+    REFRESH_PRIVATE = 10000,
     SHORTEST_REFRESH_MS = 2000,
+    WALK_US_PER_GIB = 12000,
 };
 
 #define FIRST_WALK_NEED 1e15
@@ -31,9 +32,11 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
      */
     bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
                        distance64(pss, watched->previous.pss) <= pss / 1000;
-    bool shares = 50 * (rank->tree.sum.file + rank->tree.sum.shmem) > pss;
-    int64_t refresh_ms = estimate->walk_cost_us * (int64_t)watch->running *
-                         (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
+    bool shares = 50 * estimate_exposed(estimate, &watch->pool, &rank->tree) > pss;
+    int64_t grown = max64(rank->tree.sum.rss - estimate->walk_counted_rss, 0);
+    int64_t cost_us = estimate->walk_cost_us + grown / MIB * WALK_US_PER_GIB / KIB;
+    int64_t refresh_ms =
+        cost_us * (int64_t)watch->running * (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
     double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
 
     return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);

@@ -145,6 +145,15 @@ int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree)
     return as_walked ? estimate->walk_rss : sum->rss;
 }
 
+int64_t estimate_exposed(const struct estimate *estimate, const struct pool *pool,
+                         const struct tree *tree)
+{
+    int64_t shared = max64(model(pool, tree), estimate_pss(estimate, pool, tree)) -
+                     (tree->sum.anon - tree->inherited);
+
+    return min64(shared, tree->sum.file + tree->sum.shmem);
+}
+
 int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,
                        const struct tree *tree)
 {

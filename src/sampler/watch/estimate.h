@@ -61,6 +61,10 @@ int64_t estimate_shmem(const struct estimate *estimate, const struct pool *pool,
 /* The counters' RSS, or the last walk's if they differ from it only by their noise. */
 int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree);
 
+/* The most that processes outside the job could move its PSS, by mapping what it maps. */
+int64_t estimate_exposed(const struct estimate *estimate, const struct pool *pool,
+                         const struct tree *tree);
+
 /* How many bytes may have changed hands since the walk without the counters saying whose they are.
  */
 int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,

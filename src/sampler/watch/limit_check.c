@@ -155,6 +155,32 @@ void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now
         send_alarm(check, watch, pss);
 }
 
+int64_t limit_check_headroom(const struct limit_check *check, const struct watch *watch)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    const struct limits *limits = &watch->local->setup.sampling.limits;
+    int64_t headroom = INT64_MAX;
+    int64_t largest = 0;
+    int64_t total = 0;
+
+    if (!limits->rank && !limits->node && !limits->job)
+        return headroom;
+    for (size_t i = 0; i < rank_list->count; i++) {
+        int64_t ceiling =
+            rank_is_sampled(rank_list->ranks[i]) ? ceiling_of(watch, rank_list->ranks[i]) : 0;
+
+        largest = max64(largest, ceiling);
+        total += ceiling;
+    }
+    if (limits->rank)
+        headroom = limits->rank - largest;
+    if (limits->node)
+        headroom = min64(headroom, limits->node - total);
+    if (limits->job)
+        headroom = min64(headroom, check->told_pss + check->allowance - total);
+    return headroom;
+}
+
 void limit_check_tally(struct limit_check *check, struct watch *watch, const struct order *order)
 {
     bool confirm = order->kind == ORDER_CONFIRM;

@@ -16,6 +16,9 @@ struct limit_check {
 /* After the ranks were sampled in a pass: send an incident or an alarm if one is due. */
 void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now);
 
+/* How much the node can gain before a limit calls for a walk or an alarm; INT64_MAX without one. */
+int64_t limit_check_headroom(const struct limit_check *check, const struct watch *watch);
+
 /* Likewise after a pass: answer ORDER_TALLY or ORDER_CONFIRM. */
 void limit_check_tally(struct limit_check *check, struct watch *watch, const struct order *order);
 

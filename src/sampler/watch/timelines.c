@@ -21,11 +21,13 @@ static struct point spike_of(const struct rank *rank, int64_t spike_rss, int64_t
     return (struct point){time_ms, pss, spike_rss, max64(near->vsize, spike_rss), POINT_SPIKE};
 }
 
-/* The node at the largest of its ranks' spikes, with the others at the lower of their samples. */
+/* The node at the largest of its ranks' spikes, with the others at the lower of their samples.
+ * A lengthened interval can hold a whole phase of the job, so there all rises are added up. */
 struct node_spike {
     struct point floor;
     int64_t pss_above;
     int64_t rss_above;
+    int64_t unmarked; /* the rises that page faults suggest, in ranks without a spike */
 };
 
 /* When ranks end together, whichever is last holds all that they shared for a moment. That would
@@ -61,10 +63,15 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
 
         series_add(&watched->series, &spike);
         statistics->hwm = max64(statistics->hwm, running ? 0 : spike.rss);
-        if (spike.pss - low_pss > node->pss_above) {
+        if (watch->is_resting) {
+            node->pss_above += max64(spike.pss - low_pss, 0);
+            node->rss_above += spike.rss - low_rss;
+        } else if (spike.pss - low_pss > node->pss_above) {
             node->pss_above = spike.pss - low_pss;
             node->rss_above = spike.rss - low_rss;
         }
+    } else if (running && watch->is_resting) {
+        node->unmarked += max64(min64(rank->tree.sum.hwm - low_rss, watched->faulted), 0);
     }
     if (running) {
         struct point sample = without_brief_inheritance(watch, watched);
@@ -91,8 +98,8 @@ void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int6
     for (size_t i = 0; i < rank_list->count; i++)
         if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms == UNKNOWN)
             record_rank(watch, rank_list->ranks[i], now, &spike);
-    spike.floor.pss += spike.pss_above;
-    spike.floor.rss += spike.rss_above;
+    spike.floor.pss += spike.pss_above + spike.unmarked;
+    spike.floor.rss += spike.rss_above + spike.unmarked;
     if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))
         series_add(&watch->node, &spike.floor);
     if (total.rss > 0)

@@ -16,9 +16,12 @@ struct watched {
     struct point previous;            /* the one before */
     struct pulse pulses[2];           /* enough for a program and its wrapper */
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
+    int busy_passes;        /* for this many more, its counters are taken to have changed */
     bool walked_now;
     bool exit_examined;      /* that of its first process */
     int64_t noise;           /* of its counters, when it was last sampled */
+    int64_t faulted;         /* the least that it and its reaped children touched since then */
+    int64_t rest_rss;        /* its size when the node last changed */
     int64_t moved;           /* walk_error_correct's, between its two rounds */
     int64_t ended_ms;        /* or UNKNOWN */
     int exit_watch;          /* or -1 */
@@ -62,6 +65,7 @@ struct watch {
     int64_t walks;
     size_t running;
     int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */
+    bool is_resting;       /* the interval before this pass was lengthened */
     bool urgent; /* something happened that must be sent before the node can be torn down */
 };
 

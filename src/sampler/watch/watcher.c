@@ -13,6 +13,7 @@
 #include "sampler/watch/limit_check.h"
 #include "sampler/watch/new_highs.h"
 #include "sampler/watch/oom.h"
+#include "sampler/watch/pace.h"
 #include "sampler/watch/peak_need.h"
 #include "sampler/watch/rank_processes.h"
 #include "sampler/watch/send_policy.h"
@@ -22,6 +23,7 @@
 enum {
     RANK_POINTS = 64,
     NODE_POINTS = 512,
+    BUSY_PASSES = 5,
     DESCRIPTORS_PER_RANK = 3 /* its exit watch and its pulses */
 };
 
@@ -31,6 +33,7 @@ struct watcher {
     struct oom oom;
     struct limit_check check;
     struct new_highs highs;
+    struct pace pace;
     struct send_policy policy;
     struct timelines timelines;
     int64_t grants; /* how many more ranks may keep descriptors */
@@ -153,22 +156,48 @@ static void share_descriptors(struct watcher *watcher)
             grant_descriptors(watcher, rank_list->ranks[i]);
 }
 
-static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool routine)
+static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool may_skip)
 {
     struct watched *watched = rank->watched;
     bool changed = false;
 
+    watched->faulted = 0;
     if (!watched->keeps_descriptors || !rank_is_running(rank) ||
         rank->tree.count > COUNT_OF(watched->pulses))
         return true;
     for (size_t i = 0; i < rank->tree.count; i++) {
         const struct member *member = &rank->tree.members[i];
+        struct pulse *pulse = &watched->pulses[i];
 
-        if (!routine || !process_sleeps_on(fs, member->identity.pid, &watched->pulses[i]))
-            changed |= process_has_stirred(fs, member->identity.pid, &watched->pulses[i]);
+        if (watched->busy_passes > 0) {
+            process_expect_stir(member->identity.pid, pulse);
+            changed = true;
+        } else if (!may_skip || !process_sleeps_on(fs, member->identity.pid, pulse)) {
+            changed |= process_has_stirred(fs, member->identity.pid, pulse);
+            watched->faulted += pulse->faulted;
+        }
         changed |= member->borrows || !member->task;
     }
     return changed;
+}
+
+static void count_rank(struct rank_list *rank_list, struct rank *rank, bool may_skip)
+{
+    struct watched *watched = rank->watched;
+    struct procfs *fs = rank_list->fs;
+    int64_t before = rank->tree.sum.rss;
+
+    watched->busy_passes = may_skip ? watched->busy_passes : 0;
+    if (!may_have_changed(fs, rank, may_skip))
+        return;
+    fs->pulses = watched->pulses;
+    fs->pulse_count = watched->keeps_descriptors ? COUNT_OF(watched->pulses) : 0;
+    rank_list_count(rank_list, rank);
+    fs->pulses = NULL;
+    fs->pulse_count = 0;
+    watched->busy_passes = distance64(rank->tree.sum.rss, before) > before / 200
+                               ? BUSY_PASSES
+                               : watched->busy_passes - (watched->busy_passes > 0);
 }
 
 static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
@@ -188,8 +217,7 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
             adopt(watcher, rank);
         if (!rank->watched || rank->watched->ended_ms != UNKNOWN)
             continue;
-        if (may_have_changed(rank_list->fs, rank, routine))
-            rank_list_count(rank_list, rank);
+        count_rank(rank_list, rank, routine && !watch->is_resting);
         pool_add(&pool, &rank->watched->estimate, &rank->tree);
         /* News of a kill cannot wait: the launcher is about to take the node down. */
         bool signalled = rank->change.lost_status > 0 && WIFSIGNALED(rank->change.lost_status);
@@ -238,6 +266,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
     if (!watcher->check.tripped)
         walk_error_correct(watch);
     oom_find_cgroups(&watcher->oom, watch, now);
+    pace_take(&watcher->pace, watch, now);
     timelines_take_ranks(&watcher->timelines, watch, now);
     if (was_running > 0 || watch->running > 0)
         peak_need_take(watch, now);
@@ -246,6 +275,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
     gpu_timelines_settle(watch, now);
     rank_processes_take(watch, now);
     share_descriptors(watcher);
+    watch->is_resting = watcher_interval(watcher) > watch->local->setup.sampling.interval_ms;
     watch->urgent |= was_running > 0 && watch->running == 0;
     if (shares_thread)
         watch->cpu_us = thread_cpu_us() - others_us;
@@ -262,6 +292,13 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
 void watcher_tick(struct watcher *watcher, int64_t now)
 {
     pass(watcher, now, NULL, true);
+}
+
+int64_t watcher_interval(const struct watcher *watcher)
+{
+    return pace_interval(&watcher->pace, &watcher->watch,
+                         limit_check_headroom(&watcher->check, &watcher->watch),
+                         watcher->timelines.pass_ms);
 }
 
 void watcher_take_gpu(void *watcher, const struct gpu_use *use)

@@ -20,6 +20,9 @@ void watcher_pass(struct watcher *watcher, int64_t now, const struct order *tall
 /* The same when only the interval calls for it, so that sleeping processes may be passed over. */
 void watcher_tick(struct watcher *watcher, int64_t now);
 
+/* How long after the last pass the next is due. An order can shorten that. */
+int64_t watcher_interval(const struct watcher *watcher);
+
 /* Some rank has begun to exit, and will be letting go of what it shares. */
 void watcher_rank_finishing(struct watcher *watcher);
 

@@ -14,8 +14,9 @@
 
 enum {
     FIRST_PAUSE_MS = 5,
-    LONGEST_PAUSE_MS = 1000,
-    IDLE_PAUSE_MS = 2200, /* just over an idle sampler's interval, to share its wake-ups */
+    /* Just over the intervals of a sampler at rest and of an idle one, to share their wake-ups. */
+    LONGEST_PAUSE_MS = 1100,
+    IDLE_PAUSE_MS = 2200,
     MAX_PROBES = 256,
     LONGEST_EXEC_MS = 2000
 };
@@ -133,7 +134,8 @@ int64_t rank_discovery_run(struct rank_discovery *discovery)
     const struct rank_list *rank_list = &sampler_node(discovery->sampler)->rank_list;
 
     /* Early is fine: sharing a wake-up with the sampler saves most of the cost. */
-    if (now_ms() < discovery->next_ms - discovery->pause_ms / 4)
+    if (now_ms() <
+        discovery->next_ms - discovery->pause_ms / (discovery->pause_ms < LONGEST_PAUSE_MS ? 4 : 2))
         return discovery->next_ms;
     /* The table gets a rank's pid a moment after the fork, so a fork earns two more looks. */
     if (daemon_has_forked(discovery))

@@ -124,7 +124,7 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
                      find_rank_root(&sampler_node(sampler)->fs, caller));
 }
 
-static void after_run(void *context)
+static bool after_run(void *context)
 {
     int64_t now = now_ms();
     bool busy = event_loop_has_processes(&agent.loop);
@@ -136,11 +136,12 @@ static void after_run(void *context)
         agent.has_finished = true;
     }
     if (busy || !agent.idle_since_ms)
-        agent.idle_since_ms = now;
-    if (now - agent.idle_since_ms >
-            (client_is_idle(agent.client) ? LINGER_MS : LONGEST_LINGER_MS) ||
-        (agent.orphaned && !busy))
+        agent.idle_since_ms = busy ? 0 : now;
+    if (!busy &&
+        (agent.orphaned || now - agent.idle_since_ms >
+                               (client_is_idle(agent.client) ? LINGER_MS : LONGEST_LINGER_MS)))
         event_base_loopbreak(agent.base);
+    return !busy;
 }
 
 static void send_message(void *context, const void *message, size_t length)

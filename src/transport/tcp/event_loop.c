@@ -17,7 +17,7 @@ static void on_wakeup(evutil_socket_t fd, short what, void *loop)
 }
 
 int event_loop_start(struct event_loop *loop, struct event_base *base,
-                     const struct local_node_setup *setup, void (*after_run)(void *context))
+                     const struct local_node_setup *setup, after_run_handler *after_run)
 {
     loop->sampler = sampler_create(setup);
     if (!loop->sampler)
@@ -46,11 +46,12 @@ void event_loop_release(struct event_loop *loop)
 void event_loop_run(struct event_loop *loop)
 {
     int64_t next = sampler_run(loop->sampler);
+    bool polls =
+        loop->after_run(loop->context) || !sampler_node(loop->sampler)->setup.sampling.watch;
 
-    timer_start(loop->wakeup,
-                min64(next - now_ms(), loop->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
-    if (loop->after_run)
-        loop->after_run(loop->context);
+    if (loop->stopping || polls)
+        next = min64(next, now_ms() + (loop->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
+    timer_start(loop->wakeup, next - now_ms());
     sampler_release_callers(loop->sampler);
 }
 

@@ -7,17 +7,21 @@
 
 struct event_base;
 
+/* Called after each run of the sampler. Returns whether it waits for something that would not wake
+ * a watching sampler, and so must be called again soon. */
+typedef bool after_run_handler(void *context);
+
 struct event_loop {
     struct sampler *sampler;
     struct event *wakeup;
     bool stopping;
-    void (*after_run)(void *context); /* may be NULL */
+    after_run_handler *after_run;
     void *context;
 };
 
 /* Start a zeroed loop. `after_run` gets the setup's context. */
 int event_loop_start(struct event_loop *loop, struct event_base *base,
-                     const struct local_node_setup *setup, void (*after_run)(void *context));
+                     const struct local_node_setup *setup, after_run_handler *after_run);
 void event_loop_release(struct event_loop *loop);
 
 /* Allow this process as many descriptors as it may have. */
