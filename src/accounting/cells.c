@@ -1,5 +1,6 @@
 #include "accounting/cells.h"
 
+#include <endian.h>
 #include <string.h>
 
 static bool is_blank(char c)
@@ -90,20 +91,63 @@ static size_t split_at_blanks(const char *at, const char *end, struct cell *cell
     }
 }
 
+/* Bit i is set if byte i of the eight at `at` is `c`. */
+static inline uint64_t matches_in_word(const char *at, char c)
+{
+    const uint64_t ones = UINT64_MAX / 0xff, low_bits = 0x7f * ones;
+    uint64_t word;
+
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ (unsigned char)c * ones;
+    /* The top bit of each zero byte; the product gathers those bits in the top byte. */
+    word = ~(((word & low_bits) + low_bits) | word | low_bits);
+    return word * UINT64_C(0x0002040810204081) >> 56;
+}
+
+/* The same for up to 64 bytes. At least eight must be readable before `end`. */
+static inline uint64_t matches_between(const char *start, const char *end, char c)
+{
+    uint64_t bits = matches_in_word(end - 8, c) << 56 >> (64 - (end - start));
+
+    for (const char *at = start; end - at > 8; at += 8)
+        bits |= matches_in_word(at, c) << (at - start);
+    return bits;
+}
+
+/* For a line of at least eight bytes without quotes. Cells are too short to repay a call of memchr
+ * each, so the delimiters are found 64 bytes at a time. */
+static size_t split_plain(const char *line, const char *end, char delimiter, struct cell *cells)
+{
+    size_t count = 0;
+
+    for (const char *block = line, *next; block < end; block = next) {
+        next = block + min64(end - block, 64);
+        for (uint64_t bits = matches_between(block, next, delimiter); bits; bits &= bits - 1) {
+            const char *stop = block + __builtin_ctzll(bits);
+
+            cells[count++] = between(line, stop);
+            if (count == MAX_CELLS)
+                return MAX_CELLS + 1;
+            line = stop + 1;
+        }
+    }
+    cells[count] = between(line, end);
+    return count + 1;
+}
+
 size_t cells_split(const char *line, size_t length, char delimiter, struct cell cells[MAX_CELLS])
 {
     const char *end = line + length;
 
     if (delimiter == ' ')
         return split_at_blanks(line, end, cells);
-    bool has_quotes = memchr(line, '"', length);
+    if (length >= 8 && !memchr(line, '"', length))
+        return split_plain(line, end, delimiter, cells);
     for (size_t count = 0; count < MAX_CELLS; count++) {
-        const char *stop = has_quotes ? take_quoted(line, end, delimiter, &cells[count]) : NULL;
+        const char *stop = take_quoted(line, end, delimiter, &cells[count]);
 
         if (!stop) {
-            stop = line >= end || *line == delimiter
-                       ? line
-                       : memchr(line, delimiter, (size_t)(end - line));
+            stop = memchr(line, delimiter, (size_t)(end - line));
             stop = stop ? stop : end;
             cells[count] = between(line, stop);
         }

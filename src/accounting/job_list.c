@@ -17,6 +17,7 @@ void job_list_release(struct job_list *list)
     free(list->index);
     table_release(&list->attempts);
     arena_release(&list->arena);
+    arena_release(&list->ids);
     *list = (struct job_list){0};
 }
 
@@ -32,11 +33,11 @@ struct job_list_slot {
     uint32_t number; /* the account's position plus one; 0 in a free slot */
 };
 
-static uint32_t hash_of(const struct account *account, size_t id_length)
+static uint32_t hash_of(const struct account *account)
 {
     uint64_t hash = text_hash(TEXT_HASH_START ^ (uintptr_t)account->user ^
                                   (uint64_t)(uintptr_t)account->cluster << 24,
-                              account->id, id_length);
+                              account->id, strlen(account->id));
 
     return (uint32_t)(hash ^ hash >> 32);
 }
@@ -68,6 +69,20 @@ static void grow_index(struct job_list *list)
         if (old[i].number)
             *find_slot(list, old[i].hash, NULL) = old[i];
     free(old);
+}
+
+/* The job of the same cluster, id and user as `key`, whose names are interned; or NULL. */
+static struct account *look_up(struct job_list *list, const struct account *key)
+{
+    while (2 * list->count >= list->index_size)
+        grow_index(list);
+    while (list->indexed < list->count) {
+        uint32_t hash = hash_of(&list->accounts[list->indexed++]);
+
+        *find_slot(list, hash, NULL) = (struct job_list_slot){hash, (uint32_t)list->indexed};
+    }
+    uint32_t number = find_slot(list, hash_of(key), key)->number;
+    return number ? &list->accounts[number - 1] : NULL;
 }
 
 uint32_t job_need_mib(const struct account *job)
@@ -111,7 +126,7 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
     size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
 
     list->bad_in_a_row = 0;
-    next.id = memcpy(must(arena_alloc(&list->arena, id_length + 1, 1)), account->id, id_length);
+    next.id = memcpy(must(arena_alloc(&list->ids, id_length + 1, 1)), account->id, id_length);
     next.user = intern(list, account->user);
     next.cluster = intern(list, account->cluster);
     next.select = intern(list, account->select);
@@ -128,23 +143,22 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
         next.skipped = next.reserved <= 0 ? SKIP_NO_RESERVATION
                        : next.used < 0    ? SKIP_NO_USE
                                           : NULL;
-    if (2 * list->count >= list->index_size)
-        grow_index(list);
-    uint32_t hash = hash_of(&next, id_length);
-    struct job_list_slot *slot = find_slot(list, hash, &next);
-    if (slot->number) {
-        const struct account *earlier = &list->accounts[slot->number - 1];
-
-        next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(earlier));
-        next.node_mib = (uint32_t)max64(next.node_mib, earlier->node_mib);
-        next.uneven |= earlier->uneven;
+    /* Schedulers mostly list jobs by rising id. Such a job is new, which saves a look in the index:
+     * a miss of the cache. */
+    bool is_highest = !list->highest_id || strverscmp(next.id, list->highest_id) > 0;
+    struct account *kept = is_highest ? NULL : look_up(list, &next);
+    if (is_highest)
+        list->highest_id = next.id;
+    if (kept) {
+        next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(kept));
+        next.node_mib = (uint32_t)max64(next.node_mib, kept->node_mib);
+        next.uneven |= kept->uneven;
         list->replaced++;
     } else {
-        XAPPEND(list->accounts, list->count);
-        *slot = (struct job_list_slot){hash, (uint32_t)list->count};
+        kept = XAPPEND(list->accounts, list->count);
     }
-    list->accounts[slot->number - 1] = next;
-    return &list->accounts[slot->number - 1];
+    *kept = next;
+    return kept;
 }
 
 struct account *job_list_find(struct job_list *list, const struct account *account)
@@ -152,10 +166,8 @@ struct account *job_list_find(struct job_list *list, const struct account *accou
     struct account key = {.id = account->id,
                           .user = intern(list, account->user),
                           .cluster = intern(list, account->cluster)};
-    uint32_t hash = hash_of(&key, strlen(key.id));
-    uint32_t number = list->index ? find_slot(list, hash, &key)->number : 0;
 
-    return number ? &list->accounts[number - 1] : NULL;
+    return look_up(list, &key);
 }
 
 void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,

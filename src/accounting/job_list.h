@@ -78,6 +78,7 @@ enum {
 struct job_list {
     enum job_label label; /* set it before reading: the others would cost memory and time */
     struct arena arena;
+    struct arena ids; /* apart, so that the names that every job looks up lie close together */
     struct account *accounts; /* in the order of first mention */
     size_t count;
     size_t replaced;         /* records that a later one for the same job replaced */
@@ -89,7 +90,9 @@ struct job_list {
     size_t note_count;
     struct job_list_slot *index; /* open addressing over `accounts`, by cluster, id and user */
     size_t index_size;
-    struct table attempts; /* from job_list_add_attempt(), by id */
+    size_t indexed;         /* the accounts before this are in the index */
+    const char *highest_id; /* in the order of strverscmp() */
+    struct table attempts;  /* from job_list_add_attempt(), by id */
 };
 
 void job_list_release(struct job_list *list);

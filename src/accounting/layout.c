@@ -228,8 +228,16 @@ enum fit layout_fill(const struct layout *layout, const struct form *form, const
 {
     if (count > layout->count && count <= MAX_CELLS)
         return place_surplus(layout, form, cells, count, row);
-    place(layout, cells, count, 0, 0, row);
-    return count == layout->count ? FIT_WHOLE : count < layout->count ? FIT_SHORT : FIT_LONG;
+    if (count != layout->count) {
+        place(layout, cells, count, 0, 0, row);
+        return count < layout->count ? FIT_SHORT : FIT_LONG;
+    }
+    for (unsigned roles = layout->roles; roles; roles &= roles - 1) {
+        int role = __builtin_ctz(roles);
+
+        row[role] = cells[layout->column[role]];
+    }
+    return FIT_WHOLE;
 }
 
 static bool next_line(const char **at, const char *end, struct cell *line)

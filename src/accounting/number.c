@@ -5,6 +5,10 @@
 
 #define LARGEST (MIB * TIB)
 
+enum {
+    MAX_PLAIN_LENGTH = 18 /* so many digits cannot overflow */
+};
+
 struct number {
     int64_t whole; /* or a NUMBER_ result */
     int64_t fraction;
@@ -17,7 +21,7 @@ bool number_is_absent(struct cell cell)
 {
     static const char *const words[] = {"-", "NA", "N/A", "#N/A", "NaN", "NULL", "\\N"};
 
-    if (cell.length == 0 || is_digit(*cell.text))
+    if (cell.length == 0 || cell.length > strlen("NULL") || is_digit(*cell.text))
         return cell.length == 0;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strlen(words[i]) == cell.length && strncasecmp(words[i], cell.text, cell.length) == 0)
@@ -163,14 +167,17 @@ static int64_t in_units(const struct number *number, int64_t unit)
 /* Nearly every figure is a few digits, perhaps with K, M or G. */
 static inline bool take_plain(struct cell cell, int64_t unit, int64_t *value)
 {
-    const char *end = cell.text + cell.length;
+    const char *at = cell.text, *end = at + cell.length;
+    int64_t whole = 0;
 
-    *value = 0;
-    const char *at = take_digits(cell.text, end, value);
+    if (cell.length > MAX_PLAIN_LENGTH)
+        return false;
+    while (at < end && is_digit(*at))
+        whole = 10 * whole + (*at++ - '0');
     if (at + 1 == end)
         unit = *at == 'K' ? KIB : *at == 'M' ? MIB : *at == 'G' ? GIB : 0;
     return at > cell.text && end - at <= 1 && unit > 0 &&
-           !__builtin_mul_overflow(*value, unit, value) && *value <= LARGEST;
+           !__builtin_mul_overflow(whole, unit, value) && *value <= LARGEST;
 }
 
 int64_t number_size(struct cell cell, char mark, int64_t unit)
@@ -200,12 +207,26 @@ int64_t number_count(struct cell cell, char mark)
     return count > INT32_MAX ? NUMBER_TOO_LARGE : count;
 }
 
+/* Nearly every run time is "HH:MM:SS". */
+static bool take_clock(struct cell cell, int64_t *seconds)
+{
+    const char *at = cell.text;
+
+    if (cell.length != strlen("HH:MM:SS") || at[2] != ':' || at[5] != ':')
+        return false;
+    int hour = two_digits(at), minute = two_digits(at + 3), second = two_digits(at + 6);
+    *seconds = (hour * 60 + minute) * 60 + second;
+    return hour >= 0 && minute >= 0 && second >= 0;
+}
+
 int64_t number_seconds(struct cell cell, char mark)
 {
     const char *at = cell.text, *end = at + cell.length;
-    int64_t days = 0, seconds = 0;
+    int64_t days = 0, seconds = 0, plain;
     int parts = 0;
 
+    if (take_clock(cell, &plain))
+        return plain;
     if (!memchr(at, ':', cell.length))
         return number_count(cell, mark);
     for (;; at++) {

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "accounting/number.h"
 #include "base/alloc.h"
 
 enum {
@@ -250,11 +249,6 @@ bool rows_reject(struct rows *rows, int role, const char *label, const char *fau
     job_list_complain(rows->list, rows->input, rows->line, "%s '%.*s' %s", label,
                       CELL_ARGUMENTS(rows->row[role]), fault);
     return false;
-}
-
-bool rows_check(struct rows *rows, int role, const char *label, int64_t result)
-{
-    return result >= UNKNOWN || rows_reject(rows, role, label, number_fault(result));
 }
 
 const char *rows_name(const struct rows *rows, int role, char out[static MAX_NAME_LENGTH])

@@ -5,6 +5,7 @@
 
 #include "accounting/job_list.h"
 #include "accounting/layout.h"
+#include "accounting/number.h"
 #include "base/buffer.h"
 
 #define SKIP_BAD_LINE "a line could not be read"
@@ -47,7 +48,10 @@ static inline bool rows_has(const struct rows *rows, int role)
 bool rows_reject(struct rows *rows, int role, const char *label, const char *fault);
 
 /* Whether a result of number.h for this role is a value or UNKNOWN. If not, it is reported. */
-bool rows_check(struct rows *rows, int role, const char *label, int64_t result);
+static inline bool rows_check(struct rows *rows, int role, const char *label, int64_t result)
+{
+    return result >= UNKNOWN || rows_reject(rows, role, label, number_fault(result));
+}
 
 /* A copy of a name, or NULL if the cell is empty. */
 const char *rows_name(const struct rows *rows, int role, char out[static MAX_NAME_LENGTH]);

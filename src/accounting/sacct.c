@@ -128,10 +128,13 @@ static inline struct cell tres_item(struct cell list, const char *key)
     return (struct cell){"", 0};
 }
 
-static int64_t tres_memory(const struct rows *rows, int role, int64_t unit)
+static inline int64_t tres_memory(const struct rows *rows, int role, int64_t unit)
 {
-    struct cell list = rows->row[role], item = tres_item(list, "mem=");
+    struct cell list = rows->row[role];
 
+    if (list.length == 0)
+        return UNKNOWN;
+    struct cell item = tres_item(list, "mem=");
     if (item.length == 0)
         return is_cut(list) ? NUMBER_CUT : is_list_or_absent(list) ? UNKNOWN : NUMBER_MALFORMED;
     if (is_cut(item))
@@ -209,17 +212,12 @@ static int32_t read_elapsed(struct rows *rows)
 {
     struct cell cell = rows->row[ELAPSED];
 
-    if (is_cut(cell) || cell_is_named(cell, "invalid", strlen("invalid")))
+    if (is_cut(cell))
         return UNKNOWN;
     int64_t seconds = number_seconds(cell, rows->layout.mark);
-    if (seconds < UNKNOWN)
+    if (seconds < UNKNOWN && !cell_is_named(cell, "invalid", strlen("invalid")))
         rows_reject(rows, ELAPSED, "Elapsed", "is not a run time; the job counts without one");
     return (int32_t)max64(seconds, UNKNOWN);
-}
-
-static int two_digits(const char *at)
-{
-    return is_digit(at[0]) && is_digit(at[1]) ? 10 * (at[0] - '0') + at[1] - '0' : -10000;
 }
 
 /* Of a cell that starts like "2025-03-04", or else 0. */
