@@ -5,6 +5,7 @@
 #include "accounting/format.h"
 #include "accounting/number.h"
 #include "accounting/rows.h"
+#include "accounting/sacct_values.h"
 #include "accounting/slurm.h"
 #include "accounting/steps.h"
 
@@ -220,43 +221,14 @@ static int32_t read_elapsed(struct rows *rows)
     return (int32_t)max64(seconds, UNKNOWN);
 }
 
-/* Of a cell that starts like "2025-03-04", or else 0. */
-static uint16_t month_in(struct cell cell)
-{
-    if (cell.length < strlen("2025-03-04") || is_digit(cell.text[4]))
-        return 0;
-    int year = 100 * two_digits(cell.text) + two_digits(cell.text + 2);
-    int month = two_digits(cell.text + 5);
-    return year >= 1970 && year < 2100 && month >= 1 && month <= 12 ? month_of(year, month) : 0;
-}
-
-/* Seconds, good for differences: from "2025-03-04T10:00:00", or from a Unix time, which
- * SLURM_TIME_FORMAT=%s gives. UNKNOWN for anything else. */
-static int64_t time_in(struct cell cell)
-{
-    if (cell.length == strlen("1741078288"))
-        return max64(number_count(cell, '.'), UNKNOWN);
-    int month = cell.length == strlen("2025-03-04T10:00:00") ? month_in(cell) : 0;
-    if (!month)
-        return UNKNOWN;
-    /* A year that starts in March has its leap day last. */
-    int64_t year = (month - 2) / 12, day = two_digits(cell.text + 8);
-    int64_t days = 365 * year + year / 4 + (153 * ((month - 2) % 12) + 2) / 5 + day;
-    int64_t hour = two_digits(cell.text + 11), minute = two_digits(cell.text + 14);
-    int64_t second = two_digits(cell.text + 17);
-    if (day < 0 || hour < 0 || minute < 0 || second < 0)
-        return UNKNOWN;
-    return ((days * 24 + hour) * 60 + minute) * 60 + second;
-}
-
 static uint16_t read_month(const struct rows *rows)
 {
     static const int roles[] = {END, START, LABEL};
     uint16_t month = 0;
 
     for (size_t i = 0; i < COUNT_OF(roles) && !month; i++)
-        if (!(month = month_in(rows->row[roles[i]])))
-            month = job_list_month(rows->list, time_in(rows->row[roles[i]]));
+        if (!(month = sacct_month(rows->row[roles[i]])))
+            month = job_list_month(rows->list, sacct_time(rows->row[roles[i]]));
     return month;
 }
 
@@ -357,7 +329,7 @@ static void add_step(struct reader *reader, struct cell job, struct cell name)
 
     if (usage.traits & USAGE_LAUNCHED) {
         struct cell text = first_text(rows);
-        int64_t start = time_in(rows->row[START]), end = time_in(rows->row[END]);
+        int64_t start = sacct_time(rows->row[START]), end = sacct_time(rows->row[END]);
         int64_t seconds = start >= 0 && end >= start
                               ? min64(end - start, INT32_MAX)
                               : number_seconds(rows->row[ELAPSED], rows->layout.mark);
@@ -373,40 +345,6 @@ static void add_step(struct reader *reader, struct cell job, struct cell name)
             .has_daemons = step_name_is_daemon(text.text, text.length)};
     }
     steps_add(&reader->steps, job, rows->row[CLUSTER], usage, &step, rows->line);
-}
-
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
-/* Split "12_3.batch" into `job` and `step`, undoing what a spreadsheet does to an id that looks
- * like a number: "71,001.1" and "71001,1" are "71001.1". Returns what is wrong, or NULL. */
-static const char *split_id(struct cell id, char mark, char *digits, struct cell *job,
-                            struct cell *step)
-{
-    const char *at = id.text, *end = at + id.length;
-    char separator = mark == ',' ? '.' : ',';
-
-    while (at < end && is_digit(*at))
-        at++;
-    *job = (struct cell){id.text, (size_t)(at - id.text)};
-    if (job->length <= 3 && end - at > 3 && *at == separator) {
-        memcpy(digits, job->text, job->length);
-        for (job->text = digits; end - at > 3 && *at == separator && is_digit(at[1]) &&
-                                 is_digit(at[2]) && is_digit(at[3]) && job->length < 12;
-             at += 4, job->length += 3)
-            memcpy(digits + job->length, at + 1, 3);
-    } else if (at < end && (*at == '_' || *at == '+')) {
-        while (at < end && (is_digit(*at) || is_one_of(*at, "_+[]-,%:") ||
-                            (*at == '.' && memchr(id.text, '[', id.length))))
-            at++;
-        job->length = (size_t)(at - id.text);
-    }
-    *step = at < end ? (struct cell){at + 1, (size_t)(end - at - 1)} : (struct cell){"", 0};
-    if (end - at > 3 && !cell_ends_with(id, '+') && is_letter(end[-4]) && end[-3] == '+')
-        return "has lost digits; import the column into the spreadsheet as text";
-    return at == end || *at == '.' || *at == ',' ? NULL : "is not one of Slurm's";
 }
 
 /* A spreadsheet turns step "12.0" into "12", and a data frame turns job "12" into "12.0". */
@@ -445,8 +383,8 @@ static void read_row(struct reader *reader)
     struct rows *rows = &reader->rows;
     const struct account *last = reader->steps.job;
     struct cell job, step;
-    char digits[16];
-    const char *fault = split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
+    char digits[SACCT_ID_DIGITS];
+    const char *fault = sacct_split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
     bool lost_step =
         is_cut(rows->row[ROLE_ID]) && step.length <= 2 && !memchr(job.text, '[', job.length);
 
