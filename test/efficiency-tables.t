@@ -237,6 +237,20 @@ test_expect_success 'bjobs: rusage by its scope, else the limit; with or without
     sed 1d lsf | same_as lsf --columns "$(sed 1q lsf | tr "|A-Z" ",a-z")"
 '
 
+test_expect_success 'sacct: the last row of a job counts, in whatever order the ids come' '
+    for ids in "9 9 10 10_2 10_10" "9 10 10_2 10_10 9" "10_10 10_2 10 9 10_2 10_10"; do
+        { echo "JobID|User|ReqMem|MaxRSS" && printf "%s|uma|8M|1M\n" $ids &&
+            printf "%s|uma|8M|2M\n" 10_10 9; } >ordered && read_jobs ordered &&
+        gives {9,10_10}" uma 8 2" {10,10_2}" uma 8 1" || return
+    done
+'
+
+test_expect_success 'sacct: a delimiter is found at every offset of a line' '
+    for ((i = 0; i < 140; i++)); do printf "%d|%*s|uma|8M|2M\n" $i $i ""; done | tr " " "}" >wide &&
+    read_jobs --columns jobid,account,user,reqmem,maxrss wide && bad_lines &&
+    gives {0..139}" uma 8 2"
+'
+
 test_expect_success 'sacct: a hint is given once' '
     memprofile efficiency allocations | tr -s " \n" " " >out &&
     test "$(grep -o "without -X" out | wc -l)" -eq 1 &&
