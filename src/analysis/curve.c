@@ -16,8 +16,13 @@ enum change_kind {
 struct change {
     int64_t time_ms;
     size_t part;
-    size_t index; /* of the moment; past the last for the other kinds */
     enum change_kind kind;
+};
+
+struct taken_change {
+    size_t part;
+    enum change_kind kind;
+    struct moment moment; /* with CHANGE_MOMENT */
 };
 
 /* What the parts hold at one time. All but the sizes count parts. */
@@ -87,58 +92,78 @@ static struct moment moment_of(const struct total *total, int64_t time_ms)
                            .partial = total->partial || total->pss > INT64_MAX};
 }
 
-static int compare_changes(const void *left, const void *right)
+static bool is_before(const struct change *a, const struct change *b)
 {
-    const struct change *a = left;
-    const struct change *b = right;
-
     if (a->time_ms != b->time_ms)
-        return compare64(a->time_ms, b->time_ms);
-    return a->part != b->part ? compare64((int64_t)a->part, (int64_t)b->part)
-                              : compare64((int64_t)a->index, (int64_t)b->index);
+        return a->time_ms < b->time_ms;
+    return a->part != b->part ? a->part < b->part : a->kind < b->kind;
 }
 
-static struct change *list_changes(const struct curve *const *parts, size_t part_count,
-                                   size_t *count)
+/* The changes to come, as a heap. Of a part's moments it has only the next. */
+struct agenda {
+    const struct curve *const *parts;
+    moment_source *next;
+    void *context;
+    struct moment *coming; /* by part */
+    struct change *heap;
+    size_t count;
+};
+
+static void agenda_add(struct agenda *agenda, struct change change)
 {
-    struct change *changes = NULL;
+    size_t at = agenda->count;
 
-    for (size_t i = 0; i < part_count; i++) {
-        const struct curve *part = parts[i];
+    XAPPEND(agenda->heap, agenda->count);
+    for (; at > 0 && is_before(&change, &agenda->heap[(at - 1) / 2]); at = (at - 1) / 2)
+        agenda->heap[at] = agenda->heap[(at - 1) / 2];
+    agenda->heap[at] = change;
+}
 
-        if (part->count == 0)
-            continue;
-        for (size_t j = 0; j < part->count; j++)
-            *XAPPEND(changes, *count) =
-                (struct change){part->moments[j].time_ms, i, j, CHANGE_MOMENT};
-        int64_t last_ms = part->moments[part->count - 1].time_ms;
-        *XAPPEND(changes, *count) =
-            (struct change){max64(part->known_ms, last_ms) + 1, i, part->count, CHANGE_STALE};
-        if (part->ended_ms != UNKNOWN)
-            *XAPPEND(changes, *count) =
-                (struct change){max64(part->ended_ms, last_ms), i, part->count + 1, CHANGE_END};
+static struct taken_change agenda_take(struct agenda *agenda)
+{
+    struct change first = agenda->heap[0], next = first;
+    struct moment *coming = &agenda->coming[first.part];
+    struct taken_change taken = {first.part, first.kind, *coming};
+    const struct curve *part = agenda->parts[first.part];
+    bool goes_on = first.kind == CHANGE_MOMENT && agenda->next(agenda->context, first.part, coming);
+    struct change *heap = agenda->heap;
+    size_t at = 0;
+
+    if (goes_on)
+        next.time_ms = coming->time_ms;
+    else if (first.kind == CHANGE_MOMENT)
+        next = (struct change){max64(part->known_ms, first.time_ms) + 1, first.part, CHANGE_STALE};
+    else
+        next = heap[--agenda->count];
+    for (size_t child; (child = 2 * at + 1) < agenda->count; at = child) {
+        child += child + 1 < agenda->count && is_before(&heap[child + 1], &heap[child]);
+        if (!is_before(&heap[child], &next))
+            break;
+        heap[at] = heap[child];
     }
-    SORT(changes, *count, compare_changes);
-    return changes;
+    heap[at] = next;
+    if (first.kind == CHANGE_MOMENT && !goes_on && part->ended_ms != UNKNOWN)
+        agenda_add(agenda,
+                   (struct change){max64(part->ended_ms, first.time_ms), first.part, CHANGE_END});
+    return taken;
 }
 
 /* Of the changes at one time, the highest total that did not last: a spike, or a value that was
  * replaced at once. */
-static void add_brief(struct curve *sum, const struct curve *const *parts,
-                      const struct change *changes, size_t count, const struct moment *held,
-                      const struct total *total)
+static void add_brief(struct curve *sum, struct moment best, const struct taken_change *changes,
+                      size_t count, const struct moment *held, const struct total *total)
 {
-    struct moment best = moment_of(total, changes->time_ms);
-
     for (size_t i = 0; i < count; i++) {
-        if (changes[i].kind != CHANGE_MOMENT)
+        const struct moment *moment = &changes[i].moment;
+
+        /* One change that lasts is in the total already. */
+        if (changes[i].kind != CHANGE_MOMENT || (count == 1 && !moment->brief))
             continue;
-        const struct moment *moment = &parts[changes[i].part]->moments[changes[i].index];
         struct total with = *total;
 
         count_in(&with, &held[changes[i].part], -1);
         count_in(&with, moment, 1);
-        struct moment candidate = moment_of(&with, changes->time_ms);
+        struct moment candidate = moment_of(&with, best.time_ms);
         if (candidate.pss > best.pss || (candidate.pss == best.pss && candidate.rss > best.rss)) {
             best = candidate;
             best.brief = true;
@@ -151,10 +176,10 @@ static void add_brief(struct curve *sum, const struct curve *const *parts,
 }
 
 /* Returns whether the total has a new point. */
-static bool apply_change(struct total *total, struct moment *held, const struct curve *part,
-                         const struct change *change)
+static bool apply_change(struct total *total, struct moment *held,
+                         const struct taken_change *change)
 {
-    if (change->kind == CHANGE_MOMENT && part->moments[change->index].brief)
+    if (change->kind == CHANGE_MOMENT && change->moment.brief)
         return false;
     bool was_empty = is_empty(held);
 
@@ -162,39 +187,70 @@ static bool apply_change(struct total *total, struct moment *held, const struct 
     if (change->kind == CHANGE_STALE)
         held->quality = POINT_ESTIMATED;
     else
-        *held = change->kind == CHANGE_END ? nothing : part->moments[change->index];
+        *held = change->kind == CHANGE_END ? nothing : change->moment;
     count_in(total, held, 1);
     return change->kind == CHANGE_MOMENT || (change->kind == CHANGE_END && !was_empty);
 }
 
-struct curve curve_sum(const struct curve *const *parts, size_t count)
+struct curve curve_sum_from(const struct curve *const *parts, size_t count, moment_source *next,
+                            void *context)
 {
     struct curve sum = {.ended_ms = UNKNOWN};
     struct total total = {0};
     struct moment *held = xcalloc(count, sizeof *held);
-    size_t change_count = 0;
-    struct change *changes = list_changes(parts, count, &change_count);
+    struct agenda agenda = {parts, next, context, .coming = xcalloc(count, sizeof *agenda.coming)};
+    struct taken_change *changes = NULL;
+    size_t room = 0;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sum.known_ms = max64(sum.known_ms, parts[i]->known_ms);
-    for (size_t first = 0, next = 0; first < change_count; first = next) {
-        int64_t time_ms = changes[first].time_ms;
+        if (next(context, i, &agenda.coming[i]))
+            agenda_add(&agenda, (struct change){agenda.coming[i].time_ms, i, CHANGE_MOMENT});
+    }
+    while (agenda.count > 0) {
+        int64_t time_ms = agenda.heap[0].time_ms;
+        size_t taken = 0;
         bool changed = false;
 
-        for (; next < change_count && changes[next].time_ms == time_ms; next++) {
-            size_t part = changes[next].part;
-
-            changed |= apply_change(&total, &held[part], parts[part], &changes[next]);
+        for (; agenda.count > 0 && agenda.heap[0].time_ms == time_ms; taken++) {
+            if (taken == room)
+                XAPPEND(changes, room);
+            changes[taken] = agenda_take(&agenda);
+            changed |= apply_change(&total, &held[changes[taken].part], &changes[taken]);
         }
-        add_brief(&sum, parts, &changes[first], next - first, held, &total);
-        if (changed) {
-            struct moment moment = moment_of(&total, time_ms);
+        struct moment moment = moment_of(&total, time_ms);
 
+        add_brief(&sum, moment, changes, taken, held, &total);
+        if (changed)
             curve_add(&sum, &moment);
-        }
     }
+    free(agenda.coming);
+    free(agenda.heap);
     free(changes);
     free(held);
+    return sum;
+}
+
+static bool take_first(void *curves, size_t part, struct moment *moment)
+{
+    struct curve *rest = (struct curve *)curves + part;
+
+    if (rest->count == 0)
+        return false;
+    *moment = *rest->moments++;
+    rest->count--;
+    return true;
+}
+
+struct curve curve_sum(const struct curve *const *parts, size_t count)
+{
+    struct curve *rests = xcalloc(count, sizeof *rests);
+
+    for (size_t i = 0; i < count; i++)
+        rests[i] = *parts[i];
+    struct curve sum = curve_sum_from(parts, count, take_first, rests);
+
+    free(rests);
     return sum;
 }
 

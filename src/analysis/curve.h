@@ -26,13 +26,21 @@ struct curve {
     int64_t ended_ms; /* when it falls to nothing; UNKNOWN if it was not seen to */
 };
 
-/* Add a moment at its place in time, after others of the same time, and return its index. */
+/* Add a moment at its place in time, after others of the same time, and return its index. It
+ * must have got its other moments in this way too. */
 size_t curve_add(struct curve *curve, const struct moment *moment);
 void curve_release(struct curve *curve);
 
 /* The total of several curves at each time, in O(n log n); the caller releases it. Spikes of
  * different parts are not known to coincide, so only one at a time is added to what is held. */
 struct curve curve_sum(const struct curve *const *parts, size_t count);
+
+/* Give a part's next moment; false if it has no more. */
+typedef bool moment_source(void *context, size_t part, struct moment *moment);
+
+/* The same, with the moments from `next`, so that the parts need not hold them. */
+struct curve curve_sum_from(const struct curve *const *parts, size_t count, moment_source *next,
+                            void *context);
 
 /* The first moment of highest PSS; MOMENT_UNKNOWN if PSS was never known. */
 struct moment curve_peak(const struct curve *curve);

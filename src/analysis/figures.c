@@ -36,12 +36,14 @@ struct rank_amount figures_rank(const struct figures *figures, const struct node
 {
     if (!figures->snapshot)
         return rank_at_peak(figures, node->history->ranks[index]);
-    const struct usage *usage = &node->reading->ranks[index];
-    struct amount pss = {usage->state == PROCESS_READ ? usage->memory.pss : UNKNOWN,
-                         usage_is_lower_bound(usage), false};
+    struct usage usage = reading_rank(node->reading, index);
+    bool is_read = usage.state == PROCESS_READ;
+    struct amount pss = {is_read ? usage.memory.pss : UNKNOWN, is_read && usage.problem, false};
 
-    return (struct rank_amount){
-        node->node, usage->step, usage->rank, is_peer(figures, usage->step), pss, .usage = usage};
+    return (struct rank_amount){node->node,    usage.step,
+                                usage.rank,    is_peer(figures, usage.step),
+                                pss,           .reading = node->reading,
+                                .index = index};
 }
 
 /* Equal ranks stay in the order of the nodes in a snapshot, and go by number at the peak. */
@@ -54,19 +56,20 @@ static bool is_larger(const struct rank_amount *a, const struct rank_amount *b)
 
 static void add_rank(struct rank_totals *totals, const struct rank_amount *rank, bool compare)
 {
-    const struct usage *usage = rank->usage;
+    enum process_state state = rank->reading ? rank_usage(rank).state : PROCESS_READ;
     bool read = rank->pss.bytes >= 0;
-    bool lacking = rank->pss.partial || (!read && !(usage && usage->state == PROCESS_EXITED));
+    bool lacking = rank->pss.partial || (!read && state != PROCESS_EXITED);
 
     totals->count++;
     totals->peers += compare;
     totals->read += read;
     totals->max.partial |= lacking && (compare || !read);
-    if (usage) {
+    if (rank->reading) {
         amount_add(&totals->total, (struct amount){rank->pss.bytes, lacking, false});
-        if (usage->state == PROCESS_READ || usage->state == PROCESS_UNREADABLE) {
-            totals->swap.bytes = sum_available(totals->swap.bytes, usage->memory.swap);
-            totals->hugetlb.bytes = sum_available(totals->hugetlb.bytes, usage->memory.hugetlb);
+        if (state == PROCESS_READ || state == PROCESS_UNREADABLE) {
+            totals->swap.bytes = sum_available(totals->swap.bytes, rank_usage(rank).memory.swap);
+            totals->hugetlb.bytes =
+                sum_available(totals->hugetlb.bytes, rank_usage(rank).memory.hugetlb);
         }
     }
     if (!read || !compare)
@@ -278,7 +281,7 @@ static bool has_launched_ranks(const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->reading_count; i++)
         for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            if (!text_equal(snapshot->readings[i]->ranks[j].step, STEP_COMMAND))
+            if (!text_equal(reading_rank(snapshot->readings[i], j).step, STEP_COMMAND))
                 return true;
     return false;
 }

@@ -19,9 +19,16 @@ struct rank_amount {
     int32_t rank;
     bool is_peer; /* false for the script that launches other steps, which counts only in totals */
     struct amount pss;
-    const struct usage *usage;     /* in a snapshot, else NULL */
+    const struct reading *reading; /* in a snapshot, else NULL */
+    size_t index;                  /* among that reading's ranks */
     const struct history *history; /* at the peak, else NULL */
 };
+
+/* Of a rank in a snapshot. */
+__attribute__((always_inline)) static inline struct usage rank_usage(const struct rank_amount *rank)
+{
+    return reading_rank(rank->reading, rank->index);
+}
 
 /* Of some ranks: a node's, a host's, a step's or the job's. */
 struct rank_totals {

@@ -37,7 +37,7 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
         return AMOUNT_UNKNOWN;
     if (rank->history)
         return rank->history->gpu ? rank->history->gpu->peak : AMOUNT_UNKNOWN;
-    if (rank->usage->state == PROCESS_EXITED || rank->usage->state == PROCESS_NOT_STARTED)
+    if (rank_usage(rank).state == PROCESS_EXITED || rank_usage(rank).state == PROCESS_NOT_STARTED)
         return AMOUNT_UNKNOWN;
     const struct reading *reading = snapshot_reading(figures->snapshot, rank->node->id);
 
@@ -46,7 +46,7 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
 
 static bool is_lacking(const struct rank_amount *rank, struct amount held)
 {
-    return !amount_is_whole(held) && !(rank->usage && rank->usage->state == PROCESS_EXITED);
+    return !amount_is_whole(held) && !(rank->reading && rank_usage(rank).state == PROCESS_EXITED);
 }
 
 /* "At least nothing" says nothing. */
@@ -120,7 +120,7 @@ static void add_peak(struct device_figures *device, const struct node_history *n
                      size_t ranks)
 {
     const struct curve *life = &node->series[SERIES_RANKS].curve;
-    int64_t from_ms = life->count ? life->moments[0].time_ms : 0;
+    int64_t from_ms = max64(node->series[SERIES_RANKS].first.time_ms, 0);
     int64_t until_ms = life->ended_ms == UNKNOWN ? INT64_MAX : life->ended_ms;
     bool together = from_ms < device->until_ms && until_ms > device->from_ms;
 

@@ -22,17 +22,16 @@ void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use
         node->problem = use->problem;
 }
 
-void gpu_history_add_points(struct gpu_history **history, const struct named_series *series)
+void gpu_history_set_points(struct gpu_history **history, const struct timeline *timeline)
 {
     struct curve *curve = &gpu_history_at(history)->curve;
 
-    for (size_t i = 0; i < series->point_count; i++) {
-        const struct point *point = &series->points[i];
+    curve_release(curve);
+    for (struct point_reader reader = {.timeline = timeline}; point_reader_next(&reader);) {
         struct moment moment = MOMENT_UNKNOWN;
 
-        moment.time_ms =
-            max64(point->time_ms, curve->count ? curve->moments[curve->count - 1].time_ms : 0);
-        moment.pss = point->pss;
+        moment.time_ms = reader.point.time_ms;
+        moment.pss = reader.point.pss;
         curve_add(curve, &moment);
     }
 }

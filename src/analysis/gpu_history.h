@@ -4,6 +4,7 @@
 #define ANALYSIS_GPU_HISTORY_H
 
 #include "analysis/amount.h"
+#include "record/timelines.h"
 
 /* Of a rank, or of the ranks of some nodes together. */
 struct gpu_history {
@@ -19,7 +20,7 @@ struct gpu_history {
 /* These make the history if it is NULL. */
 struct gpu_history *gpu_history_at(struct gpu_history **history);
 void gpu_history_add_use(struct gpu_history **history, const struct gpu_use *use);
-void gpu_history_add_points(struct gpu_history **history, const struct named_series *series);
+void gpu_history_set_points(struct gpu_history **history, const struct timeline *timeline);
 
 /* Work out `last` and the peak. It ends when `life` does, holds `otherwise` if it has no points,
  * and is a lower bound if `partial`. */

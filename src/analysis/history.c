@@ -21,8 +21,9 @@ struct keyed_history {
     struct rank_key key;
 };
 
-static const enum series_name series_of_track[] = {
-    [TRACK_NODE] = SERIES_RANKS, [TRACK_DAEMON] = SERIES_DAEMONS};
+static const enum series_name series_of_timeline[] = {[TIMELINE_NODE] = SERIES_RANKS,
+                                                      [TIMELINE_DAEMON] = SERIES_DAEMONS,
+                                                      [TIMELINE_CGROUP] = SERIES_CHARGE};
 
 static struct history empty_history(const struct node *node)
 {
@@ -30,7 +31,7 @@ static struct history empty_history(const struct node *node)
                               .rank = UNKNOWN,
                               .pid = UNKNOWN,
                               .earlier_hwm = UNKNOWN,
-                              .told_end_ms = UNKNOWN};
+                              .first = MOMENT_UNKNOWN};
 
     history.statistics = curve_statistics(&history.curve);
     history.statistics.samples = 0;
@@ -53,116 +54,134 @@ static struct node_history *find_node(struct histories *histories, const struct 
     return found;
 }
 
-static struct history *find_history(struct histories *histories, struct node_history *node,
-                                    const struct track *track)
+static struct history *find_rank(struct histories *histories, struct node_history *node,
+                                 const struct timeline *timeline)
 {
-    if (track->kind != TRACK_RANK)
-        return &node->series[series_of_track[track->kind]];
-    struct rank_key key = {track->step, node->node->id, track->rank};
+    struct rank_key key = {timeline->key.step, node->node->id, timeline->key.rank};
     struct keyed_history *rank = table_get(&histories->by_rank, &key, sizeof key);
 
     if (!rank) {
         rank = xcalloc(1, sizeof *rank);
         *rank = (struct keyed_history){empty_history(node->node), key};
-        rank->history.step = track->step;
-        rank->history.rank = track->rank;
+        rank->history.step = key.step;
+        rank->history.rank = key.rank;
         *XAPPEND(node->ranks, node->rank_count) = &rank->history;
         xtable_put(&histories->by_rank, &rank->key, sizeof key, rank);
     }
     return &rank->history;
 }
 
-static void drop_stand_in(struct history *history)
+static void take_timelines(struct histories *histories, struct node_history *node,
+                           const struct node_timelines *timelines)
 {
-    struct curve *curve = &history->curve;
+    for (size_t i = node->gpu ? 0 : node->timelines_taken; i < timelines->count; i++) {
+        const struct timeline *timeline = timelines->all[i];
 
-    if (!history->stand_in)
-        return;
-    memmove(&curve->moments[history->stand_in - 1], &curve->moments[history->stand_in],
-            (curve->count - history->stand_in) * sizeof *curve->moments);
-    curve->count--;
-    history->stand_in = 0;
-}
-
-static void add_piece(struct history *history, const struct track *track)
-{
-    struct curve *curve = &history->curve;
-
-    drop_stand_in(history);
-    if (track->pid > 0)
-        history->pid = track->pid;
-    if (track->problem)
-        history->problem = track->problem;
-    if (track->statistics.samples > 0)
-        history->statistics = track->statistics;
-    else
-        history->statistics.hwm = max64(history->statistics.hwm, track->statistics.hwm);
-    if (track->earlier_hwm > 0)
-        history->earlier_hwm = track->earlier_hwm;
-    history->told_end_ms = track->ended_ms;
-    for (size_t i = 0; i < track->point_count; i++) {
-        const struct point *point = &track->points[i];
-        int64_t earliest_ms = curve->count ? curve->moments[curve->count - 1].time_ms : 0;
-
-        /* A better reading of the node's clock can set a piece back a little. Its order stands. */
-        curve_add(curve, &(struct moment){.time_ms = max64(point->time_ms, earliest_ms),
-                                          .pss = point->pss,
-                                          .rss = point->rss,
-                                          .vsize = point->vsize,
-                                          .quality = point->quality,
-                                          .brief = point->quality == POINT_SPIKE,
-                                          .thinned = track->thinned});
+        if (timeline->key.kind == TIMELINE_GPU)
+            gpu_history_set_points(
+                timeline->key.rank < 0 ? &node->gpu : &find_rank(histories, node, timeline)->gpu,
+                timeline);
+        else if (timeline->key.kind == TIMELINE_RANK)
+            find_rank(histories, node, timeline)->timeline = timeline;
+        else
+            node->series[series_of_timeline[timeline->key.kind]].timeline = timeline;
     }
+    node->timelines_taken = timelines->count;
 }
 
-static void add_need(struct node_history *node, const struct update *update)
+static void add_update(struct node_history *node, const struct update *update)
 {
     int64_t charge = max64(node->need.charge, update->need.charge);
 
-    if (update->need.total >= node->need.total)
-        node->need = update->need;
-    node->need.charge = charge;
-    for (size_t i = 0; i < update->series_count; i++)
-        if (text_equal(update->series[i].name, SERIES_CGROUP))
-            add_piece(&node->series[SERIES_CHARGE],
-                      &(struct track){.ended_ms = UNKNOWN,
-                                      .statistics.hwm = UNKNOWN,
-                                      .earlier_hwm = UNKNOWN,
-                                      .points = update->series[i].points,
-                                      .point_count = update->series[i].point_count});
-}
-
-static void add_gpu(struct histories *histories, struct node_history *node,
-                    const struct update *update)
-{
-    if (gpu_use_exists(&update->gpu))
-        gpu_history_add_use(&node->gpu, &update->gpu);
-    for (size_t i = 0; node->gpu && i < update->series_count; i++) {
-        const struct named_series *series = &update->series[i];
-        struct track rank = {TRACK_RANK, .step = series->step, .rank = series->rank};
-
-        if (text_equal(series->name, SERIES_GPU))
-            gpu_history_add_points(
-                series->rank < 0 ? &node->gpu : &find_history(histories, node, &rank)->gpu, series);
-    }
-}
-
-static void add_update(struct histories *histories, struct node_history *node,
-                       const struct update *update)
-{
     node->last = update;
     node->changed = true;
     node->unseen_rss = max64(node->unseen_rss, update->unseen_rss);
     if (update->cgroup.limit > 0 && update->cgroup.used >= node->cgroup.used)
         node->cgroup = update->cgroup;
-    add_need(node, update);
-    for (size_t i = 0; i < update->track_count; i++) {
-        struct history *history = find_history(histories, node, &update->tracks[i]);
+    if (update->need.total >= node->need.total)
+        node->need = update->need;
+    node->need.charge = charge;
+    if (gpu_use_exists(&update->gpu))
+        gpu_history_add_use(&node->gpu, &update->gpu);
+}
 
-        add_piece(history, &update->tracks[i]);
-        processes_take(&history->processes, &update->tracks[i], update->time_ms);
+/* A history's moments, one at a time: its points, and among them any stand-in for its peak. */
+struct moment_reader {
+    const struct history *history;
+    struct point_reader points; /* at the next to be given, if `has_point` */
+    bool has_point;
+    bool owes_stand_in;
+};
+
+static struct moment_reader read_moments(const struct history *history)
+{
+    struct moment_reader reader = {
+        history, {.timeline = history->timeline}, .owes_stand_in = history->has_stand_in};
+
+    reader.has_point = point_reader_next(&reader.points);
+    return reader;
+}
+
+static bool next_moment(void *readers, size_t index, struct moment *moment)
+{
+    struct moment_reader *reader = (struct moment_reader *)readers + index;
+    const struct point *point = &reader->points.point;
+    const struct moment *peak = &reader->history->peak;
+
+    if (reader->owes_stand_in && (!reader->has_point || point->time_ms > peak->time_ms)) {
+        *moment = *peak;
+        moment->rss = UNKNOWN;
+        reader->owes_stand_in = false;
+        return true;
     }
-    add_gpu(histories, node, update);
+    if (!reader->has_point)
+        return false;
+    *moment = (struct moment){.time_ms = point->time_ms,
+                              .pss = point->pss,
+                              .rss = point->rss,
+                              .vsize = point->vsize,
+                              .quality = point->quality,
+                              .brief = point->quality == POINT_SPIKE,
+                              .thinned = reader->points.thinned,
+                              .partial = peak->partial};
+    reader->has_point = point_reader_next(&reader->points);
+    return true;
+}
+
+/* It has room for a stand-in, and no more. */
+static void fill_curve(struct curve *curve, const struct history *history)
+{
+    struct moment_reader reader = read_moments(history);
+
+    if (!history->timeline)
+        return;
+    curve->moments = must(
+        reallocarray(curve->moments, history->timeline->point_count + 1, sizeof *curve->moments));
+    for (curve->count = 0; next_moment(&reader, 0, &curve->moments[curve->count]);)
+        curve->count++;
+}
+
+struct curve history_curve(const struct history *history)
+{
+    struct curve curve = {.known_ms = history->curve.known_ms, .ended_ms = history->curve.ended_ms};
+
+    fill_curve(&curve, history);
+    return curve;
+}
+
+static int64_t told_end_ms(const struct history *history)
+{
+    return history->timeline ? history->timeline->ended_ms : UNKNOWN;
+}
+
+static void take_facts(struct history *history, const struct timeline *timeline)
+{
+    history->pid = timeline->pid;
+    history->problem = timeline->problem;
+    history->statistics = timeline->statistics;
+    history->earlier_hwm = timeline->earlier_hwm;
+    history->processes =
+        (struct processes){timeline->processes, timeline->process_count, timeline->processes_ms};
 }
 
 static void finish_history(struct history *history, int64_t known_ms)
@@ -170,9 +189,12 @@ static void finish_history(struct history *history, int64_t known_ms)
     const struct statistics *statistics = &history->statistics;
     struct curve *curve = &history->curve;
 
-    drop_stand_in(history);
+    if (history->timeline)
+        take_facts(history, history->timeline);
+    history->has_stand_in = history->peak.partial = false;
+    fill_curve(curve, history);
     curve->known_ms = known_ms;
-    curve->ended_ms = history->told_end_ms;
+    curve->ended_ms = told_end_ms(history);
     history->peak = curve_peak(curve);
     /* Statistics see every sample, so they can be ahead of the points that have come. */
     if (statistics->pss.high > max64(history->peak.pss, 0)) {
@@ -181,9 +203,10 @@ static void finish_history(struct history *history, int64_t known_ms)
             statistics->peak_time_ms != UNKNOWN ? statistics->peak_time_ms : known_ms;
         history->peak.pss = statistics->pss.high;
         history->peak.quality = statistics->peak_quality;
-        history->peak.brief = true;
-        history->stand_in = curve_add(curve, &history->peak) + 1;
+        history->peak.brief = history->has_stand_in = true;
+        fill_curve(curve, history);
     }
+    history->first = curve->count ? curve->moments[0] : MOMENT_UNKNOWN;
     history->peak.thinned = false;
     history->peak.rss = max64(history->peak.rss, statistics->rss.high);
     if (statistics->hwm > history->earlier_hwm)
@@ -205,7 +228,7 @@ static bool lacks_pss(const struct history *rank)
     return rank->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0);
 }
 
-static void finish_node(struct node_history *node)
+static void finish_node(struct node_history *node, bool holds_curves)
 {
     int64_t known_ms = max64(node->last->time_ms, 0);
     bool partial = false;
@@ -218,9 +241,14 @@ static void finish_node(struct node_history *node)
         rank->growth = growth_rate(&rank->curve);
         rank->lacks_pss = lacks_pss(rank);
         partial |= rank->lacks_pss;
+        if (!holds_curves)
+            curve_release(&rank->curve);
     }
-    for (enum series_name name = 0; name < SERIES_COUNT; name++)
+    for (enum series_name name = 0; name < SERIES_COUNT; name++) {
         finish_history(&node->series[name], known_ms);
+        if (!holds_curves)
+            curve_release(&node->series[name].curve);
+    }
     /* A node's total leaves out a rank for as long as its PSS is unknown. */
     set_partial(&node->series[SERIES_RANKS], partial);
     node->changed = false;
@@ -258,7 +286,7 @@ static void end_series(struct node_history *node, const struct gap *loss)
     for (enum series_name name = 0; name < SERIES_COUNT; name++) {
         struct curve *curve = &node->series[name].curve;
 
-        curve->ended_ms = node->series[name].told_end_ms;
+        curve->ended_ms = told_end_ms(&node->series[name]);
         if (curve->ended_ms == UNKNOWN && node->last->final)
             curve->ended_ms = curve->known_ms;
         else if (curve->ended_ms == UNKNOWN && loss && name == SERIES_RANKS)
@@ -280,7 +308,7 @@ void histories_update(struct histories *histories, const struct record *record)
     for (; histories->updates_taken < record->update_count; histories->updates_taken++) {
         const struct update *update = record->updates[histories->updates_taken];
 
-        add_update(histories, find_node(histories, record_node(record, update->node)), update);
+        add_update(find_node(histories, record_node(record, update->node)), update);
     }
     if (histories->node_count > nodes_before)
         array_sort(histories->nodes, histories->node_count, sizeof(struct node_history *),
@@ -296,8 +324,10 @@ void histories_update(struct histories *histories, const struct record *record)
         bool changed = node->changed;
         int64_t ended_ms = node->series[SERIES_RANKS].curve.ended_ms;
 
-        if (changed)
-            finish_node(node);
+        if (changed) {
+            take_timelines(histories, node, &record->timelines.nodes[node->node->id]);
+            finish_node(node, histories->holds_curves);
+        }
         end_series(node, table_get(&losses, node->node->host, strlen(node->node->host)));
         if (node->gpu && (changed || ended_ms != node->series[SERIES_RANKS].curve.ended_ms))
             finish_gpu(node);
@@ -337,6 +367,7 @@ static bool is_seen_twice(enum series_name name, const struct node *a, const str
 struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name)
 {
     const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
+    struct moment_reader *readers = xcalloc(count, sizeof *readers);
     const struct history *chosen = NULL;
     struct history sum = empty_history(NULL);
     size_t part_count = 0;
@@ -352,14 +383,16 @@ struct history history_sum(struct node_history *const *nodes, size_t count, enum
             continue;
         chosen = part;
         parts[part_count - 1] = &part->curve;
+        readers[part_count - 1] = read_moments(part);
         samples = sum_known(samples, part->statistics.samples);
         partial |= part->peak.partial;
     }
-    sum.curve = curve_sum(parts, part_count);
+    sum.curve = curve_sum_from(parts, part_count, next_moment, readers);
     sum.statistics = curve_statistics(&sum.curve);
     sum.statistics.samples = samples;
     sum.peak = curve_peak(&sum.curve);
     sum.peak.partial |= partial;
+    free(readers);
     free(parts);
     return sum;
 }

@@ -1,5 +1,4 @@
-/* Memory over time: the pieces of track that a record's updates carry, joined up. Running out of
- * memory is fatal. */
+/* Memory over time: what follows from a record's timelines. Running out of memory is fatal. */
 #ifndef ANALYSIS_HISTORY_H
 #define ANALYSIS_HISTORY_H
 
@@ -24,7 +23,8 @@ struct history {
     int32_t pid;
     const char *problem;
     struct statistics statistics;
-    struct curve curve;
+    struct curve curve;  /* on a node, it has moments only if `holds_curves`: see history_curve */
+    struct moment first; /* on a node; MOMENT_UNKNOWN if it has none */
     struct moment peak;  /* on a node, `rss` is the highest at any time, by the kernel's mark too */
     double growth;       /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
     bool lacks_pss;      /* of a rank: for some of its life, its PSS is unknown or a lower bound */
@@ -32,9 +32,8 @@ struct history {
     struct processes processes; /* of a rank */
     struct gpu_history *gpu;    /* of a rank, if its node has one; else NULL */
 
-    /* For taking back what was inferred, when more pieces come. */
-    int64_t told_end_ms;
-    size_t stand_in; /* 1 + the index of a moment that stands in for a peak still to come, or 0 */
+    const struct timeline *timeline; /* NULL if there is none, as for a sum */
+    bool has_stand_in;               /* its curve has the peak, whose point is still to come */
 };
 
 struct node_history {
@@ -47,6 +46,7 @@ struct node_history {
     struct need need;         /* when its total was highest, with the highest charge */
     int64_t unseen_rss;
     struct gpu_history *gpu; /* NULL unless it found a driver */
+    size_t timelines_taken;
     bool changed;
 };
 
@@ -57,11 +57,15 @@ struct histories {
     struct table by_node;
     struct table by_rank;
     size_t updates_taken;
+    bool holds_curves; /* they take several times the memory of the record */
 };
 
 /* Join the updates that the record has gained since the last call. */
 void histories_update(struct histories *histories, const struct record *record);
 void histories_release(struct histories *histories);
+
+/* The curve of a rank or of a node's series, with its moments. The caller releases it. */
+struct curve history_curve(const struct history *history);
 
 /* The total of one series over some nodes, which are in order. The caller releases its curve. */
 struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name);

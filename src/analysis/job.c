@@ -90,8 +90,8 @@ static void add_rank(struct job *job, struct history *rank)
         rank->statistics.samples == 0 && !text_equal(rank->step, STEP_COMMAND);
     job->unsampled_ranks += rank->statistics.samples == 0;
     job->largest_rss = max64(job->largest_rss, rank->peak.rss);
-    if (curve->count > 0 &&
-        until_ms - curve->moments[0].time_ms >= job->record->run.sampling.interval_ms)
+    if (rank->first.time_ms != UNKNOWN &&
+        until_ms - rank->first.time_ms >= job->record->run.sampling.interval_ms)
         job->too_short = false;
 }
 
@@ -137,6 +137,7 @@ static void sum_series(struct job *job)
 
             host->series[name] = history_sum(host->nodes, host->node_count, name);
             host->series[name].peak.partial |= name == SERIES_RANKS && hidden;
+            curve_release(&host->series[name].curve);
         }
         job->series[name] = history_sum(job->histories.nodes, job->histories.node_count, name);
     }
@@ -155,6 +156,11 @@ static void sum_series(struct job *job)
     ranks->peak.partial |= record->gap_count > 0;
 }
 
+struct curve job_host_curve(const struct job_host *host, enum series_name name)
+{
+    return history_sum(host->nodes, host->node_count, name).curve;
+}
+
 static void survey_nodes(struct job *job)
 {
     double shares = 0;
@@ -163,7 +169,8 @@ static void survey_nodes(struct job *job)
     for (size_t i = 0; i < job->histories.node_count; i++) {
         const struct node_history *node = job->histories.nodes[i];
         const struct curve *curve = &node->series[SERIES_RANKS].curve;
-        int64_t span_ms = curve->count ? curve->known_ms - curve->moments[0].time_ms : 0;
+        int64_t first_ms = node->series[SERIES_RANKS].first.time_ms;
+        int64_t span_ms = first_ms != UNKNOWN ? curve->known_ms - first_ms : 0;
 
         job->duration_ms = max64(job->duration_ms, curve->known_ms);
         if (node_is_open(node))
@@ -245,11 +252,8 @@ static void review_scheduler(struct job *job)
 /* All but the steps and the histories, which last from one update to the next. */
 static void release_sums(struct job *job)
 {
-    for (enum series_name name = 0; name < SERIES_COUNT; name++) {
-        for (size_t i = 0; i < job->host_count; i++)
-            curve_release(&job->hosts[i].series[name].curve);
+    for (enum series_name name = 0; name < SERIES_COUNT; name++)
         curve_release(&job->series[name].curve);
-    }
     free(job->incidents);
     free(job->hosts);
     free(job->ranks);

@@ -14,7 +14,7 @@ struct job_host {
     const char *name;
     struct node_history *const *nodes;
     size_t node_count;
-    struct history series[SERIES_COUNT];
+    struct history series[SERIES_COUNT]; /* without moments: see job_host_curve */
 };
 
 /* What the scheduler holds to the request. */
@@ -104,6 +104,9 @@ bool job_may_peak_higher(const struct job *job);
 
 /* Whether it finished or failed before the first snapshot that was asked for. */
 bool job_ended_before_timer(const struct job *job);
+
+/* One of a host's curves, with its moments. The caller releases it. */
+struct curve job_host_curve(const struct job_host *host, enum series_name name);
 
 /* The highest RSS of a host's ranks together, plus that of its daemons; or UNKNOWN. */
 int64_t job_host_rss(const struct job_host *host);

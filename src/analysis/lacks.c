@@ -63,13 +63,14 @@ static void add_late_hosts(struct list *list)
             add_host(list, LACK_READ_LATE, figures->nodes[i].node, NULL, latest_ms);
 }
 
+/* Packed ranks lack nothing. */
 static void list_snapshot(struct list *list)
 {
     const struct node_figures *nodes = list->figures->nodes;
     size_t count = list->figures->node_count;
 
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < nodes[i].rank_count; j++) {
+        for (size_t j = 0; !nodes[i].reading->packed && j < nodes[i].rank_count; j++) {
             const struct usage *rank = &nodes[i].reading->ranks[j];
             bool unreadable = usage_state(rank) == PROCESS_UNREADABLE;
 
@@ -83,7 +84,7 @@ static void list_snapshot(struct list *list)
     for (size_t i = 0; i < count; i++) {
         if (nodes[i].node->daemon_name && nodes[i].daemon.bytes < 0)
             add_host(list, LACK_DAEMON, nodes[i].node, nodes[i].reading->daemon.problem, UNKNOWN);
-        for (size_t j = 0; j < nodes[i].rank_count; j++) {
+        for (size_t j = 0; !nodes[i].reading->packed && j < nodes[i].rank_count; j++) {
             const struct usage *rank = &nodes[i].reading->ranks[j];
 
             if (rank->state == PROCESS_EXITED || rank->state == PROCESS_NOT_STARTED)

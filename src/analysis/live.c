@@ -101,23 +101,23 @@ static struct update *update_of(struct arena *arena, const struct reading *readi
     size_t count = 0;
 
     for (size_t i = 0; i < reading->rank_count; i++) {
-        const struct usage *usage = &reading->ranks[i];
-        struct memory memory = usage_memory(usage);
+        struct usage usage = reading_rank(reading, i);
+        struct memory memory = usage_memory(&usage);
         struct track *track = &tracks[count];
 
-        if (usage->state == PROCESS_NOT_STARTED)
+        if (usage.state == PROCESS_NOT_STARTED)
             continue;
         count++;
         *track = track_of(arena, TRACK_RANK, time_ms, memory);
-        track->step = usage->step;
-        track->rank = usage->rank;
-        track->pid = usage->pid;
-        if (usage->state == PROCESS_EXITED) {
+        track->step = usage.step;
+        track->rank = usage.rank;
+        track->pid = usage.pid;
+        if (usage.state == PROCESS_EXITED) {
             track->ended_ms = time_ms;
             track->point_count = 0;
             continue;
         }
-        track->problem = usage->problem;
+        track->problem = usage.problem;
         add_members(arena, track, reading);
         total.pss = sum_available(total.pss, memory.pss);
         total.rss = sum_available(total.rss, memory.rss);
@@ -138,6 +138,7 @@ static struct update *update_of(struct arena *arena, const struct reading *readi
 static void take_snapshots(struct live *live)
 {
     const struct record *record = live->record;
+    struct arena scratch = {0};
 
     while (live->snapshots_taken < record->snapshot_count)
         *XAPPEND(live->readings_taken, live->snapshots_taken) = 0;
@@ -150,10 +151,12 @@ static void take_snapshots(struct live *live)
                 table_get(&live->histories.by_node, &reading->node, sizeof reading->node);
 
             if (!node || node->last->time_ms <= snapshot->round.time_ms)
-                *XAPPEND(live->updates, live->update_count) =
-                    update_of(&live->arena, reading, snapshot->round.time_ms);
+                *XAPPEND(live->updates, live->update_count) = timelines_add(
+                    &live->timelines, update_of(&scratch, reading, snapshot->round.time_ms));
+            arena_clear(&scratch);
         }
     }
+    arena_release(&scratch);
 }
 
 static int compare_hosts(const void *a, const void *b)
@@ -213,9 +216,11 @@ static void take_entries(struct live *live)
 
     if (live->sparse) {
         take_snapshots(live);
+        timelines.timelines = live->timelines;
         timelines.updates = live->updates;
         timelines.update_count = live->update_count;
     }
+    live->histories.holds_curves = true;
     histories_update(&live->histories, &timelines);
     for (; taken < timelines.update_count; taken++)
         take_update(live, timelines.updates[taken]);
@@ -536,7 +541,7 @@ void live_release(struct live *live)
     free(live->readings_taken);
     table_release(&live->by_name);
     curve_release(&live->sum);
-    arena_release(&live->arena);
+    timelines_release(&live->timelines);
     histories_release(&live->histories);
     step_labels_release(&live->steps);
 }

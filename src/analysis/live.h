@@ -78,7 +78,7 @@ struct live {
     struct histories histories;
     struct table by_name;
     struct curve sum;
-    struct arena arena; /* this and what follows turn snapshots into timelines */
+    struct timelines timelines; /* this and what follows turn snapshots into timelines */
     struct update **updates;
     size_t update_count;
     size_t *readings_taken; /* of each snapshot */

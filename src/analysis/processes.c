@@ -1,11 +1,5 @@
 #include "analysis/processes.h"
 
-void processes_take(struct processes *processes, const struct track *track, int64_t time_ms)
-{
-    if (track->process_count > 0)
-        *processes = (struct processes){track->processes, track->process_count, time_ms};
-}
-
 /* It must have most of the rank's rate, and most of what all the processes have together: workers
  * that take turns can each grow as fast as their rank does. One that is far faster than the rank
  * has only just begun, or grows as another shrinks. */

@@ -12,8 +12,6 @@ struct processes {
     int64_t time_ms;
 };
 
-void processes_take(struct processes *processes, const struct track *track, int64_t time_ms);
-
 /* The one process that accounts for a rank's growth, in bytes a second; or NULL. */
 const struct process_use *processes_grower(const struct processes *processes, double rank_growth);
 

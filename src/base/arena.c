@@ -43,6 +43,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
 const char *arena_intern(struct arena *arena, const char *text, size_t length)
 {
+    if (arena->string_home)
+        arena = arena->string_home;
     char *copy = table_get(&arena->strings, text, length);
 
     if (copy)
@@ -57,6 +59,20 @@ const char *arena_intern(struct arena *arena, const char *text, size_t length)
 const char *arena_text(struct arena *arena, const char *text)
 {
     return text ? arena_intern(arena, text, strlen(text)) : NULL;
+}
+
+void arena_clear(struct arena *arena)
+{
+    struct arena_block *kept = arena->blocks;
+
+    if (!kept)
+        return;
+    arena->blocks = kept->next;
+    arena_release(arena);
+    memset(kept->data, 0, kept->used);
+    kept->next = NULL;
+    kept->used = 0;
+    arena->blocks = kept;
 }
 
 void arena_release(struct arena *arena)

@@ -8,6 +8,7 @@
 struct arena {
     struct arena_block *blocks;
     struct table strings;
+    struct arena *string_home; /* if set, strings are interned there, and outlast this arena */
 };
 
 /* Zeroed, and aligned for pointers and 64-bit numbers. */
@@ -18,6 +19,9 @@ const char *arena_intern(struct arena *arena, const char *text, size_t length);
 
 /* The same for a C string; NULL stays NULL. */
 const char *arena_text(struct arena *arena, const char *text);
+
+/* Empty it, but keep some memory for its next use. */
+void arena_clear(struct arena *arena);
 void arena_release(struct arena *arena);
 
 #endif

@@ -40,4 +40,10 @@ void json_put_real(struct json_writer *json, const char *key, double value);
  * so the output is safe on a terminal and inside a script element. */
 void json_put_text(struct json_writer *json, const char *key, const char *text);
 
+/* Whether that writes this byte as it is, whatever follows. */
+static inline bool json_is_plain(char c)
+{
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<';
+}
+
 #endif

@@ -46,6 +46,7 @@ struct collector {
     struct moments moments;
     struct schedule schedule;
     struct scheduler_query scheduler;
+    struct arena arrays;  /* of the latest message; its strings go to the record */
     struct event *repeat; /* of open orders, for nodes that have joined since */
     bool finishing;
     size_t timers_shown;
@@ -232,6 +233,7 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
 
     collector->settings = setup->settings;
     collector->transport = setup->transport;
+    collector->arrays.string_home = &collector->output.record.arena;
     collector->missing = (struct missing){.output = &collector->output,
                                           .peers = &collector->peers,
                                           .causes = setup->transport.causes,
@@ -284,6 +286,7 @@ void collector_destroy(struct collector *collector)
     rounds_release(&collector->rounds);
     missing_release(&collector->missing);
     peers_release(&collector->peers);
+    arena_release(&collector->arrays);
     record_output_close(&collector->output);
     free(collector);
 }
@@ -417,6 +420,7 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         job_marks_take(&collector->marks, entry);
     } else if (entry->kind == ENTRY_FINISHED) {
         peer->has_finished = true;
+        entry_copy_arrays(entry, &collector->output.record.arena);
         *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->finished;
     } else if (entry->kind == ENTRY_READING) {
         place_stacks(collector, &entry->reading);
@@ -460,7 +464,8 @@ static int decode(struct collector *collector, const void *message, size_t lengt
         if (entry->kind == ENTRY_STACKS || is_of_survey(entry))
             return 0;
     }
-    return wire_decode(message, length, &collector->output.record.arena, entry, error);
+    arena_clear(&collector->arrays);
+    return wire_decode(message, length, &collector->arrays, entry, error);
 }
 
 static int receive(struct collector *collector, int32_t from, const void *message, size_t length,
@@ -515,7 +520,7 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
         last--;
     for (size_t i = 0; i < last->reading_count; i++) {
         for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
-            if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
+            if (reading_rank(last->readings[i], j).state != PROCESS_EXITED)
                 return false;
     }
     return job_status == 0 && exited > 0 && last->gap_count == 0;

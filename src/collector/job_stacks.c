@@ -16,13 +16,15 @@ static void record_oldest(struct job_stacks *job_stacks)
 {
     struct waiting_stacks oldest = job_stacks->waiting[0];
     struct entry entry = {.kind = ENTRY_STACKS};
+    struct arena arrays = {.string_home = &job_stacks->output->record.arena};
     struct stacks named;
 
     memmove(job_stacks->waiting, job_stacks->waiting + 1,
             --job_stacks->waiting_count * sizeof oldest);
     if (names_resolve(job_stacks->names, &oldest.raw, &oldest.arena, &named) == 0 &&
-        stacks_reduce(&named, oldest.bounds, &job_stacks->output->record.arena, &entry.stacks) == 0)
+        stacks_reduce(&named, oldest.bounds, &arrays, &entry.stacks) == 0)
         record_output_add(job_stacks->output, &entry);
+    arena_release(&arrays);
     arena_release(&oldest.arena);
 }
 

@@ -26,6 +26,7 @@ struct search {
     struct seen_ranks *steps;
     size_t step_count;
     struct table by_name;
+    struct seen_ranks *latest; /* the next rank is likely to be of the same step */
     int64_t time_ms;
     bool host_missing;
 };
@@ -49,8 +50,10 @@ static void add_gap(struct search *search, struct gap gap)
 
 static void see_rank(struct search *search, const char *step, int32_t rank, bool current)
 {
-    struct seen_ranks *seen_ranks = step ? table_get(&search->by_name, step, strlen(step)) : NULL;
+    struct seen_ranks *seen_ranks = search->latest;
 
+    if (!seen_ranks || seen_ranks->step->name != step)
+        seen_ranks = search->latest = step ? table_get(&search->by_name, step, strlen(step)) : NULL;
     if (seen_ranks && rank >= 0 && rank < seen_ranks->step->size) {
         seen_ranks->seen[rank] = 1;
         seen_ranks->current |= current;
@@ -60,7 +63,7 @@ static void see_rank(struct search *search, const char *step, int32_t rank, bool
 static void see_reading(struct search *search, const struct reading *reading, bool current)
 {
     for (size_t i = 0; i < reading->rank_count; i++)
-        see_rank(search, reading->ranks[i].step, reading->ranks[i].rank, current);
+        see_rank(search, reading_rank(reading, i).step, reading_rank(reading, i).rank, current);
 }
 
 static void begin_search(struct search *search)
@@ -256,10 +259,13 @@ void missing_timelines(struct missing *missing)
     bool ranks_missed = record->update_count == 0;
 
     begin_search(&search);
-    for (size_t i = 0; i < record->update_count; i++)
-        for (size_t j = 0; j < record->updates[i]->track_count; j++)
-            see_rank(&search, record->updates[i]->tracks[j].step,
-                     record->updates[i]->tracks[j].rank, true);
+    for (size_t i = 0; i < record->timelines.node_count; i++) {
+        const struct node_timelines *node = &record->timelines.nodes[i];
+
+        for (size_t j = 0; j < node->count; j++)
+            if (node->all[j]->key.kind == TIMELINE_RANK)
+                see_rank(&search, node->all[j]->key.step, node->all[j]->key.rank, true);
+    }
     for (size_t i = 0; i < search.step_count; i++)
         ranks_missed |= memchr(search.steps[i].seen, 0, (size_t)search.steps[i].step->size) != NULL;
     for (size_t id = 0; id < missing->peers->count; id++) {

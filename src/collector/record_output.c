@@ -31,6 +31,7 @@ int record_output_open(struct record_output *output, const char *path, const str
         free(kept_as);
         if (!output->file)
             return -1;
+        setvbuf(output->file, output->file_buffer, _IOFBF, sizeof output->file_buffer);
     }
     output->path = path;
     output->launch_ms = now_ms();

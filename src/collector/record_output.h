@@ -8,7 +8,8 @@
 
 struct record_output {
     struct record record;
-    FILE *file; /* NULL if there is none, or after a write failed */
+    FILE *file;                 /* NULL if there is none, or after a write failed */
+    char file_buffer[64 * KIB]; /* so that a full node's line is one write */
     const char *path;
     int64_t launch_ms; /* the job's launch on our clock */
 };
@@ -18,7 +19,7 @@ int record_output_open(struct record_output *output, const char *path, const str
                        struct error *error);
 void record_output_close(struct record_output *output);
 
-/* Add to the model and the file. Strings and arrays must live in the record's arena. An entry that
+/* Add to the model and the file. Strings must live in the record's arena. An entry that
  * the model refuses is dropped, and false is returned. */
 bool record_output_add(struct record_output *output, const struct entry *entry);
 

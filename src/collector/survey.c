@@ -95,14 +95,18 @@ void survey_record_readings(struct survey *survey, enum stacks_moment moment,
     if (!record_output_add(output, &entry))
         return;
     survey->round = entry.round.index;
+    struct arena arrays = {.string_home = &output->record.arena};
+
     for (size_t node = 0; node < survey->node_count; node++) {
-        if (!decode(survey, (int32_t)node, &output->record.arena, &entry))
+        arena_clear(&arrays);
+        if (!decode(survey, (int32_t)node, &arrays, &entry))
             continue;
         entry.reading.round = survey->round;
         entry.reading.mark = NULL;
         entry.reading.occurrence = UNKNOWN;
         record_output_add(output, &entry);
     }
+    arena_release(&arrays);
     record_output_flush(output);
 }
 

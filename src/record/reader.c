@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <jansson.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/quick_line.h"
 #include "record/schema.h"
 #include "record/writer.h"
 
@@ -84,7 +86,8 @@ static int read_struct(struct arena *arena, const json_t *value, const struct sc
     return 0;
 }
 
-static int add_object(struct record *record, const json_t *object, struct error *error)
+static int add_object(struct record *record, struct arena *scratch, const json_t *object,
+                      struct error *error)
 {
     const char *type = json_string_value(json_object_get(object, "type"));
     struct entry entry;
@@ -97,24 +100,31 @@ static int add_object(struct record *record, const json_t *object, struct error 
 
         if (strcmp(type, schema->name) != 0)
             continue;
-        if (read_struct(&record->arena, object, schema, (char *)&entry.run, error) < 0)
+        if (read_struct(scratch, object, schema, (char *)&entry.run, error) < 0)
             return -1;
         return record_add(record, &entry, error);
     }
     return record->run.format_version ? 0 : fail(error, "it does not start with a run");
 }
 
-static int add_line(struct record *record, const char *line, size_t length, struct error *error)
+static int add_line(struct record_reader *reader, const char *line, size_t length,
+                    struct error *error)
 {
+    struct record *record = reader->record;
     json_error_t syntax;
+    struct entry entry;
 
+    reader->scratch.string_home = &record->arena;
+    arena_clear(&reader->scratch);
+    if (quick_line_read(line, length, &reader->scratch, &entry))
+        return record_add(record, &entry, error);
     errno = 0;
     json_t *object = json_loadb(line, length, 0, &syntax);
     if (!object && errno == ENOMEM)
         out_of_memory();
     if (!object)
         return fail(error, "%s", syntax.text);
-    int result = add_object(record, object, error);
+    int result = add_object(record, &reader->scratch, object, error);
     json_decref(object);
     return result;
 }
@@ -150,7 +160,7 @@ static int take_line(struct record_reader *reader, bool last, struct error *erro
     if (length > RECORD_MAX_LINE)
         return fail(error, "line %zu is longer than the limit of 32 MiB", number);
     skip += strspn(text + skip, " \t\r");
-    if (skip < length && add_line(record, text + skip, length - skip, error) < 0) {
+    if (skip < length && add_line(reader, text + skip, length - skip, error) < 0) {
         if (first)
             return fail(error,
                         "not a memprofile record, as MEMPROFILE_OUTPUT or 'run -o' writes "
@@ -196,21 +206,37 @@ int record_reader_finish(struct record_reader *reader, struct error *error)
 void record_reader_release(struct record_reader *reader)
 {
     buffer_release(&reader->line);
+    arena_release(&reader->scratch);
+}
+
+static int read_to_end(struct record_reader *reader, FILE *in, struct error *error)
+{
+    char bytes[64 * KIB];
+
+    clearerr(in);
+    while (!feof(in) && !ferror(in))
+        if (record_reader_feed(reader, bytes, fread(bytes, 1, sizeof bytes, in), error) < 0)
+            return -1;
+    return ferror(in) ? fail(error, "%s", strerror(errno)) : 0;
 }
 
 static int read_lines(struct record_reader *reader, FILE *in, struct error *error)
 {
     struct record *record = reader->record;
-    /* Asked first: a writer that leaves while we read has then been seen, or its end has. */
-    bool has_writer = record_has_writer(fileno(in));
-    char bytes[BUFSIZ];
+    struct stat status;
 
-    for (size_t length; (length = fread(bytes, 1, sizeof bytes, in)) > 0;)
-        if (record_reader_feed(reader, bytes, length, error) < 0)
+    if (read_to_end(reader, in, error) < 0)
+        return -1;
+    /* Asking for a writer costs more than reading a small record, so a whole one is spared that. */
+    if (record->run.format_version && !record_has_end(record) && fstat(fileno(in), &status) == 0 &&
+        S_ISREG(status.st_mode)) {
+        bool has_writer = record_has_writer(fileno(in));
+
+        /* One that has just left has written its end since. */
+        if (read_to_end(reader, in, error) < 0)
             return -1;
-    if (ferror(in))
-        return fail(error, "%s", strerror(errno));
-    record->running = has_writer && record->run.format_version && !record_has_end(record);
+        record->running = has_writer && !record_has_end(record);
+    }
     return record->running ? 0 : record_reader_finish(reader, error);
 }
 

@@ -24,6 +24,7 @@ int record_read(struct record *record, FILE *in, const char *name, struct error 
 struct record_reader {
     struct record *record;
     struct buffer line; /* what has come of the next one */
+    struct arena scratch;
     size_t lines;
     size_t damaged;
 };

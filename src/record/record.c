@@ -241,10 +241,14 @@ static int add_reading(struct record *record, const struct reading *reading, str
         return fail(error, "a mapping has no name");
     struct reading *kept = table_get(&snapshot->by_node, &reading->node, sizeof reading->node);
     if (kept) {
-        amend(record, kept, reading);
+        struct entry later = {ENTRY_READING, .reading = *reading};
+
+        entry_copy_arrays(&later, &record->arena);
+        reading_unpack(kept, &record->arena);
+        amend(record, kept, &later.reading);
         return 0;
     }
-    kept = keep(record, reading, sizeof *reading);
+    kept = reading_pack(reading, &record->arena);
     *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
     xtable_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept);
     return 0;
@@ -286,8 +290,15 @@ static int add_stacks(struct record *record, const struct stacks *stacks, struct
 
 int record_add(struct record *record, const struct entry *entry, struct error *error)
 {
+    struct entry copy;
+
     if (entry->kind != ENTRY_RUN && !record->run.format_version)
         return fail(error, "it does not start with a run");
+    if (entry->kind != ENTRY_READING && entry->kind != ENTRY_UPDATE) {
+        copy = *entry;
+        entry_copy_arrays(&copy, &record->arena);
+        entry = &copy;
+    }
     switch (entry->kind) {
     case ENTRY_RUN:
         return add_run(record, &entry->run, error);
@@ -306,7 +317,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
             check_gpus(record, &entry->update.gpu, error) < 0)
             return -1;
         *XAPPEND(record->updates, record->update_count) =
-            keep(record, &entry->update, sizeof entry->update);
+            timelines_add(&record->timelines, &entry->update);
         return 0;
     case ENTRY_INCIDENT:
         if (entry->incident.node != UNKNOWN && check_node(record, entry->incident.node, error) < 0)
@@ -338,6 +349,7 @@ void record_release(struct record *record)
     free(record->steps);
     table_release(&record->step_names);
     free(record->updates);
+    timelines_release(&record->timelines);
     free(record->gaps);
     free(record->incidents);
     free(record->stacks);
@@ -396,7 +408,8 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->reading_count; i++) {
         const struct reading *reading = snapshot->readings[i];
 
-        for (size_t j = 0; j < reading->rank_count; j++) {
+        ranks += reading->packed != NULL;
+        for (size_t j = 0; !reading->packed && j < reading->rank_count; j++) {
             enum process_state state = usage_state(&reading->ranks[j]);
 
             if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED ||

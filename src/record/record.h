@@ -4,7 +4,8 @@
 #define RECORD_RECORD_H
 
 #include "base/arena.h"
-#include "record/entry.h"
+#include "record/packing.h"
+#include "record/timelines.h"
 
 struct snapshot {
     struct round round;
@@ -28,7 +29,8 @@ struct record {
     size_t snapshot_count;
     struct update **updates; /* each node's are in the order of time */
     size_t update_count;
-    struct gap *gaps; /* in the timelines */
+    struct timelines timelines; /* the updates' tracks and series, which are only here */
+    struct gap *gaps;           /* in the timelines */
     size_t gap_count;
     struct incident *incidents;
     size_t incident_count;
@@ -41,9 +43,9 @@ struct record {
     bool running;   /* it has no end, and its file was still being written when it was read */
 };
 
-/* Add an entry of a recorded kind, whose arrays and strings must live in record->arena. It is
- * refused if it names a node or round that the record lacks, or lacks a string that it must have;
- * so every node id in a record leads to a node. */
+/* Add an entry of a recorded kind, whose strings must live in record->arena; its arrays are copied.
+ * It is refused if it names a node or round that the record lacks, or lacks a string that it must
+ * have; so every node id in a record leads to a node. */
 int record_add(struct record *record, const struct entry *entry, struct error *error);
 void record_release(struct record *record);
 
@@ -92,6 +94,12 @@ enum process_state usage_state(const struct usage *usage);
 
 /* Its figures, with every one that its state rules out UNKNOWN. */
 struct memory usage_memory(const struct usage *usage);
+
+static inline struct memory reading_rank_memory(const struct reading *reading, size_t index)
+{
+    return reading->packed ? reading_rank(reading, index).memory
+                           : usage_memory(&reading->ranks[index]);
+}
 
 /* Whether it was read, but for some process. */
 bool usage_is_lower_bound(const struct usage *usage);

@@ -2,8 +2,6 @@
  * a table; never rename or reorder. Any change also needs a new WIRE_VERSION. */
 #include "record/schema.h"
 
-#include <string.h>
-
 const char *const outcome_names[] = {"unknown", "aborted", "finished", "failed", "limit", NULL};
 const char *const process_state_names[] = {"read", "unreadable", "not_started", "exited", NULL};
 const char *const mapping_kind_names[] = {"file",   "heap",     "stack", "anonymous",
@@ -498,73 +496,3 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_GPU_QUESTION] = &gpu_question_schema,
     [ENTRY_GPU_ANSWER] = &gpu_answer_schema,
 };
-
-int64_t field_number(const struct field *field, const void *base)
-{
-    const void *place = (const char *)base + field->offset;
-
-    if (field->type == FIELD_BOOL)
-        return *(const bool *)place;
-    if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
-        return *(const int32_t *)place;
-    return *(const int64_t *)place;
-}
-
-static int64_t largest_value(const struct field *field)
-{
-    int64_t count = 0;
-
-    switch (field->type) {
-    case FIELD_BOOL:
-        return 1;
-    case FIELD_INT32:
-        return INT32_MAX;
-    case FIELD_ENUM:
-        while (field->names[count])
-            count++;
-        return count - 1;
-    default:
-        return MAX_FIGURE;
-    }
-}
-
-bool field_set_number(const struct field *field, void *base, int64_t value)
-{
-    void *place = (char *)base + field->offset;
-    bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
-
-    if (value < (may_be_unknown ? UNKNOWN : 0) || value > largest_value(field))
-        return false;
-    if (field->type == FIELD_BOOL)
-        *(bool *)place = value;
-    else if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
-        *(int32_t *)place = (int32_t)value;
-    else
-        *(int64_t *)place = value;
-    return true;
-}
-
-const char *field_text(const struct field *field, const void *base)
-{
-    const char *text;
-
-    memcpy(&text, (const char *)base + field->offset, sizeof text);
-    return text;
-}
-
-void field_set_text(const struct field *field, void *base, const char *text)
-{
-    memcpy((char *)base + field->offset, &text, sizeof text);
-}
-
-const char *field_items(const struct field *field, const void *base, size_t *count)
-{
-    memcpy(count, (const char *)base + field->offset + sizeof(void *), sizeof *count);
-    return field_text(field, base);
-}
-
-void field_set_items(const struct field *field, void *base, void *items, size_t count)
-{
-    field_set_text(field, base, items);
-    memcpy((char *)base + field->offset + sizeof(void *), &count, sizeof count);
-}

@@ -3,6 +3,8 @@
 #ifndef RECORD_SCHEMA_H
 #define RECORD_SCHEMA_H
 
+#include <string.h>
+
 #include "record/entry.h"
 
 /* No figure may pass this, so that arithmetic on a few of them cannot overflow. */
@@ -46,14 +48,88 @@ extern const char *const incident_kind_names[];
 extern const char *const site_kind_names[];
 extern const char *const stacks_moment_names[];
 
-/* Access to a field of the struct at `base`. A number is any type up to FIELD_ENUM. */
-int64_t field_number(const struct field *field, const void *base);
-const char *field_text(const struct field *field, const void *base);
-const char *field_items(const struct field *field, const void *base, size_t *count);
+static inline bool field_is_integer(const struct field *field)
+{
+    return field->type == FIELD_INT32 || field->type == FIELD_INT64 || field->type == FIELD_SIZE;
+}
 
-/* False if the value is out of the field's range. */
-bool field_set_number(const struct field *field, void *base, int64_t value);
-void field_set_text(const struct field *field, void *base, const char *text);
-void field_set_items(const struct field *field, void *base, void *items, size_t count);
+/* Access to a field of the struct at `base`. A number is any type up to FIELD_ENUM. */
+static inline int64_t field_number(const struct field *field, const void *base)
+{
+    const void *place = (const char *)base + field->offset;
+
+    if (field->type == FIELD_BOOL)
+        return *(const bool *)place;
+    if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
+        return *(const int32_t *)place;
+    return *(const int64_t *)place;
+}
+
+static inline int64_t field_largest(const struct field *field)
+{
+    int64_t count = 0;
+
+    switch (field->type) {
+    case FIELD_BOOL:
+        return 1;
+    case FIELD_INT32:
+        return INT32_MAX;
+    case FIELD_ENUM:
+        while (field->names[count])
+            count++;
+        return count - 1;
+    default:
+        return MAX_FIGURE;
+    }
+}
+
+/* For a value that is known to be in the field's range. */
+static inline void field_store_number(const struct field *field, void *base, int64_t value)
+{
+    void *place = (char *)base + field->offset;
+
+    if (field->type == FIELD_BOOL)
+        *(bool *)place = value;
+    else if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
+        *(int32_t *)place = (int32_t)value;
+    else
+        *(int64_t *)place = value;
+}
+
+/* False if it is not. */
+static inline bool field_set_number(const struct field *field, void *base, int64_t value)
+{
+    bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
+
+    if (value < (may_be_unknown ? UNKNOWN : 0) || value > field_largest(field))
+        return false;
+    field_store_number(field, base, value);
+    return true;
+}
+
+static inline const char *field_text(const struct field *field, const void *base)
+{
+    const char *text;
+
+    memcpy(&text, (const char *)base + field->offset, sizeof text);
+    return text;
+}
+
+static inline void field_set_text(const struct field *field, void *base, const char *text)
+{
+    memcpy((char *)base + field->offset, &text, sizeof text);
+}
+
+static inline const char *field_items(const struct field *field, const void *base, size_t *count)
+{
+    memcpy(count, (const char *)base + field->offset + sizeof(void *), sizeof *count);
+    return field_text(field, base);
+}
+
+static inline void field_set_items(const struct field *field, void *base, void *items, size_t count)
+{
+    field_set_text(field, base, items);
+    memcpy((char *)base + field->offset + sizeof(void *), &count, sizeof count);
+}
 
 #endif

@@ -100,22 +100,25 @@ void wire_encode(const struct entry *entry, struct buffer *out)
     put_struct(out, &recent, entry_schemas[entry->kind], (const char *)&entry->run);
 }
 
-static uint64_t get_varint(struct reader *in)
+static inline uint64_t get_varint(struct reader *in)
 {
+    const unsigned char *at = in->at;
     uint64_t value = 0;
 
-    for (unsigned shift = 0; shift < 63 && in->at < in->end; shift += 7) {
-        unsigned char byte = *in->at++;
+    for (unsigned shift = 0; shift < 63 && at < in->end; shift += 7) {
+        unsigned char byte = *at++;
 
         value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+        if (byte < 0x80) {
+            in->at = at;
             return value;
+        }
     }
     in->bad = true;
     return 0;
 }
 
-static int64_t get_number(struct reader *in, enum field_type type)
+static inline int64_t get_number(struct reader *in, enum field_type type)
 {
     int64_t value = (int64_t)get_varint(in) - 1;
 
@@ -173,7 +176,10 @@ static void get_struct(struct reader *in, const struct schema *schema, char *bas
     for (size_t i = 0; i < schema->field_count && !in->bad; i++) {
         const struct field *field = &schema->fields[i];
 
-        if (field->type == FIELD_TEXT)
+        /* The commonest type has a branch of its own, which the compiler makes much shorter. */
+        if (field->type == FIELD_SIZE)
+            field_store_number(field, base, get_number(in, FIELD_SIZE));
+        else if (field->type == FIELD_TEXT)
             field_set_text(field, base, get_text(in));
         else if (field->type == FIELD_STRUCT)
             get_struct(in, field->schema, base + field->offset);

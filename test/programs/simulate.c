@@ -1,9 +1,13 @@
-/* simulate MEMPROFILE NODES RANKS: play the launcher and its nodes to the real collector, as in
- * src/pmix. Prints the seconds from the collector's query to its finished report, and its peak
- * memory in KiB. The answers are encoded beforehand, so that only the collector's work is timed.
- * With MEMPROFILE_DETAIL set, they have mappings and stacks. */
+/* simulate MEMPROFILE NODES RANKS [day|agent-day]: play the launcher and its nodes to the real
+ * collector, as in src/transport/pmix, for a snapshot or a watched day. Prints the seconds from
+ * the first message to the finished report, the collector's peak memory in KiB, and its CPU
+ * seconds. A snapshot's answers are encoded beforehand, so that only the collector's work is timed.
+ * With MEMPROFILE_DETAIL set, they have mappings and stacks.
+ *
+ * simulate --measure COMMAND...: print the last two figures of that command. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,6 +18,7 @@
 #include "record/stacks_merge.h"
 #include "record/stream.h"
 #include "record/wire.h"
+#include "simulated_day.h"
 
 /* Each node has more sites than the room that a large job gives it. Half are the same on all, and
  * half are those of its kind of node, so the job has 6,630 in all. */
@@ -24,6 +29,7 @@ enum {
     NODE_KINDS = 50,
     MAPPINGS = 30,
     SINGLED = 5,
+    DAY_KINDS = 8, /* nodes of one kind send the same, at other times */
 };
 #define ROOM (128 * KIB)
 
@@ -132,33 +138,8 @@ static void encode_answer(int32_t node, int32_t count, size_t mapping_count, str
     free(ranks);
 }
 
-int main(int argc, char **argv)
+static void introduce(int32_t nodes, int32_t ranks)
 {
-    struct rusage usage;
-    int ends[2];
-
-    if (argc != 4 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return 2;
-    int32_t nodes = (int32_t)strtol(argv[2], NULL, 10);
-    int32_t ranks = (int32_t)strtol(argv[3], NULL, 10);
-    if (fork() == 0) {
-        dup2(ends[1], 3);
-        execl(argv[1], argv[1], "collect", "1ms", NULL);
-        _exit(127);
-    }
-    close(ends[1]);
-    collector = ends[0];
-    struct buffer *answers = xcalloc((size_t)nodes, sizeof *answers);
-    struct buffer *stacks = xcalloc((size_t)nodes, sizeof *stacks);
-    bool in_detail = getenv("MEMPROFILE_DETAIL");
-    for (int32_t node = 0; node < nodes; node++) {
-        encode_answer(node, ranks, in_detail ? MAPPINGS : 0, &answers[node]);
-        if (in_detail)
-            encode_stacks(node, ranks, &stacks[node]);
-    }
-    await(ENTRY_ORDER, ORDER_READ);
-
-    int64_t start = clock_us(CLOCK_MONOTONIC);
     stream_send_entry(collector, &(struct entry){ENTRY_STEP, .step = {.name = "simulated",
                                                                       .size = nodes * ranks}});
     for (int32_t node = 0; node < nodes; node++) {
@@ -169,6 +150,25 @@ int main(int argc, char **argv)
                           &(struct entry){ENTRY_NODE, .node = {node, host, "prted", 99, 256 * GIB,
                                                                UNKNOWN, NULL, 0}});
     }
+}
+
+/* Both return the microseconds that they took. */
+
+static int64_t play_snapshot(int32_t nodes, int32_t ranks)
+{
+    struct buffer *answers = xcalloc((size_t)nodes, sizeof *answers);
+    struct buffer *stacks = xcalloc((size_t)nodes, sizeof *stacks);
+    bool in_detail = getenv("MEMPROFILE_DETAIL");
+
+    for (int32_t node = 0; node < nodes; node++) {
+        encode_answer(node, ranks, in_detail ? MAPPINGS : 0, &answers[node]);
+        if (in_detail)
+            encode_stacks(node, ranks, &stacks[node]);
+    }
+    await(ENTRY_ORDER, ORDER_READ);
+    int64_t start = clock_us(CLOCK_MONOTONIC);
+
+    introduce(nodes, ranks);
     for (int32_t node = 0; node < nodes; node++) {
         if (in_detail)
             stream_send(collector, stacks[node].data, stacks[node].length);
@@ -180,9 +180,87 @@ int main(int argc, char **argv)
     int64_t took = clock_us(CLOCK_MONOTONIC) - start;
 
     stream_send_entry(collector, &(struct entry){.kind = ENTRY_STATUS});
-    wait4(-1, NULL, 0, &usage);
-    printf("%.3f %ld\n", (double)took / 1e6, usage.ru_maxrss);
     free(answers);
     free(stacks);
-    return 0;
+    return took;
+}
+
+/* A clock that stands still at sending makes the collector keep the day's times. Each node's is at
+ * another value, so that their points do not fall together. */
+static void send_as(struct entry *update, int32_t node, int32_t ranks)
+{
+    update->sent_ms = (int64_t)node * 7919 % 4999;
+    update->update.node = node;
+    for (size_t i = 0; i < update->update.track_count; i++) {
+        struct track *track = &update->update.tracks[i];
+
+        if (track->kind == TRACK_RANK)
+            track->rank = node * ranks + track->rank % ranks;
+    }
+    stream_send_entry(collector, update);
+}
+
+static int64_t play_day(int32_t nodes, int32_t ranks, bool by_agent)
+{
+    static struct day days[DAY_KINDS];
+    size_t most = 0;
+
+    await(ENTRY_STATUS, 0);
+    for (unsigned i = 0; i < DAY_KINDS; i++) {
+        day_simulate(&days[i], i, ranks, by_agent);
+        most = days[i].count > most ? days[i].count : most;
+    }
+    int64_t start = clock_us(CLOCK_MONOTONIC);
+
+    introduce(nodes, ranks);
+    for (size_t i = 0; i < most; i++)
+        for (int32_t node = 0; node < nodes; node++)
+            if (i < days[node % DAY_KINDS].count)
+                send_as(&days[node % DAY_KINDS].updates[i], node, ranks);
+    stream_send_entry(collector, &(struct entry){.kind = ENTRY_STATUS});
+    await(ENTRY_STATUS, 0);
+    return clock_us(CLOCK_MONOTONIC) - start;
+}
+
+static int print_cost(void)
+{
+    struct rusage usage;
+    int status;
+
+    if (wait4(-1, &status, 0, &usage) < 0)
+        return 1;
+    printf("%ld %.3f\n", usage.ru_maxrss,
+           (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+               (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
+    return status != 0;
+}
+
+int main(int argc, char **argv)
+{
+    int ends[2];
+
+    if (argc > 2 && strcmp(argv[1], "--measure") == 0) {
+        if (fork() > 0)
+            return print_cost();
+        execvp(argv[2], argv + 2);
+        return 127;
+    }
+    if (argc < 4 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return 2;
+    int32_t nodes = (int32_t)strtol(argv[2], NULL, 10);
+    int32_t ranks = (int32_t)strtol(argv[3], NULL, 10);
+    const char *day = argv[4];
+
+    if (fork() == 0) {
+        dup2(ends[1], 3);
+        execl(argv[1], argv[1], "collect", day ? "watch" : "1ms", NULL);
+        _exit(127);
+    }
+    close(ends[1]);
+    collector = ends[0];
+    int64_t took_us =
+        day ? play_day(nodes, ranks, strcmp(day, "agent-day") == 0) : play_snapshot(nodes, ranks);
+
+    printf("%.3f ", (double)took_us / 1e6);
+    return print_cost();
 }

@@ -84,11 +84,21 @@ static struct buffer describe(const struct job *job)
                   job->incident_count);
     for (enum series_name name = 0; name < SERIES_COUNT; name++) {
         note_history(&text, &job->series[name]);
-        for (size_t i = 0; i < job->host_count; i++)
-            note_history(&text, &job->hosts[i].series[name]);
+        for (size_t i = 0; i < job->host_count; i++) {
+            struct history host = job->hosts[i].series[name];
+
+            host.curve = job_host_curve(&job->hosts[i], name);
+            note_history(&text, &host);
+            curve_release(&host.curve);
+        }
     }
-    for (size_t i = 0; i < job->rank_count; i++)
-        note_history(&text, job->ranks[i]);
+    for (size_t i = 0; i < job->rank_count; i++) {
+        struct history rank = *job->ranks[i];
+
+        rank.curve = history_curve(job->ranks[i]);
+        note_history(&text, &rank);
+        curve_release(&rank.curve);
+    }
     figures_of_peak(&figures, job);
     note_figures(&text, &figures);
     for (size_t i = 0; i < job->record->snapshot_count; i++) {
@@ -250,11 +260,12 @@ static void a_peak_that_came_ahead_of_its_point_is_drawn_once(void **state UNUSE
                            .statistics = {.samples = 5, .pss.high = 90 * MIB, .peak_time_ms = 500}};
         add(&record, (struct entry){ENTRY_UPDATE, .update = {0, 600, false, &tracks[i], 1}});
         job_update(&job);
-        const struct curve *curve = &job.histories.nodes[0]->series[SERIES_RANKS].curve;
+        struct curve curve = history_curve(&job.histories.nodes[0]->series[SERIES_RANKS]);
 
         assert_int_equal(job.series[SERIES_RANKS].peak.pss, 90 * MIB);
-        assert_int_equal(curve->count, 2);
-        assert_int_equal(curve->moments[1].brief, i == 0);
+        assert_int_equal(curve.count, 2);
+        assert_int_equal(curve.moments[1].brief, i == 0);
+        curve_release(&curve);
     }
     job_release(&job);
     record_release(&record);

@@ -2,11 +2,13 @@
 #include "entries.h"
 
 #include "base/buffer.h"
+#include "record/quick_line.h"
 #include "record/reader.h"
 #include "record/wire.h"
 #include "record/writer.h"
 
 static unsigned seed;
+static bool is_plain; /* texts need no escapes, so that quick_line_read takes their lines */
 
 static size_t below(size_t bound)
 {
@@ -21,7 +23,7 @@ static const char *random_text(struct arena *arena)
     struct buffer text = {0};
 
     for (size_t count = below(4); count > 0; count--)
-        buffer_add_text(&text, pieces[below(COUNT_OF(pieces))]);
+        buffer_add_text(&text, pieces[below(is_plain ? 2 : COUNT_OF(pieces))]);
     const char *kept = arena_text(arena, buffer_text(&text));
     buffer_release(&text);
     return kept;
@@ -115,12 +117,19 @@ static void make_sound(struct stacks *stacks)
     }
 }
 
+static void name_gpus(struct gpu_use *use)
+{
+    for (size_t i = 0; i < use->device_count; i++)
+        use->devices[i].id = i ? "second" : "first";
+}
+
 static void sample_make(struct sample *sample, unsigned trial)
 {
     struct entry *entries = sample->entries;
 
     *sample = (struct sample){0};
     seed = trial;
+    is_plain = trial % 2;
     for (enum entry_kind kind = 0; kind < ENTRY_SAMPLING; kind++) {
         entries[kind].kind = kind;
         fill(entry_schemas[kind], (char *)&entries[kind].run, &sample->arena);
@@ -131,6 +140,8 @@ static void sample_make(struct sample *sample, unsigned trial)
     entries[ENTRY_ROUND].round.index = entries[ENTRY_READING].reading.round = 0;
     entries[ENTRY_GAP].gap.round = UNKNOWN;
     make_sound(&entries[ENTRY_STACKS].stacks);
+    name_gpus(&entries[ENTRY_READING].reading.gpu);
+    name_gpus(&entries[ENTRY_UPDATE].update.gpu);
 
     FILE *out = open_memstream(&sample->text, &sample->size);
     for (enum entry_kind kind = 0; kind < ENTRY_SAMPLING; kind++) {
@@ -167,6 +178,41 @@ static const void *kept(const struct record *record, enum entry_kind kind)
     return places[kind];
 }
 
+static void assert_same_timeline(const struct timeline *a, const struct timeline *b)
+{
+    assert_true(text_equal(a->key.step, b->key.step) && text_equal(a->problem, b->problem));
+    assert_true(a->key.kind == b->key.kind && a->key.rank == b->key.rank && a->pid == b->pid);
+    assert_true(a->ended_ms == b->ended_ms && a->earlier_hwm == b->earlier_hwm);
+    assert_memory_equal(&a->statistics, &b->statistics, offsetof(struct statistics, peak_quality));
+    assert_int_equal(a->process_count, b->process_count);
+    assert_int_equal(a->length, b->length);
+    assert_memory_equal(a->points, b->points, a->length);
+}
+
+/* That the record has this entry. Readings and updates are kept in other forms. */
+static void assert_kept(const struct record *record, const struct entry *entry)
+{
+    const void *place = kept(record, entry->kind), *expected = &entry->run;
+    struct timelines timelines = {0};
+    struct arena arena = {0};
+    struct reading reading;
+
+    assert_non_null(place);
+    if (entry->kind == ENTRY_READING) {
+        reading = *(const struct reading *)place;
+        reading_unpack(&reading, &arena);
+        place = &reading;
+    } else if (entry->kind == ENTRY_UPDATE) {
+        expected = timelines_add(&timelines, &entry->update);
+        assert_int_equal(record->timelines.nodes->count, timelines.nodes->count);
+        for (size_t i = 0; i < timelines.nodes->count; i++)
+            assert_same_timeline(record->timelines.nodes->all[i], timelines.nodes->all[i]);
+    }
+    assert_same(entry_schemas[entry->kind], expected, place);
+    timelines_release(&timelines);
+    arena_release(&arena);
+}
+
 /* The first `length` bytes must give each line that is whole, and nothing of any other. */
 static void check_prefix(const struct sample *sample, size_t length)
 {
@@ -182,17 +228,13 @@ static void check_prefix(const struct sample *sample, size_t length)
     if (result < 0)
         assert_contains(error.text, "cut: not a memprofile record");
     for (enum entry_kind kind = 0; result == 0 && kind < ENTRY_SAMPLING; kind++) {
-        const char *place = kept(&record, kind);
-
         at_line_end |= length == sample->ends[kind] || length == sample->ends[kind] + 1;
-        if (length >= sample->ends[kind]) {
-            assert_non_null(place);
-            assert_same(entry_schemas[kind], (const char *)&sample->entries[kind].run, place);
-        } else if (kind == ENTRY_END) {
+        if (length >= sample->ends[kind])
+            assert_kept(&record, &sample->entries[kind]);
+        else if (kind == ENTRY_END)
             assert_int_equal(record.end.outcome, OUTCOME_UNKNOWN);
-        } else {
-            assert_null(place);
-        }
+        else
+            assert_null(kept(&record, kind));
     }
     assert_int_equal(record.damaged, result == 0 && !at_line_end);
     if (record.damaged)
@@ -223,12 +265,144 @@ static void a_record_cut_at_any_byte_keeps_its_whole_lines(void **state UNUSED)
     }
 }
 
+/* If the quick parser takes a line, Jansson must make the same of it. A space at its end leaves the
+ * line to Jansson. */
+static void check_both_parsers(struct sample *sample, enum entry_kind kind, const char *line)
+{
+    struct record quick = {0}, full = {0};
+    struct record_reader readers[] = {{.record = &quick}, {.record = &full}};
+    struct error error;
+    struct entry entry;
+
+    if (!quick_line_read(line, strlen(line), &sample->arena, &entry))
+        return;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        record_reader_feed(&readers[i], sample->text, sample->ends[kind - 1] + 1, &error);
+        record_reader_feed(&readers[i], line, strlen(line), &error);
+        assert_int_equal(record_reader_feed(&readers[i], i ? " \n" : "\n", 1 + i, &error), 0);
+        record_reader_release(&readers[i]);
+    }
+    assert_int_equal(quick.damaged, full.damaged);
+    if (!quick.damaged && kept(&quick, kind))
+        assert_kept(&full, &entry);
+    record_release(&quick);
+    record_release(&full);
+}
+
+static void both_parsers_agree_on_altered_lines(void **state UNUSED)
+{
+    static const char bytes[] = "0019-.e,,:\"\\[]{}n";
+
+    for (unsigned trial = 1; trial < 400; trial += 2) {
+        struct sample sample;
+
+        sample_make(&sample, trial);
+        for (enum entry_kind kind = 1; kind < ENTRY_SAMPLING; kind++) {
+            size_t length = sample.ends[kind] - sample.ends[kind - 1] - 1;
+            char *line = strndup(sample.text + sample.ends[kind - 1] + 1, length);
+            char *at = line + below(length);
+            struct entry entry;
+
+            assert_true(quick_line_read(line, length, &sample.arena, &entry));
+            assert_same(entry_schemas[kind], (const char *)&sample.entries[kind].run,
+                        (const char *)&entry.run);
+            /* One byte is changed, or all from one comma to the next are dropped. */
+            char *comma = strchr(at, ','), *next = comma ? strchr(comma + 1, ',') : NULL;
+
+            if (next && below(2))
+                memmove(comma, next, strlen(next) + 1);
+            else
+                *at = bytes[below(sizeof bytes - 1)];
+            check_both_parsers(&sample, kind, line);
+            free(line);
+        }
+        sample_release(&sample);
+    }
+}
+
+/* Ranks that can be packed, but for one field of one of them, which is random. */
+static void packing_keeps_every_field_of_a_rank(void **state UNUSED)
+{
+    const struct schema *schema = entry_schemas[ENTRY_READING];
+    const struct field *ranks_field = schema->fields;
+    unsigned packed = 0;
+
+    while (strcmp(ranks_field->name, "ranks") != 0)
+        ranks_field++;
+    for (unsigned trial = seed = 0; trial < 3000; trial++) {
+        struct usage ranks[2] = {
+            {"s",
+             7,
+             80,
+             2,
+             PROCESS_READ,
+             {KIB, 2 * KIB, 3 * KIB, 4 * KIB, 5 * KIB, 6 * KIB, 2 * TIB - KIB, UNKNOWN, 0},
+             .binding = "0-3"}};
+        struct reading reading = {.ranks = ranks, .rank_count = 2};
+        struct schema part = *ranks_field->schema;
+        struct arena arena = {0};
+        char *base = (char *)&ranks[1];
+
+        ranks[1] = ranks[0];
+        for (part.fields += below(part.field_count); part.fields->type == FIELD_STRUCT;) {
+            base += part.fields->offset;
+            part = *part.fields->schema;
+            part.fields += below(part.field_count);
+        }
+        part.field_count = 1;
+        fill(&part, base, &arena);
+        struct reading *copy = reading_pack(&reading, &arena);
+
+        packed += copy->packed != NULL;
+        reading_unpack(copy, &arena);
+        assert_same(schema, (const char *)&reading, (const char *)copy);
+        arena_release(&arena);
+    }
+    assert_in_range(packed, 1000, 2500);
+}
+
+static void a_timeline_keeps_its_points(void **state UNUSED)
+{
+    struct point points[3000];
+    struct timelines timelines = {0};
+    int64_t time_ms = 0;
+
+    seed = 1;
+    for (size_t i = 0; i < COUNT_OF(points); i++) {
+        int64_t sizes[3];
+
+        for (size_t j = 0; j < COUNT_OF(sizes); j++)
+            sizes[j] = clamp64(random_number() & (below(2) ? -KIB : -1), UNKNOWN, MAX_FIGURE);
+        points[i] =
+            (struct point){min64(random_number() >> (COUNT_OF(points) - i) / 60, MAX_FIGURE),
+                           sizes[0], sizes[1], sizes[2], below(3)};
+        struct track piece = {TRACK_NODE, .thinned = i % 3 == 0, .points = &points[i],
+                              .point_count = 1};
+
+        timelines_add(&timelines, &(struct update){.tracks = &piece, .track_count = 1});
+    }
+    struct point_reader reader = {.timeline = timelines.nodes->all[0]};
+
+    for (size_t i = 0; i < COUNT_OF(points); i++) {
+        points[i].time_ms = time_ms = max64(time_ms, points[i].time_ms);
+        assert_true(point_reader_next(&reader));
+        assert_memory_equal(&reader.point, &points[i], offsetof(struct point, quality));
+        assert_int_equal(reader.point.quality, points[i].quality);
+        assert_int_equal(reader.thinned, i % 3 == 0);
+    }
+    assert_false(point_reader_next(&reader));
+    timelines_release(&timelines);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_entry_survives_the_wire),
         cmocka_unit_test(an_entry_survives_the_file),
         cmocka_unit_test(a_record_cut_at_any_byte_keeps_its_whole_lines),
+        cmocka_unit_test(both_parsers_agree_on_altered_lines),
+        cmocka_unit_test(packing_keeps_every_field_of_a_rank),
+        cmocka_unit_test(a_timeline_keeps_its_points),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,6 +64,34 @@ static void comes_back_as_written(void **state UNUSED)
     fclose(file);
 }
 
+/* The writer has a buffer of its own, and another way for a long text. */
+static void keeps_long_lines_and_texts(void **state UNUSED)
+{
+    static struct numa_node numa[1000];
+    static char text[300];
+    struct record record = {0};
+    struct error error;
+    FILE *file = tmpfile();
+
+    assert_non_null(file);
+    memset(text, 'x', sizeof text - 1);
+    for (int32_t i = 0; i < (int32_t)COUNT_OF(numa); i++)
+        numa[i] = (struct numa_node){i, INT64_C(1) << i % 57, text + i % sizeof text};
+    fputs(RUN, file);
+    record_write(
+        file, &(struct entry){ENTRY_NODE,
+                              .node = {.host = "n", .numa = numa, .numa_count = COUNT_OF(numa)}});
+    rewind(file);
+    assert_int_equal(record_read(&record, file, "sample", &error), 0);
+    assert_int_equal(record_node(&record, 0)->numa_count, COUNT_OF(numa));
+    for (size_t i = 0; i < COUNT_OF(numa); i++) {
+        assert_int_equal(record.nodes[0]->numa[i].bytes, numa[i].bytes);
+        assert_string_equal(record.nodes[0]->numa[i].cpus, numa[i].cpus);
+    }
+    record_release(&record);
+    fclose(file);
+}
+
 static void takes_ordinary_variations(void **state UNUSED)
 {
     static const char *const cases[] = {
@@ -178,7 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(comes_back_as_written), cmocka_unit_test(takes_ordinary_variations),
         cmocka_unit_test(notes_a_damaged_line),  cmocka_unit_test(refuses_what_it_cannot_show),
-        cmocka_unit_test(keeps_earlier_records),
+        cmocka_unit_test(keeps_earlier_records), cmocka_unit_test(keeps_long_lines_and_texts),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

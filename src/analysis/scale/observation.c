@@ -12,6 +12,13 @@ static int64_t anon_of(const struct usage *usage)
     return usage->state == PROCESS_READ ? usage->memory.pss_anon : UNKNOWN;
 }
 
+static int64_t rank_anon(const struct rank_amount *rank)
+{
+    struct usage usage = rank_usage(rank);
+
+    return anon_of(&usage);
+}
+
 static int64_t daemons_anon(const struct host_figures *host)
 {
     int64_t total = 0;
@@ -31,7 +38,7 @@ static int64_t mean_rank_anon(const struct figures *figures)
             struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
 
             if (rank.is_peer)
-                total = sum_known(total, anon_of(rank.usage));
+                total = sum_known(total, rank_anon(&rank));
         }
     }
     return total == UNKNOWN ? UNKNOWN : total / (int64_t)figures->ranks.compared;
@@ -47,7 +54,7 @@ static int64_t launcher_pss(const struct figures *figures, const struct node_fig
         struct rank_amount rank = figures_rank(figures, node, i);
 
         if (!rank.is_peer)
-            return metric == SCALE_ANON ? anon_of(rank.usage) : rank.pss.bytes;
+            return metric == SCALE_ANON ? rank_anon(&rank) : rank.pss.bytes;
     }
     return UNKNOWN;
 }

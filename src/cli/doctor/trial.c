@@ -88,14 +88,13 @@ static void read_record(struct trial *trial, const char *path, int32_t first_nod
     struct record record = {0};
 
     record_load(&record, path, NULL);
-    for (size_t i = 0; i < record.update_count; i++) {
-        const struct update *update = record.updates[i];
-        struct trial_host *host =
-            update->node < first_node ? NULL : find_host(trial, record.nodes[update->node]);
+    for (size_t id = (size_t)first_node; id < record.timelines.node_count; id++) {
+        const struct node_timelines *node = &record.timelines.nodes[id];
+        struct trial_host *host = find_host(trial, record.nodes[id]);
 
-        for (size_t j = 0; host && j < update->track_count; j++)
-            if (update->tracks[j].kind == TRACK_NODE &&
-                update->tracks[j].statistics.rss.high >= host->probes * PROBE_BYTES)
+        for (size_t j = 0; host && j < node->count; j++)
+            if (node->all[j]->key.kind == TIMELINE_NODE &&
+                node->all[j]->statistics.rss.high >= host->probes * PROBE_BYTES)
                 host->facts |= FACT_MEASURED;
     }
     for (size_t id = (size_t)first_node; id < record.node_count; id++) {

@@ -99,10 +99,13 @@ void add_far_memory(struct report *report, const struct figures *figures)
     struct remarks remarks = {0};
 
     for (size_t i = 0; i < figures->node_count; i++) {
-        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
-            struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
+        const struct node_figures *node = &figures->nodes[i];
 
-            if (placement_far_node(rank.node, rank.usage) != UNKNOWN)
+        /* Packed ranks have no NUMA rows. */
+        for (size_t j = 0; !node->reading->packed && j < node->rank_count; j++) {
+            struct usage rank = reading_rank(node->reading, j);
+
+            if (placement_far_node(node->node, &rank) != UNKNOWN)
                 remarks_add_rank(
                     &remarks,
                     &(struct topic){"Far memory", cause, figures_step_label(figures, rank.step)},

@@ -106,17 +106,22 @@ static void put_history(struct sheet *sheet, const struct job *job, const char *
                               .step_label = job_step_label(job, history->step),
                               .rank = history->rank,
                               .pid = history->pid};
-    const struct curve *curve = &history->curve;
+    struct curve curve = history_curve(history);
 
-    for (size_t i = 0; i < curve->count; i++)
-        put_row(sheet, &subject, &curve->moments[i]);
+    for (size_t i = 0; i < curve.count; i++)
+        put_row(sheet, &subject, &curve.moments[i]);
+    curve_release(&curve);
 }
 
 static void put_timelines(struct sheet *sheet, const struct job *job)
 {
     put_total(sheet, "job", NULL, &job->series[SERIES_RANKS].curve);
-    for (size_t i = 0; i < job->host_count; i++)
-        put_total(sheet, "node", job->hosts[i].name, &job->hosts[i].series[SERIES_RANKS].curve);
+    for (size_t i = 0; i < job->host_count; i++) {
+        struct curve curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
+
+        put_total(sheet, "node", job->hosts[i].name, &curve);
+        curve_release(&curve);
+    }
     for (size_t i = 0; i < job->histories.node_count; i++)
         put_history(sheet, job, "daemon", &job->histories.nodes[i]->series[SERIES_DAEMONS]);
     for (size_t i = 0; i < job->rank_count; i++)
@@ -274,7 +279,7 @@ static void put_gpus(struct sheet *sheet, const struct figures *figures)
         subject.step = ranks[i].step;
         subject.step_label = job_step_label(figures->job, subject.step);
         subject.rank = ranks[i].rank;
-        subject.pid = ranks[i].usage->pid;
+        subject.pid = rank_usage(&ranks[i]).pid;
         put_gpu(sheet, subject, gpu.time_ms, gpu_of_rank(figures, &ranks[i]));
     }
     free(ranks);
@@ -298,8 +303,11 @@ static void put_snapshot(struct sheet *sheet, const struct job *job,
 
         if (node->node->daemon_name)
             put_usage(sheet, &figures, node->node, &node->reading->daemon, true);
-        for (size_t j = 0; j < count; j++)
-            put_usage(sheet, &figures, node->node, ranks[j].usage, false);
+        for (size_t j = 0; j < count; j++) {
+            struct usage usage = rank_usage(&ranks[j]);
+
+            put_usage(sheet, &figures, node->node, &usage, false);
+        }
         free(ranks);
     }
     if (snapshot_has_mappings(snapshot))

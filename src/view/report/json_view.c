@@ -111,13 +111,15 @@ static void put_node(struct json_writer *json, const struct figures *figures,
     put_rank_totals(json, &totals);
     json_open_array(json, "ranks");
     for (size_t i = 0; i < count; i++) {
+        struct usage usage = rank_usage(&ranks[i]);
+
         json_open_object(json, NULL);
         json_put_known(json, "rank", ranks[i].rank);
         watch_json_put_step(json, figures->job, ranks[i].step);
-        put_pid(json, ranks[i].usage->pid);
-        put_usage(json, answer->node, ranks[i].usage);
+        put_pid(json, usage.pid);
+        put_usage(json, answer->node, &usage);
         gpu_json_put_rank(json, figures, &ranks[i]);
-        process_json_put_members(json, answer->reading, ranks[i].usage);
+        process_json_put_members(json, answer->reading, &usage);
         json_close_object(json);
     }
     json_close_array(json);

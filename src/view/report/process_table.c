@@ -54,8 +54,8 @@ static void open_row(struct layout *layout, const struct rank_amount *rank, int3
 static void add_members(struct layout *layout, const struct rank_amount *rank)
 {
     size_t count;
-    const struct member_use *members = reading_members(
-        snapshot_reading(layout->figures->snapshot, rank->node->id), rank->usage, &count);
+    struct usage usage = rank_usage(rank);
+    const struct member_use *members = reading_members(rank->reading, &usage, &count);
 
     for (size_t i = 0; count > 1 && i < count; i++) {
         int64_t pss = members[i].pss;

@@ -32,12 +32,15 @@ static void add_map_in_time(struct report *report, const struct rank_amount *ran
                       format_value(AXIS_MILLISECONDS, width_ms * (double)(column + 1)).text)
                 .text);
     for (size_t i = 0; i < count; i++) {
-        curve_maxima(&ranks[i].history->curve, end_ms, cells, HEATMAP_COLUMNS);
+        struct curve curve = history_curve(ranks[i].history);
+
+        curve_maxima(&curve, end_ms, cells, HEATMAP_COLUMNS);
         for (size_t column = 0; column < HEATMAP_COLUMNS; column++)
             if (cells[column])
                 heatmap_add(map, i, column, cells[column]->pss, moment_is_estimate(cells[column]));
         if (ranks[i].history->growth > 0)
             heatmap_mark_rank(map, i, "growing");
+        curve_release(&curve);
     }
     for (size_t i = 0; record->snapshot_count <= MAX_MARKS && i < record->snapshot_count; i++)
         if (snapshot_is_mark(&record->snapshots[i]))

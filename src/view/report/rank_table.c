@@ -29,7 +29,7 @@ static struct layout open_table(struct report *report, const struct figures *fig
     struct grid *grid = layout.grid;
 
     for (size_t i = 0; i < count; i++) {
-        layout.with_numa |= ranks[i].usage && ranks[i].usage->numa_count > 0;
+        layout.with_numa |= ranks[i].reading && rank_usage(&ranks[i]).numa_count > 0;
         layout.with_gpu |= gpu_of_rank(figures, &ranks[i]).bytes > 0;
     }
     if (with_host)
@@ -116,10 +116,13 @@ static void add_row(const struct layout *layout, const struct rank_amount *rank)
     if (layout->with_step)
         grid_text(layout->grid, report_step(layout->report, rank->step));
     grid_count(layout->grid, rank->rank);
-    if (rank->usage)
-        add_usage_cells(layout, rank->node, rank->usage, gpu_of_rank(layout->figures, rank).bytes);
-    else
+    if (rank->reading) {
+        struct usage usage = rank_usage(rank);
+
+        add_usage_cells(layout, rank->node, &usage, gpu_of_rank(layout->figures, rank).bytes);
+    } else {
         add_history_cells(layout, rank);
+    }
 }
 
 static void add_host_heading(struct report *report, const struct host_figures *host)

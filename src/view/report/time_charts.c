@@ -131,7 +131,9 @@ static void add_envelope(struct chart *chart, const struct job *job)
     for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++)
         low[cell] = high[cell] = NAN;
     for (size_t i = 0; i < job->host_count; i++) {
-        curve_maxima(&job->hosts[i].series[SERIES_RANKS].curve, end_ms, cells, ENVELOPE_CELLS);
+        struct curve curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
+
+        curve_maxima(&curve, end_ms, cells, ENVELOPE_CELLS);
         for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
             if (!cells[cell])
                 continue;
@@ -139,6 +141,7 @@ static void add_envelope(struct chart *chart, const struct job *job)
             high[cell] = fmax(high[cell], (double)cells[cell]->pss);
             estimated[cell] |= moment_is_estimate(cells[cell]);
         }
+        curve_release(&curve);
     }
     chart_series(chart, SERIES_BAND, COLOUR_GREY, "all hosts");
     for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
@@ -164,11 +167,13 @@ struct chart *hosts_chart(const struct figures *peak)
     if (count > NAMED_HOSTS)
         add_envelope(chart, job);
     for (size_t i = 0; i < count && i < NAMED_HOSTS; i++) {
-        const struct host_figures *host =
-            &peak->hosts[order[from_both_ends(i, count, NAMED_HOSTS)].index];
+        const struct job_host *host =
+            &job->hosts[order[from_both_ends(i, count, NAMED_HOSTS)].index];
+        struct curve curve = job_host_curve(host, SERIES_RANKS);
 
         chart_series(chart, SERIES_STEP, colour_of(i), host->name);
-        add_curve(chart, job, &host->series[SERIES_RANKS].curve);
+        add_curve(chart, job, &curve);
+        curve_release(&curve);
     }
     add_limit(chart, "node limit", job->record->run.sampling.limits.node, highest);
     if (advice.reserved.host)
