@@ -34,6 +34,7 @@ struct local_node {
     struct gpu_reader *gpu; /* NULL without a GPU */
     int64_t helper_pss;     /* the cost of its helper; 0 without one */
     int64_t helper_cpu_us;
+    int64_t walkers_cpu_us; /* of the threads that snapshots have used */
     bool introduced;
 };
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "sampler/gpu/reader.h"
 #include "sampler/snapshot/members.h"
+#include "sampler/snapshot/walkers.h"
 
 enum {
     PATIENT_ATTEMPTS = 4,
@@ -14,27 +15,43 @@ enum {
 static const struct usage blank_usage = {
     .rank = UNKNOWN, .pid = UNKNOWN, .processes = UNKNOWN, .state = PROCESS_EXITED};
 
+/* The reading of one rank, which may take several walks. */
+struct rank_reading {
+    struct rank *rank;
+    struct usage *usage;
+    int attempt;
+    size_t members; /* these two as the walk began */
+    int64_t inherited;
+};
+
 /* False if the tree changed under the walk. */
+static bool take_walk(const struct finished_walk *walk, size_t members, struct usage *usage)
+{
+    int problem = walk->failure ? walk->failure : walk->reading.refusal;
+
+    usage->processes = (int32_t)members;
+    usage->state = walk->failure ? PROCESS_UNREADABLE : PROCESS_READ;
+    usage->memory = walk->reading.memory;
+    usage->problem = problem ? tree_problem(problem) : NULL;
+    return problem != ESRCH;
+}
+
+/* The same for a walk on this thread. */
 static bool walk_tree(struct local_node *local, struct tree *tree, bool insists,
                       struct usage *usage)
 {
-    struct tree_reading reading;
+    struct finished_walk walk = {0};
 
-    usage->problem = NULL;
     if (tree->count == 0) {
         usage->state = PROCESS_EXITED;
         usage->memory = MEMORY_UNKNOWN;
         usage->processes = UNKNOWN;
+        usage->problem = NULL;
         return true;
     }
-    bool read = tree_walk(tree, &local->fs, insists, &reading) == 0;
-    int problem = read ? reading.refusal : errno;
-
-    usage->processes = (int32_t)tree->count;
-    usage->state = read ? PROCESS_READ : PROCESS_UNREADABLE;
-    usage->memory = reading.memory;
-    usage->problem = problem ? tree_problem(problem) : NULL;
-    return problem != ESRCH;
+    if (tree_walk(tree, &local->fs, insists, &walk.reading) < 0)
+        walk.failure = errno;
+    return take_walk(&walk, tree->count, usage);
 }
 
 static void read_daemon(struct local_node *local, struct detail *detail, struct arena *arena,
@@ -59,35 +76,88 @@ static void read_daemon(struct local_node *local, struct detail *detail, struct 
 
 /* A fork or an exit moves PSS between a rank's processes, so a walk that overlaps one adds up
  * wrongly and is done again. Small helpers that come and go all the time do not matter. */
-static void read_rank(struct local_node *local, struct rank *rank, struct usage *usage)
+static bool must_walk_again(struct local_node *local, struct rank_reading *reading, bool held_still)
 {
+    struct tree *tree = &reading->rank->tree;
+    struct usage *usage = reading->usage;
+
+    if (usage->state == PROCESS_EXITED)
+        return false;
+    rank_list_discover(&local->rank_list, false);
+    rank_list_count(&local->rank_list, reading->rank);
+    bool settled = tree->count == reading->members ||
+                   (tree->count > 0 &&
+                    distance64(tree->inherited, reading->inherited) < usage->memory.pss / 200);
+    if (settled && held_still)
+        return false;
+    if (++reading->attempt < ATTEMPTS)
+        return true;
+    if (tree->count == 0)
+        walk_tree(local, tree, true, usage);
+    return false;
+}
+
+/* Walk a rank that has just been counted, until that succeeds or a walker takes it. */
+static void walk_rank(struct local_node *local, struct walkers *walkers,
+                      struct rank_reading *reading)
+{
+    struct tree *tree = &reading->rank->tree;
+    bool held_still;
+
+    do {
+        bool insists = reading->attempt >= PATIENT_ATTEMPTS;
+
+        reading->members = tree->count;
+        reading->inherited = tree->inherited;
+        if (walkers && walkers_start(walkers, tree, insists, reading))
+            return;
+        held_still = walk_tree(local, tree, insists, reading->usage);
+    } while (must_walk_again(local, reading, held_still));
+}
+
+/* Each walk is checked as soon as it ends, before a fork that spoiled it can have gone. */
+static void wait_for_walk(struct local_node *local, struct walkers *walkers)
+{
+    struct finished_walk walk = walkers_wait(walkers);
+    struct rank_reading *reading = walk.context;
+
+    if (must_walk_again(local, reading, take_walk(&walk, reading->members, reading->usage)))
+        walk_rank(local, walkers, reading);
+}
+
+/* With walkers, the usage is complete only once they are idle. */
+static void read_rank(struct local_node *local, struct walkers *walkers,
+                      struct rank_reading *reading)
+{
+    struct rank *rank = reading->rank;
+    struct usage *usage = reading->usage;
+
+    while (walkers && walkers_are_full(walkers))
+        wait_for_walk(local, walkers);
     *usage = blank_usage;
     usage->step = rank->step;
     usage->rank = rank->number;
     usage->pid = rank->pid ? rank->pid : (int32_t)UNKNOWN;
     rank_list_count(&local->rank_list, rank);
-    if (!rank->started) {
+    if (rank->started) {
+        walk_rank(local, walkers, reading);
+    } else {
         usage->state = PROCESS_NOT_STARTED;
         usage->memory = MEMORY_UNKNOWN;
-        return;
     }
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        size_t members = rank->tree.count;
-        int64_t inherited = rank->tree.inherited;
+}
 
-        bool held_still = walk_tree(local, &rank->tree, attempt >= PATIENT_ATTEMPTS, usage);
-        if (usage->state == PROCESS_EXITED)
-            return;
-        rank_list_discover(&local->rank_list, false);
-        rank_list_count(&local->rank_list, rank);
-        bool settled = rank->tree.count == members ||
-                       (rank->tree.count > 0 &&
-                        distance64(rank->tree.inherited, inherited) < usage->memory.pss / 200);
-        if (settled && held_still)
-            return;
-    }
-    if (rank->tree.count == 0)
-        walk_tree(local, &rank->tree, true, usage);
+static void complete_usage(const struct local_node *local, const struct rank_reading *reading,
+                           struct arena *arena)
+{
+    const struct rank *rank = reading->rank;
+    struct usage *usage = reading->usage;
+
+    if (usage->memory.hwm != UNKNOWN)
+        usage->memory.hwm = max64(usage->memory.hwm, rank->earlier_hwm);
+    if (rank_is_running(rank))
+        usage->binding = topology_binding(local->topology, arena,
+                                          rank->tree.members[rank->tree.count - 1].identity.pid);
 }
 
 int reading_take(struct local_node *local, const struct reading_request *request,
@@ -112,22 +182,21 @@ int reading_take(struct local_node *local, const struct reading_request *request
     if (!request->only)
         local_node_find_ranks(local);
     reading->ranks = arena_alloc(arena, rank_list->count, sizeof *reading->ranks);
-    if (!reading->ranks)
+    struct rank_reading *ranks = arena_alloc(arena, rank_list->count, sizeof *ranks);
+    if (!reading->ranks || !ranks)
         return -1;
     if (rank_list->count > 0)
         rank_list_discover(&local->rank_list, true);
+    /* A rank's mappings must be read right after its walk, and naming them allocates. */
+    struct walkers *walkers = detail ? NULL : walkers_create(local);
     for (size_t i = 0; i < rank_list->count; i++) {
         struct rank *rank = rank_list->ranks[i];
 
         if (request->only && !request->only(request->context, rank))
             continue;
-        struct usage *usage = &reading->ranks[reading->rank_count++];
-        read_rank(local, rank, usage);
-        if (usage->memory.hwm != UNKNOWN)
-            usage->memory.hwm = max64(usage->memory.hwm, rank->earlier_hwm);
-        if (rank_is_running(rank))
-            usage->binding = topology_binding(
-                local->topology, arena, rank->tree.members[rank->tree.count - 1].identity.pid);
+        struct usage *usage = &reading->ranks[reading->rank_count];
+        ranks[reading->rank_count] = (struct rank_reading){.rank = rank, .usage = usage};
+        read_rank(local, walkers, &ranks[reading->rank_count++]);
         if (detail) {
             detail_read(detail, local, (int64_t)i, &rank->tree, usage, arena);
             member_list_add(&members, &local->fs, &rank->tree, usage, arena);
@@ -135,6 +204,11 @@ int reading_take(struct local_node *local, const struct reading_request *request
         if (detail && local->setup.sampling.stacks)
             node_stacks_read(&detail->stacks, local, i, usage);
     }
+    while (walkers && !walkers_are_idle(walkers))
+        wait_for_walk(local, walkers);
+    walkers_destroy(walkers);
+    for (size_t i = 0; i < reading->rank_count; i++)
+        complete_usage(local, &ranks[i], arena);
     if (detail)
         detail_attach(detail, reading);
     member_list_finish(&members, arena, reading);

@@ -135,6 +135,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     }
     add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL,
                thin ? THIN_RANK_POINTS : SIZE_MAX);
+    update.cpu_us += local->walkers_cpu_us;
     if (local->gpu)
         add_gpu(&update, watch, selection, thin, &arena);
     policy->sent_need = update.need;
