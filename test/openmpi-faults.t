@@ -87,13 +87,4 @@ NEEDS=VALGRIND openmpi_case 5 "a spawn across hosts leaves the daemons' heaps wh
     contains <(cat log.n1.* log.n2.*) "Invalid write"
 '
 
-openmpi_case 4 "hosts past its table of requests are named, and leave the job its share" '
-    OMPI_MCA_orte_pmix_server_max_reqs=3 MEMPROFILE=2 MEMPROFILE_OUTPUT=record \
-        runs_to 3 mpirun --host n1,n2 sleep 60 &&
-    report record &&
-    holds report.json "(.snapshots[0].missing_nodes | length) == 1" &&
-    contains err max_reqs &&
-    nothing_left
-'
-
 test_done

@@ -47,7 +47,8 @@ static inline bool openmpi_job_is_profiled(void)
 /* From the environment of one of its ranks; or UNKNOWN. */
 int32_t openmpi_job_size(char *const *environment);
 
-/* Launcher: how many lookups it can hold for us without harm to the job; or UNKNOWN for any. */
+/* Launcher or daemon: how many lookups the launcher can hold for us without harm to the job; or
+ * UNKNOWN for any. */
 int64_t openmpi_most_lookups(void);
 
 /* The name that the user gave the launcher which now has `name`, in its own environment. */

@@ -21,9 +21,8 @@ enum {
 /* The arguments of a call in progress, which the host may read until it calls back. */
 struct call {
     pmix_info_t info[4];
-    int32_t node;
-    uint32_t sequence;
-    char key[48];
+    found_handler *handler;
+    void *context;
     char *keys[2];
     char bytes[];
 };
@@ -161,11 +160,6 @@ bool host_is_broadcasting(void)
     return broadcasting;
 }
 
-static void name_message(char key[static 48], uint32_t node, uint32_t sequence)
-{
-    snprintf(key, 48, "memprofile.%u.%u", node, sequence);
-}
-
 /* Both ends must agree on the user, and only the global range is sure to stay in the launcher. */
 static void set_scope(pmix_info_t info[static 2])
 {
@@ -181,62 +175,53 @@ static void on_published(pmix_status_t status, void *call)
     mailbox_post(MAIL_DELIVERED, 0, NULL, 0);
 }
 
-bool host_publish(uint32_t sequence, const void *message, size_t length)
+bool host_publish(const char *key, const void *message, size_t length, bool confirms)
 {
-    char key[48];
-
-    name_message(key, self.rank, sequence);
     struct call *call = call_with(key, message, length);
+
     if (!call)
         return false;
     set_scope(&call->info[1]);
     call->info[3] = host_info(PMIX_PERSISTENCE, PMIX_PERSIST);
     call->info[3].value.data.persist = PMIX_PERSIST_FIRST_READ;
-    if (pmix_host_server.publish(&self, call->info, 4, on_published, call) == PMIX_SUCCESS)
+    if (pmix_host_server.publish(&self, call->info, 4, confirms ? on_published : free_call, call) ==
+        PMIX_SUCCESS)
         return true;
     free(call);
     return false;
 }
 
-/* Each node has one lookup pending, which keeps its batches in order. The next is made from the
- * host's own thread, as a launcher that is going down would not wait for ours. */
+/* PRRTE calls a found key a partial success, so the status says little. */
 static void on_found(pmix_status_t status, pmix_pdata_t data[], size_t count, void *context)
 {
     struct call *call = context;
+    struct found found = {.is_absent = status == PMIX_ERR_NOT_FOUND};
 
-    (void)status; /* PRRTE calls a found key a partial success */
-    if (count != 1 || !is_message(&data[0].value))
-        mailbox_post(MAIL_ANSWER, call->node, NULL, 0);
-    else if (mailbox_post(MAIL_ANSWER, call->node, data[0].value.data.bo.bytes,
-                          data[0].value.data.bo.size))
-        host_await(call->node, call->sequence + 1);
+    if (count > 0 && is_message(&data[0].value))
+        found = (struct found){.count = count,
+                               .bytes = data[0].value.data.bo.bytes,
+                               .length = data[0].value.data.bo.size};
+    call->handler(call->context, &found);
     free(call);
 }
 
-void host_await(int32_t node, uint32_t sequence)
+bool host_lookup(const char *key, bool waits, found_handler *handler, void *context)
 {
-    struct call *call = calloc(1, sizeof *call);
+    struct call *call = calloc(1, sizeof *call + strlen(key) + 1);
 
-    if (call) {
-        call->node = node;
-        call->sequence = sequence;
-        name_message(call->key, (uint32_t)node, sequence);
-        call->keys[0] = call->key;
-        set_scope(call->info);
-        call->info[2] = flag_info(PMIX_WAIT);
-        if (pmix_host_server.lookup(&self, call->keys, call->info, 3, on_found, call) ==
-            PMIX_SUCCESS)
-            return;
-    }
+    if (!call)
+        return false;
+    call->handler = handler;
+    call->context = context;
+    call->keys[0] = memcpy(call->bytes, key, strlen(key) + 1);
+    set_scope(call->info);
+    /* The launchers take the flag's presence for true. */
+    call->info[2] = flag_info(PMIX_WAIT);
+    if (pmix_host_server.lookup(&self, call->keys, call->info, waits ? 3 : 2, on_found, call) ==
+        PMIX_SUCCESS)
+        return true;
     free(call);
-    mailbox_post(MAIL_ANSWER, node, NULL, 0);
-}
-
-int64_t host_most_lookups(void)
-{
-    int64_t most = openmpi_most_lookups();
-
-    return most == UNKNOWN ? MAX_NODES : most;
+    return false;
 }
 
 static void on_terminated(pmix_status_t status, pmix_info_t *info, size_t count, void *context,

@@ -29,16 +29,21 @@ void host_broadcast(const void *message, size_t length);
 /* From any thread: whether that call is in progress. It needs the lock of PMIx. */
 bool host_is_broadcasting(void);
 
-/* Daemon: send this node's batch number `sequence` to the launcher alone. True if a
- * MAIL_DELIVERED will follow. */
-bool host_publish(uint32_t sequence, const void *message, size_t length);
+/* Daemon: leave a message in the launcher, until it is first read. If it `confirms`, a
+ * MAIL_DELIVERED follows. False if the host refused. */
+bool host_publish(const char *key, const void *message, size_t length, bool confirms);
 
-/* Launcher: have a node's batches from that one on posted as MAIL_ANSWER, until a lookup fails.
- */
-void host_await(int32_t node, uint32_t sequence);
+struct found {
+    size_t count;      /* of messages under the key; 0 if the lookup failed */
+    bool is_absent;    /* it failed only as there was none */
+    const void *bytes; /* of one of them, valid during the call */
+    size_t length;
+};
+typedef void found_handler(void *context, const struct found *found);
 
-/* Launcher: how many such waits it can hold without harm to the job. */
-int64_t host_most_lookups(void);
+/* Launcher: take what is under a key. Unless this returns false, the host's own thread will call
+ * the handler. A lookup that `waits` cannot be withdrawn. */
+bool host_lookup(const char *key, bool waits, found_handler *handler, void *context);
 
 /* Launcher: end every job and daemon, quietly. */
 void host_terminate(void);

@@ -10,6 +10,7 @@
 #include "proc/process.h"
 #include "record/stream.h"
 #include "record/wire.h"
+#include "transport/pmix/answers.h"
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/host.h"
 #include "transport/pmix/send_queue.h"
@@ -57,9 +58,9 @@ void relay_forward(struct relay *relay, const void *message, size_t length)
 static void learn_daemon(struct relay *relay, const struct table_row *row)
 {
     static const char no_room[] =
-        "Open MPI 4 has too small a table of requests to hear so many hosts; set "
-        "OMPI_MCA_orte_pmix_server_max_reqs to twice their number";
-    bool has_room = row->rank <= relay->most_lookups;
+        "Open MPI 4 has too small a table of requests to hear other hosts; raise "
+        "OMPI_MCA_orte_pmix_server_max_reqs";
+    bool has_room = row->rank == 0 || answers_have_room();
 
     if (row->rank >= MAX_NODES)
         return;
@@ -73,7 +74,7 @@ static void learn_daemon(struct relay *relay, const struct table_row *row)
         lose_collector(relay);
     if (has_room && (!remote->known || remote->failed) &&
         (pmix_rank_t)row->rank != host_self()->rank)
-        host_await(row->rank, remote->sequence);
+        answers_await(row->rank, remote->sequence);
     remote->known = true;
     remote->failed = false;
 }
@@ -86,6 +87,7 @@ static void learn_daemons(struct relay *relay)
     for (size_t i = 0; i < listing.row_count; i++)
         learn_daemon(relay, &listing.rows[i]);
     listing_release(&listing);
+    answers_await_groups((int32_t)relay->remote_count);
 }
 
 void relay_take_answer(struct relay *relay, const struct mail *mail)

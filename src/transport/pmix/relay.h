@@ -12,12 +12,11 @@ struct remote {
     uint32_t sequence;
 };
 
-/* Zero it, then set the first four. */
+/* Zero it, then set the first three. */
 struct relay {
     int collector;                                                 /* the socket to its process */
     void (*obey)(void *context, const void *order, size_t length); /* for the launcher's own node */
     void *context;
-    int64_t most_lookups;   /* one for each daemon is always pending */
     struct remote *remotes; /* by node id */
     size_t remote_count;
     bool launched;       /* some node has ranks, so the daemons' tree is whole */

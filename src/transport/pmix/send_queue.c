@@ -1,7 +1,7 @@
 #include "transport/pmix/send_queue.h"
 
 #include "record/wire.h"
-#include "transport/pmix/host.h"
+#include "transport/pmix/answers.h"
 #include "transport/pmix/mailbox.h"
 
 void send_queue_add(struct send_queue *queue, const void *message, size_t length)
@@ -20,7 +20,7 @@ void send_queue_dispatch(struct send_queue *queue)
     struct buffer *batch = &queue->batch;
 
     if (batch->length > 0 && !batch->failed && !mailbox_is_closed() &&
-        host_publish(queue->published, batch->data, batch->length))
+        answers_send(queue->published, batch->data, batch->length))
         queue->published++;
     buffer_release(batch);
 }

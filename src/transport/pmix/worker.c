@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "launchers/launcher.h"
 #include "record/wire.h"
+#include "transport/pmix/answers.h"
 #include "transport/pmix/rank_discovery.h"
 #include "transport/pmix/relay.h"
 #include "transport/pmix/send_queue.h"
@@ -241,8 +242,8 @@ int worker_start(const struct sampling *sampling, int collector, struct error *e
 
     worker.sampling = *sampling;
     worker.is_launcher = collector >= 0;
-    worker.relay =
-        (struct relay){.collector = collector, .obey = obey, .most_lookups = host_most_lookups()};
+    worker.relay = (struct relay){.collector = collector, .obey = obey};
+    answers_plan();
     worker.mailbox = mailbox_open();
     if (worker.mailbox < 0)
         return fail(error, "cannot make a descriptor: %s", strerror(errno));

@@ -1,0 +1,204 @@
+#include "transport/pmix/answers.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "launchers/openmpi_inside.h"
+#include "record/entry.h"
+#include "transport/pmix/host.h"
+#include "transport/pmix/mailbox.h"
+
+enum {
+    KEY_SIZE = 48
+};
+
+/* Every plan.groups'th node from `first` on. It has at most one lookup in progress, and only that
+ * lookup's callback touches it. */
+struct group {
+    atomic_bool running;
+    int32_t first;
+    int32_t node; /* the one being fetched */
+    bool sweeps;  /* and then those after it */
+    uint32_t *sequences;
+    size_t sequence_count;
+};
+
+/* Static, and never freed: the host may call back at any time until it exits. */
+static struct {
+    int32_t singles; /* nodes 1 to this have a lookup each */
+    int32_t groups;
+    struct group *all;
+    _Atomic int32_t node_count;
+} plan;
+
+void answers_plan(void)
+{
+    int64_t most = openmpi_most_lookups();
+
+    plan.singles = most == UNKNOWN ? MAX_NODES : (int32_t)min64(most / 2, MAX_NODES);
+    plan.groups = plan.singles == MAX_NODES ? 0 : (int32_t)(most - plan.singles);
+}
+
+bool answers_have_room(void)
+{
+    return plan.singles + plan.groups > 0;
+}
+
+static bool is_grouped(int32_t node)
+{
+    return node > plan.singles && plan.groups > 0;
+}
+
+static int32_t first_of_group(int32_t node)
+{
+    return plan.singles + 1 + (node - plan.singles - 1) % plan.groups;
+}
+
+static const char *name_batch(char key[static KEY_SIZE], int32_t node, uint32_t sequence)
+{
+    snprintf(key, KEY_SIZE, "memprofile.%d.%u", node, sequence);
+    return key;
+}
+
+static const char *name_notice(char key[static KEY_SIZE], int32_t node)
+{
+    snprintf(key, KEY_SIZE, "memprofile.group.%d", first_of_group(node));
+    return key;
+}
+
+bool answers_send(uint32_t sequence, const void *batch, size_t length)
+{
+    int32_t node = (int32_t)host_self()->rank;
+    char key[KEY_SIZE];
+
+    if (!host_publish(name_batch(key, node, sequence), batch, length, !is_grouped(node)))
+        return false;
+    /* Without its notice, the batch is fetched with the next. */
+    if (is_grouped(node) && !host_publish(name_notice(key, node), &node, sizeof node, true))
+        mailbox_post(MAIL_DELIVERED, 0, NULL, 0);
+    return true;
+}
+
+struct awaited {
+    int32_t node;
+    uint32_t sequence;
+};
+
+/* Each lookup is made from the callback of the last, on the host's own thread, as a launcher that
+ * is going down would not wait for ours. That also keeps a node's batches in order. */
+static void on_awaited(void *context, const struct found *found)
+{
+    struct awaited *awaited = context;
+
+    if (found->count != 1)
+        mailbox_post(MAIL_ANSWER, awaited->node, NULL, 0);
+    else if (mailbox_post(MAIL_ANSWER, awaited->node, found->bytes, found->length))
+        answers_await(awaited->node, awaited->sequence + 1);
+    free(awaited);
+}
+
+void answers_await(int32_t node, uint32_t sequence)
+{
+    char key[KEY_SIZE];
+
+    if (node > plan.singles)
+        return;
+    struct awaited *awaited = malloc(sizeof *awaited);
+    if (awaited) {
+        *awaited = (struct awaited){node, sequence};
+        if (host_lookup(name_batch(key, node, sequence), true, on_awaited, awaited))
+            return;
+    }
+    free(awaited);
+    mailbox_post(MAIL_ANSWER, node, NULL, 0);
+}
+
+static void stop(struct group *group)
+{
+    int32_t first = group->first;
+
+    group->running = false;
+    mailbox_post(MAIL_ANSWER, first, NULL, 0);
+}
+
+/* That of the node being fetched; NULL if memory ran out. */
+static uint32_t *next_sequence(struct group *group)
+{
+    size_t position = (size_t)((group->node - group->first) / plan.groups);
+
+    while (group->sequence_count <= position)
+        if (!APPEND(group->sequences, group->sequence_count))
+            return NULL;
+    return &group->sequences[position];
+}
+
+static found_handler on_fetched;
+static found_handler on_notice;
+
+static void fetch(struct group *group, int32_t node, bool sweeps)
+{
+    char key[KEY_SIZE];
+    bool asked;
+
+    group->node = node;
+    group->sweeps = sweeps;
+    if (node < plan.node_count) {
+        const uint32_t *sequence = next_sequence(group);
+
+        asked = sequence && host_lookup(name_batch(key, node, *sequence), false, on_fetched, group);
+    } else {
+        asked = host_lookup(name_notice(key, group->first), true, on_notice, group);
+    }
+    if (!asked)
+        stop(group);
+}
+
+static void on_fetched(void *context, const struct found *found)
+{
+    struct group *group = context;
+
+    if (found->is_absent) {
+        fetch(group, group->sweeps ? group->node + plan.groups : MAX_NODES, group->sweeps);
+    } else if (found->count == 1 &&
+               mailbox_post(MAIL_ANSWER, group->node, found->bytes, found->length)) {
+        ++*next_sequence(group);
+        fetch(group, group->node, group->sweeps);
+    } else {
+        stop(group);
+    }
+}
+
+/* Of notices that came together, only one can be read, so then every node is tried. */
+static void on_notice(void *context, const struct found *found)
+{
+    struct group *group = context;
+    int32_t node = 0;
+
+    if (found->count == 1 && found->length == sizeof node)
+        memcpy(&node, found->bytes, sizeof node);
+    if (found->count == 0)
+        stop(group);
+    else if (is_grouped(node) && first_of_group(node) == group->first)
+        fetch(group, node, false);
+    else
+        fetch(group, group->first, true);
+}
+
+void answers_await_groups(int32_t node_count)
+{
+    if (!is_grouped(node_count - 1) ||
+        (!plan.all && !(plan.all = calloc((size_t)plan.groups, sizeof *plan.all))))
+        return;
+    plan.node_count = node_count;
+    for (int32_t i = 0; i < plan.groups && plan.singles + 1 + i < node_count; i++) {
+        struct group *group = &plan.all[i];
+
+        if (!atomic_exchange(&group->running, true)) {
+            group->first = plan.singles + 1 + i;
+            fetch(group, group->first, true);
+        }
+    }
+}

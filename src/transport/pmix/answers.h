@@ -1,0 +1,32 @@
+/* How a daemon's batches reach the launcher: each is published under a key of its own, which the
+ * launcher looks up.
+ *
+ * It keeps one lookup waiting for each node, as far as its table of requests allows. Further nodes
+ * share one in groups: after each batch they publish a notice, and the launcher then fetches the
+ * batch without waiting. So a silent node holds up no other.
+ *
+ * Batches cannot share a key. Of several values that one lookup finds, ORTE 4 removes all and
+ * returns the last; and PRRTE up to 3.0.8 answers a waiting lookup again at each use of its key. */
+#ifndef TRANSPORT_PMIX_ANSWERS_H
+#define TRANSPORT_PMIX_ANSWERS_H
+
+#include "base/common.h"
+
+/* Call before our thread starts. The launcher and its daemons come to the same plan. */
+void answers_plan(void);
+
+/* Daemon: send this node's batch number `sequence`. True if a MAIL_DELIVERED will follow. */
+bool answers_send(uint32_t sequence, const void *batch, size_t length);
+
+/* Launcher: false if its table has no room for us at all. */
+bool answers_have_room(void);
+
+/* Launcher: have a node's batches from that one on posted as MAIL_ANSWER, until a lookup fails.
+ * It does nothing for a node in a group. */
+void answers_await(int32_t node, uint32_t sequence);
+
+/* Launcher: the same for every group of the nodes below `node_count`. Each keeps its own place, so
+ * call it again after a failure, or when there are more nodes. */
+void answers_await_groups(int32_t node_count);
+
+#endif
