@@ -30,7 +30,7 @@ MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
 MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
 MP_REQUIRE([NCURSES], [ncursesw], [5.9], [libncurses-dev], [ncurses-devel])
-MP_REQUIRE([DW], [libdw], [0.2.0], [libdw-dev], [elfutils-devel])
+MP_REQUIRE([DW], [libdw], [0.170], [libdw-dev], [elfutils-devel])
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangler=yes; break])
 AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:], [have_demangler=no])
 AS_IF([test "$have_demangler" != yes],
