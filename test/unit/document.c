@@ -1,6 +1,7 @@
 /* One document, as each writer sets it. */
 #include "unit.h"
 
+#include "view/html/plot.h"
 #include "view/plain.h"
 #include "view/writer.h"
 
@@ -197,6 +198,28 @@ static void no_number_is_cut(UNUSED void **state)
     free(clipped);
 }
 
+static void long_curve_is_thinned_but_keeps_its_extremes(UNUSED void **state)
+{
+    struct curve curve = {.count = 500000};
+    struct chart *chart = chart_create("", (struct axis){.title = ""}, (struct axis){.title = ""});
+    size_t found = 0;
+
+    curve.moments = xcalloc(curve.count, sizeof *curve.moments);
+    for (size_t i = 0; i < curve.count; i++)
+        curve.moments[i] = (struct moment){(int64_t)i, .pss = i == 1234 ? 9 : i == 4321 ? 1 : 5};
+    chart_series(chart, SERIES_STEP, COLOUR_RED, "");
+    chart_curve(chart, &curve, 0);
+    assert_in_range(chart->series->count, 10000, curve.count / 4);
+    for (size_t i = 0; i < chart->series->count; i++) {
+        const struct sample *sample = &chart->series->samples[i];
+
+        found += (sample->x == 1234 && sample->y == 9) || (sample->x == 4321 && sample->y == 1);
+    }
+    assert_int_equal(found, 2);
+    chart_free(chart);
+    curve_release(&curve);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +231,7 @@ int main(void)
         cmocka_unit_test(users_text_is_text_in_every_block),
         cmocka_unit_test(long_names_stay_distinct),
         cmocka_unit_test(no_number_is_cut),
+        cmocka_unit_test(long_curve_is_thinned_but_keeps_its_extremes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -114,13 +114,29 @@ static void add_moment(struct chart *chart, int64_t time_ms, const struct moment
     chart_point(chart, (double)time_ms, plottable(moment->pss));
 }
 
+enum {
+    CURVE_SLICES = 1 << 15
+};
+
 void chart_curve(struct chart *chart, const struct curve *curve, int64_t until_ms)
 {
+    /* A large job's day has millions of moments. These slices are far finer than a pixel. */
+    int64_t slice_ms =
+        curve->count > CURVE_SLICES ? curve->moments[curve->count - 1].time_ms / CURVE_SLICES : 0;
+    struct series *series = last_series(chart);
     struct moment held = MOMENT_UNKNOWN;
+    size_t first = series->count;
 
     for (size_t i = 0; i < curve->count; i++) {
         const struct moment *moment = &curve->moments[i];
 
+        if (slice_ms > 0 && series->count > first &&
+            (double)(moment->time_ms - slice_ms) > series->samples[first].x) {
+            struct sample *slice = series->samples + first;
+
+            first += samples_keep_extremes(slice, slice, series->count - first);
+            series->count = first;
+        }
         add_moment(chart, moment->time_ms, moment);
         if (moment->brief)
             add_moment(chart, moment->time_ms, &held);

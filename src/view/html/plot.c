@@ -13,26 +13,34 @@ enum {
     COUNT_HEIGHT = 14
 };
 
-/* Of the samples that share a column of pixels, keep the highest, the lowest and the last. */
+size_t samples_keep_extremes(struct sample *to, const struct sample *from, size_t count)
+{
+    size_t high = 0, low = 0, kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(from[high].y) || from[i].y > from[high].y)
+            high = i;
+        if (isnan(from[low].y) || from[i].y < from[low].y)
+            low = i;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (i == high || i == low || i == count - 1)
+            to[kept++] = from[i];
+    return kept;
+}
+
+/* Keep only the extremes of the samples that share a column of pixels. */
 static void thin(struct series *series, const struct ruler *x)
 {
     struct sample *samples = series->samples;
     size_t kept = 0;
 
-    for (size_t first = 0, end; first < series->count; first = end) {
+    for (size_t first = 0, end = 0; first < series->count; first = end) {
         long column = lround(ruler_place(x, samples[first].x));
-        size_t high = first, low = first;
 
-        for (end = first; end < series->count && lround(ruler_place(x, samples[end].x)) == column;
-             end++) {
-            if (isnan(samples[high].y) || samples[end].y > samples[high].y)
-                high = end;
-            if (isnan(samples[low].y) || samples[end].y < samples[low].y)
-                low = end;
-        }
-        for (size_t i = first; i < end; i++)
-            if (i == high || i == low || i == end - 1)
-                samples[kept++] = samples[i];
+        while (end < series->count && lround(ruler_place(x, samples[end].x)) == column)
+            end++;
+        kept += samples_keep_extremes(samples + kept, samples + first, end - first);
     }
     series->count = kept;
 }

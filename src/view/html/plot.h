@@ -52,4 +52,8 @@ struct chart {
 /* An svg_painter. It thins the series, so no drawing may be wider than the one before. */
 void plot_paint(struct svg *svg, const void *gathered);
 
+/* Move the highest, the lowest and the last of some samples to `to`, which is not after `from`.
+ * Returns how many that is. */
+size_t samples_keep_extremes(struct sample *to, const struct sample *from, size_t count);
+
 #endif

@@ -110,7 +110,7 @@ struct phrase top_note(const struct live *live, const struct top_row *row, bool 
         return phrase_of(in_full ? "stale: last heard %s ago" : "stale %s",
                          format_duration(live->time_ms - host->heard_ms).text);
     case LIVE_WAITING:
-        return phrase_of("no sample yet");
+        return phrase_of(host->node_count && !host->rank_count ? "no ranks" : "no sample yet");
     case LIVE_ENDED:
         return phrase_of("ended");
     case LIVE_PRESENT:
