@@ -1,5 +1,3 @@
-#include "config.h"
-
 #include "collector/names/demangle.h"
 
 #include <stdlib.h>
@@ -8,13 +6,11 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* This leaves out the rest of libiberty, whose allocators have the names of ours. */
-#define LIBIBERTY_H
-#ifdef HAVE_LIBIBERTY_DEMANGLE_H
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h>
-#endif
+/* From libiberty, whose header is in another place on each system, and in none under conda. */
+char *cplus_demangle_v3(const char *symbol, int options);
+enum {
+    DMGL_ANSI = 1 << 1
+};
 
 /* Compilers write Fortran's names in lower case. */
 #define FORTRAN_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
