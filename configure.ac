@@ -14,6 +14,15 @@ AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat warnings as err
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+dnl Some distributions pack relocations by default, which no glibc before 2.36 can load.
+AC_CACHE_CHECK([whether the linker can leave relocations unpacked], [mp_cv_nopack], [
+    mp_flags=$LDFLAGS
+    LDFLAGS="$LDFLAGS -Wl,--fatal-warnings,-z,nopack-relative-relocs"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM()], [mp_cv_nopack=yes], [mp_cv_nopack=no])
+    LDFLAGS=$mp_flags])
+AS_IF([test "$mp_cv_nopack" = yes], [OLD_GLIBC_LDFLAGS=-Wl,-z,nopack-relative-relocs])
+AC_SUBST([OLD_GLIBC_LDFLAGS])
+
 AC_ARG_VAR([DEFAULT_TESTS], [the tests that make check runs; all by default])
 
 dnl Newer versions of the macro stop by themselves when there is no pkg-config, unless told not to.
@@ -31,9 +40,7 @@ MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
 MP_REQUIRE([NCURSES], [ncursesw], [5.9], [libncurses-dev], [ncurses-devel])
 MP_REQUIRE([DW], [libdw], [0.170], [libdw-dev], [elfutils-devel])
-AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangler=yes; break])
-AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:], [have_demangler=no])
-AS_IF([test "$have_demangler" != yes],
+AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:],
     [MP_LACKS([libiberty was not found], [libiberty-dev], [binutils-devel])])
 MP_REPORT_LACKS([
 On RHEL, some -devel packages are in the CRB or PowerTools repository.
