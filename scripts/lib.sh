@@ -13,6 +13,20 @@ step() {
     echo "==> $*" >&2
 }
 
+fail() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# quietly COMMAND...: its output goes to the file $log, and is shown only if it fails.
+quietly() {
+    "$@" >"${log:?}" 2>&1 || fail "'$*' failed:"$'\n'"$(tail -n 60 "$log")"
+}
+
+find_conda() {
+    type -P micromamba || type -P mamba || type -P conda
+}
+
 # configure_build [FLAG...]: configure $build. Without flags it keeps those that it had, and is
 # configured again only if libraries have come or gone since, as when setup adds the tests' own.
 # shellcheck disable=SC2120

@@ -1,0 +1,3 @@
+repo:
+  namespace: memprofile
+  api: v2.0
