@@ -54,14 +54,14 @@ install-%LTLIBRARIES: LIBTOOL = $(SHELL) $(srcdir)/scripts/quiet-libtool
 # A .la file holds absolute paths, which are wrong once the tree is moved.
 install-exec-hook:
 	rm -f '$(DESTDIR)$(libdir)/libmemprofile.la'
-install-data-hook:
+install-data-hook: install-stand-ins
 	rm -f '$(DESTDIR)$(privatedir)'/*.la '$(DESTDIR)$(componentdir)'/*.la
 	$(MKDIR_P) '$(DESTDIR)$(oldcomponentdir)'
 	ln -sf '../pmix/$(component_LTLIBRARIES:.la=.so)' '$(DESTDIR)$(old_component)'
 
 # Without the .la files, libtool does not know what to remove. An empty folder goes too if it is
 # ours, which is when its path has our name: /usr/local/bin stays, and so does the prefix itself.
-uninstall-hook:
+uninstall-hook: uninstall-stand-ins
 	rm -f '$(DESTDIR)$(libdir)'/libmemprofile.so '$(DESTDIR)$(libdir)'/libmemprofile.so.* \
 		'$(DESTDIR)$(privatedir)/$(private_LTLIBRARIES:.la=.so)' \
 		'$(DESTDIR)$(stacksdir)/$(stacks_LTLIBRARIES:.la=.so)' \

@@ -22,6 +22,20 @@ slurm_case 'no agent outlives a killed run, and the job goes on' '
     runs_to 0 as-user memprofile run -- srun true
 '
 
+# The last mpirun misses its stand-in, so only its srun meets one.
+slurm_case 'stand-ins: one profile for srun and for mpirun, and none for daemons' '
+    script job "eval \"\$(memprofile env)\"" "export MEMPROFILE=watch" \
+        "MEMPROFILE_OUTPUT=srun.jsonl srun $FULL_PATH load 30 1" \
+        "MEMPROFILE_OUTPUT=mpirun.jsonl mpirun $FULL_PATH load 30 1" \
+        "MEMPROFILE_OUTPUT=daemons.jsonl $(command -v mpirun) true" &&
+    batch_runs_to 0 -N2 -n2 job &&
+    test "$(grep -c Peak err)" = 2 && test ! -e daemons.jsonl &&
+    for record in srun.jsonl mpirun.jsonl; do
+        report $record &&
+        holds report.json ".complete and ([.peak.ranks[].host] | sort) == [\"n1\", \"n2\"]" || return
+    done
+'
+
 printf '#include <stdlib.h>\n#include <unistd.h>\nint main(int c, char **v) { return c < 2 || sleep(atoi(v[1])); }\n' |
     "${CC:-cc}" -static -x c -o "$SHARED/static-sleep" - && test_set_prereq STATIC
 

@@ -5,12 +5,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 
 enum {
@@ -67,38 +64,4 @@ int capture(char *const *argv, char *const *settings, int64_t timeout_ms, struct
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     return finished ? shell_status(status) : (int)UNKNOWN;
-}
-
-static bool is_executable_file(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-char *find_command(const char *name)
-{
-    const char *folders = getenv("PATH");
-
-    if (strchr(name, '/'))
-        return realpath(name, NULL);
-    for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
-        int length = (int)strcspn(folders, ":");
-        char *path = xasprintf("%.*s%s%s", length, folders, length ? "/" : "", name);
-        char *real = is_executable_file(path) ? realpath(path, NULL) : NULL;
-
-        free(path);
-        folders += length;
-        if (real || !*folders)
-            return real;
-    }
-}
-
-bool command_is_runnable(const char *name)
-{
-    char *path = find_command(name);
-    bool runs = is_executable_file(path ? path : name);
-
-    free(path);
-    return runs;
 }

@@ -12,8 +12,4 @@ int capture(char *const *argv, char *const *settings, int64_t timeout_ms, struct
 /* A wait status as a shell reports it. */
 int shell_status(int wait_status);
 
-/* The real path of a command, looked up as a shell would, to be freed; or NULL. */
-char *find_command(const char *name);
-bool command_is_runnable(const char *name);
-
 #endif

@@ -22,6 +22,11 @@ static int find_beside(const char *file, const char *folder, const char *name,
     return 0;
 }
 
+int install_find_beside_program(const char *name, char path[static PATH_MAX], struct error *error)
+{
+    return find_beside("/proc/self/exe", ".", name, path, error);
+}
+
 int install_find_private(const char *name, char path[static PATH_MAX], struct error *error)
 {
     return find_beside("/proc/self/exe", LIB_FROM_BIN, name, path, error);
@@ -45,7 +50,7 @@ int install_find_for_sampler(const char *name, char path[static PATH_MAX], struc
     /* The component's two names both end in this one. */
     if (dladdr(&inside_this_file, &self) && strstr(self.dli_fname, OLD_COMPONENT_FILE))
         return find_beside(self.dli_fname, "..", name, path, error);
-    if (find_beside("/proc/self/exe", ".", name, path, NULL) == 0)
+    if (install_find_beside_program(name, path, NULL) == 0)
         return 0;
     return install_find_private(name, path, error);
 }

@@ -18,6 +18,14 @@
 /* The component of Open MPI 4 that shows such a PMIx that folder. */
 #define LOADER_FILE "mca_pstat_memprofile.so"
 
+/* The stand-in. Each link to it, STAND_IN_FOLDER/NAME/NAME, has a folder to itself, so that PATH
+ * need have only the launchers that are there. */
+#define STAND_IN_FILE "memprofile-stand-in"
+#define STAND_IN_FOLDER "stand-ins"
+
+/* For a private program: the real path of `name`, starting from the folder that it is in. */
+int install_find_beside_program(const char *name, char path[static PATH_MAX], struct error *error);
+
 /* For the memprofile command: the real path of `name` in our private library folder. */
 int install_find_private(const char *name, char path[static PATH_MAX], struct error *error);
 

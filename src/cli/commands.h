@@ -12,6 +12,7 @@ extern const struct command doctor_command;
 extern const struct command doctor_probe_command;
 extern const struct command efficiency_command;
 extern const struct command enable_command;
+extern const struct command env_command;
 extern const struct command exec_command;
 extern const struct command load_command;
 extern const struct command report_command;

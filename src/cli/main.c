@@ -15,6 +15,7 @@ static const struct command *const commands[] = {
     &compare_command,
     &scale_command,
     &efficiency_command,
+    &env_command,
     &enable_command,
     &disable_command,
     &doctor_command,
@@ -35,7 +36,7 @@ static void print_usage(FILE *out)
     fputs("\n  -h, --help     show this help; each command has its own\n"
           "  -V, --version  show the version\n\n"
           "To start:  memprofile run -- mpirun -n 4 ./app\n"
-          "or, after 'memprofile enable':  MEMPROFILE=5 mpirun -n 4 ./app\n",
+          "or, after eval \"$(memprofile env)\":  MEMPROFILE=5 mpirun -n 4 ./app\n",
           out);
 }
 

@@ -17,6 +17,7 @@ static bool identify(char *const *environment, struct rank_identity *identity)
 
 const struct launcher aprun_launcher = {
     .commands = {[ROLE_LAUNCH] = "aprun"},
+    .stand_ins = "aprun",
     .daemons = "apinit apshepherd",
     .flags = OUTSIDE_HOOK(&flags),
     .root_daemons = true,

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/capture.h"
+#include "base/search_path.h"
 #include "base/text.h"
 
 bool flag_is(const struct flag *flag, const char *names)

@@ -17,6 +17,7 @@ struct flag_table {
     const char *sets_variable;  /* in the ranks, as NAME=VALUE or in two words */
     const char *sets_variables; /* the same, in a list with commas */
     const char *starts_nothing; /* such as --version */
+    const char *interactive;    /* start a shell, in which jobs are yet to be launched */
 };
 
 struct flag {

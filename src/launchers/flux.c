@@ -22,6 +22,7 @@ const struct launcher flux_launcher = {
     .commands = {[ROLE_LAUNCH] = "flux:run flux:submit flux:bulksubmit",
                  [ROLE_ALLOCATE] = "flux:start flux:alloc",
                  [ROLE_SUBMIT] = "flux:batch"},
+    .stand_ins = "flux:run",
     .daemons = "flux-shell",
     .flags = OUTSIDE_HOOK(&flags),
     .queues = true,

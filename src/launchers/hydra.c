@@ -11,10 +11,12 @@ static bool identify(char *const *environment, struct rank_identity *identity)
 }
 
 const struct launcher hydra_launcher = {
+    .stand_ins = "mpiexec.hydra",
     .programs = "mpiexec.hydra",
     .daemons = "hydra_pmi_proxy hydra_bstrap_proxy hydra_bstrap_pr",
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
     .passes_term = true,
+    .seeks_itself = true,
     .identify = identify,
     .prepare = OUTSIDE_HOOK(preload_flags_edit),
 };

@@ -21,6 +21,7 @@ static bool identify(char *const *environment, struct rank_identity *identity)
 
 const struct launcher jsrun_launcher = {
     .commands = {[ROLE_LAUNCH] = "jsrun"},
+    .stand_ins = "jsrun",
     .daemons = "jsmd",
     .flags = OUTSIDE_HOOK(&flags),
     .identify = identify,

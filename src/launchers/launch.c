@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/capture.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "launchers/file_text.h"
 #include "launchers/flags.h"

@@ -57,6 +57,14 @@ const struct launcher *launcher_of_command(const char *name, bool is_script, con
     return named;
 }
 
+bool launcher_has_stand_in(const char *name, const char *argument)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if (is_command((*row)->stand_ins, name, false, argument))
+            return true;
+    return false;
+}
+
 const struct launcher *launcher_of_daemon(const char *name)
 {
     for (const struct launcher *const *row = launcher_table; *row; row++)

@@ -40,14 +40,16 @@ struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
      * stands for a compiled program with a suffix, such as mpirun.openmpi. */
     const char *commands[ROLE_COUNT];
-    const char *programs; /* real names, which tell it from others with the same command */
-    const char *daemons;  /* the parents of its ranks */
-    const char *callers;  /* programs that use its command only to copy files */
+    const char *stand_ins; /* those that have one; the same names are in Makemodule.am */
+    const char *programs;  /* real names, which tell it from others with the same command */
+    const char *daemons;   /* the parents of its ranks */
+    const char *callers;   /* programs that use its command only to copy files */
     const struct flag_table *flags;
     bool queues;       /* its job may wait for hosts, and that time is not the job's */
     bool names_steps;  /* its ranks need no STEP_VARIABLE */
     bool passes_term;  /* its command passes SIGTERM on to each rank's process group */
     bool root_daemons; /* so their PSS cannot be read */
+    bool seeks_itself; /* its command looks for argv[0] on PATH, and for its daemon beside that */
 
     /* Any of these may be NULL. */
     bool (*identify)(char *const *environment, struct rank_identity *identity);
@@ -76,6 +78,10 @@ extern const struct launcher *const launcher_table[];
  * that is known, and `argument` its first argument, or NULL for any. */
 const struct launcher *launcher_of_command(const char *name, bool is_script, const char *program,
                                            const char *argument, enum command_role *role);
+
+/* Whether a stand-in profiles the command of this name, with that first argument or NULL for any.
+ */
+bool launcher_has_stand_in(const char *name, const char *argument);
 
 /* The launcher that has a daemon of this name, or NULL. */
 const struct launcher *launcher_of_daemon(const char *name);

@@ -35,6 +35,7 @@ bool mpiexec_identify(char *const *environment, struct rank_identity *identity)
 
 const struct launcher mpiexec_launcher = {
     .commands = {[ROLE_LAUNCH] = "mpirun* mpiexec* mpirun_rsh oshrun* shmemrun*"},
+    .stand_ins = "mpirun mpiexec",
     .daemons = "mpispawn",
     .flags = OUTSIDE_HOOK(&mpiexec_flags),
     .identify = mpiexec_identify,

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/capture.h"
 #include "base/install.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "launchers/environment.h"
 #include "launchers/file_text.h"

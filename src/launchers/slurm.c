@@ -28,7 +28,7 @@ enum {
 static const struct flag_table flags = {
     .joins_short = true,
     .no_value = "l label O overcommit s oversubscribe overlap exclusive exact u unbuffered v "
-                "verbose Q quiet E H K k X Z",
+                "verbose Q quiet pty E H K k X Z",
     .one_value = "A account C constraint c cpus-per-task D chdir G gpus gres J job-name jobid M "
                  "clusters m distribution mem mem-per-cpu mpi N nodes n ntasks ntasks-per-node p "
                  "partition q qos reservation t time w nodelist x exclude export cpu-bind mem-bind "
@@ -37,6 +37,7 @@ static const struct flag_table flags = {
     .names_programs = "multi-prog",
     .sets_variables = "export",
     .starts_nothing = "h help usage V version test-only",
+    .interactive = "pty",
 };
 
 /* Under another launcher, which has set STEP_VARIABLE, Slurm's tasks are only its daemons. */
@@ -264,6 +265,7 @@ static bool cut_to_job_cgroup(char *folder)
 
 const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
+    .stand_ins = "srun",
     .daemons = "slurmstepd",
     .flags = OUTSIDE_HOOK(&flags),
     .queues = true,

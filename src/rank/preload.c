@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/install.h"
 #include "base/text.h"
 #include "launchers/edits.h"
 #include "launchers/variables.h"
@@ -120,6 +121,13 @@ __attribute__((noinline)) static bool is_running(const char *file)
            strcmp(named, running) == 0;
 }
 
+__attribute__((noinline)) static bool runs_stand_in(void)
+{
+    char running[PATH_MAX];
+
+    return realpath("/proc/self/exe", running) && text_equal(text_basename(running), STAND_IN_FILE);
+}
+
 /* glibc passes a constructor the arguments of main. */
 __attribute__((constructor)) static void on_start(int argc, char **argv)
 {
@@ -132,6 +140,11 @@ __attribute__((constructor)) static void on_start(int argc, char **argv)
     bool starts_ranks =
         is_daemon || launcher_of_command(program_invocation_short_name, false, NULL, NULL, &role);
 
+    /* It has a launcher's name, and is about to become that launcher. */
+    if (starts_ranks && runs_stand_in()) {
+        errno = saved;
+        return;
+    }
     if (starts_ranks && argc > 0 && is_running(executed_file()))
         stacks_preload_leave(executed_file(), argv);
     if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) && !is_daemon &&

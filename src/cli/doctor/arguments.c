@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"

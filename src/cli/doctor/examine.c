@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/capture.h"
 #include "base/install.h"
+#include "base/search_path.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process.h"

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/capture.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "cli/doctor/examine.h"
 #include "launchers/openmpi_probe.h"
@@ -76,6 +77,30 @@ static void introduce(struct verdict *verdict, const char *command)
     free(path);
 }
 
+/* Whether the command goes through a stand-in. */
+static bool check_stand_in(struct doctor *doctor, const char *command)
+{
+    const char *folders = search_path();
+    char path[PATH_MAX];
+    bool is_first = true;
+
+    if (strchr(command, '/'))
+        return is_stand_in(command);
+    for (; search_path_next(&folders, command, path); is_first = false) {
+        if (!is_stand_in(path))
+            continue;
+        if (is_first) {
+            verdict_add(&doctor->verdict, GRADE_OK, "stand-in: 'MEMPROFILE=5 %s' works", command);
+        } else {
+            verdict_add(&doctor->verdict, GRADE_NOTE,
+                        "it comes before its stand-in on PATH, as after a later 'module load'");
+            verdict_detail(&doctor->verdict, "eval \"$(%s env)\"", doctor->quoted_self);
+        }
+        return is_first;
+    }
+    return false;
+}
+
 struct launcher_support doctor_check_launcher(struct doctor *doctor, const char *command)
 {
     struct verdict *verdict = &doctor->verdict;
@@ -104,10 +129,11 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
     }
     verdict_add(verdict, GRADE_OK, "'memprofile run' will use the %s transport",
                 support.component ? "pmix" : "agent");
+    bool has_stand_in = check_stand_in(doctor, command);
     support.enabled = loads && openmpi_probe(command, false, &found, NULL) == 0;
     if (support.enabled) {
         verdict_add(verdict, GRADE_OK, "enabled: 'MEMPROFILE=5 %s' works too", name);
-    } else if (loads) {
+    } else if (loads && !has_stand_in) {
         verdict_add(verdict, GRADE_NOTE, "not enabled: 'MEMPROFILE=5 %s' does nothing until", name);
         verdict_detail(verdict, "%s enable", doctor->quoted_self);
     }

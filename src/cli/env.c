@@ -1,0 +1,112 @@
+/* memprofile env: print the shell command that puts the stand-ins on PATH. */
+#include <ctype.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/install.h"
+#include "base/search_path.h"
+#include "base/shell.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "launchers/stand_in.h"
+
+static const struct cli_flag flags[] = {
+    {"shell", 0, "KIND", "sh (default), csh or fish"},
+    {NULL, 0, NULL, NULL},
+};
+
+enum shell {
+    SH,
+    CSH,
+    FISH
+};
+static const char *const shells[] = {"sh", "csh", "fish", NULL};
+
+/* A name that hid nothing would tell a script's `command -v srun` that there is a Slurm. */
+static void add_stand_ins(struct buffer *path, const struct words *names)
+{
+    char folder[PATH_MAX];
+    struct error error;
+
+    if (install_find_private(STAND_IN_FOLDER, folder, &error) < 0)
+        cli_die("%s", error.text);
+    if (strchr(folder, ':'))
+        cli_die("PATH cannot name %s, because of the colon in it", folder);
+    for (size_t i = 0; i < names->count; i++)
+        if (command_is_runnable(names->list[i]))
+            buffer_printf(path, "%s/%s:", folder, names->list[i]);
+}
+
+/* Each folder of PATH and a colon, but for the stand-ins of any installation. */
+static void add_other_folders(struct buffer *path)
+{
+    for (const char *at = search_path();; at++) {
+        int length = (int)strcspn(at, ":");
+        char *folder = xasprintf("%.*s", length, at);
+        char *file = xasprintf("%s/%s", folder, text_basename(folder));
+
+        if (!is_stand_in(file))
+            buffer_printf(path, "%s:", folder);
+        free(file);
+        free(folder);
+        at += length;
+        if (!*at)
+            return;
+    }
+}
+
+/* Inside quotes, csh and fish each have characters that stay special. */
+static void escape(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        unsigned char byte = (unsigned char)*text;
+
+        if (byte < ' ')
+            cli_die("PATH has a control character, which only --shell sh can write");
+        if (byte < 0x7f && !isalnum(byte) && !strchr("/:._-", byte))
+            buffer_add_text(out, "\\");
+        buffer_add(out, text, 1);
+    }
+}
+
+static int print_environment(int argc, char **argv)
+{
+    static const char *const setters[] = {
+        [SH] = "export PATH=", [CSH] = "setenv PATH ", [FISH] = "set -gx PATH "};
+    enum shell shell = SH;
+    struct words names = {0};
+    struct buffer path = {0};
+    struct buffer word = {0};
+
+    while (cli_next_flag(&env_command, argc, argv) >= 0)
+        shell = cli_choice("--shell", optarg, shells);
+    if (optind < argc)
+        cli_usage_error(&env_command, "'%.60s' is not a flag", argv[optind]);
+    stand_in_names(&names);
+    add_stand_ins(&path, &names);
+    add_other_folders(&path);
+    if (path.length > 0)
+        path.data[path.length - 1] = '\0';
+    (shell == SH ? shell_quote : escape)(&word, buffer_text(&path));
+    if (path.failed || word.failed)
+        out_of_memory();
+    printf("%s%s;\n", setters[shell], buffer_text(&word));
+    buffer_release(&word);
+    buffer_release(&path);
+    words_release(&names);
+    return STATUS_OK;
+}
+
+const struct command env_command = {
+    .name = "env",
+    .arguments = "[FLAGS]",
+    .summary = "Make MEMPROFILE=5 work with srun, mpiexec and flux run",
+    .details = "It prints a command that puts a stand-in before each launcher on PATH. Without\n"
+               "MEMPROFILE, a stand-in only runs the launcher. Repeat it after loading an MPI.\n\n"
+               "  eval \"$(memprofile env)\"\n"
+               "  MEMPROFILE=5 srun -n 8 ./app\n",
+    .flags = flags,
+    .run = print_environment,
+};

@@ -1,0 +1,126 @@
+/* memprofile-stand-in: on PATH under the names of launchers. It becomes `memprofile run` if
+ * MEMPROFILE asks for a profile, and otherwise the launcher that it hides. Every launch of a site
+ * may pass through it, so it needs only the C library. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/capture.h"
+#include "base/install.h"
+#include "base/search_path.h"
+#include "base/text.h"
+#include "launchers/file_text.h"
+#include "launchers/stand_in.h"
+#include "proc/process.h"
+#include "record/settings.h"
+
+/* "PID FILE": a stand-in in that process became FILE, which may call a stand-in again. That is
+ * `memprofile run`, or a site's script that looks for the real launcher on PATH. */
+#define CALLED_VARIABLE "MEMPROFILE_STAND_IN"
+
+enum {
+    START_TIMEOUT_MS = 20000
+};
+
+static void note_call(const char *file)
+{
+    char note[PATH_MAX + 16];
+
+    snprintf(note, sizeof note, "%d %s", getpid(), file);
+    setenv(CALLED_VARIABLE, note, 1);
+}
+
+/* A script may call us from a subshell. */
+static bool is_self_or_caller(pid_t pid)
+{
+    struct procfs fs = {0};
+    struct identity parent;
+    bool is = pid == getpid() || pid == getppid() ||
+              (process_identify(&fs, getppid(), &parent) == 0 && pid == parent.parent);
+
+    procfs_release(&fs);
+    return is;
+}
+
+/* The FILE that has called us back, or NULL. The job inherits the note too, and is no such call. */
+static const char *find_caller(void)
+{
+    const char *note = getenv(CALLED_VARIABLE);
+
+    return note && is_self_or_caller(text_take_number(&note)) && *note == ' ' ? note + 1 : NULL;
+}
+
+/* After an exec it would be too late to learn that this host lacks one of the command's libraries.
+ */
+static int check_start(char *memprofile, struct error *error)
+{
+    struct buffer output = {0};
+    int status =
+        capture((char *[]){memprofile, "--version", NULL}, NULL, START_TIMEOUT_MS, &output);
+    const char *text = buffer_text(&output);
+    int result = status == 0 && text_starts_with(text, "memprofile ")
+                     ? 0
+                     : fail(error, "%s does not start%s%.*s", memprofile, *text ? ": " : "",
+                            (int)strcspn(text, "\n"), text);
+
+    buffer_release(&output);
+    return result;
+}
+
+/* Returns only if it cannot. `run` gets the command as it was typed, and comes back through us. */
+static void become_run(char *const *command, struct error *error)
+{
+    char memprofile[PATH_MAX];
+    char **words = NULL;
+    size_t count = 0;
+
+    if (install_find_beside_program(BIN_FROM_LIB "/memprofile", memprofile, error) < 0 ||
+        check_start(memprofile, error) < 0)
+        return;
+    *XAPPEND(words, count) = memprofile;
+    *XAPPEND(words, count) = "run";
+    *XAPPEND(words, count) = "--";
+    for (; *command; command++)
+        *XAPPEND(words, count) = *command;
+    XAPPEND(words, count);
+    note_call(memprofile);
+    execv(memprofile, words);
+    error_set(error, "cannot run %s: %s", memprofile, strerror(errno));
+    free(words);
+}
+
+int main(int argc, char **argv)
+{
+    char *self = (char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    const char *name = text_basename(self);
+    const char *caller = find_caller();
+    char launcher[PATH_MAX];
+    struct error error;
+
+    if (argc < 1 || !search_path_behind(self, caller, launcher)) {
+        say("%s: command not found; PATH has only memprofile's stand-in for it", name);
+        return STATUS_NOT_FOUND;
+    }
+    bool is_by_name = text_equal(argv[0], name);
+    if (!is_by_name)
+        argv[0] = self;
+    if (!caller && !settings_is_off(getenv("MEMPROFILE")) && stand_in_profiles(argv)) {
+        become_run(argv, &error);
+        say("%s; the job goes on without a profile", error.text);
+    }
+    if (file_is_compiled(launcher))
+        unsetenv(CALLED_VARIABLE);
+    else
+        note_call(launcher);
+    /* A name stays a name: Open MPI takes a full path as --prefix, and changes the ranks' PATH. */
+    if (!is_by_name || stand_in_must_give_path(launcher))
+        argv[0] = launcher;
+    execvp(launcher, argv);
+    int problem = errno;
+    say("cannot run %s: %s", launcher, strerror(problem));
+    return problem == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+}
