@@ -227,9 +227,7 @@ test_expect_success '-o writes the view, but never over the record' '
 
 test_expect_success 'bad input is refused with its cause' '
     refuses "name the record" memprofile report &&
-    refuses "one record at a time" memprofile report plain.jsonl plain.jsonl &&
     refuses "absent.jsonl: No such file" memprofile report absent.jsonl &&
-    refuses "Is a directory" memprofile report . &&
     refuses "xml.* is not one of table" memprofile report --format xml plain.jsonl &&
     refuses "no place for --ranks" memprofile report --format legacy --ranks plain.jsonl &&
     refuses "cannot write /dev/full" memprofile report -o /dev/full plain.jsonl

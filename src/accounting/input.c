@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,14 +11,12 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/clock.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "base/units.h"
 
 enum {
-    CHUNK = 128 * 1024,
-    FIRST_PROGRESS_MS = 500,
-    PROGRESS_PERIOD_MS = 200
+    CHUNK = 128 * 1024
 };
 
 struct input {
@@ -37,16 +34,14 @@ struct input {
     bool ended;
     struct error failure; /* empty if there was none */
     char preview[INPUT_PREVIEW + 1];
-    int64_t progress_ms; /* NEVER without a terminal */
-    bool progress_shown;
+    struct progress progress;
 };
 
 int input_close(struct input *input, struct error *error)
 {
     bool failed = *input->failure.text;
 
-    if (input->progress_shown)
-        fputs("\r\033[K", stderr);
+    progress_end(&input->progress);
     if (failed)
         error_set(error, "%s: %s", input->name, input->failure.text);
     gzclose(input->file);
@@ -77,19 +72,13 @@ size_t input_line_number(const struct input *input)
 
 static void show_progress(struct input *input)
 {
-    char name[48];
-
-    if (input->progress_ms == NEVER || now_ms() < input->progress_ms)
+    if (!progress_is_due(&input->progress))
         return;
-    input->progress_ms = now_ms() + PROGRESS_PERIOD_MS;
-    input->progress_shown = true;
     int64_t done = gzoffset(input->file);
-    fprintf(stderr,
-            "\r\033[Kreading %s: ", text_clean(text_basename(input->name), name, sizeof name));
     if (input->size != UNKNOWN && done >= 0)
-        fprintf(stderr, "%d%%", (int)(100 * done / input->size));
+        progress_show(&input->progress, input->name, "%d%%", (int)(100 * done / input->size));
     else
-        fputs(format_size(gztell(input->file)).text, stderr);
+        progress_show(&input->progress, input->name, "%s", format_size(gztell(input->file)).text);
 }
 
 static size_t read_raw(struct input *input, struct buffer *into)
@@ -217,7 +206,7 @@ struct input *input_open(const char *path, struct error *error)
     input->name = is_stdin ? "standard input" : path;
     input->file = must(gzdopen(fd, "r"));
     input->size = S_ISREG(status.st_mode) && status.st_size > 0 ? status.st_size : UNKNOWN;
-    input->progress_ms = isatty(STDERR_FILENO) ? now_ms() + FIRST_PROGRESS_MS : NEVER;
+    input->progress = progress_start();
     gzbuffer(input->file, CHUNK / 2);
     fill(input);
     if (*input->failure.text && input->at == input->text.length) {

@@ -20,29 +20,25 @@ static const struct format *const formats[] = {
 };
 /* clang-format on */
 
-int job_list_load(struct job_list *list, const char *path, const struct format *first,
-                  const struct read_options *options, struct error *error)
+int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
+                  struct error *error)
 {
-    struct input *input = input_open(path, error);
-    const struct format *format = first;
+    const struct format *const *format = formats;
     size_t length;
-    int result = 0;
-
-    if (!input)
-        return -1;
     const char *text = input_preview(input, &length);
-    for (size_t i = 0; format && !format->recognize(text, length, options); i++)
-        format = formats[i];
-    if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW)
+
+    if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW) {
         job_list_note(list, "%s is empty", input_name(input));
-    else if (format)
-        result = format->read(input, options, list, error);
-    else if (options->columns)
-        result = fail(error,
-                      "%s:1: no line fits --columns '%.200s'; name every column, in order, as "
-                      "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
-                      input_name(input), options->columns);
-    else
-        result = refuse_input(input, error);
-    return input_close(input, error) < 0 ? -1 : result;
+        return 0;
+    }
+    while (*format && !(*format)->recognize(text, length, options))
+        format++;
+    if (*format)
+        return (*format)->read(input, options, list, error);
+    if (options->columns)
+        return fail(error,
+                    "%s:1: no line fits --columns '%.200s'; name every column, in order, as "
+                    "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
+                    input_name(input), options->columns);
+    return refuse_input(input, error);
 }

@@ -4,10 +4,8 @@
 
 #include "accounting/format.h"
 
-/* Add the jobs of `path`, or of standard input for "-". `first` is a format of the
- * caller's, which is tried before the schedulers'. After an error, which names the file, the
- * list keeps what was read before it. */
-int job_list_load(struct job_list *list, const char *path, const struct format *first,
-                  const struct read_options *options, struct error *error);
+/* Add its jobs. After an error, which names the file, the list keeps what was read before it. */
+int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
+                  struct error *error);
 
 #endif

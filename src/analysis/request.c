@@ -78,16 +78,20 @@ static enum advice_basis basis_of(const struct figures *figures, bool has_need, 
     return figures->complete && job_is_complete(job) ? ADVICE_WHOLE : ADVICE_INCOMPLETE;
 }
 
+enum {
+    MOST_IN_MIB = 10000 /* a larger request is in whole GiB */
+};
+
 /* The batch shell is outside the profile, and a scheduler that kills on RSS counts it in full. */
 #define SHELL_RSS (8 * MIB)
 
 /* Writes the flag, and returns what it asks for. */
 static int64_t request_for(int64_t bytes, struct label *flag)
 {
-    struct rounded_request request = advice_round(bytes / MIB + (bytes % MIB != 0));
+    int64_t request = advice_request(bytes);
 
-    snprintf(flag->text, sizeof flag->text, "--mem=%" PRId64 "%c", request.number, request.unit);
-    return request.bytes;
+    *flag = advice_flag(request);
+    return request;
 }
 
 struct advice advice_for(const struct figures *figures)
@@ -125,10 +129,33 @@ struct advice advice_for(const struct figures *figures)
 struct rounded_request advice_round(int64_t need_mib)
 {
     int64_t mib = (max64(need_mib, 1) * (100 + ADVICE_MARGIN_PERCENT) + 99) / 100;
-    int64_t step = mib <= 1000 ? 10 : mib <= 10000 ? 100 : 1024;
+    int64_t step = mib <= 1000 ? 10 : mib <= MOST_IN_MIB ? 100 : 1024;
 
     mib = (mib + step - 1) / step * step;
     return (struct rounded_request){.bytes = min64(mib, INT64_MAX / MIB) * MIB,
                                     .number = step == 1024 ? mib / 1024 : mib,
                                     .unit = step == 1024 ? 'G' : 'M'};
+}
+
+int64_t advice_request(int64_t need_bytes)
+{
+    return advice_round(need_bytes / MIB + (need_bytes % MIB > 0)).bytes;
+}
+
+struct label advice_size(int64_t request)
+{
+    bool is_large = request > MOST_IN_MIB * MIB;
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "%" PRId64 "%c", request / (is_large ? GIB : MIB),
+             is_large ? 'G' : 'M');
+    return label;
+}
+
+struct label advice_flag(int64_t request)
+{
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "--mem=%.24s", advice_size(request).text);
+    return label;
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "accounting/load.h"
 #include "analysis/efficiency/own_record.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
@@ -184,10 +183,12 @@ static void say_remarks(const struct user_totals *totals, enum remark_kind least
 }
 
 static void show(const struct request *request, const struct user_totals *totals,
-                 const struct efficiency_options *options)
+                 const struct efficiency_options *options, const struct run_list *runs)
 {
-    FILE *out = cli_open_output(request->output, request->files, request->file_count);
+    char **inputs = run_list_files(runs, request->files, request->file_count);
+    FILE *out = cli_open_output(request->output, inputs, request->file_count + runs->count);
 
+    free(inputs);
     if (request->format == CLI_CSV)
         efficiency_csv(out, totals, options);
     else if (request->format == CLI_JSON)
@@ -216,15 +217,16 @@ static int run(int argc, char **argv)
     struct request request = parse_flags(argc, argv);
     struct efficiency_options options = {.every_job = request.every_job};
     struct job_list list = {.label = request.label};
+    struct own_records records = {0};
     struct error error;
 
     for (size_t i = 0; i < request.file_count; i++) {
-        if (job_list_load(&list, request.files[i], &format_own_record, &request.reading, &error) <
-            0) {
+        if (own_records_load(&records, &list, request.files[i], &request.reading, &error) < 0) {
             say("%s", error.text);
             *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
         }
     }
+    own_records_flush(&records, &list);
 
     bool grouped = group_check(&list, &error) == 0;
     struct user_totals totals = user_totals_create(&list, &request.filters);
@@ -232,7 +234,7 @@ static int run(int argc, char **argv)
     if (!grouped) {
         say("%s", error.text);
     } else if (list.count > 0) {
-        show(&request, &totals, &options);
+        show(&request, &totals, &options, &records.runs);
         if (request.graph_folder && !save_graphs(&totals, request.graph_folder))
             good = false;
     } else {
@@ -243,6 +245,7 @@ static int run(int argc, char **argv)
     }
     user_totals_release(&totals);
     job_list_release(&list);
+    run_list_release(&records.runs);
     for (size_t i = 0; i < options.failure_count; i++)
         free(options.failures[i]);
     free(options.failures);
@@ -256,7 +259,8 @@ const struct command efficiency_command = {
     .summary = "Compare memory used with memory reserved, from accounting",
     .details = "FILE is sacct's output (text or --json), PBS's 'qstat -fx' (text or -F json) or\n"
                "accounting log, LSF's 'bjobs -o' (text or -json) or lsb.acct, a six-column\n"
-               "table or a memprofile record, and may be gzipped. Without one, standard input\n"
+               "table or a memprofile record, and may be gzipped. For a folder, such as a\n"
+               "spool, the *.jsonl records below it are read. Without a FILE, standard input\n"
                "is read. For a week of Slurm's jobs:\n\n"
                "sacct -a -P --noconvert -S now-7days -o \\\n"
                "JobID,User,State,Elapsed,AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,\\\n"

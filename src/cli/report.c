@@ -4,6 +4,8 @@
 #include "analysis/breakdown.h"
 #include "analysis/stacks/moment.h"
 #include "cli/commands.h"
+#include "cli/report_runs.h"
+#include "record/folder.h"
 #include "record/reader.h"
 #include "view/report/report.h"
 #include "view/stacks/export.h"
@@ -26,6 +28,7 @@ struct request {
     struct report_options options;
     int32_t rank; /* or UNKNOWN */
     const char *output;
+    bool several; /* records, or a folder of them */
 };
 
 static const struct cli_flag flags[] = {
@@ -59,8 +62,10 @@ static void check_site_flags(const struct request *request)
 static struct request parse_flags(int argc, char **argv)
 {
     struct request request = {.format = CLI_TABLE, .rank = UNKNOWN};
+    bool asks_for_detail = false;
 
     for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
+        asks_for_detail |= flag != FLAG_FORMAT && flag != FLAG_OUTPUT;
         switch ((enum flag)flag) {
         case FLAG_FORMAT:
             request.format = cli_format(optarg, CLI_PPROF);
@@ -96,8 +101,10 @@ static struct request parse_flags(int argc, char **argv)
     }
     if (optind == argc)
         cli_usage_error(&report_command, "name the record to show");
-    if (optind + 1 < argc)
-        cli_usage_error(&report_command, "one record at a time, not %d", argc - optind);
+    request.several = optind + 1 < argc || is_folder(argv[optind]);
+    if (request.several && (request.format > CLI_CSV || asks_for_detail))
+        cli_usage_error(&report_command, "a folder or several records take only -o, and --format "
+                                         "table, markdown, html, json or csv");
     if (request.format == CLI_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
     request.options.every_site |= request.rank != UNKNOWN || request.format >= CLI_FOLDED;
@@ -173,6 +180,8 @@ static int run(int argc, char **argv)
     struct record record = {0};
     struct error error;
 
+    if (request.several)
+        return report_runs(argv + optind, (size_t)(argc - optind), request.format, request.output);
     /* The output is opened second, so that a bad record leaves an earlier report as it was. */
     if (record_load(&record, argv[optind], &error) < 0 ||
         check_request(&request, &record, &error) < 0) {
@@ -203,11 +212,13 @@ static int run(int argc, char **argv)
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "[FLAGS] RECORD",
-    .summary = "Show a record",
+    .arguments = "[FLAGS] RECORD...",
+    .summary = "Show a record, or a row for each of several",
     .details = "RECORD is a file from MEMPROFILE_OUTPUT or 'memprofile run -o', or - for\n"
                "standard input. The exit status is 0 if it could be shown, complete or not,\n"
-               "and 2 if not.\n",
+               "and 2 if not.\n\n"
+               "Several records, or a folder with *.jsonl records below it, give a row for each\n"
+               "run, the outliers, and the request that covers them all.\n",
     .flags = flags,
     .run = run,
 };

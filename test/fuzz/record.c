@@ -1,5 +1,5 @@
 /* Records, with form feeds between them: each is read and shown in every view, the first is
- * compared with the last, and all are fitted by `scale`. */
+ * compared with the last, and all are fitted by `scale` and listed as several runs. */
 #include <stdlib.h>
 
 #include "analysis/stacks/moment.h"
@@ -8,6 +8,7 @@
 #include "record/reader.h"
 #include "view/compare/compare.h"
 #include "view/report/report.h"
+#include "view/runs/runs.h"
 #include "view/scale/scale.h"
 #include "view/stacks/export.h"
 #include "view/top/screen.h"
@@ -96,6 +97,26 @@ static void scale(const struct record *records, size_t count)
     study_release(&study);
 }
 
+static void list_runs(const struct record *records, size_t count)
+{
+    struct run_list list = {0};
+    struct run_survey survey;
+    FILE *out = view_open();
+
+    for (size_t i = 0; i < count; i++)
+        run_list_add(&list, "run", &records[i]);
+    run_survey_build(&survey, &list);
+    runs_write(out, DOCUMENT_TERMINAL, &survey);
+    runs_write(out, DOCUMENT_MARKDOWN, &survey);
+    runs_write(out, DOCUMENT_HTML, &survey);
+    runs_csv(out, &survey);
+    view_check_text();
+    runs_json(view_open(), &survey);
+    view_check_json();
+    run_survey_release(&survey);
+    run_list_release(&list);
+}
+
 void fuzz_record(const char *data, size_t size)
 {
     struct parts parts = {data, data + size, "\f"};
@@ -116,8 +137,10 @@ void fuzz_record(const char *data, size_t size)
             record_release(&records[count]);
         fclose(in);
     }
-    if (count > 0)
+    if (count > 0) {
         compare(&records[0], &records[count - 1], size % 2);
+        list_runs(records, count);
+    }
     scale(records, count);
     while (count > 0)
         record_release(&records[--count]);

@@ -4,9 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/request.h"
+#include "accounting/load.h"
+#include "analysis/runs/launches.h"
 #include "base/alloc.h"
+#include "record/folder.h"
 #include "record/reader.h"
+
+enum {
+    NAMED_UNREAD = 5
+};
 
 /* The input as one stream for each record. */
 struct source {
@@ -24,9 +30,11 @@ static bool is_run(const char *line, size_t length)
            memmem(line, length, "\"run\"", strlen("\"run\""));
 }
 
-static bool recognize(const char *text, size_t length, const struct read_options *options)
+static bool starts_with_run(struct input *input)
 {
-    (void)length, (void)options;
+    size_t length;
+    const char *text = input_preview(input, &length);
+
     text += strspn(text, " \t\r\n");
     return is_run(text, strcspn(text, "\n"));
 }
@@ -56,66 +64,7 @@ static ssize_t read_source(void *cookie, char *out, size_t size)
     return (ssize_t)source->left + 1;
 }
 
-/* Fill `hosts` with a node of each host that has a reservation, and add those up. */
-static void add_reservations(const struct record *record, struct table *hosts, struct account *job)
-{
-    for (size_t i = 0; i < record->node_count; i++) {
-        struct node *node = record->nodes[i];
-
-        if (!node || node->reserved_bytes <= 0)
-            continue;
-        const struct node *seen = table_get(hosts, node->host, strlen(node->host));
-        int64_t more = node->reserved_bytes - (seen ? seen->reserved_bytes : 0);
-        if (more <= 0)
-            continue;
-        job->reserved = sum_known(max64(job->reserved, 0), more);
-        xtable_put(hosts, node->host, strlen(node->host), node);
-        job->nodes = (int32_t)hosts->count;
-    }
-}
-
-static void take_use(const struct figures *figures, const struct table *hosts, struct account *job)
-{
-    if (!figures->snapshot || job->bound == USE_LOWER_BOUND) {
-        job->node_mib = (uint32_t)max64(job->node_mib, whole_mib(advice_for(figures).to_cover));
-        job->used = max64(job->used, figures->ranks.total.bytes);
-    }
-    /* Use on a host without a reservation has nothing to be set against. */
-    for (size_t i = 0; i < figures->host_count; i++) {
-        const struct host_figures *host = &figures->hosts[i];
-
-        if (host->ranks.count > 0 && !table_get(hosts, host->name, strlen(host->name))) {
-            job->reserved = UNKNOWN;
-            job->skipped = "the record lacks a host's reservation";
-        }
-    }
-}
-
-static void read_use(const struct record *record, const struct table *hosts,
-                     struct account *account)
-{
-    struct job job;
-    struct figures figures;
-
-    job_build(&job, record);
-    figures_of_peak(&figures, &job);
-    enum advice_basis basis = advice_for(&figures).basis;
-    account->bound = basis == ADVICE_WHOLE ? USE_EXACT : USE_LOWER_BOUND;
-    account->killed = basis == ADVICE_STOPPED || job.stopped_for_memory;
-    account->unseen = basis == ADVICE_UNSEEN;
-    take_use(&figures, hosts, account);
-    figures_release(&figures);
-    for (size_t i = 0; i < record->snapshot_count; i++) {
-        figures_of_snapshot(&figures, &job, &record->snapshots[i]);
-        take_use(&figures, hosts, account);
-        figures_release(&figures);
-    }
-    job_release(&job);
-    if (account->used == 0)
-        account->used = UNKNOWN;
-}
-
-/* A job's script may launch several runs, one after another: the largest speaks for the job. */
+/* Where an earlier file has the job too, the larger use speaks for it. */
 static void keep_largest(struct job_list *list, struct account *job)
 {
     struct account *known = job_list_find(list, job);
@@ -139,33 +88,54 @@ static void keep_largest(struct job_list *list, struct account *job)
     }
 }
 
-static void add_job(struct job_list *list, const struct record *record, const char *name)
+static void add_job(void *list, const struct launches *launches)
 {
+    const struct run_summary *run = launches->largest;
     struct account job = ACCOUNT_BLANK;
-    struct table hosts = {0};
 
-    for (size_t i = 0; i < record->step_count && !job.id; i++)
-        job.id = record->steps[i].scheduler_job;
-    job.user = record->run.user;
-    if (record->end.time_ms >= 0)
+    job.id = run->job ? run->job : run->file;
+    job.scheduler = run->job ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
+    job.user = run->user;
+    job.name = run->program;
+    job.month = job_list_month(list, launches->ended_unix_s);
+    if (launches->elapsed_ms >= 0)
         job.elapsed_s = (int32_t)min64(
-            record->end.time_ms / 1000 + (record->end.time_ms % 1000 > 0), INT32_MAX);
-    add_reservations(record, &hosts, &job);
-    read_use(record, &hosts, &job);
-    table_release(&hosts);
-    job.scheduler = job.id ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
-    if (!job.id)
-        job.id = name;
+            launches->elapsed_ms / 1000 + (launches->elapsed_ms % 1000 > 0), INT32_MAX);
+    job.used = launches->used;
+    job.node_mib = whole_mib(launches->need);
+    job.bound = launches->partial       ? USE_LOWER_BOUND
+                : launches->peaks_added ? USE_UPPER_BOUND
+                                        : USE_EXACT;
+    job.killed = launches->killed;
+    job.unseen = launches->unseen;
+    if (launches->reserved_hosts > 0)
+        job.nodes = launches->reserved_hosts;
+    /* Use on a host without a reservation has nothing to be set against. */
+    if (launches->lacks_reservation)
+        job.skipped = "the record lacks a host's reservation";
+    else
+        job.reserved = launches->reserved;
+    if (launches->count > 1)
+        job_list_note(list, "of a job's launches the largest counts, and those that ran side by "
+                            "side are added");
     keep_largest(list, &job);
 }
 
-static int read_records(struct input *input, const struct read_options *options,
-                        struct job_list *list, struct error *error)
+void own_records_flush(struct own_records *records, struct job_list *list)
+{
+    const struct run_list *runs = &records->runs;
+
+    if (records->taken < runs->count)
+        launches_each_job(runs->runs + records->taken, runs->count - records->taken, add_job, list);
+    records->taken = runs->count;
+}
+
+static int read_records(struct input *input, struct run_list *runs, struct job_list *list,
+                        struct error *error)
 {
     struct source source = {.input = input};
     int result = 0;
 
-    (void)options;
     do {
         size_t line = input_line_number(input);
         char *name =
@@ -175,8 +145,10 @@ static int read_records(struct input *input, const struct read_options *options,
 
         source.started = source.line != NULL;
         result = record_read(&record, in, name, error);
-        if (result == 0)
-            add_job(list, &record, name);
+        if (result == 0) {
+            run_list_add(runs, name, &record);
+            list->bad_in_a_row = 0;
+        }
         if (result == 0 && record.damaged)
             job_list_complain(
                 list, input, line ? line : 1,
@@ -188,4 +160,46 @@ static int read_records(struct input *input, const struct read_options *options,
     return result;
 }
 
-const struct format format_own_record = {recognize, read_records};
+static int read_folder(const char *path, struct run_list *runs, struct job_list *list,
+                       struct error *error)
+{
+    size_t first = runs->count, first_unread = runs->unread_count, damaged = 0;
+    const char *example = NULL;
+
+    if (run_list_add_folder(runs, path, error) < 0)
+        return -1;
+    size_t unread = runs->unread_count - first_unread;
+    if (unread > 0)
+        job_list_note(list, "files or folders below %s that could not be read: %zu%s", path, unread,
+                      unread > NAMED_UNREAD ? "; 'memprofile report --format json' names all" : "");
+    else if (runs->count == first)
+        job_list_note(list, "there is no record below %s; their names end in .jsonl", path);
+    for (size_t i = 0; i < unread && i < NAMED_UNREAD; i++)
+        job_list_note(list, "%s", runs->unread[first_unread + i]);
+    for (size_t i = first; i < runs->count; i++)
+        if (runs->runs[i].damaged && damaged++ == 0)
+            example = runs->runs[i].file;
+    if (example)
+        job_list_note(list, "records below %s with damaged lines: %zu, such as %s", path, damaged,
+                      example);
+    return 0;
+}
+
+int own_records_load(struct own_records *records, struct job_list *list, const char *path,
+                     const struct read_options *options, struct error *error)
+{
+    if (is_folder(path))
+        return read_folder(path, &records->runs, list, error);
+    struct input *input = input_open(path, error);
+    int result;
+
+    if (!input)
+        return -1;
+    if (starts_with_run(input)) {
+        result = read_records(input, &records->runs, list, error);
+    } else {
+        own_records_flush(records, list);
+        result = job_list_load(list, input, options, error);
+    }
+    return input_close(input, error) < 0 ? -1 : result;
+}

@@ -1,0 +1,33 @@
+/* The runs that were launches of one scheduler job, taken together. Of those that ran one after
+ * another, the largest counts. Those that ran side by side are added. Running out of memory is
+ * fatal. */
+#ifndef ANALYSIS_RUNS_LAUNCHES_H
+#define ANALYSIS_RUNS_LAUNCHES_H
+
+#include "analysis/runs/summary.h"
+
+/* Figures may be UNKNOWN. */
+struct launches {
+    const struct run_summary *largest; /* by its peak */
+    size_t count;                      /* without copies of one record */
+    int64_t used;
+    int64_t need;     /* on the fullest host */
+    int64_t reserved; /* on the hosts that were in use together */
+    int32_t reserved_hosts;
+    int64_t elapsed_ms; /* in which some launch ran */
+    int64_t ended_unix_s;
+    bool peaks_added; /* `used` is a sum of peaks that may not have coincided */
+    bool needs_added; /* so is `need`, which is above that of any one launch */
+    bool partial;     /* some launch was not seen whole */
+    bool killed;
+    bool unseen;
+    bool lacks_reservation;
+};
+
+typedef void launches_visitor(void *context, const struct launches *job);
+
+/* Visit each job, by id. A run outside any job is one of its own. */
+void launches_each_job(const struct run_summary *runs, size_t count, launches_visitor *visit,
+                       void *context);
+
+#endif

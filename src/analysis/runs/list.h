@@ -1,0 +1,27 @@
+/* The runs of many records, and what could not be read. Running out of memory is fatal. */
+#ifndef ANALYSIS_RUNS_LIST_H
+#define ANALYSIS_RUNS_LIST_H
+
+#include "analysis/runs/summary.h"
+
+/* A zeroed struct is empty. */
+struct run_list {
+    struct arena arena;
+    struct run_summary *runs; /* in the order given, and those of a folder by name */
+    size_t count;
+    const char **unread; /* in the same order; each names a file or folder, and the cause */
+    size_t unread_count;
+    size_t passed_over; /* files in folders that are not named as records are */
+};
+
+void run_list_add(struct run_list *list, const char *file, const struct record *record);
+void run_list_add_unread(struct run_list *list, const char *message);
+
+/* What cannot be read below the folder is no error, and is kept in `unread`. */
+int run_list_add_folder(struct run_list *list, const char *path, struct error *error);
+
+/* `named`, and then the file of each run, in an array that the caller frees. */
+char **run_list_files(const struct run_list *list, char *const *named, size_t named_count);
+void run_list_release(struct run_list *list);
+
+#endif

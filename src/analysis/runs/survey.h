@@ -1,0 +1,51 @@
+/* What many runs need, as a whole and for each program, and which are far from their like. It
+ * points into the list. Running out of memory is fatal. */
+#ifndef ANALYSIS_RUNS_SURVEY_H
+#define ANALYSIS_RUNS_SURVEY_H
+
+#include "analysis/runs/list.h"
+#include "analysis/spread.h"
+
+/* One user's runs of one program, or else all runs. */
+struct run_group {
+    const struct run_summary *first;
+    const struct run_summary *largest; /* by its need, which may be UNKNOWN */
+    size_t count;
+    size_t states[RUN_STATES];
+    struct spread spread; /* of a program's needs: its whole runs', or without any its snapshots' */
+};
+
+struct run_row {
+    const struct run_summary *run;
+    const struct run_group *program;
+    int outlier; /* 1 if its need is far above its program's median, -1 if far below, else 0 */
+};
+
+struct run_survey {
+    const struct run_list *list;
+    struct run_row *rows; /* one for each run, in the list's order */
+    struct run_group all;
+    struct run_group **programs; /* the largest need first */
+    size_t program_count;
+    size_t outlier_count;
+    size_t needing_more_rss;
+
+    /* Jobs whose launches ran side by side on a host, and the one of them that needs most. */
+    struct {
+        size_t count;
+        const char *job;
+        int64_t need;
+    } shared;
+};
+
+/* The list has at least one run. */
+void run_survey_build(struct run_survey *survey, const struct run_list *list);
+void run_survey_release(struct run_survey *survey);
+
+/* For each node, enough for all that was seen of every run; UNKNOWN if nothing was. */
+int64_t run_group_least_request(const struct run_group *group);
+
+/* The same, but UNKNOWN unless every run was seen whole. */
+int64_t run_group_request(const struct run_group *group);
+
+#endif

@@ -1,0 +1,178 @@
+#include "record/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "record/reader.h"
+
+#define SUFFIX ".jsonl"
+
+/* A folder is walked twice: to count its records, and to read them. */
+struct walk {
+    const char *top;
+    const struct folder_visitor *visitor; /* NULL while counting */
+    struct progress progress;
+    size_t total;
+    size_t seen;
+    size_t passed_over;
+};
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void tell_unread(const struct walk *walk, const char *path, const char *cause)
+{
+    struct error message;
+
+    error_set(&message, "%.800s: %s", path, cause);
+    if (walk->visitor)
+        walk->visitor->unread(walk->visitor->context, message.text);
+}
+
+static void read_open_file(const struct walk *walk, int fd, const char *path)
+{
+    FILE *in = must(fdopen(fd, "r"));
+    struct record record = {0};
+    struct error error;
+
+    if (record_read(&record, in, path, &error) < 0)
+        walk->visitor->unread(walk->visitor->context, error.text);
+    else
+        walk->visitor->record(walk->visitor->context, path, &record);
+    record_release(&record);
+    fclose(in);
+}
+
+/* It was listed as a regular file, but may have been replaced since. */
+static void read_file(const struct walk *walk, int folder, const char *name, const char *path)
+{
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0) {
+        tell_unread(walk, path, strerror(errno));
+    } else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+        read_open_file(walk, fd, path);
+    } else {
+        tell_unread(walk, path, "not a regular file");
+        close(fd);
+    }
+}
+
+static void take_file(struct walk *walk, int folder, const char *name, int type, const char *path)
+{
+    walk->seen++;
+    if (type == DT_LNK)
+        tell_unread(walk, path, "a symlink, which is not followed");
+    else if (type != DT_REG)
+        tell_unread(walk, path, "not a regular file");
+    else if (walk->visitor)
+        read_file(walk, folder, name, path);
+    if (!progress_is_due(&walk->progress))
+        return;
+    if (walk->visitor)
+        progress_show(&walk->progress, walk->top, "%zu of %zu records", walk->seen, walk->total);
+    else
+        progress_show(&walk->progress, walk->top, "%zu records found", walk->seen);
+}
+
+/* Some file systems do not list types. Where it cannot be had, opening the file will say why. */
+static int type_of(int folder, const struct dirent *entry)
+{
+    struct stat status;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type;
+    return fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0
+               ? (int)IFTODT(status.st_mode)
+               : DT_REG;
+}
+
+static bool is_record_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot && strcmp(dot, SUFFIX) == 0;
+}
+
+static int walk_folder(struct walk *walk, int parent, const char *name, const char *path,
+                       int depth);
+
+static void take_entry(struct walk *walk, int folder, const struct dirent *entry,
+                       const char *folder_path, int depth)
+{
+    const char *name = entry->d_name;
+    int type = type_of(folder, entry);
+    char *path = xasprintf("%s%s%s", folder_path, *text_basename(folder_path) ? "/" : "", name);
+
+    if (type != DT_DIR && is_record_name(name))
+        take_file(walk, folder, name, type, path);
+    else if (type != DT_DIR)
+        walk->passed_over++;
+    else if (depth == FOLDER_MAX_DEPTH)
+        tell_unread(walk, path, "deeper than the limit of 32 folders");
+    else if (walk_folder(walk, folder, name, path, depth + 1) < 0)
+        tell_unread(walk, path, strerror(errno));
+    free(path);
+}
+
+/* A failure leaves its cause in errno. */
+static int walk_folder(struct walk *walk, int parent, const char *name, const char *path, int depth)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (depth ? O_NOFOLLOW : 0));
+    int cause = 0;
+
+    if (fd < 0)
+        return -1;
+    DIR *folder = must(fdopendir(fd));
+    while (walk->visitor || walk->seen <= FOLDER_MAX_RECORDS) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+
+        cause = entry ? 0 : errno;
+        if (!entry)
+            break;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            take_entry(walk, fd, entry, path, depth);
+    }
+    closedir(folder);
+    errno = cause;
+    return cause ? -1 : 0;
+}
+
+static int walk_top(struct walk *walk, struct error *error)
+{
+    if (walk_folder(walk, AT_FDCWD, walk->top, walk->top, 0) < 0)
+        return fail(error, "cannot read %s: %s", walk->top, strerror(errno));
+    if (!walk->visitor && walk->seen > FOLDER_MAX_RECORDS)
+        return fail(error, "%s holds more than the limit of %d records; name a part of it",
+                    walk->top, FOLDER_MAX_RECORDS);
+    return 0;
+}
+
+int folder_read(const char *path, const struct folder_visitor *visitor, size_t *passed_over,
+                struct error *error)
+{
+    struct walk walk = {.top = path, .progress = progress_start()};
+    int result = walk_top(&walk, error);
+
+    if (result == 0) {
+        walk = (struct walk){path, visitor, walk.progress, .total = walk.seen};
+        result = walk_top(&walk, error);
+        *passed_over += walk.passed_over;
+    }
+    progress_end(&walk.progress);
+    return result;
+}

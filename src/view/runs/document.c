@@ -1,0 +1,305 @@
+/* Several runs for people. The request is last, as a terminal shows the end. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "analysis/request.h"
+#include "base/alloc.h"
+#include "view/phrase.h"
+#include "view/runs/runs.h"
+#include "view/runs/words.h"
+
+enum {
+    BRIEF_RUNS = 30,
+    BRIEF_ROWS = 10, /* of the other tables */
+    BRIEF_UNREAD = 5,
+    PAGE_ROWS = 2000,
+    LONGEST_NAME = 16
+};
+
+#define ALL_IN_CSV "--format csv has them all"
+
+struct draft {
+    struct document *document;
+    const struct run_survey *survey;
+    bool for_page;
+};
+
+static size_t rows_shown(const struct draft *draft, size_t count, size_t brief)
+{
+    size_t room = draft->for_page ? PAGE_ROWS : brief;
+
+    return count < room ? count : room;
+}
+
+static void add_name(struct grid *table, const char *name)
+{
+    grid_clipped(table, name ? name : "-", LONGEST_NAME, "");
+}
+
+static void add_request_cell(struct grid *table, int64_t bytes, bool partial)
+{
+    grid_keyed(table, bytes,
+               bytes == UNKNOWN
+                   ? NULL
+                   : phrase_of("%s%s", partial ? ">=" : "", advice_size(bytes).text).text);
+}
+
+static void add_start(struct grid *table, int64_t unix_s)
+{
+    time_t time = (time_t)unix_s;
+    struct tm parts;
+    char date[64];
+    bool known = unix_s > 0 && gmtime_r(&time, &parts) &&
+                 strftime(date, sizeof date, "%Y-%m-%d %H:%M", &parts);
+
+    grid_text(table, known ? date : NULL);
+}
+
+static void add_run(struct grid *table, const struct run_summary *run)
+{
+    add_name(table, run->program);
+    grid_count(table, run->ranks);
+    grid_keyed(table, run->duration_ms, format_duration(run->duration_ms).text);
+    grid_keyed(table, run->peak.bytes,
+               phrase_of("%s%s", run->peak.partial && run->peak.bytes >= 0 ? ">=" : "",
+                         format_figure(run->peak.bytes, run->peak.estimated, false).text)
+                   .text);
+    add_request_cell(table, run_request(run), run->state != RUN_WHOLE);
+    grid_text(table, run_state_words[run->state].name)->tone = run->state == RUN_WHOLE ? TONE_PLAIN
+                                                               : run->state == RUN_KILLED
+                                                                   ? TONE_BAD
+                                                                   : TONE_WARNING;
+    grid_text(table, run->file);
+    grid_text(table, run->user);
+    grid_text(table, run->job);
+    add_start(table, run->started_unix_s);
+    grid_count(table, run->hosts_with_ranks);
+}
+
+static int compare_needs(const void *left, const void *right)
+{
+    const struct run_row *a = left, *b = right;
+    int order = compare64(b->run->need, a->run->need);
+
+    return order ? order : (a->run > b->run) - (a->run < b->run);
+}
+
+static void add_runs(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+    size_t count = survey->all.count, shown = rows_shown(draft, count, BRIEF_RUNS);
+    struct run_row *rows = memcpy(xcalloc(count, sizeof *rows), survey->rows, count * sizeof *rows);
+
+    document_gap(draft->document);
+    struct block *heading = document_heading(draft->document, "Runs");
+    heading->detail = true;
+    heading->folded = shown > BRIEF_RUNS;
+    struct grid *table =
+        document_table(draft->document, (const char *const[]){"Program", ">Ranks", ">Time", ">Peak",
+                                                              ">Request", "State", "Record", NULL});
+    table->columns[0].detail = survey->program_count == 1;
+    grid_column(table, "User", GRID_LEFT)->detail = true;
+    grid_column(table, "Job", GRID_LEFT)->detail = true;
+    grid_column(table, "Start (UTC)", GRID_LEFT)->detail = true;
+    grid_column(table, "Hosts", GRID_RIGHT)->detail = true;
+    if (shown < count)
+        SORT(rows, count, compare_needs);
+    for (size_t i = 0; i < shown; i++)
+        add_run(table, rows[i].run);
+    if (shown < count)
+        document_note(draft->document, "The %zu of %zu runs that need most; " ALL_IN_CSV ".", shown,
+                      count);
+    document_note(draft->document, "Peak is the PSS of all ranks. A request is for each node.");
+    if (heading->folded)
+        document_end_fold(draft->document);
+    free(rows);
+}
+
+static double over_median(const struct run_row *row)
+{
+    return (double)row->run->need / (double)max64(row->program->spread.median, 1);
+}
+
+/* The high ones first, as they decide the request. */
+static int compare_outliers(const void *left, const void *right)
+{
+    const struct run_row *a = left, *b = right;
+    double far_a = fabs(over_median(a) - 1), far_b = fabs(over_median(b) - 1);
+
+    if (a->outlier != b->outlier)
+        return b->outlier - a->outlier;
+    return far_a > far_b ? -1 : far_a < far_b ? 1 : compare_needs(a, b);
+}
+
+static void add_outliers(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+    size_t count = 0, shown = rows_shown(draft, survey->outlier_count, BRIEF_ROWS);
+    struct run_row *rows = NULL;
+
+    for (size_t i = 0; i < survey->all.count; i++)
+        if (survey->rows[i].outlier)
+            *XAPPEND(rows, count) = survey->rows[i];
+    if (!rows)
+        return;
+    SORT(rows, count, compare_outliers);
+    document_gap(draft->document);
+    document_heading(draft->document, "Outliers: need per node, against the program's median");
+    document_gap(draft->document);
+    struct grid *table =
+        document_table(draft->document, (const char *const[]){"Program", "Side", ">Need", ">Median",
+                                                              "Record", NULL});
+    for (size_t i = 0; i < shown; i++) {
+        add_name(table, rows[i].run->program);
+        grid_text(table, outlier_side(&rows[i]))->tone =
+            rows[i].outlier > 0 ? TONE_BAD : TONE_WARNING;
+        grid_bound(table, rows[i].run->need, rows[i].run->state != RUN_WHOLE);
+        grid_size(table, rows[i].program->spread.median);
+        grid_text(table, rows[i].run->file);
+    }
+    if (shown < count)
+        document_note(draft->document, "%zu of %zu outliers; " ALL_IN_CSV ".", shown, count);
+    free(rows);
+}
+
+static void add_programs(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+    size_t shown = rows_shown(draft, survey->program_count, BRIEF_RUNS);
+
+    document_gap(draft->document);
+    document_heading(draft->document, "Programs: need per node, and the request for all its runs");
+    document_gap(draft->document);
+    struct grid *table = document_table(
+        draft->document, (const char *const[]){"Program", "User", ">Runs", ">Whole", ">Median",
+                                               ">Largest", ">Request", NULL});
+    for (size_t i = 0; i < shown; i++) {
+        const struct run_group *program = survey->programs[i];
+        bool partial = program->states[RUN_WHOLE] < program->count;
+
+        add_name(table, program->first->program);
+        add_name(table, program->first->user);
+        grid_count(table, (int64_t)program->count);
+        grid_count(table, (int64_t)program->states[RUN_WHOLE]);
+        grid_size(table, program->spread.median);
+        grid_bound(table, program->largest->need, partial);
+        add_request_cell(table, run_group_least_request(program), partial);
+    }
+    if (shown < survey->program_count)
+        document_note(draft->document,
+                      "The %zu of %zu programs that need most; --format json has them all.", shown,
+                      survey->program_count);
+}
+
+static void add_unread(const struct draft *draft)
+{
+    const struct run_list *list = draft->survey->list;
+    size_t shown = list->unread_count < BRIEF_UNREAD ? list->unread_count : BRIEF_UNREAD;
+
+    for (size_t i = 0; i < shown; i++)
+        document_notice(draft->document, TONE_BAD, "Not read", "%s", list->unread[i]);
+    if (shown < list->unread_count)
+        document_notice(draft->document, TONE_BAD, "Not read",
+                        "and %zu more; --format json names all", list->unread_count - shown);
+    if (list->passed_over > 0)
+        document_fact(draft->document, "Passed over", "%zu file%s not named *.jsonl",
+                      list->passed_over, plural(list->passed_over));
+}
+
+static void add_states(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+
+    for (enum run_state state = 0; state < RUN_WHOLE; state++) {
+        const struct run_summary *first = survey->list->runs;
+        size_t count = survey->all.states[state];
+
+        if (count == 0)
+            continue;
+        while (first->state != state)
+            first++;
+        document_notice(draft->document, state == RUN_KILLED ? TONE_BAD : TONE_WARNING,
+                        state <= RUN_UNMEASURED ? "No request" : "May need more",
+                        "%zu run%s %s: %s%s", count, plural(count), run_state_words[state].meaning,
+                        first->file, count > 1 ? phrase_of(" and %zu more", count - 1).text : "");
+    }
+}
+
+static void add_request(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+    const struct run_group *all = &survey->all;
+    struct document *document = draft->document;
+    int64_t request = run_group_request(all), least = run_group_least_request(all);
+    struct phrase runs = phrase_of("%s%s", all->count == 1 ? "the run" : "every run",
+                                   survey->list->unread_count ? " that was read" : "");
+
+    if (request != UNKNOWN) {
+        document_headline(document_fact(document, "Request",
+                                        "%s per node covers %s (%s in %s, plus %d%%)",
+                                        advice_flag(request).text, runs.text,
+                                        format_size(all->largest->need).text, all->largest->file,
+                                        ADVICE_MARGIN_PERCENT),
+                          advice_flag(request).text, phrase_of("per node, for %s", runs.text).text);
+    } else {
+        size_t open = all->count - all->states[RUN_WHOLE];
+
+        document_headline(document_fact(document, "Request",
+                                        "none is known to cover %s: %zu of %zu may need more than "
+                                        "was seen",
+                                        runs.text, open, all->count),
+                          NULL, phrase_of("none is known to cover %s", runs.text).text);
+        if (least != UNKNOWN)
+            document_fact(document, "", "what was seen takes %s per node (%s in %s, plus %d%%)",
+                          advice_size(least).text, format_size(all->largest->need).text,
+                          all->largest->file, ADVICE_MARGIN_PERCENT);
+    }
+    if (survey->needing_more_rss > 0)
+        document_fact(
+            document, "",
+            "if the scheduler kills on RSS, %zu run%s may need more; see each one's report",
+            survey->needing_more_rss, plural(survey->needing_more_rss))
+            ->tone = TONE_WARNING;
+    if (survey->shared.count > 0)
+        document_notice(document, TONE_WARNING, "Side by side",
+                        "A request is for one launch, and in %zu job%s several shared a host. "
+                        "Together, those of job %s take %s per node.",
+                        survey->shared.count, plural(survey->shared.count), survey->shared.job,
+                        advice_size(advice_request(survey->shared.need)).text);
+}
+
+static void add_verdict(const struct draft *draft)
+{
+    const struct run_survey *survey = draft->survey;
+    size_t count = survey->all.count, whole = survey->all.states[RUN_WHOLE];
+    size_t unread = survey->list->unread_count, outliers = survey->outlier_count;
+    const char *program = survey->all.first->program;
+
+    document_verdict(
+        draft->document, whole == count && unread == 0 ? TONE_GOOD : TONE_WARNING,
+        "%zu run%s of %s: %zu seen whole%s%s.", count, plural(count),
+        survey->program_count == 1 && program
+            ? phrase_of("%.100s", program).text
+            : phrase_of("%zu program%s", survey->program_count, plural(survey->program_count)).text,
+        whole, outliers ? phrase_of(", %zu outlier%s", outliers, plural(outliers)).text : "",
+        unread ? phrase_of("; %zu more could not be read", unread).text : "");
+}
+
+void runs_write(FILE *out, enum document_format format, const struct run_survey *survey)
+{
+    struct draft draft = {document_create("Memory of several runs", NULL), survey,
+                          document_shows_detail(format)};
+
+    add_verdict(&draft);
+    add_runs(&draft);
+    add_outliers(&draft);
+    if (survey->program_count > 1)
+        add_programs(&draft);
+    document_gap(draft.document);
+    add_unread(&draft);
+    add_states(&draft);
+    add_request(&draft);
+    document_finish(draft.document, format, out);
+}
