@@ -1,9 +1,10 @@
 #include "base/text.h"
 
-#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/libc_iconv.h"
 
 /* Not mbrtowc, which follows the locale, and that belongs to the program that we are loaded in. */
 size_t text_decode(const char *text, uint32_t *character)
