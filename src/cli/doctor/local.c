@@ -77,34 +77,40 @@ static void introduce(struct verdict *verdict, const char *command)
     free(path);
 }
 
-/* Whether the command goes through a stand-in. */
-static bool check_stand_in(struct doctor *doctor, const char *command)
+/* Whether MEMPROFILE alone works with this command. `loads` is true of an Open MPI that can be
+ * enabled. */
+static void check_bare_variable(struct doctor *doctor, const char *command, bool loads,
+                                bool enabled)
 {
-    const char *folders = search_path();
+    struct verdict *verdict = &doctor->verdict;
+    const char *name = text_basename(command);
+    bool by_name = name == command;
+    const char *folders = by_name ? search_path() : NULL;
+    bool goes_through = !by_name && is_stand_in(command);
+    bool is_hidden = false;
     char path[PATH_MAX];
-    bool is_first = true;
 
-    if (strchr(command, '/'))
-        return is_stand_in(command);
-    for (; search_path_next(&folders, command, path); is_first = false) {
-        if (!is_stand_in(path))
-            continue;
-        if (is_first) {
-            verdict_add(&doctor->verdict, GRADE_OK, "stand-in: 'MEMPROFILE=5 %s' works", command);
-        } else {
-            verdict_add(&doctor->verdict, GRADE_NOTE,
-                        "it comes before its stand-in on PATH, as after a later 'module load'");
-            verdict_detail(&doctor->verdict, "eval \"$(%s env)\"", doctor->quoted_self);
-        }
-        return is_first;
+    if (search_path_next(&folders, name, path))
+        goes_through = is_stand_in(path);
+    while (!is_hidden && search_path_next(&folders, name, path))
+        is_hidden = is_stand_in(path);
+    if (enabled) {
+        verdict_add(verdict, GRADE_OK, "enabled: 'MEMPROFILE=5 %s' works too", name);
+    } else if (goes_through) {
+        verdict_add(verdict, GRADE_OK, "stand-in: 'MEMPROFILE=5 %s' works too", name);
+    } else if (loads && !is_hidden) {
+        verdict_add(verdict, GRADE_NOTE, "not enabled: 'MEMPROFILE=5 %s' does nothing until", name);
+        verdict_detail(verdict, "%s enable", doctor->quoted_self);
+    } else if (by_name && launcher_has_stand_in(name, NULL)) {
+        verdict_add(verdict, GRADE_NOTE, "%s: 'MEMPROFILE=5 %s' does nothing until",
+                    is_hidden ? "before its stand-in on PATH" : "no stand-in", name);
+        verdict_detail(verdict, "eval \"$(%s env)\"", doctor->quoted_self);
     }
-    return false;
 }
 
 struct launcher_support doctor_check_launcher(struct doctor *doctor, const char *command)
 {
     struct verdict *verdict = &doctor->verdict;
-    const char *name = text_basename(command);
     struct error error = {"it is not Open MPI's launcher"};
     struct openmpi found;
 
@@ -129,14 +135,8 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
     }
     verdict_add(verdict, GRADE_OK, "'memprofile run' will use the %s transport",
                 support.component ? "pmix" : "agent");
-    bool has_stand_in = check_stand_in(doctor, command);
     support.enabled = loads && openmpi_probe(command, false, &found, NULL) == 0;
-    if (support.enabled) {
-        verdict_add(verdict, GRADE_OK, "enabled: 'MEMPROFILE=5 %s' works too", name);
-    } else if (loads && !has_stand_in) {
-        verdict_add(verdict, GRADE_NOTE, "not enabled: 'MEMPROFILE=5 %s' does nothing until", name);
-        verdict_detail(verdict, "%s enable", doctor->quoted_self);
-    }
+    check_bare_variable(doctor, command, loads, support.enabled);
     return support;
 }
 
