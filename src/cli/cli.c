@@ -28,6 +28,13 @@ void cli_usage_error(const struct command *command, const char *format, ...)
     cli_die("%s; see 'memprofile %s --help'", error.text, command->name);
 }
 
+static void (*before_dying)(const char *message);
+
+void cli_before_dying(void (*handler)(const char *message))
+{
+    before_dying = handler;
+}
+
 void cli_die(const char *format, ...)
 {
     char text[2048];
@@ -36,6 +43,8 @@ void cli_die(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    if (before_dying)
+        before_dying(text);
     say("%s", text);
     exit(STATUS_BAD_INPUT);
 }

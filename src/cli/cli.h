@@ -33,6 +33,9 @@ _Noreturn void cli_usage_error(const struct command *command, const char *format
     PRINTF_LIKE(2, 3);
 _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Have those two call this first, with their message. It need not return. */
+void cli_before_dying(void (*handler)(const char *message));
+
 /* The position of `value` in a NULL-terminated list, ignoring case; an error for `flag` if absent.
  */
 int cli_choice(const char *flag, const char *value, const char *const *choices);

@@ -1,5 +1,5 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
- * the launcher as descriptor 3. */
+ * the launcher as descriptor 3 and, under a spool, the one line that both share as 4. */
 #include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,7 +16,8 @@
 #include "record/wire.h"
 
 enum {
-    LAUNCHER_FD = 3
+    LAUNCHER_FD = 3,
+    ONE_LINE_FD = 4
 };
 
 struct session {
@@ -121,6 +122,10 @@ static int collect(int argc, char **argv)
     /* Signals to the job are the launcher's business: we end when it does, after the report. */
     signals_ignore_all();
     fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
+    if (settings_spool()) {
+        fcntl(ONE_LINE_FD, F_SETFD, FD_CLOEXEC);
+        say_only_once(ONE_LINE_FD);
+    }
     session.base = must(event_base_new());
     if (settings_load(&settings, argv[1], &error) == 0) {
         if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))
@@ -139,7 +144,7 @@ static int collect(int argc, char **argv)
         event_free(incoming);
         status = collector_finish(session.collector, session.job_status);
     } else {
-        say("%s", error.text);
+        say("%s%s", error.text, settings_spool() ? "; the job goes on without a profile" : "");
     }
     collector_destroy(session.collector);
     send_status(status);

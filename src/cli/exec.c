@@ -11,6 +11,7 @@
 #include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
+#include "record/settings.h"
 #include "transport/tcp/credentials.h"
 
 static const struct cli_flag flags[] = {
@@ -51,9 +52,10 @@ static int exec(int argc, char **argv)
         setenv(CREDENTIALS_FILE_VARIABLE, optarg, 1);
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
-    /* The program runs whatever happens, and one rank speaks for all. */
+    /* The program runs whatever happens, and one rank speaks for all. A spool's one line is
+     * `run`'s. */
     if (launcher_of_rank(environ, &rank) && !openmpi_job_is_profiled() &&
-        join(&rank, argv + optind, &error) < 0 && rank.rank == 0)
+        join(&rank, argv + optind, &error) < 0 && rank.rank == 0 && !settings_spool())
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
     return child_report_failure(argv[optind], errno);

@@ -20,6 +20,7 @@
 #include "collector/round_stacks.h"
 #include "collector/schedule.h"
 #include "collector/scheduler_query.h"
+#include "launchers/launcher.h"
 #include "record/wire.h"
 
 /* Nodes tend to join in crowds, and one repeated order serves them all. */
@@ -187,6 +188,7 @@ static int open_output(struct collector *collector, const struct collector_setup
     const struct settings *settings = setup->settings;
     const struct passwd *account = getpwuid(getuid());
     struct buffer command = {0};
+    char element[64];
 
     shell_join(&command, setup->command);
     struct run run = {
@@ -203,7 +205,11 @@ static int open_output(struct collector *collector, const struct collector_setup
         .sampling = settings->sampling,
         .attached = setup->attached,
     };
-    int result = record_output_open(&collector->output, settings->output, &run, error);
+    if (!setup->attached) {
+        run.scheduler_job = launcher_scheduler_job(environ);
+        run.array_element = launcher_array_element(environ, element, sizeof element);
+    }
+    int result = record_output_open(&collector->output, settings, &run, error);
     buffer_release(&command);
     return result;
 }

@@ -31,7 +31,7 @@ struct collector_setup {
     bool attached;        /* the job was running before, and is not ours to end */
 };
 
-/* Create the record's file, if one was asked for. NULL if it cannot be written. */
+/* Create the record's files. NULL if that fails, as record_output_open says. */
 struct collector *collector_create(const struct collector_setup *setup, struct error *error);
 void collector_destroy(struct collector *collector);
 

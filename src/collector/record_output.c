@@ -8,64 +8,141 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
+#include "record/spool.h"
 #include "record/writer.h"
+
+enum {
+    SPOOL_PATIENCE_MS = 10000
+};
 
 const char *record_output_text(struct record_output *output, const char *text)
 {
     return text ? must((void *)arena_text(&output->record.arena, text)) : NULL;
 }
 
-int record_output_open(struct record_output *output, const char *path, const struct run *run,
-                       struct error *error)
+static void drop_file(struct record_file *file)
+{
+    __fpurge(file->stream);
+    fclose(file->stream);
+    file->stream = NULL;
+}
+
+/* Write the first line, if the stream could be opened. */
+static int begin_file(struct record_file *file, const struct entry *run, struct error *error)
+{
+    if (!file->stream)
+        return -1;
+    setvbuf(file->stream, file->buffer, _IOFBF, sizeof file->buffer);
+    record_write(file->stream, run);
+    if (fflush(file->stream) == 0)
+        return 0;
+    error_set(error, "cannot write %s%s: %s", file->prefix, file->path, strerror(errno));
+    drop_file(file);
+    return -1;
+}
+
+static int open_own(struct record_file *file, const char *path, const struct entry *run,
+                    struct error *error)
+{
+    char *kept_as;
+
+    file->prefix = "";
+    file->path = path;
+    file->stream = record_create(path, &kept_as, error);
+    if (kept_as)
+        say("%s exists; it is kept as %s", path, kept_as);
+    free(kept_as);
+    return begin_file(file, run, error);
+}
+
+/* A scheduler's step is called JOB.STEP. Any other launch goes by its launcher. */
+static struct spool_name name_in_spool(const struct run *run, const struct step *step)
+{
+    const char *job = step ? step->scheduler_job : run->scheduler_job;
+    bool is_element = run->array_element && text_equal(job, run->scheduler_job);
+    struct spool_name name = {run->user ? run->user : "unknown",
+                              is_element ? run->array_element : job,
+                              run->launcher ? run->launcher : STEP_COMMAND};
+
+    if (step && text_starts_with(step->name, job) && step->name[strlen(job)] == '.')
+        name.step = step->name + strlen(job) + 1;
+    return name;
+}
+
+static int open_spool(struct record_file *file, const struct settings *settings,
+                      const struct entry *run, struct error *error)
+{
+    file->prefix = "in the spool ";
+    file->path = settings->spool;
+    file->stream = spool_create(settings->spool, name_in_spool(&run->run, NULL),
+                                min64(settings->sampling.timeout_ms, SPOOL_PATIENCE_MS), error);
+    return begin_file(file, run, error);
+}
+
+int record_output_open(struct record_output *output, const struct settings *settings,
+                       const struct run *run, struct error *error)
 {
     struct entry entry = {ENTRY_RUN, .run = *run};
-    const char **texts[] = {&entry.run.version, &entry.run.command, &entry.run.launcher,
-                            &entry.run.transport, &entry.run.user};
+    const char **texts[] = {&entry.run.version,      &entry.run.command, &entry.run.launcher,
+                            &entry.run.transport,    &entry.run.user,    &entry.run.scheduler_job,
+                            &entry.run.array_element};
 
-    if (path) {
-        char *kept_as;
-
-        output->file = record_create(path, &kept_as, error);
-        if (kept_as)
-            say("%s exists; it is kept as %s", path, kept_as);
-        free(kept_as);
-        if (!output->file)
-            return -1;
-        setvbuf(output->file, output->file_buffer, _IOFBF, sizeof output->file_buffer);
-    }
-    output->path = path;
-    output->launch_ms = now_ms();
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = record_output_text(output, *texts[i]);
     record_output_add(output, &entry);
-    if (output->file && fflush(output->file) != 0) {
-        __fpurge(output->file);
-        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    if (settings->spool && open_spool(&output->files[FILE_SPOOL], settings, &entry, error) < 0) {
+        if (settings_serve_only_spool(settings))
+            return -1;
+        say("%s; the profile goes on without it", error->text);
     }
+    if (settings->output &&
+        open_own(&output->files[FILE_OWN], settings->output, &entry, error) < 0) {
+        if (!settings->spool)
+            return -1;
+        say("%s; the profile goes on without it", error->text);
+    }
+    output->launch_ms = now_ms();
     return 0;
 }
 
-static void give_up_file(struct record_output *output)
+static void give_up_file(struct record_file *file)
 {
-    say("warning: cannot write %s: %s; the record stops here, and the job goes on", output->path,
-        strerror(errno));
-    __fpurge(output->file);
-    fclose(output->file);
-    output->file = NULL;
+    say("warning: cannot write %s%s: %s; the record stops here, and the job goes on", file->prefix,
+        file->path, strerror(errno));
+    drop_file(file);
 }
 
 void record_output_flush(struct record_output *output)
 {
-    if (output->file && fflush(output->file) != 0)
-        give_up_file(output);
+    for (struct record_file *file = output->files; file < output->files + FILE_COUNT; file++)
+        if (file->stream && fflush(file->stream) != 0)
+            give_up_file(file);
 }
 
 void record_output_close(struct record_output *output)
 {
     record_output_flush(output);
-    if (output->file && fclose(output->file) != 0)
-        say("warning: cannot write %s: %s", output->path, strerror(errno));
+    for (struct record_file *file = output->files; file < output->files + FILE_COUNT; file++)
+        if (file->stream && fclose(file->stream) != 0)
+            say("warning: cannot write %s%s: %s", file->prefix, file->path, strerror(errno));
     record_release(&output->record);
+}
+
+/* Only now is the step's number known, and the job's if the launcher asked for its own hosts. */
+static void name_by_step(struct record_output *output, const struct step *step)
+{
+    const struct run *run = &output->record.run;
+    FILE *spool = output->files[FILE_SPOOL].stream;
+
+    if (!spool || output->is_named || !step->scheduler_job)
+        return;
+    struct spool_name before = name_in_spool(run, NULL);
+    struct spool_name name = name_in_spool(run, step);
+
+    output->is_named = true;
+    if (!text_equal(name.job, before.job) || !text_equal(name.step, before.step))
+        spool_rename(spool, name);
 }
 
 bool record_output_add(struct record_output *output, const struct entry *entry)
@@ -74,10 +151,13 @@ bool record_output_add(struct record_output *output, const struct entry *entry)
 
     if (record_add(&output->record, entry, &error) < 0)
         return false;
-    if (output->file) {
-        record_write(output->file, entry);
-        if (ferror(output->file))
-            give_up_file(output);
+    if (entry->kind == ENTRY_STEP)
+        name_by_step(output, &entry->step);
+    for (struct record_file *file = output->files; file < output->files + FILE_COUNT; file++) {
+        if (file->stream)
+            record_write(file->stream, entry);
+        if (file->stream && ferror(file->stream))
+            give_up_file(file);
     }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "launchers/launcher.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -124,4 +125,18 @@ const char *launcher_scheduler_job(char *const *environment)
     for (const struct launcher *const *row = launcher_table; *row && !job; row++)
         job = environment_get(environment, (*row)->job_variable);
     return job;
+}
+
+const char *launcher_array_element(char *const *environment, char *out, size_t size)
+{
+    for (const struct launcher *const *row = launcher_table; *row; row++) {
+        const char *array = environment_get(environment, (*row)->array_variable);
+        const char *index = environment_get(environment, (*row)->index_variable);
+
+        if (array && index) {
+            snprintf(out, size, "%s_%s", array, index);
+            return out;
+        }
+    }
+    return NULL;
 }

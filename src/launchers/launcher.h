@@ -60,6 +60,8 @@ struct launcher {
     /* As launcher_reserved_bytes and launcher_scheduler_job. */
     int64_t (*reserved_bytes)(char *const *environment);
     const char *job_variable;
+    const char *array_variable; /* the array of which the job is an element */
+    const char *index_variable; /* and its index there */
     const char *start_variable; /* when the job began, in seconds since 1970 */
     /* If this cgroup's path is within a job's, cut it to the one that holds the job's limit. */
     bool (*cut_to_job_cgroup)(char *folder);
@@ -101,5 +103,8 @@ const struct launcher *launcher_scheduler(void);
 
 /* The scheduler's name for the job, or NULL. */
 const char *launcher_scheduler_job(char *const *environment);
+
+/* That job as an element of an array, "ARRAY_INDEX", written to `out`; NULL if it is none. */
+const char *launcher_array_element(char *const *environment, char *out, size_t size);
 
 #endif

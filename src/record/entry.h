@@ -27,8 +27,10 @@ struct run {
     int64_t started_unix_s;
     int64_t first_timer_ms; /* UNKNOWN if no snapshot was asked for */
     struct sampling sampling;
-    int64_t size;  /* of the problem, in the user's own unit; or UNKNOWN */
-    bool attached; /* profiling began after the job did */
+    int64_t size;              /* of the problem, in the user's own unit; or UNKNOWN */
+    bool attached;             /* profiling began after the job did */
+    const char *scheduler_job; /* in which the command was started, or NULL */
+    const char *array_element; /* that job's other name if it is one of an array: "4711_3" */
 };
 
 /* What the scheduler says of the job. A later one replaces an earlier one. */

@@ -64,6 +64,8 @@ static const struct field run_fields[] = {
     NESTED(run, sampling, STRUCT, sampling),
     PLAIN(run, size, INT64),
     PLAIN(run, attached, BOOL),
+    PLAIN(run, scheduler_job, TEXT),
+    PLAIN(run, array_element, TEXT),
 };
 SCHEMA(run, false);
 

@@ -132,6 +132,18 @@ static int set_output(struct settings *settings, const char *value, struct error
     return 0;
 }
 
+/* The user has not asked for this profile, so it is silent and ends nothing. */
+static int set_spool(struct settings *settings, const char *value, struct error *error)
+{
+    (void)error;
+    if (!settings_is_off(value)) {
+        settings->spool = value;
+        settings->abort = false;
+        settings->format = LIVE_NONE;
+    }
+    return 0;
+}
+
 static int set_format(struct settings *settings, const char *value, struct error *error)
 {
     static const char *const words[] = {[LIVE_TABLE] = "table",
@@ -278,6 +290,7 @@ static const struct variable {
     int (*set)(struct settings *settings, const char *value, struct error *error);
 } variables[] = {
     {"MEMPROFILE", set_when},
+    {"MEMPROFILE_SPOOL", set_spool}, /* before those whose defaults it changes */
     {"MEMPROFILE_ABORT", set_abort},
     {"MEMPROFILE_OUTPUT", set_output},
     {"MEMPROFILE_FORMAT", set_format},
@@ -291,6 +304,22 @@ static const struct variable {
     {"MEMPROFILE_SIZE", set_size},
     {"MEMPROFILE_GPU", set_gpu},
 };
+
+const char *settings_spool(void)
+{
+    const char *folder = getenv("MEMPROFILE_SPOOL");
+
+    return settings_is_off(folder) ? NULL : folder;
+}
+
+bool settings_serve_only_spool(const struct settings *settings)
+{
+    const struct limits *limits = &settings->sampling.limits;
+
+    return settings->format == LIVE_NONE && !settings->output &&
+           !(settings->abort && settings->time_count > 0) &&
+           !(limits->rank || limits->node || limits->job || limits->gpu);
+}
 
 int settings_load(struct settings *settings, const char *when, struct error *error)
 {

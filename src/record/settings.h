@@ -47,11 +47,19 @@ struct settings {
     enum live_format format;
     const char *output; /* points into the environment; NULL for no record */
     struct sampling sampling;
-    int64_t size; /* of the problem, in the user's own unit; or UNKNOWN */
+    int64_t size;      /* of the problem, in the user's own unit; or UNKNOWN */
+    const char *spool; /* as settings_spool */
 };
 
 /* Whether a value of MEMPROFILE means off: NULL, empty, "0" or "off". */
 bool settings_is_off(const char *value);
+
+/* The folder that MEMPROFILE_SPOOL names, or NULL. It is known even if the settings are bad, since
+ * under a spool no failure of ours may stop the job. */
+const char *settings_spool(void);
+
+/* Whether nothing is asked for but the spool's record: no report, other record, limit or end. */
+bool settings_serve_only_spool(const struct settings *settings);
 
 /* Read the settings. `when` is the value of MEMPROFILE, and must not mean off; the rest comes from
  * the environment. An error names the variable. */

@@ -63,6 +63,15 @@ static struct flock writer_lock(short type)
         .l_type = type, .l_start = (off_t)1 << (8 * sizeof(off_t) - 2), .l_len = 1};
 }
 
+/* If the lock is refused, the record is as good without. */
+void record_mark_writer(int fd)
+{
+    struct flock lock = writer_lock(F_WRLCK);
+
+    if (!needs_lock_daemon(fd))
+        fcntl(fd, F_SETLK, &lock);
+}
+
 bool record_has_writer(int fd)
 {
     struct flock lock = writer_lock(F_RDLCK);
@@ -88,12 +97,9 @@ FILE *record_create(const char *path, char **kept_as, struct error *error)
             close(fd);
         return NULL;
     }
-    /* The job may have a device or an inherited file too, and wait to lock it. If the lock is
-     * refused, the record is as good without. */
-    struct flock lock = writer_lock(F_WRLCK);
-    if (!is_inherited && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        !needs_lock_daemon(fd))
-        fcntl(fd, F_SETLK, &lock);
+    /* The job may have a device or an inherited file too, and wait to lock it. */
+    if (!is_inherited && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        record_mark_writer(fd);
     return out;
 }
 

@@ -10,6 +10,10 @@
  * free, and `kept_as` gets that name, to be freed; otherwise it gets NULL. */
 FILE *record_create(const char *path, char **kept_as, struct error *error);
 
+/* Let record_has_writer see this process, until it closes the file. record_create does so itself.
+ */
+void record_mark_writer(int fd);
+
 /* Whether another process still has this file from record_create. False is no proof that none has:
  * some file systems have no locks, or keep them to one host. */
 bool record_has_writer(int fd);

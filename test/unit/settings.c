@@ -75,6 +75,10 @@ static void reads_each_variable(void **state UNUSED)
     assert_false(load("5", "MEMPROFILE_ABORT", "no").abort);
     assert_true(load("5", "MEMPROFILE_ABORT", "").abort);
     assert_string_equal(load("5", "MEMPROFILE_OUTPUT", "a b").output, "a b");
+    assert_string_equal(load("5", "MEMPROFILE_SPOOL", "a b").spool, "a b");
+    assert_false(load("5", "MEMPROFILE_SPOOL", "a").abort);
+    assert_int_equal(load("5", "MEMPROFILE_SPOOL", "a").format, LIVE_NONE);
+    assert_true(load("5", "MEMPROFILE_SPOOL", "off").abort);
     assert_int_equal(load("5", "MEMPROFILE_FORMAT", "JSON").format, LIVE_JSON);
     assert_int_equal(load("5", "MEMPROFILE_FORMAT", "off").format, LIVE_NONE);
     assert_true(load("5", "MEMPROFILE_DETAIL", "mappings").sampling.mappings);

@@ -51,8 +51,8 @@ static const char *const variables[FLAG_COUNT] = {
 
 /* In the user's shell these are meant for jobs, and the record may be that of the running one. */
 static const char *const ignored_variables[] = {
-    "MEMPROFILE",       "MEMPROFILE_OUTPUT", "MEMPROFILE_FORMAT", "MEMPROFILE_DETAIL",
-    "MEMPROFILE_LIMIT", "MEMPROFILE_ABORT",  "MEMPROFILE_SIZE"};
+    "MEMPROFILE_SPOOL",  "MEMPROFILE",       "MEMPROFILE_OUTPUT", "MEMPROFILE_FORMAT",
+    "MEMPROFILE_DETAIL", "MEMPROFILE_LIMIT", "MEMPROFILE_ABORT",  "MEMPROFILE_SIZE"};
 
 static void parse_flags(int argc, char **argv, const char *given[static FLAG_COUNT])
 {

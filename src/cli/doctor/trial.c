@@ -115,8 +115,8 @@ static void add_words(char ***list, size_t *count, char *const *words)
 void trial_run(struct trial *trial, enum trial_kind kind, const char *self, char *const *launcher,
                int64_t timeout_ms)
 {
-    static char *const settings[] = {"MEMPROFILE=", "MEMPROFILE_LIMIT=", "MEMPROFILE_TIMEOUT=5",
-                                     NULL};
+    static char *const settings[] = {
+        "MEMPROFILE=", "MEMPROFILE_LIMIT=", "MEMPROFILE_SPOOL=", "MEMPROFILE_TIMEOUT=5", NULL};
     const char *temporary = getenv("TMPDIR");
     char *folder = xasprintf("%s/memprofile.XXXXXX", temporary && *temporary ? temporary : "/tmp");
     struct buffer output = {0};

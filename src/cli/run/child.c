@@ -12,10 +12,13 @@
 
 #include "base/alloc.h"
 #include "base/capture.h"
+#include "base/descriptors.h"
 #include "base/error.h"
 
 int child_report_failure(const char *command, int error_number)
 {
+    /* This is the job's own failure, and not one of ours. */
+    say_freely();
     say("cannot run %s: %s", command, strerror(error_number));
     return error_number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
 }
@@ -30,6 +33,12 @@ static siginfo_t look_at(const struct child *child, int states)
     return state;
 }
 
+static void take_status(struct child *child, int wait_status)
+{
+    child->status = shell_status(wait_status);
+    child->fatal_signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+}
+
 static void reap(struct child *child)
 {
     int status = 0;
@@ -39,8 +48,7 @@ static void reap(struct child *child)
     child->running = false;
     child->ended(child->context);
     waitpid(child->pid, &status, 0);
-    child->status = shell_status(status);
-    child->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    take_status(child, status);
 }
 
 static bool is_stop_signal(int number)
@@ -151,8 +159,11 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
         problem = errno;
         _exit(write(report[1], &problem, sizeof problem) < 0);
     }
-    if (child->pid < 0)
+    if (child->pid < 0) {
         problem = errno;
+        sigaction(SIGCHLD, &inherited, NULL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    }
     close(report[1]);
     if (child->pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &problem, sizeof problem)) > 0)
         waitpid(child->pid, NULL, 0);
@@ -174,13 +185,41 @@ void child_release(struct child *child)
     signal_witness_release(&child->witness);
 }
 
+static void die_by(int number)
+{
+    /* A limit of zero would not keep the core from a handler such as systemd's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    raise(number);
+    take_default_action(number);
+}
+
 void child_repeat_fatal_signal(const struct child *child)
 {
     if (!child->fatal_signal)
         return;
     fflush(NULL);
-    /* A limit of zero would not keep the core from a handler such as systemd's. */
-    prctl(PR_SET_DUMPABLE, 0);
-    raise(child->fatal_signal);
-    take_default_action(child->fatal_signal);
+    die_by(child->fatal_signal);
+}
+
+/* Without the witness, only what a terminal sends is known to have reached the command too. */
+void child_only_wait(struct child *child)
+{
+    sigset_t awaited;
+    siginfo_t info;
+    int status;
+    pid_t ended;
+
+    sigfillset(&awaited);
+    sigdelset(&awaited, SIGTSTP);
+    sigprocmask(SIG_SETMASK, &awaited, NULL);
+    descriptors_close_from(STDERR_FILENO + 1, -1);
+    while ((ended = waitpid(child->pid, &status, WNOHANG)) == 0)
+        if (sigwaitinfo(&awaited, &info) > 0 && info.si_code <= 0 && info.si_pid != child->pid &&
+            info.si_pid != getpid())
+            kill(child->pid, info.si_signo);
+    if (ended > 0)
+        take_status(child, status);
+    if (child->fatal_signal)
+        die_by(child->fatal_signal);
+    _exit(child->status);
 }

@@ -24,6 +24,10 @@ struct child {
 int child_start(struct child *child, struct event_base *base, char *const *argv);
 void child_release(struct child *child);
 
+/* Give up all else: close our descriptors, wait for the command, and end as it did. It is for a
+ * process that can no longer be trusted, and is safe in a signal handler. */
+_Noreturn void child_only_wait(struct child *child);
+
 /* If a signal killed the command, die by it too, but leave no core. A shell tells that from any
  * exit status: only so does Ctrl-C end a loop. */
 void child_repeat_fatal_signal(const struct child *child);

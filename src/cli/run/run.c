@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/listen_options.h"
 #include "cli/run/child.h"
+#include "cli/run/fallback.h"
 #include "cli/run/nesting.h"
 #include "cli/run/supervisor.h"
 #include "launchers/launch.h"
@@ -22,6 +23,7 @@ enum {
     WATCH,
     NO_ABORT,
     OUTPUT,
+    SPOOL,
     FORMAT,
     DETAIL,
     STACKS,
@@ -44,6 +46,7 @@ static const struct cli_flag flags[FLAG_COUNT + 1] = {
     [WATCH] = {"watch", 0, NULL, "follow the whole run (the default)"},
     [NO_ABORT] = {"no-abort", 0, NULL, "let the job go on after the last snapshot"},
     [OUTPUT] = {"output", 'o', "FILE", "write the record"},
+    [SPOOL] = {"spool", 0, "DIR", "leave a record there, quietly, and never fail the job"},
     [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
     [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
     [STACKS] = {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
@@ -77,6 +80,7 @@ static const struct {
     [WATCH] = {"MEMPROFILE", "watch"},
     [NO_ABORT] = {"MEMPROFILE_ABORT", "no"},
     [OUTPUT] = {"MEMPROFILE_OUTPUT", NULL},
+    [SPOOL] = {"MEMPROFILE_SPOOL", NULL},
     [FORMAT] = {"MEMPROFILE_FORMAT", NULL},
     [DETAIL] = {"MEMPROFILE_DETAIL", "mappings"},
     [STACKS] = {"MEMPROFILE_DETAIL", "stacks"},
@@ -93,27 +97,35 @@ static const struct {
     [PORTS] = {"MEMPROFILE_PORTS", NULL},
 };
 
-static void set_variable(int flag, const char *given)
+/* `first` keeps the first bad value's error. */
+static void set_variable(int flag, const char *given, struct error *first)
 {
     const char *value = variables[flag].value ? variables[flag].value : given;
     struct error error;
 
-    if (flag < TRANSPORT && settings_check(variables[flag].name, value, &error) < 0)
-        cli_die("--%s: %s", flags[flag].name, error.text);
+    if (flag < TRANSPORT && settings_check(variables[flag].name, value, &error) < 0 &&
+        !*first->text)
+        error_set(first, "--%s: %s", flags[flag].name, error.text);
     setenv(variables[flag].name, value, 1);
 }
 
+/* A bad value is refused last, as only then are the spool and the command known. */
 static void parse_flags(int argc, char **argv)
 {
     bool seen[FLAG_COUNT] = {false};
+    struct error error = {""};
 
     for (int flag; (flag = cli_next_flag(&run_command, argc, argv)) >= 0;) {
         /* The flag may also be given the variable's value: --detail mappings. */
         if (flag == DETAIL && optind < argc && strcmp(argv[optind], "mappings") == 0)
             optind++;
         seen[flag] = true;
-        set_variable(flag == DETAIL && seen[STACKS] ? STACKS : flag, optarg);
+        set_variable(flag == DETAIL && seen[STACKS] ? STACKS : flag, optarg, &error);
     }
+    if (settings_spool() && optind < argc)
+        fallback_enable(argv + optind);
+    if (*error.text)
+        cli_die("%s", error.text);
     if (seen[AT] && seen[WATCH])
         cli_usage_error(&run_command, "--at and --watch exclude each other");
     if (optind == argc)
@@ -132,7 +144,7 @@ static void run_with_component(char **command, bool is_wrapper, struct error *er
         openmpi_inject_component(&openmpi, error) < 0)
         return;
     execvp(command[0], command);
-    exit(child_report_failure(command[0], errno));
+    _exit(child_report_failure(command[0], errno));
 }
 
 static int run(int argc, char **argv)
@@ -164,7 +176,10 @@ static int run(int argc, char **argv)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
                 is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
-    return supervisor_run(&setup);
+    int status = supervisor_run(&setup, &error);
+    if (status < 0)
+        cli_die("%s", error.text);
+    return status;
 }
 
 const struct command run_command = {

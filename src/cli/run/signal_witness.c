@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/timer.h"
 #include "proc/procfs.h"
 
@@ -38,13 +39,6 @@ static void change_name(void)
     procfs_release(&fs);
 }
 
-static bool close_other(void *kept, pid_t fd)
-{
-    if (fd != *(int *)kept)
-        close(fd);
-    return true;
-}
-
 static _Noreturn void report_signals(int reports, pid_t parent)
 {
     struct signalfd_siginfo info;
@@ -52,8 +46,7 @@ static _Noreturn void report_signals(int reports, pid_t parent)
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     change_name();
-    close_other(&reports, STDIN_FILENO); /* 0 is not listed, as it is no pid */
-    procfs_each_pid(&(struct procfs){0}, close_other, &reports, "/proc/self/fd");
+    descriptors_close_from(0, reports);
     sigfillset(&all);
     int signals = signalfd(-1, &all, 0);
     while (getppid() == parent && TEMP_FAILURE_RETRY(read(signals, &info, sizeof info)) > 0 &&

@@ -14,6 +14,7 @@
 #include "cli/run/agent_port.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
+#include "cli/run/fallback.h"
 #include "cli/run/launcher_stop.h"
 #include "cli/run/launches.h"
 #include "collector/collector.h"
@@ -137,7 +138,8 @@ static void check_queue(struct supervisor *supervisor, int64_t now)
     if (launches_signal(&supervisor->launches, 0) == 0 || !supervisor->child.running ||
         elapsed_ms >= supervisor->setup->settings->sampling.timeout_ms) {
         stop_awaiting_ranks(supervisor, elapsed_ms);
-    } else if (!supervisor->launched_ms && now >= supervisor->remind_ms) {
+    } else if (!supervisor->launched_ms && now >= supervisor->remind_ms &&
+               !supervisor->setup->settings->spool) {
         say("no rank has reported yet. If the job is not waiting in the queue, see 'memprofile "
             "doctor'");
         supervisor->remind_ms = NEVER;
@@ -374,7 +376,27 @@ static void follow(struct supervisor *supervisor, const struct launch *launcher,
     on_delivery(-1, 0, supervisor);
 }
 
-int supervisor_run(const struct supervisor_setup *setup)
+/* Returns as supervisor_run. */
+static int run_job(struct supervisor *supervisor, const struct launch *launcher, int listener,
+                   struct error *error)
+{
+    const struct supervisor_setup *setup = supervisor->setup;
+    char **command = with_credentials_file(setup->command, supervisor->port.credentials_file);
+    int problem = child_start(&supervisor->child, supervisor->base, command);
+
+    free(command);
+    if (problem && supervisor->child.pid <= 0 && setup->settings->spool)
+        return fail(error, "cannot start a process: %s", strerror(problem));
+    if (problem)
+        return child_report_failure(setup->command[0], problem);
+    fallback_follow(&supervisor->child);
+    follow(supervisor, launcher, listener);
+    /* Launchers have many ways of saying that they were told to stop. */
+    return collector_finish(supervisor->collector,
+                            supervisor->ending.kill_ms ? 128 + SIGTERM : supervisor->child.status);
+}
+
+int supervisor_run(const struct supervisor_setup *setup, struct error *error)
 {
     static const struct server_handlers handlers = {on_agent_message, on_agent_left};
     struct launch launch;
@@ -384,8 +406,6 @@ int supervisor_run(const struct supervisor_setup *setup)
                                : NULL;
     struct supervisor supervisor = {
         .setup = setup, .base = must(event_base_new()), .command_launches = launcher != NULL};
-    struct error error;
-    int status = STATUS_BAD_INPUT;
 
     supervisor.port = (struct agent_port){.base = supervisor.base,
                                           .sampling = &setup->settings->sampling,
@@ -395,22 +415,9 @@ int supervisor_run(const struct supervisor_setup *setup)
     supervisor.child = (struct child){.ended = on_child_ended, .context = &supervisor};
     supervisor.check = timer_new(supervisor.base, on_check, &supervisor);
     supervisor.delivery = timer_new(supervisor.base, on_delivery, &supervisor);
-    int listener = prepare(&supervisor, launcher, &error);
-    if (listener < 0) {
-        say("%s", error.text);
-    } else {
-        char **command = with_credentials_file(setup->command, supervisor.port.credentials_file);
-        int problem = child_start(&supervisor.child, supervisor.base, command);
-
-        free(command);
-        if (!problem)
-            follow(&supervisor, launcher ? &launch : NULL, listener);
-        /* Launchers have many ways of saying that they were told to stop. */
-        status = problem ? child_report_failure(setup->command[0], problem)
-                         : collector_finish(supervisor.collector, supervisor.ending.kill_ms
-                                                                      ? 128 + SIGTERM
-                                                                      : supervisor.child.status);
-    }
+    int listener = prepare(&supervisor, launcher, error);
+    int status =
+        listener < 0 ? -1 : run_job(&supervisor, launcher ? &launch : NULL, listener, error);
     agent_port_release(&supervisor.port);
     event_loop_release(&supervisor.loop);
     collector_destroy(supervisor.collector);
@@ -421,6 +428,8 @@ int supervisor_run(const struct supervisor_setup *setup)
     procfs_release(&supervisor.fs);
     launches_release(&supervisor.launches);
     free(supervisor.batches);
+    if (status >= 0)
+        fallback_disable();
     if (!supervisor.ending.kill_ms)
         child_repeat_fatal_signal(&supervisor.child);
     return status;

@@ -12,8 +12,8 @@ struct supervisor_setup {
     bool local_only; /* no preload hook, and so no agents */
 };
 
-/* Run the command to its end, and return the status to exit with. Problems are said, not returned.
- */
-int supervisor_run(const struct supervisor_setup *setup);
+/* Run the command to its end, and return the status to exit with. Returns -1 if we cannot begin,
+ * and the command has not run; later problems are only said. */
+int supervisor_run(const struct supervisor_setup *setup, struct error *error);
 
 #endif

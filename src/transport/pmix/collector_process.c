@@ -5,17 +5,21 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/install.h"
+#include "record/settings.h"
 #include "record/stream.h"
 #include "record/wire.h"
 
 /* Long enough for a slow file system, and for the report of a very large job. */
 enum {
     PATIENCE_S = 60,
-    COLLECTOR_FD = 3
+    COLLECTOR_FD = 3,
+    ONE_LINE_FD = 4
 };
 
 static struct {
@@ -29,7 +33,7 @@ pid_t collector_process_pid(void)
 }
 
 /* All signals start blocked: those meant for the job must not end it before it can ignore them. */
-static int spawn(char *const *argv, int socket)
+static int spawn(char *const *argv, int socket, int one_line)
 {
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -38,6 +42,8 @@ static int spawn(char *const *argv, int socket)
     sigfillset(&all);
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, socket, COLLECTOR_FD);
+    if (one_line >= 0)
+        posix_spawn_file_actions_adddup2(&files, one_line, ONE_LINE_FD);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &all);
@@ -82,13 +88,19 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
     collector.socket = ends[0];
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    int problem = spawn(argv, ends[1]);
+    int one_line = settings_spool() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    if (one_line >= 0)
+        say_only_once(one_line);
+    int problem = settings_spool() && one_line < 0 ? errno : spawn(argv, ends[1], one_line);
     close(ends[1]);
     int status = problem ? (int)UNKNOWN : await_status();
     if (status == STATUS_OK)
         return collector.socket;
-    if (status != UNKNOWN)
+    /* It has said why. */
+    if (status != UNKNOWN && !settings_spool())
         _exit(status);
+    if (status != UNKNOWN)
+        waitpid(collector.pid, NULL, 0);
     close(collector.socket);
     return fail(error, "cannot start %s: %s", path,
                 problem ? strerror(problem) : "it did not answer");

@@ -9,7 +9,8 @@
 #include "base/error.h"
 
 /* Start `memprofile collect` and wait until it is ready. Returns the socket to it, or -1. If it
- * refuses the settings, it has said why, and this process exits with status 2. */
+ * refuses the settings, it has said why, and this process exits with status 2. Under a spool
+ * it returns -1 then too, and the two processes have one line to say between them. */
 int collector_process_start(const char *when, bool legacy, struct error *error);
 pid_t collector_process_pid(void);
 

@@ -15,6 +15,7 @@
 #include "transport/pmix/descriptor.h"
 #include "transport/pmix/host.h"
 #include "transport/pmix/injection.h"
+#include "transport/pmix/workarounds/launch_environment.h"
 #include "transport/pmix/workarounds/rank_environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
@@ -82,6 +83,13 @@ static bool is_inside_profiled_job(void)
     return search.found;
 }
 
+/* What this launcher starts, such as an srun for its daemons, must not try again. */
+static void go_on_unprofiled(const char *reason)
+{
+    say("%s; the job goes on without a profile", reason);
+    launch_environment_set("MEMPROFILE", NULL);
+}
+
 static void start_in_launcher(void)
 {
     const char *when = getenv("MEMPROFILE");
@@ -95,9 +103,13 @@ static void start_in_launcher(void)
     if (settings_is_off(when) || openmpi_job_is_profiled() || is_inside_profiled_job())
         return;
     if (settings_load(&settings, when, &error) < 0 || workarounds_load(&error) < 0) {
-        bool misnamed = legacy && text_starts_with(error.text, "MEMPROFILE:");
-
-        say("%s%s", misnamed ? legacy : "", error.text + (misnamed ? strlen("MEMPROFILE") : 0));
+        if (legacy && text_starts_with(error.text, "MEMPROFILE:"))
+            error_set(&error, "%s%s", legacy, error.text + strlen("MEMPROFILE"));
+        if (settings_spool()) {
+            go_on_unprofiled(error.text);
+            return;
+        }
+        say("%s", error.text);
         _exit(STATUS_BAD_INPUT);
     }
     int collector = collector_process_start(when, legacy != NULL, &error);
@@ -107,7 +119,7 @@ static void start_in_launcher(void)
         forward_settings(&settings.sampling);
     }
     if (collector < 0 || worker_start(&settings.sampling, collector, &error) < 0)
-        say("%s; the job goes on without a profile", error.text);
+        go_on_unprofiled(error.text);
     else if (settings.sampling.stacks)
         rank_environment_add_stacks();
 }

@@ -1,0 +1,228 @@
+#include "record/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/descriptors.h"
+#include "base/signals.h"
+#include "record/spool_folder.h"
+#include "record/writer.h"
+
+enum {
+    MAX_PART = 48,
+    STEM_SIZE = 3 * (MAX_PART + 1),
+    RENAME = '=' /* starts a line that is a new stem, and no part of the record */
+};
+
+/* The writer answers when it has made the file, written the first line, and closed the file. An
+ * answer with a problem is its last. */
+struct answer {
+    int problem; /* an errno, or 0 */
+    struct error error;
+};
+
+struct spool {
+    int socket;
+    pid_t writer;
+    bool has_begun;
+    struct answer last;
+};
+
+/* Dots divide the parts, and no name starts as a flag does. */
+static void make_stem(struct spool_name name, char stem[static STEM_SIZE])
+{
+    const char *parts[] = {name.user, name.job, name.step};
+    char *at = stem;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (at > stem && parts[i] && *parts[i])
+            *at++ = '.';
+        for (size_t j = 0; parts[i] && parts[i][j] && j < MAX_PART; j++) {
+            char c = parts[i][j];
+            bool is_safe = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                           (c >= '0' && c <= '9') || (c == '-' && j > 0);
+
+            *at++ = (char)(is_safe ? c : '_');
+        }
+    }
+    *at = '\0';
+}
+
+static void reply(int socket, int problem, const struct error *error)
+{
+    struct answer answer = {.problem = problem};
+
+    error_set(&answer.error, "%s", error ? error->text : strerror(problem));
+    send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
+    if (problem)
+        _exit(0);
+}
+
+static bool write_all(int fd, const char *bytes, size_t length)
+{
+    for (ssize_t done; length > 0; bytes += done, length -= (size_t)done)
+        if ((done = write(fd, bytes, length)) < 0)
+            return false;
+    return true;
+}
+
+/* Others have seen the old random part, so the new name has a new one. */
+static void rename_file(int folder, char name[static NAME_MAX + 1], const char *stem)
+{
+    char better[NAME_MAX + 1];
+
+    if (spool_folder_new_name(stem, better) == 0 && renameat(folder, name, folder, better) == 0)
+        memcpy(name, better, sizeof better);
+}
+
+static _Noreturn void write_file(int socket, const char *path, const char *stem)
+{
+    char name[NAME_MAX + 1];
+    struct error error;
+    char *line = NULL;
+    size_t size = 0;
+    bool has_begun = false;
+
+    signals_ignore_all();
+    prctl(PR_SET_NAME, "memprofile-disk");
+    descriptors_close_from(0, socket);
+    umask(077);
+    int folder = spool_folder_open(path, &error);
+    if (folder < 0)
+        reply(socket, EACCES, &error);
+    FILE *in = fdopen(socket, "r");
+    int fd = in && spool_folder_new_name(stem, name) == 0
+                 ? openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW, 0600)
+                 : -1;
+    reply(socket, fd < 0 ? errno : 0, NULL);
+    record_mark_writer(fd);
+    int problem = 0;
+    for (ssize_t length; !problem && (length = getline(&line, &size, in)) > 0;) {
+        if (*line == RENAME) {
+            line[length - 1] = '\0';
+            rename_file(folder, name, line + 1);
+        } else if (!write_all(fd, line, (size_t)length)) {
+            problem = errno;
+        } else if (!has_begun) {
+            has_begun = true;
+            reply(socket, 0, NULL);
+        }
+    }
+    if (close(fd) < 0 && !problem)
+        problem = errno;
+    if (!has_begun)
+        unlinkat(folder, name, 0);
+    reply(socket, problem, NULL);
+    _exit(0);
+}
+
+static void note_silence(struct spool *spool, bool timed_out)
+{
+    spool->last.problem = timed_out ? ETIMEDOUT : EPIPE;
+    error_set(&spool->last.error,
+              timed_out ? "its file system does not answer" : "its writer was killed");
+}
+
+/* Returns 0, or -1 with errno set. After one failure it no longer waits. */
+static int await_answer(struct spool *spool)
+{
+    if (!spool->last.problem) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(recv(spool->socket, &spool->last, sizeof spool->last, MSG_WAITALL));
+
+        if (got != sizeof spool->last)
+            note_silence(spool, got < 0 && errno == EAGAIN);
+    }
+    errno = spool->last.problem;
+    return errno ? -1 : 0;
+}
+
+static ssize_t on_write(void *cookie, const char *bytes, size_t length)
+{
+    struct spool *spool = cookie;
+
+    for (size_t done = 0; done < length && !spool->last.problem;) {
+        ssize_t sent = send(spool->socket, bytes + done, length - done, MSG_NOSIGNAL);
+
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno == EAGAIN)
+            note_silence(spool, true);
+        else if (errno != EINTR)
+            await_answer(spool);
+    }
+    if (!spool->has_begun && memchr(bytes, '\n', length)) {
+        spool->has_begun = true;
+        await_answer(spool);
+    }
+    errno = spool->last.problem;
+    return errno ? 0 : (ssize_t)length;
+}
+
+/* A writer that is stuck in the kernel may outlast even SIGKILL. */
+static int on_close(void *cookie)
+{
+    struct spool *spool = cookie;
+
+    shutdown(spool->socket, SHUT_WR);
+    await_answer(spool);
+    int problem = spool->last.problem;
+    if (problem == ETIMEDOUT)
+        kill(spool->writer, SIGKILL);
+    waitpid(spool->writer, NULL, problem == ETIMEDOUT ? WNOHANG : 0);
+    close(spool->socket);
+    free(spool);
+    errno = problem;
+    return problem ? -1 : 0;
+}
+
+FILE *spool_create(const char *folder, struct spool_name name, int64_t patience_ms,
+                   struct error *error)
+{
+    const struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000};
+    char stem[STEM_SIZE];
+    int ends[2];
+
+    make_stem(name, stem);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        error_set(error, "cannot make a socket for the spool: %s", strerror(errno));
+        return NULL;
+    }
+    pid_t writer = fork();
+    if (writer == 0)
+        write_file(ends[1], folder, stem);
+    if (writer < 0)
+        error_set(error, "cannot start a process for the spool: %s", strerror(errno));
+    close(ends[1]);
+    if (writer < 0) {
+        close(ends[0]);
+        return NULL;
+    }
+    struct spool *spool = xcalloc(1, sizeof *spool);
+
+    *spool = (struct spool){.socket = ends[0], .writer = writer};
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (await_answer(spool) == 0)
+        return must(
+            fopencookie(spool, "w", (cookie_io_functions_t){.write = on_write, .close = on_close}));
+    error_set(error, "cannot write in the spool %s: %s", folder, spool->last.error.text);
+    on_close(spool);
+    return NULL;
+}
+
+void spool_rename(FILE *spool, struct spool_name name)
+{
+    char stem[STEM_SIZE];
+
+    make_stem(name, stem);
+    fprintf(spool, "%c%s\n", RENAME, stem);
+}
