@@ -65,6 +65,14 @@ openmpi_case 'a collector that dies is named once, and the job keeps its status'
     nothing_left
 '
 
+openmpi_case 'under a spool, a missing folder or a bad setting costs one line' '
+    for setting in MEMPROFILE=watch MEMPROFILE=soon; do
+        runs_to 0 env MEMPROFILE_SPOOL=/none $setting mpirun --host head:1,n1:1 echo hello &&
+            has_lines out 2 && has_lines err 1 && contains err "the job goes on" || return 1
+    done &&
+    nothing_left
+'
+
 command -v valgrind >/dev/null && test_set_prereq VALGRIND
 
 # Whether the fault in src/transport/pmix/workarounds/prrte3_overflow.h crashes a daemon is chance, but valgrind always sees it.

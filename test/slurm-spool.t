@@ -95,6 +95,8 @@ slurm_case "each element of an array leaves its own, and old ones are removed" '
     peaks_are tester.${id}_2.0 1 20 && peaks_are tester.${id}_3.0 1 30 && peaks_are tester.${id}_4.0 1 40 &&
     raw=$(squeue --noheader --states=all --jobs=${id}_3 --format=%A) &&
     holds $spool/tester.${id}_3.* --slurp ".[0] | .scheduler_job == \"$raw\" and .array_element == \"${id}_3\"" &&
+    memprofile efficiency --format json $spool >jobs.json &&
+    holds jobs.json "[.jobs[].job] | sort == [\"${id}_2\", \"${id}_3\", \"${id}_4\"]" &&
     touch -d "100 days ago" $spool/tester.${id}_2.* && from_manual find | sh && spool_has tester.${id}_{3,4}.0
 '
 

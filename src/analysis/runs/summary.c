@@ -24,12 +24,17 @@ static const char *program_of(const struct record *record)
     return program ? program : record->run.command;
 }
 
+/* An array's element goes by the name that sacct and squeue print. */
 static const char *job_of(const struct record *record)
 {
-    for (size_t i = 0; i < record->step_count; i++)
-        if (record->steps[i].scheduler_job)
-            return record->steps[i].scheduler_job;
-    return NULL;
+    const struct run *run = &record->run;
+    const char *job = NULL;
+
+    for (size_t i = 0; i < record->step_count && !job; i++)
+        job = record->steps[i].scheduler_job;
+    if (job && !text_equal(job, run->scheduler_job))
+        return job;
+    return run->array_element ? run->array_element : run->scheduler_job;
 }
 
 static uint64_t identity_of(const struct record *record, const struct run_summary *run)
