@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,6 +18,7 @@
 #include "record/writer.h"
 
 enum {
+    KILL_PATIENCE_MS = 200,
     MAX_PART = 48,
     STEM_SIZE = 3 * (MAX_PART + 1),
     RENAME = '=' /* starts a line that is a new stem, and no part of the record */
@@ -167,7 +169,15 @@ static ssize_t on_write(void *cookie, const char *bytes, size_t length)
     return errno ? 0 : (ssize_t)length;
 }
 
-/* A writer that is stuck in the kernel may outlast even SIGKILL. */
+/* One that is stuck in the kernel may outlast even SIGKILL. Any other is reaped, as this process
+ * may yet become the job. */
+static void kill_writer(pid_t writer)
+{
+    kill(writer, SIGKILL);
+    for (int waited = 0; waited < KILL_PATIENCE_MS && waitpid(writer, NULL, WNOHANG) == 0; waited++)
+        poll(NULL, 0, 1);
+}
+
 static int on_close(void *cookie)
 {
     struct spool *spool = cookie;
@@ -176,8 +186,9 @@ static int on_close(void *cookie)
     await_answer(spool);
     int problem = spool->last.problem;
     if (problem == ETIMEDOUT)
-        kill(spool->writer, SIGKILL);
-    waitpid(spool->writer, NULL, problem == ETIMEDOUT ? WNOHANG : 0);
+        kill_writer(spool->writer);
+    else
+        waitpid(spool->writer, NULL, 0);
     close(spool->socket);
     free(spool);
     errno = problem;

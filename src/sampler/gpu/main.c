@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/signals.h"
 #include "proc/gpu/drm.h"
 #include "proc/gpu/kfd.h"
@@ -23,17 +24,6 @@
 enum {
     OWN_WALK_PERIOD = 16 /* answers */
 };
-
-static bool close_inherited(void *context, int folder, const char *name, bool is_folder)
-{
-    int64_t fd = procfs_number(name);
-
-    (void)context;
-    (void)is_folder;
-    if (fd > STDERR_FILENO && fd != folder)
-        close((int)fd);
-    return true;
-}
 
 /* The other thread may be stuck in a driver. */
 static void *leave_with_sampler(void *unused)
@@ -91,7 +81,7 @@ int main(int argc, char **argv)
     pthread_t thread;
     ssize_t length;
 
-    procfs_each_name(&fs, close_inherited, NULL, "/proc/self/fd");
+    descriptors_close_from(STDERR_FILENO + 1, -1);
     signals_ignore_all();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
