@@ -147,6 +147,12 @@ openmpi_case 'the ranks keep their PATH, and there is one profile, enabled or no
     done
 '
 
+openmpi_case 4 'a rank that has cleared the variables of Open MPI starts no second profile' '
+    cp "$HOME/echo/srun" . && MEMPROFILE=watch runs_to 0 behind "$PWD" mpirun --host head:1 \
+        bash -c "unset \${!OMPI_@} \${!PMIX_@}; srun a" &&
+    contains out "^srun a$"
+'
+
 openmpi_case 4 'doctor sees through a stand-in, and notices a launcher before it' '
     MEMPROFILE=5 behind /none memprofile doctor -- mpirun --host n1 >out &&
     contains out "will use the pmix transport" && contains out "stand-in: .MEMPROFILE=5 mpirun" &&

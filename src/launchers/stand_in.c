@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
-#include "launchers/openmpi_inside.h"
+#include "launchers/openmpi_ancestors.h"
+#include "launchers/openmpi_path.h"
 #include "launchers/variables.h"
 
 void stand_in_names(struct words *names)
@@ -22,7 +23,7 @@ void stand_in_names(struct words *names)
 static bool is_inside_profile(void)
 {
     return getenv(HEAD_VARIABLE) || getenv(JOINED_VARIABLE) || getenv(INJECTED_VARIABLE) ||
-           openmpi_job_is_profiled();
+           openmpi_is_inside_profile();
 }
 
 /* As mpirun does with srun. The daemon may follow a launch agent, such as env. */

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "launchers/openmpi_ancestors.h"
 #include "launchers/openmpi_inside.h"
-#include "proc/process.h"
 #include "record/wire.h"
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/descriptor.h"
@@ -19,11 +19,6 @@
 #include "transport/pmix/workarounds/rank_environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
-
-struct search {
-    struct procfs fs;
-    bool found;
-};
 
 static pid_t launcher_pid;
 
@@ -60,29 +55,6 @@ static void on_launcher_exit(int job_status, void *unused)
         _exit(status);
 }
 
-static bool spot_our_thread(void *context, pid_t task)
-{
-    struct search *search = context;
-    struct identity thread;
-
-    search->found = process_identify(&search->fs, task, &thread) == 0 && thread.is_thread &&
-                    strcmp(thread.name, WORKER_NAME) == 0;
-    return !search->found;
-}
-
-/* By ancestry, as a rank must clear Open MPI's variables before it can start a launcher. */
-static bool is_inside_profiled_job(void)
-{
-    struct search search = {0};
-    struct identity ancestor = {.parent = getppid()};
-
-    while (!search.found && ancestor.parent > 0 &&
-           process_identify(&search.fs, ancestor.parent, &ancestor) == 0)
-        procfs_each_pid(&search.fs, spot_our_thread, &search, "/proc/%d/task", ancestor.pid);
-    procfs_release(&search.fs);
-    return search.found;
-}
-
 /* What this launcher starts, such as an srun for its daemons, must not try again. */
 static void go_on_unprofiled(const char *reason)
 {
@@ -100,7 +72,7 @@ static void start_in_launcher(void)
     if (legacy)
         when = getenv(legacy);
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || openmpi_job_is_profiled() || is_inside_profiled_job())
+    if (settings_is_off(when) || openmpi_is_inside_profile())
         return;
     if (settings_load(&settings, when, &error) < 0 || workarounds_load(&error) < 0) {
         if (legacy && text_starts_with(error.text, "MEMPROFILE:"))

@@ -5,8 +5,6 @@
 
 #include "record/settings.h"
 
-#define WORKER_NAME "memprofile"
-
 /* `collector` is the socket to the collector in the launcher, and -1 in a daemon. */
 int worker_start(const struct sampling *sampling, int collector, struct error *error);
 
