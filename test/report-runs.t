@@ -12,6 +12,7 @@ record() {
         | {points: [[0, $bytes, $bytes, null, "measured"]],
            statistics: {samples: 9, pss: [$bytes, null, null]}} as $track
         | {type: "run", format_version: 1, command: "srun \($program)", user,
+           scheduler_job: .job, array_element: .element,
            started_unix_s: (1742000000 + .start), sampling: {watch: true, interval_ms: 100}},
           {type: "node", id: 0, host, reserved_bytes: (1000 * 1048576)},
           {type: "step", name: "s\(.start)", size: 1, scheduler_job: .job, command: $program},
@@ -111,6 +112,14 @@ test_expect_success 'a long list is cut to the runs that need most, but not in C
     memprofile report --format csv long >out.csv && has_lines out.csv 42
 '
 
+# A pipe that is filled a second after it is opened makes the read long enough.
+script late "{ sleep 1; cat runs/1.jsonl; } >slow &" 'exec memprofile report -o out slow runs'
+type -P script >/dev/null && test_set_prereq SCRIPT
+test_expect_success SCRIPT 'progress is shown on a terminal only' '
+    mkfifo slow && env script -qec ./late /dev/null >screen </dev/null && contains screen "reading records: 1 of 2" &&
+    lacks out reading && ./late 2>err && has_lines err 0
+'
+
 test_expect_success 'names stay text' '
     name=$(printf "=<script>\033[2J|\n*b*") && record "text/$name.jsonl" "$name" 9 "user: \$program, job: \$program" &&
     : >"text/$name-empty.jsonl" &&
@@ -141,6 +150,16 @@ test_expect_success 'efficiency: launches in turn count once, as do copies' '
     jobs_are spool -- "7 1000 300 exact 21" "8 1000 200 exact 10" &&
     show spool && lacks out "Side by side" &&
     memprofile efficiency --by month spool >out && contains out "^2025-03 +2 "
+'
+
+test_expect_success 'efficiency: an element of an array is a job, under either name that sacct has' '
+    record array/a.jsonl solver 100 "job: \"21\", element: \"20_1\"" &&
+    record array/b.jsonl solver 200 "job: \"20\", element: \"20_2\"" &&
+    jobs_are array -- "20_2 1000 200 exact 10" "20_1 1000 100 exact 10" &&
+    printf "%s\n" "JobID|User|State|ReqMem|NNodes|MaxRSS" "20_1|ida|COMPLETED|1000M|1|" \
+        "20_1.0||COMPLETED||1|50M" >sacct && sed "s/JobID/JobIDRaw/; s/20_1/21/" sacct >raw &&
+    jobs_are sacct array -- "20_1 1000 100 exact 10" "20_2 1000 200 exact 10" &&
+    jobs_are raw array -- "21 1000 100 exact 10" "20_2 1000 200 exact 10"
 '
 
 test_expect_success 'efficiency: launches side by side are added, on each host' '

@@ -96,6 +96,9 @@ static void add_job(void *list, const struct launches *launches)
     job.id = run->job ? run->job : run->file;
     job.scheduler = run->job ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
     job.user = run->user;
+    /* sacct names an element of an array by its own id only in JobIDRaw. */
+    if (launches->name != run->job && !job_list_find(list, &job))
+        job.id = launches->name;
     job.name = run->program;
     job.month = job_list_month(list, launches->ended_unix_s);
     if (launches->elapsed_ms >= 0)

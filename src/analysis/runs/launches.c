@@ -166,6 +166,8 @@ static struct launches join(struct sweep *sweep, const struct run_summary *const
 
         if (run->peak.bytes > job.largest->peak.bytes)
             job.largest = run;
+        if (!job.name || run->array_element)
+            job.name = run_job_name(run);
         job.need = max64(job.need, run->need);
         /* Scripts often launch something like `hostname`, which ends before it is sampled. */
         job.partial |= run->state != RUN_WHOLE && run->state != RUN_UNMEASURED;

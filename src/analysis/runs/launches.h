@@ -9,6 +9,7 @@
 /* Figures may be UNKNOWN. */
 struct launches {
     const struct run_summary *largest; /* by its peak */
+    const char *name;                  /* as run_job_name gives; some launches may not know it */
     size_t count;                      /* without copies of one record */
     int64_t used;
     int64_t need;     /* on the fullest host */

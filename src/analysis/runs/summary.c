@@ -24,17 +24,12 @@ static const char *program_of(const struct record *record)
     return program ? program : record->run.command;
 }
 
-/* An array's element goes by the name that sacct and squeue print. */
 static const char *job_of(const struct record *record)
 {
-    const struct run *run = &record->run;
-    const char *job = NULL;
-
-    for (size_t i = 0; i < record->step_count && !job; i++)
-        job = record->steps[i].scheduler_job;
-    if (job && !text_equal(job, run->scheduler_job))
-        return job;
-    return run->array_element ? run->array_element : run->scheduler_job;
+    for (size_t i = 0; i < record->step_count; i++)
+        if (record->steps[i].scheduler_job)
+            return record->steps[i].scheduler_job;
+    return record->run.scheduler_job;
 }
 
 static uint64_t identity_of(const struct record *record, const struct run_summary *run)
@@ -148,6 +143,9 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
     struct run_summary run = {.file = must((void *)arena_text(arena, file)),
                               .user = keep(arena, record->run.user),
                               .job = keep(arena, job_of(record)),
+                              .array_element = text_equal(job_of(record), record->run.scheduler_job)
+                                                   ? keep(arena, record->run.array_element)
+                                                   : NULL,
                               .program = keep(arena, program_of(record)),
                               .command = keep(arena, record->run.command),
                               .outcome = record_outcome_name(record),

@@ -39,8 +39,9 @@ struct run_host {
 struct run_summary {
     const char *file; /* never NULL */
     const char *user;
-    const char *job;     /* the scheduler's id, as its accounting prints it */
-    const char *program; /* what the ranks or the script ran, or else the whole command */
+    const char *job; /* the scheduler's id, which each element of an array has to itself */
+    const char *array_element; /* that job's other name: "4711_3" */
+    const char *program;       /* what the ranks or the script ran, or else the whole command */
     const char *command;
     const char *outcome;
     int64_t started_unix_s;
@@ -64,6 +65,11 @@ struct run_summary {
 /* The summary lasts as long as the arena. */
 struct run_summary run_summarize(const struct record *record, const char *file,
                                  struct arena *arena);
+
+static inline const char *run_job_name(const struct run_summary *run)
+{
+    return run->array_element ? run->array_element : run->job;
+}
 
 /* What `report` asks for on each node for this run alone; UNKNOWN if it has no request. */
 int64_t run_request(const struct run_summary *run);

@@ -72,7 +72,7 @@ static void take_job(void *context, const struct launches *job)
 
     survey->shared.count += job->needs_added;
     if (job->needs_added && job->need > survey->shared.need) {
-        survey->shared.job = job->largest->job;
+        survey->shared.job = job->name;
         survey->shared.need = job->need;
     }
 }

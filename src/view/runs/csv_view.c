@@ -16,7 +16,7 @@ void runs_csv(FILE *out, const struct run_survey *survey)
 
         csv_text(&csv, run->file);
         csv_text(&csv, run->user);
-        csv_text(&csv, run->job);
+        csv_text(&csv, run_job_name(run));
         csv_text(&csv, run->program);
         csv_known(&csv, run->started_unix_s);
         csv_seconds(&csv, run->duration_ms);

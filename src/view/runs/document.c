@@ -73,7 +73,7 @@ static void add_run(struct grid *table, const struct run_summary *run)
                                                                    : TONE_WARNING;
     grid_text(table, run->file);
     grid_text(table, run->user);
-    grid_text(table, run->job);
+    grid_text(table, run_job_name(run));
     add_start(table, run->started_unix_s);
     grid_count(table, run->hosts_with_ranks);
 }

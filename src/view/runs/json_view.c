@@ -11,7 +11,7 @@ static void put_run(struct json_writer *json, const struct run_row *row)
     json_open_object(json, NULL);
     json_put_text(json, "record", run->file);
     json_put_text(json, "user", run->user);
-    json_put_text(json, "job", run->job);
+    json_put_text(json, "job", run_job_name(run));
     json_put_text(json, "program", run->program);
     json_put_known(json, "started_unix_s", run->started_unix_s);
     json_put_seconds(json, "duration_s", run->duration_ms);
