@@ -15,6 +15,18 @@
 
 #define SUFFIX ".jsonl"
 
+/* Old records are seldom cached, and waiting for each in turn takes longer than parsing them. So
+ * the kernel is asked for the start of several ahead of their turn. */
+enum {
+    FILES_AHEAD = 32,
+    BYTES_AHEAD = 1024 * 1024
+};
+
+struct open_file {
+    char *path; /* NULL if there is none */
+    int fd;
+};
+
 /* A folder is walked twice: to count its records, and to read them. */
 struct walk {
     const char *top;
@@ -23,6 +35,8 @@ struct walk {
     size_t total;
     size_t seen;
     size_t passed_over;
+    struct open_file ahead[FILES_AHEAD];
+    size_t opened;
 };
 
 bool is_folder(const char *path)
@@ -41,22 +55,28 @@ static void tell_unread(const struct walk *walk, const char *path, const char *c
         walk->visitor->unread(walk->visitor->context, message.text);
 }
 
-static void read_open_file(const struct walk *walk, int fd, const char *path)
+/* Read the file that has waited longest, and give its place to `next`. */
+static void read_ahead(struct walk *walk, struct open_file next)
 {
-    FILE *in = must(fdopen(fd, "r"));
+    struct open_file *place = &walk->ahead[walk->opened++ % FILES_AHEAD], file = *place;
     struct record record = {0};
     struct error error;
 
-    if (record_read(&record, in, path, &error) < 0)
+    *place = next;
+    if (!file.path)
+        return;
+    FILE *in = must(fdopen(file.fd, "r"));
+    if (record_read(&record, in, file.path, &error) < 0)
         walk->visitor->unread(walk->visitor->context, error.text);
     else
-        walk->visitor->record(walk->visitor->context, path, &record);
+        walk->visitor->record(walk->visitor->context, file.path, &record);
     record_release(&record);
     fclose(in);
+    free(file.path);
 }
 
 /* It was listed as a regular file, but may have been replaced since. */
-static void read_file(const struct walk *walk, int folder, const char *name, const char *path)
+static void open_file(struct walk *walk, int folder, const char *name, const char *path)
 {
     int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
@@ -64,7 +84,8 @@ static void read_file(const struct walk *walk, int folder, const char *name, con
     if (fd < 0) {
         tell_unread(walk, path, strerror(errno));
     } else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        read_open_file(walk, fd, path);
+        posix_fadvise(fd, 0, BYTES_AHEAD, POSIX_FADV_WILLNEED);
+        read_ahead(walk, (struct open_file){xstrdup(path), fd});
     } else {
         tell_unread(walk, path, "not a regular file");
         close(fd);
@@ -79,7 +100,7 @@ static void take_file(struct walk *walk, int folder, const char *name, int type,
     else if (type != DT_REG)
         tell_unread(walk, path, "not a regular file");
     else if (walk->visitor)
-        read_file(walk, folder, name, path);
+        open_file(walk, folder, name, path);
     if (!progress_is_due(&walk->progress))
         return;
     if (walk->visitor)
@@ -171,6 +192,8 @@ int folder_read(const char *path, const struct folder_visitor *visitor, size_t *
     if (result == 0) {
         walk = (struct walk){path, visitor, walk.progress, .total = walk.seen};
         result = walk_top(&walk, error);
+        for (int i = 0; i < FILES_AHEAD; i++)
+            read_ahead(&walk, (struct open_file){0});
         *passed_over += walk.passed_over;
     }
     progress_end(&walk.progress);
