@@ -5,11 +5,12 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/varint.h"
 #include "record/gpu_use.h"
 #include "record/packing.h"
 
 enum {
-    MOST_POINT_BYTES = 40 /* four numbers of 64 bits */
+    MOST_POINT_BYTES = 4 * VARINT_MAX_BYTES
 };
 
 static struct timeline *find_timeline(struct timelines *timelines, int32_t node,
@@ -30,14 +31,6 @@ static struct timeline *find_timeline(struct timelines *timelines, int32_t node,
     return timeline;
 }
 
-static unsigned char *put_number(unsigned char *at, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (unsigned char)(number | 0x80);
-    *at++ = (unsigned char)number;
-    return at;
-}
-
 static inline uint64_t take_number(const unsigned char **in)
 {
     const unsigned char *at = *in;
@@ -54,7 +47,7 @@ static unsigned char *put_change(unsigned char *at, int64_t change)
 {
     uint64_t bytes = (uint64_t)distance64(change, 0);
 
-    return put_number(at, (bytes % KIB ? bytes << 2 | 1 : bytes / KIB << 2) | (change < 0 ? 2 : 0));
+    return varint_put(at, (bytes % KIB ? bytes << 2 | 1 : bytes / KIB << 2) | (change < 0 ? 2 : 0));
 }
 
 static inline int64_t take_change(const unsigned char **in)
@@ -80,7 +73,7 @@ static void add_point(struct timeline *timeline, struct point point, bool thinne
 
     /* A better reading of the node's clock can set a piece back a little. Its order stands. */
     point.time_ms = max64(point.time_ms, last->time_ms);
-    at = put_number(at,
+    at = varint_put(at,
                     (uint64_t)(point.time_ms - last->time_ms) << 3 | point.quality << 1 | thinned);
     at = put_change(at, change);
     at = put_change(at, point.rss - last->rss - change);

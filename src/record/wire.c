@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/varint.h"
 #include "record/schema.h"
 
 /* A string is NULL, a reference to a recent one, or its length and bytes. */
@@ -31,38 +32,27 @@ static void remember(struct recent *recent, const char *text)
     recent->strings[recent->count++ % RECENT_STRINGS] = text;
 }
 
-static void put_varint(struct buffer *out, uint64_t value)
-{
-    unsigned char bytes[10];
-    size_t length = 0;
-
-    for (; value >= 0x80; value >>= 7)
-        bytes[length++] = (unsigned char)(value | 0x80);
-    bytes[length++] = (unsigned char)value;
-    buffer_add(out, bytes, length);
-}
-
 static void put_number(struct buffer *out, enum field_type type, int64_t value)
 {
     value = clamp64(value, UNKNOWN, MAX_FIGURE);
     if (type == FIELD_SIZE && value >= 0)
         value = value % KIB == 0 ? value / KIB * 2 : value * 2 + 1;
-    put_varint(out, (uint64_t)(value + 1));
+    varint_add(out, (uint64_t)(value + 1));
 }
 
 static void put_text(struct buffer *out, struct recent *recent, const char *text)
 {
     if (!text) {
-        put_varint(out, TEXT_NULL);
+        varint_add(out, TEXT_NULL);
         return;
     }
     for (size_t i = 0; i < RECENT_STRINGS; i++) {
         if (text_equal(recent->strings[i], text)) {
-            put_varint(out, TEXT_RECENT + i);
+            varint_add(out, TEXT_RECENT + i);
             return;
         }
     }
-    put_varint(out, TEXT_SPELLED + strlen(text));
+    varint_add(out, TEXT_SPELLED + strlen(text));
     buffer_add_text(out, text);
     remember(recent, text);
 }
@@ -81,7 +71,7 @@ static void put_struct(struct buffer *out, struct recent *recent, const struct s
             size_t count;
             const char *items = field_items(field, base, &count);
 
-            put_varint(out, count);
+            varint_add(out, count);
             for (size_t j = 0; j < count; j++)
                 put_struct(out, recent, field->schema, items + j * field->schema->size);
         } else {
@@ -94,8 +84,8 @@ void wire_encode(const struct entry *entry, struct buffer *out)
 {
     struct recent recent = {0};
 
-    put_varint(out, WIRE_VERSION);
-    put_varint(out, entry->kind);
+    varint_add(out, WIRE_VERSION);
+    varint_add(out, entry->kind);
     put_number(out, FIELD_INT64, entry->sent_ms);
     put_struct(out, &recent, entry_schemas[entry->kind], (const char *)&entry->run);
 }

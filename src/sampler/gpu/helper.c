@@ -1,14 +1,12 @@
 #include "sampler/gpu/helper.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "proc/process_words.h"
 
@@ -22,27 +20,6 @@ static bool is_passed_on(const char *variable)
     return text_starts_with(variable, "LD_LIBRARY_PATH=") || text_starts_with(variable, "NVML_") ||
            text_starts_with(variable, "__NVML_") || text_starts_with(variable, "ASAN_OPTIONS=") ||
            text_starts_with(variable, "UBSAN_OPTIONS=");
-}
-
-/* All signals start blocked: those meant for the job must not end it before it can ignore them. */
-static int spawn(char *const *argv, char *const *environment, int socket, pid_t *pid)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    int problem = posix_spawn(pid, argv[0], &files, &attributes, argv, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return problem;
 }
 
 int gpu_helper_start(struct procfs *fs, bool is_required, pid_t *pid, struct error *error)
@@ -63,7 +40,9 @@ int gpu_helper_start(struct procfs *fs, bool is_required, pid_t *pid, struct err
     for (; own && *own && count < MAX_VARIABLES; own++)
         if (is_passed_on(*own))
             environment[count++] = *own;
-    int problem = spawn(argv, environment, ends[1], pid);
+    int problem = spawn_program(&(struct spawn_setup){argv, environment, ends[1], STDIN_FILENO,
+                                                      .is_apart = true, .blocks_signals = true},
+                                pid);
     process_words_release(&words);
     close(ends[1]);
     if (!problem)

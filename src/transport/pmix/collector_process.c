@@ -1,9 +1,6 @@
 #include "transport/pmix/collector_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -11,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/spawn.h"
 #include "record/settings.h"
 #include "record/stream.h"
 #include "record/wire.h"
@@ -30,28 +28,6 @@ static struct {
 pid_t collector_process_pid(void)
 {
     return collector.pid;
-}
-
-/* All signals start blocked: those meant for the job must not end it before it can ignore them. */
-static int spawn(char *const *argv, int socket, int one_line)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, COLLECTOR_FD);
-    if (one_line >= 0)
-        posix_spawn_file_actions_adddup2(&files, one_line, ONE_LINE_FD);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int problem = posix_spawn(&collector.pid, argv[0], &files, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return problem;
 }
 
 /* The status in its next ENTRY_STATUS, passing over orders that are now too late; or UNKNOWN. */
@@ -91,7 +67,14 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
     int one_line = settings_spool() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     if (one_line >= 0)
         say_only_once(one_line);
-    int problem = settings_spool() && one_line < 0 ? errno : spawn(argv, ends[1], one_line);
+    const struct spawn_setup setup = {argv,
+                                      environ,
+                                      ends[1],
+                                      COLLECTOR_FD,
+                                      .blocks_signals = true,
+                                      .second_fd = one_line,
+                                      .second_child_fd = one_line >= 0 ? ONE_LINE_FD : 0};
+    int problem = settings_spool() && one_line < 0 ? errno : spawn_program(&setup, &collector.pid);
     close(ends[1]);
     int status = problem ? (int)UNKNOWN : await_status();
     if (status == STATUS_OK)

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/buffer.h"
+#include "base/varint.h"
 #include "view/plain.h"
 #include "view/stacks/export.h"
 #include "view/stacks/labels.h"
@@ -52,25 +53,16 @@ struct profile {
     struct table strings; /* each leads to its index */
 };
 
-static void put_varint(struct buffer *message, uint64_t value)
-{
-    do {
-        unsigned char byte = (unsigned char)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-
-        buffer_add(message, &byte, 1);
-    } while (value >>= 7);
-}
-
 static void put_number(struct buffer *message, unsigned field, uint64_t value)
 {
-    put_varint(message, field << 3 | WIRE_NUMBER);
-    put_varint(message, value);
+    varint_add(message, field << 3 | WIRE_NUMBER);
+    varint_add(message, value);
 }
 
 static void put_bytes(struct buffer *message, unsigned field, const char *bytes, size_t length)
 {
-    put_varint(message, field << 3 | WIRE_BYTES);
-    put_varint(message, length);
+    varint_add(message, field << 3 | WIRE_BYTES);
+    varint_add(message, length);
     buffer_add(message, bytes, length);
 }
 
