@@ -8,7 +8,7 @@
 
 /* Read a line, which a NUL must follow. Fields may be absent. False for anything else that
  * record_write does not write, such as a space, an unknown field or a value out of range, and for
- * a string that is not plain ASCII: that line is for a full parser to read, or to fault. */
+ * a string that is not plain ASCII: that line is for json_line_read to read, or to fault. */
 bool quick_line_read(const char *line, size_t length, struct arena *arena, struct entry *entry);
 
 #endif
