@@ -294,7 +294,7 @@ static void end_series(struct node_history *node, const struct gap *loss)
     }
 }
 
-static int compare_node_histories(const void *a, const void *b)
+int compare_node_histories(const void *a, const void *b)
 {
     return compare_nodes((*(struct node_history *const *)a)->node,
                          (*(struct node_history *const *)b)->node);

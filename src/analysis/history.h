@@ -79,4 +79,7 @@ static inline bool node_is_open(const struct node_history *node)
     return !node->last->final && node->rank_count > 0;
 }
 
+/* For sorting pointers to them, in the order of compare_nodes. */
+int compare_node_histories(const void *a, const void *b);
+
 #endif
