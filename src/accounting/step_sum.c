@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/units.h"
 
 enum {
     MAX_LINGER_S = 120 /* a step that is being killed outlives its job */

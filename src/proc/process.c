@@ -257,7 +257,7 @@ static void add_if_key(int64_t *sum, const char *line, const char *key)
         *sum = sum_known(max64(*sum, 0), procfs_kib(line, key));
 }
 
-void walk_add_line(struct walk *walk, const char *line)
+static void walk_add_line(struct walk *walk, const char *line)
 {
     if (line[0] == 'P' && line[1] == 's') {
         add_if_key(&walk->pss, line, "Pss:");
@@ -295,7 +295,7 @@ int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
     struct counters counters;
     pid_t live;
 
-    *walk = WALK_EMPTY;
+    *walk = (struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, 0, 0, 0};
     if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps_rollup", task) < 0) {
         if (errno != ENOENT)
             return -1;

@@ -91,11 +91,6 @@ int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t
 /* Read smaps_rollup, or smaps on a kernel without it. EACCES if the process forbids it. */
 int process_walk(struct procfs *fs, pid_t task, struct walk *walk);
 
-/* Add one line of smaps or smaps_rollup to a walk that started as WALK_EMPTY. */
-#define WALK_EMPTY                                                                                 \
-    ((struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, 0, 0, 0})
-void walk_add_line(struct walk *walk, const char *line);
-
 /* The part of its PSS that the kernel could drop: clean pages of files, and lazily freed ones. */
 int64_t walk_reclaimable(const struct walk *walk);
 

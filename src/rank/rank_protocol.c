@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,7 +27,8 @@ void rank_socket_name_of_server(const char *server, size_t length,
     rank_socket_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
 }
 
-socklen_t rank_socket_address(const char *name, struct sockaddr_un *address)
+/* They are abstract sockets, so none leaves a file behind. Returns the address's length. */
+static socklen_t rank_socket_address(const char *name, struct sockaddr_un *address)
 {
     size_t length = strnlen(name, SOCKET_NAME_SIZE);
 

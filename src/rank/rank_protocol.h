@@ -5,7 +5,6 @@
 #define RANK_RANK_PROTOCOL_H
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/common.h"
 
@@ -45,9 +44,6 @@ void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);
 /* The socket of the sampler inside a PMIx server, which is named as "NAMESPACE.RANK". */
 void rank_socket_name_of_server(const char *server, size_t length,
                                 char name[static SOCKET_NAME_SIZE]);
-
-/* They are abstract sockets, so none leaves a file behind. Returns the address's length. */
-socklen_t rank_socket_address(const char *name, struct sockaddr_un *address);
 
 /* A listening socket, or -1 with errno. */
 int rank_socket_listen(const char *name);

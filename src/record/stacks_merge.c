@@ -46,14 +46,16 @@ static int64_t add_sizes(int64_t a, int64_t b)
 }
 
 /* Daemons do not all have libm. */
-static int64_t square_root(double square)
+int64_t stacks_error(double variance)
 {
     double root = 1;
 
-    while (root * root < square)
+    if (!(variance > 0))
+        return 0;
+    while (root * root < variance)
         root *= 2;
     for (int i = 0; i < 8; i++)
-        root = (root + square / root) / 2;
+        root = (root + variance / root) / 2;
     return root < (double)MAX_FIGURE ? (int64_t)(root + 0.5) : MAX_FIGURE;
 }
 
@@ -397,7 +399,7 @@ static void write_site(struct stacks_merge *merge, struct merged_site *sum, stru
 
     sum->position = (int32_t)out->site_count++;
     *site = sum->site;
-    site->error = site->error > 0 ? square_root(sum->variance) : site->error;
+    site->error = site->error > 0 ? stacks_error(sum->variance) : site->error;
     site->largest_step = copy_text(merge, arena, site->largest_step);
     merge->failed |= rank_ranges_write(&sum->holders, arena, site) < 0;
     site->frames = checked(merge, arena_alloc(arena, sum->depth, sizeof *site->frames));

@@ -64,6 +64,9 @@ int stacks_reduce(const struct stacks *stacks, struct stacks_bounds bounds, stru
 /* Whether every index in them leads to a frame or a site. */
 bool stacks_are_sound(const struct stacks *stacks);
 
+/* The error, in bytes, that goes with a variance: its square root. */
+int64_t stacks_error(double variance);
+
 /* The sum of the sites' resident bytes. */
 int64_t stacks_resident(const struct stacks *stacks);
 

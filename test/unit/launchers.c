@@ -1,7 +1,6 @@
 /* What the launchers' table makes of names, flags and environments. */
 #include "unit.h"
 
-#include "base/text.h"
 #include "launchers/launch.h"
 #include "launchers/program_name.h"
 

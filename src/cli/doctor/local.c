@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/capture.h"
 #include "base/search_path.h"
 #include "base/text.h"

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "rank/allocations/table.h"
+#include "record/stacks_merge.h"
 
 enum {
     MAX_SITES = 8192,
@@ -107,23 +108,12 @@ void site_set_add(struct site_set *set, enum site_kind kind, const int32_t *fram
     site->variance += amount.variance;
 }
 
-/* By bisection, as a daemon may not have libm loaded. */
-static int64_t square_root(double square)
-{
-    int64_t root = 0;
-
-    for (int64_t bit = INT64_C(1) << 50; square >= 1 && bit > 0; bit /= 2)
-        if ((double)(root + bit) * (double)(root + bit) <= square)
-            root += bit;
-    return root;
-}
-
 void site_set_end_process(struct site_set *set)
 {
     for (size_t i = 0; i < set->site_count; i++) {
         struct gathered_site *site = set->sites[i];
 
-        site->site.error = sum_known(site->site.error, square_root(site->variance));
+        site->site.error = sum_known(site->site.error, stacks_error(site->variance));
         site->variance = 0;
     }
 }

@@ -11,10 +11,7 @@ enum {
 
 static int compare_slopes(const void *left, const void *right)
 {
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
-
-    return (a > b) - (a < b);
+    return compare64(*(const int64_t *)left, *(const int64_t *)right);
 }
 
 /* The median slope between any two floors (Theil-Sen), which a fall at exit does not move. Two

@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "base/install.h"
-#include "base/text.h"
 #include "base/timer.h"
 #include "collector/collector.h"
 #include "record/wire.h"

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "launchers/launcher.h"
 #include "proc/process_words.h"
-#include "rank/hook.h"
+#include "rank/rank_protocol.h"
 #include "transport/tcp/client.h"
 #include "transport/tcp/event_loop.h"
 

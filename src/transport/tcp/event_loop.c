@@ -10,10 +10,18 @@ enum {
     IDLE_PERIOD_MS = 200
 };
 
-static void on_wakeup(evutil_socket_t fd, short what, void *loop)
+static void on_wakeup(evutil_socket_t fd, short what, void *context)
 {
+    struct event_loop *loop = context;
+    int64_t next = sampler_run(loop->sampler);
+    bool polls =
+        loop->after_run(loop->context) || !sampler_node(loop->sampler)->setup.sampling.watch;
+
     (void)fd, (void)what;
-    event_loop_run(loop);
+    if (loop->stopping || polls)
+        next = min64(next, now_ms() + (loop->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
+    timer_start(loop->wakeup, next - now_ms());
+    sampler_release_callers(loop->sampler);
 }
 
 int event_loop_start(struct event_loop *loop, struct event_base *base,
@@ -41,18 +49,6 @@ void event_loop_release(struct event_loop *loop)
 {
     timer_free(loop->wakeup);
     sampler_destroy(loop->sampler);
-}
-
-void event_loop_run(struct event_loop *loop)
-{
-    int64_t next = sampler_run(loop->sampler);
-    bool polls =
-        loop->after_run(loop->context) || !sampler_node(loop->sampler)->setup.sampling.watch;
-
-    if (loop->stopping || polls)
-        next = min64(next, now_ms() + (loop->stopping ? STOPPING_PERIOD_MS : IDLE_PERIOD_MS));
-    timer_start(loop->wakeup, next - now_ms());
-    sampler_release_callers(loop->sampler);
 }
 
 void event_loop_obey(struct event_loop *loop, const struct order *order)

@@ -27,9 +27,6 @@ void event_loop_release(struct event_loop *loop);
 /* Allow this process as many descriptors as it may have. */
 void event_loop_raise_file_limit(void);
 
-/* Do what is due, now. */
-void event_loop_run(struct event_loop *loop);
-
 void event_loop_obey(struct event_loop *loop, const struct order *order);
 
 /* Whether any process of any rank is left. */

@@ -3,7 +3,6 @@
 
 #include "analysis/compare/highlights.h"
 #include "analysis/compare/labels.h"
-#include "base/alloc.h"
 #include "view/compare/charts.h"
 #include "view/compare/compare.h"
 #include "view/compare/site_table.h"
