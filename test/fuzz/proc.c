@@ -1,6 +1,6 @@
 /* A machine's files, each as "\n== PATH\nCONTENT", read by a watching sampler with a daemon and two
  * ranks. A part with any other path, and the end, make it sample and take a reading. The gpu
- * target reads such files as the GPU helper does. */
+ * target reads such files as the GPU helper does, and the ranks target as a probe does. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,11 @@
 #include "fuzz.h"
 #include "proc/gpu/drm.h"
 #include "proc/gpu/kfd.h"
+#include "proc/shmem.h"
 #include "record/wire.h"
+#include "sampler/member_name.h"
 #include "sampler/sampler.h"
+#include "transport/stdio/target.h"
 
 /* Above any real process id. */
 enum {
@@ -50,6 +53,23 @@ static bool write_file(const char *root, const char *part, size_t size)
     return true;
 }
 
+static void check_shmem(void *context, const struct shmem_object *object)
+{
+    (void)context;
+    REQUIRE(object->bytes >= 0 && object->creator >= 0 && object->last_user >= 0);
+}
+
+/* The sampler reads these only when the machine's shared memory has grown. */
+static void read_shmem(struct procfs *fs)
+{
+    struct mount_table mounts = {0};
+
+    mount_table_read(&mounts, fs);
+    shmem_each_segment(fs, check_shmem, NULL);
+    shmem_each_mapped(fs, RANK_0, check_shmem, NULL);
+    mount_table_release(&mounts);
+}
+
 static void look(struct sampler *sampler)
 {
     sampler_add_rank(sampler, "step", 0, RANK_0);
@@ -77,7 +97,51 @@ void fuzz_proc(const char *data, size_t size)
         if (!write_file(root, part, length) && part != data)
             look(sampler);
     look(sampler);
+    read_shmem(&sampler_node(sampler)->fs);
     sampler_destroy(sampler);
+    folder_remove(root);
+}
+
+static char *machine_create(const char *data, size_t size)
+{
+    struct parts parts = {data, data + size, "\n== "};
+    char *root = folder_create();
+    size_t length;
+
+    for (const char *part; (part = parts_next(&parts, &length));)
+        write_file(root, part, length);
+    return root;
+}
+
+static void examine(struct target *target, pid_t pid)
+{
+    char name[MEMBER_NAME_SIZE] = "";
+    struct identity process;
+
+    if (process_identify(target->fs, pid, &process) < 0)
+        return;
+    struct finding finding = target_examine(target, &process);
+
+    REQUIRE(finding.part != PART_RANK || (finding.rank.rank >= 0 && *finding.rank.step));
+    member_name_read(target->fs, &process, name);
+}
+
+void fuzz_ranks(const char *data, size_t size)
+{
+    static const char *const words[] = {"job:7", "pid:5000000", "launch:0"};
+    char *root = machine_create(data, size);
+    struct procfs fs = {.root = root};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        struct target target;
+        struct error error;
+
+        if (target_open(&target, words[i], &fs, "n1", &error) == 0)
+            for (pid_t pid = DAEMON; pid <= RANK_1; pid++)
+                examine(&target, pid);
+        target_release(&target);
+    }
+    procfs_release(&fs);
     folder_remove(root);
 }
 
@@ -97,13 +161,9 @@ static bool open_card(const char *root, int pid)
 void fuzz_gpu(const char *data, size_t size)
 {
     static const struct gpu_process processes[] = {{"step", 0, RANK_0}, {"step", 1, RANK_1}};
-    struct parts parts = {data, data + size, "\n== "};
-    char *root = folder_create();
+    char *root = machine_create(data, size);
     struct procfs fs = {.root = root};
-    size_t length;
 
-    for (const char *part; (part = parts_next(&parts, &length));)
-        write_file(root, part, length);
     /* Last, so that no file is written through these links. */
     open_card(root, RANK_0);
     open_card(root, RANK_1);

@@ -124,6 +124,20 @@ static void write_stacks(void)
     save("stacks", &seed);
 }
 
+/* Between a sampler and its GPU helper. */
+static void write_gpu(void)
+{
+    struct gpu_process process = {"7.0", 0, 10};
+    struct gpu_device device = {"GPU-1", "A card", 80 * GIB, 2 * GIB, GIB, NULL};
+    struct gpu_share share = {"7.0", 0, "GPU-1", GIB};
+    struct buffer seed = {0};
+
+    add(&seed, (struct entry){ENTRY_GPU_QUESTION, .gpu_question = {&process, 1}});
+    add(&seed,
+        (struct entry){ENTRY_GPU_ANSWER, .gpu_answer = {{&device, 1, &share, 1, NULL}, MIB, 900}});
+    save("gpu", &seed);
+}
+
 static void write_contact(void)
 {
     struct credentials credentials = {.run = "0123456789abcdef",
@@ -175,6 +189,7 @@ int main(int argc, char **argv)
         write_snapshot();
         write_watch();
         write_stacks();
+        write_gpu();
     } else if (strcmp(argv[1], "settings") == 0) {
         write_contact();
     } else if (strcmp(argv[1], "lines") == 0) {

@@ -1,5 +1,6 @@
 /* Lines of NAME=VALUE, as the environment: our settings, the launchers', and the run's credentials.
- * Each value also goes to every parser of a flag's value, and as words to every launcher. */
+ * Each value also goes to every parser of a flag's value, and as words to every launcher. The
+ * lines are also the scheduler's settings. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "fuzz.h"
-#include "launchers/flags.h"
 #include "launchers/launch.h"
 #include "launchers/openmpi_path.h"
 #include "launchers/preload_flags.h"
@@ -135,6 +135,7 @@ void fuzz_settings(const char *data, size_t size)
         if (equals && !text_starts_with(line, CREDENTIALS_FILE_VARIABLE))
             variables[count++] = line;
     }
+    launcher_scheduler()->enforcement(data);
     environ = variables;
     load_settings();
     workarounds_load(&error);

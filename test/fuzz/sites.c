@@ -90,3 +90,27 @@ void fuzz_sites(const char *data, size_t size)
     else
         read_table(data, size);
 }
+
+/* Four bytes choose a mapping's sharing and a range in it, and the rest is its process's pagemap.
+ */
+void fuzz_pagemap(const char *data, size_t size)
+{
+    const uint8_t *choice = (const uint8_t *)data;
+    const size_t choices = 4;
+
+    if (size < choices + sizeof(uint64_t))
+        return;
+    struct pagemap map = {memfd_create("pagemap", MFD_CLOEXEC), 4 * KIB, true, ROOM};
+    struct region region = {.end = (size - choices) / sizeof(uint64_t) * map.page_size};
+    uint64_t start = region.end / 256 * choice[2];
+    uint64_t end = start + (region.end - start) * choice[3] / 255;
+
+    region.rss = (int64_t)region.end * choice[0] / 255;
+    region.shared_rss = region.rss * choice[1] / 255;
+    region.pss = region.rss - region.shared_rss / 2;
+    REQUIRE(write(map.fd, data + choices, size - choices) == (ssize_t)(size - choices));
+    int64_t pss = pagemap_pss(&map, &region, start, end);
+
+    REQUIRE(pss >= 0 && pss <= region.pss && (uint64_t)pss <= end - start);
+    pagemap_close(&map);
+}
