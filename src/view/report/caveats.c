@@ -61,7 +61,8 @@ void add_caveats(struct report *report, const struct figures *figures)
     size_t count;
     struct lack *lacks = lacks_of(figures, &count);
 
-    for (const struct lack *lack = lacks; lack < lacks + count; lack++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct lack *lack = &lacks[i];
         const char *cause = causes[lack->kind].text;
 
         if (lack->kind == LACK_READ_LATE)

@@ -152,8 +152,11 @@ static void put_gpu_sum(struct sheet *sheet, const char *kind, const char *host,
 static void put_gpu_timelines(struct sheet *sheet, const struct job *job)
 {
     put_gpu_sum(sheet, "job_gpu", NULL, job->histories.nodes, job->histories.node_count);
-    for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++)
+    for (size_t i = 0; i < job->host_count; i++) {
+        const struct job_host *host = &job->hosts[i];
+
         put_gpu_sum(sheet, "node_gpu", host->name, host->nodes, host->node_count);
+    }
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
