@@ -82,6 +82,13 @@ slurm_case "srun leaves a record for each step, and prints nothing" '
     spool_has tester.$first.0 tester.$id.0 tester.$id.1 && peaks_are tester.$id.0 2 20
 '
 
+slurm_case "at a terminal, only a typed run prints its report" '
+    new_spool && runs_to 0 as-user env SHELL=/bin/sh script -qec "at-site memprofile run -- sleep 0.3" /dev/null &&
+    contains out "^Peak" &&
+    runs_to 7 as-user env SHELL=/bin/sh script -qec "at-site srun speak" /dev/null &&
+    contains out "^hello" && lacks out "PSS"
+'
+
 slurm_case "mpirun inside sbatch leaves one, and its srun none" '
     new_spool && script job "mpirun memprofile load 30 1" &&
     as-user at-site sbatch -N2 -n2 --output=out --error=err job && eventually queue_is_empty &&

@@ -4,6 +4,10 @@
 
 #include "base/words.h"
 
+/* "PID FILE": a stand-in in that process became FILE, which may call a stand-in again. That is
+ * `memprofile run`, or a site's script that looks for the real launcher on PATH. */
+#define STAND_IN_VARIABLE "MEMPROFILE_STAND_IN"
+
 /* Add the name of each command that has one. */
 void stand_in_names(struct words *names);
 

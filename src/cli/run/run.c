@@ -15,6 +15,7 @@
 #include "launchers/launch.h"
 #include "launchers/mpiexec.h"
 #include "launchers/openmpi_probe.h"
+#include "launchers/stand_in.h"
 #include "record/settings.h"
 #include "transport/pmix/workarounds/workaround.h"
 
@@ -122,6 +123,9 @@ static void parse_flags(int argc, char **argv)
         seen[flag] = true;
         set_variable(flag == DETAIL && seen[STACKS] ? STACKS : flag, optarg, &error);
     }
+    /* Whoever types the command expects its report, also where the site has set a spool. */
+    if (settings_spool() && !seen[SPOOL] && !getenv(STAND_IN_VARIABLE) && isatty(STDERR_FILENO))
+        setenv(variables[FORMAT].name, "table", 0);
     if (settings_spool() && optind < argc)
         fallback_enable(argv + optind);
     if (*error.text)

@@ -18,10 +18,6 @@
 #include "proc/process.h"
 #include "record/settings.h"
 
-/* "PID FILE": a stand-in in that process became FILE, which may call a stand-in again. That is
- * `memprofile run`, or a site's script that looks for the real launcher on PATH. */
-#define CALLED_VARIABLE "MEMPROFILE_STAND_IN"
-
 enum {
     START_TIMEOUT_MS = 20000
 };
@@ -31,7 +27,7 @@ static void note_call(const char *file)
     char note[PATH_MAX + 16];
 
     snprintf(note, sizeof note, "%d %s", getpid(), file);
-    setenv(CALLED_VARIABLE, note, 1);
+    setenv(STAND_IN_VARIABLE, note, 1);
 }
 
 /* A script may call us from a subshell. */
@@ -49,7 +45,7 @@ static bool is_self_or_caller(pid_t pid)
 /* The FILE that has called us back, or NULL. The job inherits the note too, and is no such call. */
 static const char *find_caller(void)
 {
-    const char *note = getenv(CALLED_VARIABLE);
+    const char *note = getenv(STAND_IN_VARIABLE);
 
     return note && is_self_or_caller(text_take_number(&note)) && *note == ' ' ? note + 1 : NULL;
 }
@@ -113,7 +109,7 @@ int main(int argc, char **argv)
         say("%s; the job goes on without a profile", error.text);
     }
     if (file_is_compiled(launcher))
-        unsetenv(CALLED_VARIABLE);
+        unsetenv(STAND_IN_VARIABLE);
     else
         note_call(launcher);
     /* A name stays a name: Open MPI takes a full path as --prefix, and changes the ranks' PATH. */
