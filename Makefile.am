@@ -46,6 +46,7 @@ include src/transport/stdio/Makemodule.am
 include src/collector/names/Makemodule.am
 include src/cli/Makemodule.am
 include etc/Makemodule.am
+include python/Makemodule.am
 include man/Makemodule.am
 include test/Makemodule.am
 
@@ -67,8 +68,9 @@ uninstall-hook: uninstall-stand-ins
 		'$(DESTDIR)$(stacksdir)/$(stacks_LTLIBRARIES:.la=.so)' \
 		'$(DESTDIR)$(componentdir)/$(component_LTLIBRARIES:.la=.so)' \
 		'$(DESTDIR)$(loaderdir)/$(loader_LTLIBRARIES:.la=.so)' '$(DESTDIR)$(old_component)'
+	rm -rf '$(DESTDIR)$(pythonmoduledir)/__pycache__'
 	@for folder in '$(bindir)' '$(includedir)' '$(componentdir)' '$(oldcomponentdir)' \
-		'$(pkgconfigdir)' \
+		'$(pkgconfigdir)' '$(pythonmoduledir)' \
 		'$(completiondir)' '$(modulefiledir)' '$(mandir)'/man1 '$(mandir)'/man3 \
 		'$(mandir)'/man5 '$(mandir)'/man7; do \
 		while test "$$folder" != '$(prefix)' && test -z "$${folder##*memprofile*}" && \

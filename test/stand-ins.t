@@ -32,7 +32,7 @@ one_profile() {
 }
 
 test_expect_success 'env adds only the launchers that are there, once, and before them' '
-    prints "export PATH=/none;" env PATH=/none "$OURS" env &&
+    env PATH=/none "$OURS" env >sh && prints "export PATH=/none;" head -n 1 sh &&
     (
         PATH=$PWD/real && eval "$("$OURS" env)" && once=$PATH &&
         for folder in "$stand_ins"/*; do
@@ -52,8 +52,10 @@ test_expect_success 'a moved tree, whatever its name' '
         PATH=$PWD/echo:$PATH && eval "$("$odd/bin/memprofile" env)" &&
         [[ $(command -v srun) == "$PWD/$odd"/* ]] && prints "srun a" srun a
     ) &&
-    prints "setenv PATH /a\\ \\!\\\$b;" env PATH="/a !\$b" "$OURS" env --shell csh &&
-    prints "set -gx PATH /a\\ \\!\\\$b;" env PATH="/a !\$b" "$OURS" env --shell fish &&
+    env PATH="/a !\$b" "$OURS" env --shell csh >csh && contains csh "^setenv PYTHONPATH /.*;$" &&
+    prints "setenv PATH /a\\ \\!\\\$b;" head -n 1 csh &&
+    env PATH="/a !\$b" "$OURS" env --shell fish >fish &&
+    prints "set -gx PATH /a\\ \\!\\\$b;" head -n 1 fish &&
     refuses "control character" env PATH="$(printf "a\\nb")" "$OURS" env --shell csh
 '
 

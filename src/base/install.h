@@ -26,6 +26,9 @@
 /* For a private program: the real path of `name`, starting from the folder that it is in. */
 int install_find_beside_program(const char *name, char path[static PATH_MAX], struct error *error);
 
+/* The folder for PYTHONPATH. */
+#define PYTHON_FOLDER "python"
+
 /* For the memprofile command: the real path of `name` in our private library folder. */
 int install_find_private(const char *name, char path[static PATH_MAX], struct error *error);
 

@@ -1,4 +1,5 @@
-/* memprofile env: print the shell command that puts the stand-ins on PATH. */
+/* memprofile env: print the shell commands that put the stand-ins on PATH, and our module on
+ * PYTHONPATH. */
 #include <ctype.h>
 #include <getopt.h>
 #include <stdlib.h>
@@ -64,21 +65,48 @@ static void escape(struct buffer *out, const char *text)
         unsigned char byte = (unsigned char)*text;
 
         if (byte < ' ')
-            cli_die("PATH has a control character, which only --shell sh can write");
+            cli_die("a path has a control character, which only --shell sh can write");
         if (byte < 0x7f && !isalnum(byte) && !strchr("/:._-", byte))
             buffer_add_text(out, "\\");
         buffer_add(out, text, 1);
     }
 }
 
+/* Ours first, and once. */
+static void add_python_path(struct buffer *path)
+{
+    char folder[PATH_MAX];
+    struct error error;
+
+    if (install_find_private(PYTHON_FOLDER, folder, &error) < 0)
+        cli_die("%s", error.text);
+    buffer_add_text(path, folder);
+    for (const char *at = cli_variable("PYTHONPATH"); at;) {
+        size_t length = strcspn(at, ":");
+
+        if (length != strlen(folder) || memcmp(at, folder, length) != 0)
+            buffer_printf(path, ":%.*s", (int)length, at);
+        at = at[length] ? at + length + 1 : NULL;
+    }
+}
+
+static void add_setting(struct buffer *out, enum shell shell, const char *name,
+                        const struct buffer *value)
+{
+    static const char *const setters[] = {[SH] = "export", [CSH] = "setenv", [FISH] = "set -gx"};
+
+    buffer_printf(out, "%s %s%c", setters[shell], name, shell == SH ? '=' : ' ');
+    (shell == SH ? shell_quote : escape)(out, buffer_text(value));
+    buffer_add_text(out, ";\n");
+    out->failed |= value->failed;
+}
+
 static int print_environment(int argc, char **argv)
 {
-    static const char *const setters[] = {
-        [SH] = "export PATH=", [CSH] = "setenv PATH ", [FISH] = "set -gx PATH "};
     enum shell shell = SH;
     struct words names = {0};
     struct buffer path = {0};
-    struct buffer word = {0};
+    struct buffer commands = {0};
 
     while (cli_next_flag(&env_command, argc, argv) >= 0)
         shell = cli_choice("--shell", optarg, shells);
@@ -89,11 +117,14 @@ static int print_environment(int argc, char **argv)
     add_other_folders(&path);
     if (path.length > 0)
         path.data[path.length - 1] = '\0';
-    (shell == SH ? shell_quote : escape)(&word, buffer_text(&path));
-    if (path.failed || word.failed)
+    add_setting(&commands, shell, "PATH", &path);
+    buffer_clear(&path);
+    add_python_path(&path);
+    add_setting(&commands, shell, "PYTHONPATH", &path);
+    if (commands.failed)
         out_of_memory();
-    printf("%s%s;\n", setters[shell], buffer_text(&word));
-    buffer_release(&word);
+    fputs(buffer_text(&commands), stdout);
+    buffer_release(&commands);
     buffer_release(&path);
     words_release(&names);
     return STATUS_OK;
@@ -104,7 +135,8 @@ const struct command env_command = {
     .arguments = "[FLAGS]",
     .summary = "Make MEMPROFILE=5 work with srun, mpiexec and flux run",
     .details = "It prints a command that puts a stand-in before each launcher on PATH. Without\n"
-               "MEMPROFILE, a stand-in only runs the launcher. Repeat it after loading an MPI.\n\n"
+               "MEMPROFILE, a stand-in only runs the launcher. Repeat it after loading an MPI.\n"
+               "It also lets Python find 'import memprofile', for marks.\n\n"
                "  eval \"$(memprofile env)\"\n"
                "  MEMPROFILE=5 srun -n 8 ./app\n",
     .flags = flags,

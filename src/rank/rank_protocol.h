@@ -1,6 +1,9 @@
 /* How a process of the job speaks to its node's sampler: one request on the sampler's
  * local socket. This runs inside ranks, so it allocates nothing, raises no signal and leaves
- * no descriptor open. */
+ * no descriptor open.
+ *
+ * python/memprofile sends REQUEST_MARK too, and users keep copies of it: the variable, the socket's
+ * name and that request must stay as they are. */
 #ifndef RANK_RANK_PROTOCOL_H
 #define RANK_RANK_PROTOCOL_H
 
