@@ -119,7 +119,7 @@ test_expect_success 'Tab offers commands and flags' '
 
 test_expect_success 'Tab offers the choices of a flag' '
     offers "table legacy json none" run --format "" &&
-    offers "table markdown html json csv legacy folded pprof" report --format "" &&
+    offers "table markdown html json csv legacy prometheus trace folded pprof" report --format "" &&
     offers "table markdown html json" compare --format = &&
     offers "html" scale --format = h &&
     offers "auto pmix agent local" run --transport "" &&

@@ -1,13 +1,17 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/units.h"
 
@@ -127,10 +131,17 @@ int cli_choice(const char *flag, const char *value, const char *const *choices)
 
 enum cli_format cli_format(const char *value, enum cli_format last)
 {
-    const char *names[] = {
-        [CLI_TABLE] = "table",   [CLI_MARKDOWN] = "markdown", [CLI_HTML] = "html",
-        [CLI_JSON] = "json",     [CLI_CSV] = "csv",           [CLI_LEGACY] = "legacy",
-        [CLI_FOLDED] = "folded", [CLI_PPROF] = "pprof",       NULL};
+    const char *names[] = {[CLI_TABLE] = "table",
+                           [CLI_MARKDOWN] = "markdown",
+                           [CLI_HTML] = "html",
+                           [CLI_JSON] = "json",
+                           [CLI_CSV] = "csv",
+                           [CLI_LEGACY] = "legacy",
+                           [CLI_PROMETHEUS] = "prometheus",
+                           [CLI_TRACE] = "trace",
+                           [CLI_FOLDED] = "folded",
+                           [CLI_PPROF] = "pprof",
+                           NULL};
 
     names[last + 1] = NULL;
     return (enum cli_format)cli_choice("--format", value, names);
@@ -153,18 +164,28 @@ const char *cli_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count)
+static bool is_standard_output(const char *path)
+{
+    return !path || strcmp(path, "-") == 0;
+}
+
+static void refuse_an_input(const char *path, char *const *inputs, size_t input_count)
 {
     struct stat output;
     struct stat input;
 
-    if (!path || strcmp(path, "-") == 0)
-        return stdout;
     if (stat(path, &output) == 0 && S_ISREG(output.st_mode))
         for (size_t i = 0; i < input_count; i++)
             if (stat(strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i], &input) == 0 &&
                 input.st_dev == output.st_dev && input.st_ino == output.st_ino)
                 cli_die("will not write over the input %s; choose another output", path);
+}
+
+FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count)
+{
+    if (is_standard_output(path))
+        return stdout;
+    refuse_an_input(path, inputs, input_count);
     FILE *out = fopen(path, "we");
     if (!out)
         cli_die("cannot write %s: %s", path, strerror(errno));
@@ -177,4 +198,44 @@ void cli_close_output(FILE *out, const char *path)
 
     if (failed || (out != stdout && fclose(out) != 0))
         cli_die("cannot write %s: %s", out == stdout ? "standard output" : path, strerror(errno));
+}
+
+/* By way of a file beside it, whose name ends otherwise. Returns 0 or an errno. */
+static int replace_file(const char *path, mode_t mode, const char *text)
+{
+    char *temporary = xasprintf("%s.XXXXXX", path);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    int problem = 0;
+
+    if (fd < 0 || fchmod(fd, mode) < 0 || dprintf(fd, "%s", text) < 0)
+        problem = errno;
+    if (fd >= 0 && !(close(fd) == 0 && !problem && rename(temporary, path) == 0)) {
+        problem = problem ? problem : errno;
+        unlink(temporary);
+    }
+    free(temporary);
+    return problem;
+}
+
+void cli_replace_output(const char *path, char *const *inputs, size_t input_count, const char *text)
+{
+    struct stat old;
+    char real[PATH_MAX];
+    bool exists = !is_standard_output(path) && stat(path, &old) == 0;
+
+    if (is_standard_output(path) || (exists && !(S_ISREG(old.st_mode) && realpath(path, real)))) {
+        FILE *out = cli_open_output(path, inputs, input_count);
+
+        fputs(text, out);
+        cli_close_output(out, path);
+        return;
+    }
+    refuse_an_input(path, inputs, input_count);
+    mode_t mask = umask(0);
+
+    umask(mask);
+    int problem = exists ? replace_file(real, old.st_mode & 0777, text)
+                         : replace_file(path, 0666 & ~mask, text);
+    if (problem)
+        cli_die("cannot write %s: %s", path, strerror(problem));
 }

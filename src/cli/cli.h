@@ -48,6 +48,8 @@ enum cli_format {
     CLI_JSON,
     CLI_CSV,
     CLI_LEGACY,
+    CLI_PROMETHEUS,
+    CLI_TRACE,
     CLI_FOLDED,
     CLI_PPROF
 };
@@ -67,5 +69,10 @@ const char *cli_variable(const char *name);
  * failed. */
 FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count);
 void cli_close_output(FILE *out, const char *path);
+
+/* Write all of `text` there, so that a reader of a regular file sees the old text or the new. The
+ * file's folder must be writable. */
+void cli_replace_output(const char *path, char *const *inputs, size_t input_count,
+                        const char *text);
 
 #endif

@@ -1,8 +1,11 @@
 /* memprofile report: a view of a record. */
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "analysis/breakdown.h"
 #include "analysis/stacks/moment.h"
+#include "base/alloc.h"
 #include "cli/commands.h"
 #include "cli/report_runs.h"
 #include "record/folder.h"
@@ -32,8 +35,9 @@ struct request {
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT",
-                     "table, markdown, html, json, csv, legacy, folded or pprof"},
+    [FLAG_FORMAT] =
+        {"format", 0, "FORMAT",
+         "table, markdown, html, json, csv, legacy, prometheus, trace, folded or pprof"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_PROCESSES] = {"processes", 0, NULL, "also show the processes inside each rank"},
@@ -107,6 +111,8 @@ static struct request parse_flags(int argc, char **argv)
                                          "table, markdown, html, json or csv");
     if (request.format == CLI_LEGACY && request.options.every_rank)
         cli_usage_error(&report_command, "the legacy format has no place for --ranks");
+    if ((request.format == CLI_PROMETHEUS || request.format == CLI_TRACE) && asks_for_detail)
+        cli_usage_error(&report_command, "the prometheus and trace formats take no flag but -o");
     request.options.every_site |= request.rank != UNKNOWN || request.format >= CLI_FOLDED;
     if (request.options.every_site)
         check_site_flags(&request);
@@ -174,6 +180,21 @@ static void export_sites(FILE *out, const struct record *record, const struct re
     site_list_release(&list);
 }
 
+/* It releases the record. */
+static void export_metrics(struct record *record, char *path, const char *output)
+{
+    char *real = strcmp(path, "-") == 0 ? NULL : realpath(path, NULL);
+    struct buffer text = {0};
+
+    report_prometheus(&text, record, real);
+    record_release(record);
+    free(real);
+    if (text.failed)
+        out_of_memory();
+    cli_replace_output(output, &path, 1, buffer_text(&text));
+    buffer_release(&text);
+}
+
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
@@ -187,6 +208,10 @@ static int run(int argc, char **argv)
         check_request(&request, &record, &error) < 0) {
         record_release(&record);
         cli_die("%s", error.text);
+    }
+    if (request.format == CLI_PROMETHEUS) {
+        export_metrics(&record, argv[optind], request.output);
+        return STATUS_OK;
     }
     FILE *out = cli_open_output(request.output, argv + optind, 1);
     if (request.format == CLI_PPROF && isatty(fileno(out))) {
@@ -203,6 +228,8 @@ static int run(int argc, char **argv)
         report_json_with(out, &record, &request.options);
     else if (request.format == CLI_CSV)
         report_csv(out, &record);
+    else if (request.format == CLI_TRACE)
+        report_trace(out, &record);
     else
         report_write(out, &record, (enum document_format)request.format, &request.options);
     record_release(&record);

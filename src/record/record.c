@@ -19,6 +19,27 @@ const struct node *record_node(const struct record *record, int64_t id)
     return id >= 0 && (size_t)id < record->node_count ? record->nodes[id] : NULL;
 }
 
+const char *record_program(const struct record *record)
+{
+    const char *program = NULL;
+
+    for (size_t i = 0; i < record->step_count; i++) {
+        const struct step *step = &record->steps[i];
+
+        if (step->command && *step->command && (!program || text_equal(step->name, STEP_COMMAND)))
+            program = step->command;
+    }
+    return program;
+}
+
+const char *record_scheduler_job(const struct record *record)
+{
+    for (size_t i = 0; i < record->step_count; i++)
+        if (record->steps[i].scheduler_job)
+            return record->steps[i].scheduler_job;
+    return record->run.scheduler_job;
+}
+
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node)
 {
     return table_get(&snapshot->by_node, &node, sizeof node);

@@ -52,6 +52,12 @@ void record_release(struct record *record);
 /* The node with this id, or NULL. */
 const struct node *record_node(const struct record *record, int64_t id);
 
+/* What the script ran, or else the first launch's ranks, without its folder; or NULL. */
+const char *record_program(const struct record *record);
+
+/* The scheduler's id of the job, or NULL. */
+const char *record_scheduler_job(const struct record *record);
+
 /* A node's answer in a snapshot, or NULL. */
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node);
 

@@ -39,6 +39,7 @@ static void show(const struct record *record, bool everything)
                                      .every_mapping = everything,
                                      .every_mark = everything};
     struct live live = {.record = record};
+    struct buffer metrics = {0};
     FILE *out = view_open();
 
     live_update(&live, 0);
@@ -49,7 +50,12 @@ static void show(const struct record *record, bool everything)
     report_write(out, record, DOCUMENT_HTML, &options);
     report_legacy(out, record);
     report_csv(out, record);
+    report_prometheus(&metrics, record, NULL);
+    fputs(buffer_text(&metrics), out);
+    buffer_release(&metrics);
     view_check_text();
+    report_trace(view_open(), record);
+    view_check_json();
     report_json(view_open(), record);
     view_check_json();
     if (stacks_of_run(record))

@@ -11,27 +11,6 @@ static const char *keep(struct arena *arena, const char *text)
     return text ? must((void *)arena_intern(arena, text, strnlen(text, RUN_MAX_TEXT))) : NULL;
 }
 
-static const char *program_of(const struct record *record)
-{
-    const char *program = NULL;
-
-    for (size_t i = 0; i < record->step_count; i++) {
-        const struct step *step = &record->steps[i];
-
-        if (step->command && *step->command && (!program || text_equal(step->name, STEP_COMMAND)))
-            program = step->command;
-    }
-    return program ? program : record->run.command;
-}
-
-static const char *job_of(const struct record *record)
-{
-    for (size_t i = 0; i < record->step_count; i++)
-        if (record->steps[i].scheduler_job)
-            return record->steps[i].scheduler_job;
-    return record->run.scheduler_job;
-}
-
 static uint64_t identity_of(const struct record *record, const struct run_summary *run)
 {
     const int64_t figures[] = {run->started_unix_s, run->duration_ms, run->peak.bytes,
@@ -137,16 +116,18 @@ static void measure(struct run_summary *run, const struct job *job, const struct
 struct run_summary run_summarize(const struct record *record, const char *file, struct arena *arena)
 {
     struct table hosts = {0};
+    const char *id = record_scheduler_job(record);
+    const char *program = record_program(record);
     struct job job;
 
     job_build(&job, record);
     struct run_summary run = {.file = must((void *)arena_text(arena, file)),
                               .user = keep(arena, record->run.user),
-                              .job = keep(arena, job_of(record)),
-                              .array_element = text_equal(job_of(record), record->run.scheduler_job)
+                              .job = keep(arena, id),
+                              .array_element = text_equal(id, record->run.scheduler_job)
                                                    ? keep(arena, record->run.array_element)
                                                    : NULL,
-                              .program = keep(arena, program_of(record)),
+                              .program = keep(arena, program ? program : record->run.command),
                               .command = keep(arena, record->run.command),
                               .outcome = record_outcome_name(record),
                               .started_unix_s = record->run.started_unix_s,

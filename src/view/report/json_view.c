@@ -154,10 +154,7 @@ static void put_missing(struct json_writer *json, const struct figures *figures)
     json_open_array(json, "missing");
     for (size_t i = 0; i < count; i++) {
         json_open_object(json, NULL);
-        json_put_text(json, "host", gaps[i].host);
-        json_put_text(json, "ranks", gaps[i].ranks);
-        watch_json_put_step(json, figures->job, gaps[i].step);
-        json_put_text(json, "cause", gaps[i].cause);
+        watch_json_put_gap(json, figures->job, &gaps[i]);
         json_close_object(json);
     }
     json_close_array(json);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "record/record.h"
 #include "view/report/options.h"
 #include "view/writer.h"
@@ -29,5 +30,10 @@ void report_legacy(FILE *out, const struct record *record);
 void report_json(FILE *out, const struct record *record);
 void report_json_with(FILE *out, const struct record *record, const struct report_options *options);
 void report_csv(FILE *out, const struct record *record);
+void report_trace(FILE *out, const struct record *record);
+
+/* Add Prometheus's text format to `text`. `path`, which may be NULL, is the real path of the
+ * record's file; it helps to tell this run's series from another's. */
+void report_prometheus(struct buffer *text, const struct record *record, const char *path);
 
 #endif

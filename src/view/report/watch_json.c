@@ -219,6 +219,14 @@ static void put_cost(struct json_writer *json, const struct job_cost *cost)
     json_close_object(json);
 }
 
+void watch_json_put_gap(struct json_writer *json, const struct job *job, const struct gap *gap)
+{
+    json_put_text(json, "host", gap->host);
+    json_put_text(json, "ranks", gap->ranks);
+    watch_json_put_step(json, job, gap->step);
+    json_put_text(json, "cause", gap->cause);
+}
+
 static void put_gaps(struct json_writer *json, const struct job *job)
 {
     const struct record *record = job->record;
@@ -227,10 +235,7 @@ static void put_gaps(struct json_writer *json, const struct job *job)
     for (size_t i = 0; i < record->gap_count; i++) {
         json_open_object(json, NULL);
         json_put_seconds(json, "since_s", record->gaps[i].time_ms);
-        json_put_text(json, "host", record->gaps[i].host);
-        json_put_text(json, "ranks", record->gaps[i].ranks);
-        watch_json_put_step(json, job, record->gaps[i].step);
-        json_put_text(json, "cause", record->gaps[i].cause);
+        watch_json_put_gap(json, job, &record->gaps[i]);
         json_close_object(json);
     }
     json_close_array(json);
@@ -251,25 +256,29 @@ static void put_scheduler(struct json_writer *json, const struct job *job)
     json_close_object(json);
 }
 
+void watch_json_put_incident(struct json_writer *json, const struct job *job,
+                             const struct incident *incident)
+{
+    const struct node *node = record_node(job->record, incident->node);
+
+    json_put_text(json, "kind", incident_kind_name(incident->kind));
+    json_put_seconds(json, "time_s", incident->time_ms);
+    json_put_text(json, "host", node ? node->host : NULL);
+    watch_json_put_step(json, job, incident->step);
+    json_put_known(json, "rank", incident->rank);
+    json_put_known(json, "limit_bytes", incident->limit);
+    json_put_known(json, "pss_bytes", incident->pss);
+    json_put_known(json, "rss_bytes", incident->rss);
+    json_put_known(json, "gpu_bytes", incident->gpu > 0 ? incident->gpu : UNKNOWN);
+    json_put_text(json, "text", incident->text);
+}
+
 static void put_incidents(struct json_writer *json, const struct job *job)
 {
-    const struct incident **list = job->incidents;
-
     json_open_array(json, "incidents");
     for (size_t i = 0; i < job->incident_count; i++) {
-        const struct node *node = record_node(job->record, list[i]->node);
-
         json_open_object(json, NULL);
-        json_put_text(json, "kind", incident_kind_name(list[i]->kind));
-        json_put_seconds(json, "time_s", list[i]->time_ms);
-        json_put_text(json, "host", node ? node->host : NULL);
-        watch_json_put_step(json, job, list[i]->step);
-        json_put_known(json, "rank", list[i]->rank);
-        json_put_known(json, "limit_bytes", list[i]->limit);
-        json_put_known(json, "pss_bytes", list[i]->pss);
-        json_put_known(json, "rss_bytes", list[i]->rss);
-        json_put_known(json, "gpu_bytes", list[i]->gpu > 0 ? list[i]->gpu : UNKNOWN);
-        json_put_text(json, "text", list[i]->text);
+        watch_json_put_incident(json, job, job->incidents[i]);
         json_close_object(json);
     }
     json_close_array(json);

@@ -15,4 +15,9 @@ void watch_json_put_step(struct json_writer *json, const struct job *job, const 
 struct figures;
 void watch_json_put_earlier_peak(struct json_writer *json, const struct figures *figures);
 
+/* The members of a gap, without its time, and those of an incident. */
+void watch_json_put_gap(struct json_writer *json, const struct job *job, const struct gap *gap);
+void watch_json_put_incident(struct json_writer *json, const struct job *job,
+                             const struct incident *incident);
+
 #endif

@@ -1,0 +1,400 @@
+/* The view for Perfetto, in Chrome's Trace Event Format. The job and each host are a process, so
+ * that a host's counters fold together. */
+#include "view/report/report.h"
+
+#include <stdlib.h>
+
+#include "analysis/gpu_figures.h"
+#include "base/alloc.h"
+#include "base/json_writer.h"
+#include "record/gpu_use.h"
+#include "view/phrase.h"
+#include "view/report/watch_json.h"
+
+/* Perfetto keeps the ids of processes and threads in one space. */
+enum {
+    JOB_ID = 1,
+    MARKS_ID,
+    INCIDENTS_ID,
+    FIRST_HOST_ID,
+};
+
+/* Perfetto counts nanoseconds in 64 bits. */
+#define LATEST_MS (INT64_MAX / 2000000)
+
+/* A counter that is put together from snapshots. */
+struct sampled {
+    char *key;
+    const char *name; /* the end of `key` */
+    int64_t id;
+    struct curve curve;
+    const struct snapshot *last;
+};
+
+struct trace {
+    struct json_writer json;
+    const struct job *job;
+    struct arena arena;
+    struct table host_ids;
+    struct sampled **sampled;
+    size_t sampled_count;
+    struct table sampled_by_key;
+};
+
+static int64_t microseconds(int64_t time_ms)
+{
+    return clamp64(time_ms, 0, LATEST_MS) * 1000;
+}
+
+static void open_event(struct json_writer *json, const char *phase, const char *name, int64_t id,
+                       int64_t time_us)
+{
+    json_open_object(json, NULL);
+    json_put_text(json, "ph", phase);
+    json_put_text(json, "name", name);
+    json_put_int(json, "pid", id < FIRST_HOST_ID ? JOB_ID : id);
+    json_put_int(json, "tid", id);
+    json_put_int(json, "ts", time_us);
+}
+
+/* An event, up to its arguments. */
+static void open_args(struct json_writer *json, const char *phase, const char *name, int64_t id,
+                      int64_t time_us)
+{
+    open_event(json, phase, name, id, time_us);
+    json_open_object(json, "args");
+}
+
+static void close_args(struct json_writer *json)
+{
+    json_close_object(json);
+    json_close_object(json);
+}
+
+static void put_name(struct json_writer *json, const char *kind, int64_t id, const char *name)
+{
+    open_args(json, "M", kind, id, 0);
+    json_put_text(json, "name", name);
+    close_args(json);
+}
+
+static void put_process(struct json_writer *json, int64_t id, const char *name)
+{
+    put_name(json, "process_name", id, name);
+    open_args(json, "M", "process_sort_index", id, 0);
+    json_put_int(json, "sort_index", id);
+    close_args(json);
+}
+
+/* The first call for a host introduces it. */
+static int64_t host_id(struct trace *trace, const char *host)
+{
+    int64_t *id = table_get(&trace->host_ids, host, strlen(host));
+
+    if (!id) {
+        id = must(arena_alloc(&trace->arena, 1, sizeof *id));
+        *id = FIRST_HOST_ID + (int64_t)trace->host_ids.count;
+        xtable_put(&trace->host_ids, host, strlen(host), id);
+        put_process(&trace->json, *id, phrase_of("host %s", host).text);
+    }
+    return *id;
+}
+
+struct counter {
+    struct json_writer *json;
+    int64_t id;
+    const char *name;
+    int64_t time_us; /* of the last value */
+    bool begun;
+    bool incomplete;
+};
+
+/* A counter cannot be unknown, and holds its value until the next. So it falls to 0, and a second
+ * counter says when it is only a lower bound. Values of one time go 1 us apart, so that all show.
+ */
+static void put_value(struct counter *counter, int64_t time_ms, int64_t bytes, bool partial)
+{
+    struct json_writer *json = counter->json;
+    bool incomplete = partial || bytes < 0;
+
+    counter->time_us = max64(microseconds(time_ms), counter->time_us + 1);
+    counter->begun |= bytes >= 0;
+    if (counter->begun) {
+        open_args(json, "C", counter->name, counter->id, counter->time_us);
+        json_put_int(json, "bytes", max64(bytes, 0));
+        close_args(json);
+    }
+    if (incomplete != counter->incomplete) {
+        open_args(json, "C", phrase_of("%s is", counter->name).text, counter->id, counter->time_us);
+        json_put_int(json, "incomplete", incomplete);
+        close_args(json);
+    }
+    counter->incomplete = incomplete;
+}
+
+static void put_curve(struct trace *trace, int64_t id, const char *name, const struct curve *curve)
+{
+    struct counter counter = {.json = &trace->json, .id = id, .name = name, .time_us = -1};
+    struct moment held = {0};
+
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+
+        put_value(&counter, moment->time_ms, moment->pss, moment->partial);
+        if (!moment->brief)
+            held = *moment;
+        else if (i + 1 == curve->count || moment[1].time_ms > moment->time_ms)
+            put_value(&counter, moment->time_ms, held.pss, held.partial);
+    }
+    if (curve->ended_ms != UNKNOWN && held.pss != 0)
+        put_value(&counter, curve->ended_ms, counter.begun ? 0 : UNKNOWN, false);
+}
+
+static void put_and_release(struct trace *trace, int64_t id, const char *name, struct curve curve)
+{
+    put_curve(trace, id, name, &curve);
+    curve_release(&curve);
+}
+
+static struct phrase rank_counter(const struct job *job, int32_t rank, const char *step,
+                                  const char *measure)
+{
+    const char *label = job->record->step_count > 1 ? job_step_label(job, step) : NULL;
+
+    return phrase_of("rank %d%s%s %s", (int)rank, label ? " of " : "", label ? label : "", measure);
+}
+
+static void put_timelines(struct trace *trace)
+{
+    const struct job *job = trace->job;
+    const struct histories *histories = &job->histories;
+
+    put_curve(trace, JOB_ID, "job PSS", &job->series[SERIES_RANKS].curve);
+    put_and_release(trace, JOB_ID, "job GPU",
+                    history_gpu_sum(histories->nodes, histories->node_count).curve);
+    for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++) {
+        int64_t id = host_id(trace, host->name);
+
+        put_and_release(trace, id, "host PSS", job_host_curve(host, SERIES_RANKS));
+        put_and_release(trace, id, "host GPU",
+                        history_gpu_sum(host->nodes, host->node_count).curve);
+        put_and_release(trace, id, "daemon PSS", job_host_curve(host, SERIES_DAEMONS));
+        put_and_release(trace, id, "cgroup", job_host_curve(host, SERIES_CHARGE));
+    }
+    for (size_t i = 0; i < job->rank_count; i++) {
+        const struct history *rank = job->ranks[i];
+        int64_t id = host_id(trace, rank->node->host);
+
+        put_and_release(trace, id, rank_counter(job, rank->rank, rank->step, "PSS").text,
+                        history_curve(rank));
+        if (rank->gpu)
+            put_curve(trace, id, rank_counter(job, rank->rank, rank->step, "GPU").text,
+                      &rank->gpu->curve);
+    }
+}
+
+static void add_moment(struct sampled *counter, const struct figures *figures, struct amount amount)
+{
+    curve_add(&counter->curve, &(struct moment){.time_ms = figures->time_ms,
+                                                .pss = amount.bytes,
+                                                .partial = amount.partial});
+    counter->last = figures->snapshot;
+}
+
+static void add_sample(struct trace *trace, const struct figures *figures, int64_t id,
+                       const char *name, struct amount amount)
+{
+    char *key = xasprintf("%lld %s", (long long)id, name);
+    struct sampled *counter = table_get(&trace->sampled_by_key, key, strlen(key));
+
+    if (counter) {
+        free(key);
+    } else {
+        counter = xcalloc(1, sizeof *counter);
+        *counter = (struct sampled){key, strchr(key, ' ') + 1, id, .curve.ended_ms = UNKNOWN};
+        *XAPPEND(trace->sampled, trace->sampled_count) = counter;
+        xtable_put(&trace->sampled_by_key, key, strlen(key), counter);
+    }
+    add_moment(counter, figures, amount);
+}
+
+static void sample_host(struct trace *trace, const struct figures *figures,
+                        const struct host_figures *host)
+{
+    int64_t id = host_id(trace, host->name);
+    bool has_gpu = false;
+    size_t count;
+    struct rank_amount *ranks = figures_list_ranks(figures, host->nodes, host->node_count, &count);
+
+    for (size_t i = 0; i < host->node_count; i++)
+        has_gpu |= gpu_use_exists(gpu_use_of_node(&host->nodes[i]));
+    if (count > 0)
+        add_sample(trace, figures, id, "host PSS", host->ranks.total);
+    if (count > 0 && has_gpu)
+        add_sample(trace, figures, id, "host GPU", gpu_of_host(figures, host));
+    if (host->daemons.count > 0)
+        add_sample(trace, figures, id, "daemon PSS", host->daemons.total);
+    for (const struct rank_amount *rank = ranks; rank < ranks + count; rank++) {
+        bool exited = rank_usage(rank).state == PROCESS_EXITED;
+
+        add_sample(trace, figures, id, rank_counter(trace->job, rank->rank, rank->step, "PSS").text,
+                   exited ? (struct amount){0} : rank->pss);
+        if (has_gpu)
+            add_sample(trace, figures, id,
+                       rank_counter(trace->job, rank->rank, rank->step, "GPU").text,
+                       exited ? (struct amount){0} : gpu_of_rank(figures, rank));
+    }
+    free(ranks);
+}
+
+static void sample_job(struct trace *trace, const struct figures *figures,
+                       const struct gpu_figures *gpu)
+{
+    add_sample(trace, figures, JOB_ID, "job PSS", figures->ranks.total);
+    if (gpu->exists)
+        add_sample(trace, figures, JOB_ID, "job GPU", gpu->total);
+    for (size_t i = 0; i < figures->host_count; i++)
+        sample_host(trace, figures, &figures->hosts[i]);
+    /* What a snapshot lacks has ended, unless something failed to report. */
+    struct amount absent = {.bytes = figures->gap_count > 0 ? UNKNOWN : 0};
+
+    for (size_t i = 0; i < trace->sampled_count; i++) {
+        struct sampled *counter = trace->sampled[i];
+        int64_t held = counter->curve.moments[counter->curve.count - 1].pss;
+
+        if (counter->last != figures->snapshot && held != 0 && held != absent.bytes)
+            add_moment(counter, figures, absent);
+    }
+}
+
+static void put_snapshot(struct trace *trace, const struct snapshot *snapshot)
+{
+    struct json_writer *json = &trace->json;
+    const struct round *round = &snapshot->round;
+    struct figures figures;
+
+    figures_of_snapshot(&figures, trace->job, snapshot);
+    struct gpu_figures gpu = gpu_figures_of(&figures);
+
+    open_args(json, "i",
+              round->mark ? phrase_of("%s%s", round->mark, mark_suffix(round).text).text
+                          : "(timer)",
+              MARKS_ID, microseconds(round->time_ms));
+    json_put_bool(json, "complete", figures.complete);
+    json_put_known(json, "job_pss_bytes", figures.ranks.total.bytes);
+    json_put_known(json, "rank_max_pss_bytes", figures.ranks.max.bytes);
+    if (gpu.exists)
+        json_put_known(json, "job_gpu_bytes", gpu.total.bytes);
+    close_args(json);
+    if (!job_has_curves(trace->job))
+        sample_job(trace, &figures, &gpu);
+    gpu_figures_release(&gpu);
+    figures_release(&figures);
+}
+
+static void put_snapshots(struct trace *trace)
+{
+    const struct record *record = trace->job->record;
+
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!snapshot_is_near_peak(&record->snapshots[i]))
+            put_snapshot(trace, &record->snapshots[i]);
+    for (size_t i = 0; i < trace->sampled_count; i++) {
+        struct sampled *counter = trace->sampled[i];
+
+        put_and_release(trace, counter->id, counter->name, counter->curve);
+        free(counter->key);
+        free(counter);
+    }
+    free(trace->sampled);
+    table_release(&trace->sampled_by_key);
+}
+
+static void put_incident(struct trace *trace, const struct incident *incident)
+{
+    struct json_writer *json = &trace->json;
+
+    open_args(json, "i", incident_kind_name(incident->kind), INCIDENTS_ID,
+              microseconds(incident->time_ms));
+    if (incident->kind == INCIDENT_NOTE)
+        json_put_text(json, "text", incident->text);
+    else
+        watch_json_put_incident(json, trace->job, incident);
+    close_args(json);
+}
+
+static void put_gaps(struct trace *trace, const struct gap *gaps, size_t count, int64_t time_ms)
+{
+    for (const struct gap *gap = gaps; gap < gaps + count; gap++) {
+        open_args(&trace->json, "i", "missing", INCIDENTS_ID,
+                  microseconds(time_ms == UNKNOWN ? gap->time_ms : time_ms));
+        watch_json_put_gap(&trace->json, trace->job, gap);
+        close_args(&trace->json);
+    }
+}
+
+static void put_incidents(struct trace *trace)
+{
+    const struct job *job = trace->job;
+    const struct record *record = job->record;
+    bool cut_off = job_is_cut_off(job) && !record->running;
+
+    for (size_t i = 0; i < job->incident_count; i++)
+        put_incident(trace, job->incidents[i]);
+    for (size_t i = 0; i < record->incident_count; i++)
+        if (record->incidents[i].kind == INCIDENT_NOTE)
+            put_incident(trace, &record->incidents[i]);
+    put_gaps(trace, record->gaps, record->gap_count, UNKNOWN);
+    for (size_t i = 0; i < record->snapshot_count; i++) {
+        const struct snapshot *snapshot = &record->snapshots[i];
+
+        put_gaps(trace, snapshot->gaps, snapshot->gap_count, snapshot->round.time_ms);
+    }
+    for (size_t i = 0; cut_off && i < job->histories.node_count; i++) {
+        const struct node_history *node = job->histories.nodes[i];
+
+        if (!node_is_open(node))
+            continue;
+        open_args(&trace->json, "i", "cut off", INCIDENTS_ID, microseconds(node->last->time_ms));
+        json_put_text(&trace->json, "host", node->node->host);
+        close_args(&trace->json);
+    }
+}
+
+static void put_run(struct json_writer *json, const struct job *job)
+{
+    const struct record *record = job->record;
+
+    put_process(json, JOB_ID, "job");
+    put_name(json, "thread_name", JOB_ID, "command");
+    put_name(json, "thread_name", MARKS_ID, "marks");
+    put_name(json, "thread_name", INCIDENTS_ID, "incidents");
+    open_event(json, "X", record->run.command ? record->run.command : "", JOB_ID, 0);
+    json_put_int(json, "dur", microseconds(job->duration_ms));
+    json_open_object(json, "args");
+    json_put_text(json, "outcome", record_outcome_name(record));
+    json_put_bool(json, "running", record->running);
+    json_put_bool(json, "complete", job_is_complete(job));
+    json_put_known(json, "started_unix_s", record->run.started_unix_s);
+    close_args(json);
+}
+
+void report_trace(FILE *out, const struct record *record)
+{
+    struct job job;
+    struct trace trace = {.json = {.out = out, .indent_depth = 2}, .job = &job};
+
+    job_build(&job, record);
+    json_open_object(&trace.json, NULL);
+    json_open_array(&trace.json, "traceEvents");
+    put_run(&trace.json, &job);
+    if (job_has_curves(&job))
+        put_timelines(&trace);
+    put_snapshots(&trace);
+    put_incidents(&trace);
+    json_close_array(&trace.json);
+    json_close_object(&trace.json);
+    table_release(&trace.host_ids);
+    arena_release(&trace.arena);
+    job_release(&job);
+}
