@@ -15,11 +15,6 @@ bool step_name_is_daemon(const char *name, size_t length)
            (memcmp(name, "orted", length) == 0 || memcmp(name, "prted", length) == 0);
 }
 
-static int64_t divide_up(int64_t amount, int64_t parts)
-{
-    return amount / parts + (amount % parts != 0);
-}
-
 static int64_t nodes_of(const struct account *job, const struct launched_step *step)
 {
     if (step->nodes > 0)

@@ -42,6 +42,12 @@ static inline int64_t clamp64(int64_t value, int64_t low, int64_t high)
     return max64(low, min64(value, high));
 }
 
+/* For an amount that is not negative. */
+static inline int64_t divide_up(int64_t amount, int64_t parts)
+{
+    return amount / parts + (amount % parts != 0);
+}
+
 static inline int64_t distance64(int64_t a, int64_t b)
 {
     return a > b ? a - b : b - a;

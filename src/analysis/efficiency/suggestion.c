@@ -35,11 +35,6 @@ static const struct account *fetch(const struct job_list *list, const uint32_t *
     return &list->accounts[jobs[i]];
 }
 
-static int64_t divide_up(int64_t amount, int64_t parts)
-{
-    return (amount + parts - 1) / parts;
-}
-
 /* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
 static bool has_unlike_chunks(const struct account *job)
 {
