@@ -14,6 +14,12 @@ static inline int compare_names(const char *a, const char *b)
     return a && b ? strverscmp(a, b) : a ? 1 : -1;
 }
 
+/* The same, for sorting an array of names. */
+static inline int compare_names_at(const void *a, const void *b)
+{
+    return compare_names(*(const char *const *)a, *(const char *const *)b);
+}
+
 /* By host, then by daemon, so that nodes which watch one daemon are neighbours. */
 static inline int compare_nodes(const struct node *a, const struct node *b)
 {

@@ -8,14 +8,9 @@ enum {
     FEWEST_PEERS = 3
 };
 
-static int compare_sizes(const void *left, const void *right)
-{
-    return compare64(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static int64_t sort_for_median(int64_t *sizes, size_t count)
 {
-    SORT(sizes, count, compare_sizes);
+    SORT(sizes, count, compare64_at);
     int64_t lower = sizes[(count - 1) / 2];
 
     return lower + (sizes[count / 2] - lower) / 2;

@@ -59,6 +59,12 @@ static inline int compare64(int64_t a, int64_t b)
     return (a > b) - (a < b);
 }
 
+/* The same, for sorting or searching an array of int64_t. */
+static inline int compare64_at(const void *a, const void *b)
+{
+    return compare64(*(const int64_t *)a, *(const int64_t *)b);
+}
+
 /* a + b, which is UNKNOWN if either is, and stops at INT64_MAX. */
 static inline int64_t sum_known(int64_t a, int64_t b)
 {

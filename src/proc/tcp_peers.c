@@ -38,11 +38,6 @@ struct in6_addr address_mapped(struct in_addr address)
     return mapped;
 }
 
-static int compare_inodes(const void *a, const void *b)
-{
-    return compare64(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static bool note_socket(void *context, int folder, const char *name, bool is_folder)
 {
     static const char prefix[] = "socket:[";
@@ -89,7 +84,7 @@ static void take_line(void *context, char *line)
     int64_t inode = procfs_number(columns[COLUMN_INODE]);
     const char *colon = strchr(columns[COLUMN_LOCAL], ':');
     if (!colon || strtoul(columns[COLUMN_STATE], NULL, 16) != search->state ||
-        !bsearch(&inode, search->inodes, search->inode_count, sizeof inode, compare_inodes))
+        !bsearch(&inode, search->inodes, search->inode_count, sizeof inode, compare64_at))
         return;
     uint16_t port = (uint16_t)strtoul(colon + 1, NULL, 16);
     if (search->state == TCP_LISTEN)
@@ -104,7 +99,7 @@ struct in6_addr *tcp_peers(struct procfs *fs, pid_t pid, size_t *count)
     struct search *search = xcalloc(1, sizeof *search);
 
     procfs_each_name(fs, note_socket, search, "/proc/%d/fd", pid);
-    SORT(search->inodes, search->inode_count, compare_inodes);
+    SORT(search->inodes, search->inode_count, compare64_at);
     for (size_t i = 0; search->inodes && i < COUNT_OF(passes); i++) {
         search->state = passes[i];
         procfs_each_line(fs, take_line, search, "/proc/%d/net/tcp", pid);

@@ -78,11 +78,6 @@ static int add_time(struct settings *settings, char *item, struct error *error)
     return 0;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return compare64(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int set_when(struct settings *settings, const char *value, struct error *error)
 {
     static const char *const watch[] = {"watch", NULL};
@@ -93,7 +88,7 @@ static int set_when(struct settings *settings, const char *value, struct error *
     }
     if (each_item(settings, value, add_time, error) < 0)
         return -1;
-    SORT(settings->times_ms, settings->time_count, compare_times);
+    SORT(settings->times_ms, settings->time_count, compare64_at);
     return 0;
 }
 

@@ -32,11 +32,6 @@ static int compare_files(const void *a, const void *b)
                          ((const struct run_summary *)b)->file);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return compare_names(*(const char *const *)a, *(const char *const *)b);
-}
-
 int run_list_add_folder(struct run_list *list, const char *path, struct error *error)
 {
     size_t runs = list->count, unread = list->unread_count;
@@ -47,7 +42,7 @@ int run_list_add_folder(struct run_list *list, const char *path, struct error *e
         SORT(list->runs + runs, list->count - runs, compare_files);
     if (list->unread_count > unread)
         array_sort(list->unread + unread, list->unread_count - unread, sizeof(const char *),
-                   compare_texts);
+                   compare_names_at);
     return result;
 }
 

@@ -9,11 +9,6 @@ enum {
     LEAST_RISE_PERCENT = 2
 };
 
-static int compare_slopes(const void *left, const void *right)
-{
-    return compare64(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 /* The median slope between any two floors (Theil-Sen), which a fall at exit does not move. Two
  * thirds of the slopes must rise, which is more than a single step can give. */
 static int64_t rate_of(const struct trend *trend)
@@ -27,7 +22,7 @@ static int64_t rate_of(const struct trend *trend)
     for (size_t i = first; i < trend->current; i++)
         for (size_t j = first; j < i; j++)
             slopes[count++] = (trend->floors[i] - trend->floors[j]) / (int64_t)(i - j);
-    SORT(slopes, count, compare_slopes);
+    SORT(slopes, count, compare64_at);
     int64_t least = max64(LEAST_RISE, trend->floors[first] / 100 * LEAST_RISE_PERCENT);
     if (slopes[count / 3] <= 0 || slopes[count / 2] * (int64_t)(trend->current - first) < least)
         return 0;

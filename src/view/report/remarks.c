@@ -63,11 +63,6 @@ void remarks_add_rank(struct remarks *remarks, const struct topic *topic, int32_
         *XAPPEND(remark->ranks, remark->rank_count) = rank;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return compare_names(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int compare_numbers(const void *a, const void *b)
 {
     return compare64(*(const int32_t *)a, *(const int32_t *)b);
@@ -89,7 +84,7 @@ static void name_hosts(struct buffer *text, struct remark *remark, size_t width)
 {
     size_t count = 0;
 
-    SORT(remark->hosts, remark->host_count, compare_texts);
+    SORT(remark->hosts, remark->host_count, compare_names_at);
     for (size_t i = 0; i < remark->host_count; i++)
         if (count == 0 || compare_names(remark->hosts[count - 1], remark->hosts[i]) != 0)
             remark->hosts[count++] = remark->hosts[i];
@@ -117,7 +112,7 @@ static void name_rank_lists(struct buffer *text, struct remark *remark, size_t w
         }
         return;
     }
-    SORT(remark->rank_lists, remark->rank_list_count, compare_texts);
+    SORT(remark->rank_lists, remark->rank_list_count, compare_names_at);
     buffer_printf(text, "%srank%s ", text->length ? " and " : "", several ? "s" : "");
     size_t start = text->length;
     for (size_t i = 0; i < remark->rank_list_count; i++) {
