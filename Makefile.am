@@ -19,7 +19,7 @@ private_PROGRAMS =
 check_PROGRAMS =
 noinst_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md autogen.sh docs packaging scripts
+EXTRA_DIST = CHANGELOG.md LICENSE README.md autogen.sh docs packaging scripts
 
 include src/base/Makemodule.am
 include src/record/Makemodule.am
