@@ -6,7 +6,7 @@ CLUSTER_HOSTS=1
 
 library=$TEST_LIBDIR/memprofile/libmemprofile-stacks.so
 sources=$TEST_SOURCE/programs/allocations
-flags=(-w -g -fno-builtin -D_GNU_SOURCE -I"$TEST_SOURCE/../src" -rdynamic -pthread)
+flags=(-w -g -fno-builtin -D_GNU_SOURCE -I"$TEST_SOURCE/../src" -rdynamic -pthread "-Wl,-z,now")
 with_table=(-L"$PWD" -lown_table "-Wl,-rpath,$PWD")
 python=/usr/bin/python3
 old=$(echo "$MEMPROFILE_TEST_ENVS"/glibc217/*/sysroot)
@@ -19,6 +19,7 @@ test -d "$old" && test_set_prereq OLD_GLIBC
 has_library libjemalloc.so.2 && test_set_prereq JEMALLOC
 has_library libucs.so.0 && test_set_prereq UCX
 command -v "${CXX:-c++}" >/dev/null && test_set_prereq CXX
+command -v musl-gcc >/dev/null && test_set_prereq MUSL
 command -v gfortran >/dev/null && test_set_prereq FORTRAN
 "$python" -c 'import numpy' 2>/dev/null && test_set_prereq NUMPY
 
@@ -33,9 +34,50 @@ test_expect_success 'blocks and mappings are seen until they are returned' '
     sampled ./cases early large_blocks mappings small_blocks
 '
 
-for name in unnoticed children commotion small_stack full_table; do
+for name in unnoticed children commotion small_stacks full_table; do
     test_expect_success "the job is unharmed: ${name/_/ }" "sampled ./cases $name"
 done
+
+# adds_under MOST: each number in the file `with` is less than that much above its like in `alone`.
+adds_under() {
+    paste alone with | awk -v most="$1" '{ print } NF != 2 || $2 - $1 >= most { bad = 1 } END { exit bad || !NR }'
+}
+
+test_expect_success 'it takes under 768 bytes of the stack of a coroutine or a signal handler' '
+    ./cases stack_depths >alone && sampled ./cases stack_depths >with && adds_under 768
+'
+
+# As an ordinary user has it: in a user namespace, nobody may lock more than the limit.
+limited() {
+    prlimit --memlock=$((8 << 20)) unshare --user "$@"
+}
+
+test_expect_success 'mlockall succeeds under the usual limit, and leaves the table out' '
+    limited ./cases lock_memory >alone &&
+    limited env LD_PRELOAD="$library" ./cases locked >with && adds_under 1024
+'
+
+test_expect_success MUSL 'a program that is linked to musl runs as it does alone, and the report says why it has no stacks' '
+    cat >musl.c <<-\EOF &&
+	#include <stdlib.h>
+	#include <string.h>
+	#include <sys/mman.h>
+	#include <sys/wait.h>
+	#include <unistd.h>
+	int main(int argc, char **argv)
+	{
+	    char *block = memset(realloc(calloc(1, 1 << 20), 2 << 20), 1, 2 << 20);
+	    int status = 0;
+	    free(memset(aligned_alloc(64, 4096), 1, 4096));
+	    if (fork() > 0 && wait(&status) > 0 && argc > 1)
+	        pause();
+	    free(block);
+	    return status || mlockall(MCL_CURRENT);
+	}
+	EOF
+    musl-gcc -fno-builtin -o musl musl.c && sampled ./musl 2>err && test_must_be_empty err &&
+    runs_to 0 memprofile run --stacks --at 1s -o record -- ./musl wait && contains record "is not glibc"
+'
 
 test_expect_success 'a killed process leaves no segment' '
     sampled sh -c "grep /SYSV6d70 /proc/\$\$/maps >segment; kill -KILL \$\$" ||
@@ -115,7 +157,7 @@ test_expect_success OLD_GLIBC 'it samples on glibc 2.17' '
     "${CC:-cc}" "${old_flags[@]}" -shared -fPIC -o old/libown_table.so "$sources/own_table.c" -ldl &&
     "${CC:-cc}" "${old_flags[@]}" -Wl,--dynamic-linker="$old/lib64/ld-2.17.so" -o old/cases \
         "$sources/cases.c" -Lold -lown_table -ldl -lm &&
-    sampled old/cases early large_blocks mappings children small_stack commotion
+    sampled old/cases early large_blocks mappings children small_stacks commotion
 '
 
 openmpi_case 'its memory hooks still hear of what is unmapped' '

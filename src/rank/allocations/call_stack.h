@@ -8,7 +8,7 @@
 #include "rank/allocations/python.h"
 #include "rank/allocations/table.h"
 
-/* Innermost first. It lies on the thread's stack, which may be small. */
+/* Innermost first. */
 struct call_stack {
     int depth;
     uint8_t is_python[TABLE_DEPTH];

@@ -3,37 +3,33 @@
 #include <string.h>
 
 enum {
-    FRAME_BUCKET_BITS = 14,
-    TEXT_SLOTS = 16384,
-    MOST_TEXTS = TEXT_SLOTS * 3 / 4
+    MOST_TEXTS = TABLE_TEXT_SLOTS * 3 / 4
 };
 
-static uint32_t frame_buckets[1 << FRAME_BUCKET_BITS];
-static uint32_t next_in_bucket[TABLE_FRAMES];
-static uint32_t text_slots[TEXT_SLOTS];
 static uint32_t text_count;
 
-static uint32_t *bucket_of(const struct table_frame *frame)
+static uint32_t *bucket_of(struct allocation_table *table, const struct table_frame *frame)
 {
     uint64_t key = frame->address ^ (uint64_t)frame->caller << 40 ^ (uint64_t)frame->text << 20;
 
-    return &frame_buckets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FRAME_BUCKET_BITS)];
+    key *= UINT64_C(0x9e3779b97f4a7c15);
+    return &table->index.frame_buckets[key >> (64 - TABLE_FRAME_BUCKET_BITS)];
 }
 
-static void index_frame(const struct allocation_table *table, uint32_t index)
+static void index_frame(struct allocation_table *table, uint32_t index)
 {
-    uint32_t *bucket = bucket_of(&table->frames[index]);
+    uint32_t *bucket = bucket_of(table, &table->frames[index]);
 
-    next_in_bucket[index] = *bucket;
+    table->index.next_in_bucket[index] = *bucket;
     *bucket = index;
 }
 
 static uint32_t add_frame(struct allocation_table *table, const struct table_frame *frame)
 {
-    uint32_t index = *bucket_of(frame);
+    uint32_t index = *bucket_of(table, frame);
 
     while (index && memcmp(&table->frames[index], frame, sizeof *frame) != 0)
-        index = next_in_bucket[index];
+        index = table->index.next_in_bucket[index];
     if (index || table->header.frame_count == TABLE_FRAMES)
         return index;
     index = table->header.frame_count;
@@ -44,14 +40,14 @@ static uint32_t add_frame(struct allocation_table *table, const struct table_fra
 }
 
 /* The slot that has this text, or else the vacant one where it belongs. */
-static uint32_t *slot_of(const struct allocation_table *table, const char *text, size_t length)
+static uint32_t *slot_of(struct allocation_table *table, const char *text, size_t length)
 {
     uint32_t hash = 0;
 
     for (size_t i = 0; i < length; i++)
         hash = hash * 31 + (uint8_t)text[i];
     for (;; hash++) {
-        uint32_t *slot = &text_slots[hash % TEXT_SLOTS];
+        uint32_t *slot = &table->index.text_slots[hash % TABLE_TEXT_SLOTS];
 
         if (!*slot || memcmp(table->text + *slot, text, length) == 0)
             return slot;
@@ -72,24 +68,10 @@ static uint32_t add_text(struct allocation_table *table, const char *text, size_
     return *slot;
 }
 
-/* Writing only what differs leaves untouched pages untouched. */
-static void clear(uint32_t *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (words[i])
-            words[i] = 0;
-}
-
 void call_tree_index(struct allocation_table *table)
 {
     struct table_header *header = &table->header;
-    static bool was_used;
 
-    if (was_used) {
-        clear(frame_buckets, 1 << FRAME_BUCKET_BITS);
-        clear(text_slots, TEXT_SLOTS);
-    }
-    was_used = true;
     header->frame_count += header->frame_count == 0;
     header->text_size += header->text_size == 0;
     for (uint32_t i = 1; i < header->frame_count; i++)

@@ -1,6 +1,6 @@
-/* mmap, mremap and munmap. Every anonymous mapping is kept.
+/* mmap, mremap, munmap and mlockall. Every anonymous mapping is kept.
  *
- * Open MPI and UCX find these functions with dlsym and overwrite their code, to learn of memory
+ * Open MPI and UCX find the first three with dlsym and overwrite their code, to learn of memory
  * that leaves their registration caches. If they found ours, they would miss what free unmaps
  * inside the C library. So ours have a version that is not the default: a program's calls bind to
  * it, and dlsym passes it by. */
@@ -14,6 +14,14 @@
 #include "rank/allocations/modules.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/samples.h"
+
+EXPORTED int mlockall(int flags)
+{
+    if (!next_find())
+        return -1;
+    samples_start(); /* a table that is made later would be locked */
+    return samples_lock_others(flags);
+}
 
 #ifdef FIRST_GLIBC
 

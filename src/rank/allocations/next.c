@@ -48,6 +48,7 @@ bool next_find(void)
     FIND(mmap);
     FIND(mremap);
     FIND(munmap);
+    FIND(mlockall);
     FIND(dlclose);
     __atomic_store_n(&found, true, __ATOMIC_RELEASE);
     errno = saved;

@@ -21,6 +21,7 @@ struct next_functions {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
+    int (*mlockall)(int);
     int (*dlclose)(void *);
 };
 
@@ -37,5 +38,10 @@ void *next_symbol(void *handle, const char *name);
 void *next_symbol_in(const char *library, const char *name);
 
 bool next_is_sanitizer(void);
+
+/* What pthread_atfork calls in glibc. In another C library it is NULL, and yet this one loads. */
+EXPORTED __attribute__((weak)) extern int __register_atfork(void (*before)(void),
+                                                            void (*in_parent)(void),
+                                                            void (*in_child)(void), void *library);
 
 #endif

@@ -10,6 +10,7 @@
 #include "rank/allocations/linkage.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/segment.h"
+#include "rank/allocations/side_stack.h"
 
 enum {
     LONGEST_UNLOCKED_SEARCH = 32
@@ -56,6 +57,32 @@ static bool enter(struct visit *visit)
         return false;
     block_signals(visit);
     return true;
+}
+
+/* The table can move, or be lost, whenever it is not locked. */
+static bool lock_table(void)
+{
+    pthread_mutex_lock(&lock);
+    if (table)
+        return true;
+    pthread_mutex_unlock(&lock);
+    return false;
+}
+
+static bool enter_locked(struct visit *visit)
+{
+    if (!enter(visit))
+        return false;
+    if (lock_table())
+        return true;
+    leave(visit);
+    return false;
+}
+
+static void leave_locked(const struct visit *visit)
+{
+    pthread_mutex_unlock(&lock);
+    leave(visit);
 }
 
 static void write_slot(struct table_sample *slot, struct table_sample sample)
@@ -168,22 +195,13 @@ static struct table_sample remove_range(uint64_t start, uint64_t end)
     return removed;
 }
 
-void samples_add(struct table_sample sample)
+static void add(struct table_sample sample, const struct call_stack *stack)
 {
-    bool needs_stack = !sample.frame && sample.kind != TABLE_ALLOCATOR;
-    struct call_stack stack;
-    struct visit visit;
-
-    if (!enter(&visit))
+    if (!lock_table())
         return;
-    /* Not under our lock, for which a thread may be waiting that has the dynamic linker's. */
-    if (needs_stack)
-        call_stack_take(&stack);
-    pthread_mutex_lock(&lock);
-    if (needs_stack) {
-        sample.frame = call_tree_add(table, &stack);
-        table->header.dropped += sample.frame == 0;
-    }
+    if (stack)
+        sample.frame = call_tree_add(table, stack);
+    table->header.dropped += !sample.frame && sample.kind != TABLE_ALLOCATOR;
     if (sample.kind == TABLE_HEAP) {
         remove_block(sample.address, 0);
         add_block(sample);
@@ -192,6 +210,25 @@ void samples_add(struct table_sample sample)
         add_mapping(sample);
     }
     pthread_mutex_unlock(&lock);
+}
+
+static void add_with_stack(void *sample)
+{
+    struct call_stack stack;
+
+    /* Not under our lock, for which a thread may be waiting that has the dynamic linker's. */
+    call_stack_take(&stack);
+    add(*(const struct table_sample *)sample, &stack);
+}
+
+void samples_add(struct table_sample sample)
+{
+    struct visit visit;
+
+    if (!enter(&visit))
+        return;
+    if (sample.frame || sample.kind == TABLE_ALLOCATOR || !side_stack_call(add_with_stack, &sample))
+        add(sample, NULL);
     leave(&visit);
 }
 
@@ -200,11 +237,9 @@ struct table_sample samples_remove_block(uintptr_t address, size_t size)
     struct table_sample removed = {0};
     struct visit visit;
 
-    if (samples_likely_have(address) && enter(&visit)) {
-        pthread_mutex_lock(&lock);
+    if (samples_likely_have(address) && enter_locked(&visit)) {
         removed = remove_block(address, size);
-        pthread_mutex_unlock(&lock);
-        leave(&visit);
+        leave_locked(&visit);
     }
     return removed;
 }
@@ -214,11 +249,9 @@ struct table_sample samples_remove_range(uintptr_t start, size_t size)
     struct table_sample removed = {0};
     struct visit visit;
 
-    if (enter(&visit)) {
-        pthread_mutex_lock(&lock);
+    if (enter_locked(&visit)) {
         removed = remove_range(start, start + size);
-        pthread_mutex_unlock(&lock);
-        leave(&visit);
+        leave_locked(&visit);
     }
     return removed;
 }
@@ -227,17 +260,35 @@ void samples_forget_code(uintptr_t start, uintptr_t end)
 {
     struct visit visit;
 
-    if (!enter(&visit))
+    if (!enter_locked(&visit))
         return;
-    pthread_mutex_lock(&lock);
     for (uint32_t i = 1; i < table->header.frame_count; i++) {
         struct table_frame *frame = &table->frames[i];
 
         if (!frame->text && start <= frame->address && frame->address < end)
             __atomic_store_n(&frame->address, 0, __ATOMIC_RELAXED);
     }
-    pthread_mutex_unlock(&lock);
-    leave(&visit);
+    leave_locked(&visit);
+}
+
+/* The kernel compares all that is mapped with RLIMIT_MEMLOCK, and then makes it resident. So the
+ * table is not mapped meanwhile. */
+int samples_lock_others(int flags)
+{
+    struct visit visit;
+
+    if (!enter_locked(&visit))
+        return next.mlockall(flags);
+    side_stack_trim();
+    segment_shrink(table);
+    int result = next.mlockall(flags);
+    if (result < 0)
+        visit.error = errno;
+    syscall(SYS_munlock, block_buckets, sizeof block_buckets);
+    syscall(SYS_munlock, links, sizeof links);
+    __atomic_store_n(&table, segment_extend(table, sizeof *table), __ATOMIC_RELEASE);
+    leave_locked(&visit);
+    return result;
 }
 
 uint32_t samples_block_count(void)
@@ -270,7 +321,7 @@ bool samples_start(void)
 {
     static bool started;
 
-    if (next_is_sanitizer())
+    if (next_is_sanitizer() || !__register_atfork)
         return false;
     if (!__atomic_load_n(&started, __ATOMIC_RELAXED) &&
         !__atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL))
@@ -288,18 +339,16 @@ static void before_fork(void)
 
     call_stack_before_fork();
     saved_for_child = NULL;
-    if (!enter(&visit))
+    if (!enter_locked(&visit))
         return;
-    pthread_mutex_lock(&lock);
     saved_for_child = segment_save(table);
-    pthread_mutex_unlock(&lock);
-    leave(&visit);
+    leave_locked(&visit);
 }
 
 static void in_parent(void)
 {
     call_stack_after_fork(false);
-    segment_discard(saved_for_child);
+    segment_unmap(saved_for_child, sizeof *table);
 }
 
 static void in_child(void)
@@ -315,15 +364,15 @@ static void in_child(void)
     call_stack_after_fork(true);
     if (saved_for_child)
         open_table(saved_for_child, TABLE_SAMPLING);
-    segment_discard(saved_for_child);
+    segment_unmap(saved_for_child, sizeof *table);
 }
 
 void samples_finish_start(enum table_state state)
 {
-    if (state == TABLE_SANITIZER) {
+    if (state == TABLE_SANITIZER || state == TABLE_OTHER_LIBC) {
         open_table(NULL, state);
     } else if (samples_start() && syscall(SYS_getpid) == owner) {
         table->header.state = state;
-        pthread_atfork(before_fork, in_parent, in_child);
+        __register_atfork(before_fork, in_parent, in_child, NULL);
     }
 }

@@ -54,4 +54,7 @@ struct table_sample samples_remove_range(uintptr_t start, size_t size);
 /* The code at these addresses is gone: its frames get the address 0. */
 void samples_forget_code(uintptr_t start, uintptr_t end);
 
+/* mlockall, of all but our own memory. This one sets errno. */
+int samples_lock_others(int flags);
+
 #endif

@@ -10,14 +10,15 @@ enum {
     KEY_TRIES = 16
 };
 
-static struct allocation_table *as_table(long address)
+/* What a system call has mapped, or NULL. */
+static void *mapped(long address, size_t size)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    struct allocation_table *table = address == -1 ? NULL : (void *)address;
+    void *start = address == -1 ? NULL : (void *)address;
 
-    if (table)
-        syscall(SYS_madvise, table, sizeof *table, MADV_NOHUGEPAGE);
-    return table;
+    if (start)
+        syscall(SYS_madvise, start, size, MADV_NOHUGEPAGE);
+    return start;
 }
 
 /* A machine has only so many segments, and the job may want some. It is left half of them. */
@@ -44,7 +45,7 @@ struct allocation_table *segment_create(void)
         return NULL;
     long address = syscall(SYS_shmat, id, NULL, 0);
     shmctl(id, IPC_RMID, NULL);
-    struct allocation_table *table = as_table(address);
+    struct allocation_table *table = mapped(address, sizeof *table);
     if (table)
         syscall(SYS_madvise, table, sizeof *table, MADV_DONTFORK);
     return table;
@@ -64,17 +65,38 @@ void segment_copy(struct allocation_table *to, const struct allocation_table *fr
 
 struct allocation_table *segment_save(const struct allocation_table *table)
 {
-    struct allocation_table *saved =
-        as_table(syscall(SYS_mmap, NULL, sizeof *table, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L));
+    struct allocation_table *saved = segment_map(sizeof *table);
 
     if (saved)
         segment_copy(saved, table);
     return saved;
 }
 
-void segment_discard(struct allocation_table *saved)
+void *segment_map(size_t size)
 {
-    if (saved)
-        syscall(SYS_munmap, saved, sizeof *saved);
+    void *page = mapped(syscall(SYS_mmap, NULL, 1L, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L),
+                        1);
+
+    return page ? segment_extend(page, size) : NULL;
+}
+
+void segment_unmap(void *start, size_t size)
+{
+    if (start)
+        syscall(SYS_munmap, start, size);
+}
+
+void segment_shrink(struct allocation_table *table)
+{
+    syscall(SYS_mremap, table, sizeof *table, 1L, 0L);
+}
+
+void *segment_extend(void *page, size_t size)
+{
+    syscall(SYS_munlock, page, 1L);
+    void *start = mapped(syscall(SYS_mremap, page, 1L, size, (long)MREMAP_MAYMOVE), size);
+    if (!start)
+        segment_unmap(page, 1);
+    return start;
 }

@@ -1,7 +1,9 @@
-/* The memory that holds a table. It is mapped by system calls, not through the C library, where
- * MPI's hooks would run at times that they do not expect. */
+/* The memory that holds a table, and our other mappings. It is mapped by system calls, not through
+ * the C library, where MPI's hooks would run at times that they do not expect. */
 #ifndef RANK_ALLOCATIONS_SEGMENT_H
 #define RANK_ALLOCATIONS_SEGMENT_H
+
+#include <stddef.h>
 
 #include "rank/allocations/table.h"
 
@@ -13,6 +15,16 @@ void segment_copy(struct allocation_table *to, const struct allocation_table *fr
 
 /* A copy in private memory, for a child to inherit, or NULL. */
 struct allocation_table *segment_save(const struct allocation_table *table);
-void segment_discard(struct allocation_table *saved);
+
+/* Private memory that is not locked, even after mlockall(MCL_FUTURE); or NULL. */
+void *segment_map(size_t size);
+void segment_unmap(void *start, size_t size);
+
+/* Leaves one page of the table mapped, which keeps the rest in being. */
+void segment_shrink(struct allocation_table *table);
+
+/* Unlocks a mapping of one page and extends it. Returns where it is now; or NULL, having unmapped
+ * it. Unlike a new mapping, an extension is neither locked nor counted against RLIMIT_MEMLOCK. */
+void *segment_extend(void *page, size_t size);
 
 #endif

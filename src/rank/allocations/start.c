@@ -26,6 +26,8 @@ __attribute__((constructor)) static void on_start(void)
     new_start();
     if (next_is_sanitizer()) {
         samples_finish_start(TABLE_SANITIZER);
+    } else if (!__register_atfork) {
+        samples_finish_start(TABLE_OTHER_LIBC);
     } else {
         call_stack_start();
         samples_finish_start(sampling_sees(malloc, free) ? TABLE_SAMPLING : TABLE_OTHER_MALLOC);

@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define TABLE_PATH_PREFIX "/SYSV6d70"
-#define TABLE_MAGIC UINT64_C(0x316b617473706d) /* changes with the layout */
+#define TABLE_MAGIC UINT64_C(0x326b617473706d) /* changes with the layout */
 
 enum {
     TABLE_KEY = 0x6d700000, /* the low 16 bits vary */
@@ -26,6 +26,8 @@ enum {
     TABLE_MAPPINGS = 8192,
     TABLE_FRAMES = 262144,
     TABLE_TEXT = 524288,
+    TABLE_FRAME_BUCKET_BITS = 14,
+    TABLE_TEXT_SLOTS = 16384,
     TABLE_DEPTH = 192, /* of a deeper stack, the innermost frames are kept */
 };
 
@@ -33,6 +35,7 @@ enum table_state {
     TABLE_SAMPLING = 1,
     TABLE_SANITIZER,    /* nothing is sampled */
     TABLE_OTHER_MALLOC, /* the program's own, or one preloaded before ours: only mmap is seen */
+    TABLE_OTHER_LIBC,   /* such as musl: nothing is sampled */
 };
 
 enum table_kind {
@@ -77,12 +80,20 @@ struct table_header {
     uint64_t spare[3];
 };
 
+/* How the writer finds a frame or a text again. Readers have no use for it. */
+struct table_index {
+    uint32_t frame_buckets[1 << TABLE_FRAME_BUCKET_BITS];
+    uint32_t next_in_bucket[TABLE_FRAMES];
+    uint32_t text_slots[TABLE_TEXT_SLOTS];
+};
+
 struct allocation_table {
     struct table_header header;
     struct table_sample blocks[TABLE_BLOCKS];
     struct table_sample mappings[TABLE_MAPPINGS];
     struct table_frame frames[TABLE_FRAMES];
     char text[TABLE_TEXT];
+    struct table_index index;
 };
 
 /* False for a slot that is vacant, or that is being filled or vacated just now. */

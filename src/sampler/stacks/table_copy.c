@@ -76,6 +76,8 @@ static const char *problem_of(const struct table_header *header)
         return UNDER_SANITIZER;
     case TABLE_OTHER_MALLOC:
         return "the program's malloc is its own, or was preloaded before " STACKS_FILE;
+    case TABLE_OTHER_LIBC:
+        return "the program's C library is not glibc";
     default:
         return "the table of samples was overwritten";
     }

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "own_table.h"
@@ -67,7 +68,7 @@ SITE void small_blocks(void)
         COUNT = 400000,
         SIZE = 200
     };
-    static void *blocks[COUNT];
+    void **blocks = malloc(COUNT * sizeof *blocks);
 
     for (int i = 0; i < COUNT; i++) {
         keep_small(&blocks[i], SIZE);
@@ -78,6 +79,7 @@ SITE void small_blocks(void)
     CHECK(labs(held - COUNT * SIZE) < 6 * held_error() && held_error() < held / 4);
     for (int i = 0; i < COUNT; i++)
         free(blocks[i]);
+    free(blocks);
     CHECK(held_by("keep_small") == 0);
 }
 
@@ -188,6 +190,7 @@ SITE void commotion(void)
 
         CHECK(library && dlclose(library) == 0);
         dl_iterate_phdr(allocate_under_lock, NULL);
+        CHECK(mlockall(0) < 0); /* even this takes the table away for a moment */
         pid_t child = fork();
         if (child == 0) {
             long before = held_by(NULL);
@@ -204,25 +207,107 @@ SITE void commotion(void)
     CHECK(held_by("churn") == 0);
 }
 
-SITE void *on_small_stack(void *unused)
+/* Every way in. The C library's own depth is in the figure too. */
+SITE void allocate_every_way(void)
 {
-    volatile char used[4096];
+    void *block;
 
-    used[0] = 0;
-    kept = malloc(MIB + used[0]);
+    for (int i = 0; i < 1000; i++)
+        free(malloc(10000));
+    free(realloc(calloc(1, MIB), 2 * MIB));
+    free(posix_memalign(&block, 64, MIB) == 0 ? block : NULL);
+    munmap(mremap(map(NULL, MIB), MIB, 2 * MIB, MREMAP_MAYMOVE), 2 * MIB);
+    kept = malloc(MIB);
+}
+
+static void map_in_handler(int number)
+{
+    (void)number;
+    kept = map(NULL, MIB);
+}
+
+enum {
+    PAINT = 0x5a
+};
+static char painted[64 << 10];
+
+static stack_t paint(void)
+{
+    return (stack_t){.ss_sp = memset(painted, PAINT, sizeof painted), .ss_size = sizeof painted};
+}
+
+static void print_depth(void)
+{
+    size_t untouched = 0;
+
+    while (painted[untouched] == PAINT)
+        untouched++;
+    printf("%zu\n", sizeof painted - untouched);
+}
+
+static void *run_coroutine(void *unused)
+{
+    ucontext_t caller, coroutine;
+
+    getcontext(&coroutine);
+    coroutine.uc_stack = paint();
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, allocate_every_way, 0);
+    swapcontext(&caller, &coroutine);
+    print_depth();
     return unused;
 }
 
-SITE void small_stack(void)
+/* Prints the bytes of stack that are used: by a coroutine, by one that makes a thread's first
+ * calls, and by a signal handler. It runs without the library too. */
+SITE void stack_depths(void)
 {
-    pthread_attr_t attributes;
     pthread_t thread;
 
-    pthread_attr_init(&attributes);
-    CHECK(pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN)) == 0);
-    CHECK(pthread_create(&thread, &attributes, on_small_stack, NULL) == 0);
+    run_coroutine(NULL);
+    CHECK(pthread_create(&thread, NULL, run_coroutine, NULL) == 0);
     pthread_join(thread, NULL);
-    CHECK(held_by("on_small_stack") == MIB);
+    stack_t stack = paint();
+    CHECK(sigaltstack(&stack, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = map_in_handler, .sa_flags = SA_ONSTACK},
+              NULL);
+    raise(SIGUSR1);
+    print_depth();
+}
+
+SITE void small_stacks(void)
+{
+    stack_depths();
+    CHECK(held_by("allocate_every_way") == 2 * MIB && held_by("stack_depths") >= MIB);
+}
+
+static long status_kib(const char *field)
+{
+    char text[4096] = "";
+    FILE *status = fopen("/proc/self/status", "r");
+
+    CHECK(status && fread(text, 1, sizeof text - 1, status) > 0 && fclose(status) == 0);
+    return strtol(strstr(text, field) + strlen(field), NULL, 10);
+}
+
+/* Prints the KiB that are locked and that are resident. It runs without the library too. */
+SITE void lock_memory(void)
+{
+    CHECK(mlockall(0) < 0 && errno == EINVAL);
+    CHECK(mlockall(MCL_CURRENT) == 0 && mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    kept = malloc(MIB);
+    printf("%ld\n%ld\n", status_kib("VmLck:"), status_kib("VmRSS:"));
+}
+
+SITE void locked(void)
+{
+    lock_memory();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(held_by("lock_memory") / MIB != 1);
+    child_succeeds(child);
+    CHECK(munlockall() == 0 && held_by("lock_memory") / MIB == 1 &&
+          held_by("allocate_early") == 3 * MIB);
 }
 
 /* Each path of this recursion is a stack of its own. */
