@@ -49,19 +49,6 @@ hydra_case 'so is a host that cannot reach the head' '
     nothing_left
 '
 
-hydra_case 'and a host that is cut off, whose agent gives up' '
-    on n2 ip route add 10.78.0.1 dev eth0 &&
-    start_waiters --address 10.78.0.1 --timeout 3 &&
-    eventually has_reported n1 n2 &&
-    on n2 ip route replace blackhole 10.78.0.1 &&
-    eventually has_agents 1 &&
-    eventually eval "! agent_pid n2" &&
-    ranks_finish &&
-    job_ends_with 0 &&
-    is_missing "n2: .*cut off" &&
-    nothing_left
-'
-
 hydra_case 'if run is killed, the agents leave and the job goes on' '
     start_waiters &&
     eventually has_reported n1 n2 &&

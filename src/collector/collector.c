@@ -342,8 +342,7 @@ bool collector_awaits_agents(const struct collector *collector)
     for (size_t id = 1; id < collector->peers.count; id++) {
         const struct peer *peer = &collector->peers.all[id];
 
-        if (peer->state == PEER_LIVE &&
-            (!peer->has_finished || collector->verdict != OUTCOME_UNKNOWN))
+        if (collector->verdict == OUTCOME_UNKNOWN ? peer_is_missed(peer) : peer->state == PEER_LIVE)
             return true;
     }
     return false;
@@ -369,6 +368,8 @@ static int32_t *sender_field(struct entry *entry)
         return &entry->stacks.node;
     case ENTRY_NEW_HIGH:
         return &entry->new_high.node;
+    case ENTRY_HELLO:
+        return &entry->hello.node;
     case ENTRY_FINISHED:
         return &entry->finished.node;
     default:
@@ -401,6 +402,15 @@ static bool is_of_survey(const struct entry *entry)
            (entry->kind == ENTRY_STACKS && text_equal(entry->stacks.mark, MARK_NEAR_PEAK));
 }
 
+static void join(struct collector *collector, struct peer *peer)
+{
+    peers_set_state(&collector->peers, peer, PEER_LIVE);
+    peer->has_joined = true;
+    peer->is_late = collector->rounds.open_count > 0 || collector->job_limit.asking;
+    if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
+        timer_start(collector->repeat, REPEAT_DELAY_MS);
+}
+
 static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry,
                            const void *message, size_t length)
 {
@@ -408,10 +418,12 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
     if (entry->kind == ENTRY_NODE) {
         if (record_output_add(&collector->output, entry)) {
             peer->host = entry->node.host;
-            peers_set_state(&collector->peers, peer, PEER_LIVE);
-            peer->is_late = collector->rounds.open_count > 0 || collector->job_limit.asking;
-            if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
-                timer_start(collector->repeat, REPEAT_DELAY_MS);
+            join(collector, peer);
+        }
+    } else if (entry->kind == ENTRY_HELLO) {
+        if (peer->has_joined) {
+            join(collector, peer);
+            job_limit_rejoin(&collector->job_limit);
         }
     } else if (peer->state != PEER_LIVE) {
         return;

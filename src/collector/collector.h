@@ -50,15 +50,16 @@ void collector_expect_ranks(struct collector *collector);
 /* How many steps it has heard of, apart from the command's own. */
 size_t collector_launched_steps(const struct collector *collector);
 
-/* A node's connection has ended. Unless it said that it has finished, it is missing for this cause.
- */
+/* A node's connection has ended. Unless it said that it has finished, it is missing for this cause,
+ * until it says hello again. */
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);
 
 /* A node that has not spoken never will. Both strings must outlive the collector. */
 void collector_miss_node(struct collector *collector, int32_t node, const char *host,
                          const char *cause);
 
-/* Whether some agent is still there and has not said that it has finished. */
+/* Whether some agent has not said that it has finished, even one that is lost and may come back.
+ * After the order to end the job: whether any is still there. */
 bool collector_awaits_agents(const struct collector *collector);
 
 /* Take in a message of the node `from`, or of the transport itself if that is UNKNOWN. A node

@@ -144,6 +144,13 @@ void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer, const 
     ask_soon_if_near(job_limit);
 }
 
+void job_limit_rejoin(struct job_limit *job_limit)
+{
+    job_limit->newcomer = true;
+    if (job_limit->limit)
+        ask_soon_if_near(job_limit);
+}
+
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally)
 {
     if (job_limit->limit == 0 || tally->pss < 0)

@@ -46,4 +46,7 @@ void job_limit_repeat(const struct job_limit *job_limit);
 /* Conclude if nobody is left to answer, after a node has gone. */
 void job_limit_review(struct job_limit *job_limit);
 
+/* A node is back, and may have missed its allowance. */
+void job_limit_rejoin(struct job_limit *job_limit);
+
 #endif

@@ -17,6 +17,7 @@ struct peer {
     enum peer_state state;
     const char *host;
     const char *cause; /* why it is lost */
+    bool has_joined;   /* it is in the record */
     bool is_late;      /* it has just joined, and may have missed the orders before */
     bool has_finished;
     bool clock_known;

@@ -513,6 +513,14 @@ struct new_high {
     bool near_kill; /* its cgroup is nearly full */
 };
 
+/* An agent's first message on each connection. It also tells the agent's clock before any message
+ * that has waited. */
+struct hello {
+    int32_t node;
+    int64_t agent; /* random, and the same on each connection */
+    int64_t first; /* the number, from 0, of the message that follows */
+};
+
 struct rank_id {
     const char *step;
     int32_t rank;
@@ -578,6 +586,7 @@ enum entry_kind {
     ENTRY_NEW_HIGH,
     ENTRY_GPU_QUESTION,
     ENTRY_GPU_ANSWER,
+    ENTRY_HELLO,
     ENTRY_KINDS
 };
 
@@ -604,6 +613,7 @@ struct entry {
         struct finished finished;
         struct status status;
         struct new_high new_high;
+        struct hello hello;
         struct gpu_question gpu_question;
         struct gpu_answer gpu_answer;
     };

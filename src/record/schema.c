@@ -438,6 +438,13 @@ static const struct field new_high_fields[] = {
 };
 SCHEMA(new_high, false);
 
+static const struct field hello_fields[] = {
+    PLAIN(hello, node, INT32),
+    PLAIN(hello, agent, INT64),
+    PLAIN(hello, first, INT64),
+};
+SCHEMA(hello, false);
+
 static const struct field rank_id_fields[] = {
     PLAIN(rank_id, step, TEXT),
     PLAIN(rank_id, rank, INT32),
@@ -497,4 +504,5 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_NEW_HIGH] = &new_high_schema,
     [ENTRY_GPU_QUESTION] = &gpu_question_schema,
     [ENTRY_GPU_ANSWER] = &gpu_answer_schema,
+    [ENTRY_HELLO] = &hello_schema,
 };

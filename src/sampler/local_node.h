@@ -35,7 +35,9 @@ struct local_node {
     int64_t helper_pss;     /* the cost of its helper; 0 without one */
     int64_t helper_cpu_us;
     int64_t walkers_cpu_us; /* of the threads that snapshots have used */
+    int64_t breach_ms;      /* when it reported a limit of its own; 0 if it has not */
     bool introduced;
+    bool is_cut_off; /* no order can come for now, so nothing should wait for one */
 };
 
 static inline void local_node_find_ranks(const struct local_node *local)

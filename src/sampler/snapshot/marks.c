@@ -150,8 +150,8 @@ int64_t marks_run(struct marks *marks, struct local_node *local)
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
-        if (caller->read &&
-            (marks->all[caller->mark].released || now_ms() >= caller->since_ms + MARK_WAIT_MS)) {
+        if (caller->read && (marks->all[caller->mark].released || local->is_cut_off ||
+                             now_ms() >= caller->since_ms + MARK_WAIT_MS)) {
             close(caller->socket);
             continue;
         }

@@ -69,6 +69,7 @@ static void report_breach(struct limit_check *check, struct watch *watch, const 
     entry.incident.gpu = gpu;
     entry.incident.rss = rank ? rank->watched->sample.rss : watch_total(watch).rss;
     local_node_send(watch->local, &entry);
+    watch->local->breach_ms = entry.incident.time_ms;
     check->tripped = watch->urgent = true;
 }
 

@@ -1,7 +1,7 @@
 /* memprofile-agent PARENT: one step's sampler on one node, where no daemon can host it. The first
  * rank starts it, with its socket as descriptor 3 and its own parent's pid as the argument. It ends
- * when its ranks have, or when the head has gone. It has no terminal, and fails in silence: the
- * head names what is missing. */
+ * when its ranks have, or when the head has gone, and works on while it is cut off. It has no
+ * terminal, and fails in silence: the head names what is missing. */
 #include <event2/event.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -21,7 +21,9 @@
 enum {
     LISTENER_FD = 3,
     LINGER_MS = 200,
-    LONGEST_LINGER_MS = 2000
+    UNMET_LINGER_MS = 2000,
+    LONGEST_LINGER_MS = 30000,
+    ORDER_WAIT_MS = 2000
 };
 
 static struct {
@@ -34,6 +36,7 @@ static struct {
     bool has_finished;
     bool orphaned; /* the head has gone */
     int64_t idle_since_ms;
+    int64_t frozen_until_ms;
 } agent;
 
 static bool note_highest(void *context, pid_t fd)
@@ -124,6 +127,31 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
                      find_rank_root(&sampler_node(sampler)->fs, caller));
 }
 
+/* After a breach the head ends the job. If its order does not come, the limit still holds here.
+ * Returns whether that order is awaited. */
+static bool keep_limit(int64_t now)
+{
+    const struct local_node *local = sampler_node(agent.loop.sampler);
+
+    if (!local->breach_ms || agent.loop.stopping)
+        return false;
+    if (local->is_cut_off || now > max64(local->breach_ms, agent.frozen_until_ms) + ORDER_WAIT_MS)
+        event_loop_obey(
+            &agent.loop,
+            &(struct order){.kind = ORDER_STOP, .status = STATUS_LIMIT, .kill_after_ms = UNKNOWN});
+    return true;
+}
+
+/* How long to stay after the last rank. A head that never answered may be behind a firewall. */
+static int64_t linger_ms(void)
+{
+    if (client_confirm(agent.client))
+        return LINGER_MS;
+    return client_has_met_head(agent.client) || agent.loop.stopping
+               ? clamp64(agent.credentials.sampling.timeout_ms, UNMET_LINGER_MS, LONGEST_LINGER_MS)
+               : UNMET_LINGER_MS;
+}
+
 static bool after_run(void *context)
 {
     int64_t now = now_ms();
@@ -137,11 +165,9 @@ static bool after_run(void *context)
     }
     if (busy || !agent.idle_since_ms)
         agent.idle_since_ms = busy ? 0 : now;
-    if (!busy &&
-        (agent.orphaned || now - agent.idle_since_ms >
-                               (client_is_idle(agent.client) ? LINGER_MS : LONGEST_LINGER_MS)))
+    if (!busy && (agent.orphaned || now - agent.idle_since_ms > linger_ms()))
         event_base_loopbreak(agent.base);
-    return !busy;
+    return keep_limit(now) || !busy;
 }
 
 static void send_message(void *context, const void *message, size_t length)
@@ -154,11 +180,20 @@ static void send_message(void *context, const void *message, size_t length)
 static void on_order(void *context, const struct order *order)
 {
     (void)context;
+    if (order->kind == ORDER_FREEZE)
+        agent.frozen_until_ms = now_ms() + order->kill_after_ms;
     event_loop_obey(&agent.loop, order);
 }
 
+static void on_cut_off(void *context, bool is_cut_off)
+{
+    (void)context;
+    sampler_node(agent.loop.sampler)->is_cut_off = is_cut_off;
+    event_active(agent.loop.wakeup, EV_TIMEOUT, 0);
+}
+
 /* Without the head there is nothing to do, except to finish ending ranks that it told us to end. */
-static void on_lost(void *context)
+static void on_head_gone(void *context)
 {
     (void)context;
     agent.orphaned = true;
@@ -168,7 +203,7 @@ static void on_lost(void *context)
 
 int main(int argc, char **argv)
 {
-    static const struct client_handlers handlers = {on_order, on_lost};
+    static const struct client_handlers handlers = {on_order, on_cut_off, on_head_gone};
 
     if (argc != 2 || procfs_number(argv[1]) < 0) {
         say("the agent is started by 'memprofile run', and not by hand");

@@ -5,21 +5,29 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "record/wire.h"
 #include "transport/tcp/tls.h"
 
+/* The kernel has sent this many again after about 1.5 s. */
+enum {
+    STALLED_RETRIES = 3
+};
+
 struct channel {
     struct bufferevent *socket;
     const struct channel_handlers *handlers;
     void *context;
+    bool was_reset; /* a write was told so, and the next read will only find the end */
     bool is_head;
     bool ready;
 };
@@ -28,6 +36,11 @@ static void free_frame(const void *bytes, size_t size, void *frame)
 {
     (void)bytes, (void)size;
     free(frame);
+}
+
+static size_t backlog(const struct channel *channel)
+{
+    return evbuffer_get_length(bufferevent_get_output(channel->socket));
 }
 
 void channel_send(struct channel *channel, const void *message, size_t length)
@@ -39,12 +52,14 @@ void channel_send(struct channel *channel, const void *message, size_t length)
     memcpy(frame + WIRE_FRAME_HEADER, message, length);
     /* Straight to the kernel if we can: the process may be killed before its loop turns again.
      * OpenSSL wants a write that it could not finish repeated whole, so that stays in one piece. */
-    if (channel_backlog(channel) == 0 &&
+    errno = 0;
+    if (backlog(channel) == 0 &&
         SSL_write(bufferevent_openssl_get_ssl(channel->socket), frame, (int)size) > 0)
         free(frame);
     else if (evbuffer_add_reference(bufferevent_get_output(channel->socket), frame, size,
                                     free_frame, frame) < 0)
         out_of_memory();
+    channel->was_reset |= errno == ECONNRESET;
 }
 
 static void become_ready(struct channel *channel)
@@ -92,8 +107,9 @@ static void on_event(struct bufferevent *socket, short what, void *context)
 
     (void)socket;
     if (what & (BEV_EVENT_EOF | BEV_EVENT_ERROR)) {
-        channel->handlers->closed(channel->context,
-                                  what & BEV_EVENT_ERROR && errno != EAGAIN ? errno : 0);
+        int problem = what & BEV_EVENT_ERROR && errno != EAGAIN ? errno : 0;
+
+        channel->handlers->closed(channel->context, channel->was_reset ? ECONNRESET : problem);
     } else if (what & BEV_EVENT_CONNECTED && channel->is_head) {
         channel_send(channel, "", 0);
         become_ready(channel);
@@ -168,7 +184,24 @@ void channel_destroy(struct channel *channel)
     free(channel);
 }
 
-size_t channel_backlog(const struct channel *channel)
+void channel_abort(struct channel *channel)
 {
-    return evbuffer_get_length(bufferevent_get_output(channel->socket));
+    if (channel)
+        setsockopt(bufferevent_getfd(channel->socket), SOL_SOCKET, SO_LINGER,
+                   &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    channel_destroy(channel);
+}
+
+enum channel_flow channel_flow(const struct channel *channel)
+{
+    int socket = bufferevent_getfd(channel->socket);
+    struct tcp_info tcp = {0};
+    int unacknowledged = 0;
+
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){sizeof tcp});
+    if (tcp.tcpi_retransmits + tcp.tcpi_probes >=
+        (tcp.tcpi_state == TCP_SYN_SENT ? 1 : STALLED_RETRIES))
+        return FLOW_STALLED;
+    ioctl(socket, SIOCOUTQ, &unacknowledged);
+    return unacknowledged || backlog(channel) ? FLOW_SENDING : FLOW_IDLE;
 }

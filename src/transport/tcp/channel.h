@@ -25,10 +25,18 @@ struct channel *channel_connect(struct event_base *base, const char *address,
                                 const struct channel_handlers *handlers, void *context);
 void channel_destroy(struct channel *channel);
 
-/* Only once it is ready. Never blocks. */
+/* Only once it is ready. Never blocks. A failure goes to `closed`, later. */
 void channel_send(struct channel *channel, const void *message, size_t length);
 
-/* How many bytes the kernel has yet to take. */
-size_t channel_backlog(const struct channel *channel);
+enum channel_flow {
+    FLOW_IDLE, /* the other host has all that was sent */
+    FLOW_SENDING,
+    FLOW_STALLED /* the other host does not answer, as opposed to a process that does not read */
+};
+
+enum channel_flow channel_flow(const struct channel *channel);
+
+/* Destroy it and discard what is unsent, so that no part of it arrives after a new connection. */
+void channel_abort(struct channel *channel);
 
 #endif

@@ -8,12 +8,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "record/schema.h"
 #include "record/wire.h"
 
-/* A head that takes nothing for this much is as good as gone. */
 enum {
     RETRY_MS = 250,
-    MAX_BACKLOG = 4 * WIRE_MAX_MESSAGE
+    STALL_MS = 2000,
+    CONFIRM_EVERY = 32 * KIB,
+    MAX_KEPT = 4 * WIRE_MAX_MESSAGE
 };
 
 struct attempt {
@@ -28,16 +30,60 @@ struct client {
     const struct client_handlers *handlers;
     void *context;
     struct attempt attempts[MAX_ADDRESSES];
+    const struct attempt *known; /* the latest that reached the head */
     struct channel *chosen;
-    struct buffer waiting; /* framed messages */
     struct event *timer;
-    int64_t give_up_ms;
+    int64_t started_ms;
+    struct hello hello; /* `first` is the oldest message that is kept */
+    struct buffer kept; /* framed messages */
+    size_t asked;       /* how much of that the awaited answer will confirm; 0 if none is */
+    bool has_greeted;   /* on the chosen connection */
+    bool has_given_up;  /* too much was kept. A record with a hole would pass for a whole one. */
 };
 
 static void drop(struct attempt *attempt)
 {
-    channel_destroy(attempt->channel);
+    channel_abort(attempt->channel);
     attempt->channel = NULL;
+}
+
+/* Drop every connection, and call again unless it has given up. */
+static void start_over(struct client *client)
+{
+    for (size_t i = 0; i < MAX_ADDRESSES; i++)
+        drop(&client->attempts[i]);
+    client->chosen = NULL;
+    client->asked = 0;
+    client->has_greeted = false;
+    timer_start(client->timer, 0);
+    client->handlers->cut_off(client->context, true);
+}
+
+static size_t length_at(const struct client *client, size_t at)
+{
+    return wire_get_length((unsigned char *)client->kept.data + at);
+}
+
+static void transmit(struct client *client, const void *message, size_t length)
+{
+    channel_send(client->chosen, message, length);
+    if (!evtimer_pending(client->timer, NULL))
+        timer_start(client->timer, STALL_MS);
+}
+
+/* An agent that never has anything to say is no node of the job. */
+static void greet(struct client *client)
+{
+    struct buffer hello = {0};
+
+    if (client->kept.length == 0 && client->hello.first == 0)
+        return;
+    wire_encode(&(struct entry){ENTRY_HELLO, now_ms(), .hello = client->hello}, &hello);
+    transmit(client, hello.data, hello.length);
+    buffer_release(&hello);
+    for (size_t at = 0; at < client->kept.length; at += WIRE_FRAME_HEADER + length_at(client, at))
+        transmit(client, client->kept.data + at + WIRE_FRAME_HEADER, length_at(client, at));
+    client->has_greeted = true;
 }
 
 static void on_ready(void *context)
@@ -45,25 +91,39 @@ static void on_ready(void *context)
     const struct attempt *winner = context;
     struct client *client = winner->client;
 
+    client->known = winner;
     client->chosen = winner->channel;
-    event_del(client->timer);
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
         if (&client->attempts[i] != winner)
             drop(&client->attempts[i]);
-    for (size_t at = 0, length; at < client->waiting.length; at += WIRE_FRAME_HEADER + length) {
-        length = wire_get_length((unsigned char *)client->waiting.data + at);
-        channel_send(client->chosen, client->waiting.data + at + WIRE_FRAME_HEADER, length);
-    }
-    buffer_release(&client->waiting);
+    greet(client);
+    if (client->kept.length > CONFIRM_EVERY)
+        client_confirm(client);
+    client->handlers->cut_off(client->context, false);
+}
+
+static void forget_confirmed(struct client *client)
+{
+    for (size_t at = 0; at < client->asked; at += WIRE_FRAME_HEADER + length_at(client, at))
+        client->hello.first++;
+    if (client->asked == client->kept.length)
+        buffer_release(&client->kept);
+    else
+        buffer_drop(&client->kept, client->asked);
+    client->asked = 0;
 }
 
 static int on_message(void *context, const void *bytes, size_t length)
 {
-    const struct client *client = ((const struct attempt *)context)->client;
+    struct client *client = ((const struct attempt *)context)->client;
     struct arena arena = {0};
     struct entry entry;
-    int result = wire_decode(bytes, length, &arena, &entry, NULL);
 
+    if (length == 0) {
+        forget_confirmed(client);
+        return 0;
+    }
+    int result = wire_decode(bytes, length, &arena, &entry, NULL);
     if (result == 0 && entry.kind == ENTRY_ORDER)
         client->handlers->order(client->context, &entry.order);
     arena_release(&arena);
@@ -74,36 +134,51 @@ static void on_closed(void *context, int error_number)
 {
     struct attempt *attempt = context;
     struct client *client = attempt->client;
-    bool was_chosen = attempt->channel == client->chosen;
 
-    /* The head listened before any agent could start, so a refusal is final. */
+    /* The head listens from before any agent starts until it ends, so a refusal is final. */
     attempt->hopeless = error_number == ECONNREFUSED;
-    drop(attempt);
-    if (was_chosen) {
-        client->chosen = NULL;
-        client->handlers->lost(client->context);
+    if (attempt->channel == client->chosen)
+        start_over(client);
+    else
+        drop(attempt);
+}
+
+/* The kernel waits ever longer between its own tries, so a stalled call is made afresh. */
+static void call(struct client *client)
+{
+    static const struct channel_handlers handlers = {on_ready, on_message, on_closed};
+    bool hope = false;
+
+    for (size_t i = 0; i < client->credentials->address_count; i++) {
+        struct attempt *attempt = &client->attempts[i];
+
+        if (attempt->channel && channel_flow(attempt->channel) == FLOW_STALLED)
+            drop(attempt);
+        if (!attempt->channel && !attempt->hopeless)
+            attempt->channel = channel_connect(client->base, client->credentials->addresses[i],
+                                               client->credentials, &handlers, attempt);
+        hope |= !attempt->hopeless;
     }
+    if (client->known ? client->known->hopeless : !hope)
+        client->handlers->head_gone(client->context);
+    else
+        timer_start(client->timer, RETRY_MS);
+    if (!client->known && now_ms() - client->started_ms > STALL_MS)
+        client->handlers->cut_off(client->context, true);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    static const struct channel_handlers handlers = {on_ready, on_message, on_closed};
     struct client *client = context;
-    bool hope = false;
+    enum channel_flow flow = client->chosen ? channel_flow(client->chosen) : FLOW_IDLE;
 
     (void)fd, (void)what;
-    for (size_t i = 0; i < client->credentials->address_count; i++) {
-        struct attempt *attempt = &client->attempts[i];
-
-        if (!attempt->channel && !attempt->hopeless)
-            attempt->channel = channel_connect(client->base, client->credentials->addresses[i],
-                                               client->credentials, &handlers, attempt);
-        hope |= attempt->channel != NULL;
-    }
-    if (hope && now_ms() < client->give_up_ms)
+    if (flow == FLOW_STALLED || (client->has_given_up && client->chosen))
+        start_over(client);
+    else if (flow == FLOW_SENDING)
         timer_start(client->timer, RETRY_MS);
-    else
-        client->handlers->lost(client->context);
+    else if (!client->chosen && !client->has_given_up)
+        call(client);
 }
 
 struct client *client_create(struct event_base *base, const struct credentials *credentials,
@@ -118,7 +193,9 @@ struct client *client_create(struct event_base *base, const struct credentials *
                               handlers,
                               context,
                               .timer = timer_new(base, on_timer, client),
-                              .give_up_ms = now_ms() + credentials->sampling.timeout_ms};
+                              .started_ms = now_ms()};
+    evutil_secure_rng_get_bytes(&client->hello.agent, sizeof client->hello.agent);
+    client->hello.agent &= MAX_FIGURE - 1;
     for (size_t i = 0; i < credentials->address_count; i++) {
         bool is_loopback = text_starts_with(credentials->addresses[i], "127.") ||
                            text_starts_with(credentials->addresses[i], "[::1]");
@@ -133,9 +210,9 @@ struct client *client_create(struct event_base *base, const struct credentials *
 void client_destroy(struct client *client)
 {
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        drop(&client->attempts[i]);
+        channel_destroy(client->attempts[i].channel);
     timer_free(client->timer);
-    buffer_release(&client->waiting);
+    buffer_release(&client->kept);
     free(client);
 }
 
@@ -143,20 +220,37 @@ void client_send(struct client *client, const void *message, size_t length)
 {
     unsigned char header[WIRE_FRAME_HEADER];
 
-    if ((client->chosen ? channel_backlog(client->chosen) : client->waiting.length) > MAX_BACKLOG) {
-        client->handlers->lost(client->context);
-    } else if (client->chosen) {
-        channel_send(client->chosen, message, length);
-    } else {
-        wire_put_length(header, length);
-        buffer_add(&client->waiting, header, sizeof header);
-        buffer_add(&client->waiting, message, length);
-        if (client->waiting.failed)
-            out_of_memory();
+    if (client->has_given_up)
+        return;
+    /* Not at once, as this may be the answer to an order that the channel is handing over. */
+    if (client->kept.length > MAX_KEPT) {
+        client->has_given_up = true;
+        timer_start(client->timer, 0);
+        return;
     }
+    wire_put_length(header, length);
+    buffer_add(&client->kept, header, sizeof header);
+    buffer_add(&client->kept, message, length);
+    if (client->kept.failed)
+        out_of_memory();
+    if (client->has_greeted)
+        transmit(client, message, length);
+    else if (client->chosen)
+        greet(client);
+    if (client->kept.length > CONFIRM_EVERY)
+        client_confirm(client);
 }
 
-bool client_is_idle(const struct client *client)
+bool client_confirm(struct client *client)
 {
-    return client->chosen && channel_backlog(client->chosen) == 0;
+    if (client->has_greeted && !client->asked && client->kept.length > 0) {
+        client->asked = client->kept.length;
+        transmit(client, "", 0);
+    }
+    return client->kept.length == 0 || client->has_given_up;
+}
+
+bool client_has_met_head(const struct client *client)
+{
+    return client->known;
 }

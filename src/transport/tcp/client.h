@@ -1,5 +1,9 @@
 /* The agent's way to the head. It tries all of the head's addresses at once, keeps the first that
- * proves to be the head, and holds messages until then. */
+ * proves to be the head, and calls again whenever that connection breaks or stalls.
+ *
+ * Messages are kept until the head has confirmed them. Each connection starts with a hello, and
+ * then carries all that are kept; the head skips those that it has. An empty message asks for
+ * confirmation of all before it, and an empty message answers. */
 #ifndef TRANSPORT_TCP_CLIENT_H
 #define TRANSPORT_TCP_CLIENT_H
 
@@ -10,7 +14,8 @@ struct client;
 
 struct client_handlers {
     void (*order)(void *context, const struct order *order);
-    void (*lost)(void *context); /* the head has gone, or was not reached within the timeout */
+    void (*cut_off)(void *context, bool is_cut_off);
+    void (*head_gone)(void *context); /* its port is closed */
 };
 
 struct client *client_create(struct event_base *base, const struct credentials *credentials,
@@ -18,7 +23,9 @@ struct client *client_create(struct event_base *base, const struct credentials *
 void client_destroy(struct client *client);
 void client_send(struct client *client, const void *message, size_t length);
 
-/* Whether the kernel has taken everything that was sent. */
-bool client_is_idle(const struct client *client);
+/* Whether the head has confirmed everything that was sent. If it has not, it is asked to. */
+bool client_confirm(struct client *client);
+
+bool client_has_met_head(const struct client *client);
 
 #endif

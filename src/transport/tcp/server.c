@@ -6,14 +6,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/table.h"
 #include "base/timer.h"
+#include "record/wire.h"
 
 /* A crowd of unproven peers pushes out only other unproven peers. */
 enum {
     MAX_UNPROVEN = 256,
     ACCEPTS_AT_ONCE = 32,
     PROOF_WITHIN_MS = 10000,
-    FULL_PAUSE_MS = 100
+    FULL_PAUSE_MS = 100,
+    RETURN_WITHIN_MS = 2500 /* after a reset, so that no round closes without it */
 };
 
 TAILQ_HEAD(peers, peer);
@@ -23,7 +26,19 @@ struct peer {
     struct server *server;
     struct channel *channel;
     struct event *deadline; /* NULL once it is proven */
-    int32_t node; /* 0 until it sends: an agent may call on several addresses, and keeps one */
+    struct agent *agent; /* NULL until its hello: it may call on several addresses, and keeps one */
+    int64_t next;        /* the number of its next message */
+};
+
+struct agent {
+    SLIST_ENTRY(agent) link;
+    struct server *server;
+    int64_t identity;
+    int32_t node;
+    int64_t received;
+    struct peer *peer; /* NULL while it is away */
+    struct event *leave;
+    bool is_barred; /* it sent something bad. It would only call again, so it is left to talk. */
 };
 
 struct server {
@@ -35,7 +50,10 @@ struct server {
     struct event *incoming;
     struct event *resume;
     struct peers unproven; /* oldest first */
-    struct peers agents;
+    struct peers proven;
+    SLIST_HEAD(, agent) agents;
+    struct table by_identity;
+    struct buffer stop_order;
     size_t unproven_count;
     int32_t last_node;
 };
@@ -44,8 +62,10 @@ static void disconnect(struct peer *peer)
 {
     struct server *server = peer->server;
 
-    TAILQ_REMOVE(peer->deadline ? &server->unproven : &server->agents, peer, link);
+    TAILQ_REMOVE(peer->deadline ? &server->unproven : &server->proven, peer, link);
     server->unproven_count -= peer->deadline != NULL;
+    if (peer->agent)
+        peer->agent->peer = NULL;
     timer_free(peer->deadline);
     channel_destroy(peer->channel);
     free(peer);
@@ -63,31 +83,104 @@ static void on_ready(void *context)
     struct server *server = peer->server;
 
     TAILQ_REMOVE(&server->unproven, peer, link);
-    TAILQ_INSERT_TAIL(&server->agents, peer, link);
+    TAILQ_INSERT_TAIL(&server->proven, peer, link);
     server->unproven_count--;
     timer_free(peer->deadline);
     peer->deadline = NULL;
 }
 
+static void on_leave(evutil_socket_t fd, short what, void *context)
+{
+    const struct agent *agent = context;
+
+    (void)fd, (void)what;
+    agent->server->handlers->left(agent->server->context, agent->node, 0);
+}
+
+static struct agent *find_agent(struct server *server, int64_t identity)
+{
+    struct agent *agent = table_get(&server->by_identity, &identity, sizeof identity);
+
+    if (agent)
+        return agent;
+    agent = xcalloc(1, sizeof *agent);
+    *agent = (struct agent){.server = server,
+                            .identity = identity,
+                            .node = ++server->last_node,
+                            .leave = timer_new(server->base, on_leave, agent)};
+    SLIST_INSERT_HEAD(&server->agents, agent, link);
+    xtable_put(&server->by_identity, &agent->identity, sizeof identity, agent);
+    return agent;
+}
+
+/* Only the entry's numbers may be used. */
+static bool decodes_as(enum entry_kind kind, const void *bytes, size_t length, struct entry *entry)
+{
+    struct arena arena = {0};
+    bool is_good = wire_decode(bytes, length, &arena, entry, NULL) == 0 && entry->kind == kind;
+
+    arena_release(&arena);
+    return is_good;
+}
+
+static void hand_over(struct agent *agent, const void *bytes, size_t length)
+{
+    const struct server *server = agent->server;
+
+    if (agent->is_barred)
+        return;
+    agent->is_barred = server->handlers->message(server->context, agent->node, bytes, length) < 0;
+    if (agent->is_barred)
+        timer_start(agent->leave, 0);
+}
+
+static int take_hello(struct peer *peer, const void *bytes, size_t length)
+{
+    struct server *server = peer->server;
+    struct entry entry;
+
+    if (!decodes_as(ENTRY_HELLO, bytes, length, &entry))
+        return -1;
+    struct agent *agent = find_agent(server, entry.hello.agent);
+    if (agent->peer)
+        disconnect(agent->peer);
+    if (!agent->is_barred)
+        event_del(agent->leave);
+    agent->peer = peer;
+    peer->agent = agent;
+    peer->next = entry.hello.first;
+    if (server->stop_order.length > 0)
+        channel_send(peer->channel, server->stop_order.data, server->stop_order.length);
+    hand_over(agent, bytes, length);
+    return 0;
+}
+
 static int on_message(void *context, const void *bytes, size_t length)
 {
     struct peer *peer = context;
-    struct server *server = peer->server;
 
-    if (!peer->node)
-        peer->node = ++server->last_node;
-    return server->handlers->message(server->context, peer->node, bytes, length);
+    if (!peer->agent)
+        return take_hello(peer, bytes, length);
+    if (length == 0) {
+        channel_send(peer->channel, "", 0);
+    } else if (peer->next++ == peer->agent->received) {
+        peer->agent->received++;
+        hand_over(peer->agent, bytes, length);
+    }
+    return 0;
 }
 
 static void on_closed(void *context, int error_number)
 {
     struct peer *peer = context;
     const struct server *server = peer->server;
-    int32_t node = peer->node;
+    const struct agent *agent = peer->agent;
 
     disconnect(peer);
-    if (node)
-        server->handlers->left(server->context, node, error_number);
+    if (agent && (error_number == ECONNRESET || error_number == ECONNABORTED))
+        timer_start(agent->leave, RETURN_WITHIN_MS);
+    else if (agent)
+        server->handlers->left(server->context, agent->node, error_number);
 }
 
 static void admit(struct server *server, int socket)
@@ -144,7 +237,7 @@ struct server *server_create(struct event_base *base, int listener,
 
     *server = (struct server){base, credentials, handlers, context, .socket = listener};
     TAILQ_INIT(&server->unproven);
-    TAILQ_INIT(&server->agents);
+    TAILQ_INIT(&server->proven);
     server->incoming = must(event_new(base, listener, EV_READ | EV_PERSIST, on_incoming, server));
     server->resume = timer_new(base, on_resume, server);
     event_add(server->incoming, NULL);
@@ -163,17 +256,29 @@ void server_destroy(struct server *server)
 {
     if (!server)
         return;
-    disconnect_all(&server->unproven);
-    disconnect_all(&server->agents);
     event_free(server->incoming);
     event_free(server->resume);
     close(server->socket);
+    disconnect_all(&server->unproven);
+    disconnect_all(&server->proven);
+    for (struct agent *agent; (agent = SLIST_FIRST(&server->agents)); free(agent)) {
+        SLIST_REMOVE_HEAD(&server->agents, link);
+        timer_free(agent->leave);
+    }
+    table_release(&server->by_identity);
+    buffer_release(&server->stop_order);
     free(server);
 }
 
 void server_broadcast(struct server *server, const void *message, size_t length)
 {
-    for (struct peer *peer = TAILQ_FIRST(&server->agents); peer; peer = TAILQ_NEXT(peer, link))
-        if (peer->node)
+    struct entry entry;
+
+    if (decodes_as(ENTRY_ORDER, message, length, &entry) && entry.order.kind == ORDER_STOP) {
+        buffer_clear(&server->stop_order);
+        buffer_add(&server->stop_order, message, length);
+    }
+    for (struct peer *peer = TAILQ_FIRST(&server->proven); peer; peer = TAILQ_NEXT(peer, link))
+        if (peer->agent)
             channel_send(peer->channel, message, length);
 }

@@ -6,9 +6,10 @@
 
 struct server;
 
-/* Agents are numbered from 1, as each sends its first message. */
+/* Agents are numbered from 1, and keep their numbers when they call again. `message` gets a hello
+ * for each connection, and every other message once. An agent may come back after `left`. */
 struct server_handlers {
-    int (*message)(void *context, int32_t node, const void *bytes, size_t length); /* -1 drops it */
+    int (*message)(void *context, int32_t node, const void *bytes, size_t length); /* -1 bars it */
     void (*left)(void *context, int32_t node, int error_number);
 };
 
@@ -17,8 +18,10 @@ struct server *server_create(struct event_base *base, int listener,
                              const struct credentials *credentials,
                              const struct server_handlers *handlers, void *context);
 
-/* Hang up on every agent, which ends it. */
+/* Close the port and hang up on every agent, which ends it. */
 void server_destroy(struct server *server);
+
+/* An order to end the job is kept for the agents that call later. */
 void server_broadcast(struct server *server, const void *message, size_t length);
 
 #endif
