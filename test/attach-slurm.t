@@ -1,6 +1,8 @@
 #!/bin/bash
 # needs: launcher
 test_description='attach --job: the steps, launchers and script of a Slurm job'
+# Enough ports for two steps, and one GRES on each node.
+export CLUSTER_SETTINGS=$'MpiParams=ports=12000-12003\nGresTypes=card\nNodeName=DEFAULT Gres=card:1'
 . "$(dirname "$0")/lib/slurm.sh"
 . "$TEST_SOURCE/lib/attach.sh"
 
@@ -75,6 +77,18 @@ slurm_case 'a host whose slurmd does not answer is named, and the other is shown
     lacks shown "--mem" &&
     eventually no_probes &&
     job_is_untouched
+'
+
+slurm_case 'while it watches, a step of the job gets all its CPUs, memory, GRES and ports' '
+    script job "touch started; until [ -e go ]; do sleep 0.1; done" \
+        "srun --immediate=5 -n 2 -c 4 --mem=4000 --gres=card:1 --resv-ports=4 true" &&
+    id=$(as-user sbatch --parsable -N 2 -n 2 -c 4 --mem=4000 --gres=card:1 --output=out --error=err job) &&
+    eventually test -e started &&
+    start_watch watch 1 --job $id &&
+    scontrol show step $id.0 >step && contains step "Name=memprofile Network=no_vni" &&
+    contains step "ResvPorts=.null" && lacks step card &&
+    touch go && eventually queue_is_empty && scontrol show job $id >state &&
+    has_lines err 0 && contains state ExitCode=0:0 && watch_ends_with 0 watch
 '
 
 slurm_case 'a pending or unknown job gets one line' '

@@ -145,7 +145,9 @@ void slurm_job_release(struct slurm_job *job)
     *job = (struct slurm_job){0};
 }
 
-/* A step's --mem=0 is all of the job's, which --overlap shares. */
+/* The step must hold nothing that a later one of the job could wait for. --overlap shares the CPUs,
+ * and --mem=0 is not charged. By default a step would also get the job's GRES, ports from
+ * MpiParams, and one of the few network services that a Slingshot card has. */
 void slurm_step_command(struct words *command, const char *id, const struct words *hosts,
                         int64_t timeout_ms)
 {
@@ -154,6 +156,7 @@ void slurm_step_command(struct words *command, const char *id, const struct word
     for (size_t i = 0; i < hosts->count; i++)
         buffer_printf(&list, "%s%s", i ? "," : "", hosts->list[i]);
     words_split(command, "srun --overlap --ntasks-per-node=1 --cpus-per-task=1 --mem=0 --gres=none "
+                         "--resv-ports=0 --network=no_vni "
                          "--mpi=none --cpu-bind=none --no-kill --kill-on-bad-exit=0 --wait=0 "
                          "--job-name=memprofile --chdir=/ --export=ALL --input=all --quiet");
     words_add(command, "--jobid=%s", id);
