@@ -145,7 +145,9 @@ test_expect_success MODULES 'the module file follows a moved tree, and a link to
             export MODULEPATH=$PWD/$folder &&
             eval "$("$modulecmd" bash load memprofile)" &&
             test "$(command -v memprofile)" = "$PWD/moved/bin/memprofile" &&
-            test "$(command -v mpirun)" = "$(echo "$PWD"/moved/lib*/memprofile/stand-ins/mpirun/mpirun)" &&
+            [[ $(command -v mpirun) == *"/..$PWD"/moved/lib*/memprofile/stand-ins/mpirun/mpirun ]] &&
+            test "$(eval "$(memprofile env)" && command -v mpirun)" = "$(command -v mpirun)" &&
+            [[ $MEMPROFILE_STAND_INS == *"$(dirname "$(command -v mpirun)")"* ]] &&
             ! command -v jsrun &&
             test "$MANPATH" = "$PWD/moved/share/man:" &&
             test "$XDG_DATA_DIRS" = "$PWD/moved/share:/usr/local/share:/usr/share" &&

@@ -36,10 +36,11 @@ test_expect_success 'env adds only the launchers that are there, once, and befor
     (
         PATH=$PWD/real && eval "$("$OURS" env)" && once=$PATH &&
         for folder in "$stand_ins"/*; do
-            test "$(command -v "${folder##*/}")" = "$folder/${folder##*/}" || exit
+            [[ $(command -v "${folder##*/}") == "$PWD"/real/../*"/..$folder/${folder##*/}" ]] || exit
         done &&
         eval "$("$OURS" env)" && test "$PATH" = "$once" &&
-        PATH=$PWD/echo:$PATH && eval "$("$OURS" env)" && test "$PATH" = "${once/$PWD\/real/$PWD/echo:$PWD/real}"
+        PATH=$PWD/echo:$PATH && eval "$("$OURS" env)" &&
+        test "$PATH" = "$MEMPROFILE_STAND_INS:$PWD/echo:$PWD/real" && [[ $PATH != */real/* && ${#PATH} -eq $((${#once} + ${#PWD} + 6)) ]]
     ) &&
     refuses "--shell" memprofile env --shell cmd &&
     refuses "not a flag" memprofile env bash
@@ -50,7 +51,7 @@ test_expect_success 'a moved tree, whatever its name' '
     mkdir "$odd" && cp -a "$TEST_PREFIX/." "$odd" &&
     (
         PATH=$PWD/echo:$PATH && eval "$("$odd/bin/memprofile" env)" &&
-        [[ $(command -v srun) == "$PWD/$odd"/* ]] && prints "srun a" srun a
+        [[ $(command -v srun) == *"/..$PWD/$odd"/* ]] && prints "srun a" srun a
     ) &&
     env PATH="/a !\$b" "$OURS" env --shell csh >csh && contains csh "^setenv PYTHONPATH /.*;$" &&
     prints "setenv PATH /a\\ \\!\\\$b;" head -n 1 csh &&
@@ -96,6 +97,46 @@ test_expect_success 'a wrapper that looks for the launcher on PATH runs once, be
     done
 '
 
+# found FOLDER: what a build system would note down as mpirun, with this MPI loaded.
+found() {
+    behind "$PWD/$1" command -v mpirun
+}
+
+mkdir four five && ln -s five current
+script four/mpirun 'echo "${MEMPROFILE_HEAD:+profiled }four"'
+script five/mpirun 'echo "${MEMPROFILE_HEAD:+profiled }five"'
+
+test_expect_success 'by its path it runs the launcher that it was put in front of, under any PATH' '
+    four=$(found four) && five=$(found current) &&
+    prints four env -i "$four" app && prints five env -i "$five" app &&
+    prints five env PATH="$PWD/four:$PATH" "$five" app &&
+    prints five behind "$PWD/four" "$five" app && prints four behind "$PWD/five" "$four" app &&
+    MEMPROFILE=watch prints "profiled five" behind "$PWD/four" "$five" app &&
+    prints five behind "$PWD/four" bash -c "exec -a mpirun \"\$0\" app" "$five" &&
+    mv five gone && test_when_finished "mv gone five" && mkdir five && test_when_finished "rmdir five" &&
+    test_expect_code 127 behind "$PWD/four" "$five" app >out 2>err && has_lines out 0 &&
+    contains err "cannot run .*/five/mpirun"
+'
+
+test_expect_success 'so does its resolved path, which refuses to guess' '
+    for path in "$(realpath "$five")" "$(realpath --no-symlinks "$five")"; do
+        prints five behind "$PWD/five" "$path" app &&
+        MEMPROFILE=watch prints "profiled five" behind "$PWD/five" "$path" app &&
+        prints five behind "$PWD/five" env PATH="$PWD/four:$PATH" "$path" app &&
+        test_expect_code 127 env PATH="$PWD/four:$PATH" "$path" app >out 2>err && has_lines out 0 &&
+        has_lines err 1 && contains err "does not say which mpirun" || return
+    done
+'
+
+test_expect_success 'by its name it runs what PATH has now, as after conda activate' '
+    prints four env PATH="${five%/*}:$PWD/four" mpirun app
+'
+
+test_expect_success 'its path holds on a host where the folder of the launcher is a link' '
+    mkdir -p net/server && mv five net/server && ln -s net/server/five five &&
+    prints five env -i "$five" app
+'
+
 test_expect_success 'only a launch is profiled' '
     for words in "srun --help" "srun -V" "srun -N1 --pty bash" "mpirun --version" "flux jobs" \
         "flux batch job" "flux submit app" "flux run --help" "srun -N2 env A=b orted -mca a b" \
@@ -108,9 +149,10 @@ test_expect_success 'only a launch is profiled' '
 '
 
 test_expect_success 'the job runs if memprofile does not start on this host' '
+    moved=$(PATH=$PWD/echo && eval "$("$odd/bin/memprofile" env)" && command -v srun) &&
     script "$odd/bin/memprofile" "echo libevent.so: cannot open >&2; exit 127" &&
     for problem in "does not start: libevent" "cannot find"; do
-        prints "srun a" env MEMPROFILE=5 PATH="$PWD/echo" "$odd"/lib*/memprofile/stand-ins/srun/srun a &&
+        prints "srun a" env MEMPROFILE=5 "$moved" a &&
         has_lines err 1 && contains err "$problem.*goes on without a profile" &&
         rm -f "$odd/bin/memprofile" || return
     done
@@ -140,13 +182,18 @@ hydra_case 'Hydra finds its proxy, and gives one profile, also under run' '
 
 openmpi_case 'the ranks keep their PATH, and there is one profile, enabled or not' '
     mpirun -n 1 printenv PATH >bare && behind /none mpirun -n 1 printenv PATH >through &&
-    sed "s|$stand_ins/[^:]*:||g; s|/none:||" through | test_cmp bare - &&
+    sed "s|[^:]*$stand_ins/[^:]*:||g; s|/none:||" through | test_cmp bare - &&
     for step in enable disable; do
         memprofile $step &&
         MEMPROFILE=watch MEMPROFILE_OUTPUT=record \
             runs_to 0 behind /none mpirun --host n1,n2 "$OURS" load 30 1 &&
         contains record "\"transport\": *\"pmix\"" && ranks_are "n1:0 n2:1" && one_profile || return
     done
+'
+
+openmpi_case 5 'its path gives this Open MPI on another host, whose PATH has Open MPI 4' '
+    mpirun --version >bare && "$RSH" n1 "$(behind /none command -v mpirun) --version" >through &&
+    test_cmp bare through
 '
 
 openmpi_case 4 'a rank that has cleared the variables of Open MPI starts no second profile' '

@@ -19,7 +19,8 @@
 #define LOADER_FILE "mca_pstat_memprofile.so"
 
 /* The stand-in. Each link to it, STAND_IN_FOLDER/NAME/NAME, has a folder to itself, so that PATH
- * need have only the launchers that are there. */
+ * need have only the launchers that are there. It leads to a hard link in that folder, so that
+ * the resolved path still has the name. */
 #define STAND_IN_FILE "memprofile-stand-in"
 #define STAND_IN_FOLDER "stand-ins"
 

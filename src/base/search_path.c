@@ -1,5 +1,6 @@
 #include "base/search_path.h"
 
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,9 +67,20 @@ static const char *folders_after(const char *folders, const char *name, const ch
     return folders;
 }
 
+void stand_in_name(const char *stand_in, char name[static NAME_MAX + 1])
+{
+    char real[PATH_MAX];
+
+    if (text_equal(text_basename(stand_in), STAND_IN_FILE) && realpath(stand_in, real))
+        stand_in = dirname(real);
+    snprintf(name, NAME_MAX + 1, "%s", text_basename(stand_in));
+}
+
 bool search_path_behind(const char *stand_in, const char *wrapper, char path[static PATH_MAX])
 {
-    const char *name = text_basename(stand_in);
+    char name[NAME_MAX + 1];
+
+    stand_in_name(stand_in, name);
     const char *folders =
         folders_after(folders_after(search_path(), name, stand_in), name, wrapper);
 
@@ -76,6 +88,45 @@ bool search_path_behind(const char *stand_in, const char *wrapper, char path[sta
         if (!is_same_entry(path, stand_in) && !is_same_entry(path, wrapper) && !is_stand_in(path))
             return true;
     return false;
+}
+
+bool search_path_gives(const char *file)
+{
+    char path[PATH_MAX];
+
+    for (const char *rest = search_path(); search_path_next(&rest, text_basename(file), path);)
+        if (text_equal(path, file))
+            return true;
+    return false;
+}
+
+/* The dots must lead to the root: other paths have them by chance, as in bin/../lib. */
+static bool read_launcher(const char *stand_in, const char *name, char path[static PATH_MAX])
+{
+    const char *dots = strstr(stand_in, "/../");
+    const char *rest = dots;
+
+    if (!dots || *stand_in != '/')
+        return false;
+    while (text_starts_with(rest, "/../"))
+        rest += strlen("/..");
+    snprintf(path, PATH_MAX, "%.*s/%s", (int)(dots - stand_in), stand_in, name);
+    return is_same_entry(rest, stand_in) && !is_stand_in(path);
+}
+
+bool stand_in_launcher(const char *stand_in, char path[static PATH_MAX])
+{
+    const char *noted = getenv(STAND_INS_VARIABLE);
+    char name[NAME_MAX + 1];
+    char other[PATH_MAX];
+
+    stand_in_name(stand_in, name);
+    if (read_launcher(stand_in, name, path))
+        return true;
+    for (const char *folders = search_path(); search_path_next(&folders, name, other);)
+        if (is_stand_in(other))
+            return search_path_behind(other, NULL, path);
+    return search_path_next(&noted, name, other) && read_launcher(other, name, path);
 }
 
 char *find_command(const char *name)
@@ -89,7 +140,9 @@ char *find_command(const char *name)
     const char *path = strchr(name, '/') ? name : first;
     if (!is_stand_in(path))
         return realpath(path, NULL);
-    return search_path_behind(path, NULL, hidden) ? realpath(hidden, NULL) : NULL;
+    bool found =
+        path == first ? search_path_behind(path, NULL, hidden) : stand_in_launcher(path, hidden);
+    return found ? realpath(hidden, NULL) : NULL;
 }
 
 bool command_is_runnable(const char *name)

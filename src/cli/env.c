@@ -2,6 +2,7 @@
  * PYTHONPATH. */
 #include <ctype.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,27 @@ enum shell {
 };
 static const char *const shells[] = {"sh", "csh", "fish", NULL};
 
+/* The way to the root from the folder of the first such launcher on PATH; false if it has none. */
+static bool add_way_from_launcher(struct buffer *path, const char *name)
+{
+    char file[PATH_MAX];
+    char real[PATH_MAX];
+
+    for (const char *folders = search_path(); search_path_next(&folders, name, file);) {
+        if (is_stand_in(file))
+            continue;
+        if (realpath(dirname(file), real) && !strchr(real, ':')) {
+            buffer_add_text(path, real);
+            for (const char *at = real; (at = strchr(at, '/')); at++)
+                buffer_add_text(path, "/..");
+            /* On another host, the folder may be a link to a deeper one. */
+            buffer_add_text(path, "/../../../..");
+        }
+        return true;
+    }
+    return false;
+}
+
 /* A name that hid nothing would tell a script's `command -v srun` that there is a Slurm. */
 static void add_stand_ins(struct buffer *path, const struct words *names)
 {
@@ -36,7 +58,7 @@ static void add_stand_ins(struct buffer *path, const struct words *names)
     if (strchr(folder, ':'))
         cli_die("PATH cannot name %s, because of the colon in it", folder);
     for (size_t i = 0; i < names->count; i++)
-        if (command_is_runnable(names->list[i]))
+        if (add_way_from_launcher(path, names->list[i]))
             buffer_printf(path, "%s/%s:", folder, names->list[i]);
 }
 
@@ -114,6 +136,7 @@ static int print_environment(int argc, char **argv)
         cli_usage_error(&env_command, "'%.60s' is not a flag", argv[optind]);
     stand_in_names(&names);
     add_stand_ins(&path, &names);
+    char *stand_ins = xasprintf("%.*s", path.length ? (int)path.length - 1 : 0, buffer_text(&path));
     add_other_folders(&path);
     if (path.length > 0)
         path.data[path.length - 1] = '\0';
@@ -121,6 +144,10 @@ static int print_environment(int argc, char **argv)
     buffer_clear(&path);
     add_python_path(&path);
     add_setting(&commands, shell, "PYTHONPATH", &path);
+    buffer_clear(&path);
+    buffer_add_text(&path, stand_ins);
+    add_setting(&commands, shell, STAND_INS_VARIABLE, &path);
+    free(stand_ins);
     if (commands.failed)
         out_of_memory();
     fputs(buffer_text(&commands), stdout);

@@ -74,7 +74,7 @@ static void become_run(char *const *command, struct error *error)
     char **words = NULL;
     size_t count = 0;
 
-    if (install_find_beside_program(BIN_FROM_LIB "/memprofile", memprofile, error) < 0 ||
+    if (install_find_beside_program("../../" BIN_FROM_LIB "/memprofile", memprofile, error) < 0 ||
         check_start(memprofile, error) < 0)
         return;
     *XAPPEND(words, count) = memprofile;
@@ -91,17 +91,30 @@ static void become_run(char *const *command, struct error *error)
 
 int main(int argc, char **argv)
 {
-    char *self = (char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
-    const char *name = text_basename(self);
+    const char *called = (char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
     const char *caller = find_caller();
+    char name[NAME_MAX + 1];
+    char self[PATH_MAX];
     char launcher[PATH_MAX];
     struct error error;
 
-    if (argc < 1 || !search_path_behind(self, caller, launcher)) {
-        say("%s: command not found; PATH has only memprofile's stand-in for it", name);
+    if (argc < 1)
+        return STATUS_NOT_FOUND;
+    stand_in_name(called, name);
+    snprintf(self, sizeof self, "%.*s%s", (int)(text_basename(called) - called), called, name);
+    /* A name means what PATH has now, as it does alone. A wrapper is searching PATH too. */
+    bool is_by_name = text_equal(argv[0], name) && search_path_gives(self);
+    if (is_by_name || (caller && text_equal(text_basename(caller), name))) {
+        if (!search_path_behind(self, caller, launcher)) {
+            say("%s: command not found; PATH has only memprofile's stand-in for it", name);
+            return STATUS_NOT_FOUND;
+        }
+    } else if (!stand_in_launcher(self, launcher)) {
+        say("%s does not say which %s it stands for; call the launcher itself, or first run: "
+            "eval \"$(memprofile env)\"",
+            self, name);
         return STATUS_NOT_FOUND;
     }
-    bool is_by_name = text_equal(argv[0], name);
     if (!is_by_name)
         argv[0] = self;
     if (!caller && !settings_is_off(getenv("MEMPROFILE")) && stand_in_profiles(argv)) {
