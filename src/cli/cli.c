@@ -1,17 +1,12 @@
 #include "cli/cli.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/units.h"
 
@@ -76,7 +71,7 @@ static _Noreturn void print_help(const struct command *command)
     print_flag(&help);
     if (command->details)
         printf("\n%s", command->details);
-    cli_close_output(stdout, NULL);
+    cli_finish_stdout();
     exit(STATUS_OK);
 }
 
@@ -164,78 +159,8 @@ const char *cli_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static bool is_standard_output(const char *path)
+void cli_finish_stdout(void)
 {
-    return !path || strcmp(path, "-") == 0;
-}
-
-static void refuse_an_input(const char *path, char *const *inputs, size_t input_count)
-{
-    struct stat output;
-    struct stat input;
-
-    if (stat(path, &output) == 0 && S_ISREG(output.st_mode))
-        for (size_t i = 0; i < input_count; i++)
-            if (stat(strcmp(inputs[i], "-") == 0 ? "/dev/stdin" : inputs[i], &input) == 0 &&
-                input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-                cli_die("will not write over the input %s; choose another output", path);
-}
-
-FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count)
-{
-    if (is_standard_output(path))
-        return stdout;
-    refuse_an_input(path, inputs, input_count);
-    FILE *out = fopen(path, "we");
-    if (!out)
-        cli_die("cannot write %s: %s", path, strerror(errno));
-    return out;
-}
-
-void cli_close_output(FILE *out, const char *path)
-{
-    bool failed = fflush(out) != 0 || ferror(out);
-
-    if (failed || (out != stdout && fclose(out) != 0))
-        cli_die("cannot write %s: %s", out == stdout ? "standard output" : path, strerror(errno));
-}
-
-/* By way of a file beside it, whose name ends otherwise. Returns 0 or an errno. */
-static int replace_file(const char *path, mode_t mode, const char *text)
-{
-    char *temporary = xasprintf("%s.XXXXXX", path);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    int problem = 0;
-
-    if (fd < 0 || fchmod(fd, mode) < 0 || dprintf(fd, "%s", text) < 0)
-        problem = errno;
-    if (fd >= 0 && !(close(fd) == 0 && !problem && rename(temporary, path) == 0)) {
-        problem = problem ? problem : errno;
-        unlink(temporary);
-    }
-    free(temporary);
-    return problem;
-}
-
-void cli_replace_output(const char *path, char *const *inputs, size_t input_count, const char *text)
-{
-    struct stat old;
-    char real[PATH_MAX];
-    bool exists = !is_standard_output(path) && stat(path, &old) == 0;
-
-    if (is_standard_output(path) || (exists && !(S_ISREG(old.st_mode) && realpath(path, real)))) {
-        FILE *out = cli_open_output(path, inputs, input_count);
-
-        fputs(text, out);
-        cli_close_output(out, path);
-        return;
-    }
-    refuse_an_input(path, inputs, input_count);
-    mode_t mask = umask(0);
-
-    umask(mask);
-    int problem = exists ? replace_file(real, old.st_mode & 0777, text)
-                         : replace_file(path, 0666 & ~mask, text);
-    if (problem)
-        cli_die("cannot write %s: %s", path, strerror(problem));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        cli_die("cannot write standard output: %s", strerror(errno));
 }

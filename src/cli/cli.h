@@ -64,15 +64,7 @@ int64_t cli_count(const struct command *command, const char *what, const char *t
 /* A variable's value; NULL if it is unset or empty. */
 const char *cli_variable(const char *name);
 
-/* Standard output if `path` is NULL or "-". It exits if the file cannot be written, or is one of
- * the `input_count` inputs, where "-" is standard input. Closing exits with status 2 if any write
- * failed. */
-FILE *cli_open_output(const char *path, char *const *inputs, size_t input_count);
-void cli_close_output(FILE *out, const char *path);
-
-/* Write all of `text` there, so that a reader of a regular file sees the old text or the new. The
- * file's folder must be writable. */
-void cli_replace_output(const char *path, char *const *inputs, size_t input_count,
-                        const char *text);
+/* Exits with status 2 if any write to standard output failed. */
+void cli_finish_stdout(void);
 
 #endif

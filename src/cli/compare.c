@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "record/reader.h"
 #include "view/compare/compare.h"
 #include "view/report/report.h"
@@ -115,7 +116,7 @@ static int show(const struct request *request, const struct comparison *comparis
         compare_json(out, &view);
     else
         compare_write(out, (enum document_format)request->format, &view);
-    cli_close_output(out, request->output);
+    output_close(out);
 
     /* A CI log must explain the status even if the view goes to a file or to another program. */
     for (size_t i = 0; !is_in_view && i < comparison->warning_count; i++)
@@ -158,7 +159,7 @@ static int run(int argc, char **argv)
         record_release(&new);
         cli_die("%s", error.text);
     }
-    FILE *out = cli_open_output(request.output, &argv[optind], count);
+    FILE *out = output_open(request.output, &argv[optind], count);
     if (marks[SIDE_OLD])
         comparison_build_at(&comparison, records, paths, marks);
     else

@@ -6,6 +6,7 @@
 #include "analysis/efficiency/own_record.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "view/efficiency/efficiency.h"
 #include "view/efficiency/remarks.h"
 #include "view/efficiency/scatter.h"
@@ -186,7 +187,7 @@ static void show(const struct request *request, const struct user_totals *totals
                  const struct efficiency_options *options, const struct run_list *runs)
 {
     char **inputs = run_list_files(runs, request->files, request->file_count);
-    FILE *out = cli_open_output(request->output, inputs, request->file_count + runs->count);
+    FILE *out = output_open(request->output, inputs, request->file_count + runs->count);
 
     free(inputs);
     if (request->format == CLI_CSV)
@@ -195,7 +196,7 @@ static void show(const struct request *request, const struct user_totals *totals
         efficiency_json(out, totals, options);
     else
         efficiency_write(out, (enum document_format)request->format, totals, options);
-    cli_close_output(out, request->output);
+    output_close(out);
     if (request->format != CLI_TABLE || out != stdout)
         say_remarks(totals, request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT);
 }

@@ -66,6 +66,6 @@ int main(int argc, char **argv)
         return STATUS_BAD_INPUT;
     }
     int status = dispatch(argc - 1, argv + 1);
-    cli_close_output(stdout, NULL);
+    cli_finish_stdout();
     return status;
 }

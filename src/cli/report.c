@@ -7,6 +7,7 @@
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/report_runs.h"
 #include "record/folder.h"
 #include "record/reader.h"
@@ -180,18 +181,16 @@ static void export_sites(FILE *out, const struct record *record, const struct re
     site_list_release(&list);
 }
 
-/* It releases the record. */
-static void export_metrics(struct record *record, char *path, const char *output)
+static void export_metrics(FILE *out, const struct record *record, const char *path)
 {
     char *real = strcmp(path, "-") == 0 ? NULL : realpath(path, NULL);
     struct buffer text = {0};
 
     report_prometheus(&text, record, real);
-    record_release(record);
     free(real);
     if (text.failed)
         out_of_memory();
-    cli_replace_output(output, &path, 1, buffer_text(&text));
+    fputs(buffer_text(&text), out);
     buffer_release(&text);
 }
 
@@ -203,17 +202,12 @@ static int run(int argc, char **argv)
 
     if (request.several)
         return report_runs(argv + optind, (size_t)(argc - optind), request.format, request.output);
-    /* The output is opened second, so that a bad record leaves an earlier report as it was. */
     if (record_load(&record, argv[optind], &error) < 0 ||
         check_request(&request, &record, &error) < 0) {
         record_release(&record);
         cli_die("%s", error.text);
     }
-    if (request.format == CLI_PROMETHEUS) {
-        export_metrics(&record, argv[optind], request.output);
-        return STATUS_OK;
-    }
-    FILE *out = cli_open_output(request.output, argv + optind, 1);
+    FILE *out = output_open(request.output, argv + optind, 1);
     if (request.format == CLI_PPROF && isatty(fileno(out))) {
         record_release(&record);
         cli_die("will not write pprof's binary format to a terminal; give -o FILE");
@@ -222,6 +216,8 @@ static int run(int argc, char **argv)
         say("the job is running: these are its figures so far");
     if (request.format >= CLI_FOLDED)
         export_sites(out, &record, &request);
+    else if (request.format == CLI_PROMETHEUS)
+        export_metrics(out, &record, argv[optind]);
     else if (request.format == CLI_LEGACY)
         report_legacy(out, &record);
     else if (request.format == CLI_JSON)
@@ -233,7 +229,7 @@ static int run(int argc, char **argv)
     else
         report_write(out, &record, (enum document_format)request.format, &request.options);
     record_release(&record);
-    cli_close_output(out, request.output);
+    output_close(out);
     return STATUS_OK;
 }
 

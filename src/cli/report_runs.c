@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/progress.h"
+#include "cli/output.h"
 #include "record/folder.h"
 #include "record/reader.h"
 #include "view/runs/runs.h"
@@ -70,10 +71,10 @@ int report_runs(char *const *paths, size_t count, enum cli_format format, const 
         say_unread(&list);
     if (list.count > 0) {
         char **inputs = run_list_files(&list, paths, count);
-        FILE *out = cli_open_output(output, inputs, count + list.count);
+        FILE *out = output_open(output, inputs, count + list.count);
 
         show(&list, format, out);
-        cli_close_output(out, output);
+        output_close(out);
         free(inputs);
     } else if (list.unread_count == 0) {
         say("there is no record below %s%s; in a folder, their names end in .jsonl", paths[0],

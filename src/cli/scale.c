@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "record/reader.h"
 #include "record/settings.h"
 #include "view/scale/scale.h"
@@ -163,13 +164,13 @@ static void fit_footprint(const struct request *request, char **paths, size_t co
         cli_die("%s", result < 0 ? error.text : "no record is left to fit");
     }
     study_solve(&study, request->ranks, request->ranks_per_host);
-    FILE *out = cli_open_output(request->output, paths, count);
+    FILE *out = output_open(request->output, paths, count);
     if (request->format == CLI_JSON)
         scale_json(out, &study);
     else
         scale_write(out, (enum document_format)request->format, &study);
     study_release(&study);
-    cli_close_output(out, request->output);
+    output_close(out);
 }
 
 static void fit_need(const struct request *request, char **paths, size_t count)
@@ -195,13 +196,13 @@ static void fit_need(const struct request *request, char **paths, size_t count)
         cli_die("%s", error.text);
     }
     need_study_solve(&study, request->size);
-    FILE *out = cli_open_output(request->output, paths, count);
+    FILE *out = output_open(request->output, paths, count);
     if (request->format == CLI_JSON)
         need_study_json(out, &study);
     else
         need_study_write(out, (enum document_format)request->format, &study);
     need_study_release(&study);
-    cli_close_output(out, request->output);
+    output_close(out);
 }
 
 static int run(int argc, char **argv)

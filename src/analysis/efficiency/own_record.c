@@ -30,7 +30,7 @@ static bool is_run(const char *line, size_t length)
            memmem(line, length, "\"run\"", strlen("\"run\""));
 }
 
-static bool starts_with_run(struct input *input)
+bool starts_with_run(struct input *input)
 {
     size_t length;
     const char *text = input_preview(input, &length);

@@ -12,6 +12,9 @@ struct own_records {
     size_t taken; /* the runs before this are in the job list */
 };
 
+/* Whether this file is a record. It consumes nothing. */
+bool starts_with_run(struct input *input);
+
 /* Read a folder, a file of any format, or standard input for "-". Records are held back until a
  * scheduler's file or own_records_flush, as more launches of their jobs may follow. After an error,
  * which names the file, what was read before it is kept. */

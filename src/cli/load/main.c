@@ -190,7 +190,7 @@ static void print_status(const char *prefix)
     if (prefix && *prefix)
         printf("%s ", text_clean(prefix, line, sizeof line));
     printf("%lld %lld\n", hwm, rss);
-    cli_close_output(stdout, NULL);
+    cli_finish_stdout();
 }
 
 static void iterate(const struct plan *plan, const struct region *shared)

@@ -227,6 +227,6 @@ int main(int argc, char **argv)
     if (result < 0)
         cli_die("%s: %s", session.child ? "the attached job's record" : argv[2],
                 session.error.text);
-    cli_close_output(stdout, NULL);
+    cli_finish_stdout();
     return STATUS_OK;
 }

@@ -104,8 +104,7 @@ static void add_users(const struct draft *draft, const struct user_totals *total
 {
     bool hours = totals->total.timed > 0, bytes = totals->total.timed < totals->total.count;
 
-    document_heading(draft->document,
-                     "Each %s's jobs, by the share of their reservation that they used:",
+    document_heading(draft->document, "Each %s's jobs, " EFFICIENCY_PHRASE ":",
                      group_words[totals->list->label]);
     document_gap(draft->document);
     struct grid *table =

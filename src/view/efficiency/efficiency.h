@@ -7,6 +7,9 @@
 #include "analysis/efficiency/user_totals.h"
 #include "view/writer.h"
 
+/* In the first heading. It tells our table of jobs from a six-column table of accounting. */
+#define EFFICIENCY_PHRASE "by the share of their reservation that they used"
+
 struct efficiency_options {
     bool every_job;  /* list the jobs of the rows, and those that were skipped */
     char **failures; /* why whole files could not be read */

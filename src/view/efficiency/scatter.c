@@ -191,12 +191,18 @@ static void name_file(struct buffer *name, const struct usage_row *row, size_t p
         out_of_memory();
 }
 
-/* Returns -1 with errno. A link left in the folder is not followed out of it. */
+/* Returns -1 with errno, and leaves an earlier graph as it was. A link in the folder is refused. */
 static int save(int folder, const char *name, const struct user_totals *totals,
                 const struct usage_row *row)
 {
-    int file = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    char draft[32];
 
+    if (readlinkat(folder, name, draft, sizeof draft) >= 0) {
+        errno = ELOOP;
+        return -1;
+    }
+    snprintf(draft, sizeof draft, ".memprofile.%d", getpid());
+    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return -1;
     FILE *out = must(fdopen(file, "w"));
@@ -205,7 +211,12 @@ static int save(int folder, const char *name, const struct user_totals *totals,
     chart_write_file(chart, out);
     chart_free(chart);
     bool failed = ferror(out);
-    return fclose(out) != 0 || failed ? -1 : 0;
+    if (fclose(out) == 0 && !failed && renameat(folder, draft, folder, name) == 0)
+        return 0;
+    int problem = errno;
+    unlinkat(folder, draft, 0);
+    errno = problem;
+    return -1;
 }
 
 int scatter_save_all(const struct user_totals *totals, const char *folder, struct error *error)
