@@ -12,8 +12,9 @@ extern "C" {
  *
  * It is not collective. One rank may call it, or all may: the n-th calls with one name make one
  * snapshot, in which each rank that called has the figures of its own call. A name is cut at 200
- * bytes, and a run takes 256 marks. It is safe in threads, leaves errno alone, and waits at most
- * 10 s. When the job is not being profiled it does nothing. */
+ * bytes, and a run takes 256 marks. Marks in a loop are left out once they have held the job for
+ * 0.4 s. It is safe in threads, leaves errno alone, and waits at most 10 s. When the job is not
+ * being profiled it does nothing. */
 void memprofile_mark(const char *name);
 
 #ifdef __cplusplus

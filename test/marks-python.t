@@ -42,6 +42,12 @@ test_expect_success 'the user is told of marks past the limit' '
     holds report.json "(.snapshots | length) == 256 and any(.notes[].text; test(\"256\"))"
 '
 
+test_expect_success 'marks in a loop are cut short, and a new name is still taken' '
+    runs_to 0 memprofile run -o record -- ./app loop && report record && rm record &&
+    holds report.json "(.snapshots | length < 250 and last.mark == \"end\") and
+        any(.notes[].text; test(\"marks in a loop\"))"
+'
+
 test_expect_success 'outside a profile, or after it, a mark does nothing' '
     for setting in A=1 MEMPROFILE_DOOR= MEMPROFILE_DOOR=memprofile-gone "MEMPROFILE_DOOR=$(printf "%0200d" 0)"; do
         runs_to 0 env "$setting" ./app sizes names company &&

@@ -57,6 +57,20 @@ if test_have_prereq CXX,FORTRAN; then
 fi
 test_expect_success CXX,FORTRAN 'a plain command: C++ and Fortran' 'other_languages && rm record'
 
+# loop_is_cut NAME LAUNCHER...: all 256 marks of ranks of this size would take seconds. A caller
+# that is never released would take 10.
+loop_is_cut() {
+    runs_to 0 memprofile run -o record -- "${@:2}" "$HOME/marks-c" +256 loop="$1" mark=end &&
+        holds out --slurp 'length == 3 and max < 10000' &&
+        report record && rm record && holds report.json '(.snapshots | length > 2 and length < 250 and
+            last.mark == "end") and any(.notes[].text; test("marks in a loop"))'
+}
+
+openmpi_case 'marks in a loop are cut short, and a new name is still taken' '
+    loop_is_cut step mpirun --host n1:2,n2:1
+'
+hydra_case 'Hydra: so are numbered ones' 'loop_is_cut "step #" mpiexec.hydra -hosts n1:2,n2:1 -n 3'
+
 test_expect_success 'a run that ends before its timer shows its marks, and says so' '
     runs_to 0 memprofile run --at 1h -o record -- ./marks-c +16 mark=only &&
     marks_are "[[\"only\", 1, [16]]]" &&

@@ -13,7 +13,7 @@ import socket
 import struct
 import sys
 import time
-from typing import Dict, Iterator, Optional, Union
+from typing import Dict, Iterator, Optional, Set, Union
 
 __all__ = ["mark"]
 
@@ -30,7 +30,8 @@ _BUSY_TRIES = 200
 # could find held.
 _calls = itertools.count()
 _calls_by_name: Dict[bytes, Iterator[int]] = {}
-_refused = False
+_refused_series: Set[bytes] = set()  # names without their digits
+_is_gone = False
 
 
 @functools.lru_cache(maxsize=None)
@@ -67,8 +68,8 @@ def _encode(name: object) -> bytes:
     return name[:length]
 
 
-def _send(socket_name: str, request: bytes) -> None:
-    """Return when the sampler hangs up. Raises OSError, also if that takes too long."""
+def _send(socket_name: str, request: bytes) -> bool:
+    """Wait for the sampler; True if it refuses. Raises OSError, also if that takes too long."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as sampler:
         sampler.setblocking(False)
         for _ in range(_BUSY_TRIES):
@@ -78,33 +79,38 @@ def _send(socket_name: str, request: bytes) -> None:
             except BlockingIOError:
                 time.sleep(0.001)
         else:
-            return
+            return False
         peer = sampler.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
         if struct.unpack("iII", peer)[1] == os.geteuid():
             sampler.send(request, socket.MSG_NOSIGNAL)
             sampler.settimeout(_WAIT_SECONDS)
-            sampler.recv(1)
+            return bool(sampler.recv(1))
+    return False
 
 
 def mark(name: Union[str, bytes]) -> None:
     """Take a snapshot of the whole job, under this name, and return when it has been taken.
 
     It is not collective. One rank may call it, or all may: the n-th calls with one name make one
-    snapshot. A name is cut at 200 bytes, and a run takes 256 marks. It is safe in threads and
-    forks, raises nothing of its own, and waits at most 10 s. When the job is not being profiled it
-    does nothing.
+    snapshot. A name is cut at 200 bytes, and a run takes 256 marks. Marks in a loop are left out
+    once they have held the job for 0.4 s. It is safe in threads and forks, raises nothing of its
+    own, and waits at most 10 s. When the job is not being profiled it does nothing.
     """
-    global _refused
+    global _is_gone
     socket_name = _socket_name()
-    # The call past the limit still goes out, so that the user is told.
-    if not socket_name or _refused or next(_calls) > _MAX_MARKS:
+    if not socket_name or _is_gone:
         return
     text = _encode(name)
+    series = text.translate(None, b"0123456789")
+    # The call past the limit still goes out, so that the user is told.
+    if series in _refused_series or next(_calls) > _MAX_MARKS:
+        return
     occurrence = next(_calls_by_name.setdefault(text, itertools.count(1)))
     header = _REQUEST.pack(_REQUEST_VERSION, _REQUEST_MARK, 0, occurrence, 0, b"")
     try:
-        _send(socket_name, header + text + b"\0")
+        if _send(socket_name, header + text + b"\0"):
+            _refused_series.add(series)
     except ConnectionRefusedError:
-        _refused = True
+        _is_gone = True
     except OSError:
         pass

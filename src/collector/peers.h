@@ -30,8 +30,10 @@ struct peer {
     int64_t level_pss; /* its total, as far as surveys know */
     int64_t level_ms;
     bool owes_survey;
-    struct buffer stacks; /* its message, until the reading that it belongs to has come */
-    int64_t latest_ms;    /* the last time converted, which later ones may not precede */
+    bool was_refused;      /* an order to refuse marks has gone out since its last refused one */
+    int64_t late_marks_us; /* spent on ranks that came late to repeated marks */
+    struct buffer stacks;  /* its message, until the reading that it belongs to has come */
+    int64_t latest_ms;     /* the last time converted, which later ones may not precede */
 };
 
 /* A zeroed struct has no peers. */

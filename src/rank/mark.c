@@ -24,6 +24,8 @@ static struct {
     char socket_name[SOCKET_NAME_SIZE]; /* empty if nobody is profiling */
     uint64_t names[MAX_MARKS + 1];      /* hashes, one for each call */
     size_t calls;
+    uint64_t refused[MAX_MARKS + 1]; /* series, one at most for each call */
+    size_t refused_count;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Open MPI's daemon cannot add to a rank's environment, but PMIx has put its name there. */
@@ -45,6 +47,14 @@ static void find_socket(void)
     }
 }
 
+static bool was_refused(uint64_t series)
+{
+    for (size_t i = 0; i < state.refused_count; i++)
+        if (state.refused[i] == series)
+            return true;
+    return false;
+}
+
 /* Which call with this name it is, from 1; 0 if there is nothing to do. The call past the limit
  * still goes out, so that the user is told. */
 static int32_t count_call(const char *name, size_t length,
@@ -57,7 +67,8 @@ static int32_t count_call(const char *name, size_t length,
         find_socket();
     state.looked = true;
     memcpy(socket_name, state.socket_name, SOCKET_NAME_SIZE);
-    if (*socket_name && state.calls < COUNT_OF(state.names)) {
+    if (*socket_name && state.calls < COUNT_OF(state.names) &&
+        !was_refused(mark_series(name, length))) {
         uint64_t hash = state.names[state.calls++] = text_hash(TEXT_HASH_START, name, length);
 
         for (size_t i = 0; i < state.calls; i++)
@@ -83,14 +94,18 @@ static void mark(const char *name, size_t length)
     int32_t occurrence = count_call(name, length, socket_name);
     if (occurrence) {
         struct rank_request request = {.kind = REQUEST_MARK, .count = occurrence};
+        char refusal;
 
         memcpy(request.text, name, length);
-        if (rank_request_send(socket_name, &request, MARK_WAIT_MS, NULL, 0) < 0 &&
-            errno == ECONNREFUSED) {
-            pthread_mutex_lock(&state.lock);
+        ssize_t replied = rank_request_send(socket_name, &request, MARK_WAIT_MS, &refusal, 1);
+        bool is_gone = replied < 0 && errno == ECONNREFUSED;
+
+        pthread_mutex_lock(&state.lock);
+        if (is_gone)
             *state.socket_name = '\0';
-            pthread_mutex_unlock(&state.lock);
-        }
+        if (replied > 0)
+            state.refused[state.refused_count++] = mark_series(name, length);
+        pthread_mutex_unlock(&state.lock);
     }
     errno = saved;
 }

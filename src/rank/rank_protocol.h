@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #include "base/common.h"
+#include "base/text.h"
 
 /* The name of the socket of a rank's own sampler. */
 #define SOCKET_VARIABLE "MEMPROFILE_DOOR"
@@ -18,7 +19,8 @@ enum {
     SOCKET_NAME_SIZE = 48,
     REQUEST_VERSION = 1,
     MAX_MARKS = 256,
-    MARK_WAIT_MS = 10000
+    MARK_WAIT_MS = 10000,
+    MARK_GATHER_MS = 2 /* ranks tend to call together, and one reading can serve them all */
 };
 
 enum request_kind {
@@ -28,7 +30,8 @@ enum request_kind {
     REQUEST_FINISHED, /* the same, and it is the rank's first process */
     REQUEST_LAUNCHER, /* I am no part of your rank, but the launcher in `text`, or with none a rank
                        of an inner step; the reply is NAME=VALUE strings to take on */
-    REQUEST_MARK,     /* this is my call number `count` of the mark in `text` */
+    REQUEST_MARK, /* this is my call number `count` of the mark in `text`; a reply says that no more
+                     of its series are taken */
 };
 
 /* Sent only up to the end of `text`. */
@@ -41,6 +44,17 @@ struct rank_request {
     char step[128];
     char text[1280];
 };
+
+/* Marks whose names differ only in digits, as "step 9" and "step 10" do, have the same series. */
+static inline uint64_t mark_series(const char *name, size_t length)
+{
+    uint64_t hash = TEXT_HASH_START;
+
+    for (size_t i = 0; i < length; i++)
+        if (name[i] < '0' || name[i] > '9')
+            hash = text_hash(hash, &name[i], 1);
+    return hash;
+}
 
 void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);
 

@@ -3,6 +3,7 @@
  *     +MIB       write that much more private memory
  *     -          give all of it back
  *     mark=NAME  set a mark
+ *     loop=NAME  set it 100,000 times, each with its number in place of a #; print the ms taken
  *     make=FILE  make the file FILE.RANK
  *     wait=FILE  wait until FILE exists
  *
@@ -13,9 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
-static const size_t room = (size_t)256 << 20;
+static const size_t room = (size_t)4 << 30;
 
 static long my_rank(void)
 {
@@ -31,6 +33,22 @@ static int make_file(const char *stem)
     snprintf(path, sizeof path, "%s.%ld", stem, my_rank());
     FILE *file = fopen(path, "w");
     return file ? fclose(file) : -1;
+}
+
+static int mark_in_loop(const char *stem)
+{
+    int length = (int)strcspn(stem, "#");
+    struct timespec start, end;
+    char name[64];
+
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 1; i <= 100000; i++) {
+        snprintf(name, sizeof name, "%.*s%.0d", length, stem, stem[length] ? i : 0);
+        memprofile_mark(name);
+    }
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    printf("%ld\n", (end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1000000);
+    return 0;
 }
 
 static int take_step(const char *step, char *memory, size_t *held)
@@ -51,6 +69,8 @@ static int take_step(const char *step, char *memory, size_t *held)
         memprofile_mark(step + 5);
         return errno == EDOM ? 0 : -1;
     }
+    if (strncmp(step, "loop=", 5) == 0)
+        return mark_in_loop(step + 5);
     if (strncmp(step, "make=", 5) == 0)
         return make_file(step + 5);
     if (strncmp(step, "wait=", 5) != 0)
@@ -62,7 +82,8 @@ static int take_step(const char *step, char *memory, size_t *held)
 
 int main(int argc, char **argv)
 {
-    void *memory = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory = mmap(NULL, room, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     size_t held = 0;
 
     if (memory == MAP_FAILED)

@@ -42,8 +42,16 @@ def company():
 
 
 def many():
-    for _ in range(300):
-        memprofile.mark("again")
+    for i in range(300):
+        memprofile.mark(chr(0x100 + i))
+
+
+def loop():
+    held = b"x" * (512 << 20)
+    for i in range(100000):
+        memprofile.mark(f"step {i}")
+    memprofile.mark("end")
+    del held
 
 
 for case in sys.argv[1:]:

@@ -213,6 +213,38 @@ static void a_late_node_gets_a_marks_order(void **state UNUSED)
     next_order(ORDER_RELEASE);
 }
 
+/* A node's part of the mark "step", which has held it for so long. */
+static void mark_step(int32_t node, int32_t occurrence, int64_t held_ms)
+{
+    send_from(node, (struct entry){ENTRY_READING, .reading = {.round = UNKNOWN,
+                                                              .mark = "step",
+                                                              .occurrence = occurrence,
+                                                              .time_ms = now_ms() - held_ms}});
+}
+
+static void one_order_refuses_a_loops_marks_for_all_nodes(void **state UNUSED)
+{
+    start_limit(0);
+    for (int32_t node = 1; node <= 50; node++)
+        join(node, 50);
+    usleep(300000);
+    for (int32_t occurrence = 1; occurrence <= 3; occurrence++)
+        for (int32_t node = 1; node <= 50; node++)
+            mark_step(node, occurrence, 300);
+    for (int32_t round = 0; round < 2; round++) {
+        assert_int_equal(next_order(ORDER_READ).round, round);
+        assert_int_equal(next_order(ORDER_RELEASE).round, round);
+    }
+    assert_int_equal(next_order(ORDER_RELEASE).round, UNKNOWN);
+    assert_int_equal(job.order_count, job.orders_taken);
+
+    join(51, 51);
+    mark_step(51, 3, 0);
+    assert_int_equal(next_order(ORDER_RELEASE).round, UNKNOWN);
+    answer(1, UNKNOWN, "end");
+    assert_string_equal(next_order(ORDER_READ).mark, "end");
+}
+
 static void a_late_node_counts_towards_the_limit(void **state UNUSED)
 {
     start_limit(100 * MIB);
@@ -405,6 +437,7 @@ int main(void)
         cmocka_unit_test_teardown(does_not_wait_for_a_node_that_left, tear_down),
         cmocka_unit_test_teardown(late_nodes_get_a_snapshots_order_once, tear_down),
         cmocka_unit_test_teardown(a_late_node_gets_a_marks_order, tear_down),
+        cmocka_unit_test_teardown(one_order_refuses_a_loops_marks_for_all_nodes, tear_down),
         cmocka_unit_test_teardown(a_late_node_counts_towards_the_limit, tear_down),
         cmocka_unit_test_teardown(an_estimate_alone_ends_no_job, tear_down),
         cmocka_unit_test_teardown(the_limit_does_not_wait_for_a_node_that_left, tear_down),

@@ -1,16 +1,15 @@
 #include "sampler/snapshot/marks.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "sampler/snapshot/reading.h"
 
-/* Ranks tend to call together, and one message can serve them all. A mark's splits are kept for
- * its late callers until this many newer marks have come. */
+/* A mark's splits are kept for its late callers until this many newer marks have come. */
 enum {
-    GATHER_MS = 10,
     DETAILS_KEPT = 4
 };
 
@@ -20,6 +19,7 @@ struct node_mark {
     int32_t round; /* UNKNOWN until the collector has named it */
     bool read;
     bool released;
+    uint64_t series;
     struct detail detail;
 };
 
@@ -39,28 +39,66 @@ void marks_release(struct marks *marks)
         detail_release(&marks->all[i].detail);
     free(marks->callers);
     free(marks->all);
+    free(marks->refused);
     arena_release(&marks->names);
 }
 
-/* `round` is UNKNOWN for a caller. A later step can use a name again, under another round. */
+static bool refuses_series(const struct marks *marks, uint64_t series)
+{
+    for (size_t i = 0; i < marks->refused_count; i++)
+        if (marks->refused[i] == series)
+            return true;
+    return false;
+}
+
+/* A mark that the collector has taken is still read for its late callers. */
+static bool is_refused(const struct marks *marks, const struct node_mark *mark)
+{
+    return mark->round == UNKNOWN && (marks->refuses_all || refuses_series(marks, mark->series) ||
+                                      (marks->refused_count > 0 && mark->occurrence > 1));
+}
+
+static void obey_refusal(struct marks *marks, const struct order *order)
+{
+    uint64_t series = mark_series(order->mark, strlen(order->mark));
+    uint64_t *slot =
+        refuses_series(marks, series) ? NULL : APPEND(marks->refused, marks->refused_count);
+
+    if (slot)
+        *slot = series;
+    marks->refuses_all |= order->occurrence == UNKNOWN;
+}
+
+/* NULL if it is new and refused. `round` is UNKNOWN for a caller. A later step can use a name
+ * again, under another round. */
 static struct node_mark *find_or_add(struct marks *marks, const char *name, int32_t occurrence,
                                      int32_t round)
 {
-    if (marks->count >= 2 * MAX_MARKS || !(name = arena_text(&marks->names, name)))
-        return NULL;
     for (size_t i = marks->count; i-- > 0;) {
         struct node_mark *mark = &marks->all[i];
 
-        if (mark->name == name && mark->occurrence == occurrence &&
+        if (strcmp(mark->name, name) == 0 && mark->occurrence == occurrence &&
             (round == UNKNOWN || mark->round == UNKNOWN || mark->round == round))
             return mark;
     }
+    struct node_mark added = {
+        .occurrence = occurrence, .round = round, .series = mark_series(name, strlen(name))};
+    if (marks->count >= 2 * MAX_MARKS || is_refused(marks, &added) ||
+        !(added.name = arena_text(&marks->names, name)))
+        return NULL;
     struct node_mark *mark = APPEND(marks->all, marks->count);
     if (mark)
-        *mark = (struct node_mark){.name = name, .occurrence = occurrence, .round = UNKNOWN};
+        *mark = added;
     if (marks->count > DETAILS_KEPT)
         detail_release(&marks->all[marks->count - DETAILS_KEPT - 1].detail);
     return mark;
+}
+
+/* The caller then sends no more of that series. */
+static void turn_away(int socket)
+{
+    send(socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    close(socket);
 }
 
 void marks_take_request(struct marks *marks, struct local_node *local,
@@ -71,14 +109,15 @@ void marks_take_request(struct marks *marks, struct local_node *local,
         rank_list_discover(&local->rank_list, true);
     }
     struct rank *rank = rank_list_owner(&local->rank_list, caller);
+    bool can_wait = rank && (int64_t)marks->caller_count < local_node_spare_descriptors(local);
     struct node_mark *mark =
-        rank && (int64_t)marks->caller_count < local_node_spare_descriptors(local)
-            ? find_or_add(marks, request->text, request->count, UNKNOWN)
-            : NULL;
+        can_wait ? find_or_add(marks, request->text, request->count, UNKNOWN) : NULL;
     struct caller *slot = mark ? APPEND(marks->callers, marks->caller_count) : NULL;
 
     if (slot)
         *slot = (struct caller){(size_t)(mark - marks->all), rank, socket, now_ms(), false};
+    else if (can_wait)
+        turn_away(socket);
     else
         close(socket);
 }
@@ -124,6 +163,10 @@ static void read_mark(struct marks *marks, struct local_node *local, size_t inde
 
 void marks_obey(struct marks *marks, struct local_node *local, const struct order *order)
 {
+    if (order->round == UNKNOWN) {
+        obey_refusal(marks, order);
+        return;
+    }
     struct node_mark *mark = find_or_add(marks, order->mark, order->occurrence, order->round);
 
     if (!mark)
@@ -143,19 +186,24 @@ int64_t marks_run(struct marks *marks, struct local_node *local)
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
-        if (!caller->read && (marks->caller_count >= local->rank_list.count ||
-                              now_ms() >= caller->since_ms + GATHER_MS))
+        if (!caller->read && !is_refused(marks, &marks->all[caller->mark]) &&
+            (marks->caller_count >= local->rank_list.count ||
+             now_ms() >= caller->since_ms + MARK_GATHER_MS))
             read_mark(marks, local, caller->mark);
     }
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
+        if (is_refused(marks, &marks->all[caller->mark])) {
+            turn_away(caller->socket);
+            continue;
+        }
         if (caller->read && (marks->all[caller->mark].released || local->is_cut_off ||
                              now_ms() >= caller->since_ms + MARK_WAIT_MS)) {
             close(caller->socket);
             continue;
         }
-        next = min64(next, caller->since_ms + (caller->read ? MARK_WAIT_MS : GATHER_MS));
+        next = min64(next, caller->since_ms + (caller->read ? MARK_WAIT_MS : MARK_GATHER_MS));
         marks->callers[kept++] = *caller;
     }
     marks->caller_count = kept;

@@ -14,6 +14,9 @@ struct marks {
     struct caller *callers;
     size_t caller_count;
     struct arena names;
+    uint64_t *refused; /* series */
+    size_t refused_count;
+    bool refuses_all;
 };
 
 void marks_release(struct marks *marks);
@@ -22,7 +25,8 @@ void marks_release(struct marks *marks);
 void marks_take_request(struct marks *marks, struct local_node *local,
                         const struct rank_request *request, pid_t caller, int socket);
 
-/* ORDER_READ with a mark, or ORDER_RELEASE. */
+/* ORDER_READ with a mark, or ORDER_RELEASE. One that has no round refuses its mark, and from then
+ * on its series and all repeats; or, if it has no occurrence either, every new mark. */
 void marks_obey(struct marks *marks, struct local_node *local, const struct order *order);
 
 /* Do what is due, and return when to call again. */
