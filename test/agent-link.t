@@ -158,6 +158,21 @@ NEEDS=RESET hydra_case 'an order to end that it missed is obeyed' '
     nothing_left
 '
 
+# Each would wait 10 s for the other hosts.
+hydra_case 'marks do not hold up a host that is cut off, and none is lost' '
+    mend &&
+    PYTHONPATH=$TEST_LIBDIR/memprofile/python start_job memprofile run -o record --address $head -- \
+        mpiexec.hydra -hosts n2 -n 1 sh -c "until [ -e go ]; do sleep 0.05; done
+            /usr/bin/python3 -BS -c \"import memprofile; [memprofile.mark(0) for _ in range(20)]\"
+            touch marked; $WAITER" &&
+    eventually has_reported n2 &&
+    cut && touch go && eventually test -e marked &&
+    mend && eventually has_rounds 20 &&
+    touch stop && job_ends_with 0 && report record &&
+    holds report.json "[.snapshots[] | select([.nodes[].ranks[]] | length == 1).occurrence] == [range(1; 21)]" &&
+    nothing_left
+'
+
 hydra_case 'a host that stays away is named, and its agent leaves after its ranks' '
     start_connected --timeout 3 &&
     cut && eventually head_has 1 && eventually n2_has_noticed &&

@@ -8,6 +8,8 @@ enum {
     MESSAGE_COST = 2900,
     BYTE_COST = 4,
     LEAST_RECORD_WAIT_MS = 1000,
+    /* A reading that waited longer for a lost connection does not add up with new ones. */
+    OLDEST_READING_MS = 10000,
 };
 
 /* A peak is recorded at the end, but the collector may not live to see that. So it is also when it
@@ -244,6 +246,9 @@ static bool joins_survey(struct moments *moments, struct peer *peer, const struc
     bool is_stacks = entry->kind == ENTRY_STACKS;
     int32_t number = is_stacks ? entry->stacks.occurrence : entry->reading.occurrence;
 
+    if (number == UNKNOWN &&
+        now_of(moments) - (entry->sent_ms + peer->offset_ms) > OLDEST_READING_MS)
+        return false;
     if (number == UNKNOWN && moments->stage == MOMENTS_FOLLOWING && !moments->open) {
         set_level(moments, peer,
                   is_stacks ? stacks_resident(&entry->stacks) : reading_ranks_pss(&entry->reading));

@@ -13,7 +13,9 @@
 #include "base/clock.h"
 #include "record/wire.h"
 #include "transport/tcp/channel.h"
+#include "transport/tcp/client.h"
 #include "transport/tcp/listener.h"
+#include "transport/tcp/server.h"
 
 enum {
     TLS_HEADER_SIZE = 5,
@@ -241,6 +243,62 @@ static void too_long_a_message_closes_it_at_the_header(void **state UNUSED)
     assert_int_equal(head.received.length, 0);
 }
 
+static struct {
+    struct server *server;
+    struct client *client;
+    size_t messages; /* with the hello */
+    bool is_cut_off;
+    bool has_left;
+} whole;
+
+static int count_message(void *context UNUSED, int32_t node, const void *bytes UNUSED,
+                         size_t length UNUSED)
+{
+    assert_int_equal(node, 1);
+    whole.messages++;
+    return 0;
+}
+
+static void note_left(void *context UNUSED, int32_t node UNUSED, int error_number UNUSED)
+{
+    whole.has_left = true;
+}
+
+static void note_cut_off(void *context UNUSED, bool is_cut_off)
+{
+    whole.is_cut_off = is_cut_off;
+}
+
+static void only_what_is_unconfirmed_is_kept_and_not_without_bound(void **state UNUSED)
+{
+    static const struct server_handlers of_server = {count_message, note_left};
+    static const struct client_handlers of_client = {.cut_off = note_cut_off};
+    static const char message[MIB];
+    struct credentials credentials;
+
+    base = event_base_new();
+    credentials_create(&credentials, &(struct sampling){.timeout_ms = 30000}, NULL);
+    int listener =
+        listener_open(&(struct listen_options){.address = "127.0.0.1"}, &credentials, NULL);
+    whole.server = server_create(base, listener, &credentials, &of_server, NULL);
+    whole.client = client_create(base, &credentials, &of_client, NULL);
+    for (size_t sent = 1; sent <= 24; sent++) {
+        client_send(whole.client, message, sizeof message);
+        UNTIL(whole.messages == 1 + sent, event_base_loop(base, EVLOOP_NONBLOCK));
+    }
+    UNTIL(client_confirm(whole.client), event_base_loop(base, EVLOOP_NONBLOCK));
+    assert_false(whole.is_cut_off);
+
+    for (size_t i = 0; i < 24; i++)
+        client_send(whole.client, message, sizeof message);
+    UNTIL(whole.has_left, event_base_loop(base, EVLOOP_NONBLOCK));
+    assert_true(whole.is_cut_off);
+    assert_true(whole.messages <= 1 + 24 + 16);
+    client_destroy(whole.client);
+    server_destroy(whole.server);
+    event_base_free(base);
+}
+
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, release_ends)
 
 int main(void)
@@ -254,6 +312,7 @@ int main(void)
         CONNECTED(a_changed_message_closes_it),
         CONNECTED(a_repeated_message_closes_it),
         CONNECTED(too_long_a_message_closes_it_at_the_header),
+        cmocka_unit_test(only_what_is_unconfirmed_is_kept_and_not_without_bound),
     };
 
     signal(SIGPIPE, SIG_IGN);
