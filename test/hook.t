@@ -27,6 +27,69 @@ NEEDS=OLD_GLIBC hydra_case 'a rank that runs on glibc 2.17 joins' '
     test "$(cat out | xargs)" = "2.17 2.17" && ranks_are "n1:0 n2:1"
 '
 
+hydra_case 'a rank that is linked to musl joins' '
+    echo "int usleep(unsigned); int main(void) { return usleep(300000); }" | musl-gcc -x c -o rank - &&
+    runs_to 0 memprofile run --format none -o record -- mpiexec.hydra -hosts n1,n2 ./rank &&
+    has_lines err 0 && ranks_are "n1:0 n2:1"
+'
+
+hydra_case 'a rank in another root folder prints nothing, and still counts' '
+    echo "#include <string.h>
+        #include <unistd.h>
+        char held[30 << 20];
+        int main(void) { memset(held, 1, sizeof held); return usleep(700000); }" |
+        "${CC:-cc}" -x c -o hold - &&
+    mkdir root && cp --parents -L hold $(ldd hold | grep -o "/[^ ]*") root &&
+    for flag in --watch --stacks; do
+        rm -f record && runs_to 0 memprofile run $flag --format none -o record -- \
+            mpiexec.hydra -n 1 sh -c "chroot root /hold; true" &&
+        has_lines err 0 && report record &&
+        holds report.json ".complete and .peak.job_pss_bytes >= 30 * 1048576" || return
+    done
+'
+
+hydra_case 'the runtime of a container passes on none of our libraries' '
+    cp "$(type -P env)" apptainer &&
+    runs_to 0 memprofile run --stacks -- mpiexec.hydra -genv LD_PRELOAD libm.so.6 -n 1 ./apptainer &&
+    contains out "^LD_PRELOAD=libm.so.6$"
+'
+
+hydra_case 'a rank that waits for all its children does not get the agent as one' '
+    echo "#include <sys/prctl.h>
+        #include <unistd.h>
+        int main(int count, char **words) { prctl(PR_SET_CHILD_SUBREAPER, 1); execv(words[1], words + 1); }" |
+        "${CC:-cc}" -static -x c -o subreaper - &&
+    echo "int wait(int *); int main(void) { return wait(0) > 0; }" | "${CC:-cc}" -x c -o reaps - &&
+    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 ./subreaper ./reaps &&
+    ranks_are n1:0 &&
+    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 busybox unshare -pf ./reaps &&
+    is_missing ".*memprofile exec"
+'
+
+hydra_case 'the key is in no environment that a rank can print' '
+    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts head,n1 \
+        sh -c "set; printenv; tr \"\\0\" \"\\n\" </proc/\$\$/environ" &&
+    contains out PMI_RANK=1 && lacks out "[0-9a-f]{64}" && ranks_are "head:0 n1:1"
+'
+
+# awk is neither the first process of its rank nor a shell.
+hydra_case 'the hook stops at a program that a rank starts, and a launcher beyond it is noticed' '
+    script rank "awk \"BEGIN { system(ARGV[1]) }\" \"\$1\"" "exit 0" &&
+    runs_to 0 memprofile run -- mpiexec.hydra -hosts n1 ./rank "echo [\$LD_PRELOAD]" &&
+    contains out "^\[\]$" &&
+    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 ./rank \
+        "$mpich/bin/mpiexec.hydra -n 1 sleep 2" &&
+    said "started a launcher" && report record && holds report.json ".advice == null"
+'
+
+hydra_case 'a launcher that a rank starts on another host gets the key from its agent' '
+    script rank "unset MEMPROFILE_CONTACT_FILE" "$mpich/bin/mpiexec.hydra -n 2 $OURS load 30 0.7" "exit 0" &&
+    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 ./rank &&
+    report record &&
+    holds report.json ".complete and [.run.steps[].size] == [1, 2] and
+        [.peak.ranks[] | .pss_bytes / 1048576 / 30 | floor] == [0, 1, 1]"
+'
+
 hydra_case 'ranks that are bash scripts, under a bash script' '
     printf "%s\n" "#!/bin/bash" "/bin/true" "\$OURS load 30 0.7" "exit 0" >rank &&
     printf "%s\n" "#!/bin/bash" "mpiexec.hydra -hosts head,n1 ./rank" >job &&

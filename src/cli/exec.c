@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
 #include "launchers/openmpi_inside.h"
+#include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
 #include "record/settings.h"
@@ -24,6 +26,9 @@ static int join(const struct rank_identity *rank, char *const *command, struct e
     struct credentials credentials;
     char agent[PATH_MAX];
 
+    if (hook_has_joined(rank))
+        return 0;
+    hook_leave_outer_rank();
     if (!getenv(CREDENTIALS_VARIABLE) && !getenv(CREDENTIALS_FILE_VARIABLE)) {
         char *file = credentials_find_file(error);
 
@@ -35,10 +40,9 @@ static int join(const struct rank_identity *rank, char *const *command, struct e
     if (credentials_load(&credentials, error) < 0 ||
         install_find_private(AGENT_FILE, agent, error) < 0)
         return -1;
-    if (!hook_has_joined(rank))
-        hook_join(agent, rank, command);
+    hook_join(agent, rank, command);
     /* Where the library is lacking, the agent reports the rank as not sampled. */
-    if (credentials.sampling.stacks)
+    if (credentials.sampling.stacks && !program_starts_container(text_basename(*command)))
         environment_add_stacks(NULL);
     return 0;
 }

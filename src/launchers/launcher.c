@@ -74,14 +74,32 @@ const struct launcher *launcher_of_daemon(const char *name)
     return NULL;
 }
 
+void launcher_step_key(const struct launcher *launcher, char *const *environment,
+                       const struct rank_identity *identity, char key[static STEP_KEY_SIZE])
+{
+    snprintf(key, STEP_KEY_SIZE, "%s/%d", identity->step,
+             environment_number(environment, launcher->task_variable));
+}
+
+bool launcher_runs_batch_script(const char *file)
+{
+    for (const struct launcher *const *row = launcher_table; file && *row; row++)
+        if (text_equal((*row)->batch_script, text_basename(file)))
+            return true;
+    return false;
+}
+
 const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity)
 {
     const char *outer = environment_get(environment, OUTER_STEP_VARIABLE);
+    char key[STEP_KEY_SIZE];
 
     for (const struct launcher *const *row = launcher_table; *row; row++) {
         *identity = (struct rank_identity){.size = UNKNOWN};
-        if (!(*row)->identify || !(*row)->identify(environment, identity) ||
-            text_has_word(outer, identity->step, strlen(identity->step)))
+        if (!(*row)->identify || !(*row)->identify(environment, identity))
+            continue;
+        launcher_step_key(*row, environment, identity, key);
+        if (text_has_word(outer, key, strlen(key)))
             continue;
         if (identity->size < 0)
             identity->size = environment_number(environment, STEP_SIZE_VARIABLE);

@@ -40,10 +40,12 @@ struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
      * stands for a compiled program with a suffix, such as mpirun.openmpi. */
     const char *commands[ROLE_COUNT];
-    const char *stand_ins; /* those that have one; the same names are in Makemodule.am */
-    const char *programs;  /* real names, which tell it from others with the same command */
-    const char *daemons;   /* the parents of its ranks */
-    const char *callers;   /* programs that use its command only to copy files */
+    const char *stand_ins;     /* those that have one; the same names are in Makemodule.am */
+    const char *programs;      /* real names, which tell it from others with the same command */
+    const char *daemons;       /* the parents of its ranks */
+    const char *callers;       /* programs that use its command only to copy files */
+    const char *batch_script;  /* the name of its copy of a job's script */
+    const char *task_variable; /* tells apart two steps of one name; see launcher_step_key */
     const struct flag_table *flags;
     bool queues;       /* its job may wait for hosts, and that time is not the job's */
     bool names_steps;  /* its ranks need no STEP_VARIABLE */
@@ -91,6 +93,17 @@ const struct launcher *launcher_of_daemon(const char *name);
 /* The launcher of which this environment marks a rank, or NULL. Steps that the environment lists in
  * OUTER_STEP_VARIABLE do not count. */
 const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity);
+
+/* A step as OUTER_STEP_VARIABLE lists it. A job that a rank has submitted inherits that rank's step
+ * number, which one of its own steps will have too. */
+enum {
+    STEP_KEY_SIZE = sizeof(struct rank_identity) + 16
+};
+void launcher_step_key(const struct launcher *launcher, char *const *environment,
+                       const struct rank_identity *identity, char key[static STEP_KEY_SIZE]);
+
+/* Whether this file, which may be NULL, is the script with which a scheduler begins a job. */
+bool launcher_runs_batch_script(const char *file);
 
 /* Whether this process is part of a script that runs before or after a rank, with its variables. */
 bool launcher_in_side_script(void);

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "launchers/environment.h"
+#include "launchers/launcher.h"
 
 #define FORWARDED_BY_ORTE "OMPI_MCA_memprofile_"
 #define FORWARDED_BY_PRRTE "PMIX_MCA_memprofile_"
@@ -81,6 +82,17 @@ void openmpi_forward(const char *name, const char *text)
     snprintf(variable, sizeof variable, "%s%s",
              openmpi_is_orte() ? FORWARDED_BY_ORTE : FORWARDED_BY_PRRTE, name);
     setenv(variable, text, 1);
+}
+
+/* A daemon that ssh has started may be in no job. */
+bool openmpi_job_is_profiled(void)
+{
+    const char *theirs = openmpi_forwarded(FORWARDED_JOB);
+    const char *ours = launcher_scheduler_job(environ);
+
+    return openmpi_forwarded(FORWARDED_SAMPLING) &&
+           (!theirs || !ours ||
+            (text_starts_with(theirs, ours) && strchr("\"'", theirs[strlen(ours)])));
 }
 
 int32_t openmpi_job_size(char *const *environment)

@@ -36,13 +36,12 @@ const char *openmpi_legacy_variable(void);
 const char *openmpi_forwarded(const char *name);
 void openmpi_forward(const char *name, const char *text);
 
-/* The sampling settings, which mark every process of a job that the component profiles. */
+/* The sampling settings, which mark every process of a job that the component profiles; and the
+ * scheduler's job, as one that a rank submits inherits them too. */
 #define FORWARDED_SAMPLING "sampling"
+#define FORWARDED_JOB "job"
 
-static inline bool openmpi_job_is_profiled(void)
-{
-    return openmpi_forwarded(FORWARDED_SAMPLING) != NULL;
-}
+bool openmpi_job_is_profiled(void);
 
 /* From the environment of one of its ranks; or UNKNOWN. */
 int32_t openmpi_job_size(char *const *environment);

@@ -34,6 +34,20 @@ bool program_runs_another(const char *path)
     return find_runner(path) != NULL;
 }
 
+bool program_may_launch(const char *name)
+{
+    return find_runner(name) ||
+           text_has_word("time timeout nice nohup numactl taskset stdbuf xargs make", name,
+                         strlen(name));
+}
+
+bool program_starts_container(const char *name)
+{
+    return text_has_word("apptainer singularity run-singularity bwrap ch-run enroot podman "
+                         "podman-hpc proot sarus shifter",
+                         name, strlen(name));
+}
+
 /* The words of what the command runs in its turn, or NULL. */
 static char *const *inner_command(char *const *words)
 {

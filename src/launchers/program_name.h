@@ -12,4 +12,11 @@ const char *program_name(char *const *words);
 /* Whether the name may be among this program's arguments. */
 bool program_runs_another(const char *path);
 
+/* Whether a program of this name is an interpreter or a common wrapper, and so may run a launcher.
+ */
+bool program_may_launch(const char *name);
+
+/* Whether it is a container's runtime, whose command may not see this host's files. */
+bool program_starts_container(const char *name);
+
 #endif

@@ -267,6 +267,8 @@ const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
     .stand_ins = "srun",
     .daemons = "slurmstepd",
+    .batch_script = "slurm_script",
+    .task_variable = "SLURM_STEP_LAUNCHER_PORT",
     .flags = OUTSIDE_HOOK(&flags),
     .queues = true,
     .names_steps = true,

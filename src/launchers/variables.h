@@ -25,12 +25,22 @@
 /* The path of STACKS_FILE, if stacks were asked for. */
 #define STACKS_VARIABLE "MEMPROFILE_STACKS_LIBRARY"
 
+/* "MEMPROFILE=..." as a spool had it, for the jobs that this one submits. */
+#define SITE_SETTING_VARIABLE "MEMPROFILE_SITE_SETTING"
+
+/* Those that hold for one run only. */
+#define RUN_VARIABLES                                                                              \
+    CREDENTIALS_VARIABLE " " CREDENTIALS_FILE_VARIABLE " " HEAD_VARIABLE " " OUTER_STEP_VARIABLE   \
+                         " " LAUNCH_VARIABLE " " STEP_VARIABLE " " STEP_HOSTS_VARIABLE             \
+                         " " STEP_SIZE_VARIABLE " " JOINED_VARIABLE " " STACKS_VARIABLE
+
 /* A program built with AddressSanitizer refuses to start behind any preloaded library without this
  * option. Ours pass every call on, so the order does not matter. */
 #define ASAN_ANY_ORDER "verify_asan_link_order=0"
 
 #define PRELOAD_FILE "libmemprofile-preload.so"
 #define STACKS_FILE "libmemprofile-stacks.so"
+#define OUR_LIBRARIES PRELOAD_FILE " " STACKS_FILE
 #define AGENT_FILE "memprofile-agent"
 
 #endif

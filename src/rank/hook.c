@@ -9,44 +9,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "launchers/environment.h"
+#include "launchers/edits.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
+#include "rank/inheritance.h"
 
 enum {
     LISTENER_FD = 3,
     JOIN_TRIES = 50,
+    REPLY_WAIT_MS = 10000,
+    FEW_PROCESSES = 64,
     MARK_SIZE = sizeof(struct rank_identity) + 64
 };
-
-const char *hook_getenv(const char *name)
-{
-    return environment_get(environ, name);
-}
-
-void hook_putenv(const char *setting)
-{
-    size_t prefix = strcspn(setting, "=") + 1;
-    size_t count = 0;
-
-    while (environ[count] && strncmp(environ[count], setting, prefix) != 0)
-        count++;
-    char *copy = strdup(setting);
-    char **list = !copy || environ[count] ? environ : calloc(count + 2, sizeof *list);
-    if (!copy || !list) {
-        free(copy);
-        return;
-    }
-    memmove(list, environ, count * sizeof *list);
-    list[count] = copy;
-    environ = list;
-}
 
 static const char *text_in(const char *variable, const char *otherwise)
 {
@@ -75,18 +57,34 @@ static pid_t quiet_fork(void)
     return (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
 }
 
+/* The agent would become the child of a process 1, which may wait for it for ever. Under a low
+ * limit on processes, it could take the place of one that the job needs. */
+static bool may_start_agent(void)
+{
+    struct rlimit processes = {0};
+
+    getrlimit(RLIMIT_NPROC, &processes);
+    return getpid() != 1 && (processes.rlim_cur >= FEW_PROCESSES || getuid() == 0);
+}
+
 /* The agent is a grandchild in a session of its own, so the rank never sees it. It closes what
  * else it inherits, first of all. */
 static void start_agent(const char *agent, int listener)
 {
     char parent[16];
     char *argv[] = {(char *)agent, parent, NULL};
+    int adopts_orphans = 0;
 
     snprintf(parent, sizeof parent, "%d", getppid());
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
+    if (adopts_orphans)
+        prctl(PR_SET_CHILD_SUBREAPER, 0);
     pid_t child = quiet_fork();
     if (child != 0) {
         if (child > 0)
             TEMP_FAILURE_RETRY(waitpid(child, NULL, __WCLONE));
+        if (adopts_orphans)
+            prctl(PR_SET_CHILD_SUBREAPER, 1);
         return;
     }
     if (setsid() < 0 || quiet_fork() != 0 || dup2(listener, LISTENER_FD) < 0 ||
@@ -115,15 +113,38 @@ bool hook_has_joined(const struct rank_identity *rank)
     return text_equal(strchr(text_in(JOINED_VARIABLE, ""), ' '), strchr(mark, ' '));
 }
 
-void hook_join(const char *agent, const struct rank_identity *rank, char *const *command)
+bool hook_ask(const char *socket_name, const char *command, char *const *words)
 {
     struct rank_request request = {.kind = REQUEST_LAUNCHER};
+    char reply[16384];
+
+    if (!socket_name)
+        return false;
+    snprintf(request.text, sizeof request.text, "%.64s", command);
+    ssize_t length =
+        rank_request_send(socket_name, &request, REPLY_WAIT_MS, reply, sizeof reply - 1);
+    reply[length > 0 ? length : 0] = '\0';
+    for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
+        if (!is_edit(setting))
+            hook_putenv(setting);
+    /* A reply that fills the buffer may have been cut. */
+    if (words && length > 0 && length < (ssize_t)sizeof reply - 1)
+        edits_apply(words, reply, (size_t)length);
+    return length > 0;
+}
+
+void hook_leave_outer_rank(void)
+{
+    if (hook_getenv(JOINED_VARIABLE))
+        hook_ask(hook_getenv(SOCKET_VARIABLE), "", NULL);
+}
+
+void hook_join(const char *agent, const struct rank_identity *rank, char *const *command)
+{
+    struct rank_request request = {.kind = REQUEST_JOIN, .rank = rank->rank, .count = rank->size};
     char socket_name[SOCKET_NAME_SIZE];
     char mark[MARK_SIZE];
 
-    if (hook_getenv(JOINED_VARIABLE) && hook_getenv(SOCKET_VARIABLE))
-        rank_request_send(hook_getenv(SOCKET_VARIABLE), &request, 0, NULL, 0);
-    request = (struct rank_request){.kind = REQUEST_JOIN, .rank = rank->rank, .count = rank->size};
     snprintf(request.step, sizeof request.step, "%s", rank->step);
     const char *program = program_name(command);
     bool hosts_fit = rank->hosts && strlen(rank->hosts) < sizeof request.text - NAME_MAX - 2;
@@ -133,7 +154,7 @@ void hook_join(const char *agent, const struct rank_identity *rank, char *const 
     name_socket(request.step, socket_name);
     /* The first rank to bind starts the agent, and every request waits in the socket for it. */
     for (int tries = 0; rank_request_send(socket_name, &request, 0, NULL, 0) < 0 &&
-                        errno == ECONNREFUSED && tries < JOIN_TRIES;
+                        errno == ECONNREFUSED && tries < JOIN_TRIES && may_start_agent();
          tries++) {
         int listener = rank_socket_listen(socket_name);
 
@@ -148,4 +169,5 @@ void hook_join(const char *agent, const struct rank_identity *rank, char *const 
     hook_putenv(mark);
     snprintf(mark, sizeof mark, SOCKET_VARIABLE "=%s", socket_name);
     hook_putenv(mark);
+    inheritance_drop_key();
 }

@@ -7,16 +7,19 @@
 #include "launchers/launcher.h"
 #include "rank/rank_protocol.h"
 
-/* In place of getenv and putenv. Shells have functions of those names, which do not work before
- * main. `setting` is NAME=VALUE, and is copied. */
-const char *hook_getenv(const char *name);
-void hook_putenv(const char *setting);
-
 /* Whether this process, or one that it descends from, has joined as this rank. */
 bool hook_has_joined(const struct rank_identity *rank);
 
-/* Join, and leave the rank of an outer step that this process was part of. `agent` is the agent's
- * path, and `command` the rank's words, or NULL. */
+/* Tell `run`, or an agent, that this process is the launcher `command`, and take on the settings in
+ * the reply. With `words`, the reply may also start it anew with other flags. `socket_name` may be
+ * NULL. Returns whether there was a reply. */
+bool hook_ask(const char *socket_name, const char *command, char *const *words);
+
+/* Before joining: leave the rank of an outer step, if any, whose sampler hands over the key. */
+void hook_leave_outer_rank(void);
+
+/* Join, and forget the key. `agent` is the agent's path, and `command` the rank's words, or NULL.
+ */
 void hook_join(const char *agent, const struct rank_identity *rank, char *const *command);
 
 #endif

@@ -1,6 +1,6 @@
-/* libmemprofile-preload.so: loaded into every process under `memprofile run`. It replaces no
- * function. It acts only as a process starts and as it exits. A container may have an older C
- * library than ours, so it calls only what glibc 2.17 has. */
+/* libmemprofile-preload.so: loaded into the processes under `memprofile run`. It acts as a process
+ * starts, changes its root folder and exits. The process may have musl, or an older glibc than
+ * ours, so the hook calls only what both musl and glibc 2.17 have. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,17 +8,17 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/install.h"
 #include "base/text.h"
-#include "launchers/edits.h"
+#include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
-#include "rank/stacks_preload.h"
+#include "rank/inheritance.h"
 
 enum {
-    HEAD_WAIT_MS = 10000,
     FINISH_WAIT_MS = 250
 };
 
@@ -43,22 +43,19 @@ const char *__asan_default_options(void)
     return ASAN_ANY_ORDER;
 }
 
-/* `run` opens its port only when a launcher appears, and tells it here how agents can reach it. */
-__attribute__((noinline)) static void ask_head(const char *head, const char *command,
-                                               char *const *words)
+/* The path of a file that lies beside the hook, by LD_PRELOAD; false if the hook is not there. */
+static bool find_beside_hook(const char *file, char path[static PATH_MAX])
 {
-    struct rank_request request = {.kind = REQUEST_LAUNCHER};
-    char reply[16384];
+    const char *list = hook_getenv("LD_PRELOAD");
+    const char *end = list ? strstr(list, "/" PRELOAD_FILE) : NULL;
+    const char *start = end;
 
-    snprintf(request.text, sizeof request.text, "%.64s", command);
-    ssize_t length = rank_request_send(head, &request, HEAD_WAIT_MS, reply, sizeof reply - 1);
-    reply[length > 0 ? length : 0] = '\0';
-    for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
-        if (!is_edit(setting))
-            hook_putenv(setting);
-    /* A reply that fills the buffer may have been cut. */
-    if (words && length > 0 && length < (ssize_t)sizeof reply - 1)
-        edits_apply(words, reply, (size_t)length);
+    if (!end)
+        return false;
+    while (start > list && !strchr(": ", start[-1]))
+        start--;
+    snprintf(path, PATH_MAX, "%.*s/%s", (int)(end - start), start, file);
+    return true;
 }
 
 static bool has_credentials(void)
@@ -66,24 +63,29 @@ static bool has_credentials(void)
     return hook_getenv(CREDENTIALS_VARIABLE) || hook_getenv(CREDENTIALS_FILE_VARIABLE);
 }
 
-/* The agent lies beside this file. */
-__attribute__((noinline)) static void join(const char *head, const struct rank_identity *rank,
-                                           char *const *command)
+__attribute__((noinline)) static void join(const struct rank_identity *rank, char *const *command)
 {
-    const char *list = hook_getenv("LD_PRELOAD");
-    const char *end = list ? strstr(list, "/" PRELOAD_FILE) : NULL;
-    const char *start = end;
     char agent[PATH_MAX];
 
+    hook_leave_outer_rank();
     /* Its launcher was not known by name. */
-    if (head && !has_credentials())
-        ask_head(head, "", NULL);
-    if (!end || !has_credentials())
-        return;
-    while (start > list && !strchr(": ", start[-1]))
-        start--;
-    snprintf(agent, sizeof agent, "%.*s/" AGENT_FILE, (int)(end - start), start);
-    hook_join(agent, rank, command);
+    if (!has_credentials())
+        hook_ask(hook_getenv(HEAD_VARIABLE), "", NULL);
+    if (has_credentials() && find_beside_hook(AGENT_FILE, agent))
+        hook_join(agent, rank, command);
+}
+
+/* The dynamic linker complains, in each program, of a preloaded library that it cannot find. */
+__attribute__((visibility("default"))) int chroot(const char *path)
+{
+    char hook[PATH_MAX];
+    int result = (int)syscall(SYS_chroot, path);
+    int saved = errno;
+
+    if (result == 0 && find_beside_hook(PRELOAD_FILE, hook) && access(hook, R_OK) < 0)
+        inheritance_drop_library(OUR_LIBRARIES);
+    errno = saved;
+    return result;
 }
 
 static const char *executed_file(void)
@@ -91,15 +93,16 @@ static const char *executed_file(void)
     return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* The launcher's command that this process is, or NULL. A script goes by its interpreter's name. */
-static const char *launcher_command(enum command_role *role)
+/* The launcher's command that this process is, or NULL. A script goes by its interpreter's name.
+ * `argument` is its first, or NULL for any. */
+static const char *launcher_command(const char *argument, enum command_role *role)
 {
     const char *file = executed_file();
 
-    if (launcher_of_command(program_invocation_short_name, false, NULL, NULL, role))
+    if (launcher_of_command(program_invocation_short_name, false, NULL, argument, role))
         return program_invocation_short_name;
     file = file ? text_basename(file) : "";
-    return launcher_of_command(file, true, NULL, NULL, role) ? file : NULL;
+    return launcher_of_command(file, true, NULL, argument, role) ? file : NULL;
 }
 
 /* For a script, without the interpreter and the flag that the kernel put before it. */
@@ -128,33 +131,87 @@ __attribute__((noinline)) static bool runs_stand_in(void)
     return realpath("/proc/self/exe", running) && text_equal(text_basename(running), STAND_IN_FILE);
 }
 
-/* glibc passes a constructor the arguments of main. */
-__attribute__((constructor)) static void on_start(int argc, char **argv)
+/* Whether this process is a launcher's rank or part of one, and not just the command of `run`. */
+static bool is_in_rank(void)
 {
-    const char *head = hook_getenv(HEAD_VARIABLE);
+    return hook_getenv(JOINED_VARIABLE) &&
+           !text_equal(hook_getenv(SOCKET_VARIABLE), hook_getenv(HEAD_VARIABLE));
+}
+
+/* `run` opens its port only when a launcher appears, and tells it here how agents can reach it. On
+ * another host, the rank's agent does. */
+static void announce_launcher(const char *command, enum command_role role, char *const *words)
+{
+    /* A launcher may start a remote shell for each of thousands of hosts. What a rank submits is
+     * no part of the job. */
+    if (!role_holds_job(role) && hook_getenv(LAUNCH_VARIABLE))
+        return;
+    if (!hook_ask(hook_getenv(HEAD_VARIABLE), command, words) && role_holds_job(role) &&
+        is_in_rank())
+        hook_ask(hook_getenv(SOCKET_VARIABLE), command, NULL);
+    /* It runs a command on this host, whose launchers will ask for themselves. */
+    if (launcher_of_command(command, false, NULL, NULL, &role) && role == ROLE_ALLOCATE)
+        inheritance_drop_key();
+}
+
+/* Within a rank the hook is needed only by the first process, whatever it becomes by exec, and on
+ * the way to an inner launcher's ranks. Whoever has the key is already on that way. The
+ * library for stacks goes further, and needs the hook to keep it out of containers. */
+static bool children_need_hook(void)
+{
+    const char *joined = hook_getenv(JOINED_VARIABLE);
+
+    return !is_in_rank() || text_take_number(&joined) == getpid() ||
+           hook_getenv(CREDENTIALS_VARIABLE " " STACKS_VARIABLE) ||
+           program_may_launch(program_invocation_short_name);
+}
+
+static void start(int argc, char **argv)
+{
+    const char *name = program_invocation_short_name;
     struct rank_identity rank;
     enum command_role role;
-    int saved = errno;
-    bool is_daemon = launcher_of_daemon(program_invocation_short_name) != NULL;
+    bool is_daemon = launcher_of_daemon(name) != NULL;
     /* A script is left as it is: it may be a rank too, as torchrun is under srun. */
-    bool starts_ranks =
-        is_daemon || launcher_of_command(program_invocation_short_name, false, NULL, NULL, &role);
+    bool starts_ranks = is_daemon || launcher_of_command(name, false, NULL, NULL, &role);
 
-    /* It has a launcher's name, and is about to become that launcher. */
-    if (starts_ranks && runs_stand_in()) {
-        errno = saved;
+    /* It was submitted from our job, by a program that did not load the hook. */
+    if (launcher_runs_batch_script(executed_file())) {
+        inheritance_drop_all();
         return;
     }
-    if (starts_ranks && argc > 0 && is_running(executed_file()))
-        stacks_preload_leave(executed_file(), argv);
-    if (launcher_of_rank(environ, &rank) && !hook_has_joined(&rank) && !is_daemon &&
-        !launcher_in_side_script())
-        join(head, &rank, command_as_started(argc, argv));
-    const char *command = head ? launcher_command(&role) : NULL;
-    /* A launcher may start a remote shell for each of thousands of hosts. */
-    if (command && !(role == ROLE_REMOTE_SHELL && hook_getenv(LAUNCH_VARIABLE)))
-        ask_head(head, command, argc > 0 ? argv : NULL);
-    stacks_preload_pass_on();
+    /* It has a launcher's name, and is about to become that launcher. */
+    if (starts_ranks && runs_stand_in())
+        return;
+    /* A launcher's memory is measured, so it starts anew without the library for stacks. */
+    if (starts_ranks && argc > 0 && hook_getenv(STACKS_VARIABLE) && is_running(executed_file()) &&
+        inheritance_drop_library(STACKS_FILE))
+        execv(executed_file(), argv);
+    if (launcher_in_side_script())
+        inheritance_drop_key();
+    else if (!is_daemon && launcher_of_rank(environ, &rank) && !hook_has_joined(&rank))
+        join(&rank, command_as_started(argc, argv));
+    const char *command = launcher_command(argc > 1 ? argv[1] : NULL, &role);
+    if (command)
+        announce_launcher(command, role, argc > 0 ? argv : NULL);
+    inheritance_add_stacks();
+    if (command && role == ROLE_SUBMIT)
+        inheritance_drop_all();
+    else if (program_starts_container(name))
+        inheritance_drop_library(OUR_LIBRARIES);
+    else if (!starts_ranks && !children_need_hook())
+        inheritance_drop_library(PRELOAD_FILE);
+}
+
+/* glibc passes a constructor the arguments of main. musl passes nothing, so these are noise. */
+__attribute__((constructor)) static void on_start(int argc, char **argv, char **variables)
+{
+    bool are_given =
+        argc > 0 && (uintptr_t)variables - (uintptr_t)argv == ((size_t)argc + 1) * sizeof *argv;
+    int saved = errno;
+
+    inheritance_begin(are_given ? variables : NULL);
+    start(are_given ? argc : 0, argv);
     mark_at_start = high_water_mark(RUSAGE_SELF);
     errno = saved;
 }
@@ -170,7 +227,7 @@ __attribute__((destructor)) static void on_exit_of_process(void)
     if (!socket_name || !joined)
         return;
     bool is_first = text_take_number(&joined) == getpid();
-    if (!is_first && launcher_command(&role))
+    if (!is_first && launcher_command(NULL, &role))
         return;
     int64_t max_rss = high_water_mark(RUSAGE_SELF);
     if (max_rss <= mark_at_start)

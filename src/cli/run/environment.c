@@ -1,5 +1,6 @@
 #include "cli/run/environment.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "rank/rank_protocol.h"
+#include "record/settings.h"
 
 static void append_to_variable(const char *name, const char *value)
 {
@@ -23,20 +25,29 @@ static void append_to_variable(const char *name, const char *value)
 
 void environment_clear(void)
 {
-    static const char *const names[] = {
-        "MEMPROFILE",    "MEMPROFILE_OUTPUT", CREDENTIALS_VARIABLE, CREDENTIALS_FILE_VARIABLE,
-        HEAD_VARIABLE,   JOINED_VARIABLE,     SOCKET_VARIABLE,      OUTER_STEP_VARIABLE,
-        LAUNCH_VARIABLE, STEP_VARIABLE,       STEP_SIZE_VARIABLE,   STEP_HOSTS_VARIABLE,
-        STACKS_VARIABLE};
+    const char *names = RUN_VARIABLES " " SOCKET_VARIABLE " MEMPROFILE MEMPROFILE_OUTPUT";
     struct buffer steps = {0};
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        unsetenv(names[i]);
+    if (settings_spool() && getenv("MEMPROFILE")) {
+        char *setting = xasprintf("MEMPROFILE=%s", getenv("MEMPROFILE"));
+
+        setenv(SITE_SETTING_VARIABLE, setting, 1);
+        free(setting);
+    }
+    for (size_t length; (length = text_next_word(&names)); names += length) {
+        char name[64];
+
+        snprintf(name, sizeof name, "%.*s", (int)length, names);
+        unsetenv(name);
+    }
     for (const struct launcher *const *row = launcher_table; *row; row++) {
         struct rank_identity outer;
+        char key[STEP_KEY_SIZE];
 
-        if ((*row)->identify && (*row)->identify(environ, &outer))
-            buffer_printf(&steps, "%s%s", steps.length ? " " : "", outer.step);
+        if (!(*row)->identify || !(*row)->identify(environ, &outer))
+            continue;
+        launcher_step_key(*row, environ, &outer, key);
+        buffer_printf(&steps, "%s%s", steps.length ? " " : "", key);
     }
     if (steps.length)
         setenv(OUTER_STEP_VARIABLE, buffer_text(&steps), 1);

@@ -6,12 +6,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "launchers/launcher.h"
+#include "launchers/launch.h"
+#include "launchers/variables.h"
 #include "proc/process_words.h"
 #include "rank/rank_protocol.h"
 #include "transport/tcp/client.h"
@@ -109,16 +111,68 @@ static void announce_step(const struct rank_request *request)
                                     launcher_scheduler_job(environ), *program ? program : NULL});
 }
 
+/* A rank forgets the key, but a launcher that it starts needs it. That launcher's step gets a
+ * number which no other host is likely to give. */
+static void answer_launcher(const char *command, pid_t caller, int socket)
+{
+    struct buffer reply = {0};
+    struct launch launch;
+    unsigned serial = (unsigned)caller;
+
+    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
+    credentials_format(&agent.credentials, &reply);
+    buffer_add(&reply, "", 1);
+    if (*command &&
+        launch_of_process(&launch, &sampler_node(agent.loop.sampler)->fs, caller, command)) {
+        (void)!getrandom(&serial, sizeof serial, GRND_NONBLOCK);
+        launch_prepare(&launch, serial, &reply);
+        launch_release(&launch);
+    }
+    send(socket, reply.data, reply.length, MSG_NOSIGNAL);
+    buffer_release(&reply);
+}
+
+/* One that can reach other hosts, and has lost the hook on its way from the rank. */
+static bool is_unfollowed_launcher(struct procfs *fs, const struct identity *process)
+{
+    struct process_words words = {0};
+    enum command_role role;
+    const struct launcher *launcher = launcher_of_command(process->name, false, NULL, NULL, &role);
+
+    if (!launcher || !launcher->flags || !role_holds_job(role))
+        return false;
+    char *const *environment = process_words_read(&words, fs, process->pid, "environ");
+    const char *preload = environment_get(environment, "LD_PRELOAD");
+    bool is_lost = environment && *environment && !(preload && strstr(preload, PRELOAD_FILE));
+
+    process_words_release(&words);
+    return is_lost;
+}
+
+static void find_unfollowed_launchers(struct rank_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct rank *rank = list->ranks[i];
+
+        for (size_t j = 1; j < rank->tree.count && !rank->problem; j++)
+            if (is_unfollowed_launcher(list->fs, &rank->tree.members[j].identity))
+                rank->problem = "it started a launcher that lacked memprofile's hook, so the ranks "
+                                "of that launcher may be unseen";
+    }
+}
+
 static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
 {
     struct sampler *sampler = agent.loop.sampler;
 
     (void)context;
-    close(socket);
-    if (request->kind == REQUEST_LAUNCHER) {
+    if (request->kind == REQUEST_LAUNCHER && !*request->text)
         rank_list_exclude(&sampler_node(sampler)->rank_list, caller);
+    if (request->kind == REQUEST_LAUNCHER)
+        answer_launcher(request->text, caller, socket);
+    close(socket);
+    if (request->kind == REQUEST_LAUNCHER)
         return;
-    }
     if (!agent.announced)
         announce_step(request);
     agent.announced = true;
@@ -158,6 +212,7 @@ static bool after_run(void *context)
     bool busy = event_loop_has_processes(&agent.loop);
 
     (void)context;
+    find_unfollowed_launchers(&sampler_node(agent.loop.sampler)->rank_list);
     if (!agent.has_finished &&
         rank_list_all_finishing(&sampler_node(agent.loop.sampler)->rank_list)) {
         sampler_report_finished(agent.loop.sampler);

@@ -18,6 +18,7 @@ typedef pmix_status_t setup_fork(const pmix_proc_t *rank, char ***environment);
 
 static setup_fork *pmixs_setup_fork;
 static char library[PATH_MAX];
+static char hook[PATH_MAX];
 
 static void set_joined(char ***environment, const char *name, const char *first, const char *second)
 {
@@ -41,6 +42,9 @@ static pmix_status_t on_setup_fork(const pmix_proc_t *rank, char ***environment)
     const char *list = environment_get(*environment, "LD_PRELOAD");
     if (!list || !text_starts_with(list, library))
         set_joined(environment, "LD_PRELOAD", library, list);
+    list = environment_get(*environment, "LD_PRELOAD");
+    if (list && !strstr(list, PRELOAD_FILE))
+        set_joined(environment, "LD_PRELOAD", list, hook);
     return pmixs_setup_fork(rank, environment);
 }
 
@@ -54,7 +58,8 @@ void rank_environment_add_stacks(void)
 
     if (pmixs_setup_fork || !workaround_is_on(WORKAROUND_RANK_ENVIRONMENT) || !table || !wanted ||
         !dladdr1(table, &unused, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
-        install_find_beside_library("../" STACKS_FILE, library, NULL) < 0 || strpbrk(library, " :"))
+        install_find_beside_library("../" STACKS_FILE, library, NULL) < 0 ||
+        install_find_beside_library("../" PRELOAD_FILE, hook, NULL) < 0 || strpbrk(library, " :"))
         return;
     pmixs_setup_fork = wanted;
     for (size_t i = 0; i < symbol->st_size / sizeof *table; i++)

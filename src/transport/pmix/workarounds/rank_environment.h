@@ -6,7 +6,8 @@
 #define TRANSPORT_PMIX_WORKAROUNDS_RANK_ENVIRONMENT_H
 
 /* Put the library that samples allocations first in the LD_PRELOAD of this daemon's ranks, if this
- * host has it. Call it before any rank starts. */
+ * host has it. The hook goes last, to keep both out of containers and of other jobs. Call it before
+ * any rank starts. */
 void rank_environment_add_stacks(void);
 
 #endif
