@@ -163,13 +163,13 @@ hydra_case 'marks do not hold up a host that is cut off, and none is lost' '
     mend &&
     PYTHONPATH=$TEST_LIBDIR/memprofile/python start_job memprofile run -o record --address $head -- \
         mpiexec.hydra -hosts n2 -n 1 sh -c "until [ -e go ]; do sleep 0.05; done
-            /usr/bin/python3 -BS -c \"import memprofile; [memprofile.mark(0) for _ in range(20)]\"
+            /usr/bin/python3 -BS -c \"import memprofile; [memprofile.mark(chr(97 + i)) for i in range(20)]\"
             touch marked; $WAITER" &&
     eventually has_reported n2 &&
     cut && touch go && eventually test -e marked &&
     mend && eventually has_rounds 20 &&
     touch stop && job_ends_with 0 && report record &&
-    holds report.json "[.snapshots[] | select([.nodes[].ranks[]] | length == 1).occurrence] == [range(1; 21)]" &&
+    holds report.json "[.snapshots[] | select([.nodes[].ranks[]] | length == 1).mark | explode[]] == [range(97; 117)]" &&
     nothing_left
 '
 

@@ -406,6 +406,7 @@ static void join(struct collector *collector, struct peer *peer)
 {
     peers_set_state(&collector->peers, peer, PEER_LIVE);
     peer->has_joined = true;
+    peer->joined_ms = record_output_now(&collector->output);
     peer->is_late = collector->rounds.open_count > 0 || collector->job_limit.asking;
     if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
         timer_start(collector->repeat, REPEAT_DELAY_MS);

@@ -121,12 +121,18 @@ static int32_t open_round(struct job_marks *marks, const struct reading *reading
         return UNKNOWN;
     }
     int32_t index = rounds_open(marks->rounds, reading->mark, reading->occurrence);
-    int64_t since = clamp64(reading->time_ms, 0, record_output_now(output));
+    int64_t now = record_output_now(output);
+    /* A node that is cut off holds no caller. Long after the call, the others would tell of another
+     * moment, so they are not asked. */
+    int64_t since =
+        clamp64(reading->time_ms, marks->rounds->missing->peers->all[reading->node].joined_ms, now);
+    bool is_past = now - reading->time_ms > MARK_WAIT_MS + reading->took_us / 1000;
 
     /* A caller may have waited for its node's other ranks. */
     marks->held_ms += repeats && reading->rank_count > 1 ? MARK_GATHER_MS : 0;
     marks->taken[marks->count++] = (struct job_mark){index, series, repeats, since};
-    tell(marks, ORDER_READ, (struct round){index, 0, reading->mark, reading->occurrence, NULL});
+    tell(marks, is_past ? ORDER_RELEASE : ORDER_READ,
+         (struct round){index, 0, reading->mark, reading->occurrence, NULL});
     return index;
 }
 

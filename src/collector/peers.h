@@ -21,6 +21,7 @@ struct peer {
     bool is_late;      /* it has just joined, and may have missed the orders before */
     bool has_finished;
     bool clock_known;
+    int64_t joined_ms; /* when it last did, or came back */
     int64_t offset_ms; /* add to its clock to get time since the launch */
     int64_t offset_taken_ms;
     bool has_told; /* this and the next three are the job limit's */

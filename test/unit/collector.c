@@ -213,6 +213,26 @@ static void a_late_node_gets_a_marks_order(void **state UNUSED)
     next_order(ORDER_RELEASE);
 }
 
+static void a_mark_that_is_long_past_asks_no_other_node(void **state UNUSED)
+{
+    struct usage rank = {.step = "app"};
+
+    start_limit(0);
+    collector_backdate(job.collector, 60000);
+    join(1, 2);
+    join(2, 2);
+    collector_node_left(job.collector, 1, "it was cut off");
+    send_from(1, (struct entry){ENTRY_HELLO, .hello = {.first = 2}});
+    send_from(1, (struct entry){ENTRY_READING, .reading = {.round = UNKNOWN,
+                                                           .time_ms = now_ms() - 30000,
+                                                           .mark = "setup",
+                                                           .occurrence = 1,
+                                                           .ranks = &rank,
+                                                           .rank_count = 1}});
+    assert_string_equal(next_order(ORDER_RELEASE).mark, "setup");
+    assert_int_equal(job.order_count, 1);
+}
+
 /* A node's part of the mark "step", which has held it for so long. */
 static void mark_step(int32_t node, int32_t occurrence, int64_t held_ms)
 {
@@ -437,6 +457,7 @@ int main(void)
         cmocka_unit_test_teardown(does_not_wait_for_a_node_that_left, tear_down),
         cmocka_unit_test_teardown(late_nodes_get_a_snapshots_order_once, tear_down),
         cmocka_unit_test_teardown(a_late_node_gets_a_marks_order, tear_down),
+        cmocka_unit_test_teardown(a_mark_that_is_long_past_asks_no_other_node, tear_down),
         cmocka_unit_test_teardown(one_order_refuses_a_loops_marks_for_all_nodes, tear_down),
         cmocka_unit_test_teardown(a_late_node_counts_towards_the_limit, tear_down),
         cmocka_unit_test_teardown(an_estimate_alone_ends_no_job, tear_down),
