@@ -49,13 +49,11 @@ hydra_case 'so is a host that cannot reach the head' '
     nothing_left
 '
 
-hydra_case 'if run is killed, the agents leave and the job goes on' '
+hydra_case 'if run is killed, so is the launcher, and nothing is left' '
     start_waiters &&
     eventually has_reported n1 n2 &&
     ! no_agents &&
     kill -KILL $job_pid &&
-    eventually no_agents &&
-    ranks_finish &&
     nothing_left
 '
 

@@ -10,15 +10,14 @@ slurm_case 'ranks that ignore SIGTERM are gone after the abort' '
     has_ranks "map(.processes >= 2) == [true, true]"
 '
 
-slurm_case 'no agent outlives a killed run, and the job goes on' '
-    script app "touch started.\$SLURM_PROCID" "until test -e stop; do sleep 0.1; done" "echo finished" &&
+slurm_case 'neither the job nor an agent outlives a killed run' '
+    script app "touch started.\$SLURM_PROCID" "until test -e stop; do sleep 0.1; done" &&
     start_job as-user memprofile run -- srun -N2 ./app &&
     eventually test -e started.0 -a -e started.1 &&
     eventually pgrep -f "^[^ ]*/memprofile-agent" &&
     kill -KILL $job_pid &&
     eventually test_must_fail pgrep -f "^[^ ]*/memprofile-agent" &&
-    touch stop &&
-    eventually has_lines out 2 &&
+    eventually queue_is_empty &&
     runs_to 0 as-user memprofile run -- srun true
 '
 

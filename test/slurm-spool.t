@@ -134,8 +134,8 @@ slurm_case "and after a bad setting, in the environment that they had" '
     goes_on "port" env MEMPROFILE_PORTS=6817-6817 at-site srun speak &&
     goes_on "--transport" memprofile run --spool $spool --transport pmix -- speak &&
     goes_on "--interval" memprofile run --interval x --limit y --spool $spool -- speak &&
-    as-user MEMPROFILE_SPOOL=/none env >expected &&
-    as-user MEMPROFILE_SPOOL=/none memprofile run -- env >actual && test_cmp expected actual &&
+    as-user MEMPROFILE_SIZE=1 env >expected &&
+    as-user MEMPROFILE_SIZE=1 memprofile run --spool /none --size 2 -- env >actual && test_cmp expected actual &&
     runs_to 127 as-user memprofile run --spool /none -- ./absent && contains err "cannot run ./absent"
 '
 
@@ -151,8 +151,9 @@ slurm_case "the enabled component takes a bad setting as lightly" '
 
 slurm_case "a collector that crashes costs one line" '
     new_spool &&
-    start_job as-user at-site srun linger && signal_ours SEGV -ox memprofile &&
-    eventually test -s err && touch go && job_ends_with 7 && spoke_after "collector has crashed" &&
+    "${CC:-cc}" -shared -fPIC -o crash.so "$TEST_SOURCE/programs/crash.c" &&
+    start_job as-user LD_PRELOAD=$PWD/crash.so at-site srun linger && eventually test -e started &&
+    touch crash-abort && eventually test -s err && rm crash-abort && touch go && job_ends_with 7 && spoke_after "collector has crashed" &&
     rm go started && start_job as-user at-site mpirun -n 1 linger && signal_ours KILL -ox memprofile &&
     eventually test -s err && touch go && job_ends_with 7 && spoke_after "collector has died" &&
     rm go started && start_job as-user MEMPROFILE_OUTPUT=/none/record at-site mpirun -n 1 linger &&

@@ -1,5 +1,5 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
- * the launcher as descriptor 3 and, under a spool, the one line that both share as 4. */
+ * the launcher as descriptor 3 and, if it is quiet, the one line that both share as 4. */
 #include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -95,7 +95,8 @@ static struct collector *create_collector(struct event_base *base, const struct 
                           {
                               .never_spoke =
                                   "its daemon never spoke: it probably lacks the memprofile "
-                                  "component (see 'memprofile doctor'), or never started",
+                                  "component (see 'memprofile doctor'), never started, or is close "
+                                  "to its 'ulimit -u'",
                               .fell_silent =
                                   "its daemon did not answer in time: it may be stopped, "
                                   "overloaded or cut off (MEMPROFILE_TIMEOUT sets the wait)",
@@ -122,7 +123,7 @@ static int collect(int argc, char **argv)
     /* Signals to the job are the launcher's business: we end when it does, after the report. */
     signals_ignore_all();
     fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
-    if (settings_spool()) {
+    if (settings_are_quiet()) {
         fcntl(ONE_LINE_FD, F_SETFD, FD_CLOEXEC);
         say_only_once(ONE_LINE_FD);
     }
@@ -144,7 +145,7 @@ static int collect(int argc, char **argv)
         event_free(incoming);
         status = collector_finish(session.collector, session.job_status);
     } else {
-        say("%s%s", error.text, settings_spool() ? "; the job goes on without a profile" : "");
+        say("%s%s", error.text, settings_are_quiet() ? "; the job goes on without a profile" : "");
     }
     collector_destroy(session.collector);
     send_status(status);

@@ -98,7 +98,7 @@ int record_output_open(struct record_output *output, const struct settings *sett
     }
     if (settings->output &&
         open_own(&output->files[FILE_OWN], settings->output, &entry, error) < 0) {
-        if (!settings->spool)
+        if (!settings->quiet)
             return -1;
         say("%s; the profile goes on without it", error->text);
     }

@@ -1,11 +1,17 @@
 #include "record/settings.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
+
+/* Before a variable's name, it holds "=" and the value that a flag has hidden, or nothing. */
+#define HIDDEN_PREFIX "MEMPROFILE_WAS_"
 
 static const struct settings defaults = {
     .abort = true,
@@ -127,12 +133,12 @@ static int set_output(struct settings *settings, const char *value, struct error
     return 0;
 }
 
-/* The user has not asked for this profile, so it is silent and ends nothing. */
 static int set_spool(struct settings *settings, const char *value, struct error *error)
 {
     (void)error;
-    if (!settings_is_off(value)) {
-        settings->spool = value;
+    settings->spool = settings_is_off(value) ? NULL : value;
+    settings->quiet = settings_are_quiet();
+    if (settings->quiet) {
         settings->abort = false;
         settings->format = LIVE_NONE;
     }
@@ -307,11 +313,53 @@ const char *settings_spool(void)
     return settings_is_off(folder) ? NULL : folder;
 }
 
+bool settings_are_quiet(void)
+{
+    return settings_spool() && !getenv(EXPLICIT_VARIABLE);
+}
+
+void settings_set(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
+}
+
+void settings_override(const char *name, const char *value)
+{
+    const char *old = getenv(name);
+    char *hidden_name = xasprintf(HIDDEN_PREFIX "%s", name);
+    char *hidden = xasprintf("%s%s", old ? "=" : "", old ? old : "");
+
+    setenv(hidden_name, hidden, 0);
+    settings_set(name, value);
+    free(hidden_name);
+    free(hidden);
+}
+
+void settings_restore(void (*set)(const char *name, const char *value))
+{
+    for (size_t i = 0; environ[i];) {
+        const char *setting = environ[i++];
+        const char *value = strchr(setting, '=');
+        char name[64];
+
+        if (!value || !text_starts_with(setting, HIDDEN_PREFIX) ||
+            snprintf(name, sizeof name, "%.*s", (int)(value - setting), setting) >=
+                (int)sizeof name)
+            continue;
+        set(name + strlen(HIDDEN_PREFIX), value[1] ? value + 2 : NULL);
+        set(name, NULL);
+        i = 0; /* the others have moved */
+    }
+}
+
 bool settings_serve_only_spool(const struct settings *settings)
 {
     const struct limits *limits = &settings->sampling.limits;
 
-    return settings->format == LIVE_NONE && !settings->output &&
+    return settings->quiet && settings->format == LIVE_NONE && !settings->output &&
            !(settings->abort && settings->time_count > 0) &&
            !(limits->rank || limits->node || limits->job || limits->gpu);
 }

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Set by a `memprofile run` that the user wrote, and gave no --spool. */
+#define EXPLICIT_VARIABLE "MEMPROFILE_EXPLICIT"
+
 enum {
     MAX_SNAPSHOT_TIMES = 256
 };
@@ -49,14 +52,27 @@ struct settings {
     struct sampling sampling;
     int64_t size;      /* of the problem, in the user's own unit; or UNKNOWN */
     const char *spool; /* as settings_spool */
+    bool quiet;        /* as settings_are_quiet */
 };
 
 /* Whether a value of MEMPROFILE means off: NULL, empty, "0" or "off". */
 bool settings_is_off(const char *value);
 
-/* The folder that MEMPROFILE_SPOOL names, or NULL. It is known even if the settings are bad, since
- * under a spool no failure of ours may stop the job. */
+/* The folder that MEMPROFILE_SPOOL names, or NULL. */
 const char *settings_spool(void);
+
+/* Whether the profile is for the spool, and not one that the user is waiting for. It then prints
+ * and ends nothing by default, says one line at most, and lets the job run even after a bad
+ * setting. */
+bool settings_are_quiet(void);
+
+/* Set a variable, or with NULL remove it. */
+void settings_set(const char *name, const char *value);
+
+/* The same, for this run only. Before the job starts, settings_restore undoes each such change
+ * through `set`, in this process or in the launcher that it has become. */
+void settings_override(const char *name, const char *value);
+void settings_restore(void (*set)(const char *name, const char *value));
 
 /* Whether nothing is asked for but the spool's record: no report, other record, limit or end. */
 bool settings_serve_only_spool(const struct settings *settings);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -12,13 +11,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/descriptors.h"
 #include "base/signals.h"
 #include "record/spool_folder.h"
 #include "record/writer.h"
 
 enum {
-    KILL_PATIENCE_MS = 200,
     MAX_PART = 48,
     STEM_SIZE = 3 * (MAX_PART + 1),
     RENAME = '=' /* starts a line that is a new stem, and no part of the record */
@@ -169,15 +168,6 @@ static ssize_t on_write(void *cookie, const char *bytes, size_t length)
     return errno ? 0 : (ssize_t)length;
 }
 
-/* One that is stuck in the kernel may outlast even SIGKILL. Any other is reaped, as this process
- * may yet become the job. */
-static void kill_writer(pid_t writer)
-{
-    kill(writer, SIGKILL);
-    for (int waited = 0; waited < KILL_PATIENCE_MS && waitpid(writer, NULL, WNOHANG) == 0; waited++)
-        poll(NULL, 0, 1);
-}
-
 static int on_close(void *cookie)
 {
     struct spool *spool = cookie;
@@ -186,7 +176,7 @@ static int on_close(void *cookie)
     await_answer(spool);
     int problem = spool->last.problem;
     if (problem == ETIMEDOUT)
-        kill_writer(spool->writer);
+        kill_and_reap(spool->writer);
     else
         waitpid(spool->writer, NULL, 0);
     close(spool->socket);

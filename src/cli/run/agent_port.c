@@ -1,8 +1,8 @@
 #include "cli/run/agent_port.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "launchers/environment.h"
 #include "launchers/variables.h"
@@ -20,7 +20,10 @@ int agent_port_open(struct agent_port *port, struct error *error)
     port->server =
         server_create(port->base, listener, &port->credentials, port->handlers, port->context);
     /* Most launches carry the environment and never need the file. */
-    port->credentials_file = credentials_save(&port->credentials, NULL);
+    port->credentials_file = credentials_save(&port->credentials, error);
+    if (!port->credentials_file && errno == ETIMEDOUT)
+        say("warning: %s; ranks that do not inherit this environment will not be seen",
+            error->text);
     return 0;
 }
 
@@ -28,7 +31,7 @@ void agent_port_release(struct agent_port *port)
 {
     server_destroy(port->server);
     if (port->credentials_file)
-        unlink(port->credentials_file);
+        credentials_remove(port->credentials_file);
     free(port->credentials_file);
 }
 

@@ -142,17 +142,26 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
     sigset_t before;
     int report[2];
     int problem = 0;
+    pid_t parent = getpid();
 
     sigfillset(&ours);
     int fd = signalfd(-1, &ours, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (fd < 0 || pipe2(report, O_CLOEXEC) < 0)
+    if (fd < 0 || pipe2(report, O_CLOEXEC) < 0 ||
+        pipe2(child->caught_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
         return errno;
+    child->caught =
+        must(event_new(base, child->caught_pipe[0], EV_READ | EV_PERSIST, on_signal, child));
+    event_add(child->caught, NULL);
     child->signals = must(event_new(base, fd, EV_READ | EV_PERSIST, on_signal, child));
     event_add(child->signals, NULL);
     sigprocmask(SIG_BLOCK, &ours, &before);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited);
     child->pid = fork();
     if (child->pid == 0) {
+        /* SIGKILL is the one signal that we cannot pass on ourselves. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent)
+            raise(SIGKILL);
         sigaction(SIGCHLD, &inherited, NULL);
         sigprocmask(SIG_SETMASK, &before, NULL);
         execvp(argv[0], argv);
@@ -175,6 +184,18 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
     return problem;
 }
 
+void child_take_signal(const struct child *child, const siginfo_t *caught)
+{
+    struct signalfd_siginfo info = {.ssi_signo = (uint32_t)caught->si_signo,
+                                    .ssi_code = caught->si_code,
+                                    .ssi_pid = (uint32_t)caught->si_pid,
+                                    .ssi_ptr = (uintptr_t)caught->si_value.sival_ptr};
+    int saved = errno;
+
+    if (write(child->caught_pipe[1], &info, sizeof info) < 0)
+        errno = saved;
+}
+
 void child_release(struct child *child)
 {
     if (!child->signals)
@@ -182,6 +203,10 @@ void child_release(struct child *child)
     int fd = event_get_fd(child->signals);
     event_free(child->signals);
     close(fd);
+    event_free(child->caught);
+    close(child->caught_pipe[0]);
+    close(child->caught_pipe[1]);
+    child->caught_pipe[1] = -1;
     signal_witness_release(&child->witness);
 }
 

@@ -3,6 +3,7 @@
 #ifndef CLI_RUN_CHILD_H
 #define CLI_RUN_CHILD_H
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "cli/run/signal_witness.h"
@@ -17,12 +18,17 @@ struct child {
     int fatal_signal; /* that killed it, or 0 */
     bool suspending;  /* we have had a stop signal, and no SIGCONT since */
     struct event *signals;
+    struct event *caught; /* those from child_take_signal, through this pipe */
+    int caught_pipe[2];
     struct signal_witness witness;
 };
 
 /* Returns 0, or the errno with which the command could not be started. */
 int child_start(struct child *child, struct event_base *base, char *const *argv);
 void child_release(struct child *child);
+
+/* For a handler: treat its signal as those that we keep blocked are. */
+void child_take_signal(const struct child *child, const siginfo_t *caught);
 
 /* Give up all else: close our descriptors, wait for the command, and end as it did. It is for a
  * process that can no longer be trusted, and is safe in a signal handler. */

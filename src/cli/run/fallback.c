@@ -16,8 +16,7 @@ static struct {
     struct child *child;
 } fallback;
 
-/* `reason` is NULL if it has been said. */
-static void fall_back(const char *reason)
+void fallback_take(const char *reason)
 {
     if (fallback.owner != getpid())
         return;
@@ -32,46 +31,60 @@ static void fall_back(const char *reason)
 
 static void on_early_exit(void)
 {
-    fall_back(NULL);
+    fallback_take(NULL);
 }
 
-static void on_fault(int number)
+static void on_fault(int number, siginfo_t *info, void *unused)
 {
-    fall_back("the collector has crashed");
+    (void)unused;
+    /* One that another process has sent is no fault, and is for the job. */
+    if (info->si_code <= 0 && info->si_pid != getpid()) {
+        if (fallback.owner == getpid())
+            child_take_signal(fallback.child, info);
+        return;
+    }
+    fallback_take("the collector has crashed");
+    signal(number, SIG_DFL);
     raise(number);
 }
 
-void fallback_enable(char **command)
+static void on_bad_input(const char *reason)
+{
+    (void)reason;
+    fallback_disable();
+}
+
+void fallback_enable(char **command, bool is_quiet)
 {
     size_t count = 0;
 
-    say_only_once(-1);
+    if (is_quiet)
+        say_only_once(-1);
     for (char **setting = environ; *setting; setting++)
         if (!text_starts_with(*setting, "MEMPROFILE="))
             *XAPPEND(fallback.environment, count) = *setting;
     XAPPEND(fallback.environment, count);
     fallback.command = command;
     fallback.owner = getpid();
-    cli_before_dying(fall_back);
+    cli_before_dying(is_quiet ? fallback_take : on_bad_input);
     atexit(on_early_exit);
 }
 
 void fallback_follow(struct child *child)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-    const struct sigaction action = {.sa_handler = on_fault, .sa_flags = (int)SA_RESETHAND};
+    const struct sigaction action = {.sa_sigaction = on_fault,
+                                     .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    static char spare_stack[128 * KIB]; /* for when the usual one has overflowed */
     sigset_t unblocked;
 
-    if (!fallback.owner)
-        return;
     fallback.child = child;
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     sigemptyset(&unblocked);
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         sigaction(faults[i], &action, NULL);
         sigaddset(&unblocked, faults[i]);
     }
-    /* Users send this one to jobs, and abort() unblocks it by itself. */
-    sigdelset(&unblocked, SIGABRT);
     sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
 }
 

@@ -1,15 +1,20 @@
-/* Under the spool, what `run` does in place of failing: the job runs, and keeps its status. */
+/* What `run` does in place of failing: the job runs, and keeps its status. */
 #ifndef CLI_RUN_FALLBACK_H
 #define CLI_RUN_FALLBACK_H
 
 #include "cli/run/child.h"
 
-/* From here on at most one line is said. cli_die or a lack of memory then makes this process become
- * `command`, with the environment as it is now, but for a MEMPROFILE that would only fail again. */
-void fallback_enable(char **command);
+/* From here on, a failure of ours or a lack of memory makes this process become `command`, with the
+ * environment as it is now, but for a MEMPROFILE that would only fail again. So does cli_die if
+ * `is_quiet`, and then at most one line is said. */
+void fallback_enable(char **command, bool is_quiet);
 
-/* The command has started. If the fallback is on, those failures or a crash from here on leave a
- * process that only waits for it. */
+/* We have failed. `reason` is NULL if it has been said. It returns only while the fallback is off.
+ */
+void fallback_take(const char *reason);
+
+/* The command has started. Those failures or a crash from here on leave a process that only waits
+ * for it, as our death would kill it. */
 void fallback_follow(struct child *child);
 
 /* The job is over, and its status is settled. */

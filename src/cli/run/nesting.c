@@ -8,6 +8,7 @@
 #include "launchers/openmpi_inside.h"
 #include "rank/rank_protocol.h"
 #include "record/reader.h"
+#include "record/settings.h"
 
 /* By its missing end, as the writer may be on another host and locks may not reach it. */
 static bool output_is_outer_record(void)
@@ -40,6 +41,6 @@ void nesting_spare_outer_record(void)
     char *other = xasprintf("%s.inner-%d", getenv("MEMPROFILE_OUTPUT"), getpid());
 
     say("an outer profile is writing %s, so this record is %s", getenv("MEMPROFILE_OUTPUT"), other);
-    setenv("MEMPROFILE_OUTPUT", other, 1);
+    settings_override("MEMPROFILE_OUTPUT", other);
     free(other);
 }

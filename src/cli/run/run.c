@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/process_limit.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/listen_options.h"
@@ -98,44 +99,45 @@ static const struct {
     [PORTS] = {"MEMPROFILE_PORTS", NULL},
 };
 
-/* `first` keeps the first bad value's error. */
-static void set_variable(int flag, const char *given, struct error *first)
+/* The stand-in that has become this process names it in its note. */
+static bool is_from_stand_in(void)
 {
-    const char *value = variables[flag].value ? variables[flag].value : given;
-    struct error error;
+    const char *note = getenv(STAND_IN_VARIABLE);
 
-    if (flag < TRANSPORT && settings_check(variables[flag].name, value, &error) < 0 &&
-        !*first->text)
-        error_set(first, "--%s: %s", flags[flag].name, error.text);
-    setenv(variables[flag].name, value, 1);
+    return note && text_take_number(&note) == getpid();
 }
 
 /* A bad value is refused last, as only then are the spool and the command known. */
 static void parse_flags(int argc, char **argv)
 {
-    bool seen[FLAG_COUNT] = {false};
-    struct error error = {""};
+    const char *values[FLAG_COUNT] = {NULL};
+    struct error error;
 
     for (int flag; (flag = cli_next_flag(&run_command, argc, argv)) >= 0;) {
         /* The flag may also be given the variable's value: --detail mappings. */
         if (flag == DETAIL && optind < argc && strcmp(argv[optind], "mappings") == 0)
             optind++;
-        seen[flag] = true;
-        set_variable(flag == DETAIL && seen[STACKS] ? STACKS : flag, optarg, &error);
+        values[flag] = variables[flag].value ? variables[flag].value : optarg;
     }
-    /* Whoever types the command expects its report, also where the site has set a spool. */
-    if (settings_spool() && !seen[SPOOL] && !getenv(STAND_IN_VARIABLE) && isatty(STDERR_FILENO))
-        setenv(variables[FORMAT].name, "table", 0);
-    if (settings_spool() && optind < argc)
-        fallback_enable(argv + optind);
-    if (*error.text)
-        cli_die("%s", error.text);
-    if (seen[AT] && seen[WATCH])
+    bool is_quiet =
+        values[SPOOL] ? !settings_is_off(values[SPOOL]) : settings_spool() && is_from_stand_in();
+
+    if (optind < argc)
+        fallback_enable(argv + optind, is_quiet);
+    settings_override(EXPLICIT_VARIABLE, is_quiet ? NULL : "1");
+    for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        if (!values[flag])
+            continue;
+        if (flag < TRANSPORT && settings_check(variables[flag].name, values[flag], &error) < 0)
+            cli_die("--%s: %s", flags[flag].name, error.text);
+        settings_override(variables[flag].name, values[flag]);
+    }
+    if (values[AT] && values[WATCH])
         cli_usage_error(&run_command, "--at and --watch exclude each other");
     if (optind == argc)
         cli_usage_error(&run_command, "no command to run");
     if (settings_is_off(getenv("MEMPROFILE")))
-        setenv("MEMPROFILE", "watch", 1);
+        settings_override("MEMPROFILE", "watch");
 }
 
 /* Become Open MPI's launcher, with the component in it. Returns only if it cannot have one. A
@@ -158,6 +160,7 @@ static int run(int argc, char **argv)
     struct launch launch;
     struct error error;
 
+    settings_restore(settings_set);
     nesting_forget_outer();
     parse_flags(argc, argv);
     nesting_spare_outer_record();
@@ -172,6 +175,9 @@ static int run(int argc, char **argv)
         cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
                 launch.name);
 
+    if (process_limit_check(&error) < 0)
+        fallback_take(error.text);
+
     bool is_openmpi = openmpi_is_launcher(setup.command[0]);
     bool is_wrapper = is_known && launch.launcher->flags == &mpiexec_flags && !*launch.program;
     if ((is_openmpi && transport == AUTO) || ((is_openmpi || is_wrapper) && transport == PMIX))
@@ -180,9 +186,10 @@ static int run(int argc, char **argv)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
                 is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
+    settings_restore(settings_set);
     int status = supervisor_run(&setup, &error);
     if (status < 0)
-        cli_die("%s", error.text);
+        fallback_take(error.text);
     return status;
 }
 

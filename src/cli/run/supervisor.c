@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "cli/cli.h"
 #include "cli/run/agent_port.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
@@ -139,7 +140,7 @@ static void check_queue(struct supervisor *supervisor, int64_t now)
         elapsed_ms >= supervisor->setup->settings->sampling.timeout_ms) {
         stop_awaiting_ranks(supervisor, elapsed_ms);
     } else if (!supervisor->launched_ms && now >= supervisor->remind_ms &&
-               !supervisor->setup->settings->spool) {
+               !supervisor->setup->settings->quiet) {
         say("no rank has reported yet. If the job is not waiting in the queue, see 'memprofile "
             "doctor'");
         supervisor->remind_ms = NEVER;
@@ -333,6 +334,11 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
         collector_create(&(struct collector_setup){supervisor->base, setup->settings, transport,
                                                    setup->command, launcher, false},
                          error);
+    if (!supervisor->collector && !setup->settings->quiet) {
+        /* The user has named a record that cannot be written. */
+        agent_port_release(&supervisor->port);
+        cli_die("%s", error->text);
+    }
     if (!supervisor->collector)
         return -1;
     if (getrandom(&random, sizeof random, 0) < 0)
@@ -385,7 +391,7 @@ static int run_job(struct supervisor *supervisor, const struct launch *launcher,
     int problem = child_start(&supervisor->child, supervisor->base, command);
 
     free(command);
-    if (problem && supervisor->child.pid <= 0 && setup->settings->spool)
+    if (problem && supervisor->child.pid <= 0)
         return fail(error, "cannot start a process: %s", strerror(problem));
     if (problem)
         return child_report_failure(setup->command[0], problem);

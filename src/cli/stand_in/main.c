@@ -84,8 +84,11 @@ static void become_run(char *const *command, struct error *error)
         *XAPPEND(words, count) = *command;
     XAPPEND(words, count);
     note_call(memprofile);
+    /* It is for the job, and may name a file that only other hosts have. `run` puts it back. */
+    settings_override("LD_PRELOAD", NULL);
     execv(memprofile, words);
     error_set(error, "cannot run %s: %s", memprofile, strerror(errno));
+    settings_restore(settings_set);
     free(words);
 }
 

@@ -1,6 +1,9 @@
 #include "transport/pmix/collector_process.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -9,6 +12,7 @@
 
 #include "base/install.h"
 #include "base/spawn.h"
+#include "base/text.h"
 #include "record/settings.h"
 #include "record/stream.h"
 #include "record/wire.h"
@@ -50,6 +54,37 @@ static int await_status(void)
     return status;
 }
 
+/* The job's LD_PRELOAD may name a file that only the compute hosts have. */
+static bool is_failed_preload(const char *setting)
+{
+    if (!text_starts_with(setting, "LD_PRELOAD="))
+        return false;
+    for (const char *at = strchr(setting, '=') + 1; *(at += strspn(at, ": "));) {
+        int length = (int)strcspn(at, ": ");
+        char file[PATH_MAX];
+
+        snprintf(file, sizeof file, "%.*s", length, at);
+        if (!dlopen(file, RTLD_LAZY | RTLD_NOLOAD))
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+/* Ours, less what would make the dynamic linker complain once more. To be freed; or NULL. */
+static char **collector_environment(void)
+{
+    size_t count = 0;
+
+    while (environ[count])
+        count++;
+    char **kept = calloc(count + 1, sizeof *kept);
+    for (size_t i = 0, at = 0; kept && i < count; i++)
+        if (!is_failed_preload(environ[i]))
+            kept[at++] = environ[i];
+    return kept;
+}
+
 int collector_process_start(const char *when, bool legacy, struct error *error)
 {
     const struct timeval patience = {.tv_sec = PATIENCE_S};
@@ -64,23 +99,27 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
     collector.socket = ends[0];
     setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    int one_line = settings_spool() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    int one_line = settings_are_quiet() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     if (one_line >= 0)
         say_only_once(one_line);
+    char **environment = collector_environment();
     const struct spawn_setup setup = {argv,
-                                      environ,
+                                      environment,
                                       ends[1],
                                       COLLECTOR_FD,
                                       .blocks_signals = true,
                                       .second_fd = one_line,
                                       .second_child_fd = one_line >= 0 ? ONE_LINE_FD : 0};
-    int problem = settings_spool() && one_line < 0 ? errno : spawn_program(&setup, &collector.pid);
+    int problem = !environment || (settings_are_quiet() && one_line < 0)
+                      ? errno
+                      : spawn_program(&setup, &collector.pid);
+    free(environment);
     close(ends[1]);
     int status = problem ? (int)UNKNOWN : await_status();
     if (status == STATUS_OK)
         return collector.socket;
     /* It has said why. */
-    if (status != UNKNOWN && !settings_spool())
+    if (status != UNKNOWN && !settings_are_quiet())
         _exit(status);
     if (status != UNKNOWN)
         waitpid(collector.pid, NULL, 0);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/process_limit.h"
 #include "base/text.h"
 #include "launchers/openmpi_ancestors.h"
 #include "launchers/openmpi_inside.h"
@@ -37,8 +38,8 @@ static void start_in_daemon(const char *text)
     struct sampling sampling;
 
     /* A daemon has nobody to tell of a failure. The launcher will name it as missing. */
-    if (sampling_parse(text, &sampling) == 0 && worker_start(&sampling, -1, NULL) == 0 &&
-        sampling.stacks)
+    if (sampling_parse(text, &sampling) == 0 && process_limit_check(NULL) == 0 &&
+        worker_start(&sampling, -1, NULL) == 0 && sampling.stacks)
         rank_environment_add_stacks();
 }
 
@@ -59,6 +60,7 @@ static void on_launcher_exit(int job_status, void *unused)
 static void go_on_unprofiled(const char *reason)
 {
     say("%s; the job goes on without a profile", reason);
+    settings_restore(launch_environment_set);
     launch_environment_set("MEMPROFILE", NULL);
 }
 
@@ -77,14 +79,16 @@ static void start_in_launcher(void)
     if (settings_load(&settings, when, &error) < 0 || workarounds_load(&error) < 0) {
         if (legacy && text_starts_with(error.text, "MEMPROFILE:"))
             error_set(&error, "%s%s", legacy, error.text + strlen("MEMPROFILE"));
-        if (settings_spool()) {
+        if (settings_are_quiet()) {
             go_on_unprofiled(error.text);
             return;
         }
         say("%s", error.text);
         _exit(STATUS_BAD_INPUT);
     }
-    int collector = collector_process_start(when, legacy != NULL, &error);
+    int collector = process_limit_check(&error) < 0
+                        ? -1
+                        : collector_process_start(when, legacy != NULL, &error);
     if (collector >= 0) {
         launcher_pid = getpid();
         on_exit(on_launcher_exit, NULL);
@@ -115,6 +119,7 @@ static int open_component(void)
         start_in_launcher();
     else if (openmpi_job_is_profiled())
         start_in_daemon(openmpi_forwarded(FORWARDED_SAMPLING));
+    settings_restore(launch_environment_set);
     return PMIX_SUCCESS;
 }
 

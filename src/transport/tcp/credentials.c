@@ -13,10 +13,17 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/capture.h"
 #include "base/text.h"
 #include "launchers/variables.h"
 #include "proc/procfs.h"
 #include "record/wire.h"
+
+/* The home folder may hang. A launcher's hook waits ten seconds for `run`, which writes there. */
+enum {
+    WRITE_PATIENCE_MS = 5000,
+    READ_PATIENCE_MS = 10000
+};
 
 int credentials_create(struct credentials *credentials, const struct sampling *sampling,
                        struct error *error)
@@ -61,20 +68,37 @@ static bool parse(struct credentials *credentials, char *text)
            sampling_parse(fields[2], &credentials->sampling) == 0;
 }
 
+static char *in_home(char *(*call)(const void *, struct error *), const void *context,
+                     int64_t patience_ms, struct error *error)
+{
+    char *text = capture_call(call, context, patience_ms, error);
+
+    if (!text && errno == ETIMEDOUT)
+        error_set(error, "the file system of ~/.cache/memprofile does not answer");
+    return text;
+}
+
+static char *read_file(const void *path, struct error *error)
+{
+    static struct procfs reader;
+
+    if (procfs_read(&reader, "%s", (const char *)path))
+        return reader.text.data;
+    error_set(error, "cannot read %s: %s", (const char *)path, strerror(errno));
+    return NULL;
+}
+
 int credentials_load(struct credentials *credentials, struct error *error)
 {
-    const char *text = getenv(CREDENTIALS_VARIABLE);
+    const char *given = getenv(CREDENTIALS_VARIABLE);
     const char *path = getenv(CREDENTIALS_FILE_VARIABLE);
-    struct procfs reader = {0};
+    char *text = !given && path ? in_home(read_file, path, READ_PATIENCE_MS, error)
+                                : xstrdup(given ? given : "");
 
-    if (!text && path && !(text = procfs_read(&reader, "%s", path))) {
-        procfs_release(&reader);
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
-    }
-    char *copy = xstrdup(text ? text : "");
-    bool good = parse(credentials, copy);
-    free(copy);
-    procfs_release(&reader);
+    if (!text)
+        return -1;
+    bool good = parse(credentials, text);
+    free(text);
     return good ? 0 : fail(error, "the run's contact is missing, or is from another version");
 }
 
@@ -112,11 +136,12 @@ static void list_live(const char *folder, glob_t *found)
     buffer_release(&pattern);
 }
 
-char *credentials_save(const struct credentials *credentials, struct error *error)
+static char *write_file(const void *context, struct error *error)
 {
+    const struct credentials *credentials = context;
     char *folder = folder_path();
     char *path =
-        xasprintf("%s/run-%d-%s-%s", folder, getpid(), credentials->run, credentials->head);
+        xasprintf("%s/run-%d-%s-%s", folder, getppid(), credentials->run, credentials->head);
     char *slash = strrchr(folder, '/');
     struct buffer text = {0};
     glob_t others;
@@ -142,11 +167,30 @@ char *credentials_save(const struct credentials *credentials, struct error *erro
     return path;
 }
 
-char *credentials_find_file(struct error *error)
+char *credentials_save(const struct credentials *credentials, struct error *error)
+{
+    return in_home(write_file, credentials, WRITE_PATIENCE_MS, error);
+}
+
+static char *remove_file(const void *path, struct error *error)
+{
+    (void)error;
+    unlink(path);
+    return NULL;
+}
+
+void credentials_remove(const char *path)
+{
+    /* With no process to spare, the next run removes it. */
+    free(capture_call(remove_file, path, WRITE_PATIENCE_MS, NULL));
+}
+
+static char *find_file(const void *unused, struct error *error)
 {
     char *folder = folder_path();
     glob_t found;
 
+    (void)unused;
     list_live(folder, &found);
     char *path = found.gl_pathc == 1 ? xstrdup(found.gl_pathv[0]) : NULL;
     if (found.gl_pathc == 0)
@@ -159,4 +203,9 @@ char *credentials_find_file(struct error *error)
     globfree(&found);
     free(folder);
     return path;
+}
+
+char *credentials_find_file(struct error *error)
+{
+    return in_home(find_file, NULL, READ_PATIENCE_MS, error);
 }

@@ -31,8 +31,10 @@ void credentials_format(const struct credentials *credentials, struct buffer *ou
 int credentials_load(struct credentials *credentials, struct error *error);
 
 /* Write the file, in ~/.cache/memprofile, and remove those of this host's dead runs. Returns its
- * path, to be removed and freed; or NULL. */
+ * path, to be removed and freed; or NULL, with errno ETIMEDOUT if the folder does not answer. No
+ * function here waits long for it. */
 char *credentials_save(const struct credentials *credentials, struct error *error);
+void credentials_remove(const char *path);
 
 /* The file of this user's only run in progress, to be freed; or NULL. */
 char *credentials_find_file(struct error *error);

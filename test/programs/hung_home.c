@@ -1,0 +1,32 @@
+/* A library to preload: the call that HUNG_CALL names never returns for a path in a .cache folder,
+ * as if its file server had gone. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void hang_if_asked(const char *call, const char *path)
+{
+    const char *hung = getenv("HUNG_CALL");
+
+    while (hung && strcmp(hung, call) == 0 && strstr(path, "/.cache/"))
+        pause();
+}
+
+int unlink(const char *name)
+{
+    hang_if_asked("unlink", name);
+    return unlinkat(AT_FDCWD, name, 0);
+}
+
+int glob(const char *pattern, int flags, int (*errfunc)(const char *, int), glob_t *pglob)
+{
+    int (*next)(const char *, int, int (*)(const char *, int), glob_t *);
+
+    hang_if_asked("glob", pattern);
+    *(void **)&next = dlsym(RTLD_NEXT, "glob");
+    return next(pattern, flags, errfunc, pglob);
+}
