@@ -9,6 +9,7 @@
 
 #include "base/process_limit.h"
 #include "base/text.h"
+#include "launchers/launcher.h"
 #include "launchers/openmpi_ancestors.h"
 #include "launchers/openmpi_inside.h"
 #include "record/wire.h"
@@ -29,6 +30,8 @@ static void forward_settings(const struct sampling *sampling)
 
     sampling_format(sampling, &text);
     openmpi_forward(FORWARDED_SAMPLING, buffer_text(&text));
+    if (launcher_scheduler_job(environ))
+        openmpi_forward(FORWARDED_JOB, launcher_scheduler_job(environ));
     workarounds_forward();
     buffer_release(&text);
 }
@@ -98,6 +101,11 @@ static void start_in_launcher(void)
         go_on_unprofiled(error.text);
     else if (settings.sampling.stacks)
         rank_environment_add_stacks();
+    /* A job that a rank submits was not asked for either, unless a spool takes every job. */
+    settings_restore(launch_environment_set);
+    if (!settings_spool())
+        launch_environment_set(legacy ? legacy : "MEMPROFILE", NULL);
+    launch_environment_set("MEMPROFILE_OUTPUT", NULL);
 }
 
 static int open_component(void)
