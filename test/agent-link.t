@@ -50,7 +50,7 @@ if ($ENV{DETACHED} and $ENV{PMI_RANK} == 1) {
     if (fork) { wait; exit 0 }
     setsid;
 }
-$SIG{TERM} = sub { tell_of "ended$ENV{PMI_RANK}"; exit 0 };
+$SIG{TERM} = sub { tell_of "ended$ENV{PMI_RANK}"; exit 0 unless $ENV{STUBBORN} };
 tell_of "ready/$ENV{PMI_RANK}";
 await 'grow';
 if ($ENV{PMI_RANK} == ($ENV{GROWER} // 1) and -e 'grow') {
@@ -133,6 +133,12 @@ hydra_case 'a limit holds while it is down, and the head learns of it' '
     test ! -e ended0 &&
     mend && job_ends_with 4 && said "[Rr]ank 1.* n2" && lacks err Missing &&
     nothing_left
+'
+
+hydra_case 'and so does --kill-after' '
+    STUBBORN=1 start_connected --limit rank=48M --kill-after 0.1 &&
+    cut && touch grow && eventually test -e grown &&
+    PATIENCE=20 eventually eval "! on n2 pgrep -x perl" && test -e ended1
 '
 
 hydra_case 'the limit of the job counts a host that is back' '

@@ -84,9 +84,10 @@ static void stop_job(void *context)
 {
     struct collector *collector = context;
 
-    broadcast(collector, &(struct order){.kind = ORDER_STOP,
-                                         .status = collector->verdict_status,
-                                         .kill_after_ms = collector->settings->kill_after_ms});
+    broadcast(collector,
+              &(struct order){.kind = ORDER_STOP,
+                              .status = collector->verdict_status,
+                              .kill_after_ms = collector->settings->sampling.kill_after_ms});
 }
 
 static void on_limit(void *context)

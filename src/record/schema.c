@@ -49,6 +49,7 @@ static const struct field sampling_fields[] = {
     PLAIN(sampling, gpu, BOOL),
     PLAIN(sampling, gpu_required, BOOL),
     PLAIN(sampling, longest_interval_ms, INT64),
+    PLAIN(sampling, kill_after_ms, INT64),
 };
 SCHEMA(sampling, false);
 

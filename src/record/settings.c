@@ -15,7 +15,6 @@
 
 static const struct settings defaults = {
     .abort = true,
-    .kill_after_ms = UNKNOWN,
     .format = LIVE_TABLE,
     .size = UNKNOWN,
     .sampling = {.interval_ms = 100,
@@ -23,7 +22,8 @@ static const struct settings defaults = {
                  .cpu_budget_ppm = 10000,
                  .timeout_ms = 30000,
                  .gpu = true,
-                 .longest_interval_ms = 1000},
+                 .longest_interval_ms = 1000,
+                 .kill_after_ms = UNKNOWN},
 };
 
 /* The position of `value` among the words, ignoring case and blanks around it; -1 if absent. */
@@ -238,7 +238,7 @@ static int set_timeout(struct settings *settings, const char *value, struct erro
 
 static int set_kill_after(struct settings *settings, const char *value, struct error *error)
 {
-    return parse_duration(value, &settings->kill_after_ms, error);
+    return parse_duration(value, &settings->sampling.kill_after_ms, error);
 }
 
 /* The power of ten that follows a number's digits; -1 if it is malformed. */

@@ -40,13 +40,13 @@ struct sampling {
     bool gpu;                    /* read GPU memory, where there is a driver */
     bool gpu_required;           /* on every host, and say why where it cannot be */
     int64_t longest_interval_ms; /* to which the interval may grow while nothing changes */
+    int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
 };
 
 struct settings {
     int64_t times_ms[MAX_SNAPSHOT_TIMES]; /* rising */
     size_t time_count;
     bool abort;
-    int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
     enum live_format format;
     const char *output; /* points into the environment; NULL for no record */
     struct sampling sampling;

@@ -8,7 +8,7 @@
 #include "record/entry.h"
 
 enum {
-    WIRE_VERSION = 2,
+    WIRE_VERSION = 3,
     WIRE_MAX_MESSAGE = 4 * 1024 * 1024,
     WIRE_FRAME_HEADER = 4,
 };

@@ -71,7 +71,6 @@ struct supervisor {
     struct procfs fs;
     struct launches launches;
     struct launcher_stop ending;
-    int32_t newest_node;
     bool command_launches; /* the command is itself a launcher */
     bool awaiting_ranks;   /* a scheduler may be keeping the job in its queue */
     int64_t launched_ms;   /* when the launcher was seen to leave the queue; 0 until then */
@@ -214,10 +213,6 @@ static int on_agent_message(void *context, int32_t node, const void *bytes, size
 
     if (supervisor->awaiting_ranks)
         stop_awaiting_ranks(supervisor, 0);
-    /* An agent that comes after the order to end has yet to hear it. */
-    if (node > supervisor->newest_node && supervisor->ending.kill_ms)
-        tell_agents(supervisor, &supervisor->ending.order);
-    supervisor->newest_node = (int32_t)max64(supervisor->newest_node, node);
     int result = collector_receive(supervisor->collector, node, bytes, length, NULL);
     launches_count_steps(&supervisor->launches, collector_launched_steps(supervisor->collector));
     return result;

@@ -190,9 +190,10 @@ static bool keep_limit(int64_t now)
     if (!local->breach_ms || agent.loop.stopping)
         return false;
     if (local->is_cut_off || now > max64(local->breach_ms, agent.frozen_until_ms) + ORDER_WAIT_MS)
-        event_loop_obey(
-            &agent.loop,
-            &(struct order){.kind = ORDER_STOP, .status = STATUS_LIMIT, .kill_after_ms = UNKNOWN});
+        event_loop_obey(&agent.loop,
+                        &(struct order){.kind = ORDER_STOP,
+                                        .status = STATUS_LIMIT,
+                                        .kill_after_ms = local->setup.sampling.kill_after_ms});
     return true;
 }
 
