@@ -181,4 +181,25 @@ test_expect_success 'efficiency: a folder joins an accounting file as one record
     memprofile efficiency --format json sacct one >out.json && holds out.json ".jobs[0].used_bytes == 200 * 1048576"
 '
 
+((EUID == 0)) && test_set_prereq ROOT
+test_expect_success ROOT "a record belongs to its file's owner, whatever it says" '
+    record owned/a.jsonl solver 100 "job: \"7\"" && record owned/b.jsonl solver 900 "job: \"7\"" &&
+    cp owned/b.jsonl owned/c.jsonl && chown nobody owned/b.jsonl && chown 54321 owned/c.jsonl &&
+    for names in owned "owned/*"; do
+        memprofile efficiency --format json $names >out.json &&
+        holds out.json "[.jobs[] | [.user, .used_bytes / 1048576]] | sort ==
+            [[\"54321\", 900], [\"ida\", 100], [\"nobody\", 900]]" && contains out.json "name another user" &&
+        show $names && holds out.json "[.runs[].user] == [\"ida\", \"nobody\", \"54321\"]" || return
+    done
+'
+
+# In a mount namespace, so that the million names go at once.
+script flood "mount -t tmpfs -o nr_inodes=0 none flooded && cp runs/1.jsonl flooded && cd flooded &&" \
+    "touch x && chown nobody x && perl -e 'link \"x\", \"\$_.x.jsonl\" or die for 0 .. 1e6' &&" \
+    "memprofile report --format json ."
+test_expect_success ROOT "one user's million files do not stop the report of the others" '
+    mkdir flooded && unshare -m ./flood >out.json 2>err && contains err "owner has more than the limit" &&
+    holds out.json "[.runs[].record] == [\"./1.jsonl\"] and (.unreadable | length) == 1"
+'
+
 test_done

@@ -25,11 +25,12 @@ struct account {
     int32_t cpus;
     int32_t nodes;
     uint8_t bound;         /* enum use_bound */
-    uint8_t scheduler : 4; /* enum scheduler */
+    uint8_t scheduler : 3; /* enum scheduler */
     bool by_default : 1;   /* the job asked for nothing, and got the default reservation */
     bool killed : 1;       /* for its memory, so it needed more than it reserved */
     bool uneven : 1;       /* a step or a node needed well over its CPUs' share of the total */
     bool unseen : 1;       /* part of it went unmeasured, so no request can rest on it */
+    bool script_unseen : 1; /* likewise: only its launches were measured */
     uint16_t month;        /* of its end, or else of its start: see month_of(); 0 if unknown */
     uint32_t earlier_mib;  /* the most that an earlier attempt needed, or 0 */
     uint32_t node_mib;     /* what its fullest node needed, or 0 if only the total is known */

@@ -14,7 +14,7 @@ static int add_file(struct run_list *list, const char *path, struct error *error
     int result = record_load(&record, path, error);
 
     if (result == 0)
-        run_list_add(list, path, &record);
+        run_list_add(list, path, file_owner(path), &record);
     record_release(&record);
     return result;
 }

@@ -25,6 +25,13 @@ enum {
 struct open_file {
     char *path; /* NULL if there is none */
     int fd;
+    uid_t owner;
+};
+
+struct owner {
+    uid_t uid;
+    size_t files;
+    bool told;
 };
 
 /* A folder is walked twice: to count its records, and to read them. */
@@ -37,6 +44,8 @@ struct walk {
     size_t passed_over;
     struct open_file ahead[FILES_AHEAD];
     size_t opened;
+    struct table owners; /* by uid */
+    struct arena arena;
 };
 
 bool is_folder(const char *path)
@@ -44,6 +53,13 @@ bool is_folder(const char *path)
     struct stat status;
 
     return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+uid_t file_owner(const char *path)
+{
+    struct stat status;
+
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 ? status.st_uid : geteuid();
 }
 
 static void tell_unread(const struct walk *walk, const char *path, const char *cause)
@@ -69,7 +85,7 @@ static void read_ahead(struct walk *walk, struct open_file next)
     if (record_read(&record, in, file.path, &error) < 0)
         walk->visitor->unread(walk->visitor->context, error.text);
     else
-        walk->visitor->record(walk->visitor->context, file.path, &record);
+        walk->visitor->record(walk->visitor->context, file.path, file.owner, &record);
     record_release(&record);
     fclose(in);
     free(file.path);
@@ -85,22 +101,48 @@ static void open_file(struct walk *walk, int folder, const char *name, const cha
         tell_unread(walk, path, strerror(errno));
     } else if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
         posix_fadvise(fd, 0, BYTES_AHEAD, POSIX_FADV_WILLNEED);
-        read_ahead(walk, (struct open_file){xstrdup(path), fd});
+        read_ahead(walk, (struct open_file){xstrdup(path), fd, status.st_uid});
     } else {
         tell_unread(walk, path, "not a regular file");
         close(fd);
     }
 }
 
+/* The first walk counts an owner's files, and the second tells of too many once. */
+static bool owner_has_too_many(struct walk *walk, int folder, const char *name, const char *path)
+{
+    struct stat status;
+
+    if ((walk->visitor && walk->total <= FOLDER_MAX_RECORDS) ||
+        fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    struct owner *owner = table_get(&walk->owners, &status.st_uid, sizeof(uid_t));
+    if (!owner) {
+        owner = must(arena_alloc(&walk->arena, 1, sizeof *owner));
+        owner->uid = status.st_uid;
+        xtable_put(&walk->owners, &owner->uid, sizeof(uid_t), owner);
+    }
+    owner->files += !walk->visitor;
+    if (walk->visitor && owner->files > FOLDER_MAX_RECORDS && !owner->told) {
+        tell_unread(walk, path, "its owner has more than the limit of 1,000,000 records here, so none of them was read");
+        owner->told = true;
+    }
+    return owner->files > FOLDER_MAX_RECORDS;
+}
+
 static void take_file(struct walk *walk, int folder, const char *name, int type, const char *path)
 {
-    walk->seen++;
     if (type == DT_LNK)
         tell_unread(walk, path, "a symlink, which is not followed");
     else if (type != DT_REG)
         tell_unread(walk, path, "not a regular file");
     else if (walk->visitor)
         open_file(walk, folder, name, path);
+}
+
+static void count_file(struct walk *walk)
+{
+    walk->seen++;
     if (!progress_is_due(&walk->progress))
         return;
     if (walk->visitor)
@@ -138,14 +180,17 @@ static void take_entry(struct walk *walk, int folder, const struct dirent *entry
     int type = type_of(folder, entry);
     char *path = xasprintf("%s%s%s", folder_path, *text_basename(folder_path) ? "/" : "", name);
 
-    if (type != DT_DIR && is_record_name(name))
-        take_file(walk, folder, name, type, path);
-    else if (type != DT_DIR)
+    if (type != DT_DIR && is_record_name(name)) {
+        if (!owner_has_too_many(walk, folder, name, path))
+            take_file(walk, folder, name, type, path);
+        count_file(walk);
+    } else if (type != DT_DIR) {
         walk->passed_over++;
-    else if (depth == FOLDER_MAX_DEPTH)
+    } else if (depth == FOLDER_MAX_DEPTH) {
         tell_unread(walk, path, "deeper than the limit of 32 folders");
-    else if (walk_folder(walk, folder, name, path, depth + 1) < 0)
+    } else if (walk_folder(walk, folder, name, path, depth + 1) < 0) {
         tell_unread(walk, path, strerror(errno));
+    }
     free(path);
 }
 
@@ -158,7 +203,7 @@ static int walk_folder(struct walk *walk, int parent, const char *name, const ch
     if (fd < 0)
         return -1;
     DIR *folder = must(fdopendir(fd));
-    while (walk->visitor || walk->seen <= FOLDER_MAX_RECORDS) {
+    for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
 
@@ -177,9 +222,6 @@ static int walk_top(struct walk *walk, struct error *error)
 {
     if (walk_folder(walk, AT_FDCWD, walk->top, walk->top, 0) < 0)
         return fail(error, "cannot read %s: %s", walk->top, strerror(errno));
-    if (!walk->visitor && walk->seen > FOLDER_MAX_RECORDS)
-        return fail(error, "%s holds more than the limit of %d records; name a part of it",
-                    walk->top, FOLDER_MAX_RECORDS);
     return 0;
 }
 
@@ -190,12 +232,16 @@ int folder_read(const char *path, const struct folder_visitor *visitor, size_t *
     int result = walk_top(&walk, error);
 
     if (result == 0) {
-        walk = (struct walk){path, visitor, walk.progress, .total = walk.seen};
+        walk.visitor = visitor;
+        walk.total = walk.seen;
+        walk.seen = walk.passed_over = 0;
         result = walk_top(&walk, error);
         for (int i = 0; i < FILES_AHEAD; i++)
             read_ahead(&walk, (struct open_file){0});
         *passed_over += walk.passed_over;
     }
     progress_end(&walk.progress);
+    table_release(&walk.owners);
+    arena_release(&walk.arena);
     return result;
 }

@@ -3,25 +3,30 @@
 #ifndef RECORD_FOLDER_H
 #define RECORD_FOLDER_H
 
+#include <sys/types.h>
+
 #include "record/record.h"
 
 enum {
     FOLDER_MAX_DEPTH = 32,
-    FOLDER_MAX_RECORDS = 1000000
+    FOLDER_MAX_RECORDS = 1000000 /* of one owner */
 };
 
 /* What each is given lasts only for the call. */
 struct folder_visitor {
-    void (*record)(void *context, const char *path, const struct record *record);
+    void (*record)(void *context, const char *path, uid_t owner, const struct record *record);
     void (*unread)(void *context, const char *message); /* of a file or folder: "PATH: CAUSE" */
     void *context;
 };
 
 bool is_folder(const char *path);
 
+/* Standard input, "-", is our own. */
+uid_t file_owner(const char *path);
+
 /* Read them one at a time, in no order, with progress on a terminal. What has another name is added
- * to `passed_over`. It fails, before reading any, if the folder itself cannot be read or holds too
- * many. */
+ * to `passed_over`. An owner of too many has none read, and is told as unread. It fails only if the
+ * folder itself cannot be read. */
 int folder_read(const char *path, const struct folder_visitor *visitor, size_t *passed_over,
                 struct error *error);
 

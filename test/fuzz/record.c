@@ -110,7 +110,7 @@ static void list_runs(const struct record *records, size_t count)
     FILE *out = view_open();
 
     for (size_t i = 0; i < count; i++)
-        run_list_add(&list, "run", &records[i]);
+        run_list_add(&list, "run", 0, &records[i]);
     run_survey_build(&survey, &list);
     runs_write(out, DOCUMENT_TERMINAL, &survey);
     runs_write(out, DOCUMENT_MARKDOWN, &survey);

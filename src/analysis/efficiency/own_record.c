@@ -131,9 +131,12 @@ void own_records_flush(struct own_records *records, struct job_list *list)
     if (records->taken < runs->count)
         launches_each_job(runs->runs + records->taken, runs->count - records->taken, add_job, list);
     records->taken = runs->count;
+    if (runs->misnamed)
+        job_list_note(list, "a record belongs to its file's owner, though some name another user: %s",
+                      runs->misnamed);
 }
 
-static int read_records(struct input *input, struct run_list *runs, struct job_list *list,
+static int read_records(struct input *input, uid_t owner, struct run_list *runs, struct job_list *list,
                         struct error *error)
 {
     struct source source = {.input = input};
@@ -149,7 +152,7 @@ static int read_records(struct input *input, struct run_list *runs, struct job_l
         source.started = source.line != NULL;
         result = record_read(&record, in, name, error);
         if (result == 0) {
-            run_list_add(runs, name, &record);
+            run_list_add(runs, name, owner, &record);
             list->bad_in_a_row = 0;
         }
         if (result == 0 && record.damaged)
@@ -199,7 +202,7 @@ int own_records_load(struct own_records *records, struct job_list *list, const c
     if (!input)
         return -1;
     if (starts_with_run(input)) {
-        result = read_records(input, &records->runs, list, error);
+        result = read_records(input, file_owner(path), &records->runs, list, error);
     } else {
         own_records_flush(records, list);
         result = job_list_load(list, input, options, error);

@@ -1,14 +1,42 @@
 #include "analysis/runs/list.h"
 
+#include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "analysis/order.h"
 #include "base/alloc.h"
+#include "base/text.h"
 #include "record/folder.h"
 
-void run_list_add(struct run_list *list, const char *file, const struct record *record)
+/* Each is looked up once, as that may take a question to a directory server. */
+static const char *owner_name(struct run_list *list, uid_t uid)
 {
-    *XAPPEND(list->runs, list->count) = run_summarize(record, file, &list->arena);
+    const char *name = table_get(&list->owners, &uid, sizeof uid);
+
+    if (!name) {
+        const struct passwd *account = getpwuid(uid);
+        char number[16];
+
+        snprintf(number, sizeof number, "%u", uid);
+        name = must((void *)arena_text(&list->arena, account ? account->pw_name : number));
+        xtable_put(&list->owners, memcpy(must(arena_alloc(&list->arena, 1, sizeof uid)), &uid, sizeof uid),
+                   sizeof uid, (void *)name);
+    }
+    return name;
+}
+
+void run_list_add(struct run_list *list, const char *file, uid_t owner, const struct record *record)
+{
+    struct run_summary *run = XAPPEND(list->runs, list->count);
+
+    *run = run_summarize(record, file, &list->arena);
+    if (owner == 0 || owner == geteuid())
+        return;
+    run->user = owner_name(list, owner);
+    if (!list->misnamed && record->run.user && !text_equal(run->user, record->run.user))
+        list->misnamed = run->file;
 }
 
 void run_list_add_unread(struct run_list *list, const char *message)
@@ -16,9 +44,9 @@ void run_list_add_unread(struct run_list *list, const char *message)
     *XAPPEND(list->unread, list->unread_count) = must((void *)arena_text(&list->arena, message));
 }
 
-static void visit_record(void *list, const char *path, const struct record *record)
+static void visit_record(void *list, const char *path, uid_t owner, const struct record *record)
 {
-    run_list_add(list, path, record);
+    run_list_add(list, path, owner, record);
 }
 
 static void visit_unread(void *list, const char *message)
@@ -60,6 +88,7 @@ void run_list_release(struct run_list *list)
 {
     free(list->runs);
     free(list->unread);
+    table_release(&list->owners);
     arena_release(&list->arena);
     *list = (struct run_list){0};
 }
