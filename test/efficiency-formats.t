@@ -105,6 +105,10 @@ test_expect_success 'a file that cannot be used is refused with its cause' '
     refused "XML" "<Data><Job><Job_Id>1.s</Job_Id></Job></Data>" &&
     refused "scontrol" "JobId=5 JobName=a" &&
     refused "squeue" "  JOBID PARTITION     NAME     USER ST" &&
+    refused "LSF adds to a job.s output; run bjobs" "Sender: LSF System <lsfadmin@n7>" "1 0 step 4 100 200" &&
+    refused "LSF adds to a job.s output" "Resource usage summary:" "    Max Memory :      2100 MB" &&
+    refused "without a header" "1|uma|geo|2|00:30:00|00:55:00|01:00:00||4G" "1.batch|||2|00:30:00|00:55:00|01:00:00||" &&
+    refused "without a header" "1|uma|app|2||2Gc" "1.0||app|2|900M|2Gc" &&
     refused "seff" "Job ID: 5" "Memory Efficiency: 1.00% of 4.00 GB" &&
     refused "six-column table is missing" "jobid,user,mem_used" "1,uma,5" &&
     refused "this JSON is not" "{\"rows\": []}"

@@ -96,6 +96,25 @@ test_expect_success 'the node of mpirun is added to those of its daemons' '
 	EOF
     for column in 2 9; do
         cut -d"|" -f$column --complement sacct.txt >less && report less && used 61440 "upper bound" || return
+    done &&
+    slurm <<-EOF && both --mem=36G 61440 "upper bound"
+	1 job COMPLETED 0 60 48 3 0 0 131072
+	1.batch batch COMPLETED 0 60 16 1 1 30720 30720
+	1.0 ompi-prted COMPLETED 1 59 16 1 1 30720 30720
+	EOF
+'
+
+test_expect_success 'a tiny step does not show what the other nodes used' '
+    for nodes in 4 3 1; do
+        slurm <<-EOF || return
+	1 job COMPLETED 0 3600 64 4 0 0 409600
+	1.batch batch COMPLETED 0 3600 16 1 1 81920 81920
+	1.0 probe COMPLETED 5 6 $nodes $nodes $nodes 3 $((3 * nodes))
+	EOF
+        sort -r sacct.txt >sorted &&
+        for file in sacct.txt sacct.json sorted; do
+            report $file && holds out.json ".jobs[0].used_is == \"lower bound\"" && contains prose "G \*" || return
+        done
     done
 '
 
@@ -145,6 +164,15 @@ test_expect_success 'PBS: the request keeps the chunks, or there is none' '
     pbs E "1:x=\$(id)" 0 1000mb >log && report log && asks "1200M per node" &&
     pbs E 1:mem=20gb+2:mem=5gb 0 3gb >log && report log && contains prose "For oda, the chunks differ" &&
     holds out.json ".users[0] | .suggested_request == null and .suggested_bytes == null"
+'
+
+test_expect_success 'PBS: each shape of job has its own request' '
+    { for id in 1 2 3; do pbs E 1:ncpus=1:mem=${id}gb 0 500mb | sed "s/;9/;$id/"; done &&
+        for id in 4 5; do pbs E 9:ncpus=64:mem=200gb 0 630gb | sed "s/;9/;$id/"; done &&
+        pbs E 1:mem=20gb+2:mem=5gb 0 3gb; } >log && report log && asks "84G per node" &&
+    holds out.json "[.users[0].shapes[] | [.jobs, .suggested_request]] ==
+        [[3, \"-l select=1:ncpus=1:mem=600mb\"], [2, \"-l select=9:ncpus=64:mem=84gb\"], [1, null]]" &&
+    contains prose "by shape, below .* oda 2 0 -l select=9:ncpus=64:mem=84gb oda 1 1 the chunks differ"
 '
 
 test_expect_success 'PBS and LSF: kills and earlier attempts count' '

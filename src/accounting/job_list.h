@@ -24,19 +24,19 @@ struct account {
     int32_t elapsed_s;   /* these three are UNKNOWN if the file does not say */
     int32_t cpus;
     int32_t nodes;
-    uint8_t bound;         /* enum use_bound */
-    uint8_t scheduler : 3; /* enum scheduler */
-    bool by_default : 1;   /* the job asked for nothing, and got the default reservation */
-    bool killed : 1;       /* for its memory, so it needed more than it reserved */
-    bool uneven : 1;       /* a step or a node needed well over its CPUs' share of the total */
-    bool unseen : 1;       /* part of it went unmeasured, so no request can rest on it */
+    uint8_t bound;          /* enum use_bound */
+    uint8_t scheduler : 3;  /* enum scheduler */
+    bool by_default : 1;    /* the job asked for nothing, and got the default reservation */
+    bool killed : 1;        /* for its memory, so it needed more than it reserved */
+    bool uneven : 1;        /* a step or a node needed well over its CPUs' share of the total */
+    bool unseen : 1;        /* part of it went unmeasured, so no request can rest on it */
     bool script_unseen : 1; /* likewise: only its launches were measured */
-    uint16_t month;        /* of its end, or else of its start: see month_of(); 0 if unknown */
-    uint32_t earlier_mib;  /* the most that an earlier attempt needed, or 0 */
-    uint32_t node_mib;     /* what its fullest node needed, or 0 if only the total is known */
-    const char *select;    /* PBS's chunks, "2:ncpus=8:mem=16gb", or NULL */
-    const char *account;   /* of these three, the list keeps only the one that is its `label` */
-    const char *partition; /* or queue */
+    uint16_t month;         /* of its end, or else of its start: see month_of(); 0 if unknown */
+    uint32_t earlier_mib;   /* the most that an earlier attempt needed, or 0 */
+    uint32_t node_mib;      /* what its fullest node needed, or 0 if only the total is known */
+    const char *select;     /* PBS's chunks, "2:ncpus=8:mem=16gb", or NULL */
+    const char *account;    /* of these three, the list keeps only the one that is its `label` */
+    const char *partition;  /* or queue */
     const char *name;
 };
 

@@ -11,12 +11,17 @@
     "effective_resreq exit_reason\""
 #define SACCT_MEMORY "MaxRSS|ReqMem|AllocTRES|ReqTRES|TRESUsageInTot"
 #define BJOBS_MEMORY "MAX_MEM|MEMLIMIT|EFFECTIVE_RESREQ"
+#define LSF_REPORT "^Sender: LSF System|^ +Max Memory : "
+#define SACCT_ROW                                                                                  \
+    "^ "                                                                                           \
+    "*[0-9][0-9_+]*(\\.(batch|extern)|[.0-9]*\\|.*([0-9]:[0-9]{2}|COMPLETED|mem=|[0-9][KMG][cn]))"
 
 /* The first whose pattern matches a line is the cause. */
 static const struct {
     const char *pattern;
     const char *cause;
 } signs[] = {
+    {LSF_REPORT, "this is the report that LSF adds to a job's output; " RUN_BJOBS},
     {"^[[:space:]]*(\\{[[:space:]]*(\"|\\}|$)|\\[[[:space:]]*([]{]|$))",
      "this JSON is not that of sacct --json, qstat -f -F json or bjobs -json, nor a memprofile "
      "record"},
@@ -42,6 +47,8 @@ static const struct {
     {"mem_used|mem_reserved",
      "a column of the six-column table is missing; it needs jobid, user, num_cpus, mem_used and "
      "mem_reserved"},
+    {SACCT_ROW, "this seems to be sacct's output without a header; run it without -n, or give "
+                "--columns the list that -o had"},
 };
 
 /* The number of the first line that matches, or 0. Only a line's start is searched, as the time
@@ -66,6 +73,11 @@ static size_t find_line(const char *text, const char *pattern)
     }
     regfree(&regex);
     return found;
+}
+
+bool seems_to_be_from_scheduler(const char *text)
+{
+    return find_line(text, LSF_REPORT "|" SACCT_ROW) > 0;
 }
 
 int refuse_input(struct input *input, struct error *error)

@@ -180,8 +180,6 @@ static void read_steps(const json_t *steps, struct account *job)
     }
     if (step_sum_apply(job, script_bytes, launched, count) && job->bound == USE_EXACT)
         job->bound = USE_UPPER_BOUND;
-    if (job->nodes > 1 && count == 0 && job->bound == USE_EXACT)
-        job->bound = USE_LOWER_BOUND;
     free(launched);
 }
 

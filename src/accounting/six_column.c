@@ -4,6 +4,7 @@
 
 #include "accounting/format.h"
 #include "accounting/number.h"
+#include "accounting/refusal.h"
 #include "accounting/rows.h"
 
 enum {
@@ -94,6 +95,8 @@ static int check_header(const struct rows *rows, struct error *error)
     const char *text = input_preview(rows->input, &length);
     struct cell names[MAX_CELLS];
 
+    if (seems_to_be_from_scheduler(text))
+        return refuse_input(rows->input, error);
     for (size_t line = 1; line < rows->layout.first_line; line++) {
         const char *end = memchr(text, '\n', length);
         size_t count =

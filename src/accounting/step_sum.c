@@ -3,16 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accounting/cells.h"
 #include "base/alloc.h"
 
 enum {
-    MAX_LINGER_S = 120 /* a step that is being killed outlives its job */
+    MAX_LINGER_S = 120, /* a step that is being killed outlives its job */
+    TINY_SHARE = 10 /* daemons with less than this part of the use of mpirun's node had no ranks */
 };
 
 bool step_name_is_daemon(const char *name, size_t length)
 {
-    return length == strlen("orted") &&
-           (memcmp(name, "orted", length) == 0 || memcmp(name, "prted", length) == 0);
+    struct cell cell = {name, length};
+
+    return cell_is_named(cell, "orted", strlen("orted")) ||
+           cell_is_named(cell, "prted", strlen("prted")) ||
+           cell_is_named(cell, "ompiprted", strlen("ompiprted"));
 }
 
 static int64_t nodes_of(const struct account *job, const struct launched_step *step)
@@ -152,10 +157,17 @@ bool step_sum_apply(struct account *job, int64_t script_bytes, struct launched_s
 {
     int64_t overlap = count > 1 ? overlap_of(job, steps, count) : 0, beside = overlap;
     int64_t largest = job->used, node = script_bytes;
+    bool only_script = overlap < largest;
 
-    for (size_t i = 0; i < count; i++)
-        if (runs_beside_script(job, &steps[i]))
+    for (size_t i = 0; i < count; i++) {
+        bool is_beside = runs_beside_script(job, &steps[i]);
+
+        if (is_beside)
             beside = max64(beside, steps[i].bytes);
+        only_script &= steps[i].bytes < largest / (is_beside ? TINY_SHARE : 1);
+    }
+    if (only_script && job->nodes > 1)
+        job->bound = USE_LOWER_BOUND;
     if (beside > 0)
         job->used = max64(largest, sum_known(beside, script_bytes));
     for (size_t i = 0; i < count; i++)

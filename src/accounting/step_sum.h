@@ -21,7 +21,10 @@ bool step_name_is_daemon(const char *name, size_t length);
 
 /* Given a job whose `used` is that of its largest step, set `node_mib` and `uneven`, and raise
  * `used` to the most that ran at once. Returns whether it rose. `script_bytes` is the use of the
- * batch or interactive step, or 0. The steps may be reordered. */
+ * batch or interactive step, or 0. The steps may be reordered.
+ *
+ * If a job of several nodes used most outside these steps, its ranks may have been started without
+ * Slurm, and `bound` becomes USE_LOWER_BOUND. */
 bool step_sum_apply(struct account *job, int64_t script_bytes, struct launched_step *steps,
                     size_t count);
 

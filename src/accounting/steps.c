@@ -54,6 +54,7 @@ static void sum_up(struct steps *steps, struct account *job)
 {
     uint16_t *traits = &steps->traits[job - steps->list->accounts];
 
+    job->bound = USE_EXACT;
     if (step_sum_apply(job, steps->script_bytes, steps->launched, steps->launched_count))
         *traits |= USAGE_ADDED;
     job->killed |= (*traits & USAGE_KILLED) != 0;
@@ -198,9 +199,7 @@ static unsigned complete(struct account *job, unsigned traits)
                                           : NULL;
     if (job->skipped)
         return 0;
-    unsigned lower = job->nodes > 1 && traits & USAGE_BATCH && !(traits & USAGE_LAUNCHED)
-                         ? USAGE_BATCH
-                         : traits & USAGE_ONE_TASK;
+    unsigned lower = job->bound == USE_LOWER_BOUND ? USAGE_BATCH : traits & USAGE_ONE_TASK;
     job->bound = lower || job->killed   ? USE_LOWER_BOUND
                  : traits & USAGE_ADDED ? USE_UPPER_BOUND
                                         : USE_EXACT;
@@ -223,8 +222,8 @@ bool steps_finish(struct steps *steps)
         all |= steps->traits[i];
     }
     if (lower & USAGE_BATCH)
-        job_list_note(steps->list, "some jobs on several nodes have only a batch step, so Slurm "
-                                   "recorded one node's use");
+        job_list_note(steps->list, "some jobs on several nodes have only a batch step, or smaller "
+                                   "steps beside it, so Slurm may have recorded one node's use");
     if (lower & USAGE_ONE_TASK)
         job_list_note(steps->list, "without NTasks or TRESUsageInTot, a step's use is that of its "
                                    "largest task");

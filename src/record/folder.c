@@ -124,7 +124,9 @@ static bool owner_has_too_many(struct walk *walk, int folder, const char *name, 
     }
     owner->files += !walk->visitor;
     if (walk->visitor && owner->files > FOLDER_MAX_RECORDS && !owner->told) {
-        tell_unread(walk, path, "its owner has more than the limit of 1,000,000 records here, so none of them was read");
+        tell_unread(walk, path,
+                    "its owner has more than the limit of 1,000,000 records here, so none of them "
+                    "was read");
         owner->told = true;
     }
     return owner->files > FOLDER_MAX_RECORDS;

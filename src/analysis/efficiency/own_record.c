@@ -132,12 +132,13 @@ void own_records_flush(struct own_records *records, struct job_list *list)
         launches_each_job(runs->runs + records->taken, runs->count - records->taken, add_job, list);
     records->taken = runs->count;
     if (runs->misnamed)
-        job_list_note(list, "a record belongs to its file's owner, though some name another user: %s",
+        job_list_note(list,
+                      "a record belongs to its file's owner, though some name another user: %s",
                       runs->misnamed);
 }
 
-static int read_records(struct input *input, uid_t owner, struct run_list *runs, struct job_list *list,
-                        struct error *error)
+static int read_records(struct input *input, uid_t owner, struct run_list *runs,
+                        struct job_list *list, struct error *error)
 {
     struct source source = {.input = input};
     int result = 0;

@@ -18,7 +18,7 @@ enum {
 struct wording {
     enum scheduler scheduler;
     enum request_scope scope;
-    const char *select; /* PBS's chunks, or NULL */
+    const char *shape; /* as from shape_of, or NULL */
 };
 
 const char *const request_scope_names[] = {
@@ -56,7 +56,7 @@ static int64_t need_of(const struct account *job, enum request_scope scope)
     int64_t total = max64((job->used - 1) / MIB + 1, job_need_mib(job));
     int64_t parts = scope == PER_CPU ? job->cpus : scope == PER_NODE ? nodes_of(job) : 1;
 
-    if (parts <= 0 || job->unseen || (scope != PER_JOB && has_unlike_chunks(job)))
+    if (parts <= 0 || (scope != PER_JOB && has_unlike_chunks(job)))
         return UNKNOWN;
     int64_t need = divide_up(total, parts);
     if (job->node_mib == 0)
@@ -79,23 +79,22 @@ static void replace_least(int64_t *heap, size_t size, int64_t value)
     heap[at] = value;
 }
 
-/* The user's own chunks, with another amount of memory. */
-static char *write_select(const char *select, const char *amount)
+/* A job's chunks without their memory, "2:ncpus=8:"; or "+" for any that differ. */
+static const char *shape_of(const struct account *job, struct buffer *shape)
 {
-    struct buffer chunk = {0};
-
-    for (const char *at = select; *at; at += *at == ':') {
+    if (has_unlike_chunks(job))
+        return "+";
+    buffer_clear(shape);
+    for (const char *at = job->select; at && *at; at += *at == ':') {
         size_t length = strcspn(at, ":");
 
         if (!text_starts_with(at, "mem="))
-            buffer_printf(&chunk, "%.*s:", (int)length, at);
+            buffer_printf(shape, "%.*s:", (int)length, at);
         at += length;
     }
-    if (chunk.failed)
+    if (shape->failed)
         out_of_memory();
-    char *text = xasprintf("-l select=%smem=%s", buffer_text(&chunk), amount);
-    buffer_release(&chunk);
-    return text;
+    return buffer_text(shape);
 }
 
 static char *write_request(const struct wording *wording, struct rounded_request request)
@@ -109,8 +108,8 @@ static char *write_request(const struct wording *wording, struct rounded_request
     snprintf(amount, sizeof amount, "%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
     if (wording->scheduler == SCHEDULER_PBS && scope == PER_JOB)
         return xasprintf("-l mem=%s", amount);
-    if (wording->scheduler == SCHEDULER_PBS && wording->select)
-        return write_select(wording->select, amount);
+    if (wording->scheduler == SCHEDULER_PBS && wording->shape)
+        return xasprintf("-l select=%smem=%s", wording->shape, amount);
     if (wording->scheduler == SCHEDULER_LSF)
         return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit, lsf_scopes[scope]);
     if (wording->scheduler == SCHEDULER_SLURM && scope != PER_JOB)
@@ -130,7 +129,7 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
                                      size_t count)
 {
     size_t ran[SCHEDULER_LSF + 1] = {0};
-    size_t with_cpus = 0, with_nodes = 0, with_select = 0, uneven = 0, lead = 0;
+    size_t with_cpus = 0, with_nodes = 0, with_select = 0, uneven = 0;
     struct wording wording = {SCHEDULER_UNKNOWN, PER_JOB, NULL};
 
     for (size_t i = 0; i < count; i++) {
@@ -142,11 +141,6 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
         uneven += job->uneven;
         if (++ran[job->scheduler] > ran[wording.scheduler])
             wording.scheduler = (enum scheduler)job->scheduler;
-        /* This ends on the chunks of the majority, if there is one. */
-        if (job->select && is_plain(job->select)) {
-            wording.select = lead == 0 ? job->select : wording.select;
-            lead = wording.select == job->select ? lead + 1 : lead - 1;
-        }
     }
     /* The finest scope suits jobs of every size. PBS has none for a CPU, and refuses the one for a
      * whole job beside chunks. */
@@ -166,30 +160,35 @@ static int by_falling_size(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
+/* `shape` is that of all the jobs, or NULL. */
+static struct suggestion suggest_one(const struct job_list *list, const uint32_t *jobs,
+                                     size_t count, struct wording wording, const char *shape)
 {
-    struct wording wording = choose_wording(list, jobs, count);
-    struct suggestion suggestion = {.bytes = UNKNOWN, .scope = wording.scope};
+    struct suggestion suggestion = {.bytes = UNKNOWN, .scope = wording.scope, .jobs = count};
     /* The percentile is by nearest rank, so only the few needs above it are kept. */
-    size_t size = count * (100 - SUGGESTION_PERCENTILE) / 100 + 1, known = 0, unseen = 0;
-    int64_t *largest = xcalloc(size, sizeof *largest), killed = 0;
+    size_t size = count * (100 - SUGGESTION_PERCENTILE) / 100 + 1, known = 0, unseen = 0,
+           scripts = 0;
+    int64_t *largest = xcalloc(size, sizeof *largest), least = 0;
 
+    wording.shape = shape && is_plain(shape) ? shape : NULL;
     for (size_t i = 0; i < count; i++) {
         const struct account *job = fetch(list, jobs, count, i);
         int64_t need = need_of(job, wording.scope);
+        bool is_unseen = job->unseen || job->script_unseen;
 
-        known += need >= 0;
-        unseen += job->unseen;
-        if (job->killed)
-            killed = max64(killed, need >= 0 ? need : job_need_mib(job));
-        if (need > largest[0])
+        known += need >= 0 && !is_unseen;
+        unseen += is_unseen;
+        scripts += job->script_unseen;
+        if (job->killed || is_unseen)
+            least = max64(least, need >= 0 ? need : job_need_mib(job));
+        if (need > largest[0] && !is_unseen)
             replace_least(largest, size, need);
     }
     suggestion.uncovered = count - known;
     if (2 * known > count || (known > 0 && unseen == 0 && wording.scheduler != SCHEDULER_PBS)) {
         SORT(largest, size, by_falling_size);
         struct rounded_request request =
-            advice_round(max64(largest[known * (100 - SUGGESTION_PERCENTILE) / 100], killed));
+            advice_round(max64(largest[known * (100 - SUGGESTION_PERCENTILE) / 100], least));
 
         suggestion.bytes = request.bytes;
         suggestion.text = write_request(&wording, request);
@@ -198,15 +197,84 @@ struct suggestion suggest_request(const struct job_list *list, const uint32_t *j
         if (largest[0] > request.bytes / MIB)
             suggestion.text_for_all = write_request(&wording, advice_round(largest[0]));
     } else {
-        suggestion.why_not = unseen ? "part of the job went unmeasured"
-                                    : "the chunks differ, and PBS records only their sum";
+        suggestion.why_not = scripts  ? "the records cover launches, and not the batch script "
+                                        "around them; name sacct's output before the records"
+                             : unseen ? "part of the job went unmeasured"
+                                      : "the chunks differ, and PBS records only their sum";
     }
     free(largest);
     return suggestion;
 }
 
+struct shape {
+    uint32_t *jobs;
+    size_t count;
+    struct shape *next;
+    char name[];
+};
+
+static int by_falling_jobs(const void *left, const void *right)
+{
+    const struct suggestion *a = left, *b = right;
+
+    return a->jobs != b->jobs ? compare64((int64_t)b->jobs, (int64_t)a->jobs)
+                              : compare64(b->bytes, a->bytes);
+}
+
+/* The jobs, divided by their shape. */
+static struct shape *find_shapes(const struct job_list *list, const uint32_t *jobs, size_t count)
+{
+    struct table by_name = {0};
+    struct buffer text = {0};
+    struct shape *first = NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        const char *name = shape_of(fetch(list, jobs, count, i), &text);
+        size_t length = strlen(name);
+        struct shape *shape = table_get(&by_name, name, length);
+
+        if (!shape) {
+            shape = xcalloc(1, sizeof *shape + length + 1);
+            shape->next = first;
+            first = shape;
+            xtable_put(&by_name, memcpy(shape->name, name, length + 1), length, shape);
+        }
+        *XAPPEND(shape->jobs, shape->count) = jobs[i];
+    }
+    buffer_release(&text);
+    table_release(&by_name);
+    return first;
+}
+
+/* A PBS request names the chunks too, so it suits only jobs that had the same. */
+struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
+{
+    struct wording wording = choose_wording(list, jobs, count);
+    struct shape *shape =
+        wording.scheduler == SCHEDULER_PBS ? find_shapes(list, jobs, count) : NULL;
+    bool differ = shape && shape->next;
+    struct suggestion all =
+        suggest_one(list, jobs, count, wording, shape && !differ ? shape->name : NULL);
+
+    for (struct shape *next; shape; shape = next) {
+        if (differ)
+            *XAPPEND(all.shapes, all.shape_count) =
+                suggest_one(list, shape->jobs, shape->count,
+                            choose_wording(list, shape->jobs, shape->count), shape->name);
+        next = shape->next;
+        free(shape->jobs);
+        free(shape);
+    }
+    if (differ)
+        SORT(all.shapes, all.shape_count, by_falling_jobs);
+    return all;
+}
+
 void suggestion_release(struct suggestion *suggestion)
 {
+    for (size_t i = 0; i < suggestion->shape_count; i++)
+        suggestion_release(&suggestion->shapes[i]);
+    free(suggestion->shapes);
     free(suggestion->text);
     free(suggestion->text_for_all);
 }

@@ -24,6 +24,10 @@ struct suggestion {
     const char *why_not; /* a static string if there is no request, and then `text` is NULL */
     size_t uncovered;    /* jobs that are known to need more, or whose need is not known */
     char *text_for_all;  /* NULL unless a larger request would cover some of those */
+    size_t jobs;
+    struct suggestion
+        *shapes; /* if PBS jobs differ in their chunks: one for each, the commonest first */
+    size_t shape_count;
 };
 
 void suggestion_release(struct suggestion *suggestion);

@@ -21,7 +21,8 @@ static const char *owner_name(struct run_list *list, uid_t uid)
 
         snprintf(number, sizeof number, "%u", uid);
         name = must((void *)arena_text(&list->arena, account ? account->pw_name : number));
-        xtable_put(&list->owners, memcpy(must(arena_alloc(&list->arena, 1, sizeof uid)), &uid, sizeof uid),
+        xtable_put(&list->owners,
+                   memcpy(must(arena_alloc(&list->arena, 1, sizeof uid)), &uid, sizeof uid),
                    sizeof uid, (void *)name);
     }
     return name;

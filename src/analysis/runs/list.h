@@ -13,14 +13,15 @@ struct run_list {
     size_t count;
     const char **unread; /* in the same order; each names a file or folder, and the cause */
     size_t unread_count;
-    size_t passed_over; /* files in folders that are not named as records are */
+    size_t passed_over;   /* files in folders that are not named as records are */
     const char *misnamed; /* the first file whose record names another user than its owner */
     struct table owners;  /* by uid */
 };
 
 /* Anyone can write any name, so the run is that of the file's owner. The name stands only in a file
  * of root's or of our own, which may be a copy. */
-void run_list_add(struct run_list *list, const char *file, uid_t owner, const struct record *record);
+void run_list_add(struct run_list *list, const char *file, uid_t owner,
+                  const struct record *record);
 void run_list_add_unread(struct run_list *list, const char *message);
 
 /* What cannot be read below the folder is no error, and is kept in `unread`. */

@@ -8,6 +8,7 @@ enum {
     LONGEST_NAME = 40,
     MAX_ROWS = 2000, /* in a table, but for a terminal's */
     MAX_PLOTS = 20,
+    MAX_SHAPES = 5,       /* of one row */
     JOBS_PER_PART = 10000 /* a terminal gets its list in parts, as a document is held in memory */
 };
 
@@ -128,7 +129,9 @@ static void add_users(const struct draft *draft, const struct user_totals *total
         if (hours)
             grid_text(table, format_gib_hours(row).text)->key =
                 row->timed ? row->wasted_gib_hours : NAN;
-        if (row->suggestion.text)
+        if (row->suggestion.shapes)
+            grid_text(table, "by shape, below")->key = NAN;
+        else if (row->suggestion.text)
             grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
                 (double)row->suggestion.bytes;
         else
@@ -138,6 +141,38 @@ static void add_users(const struct draft *draft, const struct user_totals *total
         document_note(draft->document,
                       "The %d most wasteful of %zu rows; --format csv has them all.", MAX_ROWS,
                       totals->row_count);
+}
+
+static void add_shapes(const struct draft *draft, const struct user_totals *totals)
+{
+    struct grid *table = NULL;
+    size_t more = 0;
+
+    for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
+        const struct usage_row *row = &totals->rows[i];
+        size_t count = row->suggestion.shape_count;
+
+        if (count > 0 && !table) {
+            document_gap(draft->document);
+            table = document_table(draft->document,
+                                   (const char *const[]){group_headings[totals->list->label],
+                                                         ">Jobs", ">Left out",
+                                                         "Ask for, by shape of job", NULL});
+        }
+        for (size_t j = 0; j < count && j < MAX_SHAPES; j++) {
+            const struct suggestion *shape = &row->suggestion.shapes[j];
+
+            add_user(table, row->group, row->by_default);
+            grid_count(table, (int64_t)shape->jobs);
+            grid_count(table, (int64_t)shape->uncovered);
+            grid_printf(table, "%s%s", shape->text ? shape->text : shape->why_not,
+                        shape->text && row->lower_bounds ? " *" : "");
+        }
+        more += count > MAX_SHAPES ? count - MAX_SHAPES : 0;
+    }
+    if (more > 0)
+        document_note(draft->document, "--format json has %zu rarer shape%s too.", more,
+                      plural(more));
 }
 
 static void add_remark(void *document, enum remark_kind kind, const char *label, const char *text)
@@ -227,6 +262,7 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
     if (totals->row_count > 0) {
         add_totals(document, totals);
         add_users(&draft, totals);
+        add_shapes(&draft, totals);
     }
     document_gap(document);
     efficiency_remarks(totals, add_remark, document);

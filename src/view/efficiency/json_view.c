@@ -59,6 +59,16 @@ static void put_jobs(struct json_writer *json, const struct job_list *list, bool
     json_close_array(json);
 }
 
+static void put_suggestion(struct json_writer *json, const struct suggestion *suggestion)
+{
+    json_put_known(json, "suggested_bytes", suggestion->bytes);
+    json_put_text(json, "suggested_per", request_scope_names[suggestion->scope]);
+    json_put_text(json, "suggested_request", suggestion->text);
+    json_put_text(json, "no_request_because", suggestion->why_not);
+    put_count(json, "uncovered_jobs", suggestion->uncovered);
+    json_put_text(json, "request_for_largest", suggestion->text_for_all);
+}
+
 static void put_row(struct json_writer *json, const char *key, const struct usage_row *row)
 {
     json_open_object(json, NULL);
@@ -76,12 +86,15 @@ static void put_row(struct json_writer *json, const char *key, const struct usag
     put_count(json, "timed_jobs", row->timed);
     put_count(json, "upper_bound_jobs", row->upper_bounds);
     put_count(json, "lower_bound_jobs", row->lower_bounds);
-    json_put_known(json, "suggested_bytes", row->suggestion.bytes);
-    json_put_text(json, "suggested_per", request_scope_names[row->suggestion.scope]);
-    json_put_text(json, "suggested_request", row->suggestion.text);
-    json_put_text(json, "no_request_because", row->suggestion.why_not);
-    put_count(json, "uncovered_jobs", row->suggestion.uncovered);
-    json_put_text(json, "request_for_largest", row->suggestion.text_for_all);
+    put_suggestion(json, &row->suggestion);
+    json_open_array(json, "shapes");
+    for (size_t i = 0; i < row->suggestion.shape_count; i++) {
+        json_open_object(json, NULL);
+        put_count(json, "jobs", row->suggestion.shapes[i].jobs);
+        put_suggestion(json, &row->suggestion.shapes[i]);
+        json_close_object(json);
+    }
+    json_close_array(json);
     put_count(json, "killed_jobs", row->killed);
     json_close_object(json);
 }

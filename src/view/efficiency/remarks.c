@@ -70,7 +70,7 @@ static void explain_requests(const struct user_totals *totals, const struct list
          row++) {
         const struct suggestion *suggestion = &row->suggestion;
 
-        if (suggestion->uncovered == 0 || said++ >= LISTED_ROWS)
+        if (suggestion->uncovered == 0 || suggestion->shapes || said++ >= LISTED_ROWS)
             continue;
         if (suggestion->why_not)
             remark(to, REMARK_CAVEAT, "No request", "For %.60s, %s.", row->name,
