@@ -221,7 +221,54 @@ test_expect_success 'a job that the scheduler killed says so first, and gets no 
     show failed "$over over(\"rss\"; 1)" && lacks failed.table "OUT OF" && needs failed 410 true &&
     show within "$over over(\"pss\"; 137)" && lacks within.table "OUT OF|--mem" &&
     show endless "start, slurm(\"rss\"), reserving(200), sharing" &&
-    says endless "^OUT OF MEMORY Slurm kills" && lacks endless.table "--mem"
+    says endless "^OUT OF MEMORY Slurm most likely killed" && holds endless.json ".advice == null"
+'
+
+# ends NAME FILTER ENDING
+ends() {
+    show "$1" "def ramp: [range(0; 10001; 100) | [., 50 + . / 100]];
+        def open(\$points): alone(0; \$points) | .final = false;
+        def signal(\$number; \$time): {type: \"interruption\", signal: \$number, time_ms: \$time};
+        def status(\$code): finish(\"failed\") | .exit_status = \$code; start, $2" &&
+        holds "$1.json" ".ending == \"$3\""
+}
+
+test_expect_success 'a signal counts before the status, unless the job long outlived it' '
+    ends term "host(0; [[0, 100]]), signal(15; 9000), finish(\"finished\")" interrupted &&
+    holds term.json ".outcome == \"finished\" and (.advice.covers_whole_run | not)" &&
+    says term "the job was interrupted .* may need more" &&
+    ends survived "host(0; [[0, 100]]), signal(2; 9000), (finish(\"finished\") | .time_ms = 900000)" finished &&
+    ends silent "host(0; [[0, 100]])" unknown
+'
+
+test_expect_success 'out of memory needs evidence from the last moments of the job' '
+    ends bare "slurm(\"rss\"), reserving(1000), sharing, incident(\"killed\"; 9000), status(137)" failed &&
+    lacks bare.table "OUT OF|--mem" && memprofile efficiency bare.jsonl >use && lacks use "out of memory" &&
+    ends early "slurm(\"pss\"), reserving(200), (alone(0; [[0, 300], [1000, 50]]) | .time_ms = 60000),
+        status(137)" failed &&
+    ends once "slurm(\"rss\"), reserving(200), sharing, incident(\"killed\"; 9000), status(137)" out_of_memory &&
+    lacks once.table "SIGKILL" && says once "Next try --mem=1100M per node, a guess" &&
+    ends short "slurm(\"pss\"), reserving(190), open(ramp)" out_of_memory &&
+    ends far "slurm(\"pss\"), reserving(300), open(ramp)" unknown
+'
+
+test_expect_success 'a job that was still growing gets a forecast, and no request' '
+    ends left "slurm(\"cgroup\"), reserving(460), open(ramp), finish(\"aborted\")" ended_by_us &&
+    jq -c "if .type == \"run\" then .attached = true else . end" left.jsonl >attached.jsonl &&
+    memprofile report attached.jsonl >attached.table && lacks attached.table "--mem" &&
+    says attached "still growing Forecast n0 grows by 10.0 MiB a second, and reaches its reservation .460.0 MiB. in about 30 seconds" &&
+    memprofile top --once attached.jsonl >top && contains top "n0 reaches its reservation in about 30 seconds" &&
+    holds left.json ".advice == null and (.forecast.left_s | round) == 30" &&
+    memprofile report --format json left.jsonl plain.jsonl >runs.json &&
+    holds runs.json "any(.runs[]; .state == \"growing\" and .request_bytes == null)" &&
+    ends done "host(0; ramp), finish(\"finished\")" finished && holds done.json ".advice.covers_whole_run and .forecast == null"
+'
+
+test_expect_success 'after a kill for memory, the next try follows the growth, as far as a node allows' '
+    ends leak "host(0; ramp), incident(\"oom\"; 10000), status(137)" out_of_memory &&
+    says leak "Next try --mem=320M per node, to run twice as long while it grows by 10.0 MiB a second" &&
+    ends huge "host(0; [[0, 3000]]), incident(\"oom\"; 10000), status(137)" out_of_memory &&
+    says huge "Next try more nodes" && holds huge.json ".next_try.flag == null and .advice == null"
 '
 
 test_expect_success 'a script whose launch ended before its first sample gets no request' '

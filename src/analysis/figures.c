@@ -250,14 +250,15 @@ static void add_up(struct figures *figures)
             size_t index = figures->host_count++;
 
             host = &figures->hosts[index];
-            *host = (struct host_figures){.name = node->node->host,
-                                          .memory_bytes = UNKNOWN,
-                                          .reserved_bytes = UNKNOWN,
-                                          .nodes = node,
-                                          .ranks = no_ranks,
-                                          .daemons = no_daemons,
-                                          .series =
-                                              figures->snapshot ? NULL : job->hosts[index].series};
+            *host =
+                (struct host_figures){.name = node->node->host,
+                                      .memory_bytes = UNKNOWN,
+                                      .reserved_bytes = UNKNOWN,
+                                      .nodes = node,
+                                      .ranks = no_ranks,
+                                      .daemons = no_daemons,
+                                      .series = figures->snapshot ? NULL : job->hosts[index].series,
+                                      .growth = figures->snapshot ? 0 : job->hosts[index].growth};
         }
         add_node(figures, host, node);
     }

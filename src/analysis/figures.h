@@ -82,6 +82,7 @@ struct host_figures {
     struct rank_totals ranks;
     struct daemon_totals daemons;
     const struct history *series; /* at the peak, by series_name; else NULL */
+    double growth;                /* at the peak, as in job_host; else 0 */
 };
 
 struct step_figures {

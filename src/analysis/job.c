@@ -3,11 +3,21 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/amount.h"
+#include "analysis/growth.h"
 #include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/text.h"
+
+enum {
+    LAST_MOMENTS_MS = 10000, /* before a job's end: the time that it may take to be killed */
+    UNRECORDED_MS = 2000     /* a record that stops early may lack this much */
+};
+
+/* A scheduler also counts the batch shell and our own processes. */
+#define UNRECORDED_BYTES (16 * MIB)
 
 static bool is_for_memory(const struct incident *incident)
 {
@@ -39,7 +49,7 @@ static void select_incidents(struct job *job)
     array_sort(list, all, sizeof(const struct incident *), compare_incidents);
     job->stopped_for_memory = outcome == OUTCOME_LIMIT;
     for (size_t i = 0; i < all; i++) {
-        job->out_of_memory |= list[i]->kind == INCIDENT_OOM;
+        job->signs.oom_kill |= list[i]->kind == INCIDENT_OOM;
         job->stopped_for_memory |= is_for_memory(list[i]);
         if (is_for_memory(list[i]) ||
             (i == 0 && outcome != OUTCOME_ABORTED && outcome != OUTCOME_LIMIT))
@@ -124,6 +134,24 @@ static void list_hosts(struct job *job)
     }
 }
 
+static bool lasts_to_the_end(const struct job *job, const struct curve *curve)
+{
+    return curve->ended_ms == UNKNOWN || curve->ended_ms >= job->duration_ms - LAST_MOMENTS_MS;
+}
+
+/* One rank's leak may be too small a part of its host to show there. */
+static double host_growth(const struct job *job, const struct job_host *host)
+{
+    const struct curve *curve = &host->series[SERIES_RANKS].curve;
+    double whole = lasts_to_the_end(job, curve) ? growth_rate(curve) : 0, ranks = 0;
+
+    for (size_t i = 0; i < host->node_count; i++)
+        for (size_t j = 0; j < host->nodes[i]->rank_count; j++)
+            if (lasts_to_the_end(job, &host->nodes[i]->ranks[j]->curve))
+                ranks += host->nodes[i]->ranks[j]->growth;
+    return whole > 0 ? whole : ranks;
+}
+
 static void sum_series(struct job *job)
 {
     const struct record *record = job->record;
@@ -137,6 +165,8 @@ static void sum_series(struct job *job)
 
             host->series[name] = history_sum(host->nodes, host->node_count, name);
             host->series[name].peak.partial |= name == SERIES_RANKS && hidden;
+            if (name == SERIES_RANKS)
+                host->growth = host_growth(job, host);
             curve_release(&host->series[name].curve);
         }
         job->series[name] = history_sum(job->histories.nodes, job->histories.node_count, name);
@@ -217,7 +247,27 @@ static enum enforcement enforcement_of(const struct scheduler_verdict *scheduler
     return ENFORCES_UNKNOWN;
 }
 
-static void find_overrun(struct job *job, const struct job_host *host)
+/* How much of its peak a host held in the last moments before `time_ms`, from 0 to 1. */
+static double share_held_before(const struct job_host *host, int64_t time_ms)
+{
+    struct curve curve = job_host_curve(host, SERIES_RANKS);
+    int64_t peak = curve_peak(&curve).pss, high = 0;
+
+    for (size_t i = 0; i < curve.count && curve.moments[i].time_ms <= time_ms; i++) {
+        const struct moment *moment = &curve.moments[i];
+
+        if (moment->time_ms > time_ms - LAST_MOMENTS_MS)
+            high = max64(high, moment->pss);
+        else if (!moment->brief)
+            high = moment->pss;
+    }
+    high = curve.ended_ms == UNKNOWN || curve.ended_ms >= time_ms - LAST_MOMENTS_MS ? high : 0;
+    curve_release(&curve);
+    return peak > 0 ? fmin((double)high / (double)peak, 1) : 1;
+}
+
+/* A peak that the scheduler's polls missed long before says nothing of why the job ended. */
+static void find_overrun(struct job *job, const struct job_host *host, int64_t time_ms)
 {
     struct overrun here = {host->name, UNKNOWN, job_host_rss(host)};
 
@@ -226,27 +276,37 @@ static void find_overrun(struct job *job, const struct job_host *host)
                                   host->series[SERIES_DAEMONS].peak.pss);
     for (size_t i = 0; i < host->node_count; i++)
         here.reserved = max64(here.reserved, host->nodes[i]->node->reserved_bytes);
-    if (here.reserved > 0 && here.used > here.reserved &&
-        here.used - here.reserved > job->overrun.used - job->overrun.reserved)
+    if (here.reserved <= 0 || here.used < 0)
+        return;
+    double used = (double)here.used * share_held_before(host, time_ms);
+
+    if (used + host->growth * UNRECORDED_MS / 1000 + UNRECORDED_BYTES < (double)here.reserved)
+        return;
+    here.used = (int64_t)fmin(used, 0x1p62);
+    job->signs.near_reservation = true;
+    job->signs.over_reservation |= here.used > here.reserved;
+    if (!job->overrun.host || here.used - here.reserved > job->overrun.used - job->overrun.reserved)
         job->overrun = here;
 }
 
-/* A scheduler that polls leaves no word of why it killed, so that is told from how the job ended.
- */
-static void review_scheduler(struct job *job)
+static void review_ending(struct job *job)
 {
     const struct record *record = job->record;
-    bool failed = record->end.outcome == OUTCOME_FAILED;
+    bool lost_a_rank = job->incident_count && job->incidents[0]->kind == INCIDENT_KILLED;
+    int64_t time_ms =
+        lost_a_rank ? sum_known(job->incidents[0]->time_ms, UNRECORDED_MS) : job->duration_ms;
 
     job->enforcement = enforcement_of(&record->scheduler);
-    job->killed = failed && (record->end.exit_status == 128 + SIGKILL ||
-                             (job->incident_count && job->incidents[0]->kind == INCIDENT_KILLED));
+    job->signs.sigkill = lost_a_rank || record->end.exit_status == 128 + SIGKILL;
+    job->signs.cut_off = job->open_nodes > 0;
     for (size_t i = 0; job_is_polled(job) && i < job->host_count; i++)
-        find_overrun(job, &job->hosts[i]);
-    job->ended_by_scheduler =
-        record->scheduler.ended_for_memory || (job->overrun.host && !job->stopped_for_memory &&
-                                               (job->killed || (failed && job->open_nodes > 0)));
-    job->stopped_for_memory |= job->ended_by_scheduler;
+        find_overrun(job, &job->hosts[i], time_ms);
+    job->ending = ending_of(record, &job->signs);
+    job->stopped_for_memory |= job->ending == ENDING_OUT_OF_MEMORY;
+    job->cut_short = job->ending > ENDING_FINISHED && record->end.outcome != OUTCOME_ABORTED;
+    if (lost_a_rank && job->ending == ENDING_OUT_OF_MEMORY)
+        memmove(job->incidents, job->incidents + 1,
+                --job->incident_count * sizeof(const struct incident *));
 }
 
 /* All but the steps and the histories, which last from one update to the next. */
@@ -267,17 +327,15 @@ void job_update(struct job *job)
     const struct end *end = &record->end;
 
     release_sums(job);
-    *job =
-        (struct job){.record = record,
-                     .steps = job->steps,
-                     .histories = job->histories,
-                     .watched = record_is_watched(record),
-                     .cut_short = end->outcome == OUTCOME_FAILED || end->outcome == OUTCOME_LIMIT,
-                     .too_short = true,
-                     .duration_ms = end->time_ms,
-                     .known_ms = UNKNOWN,
-                     .largest_rss = UNKNOWN,
-                     .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
+    *job = (struct job){.record = record,
+                        .steps = job->steps,
+                        .histories = job->histories,
+                        .watched = record_is_watched(record),
+                        .too_short = true,
+                        .duration_ms = end->time_ms,
+                        .known_ms = UNKNOWN,
+                        .largest_rss = UNKNOWN,
+                        .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
     step_labels_update(&job->steps, record);
     histories_update(&job->histories, record);
     select_incidents(job);
@@ -285,7 +343,7 @@ void job_update(struct job *job)
     list_ranks(job);
     list_hosts(job);
     sum_series(job);
-    review_scheduler(job);
+    review_ending(job);
 }
 
 void job_build(struct job *job, const struct record *record)

@@ -6,6 +6,7 @@
 #ifndef ANALYSIS_JOB_H
 #define ANALYSIS_JOB_H
 
+#include "analysis/ending.h"
 #include "analysis/history.h"
 #include "analysis/step_labels.h"
 
@@ -15,6 +16,7 @@ struct job_host {
     struct node_history *const *nodes;
     size_t node_count;
     struct history series[SERIES_COUNT]; /* without moments: see job_host_curve */
+    double growth; /* in bytes a second; 0 unless it grew steadily until the job was last seen */
 };
 
 /* What the scheduler holds to the request. */
@@ -26,7 +28,7 @@ enum enforcement {
     ENFORCES_RSS
 };
 
-/* A host on which the job held more than was reserved, by the scheduler's own measure. */
+/* A host's use beside its reservation, by the scheduler's own measure. */
 struct overrun {
     const char *host; /* NULL if there is none */
     int64_t reserved;
@@ -47,16 +49,16 @@ struct job {
     bool watched; /* the user asked to follow the whole run */
 
     /* Limits passed and ranks killed, by time. A launcher kills the other ranks once one has died,
-     * so a SIGKILL is here only if it came first and we did not end the job. */
+     * so a SIGKILL is here only if it came first, and neither we nor a lack of memory ended the
+     * job. */
     const struct incident **incidents;
     size_t incident_count;
-    bool out_of_memory;      /* the kernel's killer struck */
-    bool stopped_for_memory; /* that, one of our limits, or the scheduler */
-    bool cut_short;          /* it failed or a limit ended it, so it did not do all of its work */
-    bool killed;             /* by SIGKILL, from whoever it may be */
+    enum ending ending;
+    struct ending_signs signs;
+    bool stopped_for_memory; /* it, or a rank of it, was: by the kernel, the scheduler or a limit */
+    bool cut_short; /* it did not do all of its work, though we were not asked to end it early */
     enum enforcement enforcement;
-    struct overrun overrun;  /* the largest, where the scheduler polls */
-    bool ended_by_scheduler; /* for its memory */
+    struct overrun overrun; /* the fullest host in the last seconds, where the scheduler polls */
 
     /* The rest is from timelines, which a run with timers and a limit has too. */
     struct histories histories;
@@ -116,6 +118,11 @@ int64_t job_host_rss(const struct job_host *host);
 static inline bool job_is_polled(const struct job *job)
 {
     return job->enforcement == ENFORCES_PSS || job->enforcement == ENFORCES_RSS;
+}
+
+static inline bool job_was_killed_by_scheduler(const struct job *job)
+{
+    return job->ending == ENDING_OUT_OF_MEMORY && !job->signs.oom_kill;
 }
 
 /* Whether there is a PSS over time to show. */

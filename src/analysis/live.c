@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/job.h"
 #include "analysis/order.h"
 #include "analysis/reading_update.h"
 #include "analysis/trend.h"
@@ -373,6 +374,22 @@ static size_t count_awaited(const struct live *live)
     return (size_t)max64(expected - (int64_t)live->rank_count, 0);
 }
 
+/* It takes the whole model, which is too slow to build at each redraw. */
+static void review_ending(struct live *live)
+{
+    const struct record *record = live->record;
+    size_t basis = record->running ? 0 : 1 + record->update_count + record_has_end(record);
+    struct job job = {0};
+
+    if (basis == live->ending_basis)
+        return;
+    if (basis > 0)
+        job_build(&job, record);
+    live->ending = job.ending;
+    live->ending_basis = basis;
+    job_release(&job);
+}
+
 void live_update(struct live *live, int64_t unix_s)
 {
     const struct record *record = live->record;
@@ -381,6 +398,7 @@ void live_update(struct live *live, int64_t unix_s)
     live->sparse = !record->run.sampling.watch;
     step_labels_update(&live->steps, record);
     take_entries(live);
+    review_ending(live);
     int64_t clock_ms = record->running && started_s > 0 && started_s < unix_s
                            ? (unix_s - started_s - 1) * 1000
                            : record->end.time_ms;

@@ -4,6 +4,7 @@
 #define ANALYSIS_LIVE_H
 
 #include "analysis/amount.h"
+#include "analysis/ending.h"
 #include "analysis/history.h"
 #include "analysis/step_labels.h"
 
@@ -74,6 +75,8 @@ struct live {
     const struct gap *missing_ranks; /* the first gap that names no host, or NULL */
     const struct live_host *soonest; /* to reach its limit, or NULL */
     struct step_labels steps;
+    enum ending ending;
+    size_t ending_basis; /* how much of the record there was when that was decided */
 
     struct histories histories;
     struct table by_name;

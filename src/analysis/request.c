@@ -1,8 +1,10 @@
 #include "analysis/request.h"
 
 #include <inttypes.h>
-#include <signal.h>
+#include <math.h>
 #include <stdio.h>
+
+#include "analysis/trend.h"
 
 static void keep_tighter(struct allowance *best, struct allowance other)
 {
@@ -50,30 +52,55 @@ static void add_host(struct advice *advice, const struct job *job, const struct 
         add_cgroup(&advice->headroom, host->nodes[i].history);
 }
 
-static enum advice_basis basis_of(const struct figures *figures, bool has_need, bool unseen)
+static void add_forecast(struct forecast *first, const struct job *job,
+                         const struct host_figures *host, const struct host_need *parts)
+{
+    struct advice own = {0};
+
+    if (host->growth <= 0 || job->ending == ENDING_FINISHED)
+        return;
+    add_host(&own, job, host, parts);
+    struct allowance room = own.headroom.host
+                                ? own.headroom
+                                : (struct allowance){host->name, UNKNOWN, .used = parts->total};
+
+    if (!first->room.host || (double)allowance_left(&room) / host->growth <
+                                 (double)allowance_left(&first->room) / first->rate)
+        *first = (struct forecast){
+            room, host->growth,
+            trend_time_at_rate(host->growth, job->duration_ms, room.used.bytes, room.limit)};
+}
+
+static enum advice_basis basis_of(const struct figures *figures, const struct advice *advice,
+                                  bool unseen)
 {
     const struct job *job = figures->job;
     const struct end *end = &job->record->end;
+    bool has_need = advice->need.host != NULL;
 
     if (figures->snapshot)
         return unseen ? ADVICE_UNSEEN : has_need ? ADVICE_MOMENT : ADVICE_NONE;
 
     /* The out-of-memory killer may have taken the sampler too, or outrun its last message. */
-    bool stopped = job->stopped_for_memory || (job->killed && job_is_polled(job)) ||
-                   (end->exit_status == 128 + SIGKILL && job->open_nodes > 0);
+    bool unexplained = job->ending <= ENDING_FAILED;
+    bool stopped = job->stopped_for_memory ||
+                   (unexplained && job->signs.sigkill &&
+                    (job_is_polled(job) || (job->signs.cut_off && end->outcome == OUTCOME_FAILED)));
     if (unseen && (!stopped || !has_need || job->lacks_all_ranks))
         return ADVICE_UNSEEN;
     if (!has_need || (job->too_short && !job->stopped_for_memory))
         return ADVICE_NONE;
     if (stopped)
         return ADVICE_STOPPED;
+    if (advice->forecast.room.host)
+        return ADVICE_GROWING;
     /* A scheduler that kills a batch script for its memory kills the collector too. */
-    if (job->has_unsampled_launch ||
-        (end->outcome == OUTCOME_UNKNOWN && !job->record->running && job_is_polled(job)))
+    if (job->has_unsampled_launch || (unexplained && end->outcome == OUTCOME_UNKNOWN &&
+                                      !job->record->running && job_is_polled(job)))
         return ADVICE_UNSEEN;
     if (job->record->run.attached)
         return ADVICE_ATTACHED;
-    if (end->outcome != OUTCOME_FINISHED)
+    if (job->ending != ENDING_FINISHED || job->signs.sigkill)
         return ADVICE_UNFINISHED;
     return figures->complete && job_is_complete(job) ? ADVICE_WHOLE : ADVICE_INCOMPLETE;
 }
@@ -94,6 +121,23 @@ static int64_t request_for(int64_t bytes, struct label *flag)
     return request;
 }
 
+/* Enough to run twice as long at its rate of growth; without one, twice what it had. */
+static void guess_next_try(struct advice *advice, const struct figures *figures)
+{
+    const struct allowance *room = &advice->headroom;
+    double had =
+        (double)max64(advice->to_cover, room->is_cgroup || room->is_reservation ? room->limit : 0);
+    double more = advice->forecast.rate * (double)figures->job->duration_ms / 1000;
+
+    advice->next_try =
+        request_for((int64_t)fmin(had + (more > 0 ? more : had), 0x1p60), &advice->next_flag);
+    for (const struct host_figures *host = figures->hosts;
+         host < figures->hosts + figures->host_count; host++)
+        if (host->name == advice->need.host && host->memory_bytes > 0 &&
+            advice->next_try > host->memory_bytes)
+            *advice->next_flag.text = '\0';
+}
+
 struct advice advice_for(const struct figures *figures)
 {
     const struct job *job = figures->job;
@@ -108,13 +152,17 @@ struct advice advice_for(const struct figures *figures)
 
         need.total.partial |= hidden;
         add_host(&advice, job, &figures->hosts[i], &need);
+        add_forecast(&advice.forecast, job, &figures->hosts[i], &need);
         unseen |= figures->hosts[i].ranks.total.partial;
         least = max64(least, sum_known(need.least, need.earlier));
         rss = max64(rss, sum_known(need.rss, need.earlier_rss));
     }
     advice.to_cover =
         sum_known(advice.need.used.bytes, job->enforcement == ENFORCES_RSS ? SHELL_RSS : 0);
-    advice.basis = basis_of(figures, advice.need.host != NULL, unseen);
+    advice.basis = basis_of(figures, &advice, unseen);
+    if (advice.basis == ADVICE_STOPPED &&
+        (job->signs.oom_kill || job->ending == ENDING_OUT_OF_MEMORY))
+        guess_next_try(&advice, figures);
     if (advice.basis < ADVICE_MOMENT)
         return advice;
     advice.need.limit = request_for(advice.to_cover, &advice.flag);

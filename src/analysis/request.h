@@ -22,7 +22,8 @@ struct allowance {
 enum advice_basis {
     ADVICE_NONE,    /* there is no sample, or the job was too short */
     ADVICE_UNSEEN,  /* part of the job is missing or unreadable, so there is no request */
-    ADVICE_STOPPED, /* the job was ended for its memory: it needs more, by an unknown amount */
+    ADVICE_STOPPED, /* the job was ended for its memory, or may have been */
+    ADVICE_GROWING, /* it had not finished, and was still growing */
 
     /* These have a request. */
     ADVICE_MOMENT,     /* it covers one snapshot */
@@ -30,6 +31,13 @@ enum advice_basis {
     ADVICE_UNFINISHED, /* a run seen to its finish may need more */
     ADVICE_INCOMPLETE, /* the job finished, but the profile is incomplete */
     ADVICE_WHOLE,
+};
+
+/* Where steady growth leads, on the host that fills first. */
+struct forecast {
+    struct allowance room; /* its `host` is NULL if none grows, or the job finished */
+    double rate;           /* in bytes a second */
+    int64_t left_ms;       /* from when the job was last seen, as trend_time_left */
 };
 
 struct advice {
@@ -42,10 +50,13 @@ struct advice {
         headroom; /* at the peak: the cgroup, reservation or host with the least left */
     struct allowance reserved; /* the host that used most of its reservation */
     struct allowance earlier;  /* the largest host of those that were larger before we attached */
-    struct host_need parts;    /* of `need` */
-    struct label least_flag;   /* a smaller request, without what is reclaimable; or empty */
-    struct label rss_flag;     /* a larger one for a scheduler that kills on RSS, if it did not say
-                                  whether it does; or empty */
+    struct forecast forecast;
+    int64_t next_try;        /* after a kill for memory, a guess at a request; else 0 */
+    struct label next_flag;  /* empty if the host has less than that */
+    struct host_need parts;  /* of `need` */
+    struct label least_flag; /* a smaller request, without what is reclaimable; or empty */
+    struct label rss_flag;   /* a larger one for a scheduler that kills on RSS, if it did not say
+                                whether it does; or empty */
 };
 
 struct advice advice_for(const struct figures *figures);

@@ -44,18 +44,24 @@ double trend_rate(const struct curve *curve, bool sparse)
            (double)(end_ms - (sparse ? first->time_ms : start_ms));
 }
 
-int64_t trend_time_left(const struct curve *curve, bool sparse, int64_t used, int64_t limit)
+int64_t trend_time_at_rate(double rate, int64_t seen_ms, int64_t used, int64_t limit)
 {
     if (limit <= 0 || used < 0)
         return UNKNOWN;
     if (used >= limit)
         return 0;
-    double rate = trend_rate(curve, sparse) > 0 ? growth_rate(curve) : 0;
-
     if (rate <= 0)
         return UNKNOWN;
     double left_ms = 1000 * (double)(limit - used) / rate;
-    double seen_ms = (double)(curve->known_ms - curve->moments[0].time_ms);
 
-    return left_ms > fmin(FARTHEST_FORECAST * seen_ms, 0x1p62) ? UNKNOWN : (int64_t)ceil(left_ms);
+    return left_ms > fmin(FARTHEST_FORECAST * (double)seen_ms, 0x1p62) ? UNKNOWN
+                                                                       : (int64_t)ceil(left_ms);
+}
+
+int64_t trend_time_left(const struct curve *curve, bool sparse, int64_t used, int64_t limit)
+{
+    bool rises = trend_rate(curve, sparse) > 0;
+
+    return trend_time_at_rate(rises ? growth_rate(curve) : 0,
+                              rises ? curve->known_ms - curve->moments[0].time_ms : 0, used, limit);
 }

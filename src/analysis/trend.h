@@ -15,4 +15,7 @@ double trend_rate(const struct curve *curve, bool sparse);
  * UNKNOWN unless the growth is steady, goes on, and has been seen for a fair part of that time. */
 int64_t trend_time_left(const struct curve *curve, bool sparse, int64_t used, int64_t limit);
 
+/* The same for a steady rate, in bytes a second, that has been seen for this long. */
+int64_t trend_time_at_rate(double rate, int64_t seen_ms, int64_t used, int64_t limit);
+
 #endif

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "analysis/job.h"
 #include "base/clock.h"
 #include "base/timer.h"
 #include "collector/side_process.h"
@@ -89,16 +88,7 @@ void scheduler_query_finish(struct scheduler_query *query, const struct end *end
         poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(query->deadline_ms));
         on_readable(fd, EV_READ, query);
     }
-    if (!query->scheduler || end->outcome != OUTCOME_FAILED)
-        return;
-    struct record ended = query->output->record;
-    struct job job;
-
-    ended.end = *end;
-    job_build(&job, &ended);
-    if (job.ended_by_scheduler)
-        record_answer(query, ended.scheduler.enforces, true);
-    job_release(&job);
+    (void)end;
 }
 
 void scheduler_query_release(struct scheduler_query *query)

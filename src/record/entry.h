@@ -445,6 +445,13 @@ struct incident {
     int64_t gpu; /* above 0 if it is this, and not `pss`, that passed a rank's limit */
 };
 
+/* We or the launcher were sent a signal that asks a job to end. A later one replaces it. */
+struct interruption {
+    int32_t signal;
+    int64_t time_ms;
+};
+
+/* What became of the command. How the job ended is for analysis/ending.h to say. */
 enum outcome {
     OUTCOME_UNKNOWN,
     OUTCOME_ABORTED,

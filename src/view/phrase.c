@@ -63,18 +63,31 @@ struct phrase format_rank(int32_t rank, const char *step, const char *host)
                      step ? step : "", host);
 }
 
-struct phrase format_ending(const struct record *record)
+struct phrase format_ending(const struct record *record, enum ending ending)
 {
-    const struct end *end = &record->end;
+    if (ending == ENDING_FAILED && record->end.exit_status > 0)
+        return phrase_of("failed with status %" PRId32, record->end.exit_status);
+    return phrase_of("%s", ending_words(record, ending));
+}
 
-    if (record->run.attached && end->outcome == OUTCOME_ABORTED)
-        return phrase_of("was not followed to its end");
-    if (record->run.attached && end->outcome == OUTCOME_FINISHED)
-        return phrase_of("ended");
-    if (end->outcome == OUTCOME_FAILED && end->exit_status > 0)
-        return phrase_of("failed with status %" PRId32, end->exit_status);
-    return phrase_of("%s", end->outcome == OUTCOME_ABORTED ? "was ended as asked"
-                                                           : outcome_name(end->outcome));
+struct phrase rough_time(int64_t time_ms, bool in_full)
+{
+    static const struct {
+        int64_t ms;
+        const char *name, *symbol;
+    } units[] = {{86400000, "day", "d"},
+                 {3600000, "hour", "h"},
+                 {60000, "minute", "min"},
+                 {1000, "second", "s"}};
+    size_t unit = 0;
+
+    while (unit + 1 < COUNT_OF(units) && time_ms < units[unit].ms * 3 / 2)
+        unit++;
+    double exact = (double)time_ms / (double)units[unit].ms;
+    double count = exact > 20 ? 5 * round(exact / 5) : fmax(round(exact), 1);
+
+    return in_full ? phrase_of("about %.0f %s%s", count, units[unit].name, count > 1 ? "s" : "")
+                   : phrase_of("~%.0f %s", count, units[unit].symbol);
 }
 
 struct label mark_suffix(const struct round *round)

@@ -3,6 +3,7 @@
 #define VIEW_PHRASE_H
 
 #include "analysis/amount.h"
+#include "analysis/ending.h"
 #include "base/units.h"
 #include "record/record.h"
 
@@ -32,7 +33,10 @@ struct phrase format_rate(double bytes_per_second);
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
 
 /* What the job did: "finished", "failed with status 7" or "was ended as asked". */
-struct phrase format_ending(const struct record *record);
+struct phrase format_ending(const struct record *record, enum ending ending);
+
+/* No more exactly than a forecast deserves: "about 40 minutes" in full, or else "~40 min". */
+struct phrase rough_time(int64_t time_ms, bool in_full);
 
 /* What follows a mark's name wherever it is shown: " #2", or nothing for its first occurrence. */
 struct label mark_suffix(const struct round *round);

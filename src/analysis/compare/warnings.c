@@ -46,7 +46,7 @@ static void check_record(struct review *review, enum side side)
              side_name(side));
     if (job->cut_short)
         WARN(review, "The %s job %s, so it may not have reached its full size.", side_name(side),
-             record->end.outcome == OUTCOME_LIMIT ? "was ended by a memory limit" : "failed");
+             ending_words(record, job->ending));
     if (!job->watched && record->snapshot_count == 0)
         WARN(review, "The %s record has no snapshot.", side_name(side));
 }

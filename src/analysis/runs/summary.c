@@ -79,13 +79,17 @@ static enum advice_basis take_figures(struct run_summary *run, struct figures *f
 
 static enum run_state state_of(const struct job *job, enum advice_basis basis)
 {
-    static const enum run_state states[] = {
-        [ADVICE_NONE] = RUN_UNMEASURED,       [ADVICE_UNSEEN] = RUN_UNSEEN,
-        [ADVICE_STOPPED] = RUN_KILLED,        [ADVICE_MOMENT] = RUN_SNAPSHOT,
-        [ADVICE_ATTACHED] = RUN_ATTACHED,     [ADVICE_UNFINISHED] = RUN_UNFINISHED,
-        [ADVICE_INCOMPLETE] = RUN_INCOMPLETE, [ADVICE_WHOLE] = RUN_WHOLE};
+    static const enum run_state states[] = {[ADVICE_NONE] = RUN_UNMEASURED,
+                                            [ADVICE_UNSEEN] = RUN_UNSEEN,
+                                            [ADVICE_STOPPED] = RUN_STOPPED,
+                                            [ADVICE_GROWING] = RUN_GROWING,
+                                            [ADVICE_MOMENT] = RUN_SNAPSHOT,
+                                            [ADVICE_ATTACHED] = RUN_ATTACHED,
+                                            [ADVICE_UNFINISHED] = RUN_UNFINISHED,
+                                            [ADVICE_INCOMPLETE] = RUN_INCOMPLETE,
+                                            [ADVICE_WHOLE] = RUN_WHOLE};
 
-    if (job->stopped_for_memory || basis == ADVICE_STOPPED)
+    if (job->stopped_for_memory)
         return RUN_KILLED;
     if (job->record->running)
         return RUN_RUNNING;
@@ -130,6 +134,7 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
                               .program = keep(arena, program ? program : record->run.command),
                               .command = keep(arena, record->run.command),
                               .outcome = record_outcome_name(record),
+                              .ending = job.ending,
                               .started_unix_s = record->run.started_unix_s,
                               .duration_ms =
                                   record->end.time_ms >= 0 ? record->end.time_ms : job.duration_ms,

@@ -4,7 +4,7 @@
 #define ANALYSIS_RUNS_SUMMARY_H
 
 #include "analysis/amount.h"
-#include "record/record.h"
+#include "analysis/ending.h"
 
 enum {
     RUN_MAX_TEXT = 1024 /* bytes of a command or a name */
@@ -14,7 +14,9 @@ enum {
 enum run_state {
     /* These have no request. */
     RUN_KILLED,
+    RUN_STOPPED,
     RUN_RUNNING,
+    RUN_GROWING,
     RUN_UNSEEN,
     RUN_UNMEASURED,
 
@@ -53,6 +55,7 @@ struct run_summary {
     size_t host_count;
     int64_t hosts_with_ranks; /* these two count what was seen, and are UNKNOWN for nothing */
     int64_t ranks;
+    enum ending ending;
     enum run_state state;
     bool has_end;
     bool attached;

@@ -20,11 +20,14 @@
 /* A run that may have ended before its peak would flatten the law. */
 static const char *reason_to_leave_out(const struct job *job, const struct advice *advice)
 {
-    if (advice->basis == ADVICE_STOPPED)
+    if (advice->basis == ADVICE_STOPPED && job->stopped_for_memory)
         return "it was stopped for its memory, so it needs more by an unknown amount";
     if (advice->basis == ADVICE_UNSEEN)
         return "part of the job may be unseen";
-    if (advice->basis == ADVICE_UNFINISHED)
+    if (advice->basis == ADVICE_ATTACHED)
+        return "it was watched for only part of its time, so it may need more";
+    if (advice->basis == ADVICE_UNFINISHED || advice->basis == ADVICE_GROWING ||
+        advice->basis == ADVICE_STOPPED)
         return "it did not finish, so it may need more";
     if (advice->basis == ADVICE_INCOMPLETE || !job_is_complete(job))
         return "it is incomplete; 'memprofile report' says what is missing";

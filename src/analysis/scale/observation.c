@@ -161,9 +161,9 @@ static int choose_peak(struct figures *figures, const struct job *job, struct er
 {
     size_t launches = 0;
 
-    if (job->cut_short)
+    if (job->ending != ENDING_FINISHED)
         return fail(error, "the job %s, perhaps before its peak",
-                    job->record->end.outcome == OUTCOME_FAILED ? "failed" : "was ended at a limit");
+                    ending_words(job->record, job->ending));
     figures_of_peak(figures, job);
     if (job->unsampled_ranks)
         return fail(error, "the PSS of some of its ranks is not known");

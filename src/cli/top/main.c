@@ -22,6 +22,7 @@ enum {
     REDRAW_MS = 500,
     INTAKE_MS = 30, /* of reading at a stretch, so that keys are answered */
     SETTLE_MS = 1000,
+    FORECAST_MS = 5000, /* the longest that --once watches a rising job, to see where it leads */
     COMPLAINTS_SHOWN = 4096
 };
 
@@ -91,7 +92,8 @@ static int print_once(struct session *session)
             settled_ms = now_ms() + SETTLE_MS;
         ranks = live->rank_count;
         bool awaits = live->awaited_ranks && !live->missing_hosts && !live->missing_ranks;
-        bool settled = (now_ms() >= settled_ms && !awaits) ||
+        bool may_grow = !(live->use.rate <= 0) && !live->soonest && live->time_ms < FORECAST_MS;
+        bool settled = (now_ms() >= settled_ms && !awaits && !may_grow) ||
                        live->time_ms > session->record.run.sampling.timeout_ms;
 
         if (!follower->behind &&

@@ -38,6 +38,7 @@ static void put_run(struct json_writer *json, const struct comparison *compariso
     json_put_text(json, "launcher", record->run.launcher);
     json_put_bool(json, "watched", comparison->jobs[side].watched);
     json_put_text(json, "outcome", record_outcome_name(record));
+    json_put_text(json, "ending", ending_name(comparison->jobs[side].ending));
     json_put_bool(json, "complete", job_is_complete(&comparison->jobs[side]));
     json_close_object(json);
 }

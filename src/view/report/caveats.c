@@ -134,11 +134,14 @@ void add_run_caveats(struct report *report)
     if (record->running) {
         document_paragraph(report->document, "The job is running: these are its figures so far.");
     } else if (end->outcome == OUTCOME_UNKNOWN) {
-        document_paragraph(report->document,
-                           "The record stops short: the job is still running, or was cut off.");
+        document_paragraph(report->document, "The record stops short%s.",
+                           report->job->ending == ENDING_UNKNOWN
+                               ? ": the job is still running, or was cut off"
+                               : ", so the job's last moments are missing");
     } else if (job_ended_before_timer(report->job)) {
         document_paragraph(report->document, "The job %s%s%s, before the snapshot at %s.",
-                           format_ending(record).text, end->time_ms == UNKNOWN ? "" : " after ",
+                           format_ending(record, report->job->ending).text,
+                           end->time_ms == UNKNOWN ? "" : " after ",
                            end->time_ms == UNKNOWN ? "" : format_duration(end->time_ms).text,
                            format_duration(record->run.first_timer_ms).text);
         document_paragraph(

@@ -32,8 +32,11 @@ static void add_growing(struct report *report, const struct figures *peak)
         struct phrase name =
             format_rank(rank->rank, figures_step_label(peak, rank->step), rank->node->host);
 
-        document_fact(report->document, i ? "" : "Growing", "%s, by %s until its end", name.text,
-                      format_rate(rank->growth).text)
+        document_fact(report->document, i ? "" : "Growing", "%s, by %s %s", name.text,
+                      format_rate(rank->growth).text,
+                      rank->curve.ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN
+                          ? "so far"
+                          : "until its end")
             ->tone = TONE_WARNING;
         if (i == 0)
             headline(report, peak, format_rate(rank->growth).text, name.text);
@@ -169,6 +172,46 @@ static void add_request_detail(struct report *report, const struct advice *advic
             ->tone = TONE_WARNING;
 }
 
+static void add_forecast(struct report *report, const struct forecast *forecast)
+{
+    const struct allowance *room = &forecast->room;
+    struct phrase when = {""};
+
+    if (forecast->left_ms != UNKNOWN)
+        when = phrase_of(", and %s %s (%s)%s%s",
+                         !forecast->left_ms                      ? "has reached"
+                         : report->job->ending == ENDING_UNKNOWN ? "reaches"
+                                                                 : "would have reached",
+                         room->is_cgroup        ? "its cgroup's limit"
+                         : room->is_reservation ? "its reservation"
+                                                : "the end of its memory",
+                         format_size(room->limit).text, forecast->left_ms ? " in " : "",
+                         forecast->left_ms ? rough_time(forecast->left_ms, true).text : "");
+    document_fact(report->document, "Forecast", "%s grows by %s%s", room->host,
+                  format_rate(forecast->rate).text, when.text)
+        ->tone = TONE_WARNING;
+}
+
+static void add_next_try(struct report *report, const struct advice *advice)
+{
+    double rate = advice->forecast.rate;
+    const char *leak = rate > 0 ? " If that growth is a leak, --stacks finds it." : "";
+
+    if (!*advice->next_flag.text)
+        document_fact(
+            report->document, "Next try",
+            "more nodes, or fewer ranks on each: %s has less than the %s that it may need.%s",
+            advice->need.host, format_size(advice->next_try).text, leak);
+    else if (rate > 0)
+        document_fact(report->document, "Next try",
+                      "%s per node, to run twice as long while it grows by %s.%s",
+                      advice->next_flag.text, format_rate(rate).text, leak);
+    else
+        document_fact(report->document, "Next try",
+                      "%s per node, a guess: twice what it had, plus %d%%", advice->next_flag.text,
+                      ADVICE_MARGIN_PERCENT);
+}
+
 static void add_request(struct report *report, const struct figures *figures,
                         const struct advice *advice)
 {
@@ -185,6 +228,12 @@ static void add_request(struct report *report, const struct figures *figures,
     else if (advice->basis == ADVICE_STOPPED)
         document_fact(report->document, "Request", "no advice: the job was stopped at %s on %s",
                       report_amount(report, need->used).text, need->host);
+    else if (advice->basis == ADVICE_GROWING)
+        document_fact(report->document, "Request", "no advice: the job was still growing");
+    if (advice->next_try > 0)
+        add_next_try(report, advice);
+    else if (advice->forecast.room.host && advice->basis != ADVICE_STOPPED)
+        add_forecast(report, &advice->forecast);
     if (advice->basis < ADVICE_MOMENT)
         return;
     document_fact(report->document, "Request", "%s per node (%s%s on %s%s, plus %s%d%%)%s",

@@ -91,6 +91,7 @@ void add_scheduler_kill(struct report *report)
     const struct job *job = report->job;
     const struct overrun *over = &job->overrun;
     const char *name = job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
+    const char *id = record_scheduler_job(job->record);
     struct phrase held = {""};
 
     if (over->host)
@@ -98,16 +99,18 @@ void add_scheduler_kill(struct report *report)
                          format_size(over->used).text,
                          job->enforcement == ENFORCES_RSS ? "RSS" : "PSS", over->host,
                          format_size(over->reserved).text);
-    if (job->ended_by_scheduler)
+    if (job_was_killed_by_scheduler(job) && job->record->end.outcome == OUTCOME_UNKNOWN)
+        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
+                        "%s most likely killed the job for its memory, as the record stops at its "
+                        "reservation.%s%s",
+                        name, held.text,
+                        id ? phrase_of(" The output of job %.64s will say.", id).text : "");
+    else if (job_was_killed_by_scheduler(job))
         document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
                         "%s ended the job for its memory.%s", name, held.text);
-    else if (over->host && job->record->running)
+    else if (job->signs.over_reservation && job->record->running)
         document_notice(report->document, TONE_BAD, "OVER ITS RESERVATION",
                         "%s kills a job like this one, which is still running.%s", name, held.text);
-    else if (over->host && job->record->end.outcome == OUTCOME_UNKNOWN)
-        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
-                        "%s kills a job like this one, whose record has no end.%s", name,
-                        held.text);
     else
         return;
     document_gap(report->document);

@@ -339,6 +339,7 @@ void report_json_with(FILE *out, const struct record *record, const struct repor
     json_open_object(&json, NULL);
     json_put_int(&json, "format_version", JSON_FORMAT_VERSION);
     json_put_text(&json, "outcome", record_outcome_name(record));
+    json_put_text(&json, "ending", ending_name(job.ending));
     json_put_bool(&json, "running", record->running);
     json_put_bool(&json, "complete", job_is_complete(&job));
     put_run(&json, &job);

@@ -95,6 +95,7 @@ static void put_run(struct metrics *metrics, const struct job *job)
     add_label(&facts, "program", record_program(record));
     add_label(&facts, "launcher", record->run.launcher);
     add_label(&facts, "outcome", record_outcome_name(record));
+    add_label(&facts, "ending", ending_name(job->ending));
     put_gauge(metrics, "run_info", "What ran, and how it ended.", buffer_text(&facts), 1);
     metrics->text->failed |= facts.failed;
     buffer_release(&facts);

@@ -38,35 +38,37 @@ const struct snapshot *mark_find(const struct record *record, const char *name, 
     return found;
 }
 
+static bool end_is_unrecorded(const struct job *job)
+{
+    return job->ending == ENDING_UNKNOWN && job->record->end.outcome == OUTCOME_UNKNOWN;
+}
+
 static void add_verdict(struct report *report)
 {
     const struct job *job = report->job;
-    enum outcome outcome = job->record->end.outcome;
+    struct phrase ending = format_ending(job->record, job->ending);
     bool complete = job_is_complete(job);
     const char *lack = complete ? "" : "; the profile is incomplete";
     enum tone tone = job->cut_short ? TONE_BAD : complete ? TONE_GOOD : TONE_WARNING;
 
-    if (job->out_of_memory || job->ended_by_scheduler)
-        document_verdict(report->document, TONE_BAD, "The job ran out of memory%s", lack);
-    else if (job->stopped_for_memory)
+    if (job->ending == ENDING_OUT_OF_MEMORY)
+        document_verdict(report->document, TONE_BAD, "The job %s%s", ending.text, lack);
+    else if (job->record->end.outcome == OUTCOME_LIMIT)
         document_verdict(report->document, TONE_BAD, "A memory limit ended the job%s", lack);
     else if (job->record->running)
         document_verdict(report->document, tone, "The job is running");
-    else if (outcome == OUTCOME_UNKNOWN)
+    else if (end_is_unrecorded(job))
         document_verdict(report->document, tone, "The record stops before the job's end");
     else if (job->growing_count > 0)
         document_verdict(report->document, job->cut_short ? TONE_BAD : TONE_WARNING,
                          "The job %s, with %zu rank%s growing steadily, as with a leak%s",
-                         format_ending(job->record).text, job->growing_count,
-                         plural(job->growing_count), lack);
+                         ending.text, job->growing_count, plural(job->growing_count), lack);
     else if (job->gpu_growing_count > 0)
         document_verdict(report->document, job->cut_short ? TONE_BAD : TONE_WARNING,
                          "The job %s, with the GPU memory of %zu rank%s growing steadily%s",
-                         format_ending(job->record).text, job->gpu_growing_count,
-                         plural(job->gpu_growing_count), lack);
+                         ending.text, job->gpu_growing_count, plural(job->gpu_growing_count), lack);
     else
-        document_verdict(report->document, tone, "The job %s%s", format_ending(job->record).text,
-                         lack);
+        document_verdict(report->document, tone, "The job %s%s", ending.text, lack);
     report->document->last->detail = true;
 }
 
@@ -91,13 +93,13 @@ static void add_title(struct report *report, const struct figures *figures)
                          size.text, figures->complete ? "" : " (incomplete)");
         return;
     }
-    struct phrase ending = job->record->running ? phrase_of("the job is running")
-                           : end->outcome == OUTCOME_UNKNOWN
-                               ? phrase_of("the job's end is not recorded")
-                           : end->outcome == OUTCOME_LIMIT ? phrase_of("a limit ended the job")
-                           : end->outcome == OUTCOME_ABORTED && !attached
-                               ? phrase_of("the job was ended")
-                               : phrase_of("the job %s", format_ending(job->record).text);
+    struct phrase ending =
+        job->record->running            ? phrase_of("the job is running")
+        : end_is_unrecorded(job)        ? phrase_of("the job's end is not recorded")
+        : end->outcome == OUTCOME_LIMIT ? phrase_of("a limit ended the job")
+        : end->outcome == OUTCOME_ABORTED && !attached
+            ? phrase_of("the job was ended")
+            : phrase_of("the job %s", format_ending(job->record, job->ending).text);
 
     document_heading(
         report->document, "Memory (PSS)%s%s: %s; %s", job->duration_ms < 0 ? "" : " over ",
@@ -314,7 +316,8 @@ static void add_run(struct report *report, bool with_timers)
             add_snapshot_at(report, &record->snapshots[i]);
     add_run_caveats(report);
     if (record->end.outcome == OUTCOME_ABORTED && !job->watched && !record->run.attached)
-        document_paragraph(report->document, "The job %s.", format_ending(record).text);
+        document_paragraph(report->document, "The job %s.",
+                           format_ending(record, job->ending).text);
     add_mark_table(report);
     /* A page is read from its top, and a terminal shows the end. */
     if (report->for_page) {

@@ -373,6 +373,7 @@ static void put_run(struct json_writer *json, const struct job *job)
     json_put_int(json, "dur", microseconds(job->duration_ms));
     json_open_object(json, "args");
     json_put_text(json, "outcome", record_outcome_name(record));
+    json_put_text(json, "ending", ending_name(job->ending));
     json_put_bool(json, "running", record->running);
     json_put_bool(json, "complete", job_is_complete(job));
     json_put_known(json, "started_unix_s", record->run.started_unix_s);

@@ -196,6 +196,18 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
     }
     if (open_allowance(json, "reserved", "reserved_bytes", &advice.reserved))
         json_close_object(json);
+    if (open_allowance(json, "forecast", "limit_bytes", &advice.forecast.room)) {
+        json_put_real(json, "bytes_per_s", advice.forecast.rate);
+        json_put_seconds(json, "left_s", advice.forecast.left_ms);
+        json_close_object(json);
+    }
+    struct allowance next = advice.need;
+
+    next.limit = advice.next_try > 0 ? advice.next_try : UNKNOWN;
+    if (open_allowance(json, "next_try", "request_bytes", &next)) {
+        json_put_text(json, "flag", *advice.next_flag.text ? advice.next_flag.text : NULL);
+        json_close_object(json);
+    }
     if (open_allowance(json, "advice", "request_bytes", &advice.need)) {
         json_put_text(json, "flag", advice.flag.text);
         json_put_int(json, "margin_percent", ADVICE_MARGIN_PERCENT);
@@ -252,7 +264,7 @@ static void put_scheduler(struct json_writer *json, const struct job *job)
     json_open_object(json, "scheduler");
     json_put_text(json, "name", scheduler->name);
     json_put_text(json, "enforces", scheduler->enforces);
-    json_put_bool(json, "ended_for_memory", job->ended_by_scheduler);
+    json_put_bool(json, "ended_for_memory", job_was_killed_by_scheduler(job));
     json_close_object(json);
 }
 
@@ -286,7 +298,8 @@ static void put_incidents(struct json_writer *json, const struct job *job)
 
 void watch_json_put(struct json_writer *json, const struct job *job)
 {
-    static const char *const keys[] = {"peak", "growing", "headroom", "reserved", "advice", "cost"};
+    static const char *const keys[] = {"peak",     "growing",  "headroom", "reserved",
+                                       "forecast", "next_try", "advice",   "cost"};
     struct figures peak;
 
     put_scheduler(json, job);

@@ -18,6 +18,7 @@ static void put_run(struct json_writer *json, const struct run_row *row)
     json_put_known(json, "ranks", run->ranks);
     json_put_known(json, "hosts", run->hosts_with_ranks);
     json_put_text(json, "outcome", run->outcome);
+    json_put_text(json, "ending", ending_name(run->ending));
     json_put_text(json, "state", run_state_words[run->state].name);
     json_put_known(json, "peak_bytes", run->peak.bytes);
     json_put_bool(json, "peak_estimated", run->peak.estimated);

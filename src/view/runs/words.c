@@ -2,7 +2,9 @@
 
 const struct state_words run_state_words[RUN_STATES] = {
     [RUN_KILLED] = {"killed", "ended for lack of memory, or by a limit"},
+    [RUN_STOPPED] = {"stopped", "ended by a SIGKILL whose cause is not known"},
     [RUN_RUNNING] = {"running", "still running"},
+    [RUN_GROWING] = {"growing", "not seen to finish, and still growing"},
     [RUN_UNSEEN] = {"unseen", "with ranks or hosts that were not seen"},
     [RUN_UNMEASURED] = {"unmeasured", "too short to measure, or without a sample"},
     [RUN_DAMAGED] = {"damaged", "with damaged lines in the record"},

@@ -7,9 +7,6 @@
 #include "view/sparkline.h"
 
 enum {
-    MINUTE_MS = 60000,
-    HOUR_MS = 60 * MINUTE_MS,
-    DAY_MS = 24 * HOUR_MS,
     GPU_ROOM = 10, /* by which the GPU's column puts off the lesser ones */
     FULL_NOTE = 60 /* the width of a column that has room for one */
 };
@@ -62,27 +59,6 @@ struct phrase top_rank_name(const struct live *live, const struct history *rank)
     const char *step = live->record->step_count > 1 ? step_label(&live->steps, rank->step) : NULL;
 
     return phrase_of("%" PRId32 "%s%.200s", rank->rank, step ? " of " : "", step ? step : "");
-}
-
-/* No more exactly than a forecast deserves. */
-static struct phrase rough_time(int64_t time_ms, bool in_full)
-{
-    static const struct {
-        int64_t ms;
-        const char *name, *symbol;
-    } units[] = {{DAY_MS, "day", "d"},
-                 {HOUR_MS, "hour", "h"},
-                 {MINUTE_MS, "minute", "min"},
-                 {1000, "second", "s"}};
-    size_t unit = 0;
-
-    while (unit + 1 < COUNT_OF(units) && time_ms < units[unit].ms * 3 / 2)
-        unit++;
-    double exact = (double)time_ms / (double)units[unit].ms;
-    double count = exact > 20 ? 5 * round(exact / 5) : fmax(round(exact), 1);
-
-    return in_full ? phrase_of("about %.0f %s%s", count, units[unit].name, count > 1 ? "s" : "")
-                   : phrase_of("~%.0f %s", count, units[unit].symbol);
 }
 
 struct phrase top_forecast(const struct live_host *host)

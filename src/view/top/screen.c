@@ -87,12 +87,8 @@ static struct phrase job_state(const struct live *live)
 {
     const struct record *record = live->record;
 
-    if (record->running)
-        return phrase_of("is running");
-    if (record->end.outcome == OUTCOME_LIMIT)
-        return phrase_of("was ended by a limit");
-    if (record->end.outcome != OUTCOME_UNKNOWN)
-        return format_ending(record);
+    if (record->running || live->ending != ENDING_UNKNOWN || record->end.outcome != OUTCOME_UNKNOWN)
+        return format_ending(record, live->ending);
     return phrase_of(record_has_end(record) ? "is no longer followed"
                                             : "was cut off, or its writer cannot be seen");
 }
