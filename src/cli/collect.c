@@ -65,6 +65,30 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     arena_release(&arena);
 }
 
+static void on_signal(evutil_socket_t number, short what, void *collector)
+{
+    (void)what;
+    collector_note_signal(collector, number);
+}
+
+/* A signal to the launcher's process group, or from a scheduler, reaches us too. */
+static void follow(struct session *session)
+{
+    struct event *events[] = {
+        event_new(session->base, LAUNCHER_FD, EV_READ | EV_PERSIST, on_message, session),
+        evsignal_new(session->base, SIGHUP, on_signal, session->collector),
+        evsignal_new(session->base, SIGINT, on_signal, session->collector),
+        evsignal_new(session->base, SIGTERM, on_signal, session->collector)};
+
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        event_add(must(events[i]), NULL);
+    send_status(STATUS_OK);
+    collector_start(session->collector);
+    event_base_dispatch(session->base);
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        event_free(events[i]);
+}
+
 /* The launcher's words, which live in `fs`. */
 static char **launcher_command(struct procfs *fs)
 {
@@ -135,14 +159,7 @@ static int collect(int argc, char **argv)
     }
     int status = STATUS_BAD_INPUT;
     if (session.collector) {
-        struct event *incoming =
-            must(event_new(session.base, LAUNCHER_FD, EV_READ | EV_PERSIST, on_message, &session));
-
-        send_status(STATUS_OK);
-        collector_start(session.collector);
-        event_add(incoming, NULL);
-        event_base_dispatch(session.base);
-        event_free(incoming);
+        follow(&session);
         status = collector_finish(session.collector, session.job_status);
     } else {
         say("%s%s", error.text, settings_are_quiet() ? "; the job goes on without a profile" : "");

@@ -523,6 +523,18 @@ int collector_receive(struct collector *collector, int32_t from, const void *mes
     return result;
 }
 
+void collector_note_signal(struct collector *collector, int number)
+{
+    struct entry entry = {ENTRY_INTERRUPTION,
+                          .interruption = {number, record_output_now(&collector->output)}};
+
+    if (collector->verdict != OUTCOME_UNKNOWN ||
+        (number != SIGHUP && number != SIGINT && number != SIGQUIT && number != SIGTERM))
+        return;
+    record_output_add(&collector->output, &entry);
+    record_output_flush(&collector->output);
+}
+
 /* A job can end by itself just as we order it to. What it said then is worth more than our
  * verdict: any failure that our own signals do not explain, or a success that left no rank to read.
  */

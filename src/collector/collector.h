@@ -67,6 +67,9 @@ bool collector_awaits_agents(const struct collector *collector);
 int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
                       struct error *error);
 
+/* We or the launcher were sent this signal. It is recorded at once, as SIGKILL may follow. */
+void collector_note_signal(struct collector *collector, int number);
+
 /* The job has ended with `job_status`, which is UNKNOWN if its launcher was killed. Print the
  * closing report, finish the record, and return the status to exit with. */
 int collector_finish(struct collector *collector, int32_t job_status);

@@ -583,6 +583,7 @@ enum entry_kind {
     ENTRY_END,
     ENTRY_SCHEDULER,
     ENTRY_STACKS,
+    ENTRY_INTERRUPTION,
     ENTRY_SAMPLING, /* the first kind that is not recorded */
     ENTRY_ORDER,
     ENTRY_TALLY,
@@ -610,6 +611,7 @@ struct entry {
         struct update update;
         struct incident incident;
         struct end end;
+        struct interruption interruption;
         struct scheduler_verdict scheduler;
         struct stacks stacks;
         struct sampling sampling;

@@ -350,6 +350,9 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_SCHEDULER:
         record->scheduler = entry->scheduler;
         return 0;
+    case ENTRY_INTERRUPTION:
+        record->interruption = entry->interruption;
+        return 0;
     case ENTRY_END:
         record->end = entry->end;
         return 0;

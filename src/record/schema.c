@@ -391,6 +391,12 @@ static const struct field incident_fields[] = {
 };
 SCHEMA(incident, false);
 
+static const struct field interruption_fields[] = {
+    PLAIN(interruption, signal, INT32),
+    PLAIN(interruption, time_ms, INT64),
+};
+SCHEMA(interruption, false);
+
 static const struct field end_fields[] = {
     CHOICE(end, outcome, outcome),
     PLAIN(end, exit_status, INT32),
@@ -495,6 +501,7 @@ const struct schema *const entry_schemas[ENTRY_KINDS] = {
     [ENTRY_END] = &end_schema,
     [ENTRY_SCHEDULER] = &scheduler_schema,
     [ENTRY_STACKS] = &stacks_schema,
+    [ENTRY_INTERRUPTION] = &interruption_schema,
     [ENTRY_SAMPLING] = &sampling_schema,
     [ENTRY_ORDER] = &order_schema,
     [ENTRY_TALLY] = &tally_schema,

@@ -171,6 +171,7 @@ static const void *kept(const struct record *record, enum entry_kind kind)
         [ENTRY_UPDATE] = record->updates ? record->updates[0] : NULL,
         [ENTRY_INCIDENT] = record->incident_count > record->damaged ? record->incidents : NULL,
         [ENTRY_END] = &record->end,
+        [ENTRY_INTERRUPTION] = &record->interruption,
         [ENTRY_SCHEDULER] = record->scheduler.name ? &record->scheduler : NULL,
         [ENTRY_STACKS] = record->stacks,
     };

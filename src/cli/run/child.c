@@ -114,6 +114,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 {
     struct child *child = context;
     struct signalfd_siginfo info;
+    struct sigaction action;
 
     (void)what;
     while (read(fd, &info, sizeof info) == sizeof info) {
@@ -123,6 +124,8 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
             child->suspending = number != SIGCONT;
         if (!child->running || !is_for_the_job(child, &info))
             continue;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            child->signalled(child->context, number);
         /* A command that has left the group, as timeout does, misses what the witness gets. */
         if (getpgid(child->pid) == getpgrp())
             signal_witness_compare(&child->witness, &info);

@@ -8,9 +8,10 @@
 
 #include "cli/run/signal_witness.h"
 
-/* Set `ended` and `context`; zero the rest. */
+/* Set `ended`, `signalled` and `context`; zero the rest. */
 struct child {
     void (*ended)(void *context); /* it is not yet reaped then, and can be examined */
+    void (*signalled)(void *context, int number); /* unless it is ignored, as under nohup */
     void *context;
     pid_t pid;
     bool running;

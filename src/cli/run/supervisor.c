@@ -254,6 +254,13 @@ static bool job_is_over(void *context)
             command.wait_status != UNKNOWN && !event_loop_has_processes(&supervisor->loop));
 }
 
+static void on_signal(void *context, int number)
+{
+    const struct supervisor *supervisor = context;
+
+    collector_note_signal(supervisor->collector, number);
+}
+
 static void on_child_ended(void *context)
 {
     struct supervisor *supervisor = context;
@@ -392,6 +399,7 @@ static int run_job(struct supervisor *supervisor, const struct launch *launcher,
         return child_report_failure(setup->command[0], problem);
     fallback_follow(&supervisor->child);
     follow(supervisor, launcher, listener);
+    collector_note_signal(supervisor->collector, supervisor->child.fatal_signal);
     /* Launchers have many ways of saying that they were told to stop. */
     return collector_finish(supervisor->collector,
                             supervisor->ending.kill_ms ? 128 + SIGTERM : supervisor->child.status);
@@ -413,7 +421,8 @@ int supervisor_run(const struct supervisor_setup *setup, struct error *error)
                                           .listen = setup->listen,
                                           .handlers = &handlers,
                                           .context = &supervisor};
-    supervisor.child = (struct child){.ended = on_child_ended, .context = &supervisor};
+    supervisor.child =
+        (struct child){.ended = on_child_ended, .signalled = on_signal, .context = &supervisor};
     supervisor.check = timer_new(supervisor.base, on_check, &supervisor);
     supervisor.delivery = timer_new(supervisor.base, on_delivery, &supervisor);
     int listener = prepare(&supervisor, launcher, error);
