@@ -43,7 +43,8 @@ static void visit_mount(void *context, char *line)
             return;
     cgroup_mount_release(mount);
     *mount = (struct cgroup_mount){version, strdup(procfs_unescape(fields[4])),
-                                   strdup(procfs_unescape(fields[3]))};
+                                   strdup(procfs_unescape(fields[3])),
+                                   strstr(options, "memory_hugetlb_accounting") != NULL};
 }
 
 struct search {
@@ -99,6 +100,11 @@ static int64_t reclaimable_cache(const char *stat, bool v2)
                      procfs_value(stat, v2 ? "inactive_file " : "total_inactive_file "));
 }
 
+static int64_t reclaimable_slab(const char *stat)
+{
+    return max64(procfs_value(stat, "slab_reclaimable "), 0);
+}
+
 static const char *usage_name(const struct cgroup_mount *mount)
 {
     return mount->version == 2 ? "memory.current" : "memory.usage_in_bytes";
@@ -132,7 +138,7 @@ struct cgroup_use cgroup_read_use(struct procfs *fs, const struct cgroup_mount *
     const char *stat = procfs_read(fs, "%.*s/memory.stat", (int)tightest, folder);
     use.cache = reclaimable_cache(stat, v2);
     if (usage != UNKNOWN && use.cache != UNKNOWN)
-        use.used = max64(usage - use.cache, 0);
+        use.used = max64(max64(usage - use.cache, 0) - reclaimable_slab(stat), 0);
     return use;
 }
 
@@ -189,15 +195,21 @@ struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_m
 
     if (cache == UNKNOWN)
         return CGROUP_CHARGE_UNKNOWN;
-    int64_t slab = v2 ? max64(procfs_value(stat, "slab_reclaimable "), 0) : 0;
+    int64_t slab = reclaimable_slab(stat);
+    int64_t swap = procfs_value(stat, "total_swap ");
+    /* These pages are in swap and in memory at once. */
+    int64_t swap_cache = max64(procfs_value(stat, v2 ? "swapcached " : "total_swapcached "), 0);
     struct cgroup_charge charge = {
         .shmem = procfs_value(stat, v2 ? "shmem " : "total_shmem "),
         .mapped = procfs_value(stat, v2 ? "file_mapped " : "total_mapped_file ")};
     charge.kernel = v2 ? max64(kernel_of_v2(stat) - slab, 0)
                        : read_number(fs, folder, strlen(folder), "memory.kmem.usage_in_bytes");
+    if (v2)
+        swap = read_number(fs, folder, strlen(folder), "memory.swap.current");
+    charge.swap = max64(swap - swap_cache, 0);
     /* Cache that was dropped between the reads must not pass for other memory. */
     usage = min64(usage, read_number(fs, folder, strlen(folder), usage_name(mount)));
-    charge.used = max64(usage - cache - slab, 0);
+    charge.used = sum_known(max64(usage - cache - slab, 0), charge.swap);
     return usage == UNKNOWN ? CGROUP_CHARGE_UNKNOWN : charge;
 }
 

@@ -10,6 +10,7 @@ struct cgroup_mount {
     int version; /* 1 or 2; UNKNOWN if there is no such mount */
     char *point;
     char *root; /* the cgroup that is mounted there */
+    bool charges_hugetlb;
 };
 
 void cgroup_mount_release(struct cgroup_mount *mount);
@@ -39,12 +40,13 @@ int64_t cgroup_usage(struct procfs *fs, const struct cgroup_mount *mount, const 
 
 /* Version 1 cannot tell the kernel's own caches from the rest of its memory. */
 struct cgroup_charge {
-    int64_t used; /* without reclaimable cache */
+    int64_t used; /* with swap, and without reclaimable cache */
     int64_t shmem;
     int64_t mapped; /* files and shared memory that some process maps */
     int64_t kernel;
+    int64_t swap;
 };
-#define CGROUP_CHARGE_UNKNOWN ((struct cgroup_charge){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+#define CGROUP_CHARGE_UNKNOWN ((struct cgroup_charge){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
 /* Split what cgroup_usage has just returned. */
 struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_mount *mount,

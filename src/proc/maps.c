@@ -78,6 +78,12 @@ static void visit_smaps_line(void *context, char *line)
     else if (text_starts_with(line, "Shared_Dirty:"))
         region->shared_rss =
             sum_known(region->shared_rss, max64(procfs_kib(line, "Shared_Dirty:"), 0));
+    else if (text_starts_with(line, "Anonymous:"))
+        region->anon = procfs_kib(line, "Anonymous:");
+    else if (text_starts_with(line, "SwapPss:") || text_starts_with(line, "Private_Hugetlb:"))
+        region->outside_pss =
+            sum_known(region->outside_pss,
+                      max64(procfs_kib(line, line[0] == 'S' ? "SwapPss:" : "Private_Hugetlb:"), 0));
     else if (*line && strchr("0123456789abcdef", *line))
         read_header(reader, line);
 }

@@ -14,6 +14,8 @@ struct region {
     int64_t pss;
     int64_t shared_rss; /* resident pages that are mapped elsewhere too, each counted in full */
     int64_t rss;
+    int64_t anon;
+    int64_t outside_pss; /* its share of swap, and hugetlb that no other process maps */
     bool executable;
     bool accessible;
     uint64_t offset; /* in the file */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_SWAPPED (UINT64_C(1) << 62)
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
 /* An empty page takes a few nanoseconds to read. */
@@ -24,10 +25,11 @@ struct scan_run {
 
 enum {
     SCAN_PRESENT = 1 << 3,
+    SCAN_SWAPPED = 1 << 4,
     SCAN_ZERO_PAGE = 1 << 5
 };
 
-/* Resident bytes. */
+/* Bytes that are resident or in swap. */
 struct residency {
     int64_t own;
     int64_t shared;
@@ -75,8 +77,8 @@ static int read_pages(struct pagemap *map, uint64_t start, uint64_t end, struct 
         if (got < (ssize_t)sizeof *entries)
             return -1;
         for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, page++, left--)
-            if (entries[i] & PAGE_PRESENT)
-                *(entries[i] & PAGE_EXCLUSIVE ? &sum->own : &sum->shared) +=
+            if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED))
+                *(entries[i] & (PAGE_EXCLUSIVE | PAGE_SWAPPED) ? &sum->own : &sum->shared) +=
                     overlap(start, end, page * size, (page + 1) * size);
     }
     return 0;
@@ -92,8 +94,9 @@ static int scan_pages(struct pagemap *map, const struct region *region, uint64_t
                                    .runs = (uintptr_t)runs,
                                    .run_count = COUNT_OF(runs),
                                    .inverted = SCAN_ZERO_PAGE,
-                                   .required = SCAN_PRESENT | SCAN_ZERO_PAGE,
-                                   .returned = SCAN_PRESENT};
+                                   .required = SCAN_ZERO_PAGE,
+                                   .any_of = SCAN_PRESENT | SCAN_SWAPPED,
+                                   .returned = SCAN_ZERO_PAGE};
 
     while (request.start < request.end) {
         int count = ioctl(map->fd, SCAN_PAGES, &request);

@@ -267,6 +267,10 @@ static void walk_add_line(struct walk *walk, const char *line)
         add_if_key(&walk->pss_dirty, line, "Pss_Dirty:");
     } else if (line[0] == 'P') {
         add_if_key(&walk->private_clean, line, "Private_Clean:");
+        add_if_key(&walk->private_hugetlb, line, "Private_Hugetlb:");
+    } else if (line[0] == 'S') {
+        add_if_key(&walk->swap_pss, line, "SwapPss:");
+        add_if_key(&walk->shared_hugetlb, line, "Shared_Hugetlb:");
     } else if (line[0] == 'L') {
         add_if_key(&walk->lazy_free, line, "LazyFree:");
         add_if_key(&walk->locked, line, "Locked:");
@@ -295,7 +299,8 @@ int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
     struct counters counters;
     pid_t live;
 
-    *walk = (struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, 0, 0, 0};
+    *walk = (struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+                          UNKNOWN, UNKNOWN, UNKNOWN, .private_clean = 0};
     if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps_rollup", task) < 0) {
         if (errno != ENOENT)
             return -1;

@@ -53,6 +53,9 @@ struct walk {
     int64_t private_clean;
     int64_t lazy_free;
     int64_t locked;
+    int64_t swap_pss;
+    int64_t private_hugetlb;
+    int64_t shared_hugetlb; /* not divided among its users */
 };
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);

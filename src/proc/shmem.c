@@ -98,6 +98,16 @@ int64_t shmem_total(struct procfs *fs)
     return procfs_kib(procfs_reread(fs, &fs->meminfo, "/proc/meminfo"), "Shmem:");
 }
 
+int64_t hugetlb_total(struct procfs *fs)
+{
+    const char *text = procfs_reread(fs, &fs->meminfo, "/proc/meminfo");
+    int64_t pool = procfs_kib(text, "Hugetlb:");
+    int64_t page = max64(procfs_kib(text, "Hugepagesize:"), 1);
+
+    return pool < 0 ? UNKNOWN
+                    : pool - page * clamp64(procfs_value(text, "HugePages_Free:"), 0, pool / page);
+}
+
 struct search {
     struct procfs *fs;
     const struct mount_table *mounts;

@@ -39,6 +39,9 @@ void mount_table_release(struct mount_table *mounts);
 /* All the machine's shared memory, or UNKNOWN. */
 int64_t shmem_total(struct procfs *fs);
 
+/* The most hugetlb memory that can be in use on the machine, or UNKNOWN before Linux 4.16. */
+int64_t hugetlb_total(struct procfs *fs);
+
 typedef void shmem_visitor(void *context, const struct shmem_object *object);
 
 /* False if there were too many files to visit them all. */

@@ -9,7 +9,8 @@
 /* A set-uid helper that is this young and small, such as fusermount, hides nothing of note. */
 #define PASSING_RSS (16 * MIB)
 enum {
-    PASSING_MS = 1000
+    PASSING_MS = 1000,
+    PASSING_FORK_MS = 250
 };
 
 void tree_release(struct tree *tree)
@@ -177,7 +178,7 @@ static void note_loss(const struct member *member, struct procfs *fs, struct tre
 
 void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change)
 {
-    struct tree kept = {.members = tree->members, .reclaimable = tree->reclaimable};
+    struct tree kept = {.members = tree->members, .walked = tree->walked};
     bool has_forks = false;
     int64_t floor = 0;
     int64_t spike = 0;
@@ -297,7 +298,9 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
     const struct counters *sum = &tree->sum;
     struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
     int64_t largest_anon = UNKNOWN;
-    int64_t reclaimable = 0;
+    int64_t programs_anon = 0; /* of the members that have called exec, and so share none */
+    int64_t swap = 0;
+    struct tree_walked found = {0};
     bool spoiled = false;
     int failure = ESRCH;
 
@@ -329,7 +332,11 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
                 reading->refusal = problem;
         } else {
             add_walk(&walked, &walk);
-            reclaimable += walk_reclaimable(&walk);
+            found.reclaimable += walk_reclaimable(&walk);
+            found.private_hugetlb = sum_known(found.private_hugetlb, walk.private_hugetlb);
+            found.shared_hugetlb = max64(found.shared_hugetlb, walk.shared_hugetlb);
+            swap = sum_known(swap, walk.swap_pss);
+            programs_anon += member->identity.forked ? 0 : max64(walk.anon, 0);
             largest_anon = max64(largest_anon, max64(walk.anon, 0));
         }
     }
@@ -339,14 +346,40 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
         return -1;
     }
     int64_t unread = tree_refused_pss(tree);
-    /* What a member shared with a fork that has gone is all its own again. */
-    if (spoiled)
-        unread = max64(unread, largest_anon - (walked.pss_anon < 0 ? walked.pss : walked.pss_anon));
+    int64_t anon = walked.pss_anon < 0 ? walked.pss : walked.pss_anon;
+    /* What a member shares with a fork that has gone, or is not yet seen, is still the tree's. */
+    if (spoiled || !tree->members[0].identity.forked)
+        unread = max64(unread, max64(largest_anon, programs_anon) - anon);
+    found.forks_hold_nothing =
+        !tree->members[0].identity.forked && anon <= programs_anon + programs_anon / 100;
+    /* Until there is some swap, it is taken to be shared as the rest of the anonymous memory is. */
+    if (tree->count > 1)
+        found.swap_repeated = 1 - (swap > 0 ? (double)swap / (double)max64(sum->swap, swap)
+                                            : (double)anon / (double)max64(sum->anon, anon + 1));
     add_walk(&walked, &(struct walk){.pss = unread, .pss_anon = unread});
     walked.hwm = max64(tree_high_water(tree, walked.rss), walked.rss);
     reading->memory = walked;
-    tree->reclaimable = reclaimable;
+    tree->walked = found;
     return 0;
+}
+
+int64_t tree_swap(const struct tree *tree)
+{
+    int64_t counted = max64(tree->sum.swap, 0);
+    int64_t swap = counted - (int64_t)((double)counted * tree->walked.swap_repeated) / KIB * KIB;
+
+    for (size_t i = 0; i < tree->count; i++)
+        swap = max64(swap, tree->members[i].now.swap);
+    return swap;
+}
+
+bool tree_forks_are_passing(const struct tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].identity.forked &&
+            process_age_ms(&tree->members[i].identity) > PASSING_FORK_MS)
+            return false;
+    return tree->walked.forks_hold_nothing;
 }
 
 const char *tree_problem(int error_number)

@@ -27,13 +27,22 @@ struct tree_change {
     int32_t lost_status; /* its wait status, or UNKNOWN */
 };
 
+/* What the last walk found, besides PSS. */
+struct tree_walked {
+    int64_t reclaimable;  /* the part of PSS that was */
+    double swap_repeated; /* the fraction of the swap counters that forks count again */
+    int64_t private_hugetlb;
+    int64_t shared_hugetlb;  /* of the member that has most */
+    bool forks_hold_nothing; /* of their own */
+};
+
 /* A zeroed struct is an empty tree. */
 struct tree {
     struct member *members; /* parents before children */
     size_t count;
     struct counters sum; /* `hwm` is that of the largest member */
     int64_t inherited;
-    int64_t reclaimable; /* the part of PSS that was, at the last walk */
+    struct tree_walked walked;
 };
 
 void tree_release(struct tree *tree);
@@ -65,6 +74,13 @@ struct tree_reading {
  * Returns -1 with errno if none could be read: `reading` then has only the counters. A fork or an
  * exit that moves much PSS between members gives ESRCH too, unless the caller `insists`. */
 int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading);
+
+/* Its swap, with what forks share counted once. */
+int64_t tree_swap(const struct tree *tree);
+
+/* Whether any forks are so new and empty that they may be gone before they can be read. They are
+ * then left out, and the other members' anonymous pages count in full. */
+bool tree_forks_are_passing(const struct tree *tree);
 
 /* Why a walk failed with this errno, for the user. */
 const char *tree_problem(int error_number);

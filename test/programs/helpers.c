@@ -4,6 +4,7 @@
  *   detach   the same, but it detaches by fork, setsid and fork
  *   forbid   the same, but it is not dumpable
  *   brief    it touches the memory and leaves by _exit, at once
+ *   churn    the parent holds it, gains 10 MiB a second for 4 s, and keeps forking brief children
  *
  * One that lasts makes the file ready/PID once it has the memory. */
 #define _GNU_SOURCE
@@ -14,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static void await_stop(void)
@@ -39,10 +41,32 @@ static void be_child(const char *mode, size_t bytes)
     await_stop();
 }
 
+static int churn(size_t bytes)
+{
+    struct timespec start, now;
+    char *block = malloc(bytes + (64 << 20));
+    size_t held = 0;
+
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (size_t ms = 0; block && ms < 4000;) {
+        for (; held < bytes + ms * 10486; held += 4096)
+            ((volatile char *)block)[held] = 1;
+        if (fork() == 0)
+            _exit(usleep(2000));
+        wait(NULL);
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        ms = (size_t)((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000);
+    }
+    free(block);
+    return held == 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
+    if (strcmp(argv[1], "churn") == 0)
+        return churn(strtoul(argv[2], NULL, 10) << 20);
     usleep(300000);
     if (fork() == 0) {
         be_child(argv[1], strtoul(argv[2], NULL, 10) << 20);

@@ -19,7 +19,8 @@ struct fake_process {
     long anon, file, shmem, hwm, pss, faults, start;
     bool forked;
     int group;
-    const char *cpus; /* that it may run on; NULL for one */
+    const char *cpus;                             /* that it may run on; NULL for one */
+    long swap, swap_pss, hugetlb, shared_hugetlb; /* the last is a part of the one before */
 };
 
 static inline int machine_setup(void **state UNUSED)
@@ -97,15 +98,17 @@ static inline void machine_memory(const struct fake_process *p)
         machine_file(p->pid, "status"),
         "Name:\tapp\nVmPeak:\t%ld kB\nVmSize:\t%ld kB\nVmHWM:\t%ld kB\nVmRSS:\t%ld "
         "kB\nRssAnon:\t%ld kB\n"
-        "RssFile:\t%ld kB\nRssShmem:\t%ld kB\nVmSwap:\t8 kB\nHugetlbPages:\t2048 kB\nThreads:\t1\n"
+        "RssFile:\t%ld kB\nRssShmem:\t%ld kB\nVmSwap:\t%ld kB\nHugetlbPages:\t%ld kB\nThreads:\t1\n"
         "Cpus_allowed_list:\t%s\n",
-        2 * rss, 2 * rss, p->hwm ? p->hwm : rss, rss, p->anon, p->file, p->shmem,
-        p->cpus ? p->cpus : "0");
+        2 * rss, 2 * rss, p->hwm ? p->hwm : rss, rss, p->anon, p->file, p->shmem, p->swap,
+        p->hugetlb, p->cpus ? p->cpus : "0");
     machine_write(
         machine_file(p->pid, "smaps_rollup"),
         "1000-2000 ---p 00000000 00:00 0 [rollup]\nRss: %ld kB\nPss: %ld kB\nPss_Dirty: %ld kB\n"
-        "Pss_Anon: %ld kB\nPss_File: 0 kB\nPss_Shmem: 0 kB\nAnonymous: %ld kB\nSwapPss: 77 kB\n",
-        rss, p->pss, p->pss, p->pss, p->anon);
+        "Pss_Anon: %ld kB\nPss_File: 0 kB\nPss_Shmem: 0 kB\nAnonymous: %ld kB\nSwapPss: %ld kB\n"
+        "Shared_Hugetlb: %ld kB\nPrivate_Hugetlb: %ld kB\n",
+        rss, p->pss, p->pss, p->pss, p->anon, p->swap_pss, p->shared_hugetlb,
+        p->hugetlb - p->shared_hugetlb);
 }
 
 static inline void machine_process(const struct fake_process *p)

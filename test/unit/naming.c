@@ -79,7 +79,7 @@ static void parts_add_up_to_the_rollup(void **state UNUSED)
     struct arena arena = {0};
     struct reading reading;
 
-    machine_process(&(struct fake_process){.pid = 7, .anon = 300, .pss = 44});
+    machine_process(&(struct fake_process){.pid = 7, .anon = 12, .file = 288, .pss = 44});
     machine_write("/proc/7/smaps",
                   "1000-2000 r-xp 0 08:01 5   /a b/libx.so.1\nPss: 20 kB\nPss_Dirty: 9 kB\n"
                   "2000-3000 rw-p 0 08:01 5   /a b/libx.so.1\nPss: 10 kB\n"

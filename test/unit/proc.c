@@ -44,7 +44,8 @@ static void a_name_can_hold_anything(void **state UNUSED)
 
 static void only_the_pss_key_is_pss(void **state UNUSED)
 {
-    machine_process(&(struct fake_process){.pid = 7, .anon = 300, .pss = 100});
+    machine_process(&(struct fake_process){
+        .pid = 7, .anon = 100, .file = 200, .pss = 100, .swap = 8, .swap_pss = 8, .hugetlb = 2048});
     const struct usage *usage = read_rank(machine_root, 7);
     assert_int_equal(usage->memory.pss, 100 * KIB);
     assert_int_equal(usage->memory.rss, 300 * KIB);
@@ -67,7 +68,7 @@ static void smaps_stands_in_for_the_rollup(void **state UNUSED)
 
 static void threads_outlive_their_leader(void **state UNUSED)
 {
-    machine_process(&(struct fake_process){.pid = 9, .anon = 300, .pss = 250});
+    machine_process(&(struct fake_process){.pid = 9, .anon = 200, .file = 100, .pss = 250});
     machine_exit(&(struct fake_process){.pid = 7}, 0);
     machine_write("/proc/7/status", "State:\tZ (zombie)\nThreads:\t2\n");
     machine_write("/proc/7/task/9/stat", "%s", "");
@@ -88,10 +89,10 @@ static void no_process_is_no_figure(void **state UNUSED)
 static void descendants_count_after_pids_wrap(void **state UNUSED)
 {
     machine_write("/proc/loadavg", "0.1 0.1 0.1 1/50 40\n");
-    machine_process(&(struct fake_process){.pid = 900, .parent = 1, .anon = 10, .pss = 1});
-    machine_process(&(struct fake_process){.pid = 950, .parent = 900, .anon = 20, .pss = 10});
-    machine_process(&(struct fake_process){.pid = 30, .parent = 950, .anon = 200, .pss = 100});
-    machine_process(&(struct fake_process){.pid = 40, .parent = 1, .anon = 2000, .pss = 1000});
+    machine_process(&(struct fake_process){.pid = 900, .parent = 1, .file = 10, .pss = 1});
+    machine_process(&(struct fake_process){.pid = 950, .parent = 900, .file = 20, .pss = 10});
+    machine_process(&(struct fake_process){.pid = 30, .parent = 950, .file = 200, .pss = 100});
+    machine_process(&(struct fake_process){.pid = 40, .parent = 1, .file = 2000, .pss = 1000});
     const struct usage *usage = read_rank(machine_root, 900);
     assert_int_equal(usage->processes, 3);
     assert_int_equal(usage->memory.pss, 111 * KIB);

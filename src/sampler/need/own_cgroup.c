@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "launchers/launcher.h"
 
 enum {
     /* At its limit a cgroup trades cache for other memory, and its usage stands still. */
-    LONGEST_UNREAD_MS = 5000
+    LONGEST_UNREAD_MS = 5000,
+    JUST_LAUNCHED_MS = 5000
 };
 
 void own_cgroup_release(struct own_cgroup *own)
@@ -74,6 +76,17 @@ static bool is_login_session(const char *folder)
     return strstr(folder, "/user.slice/") && strstr(folder, "/session-");
 }
 
+static bool is_just_launched(const struct rank_list *rank_list)
+{
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+
+        if (rank->root.pid && process_age_ms(&rank->root) > JUST_LAUNCHED_MS)
+            return false;
+    }
+    return true;
+}
+
 static void find(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
 {
     struct procfs *fs = rank_list->fs;
@@ -94,38 +107,56 @@ static void find(struct own_cgroup *own, const struct rank_list *rank_list, pid_
         free(folder);
         folder = NULL;
     }
+    if (!text_equal(folder, own->folder))
+        own->earlier_kernel = is_just_launched(rank_list) ? INT64_MAX : 0;
     procfs_forget(&own->usage_file);
     free(own->folder);
     own->folder = folder;
     own->usage = UNKNOWN;
 }
 
-static void read_charge(struct own_cgroup *own, struct procfs *fs)
+/* The least kernel memory that the cgroup has had since the launch was there before it. */
+static void leave_out_earlier_kernel(struct own_cgroup *own, int64_t page_tables)
+{
+    if (own->charge.kernel == UNKNOWN)
+        return;
+    own->earlier_kernel = clamp64(own->charge.kernel - page_tables, 0, own->earlier_kernel);
+    own->charge.kernel -= own->earlier_kernel;
+    own->charge.used = max64(own->charge.used - own->earlier_kernel, 0);
+}
+
+static void read_charge(struct own_cgroup *own, struct procfs *fs, const struct counters *ranks)
 {
     int64_t usage = own->folder ? cgroup_usage(fs, &own->mount, own->folder, &own->usage_file) : 0;
 
     if (!own->folder || usage == UNKNOWN) {
         own->charge = CGROUP_CHARGE_UNKNOWN;
-    } else if (usage != own->usage || now_ms() - own->read_ms > LONGEST_UNREAD_MS) {
+    } else if (usage != own->usage || ranks->swap != own->ranks_swap ||
+               now_ms() - own->read_ms > LONGEST_UNREAD_MS) {
         own->charge = cgroup_read_charge(fs, &own->mount, own->folder, usage);
         own->read_ms = now_ms();
+        own->ranks_swap = ranks->swap;
+        leave_out_earlier_kernel(own, ranks->page_tables);
     }
     own->usage = usage;
 }
 
 void own_cgroup_sample(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
 {
-    int64_t rss = 0;
+    struct counters ranks = {0};
 
-    for (size_t i = 0; i < rank_list->count; i++)
-        rss += rank_list->ranks[i]->tree.sum.rss;
-    read_charge(own, rank_list->fs);
+    for (size_t i = 0; i < rank_list->count; i++) {
+        ranks.rss += rank_list->ranks[i]->tree.sum.rss;
+        ranks.swap += rank_list->ranks[i]->tree.sum.swap;
+        ranks.page_tables += rank_list->ranks[i]->tree.sum.page_tables;
+    }
+    read_charge(own, rank_list->fs, &ranks);
     /* A rank may move to another cgroup as it starts, and a rise may be a newcomer's. */
-    if (rss > own->checked_rss + own->checked_rss / 8 ||
+    if (ranks.rss > own->checked_rss + own->checked_rss / 8 ||
         own->charge.used > own->checked_charge + own->checked_charge / 16) {
         find(own, rank_list, daemon);
-        read_charge(own, rank_list->fs);
-        own->checked_rss = max64(own->checked_rss, rss);
+        read_charge(own, rank_list->fs, &ranks);
+        own->checked_rss = max64(own->checked_rss, ranks.rss);
         own->checked_charge = max64(own->checked_charge, own->charge.used);
     }
 }

@@ -11,7 +11,8 @@ struct own_cgroup {
     char *folder; /* NULL if there is none */
     bool is_job;  /* a scheduler made it for the job, whatever is in it */
     int usage_file;
-    int64_t usage, read_ms; /* when `charge` was read */
+    int64_t usage, ranks_swap, read_ms; /* when `charge` was read */
+    int64_t earlier_kernel; /* memory from before the launch, which is not in `charge` */
     struct cgroup_charge charge;
     int64_t checked_rss, checked_charge; /* the most at which `folder` was checked */
 };

@@ -19,6 +19,7 @@ struct splitter {
     uint64_t own[2]; /* addresses on our thread's stack and heap, if we are in this process */
     int64_t total;
     int64_t regions;
+    bool forks_are_passing;
     struct numa_use *numa;
     size_t numa_count;
 };
@@ -55,8 +56,10 @@ static void visit_region(void *context, const struct region *region)
     struct arena *names = &splitter->detail->names;
     char name[MAPPING_NAME_SIZE];
 
+    int64_t pss = max64(region->pss, splitter->forks_are_passing ? region->anon : 0);
+
     splitter->regions++;
-    if (region->pss == 0)
+    if (pss == 0)
         return;
     enum mapping_kind kind = name_region(region, splitter->host, name);
     const char *text = name;
@@ -68,8 +71,8 @@ static void visit_region(void *context, const struct region *region)
     }
     if (names->strings.count >= MAX_NAMES && !table_get(&names->strings, text, strlen(text)))
         text = "[other]";
-    add_row(splitter->split, kind, arena_text(names, text), region->pss);
-    splitter->total = sum_known(splitter->total, region->pss);
+    add_row(splitter->split, kind, arena_text(names, text), pss);
+    splitter->total = sum_known(splitter->total, pss);
 }
 
 static void visit_numa(void *context, int32_t node, int64_t bytes)
@@ -118,7 +121,9 @@ static void reconcile(struct splitter *splitter, bool whole, struct memory *memo
 void detail_read(struct detail *detail, struct local_node *local, int64_t position,
                  struct tree *tree, struct usage *usage, struct arena *arena)
 {
-    struct splitter splitter = {.detail = detail, .split = split_at(detail, position)};
+    struct splitter splitter = {.detail = detail,
+                                .split = split_at(detail, position),
+                                .forks_are_passing = tree_forks_are_passing(tree)};
     bool whole = true;
 
     if (!splitter.split)
@@ -132,7 +137,9 @@ void detail_read(struct detail *detail, struct local_node *local, int64_t positi
         splitter.own[1] = (uintptr_t)local;
     }
     for (size_t i = 0; i < tree->count; i++) {
-        if (tree->members[i].borrows)
+        tree->members[i].split_pss = 0;
+        if (tree->members[i].borrows ||
+            (splitter.forks_are_passing && tree->members[i].identity.forked))
             continue;
         int64_t before = splitter.total;
         whole &= maps_each(&local->fs, tree->members[i].task, visit_region, &splitter) == 0;

@@ -233,7 +233,7 @@ static struct need measure_need(struct local_node *local, const struct reading *
         /* Where PSS is not split, the largest rank's shared memory is surely mapped. */
         sum.shmem = usage->memory.pss_shmem == UNKNOWN ? max64(sum.shmem, tree->sum.shmem)
                                                        : sum.shmem + usage->memory.pss_shmem;
-        sum.reclaimable += usage->state == PROCESS_READ ? tree->reclaimable : 0;
+        sum.reclaimable += usage->state == PROCESS_READ ? tree->walked.reclaimable : 0;
     }
     if (!any_ran)
         return NEED_UNKNOWN;

@@ -221,7 +221,7 @@ struct finished_walk walkers_wait(struct walkers *walkers)
     walkers->local->walkers_cpu_us += walker->cpu_us;
     memcpy(walker->original->members, walker->copy.members,
            walker->copy.count * sizeof *walker->copy.members);
-    walker->original->reclaimable = walker->copy.reclaimable;
+    walker->original->walked = walker->copy.walked;
     make_idle(walker);
     return walker->walk;
 }

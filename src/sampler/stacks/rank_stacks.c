@@ -13,6 +13,7 @@ struct progress {
     struct site_set sites;
     size_t read_count;
     bool any_sampled;
+    bool forks_are_passing;
     const char *unsampled;     /* why a process that matters was not sampled */
     const char *any_unsampled; /* why the last such process, however small, was not */
     const char *lacking;
@@ -48,6 +49,18 @@ static void note_outcome(struct progress *progress, const struct table_copy *tab
             "pagemap could not be read for some memory, which is counted as unknown";
 }
 
+/* Sites have what PSS leaves out, too. */
+static void add_outside_pss(struct address_space *space, bool forks_are_passing)
+{
+    for (struct area *area = space->areas; area < space->areas + space->count; area++) {
+        struct region *region = &area->region;
+
+        region->rss = sum_known(region->rss, region->outside_pss);
+        area->unclaimed = region->pss = sum_known(
+            max64(region->pss, forks_are_passing ? region->anon : 0), region->outside_pss);
+    }
+}
+
 /* Returns 0 or an errno. The table comes first: a block that is made between the two readings is
  * hardly touched yet, whereas one that is freed between them would leave its pages nameless. */
 static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t task,
@@ -61,6 +74,7 @@ static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t t
     if (!problem && address_space_read(&space, fs, task) < 0) {
         problem = errno;
     } else if (!problem) {
+        add_outside_pss(&space, progress->forks_are_passing);
         if (table.found && !still_maps(&space, &table)) {
             table_copy_release(&table);
             table.problem = "a process called exec while it was read";
@@ -81,13 +95,14 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
                      const struct rank *rank, int64_t *pss, struct arena *arena, struct stacks *out)
 {
     const struct tree *tree = &rank->tree;
-    struct progress progress = {.sites.arena = arena};
+    struct progress progress = {.sites.arena = arena,
+                                .forks_are_passing = tree_forks_are_passing(tree)};
     int failure = ESRCH;
 
     for (size_t i = 0; i < tree->count && !progress.sites.failed; i++) {
         const struct member *member = &tree->members[i];
 
-        if (member->borrows)
+        if (member->borrows || (progress.forks_are_passing && member->identity.forked))
             continue;
         int problem = read_process(reader, &local->fs,
                                    member->task ? member->task : member->identity.pid, &progress);

@@ -93,15 +93,10 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
         memory.pss_shmem == UNKNOWN
             ? 0
             : memory.pss_shmem - share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
-    estimate->walk_reclaimable = read ? tree->reclaimable : 0;
+    estimate->walk_reclaimable = read ? tree->walked.reclaimable : 0;
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
-    /* Anonymous pages shared with a child that we have not seen will soon be the rank's own again.
-     */
-    estimate->stirred =
-        memory.pss_anon == UNKNOWN || tree->count > 1
-            ? 0
-            : max64(beyond_noise(tree->sum.anon + drift - memory.pss_anon, tree->sum.noise), 0);
+    estimate->stirred = 0;
     return true;
 }
 

@@ -8,12 +8,18 @@ enum {
     REST_FACTOR = 20
 };
 
-/* Its sample, or for a rank that cannot be walked at all, the least that it can have. */
-static int64_t pss_of(const struct rank *rank)
+/* Its sample, or for a rank that cannot be walked at all, the least that it can have; with its swap
+ * and hugetlb. Huge pages that are shared may be every rank's. */
+static int64_t held_by(const struct watch *watch, const struct rank *rank)
 {
+    const struct tree *tree = &rank->tree;
     int64_t pss = rank->watched->sample.pss;
+    int64_t shared = tree->walked.shared_hugetlb;
+    int64_t private = rank->watched->walked_now ? tree->walked.private_hugetlb
+                                                : max64(tree->sum.hugetlb - shared, 0);
 
-    return pss != UNKNOWN ? pss : tree_refused_pss(&rank->tree);
+    return (pss != UNKNOWN ? pss : tree_refused_pss(tree)) + tree_swap(tree) + private +
+           shared / max64((int64_t)watch->running, 1);
 }
 
 /* The most that a walk could find. */
@@ -22,11 +28,11 @@ static int64_t ceiling_of(const struct watch *watch, const struct rank *rank)
     const struct watched *watched = rank->watched;
 
     if (watched->sample.pss == UNKNOWN)
-        return pss_of(rank);
+        return held_by(watch, rank);
     return min64(watched->sample.pss +
                      estimate_doubt(&watched->estimate, &watch->pool, &rank->tree),
                  max64(watched->sample.rss, rank->tree.sum.rss)) +
-           rank->tree.sum.noise;
+           rank->tree.sum.noise + max64(rank->tree.sum.swap, 0) + max64(rank->tree.sum.hugetlb, 0);
 }
 
 static int64_t estimated_total(const struct watch *watch)
@@ -36,7 +42,7 @@ static int64_t estimated_total(const struct watch *watch)
 
     for (size_t i = 0; i < rank_list->count; i++)
         if (rank_is_sampled(rank_list->ranks[i]))
-            total += pss_of(rank_list->ranks[i]);
+            total += held_by(watch, rank_list->ranks[i]);
     return total;
 }
 
@@ -53,7 +59,7 @@ static int64_t confirmed_total(struct watch *watch)
             continue;
         watch_walk(watch, rank);
         if (rank->watched->walked_now)
-            total = max64(total, 0) + pss_of(rank);
+            total = max64(total, 0) + held_by(watch, rank);
     }
     return total == UNKNOWN ? UNKNOWN : max64(total - walk_error_bound(watch, NULL), 0);
 }
@@ -88,9 +94,9 @@ static void check_own_limits(struct limit_check *check, struct watch *watch)
         if (!limits->rank || ceiling_of(watch, rank) <= limits->rank)
             continue;
         watch_walk(watch, rank);
-        if (rank->watched->walked_now && pss_of(rank) > limits->rank &&
-            pss_of(rank) - walk_error_bound(watch, rank) > limits->rank)
-            report_breach(check, watch, rank, limits->rank, pss_of(rank), UNKNOWN);
+        if (rank->watched->walked_now && held_by(watch, rank) > limits->rank &&
+            held_by(watch, rank) - walk_error_bound(watch, rank) > limits->rank)
+            report_breach(check, watch, rank, limits->rank, held_by(watch, rank), UNKNOWN);
     }
     if (limits->node && !check->tripped && ceiling > limits->node) {
         int64_t pss = confirmed_total(watch);
