@@ -85,8 +85,11 @@ static void add_rank(struct rank_totals *totals, const struct rank_amount *rank,
 /* `series` gives the total at the peak, and `unseen` says that a gap may have taken ranks. */
 static void finish_ranks(struct rank_totals *totals, const struct history *series, bool unseen)
 {
-    if (series)
+    if (series) {
         totals->total = amount_at(&series[SERIES_RANKS].peak);
+        totals->swap.bytes = series[SERIES_SWAP].peak.pss;
+        totals->hugetlb.bytes = series[SERIES_HUGETLB].peak.pss;
+    }
     totals->total.partial |= unseen;
     totals->swap.partial = totals->hugetlb.partial = totals->total.partial;
     totals->max.partial |= series ? unseen : totals->total.partial;

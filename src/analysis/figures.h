@@ -35,7 +35,8 @@ struct rank_totals {
     size_t count;
     size_t read;         /* those whose PSS is known */
     struct amount total; /* UNKNOWN for a step at the peak */
-    struct amount swap;  /* this and hugetlb are outside PSS, and UNKNOWN at the peak */
+    struct amount
+        swap; /* this and hugetlb are outside PSS; at the peak, UNKNOWN if none was seen */
     struct amount hugetlb;
 
     /* Of the peers alone. These are partial if a rank is missing from them, which makes `max` a

@@ -23,7 +23,9 @@ struct keyed_history {
 
 static const enum series_name series_of_timeline[] = {[TIMELINE_NODE] = SERIES_RANKS,
                                                       [TIMELINE_DAEMON] = SERIES_DAEMONS,
-                                                      [TIMELINE_CGROUP] = SERIES_CHARGE};
+                                                      [TIMELINE_CGROUP] = SERIES_CHARGE,
+                                                      [TIMELINE_SWAP] = SERIES_SWAP,
+                                                      [TIMELINE_HUGETLB] = SERIES_HUGETLB};
 
 static struct history empty_history(const struct node *node)
 {
@@ -31,6 +33,8 @@ static struct history empty_history(const struct node *node)
                               .rank = UNKNOWN,
                               .pid = UNKNOWN,
                               .earlier_hwm = UNKNOWN,
+                              .swap = UNKNOWN,
+                              .hugetlb = UNKNOWN,
                               .first = MOMENT_UNKNOWN};
 
     history.statistics = curve_statistics(&history.curve);
@@ -180,6 +184,8 @@ static void take_facts(struct history *history, const struct timeline *timeline)
     history->problem = timeline->problem;
     history->statistics = timeline->statistics;
     history->earlier_hwm = timeline->earlier_hwm;
+    history->swap = timeline->swap;
+    history->hugetlb = timeline->hugetlb;
     history->processes =
         (struct processes){timeline->processes, timeline->process_count, timeline->processes_ms};
 }

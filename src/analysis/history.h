@@ -12,6 +12,8 @@ enum series_name {
     SERIES_RANKS,
     SERIES_DAEMONS,
     SERIES_CHARGE, /* of a cgroup that the job has to itself, in place of PSS */
+    SERIES_SWAP,   /* of the ranks, as is the next */
+    SERIES_HUGETLB,
     SERIES_COUNT
 };
 
@@ -29,6 +31,7 @@ struct history {
     double growth;       /* of a rank, in bytes a second; 0 unless it grew steadily to its end */
     bool lacks_pss;      /* of a rank: for some of its life, its PSS is unknown or a lower bound */
     int64_t earlier_hwm; /* of a rank: its RSS at a peak before profiling began, or UNKNOWN */
+    int64_t swap, hugetlb;      /* of a rank: the most that it had of each, or UNKNOWN */
     struct processes processes; /* of a rank */
     struct gpu_history *gpu;    /* of a rank, if its node has one; else NULL */
 

@@ -239,6 +239,11 @@ struct live_gpu live_gpu(const struct live_host *host, const struct live_rank *r
     return gpu;
 }
 
+static int64_t held_outside_pss(const struct node_history *node, enum series_name name)
+{
+    return node->series[name].timeline ? max64(node->series[name].timeline->last.pss, 0) : 0;
+}
+
 static void refresh_host(const struct live *live, struct live_host *host)
 {
     bool is_open = false;
@@ -247,6 +252,7 @@ static void refresh_host(const struct live *live, struct live_host *host)
     host->use = waiting;
     host->rank_count = host->running_ranks = host->commands = 0;
     host->heard_ms = host->limit = host->left_ms = UNKNOWN;
+    host->swap = host->hugetlb = 0;
     host->stale_ms = INT64_MAX;
     host->changed = false;
     host->gpu_now = host->gpu_peak = AMOUNT_UNKNOWN;
@@ -269,6 +275,10 @@ static void refresh_host(const struct live *live, struct live_host *host)
             sum_known(curve->known_ms, live->sparse ? 0 : max64(age_ms / 2, LEAST_SILENCE_MS));
 
         add_ranks(live, host, node);
+        if (node_is_open(node)) {
+            host->swap = sum_known(host->swap, held_outside_pss(node, SERIES_SWAP));
+            host->hugetlb = sum_known(host->hugetlb, held_outside_pss(node, SERIES_HUGETLB));
+        }
         is_open |= !node->last->final;
         if (node_is_open(node) && stale_ms < host->stale_ms) {
             host->stale_ms = stale_ms;
@@ -349,6 +359,8 @@ static void add_host(struct live *live, const struct live_host *host)
 
     live->rank_count += host->rank_count;
     live->commands += host->commands;
+    live->swap = sum_known(live->swap, host->swap);
+    live->hugetlb = sum_known(live->hugetlb, host->hugetlb);
     live->missing_hosts += host->use.state == LIVE_MISSING;
     live->stale_hosts += host->use.state == LIVE_STALE;
     if (live->record->has_gpu) {
@@ -407,6 +419,7 @@ void live_update(struct live *live, int64_t unix_s)
         live->time_ms = max64(live->time_ms, clock_ms);
     live->use = waiting;
     live->rank_count = live->commands = live->missing_hosts = live->stale_hosts = 0;
+    live->swap = live->hugetlb = 0;
     live->gpu_now = AMOUNT_UNKNOWN;
     live->soonest = NULL;
     for (size_t i = 0; i < live->host_count; i++) {

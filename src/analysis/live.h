@@ -40,6 +40,7 @@ enum live_bound {
 struct live_host {
     const char *name;
     struct live_use use;
+    int64_t swap, hugetlb; /* of its ranks, now */
     struct amount gpu_now; /* see live_gpu */
     struct amount gpu_peak;
     struct live_rank *ranks; /* they move at an update; their histories and the host do not */
@@ -65,6 +66,7 @@ struct live {
     int64_t time_ms; /* since the launch; of the last snapshot if it is sparse */
     struct live_use use;
     struct amount gpu_now;
+    int64_t swap, hugetlb;
     struct live_host **hosts; /* in natural order */
     size_t host_count;
     size_t rank_count;

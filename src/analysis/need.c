@@ -23,8 +23,18 @@ static struct need need_of_node(const struct node_figures *node)
     return node->reading ? node->reading->need : node->history->need;
 }
 
+static int64_t swap_and_hugetlb(const struct need *need)
+{
+    return sum_available(need->swap, need->hugetlb);
+}
+
+static int64_t beside_pss(const struct need *need)
+{
+    return sum_available(need->unmapped_shared, swap_and_hugetlb(need));
+}
+
 /* Nodes that share a host see the same cgroup and the same files, so each part counts once, at its
- * highest. The total is that of the node which saw most unmapped memory, with the others' peaks. */
+ * highest. The total is that of the node which saw most beside PSS, with the others' peaks. */
 static struct need merge_nodes(const struct host_figures *host)
 {
     struct need all = NEED_UNKNOWN;
@@ -39,7 +49,9 @@ static struct need merge_nodes(const struct host_figures *host)
         if (node->rank_count == 0)
             continue;
         peaks = sum_known(peaks, peak);
-        if (need.unmapped_shared > all.unmapped_shared) {
+        if (beside_pss(&need) > beside_pss(&all)) {
+            all.swap = need.swap;
+            all.hugetlb = need.hugetlb;
             all.unmapped_shared = need.unmapped_shared;
             all.total = need.total;
             own_peak = peak;
@@ -48,6 +60,11 @@ static struct need merge_nodes(const struct host_figures *host)
         all.reclaimable = max64(all.reclaimable, need.reclaimable);
     }
     all.total = sum_known(all.total, less(peaks, own_peak));
+    /* Without a cgroup, each node knows only the swap of its own ranks. */
+    if (host->node_count > 1 && all.swap >= 0 && host->ranks.swap.bytes > all.swap) {
+        all.total = sum_known(all.total, host->ranks.swap.bytes - all.swap);
+        all.swap = host->ranks.swap.bytes;
+    }
     return all;
 }
 
@@ -66,14 +83,15 @@ static int64_t snapshot_rss(const struct host_figures *host)
     return rss;
 }
 
-/* Memory that was unmapped at one time may be the very memory of the ranks' peak at another, so
- * the two are added only as far as they were seen together. What went with a spike was not seen. */
+/* Memory that was unmapped or in swap at one time may be the very memory of the ranks' peak at
+ * another, so the two are added only as far as they were seen together. What went with a spike was
+ * not seen. */
 static void take_parts(struct host_need *need, const struct host_figures *host, struct need seen)
 {
     int64_t peak = need->ranks;
 
     if (host->series && seen.total >= 0 && host->series[SERIES_RANKS].peak.quality != POINT_SPIKE) {
-        int64_t together = less(seen.total, seen.kernel);
+        int64_t together = less(less(seen.total, seen.kernel), swap_and_hugetlb(&seen));
 
         if (together > peak)
             need->ranks = min64(peak, less(together, seen.unmapped_shared));
@@ -88,6 +106,10 @@ static void take_parts(struct host_need *need, const struct host_figures *host, 
         need->ranks = less(peak, seen.unmapped_shared);
     need->unmapped_shared = seen.unmapped_shared;
     need->kernel = seen.kernel;
+    int64_t rest =
+        less(less(seen.total, need->ranks), sum_available(need->unmapped_shared, need->kernel));
+    need->hugetlb = host->series ? min64(seen.hugetlb, rest) : seen.hugetlb;
+    need->swap = host->series ? min64(seen.swap, less(rest, need->hugetlb)) : seen.swap;
     need->reclaimable = min64(seen.reclaimable, need->ranks);
 }
 
@@ -152,6 +174,8 @@ struct host_need need_of_host(const struct figures *figures, const struct host_f
                              UNKNOWN,
                              UNKNOWN,
                              UNKNOWN,
+                             UNKNOWN,
+                             UNKNOWN,
                              0,
                              0};
     struct need seen = merge_nodes(host);
@@ -165,9 +189,10 @@ struct host_need need_of_host(const struct figures *figures, const struct host_f
     need.ranks = sum_known(need.ranks, unseen);
     need.rss = sum_known(host->series ? job_host_rss(&job->hosts[host - figures->hosts])
                                       : snapshot_rss(host),
-                         unseen);
+                         sum_available(unseen, need.swap));
     need.total.bytes = sum_available(sum_available(need.ranks, need.daemons),
                                      sum_available(need.unmapped_shared, need.kernel));
+    need.total.bytes = sum_available(need.total.bytes, sum_available(need.swap, need.hugetlb));
     need.total.estimated |= unseen > 0 || host->daemons.total.estimated;
     if (seen.charge >= 0) {
         need.measure = MEASURE_CGROUP;

@@ -15,16 +15,18 @@ struct host_need {
     struct amount total;
     enum need_measure measure;
 
-    /* These five add up to the total, unless that is RSS. */
+    /* These seven add up to the total, unless that is RSS. */
     int64_t ranks;
     int64_t daemons;
     int64_t unmapped_shared;
     int64_t kernel;
-    int64_t other; /* what the cgroup was charged beyond those */
+    int64_t swap;
+    int64_t hugetlb; /* only where the memory cgroup is charged for it */
+    int64_t other;   /* what the cgroup was charged beyond those */
 
     int64_t reclaimable; /* of `ranks` */
     int64_t least;       /* the total without what the job could give up to stay in its limit */
-    int64_t rss;         /* of ranks and daemons, each process counting all that it shares */
+    int64_t rss; /* of ranks and daemons, each process counting all that it shares; with swap */
 
     /* How much higher the total and the RSS may have been before we attached; else 0. */
     int64_t earlier;

@@ -6,23 +6,33 @@
 
 #include "analysis/trend.h"
 
+static int64_t room_in(const struct allowance *allowance)
+{
+    return allowance->limit - sum_known(allowance->used.bytes, allowance->other);
+}
+
 static void keep_tighter(struct allowance *best, struct allowance other)
 {
     if (other.limit > 0 && other.used.bytes >= 0 &&
-        (!best->host || other.limit - other.used.bytes < best->limit - best->used.bytes))
+        (!best->host || room_in(&other) < room_in(best)))
         *best = other;
 }
 
-/* The cgroup is read at samples only, so it misses a spike between two. */
-static void add_cgroup(struct allowance *headroom, const struct node_history *node)
+/* A cgroup is read whenever its ranks have grown, so one with less than the host's ranks has only
+ * some of them. Only then is its own figure the use. */
+static void add_cgroup(struct allowance *headroom, const struct host_figures *host,
+                       const struct host_need *need, const struct node_history *node)
 {
-    const struct history *ranks = &node->series[SERIES_RANKS];
-    bool missed = ranks->peak.quality == POINT_SPIKE && ranks->peak.pss > node->cgroup.used;
-    struct amount used = {missed ? ranks->peak.pss : node->cgroup.used, .estimated = missed};
+    const struct cgroup_use *cgroup = &node->cgroup;
+    const struct moment *peak = &host->series[SERIES_RANKS].peak;
+    bool has_some = peak->quality != POINT_SPIKE &&
+                    peak->pss - peak->pss / 8 - max64(need->reclaimable, 0) > cgroup->used;
+    struct amount used = has_some ? (struct amount){.bytes = cgroup->used} : need->total;
 
-    if (ranks->statistics.samples > 0)
-        keep_tighter(headroom, (struct allowance){node->node->host, node->cgroup.limit, used,
-                                                  node->cgroup.cache, .is_cgroup = true});
+    if (node->series[SERIES_RANKS].statistics.samples > 0 && used.bytes >= 0)
+        keep_tighter(headroom,
+                     (struct allowance){host->name, cgroup->limit, used, cgroup->cache,
+                                        max64(cgroup->used - used.bytes, 0), .is_cgroup = true});
 }
 
 static void add_host(struct advice *advice, const struct job *job, const struct host_figures *host,
@@ -45,11 +55,13 @@ static void add_host(struct advice *advice, const struct job *job, const struct 
     if (!host->series)
         return;
     need.is_reservation = job->record->scheduler.name && host->reserved_bytes > 0;
-    if (!need.is_reservation)
+    if (!need.is_reservation) {
         need.limit = host->memory_bytes;
+        need.other = parts->hugetlb > 0 ? 0 : max64(host->ranks.hugetlb.bytes, 0);
+    }
     keep_tighter(&advice->headroom, need);
     for (size_t i = 0; i < host->node_count; i++)
-        add_cgroup(&advice->headroom, host->nodes[i].history);
+        add_cgroup(&advice->headroom, host, parts, host->nodes[i].history);
 }
 
 static void add_forecast(struct forecast *first, const struct job *job,

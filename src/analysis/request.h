@@ -15,6 +15,7 @@ struct allowance {
     int64_t limit;
     struct amount used;
     int64_t cache; /* a cgroup's page cache, which is not in `used`; else UNKNOWN */
+    int64_t other; /* also under the limit: in a cgroup, not the job's; on a host, hugetlb */
     bool is_cgroup;
     bool is_reservation;
 };
@@ -64,7 +65,7 @@ struct advice advice_for(const struct figures *figures);
 /* What is left of the limit; the most that can be, if the use is a lower bound. */
 static inline int64_t allowance_left(const struct allowance *allowance)
 {
-    return max64(allowance->limit - allowance->used.bytes, 0);
+    return max64(max64(allowance->limit - allowance->used.bytes, 0) - allowance->other, 0);
 }
 
 static inline double allowance_percent_used(const struct allowance *allowance)

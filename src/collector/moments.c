@@ -209,6 +209,7 @@ void moments_release(struct moments *moments)
 
 void moments_take_high(struct moments *moments, struct peer *peer, const struct new_high *high)
 {
+    peer->level_outside_pss = max64(high->outside_pss, 0);
     set_level(moments, peer, high->pss);
     peer->level_ms = now_of(moments);
     moments->level.resting = high->resting;
@@ -225,7 +226,7 @@ void moments_take_update(struct moments *moments, struct peer *peer, const struc
 
         if (track->kind != TRACK_NODE || !last || last->time_ms <= peer->level_ms)
             continue;
-        set_level(moments, peer, update->final ? 0 : last->pss);
+        set_level(moments, peer, update->final ? 0 : sum_known(last->pss, peer->level_outside_pss));
         /* No node will say when a peak that is not its own has come to rest. */
         moments->level.resting = true;
         plan_next(moments);

@@ -28,7 +28,8 @@ struct peer {
     int64_t told_pss;
     int64_t answered_pss;
     int32_t tally_round;
-    int64_t level_pss; /* its total, as far as surveys know */
+    int64_t level_pss;         /* its total, as far as surveys know */
+    int64_t level_outside_pss; /* the swap and hugetlb in its last new high */
     int64_t level_ms;
     bool owes_survey;
     bool was_refused;      /* an order to refuse marks has gone out since its last refused one */

@@ -36,7 +36,7 @@ int64_t reading_ranks_pss(const struct reading *reading)
     int64_t total = 0;
 
     for (size_t i = 0; i < reading->rank_count; i++)
-        total = sum_known(total, max64(usage_memory(&reading->ranks[i]).pss, 0));
+        total = sum_known(total, memory_held(usage_memory(&reading->ranks[i])));
     return total;
 }
 

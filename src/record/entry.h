@@ -83,6 +83,13 @@ struct memory {
     int64_t hugetlb;
 };
 
+/* PSS, with the swap and hugetlb that it leaves out. */
+static inline int64_t memory_held(struct memory memory)
+{
+    return sum_known(max64(memory.pss, 0),
+                     sum_known(max64(memory.swap, 0), max64(memory.hugetlb, 0)));
+}
+
 enum process_state {
     PROCESS_READ,        /* PSS is known; with a `problem`, it is a lower bound */
     PROCESS_UNREADABLE,  /* PSS is not, and `problem` says why; RSS may be */
@@ -144,12 +151,15 @@ struct cgroup_use {
 /* What a node's part of the job needs at one moment. Its daemon and agent are only in `charge`.
  * Several nodes on one host may each see the same cgroup and the same shared memory. */
 struct need {
-    int64_t total;  /* the ranks' PSS, `unmapped_shared` and `kernel` */
-    int64_t charge; /* of a cgroup that the job has to itself on this host, without reclaimable
-                       cache; else UNKNOWN. In an update it is the highest so far. */
+    int64_t total;  /* the ranks' PSS, `unmapped_shared`, `kernel`, `swap` and `hugetlb` */
+    int64_t charge; /* of a cgroup that the job has to itself on this host, with its swap and
+                       without reclaimable cache; else UNKNOWN. In an update it is the highest so
+                       far. */
     int64_t unmapped_shared; /* tmpfs files and System V segments, less what is in PSS */
     int64_t kernel;          /* the cgroup's kernel memory; without one, the ranks' page tables */
     int64_t reclaimable;     /* the part of PSS that is clean mapped files or lazily freed */
+    int64_t swap;
+    int64_t hugetlb; /* 0 unless the memory cgroup is charged for it */
 };
 
 /* One GPU, or one MIG instance of it. */
@@ -386,6 +396,7 @@ struct track {
         earlier_hwm; /* the high-water mark that a rank had before profiling began, or UNKNOWN */
     struct process_use *processes; /* of a rank that has had several; any replace those before */
     size_t process_count;
+    int64_t swap, hugetlb; /* the most that a rank has had of each; 0 in other tracks */
 };
 
 /* The next piece of a timeline that is not of processes. Its value is in each point's `pss`. */
@@ -399,6 +410,10 @@ struct named_series {
 
 /* The timeline of a need's `charge`. */
 #define SERIES_CGROUP "cgroup"
+
+/* What the node's ranks hold outside PSS, from when they first have any. */
+#define SERIES_SWAPPED "swap"
+#define SERIES_HUGE_PAGES "hugetlb"
 
 /* The GPU memory of a rank that has had any, or of the node's ranks together. Its highest value is
  * always among its points, and a point is UNKNOWN from when the driver stopped answering. */
@@ -439,7 +454,8 @@ struct incident {
     const char *step;
     int32_t rank;
     int64_t limit; /* ours; for INCIDENT_OOM the cgroup's, or UNKNOWN if it has none */
-    int64_t pss;   /* the true reading that passed a limit, or the last known before a kill */
+    int64_t pss;   /* the true reading that passed a limit, with swap and hugetlb; or the last
+                      known before a kill */
     int64_t rss;
     const char *text;
     int64_t gpu; /* above 0 if it is this, and not `pss`, that passed a rank's limit */
@@ -516,8 +532,9 @@ struct alarm {
 struct new_high {
     int32_t node;
     int64_t pss;
-    bool resting;   /* it has come to rest there, so this may be its peak */
-    bool near_kill; /* its cgroup is nearly full */
+    bool resting;        /* it has come to rest there, so this may be its peak */
+    bool near_kill;      /* its cgroup is nearly full */
+    int64_t outside_pss; /* swap and hugetlb, which count too */
 };
 
 /* An agent's first message on each connection. It also tells the agent's clock before any message
@@ -632,6 +649,6 @@ struct entry {
     ((struct memory){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,       \
                      UNKNOWN})
 #define CGROUP_UNKNOWN ((struct cgroup_use){UNKNOWN, UNKNOWN, UNKNOWN})
-#define NEED_UNKNOWN ((struct need){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+#define NEED_UNKNOWN ((struct need){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
 
 #endif

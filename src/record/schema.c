@@ -167,6 +167,8 @@ static const struct field need_fields[] = {
     BYTES(need, unmapped_shared),
     BYTES(need, kernel),
     BYTES(need, reclaimable),
+    BYTES(need, swap),
+    BYTES(need, hugetlb),
 };
 SCHEMA(need, false);
 
@@ -350,6 +352,8 @@ static const struct field track_fields[] = {
     NESTED(track, points, ARRAY, point),
     BYTES(track, earlier_hwm),
     NESTED(track, processes, ARRAY, process_use),
+    BYTES(track, swap),
+    BYTES(track, hugetlb),
 };
 SCHEMA(track, false);
 
@@ -442,6 +446,7 @@ static const struct field new_high_fields[] = {
     PLAIN(new_high, pss, SIZE),
     PLAIN(new_high, resting, BOOL),
     PLAIN(new_high, near_kill, BOOL),
+    BYTES(new_high, outside_pss),
 };
 SCHEMA(new_high, false);
 

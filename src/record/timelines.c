@@ -24,7 +24,12 @@ static struct timeline *find_timeline(struct timelines *timelines, int32_t node,
         return timeline;
     timeline = must(arena_alloc(&timelines->arena, 1, sizeof *timeline));
     *timeline = (struct timeline){
-        key, .pid = UNKNOWN, .ended_ms = UNKNOWN, .earlier_hwm = UNKNOWN,
+        key,
+        .pid = UNKNOWN,
+        .ended_ms = UNKNOWN,
+        .earlier_hwm = UNKNOWN,
+        .swap = UNKNOWN,
+        .hugetlb = UNKNOWN,
         .statistics = {0, none, none, none, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED}};
     *XAPPEND(timelines->nodes[node].all, timelines->nodes[node].count) = timeline;
     xtable_put(&timelines->by_key, &timeline->key, sizeof key, timeline);
@@ -135,6 +140,8 @@ static void add_track(struct timelines *timelines, const struct update *update,
         timeline->statistics.hwm = max64(timeline->statistics.hwm, track->statistics.hwm);
     if (track->earlier_hwm > 0)
         timeline->earlier_hwm = track->earlier_hwm;
+    timeline->swap = max64(timeline->swap, track->swap);
+    timeline->hugetlb = max64(timeline->hugetlb, track->hugetlb);
     timeline->ended_ms = track->ended_ms;
     for (size_t i = 0; i < track->point_count; i++)
         add_point(timeline, track->points[i], track->thinned);
@@ -144,14 +151,19 @@ static void add_track(struct timelines *timelines, const struct update *update,
 
 static void add_series(struct timelines *timelines, int32_t node, const struct named_series *series)
 {
-    bool is_gpu = timelines->nodes[node].has_gpu && text_equal(series->name, SERIES_GPU);
-    bool of_rank = is_gpu && series->rank >= 0;
+    static const char *const names[] = {[TIMELINE_CGROUP] = SERIES_CGROUP,
+                                        [TIMELINE_SWAP] = SERIES_SWAPPED,
+                                        [TIMELINE_HUGETLB] = SERIES_HUGE_PAGES,
+                                        [TIMELINE_GPU] = SERIES_GPU};
+    enum timeline_kind kind = TIMELINE_CGROUP;
 
-    if (!is_gpu && !text_equal(series->name, SERIES_CGROUP))
+    while (kind < COUNT_OF(names) && !text_equal(series->name, names[kind]))
+        kind++;
+    if (kind == COUNT_OF(names) || (kind == TIMELINE_GPU && !timelines->nodes[node].has_gpu))
         return;
-    struct timeline *timeline =
-        find_timeline(timelines, node, is_gpu ? TIMELINE_GPU : TIMELINE_CGROUP,
-                      of_rank ? series->step : NULL, of_rank ? series->rank : (int32_t)UNKNOWN);
+    bool of_rank = kind == TIMELINE_GPU && series->rank >= 0;
+    struct timeline *timeline = find_timeline(timelines, node, kind, of_rank ? series->step : NULL,
+                                              of_rank ? series->rank : (int32_t)UNKNOWN);
 
     for (size_t i = 0; i < series->point_count; i++)
         add_point(timeline, series->points[i], false);

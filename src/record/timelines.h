@@ -11,7 +11,9 @@ enum timeline_kind {
     TIMELINE_DAEMON,
     TIMELINE_NODE,
     TIMELINE_CGROUP, /* SERIES_CGROUP */
-    TIMELINE_GPU,    /* SERIES_GPU, from when the node told of a driver */
+    TIMELINE_SWAP,
+    TIMELINE_HUGETLB,
+    TIMELINE_GPU, /* SERIES_GPU, from when the node told of a driver */
 };
 
 /* A step is told by its pointer, as a record's strings are interned. */
@@ -28,6 +30,7 @@ struct timeline {
     const char *problem;
     int64_t ended_ms;
     int64_t earlier_hwm;
+    int64_t swap, hugetlb;
     struct statistics statistics;
     struct process_use *processes; /* as last told */
     size_t process_count;

@@ -57,6 +57,13 @@ struct phrase format_rate(double bytes_per_second)
                      unit);
 }
 
+struct phrase format_outside_pss(int64_t swap, int64_t hugetlb)
+{
+    return phrase_of("%s%s", swap < MIB ? "" : phrase_of(", swap %s", format_size(swap).text).text,
+                     hugetlb < MIB ? ""
+                                   : phrase_of(", hugetlb %s", format_size(hugetlb).text).text);
+}
+
 struct phrase format_rank(int32_t rank, const char *step, const char *host)
 {
     return phrase_of("rank %" PRId32 "%s%.100s on %.255s", rank, step ? " of " : "",

@@ -50,4 +50,7 @@ static inline const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
+/* ", swap 20.0 MiB, hugetlb 1.00 GiB", without one that is under 1 MiB. */
+struct phrase format_outside_pss(int64_t swap, int64_t hugetlb);
+
 #endif

@@ -600,6 +600,99 @@ static void a_cgroup_of_its_own_gives_the_need(void **state UNUSED)
     assert_int_equal(heard.update.series->points[1].pss, 12 * MIB);
 }
 
+static void kernel_memory_from_before_the_launch_is_not_the_jobs(void **state UNUSED)
+{
+    long just_now = (clock_us(CLOCK_BOOTTIME) / 1000000 + 300) * sysconf(_SC_CLK_TCK);
+
+    write_own_cgroup("/job/task", "10\n");
+    start(&(struct fake_process){.pid = 10, .anon = 10240, .pss = 10240, .start = just_now}, 1,
+          (struct limits){0});
+    assert_int_equal(heard.update.need.charge, 10 * MIB);
+    assert_int_equal(heard.update.need.total, 10 * MIB);
+    machine_write(JOB "/memory.current", "%" PRId64 "\n", (int64_t)(42 * MIB));
+    machine_write(JOB "/memory.stat", "kernel 33554432\nshmem 0\ninactive_file 0\nactive_file 0\n");
+    watcher_hurry(watcher);
+    pass();
+    assert_int_equal(heard.update.need.kernel, 30 * MIB);
+    assert_int_equal(heard.update.need.charge, 40 * MIB);
+}
+
+static void swap_is_in_the_need_once_and_trips_a_limit(void **state UNUSED)
+{
+    struct fake_process process = {
+        .pid = 10, .anon = 1024, .pss = 512, .swap = 40960, .swap_pss = 20480};
+    struct fake_process child = process;
+
+    child.pid = 11;
+    child.parent = 10;
+    child.file = 4;
+    child.forked = true;
+    machine_process(&child);
+    start(&process, 1, (struct limits){.rank = 50 * MIB});
+    assert_int_equal(heard.update.need.total, 41 * MIB);
+    assert_int_equal(heard.update.tracks[1].swap, 40 * MIB);
+    assert_string_equal(heard.update.series->name, SERIES_SWAPPED);
+    assert_int_equal(heard.update.series->points[0].pss, 40 * MIB);
+    assert_int_equal(heard.incidents, 0);
+    process.swap += 20480;
+    process.swap_pss += 20480;
+    process.faults += 5120;
+    machine_process(&process);
+    now += 60000;
+    pass();
+    assert_int_equal(heard.incident.pss, 61 * MIB);
+}
+
+static void a_cgroups_swap_is_in_its_charge(void **state UNUSED)
+{
+    write_own_cgroup("/job/task", "10\n");
+    machine_write(JOB "/memory.swap.current", "%" PRId64 "\n", (int64_t)(400 * MIB));
+    start(&(struct fake_process){.pid = 10, .anon = 10240, .pss = 10240}, 1, (struct limits){0});
+    assert_int_equal(heard.update.need.swap, 400 * MIB);
+    assert_int_equal(heard.update.need.charge, 412 * MIB);
+}
+
+/* Each has 10 MiB of its own, and they share 100. */
+static void start_on_huge_pages(const char *mount_options, struct limits limits)
+{
+    struct fake_process ranks[2];
+
+    for (int i = 0; i < 2; i++)
+        ranks[i] = (struct fake_process){
+            .pid = 10 + i, .anon = 1024, .pss = 1024, .hugetlb = 112640, .shared_hugetlb = 102400};
+    machine_write("/proc/self/mountinfo", "30 1 0:26 / /cg rw - cgroup2 cgroup2 %s\n",
+                  mount_options);
+    machine_write("/proc/meminfo",
+                  "HugePages_Free: 40\nHugepagesize: 2048 kB\nHugetlb: 204800 kB\n");
+    start(ranks, 2, limits);
+}
+
+static void shared_huge_pages_count_once_towards_a_limit(void **state UNUSED)
+{
+    start_on_huge_pages("rw", (struct limits){.node = 123 * MIB});
+    assert_string_equal(heard.update.series->name, SERIES_HUGE_PAGES);
+    assert_int_equal(heard.update.series->points[0].pss, 120 * MIB);
+    assert_int_equal(heard.update.need.total, 2 * MIB);
+    assert_int_equal(heard.incidents, 0);
+    local.setup.sampling.limits.node = 121 * MIB;
+    now += 60000;
+    pass();
+    assert_int_equal(heard.incident.pss, 122 * MIB);
+}
+
+static void huge_pages_are_in_the_need_where_they_are_charged(void **state UNUSED)
+{
+    start_on_huge_pages("rw,nsdelegate,memory_hugetlb_accounting", (struct limits){0});
+    assert_int_equal(heard.update.need.hugetlb, 120 * MIB);
+    assert_int_equal(heard.update.need.total, 122 * MIB);
+}
+
+static void a_fork_that_is_not_seen_takes_no_pss(void **state UNUSED)
+{
+    start(&(struct fake_process){.pid = 10, .anon = 80000, .pss = 40000}, 1, (struct limits){0});
+    assert_int_equal(rank(0)->sample.pss, 80000 * KIB);
+}
+
 static void a_stranger_spoils_a_cgroup_when_it_comes(void **state UNUSED)
 {
     struct fake_process process = {.pid = 10, .parent = 5, .anon = 10240, .pss = 10240};
@@ -797,6 +890,12 @@ int main(void)
         watcher_test(later_kernels_counters_are_believed),
         watcher_test(cgroup_v2_tells_of_the_killer),
         watcher_test(a_cgroup_of_its_own_gives_the_need),
+        watcher_test(kernel_memory_from_before_the_launch_is_not_the_jobs),
+        watcher_test(swap_is_in_the_need_once_and_trips_a_limit),
+        watcher_test(a_cgroups_swap_is_in_its_charge),
+        watcher_test(shared_huge_pages_count_once_towards_a_limit),
+        watcher_test(huge_pages_are_in_the_need_where_they_are_charged),
+        watcher_test(a_fork_that_is_not_seen_takes_no_pss),
         watcher_test(a_stranger_spoils_a_cgroup_when_it_comes),
         watcher_test(slurms_cgroup_is_the_one_above_the_steps),
         watcher_test(so_it_is_for_ranks_of_two_steps),

@@ -11,12 +11,25 @@ struct need_sources {
     struct unmapped unmapped;
 };
 
-/* The sum over a node's ranks, and two parts of it. Any may be UNKNOWN. */
+/* What a node's ranks hold that PSS leaves out. */
+struct outside_pss {
+    int64_t swap;
+    int64_t hugetlb;
+};
+
+/* The sum over a node's ranks, two parts of it, and what it leaves out. Any may be UNKNOWN. */
 struct pss_parts {
     int64_t pss;
     int64_t shmem;
     int64_t reclaimable;
+    struct outside_pss outside;
 };
+
+/* The sums of their counters, which have a shared page in each process that maps it. */
+struct outside_pss outside_pss_counted(const struct rank_list *rank_list);
+
+/* The same with shared pages counted once, as far as that can be told. */
+struct outside_pss outside_pss_measure(const struct rank_list *rank_list);
 
 void need_sources_release(struct need_sources *sources);
 

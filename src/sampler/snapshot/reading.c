@@ -219,7 +219,7 @@ int reading_take(struct local_node *local, const struct reading_request *request
 
 static struct need measure_need(struct local_node *local, const struct reading *reading)
 {
-    struct pss_parts sum = {0};
+    struct pss_parts sum = {.outside = outside_pss_measure(&local->rank_list)};
     bool any_ran = false;
 
     for (size_t i = 0; i < reading->rank_count; i++) {
@@ -255,7 +255,7 @@ int64_t reading_send(struct local_node *local, const struct reading_request *req
         gpu_reader_fill(local->gpu, &entry.reading);
         local_node_send(local, &entry);
         for (size_t i = 0; i < entry.reading.rank_count; i++)
-            pss += max64(entry.reading.ranks[i].memory.pss, 0);
+            pss += memory_held(entry.reading.ranks[i].memory);
     }
     arena_release(&arena);
     return pss;

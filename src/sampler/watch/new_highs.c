@@ -21,7 +21,9 @@ static bool is_near_kill(const struct cgroup_use *cgroup)
 void new_highs_run(struct new_highs *highs, struct watch *watch, bool routine)
 {
     const struct local_node_setup *setup = &watch->local->setup;
-    int64_t pss = watch_total(watch).pss;
+    struct outside_pss counted = outside_pss_counted(&watch->local->rank_list);
+    int64_t outside = counted.swap + counted.hugetlb;
+    int64_t pss = sum_known(watch_total(watch).pss, outside);
     int64_t width =
         1 + highs->messages / MESSAGES_PER_WIDENING / max64(setup->policy.message_allowance, 1);
     bool resting = routine && distance64(pss, highs->latest) <= pss / 200;
@@ -33,9 +35,10 @@ void new_highs_run(struct new_highs *highs, struct watch *watch, bool routine)
     highs->told = max64(highs->told, pss);
     highs->rested = resting ? pss : highs->rested;
     highs->messages++;
-    local_node_send(watch->local,
-                    &(struct entry){ENTRY_NEW_HIGH, .new_high = {setup->node, pss, resting,
-                                                                 is_near_kill(&watch->cgroup)}});
+    local_node_send(
+        watch->local,
+        &(struct entry){ENTRY_NEW_HIGH, .new_high = {setup->node, pss, resting,
+                                                     is_near_kill(&watch->cgroup), outside}});
 }
 
 void new_highs_note_reading(struct new_highs *highs, int64_t pss)

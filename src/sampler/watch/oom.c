@@ -75,7 +75,7 @@ void oom_find_cgroups(struct oom *oom, struct watch *watch, int64_t now)
 {
     struct local_node *local = watch->local;
     size_t known = oom->count;
-    int64_t rss = watch_total(watch).rss;
+    int64_t rss = watch_total(watch).rss + watch->need.last_outside;
 
     for (size_t i = 0; i < local->rank_list.count; i++) {
         const struct rank *rank = local->rank_list.ranks[i];

@@ -31,7 +31,7 @@ void pace_take(struct pace *pace, struct watch *watch, int64_t now)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
     bool changed = !pace->rest_ms || watch->rank_ended_ms > pace->rest_ms ||
-                   distance64(watch->need.last_unmapped, pace->unmapped) >
+                   distance64(watch->need.last_outside, pace->outside) >
                        max64(watch->node.latest.pss / CHANGE_DIVISOR, MIB);
 
     for (size_t i = 0; i < rank_list->count && !changed; i++)
@@ -39,7 +39,7 @@ void pace_take(struct pace *pace, struct watch *watch, int64_t now)
     if (!changed)
         return;
     pace->rest_ms = now;
-    pace->unmapped = watch->need.last_unmapped;
+    pace->outside = watch->need.last_outside;
     if (!pace->fill_rate)
         pace->fill_rate =
             clamp64(sysconf(_SC_NPROCESSORS_ONLN) * CPU_FILL_RATE, CPU_FILL_RATE, NODE_FILL_RATE);

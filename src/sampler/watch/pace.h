@@ -8,7 +8,7 @@
 /* Start it zeroed. */
 struct pace {
     int64_t rest_ms;   /* since when nothing has changed */
-    int64_t unmapped;  /* the shared memory outside PSS, then */
+    int64_t outside;   /* the memory outside PSS, then */
     int64_t fill_rate; /* the most bytes that the node's CPUs could take in a millisecond */
 };
 

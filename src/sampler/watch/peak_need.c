@@ -4,7 +4,7 @@
 static struct pss_parts sum_ranks(const struct watch *watch, bool *is_fresh)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
-    struct pss_parts sum = {0};
+    struct pss_parts sum = {.outside = outside_pss_measure(rank_list)};
     int64_t moved = 0;
 
     for (size_t i = 0; i < rank_list->count; i++) {
@@ -25,6 +25,12 @@ static struct pss_parts sum_ranks(const struct watch *watch, bool *is_fresh)
     return sum;
 }
 
+static void follow(struct series *series, int64_t now, int64_t bytes)
+{
+    if (bytes > 0 || series->latest.pss > 0)
+        series_add(series, &(struct point){now, max64(bytes, 0), UNKNOWN, UNKNOWN, POINT_MEASURED});
+}
+
 void peak_need_take(struct watch *watch, int64_t now)
 {
     struct local_node *local = watch->local;
@@ -38,18 +44,19 @@ void peak_need_take(struct watch *watch, int64_t now)
     struct need need = need_measure(&local->need, &local->rank_list, local->setup.daemon, &ranks);
     /* A new peak above this sample is a spike since the last, maybe of what is unmapped now. */
     int64_t lasting = min64(peak->last_unmapped, need.unmapped_shared);
-    int64_t spike = node->pss.high + max64(lasting, 0) + need.kernel;
+    int64_t lasting_swap = min64(peak->swap.latest.pss, need.swap);
+    int64_t spike = node->pss.high + max64(lasting, 0) + need.kernel + lasting_swap + need.hugetlb;
     peak->last_unmapped = need.unmapped_shared;
+    peak->last_outside = max64(need.unmapped_shared, 0) + need.swap + ranks.outside.hugetlb;
     if (node->pss.high > peak->highest_pss && need.total != UNKNOWN && spike > need.total) {
         need.total = spike;
         need.unmapped_shared = lasting;
+        need.swap = lasting_swap;
     }
     peak->highest_pss = node->pss.high;
-    if (need.charge != UNKNOWN)
-        series_add(&peak->charge,
-                   &(struct point){now, need.charge, UNKNOWN, UNKNOWN, POINT_MEASURED});
-    else if (peak->charge.latest.pss > 0)
-        series_end(&peak->charge, now, true);
+    follow(&peak->charge, now, need.charge);
+    follow(&peak->swap, now, ranks.outside.swap);
+    follow(&peak->hugetlb, now, ranks.outside.hugetlb);
 
     /* Only a walk shows what is reclaimable, so the first one at the peak's level settles it. */
     int64_t reclaimable = peak->parts.reclaimable;

@@ -17,6 +17,7 @@ enum {
     SHORTEST_HEARTBEAT_MS = 4000,
     THIN_RANK_POINTS = 10,
     THIN_NODE_POINTS = 100,
+    NEED_SERIES = 3, /* the charge, swap and hugetlb */
 };
 
 #define AMPLE 0.5
@@ -93,7 +94,8 @@ static void send_update(struct send_policy *policy, struct watch *watch,
     bool thin = policy->spent > AMPLE / 2 && local->setup.policy.thins_timelines;
 
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
-    update.series = calloc(local->gpu ? local->rank_list.count + 2 : 1, sizeof *update.series);
+    update.series =
+        calloc(NEED_SERIES + (local->gpu ? local->rank_list.count + 1 : 0), sizeof *update.series);
     if (!update.tracks || !update.series) {
         free(update.tracks);
         free(update.series);
@@ -128,12 +130,18 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                  .pid = rank->pid,
                                  .ended_ms = watched->ended_ms,
                                  .problem = watched->estimate.problem,
-                                 .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN},
+                                 .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN,
+                                 .swap = watched->most_outside.swap,
+                                 .hugetlb = watched->most_outside.hugetlb},
                   thin ? THIN_RANK_POINTS : SIZE_MAX);
         rank_processes_describe(watched->processes, processes_worth_sending(policy, selection->all),
                                 &update.tracks[update.track_count - 1]);
     }
     add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL,
+               thin ? THIN_RANK_POINTS : SIZE_MAX);
+    add_series(&update, &watch->need.swap, SERIES_SWAPPED, NULL,
+               thin ? THIN_RANK_POINTS : SIZE_MAX);
+    add_series(&update, &watch->need.hugetlb, SERIES_HUGE_PAGES, NULL,
                thin ? THIN_RANK_POINTS : SIZE_MAX);
     update.cpu_us += local->walkers_cpu_us;
     if (local->gpu)
@@ -169,6 +177,8 @@ static bool has_news(const struct send_policy *policy, const struct watch *watch
             is_gpu_selected(rank_list->ranks[i], selection))
             return true;
     return is_selected(&watch->node, selection) || is_selected(&watch->need.charge, selection) ||
+           is_selected(&watch->need.swap, selection) ||
+           is_selected(&watch->need.hugetlb, selection) ||
            is_selected(&watch->gpu.node, selection) ||
            (selection->changed && watch->gpu.peaks.has_news) ||
            need_has_changed(&policy->sent_need, &watch->need.parts, selection->peak_ppm);

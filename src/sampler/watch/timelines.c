@@ -77,6 +77,9 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
         struct point sample = without_brief_inheritance(watch, watched);
 
         series_add(&watched->series, &sample);
+        watched->most_outside.swap = max64(watched->most_outside.swap, tree_swap(&rank->tree));
+        watched->most_outside.hugetlb =
+            max64(watched->most_outside.hugetlb, rank->tree.sum.hugetlb);
         statistics->hwm =
             max64(statistics->hwm, tree_high_water(&rank->tree, statistics->rss.high));
         statistics->vsize_peak =

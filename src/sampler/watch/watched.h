@@ -18,10 +18,11 @@ struct watched {
     bool keeps_descriptors; /* without, each pass opens files, and only a pass notices its end */
     int busy_passes;        /* for this many more, its counters are taken to have changed */
     bool walked_now;
-    bool exit_examined;      /* that of its first process */
-    int64_t noise;           /* of its counters, when it was last sampled */
-    int64_t faulted;         /* the least that it and its reaped children touched since then */
-    int64_t rest_rss;        /* its size when the node last changed */
+    bool exit_examined; /* that of its first process */
+    int64_t noise;      /* of its counters, when it was last sampled */
+    int64_t faulted;    /* the least that it and its reaped children touched since then */
+    int64_t rest_rss;   /* its size when the node last changed */
+    struct outside_pss most_outside;
     int64_t moved;           /* walk_error_correct's, between its two rounds */
     int64_t ended_ms;        /* or UNKNOWN */
     int exit_watch;          /* or -1 */
@@ -34,11 +35,12 @@ struct watched {
 
 struct peak_need {
     struct need parts;
-    struct series charge;
+    struct series charge, swap, hugetlb;
     int64_t highest_pss;
     int64_t last_unmapped;
-    int64_t level;   /* the total for which parts.reclaimable was taken */
-    bool is_settled; /* by walks at that level */
+    int64_t last_outside; /* that, swap and hugetlb */
+    int64_t level;        /* the total for which parts.reclaimable was taken */
+    bool is_settled;      /* by walks at that level */
 };
 
 struct gpu_watch {

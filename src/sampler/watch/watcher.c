@@ -57,6 +57,8 @@ struct watcher *watcher_create(struct local_node *local, int events)
     series_init(&watcher->watch.node, NODE_POINTS, min_change / 4);
     series_init(&watcher->watch.gpu.node, NODE_POINTS, min_change / 4);
     series_init(&watcher->watch.need.charge, RANK_POINTS, min_change);
+    series_init(&watcher->watch.need.swap, RANK_POINTS, min_change);
+    series_init(&watcher->watch.need.hugetlb, RANK_POINTS, min_change);
     series_init(&watcher->watch.daemon, RANK_POINTS, min_change);
     watcher_follow_daemon(watcher);
     return watcher;
@@ -107,6 +109,8 @@ void watcher_destroy(struct watcher *watcher)
     series_release(&watcher->watch.gpu.node);
     gpu_peaks_release(&watcher->watch.gpu.peaks);
     series_release(&watcher->watch.need.charge);
+    series_release(&watcher->watch.need.swap);
+    series_release(&watcher->watch.need.hugetlb);
     series_release(&watcher->watch.daemon);
     tree_release(&watcher->watch.daemon_tree);
     oom_release(&watcher->oom);

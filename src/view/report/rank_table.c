@@ -16,6 +16,12 @@ struct layout {
     bool with_gpu;
 };
 
+static bool peak_has_outside_pss(const struct figures *figures)
+{
+    return !figures->snapshot &&
+           (figures->ranks.swap.bytes > 0 || figures->ranks.hugetlb.bytes > 0);
+}
+
 static struct layout open_table(struct report *report, const struct figures *figures,
                                 const struct rank_amount *ranks, size_t count, bool with_host)
 {
@@ -40,6 +46,10 @@ static struct layout open_table(struct report *report, const struct figures *fig
     grid_column(grid, "PID", GRID_RIGHT);
     for (const char *const *name = figures->snapshot ? in_snapshot : at_peak; *name; name++)
         grid_column(grid, *name, GRID_RIGHT);
+    if (peak_has_outside_pss(figures)) {
+        grid_column(grid, "Swap", GRID_RIGHT);
+        grid_column(grid, "Hugetlb", GRID_RIGHT);
+    }
     if (layout.with_gpu)
         grid_column(grid, figures->snapshot ? "GPU" : "Peak GPU", GRID_RIGHT);
     if (figures->snapshot)
@@ -99,6 +109,10 @@ static void add_history_cells(const struct layout *layout, const struct rank_amo
     grid_size(grid, history->peak.rss);
     grid_size(grid, max64(statistics->vsize.high, statistics->vsize_peak));
     grid_count(grid, statistics->samples);
+    if (peak_has_outside_pss(layout->figures)) {
+        grid_size(grid, history->swap);
+        grid_size(grid, history->hugetlb);
+    }
     if (layout->with_gpu)
         grid_bound(grid, gpu.bytes, gpu.partial);
     if (layout->report->job->growing_count == 0)

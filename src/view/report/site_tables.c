@@ -103,6 +103,9 @@ static void add_owners(struct report *report, const struct site_list *list)
                   share_of(list, list->of_mpi).text);
     document_fact(report->document, "Named", "%s, in %zu site%s", share_of(list, list->named).text,
                   list->count, plural(list->count));
+    if (max64(report->job->series[SERIES_SWAP].peak.pss,
+              report->job->series[SERIES_HUGETLB].peak.pss) >= MIB)
+        document_fact(report->document, "Sizes", "include swap, and hugetlb that is not shared");
     if (list->stacks->moment == MOMENT_PEAK && !list->rank &&
         peak - peak / 100 * NEAR_PEAK_PERCENT > list->total)
         document_fact(report->document, "Read at", "%s of the job's peak of %s",

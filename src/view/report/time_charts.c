@@ -72,6 +72,10 @@ static void add_limit(struct chart *chart, const char *name, int64_t limit, int6
 
 struct chart *job_chart(const struct job *job)
 {
+    static const char *const labels[SERIES_COUNT] = {[SERIES_CHARGE] =
+                                                         "charged to its cgroups, without cache",
+                                                     [SERIES_SWAP] = "swap",
+                                                     [SERIES_HUGETLB] = "hugetlb"};
     const struct history *all = &job->series[SERIES_RANKS];
     struct amount peak = amount_at(&all->peak);
     struct chart *chart = create_chart(job->record->snapshot_count < MAX_RULES
@@ -85,9 +89,11 @@ struct chart *job_chart(const struct job *job)
     chart_qualify(chart, qualifier_of(peak.estimated, peak.partial));
     chart_labelled_point(chart, (double)all->peak.time_ms, (double)peak.bytes,
                          phrase_of("peak %s", amount_phrase(peak).text).text, true);
-    if (job->series[SERIES_CHARGE].peak.pss > 0) {
-        chart_series(chart, SERIES_STEP, colour_of(1), "charged to its cgroups, without cache");
-        add_curve(chart, job, &job->series[SERIES_CHARGE].curve);
+    for (enum series_name name = SERIES_CHARGE; name < SERIES_COUNT; name++) {
+        if (job->series[name].peak.pss <= 0)
+            continue;
+        chart_series(chart, SERIES_STEP, colour_of(1 + name - SERIES_CHARGE), labels[name]);
+        add_curve(chart, job, &job->series[name].curve);
     }
     add_limit(chart, "job limit", job->record->run.sampling.limits.job, peak.bytes);
     return chart;

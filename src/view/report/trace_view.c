@@ -180,6 +180,8 @@ static void put_timelines(struct trace *trace)
                         history_gpu_sum(host->nodes, host->node_count).curve);
         put_and_release(trace, id, "daemon PSS", job_host_curve(host, SERIES_DAEMONS));
         put_and_release(trace, id, "cgroup", job_host_curve(host, SERIES_CHARGE));
+        put_and_release(trace, id, "swap", job_host_curve(host, SERIES_SWAP));
+        put_and_release(trace, id, "hugetlb", job_host_curve(host, SERIES_HUGETLB));
     }
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];

@@ -73,6 +73,13 @@ struct phrase top_forecast(const struct live_host *host)
                      rough_time(host->left_ms, true).text, format_size(host->limit).text);
 }
 
+static struct phrase outside_note(const char *start, int64_t swap, int64_t hugetlb)
+{
+    struct phrase sizes = format_outside_pss(swap, hugetlb);
+
+    return *sizes.text ? phrase_of("%s%s", start, sizes.text + strlen(", ")) : nothing;
+}
+
 struct phrase top_note(const struct live *live, const struct top_row *row, bool in_full)
 {
     const struct live_host *host = row->host;
@@ -98,10 +105,14 @@ struct phrase top_note(const struct live *live, const struct top_row *row, bool 
     if (row->rank && !row->process && row->rank->history->gpu &&
         row->rank->history->gpu->growth > 0)
         return phrase_of(row->rank->history->growth > 0 ? "both growing" : "GPU growing");
-    if (row->rank)
-        return !row->process && row->rank->history->growth > 0 ? phrase_of("growing") : nothing;
-    if (host->left_ms == UNKNOWN)
+    if (row->process)
         return nothing;
+    if (row->rank)
+        return row->rank->history->growth > 0
+                   ? phrase_of("growing")
+                   : outside_note("peak ", row->rank->history->swap, row->rank->history->hugetlb);
+    if (host->left_ms == UNKNOWN)
+        return outside_note("", host->swap, host->hugetlb);
     if (in_full)
         return top_forecast(host);
     return host->left_ms ? phrase_of("full in %s", rough_time(host->left_ms, false).text)

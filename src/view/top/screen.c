@@ -133,7 +133,10 @@ static void put_warnings(struct canvas *canvas)
 {
     const struct live *live = canvas->live;
     const struct gap *gap = live->missing_ranks;
+    struct phrase outside = format_outside_pss(live->swap, live->hugetlb);
 
+    if (*outside.text)
+        put_line(canvas, STYLE_PLAIN, phrase_of("Not in PSS:%s", outside.text + 1));
     if (live->soonest)
         put_line(canvas, STYLE_WARNING,
                  phrase_of("%.255s %s", live->soonest->name, top_forecast(live->soonest).text));
