@@ -67,6 +67,17 @@ test_expect_success 'a long id is cut, so that the lines fit a terminal' '
     grep -v "|" uuid.txt >out && lacks out ".{81}"
 '
 
+test_expect_success 'a context of every rank on one GPU is named, and real use of two is not' '
+    shares() {
+        echo "if .node == 0 and .gpu.shares then .gpu.shares = [[\"7\", 0, \"0\", (10 | GiB)],
+            [\"7\", 1, \"0\", ($1 | GiB)], [\"7\", 1, \"1\", (6 | GiB)]] else . end"
+    } &&
+    variant stray "$(shares 0.5)" &&
+    contains <(tr -s " \n" " " <stray.txt) "GPU contexts every rank has one on GPU 0 of n1, which costs 512.0 MiB for the 1 that" &&
+    holds stray.json "$GIB [.peak.gpu.devices[].stray_context_bytes] == [(0.5 | GiB), 0, 0, 0]" &&
+    variant both "$(shares 4)" && lacks both.txt contexts && lacks same.txt contexts
+'
+
 test_expect_success 'a GPU that somebody else uses is not empty' '
     variant busy "(.gpu.devices[1].used_bytes // empty) = (30 | GiB)" && lacks busy.txt crowded
 '

@@ -10,6 +10,9 @@ enum {
     EMPTY_DIVISOR = 20 /* a driver keeps less than this share of an idle device for itself */
 };
 
+/* More than a context takes. */
+#define CONTEXT_BYTES GIB
+
 const struct gpu_use *gpu_use_of_node(const struct node_figures *node)
 {
     static const struct gpu_use nothing;
@@ -114,6 +117,36 @@ static size_t count_holders(const struct gpu_use *use, const char *id)
     return count;
 }
 
+/* A rank that calls the GPU's runtime before it chooses its own leaves a context on the first. */
+static void find_strays(struct device_figures *device, const struct gpu_use *use)
+{
+    size_t strays = 0;
+    int64_t bytes = 0;
+
+    for (const struct gpu_share *own = use->shares; own < use->shares + use->share_count; own++) {
+        int64_t here = 0, most = 0;
+
+        for (size_t i = 0; own->bytes > 0 && i < use->share_count; i++) {
+            const struct gpu_share *share = &use->shares[i];
+
+            if (share->rank == own->rank && share->step == own->step) {
+                here = share->device == device->id ? share->bytes : here;
+                most = max64(most, share->bytes);
+            }
+        }
+        if (own->bytes > 0 && here <= 0)
+            return;
+        if (own->device == device->id && here > 0 && here <= CONTEXT_BYTES && here < most) {
+            strays++;
+            bytes += here;
+        }
+    }
+    if (count_holders(use, device->id) > 1 && bytes > device->stray_bytes) {
+        device->strays = strays;
+        device->stray_bytes = bytes;
+    }
+}
+
 /* The peaks of steps that ran one after another do not add up, and those of steps that ran together
  * may not have coincided: the higher is then a lower bound. */
 static void add_peak(struct device_figures *device, const struct node_history *node, int64_t bytes,
@@ -143,6 +176,7 @@ static void add_device(struct device_figures *device, const struct node_figures 
     device->used = max64(device->used, seen->used);
     if (node->rank_count == 0)
         return;
+    find_strays(device, gpu_use_of_node(node));
     if (seen->problem)
         device->problem = seen->problem;
     device->job.partial |= seen->job < 0 || seen->problem || gpu_problem_of_node(node);
@@ -218,6 +252,8 @@ static void take_devices(struct gpu_figures *gpu, const struct figures *figures)
             gpu->fullest = device;
         if (device->empty_beside && (!gpu->crowded || device->ranks > gpu->crowded->ranks))
             gpu->crowded = device;
+        if (device->stray_bytes > (gpu->strayed ? gpu->strayed->stray_bytes : 0))
+            gpu->strayed = device;
     }
 }
 

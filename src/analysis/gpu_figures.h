@@ -17,6 +17,8 @@ struct device_figures {
     struct amount job;
     size_t ranks;        /* that hold some of it */
     size_t empty_beside; /* if several ranks do: the devices of its host that nobody uses */
+    size_t strays;       /* if all its ranks do: those that hold little, and work on another */
+    int64_t stray_bytes;
     const char *problem;
     int64_t from_ms; /* at the peak, the time in which the nodes that used it ran */
     int64_t until_ms;
@@ -39,6 +41,7 @@ struct gpu_figures {
     const struct device_figures *fullest; /* with least free, of those that the job may use */
     const struct device_figures *crowded; /* with most ranks, of those with `empty_beside` */
     size_t crowded_hosts;
+    const struct device_figures *strayed; /* with most `stray_bytes` */
 };
 
 struct gpu_figures gpu_figures_of(const struct figures *figures);

@@ -100,6 +100,34 @@ static void start_agent(const char *agent, int listener)
     _exit(STATUS_NOT_FOUND);
 }
 
+/* A scheduler may confine each rank to its own GPUs, and the agent to those of the rank that
+ * started it. So the first rank with each other set starts a helper: see sampler/gpu/confined.h. */
+static void start_gpu_helper(const char *agent)
+{
+    char path[PATH_MAX];
+    bool is_confined = false;
+    int first = -1;
+
+    if (access("/dev/nvidiactl", F_OK) < 0)
+        return;
+    for (int minor = MAX_NVIDIA_MINORS; minor-- > 0;) {
+        snprintf(path, sizeof path, "/dev/nvidia%d", minor);
+        if (access(path, R_OK) == 0)
+            first = minor;
+        else
+            is_confined |= errno != ENOENT;
+    }
+    if (!is_confined || first < 0 || !may_start_agent())
+        return;
+    rank_socket_name_of_gpu(getppid(), first, path);
+    int listener = rank_socket_listen(path);
+    if (listener < 0)
+        return;
+    snprintf(path, sizeof path, "%.*s" GPU_HELPER_FILE, (int)(text_basename(agent) - agent), agent);
+    start_agent(path, listener);
+    close(listener);
+}
+
 static void name_rank(const struct rank_identity *rank, char mark[static MARK_SIZE])
 {
     snprintf(mark, MARK_SIZE, JOINED_VARIABLE "=%d %d %s", getpid(), rank->rank, rank->step);
@@ -144,6 +172,7 @@ void hook_join(const char *agent, const struct rank_identity *rank, char *const 
     struct rank_request request = {.kind = REQUEST_JOIN, .rank = rank->rank, .count = rank->size};
     char socket_name[SOCKET_NAME_SIZE];
     char mark[MARK_SIZE];
+    bool started_agent = false;
 
     snprintf(request.step, sizeof request.step, "%s", rank->step);
     const char *program = program_name(command);
@@ -162,6 +191,7 @@ void hook_join(const char *agent, const struct rank_identity *rank, char *const 
             rank_request_send(socket_name, &request, 0, NULL, 0);
             start_agent(agent, listener);
             close(listener);
+            started_agent = true;
             break;
         }
         poll(NULL, 0, 1);
@@ -170,4 +200,6 @@ void hook_join(const char *agent, const struct rank_identity *rank, char *const 
     snprintf(mark, sizeof mark, SOCKET_VARIABLE "=%s", socket_name);
     hook_putenv(mark);
     inheritance_drop_key();
+    if (!started_agent)
+        start_gpu_helper(agent);
 }

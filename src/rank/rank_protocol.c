@@ -27,6 +27,11 @@ void rank_socket_name_of_server(const char *server, size_t length,
     rank_socket_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
 }
 
+void rank_socket_name_of_gpu(pid_t daemon, int minor, char name[static SOCKET_NAME_SIZE])
+{
+    rank_socket_name((uint64_t)daemon * MAX_NVIDIA_MINORS + (uint64_t)minor, name);
+}
+
 /* They are abstract sockets, so none leaves a file behind. Returns the address's length. */
 static socklen_t rank_socket_address(const char *name, struct sockaddr_un *address)
 {
@@ -69,10 +74,10 @@ pid_t rank_socket_peer(int socket)
     return -1;
 }
 
-static int enter(const char *socket_name)
+int rank_socket_connect(const char *name)
 {
     struct sockaddr_un address;
-    socklen_t length = rank_socket_address(socket_name, &address);
+    socklen_t length = rank_socket_address(name, &address);
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
 
     for (int tries = 0; fd >= 0 && connect(fd, (struct sockaddr *)&address, length) < 0; tries++) {
@@ -87,7 +92,7 @@ ssize_t rank_request_send(const char *socket_name, struct rank_request *request,
                           char *reply, size_t size)
 {
     int64_t deadline = now_ms() + wait_ms;
-    int fd = enter(socket_name);
+    int fd = rank_socket_connect(socket_name);
     ssize_t got = 0;
 
     request->version = REQUEST_VERSION;

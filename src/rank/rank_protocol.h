@@ -19,6 +19,7 @@ enum {
     SOCKET_NAME_SIZE = 48,
     REQUEST_VERSION = 1,
     MAX_MARKS = 256,
+    MAX_NVIDIA_MINORS = 32,
     MARK_WAIT_MS = 10000,
     MARK_GATHER_MS = 2 /* ranks tend to call together, and one reading can serve them all */
 };
@@ -62,8 +63,14 @@ void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);
 void rank_socket_name_of_server(const char *server, size_t length,
                                 char name[static SOCKET_NAME_SIZE]);
 
+/* The socket of the GPU helper of a daemon's ranks whose first allowed GPU is /dev/nvidiaMINOR. */
+void rank_socket_name_of_gpu(pid_t daemon, int minor, char name[static SOCKET_NAME_SIZE]);
+
 /* A listening socket, or -1 with errno. */
 int rank_socket_listen(const char *name);
+
+/* A connection to a socket of this user's, or -1 with errno. */
+int rank_socket_connect(const char *name);
 
 /* The process at the other end, or -1 if it is another user's. */
 pid_t rank_socket_peer(int socket);

@@ -15,6 +15,7 @@
  *     compute ID PID MIB          a process on that device; also "graphics" and "mps". MIB may be
  *                                 "unknown" or "gone", and a later line replaces an earlier one
  *     denied ID                   no permission to list its processes
+ *     file ID PATH                the device above it is left out if that file cannot be read
  *     grow ID COUNT               its compute list starts with COUNT empty entries of process 1,
  *                                 and gains as many after each of the first two short buffers
  *     hang|crash FUNCTION         in any function whose name contains that word
@@ -167,6 +168,8 @@ static int follow_line(char *line, const char *function)
             continue;
         if (strcmp(words[0], "denied") == 0)
             device->denied = true;
+        else if (strcmp(words[0], "file") == 0)
+            device_count -= access(words[2], R_OK) < 0;
         else if (strcmp(words[0], "grow") == 0)
             device->growth = number(words[2]);
         else

@@ -138,6 +138,22 @@ static void amd_counts_once_through_both_drivers(void **state UNUSED)
     assert_int_equal(use.devices[0].job, 112 * MIB);
 }
 
+static void a_buffer_that_is_mapped_to_a_peer_counts_once(void **state UNUSED)
+{
+    add_amd_card();
+    add_card(129, "amdgpu", SECOND);
+    machine_write(KFD "/topology/nodes/2/gpu_id", "77\n");
+    machine_write(KFD "/topology/nodes/2/properties", "drm_render_minor 129\n");
+    link_to(machine_file(20, "fd/5"), "/dev/kfd");
+    open_card(20, 3, 128, "drm-client-id:\t1\ndrm-memory-vram:\t30 MiB\n");
+    open_card(20, 4, 129, "drm-client-id:\t2\ndrm-memory-vram:\t30 MiB\n");
+    assert_ranks(look(), 0, UNKNOWN);
+    machine_write(KFD "/proc/20/vram_4242", "%d\n", 30 << 20);
+    machine_write(KFD "/proc/20/vram_77", "0\n");
+    assert_ranks(look(), 0, 30 * MIB);
+    assert_int_equal(look().share_count, 1);
+}
+
 static void partitions_add_up_on_their_card(void **state UNUSED)
 {
     add_amd_card();
@@ -231,6 +247,7 @@ int main(void)
         gpu_test(only_a_card_with_its_own_memory_is_present),
         gpu_test(a_shared_client_counts_once),
         gpu_test(amd_counts_once_through_both_drivers),
+        gpu_test(a_buffer_that_is_mapped_to_a_peer_counts_once),
         gpu_test(partitions_add_up_on_their_card),
         gpu_test(a_client_without_a_figure_is_unknown_unless_kfd_has_one),
         gpu_test(a_hosts_pid_is_not_taken_for_a_rank_in_a_namespace),

@@ -195,9 +195,7 @@ bool census_is_denied(const struct census *census, const char *device_file)
 
 static int64_t bytes_of(const struct holding *holding)
 {
-    if (holding->clients == UNKNOWN)
-        return holding->is_listed ? holding->listed : UNKNOWN;
-    return holding->listed == UNKNOWN ? UNKNOWN : max64(holding->listed, holding->clients);
+    return holding->is_listed ? holding->listed : sum_known(holding->listed, holding->clients);
 }
 
 /* A driver does not list a rank that has just ended, which is not to say that it held nothing. */

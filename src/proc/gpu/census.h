@@ -11,11 +11,12 @@ enum {
     MAX_GPU_DEVICES = 256
 };
 
-/* What one rank holds on one device. Both figures are of the same memory, so the larger counts. */
+/* What one rank holds on one device. The driver's list counts wherever it has the rank, as AMD's
+ * descriptors also count each buffer that is mapped from a peer. */
 struct holding {
     int64_t listed;  /* by the driver's list of processes */
     bool is_listed;  /* that list has one of the rank's */
-    int64_t clients; /* by the rank's DRM descriptors; if UNKNOWN, a list that has it will do */
+    int64_t clients; /* by the rank's DRM descriptors */
     const char *problem;
 };
 

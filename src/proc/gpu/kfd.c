@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "proc/gpu/presence.h"
 
@@ -62,6 +63,26 @@ static bool read_node(void *context, int folder, const char *node, bool is_folde
     return true;
 }
 
+/* Without KFD's figures, a buffer that is mapped to peers cannot be told from several. */
+static void doubt_peers(struct census *census, size_t process)
+{
+    const struct device_files *files = census_files(census, process);
+    bool computes = false;
+    size_t held = 0;
+
+    for (size_t i = 0; i < files->count; i++)
+        computes |= strcmp(files->all[i].path, "/dev/kfd") == 0;
+    for (size_t i = 0; computes && i < census->device_count; i++) {
+        const struct holding *holding = census_holding(census, &census->devices[i], process);
+
+        held += !holding->is_listed && holding->clients > 0;
+    }
+    for (size_t i = 0; held > 1 && i < census->device_count; i++)
+        if (census_holding(census, &census->devices[i], process)->clients > 0)
+            census_doubt(census, &census->devices[i], process,
+                         "AMD's driver does not say which of a rank's GPUs holds its memory");
+}
+
 void kfd_read(struct census *census)
 {
     struct check check = {census, false};
@@ -70,4 +91,7 @@ void kfd_read(struct census *census)
         procfs_each_pid(census->fs, check_pid, &check, KFD "/proc");
     if (!check.is_foreign)
         procfs_each_name(census->fs, read_node, census, KFD "/topology/nodes");
+    for (size_t i = 0; i < census->process_count; i++)
+        if (census->files[i].is_read)
+            doubt_peers(census, i);
 }

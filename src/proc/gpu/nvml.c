@@ -201,8 +201,7 @@ static int read_lists(struct look *look, struct census_device *device, nvml_abi_
     return NVML_ABI_SUCCESS;
 }
 
-/* The N of /dev/nvidiaN, or UNKNOWN. */
-static int32_t minor_of_file(const char *path)
+int32_t nvml_minor_of_file(const char *path)
 {
     if (!text_starts_with(path, "/dev/nvidia"))
         return UNKNOWN;
@@ -216,7 +215,7 @@ static bool may_have_open(struct census *census, size_t process, int64_t minor)
     const struct device_files *files = census_files(census, process);
 
     for (size_t i = 0; i < files->count; i++) {
-        int32_t own = minor_of_file(files->all[i].path);
+        int32_t own = nvml_minor_of_file(files->all[i].path);
 
         if (own != UNKNOWN && (own == minor || minor == UNKNOWN))
             return true;
@@ -408,28 +407,6 @@ static void attribute(const struct look *look)
                              "NVIDIA's driver lists no processes in this pid namespace");
 }
 
-/* A scheduler may give each rank its own GPUs, and us only one rank's, or none. NVML then leaves
- * the others out without a word. */
-static void doubt_unseen(struct census *census)
-{
-    for (size_t i = 0; i < census->process_count; i++) {
-        const struct device_files *files = census_files(census, i);
-
-        for (size_t j = 0; j < files->count; j++) {
-            const char *path = files->all[j].path;
-            bool is_gpu =
-                minor_of_file(path) != UNKNOWN || text_starts_with(path, "/dev/nvidia-caps/");
-            struct census_device *device = is_gpu && census_is_denied(census, path)
-                                               ? census_enter(census, text_basename(path), NULL)
-                                               : NULL;
-
-            if (device)
-                census_doubt(census, device, i,
-                             "a rank has a GPU that memprofile's own process is denied");
-        }
-    }
-}
-
 static bool count_card(void *context, int folder, const char *name, bool is_folder)
 {
     (void)folder;
@@ -439,7 +416,7 @@ static bool count_card(void *context, int folder, const char *name, bool is_fold
     return true;
 }
 
-void nvml_read(struct census *census)
+bool nvml_read(struct census *census)
 {
     struct look look = {.census = census};
     unsigned int count = 0;
@@ -448,15 +425,14 @@ void nvml_read(struct census *census)
 
     if (status) {
         census->problem = explain(status);
-        return;
+        return false;
     }
     for (unsigned int i = 0; i < count && i <= MAX_GPU_DEVICES; i++)
         read_gpu(&look, i);
     attribute(&look);
     procfs_each_name(census->fs, count_card, &installed, "/proc/driver/nvidia/gpus");
-    if (look.has_denial || look.has_mig || installed != count)
-        doubt_unseen(census);
     if (look.has_denial && look.answered == 0)
         census->problem = DENIED;
     free(look.users);
+    return look.has_denial || look.has_mig || installed != count;
 }

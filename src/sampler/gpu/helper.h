@@ -9,9 +9,8 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "launchers/variables.h"
 #include "proc/procfs.h"
-
-#define GPU_HELPER_FILE "memprofile-gpu"
 
 /* Its argument, to try NVML though there is no sign of a driver. */
 #define GPU_REQUIRED_WORD "required"

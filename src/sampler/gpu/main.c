@@ -19,6 +19,7 @@
 #include "proc/process.h"
 #include "record/gpu_use.h"
 #include "record/wire.h"
+#include "sampler/gpu/confined.h"
 #include "sampler/gpu/helper.h"
 
 enum {
@@ -46,14 +47,14 @@ static bool send_answer(const struct gpu_answer *answer)
 }
 
 static void answer_question(struct procfs *fs, const struct gpu_question *question,
-                            bool is_required, int64_t own_pss)
+                            bool is_required, bool is_confined, int64_t own_pss)
 {
     struct census *census = census_create(fs, question->processes, question->process_count);
     bool has_nvidia = gpu_has_nvidia_driver(fs);
     const char *problem = has_nvidia || is_required ? nvml_start() : NULL;
 
-    if ((has_nvidia || is_required) && !problem)
-        nvml_read(census);
+    if ((has_nvidia || is_required) && !problem && nvml_read(census))
+        confined_read(census, !is_confined);
     /* A job that asked for no GPU is often denied them all, and need not hear of that. */
     if (has_nvidia && !is_required && (problem || census->problem) && !nvml_may_be_in_use(census))
         problem = census->problem = NULL;
@@ -61,6 +62,7 @@ static void answer_question(struct procfs *fs, const struct gpu_question *questi
     kfd_read(census);
     struct gpu_answer answer = {census_conclude(census), own_pss,
                                 clock_us(CLOCK_PROCESS_CPUTIME_ID)};
+    confined_add_cost(&answer);
     if (problem && (has_nvidia || !gpu_use_exists(&answer.use)))
         answer.use = (struct gpu_use){.problem = problem};
     else if (is_required && !gpu_use_exists(&answer.use))
@@ -76,14 +78,18 @@ int main(int argc, char **argv)
 {
     static char message[GPU_MAX_MESSAGE];
     bool is_required = argc > 1 && strcmp(argv[1], GPU_REQUIRED_WORD) == 0;
+    int64_t daemon = argc > 1 ? procfs_number(argv[1]) : UNKNOWN; /* from the hook */
     struct procfs fs = {0};
     struct walk own = {.pss = UNKNOWN};
     pthread_t thread;
     ssize_t length;
 
-    descriptors_close_from(STDERR_FILENO + 1, -1);
     signals_ignore_all();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (daemon == UNKNOWN)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    else if (!confined_await_caller((pid_t)daemon))
+        return 0;
+    descriptors_close_from(STDERR_FILENO + 1, -1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (pthread_create(&thread, NULL, leave_with_sampler, NULL) != 0)
         return 1;
@@ -100,7 +106,7 @@ int main(int argc, char **argv)
             break;
         if (i % OWN_WALK_PERIOD == 0 && process_walk(&fs, getpid(), &own) < 0)
             own.pss = UNKNOWN;
-        answer_question(&fs, &entry.gpu_question, is_required, own.pss);
+        answer_question(&fs, &entry.gpu_question, is_required, daemon != UNKNOWN, own.pss);
         arena_release(&arena);
     }
     /* A driver's exit handlers may hang too. */

@@ -50,6 +50,7 @@ static void put_device(struct json_writer *json, const struct device_figures *de
     json_put_known(json, "free_bytes", device->free);
     json_put_known(json, "rank_count", device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks);
     json_put_bool(json, "crowded", device->empty_beside > 0);
+    json_put_int(json, "stray_context_bytes", device->stray_bytes);
     json_close_object(json);
 }
 

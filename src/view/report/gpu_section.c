@@ -106,6 +106,13 @@ static void add_room(struct report *report, const struct gpu_figures *gpu)
             crowded->empty_beside == 1 ? " is" : "s are",
             others ? phrase_of("; likewise on %zu more host%s", others, plural(others)).text : "")
             ->tone = TONE_WARNING;
+    if (gpu->strayed)
+        document_fact(report->document, "GPU contexts",
+                      "every rank has one on %s, which costs %s for the %zu that mainly use%s "
+                      "another; choose a rank's GPU before its first GPU call",
+                      name_device(gpu->strayed).text, format_size(gpu->strayed->stray_bytes).text,
+                      gpu->strayed->strays, gpu->strayed->strays == 1 ? "s" : "")
+            ->tone = TONE_WARNING;
 }
 
 static void add_problems(struct report *report, const struct figures *figures,

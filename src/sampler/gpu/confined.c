@@ -1,0 +1,169 @@
+#include "sampler/gpu/confined.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/descriptors.h"
+#include "proc/gpu/nvml.h"
+#include "proc/process.h"
+#include "rank/rank_protocol.h"
+#include "record/wire.h"
+#include "sampler/gpu/helper.h"
+
+enum {
+    LISTENER_FD = 3,
+    CHECK_MS = 1000
+};
+
+/* By the first GPU that each is allowed. */
+static struct helper {
+    int socket; /* 0 without one */
+    enum {
+        HELPER_IDLE,
+        HELPER_ASKED,
+        HELPER_ANSWERED
+    } state;
+    struct gpu_answer answer; /* its `use` is in the census's arena */
+} helpers[MAX_NVIDIA_MINORS];
+
+bool confined_await_caller(pid_t daemon)
+{
+    descriptors_close_from(LISTENER_FD + 1, -1);
+    while (chdir("/") == 0 && (kill(daemon, 0) == 0 || errno == EPERM)) {
+        poll(&(struct pollfd){LISTENER_FD, POLLIN, 0}, 1, CHECK_MS);
+        int caller = accept4(LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+
+        if (caller >= 0 && rank_socket_peer(caller) >= 0)
+            return dup2(caller, STDIN_FILENO) >= 0;
+        if (caller >= 0)
+            close(caller);
+    }
+    return false;
+}
+
+static struct helper *find_helper(struct census *census, size_t process, const char *path)
+{
+    int64_t own = min64(nvml_minor_of_file(path), MAX_NVIDIA_MINORS - 1);
+    char name[SOCKET_NAME_SIZE];
+    struct identity rank;
+
+    if (process_identify(census->fs, census->processes[census->leaders[process]].pid, &rank) < 0)
+        return NULL;
+    for (int minor = (int)own; minor >= 0; minor--) {
+        rank_socket_name_of_gpu(rank.parent, minor, name);
+        if (helpers[minor].socket <= 0)
+            helpers[minor].socket = rank_socket_connect(name);
+        if (helpers[minor].socket > 0)
+            return &helpers[minor];
+    }
+    return NULL;
+}
+
+static void ask(const struct census *census, struct helper *helper)
+{
+    struct gpu_question question = {(struct gpu_process *)census->processes, census->process_count};
+    struct buffer message = {0};
+
+    wire_encode(&(struct entry){ENTRY_GPU_QUESTION, .gpu_question = question}, &message);
+    if (send(helper->socket, message.data, message.length, MSG_NOSIGNAL) > 0)
+        helper->state = HELPER_ASKED;
+    buffer_release(&message);
+}
+
+static void add_device(struct census *census, const struct gpu_use *use,
+                       const struct gpu_device *seen)
+{
+    struct census_device *device = census_enter(census, seen->id, seen->name);
+
+    if (!device)
+        return;
+    device->is_denied = false;
+    device->device.memory = seen->memory;
+    device->device.used = seen->used;
+    for (size_t i = 0; i < census->process_count; i++) {
+        const struct gpu_process *process = &census->processes[i];
+
+        for (const struct gpu_share *share = use->shares; share < use->shares + use->share_count;
+             share++)
+            if (share->device == seen->id && share->rank == process->rank &&
+                text_equal(share->step, process->step))
+                *census_holding(census, device, i) =
+                    (struct holding){.listed = share->bytes, .problem = seen->problem};
+    }
+}
+
+/* A driver that hangs there holds us up, as it would here. */
+static void take_answer(struct census *census, struct helper *helper)
+{
+    static char message[GPU_MAX_MESSAGE];
+    const struct gpu_use *use = &helper->answer.use;
+    struct entry entry;
+
+    poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, -1);
+    ssize_t length = recv(helper->socket, message, sizeof message, 0);
+    helper->state = HELPER_IDLE;
+    if (length <= 0 || wire_decode(message, (size_t)length, &census->arena, &entry, NULL) < 0 ||
+        entry.kind != ENTRY_GPU_ANSWER || entry.gpu_answer.use.device_count == 0)
+        return;
+    helper->state = HELPER_ANSWERED;
+    helper->answer = entry.gpu_answer;
+    for (size_t i = 0; i < use->device_count; i++)
+        if (!text_starts_with(use->devices[i].id, "nvidia"))
+            add_device(census, use, &use->devices[i]);
+}
+
+/* A GPU that a helper is denied too is in its answer under the name of its file. */
+static bool has_read(struct census *census, struct helper *helper, const char *file)
+{
+    if (helper->state == HELPER_ASKED)
+        take_answer(census, helper);
+    for (size_t i = 0; helper->state == HELPER_ANSWERED && i < helper->answer.use.device_count; i++)
+        if (text_equal(helper->answer.use.devices[i].id, file))
+            return false;
+    return helper->state == HELPER_ANSWERED;
+}
+
+static void visit_denied(struct census *census, size_t process, bool may_ask, bool is_asking)
+{
+    const struct device_files *files = census_files(census, process);
+
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->all[i].path;
+        struct census_device *device;
+
+        if ((nvml_minor_of_file(path) == UNKNOWN && !text_starts_with(path, "/dev/nvidia-caps/")) ||
+            !census_is_denied(census, path))
+            continue;
+        struct helper *helper = may_ask ? find_helper(census, process, path) : NULL;
+        if (is_asking && helper && helper->state == HELPER_IDLE)
+            ask(census, helper);
+        if (!is_asking && !(helper && has_read(census, helper, text_basename(path))) &&
+            (device = census_enter(census, text_basename(path), NULL)))
+            census_doubt(census, device, process,
+                         "a rank has a GPU that memprofile's own process is denied");
+    }
+}
+
+/* All are asked before any is awaited, as each may have to start NVML. */
+void confined_read(struct census *census, bool may_ask)
+{
+    for (size_t i = 0; may_ask && i < census->process_count; i++)
+        visit_denied(census, i, may_ask, true);
+    for (size_t i = 0; i < census->process_count; i++)
+        visit_denied(census, i, may_ask, false);
+    for (struct helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++) {
+        if (helper->state == HELPER_ASKED)
+            take_answer(census, helper);
+        helper->state = HELPER_IDLE;
+    }
+}
+
+void confined_add_cost(struct gpu_answer *answer)
+{
+    for (size_t i = 0; i < COUNT_OF(helpers); i++) {
+        answer->own_pss = sum_known(answer->own_pss, helpers[i].answer.own_pss);
+        answer->cpu_us = sum_known(answer->cpu_us, helpers[i].answer.cpu_us);
+    }
+}

@@ -1,0 +1,39 @@
+#!/bin/bash
+# needs: launcher
+test_description='GPU memory where Slurm gives each task its own GPUs, on a stand-in'
+export CLUSTER_SETTINGS=$'GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:2'
+export CLUSTER_GRES='Name=gpu File=/dev/full,/dev/zero'
+. "$(dirname "$0")/lib/slurm.sh"
+. "$TEST_SOURCE/lib/gpu.sh"
+skip_file_if_gpu
+
+"${CC:-cc}" -static -o "$SHARED/confine" "$TEST_SOURCE/programs/confine.c" || exit 1
+write_gpu_rank "$SHARED/rank"
+
+# A /dev of n1's own, with three GPUs. Task N may read only nvidiaN.
+make_devices() {
+    # shellcheck disable=SC2016 # for that shell
+    on n1 sh -ec 'mkdir /run/node/dev && cp -a /dev/null /dev/zero /dev/full /dev/urandom /dev/fd /run/node/dev &&
+        mkdir /run/node/dev/shm && mount --bind /run/node/dev /dev && : >/dev/nvidiactl &&
+        for n in 0 1 2; do install -m 060 -o 1 -g 10$n /dev/null /dev/nvidia$n; done'
+}
+
+ranks_reach() {
+    memprofile report --format json record >report.json
+    gpu_sizes_are report.json '.peak.ranks[]' "$1"
+}
+
+slurm_case 'run: each rank is read within its own confines' '
+    cd "$HOME" && mkdir ready && use_nvml && make_devices &&
+    test_when_finished "touch $HOME/stop; on n1 umount -l /dev" &&
+    printf "device %s 16384 Stand-in\nfile %s /dev/nvidia%s\n" a a 0 b b 1 c c 2 >nvml &&
+    script task "exec 5</dev/nvidia\$SLURM_LOCALID $SHARED/rank" &&
+    { memprofile run -o record -- srun -w n1 -n3 $SHARED/confine ./task >out 2>err & } &&
+    await_ranks 3 &&
+    add_to_scenario "compute a ${pid[0]} 100" "compute b ${child[1]} 200" "compute c ${pid[2]} 300" &&
+    eventually ranks_reach "[100, 200, 300]" && touch stop && wait $! && ranks_reach "[100, 200, 300]" &&
+    holds report.json "[.peak.gpu.devices[].id] | sort == [\"GPU-a\", \"GPU-b\", \"GPU-c\"]" &&
+    lacks err "GPU unknown" && lacks record "memprofile-gpu" && only_the_helper_loaded
+'
+
+test_done
