@@ -201,7 +201,9 @@ test_expect_success 'records: the largest of a job counts, also in a joined and 
 '
 
 test_expect_success 'records: a watched run gives the peak that its report shows' '
-    SLURM_JOB_ID=61 SLURM_MEM_PER_NODE=256 memprofile run --watch -o run.jsonl -- memprofile load 40 1 &&
+    mkdir slurm && printf "#!/bin/sh\necho JobId=61 JobName=a; echo \"     Nodes=%s Mem=256\"\n" \
+        "$(uname -n)" >slurm/scontrol && chmod +x slurm/scontrol &&
+    SLURM_JOB_ID=61 PATH=$PWD/slurm:$PATH memprofile run --watch -o run.jsonl -- memprofile load 40 1 &&
     peak=$(memprofile report --format json run.jsonl | jq .peak.job_pss_bytes) &&
     account run.jsonl && job_is 61 256 "$peak / 1048576" ".used_is == \"exact\""
 '

@@ -60,6 +60,15 @@ slurm_case '--export=NONE is named as missing, not as a job that ended early, an
     has_ranks "map(.host) == [\"n1\", \"n2\"]"
 '
 
+slurm_case 'under sbatch --export=NONE the ranks are found, and get no variable of the script' '
+    script app "env >env.\$SLURM_PROCID" "exec /bin/sleep 0.5" &&
+    script job "export OF_SCRIPT=1" \
+        "$FULL_PATH run -o record -- $(type -P srun) $PWD/app" &&
+    batch_runs_to 0 -N2 --export=NONE job && report record &&
+    holds report.json ".complete and [.peak.ranks[].host] == [\"n1\", \"n2\"]" &&
+    contains env.1 "^SLURM_EXPORT_ENV=NONE$" && lacks env.1 OF_SCRIPT
+'
+
 # Agents may still be on their way after so short a job, and the timer comes due in that wait.
 slurm_case 'a short job that no agent saw keeps its status' '
     runs_to 0 as-user memprofile run --at 1ms -- srun -N2 --export=NONE /bin/sleep 0.3 &&

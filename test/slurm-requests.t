@@ -15,11 +15,11 @@ contains_setting() {
     [[ $(scontrol show config) == *"$1"* ]]
 }
 
-slurm_case 'Slurm is asked once, outside the job, and a silent one holds nothing up' '
+slurm_case 'Slurm is asked once for its settings and once for each job, outside the job, and a silent one holds nothing up' '
     script scontrol "env >>asked" "exec sleep 100" &&
     script job "srun memprofile load 20 0.3" "srun memprofile load 20 0.3" &&
     PATH=$PWD:$PATH runs_to 0 as-user memprofile run -o record -- ./job &&
-    test "$(grep -c ^PATH= asked)" -eq 1 && lacks asked "^(LD_PRELOAD|MEMPROFILE)" &&
+    test "$(grep -c ^PATH= asked)" -eq 3 && lacks asked "^(LD_PRELOAD|MEMPROFILE)" &&
     report record && holds report.json ".complete and .advice.basis == \"pss\" and
         .scheduler == {name: \"Slurm\", enforces: null, ended_for_memory: false}"
 '

@@ -54,21 +54,25 @@ slurm_case 'doctor notices an agent that follows something other than the rank' 
     contains out "FAIL  n\[1-2\]: the ranks. memory does not show"
 '
 
-# reserves MIB...: rank by rank.
+# reserves MIB...: host by host.
 reserves() {
-    holds record --slurp "(map(select(.type == \"node\")) | INDEX(.id)) as \$nodes |
-        [.[] | select(.type == \"update\") | \$nodes[.node | tostring].reserved_bytes as \$bytes |
-            .tracks[] | select(.kind == \"rank\") | [.rank, \$bytes / 1048576]] |
+    holds report.json "[.peak.hosts[] | select(.host != \"head\") | [.host, .reserved_bytes / 1048576]] |
         unique | map(.[1] | tostring) | join(\" \") == \"$*\""
 }
+
+slurm_case 'the reservation is what Slurm gave, after it raised the CPUs for MaxMemPerCPU' '
+    site_sets MaxMemPerCPU=500 &&
+    runs_to 0 as-user memprofile run -o record -- srun -n1 --mem-per-cpu=2000M sleep 0.3 &&
+    report record && reserves 2000
+'
 
 slurm_case 'each component of a heterogeneous job has its own reservation' '
     load="memprofile load 20 1" &&
     runs_to 0 as-user memprofile run -o record -- srun -n1 --mem-per-cpu=300M $load : -n2 --mem-per-cpu=400M $load &&
-    peaks_are 3 20 && reserves 300 800 800 &&
+    peaks_are 3 20 && reserves 300 800 &&
     script job "memprofile run -o record -- srun $load : $load" &&
     rm out err && batch_runs_to 0 -n2 --mem=200M : -n1 --mem=900M job &&
-    peaks_are 3 20 && reserves 200 200 900
+    peaks_are 3 20 && reserves 200 900
 '
 
 slurm_case 'mpirun inside sbatch, with a task prolog' '

@@ -5,9 +5,8 @@ test_description='Slurm: watching, limits, steps, reservations and the queue'
 
 # reserved MIB...: on n1, n2 and so on.
 reserved() {
-    holds record --slurp "map(select(.type == \"node\" and .host != \"head\") |
-        [.host, (.reserved_bytes | if . then . / 1048576 else . end)]) | unique | map(.[1] | tostring) |
-        join(\" \") == \"$*\""
+    report record && holds report.json "[.peak.hosts[] | select(.host != \"head\") |
+        [.host, .reserved_bytes / 1048576]] | unique | map(.[1] | tostring) | join(\" \") == \"$*\""
 }
 
 slurm_case 'a watched job: peaks, used against --mem, and what to ask for next time' '
@@ -34,7 +33,19 @@ slurm_case "neither a step's --mem nor the program's is taken for the reservatio
     reserved 700 700 &&
     script app "sleep 0.3" &&
     runs_to 0 as-user memprofile run -o record -- srun -N2 --label ./app --mem=3G &&
-    reserved null null
+    reserved 500 500
+'
+
+slurm_case 'a job that another submitted has its own reservation, and Slurm describes it' '
+    script job "memprofile run -o record -- sleep 0.3" &&
+    SLURM_MEM_PER_NODE=3500 batch_runs_to 0 -J "my job" -n2 --mem-per-cpu=400M job && reserved 800 &&
+    holds record --slurp "map(select(.type == \"scheduler\"))[-1] |
+        [.state, .job_name, .partition, .cpus] == [\"RUNNING\", \"my job\", \"all\", 2]"
+'
+
+slurm_case 'each job of a script has its own reservation' '
+    script jobs "srun -w n1 --mem=300 sleep 0.3" "srun -w n2 --mem=600 sleep 0.3" &&
+    runs_to 0 as-user memprofile run -o record -- ./jobs && reserved 300 600
 '
 
 slurm_case 'a limit ends the job, and names the rank' '

@@ -507,8 +507,8 @@ static int receive(struct collector *collector, int32_t from, const void *messag
         expect_node(collector, &entry.expect);
     else
         return fail(error, "a message is of a kind that nodes do not send");
-    if (entry.kind == ENTRY_STEP && entry.step.scheduler_job)
-        scheduler_query_start(&collector->scheduler);
+    if (entry.kind == ENTRY_NODE)
+        scheduler_query_start(&collector->scheduler, &entry.node);
     record_output_flush(&collector->output);
     return 0;
 }
@@ -601,7 +601,7 @@ static void close_rounds(struct collector *collector, int32_t job_status, const 
 
 static void close_record(struct collector *collector, struct end end)
 {
-    scheduler_query_finish(&collector->scheduler, &end);
+    scheduler_query_finish(&collector->scheduler);
     end.collector_cpu_us = own_cpu_us(collector);
     record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
     record_output_flush(&collector->output);

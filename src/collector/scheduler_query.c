@@ -1,98 +1,183 @@
 #include "collector/scheduler_query.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/timer.h"
+#include "base/words.h"
 #include "collector/side_process.h"
 #include "launchers/launcher.h"
 
 enum {
     ANSWER_MS = 20000,
-    LAST_WAIT_MS = 1000
+    LAST_WAIT_MS = 1000,
+    MAX_OPEN = 64
 };
 
-static void record_answer(struct scheduler_query *query, const char *enforces, bool ended)
+#define MAX_ANSWER (16 * MIB)
+
+struct scheduler_question {
+    struct scheduler_query *query;
+    const char *job; /* NULL for the scheduler's settings */
+    struct event *readable;
+    pid_t pid;
+    int64_t deadline_ms;
+    struct buffer answer;
+};
+
+/* What has been said so far, but for the reservations, which are recorded once. */
+static struct scheduler_verdict known(const struct scheduler_query *query)
 {
-    record_output_add(
-        query->output,
-        &(struct entry){ENTRY_SCHEDULER,
-                        .scheduler = {record_output_text(query->output, query->scheduler->name),
-                                      record_output_text(query->output, enforces), ended}});
+    struct scheduler_verdict verdict = query->output->record.scheduler;
+
+    verdict.name = query->scheduler->name;
+    verdict.cpus = verdict.job ? verdict.cpus : (int32_t)UNKNOWN;
+    verdict.reservation_count = 0;
+    return verdict;
+}
+
+static void record_verdict(struct scheduler_query *query, struct scheduler_verdict verdict)
+{
+    verdict.name = record_output_text(query->output, verdict.name);
+    verdict.enforces = record_output_text(query->output, verdict.enforces);
+    record_output_add(query->output, &(struct entry){ENTRY_SCHEDULER, .scheduler = verdict});
     record_output_flush(query->output);
 }
 
-static void stop(struct scheduler_query *query, bool has_closed)
+static void take_answer(struct scheduler_query *query, const char *job, char *answer)
 {
-    int fd = event_get_fd(query->readable);
+    struct scheduler_verdict verdict = known(query);
+    bool is_repeat = text_equal(job, verdict.job);
 
-    event_free(query->readable);
-    query->readable = NULL;
+    if (!job && (verdict.enforces = query->scheduler->enforcement(answer)))
+        record_verdict(query, verdict);
+    if (!job || !query->scheduler->read_job(answer, job, &query->output->record.arena, &verdict))
+        return;
+    if (is_repeat)
+        verdict.reservation_count = 0;
+    record_verdict(query, verdict);
+    free(verdict.reservations);
+}
+
+static void stop(struct scheduler_question *question, bool has_closed)
+{
+    struct scheduler_query *query = question->query;
+    int fd = event_get_fd(question->readable);
+    size_t at = 0;
+
+    while (query->open[at] != question)
+        at++;
+    query->open[at] = query->open[--query->open_count];
+    event_free(question->readable);
     close(fd);
-    side_process_stop(query->pid, has_closed);
-    buffer_release(&query->answer);
+    side_process_stop(question->pid, has_closed);
+    buffer_release(&question->answer);
+    free(question);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
-    struct scheduler_query *query = context;
-    char chunk[16384];
+    struct scheduler_question *question = context;
+    char chunk[65536];
     ssize_t length = read(fd, chunk, sizeof chunk);
 
     (void)what;
     if (length > 0)
-        buffer_add(&query->answer, chunk, (size_t)length);
-    if (length == 0) {
-        const char *enforces = query->scheduler->enforcement(buffer_text(&query->answer));
-
-        if (enforces)
-            record_answer(query, enforces, false);
-        stop(query, true);
-    } else if (now_ms() >= query->deadline_ms || query->answer.length > MIB) {
-        stop(query, false);
-    } else {
-        timer_start(query->readable, query->deadline_ms - now_ms());
-    }
+        buffer_add(&question->answer, chunk, (size_t)length);
+    if (length == 0 && question->answer.length > 0 && !question->answer.failed)
+        take_answer(question->query, question->job, question->answer.data);
+    if (length == 0 || question->answer.length > MAX_ANSWER ||
+        (length < 0 && now_ms() >= question->deadline_ms))
+        stop(question, length == 0);
+    else
+        timer_start(question->readable, ms_until(question->deadline_ms));
 }
 
-void scheduler_query_start(struct scheduler_query *query)
+static void ask(struct scheduler_query *query, const char *const *command, const char *job)
 {
     int ends[2];
 
-    if (query->scheduler || !(query->scheduler = launcher_scheduler()))
+    if (query->open_count == MAX_OPEN || pipe2(ends, O_CLOEXEC) < 0)
         return;
-    record_answer(query, NULL, false);
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return;
-    query->pid = side_process_start(query->scheduler->settings_command, ends[1]);
+    pid_t pid = side_process_start(command, ends[1]);
     close(ends[1]);
-    if (!query->pid) {
+    if (!pid) {
         close(ends[0]);
         return;
     }
+    struct scheduler_question *question = xcalloc(1, sizeof *question);
+
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    query->deadline_ms = now_ms() + ANSWER_MS;
-    query->readable = must(event_new(query->base, ends[0], EV_READ, on_readable, query));
-    timer_start(query->readable, ANSWER_MS);
+    *question = (struct scheduler_question){
+        query, job, must(event_new(query->base, ends[0], EV_READ, on_readable, question)), pid,
+        .deadline_ms = now_ms() + ANSWER_MS};
+    *XAPPEND(query->open, query->open_count) = question;
+    timer_start(question->readable, ANSWER_MS);
 }
 
-void scheduler_query_finish(struct scheduler_query *query, const struct end *end)
+void scheduler_query_ask(struct scheduler_query *query)
 {
-    query->deadline_ms = min64(query->deadline_ms, now_ms() + LAST_WAIT_MS);
-    while (query->readable) {
-        int fd = event_get_fd(query->readable);
+    struct words command = {0};
 
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(query->deadline_ms));
-        on_readable(fd, EV_READ, query);
+    if (!query->job)
+        return;
+    words_split(&command, query->scheduler->job_command);
+    words_add(&command, "%s", query->job);
+    ask(query, (const char *const *)command.list, query->job);
+    words_release(&command);
+}
+
+void scheduler_query_start(struct scheduler_query *query, const struct node *node)
+{
+    const struct launcher *scheduler = launcher_of_name(node->scheduler);
+    const char *job = node->scheduler_job;
+
+    if (scheduler && !query->scheduler) {
+        query->scheduler = scheduler;
+        record_verdict(query, known(query));
+        if (scheduler->settings_command)
+            ask(query, scheduler->settings_command, NULL);
     }
-    (void)end;
+    if (!scheduler || scheduler != query->scheduler || !scheduler->job_command || !job ||
+        *job == '-' || table_get(&query->jobs, job, strlen(job)))
+        return;
+    query->job = record_output_text(query->output, job);
+    xtable_put(&query->jobs, query->job, strlen(job), query);
+    scheduler_query_ask(query);
+}
+
+static void await_answers(struct scheduler_query *query, int64_t deadline_ms)
+{
+    while (query->open_count > 0) {
+        struct scheduler_question *question = query->open[0];
+        int fd = event_get_fd(question->readable);
+
+        question->deadline_ms = deadline_ms;
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(deadline_ms));
+        on_readable(fd, EV_READ, question);
+    }
+}
+
+void scheduler_query_finish(struct scheduler_query *query)
+{
+    int64_t deadline_ms = now_ms() + LAST_WAIT_MS;
+
+    await_answers(query, deadline_ms);
+    if (now_ms() < deadline_ms)
+        scheduler_query_ask(query);
+    await_answers(query, deadline_ms);
 }
 
 void scheduler_query_release(struct scheduler_query *query)
 {
-    if (query->readable)
-        stop(query, false);
+    while (query->open_count > 0)
+        stop(query->open[0], false);
+    free(query->open);
+    table_release(&query->jobs);
 }

@@ -1,13 +1,10 @@
-/* Asks the job's scheduler, once and in the background, how it enforces memory, and records it. */
+/* Asks the job's scheduler, in the background and with a deadline, how it enforces memory and what
+ * it knows of each job that the run has, and records the answers. */
 #ifndef COLLECTOR_SCHEDULER_QUERY_H
 #define COLLECTOR_SCHEDULER_QUERY_H
 
-#include <sys/types.h>
-
-#include "base/buffer.h"
 #include "collector/record_output.h"
 
-struct event;
 struct event_base;
 struct launcher;
 
@@ -15,19 +12,21 @@ struct launcher;
 struct scheduler_query {
     struct event_base *base;
     struct record_output *output;
-    const struct launcher *scheduler; /* NULL until it is asked */
-    struct event *readable;           /* NULL unless an answer is awaited */
-    pid_t pid;
-    int64_t deadline_ms;
-    struct buffer answer;
+    const struct launcher *scheduler; /* NULL until a node names one */
+    const char *job;                  /* the latest that was asked about */
+    struct table jobs;                /* all of them */
+    struct scheduler_question **open; /* the questions that await their answers */
+    size_t open_count;
 };
 
-/* A step has named a scheduler's job. Later calls do nothing. */
-void scheduler_query_start(struct scheduler_query *query);
+/* A node has come, which may name a scheduler, or a job that is new. */
+void scheduler_query_start(struct scheduler_query *query, const struct node *node);
 
-/* The job is over: wait a moment for an answer that is still due, and record whether the scheduler
- * ended the job, which `end` is about to say the end of. */
-void scheduler_query_finish(struct scheduler_query *query, const struct end *end);
+/* Ask again, in the background, for the state of the latest job. */
+void scheduler_query_ask(struct scheduler_query *query);
+
+/* The job is over: ask for its state again, and wait a second at most for all answers. */
+void scheduler_query_finish(struct scheduler_query *query);
 void scheduler_query_release(struct scheduler_query *query);
 
 #endif

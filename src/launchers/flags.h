@@ -6,7 +6,8 @@
 
 /* Lists of names without their dashes; any may be NULL. */
 struct flag_table {
-    bool joins_short; /* as getopt does: -N2, -lo FILE */
+    const char *exports_variables; /* those that stand for `sets_variables` where it is absent */
+    bool joins_short;              /* as getopt does: -N2, -lo FILE */
     const char *no_value;
     const char *one_value;
     const char *two_values;     /* or one, as NAME=VALUE */

@@ -28,4 +28,7 @@ const struct launcher flux_launcher = {
     .queues = true,
     .names_steps = true,
     .identify = identify,
+    .name = "Flux",
+    .job_marks = "FLUX_JOB_ID FLUX_URI",
+    .request_words = {"", "M", "G"}, /* it has no flag for memory */
 };

@@ -8,17 +8,14 @@
 #include "launchers/variables.h"
 
 extern const struct launcher aprun_launcher, flux_launcher, hydra_launcher, jsrun_launcher,
-    mpiexec_launcher, openmpi_launcher, pals_launcher, pmix_launcher, prrte_launcher, prun_launcher,
-    slurm_launcher, ssh_launcher, torchrun_launcher;
+    lsf_launcher, mpiexec_launcher, openmpi_launcher, pals_launcher, pbs_launcher, pmix_launcher,
+    prrte_launcher, prun_launcher, slurm_launcher, ssh_launcher, torchrun_launcher;
 
 const struct launcher *const launcher_table[] = {
-    &torchrun_launcher, &openmpi_launcher,
-    &prrte_launcher,    &hydra_launcher,
-    &flux_launcher,     &pals_launcher,
-    &jsrun_launcher,    &aprun_launcher,
-    &slurm_launcher,    &prun_launcher,
-    &pmix_launcher,     &mpiexec_launcher,
-    &ssh_launcher,      NULL,
+    &torchrun_launcher, &openmpi_launcher, &prrte_launcher, &hydra_launcher,
+    &flux_launcher,     &pals_launcher,    &jsrun_launcher, &aprun_launcher,
+    &lsf_launcher,      &pbs_launcher,     &slurm_launcher, &prun_launcher,
+    &pmix_launcher,     &mpiexec_launcher, &ssh_launcher,   NULL,
 };
 
 static bool is_command(const char *list, const char *name, bool is_script, const char *argument)
@@ -118,14 +115,21 @@ bool launcher_in_side_script(void)
     return false;
 }
 
-int64_t launcher_reserved_bytes(char *const *environment)
+/* From the table's end, as the outermost is the one that was asked for memory. */
+const struct launcher *launcher_of_job(char *const *environment)
 {
-    int64_t bytes = UNKNOWN;
+    for (size_t i = COUNT_OF(launcher_table) - 1; i-- > 0;)
+        if (environment_get(environment, launcher_table[i]->job_marks))
+            return launcher_table[i];
+    return NULL;
+}
 
-    for (const struct launcher *const *row = launcher_table; *row && bytes == UNKNOWN; row++)
-        if ((*row)->reserved_bytes)
-            bytes = (*row)->reserved_bytes(environment);
-    return bytes;
+const struct launcher *launcher_of_name(const char *name)
+{
+    for (const struct launcher *const *row = launcher_table; name && *row; row++)
+        if (text_equal((*row)->name, name))
+            return *row;
+    return NULL;
 }
 
 const struct launcher *launcher_scheduler(void)

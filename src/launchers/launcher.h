@@ -11,9 +11,11 @@
 #include "base/buffer.h"
 #include "launchers/environment.h"
 
+struct arena;
 struct flag_table;
 struct launch;
 struct procfs;
+struct scheduler_verdict;
 
 /* For a member of a row that only `run` or an agent uses, so that the hook is linked without it. */
 #ifdef IN_HOOK
@@ -59,20 +61,30 @@ struct launcher {
     /* Add the settings that a command of it needs, with launch_set, and any edits. */
     void (*prepare)(const struct launch *launch, struct buffer *settings);
     bool (*has_left_queue)(struct procfs *fs, pid_t command);
-    /* As launcher_reserved_bytes and launcher_scheduler_job. */
-    int64_t (*reserved_bytes)(char *const *environment);
-    const char *job_variable;
+    const char *job_variable;   /* as launcher_scheduler_job */
+    const char *host_variable;  /* the scheduler's name for this host */
     const char *array_variable; /* the array of which the job is an element */
     const char *index_variable; /* and its index there */
     const char *start_variable; /* when the job began, in seconds since 1970 */
     /* If this cgroup's path is within a job's, cut it to the one that holds the job's limit. */
     bool (*cut_to_job_cgroup)(char *folder);
 
-    /* Of a scheduler that can be asked how it enforces memory: its name for people, the command
-     * that asks, and what that command's output means, as `enforces` in a record, or NULL. */
+    /* Of a scheduler: its name for people, variables of which its jobs have one, and the words of
+     * a request for each node: those before the number, and those after it for MiB and GiB. */
     const char *name;
+    const char *job_marks;
+    const char *request_words[3];
+
+    /* Of one that can be asked how it enforces memory: the command that asks, and what that
+     * command's output means, as `enforces` in a record, or NULL. */
     const char *const *settings_command;
     const char *(*enforcement)(const char *settings);
+    /* The command that describes a job, whose id is to be its last word. The reader cuts up its
+     * output and fills in the verdict from `job` on, with texts in the arena and reservations that
+     * the caller frees. It returns false if the job is not there. */
+    const char *job_command;
+    bool (*read_job)(char *answer, const char *id, struct arena *arena,
+                     struct scheduler_verdict *verdict);
 };
 
 /* NULL-terminated. Launchers can run inside each other, so the likely innermost come first. */
@@ -108,8 +120,9 @@ bool launcher_runs_batch_script(const char *file);
 /* Whether this process is part of a script that runs before or after a rank, with its variables. */
 bool launcher_in_side_script(void);
 
-/* What a scheduler set aside for the job on this host; UNKNOWN if none did. */
-int64_t launcher_reserved_bytes(char *const *environment);
+/* The scheduler in whose job this environment is, and the one with this name; or NULL. */
+const struct launcher *launcher_of_job(char *const *environment);
+const struct launcher *launcher_of_name(const char *name);
 
 /* The scheduler whose jobs launcher_scheduler_job names, if it can be asked; else NULL. */
 const struct launcher *launcher_scheduler(void);

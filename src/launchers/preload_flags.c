@@ -61,10 +61,28 @@ static void edit(const struct launch *launch, const struct flag *flag, char *con
                launch->preload, value + length);
 }
 
+/* A job that was submitted with few variables, or none, launches with as few. Ours are added by a
+ * flag, which nothing inherits, and by name, as one is secret. They go first: NONE ends a list. */
+static void add_to_inherited_list(const struct launch *launch, struct buffer *settings)
+{
+    const struct flag_table *table = launch->launcher->flags;
+    const char *list = environment_get(launch->environment, table->exports_variables);
+    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
+    char names[] = RUN_VARIABLES;
+
+    if (!list || lists_all(list) || flags_find(table, launch->arguments, table->sets_variables))
+        return;
+    for (char *space; (space = strchr(names, ' '));)
+        *space = ',';
+    launch_set(settings, EDIT_INSERT "--%s=" ASSIGNMENT "%s%s%s,%s,%s", 1, table->sets_variables,
+               stacks ? stacks : "", stacks ? ":" : "", launch->preload, names, list);
+}
+
 void preload_flags_edit(const struct launch *launch, struct buffer *settings)
 {
     if (!launch->preload || !*launch->preload || !*launch->program)
         return;
+    add_to_inherited_list(launch, settings);
     for (char *const *words = launch->arguments; words; words = flags_next_component(words)) {
         for (struct flag flag; flag_read(launch->launcher->flags, words, &flag);) {
             edit(launch, &flag, words, settings);

@@ -1,5 +1,4 @@
-/* Slurm. All but its settings is read from /proc and the environment: asking Slurm loads its
- * controller, and can keep us waiting. */
+/* Slurm. What its controller says of a job is read in slurm_job.c. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,23 +6,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/hostlist.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
 #include "launchers/preload_flags.h"
+#include "launchers/slurm_job.h"
 #include "launchers/variables.h"
-
-/* In MiB. An srun that makes its own allocation exports no request, so its flags are passed on. */
-#define PER_NODE_VARIABLE "MEMPROFILE_MEM_PER_NODE"
-#define PER_CPU_VARIABLE "MEMPROFILE_MEM_PER_CPU"
-
-enum {
-    MAX_COMPONENTS = 128,
-    MAX_CPUS = 1 << 20
-};
 
 static const struct flag_table flags = {
     .joins_short = true,
@@ -36,6 +25,7 @@ static const struct flag_table flags = {
     .redirects = "o ou out outp outpu output e er err erro error",
     .names_programs = "multi-prog",
     .sets_variables = "export",
+    .exports_variables = "SRUN_EXPORT_ENV SLURM_EXPORT_ENV",
     .starts_nothing = "h help usage V version test-only",
     .interactive = "pty",
 };
@@ -78,42 +68,6 @@ static bool in_side_script(void)
     return text_equal(context, "epilog_task");
 }
 
-/* To Slurm, a size without a unit is in MiB. */
-static void pass_size(struct buffer *settings, const char *name, const char *suffix,
-                      const char *text)
-{
-    int64_t size;
-
-    if (text && parse_size(text, &size, NULL) == 0)
-        launch_set(settings, "%s%s=%lld", name, suffix,
-                   (long long)(text[strspn(text, "0123456789")] ? (size + MIB - 1) / MIB : size));
-}
-
-/* Inside an allocation the flags size the step, and not the reservation. A component of a
- * heterogeneous job takes over the flags of the one before. */
-static void prepare(const struct launch *launch, struct buffer *settings)
-{
-    static const char *const names[][2] = {{"mem", PER_NODE_VARIABLE},
-                                           {"mem-per-cpu", PER_CPU_VARIABLE}};
-    char suffix[32] = "";
-
-    for (size_t i = 0; i < COUNT_OF(names) && !environment_get(launch->environment, "SLURM_JOB_ID");
-         i++) {
-        char *const *words = launch->arguments;
-        const char *size = NULL;
-
-        for (int component = 0; words; words = flags_next_component(words), component++) {
-            const char *own = flags_find(&flags, words, names[i][0]);
-
-            if (flags_next_component(launch->arguments))
-                snprintf(suffix, sizeof suffix, "_HET_GROUP_%d", component);
-            size = own ? own : size;
-            pass_size(settings, names[i][1], suffix, size);
-        }
-    }
-    preload_flags_edit(launch, settings);
-}
-
 /* Once it has a step, srun forks a child that cleans up if srun is killed. */
 static bool has_left_queue(struct procfs *fs, pid_t command)
 {
@@ -121,101 +75,6 @@ static bool has_left_queue(struct procfs *fs, pid_t command)
         return false;
     const char *children = procfs_read(fs, "/proc/%d/task/%d/children", command, command);
     return children && *children;
-}
-
-/* A job, or one component of a heterogeneous job, whose variables have a suffix. */
-struct component {
-    char *const *environment;
-    int32_t index; /* UNKNOWN for a whole job */
-    const char *host;
-    int64_t position; /* of that host among its own */
-    bool has_host;
-};
-
-static const char *text_of(const struct component *component, const char *name)
-{
-    char names[128];
-
-    if (component->index == UNKNOWN)
-        return environment_get(component->environment, name);
-    /* An srun that makes its own allocation sets only the older names. */
-    snprintf(names, sizeof names, "%s_HET_GROUP_%d %s_PACK_GROUP_%d", name, component->index, name,
-             component->index);
-    return environment_get(component->environment, names);
-}
-
-static int64_t number_of(const struct component *component, const char *name)
-{
-    const char *text = text_of(component, name);
-
-    return text ? text_take_number(&text) : UNKNOWN;
-}
-
-static bool count_until_host(void *context, const char *host)
-{
-    struct component *component = context;
-
-    component->has_host = strcmp(host, component->host) == 0;
-    component->position += !component->has_host;
-    return !component->has_host;
-}
-
-static void find_host(struct component *component)
-{
-    const char *hosts = text_of(component, "SLURM_JOB_NODELIST");
-
-    component->host = environment_get(component->environment, "SLURMD_NODENAME");
-    if (hosts && component->host)
-        hostlist_each(hosts, count_until_host, component);
-}
-
-/* From a list like "8(x2),4". A step's own count may be smaller. */
-static int64_t cpus_here(const struct component *component)
-{
-    const char *at = text_of(component, "SLURM_JOB_CPUS_PER_NODE");
-
-    for (int64_t position = component->position; component->has_host && at;) {
-        int64_t cpus = text_take_number(&at);
-
-        position -= text_starts_with(at, "(x") ? procfs_number(at + 2) : 1;
-        if (position < 0)
-            return cpus;
-        if ((at = strchr(at, ',')))
-            at++;
-    }
-    return environment_number(component->environment, "SLURM_CPUS_ON_NODE");
-}
-
-/* UNKNOWN where memory is not scheduled, and for --mem=0. */
-static int64_t reserved_by(const struct component *component)
-{
-    int64_t per_node = number_of(component, PER_NODE_VARIABLE);
-    int64_t per_cpu = number_of(component, PER_CPU_VARIABLE);
-    int64_t cpus = min64(cpus_here(component), MAX_CPUS);
-
-    if (per_node == UNKNOWN && per_cpu == UNKNOWN) {
-        per_node = number_of(component, "SLURM_MEM_PER_NODE");
-        per_cpu = number_of(component, "SLURM_MEM_PER_CPU");
-    }
-    if (per_node > 0)
-        return per_node * MIB;
-    return per_cpu > 0 && cpus > 0 ? min64(per_cpu * cpus, INT32_MAX) * MIB : UNKNOWN;
-}
-
-/* In a heterogeneous job the plain request is that of its first component, on every host. */
-static int64_t reserved_bytes(char *const *environment)
-{
-    int32_t count = environment_number(environment, "SLURM_HET_SIZE");
-    int64_t total = 0;
-
-    for (int32_t i = 0; i < clamp64(count, 1, MAX_COMPONENTS); i++) {
-        struct component component = {environment, .index = count > 1 ? i : (int32_t)UNKNOWN};
-
-        find_host(&component);
-        if (component.has_host || count <= 1)
-            total = sum_known(total, reserved_by(&component));
-    }
-    return total > 0 ? total : UNKNOWN;
 }
 
 static const char *const settings_command[] = {"scontrol", "show", "config", NULL};
@@ -275,15 +134,19 @@ const struct launcher slurm_launcher = {
     .root_daemons = true,
     .identify = identify,
     .in_side_script = in_side_script,
-    .prepare = OUTSIDE_HOOK(prepare),
+    .prepare = OUTSIDE_HOOK(preload_flags_edit),
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
-    .reserved_bytes = OUTSIDE_HOOK(reserved_bytes),
     .job_variable = "SLURM_JOB_ID",
+    .host_variable = "SLURMD_NODENAME",
     .array_variable = "SLURM_ARRAY_JOB_ID",
     .index_variable = "SLURM_ARRAY_TASK_ID",
     .start_variable = "SLURM_JOB_START_TIME",
     .cut_to_job_cgroup = OUTSIDE_HOOK(cut_to_job_cgroup),
     .name = "Slurm",
+    .job_marks = "SLURM_JOB_ID",
+    .request_words = {"--mem=", "M", "G"},
     .settings_command = OUTSIDE_HOOK(settings_command),
     .enforcement = OUTSIDE_HOOK(enforcement),
+    .job_command = SLURM_JOB_COMMAND,
+    .read_job = OUTSIDE_HOOK(slurm_read_job),
 };

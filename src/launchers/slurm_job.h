@@ -2,13 +2,23 @@
 #ifndef LAUNCHERS_SLURM_JOB_H
 #define LAUNCHERS_SLURM_JOB_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/words.h"
+#include "record/entry.h"
+
+/* As `job_command` and `read_job` in launcher.h. Slurm's variables are no word on a reservation: a
+ * job inherits those of the one that submitted it, and a site's limits change what was typed. */
+#define SLURM_JOB_COMMAND "scontrol --details show job"
+bool slurm_read_job(char *answer, const char *id, struct arena *arena,
+                    struct scheduler_verdict *verdict);
 
 struct slurm_job {
     char *id; /* the plain number, also for an element of an array */
     char *name;
     struct words hosts;
+    struct arena arena;
+    struct table gpus; /* see slurm_job_gpus */
 };
 
 /* Take out of our environment whatever would change the next two: filters, defaults for srun, and
@@ -25,8 +35,11 @@ int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, cha
                     struct error *error);
 void slurm_job_release(struct slurm_job *job);
 
+/* The GPUs that a step beside the job may share on this host. */
+int32_t slurm_job_gpus(const struct slurm_job *job, const char *host);
+
 /* Add the words that run a program once on each of `hosts`, with one standard input for all. */
 void slurm_step_command(struct words *command, const char *id, const struct words *hosts,
-                        int64_t timeout_ms);
+                        int32_t gpus, int64_t timeout_ms);
 
 #endif

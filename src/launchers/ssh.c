@@ -2,7 +2,6 @@
 #include "launchers/launcher.h"
 
 const struct launcher ssh_launcher = {
-    .commands = {[ROLE_REMOTE_SHELL] = "ssh rsh blaunch lsrun pbsdsh pbs_tmrsh qrsh oarsh",
-                 [ROLE_SUBMIT] = "qsub bsub oarsub"},
+    .commands = {[ROLE_REMOTE_SHELL] = "ssh rsh qrsh oarsh", [ROLE_SUBMIT] = "oarsub"},
     .callers = "scp sftp rsync git svn sshfs",
 };

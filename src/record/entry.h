@@ -33,11 +33,28 @@ struct run {
     const char *array_element; /* that job's other name if it is one of an array: "4711_3" */
 };
 
-/* What the scheduler says of the job. A later one replaces an earlier one. */
+/* What a scheduler set aside for a job on one host. A host that is listed twice has the sum. */
+struct reservation {
+    const char *host; /* by the scheduler's name for it */
+    int64_t bytes;    /* UNKNOWN where memory is not scheduled */
+    int32_t gpus;
+};
+
+/* What the scheduler says of the job. A later one replaces an earlier one, but reservations last.
+ */
 struct scheduler_verdict {
     const char *name;
     const char *enforces; /* what it holds to the request: "rss", "pss", "cgroup" or "none" */
     bool ended_for_memory;
+    const char *job;    /* of which the rest is said; NULL without an answer */
+    const char *state;  /* in the scheduler's own word, such as "RUNNING" */
+    const char *reason; /* for that state, such as "TimeLimit" */
+    const char *job_name;
+    const char *account;
+    const char *partition;
+    int32_t cpus;
+    struct reservation *reservations;
+    size_t reservation_count;
 };
 
 struct numa_node {
@@ -54,9 +71,12 @@ struct node {
     const char *daemon_name; /* NULL if there is no daemon, as for a plain command */
     int32_t daemon_pid;
     int64_t memory_bytes;
-    int64_t reserved_bytes; /* what the scheduler set aside on this host */
+    int64_t reserved_bytes; /* the model sets it from the scheduler's reservations */
     struct numa_node *numa;
     size_t numa_count;
+    const char *scheduler;      /* the name of the one that it runs under */
+    const char *scheduler_job;  /* these two only if that can be asked */
+    const char *scheduler_host; /* its name for the host */
 };
 
 /* One launch within the run: an MPI job, a job that it spawned, or a Slurm step. */

@@ -1,9 +1,11 @@
 #include "record/record.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "record/gpu_use.h"
 #include "record/schema.h"
@@ -75,6 +77,54 @@ static int add_run(struct record *record, const struct run *run, struct error *e
     return 0;
 }
 
+/* Without a job, it is the key of the host's latest reservation. */
+static const char *reservation_key(struct record *record, const char *job, const char *host)
+{
+    char key[320];
+
+    snprintf(key, sizeof key, "%.32s %.*s", job ? job : "", (int)host_short_length(host), host);
+    return must((void *)arena_text(&record->arena, key));
+}
+
+static void find_reservation(struct record *record, struct node *node)
+{
+    const char *names[] = {node->host, node->scheduler_host};
+
+    for (size_t i = 0; i < COUNT_OF(names) && names[i] && node->reserved_bytes <= 0; i++) {
+        const char *key = reservation_key(record, node->scheduler_job, names[i]);
+        const struct reservation *found = table_get(&record->reservations, key, strlen(key));
+
+        if (found)
+            node->reserved_bytes = found->bytes;
+    }
+}
+
+static void add_scheduler(struct record *record, const struct scheduler_verdict *verdict)
+{
+    struct table seen = {0};
+
+    record->scheduler = *verdict;
+    for (size_t i = 0; i < verdict->reservation_count; i++) {
+        struct reservation *row = &verdict->reservations[i];
+
+        if (!row->host)
+            continue;
+        const char *own = reservation_key(record, verdict->job, row->host);
+        const char *latest = reservation_key(record, NULL, row->host);
+        const struct reservation *earlier = table_get(&seen, own, strlen(own));
+
+        if (earlier)
+            row->bytes = min64(sum_known(row->bytes, earlier->bytes), MAX_FIGURE);
+        xtable_put(&seen, own, strlen(own), row);
+        xtable_put(&record->reservations, own, strlen(own), row);
+        xtable_put(&record->reservations, latest, strlen(latest), row);
+    }
+    for (size_t i = 0; seen.count > 0 && i < record->node_count; i++)
+        if (record->nodes[i])
+            find_reservation(record, record->nodes[i]);
+    table_release(&seen);
+}
+
 static int add_node(struct record *record, const struct node *node, struct error *error)
 {
     if (node->id < 0 || node->id >= MAX_NODES)
@@ -86,6 +136,8 @@ static int add_node(struct record *record, const struct node *node, struct error
     while (record->node_count <= (size_t)node->id)
         XAPPEND(record->nodes, record->node_count);
     record->nodes[node->id] = keep(record, node, sizeof *node);
+    if (record->reservations.count > 0)
+        find_reservation(record, record->nodes[node->id]);
     return 0;
 }
 
@@ -348,7 +400,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_STACKS:
         return add_stacks(record, &entry->stacks, error);
     case ENTRY_SCHEDULER:
-        record->scheduler = entry->scheduler;
+        add_scheduler(record, &entry->scheduler);
         return 0;
     case ENTRY_INTERRUPTION:
         record->interruption = entry->interruption;
@@ -372,6 +424,7 @@ void record_release(struct record *record)
     free(record->nodes);
     free(record->steps);
     table_release(&record->step_names);
+    table_release(&record->reservations);
     free(record->updates);
     timelines_release(&record->timelines);
     free(record->gaps);

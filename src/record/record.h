@@ -37,6 +37,7 @@ struct record {
     struct stacks *stacks; /* in the order of arrival */
     size_t stacks_count;
     struct scheduler_verdict scheduler; /* zeroed if none was asked */
+    struct table reservations;          /* by job and host */
     struct interruption interruption;   /* zeroed if there was none */
     struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
     bool has_gpu;   /* some node found a GPU's driver */

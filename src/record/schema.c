@@ -70,10 +70,25 @@ static const struct field run_fields[] = {
 };
 SCHEMA(run, false);
 
+static const struct field reservation_fields[] = {
+    PLAIN(reservation, host, TEXT),
+    PLAIN(reservation, bytes, SIZE),
+    PLAIN(reservation, gpus, INT32),
+};
+SCHEMA(reservation, false);
+
 static const struct field scheduler_fields[] = {
     PLAIN(scheduler_verdict, name, TEXT),
     PLAIN(scheduler_verdict, enforces, TEXT),
     PLAIN(scheduler_verdict, ended_for_memory, BOOL),
+    PLAIN(scheduler_verdict, job, TEXT),
+    PLAIN(scheduler_verdict, state, TEXT),
+    PLAIN(scheduler_verdict, reason, TEXT),
+    PLAIN(scheduler_verdict, job_name, TEXT),
+    PLAIN(scheduler_verdict, account, TEXT),
+    PLAIN(scheduler_verdict, partition, TEXT),
+    PLAIN(scheduler_verdict, cpus, INT32),
+    NESTED(scheduler_verdict, reservations, ARRAY, reservation),
 };
 static const struct schema scheduler_schema =
     {"scheduler", scheduler_fields, COUNT_OF(scheduler_fields), sizeof(struct scheduler_verdict),
@@ -94,6 +109,9 @@ static const struct field node_fields[] = {
     PLAIN(node, memory_bytes, SIZE),
     PLAIN(node, reserved_bytes, SIZE),
     NESTED(node, numa, ARRAY, numa_node),
+    PLAIN(node, scheduler, TEXT),
+    PLAIN(node, scheduler_job, TEXT),
+    PLAIN(node, scheduler_host, TEXT),
 };
 SCHEMA(node, false);
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launchers/launcher.h"
+#include "proc/process_words.h"
 #include "record/wire.h"
 
 static size_t send_entry(const struct local_node *local, struct entry *entry)
@@ -20,10 +22,26 @@ static size_t send_entry(const struct local_node *local, struct entry *entry)
     return length;
 }
 
+/* A visitor may have come from outside the job. Texts last as long as `words`. */
+static void name_scheduler(struct local_node *local, struct process_words *words, struct node *node)
+{
+    bool asks_rank = local->setup.policy.is_visitor && local->rank_list.count > 0;
+    char *const *environment = process_words_read(
+        words, &local->fs, asks_rank ? local->rank_list.ranks[0]->pid : getpid(), "environ");
+    const struct launcher *scheduler = launcher_of_job(environment);
+
+    if (!scheduler)
+        return;
+    node->scheduler = scheduler->name;
+    node->scheduler_job = environment_get(environment, scheduler->job_variable);
+    node->scheduler_host = environment_get(environment, scheduler->host_variable);
+}
+
 void local_node_introduce(struct local_node *local)
 {
     struct utsname system = {0};
     struct identity daemon;
+    struct process_words words = {0};
     struct arena arena = {0};
 
     if (local->introduced)
@@ -33,7 +51,7 @@ void local_node_introduce(struct local_node *local)
     struct entry entry = {ENTRY_NODE, .node = {.id = local->setup.node,
                                                .host = system.nodename,
                                                .daemon_pid = UNKNOWN,
-                                               .reserved_bytes = local->setup.reserved_bytes}};
+                                               .reserved_bytes = UNKNOWN}};
     if (local->setup.daemon) {
         bool seen = process_identify(&local->fs, local->setup.daemon, &daemon) == 0;
 
@@ -41,7 +59,9 @@ void local_node_introduce(struct local_node *local)
         entry.node.daemon_pid = local->setup.daemon;
     }
     topology_describe(local->topology, &arena, &entry.node);
+    name_scheduler(local, &words, &entry.node);
     send_entry(local, &entry);
+    process_words_release(&words);
     arena_release(&arena);
 }
 

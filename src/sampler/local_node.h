@@ -16,7 +16,6 @@ struct local_node_setup {
     int32_t node;
     pid_t daemon; /* 0 for none */
     struct sampler_policy policy;
-    int64_t reserved_bytes; /* or UNKNOWN */
     struct sampling sampling;
     message_sender *send;
     void (*find_ranks)(void *context); /* enter any that are new, now; may be NULL */

@@ -90,7 +90,6 @@ void fuzz_proc(const char *data, size_t size)
         .daemon = DAEMON,
         .policy = {.message_allowance = COSTLY_MESSAGE_ALLOWANCE,
                    .descriptor_divisor = GUEST_DESCRIPTOR_DIVISOR},
-        .reserved_bytes = UNKNOWN,
         .sampling = {.watch = true, .mappings = true, .interval_ms = 1, .cpu_budget_ppm = 1000000},
         .send = check_message}));
     for (const char *part; (part = parts_next(&parts, &length));)

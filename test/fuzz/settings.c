@@ -1,6 +1,6 @@
 /* Lines of NAME=VALUE, as the environment: our settings, the launchers', and the run's credentials.
  * Each value also goes to every parser of a flag's value, and as words to every launcher. The
- * lines are also the scheduler's settings. */
+ * lines are also the scheduler's settings, and its description of job 7. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -118,6 +118,20 @@ static void load_settings(void)
     buffer_release(&word);
 }
 
+static void read_job(const char *data)
+{
+    struct scheduler_verdict verdict = {0};
+    struct arena arena = {0};
+    char *text = xstrdup(data);
+
+    launcher_scheduler()->read_job(text, "7", &arena, &verdict);
+    for (size_t i = 0; i < verdict.reservation_count; i++)
+        REQUIRE(verdict.reservations[i].host && verdict.reservations[i].bytes >= UNKNOWN);
+    free(verdict.reservations);
+    arena_release(&arena);
+    free(text);
+}
+
 void fuzz_settings(const char *data, size_t size)
 {
     char **original = environ;
@@ -142,7 +156,7 @@ void fuzz_settings(const char *data, size_t size)
     identify_rank();
     for (size_t i = 0; i < count; i++)
         give_launchers(strchr(variables[i], '=') + 1);
-    REQUIRE(launcher_reserved_bytes(environ) >= UNKNOWN);
+    read_job(data);
     if (credentials_load(&credentials, &error) == 0)
         REQUIRE(credentials.address_count <= MAX_ADDRESSES && credentials.sampling.interval_ms > 0);
     else if (getenv(CREDENTIALS_VARIABLE))

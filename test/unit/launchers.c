@@ -3,6 +3,7 @@
 
 #include "launchers/launch.h"
 #include "launchers/program_name.h"
+#include "record/record.h"
 
 /* Words with spaces between, as a list that lasts until the next call. */
 static char *const *split(const char *text)
@@ -31,7 +32,7 @@ static void knows_ranks(void **state UNUSED)
         {"PMI_RANK=1234567890", NULL},
         {SRUN, "7.2 1/2"},
         {SRUN "PMI_RANK=1 PMIX_RANK=1 PMIX_NAMESPACE=slurm.pmix.7.2", "7.2 1/2"},
-        {SRUN "MEMPROFILE_OUTER_STEP=7.2", NULL},
+        {SRUN "MEMPROFILE_OUTER_STEP=7.2/-1", NULL},
         {SRUN "MEMPROFILE_STEP=0", NULL},
         {SRUN "MEMPROFILE_STEP=4 MPI_LOCALRANKID=0 PMI_RANK=5 PMI_SIZE=8", "mpiexec.4 5/8"},
         {"MEMPROFILE_STEP=0 MEMPROFILE_STEP_SIZE=6 PMI_ID=5 PMI_SPAWNED=1",
@@ -96,12 +97,8 @@ static void passes_flags_on(void **state UNUSED)
         const char *command;
         const char *settings; /* without MEMPROFILE_; NULL if it starts nothing */
     } cases[] = {
-        {"/no/srun -N2 --mem=2G app", "MEM_PER_NODE=2048 "},
-        {"/no/srun --comment text -lN 2 --mem-per-cpu 300 app", "MEM_PER_CPU=300 "},
-        {"/no/srun -N2 app --mem=2G", ""},
-        {"/no/srun --unknown /bin/sh --mem=2G", ""},
-        {"/no/srun --mem=1G a : -n2 b : --mem=5 c",
-         "MEM_PER_NODE_HET_GROUP_0=1024 MEM_PER_NODE_HET_GROUP_1=1024 MEM_PER_NODE_HET_GROUP_2=5 "},
+        {"/no/srun --comment text -lN 2 app --version", ""},
+        {"/no/srun --unknown /bin/sh --version", ""},
         {"/no/srun --version", NULL},
         {"/no/mpiexec -genv A -n -hosts a,b -n 2 x -V : -np 3 y", "STEP_HOSTS=a,b STEP_SIZE=5 "},
         {"/no/mpiexec -n 2 x : y", "STEP_HOSTS= STEP_SIZE=-1 "},
@@ -127,40 +124,53 @@ static void passes_flags_on(void **state UNUSED)
     }
 }
 
-#define JOB "SLURM_JOB_NODELIST=n[1-3],gpu SLURM_JOB_CPUS_PER_NODE=8(x2),4,16 "
-#define PER_CPU JOB "SLURM_MEM_PER_CPU=100 SLURM_CPUS_ON_NODE=2 SLURMD_NODENAME="
-#define HETEROGENEOUS                                                                              \
-    "SLURM_HET_SIZE=2 SLURM_JOB_NODELIST=n1 SLURM_MEM_PER_NODE=100 "                               \
-    "SLURM_JOB_NODELIST_HET_GROUP_0=n1 SLURM_MEM_PER_NODE_HET_GROUP_0=100 "                        \
-    "SLURM_JOB_NODELIST_HET_GROUP_1=n[2-3] SLURM_MEM_PER_CPU_HET_GROUP_1=50 "                      \
-    "SLURM_JOB_CPUS_PER_NODE_HET_GROUP_1=4,6 SLURMD_NODENAME="
+static int64_t reserved_mib(struct record *record, const char *host, const char *alias,
+                            const char *job)
+{
+    struct node node = {(int32_t)record->node_count, host, .reserved_bytes = UNKNOWN,
+                        .scheduler_job = job, .scheduler_host = alias};
+
+    assert_int_equal(record_add(record, &(struct entry){ENTRY_NODE, .node = node}, NULL), 0);
+    return record->nodes[node.id]->reserved_bytes / MIB;
+}
 
 static void knows_reservations(void **state UNUSED)
 {
-    static const struct {
-        const char *environment;
-        int64_t mib;
-    } cases[] = {
-        {JOB, UNKNOWN},
-        {JOB "SLURM_MEM_PER_NODE=0", UNKNOWN},
-        {JOB "SLURM_MEM_PER_NODE=much", UNKNOWN},
-        {JOB "SLURM_MEM_PER_CPU=100", UNKNOWN},
-        {JOB "SLURM_MEM_PER_NODE=4096", 4096},
-        {PER_CPU "n1", 800},
-        {PER_CPU "n2", 800},
-        {PER_CPU "n3", 400},
-        {PER_CPU "gpu", 1600},
-        {PER_CPU "other", 200},
-        {PER_CPU "n1 MEMPROFILE_MEM_PER_NODE=7", 7},
-        {HETEROGENEOUS "n1", 100},
-        {HETEROGENEOUS "n2", 200},
-        {HETEROGENEOUS "n3", 300},
-        {HETEROGENEOUS "other", UNKNOWN},
-    };
+    char answer[] =
+        "JobId=6 ArrayJobId=7 ArrayTaskId=1 JobName=x HetJobId=7\n"
+        "     Nodes=n9 CPU_IDs=0 Mem=1 GRES=\n\n"
+        "JobId=7 HetJobId=7 HetJobOffset=0 JobName=my JobState=X\n"
+        "   Priority=1 Nice=0 Account=lab QOS=(null)\n"
+        "   JobState=RUNNING Reason=None Dependency=(null)\n"
+        "   Partition=all AllocNode:Sid=head:0\n"
+        "   NumNodes=3 NumCPUs=9 NumTasks=9\n"
+        "     Nodes=n[1-2] CPU_IDs=0-3 Mem=1200 GRES=gpu:a:2(IDX:0,2),gpu:1(IDX:3),x:4\n"
+        "     Nodes=n3 CPU_IDs=0 Mem=0 GRES=\n"
+        "   Comment=a Nodes=n4 Mem=4\n\n"
+        "JobId=8 HetJobId=7 HetJobOffset=1 JobName=other\n"
+        "   NumNodes=1 NumCPUs=1 NumTasks=1\n"
+        "     Nodes=n2 CPU_IDs=4 Mem=50 GRES=\n";
+    struct record record = {.run.format_version = 1};
+    struct entry entry = {.kind = ENTRY_SCHEDULER};
+    struct scheduler_verdict *verdict = &entry.scheduler;
 
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(launcher_reserved_bytes(split(cases[i].environment)),
-                         cases[i].mib == UNKNOWN ? UNKNOWN : cases[i].mib * MIB);
+    assert_int_equal(reserved_mib(&record, "n1.site", NULL, "7"), 0);
+    assert_true(launcher_scheduler()->read_job(answer, "7", &record.arena, verdict));
+    assert_string_equal(verdict->job_name, "my JobState=X");
+    assert_string_equal(verdict->state, "RUNNING");
+    assert_string_equal(verdict->account, "lab");
+    assert_string_equal(verdict->partition, "all");
+    assert_int_equal(verdict->cpus, 10);
+    assert_int_equal(verdict->reservation_count, 4);
+    assert_int_equal(verdict->reservations[0].gpus, 3);
+    assert_int_equal(record_add(&record, &entry, NULL), 0);
+    assert_int_equal(record.nodes[0]->reserved_bytes, 1200 * MIB);
+    assert_int_equal(reserved_mib(&record, "n2", "n1", NULL), 1250);
+    assert_int_equal(reserved_mib(&record, "ip-10", "n1", "7"), 1200);
+    assert_int_equal(reserved_mib(&record, "n1", NULL, "9"), 0);
+    assert_int_equal(reserved_mib(&record, "n3", NULL, "7"), 0);
+    free(verdict->reservations);
+    record_release(&record);
 }
 
 static void names_programs(void **state UNUSED)

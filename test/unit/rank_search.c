@@ -69,7 +69,6 @@ static void attach(const char *word)
     struct local_node_setup setup = {
         .root = machine_root,
         .policy = {.message_allowance = 8, .descriptor_divisor = 3, .is_visitor = true},
-        .reserved_bytes = UNKNOWN,
         .sampling = {.watch = true, .interval_ms = 100, .cpu_budget_ppm = budget_ppm},
         .send = on_message};
 
@@ -116,10 +115,10 @@ static void assert_ranks(const char *expected)
 
 static void a_job_is_its_script_and_steps_and_nothing_of_ours(void **state UNUSED)
 {
-    start_task(11, "7.batch", "job.sh", "SLURM_MEM_PER_NODE=100 SLURM_STEP_ID=9");
+    start_task(11, "7.batch", "job.sh", "SLURMD_NODENAME=alias SLURM_STEP_ID=9");
     start(12, 11, "srun", "srun app", SCRIPT "SLURM_STEP_ID=9");
     start(13, 11, "memprofile", "memprofile attach --job 7", SCRIPT);
-    start_task(21, "7.0", "app", STEP_0 "SLURM_MEM_PER_NODE=10");
+    start_task(21, "7.0", "app", STEP_0);
     start(22, 21, "helper", "helper", "SLURM_JOB_ID=7 SLURM_TASK_PID=21 SLURM_PROCID=0 " STEP_0);
     start(23, 20, "epilog", "epilog", "SLURM_JOB_ID=7 SLURM_TASK_PID=19 SLURM_PROCID=1 " STEP_0);
     start(24, 1, "memprofile-agen", "agent", "SLURM_JOB_ID=7 SLURM_PROCID=0 " STEP_0);
@@ -131,7 +130,8 @@ static void a_job_is_its_script_and_steps_and_nothing_of_ours(void **state UNUSE
     assert_ranks("command:0=11+12 7.0:0=21+22");
     assert_non_null(strstr(told.data, "command/1/job.sh "));
     assert_non_null(strstr(told.data, "7.0/4/app "));
-    assert_int_equal(last[ENTRY_NODE].node.reserved_bytes, 100 * MIB);
+    assert_string_equal(last[ENTRY_NODE].node.scheduler_job, "7");
+    assert_string_equal(last[ENTRY_NODE].node.scheduler_host, "alias");
     assert_int_equal(last[ENTRY_NODE].node.daemon_pid, 20);
 
     end(21), end(22);

@@ -358,8 +358,6 @@ static void follow(struct supervisor *supervisor, const struct launch *launcher,
 {
     struct local_node_setup local = {.daemon = launcher ? supervisor->child.pid : 0,
                                      .policy = policy,
-                                     .reserved_bytes =
-                                         launcher ? UNKNOWN : launcher_reserved_bytes(environ),
                                      .sampling = supervisor->setup->settings->sampling,
                                      .send = send_own,
                                      .context = supervisor};

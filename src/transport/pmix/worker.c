@@ -203,7 +203,6 @@ static void *work(void *unused)
             .node = (int32_t)host_self()->rank,
             .daemon = getpid(),
             .policy = choose_policy(),
-            .reserved_bytes = launcher_reserved_bytes(environ),
             .sampling = worker.sampling,
             .send = send_message,
             .find_ranks = find_ranks,

@@ -186,12 +186,10 @@ static void prepare_process(const char *host)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static int read_settings(char **words, struct local_node_setup *setup, struct error *error)
+static int read_settings(const char *word, struct local_node_setup *setup, struct error *error)
 {
-    if (sampling_parse(words[0], &setup->sampling) < 0)
+    if (sampling_parse(word, &setup->sampling) < 0)
         return fail(error, "it has another version of memprofile");
-    if (words[1] && parse_count(words[1], 1, INT64_MAX, &setup->reserved_bytes, NULL) < 0)
-        return fail(error, "'%s' is not a number of bytes", words[1]);
     setup->sampling.limits = (struct limits){0};
     setup->sampling.stacks = false;
     return 0;
@@ -204,7 +202,6 @@ int main(int argc, char **argv)
                                                 .descriptor_divisor = OWN_DESCRIPTOR_DIVISOR,
                                                 .reports_own_pss = true,
                                                 .is_visitor = true},
-                                     .reserved_bytes = UNKNOWN,
                                      .send = send_message,
                                      .find_ranks = find_ranks};
     struct utsname system = {0};
@@ -212,14 +209,14 @@ int main(int argc, char **argv)
     struct target target = {0};
     struct error error = {"it ran out of memory or file descriptors"};
 
-    if (argc < 3 || argc > 4) {
+    if (argc != 3) {
         say("the probe is started by 'memprofile attach', and not by hand");
         return STATUS_BAD_INPUT;
     }
     int termination = watch_for_termination();
     uname(&system);
     prepare_process(system.nodename);
-    bool ready = termination >= 0 && read_settings(argv + 2, &setup, &error) == 0 &&
+    bool ready = termination >= 0 && read_settings(argv[2], &setup, &error) == 0 &&
                  target_open(&target, argv[1], &fs, system.nodename, &error) == 0 &&
                  (probe.sampler = sampler_create(&setup));
     if (ready) {

@@ -1,12 +1,11 @@
 /* How to start the program that reads one host of a running job:
  *
- *     memprofile-probe TARGET SAMPLING [RESERVED]
+ *     memprofile-probe TARGET SAMPLING
  *
  * TARGET    job:ID      every step of the scheduler's job, and its batch script
  *           pid:PID     a launcher's ranks on this host; or any other process's tree
  *           launch:KEY  a launcher's ranks on another host, by the key from launch_key_find
  * SAMPLING  from sampling_format. Limits and stacks are ignored.
- * RESERVED  the bytes that the job has on this host, for when its processes do not say
  *
  * No word needs quotes in a shell. It speaks as lines.h says, under a random name. It sends its
  * ENTRY_NODE (with id 0) and its steps at once, even if it has no ranks, and then obeys each

@@ -53,16 +53,6 @@ static bool has_step(const struct rank_list *rank_list, const char *step)
     return false;
 }
 
-/* The script has the job's own variables. A step's may describe only the step. */
-static void note_reservation(struct rank_search *search, const struct finding *finding)
-{
-    int64_t bytes = launcher_reserved_bytes(finding->environment);
-
-    if (bytes != UNKNOWN &&
-        (text_equal(finding->rank.step, STEP_COMMAND) || !search->reserved_bytes))
-        search->reserved_bytes = bytes;
-}
-
 static void note_start(struct rank_search *search, int64_t unix_ms)
 {
     int64_t *earliest = &sampler_node(search->sampler)->need.unmapped.job_unix_ms;
@@ -98,7 +88,6 @@ static void enter_rank(struct rank_search *search, const struct identity *proces
         target_name_by_pid(search->target, process->pid, name);
     if (!has_step(&local->rank_list, name->step))
         note_step(search, finding);
-    note_reservation(search, finding);
     if (search->target->kind == TARGET_IS_JOB)
         note_job_start(search, finding);
     sampler_add_rank(search->sampler, name->step, name->rank, process->pid);
@@ -233,8 +222,6 @@ void rank_search_begin(struct rank_search *search)
 
     look(search, true);
     search->has_begun = true;
-    if (search->reserved_bytes)
-        local->setup.reserved_bytes = search->reserved_bytes;
     pid_t daemon = choose_daemon(search, &local->rank_list);
     if (daemon) {
         /* A launcher would be counted again in the script that started it. */

@@ -18,12 +18,11 @@ struct rank_search {
     size_t unsettled_count;
     pid_t cursor[2]; /* the newest pid at the last two looks */
     int64_t scanned_ms;
-    int64_t reserved_bytes;
     bool knows_start; /* of a scheduler's job */
     bool has_begun;
 };
 
-/* The first look. It gives the sampler its daemon and reservation, and introduces the node. */
+/* The first look. It gives the sampler its daemon, and introduces the node. */
 void rank_search_begin(struct rank_search *search);
 
 /* If `thorough`, by a scan of all; otherwise by trying only new pids. */

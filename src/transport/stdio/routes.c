@@ -71,14 +71,30 @@ static void add_local_route(struct routes *routes, pid_t pid)
     words_add(&add_route(routes, ROUTE_LOCAL, TARGET_PID, number)->hosts, "%s", own_host());
 }
 
+/* A step has the same number of GPUs on all its hosts. */
+static void add_slurm_host(struct routes *routes, const struct slurm_job *job, const char *host,
+                           const char *prefix, const char *name)
+{
+    int32_t gpus = slurm_job_gpus(job, host);
+    struct route *route = NULL;
+
+    for (size_t i = 0; i < routes->count; i++)
+        if (routes->all[i].kind == ROUTE_SLURM && routes->all[i].gpus == gpus)
+            route = &routes->all[i];
+    if (!route)
+        route = add_route(routes, ROUTE_SLURM, prefix, name);
+    route->gpus = gpus;
+    words_add(&route->hosts, "%s", host);
+}
+
 int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, struct error *error)
 {
     struct slurm_job job;
     int result = slurm_job_find(&job, id, false, timeout_ms, error);
 
     if (result == 0) {
-        add_route(routes, ROUTE_SLURM, TARGET_JOB, job.id)->hosts = job.hosts;
-        job.hosts = (struct words){0};
+        for (size_t i = 0; i < job.hosts.count; i++)
+            add_slurm_host(routes, &job, job.hosts.list[i], TARGET_JOB, job.id);
         routes->slurm_job = xstrdup(job.id);
         words_add(&routes->command, "%s", job.name);
     }
@@ -170,19 +186,16 @@ static int add_slurm_route(struct routes *routes, const struct launch *launch,
                            struct error *error)
 {
     bool is_daemon = mpiexec_is_own_daemon(launch);
-    struct words hosts = {0};
     struct slurm_job job;
     int result =
         slurm_job_find(&job, launcher_scheduler_job(launch->environment), true, timeout_ms, error);
 
     named = named->count ? named : &job.hosts;
-    for (size_t i = 0; i < named->count; i++)
-        if (!is_daemon || !is_own_host(named->list[i]))
-            words_add(&hosts, "%s", named->list[i]);
     if (is_daemon)
         add_local_route(routes, launch->pid);
-    if (hosts.count > 0)
-        add_route(routes, ROUTE_SLURM, TARGET_LAUNCH, key)->hosts = hosts;
+    for (size_t i = 0; i < named->count; i++)
+        if (!is_daemon || !is_own_host(named->list[i]))
+            add_slurm_host(routes, &job, named->list[i], TARGET_LAUNCH, key);
     if (result == 0)
         routes->slurm_job = xstrdup(job.id);
     slurm_job_release(&job);
@@ -308,7 +321,8 @@ void route_command(const struct routes *routes, const struct route *route,
         words_add(command, "exec %s", buffer_text(&line));
     } else {
         if (route->kind == ROUTE_SLURM)
-            slurm_step_command(command, routes->slurm_job, hosts, sampling->timeout_ms);
+            slurm_step_command(command, routes->slurm_job, hosts, route->gpus,
+                               sampling->timeout_ms);
         for (char *const *word = words; *word; word++)
             words_add(command, "%s", *word);
     }

@@ -17,6 +17,7 @@ enum route_kind {
 struct route {
     enum route_kind kind;
     struct words hosts;
+    int32_t gpus;         /* on each, for ROUTE_SLURM */
     const char *obstacle; /* why it cannot be taken; or NULL */
     char target[64];      /* the probe's */
 };

@@ -282,7 +282,6 @@ int main(int argc, char **argv)
     };
     struct local_node_setup setup = {.daemon = agent.daemon,
                                      .policy = policy,
-                                     .reserved_bytes = launcher_reserved_bytes(environ),
                                      .sampling = agent.credentials.sampling,
                                      .send = send_message};
     if (event_loop_start(&agent.loop, agent.base, &setup, after_run) == 0) {
