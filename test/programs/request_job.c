@@ -5,6 +5,8 @@
  *   request_job sysv       150 MiB in a detached System V segment, and 50 MiB of its own
  *   request_job detached   200 MiB in a worker that has left its parent and its session
  *   request_job spike      20 MiB, and for a moment 180 MiB more
+ *   request_job plain      200 MiB, for a cgroup that swaps some of it
+ *   request_job huge       100 MiB of hugetlb pages, and 60 MiB of others
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,6 +86,14 @@ static int brief_spike(void)
     return usleep(HOLD_US / 2);
 }
 
+static int huge_pages(void)
+{
+    take(60);
+    return mmap(NULL, (size_t)100 * MIB, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_POPULATE, -1, 0) == MAP_FAILED ||
+           usleep(HOLD_US);
+}
+
 int main(int argc, char **argv)
 {
     const char *kind = argc == 2 ? argv[1] : "";
@@ -96,6 +106,10 @@ int main(int argc, char **argv)
         return detached_worker();
     if (strcmp(kind, "spike") == 0)
         return brief_spike();
-    fputs("usage: request_job fork|sysv|detached|spike\n", stderr);
+    if (strcmp(kind, "plain") == 0)
+        return !take(200) || usleep(HOLD_US);
+    if (strcmp(kind, "huge") == 0)
+        return huge_pages();
+    fputs("usage: request_job fork|sysv|detached|spike|plain|huge\n", stderr);
     return 2;
 }
