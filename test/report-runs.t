@@ -12,7 +12,7 @@ record() {
         | {points: [[0, $bytes, $bytes, null, "measured"]],
            statistics: {samples: 9, pss: [$bytes, null, null]}} as $track
         | {type: "run", format_version: 1, command: "srun \($program)", user,
-           scheduler_job: .job, array_element: .element,
+           scheduler_job: (if .inside or .element then .job else null end), array_element: .element,
            started_unix_s: (1742000000 + .start), sampling: {watch: true, interval_ms: 100}},
           {type: "node", id: 0, host, reserved_bytes: (1000 * 1048576)},
           {type: "step", name: "s\(.start)", size: 1, scheduler_job: .job, command: $program},
@@ -155,11 +155,11 @@ test_expect_success 'efficiency: launches in turn count once, as do copies' '
 test_expect_success 'efficiency: an element of an array is a job, under either name that sacct has' '
     record array/a.jsonl solver 100 "job: \"21\", element: \"20_1\"" &&
     record array/b.jsonl solver 200 "job: \"20\", element: \"20_2\"" &&
-    jobs_are array -- "20_2 1000 200 exact 10" "20_1 1000 100 exact 10" &&
+    jobs_are array -- "20_2 1000 200 lower bound 10" "20_1 1000 100 lower bound 10" &&
     printf "%s\n" "JobID|User|State|ReqMem|NNodes|MaxRSS" "20_1|ida|COMPLETED|1000M|1|" \
         "20_1.0||COMPLETED||1|50M" >sacct && sed "s/JobID/JobIDRaw/; s/20_1/21/" sacct >raw &&
-    jobs_are sacct array -- "20_1 1000 100 exact 10" "20_2 1000 200 exact 10" &&
-    jobs_are raw array -- "21 1000 100 exact 10" "20_2 1000 200 exact 10"
+    jobs_are sacct array -- "20_1 1000 100 exact 10" "20_2 1000 200 lower bound 10" &&
+    jobs_are raw array -- "21 1000 100 exact 10" "20_2 1000 200 lower bound 10"
 '
 
 test_expect_success 'efficiency: launches side by side are added, on each host' '
@@ -200,6 +200,20 @@ script flood "mount -t tmpfs -o nr_inodes=0 none flooded && cp runs/1.jsonl floo
 test_expect_success ROOT "one user's million files do not stop the report of the others" '
     mkdir flooded && unshare -m ./flood >out.json 2>err && contains err "owner has more than the limit" &&
     holds out.json "[.runs[].record] == [\"./1.jsonl\"] and (.unreadable | length) == 1"
+'
+
+test_expect_success 'a launch in a batch job has no request for that job, until sacct shows the script' '
+    record batch/a.jsonl solver 50 "job: \"7\", inside: true" && jobs_are batch -- "7 1000 50 lower bound 10" &&
+    holds out.json ".users[0] | .suggested_bytes == null and (.no_request_because | test(\"batch script\"))" &&
+    show batch && lacks out "--mem" && contains out " >=60M +whole " && contains prose "1 run inside a batch job" &&
+    holds out.json ".runs[0].part_of_job and .all.request_bytes == null and .all.least_request_bytes == 60 * 1048576" &&
+    show batch/a.jsonl && contains prose "--mem=60M per node [^;]* covers only this command" &&
+    holds out.json .advice.part_of_job && show runs/1.jsonl && lacks prose "only this command" &&
+    printf "%s\n" "JobID|User|State|ReqMem|NNodes|MaxRSS" "7|ida|COMPLETED|1000M|1|" \
+        "7.batch||COMPLETED||1|700M" >sacct && jobs_are sacct batch -- "7 1000 700 exact null" &&
+    holds out.json ".users[0].suggested_request == \"--mem=840M\"" &&
+    record batch/b.jsonl solver 10 "job: \"8\"" && record batch/c.jsonl solver 10 "job: \"9\"" &&
+    memprofile efficiency batch >out && contains out "--mem=60M \*" && contains out "leaves out 1 job of unknown need"
 '
 
 test_done

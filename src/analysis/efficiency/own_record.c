@@ -69,6 +69,10 @@ static void keep_largest(struct job_list *list, struct account *job)
 {
     struct account *known = job_list_find(list, job);
 
+    if (known && !known->skipped)
+        job->script_unseen = known->script_unseen &= job->script_unseen;
+    if (job->script_unseen)
+        job->bound = USE_LOWER_BOUND;
     if (!known || (known->skipped && job->used >= 0)) {
         job_list_add(list, job);
     } else if (!job->skipped && !known->skipped) {
@@ -111,6 +115,7 @@ static void add_job(void *list, const struct launches *launches)
                                         : USE_EXACT;
     job.killed = launches->killed;
     job.unseen = launches->unseen;
+    job.script_unseen = launches->script_unseen;
     if (launches->reserved_hosts > 0)
         job.nodes = launches->reserved_hosts;
     /* Use on a host without a reservation has nothing to be set against. */

@@ -173,6 +173,7 @@ static struct launches join(struct sweep *sweep, const struct run_summary *const
         job.partial |= run->state != RUN_WHOLE && run->state != RUN_UNMEASURED;
         job.killed |= run->state == RUN_KILLED;
         job.unseen |= run->unseen;
+        job.script_unseen |= run->part_of_job;
         job.lacks_reservation |= run->lacks_reservation;
     }
     job.used = job.largest->peak.bytes;

@@ -22,6 +22,7 @@ struct launches {
     bool partial;     /* some launch was not seen whole */
     bool killed;
     bool unseen;
+    bool script_unseen;
     bool lacks_reservation;
 };
 

@@ -117,6 +117,13 @@ static void measure(struct run_summary *run, const struct job *job, const struct
     run->peak.partial |= run->state != RUN_WHOLE;
 }
 
+/* Release 0.1.0 did not say whether the launcher made the job itself. */
+bool run_is_part_of_job(const struct record *record)
+{
+    return record->run.scheduler_job ||
+           (text_equal(record->run.version, "0.1.0") && record_scheduler_job(record));
+}
+
 struct run_summary run_summarize(const struct record *record, const char *file, struct arena *arena)
 {
     struct table hosts = {0};
@@ -144,6 +151,7 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
                               .ranks = UNKNOWN,
                               .has_end = record->end.time_ms >= 0,
                               .attached = record->run.attached,
+                              .part_of_job = run_is_part_of_job(record),
                               .damaged = record->damaged};
 
     list_hosts(&run, record, arena, &hosts);

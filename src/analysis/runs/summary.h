@@ -60,10 +60,14 @@ struct run_summary {
     bool has_end;
     bool attached;
     bool damaged;
+    bool part_of_job;       /* the script around it was not seen */
     bool unseen;            /* part of it went unmeasured, whatever its state */
     bool lacks_reservation; /* on a host that has ranks */
     bool needs_more_rss;    /* than its request, and the scheduler did not say what it kills on */
 };
+
+/* Whether the run began inside a job, whose script may have used more before, beside or after. */
+bool run_is_part_of_job(const struct record *record);
 
 /* The summary lasts as long as the arena. */
 struct run_summary run_summarize(const struct record *record, const char *file,

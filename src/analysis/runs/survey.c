@@ -14,6 +14,7 @@ static void add_run(struct run_group *group, const struct run_summary *run)
     if (run->need > group->largest->need)
         group->largest = run;
     group->states[run->state]++;
+    group->parts_of_jobs += run->state == RUN_WHOLE && run->part_of_job;
 }
 
 static int compare_programs(const struct run_summary *a, const struct run_summary *b)
@@ -117,5 +118,7 @@ int64_t run_group_least_request(const struct run_group *group)
 
 int64_t run_group_request(const struct run_group *group)
 {
-    return group->states[RUN_WHOLE] == group->count ? run_group_least_request(group) : UNKNOWN;
+    return group->states[RUN_WHOLE] - group->parts_of_jobs == group->count
+               ? run_group_least_request(group)
+               : UNKNOWN;
 }

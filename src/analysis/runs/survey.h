@@ -12,6 +12,7 @@ struct run_group {
     const struct run_summary *largest; /* by its need, which may be UNKNOWN */
     size_t count;
     size_t states[RUN_STATES];
+    size_t parts_of_jobs; /* whole runs that were not all of their job */
     struct spread spread; /* of a program's needs: its whole runs', or without any its snapshots' */
 };
 
@@ -45,7 +46,7 @@ void run_survey_release(struct run_survey *survey);
 /* For each node, enough for all that was seen of every run; UNKNOWN if nothing was. */
 int64_t run_group_least_request(const struct run_group *group);
 
-/* The same, but UNKNOWN unless every run was seen whole. */
+/* The same, but UNKNOWN unless every run was seen whole, and was all of its job. */
 int64_t run_group_request(const struct run_group *group);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/request.h"
+#include "analysis/runs/summary.h"
 #include "base/buffer.h"
 #include "view/report/sections.h"
 
@@ -236,14 +237,16 @@ static void add_request(struct report *report, const struct figures *figures,
         add_forecast(report, &advice->forecast);
     if (advice->basis < ADVICE_MOMENT)
         return;
+    const char *doubt = advice->basis == ADVICE_WHOLE && run_is_part_of_job(report->job->record)
+                            ? " covers only this command; the rest of its batch job may need more"
+                            : doubts[advice->basis];
     document_fact(report->document, "Request", "%s per node (%s%s on %s%s, plus %s%d%%)%s",
                   advice->flag.text, report_amount(report, need->used).text,
                   advice->parts.measure == MEASURE_RSS ? " of RSS" : "", need->host,
                   advice->with_daemon ? " with its daemon" : "",
                   report->job->enforcement == ENFORCES_RSS ? "a shell and " : "",
-                  ADVICE_MARGIN_PERCENT, doubts[advice->basis]);
-    headline(report, figures, advice->flag.text,
-             phrase_of("per node%s", doubts[advice->basis]).text);
+                  ADVICE_MARGIN_PERCENT, doubt);
+    headline(report, figures, advice->flag.text, phrase_of("per node%s", doubt).text);
     add_request_detail(report, advice);
 }
 

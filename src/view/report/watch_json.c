@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/request.h"
+#include "analysis/runs/summary.h"
 #include "view/report/gpu_json.h"
 #include "view/report/process_json.h"
 
@@ -212,6 +213,7 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
         json_put_text(json, "flag", advice.flag.text);
         json_put_int(json, "margin_percent", ADVICE_MARGIN_PERCENT);
         json_put_bool(json, "covers_whole_run", advice.basis == ADVICE_WHOLE);
+        json_put_bool(json, "part_of_job", run_is_part_of_job(peak->job->record));
         json_put_text(json, "basis", need_measure_name(advice.parts.measure));
         json_put_known(json, "unmapped_shared_bytes", advice.parts.unmapped_shared);
         json_put_known(json, "kernel_bytes", advice.parts.kernel);

@@ -10,7 +10,8 @@ void runs_csv(FILE *out, const struct run_survey *survey)
     csv_heading(&csv, (const char *const[]){"record", "user", "job", "program", "started_unix_s",
                                             "duration_s", "ranks", "hosts", "outcome", "state",
                                             "peak_bytes", "need_bytes", "request_bytes", "outlier",
-                                            "program_request_bytes", "command", "ending", NULL});
+                                            "program_request_bytes", "command", "ending",
+                                            "part_of_job", NULL});
     for (const struct run_row *row = survey->rows; row < survey->rows + survey->all.count; row++) {
         const struct run_summary *run = row->run;
 
@@ -31,6 +32,7 @@ void runs_csv(FILE *out, const struct run_survey *survey)
         csv_known(&csv, run_group_request(row->program));
         csv_text(&csv, run->command);
         csv_text(&csv, ending_name(run->ending));
+        csv_known(&csv, run->part_of_job);
         csv_end_row(&csv);
     }
 }

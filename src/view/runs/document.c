@@ -66,7 +66,7 @@ static void add_run(struct grid *table, const struct run_summary *run)
                phrase_of("%s%s", run->peak.partial && run->peak.bytes >= 0 ? ">=" : "",
                          format_figure(run->peak.bytes, run->peak.estimated, false).text)
                    .text);
-    add_request_cell(table, run_request(run), run->state != RUN_WHOLE);
+    add_request_cell(table, run_request(run), run->state != RUN_WHOLE || run->part_of_job);
     grid_text(table, run_state_words[run->state].name)->tone = run->state == RUN_WHOLE ? TONE_PLAIN
                                                                : run->state == RUN_KILLED
                                                                    ? TONE_BAD
@@ -185,7 +185,8 @@ static void add_programs(const struct draft *draft)
         grid_count(table, (int64_t)program->states[RUN_WHOLE]);
         grid_size(table, program->spread.median);
         grid_bound(table, program->largest->need, partial);
-        add_request_cell(table, run_group_least_request(program), partial);
+        add_request_cell(table, run_group_least_request(program),
+                         run_group_request(program) == UNKNOWN);
     }
     if (shown < survey->program_count)
         document_note(draft->document,
@@ -225,6 +226,10 @@ static void add_states(const struct draft *draft)
                         "%zu run%s %s: %s%s", count, plural(count), run_state_words[state].meaning,
                         first->file, count > 1 ? phrase_of(" and %zu more", count - 1).text : "");
     }
+    if (survey->all.parts_of_jobs > 0)
+        document_notice(draft->document, TONE_WARNING, "May need more",
+                        "%zu run%s inside a batch job, of which the rest was not seen",
+                        survey->all.parts_of_jobs, plural(survey->all.parts_of_jobs));
 }
 
 static void add_request(const struct draft *draft)
@@ -244,7 +249,7 @@ static void add_request(const struct draft *draft)
                                         ADVICE_MARGIN_PERCENT),
                           advice_flag(request).text, phrase_of("per node, for %s", runs.text).text);
     } else {
-        size_t open = all->count - all->states[RUN_WHOLE];
+        size_t open = all->count - all->states[RUN_WHOLE] + all->parts_of_jobs;
 
         document_headline(document_fact(document, "Request",
                                         "none is known to cover %s: %zu of %zu may need more than "

@@ -24,6 +24,7 @@ static void put_run(struct json_writer *json, const struct run_row *row)
     json_put_bool(json, "peak_estimated", run->peak.estimated);
     json_put_known(json, "need_bytes", run->need);
     json_put_known(json, "request_bytes", run_request(run));
+    json_put_bool(json, "part_of_job", run->part_of_job);
     json_put_bool(json, "needs_more_rss", run->needs_more_rss);
     json_put_text(json, "outlier", outlier_side(row));
     json_put_text(json, "command", run->command);
