@@ -148,7 +148,7 @@ test_expect_success 'the cgroup, the reservation and an unseen peak go into the 
     show room "job(node(0; \"n0\") + {reserved_bytes: (1000 | mib)}, (alone(0; [[0, 100]]) +
         {cgroup: {limit_bytes: (512 | mib), used_bytes: (112 | mib), cache_bytes: (30 | mib)},
          unseen_rss_bytes: (300 | mib)} | .tracks[0].statistics.rss = [(100 | mib), null, null]))" &&
-    contains room.table "^Headroom +400.0 MiB of the cgroup.s 512.0 MiB" &&
+    contains room.table "^Headroom +~202.0 MiB of the cgroup.s 512.0 MiB on n0 .~310.0 MiB used" &&
     contains room.table "RSS of 300.0" && contains room.table "~310.0 MiB \(31%\)" &&
     holds room.json ".advice.flag == \"--mem=380M\" and .headroom.cache_bytes == 30 * 1048576"
 '
@@ -175,6 +175,43 @@ test_expect_success 'unmapped and kernel memory count as far as they were held w
         alone(0; [[0, 10], [500, 200, \"spike\"]]) + need(310; 300; 0; 0; null))" &&
     needs spiked 510 .estimated &&
     needs plain 810 ".basis == \"pss\" and .unmapped_shared_bytes == null"
+'
+
+# outside NAME TOTAL NEED: a rank of 100 MiB has 400 more in that series, and NEED in its need.
+outside() {
+    echo "alone(0; [[0, 100]]) + need($2; 0; 0; 0; null) | .need.$1_bytes = ($3 | mib) |
+        .tracks[0].$1_bytes = (400 | mib) |
+        .series = [{name: \"$1\", points: [[1000, (400 | mib), null, null, \"measured\"]]}]"
+}
+
+test_expect_success 'swap is beside the peak and in the request, as far as it was held with the ranks' '
+    show swap "job(node(0; \"n0\"), ($(outside swap 500 400)))" &&
+    needs swap 510 ".swap_bytes == 400 * 1048576" &&
+    says swap "Swap 400.0 MiB more in ranks at 1.0 s.*Made of 100.0 MiB ranks, 400.0 MiB in swap" &&
+    holds swap.json "[.peak | ., .hosts[0], .ranks[0] | .swap_bytes / 1048576] == [400, 400, 400]" &&
+    show later "job(node(0; \"n0\"), ($(outside swap 420 400)))" && needs later 430 true
+'
+
+test_expect_success 'hugetlb is in every view, and in the request only where it is charged' '
+    show charged "job(node(0; \"n0\"), ($(outside hugetlb 500 400)))" &&
+    needs charged 510 true && lacks charged.table "need not" &&
+    show huge "job(node(0; \"n0\"), ($(outside hugetlb 100 0)))" && needs huge 110 true &&
+    says huge "Hugetlb 400.0 MiB more .* need not cover it.*110.0 MiB used, 400.0 MiB of hugetlb" &&
+    memprofile report --format html huge.jsonl >huge.html && grep -q ">hugetlb<" huge.html &&
+    record "start, node(0; \"n0\"), ($(outside hugetlb 100 0) | .final = false)" | memprofile top - >top &&
+    contains top "^Not in PSS: hugetlb 400.0 MiB" && contains top "^0 .* peak hugetlb 400.0 MiB"
+'
+
+# in_cgroup USED: a host that needs 160 MiB, whose cgroup was seen with that much.
+in_cgroup() {
+    show "cgroup$1" "job(node(0; \"n0\"), alone(0; [[0, 30]]) + need(150; 120; 0; 0; null) +
+        {cgroup: {limit_bytes: (512 | mib), used_bytes: ($1 | mib)}})"
+}
+
+test_expect_success "headroom has the request's use, unless the cgroup holds only some of the ranks" '
+    in_cgroup 30 && says cgroup30 "160.0 MiB on n0.*Headroom 352.0 MiB .*160.0 MiB used." &&
+    in_cgroup 260 && says cgroup260 "Headroom 252.0 MiB .*160.0 MiB used, 100.0 MiB by others" &&
+    in_cgroup 15 && says cgroup15 "Headroom 497.0 MiB .*15.0 MiB used"
 '
 
 test_expect_success "a cgroup's charge is the floor, and is drawn" '

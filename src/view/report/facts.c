@@ -128,6 +128,8 @@ static void add_parts(struct report *report, const struct host_need *need)
     } parts[] = {{need->daemons, "daemons"},
                  {need->unmapped_shared, "shared memory that nothing maps"},
                  {need->kernel, "kernel memory"},
+                 {need->swap, "in swap"},
+                 {need->hugetlb, "hugetlb"},
                  {need->other, "more in the job's cgroup"},
                  {need->earlier, "more before we attached"}};
     struct buffer text = {0};
@@ -262,17 +264,21 @@ static void add_advice(struct report *report, const struct figures *figures)
     if (figures->snapshot ? reserved->host != NULL : report->job->watched)
         add_request(report, figures, &advice);
     if (room->host)
-        document_fact(report->document, "Headroom", "%s%s of %s %s on %s (%s used%s)",
-                      room->used.partial ? "at most " : "",
-                      format_figure(allowance_left(room), room->used.estimated, false).text,
-                      room->is_cgroup        ? "the cgroup's"
-                      : room->is_reservation ? "the reserved"
-                                             : "the host's",
-                      format_size(room->limit).text, room->host,
-                      report_amount(report, room->used).text,
-                      room->cache > 0
-                          ? phrase_of(", and %s of page cache", format_size(room->cache).text).text
-                          : "");
+        document_fact(
+            report->document, "Headroom", "%s%s of %s %s on %s (%s used%s%s)",
+            room->used.partial ? "at most " : "",
+            format_figure(allowance_left(room), room->used.estimated, false).text,
+            room->is_cgroup        ? "the cgroup's"
+            : room->is_reservation ? "the reserved"
+                                   : "the host's",
+            format_size(room->limit).text, room->host, report_amount(report, room->used).text,
+            room->other < TRIFLE_MIB * MIB ? ""
+                                           : phrase_of(", %s %s", format_size(room->other).text,
+                                                       room->is_cgroup ? "by others" : "of hugetlb")
+                                                 .text,
+            room->cache > 0
+                ? phrase_of(", and %s of page cache", format_size(room->cache).text).text
+                : "");
     if (reserved->host)
         document_fact(report->document, "Reserved", "%s on %s, of which %s (%.0f%%) was %s",
                       format_size(reserved->limit).text, reserved->host,
@@ -311,9 +317,10 @@ static void add_largest_ranks(struct report *report, const struct figures *figur
             format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host);
 
         if (rank->history)
-            document_fact(report->document, label, "%s at %s, %s (RSS %s)", size.text,
+            document_fact(report->document, label, "%s at %s, %s (RSS %s%s)", size.text,
                           format_duration(rank->history->peak.time_ms).text, name.text,
-                          format_size(rank->history->peak.rss).text);
+                          format_size(rank->history->peak.rss).text,
+                          format_outside_pss(rank->history->swap, rank->history->hugetlb).text);
         else
             document_fact(report->document, label, "%s, %s%s", size.text, name.text,
                           totals->total.partial ? ", among those measured" : "");
@@ -358,6 +365,22 @@ static void add_outside_pss(struct report *report, const char *label, const char
                       amount_phrase(amount).text, owners);
 }
 
+static void add_peak_outside_pss(struct report *report, const struct figures *peak,
+                                 const char *label, enum series_name name)
+{
+    const struct moment *most = &report->job->series[name].peak;
+    struct label size = format_size(most->pss);
+
+    if (most->pss < MIB)
+        return;
+    document_fact(report->document, label, "%s more in ranks at %s, which PSS leaves out",
+                  size.text, format_duration(most->time_ms).text);
+    headline(report, peak, size.text, "beside PSS");
+    if (name == SERIES_HUGETLB && advice_for(peak).parts.hugetlb <= 0)
+        document_fact(report->document, "",
+                      "A request need not cover it: no memory cgroup is charged for it here.");
+}
+
 static void add_cost(struct report *report)
 {
     const struct job_cost *cost = &report->job->cost;
@@ -387,6 +410,8 @@ void add_facts(struct report *report, const struct figures *figures)
             add_peak(report, figures);
         else
             add_no_peak(report);
+        add_peak_outside_pss(report, figures, "Swap", SERIES_SWAP);
+        add_peak_outside_pss(report, figures, "Hugetlb", SERIES_HUGETLB);
         if (unseen)
             document_fact(report->document, "Unseen peak",
                           "one of the ranks that ended together on %s reached an RSS of %s between "
@@ -398,10 +423,12 @@ void add_facts(struct report *report, const struct figures *figures)
         add_timeline(report, figures);
     add_largest_ranks(report, figures);
     add_daemons(report, figures);
+    if (!figures->snapshot) {
+        add_cost(report);
+        return;
+    }
     add_outside_pss(report, "Swap", "ranks", figures->ranks.swap);
     add_outside_pss(report, "Swap", "daemons", figures->daemons.swap);
     add_outside_pss(report, "Hugetlb", "ranks", figures->ranks.hugetlb);
     add_outside_pss(report, "Hugetlb", "daemons", figures->daemons.hugetlb);
-    if (!figures->snapshot)
-        add_cost(report);
 }

@@ -95,16 +95,20 @@ static void add_site_title(struct report *report, const struct site_list *list)
 
 static void add_owners(struct report *report, const struct site_list *list)
 {
-    int64_t peak = report->job->series[SERIES_RANKS].peak.pss;
+    const struct history *series = report->job->series;
+    const struct curve *parts[] = {&series[SERIES_RANKS].curve, &series[SERIES_SWAP].curve,
+                                   &series[SERIES_HUGETLB].curve};
+    struct curve all = curve_sum(parts, COUNT_OF(parts));
+    int64_t peak = curve_peak(&all).pss;
 
+    curve_release(&all);
     document_fact(report->document, "Owners", "application %s (%s), MPI %s (%s)",
                   format_size(list->total - list->of_mpi).text,
                   share_of(list, list->total - list->of_mpi).text, format_size(list->of_mpi).text,
                   share_of(list, list->of_mpi).text);
     document_fact(report->document, "Named", "%s, in %zu site%s", share_of(list, list->named).text,
                   list->count, plural(list->count));
-    if (max64(report->job->series[SERIES_SWAP].peak.pss,
-              report->job->series[SERIES_HUGETLB].peak.pss) >= MIB)
+    if (max64(series[SERIES_SWAP].peak.pss, series[SERIES_HUGETLB].peak.pss) >= MIB)
         document_fact(report->document, "Sizes", "include swap, and hugetlb that is not shared");
     if (list->stacks->moment == MOMENT_PEAK && !list->rank &&
         peak - peak / 100 * NEAR_PEAK_PERCENT > list->total)

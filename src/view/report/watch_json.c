@@ -53,6 +53,12 @@ static void put_history(struct json_writer *json, const struct history *history)
     put_statistics(json, &history->statistics);
 }
 
+static void put_outside_pss(struct json_writer *json, int64_t swap, int64_t hugetlb)
+{
+    json_put_known(json, "swap_bytes", swap);
+    json_put_known(json, "hugetlb_bytes", hugetlb);
+}
+
 static void put_rank_name(struct json_writer *json, const struct job *job,
                           const struct history *rank)
 {
@@ -94,6 +100,7 @@ static void put_host(struct json_writer *json, const struct host_figures *host)
     json_put_text(json, "host", host->name);
     json_put_int(json, "rank_count", (int64_t)host->ranks.count);
     put_moment(json, "pss_bytes", &host->series[SERIES_RANKS].peak);
+    put_outside_pss(json, host->ranks.swap.bytes, host->ranks.hugetlb.bytes);
     json_put_known(json, "daemon_pss_bytes", host->daemons.total.bytes);
     json_put_known(json, "memory_bytes", host->memory_bytes);
     json_put_known(json, "reserved_bytes", host->reserved_bytes);
@@ -106,6 +113,7 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
 
     json_open_object(json, "peak");
     put_moment(json, "job_pss_bytes", &job->series[SERIES_RANKS].peak);
+    put_outside_pss(json, peak->ranks.swap.bytes, peak->ranks.hugetlb.bytes);
     json_put_real(json, "imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN);
     put_statistics(json, &job->series[SERIES_RANKS].statistics);
     gpu_json_put(json, peak);
@@ -124,6 +132,7 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
         json_put_known(json, "pid", job->ranks[i]->pid);
         json_put_seconds(json, "ended_s", job->ranks[i]->curve.ended_ms);
         put_history(json, job->ranks[i]);
+        put_outside_pss(json, job->ranks[i]->swap, job->ranks[i]->hugetlb);
         gpu_json_put_rank(json, peak, &(struct rank_amount){.history = job->ranks[i]});
         process_json_put_processes(json, job->ranks[i]);
         json_close_object(json);
@@ -193,6 +202,7 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
                                              : "host");
         json_put_int(json, "free_bytes", allowance_left(room));
         json_put_known(json, "cache_bytes", room->cache);
+        json_put_int(json, "other_bytes", room->other);
         json_close_object(json);
     }
     if (open_allowance(json, "reserved", "reserved_bytes", &advice.reserved))
@@ -217,6 +227,7 @@ static void put_advice(struct json_writer *json, const struct figures *peak)
         json_put_text(json, "basis", need_measure_name(advice.parts.measure));
         json_put_known(json, "unmapped_shared_bytes", advice.parts.unmapped_shared);
         json_put_known(json, "kernel_bytes", advice.parts.kernel);
+        put_outside_pss(json, advice.parts.swap, advice.parts.hugetlb);
         json_put_known(json, "reclaimable_bytes", advice.parts.reclaimable);
         json_put_text(json, "least_flag", *advice.least_flag.text ? advice.least_flag.text : NULL);
         json_close_object(json);
