@@ -205,7 +205,7 @@ test_expect_success 'records: a watched run gives the peak that its report shows
         "$(uname -n)" >slurm/scontrol && chmod +x slurm/scontrol &&
     SLURM_JOB_ID=61 PATH=$PWD/slurm:$PATH memprofile run --watch -o run.jsonl -- memprofile load 40 1 &&
     peak=$(memprofile report --format json run.jsonl | jq .peak.job_pss_bytes) &&
-    account run.jsonl && job_is 61 256 "$peak / 1048576" ".used_is == \"exact\""
+    account run.jsonl && job_is 61 256 "$peak / 1048576" ".used_is == \"lower bound\""
 '
 
 test_expect_success 'sacct --json: -X is explained' '
