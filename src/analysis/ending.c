@@ -9,9 +9,46 @@ enum {
     SURVIVAL_MS = 5 * 60 * 1000
 };
 
+static bool ran_inside_job(const struct record *record)
+{
+    return record->run.scheduler_job &&
+           text_equal(record->run.scheduler_job, record->scheduler.job);
+}
+
+static bool was_signalled(const struct record *record)
+{
+    return record->interruption.signal > 0 &&
+           record->end.time_ms < sum_known(record->interruption.time_ms, SURVIVAL_MS);
+}
+
+/* A job that is being cleared up shows no other state. If we still ran in it, it was cut short. */
 static enum ending scheduler_says(const struct record *record)
 {
-    return record->scheduler.ended_for_memory ? ENDING_OUT_OF_MEMORY : ENDING_UNKNOWN;
+    static const struct {
+        const char *state;
+        enum ending ending;
+    } states[] = {{"COMPLETED", ENDING_FINISHED},  {"FAILED", ENDING_FAILED},
+                  {"NODE_FAIL", ENDING_FAILED},    {"CANCELLED", ENDING_CANCELLED},
+                  {"PREEMPTED", ENDING_CANCELLED}, {"TIMEOUT", ENDING_TIMED_OUT},
+                  {"DEADLINE", ENDING_TIMED_OUT},  {"OUT_OF_MEMORY", ENDING_OUT_OF_MEMORY}};
+    const struct scheduler_verdict *scheduler = &record->scheduler;
+
+    if (scheduler->ended_for_memory)
+        return ENDING_OUT_OF_MEMORY;
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (text_equal(scheduler->state, states[i].state))
+            return states[i].ending;
+    if (!text_equal(scheduler->state, "COMPLETING"))
+        return ENDING_UNKNOWN;
+    if (text_equal(scheduler->reason, "TimeLimit"))
+        return ENDING_TIMED_OUT;
+    return ran_inside_job(record) ? ENDING_CANCELLED : ENDING_UNKNOWN;
+}
+
+bool ending_awaits_scheduler(const struct record *record)
+{
+    return text_equal(record->scheduler.state, "COMPLETING") &&
+           scheduler_says(record) == ENDING_UNKNOWN && !was_signalled(record);
 }
 
 /* The scheduler's word comes first, then a signal, then the kernel's counters, then the status. */
@@ -31,9 +68,12 @@ enum ending ending_of(const struct record *record, const struct ending_signs *si
         (said == ENDING_CANCELLED || (said == ENDING_UNKNOWN && stops_early)))
         return ENDING_OUT_OF_MEMORY;
     /* "Finished" and "failed" name no cause, and are of a script that may hold other launches. */
-    if (said > ENDING_FAILED)
+    if (said > ENDING_CANCELLED)
         return said;
-    if (signal > 0 && end->time_ms < sum_known(record->interruption.time_ms, SURVIVAL_MS))
+    /* A launcher that has an allocation of its own cancels it when it is interrupted. */
+    if (said == ENDING_CANCELLED && (ran_inside_job(record) || !was_signalled(record)))
+        return said;
+    if (was_signalled(record))
         return ENDING_INTERRUPTED;
     if (signs->oom_kill || (signs->near_reservation && stops_early) ||
         (signs->over_reservation && (signs->sigkill || (failed && signs->cut_off))))

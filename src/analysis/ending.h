@@ -28,6 +28,9 @@ struct ending_signs {
 
 enum ending ending_of(const struct record *record, const struct ending_signs *signs);
 
+/* Whether the scheduler is about to say more than it has, so that it is worth asking again. */
+bool ending_awaits_scheduler(const struct record *record);
+
 /* For programs: "timed_out". */
 const char *ending_name(enum ending ending);
 

@@ -533,6 +533,7 @@ void collector_note_signal(struct collector *collector, int number)
         return;
     record_output_add(&collector->output, &entry);
     record_output_flush(&collector->output);
+    scheduler_query_ask(&collector->scheduler);
 }
 
 /* A job can end by itself just as we order it to. What it said then is worth more than our

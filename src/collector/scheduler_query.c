@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/ending.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@
 enum {
     ANSWER_MS = 20000,
     LAST_WAIT_MS = 1000,
+    SETTLE_MS = 2000, /* the most that we pause, in all, for a job to reach its final state */
     MAX_OPEN = 64
 };
 
@@ -172,6 +174,14 @@ void scheduler_query_finish(struct scheduler_query *query)
     if (now_ms() < deadline_ms)
         scheduler_query_ask(query);
     await_answers(query, deadline_ms);
+    for (int pause_ms = SETTLE_MS / 32;
+         pause_ms <= SETTLE_MS / 2 && now_ms() < deadline_ms + SETTLE_MS &&
+         ending_awaits_scheduler(&query->output->record);
+         pause_ms *= 2) {
+        poll(NULL, 0, pause_ms);
+        scheduler_query_ask(query);
+        await_answers(query, deadline_ms + SETTLE_MS);
+    }
 }
 
 void scheduler_query_release(struct scheduler_query *query)
