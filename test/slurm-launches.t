@@ -82,15 +82,6 @@ started_by() {
             all(.name == \"$1\" and .pss_bytes > 0)"
 }
 
-# share FOLDER NAME: show it to the user as SHARED/NAME, on every host.
-share() {
-    local host
-    mkdir "$SHARED/$2" || return
-    for host in head ${HOSTS//,/ }; do
-        on "$host" mount --bind "$1" "$SHARED/$2" || return
-    done
-}
-
 test -x "$MEMPROFILE_TEST_ENVS/mpich/bin/mpiexec.hydra" && test_set_prereq MPICH
 
 NEEDS=MPICH slurm_case 'Hydra inside an allocation' '

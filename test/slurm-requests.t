@@ -33,8 +33,8 @@ slurm_case 'workers that share memory run under our request, and a kill is blame
     rm out err && batch_runs_to 0 $(jq -r .advice.flag report.json) job && rm out err &&
     runs_to 137 as-user memprofile run -o record -- srun --mem=250M $SHARED/request_job fork &&
     says "OUT OF MEMORY Slurm ended the job for its memory. It held [0-9.]+ MiB of RSS on n[12], where 250.0 MiB" &&
-    contains record "\"ended_for_memory\":true" &&
-    report record && holds report.json ".advice == null and .headroom.against == \"reservation\""
+    report record && holds report.json ".scheduler.ended_for_memory and
+        .advice == null and .headroom.against == \"reservation\""
 '
 
 slurm_case 'the collector of an mpirun in a batch job asks too' '

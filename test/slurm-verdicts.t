@@ -8,10 +8,7 @@ PartitionName=DEFAULT OverSubscribe=FORCE:16'
 
 launchers=(srun mpirun)
 if [[ -x $MEMPROFILE_TEST_ENVS/mpich/bin/mpiexec.hydra ]]; then
-    mkdir "$SHARED/mpich" || exit 1
-    for host in n1 n2; do
-        on $host mount --bind "$MEMPROFILE_TEST_ENVS/mpich" "$SHARED/mpich" || exit 1
-    done
+    share "$MEMPROFILE_TEST_ENVS/mpich" mpich || exit 1
     test_set_prereq hydra
     launchers+=(hydra)
 fi

@@ -27,6 +27,15 @@ use_openmpi 4
 PATH=$SHARED/prefix/bin:$PATH mpi_job=$SHARED/mpi_job
 export FULL_PATH=$SHARED/prefix/bin/memprofile
 
+# share FOLDER NAME: show it to the user as SHARED/NAME, on every host.
+share() {
+    local host
+    mkdir "$SHARED/$2" || return
+    for host in head ${HOSTS//,/ }; do
+        on "$host" mount --bind "$1" "$SHARED/$2" || return
+    done
+}
+
 queue_is_empty() {
     [[ -z $(squeue --noheader) ]] || complain "still in the queue: $(squeue --noheader)"
 }
