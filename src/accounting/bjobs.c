@@ -122,7 +122,7 @@ static bool read_size(struct rows *rows, int role, const char *label,
 }
 
 static bool read_figures(struct rows *rows, const struct read_options *options, struct buffer *copy,
-                         struct account *job)
+                         struct accounted_job *job)
 {
     if (!is_word(rows->row[STATE]))
         return rows_reject(rows, STATE, "STAT", "is not one of LSF's states");
@@ -153,7 +153,7 @@ static uint16_t month_in(const char *text)
 }
 
 static void read_label(const struct rows *rows, char label[static MAX_NAME_LENGTH],
-                       struct account *job)
+                       struct accounted_job *job)
 {
     if (!rows_name(rows, LABEL, label) || strcmp(label, "-") == 0)
         return;
@@ -171,7 +171,7 @@ static void read_row(struct rows *rows, const struct read_options *options, stru
 {
     char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], label[MAX_NAME_LENGTH];
     struct cell state = rows->row[STATE];
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
 
     if (!(job.id = rows_indexed_id(rows, INDEX, id)))
         return;

@@ -11,7 +11,7 @@
 
 void job_list_release(struct job_list *list)
 {
-    free(list->accounts);
+    free(list->jobs);
     free(list->complaints);
     free(list->notes);
     free(list->index);
@@ -33,7 +33,7 @@ struct job_list_slot {
     uint32_t number; /* the account's position plus one; 0 in a free slot */
 };
 
-static uint32_t hash_of(const struct account *account)
+static uint32_t hash_of(const struct accounted_job *account)
 {
     uint64_t hash = text_hash(TEXT_HASH_START ^ (uintptr_t)account->user ^
                                   (uint64_t)(uintptr_t)account->cluster << 24,
@@ -44,14 +44,14 @@ static uint32_t hash_of(const struct account *account)
 
 /* The slot of `account`, or else a free one. NULL matches no account. */
 static struct job_list_slot *find_slot(const struct job_list *list, uint32_t hash,
-                                       const struct account *account)
+                                       const struct accounted_job *account)
 {
     for (size_t i = hash;; i++) {
         struct job_list_slot *slot = &list->index[i & (list->index_size - 1)];
 
         if (!slot->number)
             return slot;
-        const struct account *other = &list->accounts[slot->number - 1];
+        const struct accounted_job *other = &list->jobs[slot->number - 1];
         if (account && slot->hash == hash && other->user == account->user &&
             other->cluster == account->cluster && strcmp(other->id, account->id) == 0)
             return slot;
@@ -72,20 +72,20 @@ static void grow_index(struct job_list *list)
 }
 
 /* The job of the same cluster, id and user as `key`, whose names are interned; or NULL. */
-static struct account *look_up(struct job_list *list, const struct account *key)
+static struct accounted_job *look_up(struct job_list *list, const struct accounted_job *key)
 {
     while (2 * list->count >= list->index_size)
         grow_index(list);
     while (list->indexed < list->count) {
-        uint32_t hash = hash_of(&list->accounts[list->indexed++]);
+        uint32_t hash = hash_of(&list->jobs[list->indexed++]);
 
         *find_slot(list, hash, NULL) = (struct job_list_slot){hash, (uint32_t)list->indexed};
     }
     uint32_t number = find_slot(list, hash_of(key), key)->number;
-    return number ? &list->accounts[number - 1] : NULL;
+    return number ? &list->jobs[number - 1] : NULL;
 }
 
-uint32_t job_need_mib(const struct account *job)
+uint32_t job_need_mib(const struct accounted_job *job)
 {
     uint32_t mib = whole_mib(job->killed ? max64(job->used, job->reserved) : job->used);
 
@@ -103,7 +103,7 @@ uint16_t job_list_month(const struct job_list *list, int64_t time_s)
     return month_of(1900 + date.tm_year, 1 + date.tm_mon);
 }
 
-void job_list_add_attempt(struct job_list *list, const struct account *attempt)
+void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt)
 {
     size_t length = strnlen(attempt->id, MAX_NAME_LENGTH);
     uint32_t *mib = table_get(&list->attempts, attempt->id, length);
@@ -120,9 +120,9 @@ static const char *keep_label(struct job_list *list, enum job_label label, const
     return list->label == label && text && *text ? intern(list, text) : NULL;
 }
 
-struct account *job_list_add(struct job_list *list, const struct account *account)
+struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *account)
 {
-    struct account next = *account;
+    struct accounted_job next = *account;
     size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
 
     list->bad_in_a_row = 0;
@@ -146,7 +146,7 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
     /* Schedulers mostly list jobs by rising id. Such a job is new, which saves a look in the index:
      * a miss of the cache. */
     bool is_highest = !list->highest_id || strverscmp(next.id, list->highest_id) > 0;
-    struct account *kept = is_highest ? NULL : look_up(list, &next);
+    struct accounted_job *kept = is_highest ? NULL : look_up(list, &next);
     if (is_highest)
         list->highest_id = next.id;
     if (kept) {
@@ -155,17 +155,17 @@ struct account *job_list_add(struct job_list *list, const struct account *accoun
         next.uneven |= kept->uneven;
         list->replaced++;
     } else {
-        kept = XAPPEND(list->accounts, list->count);
+        kept = XAPPEND(list->jobs, list->count);
     }
     *kept = next;
     return kept;
 }
 
-struct account *job_list_find(struct job_list *list, const struct account *account)
+struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *account)
 {
-    struct account key = {.id = account->id,
-                          .user = intern(list, account->user),
-                          .cluster = intern(list, account->cluster)};
+    struct accounted_job key = {.id = account->id,
+                                .user = intern(list, account->user),
+                                .cluster = intern(list, account->cluster)};
 
     return look_up(list, &key);
 }

@@ -14,7 +14,7 @@ enum use_bound {
 };
 
 /* Names are interned, so equal users are equal pointers. */
-struct account {
+struct accounted_job {
     const char *id;      /* as the scheduler prints it: "12_3", "88[2]" */
     const char *user;    /* NULL if the file does not say */
     const char *cluster; /* NULL if the file does not say */
@@ -62,12 +62,12 @@ enum scheduler {
 #define SKIP_NO_RESERVATION "no reservation known"
 #define SKIP_NO_USE "no use recorded"
 
-#define ACCOUNT_BLANK                                                                              \
-    ((struct account){.reserved = UNKNOWN,                                                         \
-                      .used = UNKNOWN,                                                             \
-                      .elapsed_s = UNKNOWN,                                                        \
-                      .cpus = UNKNOWN,                                                             \
-                      .nodes = UNKNOWN})
+#define BLANK_JOB                                                                                  \
+    ((struct accounted_job){.reserved = UNKNOWN,                                                   \
+                            .used = UNKNOWN,                                                       \
+                            .elapsed_s = UNKNOWN,                                                  \
+                            .cpus = UNKNOWN,                                                       \
+                            .nodes = UNKNOWN})
 
 enum {
     MAX_COMPLAINTS = 100,
@@ -80,7 +80,7 @@ struct job_list {
     enum job_label label; /* set it before reading: the others would cost memory and time */
     struct arena arena;
     struct arena ids; /* apart, so that the names that every job looks up lie close together */
-    struct account *accounts; /* in the order of first mention */
+    struct accounted_job *jobs; /* in the order of first mention */
     size_t count;
     size_t replaced;         /* records that a later one for the same job replaced */
     size_t bad_lines;        /* all of them, of which `complaints` has the first MAX_COMPLAINTS */
@@ -101,13 +101,13 @@ void job_list_release(struct job_list *list);
 /* Add a job, copying its names. One of the same cluster, id and user is replaced, but its need
  * is kept. If `skipped` is NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The use
  * of a job that was killed becomes a lower bound. The result is valid until the next call. */
-struct account *job_list_add(struct job_list *list, const struct account *account);
+struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *account);
 
 /* An attempt that is no job of its own. Its need passes to a later job of the same id. */
-void job_list_add_attempt(struct job_list *list, const struct account *attempt);
+void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt);
 
 /* The least that the whole job is known to need, in MiB, in any of its attempts. */
-uint32_t job_need_mib(const struct account *job);
+uint32_t job_need_mib(const struct accounted_job *job);
 
 /* Rounded up, and 0 for UNKNOWN. */
 static inline uint32_t whole_mib(int64_t bytes)
@@ -125,7 +125,7 @@ static inline uint16_t month_of(int year, int month_from_1)
 uint16_t job_list_month(const struct job_list *list, int64_t time_s);
 
 /* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
-struct account *job_list_find(struct job_list *list, const struct account *account);
+struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *account);
 
 /* A line that could not be read; `line` 0 means the one that the input last returned. */
 void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,

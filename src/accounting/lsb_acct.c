@@ -128,7 +128,7 @@ static int add_job(struct row *row, const struct read_options *options, struct j
                    struct error *error)
 {
     const struct field *fields = row->fields;
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     int64_t id, processors, start, end, index, kib;
     size_t at = ASKED_HOST_COUNT;
 

@@ -11,7 +11,7 @@
 #define SKIP_UNREADABLE "its rusage[mem=] cannot be read"
 #define SKIP_SEVERAL "its resource requirement has several reservations"
 
-void lsf_count_hosts(const char *list, struct account *job)
+void lsf_count_hosts(const char *list, struct accounted_job *job)
 {
     static const char separators[] = ": ,";
     struct table seen = {0};
@@ -116,7 +116,7 @@ static bool read_scope(const char **at, enum lsf_scope *scope)
     return false;
 }
 
-static bool give_up(struct account *job, const char *reason)
+static bool give_up(struct accounted_job *job, const char *reason)
 {
     if (!job->skipped)
         job->skipped = reason;
@@ -124,7 +124,7 @@ static bool give_up(struct account *job, const char *reason)
 }
 
 bool lsf_read_reservation(const char *requirement, const struct read_options *options,
-                          struct job_list *list, struct account *job)
+                          struct job_list *list, struct accounted_job *job)
 {
     const char *at = find_memory(requirement, false);
     enum lsf_scope scope = options->lsf_scope;

@@ -65,7 +65,7 @@ static void split_message(char *at, const char *values[static PBS_KEYS])
 static void add_attempt(struct job_list *list, char *id)
 {
     const char *values[PBS_KEYS] = {0};
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     char *message = strchr(id, ';');
 
     if (!message)
@@ -80,7 +80,7 @@ static void add_attempt(struct job_list *list, char *id)
 static int add_job(struct job_list *list, char *id, struct error *error)
 {
     const char *values[PBS_KEYS] = {0};
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     char *message = strchr(id, ';');
 
     if (!message || message == id)

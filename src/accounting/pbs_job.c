@@ -118,7 +118,7 @@ static bool is_killed_for_memory(const char *status, int64_t used)
 }
 
 int pbs_read_job(const char *const values[static PBS_KEYS], const struct job_list *list,
-                 struct account *job, struct error *error)
+                 struct accounted_job *job, struct error *error)
 {
     int64_t per_slot;
 

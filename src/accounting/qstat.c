@@ -72,7 +72,7 @@ static int add_job(struct reader *reader, struct error *error)
     /* Finished in PBS, an array's finished element, and completed in Torque. */
     static const char *const finished[] = {"F", "X", "C", NULL};
     const char *values[ATTRIBUTES];
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     char *owner = reader->values[PBS_OWNER].data;
 
     convert_time(&reader->values[PBS_START]);
@@ -119,7 +119,7 @@ static void finish(struct reader *reader, size_t first)
 
     for (size_t i = 0; i < ATTRIBUTES; i++)
         buffer_release(&reader->values[i]);
-    while (at < list->count && text_equal(list->accounts[at].skipped, SKIP_UNFINISHED))
+    while (at < list->count && text_equal(list->jobs[at].skipped, SKIP_UNFINISHED))
         at++;
     if (at > first && at == list->count)
         job_list_note(reader->list, "%s has no finished job; PBS's qstat lists those only with -x",

@@ -152,7 +152,7 @@ static int64_t times(int64_t bytes, int64_t count)
 }
 
 /* Up to Slurm 20.11 it ends in c, for each CPU, or n, for each node. Later it is the total. */
-static int64_t requested_memory(struct rows *rows, const struct account *job)
+static int64_t requested_memory(struct rows *rows, const struct accounted_job *job)
 {
     struct cell cell = rows->row[REQ_MEM];
     bool per_cpu = cell_ends_with(cell, 'c'), per_node = cell_ends_with(cell, 'n');
@@ -174,7 +174,7 @@ static int64_t requested_memory(struct rows *rows, const struct account *job)
     return bytes > 0 ? times(bytes, count) : bytes;
 }
 
-static bool read_reservation(struct rows *rows, struct account *job)
+static bool read_reservation(struct rows *rows, struct accounted_job *job)
 {
     static const struct {
         int role;
@@ -238,7 +238,7 @@ static void read_job(struct reader *reader, struct cell id)
     char label[MAX_NAME_LENGTH];
     struct rows *rows = &reader->rows;
     struct cell state = rows->row[STATE];
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
 
     job.id = cell_copy(id, id_text, sizeof id_text);
     job.user = rows_name(rows, USER, user);
@@ -381,7 +381,7 @@ static bool lacks_what_a_job_has(const struct rows *rows)
 static void read_row(struct reader *reader)
 {
     struct rows *rows = &reader->rows;
-    const struct account *last = reader->steps.job;
+    const struct accounted_job *last = reader->steps.job;
     struct cell job, step;
     char digits[SACCT_ID_DIGITS];
     const char *fault = sacct_split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);

@@ -146,7 +146,7 @@ static struct launched_step launched_of(const json_t *step, const char *name, in
 }
 
 /* Despite its name, a step's "requested" is what it used: TRESUsageInTot and TRESUsageInMax. */
-static void read_steps(const json_t *steps, struct account *job)
+static void read_steps(const json_t *steps, struct accounted_job *job)
 {
     const int64_t high = MIB * TIB;
     struct launched_step *launched = NULL;
@@ -186,7 +186,7 @@ static void read_steps(const json_t *steps, struct account *job)
 static void add_job(struct reader *reader, const json_t *item, size_t line)
 {
     const char *state = state_of(member(item, "state", "current"));
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     char id[MAX_NAME_LENGTH];
 
     if (!write_id(item, id, sizeof id) || !state) {

@@ -48,7 +48,7 @@ static void read_row(struct rows *rows, const struct read_options *options)
     const struct cell *row = rows->row;
     const char mark = rows->layout.mark;
     char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH];
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
     int64_t cpus = number_count(row[CPUS], mark), used = number_size(row[USED], mark, KIB);
     int64_t per_cpu = number_size(row[RESERVED], mark, KIB);
 

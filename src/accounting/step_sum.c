@@ -20,7 +20,7 @@ bool step_name_is_daemon(const char *name, size_t length)
            cell_is_named(cell, "ompiprted", strlen("ompiprted"));
 }
 
-static int64_t nodes_of(const struct account *job, const struct launched_step *step)
+static int64_t nodes_of(const struct accounted_job *job, const struct launched_step *step)
 {
     if (step->nodes > 0)
         return step->nodes;
@@ -28,7 +28,7 @@ static int64_t nodes_of(const struct account *job, const struct launched_step *s
 }
 
 /* mpirun starts the ranks of its own node itself, so they are in the script's step. */
-static bool runs_beside_script(const struct account *job, const struct launched_step *step)
+static bool runs_beside_script(const struct accounted_job *job, const struct launched_step *step)
 {
     return step->has_daemons || (job->nodes > 1 && nodes_of(job, step) == job->nodes - 1 &&
                                  step->tasks <= job->nodes - 1);
@@ -81,7 +81,7 @@ static int by_falling_use(const void *left, const void *right)
 
 /* Steps that took longer in all than their job ran side by side. Which ones did is not known, so
  * take the largest: as many as the run times prove, or as the job's CPUs have room for. */
-static int64_t overlap_by_run_times(const struct account *job, struct launched_step *steps,
+static int64_t overlap_by_run_times(const struct accounted_job *job, struct launched_step *steps,
                                     size_t count)
 {
     int64_t seconds = 0, fewest_cpus = INT32_MAX, sum = 0;
@@ -105,7 +105,8 @@ static int64_t overlap_by_run_times(const struct account *job, struct launched_s
 }
 
 /* The most that two or more steps used at once, or 0. */
-static int64_t overlap_of(const struct account *job, struct launched_step *steps, size_t count)
+static int64_t overlap_of(const struct accounted_job *job, struct launched_step *steps,
+                          size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (steps[i].start_s < 0 || steps[i].elapsed_s < 0)
@@ -114,12 +115,12 @@ static int64_t overlap_of(const struct account *job, struct launched_step *steps
 }
 
 /* Where the heavy tasks were is not known, so assume the worst that the reservation allowed. */
-static int64_t within_reservation(const struct account *job, int64_t least, int64_t worst)
+static int64_t within_reservation(const struct accounted_job *job, int64_t least, int64_t worst)
 {
     return max64(least, min64(worst, job->reserved / job->nodes));
 }
 
-static int64_t fullest_node(const struct account *job, const struct launched_step *step)
+static int64_t fullest_node(const struct accounted_job *job, const struct launched_step *step)
 {
     int64_t nodes = nodes_of(job, step), mib = whole_mib(step->bytes);
     int64_t tasks = step->tasks > 0 ? divide_up(step->tasks, nodes) : INT32_MAX;
@@ -129,7 +130,7 @@ static int64_t fullest_node(const struct account *job, const struct launched_ste
 }
 
 /* As if a node were filled with the steps that use most for each CPU. */
-static int64_t fullest_shared_node(const struct account *job, int64_t script_bytes,
+static int64_t fullest_shared_node(const struct accounted_job *job, int64_t script_bytes,
                                    const struct launched_step *steps, size_t count)
 {
     int64_t per_cpu = 0, worst = job->used;
@@ -143,7 +144,7 @@ static int64_t fullest_shared_node(const struct account *job, int64_t script_byt
 
 /* Under a request for each CPU, Slurm holds a step to the memory of the step's own CPUs. Without a
  * count of nodes, a task far above the rest is the only sign of a full node. */
-static bool is_uneven(const struct account *job, const struct launched_step *step)
+static bool is_uneven(const struct accounted_job *job, const struct launched_step *step)
 {
     if (step->cpus > 0 && step->cpus < job->cpus &&
         (double)step->bytes * job->cpus > 1.1 * (double)job->used * step->cpus)
@@ -152,7 +153,7 @@ static bool is_uneven(const struct account *job, const struct launched_step *ste
            step->task_mib > 2 * divide_up(whole_mib(step->bytes), step->tasks);
 }
 
-bool step_sum_apply(struct account *job, int64_t script_bytes, struct launched_step *steps,
+bool step_sum_apply(struct accounted_job *job, int64_t script_bytes, struct launched_step *steps,
                     size_t count)
 {
     int64_t overlap = count > 1 ? overlap_of(job, steps, count) : 0, beside = overlap;

@@ -25,7 +25,7 @@ bool step_name_is_daemon(const char *name, size_t length);
  *
  * If a job of several nodes used most outside these steps, its ranks may have been started without
  * Slurm, and `bound` becomes USE_LOWER_BOUND. */
-bool step_sum_apply(struct account *job, int64_t script_bytes, struct launched_step *steps,
+bool step_sum_apply(struct accounted_job *job, int64_t script_bytes, struct launched_step *steps,
                     size_t count);
 
 #endif

@@ -50,9 +50,9 @@ static void keep_launched(struct steps *steps, const struct launched_step *step)
 }
 
 /* Apply the steps that were kept to their job. */
-static void sum_up(struct steps *steps, struct account *job)
+static void sum_up(struct steps *steps, struct accounted_job *job)
 {
-    uint16_t *traits = &steps->traits[job - steps->list->accounts];
+    uint16_t *traits = &steps->traits[job - steps->list->jobs];
 
     job->bound = USE_EXACT;
     if (step_sum_apply(job, steps->script_bytes, steps->launched, steps->launched_count))
@@ -69,7 +69,7 @@ void steps_end_job(struct steps *steps)
     steps->job = NULL;
 }
 
-void steps_add_job(struct steps *steps, const struct account *job)
+void steps_add_job(struct steps *steps, const struct accounted_job *job)
 {
     steps_end_job(steps);
     steps->job = job_list_add(steps->list, job);
@@ -77,7 +77,7 @@ void steps_add_job(struct steps *steps, const struct account *job)
     steps->job_id_length = strlen(steps->job->id);
     while (steps->trait_count < steps->list->count)
         XAPPEND(steps->traits, steps->trait_count);
-    uint16_t *traits = &steps->traits[steps->job - steps->list->accounts];
+    uint16_t *traits = &steps->traits[steps->job - steps->list->jobs];
     *traits = *traits ? JOB_IN_FILE | JOB_REPEATED : JOB_IN_FILE;
 }
 
@@ -92,7 +92,7 @@ static size_t make_key(struct cell id, struct cell cluster, char key[static MAX_
 
 static bool is_of_last_job(const struct steps *steps, struct cell id, struct cell cluster)
 {
-    const struct account *job = steps->job;
+    const struct accounted_job *job = steps->job;
 
     return job && id.length == steps->job_id_length && memcmp(job->id, id.text, id.length) == 0 &&
            (cluster.length == 0 || !job->cluster ||
@@ -107,7 +107,7 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
     char key[MAX_KEY];
 
     if (is_of_last_job(steps, job_id, cluster)) {
-        merge(&steps->job->used, &steps->traits[steps->job - steps->list->accounts], usage);
+        merge(&steps->job->used, &steps->traits[steps->job - steps->list->jobs], usage);
         steps->script_bytes = max64(steps->script_bytes, script_bytes);
         if (usage.traits & USAGE_LAUNCHED)
             keep_launched(steps, step);
@@ -135,7 +135,7 @@ void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, str
 
 static struct stray *stray_of(const struct steps *steps, size_t position)
 {
-    const struct account *job = &steps->list->accounts[position];
+    const struct accounted_job *job = &steps->list->jobs[position];
     const char *cluster = job->cluster ? job->cluster : "";
     char key[MAX_KEY];
 
@@ -156,13 +156,13 @@ static void adopt_strays(struct steps *steps)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!(stray = stray_of(steps, i)))
             continue;
-        merge(&steps->list->accounts[i].used, &steps->traits[i],
+        merge(&steps->list->jobs[i].used, &steps->traits[i],
               (struct usage){stray->bytes, stray->traits});
         steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
         steps->script_bytes = stray->script_bytes;
         for (const struct stray_step *kept = stray->launched; kept; kept = kept->next)
             keep_launched(steps, &kept->step);
-        sum_up(steps, &steps->list->accounts[i]);
+        sum_up(steps, &steps->list->jobs[i]);
     }
     for (stray = steps->first_stray; stray; stray = stray->next)
         if (stray->jobs == 0)
@@ -183,7 +183,7 @@ static const char *doubt_about(unsigned traits)
 }
 
 /* Returns the traits that made the use a lower bound, with USAGE_BATCH for one node of several. */
-static unsigned complete(struct account *job, unsigned traits)
+static unsigned complete(struct accounted_job *job, unsigned traits)
 {
     const char *doubt = doubt_about(traits);
 
@@ -217,8 +217,8 @@ bool steps_finish(struct steps *steps)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!steps->traits[i])
             continue;
-        has_use |= steps->list->accounts[i].used > 0;
-        lower |= complete(&steps->list->accounts[i], steps->traits[i]);
+        has_use |= steps->list->jobs[i].used > 0;
+        lower |= complete(&steps->list->jobs[i], steps->traits[i]);
         all |= steps->traits[i];
     }
     if (lower & USAGE_BATCH)

@@ -27,7 +27,7 @@ struct usage {
 struct steps {
     struct job_list *list;
     struct input *input;
-    struct account *job; /* of the last job row, or NULL */
+    struct accounted_job *job; /* of the last job row, or NULL */
     size_t job_id_length;
     int64_t script_bytes; /* of the steps that have followed that row */
     struct launched_step *launched;
@@ -40,7 +40,7 @@ struct steps {
 };
 
 /* Add a job to the list. Its use, its bound and any missing reason to skip it come at the end. */
-void steps_add_job(struct steps *steps, const struct account *job);
+void steps_add_job(struct steps *steps, const struct accounted_job *job);
 
 /* No further step belongs to the last job by its place alone. */
 void steps_end_job(struct steps *steps);

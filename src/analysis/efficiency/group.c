@@ -21,7 +21,7 @@ static const char *month_name(uint16_t month)
     return names[month];
 }
 
-const char *group_of(const struct job_list *list, const struct account *job)
+const char *group_of(const struct job_list *list, const struct accounted_job *job)
 {
     switch (list->label) {
     case LABEL_ACCOUNT:
@@ -61,11 +61,11 @@ static const char *remedy(enum scheduler scheduler, enum job_label label)
 
 int group_check(struct job_list *list, struct error *error)
 {
-    const struct account *example = NULL;
+    const struct accounted_job *example = NULL;
     size_t counted = 0, lacking = 0;
 
     for (size_t i = 0; list->label != LABEL_NONE && i < list->count; i++) {
-        const struct account *job = &list->accounts[i];
+        const struct accounted_job *job = &list->jobs[i];
 
         counted += !job->skipped;
         if (!job->skipped && !group_of(list, job) && lacking++ == 0)

@@ -10,7 +10,7 @@ extern const char *const group_headings[];
 
 /* The name of the job's group, or NULL if the file does not say. Equal names are equal pointers. A
  * month is "2025-03". */
-const char *group_of(const struct job_list *list, const struct account *job);
+const char *group_of(const struct job_list *list, const struct accounted_job *job);
 
 /* Of the jobs that count, if some lack the list's label, a note says what to add to the input. If
  * all do, the error says it. */

@@ -65,9 +65,9 @@ static ssize_t read_source(void *cookie, char *out, size_t size)
 }
 
 /* Where an earlier file has the job too, the larger use speaks for it. */
-static void keep_largest(struct job_list *list, struct account *job)
+static void keep_largest(struct job_list *list, struct accounted_job *job)
 {
-    struct account *known = job_list_find(list, job);
+    struct accounted_job *known = job_list_find(list, job);
 
     if (known && !known->skipped)
         job->script_unseen = known->script_unseen &= job->script_unseen;
@@ -95,7 +95,7 @@ static void keep_largest(struct job_list *list, struct account *job)
 static void add_job(void *list, const struct launches *launches)
 {
     const struct run_summary *run = launches->largest;
-    struct account job = ACCOUNT_BLANK;
+    struct accounted_job job = BLANK_JOB;
 
     job.id = run->job ? run->job : run->file;
     job.scheduler = run->job ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;

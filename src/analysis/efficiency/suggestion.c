@@ -25,24 +25,24 @@ const char *const request_scope_names[] = {
     [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
 
 /* One user's jobs lie far apart in the list, so ask for each well before it is needed. */
-static const struct account *fetch(const struct job_list *list, const uint32_t *jobs, size_t count,
-                                   size_t i)
+static const struct accounted_job *fetch(const struct job_list *list, const uint32_t *jobs,
+                                         size_t count, size_t i)
 {
     if (i + LOOK_AHEAD < count) {
-        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].used);
-        __builtin_prefetch(&list->accounts[jobs[i + LOOK_AHEAD]].select);
+        __builtin_prefetch(&list->jobs[jobs[i + LOOK_AHEAD]].used);
+        __builtin_prefetch(&list->jobs[jobs[i + LOOK_AHEAD]].select);
     }
-    return &list->accounts[jobs[i]];
+    return &list->jobs[jobs[i]];
 }
 
 /* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
-static bool has_unlike_chunks(const struct account *job)
+static bool has_unlike_chunks(const struct accounted_job *job)
 {
     return job->select && strchr(job->select, '+');
 }
 
 /* In PBS a node is a chunk. An uneven job may have had all its memory on one node. */
-static int64_t nodes_of(const struct account *job)
+static int64_t nodes_of(const struct accounted_job *job)
 {
     if (job->select)
         return max64(min64(strtoll(job->select, NULL, 10), INT32_MAX), 1);
@@ -51,7 +51,7 @@ static int64_t nodes_of(const struct account *job)
 
 /* What a job needs for each CPU, for each node or in all, in whole MiB; UNKNOWN if it cannot be
  * said. A node has at least its share of the total, and may have no more than its share of CPUs. */
-static int64_t need_of(const struct account *job, enum request_scope scope)
+static int64_t need_of(const struct accounted_job *job, enum request_scope scope)
 {
     int64_t total = max64((job->used - 1) / MIB + 1, job_need_mib(job));
     int64_t parts = scope == PER_CPU ? job->cpus : scope == PER_NODE ? nodes_of(job) : 1;
@@ -80,7 +80,7 @@ static void replace_least(int64_t *heap, size_t size, int64_t value)
 }
 
 /* A job's chunks without their memory, "2:ncpus=8:"; or "+" for any that differ. */
-static const char *shape_of(const struct account *job, struct buffer *shape)
+static const char *shape_of(const struct accounted_job *job, struct buffer *shape)
 {
     if (has_unlike_chunks(job))
         return "+";
@@ -133,7 +133,7 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
     struct wording wording = {SCHEDULER_UNKNOWN, PER_JOB, NULL};
 
     for (size_t i = 0; i < count; i++) {
-        const struct account *job = fetch(list, jobs, count, i);
+        const struct accounted_job *job = fetch(list, jobs, count, i);
 
         with_cpus += job->cpus > 0;
         with_nodes += nodes_of(job) > 0;
@@ -172,7 +172,7 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
 
     wording.shape = shape && is_plain(shape) ? shape : NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct account *job = fetch(list, jobs, count, i);
+        const struct accounted_job *job = fetch(list, jobs, count, i);
         int64_t need = need_of(job, wording.scope);
         bool is_unseen = job->unseen || job->script_unseen;
 

@@ -11,7 +11,7 @@ const char *const bin_names[BIN_COUNT] = {"under 10%", "10-25%", "25-80%", "80-1
 const char *const bound_names[] = {
     [USE_EXACT] = "exact", [USE_UPPER_BOUND] = "upper bound", [USE_LOWER_BOUND] = "lower bound"};
 
-int bin_of(const struct account *job)
+int bin_of(const struct accounted_job *job)
 {
     static const uint64_t edges[BIN_COUNT - 1] = {10, 25, 80, 105};
     uint64_t hundreds = (uint64_t)job->reserved / 100, rest = (uint64_t)job->reserved % 100;
@@ -24,12 +24,12 @@ int bin_of(const struct account *job)
     return bin;
 }
 
-static double wasted_gib_hours(const struct account *job)
+static double wasted_gib_hours(const struct accounted_job *job)
 {
     return (double)job_wasted(job) * (double)max64(job->elapsed_s, 0) / (3600.0 * GIB);
 }
 
-static inline void add_job(struct usage_row *row, const struct account *job, int bin)
+static inline void add_job(struct usage_row *row, const struct accounted_job *job, int bin)
 {
     row->count++;
     row->bins[bin]++;
@@ -78,7 +78,7 @@ struct census {
 };
 
 static struct candidate *look_up(struct census *census, const char *group,
-                                 const struct account *job)
+                                 const struct accounted_job *job)
 {
     struct table *table = &census->by_group[job->by_default];
     struct candidate *candidate = table_get(table, &group, sizeof group);
@@ -93,7 +93,7 @@ static struct candidate *look_up(struct census *census, const char *group,
 }
 
 /* Every job is looked up twice, so a cache saves most of the hashing. */
-static inline struct candidate *candidate_of(struct census *census, const struct account *job)
+static inline struct candidate *candidate_of(struct census *census, const struct accounted_job *job)
 {
     const char *group = group_of(census->list, job);
     uint64_t hash = ((uintptr_t)group + job->by_default) * UINT64_C(0x9e3779b97f4a7c15);
@@ -104,7 +104,7 @@ static inline struct candidate *candidate_of(struct census *census, const struct
     return *recent;
 }
 
-static bool is_large(const struct account *job, const struct filters *filters)
+static bool is_large(const struct accounted_job *job, const struct filters *filters)
 {
     int64_t least;
 
@@ -112,7 +112,7 @@ static bool is_large(const struct account *job, const struct filters *filters)
            job->reserved > least;
 }
 
-static void count_skip(struct user_totals *totals, const struct account *job)
+static void count_skip(struct user_totals *totals, const struct accounted_job *job)
 {
     size_t i = 0;
 
@@ -127,7 +127,7 @@ static void count_skip(struct user_totals *totals, const struct account *job)
 static void take_census(struct user_totals *totals, struct census *census)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
-        const struct account *job = &totals->list->accounts[i];
+        const struct accounted_job *job = &totals->list->jobs[i];
 
         if (job->skipped) {
             count_skip(totals, job);
@@ -248,7 +248,7 @@ static void make_rows(struct user_totals *totals, const struct census *census)
 static void fill_rows(struct user_totals *totals, struct census *census)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
-        const struct account *job = &totals->list->accounts[i];
+        const struct accounted_job *job = &totals->list->jobs[i];
 
         if (job->skipped || (job->by_default && totals->filters.no_default))
             continue;
@@ -336,6 +336,6 @@ void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, 
         for (size_t i = 0; i < row->count; i++)
             visit(context, row_job(totals, row, i));
     for (size_t i = 0; i < totals->list->count; i++)
-        if (totals->list->accounts[i].skipped)
-            visit(context, &totals->list->accounts[i]);
+        if (totals->list->jobs[i].skipped)
+            visit(context, &totals->list->jobs[i]);
 }

@@ -23,7 +23,7 @@ extern const char *const bound_names[];
 
 /* For a job that has both figures. Bins are closed on the left, to the byte. A job that was
  * killed for its memory is taken to have used its reservation. */
-int bin_of(const struct account *job);
+int bin_of(const struct accounted_job *job);
 
 /* Both limits are strict, so 0 hides nothing. */
 struct filters {
@@ -62,7 +62,7 @@ struct usage_row {
 
 struct skip_count {
     const char *reason;
-    const struct account *first;
+    const struct accounted_job *first;
     size_t count;
 };
 
@@ -91,29 +91,29 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
 void user_totals_release(struct user_totals *totals);
 
 /* Visit the jobs of each row in turn, and then those that were skipped. */
-typedef void job_visitor(void *context, const struct account *job);
+typedef void job_visitor(void *context, const struct accounted_job *job);
 void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, void *context);
 
-static inline const struct account *row_job(const struct user_totals *totals,
-                                            const struct usage_row *row, size_t index)
+static inline const struct accounted_job *row_job(const struct user_totals *totals,
+                                                  const struct usage_row *row, size_t index)
 {
-    return &totals->list->accounts[row->jobs[index]];
+    return &totals->list->jobs[row->jobs[index]];
 }
 
 /* A skipped job's reservation of 0 is not a figure. */
-static inline int64_t job_reserved(const struct account *job)
+static inline int64_t job_reserved(const struct accounted_job *job)
 {
     return job->reserved > 0 ? job->reserved : UNKNOWN;
 }
 
-static inline struct label job_run_time(const struct account *job)
+static inline struct label job_run_time(const struct accounted_job *job)
 {
     return format_duration(job->elapsed_s < 0 ? UNKNOWN : INT64_C(1000) * job->elapsed_s);
 }
 
 /* Percent of the reservation. A job's is rounded down to a tenth, so that it agrees with its bin.
  */
-static inline double job_percent_used(const struct account *job)
+static inline double job_percent_used(const struct accounted_job *job)
 {
     return floor(1000 * (double)job->used / (double)job->reserved) / 10;
 }
@@ -123,7 +123,7 @@ static inline double row_percent_used(const struct usage_row *row)
     return 100 * row->used / row->reserved;
 }
 
-static inline int64_t job_wasted(const struct account *job)
+static inline int64_t job_wasted(const struct accounted_job *job)
 {
     return job->killed ? 0 : max64(job->reserved - job->used, 0);
 }

@@ -15,7 +15,7 @@ struct job_table {
     const struct job_list *list;
 };
 
-static void put_job(void *context, const struct account *job)
+static void put_job(void *context, const struct accounted_job *job)
 {
     const struct job_table *table = context;
     struct csv *csv = table->csv;

@@ -194,7 +194,7 @@ static void add_plots(struct document *document, const struct user_totals *total
         document_chart(document, scatter_create(totals, &totals->rows[i]));
 }
 
-static void add_job(void *context, const struct account *job)
+static void add_job(void *context, const struct accounted_job *job)
 {
     static const char *const signs[] = {
         [USE_EXACT] = "", [USE_UPPER_BOUND] = "<=", [USE_LOWER_BOUND] = ">="};

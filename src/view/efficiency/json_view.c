@@ -27,7 +27,7 @@ static void put_texts(struct json_writer *json, const char *key, const char *con
 }
 
 static void put_job(struct json_writer *json, const struct job_list *list,
-                    const struct account *job)
+                    const struct accounted_job *job)
 {
     json_open_object(json, NULL);
     json_put_text(json, "job", job->id);
@@ -54,8 +54,8 @@ static void put_jobs(struct json_writer *json, const struct job_list *list, bool
 {
     json_open_array(json, skipped ? "skipped" : "jobs");
     for (size_t i = 0; i < list->count; i++)
-        if ((list->accounts[i].skipped != NULL) == skipped)
-            put_job(json, list, &list->accounts[i]);
+        if ((list->jobs[i].skipped != NULL) == skipped)
+            put_job(json, list, &list->jobs[i]);
     json_close_array(json);
 }
 

@@ -23,8 +23,8 @@ enum {
 struct spread {
     double low;
     double high;
-    const struct account *lowest;
-    const struct account *highest;
+    const struct accounted_job *lowest;
+    const struct accounted_job *highest;
 };
 
 struct plot {
@@ -38,11 +38,11 @@ struct plot {
 };
 
 struct dot {
-    const struct account *job;
+    const struct accounted_job *job;
     size_t others;
 };
 
-static void stretch(struct spread *extent, double value, const struct account *job)
+static void stretch(struct spread *extent, double value, const struct accounted_job *job)
 {
     if (!extent->lowest || value < extent->low) {
         extent->low = value;
@@ -59,7 +59,7 @@ static struct plot measure(const struct user_totals *totals, const struct usage_
     struct plot plot = {.totals = totals, .row = row};
 
     for (size_t i = 0; i < row->count; i++) {
-        const struct account *job = row_job(totals, row, i);
+        const struct accounted_job *job = row_job(totals, row, i);
 
         stretch(&plot.reserved, (double)job->reserved, job);
         stretch(&plot.share, (double)job->used / (double)job->reserved, job);
@@ -72,7 +72,7 @@ static struct plot measure(const struct user_totals *totals, const struct usage_
     return plot;
 }
 
-static bool is_extreme(const struct plot *plot, const struct account *job)
+static bool is_extreme(const struct plot *plot, const struct accounted_job *job)
 {
     return job == plot->reserved.lowest || job == plot->reserved.highest ||
            job == plot->used.lowest || job == plot->used.highest || job == plot->share.lowest ||
@@ -100,7 +100,7 @@ static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[
     size_t count = 0;
 
     for (size_t i = 0; i < plot->row->count; i++) {
-        const struct account *job = row_job(plot->totals, plot->row, i);
+        const struct accounted_job *job = row_job(plot->totals, plot->row, i);
         uint16_t *cell = NULL; /* a dot's position plus one */
 
         if (crowded && !is_extreme(plot, job))
@@ -125,7 +125,7 @@ static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[
 
 static void add_dot(struct chart *chart, const struct plot *plot, const struct dot *dot)
 {
-    const struct account *job = dot->job;
+    const struct accounted_job *job = dot->job;
     char others[48] = "", label[160];
 
     if (dot->others > 0)
