@@ -69,7 +69,7 @@ test_expect_success 'a long id is cut, so that the lines fit a terminal' '
 
 test_expect_success 'a context of every rank on one GPU is named, and real use of two is not' '
     shares() {
-        echo "if .node == 0 and .gpu.shares then .gpu.shares = [[\"7\", 0, \"0\", (10 | GiB)],
+        echo "if .node == 1 and .gpu.shares then .gpu.shares = [[\"7\", 0, \"0\", (10 | GiB)],
             [\"7\", 1, \"0\", ($1 | GiB)], [\"7\", 1, \"1\", (6 | GiB)]] else . end"
     } &&
     variant stray "$(shares 0.5)" &&

@@ -43,6 +43,17 @@ slurm_case 'a job that another submitted has its own reservation, and Slurm desc
         [.state, .job_name, .partition, .cpus] == [\"RUNNING\", \"my job\", \"all\", 2]"
 '
 
+# asks_in SCHEDULER_VARIABLE FLAG
+asks_in() {
+    rm -f record && runs_to 0 env "$1=7" memprofile run -o record -- memprofile load 20 0.5 &&
+        report record && holds report.json ".advice.flag | test(\"^$2$\")"
+}
+
+slurm_case "a request is in the words of the job's own scheduler" '
+    asks_in PBS_JOBID "-l select=[.]{3}:mem=[0-9]+mb" &&
+    asks_in LSB_JOBID "-R .rusage.mem=[0-9]+MB/host.." && asks_in FLUX_JOB_ID "[0-9]+M"
+'
+
 slurm_case 'each job of a script has its own reservation' '
     script jobs "srun -w n1 --mem=300 sleep 0.3" "srun -w n2 --mem=600 sleep 0.3" &&
     runs_to 0 as-user memprofile run -o record -- ./jobs && reserved 300 600

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "launchers/launcher.h"
+
 #include "analysis/trend.h"
 
 static int64_t room_in(const struct allowance *allowance)
@@ -125,11 +127,11 @@ enum {
 #define SHELL_RSS (8 * MIB)
 
 /* Writes the flag, and returns what it asks for. */
-static int64_t request_for(int64_t bytes, struct label *flag)
+static int64_t request_for(const struct job *job, int64_t bytes, struct label *flag)
 {
     int64_t request = advice_request(bytes);
 
-    *flag = advice_flag(request);
+    *flag = advice_flag(job->record->scheduler.name, request);
     return request;
 }
 
@@ -141,8 +143,8 @@ static void guess_next_try(struct advice *advice, const struct figures *figures)
         (double)max64(advice->to_cover, room->is_cgroup || room->is_reservation ? room->limit : 0);
     double more = advice->forecast.rate * (double)figures->job->duration_ms / 1000;
 
-    advice->next_try =
-        request_for((int64_t)fmin(had + (more > 0 ? more : had), 0x1p60), &advice->next_flag);
+    advice->next_try = request_for(
+        figures->job, (int64_t)fmin(had + (more > 0 ? more : had), 0x1p60), &advice->next_flag);
     for (const struct host_figures *host = figures->hosts;
          host < figures->hosts + figures->host_count; host++)
         if (host->name == advice->need.host && host->memory_bytes > 0 &&
@@ -177,12 +179,12 @@ struct advice advice_for(const struct figures *figures)
         guess_next_try(&advice, figures);
     if (advice.basis < ADVICE_MOMENT)
         return advice;
-    advice.need.limit = request_for(advice.to_cover, &advice.flag);
-    if (!job_is_polled(job) && request_for(least, &flag) < advice.need.limit)
+    advice.need.limit = request_for(job, advice.to_cover, &advice.flag);
+    if (!job_is_polled(job) && request_for(job, least, &flag) < advice.need.limit)
         advice.least_flag = flag;
     if (job->record->scheduler.name && job->enforcement == ENFORCES_UNKNOWN &&
         rss > advice.need.limit)
-        request_for(sum_known(rss, SHELL_RSS), &advice.rss_flag);
+        request_for(job, sum_known(rss, SHELL_RSS), &advice.rss_flag);
     return advice;
 }
 
@@ -212,10 +214,14 @@ struct label advice_size(int64_t request)
     return label;
 }
 
-struct label advice_flag(int64_t request)
+struct label advice_flag(const char *scheduler, int64_t request)
 {
+    const struct launcher *row = launcher_of_name(scheduler);
+    const char *const *words = (row ? row : launcher_scheduler())->request_words;
+    bool is_large = request > MOST_IN_MIB * MIB;
     struct label label;
 
-    snprintf(label.text, sizeof label.text, "--mem=%.24s", advice_size(request).text);
+    snprintf(label.text, sizeof label.text, "%s%" PRId64 "%s", words[0],
+             request / (is_large ? GIB : MIB), words[1 + is_large]);
     return label;
 }

@@ -83,9 +83,10 @@ struct rounded_request {
 
 struct rounded_request advice_round(int64_t need_mib);
 
-/* The same in bytes, and such a request as "1200M" and as "--mem=1200M". */
+/* The same in bytes, and such a request as "1200M" and in the words of the scheduler of that
+ * name, or by default as "--mem=1200M". */
 int64_t advice_request(int64_t need_bytes);
 struct label advice_size(int64_t request);
-struct label advice_flag(int64_t request);
+struct label advice_flag(const char *scheduler, int64_t request);
 
 #endif

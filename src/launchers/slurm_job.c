@@ -307,8 +307,10 @@ void slurm_step_command(struct words *command, const char *id, const struct word
                          "--resv-ports=0 --network=no_vni "
                          "--mpi=none --cpu-bind=none --no-kill --kill-on-bad-exit=0 --wait=0 "
                          "--job-name=memprofile --chdir=/ --export=ALL --input=all --quiet");
+    /* Slurm 22.05 refuses --gres if as many of the job's hosts have fewer as the step has hosts,
+     * and spreads --gpus unevenly. */
     if (gpus > 0)
-        words_add(command, "--gres=gpu:%d", gpus);
+        words_add(command, hosts->count > 1 ? "--gres=gpu:%d" : "--gpus=%d", gpus);
     words_split(command, gpus > 0 ? "--gpu-bind=none" : "--gres=none");
     words_add(command, "--jobid=%s", id);
     words_add(command, "--nodes=%zu", hosts->count);

@@ -118,7 +118,7 @@ static void a_job_is_its_script_and_steps_and_nothing_of_ours(void **state UNUSE
     start_task(11, "7.batch", "job.sh", "SLURMD_NODENAME=alias SLURM_STEP_ID=9");
     start(12, 11, "srun", "srun app", SCRIPT "SLURM_STEP_ID=9");
     start(13, 11, "memprofile", "memprofile attach --job 7", SCRIPT);
-    start_task(21, "7.0", "app", STEP_0);
+    start_task(21, "7.0", "app", STEP_0 "SLURMD_NODENAME=alias");
     start(22, 21, "helper", "helper", "SLURM_JOB_ID=7 SLURM_TASK_PID=21 SLURM_PROCID=0 " STEP_0);
     start(23, 20, "epilog", "epilog", "SLURM_JOB_ID=7 SLURM_TASK_PID=19 SLURM_PROCID=1 " STEP_0);
     start(24, 1, "memprofile-agen", "agent", "SLURM_JOB_ID=7 SLURM_PROCID=0 " STEP_0);

@@ -134,6 +134,7 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
     job_build(&job, record);
     struct run_summary run = {.file = must((void *)arena_text(arena, file)),
                               .user = keep(arena, record->run.user),
+                              .scheduler = keep(arena, record->scheduler.name),
                               .job = keep(arena, id),
                               .array_element = text_equal(id, record->run.scheduler_job)
                                                    ? keep(arena, record->run.array_element)

@@ -41,6 +41,7 @@ struct run_host {
 struct run_summary {
     const char *file; /* never NULL */
     const char *user;
+    const char *scheduler;
     const char *job; /* the scheduler's id, which each element of an array has to itself */
     const char *array_element; /* that job's other name: "4711_3" */
     const char *program;       /* what the ranks or the script ran, or else the whole command */

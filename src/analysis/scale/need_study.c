@@ -1,6 +1,5 @@
 #include "analysis/scale/need_study.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +42,8 @@ void need_study_add(struct need_study *study, const struct record *record, const
     struct job job;
     const char *reason = NULL;
 
+    if (record->scheduler.name)
+        snprintf(study->scheduler.text, sizeof study->scheduler.text, "%s", record->scheduler.name);
     job_build(&job, record);
     if (!mark && job.watched)
         figures_of_peak(&figures, &job);
@@ -139,11 +140,8 @@ static enum need_status predict(struct need_study *study)
         return NEED_UNCERTAIN;
     if (study->range.high > LARGEST_REQUEST)
         return NEED_TOO_LARGE;
-    struct rounded_request request = advice_round((int64_t)ceil(study->range.high / MIB));
-
-    study->request = request.bytes;
-    snprintf(study->flag.text, sizeof study->flag.text, "--mem=%" PRId64 "%c", request.number,
-             request.unit);
+    study->request = advice_round((int64_t)ceil(study->range.high / MIB)).bytes;
+    study->flag = advice_flag(study->scheduler.text, study->request);
     study->exceeds_hosts = study->host_memory > 0 && study->request > study->host_memory;
     study->is_wide = study->range.high > WIDE_RANGE * study->range.low;
     return NEED_OK;

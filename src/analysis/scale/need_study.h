@@ -34,7 +34,8 @@ enum need_status {
 struct need_study {
     struct sized_run *runs; /* by size, once solved */
     size_t run_count;
-    int64_t host_memory; /* of the largest host that ran ranks; 0 if unknown */
+    int64_t host_memory;    /* of the largest host that ran ranks; 0 if unknown */
+    struct label scheduler; /* of the last run that had one */
 
     int64_t target;
     size_t sizes;                     /* different ones among the fitted runs */

@@ -44,6 +44,7 @@ struct branch {
     struct link *link;
     struct host *hosts;
     struct table by_sender;
+    bool was_refused_gpus;
 };
 
 struct head {
@@ -274,8 +275,10 @@ static void open_branch(struct branch *branch)
     }
     if (hosts.count == 0)
         return;
-    route_command(head->routes, branch->route, &hosts, head->probe, &head->settings->sampling,
-                  &command);
+    struct route route = *branch->route;
+    if (branch->was_refused_gpus)
+        route.gpus = 0;
+    route_command(head->routes, &route, &hosts, head->probe, &head->settings->sampling, &command);
     /* Slurm would note a killed step among the job's results. */
     branch->link =
         link_create(&(struct link_setup){.base = head->base,
@@ -319,10 +322,17 @@ static void on_closed(void *context)
         xasprintf("%s%s%s", never_came ? "it cannot be reached" : "the connection was lost",
                   complaint ? ": " : "", complaint ? complaint : "");
 
-    if (never_came)
+    if (never_came && branch->route->gpus > 0 && !branch->was_refused_gpus &&
+        !branch->head->leaving) {
+        branch->was_refused_gpus = true;
+        link_destroy(branch->link, now_ms());
+        branch->link = NULL;
+        open_branch(branch);
+    } else if (never_came) {
         give_up_awaited(branch, cause);
-    else
+    } else {
         drop_hosts(branch, true, branch->head->leaving ? NULL : cause);
+    }
     free(cause);
 }
 

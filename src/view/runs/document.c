@@ -244,10 +244,11 @@ static void add_request(const struct draft *draft)
     if (request != UNKNOWN) {
         document_headline(document_fact(document, "Request",
                                         "%s per node covers %s (%s in %s, plus %d%%)",
-                                        advice_flag(request).text, runs.text,
-                                        format_size(all->largest->need).text, all->largest->file,
-                                        ADVICE_MARGIN_PERCENT),
-                          advice_flag(request).text, phrase_of("per node, for %s", runs.text).text);
+                                        advice_flag(all->largest->scheduler, request).text,
+                                        runs.text, format_size(all->largest->need).text,
+                                        all->largest->file, ADVICE_MARGIN_PERCENT),
+                          advice_flag(all->largest->scheduler, request).text,
+                          phrase_of("per node, for %s", runs.text).text);
     } else {
         size_t open = all->count - all->states[RUN_WHOLE] + all->parts_of_jobs;
 

@@ -43,7 +43,8 @@ static void put_group(struct json_writer *json, const struct run_group *group)
     json_close_object(json);
     json_put_known(json, "largest_need_bytes", group->largest->need);
     json_put_known(json, "request_bytes", request);
-    json_put_text(json, "flag", request == UNKNOWN ? NULL : advice_flag(request).text);
+    json_put_text(json, "flag",
+                  request == UNKNOWN ? NULL : advice_flag(group->largest->scheduler, request).text);
     json_put_known(json, "least_request_bytes", run_group_least_request(group));
 }
 
