@@ -12,21 +12,14 @@
 #include "base/clock.h"
 #include "base/shell.h"
 #include "base/text.h"
-#include "base/timer.h"
 #include "collector/display.h"
+#include "collector/job_detail.h"
 #include "collector/job_limit.h"
 #include "collector/marks.h"
-#include "collector/moments.h"
-#include "collector/round_stacks.h"
 #include "collector/schedule.h"
 #include "collector/scheduler_query.h"
 #include "launchers/launcher.h"
 #include "record/wire.h"
-
-/* Nodes tend to join in crowds, and one repeated order serves them all. */
-enum {
-    REPEAT_DELAY_MS = 100
-};
 
 /* What the nodes' stacks may take together, so that a large job sends only its larger sites. */
 #define JOB_STACKS_ROOM (64 * MIB)
@@ -38,17 +31,16 @@ struct collector {
     struct transport transport;
     struct record_output output;
     struct peers peers;
+    struct gatherer gatherer;
     struct missing missing;
     struct rounds rounds;
     struct job_limit job_limit;
     struct job_marks marks;
     struct job_stacks job_stacks;
-    struct round_stacks round_stacks;
-    struct moments moments;
+    struct job_detail detail;
     struct schedule schedule;
     struct scheduler_query scheduler;
-    struct arena arrays;  /* of the latest message; its strings go to the record */
-    struct event *repeat; /* of open orders, for nodes that have joined since */
+    struct arena arrays; /* of the latest message; its strings go to the record */
     bool finishing;
     size_t timers_shown;
     size_t next_to_show;  /* the first round that has not been printed or passed over */
@@ -97,7 +89,7 @@ static void on_limit(void *context)
     if (!decide(collector, OUTCOME_LIMIT, STATUS_LIMIT))
         return;
     if (collector->settings->sampling.mappings)
-        moments_read_limit(&collector->moments);
+        job_detail_read_limit(&collector->detail);
     else
         stop_job(collector);
 }
@@ -147,21 +139,7 @@ static void on_round_closed(void *context, int32_t round)
 
     if (snapshot->round.mark)
         job_marks_closed(&collector->marks, snapshot);
-    if (collector->settings->sampling.stacks)
-        round_stacks_close(&collector->round_stacks, round);
     show_timers(collector);
-}
-
-/* Only a mark's reading tells which round the stacks before it belong to. */
-static void place_stacks(void *context, const struct reading *reading)
-{
-    struct collector *collector = context;
-    struct buffer *message = &collector->peers.all[reading->node].stacks;
-
-    if (collector->settings->sampling.stacks)
-        round_stacks_take(&collector->round_stacks, reading->round, reading->node, message->data,
-                          message->length);
-    buffer_release(message);
 }
 
 static void on_timer(void *context)
@@ -170,17 +148,6 @@ static void on_timer(void *context)
 
     broadcast(collector, &(struct order){.kind = ORDER_READ,
                                          .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
-}
-
-static void on_repeat(evutil_socket_t fd, short what, void *context)
-{
-    struct collector *collector = context;
-
-    (void)fd, (void)what;
-    rounds_repeat(&collector->rounds, broadcast, collector);
-    job_limit_repeat(&collector->job_limit);
-    for (size_t id = 0; id < collector->peers.count; id++)
-        collector->peers.all[id].is_late = false;
 }
 
 static int open_output(struct collector *collector, const struct collector_setup *setup,
@@ -219,19 +186,17 @@ static void start_detail(struct collector *collector, struct event_base *base)
 {
     collector->job_stacks = (struct job_stacks){
         .output = &collector->output, .recorded = show_timers, .context = collector};
-    if (collector->settings->sampling.stacks)
+    if (collector->settings->sampling.stacks) {
         job_stacks_start(&collector->job_stacks, base);
-    collector->round_stacks =
-        (struct round_stacks){.rounds = &collector->rounds, .job_stacks = &collector->job_stacks};
-    round_stacks_start(&collector->round_stacks);
-    collector->moments = (struct moments){.settings = collector->settings,
-                                          .peers = &collector->peers,
-                                          .job_stacks = &collector->job_stacks,
-                                          .messages_cost = collector->transport.messages_cost,
-                                          .broadcast = broadcast,
-                                          .limit_was_read = stop_job,
-                                          .context = collector};
-    moments_start(&collector->moments, base);
+        collector->rounds.job_stacks = &collector->job_stacks;
+    }
+    collector->detail = (struct job_detail){.settings = collector->settings,
+                                            .gatherer = &collector->gatherer,
+                                            .job_stacks = &collector->job_stacks,
+                                            .messages_cost = collector->transport.messages_cost,
+                                            .limit_was_read = stop_job,
+                                            .context = collector};
+    job_detail_start(&collector->detail);
 }
 
 struct collector *collector_create(const struct collector_setup *setup, struct error *error)
@@ -246,23 +211,21 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                           .causes = setup->transport.causes,
                                           .find_unseen = setup->transport.find_unseen,
                                           .context = setup->transport.context};
-    collector->rounds = (struct rounds){.base = setup->base,
+    collector->gatherer =
+        (struct gatherer){.base = setup->base, &collector->peers, broadcast, collector};
+    collector->rounds = (struct rounds){.gatherer = &collector->gatherer,
                                         .missing = &collector->missing,
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
                                         .closed = on_round_closed,
                                         .context = collector};
     collector->job_limit = (struct job_limit){.output = &collector->output,
-                                              .peers = &collector->peers,
+                                              .gatherer = &collector->gatherer,
                                               .limit = setup->settings->sampling.limits.job,
                                               .timeout_ms = setup->settings->sampling.timeout_ms,
-                                              .broadcast = broadcast,
                                               .exceeded = on_limit,
                                               .context = collector};
-    job_limit_start(&collector->job_limit, setup->base);
-    collector->marks = (struct job_marks){.rounds = &collector->rounds,
-                                          .broadcast = broadcast,
-                                          .placed = place_stacks,
-                                          .context = collector};
+    job_limit_start(&collector->job_limit);
+    collector->marks.rounds = &collector->rounds;
     start_detail(collector, setup->base);
     collector->schedule = (struct schedule){.settings = setup->settings,
                                             .output = &collector->output,
@@ -271,7 +234,6 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     schedule_init(&collector->schedule, setup->base);
     collector->scheduler =
         (struct scheduler_query){.base = setup->base, .output = &collector->output};
-    collector->repeat = timer_new(setup->base, on_repeat, collector);
     if (open_output(collector, setup, error) < 0) {
         collector_destroy(collector);
         return NULL;
@@ -283,12 +245,11 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    timer_free(collector->repeat);
+    gatherer_release(&collector->gatherer);
     scheduler_query_release(&collector->scheduler);
     schedule_release(&collector->schedule);
     job_limit_release(&collector->job_limit);
-    moments_release(&collector->moments);
-    round_stacks_release(&collector->round_stacks);
+    job_detail_release(&collector->detail);
     job_stacks_release(&collector->job_stacks);
     rounds_release(&collector->rounds);
     missing_release(&collector->missing);
@@ -333,9 +294,8 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
     peers_set_state(&collector->peers, peer,
                     peer->has_finished || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
                                                                                 : PEER_LOST);
-    rounds_review(&collector->rounds);
-    job_limit_review(&collector->job_limit);
-    moments_node_left(&collector->moments, peer);
+    job_detail_node_left(&collector->detail, peer);
+    gatherer_node_left(&collector->gatherer);
 }
 
 bool collector_awaits_agents(const struct collector *collector)
@@ -392,12 +352,12 @@ static void take_incident(struct collector *collector, const struct entry *entry
     else
         record_output_add(&collector->output, entry);
     if (kind == INCIDENT_OOM)
-        moments_take_kill(&collector->moments, &entry->incident);
+        job_detail_take_kill(&collector->detail, &entry->incident);
     if (is_limit)
         on_limit(collector);
 }
 
-static bool is_of_survey(const struct entry *entry)
+static bool is_near_peak(const struct entry *entry)
 {
     return (entry->kind == ENTRY_READING && text_equal(entry->reading.mark, MARK_NEAR_PEAK)) ||
            (entry->kind == ENTRY_STACKS && text_equal(entry->stacks.mark, MARK_NEAR_PEAK));
@@ -408,9 +368,7 @@ static void join(struct collector *collector, struct peer *peer)
     peers_set_state(&collector->peers, peer, PEER_LIVE);
     peer->has_joined = true;
     peer->joined_ms = record_output_now(&collector->output);
-    peer->is_late = collector->rounds.open_count > 0 || collector->job_limit.asking;
-    if (peer->is_late && !evtimer_pending(collector->repeat, NULL))
-        timer_start(collector->repeat, REPEAT_DELAY_MS);
+    gatherer_node_joined(&collector->gatherer, peer);
 }
 
 static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry,
@@ -429,10 +387,10 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         }
     } else if (peer->state != PEER_LIVE) {
         return;
-    } else if (is_of_survey(entry)) {
-        moments_take_answer(&collector->moments, peer, entry, length);
+    } else if (is_near_peak(entry)) {
+        job_detail_take_answer(&collector->detail, peer, entry, length);
     } else if (entry->kind == ENTRY_NEW_HIGH) {
-        moments_take_high(&collector->moments, peer, &entry->new_high);
+        job_detail_take_high(&collector->detail, peer, &entry->new_high);
     } else if (entry->kind == ENTRY_STACKS) {
         buffer_clear(&peer->stacks);
         buffer_add(&peer->stacks, message, length);
@@ -443,7 +401,6 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         entry_copy_arrays(entry, &collector->output.record.arena);
         *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->finished;
     } else if (entry->kind == ENTRY_READING) {
-        place_stacks(collector, &entry->reading);
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
         job_limit_take(&collector->job_limit, peer, &entry->tally);
@@ -453,7 +410,7 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         take_incident(collector, entry);
     } else {
         record_output_add(&collector->output, entry);
-        moments_take_update(&collector->moments, peer, &entry->update);
+        job_detail_take_update(&collector->detail, peer, &entry->update);
     }
 }
 
@@ -474,14 +431,15 @@ void collector_miss_node(struct collector *collector, int32_t node, const char *
     expect_node(collector, &(struct expect){node, host, cause});
 }
 
-/* Stacks and surveys are large and many, and only what is made of them stays in the record. */
+/* Stacks and readings in detail are large and many, and only what is made of them stays in the
+ * record. */
 static int decode(struct collector *collector, const void *message, size_t length,
                   struct arena *scratch, struct entry *entry, struct error *error)
 {
     if (collector->settings->sampling.mappings) {
         if (wire_decode(message, length, scratch, entry, error) < 0)
             return -1;
-        if (entry->kind == ENTRY_STACKS || is_of_survey(entry))
+        if (entry->kind == ENTRY_STACKS || is_near_peak(entry))
             return 0;
     }
     arena_clear(&collector->arrays);
@@ -586,8 +544,7 @@ static void close_rounds(struct collector *collector, int32_t job_status, const 
         collector->missing.causes.absent_ranks = causes->absent_ranks;
     }
     rounds_close_all(&collector->rounds);
-    round_stacks_flush(&collector->round_stacks);
-    moments_finish(&collector->moments);
+    job_detail_finish(&collector->detail);
     job_stacks_finish(&collector->job_stacks);
     show_timers(collector);
     missing_marks(&collector->missing);

@@ -9,59 +9,50 @@ enum {
     REST_FACTOR = 5
 };
 
-void job_limit_repeat(const struct job_limit *job_limit)
-{
-    if (job_limit->asking)
-        job_limit->broadcast(
-            job_limit->context,
-            &(struct order){.kind = job_limit->confirming ? ORDER_CONFIRM : ORDER_TALLY,
-                            .round = job_limit->round});
-}
+static void conclude(void *context, const struct gather *gather);
 
-static void ask(struct job_limit *job_limit, bool confirm)
+static void ask(struct job_limit *job_limit, enum order_kind kind)
 {
-    job_limit->asking = true;
-    job_limit->confirming = confirm;
+    struct order order = {.kind = kind, .round = ++job_limit->round};
+
     job_limit->newcomer = false;
-    job_limit->answers = 0;
+    job_limit->sum = 0;
     job_limit->asked_ms = record_output_now(job_limit->output);
-    timer_start(job_limit->timer,
-                confirm ? job_limit->timeout_ms : min64(job_limit->timeout_ms, LONGEST_WAIT_MS));
-    job_limit->round++;
-    job_limit_repeat(job_limit);
+    job_limit->asking = gather_open(
+        job_limit->gatherer, (struct gather){.order = order, GATHER_JOINING, conclude, job_limit},
+        kind == ORDER_CONFIRM ? job_limit->timeout_ms
+                              : min64(job_limit->timeout_ms, LONGEST_WAIT_MS));
+    gatherer_send(job_limit->gatherer, &order);
 }
 
 static int64_t node_count(const struct job_limit *job_limit)
 {
-    return max64((int64_t)job_limit->peers->awaited, 1);
+    return max64((int64_t)job_limit->gatherer->peers->awaited, 1);
+}
+
+static void update_told(struct job_limit *job_limit, struct peer *peer, int64_t pss)
+{
+    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), pss);
+    peer->told_pss = pss;
 }
 
 /* Only this round's answers count: an older figure could end a job that has since shrunk. */
-static int64_t sum_answers(struct job_limit *job_limit)
+static void conclude(void *context, const struct gather *gather)
 {
-    int64_t sum = 0;
+    struct job_limit *job_limit = context;
+    struct peers *peers = job_limit->gatherer->peers;
+    int64_t now = record_output_now(job_limit->output), sum = job_limit->sum;
+    bool confirmed = gather->order.kind == ORDER_CONFIRM;
 
+    job_limit->asking = NULL;
     job_limit->told = 0;
-    for (size_t id = 0; id < job_limit->peers->count; id++) {
-        struct peer *peer = &job_limit->peers->all[id];
-
-        if (peer->tally_round != job_limit->round)
-            peer->told_pss = 0;
-        sum = sum_known(sum, peer->tally_round == job_limit->round ? peer->answered_pss : 0);
-        job_limit->told = sum_known(job_limit->told, peer->told_pss);
+    for (size_t id = 0; id < peers->count; id++) {
+        if (!gather_has_answer(gather, id))
+            peers->all[id].told_pss = 0;
+        job_limit->told = sum_known(job_limit->told, peers->all[id].told_pss);
     }
-    return sum;
-}
-
-static void conclude(struct job_limit *job_limit)
-{
-    int64_t now = record_output_now(job_limit->output);
-    int64_t sum = sum_answers(job_limit);
-
-    job_limit->asking = false;
-    event_del(job_limit->timer);
-    if (sum > job_limit->limit && !job_limit->confirming) {
-        ask(job_limit, true);
+    if (sum > job_limit->limit && !confirmed) {
+        ask(job_limit, ORDER_CONFIRM);
     } else if (sum > job_limit->limit) {
         record_output_add(
             job_limit->output,
@@ -76,10 +67,10 @@ static void conclude(struct job_limit *job_limit)
                                          node_count(job_limit),
                                      KIB);
         job_limit->rest_until_ms =
-            now + max64(job_limit->confirming ? (now - job_limit->asked_ms) * REST_FACTOR : 0,
-                        SHORTEST_REST_MS);
-        job_limit->broadcast(job_limit->context,
-                             &(struct order){.kind = ORDER_ALLOW, .bytes = job_limit->allowance});
+            now +
+            max64(confirmed ? (now - job_limit->asked_ms) * REST_FACTOR : 0, SHORTEST_REST_MS);
+        gatherer_send(job_limit->gatherer,
+                      &(struct order){.kind = ORDER_ALLOW, .bytes = job_limit->allowance});
         if (job_limit->newcomer || job_limit->told > job_limit->limit)
             timer_start(job_limit->timer, job_limit->rest_until_ms - now);
     }
@@ -87,41 +78,18 @@ static void conclude(struct job_limit *job_limit)
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    struct job_limit *job_limit = context;
-
     (void)fd, (void)what;
-    if (job_limit->asking)
-        conclude(job_limit);
-    else
-        ask(job_limit, false);
+    ask(context, ORDER_TALLY);
 }
 
-void job_limit_start(struct job_limit *job_limit, struct event_base *base)
+void job_limit_start(struct job_limit *job_limit)
 {
-    job_limit->timer = timer_new(base, on_timer, job_limit);
+    job_limit->timer = timer_new(job_limit->gatherer->base, on_timer, job_limit);
 }
 
 void job_limit_release(struct job_limit *job_limit)
 {
     timer_free(job_limit->timer);
-}
-
-void job_limit_review(struct job_limit *job_limit)
-{
-    if (!job_limit->asking || job_limit->answers < job_limit->peers->live)
-        return;
-    for (size_t id = 0; id < job_limit->peers->count; id++)
-        if (job_limit->peers->all[id].state == PEER_LIVE &&
-            job_limit->peers->all[id].tally_round != job_limit->round)
-            return;
-    conclude(job_limit);
-}
-
-static void update_told(struct job_limit *job_limit, struct peer *peer, int64_t pss)
-{
-    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), pss);
-    peer->told_pss = pss;
-    peer->has_told = true;
 }
 
 static void ask_soon_if_near(struct job_limit *job_limit)
@@ -140,6 +108,7 @@ void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer, const 
     if (job_limit->limit == 0 || alarm->pss < 0)
         return;
     job_limit->newcomer |= !peer->has_told;
+    peer->has_told = true;
     update_told(job_limit, peer, alarm->pss);
     ask_soon_if_near(job_limit);
 }
@@ -155,13 +124,12 @@ void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct
 {
     if (job_limit->limit == 0 || tally->pss < 0)
         return;
+    peer->has_told = true;
     update_told(job_limit, peer, tally->pss);
     ask_soon_if_near(job_limit);
     if (job_limit->asking && tally->round == job_limit->round &&
-        peer->tally_round != job_limit->round) {
-        peer->tally_round = job_limit->round;
-        peer->answered_pss = tally->pss;
-        job_limit->answers++;
-        job_limit_review(job_limit);
+        !gather_has_answer(job_limit->asking, (size_t)tally->node)) {
+        job_limit->sum = sum_known(job_limit->sum, tally->pss);
+        gather_answer(job_limit->asking, (size_t)tally->node);
     }
 }

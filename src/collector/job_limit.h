@@ -7,44 +7,34 @@
 #ifndef COLLECTOR_JOB_LIMIT_H
 #define COLLECTOR_JOB_LIMIT_H
 
-#include "collector/peers.h"
+#include "collector/gather.h"
 #include "collector/record_output.h"
-
-struct event_base;
 
 /* Zero it, set the fields down to `context`, and call job_limit_start. */
 struct job_limit {
     struct record_output *output;
-    struct peers *peers;
+    struct gatherer *gatherer;
     int64_t limit;
     int64_t timeout_ms;
-    order_sender *broadcast;
     void (*exceeded)(void *context); /* after the incident was recorded */
     void *context;
 
-    struct event *timer;
+    struct event *timer; /* to ask the nodes */
     int32_t round;
-    bool asking;
-    bool confirming;
-    size_t answers;
+    struct gather *asking; /* or NULL */
+    int64_t sum;           /* of its answers */
     int64_t asked_ms;
     int64_t rest_until_ms;
     int64_t allowance;
-    int64_t told; /* the sum of what the nodes last said */
-    bool newcomer;
+    int64_t told;  /* the sum of what the nodes last said */
+    bool newcomer; /* a node may lack an allowance */
 };
 
-void job_limit_start(struct job_limit *job_limit, struct event_base *base);
+void job_limit_start(struct job_limit *job_limit);
 void job_limit_release(struct job_limit *job_limit);
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally);
 void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer,
                           const struct alarm *alarm);
-
-/* Send the open question again, for a node that joined late. */
-void job_limit_repeat(const struct job_limit *job_limit);
-
-/* Conclude if nobody is left to answer, after a node has gone. */
-void job_limit_review(struct job_limit *job_limit);
 
 /* A node is back, and may have missed its allowance. */
 void job_limit_rejoin(struct job_limit *job_limit);

@@ -9,10 +9,10 @@ enum {
 
 static void tell(const struct job_marks *marks, enum order_kind kind, struct round round)
 {
-    marks->broadcast(marks->context, &(struct order){.kind = kind,
-                                                     .round = round.index,
-                                                     .mark = round.mark,
-                                                     .occurrence = round.occurrence});
+    gatherer_send(marks->rounds->gatherer, &(struct order){.kind = kind,
+                                                           .round = round.index,
+                                                           .mark = round.mark,
+                                                           .occurrence = round.occurrence});
 }
 
 static const char *step_of(const struct reading *reading)
@@ -122,8 +122,8 @@ static int32_t open_round(struct job_marks *marks, const struct reading *reading
     }
     int32_t index = rounds_open(marks->rounds, reading->mark, reading->occurrence);
     int64_t now = record_output_now(output);
-    /* A node that is cut off holds no caller. Long after the call, the others would tell of another
-     * moment, so they are not asked. */
+    /* A node that has lost its connection does not make its ranks wait. If the call was long ago,
+     * the other nodes' readings would be of a different moment, so they are not asked. */
     int64_t since =
         clamp64(reading->time_ms, marks->rounds->missing->peers->all[reading->node].joined_ms, now);
     bool is_past = now - reading->time_ms > MARK_WAIT_MS + reading->took_us / 1000;
@@ -153,7 +153,6 @@ void job_marks_take(struct job_marks *marks, struct entry *reading)
         round.index != UNKNOWN && snapshot_reading(&record->snapshots[round.index], answer->node);
     if ((was_read || !was_open) && repeat_at(marks, round.index))
         count_late_call(marks, &marks->rounds->missing->peers->all[answer->node], answer);
-    marks->placed(marks->context, answer);
     rounds_answer(marks->rounds, reading);
     /* A node that came after the round had closed has not heard it released. */
     if (round.index != UNKNOWN && ((!was_open && !was_read) || (is_new && marks->impatient)))

@@ -12,14 +12,9 @@ struct job_mark {
     int64_t held_since_ms; /* UNKNOWN once its callers have been released */
 };
 
-/* Zero it, then set the first four. */
+/* Zero it, then set `rounds`. */
 struct job_marks {
     struct rounds *rounds;
-    order_sender *broadcast;
-    void (*placed)(
-        void *context,
-        const struct reading *reading); /* it has its round, and is next to be recorded */
-    void *context;
     struct job_mark taken[MAX_MARKS];
     size_t count;
     bool impatient; /* a node has let a mark time out, so callers no longer wait for the others */

@@ -18,20 +18,17 @@ struct peer {
     const char *host;
     const char *cause; /* why it is lost */
     bool has_joined;   /* it is in the record */
-    bool is_late;      /* it has just joined, and may have missed the orders before */
     bool has_finished;
     bool clock_known;
-    int64_t joined_ms; /* when it last did, or came back */
-    int64_t offset_ms; /* add to its clock to get time since the launch */
+    int64_t joined_ms;  /* when it last did, or came back */
+    size_t join_number; /* the order in which nodes last connected */
+    int64_t offset_ms;  /* add to its clock to get time since the launch */
     int64_t offset_taken_ms;
-    bool has_told; /* this and the next three are the job limit's */
-    int64_t told_pss;
-    int64_t answered_pss;
-    int32_t tally_round;
-    int64_t level_pss;         /* its total, as far as surveys know */
+    bool has_told;             /* it has sent a total for the job's limit */
+    int64_t told_pss;          /* the last of those */
+    int64_t level_pss;         /* its latest total, which decides when to read in detail */
     int64_t level_outside_pss; /* the swap and hugetlb in its last new high */
     int64_t level_ms;
-    bool owes_survey;
     bool was_refused;      /* an order to refuse marks has gone out since its last refused one */
     int64_t late_marks_us; /* spent on ranks that came late to repeated marks */
     struct buffer stacks;  /* its message, until the reading that it belongs to has come */

@@ -5,134 +5,254 @@
 
 #include "base/timer.h"
 #include "rank/rank_protocol.h"
+#include "record/wire.h"
 
-struct open_round {
-    struct rounds *rounds;
-    int32_t index;
-    struct event *deadline;
+/* Nodes also keep their ranks' stacks for MARKS_KEPT marks. Late ranks arrive one after another, so
+ * the wait before a mark is recorded again doubles each time. */
+enum {
+    MARKS_KEPT = 4,
+    FIRST_WAIT_MS = 250,
+    MOST_DOUBLINGS = 12
 };
 
-static void free_round(struct open_round *round)
+/* Marks can be many. Once this many stacks are in the record, the next get less room. */
+enum {
+    ROOMY_STACKS = 32
+};
+#define LEAST_ROOM (32 * KIB)
+
+struct round_stacks {
+    int32_t round;
+    struct stacks_merge merge;
+    struct buffer *nodes; /* by id, at a mark */
+    size_t node_count;
+    bool has_changed;
+    int recordings;
+};
+
+static const struct record *record_of(const struct rounds *rounds)
 {
-    timer_free(round->deadline);
-    free(round);
+    return &rounds->missing->output->record;
 }
 
-void rounds_release(struct rounds *rounds)
+static void drop(struct rounds *rounds, size_t at)
 {
-    for (size_t i = 0; i < rounds->open_count; i++)
-        free_round(rounds->open[i]);
-    free(rounds->open);
+    struct round_stacks *stacks = rounds->stacks[at];
+
+    for (size_t i = 0; i < stacks->node_count; i++)
+        buffer_release(&stacks->nodes[i]);
+    free(stacks->nodes);
+    stacks_merge_release(&stacks->merge);
+    free(stacks);
+    memmove(&rounds->stacks[at], &rounds->stacks[at + 1],
+            (--rounds->stacks_count - at) * sizeof(struct round_stacks *));
 }
 
-static size_t position(const struct rounds *rounds, int32_t index)
+static size_t position(const struct rounds *rounds, int32_t round)
 {
     size_t at = 0;
 
-    while (at < rounds->open_count && rounds->open[at]->index != index)
+    while (at < rounds->stacks_count && rounds->stacks[at]->round != round)
         at++;
     return at;
 }
 
-bool rounds_is_open(const struct rounds *rounds, int32_t round)
+static struct round_stacks *find_or_add(struct rounds *rounds, int32_t round)
 {
-    return position(rounds, round) < rounds->open_count;
+    size_t at = position(rounds, round);
+
+    if (at == rounds->stacks_count) {
+        *XAPPEND(rounds->stacks, rounds->stacks_count) = xcalloc(1, sizeof(struct round_stacks));
+        rounds->stacks[at]->round = round;
+    }
+    return rounds->stacks[at];
 }
 
-static void close_round(struct rounds *rounds, int32_t index)
+static void add_message(struct stacks_merge *merge, const void *message, size_t length)
 {
-    size_t at = position(rounds, index);
+    struct arena arena = {0};
+    struct entry entry;
 
-    free_round(rounds->open[at]);
-    rounds->open[at] = rounds->open[--rounds->open_count];
-    if (!rounds->missing->output->record.snapshots[index].round.mark)
-        missing_snapshot(rounds->missing, index);
-    record_output_flush(rounds->missing->output);
-    rounds->closed(rounds->context, index);
+    if (length > 0 && wire_decode(message, length, &arena, &entry, NULL) == 0)
+        stacks_merge_add(merge, &entry.stacks);
+    arena_release(&arena);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *context)
+static size_t ranks_alive(const struct snapshot *snapshot)
 {
-    const struct open_round *round = context;
+    size_t count = 0;
 
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
+            count += reading_rank(snapshot->readings[i], j).state == PROCESS_READ ||
+                     reading_rank(snapshot->readings[i], j).state == PROCESS_UNREADABLE;
+    return count;
+}
+
+static size_t silent_nodes(const struct peers *peers, const struct snapshot *snapshot)
+{
+    size_t count = 0;
+
+    for (size_t id = 0; id < peers->count; id++)
+        count += peer_is_missed(&peers->all[id]) && !snapshot_reading(snapshot, (int32_t)id);
+    return count;
+}
+
+static struct stacks_bounds bounds_for(const struct record *record, const struct round *round)
+{
+    struct stacks_bounds bounds = STACKS_BOUNDS_WIDEST;
+
+    if (round->mark && round->index > ROOMY_STACKS && record->stacks_count > ROOMY_STACKS) {
+        int64_t index = round->index;
+
+        bounds.bytes = (size_t)max64(
+            (int64_t)bounds.bytes * ROOMY_STACKS * ROOMY_STACKS / index / index, LEAST_ROOM);
+        bounds.singled = bounds.bytes / LEAST_ROOM;
+    }
+    return bounds;
+}
+
+static void record_sum(struct rounds *rounds, struct round_stacks *stacks)
+{
+    const struct snapshot *snapshot = &record_of(rounds)->snapshots[stacks->round];
+    struct arena arena = {0};
+    struct stacks sum;
+
+    for (size_t i = 0; i < stacks->node_count; i++)
+        add_message(&stacks->merge, stacks->nodes[i].data, stacks->nodes[i].length);
+    stacks->has_changed = false;
+    stacks->recordings++;
+    if (job_stacks_sum(&stacks->merge, ranks_alive(snapshot),
+                       silent_nodes(rounds->missing->peers, snapshot), &arena, &sum)) {
+        sum.moment = MOMENT_ROUND;
+        sum.round = stacks->round;
+        sum.time_ms = snapshot->round.time_ms;
+        job_stacks_record(rounds->job_stacks, &sum,
+                          bounds_for(record_of(rounds), &snapshot->round));
+    }
+    arena_release(&arena);
+}
+
+static void record_changed(struct rounds *rounds)
+{
+    for (size_t i = 0; i < rounds->stacks_count; i++)
+        if (rounds->stacks[i]->has_changed && rounds->stacks[i]->recordings > 0)
+            record_sum(rounds, rounds->stacks[i]);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
     (void)fd, (void)what;
-    close_round(round->rounds, round->index);
+    record_changed(context);
+}
+
+void rounds_release(struct rounds *rounds)
+{
+    while (rounds->stacks_count > 0)
+        drop(rounds, rounds->stacks_count - 1);
+    free(rounds->stacks);
+    timer_free(rounds->timer);
+}
+
+static void take_stacks(struct rounds *rounds, int32_t round, int32_t node, const void *message,
+                        size_t length)
+{
+    const struct snapshot *snapshot = &record_of(rounds)->snapshots[round];
+    struct round_stacks *stacks = find_or_add(rounds, round);
+
+    if (!snapshot->round.mark) {
+        if (!snapshot_reading(snapshot, node))
+            add_message(&stacks->merge, message, length);
+        return;
+    }
+    while (stacks->node_count <= (size_t)node)
+        XAPPEND(stacks->nodes, stacks->node_count);
+    buffer_clear(&stacks->nodes[node]);
+    buffer_add(&stacks->nodes[node], message, length);
+    stacks->has_changed = true;
+    if (!rounds->timer)
+        rounds->timer = timer_new(rounds->gatherer->base, on_timer, rounds);
+    if (stacks->recordings > 0 && !evtimer_pending(rounds->timer, NULL))
+        timer_start(rounds->timer,
+                    (int64_t)FIRST_WAIT_MS << min64(stacks->recordings - 1, MOST_DOUBLINGS));
+}
+
+static void close_stacks(struct rounds *rounds, int32_t round)
+{
+    size_t kept = 0;
+
+    record_sum(rounds, find_or_add(rounds, round));
+    for (size_t i = rounds->stacks_count; i-- > 0;) {
+        struct round_stacks *stacks = rounds->stacks[i];
+        bool is_mark = record_of(rounds)->snapshots[stacks->round].round.mark;
+
+        if (stacks->recordings == 0 || (is_mark && ++kept <= MARKS_KEPT))
+            continue;
+        if (stacks->has_changed)
+            record_sum(rounds, stacks);
+        drop(rounds, i);
+    }
+}
+
+static void close_round(void *context, const struct gather *gather)
+{
+    struct rounds *rounds = context;
+
+    if (!gather->order.mark)
+        missing_snapshot(rounds->missing, gather->order.round);
+    record_output_flush(rounds->missing->output);
+    /* The ranks wait at a mark, so they go on first. A timer is printed with its stacks. */
+    if (gather->order.mark)
+        rounds->closed(rounds->context, gather->order.round);
+    if (rounds->job_stacks)
+        close_stacks(rounds, gather->order.round);
+    if (!gather->order.mark)
+        rounds->closed(rounds->context, gather->order.round);
 }
 
 int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
 {
     struct record_output *output = rounds->missing->output;
     int32_t index = (int32_t)output->record.snapshot_count;
+    struct order order = {
+        .kind = ORDER_READ, .round = index, .mark = mark, .occurrence = occurrence};
 
     if (!record_output_add(output,
                            &(struct entry){ENTRY_ROUND, .round = {index, record_output_now(output),
                                                                   mark, occurrence, NULL}}))
         return UNKNOWN;
-    struct open_round *round = xcalloc(1, sizeof *round);
-    *round = (struct open_round){rounds, index, timer_new(rounds->base, on_deadline, round)};
-    timer_start(round->deadline,
+    gather_open(rounds->gatherer,
+                (struct gather){.order = order, GATHER_EXPECTED, close_round, rounds},
                 mark ? min64(rounds->timeout_ms, MARK_WAIT_MS) : rounds->timeout_ms);
-    *XAPPEND(rounds->open, rounds->open_count) = round;
     return index;
 }
 
-static bool all_answered(const struct rounds *rounds, int32_t index)
+bool rounds_is_open(const struct rounds *rounds, int32_t round)
 {
-    const struct snapshot *snapshot = &rounds->missing->output->record.snapshots[index];
-    const struct peers *peers = rounds->missing->peers;
-
-    if (peers->count == 0 || snapshot->reading_count < peers->awaited)
-        return false;
-    for (size_t id = 0; id < peers->count; id++)
-        if (peer_is_awaited(&peers->all[id]) && !snapshot_reading(snapshot, (int32_t)id))
-            return false;
-    return true;
+    return round != UNKNOWN && gather_find(rounds->gatherer, ORDER_READ, round);
 }
 
 void rounds_answer(struct rounds *rounds, const struct entry *reading)
 {
-    struct record_output *output = rounds->missing->output;
-    int32_t index = reading->reading.round;
+    int32_t index = reading->reading.round, node = reading->reading.node;
+    struct buffer *stacks = &rounds->gatherer->peers->all[node].stacks;
+    bool exists = index >= 0 && (size_t)index < record_of(rounds)->snapshot_count;
+    struct gather *gather = exists ? gather_find(rounds->gatherer, ORDER_READ, index) : NULL;
 
-    if (index < 0 || (size_t)index >= output->record.snapshot_count)
-        return;
-    const struct snapshot *snapshot = &output->record.snapshots[index];
-    bool is_open = rounds_is_open(rounds, index);
+    if (rounds->job_stacks && (gather || position(rounds, index) < rounds->stacks_count))
+        take_stacks(rounds, index, node, stacks->data, stacks->length);
+    buffer_release(stacks);
     /* A rank may reach a mark at any time. */
-    if (snapshot->round.mark || (is_open && !snapshot_reading(snapshot, reading->reading.node)))
-        record_output_add(output, reading);
-    if (is_open && all_answered(rounds, index))
-        close_round(rounds, index);
-}
-
-void rounds_repeat(const struct rounds *rounds, order_sender *broadcast, void *context)
-{
-    const struct peers *peers = rounds->missing->peers;
-
-    for (size_t i = 0; i < rounds->open_count; i++) {
-        const struct snapshot *snapshot =
-            &rounds->missing->output->record.snapshots[rounds->open[i]->index];
-        bool is_owed = false;
-
-        for (size_t id = 0; id < peers->count && !is_owed; id++)
-            is_owed = peers->all[id].is_late && !snapshot_reading(snapshot, (int32_t)id);
-        if (is_owed)
-            broadcast(context, &(struct order){.kind = ORDER_READ,
-                                               .round = snapshot->round.index,
-                                               .mark = snapshot->round.mark,
-                                               .occurrence = snapshot->round.occurrence});
-    }
-}
-
-void rounds_review(struct rounds *rounds)
-{
-    for (size_t i = rounds->open_count; i-- > 0;)
-        if (i < rounds->open_count && all_answered(rounds, rounds->open[i]->index))
-            close_round(rounds, rounds->open[i]->index);
+    if ((exists && record_of(rounds)->snapshots[index].round.mark) ||
+        (gather && !gather_has_answer(gather, (size_t)node)))
+        record_output_add(rounds->missing->output, reading);
+    if (gather)
+        gather_answer(gather, (size_t)node);
 }
 
 void rounds_close_all(struct rounds *rounds)
 {
-    while (rounds->open_count > 0)
-        close_round(rounds, rounds->open[0]->index);
+    for (struct gather *gather; (gather = gather_find(rounds->gatherer, ORDER_READ, UNKNOWN));)
+        gather_finish(gather);
+    record_changed(rounds);
 }

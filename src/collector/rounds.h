@@ -1,21 +1,27 @@
-/* Rounds in progress: each asks every node for a reading, and ends when all have answered or its
- * deadline passes. Several may be open at once. */
+/* Snapshots in progress, at timers and marks. Each is a round: every node is asked for a reading,
+ * and with --stacks for its sites too. Several rounds may be open at once.
+ *
+ * A timer's stacks are added up as they come. A rank may reach a mark after its node has answered,
+ * so the nodes' stacks of the last few marks are kept apart, and are added up and recorded again
+ * when a node sends newer ones. */
 #ifndef COLLECTOR_ROUNDS_H
 #define COLLECTOR_ROUNDS_H
 
+#include "collector/gather.h"
+#include "collector/job_stacks.h"
 #include "collector/missing.h"
 
-struct event_base;
-
-/* Zero it, then set all but the last two. */
+/* Zero it, then set the fields down to `context`. */
 struct rounds {
-    struct event_base *base;
+    struct gatherer *gatherer;
     struct missing *missing;
+    struct job_stacks *job_stacks; /* NULL without --stacks */
     int64_t timeout_ms;
     void (*closed)(void *context, int32_t round); /* its gaps have been recorded */
     void *context;
-    struct open_round **open;
-    size_t open_count;
+    struct round_stacks **stacks; /* oldest first */
+    size_t stacks_count;
+    struct event *timer; /* to record stacks that have changed */
 };
 
 void rounds_release(struct rounds *rounds);
@@ -25,16 +31,10 @@ void rounds_release(struct rounds *rounds);
 int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence);
 bool rounds_is_open(const struct rounds *rounds, int32_t round);
 
-/* Record a node's answer, unless it comes too late. */
+/* Record a node's reading and take the stacks that it sent just before, unless it is too late. */
 void rounds_answer(struct rounds *rounds, const struct entry *reading);
 
-/* Send the order again for each open round that a late node has not answered. */
-void rounds_repeat(const struct rounds *rounds, order_sender *broadcast, void *context);
-
-/* Close the rounds that wait for nobody any more, after a node has left. */
-void rounds_review(struct rounds *rounds);
-
-/* Close every round, as the job has ended. */
+/* Close every round and record all stacks, as the job has ended. */
 void rounds_close_all(struct rounds *rounds);
 
 #endif

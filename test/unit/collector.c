@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "collector/collector.h"
-#include "collector/survey_plan.h"
+#include "collector/detail_plan.h"
 #include "record/reader.h"
 #include "record/stacks_merge.h"
 #include "record/wire.h"
@@ -358,7 +358,7 @@ static void answer_with_stacks(int32_t node, struct order order, int64_t pss, in
                                                               .rank_count = 1}});
 }
 
-static void survey_finds(int64_t first, int64_t second)
+static void reading_finds(int64_t first, int64_t second)
 {
     send_from(1, (struct entry){ENTRY_NEW_HIGH, .new_high = {.pss = TIB, .resting = true}});
     struct order order = next_order(ORDER_SURVEY);
@@ -402,12 +402,12 @@ static void a_silent_node_does_not_keep_a_limit_from_ending_the_job(void **state
     assert_string_equal(stacks_at(MOMENT_LIMIT)->problem, "1 node did not answer");
 }
 
-static void a_kill_gets_the_last_survey_before_its_victim_shrank(void **state UNUSED)
+static void a_kill_gets_the_last_reading_before_its_victim_shrank(void **state UNUSED)
 {
     start_stacks(0, LONG_MS);
-    survey_finds(900 * MIB, 100 * MIB);
-    survey_finds(100 * MIB, 500 * MIB);
-    survey_finds(100 * MIB, 40 * MIB);
+    reading_finds(900 * MIB, 100 * MIB);
+    reading_finds(100 * MIB, 500 * MIB);
+    reading_finds(100 * MIB, 40 * MIB);
     send_from(2, (struct entry){ENTRY_INCIDENT,
                                 .incident = {INCIDENT_OOM, 2, now_ms() + 1000, "app", .rank = 1}});
     finish(137);
@@ -418,7 +418,7 @@ static void a_kill_gets_the_last_survey_before_its_victim_shrank(void **state UN
 static void a_node_that_ends_at_a_new_high_has_the_others_read(void **state UNUSED)
 {
     start_stacks(0, LONG_MS);
-    survey_finds(100 * MIB, 100 * MIB);
+    reading_finds(100 * MIB, 100 * MIB);
     answer_with_stacks(2, (struct order){ORDER_SURVEY, .round = UNKNOWN}, 150 * MIB, 0);
     struct order order = next_order(ORDER_SURVEY);
     answer_with_stacks(2, order, 0, 0);
@@ -430,21 +430,21 @@ static void a_node_that_ends_at_a_new_high_has_the_others_read(void **state UNUS
 /* 1,000 nodes that grow all day, take 0.2 s to read, and leave 60 KiB each in the launcher. */
 static void a_day_of_growth_stays_within_the_budgets(void **state UNUSED)
 {
-    struct survey_plan plan = {.cpu_budget_ppm = 10000, .shows_growth = true};
+    struct detail_plan plan = {.cpu_budget_ppm = 10000, .shows_growth = true};
     struct job_level level = {.resting = true};
-    int64_t surveys = 0;
+    int64_t readings = 0;
     int64_t passing = 0;
 
     for (int64_t now = 0; now < 86400000; now += 1000) {
         level.pss = TIB + now * (TIB / 10000000);
-        if (survey_plan_due(&plan, &level) > now)
+        if (detail_plan_due(&plan, &level) > now)
             continue;
-        survey_plan_pay(&plan, now, 200000, 60 * KIB * 1000, 1000);
+        detail_plan_pay(&plan, now, 200000, 60 * KIB * 1000, 1000);
         level.highest_read = level.pss;
-        surveys++;
-        passing += survey_plan_takes_passing(&plan, now);
+        readings++;
+        passing += detail_plan_takes_passing(&plan, now);
     }
-    assert_in_range(surveys * 60 * KIB, 0, 3 * MIB / 2);
+    assert_in_range(readings * 60 * KIB, 0, 3 * MIB / 2);
     assert_in_range(passing, 8, 80);
     assert_true(level.highest_read > level.pss / 4 * 3);
 }
@@ -466,7 +466,7 @@ int main(void)
         cmocka_unit_test_teardown(unsound_stacks_are_left_out_and_missed, tear_down),
         cmocka_unit_test_teardown(a_silent_node_does_not_keep_a_limit_from_ending_the_job,
                                   tear_down),
-        cmocka_unit_test_teardown(a_kill_gets_the_last_survey_before_its_victim_shrank, tear_down),
+        cmocka_unit_test_teardown(a_kill_gets_the_last_reading_before_its_victim_shrank, tear_down),
         cmocka_unit_test_teardown(a_node_that_ends_at_a_new_high_has_the_others_read, tear_down),
         cmocka_unit_test(a_day_of_growth_stays_within_the_budgets),
     };

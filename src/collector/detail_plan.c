@@ -1,11 +1,11 @@
-#include "collector/survey_plan.h"
+#include "collector/detail_plan.h"
 
 #include "base/clock.h"
 
 enum {
-    /* Half of the savings are for peaks that the job rests on. */
+    /* CPU time that readings may take beyond the budget. Half is kept for peaks that last. */
     SAVINGS_US = 2000000,
-    /* A survey is followed by a rest of this many times its cost. */
+    /* A reading is followed by a rest of this many times its cost. */
     SHORT_REST = 4,
     LONG_REST = 50,
     /* It waits this long for its answers, and some multiple of what it should take. */
@@ -21,7 +21,7 @@ enum {
 #define NODE_ALLOWANCE (512 * KIB)
 
 /* By how much the job must have passed its highest reading. */
-static int64_t step_percent(const struct survey_plan *plan, bool resting)
+static int64_t step_percent(const struct detail_plan *plan, bool resting)
 {
     double cpu_share = (double)plan->spent_us / SAVINGS_US;
 
@@ -32,17 +32,17 @@ static int64_t step_percent(const struct survey_plan *plan, bool resting)
     return plan->message_share >= 0.4 || cpu_share >= 0.5 ? 25 : 4;
 }
 
-static int64_t duration_us(const struct survey_plan *plan, size_t nodes)
+static int64_t duration_us(const struct detail_plan *plan, size_t nodes)
 {
     return plan->took_us + MERGE_US * (int64_t)nodes;
 }
 
-int64_t survey_plan_wait_ms(const struct survey_plan *plan, size_t nodes)
+int64_t detail_plan_wait_ms(const struct detail_plan *plan, size_t nodes)
 {
     return LEAST_WAIT_MS + WAIT_FACTOR * duration_us(plan, nodes) / 1000;
 }
 
-int64_t survey_plan_due(const struct survey_plan *plan, const struct job_level *level)
+int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *level)
 {
     int64_t step = max64(level->highest_read / 100 * step_percent(plan, level->resting), MIB);
     int64_t short_rest = plan->closed_ms + duration_us(plan, plan->nodes) * SHORT_REST / 1000;
@@ -57,7 +57,7 @@ int64_t survey_plan_due(const struct survey_plan *plan, const struct job_level *
                  plan->spent_us < SAVINGS_US / 2 ? short_rest : long_rest);
 }
 
-void survey_plan_pay(struct survey_plan *plan, int64_t now, int64_t took_us, int64_t costly_bytes,
+void detail_plan_pay(struct detail_plan *plan, int64_t now, int64_t took_us, int64_t costly_bytes,
                      size_t nodes)
 {
     int64_t elapsed = now - plan->closed_ms;
@@ -72,7 +72,7 @@ void survey_plan_pay(struct survey_plan *plan, int64_t now, int64_t took_us, int
     plan->nodes = nodes;
 }
 
-bool survey_plan_takes_passing(struct survey_plan *plan, int64_t time_ms)
+bool detail_plan_takes_passing(struct detail_plan *plan, int64_t time_ms)
 {
     if (!plan->shows_growth || time_ms < max64(plan->passing_ms, FIRST_PASSING_MS))
         return false;

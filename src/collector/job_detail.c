@@ -1,0 +1,440 @@
+#include "collector/job_detail.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "record/wire.h"
+
+enum {
+    /* Bytes that stay in the launcher's memory, for each message and for each byte of it. */
+    MESSAGE_COST = 2900,
+    BYTE_COST = 4,
+    LEAST_RECORD_WAIT_MS = 1000,
+    /* A reading that waited longer for a lost connection does not add up with new ones. */
+    OLDEST_READING_MS = 10000,
+};
+
+/* The peak is recorded in full at the end, but the collector may be killed before then. So a brief
+ * form is recorded on the way: at once when the peak has doubled, or else after half of the job's
+ * age. It has only the larger sites, and has readings until these have taken INTERIM_READINGS. */
+#define INTERIM_READINGS (4 * MIB)
+#define INTERIM_BOUNDS ((struct stacks_bounds){1024, 4, 256 * KIB})
+
+/* There are up to 80 of these in a day, and only the larger sites can show growth. */
+#define PASSING_BOUNDS ((struct stacks_bounds){256, 0, 192 * KIB})
+
+/* All nodes, read in detail at one moment. It is recorded only if it turns out to matter. */
+struct job_reading {
+    int32_t number;
+    int64_t time_ms;
+    int64_t pss;             /* of the ranks */
+    size_t ranks;            /* that were alive */
+    struct buffer *readings; /* by node id, in the wire's compact form; empty if it has not come */
+    size_t node_count;
+    size_t reading_bytes;
+    struct stacks_merge merge; /* until it is closed */
+    struct arena arena;
+    struct stacks stacks;
+    bool has_stacks;
+    int32_t round; /* in the record, or UNKNOWN */
+};
+
+static void free_reading(struct job_reading *all)
+{
+    if (!all)
+        return;
+    for (size_t i = 0; i < all->node_count; i++)
+        buffer_release(&all->readings[i]);
+    free(all->readings);
+    stacks_merge_release(&all->merge);
+    arena_release(&all->arena);
+    free(all);
+}
+
+static int64_t reading_ranks_pss(const struct reading *reading)
+{
+    int64_t total = 0;
+
+    for (size_t i = 0; i < reading->rank_count; i++)
+        total = sum_known(total, memory_held(usage_memory(&reading->ranks[i])));
+    return total;
+}
+
+static void add_node(struct job_reading *all, const struct entry *reading)
+{
+    const struct reading *answer = &reading->reading;
+
+    while (all->node_count <= (size_t)answer->node)
+        XAPPEND(all->readings, all->node_count);
+    wire_encode(reading, &all->readings[answer->node]);
+    all->reading_bytes += all->readings[answer->node].length;
+    all->pss = sum_known(all->pss, reading_ranks_pss(answer));
+    for (size_t i = 0; i < answer->rank_count; i++)
+        all->ranks +=
+            answer->ranks[i].state == PROCESS_READ || answer->ranks[i].state == PROCESS_UNREADABLE;
+}
+
+static bool decode(const struct job_reading *all, int32_t node, struct arena *arena,
+                   struct entry *entry)
+{
+    return (size_t)node < all->node_count && all->readings[node].length > 0 &&
+           wire_decode(all->readings[node].data, all->readings[node].length, arena, entry, NULL) ==
+               0;
+}
+
+static int64_t victim_pss(const struct job_reading *all, const struct incident *incident)
+{
+    struct arena arena = {0};
+    struct entry entry;
+    int64_t pss = UNKNOWN;
+    size_t count = decode(all, incident->node, &arena, &entry) ? entry.reading.rank_count : 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (entry.reading.ranks[i].rank == incident->rank &&
+            text_equal(entry.reading.ranks[i].step, incident->step))
+            pss = usage_memory(&entry.reading.ranks[i]).pss;
+    arena_release(&arena);
+    return pss;
+}
+
+static void record_readings(struct job_reading *all, enum stacks_moment moment,
+                            struct record_output *output)
+{
+    struct entry entry = {ENTRY_ROUND,
+                          .round = {(int32_t)output->record.snapshot_count, all->time_ms,
+                                    record_output_text(output, MARK_NEAR_PEAK), all->number,
+                                    record_output_text(output, stacks_moment_name(moment))}};
+
+    if (!record_output_add(output, &entry))
+        return;
+    all->round = entry.round.index;
+    struct arena arrays = {.string_home = &output->record.arena};
+
+    for (size_t node = 0; node < all->node_count; node++) {
+        arena_clear(&arrays);
+        if (!decode(all, (int32_t)node, &arrays, &entry))
+            continue;
+        entry.reading.round = all->round;
+        entry.reading.mark = NULL;
+        entry.reading.occurrence = UNKNOWN;
+        record_output_add(output, &entry);
+    }
+    arena_release(&arrays);
+    record_output_flush(output);
+}
+
+static void record_stacks(const struct job_reading *all, enum stacks_moment moment,
+                          struct stacks_bounds bounds, struct job_stacks *job_stacks)
+{
+    struct stacks stacks = all->stacks;
+
+    stacks.moment = moment;
+    stacks.round = moment == MOMENT_PASSING ? (int32_t)UNKNOWN : all->round;
+    if (all->has_stacks && job_stacks->names)
+        job_stacks_record(job_stacks, &stacks, bounds);
+}
+
+static int64_t now_of(const struct job_detail *detail)
+{
+    return record_output_now(detail->job_stacks->output);
+}
+
+static void set_level(struct job_detail *detail, struct peer *peer, int64_t pss)
+{
+    pss = clamp64(pss, 0, INT64_MAX / MAX_NODES);
+    detail->level.pss += pss - peer->level_pss;
+    peer->level_pss = pss;
+}
+
+static void plan_next(struct job_detail *detail)
+{
+    if (detail->open || detail->stage != DETAIL_FOLLOWING)
+        return;
+    int64_t due = detail_plan_due(&detail->plan, &detail->level);
+    if (due == NEVER)
+        event_del(detail->timer);
+    else
+        timer_start(detail->timer, due - now_of(detail));
+}
+
+static void finish_reading(void *context, const struct gather *gather);
+
+static void start_reading(struct job_detail *detail, enum order_kind kind)
+{
+    size_t live = detail->gatherer->peers->live;
+    int64_t wait_ms =
+        min64(detail_plan_wait_ms(&detail->plan, live), detail->settings->sampling.timeout_ms);
+    struct order order = {.kind = kind, .round = ++detail->reading_count, .kill_after_ms = wait_ms};
+
+    detail->open = xcalloc(1, sizeof *detail->open);
+    *detail->open =
+        (struct job_reading){.number = order.round, .time_ms = now_of(detail), .round = UNKNOWN};
+    detail->level.near_kill = false;
+    event_del(detail->timer);
+    detail->gather = gather_open(
+        detail->gatherer, (struct gather){.order = order, GATHER_PRESENT, finish_reading, detail},
+        live ? wait_ms : 0);
+    gatherer_send(detail->gatherer, &order);
+}
+
+static void free_unless_kept(struct job_detail *detail, struct job_reading *all)
+{
+    if (all != detail->highest && all != detail->latest[0] && all != detail->latest[1])
+        free_reading(all);
+}
+
+static void record_whole(struct job_detail *detail, struct job_reading *all,
+                         enum stacks_moment moment)
+{
+    if (moment != MOMENT_PEAK || all->round == UNKNOWN)
+        record_readings(all, moment, detail->job_stacks->output);
+    record_stacks(all, moment, STACKS_BOUNDS_WIDEST, detail->job_stacks);
+}
+
+static void record_interim_peak(struct job_detail *detail)
+{
+    struct job_reading *peak = detail->highest;
+
+    event_del(detail->peak_timer);
+    if (!peak || peak->pss == detail->recorded_pss || detail->stage == DETAIL_OVER)
+        return;
+    detail->recorded_pss = peak->pss;
+    if (peak->round == UNKNOWN && detail->interim_bytes + peak->reading_bytes <= INTERIM_READINGS) {
+        detail->interim_bytes += peak->reading_bytes;
+        record_readings(peak, MOMENT_PEAK, detail->job_stacks->output);
+    }
+    record_stacks(peak, MOMENT_PEAK, INTERIM_BOUNDS, detail->job_stacks);
+}
+
+/* A rank can die between the reading of its PSS and that of its sites. */
+static bool lacks_sites_of(const struct job_reading *all, const struct job_reading *other)
+{
+    return other && other->has_stacks && (size_t)all->stacks.rank_count < all->ranks &&
+           stacks_resident(&all->stacks) < stacks_resident(&other->stacks);
+}
+
+static void take_highest(struct job_detail *detail, struct job_reading *all)
+{
+    struct job_reading *former = detail->highest;
+
+    detail->highest = all;
+    detail->level.highest_read = all->pss;
+    free_unless_kept(detail, former);
+    if (all->pss / 2 > detail->recorded_pss)
+        record_interim_peak(detail);
+    else if (!evtimer_pending(detail->peak_timer, NULL))
+        timer_start(detail->peak_timer, max64(all->time_ms / 2, LEAST_RECORD_WAIT_MS));
+}
+
+static void keep(struct job_detail *detail, struct job_reading *all)
+{
+    struct job_reading *oldest = detail->latest[1];
+
+    detail->latest[1] = detail->latest[0];
+    detail->latest[0] = all;
+    free_unless_kept(detail, oldest);
+    if (all->pss > detail->level.highest_read && detail->settings->time_count == 0 &&
+        !lacks_sites_of(all, detail->highest))
+        take_highest(detail, all);
+    /* The programs may be gone by the time that these are recorded. */
+    if (all->has_stacks && detail->job_stacks->names)
+        names_request(detail->job_stacks->names, &all->stacks);
+}
+
+static void finish_reading(void *context, const struct gather *gather)
+{
+    struct job_detail *detail = context;
+    struct peers *peers = detail->gatherer->peers;
+    struct job_reading *all = detail->open;
+    bool at_limit = detail->stage == DETAIL_AT_LIMIT;
+    size_t silent = 0;
+
+    for (size_t id = 0; id < peers->count; id++) {
+        struct peer *peer = &peers->all[id];
+
+        if (gather_has_answer(gather, id))
+            continue;
+        silent += peer_is_missed(peer);
+        /* Or the last total of a node that does not answer would start one reading after another.
+         */
+        if (peer->join_number <= gather->joins)
+            set_level(detail, peer, 0);
+    }
+    detail->open = NULL;
+    if (at_limit) {
+        detail->stage = DETAIL_OVER;
+        detail->limit_was_read(detail->context);
+    }
+    all->has_stacks = job_stacks_sum(&all->merge, all->ranks, silent, &all->arena, &all->stacks);
+    all->stacks.time_ms = all->time_ms;
+    detail_plan_pay(&detail->plan, now_of(detail), detail->took_us, detail->costly_bytes,
+                    peers->live);
+    detail->took_us = detail->costly_bytes = 0;
+    if (at_limit && all->ranks > 0)
+        record_whole(detail, all, MOMENT_LIMIT);
+    else if (detail_plan_takes_passing(&detail->plan, all->time_ms))
+        record_stacks(all, MOMENT_PASSING, PASSING_BOUNDS, detail->job_stacks);
+    keep(detail, all);
+    plan_next(detail);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    start_reading(context, ORDER_SURVEY);
+}
+
+static void on_peak_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    record_interim_peak(context);
+}
+
+void job_detail_start(struct job_detail *detail)
+{
+    const struct sampling *sampling = &detail->settings->sampling;
+
+    detail->plan = (struct detail_plan){.cpu_budget_ppm = sampling->cpu_budget_ppm,
+                                        .shows_growth = sampling->stacks};
+    detail->timer = timer_new(detail->gatherer->base, on_timer, detail);
+    detail->peak_timer = timer_new(detail->gatherer->base, on_peak_timer, detail);
+    if (sampling->mappings && detail->settings->time_count == 0)
+        detail->stage = DETAIL_FOLLOWING;
+}
+
+void job_detail_release(struct job_detail *detail)
+{
+    struct job_reading *kept[] = {detail->open, detail->latest[0], detail->latest[1]};
+
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (kept[i] != detail->highest)
+            free_reading(kept[i]);
+    free_reading(detail->highest);
+    timer_free(detail->timer);
+    timer_free(detail->peak_timer);
+}
+
+void job_detail_take_high(struct job_detail *detail, struct peer *peer, const struct new_high *high)
+{
+    peer->level_outside_pss = max64(high->outside_pss, 0);
+    set_level(detail, peer, high->pss);
+    peer->level_ms = now_of(detail);
+    detail->level.resting = high->resting;
+    detail->level.near_kill |= high->near_kill;
+    plan_next(detail);
+}
+
+void job_detail_take_update(struct job_detail *detail, struct peer *peer,
+                            const struct update *update)
+{
+    for (size_t i = 0; i < update->track_count; i++) {
+        const struct track *track = &update->tracks[i];
+        const struct point *last =
+            track->point_count ? &track->points[track->point_count - 1] : NULL;
+
+        if (track->kind != TRACK_NODE || !last || last->time_ms <= peer->level_ms)
+            continue;
+        set_level(detail, peer, update->final ? 0 : sum_known(last->pss, peer->level_outside_pss));
+        /* Nodes report only their own peaks, so none would say when the job's has been reached. */
+        detail->level.resting = true;
+        plan_next(detail);
+    }
+}
+
+/* Whether an answer belongs in the open reading. A node whose ranks are about to exit at a new high
+ * cannot wait for an order, and sends one unasked, with no number. That may start a reading. */
+static bool joins_reading(struct job_detail *detail, struct peer *peer, const struct entry *entry)
+{
+    bool is_stacks = entry->kind == ENTRY_STACKS;
+    int32_t number = is_stacks ? entry->stacks.occurrence : entry->reading.occurrence;
+    int32_t node = is_stacks ? entry->stacks.node : entry->reading.node;
+
+    if (number == UNKNOWN &&
+        now_of(detail) - (entry->sent_ms + peer->offset_ms) > OLDEST_READING_MS)
+        return false;
+    if (number == UNKNOWN && detail->stage == DETAIL_FOLLOWING && !detail->open) {
+        set_level(detail, peer,
+                  is_stacks ? stacks_resident(&entry->stacks) : reading_ranks_pss(&entry->reading));
+        /* Allow 5%: the other nodes' totals are a little old, and may have risen too. */
+        if (detail->level.pss > detail->level.highest_read - detail->level.highest_read / 20 &&
+            (is_stacks || !detail->settings->sampling.stacks)) {
+            int64_t time_ms = is_stacks ? entry->stacks.time_ms : entry->reading.time_ms;
+
+            start_reading(detail, ORDER_SURVEY);
+            detail->open->time_ms = min64(time_ms, detail->open->time_ms);
+        }
+    }
+    return detail->open && (number == UNKNOWN || number == detail->open->number) &&
+           !gather_has_answer(detail->gather, (size_t)node);
+}
+
+void job_detail_take_answer(struct job_detail *detail, struct peer *peer, const struct entry *entry,
+                            size_t length)
+{
+    if (detail->messages_cost && peer != detail->gatherer->peers->all)
+        detail->costly_bytes += MESSAGE_COST + BYTE_COST * (int64_t)length;
+    if (entry->kind == ENTRY_READING)
+        detail->took_us = max64(detail->took_us, entry->reading.took_us);
+    if (!joins_reading(detail, peer, entry))
+        return;
+    if (entry->kind == ENTRY_STACKS) {
+        stacks_merge_add(&detail->open->merge, &entry->stacks);
+        return;
+    }
+    add_node(detail->open, entry);
+    set_level(detail, peer, reading_ranks_pss(&entry->reading));
+    peer->level_ms = entry->reading.time_ms;
+    gather_answer(detail->gather, (size_t)entry->reading.node);
+}
+
+void job_detail_node_left(struct job_detail *detail, struct peer *peer)
+{
+    set_level(detail, peer, 0);
+}
+
+void job_detail_take_kill(struct job_detail *detail, const struct incident *incident)
+{
+    struct job_reading *chosen = NULL;
+    int64_t most = 0;
+
+    if (detail->has_kill)
+        return;
+    detail->has_kill = true;
+    /* The kernel may already have been taking the victim's pages back at the very last. */
+    for (size_t i = 0; i < COUNT_OF(detail->latest) && detail->latest[i]; i++) {
+        int64_t pss = victim_pss(detail->latest[i], incident);
+
+        if (pss > most + most / 100 && detail->latest[i]->time_ms <= incident->time_ms &&
+            (i > 0 || !lacks_sites_of(detail->latest[0], detail->latest[1]))) {
+            most = pss;
+            chosen = detail->latest[i];
+        }
+    }
+    if (chosen)
+        record_whole(detail, chosen, MOMENT_KILL);
+    record_interim_peak(detail);
+}
+
+void job_detail_read_limit(struct job_detail *detail)
+{
+    if (detail->stage == DETAIL_AT_LIMIT || detail->stage == DETAIL_OVER)
+        return;
+    if (detail->open)
+        gather_cancel(detail->gather);
+    free_reading(detail->open);
+    detail->stage = DETAIL_AT_LIMIT;
+    start_reading(detail, ORDER_FREEZE);
+}
+
+void job_detail_finish(struct job_detail *detail)
+{
+    if (detail->stage == DETAIL_FOLLOWING)
+        detail->stage = DETAIL_OVER;
+    if (detail->open)
+        gather_finish(detail->gather);
+    if (detail->highest)
+        record_whole(detail, detail->highest, MOMENT_PEAK);
+}
