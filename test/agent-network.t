@@ -113,7 +113,7 @@ openmpi_case '--transport agent agrees with the kernel on every host' '
     start_sampled_job memprofile run --transport agent -- mpirun --host n1:1,n2:1 \
         "$mpi_job" --private 32 --ready ready --until stop &&
     eventually has_files ready 2 &&
-    eventually agrees_with_kernel &&
+    agrees_with_kernel &&
     holds snapshot.json ".nodes[] | select(.host == \"n2\").daemon.name == \"$daemon\"" &&
     secret_is_private &&
     touch stop &&

@@ -4,20 +4,14 @@ test_description='Hydra: snapshots, watching and limits across hosts'
 . "$(dirname "$0")/lib/launcher.sh"
 . "$TEST_SOURCE/lib/hydra.sh"
 
-proxy_agrees_with_kernel() {
-    local pid
-    pid=$(on n2 pgrep -x hydra_pmi_proxy) && next_snapshot &&
-        holds snapshot.json ".nodes[] | select(.host == \"n2\").daemon | .name == \"hydra_pmi_proxy\" and
-            .pid == $pid and (.pss_bytes / $(kernel_pss n2 "$pid") - 1 | fabs <= 0.05)"
-}
-
 hydra_case "ranks agree with the kernel, and the daemon's row is the proxy" '
     build_mpich_job &&
     start_sampled_job memprofile run -- mpiexec.hydra -hosts n1:2,n2:1 -n 3 \
         "$mpich_job" --private 32 --per-rank 8 --window 16 --ready ready --until stop &&
     eventually has_files ready 3 &&
-    eventually agrees_with_kernel &&
-    eventually proxy_agrees_with_kernel &&
+    agrees_with_kernel &&
+    daemon_agrees_with_kernel n2 "$(on n2 pgrep -x hydra_pmi_proxy)" &&
+    holds snapshot.json ".nodes[] | select(.host == \"n2\").daemon.name == \"hydra_pmi_proxy\"" &&
     touch stop &&
     job_ends_with 0 &&
     no_zero_sizes &&

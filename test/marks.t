@@ -108,15 +108,11 @@ build_query() {
     "${CC:-cc}" -o query "$TEST_SOURCE/programs/memory_query.c" "${flags[@]}" -Wl,-rpath,"$prefix/lib"
 }
 
-# Other processes on the machine move the share of library pages, so callers use `eventually`.
-query_agrees_with_kernel() {
-    runs_to 0 memprofile run --format none -- mpirun --host n1 "$PWD/query" &&
-        holds out --slurp 'map(.query) == ["first", "again", "refreshed"] and all(.status == 0 and
-            (.rank / .kernel_rank - 1 | fabs) < 0.02 and (.daemon / .kernel_daemon - 1 | fabs) < 0.05)'
-}
-
 openmpi_case 'PMIx_Query_info agrees with the kernel each time, with or without a refresh' '
-    build_query && PATIENCE=20 eventually query_agrees_with_kernel
+    build_query && runs_to 0 memprofile run --format none -- mpirun --host n1 "$PWD/query" &&
+    holds out --slurp "def within(\$bounds): . > \$bounds[0] and . < \$bounds[1];
+        map(.query) == [\"first\", \"again\", \"refreshed\"] and all(. as \$it | .status == 0 and
+            (.rank | within(\$it.kernel_rank)) and (.daemon | within(\$it.kernel_daemon)))"
 '
 
 test_done

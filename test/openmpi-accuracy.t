@@ -6,18 +6,6 @@ unset PRTE_MCA_odls_base_max_threads
 
 test_expect_success 'enable the component' 'memprofile enable'
 
-# Within 5%: a daemon is mostly library pages, whose share moves with every process that starts.
-daemons_agree_with_kernel() {
-    local host pid pss
-    next_snapshot || return
-    for host in head n1 n2; do
-        if [[ $host == head ]]; then pid=$job_pid; else pid=$(daemon_pid $host); fi
-        pss=$(kernel_pss $host "$pid") &&
-            holds snapshot.json ".nodes[] | select(.host == \"$host\") | .daemon |
-                .pid == $pid and (.pss_bytes / $pss - 1 | fabs) <= 0.05" || return
-    done
-}
-
 # signal_ranks SIGNAL
 signal_ranks() {
     local host pids
@@ -29,9 +17,7 @@ signal_ranks() {
 
 # ranks_hold COUNT MIB: the kernel has that many ranks, each with at least that much.
 ranks_hold() {
-    local host
-    for host in n1 n2; do on $host "$TEST_SOURCE/lib/kernel-ranks"; done >kernel.json
-    holds kernel.json --slurp "length == $1 and all(.pss_bytes >= $2 * 1048576)"
+    read_kernel_ranks && holds kernel.json --slurp "length == $1 and all(.pss_bytes >= $2 * 1048576)"
 }
 
 openmpi_case 'ranks and daemons, with a large shared window counted once' '
@@ -40,13 +26,15 @@ openmpi_case 'ranks and daemons, with a large shared window counted once' '
     start_sampled_job mpirun --host n1:2,n2:2 "$mpi_job" --private 16 --per-rank 16 --window 256 \
         --ready ready --until stop &&
     eventually has_files ready 4 &&
-    eventually agrees_with_kernel &&
+    agrees_with_kernel &&
     holds snapshot.json "[.nodes[].ranks[] | .pss_bytes / 1048576 - (16 + 16 * .rank + 128)] |
         length == 4 and all(. > 0 and . < 64)" &&
     holds snapshot.json "[.nodes[].ranks[].rss_bytes] | all(. > 272 * 1048576)" &&
     holds snapshot.json "[.nodes[] | select(.ranks != []) |
         .rank_pss_mean_bytes - ([.ranks[].pss_bytes] | add / length) | fabs] | all(. <= 1)" &&
-    eventually daemons_agree_with_kernel &&
+    daemon_agrees_with_kernel head $job_pid &&
+    daemon_agrees_with_kernel n1 "$(daemon_pid n1)" &&
+    daemon_agrees_with_kernel n2 "$(daemon_pid n2)" &&
     touch stop &&
     job_ends_with 0 &&
     nothing_left
@@ -59,7 +47,7 @@ openmpi_case 'MPMD: a wrapper script, forked children, threads and shared memory
     start_sampled_job mpirun --host n1:2,n2:2 -n 1 ./wrapper : -n 1 $load 64 120 --children 3 : \
         -n 2 $load 48 120 --threads 4 --shared 32 &&
     eventually ranks_hold 4 64 &&
-    eventually agrees_with_kernel &&
+    agrees_with_kernel &&
     holds snapshot.json "[.nodes[].ranks[]] | sort_by(.rank) | map(.processes) == [3, 4, 1, 1] and
         all(.pss_bytes / 1048576 | . >= 64 and . < 72)"
 '
@@ -70,7 +58,7 @@ openmpi_case 'ranks started by MPI_Comm_spawn' '
     start_sampled_job mpirun --host n1:2,n2:2 -n 2 "$mpi_job" --private 64 --spawn 2 \
         --ready "$PWD/ready" &&
     eventually has_files ready 4 &&
-    eventually agrees_with_kernel &&
+    agrees_with_kernel &&
     holds snapshot.json "[.nodes[].ranks[].rank] | sort == [0, 0, 1, 1]"
 '
 
@@ -81,7 +69,7 @@ NEEDS=HPCC openmpi_case 4 'hpcc, stopped in mid-run so that both readings see on
     start_sampled_job mpirun --host n1:2,n2:2 hpcc &&
     eventually ranks_hold 4 32 &&
     signal_ranks STOP &&
-    eventually agrees_with_kernel &&
+    agrees_with_kernel &&
     holds snapshot.json "[.nodes[].ranks[].rank] | sort == [0, 1, 2, 3]"
 '
 

@@ -61,9 +61,10 @@ openmpi_case 4-bundled 'the bare variable watches two hosts' '
 '
 
 openmpi_case 4-bundled 'a snapshot agrees with the kernel' '
-    build_mpi_job &&
-    start_sampled_job mpirun --host n1:1,n2:1 "$mpi_job" --private 32 &&
-    eventually agrees_with_kernel
+    build_mpi_job && mkdir ready &&
+    start_sampled_job mpirun --host n1:1,n2:1 "$mpi_job" --private 32 --ready ready &&
+    eventually has_files ready 2 &&
+    agrees_with_kernel
 '
 
 test_done

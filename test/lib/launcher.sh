@@ -85,7 +85,7 @@ snapshot_runs() {
 
 # report RECORD: write it to report.json. An incomplete record has a report too.
 report() {
-    memprofile report --format json "$1" >report.json || [[ $? -eq 3 ]]
+    memprofile report --format json "$1" >report.json
 }
 
 # No size of a process in report.json is 0, which is what an unknown one must never become.
@@ -115,23 +115,53 @@ next_snapshot() {
         jq ".snapshots[$index]" report.json >snapshot.json
 }
 
-# The next snapshot has exactly the ranks that the kernel has on n1..nN, each within 1%. Other
-# processes on the machine move the ranks' share of library pages, so callers use `eventually`.
-agrees_with_kernel() {
+read_kernel_ranks() {
     local host
-    next_snapshot || return
     for host in ${HOSTS//,/ }; do
         on "$host" "$TEST_SOURCE/lib/kernel-ranks" || return
     done >kernel.json
+}
+
+# The kernel shows the same ranks, of the same size, before and after the next snapshot.
+snapshot_of_resting_job() {
     # shellcheck disable=SC2016 # for jq
-    holds snapshot.json --slurpfile kernel kernel.json '
+    read_kernel_ranks && mv kernel.json before.json && next_snapshot && read_kernel_ranks &&
+        holds kernel.json --slurp --slurpfile before before.json '. != [] and
+            ([., $before] | map(sort_by(.host, .pid)) | transpose | all(.[0].pid == .[1].pid and
+                .[0].processes == .[1].processes and (.[0].own_bytes / .[1].own_bytes - 1 | fabs) < 0.002))'
+}
+
+# Any process on the machine moves the share of a library's pages, so those are held only to bounds.
+# shellcheck disable=SC2016 # for jq
+same_pss='def same_pss($kernel; $error): (.pss_anon_bytes + .pss_shmem_bytes) as $own |
+    ($own / $kernel - 1 | fabs) <= $error and (.pss_bytes - $own - .pss_file_bytes | fabs) < 16384 and
+    .pss_file_bytes > 0 and .pss_bytes <= .rss_bytes;'
+
+# Once the job is at rest, a snapshot has exactly the ranks that the kernel has on n1..nN, within 1%.
+agrees_with_kernel() {
+    eventually snapshot_of_resting_job || return
+    # shellcheck disable=SC2016 # for jq
+    holds snapshot.json --slurpfile kernel kernel.json "$same_pss"'
         def identity: {host, rank, pid, processes};
         ([.nodes[] | {host} + .ranks[]] | sort_by(.host, .pid)) as $ours |
         ($kernel | sort_by(.host, .pid)) as $theirs |
-        .missing_nodes == [] and $theirs != [] and
-        ($ours | map(identity)) == ($theirs | map(identity)) and
-        ([$ours, $theirs] | transpose | all(.[0].pss_bytes / .[1].pss_bytes - 1 | fabs <= 0.01))' ||
+        .missing_nodes == [] and ($ours | map(identity)) == ($theirs | map(identity)) and
+        ([$ours, $theirs] | transpose | all(.[1].own_bytes as $own | .[0] | same_pss($own; 0.01)))' ||
         complain "the kernel has:" kernel.json
+}
+
+kernel_own_pss() {
+    # shellcheck disable=SC2016 # for awk
+    on "$1" awk '/^Pss_(Anon|Shmem):/ { kb += $2 } END { print kb * 1024 }' "/proc/$2/smaps_rollup"
+}
+
+# daemon_agrees_with_kernel HOST PID: a daemon grows a little with each snapshot, so the kernel is
+# read before and after one.
+daemon_agrees_with_kernel() {
+    local before after
+    before=$(kernel_own_pss "$1" "$2") && next_snapshot && after=$(kernel_own_pss "$1" "$2") &&
+        holds snapshot.json "$same_pss .nodes[] | select(.host == \"$1\").daemon | .pid == $2 and
+            same_pss(($before + $after) / 2; 0.05 + ($after / $before - 1 | fabs))"
 }
 
 # one_rank_on HOST,HOST...: the last snapshot in the file record has one rank on each, and no other.

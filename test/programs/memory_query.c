@@ -1,5 +1,6 @@
 /* A PMIx client that asks for PMIX_QUERY_MEMORY_USAGE with 32 MiB, then twice with 64 MiB: plainly,
- * and with PMIX_QUERY_REFRESH_CACHE. Each answer is a line of JSON, beside the kernel's figures. */
+ * and with PMIX_QUERY_REFRESH_CACHE. Each answer is a line of JSON, beside the kernel's figures.
+ * Other processes move the share of a library's pages, so those are the least and the most. */
 #include <pmix.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static double kernel_mib(pid_t pid)
+static double kernel_mib(pid_t pid, const char *key)
 {
     char line[256];
     double mib = -1;
@@ -17,8 +18,8 @@ static double kernel_mib(pid_t pid)
     if (!file)
         return -1;
     while (fgets(line, sizeof line, file))
-        if (strncmp(line, "Pss:", 4) == 0)
-            mib = strtod(line + 4, NULL) / 1024;
+        if (strncmp(line, key, strlen(key)) == 0)
+            mib = strtod(line + strlen(key), NULL) / 1024;
     fclose(file);
     return mib;
 }
@@ -48,8 +49,8 @@ static void ask(const char *label, bool refresh)
         if (strcmp(answers[i].key, PMIX_CLIENT_AVG_MEMORY) == 0)
             printf(", \"rank\": %f", answers[i].value.data.fval);
     }
-    printf(", \"kernel_daemon\": %f, \"kernel_rank\": %f}\n", kernel_mib(getppid()),
-           kernel_mib(getpid()));
+    printf(", \"kernel_daemon\": [%f, %f], \"kernel_rank\": [%f, %f]}\n", kernel_mib(getppid(), "Pss_Anon:"), kernel_mib(getppid(), "Rss:"),
+           kernel_mib(getpid(), "Pss_Anon:"), kernel_mib(getpid(), "Rss:"));
     fflush(stdout);
 }
 
