@@ -75,7 +75,7 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
         launch_set(settings, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
 }
 
-/* The component is injected only to carry the hook: see transport/pmix/injection.h. */
+/* The component is injected only to carry the hook: see transport/pmix/component.c. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
 {
     struct openmpi found;

@@ -1,8 +1,25 @@
-/* MEMPROFILE_DETAIL=mappings: PSS split by mapping, and residency by NUMA node. */
+/* What MEMPROFILE_DETAIL adds to a snapshot: PSS by mapping and by site, and residency by NUMA
+ * node. */
 #ifndef SAMPLER_SNAPSHOT_DETAIL_H
 #define SAMPLER_SNAPSHOT_DETAIL_H
 
-#include "sampler/snapshot/node_stacks.h"
+#include "base/buffer.h"
+#include "sampler/local_node.h"
+
+/* The sites of a node's ranks. The ranks are kept apart, in the wire's compact form, so that one
+ * that is read again at a mark can replace its own part. A zeroed struct is empty. */
+struct node_stacks {
+    struct buffer *ranks; /* by position in the rank list; empty for one that was not read */
+    size_t count;
+};
+
+/* Read the rank at this position in the rank list, whose true reading is in `usage`. */
+void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
+                      const struct usage *usage);
+
+/* Send the sum of the ranks, if there are any, as part of `reading`, which must follow it. */
+void node_stacks_send(const struct node_stacks *stacks, struct local_node *local,
+                      const struct reading *reading);
 
 struct split {
     struct mapping *rows;

@@ -1,6 +1,101 @@
 #include "sampler/watch/pace.h"
 
+#include "base/clock.h"
 #include <unistd.h>
+
+enum {
+    SAVINGS_MS = 10000, /* unused budget is kept for this long */
+    /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
+     * repeated, at this many times their cost: sooner if the rank has much that can be shared. */
+    REFRESH_SHARING = 200,
+    REFRESH_PRIVATE = 10000,
+    SHORTEST_REFRESH_MS = 2000,
+    WALK_US_PER_GIB = 12000,
+};
+
+#define FIRST_WALK_NEED 1e15
+
+/* Above 1 if the rank should be walked, and the higher the sooner. */
+static double need(const struct watch *watch, const struct rank *rank, int64_t now)
+{
+    const struct watched *watched = rank->watched;
+    const struct estimate *estimate = &watched->estimate;
+    int64_t pss = watched->sample.pss;
+    int64_t age = now - estimate->walk_ms;
+
+    if (!estimate->walked)
+        return FIRST_WALK_NEED + (double)pss;
+    if (pss == UNKNOWN)
+        return (double)age / SHORTEST_REFRESH_MS;
+    double doubt = 100.0 * (double)estimate_doubt(estimate, &watch->pool, &rank->tree) /
+                   (double)max64(pss, MIB);
+    /* Private growth is estimated well, so it is checked only once it has come to rest on a peak.
+     */
+    bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
+                       distance64(pss, watched->previous.pss) <= pss / 1000;
+    bool shares = 50 * estimate_exposed(estimate, &watch->pool, &rank->tree) > pss;
+    int64_t grown = max64(rank->tree.sum.rss - estimate->walk_counted_rss, 0);
+    int64_t cost_us = estimate->walk_cost_us + grown / MIB * WALK_US_PER_GIB / KIB;
+    int64_t refresh_ms =
+        cost_us * (int64_t)watch->running * (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
+    double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
+
+    return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);
+}
+
+static struct rank *neediest(const struct watch *watch, int64_t now)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    struct rank *chosen = NULL;
+    double greatest = 1;
+
+    for (size_t i = 0; i < rank_list->count; i++) {
+        struct rank *rank = rank_list->ranks[i];
+        double its =
+            rank_is_sampled(rank) && !rank->watched->walked_now ? need(watch, rank, now) : 0;
+
+        if (its > greatest) {
+            greatest = its;
+            chosen = rank;
+        }
+    }
+    return chosen;
+}
+
+static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank *rank)
+{
+    int64_t start_us = thread_cpu_us();
+
+    watch_walk(watch, rank);
+    budget->credit_us -= thread_cpu_us() - start_us;
+}
+
+/* A new rank is small. One that was there before us may be huge, so it waits its turn, unless it
+ * has forks: the counters cannot tell how much those still share, and it would be taken for too
+ * small. */
+static bool cannot_wait(const struct rank *rank)
+{
+    return !rank->watched->estimate.walked &&
+           (!rank->predates_sampler || rank->tree.inherited > rank->tree.sum.rss / 20);
+}
+
+void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    int64_t ppm = watch->local->setup.sampling.cpu_budget_ppm;
+    int64_t elapsed = budget->credited_ms ? now - budget->credited_ms : SAVINGS_MS / 2;
+
+    budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
+    budget->credited_ms = now;
+    for (size_t i = 0; i < rank_list->count; i++)
+        if (rank_is_sampled(rank_list->ranks[i]) && cannot_wait(rank_list->ranks[i]))
+            pay_for_walk(budget, watch, rank_list->ranks[i]);
+    for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
+        pay_for_walk(budget, watch, rank);
+        if (!rank->watched->walked_now)
+            break;
+    }
+}
 
 enum {
     /* A change is seen late by at most this part of the rest before it, which bounds the error of

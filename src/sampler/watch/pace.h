@@ -1,9 +1,18 @@
-/* How long a watching sampler may sleep. Waking is most of what steady ranks cost, so the interval
- * lengthens while they are at rest, unless that could hide a peak or let them pass a limit. */
+/* What watching may cost: which ranks are walked, and how long the sampler sleeps. Waking is most
+ * of what steady ranks cost, so the interval lengthens while they are at rest, unless that could
+ * hide a peak or let them pass a limit. */
 #ifndef SAMPLER_WATCH_PACE_H
 #define SAMPLER_WATCH_PACE_H
 
 #include "sampler/watch/watched.h"
+
+/* Which ranks get a true reading in this pass, within the CPU budget. Start it zeroed. */
+struct budget {
+    int64_t credit_us;
+    int64_t credited_ms;
+};
+
+void budget_spend(struct budget *budget, struct watch *watch, int64_t now);
 
 /* Start it zeroed. */
 struct pace {

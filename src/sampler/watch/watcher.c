@@ -7,18 +7,163 @@
 
 #include "base/clock.h"
 #include "proc/exit.h"
-#include "sampler/watch/budget.h"
 #include "sampler/watch/exits.h"
 #include "sampler/watch/gpu_timelines.h"
 #include "sampler/watch/limit_check.h"
-#include "sampler/watch/new_highs.h"
 #include "sampler/watch/oom.h"
 #include "sampler/watch/pace.h"
-#include "sampler/watch/peak_need.h"
 #include "sampler/watch/rank_processes.h"
 #include "sampler/watch/send_policy.h"
 #include "sampler/watch/timelines.h"
 #include "sampler/watch/walk_error.h"
+#include "sampler/watch/watched.h"
+
+/* With --detail, a node tells the collector at once when it outgrows its detailed readings: updates
+ * come too late for the job to be read at its peak. Start it zeroed. All but the last are totals of
+ * PSS. */
+struct new_highs {
+    int64_t latest;
+    int64_t read;   /* the highest of a detailed reading */
+    int64_t told;   /* the highest that was read, or told of since the last reading */
+    int64_t rested; /* the same, of those that it rested on */
+    int64_t messages;
+};
+
+/* The steps widen with each so many messages, times the policy's allowance, so that a node that
+ * grows all day sends a few hundred. */
+enum {
+    RESTING_STEP_PERCENT = 1,
+    CLIMBING_STEP_PERCENT = 4,
+    MESSAGES_PER_WIDENING = 16,
+};
+
+static bool is_above(int64_t pss, int64_t level, int64_t percent)
+{
+    return pss > level + max64(level / 100 * percent, MIB);
+}
+
+static bool is_near_kill(const struct cgroup_use *cgroup)
+{
+    return cgroup->limit > 0 && cgroup->used > cgroup->limit / 4 * 3;
+}
+
+/* After the ranks were sampled in a pass. Only a `routine` one can show that they are at rest. */
+static void new_highs_run(struct new_highs *highs, struct watch *watch, bool routine)
+{
+    const struct local_node_setup *setup = &watch->local->setup;
+    struct outside_pss counted = outside_pss_counted(&watch->local->rank_list);
+    int64_t outside = counted.swap + counted.hugetlb;
+    int64_t pss = sum_known(watch_total(watch).pss, outside);
+    int64_t width =
+        1 + highs->messages / MESSAGES_PER_WIDENING / max64(setup->policy.message_allowance, 1);
+    bool resting = routine && distance64(pss, highs->latest) <= pss / 200;
+
+    highs->latest = pss;
+    if (resting ? !is_above(pss, highs->rested, width * RESTING_STEP_PERCENT)
+                : !is_above(pss, highs->told, width * CLIMBING_STEP_PERCENT))
+        return;
+    highs->told = max64(highs->told, pss);
+    highs->rested = resting ? pss : highs->rested;
+    highs->messages++;
+    local_node_send(
+        watch->local,
+        &(struct entry){ENTRY_NEW_HIGH, .new_high = {setup->node, pss, resting,
+                                                     is_near_kill(&watch->cgroup), outside}});
+}
+
+/* The ranks were read in detail, and held `pss`. */
+static void new_highs_note_reading(struct new_highs *highs, int64_t pss)
+{
+    /* An estimate that stays a little high must not ask for one reading after another. */
+    if (highs->latest > pss && highs->latest - pss <= pss / 20)
+        pss = highs->latest;
+    highs->told = highs->rested = highs->read = max64(highs->read, pss);
+}
+
+/* Whether the last pass found the node above every detailed reading. */
+static bool new_highs_is_unread(const struct new_highs *highs)
+{
+    return is_above(highs->latest, highs->read, RESTING_STEP_PERCENT);
+}
+
+/* `is_fresh` tells whether the ranks are much as they were when they were last walked. */
+static struct pss_parts sum_ranks(const struct watch *watch, bool *is_fresh)
+{
+    const struct rank_list *rank_list = &watch->local->rank_list;
+    struct pss_parts sum = {.outside = outside_pss_measure(rank_list)};
+    int64_t moved = 0;
+
+    for (size_t i = 0; i < rank_list->count; i++) {
+        const struct rank *rank = rank_list->ranks[i];
+
+        if (!rank_is_sampled(rank))
+            continue;
+        const struct estimate *estimate = &rank->watched->estimate;
+        int64_t pss = rank->watched->sample.pss;
+        sum.pss = sum_known(sum.pss, pss);
+        sum.shmem += estimate_shmem(estimate, &watch->pool, &rank->tree);
+        /* What it has let go of since the walk may be just that part. */
+        sum.reclaimable +=
+            max64(estimate->walk_reclaimable - max64(estimate->walk_pss - pss, 0), 0);
+        moved += distance64(pss, estimate->walk_pss);
+    }
+    *is_fresh = moved <= sum.pss / 100;
+    return sum;
+}
+
+static void follow(struct series *series, int64_t now, int64_t bytes)
+{
+    if (bytes > 0 || series->latest.pss > 0)
+        series_add(series, &(struct point){now, max64(bytes, 0), UNKNOWN, UNKNOWN, POINT_MEASURED});
+}
+
+/* Note the node's highest need and its cgroup's charge, at the end of a pass, once the node's
+ * timeline has its sample. */
+static void peak_need_take(struct watch *watch, int64_t now)
+{
+    struct local_node *local = watch->local;
+    struct peak_need *peak = &watch->need;
+    const struct statistics *node = &watch->node.statistics;
+    bool is_fresh;
+    struct pss_parts ranks = sum_ranks(watch, &is_fresh);
+
+    if (node->samples == 0)
+        return;
+    struct need need = need_measure(&local->need, &local->rank_list, local->setup.daemon, &ranks);
+    /* A new peak above this sample is a spike since the last, maybe of what is unmapped now. */
+    int64_t lasting = min64(peak->last_unmapped, need.unmapped_shared);
+    int64_t lasting_swap = min64(peak->swap.latest.pss, need.swap);
+    int64_t spike = node->pss.high + max64(lasting, 0) + need.kernel + lasting_swap + need.hugetlb;
+    peak->last_unmapped = need.unmapped_shared;
+    peak->last_outside = max64(need.unmapped_shared, 0) + need.swap + ranks.outside.hugetlb;
+    if (node->pss.high > peak->highest_pss && need.total != UNKNOWN && spike > need.total) {
+        need.total = spike;
+        need.unmapped_shared = lasting;
+        need.swap = lasting_swap;
+    }
+    peak->highest_pss = node->pss.high;
+    follow(&peak->charge, now, need.charge);
+    follow(&peak->swap, now, ranks.outside.swap);
+    follow(&peak->hugetlb, now, ranks.outside.hugetlb);
+
+    /* Only a walk shows what is reclaimable, so the first one at the peak's level settles it. */
+    int64_t reclaimable = peak->parts.reclaimable;
+    int64_t slack = max64(peak->level, 0) / 100;
+    if (need.total > peak->level + slack ||
+        (need.total >= peak->level - slack && is_fresh && !peak->is_settled)) {
+        peak->level = max64(peak->level, need.total);
+        peak->is_settled = is_fresh;
+        reclaimable = need.reclaimable;
+    } else if (need.total >= peak->level - slack && is_fresh) {
+        reclaimable = min64(reclaimable, need.reclaimable);
+    }
+    if (need.total > peak->parts.total)
+        peak->parts = need;
+    if (peak->parts.total != UNKNOWN)
+        peak->parts.reclaimable = min64(reclaimable, peak->parts.total - peak->parts.kernel -
+                                                         max64(peak->parts.unmapped_shared, 0));
+    peak->parts.charge = peak->charge.statistics.pss.high;
+}
 
 enum {
     RANK_POINTS = 64,

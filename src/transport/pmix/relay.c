@@ -13,7 +13,6 @@
 #include "transport/pmix/answers.h"
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/host.h"
-#include "transport/pmix/send_queue.h"
 #include "transport/pmix/tables.h"
 #include "transport/pmix/workarounds/job_ending.h"
 

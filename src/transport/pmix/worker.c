@@ -17,7 +17,6 @@
 #include "transport/pmix/answers.h"
 #include "transport/pmix/rank_discovery.h"
 #include "transport/pmix/relay.h"
-#include "transport/pmix/send_queue.h"
 #include "transport/pmix/tables.h"
 #include "transport/pmix/workarounds/hold_finalize.h"
 #include "transport/pmix/workarounds/hold_stderr.h"
