@@ -8,8 +8,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "view/efficiency/efficiency.h"
-#include "view/efficiency/remarks.h"
-#include "view/efficiency/scatter.h"
 #include "view/phrase.h"
 
 #define GRAPH_FOLDER "memprofile-graphs"

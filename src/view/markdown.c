@@ -1,4 +1,5 @@
-#include "view/markdown.h"
+/* A document as GitHub's Markdown. Users' text makes no markup, link or mention. */
+#include "view/writer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,6 @@
-#include "view/terminal.h"
+/* A document for a terminal. All text is cleaned, sentences are wrapped between words, tables are
+ * not cut to the terminal's width, and the output is the same in a file. */
+#include "view/writer.h"
 
 #include <ctype.h>
 #include <langinfo.h>

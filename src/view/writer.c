@@ -1,8 +1,6 @@
 #include "view/writer.h"
 
 #include "view/html/page.h"
-#include "view/markdown.h"
-#include "view/terminal.h"
 
 void document_finish(struct document *document, enum document_format format, FILE *out)
 {

@@ -402,6 +402,21 @@ static void a_silent_node_does_not_keep_a_limit_from_ending_the_job(void **state
     assert_string_equal(stacks_at(MOMENT_LIMIT)->problem, "1 node did not answer");
 }
 
+static void a_limits_reading_waits_for_no_node_that_came_or_left(void **state UNUSED)
+{
+    start_stacks(0, LONG_MS);
+    send_from(1, (struct entry){ENTRY_INCIDENT, .incident = {.kind = INCIDENT_RANK_LIMIT}});
+    struct order order = next_order(ORDER_FREEZE);
+    join(3, 2);
+    answer_with_stacks(1, order, GIB, 0);
+    assert_int_equal(job.orders_taken, job.order_count);
+    collector_node_left(job.collector, 2, "gone");
+    assert_int_equal(job.order_count, job.orders_taken + 1);
+    next_order(ORDER_STOP);
+    finish(143);
+    assert_string_equal(stacks_at(MOMENT_LIMIT)->problem, "1 node did not answer");
+}
+
 static void a_kill_gets_the_last_reading_before_its_victim_shrank(void **state UNUSED)
 {
     start_stacks(0, LONG_MS);
@@ -466,6 +481,7 @@ int main(void)
         cmocka_unit_test_teardown(unsound_stacks_are_left_out_and_missed, tear_down),
         cmocka_unit_test_teardown(a_silent_node_does_not_keep_a_limit_from_ending_the_job,
                                   tear_down),
+        cmocka_unit_test_teardown(a_limits_reading_waits_for_no_node_that_came_or_left, tear_down),
         cmocka_unit_test_teardown(a_kill_gets_the_last_reading_before_its_victim_shrank, tear_down),
         cmocka_unit_test_teardown(a_node_that_ends_at_a_new_high_has_the_others_read, tear_down),
         cmocka_unit_test(a_day_of_growth_stays_within_the_budgets),

@@ -1,17 +1,25 @@
 /* A comparison for people. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/compare/highlights.h"
 #include "analysis/compare/labels.h"
-#include "view/compare/charts.h"
+#include "base/alloc.h"
+#include "record/stacks_merge.h"
 #include "view/compare/compare.h"
-#include "view/compare/site_table.h"
 #include "view/phrase.h"
+#include "view/stacks/labels.h"
 
 enum {
     POINTS_SHOWN = 4,
     RANKS_SHOWN = 5,
-    MAPPINGS_SHOWN = 8
+    MAPPINGS_SHOWN = 8,
+    GROWN_SITES = 8,
+    SHRUNK_SITES = 3,
+    MOST_SITES = 500,
+    BRIEF_SITE = 46,
+    MAX_BARS = 24,
+    MAX_DOTS = 1000
 };
 
 struct draft {
@@ -30,6 +38,90 @@ static const struct {
                [RULING_NOISE] = {"noise", TONE_GOOD},
                [RULING_UNDECIDED] = {"undecided", TONE_WARNING},
                [RULING_FAILED] = {"FAILED", TONE_BAD}};
+
+static void chart_timelines(struct document *document, const struct comparison *comparison)
+{
+    if (!comparison->jobs[SIDE_OLD].watched || !comparison->jobs[SIDE_NEW].watched)
+        return;
+    struct chart *chart = chart_create(
+        "Job total", (struct axis){"Time since launch", AXIS_MILLISECONDS, false, true},
+        (struct axis){"PSS", AXIS_BYTES, false, true});
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct curve *curve = &comparison->jobs[side].series[SERIES_RANKS].curve;
+
+        chart_series(chart, SERIES_STEP, colour_of(side), side_name(side));
+        chart_curve(chart, curve, curve->ended_ms >= 0 ? curve->ended_ms : curve->known_ms);
+    }
+    document_heading(document, "Over time")->detail = true;
+    document_chart(document, chart);
+}
+
+/* A change that is only a bound has no length. */
+static struct bar bar_of(const char *name, const struct amount amounts[SIDES])
+{
+    int64_t bytes = 0;
+    bool known =
+        !amounts[SIDE_OLD].partial && !amounts[SIDE_NEW].partial && change_bytes(amounts, &bytes);
+
+    return (struct bar){.label = name,
+                        .value = known ? (double)bytes : NAN,
+                        .colour = bytes > 0 ? COLOUR_ORANGE : COLOUR_BLUE,
+                        .estimated = amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated};
+}
+
+static void chart_points(struct document *document, const struct comparison *comparison)
+{
+    struct bar bars[MAX_BARS];
+
+    if (comparison->pair_count > MAX_BARS)
+        return;
+    for (size_t i = 0; i < comparison->pair_count; i++)
+        bars[i] = bar_of(comparison->pairs[i].name,
+                         pair_figure(&comparison->pairs[i], FIGURE_JOB).amounts);
+    document_bars(document, "Change in the job's total", AXIS_BYTES, bars, comparison->pair_count);
+}
+
+static void chart_mappings(struct document *document, const char *title,
+                           const struct mapping_changes *highlights)
+{
+    struct bar bars[MAX_BARS];
+    size_t count = 0;
+
+    for (; count < highlights->count && count < MAX_BARS; count++) {
+        const struct mapping_change *change = &highlights->items[count];
+
+        bars[count] = bar_of(change->name ? change->name : "(the rest)", change->amounts);
+    }
+    document_bars(document, title, AXIS_BYTES, bars, count);
+}
+
+static void chart_ranks(struct document *document, const struct pair *pair)
+{
+    const struct rank_change *grown = rank_that_grew_most(pair);
+
+    if (pair->rank_count < 2)
+        return;
+    struct chart *chart =
+        chart_create(pair->rank_count > MAX_DOTS ? "The most changed ranks, new against old"
+                                                 : "Each rank, new against old",
+                     (struct axis){"Old PSS", AXIS_BYTES, false, true},
+                     (struct axis){"New PSS", AXIS_BYTES, false, true});
+    chart_series(chart, SERIES_DOTS, COLOUR_ORANGE, NULL);
+    for (size_t i = 0; i < pair->rank_count; i++) {
+        const struct rank_change *rank = &pair->ranks[i];
+        int64_t old = rank->amounts[SIDE_OLD].bytes, new = rank->amounts[SIDE_NEW].bytes;
+
+        if (old < 0 || new < 0 || (i >= MAX_DOTS && rank != grown))
+            continue;
+        char *name = rank_name(pair, rank);
+        char *label = xasprintf("rank %s: %s", name, format_change(rank->amounts).text);
+        chart_labelled_point(chart, (double)old, (double)new, label, rank == grown);
+        free(label);
+        free(name);
+    }
+    chart_diagonal(chart, 1, "no change");
+    document_chart(document, chart);
+}
 
 static bool is_gated(const struct draft *draft)
 {
@@ -65,11 +157,9 @@ static void add_ruling(const struct draft *draft, struct grid *table, enum rulin
         grid_text(table, rulings[ruling].word)->tone = rulings[ruling].tone;
 }
 
-static void add_note(const struct draft *draft, const char *text)
-{
-    document_gap(draft->document);
-    document_note(draft->document, "%s", text);
-}
+/* Small print, after an empty line. */
+#define add_note(draft, ...)                                                                       \
+    (document_gap((draft)->document), document_note((draft)->document, __VA_ARGS__))
 
 static void add_figures(struct draft *draft, const struct pair *pair)
 {
@@ -94,7 +184,7 @@ static void add_mappings(struct draft *draft, const char *heading, const char *t
 
     if (shown->count == 0)
         return;
-    compare_chart_mappings(draft->document, title, &highlights);
+    chart_mappings(draft->document, title, &highlights);
     struct grid *table = add_table(draft, heading, "Kind");
     for (size_t i = 0; i < shown->count; i++) {
         const struct mapping_change *change = &shown->items[i];
@@ -116,7 +206,7 @@ static void add_ranks(struct draft *draft, const struct pair *pair)
 
     if (pair->rank_count == 0)
         return;
-    compare_chart_ranks(draft->document, pair);
+    chart_ranks(draft->document, pair);
     struct grid *table = add_table(draft, "Rank", "Old host");
     grid_column(table, "New host", GRID_LEFT);
     for (size_t i = 0; i < pair->rank_count; i++) {
@@ -134,10 +224,92 @@ static void add_ranks(struct draft *draft, const struct pair *pair)
     }
     if (shown == pair->rank_count)
         return;
-    document_gap(draft->document);
-    document_note(draft->document,
-                  "These are the %d most changed of %zu ranks%s; --ranks shows all.", RANKS_SHOWN,
-                  pair->rank_count, shown > RANKS_SHOWN ? ", and the one that grew most" : "");
+    add_note(draft, "These are the %d most changed of %zu ranks%s; --ranks shows all.", RANKS_SHOWN,
+             pair->rank_count, shown > RANKS_SHOWN ? ", and the one that grew most" : "");
+}
+
+/* The notable changes from one end of the list. Returns the new count of `chosen`. */
+static size_t choose_sites(const struct site_changes *changes, bool grown, size_t most,
+                           size_t *chosen, size_t count)
+{
+    for (size_t i = 0, end = count + most; i < changes->count && count < end; i++) {
+        size_t index = grown ? i : changes->count - 1 - i;
+
+        if ((site_change_bytes(&changes->items[index]) > 0) == grown &&
+            site_change_is_notable(&changes->items[index]))
+            chosen[count++] = index;
+    }
+    return count;
+}
+
+static void add_sizes(struct grid *table, const struct amount amounts[SIDES])
+{
+    for (enum side side = 0; side < SIDES; side++)
+        grid_keyed(table, amounts[side].bytes, format_amount(&amounts[side]).text);
+    grid_text(table, format_change(amounts).text)->key =
+        (double)(amounts[SIDE_NEW].bytes - amounts[SIDE_OLD].bytes);
+}
+
+static void add_site_caveats(struct document *document, const struct pair *pair, bool any_grew)
+{
+    const struct stacks *const *stacks = pair->sites.stacks;
+
+    document_gap(document);
+    if (!any_grew)
+        document_note(document, "No site grew by 256 KiB and by more than sampling explains.");
+    if (pair->kind == MATCH_PEAK)
+        document_note(document, "The sites were read at %s and at %s.",
+                      format_duration(stacks[SIDE_OLD]->time_ms).text,
+                      format_duration(stacks[SIDE_NEW]->time_ms).text);
+    for (enum side side = 0; side < SIDES; side++)
+        if (stacks[side]->problem)
+            document_notice(document, TONE_WARNING, "Warning", "The %s sites are incomplete: %s",
+                            side_name(side), stacks[side]->problem);
+}
+
+static void add_sites(struct draft *draft, const struct pair *pair)
+{
+    struct document *document = draft->document;
+    bool everything = draft->view->everything;
+    const struct site_changes *changes = &pair->sites;
+    size_t chosen[2 * MOST_SITES];
+    struct amount rest[SIDES] = {0};
+
+    if (changes->count == 0)
+        return;
+    size_t grown = choose_sites(changes, true, everything ? MOST_SITES : GROWN_SITES, chosen, 0);
+    size_t count =
+        choose_sites(changes, false, everything ? MOST_SITES : SHRUNK_SITES, chosen, grown);
+    struct shown_site *shown = xcalloc(count, sizeof *shown);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct site_change *change = &changes->items[chosen[i]];
+
+        shown[i] = site_to_show(change->stacks, change->site);
+        shown[i].without_lines = change->joined;
+    }
+    for (enum side side = 0; side < SIDES; side++)
+        rest[side].bytes = stacks_resident(changes->stacks[side]);
+    document_gap(document);
+    struct grid *table =
+        document_table(document, (const char *const[]){">Old", ">New", ">Change", "Site", NULL});
+
+    for (size_t i = 0; i < count; i++) {
+        const struct amount *amounts = changes->items[chosen[i]].amounts;
+
+        add_sizes(table, amounts);
+        draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
+        grid_site(table, shown, count, i, BRIEF_SITE);
+        for (enum side side = 0; side < SIDES; side++)
+            rest[side].bytes = max64(rest[side].bytes - amounts[side].bytes, 0);
+    }
+    if (count < changes->count) {
+        add_sizes(table, rest);
+        grid_printf(table, "(%zu %ssite%s)", changes->count - count, count ? "other " : "",
+                    plural(changes->count - count));
+    }
+    add_site_caveats(document, pair, grown > 0);
+    free(shown);
 }
 
 static struct label format_shape(const struct sample *sample)
@@ -159,18 +331,16 @@ static void add_pair(struct draft *draft, const struct pair *pair)
     document_heading(draft->document, "At %s: %s%s%s", pair->name, format_shape(old).text,
                      same ? "" : "; then ", same ? "" : format_shape(new).text);
     add_figures(draft, pair);
-    draft->has_sampled |= compare_add_sites(draft->document, pair, draft->view->everything);
+    add_sites(draft, pair);
     add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);
     add_mappings(draft, "Daemons' mappings", "Change in the daemons' mappings",
                  &pair->daemon_mappings);
-    if (pair->kind == MATCH_PEAK && pair->rank_mappings.count) {
-        document_gap(draft->document);
-        document_note(draft->document,
-                      "The mappings were read near each peak, at %s and at %s, so their sums can "
-                      "differ from the peaks.",
-                      format_duration(old->snapshot->round.time_ms).text,
-                      format_duration(new->snapshot->round.time_ms).text);
-    }
+    if (pair->kind == MATCH_PEAK && pair->rank_mappings.count)
+        add_note(draft,
+                 "The mappings were read near each peak, at %s and at %s, so their sums can "
+                 "differ from the peaks.",
+                 format_duration(old->snapshot->round.time_ms).text,
+                 format_duration(new->snapshot->round.time_ms).text);
     add_ranks(draft, pair);
 }
 
@@ -180,7 +350,7 @@ static void add_overview(struct draft *draft)
 
     document_gap(draft->document);
     document_heading(draft->document, "Job total at each point");
-    compare_chart_points(draft->document, comparison);
+    chart_points(draft->document, comparison);
     struct grid *table = add_table(draft, "At", is_gated(draft) ? "Gate, on any figure" : NULL);
     for (size_t i = 0; i < comparison->pair_count; i++) {
         const struct pair *pair = &comparison->pairs[i];
@@ -209,11 +379,8 @@ static void add_pairs(struct draft *draft)
             add_pair(draft, pair);
     }
     free(chosen);
-    if (shown < matched) {
-        document_gap(draft->document);
-        document_note(draft->document, "%zu of %zu points are shown in detail; --all shows all.",
-                      shown, matched);
-    }
+    if (shown < matched)
+        add_note(draft, "%zu of %zu points are shown in detail; --all shows all.", shown, matched);
     if (matched && !has_mappings)
         add_note(draft, "To see which mappings changed, record both runs with --detail.");
 }
@@ -233,7 +400,7 @@ void compare_write(FILE *out, enum document_format format, const struct compare_
     for (size_t i = 0; i < comparison->warning_count; i++)
         document_notice(document, TONE_WARNING, "Warning", "%s", comparison->warnings[i]);
     if (document_shows_detail(format))
-        compare_chart_timelines(document, comparison);
+        chart_timelines(document, comparison);
     if (comparison->pair_count > 1 ||
         (comparison->pair_count == 1 && !pair_is_matched(&comparison->pairs[0])))
         add_overview(&draft);

@@ -1,7 +1,5 @@
 /* The efficiency report for people. */
 #include "view/efficiency/efficiency.h"
-#include "view/efficiency/remarks.h"
-#include "view/efficiency/scatter.h"
 #include "view/phrase.h"
 
 enum {
@@ -28,25 +26,20 @@ static bool has_room(const struct draft *draft, size_t row)
     return draft->format == DOCUMENT_TERMINAL || row < MAX_ROWS;
 }
 
-static struct label format_wasted(const struct usage_row *row)
+static struct phrase format_wasted(const struct usage_row *row)
 {
-    struct label label;
-
-    if (row->wasted < 0x1p63)
-        return format_size((int64_t)row->wasted);
-    snprintf(label.text, sizeof label.text, "%.1f EiB", row->wasted / 0x1p60);
-    return label;
+    return row->wasted < 0x1p63 ? format_figure((int64_t)row->wasted, false, false)
+                                : phrase_of("%.1f EiB", row->wasted / 0x1p60);
 }
 
-static struct label format_gib_hours(const struct usage_row *row)
+static struct phrase format_gib_hours(const struct usage_row *row)
 {
     double hours = row->wasted_gib_hours;
-    struct label label = {"-"};
 
-    if (row->timed > 0)
-        snprintf(label.text, sizeof label.text, "%s%.*f", row->timed < row->count ? ">=" : "",
-                 hours < 1 ? 3 : hours < 1000, hours);
-    return label;
+    if (row->timed == 0)
+        return phrase_of("-");
+    return phrase_of("%s%.*f", row->timed < row->count ? ">=" : "", hours < 1 ? 3 : hours < 1000,
+                     hours);
 }
 
 static void add_verdict(struct document *document, const struct user_totals *totals)
@@ -56,10 +49,7 @@ static void add_verdict(struct document *document, const struct user_totals *tot
     const char *bound = total->upper_bounds   ? total->lower_bounds ? "about " : "at most "
                         : total->lower_bounds ? "at least "
                                               : "";
-    char others[48] = "";
 
-    if (total->count < all)
-        snprintf(others, sizeof others, " (of %zu read)", all);
     if (totals->total.count == 0)
         document_verdict(document, TONE_WARNING, "No job %s (%zu read).",
                          totals->skipped == all ? "has both a reservation and a use"
@@ -67,7 +57,8 @@ static void add_verdict(struct document *document, const struct user_totals *tot
                          all);
     else
         document_verdict(document, TONE_PLAIN, "%zu job%s%s used %s%.1f%% of the memory reserved.",
-                         total->count, plural(total->count), others, bound,
+                         total->count, plural(total->count),
+                         total->count < all ? phrase_of(" (of %zu read)", all).text : "", bound,
                          row_percent_used(total));
 }
 
@@ -84,16 +75,14 @@ static void add_totals(struct document *document, const struct user_totals *tota
 {
     const struct usage_row *total = &totals->all;
     bool by_time = 2 * total->timed > total->count;
-    char count[24], all[40];
+    struct phrase all = phrase_of("of %zu job%s", total->count, plural(total->count));
 
     add_headline(document, "Wasted",
                  (by_time ? format_gib_hours(total) : format_wasted(total)).text,
                  by_time ? "GiB-hours" : "summed over the jobs");
-    snprintf(all, sizeof all, "of %zu job%s", total->count, plural(total->count));
-    snprintf(count, sizeof count, "%zu", total->bins[0]);
-    add_headline(document, "Used under 10%", count, all);
-    snprintf(count, sizeof count, "%zu", total->bins[BIN_COUNT - 1]);
-    add_headline(document, "Used 105% or more", count, all);
+    add_headline(document, "Used under 10%", phrase_of("%zu", total->bins[0]).text, all.text);
+    add_headline(document, "Used 105% or more", phrase_of("%zu", total->bins[BIN_COUNT - 1]).text,
+                 all.text);
 }
 
 static void add_user(struct grid *table, const char *user, bool by_default)

@@ -21,11 +21,32 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
                       const struct efficiency_options *options);
 
 /* A row for each group or, with `every_job`, for each job. It has no place for remarks. */
-void efficiency_csv(FILE *out, const struct user_totals *totals,
+void efficiency_csv(FILE *file, const struct user_totals *totals,
                     const struct efficiency_options *options);
 
 /* It always lists every job, whatever the filters. */
-void efficiency_json(FILE *out, const struct user_totals *totals,
+void efficiency_json(FILE *file, const struct user_totals *totals,
                      const struct efficiency_options *options);
+
+enum remark_kind {
+    REMARK_KEY, /* how to read a column */
+    REMARK_CAVEAT,
+    REMARK_FAULT /* input that could not be read */
+};
+
+typedef void remark_visitor(void *context, enum remark_kind kind, const char *label,
+                            const char *text);
+
+/* Everything that a reader of the table should know: what was hidden, skipped, replaced, assumed
+ * or unreadable, and which figures are bounds. The text lasts only for the call. */
+void efficiency_remarks(const struct user_totals *totals, remark_visitor *visit, void *context);
+
+/* A row's jobs as dots: used against reserved, coloured by bin. Its size is bounded: among many
+ * jobs, one dot stands for its close neighbours. */
+struct chart *scatter_create(const struct user_totals *totals, const struct usage_row *row);
+
+/* Write each row's plot as NAME.svg in `folder`, which is made if it is missing. Whatever the
+ * users' names, each row gets a file of its own inside the folder. */
+int scatter_save_all(const struct user_totals *totals, const char *folder, struct error *error);
 
 #endif

@@ -1,4 +1,5 @@
-#include "view/efficiency/remarks.h"
+/* The notes under the efficiency report, which go to standard error for a format that has none. */
+#include "view/efficiency/efficiency.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,4 +1,5 @@
-#include "view/efficiency/scatter.h"
+/* The plots of used against reserved memory. */
+#include "view/efficiency/efficiency.h"
 
 #include <errno.h>
 #include <fcntl.h>

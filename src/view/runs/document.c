@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "view/phrase.h"
 #include "view/runs/runs.h"
-#include "view/runs/words.h"
 
 enum {
     BRIEF_RUNS = 30,

@@ -7,11 +7,21 @@
 #include "analysis/runs/survey.h"
 #include "view/writer.h"
 
+struct state_words {
+    const char *name;    /* in a table, JSON and CSV */
+    const char *meaning; /* follows "3 runs " */
+};
+
+extern const struct state_words run_state_words[RUN_STATES];
+
+/* "high", "low" or NULL. */
+const char *outlier_side(const struct run_row *row);
+
 /* Its tables are of bounded size, and say what they leave out. */
 void runs_write(FILE *out, enum document_format format, const struct run_survey *survey);
 
 /* These have every run. CSV has no place for what could not be read. */
-void runs_json(FILE *out, const struct run_survey *survey);
-void runs_csv(FILE *out, const struct run_survey *survey);
+void runs_json(FILE *file, const struct run_survey *survey);
+void runs_csv(FILE *file, const struct run_survey *survey);
 
 #endif

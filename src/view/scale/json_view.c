@@ -1,8 +1,8 @@
-/* A study for programs. docs/scale.md lists the fields. */
+/* The studies of footprint and of need, for programs. docs/scale.md lists the fields. */
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/json_writer.h"
+#include "view/fields.h"
 #include "view/scale/scale.h"
 #include "view/scale/sentences.h"
 
@@ -30,130 +30,130 @@ static const char *const status_names[] = {[FORECAST_OK] = "ok",
                                            [FORECAST_NEGATIVE] = "negative",
                                            [FORECAST_TOO_LARGE] = "too_large"};
 
-static void put_whole(struct json_writer *json, const char *key, double value)
+static const char *const need_status_names[] = {[NEED_OK] = "ok",
+                                                [NEED_TOO_FEW_SIZES] = "too_few_sizes",
+                                                [NEED_MIXED_SHAPES] = "mixed_shapes",
+                                                [NEED_MIXED_BASES] = "mixed_readings",
+                                                [NEED_FALLS] = "falling",
+                                                [NEED_NO_LAW] = "no_law",
+                                                [NEED_CONTRADICTED] = "contradicted",
+                                                [NEED_UNCERTAIN] = "uncertain",
+                                                [NEED_TOO_LARGE] = "too_large"};
+
+static struct field rounded(const char *name, double value)
 {
-    if (fabs(value) < 0x1p62)
-        json_put_int(json, key, llround(value));
-    else
-        json_put_null(json, key);
+    return fabs(value) < 0x1p62 ? INT(name, llround(value)) : NOTHING(name);
 }
 
-static void put_shape(struct json_writer *json, struct shape shape)
-{
-    put_whole(json, "hosts", ceil(shape.hosts));
-    put_whole(json, "ranks", shape.ranks);
-    json_put_real(json, "ranks_per_host", ranks_per_host(shape));
-}
+#define SHAPE_FIELDS(shape)                                                                        \
+    rounded("hosts", ceil((shape).hosts)), rounded("ranks", (shape).ranks),                        \
+        REAL("ranks_per_host", ranks_per_host(shape))
 
-static void put_run(struct json_writer *json, const struct observation *run,
-                    enum scale_metric metric)
+static void put_term(struct emitter *out, const struct law *law, enum term term)
 {
-    json_open_object(json, NULL);
-    json_put_text(json, "record", run->file);
-    json_put_text(json, "launcher", run->launcher);
-    json_put_text(json, "daemon", run->daemon);
-    json_put_text(json, "at", run->basis);
-    json_put_known(json, "size", run->size);
-    put_shape(json, run->shape);
-    for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        json_put_known(json, pss_keys[metric][subject], run->pss[subject]);
-    json_close_object(json);
-}
+    const char *mixed[TERMS];
+    size_t count = 0;
 
-static void put_term(struct json_writer *json, const struct law *law, enum term term)
-{
-    json_open_object(json, term_keys[term]);
-    put_whole(json, "bytes", law->fit.coefficients[term].value);
-    put_whole(json, "margin_bytes", ceil(law->fit.coefficients[term].margin));
-    json_open_array(json, "mixed_with");
     for (enum term other = 0; other < TERMS; other++)
         if (law_mixes(law, term, other) || law_mixes(law, other, term))
-            json_put_text(json, NULL, term_keys[other]);
-    json_close_array(json);
-    json_close_object(json);
+            mixed[count++] = term_keys[other];
+    put_object(out, term_keys[term], rounded("bytes", law->fit.coefficients[term].value),
+               rounded("margin_bytes", ceil(law->fit.coefficients[term].margin)),
+               TEXTS("mixed_with", mixed, count));
 }
 
-static void put_forecast(struct json_writer *json, const struct study *study, enum subject subject)
+static void put_law(struct emitter *out, const struct study *study, enum subject subject)
 {
     const struct law *law = &study->laws[subject];
     struct fit_estimate quoted =
         forecast_stands(law) ? law->forecast : (struct fit_estimate){NAN, NAN};
 
-    if (law->status == FORECAST_NONE) {
-        json_put_null(json, "prediction");
+    if (law->fit.points == 0) {
+        put_fields(out, NOTHING(subject_keys[subject]));
         return;
     }
     char *text = describe_forecast(study, subject);
-    json_open_object(json, "prediction");
-    json_put_text(json, "status", status_names[law->status]);
-    put_shape(json, study->target);
-    put_whole(json, "bytes", quoted.value);
-    put_whole(json, "low_bytes", estimate_low(quoted));
-    put_whole(json, "high_bytes", estimate_high(quoted));
-    json_put_bool(json, "extrapolation", law->extrapolated);
-    json_put_real(json, "times_ranks", law->reach);
-    json_put_real(json, "times_hosts", law->host_reach);
-    json_put_text(json, "text", text);
-    json_close_object(json);
+
+    open_object(out, subject_keys[subject], INT("runs", law->fit.points),
+                INT("degrees_of_freedom", law->fit.freedom), REAL("r_squared", law->fit.r_squared),
+                rounded("scatter_bytes", law->fit.scatter));
+    open_with_fields(out, "terms", NULL);
+    for (enum term term = 0; term < TERMS; term++)
+        if (subject_has_term(subject, term))
+            put_term(out, law, term);
+    close_object(out);
+    put_fields(out,
+               OBJECT_IF(law->status != FORECAST_NONE, "prediction",
+                         TEXT("status", status_names[law->status]), SHAPE_FIELDS(study->target),
+                         rounded("bytes", quoted.value), rounded("low_bytes", estimate_low(quoted)),
+                         rounded("high_bytes", estimate_high(quoted)),
+                         BOOL("extrapolation", law->extrapolated), REAL("times_ranks", law->reach),
+                         REAL("times_hosts", law->host_reach), TEXT("text", text)));
+    close_object(out);
     free(text);
 }
 
-static void put_law(struct json_writer *json, const struct study *study, enum subject subject)
+void scale_json(FILE *file, const struct study *study)
 {
-    const struct law *law = &study->laws[subject];
+    struct emitter out = json_emitter(file, 4);
 
-    if (law->fit.points == 0) {
-        json_put_null(json, subject_keys[subject]);
-        return;
+    open_object(&out, NULL, INT("format_version", 1),
+                INT("confidence_percent", FIT_CONFIDENCE_PERCENT),
+                TEXT("metric", metric_keys[study->metric]));
+    FOR_ARRAY (&out, "runs", i, study->run_count) {
+        const struct observation *run = &study->runs[i];
+
+        open_object(&out, NULL, TEXT("record", run->file), TEXT("launcher", run->launcher),
+                    TEXT("daemon", run->daemon), TEXT("at", run->basis), KNOWN("size", run->size),
+                    SHAPE_FIELDS(run->shape));
+        for (enum subject subject = 0; subject < SUBJECTS; subject++)
+            put_fields(&out, KNOWN(pss_keys[study->metric][subject], run->pss[subject]));
+        close_object(&out);
     }
-    json_open_object(json, subject_keys[subject]);
-    json_put_int(json, "runs", (int64_t)law->fit.points);
-    json_put_int(json, "degrees_of_freedom", (int64_t)law->fit.freedom);
-    json_put_real(json, "r_squared", law->fit.r_squared);
-    put_whole(json, "scatter_bytes", law->fit.scatter);
-    json_open_object(json, "terms");
-    for (enum term term = 0; term < TERMS; term++)
-        if (subject_has_term(subject, term))
-            put_term(json, law, term);
-    json_close_object(json);
-    put_forecast(json, study, subject);
-    json_close_object(json);
+    open_with_fields(&out, "fits", NULL);
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
+        put_law(&out, study, subject);
+    close_object(&out);
+    FOR_ARRAY (&out, "runs_to_add", i, study->wanted_count)
+        put_object(&out, NULL, SHAPE_FIELDS(study->wanted[i]));
+    FOR_ARRAY (&out, "skipped", i, study->skipped_count)
+        put_object(&out, NULL, TEXT("record", study->skipped[i].file),
+                   TEXT("reason", study->skipped[i].reason));
+    put_fields(&out, TEXTS("warnings", study->warnings, study->warning_count));
+    close_object(&out);
 }
 
-void scale_json(FILE *out, const struct study *study)
+void need_study_json(FILE *file, const struct need_study *study)
 {
-    struct json_writer json = {.out = out, .indent_depth = 4};
+    struct emitter out = json_emitter(file, 2);
+    char *answer = describe_need_answer(study);
+    size_t count;
+    char **doubts = describe_need_doubts(study, &count);
 
-    json_open_object(&json, NULL);
-    json_put_int(&json, "format_version", 1);
-    json_put_int(&json, "confidence_percent", FIT_CONFIDENCE_PERCENT);
-    json_put_text(&json, "metric", metric_keys[study->metric]);
-    json_open_array(&json, "runs");
-    for (size_t i = 0; i < study->run_count; i++)
-        put_run(&json, &study->runs[i], study->metric);
-    json_close_array(&json);
-    json_open_object(&json, "fits");
-    for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        put_law(&json, study, subject);
-    json_close_object(&json);
-    json_open_array(&json, "runs_to_add");
-    for (size_t i = 0; i < study->wanted_count; i++) {
-        json_open_object(&json, NULL);
-        put_shape(&json, study->wanted[i]);
-        json_close_object(&json);
+    open_object(
+        &out, NULL, INT("format_version", 1), INT("size", study->target),
+        TEXT("status", need_status_names[study->status]), TEXT("text", answer),
+        OBJECT_IF(
+            study->status == NEED_OK, "prediction", INT("bytes", llround(study->range.expected)),
+            INT("low_bytes", llround(study->range.low)),
+            INT("high_bytes", llround(study->range.high)), INT("power", study->law.curves[0].power),
+            BOOL("extrapolation", need_study_extrapolates(study))),
+        OBJECT_IF(study->status == NEED_OK, "advice", INT("request_bytes", study->request),
+                  TEXT("flag", study->flag.text), INT("margin_percent", ADVICE_MARGIN_PERCENT),
+                  BOOL("exceeds_host_memory", study->exceeds_hosts)));
+    FOR_ARRAY (&out, "runs", i, study->run_count) {
+        const struct sized_run *run = &study->runs[i];
+
+        put_object(&out, NULL, TEXT("record", run->file), INT("size", run->size),
+                   KNOWN("need_bytes", run->need),
+                   KNOWN("hosts", run->hosts ? (int64_t)run->hosts : UNKNOWN),
+                   KNOWN("ranks", run->ranks ? (int64_t)run->ranks : UNKNOWN),
+                   TEXT("at", run->basis), TEXT("left_out", run->left_out));
     }
-    json_close_array(&json);
-    json_open_array(&json, "skipped");
-    for (size_t i = 0; i < study->skipped_count; i++) {
-        json_open_object(&json, NULL);
-        json_put_text(&json, "record", study->skipped[i].file);
-        json_put_text(&json, "reason", study->skipped[i].reason);
-        json_close_object(&json);
-    }
-    json_close_array(&json);
-    json_open_array(&json, "warnings");
-    for (size_t i = 0; i < study->warning_count; i++)
-        json_put_text(&json, NULL, study->warnings[i]);
-    json_close_array(&json);
-    json_close_object(&json);
+    put_fields(&out, TEXTS("warnings", doubts, count));
+    close_object(&out);
+    for (size_t i = 0; i < count; i++)
+        free(doubts[i]);
+    free(doubts);
+    free(answer);
 }

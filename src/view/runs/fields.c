@@ -1,0 +1,93 @@
+/* Several runs as JSON and CSV. */
+#include "view/fields.h"
+#include "analysis/request.h"
+#include "view/runs/runs.h"
+
+const struct state_words run_state_words[RUN_STATES] = {
+    [RUN_KILLED] = {"killed", "ended for lack of memory, or by a limit"},
+    [RUN_STOPPED] = {"stopped", "ended by a SIGKILL whose cause is not known"},
+    [RUN_RUNNING] = {"running", "still running"},
+    [RUN_GROWING] = {"growing", "not seen to finish, and still growing"},
+    [RUN_UNSEEN] = {"unseen", "with ranks or hosts that were not seen"},
+    [RUN_UNMEASURED] = {"unmeasured", "too short to measure, or without a sample"},
+    [RUN_DAMAGED] = {"damaged", "with damaged lines in the record"},
+    [RUN_UNFINISHED] = {"unfinished", "not seen to finish"},
+    [RUN_INCOMPLETE] = {"incomplete", "with an incomplete profile"},
+    [RUN_ATTACHED] = {"attached", "watched for only part of the time"},
+    [RUN_SNAPSHOT] = {"snapshot", "seen only in snapshots"},
+    [RUN_WHOLE] = {"whole", "seen whole"},
+};
+
+const char *outlier_side(const struct run_row *row)
+{
+    return row->outlier > 0 ? "high" : row->outlier < 0 ? "low" : NULL;
+}
+
+static void put_run(struct emitter *out, const struct run_row *row)
+{
+    const struct run_summary *run = row->run;
+
+    put_object(out, NULL, TEXT("record", run->file), TEXT("user", run->user),
+               TEXT("job", run_job_name(run)), TEXT("program", run->program),
+               KNOWN("started_unix_s", run->started_unix_s),
+               SECONDS("duration_s", run->duration_ms), KNOWN("ranks", run->ranks),
+               KNOWN("hosts", run->hosts_with_ranks), TEXT("outcome", run->outcome),
+               TEXT("ending", ending_name(run->ending)),
+               TEXT("state", run_state_words[run->state].name),
+               KNOWN("peak_bytes", run->peak.bytes), BOOL("peak_estimated", run->peak.estimated),
+               KNOWN("need_bytes", run->need), KNOWN("request_bytes", run_request(run)),
+               BOOL("part_of_job", run->part_of_job), BOOL("needs_more_rss", run->needs_more_rss),
+               TEXT("outlier", outlier_side(row)), TEXT("command", run->command),
+               WHEN(out->columns, KNOWN("program_request_bytes", run_group_request(row->program))));
+}
+
+/* The runs of one program, or with `name` all of them. */
+static void put_group(struct emitter *out, const char *name, const struct run_group *group)
+{
+    int64_t request = run_group_request(group);
+    struct field states[RUN_STATES + 1] = {0};
+
+    for (size_t state = 0, count = 0; state < RUN_STATES; state++)
+        if (group->states[state] > 0)
+            states[count++] = INT(run_state_words[state].name, group->states[state]);
+    put_object(out, name,
+               WHEN(!name, TEXT("program", group->first->program), TEXT("user", group->first->user),
+                    KNOWN("median_need_bytes", group->spread.median)),
+               INT("runs", group->count), FIELD(FIELD_OBJECT, "states", .members = states),
+               KNOWN("largest_need_bytes", group->largest->need), KNOWN("request_bytes", request),
+               TEXT("flag", request == UNKNOWN
+                                ? NULL
+                                : advice_flag(group->largest->scheduler, request).text),
+               KNOWN("least_request_bytes", run_group_least_request(group)));
+}
+
+void runs_json(FILE *file, const struct run_survey *survey)
+{
+    const struct run_list *list = survey->list;
+    struct emitter out = json_emitter(file, 2);
+
+    open_with_fields(&out, NULL, NULL);
+    FOR_ARRAY (&out, "runs", i, list->count)
+        put_run(&out, &survey->rows[i]);
+    FOR_ARRAY (&out, "programs", i, survey->program_count)
+        put_group(&out, NULL, survey->programs[i]);
+    put_group(&out, "all", &survey->all);
+    put_fields(&out,
+               OBJECT("side_by_side", INT("jobs", survey->shared.count),
+                      TEXT("largest_job", survey->shared.job),
+                      KNOWN("need_bytes", survey->shared.count ? survey->shared.need : UNKNOWN)),
+               TEXTS("unreadable", list->unread, list->unread_count),
+               INT("other_files", list->passed_over));
+    close_object(&out);
+}
+
+void runs_csv(FILE *file, const struct run_survey *survey)
+{
+    struct emitter out = csv_emitter(
+        file, COLUMNS("record", "user", "job", "program", "started_unix_s", "duration_s", "ranks",
+                      "hosts", "outcome", "state", "peak_bytes", "need_bytes", "request_bytes",
+                      "outlier", "program_request_bytes", "command", "ending", "part_of_job"));
+
+    for (size_t i = 0; i < survey->all.count; i++)
+        put_run(&out, &survey->rows[i]);
+}
