@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 # The installed parts find each other by relative paths, so that the tree can be moved.
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include \
 	-DLIB_FROM_BIN='"$(lib_from_bin)"' -DBIN_FROM_LIB='"$(bin_from_lib)"' \
-	$(EVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(OPENSSL_CFLAGS) $(ZLIB_CFLAGS) $(SMARTCOLS_CFLAGS) \
+	$(EVENT_CFLAGS) $(HWLOC_CFLAGS) $(YAJL_CFLAGS) $(OPENSSL_CFLAGS) $(ZLIB_CFLAGS) $(SMARTCOLS_CFLAGS) \
 	$(patsubst -I%,-isystem %,$(PMIX_CFLAGS))
 lib_from_bin = $(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')
 bin_from_lib = $(shell realpath -ms --relative-to='$(pkglibdir)' '$(bindir)')

@@ -35,11 +35,13 @@ MP_REQUIRE([EVENT], [libevent_core], [2.1], [libevent-dev], [libevent-devel])
 MP_REQUIRE([OPENSSL], [openssl], [1.1.1], [libssl-dev], [openssl-devel])
 MP_REQUIRE([EVENT_OPENSSL], [libevent_openssl], [2.1], [libevent-dev], [libevent-devel])
 MP_REQUIRE([HWLOC], [hwloc], [2.1], [libhwloc-dev], [hwloc-devel])
-MP_REQUIRE([JANSSON], [jansson], [2.11], [libjansson-dev], [jansson-devel])
+MP_REQUIRE([YAJL], [yajl], [2.1], [libyajl-dev], [yajl-devel])
 MP_REQUIRE([ZLIB], [zlib], [1.2.7], [zlib1g-dev], [zlib-devel])
 MP_REQUIRE([SMARTCOLS], [smartcols], [2.32], [libsmartcols-dev], [libsmartcols-devel])
 MP_REQUIRE([NCURSES], [ncursesw], [5.9], [libncurses-dev], [ncurses-devel])
 MP_REQUIRE([DW], [libdw], [0.170], [libdw-dev], [elfutils-devel])
+dnl YAJL's headers include each other as <yajl/...>, but its flags name only that inner folder.
+YAJL_CFLAGS="$YAJL_CFLAGS -I`$PKG_CONFIG --variable=includedir yajl`/.."
 AC_CHECK_LIB([iberty], [cplus_demangle_v3], [:],
     [MP_LACKS([libiberty was not found], [libiberty-dev], [binutils-devel])])
 MP_REPORT_LACKS([

@@ -5,7 +5,7 @@ test_description="efficiency: sacct's text, bjobs -o and the six-column table, h
 # read_jobs ARGUMENTS...: out.json has the report, and `got` a sorted line for each job: its id, its
 # user, and either the MiB reserved and used or why it was skipped.
 read_jobs() {
-    memprofile efficiency --format json "$@" >out.json 2>err || [[ $? -eq 2 ]] || return
+    memprofile efficiency --format json "$@" >out.json 2>err || return
     jq -r '(.jobs[] | "\(.job) \(.user) \(.reserved_bytes / 1048576) \(.used_bytes / 1048576)"),
         (.skipped[] | "\(.job) \(.user) \(.reason)")' out.json | sort >got
 }

@@ -169,7 +169,7 @@ test_expect_success 'UTF-16 is read by its mark, and refused with the mend witho
         refuses "bare: .*UTF-16 without a byte-order mark, pipe it through .iconv" \
             memprofile efficiency bare || return
     done &&
-    refuses "it is UTF-16, and a record is UTF-8" memprofile report marked
+    refuses "not a memprofile record" memprofile report marked
 '
 
 test_expect_success 'a Latin-1 byte in a name costs no job, and stays text' '

@@ -33,8 +33,7 @@ test_expect_success 'a host file past its limit' '
 '
 
 test_expect_success 'the sample records' '
-    timeout 60 "$TEST_BUILD/test/fuzz/replay" record "$TEST_SOURCE"/records/*.jsonl &&
-    timeout 60 "$TEST_BUILD/test/fuzz/replay" entry "$TEST_SOURCE"/records/*.jsonl
+    timeout 60 "$TEST_BUILD/test/fuzz/replay" record "$TEST_SOURCE"/records/*.jsonl
 '
 
 test_done

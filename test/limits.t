@@ -86,7 +86,7 @@ test_expect_success 'record: steps have no limit, so many must be quick' '
 '
 
 test_expect_success 'JSON that needs more memory than there is does not pass for damaged' '
-    { printf "{\"a\":[" && repeat 10000000 "{}," && echo "{}]}"; } >wide &&
+    { printf "{\"a\":[" && repeat 16000000 0, && echo "{}]}"; } >wide &&
     { echo "$run" && cat wide; } | refuses "out of memory" capped report - &&
     { echo "$jobs" && cat wide && echo "]}"; } | refuses "out of memory" capped efficiency
 '

@@ -119,7 +119,7 @@ test_expect_success 'it maps no library but the C library, so it adds little to 
     { memprofile load 1 60 2>err & } && pid=$! && test_when_finished "kill $pid" &&
     eventually contains err Allocating &&
     grep -o "[^/]*[.]so[.0-9]*$" "/proc/$pid/maps" | sort -u >libraries && contains libraries "^libc[.]" &&
-    lacks libraries "ssl|crypto|event|hwloc|jansson|smartcols"
+    lacks libraries "ssl|crypto|event|hwloc|yajl|smartcols"
 '
 
 test_done

@@ -23,7 +23,7 @@ requirements:
     - openmpi 5.0.3.*
   host:
     - elfutils
-    - jansson
+    - yajl
     - libevent
     - libhwloc
     - ncurses

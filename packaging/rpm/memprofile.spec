@@ -9,7 +9,7 @@ License:        BSD-3-Clause
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make pkgconf-pkg-config
-BuildRequires:  libevent-devel openssl-devel hwloc-devel jansson-devel zlib-devel
+BuildRequires:  libevent-devel openssl-devel hwloc-devel yajl-devel zlib-devel
 BuildRequires:  libsmartcols-devel ncurses-devel elfutils-devel binutils-devel
 # Only PMIx's headers are used. To take them from elsewhere: --define 'pmix_prefix /opt/pmix'
 %if %{undefined pmix_prefix}

@@ -141,30 +141,23 @@ static bool read_figures(struct rows *rows, const struct read_options *options, 
     return true;
 }
 
-/* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
-static uint16_t month_in(const char *text)
+static const char *read_label(const struct rows *rows, char label[static MAX_NAME_LENGTH])
 {
     struct tm date = {0};
 
-    if (!strptime(text, "%b %d %H:%M:%S %Y", &date) && !strptime(text, "%b %d %H:%M %Y", &date))
-        return 0;
-    return date.tm_year >= 70 && date.tm_year < 200 ? month_of(1900 + date.tm_year, 1 + date.tm_mon)
-                                                    : 0;
-}
-
-static void read_label(const struct rows *rows, char label[static MAX_NAME_LENGTH],
-                       struct accounted_job *job)
-{
     if (!rows_name(rows, LABEL, label) || strcmp(label, "-") == 0)
-        return;
+        return NULL;
+    /* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
+    if (rows->list->label == LABEL_MONTH)
+        return strptime(label, "%b %d %H:%M:%S %Y", &date) ||
+                       strptime(label, "%b %d %H:%M %Y", &date)
+                   ? job_list_month(rows->list, &date)
+                   : NULL;
     char *index = strrchr(label, '[');
     /* An array's elements share its name. */
     if (rows->list->label == LABEL_NAME && index && cell_ends_with(rows->row[LABEL], ']'))
         *index = '\0';
-    if (rows->list->label == LABEL_MONTH)
-        job->month = month_in(label);
-    else
-        job->account = job->partition = job->name = label;
+    return label;
 }
 
 static void read_row(struct rows *rows, const struct read_options *options, struct buffer *copy)
@@ -178,7 +171,7 @@ static void read_row(struct rows *rows, const struct read_options *options, stru
     job.user = rows_name(rows, USER, user);
     job.scheduler = SCHEDULER_LSF;
     job.killed = strstr(text_of(rows->row[EXIT_REASON], copy), "TERM_MEMLIMIT") != NULL;
-    read_label(rows, label, &job);
+    job.label = read_label(rows, label);
     job.elapsed_s = read_run_time(rows);
     if (rows_has(rows, STATE) && !cell_is_named(state, "done", 4) &&
         !cell_is_named(state, "exit", 4))
@@ -193,11 +186,6 @@ static void read_row(struct rows *rows, const struct read_options *options, stru
                       "%s repeats job ids; to tell an array's elements apart, add "
                       "jobindex to bjobs -o",
                       input_name(rows->input));
-}
-
-static bool recognize(const char *text, size_t length, const struct read_options *options)
-{
-    return rows_recognize(&form, text, length, options->columns);
 }
 
 static int check_columns(const struct rows *rows, size_t line, struct error *error)
@@ -237,7 +225,7 @@ static int read_bjobs(struct input *input, const struct read_options *options,
     return 0;
 }
 
-const struct format format_bjobs = {recognize, read_bjobs};
+const struct format format_bjobs = {.form = &form, .read = read_bjobs};
 
 struct json_reader {
     struct rows rows;
@@ -247,34 +235,30 @@ struct json_reader {
 };
 
 /* A record is a row that brings its own header. All its values are strings. */
-static void read_record(void *context, const char *key, json_t *record, size_t line)
+static void read_record(void *context, const struct json_value *record, size_t line)
 {
     struct json_reader *reader = context;
     struct rows *rows = &reader->rows;
-    const char *refusal = json_string_value(json_object_get(record, "ERROR")), *name;
+    const char *refusal = json_string(json_member(record, "ERROR"));
     struct cell names[MAX_CELLS];
     size_t count = 0;
-    json_t *value;
 
-    (void)key;
     rows->line = line;
-    if (refusal || !json_is_object(record)) {
+    if (refusal || record->type != JSON_OBJECT) {
         job_list_complain(rows->list, rows->input, line, "bjobs gave no job here: %s",
                           refusal ? refusal : "the record is not an object");
         return;
     }
-    json_object_foreach(record, name, value)
-    {
-        if (count == MAX_CELLS || !json_is_string(value)) {
+    for (const struct json_value *value = record->first; value; value = value->next) {
+        if (count == MAX_CELLS || value->type != JSON_STRING) {
             job_list_complain(rows->list, rows->input, line,
                               count == MAX_CELLS ? "%.60s is past the limit of 1,024 fields"
                                                  : "%.60s is not a string, as bjobs prints it",
-                              name);
+                              value->key);
             return;
         }
-        names[count] = (struct cell){name, strlen(name)};
-        rows->cells[count++] =
-            cell_trim((struct cell){json_string_value(value), strlen(json_string_value(value))});
+        names[count] = (struct cell){value->key, strlen(value->key)};
+        rows->cells[count++] = cell_trim((struct cell){value->text, strlen(value->text)});
     }
     rows_set(rows, names, count);
     if (check_columns(rows, line, *reader->missing.text ? NULL : &reader->missing) < 0)
@@ -285,12 +269,6 @@ static void read_record(void *context, const char *key, json_t *record, size_t l
         rows_reject(rows, ROLE_ID, "the job id", "does not start with a digit");
 }
 
-static bool recognize_json(const char *text, size_t length, const struct read_options *options)
-{
-    (void)length, (void)options;
-    return json_jobs_recognize(text, "\"RECORDS\"") && strstr(text, "\"bjobs\"");
-}
-
 static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
                      struct error *error)
 {
@@ -298,11 +276,11 @@ static int read_json(struct input *input, const struct read_options *options, st
     struct json_reader reader = {
         .rows = {.form = &labelled, .input = input, .list = list, .layout.mark = '.'},
         .options = options};
-    const struct json_jobs jobs = {"RECORDS", "bjobs -json", read_record, &reader};
-    int result = json_jobs_read(&jobs, input, list, error);
+    static const struct json_jobs jobs = {"bjobs -json", .sections = {{"RECORDS", read_record}}};
+    int result = json_jobs_read(&jobs, &reader, input, list, error);
 
     buffer_release(&reader.copy);
     return result == 0 && *reader.missing.text ? fail(error, "%s", reader.missing.text) : result;
 }
 
-const struct format format_bjobs_json = {recognize_json, read_json};
+const struct format format_bjobs_json = {.json_keys = {"\"RECORDS\""}, .read = read_json};

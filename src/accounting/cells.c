@@ -1,6 +1,5 @@
 #include "accounting/cells.h"
 
-#include <endian.h>
 #include <string.h>
 
 static bool is_blank(char c)
@@ -8,32 +7,30 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t' || c == '\r';
 }
 
+/* Spreadsheets also pad with no-break spaces. */
 struct cell cell_trim(struct cell cell)
 {
     static const char no_break_space[] = "\xc2\xa0";
+    const char *start = cell.text, *end = start + cell.length;
 
-    for (size_t before = 0; before != cell.length;) {
-        before = cell.length;
-        while (cell.length > 0 && is_blank(cell.text[cell.length - 1]))
-            cell.length--;
-        while (cell.length > 0 && is_blank(*cell.text))
-            cell = (struct cell){cell.text + 1, cell.length - 1};
-        if (cell.length >= 2 && memcmp(cell.text, no_break_space, 2) == 0)
-            cell = (struct cell){cell.text + 2, cell.length - 2};
-        if (cell.length >= 2 && memcmp(cell.text + cell.length - 2, no_break_space, 2) == 0)
-            cell.length -= 2;
+    while (start < end) {
+        if (is_blank(*start))
+            start++;
+        else if (is_blank(end[-1]))
+            end--;
+        else if (end - start >= 2 && memcmp(start, no_break_space, 2) == 0)
+            start += 2;
+        else if (end - start >= 2 && memcmp(end - 2, no_break_space, 2) == 0)
+            end -= 2;
+        else
+            break;
     }
-    return cell;
+    return (struct cell){start, (size_t)(end - start)};
 }
 
-/* Most cells have no padding, and one comparison at each end shows it. */
-static inline struct cell between(const char *start, const char *end)
+static struct cell between(const char *start, const char *end)
 {
-    struct cell cell = {start, (size_t)(end - start)};
-
-    if (start < end && ((signed char)*start <= ' ' || (signed char)end[-1] <= ' '))
-        return cell_trim(cell);
-    return cell;
+    return cell_trim((struct cell){start, (size_t)(end - start)});
 }
 
 /* If the cell at `at` is in quotes, store it and return its end; otherwise NULL. */
@@ -91,58 +88,12 @@ static size_t split_at_blanks(const char *at, const char *end, struct cell *cell
     }
 }
 
-/* Bit i is set if byte i of the eight at `at` is `c`. */
-static inline uint64_t matches_in_word(const char *at, char c)
-{
-    const uint64_t ones = UINT64_MAX / 0xff, low_bits = 0x7f * ones;
-    uint64_t word;
-
-    memcpy(&word, at, sizeof word);
-    word = le64toh(word) ^ (unsigned char)c * ones;
-    /* The top bit of each zero byte; the product gathers those bits in the top byte. */
-    word = ~(((word & low_bits) + low_bits) | word | low_bits);
-    return word * UINT64_C(0x0002040810204081) >> 56;
-}
-
-/* The same for up to 64 bytes. At least eight must be readable before `end`. */
-static inline uint64_t matches_between(const char *start, const char *end, char c)
-{
-    uint64_t bits = matches_in_word(end - 8, c) << 56 >> (64 - (end - start));
-
-    for (const char *at = start; end - at > 8; at += 8)
-        bits |= matches_in_word(at, c) << (at - start);
-    return bits;
-}
-
-/* For a line of at least eight bytes without quotes. Cells are too short to repay a call of memchr
- * each, so the delimiters are found 64 bytes at a time. */
-static size_t split_plain(const char *line, const char *end, char delimiter, struct cell *cells)
-{
-    size_t count = 0;
-
-    for (const char *block = line, *next; block < end; block = next) {
-        next = block + min64(end - block, 64);
-        for (uint64_t bits = matches_between(block, next, delimiter); bits; bits &= bits - 1) {
-            const char *stop = block + __builtin_ctzll(bits);
-
-            cells[count++] = between(line, stop);
-            if (count == MAX_CELLS)
-                return MAX_CELLS + 1;
-            line = stop + 1;
-        }
-    }
-    cells[count] = between(line, end);
-    return count + 1;
-}
-
 size_t cells_split(const char *line, size_t length, char delimiter, struct cell cells[MAX_CELLS])
 {
     const char *end = line + length;
 
     if (delimiter == ' ')
         return split_at_blanks(line, end, cells);
-    if (length >= 8 && !memchr(line, '"', length))
-        return split_plain(line, end, delimiter, cells);
     for (size_t count = 0; count < MAX_CELLS; count++) {
         const char *stop = take_quoted(line, end, delimiter, &cells[count]);
 

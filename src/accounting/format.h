@@ -1,4 +1,4 @@
-/* What every reader of an accounting format provides. */
+/* The formats of accounting files, and reading a file by the one that its content shows. */
 #ifndef ACCOUNTING_FORMAT_H
 #define ACCOUNTING_FORMAT_H
 
@@ -22,9 +22,11 @@ struct read_options {
 
 #define READ_OPTIONS_DEFAULT ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_unit = MIB})
 
+/* One of the first three members says how the start of a file shows this format. */
 struct format {
-    /* Whether the start of a file, as from input_preview, is of this format. */
-    bool (*recognize)(const char *text, size_t length, const struct read_options *options);
+    const char *line_pattern; /* an extended regular expression that some line matches */
+    const struct form *form;  /* a table, with these columns */
+    const char *json_keys[5]; /* JSON that has one of these keys, given with their quotes */
     /* Bad lines go to the list, and reading goes on. Returns -1 only if the file as a whole is
      * unusable or ambiguous; the error then names the file, the line and the cause. */
     int (*read)(struct input *input, const struct read_options *options, struct job_list *list,
@@ -40,5 +42,10 @@ extern const struct format format_sacct;
 extern const struct format format_bjobs;
 extern const struct format format_bjobs_json;
 extern const struct format format_six_column;
+
+/* Add the file's jobs. After an error, which names the file, the list keeps what was read before.
+ */
+int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
+                  struct error *error);
 
 #endif

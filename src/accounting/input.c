@@ -155,7 +155,7 @@ static void begin_text(struct input *input)
 {
     struct buffer *text = &input->text;
 
-    if (text_has_utf16_mark(text->data)) {
+    if (text_starts_with(text->data, "\xff\xfe") || text_starts_with(text->data, "\xfe\xff")) {
         input->converter = iconv_open("UTF-8", "UTF-16");
         input->is_utf16 = (intptr_t)input->converter != -1;
         if (!input->is_utf16) {

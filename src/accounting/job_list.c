@@ -4,20 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 
 void job_list_release(struct job_list *list)
 {
     free(list->jobs);
     free(list->complaints);
     free(list->notes);
-    free(list->index);
+    table_release(&list->index);
     table_release(&list->attempts);
     arena_release(&list->arena);
-    arena_release(&list->ids);
     *list = (struct job_list){0};
 }
 
@@ -27,63 +24,30 @@ static const char *intern(struct job_list *list, const char *text)
                 : NULL;
 }
 
-/* With the hash at hand, neither a collision nor growth has to fetch an account from memory. */
-struct job_list_slot {
-    uint32_t hash;
-    uint32_t number; /* the account's position plus one; 0 in a free slot */
+/* What tells a job from all others. Everything after `position` is its key in the index. */
+struct job_key {
+    size_t position;
+    const char *user;
+    const char *cluster;
+    char id[];
 };
 
-static uint32_t hash_of(const struct accounted_job *account)
-{
-    uint64_t hash = text_hash(TEXT_HASH_START ^ (uintptr_t)account->user ^
-                                  (uint64_t)(uintptr_t)account->cluster << 24,
-                              account->id, strlen(account->id));
+#define KEY_START offsetof(struct job_key, user)
 
-    return (uint32_t)(hash ^ hash >> 32);
+/* Returns the length of the key. Its room must hold an id of MAX_NAME_LENGTH. */
+static size_t make_key(struct job_list *list, const struct accounted_job *job, struct job_key *key)
+{
+    size_t length = strnlen(job->id, MAX_NAME_LENGTH);
+
+    *key = (struct job_key){list->count, intern(list, job->user), intern(list, job->cluster)};
+    memcpy(key->id, job->id, length);
+    return sizeof *key + length - KEY_START;
 }
 
-/* The slot of `account`, or else a free one. NULL matches no account. */
-static struct job_list_slot *find_slot(const struct job_list *list, uint32_t hash,
-                                       const struct accounted_job *account)
-{
-    for (size_t i = hash;; i++) {
-        struct job_list_slot *slot = &list->index[i & (list->index_size - 1)];
-
-        if (!slot->number)
-            return slot;
-        const struct accounted_job *other = &list->jobs[slot->number - 1];
-        if (account && slot->hash == hash && other->user == account->user &&
-            other->cluster == account->cluster && strcmp(other->id, account->id) == 0)
-            return slot;
-    }
-}
-
-static void grow_index(struct job_list *list)
-{
-    struct job_list_slot *old = list->index;
-    size_t old_size = list->index_size;
-
-    list->index_size = old_size ? 2 * old_size : 1024;
-    list->index = xcalloc(list->index_size, sizeof *list->index);
-    for (size_t i = 0; i < old_size; i++)
-        if (old[i].number)
-            *find_slot(list, old[i].hash, NULL) = old[i];
-    free(old);
-}
-
-/* The job of the same cluster, id and user as `key`, whose names are interned; or NULL. */
-static struct accounted_job *look_up(struct job_list *list, const struct accounted_job *key)
-{
-    while (2 * list->count >= list->index_size)
-        grow_index(list);
-    while (list->indexed < list->count) {
-        uint32_t hash = hash_of(&list->jobs[list->indexed++]);
-
-        *find_slot(list, hash, NULL) = (struct job_list_slot){hash, (uint32_t)list->indexed};
-    }
-    uint32_t number = find_slot(list, hash_of(key), key)->number;
-    return number ? &list->jobs[number - 1] : NULL;
-}
+union key_room {
+    struct job_key key;
+    char bytes[sizeof(struct job_key) + MAX_NAME_LENGTH];
+};
 
 uint32_t job_need_mib(const struct accounted_job *job)
 {
@@ -92,15 +56,24 @@ uint32_t job_need_mib(const struct accounted_job *job)
     return (uint32_t)max64(mib, job->earlier_mib);
 }
 
-uint16_t job_list_month(const struct job_list *list, int64_t time_s)
+const char *job_list_month(struct job_list *list, const struct tm *date)
 {
-    time_t time = (time_t)time_s;
+    char text[sizeof "2025-03"];
+
+    return date->tm_year >= 70 && date->tm_year < 200 && strftime(text, sizeof text, "%Y-%m", date)
+               ? intern(list, text)
+               : NULL;
+}
+
+const char *job_list_label(struct job_list *list, const char *account, const char *partition,
+                           const char *name, int64_t unix_s)
+{
+    const char *names[LABEL_MONTH + 1] = {NULL, account, partition, name};
     struct tm date;
 
-    if (list->label != LABEL_MONTH || time_s <= 0 || time_s > UINT32_MAX ||
-        !localtime_r(&time, &date))
-        return 0;
-    return month_of(1900 + date.tm_year, 1 + date.tm_mon);
+    if (list->label == LABEL_MONTH && unix_s > 0 && localtime_r(&(time_t){(time_t)unix_s}, &date))
+        return job_list_month(list, &date);
+    return names[list->label];
 }
 
 void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt)
@@ -115,59 +88,52 @@ void job_list_add_attempt(struct job_list *list, const struct accounted_job *att
     *mib = (uint32_t)max64(*mib, job_need_mib(attempt));
 }
 
-static const char *keep_label(struct job_list *list, enum job_label label, const char *text)
+struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *job)
 {
-    return list->label == label && text && *text ? intern(list, text) : NULL;
-}
+    union key_room room;
+    size_t length = make_key(list, job, &room.key);
+    struct job_key *key = table_get(&list->index, room.bytes + KEY_START, length);
+    struct accounted_job next = *job;
 
-struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *account)
-{
-    struct accounted_job next = *account;
-    size_t id_length = strnlen(account->id, MAX_NAME_LENGTH);
+    if (key) {
+        const struct accounted_job *earlier = &list->jobs[key->position];
 
-    list->bad_in_a_row = 0;
-    next.id = memcpy(must(arena_alloc(&list->ids, id_length + 1, 1)), account->id, id_length);
-    next.user = intern(list, account->user);
-    next.cluster = intern(list, account->cluster);
-    next.select = intern(list, account->select);
-    next.account = keep_label(list, LABEL_ACCOUNT, account->account);
-    next.partition = keep_label(list, LABEL_PARTITION, account->partition);
-    next.name = keep_label(list, LABEL_NAME, account->name);
+        next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(earlier));
+        next.node_mib = (uint32_t)max64(next.node_mib, earlier->node_mib);
+        next.uneven |= earlier->uneven;
+        list->replaced++;
+    } else {
+        key = must(arena_alloc(&list->arena, 1, KEY_START + length + 1));
+        memcpy(key, &room, KEY_START + length);
+        xtable_put(&list->index, (char *)key + KEY_START, length, key);
+        XAPPEND(list->jobs, list->count);
+    }
+    next.id = key->id;
+    next.user = key->user;
+    next.cluster = key->cluster;
+    next.select = intern(list, job->select);
+    next.label = job->label && *job->label ? intern(list, job->label) : NULL;
     if (next.killed)
         next.bound = USE_LOWER_BOUND;
-    const uint32_t *attempt =
-        list->attempts.count ? table_get(&list->attempts, next.id, id_length) : NULL;
+    const uint32_t *attempt = table_get(&list->attempts, next.id, strlen(next.id));
     if (attempt)
         next.earlier_mib = (uint32_t)max64(next.earlier_mib, *attempt);
     if (!next.skipped)
         next.skipped = next.reserved <= 0 ? SKIP_NO_RESERVATION
                        : next.used < 0    ? SKIP_NO_USE
                                           : NULL;
-    /* Schedulers mostly list jobs by rising id. Such a job is new, which saves a look in the index:
-     * a miss of the cache. */
-    bool is_highest = !list->highest_id || strverscmp(next.id, list->highest_id) > 0;
-    struct accounted_job *kept = is_highest ? NULL : look_up(list, &next);
-    if (is_highest)
-        list->highest_id = next.id;
-    if (kept) {
-        next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(kept));
-        next.node_mib = (uint32_t)max64(next.node_mib, kept->node_mib);
-        next.uneven |= kept->uneven;
-        list->replaced++;
-    } else {
-        kept = XAPPEND(list->jobs, list->count);
-    }
-    *kept = next;
-    return kept;
+    list->bad_in_a_row = 0;
+    list->jobs[key->position] = next;
+    return &list->jobs[key->position];
 }
 
-struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *account)
+struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *job)
 {
-    struct accounted_job key = {.id = account->id,
-                                .user = intern(list, account->user),
-                                .cluster = intern(list, account->cluster)};
+    union key_room room;
+    size_t length = make_key(list, job, &room.key);
+    const struct job_key *key = table_get(&list->index, room.bytes + KEY_START, length);
 
-    return look_up(list, &key);
+    return key ? &list->jobs[key->position] : NULL;
 }
 
 void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,

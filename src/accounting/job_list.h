@@ -1,7 +1,9 @@
 /* The jobs read from accounting files, and what could not be read. Readers write it; reports read
- * it. A million jobs must fit in well under 200 MiB, so a job is small. */
+ * it. A million jobs must fit in 200 MiB, so a job is small. */
 #ifndef ACCOUNTING_JOB_LIST_H
 #define ACCOUNTING_JOB_LIST_H
+
+#include <time.h>
 
 #include "accounting/input.h"
 #include "base/arena.h"
@@ -31,13 +33,10 @@ struct accounted_job {
     bool uneven : 1;        /* a step or a node needed well over its CPUs' share of the total */
     bool unseen : 1;        /* part of it went unmeasured, so no request can rest on it */
     bool script_unseen : 1; /* likewise: only its launches were measured */
-    uint16_t month;         /* of its end, or else of its start: see month_of(); 0 if unknown */
     uint32_t earlier_mib;   /* the most that an earlier attempt needed, or 0 */
     uint32_t node_mib;      /* what its fullest node needed, or 0 if only the total is known */
     const char *select;     /* PBS's chunks, "2:ncpus=8:mem=16gb", or NULL */
-    const char *account;    /* of these three, the list keeps only the one that is its `label` */
-    const char *partition;  /* or queue */
-    const char *name;
+    const char *label;      /* what the list groups by, as from job_list_label(); or NULL */
 };
 
 /* What jobs may be grouped by, other than their user. */
@@ -77,9 +76,8 @@ enum {
 
 /* A zeroed struct is empty. */
 struct job_list {
-    enum job_label label; /* set it before reading: the others would cost memory and time */
+    enum job_label label; /* set it before reading */
     struct arena arena;
-    struct arena ids; /* apart, so that the names that every job looks up lie close together */
     struct accounted_job *jobs; /* in the order of first mention */
     size_t count;
     size_t replaced;         /* records that a later one for the same job replaced */
@@ -89,11 +87,8 @@ struct job_list {
     size_t complaint_count;
     const char **notes; /* assumptions and caveats for the user, each once */
     size_t note_count;
-    struct job_list_slot *index; /* open addressing over `accounts`, by cluster, id and user */
-    size_t index_size;
-    size_t indexed;         /* the accounts before this are in the index */
-    const char *highest_id; /* in the order of strverscmp() */
-    struct table attempts;  /* from job_list_add_attempt(), by id */
+    struct table index;    /* of `jobs`, by user, cluster and id */
+    struct table attempts; /* from job_list_add_attempt(), by id */
 };
 
 void job_list_release(struct job_list *list);
@@ -101,7 +96,7 @@ void job_list_release(struct job_list *list);
 /* Add a job, copying its names. One of the same cluster, id and user is replaced, but its need
  * is kept. If `skipped` is NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The use
  * of a job that was killed becomes a lower bound. The result is valid until the next call. */
-struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *account);
+struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *job);
 
 /* An attempt that is no job of its own. Its need passes to a later job of the same id. */
 void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt);
@@ -115,17 +110,15 @@ static inline uint32_t whole_mib(int64_t bytes)
     return bytes > 0 ? (uint32_t)min64((bytes - 1) / (1 << 20) + 1, UINT32_MAX) : 0;
 }
 
-/* 12 times the year, plus 0 for January to 11 for December. */
-static inline uint16_t month_of(int year, int month_from_1)
-{
-    return (uint16_t)(12 * year + month_from_1 - 1);
-}
+/* Whichever of these the list groups by, or NULL. A time stands for its local month. */
+const char *job_list_label(struct job_list *list, const char *account, const char *partition,
+                           const char *name, int64_t unix_s);
 
-/* The local month of a Unix time; 0 if that is not above 0, or the list's label is another. */
-uint16_t job_list_month(const struct job_list *list, int64_t time_s);
+/* A month as a label, "2025-03"; NULL unless it is from 1970 to 2099. */
+const char *job_list_month(struct job_list *list, const struct tm *date);
 
 /* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
-struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *account);
+struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *job);
 
 /* A line that could not be read; `line` 0 means the one that the input last returned. */
 void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,

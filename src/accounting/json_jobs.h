@@ -1,22 +1,26 @@
-/* JSON documents that keep their jobs in one member, as those of bjobs and qstat do. */
+/* The jobs in a scheduler's JSON, which may be too large to hold. Each job's text is found by
+ * matching brackets and parsed alone, so an invalid job does not cost the others. */
 #ifndef ACCOUNTING_JSON_JOBS_H
 #define ACCOUNTING_JSON_JOBS_H
 
-#include "accounting/json_stream.h"
+#include "accounting/job_list.h"
+#include "base/json_reader.h"
 
-struct json_jobs {
-    const char *member;  /* an array of jobs, or an object of them */
-    const char *command; /* that prints it, for messages */
-    /* `key` is "" in an array. `job` may be of any type. */
-    void (*visit)(void *context, const char *key, json_t *job, size_t line);
-    void *context;
+/* A member of the document that is an array or an object, and whose values are visited in turn. A
+ * value may be of any type, and lasts only for the call. */
+struct json_section {
+    const char *key;
+    void (*visit)(void *context, const struct json_value *value, size_t line); /* or NULL */
 };
 
-/* Whether a line of `text` opens an object, after which comes the key `quoted_key`. */
-bool json_jobs_recognize(const char *text, const char *quoted_key);
+struct json_jobs {
+    const char *command;             /* that prints the document, for messages */
+    struct json_section sections[5]; /* the jobs first; the list ends at a NULL key */
+    bool may_be_bare; /* a document with none of the sections is a job, or an array of jobs */
+};
 
-/* Visit each job of each document, holding one at a time. Returns as a format's `read` does. */
-int json_jobs_read(const struct json_jobs *jobs, struct input *input, struct job_list *list,
-                   struct error *error);
+/* Read every document of the input. Returns as a format's `read` does. */
+int json_jobs_read(const struct json_jobs *jobs, void *context, struct input *input,
+                   struct job_list *list, struct error *error);
 
 #endif

@@ -182,8 +182,11 @@ size_t layout_split(const struct layout *layout, struct cell line, struct cell c
 static void place(const struct layout *layout, const struct cell *cells, size_t count, size_t early,
                   size_t surplus, struct cell *row)
 {
-    for (unsigned roles = layout->roles; roles; roles &= roles - 1) {
-        int role = __builtin_ctz(roles);
+    for (int role = 0; role < MAX_ROLES; role++) {
+        if (!(layout->roles & ROLE(role))) {
+            row[role] = (struct cell){"", 0};
+            continue;
+        }
         size_t column = layout->column[role], first = column, last = column;
 
         if (surplus > 0 && column >= layout->first_text) {
@@ -228,16 +231,8 @@ enum fit layout_fill(const struct layout *layout, const struct form *form, const
 {
     if (count > layout->count && count <= MAX_CELLS)
         return place_surplus(layout, form, cells, count, row);
-    if (count != layout->count) {
-        place(layout, cells, count, 0, 0, row);
-        return count < layout->count ? FIT_SHORT : FIT_LONG;
-    }
-    for (unsigned roles = layout->roles; roles; roles &= roles - 1) {
-        int role = __builtin_ctz(roles);
-
-        row[role] = cells[layout->column[role]];
-    }
-    return FIT_WHOLE;
+    place(layout, cells, count, 0, 0, row);
+    return count == layout->count ? FIT_WHOLE : count < layout->count ? FIT_SHORT : FIT_LONG;
 }
 
 static bool next_line(const char **at, const char *end, struct cell *line)
@@ -255,8 +250,6 @@ static bool read_row(const struct layout *layout, const struct form *form, struc
 {
     struct cell cells[MAX_CELLS];
 
-    for (int role = 0; role < MAX_ROLES; role++)
-        row[role] = (struct cell){"", 0};
     if (layout_fill(layout, form, cells, layout_split(layout, line, cells), row) != FIT_WHOLE)
         return false;
     /* The wrong delimiter may give the right count by chance, but leaves the true one in the id. */
@@ -357,6 +350,7 @@ bool layout_find(struct layout *layout, const struct form *form, const char *tex
     struct cell line;
 
     *layout = (struct layout){0};
+    columns = columns ? columns : form->order;
     while (!found && layout->first_line++ < MAX_TITLE_LINES && next_line(&at, end, &line))
         found = layout_take_header(layout, form, line);
     while (found && next_line(&at, end, &line) && !layout_take_dashes(layout, line) &&

@@ -16,6 +16,7 @@ struct form {
     const char *names[MAX_ROLES]; /* of each role's column, the preferred one first */
     const char *free_text;        /* columns whose values may hold delimiters and line ends */
     const char *widths;           /* "NAME=WIDTH ": the defaults of fixed-width output, or NULL */
+    const char *order;            /* the columns of a file that does not name them, or NULL */
     unsigned required;            /* a header has all of these roles, */
     unsigned telling;             /* and one of these */
 
@@ -44,8 +45,9 @@ struct layout {
     int doubled; /* a role whose name heads two columns, or -1 */
 };
 
-/* Find the layout in the start of a file: from a header, or else from `columns`, if that is not
- * NULL and a line fits it. `columns` has names with commas between, each perhaps with %WIDTH. */
+/* Find the layout in the start of a file: from a header, or else from `columns` or the form's
+ * order, if a line fits. `columns` is NULL, or has names with commas between, each perhaps with
+ * %WIDTH. */
 bool layout_find(struct layout *layout, const struct form *form, const char *text, size_t length,
                  const char *columns);
 

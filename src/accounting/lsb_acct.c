@@ -6,7 +6,6 @@
 #include "accounting/lsf.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/text.h"
 #include "base/units.h"
 
 /* Positions from the start of the record. */
@@ -45,19 +44,6 @@ struct row {
     size_t count;
     struct buffer scratch;
 };
-
-static bool recognize(const char *text, size_t length, const struct read_options *options)
-{
-    (void)length, (void)options;
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += strspn(line, " \t\r\n");
-        if (text_starts_with(line, "\"JOB_FINISH\" ") ||
-            text_starts_with(line, "\"JOB_RESIZE\" ") ||
-            text_starts_with(line, "\"EVENT_ADRSV_FINISH\" "))
-            return true;
-    }
-    return false;
-}
 
 static int split(struct row *row, char *at, struct error *error)
 {
@@ -170,10 +156,8 @@ static int add_job(struct row *row, const struct read_options *options, struct j
         out_of_memory();
     job.id = buffer_text(&row->scratch);
     job.user = fields[USER].text;
-    job.account = fields[at + PROJECT].text;
-    job.partition = fields[QUEUE].text;
-    job.name = fields[at + JOB_NAME].text;
-    job.month = job_list_month(list, end);
+    job.label = job_list_label(list, fields[at + PROJECT].text, fields[QUEUE].text,
+                               fields[at + JOB_NAME].text, end);
     job.killed = at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
                  strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0;
     job.scheduler = SCHEDULER_LSF;
@@ -217,4 +201,5 @@ static int read_log(struct input *input, const struct read_options *options, str
     return 0;
 }
 
-const struct format format_lsb_acct = {recognize, read_log};
+const struct format format_lsb_acct = {
+    .line_pattern = "^[ \t]*\"(JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)\" ", .read = read_log};

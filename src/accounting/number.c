@@ -5,10 +5,6 @@
 
 #define LARGEST (MIB * TIB)
 
-enum {
-    MAX_PLAIN_LENGTH = 18 /* so many digits cannot overflow */
-};
-
 struct number {
     int64_t whole; /* or a NUMBER_ result */
     int64_t fraction;
@@ -164,28 +160,8 @@ static int64_t in_units(const struct number *number, int64_t unit)
            unit % number->scale * number->fraction / number->scale;
 }
 
-/* Nearly every figure is a few digits, perhaps with K, M or G. */
-static inline bool take_plain(struct cell cell, int64_t unit, int64_t *value)
-{
-    const char *at = cell.text, *end = at + cell.length;
-    int64_t whole = 0;
-
-    if (cell.length > MAX_PLAIN_LENGTH)
-        return false;
-    while (at < end && is_digit(*at))
-        whole = 10 * whole + (*at++ - '0');
-    if (at + 1 == end)
-        unit = *at == 'K' ? KIB : *at == 'M' ? MIB : *at == 'G' ? GIB : 0;
-    return at > cell.text && end - at <= 1 && unit > 0 &&
-           !__builtin_mul_overflow(whole, unit, value) && *value <= LARGEST;
-}
-
 int64_t number_size(struct cell cell, char mark, int64_t unit)
 {
-    int64_t bytes = UNKNOWN;
-
-    if (cell.length == 0 || take_plain(cell, unit, &bytes))
-        return bytes;
     struct number number = take_number(cell, mark);
 
     return in_units(&number, unit);
@@ -193,12 +169,8 @@ int64_t number_size(struct cell cell, char mark, int64_t unit)
 
 int64_t number_count(struct cell cell, char mark)
 {
-    int64_t count = UNKNOWN;
-
-    if (cell.length == 0 || (take_plain(cell, 1, &count) && count < MIB))
-        return count;
     struct number number = take_number(cell, mark);
-    count = in_units(&number, 1);
+    int64_t count = in_units(&number, 1);
 
     if (count >= 0 &&
         (number.rest.length == 0 ? number.fraction != 0
@@ -207,26 +179,12 @@ int64_t number_count(struct cell cell, char mark)
     return count > INT32_MAX ? NUMBER_TOO_LARGE : count;
 }
 
-/* Nearly every run time is "HH:MM:SS". */
-static bool take_clock(struct cell cell, int64_t *seconds)
-{
-    const char *at = cell.text;
-
-    if (cell.length != strlen("HH:MM:SS") || at[2] != ':' || at[5] != ':')
-        return false;
-    int hour = two_digits(at), minute = two_digits(at + 3), second = two_digits(at + 6);
-    *seconds = (hour * 60 + minute) * 60 + second;
-    return hour >= 0 && minute >= 0 && second >= 0;
-}
-
 int64_t number_seconds(struct cell cell, char mark)
 {
     const char *at = cell.text, *end = at + cell.length;
-    int64_t days = 0, seconds = 0, plain;
+    int64_t days = 0, seconds = 0;
     int parts = 0;
 
-    if (take_clock(cell, &plain))
-        return plain;
     if (!memchr(at, ':', cell.length))
         return number_count(cell, mark);
     for (;; at++) {

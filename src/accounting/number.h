@@ -29,10 +29,4 @@ bool number_is_absent(struct cell cell);
 /* For a result below UNKNOWN: words to follow the value in a message. */
 const char *number_fault(int64_t result);
 
-/* If they are not digits, the result is so far below 0 that a year made with it is too. */
-static inline int two_digits(const char *at)
-{
-    return is_digit(at[0]) && is_digit(at[1]) ? 10 * (at[0] - '0') + at[1] - '0' : -10000;
-}
-
 #endif

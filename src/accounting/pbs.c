@@ -19,17 +19,6 @@ static const char *find_type(const char *line)
                : NULL;
 }
 
-static bool recognize(const char *text, size_t length, const struct read_options *options)
-{
-    (void)length, (void)options;
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += *line == '\n';
-        if (find_type(line))
-            return true;
-    }
-    return false;
-}
-
 /* Torque quotes nothing, so a quote that is never closed is an ordinary character. */
 static char *closing_quote(char *value)
 {
@@ -61,23 +50,8 @@ static void split_message(char *at, const char *values[static PBS_KEYS])
     }
 }
 
-/* An R record ends an attempt, after which the job is queued again. */
-static void add_attempt(struct job_list *list, char *id)
-{
-    const char *values[PBS_KEYS] = {0};
-    struct accounted_job job = BLANK_JOB;
-    char *message = strchr(id, ';');
-
-    if (!message)
-        return;
-    *message++ = '\0';
-    split_message(message, values);
-    job.id = id;
-    if (pbs_read_job(values, list, &job, NULL) == 0)
-        job_list_add_attempt(list, &job);
-}
-
-static int add_job(struct job_list *list, char *id, struct error *error)
+/* An E record ends a job. An R record ends an attempt, after which the job is queued again. */
+static int add_job(struct job_list *list, char type, char *id, struct error *error)
 {
     const char *values[PBS_KEYS] = {0};
     struct accounted_job job = BLANK_JOB;
@@ -88,7 +62,7 @@ static int add_job(struct job_list *list, char *id, struct error *error)
     *message++ = '\0';
     const char *line_end = message + strlen(message);
     split_message(message, values);
-    if (!values[PBS_USER])
+    if (type == 'E' && !values[PBS_USER])
         return fail(error, "the E record of job %.80s has no user=", id);
     /* The server always writes this figure's unit. */
     if (values[PBS_USED_MEM] && strchr(values[PBS_USED_MEM], '\0') == line_end &&
@@ -97,7 +71,10 @@ static int add_job(struct job_list *list, char *id, struct error *error)
     job.id = id;
     if (pbs_read_job(values, list, &job, error) < 0)
         return -1;
-    job_list_add(list, &job);
+    if (type == 'E')
+        job_list_add(list, &job);
+    else
+        job_list_add_attempt(list, &job);
     return 0;
 }
 
@@ -116,11 +93,12 @@ static int read_log(struct input *input, const struct read_options *options, str
         else if (!type && line[strspn(line, " \t;")])
             job_list_complain(list, input, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
         else if (type && type[1] == 'R')
-            add_attempt(list, line + (type - line) + 3);
-        else if (type && type[1] == 'E' && add_job(list, line + (type - line) + 3, &cause) < 0)
+            add_job(list, 'R', line + (type - line) + 3, NULL);
+        else if (type && type[1] == 'E' && add_job(list, 'E', line + (type - line) + 3, &cause) < 0)
             job_list_complain(list, input, 0, "%s", cause.text);
     }
     return 0;
 }
 
-const struct format format_pbs = {recognize, read_log};
+const struct format format_pbs = {.line_pattern = "^[-0-9/:.T \t]{11,};[A-Za-z];",
+                                  .read = read_log};

@@ -117,7 +117,7 @@ static bool is_killed_for_memory(const char *status, int64_t used)
     return status && (text_is_one_of(status, statuses) || (used > 0 && strcmp(status, "-10") == 0));
 }
 
-int pbs_read_job(const char *const values[static PBS_KEYS], const struct job_list *list,
+int pbs_read_job(const char *const values[static PBS_KEYS], struct job_list *list,
                  struct accounted_job *job, struct error *error)
 {
     int64_t per_slot;
@@ -131,11 +131,9 @@ int pbs_read_job(const char *const values[static PBS_KEYS], const struct job_lis
     job->bound = USE_UPPER_BOUND;
     job->killed = is_killed_for_memory(values[PBS_EXIT_STATUS], job->used);
     job->select = values[PBS_SELECT];
-    job->account = values[values[PBS_ACCOUNT] ? PBS_ACCOUNT : PBS_PROJECT];
-    job->partition = values[PBS_QUEUE];
-    job->name = values[PBS_NAME];
-    job->month =
-        job_list_month(list, number_of(values[values[PBS_END] ? PBS_END : PBS_START], INT64_MAX));
+    job->label = job_list_label(
+        list, values[values[PBS_ACCOUNT] ? PBS_ACCOUNT : PBS_PROJECT], values[PBS_QUEUE],
+        values[PBS_NAME], number_of(values[values[PBS_END] ? PBS_END : PBS_START], INT64_MAX));
     job->elapsed_s = elapsed_of(values);
     job->nodes = (int32_t)number_of(
         values[values[PBS_UNIQUE_NODES] ? PBS_UNIQUE_NODES : PBS_NODECT], INT32_MAX);

@@ -33,7 +33,7 @@ int pbs_find_key(const char *name);
 
 /* Fill in a blank job that has its id. A value is NULL if it is absent, and times are Unix times.
  * The job's names point into the values. */
-int pbs_read_job(const char *const values[static PBS_KEYS], const struct job_list *list,
+int pbs_read_job(const char *const values[static PBS_KEYS], struct job_list *list,
                  struct accounted_job *job, struct error *error);
 
 #endif

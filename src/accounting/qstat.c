@@ -9,6 +9,7 @@
 #include "accounting/json_jobs.h"
 #include "accounting/pbs_job.h"
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/text.h"
 
 #define JOB_START "Job Id:"
@@ -126,18 +127,6 @@ static void finish(struct reader *reader, size_t first)
                       input_name(reader->input));
 }
 
-static bool recognize_text(const char *text, size_t length, const struct read_options *options)
-{
-    (void)length, (void)options;
-    for (const char *at = text; (at = strstr(at, JOB_START)); at++) {
-        const char *next = at == text || at[-1] == '\n' ? strchr(at, '\n') : NULL;
-
-        if (next && next[1] == ' ' && memmem(next, strcspn(next + 1, "\n") + 1, " = ", 3))
-            return true;
-    }
-    return false;
-}
-
 /* Cut "    NAME = VALUE" after its name, and return its value; NULL for another kind of line. */
 static char *split_attribute(char *name)
 {
@@ -198,62 +187,49 @@ static int read_text(struct input *input, const struct read_options *options, st
     return 0;
 }
 
-const struct format format_qstat = {recognize_text, read_text};
+const struct format format_qstat = {.line_pattern = "^" JOB_START "[^=]*$", .read = read_text};
 
 /* qstat leaves the quotes off whatever looks like a number. */
-static void take_value(struct reader *reader, const char *name, const json_t *value)
+static void take_value(struct reader *reader, const char *name, const struct json_value *value)
 {
     int key = find_attribute(name);
-    char number[32];
 
-    if (key >= 0 && json_is_number(value))
-        snprintf(number, sizeof number, "%.15g", json_number_value(value));
-    if (key >= 0 && (json_is_number(value) || json_is_string(value))) {
+    if (key >= 0 && *value->text) {
         buffer_clear(&reader->values[key]);
-        append(&reader->values[key], json_is_string(value) ? json_string_value(value) : number);
+        append(&reader->values[key], value->text);
     }
 }
 
-static void read_object(void *context, const char *id, json_t *job, size_t line)
+static void read_object(void *context, const struct json_value *job, size_t line)
 {
     struct reader *reader = context;
-    const char *name, *resource;
-    json_t *value, *amount;
 
     next_job(reader, line);
-    append(&reader->values[ID], id);
-    json_object_foreach(job, name, value)
-    {
-        take_value(reader, name, value);
-        json_object_foreach(value, resource, amount)
-        {
+    append(&reader->values[ID], job->key);
+    for (const struct json_value *value = job->first; value; value = value->next) {
+        take_value(reader, value->key, value);
+        for (const struct json_value *amount = value->first; amount; amount = amount->next) {
             char dotted[64];
 
-            snprintf(dotted, sizeof dotted, "%.30s.%.30s", name, resource);
+            snprintf(dotted, sizeof dotted, "%.30s.%.30s", value->key, amount->key);
             take_value(reader, dotted, amount);
         }
     }
     next_job(reader, 0);
 }
 
-static bool recognize_json(const char *text, size_t length, const struct read_options *options)
-{
-    (void)length, (void)options;
-    return json_jobs_recognize(text, "\"pbs_version\"") ||
-           json_jobs_recognize(text, "\"Job_Owner\"");
-}
-
 static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
                      struct error *error)
 {
+    static const struct json_jobs jobs = {"qstat -fx -F json", .sections = {{"Jobs", read_object}}};
     struct reader reader = {.input = input, .list = list};
-    const struct json_jobs jobs = {"Jobs", "qstat -fx -F json", read_object, &reader};
     size_t first = list->count;
-    int result = json_jobs_read(&jobs, input, list, error);
+    int result = json_jobs_read(&jobs, &reader, input, list, error);
 
     (void)options;
     finish(&reader, first);
     return result;
 }
 
-const struct format format_qstat_json = {recognize_json, read_json};
+const struct format format_qstat_json = {.json_keys = {"\"pbs_version\"", "\"Job_Owner\""},
+                                         .read = read_json};

@@ -10,19 +10,6 @@ enum {
     MAX_ROW_LINES = 200
 };
 
-bool rows_recognize(const struct form *form, const char *text, size_t length, const char *columns)
-{
-    struct layout layout;
-
-    return layout_find(&layout, form, text, length, columns);
-}
-
-static void clear_row(struct cell *row)
-{
-    for (int role = 0; role < MAX_ROLES; role++)
-        row[role] = (struct cell){"", 0};
-}
-
 int rows_open(struct rows *rows, const struct form *form, const char *columns, struct input *input,
               struct job_list *list, struct error *error)
 {
@@ -30,7 +17,6 @@ int rows_open(struct rows *rows, const struct form *form, const char *columns, s
     const char *text = input_preview(input, &length);
 
     *rows = (struct rows){.form = form, .input = input, .list = list};
-    clear_row(rows->row);
     if (!layout_find(&rows->layout, form, text, length, columns))
         return fail(error, "%s:1: no header names the columns", input_name(input));
     if (rows->layout.doubled >= 0) {
@@ -104,7 +90,6 @@ static bool pass_over(struct rows *rows, struct cell line)
         return true;
     }
     if (layout_take_header(&rows->layout, rows->form, line)) {
-        clear_row(rows->row);
         rows->text_may_go_on = false;
         return true;
     }
@@ -239,7 +224,6 @@ bool rows_next(struct rows *rows)
 
 void rows_set(struct rows *rows, const struct cell *names, size_t count)
 {
-    clear_row(rows->row);
     layout_name_columns(&rows->layout, rows->form, names, count);
     layout_fill(&rows->layout, rows->form, rows->cells, count, rows->row);
 }

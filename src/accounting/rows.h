@@ -24,10 +24,8 @@ struct rows {
     bool text_may_go_on;
 };
 
-/* `columns` is as for layout_find. */
-bool rows_recognize(const struct form *form, const char *text, size_t length, const char *columns);
-
-/* The input must have been recognized. After a failure there is nothing to close. */
+/* The input must be of this form, and `columns` is as for layout_find. After a failure there is
+ * nothing to close. */
 int rows_open(struct rows *rows, const struct form *form, const char *columns, struct input *input,
               struct job_list *list, struct error *error);
 void rows_close(struct rows *rows);

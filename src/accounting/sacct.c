@@ -1,11 +1,11 @@
 /* The text that Slurm's sacct prints. Reserved is what the job's row says was set aside, and used
  * is the largest total of any one step. */
 #include <string.h>
+#include <time.h>
 
 #include "accounting/format.h"
 #include "accounting/number.h"
 #include "accounting/rows.h"
-#include "accounting/sacct_values.h"
 #include "accounting/slurm.h"
 #include "accounting/steps.h"
 
@@ -32,6 +32,10 @@ enum {
 
 /* Beside the results of number.h: fixed-width output lost the end of the value. */
 #define NUMBER_CUT INT64_C(-100)
+
+enum {
+    ID_DIGITS = 16
+};
 
 struct reader {
     struct rows rows;
@@ -110,7 +114,7 @@ static bool is_cut(struct cell cell)
 }
 
 /* The value of `key`, such as "mem=", in a list of trackable resources; empty if it has none. */
-static inline struct cell tres_item(struct cell list, const char *key)
+static struct cell tres_item(struct cell list, const char *key)
 {
     const char *at = list.text, *end = at + list.length;
     size_t length = strlen(key);
@@ -129,7 +133,7 @@ static inline struct cell tres_item(struct cell list, const char *key)
     return (struct cell){"", 0};
 }
 
-static inline int64_t tres_memory(const struct rows *rows, int role, int64_t unit)
+static int64_t tres_memory(const struct rows *rows, int role, int64_t unit)
 {
     struct cell list = rows->row[role];
 
@@ -221,14 +225,39 @@ static int32_t read_elapsed(struct rows *rows)
     return (int32_t)max64(seconds, UNKNOWN);
 }
 
-static uint16_t read_month(const struct rows *rows)
+/* How many of a date and a time start the cell, as in "2025-03-04T10:00:00". A spreadsheet may have
+ * changed their separators. */
+static int read_date(struct cell cell, struct tm *date)
+{
+    char text[32];
+
+    *date = (struct tm){0};
+    for (char *at = cell_copy(cell, text, sizeof text); *at; at++)
+        *at = (char)(is_digit(*at) ? *at : ' ');
+    const char *rest = strspn(text, "0123456789") == 4 ? strptime(text, "%Y %m %d", date) : NULL;
+    return !rest ? 0 : strptime(rest, " %H %M %S", date) ? 2 : 1;
+}
+
+/* In seconds, good only for differences unless it is a Unix time, as SLURM_TIME_FORMAT=%s gives. */
+static int64_t read_time(struct cell cell)
+{
+    struct tm date;
+
+    if (cell.length == strlen("1741078288"))
+        return max64(number_count(cell, '.'), UNKNOWN);
+    return read_date(cell, &date) == 2 ? timegm(&date) : UNKNOWN;
+}
+
+static const char *read_month(const struct rows *rows)
 {
     static const int roles[] = {END, START, LABEL};
-    uint16_t month = 0;
+    const char *month = NULL;
+    struct tm date;
 
     for (size_t i = 0; i < COUNT_OF(roles) && !month; i++)
-        if (!(month = sacct_month(rows->row[roles[i]])))
-            month = job_list_month(rows->list, sacct_time(rows->row[roles[i]]));
+        month = read_date(rows->row[roles[i]], &date)
+                    ? job_list_month(rows->list, &date)
+                    : job_list_label(rows->list, NULL, NULL, NULL, read_time(rows->row[roles[i]]));
     return month;
 }
 
@@ -244,9 +273,9 @@ static void read_job(struct reader *reader, struct cell id)
     job.user = rows_name(rows, USER, user);
     job.cluster = rows_name(rows, CLUSTER, cluster);
     if (rows->list->label == LABEL_MONTH)
-        job.month = read_month(rows);
+        job.label = read_month(rows);
     else if (rows->list->label != LABEL_NONE)
-        job.account = job.partition = job.name = rows_name(rows, LABEL, label);
+        job.label = rows_name(rows, LABEL, label);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(rows);
     job.killed = slurm_state_is_out_of_memory(state.text, state.length);
@@ -329,7 +358,7 @@ static void add_step(struct reader *reader, struct cell job, struct cell name)
 
     if (usage.traits & USAGE_LAUNCHED) {
         struct cell text = first_text(rows);
-        int64_t start = sacct_time(rows->row[START]), end = sacct_time(rows->row[END]);
+        int64_t start = read_time(rows->row[START]), end = read_time(rows->row[END]);
         int64_t seconds = start >= 0 && end >= start
                               ? min64(end - start, INT32_MAX)
                               : number_seconds(rows->row[ELAPSED], rows->layout.mark);
@@ -378,13 +407,43 @@ static bool lacks_what_a_job_has(const struct rows *rows)
     return rows_has(rows, REQ_MEM) && number_is_absent(rows->row[REQ_MEM]);
 }
 
+/* Split "12_3.batch" into `job` and `step`, undoing what a spreadsheet does to an id that looks
+ * like a number: "71,001.1" and "71001,1" are "71001.1". Returns what is wrong, or NULL.
+ * `job` may point into `digits`. */
+static const char *split_id(struct cell id, char mark, char digits[static ID_DIGITS],
+                            struct cell *job, struct cell *step)
+{
+    const char *at = id.text, *end = at + id.length;
+    char separator = mark == ',' ? '.' : ',';
+
+    while (at < end && is_digit(*at))
+        at++;
+    *job = (struct cell){id.text, (size_t)(at - id.text)};
+    if (job->length <= 3 && end - at > 3 && *at == separator) {
+        memcpy(digits, job->text, job->length);
+        for (job->text = digits; end - at > 3 && *at == separator && is_digit(at[1]) &&
+                                 is_digit(at[2]) && is_digit(at[3]) && job->length < 12;
+             at += 4, job->length += 3)
+            memcpy(digits + job->length, at + 1, 3);
+    } else if (at < end && (*at == '_' || *at == '+')) {
+        while (at < end && (is_digit(*at) || (*at && strchr("_+[]-,%:", *at)) ||
+                            (*at == '.' && memchr(id.text, '[', id.length))))
+            at++;
+        job->length = (size_t)(at - id.text);
+    }
+    *step = at < end ? (struct cell){at + 1, (size_t)(end - at - 1)} : (struct cell){"", 0};
+    if (end - at > 3 && !cell_ends_with(id, '+') && is_letter(end[-4]) && end[-3] == '+')
+        return "has lost digits; import the column into the spreadsheet as text";
+    return at == end || *at == '.' || *at == ',' ? NULL : "is not one of Slurm's";
+}
+
 static void read_row(struct reader *reader)
 {
     struct rows *rows = &reader->rows;
     const struct accounted_job *last = reader->steps.job;
     struct cell job, step;
-    char digits[SACCT_ID_DIGITS];
-    const char *fault = sacct_split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
+    char digits[ID_DIGITS];
+    const char *fault = split_id(rows->row[ROLE_ID], rows->layout.mark, digits, &job, &step);
     bool lost_step =
         is_cut(rows->row[ROLE_ID]) && step.length <= 2 && !memchr(job.text, '[', job.length);
 
@@ -411,11 +470,6 @@ static void read_row(struct reader *reader)
     if (of_step || rows->row[MAX_RSS].length > 0 || rows->row[USAGE_TOTAL].length > 0)
         add_step(reader, job, step);
     reader->step_rows += of_step;
-}
-
-static bool recognize(const char *text, size_t length, const struct read_options *options)
-{
-    return rows_recognize(&form, text, length, options->columns);
 }
 
 static int read_sacct(struct input *input, const struct read_options *options,
@@ -453,4 +507,4 @@ static int read_sacct(struct input *input, const struct read_options *options,
     return 0;
 }
 
-const struct format format_sacct = {recognize, read_sacct};
+const struct format format_sacct = {.form = &form, .read = read_sacct};

@@ -5,87 +5,63 @@
 #include <string.h>
 
 #include "accounting/format.h"
-#include "accounting/json_stream.h"
+#include "accounting/json_jobs.h"
 #include "accounting/slurm.h"
-#include "accounting/step_sum.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
 
 /* Slurm's NO_VAL, which some versions print for a 32-bit number that is not set. */
 #define NOT_SET INT64_C(0xfffffffe)
-#define ONLY_BEFORE "only the jobs before this were read"
 
 struct reader {
-    struct json_stream stream;
+    struct input *input;
     struct job_list *list;
-    bool found_jobs;
     bool has_finished_job;
     bool has_steps;
 };
 
-typedef void item_reader(struct reader *reader, const json_t *item, size_t line);
-
-static bool recognize(const char *text, size_t length, const struct read_options *options)
+static const struct json_value *member(const struct json_value *object, const char *outer,
+                                       const char *inner)
 {
-    (void)length, (void)options;
-    /* sacct's own messages may come first, where both outputs went to one file. */
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += strspn(line, " \t\r\n");
-        if (*line == '{' || *line == '[') {
-            const char *first = line + strspn(line, "[ \t\r\n");
-
-            if (*first == '{' && (strstr(first, "\"jobs\"") || strstr(first, "\"meta\"") ||
-                                  strstr(first, "\"job_id\"") || strstr(first, "\"errors\"")))
-                return true;
-        }
-    }
-    return false;
-}
-
-static const json_t *member(const json_t *object, const char *outer, const char *inner)
-{
-    return json_object_get(json_object_get(object, outer), inner);
+    return json_member(json_member(object, outer), inner);
 }
 
 /* NULL unless it is a string with something in it. */
-static const char *text_of(const json_t *value)
+static const char *text_of(const struct json_value *value)
 {
-    return json_string_length(value) ? json_string_value(value) : NULL;
+    return json_string(value) && *value->text ? value->text : NULL;
 }
 
 /* Plain, or {"set", "infinite", "number"} since 23.02. UNKNOWN if unset, negative or too high. */
-static int64_t number_of(const json_t *value, int64_t high)
+static int64_t number_of(const struct json_value *value, int64_t high)
 {
-    if (json_is_false(json_object_get(value, "set")) ||
-        json_is_true(json_object_get(value, "infinite")))
+    char *end;
+
+    if (json_is(json_member(value, "set"), JSON_FALSE) ||
+        json_is(json_member(value, "infinite"), JSON_TRUE))
         return UNKNOWN;
-    if (json_is_object(value))
-        value = json_object_get(value, "number");
-    int64_t count;
-    if (json_is_string(value))
-        return parse_count(json_string_value(value), 0, high, &count, NULL) < 0 ? UNKNOWN : count;
-    double number = json_is_number(value) ? json_number_value(value) : -1;
-    return number >= 0 && number <= (double)high ? (int64_t)number : UNKNOWN;
+    if (json_is(value, JSON_OBJECT))
+        value = json_member(value, "number");
+    if (!value || !*value->text)
+        return UNKNOWN;
+    double number = strtod(value->text, &end);
+    return !*end && number >= 0 && number <= (double)high ? (int64_t)number : UNKNOWN;
 }
 
-static int64_t time_of(const json_t *item, const char *which)
+static int64_t time_of(const struct json_value *item, const char *which)
 {
     return number_of(member(item, "time", which), NOT_SET - 1);
 }
 
-static int64_t tres_count(const json_t *list, const char *type, int64_t high)
+static int64_t tres_count(const struct json_value *list, const char *type, int64_t high)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-
-        if (text_equal(text_of(json_object_get(item, "type")), type))
-            return number_of(json_object_get(item, "count"), high);
-    }
+    for (const struct json_value *item = json_first_item(list); item; item = item->next)
+        if (text_equal(json_string(json_member(item, "type")), type))
+            return number_of(json_member(item, "count"), high);
     return UNKNOWN;
 }
 
-static int64_t job_tres(const json_t *job, const char *type, int64_t high)
+static int64_t job_tres(const struct json_value *job, const char *type, int64_t high)
 {
     int64_t count = tres_count(member(job, "tres", "allocated"), type, high);
 
@@ -95,9 +71,9 @@ static int64_t job_tres(const json_t *job, const char *type, int64_t high)
 }
 
 /* As the text form prints it, so that a job in both forms counts once. */
-static bool write_id(const json_t *job, char *id, size_t size)
+static bool write_id(const struct json_value *job, char *id, size_t size)
 {
-    int64_t plain = number_of(json_object_get(job, "job_id"), NOT_SET - 1);
+    int64_t plain = number_of(json_member(job, "job_id"), NOT_SET - 1);
     int64_t array = number_of(member(job, "array", "job_id"), NOT_SET - 1);
     int64_t task = number_of(member(job, "array", "task_id"), NOT_SET - 1);
     int64_t leader = number_of(member(job, "het", "job_id"), NOT_SET - 1);
@@ -116,9 +92,9 @@ static bool write_id(const json_t *job, char *id, size_t size)
 }
 
 /* Since 23.11 a state is a list: the state, then its flags. */
-static const char *state_of(const json_t *state)
+static const char *state_of(const struct json_value *state)
 {
-    return text_of(json_is_array(state) ? json_array_get(state, 0) : state);
+    return text_of(json_is(state, JSON_ARRAY) ? state->first : state);
 }
 
 static bool is_out_of_memory(const char *state)
@@ -126,10 +102,10 @@ static bool is_out_of_memory(const char *state)
     return state && slurm_state_is_out_of_memory(state, strlen(state));
 }
 
-static struct launched_step launched_of(const json_t *step, const char *name, int64_t bytes,
-                                        int64_t task_bytes, int64_t tasks)
+static struct launched_step launched_of(const struct json_value *step, const char *name,
+                                        int64_t bytes, int64_t task_bytes, int64_t tasks)
 {
-    const json_t *allocated = member(step, "tres", "allocated");
+    const struct json_value *allocated = member(step, "tres", "allocated");
     int64_t start = time_of(step, "start"), end = time_of(step, "end");
     int64_t nodes = number_of(member(step, "nodes", "count"), INT32_MAX);
     int64_t seconds = start > 0 && end >= start ? end - start : time_of(step, "elapsed");
@@ -146,23 +122,22 @@ static struct launched_step launched_of(const json_t *step, const char *name, in
 }
 
 /* Despite its name, a step's "requested" is what it used: TRESUsageInTot and TRESUsageInMax. */
-static void read_steps(const json_t *steps, struct accounted_job *job)
+static void read_steps(const struct json_value *steps, struct accounted_job *job)
 {
     const int64_t high = MIB * TIB;
     struct launched_step *launched = NULL;
     size_t count = 0;
     int64_t script_bytes = 0;
 
-    for (size_t i = 0; i < json_array_size(steps); i++) {
-        const json_t *step = json_array_get(steps, i);
-        const json_t *usage = member(step, "tres", "requested");
+    for (const struct json_value *step = json_first_item(steps); step; step = step->next) {
+        const struct json_value *usage = member(step, "tres", "requested");
         const char *name = text_of(member(step, "step", "name"));
         int64_t tasks = number_of(member(step, "tasks", "count"), INT32_MAX);
-        int64_t total = tres_count(json_object_get(usage, "total"), "mem", high);
-        int64_t task = tres_count(json_object_get(usage, "max"), "mem", high / max64(tasks, 1));
+        int64_t total = tres_count(json_member(usage, "total"), "mem", high);
+        int64_t task = tres_count(json_member(usage, "max"), "mem", high / max64(tasks, 1));
         enum use_bound bound = tasks == 1 ? USE_EXACT : USE_UPPER_BOUND;
 
-        job->killed |= is_out_of_memory(state_of(json_object_get(step, "state")));
+        job->killed |= is_out_of_memory(state_of(json_member(step, "state")));
         if (total <= 0) {
             total = task * max64(tasks, 1);
             bound = tasks > 0 ? bound : USE_LOWER_BOUND;
@@ -183,37 +158,38 @@ static void read_steps(const json_t *steps, struct accounted_job *job)
     free(launched);
 }
 
-static void add_job(struct reader *reader, const json_t *item, size_t line)
+static void add_job(void *context, const struct json_value *item, size_t line)
 {
+    struct reader *reader = context;
     const char *state = state_of(member(item, "state", "current"));
     struct accounted_job job = BLANK_JOB;
     char id[MAX_NAME_LENGTH];
 
     if (!write_id(item, id, sizeof id) || !state) {
-        job_list_complain(reader->list, reader->stream.input, line,
+        job_list_complain(reader->list, reader->input, line,
                           "not a job as sacct --json prints one: it has no %s",
                           state ? "number in job_id" : "state.current");
         return;
     }
     int64_t mib = job_tres(item, "mem", TIB);
     job.id = id;
-    job.user = text_of(json_object_get(item, "user"));
+    job.user = text_of(json_member(item, "user"));
     if (!job.user)
         job.user = text_of(member(item, "association", "user"));
-    job.cluster = text_of(json_object_get(item, "cluster"));
-    job.account = text_of(json_object_get(item, "account"));
-    job.partition = text_of(json_object_get(item, "partition"));
-    job.name = text_of(json_object_get(item, "name"));
-    job.month = job_list_month(reader->list, max64(time_of(item, "start"), time_of(item, "end")));
+    job.cluster = text_of(json_member(item, "cluster"));
+    job.label =
+        job_list_label(reader->list, text_of(json_member(item, "account")),
+                       text_of(json_member(item, "partition")), text_of(json_member(item, "name")),
+                       max64(time_of(item, "start"), time_of(item, "end")));
     job.scheduler = SCHEDULER_SLURM;
     job.reserved = mib > 0 ? mib * MIB : UNKNOWN;
     job.cpus = (int32_t)job_tres(item, "cpu", INT32_MAX);
     job.nodes = (int32_t)job_tres(item, "node", INT32_MAX);
     job.elapsed_s = (int32_t)number_of(member(item, "time", "elapsed"), INT32_MAX);
-    const json_t *steps = json_object_get(item, "steps");
+    const struct json_value *steps = json_member(item, "steps");
     bool finished = slurm_state_is_finished(state, strlen(state));
 
-    reader->has_steps |= json_array_size(steps) > 0;
+    reader->has_steps |= json_first_item(steps) != NULL;
     reader->has_finished_job |= finished;
     job.killed = is_out_of_memory(state);
     read_steps(steps, &job);
@@ -225,141 +201,47 @@ static void add_job(struct reader *reader, const json_t *item, size_t line)
     job_list_add(reader->list, &job);
 }
 
-static const char *message_of(const json_t *item)
+static const char *message_of(const struct json_value *item)
 {
-    const char *text = text_of(json_object_get(item, "description"));
+    const char *text = text_of(json_member(item, "description"));
 
     if (!text)
-        text = text_of(json_is_object(item) ? json_object_get(item, "error") : item);
+        text = text_of(json_is(item, JSON_OBJECT) ? json_member(item, "error") : item);
     return text ? text : "(no description)";
 }
 
-static void add_error(struct reader *reader, const json_t *item, size_t line)
+static void add_error(void *context, const struct json_value *item, size_t line)
 {
-    job_list_complain(reader->list, reader->stream.input, line,
+    struct reader *reader = context;
+
+    job_list_complain(reader->list, reader->input, line,
                       "sacct reported an error, so jobs may be missing: %s", message_of(item));
 }
 
-static void add_warning(struct reader *reader, const json_t *item, size_t line)
+static void add_warning(void *context, const struct json_value *item, size_t line)
 {
-    job_list_note(reader->list, "%s:%zu: sacct warned: %s", input_name(reader->stream.input), line,
+    struct reader *reader = context;
+
+    job_list_note(reader->list, "%s:%zu: sacct warned: %s", input_name(reader->input), line,
                   message_of(item));
-}
-
-/* What follows a '['. */
-static int read_array(struct reader *reader, item_reader *read_item, struct error *error)
-{
-    struct json_stream *stream = &reader->stream;
-
-    reader->found_jobs |= read_item == add_job;
-    do {
-        json_t *item;
-
-        if (stream_peek(stream) == ']')
-            break;
-        size_t line = stream->line;
-        if (stream_value(stream, reader->list, &item, error) < 0)
-            return -1;
-        if (item)
-            read_item(reader, item, line);
-        json_decref(item);
-    } while (stream_take(stream, ','));
-    return stream_take(stream, ']') ? 0 : stream_expected(stream, "',' or ']'", error);
-}
-
-/* Members that a job has are kept in `job`, in case the document is one. */
-static int read_member(struct reader *reader, const char *key, json_t *job, struct error *error)
-{
-    static const char *const job_keys[] = {"array",   "association", "cluster", "het",  "job_id",
-                                           "state",   "steps",       "time",    "tres", "user",
-                                           "account", "partition",   "name",    NULL};
-    item_reader *read_item = strcmp(key, "jobs") == 0       ? add_job
-                             : strcmp(key, "errors") == 0   ? add_error
-                             : strcmp(key, "warnings") == 0 ? add_warning
-                                                            : NULL;
-    json_t *value;
-
-    if (read_item && stream_take(&reader->stream, '['))
-        return read_array(reader, read_item, error);
-    if (stream_value(&reader->stream, reader->list, &value, error) < 0)
-        return -1;
-    if (value && text_is_one_of(key, job_keys))
-        json_object_set(job, key, value);
-    json_decref(value);
-    return 0;
-}
-
-/* What follows a '{'. */
-static int read_members(struct reader *reader, json_t *job, struct error *error)
-{
-    struct json_stream *stream = &reader->stream;
-
-    do {
-        json_t *key;
-
-        if (stream_peek(stream) != '"')
-            break;
-        if (stream_value(stream, reader->list, &key, error) < 0)
-            return -1;
-        int result = stream_take(stream, ':')
-                         ? read_member(reader, key ? json_string_value(key) : "", job, error)
-                         : stream_expected(stream, "':'", error);
-        json_decref(key);
-        if (result < 0)
-            return -1;
-    } while (stream_take(stream, ','));
-    return stream_take(stream, '}') ? 0 : stream_expected(stream, "a member or '}'", error);
-}
-
-static int read_document(struct reader *reader, struct error *error)
-{
-    struct json_stream *stream = &reader->stream;
-    size_t line = stream->line;
-
-    /* Files that were joined each bring their own byte-order mark. */
-    if (stream_take(stream, '\xef') && stream_take(stream, '\xbb') && stream_take(stream, '\xbf'))
-        return 0;
-    if (stream_take(stream, '['))
-        return read_array(reader, add_job, error);
-    if (!stream_take(stream, '{')) {
-        job_list_complain(reader->list, stream->input, line, "text outside the JSON");
-        stream_skip_line(stream);
-        return 0;
-    }
-    json_t *job = must(json_object());
-    int result = read_members(reader, job, error);
-    if (result == 0 && json_object_size(job) > 0) {
-        reader->found_jobs = true;
-        add_job(reader, job, line);
-    }
-    json_decref(job);
-    return result;
 }
 
 static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
                      struct error *error)
 {
-    struct reader reader = {.stream = {.input = input, .line = 1}, .list = list};
-    size_t bad_lines = list->bad_lines;
-    struct error cause;
-    int result = 0;
+    static const struct json_jobs jobs = {
+        "sacct --json",
+        {{"jobs", add_job}, {"errors", add_error}, {"warnings", add_warning}, {"meta", NULL}},
+        .may_be_bare = true};
+    struct reader reader = {.input = input, .list = list};
 
     (void)options;
-    while (result == 0 && stream_peek(&reader.stream) != EOF)
-        result = read_document(&reader, &cause);
-    size_t line = reader.stream.line;
-    bool left_unread = stream_peek(&reader.stream) != EOF;
-    stream_release(&reader.stream);
-    if (result < 0 && left_unread)
-        return fail(error, "%s:%zu: %s; " ONLY_BEFORE, input_name(input), line, cause.text);
-    if (result < 0)
-        job_list_complain(list, input, line, "%s; " ONLY_BEFORE, cause.text);
-    if (!reader.found_jobs && list->bad_lines == bad_lines)
-        return fail(error, "%s:1: this JSON has no \"jobs\" array, as sacct --json prints",
-                    input_name(input));
+    if (json_jobs_read(&jobs, &reader, input, list, error) < 0)
+        return -1;
     if (reader.has_finished_job && !reader.has_steps)
         slurm_note_no_steps(list, input_name(input));
     return 0;
 }
 
-const struct format format_sacct_json = {recognize, read_json};
+const struct format format_sacct_json = {
+    .json_keys = {"\"jobs\"", "\"meta\"", "\"job_id\"", "\"errors\""}, .read = read_json};

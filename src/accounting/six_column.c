@@ -4,7 +4,6 @@
 
 #include "accounting/format.h"
 #include "accounting/number.h"
-#include "accounting/refusal.h"
 #include "accounting/rows.h"
 
 enum {
@@ -38,6 +37,7 @@ static const struct form form = {
               [USED] = "memused used memusedkib usedkib memusedkb usedkb",
               [RESERVED] =
                   "memreserved reserved memreservedkib reservedkib memreservedkb reservedkb"},
+    .order = in_order,
     .required = ROLE(ROLE_ID) | ROLE(USER) | ROLE(CPUS) | ROLE(USED) | ROLE(RESERVED),
     .telling = ROLE(USED),
     .is_row = is_row,
@@ -95,8 +95,6 @@ static int check_header(const struct rows *rows, struct error *error)
     const char *text = input_preview(rows->input, &length);
     struct cell names[MAX_CELLS];
 
-    if (seems_to_be_from_scheduler(text))
-        return refuse_input(rows->input, error);
     for (size_t line = 1; line < rows->layout.first_line; line++) {
         const char *end = memchr(text, '\n', length);
         size_t count =
@@ -124,22 +122,12 @@ static int check_header(const struct rows *rows, struct error *error)
     return 0;
 }
 
-static const char *columns_of(const struct read_options *options)
-{
-    return options->columns ? options->columns : in_order;
-}
-
-static bool recognize(const char *text, size_t length, const struct read_options *options)
-{
-    return rows_recognize(&form, text, length, columns_of(options));
-}
-
 static int read_table(struct input *input, const struct read_options *options,
                       struct job_list *list, struct error *error)
 {
     struct rows rows;
 
-    if (rows_open(&rows, &form, columns_of(options), input, list, error) < 0 ||
+    if (rows_open(&rows, &form, options->columns, input, list, error) < 0 ||
         (!rows.layout.has_header && !options->columns && check_header(&rows, error) < 0))
         return -1;
     while (rows_next(&rows))
@@ -148,4 +136,4 @@ static int read_table(struct input *input, const struct read_options *options,
     return 0;
 }
 
-const struct format format_six_column = {recognize, read_table};
+const struct format format_six_column = {.form = &form, .read = read_table};

@@ -4,7 +4,7 @@
 #define ACCOUNTING_STEPS_H
 
 #include "accounting/cells.h"
-#include "accounting/step_sum.h"
+#include "accounting/slurm.h"
 
 enum usage_trait {
     USAGE_ADDED = 1 << 0,    /* the largest step's figure adds the peaks of several tasks */
@@ -32,7 +32,7 @@ struct steps {
     int64_t script_bytes; /* of the steps that have followed that row */
     struct launched_step *launched;
     size_t launched_count, launched_room;
-    uint16_t *traits; /* for each of the list's accounts */
+    uint16_t *traits; /* for each of the list's jobs */
     size_t trait_count;
     struct table strays; /* steps apart from their job, by its id and cluster */
     struct stray *first_stray, *last_stray;

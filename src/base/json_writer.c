@@ -9,10 +9,6 @@ static void write_string(FILE *out, const char *text)
 {
     putc_unlocked('"', out);
     while (*text) {
-        if (json_is_plain(*text)) {
-            putc_unlocked(*text++, out);
-            continue;
-        }
         uint32_t c;
         size_t length = text_decode(text, &c);
 

@@ -1,5 +1,4 @@
-/* JSON written as a stream. Jansson reads our JSON, but it can only write a finished tree, which
- * for a million ranks would take gigabytes.
+/* JSON written as a stream, as a tree for a million ranks would take gigabytes.
  *
  * `key` is the member's name inside an object and NULL elsewhere. The caller checks the stream for
  * errors. Start with `struct json_writer json = {.out = file, .indent_depth = 3};`. */
@@ -39,11 +38,5 @@ void json_put_real(struct json_writer *json, const char *key, double value);
 /* null if NULL. Bytes that are not UTF-8 become U+FFFD. Control characters and '<' are escaped,
  * so the output is safe on a terminal and inside a script element. */
 void json_put_text(struct json_writer *json, const char *key, const char *text);
-
-/* Whether that writes this byte as it is, whatever follows. */
-static inline bool json_is_plain(char c)
-{
-    return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<';
-}
 
 #endif

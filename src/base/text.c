@@ -23,11 +23,6 @@ size_t text_decode(const char *text, uint32_t *character)
     return *character <= 0x10ffff ? (size_t)(in - text) : 0;
 }
 
-bool text_has_utf16_mark(const char *bytes)
-{
-    return text_starts_with(bytes, "\xff\xfe") || text_starts_with(bytes, "\xfe\xff");
-}
-
 static bool steers_terminal(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||

@@ -7,9 +7,7 @@
 /* Decode the UTF-8 character at `text`. Returns its length, or 0 if the bytes are not valid. */
 size_t text_decode(const char *text, uint32_t *character);
 
-/* Byte-order marks. UTF-8's needs only to be passed over: its length, or 0 if there is none. */
-bool text_has_utf16_mark(const char *bytes);
-
+/* The length of the UTF-8 byte-order mark that starts the text, or 0 if there is none. */
 static inline size_t text_utf8_mark_length(const char *text)
 {
     return text[0] == '\xef' && text[1] == '\xbb' && text[2] == '\xbf' ? 3 : 0;

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounting/load.h"
+#include "accounting/format.h"
 #include "analysis/efficiency/own_record.h"
 #include "base/text.h"
 #include "cli/cli.h"

@@ -1,33 +1,119 @@
 #include "record/reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/json_reader.h"
 #include "base/text.h"
-#include "record/json_line.h"
-#include "record/quick_line.h"
+#include "record/schema.h"
 #include "record/writer.h"
 
 enum {
     MAX_DAMAGED_LINES = 20
 };
 
+static int read_struct(struct arena *arena, const struct json_value *value,
+                       const struct schema *schema, char *base, struct error *error);
+
+static int read_array(struct arena *arena, const struct json_value *array,
+                      const struct field *field, char *base, struct error *error)
+{
+    size_t count = 0, size = field->schema->size;
+
+    for (const struct json_value *item = json_first_item(array); item; item = item->next)
+        count++;
+    char *items = count ? must(arena_alloc(arena, count, size)) : NULL;
+    field_set_items(field, base, items, count);
+    for (const struct json_value *item = json_first_item(array); item;
+         item = item->next, items += size)
+        if (read_struct(arena, item, field->schema, items, error) < 0)
+            return -1;
+    return 0;
+}
+
+static bool read_number(const struct json_value *value, const struct field *field, char *base)
+{
+    char *end;
+
+    if (!value)
+        return field_set_number(field, base, UNKNOWN) || field_set_number(field, base, 0);
+    if (field->type == FIELD_BOOL)
+        return (value->type == JSON_TRUE || value->type == JSON_FALSE) &&
+               field_set_number(field, base, value->type == JSON_TRUE);
+    if (field->type != FIELD_ENUM)
+        return value->type == JSON_NUMBER &&
+               field_set_number(field, base, strtoll(value->text, &end, 10)) && !*end;
+    for (int64_t i = 0; field->names[i]; i++)
+        if (text_equal(json_string(value), field->names[i]))
+            return field_set_number(field, base, i);
+    return false;
+}
+
+/* `value` is NULL for a field that is absent or null. */
+static int read_field(struct arena *arena, const struct json_value *value,
+                      const struct field *field, char *base, struct error *error)
+{
+    switch (field->type) {
+    case FIELD_STRUCT:
+        return read_struct(arena, value, field->schema, base + field->offset, error);
+    case FIELD_ARRAY:
+        if (value && value->type != JSON_ARRAY)
+            break;
+        return read_array(arena, value, field, base, error);
+    case FIELD_TEXT:
+        if (value && value->type != JSON_STRING)
+            break;
+        if (value)
+            field_set_text(field, base, must((void *)arena_text(arena, value->text)));
+        return 0;
+    default:
+        if (read_number(value, field, base))
+            return 0;
+    }
+    return fail(error, "\"%s\" has a value of the wrong type or out of range", field->name);
+}
+
+static int read_struct(struct arena *arena, const struct json_value *value,
+                       const struct schema *schema, char *base, struct error *error)
+{
+    const struct json_value *item = json_first_item(value);
+
+    if (value && value->type != (schema->is_row ? JSON_ARRAY : JSON_OBJECT))
+        return fail(error, "a %s must be an %s", schema->name, schema->is_row ? "array" : "object");
+    for (size_t i = 0; i < schema->field_count; i++, item = item ? item->next : NULL) {
+        const struct field *field = &schema->fields[i];
+        const struct json_value *member = schema->is_row ? item : json_member(value, field->name);
+
+        if (read_field(arena, json_is(member, JSON_NULL) ? NULL : member, field, base, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int add_line(struct record_reader *reader, const char *line, size_t length,
                     struct error *error)
 {
     struct record *record = reader->record;
+    struct arena *scratch = &reader->scratch;
     struct entry entry;
 
-    reader->scratch.string_home = &record->arena;
-    arena_clear(&reader->scratch);
-    if (!quick_line_read(line, length, &reader->scratch, &entry) &&
-        json_line_read(line, length, &reader->scratch, &entry, error) < 0)
+    scratch->string_home = &record->arena;
+    arena_clear(scratch);
+    const struct json_value *object = json_parse(line, &length, scratch, error);
+    const char *type = json_string(json_member(object, "type"));
+    if (!type)
+        return object ? fail(error, "the line has no \"type\"") : -1;
+    memset(&entry, 0, sizeof entry);
+    while (entry.kind < ENTRY_SAMPLING && strcmp(type, entry_schemas[entry.kind]->name) != 0)
+        entry.kind++;
+    if (entry.kind == ENTRY_SAMPLING)
+        return record->run.format_version ? 0 : fail(error, "it does not start with a run");
+    if (read_struct(scratch, object, entry_schemas[entry.kind], (char *)&entry.run, error) < 0)
         return -1;
-    if (entry.kind != ENTRY_KINDS)
-        return record_add(record, &entry, error);
-    return record->run.format_version ? 0 : fail(error, "it does not start with a run");
+    return record_add(record, &entry, error);
 }
 
 static void note_damage(struct record *record, size_t number, bool last, const char *cause)
@@ -55,9 +141,6 @@ static int take_line(struct record_reader *reader, bool last, struct error *erro
     size_t number = ++reader->lines;
     bool first = !record->run.format_version;
 
-    if (number == 1 && text_has_utf16_mark(text))
-        return fail(error, "it is UTF-16, and a record is UTF-8; pipe it through "
-                           "'iconv -f UTF-16 -t UTF-8'");
     if (length > RECORD_MAX_LINE)
         return fail(error, "line %zu is longer than the limit of 32 MiB", number);
     skip += strspn(text + skip, " \t\r");

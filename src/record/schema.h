@@ -48,11 +48,6 @@ extern const char *const incident_kind_names[];
 extern const char *const site_kind_names[];
 extern const char *const stacks_moment_names[];
 
-static inline bool field_is_integer(const struct field *field)
-{
-    return field->type == FIELD_INT32 || field->type == FIELD_INT64 || field->type == FIELD_SIZE;
-}
-
 /* Access to a field of the struct at `base`. A number is any type up to FIELD_ENUM. */
 static inline int64_t field_number(const struct field *field, const void *base)
 {
@@ -83,27 +78,20 @@ static inline int64_t field_largest(const struct field *field)
     }
 }
 
-/* For a value that is known to be in the field's range. */
-static inline void field_store_number(const struct field *field, void *base, int64_t value)
+/* False if the value is out of the field's range. */
+static inline bool field_set_number(const struct field *field, void *base, int64_t value)
 {
+    bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
     void *place = (char *)base + field->offset;
 
+    if (value < (may_be_unknown ? UNKNOWN : 0) || value > field_largest(field))
+        return false;
     if (field->type == FIELD_BOOL)
         *(bool *)place = value;
     else if (field->type == FIELD_INT32 || field->type == FIELD_ENUM)
         *(int32_t *)place = (int32_t)value;
     else
         *(int64_t *)place = value;
-}
-
-/* False if it is not. */
-static inline bool field_set_number(const struct field *field, void *base, int64_t value)
-{
-    bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
-
-    if (value < (may_be_unknown ? UNKNOWN : 0) || value > field_largest(field))
-        return false;
-    field_store_number(field, base, value);
     return true;
 }
 

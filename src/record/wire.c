@@ -166,10 +166,7 @@ static void get_struct(struct reader *in, const struct schema *schema, char *bas
     for (size_t i = 0; i < schema->field_count && !in->bad; i++) {
         const struct field *field = &schema->fields[i];
 
-        /* The commonest type has a branch of its own, which the compiler makes much shorter. */
-        if (field->type == FIELD_SIZE)
-            field_store_number(field, base, get_number(in, FIELD_SIZE));
-        else if (field->type == FIELD_TEXT)
+        if (field->type == FIELD_TEXT)
             field_set_text(field, base, get_text(in));
         else if (field->type == FIELD_STRUCT)
             get_struct(in, field->schema, base + field->offset);

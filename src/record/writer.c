@@ -1,6 +1,5 @@
 #include "record/writer.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -103,158 +102,51 @@ FILE *record_create(const char *path, char **kept_as, struct error *error)
     return out;
 }
 
-/* A record can have tens of millions of numbers, so a line is put together here, where the next
- * byte's place stays in a register, and not through a json_writer. */
-enum {
-    CHUNK = 32 * 1024,
-    SHORT_TEXT = 128,
-    FIELD_ROOM = 512, /* for a name, a short text or number, and the brackets that follow */
-    EIGHT_DIGITS = 100000000
-};
+static void put_fields(struct json_writer *json, const struct schema *schema, const char *base);
 
-struct line {
-    FILE *out;
-    char bytes[CHUNK + FIELD_ROOM];
-};
-
-static char *drain(struct line *line, const char *at)
+static void put_struct(struct json_writer *json, const char *key, const struct schema *schema,
+                       const char *base)
 {
-    fwrite_unlocked(line->bytes, 1, (size_t)(at - line->bytes), line->out);
-    return line->bytes;
+    (schema->is_row ? json_open_array : json_open_object)(json, key);
+    put_fields(json, schema, base);
+    (schema->is_row ? json_close_array : json_close_object)(json);
 }
 
-/* A digit in each byte, the first in the lowest. Each step halves all the groups at once. */
-static inline uint64_t spread_digits(uint64_t value)
+static void put_fields(struct json_writer *json, const struct schema *schema, const char *base)
 {
-    uint64_t fours = value / 10000 | value % 10000 << 32;
-    uint64_t high = fours * 10486 >> 20 & UINT64_C(0x7f0000007f);
-    uint64_t twos = high | (fours - 100 * high) << 16;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        const char *key = schema->is_row ? NULL : field->name;
 
-    high = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
-    return high | (twos - 10 * high) << 8;
-}
+        if (field->type == FIELD_TEXT) {
+            json_put_text(json, key, field_text(field, base));
+        } else if (field->type == FIELD_STRUCT) {
+            put_struct(json, key, field->schema, base + field->offset);
+        } else if (field->type == FIELD_ARRAY) {
+            size_t count;
+            const char *items = field_items(field, base, &count);
 
-static inline char *put_digits(char *at, uint64_t digits, int skipped)
-{
-    digits = htole64((digits | UINT64_C(0x3030303030303030)) >> 8 * skipped);
-    memcpy(at, &digits, sizeof digits);
-    return at + sizeof digits - skipped;
-}
-
-static inline char *put_short_number(char *at, uint64_t value)
-{
-    if (value < 10) {
-        *at = (char)('0' + value);
-        return at + 1;
-    }
-    uint64_t digits = spread_digits(value);
-
-    return put_digits(at, digits, __builtin_ctzll(digits) / 8);
-}
-
-static inline char *put_number(char *at, int64_t value)
-{
-    if (value < 0)
-        return mempcpy(at, "null", 4);
-    uint64_t high = (uint64_t)value / EIGHT_DIGITS, low = (uint64_t)value % EIGHT_DIGITS;
-
-    if (high == 0)
-        return put_short_number(at, low);
-    at = high < EIGHT_DIGITS ? put_short_number(at, high)
-                             : put_digits(put_short_number(at, high / EIGHT_DIGITS),
-                                          spread_digits(high % EIGHT_DIGITS), 0);
-    return put_digits(at, spread_digits(low), 0);
-}
-
-static char *put_name(char *at, const char *name)
-{
-    *at++ = '"';
-    while (*name)
-        *at++ = *name++;
-    *at++ = '"';
-    return at;
-}
-
-static char *put_text(struct line *line, char *at, const char *text)
-{
-    size_t length = 0;
-
-    if (!text)
-        return mempcpy(at, "null", 4);
-    for (; length < SHORT_TEXT && json_is_plain(text[length]); length++)
-        at[length + 1] = text[length];
-    if (text[length]) {
-        at = drain(line, at);
-        json_put_text(&(struct json_writer){.out = line->out}, NULL, text);
-        return at;
-    }
-    at[0] = at[length + 1] = '"';
-    return at + length + 2;
-}
-
-static char *put_struct(struct line *line, char *at, const struct schema *schema, const char *base);
-
-static char *put_array(struct line *line, char *at, const struct field *field, const char *base)
-{
-    size_t count;
-    const char *items = field_items(field, base, &count);
-
-    *at++ = '[';
-    for (size_t i = 0; i < count; i++) {
-        if (i > 0)
-            *at++ = ',';
-        at = put_struct(line, at, field->schema, items + i * field->schema->size);
-    }
-    *at++ = ']';
-    return at;
-}
-
-/* All but the opening bracket. */
-static char *put_fields(struct line *line, char *at, const struct schema *schema, const char *base)
-{
-    const struct field *end = schema->fields + schema->field_count;
-    bool is_row = schema->is_row;
-
-    for (const struct field *field = schema->fields; field < end; field++) {
-        if (at > line->bytes + CHUNK)
-            at = drain(line, at);
-        if (!is_row) {
-            at = put_name(at, field->name);
-            *at++ = ':';
+            json_open_array(json, key);
+            for (size_t j = 0; j < count; j++)
+                put_struct(json, NULL, field->schema, items + j * field->schema->size);
+            json_close_array(json);
+        } else if (field->type == FIELD_ENUM) {
+            json_put_text(json, key, field->names[field_number(field, base)]);
+        } else if (field->type == FIELD_BOOL) {
+            json_put_bool(json, key, field_number(field, base));
+        } else {
+            json_put_known(json, key, field_number(field, base));
         }
-        if (field_is_integer(field))
-            at = put_number(at, field_number(field, base));
-        else if (field->type == FIELD_TEXT)
-            at = put_text(line, at, field_text(field, base));
-        else if (field->type == FIELD_STRUCT)
-            at = put_struct(line, at, field->schema, base + field->offset);
-        else if (field->type == FIELD_ARRAY)
-            at = put_array(line, at, field, base);
-        else if (field->type == FIELD_ENUM)
-            at = put_name(at, field->names[field_number(field, base)]);
-        else
-            at = stpcpy(at, field_number(field, base) ? "true" : "false");
-        *at++ = ',';
     }
-    at[-1] = is_row ? ']' : '}';
-    return at;
-}
-
-static char *put_struct(struct line *line, char *at, const struct schema *schema, const char *base)
-{
-    *at = schema->is_row ? '[' : '{';
-    return put_fields(line, at + 1, schema, base);
 }
 
 void record_write(FILE *out, const struct entry *entry)
 {
     const struct schema *schema = entry_schemas[entry->kind];
-    struct line line;
-    char *at = put_name(stpcpy(line.bytes, "{\"type\":"), schema->name);
+    struct json_writer json = {.out = out};
 
-    line.out = out;
-    *at++ = ',';
-    at = put_fields(&line, at, schema, (const char *)&entry->run);
-    *at++ = '\n';
-    drain(&line, at);
+    json_open_object(&json, NULL);
+    json_put_text(&json, "type", schema->name);
+    put_fields(&json, schema, (const char *)&entry->run);
+    json_close_object(&json);
 }

@@ -1,12 +1,13 @@
 #include "fuzz.h"
 
 #include <ftw.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/json_reader.h"
+#include "base/text.h"
 
 static struct {
     FILE *stream;
@@ -20,11 +21,11 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *run;
     } targets[] = {
-        {"accounting", fuzz_accounting}, {"entry", fuzz_entry},   {"gpu", fuzz_gpu},
-        {"hosts", fuzz_hosts},           {"lines", fuzz_lines},   {"names", fuzz_names},
-        {"pagemap", fuzz_pagemap},       {"peers", fuzz_peers},   {"proc", fuzz_proc},
-        {"ranks", fuzz_ranks},           {"record", fuzz_record}, {"settings", fuzz_settings},
-        {"sites", fuzz_sites},           {"squeue", fuzz_squeue}, {"wire", fuzz_wire},
+        {"accounting", fuzz_accounting}, {"gpu", fuzz_gpu},           {"hosts", fuzz_hosts},
+        {"lines", fuzz_lines},           {"names", fuzz_names},       {"pagemap", fuzz_pagemap},
+        {"peers", fuzz_peers},           {"proc", fuzz_proc},         {"ranks", fuzz_ranks},
+        {"record", fuzz_record},         {"settings", fuzz_settings}, {"sites", fuzz_sites},
+        {"squeue", fuzz_squeue},         {"wire", fuzz_wire},
     };
 
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)
@@ -110,11 +111,25 @@ void view_check_text(void)
     free(view.text);
 }
 
+static void check_keys_differ(const struct json_value *value)
+{
+    for (const struct json_value *child = value->first; child; child = child->next) {
+        REQUIRE(value->type == JSON_ARRAY || json_member(value, child->key) == child);
+        check_keys_differ(child);
+    }
+}
+
 void view_check_json(void)
 {
+    struct arena arena = {0};
+    uint32_t character;
+
     REQUIRE(fclose(view.stream) == 0);
-    json_t *document = json_loadb(view.text, view.size, JSON_REJECT_DUPLICATES, NULL);
+    for (size_t at = 0, length; at < view.size; at += length)
+        REQUIRE((length = text_decode(view.text + at, &character)) > 0);
+    const struct json_value *document = json_parse(view.text, &view.size, &arena, NULL);
     REQUIRE(document);
-    json_decref(document);
+    check_keys_differ(document);
+    arena_release(&arena);
     free(view.text);
 }

@@ -2,13 +2,11 @@
 #include "entries.h"
 
 #include "base/buffer.h"
-#include "record/quick_line.h"
 #include "record/reader.h"
 #include "record/wire.h"
 #include "record/writer.h"
 
 static unsigned seed;
-static bool is_plain; /* texts need no escapes, so that quick_line_read takes their lines */
 
 static size_t below(size_t bound)
 {
@@ -23,7 +21,7 @@ static const char *random_text(struct arena *arena)
     struct buffer text = {0};
 
     for (size_t count = below(4); count > 0; count--)
-        buffer_add_text(&text, pieces[below(is_plain ? 2 : COUNT_OF(pieces))]);
+        buffer_add_text(&text, pieces[below(COUNT_OF(pieces))]);
     const char *kept = arena_text(arena, buffer_text(&text));
     buffer_release(&text);
     return kept;
@@ -129,7 +127,6 @@ static void sample_make(struct sample *sample, unsigned trial)
 
     *sample = (struct sample){0};
     seed = trial;
-    is_plain = trial % 2;
     for (enum entry_kind kind = 0; kind < ENTRY_SAMPLING; kind++) {
         entries[kind].kind = kind;
         fill(entry_schemas[kind], (char *)&entries[kind].run, &sample->arena);
@@ -266,61 +263,6 @@ static void a_record_cut_at_any_byte_keeps_its_whole_lines(void **state UNUSED)
     }
 }
 
-/* If the quick parser takes a line, Jansson must make the same of it. A space at its end leaves the
- * line to Jansson. */
-static void check_both_parsers(struct sample *sample, enum entry_kind kind, const char *line)
-{
-    struct record quick = {0}, full = {0};
-    struct record_reader readers[] = {{.record = &quick}, {.record = &full}};
-    struct error error;
-    struct entry entry;
-
-    if (!quick_line_read(line, strlen(line), &sample->arena, &entry))
-        return;
-    for (size_t i = 0; i < COUNT_OF(readers); i++) {
-        record_reader_feed(&readers[i], sample->text, sample->ends[kind - 1] + 1, &error);
-        record_reader_feed(&readers[i], line, strlen(line), &error);
-        assert_int_equal(record_reader_feed(&readers[i], i ? " \n" : "\n", 1 + i, &error), 0);
-        record_reader_release(&readers[i]);
-    }
-    assert_int_equal(quick.damaged, full.damaged);
-    if (!quick.damaged && kept(&quick, kind))
-        assert_kept(&full, &entry);
-    record_release(&quick);
-    record_release(&full);
-}
-
-static void both_parsers_agree_on_altered_lines(void **state UNUSED)
-{
-    static const char bytes[] = "0019-.e,,:\"\\[]{}n";
-
-    for (unsigned trial = 1; trial < 400; trial += 2) {
-        struct sample sample;
-
-        sample_make(&sample, trial);
-        for (enum entry_kind kind = 1; kind < ENTRY_SAMPLING; kind++) {
-            size_t length = sample.ends[kind] - sample.ends[kind - 1] - 1;
-            char *line = strndup(sample.text + sample.ends[kind - 1] + 1, length);
-            char *at = line + below(length);
-            struct entry entry;
-
-            assert_true(quick_line_read(line, length, &sample.arena, &entry));
-            assert_same(entry_schemas[kind], (const char *)&sample.entries[kind].run,
-                        (const char *)&entry.run);
-            /* One byte is changed, or all from one comma to the next are dropped. */
-            char *comma = strchr(at, ','), *next = comma ? strchr(comma + 1, ',') : NULL;
-
-            if (next && below(2))
-                memmove(comma, next, strlen(next) + 1);
-            else
-                *at = bytes[below(sizeof bytes - 1)];
-            check_both_parsers(&sample, kind, line);
-            free(line);
-        }
-        sample_release(&sample);
-    }
-}
-
 /* Ranks that can be packed, but for one field of one of them, which is random. */
 static void packing_keeps_every_field_of_a_rank(void **state UNUSED)
 {
@@ -401,7 +343,6 @@ int main(void)
         cmocka_unit_test(an_entry_survives_the_wire),
         cmocka_unit_test(an_entry_survives_the_file),
         cmocka_unit_test(a_record_cut_at_any_byte_keeps_its_whole_lines),
-        cmocka_unit_test(both_parsers_agree_on_altered_lines),
         cmocka_unit_test(packing_keeps_every_field_of_a_rank),
         cmocka_unit_test(a_timeline_keeps_its_points),
     };

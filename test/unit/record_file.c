@@ -64,7 +64,6 @@ static void comes_back_as_written(void **state UNUSED)
     fclose(file);
 }
 
-/* The writer has a buffer of its own, and another way for a long text. */
 static void keeps_long_lines_and_texts(void **state UNUSED)
 {
     static struct numa_node numa[1000];

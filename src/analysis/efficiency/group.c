@@ -1,7 +1,5 @@
 #include "analysis/efficiency/group.h"
 
-#include <stdio.h>
-
 const char *const group_words[] = {
     [LABEL_NONE] = "user", [LABEL_ACCOUNT] = "account", [LABEL_PARTITION] = "partition",
     [LABEL_NAME] = "name", [LABEL_MONTH] = "month",     NULL};
@@ -12,30 +10,9 @@ const char *const group_headings[] = {[LABEL_NONE] = "User",
                                       [LABEL_NAME] = "Name",
                                       [LABEL_MONTH] = "Month"};
 
-static const char *month_name(uint16_t month)
-{
-    static char names[UINT16_MAX + 1][sizeof "2025-03"];
-
-    if (!*names[month])
-        snprintf(names[month], sizeof names[month], "%04d-%02d", month / 12, month % 12 + 1);
-    return names[month];
-}
-
 const char *group_of(const struct job_list *list, const struct accounted_job *job)
 {
-    switch (list->label) {
-    case LABEL_ACCOUNT:
-        return job->account;
-    case LABEL_PARTITION:
-        return job->partition;
-    case LABEL_NAME:
-        return job->name;
-    case LABEL_MONTH:
-        return job->month ? month_name(job->month) : NULL;
-    case LABEL_NONE:
-        break;
-    }
-    return job->user;
+    return list->label == LABEL_NONE ? job->user : job->label;
 }
 
 static const char *remedy(enum scheduler scheduler, enum job_label label)

@@ -1,10 +1,8 @@
 #include "analysis/efficiency/own_record.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/load.h"
 #include "analysis/runs/launches.h"
 #include "base/alloc.h"
 #include "record/folder.h"
@@ -12,14 +10,6 @@
 
 enum {
     NAMED_UNREAD = 5
-};
-
-/* The input as one stream for each record. */
-struct source {
-    struct input *input;
-    const char *line; /* what has not been passed on, or NULL */
-    size_t left;
-    bool started;
 };
 
 static bool is_run(const char *line, size_t length)
@@ -37,31 +27,6 @@ bool starts_with_run(struct input *input)
 
     text += strspn(text, " \t\r\n");
     return is_run(text, strcspn(text, "\n"));
-}
-
-static ssize_t read_source(void *cookie, char *out, size_t size)
-{
-    struct source *source = cookie;
-
-    if (!source->line) {
-        if (!(source->line = input_line(source->input, &source->left)))
-            return 0;
-        if (is_run(source->line, source->left)) {
-            source->started = !source->started;
-            if (!source->started)
-                return 0;
-        }
-    }
-    if (source->left >= size) {
-        memcpy(out, source->line, size);
-        source->line += size;
-        source->left -= size;
-        return (ssize_t)size;
-    }
-    memcpy(out, source->line, source->left);
-    out[source->left] = '\n';
-    source->line = NULL;
-    return (ssize_t)source->left + 1;
 }
 
 /* Where an earlier file has the job too, the larger use speaks for it. */
@@ -103,8 +68,7 @@ static void add_job(void *list, const struct launches *launches)
     /* sacct names an element of an array by its own id only in JobIDRaw. */
     if (launches->name != run->job && !job_list_find(list, &job))
         job.id = launches->name;
-    job.name = run->program;
-    job.month = job_list_month(list, launches->ended_unix_s);
+    job.label = job_list_label(list, NULL, NULL, run->program, launches->ended_unix_s);
     if (launches->elapsed_ms >= 0)
         job.elapsed_s = (int32_t)min64(
             launches->elapsed_ms / 1000 + (launches->elapsed_ms % 1000 > 0), INT32_MAX);
@@ -142,33 +106,49 @@ void own_records_flush(struct own_records *records, struct job_list *list)
                       runs->misnamed);
 }
 
+/* Feed the reader from `line` on, and leave `line` at the start of the next record, or NULL. */
+static int read_record(struct input *input, const char **line, size_t *length,
+                       struct record_reader *reader, struct error *error)
+{
+    for (bool has_run = false; *line; *line = input_line(input, length)) {
+        if (is_run(*line, *length) && has_run)
+            break;
+        has_run |= is_run(*line, *length);
+        if (record_reader_feed(reader, *line, *length, error) < 0 ||
+            record_reader_feed(reader, "\n", 1, error) < 0)
+            return -1;
+    }
+    return record_reader_finish(reader, error);
+}
+
 static int read_records(struct input *input, uid_t owner, struct run_list *runs,
                         struct job_list *list, struct error *error)
 {
-    struct source source = {.input = input};
+    size_t length;
     int result = 0;
 
-    do {
-        size_t line = input_line_number(input);
+    for (const char *line = input_line(input, &length); line && result == 0;) {
+        size_t first = input_line_number(input);
         char *name =
-            line > 1 ? xasprintf("%s:%zu", input_name(input), line) : xstrdup(input_name(input));
-        FILE *in = must(fopencookie(&source, "r", (cookie_io_functions_t){.read = read_source}));
+            first > 1 ? xasprintf("%s:%zu", input_name(input), first) : xstrdup(input_name(input));
         struct record record = {0};
+        struct record_reader reader = {.record = &record};
+        struct error cause;
 
-        source.started = source.line != NULL;
-        result = record_read(&record, in, name, error);
-        if (result == 0) {
+        if (read_record(input, &line, &length, &reader, &cause) < 0) {
+            result = fail(error, "%.400s: %.600s", name, cause.text);
+        } else {
             run_list_add(runs, name, owner, &record);
             list->bad_in_a_row = 0;
         }
         if (result == 0 && record.damaged)
             job_list_complain(
-                list, input, line ? line : 1,
+                list, input, first,
                 "the record that starts here has damaged lines, which 'memprofile report' names");
+        record_reader_release(&reader);
         record_release(&record);
-        fclose(in);
         free(name);
-    } while (result == 0 && source.line);
+    }
     return result;
 }
 

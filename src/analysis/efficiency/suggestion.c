@@ -10,10 +10,6 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-enum {
-    LOOK_AHEAD = 16
-};
-
 /* How a request is written. */
 struct wording {
     enum scheduler scheduler;
@@ -23,17 +19,6 @@ struct wording {
 
 const char *const request_scope_names[] = {
     [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
-
-/* One user's jobs lie far apart in the list, so ask for each well before it is needed. */
-static const struct accounted_job *fetch(const struct job_list *list, const uint32_t *jobs,
-                                         size_t count, size_t i)
-{
-    if (i + LOOK_AHEAD < count) {
-        __builtin_prefetch(&list->jobs[jobs[i + LOOK_AHEAD]].used);
-        __builtin_prefetch(&list->jobs[jobs[i + LOOK_AHEAD]].select);
-    }
-    return &list->jobs[jobs[i]];
-}
 
 /* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
 static bool has_unlike_chunks(const struct accounted_job *job)
@@ -63,20 +48,6 @@ static int64_t need_of(const struct accounted_job *job, enum request_scope scope
         return need;
     int64_t on_a_node = scope == PER_CPU ? max64(job->cpus / max64(job->nodes, 1), 1) : 1;
     return max64(need, divide_up(job->node_mib, on_a_node));
-}
-
-/* Put `value` in place of the least of a heap. */
-static void replace_least(int64_t *heap, size_t size, int64_t value)
-{
-    size_t at = 0;
-
-    for (size_t child; (child = 2 * at + 1) < size; at = child) {
-        child += child + 1 < size && heap[child + 1] < heap[child];
-        if (heap[child] >= value)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = value;
 }
 
 /* A job's chunks without their memory, "2:ncpus=8:"; or "+" for any that differ. */
@@ -133,7 +104,7 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
     struct wording wording = {SCHEDULER_UNKNOWN, PER_JOB, NULL};
 
     for (size_t i = 0; i < count; i++) {
-        const struct accounted_job *job = fetch(list, jobs, count, i);
+        const struct accounted_job *job = &list->jobs[jobs[i]];
 
         with_cpus += job->cpus > 0;
         with_nodes += nodes_of(job) > 0;
@@ -153,56 +124,47 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
     return wording;
 }
 
-static int by_falling_size(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-    return (a < b) - (a > b);
-}
-
 /* `shape` is that of all the jobs, or NULL. */
 static struct suggestion suggest_one(const struct job_list *list, const uint32_t *jobs,
                                      size_t count, struct wording wording, const char *shape)
 {
     struct suggestion suggestion = {.bytes = UNKNOWN, .scope = wording.scope, .jobs = count};
-    /* The percentile is by nearest rank, so only the few needs above it are kept. */
-    size_t size = count * (100 - SUGGESTION_PERCENTILE) / 100 + 1, known = 0, unseen = 0,
-           scripts = 0;
-    int64_t *largest = xcalloc(size, sizeof *largest), least = 0;
+    size_t known = 0, unseen = 0, scripts = 0;
+    int64_t *needs = xcalloc(count, sizeof *needs), least = 0;
 
     wording.shape = shape && is_plain(shape) ? shape : NULL;
     for (size_t i = 0; i < count; i++) {
-        const struct accounted_job *job = fetch(list, jobs, count, i);
+        const struct accounted_job *job = &list->jobs[jobs[i]];
         int64_t need = need_of(job, wording.scope);
         bool is_unseen = job->unseen || job->script_unseen;
 
-        known += need >= 0 && !is_unseen;
         unseen += is_unseen;
         scripts += job->script_unseen;
         if (job->killed || is_unseen)
             least = max64(least, need >= 0 ? need : job_need_mib(job));
-        if (need > largest[0] && !is_unseen)
-            replace_least(largest, size, need);
+        if (need >= 0 && !is_unseen)
+            needs[known++] = need;
     }
     suggestion.uncovered = count - known;
     if (2 * known > count || (known > 0 && unseen == 0 && wording.scheduler != SCHEDULER_PBS)) {
-        SORT(largest, size, by_falling_size);
-        struct rounded_request request =
-            advice_round(max64(largest[known * (100 - SUGGESTION_PERCENTILE) / 100], least));
+        SORT(needs, known, compare64_at);
+        /* The percentile is by nearest rank. */
+        struct rounded_request request = advice_round(
+            max64(needs[known - 1 - known * (100 - SUGGESTION_PERCENTILE) / 100], least));
 
         suggestion.bytes = request.bytes;
         suggestion.text = write_request(&wording, request);
-        for (size_t i = 0; i < size; i++)
-            suggestion.uncovered += largest[i] > request.bytes / MIB;
-        if (largest[0] > request.bytes / MIB)
-            suggestion.text_for_all = write_request(&wording, advice_round(largest[0]));
+        for (size_t i = 0; i < known; i++)
+            suggestion.uncovered += needs[i] > request.bytes / MIB;
+        if (needs[known - 1] > request.bytes / MIB)
+            suggestion.text_for_all = write_request(&wording, advice_round(needs[known - 1]));
     } else {
         suggestion.why_not = scripts  ? "the records cover launches, and not the batch script "
                                         "around them; name sacct's output before the records"
                              : unseen ? "part of the job went unmeasured"
                                       : "the chunks differ, and PBS records only their sum";
     }
-    free(largest);
+    free(needs);
     return suggestion;
 }
 
@@ -229,7 +191,7 @@ static struct shape *find_shapes(const struct job_list *list, const uint32_t *jo
     struct shape *first = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        const char *name = shape_of(fetch(list, jobs, count, i), &text);
+        const char *name = shape_of(&list->jobs[jobs[i]], &text);
         size_t length = strlen(name);
         struct shape *shape = table_get(&by_name, name, length);
 

@@ -29,7 +29,7 @@ static double wasted_gib_hours(const struct accounted_job *job)
     return (double)job_wasted(job) * (double)max64(job->elapsed_s, 0) / (3600.0 * GIB);
 }
 
-static inline void add_job(struct usage_row *row, const struct accounted_job *job, int bin)
+static void add_job(struct usage_row *row, const struct accounted_job *job, int bin)
 {
     row->count++;
     row->bins[bin]++;
@@ -64,44 +64,27 @@ struct candidate {
     struct usage_row *row;
 };
 
-enum {
-    RECENT_BITS = 14
-};
-
-struct census {
+struct groups {
     const struct job_list *list;
     struct arena arena;
     struct table by_group[2]; /* keyed by the interned name's address; [1] is by default */
     struct candidate **candidates;
     size_t count;
-    struct candidate *recent[1 << RECENT_BITS];
 };
 
-static struct candidate *look_up(struct census *census, const char *group,
-                                 const struct accounted_job *job)
+static struct candidate *candidate_of(struct groups *groups, const struct accounted_job *job)
 {
-    struct table *table = &census->by_group[job->by_default];
+    const char *group = group_of(groups->list, job);
+    struct table *table = &groups->by_group[job->by_default];
     struct candidate *candidate = table_get(table, &group, sizeof group);
 
     if (!candidate) {
-        candidate = must(arena_alloc(&census->arena, 1, sizeof *candidate));
+        candidate = must(arena_alloc(&groups->arena, 1, sizeof *candidate));
         *candidate = (struct candidate){.group = group, .by_default = job->by_default};
         xtable_put(table, &candidate->group, sizeof candidate->group, candidate);
-        *XAPPEND(census->candidates, census->count) = candidate;
+        *XAPPEND(groups->candidates, groups->count) = candidate;
     }
     return candidate;
-}
-
-/* Every job is looked up twice, so a cache saves most of the hashing. */
-static inline struct candidate *candidate_of(struct census *census, const struct accounted_job *job)
-{
-    const char *group = group_of(census->list, job);
-    uint64_t hash = ((uintptr_t)group + job->by_default) * UINT64_C(0x9e3779b97f4a7c15);
-    struct candidate **recent = &census->recent[hash >> (64 - RECENT_BITS)];
-
-    if (!*recent || (*recent)->group != group || (*recent)->by_default != job->by_default)
-        *recent = look_up(census, group, job);
-    return *recent;
 }
 
 static bool is_large(const struct accounted_job *job, const struct filters *filters)
@@ -124,7 +107,7 @@ static void count_skip(struct user_totals *totals, const struct accounted_job *j
     totals->skipped++;
 }
 
-static void take_census(struct user_totals *totals, struct census *census)
+static void count_groups(struct user_totals *totals, struct groups *groups)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
         const struct accounted_job *job = &totals->list->jobs[i];
@@ -137,7 +120,7 @@ static void take_census(struct user_totals *totals, struct census *census)
         if (job->by_default && totals->filters.no_default) {
             totals->hidden_default++;
         } else {
-            struct candidate *candidate = candidate_of(census, job);
+            struct candidate *candidate = candidate_of(groups, job);
             bool large = is_large(job, &totals->filters);
 
             candidate->count++;
@@ -185,12 +168,12 @@ static int by_hidden_waste(const void *left, const void *right)
 }
 
 /* Lift the default limits for the rows in which they hide most, until they hide little. */
-static void reveal_waste(struct user_totals *totals, struct census *census, int measure)
+static void reveal_waste(struct user_totals *totals, struct groups *groups, int measure)
 {
     double hidden = 0, all = 0;
 
-    for (size_t i = 0; i < census->count; i++) {
-        struct candidate *candidate = census->candidates[i], lifted = *candidate;
+    for (size_t i = 0; i < groups->count; i++) {
+        struct candidate *candidate = groups->candidates[i], lifted = *candidate;
 
         lifted.revealed = true;
         all += shown_waste(totals, &lifted, measure);
@@ -198,34 +181,34 @@ static void reveal_waste(struct user_totals *totals, struct census *census, int 
             shown_waste(totals, &lifted, measure) - shown_waste(totals, candidate, measure);
         hidden += candidate->hidden_waste;
     }
-    SORT(census->candidates, census->count, by_hidden_waste);
-    for (size_t i = 0; i < census->count && 100 * hidden > MAX_HIDDEN_PERCENT * all; i++) {
-        census->candidates[i]->revealed = true;
-        hidden -= census->candidates[i]->hidden_waste;
+    SORT(groups->candidates, groups->count, by_hidden_waste);
+    for (size_t i = 0; i < groups->count && 100 * hidden > MAX_HIDDEN_PERCENT * all; i++) {
+        groups->candidates[i]->revealed = true;
+        hidden -= groups->candidates[i]->hidden_waste;
         totals->revealed_rows++;
     }
 }
 
 /* Lift as few of the default limits as will give a row; none if that cannot be done. */
-static void lift_filters(struct user_totals *totals, const struct census *census)
+static void lift_filters(struct user_totals *totals, const struct groups *groups)
 {
     for (int lifted = 0; lifted < 4; lifted++) {
         totals->lifted_min_jobs = (lifted & 1) && !totals->filters.min_jobs_given;
         totals->lifted_min_per_cpu = (lifted & 2) && !totals->filters.min_per_cpu_given;
-        for (size_t i = 0; i < census->count; i++)
-            if (is_shown(totals, census->candidates[i]))
+        for (size_t i = 0; i < groups->count; i++)
+            if (is_shown(totals, groups->candidates[i]))
                 return;
     }
     totals->lifted_min_jobs = totals->lifted_min_per_cpu = false;
 }
 
-static void make_rows(struct user_totals *totals, const struct census *census)
+static void make_rows(struct user_totals *totals, const struct groups *groups)
 {
     uint32_t *jobs = totals->total.jobs = xcalloc(totals->list->count + 1, sizeof *jobs);
 
-    totals->rows = xcalloc(census->count + 1, sizeof *totals->rows);
-    for (size_t i = 0; i < census->count; i++) {
-        struct candidate *candidate = census->candidates[i];
+    totals->rows = xcalloc(groups->count + 1, sizeof *totals->rows);
+    for (size_t i = 0; i < groups->count; i++) {
+        struct candidate *candidate = groups->candidates[i];
         size_t kept = kept_jobs(totals, candidate);
 
         totals->hidden_small += candidate->count - kept;
@@ -245,14 +228,14 @@ static void make_rows(struct user_totals *totals, const struct census *census)
     }
 }
 
-static void fill_rows(struct user_totals *totals, struct census *census)
+static void fill_rows(struct user_totals *totals, struct groups *groups)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
         const struct accounted_job *job = &totals->list->jobs[i];
 
         if (job->skipped || (job->by_default && totals->filters.no_default))
             continue;
-        const struct candidate *candidate = candidate_of(census, job);
+        const struct candidate *candidate = candidate_of(groups, job);
         struct usage_row *row = candidate->row;
         if (row && (keeps_small(totals, candidate) || is_large(job, &totals->filters))) {
             int bin = bin_of(job);
@@ -293,20 +276,20 @@ static int by_name(const void *left, const void *right)
 struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters)
 {
     struct user_totals totals = {.list = list, .filters = *filters};
-    struct census census = {.list = list};
+    struct groups groups = {.list = list};
 
-    take_census(&totals, &census);
-    lift_filters(&totals, &census);
+    count_groups(&totals, &groups);
+    lift_filters(&totals, &groups);
     if (totals.all.timed > 0)
-        reveal_waste(&totals, &census, IN_HOURS);
+        reveal_waste(&totals, &groups, IN_HOURS);
     if (totals.all.timed < totals.all.count)
-        reveal_waste(&totals, &census, IN_BYTES);
-    make_rows(&totals, &census);
-    fill_rows(&totals, &census);
-    table_release(&census.by_group[0]);
-    table_release(&census.by_group[1]);
-    arena_release(&census.arena);
-    free(census.candidates);
+        reveal_waste(&totals, &groups, IN_BYTES);
+    make_rows(&totals, &groups);
+    fill_rows(&totals, &groups);
+    table_release(&groups.by_group[0]);
+    table_release(&groups.by_group[1]);
+    arena_release(&groups.arena);
+    free(groups.candidates);
 
     for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++)
         row->suggestion = suggest_request(list, row->jobs, row->count);

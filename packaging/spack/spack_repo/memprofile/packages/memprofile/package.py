@@ -26,7 +26,7 @@ class Memprofile(AutotoolsPackage):
     depends_on("pmix@4.2:")
     depends_on("elfutils@0.170:")
     depends_on("hwloc@2.1:")
-    depends_on("jansson@2.11:")
+    depends_on("yajl@2.1:")
     depends_on("libevent@2.1: +openssl")
     depends_on("libiberty +pic")
     depends_on("ncurses@5.9:")

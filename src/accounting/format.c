@@ -1,8 +1,9 @@
-#include "accounting/refusal.h"
+#include "accounting/format.h"
 
 #include <regex.h>
 #include <string.h>
 
+#include "accounting/layout.h"
 #include "base/alloc.h"
 
 #define RUN_SACCT "run sacct -P -o JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot"
@@ -16,7 +17,12 @@
     "^ "                                                                                           \
     "*[0-9][0-9_+]*(\\.(batch|extern)|[.0-9]*\\|.*([0-9]:[0-9]{2}|COMPLETED|mem=|[0-9][KMG][cn]))"
 
-/* The first whose pattern matches a line is the cause. */
+/* In the order in which they are tried: the most distinctive first. */
+static const struct format *const formats[] = {
+    &format_bjobs_json, &format_qstat_json, &format_sacct_json, &format_qstat,     &format_pbs,
+    &format_lsb_acct,   &format_sacct,      &format_bjobs,      &format_six_column};
+
+/* Why a file that no reader recognizes cannot be used: the first whose pattern matches a line. */
 static const struct {
     const char *pattern;
     const char *cause;
@@ -75,16 +81,54 @@ static size_t find_line(const char *text, const char *pattern)
     return found;
 }
 
-bool seems_to_be_from_scheduler(const char *text)
+/* The command's own messages may come before its JSON, where both outputs went to one file. */
+static bool has_json_key(const char *text, const char *const *quoted_keys)
 {
-    return find_line(text, LSF_REPORT "|" SACCT_ROW) > 0;
+    while (*text && text[strspn(text, "[ \t\r\n")] != '{') {
+        text += strspn(text, "[ \t\r\n");
+        text += strcspn(text, "\n");
+    }
+    for (; *quoted_keys; quoted_keys++)
+        for (const char *at = text; (at = strstr(at, *quoted_keys));) {
+            at += strlen(*quoted_keys);
+            if (at[strspn(at, " \t\r\n")] == ':')
+                return true;
+        }
+    return false;
 }
 
-int refuse_input(struct input *input, struct error *error)
+static bool is_of_format(const struct format *format, const char *text, size_t length,
+                         const char *columns)
+{
+    struct layout layout;
+
+    if (format->line_pattern)
+        return find_line(text, format->line_pattern) > 0;
+    if (!format->form)
+        return has_json_key(text, format->json_keys);
+    /* With nothing to name its columns, a scheduler's output may pass for the six-column table. */
+    return layout_find(&layout, format->form, text, length, columns) &&
+           (layout.has_header || columns || !find_line(text, LSF_REPORT "|" SACCT_ROW));
+}
+
+int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
+                  struct error *error)
 {
     size_t length;
     const char *text = input_preview(input, &length);
 
+    if (strspn(text, " \t\r\n") == length && length < INPUT_PREVIEW) {
+        job_list_note(list, "%s is empty", input_name(input));
+        return 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (is_of_format(formats[i], text, length, options->columns))
+            return formats[i]->read(input, options, list, error);
+    if (options->columns)
+        return fail(error,
+                    "%s:1: no line fits --columns '%.200s'; name every column, in order, as "
+                    "sacct -o or bjobs -o does, or as job,index,user,cpus,used,reserved",
+                    input_name(input), options->columns);
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         size_t line = find_line(text, signs[i].pattern);
 
