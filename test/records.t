@@ -51,6 +51,12 @@ test_expect_success 'version 1: stacks at a mark, on the way and at a limit' '
     contains out.table "^Where the memory .*, at the limit"
 '
 
+test_expect_success 'version 1, as 0.2.0 wrote it: an array element with forks and stacks, attach, GPUs' '
+    opens v1-gpu && opens v1-attached && holds out.json ".run.attached and [.peak.ranks[].pss_bytes] == [42092544, 42094592, 4490240]" &&
+    opens v1-slurm && holds out.json ".scheduler.name == \"Slurm\" and .run.size == 1000 and
+        all(.peak.ranks[]; .processes | length == 2) and .stacks.sites[0].frames[0].function == \"leak\""
+'
+
 test_expect_success 'stacks that refer to a frame that they lack are a damaged line' '
     jq -c "if .type == \"stacks\" and .moment == \"limit\" then .sites[0].frames[0][0] = 9999 else . end" \
         "$TEST_SOURCE/records/v1-stacks.jsonl" >damaged &&

@@ -1,8 +1,8 @@
 #!/bin/bash
-test_description="the sample records give every JSON field, CSV cell and legacy line that release 0.1.0 gave"
+test_description="the sample records give every JSON field, CSV cell and legacy line that each release gave"
 . "$(dirname "$0")/lib/test.sh"
 
-# records/0.1.0 holds what that release printed, with JSON made compact; never change it. To add a
+# records/VERSION holds what a release printed, with JSON made compact; never change it. To add a
 # case, add its line below and run this file with RELEASE set to that release's memprofile, which
 # writes the files that are missing.
 expected=$TEST_SOURCE/records/0.1.0
@@ -30,6 +30,8 @@ declare -A corrections=(
     ["the peak of a rank that became unreadable is a lower bound"]='
         .complete = false | .peak.ranks[1].is_lower_bound = true'
     ["no request is given when a host is missing"]='.advice = null'
+    ["one launch of a batch job gives no request for the job"]='
+        .programs[1] |= (.flag = null | .request_bytes = null)'
     ["a script whose ranks never reported is not the job"]='
         .advice = null | .peak.job_pss_bytes = null'
 )
@@ -139,5 +141,19 @@ test_expect_success 'steps that were recorded without a command are labelled in 
         [[\"command\", \"the script\"], [\"mpiexec.0\", \"step 1\"], [\"mpiexec.1\", \"step 2\"]]" &&
     contains v1-steps.csv ",rank,n1,mpiexec.1,0,.*,\"step 2\"$"
 '
+
+expected=$TEST_SOURCE/records/0.2.0
+for name in v1-slurm v1-attached v1-gpu v1-stacks; do
+    for format in json csv legacy; do
+        test_expect_success "0.2.0: $name as $format" "gives $name.$format report --format $format $name.jsonl"
+    done
+done
+
+test_expect_success '0.2.0: a comparison of sites' '
+    gives compare-sites.json compare --format json v1-stacks.jsonl v1-slurm.jsonl
+'
+
+corrected 'one launch of a batch job gives no request for the job' . \
+    runs.json report --format json v1-slurm.jsonl v1-attached.jsonl v1-gpu.jsonl
 
 test_done
