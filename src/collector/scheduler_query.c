@@ -186,8 +186,8 @@ void scheduler_query_finish(struct scheduler_query *query)
 
 void scheduler_query_release(struct scheduler_query *query)
 {
-    while (query->open_count > 0)
-        stop(query->open[0], false);
+    for (size_t i = query->open_count; i-- > 0;)
+        stop(query->open[i], false);
     free(query->open);
     table_release(&query->jobs);
 }
