@@ -45,7 +45,6 @@ struct walker {
 struct walkers {
     struct local_node *local;
     cpu_set_t cpus;
-    size_t first_cpu; /* where we ran at the start */
     sem_t ended;
     size_t busy;
     size_t count;
@@ -84,7 +83,6 @@ struct walkers *walkers_create(struct local_node *local)
         return NULL;
     walkers->local = local;
     walkers->cpus = cpus;
-    walkers->first_cpu = (size_t)max64(sched_getcpu(), 0);
     walkers->count = count;
     sem_init(&walkers->ended, 0, 0);
     return walkers;
@@ -123,24 +121,6 @@ static bool map_stack(struct walker *walker)
     mprotect(mapping, GUARD_SIZE, PROT_NONE);
     walker->mapping = mapping;
     return true;
-}
-
-/* Each walker has CPUs of its own, as a scheduler may leave new threads together for longer than a
- * walk takes. Ours goes to the last, so that no walk holds up the start of the others. */
-static cpu_set_t share_of(const struct walkers *walkers, const struct walker *walker)
-{
-    cpu_set_t share;
-    size_t dealt = 0;
-
-    CPU_ZERO(&share);
-    for (size_t i = 0; i < CPU_SETSIZE; i++) {
-        size_t cpu = (walkers->first_cpu + i) % CPU_SETSIZE;
-
-        if (CPU_ISSET(cpu, &walkers->cpus) &&
-            walker == &walkers->all[walkers->count - 1 - dealt++ % walkers->count])
-            CPU_SET(cpu, &share);
-    }
-    return share;
 }
 
 static bool start_thread(struct walker *walker, cpu_set_t cpus)
@@ -190,7 +170,7 @@ bool walkers_start(struct walkers *walkers, struct tree *tree, bool insists, voi
     walker->copy.members = malloc(size);
     if (walker->copy.members && buffer_reserve(&walker->fs.text, TEXT_SIZE)) {
         memcpy(walker->copy.members, tree->members, size);
-        if (start_thread(walker, share_of(walkers, walker))) {
+        if (start_thread(walker, walkers->cpus)) {
             walkers->busy++;
             return true;
         }
