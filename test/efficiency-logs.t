@@ -61,6 +61,11 @@ test_expect_success 'sacct --json: joined documents, output of jq, huge numbers 
     account joined.json && holds out.json "(.jobs | length) == 4 and .bad_line_count == 0"
 '
 
+test_expect_success 'sacct --json: a byte that is not UTF-8 is shown as it is from text' '
+    sacct "job(1; 90) | .user = \"zoX\"" | LC_ALL=C sed "s/zoX/zo\xeb/" >latin.json &&
+    memprofile efficiency latin.json >out && contains out "zo.xeb"
+'
+
 test_expect_success 'sacct --json: a cut file keeps its whole jobs and names the line' '
     sacct "{jobs: [job(1; 90), job(2; 90)]}" | head -n -9 >cut.json &&
     account cut.json && job_is 1 90 30 && holds out.json ".jobs | length == 1" &&

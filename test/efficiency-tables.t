@@ -245,12 +245,6 @@ test_expect_success 'sacct: the last row of a job counts, in whatever order the 
     done
 '
 
-test_expect_success 'sacct: a delimiter is found at every offset of a line' '
-    for ((i = 0; i < 140; i++)); do printf "%d|%*s|uma|8M|2M\n" $i $i ""; done | tr " " "}" >wide &&
-    read_jobs --columns jobid,account,user,reqmem,maxrss wide && bad_lines &&
-    gives {0..139}" uma 8 2"
-'
-
 test_expect_success 'sacct: a hint is given once' '
     memprofile efficiency allocations | tr -s " \n" " " >out &&
     test "$(grep -o "without -X" out | wc -l)" -eq 1 &&

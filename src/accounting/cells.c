@@ -167,7 +167,7 @@ bool cell_is_named(struct cell cell, const char *name, size_t name_length)
 {
     size_t matched = 0;
 
-    /* What follows half of a longer delimiter is no name, or its values would keep that half. */
+    /* Where "|~" is the delimiter, a split at '|' gives "~User", which must not match. */
     if (cell.length == 0 || !(is_letter(*cell.text) || *cell.text == '#'))
         return false;
     for (size_t i = 0; i < cell.length; i++) {

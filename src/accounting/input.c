@@ -28,7 +28,7 @@ struct input {
     struct buffer raw; /* what it has not yet converted */
     struct buffer text;
     size_t at;      /* what comes before this has been returned */
-    size_t scanned; /* and before this there is no line end */
+    size_t scanned; /* the text from `at` to here has no line end */
     size_t line;
     char line_end; /* 0 until the first bytes are read */
     bool ended;
@@ -125,7 +125,7 @@ static void convert_utf16(struct input *input)
     buffer_drop(&input->raw, input->raw.length - left);
 }
 
-/* Formats that we can name are refused by name; they would otherwise be a screen of bad lines. */
+/* Say what a binary file is, rather than report each of its lines as bad. */
 static void refuse_foreign(struct input *input)
 {
     static const struct {

@@ -130,7 +130,7 @@ static bool name_columns_at_character(struct layout *layout, const struct form *
             !layout_name_columns(layout, form, names,
                                  cells_split(line.text, line.length, *delimiter, names)))
             continue;
-        /* A sentence may mention a few names. */
+        /* A title may mention a few columns' names; a header is mostly made of them. */
         if (*delimiter == ' ' && 4 * (size_t)__builtin_popcount(layout->roles) < layout->count &&
             layout_role(form, names[0]) < 0)
             continue;
@@ -178,7 +178,8 @@ size_t layout_split(const struct layout *layout, struct cell line, struct cell c
                : count;
 }
 
-/* Of `surplus` cells, `early` belong to the first column of free text and the rest to the last. */
+/* Delimiters in free text give a line `surplus` cells too many. Join `early` of them to the first
+ * column of free text, and the rest to the last. */
 static void place(const struct layout *layout, const struct cell *cells, size_t count, size_t early,
                   size_t surplus, struct cell *row)
 {
@@ -324,7 +325,7 @@ static bool fit_line(struct layout *layout, const struct form *form, struct cell
     return fit_string(layout, form, line);
 }
 
-/* "1,024" alone says nothing, but "7,5" or "1.048.576" elsewhere in the file does. */
+/* The file's decimal mark, or 0. "1,024" does not show it, but "7,5" or "1.048.576" does. */
 static char find_mark(const struct layout *layout, const struct form *form, const char *at,
                       const char *end)
 {

@@ -158,7 +158,7 @@ static void complain(struct rows *rows, enum fit fit, size_t count)
                           count == 1 ? "" : "s", rows->layout.count);
 }
 
-/* Of a line above the header or the first row. A damaged row there must still be reported. */
+/* Whether a line above the header or the first row is a title, and not a damaged row. */
 static bool is_title(const struct rows *rows, size_t count)
 {
     size_t filled = 0, numbers = 0;
@@ -210,7 +210,8 @@ bool rows_next(struct rows *rows)
         enum fit fit = fill(rows, line, &count);
 
         rows->line = input_line_number(rows->input);
-        /* Between blanks, an empty value and one with a space would cancel out. */
+        /* With blanks as the delimiter, the right count of cells proves nothing: one value may be
+         * empty while another has a space in it. */
         bool is_plain = fit == FIT_WHOLE && has_id(rows) && rows->line >= layout->first_line &&
                         layout->delimiter != ' ';
         if (is_plain || examine(rows, line, fit, count)) {

@@ -107,7 +107,7 @@ static const struct form form = {
     .is_row = is_row,
 };
 
-/* Only fixed-width output is cut, but the mark survives a change to another form. */
+/* Fixed-width output ends a cut value with '+', which stays if the file is converted to CSV. */
 static bool is_cut(struct cell cell)
 {
     return cell_ends_with(cell, '+');
@@ -212,7 +212,7 @@ static bool read_count(struct rows *rows, int role, const char *label, const cha
     return true;
 }
 
-/* The run time only weighs a job, so the job counts without it. */
+/* The run time is needed only for GiB-hours, so a job with a bad one still counts. */
 static int32_t read_elapsed(struct rows *rows)
 {
     struct cell cell = rows->row[ELAPSED];

@@ -17,7 +17,7 @@ enum {
 
 static const char in_order[] = "job,index,user,cpus,used,reserved";
 
-/* A value of the wrong kind here means another table, and not just a bad number. */
+/* Text where a number belongs shows that this is some other table. */
 static bool is_row(const struct cell row[MAX_ROLES])
 {
     static const int numbers[] = {ROLE_ID, CPUS, USED, RESERVED};

@@ -165,7 +165,8 @@ static int64_t overlap_of(const struct accounted_job *job, struct launched_step 
     return overlap_by_times(steps, count);
 }
 
-/* Where the heavy tasks were is not known, so assume the worst that the reservation allowed. */
+/* Slurm does not say which nodes had the largest tasks. Assume the worst, up to a node's share of
+ * the reservation. */
 static int64_t within_reservation(const struct accounted_job *job, int64_t least, int64_t worst)
 {
     return max64(least, min64(worst, job->reserved / job->nodes));

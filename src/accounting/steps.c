@@ -20,6 +20,7 @@ struct stray_step {
     struct launched_step step;
 };
 
+/* The steps of one job that did not come straight after its row. */
 struct stray {
     struct stray_step *launched;
     int64_t script_bytes;

@@ -40,7 +40,7 @@ static inline bool json_is(const struct json_value *value, enum json_type type)
 
 static inline const struct json_value *json_first_item(const struct json_value *array)
 {
-    return json_is(array, JSON_ARRAY) ? array->first : NULL;
+    return array && array->type == JSON_ARRAY ? array->first : NULL;
 }
 
 static inline const char *json_string(const struct json_value *value)
