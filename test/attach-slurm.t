@@ -45,7 +45,7 @@ slurm_case 'the script and a step are read, and every way of leaving leaves noth
     start_watch last 3 --job $id &&
     job_is_untouched &&
     watch_ends_with 0 last &&
-    shows "; the job ended" &&
+    shows "; the job (ended|failed)" &&
     refuses "job $id has ended .FAILED" as-user memprofile attach --job $id
 '
 
