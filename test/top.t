@@ -18,7 +18,7 @@ entries() {
 }
 
 entries '{type: "run", format_version: 1, command: "./solver \u001b[2J", sampling: {watch: true, timeout_ms: 30000}},
-    {type: "step", name: "s", size: 4}, node(0; "n1"), node(1; "n2"), node(2; "né\u001b]0;x\u0007"),
+    {type: "scheduler", name: "Slurm"}, {type: "step", name: "s", size: 4}, node(0; "n1"), node(1; "n2"), node(2; "né\u001b]0;x\u0007"),
     update(0; 1500; 20; [rank(0; 500; 0), rank(1; 1000; 20) + {processes: [
         [71, 1, "worker", false, (1024 | MiB), true, (1024 | MiB), false, 0],
         [70, 1, "python", false, (176 | MiB), false, (176 | MiB), false, 0]]}]),

@@ -168,7 +168,7 @@ static int64_t ranks_total(const struct snapshot *snapshot)
 
     for (size_t i = 0; i < snapshot->reading_count; i++)
         for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            total = sum_available(total, reading_rank_memory(snapshot->readings[i], j).pss);
+            total = sum_available(total, usage_memory(&snapshot->readings[i]->ranks[j]).pss);
     return total;
 }
 

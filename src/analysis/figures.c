@@ -36,7 +36,7 @@ struct rank_amount figures_rank(const struct figures *figures, const struct node
 {
     if (!figures->snapshot)
         return rank_at_peak(figures, node->history->ranks[index]);
-    struct usage usage = reading_rank(node->reading, index);
+    struct usage usage = node->reading->ranks[index];
     bool is_read = usage.state == PROCESS_READ;
     struct amount pss = {is_read ? usage.memory.pss : UNKNOWN, is_read && usage.problem, false};
 
@@ -83,7 +83,7 @@ static void add_rank(struct rank_totals *totals, const struct rank_amount *rank,
 }
 
 /* `series` gives the total at the peak, and `unseen` says that a gap may have taken ranks. */
-static void finish_ranks(struct rank_totals *totals, const struct history *series, bool unseen)
+static void finish_ranks(struct rank_totals *totals, const struct sum *series, bool unseen)
 {
     if (series) {
         totals->total = amount_at(&series[SERIES_RANKS].peak);
@@ -108,13 +108,16 @@ static void finish_ranks(struct rank_totals *totals, const struct history *serie
 struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node)
 {
     struct rank_totals totals = no_ranks;
+    struct sum series[SERIES_COUNT];
 
     for (size_t i = 0; i < node->rank_count; i++) {
         struct rank_amount rank = figures_rank(figures, node, i);
 
         add_rank(&totals, &rank, rank.is_peer);
     }
-    finish_ranks(&totals, node->history ? node->history->series : NULL, false);
+    for (enum series_name name = 0; node->history && name < SERIES_COUNT; name++)
+        series[name].peak = node->history->series[name].peak;
+    finish_ranks(&totals, node->history ? series : NULL, false);
     return totals;
 }
 
@@ -285,7 +288,7 @@ static bool has_launched_ranks(const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->reading_count; i++)
         for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            if (!text_equal(reading_rank(snapshot->readings[i], j).step, STEP_COMMAND))
+            if (!text_equal(snapshot->readings[i]->ranks[j].step, STEP_COMMAND))
                 return true;
     return false;
 }
@@ -327,7 +330,7 @@ void figures_of_snapshot(struct figures *figures, const struct job *job,
 
 void figures_of_peak(struct figures *figures, const struct job *job)
 {
-    size_t count = job->histories.node_count;
+    size_t count = job->node_count;
 
     *figures = (struct figures){.job = job,
                                 .time_ms = job->series[SERIES_RANKS].peak.time_ms,
@@ -339,7 +342,7 @@ void figures_of_peak(struct figures *figures, const struct job *job)
                                 .has_launched_steps = job->has_launched_steps,
                                 .lacks_all_ranks = job->lacks_all_ranks};
     for (size_t i = 0; i < count; i++) {
-        const struct node_history *node = job->histories.nodes[i];
+        const struct node_history *node = job->nodes[i];
 
         figures->nodes[i] =
             (struct node_figures){.node = node->node,

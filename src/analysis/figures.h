@@ -8,9 +8,9 @@
 #ifndef ANALYSIS_FIGURES_H
 #define ANALYSIS_FIGURES_H
 
-#include "analysis/amount.h"
 #include "analysis/job.h"
 #include "analysis/order.h"
+#include "analysis/sums.h"
 
 /* One rank. */
 struct rank_amount {
@@ -25,9 +25,9 @@ struct rank_amount {
 };
 
 /* Of a rank in a snapshot. */
-__attribute__((always_inline)) static inline struct usage rank_usage(const struct rank_amount *rank)
+static inline struct usage rank_usage(const struct rank_amount *rank)
 {
-    return reading_rank(rank->reading, rank->index);
+    return rank->reading->ranks[rank->index];
 }
 
 /* Of some ranks: a node's, a host's, a step's or the job's. */
@@ -82,8 +82,8 @@ struct host_figures {
     size_t node_count;
     struct rank_totals ranks;
     struct daemon_totals daemons;
-    const struct history *series; /* at the peak, by series_name; else NULL */
-    double growth;                /* at the peak, as in job_host; else 0 */
+    const struct sum *series; /* at the peak, by series_name; else NULL */
+    double growth;            /* at the peak, as in job_host; else 0 */
 };
 
 struct step_figures {

@@ -19,7 +19,7 @@ const struct gpu_use *gpu_use_of_node(const struct node_figures *node)
 
     if (node->reading)
         return &node->reading->gpu;
-    return node->history->gpu && node->history->gpu->use ? node->history->gpu->use : &nothing;
+    return node->history->gpu ? &node->history->gpu->use : &nothing;
 }
 
 const char *gpu_problem_of_node(const struct node_figures *node)
@@ -39,7 +39,7 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
     if (!figures->job->record->has_gpu)
         return AMOUNT_UNKNOWN;
     if (rank->history)
-        return rank->history->gpu ? rank->history->gpu->peak : AMOUNT_UNKNOWN;
+        return rank->history->extras->gpu ? rank->history->extras->gpu->peak : AMOUNT_UNKNOWN;
     if (rank_usage(rank).state == PROCESS_EXITED || rank_usage(rank).state == PROCESS_NOT_STARTED)
         return AMOUNT_UNKNOWN;
     const struct reading *reading = snapshot_reading(figures->snapshot, rank->node->id);
@@ -50,15 +50,6 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
 static bool is_lacking(const struct rank_amount *rank, struct amount held)
 {
     return !amount_is_whole(held) && !(rank->reading && rank_usage(rank).state == PROCESS_EXITED);
-}
-
-/* "At least nothing" says nothing. */
-static struct amount bounded(struct amount amount, bool partial)
-{
-    amount.partial |= partial;
-    if (amount.partial && amount.bytes == 0)
-        amount.bytes = UNKNOWN;
-    return amount;
 }
 
 struct amount gpu_of_host(const struct figures *figures, const struct host_figures *host)
@@ -74,7 +65,7 @@ struct amount gpu_of_host(const struct figures *figures, const struct host_figur
             amount_add(&total, (struct amount){held.bytes, is_lacking(&rank, held), false});
         }
     }
-    return bounded(total, false);
+    return amount_bounded(total, false);
 }
 
 static void take_ranks(struct gpu_figures *gpu, const struct figures *figures)
@@ -103,7 +94,7 @@ static void take_ranks(struct gpu_figures *gpu, const struct figures *figures)
             gpu->max.bytes = max64(gpu->max.bytes, held.bytes);
         }
     }
-    gpu->max = bounded(gpu->max, peers.partial || unseen);
+    gpu->max = amount_bounded(gpu->max, peers.partial || unseen);
     gpu->mean = (struct amount){count ? peers.bytes / count : UNKNOWN, gpu->max.partial, false};
 }
 
@@ -152,8 +143,8 @@ static void find_strays(struct device_figures *device, const struct gpu_use *use
 static void add_peak(struct device_figures *device, const struct node_history *node, int64_t bytes,
                      size_t ranks)
 {
-    const struct curve *life = &node->series[SERIES_RANKS].curve;
-    int64_t from_ms = max64(node->series[SERIES_RANKS].first.time_ms, 0);
+    const struct history *life = &node->series[SERIES_RANKS];
+    int64_t from_ms = max64(history_first(life).time_ms, 0);
     int64_t until_ms = life->ended_ms == UNKNOWN ? INT64_MAX : life->ended_ms;
     bool together = from_ms < device->until_ms && until_ms > device->from_ms;
 
@@ -222,7 +213,7 @@ static void take_host(struct gpu_figures *gpu, const struct host_figures *host)
     for (size_t i = first; i < gpu->device_count; i++) {
         struct device_figures *device = &gpu->devices[i];
 
-        device->job = bounded(device->job, false);
+        device->job = amount_bounded(device->job, false);
         /* The two are not read at the same instant. */
         if (device->used >= 0)
             device->used = max64(device->used, device->job.bytes);
@@ -259,7 +250,7 @@ static void take_devices(struct gpu_figures *gpu, const struct figures *figures)
 
 struct gpu_figures gpu_figures_of(const struct figures *figures)
 {
-    const struct histories *histories = &figures->job->histories;
+    const struct job *job = figures->job;
     struct gpu_figures gpu = {.total.bytes = UNKNOWN,
                               .time_ms = figures->time_ms,
                               .mean.bytes = UNKNOWN,
@@ -270,13 +261,13 @@ struct gpu_figures gpu_figures_of(const struct figures *figures)
     take_ranks(&gpu, figures);
     take_devices(&gpu, figures);
     if (!figures->snapshot) {
-        struct gpu_history sum = history_gpu_sum(histories->nodes, histories->node_count);
+        struct gpu_history sum = history_gpu_sum(job->nodes, job->node_count);
 
         gpu.total = sum.peak;
         gpu.time_ms = sum.peak_ms;
         gpu.curve = sum.curve;
     }
-    gpu.total = bounded(gpu.total, figures->gap_count > 0);
+    gpu.total = amount_bounded(gpu.total, figures->gap_count > 0);
     return gpu;
 }
 

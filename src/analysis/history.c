@@ -1,117 +1,14 @@
 #include "analysis/history.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "analysis/growth.h"
 #include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/gpu_use.h"
 
-/* A step is told by its pointer, as a record's strings are interned. */
-struct rank_key {
-    const char *step;
-    int32_t node;
-    int32_t rank;
-};
-
-struct keyed_history {
-    struct history history; /* first, so that freeing it frees the key */
-    struct rank_key key;
-};
-
-static const enum series_name series_of_timeline[] = {[TIMELINE_NODE] = SERIES_RANKS,
-                                                      [TIMELINE_DAEMON] = SERIES_DAEMONS,
-                                                      [TIMELINE_CGROUP] = SERIES_CHARGE,
-                                                      [TIMELINE_SWAP] = SERIES_SWAP,
-                                                      [TIMELINE_HUGETLB] = SERIES_HUGETLB};
-
-static struct history empty_history(const struct node *node)
-{
-    struct history history = {.node = node,
-                              .rank = UNKNOWN,
-                              .pid = UNKNOWN,
-                              .earlier_hwm = UNKNOWN,
-                              .swap = UNKNOWN,
-                              .hugetlb = UNKNOWN,
-                              .first = MOMENT_UNKNOWN};
-
-    history.statistics = curve_statistics(&history.curve);
-    history.statistics.samples = 0;
-    return history;
-}
-
-static struct node_history *find_node(struct histories *histories, const struct node *node)
-{
-    struct node_history *found = table_get(&histories->by_node, &node->id, sizeof node->id);
-
-    if (found)
-        return found;
-    found = xcalloc(1, sizeof *found);
-    *found = (struct node_history){
-        .node = node, .cgroup = CGROUP_UNKNOWN, .need = NEED_UNKNOWN, .unseen_rss = UNKNOWN};
-    for (enum series_name name = 0; name < SERIES_COUNT; name++)
-        found->series[name] = empty_history(node);
-    *XAPPEND(histories->nodes, histories->node_count) = found;
-    xtable_put(&histories->by_node, &node->id, sizeof node->id, found);
-    return found;
-}
-
-static struct history *find_rank(struct histories *histories, struct node_history *node,
-                                 const struct timeline *timeline)
-{
-    struct rank_key key = {timeline->key.step, node->node->id, timeline->key.rank};
-    struct keyed_history *rank = table_get(&histories->by_rank, &key, sizeof key);
-
-    if (!rank) {
-        rank = xcalloc(1, sizeof *rank);
-        *rank = (struct keyed_history){empty_history(node->node), key};
-        rank->history.step = key.step;
-        rank->history.rank = key.rank;
-        *XAPPEND(node->ranks, node->rank_count) = &rank->history;
-        xtable_put(&histories->by_rank, &rank->key, sizeof key, rank);
-    }
-    return &rank->history;
-}
-
-static void take_timelines(struct histories *histories, struct node_history *node,
-                           const struct node_timelines *timelines)
-{
-    for (size_t i = node->gpu ? 0 : node->timelines_taken; i < timelines->count; i++) {
-        const struct timeline *timeline = timelines->all[i];
-
-        if (timeline->key.kind == TIMELINE_GPU)
-            gpu_history_set_points(
-                timeline->key.rank < 0 ? &node->gpu : &find_rank(histories, node, timeline)->gpu,
-                timeline);
-        else if (timeline->key.kind == TIMELINE_RANK)
-            find_rank(histories, node, timeline)->timeline = timeline;
-        else
-            node->series[series_of_timeline[timeline->key.kind]].timeline = timeline;
-    }
-    node->timelines_taken = timelines->count;
-}
-
-static void add_update(struct node_history *node, const struct update *update)
-{
-    int64_t charge = max64(node->need.charge, update->need.charge);
-
-    node->last = update;
-    node->changed = true;
-    node->unseen_rss = max64(node->unseen_rss, update->unseen_rss);
-    if (update->cgroup.limit > 0 && update->cgroup.used >= node->cgroup.used)
-        node->cgroup = update->cgroup;
-    if (update->need.total >= node->need.total)
-        node->need = update->need;
-    node->need.charge = charge;
-    if (gpu_use_exists(&update->gpu))
-        gpu_history_add_use(&node->gpu, &update->gpu);
-}
-
 /* A history's moments, one at a time: its points, and among them any stand-in for its peak. */
 struct moment_reader {
-    const struct history *history;
     struct point_reader points; /* at the next to be given, if `has_point` */
     bool has_point;
     bool owes_stand_in;
@@ -119,8 +16,7 @@ struct moment_reader {
 
 static struct moment_reader read_moments(const struct history *history)
 {
-    struct moment_reader reader = {
-        history, {.timeline = history->timeline}, .owes_stand_in = history->has_stand_in};
+    struct moment_reader reader = {{.history = history}, .owes_stand_in = history->has_stand_in};
 
     reader.has_point = point_reader_next(&reader.points);
     return reader;
@@ -129,10 +25,10 @@ static struct moment_reader read_moments(const struct history *history)
 static bool next_moment(void *readers, size_t index, struct moment *moment)
 {
     struct moment_reader *reader = (struct moment_reader *)readers + index;
-    const struct point *point = &reader->points.point;
-    const struct moment *peak = &reader->history->peak;
+    const struct moment *peak = &reader->points.history->peak;
 
-    if (reader->owes_stand_in && (!reader->has_point || point->time_ms > peak->time_ms)) {
+    if (reader->owes_stand_in &&
+        (!reader->has_point || reader->points.moment.time_ms > peak->time_ms)) {
         *moment = *peak;
         moment->rss = UNKNOWN;
         reader->owes_stand_in = false;
@@ -140,68 +36,41 @@ static bool next_moment(void *readers, size_t index, struct moment *moment)
     }
     if (!reader->has_point)
         return false;
-    *moment = (struct moment){.time_ms = point->time_ms,
-                              .pss = point->pss,
-                              .rss = point->rss,
-                              .vsize = point->vsize,
-                              .quality = point->quality,
-                              .brief = point->quality == POINT_SPIKE,
-                              .thinned = reader->points.thinned,
-                              .partial = peak->partial};
+    *moment = reader->points.moment;
+    moment->partial = peak->partial;
     reader->has_point = point_reader_next(&reader->points);
     return true;
 }
 
-/* It has room for a stand-in, and no more. */
-static void fill_curve(struct curve *curve, const struct history *history)
-{
-    struct moment_reader reader = read_moments(history);
-
-    if (!history->timeline)
-        return;
-    curve->moments = must(
-        reallocarray(curve->moments, history->timeline->point_count + 1, sizeof *curve->moments));
-    for (curve->count = 0; next_moment(&reader, 0, &curve->moments[curve->count]);)
-        curve->count++;
-}
-
 struct curve history_curve(const struct history *history)
 {
-    struct curve curve = {.known_ms = history->curve.known_ms, .ended_ms = history->curve.ended_ms};
+    struct curve curve = {.known_ms = history->known_ms, .ended_ms = history->ended_ms};
+    struct moment_reader reader = read_moments(history);
 
-    fill_curve(&curve, history);
+    for (struct moment moment; next_moment(&reader, 0, &moment);)
+        curve_add(&curve, &moment);
     return curve;
 }
 
-static int64_t told_end_ms(const struct history *history)
+struct moment history_first(const struct history *history)
 {
-    return history->timeline ? history->timeline->ended_ms : UNKNOWN;
+    struct moment_reader reader = read_moments(history);
+    struct moment first = MOMENT_UNKNOWN;
+
+    next_moment(&reader, 0, &first);
+    return first;
 }
 
-static void take_facts(struct history *history, const struct timeline *timeline)
-{
-    history->pid = timeline->pid;
-    history->problem = timeline->problem;
-    history->statistics = timeline->statistics;
-    history->earlier_hwm = timeline->earlier_hwm;
-    history->swap = timeline->swap;
-    history->hugetlb = timeline->hugetlb;
-    history->processes =
-        (struct processes){timeline->processes, timeline->process_count, timeline->processes_ms};
-}
-
-static void finish_history(struct history *history, int64_t known_ms)
+static void find_peak(struct history *history, int64_t known_ms)
 {
     const struct statistics *statistics = &history->statistics;
-    struct curve *curve = &history->curve;
 
-    if (history->timeline)
-        take_facts(history, history->timeline);
+    history->known_ms = known_ms;
     history->has_stand_in = history->peak.partial = false;
-    fill_curve(curve, history);
-    curve->known_ms = known_ms;
-    curve->ended_ms = told_end_ms(history);
-    history->peak = curve_peak(curve);
+    struct curve curve = history_curve(history);
+
+    history->peak = curve_peak(&curve);
+    curve_release(&curve);
     /* Statistics see every sample, so they can be ahead of the points that have come. */
     if (statistics->pss.high > max64(history->peak.pss, 0)) {
         history->peak = MOMENT_UNKNOWN;
@@ -210,157 +79,109 @@ static void finish_history(struct history *history, int64_t known_ms)
         history->peak.pss = statistics->pss.high;
         history->peak.quality = statistics->peak_quality;
         history->peak.brief = history->has_stand_in = true;
-        fill_curve(curve, history);
     }
-    history->first = curve->count ? curve->moments[0] : MOMENT_UNKNOWN;
     history->peak.thinned = false;
     history->peak.rss = max64(history->peak.rss, statistics->rss.high);
-    if (statistics->hwm > history->earlier_hwm)
+    if (statistics->hwm > history->extras->earlier_hwm)
         history->peak.rss = max64(history->peak.rss, statistics->hwm);
 }
 
-static void set_partial(struct history *history, bool partial)
+static void update_rank(struct history *rank, int64_t known_ms)
 {
-    history->peak.partial = partial;
-    for (size_t i = 0; i < history->curve.count; i++)
-        history->curve.moments[i].partial = partial;
+    find_peak(rank, known_ms);
+    struct curve curve = history_curve(rank);
+
+    rank->peak.partial = rank->extras->problem && rank->peak.pss >= 0;
+    rank->growth = growth_rate(&curve, rank->only_lows);
+    rank->lacks_pss = rank->extras->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0);
+    for (size_t i = 0; i < curve.count; i++)
+        rank->lacks_pss |= curve.moments[i].pss < 0 && !curve.moments[i].brief;
+    curve_release(&curve);
 }
 
-static bool lacks_pss(const struct history *rank)
+/* Work out `last` and the peak. `otherwise` stands in for a curve without points. */
+static void find_gpu_peak(struct gpu_history *gpu, struct amount otherwise)
 {
-    for (size_t i = 0; i < rank->curve.count; i++)
-        if (rank->curve.moments[i].pss < 0 && !rank->curve.moments[i].brief)
-            return true;
-    return rank->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0);
-}
+    const struct curve *curve = &gpu->curve;
 
-static void finish_node(struct node_history *node, bool holds_curves)
-{
-    int64_t known_ms = max64(node->last->time_ms, 0);
-    bool partial = false;
+    gpu->peak = gpu->last = curve->count ? AMOUNT_UNKNOWN : otherwise;
+    gpu->peak_ms = UNKNOWN;
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
 
-    for (size_t i = 0; i < node->rank_count; i++) {
-        struct history *rank = node->ranks[i];
-
-        finish_history(rank, known_ms);
-        set_partial(rank, rank->problem && rank->peak.pss >= 0);
-        rank->growth = growth_rate(&rank->curve);
-        rank->lacks_pss = lacks_pss(rank);
-        partial |= rank->lacks_pss;
-        if (!holds_curves)
-            curve_release(&rank->curve);
+        gpu->last = (struct amount){moment->pss, moment->partial, false};
+        gpu->peak.partial |= moment->pss < 0 || moment->partial;
+        if (moment->pss > gpu->peak.bytes) {
+            gpu->peak.bytes = moment->pss;
+            gpu->peak_ms = moment->time_ms;
+        }
     }
-    for (enum series_name name = 0; name < SERIES_COUNT; name++) {
-        finish_history(&node->series[name], known_ms);
-        if (!holds_curves)
-            curve_release(&node->series[name].curve);
-    }
-    /* A node's total leaves out a rank for as long as its PSS is unknown. */
-    set_partial(&node->series[SERIES_RANKS], partial);
-    node->changed = false;
+    if (curve->ended_ms != UNKNOWN)
+        gpu->last = (struct amount){0};
 }
 
-static void finish_gpu(struct node_history *node)
+/* It ends when `life` does, holds `otherwise` if it has no points, and is a lower bound if
+ * `partial`. */
+static void update_gpu(struct gpu_history *gpu, const struct history *life, int64_t otherwise,
+                       bool partial)
 {
-    static const struct gpu_use nothing;
+    gpu->timeline.known_ms = life->known_ms;
+    gpu->timeline.ended_ms = life->ended_ms;
+    gpu->timeline.peak.partial = partial;
+    curve_release(&gpu->curve);
+    gpu->curve = history_curve(&gpu->timeline);
+    find_gpu_peak(gpu, (struct amount){.bytes = otherwise});
+    if (partial && gpu->curve.count == 0 && life->ended_ms == UNKNOWN)
+        gpu->last = AMOUNT_UNKNOWN;
+    gpu->peak = amount_bounded(gpu->peak, partial);
+}
+
+static void update_gpus(struct node_history *node)
+{
     struct gpu_history *total = node->gpu;
-    const struct gpu_use *use = total->use ? total->use : &nothing;
     bool lacks_a_rank = total->problem != NULL;
-    int64_t largest = gpu_use_exists(use) ? 0 : UNKNOWN;
+    int64_t largest = 0;
 
     for (size_t i = 0; i < node->rank_count; i++) {
-        struct history *rank = node->ranks[i];
-        struct gpu_history *gpu = gpu_history_at(&rank->gpu);
-        int64_t shares = gpu_use_of_rank(use, rank->step, rank->rank);
+        const struct history *rank = node->ranks[i];
+        struct gpu_history *gpu = rank->extras->gpu;
 
         /* A rank with points says by itself when the driver was silent. */
-        gpu_history_finish(gpu, &rank->curve, shares, total->problem && gpu->curve.count == 0);
-        gpu->growth = coarse_growth_rate(&gpu->curve);
+        update_gpu(gpu, rank, gpu_use_of_rank(&total->use, rank->step, rank->rank),
+                   total->problem && gpu->timeline.length == 0);
+        gpu->growth = growth_rate(&gpu->curve, true);
         lacks_a_rank |= !amount_is_whole(gpu->peak);
         largest = max64(largest, gpu->peak.bytes);
     }
-    for (size_t i = 0; i < total->curve.count; i++)
-        total->curve.moments[i].partial = lacks_a_rank;
-    gpu_history_finish(total, &node->series[SERIES_RANKS].curve,
-                       lacks_a_rank && !largest ? UNKNOWN : largest,
-                       lacks_a_rank || (largest > 0 && total->curve.count == 0));
+    update_gpu(total, &node->series[SERIES_RANKS], lacks_a_rank && !largest ? UNKNOWN : largest,
+               lacks_a_rank || (largest > 0 && total->timeline.length == 0));
 }
 
-/* A node that went silent is taken to hold its memory, unless its host was then given up. */
-static void end_series(struct node_history *node, const struct gap *loss)
+void history_update(struct node_history *node, const struct gap *loss)
 {
+    int64_t known_ms = max64(node->last.time_ms, 0);
+    int64_t ended_ms = node->series[SERIES_RANKS].ended_ms;
+
+    /* A node that went silent is taken to hold its memory, unless its host was then given up. */
     for (enum series_name name = 0; name < SERIES_COUNT; name++) {
-        struct curve *curve = &node->series[name].curve;
+        struct history *series = &node->series[name];
 
-        curve->ended_ms = told_end_ms(&node->series[name]);
-        if (curve->ended_ms == UNKNOWN && node->last->final)
-            curve->ended_ms = curve->known_ms;
-        else if (curve->ended_ms == UNKNOWN && loss && name == SERIES_RANKS)
-            curve->ended_ms = max64(curve->known_ms + 1, loss->time_ms);
+        series->ended_ms = node->reported_end_ms[name];
+        if (series->ended_ms == UNKNOWN && node->last.final)
+            series->ended_ms = known_ms;
+        else if (series->ended_ms == UNKNOWN && loss && name == SERIES_RANKS)
+            series->ended_ms = max64(known_ms + 1, loss->time_ms);
+        if (node->changed)
+            find_peak(series, known_ms);
     }
-}
-
-int compare_node_histories(const void *a, const void *b)
-{
-    return compare_nodes((*(struct node_history *const *)a)->node,
-                         (*(struct node_history *const *)b)->node);
-}
-
-void histories_update(struct histories *histories, const struct record *record)
-{
-    size_t nodes_before = histories->node_count;
-    struct table losses = {0};
-
-    for (; histories->updates_taken < record->update_count; histories->updates_taken++) {
-        const struct update *update = record->updates[histories->updates_taken];
-
-        add_update(find_node(histories, record_node(record, update->node)), update);
+    /* A node's total leaves out a rank for as long as its PSS is unknown. */
+    for (size_t i = 0; node->changed && i < node->rank_count; i++) {
+        update_rank(node->ranks[i], known_ms);
+        node->series[SERIES_RANKS].peak.partial |= node->ranks[i]->lacks_pss;
     }
-    if (histories->node_count > nodes_before)
-        array_sort(histories->nodes, histories->node_count, sizeof(struct node_history *),
-                   compare_node_histories);
-    for (size_t i = 0; i < record->gap_count; i++) {
-        struct gap *gap = &record->gaps[i];
-
-        if (gap->host)
-            xtable_put(&losses, gap->host, strlen(gap->host), gap);
-    }
-    for (size_t i = 0; i < histories->node_count; i++) {
-        struct node_history *node = histories->nodes[i];
-        bool changed = node->changed;
-        int64_t ended_ms = node->series[SERIES_RANKS].curve.ended_ms;
-
-        if (changed) {
-            take_timelines(histories, node, &record->timelines.nodes[node->node->id]);
-            finish_node(node, histories->holds_curves);
-        }
-        end_series(node, table_get(&losses, node->node->host, strlen(node->node->host)));
-        if (node->gpu && (changed || ended_ms != node->series[SERIES_RANKS].curve.ended_ms))
-            finish_gpu(node);
-    }
-    table_release(&losses);
-}
-
-void histories_release(struct histories *histories)
-{
-    for (size_t i = 0; i < histories->node_count; i++) {
-        struct node_history *node = histories->nodes[i];
-
-        for (size_t j = 0; j < node->rank_count; j++) {
-            curve_release(&node->ranks[j]->curve);
-            gpu_history_free(node->ranks[j]->gpu);
-            free(node->ranks[j]);
-        }
-        for (enum series_name name = 0; name < SERIES_COUNT; name++)
-            curve_release(&node->series[name].curve);
-        gpu_history_free(node->gpu);
-        free(node->ranks);
-        free(node);
-    }
-    free(histories->nodes);
-    table_release(&histories->by_node);
-    table_release(&histories->by_rank);
-    *histories = (struct histories){0};
+    if (node->gpu && (node->changed || ended_ms != node->series[SERIES_RANKS].ended_ms))
+        update_gpus(node);
+    node->changed = false;
 }
 
 /* The agents of two steps can watch one daemon or one cgroup, which counts once, at its highest. */
@@ -370,12 +191,12 @@ static bool is_seen_twice(enum series_name name, const struct node *a, const str
                                  : name == SERIES_DAEMONS && nodes_share_daemon(a, b);
 }
 
-struct history history_sum(struct node_history *const *nodes, size_t count, enum series_name name)
+struct sum history_sum(struct node_history *const *nodes, size_t count, enum series_name name,
+                       size_t most)
 {
-    const struct curve **parts = xcalloc(count, sizeof(const struct curve *));
+    struct curve *parts = xcalloc(count, sizeof *parts);
     struct moment_reader *readers = xcalloc(count, sizeof *readers);
     const struct history *chosen = NULL;
-    struct history sum = empty_history(NULL);
     size_t part_count = 0;
     int64_t samples = 0;
     bool partial = false;
@@ -388,15 +209,14 @@ struct history history_sum(struct node_history *const *nodes, size_t count, enum
         else if (part->peak.pss <= chosen->peak.pss)
             continue;
         chosen = part;
-        parts[part_count - 1] = &part->curve;
+        parts[part_count - 1] = (struct curve){NULL, 0, part->known_ms, part->ended_ms};
         readers[part_count - 1] = read_moments(part);
         samples = sum_known(samples, part->statistics.samples);
         partial |= part->peak.partial;
     }
-    sum.curve = curve_sum_from(parts, part_count, next_moment, readers);
-    sum.statistics = curve_statistics(&sum.curve);
+    struct sum sum = curve_sum_from(parts, part_count, next_moment, readers, most);
+
     sum.statistics.samples = samples;
-    sum.peak = curve_peak(&sum.curve);
     sum.peak.partial |= partial;
     free(readers);
     free(parts);
@@ -405,14 +225,54 @@ struct history history_sum(struct node_history *const *nodes, size_t count, enum
 
 struct gpu_history history_gpu_sum(struct node_history *const *nodes, size_t count)
 {
-    const struct gpu_history **parts = xcalloc(count, sizeof(const struct gpu_history *));
+    struct curve *parts = xcalloc(count, sizeof *parts);
+    struct amount largest = AMOUNT_UNKNOWN, last = AMOUNT_UNKNOWN;
+    struct gpu_history sum = {0};
     size_t part_count = 0;
 
-    for (size_t i = 0; i < count; i++)
-        if (nodes[i]->gpu && nodes[i]->rank_count > 0)
-            parts[part_count++] = nodes[i]->gpu;
-    struct gpu_history sum = gpu_history_sum(parts, part_count);
+    for (size_t i = 0; i < count; i++) {
+        const struct gpu_history *part = nodes[i]->gpu;
 
+        if (!part || nodes[i]->rank_count == 0)
+            continue;
+        parts[part_count++] = part->curve;
+        largest.bytes = max64(largest.bytes, part->peak.bytes);
+        largest.partial |= !amount_is_whole(part->peak);
+        amount_add(&last, part->last);
+        last.partial |= part->last.bytes < 0;
+    }
+    sum.curve = curve_sum(parts, part_count);
+    for (size_t i = 0; i < sum.curve.count; i++)
+        sum.curve.moments[i].quality = POINT_MEASURED;
+    find_gpu_peak(&sum, largest);
+    sum.peak.bytes = max64(sum.peak.bytes, largest.bytes);
+    sum.peak = amount_bounded(sum.peak, largest.partial);
+    sum.last = amount_bounded(last, false);
     free(parts);
     return sum;
+}
+
+/* It must have most of the rank's rate, and most of what all the processes have together: workers
+ * that take turns can each grow as fast as their rank does. One that is far faster than the rank
+ * has only just begun, or grows as another shrinks. */
+const struct process_use *history_grower(const struct history *rank)
+{
+    const double most = 0.75;
+    const struct processes *processes = &rank->extras->processes;
+    const struct process_use *fastest = NULL;
+    double total = 0;
+
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_use *process = &processes->items[i];
+
+        total += (double)max64(process->growth, 0);
+        if (!fastest || process->growth > fastest->growth)
+            fastest = process;
+    }
+    if (!fastest || fastest->pid == UNKNOWN || rank->growth <= 0)
+        return NULL;
+    double rate = (double)fastest->growth;
+
+    return rate >= most * total && rate >= most * rank->growth && rate <= 2 * rank->growth ? fastest
+                                                                                           : NULL;
 }

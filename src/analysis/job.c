@@ -5,15 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/amount.h"
-#include "analysis/growth.h"
 #include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
 enum {
     LAST_MOMENTS_MS = 10000, /* before a job's end: the time that it may take to be killed */
-    UNRECORDED_MS = 2000     /* a record that stops early may lack this much */
+    UNRECORDED_MS = 2000,    /* a record that stops early may lack this much */
+    /* A node that is well reports within a quarter of its age, or a few seconds. */
+    LEAST_SILENCE_MS = 15000,
+    DRAWN_MOMENTS = 16384 /* of a total: far more than a chart has pixels */
 };
 
 /* A scheduler also counts the batch shell and our own processes. */
@@ -79,37 +80,36 @@ static int compare_growth(const void *left, const void *right)
 
 static int compare_gpu_growth(const void *left, const void *right)
 {
-    double a = (*(const struct history *const *)left)->gpu->growth;
-    double b = (*(const struct history *const *)right)->gpu->growth;
+    double a = (*(const struct history *const *)left)->extras->gpu->growth;
+    double b = (*(const struct history *const *)right)->extras->gpu->growth;
 
     return a > b ? -1 : a < b ? 1 : compare_ranks(left, right);
 }
 
 static void add_rank(struct job *job, struct history *rank)
 {
-    const struct curve *curve = &rank->curve;
-    int64_t until_ms = curve->ended_ms == UNKNOWN ? job->duration_ms : curve->ended_ms;
+    int64_t first_ms = history_first(rank).time_ms;
+    int64_t until_ms = rank->ended_ms == UNKNOWN ? job->duration_ms : rank->ended_ms;
 
     *XAPPEND(job->ranks, job->rank_count) = rank;
     if (rank->growth > 0)
         *XAPPEND(job->growing, job->growing_count) = rank;
-    if (rank->gpu && rank->gpu->growth > 0)
+    if (rank->extras->gpu && rank->extras->gpu->growth > 0)
         *XAPPEND(job->gpu_growing, job->gpu_growing_count) = rank;
     job->has_launched_steps |= !text_equal(rank->step, STEP_COMMAND);
     job->has_unsampled_launch |=
         rank->statistics.samples == 0 && !text_equal(rank->step, STEP_COMMAND);
     job->unsampled_ranks += rank->statistics.samples == 0;
     job->largest_rss = max64(job->largest_rss, rank->peak.rss);
-    if (rank->first.time_ms != UNKNOWN &&
-        until_ms - rank->first.time_ms >= job->record->run.sampling.interval_ms)
+    if (first_ms != UNKNOWN && until_ms - first_ms >= job->record->run.sampling.interval_ms)
         job->too_short = false;
 }
 
 static void list_ranks(struct job *job)
 {
-    for (size_t i = 0; i < job->histories.node_count; i++)
-        for (size_t j = 0; j < job->histories.nodes[i]->rank_count; j++)
-            add_rank(job, job->histories.nodes[i]->ranks[j]);
+    for (size_t i = 0; i < job->node_count; i++)
+        for (size_t j = 0; j < job->nodes[i]->rank_count; j++)
+            add_rank(job, job->nodes[i]->ranks[j]);
     job->lacks_all_ranks =
         !job->has_launched_steps && gaps_hide_a_launch(job->record->gaps, job->record->gap_count);
     job->has_launched_steps |= job->lacks_all_ranks;
@@ -123,8 +123,8 @@ static void list_hosts(struct job *job)
 {
     struct job_host *host = NULL;
 
-    for (size_t i = 0; i < job->histories.node_count; i++) {
-        struct node_history *const *node = &job->histories.nodes[i];
+    for (size_t i = 0; i < job->node_count; i++) {
+        struct node_history *const *node = &job->nodes[i];
 
         if (!host || !text_equal(host->name, (*node)->node->host)) {
             host = XAPPEND(job->hosts, job->host_count);
@@ -134,28 +134,70 @@ static void list_hosts(struct job *job)
     }
 }
 
-static bool lasts_to_the_end(const struct job *job, const struct curve *curve)
+static bool lasts_to_the_end(const struct job *job, const struct history *rank)
 {
-    return curve->ended_ms == UNKNOWN || curve->ended_ms >= job->duration_ms - LAST_MOMENTS_MS;
+    return rank->ended_ms == UNKNOWN || rank->ended_ms >= job->duration_ms - LAST_MOMENTS_MS;
 }
 
 /* One rank's leak may be too small a part of its host to show there. */
 static double host_growth(const struct job *job, const struct job_host *host)
 {
-    const struct curve *curve = &host->series[SERIES_RANKS].curve;
-    double whole = lasts_to_the_end(job, curve) ? growth_rate(curve) : 0, ranks = 0;
+    double whole = growth_rate(&host->series[SERIES_RANKS].curve, false), ranks = 0;
 
     for (size_t i = 0; i < host->node_count; i++)
         for (size_t j = 0; j < host->nodes[i]->rank_count; j++)
-            if (lasts_to_the_end(job, &host->nodes[i]->ranks[j]->curve))
+            if (lasts_to_the_end(job, host->nodes[i]->ranks[j]))
                 ranks += host->nodes[i]->ranks[j]->growth;
     return whole > 0 ? whole : ranks;
+}
+
+static int64_t last_held(const struct history *series)
+{
+    struct curve curve = history_curve(series);
+    int64_t bytes = curve_now(&curve).bytes;
+
+    curve_release(&curve);
+    return max64(bytes, 0);
+}
+
+static void find_present(struct job_host *host, bool sparse)
+{
+    const struct curve *curve = &host->series[SERIES_RANKS].curve;
+    struct gpu_history gpu = history_gpu_sum(host->nodes, host->node_count);
+    bool has_ended = true;
+
+    host->gpu_now = gpu.last;
+    host->gpu_peak = gpu.peak;
+    curve_release(&gpu.curve);
+    host->now = curve_now(curve);
+    host->slope = curve_slope(curve, sparse);
+    host->heard_ms = UNKNOWN;
+    host->stale_ms = INT64_MAX;
+    for (size_t i = 0; i < host->node_count; i++) {
+        const struct node_history *node = host->nodes[i];
+        const struct history *ranks = &node->series[SERIES_RANKS];
+        int64_t age_ms = ranks->length ? ranks->known_ms - history_first(ranks).time_ms : 0;
+        int64_t stale_ms = ranks->known_ms + (sparse ? 0 : max64(age_ms / 2, LEAST_SILENCE_MS));
+
+        has_ended &= node->last.final;
+        if (!node_is_open(node))
+            continue;
+        host->swap = sum_known(host->swap, last_held(&node->series[SERIES_SWAP]));
+        host->hugetlb = sum_known(host->hugetlb, last_held(&node->series[SERIES_HUGETLB]));
+        if (stale_ms < host->stale_ms) {
+            host->stale_ms = stale_ms;
+            host->heard_ms = ranks->known_ms;
+        }
+    }
+    host->presence = has_ended      ? PRESENCE_ENDED
+                     : curve->count ? PRESENCE_CURRENT
+                                    : PRESENCE_WAITING;
 }
 
 static void sum_series(struct job *job)
 {
     const struct record *record = job->record;
-    struct history *ranks = &job->series[SERIES_RANKS];
+    struct sum *ranks = &job->series[SERIES_RANKS];
     bool hidden = gaps_hide_a_launch(record->gaps, record->gap_count);
     int64_t since_ms = INT64_MAX;
 
@@ -163,20 +205,23 @@ static void sum_series(struct job *job)
         for (size_t i = 0; i < job->host_count; i++) {
             struct job_host *host = &job->hosts[i];
 
-            host->series[name] = history_sum(host->nodes, host->node_count, name);
+            host->series[name] = history_sum(host->nodes, host->node_count, name, 0);
             host->series[name].peak.partial |= name == SERIES_RANKS && hidden;
-            if (name == SERIES_RANKS)
+            if (name == SERIES_RANKS) {
                 host->growth = host_growth(job, host);
+                find_present(host, !record->run.sampling.watch);
+            }
             curve_release(&host->series[name].curve);
         }
-        job->series[name] = history_sum(job->histories.nodes, job->histories.node_count, name);
+        job->series[name] = history_sum(job->nodes, job->node_count, name,
+                                        record->timelines.room ? DRAWN_MOMENTS : 0);
     }
     /* The script alone is not the job. */
     if (job->lacks_all_ranks) {
         int64_t samples = ranks->statistics.samples;
 
         curve_release(&ranks->curve);
-        *ranks = history_sum(NULL, 0, SERIES_RANKS);
+        *ranks = history_sum(NULL, 0, SERIES_RANKS, 0);
         ranks->statistics.samples = samples;
     }
     for (size_t i = 0; i < record->gap_count; i++)
@@ -188,30 +233,56 @@ static void sum_series(struct job *job)
 
 struct curve job_host_curve(const struct job_host *host, enum series_name name)
 {
-    return history_sum(host->nodes, host->node_count, name).curve;
+    return history_sum(host->nodes, host->node_count, name, 0).curve;
 }
 
-static void survey_nodes(struct job *job)
+static int compare_node_histories(const void *a, const void *b)
+{
+    return compare_nodes((*(struct node_history *const *)a)->node,
+                         (*(struct node_history *const *)b)->node);
+}
+
+static void list_nodes(struct job *job)
+{
+    const struct record *record = job->record;
+    struct table losses = {0};
+
+    for (struct gap *gap = record->gaps; gap && gap < record->gaps + record->gap_count; gap++)
+        if (gap->host)
+            xtable_put(&losses, gap->host, strlen(gap->host), gap);
+    for (size_t id = 0; id < record->timelines.node_count; id++) {
+        struct node_history *node = record->timelines.nodes[id];
+
+        if (!node)
+            continue;
+        history_update(node, table_get(&losses, node->node->host, strlen(node->node->host)));
+        *XAPPEND(job->nodes, job->node_count) = node;
+    }
+    array_sort(job->nodes, job->node_count, sizeof(struct node_history *), compare_node_histories);
+    table_release(&losses);
+}
+
+static void merge_nodes(struct job *job)
 {
     double shares = 0;
     size_t timed = 0;
 
-    for (size_t i = 0; i < job->histories.node_count; i++) {
-        const struct node_history *node = job->histories.nodes[i];
-        const struct curve *curve = &node->series[SERIES_RANKS].curve;
-        int64_t first_ms = node->series[SERIES_RANKS].first.time_ms;
-        int64_t span_ms = first_ms != UNKNOWN ? curve->known_ms - first_ms : 0;
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct node_history *node = job->nodes[i];
+        const struct history *ranks = &node->series[SERIES_RANKS];
+        int64_t first_ms = history_first(ranks).time_ms;
+        int64_t span_ms = first_ms != UNKNOWN ? ranks->known_ms - first_ms : 0;
 
-        job->duration_ms = max64(job->duration_ms, curve->known_ms);
+        job->duration_ms = max64(job->duration_ms, ranks->known_ms);
         if (node_is_open(node))
             job->known_ms =
-                job->open_nodes++ ? min64(job->known_ms, curve->known_ms) : curve->known_ms;
+                job->open_nodes++ ? min64(job->known_ms, ranks->known_ms) : ranks->known_ms;
         if (node->unseen_rss > (job->unseen_peak ? job->unseen_peak->unseen_rss : 0))
             job->unseen_peak = node;
-        job->cost.sampler_cpu_us = sum_available(job->cost.sampler_cpu_us, node->last->cpu_us);
-        job->cost.walks = sum_available(job->cost.walks, node->last->walks);
-        if (span_ms > 0 && node->last->cpu_us >= 0) {
-            shares += (double)node->last->cpu_us / 1000 / (double)span_ms;
+        job->cost.sampler_cpu_us = sum_available(job->cost.sampler_cpu_us, node->last.cpu_us);
+        job->cost.walks = sum_available(job->cost.walks, node->last.walks);
+        if (span_ms > 0 && node->last.cpu_us >= 0) {
+            shares += (double)node->last.cpu_us / 1000 / (double)span_ms;
             timed++;
         }
     }
@@ -292,14 +363,15 @@ static void find_overrun(struct job *job, const struct job_host *host, int64_t t
 static void review_ending(struct job *job)
 {
     const struct record *record = job->record;
+    bool has_timelines = record->run.sampling.watch; /* other than those made of snapshots */
     bool lost_a_rank = job->incident_count && job->incidents[0]->kind == INCIDENT_KILLED;
     int64_t time_ms =
         lost_a_rank ? sum_known(job->incidents[0]->time_ms, UNRECORDED_MS) : job->duration_ms;
 
     job->enforcement = enforcement_of(&record->scheduler);
     job->signs.sigkill = lost_a_rank || record->end.exit_status == 128 + SIGKILL;
-    job->signs.cut_off = job->open_nodes > 0;
-    for (size_t i = 0; job_is_polled(job) && i < job->host_count; i++)
+    job->signs.cut_off = has_timelines && job->open_nodes > 0;
+    for (size_t i = 0; has_timelines && job_is_polled(job) && i < job->host_count; i++)
         find_overrun(job, &job->hosts[i], time_ms);
     job->ending = ending_of(record, &job->signs);
     job->stopped_for_memory |= job->ending == ENDING_OUT_OF_MEMORY;
@@ -309,12 +381,13 @@ static void review_ending(struct job *job)
                 --job->incident_count * sizeof(const struct incident *));
 }
 
-/* All but the steps and the histories, which last from one update to the next. */
+/* All but the labels of steps, which last from one update to the next. */
 static void release_sums(struct job *job)
 {
     for (enum series_name name = 0; name < SERIES_COUNT; name++)
         curve_release(&job->series[name].curve);
     free(job->incidents);
+    free(job->nodes);
     free(job->hosts);
     free(job->ranks);
     free(job->growing);
@@ -329,7 +402,6 @@ void job_update(struct job *job)
     release_sums(job);
     *job = (struct job){.record = record,
                         .steps = job->steps,
-                        .histories = job->histories,
                         .watched = record_is_watched(record),
                         .too_short = true,
                         .duration_ms = end->time_ms,
@@ -337,9 +409,9 @@ void job_update(struct job *job)
                         .largest_rss = UNKNOWN,
                         .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
     step_labels_update(&job->steps, record);
-    histories_update(&job->histories, record);
+    list_nodes(job);
     select_incidents(job);
-    survey_nodes(job);
+    merge_nodes(job);
     list_ranks(job);
     list_hosts(job);
     sum_series(job);
@@ -355,9 +427,73 @@ void job_build(struct job *job, const struct record *record)
 void job_release(struct job *job)
 {
     release_sums(job);
-    histories_release(&job->histories);
     step_labels_release(&job->steps);
     *job = (struct job){0};
+}
+
+static void add_present_host(struct job_present *present, struct job_host *host, bool is_missing)
+{
+    if (is_missing)
+        host->presence = PRESENCE_MISSING;
+    else if (host->presence == PRESENCE_CURRENT && present->time_ms > host->stale_ms)
+        host->presence = PRESENCE_STALE;
+    if (!presence_has_figures(host->presence))
+        return;
+    bool is_stale = host->presence == PRESENCE_STALE;
+
+    present->stale_hosts += is_stale;
+    present->swap = sum_known(present->swap, host->swap);
+    present->hugetlb = sum_known(present->hugetlb, host->hugetlb);
+    amount_add(&present->now, host->now);
+    amount_add(&present->gpu_now, host->gpu_now);
+    present->now.partial |= host->now.bytes < 0 && host->heard_ms != UNKNOWN;
+    present->now.estimated |= is_stale;
+    present->gpu_now.estimated |= is_stale;
+    if (!is_stale && !isnan(host->slope))
+        present->slope = host->slope + (isnan(present->slope) ? 0 : present->slope);
+}
+
+struct job_present job_present(struct job *job, int64_t unix_s)
+{
+    const struct record *record = job->record;
+    const struct sum *ranks = &job->series[SERIES_RANKS];
+    struct job_present present = {!record->run.sampling.watch,
+                                  ranks->curve.known_ms,
+                                  AMOUNT_UNKNOWN,
+                                  amount_at(&ranks->peak),
+                                  AMOUNT_UNKNOWN,
+                                  NAN,
+                                  .gaps = record->gaps,
+                                  .gap_count = record->gap_count};
+    int64_t started_s = record->run.started_unix_s, expected = 0;
+    struct table missing = {0};
+
+    if (!present.sparse) {
+        present.time_ms = max64(job->duration_ms, 0);
+        if (record->running && started_s > 0 && started_s < unix_s)
+            present.time_ms = max64(present.time_ms, (unix_s - started_s - 1) * 1000);
+    } else if (record->snapshot_count > 0) {
+        present.gaps = record->snapshots[record->snapshot_count - 1].gaps;
+        present.gap_count = record->snapshots[record->snapshot_count - 1].gap_count;
+    }
+    for (size_t i = 0; i < present.gap_count; i++) {
+        if (present.gaps[i].host)
+            xtable_put(&missing, present.gaps[i].host, strlen(present.gaps[i].host), job);
+        else if (!present.missing_ranks)
+            present.missing_ranks = &present.gaps[i];
+    }
+    for (size_t i = 0; i < job->host_count; i++)
+        add_present_host(&present, &job->hosts[i],
+                         table_get(&missing, job->hosts[i].name, strlen(job->hosts[i].name)));
+    present.missing_hosts = missing.count;
+    table_release(&missing);
+    /* Once the record has its end, its gaps say what never came. */
+    for (size_t i = 0; !present.sparse && !record_has_end(record) && i < record->step_count; i++)
+        expected += max64(record->steps[i].size, 0);
+    present.awaited_ranks = (size_t)max64(expected - (int64_t)job->rank_count, 0);
+    if (present.gap_count > 0 || present.awaited_ranks > 0)
+        present.now.partial = present.peak.partial = present.gpu_now.partial = true;
+    return present;
 }
 
 bool job_is_cut_off(const struct job *job)

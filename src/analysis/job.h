@@ -1,5 +1,5 @@
-/* The model of one job, watched or not, over the record that holds its entries. What it holds at
- * one point, be that a timer, a mark or the peak, is in figures.h.
+/* The model of one job, watched or not: the summaries of its nodes, merged into hosts and a whole.
+ * What it holds at one point, be that a timer, a mark or the peak, is in figures.h.
  *
  * To follow a running job, add each entry to the record and call job_update before asking again.
  * Sizes are bytes of PSS unless named otherwise. Running out of memory is fatal. */
@@ -10,13 +10,34 @@
 #include "analysis/history.h"
 #include "analysis/step_labels.h"
 
+enum presence {
+    PRESENCE_CURRENT,
+    PRESENCE_WAITING, /* for its first sample */
+    PRESENCE_STALE,   /* its host has been silent for too long */
+    PRESENCE_MISSING,
+    PRESENCE_ENDED,
+};
+
+static inline bool presence_has_figures(enum presence presence)
+{
+    return presence == PRESENCE_CURRENT || presence == PRESENCE_STALE;
+}
+
 /* All the nodes that share a host name, over time. */
 struct job_host {
     const char *name;
     struct node_history *const *nodes;
     size_t node_count;
-    struct history series[SERIES_COUNT]; /* without moments: see job_host_curve */
+    struct sum series[SERIES_COUNT]; /* without moments: see job_host_curve */
     double growth; /* in bytes a second; 0 unless it grew steadily until the job was last seen */
+
+    /* How its ranks stood when it last reported. */
+    enum presence presence; /* job_present finds whether it is stale or missing */
+    struct amount now, gpu_now, gpu_peak;
+    double slope; /* as curve_slope */
+    int64_t swap, hugetlb;
+    int64_t heard_ms; /* from the open node that is first overdue, or UNKNOWN if none is open */
+    int64_t stale_ms; /* when that node has been silent for too long */
 };
 
 /* What the scheduler holds to the request. */
@@ -61,7 +82,8 @@ struct job {
     struct overrun overrun; /* the fullest host in the last seconds, where the scheduler polls */
 
     /* The rest is from timelines, which a run with timers and a limit has too. */
-    struct histories histories;
+    struct node_history **nodes; /* those that sent an update, in the order of compare_nodes */
+    size_t node_count;
     struct job_host *hosts; /* in natural order */
     size_t host_count;
     struct history **ranks; /* by step and number */
@@ -70,10 +92,10 @@ struct job {
     size_t growing_count;
     struct history **gpu_growing; /* the same for their GPU memory */
     size_t gpu_growing_count;
-    struct history series[SERIES_COUNT]; /* the ranks' peak is partial also if there is a gap */
-    bool has_launched_steps;             /* some rank, seen or not, is not of STEP_COMMAND */
-    bool lacks_all_ranks;                /* none of those was seen, so the job has no figures */
-    bool too_short;                      /* every rank ended within one interval of its start */
+    struct sum series[SERIES_COUNT]; /* the ranks' peak is partial also if there is a gap */
+    bool has_launched_steps;         /* some rank, seen or not, is not of STEP_COMMAND */
+    bool lacks_all_ranks;            /* none of those was seen, so the job has no figures */
+    bool too_short;                  /* every rank ended within one interval of its start */
     int64_t duration_ms;
     size_t unsampled_ranks;    /* they ended, or the record did, before their first sample */
     bool has_unsampled_launch; /* one of those is not of STEP_COMMAND */
@@ -90,6 +112,23 @@ void job_build(struct job *job, const struct record *record);
 /* Take in the entries that the record has gained. Earlier figures and pointers are then stale. */
 void job_update(struct job *job);
 void job_release(struct job *job);
+
+/* How a job stands now: the total of the hosts that still report. */
+struct job_present {
+    bool sparse;     /* it is known only at its snapshots: see snapshots_as_timelines */
+    int64_t time_ms; /* since the launch; of the last snapshot if it is sparse */
+    struct amount now, peak, gpu_now;
+    double slope; /* as curve_slope */
+    int64_t swap, hugetlb;
+    const struct gap *gaps;
+    size_t gap_count;
+    const struct gap *missing_ranks; /* the first of them that names no host, or NULL */
+    size_t missing_hosts, stale_hosts;
+    size_t awaited_ranks; /* that its steps should have, and that have sent nothing */
+};
+
+/* Once after each update. `unix_s` is the time of day. */
+struct job_present job_present(struct job *job, int64_t unix_s);
 
 /* Whether the profile is of the whole job: the record is undamaged and has its end, and no rank or
  * host is missing, unreadable or cut off. An unreadable daemon does not count against it. */

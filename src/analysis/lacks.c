@@ -63,14 +63,13 @@ static void add_late_hosts(struct list *list)
             add_host(list, LACK_READ_LATE, figures->nodes[i].node, NULL, latest_ms);
 }
 
-/* Packed ranks lack nothing. */
 static void list_snapshot(struct list *list)
 {
     const struct node_figures *nodes = list->figures->nodes;
     size_t count = list->figures->node_count;
 
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; !nodes[i].reading->packed && j < nodes[i].rank_count; j++) {
+        for (size_t j = 0; j < nodes[i].rank_count; j++) {
             const struct usage *rank = &nodes[i].reading->ranks[j];
             bool unreadable = usage_state(rank) == PROCESS_UNREADABLE;
 
@@ -84,7 +83,7 @@ static void list_snapshot(struct list *list)
     for (size_t i = 0; i < count; i++) {
         if (nodes[i].node->daemon_name && nodes[i].daemon.bytes < 0)
             add_host(list, LACK_DAEMON, nodes[i].node, nodes[i].reading->daemon.problem, UNKNOWN);
-        for (size_t j = 0; !nodes[i].reading->packed && j < nodes[i].rank_count; j++) {
+        for (size_t j = 0; j < nodes[i].rank_count; j++) {
             const struct usage *rank = &nodes[i].reading->ranks[j];
 
             if (rank->state == PROCESS_EXITED || rank->state == PROCESS_NOT_STARTED)
@@ -103,19 +102,19 @@ static void list_timelines(struct list *list)
 
         if (rank->lacks_pss)
             add_rank(list, rank->peak.pss < 0 ? LACK_UNREADABLE : LACK_PARTLY_READ, rank->step,
-                     rank->rank, rank->problem);
+                     rank->rank, rank->extras->problem);
     }
     /* If none was sampled, the lack of a peak says so. */
     for (size_t i = 0; job->unsampled_ranks < job->rank_count && i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
-        if (rank->statistics.samples == 0 && !rank->problem)
+        if (rank->statistics.samples == 0 && !rank->extras->problem)
             add_rank(list, LACK_NOT_SAMPLED, rank->step, rank->rank,
-                     rank->curve.ended_ms != UNKNOWN ? "ended before the first sample" : NULL);
+                     rank->ended_ms != UNKNOWN ? "ended before the first sample" : NULL);
     }
-    for (size_t i = 0; i < job->histories.node_count; i++) {
-        const struct node_history *node = job->histories.nodes[i];
-        const char *problem = node->series[SERIES_DAEMONS].problem;
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct node_history *node = job->nodes[i];
+        const char *problem = node->series[SERIES_DAEMONS].extras->problem;
 
         if (problem)
             add_host(list, LACK_DAEMON, node->node, problem, UNKNOWN);

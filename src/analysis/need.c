@@ -76,7 +76,7 @@ static int64_t snapshot_rss(const struct host_figures *host)
         const struct reading *reading = host->nodes[i].reading;
 
         for (size_t j = 0; j < reading->rank_count; j++)
-            rss = sum_available(rss, reading_rank_memory(reading, j).rss);
+            rss = sum_available(rss, usage_memory(&reading->ranks[j]).rss);
         if (host->nodes[i].counts_daemon)
             rss = sum_available(rss, usage_memory(&reading->daemon).rss);
     }
@@ -122,23 +122,25 @@ struct arrival {
 static void add_arrival(struct arrival *arrival, const struct node_figures *node)
 {
     for (size_t i = 0; node->reading && i < node->reading->rank_count; i++) {
-        struct memory memory = reading_rank_memory(node->reading, i);
+        struct memory memory = usage_memory(&node->reading->ranks[i]);
         int64_t fallen = memory.rss < 0 ? 0 : less(memory.hwm, memory.rss);
 
         /* The kernel's mark is approximate. */
         if (fallen >= memory.rss / 100 + MIB)
             arrival->fallen = sum_known(arrival->fallen, fallen);
     }
-    if (node->reading || node->history->series[SERIES_RANKS].first.time_ms == UNKNOWN)
+    struct moment first =
+        node->reading ? MOMENT_UNKNOWN : history_first(&node->history->series[SERIES_RANKS]);
+
+    if (first.time_ms == UNKNOWN)
         return;
-    const struct moment *first = &node->history->series[SERIES_RANKS].first;
-    arrival->pss = sum_available(arrival->pss, first->pss);
-    arrival->rss = sum_available(arrival->rss, first->rss);
+    arrival->pss = sum_available(arrival->pss, first.pss);
+    arrival->rss = sum_available(arrival->rss, first.rss);
     for (size_t i = 0; i < node->history->rank_count; i++) {
         const struct history *rank = node->history->ranks[i];
-        int64_t rss = rank->first.time_ms != UNKNOWN ? rank->first.rss : 0;
+        int64_t rss = history_first(rank).rss;
 
-        arrival->fallen = sum_known(arrival->fallen, less(rank->earlier_hwm, rss));
+        arrival->fallen = sum_known(arrival->fallen, less(rank->extras->earlier_hwm, rss));
     }
 }
 

@@ -6,7 +6,9 @@
 
 #include "launchers/launcher.h"
 
-#include "analysis/trend.h"
+enum {
+    FARTHEST_FORECAST = 30 /* times what has been seen */
+};
 
 static int64_t room_in(const struct allowance *allowance)
 {
@@ -66,23 +68,46 @@ static void add_host(struct advice *advice, const struct job *job, const struct 
         add_cgroup(&advice->headroom, host, parts, host->nodes[i].history);
 }
 
-static void add_forecast(struct forecast *first, const struct job *job,
-                         const struct host_figures *host, const struct host_need *parts)
+static int64_t time_left(double rate, int64_t seen_ms, int64_t used, int64_t limit)
 {
+    if (limit <= 0 || used < 0)
+        return UNKNOWN;
+    if (used >= limit)
+        return 0;
+    if (rate <= 0)
+        return UNKNOWN;
+    double left_ms = 1000 * (double)(limit - used) / rate;
+
+    return left_ms > fmin(FARTHEST_FORECAST * (double)seen_ms, 0x1p62) ? UNKNOWN
+                                                                       : (int64_t)ceil(left_ms);
+}
+
+struct forecast forecast_of_host(const struct figures *figures, const struct host_figures *host)
+{
+    struct host_need need = need_of_host(figures, host);
     struct advice own = {0};
 
-    if (host->growth <= 0 || job->ending == ENDING_FINISHED)
-        return;
-    add_host(&own, job, host, parts);
+    need.total.partial |= gaps_hide_a_launch(figures->gaps, figures->gap_count);
+    add_host(&own, figures->job, host, &need);
     struct allowance room = own.headroom.host
                                 ? own.headroom
-                                : (struct allowance){host->name, UNKNOWN, .used = parts->total};
+                                : (struct allowance){host->name, UNKNOWN, .used = need.total};
 
-    if (!first->room.host || (double)allowance_left(&room) / host->growth <
+    return (struct forecast){
+        room, host->growth,
+        time_left(host->growth, figures->job->duration_ms, room.used.bytes, room.limit)};
+}
+
+static void add_forecast(struct forecast *first, const struct figures *figures,
+                         const struct host_figures *host)
+{
+    if (host->growth <= 0 || figures->job->ending == ENDING_FINISHED)
+        return;
+    struct forecast own = forecast_of_host(figures, host);
+
+    if (!first->room.host || (double)allowance_left(&own.room) / own.rate <
                                  (double)allowance_left(&first->room) / first->rate)
-        *first = (struct forecast){
-            room, host->growth,
-            trend_time_at_rate(host->growth, job->duration_ms, room.used.bytes, room.limit)};
+        *first = own;
 }
 
 static enum advice_basis basis_of(const struct figures *figures, const struct advice *advice,
@@ -166,7 +191,7 @@ struct advice advice_for(const struct figures *figures)
 
         need.total.partial |= hidden;
         add_host(&advice, job, &figures->hosts[i], &need);
-        add_forecast(&advice.forecast, job, &figures->hosts[i], &need);
+        add_forecast(&advice.forecast, figures, &figures->hosts[i]);
         unseen |= figures->hosts[i].ranks.total.partial;
         least = max64(least, sum_known(need.least, need.earlier));
         rss = max64(rss, sum_known(need.rss, need.earlier_rss));

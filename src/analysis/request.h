@@ -38,7 +38,9 @@ enum advice_basis {
 struct forecast {
     struct allowance room; /* its `host` is NULL if none grows, or the job finished */
     double rate;           /* in bytes a second */
-    int64_t left_ms;       /* from when the job was last seen, as trend_time_left */
+    /* From when the job was last seen; 0 if the host is full. UNKNOWN unless the growth has been
+     * seen for a fair part of that time. */
+    int64_t left_ms;
 };
 
 struct advice {
@@ -61,6 +63,15 @@ struct advice {
 };
 
 struct advice advice_for(const struct figures *figures);
+struct forecast forecast_of_host(const struct figures *figures, const struct host_figures *host);
+
+/* "its reservation" */
+static inline const char *allowance_name(const struct allowance *allowance)
+{
+    return allowance->is_cgroup        ? "its cgroup's limit"
+           : allowance->is_reservation ? "its reservation"
+                                       : "the end of its memory";
+}
 
 /* What is left of the limit; the most that can be, if the use is a lower bound. */
 static inline int64_t allowance_left(const struct allowance *allowance)

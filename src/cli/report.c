@@ -194,10 +194,19 @@ static void export_metrics(FILE *out, const struct record *record, const char *p
     buffer_release(&text);
 }
 
+/* What programs read is exact, however long the job. CSV and traces have every point of its total.
+ */
+static int64_t room_for(enum cli_format format)
+{
+    if (format == CLI_CSV || format == CLI_TRACE)
+        return 0;
+    return format == CLI_JSON || format == CLI_PROMETHEUS ? ROOM_FOR_EVERY_POINT : ROOM_FOR_REPORT;
+}
+
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
-    struct record record = {0};
+    struct record record = {.timelines.room = room_for(request.format)};
     struct error error;
 
     if (request.several)

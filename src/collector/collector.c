@@ -511,7 +511,7 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
         last--;
     for (size_t i = 0; i < last->reading_count; i++) {
         for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
-            if (reading_rank(last->readings[i], j).state != PROCESS_EXITED)
+            if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
                 return false;
     }
     return job_status == 0 && exited > 0 && last->gap_count == 0;
@@ -522,9 +522,9 @@ static int64_t own_cpu_us(const struct collector *collector)
     const struct record *record = &collector->output.record;
     int64_t used = clock_us(CLOCK_PROCESS_CPUTIME_ID);
 
-    for (size_t i = record->update_count; collector->transport.hosts_node_zero && i-- > 0;)
-        if (record->updates[i]->node == 0)
-            return max64(used - record->updates[i]->cpu_us, 0);
+    if (collector->transport.hosts_node_zero && record->timelines.node_count > 0 &&
+        record->timelines.nodes[0])
+        return max64(used - record->timelines.nodes[0]->last.cpu_us, 0);
     return used;
 }
 

@@ -17,7 +17,7 @@ static void tell(const struct job_marks *marks, enum order_kind kind, struct rou
 
 static const char *step_of(const struct reading *reading)
 {
-    return reading->rank_count > 0 ? reading_rank(reading, 0).step : NULL;
+    return reading->rank_count > 0 ? reading->ranks[0].step : NULL;
 }
 
 static bool has_step(const struct snapshot *snapshot, const char *step)

@@ -63,7 +63,7 @@ static void see_rank(struct search *search, const char *step, int32_t rank, bool
 static void see_reading(struct search *search, const struct reading *reading, bool current)
 {
     for (size_t i = 0; i < reading->rank_count; i++)
-        see_rank(search, reading_rank(reading, i).step, reading_rank(reading, i).rank, current);
+        see_rank(search, reading->ranks[i].step, reading->ranks[i].rank, current);
 }
 
 static void begin_search(struct search *search)
@@ -256,15 +256,14 @@ void missing_timelines(struct missing *missing)
     const struct record *record = &missing->output->record;
     struct search search = {.missing = missing, .round = UNKNOWN};
     bool too_short = record_output_now(missing->output) < SHORTEST_TELLING_RUN_MS;
-    bool ranks_missed = record->update_count == 0;
+    bool ranks_missed = record->timelines.node_count == 0;
 
     begin_search(&search);
     for (size_t i = 0; i < record->timelines.node_count; i++) {
-        const struct node_timelines *node = &record->timelines.nodes[i];
+        const struct node_history *node = record->timelines.nodes[i];
 
-        for (size_t j = 0; j < node->count; j++)
-            if (node->all[j]->key.kind == TIMELINE_RANK)
-                see_rank(&search, node->all[j]->key.step, node->all[j]->key.rank, true);
+        for (size_t j = 0; node && j < node->rank_count; j++)
+            see_rank(&search, node->ranks[j]->step, node->ranks[j]->rank, true);
     }
     for (size_t i = 0; i < search.step_count; i++)
         ranks_missed |= memchr(search.steps[i].seen, 0, (size_t)search.steps[i].step->size) != NULL;

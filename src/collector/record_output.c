@@ -88,6 +88,8 @@ int record_output_open(struct record_output *output, const struct settings *sett
                             &entry.run.transport,    &entry.run.user,    &entry.run.scheduler_job,
                             &entry.run.array_element};
 
+    output->record.timelines.room =
+        settings->format == LIVE_JSON ? ROOM_FOR_REPORT : ROOM_FOR_SUMMARY;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = record_output_text(output, *texts[i]);
     record_output_add(output, &entry);

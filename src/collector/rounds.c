@@ -84,8 +84,8 @@ static size_t ranks_alive(const struct snapshot *snapshot)
 
     for (size_t i = 0; i < snapshot->reading_count; i++)
         for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            count += reading_rank(snapshot->readings[i], j).state == PROCESS_READ ||
-                     reading_rank(snapshot->readings[i], j).state == PROCESS_UNREADABLE;
+            count += snapshot->readings[i]->ranks[j].state == PROCESS_READ ||
+                     snapshot->readings[i]->ranks[j].state == PROCESS_UNREADABLE;
     return count;
 }
 

@@ -245,7 +245,6 @@ struct reading {
     struct member_use *members; /* with mappings; those of one rank are together */
     size_t member_count;
     struct gpu_use gpu;
-    const struct packed_ranks *packed; /* in the model, it may replace `ranks`: use reading_rank */
 };
 
 /* A place in a program, or a variable. A node gives an address, which the collector names; Python's

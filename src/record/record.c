@@ -11,9 +11,33 @@
 #include "record/schema.h"
 #include "record/stacks_merge.h"
 
-static void *keep(struct record *record, const void *value, size_t size)
+static void *keep(struct arena *arena, const void *value, size_t size)
 {
-    return memcpy(must(arena_alloc(&record->arena, 1, size)), value, size);
+    return memcpy(must(arena_alloc(arena, 1, size)), value, size);
+}
+
+static void copy_arrays(struct arena *arena, const struct schema *schema, char *base)
+{
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        size_t count;
+
+        if (field->type == FIELD_STRUCT)
+            copy_arrays(arena, field->schema, base + field->offset);
+        if (field->type != FIELD_ARRAY)
+            continue;
+        const char *items = field_items(field, base, &count);
+        char *copy = count ? keep(arena, items, count * field->schema->size) : NULL;
+
+        for (size_t j = 0; j < count; j++)
+            copy_arrays(arena, field->schema, copy + j * field->schema->size);
+        field_set_items(field, base, copy, count);
+    }
+}
+
+void entry_copy_arrays(struct entry *entry, struct arena *arena)
+{
+    copy_arrays(arena, entry_schemas[entry->kind], (char *)&entry->run);
 }
 
 const struct node *record_node(const struct record *record, int64_t id)
@@ -135,7 +159,7 @@ static int add_node(struct record *record, const struct node *node, struct error
         return fail(error, "node %d is introduced twice", node->id);
     while (record->node_count <= (size_t)node->id)
         XAPPEND(record->nodes, record->node_count);
-    record->nodes[node->id] = keep(record, node, sizeof *node);
+    record->nodes[node->id] = keep(&record->arena, node, sizeof *node);
     if (record->reservations.count > 0)
         find_reservation(record, record->nodes[node->id]);
     return 0;
@@ -313,17 +337,17 @@ static int add_reading(struct record *record, const struct reading *reading, str
         !all_named(reading->daemon_mappings, reading->daemon_mapping_count))
         return fail(error, "a mapping has no name");
     struct reading *kept = table_get(&snapshot->by_node, &reading->node, sizeof reading->node);
-    if (kept) {
-        struct entry later = {ENTRY_READING, .reading = *reading};
 
-        entry_copy_arrays(&later, &record->arena);
-        reading_unpack(kept, &record->arena);
-        amend(record, kept, &later.reading);
-        return 0;
+    if (kept) {
+        amend(record, kept, reading);
+    } else {
+        kept = keep(&record->arena, reading, sizeof *reading);
+        *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
+        xtable_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept);
     }
-    kept = reading_pack(reading, &record->arena);
-    *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
-    xtable_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept);
+    if (record->snapshots_as_timelines && !record->run.sampling.watch)
+        timelines_add_reading(&record->timelines, record->nodes[kept->node], kept,
+                              snapshot->round.time_ms);
     return 0;
 }
 
@@ -367,7 +391,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
 
     if (entry->kind != ENTRY_RUN && !record->run.format_version)
         return fail(error, "it does not start with a run");
-    if (entry->kind != ENTRY_READING && entry->kind != ENTRY_UPDATE) {
+    if (entry->kind != ENTRY_UPDATE) {
         copy = *entry;
         entry_copy_arrays(&copy, &record->arena);
         entry = &copy;
@@ -389,8 +413,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
         if (check_node(record, entry->update.node, error) < 0 ||
             check_gpus(record, &entry->update.gpu, error) < 0)
             return -1;
-        *XAPPEND(record->updates, record->update_count) =
-            timelines_add(&record->timelines, &entry->update);
+        timelines_add(&record->timelines, record->nodes[entry->update.node], &entry->update);
         return 0;
     case ENTRY_INCIDENT:
         if (entry->incident.node != UNKNOWN && check_node(record, entry->incident.node, error) < 0)
@@ -425,7 +448,6 @@ void record_release(struct record *record)
     free(record->steps);
     table_release(&record->step_names);
     table_release(&record->reservations);
-    free(record->updates);
     timelines_release(&record->timelines);
     free(record->gaps);
     free(record->incidents);
@@ -485,8 +507,7 @@ bool snapshot_is_complete(const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->reading_count; i++) {
         const struct reading *reading = snapshot->readings[i];
 
-        ranks += reading->packed != NULL;
-        for (size_t j = 0; !reading->packed && j < reading->rank_count; j++) {
+        for (size_t j = 0; j < reading->rank_count; j++) {
             enum process_state state = usage_state(&reading->ranks[j]);
 
             if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED ||

@@ -4,7 +4,6 @@
 #define RECORD_RECORD_H
 
 #include "base/arena.h"
-#include "record/packing.h"
 #include "record/timelines.h"
 
 struct snapshot {
@@ -27,10 +26,9 @@ struct record {
     struct table step_names;
     struct snapshot *snapshots; /* by round */
     size_t snapshot_count;
-    struct update **updates; /* each node's are in the order of time */
-    size_t update_count;
-    struct timelines timelines; /* the updates' tracks and series, which are only here */
-    struct gap *gaps;           /* in the timelines */
+    struct timelines timelines;  /* all that is kept of the updates */
+    bool snapshots_as_timelines; /* set it first, to have timelines of a run that is not watched */
+    struct gap *gaps;            /* in the timelines */
     size_t gap_count;
     struct incident *incidents;
     size_t incident_count;
@@ -50,6 +48,9 @@ struct record {
  * have; so every node id in a record leads to a node. */
 int record_add(struct record *record, const struct entry *entry, struct error *error);
 void record_release(struct record *record);
+
+/* Replace the arrays of an entry with copies in `arena`. */
+void entry_copy_arrays(struct entry *entry, struct arena *arena);
 
 /* The node with this id, or NULL. */
 const struct node *record_node(const struct record *record, int64_t id);
@@ -102,12 +103,6 @@ enum process_state usage_state(const struct usage *usage);
 
 /* Its figures, with every one that its state rules out UNKNOWN. */
 struct memory usage_memory(const struct usage *usage);
-
-static inline struct memory reading_rank_memory(const struct reading *reading, size_t index)
-{
-    return reading->packed ? reading_rank(reading, index).memory
-                           : usage_memory(&reading->ranks[index]);
-}
 
 /* Whether it was read, but for some process. */
 bool usage_is_lower_bound(const struct usage *usage);

@@ -2,8 +2,8 @@
 #ifndef VIEW_PHRASE_H
 #define VIEW_PHRASE_H
 
-#include "analysis/amount.h"
 #include "analysis/ending.h"
+#include "analysis/sums.h"
 #include "base/units.h"
 #include "record/record.h"
 

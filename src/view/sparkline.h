@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/curve.h"
+#include "analysis/sums.h"
 
 enum {
     SPARKLINE_CELLS = 60

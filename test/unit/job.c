@@ -35,15 +35,14 @@ static void note_amount(struct buffer *text, struct amount amount)
     buffer_printf(text, " %lld/%d%d", (long long)amount.bytes, amount.partial, amount.estimated);
 }
 
-static void note_history(struct buffer *text, const struct history *history)
+static void note_curve(struct buffer *text, const struct curve *curve, const struct moment *peak)
 {
-    buffer_printf(text, "\n%lld %lld %lld %lld %g:", (long long)history->curve.known_ms,
-                  (long long)history->curve.ended_ms, (long long)history->peak.time_ms,
-                  (long long)history->statistics.pss.mean, history->growth);
-    note_amount(text, amount_at(&history->peak));
-    for (size_t i = 0; i < history->curve.count; i++) {
-        buffer_printf(text, " @%lld", (long long)history->curve.moments[i].time_ms);
-        note_amount(text, amount_at(&history->curve.moments[i]));
+    buffer_printf(text, "\n%lld %lld %lld:", (long long)curve->known_ms, (long long)curve->ended_ms,
+                  (long long)peak->time_ms);
+    note_amount(text, amount_at(peak));
+    for (size_t i = 0; i < curve->count; i++) {
+        buffer_printf(text, " @%lld", (long long)curve->moments[i].time_ms);
+        note_amount(text, amount_at(&curve->moments[i]));
     }
 }
 
@@ -83,21 +82,20 @@ static struct buffer describe(const struct job *job)
     buffer_printf(&text, "%d %zu %zu", job_is_complete(job), job->growing_count,
                   job->incident_count);
     for (enum series_name name = 0; name < SERIES_COUNT; name++) {
-        note_history(&text, &job->series[name]);
+        note_curve(&text, &job->series[name].curve, &job->series[name].peak);
         for (size_t i = 0; i < job->host_count; i++) {
-            struct history host = job->hosts[i].series[name];
+            struct curve curve = job_host_curve(&job->hosts[i], name);
 
-            host.curve = job_host_curve(&job->hosts[i], name);
-            note_history(&text, &host);
-            curve_release(&host.curve);
+            note_curve(&text, &curve, &job->hosts[i].series[name].peak);
+            curve_release(&curve);
         }
     }
     for (size_t i = 0; i < job->rank_count; i++) {
-        struct history rank = *job->ranks[i];
+        struct curve curve = history_curve(job->ranks[i]);
 
-        rank.curve = history_curve(job->ranks[i]);
-        note_history(&text, &rank);
-        curve_release(&rank.curve);
+        note_curve(&text, &curve, &job->ranks[i]->peak);
+        buffer_printf(&text, " %g", job->ranks[i]->growth);
+        curve_release(&curve);
     }
     figures_of_peak(&figures, job);
     note_figures(&text, &figures);
@@ -112,9 +110,12 @@ static void assert_as_if_built_at_once(const struct job *live)
 {
     struct job whole;
 
+    struct buffer actual = describe(live);
+
+    for (size_t i = 0; i < live->node_count; i++)
+        live->nodes[i]->changed = true;
     job_build(&whole, live->record);
     struct buffer expected = describe(&whole);
-    struct buffer actual = describe(live);
 
     assert_string_equal(buffer_text(&actual), buffer_text(&expected));
     buffer_release(&expected);
@@ -260,7 +261,7 @@ static void a_peak_that_came_ahead_of_its_point_is_drawn_once(void **state UNUSE
                            .statistics = {.samples = 5, .pss.high = 90 * MIB, .peak_time_ms = 500}};
         add(&record, (struct entry){ENTRY_UPDATE, .update = {0, 600, false, &tracks[i], 1}});
         job_update(&job);
-        struct curve curve = history_curve(&job.histories.nodes[0]->series[SERIES_RANKS]);
+        struct curve curve = history_curve(&job.nodes[0]->series[SERIES_RANKS]);
 
         assert_int_equal(job.series[SERIES_RANKS].peak.pss, 90 * MIB);
         assert_int_equal(curve.count, 2);
@@ -269,6 +270,112 @@ static void a_peak_that_came_ahead_of_its_point_is_drawn_once(void **state UNUSE
     }
     job_release(&job);
     record_release(&record);
+}
+
+enum {
+    LONG_NODES = 6,
+    LONG_STEP_MS = 60000,
+    LEAK_PER_STEP = 600 * KIB
+};
+
+/* Ranks 0 and 1 leak, the second under a swing. Rank 2 only swings, 3 levels off, 4 takes a step.
+ */
+static int64_t long_run_pss(int32_t rank, int64_t step, int64_t steps)
+{
+    int64_t swing = step % 3 * 200 * MIB;
+    const int64_t above[] = {step * LEAK_PER_STEP, step * LEAK_PER_STEP + swing, swing,
+                             min64(step, steps / 2) * MIB, step > steps * 3 / 4 ? GIB : 0};
+
+    return GIB + above[rank];
+}
+
+static void add_long_step(struct record *record, int32_t node, int64_t step, int64_t steps)
+{
+    struct point points[6] = {[5] = {.time_ms = step * LONG_STEP_MS}};
+    struct track tracks[COUNT_OF(points)];
+
+    for (int32_t i = 0; i < 6; i++) {
+        if (i < 5) {
+            points[i] = (struct point){step * LONG_STEP_MS, long_run_pss(i, step, steps), GIB, GIB,
+                                       POINT_MEASURED};
+            points[5].pss += points[i].pss;
+        }
+        tracks[i] = (struct track){i < 5 ? TRACK_RANK : TRACK_NODE,
+                                   "s",
+                                   node * 5 + i,
+                                   .ended_ms = UNKNOWN,
+                                   .points = &points[i],
+                                   .point_count = 1};
+    }
+    add(record,
+        (struct entry){ENTRY_UPDATE, .update = {node, step * LONG_STEP_MS, false, tracks, 6}});
+}
+
+/* Nodes take turns, as at a collector, or come one after another, as from a file of each. */
+static void make_long_run(struct record *record, int64_t room, int64_t steps, bool by_node)
+{
+    static const char *const hosts[LONG_NODES] = {"n1", "n2", "n3", "n4", "n5", "n6"};
+
+    start(record);
+    record->timelines.room = room;
+    for (int32_t id = 0; id < LONG_NODES; id++)
+        add(record, (struct entry){ENTRY_NODE, .node = {id, hosts[id]}});
+    for (int64_t i = 0; i < LONG_NODES * steps; i++)
+        add_long_step(record, (int32_t)(by_node ? i / steps : i % LONG_NODES),
+                      by_node ? i % steps : i / LONG_NODES, steps);
+}
+
+static void nodes_merge_in_any_order(void **state UNUSED)
+{
+    struct buffer texts[2];
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct record record;
+        struct job job;
+
+        make_long_run(&record, 0, 50, i);
+        job_build(&job, &record);
+        texts[i] = describe(&job);
+        job_release(&job);
+        record_release(&record);
+    }
+    assert_string_equal(buffer_text(&texts[0]), buffer_text(&texts[1]));
+    buffer_release(&texts[0]);
+    buffer_release(&texts[1]);
+}
+
+/* With the least room a rank keeps only its lows, and with more its highs too. */
+static void a_long_run_stays_in_its_room_and_keeps_its_leaks(void **state UNUSED)
+{
+    for (int64_t trial = 0; trial < 16; trial++) {
+        int64_t room = trial % 2 ? 64 * KIB : 4 * KIB, steps = 1000 + trial * trial * 37;
+        struct record record;
+        struct job job;
+
+        make_long_run(&record, room, steps, trial / 2 % 2);
+        job_build(&job, &record);
+        assert_true(record.timelines.thinned);
+        assert_in_range(record.timelines.bytes, 1, max64(room, 8 * KIB));
+        assert_int_equal(job.growing_count, 2 * LONG_NODES);
+        for (size_t i = 0; i < job.growing_count; i++) {
+            assert_in_range(job.growing[i]->rank % 5, 0, 1);
+            assert_in_range(job.growing[i]->growth * LONG_STEP_MS / 1000, LEAK_PER_STEP * 0.9,
+                            LEAK_PER_STEP * 1.1);
+        }
+        int64_t peak = 0;
+
+        for (int64_t step = steps - 3; step < steps; step++) {
+            int64_t total = 0;
+
+            for (int32_t rank = 0; rank < 5; rank++)
+                total += long_run_pss(rank, step, steps);
+            peak = max64(peak, total);
+        }
+        assert_int_equal(job.hosts[0].series[SERIES_RANKS].peak.pss, peak);
+        assert_int_equal(job.series[SERIES_RANKS].peak.pss, LONG_NODES * peak);
+        job_release(&job);
+        record_release(&record);
+    }
 }
 
 static void no_two_steps_have_one_label(void **state UNUSED)
@@ -307,6 +414,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_entry_at_a_time_gives_what_all_at_once_do),
         cmocka_unit_test(a_peak_that_came_ahead_of_its_point_is_drawn_once),
+        cmocka_unit_test(nodes_merge_in_any_order),
+        cmocka_unit_test(a_long_run_stays_in_its_room_and_keeps_its_leaks),
         cmocka_unit_test(no_two_steps_have_one_label),
     };
 

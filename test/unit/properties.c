@@ -165,7 +165,7 @@ static const void *kept(const struct record *record, enum entry_kind kind)
         [ENTRY_ROUND] = snapshot ? &snapshot->round : NULL,
         [ENTRY_READING] = snapshot ? snapshot_reading(snapshot, 0) : NULL,
         [ENTRY_GAP] = record->gaps,
-        [ENTRY_UPDATE] = record->updates ? record->updates[0] : NULL,
+        [ENTRY_UPDATE] = record->timelines.nodes ? &record->timelines.nodes[0]->last : NULL,
         [ENTRY_INCIDENT] = record->incident_count > record->damaged ? record->incidents : NULL,
         [ENTRY_END] = &record->end,
         [ENTRY_INTERRUPTION] = &record->interruption,
@@ -176,39 +176,18 @@ static const void *kept(const struct record *record, enum entry_kind kind)
     return places[kind];
 }
 
-static void assert_same_timeline(const struct timeline *a, const struct timeline *b)
-{
-    assert_true(text_equal(a->key.step, b->key.step) && text_equal(a->problem, b->problem));
-    assert_true(a->key.kind == b->key.kind && a->key.rank == b->key.rank && a->pid == b->pid);
-    assert_true(a->ended_ms == b->ended_ms && a->earlier_hwm == b->earlier_hwm);
-    assert_memory_equal(&a->statistics, &b->statistics, offsetof(struct statistics, peak_quality));
-    assert_int_equal(a->process_count, b->process_count);
-    assert_int_equal(a->length, b->length);
-    assert_memory_equal(a->points, b->points, a->length);
-}
-
-/* That the record has this entry. Readings and updates are kept in other forms. */
+/* That the record has this entry. Of an update, only what it says of its node is looked at. */
 static void assert_kept(const struct record *record, const struct entry *entry)
 {
-    const void *place = kept(record, entry->kind), *expected = &entry->run;
-    struct timelines timelines = {0};
-    struct arena arena = {0};
-    struct reading reading;
+    const void *place = kept(record, entry->kind);
+    const struct update *update = place;
 
     assert_non_null(place);
-    if (entry->kind == ENTRY_READING) {
-        reading = *(const struct reading *)place;
-        reading_unpack(&reading, &arena);
-        place = &reading;
-    } else if (entry->kind == ENTRY_UPDATE) {
-        expected = timelines_add(&timelines, &entry->update);
-        assert_int_equal(record->timelines.nodes->count, timelines.nodes->count);
-        for (size_t i = 0; i < timelines.nodes->count; i++)
-            assert_same_timeline(record->timelines.nodes->all[i], timelines.nodes->all[i]);
-    }
-    assert_same(entry_schemas[entry->kind], expected, place);
-    timelines_release(&timelines);
-    arena_release(&arena);
+    if (entry->kind == ENTRY_UPDATE)
+        assert_true(update->time_ms == entry->update.time_ms &&
+                    update->walks == entry->update.walks);
+    else
+        assert_same(entry_schemas[entry->kind], (const char *)&entry->run, place);
 }
 
 /* The first `length` bytes must give each line that is whole, and nothing of any other. */
@@ -263,49 +242,9 @@ static void a_record_cut_at_any_byte_keeps_its_whole_lines(void **state UNUSED)
     }
 }
 
-/* Ranks that can be packed, but for one field of one of them, which is random. */
-static void packing_keeps_every_field_of_a_rank(void **state UNUSED)
-{
-    const struct schema *schema = entry_schemas[ENTRY_READING];
-    const struct field *ranks_field = schema->fields;
-    unsigned packed = 0;
-
-    while (strcmp(ranks_field->name, "ranks") != 0)
-        ranks_field++;
-    for (unsigned trial = seed = 0; trial < 3000; trial++) {
-        struct usage ranks[2] = {
-            {"s",
-             7,
-             80,
-             2,
-             PROCESS_READ,
-             {KIB, 2 * KIB, 3 * KIB, 4 * KIB, 5 * KIB, 6 * KIB, 2 * TIB - KIB, UNKNOWN, 0},
-             .binding = "0-3"}};
-        struct reading reading = {.ranks = ranks, .rank_count = 2};
-        struct schema part = *ranks_field->schema;
-        struct arena arena = {0};
-        char *base = (char *)&ranks[1];
-
-        ranks[1] = ranks[0];
-        for (part.fields += below(part.field_count); part.fields->type == FIELD_STRUCT;) {
-            base += part.fields->offset;
-            part = *part.fields->schema;
-            part.fields += below(part.field_count);
-        }
-        part.field_count = 1;
-        fill(&part, base, &arena);
-        struct reading *copy = reading_pack(&reading, &arena);
-
-        packed += copy->packed != NULL;
-        reading_unpack(copy, &arena);
-        assert_same(schema, (const char *)&reading, (const char *)copy);
-        arena_release(&arena);
-    }
-    assert_in_range(packed, 1000, 2500);
-}
-
 static void a_timeline_keeps_its_points(void **state UNUSED)
 {
+    static const struct node node;
     struct point points[3000];
     struct timelines timelines = {0};
     int64_t time_ms = 0;
@@ -322,16 +261,16 @@ static void a_timeline_keeps_its_points(void **state UNUSED)
         struct track piece = {TRACK_NODE, .thinned = i % 3 == 0, .points = &points[i],
                               .point_count = 1};
 
-        timelines_add(&timelines, &(struct update){.tracks = &piece, .track_count = 1});
+        timelines_add(&timelines, &node, &(struct update){.tracks = &piece, .track_count = 1});
     }
-    struct point_reader reader = {.timeline = timelines.nodes->all[0]};
+    struct point_reader reader = {.history = &timelines.nodes[0]->series[SERIES_RANKS]};
 
     for (size_t i = 0; i < COUNT_OF(points); i++) {
         points[i].time_ms = time_ms = max64(time_ms, points[i].time_ms);
         assert_true(point_reader_next(&reader));
-        assert_memory_equal(&reader.point, &points[i], offsetof(struct point, quality));
-        assert_int_equal(reader.point.quality, points[i].quality);
-        assert_int_equal(reader.thinned, i % 3 == 0);
+        assert_memory_equal(&reader.moment, &points[i], offsetof(struct point, quality));
+        assert_int_equal(reader.moment.quality, points[i].quality);
+        assert_int_equal(reader.moment.thinned, i % 3 == 0);
     }
     assert_false(point_reader_next(&reader));
     timelines_release(&timelines);
@@ -343,7 +282,6 @@ int main(void)
         cmocka_unit_test(an_entry_survives_the_wire),
         cmocka_unit_test(an_entry_survives_the_file),
         cmocka_unit_test(a_record_cut_at_any_byte_keeps_its_whole_lines),
-        cmocka_unit_test(packing_keeps_every_field_of_a_rank),
         cmocka_unit_test(a_timeline_keeps_its_points),
     };
 

@@ -3,8 +3,8 @@
 #ifndef ANALYSIS_COMPARE_SITE_CHANGES_H
 #define ANALYSIS_COMPARE_SITE_CHANGES_H
 
-#include "analysis/amount.h"
 #include "analysis/compare/match.h"
+#include "analysis/sums.h"
 
 struct site_change {
     const struct stacks *stacks;

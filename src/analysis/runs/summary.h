@@ -3,8 +3,8 @@
 #ifndef ANALYSIS_RUNS_SUMMARY_H
 #define ANALYSIS_RUNS_SUMMARY_H
 
-#include "analysis/amount.h"
 #include "analysis/ending.h"
+#include "analysis/sums.h"
 
 enum {
     RUN_MAX_TEXT = 1024 /* bytes of a command or a name */

@@ -89,13 +89,11 @@ static void read_record(struct trial *trial, const char *path, int32_t first_nod
 
     record_load(&record, path, NULL);
     for (size_t id = (size_t)first_node; id < record.timelines.node_count; id++) {
-        const struct node_timelines *node = &record.timelines.nodes[id];
-        struct trial_host *host = find_host(trial, record.nodes[id]);
+        const struct node_history *node = record.timelines.nodes[id];
+        struct trial_host *host = node ? find_host(trial, node->node) : NULL;
 
-        for (size_t j = 0; host && j < node->count; j++)
-            if (node->all[j]->key.kind == TIMELINE_NODE &&
-                node->all[j]->statistics.rss.high >= host->probes * PROBE_BYTES)
-                host->facts |= FACT_MEASURED;
+        if (host && node->series[SERIES_RANKS].statistics.rss.high >= host->probes * PROBE_BYTES)
+            host->facts |= FACT_MEASURED;
     }
     for (size_t id = (size_t)first_node; id < record.node_count; id++) {
         struct trial_host *host = find_host(trial, record.nodes[id]);

@@ -29,7 +29,8 @@ enum {
 struct session {
     struct record record;
     struct follower follower;
-    struct live live;
+    struct top_view view;
+    int64_t update_ms; /* what the last update took; a large job is redrawn less often */
     bool utf8;
     int complaints; /* a file, or -1 */
     pid_t child;    /* or 0 */
@@ -71,10 +72,14 @@ static enum waking await(const struct follower *follower, int keys, int64_t wait
 
 static int take_in(struct session *session)
 {
-    if (follower_read(&session->follower, now_ms() + INTAKE_MS, &session->error) < 0)
+    if (follower_read(&session->follower, now_ms() + max64(INTAKE_MS, session->update_ms),
+                      &session->error) < 0)
         return -1;
+    int64_t start_ms = now_ms();
+
     if (session->record.run.format_version)
-        live_update(&session->live, time(NULL));
+        top_update(&session->view, time(NULL));
+    session->update_ms = now_ms() - start_ms;
     return 0;
 }
 
@@ -82,23 +87,25 @@ static int take_in(struct session *session)
 static int print_once(struct session *session)
 {
     const struct follower *follower = &session->follower;
-    const struct live *live = &session->live;
+    const struct top_view *view = &session->view;
     int64_t settled_ms = NEVER;
 
     for (size_t ranks = 0; !ending_signal; await(follower, -1, REDRAW_MS)) {
         if (take_in(session) < 0)
             return -1;
-        if (live->rank_count > ranks)
+        if (view->job.rank_count > ranks)
             settled_ms = now_ms() + SETTLE_MS;
-        ranks = live->rank_count;
-        bool awaits = live->awaited_ranks && !live->missing_hosts && !live->missing_ranks;
-        bool may_grow = !(live->use.rate <= 0) && !live->soonest && live->time_ms < FORECAST_MS;
+        ranks = view->job.rank_count;
+        bool awaits = view->present.awaited_ranks && !view->present.missing_hosts &&
+                      !view->present.missing_ranks;
+        bool may_grow =
+            !(view->present.slope <= 0) && !view->soonest && view->present.time_ms < FORECAST_MS;
         bool settled = (now_ms() >= settled_ms && !awaits && !may_grow) ||
-                       live->time_ms > session->record.run.sampling.timeout_ms;
+                       view->present.time_ms > session->record.run.sampling.timeout_ms;
 
         if (!follower->behind &&
             (follower->is_file || follower->closed || (session->child && settled))) {
-            top_print(stdout, live, session->utf8);
+            top_print(stdout, view, session->utf8);
             break;
         }
     }
@@ -127,13 +134,14 @@ static int show(struct session *session, int keys)
     struct top_state state = {0};
     char text[COMPLAINTS_SHOWN];
 
-    top_press(&state, record_has_end(&session->record) && !session->live.sparse ? 'p' : 'm');
+    top_press(&state,
+              record_has_end(&session->record) && !session->view.present.sparse ? 'p' : 'm');
     while (!ending_signal) {
         const char *status = session->follower.behind && session->follower.is_file
                                  ? "Still reading the record: these figures are from earlier."
                                  : last_complaint(session->complaints, text);
 
-        terminal_draw(&session->live, &state, session->utf8, status);
+        terminal_draw(&session->view, &state, session->utf8, status);
         int key = terminal_key();
 
         if (key >= 0) {
@@ -141,7 +149,7 @@ static int show(struct session *session, int keys)
                 break;
             continue;
         }
-        int64_t redraw_ms = now_ms() + REDRAW_MS;
+        int64_t redraw_ms = now_ms() + max64(REDRAW_MS, 4 * session->update_ms);
         enum waking waking;
 
         /* A pipe holds little, and its writer would stand still until the next redraw. */
@@ -201,7 +209,10 @@ static int number_in(const char *text)
 
 int main(int argc, char **argv)
 {
-    static struct session session = {.live.record = &session.record, .complaints = -1};
+    static struct session session = {
+        .record = {.timelines.room = ROOM_FOR_SUMMARY, .snapshots_as_timelines = true},
+        .view.job.record = &session.record,
+        .complaints = -1};
 
     setlocale(LC_CTYPE, "");
     session.utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;

@@ -70,10 +70,11 @@ static void put(void *context, int line, enum top_style style, const char *text)
     mvaddstr(line, 0, text);
 }
 
-void terminal_draw(const struct live *live, struct top_state *state, bool utf8, const char *status)
+void terminal_draw(const struct top_view *view, struct top_state *state, bool utf8,
+                   const char *status)
 {
     erase();
-    top_draw(&(struct top_screen){COLS, LINES, utf8, status, put, NULL}, live, state);
+    top_draw(&(struct top_screen){COLS, LINES, utf8, status, put, NULL}, view, state);
     refresh();
 }
 

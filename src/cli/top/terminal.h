@@ -9,7 +9,8 @@
 int terminal_open(void);
 void terminal_close(void);
 
-void terminal_draw(const struct live *live, struct top_state *state, bool utf8, const char *status);
+void terminal_draw(const struct top_view *view, struct top_state *state, bool utf8,
+                   const char *status);
 
 /* The next key, as top_press takes it; -1 if none is waiting. A resize is a key without meaning. */
 int terminal_key(void);

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "analysis/curve.h"
+#include "analysis/sums.h"
 #include "view/html/chart_style.h"
 
 struct chart;

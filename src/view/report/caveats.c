@@ -102,9 +102,8 @@ void add_far_memory(struct report *report, const struct figures *figures)
     for (size_t i = 0; i < figures->node_count; i++) {
         const struct node_figures *node = &figures->nodes[i];
 
-        /* Packed ranks have no NUMA rows. */
-        for (size_t j = 0; !node->reading->packed && j < node->rank_count; j++) {
-            struct usage rank = reading_rank(node->reading, j);
+        for (size_t j = 0; j < node->rank_count; j++) {
+            struct usage rank = node->reading->ranks[j];
 
             if (placement_far_node(node->node, &rank) != UNKNOWN)
                 remarks_add_rank(
@@ -131,6 +130,12 @@ void add_run_caveats(struct report *report)
                              node ? node->host : NULL);
     }
     remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
+    if (record->timelines.thinned)
+        document_paragraph(
+            report->document,
+            "The timelines were thinned to save memory, so the job's peak and mean and "
+            "the rates of growth are estimates. With a record, 'memprofile report "
+            "--format json' uses every point.");
     if (record->running) {
         document_paragraph(report->document, "The job is running: these are its figures so far.");
     } else if (end->outcome == OUTCOME_UNKNOWN) {

@@ -122,8 +122,8 @@ static void put_timelines(struct sheet *sheet, const struct job *job)
         put_total(sheet, "node", job->hosts[i].name, &curve);
         curve_release(&curve);
     }
-    for (size_t i = 0; i < job->histories.node_count; i++)
-        put_history(sheet, job, "daemon", &job->histories.nodes[i]->series[SERIES_DAEMONS]);
+    for (size_t i = 0; i < job->node_count; i++)
+        put_history(sheet, job, "daemon", &job->nodes[i]->series[SERIES_DAEMONS]);
     for (size_t i = 0; i < job->rank_count; i++)
         put_history(sheet, job, "rank", job->ranks[i]);
 }
@@ -151,7 +151,7 @@ static void put_gpu_sum(struct sheet *sheet, const char *kind, const char *host,
 
 static void put_gpu_timelines(struct sheet *sheet, const struct job *job)
 {
-    put_gpu_sum(sheet, "job_gpu", NULL, job->histories.nodes, job->histories.node_count);
+    put_gpu_sum(sheet, "job_gpu", NULL, job->nodes, job->node_count);
     for (size_t i = 0; i < job->host_count; i++) {
         const struct job_host *host = &job->hosts[i];
 
@@ -160,7 +160,7 @@ static void put_gpu_timelines(struct sheet *sheet, const struct job *job)
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
-        if (rank->gpu)
+        if (rank->extras->gpu)
             put_gpu_curve(sheet,
                           (struct subject){.kind = "rank_gpu",
                                            .host = rank->node->host,
@@ -168,7 +168,7 @@ static void put_gpu_timelines(struct sheet *sheet, const struct job *job)
                                            .step_label = job_step_label(job, rank->step),
                                            .rank = rank->rank,
                                            .pid = rank->pid},
-                          &rank->gpu->curve);
+                          &rank->extras->gpu->curve);
     }
 }
 

@@ -35,9 +35,8 @@ static void add_growing(struct report *report, const struct figures *peak)
 
         document_fact(report->document, i ? "" : "Growing", "%s, by %s %s", name.text,
                       format_rate(rank->growth).text,
-                      rank->curve.ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN
-                          ? "so far"
-                          : "until its end")
+                      rank->ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN ? "so far"
+                                                                                 : "until its end")
             ->tone = TONE_WARNING;
         if (i == 0)
             headline(report, peak, format_rate(rank->growth).text, name.text);
@@ -77,7 +76,7 @@ static void add_no_peak(struct report *report)
 static void add_peak(struct report *report, const struct figures *peak)
 {
     const struct job *job = report->job;
-    const struct history *all = &job->series[SERIES_RANKS];
+    const struct sum *all = &job->series[SERIES_RANKS];
     struct phrase size = report_amount(report, amount_at(&all->peak));
     struct label time = format_duration(all->peak.time_ms);
 
@@ -185,10 +184,8 @@ static void add_forecast(struct report *report, const struct forecast *forecast)
                          !forecast->left_ms                      ? "has reached"
                          : report->job->ending == ENDING_UNKNOWN ? "reaches"
                                                                  : "would have reached",
-                         room->is_cgroup        ? "its cgroup's limit"
-                         : room->is_reservation ? "its reservation"
-                                                : "the end of its memory",
-                         format_size(room->limit).text, forecast->left_ms ? " in " : "",
+                         allowance_name(room), format_size(room->limit).text,
+                         forecast->left_ms ? " in " : "",
                          forecast->left_ms ? rough_time(forecast->left_ms, true).text : "");
     document_fact(report->document, "Forecast", "%s grows by %s%s", room->host,
                   format_rate(forecast->rate).text, when.text)
@@ -317,10 +314,12 @@ static void add_largest_ranks(struct report *report, const struct figures *figur
             format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host);
 
         if (rank->history)
-            document_fact(report->document, label, "%s at %s, %s (RSS %s%s)", size.text,
-                          format_duration(rank->history->peak.time_ms).text, name.text,
-                          format_size(rank->history->peak.rss).text,
-                          format_outside_pss(rank->history->swap, rank->history->hugetlb).text);
+            document_fact(
+                report->document, label, "%s at %s, %s (RSS %s%s)", size.text,
+                format_duration(rank->history->peak.time_ms).text, name.text,
+                format_size(rank->history->peak.rss).text,
+                format_outside_pss(rank->history->extras->swap, rank->history->extras->hugetlb)
+                    .text);
         else
             document_fact(report->document, label, "%s, %s%s", size.text, name.text,
                           totals->total.partial ? ", among those measured" : "");

@@ -5,7 +5,7 @@
 void gpu_json_put_rank(struct json_writer *json, const struct figures *figures,
                        const struct rank_amount *rank)
 {
-    const struct gpu_history *history = rank->history ? rank->history->gpu : NULL;
+    const struct gpu_history *history = rank->history ? rank->history->extras->gpu : NULL;
 
     json_put_known(json, "gpu_bytes", gpu_of_rank(figures, rank).bytes);
     if (!history)

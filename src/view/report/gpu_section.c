@@ -27,7 +27,7 @@ static void add_growing(struct report *report, const struct figures *peak)
     for (size_t i = 0; i < shown; i++) {
         const struct history *rank = job->gpu_growing[i];
         struct phrase name = name_rank(peak, rank->step, rank->rank, rank->node);
-        struct phrase rate = format_rate(rank->gpu->growth);
+        struct phrase rate = format_rate(rank->extras->gpu->growth);
         struct block *fact = document_fact(report->document, i ? "" : "GPU growing",
                                            "%s, by %s until its end", name.text, rate.text);
 
@@ -37,7 +37,7 @@ static void add_growing(struct report *report, const struct figures *peak)
     }
     if (shown < count)
         document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
-                      format_rate(job->gpu_growing[count - 1]->gpu->growth).text);
+                      format_rate(job->gpu_growing[count - 1]->extras->gpu->growth).text);
 }
 
 static void add_total(struct report *report, const struct figures *figures,

@@ -72,7 +72,7 @@ static void add_snapshot_row(struct grid *grid, const struct figures *figures,
 
 static void add_peak_row(struct report *report, struct grid *grid, const struct host_figures *host)
 {
-    const struct history *ranks = &host->series[SERIES_RANKS];
+    const struct sum *ranks = &host->series[SERIES_RANKS];
 
     grid_count(grid, (int64_t)host->ranks.peers);
     grid_keyed(grid, host->ranks.total.bytes, report_amount(report, host->ranks.total).text);

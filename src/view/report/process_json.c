@@ -37,18 +37,18 @@ static void put_process(struct json_writer *json, const char *key,
 
 void process_json_put_processes(struct json_writer *json, const struct history *rank)
 {
-    if (rank->processes.count == 0)
+    if (rank->extras->processes.count == 0)
         return;
-    json_put_seconds(json, "processes_time_s", rank->processes.time_ms);
+    json_put_seconds(json, "processes_time_s", rank->extras->processes.time_ms);
     json_open_array(json, "processes");
-    for (size_t i = 0; i < rank->processes.count; i++)
-        put_process(json, NULL, &rank->processes.items[i]);
+    for (size_t i = 0; i < rank->extras->processes.count; i++)
+        put_process(json, NULL, &rank->extras->processes.items[i]);
     json_close_array(json);
 }
 
 void process_json_put_grower(struct json_writer *json, const struct history *rank)
 {
-    const struct process_use *grower = processes_grower(&rank->processes, rank->growth);
+    const struct process_use *grower = history_grower(rank);
 
     if (grower)
         put_process(json, "process", grower);

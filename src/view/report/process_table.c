@@ -77,8 +77,8 @@ static void add_size(struct layout *layout, int64_t bytes, bool estimated)
 
 static void add_watched(struct layout *layout, const struct rank_amount *rank)
 {
-    const struct processes *processes = &rank->history->processes;
-    const struct process_use *grower = processes_grower(processes, rank->history->growth);
+    const struct processes *processes = &rank->history->extras->processes;
+    const struct process_use *grower = history_grower(rank->history);
 
     for (size_t i = 0; i < processes->count; i++) {
         const struct process_use *process = &processes->items[i];
@@ -150,7 +150,7 @@ void add_process_table(struct report *report, const struct figures *figures)
 
 void add_growing_process(struct report *report, const struct history *rank)
 {
-    const struct process_use *grower = processes_grower(&rank->processes, rank->growth);
+    const struct process_use *grower = history_grower(rank);
 
     if (grower)
         document_fact(report->document, "", "in its process %d, %s, by %s", (int)grower->pid,

@@ -7,7 +7,6 @@
 #include <time.h>
 
 #include "analysis/gpu_figures.h"
-#include "analysis/live.h"
 #include "analysis/request.h"
 #include "base/text.h"
 #include "view/phrase.h"
@@ -203,10 +202,32 @@ static void put_figures(struct metrics *metrics, const struct figures *figures,
     gpu_figures_release(&gpu);
 }
 
+/* From a copy of the record, as the other figures must not take snapshots for timelines. */
+static struct job_present at_snapshots(const struct record *record)
+{
+    struct record copy = *record;
+    struct job job;
+
+    copy.timelines = (struct timelines){0};
+    for (size_t i = 0; i < record->snapshot_count; i++) {
+        const struct snapshot *snapshot = &record->snapshots[i];
+
+        for (size_t j = 0; j < snapshot->reading_count; j++)
+            timelines_add_reading(&copy.timelines, record->nodes[snapshot->readings[j]->node],
+                                  snapshot->readings[j], snapshot->round.time_ms);
+    }
+    job_build(&job, &copy);
+    struct job_present present = job_present(&job, 0);
+
+    job_release(&job);
+    timelines_release(&copy.timelines);
+    return present;
+}
+
 void report_prometheus(struct buffer *text, const struct record *record, const char *path)
 {
     struct metrics metrics = {.text = text};
-    struct live live = {.record = record, .use.now = AMOUNT_UNKNOWN, .gpu_now = AMOUNT_UNKNOWN};
+    struct job_present present = {.now = AMOUNT_UNKNOWN, .gpu_now = AMOUNT_UNKNOWN};
     struct figures figures;
     struct job job;
 
@@ -219,13 +240,12 @@ void report_prometheus(struct buffer *text, const struct record *record, const c
     else
         figures_of_peak(&figures, &job);
     if (record->running)
-        live_update(&live, time(NULL));
+        present = record->run.sampling.watch ? job_present(&job, time(NULL)) : at_snapshots(record);
     add_run_labels(&metrics.labels, record, path);
     put_run(&metrics, &job);
-    put_figures(&metrics, &figures, live.use.now, live.gpu_now);
+    put_figures(&metrics, &figures, present.now, present.gpu_now);
     text->failed |= metrics.labels.failed;
     buffer_release(&metrics.labels);
-    live_release(&live);
     figures_release(&figures);
     job_release(&job);
 }

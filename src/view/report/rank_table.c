@@ -110,8 +110,8 @@ static void add_history_cells(const struct layout *layout, const struct rank_amo
     grid_size(grid, max64(statistics->vsize.high, statistics->vsize_peak));
     grid_count(grid, statistics->samples);
     if (peak_has_outside_pss(layout->figures)) {
-        grid_size(grid, history->swap);
-        grid_size(grid, history->hugetlb);
+        grid_size(grid, history->extras->swap);
+        grid_size(grid, history->extras->hugetlb);
     }
     if (layout->with_gpu)
         grid_bound(grid, gpu.bytes, gpu.partial);

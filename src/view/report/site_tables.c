@@ -95,9 +95,9 @@ static void add_site_title(struct report *report, const struct site_list *list)
 
 static void add_owners(struct report *report, const struct site_list *list)
 {
-    const struct history *series = report->job->series;
-    const struct curve *parts[] = {&series[SERIES_RANKS].curve, &series[SERIES_SWAP].curve,
-                                   &series[SERIES_HUGETLB].curve};
+    const struct sum *series = report->job->series;
+    struct curve parts[] = {series[SERIES_RANKS].curve, series[SERIES_SWAP].curve,
+                            series[SERIES_HUGETLB].curve};
     struct curve all = curve_sum(parts, COUNT_OF(parts));
     int64_t peak = curve_peak(&all).pss;
 

@@ -76,7 +76,7 @@ struct chart *job_chart(const struct job *job)
                                                          "charged to its cgroups, without cache",
                                                      [SERIES_SWAP] = "swap",
                                                      [SERIES_HUGETLB] = "hugetlb"};
-    const struct history *all = &job->series[SERIES_RANKS];
+    const struct sum *all = &job->series[SERIES_RANKS];
     struct amount peak = amount_at(&all->peak);
     struct chart *chart = create_chart(job->record->snapshot_count < MAX_RULES
                                            ? "The job: all ranks together"
@@ -114,7 +114,7 @@ struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak)
     chart_labelled_point(chart, plottable(peak->time_ms), plottable(peak->total.bytes),
                          phrase_of("peak %s", amount_phrase(peak->total).text).text, true);
     if (peak->users > 1) {
-        const struct curve *curve = &largest->history->gpu->curve;
+        const struct curve *curve = &largest->history->extras->gpu->curve;
 
         chart_series(
             chart, SERIES_STEP, COLOUR_PURPLE,

@@ -167,11 +167,8 @@ static struct phrase rank_counter(const struct job *job, int32_t rank, const cha
 static void put_timelines(struct trace *trace)
 {
     const struct job *job = trace->job;
-    const struct histories *histories = &job->histories;
-
     put_curve(trace, JOB_ID, "job PSS", &job->series[SERIES_RANKS].curve);
-    put_and_release(trace, JOB_ID, "job GPU",
-                    history_gpu_sum(histories->nodes, histories->node_count).curve);
+    put_and_release(trace, JOB_ID, "job GPU", history_gpu_sum(job->nodes, job->node_count).curve);
     for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++) {
         int64_t id = host_id(trace, host->name);
 
@@ -189,9 +186,9 @@ static void put_timelines(struct trace *trace)
 
         put_and_release(trace, id, rank_counter(job, rank->rank, rank->step, "PSS").text,
                         history_curve(rank));
-        if (rank->gpu)
+        if (rank->extras->gpu)
             put_curve(trace, id, rank_counter(job, rank->rank, rank->step, "GPU").text,
-                      &rank->gpu->curve);
+                      &rank->extras->gpu->curve);
     }
 }
 
@@ -352,12 +349,12 @@ static void put_incidents(struct trace *trace)
 
         put_gaps(trace, snapshot->gaps, snapshot->gap_count, snapshot->round.time_ms);
     }
-    for (size_t i = 0; cut_off && i < job->histories.node_count; i++) {
-        const struct node_history *node = job->histories.nodes[i];
+    for (size_t i = 0; cut_off && i < job->node_count; i++) {
+        const struct node_history *node = job->nodes[i];
 
         if (!node_is_open(node))
             continue;
-        open_args(&trace->json, "i", "cut off", INCIDENTS_ID, microseconds(node->last->time_ms));
+        open_args(&trace->json, "i", "cut off", INCIDENTS_ID, microseconds(node->last.time_ms));
         json_put_text(&trace->json, "host", node->node->host);
         close_args(&trace->json);
     }

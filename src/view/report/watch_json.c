@@ -47,9 +47,9 @@ static void put_history(struct json_writer *json, const struct history *history)
 {
     put_moment(json, "pss_bytes", &history->peak);
     json_put_known(json, "rss_bytes", history->peak.rss);
-    if (history->earlier_hwm != UNKNOWN)
-        json_put_int(json, "earlier_hwm_bytes", history->earlier_hwm);
-    json_put_text(json, "problem", history->problem);
+    if (history->extras->earlier_hwm != UNKNOWN)
+        json_put_int(json, "earlier_hwm_bytes", history->extras->earlier_hwm);
+    json_put_text(json, "problem", history->extras->problem);
     put_statistics(json, &history->statistics);
 }
 
@@ -74,8 +74,8 @@ static void put_node(struct json_writer *json, const struct node_figures *figure
     json_open_object(json, NULL);
     json_put_text(json, "host", node->node->host);
     json_put_int(json, "rank_count", (int64_t)node->rank_count);
-    json_put_bool(json, "final", node->last->final);
-    json_put_seconds(json, "known_until_s", node->last->time_ms);
+    json_put_bool(json, "final", node->last.final);
+    json_put_seconds(json, "known_until_s", node->last.time_ms);
     put_history(json, &node->series[SERIES_RANKS]);
     json_put_known(json, "unseen_rss_bytes", node->unseen_rss);
     json_put_known(json, "cgroup_limit_bytes", node->cgroup.limit);
@@ -130,9 +130,9 @@ static void put_peak(struct json_writer *json, const struct figures *peak)
         json_open_object(json, NULL);
         put_rank_name(json, job, job->ranks[i]);
         json_put_known(json, "pid", job->ranks[i]->pid);
-        json_put_seconds(json, "ended_s", job->ranks[i]->curve.ended_ms);
+        json_put_seconds(json, "ended_s", job->ranks[i]->ended_ms);
         put_history(json, job->ranks[i]);
-        put_outside_pss(json, job->ranks[i]->swap, job->ranks[i]->hugetlb);
+        put_outside_pss(json, job->ranks[i]->extras->swap, job->ranks[i]->extras->hugetlb);
         gpu_json_put_rank(json, peak, &(struct rank_amount){.history = job->ranks[i]});
         process_json_put_processes(json, job->ranks[i]);
         json_close_object(json);

@@ -13,64 +13,47 @@ enum {
 
 static const struct phrase nothing;
 
-bool top_shows(const struct live *live, const struct top_column *column, int width)
+bool top_shows(const struct top_view *view, const struct top_column *column, int width)
 {
-    if (!live->record->has_gpu)
+    if (!view->job.record->has_gpu)
         return !column->is_gpu && column->needs <= width;
     return column->needs + (column->needs && !column->is_gpu ? GPU_ROOM : 0) <= width;
 }
 
-struct live_use top_use(const struct top_row *row)
-{
-    const struct process_use *process = row->process;
-    struct live_use use = row->rank ? row->rank->use : row->host->use;
-
-    if (!process)
-        return use;
-    bool is_there = !process->ended && (use.state == LIVE_PRESENT || use.state == LIVE_STALE);
-
-    return (struct live_use){
-        .state = process->ended ? LIVE_ENDED : use.state,
-        .now = {is_there ? process->pss : UNKNOWN, false, process->estimated || use.now.estimated},
-        .peak = {process->peak, false, process->peak_estimated},
-        .rate = is_there && process->growth > 0 ? (double)process->growth : NAN};
-}
-
-struct phrase top_timeline(const struct live *live, const struct curve *curve, int width, bool utf8)
+struct phrase top_timeline(const struct top_view *view, const struct curve *curve, int width,
+                           bool utf8)
 {
     size_t count = (size_t)clamp64(width, 1, SPARKLINE_CELLS);
     struct phrase text = {""};
     char *end = text.text;
 
-    if (!curve)
-        return text;
     /* What a host last said holds until it is stale. */
     struct curve held = *curve;
-    held.known_ms = max64(held.known_ms, live->time_ms - live->time_ms / 4);
-    struct sparkline line = sparkline_in(&held, live->time_ms, count);
+    held.known_ms = max64(held.known_ms, view->present.time_ms - view->present.time_ms / 4);
+    struct sparkline line = sparkline_in(&held, view->present.time_ms, count);
 
     for (size_t i = 0; i < count; i++)
         end = stpcpy(end, sparkline_glyph(line.levels[i], utf8));
     return text;
 }
 
-struct phrase top_rank_name(const struct live *live, const struct history *rank)
+struct phrase top_rank_name(const struct top_view *view, const struct history *rank)
 {
-    const char *step = live->record->step_count > 1 ? step_label(&live->steps, rank->step) : NULL;
+    const char *step =
+        view->job.record->step_count > 1 ? step_label(&view->job.steps, rank->step) : NULL;
 
     return phrase_of("%" PRId32 "%s%.200s", rank->rank, step ? " of " : "", step ? step : "");
 }
 
-struct phrase top_forecast(const struct live_host *host)
+struct phrase top_forecast(const struct top_host *host)
 {
-    static const char *const bounds[] = {[BOUND_RESERVATION] = "its reservation",
-                                         [BOUND_CGROUP] = "its cgroup's limit",
-                                         [BOUND_MEMORY] = "the end of its memory"};
+    const struct allowance *room = &host->forecast.room;
 
-    if (host->left_ms == 0)
-        return phrase_of("has reached %s (%s)", bounds[host->bound], format_size(host->limit).text);
-    return phrase_of("reaches %s in %s (%s)", bounds[host->bound],
-                     rough_time(host->left_ms, true).text, format_size(host->limit).text);
+    if (host->forecast.left_ms == 0)
+        return phrase_of("has reached %s (%s)", allowance_name(room),
+                         format_size(room->limit).text);
+    return phrase_of("reaches %s in %s (%s)", allowance_name(room),
+                     rough_time(host->forecast.left_ms, true).text, format_size(room->limit).text);
 }
 
 static struct phrase outside_note(const char *start, int64_t swap, int64_t hugetlb)
@@ -80,43 +63,45 @@ static struct phrase outside_note(const char *start, int64_t swap, int64_t huget
     return *sizes.text ? phrase_of("%s%s", start, sizes.text + strlen(", ")) : nothing;
 }
 
-struct phrase top_note(const struct live *live, const struct top_row *row, bool in_full)
+struct phrase top_note(const struct top_view *view, const struct top_row *row, bool in_full)
 {
-    const struct live_host *host = row->host;
-    struct live_use use = top_use(row);
+    const struct top_host *host = row->host;
+    struct top_use use = top_use(view, row);
 
     switch (use.state) {
-    case LIVE_MISSING:
+    case PRESENCE_MISSING:
         return in_full && host->use.problem ? phrase_of("missing: %s", host->use.problem)
                                             : phrase_of("missing");
-    case LIVE_STALE:
+    case PRESENCE_STALE:
         return phrase_of(in_full ? "stale: last heard %s ago" : "stale %s",
-                         format_duration(live->time_ms - host->heard_ms).text);
-    case LIVE_WAITING:
-        return phrase_of(host->node_count && !host->rank_count ? "no ranks" : "no sample yet");
-    case LIVE_ENDED:
+                         format_duration(view->present.time_ms - host->seen->heard_ms).text);
+    case PRESENCE_WAITING:
+        return phrase_of(host->seen->node_count && host->seen->heard_ms == UNKNOWN
+                             ? "no ranks"
+                             : "no sample yet");
+    case PRESENCE_ENDED:
         return phrase_of("ended");
-    case LIVE_PRESENT:
+    case PRESENCE_CURRENT:
         break;
     }
     if (use.problem)
         return phrase_of("%s%s%s", use.now.bytes < 0 ? "unreadable" : "partly read",
                          in_full ? ": " : "", in_full ? use.problem : "");
-    if (row->rank && !row->process && row->rank->history->gpu &&
-        row->rank->history->gpu->growth > 0)
-        return phrase_of(row->rank->history->growth > 0 ? "both growing" : "GPU growing");
+    if (row->rank && !row->process && row->rank->extras->gpu && row->rank->extras->gpu->growth > 0)
+        return phrase_of(row->rank->growth > 0 ? "both growing" : "GPU growing");
     if (row->process)
         return nothing;
     if (row->rank)
-        return row->rank->history->growth > 0
+        return row->rank->growth > 0
                    ? phrase_of("growing")
-                   : outside_note("peak ", row->rank->history->swap, row->rank->history->hugetlb);
-    if (host->left_ms == UNKNOWN)
-        return outside_note("", host->swap, host->hugetlb);
+                   : outside_note("peak ", row->rank->extras->swap, row->rank->extras->hugetlb);
+    if (host->forecast.left_ms == UNKNOWN)
+        return outside_note("", host->seen->swap, host->seen->hugetlb);
     if (in_full)
         return top_forecast(host);
-    return host->left_ms ? phrase_of("full in %s", rough_time(host->left_ms, false).text)
-                         : phrase_of("full");
+    return host->forecast.left_ms
+               ? phrase_of("full in %s", rough_time(host->forecast.left_ms, false).text)
+               : phrase_of("full");
 }
 
 static struct phrase name_text(const struct top_cell *cell)
@@ -128,7 +113,7 @@ static struct phrase name_text(const struct top_cell *cell)
                                   : phrase_of("the rest");
     if (process)
         return phrase_of("%s", process->command ? process->command : "-");
-    return cell->row->rank ? top_rank_name(cell->live, cell->row->rank->history)
+    return cell->row->rank ? top_rank_name(cell->view, cell->row->rank)
                            : phrase_of("%s", cell->row->host->name);
 }
 
@@ -143,8 +128,8 @@ static struct phrase number_text(const struct top_cell *cell)
 
     if (process)
         return process->pid > 0 ? phrase_of("%" PRId32, process->pid) : phrase_of("-");
-    return cell->row->host->node_count ? phrase_of("%zu", live_peers(cell->live, cell->row->host))
-                                       : phrase_of("-");
+    return cell->row->host->seen->node_count ? phrase_of("%zu", cell->row->host->peers)
+                                             : phrase_of("-");
 }
 
 static struct phrase amount_text(struct amount amount)
@@ -157,27 +142,27 @@ static struct phrase amount_text(struct amount amount)
 
 static struct phrase now_text(const struct top_cell *cell)
 {
-    return amount_text(top_use(cell->row).now);
+    return amount_text(top_use(cell->view, cell->row).now);
 }
 
 static struct phrase peak_text(const struct top_cell *cell)
 {
-    return amount_text(top_use(cell->row).peak);
+    return amount_text(top_peak(cell->row));
 }
 
 static struct phrase gpu_text(const struct top_cell *cell)
 {
-    return amount_text(live_gpu(cell->row->host, cell->row->rank).now);
+    return amount_text(top_gpu(cell->row, false));
 }
 
 static struct phrase gpu_peak_text(const struct top_cell *cell)
 {
-    return amount_text(live_gpu(cell->row->host, cell->row->rank).peak);
+    return amount_text(top_gpu(cell->row, true));
 }
 
 static struct phrase rate_text(const struct top_cell *cell)
 {
-    double rate = top_use(cell->row).rate;
+    double rate = top_use(cell->view, cell->row).rate;
 
     if (isnan(rate))
         return phrase_of("-");
@@ -189,12 +174,18 @@ static struct phrase rate_text(const struct top_cell *cell)
 
 static struct phrase timeline_text(const struct top_cell *cell)
 {
-    return top_timeline(cell->live, top_use(cell->row).curve, cell->width, cell->utf8);
+    const struct top_row *row = cell->row;
+    struct curve curve =
+        row->rank ? history_curve(row->rank) : job_host_curve(row->host->seen, SERIES_RANKS);
+    struct phrase text = top_timeline(cell->view, &curve, cell->width, cell->utf8);
+
+    curve_release(&curve);
+    return text;
 }
 
 static struct phrase note_text(const struct top_cell *cell)
 {
-    return top_note(cell->live, cell->row, cell->width >= FULL_NOTE);
+    return top_note(cell->view, cell->row, cell->width >= FULL_NOTE);
 }
 
 static double value_of(struct amount amount)
@@ -203,27 +194,31 @@ static double value_of(struct amount amount)
 }
 
 /* A missing host comes first, where it is seen. */
-static double now_value(const struct top_row *row)
+static double now_value(const struct top_cell *cell)
 {
-    return !row->rank && row->host->gap ? INFINITY : value_of(top_use(row).now);
+    const struct top_row *row = cell->row;
+
+    return !row->rank && row->host->use.state == PRESENCE_MISSING
+               ? INFINITY
+               : value_of(top_use(cell->view, row).now);
 }
 
-static double peak_value(const struct top_row *row)
+static double peak_value(const struct top_cell *cell)
 {
-    return value_of(top_use(row).peak);
+    return value_of(top_peak(cell->row));
 }
 
-static double rate_value(const struct top_row *row)
+static double rate_value(const struct top_cell *cell)
 {
-    return top_use(row).rate;
+    return top_use(cell->view, cell->row).rate;
 }
 
 /* What has ended goes by its peak, after all that holds some now. */
-static double gpu_value(const struct top_row *row)
+static double gpu_value(const struct top_cell *cell)
 {
-    struct live_gpu gpu = live_gpu(row->host, row->rank);
+    struct amount now = top_gpu(cell->row, false);
 
-    return gpu.now.bytes >= 0 ? value_of(gpu.now) : -1 / (value_of(gpu.peak) + 1);
+    return now.bytes >= 0 ? value_of(now) : -1 / (value_of(top_gpu(cell->row, true)) + 1);
 }
 
 /* In the order of the screen. */

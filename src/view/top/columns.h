@@ -2,8 +2,8 @@
 #ifndef VIEW_TOP_COLUMNS_H
 #define VIEW_TOP_COLUMNS_H
 
-#include "analysis/live.h"
 #include "view/phrase.h"
+#include "view/top/rows.h"
 
 enum top_level {
     LEVEL_HOSTS,
@@ -12,17 +12,8 @@ enum top_level {
     LEVEL_COUNT
 };
 
-/* A host, one of its ranks, or one of that rank's processes. */
-struct top_row {
-    const struct live_host *host;
-    const struct live_rank *rank;
-    const struct process_use *process;
-    size_t position; /* of its host in the job, or of a process in its rank */
-    double value;    /* what it is sorted by */
-};
-
 struct top_cell {
-    const struct live *live;
+    const struct top_view *view;
     const struct top_row *row;
     int width;
     bool utf8;
@@ -36,28 +27,26 @@ struct top_column {
     bool is_name;                      /* it is set to the left, and widens to fit */
     char key;                          /* that sorts by it, or 0 */
     struct phrase (*text)(const struct top_cell *cell);
-    double (*value)(const struct top_row *row); /* highest first, NAN last; NULL to go by name */
+    double (*value)(const struct top_cell *cell); /* highest first, NAN last; NULL to go by name */
 };
 
 extern const struct top_column top_columns[];
 extern const size_t top_column_count;
 
 /* Whether a screen of this width has the column, at the levels that give it a heading. */
-bool top_shows(const struct live *live, const struct top_column *column, int width);
-
-struct live_use top_use(const struct top_row *row);
+bool top_shows(const struct top_view *view, const struct top_column *column, int width);
 
 /* In `width` cells, from the launch until now, on a scale from 0 to its own highest. */
-struct phrase top_timeline(const struct live *live, const struct curve *curve, int width,
+struct phrase top_timeline(const struct top_view *view, const struct curve *curve, int width,
                            bool utf8);
 
 /* "rank 3", with its step if the job has several. */
-struct phrase top_rank_name(const struct live *live, const struct history *rank);
+struct phrase top_rank_name(const struct top_view *view, const struct history *rank);
 
-/* "reaches its reservation in about 40 minutes", for a host that has a `left_ms`. */
-struct phrase top_forecast(const struct live_host *host);
+/* "reaches its reservation in about 40 minutes", for a host whose forecast has a time. */
+struct phrase top_forecast(const struct top_host *host);
 
 /* What is to be said of a row, at length or for its column; or nothing. */
-struct phrase top_note(const struct live *live, const struct top_row *row, bool in_full);
+struct phrase top_note(const struct top_view *view, const struct top_row *row, bool in_full);
 
 #endif

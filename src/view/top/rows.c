@@ -3,129 +3,136 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/order.h"
 #include "base/alloc.h"
-#include "base/text.h"
 
-struct selection {
-    const struct live *live;
-    const char *filter;
-    int32_t number; /* the filter, if it is one; else UNKNOWN */
-    const struct top_column *column;
-    int direction;
-    size_t wanted;
-    bool is_full; /* the first `wanted` are in order, so the last of them is the one to beat */
-    struct top_rows rows;
-};
-
-static int compare_by_name(const struct top_row *a, const struct top_row *b)
+static struct top_use use_in(enum presence state, struct amount now, struct amount peak,
+                             double rate, const char *problem)
 {
-    int order = 0;
-
-    if (a->process)
-        order = compare_names(a->process->command, b->process->command);
-    else if (a->rank)
-        order = compare_names(a->rank->history->step, b->rank->history->step);
-    if (order == 0 && a->rank)
-        order = compare64(a->rank->history->rank, b->rank->history->rank);
-    return order ? order : compare64((int64_t)a->position, (int64_t)b->position);
+    now.estimated |= state == PRESENCE_STALE;
+    return (struct top_use){state, presence_has_figures(state) ? now : AMOUNT_UNKNOWN, peak,
+                            state == PRESENCE_CURRENT ? rate : NAN, problem};
 }
 
-static int compare_rows(const void *left, const void *right, void *context)
+enum presence top_state_of(const struct top_row *row)
 {
-    const struct selection *selection = context;
-    const struct top_row *a = left;
-    const struct top_row *b = right;
+    enum presence state = row->host->use.state;
 
-    if (!selection->column->value)
-        return selection->direction * compare_by_name(a, b);
-    if (!isnan(a->value) != !isnan(b->value))
-        return isnan(a->value) ? 1 : -1;
-    int order = (a->value < b->value) - (a->value > b->value);
-
-    return order ? selection->direction * order : compare_by_name(a, b);
+    if (!row->rank)
+        return state;
+    if (row->node->last.final || row->rank->ended_ms != UNKNOWN ||
+        (row->process && row->process->ended))
+        return PRESENCE_ENDED;
+    return state == PRESENCE_MISSING ? state
+           : row->rank->length == 0  ? PRESENCE_WAITING
+           : state == PRESENCE_STALE ? state
+                                     : PRESENCE_CURRENT;
 }
 
-static void keep_best(struct selection *selection)
+struct amount top_peak(const struct top_row *row)
 {
-    struct top_rows *rows = &selection->rows;
-
-    if (rows->count > 0)
-        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, selection);
-    selection->is_full = rows->count >= selection->wanted;
-    if (selection->is_full)
-        rows->count = selection->wanted;
-}
-
-static bool has_text(const char *text, const char *filter)
-{
-    return text && strcasestr(text, filter);
-}
-
-static bool passes(const struct selection *selection, const struct top_row *row)
-{
-    const char *filter = selection->filter;
-
-    if (!*filter)
-        return true;
     if (row->process)
-        return has_text(row->process->command, filter) ||
-               (selection->number > 0 && row->process->pid == selection->number);
-    if (row->rank && selection->number != UNKNOWN)
-        return row->rank->history->rank == selection->number;
-    return has_text(row->host->name, filter) ||
-           (row->rank &&
-            has_text(step_label(&selection->live->steps, row->rank->history->step), filter));
+        return (struct amount){row->process->peak, false, row->process->peak_estimated};
+    return row->rank ? amount_at(&row->rank->peak) : row->host->use.peak;
 }
 
-static void offer(struct selection *selection, struct top_row row)
+struct top_use top_use(const struct top_view *view, const struct top_row *row)
 {
-    struct top_rows *rows = &selection->rows;
+    const struct process_use *process = row->process;
 
-    if (!passes(selection, &row))
-        return;
-    rows->total++;
-    if (selection->column->value)
-        row.value = selection->column->value(&row);
-    if (selection->is_full &&
-        compare_rows(&row, &rows->items[selection->wanted - 1], selection) > 0)
-        return;
-    *XAPPEND(rows->items, rows->count) = row;
-    if (rows->count / 2 >= selection->wanted)
-        keep_best(selection);
-}
+    if (!row->rank)
+        return row->host->use;
+    struct curve curve = history_curve(row->rank);
+    struct amount now = curve_now(&curve);
+    double rate = curve_slope(&curve, !view->job.record->run.sampling.watch);
 
-static void offer_ranks(struct selection *selection, struct top_row row, const struct history *only)
-{
-    for (size_t i = 0; i < row.host->rank_count; i++) {
-        row.rank = &row.host->ranks[i];
-        if (!only)
-            offer(selection, row);
-        for (size_t j = 0; only && row.rank->history == only && j < only->processes.count; j++)
-            offer(selection, (struct top_row){row.host, row.rank, &only->processes.items[j], j, 0});
+    curve_release(&curve);
+    if (process) {
+        now = (struct amount){process->pss, false, process->estimated || now.estimated};
+        rate = process->growth > 0 ? (double)process->growth : NAN;
     }
+    return use_in(top_state_of(row), now, top_peak(row), rate,
+                  process ? NULL : row->rank->extras->problem);
 }
 
-struct top_rows top_rows_of(const struct live *live, const struct top_state *state, size_t wanted)
+struct amount top_gpu(const struct top_row *row, bool peak)
 {
-    const struct top_list *list = &state->lists[state->level];
-    const char *rest = list->filter;
-    int32_t number = text_take_number(&rest);
-    struct selection selection = {.live = live,
-                                  .filter = list->filter,
-                                  .number = *rest ? (int32_t)UNKNOWN : number,
-                                  .column = &top_columns[state->sort],
-                                  .direction = state->reversed ? -1 : 1,
-                                  .wanted = wanted ? wanted : 1};
+    const struct gpu_history *gpu = row->rank ? row->rank->extras->gpu : NULL;
+    enum presence state = top_state_of(row);
 
-    for (size_t i = 0; i < live->host_count; i++) {
-        struct top_row row = {.host = live->hosts[i], .position = i};
+    if ((row->rank && !gpu) || (!peak && !presence_has_figures(state)))
+        return AMOUNT_UNKNOWN;
+    struct amount amount = gpu    ? (peak ? gpu->peak : gpu->last)
+                           : peak ? row->host->seen->gpu_peak
+                                  : row->host->seen->gpu_now;
 
-        if (state->level == LEVEL_HOSTS)
-            offer(&selection, row);
-        else if (!list->place.host || list->place.host == row.host)
-            offer_ranks(&selection, row, list->place.rank);
+    amount.estimated = !peak && state == PRESENCE_STALE;
+    amount.partial |= state == PRESENCE_MISSING;
+    return amount;
+}
+
+static int compare_hosts(const void *a, const void *b)
+{
+    return compare_names(((const struct top_host *)a)->name, ((const struct top_host *)b)->name);
+}
+
+static struct top_host *host_named(struct top_view *view, struct table *rows, const char *name)
+{
+    static const struct job_host unseen = {.gpu_now.bytes = UNKNOWN, .gpu_peak.bytes = UNKNOWN};
+    struct top_host *host = table_get(rows, name, strlen(name));
+
+    if (!host) {
+        host = &view->hosts[view->host_count++];
+        *host = (struct top_host){
+            name, &unseen, .forecast.left_ms = UNKNOWN,
+            .use = use_in(PRESENCE_WAITING, AMOUNT_UNKNOWN, AMOUNT_UNKNOWN, NAN, NULL)};
+        xtable_put(rows, name, strlen(name), host);
     }
-    keep_best(&selection);
-    return selection.rows;
+    return host;
+}
+
+/* There is a row for every host that has been heard of, and not only for those with samples. */
+void top_update(struct top_view *view, int64_t unix_s)
+{
+    const struct job *job = &view->job;
+    const struct record *record = job->record;
+    const struct job_present *present = &view->present;
+    struct table rows = {0};
+    struct figures peak;
+
+    free(view->hosts);
+    job_update(&view->job);
+    figures_of_peak(&peak, job);
+    view->present = job_present(&view->job, unix_s);
+    view->hosts = xcalloc(record->node_count + present->gap_count, sizeof *view->hosts);
+    view->host_count = 0;
+    view->peers = peak.ranks.peers;
+    view->soonest = NULL;
+    for (size_t i = 0; i < job->host_count; i++) {
+        const struct job_host *seen = &job->hosts[i];
+        struct top_host *host = host_named(view, &rows, seen->name);
+
+        host->seen = seen;
+        host->peers = peak.hosts[i].ranks.peers;
+        host->use = use_in(seen->presence, seen->now, peak.hosts[i].ranks.total, seen->slope, NULL);
+        if (seen->presence == PRESENCE_CURRENT)
+            host->forecast = forecast_of_host(&peak, &peak.hosts[i]);
+    }
+    for (size_t i = 0; i < record->node_count; i++)
+        if (record->nodes[i])
+            host_named(view, &rows, record->nodes[i]->host);
+    for (size_t i = 0; i < present->gap_count; i++) {
+        const struct gap *gap = &present->gaps[i];
+        struct top_use *use = gap->host ? &host_named(view, &rows, gap->host)->use : NULL;
+
+        if (use)
+            *use = use_in(PRESENCE_MISSING, use->now, amount_bounded(use->peak, true), NAN,
+                          gap->cause);
+    }
+    SORT(view->hosts, view->host_count, compare_hosts);
+    for (struct top_host *host = view->hosts; host < view->hosts + view->host_count; host++)
+        if (host->forecast.left_ms != UNKNOWN &&
+            (!view->soonest || host->forecast.left_ms < view->soonest->forecast.left_ms))
+            view->soonest = host;
+    table_release(&rows);
+    figures_release(&peak);
 }

@@ -24,9 +24,10 @@ struct top_screen {
 };
 
 /* Put each line that is not empty, and bring the state's cursor within its list. */
-void top_draw(const struct top_screen *screen, const struct live *live, struct top_state *state);
+void top_draw(const struct top_screen *screen, const struct top_view *view,
+              struct top_state *state);
 
 /* The job, its hosts and its ranks as plain text, the largest of each if there are many. */
-void top_print(FILE *out, const struct live *live, bool utf8);
+void top_print(FILE *out, const struct top_view *view, bool utf8);
 
 #endif

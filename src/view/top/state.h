@@ -18,7 +18,7 @@ enum top_key {
 };
 
 struct top_place {
-    const struct live_host *host; /* NULL for all of them */
+    const char *host; /* NULL for all of them */
     const struct history *rank;
 };
 

@@ -1,11 +1,16 @@
-#include "analysis/curve.h"
+#include "analysis/sums.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 
 /* Wide enough that a running total of any record's figures is exact. */
 __extension__ typedef __int128 wide;
+
+enum {
+    SHORTEST_WINDOW_MS = 1000
+};
 
 enum change_kind {
     CHANGE_MOMENT,
@@ -33,23 +38,6 @@ struct total {
 };
 
 static const struct moment nothing;
-
-size_t curve_add(struct curve *curve, const struct moment *moment)
-{
-    struct moment *place = XAPPEND(curve->moments, curve->count);
-
-    for (; place > curve->moments && place[-1].time_ms > moment->time_ms; place--)
-        *place = place[-1];
-    *place = *moment;
-    return (size_t)(place - curve->moments);
-}
-
-void curve_release(struct curve *curve)
-{
-    free(curve->moments);
-    curve->moments = NULL;
-    curve->count = 0;
-}
 
 static bool is_empty(const struct moment *moment)
 {
@@ -101,7 +89,7 @@ static bool is_before(const struct change *a, const struct change *b)
 
 /* The changes to come, as a heap. Of a part's moments it has only the next. */
 struct agenda {
-    const struct curve *const *parts;
+    const struct curve *parts;
     moment_source *next;
     void *context;
     struct moment *coming; /* by part */
@@ -124,7 +112,7 @@ static struct taken_change agenda_take(struct agenda *agenda)
     struct change first = agenda->heap[0], next = first;
     struct moment *coming = &agenda->coming[first.part];
     struct taken_change taken = {first.part, first.kind, *coming};
-    const struct curve *part = agenda->parts[first.part];
+    const struct curve *part = &agenda->parts[first.part];
     bool goes_on = first.kind == CHANGE_MOMENT && agenda->next(agenda->context, first.part, coming);
     struct change *heap = agenda->heap;
     size_t at = 0;
@@ -148,10 +136,62 @@ static struct taken_change agenda_take(struct agenda *agenda)
     return taken;
 }
 
+struct average {
+    wide area;
+    int64_t span_ms;
+};
+
+static void extend(struct extent *extent, struct average *average, int64_t value, int64_t span_ms,
+                   bool brief)
+{
+    extent->high = max64(extent->high, value);
+    if (value < 0 || brief)
+        return;
+    extent->low = extent->low < 0 ? value : min64(extent->low, value);
+    average->area += (wide)value * span_ms;
+    average->span_ms += span_ms;
+    extent->mean = average->span_ms ? (int64_t)(average->area / average->span_ms) : value;
+}
+
+/* A sum in the making. */
+struct running_sum {
+    struct sum sum;
+    size_t most;
+    struct moment held; /* the last that was not brief; it is counted once its end is known */
+    struct average pss, rss, vsize;
+};
+
+static void count_moment(struct running_sum *so_far, const struct moment *moment, int64_t span_ms)
+{
+    struct statistics *statistics = &so_far->sum.statistics;
+
+    if (is_empty(moment))
+        return;
+    extend(&statistics->pss, &so_far->pss, moment->pss, span_ms, moment->brief);
+    extend(&statistics->rss, &so_far->rss, moment->rss, span_ms, moment->brief);
+    extend(&statistics->vsize, &so_far->vsize, moment->vsize, span_ms, moment->brief);
+}
+
+static void add_moment(struct running_sum *so_far, const struct moment *moment)
+{
+    struct sum *sum = &so_far->sum;
+
+    if (moment->pss > sum->peak.pss && !is_empty(moment))
+        sum->peak = *moment;
+    count_moment(so_far, moment->brief ? moment : &so_far->held,
+                 moment->time_ms - so_far->held.time_ms);
+    if (!moment->brief)
+        so_far->held = *moment;
+    if (so_far->most && sum->curve.count >= so_far->most)
+        curve_thin(&sum->curve, (int64_t)so_far->most / 4, false);
+    curve_add(&sum->curve, moment);
+}
+
 /* Of the changes at one time, the highest total that did not last: a spike, or a value that was
  * replaced at once. */
-static void add_brief(struct curve *sum, struct moment best, const struct taken_change *changes,
-                      size_t count, const struct moment *held, const struct total *total)
+static void add_brief(struct running_sum *so_far, struct moment best,
+                      const struct taken_change *changes, size_t count, const struct moment *held,
+                      const struct total *total)
 {
     for (size_t i = 0; i < count; i++) {
         const struct moment *moment = &changes[i].moment;
@@ -172,7 +212,7 @@ static void add_brief(struct curve *sum, struct moment best, const struct taken_
         }
     }
     if (best.brief)
-        curve_add(sum, &best);
+        add_moment(so_far, &best);
 }
 
 /* Returns whether the total has a new point. */
@@ -192,10 +232,15 @@ static bool apply_change(struct total *total, struct moment *held,
     return change->kind == CHANGE_MOMENT || (change->kind == CHANGE_END && !was_empty);
 }
 
-struct curve curve_sum_from(const struct curve *const *parts, size_t count, moment_source *next,
-                            void *context)
+struct sum curve_sum_from(const struct curve *parts, size_t count, moment_source *next,
+                          void *context, size_t most)
 {
-    struct curve sum = {.ended_ms = UNKNOWN};
+    const struct extent none = {UNKNOWN, UNKNOWN, UNKNOWN};
+    struct running_sum so_far = {{{.ended_ms = UNKNOWN},
+                                  MOMENT_UNKNOWN,
+                                  {UNKNOWN, none, none, none, UNKNOWN, .vsize_peak = UNKNOWN}},
+                                 .most = most};
+    struct sum *sum = &so_far.sum;
     struct total total = {0};
     struct moment *held = xcalloc(count, sizeof *held);
     struct agenda agenda = {parts, next, context, .coming = xcalloc(count, sizeof *agenda.coming)};
@@ -203,7 +248,7 @@ struct curve curve_sum_from(const struct curve *const *parts, size_t count, mome
     size_t room = 0;
 
     for (size_t i = 0; i < count; i++) {
-        sum.known_ms = max64(sum.known_ms, parts[i]->known_ms);
+        sum->curve.known_ms = max64(sum->curve.known_ms, parts[i].known_ms);
         if (next(context, i, &agenda.coming[i]))
             agenda_add(&agenda, (struct change){agenda.coming[i].time_ms, i, CHANGE_MOMENT});
     }
@@ -220,15 +265,18 @@ struct curve curve_sum_from(const struct curve *const *parts, size_t count, mome
         }
         struct moment moment = moment_of(&total, time_ms);
 
-        add_brief(&sum, moment, changes, taken, held, &total);
+        add_brief(&so_far, moment, changes, taken, held, &total);
         if (changed)
-            curve_add(&sum, &moment);
+            add_moment(&so_far, &moment);
     }
+    count_moment(&so_far, &so_far.held, max64(sum->curve.known_ms - so_far.held.time_ms, 0));
+    sum->statistics.peak_time_ms = sum->peak.time_ms;
+    sum->statistics.peak_quality = sum->peak.quality;
     free(agenda.coming);
     free(agenda.heap);
     free(changes);
     free(held);
-    return sum;
+    return *sum;
 }
 
 static bool take_first(void *curves, size_t part, struct moment *moment)
@@ -242,16 +290,9 @@ static bool take_first(void *curves, size_t part, struct moment *moment)
     return true;
 }
 
-struct curve curve_sum(const struct curve *const *parts, size_t count)
+struct curve curve_sum(struct curve *parts, size_t count)
 {
-    struct curve *rests = xcalloc(count, sizeof *rests);
-
-    for (size_t i = 0; i < count; i++)
-        rests[i] = *parts[i];
-    struct curve sum = curve_sum_from(parts, count, take_first, rests);
-
-    free(rests);
-    return sum;
+    return curve_sum_from(parts, count, take_first, parts, 0).curve;
 }
 
 struct moment curve_peak(const struct curve *curve)
@@ -262,6 +303,43 @@ struct moment curve_peak(const struct curve *curve)
         if (curve->moments[i].pss > peak.pss && !is_empty(&curve->moments[i]))
             peak = curve->moments[i];
     return peak;
+}
+
+/* The last moment that holds at `time_ms`; NULL before the first, and once the curve has ended. */
+static const struct moment *moment_at(const struct curve *curve, int64_t time_ms)
+{
+    size_t count = curve->ended_ms != UNKNOWN && time_ms >= curve->ended_ms ? 0 : curve->count;
+
+    while (count > 0 &&
+           (curve->moments[count - 1].time_ms > time_ms || curve->moments[count - 1].brief))
+        count--;
+    return count ? &curve->moments[count - 1] : NULL;
+}
+
+struct amount curve_now(const struct curve *curve)
+{
+    const struct moment *last = moment_at(curve, INT64_MAX);
+    struct amount now = last ? amount_at(last) : AMOUNT_UNKNOWN;
+
+    /* A node sends no point for a small change, so one that is not its last sample is only near. */
+    now.estimated |= last && last->time_ms < curve->known_ms;
+    return now;
+}
+
+double curve_slope(const struct curve *curve, bool sparse)
+{
+    const struct moment *last = moment_at(curve, INT64_MAX);
+
+    if (!last)
+        return NAN;
+    int64_t end_ms = max64(curve->known_ms, last->time_ms);
+    int64_t start_ms = end_ms - max64((end_ms - curve->moments[0].time_ms) / 4, SHORTEST_WINDOW_MS);
+    const struct moment *first = moment_at(curve, start_ms);
+
+    if (!first || first->pss < 0 || last->pss < 0)
+        return NAN;
+    return 1000 * (double)(last->pss - first->pss) /
+           (double)(end_ms - (sparse ? first->time_ms : start_ms));
 }
 
 /* When the moment at `index` stops holding. */
@@ -275,46 +353,6 @@ static int64_t held_until(const struct curve *curve, size_t index)
         if (!curve->moments[index].brief)
             return curve->moments[index].time_ms;
     return max64(time_ms, curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms);
-}
-
-struct average {
-    wide area;
-    int64_t span_ms;
-};
-
-static void extend(struct extent *extent, struct average *average, int64_t value, int64_t span_ms,
-                   bool brief)
-{
-    extent->high = max64(extent->high, value);
-    if (value < 0 || brief)
-        return;
-    extent->low = extent->low < 0 ? value : min64(extent->low, value);
-    average->area += (wide)value * span_ms;
-    average->span_ms += span_ms;
-    extent->mean = average->span_ms ? (int64_t)(average->area / average->span_ms) : value;
-}
-
-struct statistics curve_statistics(const struct curve *curve)
-{
-    const struct extent none = {UNKNOWN, UNKNOWN, UNKNOWN};
-    struct moment peak = curve_peak(curve);
-    struct statistics result = {UNKNOWN, none,    none,         none,
-                                UNKNOWN, UNKNOWN, peak.time_ms, peak.quality};
-    struct average pss = {0};
-    struct average rss = {0};
-    struct average vsize = {0};
-
-    for (size_t i = 0; i < curve->count; i++) {
-        const struct moment *moment = &curve->moments[i];
-        int64_t span_ms = held_until(curve, i) - moment->time_ms;
-
-        if (is_empty(moment))
-            continue;
-        extend(&result.pss, &pss, moment->pss, span_ms, moment->brief);
-        extend(&result.rss, &rss, moment->rss, span_ms, moment->brief);
-        extend(&result.vsize, &vsize, moment->vsize, span_ms, moment->brief);
-    }
-    return result;
 }
 
 static size_t cell_of(int64_t time_ms, int64_t end_ms, size_t count)

@@ -1,4 +1,8 @@
-#include "analysis/growth.h"
+#include "record/curve.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
 
 enum {
     SLICES = 5,
@@ -7,6 +11,54 @@ enum {
     LEAST_GROWTH = 2 * MIB,
     LEAST_GROWTH_PERCENT = 5
 };
+
+size_t curve_add(struct curve *curve, const struct moment *moment)
+{
+    struct moment *place = XAPPEND(curve->moments, curve->count);
+
+    for (; place > curve->moments && place[-1].time_ms > moment->time_ms; place--)
+        *place = place[-1];
+    *place = *moment;
+    return (size_t)(place - curve->moments);
+}
+
+void curve_release(struct curve *curve)
+{
+    free(curve->moments);
+    curve->moments = NULL;
+    curve->count = 0;
+}
+
+void curve_thin(struct curve *curve, int64_t stretches, bool only_lows)
+{
+    struct moment *all = curve->moments;
+    size_t count = curve->count;
+    int shift = 0;
+
+    if (count == 0)
+        return;
+    /* With a power of two, the stretches of a later thinning are made of whole earlier ones. */
+    while ((all[count - 1].time_ms - all->time_ms) >> shift >= stretches)
+        shift++;
+    curve->count = 1;
+    for (size_t first = 1, end; first < count; first = end) {
+        int64_t stretch = (all[first].time_ms - all->time_ms) >> shift;
+        size_t low = 0, high = first, last = 0;
+
+        for (end = first; end < count && (all[end].time_ms - all->time_ms) >> shift == stretch;
+             end++) {
+            high = all[end].pss > all[high].pss ? end : high;
+            low = !all[end].brief && (!low || all[end].pss < all[low].pss) ? end : low;
+            last = all[end].brief ? last : end;
+        }
+        /* The last is all that is known of any stretches that have no moment of their own. */
+        bool needs_last = end == count || (all[end].time_ms - all->time_ms) >> shift > stretch + 1;
+
+        for (size_t i = first; i < end; i++)
+            if (i == low || (i == last && (needs_last || !only_lows)) || (i == high && !only_lows))
+                all[curve->count++] = all[i];
+    }
+}
 
 /* The lowest and highest PSS held from `from_ms` until just before `to_ms`. */
 static struct extent range_of(const struct curve *curve, int64_t from_ms, int64_t to_ms)
@@ -59,7 +111,7 @@ static int64_t taken_at(const struct curve *curve, int64_t time_ms, int64_t pss,
 /* A leak lifts the floor under a process's use, whatever comes and goes above it. So the floor of
  * each slice must be above the one before, no rise may be most of the whole, and the last slice
  * must still be rising. */
-static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to_ms, bool coarse)
+static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to_ms, bool sparse)
 {
     int64_t slice_ms = (to_ms - from_ms) / SLICES;
     int64_t first = range_of(curve, from_ms, from_ms + slice_ms).low;
@@ -80,7 +132,7 @@ static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to
     if (growth < max64(LEAST_GROWTH, first / 100 * LEAST_GROWTH_PERCENT) ||
         largest_rise > growth / 2 || last.high - last.low < mean_rise / 3)
         return 0;
-    if (!coarse)
+    if (!sparse)
         return 1000.0 * (double)mean_rise / (double)slice_ms;
     int64_t span_ms = taken_at(curve, from_ms + (SLICES - 1) * slice_ms, last.low, 2 * slice_ms) -
                       taken_at(curve, from_ms, first, 2 * slice_ms);
@@ -88,7 +140,7 @@ static double rate_within(const struct curve *curve, int64_t from_ms, int64_t to
     return 1000.0 * (double)growth / (double)max64(span_ms, slice_ms);
 }
 
-static double rate_of(const struct curve *curve, bool coarse)
+double growth_rate(const struct curve *curve, bool sparse)
 {
     if (curve->count == 0)
         return 0;
@@ -100,16 +152,6 @@ static double rate_of(const struct curve *curve, bool coarse)
     end_ms = end_of_work(curve, start_ms, end_ms);
     /* The second half is clear of start-up. A slow leak has too few points there, and needs more.
      */
-    double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms, coarse);
-    return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms, coarse);
-}
-
-double growth_rate(const struct curve *curve)
-{
-    return rate_of(curve, false);
-}
-
-double coarse_growth_rate(const struct curve *curve)
-{
-    return rate_of(curve, true);
+    double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms, sparse);
+    return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms, sparse);
 }
