@@ -4,7 +4,7 @@
 #define ANALYSIS_EXTREMES_H
 
 #include "analysis/figures.h"
-#include "analysis/spread.h"
+#include "analysis/outliers.h"
 
 struct placing {
     int64_t bytes;

@@ -3,8 +3,8 @@
 #ifndef ANALYSIS_RUNS_SURVEY_H
 #define ANALYSIS_RUNS_SURVEY_H
 
+#include "analysis/outliers.h"
 #include "analysis/runs/list.h"
-#include "analysis/spread.h"
 
 /* One user's runs of one program, or else all runs. */
 struct run_group {

@@ -3,7 +3,6 @@
 
 #include "analysis/extremes.h"
 #include "base/alloc.h"
-#include "view/report/outliers.h"
 #include "view/report/sections.h"
 
 enum {
@@ -62,7 +61,7 @@ static void add_section(struct report *report, const struct figures *figures,
                 (struct chart_member){host->name, NULL, UNKNOWN, amount.bytes, amount.estimated};
     }
     outliers_find(&outliers, peers, peer_count, measure.text);
-    outliers_finish(&outliers, report->document, series == SERIES_RANKS ? "host" : "daemon");
+    add_outliers(&outliers, report->document, series == SERIES_RANKS ? "host" : "daemon");
     if (in_time && !report->in_full)
         add_host_table(report, figures);
     free(peers);

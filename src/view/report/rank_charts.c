@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 #include "view/html/ruler.h"
-#include "view/report/outliers.h"
 #include "view/report/sections.h"
 
 enum {
@@ -163,5 +162,5 @@ void add_rank_charts(struct report *report, const struct figures *figures)
     if (limit > 0)
         document_paragraph(report->document, "The limit for each rank was %s.",
                            format_size(limit).text);
-    outliers_finish(&outliers, report->document, "rank");
+    add_outliers(&outliers, report->document, "rank");
 }

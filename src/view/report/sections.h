@@ -5,6 +5,7 @@
 
 #include "analysis/gpu_figures.h"
 #include "view/document.h"
+#include "view/html/member.h"
 #include "view/phrase.h"
 #include "view/report/options.h"
 
@@ -85,5 +86,8 @@ void add_rank_charts(struct report *report, const struct figures *figures);
 
 /* host_bars.c: bars and outliers, of hosts and of daemons. */
 void add_host_bars(struct report *report, const struct figures *figures);
+
+/* outliers.c. Name every one, and release them. `noun` is singular. */
+void add_outliers(struct outliers *outliers, struct document *document, const char *noun);
 
 #endif
