@@ -27,7 +27,7 @@ declare -A ranks=(
 declare -A titles=(
     [timed_out]='the job reached its time limit' [cancelled]='the job was cancelled'
     [interrupted]='the job was interrupted' [finished]='the job finished'
-    [failed]='the job failed with status' [ended_by_us]='a limit ended the job'
+    [failed]='the job failed with status' [ended_by_us]='the job was ended by a memory limit'
     [out_of_memory]='the job ran out of memory'
 )
 

@@ -51,12 +51,10 @@ static void add_verdict(struct report *report)
     const char *lack = complete ? "" : "; the profile is incomplete";
     enum tone tone = job->cut_short ? TONE_BAD : complete ? TONE_GOOD : TONE_WARNING;
 
-    if (job->ending == ENDING_OUT_OF_MEMORY)
+    if (job->ending == ENDING_OUT_OF_MEMORY || job->record->end.outcome == OUTCOME_LIMIT)
         document_verdict(report->document, TONE_BAD, "The job %s%s", ending.text, lack);
-    else if (job->record->end.outcome == OUTCOME_LIMIT)
-        document_verdict(report->document, TONE_BAD, "A memory limit ended the job%s", lack);
     else if (job->record->running)
-        document_verdict(report->document, tone, "The job is running");
+        document_verdict(report->document, tone, "The job %s", ending.text);
     else if (end_is_unrecorded(job))
         document_verdict(report->document, tone, "The record stops before the job's end");
     else if (job->growing_count > 0)
@@ -75,7 +73,6 @@ static void add_verdict(struct report *report)
 static void add_title(struct report *report, const struct figures *figures)
 {
     const struct job *job = report->job;
-    const struct end *end = &job->record->end;
     bool attached = job->record->run.attached;
     struct phrase size =
         phrase_of("%zu rank%s, %zu host%s", figures->ranks.peers, plural(figures->ranks.peers),
@@ -94,11 +91,8 @@ static void add_title(struct report *report, const struct figures *figures)
         return;
     }
     struct phrase ending =
-        job->record->running            ? phrase_of("the job is running")
-        : end_is_unrecorded(job)        ? phrase_of("the job's end is not recorded")
-        : end->outcome == OUTCOME_LIMIT ? phrase_of("a limit ended the job")
-        : end->outcome == OUTCOME_ABORTED && !attached
-            ? phrase_of("the job was ended")
+        !job->record->running && end_is_unrecorded(job)
+            ? phrase_of("the job's end is not recorded")
             : phrase_of("the job %s", format_ending(job->record, job->ending).text);
 
     document_heading(
