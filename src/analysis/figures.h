@@ -97,7 +97,7 @@ struct figures {
     const struct job *job;
     const struct snapshot *snapshot; /* NULL for the peak */
     int64_t time_ms;
-    bool complete; /* no rank or host is unseen at this point; see lacks.h for what is */
+    bool complete; /* no rank or host is unseen at this point; see omissions.h for what is */
     const struct gap *gaps;
     size_t gap_count;
 

@@ -50,16 +50,16 @@ static void say_unread(const struct run_list *list)
 
 static void show(const struct run_list *list, enum cli_format format, FILE *out)
 {
-    struct run_survey survey;
+    struct run_overview overview;
 
-    run_survey_build(&survey, list);
+    run_overview_build(&overview, list);
     if (format == CLI_JSON)
-        runs_json(out, &survey);
+        runs_json(out, &overview);
     else if (format == CLI_CSV)
-        runs_csv(out, &survey);
+        runs_csv(out, &overview);
     else
-        runs_write(out, (enum document_format)format, &survey);
-    run_survey_release(&survey);
+        runs_write(out, (enum document_format)format, &overview);
+    run_overview_release(&overview);
 }
 
 int report_runs(char *const *paths, size_t count, enum cli_format format, const char *output)

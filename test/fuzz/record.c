@@ -106,20 +106,20 @@ static void scale(const struct record *records, size_t count)
 static void list_runs(const struct record *records, size_t count)
 {
     struct run_list list = {0};
-    struct run_survey survey;
+    struct run_overview overview;
     FILE *out = view_open();
 
     for (size_t i = 0; i < count; i++)
         run_list_add(&list, "run", 0, &records[i]);
-    run_survey_build(&survey, &list);
-    runs_write(out, DOCUMENT_TERMINAL, &survey);
-    runs_write(out, DOCUMENT_MARKDOWN, &survey);
-    runs_write(out, DOCUMENT_HTML, &survey);
-    runs_csv(out, &survey);
+    run_overview_build(&overview, &list);
+    runs_write(out, DOCUMENT_TERMINAL, &overview);
+    runs_write(out, DOCUMENT_MARKDOWN, &overview);
+    runs_write(out, DOCUMENT_HTML, &overview);
+    runs_csv(out, &overview);
     view_check_text();
-    runs_json(view_open(), &survey);
+    runs_json(view_open(), &overview);
     view_check_json();
-    run_survey_release(&survey);
+    run_overview_release(&overview);
     run_list_release(&list);
 }
 

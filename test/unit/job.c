@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/lacks.h"
+#include "analysis/omissions.h"
 #include "analysis/request.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -59,7 +59,7 @@ static void note_figures(struct buffer *text, struct figures *figures)
 {
     struct advice advice = advice_for(figures);
     size_t count;
-    struct lack *lacks = lacks_of(figures, &count);
+    struct omission *omissions = omissions_of(figures, &count);
 
     note_ranks(text, advice.flag.text, &figures->ranks);
     note_amount(text, figures->daemons.total);
@@ -69,8 +69,8 @@ static void note_figures(struct buffer *text, struct figures *figures)
     for (size_t i = 0; i < figures->step_count; i++)
         note_ranks(text, figures->steps[i]->label, &figures->steps[i]->ranks);
     for (size_t i = 0; i < count; i++)
-        buffer_printf(text, " %d:%d", lacks[i].kind, lacks[i].rank);
-    free(lacks);
+        buffer_printf(text, " %d:%d", omissions[i].kind, omissions[i].rank);
+    free(omissions);
     figures_release(figures);
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/runs/launches.h"
+#include "analysis/runs/job_runs.h"
 #include "base/alloc.h"
 #include "record/folder.h"
 #include "record/reader.h"
@@ -57,7 +57,7 @@ static void keep_largest(struct job_list *list, struct accounted_job *job)
     }
 }
 
-static void add_job(void *list, const struct launches *launches)
+static void add_job(void *list, const struct job_runs *launches)
 {
     const struct run_summary *run = launches->largest;
     struct accounted_job job = BLANK_JOB;
@@ -98,7 +98,7 @@ void own_records_flush(struct own_records *records, struct job_list *list)
     const struct run_list *runs = &records->runs;
 
     if (records->taken < runs->count)
-        launches_each_job(runs->runs + records->taken, runs->count - records->taken, add_job, list);
+        job_runs_each(runs->runs + records->taken, runs->count - records->taken, add_job, list);
     records->taken = runs->count;
     if (runs->misnamed)
         job_list_note(list,

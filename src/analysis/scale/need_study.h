@@ -4,7 +4,41 @@
 #define ANALYSIS_SCALE_NEED_STUDY_H
 
 #include "analysis/request.h"
-#include "analysis/scale/need_law.h"
+#include "analysis/scale/fit.h"
+
+/* How need grows with a problem's size: a fixed part and one or two whole powers of the size.
+ * docs/scale.md has the method. Running out of memory is fatal. */
+
+enum {
+    NEED_CURVES = 10,
+    NEED_STEEPEST_POWER = 4 /* steeper curves are tried only to notice such growth */
+};
+
+struct need_point {
+    double size;
+    double bytes;
+};
+
+struct need_curve {
+    int power;
+    int lower_power; /* 0 if it has one power alone */
+    struct fit fit;
+    double miss; /* of the point farthest from it; INFINITY if it cannot be the law */
+};
+
+struct need_law {
+    struct need_curve curves[NEED_CURVES]; /* all that fit, the simplest first: that is the law */
+    size_t curve_count;
+    double largest_size;
+    double noise; /* how far one run's need may be from the law */
+    bool holds;   /* it is near the points, and not too steep */
+};
+
+struct need_range {
+    double low;
+    double expected;
+    double high;
+};
 
 struct sized_run {
     char *file;

@@ -1,85 +1,86 @@
 /* What the figures lack, in words. Things with one cause share a sentence. */
 #include <stdlib.h>
 
-#include "analysis/lacks.h"
+#include "analysis/omissions.h"
 #include "analysis/placement.h"
 #include "launchers/launcher.h"
 #include "view/report/remarks.h"
 #include "view/report/sections.h"
 
-static const char *const labels[LACK_KINDS] = {
-    [LACK_MISSING] = "Missing",         [LACK_UNREADABLE] = "Unreadable",
-    [LACK_PARTLY_READ] = "Partly read", [LACK_READ_LATE] = "Read late",
-    [LACK_NOT_STARTED] = "Not started", [LACK_EXITED] = "Exited",
-    [LACK_NOT_SAMPLED] = "Not sampled", [LACK_DAEMON] = "No daemon PSS",
-    [LACK_CUT_OFF] = "Cut off"};
+static const char *const labels[OMISSION_KINDS] = {
+    [OMISSION_MISSING] = "Missing",         [OMISSION_UNREADABLE] = "Unreadable",
+    [OMISSION_PARTLY_READ] = "Partly read", [OMISSION_READ_LATE] = "Read late",
+    [OMISSION_NOT_STARTED] = "Not started", [OMISSION_EXITED] = "Exited",
+    [OMISSION_NOT_SAMPLED] = "Not sampled", [OMISSION_DAEMON] = "No daemon PSS",
+    [OMISSION_CUT_OFF] = "Cut off"};
 
 static struct remarks open_remarks(const struct report *report)
 {
     return (struct remarks){.step_word = report->legacy ? "step " : NULL};
 }
 
-static void remark_lack(struct remarks *remarks, const struct report *report,
-                        const struct lack *lack, const char *cause)
+static void remark_omission(struct remarks *remarks, const struct report *report,
+                            const struct omission *omission, const char *cause)
 {
-    struct topic topic = {labels[lack->kind], cause, report_step(report, lack->step)};
+    struct topic topic = {labels[omission->kind], cause, report_step(report, omission->step)};
 
-    if (lack->host)
-        remarks_add_host(remarks, &topic, lack->host);
-    else if (lack->kind == LACK_MISSING)
-        remarks_add_ranks(remarks, &topic, lack->ranks);
+    if (omission->host)
+        remarks_add_host(remarks, &topic, omission->host);
+    else if (omission->kind == OMISSION_MISSING)
+        remarks_add_ranks(remarks, &topic, omission->ranks);
     else
-        remarks_add_rank(remarks, &topic, lack->rank);
+        remarks_add_rank(remarks, &topic, omission->rank);
 }
 
 bool add_unseen(struct report *report, const struct figures *figures)
 {
     struct remarks remarks = open_remarks(report);
     size_t count, unseen = 0;
-    struct lack *lacks = lacks_of(figures, &count);
+    struct omission *omissions = omissions_of(figures, &count);
 
-    for (; unseen < count && lack_is_unseen(&lacks[unseen]); unseen++)
-        remark_lack(&remarks, report, &lacks[unseen], lacks[unseen].cause);
+    for (; unseen < count && omission_is_unseen(&omissions[unseen]); unseen++)
+        remark_omission(&remarks, report, &omissions[unseen], omissions[unseen].cause);
     remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
-    free(lacks);
+    free(omissions);
     return unseen > 0;
 }
 
-static bool is_root_daemon(const struct lack *lack)
+static bool is_root_daemon(const struct omission *omission)
 {
-    const struct launcher *launcher = lack->daemon ? launcher_of_daemon(lack->daemon) : NULL;
+    const struct launcher *launcher =
+        omission->daemon ? launcher_of_daemon(omission->daemon) : NULL;
 
-    return lack->kind == LACK_DAEMON && launcher && launcher->root_daemons;
+    return omission->kind == OMISSION_DAEMON && launcher && launcher->root_daemons;
 }
 
 void add_caveats(struct report *report, const struct figures *figures)
 {
     struct remarks remarks = open_remarks(report);
-    struct phrase causes[LACK_KINDS];
+    struct phrase causes[OMISSION_KINDS];
     const char *root_daemon = NULL;
     bool too_early = false;
     size_t count;
-    struct lack *lacks = lacks_of(figures, &count);
+    struct omission *omissions = omissions_of(figures, &count);
 
     for (size_t i = 0; i < count; i++) {
-        const struct lack *lack = &lacks[i];
-        const char *cause = causes[lack->kind].text;
+        const struct omission *omission = &omissions[i];
+        const char *cause = causes[omission->kind].text;
 
-        if (lack->kind == LACK_READ_LATE)
-            causes[lack->kind] =
+        if (omission->kind == OMISSION_READ_LATE)
+            causes[omission->kind] =
                 phrase_of("not at %s, but as late as %s", format_duration(figures->time_ms).text,
-                          format_duration(lack->time_ms).text);
-        else if (lack->kind == LACK_CUT_OFF)
-            causes[lack->kind] =
-                phrase_of("known only up to %s%s", format_duration(lack->time_ms).text,
+                          format_duration(omission->time_ms).text);
+        else if (omission->kind == OMISSION_CUT_OFF)
+            causes[omission->kind] =
+                phrase_of("known only up to %s%s", format_duration(omission->time_ms).text,
                           report->job->open_nodes > 1 ? " in the worst case" : "");
         else
-            cause = lack->cause;
-        if (is_root_daemon(lack) && !report->legacy)
-            root_daemon = lack->daemon;
-        else if (!lack_is_unseen(lack))
-            remark_lack(&remarks, report, lack, cause);
-        too_early |= lack->kind == LACK_NOT_STARTED;
+            cause = omission->cause;
+        if (is_root_daemon(omission) && !report->legacy)
+            root_daemon = omission->daemon;
+        else if (!omission_is_unseen(omission))
+            remark_omission(&remarks, report, omission, cause);
+        too_early |= omission->kind == OMISSION_NOT_STARTED;
     }
     remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
     if (root_daemon && !report->told_of_root)
@@ -91,7 +92,7 @@ void add_caveats(struct report *report, const struct figures *figures)
                            "The snapshot came before all ranks had started; try a later time.");
     else if (figures->snapshot && figures->ranks.count == 0 && figures->gap_count == 0)
         document_paragraph(report->document, "No rank was running at this time; try a later one.");
-    free(lacks);
+    free(omissions);
 }
 
 void add_far_memory(struct report *report, const struct figures *figures)

@@ -21,7 +21,7 @@ enum {
 
 struct draft {
     struct document *document;
-    const struct run_survey *survey;
+    const struct run_overview *overview;
     bool for_page;
 };
 
@@ -87,9 +87,10 @@ static int compare_needs(const void *left, const void *right)
 
 static void add_runs(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
-    size_t count = survey->all.count, shown = rows_shown(draft, count, BRIEF_RUNS);
-    struct run_row *rows = memcpy(xcalloc(count, sizeof *rows), survey->rows, count * sizeof *rows);
+    const struct run_overview *overview = draft->overview;
+    size_t count = overview->all.count, shown = rows_shown(draft, count, BRIEF_RUNS);
+    struct run_row *rows =
+        memcpy(xcalloc(count, sizeof *rows), overview->rows, count * sizeof *rows);
 
     document_gap(draft->document);
     struct block *heading = document_heading(draft->document, "Runs");
@@ -98,7 +99,7 @@ static void add_runs(const struct draft *draft)
     struct grid *table =
         document_table(draft->document, (const char *const[]){"Program", ">Ranks", ">Time", ">Peak",
                                                               ">Request", "State", "Record", NULL});
-    table->columns[0].detail = survey->program_count == 1;
+    table->columns[0].detail = overview->program_count == 1;
     grid_column(table, "User", GRID_LEFT)->detail = true;
     grid_column(table, "Job", GRID_LEFT)->detail = true;
     grid_column(table, "Start (UTC)", GRID_LEFT)->detail = true;
@@ -134,13 +135,13 @@ static int compare_outliers(const void *left, const void *right)
 
 static void add_outliers(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
-    size_t count = 0, shown = rows_shown(draft, survey->outlier_count, BRIEF_ROWS);
+    const struct run_overview *overview = draft->overview;
+    size_t count = 0, shown = rows_shown(draft, overview->outlier_count, BRIEF_ROWS);
     struct run_row *rows = NULL;
 
-    for (size_t i = 0; i < survey->all.count; i++)
-        if (survey->rows[i].outlier)
-            *XAPPEND(rows, count) = survey->rows[i];
+    for (size_t i = 0; i < overview->all.count; i++)
+        if (overview->rows[i].outlier)
+            *XAPPEND(rows, count) = overview->rows[i];
     if (!rows)
         return;
     SORT(rows, count, compare_outliers);
@@ -165,8 +166,8 @@ static void add_outliers(const struct draft *draft)
 
 static void add_programs(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
-    size_t shown = rows_shown(draft, survey->program_count, BRIEF_RUNS);
+    const struct run_overview *overview = draft->overview;
+    size_t shown = rows_shown(draft, overview->program_count, BRIEF_RUNS);
 
     document_gap(draft->document);
     document_heading(draft->document, "Programs: need per node, and the request for all its runs");
@@ -175,7 +176,7 @@ static void add_programs(const struct draft *draft)
         draft->document, (const char *const[]){"Program", "User", ">Runs", ">Whole", ">Median",
                                                ">Largest", ">Request", NULL});
     for (size_t i = 0; i < shown; i++) {
-        const struct run_group *program = survey->programs[i];
+        const struct run_group *program = overview->programs[i];
         bool partial = program->states[RUN_WHOLE] < program->count;
 
         add_name(table, program->first->program);
@@ -187,15 +188,15 @@ static void add_programs(const struct draft *draft)
         add_request_cell(table, run_group_least_request(program),
                          run_group_request(program) == UNKNOWN);
     }
-    if (shown < survey->program_count)
+    if (shown < overview->program_count)
         document_note(draft->document,
                       "The %zu of %zu programs that need most; --format json has them all.", shown,
-                      survey->program_count);
+                      overview->program_count);
 }
 
 static void add_unread(const struct draft *draft)
 {
-    const struct run_list *list = draft->survey->list;
+    const struct run_list *list = draft->overview->list;
     size_t shown = list->unread_count < BRIEF_UNREAD ? list->unread_count : BRIEF_UNREAD;
 
     for (size_t i = 0; i < shown; i++)
@@ -210,11 +211,11 @@ static void add_unread(const struct draft *draft)
 
 static void add_states(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
+    const struct run_overview *overview = draft->overview;
 
     for (enum run_state state = 0; state < RUN_WHOLE; state++) {
-        const struct run_summary *first = survey->list->runs;
-        size_t count = survey->all.states[state];
+        const struct run_summary *first = overview->list->runs;
+        size_t count = overview->all.states[state];
 
         if (count == 0)
             continue;
@@ -225,20 +226,20 @@ static void add_states(const struct draft *draft)
                         "%zu run%s %s: %s%s", count, plural(count), run_state_words[state].meaning,
                         first->file, count > 1 ? phrase_of(" and %zu more", count - 1).text : "");
     }
-    if (survey->all.parts_of_jobs > 0)
+    if (overview->all.parts_of_jobs > 0)
         document_notice(draft->document, TONE_WARNING, "May need more",
                         "%zu run%s inside a batch job, of which the rest was not seen",
-                        survey->all.parts_of_jobs, plural(survey->all.parts_of_jobs));
+                        overview->all.parts_of_jobs, plural(overview->all.parts_of_jobs));
 }
 
 static void add_request(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
-    const struct run_group *all = &survey->all;
+    const struct run_overview *overview = draft->overview;
+    const struct run_group *all = &overview->all;
     struct document *document = draft->document;
     int64_t request = run_group_request(all), least = run_group_least_request(all);
     struct phrase runs = phrase_of("%s%s", all->count == 1 ? "the run" : "every run",
-                                   survey->list->unread_count ? " that was read" : "");
+                                   overview->list->unread_count ? " that was read" : "");
 
     if (request != UNKNOWN) {
         document_headline(document_fact(document, "Request",
@@ -261,46 +262,48 @@ static void add_request(const struct draft *draft)
                           advice_size(least).text, format_size(all->largest->need).text,
                           all->largest->file, ADVICE_MARGIN_PERCENT);
     }
-    if (survey->needing_more_rss > 0)
+    if (overview->needing_more_rss > 0)
         document_fact(
             document, "",
             "if the scheduler kills on RSS, %zu run%s may need more; see each one's report",
-            survey->needing_more_rss, plural(survey->needing_more_rss))
+            overview->needing_more_rss, plural(overview->needing_more_rss))
             ->tone = TONE_WARNING;
-    if (survey->shared.count > 0)
+    if (overview->shared.count > 0)
         document_notice(document, TONE_WARNING, "Side by side",
                         "A request is for one launch, and in %zu job%s several shared a host. "
                         "Together, those of job %s take %s per node.",
-                        survey->shared.count, plural(survey->shared.count), survey->shared.job,
-                        advice_size(advice_request(survey->shared.need)).text);
+                        overview->shared.count, plural(overview->shared.count),
+                        overview->shared.job,
+                        advice_size(advice_request(overview->shared.need)).text);
 }
 
 static void add_verdict(const struct draft *draft)
 {
-    const struct run_survey *survey = draft->survey;
-    size_t count = survey->all.count, whole = survey->all.states[RUN_WHOLE];
-    size_t unread = survey->list->unread_count, outliers = survey->outlier_count;
-    const char *program = survey->all.first->program;
+    const struct run_overview *overview = draft->overview;
+    size_t count = overview->all.count, whole = overview->all.states[RUN_WHOLE];
+    size_t unread = overview->list->unread_count, outliers = overview->outlier_count;
+    const char *program = overview->all.first->program;
 
     document_verdict(
         draft->document, whole == count && unread == 0 ? TONE_GOOD : TONE_WARNING,
         "%zu run%s of %s: %zu seen whole%s%s.", count, plural(count),
-        survey->program_count == 1 && program
+        overview->program_count == 1 && program
             ? phrase_of("%.100s", program).text
-            : phrase_of("%zu program%s", survey->program_count, plural(survey->program_count)).text,
+            : phrase_of("%zu program%s", overview->program_count, plural(overview->program_count))
+                  .text,
         whole, outliers ? phrase_of(", %zu outlier%s", outliers, plural(outliers)).text : "",
         unread ? phrase_of("; %zu more could not be read", unread).text : "");
 }
 
-void runs_write(FILE *out, enum document_format format, const struct run_survey *survey)
+void runs_write(FILE *out, enum document_format format, const struct run_overview *overview)
 {
-    struct draft draft = {document_create("Memory of several runs", NULL), survey,
+    struct draft draft = {document_create("Memory of several runs", NULL), overview,
                           document_shows_detail(format)};
 
     add_verdict(&draft);
     add_runs(&draft);
     add_outliers(&draft);
-    if (survey->program_count > 1)
+    if (overview->program_count > 1)
         add_programs(&draft);
     document_gap(draft.document);
     add_unread(&draft);

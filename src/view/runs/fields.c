@@ -61,33 +61,34 @@ static void put_group(struct emitter *out, const char *name, const struct run_gr
                KNOWN("least_request_bytes", run_group_least_request(group)));
 }
 
-void runs_json(FILE *file, const struct run_survey *survey)
+void runs_json(FILE *file, const struct run_overview *overview)
 {
-    const struct run_list *list = survey->list;
+    const struct run_list *list = overview->list;
     struct emitter out = json_emitter(file, 2);
 
     open_with_fields(&out, NULL, NULL);
     FOR_ARRAY (&out, "runs", i, list->count)
-        put_run(&out, &survey->rows[i]);
-    FOR_ARRAY (&out, "programs", i, survey->program_count)
-        put_group(&out, NULL, survey->programs[i]);
-    put_group(&out, "all", &survey->all);
-    put_fields(&out,
-               OBJECT("side_by_side", INT("jobs", survey->shared.count),
-                      TEXT("largest_job", survey->shared.job),
-                      KNOWN("need_bytes", survey->shared.count ? survey->shared.need : UNKNOWN)),
-               TEXTS("unreadable", list->unread, list->unread_count),
-               INT("other_files", list->passed_over));
+        put_run(&out, &overview->rows[i]);
+    FOR_ARRAY (&out, "programs", i, overview->program_count)
+        put_group(&out, NULL, overview->programs[i]);
+    put_group(&out, "all", &overview->all);
+    put_fields(
+        &out,
+        OBJECT("side_by_side", INT("jobs", overview->shared.count),
+               TEXT("largest_job", overview->shared.job),
+               KNOWN("need_bytes", overview->shared.count ? overview->shared.need : UNKNOWN)),
+        TEXTS("unreadable", list->unread, list->unread_count),
+        INT("other_files", list->passed_over));
     close_object(&out);
 }
 
-void runs_csv(FILE *file, const struct run_survey *survey)
+void runs_csv(FILE *file, const struct run_overview *overview)
 {
     struct emitter out = csv_emitter(
         file, COLUMNS("record", "user", "job", "program", "started_unix_s", "duration_s", "ranks",
                       "hosts", "outcome", "state", "peak_bytes", "need_bytes", "request_bytes",
                       "outlier", "program_request_bytes", "command", "ending", "part_of_job"));
 
-    for (size_t i = 0; i < survey->all.count; i++)
-        put_run(&out, &survey->rows[i]);
+    for (size_t i = 0; i < overview->all.count; i++)
+        put_run(&out, &overview->rows[i]);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/runs/survey.h"
+#include "analysis/runs/overview.h"
 #include "view/writer.h"
 
 struct state_words {
@@ -18,10 +18,10 @@ extern const struct state_words run_state_words[RUN_STATES];
 const char *outlier_side(const struct run_row *row);
 
 /* Its tables are of bounded size, and say what they leave out. */
-void runs_write(FILE *out, enum document_format format, const struct run_survey *survey);
+void runs_write(FILE *out, enum document_format format, const struct run_overview *overview);
 
 /* These have every run. CSV has no place for what could not be read. */
-void runs_json(FILE *file, const struct run_survey *survey);
-void runs_csv(FILE *file, const struct run_survey *survey);
+void runs_json(FILE *file, const struct run_overview *overview);
+void runs_csv(FILE *file, const struct run_overview *overview);
 
 #endif

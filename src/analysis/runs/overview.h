@@ -1,7 +1,7 @@
 /* What many runs need, as a whole and for each program, and which are far from their like. It
  * points into the list. Running out of memory is fatal. */
-#ifndef ANALYSIS_RUNS_SURVEY_H
-#define ANALYSIS_RUNS_SURVEY_H
+#ifndef ANALYSIS_RUNS_OVERVIEW_H
+#define ANALYSIS_RUNS_OVERVIEW_H
 
 #include "analysis/outliers.h"
 #include "analysis/runs/list.h"
@@ -22,7 +22,7 @@ struct run_row {
     int outlier; /* 1 if its need is far above its program's median, -1 if far below, else 0 */
 };
 
-struct run_survey {
+struct run_overview {
     const struct run_list *list;
     struct run_row *rows; /* one for each run, in the list's order */
     struct run_group all;
@@ -40,8 +40,8 @@ struct run_survey {
 };
 
 /* The list has at least one run. */
-void run_survey_build(struct run_survey *survey, const struct run_list *list);
-void run_survey_release(struct run_survey *survey);
+void run_overview_build(struct run_overview *overview, const struct run_list *list);
+void run_overview_release(struct run_overview *overview);
 
 /* For each node, enough for all that was seen of every run; UNKNOWN if nothing was. */
 int64_t run_group_least_request(const struct run_group *group);

@@ -1,4 +1,4 @@
-#include "analysis/lacks.h"
+#include "analysis/omissions.h"
 
 #include "base/alloc.h"
 
@@ -9,22 +9,22 @@ enum {
 
 struct list {
     const struct figures *figures;
-    struct lack *items;
+    struct omission *items;
     size_t count;
 };
 
-static void add_rank(struct list *list, enum lack_kind kind, const char *step, int32_t rank,
+static void add_rank(struct list *list, enum omission_kind kind, const char *step, int32_t rank,
                      const char *cause)
 {
-    *XAPPEND(list->items, list->count) = (struct lack){
+    *XAPPEND(list->items, list->count) = (struct omission){
         kind, rank, NULL, NULL, list->figures->step_count > 1 ? step : NULL, cause, UNKNOWN, NULL};
 }
 
-static void add_host(struct list *list, enum lack_kind kind, const struct node *node,
+static void add_host(struct list *list, enum omission_kind kind, const struct node *node,
                      const char *cause, int64_t time_ms)
 {
     *XAPPEND(list->items, list->count) =
-        (struct lack){kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms, node->daemon_name};
+        (struct omission){kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms, node->daemon_name};
 }
 
 static void add_gaps(struct list *list)
@@ -37,14 +37,14 @@ static void add_gaps(struct list *list)
                          ? figures->step_count == 1 && gap->step == figures->steps[0]->name
                          : figures->job->record->step_count <= 1;
 
-        *XAPPEND(list->items, list->count) = (struct lack){LACK_MISSING,
-                                                           UNKNOWN,
-                                                           gap->host ? NULL : gap->ranks,
-                                                           gap->host,
-                                                           plain ? NULL : gap->step,
-                                                           gap->cause,
-                                                           UNKNOWN,
-                                                           NULL};
+        *XAPPEND(list->items, list->count) = (struct omission){OMISSION_MISSING,
+                                                               UNKNOWN,
+                                                               gap->host ? NULL : gap->ranks,
+                                                               gap->host,
+                                                               plain ? NULL : gap->step,
+                                                               gap->cause,
+                                                               UNKNOWN,
+                                                               NULL};
     }
 }
 
@@ -60,7 +60,7 @@ static void add_late_hosts(struct list *list)
         latest_ms = max64(latest_ms, figures->nodes[i].reading->time_ms);
     for (size_t i = 0; i < figures->node_count; i++)
         if (figures->nodes[i].reading->time_ms > due_ms)
-            add_host(list, LACK_READ_LATE, figures->nodes[i].node, NULL, latest_ms);
+            add_host(list, OMISSION_READ_LATE, figures->nodes[i].node, NULL, latest_ms);
 }
 
 static void list_snapshot(struct list *list)
@@ -74,7 +74,7 @@ static void list_snapshot(struct list *list)
             bool unreadable = usage_state(rank) == PROCESS_UNREADABLE;
 
             if (unreadable || usage_is_lower_bound(rank))
-                add_rank(list, unreadable ? LACK_UNREADABLE : LACK_PARTLY_READ, rank->step,
+                add_rank(list, unreadable ? OMISSION_UNREADABLE : OMISSION_PARTLY_READ, rank->step,
                          rank->rank, rank->problem);
         }
     }
@@ -82,12 +82,14 @@ static void list_snapshot(struct list *list)
         add_late_hosts(list);
     for (size_t i = 0; i < count; i++) {
         if (nodes[i].node->daemon_name && nodes[i].daemon.bytes < 0)
-            add_host(list, LACK_DAEMON, nodes[i].node, nodes[i].reading->daemon.problem, UNKNOWN);
+            add_host(list, OMISSION_DAEMON, nodes[i].node, nodes[i].reading->daemon.problem,
+                     UNKNOWN);
         for (size_t j = 0; j < nodes[i].rank_count; j++) {
             const struct usage *rank = &nodes[i].reading->ranks[j];
 
             if (rank->state == PROCESS_EXITED || rank->state == PROCESS_NOT_STARTED)
-                add_rank(list, rank->state == PROCESS_EXITED ? LACK_EXITED : LACK_NOT_STARTED,
+                add_rank(list,
+                         rank->state == PROCESS_EXITED ? OMISSION_EXITED : OMISSION_NOT_STARTED,
                          rank->step, rank->rank, rank->problem);
         }
     }
@@ -101,15 +103,15 @@ static void list_timelines(struct list *list)
         const struct history *rank = job->ranks[i];
 
         if (rank->lacks_pss)
-            add_rank(list, rank->peak.pss < 0 ? LACK_UNREADABLE : LACK_PARTLY_READ, rank->step,
-                     rank->rank, rank->extras->problem);
+            add_rank(list, rank->peak.pss < 0 ? OMISSION_UNREADABLE : OMISSION_PARTLY_READ,
+                     rank->step, rank->rank, rank->extras->problem);
     }
     /* If none was sampled, the lack of a peak says so. */
     for (size_t i = 0; job->unsampled_ranks < job->rank_count && i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
         if (rank->statistics.samples == 0 && !rank->extras->problem)
-            add_rank(list, LACK_NOT_SAMPLED, rank->step, rank->rank,
+            add_rank(list, OMISSION_NOT_SAMPLED, rank->step, rank->rank,
                      rank->ended_ms != UNKNOWN ? "ended before the first sample" : NULL);
     }
     for (size_t i = 0; i < job->node_count; i++) {
@@ -117,13 +119,13 @@ static void list_timelines(struct list *list)
         const char *problem = node->series[SERIES_DAEMONS].extras->problem;
 
         if (problem)
-            add_host(list, LACK_DAEMON, node->node, problem, UNKNOWN);
+            add_host(list, OMISSION_DAEMON, node->node, problem, UNKNOWN);
         if (node_is_open(node) && job_is_cut_off(job) && !job->record->running)
-            add_host(list, LACK_CUT_OFF, node->node, NULL, job->known_ms);
+            add_host(list, OMISSION_CUT_OFF, node->node, NULL, job->known_ms);
     }
 }
 
-struct lack *lacks_of(const struct figures *figures, size_t *count)
+struct omission *omissions_of(const struct figures *figures, size_t *count)
 {
     struct list list = {.figures = figures};
 

@@ -1,13 +1,13 @@
 /* The runs that were launches of one scheduler job, taken together. Of those that ran one after
  * another, the largest counts. Those that ran side by side are added. Running out of memory is
  * fatal. */
-#ifndef ANALYSIS_RUNS_LAUNCHES_H
-#define ANALYSIS_RUNS_LAUNCHES_H
+#ifndef ANALYSIS_RUNS_JOB_RUNS_H
+#define ANALYSIS_RUNS_JOB_RUNS_H
 
 #include "analysis/runs/summary.h"
 
 /* Figures may be UNKNOWN. */
-struct launches {
+struct job_runs {
     const struct run_summary *largest; /* by its peak */
     const char *name;                  /* as run_job_name gives; some launches may not know it */
     size_t count;                      /* without copies of one record */
@@ -26,10 +26,10 @@ struct launches {
     bool lacks_reservation;
 };
 
-typedef void launches_visitor(void *context, const struct launches *job);
+typedef void job_runs_visitor(void *context, const struct job_runs *job);
 
 /* Visit each job, by id. A run outside any job is one of its own. */
-void launches_each_job(const struct run_summary *runs, size_t count, launches_visitor *visit,
-                       void *context);
+void job_runs_each(const struct run_summary *runs, size_t count, job_runs_visitor *visit,
+                   void *context);
 
 #endif

@@ -1,10 +1,10 @@
-#include "analysis/runs/survey.h"
+#include "analysis/runs/overview.h"
 
 #include <stdlib.h>
 
 #include "analysis/order.h"
 #include "analysis/request.h"
-#include "analysis/runs/launches.h"
+#include "analysis/runs/job_runs.h"
 #include "base/alloc.h"
 
 static void add_run(struct run_group *group, const struct run_summary *run)
@@ -42,7 +42,7 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /* A need that is only a lower bound can show that a run is high, but not that it is low. */
-static void add_program(struct run_survey *survey, struct run_row *const *rows, size_t count)
+static void add_program(struct run_overview *overview, struct run_row *const *rows, size_t count)
 {
     struct run_group *program = xcalloc(1, sizeof *program);
     int64_t *needs = xcalloc(count, sizeof *needs);
@@ -61,54 +61,56 @@ static void add_program(struct run_survey *survey, struct run_row *const *rows, 
         rows[i]->program = program;
         if (spread_is_outlier(&program->spread, run->need))
             rows[i]->outlier = run->need > program->spread.median ? 1 : -(run->state == peer);
-        survey->outlier_count += rows[i]->outlier != 0;
+        overview->outlier_count += rows[i]->outlier != 0;
     }
-    *XAPPEND(survey->programs, survey->program_count) = program;
+    *XAPPEND(overview->programs, overview->program_count) = program;
     free(needs);
 }
 
-static void take_job(void *context, const struct launches *job)
+static void take_job(void *context, const struct job_runs *job)
 {
-    struct run_survey *survey = context;
+    struct run_overview *overview = context;
 
-    survey->shared.count += job->needs_added;
-    if (job->needs_added && job->need > survey->shared.need) {
-        survey->shared.job = job->name;
-        survey->shared.need = job->need;
+    overview->shared.count += job->needs_added;
+    if (job->needs_added && job->need > overview->shared.need) {
+        overview->shared.job = job->name;
+        overview->shared.need = job->need;
     }
 }
 
-void run_survey_build(struct run_survey *survey, const struct run_list *list)
+void run_overview_build(struct run_overview *overview, const struct run_list *list)
 {
     struct run_row **sorted = xcalloc(list->count, sizeof(struct run_row *));
 
-    *survey = (struct run_survey){.list = list, .rows = xcalloc(list->count, sizeof *survey->rows)};
+    *overview =
+        (struct run_overview){.list = list, .rows = xcalloc(list->count, sizeof *overview->rows)};
     for (size_t i = 0; i < list->count; i++) {
         const struct run_summary *run = &list->runs[i];
 
-        sorted[i] = &survey->rows[i];
+        sorted[i] = &overview->rows[i];
         sorted[i]->run = run;
-        add_run(&survey->all, run);
-        survey->needing_more_rss += run->needs_more_rss;
+        add_run(&overview->all, run);
+        overview->needing_more_rss += run->needs_more_rss;
     }
     array_sort(sorted, list->count, sizeof(struct run_row *), compare_rows);
     for (size_t first = 0, end = 0; first < list->count; first = end) {
         while (end < list->count && compare_programs(sorted[first]->run, sorted[end]->run) == 0)
             end++;
-        add_program(survey, sorted + first, end - first);
+        add_program(overview, sorted + first, end - first);
     }
-    array_sort(survey->programs, survey->program_count, sizeof(struct run_group *), compare_groups);
-    launches_each_job(list->runs, list->count, take_job, survey);
+    array_sort(overview->programs, overview->program_count, sizeof(struct run_group *),
+               compare_groups);
+    job_runs_each(list->runs, list->count, take_job, overview);
     free(sorted);
 }
 
-void run_survey_release(struct run_survey *survey)
+void run_overview_release(struct run_overview *overview)
 {
-    for (size_t i = 0; i < survey->program_count; i++)
-        free(survey->programs[i]);
-    free(survey->programs);
-    free(survey->rows);
-    *survey = (struct run_survey){0};
+    for (size_t i = 0; i < overview->program_count; i++)
+        free(overview->programs[i]);
+    free(overview->programs);
+    free(overview->rows);
+    *overview = (struct run_overview){0};
 }
 
 int64_t run_group_least_request(const struct run_group *group)

@@ -1,4 +1,4 @@
-#include "analysis/runs/launches.h"
+#include "analysis/runs/job_runs.h"
 
 #include <stdlib.h>
 
@@ -57,7 +57,7 @@ static struct load *load_of(struct sweep *sweep, const char *host)
     return load;
 }
 
-static void start_launch(struct sweep *sweep, const struct run_summary *run, struct launches *job)
+static void start_launch(struct sweep *sweep, const struct run_summary *run, struct job_runs *job)
 {
     sweep->all.launches++;
     sweep->all.bytes += (double)max64(run->peak.bytes, 0);
@@ -107,7 +107,7 @@ static int compare_events(const void *left, const void *right)
 
 /* An attached profile sees the whole job, so it is added to no other. */
 static void add_side_by_side(struct sweep *sweep, const struct run_summary *const *runs,
-                             struct launches *job)
+                             struct job_runs *job)
 {
     struct event *events = xcalloc(2 * job->count, sizeof *events);
     size_t count = 0;
@@ -136,7 +136,7 @@ static void add_side_by_side(struct sweep *sweep, const struct run_summary *cons
 }
 
 /* The runs are in the order of their start. */
-static void add_times(const struct run_summary *const *runs, struct launches *job)
+static void add_times(const struct run_summary *const *runs, struct job_runs *job)
 {
     int64_t until_ms = UNKNOWN;
 
@@ -152,10 +152,10 @@ static void add_times(const struct run_summary *const *runs, struct launches *jo
     }
 }
 
-static struct launches join(struct sweep *sweep, const struct run_summary *const *runs,
+static struct job_runs join(struct sweep *sweep, const struct run_summary *const *runs,
                             size_t count)
 {
-    struct launches job = {.largest = runs[0],
+    struct job_runs job = {.largest = runs[0],
                            .count = count,
                            .need = UNKNOWN,
                            .reserved = UNKNOWN,
@@ -203,8 +203,8 @@ static int compare_launches(const void *left, const void *right)
     return order ? order : compare64((int64_t)a->identity, (int64_t)b->identity);
 }
 
-void launches_each_job(const struct run_summary *runs, size_t count, launches_visitor *visit,
-                       void *context)
+void job_runs_each(const struct run_summary *runs, size_t count, job_runs_visitor *visit,
+                   void *context)
 {
     const struct run_summary **sorted = xcalloc(count, sizeof(const struct run_summary *));
     struct sweep sweep = {0};
@@ -219,7 +219,7 @@ void launches_each_job(const struct run_summary *runs, size_t count, launches_vi
     for (size_t first = 0, end = 0; first < kept; first = end) {
         while (end < kept && compare_jobs(sorted[first], sorted[end]) == 0)
             end++;
-        struct launches job = join(&sweep, sorted + first, end - first);
+        struct job_runs job = join(&sweep, sorted + first, end - first);
 
         visit(context, &job);
     }
