@@ -1,5 +1,5 @@
-/* simulate MEMPROFILE NODES RANKS [day|agent-day]: play the launcher and its nodes to the real
- * collector, as in src/transport/pmix, for a snapshot or a watched day. Prints the seconds from
+/* simulate MEMPROFILE NODES RANKS [pmix|agent DAYS]: play the launcher and its nodes to the real
+ * collector, as in src/transport/pmix, for a snapshot or watched days. Prints the seconds from
  * the first message to the finished report, the collector's peak memory in KiB, and its CPU
  * seconds. A snapshot's answers are encoded beforehand, so that only the collector's work is timed.
  * With MEMPROFILE_DETAIL set, they have mappings and stacks.
@@ -200,14 +200,14 @@ static void send_as(struct entry *update, int32_t node, int32_t ranks)
     stream_send_entry(collector, update);
 }
 
-static int64_t play_day(int32_t nodes, int32_t ranks, bool by_agent)
+static int64_t play_day(int32_t nodes, int32_t ranks, int length, bool by_agent)
 {
     static struct day days[DAY_KINDS];
     size_t most = 0;
 
     await(ENTRY_STATUS, 0);
     for (unsigned i = 0; i < DAY_KINDS; i++) {
-        day_simulate(&days[i], i, ranks, by_agent);
+        day_simulate(&days[i], i, ranks, length, by_agent);
         most = days[i].count > most ? days[i].count : most;
     }
     int64_t start = clock_us(CLOCK_MONOTONIC);
@@ -249,7 +249,7 @@ int main(int argc, char **argv)
         return 2;
     int32_t nodes = (int32_t)strtol(argv[2], NULL, 10);
     int32_t ranks = (int32_t)strtol(argv[3], NULL, 10);
-    const char *day = argv[4];
+    const char *day = argc > 5 ? argv[4] : NULL;
 
     if (fork() == 0) {
         dup2(ends[1], 3);
@@ -259,7 +259,8 @@ int main(int argc, char **argv)
     close(ends[1]);
     collector = ends[0];
     int64_t took_us =
-        day ? play_day(nodes, ranks, strcmp(day, "agent-day") == 0) : play_snapshot(nodes, ranks);
+        day ? play_day(nodes, ranks, (int)strtol(argv[5], NULL, 10), strcmp(day, "agent") == 0)
+            : play_snapshot(nodes, ranks);
 
     printf("%.3f ", (double)took_us / 1e6);
     return print_cost();

@@ -83,7 +83,7 @@ static void take_pass(struct watch *watch, int64_t now, unsigned *seed)
     series_add(&watch->daemon, &(struct point){now, 20 * MIB, 30 * MIB, 200 * MIB, POINT_MEASURED});
 }
 
-void day_simulate(struct day *day, unsigned seed, int32_t rank_count, bool by_agent)
+void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int days, bool by_agent)
 {
     struct local_node local = {
         .setup = {.daemon = 99,
@@ -94,6 +94,7 @@ void day_simulate(struct day *day, unsigned seed, int32_t rank_count, bool by_ag
     struct watch watch = {&local, .cgroup = CGROUP_UNKNOWN, .need.parts = NEED_UNKNOWN,
                           .unseen_rss = UNKNOWN};
     struct send_policy policy = {0};
+    int64_t end_ms = (int64_t)days * SIMULATED_DAY_MS;
 
     series_init(&watch.node, NODE_POINTS, MIN_CHANGE_PPM / 4);
     series_init(&watch.need.charge, RANK_POINTS, MIN_CHANGE_PPM);
@@ -107,9 +108,9 @@ void day_simulate(struct day *day, unsigned seed, int32_t rank_count, bool by_ag
         series_init(&rank->watched->series, RANK_POINTS, MIN_CHANGE_PPM);
         *XAPPEND(local.rank_list.ranks, local.rank_list.count) = rank;
     }
-    for (int64_t now = PASS_MS; now <= SIMULATED_DAY_MS; now += PASS_MS) {
+    for (int64_t now = PASS_MS; now <= end_ms; now += PASS_MS) {
         take_pass(&watch, now, &seed);
-        send_policy_run(&policy, &watch, now, now == SIMULATED_DAY_MS);
+        send_policy_run(&policy, &watch, now, now == end_ms);
     }
     free(local.rank_list.ranks);
 }

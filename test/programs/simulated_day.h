@@ -16,7 +16,8 @@ struct day {
     size_t count;
 };
 
-/* Fill a zeroed day. It is an agent's with `by_agent`, and otherwise an Open MPI daemon's. */
-void day_simulate(struct day *day, unsigned seed, int32_t rank_count, bool by_agent);
+/* Fill a zeroed day, or so many in a row. It is an agent's with `by_agent`, and otherwise an Open
+ * MPI daemon's. */
+void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int days, bool by_agent);
 
 #endif

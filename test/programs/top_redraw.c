@@ -20,7 +20,7 @@ enum {
 };
 
 static FILE *out;
-static struct record record;
+static struct record record = {.timelines.room = ROOM_FOR_SUMMARY};
 static int ranks;
 
 static struct track track_of(int rank, int64_t from_ms, int64_t to_ms, size_t count, int64_t size)
@@ -72,7 +72,7 @@ static int compare_times(const void *a, const void *b)
 
 int main(int argc, char **argv)
 {
-    static struct live live = {.record = &record};
+    static struct top_view live = {.job.record = &record};
     struct top_state state = {0};
     struct follower follower;
     int nodes = argc == 3 ? (int)strtol(argv[1], NULL, 10) : 0;
@@ -85,12 +85,13 @@ int main(int argc, char **argv)
         return 2;
     ranks = (int)strtol(argv[2], NULL, 10);
     add((struct entry){ENTRY_RUN, .run = {1, .sampling.watch = true}});
+    add((struct entry){ENTRY_SCHEDULER, .scheduler.name = "Slurm"});
     for (int i = 0; i < nodes; i++) {
         add((struct entry){ENTRY_NODE,
                            .node = {i, xasprintf("n%d", i), .reserved_bytes = 4 * ranks * GIB}});
         add(update_of(i, 0, HOUR_MS));
     }
-    live_update(&live, 0);
+    top_update(&live, 0);
     top_press(&state, 'm');
     for (int view = 0; view < 2; view++, top_press(&state, '\t')) {
         int64_t times_us[REDRAWS];
@@ -107,7 +108,7 @@ int main(int argc, char **argv)
             if (follower_read(&follower, NEVER, NULL) < 0)
                 return 2;
             reading_us += thread_cpu_us() - start_us;
-            live_update(&live, 0);
+            top_update(&live, 0);
             erase();
             top_draw(&(struct top_screen){80, 24, false, NULL, put, NULL}, &live, &state);
             refresh();
@@ -117,5 +118,5 @@ int main(int argc, char **argv)
         printf("%d %d ", (int)(times_us[REDRAWS / 2] / 1000), (int)(times_us[REDRAWS - 1] / 1000));
     }
     printf("%.0f\n", sent * 1e6 / (double)reading_us);
-    return record.damaged || record.update_count != (size_t)nodes + (size_t)sent || !live.soonest;
+    return record.damaged || live.present.time_ms != HOUR_MS + sent || !live.soonest;
 }
