@@ -14,7 +14,7 @@ enum {
     UNRECORDED_MS = 2000,    /* a record that stops early may lack this much */
     /* A node that is well reports within a quarter of its age, or a few seconds. */
     LEAST_SILENCE_MS = 15000,
-    DRAWN_MOMENTS = 16384 /* of a total: far more than a chart has pixels */
+    DRAWN_MOMENTS = 8192 /* of a total: far more than a chart has pixels */
 };
 
 /* A scheduler also counts the batch shell and our own processes. */

@@ -149,7 +149,7 @@ static void thin(struct history *history, struct buffer *piece, int64_t share)
 /* In steps, so that most additions move nothing. */
 static size_t capacity_for(size_t length)
 {
-    size_t capacity = LEAST_SHARE;
+    size_t capacity = length ? LEAST_SHARE : 0;
 
     while (capacity < length)
         capacity += capacity / 8;
@@ -177,9 +177,11 @@ static void add_points(struct timelines *timelines, struct node_history *node,
     if (piece.failed)
         out_of_memory();
     if (piece.length > 0) {
-        history->points = must(realloc(history->points, capacity_for(kept + piece.length)));
+        size_t capacity = capacity_for(kept + piece.length);
+
+        history->points = must(realloc(history->points, capacity));
         memcpy(history->points + kept, piece.data, piece.length);
-        timelines->bytes += (int64_t)(kept + piece.length) - history->length;
+        timelines->bytes += (int64_t)capacity - (int64_t)capacity_for(history->length);
         history->length = (uint32_t)(kept + piece.length);
     }
     buffer_release(&piece);
