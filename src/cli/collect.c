@@ -2,12 +2,13 @@
  * the launcher as descriptor 3 and, if it is quiet, the one line that both share as 4. */
 #include <event2/event.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/signals.h"
+#include "base/subprocess.h"
 #include "cli/commands.h"
 #include "collector/collector.h"
 #include "launchers/openmpi_inside.h"

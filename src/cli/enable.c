@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/install.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/commands.h"
 
@@ -85,15 +86,13 @@ static void find_system_places(struct place places[static PLACE_COUNT])
     /* pmix_info comes first: it follows PATH, and so the MPI module that is loaded. */
     static const char ask[] = "{ pmix_info --path libdir --parsable | sed -n 's/^path:libdir://p';"
                               " pkg-config --variable=libdir pmix; } 2>/dev/null";
-    char libdir[PATH_MAX] = "";
-    FILE *answer = popen(ask, "re"); /* NOLINT(cert-env33-c): a fixed command */
+    char libdir[PATH_MAX];
+    struct buffer answer = {0};
 
-    if (answer) {
-        if (!fgets(libdir, sizeof libdir, answer))
-            libdir[0] = '\0';
-        pclose(answer);
-    }
-    libdir[strcspn(libdir, "\n")] = '\0';
+    capture((char *[]){"/bin/sh", "-c", (char *)ask, NULL}, NULL, 60000, &answer);
+    snprintf(libdir, sizeof libdir, "%.*s", (int)strcspn(buffer_text(&answer), "\n"),
+             buffer_text(&answer));
+    buffer_release(&answer);
     if (libdir[0] != '/')
         cli_die("neither pmix_info nor pkg-config knows of a PMIx install; name its component "
                 "folder, as in --system /opt/pmix/lib/pmix");

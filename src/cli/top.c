@@ -2,12 +2,14 @@
  * ncurses in its memory. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/install.h"
-#include "cli/attach/attach.h"
+#include "base/subprocess.h"
+#include "base/words.h"
 #include "cli/commands.h"
 #include "view/phrase.h"
 
@@ -26,24 +28,35 @@ static const struct cli_flag flags[] = {
     {NULL, 0, NULL, NULL},
 };
 
-static void show_attached(const char *path, const char *mode, const struct attach_target *target)
+/* Start `memprofile attach`, and show its record. It ends with the job, or when the pipe closes. If
+ * it cannot attach, it says why among its complaints, writes no record, and exits with status 2. */
+static void show_attached(const char *path, const char *mode, const char *const *values)
 {
     /* A file, so that attach never waits for the screen to take a complaint. */
     int complaints = memfd_create("complaints", MFD_CLOEXEC);
-    pid_t child;
-    int record = complaints < 0 ? -1 : attach_follow(target, complaints, &child);
+    char self[PATH_MAX];
+    struct words command = {0};
+    struct subprocess attach;
 
-    if (record < 0 || fcntl(record, F_SETFD, 0) < 0 || fcntl(complaints, F_SETFD, 0) < 0)
+    if (complaints < 0 || !realpath("/proc/self/exe", self))
         cli_die("cannot attach: %s", strerror(errno));
-    execl(path, path, mode, phrase_of("%d", record).text, phrase_of("%d", complaints).text,
-          phrase_of("%d", child).text, NULL);
+    words_add(&command, "%s", self);
+    words_split(&command, "attach --watch --format=none --output=/dev/stdout");
+    for (int flag = 0; flag < FLAG_ONCE; flag++)
+        if (values[flag])
+            words_add(&command, "--%s=%s", flags[flag].name, values[flag]);
+    const struct subprocess_setup setup = {command.list, .fds = {FD_NONE, FD_PIPE, FD_GIVEN},
+                                           .given_fd = complaints};
+    if (subprocess_start(&attach, &setup, NULL) < 0 ||
+        fcntl(attach.fds[STDOUT_FILENO], F_SETFD, 0) < 0 || fcntl(complaints, F_SETFD, 0) < 0)
+        cli_die("cannot attach: %s", strerror(errno));
+    execl(path, path, mode, phrase_of("%d", attach.fds[STDOUT_FILENO]).text,
+          phrase_of("%d", complaints).text, phrase_of("%d", attach.pid).text, NULL);
 }
 
 static int run(int argc, char **argv)
 {
-    struct attach_target target = {0};
-    const char **values[] = {
-        [FLAG_JOB] = &target.job, [FLAG_PID] = &target.pid, [FLAG_HOSTS] = &target.hosts};
+    const char *values[FLAG_ONCE] = {NULL};
     const char *mode = "screen";
     char path[PATH_MAX];
     struct error error;
@@ -52,18 +65,18 @@ static int run(int argc, char **argv)
         if (flag == FLAG_ONCE)
             mode = "once";
         else
-            *values[flag] = optarg;
+            values[flag] = optarg;
     }
-    if (argc - optind + (target.job != NULL) + (target.pid != NULL) != 1)
+    if (argc - optind + (values[FLAG_JOB] != NULL) + (values[FLAG_PID] != NULL) != 1)
         cli_usage_error(&top_command, "name one record, or give one of --job and --pid");
-    if (target.hosts && !target.pid)
+    if (values[FLAG_HOSTS] && !values[FLAG_PID])
         cli_usage_error(&top_command, "--hosts goes with --pid");
     if (install_find_private("memprofile-top", path, &error) < 0)
         cli_die("%s", error.text);
     if (optind < argc)
         execl(path, path, mode, argv[optind], NULL);
     else
-        show_attached(path, mode, &target);
+        show_attached(path, mode, values);
     cli_die("cannot run %s: %s", path, strerror(errno));
 }
 

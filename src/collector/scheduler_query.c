@@ -1,18 +1,15 @@
 #include "collector/scheduler_query.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "analysis/ending.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/timer.h"
 #include "base/words.h"
-#include "collector/side_process.h"
+#include "collector/query.h"
 #include "launchers/launcher.h"
 
 enum {
@@ -22,15 +19,10 @@ enum {
     MAX_OPEN = 64
 };
 
-#define MAX_ANSWER (16 * MIB)
-
 struct scheduler_question {
     struct scheduler_query *query;
     const char *job; /* NULL for the scheduler's settings */
-    struct event *readable;
-    pid_t pid;
-    int64_t deadline_ms;
-    struct buffer answer;
+    struct query command;
 };
 
 /* What has been said so far, but for the reservations, which are recorded once. */
@@ -67,60 +59,31 @@ static void take_answer(struct scheduler_query *query, const char *job, char *an
     free(verdict.reservations);
 }
 
-static void stop(struct scheduler_question *question, bool has_closed)
+static void on_answer(void *context, struct buffer *answer, bool timed_out)
 {
+    struct scheduler_question *question = context;
     struct scheduler_query *query = question->query;
-    int fd = event_get_fd(question->readable);
     size_t at = 0;
 
     while (query->open[at] != question)
         at++;
     query->open[at] = query->open[--query->open_count];
-    event_free(question->readable);
-    close(fd);
-    side_process_stop(question->pid, has_closed);
-    buffer_release(&question->answer);
+    if (!timed_out && answer->length > 0 && !answer->failed)
+        take_answer(query, question->job, answer->data);
     free(question);
-}
-
-static void on_readable(evutil_socket_t fd, short what, void *context)
-{
-    struct scheduler_question *question = context;
-    char chunk[65536];
-    ssize_t length = read(fd, chunk, sizeof chunk);
-
-    (void)what;
-    if (length > 0)
-        buffer_add(&question->answer, chunk, (size_t)length);
-    if (length == 0 && question->answer.length > 0 && !question->answer.failed)
-        take_answer(question->query, question->job, question->answer.data);
-    if (length == 0 || question->answer.length > MAX_ANSWER ||
-        (length < 0 && now_ms() >= question->deadline_ms))
-        stop(question, length == 0);
-    else
-        timer_start(question->readable, ms_until(question->deadline_ms));
 }
 
 static void ask(struct scheduler_query *query, const char *const *command, const char *job)
 {
-    int ends[2];
-
-    if (query->open_count == MAX_OPEN || pipe2(ends, O_CLOEXEC) < 0)
-        return;
-    pid_t pid = side_process_start(command, ends[1]);
-    close(ends[1]);
-    if (!pid) {
-        close(ends[0]);
-        return;
-    }
     struct scheduler_question *question = xcalloc(1, sizeof *question);
 
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
     *question = (struct scheduler_question){
-        query, job, must(event_new(query->base, ends[0], EV_READ, on_readable, question)), pid,
-        .deadline_ms = now_ms() + ANSWER_MS};
-    *XAPPEND(query->open, query->open_count) = question;
-    timer_start(question->readable, ANSWER_MS);
+        query, job, {.ended = on_answer, .context = question, .deadline_ms = now_ms() + ANSWER_MS}};
+    if (query->open_count < MAX_OPEN &&
+        query_start(&question->command, query->base, (char *const *)command, FD_PIPE) == 0)
+        *XAPPEND(query->open, query->open_count) = question;
+    else
+        free(question);
 }
 
 void scheduler_query_ask(struct scheduler_query *query)
@@ -157,12 +120,8 @@ void scheduler_query_start(struct scheduler_query *query, const struct node *nod
 static void await_answers(struct scheduler_query *query, int64_t deadline_ms)
 {
     while (query->open_count > 0) {
-        struct scheduler_question *question = query->open[0];
-        int fd = event_get_fd(question->readable);
-
-        question->deadline_ms = deadline_ms;
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(deadline_ms));
-        on_readable(fd, EV_READ, question);
+        query->open[0]->command.deadline_ms = deadline_ms;
+        query_wait(&query->open[0]->command, deadline_ms);
     }
 }
 
@@ -186,8 +145,10 @@ void scheduler_query_finish(struct scheduler_query *query)
 
 void scheduler_query_release(struct scheduler_query *query)
 {
-    for (size_t i = query->open_count; i-- > 0;)
-        stop(query->open[i], false);
+    for (size_t i = 0; i < query->open_count; i++) {
+        query_cancel(&query->open[i]->command);
+        free(query->open[i]);
+    }
     free(query->open);
     table_release(&query->jobs);
 }

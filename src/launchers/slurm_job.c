@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
 #include "base/hostlist.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"

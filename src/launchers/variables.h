@@ -42,6 +42,6 @@
 #define STACKS_FILE "libmemprofile-stacks.so"
 #define OUR_LIBRARIES PRELOAD_FILE " " STACKS_FILE
 #define AGENT_FILE "memprofile-agent"
-#define GPU_HELPER_FILE "memprofile-gpu"
+#define GPU_FILE "memprofile-gpu"
 
 #endif

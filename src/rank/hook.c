@@ -123,7 +123,7 @@ static void start_gpu_helper(const char *agent)
     int listener = rank_socket_listen(path);
     if (listener < 0)
         return;
-    snprintf(path, sizeof path, "%.*s" GPU_HELPER_FILE, (int)(text_basename(agent) - agent), agent);
+    snprintf(path, sizeof path, "%.*s" GPU_FILE, (int)(text_basename(agent) - agent), agent);
     start_agent(path, listener);
     close(listener);
 }

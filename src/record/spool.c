@@ -7,13 +7,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
-#include "base/descriptors.h"
-#include "base/signals.h"
+#include "base/subprocess.h"
 #include "record/spool_folder.h"
 #include "record/writer.h"
 
@@ -31,8 +28,9 @@ struct answer {
 };
 
 struct spool {
-    int socket;
-    pid_t writer;
+    const char *folder;
+    char stem[STEM_SIZE];
+    struct subprocess writer;
     bool has_begun;
     struct answer last;
 };
@@ -57,12 +55,12 @@ static void make_stem(struct spool_name name, char stem[static STEM_SIZE])
     *at = '\0';
 }
 
-static void reply(int socket, int problem, const struct error *error)
+static void reply(int problem, const struct error *error)
 {
     struct answer answer = {.problem = problem};
 
     error_set(&answer.error, "%s", error ? error->text : strerror(problem));
-    send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
+    send(STDIN_FILENO, &answer, sizeof answer, MSG_NOSIGNAL);
     if (problem)
         _exit(0);
 }
@@ -84,8 +82,10 @@ static void rename_file(int folder, char name[static NAME_MAX + 1], const char *
         memcpy(name, better, sizeof better);
 }
 
-static _Noreturn void write_file(int socket, const char *path, const char *stem)
+/* The writer. Its standard input is the socket. */
+static void write_file(const void *context)
 {
+    const struct spool *spool = context;
     char name[NAME_MAX + 1];
     struct error error;
     char *line = NULL;
@@ -94,16 +94,15 @@ static _Noreturn void write_file(int socket, const char *path, const char *stem)
 
     signals_ignore_all();
     prctl(PR_SET_NAME, "memprofile-disk");
-    descriptors_close_from(0, socket);
     umask(077);
-    int folder = spool_folder_open(path, &error);
+    int folder = spool_folder_open(spool->folder, &error);
     if (folder < 0)
-        reply(socket, EACCES, &error);
-    FILE *in = fdopen(socket, "r");
-    int fd = in && spool_folder_new_name(stem, name) == 0
+        reply(EACCES, &error);
+    FILE *in = fdopen(STDIN_FILENO, "r");
+    int fd = in && spool_folder_new_name(spool->stem, name) == 0
                  ? openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW, 0600)
                  : -1;
-    reply(socket, fd < 0 ? errno : 0, NULL);
+    reply(fd < 0 ? errno : 0, NULL);
     record_mark_writer(fd);
     int problem = 0;
     for (ssize_t length; !problem && (length = getline(&line, &size, in)) > 0;) {
@@ -114,15 +113,14 @@ static _Noreturn void write_file(int socket, const char *path, const char *stem)
             problem = errno;
         } else if (!has_begun) {
             has_begun = true;
-            reply(socket, 0, NULL);
+            reply(0, NULL);
         }
     }
     if (close(fd) < 0 && !problem)
         problem = errno;
     if (!has_begun)
         unlinkat(folder, name, 0);
-    reply(socket, problem, NULL);
-    _exit(0);
+    reply(problem, NULL);
 }
 
 static void note_silence(struct spool *spool, bool timed_out)
@@ -136,8 +134,8 @@ static void note_silence(struct spool *spool, bool timed_out)
 static int await_answer(struct spool *spool)
 {
     if (!spool->last.problem) {
-        ssize_t got =
-            TEMP_FAILURE_RETRY(recv(spool->socket, &spool->last, sizeof spool->last, MSG_WAITALL));
+        ssize_t got = TEMP_FAILURE_RETRY(
+            recv(spool->writer.fds[0], &spool->last, sizeof spool->last, MSG_WAITALL));
 
         if (got != sizeof spool->last)
             note_silence(spool, got < 0 && errno == EAGAIN);
@@ -151,7 +149,7 @@ static ssize_t on_write(void *cookie, const char *bytes, size_t length)
     struct spool *spool = cookie;
 
     for (size_t done = 0; done < length && !spool->last.problem;) {
-        ssize_t sent = send(spool->socket, bytes + done, length - done, MSG_NOSIGNAL);
+        ssize_t sent = send(spool->writer.fds[0], bytes + done, length - done, MSG_NOSIGNAL);
 
         if (sent >= 0)
             done += (size_t)sent;
@@ -172,14 +170,10 @@ static int on_close(void *cookie)
 {
     struct spool *spool = cookie;
 
-    shutdown(spool->socket, SHUT_WR);
+    shutdown(spool->writer.fds[0], SHUT_WR);
     await_answer(spool);
     int problem = spool->last.problem;
-    if (problem == ETIMEDOUT)
-        kill_and_reap(spool->writer);
-    else
-        waitpid(spool->writer, NULL, 0);
-    close(spool->socket);
+    subprocess_stop(&spool->writer, 0, 0);
     free(spool);
     errno = problem;
     return problem ? -1 : 0;
@@ -188,30 +182,20 @@ static int on_close(void *cookie)
 FILE *spool_create(const char *folder, struct spool_name name, int64_t patience_ms,
                    struct error *error)
 {
-    const struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000};
-    char stem[STEM_SIZE];
-    int ends[2];
-
-    make_stem(name, stem);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-        error_set(error, "cannot make a socket for the spool: %s", strerror(errno));
-        return NULL;
-    }
-    pid_t writer = fork();
-    if (writer == 0)
-        write_file(ends[1], folder, stem);
-    if (writer < 0)
-        error_set(error, "cannot start a process for the spool: %s", strerror(errno));
-    close(ends[1]);
-    if (writer < 0) {
-        close(ends[0]);
-        return NULL;
-    }
     struct spool *spool = xcalloc(1, sizeof *spool);
+    const struct subprocess_setup setup = {.call = write_file,
+                                           .context = spool,
+                                           .fds = {FD_SOCKET},
+                                           .socket_timeout_ms = patience_ms,
+                                           .blocks_signals = true};
 
-    *spool = (struct spool){.socket = ends[0], .writer = writer};
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    spool->folder = folder;
+    make_stem(name, spool->stem);
+    if (subprocess_start(&spool->writer, &setup, NULL) < 0) {
+        error_set(error, "cannot start a process for the spool: %s", strerror(errno));
+        free(spool);
+        return NULL;
+    }
     if (await_answer(spool) == 0)
         return must(
             fopencookie(spool, "w", (cookie_io_functions_t){.write = on_write, .close = on_close}));

@@ -48,6 +48,6 @@ bool process_serves_others(const struct identity *process)
     enum command_role role;
 
     return strncmp(process->name, AGENT_FILE, sizeof process->name - 1) == 0 ||
-           text_equal(process->name, GPU_HELPER_FILE) || launcher_of_daemon(process->name) ||
+           text_equal(process->name, GPU_FILE) || launcher_of_daemon(process->name) ||
            launcher_of_command(process->name, false, NULL, NULL, &role);
 }

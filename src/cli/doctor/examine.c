@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
 #include "base/install.h"
 #include "base/search_path.h"
+#include "base/subprocess.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process.h"

@@ -1,6 +1,5 @@
 #include "cli/doctor/gpu.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -8,25 +7,20 @@
 #include "base/alloc.h"
 #include "proc/gpu/presence.h"
 #include "record/wire.h"
-#include "sampler/gpu/helper.h"
-
-enum {
-    PATIENCE_MS = 10000
-};
+#include "sampler/gpu/reader.h"
 
 static int ask(struct procfs *fs, struct arena *arena, struct entry *answer, struct error *error)
 {
     struct buffer question = {0};
     pid_t pid;
-    int socket = gpu_helper_start(fs, true, &pid, error);
+    int socket = gpu_process_start(fs, true, &pid, error);
     ssize_t length = 0;
 
     if (socket < 0)
         return -1;
     char *message = xcalloc(GPU_MAX_MESSAGE, 1);
     wire_encode(&(struct entry){.kind = ENTRY_GPU_QUESTION}, &question);
-    if (send(socket, question.data, question.length, MSG_NOSIGNAL) > 0 &&
-        poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS) > 0)
+    if (send(socket, question.data, question.length, MSG_NOSIGNAL) > 0)
         length = recv(socket, message, GPU_MAX_MESSAGE, 0);
     int status = length > 0 ? wire_decode(message, (size_t)length, arena, answer, error)
                             : fail(error, "the driver did not answer");

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/capture.h"
 #include "base/search_path.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/doctor/examine.h"
 #include "launchers/openmpi_probe.h"

@@ -11,9 +11,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
-#include "base/descriptors.h"
 #include "base/error.h"
+#include "base/subprocess.h"
 
 int child_report_failure(const char *command, int error_number)
 {
@@ -240,7 +239,7 @@ void child_only_wait(struct child *child)
     sigfillset(&awaited);
     sigdelset(&awaited, SIGTSTP);
     sigprocmask(SIG_SETMASK, &awaited, NULL);
-    descriptors_close_from(STDERR_FILENO + 1, -1);
+    descriptors_close_from(STDERR_FILENO + 1);
     while ((ended = waitpid(child->pid, &status, WNOHANG)) == 0)
         if (sigwaitinfo(&awaited, &info) > 0 && info.si_code <= 0 && info.si_pid != child->pid &&
             info.si_pid != getpid())

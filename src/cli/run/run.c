@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/process_limit.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/listen_options.h"

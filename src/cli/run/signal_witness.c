@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
+#include "base/subprocess.h"
 #include "base/timer.h"
 #include "proc/procfs.h"
 
@@ -39,20 +39,19 @@ static void change_name(void)
     procfs_release(&fs);
 }
 
-static _Noreturn void report_signals(int reports, pid_t parent)
+static void report_signals(const void *context)
 {
+    const pid_t *parent = context;
     struct signalfd_siginfo info;
     sigset_t all;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     change_name();
-    descriptors_close_from(0, reports);
     sigfillset(&all);
     int signals = signalfd(-1, &all, 0);
-    while (getppid() == parent && TEMP_FAILURE_RETRY(read(signals, &info, sizeof info)) > 0 &&
-           TEMP_FAILURE_RETRY(write(reports, &info, sizeof info)) > 0)
-        ;
-    _exit(0);
+    while (getppid() == *parent && TEMP_FAILURE_RETRY(read(signals, &info, sizeof info)) > 0 &&
+           TEMP_FAILURE_RETRY(write(STDOUT_FILENO, &info, sizeof info)) > 0)
+        continue;
 }
 
 static void forget(struct signal_witness *witness, size_t at)
@@ -101,23 +100,18 @@ static void on_due(evutil_socket_t fd, short what, void *context)
 
     (void)fd, (void)what;
     memset(&state, 0, sizeof state);
-    if (waitid(P_PID, (id_t)witness->pid, &state, WSTOPPED | WNOHANG) == 0 && state.si_pid)
-        kill(witness->pid, SIGCONT);
+    if (waitid(P_PID, (id_t)witness->process.pid, &state, WSTOPPED | WNOHANG) == 0 && state.si_pid)
+        kill(witness->process.pid, SIGCONT);
     witness->asked_ms = now_ms();
-    if (sigqueue(witness->pid, CATCH_UP, (union sigval){0}) < 0)
+    if (sigqueue(witness->process.pid, CATCH_UP, (union sigval){0}) < 0)
         settle(witness, now_ms());
 }
 
 static void dismiss(struct signal_witness *witness)
 {
-    int fd = event_get_fd(witness->reports);
-
     event_free(witness->reports);
-    close(fd);
     event_free(witness->timer);
-    kill(witness->pid, SIGKILL);
-    waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    subprocess_stop(&witness->process, 0, 0);
 }
 
 static void on_report(evutil_socket_t fd, short what, void *context)
@@ -144,29 +138,24 @@ static void on_report(evutil_socket_t fd, short what, void *context)
 void signal_witness_start(struct signal_witness *witness, struct event_base *base, pid_t command)
 {
     pid_t parent = getpid();
-    int ends[2];
+    const struct subprocess_setup setup = {.call = report_signals,
+                                           .context = &parent,
+                                           .fds = {FD_NONE, FD_PIPE},
+                                           .blocks_signals = true};
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (subprocess_start(&witness->process, &setup, NULL) < 0)
         return;
-    pid_t pid = fork();
-    if (pid == 0)
-        report_signals(ends[1], parent);
-    close(ends[1]);
-    if (pid < 0) {
-        close(ends[0]);
-        return;
-    }
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    witness->pid = pid;
+    int fd = witness->process.fds[STDOUT_FILENO];
+    fcntl(fd, F_SETFL, O_NONBLOCK);
     witness->command = command;
     witness->timer = timer_new(base, on_due, witness);
-    witness->reports = must(event_new(base, ends[0], EV_READ | EV_PERSIST, on_report, witness));
+    witness->reports = must(event_new(base, fd, EV_READ | EV_PERSIST, on_report, witness));
     event_add(witness->reports, NULL);
 }
 
 void signal_witness_release(struct signal_witness *witness)
 {
-    if (witness->pid)
+    if (witness->process.pid)
         dismiss(witness);
     free(witness->unpaired);
 }
@@ -174,7 +163,7 @@ void signal_witness_release(struct signal_witness *witness)
 void signal_witness_compare(struct signal_witness *witness, const struct signalfd_siginfo *info)
 {
     /* Without a witness, only the terminal is known to signal the whole group. */
-    if (witness->pid)
+    if (witness->process.pid)
         pair(witness, info, true);
     else if (info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP)
         witness->missed(witness->context, info);

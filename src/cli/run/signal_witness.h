@@ -9,7 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/types.h>
 
-#include "base/common.h"
+#include "base/subprocess.h"
 
 struct event_base;
 struct event;
@@ -18,7 +18,7 @@ struct event;
 struct signal_witness {
     void (*missed)(void *context, const struct signalfd_siginfo *info);
     void *context;
-    pid_t pid; /* 0 if there is none */
+    struct subprocess process; /* its pid is 0 if there is none */
     pid_t command;
     struct event *reports;
     struct event *timer;

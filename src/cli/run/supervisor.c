@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/cli.h"
@@ -363,7 +364,7 @@ static void follow(struct supervisor *supervisor, const struct launch *launcher,
                                      .context = supervisor};
 
     /* One for each agent. The command has started, and keeps the limit that it was given. */
-    event_loop_raise_file_limit();
+    descriptors_raise_limit();
     if (event_loop_start(&supervisor->loop, supervisor->base, &local, review_launches) < 0)
         out_of_memory();
     sampler_serve_ranks(supervisor->loop.sampler, listener, on_request);

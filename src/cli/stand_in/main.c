@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
 #include "base/install.h"
 #include "base/search_path.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/file_text.h"
 #include "launchers/stand_in.h"

@@ -1,21 +1,18 @@
 #include "collector/names/lookup.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/install.h"
 #include "base/timer.h"
-#include "collector/side_process.h"
+#include "base/words.h"
+#include "collector/query.h"
 #include "record/wire.h"
 
 enum {
-    SILENCE_MS = 8000, /* a helper that says nothing for so long is ended */
+    SILENCE_MS = 8000, /* memprofile-names is ended if it says nothing for so long */
     WAIT_MS = 20000,
     MAX_BATCH = 4096 /* addresses on one command line */
 };
@@ -54,16 +51,10 @@ struct lookup {
     int64_t since_us;
     bool gave_up;
 
-    /* The helper that runs, if `readable` is not NULL. */
-    struct event *readable;
-    pid_t pid;
+    struct query query; /* to the one memprofile-names that runs at a time */
     struct module *module;
     size_t batch_end;
-    int64_t deadline_ms;
-    struct buffer input;
 };
-
-static void on_readable(evutil_socket_t fd, short what, void *context);
 
 static void on_announcement(evutil_socket_t fd, short what, void *context)
 {
@@ -72,18 +63,6 @@ static void on_announcement(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     if (lookup->ready)
         lookup->ready(lookup->context);
-}
-
-struct lookup *lookup_create(struct event_base *base, void (*ready)(void *context), void *context)
-{
-    struct lookup *lookup = xcalloc(1, sizeof *lookup);
-
-    lookup->base = base;
-    lookup->announcement = timer_new(base, on_announcement, lookup);
-    lookup->ready = ready;
-    lookup->context = context;
-    lookup->since_us = clock_us(CLOCK_REALTIME);
-    return lookup;
 }
 
 static const char *keep(struct lookup *lookup, const char *text)
@@ -141,72 +120,37 @@ static int by_offset(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static pid_t spawn(const struct lookup *lookup, const char *helper, int output)
-{
-    const struct module *module = lookup->module;
-    size_t count = HELPER_ADDRESSES + lookup->batch_end - module->answered;
-    char **words = xcalloc(count + 1, sizeof *words);
-
-    words[0] = xstrdup(helper);
-    words[HELPER_PATH] = xstrdup(module->key.path);
-    words[HELPER_BUILD_ID] = xstrdup(module->key.build_id);
-    words[HELPER_SINCE_US] = xasprintf("%" PRId64, lookup->since_us);
-    words[HELPER_DEPTH] = xstrdup(module->symbols_only ? HELPER_SYMBOLS : "all");
-    for (size_t i = HELPER_ADDRESSES; i < count; i++) {
-        const struct address *address = module->queue[module->answered + i - HELPER_ADDRESSES];
-
-        words[i] = xasprintf("%c%" PRIx64, address->key.is_variable ? HELPER_VARIABLE : '0',
-                             (uint64_t)address->key.offset);
-    }
-    pid_t pid = side_process_start((const char *const *)words, output);
-    for (size_t i = 0; i < count; i++)
-        free(words[i]);
-    free(words);
-    return pid;
-}
-
-static void start_helper(struct lookup *lookup, struct module *module)
+static void ask_about(struct lookup *lookup, struct module *module)
 {
     size_t left = module->queue_count - module->answered;
-    char helper[PATH_MAX];
+    char program[PATH_MAX];
+    struct words command = {0};
     struct error error;
-    int ends[2];
 
-    if (install_find_private(HELPER_FILE, helper, &error) < 0) {
+    if (install_find_private(NAMES_FILE, program, &error) < 0) {
         give_up_on(module, keep(lookup, error.text));
         return;
     }
     array_sort(module->queue + module->answered, left, sizeof(struct address *), by_offset);
     lookup->module = module;
     lookup->batch_end = module->answered + (left < MAX_BATCH ? left : MAX_BATCH);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
-        lookup->pid = spawn(lookup, helper, ends[1]);
-        close(ends[1]);
-        if (lookup->pid) {
-            lookup->readable = must(event_new(lookup->base, ends[0], EV_READ, on_readable, lookup));
-            lookup->deadline_ms = now_ms() + SILENCE_MS;
-            timer_start(lookup->readable, SILENCE_MS);
-            return;
-        }
-        close(ends[0]);
-    }
-    give_up_on(module, "cannot start " HELPER_FILE);
-}
-
-static void stop_helper(struct lookup *lookup, bool has_closed)
-{
-    int fd = event_get_fd(lookup->readable);
-
-    event_free(lookup->readable);
-    lookup->readable = NULL;
-    close(fd);
-    side_process_stop(lookup->pid, has_closed);
-    buffer_release(&lookup->input);
+    words_add(&command, "%s", program);
+    words_add(&command, "%s", module->key.path);
+    words_add(&command, "%s", module->key.build_id);
+    words_add(&command, "%" PRId64, lookup->since_us);
+    words_add(&command, "%s", module->symbols_only ? NAMES_SYMBOLS : "all");
+    for (size_t i = module->answered; i < lookup->batch_end; i++)
+        words_add(&command, "%c%" PRIx64, module->queue[i]->key.is_variable ? NAMES_VARIABLE : '0',
+                  (uint64_t)module->queue[i]->key.offset);
+    lookup->query.deadline_ms = now_ms() + SILENCE_MS;
+    if (query_start(&lookup->query, lookup->base, command.list, FD_SOCKET) < 0)
+        give_up_on(module, "cannot start " NAMES_FILE);
+    words_release(&command);
 }
 
 bool lookup_start(struct lookup *lookup)
 {
-    while (!lookup->readable && lookup->waiting_count > 0) {
+    while (!lookup->query.readable && lookup->waiting_count > 0) {
         struct module *module = lookup->waiting[0];
 
         if (module->answered == module->queue_count) {
@@ -218,17 +162,18 @@ bool lookup_start(struct lookup *lookup)
         } else if (lookup->gave_up) {
             give_up_on(module, "there was no time left to read it");
         } else {
-            start_helper(lookup, module);
+            ask_about(lookup, module);
         }
     }
-    return !lookup->readable;
+    return !lookup->query.readable;
 }
 
-/* False if the helper talks nonsense. */
-static bool take_answers(struct lookup *lookup)
+/* False if the output is malformed. */
+static bool take_answers(void *context)
 {
+    struct lookup *lookup = context;
     struct module *module = lookup->module;
-    struct buffer *input = &lookup->input;
+    struct buffer *input = &lookup->query.output;
     size_t done = 0;
 
     while (input->length - done >= WIRE_FRAME_HEADER) {
@@ -249,30 +194,21 @@ static bool take_answers(struct lookup *lookup)
             module->queue[module->answered++]->answer =
                 (struct answer){entry.stacks.frames, entry.stacks.frame_count, NULL, false};
         done += WIRE_FRAME_HEADER + length;
-        lookup->deadline_ms = now_ms() + SILENCE_MS;
+        lookup->query.deadline_ms = now_ms() + SILENCE_MS;
     }
     buffer_drop(input, done);
     return !input->failed;
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *context)
+static void on_ended(void *context, struct buffer *output, bool timed_out)
 {
     struct lookup *lookup = context;
     struct module *module = lookup->module;
-    char chunk[16384];
-    ssize_t length = recv(fd, chunk, sizeof chunk, MSG_DONTWAIT);
 
-    (void)what;
-    if (length > 0)
-        buffer_add(&lookup->input, chunk, (size_t)length);
-    if (length > 0 ? take_answers(lookup) : length < 0 && now_ms() < lookup->deadline_ms) {
-        timer_start(lookup->readable, lookup->deadline_ms - now_ms());
-        return;
-    }
-    stop_helper(lookup, length == 0);
+    (void)output;
     if (module->answered < lookup->batch_end) {
         if (module->symbols_only)
-            give_up_on(module, length < 0 ? "reading it took too long" : "it could not be read");
+            give_up_on(module, timed_out ? "reading it took too long" : "it could not be read");
         module->symbols_only = true;
     }
     lookup_start(lookup);
@@ -281,8 +217,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 static void abandon(struct lookup *lookup)
 {
-    if (lookup->readable)
-        stop_helper(lookup, false);
+    query_cancel(&lookup->query);
     lookup->gave_up = true;
     lookup_start(lookup);
 }
@@ -292,16 +227,24 @@ void lookup_wait(struct lookup *lookup)
     int64_t end_ms = now_ms() + WAIT_MS;
 
     while (!lookup_start(lookup)) {
-        int fd = event_get_fd(lookup->readable);
-
-        if (now_ms() >= end_ms) {
+        if (!query_wait(&lookup->query, end_ms)) {
             abandon(lookup);
             event_active(lookup->announcement, EV_TIMEOUT, 0);
-            return;
         }
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, ms_until(min64(end_ms, lookup->deadline_ms)));
-        on_readable(fd, EV_READ, lookup);
     }
+}
+
+struct lookup *lookup_create(struct event_base *base, void (*ready)(void *context), void *context)
+{
+    struct lookup *lookup = xcalloc(1, sizeof *lookup);
+
+    lookup->base = base;
+    lookup->announcement = timer_new(base, on_announcement, lookup);
+    lookup->ready = ready;
+    lookup->context = context;
+    lookup->since_us = clock_us(CLOCK_REALTIME);
+    lookup->query = (struct query){take_answers, on_ended, .context = lookup};
+    return lookup;
 }
 
 void lookup_destroy(struct lookup *lookup)

@@ -4,19 +4,19 @@
 
 #include "record/entry.h"
 
-#define HELPER_FILE "memprofile-names"
+#define NAMES_FILE "memprofile-names"
 
-/* The helper's arguments. For each address it sends, on standard output, an ENTRY_STACKS with only
+/* Its arguments. For each address it sends, on standard output, an ENTRY_STACKS with only
  * frames; or, for them all, one with only a problem. */
 enum {
-    HELPER_PATH = 1,
-    HELPER_BUILD_ID,
-    HELPER_SINCE_US,
-    HELPER_DEPTH,    /* HELPER_SYMBOLS leaves debug information unread */
-    HELPER_ADDRESSES /* in hexadecimal, a variable's after HELPER_VARIABLE */
+    NAMES_PATH = 1,
+    NAMES_BUILD_ID,
+    NAMES_SINCE_US,
+    NAMES_DEPTH,    /* NAMES_SYMBOLS leaves debug information unread */
+    NAMES_ADDRESSES /* in hexadecimal, a variable's after NAMES_VARIABLE */
 };
-#define HELPER_SYMBOLS "symbols"
-#define HELPER_VARIABLE 'v'
+#define NAMES_SYMBOLS "symbols"
+#define NAMES_VARIABLE 'v'
 
 struct event_base;
 struct lookup;
@@ -25,7 +25,7 @@ struct answer {
     const struct frame *frames; /* innermost first; only their function, file and line count */
     size_t frame_count;
     const char *problem; /* why its module could not be read, or NULL */
-    bool is_due;         /* the helper has yet to give it */
+    bool is_due;         /* it has not come yet */
 };
 
 struct lookup *lookup_create(struct event_base *base, void (*ready)(void *context), void *context);

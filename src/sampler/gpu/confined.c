@@ -5,12 +5,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "base/subprocess.h"
 #include "proc/gpu/nvml.h"
 #include "proc/process.h"
 #include "rank/rank_protocol.h"
 #include "record/wire.h"
-#include "sampler/gpu/helper.h"
+#include "sampler/gpu/reader.h"
 
 enum {
     LISTENER_FD = 3,
@@ -30,7 +30,7 @@ static struct helper {
 
 bool confined_await_caller(pid_t daemon)
 {
-    descriptors_close_from(LISTENER_FD + 1, -1);
+    descriptors_close_from(LISTENER_FD + 1);
     while (chdir("/") == 0 && (kill(daemon, 0) == 0 || errno == EPERM)) {
         poll(&(struct pollfd){LISTENER_FD, POLLIN, 0}, 1, CHECK_MS);
         int caller = accept4(LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);

@@ -1,7 +1,8 @@
-/* memprofile-gpu: asks a host's GPU drivers on behalf of its sampler. See helper.h. */
+/* memprofile-gpu: asks a host's GPU drivers on behalf of its sampler. See reader.h. */
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,8 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
-#include "base/signals.h"
+#include "base/subprocess.h"
 #include "proc/gpu/drm.h"
 #include "proc/gpu/kfd.h"
 #include "proc/gpu/nvml.h"
@@ -20,7 +20,7 @@
 #include "record/gpu_use.h"
 #include "record/wire.h"
 #include "sampler/gpu/confined.h"
-#include "sampler/gpu/helper.h"
+#include "sampler/gpu/reader.h"
 
 enum {
     OWN_WALK_PERIOD = 16 /* answers */
@@ -89,7 +89,7 @@ int main(int argc, char **argv)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     else if (!confined_await_caller((pid_t)daemon))
         return 0;
-    descriptors_close_from(STDERR_FILENO + 1, -1);
+    descriptors_close_from(STDERR_FILENO + 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (pthread_create(&thread, NULL, leave_with_sampler, NULL) != 0)
         return 1;

@@ -10,10 +10,12 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/install.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "proc/gpu/presence.h"
+#include "proc/process_words.h"
 #include "record/wire.h"
-#include "sampler/gpu/helper.h"
 
 enum {
     PERIOD_MS = 1000,
@@ -114,6 +116,38 @@ static void lose_helper(struct gpu_reader *reader, const char *problem)
     report(reader, problem);
 }
 
+/* The rest would preload our hook into it, or make it look like a rank. */
+static bool is_passed_on(const char *variable)
+{
+    return text_starts_with(variable, "LD_LIBRARY_PATH=") || text_starts_with(variable, "NVML_") ||
+           text_starts_with(variable, "__NVML_") || text_starts_with(variable, "ASAN_OPTIONS=") ||
+           text_starts_with(variable, "UBSAN_OPTIONS=");
+}
+
+int gpu_process_start(struct procfs *fs, bool is_required, pid_t *pid, struct error *error)
+{
+    char path[PATH_MAX];
+    struct process_words words = {0};
+    struct subprocess process;
+
+    if (install_find_for_sampler(GPU_FILE, path, error) < 0)
+        return -1;
+    /* A daemon's own thread may be changing `environ`. */
+    char *const *own = process_words_read(&words, fs, getpid(), "environ");
+    const struct subprocess_setup setup = {
+        (char *[]){path, is_required ? GPU_REQUIRED_WORD : NULL, NULL},
+        own ? own : (char *[]){NULL},
+        is_passed_on,
+        .fds = {FD_PACKET_SOCKET},
+        .socket_timeout_ms = GPU_TIMEOUT_MS,
+        .has_own_group = true,
+        .blocks_signals = true};
+    subprocess_start(&process, &setup, error);
+    process_words_release(&words);
+    *pid = process.pid;
+    return process.fds[0];
+}
+
 static void start(struct gpu_reader *reader)
 {
     struct local_node *local = reader->local;
@@ -123,7 +157,7 @@ static void start(struct gpu_reader *reader)
         return;
     reap(reader);
     reader->socket =
-        gpu_helper_start(&local->fs, local->setup.sampling.gpu_required, &reader->pid, &error);
+        gpu_process_start(&local->fs, local->setup.sampling.gpu_required, &reader->pid, &error);
     if (reader->socket < 0)
         lose_helper(reader, error.text);
     else
@@ -172,7 +206,7 @@ static void take_answers(struct gpu_reader *reader)
             return;
         if (length <= 0 || !take_answer(reader, (size_t)length))
             lose_helper(reader, reader->is_dismissed ? GPU_SILENT
-                                                     : GPU_HELPER_FILE
+                                                     : GPU_FILE
                                     ", which asks the GPU driver, crashed or was killed");
     }
 }
@@ -205,7 +239,7 @@ static bool ask(struct gpu_reader *reader)
     if (sent && reader->unanswered++ == 0)
         reader->silent_since_ms = reader->asked_ms;
     if (!sent)
-        report(reader, fits ? "cannot reach " GPU_HELPER_FILE ", which asks the GPU driver"
+        report(reader, fits ? "cannot reach " GPU_FILE ", which asks the GPU driver"
                             : "the ranks have too many processes to ask the GPU driver about");
     return sent;
 }

@@ -2,6 +2,7 @@
 #ifndef SAMPLER_GPU_READER_H
 #define SAMPLER_GPU_READER_H
 
+#include "launchers/variables.h"
 #include "sampler/local_node.h"
 
 #define GPU_SILENT "the GPU driver did not answer in time"
@@ -28,5 +29,21 @@ void gpu_reader_fill(struct gpu_reader *reader, struct reading *reading);
 
 /* Let the listener have a last look at a rank that is about to exit, if that can be had at once. */
 void gpu_reader_glance(struct gpu_reader *reader);
+
+/* Its argument, to try NVML though there is no sign of a driver. */
+#define GPU_REQUIRED_WORD "required"
+
+enum {
+    GPU_MAX_MESSAGE = 192 * 1024,
+    GPU_TIMEOUT_MS = 10000 /* for a caller that blocks on the socket */
+};
+
+/* Start memprofile-gpu, the only process of ours that loads a vendor's library. Returns our end
+ * of the socket, or -1.
+ *
+ * Its standard input is a packet socket, on which each ENTRY_GPU_QUESTION gets one
+ * ENTRY_GPU_ANSWER. It ends when that socket is shut down, whatever the driver is doing, so it is
+ * never signalled: a daemon that reaps all its children may have freed its pid. */
+int gpu_process_start(struct procfs *fs, bool is_required, pid_t *pid, struct error *error);
 
 #endif

@@ -3,15 +3,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/install.h"
-#include "base/spawn.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "record/settings.h"
 #include "record/stream.h"
@@ -19,15 +18,11 @@
 
 /* Long enough for a slow file system, and for the report of a very large job. */
 enum {
-    PATIENCE_S = 60,
-    COLLECTOR_FD = 3,
-    ONE_LINE_FD = 4
+    PATIENCE_MS = 60000,
+    COLLECTOR_FD = 3
 };
 
-static struct {
-    int socket;
-    pid_t pid;
-} collector = {-1, 0};
+static struct subprocess collector;
 
 pid_t collector_process_pid(void)
 {
@@ -42,7 +37,7 @@ static int await_status(void)
     struct entry entry;
     int status = UNKNOWN;
 
-    while (stream_receive(collector.socket, &message) == 0 &&
+    while (stream_receive(collector.fds[COLLECTOR_FD], &message) == 0 &&
            wire_decode(message.data, message.length, &arena, &entry, NULL) == 0) {
         if (entry.kind == ENTRY_STATUS) {
             status = entry.status.code;
@@ -54,88 +49,64 @@ static int await_status(void)
     return status;
 }
 
-/* The job's LD_PRELOAD may name a file that only the compute hosts have. */
-static bool is_failed_preload(const char *setting)
+/* The job's LD_PRELOAD may name a file that only the compute hosts have. The dynamic linker would
+ * complain of that once more. */
+static bool is_loadable(const char *setting)
 {
     if (!text_starts_with(setting, "LD_PRELOAD="))
-        return false;
+        return true;
     for (const char *at = strchr(setting, '=') + 1; *(at += strspn(at, ": "));) {
         int length = (int)strcspn(at, ": ");
         char file[PATH_MAX];
 
         snprintf(file, sizeof file, "%.*s", length, at);
         if (!dlopen(file, RTLD_LAZY | RTLD_NOLOAD))
-            return true;
+            return false;
         at += length;
     }
-    return false;
-}
-
-/* Ours, less what would make the dynamic linker complain once more. To be freed; or NULL. */
-static char **collector_environment(void)
-{
-    size_t count = 0;
-
-    while (environ[count])
-        count++;
-    char **kept = calloc(count + 1, sizeof *kept);
-    for (size_t i = 0, at = 0; kept && i < count; i++)
-        if (!is_failed_preload(environ[i]))
-            kept[at++] = environ[i];
-    return kept;
+    return true;
 }
 
 int collector_process_start(const char *when, bool legacy, struct error *error)
 {
-    const struct timeval patience = {.tv_sec = PATIENCE_S};
     char path[PATH_MAX];
     char *argv[] = {path, "collect", (char *)when, legacy ? "legacy" : NULL, NULL};
-    int ends[2];
 
     if (install_find_command(path, error) < 0)
         return -1;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail(error, "cannot make a socket: %s", strerror(errno));
-    collector.socket = ends[0];
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     int one_line = settings_are_quiet() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     if (one_line >= 0)
         say_only_once(one_line);
-    char **environment = collector_environment();
-    const struct spawn_setup setup = {argv,
-                                      environment,
-                                      ends[1],
-                                      COLLECTOR_FD,
-                                      .blocks_signals = true,
-                                      .second_fd = one_line,
-                                      .second_child_fd = one_line >= 0 ? ONE_LINE_FD : 0};
-    int problem = !environment || (settings_are_quiet() && one_line < 0)
-                      ? errno
-                      : spawn_program(&setup, &collector.pid);
-    free(environment);
-    close(ends[1]);
-    int status = problem ? (int)UNKNOWN : await_status();
+    else if (settings_are_quiet())
+        return fail(error, "cannot start %s: %s", path, strerror(errno));
+    const struct subprocess_setup setup = {
+        argv,
+        .passes = is_loadable,
+        .fds = {FD_NONE, FD_INHERITED, FD_INHERITED, FD_SOCKET, one_line >= 0 ? FD_GIVEN : FD_NONE},
+        .given_fd = one_line,
+        .socket_timeout_ms = PATIENCE_MS,
+        .blocks_signals = true};
+    if (subprocess_start(&collector, &setup, error) < 0)
+        return -1;
+    int status = await_status();
     if (status == STATUS_OK)
-        return collector.socket;
+        return collector.fds[COLLECTOR_FD];
     /* It has said why. */
     if (status != UNKNOWN && !settings_are_quiet())
         _exit(status);
-    if (status != UNKNOWN)
-        waitpid(collector.pid, NULL, 0);
-    close(collector.socket);
-    return fail(error, "cannot start %s: %s", path,
-                problem ? strerror(problem) : "it did not answer");
+    subprocess_stop(&collector, status == UNKNOWN ? 0 : now_ms() + PATIENCE_MS, 0);
+    return fail(error, "cannot start %s: it did not answer", path);
 }
 
 int collector_process_finish(int job_status)
 {
     struct entry end = {ENTRY_STATUS, .status = {job_status}};
-    int status = stream_send_entry(collector.socket, &end) < 0 ? (int)UNKNOWN : await_status();
+    int status =
+        stream_send_entry(collector.fds[COLLECTOR_FD], &end) < 0 ? (int)UNKNOWN : await_status();
     char nothing;
 
     /* Its socket closes as it exits, so nothing of ours outlasts the launcher. */
     if (status != UNKNOWN)
-        recv(collector.socket, &nothing, 1, 0);
+        recv(collector.fds[COLLECTOR_FD], &nothing, 1, 0);
     return status == UNKNOWN ? job_status : status;
 }

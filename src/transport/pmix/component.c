@@ -9,8 +9,8 @@
 
 #include "base/buffer.h"
 #include "base/install.h"
-#include "base/process_limit.h"
 #include "base/shell.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/launcher.h"
 #include "launchers/openmpi_ancestors.h"

@@ -1,31 +1,27 @@
 #include "transport/stdio/link.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/text.h"
+#include "base/subprocess.h"
+#include "base/timer.h"
 
 enum {
     STREAMS = 3,
     MAX_UNSENT = 1024 * 1024,
-    GRACE_MS = 500,
-    EXIT_POLL_MS = 2
+    GRACE_MS = 500
 };
 
 struct link {
     struct link_setup setup;
-    pid_t pid;
+    pid_t parent;
+    struct subprocess process;
     struct event *streams[STREAMS]; /* by the command's descriptor; NULL once closed */
     struct buffer unsent;
     struct line_reader output;
@@ -37,11 +33,10 @@ static void close_stream(struct link *link, int stream)
 {
     if (!link->streams[stream])
         return;
-    int fd = event_get_fd(link->streams[stream]);
-
     event_free(link->streams[stream]);
     link->streams[stream] = NULL;
-    close(fd);
+    close(link->process.fds[stream]);
+    link->process.fds[stream] = -1;
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *context)
@@ -105,56 +100,43 @@ static void note_complaint(void *context, const char *line)
     link->complaint = xasprintf("%.*s", (int)min64((int64_t)strcspn(line, "\r"), 300), line);
 }
 
-static _Noreturn void become_command(const struct link_setup *setup, int (*pipes)[2], pid_t parent)
+static void become_command(const void *context)
 {
-    sigset_t none;
+    const struct link *link = context;
+    char *const *command = link->setup.command;
 
-    setsid();
-    if (setup->dies_with_us && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
-        _exit(STATUS_CANNOT_EXECUTE);
-    for (int stream = 0; stream < STREAMS; stream++)
-        dup2(pipes[stream][stream != STDIN_FILENO], stream);
+    if (link->setup.dies_with_us &&
+        (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != link->parent))
+        return;
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     setenv("SSH_ASKPASS_REQUIRE", "never", 1);
     unsetenv("DISPLAY");
-    execvp(setup->command[0], setup->command);
-    dprintf(STDERR_FILENO, "cannot run %s: %s\n", setup->command[0], strerror(errno));
-    _exit(STATUS_NOT_FOUND);
+    execvp(command[0], command);
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", command[0], strerror(errno));
 }
 
 struct link *link_create(const struct link_setup *setup, struct error *error)
 {
     static const struct line_handlers error_handlers = {ignore_message, .noise = note_complaint};
-    int pipes[STREAMS][2];
-    int opened = 0;
-    pid_t parent = getpid();
-
-    while (opened < STREAMS && pipe2(pipes[opened], O_CLOEXEC) == 0)
-        opened++;
-    pid_t pid = opened == STREAMS ? fork() : -1;
-    if (pid == 0)
-        become_command(setup, pipes, parent);
-    if (pid < 0) {
-        error_set(error, "cannot start %s: %s", text_basename(setup->command[0]), strerror(errno));
-        while (opened-- > 0) {
-            close(pipes[opened][0]);
-            close(pipes[opened][1]);
-        }
-        return NULL;
-    }
     struct link *link = xcalloc(1, sizeof *link);
+    const struct subprocess_setup start = {.call = become_command,
+                                           .context = link,
+                                           .fds = {FD_PIPE, FD_PIPE, FD_PIPE},
+                                           .has_own_group = true};
+
     *link = (struct link){.setup = *setup,
-                          .pid = pid,
+                          .parent = getpid(),
                           .output = {.handlers = setup->handlers, .context = setup->context},
                           .errors = {.handlers = &error_handlers, .context = link}};
+    if (subprocess_start(&link->process, &start, error) < 0) {
+        free(link);
+        return NULL;
+    }
     for (int stream = 0; stream < STREAMS; stream++) {
         bool is_input = stream == STDIN_FILENO;
-        int fd = pipes[stream][is_input];
+        int fd = link->process.fds[stream];
 
-        close(pipes[stream][!is_input]);
         fcntl(fd, F_SETFL, O_NONBLOCK);
         link->streams[stream] =
             must(is_input ? event_new(setup->base, fd, EV_WRITE, on_writable, link)
@@ -183,30 +165,14 @@ const char *link_complaint(const struct link *link)
     return link->complaint;
 }
 
-static bool has_exited_by(pid_t pid, int64_t deadline_ms)
-{
-    while (waitpid(pid, NULL, WNOHANG) == 0) {
-        if (now_ms() >= deadline_ms)
-            return false;
-        poll(NULL, 0, EXIT_POLL_MS);
-    }
-    return true;
-}
-
 void link_destroy(struct link *link, int64_t deadline_ms)
 {
     if (!link)
         return;
     link_hang_up(link);
-    if (!has_exited_by(link->pid, deadline_ms)) {
-        kill(link->pid, SIGTERM);
-        if (!has_exited_by(link->pid, now_ms() + GRACE_MS)) {
-            kill(-link->pid, SIGKILL);
-            has_exited_by(link->pid, now_ms() + GRACE_MS);
-        }
-    }
-    close_stream(link, STDOUT_FILENO);
-    close_stream(link, STDERR_FILENO);
+    timer_free(link->streams[STDOUT_FILENO]);
+    timer_free(link->streams[STDERR_FILENO]);
+    subprocess_stop(&link->process, deadline_ms, GRACE_MS);
     buffer_release(&link->unsent);
     line_reader_release(&link->output);
     line_reader_release(&link->errors);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/signals.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/launch.h"
 #include "launchers/variables.h"
@@ -41,27 +41,14 @@ static struct {
     int64_t frozen_until_ms;
 } agent;
 
-static bool note_highest(void *context, pid_t fd)
-{
-    int *highest = context;
-
-    *highest = fd > *highest ? fd : *highest;
-    return true;
-}
-
 /* The launcher waits until nobody holds a rank's pipes and sockets. */
 static void detach_from_rank(void)
 {
-    struct procfs fs = {0};
-    int highest = 255;
-
     /* Slurm sends the job's signals to every process of the step. */
     signals_ignore_all();
-    procfs_each_pid(&fs, note_highest, &highest, "/proc/self/fd");
-    for (int fd = LISTENER_FD + 1; fd <= highest; fd++)
-        close(fd);
+    descriptors_close_from(LISTENER_FD + 1);
     setenv("HWLOC_PLUGINS_PATH", "", 1);
-    event_loop_raise_file_limit();
+    descriptors_raise_limit();
 }
 
 /* The nearest process from `pid` upwards that is no part of the step; else `pid` itself. */

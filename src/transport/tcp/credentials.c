@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/variables.h"
 #include "proc/procfs.h"

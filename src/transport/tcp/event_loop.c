@@ -1,7 +1,5 @@
 #include "transport/tcp/event_loop.h"
 
-#include <sys/resource.h>
-
 #include "base/clock.h"
 #include "base/timer.h"
 
@@ -35,14 +33,6 @@ int event_loop_start(struct event_loop *loop, struct event_base *base,
     loop->wakeup = must(event_new(base, sampler_fd(loop->sampler), EV_READ, on_wakeup, loop));
     timer_start(loop->wakeup, 0);
     return 0;
-}
-
-void event_loop_raise_file_limit(void)
-{
-    struct rlimit files;
-
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 void event_loop_release(struct event_loop *loop)

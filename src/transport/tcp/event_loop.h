@@ -24,9 +24,6 @@ int event_loop_start(struct event_loop *loop, struct event_base *base,
                      const struct local_node_setup *setup, after_run_handler *after_run);
 void event_loop_release(struct event_loop *loop);
 
-/* Allow this process as many descriptors as it may have. */
-void event_loop_raise_file_limit(void);
-
 void event_loop_obey(struct event_loop *loop, const struct order *order);
 
 /* Whether any process of any rank is left. */

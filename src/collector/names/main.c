@@ -40,18 +40,18 @@ int main(int argc, char **argv)
     struct error error;
     int result = 0;
 
-    if (argc < HELPER_ADDRESSES) {
-        say("%s is started by memprofile, and not by hand", HELPER_FILE);
+    if (argc < NAMES_ADDRESSES) {
+        say("%s is started by memprofile, and not by hand", NAMES_FILE);
         return STATUS_BAD_INPUT;
     }
     yield_to_job();
-    struct elf_file *file = elf_file_open(argv[HELPER_PATH], argv[HELPER_BUILD_ID],
-                                          strtoll(argv[HELPER_SINCE_US], NULL, 10),
-                                          strcmp(argv[HELPER_DEPTH], HELPER_SYMBOLS) == 0, &error);
+    struct elf_file *file = elf_file_open(argv[NAMES_PATH], argv[NAMES_BUILD_ID],
+                                          strtoll(argv[NAMES_SINCE_US], NULL, 10),
+                                          strcmp(argv[NAMES_DEPTH], NAMES_SYMBOLS) == 0, &error);
     if (!file)
         result = answer((struct stacks){.problem = error.text});
-    for (int i = HELPER_ADDRESSES; file && i < argc && result == 0; i++) {
-        bool is_variable = argv[i][0] == HELPER_VARIABLE;
+    for (int i = NAMES_ADDRESSES; file && i < argc && result == 0; i++) {
+        bool is_variable = argv[i][0] == NAMES_VARIABLE;
         uint64_t address = strtoull(argv[i] + is_variable, NULL, 16);
         struct frame frames[MAX_INLINED];
         struct arena arena = {0};

@@ -1,16 +1,9 @@
 /* memprofile attach: look at a job that is already running. */
-#include "cli/attach/attach.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/subprocess.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "launchers/slurm_job.h"
@@ -94,7 +87,6 @@ static int attach(int argc, char **argv)
     const char *given[FLAG_COUNT] = {NULL};
     struct routes routes = {0};
     struct settings settings;
-    struct rlimit files;
     struct error error;
 
     for (size_t i = 0; i < COUNT_OF(ignored_variables); i++)
@@ -107,8 +99,7 @@ static int attach(int argc, char **argv)
         cli_die("%s", error.text);
     slurm_forget_environment();
     /* Each remote shell takes three descriptors. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
     int64_t timeout_ms = settings.sampling.timeout_ms;
     int status = pid ? routes_to_process(&routes, pid, given[HOSTS], timeout_ms, &error)
                      : routes_to_job(&routes, given[JOB], timeout_ms, &error);
@@ -118,35 +109,6 @@ static int attach(int argc, char **argv)
     if (status < 0)
         cli_die("%s", error.text);
     return status;
-}
-
-int attach_follow(const struct attach_target *target, int errors, pid_t *child)
-{
-    struct words command = {0};
-    int ends[2];
-
-    words_split(&command, "memprofile attach --watch --format=none --output=/dev/stdout");
-    if (target->job)
-        words_add(&command, "--job=%s", target->job);
-    if (target->pid)
-        words_add(&command, "--pid=%s", target->pid);
-    if (target->hosts)
-        words_add(&command, "--hosts=%s", target->hosts);
-    if (pipe2(ends, O_CLOEXEC) < 0 || (*child = fork()) < 0)
-        cli_die("cannot attach: %s", strerror(errno));
-    if (*child == 0) {
-        char self[PATH_MAX];
-
-        dup2(errors, STDERR_FILENO);
-        dup2(ends[1], STDOUT_FILENO);
-        if (realpath("/proc/self/exe", self))
-            execv(self, command.list);
-        say("cannot attach: %s", strerror(errno));
-        _exit(STATUS_BAD_INPUT);
-    }
-    close(ends[1]);
-    words_release(&command);
-    return ends[0];
 }
 
 const struct command attach_command = {
