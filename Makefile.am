@@ -43,6 +43,7 @@ include src/collector/Makemodule.am
 include src/transport/pmix/Makemodule.am
 include src/transport/tcp/Makemodule.am
 include src/transport/stdio/Makemodule.am
+include src/agent/Makemodule.am
 include src/collector/names/Makemodule.am
 include src/cli/Makemodule.am
 include etc/Makemodule.am

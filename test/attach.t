@@ -118,7 +118,7 @@ hydra_case 'a host out of reach, left out or lost is named, and the rest is show
     shows "--hosts names them" &&
     lacks shown "--mem" &&
     start_watch record 2 --pid $job_pid --hosts "n[1-2]" &&
-    on n2 kill -KILL $(on n2 pgrep -x memprofile-prob) &&
+    on n2 kill -KILL $(on n2 pgrep -x memprofile-agen) &&
     eventually contains record.said "n2 is missing: the connection was lost" &&
     kill -KILL $watch_pid && watch_ends_with 137 record &&
     eventually no_probes &&

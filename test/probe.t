@@ -14,7 +14,7 @@ test_expect_success 'limits, and orders to freeze and to stop, reach no process'
     cc -o signals "$TEST_SOURCE/programs/signals.c" && "$TEST_BUILD/test/fuzz/seeds" lines . &&
     test_when_finished ": >stop" &&
     { ./signals caught & } && job=$! && eventually contains caught ready &&
-    "$TEST_LIBDIR/memprofile/memprofile-probe" pid:$job "$(cat sampling)" <orders >said &&
+    "$TEST_LIBDIR/memprofile/memprofile-agent" probe pid:$job "$(cat sampling)" <orders >said &&
     kinds_said >kinds && contains kinds $reading && lacks kinds "$incident|$alarm" &&
     lacks said "^memprofile:[0-9a-f]*!" &&
     lacks /proc/$job/status "^State:.T" &&

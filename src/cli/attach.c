@@ -6,8 +6,7 @@
 #include "base/subprocess.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "launchers/slurm_job.h"
-#include "transport/stdio/head.h"
+#include "transport/stdio/session.h"
 
 enum {
     JOB,
@@ -97,14 +96,13 @@ static int attach(int argc, char **argv)
         given[PID] ? (pid_t)cli_count(&attach_command, "--pid", given[PID], 1, INT32_MAX) : 0;
     if (settings_load(&settings, given[WATCH] || given[FOR] ? "watch" : "1ms", &error) < 0)
         cli_die("%s", error.text);
-    slurm_forget_environment();
     /* Each remote shell takes three descriptors. */
     descriptors_raise_limit();
     int64_t timeout_ms = settings.sampling.timeout_ms;
     int status = pid ? routes_to_process(&routes, pid, given[HOSTS], timeout_ms, &error)
                      : routes_to_job(&routes, given[JOB], timeout_ms, &error);
     if (status == 0)
-        status = head_run(&routes, &settings, watch_ms, &error);
+        status = session_run(&routes, &settings, watch_ms, &error);
     routes_release(&routes);
     if (status < 0)
         cli_die("%s", error.text);

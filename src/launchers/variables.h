@@ -42,6 +42,7 @@
 #define STACKS_FILE "libmemprofile-stacks.so"
 #define OUR_LIBRARIES PRELOAD_FILE " " STACKS_FILE
 #define AGENT_FILE "memprofile-agent"
+#define PROBE_WORD "probe" /* its first argument, for `attach` */
 #define GPU_FILE "memprofile-gpu"
 
 #endif

@@ -10,8 +10,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 enum {
     CHUNK = PROCFS_REREAD_SIZE,
+    RETRIED_AFTER_LISTING = 64, /* of the newest pids */
     MAX_TEXT = 4 * 1024 * 1024
 };
 
@@ -257,11 +260,39 @@ bool path_is_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
 }
 
-pid_t procfs_last_pid(struct procfs *fs)
+static pid_t newest_pid(struct procfs *fs)
 {
     const char *text = procfs_reread(fs, &fs->loadavg, "/proc/loadavg");
     const char *last = text ? strrchr(text, ' ') : NULL;
     int64_t pid = last ? procfs_number(last) : UNKNOWN;
 
     return pid > 0 && pid <= INT_MAX ? (pid_t)pid : (pid_t)UNKNOWN;
+}
+
+bool pid_scan_new(struct pid_scan *scan, struct procfs *fs, int most, procfs_pid_visitor *visit,
+                  void *context)
+{
+    pid_t from = scan->tried;
+    pid_t previous = scan->newest;
+    pid_t newest = scan->newest = newest_pid(fs);
+    bool can_tell = newest >= from && newest - from <= most;
+
+    if (!can_tell)
+        previous = (pid_t)clamp64(previous, newest - RETRIED_AFTER_LISTING, newest - 1);
+    scan->tried = (pid_t)max64(previous, can_tell ? from : 0);
+    for (pid_t pid = from; can_tell && pid < newest; pid++)
+        visit(context, pid + 1);
+    return can_tell;
+}
+
+void pid_scan_run(struct pid_scan *scan, struct procfs *fs, int most, int64_t period_ms,
+                  procfs_pid_visitor *visit, void *context)
+{
+    int64_t age_ms = now_ms() - scan->listed_ms;
+
+    if (pid_scan_new(scan, fs, age_ms >= period_ms ? -1 : most, visit, context) ||
+        (scan->newest == UNKNOWN && age_ms < period_ms / 30))
+        return;
+    procfs_each_pid(fs, visit, context, "/proc");
+    scan->listed_ms = now_ms();
 }

@@ -61,7 +61,23 @@ char *procfs_unescape(char *text);
 /* Whether a path is that folder, or below it. */
 bool path_is_within(const char *path, const char *folder);
 
-/* The newest process id that the kernel has given out, or UNKNOWN. */
-pid_t procfs_last_pid(struct procfs *fs);
+/* A search for new processes. It tries the pids that were given out since it last looked, which is
+ * much cheaper than listing /proc. Each is tried at two looks: a pid is given out just before its
+ * process can be seen, and for a moment its parent may be dying or its environment blank. Start it
+ * zeroed. */
+struct pid_scan {
+    pid_t newest; /* at the last look, or UNKNOWN */
+    pid_t tried;  /* twice, with all before it */
+    int64_t listed_ms;
+};
+
+/* False, with none visited, if there are more than `most` or the kernel does not tell. */
+bool pid_scan_new(struct pid_scan *scan, struct procfs *fs, int most, procfs_pid_visitor *visit,
+                  void *context);
+
+/* The same, but it lists /proc where that fails. It also does so every `period_ms`, which may be 0,
+ * as some containers make up the newest pid; and 30 times as often if they hide it. */
+void pid_scan_run(struct pid_scan *scan, struct procfs *fs, int most, int64_t period_ms,
+                  procfs_pid_visitor *visit, void *context);
 
 #endif

@@ -7,18 +7,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/text.h"
 
-/* Past this many new pids, listing /proc is cheaper than trying each. The periodic scan catches
- * what the shortcut could miss where the newest pid is hidden or made up, as in some containers. */
 enum {
-    MAX_PROBES = 256,
-    PROBES_AFTER_SCAN = 64,
+    MAX_NEW_PIDS = 256, /* past that, listing /proc is cheaper than trying each */
     TAG_TRIES = 16,
     MOST_GENERATIONS = 32,
-    SCAN_PERIOD_MS = 30000,
-    BLIND_SCAN_PERIOD_MS = 1000
+    SCAN_PERIOD_MS = 30000
 };
 
 void rank_list_release(struct rank_list *rank_list)
@@ -259,49 +254,25 @@ static bool consider(void *context, pid_t pid)
     if (identity.is_zombie && process_count(rank_list->fs, pid, &counters, &task) < 0)
         return true;
     if (tree_add(&owner->tree, &identity) == 0)
-        scan->adopted_out_of_order |= pid > rank_list->cursor[0];
+        scan->adopted_out_of_order |= pid > rank_list->scan.newest;
     return true;
-}
-
-static void scan_all(struct rank_list *rank_list, pid_t newest)
-{
-    struct scan scan = {rank_list, true};
-
-    rank_list->cursor[0] = newest;
-    /* After pids wrap around, a child can be listed before its parent. Only a pid above the newest
-     * is from before the wrap, and only then is a second pass needed. */
-    for (int pass = 0; pass < 8 && scan.adopted_out_of_order; pass++) {
-        scan.adopted_out_of_order = false;
-        procfs_each_pid(rank_list->fs, consider, &scan, "/proc");
-    }
-    rank_list->scanned_ms = now_ms();
-    rank_list->must_scan = false;
 }
 
 void rank_list_discover(struct rank_list *rank_list, bool thorough)
 {
-    pid_t newest = procfs_last_pid(rank_list->fs);
-    /* A pid is given out just before its process can be seen, and for a moment its parent may be
-     * dying or its environment blank. So each is tried at two looks. */
-    pid_t from = rank_list->cursor[1];
-    pid_t previous = rank_list->cursor[0];
-    int64_t age = now_ms() - rank_list->scanned_ms;
+    struct scan scan = {rank_list, true};
 
     for (size_t i = 0; i < rank_list->count; i++)
         learn_tags(rank_list, rank_list->ranks[i]);
-    if (thorough || rank_list->must_scan ||
-        age > (newest == UNKNOWN ? BLIND_SCAN_PERIOD_MS : SCAN_PERIOD_MS) ||
-        (newest != UNKNOWN && newest < from) || newest - from > MAX_PROBES) {
-        scan_all(rank_list, newest);
-        rank_list->cursor[1] =
-            (pid_t)clamp64(previous, max64(newest - PROBES_AFTER_SCAN, 0), newest - 1);
-        return;
+    /* After pids wrap around, a child can be listed before its parent. Only a pid above the newest
+     * is from before the wrap, and only then is a second pass needed. */
+    for (int pass = 0; pass < 8 && scan.adopted_out_of_order; pass++) {
+        scan.adopted_out_of_order = false;
+        pid_scan_run(&rank_list->scan, rank_list->fs, MAX_NEW_PIDS,
+                     thorough || rank_list->must_scan || pass > 0 ? 0 : SCAN_PERIOD_MS, consider,
+                     &scan);
     }
-    struct scan scan = {rank_list, false};
-    for (pid_t pid = from; pid < newest; pid++)
-        consider(&scan, pid + 1);
-    rank_list->cursor[1] = (pid_t)max64(previous, from);
-    rank_list->cursor[0] = newest;
+    rank_list->must_scan = false;
 }
 
 static void count_tree(struct rank_list *rank_list, struct rank *rank)

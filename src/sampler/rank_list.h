@@ -34,8 +34,7 @@ struct rank_list {
     size_t excluded_count;
     pid_t *ancestors; /* of the ranks: the kernel gives an orphan to one of them */
     size_t ancestor_count;
-    pid_t cursor[2]; /* the newest pid at the last two looks */
-    int64_t scanned_ms;
+    struct pid_scan scan;
     bool must_scan;
 };
 

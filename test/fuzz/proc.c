@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/target.h"
 #include "base/alloc.h"
 #include "fuzz.h"
 #include "proc/gpu/drm.h"
@@ -14,7 +15,6 @@
 #include "record/wire.h"
 #include "sampler/member_name.h"
 #include "sampler/sampler.h"
-#include "transport/stdio/target.h"
 
 /* Above any real process id. */
 enum {

@@ -165,7 +165,7 @@ static void write_lines(void)
 
         wire_encode(&(struct entry){ENTRY_ORDER, .order = {.kind = kinds[i], .round = (int32_t)i}},
                     &message);
-        lines_add_message(&lines, SENDER_HEAD, message.data, message.length);
+        lines_add_message(&lines, SENDER_ATTACH, message.data, message.length);
         buffer_release(&message);
     }
     fputs(buffer_text(&lines), file);

@@ -70,7 +70,7 @@ watch_ends_with() {
 
 # Nothing on any host runs the probe, or is starting it.
 no_probes() {
-    ! pgrep -af 'memprofile-[p]robe' >&2
+    ! pgrep -af 'memprofile-agent [p]robe' >&2
 }
 
 # write_rank FILE: a rank of 64 MiB that makes ready/RANK and notes each signal in the file signals.

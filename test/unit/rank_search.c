@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
+#include "agent/rank_search.h"
 #include "record/wire.h"
 #include "sampler/watch/watched.h"
-#include "transport/stdio/rank_search.h"
 
 #include "launchers/launch_key.h"
 
@@ -122,7 +122,7 @@ static void a_job_is_its_script_and_steps_and_nothing_of_ours(void **state UNUSE
     start(22, 21, "helper", "helper", "SLURM_JOB_ID=7 SLURM_TASK_PID=21 SLURM_PROCID=0 " STEP_0);
     start(23, 20, "epilog", "epilog", "SLURM_JOB_ID=7 SLURM_TASK_PID=19 SLURM_PROCID=1 " STEP_0);
     start(24, 1, "memprofile-agen", "agent", "SLURM_JOB_ID=7 SLURM_PROCID=0 " STEP_0);
-    start_task(31, "7.1", "memprofile-prob", "SLURM_STEP_ID=1");
+    start_task(31, "7.1", "memprofile-agen", "SLURM_STEP_ID=1");
     start_task(41, "70.0", "other", STEP_0);
     start_task(51, "7.extern", "sleep", "");
     start(60, 1, "bash", "bash", "SLURM_JOB_ID=7");
@@ -240,7 +240,7 @@ static void a_launcher_that_starts_in_a_tree_makes_it_a_lower_bound(void **state
     attach("pid:10");
     start(11, 10, "sleep", "sleep 1", "");
     start(12, 1, "srun", "srun other", "");
-    start(13, 10, "srun", "srun /lib/memprofile-probe job:7", "");
+    start(13, 10, "srun", "srun /lib/memprofile-agent probe job:7", "");
     rank_search_continue(&search, false);
     assert_null(last_track()->problem);
     start(14, 10, "srun", "srun app", "");

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "agent/event_loop.h"
 #include "base/clock.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -24,7 +25,6 @@
 #include "launchers/variables.h"
 #include "rank/hook.h"
 #include "record/wire.h"
-#include "transport/tcp/event_loop.h"
 
 enum {
     FINAL_MESSAGES_MS = 1000,

@@ -17,7 +17,7 @@ enum {
     /* Just over the intervals of a sampler at rest and of an idle one, to share their wake-ups. */
     LONGEST_PAUSE_MS = 1100,
     IDLE_PAUSE_MS = 2200,
-    MAX_PROBES = 256,
+    MAX_NEW_PIDS = 256,
     LONGEST_EXEC_MS = 2000
 };
 
@@ -107,26 +107,29 @@ void rank_discovery_refresh(struct rank_discovery *discovery)
     listing_release(&listing);
 }
 
-/* Open MPI keeps a little memory for every query, so we ask only when the daemon has forked. */
+static bool note_child(void *context, pid_t pid)
+{
+    struct rank_discovery *discovery = context;
+    struct identity identity;
+
+    if (pid > discovery->newest_child &&
+        process_identify(&sampler_node(discovery->sampler)->fs, pid, &identity) == 0 &&
+        !identity.is_thread && identity.parent == getpid())
+        discovery->newest_child = pid;
+    return true;
+}
+
+/* Open MPI keeps a little memory for every query, so we ask only when the daemon may have forked.
+ */
 static bool daemon_has_forked(struct rank_discovery *discovery)
 {
-    struct procfs *fs = &sampler_node(discovery->sampler)->fs;
-    pid_t from = discovery->newest_pid;
-    pid_t newest = procfs_last_pid(fs);
-    bool forked = newest == UNKNOWN || newest < from || newest - from > MAX_PROBES || from == 0;
+    pid_t before = discovery->scan.newest ? discovery->newest_child : (pid_t)UNKNOWN;
 
-    /* From the last pid itself, which may not have been visible yet when it was the newest. */
-    for (pid_t pid = from; !forked && pid <= newest; pid++) {
-        struct identity identity;
-
-        if (process_identify(fs, pid, &identity) < 0 || identity.is_thread ||
-            identity.parent != getpid())
-            continue;
-        forked = pid > from || pid != discovery->newest_child;
-        discovery->newest_child = pid;
-    }
-    discovery->newest_pid = newest;
-    return forked;
+    if (pid_scan_new(&discovery->scan, &sampler_node(discovery->sampler)->fs, MAX_NEW_PIDS,
+                     note_child, discovery))
+        return discovery->newest_child != before;
+    discovery->newest_child = 0;
+    return true;
 }
 
 int64_t rank_discovery_run(struct rank_discovery *discovery)

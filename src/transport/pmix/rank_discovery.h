@@ -8,7 +8,7 @@
 struct rank_discovery {
     struct sampler *sampler;
     struct arena announced; /* the steps that the collector has been told of */
-    pid_t newest_pid;
+    struct pid_scan scan;
     pid_t newest_child;
     int looks_owed;
     bool launched;  /* the job is running, though perhaps not here */

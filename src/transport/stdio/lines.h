@@ -19,8 +19,11 @@ enum {
     LINES_MAX_PENDING = 256 * 1024 * 1024, /* of all senders; for one it is WIRE_MAX_MESSAGE */
 };
 
-/* The head's name as a sender. Each probe draws its own at random. */
-#define SENDER_HEAD UINT64_C(0)
+/* A probe leaves after so long without input, so attach sends an empty message now and then. */
+#define PROBE_SILENCE_MS 60000
+
+/* attach's name as a sender. Each probe draws its own at random. */
+#define SENDER_ATTACH UINT64_C(0)
 
 /* Append the lines of one message, which may be empty. */
 void lines_add_message(struct buffer *out, uint64_t sender, const void *message, size_t length);

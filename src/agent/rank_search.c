@@ -1,19 +1,17 @@
-#include "transport/stdio/rank_search.h"
+#include "agent/rank_search.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "launchers/launcher.h"
 
 /* As in sampler/rank_list.c, but a process costs more to look at here. */
 enum {
-    MAX_PROBES = 1024,
-    SCAN_PERIOD_MS = 60000,
-    BLIND_SCAN_PERIOD_MS = 2000
+    MAX_NEW_PIDS = 1024,
+    SCAN_PERIOD_MS = 60000
 };
 
 void rank_search_release(struct rank_search *search)
@@ -111,7 +109,7 @@ static void note_unsettled(struct rank_search *search, pid_t pid)
     *XAPPEND(search->unsettled, search->unsettled_count) = pid;
 }
 
-/* The head has dealt with the launchers that it found. No probe follows a later one's ranks. */
+/* attach has dealt with the launchers that it found. No probe follows a later one's ranks. */
 static void note_launcher(struct rank_search *search)
 {
     struct rank *script =
@@ -150,30 +148,16 @@ static bool consider(void *context, pid_t pid)
 
 static void look(struct rank_search *search, bool thorough)
 {
-    struct procfs *fs = search->target->fs;
-    pid_t newest = procfs_last_pid(fs);
-    /* A pid is given out just before its process can be seen, so each is tried at two looks. */
-    pid_t from = search->cursor[1];
     pid_t *unsettled = search->unsettled;
     size_t unsettled_count = search->unsettled_count;
-    int64_t age = now_ms() - search->scanned_ms;
 
     search->unsettled = NULL;
     search->unsettled_count = 0;
     for (size_t i = 0; i < unsettled_count; i++)
         consider(search, unsettled[i]);
     free(unsettled);
-    search->cursor[1] = search->cursor[0];
-    if (thorough || age > (newest == UNKNOWN ? BLIND_SCAN_PERIOD_MS : SCAN_PERIOD_MS) ||
-        newest < from || newest - from > MAX_PROBES) {
-        procfs_each_pid(fs, consider, search, "/proc");
-        search->scanned_ms = now_ms();
-        search->cursor[1] = newest > 0 ? newest - 1 : newest;
-    } else {
-        for (pid_t pid = from; pid < newest; pid++)
-            consider(search, pid + 1);
-    }
-    search->cursor[0] = newest;
+    pid_scan_run(&search->scan, search->target->fs, MAX_NEW_PIDS, thorough ? 0 : SCAN_PERIOD_MS,
+                 consider, search);
     /* Where nothing tells the job's age, any file of its user may be its own. */
     if (search->target->kind == TARGET_IS_JOB && !search->knows_start &&
         sampler_node(search->sampler)->rank_list.count > 0)

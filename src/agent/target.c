@@ -1,4 +1,4 @@
-#include "transport/stdio/target.h"
+#include "agent/target.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -12,10 +12,10 @@
 #include "launchers/launch_key.h"
 #include "launchers/launcher.h"
 #include "launchers/program_name.h"
+#include "launchers/routes.h"
 #include "launchers/variables.h"
 #include "record/entry.h"
 #include "sampler/rank_tags.h"
-#include "transport/stdio/probe.h"
 
 enum {
     MOST_GENERATIONS = 64,
@@ -138,14 +138,13 @@ static bool is_of_inner_host(struct target *target, struct identity process)
 /* A probe is also known in the shell or launcher that is starting it. */
 static bool is_visitor(const struct identity *process, char *const *arguments)
 {
-    if (strncmp(process->name, AGENT_FILE, sizeof process->name - 1) == 0 ||
-        strncmp(process->name, PROBE_FILE, sizeof process->name - 1) == 0)
+    if (strncmp(process->name, AGENT_FILE, sizeof process->name - 1) == 0)
         return true;
     if (text_equal(process->name, "memprofile") && arguments && arguments[0] &&
         (text_equal(arguments[1], "attach") || text_equal(arguments[1], "top")))
         return true;
     for (; arguments && *arguments; arguments++)
-        if (strstr(*arguments, "/" PROBE_FILE))
+        if (strstr(*arguments, "/" AGENT_FILE))
             return true;
     return false;
 }

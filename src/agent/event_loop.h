@@ -1,7 +1,6 @@
-/* A sampler on a libevent loop, for ranks that no daemon will end for us: the agent's, and the one
- * that `memprofile run` keeps for the command itself. */
-#ifndef TRANSPORT_TCP_EVENT_LOOP_H
-#define TRANSPORT_TCP_EVENT_LOOP_H
+/* Drives a sampler from libevent, in memprofile-agent and in `memprofile run`. */
+#ifndef AGENT_EVENT_LOOP_H
+#define AGENT_EVENT_LOOP_H
 
 #include "sampler/sampler.h"
 
@@ -15,6 +14,7 @@ struct event_loop {
     struct sampler *sampler;
     struct event *wakeup;
     bool stopping;
+    void (*before_run)(void *context); /* may be set once it has started */
     after_run_handler *after_run;
     void *context;
 };

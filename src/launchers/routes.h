@@ -1,6 +1,6 @@
 /* How to start a probe on each host of a running job. */
-#ifndef TRANSPORT_STDIO_ROUTES_H
-#define TRANSPORT_STDIO_ROUTES_H
+#ifndef LAUNCHERS_ROUTES_H
+#define LAUNCHERS_ROUTES_H
 
 #include <sys/types.h>
 
@@ -8,16 +8,21 @@
 #include "base/words.h"
 #include "record/settings.h"
 
+/* What a probe is to read. No such word needs quotes in a shell. */
+#define TARGET_JOB "job:"       /* every step of the scheduler's job, and its batch script */
+#define TARGET_PID "pid:"       /* a launcher's ranks on this host; or any other process's tree */
+#define TARGET_LAUNCH "launch:" /* a launcher's ranks on another host, by launch_key_find's key */
+
 enum route_kind {
     ROUTE_LOCAL,
     ROUTE_SHELL, /* to one host */
-    ROUTE_SLURM, /* to any number */
+    ROUTE_STEP,  /* to any number, as a step of the scheduler's job */
 };
 
 struct route {
     enum route_kind kind;
     struct words hosts;
-    int32_t gpus;         /* on each, for ROUTE_SLURM */
+    int32_t gpus;         /* on each, for ROUTE_STEP */
     const char *obstacle; /* why it cannot be taken; or NULL */
     char target[64];      /* the probe's */
 };
@@ -26,7 +31,7 @@ struct routes {
     struct route *all;
     size_t count;
     struct words shell;   /* for ROUTE_SHELL */
-    char *slurm_job;      /* for ROUTE_SLURM */
+    char *slurm_job;      /* for ROUTE_STEP */
     struct words command; /* the job's, for its record */
     char *launcher;       /* its name; or NULL */
     bool expects_ranks;

@@ -1,6 +1,6 @@
 /* The job that a probe is to read, and what each process of the host is to it. */
-#ifndef TRANSPORT_STDIO_TARGET_H
-#define TRANSPORT_STDIO_TARGET_H
+#ifndef AGENT_TARGET_H
+#define AGENT_TARGET_H
 
 #include "base/error.h"
 #include "launchers/environment.h"
@@ -23,7 +23,7 @@ struct target {
     struct process_words environment, arguments, of_ancestor;
 };
 
-/* `word` is as probe.h says. The target keeps all three pointers. */
+/* `word` is as launchers/routes.h says. The target keeps all three pointers. */
 int target_open(struct target *target, const char *word, struct procfs *fs, const char *host,
                 struct error *error);
 void target_release(struct target *target);

@@ -1,27 +1,24 @@
-/* memprofile-agent PARENT: one step's sampler on one node, where no daemon can host it. The first
- * rank starts it, with its socket as descriptor 3 and its own parent's pid as the argument. It ends
- * when its ranks have, or when the head has gone, and works on while it is cut off. It has no
- * terminal, and fails in silence: the head names what is missing. */
+/* The agent of one step of `memprofile run`. The node's first rank starts it, with a listening
+ * socket as LISTENER_FD and its own parent's pid as the argument. It ends when its ranks have, or
+ * when the collector has gone, and works on while it is cut off. It has no terminal, so it fails in
+ * silence and the collector names what is missing. */
 #include <event2/event.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "agent/modes.h"
 #include "base/clock.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/launch.h"
 #include "launchers/variables.h"
 #include "proc/process_words.h"
 #include "rank/rank_protocol.h"
 #include "transport/tcp/client.h"
-#include "transport/tcp/event_loop.h"
 
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
 enum {
-    LISTENER_FD = 3,
     LINGER_MS = 200,
     UNMET_LINGER_MS = 2000,
     LONGEST_LINGER_MS = 30000,
@@ -40,16 +37,6 @@ static struct {
     int64_t idle_since_ms;
     int64_t frozen_until_ms;
 } agent;
-
-/* The launcher waits until nobody holds a rank's pipes and sockets. */
-static void detach_from_rank(void)
-{
-    /* Slurm sends the job's signals to every process of the step. */
-    signals_ignore_all();
-    descriptors_close_from(LISTENER_FD + 1);
-    setenv("HWLOC_PLUGINS_PATH", "", 1);
-    descriptors_raise_limit();
-}
 
 /* The nearest process from `pid` upwards that is no part of the step; else `pid` itself. */
 static pid_t find_daemon(pid_t pid)
@@ -244,39 +231,28 @@ static void on_head_gone(void *context)
         event_base_loopbreak(agent.base);
 }
 
-int main(int argc, char **argv)
+int serve_step(struct event_base *base, struct local_node_setup *setup, pid_t parent_of_rank)
 {
     static const struct client_handlers handlers = {on_order, on_cut_off, on_head_gone};
 
-    if (argc != 2 || procfs_number(argv[1]) < 0) {
-        say("the agent is started by 'memprofile run', and not by hand");
+    if (credentials_load(&agent.credentials, NULL) < 0 || chdir("/") < 0)
         return STATUS_BAD_INPUT;
-    }
-    detach_from_rank();
-    if (credentials_load(&agent.credentials, NULL) < 0 || chdir("/") < 0 ||
-        !(agent.base = event_base_new()))
-        return STATUS_BAD_INPUT;
-    agent.daemon = find_daemon((pid_t)min64(procfs_number(argv[1]), INT_MAX));
+    agent.base = base;
+    agent.daemon = find_daemon(parent_of_rank);
     agent.client = client_create(agent.base, &agent.credentials, &handlers, NULL);
     struct rank_identity rank;
     const struct launcher *launcher = launcher_of_rank(environ, &rank);
-    struct sampler_policy policy = {
-        .message_allowance = CHEAP_MESSAGE_ALLOWANCE,
-        .descriptor_divisor = OWN_DESCRIPTOR_DIVISOR,
-        .term_sender =
-            launcher && launcher->passes_term ? TERM_BY_SIGNALLED_LAUNCHER : TERM_BY_SAMPLER,
-        .reports_own_pss = true,
-    };
-    struct local_node_setup setup = {.daemon = agent.daemon,
-                                     .policy = policy,
-                                     .sampling = agent.credentials.sampling,
-                                     .send = send_message};
-    if (event_loop_start(&agent.loop, agent.base, &setup, after_run) == 0) {
+
+    setup->policy.term_sender =
+        launcher && launcher->passes_term ? TERM_BY_SIGNALLED_LAUNCHER : TERM_BY_SAMPLER;
+    setup->daemon = agent.daemon;
+    setup->sampling = agent.credentials.sampling;
+    setup->send = send_message;
+    if (event_loop_start(&agent.loop, agent.base, setup, after_run) == 0) {
         sampler_serve_ranks(agent.loop.sampler, LISTENER_FD, on_request);
         event_base_dispatch(agent.base);
     }
     event_loop_release(&agent.loop);
     client_destroy(agent.client);
-    event_base_free(agent.base);
     return STATUS_OK;
 }

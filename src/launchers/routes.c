@@ -1,4 +1,4 @@
-#include "transport/stdio/routes.h"
+#include "launchers/routes.h"
 
 #include <pwd.h>
 #include <stdio.h>
@@ -15,9 +15,9 @@
 #include "launchers/launch_key.h"
 #include "launchers/mpiexec_remote.h"
 #include "launchers/slurm_job.h"
+#include "launchers/variables.h"
 #include "proc/process.h"
 #include "record/wire.h"
-#include "transport/stdio/probe.h"
 
 enum {
     MAX_DEPTH = 64
@@ -79,10 +79,10 @@ static void add_slurm_host(struct routes *routes, const struct slurm_job *job, c
     struct route *route = NULL;
 
     for (size_t i = 0; i < routes->count; i++)
-        if (routes->all[i].kind == ROUTE_SLURM && routes->all[i].gpus == gpus)
+        if (routes->all[i].kind == ROUTE_STEP && routes->all[i].gpus == gpus)
             route = &routes->all[i];
     if (!route)
-        route = add_route(routes, ROUTE_SLURM, prefix, name);
+        route = add_route(routes, ROUTE_STEP, prefix, name);
     route->gpus = gpus;
     words_add(&route->hosts, "%s", host);
 }
@@ -90,6 +90,8 @@ static void add_slurm_host(struct routes *routes, const struct slurm_job *job, c
 int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, struct error *error)
 {
     struct slurm_job job;
+
+    slurm_forget_environment();
     int result = slurm_job_find(&job, id, false, timeout_ms, error);
 
     if (result == 0) {
@@ -268,6 +270,7 @@ int routes_to_process(struct routes *routes, pid_t pid, const char *hosts, int64
     struct identity process;
     int result = check_process(&processes.fs, pid, &process, error);
 
+    slurm_forget_environment();
     if (result == 0) {
         procfs_each_pid(&processes.fs, note_process, &processes, "/proc");
         find_launchers(&processes, &process, 0, &found);
@@ -312,7 +315,7 @@ void route_command(const struct routes *routes, const struct route *route,
     struct buffer line = {0};
 
     sampling_format(sampling, &settings);
-    char *const words[] = {(char *)probe, (char *)route->target, settings.data, NULL};
+    char *const words[] = {(char *)probe, PROBE_WORD, (char *)route->target, settings.data, NULL};
     if (route->kind == ROUTE_SHELL) {
         for (size_t i = 0; i < routes->shell.count; i++)
             words_add(command, "%s", routes->shell.list[i]);
@@ -320,7 +323,7 @@ void route_command(const struct routes *routes, const struct route *route,
         words_add(command, "%s", hosts->list[0]);
         words_add(command, "exec %s", buffer_text(&line));
     } else {
-        if (route->kind == ROUTE_SLURM)
+        if (route->kind == ROUTE_STEP)
             slurm_step_command(command, routes->slurm_job, hosts, route->gpus,
                                sampling->timeout_ms);
         for (char *const *word = words; *word; word++)

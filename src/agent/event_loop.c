@@ -1,4 +1,4 @@
-#include "transport/tcp/event_loop.h"
+#include "agent/event_loop.h"
 
 #include "base/clock.h"
 #include "base/timer.h"
@@ -8,10 +8,17 @@ enum {
     IDLE_PERIOD_MS = 200
 };
 
+static int64_t run_sampler(const struct event_loop *loop)
+{
+    if (loop->before_run)
+        loop->before_run(loop->context);
+    return sampler_run(loop->sampler);
+}
+
 static void on_wakeup(evutil_socket_t fd, short what, void *context)
 {
     struct event_loop *loop = context;
-    int64_t next = sampler_run(loop->sampler);
+    int64_t next = run_sampler(loop);
     bool polls =
         loop->after_run(loop->context) || !sampler_node(loop->sampler)->setup.sampling.watch;
 
@@ -44,7 +51,7 @@ void event_loop_release(struct event_loop *loop)
 void event_loop_obey(struct event_loop *loop, const struct order *order)
 {
     /* Ranks may be waiting at the socket to join. */
-    sampler_run(loop->sampler);
+    run_sampler(loop);
     sampler_obey(loop->sampler, order);
     loop->stopping |= order->kind == ORDER_STOP;
     timer_start(loop->wakeup, 0);

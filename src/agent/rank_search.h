@@ -1,9 +1,9 @@
 /* Finding a running job's ranks in /proc, and those that start later, for a sampler. */
-#ifndef TRANSPORT_STDIO_RANK_SEARCH_H
-#define TRANSPORT_STDIO_RANK_SEARCH_H
+#ifndef AGENT_RANK_SEARCH_H
+#define AGENT_RANK_SEARCH_H
 
+#include "agent/target.h"
 #include "sampler/sampler.h"
-#include "transport/stdio/target.h"
 
 /* Zero it, then set the first two fields. */
 struct rank_search {
@@ -16,8 +16,7 @@ struct rank_search {
     size_t daemon_count;
     pid_t *unsettled;
     size_t unsettled_count;
-    pid_t cursor[2]; /* the newest pid at the last two looks */
-    int64_t scanned_ms;
+    struct pid_scan scan;
     bool knows_start; /* of a scheduler's job */
     bool has_begun;
 };
