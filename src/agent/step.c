@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "launchers/launch.h"
 #include "launchers/variables.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 #include "rank/rank_protocol.h"
 #include "transport/tcp/client.h"
 

@@ -8,7 +8,6 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "launchers/job_tasks.h"
 #include "launchers/launch_key.h"
 #include "launchers/launcher.h"
 #include "launchers/program_name.h"
@@ -89,7 +88,7 @@ static bool heads_job(struct target *target, const struct identity *process)
                text_equal(launch_key_in(target->fs, process->pid).text, target->name);
     if (target->kind != TARGET_IS_JOB)
         return is_root(target, process);
-    return job_has_daemon(target->fs, target->name, process->pid) ||
+    return launcher_scheduler()->runs_step(target->fs, target->name, process->pid) ||
            text_equal(launcher_scheduler_job(process_words_read(&target->of_ancestor, target->fs,
                                                                 process->pid, "environ")),
                       target->name);
@@ -213,9 +212,10 @@ struct finding target_examine(struct target *target, const struct identity *proc
     if (process->is_thread || process->wait_status != UNKNOWN)
         return finding;
     finding.environment = process_words_read(&target->environment, fs, process->pid, "environ");
-    enum task_kind task = target->kind == TARGET_IS_JOB
-                              ? job_task_kind(fs, target->name, process, finding.environment)
-                              : TASK_NONE;
+    enum task_kind task =
+        target->kind == TARGET_IS_JOB
+            ? launcher_scheduler()->task_kind(fs, target->name, process, finding.environment)
+            : TASK_NONE;
     bool descends = task != TASK_NONE || is_in_job(target, process->parent);
     if (!descends && !heads_job(target, process))
         return finding;

@@ -3,9 +3,8 @@
 #define AGENT_TARGET_H
 
 #include "base/error.h"
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "proc/process.h"
-#include "proc/process_words.h"
 
 enum target_kind {
     TARGET_IS_JOB,

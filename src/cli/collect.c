@@ -11,7 +11,7 @@
 #include "base/subprocess.h"
 #include "cli/commands.h"
 #include "collector/collector.h"
-#include "launchers/openmpi_inside.h"
+#include "launchers/component.h"
 #include "proc/procfs.h"
 #include "record/stream.h"
 #include "record/wire.h"
@@ -100,7 +100,7 @@ static char **launcher_command(struct procfs *fs)
         for (size_t at = 0; at < fs->text.length; at += strlen(fs->text.data + at) + 1)
             *XAPPEND(words, count) = fs->text.data + at;
     if (count > 0)
-        words[0] = (char *)openmpi_typed_name(words[0]);
+        words[0] = (char *)component_launcher_name(words[0]);
     XAPPEND(words, count);
     return words;
 }
@@ -128,7 +128,7 @@ static struct collector *create_collector(struct event_base *base, const struct 
                               .absent_ranks = "they had not been started yet",
                           }},
         .command = command,
-        .launcher = OPENMPI_COMMAND,
+        .launcher = COMPONENT_LAUNCHER,
     };
     struct collector *collector = collector_create(&setup, error);
 

@@ -12,6 +12,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "launchers/component.h"
 
 struct place {
     bool system;
@@ -55,7 +56,7 @@ static void find_user_places(struct place places[static PLACE_COUNT])
         home = user->pw_dir;
     }
     set_place(&places[0], home, "/.pmix/components", COMPONENT_FILE, COMPONENT);
-    set_place(&places[1], home, "/.openmpi/components", LOADER_FILE, LOADER_FILE);
+    set_place(&places[1], home, LOADER_FOLDER, LOADER_FILE, LOADER_FILE);
 }
 
 static bool has_old_components(const char *folder)

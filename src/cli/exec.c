@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
-#include "launchers/openmpi_inside.h"
+#include "launchers/component.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
@@ -58,7 +58,7 @@ static int exec(int argc, char **argv)
         cli_usage_error(&exec_command, "no program to run");
     /* The program runs whatever happens, and one rank speaks for all. A spool's one line is
      * `run`'s. */
-    if (launcher_of_rank(environ, &rank) && !openmpi_job_is_profiled() &&
+    if (launcher_of_rank(environ, &rank) && !component_profiles_job() &&
         join(&rank, argv + optind, &error) < 0 && rank.rank == 0 && !settings_spool())
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);

@@ -1,5 +1,4 @@
 /* ALPS, on Cray XC machines. */
-#include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launcher.h"
 

@@ -1,5 +1,4 @@
 /* Flux. */
-#include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launcher.h"
 

@@ -1,7 +1,7 @@
 /* Hydra, the launcher of MPICH, Intel MPI and MVAPICH. */
-#include "launchers/environment.h"
+#include "launchers/launch.h"
+#include "launchers/launcher.h"
 #include "launchers/mpiexec.h"
-#include "launchers/preload_flags.h"
 
 /* Slurm and Flux set PMI's variables too, and Hydra may run inside either. */
 static bool identify(char *const *environment, struct rank_identity *identity)
@@ -18,5 +18,5 @@ const struct launcher hydra_launcher = {
     .passes_term = true,
     .seeks_itself = true,
     .identify = identify,
-    .prepare = OUTSIDE_HOOK(preload_flags_edit),
+    .prepare = OUTSIDE_HOOK(launch_keep_preload),
 };

@@ -1,5 +1,4 @@
 /* IBM's Job Step Manager, under LSF. */
-#include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"

@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "launchers/launcher.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 
 struct launch {
     const struct launcher *launcher;
@@ -40,7 +40,18 @@ int64_t launch_size(const struct launch *launch);
  * `serial` tells this launch from the run's others. */
 void launch_prepare(const struct launch *launch, unsigned serial, struct buffer *settings);
 
-/* Add one NAME=VALUE, and its NUL. */
+/* Add one NAME=VALUE, and its NUL. A setting can also change the launcher's command line, which the
+ * hook then starts anew: "N=WORD" replaces word N, and "+N=WORD" inserts one before it. Give those
+ * in the order of N. */
+#define REPLACE_ARGUMENT "%d="
+#define INSERT_ARGUMENT "+%d="
 void launch_set(struct buffer *settings, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A job can set its ranks' LD_PRELOAD with a flag, which replaces the one that has our libraries.
+ * Put the hook after each such value and, for stacks, their library before. */
+void launch_keep_preload(const struct launch *launch, struct buffer *settings);
+
+/* A launcher's name and version in one line, from running it with --version. To be freed. */
+char *launch_version(const char *command);
 
 #endif

@@ -9,10 +9,30 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "launchers/environment.h"
+
+/* Who a rank is, from its environment. */
+struct rank_identity {
+    int32_t rank;
+    int32_t size;      /* of its step, or UNKNOWN */
+    const char *hosts; /* of its step, or NULL */
+    char step[128];    /* holds no space */
+};
+
+/* The value of the first of these variables that is set, or NULL. The list of NAME=VALUE strings
+ * may be another process's. Either argument may be NULL. */
+const char *environment_get(char *const *environment, const char *names);
+
+/* The same, as a number of up to nine digits; or UNKNOWN. */
+int32_t environment_number(char *const *environment, const char *names);
+
+/* Fill in a rank from these variables, and name its step by `prefix` and by each of those in `step`
+ * that is set, with dots between. False if the environment has no such rank. */
+bool environment_rank(char *const *environment, struct rank_identity *identity, const char *rank,
+                      const char *size, const char *prefix, const char *step);
 
 struct arena;
 struct flag_table;
+struct identity;
 struct launch;
 struct procfs;
 struct scheduler_verdict;
@@ -38,6 +58,15 @@ static inline bool role_holds_job(enum command_role role)
     return role == ROLE_LAUNCH || role == ROLE_ALLOCATE;
 }
 
+/* What a process is to a scheduler's running job. */
+enum task_kind {
+    TASK_NONE,   /* the scheduler did not start it for this job */
+    TASK_SCRIPT, /* the batch script */
+    TASK_OF_STEP,
+    TASK_HIDDEN, /* either, but its environment is unreadable or overwritten */
+    TASK_HELPER, /* a prolog, an epilog, an orphan, or what holds a place for logins */
+};
+
 struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
      * stands for a compiled program with a suffix, such as mpirun.openmpi. */
@@ -58,7 +87,7 @@ struct launcher {
     /* Any of these may be NULL. */
     bool (*identify)(char *const *environment, struct rank_identity *identity);
     bool (*in_side_script)(void); /* as launcher_in_side_script */
-    /* Add the settings that a command of it needs, with launch_set, and any edits. */
+    /* Add the settings that a command of it needs, with launch_set. */
     void (*prepare)(const struct launch *launch, struct buffer *settings);
     bool (*has_left_queue)(struct procfs *fs, pid_t command);
     const char *job_variable;   /* as launcher_scheduler_job */
@@ -66,6 +95,10 @@ struct launcher {
     const char *array_variable; /* the array of which the job is an element */
     const char *index_variable; /* and its index there */
     const char *start_variable; /* when the job began, in seconds since 1970 */
+    /* For a process, whose environment may be NULL, and for a daemon that may run a job's step. */
+    enum task_kind (*task_kind)(struct procfs *fs, const char *job, const struct identity *process,
+                                char *const *environment);
+    bool (*runs_step)(struct procfs *fs, const char *job, pid_t daemon);
     /* If this cgroup's path is within a job's, cut it to the one that holds the job's limit. */
     bool (*cut_to_job_cgroup)(char *folder);
 
@@ -86,6 +119,12 @@ struct launcher {
     bool (*read_job)(char *answer, const char *id, struct arena *arena,
                      struct scheduler_verdict *verdict);
 };
+
+/* The commands that `doctor` looks for on PATH. */
+#define COMMON_LAUNCHERS "mpirun", "mpiexec", "mpiexec.hydra", "prterun", "srun"
+
+/* Open MPI 5 names a job, and so its files, by this, the launcher's host and its pid. */
+#define JOB_NAME_PREFIX "prterun-"
 
 /* NULL-terminated. Launchers can run inside each other, so the likely innermost come first. */
 extern const struct launcher *const launcher_table[];

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 
 const struct flag_table mpiexec_flags = {

@@ -1,4 +1,4 @@
-#include "launchers/mpiexec_remote.h"
+/* Where a running mpirun or mpiexec has its daemons, and how it got there. */
 
 #include <netdb.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 /* Open MPI 4, whose runtime is ORTE. */
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/mpiexec.h"
-#include "launchers/openmpi_agents.h"
 
 /* Later versions give their ranks the same variables. */
 static bool identify(char *const *environment, struct rank_identity *identity)

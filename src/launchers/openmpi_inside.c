@@ -8,10 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/install.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "launchers/environment.h"
 #include "launchers/launcher.h"
+#include "proc/process.h"
 
 #define FORWARDED_BY_ORTE "OMPI_MCA_memprofile_"
 #define FORWARDED_BY_PRRTE "PMIX_MCA_memprofile_"
@@ -85,7 +86,7 @@ void openmpi_forward(const char *name, const char *text)
 }
 
 /* A daemon that ssh has started may be in no job. */
-bool openmpi_job_is_profiled(void)
+bool component_profiles_job(void)
 {
     const char *theirs = openmpi_forwarded(FORWARDED_JOB);
     const char *ours = launcher_scheduler_job(environ);
@@ -115,8 +116,90 @@ int64_t openmpi_most_lookups(void)
 }
 
 /* From version 5, mpirun replaces itself with prterun. */
-const char *openmpi_typed_name(const char *name)
+const char *component_launcher_name(const char *name)
 {
-    return strcmp(plain_name(name), "prterun") == 0 && getenv("OMPI_VERSION") ? OPENMPI_COMMAND
+    return strcmp(plain_name(name), "prterun") == 0 && getenv("OMPI_VERSION") ? COMPONENT_LAUNCHER
                                                                               : name;
+}
+
+/* A current PMIx adds its own folders to the path. An old one needs them named. */
+#define SYSTEM_FOLDER "SYS_DEFAULT"
+#define BOTH_FOLDERS SYSTEM_FOLDER ":USER_DEFAULT"
+
+enum pmix_age openmpi_pmix_age(const char *version)
+{
+    char *at = strpbrk(version, "0123456789");
+    long number = 0;
+
+    if (!at)
+        return PMIX_AGE_UNSUPPORTED;
+    for (int part = 0; part < 3; part++) {
+        number = number * 100 + clamp64(strtol(at, &at, 10), 0, 99);
+        at += *at == '.';
+    }
+    return number < 30200    ? PMIX_AGE_UNSUPPORTED
+           : number <= 40200 ? PMIX_AGE_OLD
+                             : PMIX_AGE_CURRENT;
+}
+
+/* PMIx 4.2.0 crashes if it is told to search the user's folder, and there is none. */
+static const char *default_folders(void)
+{
+    const char *home = getenv("HOME");
+    char folder[PATH_MAX];
+
+    snprintf(folder, sizeof folder, "%s/.pmix/components", home ? home : "");
+    return access(folder, F_OK) == 0 ? BOTH_FOLDERS : SYSTEM_FOLDER;
+}
+
+char *openmpi_path_with(const char *folder, enum pmix_age age, const char *users)
+{
+    const char *rest = users && *users ? users : age == PMIX_AGE_OLD ? default_folders() : "";
+    char *path;
+
+    return asprintf(&path, "%s%s%s", folder, *rest ? ":" : "", rest) < 0 ? NULL : path;
+}
+
+static bool ends_with(const char *text, size_t length, const char *end)
+{
+    return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
+}
+
+const char *openmpi_path_without(const char *path)
+{
+    size_t length = path ? strcspn(path, ":") : 0;
+
+    if (!ends_with(path, length, "/memprofile/" COMPONENT_FOLDER) &&
+        !ends_with(path, length, "/memprofile/" OLD_COMPONENT_FOLDER))
+        return path;
+    const char *rest = path + length + (path[length] == ':');
+    return *rest && strcmp(rest, SYSTEM_FOLDER) != 0 && strcmp(rest, BOTH_FOLDERS) != 0 ? rest
+                                                                                        : NULL;
+}
+
+struct search {
+    struct procfs fs;
+    bool found;
+};
+
+static bool spot_our_thread(void *context, pid_t task)
+{
+    struct search *search = context;
+    struct identity thread;
+
+    search->found = process_identify(&search->fs, task, &thread) == 0 && thread.is_thread &&
+                    strcmp(thread.name, WORKER_NAME) == 0;
+    return !search->found;
+}
+
+bool openmpi_is_inside_profile(void)
+{
+    struct search search = {.found = component_profiles_job()};
+    struct identity ancestor = {.parent = getppid()};
+
+    while (!search.found && ancestor.parent > 0 &&
+           process_identify(&search.fs, ancestor.parent, &ancestor) == 0)
+        procfs_each_pid(&search.fs, spot_our_thread, &search, "/proc/%d/task", ancestor.pid);
+    procfs_release(&search.fs);
+    return search.found;
 }

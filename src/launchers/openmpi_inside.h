@@ -4,15 +4,13 @@
 #define LAUNCHERS_OPENMPI_INSIDE_H
 
 #include "base/common.h"
-#include "launchers/openmpi_path.h"
+#include "launchers/component.h"
 
 /* How `run` and `doctor` learn whether a launcher loads the component. With this variable set, the
  * component prints the answer and PMIx's version, and the launcher exits before it starts anything.
  */
 #define PROBE_VARIABLE "MEMPROFILE_PROBE"
 #define PROBE_ANSWER "memprofile component loaded by "
-
-#define OPENMPI_COMMAND "mpirun"
 
 /* Open MPI 6 puts this before the names of PRRTE's programs. */
 #define OPENMPI_NAME_PREFIX "ompi-"
@@ -41,8 +39,6 @@ void openmpi_forward(const char *name, const char *text);
 #define FORWARDED_SAMPLING "sampling"
 #define FORWARDED_JOB "job"
 
-bool openmpi_job_is_profiled(void);
-
 /* From the environment of one of its ranks; or UNKNOWN. */
 int32_t openmpi_job_size(char *const *environment);
 
@@ -50,7 +46,32 @@ int32_t openmpi_job_size(char *const *environment);
  * UNKNOWN for any. */
 int64_t openmpi_most_lookups(void);
 
-/* The name that the user gave the launcher which now has `name`, in its own environment. */
-const char *openmpi_typed_name(const char *name);
+/* PMIx's search path for components, onto which one of our folders must get. */
+#define COMPONENT_PATH_VARIABLE "PMIX_MCA_mca_base_component_path"
+
+/* Set beside the path by `run`, for the component to pass both on to the daemons. */
+#define INJECTED_VARIABLE "MEMPROFILE_LENT"
+
+enum pmix_age {
+    PMIX_AGE_UNSUPPORTED,
+    PMIX_AGE_OLD, /* 3.2 to 4.2.0, which only Open MPI 4 uses */
+    PMIX_AGE_CURRENT
+};
+
+/* From the text of PMIx_Get_version. */
+enum pmix_age openmpi_pmix_age(const char *version);
+
+/* The path with our folder first, then `users` (or NULL). To be freed; NULL without memory. */
+char *openmpi_path_with(const char *folder, enum pmix_age age, const char *users);
+
+/* What the user had: a part of `path`, all of it if our folder is not first, or NULL for none. */
+const char *openmpi_path_without(const char *path);
+
+/* The component's thread in a launcher or daemon. */
+#define WORKER_NAME "memprofile"
+
+/* Whether this process comes from a job that the component profiles. Its ancestors are searched for
+ * that thread, as a rank must clear Open MPI's variables before it can start a launcher. */
+bool openmpi_is_inside_profile(void);
 
 #endif

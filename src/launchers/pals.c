@@ -1,5 +1,4 @@
 /* PALS, on HPE Cray EX machines. Its commands are named mpiexec and aprun. */
-#include "launchers/environment.h"
 #include "launchers/launcher.h"
 
 static bool identify(char *const *environment, struct rank_identity *identity)

@@ -1,6 +1,5 @@
 /* PRRTE, the runtime of Open MPI from version 5. Version 6 gives its programs a prefix. */
 #include "launchers/mpiexec.h"
-#include "launchers/openmpi_agents.h"
 
 const struct launcher prrte_launcher = {
     .commands = {[ROLE_LAUNCH] = "prterun* ompi-prterun"},

@@ -13,7 +13,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "launchers/launch_key.h"
-#include "launchers/mpiexec_remote.h"
+#include "launchers/mpiexec.h"
 #include "launchers/slurm_job.h"
 #include "launchers/variables.h"
 #include "proc/process.h"

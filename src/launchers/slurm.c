@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "launchers/environment.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
-#include "launchers/preload_flags.h"
+#include "launchers/launcher.h"
 #include "launchers/slurm_job.h"
 #include "launchers/variables.h"
+#include "proc/process.h"
 
 static const struct flag_table flags = {
     .joins_short = true,
@@ -66,6 +66,44 @@ static bool in_side_script(void)
     if (text_equal(context, "prolog_srun") || text_equal(context, "epilog_srun"))
         return !environment_get(environ, "SLURM_LAUNCH_NODE_IPADDR");
     return text_equal(context, "epilog_task");
+}
+
+/* Slurm names a step in its daemon's title, which everybody can read: "slurmstepd: [12.batch]". */
+#define TITLE "slurmstepd: ["
+
+/* What follows the job's name in the title, valid until the next read; or NULL. */
+static const char *step_of_daemon(struct procfs *fs, const char *job, pid_t pid)
+{
+    const char *title = procfs_read(fs, "/proc/%d/cmdline", pid);
+
+    if (!title || !text_starts_with(title, TITLE) || !text_starts_with(title + strlen(TITLE), job))
+        return NULL;
+    title += strlen(TITLE) + strlen(job);
+    return *title == '.' ? title + 1 : NULL;
+}
+
+static bool runs_step(struct procfs *fs, const char *job, pid_t pid)
+{
+    return step_of_daemon(fs, job, pid) != NULL;
+}
+
+/* /proc may hide the daemon. A script may have the variables of the step that submitted it. */
+static enum task_kind task_kind(struct procfs *fs, const char *job, const struct identity *process,
+                                char *const *environment)
+{
+    const char *step = step_of_daemon(fs, job, process->parent);
+    pid_t task = environment_number(environment, "SLURM_TASK_PID");
+
+    if (step && text_starts_with(step, "extern"))
+        return TASK_HELPER;
+    if (task == process->pid && text_equal(launcher_scheduler_job(environment), job))
+        return (step ? text_starts_with(step, "batch")
+                     : !environment_get(environment, "SLURM_STEP_ID"))
+                   ? TASK_SCRIPT
+                   : TASK_OF_STEP;
+    if (!step)
+        return TASK_NONE;
+    return task == UNKNOWN ? TASK_HIDDEN : TASK_HELPER;
 }
 
 /* Once it has a step, srun forks a child that cleans up if srun is killed. */
@@ -134,8 +172,10 @@ const struct launcher slurm_launcher = {
     .root_daemons = true,
     .identify = identify,
     .in_side_script = in_side_script,
-    .prepare = OUTSIDE_HOOK(preload_flags_edit),
+    .prepare = OUTSIDE_HOOK(launch_keep_preload),
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
+    .task_kind = OUTSIDE_HOOK(task_kind),
+    .runs_step = OUTSIDE_HOOK(runs_step),
     .job_variable = "SLURM_JOB_ID",
     .host_variable = "SLURMD_NODENAME",
     .array_variable = "SLURM_ARRAY_JOB_ID",

@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
-#include "launchers/openmpi_ancestors.h"
-#include "launchers/openmpi_path.h"
+#include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
 
 void stand_in_names(struct words *names)

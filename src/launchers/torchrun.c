@@ -1,5 +1,4 @@
 /* PyTorch's torchrun. One runs on each host, often as a rank of another launcher. */
-#include "launchers/environment.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/mounts.h"
 #include "base/text.h"
 
 void cgroup_mount_release(struct cgroup_mount *mount)
@@ -25,25 +26,18 @@ static bool lists_memory(const char *list, size_t length)
 }
 
 /* A hybrid system has both versions, and then version 1 holds the memory files. */
-static void visit_mount(void *context, char *line)
+static void visit_mount(void *context, const struct mount *seen)
 {
     struct cgroup_mount *mount = context;
-    char *tail = strstr(line, " - cgroup");
-    char *fields[5];
+    const char *options = seen->type_options;
+    int version = text_equal(seen->type, "cgroup2")
+                      ? 2
+                      : text_equal(seen->type, "cgroup") && lists_memory(options, strlen(options));
 
-    if (!tail || mount->version == 1)
+    if (version == 0 || version == mount->version || mount->version == 1)
         return;
-    const char *options = strrchr(tail, ' ') + 1;
-    int version =
-        text_starts_with(tail, " - cgroup2 ") ? 2 : lists_memory(options, strlen(options));
-    if (version == 0 || version == mount->version)
-        return;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!(fields[i] = strsep(&line, " ")))
-            return;
     cgroup_mount_release(mount);
-    *mount = (struct cgroup_mount){version, strdup(procfs_unescape(fields[4])),
-                                   strdup(procfs_unescape(fields[3])),
+    *mount = (struct cgroup_mount){version, strdup(seen->point), strdup(seen->root),
                                    strstr(options, "memory_hugetlb_accounting") != NULL};
 }
 
@@ -79,7 +73,7 @@ char *cgroup_find(struct procfs *fs, struct cgroup_mount *mount, pid_t pid)
 
     if (mount->version == 0) {
         mount->version = UNKNOWN;
-        procfs_each_line(fs, visit_mount, mount, "/proc/self/mountinfo");
+        mounts_each(fs->root, visit_mount, mount);
     }
     if (mount->point && mount->root)
         procfs_each_line(fs, visit_membership, &search, "/proc/%d/cgroup", pid);

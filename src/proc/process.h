@@ -106,4 +106,16 @@ bool process_has_pending(struct procfs *fs, pid_t pid, int signal_number);
 /* A variable of the environment that it was started with, valid until the next read; or NULL. */
 const char *process_getenv(struct procfs *fs, pid_t pid, const char *name);
 
+/* A process's arguments or environment, as it was started with them. Start it zeroed. */
+struct process_words {
+    struct buffer text;
+    char **list;
+};
+
+/* `file` is "cmdline" or "environ". Returns a NULL-terminated list, valid until the next read or
+ * the release; or NULL if the file cannot be read. */
+char *const *process_words_read(struct process_words *words, struct procfs *fs, pid_t pid,
+                                const char *file);
+void process_words_release(struct process_words *words);
+
 #endif

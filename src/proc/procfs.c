@@ -239,20 +239,6 @@ int64_t procfs_kib(const char *text, const char *key)
     return value < 0 || value > TIB * 32 ? UNKNOWN : value * KIB;
 }
 
-char *procfs_unescape(char *text)
-{
-    char *out = text;
-
-    for (const char *at = text; *at; at++) {
-        bool octal = at[0] == '\\' && strspn(at + 1, "01234567") >= 3;
-
-        *out++ = (char)(octal ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : *at);
-        at += octal ? 3 : 0;
-    }
-    *out = '\0';
-    return text;
-}
-
 bool path_is_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);

@@ -55,9 +55,6 @@ int64_t procfs_number(const char *text);
 int64_t procfs_value(const char *text, const char *key);
 int64_t procfs_kib(const char *text, const char *key);
 
-/* Undo, in place, mountinfo's way of writing a space as \040. Returns `text`. */
-char *procfs_unescape(char *text);
-
 /* Whether a path is that folder, or below it. */
 bool path_is_within(const char *path, const char *folder);
 

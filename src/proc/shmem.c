@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/mounts.h"
 #include "base/text.h"
 
 enum {
@@ -42,40 +43,25 @@ static const struct mount_point *mount_of(const struct mount_table *mounts, cons
     return found;
 }
 
-static bool is_local(const char *type)
-{
-    static const char *const types[] = {"tmpfs ", "devtmpfs ", "ext", "xfs ", "btrfs ", "zfs "};
-
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (text_starts_with(type, types[i]))
-            return true;
-    return false;
-}
-
-static void visit_mount(void *context, char *line)
+static void visit_mount(void *context, const struct mount *mount)
 {
     struct mount_table *mounts = context;
-    const char *type = strstr(line, " - ");
-    char *fields[6];
-
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (!type || !(fields[i] = strsep(&line, " ")))
-            return;
-    type += strlen(" - ");
-    const char *path = arena_text(&mounts->paths, procfs_unescape(fields[4]));
+    const char *path = arena_text(&mounts->paths, mount->point);
     struct mount_point *point =
         path && strcmp(path, "/") != 0 ? APPEND(mounts->points, mounts->count) : NULL;
+
     if (point)
         *point = (struct mount_point){
             path,
-            text_starts_with(type, "tmpfs ") && text_starts_with(fields[5], "rw") &&
+            text_equal(mount->type, "tmpfs") && text_starts_with(mount->options, "rw") &&
                 !path_is_within(path, "/sys") && !path_is_within(path, "/proc"),
-            !is_local(type)};
+            !text_has_word("tmpfs devtmpfs ext2 ext3 ext4 xfs btrfs zfs", mount->type,
+                           strlen(mount->type))};
 }
 
 void mount_table_read(struct mount_table *mounts, struct procfs *fs)
 {
-    procfs_each_line(fs, visit_mount, mounts, "/proc/self/mountinfo");
+    mounts_each(fs->root, visit_mount, mounts);
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount_point *point = &mounts->points[i];
 

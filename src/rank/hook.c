@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -16,8 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/common.h"
 #include "base/text.h"
-#include "launchers/edits.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/inheritance.h"
@@ -141,6 +142,46 @@ bool hook_has_joined(const struct rank_identity *rank)
     return text_equal(strchr(text_in(JOINED_VARIABLE, ""), ' '), strchr(mark, ' '));
 }
 
+static bool is_argument(const char *setting)
+{
+    return *setting && strchr("+0123456789", *setting);
+}
+
+/* Start this program anew with the new arguments among `settings`; see launch_set. Returns if
+ * there are none, or it cannot. */
+static void restart_with_arguments(char *const *words, const char *settings, size_t length)
+{
+    const char *end = settings + length;
+    size_t word_count = 0;
+    size_t edit_count = 0;
+
+    for (const char *at = settings; at < end; at += strlen(at) + 1)
+        edit_count += is_argument(at);
+    if (edit_count == 0)
+        return;
+    while (words[word_count])
+        word_count++;
+
+    char *edited[word_count + edit_count + 1];
+    size_t count = 0;
+    size_t taken = 0;
+    for (const char *at = settings; at < end; at += strlen(at) + 1) {
+        const char *word = at + (*at == '+');
+
+        if (!is_argument(at))
+            continue;
+        size_t index = (size_t)text_take_number(&word);
+        if (index < taken || index >= word_count || *word != '=')
+            return;
+        while (taken < index)
+            edited[count++] = words[taken++];
+        edited[count++] = (char *)word + 1;
+        taken += *at != '+';
+    }
+    memcpy(edited + count, words + taken, (word_count - taken + 1) * sizeof *words);
+    execv((const char *)getauxval(AT_EXECFN), edited); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 bool hook_ask(const char *socket_name, const char *command, char *const *words)
 {
     struct rank_request request = {.kind = REQUEST_LAUNCHER};
@@ -153,11 +194,11 @@ bool hook_ask(const char *socket_name, const char *command, char *const *words)
         rank_request_send(socket_name, &request, REPLY_WAIT_MS, reply, sizeof reply - 1);
     reply[length > 0 ? length : 0] = '\0';
     for (const char *setting = reply; setting < reply + length; setting += strlen(setting) + 1)
-        if (!is_edit(setting))
+        if (!is_argument(setting))
             hook_putenv(setting);
     /* A reply that fills the buffer may have been cut. */
     if (words && length > 0 && length < (ssize_t)sizeof reply - 1)
-        edits_apply(words, reply, (size_t)length);
+        restart_with_arguments(words, reply, (size_t)length);
     return length > 0;
 }
 

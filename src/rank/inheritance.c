@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "rank/rank_protocol.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "launchers/launcher.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 #include "record/wire.h"
 
 static size_t send_entry(const struct local_node *local, struct entry *entry)

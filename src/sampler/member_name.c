@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "launchers/program_name.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 
 enum {
     LONGEST_PROGRAM = 32,

@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "launchers/environment.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 
 static uint64_t hash_of(const char *text)
 {

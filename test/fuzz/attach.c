@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/hostlist.h"
 #include "fuzz.h"
-#include "launchers/mpiexec_remote.h"
+#include "launchers/mpiexec.h"
 #include "launchers/slurm_job.h"
 #include "proc/tcp_peers.h"
 

@@ -9,8 +9,7 @@
 #include "agent/target.h"
 #include "base/alloc.h"
 #include "fuzz.h"
-#include "proc/gpu/drm.h"
-#include "proc/gpu/kfd.h"
+#include "proc/gpu/inventory.h"
 #include "proc/shmem.h"
 #include "record/wire.h"
 #include "sampler/member_name.h"
@@ -166,15 +165,15 @@ void fuzz_gpu(const char *data, size_t size)
     /* Last, so that no file is written through these links. */
     open_card(root, RANK_0);
     open_card(root, RANK_1);
-    struct census *census = census_create(&fs, processes, COUNT_OF(processes));
-    drm_read(census);
-    kfd_read(census);
-    struct gpu_use use = census_conclude(census);
+    struct inventory *inventory = inventory_create(&fs, processes, COUNT_OF(processes));
+    drm_read(inventory);
+    kfd_read(inventory);
+    struct gpu_use use = inventory_conclude(inventory);
     for (size_t i = 0; i < use.share_count; i++)
         REQUIRE(use.shares[i].bytes > 0 || use.shares[i].bytes == UNKNOWN);
     for (size_t i = 0; i < use.device_count; i++)
         REQUIRE(use.devices[i].job >= 0 || use.devices[i].problem);
-    census_destroy(census);
+    inventory_destroy(inventory);
     procfs_release(&fs);
     folder_remove(root);
 }

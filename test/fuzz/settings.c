@@ -12,8 +12,7 @@
 #include "base/units.h"
 #include "fuzz.h"
 #include "launchers/launch.h"
-#include "launchers/openmpi_path.h"
-#include "launchers/preload_flags.h"
+#include "launchers/openmpi_inside.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
@@ -76,7 +75,7 @@ static void give_launchers(const char *value)
         launch_prepare(&launch, 1, &settings);
         if ((*row)->flags) {
             REQUIRE(launch_size(&launch) == UNKNOWN || launch_size(&launch) > 0);
-            preload_flags_edit(&launch, &settings);
+            launch_keep_preload(&launch, &settings);
         }
         for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
             REQUIRE(strchr(settings.data + at, '='));

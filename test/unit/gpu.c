@@ -3,8 +3,7 @@
 
 #include <unistd.h>
 
-#include "proc/gpu/drm.h"
-#include "proc/gpu/kfd.h"
+#include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
 #include "record/gpu_use.h"
 #include "sampler/watch/gpu_peaks.h"
@@ -16,13 +15,13 @@
 /* Rank 0 has a child. */
 static const struct gpu_process processes[] = {{"s", 0, 10}, {"s", 0, 11}, {"s", 1, 20}};
 static struct procfs fs;
-static struct census *census;
+static struct inventory *inventory;
 
 static int finish(void **state)
 {
-    if (census)
-        census_destroy(census);
-    census = NULL;
+    if (inventory)
+        inventory_destroy(inventory);
+    inventory = NULL;
     procfs_release(&fs);
     return machine_teardown(state);
 }
@@ -81,12 +80,12 @@ static void add_amd_card(void)
 
 static struct gpu_use look(void)
 {
-    if (census)
-        census_destroy(census);
-    census = census_create(&fs, processes, COUNT_OF(processes));
-    drm_read(census);
-    kfd_read(census);
-    return census_conclude(census);
+    if (inventory)
+        inventory_destroy(inventory);
+    inventory = inventory_create(&fs, processes, COUNT_OF(processes));
+    drm_read(inventory);
+    kfd_read(inventory);
+    return inventory_conclude(inventory);
 }
 
 static void assert_ranks(struct gpu_use use, int64_t first, int64_t second)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "launchers/openmpi_path.h"
+#include "launchers/openmpi_inside.h"
 
 static void tells_the_age_of_each_release(void **state UNUSED)
 {

@@ -7,14 +7,10 @@
 #include <unistd.h>
 
 #include "base/search_path.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/doctor/examine.h"
-#include "launchers/openmpi_probe.h"
-
-enum {
-    VERSION_TIMEOUT_MS = 5000
-};
+#include "launchers/component.h"
+#include "launchers/launch.h"
 
 static void check_link(struct doctor *doctor, const char *component)
 {
@@ -61,18 +57,11 @@ void doctor_check_installation(struct doctor *doctor)
 
 static void introduce(struct verdict *verdict, const char *command)
 {
-    struct buffer output = {0};
     char *path = find_command(command);
-    int status =
-        capture((char *[]){(char *)command, "--version", NULL}, NULL, VERSION_TIMEOUT_MS, &output);
-    const char *text = status == 0 && output.length ? output.data : "version unknown";
-    const char *hydra = strstr(text, "HYDRA") ? strstr(text, "Version:") : NULL;
+    char *version = launch_version(command);
 
-    if (hydra)
-        text = hydra + strcspn(hydra, "0123456789");
-    verdict_heading(verdict, "%s (%s): %s%.*s", text_basename(command), path ? path : command,
-                    hydra ? "Hydra " : "", (int)strcspn(text, "\n"), text);
-    buffer_release(&output);
+    verdict_heading(verdict, "%s (%s): %s", text_basename(command), path ? path : command, version);
+    free(version);
     free(path);
 }
 
@@ -111,13 +100,13 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
 {
     struct verdict *verdict = &doctor->verdict;
     struct error error = {"it is not Open MPI's launcher"};
-    struct openmpi found;
+    struct component_answer found;
 
     introduce(verdict, command);
-    bool loads = openmpi_is_launcher(command) && openmpi_probe(command, true, &found, &error) == 0;
+    bool loads = component_fits(command) && component_probe(command, true, &found, &error) == 0;
     struct launcher_support support = {.component = loads && !doctor->wants_agent};
     /* The probe would blame the launcher, which is not at fault. */
-    if (!loads && doctor->component_is_broken && openmpi_is_launcher(command))
+    if (!loads && doctor->component_is_broken && component_fits(command))
         error_set(&error, "it cannot load the component until the installation is mended");
     if (loads) {
         const char *version = found.pmix_version;
@@ -129,19 +118,19 @@ struct launcher_support doctor_check_launcher(struct doctor *doctor, const char 
         verdict_add(verdict, GRADE_FAIL, "the pmix transport cannot work: %s", error.text);
         verdict_detail(verdict, "export MEMPROFILE_TRANSPORT=auto    # and drop --transport");
         return support;
-    } else if (openmpi_is_launcher(command)) {
+    } else if (component_fits(command)) {
         verdict_add(verdict, GRADE_NOTE, "%s", error.text);
     }
     verdict_add(verdict, GRADE_OK, "'memprofile run' will use the %s transport",
                 support.component ? "pmix" : "agent");
-    support.enabled = loads && openmpi_probe(command, false, &found, NULL) == 0;
+    support.enabled = loads && component_probe(command, false, &found, NULL) == 0;
     check_bare_variable(doctor, command, loads, support.enabled);
     return support;
 }
 
 void doctor_check_path(struct doctor *doctor)
 {
-    static const char *const names[] = {"mpirun", "mpiexec", "mpiexec.hydra", "prterun", "srun"};
+    static const char *const names[] = {COMMON_LAUNCHERS};
     char *paths[COUNT_OF(names)];
     bool any = false;
 

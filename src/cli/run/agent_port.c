@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "transport/tcp/tls.h"
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "launchers/openmpi_inside.h"
+#include "launchers/component.h"
 #include "rank/rank_protocol.h"
 #include "record/reader.h"
 #include "record/settings.h"
@@ -16,7 +16,7 @@ static bool output_is_outer_record(void)
     const char *path = getenv("MEMPROFILE_OUTPUT");
     struct record record = {0};
     struct stat status;
-    bool is_open = path && (openmpi_job_is_profiled() || getenv(SOCKET_VARIABLE)) &&
+    bool is_open = path && (component_profiles_job() || getenv(SOCKET_VARIABLE)) &&
                    stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                    record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
 
@@ -27,7 +27,7 @@ static bool output_is_outer_record(void)
 /* An outer `run` with agents has removed both itself. */
 void nesting_forget_outer(void)
 {
-    if (!openmpi_job_is_profiled())
+    if (!component_profiles_job())
         return;
     unsetenv("MEMPROFILE");
     if (output_is_outer_record())

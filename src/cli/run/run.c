@@ -13,9 +13,8 @@
 #include "cli/run/fallback.h"
 #include "cli/run/nesting.h"
 #include "cli/run/supervisor.h"
+#include "launchers/component.h"
 #include "launchers/launch.h"
-#include "launchers/mpiexec.h"
-#include "launchers/openmpi_probe.h"
 #include "launchers/stand_in.h"
 #include "record/settings.h"
 #include "transport/pmix/workarounds/workaround.h"
@@ -144,10 +143,10 @@ static void parse_flags(int argc, char **argv)
  * wrapper script must not be run twice, so the user's word for it is taken. */
 static void run_with_component(char **command, bool is_wrapper, struct error *error)
 {
-    struct openmpi openmpi = {.injected_as = PMIX_AGE_CURRENT};
+    struct component_answer found = {0};
 
-    if ((!is_wrapper && openmpi_probe(command[0], true, &openmpi, error) < 0) ||
-        openmpi_inject_component(&openmpi, error) < 0)
+    if ((!is_wrapper && component_probe(command[0], true, &found, error) < 0) ||
+        component_inject(&found, error) < 0)
         return;
     execvp(command[0], command);
     _exit(child_report_failure(command[0], errno));
@@ -170,21 +169,20 @@ static int run(int argc, char **argv)
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0 || workarounds_load(&error) < 0)
         cli_die("%s", error.text);
     setup.listen = cli_listen_options();
-    bool is_known = launch_of_command(&launch, setup.command);
-    if (is_known && launch.role == ROLE_SUBMIT)
+    if (launch_of_command(&launch, setup.command) && launch.role == ROLE_SUBMIT)
         cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
                 launch.name);
 
     if (process_limit_check(&error) < 0)
         fallback_take(error.text);
 
-    bool is_openmpi = openmpi_is_launcher(setup.command[0]);
-    bool is_wrapper = is_known && launch.launcher->flags == &mpiexec_flags && !*launch.program;
-    if ((is_openmpi && transport == AUTO) || ((is_openmpi || is_wrapper) && transport == PMIX))
+    bool fits = component_fits(setup.command[0]);
+    bool is_wrapper = component_may_fit_script(setup.command);
+    if ((fits && transport == AUTO) || ((fits || is_wrapper) && transport == PMIX))
         run_with_component(setup.command, is_wrapper, &error);
     if (transport == PMIX)
         cli_die("--transport pmix cannot work with %s: %s", setup.command[0],
-                is_openmpi || is_wrapper ? error.text : "it is not Open MPI's launcher");
+                fits || is_wrapper ? error.text : "it is not Open MPI's launcher");
     setup.local_only = transport == LOCAL;
     settings_restore(settings_set);
     int status = supervisor_run(&setup, &error);

@@ -1,4 +1,6 @@
-#include "proc/gpu/drm.h"
+/* AMD's and Intel's GPUs, from sysfs and the fdinfo of each descriptor: see the kernel's
+ * gpu/drm-usage-stats.rst. */
+#include "proc/gpu/inventory.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,7 @@ enum {
 };
 
 struct client {
-    const struct census_device *device;
+    const struct inventory_device *device;
     int64_t id;
 };
 
@@ -26,37 +28,37 @@ struct fdinfo {
     bool has_older;
 };
 
-static int64_t read_size(struct census *census, const char *name, const char *file)
+static int64_t read_size(struct inventory *inventory, const char *name, const char *file)
 {
-    const char *text = procfs_read(census->fs, "/sys/class/drm/%s/device/%s", name, file);
+    const char *text = procfs_read(inventory->fs, "/sys/class/drm/%s/device/%s", name, file);
 
     return text ? procfs_number(text) : UNKNOWN;
 }
 
 static bool enter_card(void *context, int folder, const char *name, bool is_folder)
 {
-    struct census *census = context;
+    struct inventory *inventory = context;
     struct drm_card card;
     char text[96];
 
     (void)folder;
     (void)is_folder;
-    if (!text_starts_with(name, "renderD") || !drm_card_read(census->fs, name, &card))
+    if (!text_starts_with(name, "renderD") || !drm_card_read(inventory->fs, name, &card))
         return true;
-    const char *product = procfs_read(census->fs, "/sys/class/drm/%s/device/product_name", name);
+    const char *product = procfs_read(inventory->fs, "/sys/class/drm/%s/device/product_name", name);
     if (product && strcspn(product, "\n") > 0)
         snprintf(text, sizeof text, "%.*s", (int)strcspn(product, "\n"), product);
     else
         snprintf(text, sizeof text, "%s GPU", strcmp(card.driver, "amdgpu") ? "Intel" : "AMD");
-    struct census_device *device = census_enter(census, card.address, text);
+    struct inventory_device *device = inventory_enter(inventory, card.address, text);
     if (!device)
         return false;
-    device->device.memory = read_size(census, name, "mem_info_vram_total");
-    device->device.used = read_size(census, name, "mem_info_vram_used");
+    device->device.memory = read_size(inventory, name, "mem_info_vram_total");
+    device->device.used = read_size(inventory, name, "mem_info_vram_used");
     if (device->device.memory == UNKNOWN)
-        device->device.memory = read_size(census, name, "tile0/physical_vram_size_bytes");
+        device->device.memory = read_size(inventory, name, "tile0/physical_vram_size_bytes");
     snprintf(text, sizeof text, "/dev/dri/%.32s", name);
-    device->is_denied = census_is_denied(census, text);
+    device->is_denied = inventory_is_denied(inventory, text);
     return true;
 }
 
@@ -122,48 +124,48 @@ static void add_client(struct holding *holding, int64_t bytes, const char *probl
         holding->problem = problem;
 }
 
-static void read_descriptor(struct census *census, size_t process, const struct device_file *file,
-                            struct clients *clients)
+static void read_descriptor(struct inventory *inventory, size_t process,
+                            const struct device_file *file, struct clients *clients)
 {
     struct fdinfo info = {.client = UNKNOWN};
     struct drm_card card;
 
     /* It may have been closed since it was listed. */
-    if (procfs_each_line(census->fs, take_line, &info, "/proc/%d/fdinfo/%d",
-                         census->processes[process].pid, file->fd) < 0)
+    if (procfs_each_line(inventory->fs, take_line, &info, "/proc/%d/fdinfo/%d",
+                         inventory->processes[process].pid, file->fd) < 0)
         return;
-    struct census_device *device = census_find(census, info.address);
-    if (!device && drm_card_read(census->fs, text_basename(file->path), &card))
-        device = census_find(census, card.address);
+    struct inventory_device *device = inventory_find(inventory, info.address);
+    if (!device && drm_card_read(inventory->fs, text_basename(file->path), &card))
+        device = inventory_find(inventory, card.address);
     if (!device)
         return;
     int64_t bytes = info.has_resident ? info.resident : info.has_older ? info.older : UNKNOWN;
     if (info.client == UNKNOWN)
         bytes = UNKNOWN;
     else if (clients->count == MAX_CLIENTS)
-        census->problem = "the ranks have more than 16,384 DRM clients";
+        inventory->problem = "the ranks have more than 16,384 DRM clients";
     else if (!is_new(clients, (struct client){device, info.client}))
         return;
-    add_client(census_holding(census, device, process), bytes,
+    add_client(inventory_holding(inventory, device, process), bytes,
                "this kernel's driver does not give a process's GPU memory");
 }
 
-void drm_read(struct census *census)
+void drm_read(struct inventory *inventory)
 {
-    size_t first = census->device_count;
+    size_t first = inventory->device_count;
     struct clients clients = {0};
 
-    procfs_each_name(census->fs, enter_card, census, "/sys/class/drm");
-    for (size_t i = 0; i < census->process_count && census->device_count > first; i++) {
-        const struct device_files *files = census_files(census, i);
+    procfs_each_name(inventory->fs, enter_card, inventory, "/sys/class/drm");
+    for (size_t i = 0; i < inventory->process_count && inventory->device_count > first; i++) {
+        const struct device_files *files = inventory_files(inventory, i);
 
-        for (size_t j = first; j < census->device_count && files->is_refused; j++)
-            if (!census->devices[j].is_denied)
-                add_client(census_holding(census, &census->devices[j], i), UNKNOWN,
+        for (size_t j = first; j < inventory->device_count && files->is_refused; j++)
+            if (!inventory->devices[j].is_denied)
+                add_client(inventory_holding(inventory, &inventory->devices[j], i), UNKNOWN,
                            "permission denied to list a rank's descriptors");
-        for (size_t j = 0; j < files->count && !census->problem; j++)
+        for (size_t j = 0; j < files->count && !inventory->problem; j++)
             if (text_starts_with(files->all[j].path, "/dev/dri/"))
-                read_descriptor(census, i, &files->all[j], &clients);
+                read_descriptor(inventory, i, &files->all[j], &clients);
     }
     free(clients.all);
 }

@@ -1,4 +1,5 @@
-#include "proc/gpu/kfd.h"
+/* What ROCm's processes have allocated on AMD's GPUs, from the compute driver's files in sysfs. */
+#include "proc/gpu/inventory.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #define KFD "/sys/class/kfd/kfd"
 
 struct check {
-    struct census *census;
+    struct inventory *inventory;
     bool is_foreign;
 };
 
@@ -17,14 +18,14 @@ static bool check_pid(void *context, pid_t pid)
 {
     struct check *check = context;
 
-    check->is_foreign = !census_can_be_user(check->census, pid, "/dev/kfd");
+    check->is_foreign = !inventory_can_be_user(check->inventory, pid, "/dev/kfd");
     return !check->is_foreign;
 }
 
 /* A partition has no PCI device of its own, and its number stands in the place of the function. */
-static struct census_device *device_of_node(struct census *census, const char *node)
+static struct inventory_device *device_of_node(struct inventory *inventory, const char *node)
 {
-    const char *text = procfs_read(census->fs, KFD "/topology/nodes/%s/properties", node);
+    const char *text = procfs_read(inventory->fs, KFD "/topology/nodes/%s/properties", node);
     int64_t minor = procfs_value(text, "drm_render_minor ");
     int64_t location = procfs_value(text, "location_id ");
     int64_t domain = max64(procfs_value(text, "domain "), 0);
@@ -32,28 +33,29 @@ static struct census_device *device_of_node(struct census *census, const char *n
     char name[64];
 
     snprintf(name, sizeof name, "renderD%" PRId64, minor);
-    if (drm_card_read(census->fs, name, &card))
-        return census_find(census, card.address);
+    if (drm_card_read(inventory->fs, name, &card))
+        return inventory_find(inventory, card.address);
     if (location == UNKNOWN)
         return NULL;
     snprintf(name, sizeof name, "%04x:%02x:%02x.0", (unsigned)domain,
              (unsigned)(location >> 8 & 0xff), (unsigned)(location >> 3 & 0x1f));
-    return census_find(census, name);
+    return inventory_find(inventory, name);
 }
 
 static bool read_node(void *context, int folder, const char *node, bool is_folder)
 {
-    struct census *census = context;
-    const char *text = procfs_read(census->fs, KFD "/topology/nodes/%s/gpu_id", node);
+    struct inventory *inventory = context;
+    const char *text = procfs_read(inventory->fs, KFD "/topology/nodes/%s/gpu_id", node);
     int64_t id = text ? procfs_number(text) : UNKNOWN;
-    struct census_device *device = id > 0 ? device_of_node(census, node) : NULL;
+    struct inventory_device *device = id > 0 ? device_of_node(inventory, node) : NULL;
 
     (void)folder;
     (void)is_folder;
-    for (size_t i = 0; device && i < census->process_count; i++) {
-        struct holding *holding = census_holding(census, device, i);
+    for (size_t i = 0; device && i < inventory->process_count; i++) {
+        struct holding *holding = inventory_holding(inventory, device, i);
 
-        text = procfs_read(census->fs, KFD "/proc/%d/vram_%" PRId64, census->processes[i].pid, id);
+        text = procfs_read(inventory->fs, KFD "/proc/%d/vram_%" PRId64, inventory->processes[i].pid,
+                           id);
         int64_t bytes = text ? procfs_number(text) : UNKNOWN;
         if (bytes != UNKNOWN) {
             holding->listed = sum_known(holding->listed, bytes);
@@ -64,34 +66,35 @@ static bool read_node(void *context, int folder, const char *node, bool is_folde
 }
 
 /* Without KFD's figures, a buffer that is mapped to peers cannot be told from several. */
-static void doubt_peers(struct census *census, size_t process)
+static void doubt_peers(struct inventory *inventory, size_t process)
 {
-    const struct device_files *files = census_files(census, process);
+    const struct device_files *files = inventory_files(inventory, process);
     bool computes = false;
     size_t held = 0;
 
     for (size_t i = 0; i < files->count; i++)
         computes |= strcmp(files->all[i].path, "/dev/kfd") == 0;
-    for (size_t i = 0; computes && i < census->device_count; i++) {
-        const struct holding *holding = census_holding(census, &census->devices[i], process);
+    for (size_t i = 0; computes && i < inventory->device_count; i++) {
+        const struct holding *holding =
+            inventory_holding(inventory, &inventory->devices[i], process);
 
         held += !holding->is_listed && holding->clients > 0;
     }
-    for (size_t i = 0; held > 1 && i < census->device_count; i++)
-        if (census_holding(census, &census->devices[i], process)->clients > 0)
-            census_doubt(census, &census->devices[i], process,
-                         "AMD's driver does not say which of a rank's GPUs holds its memory");
+    for (size_t i = 0; held > 1 && i < inventory->device_count; i++)
+        if (inventory_holding(inventory, &inventory->devices[i], process)->clients > 0)
+            inventory_doubt(inventory, &inventory->devices[i], process,
+                            "AMD's driver does not say which of a rank's GPUs holds its memory");
 }
 
-void kfd_read(struct census *census)
+void kfd_read(struct inventory *inventory)
 {
-    struct check check = {census, false};
+    struct check check = {inventory, false};
 
-    if (census_is_contained(census))
-        procfs_each_pid(census->fs, check_pid, &check, KFD "/proc");
+    if (inventory_is_contained(inventory))
+        procfs_each_pid(inventory->fs, check_pid, &check, KFD "/proc");
     if (!check.is_foreign)
-        procfs_each_name(census->fs, read_node, census, KFD "/topology/nodes");
-    for (size_t i = 0; i < census->process_count; i++)
-        if (census->files[i].is_read)
-            doubt_peers(census, i);
+        procfs_each_name(inventory->fs, read_node, inventory, KFD "/topology/nodes");
+    for (size_t i = 0; i < inventory->process_count; i++)
+        if (inventory->files[i].is_read)
+            doubt_peers(inventory, i);
 }

@@ -1,4 +1,5 @@
-#include "proc/gpu/nvml.h"
+/* NVIDIA's GPUs, through NVML. Any call may take seconds, or never return. */
+#include "proc/gpu/inventory.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,19 +57,19 @@ static struct {
 
 /* One process on one device. */
 struct user {
-    struct census_device *device;
+    struct inventory_device *device;
     pid_t pid;
     int64_t bytes;
 };
 
 struct look {
-    struct census *census;
+    struct inventory *inventory;
     struct user *users;
     size_t user_count;
     size_t answered; /* devices */
     bool has_denial;
     bool has_mig;
-    struct census_device *busy[MAX_GPU_DEVICES]; /* in use, though by nobody that is listed */
+    struct inventory_device *busy[MAX_GPU_DEVICES]; /* in use, though by nobody that is listed */
     size_t busy_count;
 };
 
@@ -156,7 +157,7 @@ static void merge(struct look *look, size_t first, struct user user)
     *XAPPEND(look->users, look->user_count) = user;
 }
 
-static int read_list(struct look *look, struct census_device *device, nvml_abi_device handle,
+static int read_list(struct look *look, struct inventory_device *device, nvml_abi_device handle,
                      const struct list_function *function, size_t first)
 {
     unsigned int room = FIRST_ENTRIES;
@@ -182,7 +183,7 @@ static int read_list(struct look *look, struct census_device *device, nvml_abi_d
     return status;
 }
 
-static int read_lists(struct look *look, struct census_device *device, nvml_abi_device handle)
+static int read_lists(struct look *look, struct inventory_device *device, nvml_abi_device handle)
 {
     size_t first = look->user_count;
 
@@ -210,9 +211,9 @@ int32_t nvml_minor_of_file(const char *path)
 }
 
 /* `minor` is UNKNOWN for any device. */
-static bool may_have_open(struct census *census, size_t process, int64_t minor)
+static bool may_have_open(struct inventory *inventory, size_t process, int64_t minor)
 {
-    const struct device_files *files = census_files(census, process);
+    const struct device_files *files = inventory_files(inventory, process);
 
     for (size_t i = 0; i < files->count; i++) {
         int32_t own = nvml_minor_of_file(files->all[i].path);
@@ -223,45 +224,45 @@ static bool may_have_open(struct census *census, size_t process, int64_t minor)
     return files->is_refused;
 }
 
-bool nvml_may_be_in_use(struct census *census)
+bool nvml_may_be_in_use(struct inventory *inventory)
 {
     /* Under WSL there are no such files to go by. */
     bool may_be = access(CONTROL_FILE, F_OK) < 0;
 
-    for (size_t i = 0; i < census->process_count && !may_be; i++)
-        may_be = may_have_open(census, i, UNKNOWN);
+    for (size_t i = 0; i < inventory->process_count && !may_be; i++)
+        may_be = may_have_open(inventory, i, UNKNOWN);
     return may_be;
 }
 
 /* A job is denied the GPUs that it did not ask for. A rank that has not opened one has nothing
  * there. */
-static void deny(struct look *look, struct census_device *device, nvml_abi_device parent)
+static void deny(struct look *look, struct inventory_device *device, nvml_abi_device parent)
 {
     unsigned int minor;
     bool has_minor = nvml.minor && nvml.minor(parent, &minor) == NVML_ABI_SUCCESS;
 
     look->has_denial = device->is_denied = true;
-    for (size_t i = 0; i < look->census->process_count; i++)
-        if (may_have_open(look->census, i, has_minor ? (int64_t)minor : UNKNOWN))
-            census_doubt(look->census, device, i, DENIED);
+    for (size_t i = 0; i < look->inventory->process_count; i++)
+        if (may_have_open(look->inventory, i, has_minor ? (int64_t)minor : UNKNOWN))
+            inventory_doubt(look->inventory, device, i, DENIED);
 }
 
 /* `place` is the id of one without a UUID. */
-static struct census_device *enter(struct look *look, nvml_abi_device handle, const char *place)
+static struct inventory_device *enter(struct look *look, nvml_abi_device handle, const char *place)
 {
     char uuid[NVML_ABI_TEXT_SIZE + 1] = "";
     char name[NVML_ABI_TEXT_SIZE + 1] = "";
     bool has_uuid = nvml.uuid && nvml.uuid(handle, uuid, NVML_ABI_TEXT_SIZE) == 0 && *uuid &&
-                    !census_find(look->census, uuid);
+                    !inventory_find(look->inventory, uuid);
     bool has_name = nvml.name && nvml.name(handle, name, NVML_ABI_TEXT_SIZE) == 0;
 
-    return census_enter(look->census, has_uuid ? uuid : place, has_name ? name : NULL);
+    return inventory_enter(look->inventory, has_uuid ? uuid : place, has_name ? name : NULL);
 }
 
 static void read_device(struct look *look, nvml_abi_device handle, nvml_abi_device parent,
                         const char *place)
 {
-    struct census_device *device = enter(look, handle, place);
+    struct inventory_device *device = enter(look, handle, place);
     struct nvml_abi_memory_v2 newer = {.version = NVML_ABI_MEMORY_V2};
     struct nvml_abi_memory memory;
     size_t users = look->user_count;
@@ -280,20 +281,20 @@ static void read_device(struct look *look, nvml_abi_device handle, nvml_abi_devi
     }
     look->answered++;
     if (status)
-        census_doubt_all(look->census, device, explain(status));
-    else if (look->user_count == users && census_is_contained(look->census) && nvml.memory_v2 &&
-             nvml.memory_v2(handle, &newer) == NVML_ABI_SUCCESS &&
+        inventory_doubt_all(look->inventory, device, explain(status));
+    else if (look->user_count == users && inventory_is_contained(look->inventory) &&
+             nvml.memory_v2 && nvml.memory_v2(handle, &newer) == NVML_ABI_SUCCESS &&
              to_size(newer.used) > BUSY_BYTES && look->busy_count < MAX_GPU_DEVICES)
         look->busy[look->busy_count++] = device;
 }
 
 static void fail_device(struct look *look, const char *place, int status)
 {
-    struct census_device *device = census_enter(look->census, place, NULL);
+    struct inventory_device *device = inventory_enter(look->inventory, place, NULL);
 
     look->answered++;
     if (device)
-        census_doubt_all(look->census, device, explain(status));
+        inventory_doubt_all(look->inventory, device, explain(status));
 }
 
 /* The whole device answers only root. */
@@ -319,7 +320,7 @@ static void read_instances(struct look *look, nvml_abi_device parent, const char
         else
             read_device(look, handle, parent, own_place);
     }
-    struct census_device *device = found ? NULL : enter(look, parent, place);
+    struct inventory_device *device = found ? NULL : enter(look, parent, place);
     if (device)
         deny(look, device, parent);
 }
@@ -363,7 +364,7 @@ static bool has_foreign_pids(const struct look *look, bool is_contained)
         pid_t pid = look->users[i].pid;
 
         if (!was_believed(pid))
-            strangers += is_contained ? !census_can_be_user(look->census, pid, CONTROL_FILE)
+            strangers += is_contained ? !inventory_can_be_user(look->inventory, pid, CONTROL_FILE)
                                       : pid <= 0 || (kill(pid, 0) < 0 && errno == ESRCH);
     }
     bool is_foreign = strangers > 0 && (is_contained || strangers == look->user_count);
@@ -375,36 +376,36 @@ static bool has_foreign_pids(const struct look *look, bool is_contained)
 
 static void attribute(const struct look *look)
 {
-    struct census *census = look->census;
-    bool is_contained = census_is_contained(census);
+    struct inventory *inventory = look->inventory;
+    bool is_contained = inventory_is_contained(inventory);
     bool is_foreign = has_foreign_pids(look, is_contained);
 
     for (size_t i = 0; i < look->user_count; i++) {
         const struct user *user = &look->users[i];
 
         if (is_foreign && (i == 0 || user->device != user[-1].device))
-            census_doubt_all(census, user->device, FOREIGN);
-        for (size_t j = 0; j < census->process_count && !is_foreign; j++) {
-            struct holding *holding = census_holding(census, user->device, j);
+            inventory_doubt_all(inventory, user->device, FOREIGN);
+        for (size_t j = 0; j < inventory->process_count && !is_foreign; j++) {
+            struct holding *holding = inventory_holding(inventory, user->device, j);
 
-            if (census->processes[j].pid != user->pid)
+            if (inventory->processes[j].pid != user->pid)
                 continue;
             if (user->bytes == UNKNOWN)
-                census_doubt(census, user->device, j,
-                             "NVIDIA's driver gives no size for a process");
+                inventory_doubt(inventory, user->device, j,
+                                "NVIDIA's driver gives no size for a process");
             else if (user->bytes == 0 && is_contained)
-                census_doubt(census, user->device, j,
-                             "NVIDIA's driver gives no sizes in a pid namespace");
+                inventory_doubt(inventory, user->device, j,
+                                "NVIDIA's driver gives no sizes in a pid namespace");
             else
                 holding->listed = sum_known(holding->listed, user->bytes);
         }
     }
     /* Some drivers list nobody in a namespace. */
     for (size_t i = 0; i < look->busy_count && look->user_count == 0; i++)
-        for (size_t j = 0; j < census->process_count; j++)
-            if (may_have_open(census, j, UNKNOWN))
-                census_doubt(census, look->busy[i], j,
-                             "NVIDIA's driver lists no processes in this pid namespace");
+        for (size_t j = 0; j < inventory->process_count; j++)
+            if (may_have_open(inventory, j, UNKNOWN))
+                inventory_doubt(inventory, look->busy[i], j,
+                                "NVIDIA's driver lists no processes in this pid namespace");
 }
 
 static bool count_card(void *context, int folder, const char *name, bool is_folder)
@@ -416,23 +417,23 @@ static bool count_card(void *context, int folder, const char *name, bool is_fold
     return true;
 }
 
-bool nvml_read(struct census *census)
+bool nvml_read(struct inventory *inventory)
 {
-    struct look look = {.census = census};
+    struct look look = {.inventory = inventory};
     unsigned int count = 0;
     size_t installed = 0;
     int status = nvml.count(&count);
 
     if (status) {
-        census->problem = explain(status);
+        inventory->problem = explain(status);
         return false;
     }
     for (unsigned int i = 0; i < count && i <= MAX_GPU_DEVICES; i++)
         read_gpu(&look, i);
     attribute(&look);
-    procfs_each_name(census->fs, count_card, &installed, "/proc/driver/nvidia/gpus");
+    procfs_each_name(inventory->fs, count_card, &installed, "/proc/driver/nvidia/gpus");
     if (look.has_denial && look.answered == 0)
-        census->problem = DENIED;
+        inventory->problem = DENIED;
     free(look.users);
     return look.has_denial || look.has_mig || installed != count;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/subprocess.h"
-#include "proc/gpu/nvml.h"
+#include "proc/gpu/inventory.h"
 #include "proc/process.h"
 #include "rank/rank_protocol.h"
 #include "record/wire.h"
@@ -25,7 +25,7 @@ static struct helper {
         HELPER_ASKED,
         HELPER_ANSWERED
     } state;
-    struct gpu_answer answer; /* its `use` is in the census's arena */
+    struct gpu_answer answer; /* its `use` is in the inventory's arena */
 } helpers[MAX_NVIDIA_MINORS];
 
 bool confined_await_caller(pid_t daemon)
@@ -43,13 +43,14 @@ bool confined_await_caller(pid_t daemon)
     return false;
 }
 
-static struct helper *find_helper(struct census *census, size_t process, const char *path)
+static struct helper *find_helper(struct inventory *inventory, size_t process, const char *path)
 {
     int64_t own = min64(nvml_minor_of_file(path), MAX_NVIDIA_MINORS - 1);
     char name[SOCKET_NAME_SIZE];
     struct identity rank;
 
-    if (process_identify(census->fs, census->processes[census->leaders[process]].pid, &rank) < 0)
+    if (process_identify(inventory->fs, inventory->processes[inventory->leaders[process]].pid,
+                         &rank) < 0)
         return NULL;
     for (int minor = (int)own; minor >= 0; minor--) {
         rank_socket_name_of_gpu(rank.parent, minor, name);
@@ -61,9 +62,10 @@ static struct helper *find_helper(struct census *census, size_t process, const c
     return NULL;
 }
 
-static void ask(const struct census *census, struct helper *helper)
+static void ask(const struct inventory *inventory, struct helper *helper)
 {
-    struct gpu_question question = {(struct gpu_process *)census->processes, census->process_count};
+    struct gpu_question question = {(struct gpu_process *)inventory->processes,
+                                    inventory->process_count};
     struct buffer message = {0};
 
     wire_encode(&(struct entry){ENTRY_GPU_QUESTION, .gpu_question = question}, &message);
@@ -72,30 +74,30 @@ static void ask(const struct census *census, struct helper *helper)
     buffer_release(&message);
 }
 
-static void add_device(struct census *census, const struct gpu_use *use,
+static void add_device(struct inventory *inventory, const struct gpu_use *use,
                        const struct gpu_device *seen)
 {
-    struct census_device *device = census_enter(census, seen->id, seen->name);
+    struct inventory_device *device = inventory_enter(inventory, seen->id, seen->name);
 
     if (!device)
         return;
     device->is_denied = false;
     device->device.memory = seen->memory;
     device->device.used = seen->used;
-    for (size_t i = 0; i < census->process_count; i++) {
-        const struct gpu_process *process = &census->processes[i];
+    for (size_t i = 0; i < inventory->process_count; i++) {
+        const struct gpu_process *process = &inventory->processes[i];
 
         for (const struct gpu_share *share = use->shares; share < use->shares + use->share_count;
              share++)
             if (share->device == seen->id && share->rank == process->rank &&
                 text_equal(share->step, process->step))
-                *census_holding(census, device, i) =
+                *inventory_holding(inventory, device, i) =
                     (struct holding){.listed = share->bytes, .problem = seen->problem};
     }
 }
 
 /* A driver that hangs there holds us up, as it would here. */
-static void take_answer(struct census *census, struct helper *helper)
+static void take_answer(struct inventory *inventory, struct helper *helper)
 {
     static char message[GPU_MAX_MESSAGE];
     const struct gpu_use *use = &helper->answer.use;
@@ -104,58 +106,58 @@ static void take_answer(struct census *census, struct helper *helper)
     poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, -1);
     ssize_t length = recv(helper->socket, message, sizeof message, 0);
     helper->state = HELPER_IDLE;
-    if (length <= 0 || wire_decode(message, (size_t)length, &census->arena, &entry, NULL) < 0 ||
+    if (length <= 0 || wire_decode(message, (size_t)length, &inventory->arena, &entry, NULL) < 0 ||
         entry.kind != ENTRY_GPU_ANSWER || entry.gpu_answer.use.device_count == 0)
         return;
     helper->state = HELPER_ANSWERED;
     helper->answer = entry.gpu_answer;
     for (size_t i = 0; i < use->device_count; i++)
         if (!text_starts_with(use->devices[i].id, "nvidia"))
-            add_device(census, use, &use->devices[i]);
+            add_device(inventory, use, &use->devices[i]);
 }
 
 /* A GPU that a helper is denied too is in its answer under the name of its file. */
-static bool has_read(struct census *census, struct helper *helper, const char *file)
+static bool has_read(struct inventory *inventory, struct helper *helper, const char *file)
 {
     if (helper->state == HELPER_ASKED)
-        take_answer(census, helper);
+        take_answer(inventory, helper);
     for (size_t i = 0; helper->state == HELPER_ANSWERED && i < helper->answer.use.device_count; i++)
         if (text_equal(helper->answer.use.devices[i].id, file))
             return false;
     return helper->state == HELPER_ANSWERED;
 }
 
-static void visit_denied(struct census *census, size_t process, bool may_ask, bool is_asking)
+static void visit_denied(struct inventory *inventory, size_t process, bool may_ask, bool is_asking)
 {
-    const struct device_files *files = census_files(census, process);
+    const struct device_files *files = inventory_files(inventory, process);
 
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->all[i].path;
-        struct census_device *device;
+        struct inventory_device *device;
 
         if ((nvml_minor_of_file(path) == UNKNOWN && !text_starts_with(path, "/dev/nvidia-caps/")) ||
-            !census_is_denied(census, path))
+            !inventory_is_denied(inventory, path))
             continue;
-        struct helper *helper = may_ask ? find_helper(census, process, path) : NULL;
+        struct helper *helper = may_ask ? find_helper(inventory, process, path) : NULL;
         if (is_asking && helper && helper->state == HELPER_IDLE)
-            ask(census, helper);
-        if (!is_asking && !(helper && has_read(census, helper, text_basename(path))) &&
-            (device = census_enter(census, text_basename(path), NULL)))
-            census_doubt(census, device, process,
-                         "a rank has a GPU that memprofile's own process is denied");
+            ask(inventory, helper);
+        if (!is_asking && !(helper && has_read(inventory, helper, text_basename(path))) &&
+            (device = inventory_enter(inventory, text_basename(path), NULL)))
+            inventory_doubt(inventory, device, process,
+                            "a rank has a GPU that memprofile's own process is denied");
     }
 }
 
 /* All are asked before any is awaited, as each may have to start NVML. */
-void confined_read(struct census *census, bool may_ask)
+void confined_read(struct inventory *inventory, bool may_ask)
 {
-    for (size_t i = 0; may_ask && i < census->process_count; i++)
-        visit_denied(census, i, may_ask, true);
-    for (size_t i = 0; i < census->process_count; i++)
-        visit_denied(census, i, may_ask, false);
+    for (size_t i = 0; may_ask && i < inventory->process_count; i++)
+        visit_denied(inventory, i, may_ask, true);
+    for (size_t i = 0; i < inventory->process_count; i++)
+        visit_denied(inventory, i, may_ask, false);
     for (struct helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++) {
         if (helper->state == HELPER_ASKED)
-            take_answer(census, helper);
+            take_answer(inventory, helper);
         helper->state = HELPER_IDLE;
     }
 }

@@ -5,14 +5,14 @@
 #ifndef SAMPLER_GPU_CONFINED_H
 #define SAMPLER_GPU_CONFINED_H
 
-#include "proc/gpu/census.h"
+#include "proc/gpu/inventory.h"
 
 /* In the second: make the first one's connection our standard input. False if `daemon` ends first.
  */
 bool confined_await_caller(pid_t daemon);
 
-/* Add those GPUs to the census, or else make their ranks unknown. */
-void confined_read(struct census *census, bool may_ask);
+/* Add those GPUs to the inventory, or else make their ranks unknown. */
+void confined_read(struct inventory *inventory, bool may_ask);
 
 /* Add what the helpers that were asked have cost. */
 void confined_add_cost(struct gpu_answer *answer);

@@ -12,9 +12,7 @@
 
 #include "base/clock.h"
 #include "base/subprocess.h"
-#include "proc/gpu/drm.h"
-#include "proc/gpu/kfd.h"
-#include "proc/gpu/nvml.h"
+#include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
 #include "proc/process.h"
 #include "record/gpu_use.h"
@@ -49,18 +47,20 @@ static bool send_answer(const struct gpu_answer *answer)
 static void answer_question(struct procfs *fs, const struct gpu_question *question,
                             bool is_required, bool is_confined, int64_t own_pss)
 {
-    struct census *census = census_create(fs, question->processes, question->process_count);
+    struct inventory *inventory =
+        inventory_create(fs, question->processes, question->process_count);
     bool has_nvidia = gpu_has_nvidia_driver(fs);
     const char *problem = has_nvidia || is_required ? nvml_start() : NULL;
 
-    if ((has_nvidia || is_required) && !problem && nvml_read(census))
-        confined_read(census, !is_confined);
+    if ((has_nvidia || is_required) && !problem && nvml_read(inventory))
+        confined_read(inventory, !is_confined);
     /* A job that asked for no GPU is often denied them all, and need not hear of that. */
-    if (has_nvidia && !is_required && (problem || census->problem) && !nvml_may_be_in_use(census))
-        problem = census->problem = NULL;
-    drm_read(census);
-    kfd_read(census);
-    struct gpu_answer answer = {census_conclude(census), own_pss,
+    if (has_nvidia && !is_required && (problem || inventory->problem) &&
+        !nvml_may_be_in_use(inventory))
+        problem = inventory->problem = NULL;
+    drm_read(inventory);
+    kfd_read(inventory);
+    struct gpu_answer answer = {inventory_conclude(inventory), own_pss,
                                 clock_us(CLOCK_PROCESS_CPUTIME_ID)};
     confined_add_cost(&answer);
     if (problem && (has_nvidia || !gpu_use_exists(&answer.use)))
@@ -71,7 +71,7 @@ static void answer_question(struct procfs *fs, const struct gpu_question *questi
         answer.use = (struct gpu_use){.problem = "there are too many ranks and GPUs to list"};
         send_answer(&answer);
     }
-    census_destroy(census);
+    inventory_destroy(inventory);
 }
 
 int main(int argc, char **argv)

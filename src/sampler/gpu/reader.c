@@ -14,7 +14,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "proc/gpu/presence.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 #include "record/wire.h"
 
 enum {

@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "launchers/launcher.h"
 #include "rank/allocations/table.h"
 
 #define SEPARATORS "._-@: "
@@ -74,8 +75,8 @@ static void blank_random_parts(char *name, const char *host)
         return;
     }
     for (const char *at = name; *at;) {
-        /* Open MPI 5 names a job "prterun-HOST-PID", after the launcher's host. */
-        size_t length = text_starts_with(at, "prterun-") ? strcspn(at, "@.") : host_at(at, host);
+        size_t length =
+            text_starts_with(at, JOB_NAME_PREFIX) ? strcspn(at, "@.") : host_at(at, host);
         bool random = length > 0;
 
         if (!random) {

@@ -13,7 +13,6 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/launcher.h"
-#include "launchers/openmpi_ancestors.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
@@ -199,7 +198,7 @@ static int open_component(void)
     injection_pass_on();
     if (role == OPENMPI_LAUNCHER)
         start_in_launcher();
-    else if (openmpi_job_is_profiled())
+    else if (component_profiles_job())
         start_in_daemon(openmpi_forwarded(FORWARDED_SAMPLING));
     settings_restore(launch_environment_set);
     return PMIX_SUCCESS;

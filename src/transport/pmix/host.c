@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launchers/openmpi_path.h"
+#include "launchers/openmpi_inside.h"
 #include "record/wire.h"
 #include "transport/pmix/mailbox.h"
 #include "transport/pmix/workarounds/job_ending.h"

@@ -7,7 +7,6 @@
 
 #include "base/install.h"
 #include "launchers/openmpi_inside.h"
-#include "launchers/openmpi_path.h"
 #include "transport/pmix/descriptor.h"
 #include "transport/pmix/workarounds/old_pmix.h"
 #include "transport/pmix/workarounds/workaround.h"
@@ -19,7 +18,7 @@ enum {
 static int open_loader(void)
 {
     const char *when = getenv("MEMPROFILE");
-    bool asked = (when && *when) || openmpi_job_is_profiled() || getenv(PROBE_VARIABLE);
+    bool asked = (when && *when) || component_profiles_job() || getenv(PROBE_VARIABLE);
     char folder[PATH_MAX];
 
     workarounds_load(NULL);

@@ -8,7 +8,7 @@
 #include "launchers/launcher.h"
 #include "launchers/openmpi_inside.h"
 #include "launchers/program_name.h"
-#include "proc/process_words.h"
+#include "proc/process.h"
 #include "transport/pmix/host.h"
 #include "transport/pmix/tables.h"
 

@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "launchers/launcher.h"
-#include "launchers/openmpi_ancestors.h"
+#include "launchers/openmpi_inside.h"
 #include "record/wire.h"
 #include "transport/pmix/answers.h"
 #include "transport/pmix/rank_discovery.h"

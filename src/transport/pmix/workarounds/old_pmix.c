@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "launchers/openmpi_path.h"
+#include "launchers/openmpi_inside.h"
 #include "transport/pmix/workarounds/workaround.h"
 
 static enum pmix_age age_in(void *library)

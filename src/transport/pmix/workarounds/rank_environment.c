@@ -9,7 +9,7 @@
 
 #include "base/install.h"
 #include "base/text.h"
-#include "launchers/environment.h"
+#include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "transport/pmix/workarounds/launch_environment.h"
 #include "transport/pmix/workarounds/workaround.h"

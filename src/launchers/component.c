@@ -1,4 +1,4 @@
-#include "launchers/openmpi_probe.h"
+#include "launchers/component.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -9,11 +9,15 @@
 #include "base/alloc.h"
 #include "base/install.h"
 #include "base/search_path.h"
+#include "base/shell.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "launchers/environment.h"
 #include "launchers/file_text.h"
+#include "launchers/launch.h"
+#include "launchers/launcher.h"
+#include "launchers/mpiexec.h"
 #include "launchers/openmpi_inside.h"
+#include "launchers/variables.h"
 
 enum {
     PROBE_TIMEOUT_MS = 20000,
@@ -40,7 +44,7 @@ static bool is_front_end(const char *file)
     return is;
 }
 
-bool openmpi_is_launcher(const char *command)
+bool component_fits(const char *command)
 {
     char *file = find_command(command);
     bool is = file && (is_runtime_launcher(file, command) || is_front_end(file));
@@ -49,13 +53,24 @@ bool openmpi_is_launcher(const char *command)
     return is;
 }
 
-int openmpi_inject(enum pmix_age age, char *const *environment, struct buffer *settings,
-                   struct error *error)
+bool component_may_fit_script(char *const *command)
+{
+    struct launch launch;
+
+    return launch_of_command(&launch, command) && launch.launcher->flags == &mpiexec_flags &&
+           !*launch.program;
+}
+
+/* Add the settings that make a launcher with this environment load the component, and pass it on to
+ * its daemons. */
+static int add_injection(bool has_old_name, char *const *environment, struct buffer *settings,
+                         struct error *error)
 {
     const char *users = openmpi_path_without(environment_get(environment, COMPONENT_PATH_VARIABLE));
+    enum pmix_age age = has_old_name ? PMIX_AGE_OLD : PMIX_AGE_CURRENT;
     char folder[PATH_MAX];
 
-    if (install_find_private(age == PMIX_AGE_OLD ? OLD_COMPONENT_FOLDER : COMPONENT_FOLDER, folder,
+    if (install_find_private(has_old_name ? OLD_COMPONENT_FOLDER : COMPONENT_FOLDER, folder,
                              error) < 0)
         return -1;
     if (strpbrk(folder, ":;@"))
@@ -67,11 +82,11 @@ int openmpi_inject(enum pmix_age age, char *const *environment, struct buffer *s
     return 0;
 }
 
-int openmpi_inject_component(const struct openmpi *found, struct error *error)
+int component_inject(const struct component_answer *found, struct error *error)
 {
     static struct buffer settings; /* it becomes part of the environment */
 
-    if (openmpi_inject(found->injected_as, environ, &settings, error) < 0)
+    if (add_injection(found->has_old_name, environ, &settings, error) < 0)
         return -1;
     for (size_t at = 0; at < settings.length; at += strlen(settings.data + at) + 1)
         putenv(settings.data + at);
@@ -91,9 +106,10 @@ enum answer {
     TOO_SLOW
 };
 
-/* `injected` holds settings as openmpi_inject makes them. */
+/* `injected` holds settings as add_injection makes them. */
 static enum answer ask(const char *launcher, char *const *environment,
-                       const struct buffer *injected, int64_t timeout_ms, struct openmpi *found)
+                       const struct buffer *injected, int64_t timeout_ms,
+                       struct component_answer *found)
 {
     static const char *const fixed[] = {(PROBE_VARIABLE "=1"),
                                         "MEMPROFILE=",
@@ -137,19 +153,18 @@ static enum answer ask(const char *launcher, char *const *environment,
 
 /* Nothing but a try tells which PMIx a launcher has. */
 static int probe(const char *launcher, char *const *environment, bool inject, int64_t timeout_ms,
-                 struct openmpi *found, struct error *error)
+                 struct component_answer *found, struct error *error)
 {
-    static const enum pmix_age ages[] = {PMIX_AGE_CURRENT, PMIX_AGE_OLD};
     enum answer answer = DOES_NOT_LOAD;
 
-    if (!openmpi_is_launcher(launcher))
+    if (!component_fits(launcher))
         return fail(error, "it is not Open MPI's launcher");
-    for (size_t i = 0; answer == DOES_NOT_LOAD && i < (inject ? COUNT_OF(ages) : 1); i++) {
+    for (int is_old = 0; answer == DOES_NOT_LOAD && is_old <= inject; is_old++) {
         struct buffer injected = {0};
 
-        if (inject && openmpi_inject(ages[i], environment, &injected, error) < 0)
+        if (inject && add_injection(is_old, environment, &injected, error) < 0)
             return -1;
-        found->injected_as = ages[i];
+        found->has_old_name = is_old;
         answer = ask(launcher, environment, &injected, timeout_ms, found);
         buffer_release(&injected);
     }
@@ -161,16 +176,18 @@ static int probe(const char *launcher, char *const *environment, bool inject, in
     return 0;
 }
 
-int openmpi_probe(const char *launcher, bool inject, struct openmpi *found, struct error *error)
+int component_probe(const char *launcher, bool inject, struct component_answer *found,
+                    struct error *error)
 {
     return probe(launcher, environ, inject, PROBE_TIMEOUT_MS, found, error);
 }
 
-int openmpi_probe_running(const struct launch *launch, struct openmpi *found)
+/* For a launcher that has started, and is waiting for us. */
+static int probe_running(const struct launch *launch, struct component_answer *found)
 {
     /* A script may launch a thousand times. */
     static char *known_launcher;
-    static struct openmpi known;
+    static struct component_answer known;
 
     /* Called by its file's name, prte would start a standing virtual machine. */
     bool is_prte = openmpi_role(launch->program, launch->program) != OPENMPI_LAUNCHER;
@@ -184,4 +201,81 @@ int openmpi_probe_running(const struct launch *launch, struct openmpi *found)
     known_launcher = launcher;
     *found = known;
     return launcher ? 0 : -1;
+}
+
+#define AGENT_PARAMETER "launch_agent"
+
+static bool sets_agent(const char *folder, int length, const char *file)
+{
+    char path[2 * PATH_MAX];
+
+    snprintf(path, sizeof path, "%.*s%s", length, folder, file);
+    return file_holds(path, AGENT_PARAMETER);
+}
+
+/* Whether the job may have a launch agent that a variable of ours would displace. */
+static bool files_may_set_agent(const struct launch *launch, int folder_length)
+{
+    static const char *const flags[] = {"-tune", "--tune", "-am", "--am", NULL};
+    const char *home = environment_get(launch->environment, "HOME");
+    int home_length = home ? (int)strlen(home) : 0;
+
+    for (char *const *word = launch->arguments; *word; word++)
+        if (text_is_one_of(*word, flags))
+            return true;
+    return (home && (sets_agent(home, home_length, "/.openmpi/mca-params.conf") ||
+                     sets_agent(home, home_length, "/.prte/mca-params.conf"))) ||
+           sets_agent(launch->program, folder_length, "../etc/openmpi-mca-params.conf") ||
+           sets_agent(launch->program, folder_length, "../etc/prte-mca-params.conf") ||
+           file_holds("/etc/openmpi/openmpi-mca-params.conf", AGENT_PARAMETER);
+}
+
+/* For a launcher that loads no component. The command names the credentials' file, and does not
+ * hold the secret. */
+static void set_launch_agent(const struct launch *launch, struct buffer *settings)
+{
+    const char *name = text_basename(launch->program);
+    const char *prte = strstr(name, "prte");
+    const char *variable =
+        prte ? "PRTE_MCA_prte_" AGENT_PARAMETER : "OMPI_MCA_orte_" AGENT_PARAMETER;
+    const char *users = environment_get(launch->environment, variable);
+    const char *stacks = environment_get(launch->environment, STACKS_VARIABLE);
+
+    if (!users && files_may_set_agent(launch, (int)(name - launch->program))) {
+        say("warning: %s loads no component and may have a launch agent of its own, so ranks on "
+            "other hosts are seen only through 'memprofile exec', or if %s names that agent",
+            launch->name, variable);
+        return;
+    }
+    buffer_printf(settings, "%s=env LD_PRELOAD=", variable);
+    shell_quote(settings, launch->preload);
+    buffer_add_text(settings, " " CREDENTIALS_FILE_VARIABLE "=");
+    shell_quote(settings, launch->credentials_file);
+    if (stacks) {
+        buffer_add_text(settings, " " STACKS_VARIABLE "=");
+        shell_quote(settings, stacks);
+    }
+    if (users && *users)
+        launch_set(settings, " %s", users);
+    else if (prte)
+        launch_set(settings, " %.*sprted", (int)(prte - launch->program), launch->program);
+    else
+        launch_set(settings, " orted");
+    /* PRRTE cuts the agent at its first '=' when one daemon starts another. */
+    if (prte)
+        launch_set(settings, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
+}
+
+/* The component is injected only to carry the hook: see transport/pmix/component.c. */
+void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings)
+{
+    struct component_answer found;
+
+    if (!launch->credentials_file || !launch->preload || !*launch->preload ||
+        openmpi_role(launch->program, launch->name) != OPENMPI_LAUNCHER)
+        return;
+    launch_keep_preload(launch, settings);
+    if (probe_running(launch, &found) < 0 ||
+        add_injection(found.has_old_name, launch->environment, settings, NULL) < 0)
+        set_launch_agent(launch, settings);
 }
