@@ -20,6 +20,12 @@ void words_add(struct words *words, const char *format, ...)
     words->count--;
 }
 
+void words_extend(struct words *words, char *const *list)
+{
+    for (; list && *list; list++)
+        words_add(words, "%s", *list);
+}
+
 void words_split(struct words *words, const char *text)
 {
     for (size_t length; (length = text_next_word(&text)); text += length)

@@ -12,6 +12,9 @@ struct words {
 
 void words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Add a NULL-terminated list, which may be NULL. */
+void words_extend(struct words *words, char *const *list);
+
 /* Add each word of a text with spaces between, which may be NULL. */
 void words_split(struct words *words, const char *text);
 void words_release(struct words *words);

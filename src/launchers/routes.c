@@ -255,8 +255,7 @@ static void note_command(struct routes *routes, struct procfs *fs, pid_t pid)
 {
     struct process_words words = {0};
 
-    for (char *const *word = process_words_read(&words, fs, pid, "cmdline"); word && *word; word++)
-        words_add(&routes->command, "%s", *word);
+    words_extend(&routes->command, process_words_read(&words, fs, pid, "cmdline"));
     if (routes->command.count == 0)
         words_add(&routes->command, "%d", pid);
     process_words_release(&words);
@@ -317,8 +316,7 @@ void route_command(const struct routes *routes, const struct route *route,
     sampling_format(sampling, &settings);
     char *const words[] = {(char *)probe, PROBE_WORD, (char *)route->target, settings.data, NULL};
     if (route->kind == ROUTE_SHELL) {
-        for (size_t i = 0; i < routes->shell.count; i++)
-            words_add(command, "%s", routes->shell.list[i]);
+        words_extend(command, routes->shell.list);
         shell_join(&line, words);
         words_add(command, "%s", hosts->list[0]);
         words_add(command, "exec %s", buffer_text(&line));
@@ -326,8 +324,7 @@ void route_command(const struct routes *routes, const struct route *route,
         if (route->kind == ROUTE_STEP)
             slurm_step_command(command, routes->slurm_job, hosts, route->gpus,
                                sampling->timeout_ms);
-        for (char *const *word = words; *word; word++)
-            words_add(command, "%s", *word);
+        words_extend(command, words);
     }
     buffer_release(&settings);
     buffer_release(&line);

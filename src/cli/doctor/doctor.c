@@ -2,16 +2,21 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
+#include "base/search_path.h"
 #include "base/shell.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/doctor/gpu.h"
-#include "cli/doctor/hosts.h"
+#include "cli/doctor/doctor.h"
 #include "cli/doctor/trial.h"
-#include "cli/listen_options.h"
+#include "launchers/flags.h"
+#include "launchers/launch.h"
+#include "transport/tcp/listener.h"
 
 enum {
     TIMEOUT,
@@ -33,6 +38,110 @@ static const char *const variables[] = {[TRANSPORT] = "MEMPROFILE_TRANSPORT",
                                         [ADDRESS] = "MEMPROFILE_ADDRESS",
                                         [PORTS] = "MEMPROFILE_PORTS"};
 
+PRINTF_LIKE(2, 0)
+static void put_line(const char *lead, const char *format, va_list arguments)
+{
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+
+    if (length < 0)
+        out_of_memory();
+    size_t size = 4 * (size_t)length + 8;
+    char *clean = xcalloc(size, 1);
+    printf("%s%s\n", lead, text_clean(text, clean, size));
+    /* The next check may take a while. */
+    fflush(stdout);
+    free(clean);
+    free(text);
+}
+
+void doctor_heading(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    put_line("", format, arguments);
+    va_end(arguments);
+}
+
+void doctor_finding(struct doctor *doctor, enum grade grade, const char *format, ...)
+{
+    static const char *const leads[] = {"  ok    ", "  note  ", "  FAIL  "};
+    va_list arguments;
+
+    doctor->failures += grade == GRADE_FAIL;
+    va_start(arguments, format);
+    put_line(leads[grade], format, arguments);
+    va_end(arguments);
+}
+
+void doctor_detail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    put_line("          ", format, arguments);
+    va_end(arguments);
+}
+
+static char **skip_exec(char **program, bool *uses_exec)
+{
+    *uses_exec = program[0] && strcmp(text_basename(program[0]), "memprofile") == 0 &&
+                 text_equal(program[1], "exec");
+    if (*uses_exec)
+        program += text_equal(program[2], "--") ? 3 : 2;
+    return program;
+}
+
+static int check_command(struct launch *launch, char **words, struct error *error)
+{
+    if (!launch_of_command(launch, words) || launch->role == ROLE_REMOTE_SHELL)
+        return fail(error, "'%.60s' is not a launcher: give mpirun, mpiexec or srun", words[0]);
+    if (launch->role != ROLE_LAUNCH)
+        return fail(error, "%s starts no ranks; use 'memprofile doctor -- LAUNCHER' inside it",
+                    launch->name);
+    if (!launch->launcher->flags)
+        return fail(error, "%s cannot start a probe in place of your program", launch->name);
+    return command_is_runnable(words[0]) ? 0 : fail(error, "%.200s: command not found", words[0]);
+}
+
+/* It refuses a line in which a word may be either a flag's value or the program. */
+static int launch_line_parse(struct launch_line *line, char **words, struct error *error)
+{
+    struct launch launch;
+    size_t given = 0;
+    size_t kept = 0;
+
+    *line = (struct launch_line){0};
+    if (check_command(&launch, words, error) < 0)
+        return -1;
+    const struct flag_table *table = launch.launcher->flags;
+    for (; words != launch.arguments; words++)
+        *XAPPEND(line->launcher, given) = *XAPPEND(line->trial, kept) = *words;
+    for (struct flag flag; flag_read(table, words, &flag);) {
+        const char *word = *words;
+
+        if (flag_is(&flag, table->names_programs))
+            return fail(error, "%.60s would start your programs; give the hosts as flags", word);
+        if (flag.doubtful)
+            return fail(error,
+                        "cannot tell whether '%.60s' is the value of %.60s or your program; leave "
+                        "it out, or write %.60s=VALUE",
+                        flag.value, word, word);
+        for (int i = 0; i < flag.words; i++, words++) {
+            if (!*words)
+                return fail(error, "%.60s lacks its value", word);
+            *XAPPEND(line->launcher, given) = *words;
+            if (!flag_is(&flag, table->redirects))
+                *XAPPEND(line->trial, kept) = *words;
+        }
+    }
+    XAPPEND(line->launcher, given);
+    XAPPEND(line->trial, kept);
+    line->program = skip_exec(words + text_equal(*words, "--"), &line->uses_exec);
+    return 0;
+}
+
 static void parse_flags(struct doctor *doctor, int argc, char **argv)
 {
     static const char *const transports[] = {"auto", "pmix", "agent", NULL};
@@ -51,13 +160,15 @@ static void parse_flags(struct doctor *doctor, int argc, char **argv)
         doctor->wants_pmix = strcmp(name, "pmix") == 0;
         doctor->wants_agent = strcmp(name, "agent") == 0;
     }
-    cli_listen_options(); /* refuse bad ones before any launch */
+    /* Bad ones are refused before any launch. */
+    if (listener_load_options(&(struct listen_options){0}, &error) < 0)
+        cli_die("%s", error.text);
 }
 
 static int diagnose(int argc, char **argv)
 {
     char self[PATH_MAX];
-    struct doctor doctor = {.verdict.out = stdout, .self = self, .timeout_ms = 60000};
+    struct doctor doctor = {.self = self, .timeout_ms = 60000};
     struct launch_line line = {0};
     struct buffer quoted = {0};
     struct error error;
@@ -71,19 +182,20 @@ static int diagnose(int argc, char **argv)
     doctor.quoted_self = buffer_text(&quoted);
 
     doctor_check_installation(&doctor);
-    doctor_check_gpus(&doctor.verdict);
+    doctor_check_gpus(&doctor);
     if (line.launcher)
         doctor_check_hosts(&doctor, &line, doctor_check_launcher(&doctor, line.launcher[0]));
     else
         doctor_check_path(&doctor);
-    size_t failures = doctor.verdict.failures;
+    size_t failures = doctor.failures;
     if (failures)
         printf("\n%zu %s failed.\n", failures, failures == 1 ? "check" : "checks");
     else if (line.launcher)
         puts("\nAll will work.");
     else
         puts("\nAll will work on this host. To check others:  memprofile doctor -- LAUNCHER ARGS");
-    launch_line_release(&line);
+    free(line.launcher);
+    free(line.trial);
     buffer_release(&quoted);
     return failures ? STATUS_INCOMPLETE : STATUS_OK;
 }

@@ -1,4 +1,4 @@
-#include "cli/doctor/hosts.h"
+#include "cli/doctor/doctor.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -18,7 +18,6 @@ enum {
 
 struct visit {
     struct doctor *doctor;
-    struct verdict *verdict;
     const struct launch_line *line;
     struct buffer launcher; /* this and the next are quoted for a shell */
     struct buffer program;
@@ -98,7 +97,7 @@ static bool tell(struct visit *visit, enum grade grade, unsigned with, unsigned 
     bool any = pick(visit, with, without);
 
     if (any)
-        verdict_add(visit->verdict, grade, "%s: %s", buffer_text(&visit->names), finding);
+        doctor_finding(visit->doctor, grade, "%s: %s", buffer_text(&visit->names), finding);
     return any;
 }
 
@@ -114,9 +113,8 @@ static void suggest_run(struct visit *visit, const char *flags, bool exec)
 {
     const char *self = visit->doctor->quoted_self;
 
-    verdict_detail(visit->verdict, "%s run %s-- %s %s%s%s", self, flags,
-                   buffer_text(&visit->launcher), exec ? self : "", exec ? " exec -- " : "",
-                   buffer_text(&visit->program));
+    doctor_detail("%s run %s-- %s %s%s%s", self, flags, buffer_text(&visit->launcher),
+                  exec ? self : "", exec ? " exec -- " : "", buffer_text(&visit->program));
 }
 
 static void suggest_copy(struct visit *visit)
@@ -127,8 +125,8 @@ static void suggest_copy(struct visit *visit)
     if (install_find_private(".", folder, NULL) < 0)
         return;
     shell_quote(&quoted, folder);
-    verdict_detail(visit->verdict, "for host in%s; do rsync -aR %s %s \"$host\":/; done",
-                   buffer_text(&visit->words), visit->doctor->quoted_self, buffer_text(&quoted));
+    doctor_detail("for host in%s; do rsync -aR %s %s \"$host\":/; done", buffer_text(&visit->words),
+                  visit->doctor->quoted_self, buffer_text(&quoted));
     buffer_release(&quoted);
 }
 
@@ -143,20 +141,19 @@ static bool launch(struct visit *visit, enum trial_kind kind)
     if (trial->host_count > 0 && (trial->status == 0 || trial->status == STATUS_INCOMPLETE))
         return true;
     if (trial->status == UNKNOWN)
-        verdict_add(visit->verdict, GRADE_FAIL,
-                    "the probe did not end within %s: a host may be down, or the job in a queue "
-                    "(see --timeout)",
-                    format_duration(visit->doctor->timeout_ms).text);
+        doctor_finding(visit->doctor, GRADE_FAIL,
+                       "the probe did not end within %s: a host may be down, or the job in a queue "
+                       "(see --timeout)",
+                       format_duration(visit->doctor->timeout_ms).text);
     else
-        verdict_add(visit->verdict, GRADE_FAIL,
-                    "the launch ended with status %d, and %zu of the hosts answered", trial->status,
-                    trial->host_count);
+        doctor_finding(visit->doctor, GRADE_FAIL,
+                       "the launch ended with status %d, and %zu of the hosts answered",
+                       trial->status, trial->host_count);
     const char *text = buffer_text(&trial->others);
     for (int i = 0; i < MAX_QUOTED_LINES && *text; i++, text += strcspn(text, "\n") + 1)
-        verdict_detail(visit->verdict, "| %.*s", (int)min64((int64_t)strcspn(text, "\n"), 200),
-                       text);
-    verdict_detail(visit->verdict, "%s hostname    # does the launcher work without memprofile?",
-                   buffer_text(&visit->launcher));
+        doctor_detail("| %.*s", (int)min64((int64_t)strcspn(text, "\n"), 200), text);
+    doctor_detail("%s hostname    # does the launcher work without memprofile?",
+                  buffer_text(&visit->launcher));
     return trial->host_count > 0;
 }
 
@@ -201,8 +198,7 @@ static void check_stock(struct visit *visit)
     tell(visit, GRADE_OK, FACT_DAEMON_LOADED, 0, "without 'run', the daemon loads the component");
     if (tell(visit, GRADE_FAIL, FACT_COMPONENT_LOADS, FACT_DAEMON_LOADED | FACT_LINKED,
              "not enabled there (home is not shared), so MEMPROFILE=5 misses these hosts"))
-        verdict_detail(visit->verdict, "%s %s enable", buffer_text(&visit->launcher),
-                       visit->doctor->quoted_self);
+        doctor_detail("%s %s enable", buffer_text(&visit->launcher), visit->doctor->quoted_self);
     if (tell(visit, GRADE_FAIL, FACT_LINKED, FACT_DAEMON_LOADED,
              "enabled, but the daemon does not load it, so MEMPROFILE=5 misses these hosts"))
         suggest_run(visit, "", false);
@@ -215,10 +211,10 @@ static void judge_reach(struct visit *visit)
         return;
     const char *address = getenv("MEMPROFILE_ADDRESS");
     if (address && *address) {
-        verdict_detail(visit->verdict, "# offer every address of this host, not only %s:", address);
+        doctor_detail("# offer every address of this host, not only %s:", address);
         suggest_run(visit, "--address '' ", visit->line->uses_exec);
     } else {
-        verdict_detail(visit->verdict, "# with a range that the firewall lets in:");
+        doctor_detail("# with a range that the firewall lets in:");
         suggest_run(visit, "--ports FIRST-LAST ", visit->line->uses_exec);
     }
 }
@@ -227,7 +223,7 @@ static void judge_exec(struct visit *visit)
 {
     if (lacking(visit, FACT_AGENT_LOADS, FACT_JOINED, "'memprofile exec' finds the run",
                 "'memprofile exec' has neither the environment nor a shared home folder"))
-        verdict_detail(visit->verdict, "# drop --export=NONE or -genvnone from the launcher");
+        doctor_detail("# drop --export=NONE or -genvnone from the launcher");
 }
 
 static void check_agents(struct visit *visit)
@@ -260,11 +256,13 @@ static void check_program(struct visit *visit, bool component)
     const char *program = visit->line->program[0];
 
     if (!examine_is_static(program)) {
-        verdict_add(visit->verdict, GRADE_NOTE, "%s is not run: a probe takes its place", program);
+        doctor_finding(visit->doctor, GRADE_NOTE, "%s is not run: a probe takes its place",
+                       program);
     } else if (component || visit->line->uses_exec) {
-        verdict_add(visit->verdict, GRADE_OK, "%s is static, which works this way", program);
+        doctor_finding(visit->doctor, GRADE_OK, "%s is static, which works this way", program);
     } else {
-        verdict_add(visit->verdict, GRADE_FAIL, "%s is static, so the hook cannot enter", program);
+        doctor_finding(visit->doctor, GRADE_FAIL, "%s is static, so the hook cannot enter",
+                       program);
         suggest_run(visit, "", true);
     }
 }
@@ -272,11 +270,11 @@ static void check_program(struct visit *visit, bool component)
 void doctor_check_hosts(struct doctor *doctor, const struct launch_line *line,
                         struct launcher_support support)
 {
-    struct visit visit = {.doctor = doctor, .verdict = &doctor->verdict, .line = line};
+    struct visit visit = {.doctor = doctor, .line = line};
 
     shell_join(&visit.launcher, line->launcher);
     shell_join(&visit.program, line->program[0] ? line->program : (char *[]){"PROGRAM", NULL});
-    verdict_heading(visit.verdict, "Hosts of %s", buffer_text(&visit.launcher));
+    doctor_heading("Hosts of %s", buffer_text(&visit.launcher));
     if (line->program[0])
         check_program(&visit, support.component);
     if (support.component)

@@ -5,14 +5,20 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/types.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/subprocess.h"
+#include "base/timer.h"
+#include "proc/procfs.h"
 
 int child_report_failure(const char *command, int error_number)
 {
@@ -85,9 +91,8 @@ static void follow_stop(struct child *child)
     take_default_action(number);
 }
 
-static void pass_on(void *context, const struct signalfd_siginfo *info)
+static void pass_on(const struct child *child, const struct signalfd_siginfo *info)
 {
-    const struct child *child = context;
     int number = (int)info->ssi_signo;
     union sigval value;
 
@@ -97,6 +102,177 @@ static void pass_on(void *context, const struct signalfd_siginfo *info)
     memcpy(&value, &info->ssi_ptr, sizeof value);
     if (info->ssi_code != SI_QUEUE || sigqueue(child->pid, number, value) < 0)
         kill(child->pid, number);
+}
+
+/* The kernel does not say whether a signal went to a process, to its group, or to every process of
+ * a job in turn. So an idle process, the witness, stands beside the command and reports what it
+ * gets. A signal that it has not had within a tenth of a second was for us alone. */
+struct signal_witness {
+    const struct child *child;
+    struct subprocess process; /* its pid is 0 if there is none */
+    struct event *reports;
+    struct event *timer;
+    struct unpaired *unpaired; /* signals that only one of us has had so far, oldest first */
+    size_t unpaired_count;
+    int64_t asked_ms; /* when it was asked to catch up; 0 once it has */
+};
+
+#define WITNESS_NAME "signal-witness"
+/* We send it this, and its report ends all earlier ones: the kernel hands out the highest last. */
+#define CATCH_UP SIGRTMAX
+
+enum {
+    PAIRING_MS = 100
+};
+
+struct unpaired {
+    struct signalfd_siginfo info;
+    bool ours;
+    int64_t due_ms;
+};
+
+/* `pkill memprofile` does not reach the command, and so must not reach the witness. */
+static void change_name(void)
+{
+    struct procfs fs = {0};
+
+    prctl(PR_SET_NAME, WITNESS_NAME);
+    if (procfs_read(&fs, "/proc/self/cmdline") && fs.text.length > 1)
+        strncpy(program_invocation_name, WITNESS_NAME, fs.text.length - 1);
+    procfs_release(&fs);
+}
+
+static void report_signals(const void *context)
+{
+    const pid_t *parent = context;
+    struct signalfd_siginfo info;
+    sigset_t all;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    change_name();
+    sigfillset(&all);
+    int signals = signalfd(-1, &all, 0);
+    while (getppid() == *parent && TEMP_FAILURE_RETRY(read(signals, &info, sizeof info)) > 0 &&
+           TEMP_FAILURE_RETRY(write(STDOUT_FILENO, &info, sizeof info)) > 0)
+        continue;
+}
+
+static void forget(struct signal_witness *witness, size_t at)
+{
+    memmove(witness->unpaired + at, witness->unpaired + at + 1,
+            (--witness->unpaired_count - at) * sizeof *witness->unpaired);
+}
+
+static void await_oldest(struct signal_witness *witness)
+{
+    if (witness->unpaired_count > 0 && !witness->asked_ms)
+        timer_start(witness->timer, witness->unpaired[0].due_ms - now_ms());
+}
+
+static void pair(struct signal_witness *witness, const struct signalfd_siginfo *info, bool ours)
+{
+    for (size_t i = 0; i < witness->unpaired_count; i++) {
+        if (witness->unpaired[i].ours != ours &&
+            witness->unpaired[i].info.ssi_signo == info->ssi_signo) {
+            forget(witness, i);
+            return;
+        }
+    }
+    *XAPPEND(witness->unpaired, witness->unpaired_count) =
+        (struct unpaired){*info, ours, now_ms() + PAIRING_MS};
+    await_oldest(witness);
+}
+
+/* The witness has reported all that it had by this time. */
+static void settle(struct signal_witness *witness, int64_t time_ms)
+{
+    while (witness->unpaired_count > 0 && witness->unpaired[0].due_ms <= time_ms) {
+        if (witness->unpaired[0].ours)
+            pass_on(witness->child, &witness->unpaired[0].info);
+        forget(witness, 0);
+    }
+    witness->asked_ms = 0;
+    await_oldest(witness);
+}
+
+/* On a busy host it may have had a signal for long, and no turn to say so. */
+static void on_due(evutil_socket_t fd, short what, void *context)
+{
+    struct signal_witness *witness = context;
+    siginfo_t state;
+
+    (void)fd, (void)what;
+    memset(&state, 0, sizeof state);
+    if (waitid(P_PID, (id_t)witness->process.pid, &state, WSTOPPED | WNOHANG) == 0 && state.si_pid)
+        kill(witness->process.pid, SIGCONT);
+    witness->asked_ms = now_ms();
+    if (sigqueue(witness->process.pid, CATCH_UP, (union sigval){0}) < 0)
+        settle(witness, now_ms());
+}
+
+static void dismiss(struct signal_witness *witness)
+{
+    event_free(witness->reports);
+    event_free(witness->timer);
+    subprocess_stop(&witness->process, 0, 0);
+}
+
+static void on_report(evutil_socket_t fd, short what, void *context)
+{
+    struct signal_witness *witness = context;
+    struct signalfd_siginfo info;
+    ssize_t got;
+
+    (void)what;
+    while ((got = read(fd, &info, sizeof info)) == sizeof info) {
+        pid_t sender = (pid_t)info.ssi_pid;
+
+        if (sender == getpid() && (int)info.ssi_signo == CATCH_UP)
+            settle(witness, witness->asked_ms);
+        else if (sender != getpid() && sender != witness->child->pid)
+            pair(witness, &info, false);
+    }
+    if (got == 0) {
+        settle(witness, NEVER);
+        dismiss(witness);
+    }
+}
+
+/* Call it with all signals blocked. What the command itself sends is passed over. */
+static void signal_witness_start(struct signal_witness *witness, struct event_base *base)
+{
+    pid_t parent = getpid();
+    const struct subprocess_setup setup = {.call = report_signals,
+                                           .context = &parent,
+                                           .fds = {FD_NONE, FD_PIPE},
+                                           .blocks_signals = true};
+
+    if (subprocess_start(&witness->process, &setup, NULL) < 0)
+        return;
+    int fd = witness->process.fds[STDOUT_FILENO];
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    witness->timer = timer_new(base, on_due, witness);
+    witness->reports = must(event_new(base, fd, EV_READ | EV_PERSIST, on_report, witness));
+    event_add(witness->reports, NULL);
+}
+
+static void signal_witness_release(struct signal_witness *witness)
+{
+    if (witness->process.pid)
+        dismiss(witness);
+    free(witness->unpaired);
+    free(witness);
+}
+
+/* We have had this signal. It is passed on, now or later, unless the witness has it too. */
+static void signal_witness_compare(struct signal_witness *witness,
+                                   const struct signalfd_siginfo *info)
+{
+    /* Without a witness, only the terminal is known to signal the whole group. */
+    if (witness->process.pid)
+        pair(witness, info, true);
+    else if (info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP)
+        pass_on(witness->child, info);
 }
 
 /* Our own writes and CPU time raise signals too, and so do our children. */
@@ -127,7 +303,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
             child->signalled(child->context, number);
         /* A command that has left the group, as timeout does, misses what the witness gets. */
         if (getpgid(child->pid) == getpgrp())
-            signal_witness_compare(&child->witness, &info);
+            signal_witness_compare(child->witness, &info);
         else
             pass_on(child, &info);
     }
@@ -154,6 +330,8 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
     child->caught =
         must(event_new(base, child->caught_pipe[0], EV_READ | EV_PERSIST, on_signal, child));
     event_add(child->caught, NULL);
+    child->witness = xcalloc(1, sizeof *child->witness);
+    child->witness->child = child;
     child->signals = must(event_new(base, fd, EV_READ | EV_PERSIST, on_signal, child));
     event_add(child->signals, NULL);
     sigprocmask(SIG_BLOCK, &ours, &before);
@@ -180,9 +358,8 @@ int child_start(struct child *child, struct event_base *base, char *const *argv)
         waitpid(child->pid, NULL, 0);
     close(report[0]);
     child->running = problem == 0;
-    child->witness = (struct signal_witness){.missed = pass_on, .context = child};
     if (child->running)
-        signal_witness_start(&child->witness, base, child->pid);
+        signal_witness_start(child->witness, base);
     return problem;
 }
 
@@ -209,7 +386,7 @@ void child_release(struct child *child)
     close(child->caught_pipe[0]);
     close(child->caught_pipe[1]);
     child->caught_pipe[1] = -1;
-    signal_witness_release(&child->witness);
+    signal_witness_release(child->witness);
 }
 
 static void die_by(int number)

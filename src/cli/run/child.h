@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <sys/types.h>
 
-#include "cli/run/signal_witness.h"
+#include "base/common.h"
+
+struct event_base;
 
 /* Set `ended`, `signalled` and `context`; zero the rest. */
 struct child {
@@ -21,7 +23,7 @@ struct child {
     struct event *signals;
     struct event *caught; /* those from child_take_signal, through this pipe */
     int caught_pipe[2];
-    struct signal_witness witness;
+    struct signal_witness *witness;
 };
 
 /* Returns 0, or the errno with which the command could not be started. */

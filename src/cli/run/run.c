@@ -3,21 +3,24 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/listen_options.h"
 #include "cli/run/child.h"
 #include "cli/run/fallback.h"
-#include "cli/run/nesting.h"
 #include "cli/run/supervisor.h"
 #include "launchers/component.h"
 #include "launchers/launch.h"
 #include "launchers/stand_in.h"
+#include "rank/rank_protocol.h"
+#include "record/reader.h"
 #include "record/settings.h"
 #include "transport/pmix/workarounds/workaround.h"
+#include "transport/tcp/listener.h"
 
 enum {
     AT,
@@ -98,6 +101,46 @@ static const struct {
     [PORTS] = {"MEMPROFILE_PORTS", NULL},
 };
 
+/* An open record is known by its missing end, as the writer may be on another host and locks may
+ * not reach it. */
+static bool output_is_outer_record(void)
+{
+    const char *path = getenv("MEMPROFILE_OUTPUT");
+    struct record record = {0};
+    struct stat status;
+    bool is_open = path && (component_profiles_job() || getenv(SOCKET_VARIABLE)) &&
+                   stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                   record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
+
+    record_release(&record);
+    return is_open;
+}
+
+/* A `run` inside a job that is itself being profiled inherits the outer one's variables. Before
+ * flags are read, drop the outer profile's timers and record from the environment. An outer `run`
+ * with agents has already removed them. */
+static void forget_outer_profile(void)
+{
+    if (!component_profiles_job())
+        return;
+    unsetenv("MEMPROFILE");
+    if (output_is_outer_record())
+        unsetenv("MEMPROFILE_OUTPUT");
+}
+
+/* After flags are read: if MEMPROFILE_OUTPUT names the outer record again, say so and choose
+ * another. */
+static void avoid_outer_record(void)
+{
+    if (!output_is_outer_record())
+        return;
+    char *other = xasprintf("%s.inner-%d", getenv("MEMPROFILE_OUTPUT"), getpid());
+
+    say("an outer profile is writing %s, so this record is %s", getenv("MEMPROFILE_OUTPUT"), other);
+    settings_override("MEMPROFILE_OUTPUT", other);
+    free(other);
+}
+
 /* The stand-in that has become this process names it in its note. */
 static bool is_from_stand_in(void)
 {
@@ -160,15 +203,15 @@ static int run(int argc, char **argv)
     struct error error;
 
     settings_restore(settings_set);
-    nesting_forget_outer();
+    forget_outer_profile();
     parse_flags(argc, argv);
-    nesting_spare_outer_record();
+    avoid_outer_record();
     setup.command = argv + optind;
     const char *chosen = cli_variable(variables[TRANSPORT].name);
     enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;
-    if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0 || workarounds_load(&error) < 0)
+    if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0 ||
+        workarounds_load(&error) < 0 || listener_load_options(&setup.listen, &error) < 0)
         cli_die("%s", error.text);
-    setup.listen = cli_listen_options();
     if (launch_of_command(&launch, setup.command) && launch.role == ROLE_SUBMIT)
         cli_die("%s returns before its job runs; put 'memprofile run --' inside the batch script",
                 launch.name);

@@ -1,11 +1,13 @@
 #include "cli/run/supervisor.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/event_loop.h"
@@ -14,17 +16,19 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/cli.h"
-#include "cli/run/agent_port.h"
 #include "cli/run/child.h"
 #include "cli/run/environment.h"
 #include "cli/run/fallback.h"
-#include "cli/run/launcher_stop.h"
-#include "cli/run/launches.h"
+#include "cli/run/launcher_list.h"
 #include "collector/collector.h"
+#include "launchers/launch.h"
+#include "launchers/launcher.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
 #include "record/wire.h"
+#include "transport/tcp/listener.h"
+#include "transport/tcp/server.h"
 
 enum {
     FINAL_MESSAGES_MS = 1000,
@@ -57,6 +61,84 @@ static const struct sampler_policy policy = {
     .peaks_omit_children = true,
 };
 
+/* How agents reach us. Until a launcher may start one, no port is open and no file is written. */
+struct agent_port {
+    struct event_base *base;
+    const struct sampling *sampling;
+    struct listen_options listen;
+    const struct server_handlers *handlers;
+    void *context;
+    char preload[PATH_MAX]; /* empty if the hook is not in use */
+
+    struct credentials credentials;
+    struct server *server;  /* NULL until it is open */
+    char *credentials_file; /* NULL if it could not be written */
+    unsigned launches;
+};
+
+/* Open the port, unless it is open. */
+static int agent_port_open(struct agent_port *port, struct error *error)
+{
+    if (port->server)
+        return 0;
+    if (channel_init(error) < 0 ||
+        credentials_create(&port->credentials, port->sampling, error) < 0)
+        return -1;
+    int listener = listener_open(&port->listen, &port->credentials, error);
+    if (listener < 0)
+        return -1;
+    port->server =
+        server_create(port->base, listener, &port->credentials, port->handlers, port->context);
+    /* Most launches carry the environment and never need the file. */
+    port->credentials_file = credentials_save(&port->credentials, error);
+    if (!port->credentials_file && errno == ETIMEDOUT)
+        say("warning: %s; ranks that do not inherit this environment will not be seen",
+            error->text);
+    return 0;
+}
+
+static void agent_port_release(struct agent_port *port)
+{
+    server_destroy(port->server);
+    if (port->credentials_file)
+        credentials_remove(port->credentials_file);
+    free(port->credentials_file);
+}
+
+/* Put the credentials in our own environment, for the command to inherit. */
+static void agent_port_export(const struct agent_port *port)
+{
+    struct buffer text = {0};
+
+    credentials_format(&port->credentials, &text);
+    setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
+    if (port->credentials_file)
+        setenv(CREDENTIALS_FILE_VARIABLE, port->credentials_file, 1);
+    buffer_release(&text);
+}
+
+/* Answer a REQUEST_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
+ * the caller is itself a rank. */
+static void agent_port_answer(struct agent_port *port, struct launch *launch, int socket)
+{
+    struct buffer reply = {0};
+
+    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
+    credentials_format(&port->credentials, &reply);
+    buffer_add(&reply, "", 1);
+    if (port->credentials_file)
+        launch_set(&reply, CREDENTIALS_FILE_VARIABLE "=%s", port->credentials_file);
+    if (launch) {
+        if (launch->role == ROLE_LAUNCH && !environment_get(launch->environment, LAUNCH_VARIABLE))
+            launch_set(&reply, LAUNCH_VARIABLE "=%u", port->launches);
+        launch->preload = port->preload;
+        launch->credentials_file = port->credentials_file;
+        launch_prepare(launch, port->launches++, &reply);
+    }
+    send(socket, reply.data, reply.length, MSG_NOSIGNAL);
+    buffer_release(&reply);
+}
+
 struct supervisor {
     const struct supervisor_setup *setup;
     struct event_base *base;
@@ -70,7 +152,7 @@ struct supervisor {
     struct buffer *batches;
     size_t batch_count;
     struct procfs fs;
-    struct launches launches;
+    struct launcher_list launchers;
     struct launcher_stop ending;
     bool command_launches; /* the command is itself a launcher */
     bool awaiting_ranks;   /* a scheduler may be keeping the job in its queue */
@@ -106,11 +188,12 @@ static void send_own(void *context, const void *message, size_t length)
 
 static void note_launcher(struct supervisor *supervisor, const struct launch *launch, pid_t pid)
 {
-    if (!launches_add(&supervisor->launches, launch, pid, true) || !role_holds_job(launch->role))
+    if (!launcher_list_add(&supervisor->launchers, launch, pid, true) ||
+        !role_holds_job(launch->role))
         return;
     supervisor->launcher_ms = now_ms();
     collector_expect_ranks(supervisor->collector);
-    if (launch->launcher->queues && launches_signal(&supervisor->launches, 0) == 1) {
+    if (launch->launcher->queues && launcher_list_signal(&supervisor->launchers, 0) == 1) {
         supervisor->awaiting_ranks = true;
         supervisor->launched_ms = 0;
         supervisor->remind_ms = now_ms() + supervisor->setup->settings->sampling.timeout_ms;
@@ -132,11 +215,11 @@ static void stop_awaiting_ranks(struct supervisor *supervisor, int64_t elapsed_m
  * counts from when the launcher left the queue. */
 static void check_queue(struct supervisor *supervisor, int64_t now)
 {
-    if (!supervisor->launched_ms && launches_left_queue(&supervisor->launches))
+    if (!supervisor->launched_ms && launcher_list_left_queue(&supervisor->launchers))
         supervisor->launched_ms = now;
     int64_t elapsed_ms = supervisor->launched_ms ? now - supervisor->launched_ms : 0;
 
-    if (launches_signal(&supervisor->launches, 0) == 0 || !supervisor->child.running ||
+    if (launcher_list_signal(&supervisor->launchers, 0) == 0 || !supervisor->child.running ||
         elapsed_ms >= supervisor->setup->settings->sampling.timeout_ms) {
         stop_awaiting_ranks(supervisor, elapsed_ms);
     } else if (!supervisor->launched_ms && now >= supervisor->remind_ms &&
@@ -185,17 +268,18 @@ static bool review_launches(void *context)
     struct supervisor *supervisor = context;
 
     if (!supervisor->setup->local_only)
-        launches_review(&supervisor->launches, &sampler_node(supervisor->loop.sampler)->rank_list);
-    return launches_await_step(&supervisor->launches);
+        launcher_list_review(&supervisor->launchers,
+                             &sampler_node(supervisor->loop.sampler)->rank_list);
+    return launcher_list_await_step(&supervisor->launchers);
 }
 
 static struct unseen find_unseen(void *context, bool ever)
 {
     struct supervisor *supervisor = context;
 
-    supervisor->launches.searched_ms = 0;
+    supervisor->launchers.searched_ms = 0;
     review_launches(supervisor);
-    return launches_unseen(&supervisor->launches, ever);
+    return launcher_list_unseen(&supervisor->launchers, ever);
 }
 
 static void tell_agents(struct supervisor *supervisor, const struct order *order)
@@ -215,7 +299,8 @@ static int on_agent_message(void *context, int32_t node, const void *bytes, size
     if (supervisor->awaiting_ranks)
         stop_awaiting_ranks(supervisor, 0);
     int result = collector_receive(supervisor->collector, node, bytes, length, NULL);
-    launches_count_steps(&supervisor->launches, collector_launched_steps(supervisor->collector));
+    launcher_list_count_steps(&supervisor->launchers,
+                              collector_launched_steps(supervisor->collector));
     return result;
 }
 
@@ -235,7 +320,7 @@ static void broadcast(void *context, const struct order *order)
     struct supervisor *supervisor = context;
 
     if (order->kind == ORDER_STOP && supervisor->child.running) {
-        launcher_stop_begin(&supervisor->ending, &supervisor->launches, order);
+        launcher_stop_begin(&supervisor->ending, &supervisor->launchers, order);
         order = &supervisor->ending.order;
         timer_start(supervisor->check, 0);
     }
@@ -285,7 +370,7 @@ static void on_check(evutil_socket_t fd, short what, void *context)
     if (supervisor->awaiting_ranks)
         check_queue(supervisor, now);
     bool awaits_agents = collector_awaits_agents(supervisor->collector);
-    bool leftovers = ending && (launcher_stop_run(&supervisor->ending, &supervisor->launches,
+    bool leftovers = ending && (launcher_stop_run(&supervisor->ending, &supervisor->launchers,
                                                   awaits_agents) > 0 ||
                                 event_loop_has_processes(&supervisor->loop));
     if (!supervisor->child.running &&
@@ -435,7 +520,7 @@ int supervisor_run(const struct supervisor_setup *setup, struct error *error)
     timer_free(supervisor.delivery);
     event_base_free(supervisor.base);
     procfs_release(&supervisor.fs);
-    launches_release(&supervisor.launches);
+    launcher_list_release(&supervisor.launchers);
     free(supervisor.batches);
     if (status >= 0)
         fallback_disable();

@@ -8,7 +8,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/install.h"
 #include "base/search_path.h"
 #include "base/subprocess.h"
@@ -71,25 +70,20 @@ static int check_start(char *memprofile, struct error *error)
 static void become_run(char *const *command, struct error *error)
 {
     char memprofile[PATH_MAX];
-    char **words = NULL;
-    size_t count = 0;
+    struct words words = {0};
 
     if (install_find_beside_program("../../" BIN_FROM_LIB "/memprofile", memprofile, error) < 0 ||
         check_start(memprofile, error) < 0)
         return;
-    *XAPPEND(words, count) = memprofile;
-    *XAPPEND(words, count) = "run";
-    *XAPPEND(words, count) = "--";
-    for (; *command; command++)
-        *XAPPEND(words, count) = *command;
-    XAPPEND(words, count);
+    words_extend(&words, (char *[]){memprofile, "run", "--", NULL});
+    words_extend(&words, command);
     note_call(memprofile);
     /* It is for the job, and may name a file that only other hosts have. `run` puts it back. */
     settings_override("LD_PRELOAD", NULL);
-    execv(memprofile, words);
+    execv(memprofile, words.list);
     error_set(error, "cannot run %s: %s", memprofile, strerror(errno));
     settings_restore(settings_set);
-    free(words);
+    words_release(&words);
 }
 
 int main(int argc, char **argv)

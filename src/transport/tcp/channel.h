@@ -15,6 +15,9 @@ struct channel_handlers {
     void (*closed)(void *context, int error_number); /* 0 if the peer hung up or misbehaved */
 };
 
+/* Set OpenSSL up, once. Calling this is only a way to learn of a failure early. */
+int channel_init(struct error *error);
+
 /* These keep the pointers that they are given, and return NULL if no connection could be begun.
  * `socket` is theirs either way, and `address` is one of the credentials'. */
 struct channel *channel_accept(struct event_base *base, int socket,

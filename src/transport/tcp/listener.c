@@ -7,6 +7,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -102,10 +103,18 @@ static int gather(const char *wanted, struct addresses *found, struct error *err
     return 0;
 }
 
-int listener_check(const struct listen_options *options, struct error *error)
+int listener_load_options(struct listen_options *options, struct error *error)
 {
+    const char *address = getenv("MEMPROFILE_ADDRESS");
+    const char *ports = getenv("MEMPROFILE_PORTS");
     struct addresses found;
-    return options->address ? gather(options->address, &found, error) : 0;
+
+    *options = (struct listen_options){.address = address && *address ? address : NULL};
+    if (ports && *ports && listener_parse_ports(ports, options, error) < 0)
+        return fail(error, "--ports: %s", error->text);
+    if (options->address && gather(address, &found, error) < 0)
+        return fail(error, "--address: %s", error->text);
+    return 0;
 }
 
 static in_port_t *port_of(union address *address)

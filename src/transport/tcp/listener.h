@@ -13,8 +13,8 @@ struct listen_options {
 /* Parse "40000-40100" or "40000". */
 int listener_parse_ports(const char *text, struct listen_options *options, struct error *error);
 
-/* Check the address without opening anything. */
-int listener_check(const struct listen_options *options, struct error *error);
+/* From the variables that --address and --ports set. It checks both, and opens nothing. */
+int listener_load_options(struct listen_options *options, struct error *error);
 
 /* Returns a listening socket and fills in the credentials' addresses; or -1. */
 int listener_open(const struct listen_options *options, struct credentials *credentials,
