@@ -109,7 +109,8 @@ static void note_unsettled(struct rank_search *search, pid_t pid)
     *XAPPEND(search->unsettled, search->unsettled_count) = pid;
 }
 
-/* attach has dealt with the launchers that it found. No probe follows a later one's ranks. */
+/* attach starts probes only for the launchers that ran when it began, so a later one's ranks on
+ * other hosts are unseen. */
 static void note_launcher(struct rank_search *search)
 {
     struct rank *script =
@@ -171,7 +172,8 @@ static void announce_steps(struct rank_search *search)
     search->step_count = 0;
 }
 
-/* The parent of the ranks: one whose memory can be read if there is one, and the script's last. */
+/* The node's daemon is a parent of ranks. Prefer one whose memory can be read, and take the batch
+ * script's parent only if there is no other. */
 static pid_t choose_daemon(const struct rank_search *search, const struct rank_list *rank_list)
 {
     const struct target *target = search->target;

@@ -20,7 +20,7 @@
 /* It waits a moment after its last rank, as ranks of a short program may still be starting. */
 enum {
     LINGER_MS = 200,
-    UNMET_LINGER_MS = 2000,
+    UNANSWERED_LINGER_MS = 2000,
     LONGEST_LINGER_MS = 30000,
     ORDER_WAIT_MS = 2000
 };
@@ -33,7 +33,7 @@ static struct {
     pid_t daemon;
     bool announced;
     bool has_finished;
-    bool orphaned; /* the head has gone */
+    bool orphaned; /* the collector has gone */
     int64_t idle_since_ms;
     int64_t frozen_until_ms;
 } agent;
@@ -155,9 +155,9 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
                      find_rank_root(&sampler_node(sampler)->fs, caller));
 }
 
-/* After a breach the head ends the job. If its order does not come, the limit still holds here.
- * Returns whether that order is awaited. */
-static bool keep_limit(int64_t now)
+/* After a breach the collector ends the job. If its order does not come, the limit still holds
+ * here. Returns whether that order is awaited. */
+static bool enforce_limit(int64_t now)
 {
     const struct local_node *local = sampler_node(agent.loop.sampler);
 
@@ -171,14 +171,16 @@ static bool keep_limit(int64_t now)
     return true;
 }
 
-/* How long to stay after the last rank. A head that never answered may be behind a firewall. */
+/* How long to stay after the last rank. A collector that never answered may be behind a firewall.
+ */
 static int64_t linger_ms(void)
 {
     if (client_confirm(agent.client))
         return LINGER_MS;
-    return client_has_met_head(agent.client) || agent.loop.stopping
-               ? clamp64(agent.credentials.sampling.timeout_ms, UNMET_LINGER_MS, LONGEST_LINGER_MS)
-               : UNMET_LINGER_MS;
+    return client_has_connected(agent.client) || agent.loop.stopping
+               ? clamp64(agent.credentials.sampling.timeout_ms, UNANSWERED_LINGER_MS,
+                         LONGEST_LINGER_MS)
+               : UNANSWERED_LINGER_MS;
 }
 
 static bool after_run(void *context)
@@ -197,7 +199,7 @@ static bool after_run(void *context)
         agent.idle_since_ms = busy ? 0 : now;
     if (!busy && (agent.orphaned || now - agent.idle_since_ms > linger_ms()))
         event_base_loopbreak(agent.base);
-    return keep_limit(now) || !busy;
+    return enforce_limit(now) || !busy;
 }
 
 static void send_message(void *context, const void *message, size_t length)
@@ -222,8 +224,9 @@ static void on_cut_off(void *context, bool is_cut_off)
     event_active(agent.loop.wakeup, EV_TIMEOUT, 0);
 }
 
-/* Without the head there is nothing to do, except to finish ending ranks that it told us to end. */
-static void on_head_gone(void *context)
+/* Without the collector there is nothing to do, except to finish ending ranks that it told us to
+ * end. */
+static void on_collector_gone(void *context)
 {
     (void)context;
     agent.orphaned = true;
@@ -233,7 +236,7 @@ static void on_head_gone(void *context)
 
 int serve_step(struct event_base *base, struct local_node_setup *setup, pid_t parent_of_rank)
 {
-    static const struct client_handlers handlers = {on_order, on_cut_off, on_head_gone};
+    static const struct client_handlers handlers = {on_order, on_cut_off, on_collector_gone};
 
     if (credentials_load(&agent.credentials, NULL) < 0 || chdir("/") < 0)
         return STATUS_BAD_INPUT;

@@ -177,7 +177,8 @@ static void add_shell_routes(struct routes *routes, const struct words *hosts, c
         if (*host == '-')
             route->obstacle = "that is not a host's name";
         else if (!*key)
-            route->obstacle = "the launcher has no child here that tells its job from others";
+            route->obstacle =
+                "cannot tell this launcher's ranks from other jobs': it has no child on this host";
     }
     table_release(&seen);
 }

@@ -142,7 +142,7 @@ static void write_contact(void)
 {
     struct credentials credentials = {.run = "0123456789abcdef",
                                       .sampling.interval_ms = 100,
-                                      .head = "head",
+                                      .host = "head",
                                       .addresses = {"127.0.0.1:4000", "[::1]:4000"},
                                       .address_count = 2};
     struct buffer seed = {0};

@@ -53,7 +53,7 @@ static void assert_loads(const struct credentials *expected)
 
     assert_int_equal(credentials_load(&loaded, NULL), 0);
     assert_string_equal(loaded.run, expected->run);
-    assert_string_equal(loaded.head, expected->head);
+    assert_string_equal(loaded.host, expected->host);
     assert_memory_equal(loaded.secret, expected->secret, SECRET_SIZE);
     assert_int_equal(loaded.sampling.timeout_ms, expected->sampling.timeout_ms);
     assert_int_equal(loaded.address_count, expected->address_count);

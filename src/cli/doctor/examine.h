@@ -25,7 +25,7 @@ enum fact {
     FACT_DAEMON_LOADED = 1 << 6, /* it has the component mapped */
     FACT_JOINED = 1 << 7,        /* the environment came, and the rank looked for its agent */
     FACT_LINKED = 1 << 8,        /* `enable` has left a working link in this host's home */
-    FACT_REACHED_HEAD = 1 << 9,  /* only the head knows this one and the next */
+    FACT_REACHED_HEAD = 1 << 9,  /* only the collector knows this one and the next */
     FACT_MEASURED = 1 << 10,     /* the record shows the memory that each probe held */
 };
 

@@ -1,4 +1,4 @@
-/* `memprofile run` as the head of a job that has agents or no launcher at all: it runs the command,
+/* `memprofile run` for a job that has agents or no launcher at all: it runs the command,
  * hosts the collector, and samples the command's own process tree as node 0. */
 #ifndef CLI_RUN_SUPERVISOR_H
 #define CLI_RUN_SUPERVISOR_H

@@ -144,7 +144,7 @@ static void leave(struct session *session)
     review(session);
 }
 
-/* The collector's order to end the job comes after the snapshot, and goes no further. */
+/* After a snapshot the collector orders the job to end. We never pass that on, and only leave. */
 static void broadcast(void *context, const struct order *order)
 {
     struct buffer message = {0};

@@ -92,7 +92,7 @@ struct channel {
     const struct channel_handlers *handlers;
     void *context;
     bool was_reset; /* a write was told so, and the next read will only find the end */
-    bool is_head;
+    bool is_server;
     bool ready;
 };
 
@@ -163,8 +163,9 @@ static void on_readable(struct bufferevent *socket, void *context)
         channel->handlers->closed(channel->context, 0);
 }
 
-/* An agent's handshake ends before the head's, which may yet drop it to make room. So the agent is
- * ready only at the head's first message, an empty one, and until then can simply call again. */
+/* An agent's handshake ends before the collector's, which may yet drop it to make room. So the
+ * agent is ready only at the collector's first message, an empty one, and until then can simply
+ * call again. */
 static void on_event(struct bufferevent *socket, short what, void *context)
 {
     struct channel *channel = context;
@@ -174,7 +175,7 @@ static void on_event(struct bufferevent *socket, short what, void *context)
         int problem = what & BEV_EVENT_ERROR && errno != EAGAIN ? errno : 0;
 
         channel->handlers->closed(channel->context, channel->was_reset ? ECONNRESET : problem);
-    } else if (what & BEV_EVENT_CONNECTED && channel->is_head) {
+    } else if (what & BEV_EVENT_CONNECTED && channel->is_server) {
         channel_send(channel, "", 0);
         become_ready(channel);
     }
@@ -188,7 +189,7 @@ static void set_option(int socket, int level, int name, int64_t value)
 static struct channel *create(struct event_base *base, int socket,
                               const struct credentials *credentials, struct channel model)
 {
-    SSL *tls = tls_new(credentials, model.is_head);
+    SSL *tls = tls_new(credentials, model.is_server);
 
     if (!tls) {
         close(socket);
@@ -206,7 +207,7 @@ static struct channel *create(struct event_base *base, int socket,
     *channel = model;
     /* Without deferring, libevent can report a hang-up before the data that came with it. */
     channel->socket = must(bufferevent_openssl_socket_new(
-        base, socket, tls, model.is_head ? BUFFEREVENT_SSL_ACCEPTING : BUFFEREVENT_SSL_CONNECTING,
+        base, socket, tls, model.is_server ? BUFFEREVENT_SSL_ACCEPTING : BUFFEREVENT_SSL_CONNECTING,
         BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
     bufferevent_setcb(channel->socket, on_readable, NULL, on_event, channel);
     bufferevent_enable(channel->socket, EV_READ);
@@ -218,7 +219,7 @@ struct channel *channel_accept(struct event_base *base, int socket,
                                const struct channel_handlers *handlers, void *context)
 {
     return create(base, socket, credentials,
-                  (struct channel){.handlers = handlers, .context = context, .is_head = true});
+                  (struct channel){.handlers = handlers, .context = context, .is_server = true});
 }
 
 struct channel *channel_connect(struct event_base *base, const char *address,

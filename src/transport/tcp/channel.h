@@ -1,5 +1,5 @@
-/* Whole messages between an agent and the head, over TLS on libevent. A channel is ready once each
- * end has proved that it has the run's secret. The process must ignore or block SIGPIPE. */
+/* Whole messages between an agent and the collector, over TLS on libevent. A channel is ready once
+ * each end has proved that it has the run's secret. The process must ignore or block SIGPIPE. */
 #ifndef TRANSPORT_TCP_CHANNEL_H
 #define TRANSPORT_TCP_CHANNEL_H
 

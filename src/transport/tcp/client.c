@@ -30,7 +30,7 @@ struct client {
     const struct client_handlers *handlers;
     void *context;
     struct attempt attempts[MAX_ADDRESSES];
-    const struct attempt *known; /* the latest that reached the head */
+    const struct attempt *known; /* the latest that reached the collector */
     struct channel *chosen;
     struct event *timer;
     int64_t started_ms;
@@ -135,7 +135,7 @@ static void on_closed(void *context, int error_number)
     struct attempt *attempt = context;
     struct client *client = attempt->client;
 
-    /* The head listens from before any agent starts until it ends, so a refusal is final. */
+    /* The collector listens from before any agent starts until it ends, so a refusal is final. */
     attempt->hopeless = error_number == ECONNREFUSED;
     if (attempt->channel == client->chosen)
         start_over(client);
@@ -160,7 +160,7 @@ static void call(struct client *client)
         hope |= !attempt->hopeless;
     }
     if (client->known ? client->known->hopeless : !hope)
-        client->handlers->head_gone(client->context);
+        client->handlers->collector_gone(client->context);
     else
         timer_start(client->timer, RETRY_MS);
     if (!client->known && now_ms() - client->started_ms > STALL_MS)
@@ -185,7 +185,7 @@ struct client *client_create(struct event_base *base, const struct credentials *
                              const struct client_handlers *handlers, void *context)
 {
     struct client *client = xcalloc(1, sizeof *client);
-    char host[sizeof credentials->head] = "";
+    char host[sizeof credentials->host] = "";
 
     gethostname(host, sizeof host - 1);
     *client = (struct client){base,
@@ -201,7 +201,7 @@ struct client *client_create(struct event_base *base, const struct credentials *
                            text_starts_with(credentials->addresses[i], "[::1]");
 
         client->attempts[i] =
-            (struct attempt){client, NULL, is_loopback && strcmp(host, credentials->head) != 0};
+            (struct attempt){client, NULL, is_loopback && strcmp(host, credentials->host) != 0};
     }
     timer_start(client->timer, 0);
     return client;
@@ -250,7 +250,7 @@ bool client_confirm(struct client *client)
     return client->kept.length == 0 || client->has_given_up;
 }
 
-bool client_has_met_head(const struct client *client)
+bool client_has_connected(const struct client *client)
 {
     return client->known;
 }

@@ -35,7 +35,7 @@ int credentials_create(struct credentials *credentials, const struct sampling *s
         getrandom(credentials->secret, SECRET_SIZE, 0) != SECRET_SIZE)
         return fail(error, "cannot get random numbers: %s", strerror(errno));
     snprintf(credentials->run, sizeof credentials->run, "%016llx", run);
-    gethostname(credentials->head, sizeof credentials->head - 1);
+    gethostname(credentials->host, sizeof credentials->host - 1);
     return 0;
 }
 
@@ -46,7 +46,7 @@ void credentials_format(const struct credentials *credentials, struct buffer *ou
     buffer_add_text(out, ",");
     sampling_format(&credentials->sampling, out);
     buffer_add_text(out, ",");
-    buffer_add_hex(out, credentials->head, strlen(credentials->head));
+    buffer_add_hex(out, credentials->host, strlen(credentials->host));
     for (size_t i = 0; i < credentials->address_count; i++)
         buffer_printf(out, ",%s", credentials->addresses[i]);
 }
@@ -60,7 +60,7 @@ static bool parse(struct credentials *credentials, char *text)
         if (!(fields[i] = strsep(&text, ",")))
             return false;
     snprintf(credentials->run, sizeof credentials->run, "%s", fields[0]);
-    text_from_hex(fields[3], credentials->head, sizeof credentials->head - 1);
+    text_from_hex(fields[3], credentials->host, sizeof credentials->host - 1);
     for (const char *address; credentials->address_count < MAX_ADDRESSES &&
                               (address = strsep(&text, ",\n")) && *address;)
         snprintf(credentials->addresses[credentials->address_count++], ADDRESS_SIZE, "%s", address);
@@ -141,7 +141,7 @@ static char *write_file(const void *context, struct error *error)
     const struct credentials *credentials = context;
     char *folder = folder_path();
     char *path =
-        xasprintf("%s/run-%d-%s-%s", folder, getppid(), credentials->run, credentials->head);
+        xasprintf("%s/run-%d-%s-%s", folder, getppid(), credentials->run, credentials->host);
     char *slash = strrchr(folder, '/');
     struct buffer text = {0};
     glob_t others;

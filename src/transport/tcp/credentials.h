@@ -16,7 +16,7 @@ struct credentials {
     char run[17]; /* random too, and no secret */
     unsigned char secret[SECRET_SIZE];
     struct sampling sampling;
-    char head[256];                              /* its host's name */
+    char host[256];                              /* the collector's */
     char addresses[MAX_ADDRESSES][ADDRESS_SIZE]; /* "10.0.0.1:4000" or "[::1]:4000" */
     size_t address_count;
 };

@@ -1,4 +1,4 @@
-/* The head's port: where it listens, and the addresses that agents are given for it. */
+/* The collector's port: where it listens, and the addresses that agents are given for it. */
 #ifndef TRANSPORT_TCP_LISTENER_H
 #define TRANSPORT_TCP_LISTENER_H
 

@@ -1,4 +1,4 @@
-/* The head's end of the agents' connections. */
+/* The collector's end of the agents' connections. */
 #ifndef TRANSPORT_TCP_SERVER_H
 #define TRANSPORT_TCP_SERVER_H
 
