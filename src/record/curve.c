@@ -6,7 +6,6 @@
 
 enum {
     SLICES = 5,
-    SHORTEST_LIFE_MS = 2000,
     EXIT_MS = 1000, /* the time that even a short-lived process may take to free its memory */
     LEAST_GROWTH = 2 * MIB,
     LEAST_GROWTH_PERCENT = 5
@@ -147,7 +146,7 @@ double growth_rate(const struct curve *curve, bool sparse)
     int64_t start_ms = curve->moments[0].time_ms;
     int64_t end_ms = curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms;
 
-    if (end_ms - start_ms < SHORTEST_LIFE_MS)
+    if (end_ms - start_ms < GROWTH_SHORTEST_LIFE_MS)
         return 0;
     end_ms = end_of_work(curve, start_ms, end_ms);
     /* The second half is clear of start-up. A slow leak has too few points there, and needs more.

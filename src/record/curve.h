@@ -35,6 +35,10 @@ void curve_release(struct curve *curve);
  * highest and the last of each; or with `only_lows`, little but the lowest. */
 void curve_thin(struct curve *curve, int64_t stretches, bool only_lows);
 
+enum {
+    GROWTH_SHORTEST_LIFE_MS = 2000
+};
+
 /* The one rule for growth: bytes of PSS a second, or 0 unless the curve rose steadily to its end,
  * as it does with a leak. One step, a ramp that levels off and noise are not growth; a fall just
  * before the end does not hide it. If the moments are `sparse`, the rate goes by their own times.

@@ -390,7 +390,7 @@ struct process_use {
     bool estimated;
     int64_t peak;
     bool peak_estimated;
-    int64_t growth; /* bytes a second over the later half of its life; 0 if it did not grow */
+    int64_t growth; /* bytes a second; 0 unless it grew steadily */
 };
 
 enum track_kind {

@@ -3,14 +3,15 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "record/curve.h"
 #include "sampler/member_name.h"
-#include "sampler/watch/trend.h"
 
 enum {
     LISTED = 16,      /* and as many that have ended are remembered */
     LISTED_LIVE = 12, /* of those places, however large the ended ones were */
     NOTABLE = MIB,    /* a smaller process that comes and goes is worth no message */
-    ENDING_TOGETHER_MS = 2000
+    ENDING_TOGETHER_MS = 2000,
+    KEPT_SAMPLES = 64
 };
 
 struct process {
@@ -29,7 +30,9 @@ struct process {
     int64_t estimated_peak;
     int64_t sent_pss;
     bool listed;
-    struct trend trend;
+    struct moment samples[KEPT_SAMPLES]; /* the older ones are thinned to their lows */
+    size_t sample_count;
+    int64_t growth; /* as growth_rate; UNKNOWN while it is too young to tell */
 };
 
 struct rank_processes {
@@ -57,7 +60,7 @@ static int64_t growth_of(const struct rank_processes *processes, const struct pr
 {
     int64_t recent_ms = max64((processes->seen_ms - processes->first_ms) / 10, ENDING_TOGETHER_MS);
 
-    return processes->seen_ms - process->seen_ms > recent_ms ? UNKNOWN : process->trend.rate;
+    return processes->seen_ms - process->seen_ms > recent_ms ? UNKNOWN : process->growth;
 }
 
 static struct process *fastest_of(const struct rank_processes *processes)
@@ -65,7 +68,7 @@ static struct process *fastest_of(const struct rank_processes *processes)
     struct process *fastest = NULL;
 
     for (size_t i = 0; i < processes->count; i++)
-        if (growth_of(processes, &processes->all[i]) > (fastest ? fastest->trend.rate : 0))
+        if (growth_of(processes, &processes->all[i]) > (fastest ? fastest->growth : 0))
             fastest = &processes->all[i];
     return fastest;
 }
@@ -110,9 +113,22 @@ static bool follow_exec(struct process *process, const struct member *member)
         process->measured_peak = process->estimated_peak = 0;
     if (called) {
         process->offset = 0;
-        process->trend = (struct trend){0};
+        process->sample_count = 0;
     }
     return called;
+}
+
+static void follow_growth(struct process *process, int64_t now)
+{
+    struct curve curve = {process->samples, process->sample_count, now, UNKNOWN};
+
+    if (curve.count == KEPT_SAMPLES)
+        curve_thin(&curve, KEPT_SAMPLES - 4, true);
+    curve.moments[curve.count++] = (struct moment){.time_ms = now, .pss = process->pss};
+    process->sample_count = curve.count;
+    process->growth = now - curve.moments[0].time_ms < GROWTH_SHORTEST_LIFE_MS
+                          ? UNKNOWN
+                          : (int64_t)growth_rate(&curve, true);
 }
 
 static void sample(struct process *process, const struct member *member, bool walked, int64_t now)
@@ -129,7 +145,7 @@ static void sample(struct process *process, const struct member *member, bool wa
         process->measured_peak = max64(process->measured_peak, process->pss);
     }
     process->seen_ms = now;
-    trend_add(&process->trend, now, process->pss);
+    follow_growth(process, now);
 }
 
 /* A name can change with no sign in the counters, most of all early on. So it is read again at each
