@@ -21,7 +21,7 @@ enum {
 };
 
 /* The range of one figure, and the jobs at its ends. */
-struct spread {
+struct scatter {
     double low;
     double high;
     const struct accounted_job *lowest;
@@ -31,9 +31,9 @@ struct spread {
 struct plot {
     const struct user_totals *totals;
     const struct usage_row *row;
-    struct spread reserved;
-    struct spread used; /* of the jobs that used anything */
-    struct spread share;
+    struct scatter reserved;
+    struct scatter used; /* of the jobs that used anything */
+    struct scatter share;
     bool log;
     double floor; /* where a use of 0 goes, as a log axis has no place for it */
 };
@@ -43,7 +43,7 @@ struct dot {
     size_t others;
 };
 
-static void stretch(struct spread *extent, double value, const struct accounted_job *job)
+static void stretch(struct scatter *extent, double value, const struct accounted_job *job)
 {
     if (!extent->lowest || value < extent->low) {
         extent->low = value;
@@ -80,7 +80,7 @@ static bool is_extreme(const struct plot *plot, const struct accounted_job *job)
            job == plot->share.highest;
 }
 
-static size_t cell_of(const struct plot *plot, const struct spread *extent, int64_t bytes,
+static size_t cell_of(const struct plot *plot, const struct scatter *extent, int64_t bytes,
                       size_t mesh)
 {
     double value = (double)bytes;
