@@ -144,12 +144,13 @@ static int take_key(struct reader *reader, struct arena *arena, const char **key
 /* The next character opens an array or an object. */
 static int read_section(struct reader *reader, const struct json_section *section)
 {
-    char closer = current(reader) == '[' ? ']' : '}';
+    char closer = take(reader, '[') ? ']' : '}';
     struct arena arena = {0};
     int result = 0;
 
     reader->found_jobs |= section == reader->jobs->sections;
-    advance(reader);
+    if (closer == '}')
+        take(reader, '{');
     while (peek(reader) != closer) {
         struct json_value *value;
         const char *key = "";
