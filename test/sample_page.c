@@ -15,7 +15,7 @@ static void add_sortable(struct document *document)
 {
     static const char *const names[] = {"n10", "n2", "login", "n1", "gpu7", "n21"};
     static const int64_t sizes[] = {900 * MIB, 2 * GIB, UNKNOWN, 5 * KIB, 1000 * MIB, 10 * GIB};
-    struct grid *grid = document_table(document, (const char *[]){"Host", ">Ranks", ">PSS", NULL});
+    struct grid *grid = document_table(document, "Host", ">Ranks", ">PSS");
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         grid_text(grid, names[i]);
@@ -87,10 +87,12 @@ static void add_heatmap(struct document *document)
 
 static void add_wide_table(struct document *document)
 {
-    struct grid *grid = document_table(document, (const char *[]){"Host", NULL});
+    const char *headings[16] = {"Host"};
 
-    for (size_t i = 0; i < 15; i++)
-        grid_column(grid, "Hugetlb", GRID_RIGHT);
+    for (size_t i = 1; i < COUNT_OF(headings); i++)
+        headings[i] = ">Hugetlb";
+    struct grid *grid = document_table_of(document, headings, COUNT_OF(headings));
+
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         grid_text(grid, hosts[i]);
         for (size_t j = 0; j < 15; j++)

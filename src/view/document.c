@@ -102,13 +102,18 @@ void document_gap(struct document *document)
     add(document, BLOCK_GAP, TONE_PLAIN, NULL);
 }
 
-struct grid *document_table(struct document *document, const char *const *headings)
+struct grid *document_table_of(struct document *document, const char *const *headings, size_t count)
 {
     struct grid *table = &add(document, BLOCK_TABLE, TONE_PLAIN, NULL)->table;
 
-    for (; headings && *headings; headings++)
-        grid_column(table, *headings + (**headings == '>'),
-                    **headings == '>' ? GRID_RIGHT : GRID_LEFT);
+    for (size_t i = 0; i < count; i++) {
+        if (!headings[i])
+            continue;
+        bool detail = headings[i][0] == '+', right = headings[i][detail] == '>';
+
+        *XAPPEND(table->columns, table->column_count) =
+            (struct grid_column){xstrdup(headings[i] + detail + right), right, detail};
+    }
     return table;
 }
 

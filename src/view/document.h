@@ -90,10 +90,15 @@ struct block *document_notice(struct document *document, enum tone tone, const c
 /* An empty line in a terminal, which puts none of its own between blocks. Several count as one. */
 void document_gap(struct document *document);
 
-/* `headings` is NULL or ends with NULL; one that starts with '>' is set to the right. A table
- * without rows is not shown. The document owns it, and it may be filled after other blocks are
- * added. */
-struct grid *document_table(struct document *document, const char *const *headings);
+/* A table with a column for each heading that is not NULL. Write a heading as in a sentence, "Mean
+ * rank": a terminal sets it in capitals. With '+' in front, only a page shows the column; with '>'
+ * after any such sign, it is set to the right. A table without rows is not shown. The document owns
+ * it, and it may be filled after other blocks are added. */
+#define document_table(document, ...)                                                              \
+    document_table_of(document, (const char *const[]){__VA_ARGS__},                                \
+                      COUNT_OF(((const char *const[]){__VA_ARGS__})))
+struct grid *document_table_of(struct document *document, const char *const *headings,
+                               size_t count);
 
 /* A labelled sparkline, from launch to `end_ms`. A page shows `chart` instead, unless it is NULL.
  * The document takes the chart, and keeps nothing of the curve. */

@@ -11,14 +11,6 @@
 #include "base/units.h"
 #include "view/plain.h"
 
-struct grid_column *grid_column(struct grid *grid, const char *heading, enum grid_align align)
-{
-    struct grid_column *column = XAPPEND(grid->columns, grid->column_count);
-
-    *column = (struct grid_column){xstrdup(heading), align == GRID_RIGHT, false};
-    return column;
-}
-
 static struct grid_cell *add_cell(struct grid *grid, char *text)
 {
     struct grid_cell *cell = XAPPEND(grid->cells, grid->cell_count);

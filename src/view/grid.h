@@ -12,11 +12,6 @@ enum tone {
     TONE_BAD
 };
 
-enum grid_align {
-    GRID_LEFT,
-    GRID_RIGHT
-};
-
 struct grid_column {
     char *heading;
     bool is_number; /* set to the right */
@@ -39,10 +34,6 @@ struct grid {
     bool detail;    /* while a caller sets this, only a page shows the rows that it adds */
     char *left_out; /* see grid_left_out */
 };
-
-/* Add every column before the first cell. Write its heading as in a sentence, "Mean rank": a
- * terminal sets it in capitals. */
-struct grid_column *grid_column(struct grid *grid, const char *heading, enum grid_align align);
 
 /* Fill the next cell; the one after a row's last starts a new row. NULL and UNKNOWN show as "-".
  * The caller may set the key and the tone of the result, which lasts until the next cell. */

@@ -70,6 +70,11 @@ struct phrase format_rank(int32_t rank, const char *step, const char *host)
                      step ? step : "", host);
 }
 
+struct phrase format_shape(size_t ranks, size_t hosts)
+{
+    return phrase_of("%zu rank%s, %zu host%s", ranks, plural(ranks), hosts, plural(hosts));
+}
+
 struct phrase format_ending(const struct record *record, enum ending ending)
 {
     if (ending == ENDING_FAILED && record->end.exit_status > 0)

@@ -32,6 +32,9 @@ struct phrase format_rate(double bytes_per_second);
 /* "rank 3 of ./solver on n1". `step` is a label, or NULL if it goes without saying. */
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
 
+/* "8 ranks, 2 hosts". */
+struct phrase format_shape(size_t ranks, size_t hosts);
+
 /* What the job did: "finished", "failed with status 7" or "was ended as asked". */
 struct phrase format_ending(const struct record *record, enum ending ending);
 

@@ -32,13 +32,11 @@ static struct document *sample(void)
     document_verdict(document, TONE_GOOD, "The job finished");
     document_notice(document, TONE_WARNING, "Warning", "n3 was silent");
     document_gap(document);
-    document_table(document, (const char *[]){"Empty", NULL});
+    document_table(document, "Empty");
     document_gap(document);
     document_heading(document, "Hosts");
 
-    struct grid *grid = document_table(document, (const char *[]){"Host", NULL});
-    grid_column(grid, "Kernel", GRID_LEFT)->detail = true;
-    grid_column(grid, "Mean rank", GRID_RIGHT);
+    struct grid *grid = document_table(document, "Host", "+Kernel", ">Mean rank");
     grid_clipped(grid, "a-long-name", 8, "*");
     grid_text(grid, "6.1");
     grid_bound(grid, 2 * GIB, true);
@@ -158,7 +156,7 @@ static void users_text_is_text_in_every_block(UNUSED void **state)
         document_headline(document_fact(document, text, text), text, text);
         document_paragraph(document, text);
         document_note(document, text);
-        grid_text(document_table(document, (const char *[]){text, NULL}), text);
+        grid_text(document_table(document, text), text);
         document_bars(document, text, AXIS_BYTES, &(struct bar){text, 1, .group = text}, 1);
         heatmap_add(map, 0, 0, MIB, false);
         heatmap_name_column(map, 0, text);

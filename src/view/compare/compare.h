@@ -16,6 +16,6 @@ struct compare_view {
 };
 
 void compare_write(FILE *out, enum document_format format, const struct compare_view *view);
-void compare_json(FILE *out, const struct compare_view *view);
+void compare_json(FILE *file, const struct compare_view *view);
 
 #endif

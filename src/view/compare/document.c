@@ -128,13 +128,10 @@ static bool is_gated(const struct draft *draft)
     return draft->view->verdict.ruling != RULING_NONE;
 }
 
-/* `last` may be NULL. */
-static struct grid *add_table(struct draft *draft, const char *first, const char *last)
-{
-    document_gap(draft->document);
-    return document_table(
-        draft->document, (const char *const[]){first, ">Old", ">New", ">Change", ">%", last, NULL});
-}
+/* Further headings follow those of add_amounts. */
+#define add_table(draft, first, ...)                                                               \
+    (document_gap((draft)->document),                                                              \
+     document_table((draft)->document, first, ">Old", ">New", ">Change", ">%", __VA_ARGS__))
 
 static void add_amounts(struct draft *draft, struct grid *table, const struct amount amounts[SIDES])
 {
@@ -207,8 +204,7 @@ static void add_ranks(struct draft *draft, const struct pair *pair)
     if (pair->rank_count == 0)
         return;
     chart_ranks(draft->document, pair);
-    struct grid *table = add_table(draft, "Rank", "Old host");
-    grid_column(table, "New host", GRID_LEFT);
+    struct grid *table = add_table(draft, "Rank", "Old host", "New host");
     for (size_t i = 0; i < pair->rank_count; i++) {
         const struct rank_change *rank = &pair->ranks[i];
 
@@ -291,8 +287,7 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     for (enum side side = 0; side < SIDES; side++)
         rest[side].bytes = stacks_resident(changes->stacks[side]);
     document_gap(document);
-    struct grid *table =
-        document_table(document, (const char *const[]){">Old", ">New", ">Change", "Site", NULL});
+    struct grid *table = document_table(document, ">Old", ">New", ">Change", "Site");
 
     for (size_t i = 0; i < count; i++) {
         const struct amount *amounts = changes->items[chosen[i]].amounts;
@@ -312,15 +307,6 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     free(shown);
 }
 
-static struct label format_shape(const struct sample *sample)
-{
-    struct label label;
-
-    snprintf(label.text, sizeof label.text, "%d rank%s, %d host%s", (int)sample->rank_count,
-             plural(sample->rank_count), (int)sample->host_count, plural(sample->host_count));
-    return label;
-}
-
 static void add_pair(struct draft *draft, const struct pair *pair)
 {
     const struct sample *old = &pair->samples[SIDE_OLD];
@@ -328,8 +314,9 @@ static void add_pair(struct draft *draft, const struct pair *pair)
     bool same = old->rank_count == new->rank_count && old->host_count == new->host_count;
 
     document_gap(draft->document);
-    document_heading(draft->document, "At %s: %s%s%s", pair->name, format_shape(old).text,
-                     same ? "" : "; then ", same ? "" : format_shape(new).text);
+    document_heading(draft->document, "At %s: %s%s%s", pair->name,
+                     format_shape(old->rank_count, old->host_count).text, same ? "" : "; then ",
+                     same ? "" : format_shape(new->rank_count, new->host_count).text);
     add_figures(draft, pair);
     add_sites(draft, pair);
     add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);

@@ -98,14 +98,12 @@ static void add_users(const struct draft *draft, const struct user_totals *total
                      group_words[totals->list->label]);
     document_gap(draft->document);
     struct grid *table =
-        document_table(draft->document,
-                       (const char *const[]){group_headings[totals->list->label], ">Jobs", "><10%",
-                                             ">10-25", ">25-80", ">80-105", ">105%+", NULL});
-    if (bytes)
-        grid_column(table, "Wasted", GRID_RIGHT);
-    if (hours)
-        grid_column(table, bytes ? "GiB-h" : "Wasted GiB-h", GRID_RIGHT);
-    grid_column(table, "Ask for", GRID_LEFT);
+        document_table(draft->document, group_headings[totals->list->label], ">Jobs", "><10%",
+                       ">10-25", ">25-80", ">80-105", ">105%+", bytes ? ">Wasted" : NULL,
+                       !hours  ? NULL
+                       : bytes ? ">GiB-h"
+                               : ">Wasted GiB-h",
+                       "Ask for");
     for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
         const struct usage_row *row = &totals->rows[i];
 
@@ -143,10 +141,8 @@ static void add_shapes(const struct draft *draft, const struct user_totals *tota
 
         if (count > 0 && !table) {
             document_gap(draft->document);
-            table = document_table(draft->document,
-                                   (const char *const[]){group_headings[totals->list->label],
-                                                         ">Jobs", ">Left out",
-                                                         "Ask for, by shape of job", NULL});
+            table = document_table(draft->document, group_headings[totals->list->label], ">Jobs",
+                                   ">Left out", "Ask for, by shape of job");
         }
         for (size_t j = 0; j < count && j < MAX_SHAPES; j++) {
             const struct suggestion *shape = &row->suggestion.shapes[j];
@@ -199,10 +195,8 @@ static void add_job(void *context, const struct accounted_job *job)
     if (row % JOBS_PER_PART == 0 || (job->skipped && !draft->lists_skipped)) {
         draft->lists_skipped = job->skipped;
         document_gap(draft->document);
-        draft->jobs = document_table(
-            draft->document,
-            (const char *const[]){"Job", "User", ">CPUs", ">Time", ">Reserved", ">Used",
-                                  job->skipped ? "Skipped" : ">Share", NULL});
+        draft->jobs = document_table(draft->document, "Job", "User", ">CPUs", ">Time", ">Reserved",
+                                     ">Used", job->skipped ? "Skipped" : ">Share");
     }
     struct grid *table = draft->jobs;
     grid_clipped(table, job->id, LONGEST_NAME, "");

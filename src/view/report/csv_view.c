@@ -7,336 +7,236 @@
 #include "analysis/breakdown.h"
 #include "analysis/gpu_figures.h"
 #include "analysis/placement.h"
-#include "view/csv.h"
+#include "view/report/shared_fields.h"
 
-struct subject {
-    const char *source;
-    const char *kind;
-    const char *host;
-    const char *step;
-    const char *step_label;
-    int32_t rank;
-    int32_t pid;
-    const struct round *mark; /* this and what follows may be NULL */
-    const struct mapping *mapping;
-    const char *binding;
-    const struct numa_use *numa;
-    bool is_far;
-    bool is_gpu; /* the size is of GPU memory, and not PSS */
-    const struct device_figures *device;
-};
+#define PLAIN_COLUMNS                                                                              \
+    "time_s", "kind", "host", "step", "rank", "pid", "pss_bytes", "rss_bytes", "vsize_bytes",      \
+        "quality", "lower_bound", "source", "mark", "occurrence", "mapping", "mapping_kind",       \
+        "binding", "numa_node", "resident_bytes", "far", "step_label"
 
-struct sheet {
-    struct csv csv;
-    bool with_gpu;
-};
+static const char *const columns[] = {PLAIN_COLUMNS, NULL};
+static const char *const columns_with_gpu[] = {PLAIN_COLUMNS,      "gpu_bytes",      "gpu_id",
+                                               "gpu_memory_bytes", "gpu_used_bytes", NULL};
 
-static const char *const columns[] = {
-    "time_s",    "kind",         "host",    "step",        "rank",           "pid",  "pss_bytes",
-    "rss_bytes", "vsize_bytes",  "quality", "lower_bound", "source",         "mark", "occurrence",
-    "mapping",   "mapping_kind", "binding", "numa_node",   "resident_bytes", "far",  "step_label"};
+/* The fields that say what a row is about. */
+#define SUBJECT(kind, ...) FIELDS(TEXT("kind", kind), __VA_ARGS__)
+#define OF_HOST(kind, name) SUBJECT(kind, TEXT("host", name))
 
-/* Only a record with a GPU has these. */
-static const char *const gpu_columns[] = {"gpu_bytes", "gpu_id", "gpu_memory_bytes",
-                                          "gpu_used_bytes"};
-
-static const char *quality_of(const struct moment *moment)
+/* `snapshot` is NULL for a point of a timeline. With `is_gpu`, its size is GPU memory, not PSS. */
+static void put_row(struct emitter *out, const struct snapshot *snapshot, bool is_gpu,
+                    const struct moment *moment, const struct field *subject)
 {
-    if (moment->pss < 0 && moment->quality != POINT_SPIKE)
-        return NULL;
-    return point_quality_name(moment->quality);
+    bool is_mark = snapshot && snapshot_is_mark(snapshot);
+    const char *source = !snapshot              ? "timeline"
+                         : is_mark              ? "mark"
+                         : snapshot->round.mark ? "near_peak"
+                                                : "snapshot";
+
+    put_object(out, NULL, SECONDS("time_s", moment->time_ms),
+               FIELD(FIELD_GROUP, .members = subject),
+               KNOWN(is_gpu ? "gpu_bytes" : "pss_bytes", moment->pss),
+               WHEN(!is_gpu, KNOWN("rss_bytes", moment->rss), KNOWN("vsize_bytes", moment->vsize)),
+               WHEN(moment->pss >= 0 || moment->quality == POINT_SPIKE,
+                    TEXT("quality", point_quality_name(moment->quality))),
+               BOOL("lower_bound", moment->partial), TEXT("source", source),
+               WHEN(is_mark, TEXT("mark", snapshot->round.mark),
+                    KNOWN("occurrence", snapshot->round.occurrence)));
 }
 
-static void put_row(struct sheet *sheet, const struct subject *subject, const struct moment *moment)
+static void put_curve(struct emitter *out, bool is_gpu, const struct curve *curve,
+                      const struct field *subject)
 {
-    struct csv *csv = &sheet->csv;
-
-    csv_seconds(csv, moment->time_ms);
-    csv_text(csv, subject->kind);
-    csv_text(csv, subject->host);
-    csv_text(csv, subject->step);
-    csv_known(csv, subject->rank);
-    csv_known(csv, subject->pid > 0 ? subject->pid : UNKNOWN);
-    csv_known(csv, subject->is_gpu ? UNKNOWN : moment->pss);
-    csv_known(csv, moment->rss);
-    csv_known(csv, moment->vsize);
-    csv_text(csv, quality_of(moment));
-    csv_known(csv, moment->partial);
-    csv_text(csv, subject->source);
-    csv_text(csv, subject->mark ? subject->mark->mark : NULL);
-    csv_known(csv, subject->mark ? subject->mark->occurrence : UNKNOWN);
-    csv_text(csv, subject->mapping ? subject->mapping->name : NULL);
-    csv_text(csv, subject->mapping ? mapping_kind_name(subject->mapping->kind) : NULL);
-    csv_text(csv, subject->binding);
-    csv_known(csv, subject->numa ? subject->numa->index : UNKNOWN);
-    csv_known(csv, subject->numa ? subject->numa->resident_bytes : UNKNOWN);
-    csv_known(csv, subject->numa ? subject->is_far : UNKNOWN);
-    csv_text(csv, subject->step_label);
-    if (sheet->with_gpu) {
-        csv_known(csv, subject->is_gpu ? moment->pss : UNKNOWN);
-        csv_text(csv, subject->device ? subject->device->id : NULL);
-        csv_known(csv, subject->device ? subject->device->memory : UNKNOWN);
-        csv_known(csv, subject->device ? subject->device->used : UNKNOWN);
-    }
-    csv_end_row(csv);
+    for (size_t i = 0; i < curve->count; i++)
+        put_row(out, NULL, is_gpu, &curve->moments[i], subject);
 }
 
-static void put_total(struct sheet *sheet, const char *kind, const char *host,
-                      const struct curve *curve)
+static void put_total(struct emitter *out, const struct curve *curve, const struct field *subject)
 {
-    struct subject subject = {
-        .source = "timeline", .kind = kind, .host = host, .rank = UNKNOWN, .pid = UNKNOWN};
-
     for (size_t i = 0; i < curve->count; i++) {
         struct moment moment = curve->moments[i];
 
         if (moment.thinned && moment.quality == POINT_MEASURED)
             moment.quality = POINT_ESTIMATED;
-        put_row(sheet, &subject, &moment);
+        put_row(out, NULL, false, &moment, subject);
     }
 }
 
-static void put_history(struct sheet *sheet, const struct job *job, const char *kind,
+static void put_history(struct emitter *out, const struct job *job, const char *kind,
                         const struct history *history)
 {
-    struct subject subject = {.source = "timeline",
-                              .kind = kind,
-                              .host = history->node->host,
-                              .step = history->step,
-                              .step_label = job_step_label(job, history->step),
-                              .rank = history->rank,
-                              .pid = history->pid};
     struct curve curve = history_curve(history);
 
-    for (size_t i = 0; i < curve.count; i++)
-        put_row(sheet, &subject, &curve.moments[i]);
+    put_curve(out, false, &curve,
+              SUBJECT(kind, RANK_FIELDS(job, history), PID_FIELD(history->pid)));
     curve_release(&curve);
 }
 
-static void put_timelines(struct sheet *sheet, const struct job *job)
+static void put_timelines(struct emitter *out, const struct job *job)
 {
-    put_total(sheet, "job", NULL, &job->series[SERIES_RANKS].curve);
+    put_total(out, &job->series[SERIES_RANKS].curve, OF_HOST("job", NULL));
     for (size_t i = 0; i < job->host_count; i++) {
         struct curve curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
 
-        put_total(sheet, "node", job->hosts[i].name, &curve);
+        put_total(out, &curve, OF_HOST("node", job->hosts[i].name));
         curve_release(&curve);
     }
     for (size_t i = 0; i < job->node_count; i++)
-        put_history(sheet, job, "daemon", &job->nodes[i]->series[SERIES_DAEMONS]);
+        put_history(out, job, "daemon", &job->nodes[i]->series[SERIES_DAEMONS]);
     for (size_t i = 0; i < job->rank_count; i++)
-        put_history(sheet, job, "rank", job->ranks[i]);
+        put_history(out, job, "rank", job->ranks[i]);
 }
 
-static void put_gpu_curve(struct sheet *sheet, struct subject subject, const struct curve *curve)
-{
-    subject.source = "timeline";
-    subject.is_gpu = true;
-    for (size_t i = 0; i < curve->count; i++) {
-        struct moment moment = curve->moments[i];
-
-        moment.rss = moment.vsize = UNKNOWN;
-        put_row(sheet, &subject, &moment);
-    }
-}
-
-static void put_gpu_sum(struct sheet *sheet, const char *kind, const char *host,
-                        struct node_history *const *nodes, size_t count)
+static void put_gpu_sum(struct emitter *out, struct node_history *const *nodes, size_t count,
+                        const struct field *subject)
 {
     struct gpu_history sum = history_gpu_sum(nodes, count);
 
-    put_gpu_curve(sheet, (struct subject){.kind = kind, .host = host, .rank = UNKNOWN}, &sum.curve);
+    put_curve(out, true, &sum.curve, subject);
     curve_release(&sum.curve);
 }
 
-static void put_gpu_timelines(struct sheet *sheet, const struct job *job)
+static void put_gpu_timelines(struct emitter *out, const struct job *job)
 {
-    put_gpu_sum(sheet, "job_gpu", NULL, job->nodes, job->node_count);
-    for (size_t i = 0; i < job->host_count; i++) {
-        const struct job_host *host = &job->hosts[i];
-
-        put_gpu_sum(sheet, "node_gpu", host->name, host->nodes, host->node_count);
-    }
+    put_gpu_sum(out, job->nodes, job->node_count, OF_HOST("job_gpu", NULL));
+    for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++)
+        put_gpu_sum(out, host->nodes, host->node_count, OF_HOST("node_gpu", host->name));
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
         if (rank->extras->gpu)
-            put_gpu_curve(sheet,
-                          (struct subject){.kind = "rank_gpu",
-                                           .host = rank->node->host,
-                                           .step = rank->step,
-                                           .step_label = job_step_label(job, rank->step),
-                                           .rank = rank->rank,
-                                           .pid = rank->pid},
-                          &rank->extras->gpu->curve);
+            put_curve(out, true, &rank->extras->gpu->curve,
+                      SUBJECT("rank_gpu", RANK_FIELDS(job, rank), PID_FIELD(rank->pid)));
     }
 }
 
-static struct subject subject_in(const struct snapshot *snapshot, const char *kind,
-                                 const char *host)
-{
-    bool is_mark = snapshot_is_mark(snapshot);
-    const char *source = is_mark ? "mark" : snapshot->round.mark ? "near_peak" : "snapshot";
-
-    return (struct subject){.source = source,
-                            .kind = kind,
-                            .host = host,
-                            .rank = UNKNOWN,
-                            .pid = UNKNOWN,
-                            .mark = is_mark ? &snapshot->round : NULL};
-}
-
-static void put_size(struct sheet *sheet, struct subject subject, int64_t time_ms,
-                     struct amount size)
+static void put_size(struct emitter *out, const struct figures *figures, bool is_gpu,
+                     struct amount size, const struct field *subject)
 {
     struct moment moment = MOMENT_UNKNOWN;
 
-    moment.time_ms = time_ms;
+    moment.time_ms = figures->time_ms;
     moment.pss = size.bytes;
     moment.partial = size.partial;
-    put_row(sheet, &subject, &moment);
+    put_row(out, figures->snapshot, is_gpu, &moment, subject);
 }
 
-static void put_usage(struct sheet *sheet, const struct figures *figures, const struct node *node,
+static void put_usage(struct emitter *out, const struct figures *figures, const struct node *node,
                       const struct usage *usage, bool is_daemon)
 {
-    const struct snapshot *snapshot = figures->snapshot;
-    struct subject subject = subject_in(snapshot, is_daemon ? "daemon" : "rank", node->host);
     struct memory memory = usage_memory(usage);
-    int64_t time_ms = snapshot->round.time_ms;
-    int32_t far = placement_far_node(node, usage);
+    int32_t far = placement_far_node(node, usage), pid = is_daemon ? node->daemon_pid : usage->pid;
+    const char *step = is_daemon ? NULL : usage->step;
+    struct field process = OBJECT(NULL, TEXT("host", node->host), STEP_FIELDS(figures->job, step),
+                                  KNOWN("rank", is_daemon ? UNKNOWN : usage->rank), PID_FIELD(pid),
+                                  TEXT("binding", usage->binding));
 
-    subject.step = is_daemon ? NULL : usage->step;
-    subject.step_label = job_step_label(figures->job, subject.step);
-    subject.rank = is_daemon ? (int32_t)UNKNOWN : usage->rank;
-    subject.pid = is_daemon ? node->daemon_pid : usage->pid;
-    subject.binding = usage->binding;
-    put_row(sheet, &subject,
-            &(struct moment){.time_ms = time_ms,
+    put_row(out, figures->snapshot, false,
+            &(struct moment){.time_ms = figures->time_ms,
                              .pss = memory.pss,
                              .rss = memory.rss,
                              .vsize = memory.vsize,
-                             .partial = usage_is_lower_bound(usage)});
-    subject.kind = is_daemon ? "daemon_numa" : "rank_numa";
-    for (size_t i = 0; i < usage->numa_count; i++) {
-        subject.numa = &usage->numa[i];
-        subject.is_far = far != UNKNOWN && usage->numa[i].index == far;
-        put_size(sheet, subject, time_ms, AMOUNT_UNKNOWN);
-    }
+                             .partial = usage_is_lower_bound(usage)},
+            SUBJECT(is_daemon ? "daemon" : "rank", process));
+    for (size_t i = 0; i < usage->numa_count; i++)
+        put_size(out, figures, false, AMOUNT_UNKNOWN,
+                 SUBJECT(is_daemon ? "daemon_numa" : "rank_numa", process,
+                         KNOWN("numa_node", usage->numa[i].index),
+                         KNOWN("resident_bytes", usage->numa[i].resident_bytes),
+                         BOOL("far", far != UNKNOWN && usage->numa[i].index == far)));
 }
 
-static void put_mappings(struct sheet *sheet, const struct snapshot *snapshot, const char *kind,
+static void put_mappings(struct emitter *out, const struct figures *figures, const char *kind,
                          const struct breakdown_part *part)
 {
-    struct subject subject = subject_in(snapshot, kind, NULL);
-
-    for (size_t i = 0; i < part->row_count; i++) {
-        subject.mapping = &part->rows[i];
-        put_size(sheet, subject, snapshot->round.time_ms,
-                 (struct amount){part->rows[i].pss, part->partial, false});
-    }
+    for (size_t i = 0; i < part->row_count; i++)
+        put_size(out, figures, false, (struct amount){part->rows[i].pss, part->partial, false},
+                 SUBJECT(kind, TEXT("mapping", part->rows[i].name),
+                         TEXT("mapping_kind", mapping_kind_name(part->rows[i].kind))));
 }
 
-static void put_breakdown(struct sheet *sheet, const struct figures *figures)
+static void put_breakdown(struct emitter *out, const struct figures *figures)
 {
-    const struct snapshot *snapshot = figures->snapshot;
     struct breakdown breakdown;
 
     breakdown_of(&breakdown, figures);
-    put_mappings(sheet, snapshot, "rank_mapping", &breakdown.ranks);
-    put_mappings(sheet, snapshot, "daemon_mapping", &breakdown.daemons);
+    put_mappings(out, figures, "rank_mapping", &breakdown.ranks);
+    put_mappings(out, figures, "daemon_mapping", &breakdown.daemons);
     if (breakdown.agent_count > 0)
-        put_size(sheet, subject_in(snapshot, "agents", NULL), snapshot->round.time_ms,
-                 (struct amount){.bytes = breakdown.agent_pss});
+        put_size(out, figures, false, (struct amount){.bytes = breakdown.agent_pss},
+                 OF_HOST("agents", NULL));
     breakdown_release(&breakdown);
 }
 
-static void put_gpu(struct sheet *sheet, struct subject subject, int64_t time_ms,
-                    struct amount held)
+static void put_gpus(struct emitter *out, const struct figures *figures)
 {
-    subject.is_gpu = true;
-    put_size(sheet, subject, time_ms, held);
-}
-
-static void put_gpus(struct sheet *sheet, const struct figures *figures)
-{
-    const struct snapshot *snapshot = figures->snapshot;
     struct gpu_figures gpu = gpu_figures_of(figures);
     size_t count;
     struct rank_amount *ranks =
         figures_list_ranks(figures, figures->nodes, figures->node_count, &count);
 
-    put_gpu(sheet, subject_in(snapshot, "job_gpu", NULL), gpu.time_ms, gpu.total);
+    put_size(out, figures, true, gpu.total, OF_HOST("job_gpu", NULL));
     for (size_t i = 0; i < figures->host_count; i++)
-        put_gpu(sheet, subject_in(snapshot, "node_gpu", figures->hosts[i].name), gpu.time_ms,
-                gpu_of_host(figures, &figures->hosts[i]));
+        put_size(out, figures, true, gpu_of_host(figures, &figures->hosts[i]),
+                 OF_HOST("node_gpu", figures->hosts[i].name));
     for (size_t i = 0; i < gpu.device_count; i++) {
-        struct subject subject = subject_in(snapshot, "gpu", gpu.devices[i].host);
+        const struct device_figures *device = &gpu.devices[i];
 
-        subject.device = &gpu.devices[i];
-        put_gpu(sheet, subject, gpu.time_ms, gpu.devices[i].job);
+        put_size(out, figures, true, device->job,
+                 SUBJECT("gpu", TEXT("host", device->host), TEXT("gpu_id", device->id),
+                         KNOWN("gpu_memory_bytes", device->memory),
+                         KNOWN("gpu_used_bytes", device->used)));
     }
-    for (size_t i = 0; i < count; i++) {
-        struct subject subject = subject_in(snapshot, "rank_gpu", ranks[i].node->host);
-
-        subject.step = ranks[i].step;
-        subject.step_label = job_step_label(figures->job, subject.step);
-        subject.rank = ranks[i].rank;
-        subject.pid = rank_usage(&ranks[i]).pid;
-        put_gpu(sheet, subject, gpu.time_ms, gpu_of_rank(figures, &ranks[i]));
-    }
+    for (size_t i = 0; i < count; i++)
+        put_size(out, figures, true, gpu_of_rank(figures, &ranks[i]),
+                 SUBJECT("rank_gpu", RANK_FIELDS(figures->job, &ranks[i]),
+                         PID_FIELD(rank_usage(&ranks[i]).pid)));
     free(ranks);
     gpu_figures_release(&gpu);
 }
 
-static void put_snapshot(struct sheet *sheet, const struct job *job,
+static void put_snapshot(struct emitter *out, const struct job *job,
                          const struct snapshot *snapshot)
 {
     struct figures figures;
 
     figures_of_snapshot(&figures, job, snapshot);
-    put_size(sheet, subject_in(snapshot, "job", NULL), figures.time_ms, figures.ranks.total);
+    put_size(out, &figures, false, figures.ranks.total, OF_HOST("job", NULL));
     for (size_t i = 0; i < figures.host_count; i++)
-        put_size(sheet, subject_in(snapshot, "node", figures.hosts[i].name), figures.time_ms,
-                 figures.hosts[i].ranks.total);
+        put_size(out, &figures, false, figures.hosts[i].ranks.total,
+                 OF_HOST("node", figures.hosts[i].name));
     for (size_t i = 0; i < figures.node_count; i++) {
         const struct node_figures *node = &figures.nodes[i];
         size_t count;
         struct rank_amount *ranks = figures_list_ranks(&figures, node, 1, &count);
 
         if (node->node->daemon_name)
-            put_usage(sheet, &figures, node->node, &node->reading->daemon, true);
+            put_usage(out, &figures, node->node, &node->reading->daemon, true);
         for (size_t j = 0; j < count; j++) {
             struct usage usage = rank_usage(&ranks[j]);
 
-            put_usage(sheet, &figures, node->node, &usage, false);
+            put_usage(out, &figures, node->node, &usage, false);
         }
         free(ranks);
     }
     if (snapshot_has_mappings(snapshot))
-        put_breakdown(sheet, &figures);
-    if (sheet->with_gpu)
-        put_gpus(sheet, &figures);
+        put_breakdown(out, &figures);
+    if (job->record->has_gpu)
+        put_gpus(out, &figures);
     figures_release(&figures);
 }
 
-void report_csv(FILE *out, const struct record *record)
+void report_csv(FILE *file, const struct record *record)
 {
     const struct snapshot *split = breakdown_snapshot(record);
-    struct sheet sheet = {{.out = out}, record->has_gpu};
+    struct emitter out = csv_emitter(file, record->has_gpu ? columns_with_gpu : columns);
     struct job job;
 
     job_build(&job, record);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        csv_text(&sheet.csv, columns[i]);
-    for (size_t i = 0; sheet.with_gpu && i < COUNT_OF(gpu_columns); i++)
-        csv_text(&sheet.csv, gpu_columns[i]);
-    csv_end_row(&sheet.csv);
     for (size_t i = 0; i < record->snapshot_count; i++)
         if (!snapshot_is_near_peak(&record->snapshots[i]) || &record->snapshots[i] == split)
-            put_snapshot(&sheet, &job, &record->snapshots[i]);
-    put_timelines(&sheet, &job);
-    if (sheet.with_gpu)
-        put_gpu_timelines(&sheet, &job);
+            put_snapshot(&out, &job, &record->snapshots[i]);
+    put_timelines(&out, &job);
+    if (record->has_gpu)
+        put_gpu_timelines(&out, &job);
     job_release(&job);
 }

@@ -22,29 +22,37 @@ static void headline(const struct report *report, const struct figures *figures,
         document_headline(report->document->last, figure, remark);
 }
 
-static void add_growing(struct report *report, const struct figures *peak)
+static struct phrase growth_of(const struct history *rank, bool of_gpu)
+{
+    return format_rate(of_gpu ? rank->extras->gpu->growth : rank->growth);
+}
+
+void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu)
 {
     const struct job *job = report->job;
-    size_t count = job->growing_count;
+    const char *label = of_gpu ? "GPU growing" : "Growing";
+    size_t count = of_gpu ? job->gpu_growing_count : job->growing_count;
     size_t shown = report->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
+    const struct history *const *ranks =
+        (const struct history *const *)(of_gpu ? job->gpu_growing : job->growing);
 
     for (size_t i = 0; i < shown; i++) {
-        const struct history *rank = job->growing[i];
+        const struct history *rank = ranks[i];
         struct phrase name =
             format_rank(rank->rank, figures_step_label(peak, rank->step), rank->node->host);
+        bool goes_on = rank->ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN;
 
-        document_fact(report->document, i ? "" : "Growing", "%s, by %s %s", name.text,
-                      format_rate(rank->growth).text,
-                      rank->ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN ? "so far"
-                                                                                 : "until its end")
+        document_fact(report->document, i ? "" : label, "%s, by %s %s", name.text,
+                      growth_of(rank, of_gpu).text, goes_on ? "so far" : "until its end")
             ->tone = TONE_WARNING;
         if (i == 0)
-            headline(report, peak, format_rate(rank->growth).text, name.text);
-        add_growing_process(report, rank);
+            headline(report, peak, growth_of(rank, of_gpu).text, name.text);
+        if (!of_gpu)
+            add_growing_process(report, rank);
     }
     if (shown < count)
         document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
-                      format_rate(job->growing[count - 1]->growth).text);
+                      growth_of(ranks[count - 1], of_gpu).text);
 }
 
 static void add_no_peak(struct report *report)
@@ -404,7 +412,7 @@ void add_facts(struct report *report, const struct figures *figures)
     if (figures->snapshot) {
         add_total(report, figures);
     } else {
-        add_growing(report, figures);
+        add_growing_ranks(report, figures, false);
         if (job_has_curves(report->job))
             add_peak(report, figures);
         else

@@ -7,38 +7,9 @@
 
 enum {
     BRIEF_DEVICES = 8,
-    BRIEF_GROWING = 2,
     BRIEF_ID = 15,
     BRIEF_MODEL = 21
 };
-
-static struct phrase name_rank(const struct figures *figures, const char *step, int32_t rank,
-                               const struct node *node)
-{
-    return format_rank(rank, figures_step_label(figures, step), node->host);
-}
-
-static void add_growing(struct report *report, const struct figures *peak)
-{
-    const struct job *job = report->job;
-    size_t count = job->gpu_growing_count;
-    size_t shown = report->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
-
-    for (size_t i = 0; i < shown; i++) {
-        const struct history *rank = job->gpu_growing[i];
-        struct phrase name = name_rank(peak, rank->step, rank->rank, rank->node);
-        struct phrase rate = format_rate(rank->extras->gpu->growth);
-        struct block *fact = document_fact(report->document, i ? "" : "GPU growing",
-                                           "%s, by %s until its end", name.text, rate.text);
-
-        fact->tone = TONE_WARNING;
-        if (i == 0 && peak == report->lead)
-            document_headline(fact, rate.text, name.text);
-    }
-    if (shown < count)
-        document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
-                      format_rate(job->gpu_growing[count - 1]->extras->gpu->growth).text);
-}
 
 static void add_total(struct report *report, const struct figures *figures,
                       const struct gpu_figures *gpu)
@@ -71,12 +42,13 @@ static void add_largest(struct report *report, const struct figures *figures,
     const struct rank_amount *rank = &gpu->largest;
 
     if (rank->node && figures->ranks.count > 1)
-        document_fact(report->document, "GPU largest", "%s, %s%s",
-                      amount_phrase(gpu_of_rank(figures, rank)).text,
-                      name_rank(figures, rank->step, rank->rank, rank->node).text,
-                      gpu->mean.partial
-                          ? ", among those measured"
-                          : phrase_of("; the mean is %s", format_size(gpu->mean.bytes).text).text);
+        document_fact(
+            report->document, "GPU largest", "%s, %s%s",
+            amount_phrase(gpu_of_rank(figures, rank)).text,
+            format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host).text,
+            gpu->mean.partial
+                ? ", among those measured"
+                : phrase_of("; the mean is %s", format_size(gpu->mean.bytes).text).text);
 }
 
 /* NVIDIA's ids say what they are, and their start is enough to find one in nvidia-smi's list. */
@@ -156,12 +128,10 @@ static void add_devices(struct report *report, const struct figures *figures,
     bool *on_page = notable_devices(gpu, report->for_page ? PAGE_ROWS : 0);
 
     document_gap(report->document);
-    struct grid *grid = document_table(
-        report->document, (const char *const[]){"Host", "GPU", "Model", ">Ranks", NULL});
-    grid_column(grid, figures->snapshot ? "Job" : "Job's peak", GRID_RIGHT);
-    grid_column(grid, figures->snapshot ? "Free" : "Least free", GRID_RIGHT);
-    grid_column(grid, "Used by all", GRID_RIGHT)->detail = true;
-    grid_column(grid, "Memory", GRID_RIGHT)->detail = true;
+    struct grid *grid =
+        document_table(report->document, "Host", "GPU", "Model", ">Ranks",
+                       figures->snapshot ? ">Job" : ">Job's peak",
+                       figures->snapshot ? ">Free" : ">Least free", "+>Used by all", "+>Memory");
     for (size_t i = 0; i < count; i++) {
         grid->detail = !brief[i];
         if (brief[i] || on_page[i])
@@ -187,7 +157,7 @@ void add_gpus(struct report *report, const struct figures *figures)
         if (gpu_may_be_used(&gpu))
             document_heading(report->document, "GPU memory")->detail = true;
         if (!figures->snapshot)
-            add_growing(report, figures);
+            add_growing_ranks(report, figures, true);
         add_total(report, figures, &gpu);
         add_largest(report, figures, &gpu);
         add_room(report, &gpu);

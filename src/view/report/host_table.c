@@ -17,13 +17,7 @@ enum {
     BRIEF_STEP_NAME = 24
 };
 
-static const char *const rank_headings[] = {"Ranks", "Mean", "Min", "Max", "Total"};
-
-static void add_rank_columns(struct grid *grid)
-{
-    for (size_t i = 0; i < COUNT_OF(rank_headings); i++)
-        grid_column(grid, rank_headings[i], GRID_RIGHT);
-}
+#define RANK_HEADINGS ">Ranks", ">Mean", ">Min", ">Max", ">Total"
 
 static void add_rank_cells(struct grid *grid, const struct rank_totals *ranks)
 {
@@ -85,18 +79,11 @@ static void add_peak_row(struct report *report, struct grid *grid, const struct 
 static struct grid *open_table(struct report *report, const struct figures *figures)
 {
     if (!figures->snapshot)
-        return document_table(report->document,
-                              (const char *const[]){"Host", ">Ranks", ">Peak", ">At", ">Mean",
-                                                    ">Daemon", ">Memory", NULL});
-    struct grid *grid = document_table(report->document, (const char *const[]){"Host", NULL});
-
-    if (figures->daemons.count) {
-        grid_column(grid, "Daemon", GRID_LEFT);
-        grid_column(grid, "Its PSS", GRID_RIGHT);
-    }
-    add_rank_columns(grid);
-    grid_column(grid, "Memory", GRID_RIGHT)->detail = !report->in_full;
-    return grid;
+        return document_table(report->document, "Host", ">Ranks", ">Peak", ">At", ">Mean",
+                              ">Daemon", ">Memory");
+    return document_table(report->document, "Host", figures->daemons.count ? "Daemon" : NULL,
+                          figures->daemons.count ? ">Its PSS" : NULL, RANK_HEADINGS,
+                          report->in_full ? ">Memory" : "+>Memory");
 }
 
 /* The length of a domain that every host has, and that would only push the figures off the screen.
@@ -171,9 +158,8 @@ void add_step_table(struct report *report, const struct figures *figures)
 {
     if (figures->step_count < 2)
         return;
-    struct grid *grid = document_table(report->document, (const char *const[]){"Step", NULL});
+    struct grid *grid = document_table(report->document, "Step", RANK_HEADINGS);
 
-    add_rank_columns(grid);
     for (size_t i = 0; i < figures->step_count; i++) {
         const char *label = figures->steps[i]->label;
 

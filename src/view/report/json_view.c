@@ -1,129 +1,168 @@
 /* The view for programs. Its field names are an interface: add, and never rename. */
 #include "view/report/report.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/gpu_figures.h"
 #include "analysis/placement.h"
+#include "analysis/request.h"
+#include "analysis/runs/summary.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
-#include "base/json_writer.h"
-#include "view/report/gpu_json.h"
-#include "view/report/process_json.h"
-#include "view/report/stacks_json.h"
-#include "view/report/watch_json.h"
+#include "view/report/shared_fields.h"
 
 enum {
     JSON_FORMAT_VERSION = 1,
-    DEPTH_OF_A_RANK = 6 /* each rank gets one line */
+    /* Each rank gets one line. */
+    DEPTH_OF_A_RANK = 6,
+    DEPTH_OF_A_WATCHED_RANK = 3
 };
 
-static void put_usage(struct json_writer *json, const struct node *node, const struct usage *usage)
+/* Parts that a snapshot and the peak share. */
+
+static void put_rank_gpu(struct emitter *out, const struct figures *figures,
+                         const struct rank_amount *rank)
+{
+    const struct gpu_history *history = rank->history ? rank->history->extras->gpu : NULL;
+
+    put_fields(out, KNOWN("gpu_bytes", gpu_of_rank(figures, rank).bytes),
+               WHEN(history, BOOL("gpu_is_lower_bound", history->peak.partial),
+                    SECONDS("gpu_time_s", history->peak_ms),
+                    REAL("gpu_growth_bytes_per_s", history->growth)));
+}
+
+static void put_node_gpus(struct emitter *out, const struct node_figures *node)
+{
+    const struct gpu_use *use = gpu_use_of_node(node);
+
+    FOR_ARRAY (out, "gpus", i, use->device_count) {
+        const struct gpu_device *device = &use->devices[i];
+
+        put_object(out, NULL, TEXT("id", device->id), TEXT("name", device->name),
+                   KNOWN("memory_bytes", device->memory), KNOWN("job_bytes", device->job),
+                   KNOWN("used_bytes", device->used), TEXT("problem", device->problem));
+    }
+    put_fields(out,
+               WHEN(gpu_problem_of_node(node), TEXT("gpu_problem", gpu_problem_of_node(node))));
+}
+
+static void put_job_gpu(struct emitter *out, const struct figures *figures)
+{
+    struct gpu_figures gpu = gpu_figures_of(figures);
+
+    if (gpu.exists) {
+        open_object(out, "gpu", KNOWN("job_bytes", gpu.total.bytes),
+                    BOOL("is_lower_bound", gpu.total.partial), SECONDS("time_s", gpu.time_ms),
+                    KNOWN("rank_max_bytes", gpu.max.bytes),
+                    KNOWN("rank_mean_bytes", gpu.mean.partial ? UNKNOWN : gpu.mean.bytes));
+        FOR_ARRAY (out, "devices", i, gpu.device_count) {
+            const struct device_figures *device = &gpu.devices[i];
+
+            put_object(
+                out, NULL, TEXT("host", device->host), TEXT("id", device->id),
+                TEXT("name", device->name), KNOWN("memory_bytes", device->memory),
+                KNOWN("job_bytes", device->job.bytes), BOOL("is_lower_bound", device->job.partial),
+                KNOWN("used_bytes", device->used), KNOWN("free_bytes", device->free),
+                KNOWN("rank_count", device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks),
+                BOOL("crowded", device->empty_beside > 0),
+                INT("stray_context_bytes", device->stray_bytes));
+        }
+        close_object(out);
+    }
+    gpu_figures_release(&gpu);
+}
+
+static void put_earlier_peak(struct emitter *out, const struct figures *figures)
+{
+    if (!figures->job->record->run.attached)
+        return;
+    struct allowance earlier = advice_for(figures).earlier;
+
+    put_fields(out, OBJECT_IF(earlier.host, "earlier_peak", TEXT("host", earlier.host),
+                              INT("need_bytes", earlier.used.bytes)));
+}
+
+/* Snapshots. */
+
+static void put_usage(struct emitter *out, const struct node *node, const struct usage *usage)
 {
     struct memory memory = usage_memory(usage);
 
-    json_put_known(json, "processes", usage->processes > 0 ? usage->processes : UNKNOWN);
-    json_put_text(json, "state", process_state_name(usage_state(usage)));
-    json_put_text(json, "problem", usage->problem);
-    json_put_known(json, "pss_bytes", memory.pss);
-    json_put_bool(json, "is_lower_bound", usage_is_lower_bound(usage));
-    json_put_known(json, "pss_anon_bytes", memory.pss_anon);
-    json_put_known(json, "pss_file_bytes", memory.pss_file);
-    json_put_known(json, "pss_shmem_bytes", memory.pss_shmem);
-    json_put_known(json, "rss_bytes", memory.rss);
-    json_put_known(json, "hwm_bytes", memory.hwm);
-    json_put_known(json, "vsize_bytes", memory.vsize);
-    json_put_known(json, "swap_bytes", memory.swap);
-    json_put_known(json, "hugetlb_bytes", memory.hugetlb);
-    json_put_text(json, "binding", usage->binding);
+    put_fields(out, KNOWN("processes", usage->processes > 0 ? usage->processes : UNKNOWN),
+               TEXT("state", process_state_name(usage_state(usage))),
+               TEXT("problem", usage->problem), KNOWN("pss_bytes", memory.pss),
+               BOOL("is_lower_bound", usage_is_lower_bound(usage)),
+               KNOWN("pss_anon_bytes", memory.pss_anon), KNOWN("pss_file_bytes", memory.pss_file),
+               KNOWN("pss_shmem_bytes", memory.pss_shmem), KNOWN("rss_bytes", memory.rss),
+               KNOWN("hwm_bytes", memory.hwm), KNOWN("vsize_bytes", memory.vsize),
+               KNOWN("swap_bytes", memory.swap), KNOWN("hugetlb_bytes", memory.hugetlb),
+               TEXT("binding", usage->binding));
     if (usage->numa_count == 0)
         return;
-    json_open_array(json, "numa");
-    for (size_t i = 0; i < usage->numa_count; i++) {
-        json_open_object(json, NULL);
-        json_put_known(json, "index", usage->numa[i].index);
-        json_put_known(json, "resident_bytes", usage->numa[i].resident_bytes);
-        json_close_object(json);
-    }
-    json_close_array(json);
-    json_put_known(json, "far_numa_node", placement_far_node(node, usage));
+    FOR_ARRAY (out, "numa", i, usage->numa_count)
+        put_object(out, NULL, KNOWN("index", usage->numa[i].index),
+                   KNOWN("resident_bytes", usage->numa[i].resident_bytes));
+    put_fields(out, KNOWN("far_numa_node", placement_far_node(node, usage)));
 }
 
-static void put_pid(struct json_writer *json, int32_t pid)
+static void put_rank_totals(struct emitter *out, const struct rank_totals *ranks)
 {
-    json_put_known(json, "pid", pid > 0 ? pid : UNKNOWN);
+    put_fields(out, INT("rank_count", ranks->count), INT("ranks_measured", ranks->read),
+               KNOWN("rank_pss_total_bytes", ranks->total.bytes),
+               BOOL("rank_pss_total_is_lower_bound", ranks->total.partial),
+               KNOWN("rank_pss_mean_bytes", ranks->mean.bytes),
+               KNOWN("rank_pss_min_bytes", ranks->min.bytes),
+               KNOWN("rank_pss_max_bytes", ranks->max.bytes),
+               KNOWN("rank_swap_bytes", ranks->swap.bytes),
+               KNOWN("rank_hugetlb_bytes", ranks->hugetlb.bytes));
 }
 
-static void put_rank_totals(struct json_writer *json, const struct rank_totals *ranks)
+static void put_rank(struct emitter *out, const struct figures *figures,
+                     const struct rank_amount *rank)
 {
-    json_put_int(json, "rank_count", (int64_t)ranks->count);
-    json_put_int(json, "ranks_measured", (int64_t)ranks->read);
-    json_put_known(json, "rank_pss_total_bytes", ranks->total.bytes);
-    json_put_bool(json, "rank_pss_total_is_lower_bound", ranks->total.partial);
-    json_put_known(json, "rank_pss_mean_bytes", ranks->mean.bytes);
-    json_put_known(json, "rank_pss_min_bytes", ranks->min.bytes);
-    json_put_known(json, "rank_pss_max_bytes", ranks->max.bytes);
-    json_put_known(json, "rank_swap_bytes", ranks->swap.bytes);
-    json_put_known(json, "rank_hugetlb_bytes", ranks->hugetlb.bytes);
+    struct usage usage = rank_usage(rank);
+    size_t count;
+    const struct member_use *members = reading_members(rank->reading, &usage, &count);
+
+    open_object(out, NULL, KNOWN("rank", rank->rank), STEP_FIELDS(figures->job, rank->step),
+                PID_FIELD(usage.pid));
+    put_usage(out, rank->node, &usage);
+    put_rank_gpu(out, figures, rank);
+    if (count > 0)
+        FOR_ARRAY (out, "members", i, count)
+            put_object(out, NULL, KNOWN("pid", members[i].pid), TEXT("command", members[i].command),
+                       KNOWN("pss_bytes", members[i].pss));
+    close_object(out);
 }
 
-static void put_daemon(struct json_writer *json, const struct node_figures *answer)
-{
-    if (!answer->node->daemon_name) {
-        json_put_null(json, "daemon");
-        return;
-    }
-    json_open_object(json, "daemon");
-    json_put_text(json, "name", answer->node->daemon_name);
-    put_pid(json, answer->node->daemon_pid);
-    put_usage(json, answer->node, &answer->reading->daemon);
-    json_close_object(json);
-}
-
-static void put_numa(struct json_writer *json, const struct node *node)
-{
-    json_open_array(json, "numa");
-    for (size_t i = 0; i < node->numa_count; i++) {
-        json_open_object(json, NULL);
-        json_put_known(json, "index", node->numa[i].index);
-        json_put_known(json, "memory_bytes", node->numa[i].bytes);
-        json_put_text(json, "cpus", node->numa[i].cpus);
-        json_close_object(json);
-    }
-    json_close_array(json);
-}
-
-static void put_node(struct json_writer *json, const struct figures *figures,
+static void put_node(struct emitter *out, const struct figures *figures,
                      const struct node_figures *answer)
 {
+    const struct node *node = answer->node;
     struct rank_totals totals = figures_of_node(figures, answer);
     size_t count;
     struct rank_amount *ranks = figures_list_ranks(figures, answer, 1, &count);
 
-    json_open_object(json, NULL);
-    json_put_text(json, "host", answer->node->host);
-    json_put_seconds(json, "time_s", answer->reading->time_ms);
-    json_put_known(json, "memory_bytes", answer->node->memory_bytes);
-    json_put_known(json, "reserved_bytes", answer->node->reserved_bytes);
-    put_numa(json, answer->node);
-    gpu_json_put_node(json, answer);
-    put_daemon(json, answer);
-    put_rank_totals(json, &totals);
-    json_open_array(json, "ranks");
-    for (size_t i = 0; i < count; i++) {
-        struct usage usage = rank_usage(&ranks[i]);
-
-        json_open_object(json, NULL);
-        json_put_known(json, "rank", ranks[i].rank);
-        watch_json_put_step(json, figures->job, ranks[i].step);
-        put_pid(json, usage.pid);
-        put_usage(json, answer->node, &usage);
-        gpu_json_put_rank(json, figures, &ranks[i]);
-        process_json_put_members(json, answer->reading, &usage);
-        json_close_object(json);
+    open_object(out, NULL, TEXT("host", node->host), SECONDS("time_s", answer->reading->time_ms),
+                KNOWN("memory_bytes", node->memory_bytes),
+                KNOWN("reserved_bytes", node->reserved_bytes));
+    FOR_ARRAY (out, "numa", i, node->numa_count)
+        put_object(out, NULL, KNOWN("index", node->numa[i].index),
+                   KNOWN("memory_bytes", node->numa[i].bytes), TEXT("cpus", node->numa[i].cpus));
+    put_node_gpus(out, answer);
+    if (node->daemon_name) {
+        open_object(out, "daemon", TEXT("name", node->daemon_name), PID_FIELD(node->daemon_pid));
+        put_usage(out, node, &answer->reading->daemon);
+        close_object(out);
+    } else {
+        put_fields(out, NOTHING("daemon"));
     }
-    json_close_array(json);
-    json_close_object(json);
+    put_rank_totals(out, &totals);
+    FOR_ARRAY (out, "ranks", i, count)
+        put_rank(out, figures, &ranks[i]);
+    close_object(out);
     free(ranks);
 }
 
@@ -138,7 +177,7 @@ static int compare_gaps(const void *left, const void *right)
     return order ? order : compare_names(a->ranks, b->ranks);
 }
 
-static void put_missing(struct json_writer *json, const struct figures *figures)
+static void put_missing(struct emitter *out, const struct figures *figures)
 {
     size_t count = figures->gap_count;
     struct gap *gaps = xcalloc(count, sizeof *gaps);
@@ -146,213 +185,378 @@ static void put_missing(struct json_writer *json, const struct figures *figures)
     for (size_t i = 0; i < count; i++)
         gaps[i] = figures->gaps[i];
     SORT(gaps, count, compare_gaps);
-    json_open_array(json, "missing_nodes");
-    for (size_t i = 0; i < count; i++)
+    FOR_ARRAY (out, "missing_nodes", i, count)
         if (gaps[i].host && (i == 0 || compare_names(gaps[i - 1].host, gaps[i].host) != 0))
-            json_put_text(json, NULL, gaps[i].host);
-    json_close_array(json);
-    json_open_array(json, "missing");
-    for (size_t i = 0; i < count; i++) {
-        json_open_object(json, NULL);
-        watch_json_put_gap(json, figures->job, &gaps[i]);
-        json_close_object(json);
-    }
-    json_close_array(json);
+            put_fields(out, TEXT(NULL, gaps[i].host));
+    FOR_ARRAY (out, "missing", i, count)
+        put_object(out, NULL, GAP_FIELDS(figures->job, &gaps[i]));
     free(gaps);
 }
 
-static void put_totals(struct json_writer *json, const struct figures *figures)
+static void put_totals(struct emitter *out, const struct figures *figures)
 {
     const struct rank_totals *ranks = &figures->ranks;
 
-    json_open_object(json, "totals");
-    json_put_int(json, "host_count", (int64_t)figures->host_count);
-    put_rank_totals(json, ranks);
-    json_put_known(json, "daemon_pss_total_bytes", figures->daemons.total.bytes);
-    json_put_bool(json, "daemon_pss_total_is_lower_bound", figures->daemons.total.partial);
-    json_put_real(json, "daemon_share", figures->daemon_share);
-    json_put_real(json, "imbalance", ranks->imbalance);
-    if (ranks->largest.node) {
-        json_open_object(json, "largest_rank");
-        json_put_known(json, "rank", ranks->largest.rank);
-        watch_json_put_step(json, figures->job, ranks->largest.step);
-        json_put_text(json, "host", ranks->largest.node->host);
-        json_put_known(json, "pss_bytes", ranks->max.bytes);
-        json_close_object(json);
-    } else {
-        json_put_null(json, "largest_rank");
-    }
-    json_close_object(json);
+    open_object(out, "totals", INT("host_count", figures->host_count));
+    put_rank_totals(out, ranks);
+    put_fields(out, KNOWN("daemon_pss_total_bytes", figures->daemons.total.bytes),
+               BOOL("daemon_pss_total_is_lower_bound", figures->daemons.total.partial),
+               REAL("daemon_share", figures->daemon_share), REAL("imbalance", ranks->imbalance),
+               OBJECT_IF(ranks->largest.node, "largest_rank",
+                         RANK_FIELDS(figures->job, &ranks->largest),
+                         KNOWN("pss_bytes", ranks->max.bytes)));
+    close_object(out);
 }
 
-static void put_part(struct json_writer *json, const char *key, const struct breakdown_part *part)
+static void put_part(struct emitter *out, const char *name, const struct breakdown_part *part)
 {
+    struct field by_kind[MAPPING_PROFILER + 2] = {0};
+
     if (part->row_count == 0) {
-        json_put_null(json, key);
+        put_fields(out, NOTHING(name));
         return;
     }
-    json_open_object(json, key);
-    json_put_int(json, "count", (int64_t)part->count);
-    json_put_int(json, "pss_bytes", part->total);
-    json_put_bool(json, "is_lower_bound", part->partial);
-    json_put_bool(json, "includes_script", part->has_script);
-    json_put_int(json, "profiler_pss_bytes", part->own);
-    json_open_object(json, "pss_bytes_by_kind");
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
-        json_put_int(json, mapping_kind_name(kind), part->by_kind[kind]);
-    json_close_object(json);
-    json_open_array(json, "mappings");
-    for (size_t i = 0; i < part->row_count; i++) {
-        json_open_object(json, NULL);
-        json_put_text(json, "name", part->rows[i].name);
-        json_put_text(json, "kind", mapping_kind_name(part->rows[i].kind));
-        json_put_int(json, "pss_bytes", part->rows[i].pss);
-        json_put_known(json, "pss_mean_bytes", breakdown_mean(part, part->rows[i].pss));
-        json_close_object(json);
+        by_kind[kind] = INT(mapping_kind_name(kind), part->by_kind[kind]);
+    open_object(out, name, INT("count", part->count), INT("pss_bytes", part->total),
+                BOOL("is_lower_bound", part->partial), BOOL("includes_script", part->has_script),
+                INT("profiler_pss_bytes", part->own),
+                FIELD(FIELD_OBJECT, "pss_bytes_by_kind", .members = by_kind));
+    FOR_ARRAY (out, "mappings", i, part->row_count) {
+        const struct mapping *row = &part->rows[i];
+
+        put_object(out, NULL, TEXT("name", row->name), TEXT("kind", mapping_kind_name(row->kind)),
+                   INT("pss_bytes", row->pss),
+                   KNOWN("pss_mean_bytes", breakdown_mean(part, row->pss)));
     }
-    json_close_array(json);
-    json_close_object(json);
+    close_object(out);
 }
 
-static void put_breakdown(struct json_writer *json, const struct figures *figures)
+static void put_breakdown(struct emitter *out, const struct figures *figures)
 {
     struct breakdown breakdown;
 
     if (!figures->snapshot || !snapshot_has_mappings(figures->snapshot)) {
-        json_put_null(json, "breakdown");
+        put_fields(out, NOTHING("breakdown"));
         return;
     }
     breakdown_of(&breakdown, figures);
-    json_open_object(json, "breakdown");
-    json_put_seconds(json, "time_s", figures->time_ms);
-    put_part(json, "ranks", &breakdown.ranks);
-    put_part(json, "daemons", &breakdown.daemons);
-    json_put_known(json, "agent_pss_bytes", breakdown.agent_pss);
-    json_close_object(json);
+    open_object(out, "breakdown", SECONDS("time_s", figures->time_ms));
+    put_part(out, "ranks", &breakdown.ranks);
+    put_part(out, "daemons", &breakdown.daemons);
+    put_fields(out, KNOWN("agent_pss_bytes", breakdown.agent_pss));
+    close_object(out);
     breakdown_release(&breakdown);
 }
 
-static void put_snapshot(struct json_writer *json, const char *key, const struct figures *figures)
+static void put_snapshot(struct emitter *out, const char *name, const struct figures *figures)
 {
     const struct round *round = &figures->snapshot->round;
     bool is_mark = snapshot_is_mark(figures->snapshot);
 
-    json_open_object(json, key);
-    json_put_seconds(json, "time_s", figures->time_ms);
-    json_put_text(json, "mark", is_mark ? round->mark : NULL);
-    json_put_known(json, "occurrence", is_mark ? round->occurrence : UNKNOWN);
-    json_put_bool(json, "complete", figures->complete);
-    put_missing(json, figures);
-    put_totals(json, figures);
-    gpu_json_put(json, figures);
-    watch_json_put_earlier_peak(json, figures);
-    put_breakdown(json, figures);
-    stacks_json_put(json, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),
-                    NULL);
-    json_open_array(json, "nodes");
-    for (size_t i = 0; i < figures->node_count; i++)
-        put_node(json, figures, &figures->nodes[i]);
-    json_close_array(json);
-    json_close_object(json);
+    open_object(out, name, SECONDS("time_s", figures->time_ms),
+                TEXT("mark", is_mark ? round->mark : NULL),
+                KNOWN("occurrence", is_mark ? round->occurrence : UNKNOWN),
+                BOOL("complete", figures->complete));
+    put_missing(out, figures);
+    put_totals(out, figures);
+    put_job_gpu(out, figures);
+    put_earlier_peak(out, figures);
+    put_breakdown(out, figures);
+    put_stacks(out, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),
+               NULL);
+    FOR_ARRAY (out, "nodes", i, figures->node_count)
+        put_node(out, figures, &figures->nodes[i]);
+    close_object(out);
 }
 
-static void put_snapshots(struct json_writer *json, const struct job *job)
+static void put_snapshots(struct emitter *out, const struct job *job)
 {
     const struct snapshot *split = breakdown_snapshot(job->record);
     struct figures figures = {0};
 
-    json_open_array(json, "snapshots");
-    for (size_t i = 0; i < job->record->snapshot_count; i++) {
+    FOR_ARRAY (out, "snapshots", i, job->record->snapshot_count) {
         if (snapshot_is_near_peak(&job->record->snapshots[i]))
             continue;
         figures_of_snapshot(&figures, job, &job->record->snapshots[i]);
-        put_snapshot(json, NULL, &figures);
+        put_snapshot(out, NULL, &figures);
         figures_release(&figures);
     }
-    json_close_array(json);
     if (split)
         figures_of_snapshot(&figures, job, split);
     if (split && snapshot_is_near_peak(split))
-        put_snapshot(json, "near_peak", &figures);
+        put_snapshot(out, "near_peak", &figures);
     else
-        json_put_null(json, "near_peak");
-    put_breakdown(json, &figures);
+        put_fields(out, NOTHING("near_peak"));
+    put_breakdown(out, &figures);
     figures_release(&figures);
 }
 
-static void put_run(struct json_writer *json, const struct job *job)
+/* A watched run. */
+
+#define OUTSIDE_PSS(swap, hugetlb) KNOWN("swap_bytes", swap), KNOWN("hugetlb_bytes", hugetlb)
+
+#define EXTENT(name, extent)                                                                       \
+    OBJECT(name, KNOWN("high_bytes", (extent).high), KNOWN("low_bytes", (extent).low),             \
+           KNOWN("mean_bytes", (extent).mean))
+
+#define PROCESS_FIELDS(process)                                                                    \
+    KNOWN("pid", (process)->pid), TEXT("command", (process)->command),                             \
+        KNOWN("count", (process)->count), BOOL("ended", (process)->ended),                         \
+        KNOWN("pss_bytes", (process)->pss), BOOL("estimated", (process)->estimated),               \
+        KNOWN("peak_pss_bytes", (process)->peak),                                                  \
+        BOOL("peak_estimated", (process)->peak_estimated),                                         \
+        KNOWN("growth_bytes_per_s", (process)->growth)
+
+#define ALLOWANCE(name, limit_name, room, ...)                                                     \
+    OBJECT_IF((room).host && (room).limit != UNKNOWN, name, TEXT("host", (room).host),             \
+              KNOWN(limit_name, (room).limit), KNOWN("used_bytes", (room).used.bytes),             \
+              BOOL("estimated", (room).used.estimated),                                            \
+              BOOL("used_is_lower_bound", (room).used.partial), __VA_ARGS__)
+
+static void put_statistics(struct emitter *out, const struct statistics *statistics)
+{
+    put_object(
+        out, "statistics", KNOWN("samples", statistics->samples), EXTENT("pss", statistics->pss),
+        EXTENT("rss", statistics->rss), EXTENT("vsize", statistics->vsize),
+        KNOWN("vsize_peak_bytes", statistics->vsize_peak), KNOWN("hwm_bytes", statistics->hwm));
+}
+
+static void put_moment(struct emitter *out, const struct moment *moment)
+{
+    put_fields(out, SECONDS("time_s", moment->time_ms),
+               TEXT("quality", moment->pss < 0 ? NULL : point_quality_name(moment->quality)),
+               BOOL("estimated", moment_is_estimate(moment)),
+               BOOL("is_lower_bound", moment->partial));
+}
+
+static void put_history(struct emitter *out, const struct history *history)
+{
+    put_fields(out, KNOWN("pss_bytes", history->peak.pss));
+    put_moment(out, &history->peak);
+    put_fields(out, KNOWN("rss_bytes", history->peak.rss),
+               WHEN(history->extras->earlier_hwm != UNKNOWN,
+                    INT("earlier_hwm_bytes", history->extras->earlier_hwm)),
+               TEXT("problem", history->extras->problem));
+    put_statistics(out, &history->statistics);
+}
+
+static void put_watched_host(struct emitter *out, const struct host_figures *host)
+{
+    open_object(out, NULL, TEXT("host", host->name), INT("rank_count", host->ranks.count),
+                KNOWN("pss_bytes", host->series[SERIES_RANKS].peak.pss));
+    put_moment(out, &host->series[SERIES_RANKS].peak);
+    put_fields(out, OUTSIDE_PSS(host->ranks.swap.bytes, host->ranks.hugetlb.bytes),
+               KNOWN("daemon_pss_bytes", host->daemons.total.bytes),
+               KNOWN("memory_bytes", host->memory_bytes),
+               KNOWN("reserved_bytes", host->reserved_bytes));
+    close_object(out);
+}
+
+static void put_watched_node(struct emitter *out, const struct node_figures *figures)
+{
+    const struct node_history *node = figures->history;
+
+    open_object(out, NULL, TEXT("host", node->node->host), INT("rank_count", node->rank_count),
+                BOOL("final", node->last.final), SECONDS("known_until_s", node->last.time_ms));
+    put_history(out, &node->series[SERIES_RANKS]);
+    put_fields(out, KNOWN("unseen_rss_bytes", node->unseen_rss),
+               KNOWN("cgroup_limit_bytes", node->cgroup.limit),
+               KNOWN("cgroup_used_bytes", node->cgroup.used),
+               KNOWN("cgroup_cache_bytes", node->cgroup.cache));
+    put_node_gpus(out, figures);
+    if (node->node->daemon_name) {
+        open_object(out, "daemon", TEXT("name", node->node->daemon_name),
+                    KNOWN("pid", node->node->daemon_pid));
+        put_history(out, &node->series[SERIES_DAEMONS]);
+        close_object(out);
+    } else {
+        put_fields(out, NOTHING("daemon"));
+    }
+    close_object(out);
+}
+
+static void put_watched_rank(struct emitter *out, const struct figures *peak,
+                             const struct history *rank)
+{
+    open_object(out, NULL, RANK_FIELDS(peak->job, rank), KNOWN("pid", rank->pid),
+                SECONDS("ended_s", rank->ended_ms));
+    put_history(out, rank);
+    put_fields(out, OUTSIDE_PSS(rank->extras->swap, rank->extras->hugetlb));
+    put_rank_gpu(out, peak, &(struct rank_amount){.history = rank});
+    if (rank->extras->processes.count > 0) {
+        put_fields(out, SECONDS("processes_time_s", rank->extras->processes.time_ms));
+        FOR_ARRAY (out, "processes", i, rank->extras->processes.count)
+            put_object(out, NULL, PROCESS_FIELDS(&rank->extras->processes.items[i]));
+    }
+    close_object(out);
+}
+
+static void put_peak(struct emitter *out, const struct figures *peak)
+{
+    const struct job *job = peak->job;
+
+    open_object(out, "peak", KNOWN("job_pss_bytes", job->series[SERIES_RANKS].peak.pss));
+    put_moment(out, &job->series[SERIES_RANKS].peak);
+    put_fields(out, OUTSIDE_PSS(peak->ranks.swap.bytes, peak->ranks.hugetlb.bytes),
+               REAL("imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN));
+    put_statistics(out, &job->series[SERIES_RANKS].statistics);
+    put_job_gpu(out, peak);
+    FOR_ARRAY (out, "hosts", i, peak->host_count)
+        put_watched_host(out, &peak->hosts[i]);
+    FOR_ARRAY (out, "nodes", i, peak->node_count)
+        put_watched_node(out, &peak->nodes[i]);
+    FOR_ARRAY (out, "ranks", i, job->rank_count)
+        put_watched_rank(out, peak, job->ranks[i]);
+    close_object(out);
+}
+
+static void put_growing(struct emitter *out, const struct job *job)
+{
+    FOR_ARRAY (out, "growing", i, job->rank_count) {
+        const struct history *rank = job->ranks[i];
+        const struct process_use *grower = history_grower(rank);
+
+        if (rank->growth <= 0)
+            continue;
+        put_object(out, NULL, RANK_FIELDS(job, rank), REAL("bytes_per_s", rank->growth),
+                   OBJECT_IF(grower, "process", PROCESS_FIELDS(grower)));
+    }
+}
+
+static void put_advice(struct emitter *out, const struct figures *peak)
+{
+    struct advice advice = advice_for(peak);
+    struct allowance room = advice.headroom, next = advice.need;
+
+    next.limit = advice.next_try > 0 ? advice.next_try : UNKNOWN;
+    put_earlier_peak(out, peak);
+    put_fields(
+        out,
+        ALLOWANCE("headroom", "limit_bytes", room,
+                  TEXT("against", room.is_cgroup        ? "cgroup"
+                                  : room.is_reservation ? "reservation"
+                                                        : "host"),
+                  INT("free_bytes", allowance_left(&room)), KNOWN("cache_bytes", room.cache),
+                  INT("other_bytes", room.other)),
+        ALLOWANCE("reserved", "reserved_bytes", advice.reserved, FIELD(FIELD_ABSENT)),
+        ALLOWANCE("forecast", "limit_bytes", advice.forecast.room,
+                  REAL("bytes_per_s", advice.forecast.rate),
+                  SECONDS("left_s", advice.forecast.left_ms)),
+        ALLOWANCE("next_try", "request_bytes", next,
+                  TEXT("flag", *advice.next_flag.text ? advice.next_flag.text : NULL)),
+        ALLOWANCE("advice", "request_bytes", advice.need, TEXT("flag", advice.flag.text),
+                  INT("margin_percent", ADVICE_MARGIN_PERCENT),
+                  BOOL("covers_whole_run", advice.basis == ADVICE_WHOLE),
+                  BOOL("part_of_job", run_is_part_of_job(peak->job->record)),
+                  TEXT("basis", need_measure_name(advice.parts.measure)),
+                  KNOWN("unmapped_shared_bytes", advice.parts.unmapped_shared),
+                  KNOWN("kernel_bytes", advice.parts.kernel),
+                  OUTSIDE_PSS(advice.parts.swap, advice.parts.hugetlb),
+                  KNOWN("reclaimable_bytes", advice.parts.reclaimable),
+                  TEXT("least_flag", *advice.least_flag.text ? advice.least_flag.text : NULL)));
+}
+
+static void put_watched(struct emitter *out, const struct job *job)
+{
+    struct figures peak;
+
+    if (!job->watched) {
+        put_fields(out, NOTHING("peak"), NOTHING("growing"), NOTHING("headroom"),
+                   NOTHING("reserved"), NOTHING("forecast"), NOTHING("next_try"), NOTHING("advice"),
+                   NOTHING("cost"));
+        return;
+    }
+    out->json.indent_depth = DEPTH_OF_A_WATCHED_RANK;
+    figures_of_peak(&peak, job);
+    put_peak(out, &peak);
+    put_growing(out, job);
+    put_advice(out, &peak);
+    put_object(out, "cost", KNOWN("sampler_cpu_us", job->cost.sampler_cpu_us),
+               REAL("core_share", job->cost.core_share), KNOWN("walks", job->cost.walks),
+               KNOWN("collector_cpu_us", job->cost.collector_cpu_us));
+    figures_release(&peak);
+    out->json.indent_depth = DEPTH_OF_A_RANK;
+}
+
+/* The run as a whole. */
+
+static const char *host_of(const struct record *record, const struct incident *incident)
+{
+    const struct node *node = record_node(record, incident->node);
+
+    return node ? node->host : NULL;
+}
+
+void put_incident(struct emitter *out, const char *name, const struct job *job,
+                  const struct incident *incident)
+{
+    put_object(out, name, TEXT("kind", incident_kind_name(incident->kind)),
+               SECONDS("time_s", incident->time_ms), TEXT("host", host_of(job->record, incident)),
+               STEP_FIELDS(job, incident->step), KNOWN("rank", incident->rank),
+               KNOWN("limit_bytes", incident->limit), KNOWN("pss_bytes", incident->pss),
+               KNOWN("rss_bytes", incident->rss),
+               KNOWN("gpu_bytes", incident->gpu > 0 ? incident->gpu : UNKNOWN),
+               TEXT("text", incident->text));
+}
+
+static void put_run(struct emitter *out, const struct job *job)
 {
     const struct record *record = job->record;
     const struct run *run = &record->run;
 
-    json_open_object(json, "run");
-    json_put_text(json, "memprofile_version", run->version);
-    json_put_text(json, "command", run->command);
-    json_put_text(json, "launcher", run->launcher);
-    json_put_text(json, "transport", run->transport);
-    json_put_bool(json, "attached", run->attached);
-    json_put_text(json, "user", run->user);
-    json_put_known(json, "started_unix_s", run->started_unix_s);
-    json_put_known(json, "size", run->size);
-    json_put_seconds(json, "first_timer_s", run->first_timer_ms);
-    json_put_seconds(json, "duration_s", record->end.time_ms);
-    json_put_known(json, "exit_status", record->end.exit_status);
-    json_open_array(json, "steps");
-    for (size_t i = 0; i < record->step_count; i++) {
-        json_open_object(json, NULL);
-        json_put_text(json, "name", record->steps[i].name);
-        json_put_text(json, "label", job_step_label(job, record->steps[i].name));
-        json_put_text(json, "command", record->steps[i].command);
-        json_put_known(json, "size", record->steps[i].size);
-        json_put_text(json, "hosts", record->steps[i].hosts);
-        json_put_text(json, "scheduler_job", record->steps[i].scheduler_job);
-        json_close_object(json);
+    open_object(out, "run", TEXT("memprofile_version", run->version), TEXT("command", run->command),
+                TEXT("launcher", run->launcher), TEXT("transport", run->transport),
+                BOOL("attached", run->attached), TEXT("user", run->user),
+                KNOWN("started_unix_s", run->started_unix_s), KNOWN("size", run->size),
+                SECONDS("first_timer_s", run->first_timer_ms),
+                SECONDS("duration_s", record->end.time_ms),
+                KNOWN("exit_status", record->end.exit_status));
+    FOR_ARRAY (out, "steps", i, record->step_count) {
+        const struct step *step = &record->steps[i];
+
+        put_object(out, NULL, TEXT("name", step->name),
+                   TEXT("label", job_step_label(job, step->name)), TEXT("command", step->command),
+                   KNOWN("size", step->size), TEXT("hosts", step->hosts),
+                   TEXT("scheduler_job", step->scheduler_job));
     }
-    json_close_array(json);
-    json_close_object(json);
+    close_object(out);
 }
 
-static void put_notes(struct json_writer *json, const struct record *record)
+void report_json_with(FILE *file, const struct record *record, const struct report_options *options)
 {
-    json_open_array(json, "notes");
-    for (size_t i = 0; i < record->incident_count; i++) {
-        const struct incident *incident = &record->incidents[i];
-        const struct node *node = record_node(record, incident->node);
-
-        if (incident->kind != INCIDENT_NOTE)
-            continue;
-        json_open_object(json, NULL);
-        json_put_seconds(json, "time_s", incident->time_ms);
-        json_put_text(json, "host", node ? node->host : NULL);
-        json_put_text(json, "text", incident->text);
-        json_close_object(json);
-    }
-    json_close_array(json);
-}
-
-void report_json_with(FILE *out, const struct record *record, const struct report_options *options)
-{
-    struct json_writer json = {.out = out, .indent_depth = DEPTH_OF_A_RANK};
+    const struct scheduler_verdict *scheduler = &record->scheduler;
+    struct emitter out = json_emitter(file, DEPTH_OF_A_RANK);
     struct job job;
 
     job_build(&job, record);
-    json_open_object(&json, NULL);
-    json_put_int(&json, "format_version", JSON_FORMAT_VERSION);
-    json_put_text(&json, "outcome", record_outcome_name(record));
-    json_put_text(&json, "ending", ending_name(job.ending));
-    json_put_bool(&json, "running", record->running);
-    json_put_bool(&json, "complete", job_is_complete(&job));
-    put_run(&json, &job);
-    put_notes(&json, record);
-    put_snapshots(&json, &job);
-    watch_json_put(&json, &job);
-    stacks_json_put(&json, &job, options->stacks ? options->stacks : stacks_of_run(record),
-                    options->rank);
-    json_close_object(&json);
+    open_object(&out, NULL, INT("format_version", JSON_FORMAT_VERSION), OUTCOME_FIELDS(&job),
+                BOOL("running", record->running), BOOL("complete", job_is_complete(&job)));
+    put_run(&out, &job);
+    FOR_ARRAY (&out, "notes", i, record->incident_count) {
+        const struct incident *note = &record->incidents[i];
+
+        if (note->kind == INCIDENT_NOTE)
+            put_object(&out, NULL, SECONDS("time_s", note->time_ms),
+                       TEXT("host", host_of(record, note)), TEXT("text", note->text));
+    }
+    put_snapshots(&out, &job);
+    put_fields(&out, OBJECT_IF(scheduler->name, "scheduler", TEXT("name", scheduler->name),
+                               TEXT("enforces", scheduler->enforces),
+                               BOOL("ended_for_memory", job_was_killed_by_scheduler(&job))));
+    FOR_ARRAY (&out, "incidents", i, job.incident_count)
+        put_incident(&out, NULL, &job, job.incidents[i]);
+    FOR_ARRAY (&out, "gaps", i, record->gap_count)
+        put_object(&out, NULL, SECONDS("since_s", record->gaps[i].time_ms),
+                   GAP_FIELDS(&job, &record->gaps[i]));
+    put_watched(&out, &job);
+    put_stacks(&out, &job, options->stacks ? options->stacks : stacks_of_run(record),
+               options->rank);
+    close_object(&out);
     job_release(&job);
 }
 
-void report_json(FILE *out, const struct record *record)
+void report_json(FILE *file, const struct record *record)
 {
-    report_json_with(out, record, &(struct report_options){0});
+    report_json_with(file, record, &(struct report_options){0});
 }

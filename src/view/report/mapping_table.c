@@ -43,9 +43,8 @@ static void add_table(struct report *report, const struct breakdown_part *part,
                       const struct layout *layout, size_t room)
 {
     size_t shown = part->row_count - 1 <= room ? part->row_count : room;
-    struct grid *grid = document_table(report->document,
-                                       (const char *const[]){layout->name_heading, "Kind", ">Total",
-                                                             layout->mean_heading, ">Share", NULL});
+    struct grid *grid = document_table(report->document, layout->name_heading, "Kind", ">Total",
+                                       layout->mean_heading, ">Share");
 
     for (size_t i = 0; i < shown; i++) {
         grid_clipped(grid, part->rows[i].name, room == SIZE_MAX ? SIZE_MAX : BRIEF_NAME, "");

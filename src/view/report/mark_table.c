@@ -46,7 +46,6 @@ static void add_row(struct grid *grid, const struct row *row, const struct row *
 
 static void add_rows(struct report *report, const struct row *rows, size_t count, size_t largest)
 {
-    static const char *const details[] = {"Mean rank", "Min rank", "Daemons"};
     bool in_full = report->in_full || report->options.every_mark;
     size_t brief_rows = 0, page_rows = 0;
     bool with_gpu = false;
@@ -56,12 +55,8 @@ static void add_rows(struct report *report, const struct row *rows, size_t count
     document_gap(report->document);
     document_heading(report->document, "Marks")->detail = true;
     struct grid *grid =
-        document_table(report->document, (const char *const[]){"Mark", ">At", ">Ranks", ">Total",
-                                                               ">Change", ">Max rank", NULL});
-    if (with_gpu)
-        grid_column(grid, "GPU total", GRID_RIGHT);
-    for (size_t i = 0; i < COUNT_OF(details); i++)
-        grid_column(grid, details[i], GRID_RIGHT)->detail = true;
+        document_table(report->document, "Mark", ">At", ">Ranks", ">Total", ">Change", ">Max rank",
+                       with_gpu ? ">GPU total" : NULL, "+>Mean rank", "+>Min rank", "+>Daemons");
     for (size_t i = 0; i < count; i++) {
         grid->detail = !in_full && count > BRIEF_MARKS && i != largest && i >= MARKS_AT_EACH_END &&
                        count - i > MARKS_AT_EACH_END;

@@ -60,8 +60,7 @@ void add_outliers(struct outliers *outliers, struct document *document, const ch
     size_t low = outliers->count - high;
 
     document_paragraph(document, "Outliers among the %ss: %zu high, %zu low.", noun, high, low);
-    struct grid *grid = document_table(
-        document, (const char *const[]){"Outlier", "Side", "Measure", ">PSS", ">Median", NULL});
+    struct grid *grid = document_table(document, "Outlier", "Side", "Measure", ">PSS", ">Median");
     document_note(document,
                   "An outlier differs from the median by more than %d%%, %d KiB and %d times the "
                   "median deviation.",

@@ -17,24 +17,16 @@ struct layout {
 
 static void open_table(struct layout *layout)
 {
-    static const char *const in_snapshot[] = {"PSS", "Of the rank", NULL};
-    static const char *const watched[] = {"Last", "Peak", "Growing by", NULL};
     struct document *document = layout->report->document;
     const struct figures *figures = layout->figures;
 
     document_gap(document);
     document_heading(document, "Processes of the ranks that have several (PSS)");
     document_gap(document);
-    layout->grid = document_table(document, NULL);
-    if (figures->host_count > 1)
-        grid_column(layout->grid, "Host", GRID_LEFT);
-    if (figures->step_count > 1)
-        grid_column(layout->grid, "Step", GRID_LEFT);
-    grid_column(layout->grid, "Rank", GRID_RIGHT);
-    grid_column(layout->grid, "PID", GRID_RIGHT);
-    grid_column(layout->grid, "Command", GRID_LEFT);
-    for (const char *const *name = figures->snapshot ? in_snapshot : watched; *name; name++)
-        grid_column(layout->grid, *name, GRID_RIGHT);
+    layout->grid = document_table(
+        document, figures->host_count > 1 ? "Host" : NULL, figures->step_count > 1 ? "Step" : NULL,
+        ">Rank", ">PID", "Command", figures->snapshot ? ">PSS" : ">Last",
+        figures->snapshot ? ">Of the rank" : ">Peak", figures->snapshot ? NULL : ">Growing by");
 }
 
 static void open_row(struct layout *layout, const struct rank_amount *rank, int32_t pid,

@@ -25,39 +25,27 @@ static bool peak_has_outside_pss(const struct figures *figures)
 static struct layout open_table(struct report *report, const struct figures *figures,
                                 const struct rank_amount *ranks, size_t count, bool with_host)
 {
-    static const char *const in_snapshot[] = {
-        "Procs", "PSS", "Anon", "File", "Shared", "RSS", "HWM", "Virtual", "Swap", "Hugetlb", NULL};
-    static const char *const at_peak[] = {"Peak",     "At",      "Mean",    "Low",
-                                          "Peak RSS", "Virtual", "Samples", NULL};
-    struct layout layout = {
-        report, figures, document_table(report->document, NULL), with_host, figures->step_count > 1,
-        false,  false};
-    struct grid *grid = layout.grid;
+    struct layout layout = {report, figures, .with_host = with_host,
+                            .with_step = figures->step_count > 1};
+    const char *host = with_host ? "Host" : NULL, *step = layout.with_step ? "Step" : NULL;
+    bool outside = peak_has_outside_pss(figures);
 
     for (size_t i = 0; i < count; i++) {
         layout.with_numa |= ranks[i].reading && rank_usage(&ranks[i]).numa_count > 0;
         layout.with_gpu |= gpu_of_rank(figures, &ranks[i]).bytes > 0;
     }
-    if (with_host)
-        grid_column(grid, "Host", GRID_LEFT);
-    if (layout.with_step)
-        grid_column(grid, "Step", GRID_LEFT);
-    grid_column(grid, "Rank", GRID_RIGHT);
-    grid_column(grid, "PID", GRID_RIGHT);
-    for (const char *const *name = figures->snapshot ? in_snapshot : at_peak; *name; name++)
-        grid_column(grid, *name, GRID_RIGHT);
-    if (peak_has_outside_pss(figures)) {
-        grid_column(grid, "Swap", GRID_RIGHT);
-        grid_column(grid, "Hugetlb", GRID_RIGHT);
-    }
-    if (layout.with_gpu)
-        grid_column(grid, figures->snapshot ? "GPU" : "Peak GPU", GRID_RIGHT);
     if (figures->snapshot)
-        grid_column(grid, "CPUs", GRID_LEFT);
-    else if (figures->job->growing_count > 0)
-        grid_column(grid, "Growing by", GRID_RIGHT)->detail = true;
-    if (layout.with_numa)
-        grid_column(grid, "Resident on NUMA node", GRID_LEFT);
+        layout.grid =
+            document_table(report->document, host, step, ">Rank", ">PID", ">Procs", ">PSS", ">Anon",
+                           ">File", ">Shared", ">RSS", ">HWM", ">Virtual", ">Swap", ">Hugetlb",
+                           layout.with_gpu ? ">GPU" : NULL, "CPUs",
+                           layout.with_numa ? "Resident on NUMA node" : NULL);
+    else
+        layout.grid =
+            document_table(report->document, host, step, ">Rank", ">PID", ">Peak", ">At", ">Mean",
+                           ">Low", ">Peak RSS", ">Virtual", ">Samples", outside ? ">Swap" : NULL,
+                           outside ? ">Hugetlb" : NULL, layout.with_gpu ? ">Peak GPU" : NULL,
+                           figures->job->growing_count > 0 ? "+>Growing by" : NULL);
     return layout;
 }
 

@@ -27,9 +27,10 @@ void report_closing_legacy(FILE *out, const struct record *record);
 void report_write(FILE *out, const struct record *record, enum document_format format,
                   const struct report_options *options);
 void report_legacy(FILE *out, const struct record *record);
-void report_json(FILE *out, const struct record *record);
-void report_json_with(FILE *out, const struct record *record, const struct report_options *options);
-void report_csv(FILE *out, const struct record *record);
+void report_json(FILE *file, const struct record *record);
+void report_json_with(FILE *file, const struct record *record,
+                      const struct report_options *options);
+void report_csv(FILE *file, const struct record *record);
 void report_trace(FILE *out, const struct record *record);
 
 /* Add Prometheus's text format to `text`. `path`, which may be NULL, is the real path of the

@@ -52,6 +52,7 @@ void add_run_caveats(struct report *report);
 
 /* facts.c: the leak, the total or peak and the request, and then the lesser figures. */
 void add_facts(struct report *report, const struct figures *figures);
+void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu);
 
 /* gpu_section.c: the facts of GPU memory, and the table of devices. */
 void add_gpus(struct report *report, const struct figures *figures);

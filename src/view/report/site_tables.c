@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "view/plain.h"
 #include "view/report/sections.h"
-#include "view/stacks/flame.h"
+#include "view/stacks/export.h"
 #include "view/stacks/labels.h"
 
 enum {
@@ -177,8 +177,7 @@ static void add_largest(struct report *report, const struct site_list *list)
 {
     struct shown_site shown[LARGEST_SHOWN];
     size_t count = list_largest(list, shown, LARGEST_SHOWN);
-    struct grid *grid = document_table(
-        report->document, (const char *const[]){">Resident", ">Share", "Ranks", "Site", NULL});
+    struct grid *grid = document_table(report->document, ">Resident", ">Share", "Ranks", "Site");
 
     for (size_t i = 0; i < count; i++) {
         add_site_cells(report, grid, list, &list->sites[i]);
@@ -194,9 +193,8 @@ static void add_page_table(struct report *report, const struct site_list *list)
     document_heading(report->document,
                      count < list->count ? "The %zu largest sites" : "All %zu sites", count)
         ->folded = true;
-    struct grid *grid = document_table(
-        report->document, (const char *const[]){">Resident", ">Share", "Ranks", ">Requested",
-                                                ">Error", ">Growth", "Site", NULL});
+    struct grid *grid = document_table(report->document, ">Resident", ">Share", "Ranks",
+                                       ">Requested", ">Error", ">Growth", "Site");
 
     for (size_t i = 0; i < count; i++) {
         const struct site_figures *site = &list->sites[i];

@@ -6,10 +6,9 @@
 
 #include "analysis/gpu_figures.h"
 #include "base/alloc.h"
-#include "base/json_writer.h"
 #include "record/gpu_use.h"
 #include "view/phrase.h"
-#include "view/report/watch_json.h"
+#include "view/report/shared_fields.h"
 
 /* Perfetto keeps the ids of processes and threads in one space. */
 enum {
@@ -32,7 +31,7 @@ struct sampled {
 };
 
 struct trace {
-    struct json_writer json;
+    struct emitter out;
     const struct job *job;
     struct arena arena;
     struct table host_ids;
@@ -46,44 +45,18 @@ static int64_t microseconds(int64_t time_ms)
     return clamp64(time_ms, 0, LATEST_MS) * 1000;
 }
 
-static void open_event(struct json_writer *json, const char *phase, const char *name, int64_t id,
-                       int64_t time_us)
-{
-    json_open_object(json, NULL);
-    json_put_text(json, "ph", phase);
-    json_put_text(json, "name", name);
-    json_put_int(json, "pid", id < FIRST_HOST_ID ? JOB_ID : id);
-    json_put_int(json, "tid", id);
-    json_put_int(json, "ts", time_us);
-}
+#define EVENT_FIELDS(phase, name, id, time_us)                                                     \
+    TEXT("ph", phase), TEXT("name", name), INT("pid", (id) < FIRST_HOST_ID ? JOB_ID : (id)),       \
+        INT("tid", id), INT("ts", time_us)
 
-/* An event, up to its arguments. */
-static void open_args(struct json_writer *json, const char *phase, const char *name, int64_t id,
-                      int64_t time_us)
-{
-    open_event(json, phase, name, id, time_us);
-    json_open_object(json, "args");
-}
+/* The further fields are the event's arguments. */
+#define put_event(out, phase, name, id, time_us, ...)                                              \
+    put_object(out, NULL, EVENT_FIELDS(phase, name, id, time_us), OBJECT("args", __VA_ARGS__))
 
-static void close_args(struct json_writer *json)
+static void put_process(struct emitter *out, int64_t id, const char *name)
 {
-    json_close_object(json);
-    json_close_object(json);
-}
-
-static void put_name(struct json_writer *json, const char *kind, int64_t id, const char *name)
-{
-    open_args(json, "M", kind, id, 0);
-    json_put_text(json, "name", name);
-    close_args(json);
-}
-
-static void put_process(struct json_writer *json, int64_t id, const char *name)
-{
-    put_name(json, "process_name", id, name);
-    open_args(json, "M", "process_sort_index", id, 0);
-    json_put_int(json, "sort_index", id);
-    close_args(json);
+    put_event(out, "M", "process_name", id, 0, TEXT("name", name));
+    put_event(out, "M", "process_sort_index", id, 0, INT("sort_index", id));
 }
 
 /* The first call for a host introduces it. */
@@ -95,13 +68,13 @@ static int64_t host_id(struct trace *trace, const char *host)
         id = must(arena_alloc(&trace->arena, 1, sizeof *id));
         *id = FIRST_HOST_ID + (int64_t)trace->host_ids.count;
         xtable_put(&trace->host_ids, host, strlen(host), id);
-        put_process(&trace->json, *id, phrase_of("host %s", host).text);
+        put_process(&trace->out, *id, phrase_of("host %s", host).text);
     }
     return *id;
 }
 
 struct counter {
-    struct json_writer *json;
+    struct emitter *out;
     int64_t id;
     const char *name;
     int64_t time_us; /* of the last value */
@@ -114,27 +87,22 @@ struct counter {
  */
 static void put_value(struct counter *counter, int64_t time_ms, int64_t bytes, bool partial)
 {
-    struct json_writer *json = counter->json;
     bool incomplete = partial || bytes < 0;
 
     counter->time_us = max64(microseconds(time_ms), counter->time_us + 1);
     counter->begun |= bytes >= 0;
-    if (counter->begun) {
-        open_args(json, "C", counter->name, counter->id, counter->time_us);
-        json_put_int(json, "bytes", max64(bytes, 0));
-        close_args(json);
-    }
-    if (incomplete != counter->incomplete) {
-        open_args(json, "C", phrase_of("%s is", counter->name).text, counter->id, counter->time_us);
-        json_put_int(json, "incomplete", incomplete);
-        close_args(json);
-    }
+    if (counter->begun)
+        put_event(counter->out, "C", counter->name, counter->id, counter->time_us,
+                  INT("bytes", max64(bytes, 0)));
+    if (incomplete != counter->incomplete)
+        put_event(counter->out, "C", phrase_of("%s is", counter->name).text, counter->id,
+                  counter->time_us, INT("incomplete", incomplete));
     counter->incomplete = incomplete;
 }
 
 static void put_curve(struct trace *trace, int64_t id, const char *name, const struct curve *curve)
 {
-    struct counter counter = {.json = &trace->json, .id = id, .name = name, .time_us = -1};
+    struct counter counter = {.out = &trace->out, .id = id, .name = name, .time_us = -1};
     struct moment held = {0};
 
     for (size_t i = 0; i < curve->count; i++) {
@@ -268,23 +236,19 @@ static void sample_job(struct trace *trace, const struct figures *figures,
 
 static void put_snapshot(struct trace *trace, const struct snapshot *snapshot)
 {
-    struct json_writer *json = &trace->json;
     const struct round *round = &snapshot->round;
     struct figures figures;
 
     figures_of_snapshot(&figures, trace->job, snapshot);
     struct gpu_figures gpu = gpu_figures_of(&figures);
 
-    open_args(json, "i",
+    put_event(&trace->out, "i",
               round->mark ? phrase_of("%s%s", round->mark, mark_suffix(round).text).text
                           : "(timer)",
-              MARKS_ID, microseconds(round->time_ms));
-    json_put_bool(json, "complete", figures.complete);
-    json_put_known(json, "job_pss_bytes", figures.ranks.total.bytes);
-    json_put_known(json, "rank_max_pss_bytes", figures.ranks.max.bytes);
-    if (gpu.exists)
-        json_put_known(json, "job_gpu_bytes", gpu.total.bytes);
-    close_args(json);
+              MARKS_ID, microseconds(round->time_ms), BOOL("complete", figures.complete),
+              KNOWN("job_pss_bytes", figures.ranks.total.bytes),
+              KNOWN("rank_max_pss_bytes", figures.ranks.max.bytes),
+              WHEN(gpu.exists, KNOWN("job_gpu_bytes", gpu.total.bytes)));
     if (!job_has_curves(trace->job))
         sample_job(trace, &figures, &gpu);
     gpu_figures_release(&gpu);
@@ -309,27 +273,24 @@ static void put_snapshots(struct trace *trace)
     table_release(&trace->sampled_by_key);
 }
 
-static void put_incident(struct trace *trace, const struct incident *incident)
+static void put_incident_event(struct trace *trace, const struct incident *incident)
 {
-    struct json_writer *json = &trace->json;
-
-    open_args(json, "i", incident_kind_name(incident->kind), INCIDENTS_ID,
-              microseconds(incident->time_ms));
+    open_object(&trace->out, NULL,
+                EVENT_FIELDS("i", incident_kind_name(incident->kind), INCIDENTS_ID,
+                             microseconds(incident->time_ms)));
     if (incident->kind == INCIDENT_NOTE)
-        json_put_text(json, "text", incident->text);
+        put_object(&trace->out, "args", TEXT("text", incident->text));
     else
-        watch_json_put_incident(json, trace->job, incident);
-    close_args(json);
+        put_incident(&trace->out, "args", trace->job, incident);
+    close_object(&trace->out);
 }
 
 static void put_gaps(struct trace *trace, const struct gap *gaps, size_t count, int64_t time_ms)
 {
-    for (const struct gap *gap = gaps; gap < gaps + count; gap++) {
-        open_args(&trace->json, "i", "missing", INCIDENTS_ID,
-                  microseconds(time_ms == UNKNOWN ? gap->time_ms : time_ms));
-        watch_json_put_gap(&trace->json, trace->job, gap);
-        close_args(&trace->json);
-    }
+    for (const struct gap *gap = gaps; gap < gaps + count; gap++)
+        put_event(&trace->out, "i", "missing", INCIDENTS_ID,
+                  microseconds(time_ms == UNKNOWN ? gap->time_ms : time_ms),
+                  GAP_FIELDS(trace->job, gap));
 }
 
 static void put_incidents(struct trace *trace)
@@ -339,10 +300,10 @@ static void put_incidents(struct trace *trace)
     bool cut_off = job_is_cut_off(job) && !record->running;
 
     for (size_t i = 0; i < job->incident_count; i++)
-        put_incident(trace, job->incidents[i]);
+        put_incident_event(trace, job->incidents[i]);
     for (size_t i = 0; i < record->incident_count; i++)
         if (record->incidents[i].kind == INCIDENT_NOTE)
-            put_incident(trace, &record->incidents[i]);
+            put_incident_event(trace, &record->incidents[i]);
     put_gaps(trace, record->gaps, record->gap_count, UNKNOWN);
     for (size_t i = 0; i < record->snapshot_count; i++) {
         const struct snapshot *snapshot = &record->snapshots[i];
@@ -352,48 +313,43 @@ static void put_incidents(struct trace *trace)
     for (size_t i = 0; cut_off && i < job->node_count; i++) {
         const struct node_history *node = job->nodes[i];
 
-        if (!node_is_open(node))
-            continue;
-        open_args(&trace->json, "i", "cut off", INCIDENTS_ID, microseconds(node->last.time_ms));
-        json_put_text(&trace->json, "host", node->node->host);
-        close_args(&trace->json);
+        if (node_is_open(node))
+            put_event(&trace->out, "i", "cut off", INCIDENTS_ID, microseconds(node->last.time_ms),
+                      TEXT("host", node->node->host));
     }
 }
 
-static void put_run(struct json_writer *json, const struct job *job)
+static void put_run(struct emitter *out, const struct job *job)
 {
     const struct record *record = job->record;
 
-    put_process(json, JOB_ID, "job");
-    put_name(json, "thread_name", JOB_ID, "command");
-    put_name(json, "thread_name", MARKS_ID, "marks");
-    put_name(json, "thread_name", INCIDENTS_ID, "incidents");
-    open_event(json, "X", record->run.command ? record->run.command : "", JOB_ID, 0);
-    json_put_int(json, "dur", microseconds(job->duration_ms));
-    json_open_object(json, "args");
-    json_put_text(json, "outcome", record_outcome_name(record));
-    json_put_text(json, "ending", ending_name(job->ending));
-    json_put_bool(json, "running", record->running);
-    json_put_bool(json, "complete", job_is_complete(job));
-    json_put_known(json, "started_unix_s", record->run.started_unix_s);
-    close_args(json);
+    put_process(out, JOB_ID, "job");
+    put_event(out, "M", "thread_name", JOB_ID, 0, TEXT("name", "command"));
+    put_event(out, "M", "thread_name", MARKS_ID, 0, TEXT("name", "marks"));
+    put_event(out, "M", "thread_name", INCIDENTS_ID, 0, TEXT("name", "incidents"));
+    put_object(out, NULL,
+               EVENT_FIELDS("X", record->run.command ? record->run.command : "", JOB_ID, 0),
+               INT("dur", microseconds(job->duration_ms)),
+               OBJECT("args", OUTCOME_FIELDS(job), BOOL("running", record->running),
+                      BOOL("complete", job_is_complete(job)),
+                      KNOWN("started_unix_s", record->run.started_unix_s)));
 }
 
 void report_trace(FILE *out, const struct record *record)
 {
     struct job job;
-    struct trace trace = {.json = {.out = out, .indent_depth = 2}, .job = &job};
+    struct trace trace = {.out = json_emitter(out, 2), .job = &job};
 
     job_build(&job, record);
-    json_open_object(&trace.json, NULL);
-    json_open_array(&trace.json, "traceEvents");
-    put_run(&trace.json, &job);
+    json_open_object(&trace.out.json, NULL);
+    json_open_array(&trace.out.json, "traceEvents");
+    put_run(&trace.out, &job);
     if (job_has_curves(&job))
         put_timelines(&trace);
     put_snapshots(&trace);
     put_incidents(&trace);
-    json_close_array(&trace.json);
-    json_close_object(&trace.json);
+    json_close_array(&trace.out.json);
+    json_close_object(&trace.out.json);
     table_release(&trace.host_ids);
     arena_release(&trace.arena);
     job_release(&job);

@@ -96,14 +96,9 @@ static void add_runs(const struct draft *draft)
     struct block *heading = document_heading(draft->document, "Runs");
     heading->detail = true;
     heading->folded = shown > BRIEF_RUNS;
-    struct grid *table =
-        document_table(draft->document, (const char *const[]){"Program", ">Ranks", ">Time", ">Peak",
-                                                              ">Request", "State", "Record", NULL});
-    table->columns[0].detail = overview->program_count == 1;
-    grid_column(table, "User", GRID_LEFT)->detail = true;
-    grid_column(table, "Job", GRID_LEFT)->detail = true;
-    grid_column(table, "Start (UTC)", GRID_LEFT)->detail = true;
-    grid_column(table, "Hosts", GRID_RIGHT)->detail = true;
+    struct grid *table = document_table(
+        draft->document, overview->program_count == 1 ? "+Program" : "Program", ">Ranks", ">Time",
+        ">Peak", ">Request", "State", "Record", "+User", "+Job", "+Start (UTC)", "+>Hosts");
     if (shown < count)
         SORT(rows, count, compare_needs);
     for (size_t i = 0; i < shown; i++)
@@ -149,8 +144,7 @@ static void add_outliers(const struct draft *draft)
     document_heading(draft->document, "Outliers: need per node, against the program's median");
     document_gap(draft->document);
     struct grid *table =
-        document_table(draft->document, (const char *const[]){"Program", "Side", ">Need", ">Median",
-                                                              "Record", NULL});
+        document_table(draft->document, "Program", "Side", ">Need", ">Median", "Record");
     for (size_t i = 0; i < shown; i++) {
         add_name(table, rows[i].run->program);
         grid_text(table, outlier_side(&rows[i]))->tone =
@@ -172,9 +166,8 @@ static void add_programs(const struct draft *draft)
     document_gap(draft->document);
     document_heading(draft->document, "Programs: need per node, and the request for all its runs");
     document_gap(draft->document);
-    struct grid *table = document_table(
-        draft->document, (const char *const[]){"Program", "User", ">Runs", ">Whole", ">Median",
-                                               ">Largest", ">Request", NULL});
+    struct grid *table = document_table(draft->document, "Program", "User", ">Runs", ">Whole",
+                                        ">Median", ">Largest", ">Request");
     for (size_t i = 0; i < shown; i++) {
         const struct run_group *program = overview->programs[i];
         bool partial = program->states[RUN_WHOLE] < program->count;

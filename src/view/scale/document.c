@@ -157,8 +157,7 @@ static void add_law(struct document *document, const struct study *study, enum s
 
     document_gap(document);
     document_heading(document, "%s", subject_title(subject));
-    struct grid *table = document_table(
-        document, (const char *const[]){"Term", ">Cost", ">+/- (95%)", "Note", NULL});
+    struct grid *table = document_table(document, "Term", ">Cost", ">+/- (95%)", "Note");
     for (enum term term = 0; law->fit.points > 0 && term < TERMS; term++) {
         if (!subject_has_term(subject, term))
             continue;
@@ -186,9 +185,8 @@ static void add_runs(struct document *document, const struct study *study)
         study->run_count, plural(study->run_count),
         study->skipped_count ? phrase_of(", and %zu skipped", study->skipped_count).text : "");
     document_gap(document);
-    struct grid *table = document_table(
-        document, (const char *const[]){">Hosts", ">Ranks", ">Per host", ">Daemon", ">Launcher",
-                                        ">Mean rank", "At", "Record", NULL});
+    struct grid *table = document_table(document, ">Hosts", ">Ranks", ">Per host", ">Daemon",
+                                        ">Launcher", ">Mean rank", "At", "Record");
     for (const struct observation *run = study->runs; run < study->runs + study->run_count; run++) {
         grid_count(table, (int64_t)run->shape.hosts);
         grid_count(table, (int64_t)run->shape.ranks);

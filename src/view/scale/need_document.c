@@ -182,8 +182,7 @@ static void add_chart(struct document *document, const struct need_study *study)
 static void add_runs(struct document *document, const struct need_study *study)
 {
     struct grid *table =
-        document_table(document, (const char *const[]){">Size", ">Need", ">Hosts", ">Ranks", "At",
-                                                       "Record", NULL});
+        document_table(document, ">Size", ">Need", ">Hosts", ">Ranks", "At", "Record");
 
     for (const struct sized_run *run = study->runs; run < study->runs + study->run_count; run++) {
         grid_count(table, run->size);

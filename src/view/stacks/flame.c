@@ -1,7 +1,7 @@
 /* "names" has [short name, description] for frames. "sites" has [of MPI, name...], outermost
  * first. Each of "views" has a "name", a "total" and "bytes" for each site, which may leave a rest.
  */
-#include "view/stacks/flame.h"
+#include "view/stacks/export.h"
 
 #include <stdlib.h>
 

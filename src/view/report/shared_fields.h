@@ -1,0 +1,36 @@
+/* The fields that more than one of JSON, CSV, a trace and a comparison have. */
+#ifndef VIEW_REPORT_SHARED_FIELDS_H
+#define VIEW_REPORT_SHARED_FIELDS_H
+
+#include "analysis/job.h"
+#include "view/fields.h"
+
+#define PID_FIELD(pid) KNOWN("pid", (pid) > 0 ? (pid) : UNKNOWN)
+
+/* A step's name as recorded, and its name for people. */
+#define STEP_FIELDS(job, name) TEXT("step", name), TEXT("step_label", job_step_label(job, name))
+
+/* The rank whose history this is. */
+#define RANK_FIELDS(job, history)                                                                  \
+    KNOWN("rank", (history)->rank), STEP_FIELDS(job, (history)->step),                             \
+        TEXT("host", (history)->node->host)
+
+#define GAP_FIELDS(job, gap)                                                                       \
+    TEXT("host", (gap)->host), TEXT("ranks", (gap)->ranks), STEP_FIELDS(job, (gap)->step),         \
+        TEXT("cause", (gap)->cause)
+
+#define OUTCOME_FIELDS(job)                                                                        \
+    TEXT("outcome", record_outcome_name((job)->record)), TEXT("ending", ending_name((job)->ending))
+
+void put_incident(struct emitter *out, const char *name, const struct job *job,
+                  const struct incident *incident);
+
+/* Add "stacks" to the open object, of one rank unless that is NULL. Without stacks it is null if
+ * the run asked for them, and else left out. */
+void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,
+                const struct rank_sites *rank);
+
+/* Add a site's "kind", "owner" and "frames". */
+void put_site(struct emitter *out, const struct stacks *stacks, const struct site *site);
+
+#endif
