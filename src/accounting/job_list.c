@@ -1,5 +1,6 @@
 #include "accounting/job_list.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -171,4 +172,48 @@ void job_list_note(struct job_list *list, const char *format, ...)
             return;
     if (list->note_count < MAX_COMPLAINTS)
         *XAPPEND(list->notes, list->note_count) = intern(list, text);
+}
+
+const char *scheduler_label_advice(enum scheduler scheduler, enum job_label label)
+{
+    static const char *const remedies[][LABEL_MONTH + 1] = {
+        [SCHEDULER_SLURM] = {[LABEL_ACCOUNT] = "add Account to sacct -o",
+                             [LABEL_PARTITION] = "add Partition to sacct -o",
+                             [LABEL_NAME] = "add JobName to sacct -o",
+                             [LABEL_MONTH] = "add End to sacct -o"},
+        [SCHEDULER_PBS] = {[LABEL_ACCOUNT] = "PBS has it for jobs submitted with qsub -A or -P",
+                           [LABEL_PARTITION] = "the input needs PBS's queue",
+                           [LABEL_NAME] = "the input needs PBS's jobname or Job_Name",
+                           [LABEL_MONTH] = "the input needs PBS's end, obittime or stime"},
+        [SCHEDULER_LSF] = {[LABEL_ACCOUNT] = "add proj_name to bjobs -o",
+                           [LABEL_PARTITION] = "add queue to bjobs -o",
+                           [LABEL_NAME] = "add job_name to bjobs -o",
+                           [LABEL_MONTH] = "add finish_time to bjobs -o, with LSB_DISPLAY_YEAR=Y"},
+    };
+
+    return remedies[scheduler][label] ? remedies[scheduler][label]
+                                      : "use the output of sacct, qstat or bjobs, which has it";
+}
+
+const char *const request_scope_names[] = {
+    [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
+
+char *scheduler_request(const struct wording *wording, int64_t number, char unit)
+{
+    static const char *const lsf_scopes[] = {
+        [PER_CPU] = "task", [PER_NODE] = "host", [PER_JOB] = "job"};
+    enum request_scope scope = wording->scope;
+    char amount[32];
+
+    snprintf(amount, sizeof amount, "%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
+    if (wording->scheduler == SCHEDULER_PBS && scope == PER_JOB)
+        return xasprintf("-l mem=%s", amount);
+    if (wording->scheduler == SCHEDULER_PBS && wording->shape)
+        return xasprintf("-l select=%smem=%s", wording->shape, amount);
+    if (wording->scheduler == SCHEDULER_LSF)
+        return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit, lsf_scopes[scope]);
+    if (wording->scheduler == SCHEDULER_SLURM && scope != PER_JOB)
+        return xasprintf("--mem%s=%" PRId64 "%c", scope == PER_CPU ? "-per-cpu" : "", number, unit);
+    /* Slurm has no flag for a whole job. */
+    return xasprintf("%" PRId64 "%c per %s", number, unit, request_scope_names[scope]);
 }

@@ -53,8 +53,38 @@ enum scheduler {
     SCHEDULER_UNKNOWN,
     SCHEDULER_SLURM,
     SCHEDULER_PBS,
-    SCHEDULER_LSF
+    SCHEDULER_LSF,
+    SCHEDULER_COUNT,
+    SCHEDULER_OF_RECORDS = SCHEDULER_SLURM /* the one whose job ids our own records carry */
 };
+
+/* Whether it reserves by chunks of a job, and has no flag for one CPU. */
+static inline bool scheduler_has_chunks(enum scheduler scheduler)
+{
+    return scheduler == SCHEDULER_PBS;
+}
+
+/* What to add to its output, for jobs to have this label. */
+const char *scheduler_label_advice(enum scheduler scheduler, enum job_label label);
+
+enum request_scope {
+    PER_CPU,
+    PER_NODE,
+    PER_JOB
+};
+
+/* "CPU", "node" and "job". */
+extern const char *const request_scope_names[];
+
+/* How a request is written. */
+struct wording {
+    enum scheduler scheduler;
+    enum request_scope scope;
+    const char *shape; /* PBS's chunks without their memory, or NULL */
+};
+
+/* The flags for `number` of the unit 'M' or 'G'. To be freed. */
+char *scheduler_request(const struct wording *wording, int64_t number, char unit);
 
 /* Reasons that every reader uses. Others are the reader's own. */
 #define SKIP_UNFINISHED "not finished"

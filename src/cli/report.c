@@ -6,12 +6,14 @@
 #include "analysis/breakdown.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
+#include "base/progress.h"
+#include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/report_runs.h"
 #include "record/folder.h"
 #include "record/reader.h"
 #include "view/report/report.h"
+#include "view/runs/runs.h"
 #include "view/stacks/export.h"
 
 enum flag {
@@ -201,6 +203,84 @@ static int64_t room_for(enum cli_format format)
     if (format == CLI_CSV || format == CLI_TRACE)
         return 0;
     return format == CLI_JSON || format == CLI_PROMETHEUS ? ROOM_FOR_EVERY_POINT : ROOM_FOR_REPORT;
+}
+
+static int add_run(struct run_list *list, const char *path, struct error *error)
+{
+    struct record record = {0};
+    int result = record_load(&record, path, error);
+
+    if (result == 0)
+        run_list_add(list, path, file_owner(path), &record);
+    record_release(&record);
+    return result;
+}
+
+/* Returns whether all that was named could be read. */
+static bool read_runs(struct run_list *list, char *const *paths, size_t count)
+{
+    struct progress progress = progress_start();
+    struct error error;
+    bool good = true;
+
+    for (size_t i = 0; i < count; i++) {
+        if ((is_folder(paths[i]) ? run_list_add_folder(list, paths[i], &error)
+                                 : add_run(list, paths[i], &error)) < 0) {
+            run_list_add_unread(list, error.text);
+            good = false;
+        }
+        if (count > 1 && progress_is_due(&progress))
+            progress_show(&progress, "records", "%zu of %zu names", i + 1, count);
+    }
+    progress_end(&progress);
+    return good;
+}
+
+static void say_unread(const struct run_list *list)
+{
+    if (list->unread_count == 1)
+        say("%s", list->unread[0]);
+    else if (list->unread_count > 1)
+        say("%zu files or folders could not be read; the first is %s", list->unread_count,
+            list->unread[0]);
+}
+
+static void show_runs(const struct run_list *list, enum cli_format format, FILE *out)
+{
+    struct run_overview overview;
+
+    run_overview_build(&overview, list);
+    if (format == CLI_JSON)
+        runs_json(out, &overview);
+    else if (format == CLI_CSV)
+        runs_csv(out, &overview);
+    else
+        runs_write(out, (enum document_format)format, &overview);
+    run_overview_release(&overview);
+}
+
+/* For a folder or several records. `format` is at most CLI_CSV, and `output` may be NULL. Returns
+ * the exit status. */
+static int report_runs(char *const *paths, size_t count, enum cli_format format, const char *output)
+{
+    struct run_list list = {0};
+    bool good = read_runs(&list, paths, count) && list.count > 0;
+
+    if (list.count == 0 || format != CLI_TABLE || output)
+        say_unread(&list);
+    if (list.count > 0) {
+        char **inputs = run_list_files(&list, paths, count);
+        FILE *out = output_open(output, inputs, count + list.count);
+
+        show_runs(&list, format, out);
+        output_close(out);
+        free(inputs);
+    } else if (list.unread_count == 0) {
+        say("there is no record below %s%s; in a folder, their names end in .jsonl", paths[0],
+            count > 1 ? " or the other folders" : "");
+    }
+    run_list_release(&list);
+    return good ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 static int run(int argc, char **argv)

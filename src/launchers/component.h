@@ -1,4 +1,5 @@
-/* What the commands need to know of the launchers that can load our PMIx component: Open MPI's. */
+/* What the commands need to know of the launchers that can load our PMIx component: Open MPI's.
+ * The code is in openmpi_probe.c and openmpi_inside.c. */
 #ifndef LAUNCHERS_COMPONENT_H
 #define LAUNCHERS_COMPONENT_H
 

@@ -10,6 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/json_writer.h"
+#include "base/mounts.h"
+#include "base/text.h"
 #include "record/schema.h"
 
 /* Creating the new name first claims it against another job that does the same. */
@@ -31,27 +33,30 @@ static char *move_aside(const char *path, struct error *error)
     }
 }
 
+struct nfs_search {
+    char device[32];
+    bool found;
+};
+
+static void spot_old_nfs(void *context, const struct mount *mount)
+{
+    struct nfs_search *search = context;
+
+    search->found |= text_equal(mount->device, search->device) && text_equal(mount->type, "nfs");
+}
+
 /* Before version 4, NFS leaves locks to a daemon of their own, and waits without end for one that
  * is down although the file can be written. The mount table tells this without asking a server. */
 static bool needs_lock_daemon(int fd)
 {
     struct stat status;
-    char device[32];
-    char *line = NULL;
-    bool needs = false;
+    struct nfs_search search = {0};
 
     if (fstat(fd, &status) < 0)
         return true;
-    FILE *mounts = fopen("/proc/self/mountinfo", "re");
-
-    if (!mounts)
-        return true;
-    snprintf(device, sizeof device, " %u:%u ", major(status.st_dev), minor(status.st_dev));
-    for (size_t size = 0; !needs && getline(&line, &size, mounts) > 0;)
-        needs = strstr(line, device) && strstr(line, " - nfs ");
-    free(line);
-    fclose(mounts);
-    return needs;
+    snprintf(search.device, sizeof search.device, "%u:%u", major(status.st_dev),
+             minor(status.st_dev));
+    return mounts_each(NULL, spot_old_nfs, &search) < 0 || search.found;
 }
 
 /* The lock is the process's, which no child inherits and which NFS 4 shows to other hosts. Its byte

@@ -63,7 +63,7 @@ static void add_job(void *list, const struct job_runs *launches)
     struct accounted_job job = BLANK_JOB;
 
     job.id = run->job ? run->job : run->file;
-    job.scheduler = run->job ? SCHEDULER_SLURM : SCHEDULER_UNKNOWN;
+    job.scheduler = run->job ? SCHEDULER_OF_RECORDS : SCHEDULER_UNKNOWN;
     job.user = run->user;
     /* sacct names an element of an array by its own id only in JobIDRaw. */
     if (launches->name != run->job && !job_list_find(list, &job))

@@ -1,7 +1,5 @@
 #include "analysis/efficiency/suggestion.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,16 +7,6 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
-
-/* How a request is written. */
-struct wording {
-    enum scheduler scheduler;
-    enum request_scope scope;
-    const char *shape; /* as from shape_of, or NULL */
-};
-
-const char *const request_scope_names[] = {
-    [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
 
 /* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
 static bool has_unlike_chunks(const struct accounted_job *job)
@@ -68,27 +56,6 @@ static const char *shape_of(const struct accounted_job *job, struct buffer *shap
     return buffer_text(shape);
 }
 
-static char *write_request(const struct wording *wording, struct rounded_request request)
-{
-    static const char *const lsf_scopes[] = {
-        [PER_CPU] = "task", [PER_NODE] = "host", [PER_JOB] = "job"};
-    enum request_scope scope = wording->scope;
-    int64_t number = request.number;
-    char unit = request.unit, amount[32];
-
-    snprintf(amount, sizeof amount, "%" PRId64 "%s", number, unit == 'G' ? "gb" : "mb");
-    if (wording->scheduler == SCHEDULER_PBS && scope == PER_JOB)
-        return xasprintf("-l mem=%s", amount);
-    if (wording->scheduler == SCHEDULER_PBS && wording->shape)
-        return xasprintf("-l select=%smem=%s", wording->shape, amount);
-    if (wording->scheduler == SCHEDULER_LSF)
-        return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit, lsf_scopes[scope]);
-    if (wording->scheduler == SCHEDULER_SLURM && scope != PER_JOB)
-        return xasprintf("--mem%s=%" PRId64 "%c", scope == PER_CPU ? "-per-cpu" : "", number, unit);
-    /* Slurm has no flag for a whole job. */
-    return xasprintf("%" PRId64 "%c per %s", number, unit, request_scope_names[scope]);
-}
-
 /* A request gets pasted into a shell, so it holds nothing that a shell would act on. */
 static bool is_plain(const char *text)
 {
@@ -99,7 +66,7 @@ static bool is_plain(const char *text)
 static struct wording choose_wording(const struct job_list *list, const uint32_t *jobs,
                                      size_t count)
 {
-    size_t ran[SCHEDULER_LSF + 1] = {0};
+    size_t ran[SCHEDULER_COUNT] = {0};
     size_t with_cpus = 0, with_nodes = 0, with_select = 0, uneven = 0;
     struct wording wording = {SCHEDULER_UNKNOWN, PER_JOB, NULL};
 
@@ -115,7 +82,7 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
     }
     /* The finest scope suits jobs of every size. PBS has none for a CPU, and refuses the one for a
      * whole job beside chunks. */
-    if (wording.scheduler == SCHEDULER_PBS)
+    if (scheduler_has_chunks(wording.scheduler))
         wording.scope = 2 * with_select > count ? PER_NODE : PER_JOB;
     else if (2 * with_cpus > count && 100 * uneven <= (100 - SUGGESTION_PERCENTILE) * count)
         wording.scope = PER_CPU;
@@ -146,18 +113,21 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
             needs[known++] = need;
     }
     suggestion.uncovered = count - known;
-    if (2 * known > count || (known > 0 && unseen == 0 && wording.scheduler != SCHEDULER_PBS)) {
+    if (2 * known > count ||
+        (known > 0 && unseen == 0 && !scheduler_has_chunks(wording.scheduler))) {
         SORT(needs, known, compare64_at);
         /* The percentile is by nearest rank. */
         struct rounded_request request = advice_round(
             max64(needs[known - 1 - known * (100 - SUGGESTION_PERCENTILE) / 100], least));
 
         suggestion.bytes = request.bytes;
-        suggestion.text = write_request(&wording, request);
+        suggestion.text = scheduler_request(&wording, request.number, request.unit);
         for (size_t i = 0; i < known; i++)
             suggestion.uncovered += needs[i] > request.bytes / MIB;
-        if (needs[known - 1] > request.bytes / MIB)
-            suggestion.text_for_all = write_request(&wording, advice_round(needs[known - 1]));
+        if (needs[known - 1] > request.bytes / MIB) {
+            request = advice_round(needs[known - 1]);
+            suggestion.text_for_all = scheduler_request(&wording, request.number, request.unit);
+        }
     } else {
         suggestion.why_not = scripts  ? "the records cover launches, and not the batch script "
                                         "around them; name sacct's output before the records"
@@ -213,7 +183,7 @@ struct suggestion suggest_request(const struct job_list *list, const uint32_t *j
 {
     struct wording wording = choose_wording(list, jobs, count);
     struct shape *shape =
-        wording.scheduler == SCHEDULER_PBS ? find_shapes(list, jobs, count) : NULL;
+        scheduler_has_chunks(wording.scheduler) ? find_shapes(list, jobs, count) : NULL;
     bool differ = shape && shape->next;
     struct suggestion all =
         suggest_one(list, jobs, count, wording, shape && !differ ? shape->name : NULL);

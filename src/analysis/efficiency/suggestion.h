@@ -8,15 +8,6 @@ enum {
     SUGGESTION_PERCENTILE = 95
 };
 
-enum request_scope {
-    PER_CPU,
-    PER_NODE,
-    PER_JOB
-};
-
-/* "CPU", "node" and "job". */
-extern const char *const request_scope_names[];
-
 struct suggestion {
     int64_t bytes; /* for each of `scope`; UNKNOWN if there is no request */
     enum request_scope scope;

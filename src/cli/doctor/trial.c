@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/capture.h"
+#include "base/subprocess.h"
+#include "base/words.h"
 #include "cli/doctor/examine.h"
 #include "record/reader.h"
 
@@ -104,12 +105,6 @@ static void read_record(struct trial *trial, const char *path, int32_t first_nod
     record_release(&record);
 }
 
-static void add_words(char ***list, size_t *count, char *const *words)
-{
-    for (; *words; words++)
-        *XAPPEND(*list, *count) = *words;
-}
-
 void trial_run(struct trial *trial, enum trial_kind kind, const char *self, char *const *launcher,
                int64_t timeout_ms)
 {
@@ -118,8 +113,7 @@ void trial_run(struct trial *trial, enum trial_kind kind, const char *self, char
     const char *temporary = getenv("TMPDIR");
     char *folder = xasprintf("%s/memprofile.XXXXXX", temporary && *temporary ? temporary : "/tmp");
     struct buffer output = {0};
-    char **argv = NULL;
-    size_t count = 0;
+    struct words command = {0};
 
     *trial = (struct trial){.status = STATUS_BAD_INPUT};
     if (!mkdtemp(folder)) {
@@ -129,21 +123,20 @@ void trial_run(struct trial *trial, enum trial_kind kind, const char *self, char
     }
     char *record = xasprintf("%s/record", folder);
     if (kind != TRIAL_STOCK)
-        add_words(&argv, &count,
-                  (char *[]){(char *)self, "run", "--format", "none", "-o", record, "--transport",
-                             kind == TRIAL_PMIX ? "pmix" : "agent", "--", NULL});
-    add_words(&argv, &count, launcher);
+        words_extend(&command,
+                     (char *[]){(char *)self, "run", "--format", "none", "-o", record,
+                                "--transport", kind == TRIAL_PMIX ? "pmix" : "agent", "--", NULL});
+    words_extend(&command, launcher);
     if (kind == TRIAL_EXEC)
-        add_words(&argv, &count, (char *[]){(char *)self, "exec", "--", NULL});
-    add_words(&argv, &count, (char *[]){"/bin/sh", "-c", (char *)script, (char *)self, NULL});
-    XAPPEND(argv, count);
-    trial->status = capture(argv, settings, timeout_ms, &output);
+        words_extend(&command, (char *[]){(char *)self, "exec", "--", NULL});
+    words_extend(&command, (char *[]){"/bin/sh", "-c", (char *)script, (char *)self, NULL});
+    trial->status = capture(command.list, settings, timeout_ms, &output);
     read_answers(trial, output.data);
     read_record(trial, record, kind == TRIAL_PMIX ? 0 : 1);
     unlink(record);
     rmdir(folder);
     buffer_release(&output);
-    free(argv);
+    words_release(&command);
     free(record);
     free(folder);
 }

@@ -1,5 +1,4 @@
-#include "launchers/component.h"
-
+/* Getting the component into an Open MPI for one run, with nothing enabled beforehand. */
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "base/shell.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "launchers/component.h"
 #include "launchers/file_text.h"
 #include "launchers/launch.h"
 #include "launchers/launcher.h"
