@@ -16,15 +16,16 @@ struct list {
 static void add_rank(struct list *list, enum omission_kind kind, const char *step, int32_t rank,
                      const char *cause)
 {
-    *XAPPEND(list->items, list->count) = (struct omission){
-        kind, rank, NULL, NULL, list->figures->step_count > 1 ? step : NULL, cause, UNKNOWN, NULL};
+    *XAPPEND(list->items, list->count) =
+        (struct omission){kind,  rank,    NULL, NULL, list->figures->step_count > 1 ? step : NULL,
+                          cause, UNKNOWN, NULL, NULL};
 }
 
 static void add_host(struct list *list, enum omission_kind kind, const struct node *node,
                      const char *cause, int64_t time_ms)
 {
-    *XAPPEND(list->items, list->count) =
-        (struct omission){kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms, node->daemon_name};
+    *XAPPEND(list->items, list->count) = (struct omission){
+        kind, UNKNOWN, NULL, node->host, NULL, cause, time_ms, NULL, node->daemon_name};
 }
 
 static void add_gaps(struct list *list)
@@ -44,6 +45,7 @@ static void add_gaps(struct list *list)
                                                                plain ? NULL : gap->step,
                                                                gap->cause,
                                                                UNKNOWN,
+                                                               gap->launch,
                                                                NULL};
     }
 }

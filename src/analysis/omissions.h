@@ -26,6 +26,7 @@ struct omission {
     const char *cause;  /* may be NULL; equal causes are one pointer */
     int64_t time_ms;    /* of the latest reading for OMISSION_READ_LATE, the earliest end for
                            OMISSION_CUT_OFF; else UNKNOWN */
+    const char *launch; /* as in struct gap */
     const char *daemon; /* its name, if it is of a host that has one; else NULL */
 };
 

@@ -44,6 +44,7 @@ static void add_gap(struct search *search, struct gap gap)
     gap.host = record_output_text(output, gap.host);
     gap.ranks = record_output_text(output, gap.ranks);
     gap.cause = record_output_text(output, gap.cause);
+    gap.launch = record_output_text(output, gap.launch);
     search->host_missing |= gap.host != NULL;
     record_output_add(output, &(struct entry){ENTRY_GAP, .gap = gap});
 }
@@ -132,12 +133,13 @@ static void name_unseen_launch(struct search *search)
     if (!unseen.command && !missing_saw_no_launch(missing))
         return;
     bool is_only = missing_launched_steps(missing) == 0;
-    char *ranks = is_only ? xstrdup("all") : xasprintf("all of %s", unseen.command);
     char *cause = unseen.cause ? xasprintf("%s was started, and %s", unseen.command, unseen.cause)
                                : xstrdup(missing->causes.absent_ranks);
 
-    add_gap(search, (struct gap){.time_ms = search->time_ms, .ranks = ranks, .cause = cause});
-    free(ranks);
+    add_gap(search, (struct gap){.time_ms = search->time_ms,
+                                 .ranks = RANKS_ALL,
+                                 .cause = cause,
+                                 .launch = is_only ? NULL : unseen.command});
     free(cause);
 }
 

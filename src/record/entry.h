@@ -341,10 +341,14 @@ struct gap {
     int32_t round; /* UNKNOWN: from the timelines, since `time_ms` */
     int64_t time_ms;
     const char *host;  /* NULL for ranks */
-    const char *ranks; /* "4-7"; NULL for a host */
+    const char *ranks; /* "4-7" or RANKS_ALL; NULL for a host */
     const char *step;
-    const char *cause; /* never NULL in a record */
+    const char *cause;  /* never NULL in a record */
+    const char *launch; /* with RANKS_ALL: the command, if other launches were seen */
 };
+
+/* Something was launched, and none of its ranks reported. */
+#define RANKS_ALL "all"
 
 enum point_quality {
     POINT_MEASURED,  /* PSS came from the kernel */

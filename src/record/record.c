@@ -351,6 +351,17 @@ static int add_reading(struct record *record, const struct reading *reading, str
     return 0;
 }
 
+/* Records up to 0.2.0 have the launch inside `ranks`. */
+static void migrate_gap(struct record *record, struct gap *gap)
+{
+    static const char start[] = "all of ";
+
+    if (gap->ranks && text_starts_with(gap->ranks, start)) {
+        gap->launch = must((void *)arena_text(&record->arena, gap->ranks + strlen(start)));
+        gap->ranks = RANKS_ALL;
+    }
+}
+
 static int add_gap(struct record *record, const struct gap *gap, struct error *error)
 {
     if (!gap->cause)
@@ -408,6 +419,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_READING:
         return add_reading(record, &entry->reading, error);
     case ENTRY_GAP:
+        migrate_gap(record, &copy.gap);
         return add_gap(record, &entry->gap, error);
     case ENTRY_UPDATE:
         if (check_node(record, entry->update.node, error) < 0 ||
@@ -495,7 +507,7 @@ bool usage_is_lower_bound(const struct usage *usage)
 bool gaps_hide_a_launch(const struct gap *gaps, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (gaps[i].ranks && text_starts_with(gaps[i].ranks, "all"))
+        if (text_equal(gaps[i].ranks, RANKS_ALL))
             return true;
     return false;
 }

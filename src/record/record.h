@@ -107,7 +107,7 @@ struct memory usage_memory(const struct usage *usage);
 /* Whether it was read, but for some process. */
 bool usage_is_lower_bound(const struct usage *usage);
 
-/* Whether something was launched and none of its ranks reported: "all", or "all of NAME". */
+/* Whether something was launched and none of its ranks reported. */
 bool gaps_hide_a_launch(const struct gap *gaps, size_t count);
 
 #endif

@@ -314,6 +314,7 @@ static const struct field gap_fields[] = {
     PLAIN(gap, ranks, TEXT),
     PLAIN(gap, step, TEXT),
     PLAIN(gap, cause, TEXT),
+    PLAIN(gap, launch, TEXT),
 };
 SCHEMA(gap, false);
 

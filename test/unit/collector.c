@@ -318,7 +318,8 @@ static void names_a_launch_that_brought_no_rank(void **state UNUSED)
     job.unseen = (struct unseen){"ssh", "it went elsewhere"};
     assert_int_equal(finish(7), 7);
     assert_int_equal(job.record.gap_count, 1);
-    assert_string_equal(job.record.gaps[0].ranks, "all of ssh");
+    assert_string_equal(job.record.gaps[0].ranks, RANKS_ALL);
+    assert_string_equal(job.record.gaps[0].launch, "ssh");
     assert_contains(job.record.gaps[0].cause, "it went elsewhere");
 }
 

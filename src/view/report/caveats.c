@@ -22,7 +22,9 @@ static struct remarks open_remarks(const struct report *report)
 static void remark_omission(struct remarks *remarks, const struct report *report,
                             const struct omission *omission, const char *cause)
 {
-    struct topic topic = {labels[omission->kind], cause, report_step(report, omission->step)};
+    struct topic topic = {labels[omission->kind], cause,
+                          omission->launch ? omission->launch
+                                           : report_step(report, omission->step)};
 
     if (omission->host)
         remarks_add_host(remarks, &topic, omission->host);

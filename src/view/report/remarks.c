@@ -23,6 +23,7 @@ struct remark {
     size_t rank_list_count;
     int32_t *ranks;
     size_t rank_count;
+    bool all_ranks; /* of a launch, which stands in the place of the step */
     bool done;
 };
 
@@ -51,7 +52,9 @@ void remarks_add_ranks(struct remarks *remarks, const struct topic *topic, const
 {
     struct remark *remark = find_remark(remarks, topic);
 
-    if (ranks)
+    if (text_equal(ranks, RANKS_ALL))
+        remark->all_ranks = true;
+    else if (ranks)
         *XAPPEND(remark->rank_lists, remark->rank_list_count) = ranks;
 }
 
@@ -101,17 +104,6 @@ static void name_rank_lists(struct buffer *text, struct remark *remark, size_t w
 {
     bool several = remark->rank_list_count > 1 || strpbrk(remark->rank_lists[0], ",-");
 
-    if (text_starts_with(remark->rank_lists[0], "all")) {
-        for (size_t i = 0; i < remark->rank_list_count; i++) {
-            const char *list = remark->rank_lists[i];
-            bool all = text_starts_with(list, "all");
-
-            if (i == 0 || strcmp(list, remark->rank_lists[i - 1]) != 0)
-                buffer_printf(text, "%s%s%s", text->length ? " and " : "",
-                              all ? "all ranks" : "ranks ", all ? list + strlen("all") : list);
-        }
-        return;
-    }
     SORT(remark->rank_lists, remark->rank_list_count, compare_names_at);
     buffer_printf(text, "%srank%s ", text->length ? " and " : "", several ? "s" : "");
     size_t start = text->length;
@@ -160,13 +152,15 @@ static void add_remark(struct document *document, enum tone tone, struct remark 
 
     if (remark->host_count)
         name_hosts(&text, remark, width);
+    if (remark->all_ranks)
+        buffer_printf(&text, "%sall ranks", text.length ? " and " : "");
     if (remark->rank_list_count)
         name_rank_lists(&text, remark, width);
     if (remark->rank_count)
         name_ranks(&text, remark, width);
     if (remark->topic.step)
-        buffer_printf(&text, "%s%s%s", text.length ? " of " : "", step_word ? step_word : "",
-                      remark->topic.step);
+        buffer_printf(&text, "%s%s%s", text.length ? " of " : "",
+                      step_word && !remark->all_ranks ? step_word : "", remark->topic.step);
     if (cause) {
         bool cut = !in_full && strlen(cause) > BRIEF_CAUSE_WIDTH;
 

@@ -16,8 +16,10 @@
         TEXT("host", (history)->node->host)
 
 #define GAP_FIELDS(job, gap)                                                                       \
-    TEXT("host", (gap)->host), TEXT("ranks", (gap)->ranks), STEP_FIELDS(job, (gap)->step),         \
-        TEXT("cause", (gap)->cause)
+    TEXT("host", (gap)->host),                                                                     \
+        TEXT("ranks", (gap)->launch ? phrase_of("%s of %s", (gap)->ranks, (gap)->launch).text      \
+                                    : (gap)->ranks),                                               \
+        STEP_FIELDS(job, (gap)->step), TEXT("cause", (gap)->cause)
 
 #define OUTCOME_FIELDS(job)                                                                        \
     TEXT("outcome", record_outcome_name((job)->record)), TEXT("ending", ending_name((job)->ending))

@@ -290,8 +290,9 @@ static void put_warnings(struct canvas *canvas)
     if (view->job.record->damaged)
         add(canvas, "A line of the record is damaged. ");
     if (gap)
-        add(canvas,
-            phrase_of("Missing: ranks %.100s: %s", gap->ranks ? gap->ranks : "", gap->cause).text);
+        add(canvas, phrase_of("Missing: ranks %.100s%s%.60s: %s", gap->ranks ? gap->ranks : "",
+                              gap->launch ? " of " : "", gap->launch ? gap->launch : "", gap->cause)
+                        .text);
     else if (view->present.awaited_ranks && !view->present.missing_hosts)
         add(canvas, phrase_of("Not heard from: %zu rank%s.", view->present.awaited_ranks,
                               plural(view->present.awaited_ranks))
