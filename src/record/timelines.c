@@ -116,7 +116,7 @@ static int64_t share_of(const struct timelines *timelines, const struct node_his
         return max64(timelines->room / (history == node->series ? 4 : 16) / timelines->active_nodes,
                      LEAST_FULL_SHARE);
     /* GPU memory has no statistics, so only its points can keep its peak. */
-    return max64(timelines->room / 8 * 5 / max64(timelines->ranks, 1),
+    return max64(timelines->room / 4 * 3 / max64(timelines->ranks, 1),
                  history->node ? LEAST_SHARE : LEAST_FULL_SHARE);
 }
 

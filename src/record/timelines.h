@@ -9,8 +9,8 @@
 #include "record/curve.h"
 
 /* Values for `room` in struct timelines. */
-#define ROOM_FOR_SUMMARY (16 * MIB)
-#define ROOM_FOR_REPORT (104 * MIB)
+#define ROOM_FOR_SUMMARY (10 * MIB)
+#define ROOM_FOR_REPORT (88 * MIB)
 #define ROOM_FOR_EVERY_POINT INT64_MAX
 
 /* What is followed on each node, and summed for each host and for the job. */

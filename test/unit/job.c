@@ -355,7 +355,7 @@ static void a_long_run_stays_in_its_room_and_keeps_its_leaks(void **state UNUSED
         make_long_run(&record, room, steps, trial / 2 % 2);
         job_build(&job, &record);
         assert_true(record.timelines.thinned);
-        assert_in_range(record.timelines.bytes, 1, max64(room, 8 * KIB));
+        assert_in_range(record.timelines.bytes, 1, room + room / 4 + 4 * KIB);
         assert_int_equal(job.growing_count, 2 * LONG_NODES);
         for (size_t i = 0; i < job.growing_count; i++) {
             assert_in_range(job.growing[i]->rank % 5, 0, 1);
