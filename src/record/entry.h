@@ -271,6 +271,7 @@ enum site_kind {
     SITE_FILE,
     SITE_ALLOCATOR, /* freed, but kept */
     SITE_UNKNOWN,
+    SITE_DEVICE, /* Kokkos's, on a GPU: never resident, and `error` is that of `requested` */
 };
 
 struct rank_set {
@@ -292,6 +293,7 @@ struct site {
     const char *largest_step;
     int32_t largest_rank;
     int64_t largest_resident;
+    const char *label; /* what Kokkos calls it, or NULL */
 };
 
 struct site_share {

@@ -9,8 +9,8 @@ const char *const mapping_kind_names[] = {"file",   "heap",     "stack", "anonym
 const char *const point_quality_names[] = {"measured", "estimated", "spike", NULL};
 const char *const incident_kind_names[] = {"note",       "oom",       "killed", "rank_limit",
                                            "node_limit", "job_limit", NULL};
-const char *const site_kind_names[] = {"heap", "mmap",      "static",  "stack", "shared",
-                                       "file", "allocator", "unknown", NULL};
+const char *const site_kind_names[] = {"heap", "mmap",      "static",  "stack",  "shared",
+                                       "file", "allocator", "unknown", "device", NULL};
 const char *const stacks_moment_names[] = {"round", "passing", "peak", "limit", "kill", NULL};
 static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
 static const char *const order_kind_names[] = {"read", "release", "tally",  "confirm", "allow",
@@ -274,6 +274,7 @@ static const struct field site_fields[] = {
     PLAIN(site, largest_step, TEXT),
     PLAIN(site, largest_rank, INT32),
     BYTES(site, largest_resident),
+    PLAIN(site, label, TEXT),
 };
 SCHEMA(site, false);
 

@@ -24,7 +24,7 @@ struct merged_frame {
 
 struct merged_site {
     struct site site; /* without frames or holders */
-    int32_t *key;     /* kind and owner, then the frames' numbers */
+    int32_t *key;     /* kind and owner, the frames' numbers, and the label's */
     size_t depth;
     double variance;
     struct rank_ranges holders;
@@ -112,13 +112,17 @@ static int32_t intern_frame(struct stacks_merge *merge, const struct frame *fram
     return known->position;
 }
 
-/* key[0] is filled in here. NULL if memory ran out. */
+/* key[0] and key[depth + 1] are filled in here; a label is numbered as if it were a frame.
+ * NULL if memory ran out. */
 static struct merged_site *intern_site(struct stacks_merge *merge, const struct site *like,
                                        int32_t *key, size_t depth)
 {
-    size_t length = (depth + 1) * sizeof *key;
+    size_t length = (depth + 2) * sizeof *key;
 
     key[0] = 2 * (int32_t)like->kind + like->of_mpi;
+    key[depth + 1] = like->label
+                         ? intern_frame(merge, &(struct frame){.function = like->label}, NULL)
+                         : (int32_t)UNKNOWN;
     struct merged_site *site = table_get(&merge->site_index, key, length);
     if (site || merge->failed)
         return site;
@@ -132,7 +136,8 @@ static struct merged_site *intern_site(struct stacks_merge *merge, const struct 
                                           .requested = UNKNOWN,
                                           .error = UNKNOWN,
                                           .largest_rank = UNKNOWN,
-                                          .largest_resident = UNKNOWN},
+                                          .largest_resident = UNKNOWN,
+                                          .label = copy_text(merge, &merge->arena, like->label)},
                                  .key = memcpy(site + 1, key, length),
                                  .depth = depth,
                                  .number = (int32_t)merge->site_count - 1};
@@ -170,7 +175,7 @@ static void add_figures(struct stacks_merge *merge, struct merged_site *sum,
 static int32_t add_site(struct stacks_merge *merge, const struct site *site,
                         const int32_t *frame_numbers)
 {
-    int32_t key[STACKS_MAX_DEPTH + 1];
+    int32_t key[STACKS_MAX_DEPTH + 2];
     size_t depth = site->frame_count < STACKS_MAX_DEPTH ? site->frame_count : STACKS_MAX_DEPTH;
     double error = (double)max64(site->error, 0);
 
@@ -296,11 +301,16 @@ int stacks_merge_add(struct stacks_merge *merge, const struct stacks *stacks)
     return add(merge, stacks);
 }
 
+static int64_t size_of(const struct site *site)
+{
+    return site->kind == SITE_DEVICE ? site->requested : site->resident;
+}
+
 static int compare_sites(const void *left, const void *right)
 {
     const struct merged_site *a = *(struct merged_site *const *)left;
     const struct merged_site *b = *(struct merged_site *const *)right;
-    int order = compare64(b->site.resident, a->site.resident);
+    int order = compare64(size_of(&b->site), size_of(&a->site));
 
     if (order == 0)
         order = compare64(b->site.requested, a->site.requested);
@@ -344,7 +354,7 @@ static size_t cost_of(struct stacks_merge *merge, struct merged_site *site)
 {
     size_t cost = SITE_COST + INDEX_COST * site->depth + SHARE_COST * site->sharers +
                   RANGE_COST * rank_ranges_join(&site->holders) +
-                  2 * length_of(site->site.largest_step);
+                  2 * length_of(site->site.largest_step) + length_of(site->site.label);
 
     for (size_t i = 1; i <= site->depth; i++) {
         struct merged_frame *used = merge->frames[site->key[i]];
@@ -362,10 +372,11 @@ static void fold(struct stacks_merge *merge, struct merged_site *site)
 {
     static const struct frame remainder = {STACKS_REMAINDER, .line = UNKNOWN, .offset = UNKNOWN};
 
-    if (site->depth == 0)
+    if (site->depth == 0 && !site->site.label)
         return;
-    int32_t key[] = {0, intern_frame(merge, &remainder, NULL)};
-    struct merged_site *rest = intern_site(merge, &site->site, key, 1);
+    int32_t key[] = {0, intern_frame(merge, &remainder, NULL), 0};
+    const struct site like = {.kind = site->site.kind, .of_mpi = site->site.of_mpi};
+    struct merged_site *rest = intern_site(merge, &like, key, 1);
     if (!rest || rest == site)
         return;
     add_figures(merge, rest, &site->site, site->variance);
@@ -401,6 +412,7 @@ static void write_site(struct stacks_merge *merge, struct merged_site *sum, stru
     *site = sum->site;
     site->error = site->error > 0 ? stacks_error(sum->variance) : site->error;
     site->largest_step = copy_text(merge, arena, site->largest_step);
+    site->label = copy_text(merge, arena, site->label);
     merge->failed |= rank_ranges_write(&sum->holders, arena, site) < 0;
     site->frames = checked(merge, arena_alloc(arena, sum->depth, sizeof *site->frames));
     for (; site->frames && site->frame_count < sum->depth; site->frame_count++) {

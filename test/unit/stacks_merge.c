@@ -35,9 +35,17 @@ static struct stacks rank_with(const char *step, int32_t rank, int64_t first, co
     for (size_t i = 0; i < count; i++) {
         indexes[i].index = (int32_t)i;
         stacks.frames[i] = (struct frame){.module = "/bin/app", .offset = first + (int64_t)i};
-        stacks.sites[i] =
-            (struct site){SITE_HEAP, false,  &indexes[i], 1,    sizes[i], 2 * sizes[i],
-                          30,        holder, 1,           step, rank,     sizes[i]};
+        stacks.sites[i] = (struct site){.kind = SITE_HEAP,
+                                        .frames = &indexes[i],
+                                        .frame_count = 1,
+                                        .resident = sizes[i],
+                                        .requested = 2 * sizes[i],
+                                        .error = 30,
+                                        .holders = holder,
+                                        .holder_count = 1,
+                                        .largest_step = step,
+                                        .largest_rank = rank,
+                                        .largest_resident = sizes[i]};
         stacks.singled->shares[i] = (struct site_share){(int32_t)i, sizes[i], 2 * sizes[i]};
     }
     return stacks;
@@ -197,6 +205,28 @@ static void hostile_stacks_are_refused_or_made_harmless(void **state UNUSED)
     }
 }
 
+static void labels_stay_apart_and_device_memory_keeps_its_place(void **state UNUSED)
+{
+    struct stacks_bounds bounds = STACKS_BOUNDS_WIDEST;
+    struct stacks stacks = RANK("a", 0, 0, 50, 40, 30, 2, 0);
+    const char *labels[] = {"u", "v", "u", "small", "matrix"};
+
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        stacks.sites[i].frames[0].index = 0;
+        stacks.sites[i].label = labels[i];
+    }
+    stacks.sites[4].kind = SITE_DEVICE;
+    stacks.sites[4].requested = 1000;
+    bounds.sites = 3;
+    assert_int_equal(stacks_reduce(&stacks, bounds, &arena, &stacks), 0);
+    assert_int_equal(stacks.site_count, 4);
+    assert_string_equal(stacks.sites[0].label, "matrix");
+    assert_string_equal(stacks.sites[1].label, "u");
+    assert_int_equal(stacks.sites[1].resident, 80);
+    assert_string_equal(stacks.sites[2].label, "v");
+    assert_null(stacks.sites[3].label);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +235,7 @@ int main(void)
         cmocka_unit_test(sites_that_become_equal_find_their_largest_rank_again),
         cmocka_unit_test(what_does_not_fit_folds_and_sums_stay_exact),
         cmocka_unit_test(a_flood_of_sites_fits_a_message_and_keeps_the_largest),
+        cmocka_unit_test(labels_stay_apart_and_device_memory_keeps_its_place),
         cmocka_unit_test(hostile_stacks_are_refused_or_made_harmless),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
