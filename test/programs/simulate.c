@@ -88,9 +88,17 @@ static void encode_stacks(int32_t node, int32_t count, struct buffer *out)
 
         for (int32_t j = 0; j < DEPTH; j++)
             indexes[i][j].index = j < OWN_FRAMES ? DEPTH + i * OWN_FRAMES + j : j;
-        sites[i] =
-            (struct site){SITE_HEAP, false,   indexes[i], DEPTH,       each * count, each * count,
-                          each / 50, &holder, 1,          "simulated", node * count, each};
+        sites[i] = (struct site){.kind = SITE_HEAP,
+                                 .frames = indexes[i],
+                                 .frame_count = DEPTH,
+                                 .resident = each * count,
+                                 .requested = each * count,
+                                 .error = each / 50,
+                                 .holders = &holder,
+                                 .holder_count = 1,
+                                 .largest_step = "simulated",
+                                 .largest_rank = node * count,
+                                 .largest_resident = each};
         shares[i] = (struct site_share){i, each, each};
     }
     for (int32_t i = 0; i < SINGLED; i++)
