@@ -48,8 +48,10 @@ slurm_case 'a prolog that drops the hook: run and doctor both say so' '
     contains out "FAIL  n\[1-2\]" && contains out "exec -- PROGRAM$"
 '
 
+# A static shell has no hook, which would take itself out of a prolog.
 slurm_case 'doctor notices an agent that follows something other than the rank' '
-    script prolog "env -u SLURM_SCRIPT_CONTEXT true" &&
+    printf "%s\n" "#!$(type -P busybox) sh" "unset SLURM_SCRIPT_CONTEXT" "/bin/sleep 0.5" >prolog &&
+    chmod +x prolog &&
     runs_to 3 as-user memprofile doctor -- srun --task-prolog=$PWD/prolog -N2 &&
     contains out "FAIL  n\[1-2\]: the ranks. memory does not show"
 '

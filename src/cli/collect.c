@@ -1,10 +1,13 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
  * the launcher as descriptor 3 and, if it is quiet, the one line that both share as 4. */
+#include <errno.h>
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -29,15 +32,51 @@ struct session {
     bool complained;
 };
 
+/* Orders wait here for room in the socket. The launcher may itself be waiting for us to read. */
+static struct {
+    struct evbuffer *bytes;
+    struct event *room;
+} outgoing;
+
+static void send_outgoing(int flags)
+{
+    size_t length = evbuffer_get_length(outgoing.bytes);
+    ssize_t sent = send(LAUNCHER_FD, evbuffer_pullup(outgoing.bytes, -1), length, flags);
+
+    evbuffer_drain(outgoing.bytes, sent >= 0 ? (size_t)sent : errno == EAGAIN ? 0 : length);
+    if (evbuffer_get_length(outgoing.bytes) > 0)
+        event_add(outgoing.room, NULL);
+}
+
+static void on_room(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    send_outgoing(MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void send_entry(const struct entry *entry, int flags)
+{
+    unsigned char header[WIRE_FRAME_HEADER];
+    struct buffer message = {0};
+
+    wire_encode(entry, &message);
+    wire_put_length(header, message.length);
+    if (message.failed || evbuffer_add(outgoing.bytes, header, sizeof header) < 0 ||
+        evbuffer_add(outgoing.bytes, message.data, message.length) < 0)
+        out_of_memory();
+    buffer_release(&message);
+    send_outgoing(flags | MSG_NOSIGNAL);
+}
+
 static void broadcast(void *context, const struct order *order)
 {
     (void)context;
-    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_ORDER, .order = *order});
+    send_entry(&(struct entry){ENTRY_ORDER, .order = *order}, MSG_DONTWAIT);
 }
 
 static void send_status(int status)
 {
-    stream_send_entry(LAUNCHER_FD, &(struct entry){ENTRY_STATUS, .status = {status}});
+    send_entry(&(struct entry){ENTRY_STATUS, .status = {status}}, 0);
 }
 
 static void on_message(evutil_socket_t fd, short what, void *context)
@@ -153,6 +192,8 @@ static int collect(int argc, char **argv)
         say_only_once(ONE_LINE_FD);
     }
     session.base = must(event_base_new());
+    outgoing.bytes = must(evbuffer_new());
+    outgoing.room = must(event_new(session.base, LAUNCHER_FD, EV_WRITE, on_room, NULL));
     if (settings_load(&settings, argv[1], &error) == 0) {
         if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))
             settings.format = LIVE_LEGACY;
@@ -168,6 +209,8 @@ static int collect(int argc, char **argv)
     collector_destroy(session.collector);
     send_status(status);
     buffer_release(&session.message);
+    event_free(outgoing.room);
+    evbuffer_free(outgoing.bytes);
     event_base_free(session.base);
     return STATUS_OK;
 }

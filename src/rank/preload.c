@@ -175,8 +175,8 @@ static void start(int argc, char **argv)
     /* A script is left as it is: it may be a rank too, as torchrun is under srun. */
     bool starts_ranks = is_daemon || launcher_of_command(name, false, NULL, NULL, &role);
 
-    /* It was submitted from our job, by a program that did not load the hook. */
-    if (launcher_runs_batch_script(executed_file())) {
+    /* It is a prolog or an epilog, or was submitted by a program that did not load the hook. */
+    if (launcher_in_side_script() || launcher_runs_batch_script(executed_file())) {
         inheritance_drop_all();
         return;
     }
@@ -187,9 +187,7 @@ static void start(int argc, char **argv)
     if (starts_ranks && argc > 0 && hook_getenv(STACKS_VARIABLE) && is_running(executed_file()) &&
         inheritance_drop_library(STACKS_FILE))
         execv(executed_file(), argv);
-    if (launcher_in_side_script())
-        inheritance_drop_key();
-    else if (!is_daemon && launcher_of_rank(environ, &rank) && !hook_has_joined(&rank))
+    if (!is_daemon && launcher_of_rank(environ, &rank) && !hook_has_joined(&rank))
         join(&rank, command_as_started(argc, argv));
     const char *command = launcher_command(argc > 1 ? argv[1] : NULL, &role);
     if (command)

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/varint.h"
 #include "record/gpu_use.h"
-#include "record/record.h"
 
 enum {
     FEWEST_STRETCHES = 15, /* in which growth can still be told */
