@@ -4,7 +4,7 @@
 
 #include "analysis/extremes.h"
 #include "base/alloc.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 
 enum {
     EMPTY_DIVISOR = 20 /* a driver keeps less than this share of an idle device for itself */

@@ -5,7 +5,7 @@
 #include "analysis/order.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 
 /* A history's moments, one at a time: its points, and among them any stand-in for its peak. */
 struct moment_reader {

@@ -7,7 +7,6 @@
 #include "base/alloc.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "record/gpu_use.h"
 #include "record/schema.h"
 #include "record/stacks_merge.h"
 
@@ -69,25 +68,6 @@ const char *record_scheduler_job(const struct record *record)
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node)
 {
     return table_get(&snapshot->by_node, &node, sizeof node);
-}
-
-struct member_use *reading_members(const struct reading *reading, const struct usage *rank,
-                                   size_t *count)
-{
-    struct member_use *first = NULL;
-
-    *count = 0;
-    for (size_t i = 0; i < reading->member_count; i++) {
-        struct member_use *member = &reading->members[i];
-
-        if (member->rank == rank->rank && member->step == rank->step) {
-            first = first ? first : member;
-            ++*count;
-        } else if (first) {
-            break;
-        }
-    }
-    return first;
 }
 
 static int add_run(struct record *record, const struct run *run, struct error *error)
@@ -481,27 +461,6 @@ bool snapshot_is_near_peak(const struct snapshot *snapshot)
 bool snapshot_is_mark(const struct snapshot *snapshot)
 {
     return snapshot->round.mark && !snapshot_is_near_peak(snapshot);
-}
-
-enum process_state usage_state(const struct usage *usage)
-{
-    return usage->state == PROCESS_READ && usage->memory.pss < 0 ? PROCESS_UNREADABLE
-                                                                 : usage->state;
-}
-
-struct memory usage_memory(const struct usage *usage)
-{
-    enum process_state state = usage_state(usage);
-    struct memory memory = usage->memory;
-
-    if (state == PROCESS_UNREADABLE)
-        memory.pss = memory.pss_anon = memory.pss_file = memory.pss_shmem = UNKNOWN;
-    return state == PROCESS_READ || state == PROCESS_UNREADABLE ? memory : MEMORY_UNKNOWN;
-}
-
-bool usage_is_lower_bound(const struct usage *usage)
-{
-    return usage->state == PROCESS_READ && usage->problem;
 }
 
 bool gaps_hide_a_launch(const struct gap *gaps, size_t count)

@@ -4,6 +4,7 @@
 #define RECORD_RECORD_H
 
 #include "base/arena.h"
+#include "record/reading.h"
 #include "record/timelines.h"
 
 struct snapshot {
@@ -64,10 +65,6 @@ const char *record_scheduler_job(const struct record *record);
 /* A node's answer in a snapshot, or NULL. */
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node);
 
-/* The members of one of a reading's ranks. There are none unless its PSS was split. */
-struct member_use *reading_members(const struct reading *reading, const struct usage *rank,
-                                   size_t *count);
-
 /* False if something is missing, a rank had not started or could not be read, or no rank ran. */
 bool snapshot_is_complete(const struct snapshot *snapshot);
 
@@ -97,15 +94,6 @@ bool record_is_watched(const struct record *record);
 /* Whether an application asked for it: it is on no timer, and is not MARK_NEAR_PEAK. */
 bool snapshot_is_mark(const struct snapshot *snapshot);
 bool snapshot_is_near_peak(const struct snapshot *snapshot);
-
-/* As in the record, but PROCESS_UNREADABLE for one that claims to be read and has no PSS. */
-enum process_state usage_state(const struct usage *usage);
-
-/* Its figures, with every one that its state rules out UNKNOWN. */
-struct memory usage_memory(const struct usage *usage);
-
-/* Whether it was read, but for some process. */
-bool usage_is_lower_bound(const struct usage *usage);
 
 /* Whether something was launched and none of its ranks reported. */
 bool gaps_hide_a_launch(const struct gap *gaps, size_t count);

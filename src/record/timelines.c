@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/varint.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 
 enum {
     FEWEST_STRETCHES = 15, /* in which growth can still be told */

@@ -5,7 +5,7 @@
 
 #include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 #include "sampler/watch/gpu_peaks.h"
 
 #define KFD "/sys/class/kfd/kfd"

@@ -15,7 +15,7 @@
 #include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
 #include "proc/process.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 #include "record/wire.h"
 #include "sampler/gpu/confined.h"
 #include "sampler/gpu/reader.h"

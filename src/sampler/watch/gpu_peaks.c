@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 
 void gpu_peaks_release(struct gpu_peaks *peaks)
 {

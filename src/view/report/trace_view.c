@@ -6,7 +6,7 @@
 
 #include "analysis/gpu_figures.h"
 #include "base/alloc.h"
-#include "record/gpu_use.h"
+#include "record/reading.h"
 #include "view/phrase.h"
 #include "view/report/shared_fields.h"
 
