@@ -207,7 +207,7 @@ struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_m
     return usage == UNKNOWN ? CGROUP_CHARGE_UNKNOWN : charge;
 }
 
-struct census {
+struct process_check {
     struct procfs *fs;
     const char *folder;
     procfs_pid_visitor *accepts;
@@ -219,39 +219,39 @@ struct census {
 
 static void list_process(void *context, char *line)
 {
-    struct census *census = context;
-    pid_t *slot = APPEND(census->pids, census->count);
+    struct process_check *check = context;
+    pid_t *slot = APPEND(check->pids, check->count);
 
     if (slot)
         *slot = (pid_t)clamp64(procfs_number(line), 0, INT_MAX);
-    census->accepted &= slot != NULL;
+    check->accepted &= slot != NULL;
 }
 
 static bool visit_child(void *context, int parent, const char *name, bool is_folder)
 {
-    struct census *census = context;
+    struct process_check *check = context;
     char *child;
 
     (void)parent;
     if (!is_folder)
         return true;
-    if (asprintf(&child, "%s/%s", census->folder, name) < 0)
-        return census->accepted = false;
-    census->accepted = cgroup_all_processes(census->fs, child, census->accepts, census->context);
+    if (asprintf(&child, "%s/%s", check->folder, name) < 0)
+        return check->accepted = false;
+    check->accepted = cgroup_all_processes(check->fs, child, check->accepts, check->context);
     free(child);
-    return census->accepted;
+    return check->accepted;
 }
 
 bool cgroup_all_processes(struct procfs *fs, const char *folder, procfs_pid_visitor *accepts,
                           void *context)
 {
-    struct census census = {fs, folder, accepts, context, .accepted = true};
+    struct process_check check = {fs, folder, accepts, context, .accepted = true};
 
-    if (procfs_each_line(fs, list_process, &census, "%s/cgroup.procs", folder) < 0)
-        census.accepted = false;
-    for (size_t i = 0; census.accepted && i < census.count; i++)
-        census.accepted = accepts(context, census.pids[i]);
-    free(census.pids);
-    return census.accepted && procfs_each_name(fs, visit_child, &census, "%s", folder) == 0 &&
-           census.accepted;
+    if (procfs_each_line(fs, list_process, &check, "%s/cgroup.procs", folder) < 0)
+        check.accepted = false;
+    for (size_t i = 0; check.accepted && i < check.count; i++)
+        check.accepted = accepts(context, check.pids[i]);
+    free(check.pids);
+    return check.accepted && procfs_each_name(fs, visit_child, &check, "%s", folder) == 0 &&
+           check.accepted;
 }
