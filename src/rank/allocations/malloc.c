@@ -27,8 +27,10 @@ OFTEN EXPORTED void *malloc(size_t size)
 
 SELDOM void forget_and_free(void *block)
 {
-    sampling_forget(block);
+    uint64_t size = sampling_forget(block).size;
+
     next.free(block);
+    samples_note_return(size);
 }
 
 OFTEN EXPORTED void free(void *ptr)

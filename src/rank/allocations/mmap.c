@@ -123,7 +123,9 @@ int sampled_munmap(void *start, size_t size)
     if (!next_find())
         return -1;
     forget(start, size);
-    return next.munmap(start, size);
+    int result = next.munmap(start, size);
+    samples_note_return(size);
+    return result;
 }
 
 #endif

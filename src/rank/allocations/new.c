@@ -90,8 +90,10 @@ __attribute__((noinline)) static void delete_slowly(void *block, uintptr_t secon
 {
     new_start();
     if (*function) {
-        sampling_forget(block);
+        uint64_t size = sampling_forget(block).size;
+
         (*function)(block, second, third);
+        samples_note_return(size);
     } else {
         free(block);
     }

@@ -3,17 +3,20 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "rank/allocations/call_tree.h"
+#include "rank/allocations/history.h"
 #include "rank/allocations/linkage.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/segment.h"
 #include "rank/allocations/side_stack.h"
 
 enum {
-    LONGEST_UNLOCKED_SEARCH = 32
+    LONGEST_UNLOCKED_SEARCH = 32,
+    KEPT_DEAD = 4096 /* beyond so many, they give up their slots */
 };
 
 static struct allocation_table *table;
@@ -23,12 +26,20 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* The index of blocks, in private memory. A slot goes by its place in the table plus one. */
 uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
 static struct link {
-    uint16_t next; /* in its bucket, or among the vacant */
+    uint16_t next; /* in its bucket, or among the vacant or the dead */
     uint16_t tag;  /* another hash of its address */
 } links[TABLE_BLOCKS + 1];
 static uint16_t first_vacant;
+static struct queue {
+    uint16_t first, last; /* in the order of death */
+    uint32_t count;
+} dead;
 static uint32_t live_blocks;
 static uint32_t unlinkings; /* odd during one */
+
+/* The slots of the mappings in order of address, and then the vacant ones. */
+static uint16_t by_address[TABLE_MAPPINGS];
+static uint32_t live_mappings;
 
 /* Signals wait while a thread is in here: a handler may allocate, stop the thread or jump away. */
 struct visit {
@@ -122,7 +133,50 @@ bool samples_likely_have(uintptr_t address)
     return before % 2 || before != __atomic_load_n(&unlinkings, __ATOMIC_ACQUIRE);
 }
 
-static struct table_sample remove_block(uintptr_t address, size_t size)
+static void queue_dead(uint16_t slot)
+{
+    links[slot].next = 0;
+    *(dead.count++ ? &links[dead.last].next : &dead.first) = slot;
+    dead.last = slot;
+}
+
+/* The large ones that lived at the highest level go round again. */
+static uint16_t forget_oldest(void)
+{
+    struct table_history *history = &table->history;
+
+    for (uint32_t spared = 0;; spared++) {
+        uint16_t slot = dead.first;
+        const struct table_sample *sample = &table->blocks[slot - 1];
+
+        dead.first = links[slot].next;
+        dead.count--;
+        if (sample->size < HISTORY_LARGE || !table_lived_at(sample, history->high.time_us) ||
+            spared >= dead.count / 2) {
+            if (sample->died_us > history->forgotten_us)
+                history->forgotten_us = sample->died_us;
+            return slot;
+        }
+        queue_dead(slot);
+    }
+}
+
+/* 0 if all hold live blocks. */
+static uint16_t take_slot(void)
+{
+    uint16_t slot = first_vacant;
+
+    if (slot) {
+        first_vacant = links[slot].next;
+        return slot;
+    }
+    if (dead.count < KEPT_DEAD && table->header.block_count < TABLE_BLOCKS)
+        return (uint16_t)++table->header.block_count;
+    return dead.count ? forget_oldest() : 0;
+}
+
+/* Unless it `dies` now, it was freed unseen, at a time unknown. */
+static struct table_sample remove_block(uintptr_t address, size_t size, bool dies)
 {
     uint16_t *link = block_bucket(address);
 
@@ -132,10 +186,11 @@ static struct table_sample remove_block(uintptr_t address, size_t size)
     if (!slot || (size && table->blocks[slot - 1].size != size))
         return (struct table_sample){0};
     struct table_sample removed = table->blocks[slot - 1];
-    write_slot(&table->blocks[slot - 1], (struct table_sample){0});
+    bool is_kept = dies && history_note_death(table, &removed);
+    write_slot(&table->blocks[slot - 1], is_kept ? removed : (struct table_sample){0});
     __atomic_add_fetch(&unlinkings, 1, __ATOMIC_SEQ_CST);
     __atomic_store_n(link, links[slot].next, __ATOMIC_RELEASE);
-    link_slot(slot);
+    (is_kept ? queue_dead : link_slot)(slot);
     __atomic_add_fetch(&unlinkings, 1, __ATOMIC_SEQ_CST);
     live_blocks--;
     return removed;
@@ -143,13 +198,9 @@ static struct table_sample remove_block(uintptr_t address, size_t size)
 
 static void add_block(struct table_sample block)
 {
-    uint16_t slot = first_vacant;
+    uint16_t slot = take_slot();
 
-    if (slot) {
-        first_vacant = links[slot].next;
-    } else if (table->header.block_count < TABLE_BLOCKS) {
-        slot = (uint16_t)++table->header.block_count;
-    } else {
+    if (!slot) {
         table->header.dropped++;
         return;
     }
@@ -157,39 +208,76 @@ static void add_block(struct table_sample block)
     link_slot(slot);
 }
 
+/* The part of a mapping that lies in [start, end) dies. */
+static void keep_unmapped(struct table_sample part, uint64_t start, uint64_t end)
+{
+    uint64_t part_end = part.address + part.size;
+
+    if (part.address < start || end < part_end)
+        part.swept_kib = TABLE_UNMEASURED;
+    part.address = start > part.address ? start : part.address;
+    part.size = (end < part_end ? end : part_end) - part.address;
+    uint16_t slot = history_note_death(table, &part) ? take_slot() : 0;
+    if (slot) {
+        write_slot(&table->blocks[slot - 1], part);
+        queue_dead(slot);
+    }
+}
+
+/* The place in `by_address` of the first mapping that ends above an address. */
+static uint32_t first_mapping_above(uint64_t address)
+{
+    uint32_t low = 0;
+
+    for (uint32_t high = live_mappings; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        const struct table_sample *mapping = &table->mappings[by_address[middle]];
+
+        if (mapping->address + mapping->size > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 static void add_mapping(struct table_sample mapping)
 {
-    uint32_t i = 0;
-
-    while (i < table->header.mapping_count && table->mappings[i].kind)
-        i++;
-    if (i == TABLE_MAPPINGS) {
+    if (live_mappings == TABLE_MAPPINGS) {
         table->header.dropped++;
         return;
     }
-    write_slot(&table->mappings[i], mapping);
-    table->header.mapping_count += i == table->header.mapping_count;
+    uint32_t at = first_mapping_above(mapping.address);
+    uint16_t slot = live_mappings < table->header.mapping_count
+                        ? by_address[live_mappings]
+                        : (uint16_t)table->header.mapping_count++;
+    memmove(by_address + at + 1, by_address + at, (live_mappings++ - at) * sizeof *by_address);
+    by_address[at] = slot;
+    write_slot(&table->mappings[slot], mapping);
 }
 
 static struct table_sample remove_range(uint64_t start, uint64_t end)
 {
     struct table_sample removed = {0};
 
-    for (uint32_t i = 0; i < table->header.mapping_count; i++) {
-        struct table_sample *slot = &table->mappings[i];
-        uint64_t slot_end = slot->address + slot->size;
+    for (uint32_t at; (at = first_mapping_above(start)) < live_mappings &&
+                      table->mappings[by_address[at]].address < end;) {
+        uint16_t slot = by_address[at];
 
-        if (slot_end <= start || end <= slot->address)
-            continue;
-        struct table_sample below = *slot;
-        struct table_sample above = *slot;
-        removed = *slot;
-        below.size = start - below.address;
+        removed = table->mappings[slot];
+        keep_unmapped(removed, start, end);
+        write_slot(&table->mappings[slot], (struct table_sample){0});
+        memmove(by_address + at, by_address + at + 1, (--live_mappings - at) * sizeof *by_address);
+        by_address[live_mappings] = slot;
+
+        struct table_sample below = removed, above = removed;
+        below.size = start - removed.address;
         above.address = end;
-        above.size = slot_end - end;
-        bool has_below = below.address < start;
-        write_slot(slot, has_below ? below : end < slot_end ? above : (struct table_sample){0});
-        if (has_below && end < slot_end)
+        above.size = removed.address + removed.size - end;
+        below.swept_kib = above.swept_kib = TABLE_UNMEASURED;
+        if (removed.address < start)
+            add_mapping(below);
+        if (end < removed.address + removed.size)
             add_mapping(above);
     }
     return removed;
@@ -203,10 +291,12 @@ static void add(struct table_sample sample, const struct call_stack *stack)
         sample.frame = call_tree_add(table, stack);
     table->header.dropped += !sample.frame && sample.kind != TABLE_ALLOCATOR;
     if (sample.kind == TABLE_HEAP) {
-        remove_block(sample.address, 0);
+        remove_block(sample.address, 0, false);
+        history_note_birth(table, &sample);
         add_block(sample);
     } else {
         remove_range(sample.address, sample.address + sample.size);
+        history_note_birth(table, &sample);
         add_mapping(sample);
     }
     pthread_mutex_unlock(&lock);
@@ -238,7 +328,7 @@ struct table_sample samples_remove_block(uintptr_t address, size_t size)
     struct visit visit;
 
     if (samples_likely_have(address) && enter_locked(&visit)) {
-        removed = remove_block(address, size);
+        removed = remove_block(address, size, true);
         leave_locked(&visit);
     }
     return removed;
@@ -254,6 +344,16 @@ struct table_sample samples_remove_range(uintptr_t start, size_t size)
         leave_locked(&visit);
     }
     return removed;
+}
+
+void samples_note_return(uint64_t size)
+{
+    struct visit visit;
+
+    if (size >= HISTORY_LARGE && history_awaits_return() && enter_locked(&visit)) {
+        history_note_return(table);
+        leave_locked(&visit);
+    }
 }
 
 void samples_forget_code(uintptr_t start, uintptr_t end)
@@ -309,8 +409,16 @@ static void open_table(const struct allocation_table *inherited, enum table_stat
         else
             table->header.state = state;
         table->header.pid = owner;
-        for (uint32_t slot = 1; slot <= table->header.block_count; slot++)
+        for (uint32_t slot = 1; slot <= table->header.block_count; slot++) {
+            if (table->blocks[slot - 1].died_us)
+                table->blocks[slot - 1] = (struct table_sample){0};
             link_slot((uint16_t)slot);
+        }
+        table->header.mapping_count = 0;
+        for (uint32_t i = 0; inherited && i < inherited->header.mapping_count; i++)
+            if (inherited->mappings[i].kind)
+                add_mapping(inherited->mappings[i]);
+        history_start(table);
         call_tree_index(table);
         __atomic_store_n(&table->header.magic, TABLE_MAGIC, __ATOMIC_RELEASE);
     }
@@ -359,7 +467,8 @@ static void in_child(void)
         if (block_buckets[i])
             block_buckets[i] = 0;
     first_vacant = 0;
-    live_blocks = 0;
+    dead = (struct queue){0};
+    live_blocks = live_mappings = 0;
     unlinkings = 0;
     call_stack_after_fork(true);
     if (saved_for_child)

@@ -1,4 +1,4 @@
-/* This process's live samples. Any thread may call these at any time, from a signal handler too.
+/* This process's samples. Any thread may call these at any time, from a signal handler too.
  * They keep errno, and never call the allocator. */
 #ifndef RANK_ALLOCATIONS_SAMPLES_H
 #define RANK_ALLOCATIONS_SAMPLES_H
@@ -50,6 +50,9 @@ void samples_add(struct table_sample sample);
  * size other than 0, only a block of that size is removed. */
 struct table_sample samples_remove_block(uintptr_t address, size_t size);
 struct table_sample samples_remove_range(uintptr_t start, size_t size);
+
+/* Call it once the memory of a removed sample of this size has been freed or unmapped. */
+void samples_note_return(uint64_t size);
 
 /* The code at these addresses is gone: its frames get the address 0. */
 void samples_forget_code(uintptr_t start, uintptr_t end);

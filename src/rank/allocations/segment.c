@@ -57,6 +57,7 @@ void segment_copy(struct allocation_table *to, const struct allocation_table *fr
 
     header.magic = 0;
     to->header = header;
+    memcpy(to->freed, from->freed, sizeof to->freed);
     memcpy(to->blocks, from->blocks, header.block_count * sizeof *to->blocks);
     memcpy(to->mappings, from->mappings, header.mapping_count * sizeof *to->mappings);
     memcpy(to->frames, from->frames, header.frame_count * sizeof *to->frames);

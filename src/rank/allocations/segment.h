@@ -10,7 +10,7 @@
 /* An empty table that others can attach and that no child inherits, or NULL. */
 struct allocation_table *segment_create(void);
 
-/* Copies all but the magic number, touching only what is in use. */
+/* Copies all but the magic number and the history, touching only what is in use. */
 void segment_copy(struct allocation_table *to, const struct allocation_table *from);
 
 /* A copy in private memory, for a child to inherit, or NULL. */

@@ -45,8 +45,9 @@ static int copy_samples(struct arena *arena, const struct table_sample *slots, s
         struct table_sample *sample = &items[valid];
 
         valid += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_ALLOCATOR &&
-                 (sample->kind == TABLE_HEAP) == are_blocks && sample->size > 0 &&
-                 sample->address < ADDRESS_LIMIT && sample->size < ADDRESS_LIMIT;
+                 !sample->died_us && (sample->kind == TABLE_HEAP) == are_blocks &&
+                 sample->size > 0 && sample->address < ADDRESS_LIMIT &&
+                 sample->size < ADDRESS_LIMIT;
     }
     /* Two overlap if memory was freed and used again during the copy. */
     SORT(items, valid, by_address);

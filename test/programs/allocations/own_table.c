@@ -90,7 +90,7 @@ long held_by(const char *frame)
 
         if (!table_copy_sample(i < blocks ? &table->blocks[i] : &table->mappings[i - blocks],
                                &sample) ||
-            sample.kind == TABLE_ALLOCATOR)
+            sample.kind == TABLE_ALLOCATOR || sample.died_us)
             continue;
         if (frame && sample.frame != last_frame)
             matches = has_frame(table, last_frame = sample.frame, frame);
