@@ -116,15 +116,15 @@ test_expect_success 'a full table is reported, and what it does hold is still na
         .ranks_unsampled == 1 and (.problem | test(\"was full\"))"
 '
 
-test_expect_success 'a library that is unloaded or deleted lends its blocks to no other' '
+test_expect_success 'a library that is unloaded keeps its names, and one that is deleted lends its blocks to no other' '
     for name in first second; do
         "${CC:-cc}" -g -shared -fPIC -Wl,--build-id -DNAME=$name -o $name.so "$TEST_SOURCE/programs/plugins.c" || return 1
     done &&
     build "${CC:-cc}" -o plugins "$TEST_SOURCE/programs/plugins.c" -ldl &&
     marked ./plugins && sites_hold "(at(\"heap\"; \"^second$\") | resident(8)) and
-        (at(\"heap\"; \"unloaded\") | resident(16) and .[0].frames[-1].function == \"main\")" &&
+        (at(\"heap\"; \"^first$\") | resident(16) and .[0].frames[0].line == 12 and .[0].frames[-1].function == \"main\")" &&
     id=$(readelf -n second.so | sed -n "s/.*Build ID: //p") &&
-    marked ./plugins replace && sites_hold "at(\"heap\"; \"^(first|second)$\") == [] and
+    marked ./plugins replace && sites_hold "at(\"heap\"; \"^second$\") == [] and
         (of(\"heap\") | map(select(.frames[0] | .module == \"second.so\" and .build_id == \"$id\")) | resident(8))"
 '
 

@@ -1,6 +1,7 @@
 #include "rank/allocations/call_stack.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -64,7 +65,6 @@ void call_stack_start(void)
 #ifdef DLFO_EH_SEGMENT_TYPE
     find_without_lock = (__typeof__(find_without_lock))next_symbol(RTLD_DEFAULT, "_dl_find_object");
 #endif
-    python_start();
 }
 
 /* Not for ever: the other thread may be waiting for a lock that this one has. */
@@ -94,6 +94,42 @@ void call_stack_after_fork(bool in_child)
         lock_may_be_lost |= threads > 1 || unwinding > 0;
         forking = unwinding = 0;
     }
+}
+
+static void let_forks_go(void)
+{
+    __atomic_sub_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
+}
+
+/* Whether the dynamic linker's lock can be taken. If so, call let_forks_go afterwards. */
+static bool hold_forks(void)
+{
+    if (lock_may_be_lost)
+        return false;
+    if (!is_forking)
+        wait_for_none(&forking);
+    __atomic_add_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
+    if (is_forking || !__atomic_load_n(&forking, __ATOMIC_SEQ_CST))
+        return true;
+    let_forks_go();
+    return false;
+}
+
+const char *call_stack_library_at(uintptr_t address)
+{
+    const char *name = NULL;
+
+#ifdef DLFO_EH_SEGMENT_TYPE
+    struct dl_find_object found;
+
+    if (find_without_lock) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        return find_without_lock((void *)address, &found) == 0 ? found.dlfo_link_map->l_name : NULL;
+#endif
+    if (hold_forks()) {
+        name = module_at(address).name;
+        let_forks_go();
+    }
+    return name;
 }
 
 struct walk {
@@ -136,13 +172,9 @@ void call_stack_take(struct call_stack *stack)
     stack->depth = 0;
     if (find_without_lock) {
         _Unwind_Backtrace(add_frame, &walk);
-    } else if (!lock_may_be_lost) {
-        if (!is_forking)
-            wait_for_none(&forking);
-        __atomic_add_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
-        if (is_forking || !__atomic_load_n(&forking, __ATOMIC_SEQ_CST))
-            _Unwind_Backtrace(add_frame, &walk);
-        __atomic_sub_fetch(&unwinding, 1, __ATOMIC_SEQ_CST);
+    } else if (hold_forks()) {
+        _Unwind_Backtrace(add_frame, &walk);
+        let_forks_go();
     }
     /* Native code without unwind tables hides the loops above it. */
     while (walk.python && stack->depth < TABLE_DEPTH)

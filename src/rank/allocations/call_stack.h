@@ -29,4 +29,7 @@ void call_stack_after_fork(bool in_child);
 
 void call_stack_take(struct call_stack *stack);
 
+/* The name of the library that has this code, or NULL. It is as safe as taking a stack. */
+const char *call_stack_library_at(uintptr_t address);
+
 #endif

@@ -3,10 +3,13 @@
 #include <string.h>
 
 enum {
-    MOST_TEXTS = TABLE_TEXT_SLOTS * 3 / 4
+    MOST_TEXTS = TABLE_TEXT_SLOTS * 3 / 4,
+    TEXT_SIZE = 1 + PYTHON_TEXT_SIZE,
+    LONGEST_LABEL = 127
 };
 
 static uint32_t text_count;
+static char draft[TEXT_SIZE];
 
 static uint32_t *bucket_of(struct allocation_table *table, const struct table_frame *frame)
 {
@@ -59,7 +62,7 @@ static uint32_t add_text(struct allocation_table *table, const char *text, size_
     uint32_t *slot = slot_of(table, text, length);
     uint32_t size = table->header.text_size;
 
-    if (!*slot && text_count < MOST_TEXTS && size + PYTHON_TEXT_SIZE <= TABLE_TEXT) {
+    if (!*slot && text_count < MOST_TEXTS && size + TEXT_SIZE <= TABLE_TEXT) {
         memcpy(table->text + size, text, length);
         *slot = size;
         text_count++;
@@ -88,7 +91,6 @@ void call_tree_index(struct allocation_table *table)
 
 uint32_t call_tree_add(struct allocation_table *table, const struct call_stack *stack)
 {
-    static char text[PYTHON_TEXT_SIZE];
     uint32_t caller = 0;
 
     for (int i = stack->depth - 1; i >= 0; i--) {
@@ -96,12 +98,13 @@ uint32_t call_tree_add(struct allocation_table *table, const struct call_stack *
 
         if (stack->is_python[i]) {
             int line;
-            size_t length = python_describe(stack->frames[i].python, text, &line);
+            size_t length = python_describe(stack->frames[i].python, draft + 1, &line);
 
             if (length == 0)
                 continue;
             frame.address = line > 0 ? (uint64_t)line : 0;
-            frame.text = add_text(table, text, length);
+            *draft = TEXT_PYTHON;
+            frame.text = add_text(table, draft, 1 + length);
             if (!frame.text)
                 return 0;
         }
@@ -110,4 +113,56 @@ uint32_t call_tree_add(struct allocation_table *table, const struct call_stack *
             return 0;
     }
     return caller;
+}
+
+/* A long label is cut between two characters of UTF-8. Returns the draft's length. */
+static size_t draft_label(const char *label)
+{
+    size_t length = strnlen(label, LONGEST_LABEL);
+
+    while (length > 0 && (label[length] & 0xc0) == 0x80)
+        length--;
+    *draft = TEXT_LABEL;
+    memset(mempcpy(draft + 1, label, length), 0, 2);
+    return 1 + length + 2;
+}
+
+uint32_t call_tree_add_label(struct allocation_table *table, uint32_t caller, const char *label)
+{
+    size_t length = draft_label(label);
+
+    /* A program may make up labels without end. Half of the room is left for other texts. */
+    if (!*slot_of(table, draft, length) &&
+        (text_count >= MOST_TEXTS / 2 || table->header.text_size >= TABLE_TEXT / 2))
+        length = draft_label("[other labels]");
+    struct table_frame frame = {.caller = caller, .text = add_text(table, draft, length)};
+    return frame.text ? add_frame(table, &frame) : 0;
+}
+
+static uint32_t add_library(struct allocation_table *table, const char *path, const char *build_id)
+{
+    size_t length = 1 + strlen(path) + 1 + strlen(build_id) + 1;
+
+    if (length > sizeof draft)
+        return 0;
+    *draft = TEXT_UNLOADED;
+    stpcpy(stpcpy(draft + 1, path) + 1, build_id);
+    return add_text(table, draft, length);
+}
+
+void call_tree_name_unloaded(struct allocation_table *table, const struct module *module,
+                             const char *build_id)
+{
+    uint32_t text = 0;
+
+    for (uint32_t i = 1; i < table->header.frame_count; i++) {
+        struct table_frame *frame = &table->frames[i];
+
+        if (frame->text || !module_has(module, frame->address))
+            continue;
+        text = text ? text : add_library(table, module->name, build_id);
+        __atomic_store_n(&frame->address, text ? frame->address - module->bias : 0,
+                         __ATOMIC_RELAXED);
+        __atomic_store_n(&frame->text, text, __ATOMIC_RELEASE);
+    }
 }

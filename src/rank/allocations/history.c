@@ -124,7 +124,7 @@ static uint32_t measure_kib(const struct table_sample *sample)
 
     if (sample->size <= page)
         return whole_kib(sample);
-    if (end - at > MOST_PAGES || credit_ns < -SAVINGS_NS)
+    if (sample->kind == TABLE_DEVICE || end - at > MOST_PAGES || credit_ns < -SAVINGS_NS)
         return TABLE_UNMEASURED;
     for (uint64_t count; at < end; at += count) {
         count = end - at < sizeof states ? end - at : sizeof states;

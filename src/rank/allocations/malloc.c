@@ -11,10 +11,6 @@
 #define SELDOM __attribute__((noinline, cold)) static
 #define OFTEN __attribute__((aligned(64))) /* within one cache line */
 
-enum {
-    SLIGHT_GROWTH = 256 /* one part in so many */
-};
-
 SELDOM void *malloc_and_consider(size_t size)
 {
     return next_find() ? sampling_consider(next.malloc(size), size) : NULL;
@@ -81,31 +77,16 @@ EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
     return error;
 }
 
-SELDOM void *realloc_sampled(void *old, size_t size)
+static void *next_realloc(void *context, void *old, size_t size)
 {
-    size_t recent = sampling_recent_size(old);
-    uintptr_t address = (uintptr_t)old;
-
-    /* A large buffer that grows by a few bytes at a time is not sampled anew each time. */
-    if (recent && size >= recent && size - recent < recent / SLIGHT_GROWTH) {
-        void *block = next.realloc(old, size);
-
-        if (!block || (uintptr_t)block == address)
-            return block;
-        samples_remove_block(address, recent);
-        return sampling_consider(block, size);
-    }
-    struct table_sample sample = sampling_forget(old);
-    void *block = ALLOCATE(size, next.realloc(old, size));
-    if (!block && size > 0 && sample.kind)
-        samples_add(sample);
-    return block;
+    (void)context;
+    return next.realloc(old, size);
 }
 
 EXPORTED void *realloc(void *ptr, size_t size)
 {
     if (samples_may_have(ptr))
-        return realloc_sampled(ptr, size);
+        return sampling_reallocate(next_realloc, NULL, ptr, size);
     return ALLOCATE(size, next.realloc(ptr, size));
 }
 

@@ -13,6 +13,7 @@
 #include "rank/allocations/linkage.h"
 #include "rank/allocations/modules.h"
 #include "rank/allocations/next.h"
+#include "rank/allocations/python_objects.h"
 #include "rank/allocations/samples.h"
 
 EXPORTED int mlockall(int flags)
@@ -45,7 +46,7 @@ static size_t whole_pages(size_t size)
 }
 
 /* What a mapping is that this code makes, or 0 if it is of no use to know. */
-static enum table_kind kind_made_by(uintptr_t caller)
+static enum table_kind kind_made_by(uintptr_t caller, size_t size, int flags)
 {
     static struct module behind, ahead; /* allocators, by their place in the order of search */
     static bool known;
@@ -62,7 +63,7 @@ static enum table_kind kind_made_by(uintptr_t caller)
     /* We see none of the blocks in what an allocator ahead of us maps. */
     if (module_has(&ahead, caller))
         return 0;
-    return module_has(&behind, caller) ? TABLE_ALLOCATOR : TABLE_MMAP;
+    return module_has(&behind, caller) ? TABLE_ALLOCATOR : python_mapping_kind(caller, size, flags);
 }
 
 static void note(struct table_sample sample, const void *start, size_t size)
@@ -93,8 +94,9 @@ void *sampled_mmap(void *address, size_t size, int protection, int flags, int fd
         next_find() ? next.mmap(address, size, protection, flags, fd, offset) : MAP_FAILED;
 
     if (start != MAP_FAILED && samples_start())
-        note((struct table_sample){.kind = flags & MAP_ANONYMOUS ? kind_made_by(caller) : 0}, start,
-             size);
+        note((struct table_sample){.kind = flags & MAP_ANONYMOUS ? kind_made_by(caller, size, flags)
+                                                                 : 0},
+             start, size);
     return start;
 }
 

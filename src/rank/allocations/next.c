@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
 
 #include "rank/allocations/linkage.h"
 
@@ -19,7 +20,7 @@ static void free_first(void *block)
         next.free(block);
 }
 
-struct next_functions next = {.free = free_first};
+struct next_functions next = {.free = free_first, .getenv = secure_getenv};
 
 #define FIND(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
 
@@ -50,6 +51,7 @@ bool next_find(void)
     FIND(munmap);
     FIND(mlockall);
     FIND(dlclose);
+    FIND(getenv);
     __atomic_store_n(&found, true, __ATOMIC_RELEASE);
     errno = saved;
     return true;

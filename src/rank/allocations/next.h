@@ -23,6 +23,7 @@ struct next_functions {
     int (*munmap)(void *, size_t);
     int (*mlockall)(int);
     int (*dlclose)(void *);
+    char *(*getenv)(const char *); /* may be called before next_find */
 };
 
 INTERNAL extern struct next_functions next;
@@ -34,7 +35,8 @@ bool next_find(void);
 /* dlsym, but leaving nothing for the job's dlerror to find. */
 void *next_symbol(void *handle, const char *name);
 
-/* A symbol of a library that is loaded already, even if privately; or NULL. */
+/* A symbol of a library that is loaded already, even if privately, and that then stays loaded; or
+ * NULL. A library of NULL or "" is the program, with all that it sees. */
 void *next_symbol_in(const char *library, const char *name);
 
 bool next_is_sanitizer(void);

@@ -1,4 +1,4 @@
-/* The calling thread's Python frames, in CPython 3.6 to 3.13 if the program is linked with it.
+/* The calling thread's Python frames, in CPython 3.6 to 3.14, with or without a GIL.
  * They are read from the interpreter's structures, as its functions for this allocate. No other
  * thread changes them while this one is inside a call, so the GIL is not needed. */
 #ifndef RANK_ALLOCATIONS_PYTHON_H
@@ -10,7 +10,14 @@
 
 struct python_frame;
 
-void python_start(void);
+/* Looks for an interpreter in this library, which then stays loaded, or with NULL in the program.
+ * Returns an address in it, or 0. Call it no more after that. */
+uintptr_t python_start(const char *library);
+
+/* These are for an interpreter that was found. The version is "" if its frames can be read. */
+const char *python_unknown_version(void);
+bool python_is_free_threaded(void);
+bool python_is_running(void);
 
 /* The innermost frame, or NULL. */
 const struct python_frame *python_innermost(void);

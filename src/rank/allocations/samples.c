@@ -175,14 +175,21 @@ static uint16_t take_slot(void)
     return dead.count ? forget_oldest() : 0;
 }
 
-/* Unless it `dies` now, it was freed unseen, at a time unknown. */
-static struct table_sample remove_block(uintptr_t address, size_t size, bool dies)
+static uint16_t *link_to(uintptr_t address)
 {
     uint16_t *link = block_bucket(address);
 
     while (*link && table->blocks[*link - 1].address != address)
         link = &links[*link].next;
+    return link;
+}
+
+/* Unless it `dies` now, it was freed unseen, at a time unknown. */
+static struct table_sample remove_block(uintptr_t address, size_t size, bool dies)
+{
+    uint16_t *link = link_to(address);
     uint16_t slot = *link;
+
     if (!slot || (size && table->blocks[slot - 1].size != size))
         return (struct table_sample){0};
     struct table_sample removed = table->blocks[slot - 1];
@@ -290,7 +297,7 @@ static void add(struct table_sample sample, const struct call_stack *stack)
     if (stack)
         sample.frame = call_tree_add(table, stack);
     table->header.dropped += !sample.frame && sample.kind != TABLE_ALLOCATOR;
-    if (sample.kind == TABLE_HEAP) {
+    if (sample.kind == TABLE_HEAP || sample.kind == TABLE_DEVICE) {
         remove_block(sample.address, 0, false);
         history_note_birth(table, &sample);
         add_block(sample);
@@ -356,19 +363,39 @@ void samples_note_return(uint64_t size)
     }
 }
 
-void samples_forget_code(uintptr_t start, uintptr_t end)
+bool samples_label(uintptr_t address, uintptr_t inside, const char *label)
 {
     struct visit visit;
 
-    if (!enter_locked(&visit))
-        return;
-    for (uint32_t i = 1; i < table->header.frame_count; i++) {
-        struct table_frame *frame = &table->frames[i];
-
-        if (!frame->text && start <= frame->address && frame->address < end)
-            __atomic_store_n(&frame->address, 0, __ATOMIC_RELAXED);
-    }
+    if (!samples_likely_have(address) || !enter_locked(&visit))
+        return false;
+    uint16_t slot = *link_to(address);
+    bool found = slot && inside - address < table->blocks[slot - 1].size;
+    uint32_t frame = found ? call_tree_add_label(table, table->blocks[slot - 1].frame, label) : 0;
+    if (frame)
+        __atomic_store_n(&table->blocks[slot - 1].frame, frame, __ATOMIC_RELEASE);
     leave_locked(&visit);
+    return found;
+}
+
+void samples_name_unloaded(const struct module *module, const char *build_id)
+{
+    struct visit visit;
+
+    if (enter_locked(&visit)) {
+        call_tree_name_unloaded(table, module, build_id);
+        leave_locked(&visit);
+    }
+}
+
+void samples_note_unknown_python(const char version[static TABLE_VERSION_SIZE])
+{
+    struct visit visit;
+
+    if (enter_locked(&visit)) {
+        memcpy(table->header.unknown_python, version, TABLE_VERSION_SIZE);
+        leave_locked(&visit);
+    }
 }
 
 /* The kernel compares all that is mapped with RLIMIT_MEMLOCK, and then makes it resident. So the
@@ -410,7 +437,8 @@ static void open_table(const struct allocation_table *inherited, enum table_stat
             table->header.state = state;
         table->header.pid = owner;
         for (uint32_t slot = 1; slot <= table->header.block_count; slot++) {
-            if (table->blocks[slot - 1].died_us)
+            /* A child inherits neither the past nor a device's memory. */
+            if (table->blocks[slot - 1].died_us || table->blocks[slot - 1].kind == TABLE_DEVICE)
                 table->blocks[slot - 1] = (struct table_sample){0};
             link_slot((uint16_t)slot);
         }

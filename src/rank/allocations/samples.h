@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "rank/allocations/linkage.h"
+#include "rank/allocations/modules.h"
 #include "rank/allocations/table.h"
 
 enum {
@@ -54,8 +55,14 @@ struct table_sample samples_remove_range(uintptr_t start, size_t size);
 /* Call it once the memory of a removed sample of this size has been freed or unmapped. */
 void samples_note_return(uint64_t size);
 
-/* The code at these addresses is gone: its frames get the address 0. */
-void samples_forget_code(uintptr_t start, uintptr_t end);
+/* Labels the block at `address`. False unless that is a live sample, and has the byte at `inside`.
+ */
+bool samples_label(uintptr_t address, uintptr_t inside, const char *label);
+
+/* Call it once this library has gone. */
+void samples_name_unloaded(const struct module *module, const char *build_id);
+
+void samples_note_unknown_python(const char version[static TABLE_VERSION_SIZE]);
 
 /* mlockall, of all but our own memory. This one sets errno. */
 int samples_lock_others(int flags);

@@ -14,6 +14,7 @@ enum {
     /* A thread that frees as fast as it allocates is sampled only so often. */
     CHURN_PERIOD_NS = 500000,
     LONGEST_CHURN_INTERVAL = 8 << 20,
+    SLIGHT_GROWTH = 256, /* one part in so many */
 };
 
 PER_THREAD size_t sampling_countdown;
@@ -99,9 +100,9 @@ static void draw(uint64_t bytes)
     sampling_countdown = thread.counted_from;
 }
 
-static void consider(uintptr_t address, size_t size)
+static void consider(enum table_kind kind, uintptr_t address, size_t size)
 {
-    struct table_sample sample = {.kind = TABLE_HEAP, .address = address, .size = size};
+    struct table_sample sample = {.kind = kind, .address = address, .size = size};
 
     if (thread.interval == 0) {
         call_stack_note_thread();
@@ -126,7 +127,7 @@ static void consider(uintptr_t address, size_t size)
     draw(counted + size);
 }
 
-void *sampling_consider(void *block, size_t size)
+void *sampling_consider_as(enum table_kind kind, void *block, size_t size)
 {
     static PER_THREAD volatile bool busy; /* a preloaded clock_gettime may allocate */
 
@@ -135,11 +136,16 @@ void *sampling_consider(void *block, size_t size)
         return block;
     busy = true;
     if (samples_start())
-        consider((uintptr_t)block, size);
+        consider(kind, (uintptr_t)block, size);
     else
         sampling_countdown = SIZE_MAX;
     busy = false;
     return block;
+}
+
+void *sampling_consider(void *block, size_t size)
+{
+    return sampling_consider_as(TABLE_HEAP, block, size);
 }
 
 size_t sampling_recent_size(const void *block)
@@ -152,6 +158,30 @@ struct table_sample sampling_forget(const void *block)
     if ((uintptr_t)block == thread.last_large)
         thread.last_large_size = 0;
     return samples_remove_block((uintptr_t)block, 0);
+}
+
+void *sampling_reallocate(void *(*resize)(void *, void *, size_t), void *context, void *old,
+                          size_t size)
+{
+    size_t recent = sampling_recent_size(old);
+    uintptr_t address = (uintptr_t)old;
+
+    /* A large buffer that grows by a few bytes at a time is not sampled anew each time. */
+    if (recent && size >= recent && size - recent < recent / SLIGHT_GROWTH) {
+        void *block = resize(context, old, size);
+
+        if (!block || (uintptr_t)block == address)
+            return block;
+        samples_remove_block(address, recent);
+        return sampling_consider(block, size);
+    }
+    struct table_sample sample = sampling_forget(old);
+    void *block = resize(context, old, size);
+    if (!sampling_skips(size))
+        sampling_consider(block, size);
+    if (!block && size > 0 && sample.kind)
+        samples_add(sample);
+    return block;
 }
 
 bool sampling_sees(void *(*allocate)(size_t), void (*release)(void *))

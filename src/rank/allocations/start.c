@@ -8,6 +8,7 @@
 #include "rank/allocations/call_stack.h"
 #include "rank/allocations/new.h"
 #include "rank/allocations/next.h"
+#include "rank/allocations/python_objects.h"
 #include "rank/allocations/samples.h"
 #include "rank/allocations/sampling.h"
 
@@ -31,6 +32,7 @@ __attribute__((constructor)) static void on_start(void)
     } else {
         call_stack_start();
         samples_finish_start(sampling_sees(malloc, free) ? TABLE_SAMPLING : TABLE_OTHER_MALLOC);
+        python_objects_start(NULL);
     }
     errno = saved;
 }

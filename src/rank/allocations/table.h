@@ -14,7 +14,8 @@
  * Reading it. The job can write anything here, so check every count, index and string. Read no
  * further than the counts, as a page costs memory once anyone touches it. Copy the samples first,
  * with table_copy_sample, and load frame_count and text_size afterwards: frames and text are only
- * ever appended. Nothing here waits, so a stopped process can be read. */
+ * ever appended, but a frame gains a text when its library is unloaded. Nothing here waits, so a
+ * stopped process can be read. */
 #ifndef RANK_ALLOCATIONS_TABLE_H
 #define RANK_ALLOCATIONS_TABLE_H
 
@@ -34,6 +35,7 @@ enum {
     TABLE_ZONE_BITS = 22,
     TABLE_FRAME_BUCKET_BITS = 14,
     TABLE_TEXT_SLOTS = 16384,
+    TABLE_VERSION_SIZE = 16,
     TABLE_DEPTH = 192, /* of a deeper stack, the innermost frames are kept */
 };
 
@@ -52,6 +54,7 @@ enum table_kind {
     /* Mapped by an allocator such as jemalloc; it has no stack, and blocks lie inside it. glibc's
      * malloc maps unseen: its memory is [heap] and the threads' arenas, aligned to 64 MiB. */
     TABLE_ALLOCATOR,
+    TABLE_DEVICE, /* a block that Kokkos has on a GPU */
 };
 
 /* A block may lie inside a mapping of either kind, and then has the first claim on its pages. */
@@ -89,12 +92,18 @@ struct table_history {
     struct table_level levels[TABLE_LEVELS];
 };
 
+/* A frame's text is one of these bytes, and then two strings. */
+enum table_text {
+    TEXT_PYTHON = 1, /* function and file; the frame's address is the line */
+    TEXT_UNLOADED,   /* a library's path and build ID; the address is that in its file */
+    TEXT_LABEL,      /* Kokkos's label and ""; this is no call, and is innermost */
+};
+
 /* A node in the tree of calls. frames[0] is not used. The library's own frames are left out. */
 struct table_frame {
-    /* Inside the call: the return address less one, or 0 once unloaded. For Python, the line. */
-    uint64_t address;
-    uint32_t caller; /* below this frame's own index; 0 for the outermost */
-    uint32_t text;   /* 0 if native. For Python, where "function\0file\0" starts in `text`. */
+    uint64_t address; /* inside the call: the return address less one */
+    uint32_t caller;  /* below this frame's own index; 0 for the outermost */
+    uint32_t text;    /* where its text starts in `text`; 0 for native code that is loaded */
 };
 
 struct table_header {
@@ -107,8 +116,8 @@ struct table_header {
     uint32_t frame_count;
     uint32_t text_size;
     uint64_t dropped; /* samples, live or not by now, for which or whose stack there was no room */
-    int64_t started_us; /* for a child, that is its fork */
-    char unknown_python[16];
+    int64_t started_us;                      /* for a child, that is its fork */
+    char unknown_python[TABLE_VERSION_SIZE]; /* a version whose frames cannot be read, or "" */
 };
 
 /* How the writer finds a frame or a text again. Readers have no use for it. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,24 +26,9 @@ static void read_build_id(int fd, uint64_t origin, const ElfW(Phdr) * segment, c
 {
     unsigned char notes[1024];
     uint64_t size = segment->p_filesz < sizeof notes ? segment->p_filesz : sizeof notes;
-    uint64_t mask = segment->p_align == 8 ? 7 : 3;
-    ElfW(Nhdr) note;
 
-    if (!read_at(fd, origin, segment->p_offset, notes, size))
-        return;
-    for (uint64_t at = 0; at + sizeof note <= size;) {
-        memcpy(&note, notes + at, sizeof note);
-        uint64_t name = at + sizeof note;
-        uint64_t value = (name + note.n_namesz + mask) & ~mask;
-
-        if (value + note.n_descsz > size)
-            return;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
-            memcmp(notes + name, "GNU", sizeof "GNU") == 0 && note.n_descsz <= MAX_BUILD_ID)
-            for (size_t i = 0; i < note.n_descsz; i++)
-                snprintf(hex + 2 * i, 3, "%02x", notes[value + i]);
-        at = (value + note.n_descsz + mask) & ~mask;
-    }
+    if (read_at(fd, origin, segment->p_offset, notes, size))
+        build_id_find(notes, size, segment->p_align, hex);
 }
 
 static void widen(struct address_range *range, uint64_t start, uint64_t end)

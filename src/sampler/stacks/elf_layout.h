@@ -4,11 +4,11 @@
 #define SAMPLER_STACKS_ELF_LAYOUT_H
 
 #include "base/common.h"
+#include "rank/allocations/build_id.h"
 
 enum {
     SMALLEST_VARIABLE = 64 * 1024,
     MAX_VARIABLES = 1024, /* the largest are kept */
-    MAX_BUILD_ID = 32     /* bytes */
 };
 
 /* ELF addresses. */
@@ -18,10 +18,10 @@ struct address_range {
 };
 
 struct elf_layout {
-    struct address_range image; /* from the address of the file's first byte */
-    struct address_range data;  /* from the first writable segment to the last, with .bss */
-    char build_id[2 * MAX_BUILD_ID + 1]; /* in hex, or "" */
-    struct address_range *variables;     /* within `data`, in order, and apart */
+    struct address_range image;      /* from the address of the file's first byte */
+    struct address_range data;       /* from the first writable segment to the last, with .bss */
+    char build_id[BUILD_ID_SIZE];    /* in hex, or "" */
+    struct address_range *variables; /* within `data`, in order, and apart */
     size_t variable_count;
 };
 

@@ -9,7 +9,7 @@
 #include "sampler/snapshot/mapping_names.h"
 
 enum {
-    LONGEST_NAME = 1024 /* of a Python function or file */
+    LONGEST_NAME = 1024 /* of each string in a frame's text */
 };
 
 struct pool {
@@ -44,7 +44,7 @@ static void add_named(struct site_set *sites, enum site_kind kind, struct frame 
     if (resident == 0)
         return;
     int32_t index = site_set_frame(sites, &frame);
-    site_set_add(sites, kind, &index, 1, (struct site_amount){resident, requested, 0});
+    site_set_add(sites, kind, &index, 1, (struct site_amount){resident, requested, 0, NULL});
 }
 
 static struct frame frame_in(const struct module *module, int64_t offset)
@@ -198,13 +198,18 @@ static struct frame describe(const struct division *division, const struct table
         .function = "[unloaded or generated code]", .line = UNKNOWN, .offset = UNKNOWN};
 
     if (frame->text) {
-        const char *function = division->table->text + frame->text;
-        size_t length = strnlen(function, LONGEST_NAME);
+        const char *text = division->table->text + frame->text;
+        const char *first = text + 1, *second = first + strnlen(first, LONGEST_NAME) + 1;
 
-        if (length == LONGEST_NAME || strnlen(function + length + 1, LONGEST_NAME) == LONGEST_NAME)
+        if (second[-1] || strnlen(second, LONGEST_NAME) == LONGEST_NAME)
             return nowhere;
-        return (struct frame){.function = function,
-                              .file = function + length + 1,
+        if (*text == TEXT_UNLOADED)
+            return (struct frame){.line = UNKNOWN,
+                                  .module = first,
+                                  .offset = (int64_t)(frame->address & INT64_MAX),
+                                  .build_id = *second ? second : NULL};
+        return (struct frame){.function = first,
+                              .file = second,
                               .line = frame->address > 0 && frame->address <= INT32_MAX
                                           ? (int32_t)frame->address
                                           : (int32_t)UNKNOWN,
@@ -218,12 +223,16 @@ static struct frame describe(const struct division *division, const struct table
 }
 
 static size_t stack_of(struct division *division, uint32_t innermost,
-                       int32_t frames[static TABLE_DEPTH])
+                       int32_t frames[static TABLE_DEPTH], const char **label)
 {
     const struct table_frame *calls = division->table->frames;
     size_t depth = 0;
 
     for (uint32_t at = innermost; at && depth < TABLE_DEPTH; at = calls[at].caller) {
+        if (calls[at].text && division->table->text[calls[at].text] == TEXT_LABEL) {
+            *label = *label ? *label : describe(division, &calls[at]).function;
+            continue;
+        }
         if (!division->frame_of[at]) {
             struct frame frame = describe(division, &calls[at]);
 
@@ -255,7 +264,7 @@ static void add_estimate(struct division *division, const struct claim *claim)
                       (uint64_t)((claim->weight - 1) * (double)claim->sample->size * reach)),
         .variance = (claim->weight - 1) * claim->weight * own * own};
     int32_t frames[TABLE_DEPTH];
-    size_t depth = stack_of(division, claim->sample->frame, frames);
+    size_t depth = stack_of(division, claim->sample->frame, frames, &amount.label);
 
     pool->given += unseen;
     pool->variance += amount.variance;
@@ -263,12 +272,24 @@ static void add_estimate(struct division *division, const struct claim *claim)
                  depth, amount);
 }
 
+static void add_device_block(struct division *division, const struct table_sample *block)
+{
+    double size = (double)block->size;
+    double weight = block->interval ? 1 / chance_of_sampling(size / block->interval) : 1;
+    struct site_amount amount = {.requested = (int64_t)(weight * size),
+                                 .variance = (weight - 1) * weight * size * size};
+    int32_t frames[TABLE_DEPTH];
+    size_t depth = stack_of(division, block->frame, frames, &amount.label);
+
+    site_set_add(division->sites, SITE_DEVICE, frames, depth, amount);
+}
+
 /* It is what the estimates left over, and so has their error. */
 static int64_t add_remainder(struct site_set *sites, enum site_kind kind, const struct pool *pool)
 {
     int64_t rest = pool->bytes - pool->given;
 
-    site_set_add(sites, kind, NULL, 0, (struct site_amount){rest, UNKNOWN, pool->variance});
+    site_set_add(sites, kind, NULL, 0, (struct site_amount){rest, UNKNOWN, pool->variance, NULL});
     return kind == SITE_UNKNOWN ? rest : 0;
 }
 
@@ -293,6 +314,8 @@ static struct process_outcome divide(struct division *division)
     SORT(division->claims, division->claim_count, largest_first);
     for (size_t i = 0; i < division->claim_count; i++)
         add_estimate(division, &division->claims[i]);
+    for (size_t i = 0; i < division->table->devices.count; i++)
+        add_device_block(division, &division->table->devices.items[i]);
     division->unknown.bytes += space->unlisted;
     /* The rest of the heap is known to be free only if all that is in use was sampled. */
     outcome.unknown =

@@ -1,6 +1,7 @@
 #include "sampler/stacks/rank_stacks.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -44,6 +45,15 @@ static void note_outcome(struct progress *progress, const struct table_copy *tab
         progress->any_unsampled = table->problem;
     if (table->problem && (table->found || outcome.unknown >= NOTABLE_BYTES))
         progress->unsampled = table->problem;
+    if (*table->unknown_python) {
+        char text[160];
+
+        snprintf(text, sizeof text,
+                 "memprofile does not know this build of Python %s, so stacks have its C functions "
+                 "and not your lines",
+                 table->unknown_python);
+        progress->lacking = arena_text(progress->sites.arena, text);
+    }
     if (outcome.unmeasured)
         progress->lacking =
             "pagemap could not be read for some memory, which is counted as unknown";
@@ -115,7 +125,7 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
     }
     if (failure != ESRCH)
         site_set_add(&progress.sites, SITE_UNKNOWN, NULL, 0,
-                     (struct site_amount){tree_refused_pss(tree), UNKNOWN, 0});
+                     (struct site_amount){tree_refused_pss(tree), UNKNOWN, 0, NULL});
     if (!progress.unsampled && !progress.any_sampled)
         progress.unsampled = progress.any_unsampled;
     *out = (struct stacks){.node = UNKNOWN,

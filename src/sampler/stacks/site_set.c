@@ -13,10 +13,19 @@ enum {
     MAX_FRAMES = 65536
 };
 
+/* Only the frames that are in use count. The label is interned. */
+struct site_key {
+    const char *label;
+    enum site_kind kind;
+    int32_t frames[TABLE_DEPTH];
+};
+
+#define KEY_SIZE(depth) (offsetof(struct site_key, frames) + (depth) * sizeof(int32_t))
+
 struct gathered_site {
     struct site site;
     double variance; /* within the present process */
-    int32_t key[];   /* the kind, then the frames */
+    char key[];
 };
 
 /* The strings are interned, so their addresses stand for them. */
@@ -63,9 +72,10 @@ int32_t site_set_frame(struct site_set *set, const struct frame *frame)
     return entry->index;
 }
 
-static struct gathered_site *new_site(struct site_set *set, const int32_t *key, size_t depth)
+static struct gathered_site *new_site(struct site_set *set, const struct site_key *key,
+                                      size_t depth)
 {
-    size_t size = (depth + 1) * sizeof *key;
+    size_t size = KEY_SIZE(depth);
     struct gathered_site *site = arena_alloc(&set->keys, 1, sizeof *site + size);
     struct frame_index *frames = arena_alloc(set->arena, depth, sizeof *frames);
     struct gathered_site **slot = site && frames ? APPEND(set->sites, set->site_count) : NULL;
@@ -75,8 +85,9 @@ static struct gathered_site *new_site(struct site_set *set, const int32_t *key, 
     *slot = site;
     memcpy(site->key, key, size);
     for (size_t i = 0; i < depth; i++)
-        frames[i].index = key[i + 1];
-    site->site = (struct site){.kind = (enum site_kind)key[0],
+        frames[i].index = key->frames[i];
+    site->site = (struct site){.kind = key->kind,
+                               .label = key->label,
                                .frames = frames,
                                .frame_count = depth,
                                .requested = UNKNOWN};
@@ -86,19 +97,20 @@ static struct gathered_site *new_site(struct site_set *set, const int32_t *key, 
 void site_set_add(struct site_set *set, enum site_kind kind, const int32_t *frames, size_t depth,
                   struct site_amount amount)
 {
-    int32_t key[1 + TABLE_DEPTH] = {(int32_t)kind};
+    struct site_key key = {.label = intern(set, amount.label), .kind = kind};
     size_t kept = 0;
 
     if (set->failed || (amount.resident == 0 && amount.requested <= 0))
         return;
     for (; kept < depth && kept < TABLE_DEPTH && frames[kept] >= 0; kept++)
-        key[kept + 1] = frames[kept];
-    struct gathered_site *site = table_get(&set->site_by_key, key, (kept + 1) * sizeof *key);
+        key.frames[kept] = frames[kept];
+    struct gathered_site *site = table_get(&set->site_by_key, &key, KEY_SIZE(kept));
     if (!site && set->site_count >= MAX_SITES) {
         kept = 0;
-        site = table_get(&set->site_by_key, key, sizeof *key);
+        key.label = NULL;
+        site = table_get(&set->site_by_key, &key, KEY_SIZE(0));
     }
-    if (!site && !(site = new_site(set, key, kept))) {
+    if (!site && !(site = new_site(set, &key, kept))) {
         set->failed = true;
         return;
     }

@@ -22,13 +22,15 @@ struct site_set {
 struct site_amount {
     int64_t resident;
     int64_t requested; /* or UNKNOWN */
-    double variance;   /* of `resident` */
+    double variance;   /* of `resident`, or on a device of `requested` */
+    const char *label; /* Kokkos's, or NULL */
 };
 
 /* The index of a frame, whose strings are copied; UNKNOWN if there is no room. */
 int32_t site_set_frame(struct site_set *set, const struct frame *frame);
 
-/* Once there are 8,192 sites, a new one loses its frames and joins the others of its kind. */
+/* Once there are 8,192 sites, a new one loses its frames and label, and joins the others of its
+ * kind. */
 void site_set_add(struct site_set *set, enum site_kind kind, const int32_t *frames, size_t depth,
                   struct site_amount amount);
 

@@ -34,7 +34,7 @@ static int by_address(const void *a, const void *b)
 }
 
 static int copy_samples(struct arena *arena, const struct table_sample *slots, size_t count,
-                        bool are_blocks, struct sample_array *out)
+                        unsigned kinds, struct sample_array *out)
 {
     struct table_sample *items = arena_alloc(arena, count, sizeof *items);
     size_t valid = 0;
@@ -44,10 +44,9 @@ static int copy_samples(struct arena *arena, const struct table_sample *slots, s
     for (size_t i = 0; i < count; i++) {
         struct table_sample *sample = &items[valid];
 
-        valid += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_ALLOCATOR &&
-                 !sample->died_us && (sample->kind == TABLE_HEAP) == are_blocks &&
-                 sample->size > 0 && sample->address < ADDRESS_LIMIT &&
-                 sample->size < ADDRESS_LIMIT;
+        valid += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_DEVICE &&
+                 kinds & 1U << sample->kind && !sample->died_us && sample->size > 0 &&
+                 sample->address < ADDRESS_LIMIT && sample->size < ADDRESS_LIMIT;
     }
     /* Two overlap if memory was freed and used again during the copy. */
     SORT(items, valid, by_address);
@@ -93,15 +92,16 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
         copy->problem = "the table of samples is not ready, or is another version's";
         return 0;
     }
-    if (copy_samples(arena, table->blocks, load_count(&header->block_count, TABLE_BLOCKS), true,
-                     &copy->blocks) < 0 ||
+    size_t block_count = load_count(&header->block_count, TABLE_BLOCKS);
+    if (copy_samples(arena, table->blocks, block_count, 1U << TABLE_HEAP, &copy->blocks) < 0 ||
+        copy_samples(arena, table->blocks, block_count, 1U << TABLE_DEVICE, &copy->devices) < 0 ||
         copy_samples(arena, table->mappings, load_count(&header->mapping_count, TABLE_MAPPINGS),
-                     false, &copy->mappings) < 0)
+                     1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings) < 0)
         return -1;
     copy->frame_count = load_count(&header->frame_count, TABLE_FRAMES);
     size_t text_size = load_count(&header->text_size, TABLE_TEXT);
     copy->frames = arena_alloc(arena, copy->frame_count, sizeof *copy->frames);
-    copy->text = arena_alloc(arena, text_size + 2, 1);
+    copy->text = arena_alloc(arena, text_size + 3, 1);
     if (!copy->frames || !copy->text)
         return -1;
     memcpy(copy->frames, table->frames, copy->frame_count * sizeof *copy->frames);
@@ -115,7 +115,9 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
             *frame = (struct table_frame){.caller = frame->caller};
     }
     check_frames(&copy->blocks, copy->frame_count);
+    check_frames(&copy->devices, copy->frame_count);
     check_frames(&copy->mappings, copy->frame_count);
+    memcpy(copy->unknown_python, header->unknown_python, TABLE_VERSION_SIZE - 1);
     copy->found = true;
     copy->problem = problem_of(header);
     return 0;

@@ -15,13 +15,15 @@ struct sample_array {
 /* A zeroed struct is the copy of no table. */
 struct table_copy {
     const char *problem; /* why not every allocation was sampled; NULL if they were */
+    char unknown_python[TABLE_VERSION_SIZE];
     bool found;
     uint64_t segment; /* its id */
     struct sample_array blocks;
     struct sample_array mappings;
+    struct sample_array devices;
     struct table_frame *frames; /* each caller is below its frame, and each text is in `text` */
     size_t frame_count;
-    char *text; /* ends in two NULs */
+    char *text; /* ends in three NULs */
     struct arena arena;
 };
 

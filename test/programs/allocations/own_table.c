@@ -44,7 +44,8 @@ static bool has_frame(const struct allocation_table *table, uint32_t index, cons
         Dl_info info;
 
         if (frame->text)
-            snprintf(name, sizeof name, "%s:%d", table->text + frame->text, (int)frame->address);
+            snprintf(name, sizeof name, "%s:%d", table->text + frame->text + 1,
+                     (int)frame->address);
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         else if (!strchr(wanted, ':') && dladdr((void *)frame->address, &info) && info.dli_sname)
             snprintf(name, sizeof name, "%s", info.dli_sname);
