@@ -4,41 +4,21 @@
 
 #include "base/clock.h"
 #include "base/subprocess.h"
-#include "base/units.h"
 #include "cli/commands.h"
 #include "transport/stdio/session.h"
 
-enum {
-    JOB,
-    PID,
-    HOSTS,
-    WATCH,
-    FOR,
-    OUTPUT,
-    FORMAT,
-    DETAIL,
-    NO_GPU,
-    TIMEOUT,
-    FLAG_COUNT
-};
-
-static const struct cli_flag flags[FLAG_COUNT + 1] = {
-    [JOB] = {"job", 0, "ID", "a Slurm job of yours, such as 1234 or 1234_5"},
-    [PID] = {"pid", 0, "PID", "a launcher, or any other process, on this host"},
-    [HOSTS] = {"hosts", 0, "LIST", "the launcher's hosts, if they are not found"},
-    [WATCH] = {"watch", 0, NULL, "follow the job until it ends, or Ctrl-C"},
-    [FOR] = {"for", 0, "TIME", "watch for this long at most"},
-    [OUTPUT] = {"output", 'o', "FILE", "write the record"},
-    [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
-    [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and shared segment"},
-    [NO_GPU] = {"no-gpu", 0, NULL, "do not read GPU memory"},
-    [TIMEOUT] = {"timeout", 0, "TIME", "how long to wait for a host's answer (30s)"},
-};
-
-static const char *const variables[FLAG_COUNT] = {
-    [OUTPUT] = "MEMPROFILE_OUTPUT",   [FORMAT] = "MEMPROFILE_FORMAT",
-    [DETAIL] = "MEMPROFILE_DETAIL",   [NO_GPU] = "MEMPROFILE_GPU",
-    [TIMEOUT] = "MEMPROFILE_TIMEOUT",
+static const struct cli_flag flags[] = {
+    {"job", 0, "ID", "a Slurm job of yours, such as 1234 or 1234_5"},
+    {"pid", 0, "PID", "a launcher, or any other process, on this host"},
+    {"hosts", 0, "LIST", "the launcher's hosts, if they are not found"},
+    {"watch", 0, NULL, "follow the job until it ends, or Ctrl-C"},
+    {"for", 0, "TIME", "watch for this long at most"},
+    {"output", 'o', "FILE", "write the record"},
+    {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
+    {"detail", 0, NULL, "split PSS by library, heap, stack and shared segment"},
+    {"no-gpu", 0, NULL, "do not read GPU memory"},
+    {"timeout", 0, "TIME", "how long to wait for a host's answer (30s)"},
+    {0},
 };
 
 /* In the user's shell these are meant for jobs, and the record may be that of the running one. */
@@ -46,61 +26,43 @@ static const char *const ignored_variables[] = {
     "MEMPROFILE_SPOOL",  "MEMPROFILE",       "MEMPROFILE_OUTPUT", "MEMPROFILE_FORMAT",
     "MEMPROFILE_DETAIL", "MEMPROFILE_LIMIT", "MEMPROFILE_ABORT",  "MEMPROFILE_SIZE"};
 
-static void parse_flags(int argc, char **argv, const char *given[static FLAG_COUNT])
+static void parse_flags(int argc, char **argv)
 {
-    struct error error;
+    static const char *const settings[] = {"--output", "--format", "--detail", "--no-gpu",
+                                           "--timeout"};
 
-    for (int flag; (flag = cli_next_flag(&attach_command, argc, argv)) >= 0;) {
-        given[flag] = flag == DETAIL   ? "mappings"
-                      : flag == NO_GPU ? "no"
-                      : flag == WATCH  ? ""
-                                       : optarg;
-        if (!variables[flag])
-            continue;
-        if (settings_check(variables[flag], given[flag], &error) < 0)
-            cli_die("--%s: %s", flags[flag].name, error.text);
-        setenv(variables[flag], given[flag], 1);
-    }
+    cli_read_flags(&attach_command, argc, argv);
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        run_take_flag(settings[i], settings_set);
     if (optind < argc)
         cli_usage_error(&attach_command, "'%.60s' needs --job or --pid before it", argv[optind]);
-    if (!given[JOB] == !given[PID])
+    if (!cli_value("--job") == !cli_value("--pid"))
         cli_usage_error(&attach_command, "give either --job or --pid");
-    if (given[HOSTS] && !given[PID])
+    if (cli_value("--hosts") && !cli_value("--pid"))
         cli_usage_error(&attach_command, "--hosts goes with --pid");
-}
-
-static int64_t watch_time(const char *text)
-{
-    int64_t time_ms = NEVER;
-    struct error error;
-
-    if (text && parse_duration(text, &time_ms, &error) < 0)
-        cli_die("--for: %s", error.text);
-    if (time_ms == 0)
-        cli_die("--for: the time must be above zero");
-    return time_ms;
 }
 
 static int attach(int argc, char **argv)
 {
-    const char *given[FLAG_COUNT] = {NULL};
     struct routes routes = {0};
     struct settings settings;
     struct error error;
 
     for (size_t i = 0; i < COUNT_OF(ignored_variables); i++)
         unsetenv(ignored_variables[i]);
-    parse_flags(argc, argv, given);
-    int64_t watch_ms = watch_time(given[FOR]);
-    pid_t pid =
-        given[PID] ? (pid_t)cli_count(&attach_command, "--pid", given[PID], 1, INT32_MAX) : 0;
-    if (settings_load(&settings, given[WATCH] || given[FOR] ? "watch" : "1ms", &error) < 0)
+    parse_flags(argc, argv);
+    int64_t watch_ms = cli_time("--for", cli_value("--for"), NEVER);
+    if (watch_ms == 0)
+        cli_die("--for: the time must be above zero");
+    pid_t pid = (pid_t)cli_number("--pid", 1, INT32_MAX, 0);
+    if (settings_load(&settings, cli_value("--watch") || cli_value("--for") ? "watch" : "1ms",
+                      &error) < 0)
         cli_die("%s", error.text);
     /* Each remote shell takes three descriptors. */
     descriptors_raise_limit();
     int64_t timeout_ms = settings.sampling.timeout_ms;
-    int status = pid ? routes_to_process(&routes, pid, given[HOSTS], timeout_ms, &error)
-                     : routes_to_job(&routes, given[JOB], timeout_ms, &error);
+    int status = pid ? routes_to_process(&routes, pid, cli_value("--hosts"), timeout_ms, &error)
+                     : routes_to_job(&routes, cli_value("--job"), timeout_ms, &error);
     if (status == 0)
         status = session_run(&routes, &settings, watch_ms, &error);
     routes_release(&routes);

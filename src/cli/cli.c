@@ -16,6 +16,9 @@ enum {
     HELP_COLUMN = 28
 };
 
+static const struct command *current; /* whose flags were read */
+static const char *values[MAX_FLAGS];
+
 void cli_usage_error(const struct command *command, const char *format, ...)
 {
     struct error error;
@@ -93,20 +96,52 @@ int cli_next_flag(const struct command *command, int argc, char **argv)
         if (flag->letter && flag->value)
             *next_letter++ = ':';
     }
+    current = command;
     opterr = 0;
     int found = getopt_long(argc, argv, letters + !command->wraps_command, options, NULL);
     if (found == -1)
         return -1;
     if (found == 'h')
         print_help(command);
-    for (int i = 0; i < count; i++)
-        if (options[i + 1].val == found)
+    for (int i = 0; i < count; i++) {
+        if (options[i + 1].val == found) {
+            values[i] = optarg ? optarg : "";
             return i;
+        }
+    }
     if (found == ':')
         cli_usage_error(command, "%s needs a value", argv[optind - 1]);
     if (optopt > 0 && optopt < FIRST_LONG_FLAG && !strchr(letters, optopt))
         cli_usage_error(command, "unknown flag -%c", optopt);
     cli_usage_error(command, "unknown or malformed flag %s", argv[optind - 1]);
+}
+
+void cli_read_flags(const struct command *command, int argc, char **argv)
+{
+    while (cli_next_flag(command, argc, argv) >= 0)
+        continue;
+}
+
+const char *cli_value(const char *flag)
+{
+    for (size_t i = 0; current->flags[i].name; i++)
+        if (strcmp(current->flags[i].name, flag + strlen("--")) == 0)
+            return values[i];
+    abort();
+}
+
+int64_t cli_number(const char *flag, int64_t low, int64_t high, int64_t otherwise)
+{
+    return cli_value(flag) ? cli_count(current, flag, cli_value(flag), low, high) : otherwise;
+}
+
+int64_t cli_time(const char *what, const char *text, int64_t otherwise)
+{
+    struct error error;
+
+    if (text && parse_duration(text, &otherwise, &error) < 0)
+        cli_usage_error(current, "%s: %s", what, error.text);
+    return otherwise;
 }
 
 int cli_choice(const char *flag, const char *value, const char *const *choices)

@@ -28,6 +28,19 @@ struct command {
  * with optind at the first operand. --help and bad flags are dealt with here, and do not return. */
 int cli_next_flag(const struct command *command, int argc, char **argv);
 
+/* Read all the flags, for cli_value. */
+void cli_read_flags(const struct command *command, int argc, char **argv);
+
+/* The last value read for one of the command's flags, such as "--output". It is "" for a flag that
+ * takes none, and NULL for one that was not given. */
+const char *cli_value(const char *flag);
+
+/* The same as a whole number, as by cli_count; `otherwise` if it was not given. */
+int64_t cli_number(const char *flag, int64_t low, int64_t high, int64_t otherwise);
+
+/* A time in milliseconds, or `otherwise` if `text` is NULL; a bad one is a usage error. */
+int64_t cli_time(const char *what, const char *text, int64_t otherwise);
+
 /* Say what is wrong, and exit with status 2. The first also points to the command's --help. */
 _Noreturn void cli_usage_error(const struct command *command, const char *format, ...)
     PRINTF_LIKE(2, 3);

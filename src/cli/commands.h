@@ -20,6 +20,10 @@ extern const struct command run_command;
 extern const struct command scale_command;
 extern const struct command top_command;
 
+/* Check a flag of `run`, which other commands may have too, and set the variable that it stands
+ * for. Nothing is done if it was not given. */
+void run_take_flag(const char *flag, void (*set)(const char *variable, const char *value));
+
 #define LOAD_SUMMARY "Make a known memory curve, to check any monitor against"
 
 #endif

@@ -12,23 +12,6 @@
 
 #define GRAPH_FOLDER "memprofile-graphs"
 
-enum flag {
-    FLAG_FORMAT,
-    FLAG_OUTPUT,
-    FLAG_BY,
-    FLAG_JOBS,
-    FLAG_GRAPHS,
-    FLAG_GRAPH_DIR,
-    FLAG_MINJOBS,
-    FLAG_MINRSV,
-    FLAG_NODEFAULT,
-    FLAG_INFILE,
-    FLAG_COLUMNS,
-    FLAG_DEFAULT_MEM,
-    FLAG_LSF_SCOPE,
-    FLAG_LSF_UNIT
-};
-
 struct request {
     char **files;
     size_t file_count;
@@ -36,33 +19,34 @@ struct request {
     struct filters filters;
     enum cli_format format;
     enum job_label label;
-    bool every_job;
-    const char *output;
     const char *graph_folder; /* NULL for no graphs */
 };
 
 static const struct cli_flag flags[] = {
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
-    [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
-    [FLAG_BY] = {"by", 0, "GROUP", "user (the default), account, partition, name or month"},
-    [FLAG_JOBS] = {"jobs", 0, NULL, "list each job; turns the default filters off"},
-    [FLAG_GRAPHS] = {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
-    [FLAG_GRAPH_DIR] = {"graph-dir", 0, "FOLDER", "the same, in FOLDER"},
-    [FLAG_MINJOBS] = {"minjobs", 0, "N", "show users with more than N jobs (10)"},
-    [FLAG_MINRSV] = {"minrsv", 0, "MIB", "count jobs that reserved more per CPU (512)"},
-    [FLAG_NODEFAULT] = {"nodefault", 0, NULL, "leave out jobs on the default reservation"},
-    [FLAG_INFILE] = {"infile", 0, "FILE", "another way to name a file; may be repeated"},
-    [FLAG_COLUMNS] = {"columns", 0, "A,B,...", "the columns of a file that has no header"},
-    [FLAG_DEFAULT_MEM] = {"default-mem", 0, "MIB", "a six-column table's default, per CPU (2048)"},
-    [FLAG_LSF_SCOPE] = {"lsf-scope", 0, "SCOPE",
-                        "LSF reserves per host (the default), task or job"},
-    [FLAG_LSF_UNIT] = {"lsf-unit", 0, "UNIT", "LSF_UNIT_FOR_LIMITS: KB, MB (the default), GB, TB"},
+    {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
+    {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    {"by", 0, "GROUP", "user (the default), account, partition, name or month"},
+    {"jobs", 0, NULL, "list each job; turns the default filters off"},
+    {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
+    {"graph-dir", 0, "FOLDER", "the same, in FOLDER"},
+    {"minjobs", 0, "N", "show users with more than N jobs (10)"},
+    {"minrsv", 0, "MIB", "count jobs that reserved more per CPU (512)"},
+    {"nodefault", 0, NULL, "leave out jobs on the default reservation"},
+    {"infile", 0, "FILE", "another way to name a file; may be repeated"},
+    {"columns", 0, "A,B,...", "the columns of a file that has no header"},
+    {"default-mem", 0, "MIB", "a six-column table's default, per CPU (2048)"},
+    {"lsf-scope", 0, "SCOPE", "LSF reserves per host (the default), task or job"},
+    {"lsf-unit", 0, "UNIT", "LSF_UNIT_FOR_LIMITS: KB, MB (the default), GB, TB"},
     {NULL, 0, NULL, NULL},
 };
 
 /* A size that is in MiB unless it has a unit. */
-static int64_t parse_memory(const char *flag, const char *value)
+static int64_t parse_memory(const char *flag, int64_t otherwise)
 {
+    const char *value = cli_value(flag);
+
+    if (!value)
+        return otherwise;
     bool bare = *value && value[strspn(value, "0123456789.")] == '\0';
     char *text = xasprintf("%s%s", value, bare ? "M" : "");
     struct error error;
@@ -75,98 +59,65 @@ static int64_t parse_memory(const char *flag, const char *value)
     return bytes;
 }
 
-static enum lsf_scope parse_lsf_scope(const char *value)
+static struct read_options parse_reading(void)
 {
-    static const char *const names[] = {"host", "task", "job", "slot", NULL};
-    static const enum lsf_scope scopes[] = {LSF_PER_HOST, LSF_PER_TASK, LSF_PER_JOB, LSF_PER_TASK};
+    static const char *const scopes[] = {"host", "task", "job", "slot", NULL};
+    static const enum lsf_scope meanings[] = {LSF_PER_HOST, LSF_PER_TASK, LSF_PER_JOB,
+                                              LSF_PER_TASK};
+    static const char *const units[] = {"KB", "MB", "GB", "TB", "PB", "EB", NULL};
+    const char *scope = cli_value("--lsf-scope"), *unit = cli_value("--lsf-unit");
+    struct read_options reading = READ_OPTIONS_DEFAULT;
 
-    return scopes[cli_choice("--lsf-scope", value, names)];
-}
-
-static int64_t parse_lsf_unit(const char *value)
-{
-    static const char *const names[] = {"KB", "MB", "GB", "TB", "PB", "EB", NULL};
+    reading.columns = cli_value("--columns");
+    reading.default_per_cpu = parse_memory("--default-mem", reading.default_per_cpu);
+    if (reading.default_per_cpu == 0)
+        cli_die("--default-mem must be above 0; --nodefault leaves those jobs out");
+    if ((reading.lsf_scope_given = scope != NULL))
+        reading.lsf_scope = meanings[cli_choice("--lsf-scope", scope, scopes)];
     /* lsf.conf also takes the first letter alone. */
-    const char spelled[] = {value[0], 'B', '\0'};
-
-    return KIB << 10 * cli_choice("--lsf-unit", strlen(value) == 1 ? spelled : value, names);
+    if ((reading.lsf_unit_given = unit != NULL))
+        reading.lsf_unit =
+            KIB << 10 * cli_choice("--lsf-unit",
+                                   strlen(unit) == 1 ? (char[]){*unit, 'B', '\0'} : unit, units);
+    return reading;
 }
 
-static void take_flag(struct request *request, enum flag flag, char *value)
+static struct filters parse_filters(bool are_off_by_default)
 {
-    switch (flag) {
-    case FLAG_FORMAT:
-        request->format = cli_format(value, CLI_CSV);
-        break;
-    case FLAG_OUTPUT:
-        request->output = value;
-        break;
-    case FLAG_BY:
-        request->label = (enum job_label)cli_choice("--by", value, group_words);
-        break;
-    case FLAG_JOBS:
-        request->every_job = true;
-        break;
-    case FLAG_GRAPHS:
-        if (!request->graph_folder)
-            request->graph_folder = GRAPH_FOLDER;
-        break;
-    case FLAG_GRAPH_DIR:
-        request->graph_folder = value;
-        break;
-    case FLAG_MINJOBS:
-        request->filters.min_jobs =
-            cli_count(&efficiency_command, "--minjobs", value, 0, INT32_MAX);
-        request->filters.min_jobs_given = true;
-        break;
-    case FLAG_MINRSV:
-        request->filters.min_per_cpu = parse_memory("--minrsv", value);
-        request->filters.min_per_cpu_given = true;
-        break;
-    case FLAG_NODEFAULT:
-        request->filters.no_default = true;
-        break;
-    case FLAG_INFILE:
-        *XAPPEND(request->files, request->file_count) = value;
-        break;
-    case FLAG_COLUMNS:
-        request->reading.columns = value;
-        break;
-    case FLAG_DEFAULT_MEM:
-        request->reading.default_per_cpu = parse_memory("--default-mem", value);
-        if (request->reading.default_per_cpu == 0)
-            cli_die("--default-mem must be above 0; --nodefault leaves those jobs out");
-        break;
-    case FLAG_LSF_SCOPE:
-        request->reading.lsf_scope = parse_lsf_scope(value);
-        request->reading.lsf_scope_given = true;
-        break;
-    case FLAG_LSF_UNIT:
-        request->reading.lsf_unit = parse_lsf_unit(value);
-        request->reading.lsf_unit_given = true;
-        break;
-    }
+    struct filters filters = are_off_by_default ? (struct filters){0} : FILTERS_DEFAULT;
+
+    filters.min_jobs = cli_number("--minjobs", 0, INT32_MAX, filters.min_jobs);
+    filters.min_jobs_given = cli_value("--minjobs") != NULL;
+    filters.min_per_cpu = parse_memory("--minrsv", filters.min_per_cpu);
+    filters.min_per_cpu_given = cli_value("--minrsv") != NULL;
+    filters.no_default = cli_value("--nodefault") != NULL;
+    return filters;
 }
 
 static struct request parse_flags(int argc, char **argv)
 {
-    struct request request = {.reading = READ_OPTIONS_DEFAULT, .filters = FILTERS_DEFAULT};
+    struct request request = {.format = CLI_TABLE};
 
     for (int flag; (flag = cli_next_flag(&efficiency_command, argc, argv)) >= 0;)
-        take_flag(&request, (enum flag)flag, optarg);
+        if (strcmp(flags[flag].name, "infile") == 0)
+            *XAPPEND(request.files, request.file_count) = optarg;
+    if (cli_value("--format"))
+        request.format = cli_format(cli_value("--format"), CLI_CSV);
+    if (cli_value("--by"))
+        request.label = (enum job_label)cli_choice("--by", cli_value("--by"), group_words);
+    request.graph_folder = cli_value("--graph-dir");
+    if (!request.graph_folder && cli_value("--graphs"))
+        request.graph_folder = GRAPH_FOLDER;
+    request.reading = parse_reading();
+    /* A site has few accounts, partitions and months, and their sums should be whole. */
+    request.filters = parse_filters(cli_value("--jobs") ||
+                                    (request.label != LABEL_NONE && request.label != LABEL_NAME));
     while (optind < argc)
         *XAPPEND(request.files, request.file_count) = argv[optind++];
     if (request.file_count == 0 && isatty(STDIN_FILENO))
         cli_usage_error(&efficiency_command, "name an accounting file, or pipe sacct's output in");
     if (request.file_count == 0)
         *XAPPEND(request.files, request.file_count) = "-";
-    /* A site has few accounts, partitions and months, and their sums should be whole. */
-    bool unfiltered =
-        request.every_job || (request.label != LABEL_NONE && request.label != LABEL_NAME);
-    if (unfiltered && !request.filters.min_jobs_given)
-        request.filters.min_jobs = 0;
-    if (unfiltered && !request.filters.min_per_cpu_given)
-        request.filters.min_per_cpu = 0;
     return request;
 }
 
@@ -176,16 +127,11 @@ static void say_remark(void *least, enum remark_kind kind, const char *label, co
         say("%s: %s", label, text);
 }
 
-static void say_remarks(const struct user_totals *totals, enum remark_kind least)
-{
-    efficiency_remarks(totals, say_remark, &least);
-}
-
 static void show(const struct request *request, const struct user_totals *totals,
                  const struct efficiency_options *options, const struct run_list *runs)
 {
     char **inputs = run_list_files(runs, request->files, request->file_count);
-    FILE *out = output_open(request->output, inputs, request->file_count + runs->count);
+    FILE *out = output_open(cli_value("--output"), inputs, request->file_count + runs->count);
 
     free(inputs);
     if (request->format == CLI_CSV)
@@ -196,7 +142,9 @@ static void show(const struct request *request, const struct user_totals *totals
         efficiency_write(out, (enum document_format)request->format, totals, options);
     output_close(out);
     if (request->format != CLI_TABLE || out != stdout)
-        say_remarks(totals, request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT);
+        efficiency_remarks(
+            totals, say_remark,
+            &(enum remark_kind){request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT});
 }
 
 static bool save_graphs(const struct user_totals *totals, const char *folder)
@@ -214,7 +162,7 @@ static bool save_graphs(const struct user_totals *totals, const char *folder)
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
-    struct efficiency_options options = {.every_job = request.every_job};
+    struct efficiency_options options = {.every_job = cli_value("--jobs") != NULL};
     struct job_list list = {.label = request.label};
     struct own_records records = {0};
     struct error error;
@@ -238,7 +186,7 @@ static int run(int argc, char **argv)
             good = false;
     } else {
         /* The output is not opened, so an earlier report stays as it was. */
-        say_remarks(&totals, REMARK_CAVEAT);
+        efficiency_remarks(&totals, say_remark, &(enum remark_kind){REMARK_CAVEAT});
         if (options.failure_count == 0)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
     }

@@ -383,5 +383,5 @@ int settings_check(const char *variable, const char *value, struct error *error)
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         if (strcmp(variable, variables[i].name) == 0)
             return variables[i].set(&scratch, value, error);
-    return fail(error, "no such setting");
+    return 0;
 }

@@ -81,7 +81,8 @@ bool settings_serve_only_spool(const struct settings *settings);
  * the environment. An error names the variable. */
 int settings_load(struct settings *settings, const char *when, struct error *error);
 
-/* Check one variable's value. The error does not name the variable. */
+/* Check one variable's value. The error does not name the variable. One that is read
+ * elsewhere passes. */
 int settings_check(const char *variable, const char *value, struct error *error);
 
 /* "2000000", "2e6" or "2M": a whole number above zero. It is a count, so k, M, G and T are powers

@@ -10,7 +10,6 @@
 #include "base/search_path.h"
 #include "base/shell.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/doctor/doctor.h"
 #include "cli/doctor/trial.h"
@@ -18,25 +17,13 @@
 #include "launchers/launch.h"
 #include "transport/tcp/listener.h"
 
-enum {
-    TIMEOUT,
-    TRANSPORT,
-    ADDRESS,
-    PORTS,
-    FLAG_COUNT
+static const struct cli_flag flags[] = {
+    {"timeout", 0, "TIME", "how long a launch of the probe may take (60s)"},
+    {"transport", 0, "KIND", "auto (default), pmix or agent, as for 'run'"},
+    {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
+    {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
+    {0},
 };
-
-static const struct cli_flag flags[FLAG_COUNT + 1] = {
-    [TIMEOUT] = {"timeout", 0, "TIME", "how long a launch of the probe may take (60s)"},
-    [TRANSPORT] = {"transport", 0, "KIND", "auto (default), pmix or agent, as for 'run'"},
-    [ADDRESS] = {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
-    [PORTS] = {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
-};
-
-/* The trial's `run` reads these. */
-static const char *const variables[] = {[TRANSPORT] = "MEMPROFILE_TRANSPORT",
-                                        [ADDRESS] = "MEMPROFILE_ADDRESS",
-                                        [PORTS] = "MEMPROFILE_PORTS"};
 
 PRINTF_LIKE(2, 0)
 static void put_line(const char *lead, const char *format, va_list arguments)
@@ -145,15 +132,17 @@ static int launch_line_parse(struct launch_line *line, char **words, struct erro
 static void parse_flags(struct doctor *doctor, int argc, char **argv)
 {
     static const char *const transports[] = {"auto", "pmix", "agent", NULL};
-    struct error error = {"it must be above zero"};
+    struct error error;
 
-    for (int flag; (flag = cli_next_flag(&doctor_command, argc, argv)) >= 0;) {
-        if (flag != TIMEOUT)
-            setenv(variables[flag], optarg, 1);
-        else if (parse_duration(optarg, &doctor->timeout_ms, &error) < 0 || !doctor->timeout_ms)
-            cli_die("--timeout: %s", error.text);
-    }
-    const char *chosen = cli_variable(variables[TRANSPORT]);
+    cli_read_flags(&doctor_command, argc, argv);
+    doctor->timeout_ms = cli_time("--timeout", cli_value("--timeout"), 60000);
+    if (doctor->timeout_ms == 0)
+        cli_die("--timeout: it must be above zero");
+    /* The trial's `run` reads these. */
+    run_take_flag("--transport", settings_set);
+    run_take_flag("--address", settings_set);
+    run_take_flag("--ports", settings_set);
+    const char *chosen = cli_variable("MEMPROFILE_TRANSPORT");
     if (chosen) {
         const char *name = transports[cli_choice("--transport", chosen, transports)];
 
@@ -168,7 +157,7 @@ static void parse_flags(struct doctor *doctor, int argc, char **argv)
 static int diagnose(int argc, char **argv)
 {
     char self[PATH_MAX];
-    struct doctor doctor = {.self = self, .timeout_ms = 60000};
+    struct doctor doctor = {.self = self};
     struct launch_line line = {0};
     struct buffer quoted = {0};
     struct error error;

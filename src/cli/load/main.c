@@ -46,30 +46,17 @@ struct plan {
     const char *shared_name;
 };
 
-enum flag {
-    FLAG_VALLEY_TIME,
-    FLAG_VALLEY,
-    FLAG_ITERATIONS,
-    FLAG_PREFIX,
-    FLAG_RAMP,
-    FLAG_DELAY,
-    FLAG_SHARED,
-    FLAG_SHARED_NAME,
-    FLAG_THREADS,
-    FLAG_CHILDREN
-};
-
 static const struct cli_flag flags[] = {
-    [FLAG_VALLEY_TIME] = {"time-mem-valley", 0, "S", "after each peak, hold the valley this long"},
-    [FLAG_VALLEY] = {"mem-valley", 0, "MIB", "the size of the valley (0)"},
-    [FLAG_ITERATIONS] = {"iterations", 0, "N", "the number of peaks (1)"},
-    [FLAG_PREFIX] = {"prefix", 0, "TEXT", "start each line of output with this"},
-    [FLAG_RAMP] = {"ramp", 0, "RATE", "grow to the peak at this many MiB a second"},
-    [FLAG_DELAY] = {"delay", 0, "S", "wait this long before allocating anything"},
-    [FLAG_SHARED] = {"shared", 0, "MIB", "also hold this much shared memory, throughout"},
-    [FLAG_SHARED_NAME] = {"shared-name", 0, "NAME", "share it only with loads of this name"},
-    [FLAG_THREADS] = {"threads", 0, "N", "start this many idle threads"},
-    [FLAG_CHILDREN] = {"children", 0, "N", "fork children that hold each peak, copy-on-write"},
+    {"time-mem-valley", 0, "S", "after each peak, hold the valley this long"},
+    {"mem-valley", 0, "MIB", "the size of the valley (0)"},
+    {"iterations", 0, "N", "the number of peaks (1)"},
+    {"prefix", 0, "TEXT", "start each line of output with this"},
+    {"ramp", 0, "RATE", "grow to the peak at this many MiB a second"},
+    {"delay", 0, "S", "wait this long before allocating anything"},
+    {"shared", 0, "MIB", "also hold this much shared memory, throughout"},
+    {"shared-name", 0, "NAME", "share it only with loads of this name"},
+    {"threads", 0, "N", "start this many idle threads"},
+    {"children", 0, "N", "fork children that hold each peak, copy-on-write"},
     {0},
 };
 
@@ -85,58 +72,21 @@ static const struct command command = {
     .flags = flags,
 };
 
-static int64_t time_of(const char *what, const char *text)
-{
-    struct error error;
-    int64_t milliseconds;
-
-    if (parse_duration(text, &milliseconds, &error) < 0)
-        cli_usage_error(&command, "%s: %s", what, error.text);
-    return milliseconds;
-}
-
-static void read_flag(struct plan *plan, enum flag flag, const char *value)
-{
-    switch (flag) {
-    case FLAG_VALLEY_TIME:
-        plan->valley_ms = time_of("--time-mem-valley", value);
-        break;
-    case FLAG_VALLEY:
-        plan->valley_mib = cli_count(&command, "--mem-valley", value, 0, MAX_MIB);
-        break;
-    case FLAG_ITERATIONS:
-        plan->iterations = cli_count(&command, "--iterations", value, 1, INT32_MAX);
-        break;
-    case FLAG_PREFIX:
-        plan->prefix = value;
-        break;
-    case FLAG_RAMP:
-        plan->ramp_mib_per_s = cli_count(&command, "--ramp", value, 1, MAX_MIB);
-        break;
-    case FLAG_DELAY:
-        plan->delay_ms = time_of("--delay", value);
-        break;
-    case FLAG_SHARED:
-        plan->shared_mib = cli_count(&command, "--shared", value, 1, MAX_MIB);
-        break;
-    case FLAG_SHARED_NAME:
-        plan->shared_name = value;
-        break;
-    case FLAG_THREADS:
-        plan->threads = cli_count(&command, "--threads", value, 0, MAX_TASKS);
-        break;
-    case FLAG_CHILDREN:
-        plan->children = cli_count(&command, "--children", value, 0, MAX_TASKS);
-        break;
-    }
-}
-
 static struct plan read_plan(int argc, char **argv)
 {
-    struct plan plan = {.peak_ms = DEFAULT_HOLD_MS, .iterations = 1};
+    cli_read_flags(&command, argc, argv);
+    struct plan plan = {.valley_mib = cli_number("--mem-valley", 0, MAX_MIB, 0),
+                        .valley_ms =
+                            cli_time("--time-mem-valley", cli_value("--time-mem-valley"), 0),
+                        .iterations = cli_number("--iterations", 1, INT32_MAX, 1),
+                        .shared_mib = cli_number("--shared", 1, MAX_MIB, 0),
+                        .threads = cli_number("--threads", 0, MAX_TASKS, 0),
+                        .children = cli_number("--children", 0, MAX_TASKS, 0),
+                        .ramp_mib_per_s = cli_number("--ramp", 1, MAX_MIB, 0),
+                        .delay_ms = cli_time("--delay", cli_value("--delay"), 0),
+                        .prefix = cli_value("--prefix"),
+                        .shared_name = cli_value("--shared-name")};
 
-    for (int flag; (flag = cli_next_flag(&command, argc, argv)) >= 0;)
-        read_flag(&plan, (enum flag)flag, optarg);
     if (optind == argc)
         cli_usage_error(&command, "give the size of the peak, in MiB");
     if (argc - optind > 2)
@@ -144,8 +94,7 @@ static struct plan read_plan(int argc, char **argv)
     if (plan.shared_name && plan.shared_mib == 0)
         cli_usage_error(&command, "--shared-name needs --shared");
     plan.peak_mib = cli_count(&command, "MIB_PEAK", argv[optind], 0, MAX_MIB);
-    if (optind + 1 < argc)
-        plan.peak_ms = time_of("SECONDS", argv[optind + 1]);
+    plan.peak_ms = cli_time("SECONDS", argv[optind + 1], DEFAULT_HOLD_MS);
     return plan;
 }
 

@@ -22,49 +22,27 @@
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/tcp/listener.h"
 
-enum {
-    AT,
-    WATCH,
-    NO_ABORT,
-    OUTPUT,
-    SPOOL,
-    FORMAT,
-    DETAIL,
-    STACKS,
-    NO_GPU,
-    INTERVAL,
-    MIN_CHANGE,
-    CPU_BUDGET,
-    LIMIT,
-    TIMEOUT,
-    KILL_AFTER,
-    SIZE,
-    TRANSPORT,
-    ADDRESS,
-    PORTS,
-    FLAG_COUNT
-};
-
-static const struct cli_flag flags[FLAG_COUNT + 1] = {
-    [AT] = {"at", 0, "TIMES", "snapshot at 5, or at 5,30,2m; then end the job"},
-    [WATCH] = {"watch", 0, NULL, "follow the whole run (the default)"},
-    [NO_ABORT] = {"no-abort", 0, NULL, "let the job go on after the last snapshot"},
-    [OUTPUT] = {"output", 'o', "FILE", "write the record"},
-    [SPOOL] = {"spool", 0, "DIR", "leave a record there, quietly, and never fail the job"},
-    [FORMAT] = {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
-    [DETAIL] = {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
-    [STACKS] = {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
-    [NO_GPU] = {"no-gpu", 0, NULL, "do not read GPU memory"},
-    [INTERVAL] = {"interval", 0, "TIME", "time between cheap samples (100ms, up to 1s at rest)"},
-    [MIN_CHANGE] = {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
-    [CPU_BUDGET] = {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
-    [LIMIT] = {"limit", 0, "LIMITS", "end the job above rank=2G,node=60G,job=1T,gpu=30G"},
-    [TIMEOUT] = {"timeout", 0, "TIME", "how long to wait for a node's answer (30s)"},
-    [KILL_AFTER] = {"kill-after", 0, "TIME", "how long a job that we end may take to clean up"},
-    [SIZE] = {"size", 0, "N", "note the problem's size, for 'memprofile scale'"},
-    [TRANSPORT] = {"transport", 0, "KIND", "auto (default), pmix, agent or local"},
-    [ADDRESS] = {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
-    [PORTS] = {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
+static const struct cli_flag flags[] = {
+    {"at", 0, "TIMES", "snapshot at 5, or at 5,30,2m; then end the job"},
+    {"watch", 0, NULL, "follow the whole run (the default)"},
+    {"no-abort", 0, NULL, "let the job go on after the last snapshot"},
+    {"output", 'o', "FILE", "write the record"},
+    {"spool", 0, "DIR", "leave a record there, quietly, and never fail the job"},
+    {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
+    {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
+    {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
+    {"no-gpu", 0, NULL, "do not read GPU memory"},
+    {"interval", 0, "TIME", "time between cheap samples (100ms, up to 1s at rest)"},
+    {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
+    {"cpu-budget", 0, "PERCENT", "share of one core for true PSS readings (1%)"},
+    {"limit", 0, "LIMITS", "end the job above rank=2G,node=60G,job=1T,gpu=30G"},
+    {"timeout", 0, "TIME", "how long to wait for a node's answer (30s)"},
+    {"kill-after", 0, "TIME", "how long a job that we end may take to clean up"},
+    {"size", 0, "N", "note the problem's size, for 'memprofile scale'"},
+    {"transport", 0, "KIND", "auto (default), pmix, agent or local"},
+    {"address", 0, "ADDRESS", "address, name or interface for agents to reach"},
+    {"ports", 0, "FIRST-LAST", "ports on which agents may reach this host"},
+    {0},
 };
 
 enum transport_choice {
@@ -77,29 +55,45 @@ static const char *const transports[] = {"auto", "pmix", "agent", "local", NULL}
 
 /* The variable that each flag sets, and its value if the flag takes none. */
 static const struct {
+    const char *flag;
     const char *name;
     const char *value;
 } variables[] = {
-    [AT] = {"MEMPROFILE", NULL},
-    [WATCH] = {"MEMPROFILE", "watch"},
-    [NO_ABORT] = {"MEMPROFILE_ABORT", "no"},
-    [OUTPUT] = {"MEMPROFILE_OUTPUT", NULL},
-    [SPOOL] = {"MEMPROFILE_SPOOL", NULL},
-    [FORMAT] = {"MEMPROFILE_FORMAT", NULL},
-    [DETAIL] = {"MEMPROFILE_DETAIL", "mappings"},
-    [STACKS] = {"MEMPROFILE_DETAIL", "stacks"},
-    [NO_GPU] = {"MEMPROFILE_GPU", "no"},
-    [INTERVAL] = {"MEMPROFILE_INTERVAL", NULL},
-    [MIN_CHANGE] = {"MEMPROFILE_MIN_CHANGE", NULL},
-    [CPU_BUDGET] = {"MEMPROFILE_CPU_BUDGET", NULL},
-    [LIMIT] = {"MEMPROFILE_LIMIT", NULL},
-    [TIMEOUT] = {"MEMPROFILE_TIMEOUT", NULL},
-    [KILL_AFTER] = {"MEMPROFILE_KILL_AFTER", NULL},
-    [SIZE] = {"MEMPROFILE_SIZE", NULL},
-    [TRANSPORT] = {"MEMPROFILE_TRANSPORT", NULL},
-    [ADDRESS] = {"MEMPROFILE_ADDRESS", NULL},
-    [PORTS] = {"MEMPROFILE_PORTS", NULL},
+    {"--at", "MEMPROFILE", NULL},
+    {"--watch", "MEMPROFILE", "watch"},
+    {"--no-abort", "MEMPROFILE_ABORT", "no"},
+    {"--output", "MEMPROFILE_OUTPUT", NULL},
+    {"--spool", "MEMPROFILE_SPOOL", NULL},
+    {"--format", "MEMPROFILE_FORMAT", NULL},
+    {"--detail", "MEMPROFILE_DETAIL", "mappings"},
+    {"--stacks", "MEMPROFILE_DETAIL", "stacks"},
+    {"--no-gpu", "MEMPROFILE_GPU", "no"},
+    {"--interval", "MEMPROFILE_INTERVAL", NULL},
+    {"--min-change", "MEMPROFILE_MIN_CHANGE", NULL},
+    {"--cpu-budget", "MEMPROFILE_CPU_BUDGET", NULL},
+    {"--limit", "MEMPROFILE_LIMIT", NULL},
+    {"--timeout", "MEMPROFILE_TIMEOUT", NULL},
+    {"--kill-after", "MEMPROFILE_KILL_AFTER", NULL},
+    {"--size", "MEMPROFILE_SIZE", NULL},
+    {"--transport", "MEMPROFILE_TRANSPORT", NULL},
+    {"--address", "MEMPROFILE_ADDRESS", NULL},
+    {"--ports", "MEMPROFILE_PORTS", NULL},
 };
+
+void run_take_flag(const char *flag, void (*set)(const char *variable, const char *value))
+{
+    struct error error;
+
+    for (size_t i = 0; i < COUNT_OF(variables) && cli_value(flag); i++) {
+        const char *value = variables[i].value ? variables[i].value : cli_value(flag);
+
+        if (strcmp(flag, variables[i].flag) != 0)
+            continue;
+        if (settings_check(variables[i].name, value, &error) < 0)
+            cli_die("%s: %s", flag, error.text);
+        set(variables[i].name, value);
+    }
+}
 
 /* An open record is known by its missing end, as the writer may be on another host and locks may
  * not reach it. */
@@ -152,29 +146,19 @@ static bool is_from_stand_in(void)
 /* A bad value is refused last, as only then are the spool and the command known. */
 static void parse_flags(int argc, char **argv)
 {
-    const char *values[FLAG_COUNT] = {NULL};
-    struct error error;
-
-    for (int flag; (flag = cli_next_flag(&run_command, argc, argv)) >= 0;) {
-        /* The flag may also be given the variable's value: --detail mappings. */
-        if (flag == DETAIL && optind < argc && strcmp(argv[optind], "mappings") == 0)
+    /* The flag may also be given the variable's value: --detail mappings. */
+    for (int flag; (flag = cli_next_flag(&run_command, argc, argv)) >= 0;)
+        if (text_equal(flags[flag].name, "detail") && text_equal(argv[optind], "mappings"))
             optind++;
-        values[flag] = variables[flag].value ? variables[flag].value : optarg;
-    }
-    bool is_quiet =
-        values[SPOOL] ? !settings_is_off(values[SPOOL]) : settings_spool() && is_from_stand_in();
+    const char *spool = cli_value("--spool");
+    bool is_quiet = spool ? !settings_is_off(spool) : settings_spool() && is_from_stand_in();
 
     if (optind < argc)
         fallback_enable(argv + optind, is_quiet);
     settings_override(EXPLICIT_VARIABLE, is_quiet ? NULL : "1");
-    for (int flag = 0; flag < FLAG_COUNT; flag++) {
-        if (!values[flag])
-            continue;
-        if (flag < TRANSPORT && settings_check(variables[flag].name, values[flag], &error) < 0)
-            cli_die("--%s: %s", flags[flag].name, error.text);
-        settings_override(variables[flag].name, values[flag]);
-    }
-    if (values[AT] && values[WATCH])
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        run_take_flag(variables[i].flag, settings_override);
+    if (cli_value("--at") && cli_value("--watch"))
         cli_usage_error(&run_command, "--at and --watch exclude each other");
     if (optind == argc)
         cli_usage_error(&run_command, "no command to run");
@@ -207,7 +191,7 @@ static int run(int argc, char **argv)
     parse_flags(argc, argv);
     avoid_outer_record();
     setup.command = argv + optind;
-    const char *chosen = cli_variable(variables[TRANSPORT].name);
+    const char *chosen = cli_variable("MEMPROFILE_TRANSPORT");
     enum transport_choice transport = chosen ? cli_choice("--transport", chosen, transports) : AUTO;
     if (settings_load(&settings, getenv("MEMPROFILE"), &error) < 0 ||
         workarounds_load(&error) < 0 || listener_load_options(&setup.listen, &error) < 0)
