@@ -26,7 +26,7 @@ fits() {
 # Each series is one site's MiB, a second apart.
 series='def series($all): watched,
     (range($all[0][1] | length) as $i | stacks("passing"; 1000 * ($i + 1);
-        [$all[] | heap(.[0]; 1; [.[1][$i], 0]) + {error_bytes: (.[2] // 0 | mib)}]));'
+        [$all[] | heap(.[0]; .[0] | explode | add; [.[1][$i], 0]) + {error_bytes: (.[2] // 0 | mib)}]));'
 rates='[.stacks.sites[] | {key: (.frames[0].function // .kind), value: .growth_bytes_per_s}] | from_entries'
 shapes="$series"'series([["leak", [10, 20, 30, 40, 50, 60, 70, 80]],
     ["leak_after_start", [0, 500, 502, 504, 506, 508, 510, 512]],
@@ -83,10 +83,10 @@ test_expect_success 'the summary gives the user'\''s own lines, growth and owner
 
 	 RESIDENT  SHARE  RANKS  SITE
 	300.0 MiB  44.1%  1      halo_leak (app.c:13)
-	200.0 MiB  29.4%  0,1    make_grid (app.c:20)
-	~80.0 MiB  11.8%  0,1    Mesh::refine (app.c:31) via std::vector::resize
+	200.0 MiB  29.4%  0-1    make_grid (app.c:20)
+	~80.0 MiB  11.8%  0-1    Mesh::refine (app.c:31) via std::vector::resize
 	 50.0 MiB   7.4%  0      MPI: exchange (app.c:44) via PMPI_Send
-	 32.0 MiB   4.7%  0,1    [static] table in app
+	 32.0 MiB   4.7%  0-1    [static] table in app
 
 	Growing site  halo_leak (app.c:13)
 	              by 30.0 MiB a second, to 300.0 MiB, in rank 1
@@ -103,15 +103,13 @@ test_expect_success 'the summary gives the user'\''s own lines, growth and owner
     contains as.table "at opal_free_list_grow in libopen-pal.so.40$"
 '
 
-test_expect_success 'a site is told from a wrapper, a package and its like, within 80 columns' '
+test_expect_success 'a row is the user'\''s line, past wrappers and packages, within 80 columns' '
     report callers "$(at_peak "$callers")" && fits callers.table &&
-    contains callers.table " xmalloc \(app.c:5\) < read_input \(app.c:7\)$" &&
-    contains callers.table " grow \(app.c:5\) < atoms \(app.c:7\)$" &&
-    contains callers.table " grow \(app.c:5\) < bonds \(app.c:8\)$" &&
+    contains callers.table "^50.0 MiB .* read_input \(app.c:7\) via xmalloc$" &&
+    contains callers.table "^70.0 MiB .* grow \(app.c:5\)$" &&
     contains callers.table " <module> \(run.py:3\) via ones$" &&
     contains callers.table " Solver::operator\(\) \(app.c:9\)$" && lacks callers.table "^No (names|lines)" &&
-    report inner "$(at_peak "$inner")" && contains inner.table " main \(app.c:9\) via grow_list$" &&
-    contains inner.table " main \(app.c:9\) via grow_pool$"
+    report inner "$(at_peak "$inner")" && contains inner.table "^18.0 MiB .* main \(app.c:9\) via MPI_Send$"
 '
 
 test_expect_success 'only steady growth counts' '
@@ -127,13 +125,11 @@ test_expect_success 'only steady growth counts' '
     holds level.json "$rates == {fill: 0}"
 '
 
-test_expect_success 'a site stays the same when MPI unloads the code in its stack' '
+test_expect_success 'a line stays the same when frames below it lose their names' '
     report unloaded "leaking | if .moment == \"peak\" then .frames |= map(
-        if .[0] == \"opal_free_list_grow\" then bare(\"[unloaded]\"; null) else . end) else . end" &&
-    holds unloaded.json "$rates | .[\"[unloaded]\"] == 5242880" &&
-    jq -c "if .moment == \"peak\" then .sites[3].resident_bytes /= 2 else . end" unloaded.jsonl |
-        memprofile report --format json - >out && holds out "$rates | .[\"[unloaded]\"] == 5242880" &&
-    memprofile compare --format json leak.jsonl unloaded.jsonl >out &&
+        if .[0] == \"opal_free_list_grow\" then bare(\"[unloaded]\"; null) else . end) else . end" --by line &&
+    holds unloaded.json "$rates | .exchange == 5242880" &&
+    memprofile compare --by line --format json leak.jsonl unloaded.jsonl >out &&
     holds out "[.points[0].sites[].change_bytes] == [range(8) | 0]"
 '
 

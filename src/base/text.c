@@ -87,6 +87,38 @@ uint64_t text_hash(uint64_t hash, const void *bytes, size_t length)
     return hash;
 }
 
+char *text_drop_arguments(char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    char *out = name;
+    int depth = 0;
+
+    if (strchr("<[(", *name) && !text_starts_with(name, anonymous))
+        return name;
+    for (const char *at = name; *at;) {
+        if (text_starts_with(at, anonymous)) {
+            at += strlen(anonymous);
+        } else if (depth == 0 && text_starts_with(at, "operator")) {
+            size_t length = strlen("operator");
+
+            length += text_starts_with(at + length, "()") ? 2 : strspn(at + length, "<>=-");
+            out = (char *)memmove(out, at, length) + length;
+            at += length;
+        } else if (depth == 0 && text_starts_with(at, " const")) {
+            at += strlen(" const");
+        } else {
+            depth += *at == '<' || *at == '(';
+            if (depth == 0)
+                *out++ = *at;
+            depth -= depth > 0 && (*at == '>' || *at == ')');
+            at++;
+        }
+    }
+    if (out > name)
+        *out = '\0';
+    return name;
+}
+
 const char *text_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

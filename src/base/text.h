@@ -39,6 +39,10 @@ size_t text_from_hex(const char *text, void *bytes, size_t size);
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const void *bytes, size_t length);
 
+/* Take C++'s parameters and template arguments out of a function's name, in place, and return it.
+ * One that starts with a bracket, as "<module>" does, stays whole. */
+char *text_drop_arguments(char *name);
+
 /* What follows the last slash. */
 const char *text_basename(const char *path);
 

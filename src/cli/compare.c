@@ -16,6 +16,7 @@ enum flag {
     FLAG_FORMAT,
     FLAG_RANKS,
     FLAG_ALL,
+    FLAG_BY,
     FLAG_FROM,
     FLAG_TO,
     FLAG_OUTPUT
@@ -26,6 +27,7 @@ struct request {
     struct gate gate;
     bool every_rank;
     bool everything;
+    enum site_grouping by;
     const char *marks[SIDES]; /* both or neither */
     const char *output;
 };
@@ -37,6 +39,7 @@ static const struct cli_flag flags[] = {
     [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "show every rank, not only the most changed"},
     [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark, mapping and changed site"},
+    [FLAG_BY] = {"by", 0, "WHAT", "sum sites by line (the default), function or library"},
     [FLAG_FROM] = {"from", 0, "MARK", "compare only this mark of OLD; NAME#2 is its second"},
     [FLAG_TO] = {"to", 0, "MARK", "with this mark of NEW, or of OLD if there is no NEW"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
@@ -74,6 +77,9 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_ALL:
             request.everything = true;
             break;
+        case FLAG_BY:
+            request.by = BY_LINE + cli_choice("--by", optarg, SITE_GROUPING_NAMES);
+            break;
         case FLAG_FROM:
             request.marks[SIDE_OLD] = optarg;
             break;
@@ -88,6 +94,8 @@ static struct request parse_flags(int argc, char **argv)
             cli_die("--%s: %s", flags[flag].name, error.text);
         given[flag] = true;
     }
+    if (!given[FLAG_BY] && request.format != CLI_JSON)
+        request.by = BY_LINE;
     if (given[FLAG_GATE] && !given[FLAG_FAIL_ABOVE])
         cli_usage_error(&compare_command, "--gate needs --fail-above");
     if (given[FLAG_NOISE] && request.gate.ppm == UNKNOWN)
@@ -161,9 +169,9 @@ static int run(int argc, char **argv)
     }
     FILE *out = output_open(request.output, &argv[optind], count);
     if (marks[SIDE_OLD])
-        comparison_build_at(&comparison, records, paths, marks);
+        comparison_build_at(&comparison, records, paths, request.by, marks);
     else
-        comparison_build(&comparison, records, paths);
+        comparison_build(&comparison, records, paths, request.by);
     int status = show(&request, &comparison, out);
     comparison_release(&comparison);
     record_release(&old);

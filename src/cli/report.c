@@ -26,6 +26,7 @@ enum flag {
     FLAG_MARK,
     FLAG_STACKS,
     FLAG_RANK,
+    FLAG_BY,
     FLAG_OUTPUT
 };
 
@@ -49,9 +50,15 @@ static const struct cli_flag flags[] = {
     [FLAG_MARK] = {"mark", 0, "NAME", "show only this mark, in full; NAME#2 is its second"},
     [FLAG_STACKS] = {"stacks", 0, NULL, "list every site of a run made with --stacks"},
     [FLAG_RANK] = {"rank", 0, "N", "the same, for one rank"},
+    [FLAG_BY] = {"by", 0, "WHAT", "sum the sites by line, function or library"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
+
+static bool asks_for_sites(const struct request *request)
+{
+    return request->options.every_site || request->options.by != BY_STACK;
+}
 
 static void check_site_flags(const struct request *request)
 {
@@ -59,6 +66,9 @@ static void check_site_flags(const struct request *request)
 
     if (request->format == CLI_CSV || request->format == CLI_LEGACY)
         cli_usage_error(&report_command, "the CSV and legacy formats have no place for stacks");
+    if (request->format >= CLI_FOLDED && options->by != BY_STACK)
+        cli_usage_error(&report_command,
+                        "the folded and pprof formats hold whole stacks, without --by");
     if (options->every_host || options->every_rank || options->every_mapping || options->every_mark)
         cli_usage_error(&report_command,
                         "stacks are shown alone, without --hosts, --ranks, --mappings or --marks");
@@ -101,6 +111,9 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_RANK:
             request.rank = (int32_t)cli_count(&report_command, "--rank", optarg, 0, INT32_MAX);
             break;
+        case FLAG_BY:
+            request.options.by = BY_LINE + cli_choice("--by", optarg, SITE_GROUPING_NAMES);
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
@@ -117,7 +130,7 @@ static struct request parse_flags(int argc, char **argv)
     if ((request.format == CLI_PROMETHEUS || request.format == CLI_TRACE) && asks_for_detail)
         cli_usage_error(&report_command, "the prometheus and trace formats take no flag but -o");
     request.options.every_site |= request.rank != UNKNOWN || request.format >= CLI_FOLDED;
-    if (request.options.every_site)
+    if (asks_for_sites(&request))
         check_site_flags(&request);
     else if (request.format != CLI_TABLE && request.format != CLI_MARKDOWN && request.options.mark)
         cli_usage_error(&report_command,
@@ -164,7 +177,7 @@ static int check_request(struct request *request, const struct record *record, s
 
     if (request->options.mark && !(mark = mark_find(record, request->options.mark, true, error)))
         return -1;
-    if (request->options.every_site)
+    if (asks_for_sites(request))
         return choose_stacks(request, record, mark, error);
     if (request->options.every_mapping && !breakdown_snapshot(record))
         return fail(error, "the record has no mappings; run the job with --detail");
@@ -175,7 +188,7 @@ static void export_sites(FILE *out, const struct record *record, const struct re
 {
     struct site_list list;
 
-    site_list_build(&list, request->options.stacks, request->options.rank);
+    site_list_build(&list, request->options.stacks, request->options.rank, BY_STACK);
     if (request->format == CLI_PPROF)
         export_pprof(out, record, &list);
     else
@@ -301,7 +314,7 @@ static int run(int argc, char **argv)
         record_release(&record);
         cli_die("will not write pprof's binary format to a terminal; give -o FILE");
     }
-    if (record.running && (request.format == CLI_CSV || request.options.every_site))
+    if (record.running && (request.format == CLI_CSV || request.options.stacks))
         say("the job is running: these are its figures so far");
     if (request.format >= CLI_FOLDED)
         export_sites(out, &record, &request);

@@ -24,9 +24,11 @@ static void show_sites(const struct record *record, const struct stacks *stacks,
     struct site_list list;
     FILE *out = view_open();
 
-    site_list_build(&list, stacks, options.rank);
+    site_list_build(&list, stacks, options.rank, BY_STACK);
     report_write(out, record, DOCUMENT_TERMINAL, &options);
     report_write(out, record, DOCUMENT_HTML, &options);
+    for (options.by = BY_LINE; options.by <= BY_LIBRARY; options.by++)
+        report_write(out, record, DOCUMENT_TERMINAL, &options);
     export_folded(out, &list);
     view_check_text();
     site_list_release(&list);
@@ -70,7 +72,7 @@ static void compare(const struct record *old, const struct record *new, bool eve
 
     REQUIRE(gate_parse_threshold(&gate, everything ? "5%" : "1M", NULL) == 0);
     comparison_build(&comparison, (const struct record *const[]){old, new},
-                     (const char *const[]){"old", "new"});
+                     (const char *const[]){"old", "new"}, everything ? BY_FUNCTION : BY_LINE);
     struct compare_view view = {&comparison, &gate, gate_judge(&gate, &comparison), everything,
                                 everything};
     compare_write(out, DOCUMENT_TERMINAL, &view);

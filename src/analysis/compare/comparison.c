@@ -186,7 +186,8 @@ static char **warnings_of(const struct job jobs[SIDES], const struct pair *pairs
 }
 
 static void build(struct comparison *comparison, const struct record *const records[SIDES],
-                  const char *const paths[SIDES], const struct match *matches, size_t count)
+                  const char *const paths[SIDES], enum site_grouping by,
+                  const struct match *matches, size_t count)
 {
     *comparison = (struct comparison){.paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
                                       .pairs = xcalloc(count, sizeof(struct pair)),
@@ -194,25 +195,26 @@ static void build(struct comparison *comparison, const struct record *const reco
     for (enum side side = 0; side < SIDES; side++)
         job_build(&comparison->jobs[side], records[side]);
     for (size_t i = 0; i < count; i++)
-        pair_build(&comparison->pairs[i], &matches[i], comparison->jobs);
+        pair_build(&comparison->pairs[i], &matches[i], comparison->jobs, by);
     comparison->warnings =
         warnings_of(comparison->jobs, comparison->pairs, count, &comparison->warning_count);
 }
 
 void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
-                      const char *const paths[SIDES])
+                      const char *const paths[SIDES], enum site_grouping by)
 {
     size_t count;
     struct match *matches = match_runs(records, &count);
 
-    build(comparison, records, paths, matches, count);
+    build(comparison, records, paths, by, matches, count);
     free(matches);
 }
 
 void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
-                         const char *const paths[SIDES], const struct snapshot *const marks[SIDES])
+                         const char *const paths[SIDES], enum site_grouping by,
+                         const struct snapshot *const marks[SIDES])
 {
-    build(comparison, records, paths,
+    build(comparison, records, paths, by,
           &(struct match){MATCH_MARK, {marks[SIDE_OLD], marks[SIDE_NEW]}}, 1);
 }
 

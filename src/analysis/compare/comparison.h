@@ -15,11 +15,12 @@ struct comparison {
 };
 
 void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
-                      const char *const paths[SIDES]);
+                      const char *const paths[SIDES], enum site_grouping by);
 
 /* The same at one mark of each record. They may be the same record. */
 void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
-                         const char *const paths[SIDES], const struct snapshot *const marks[SIDES]);
+                         const char *const paths[SIDES], enum site_grouping by,
+                         const struct snapshot *const marks[SIDES]);
 void comparison_release(struct comparison *comparison);
 
 #endif

@@ -279,7 +279,8 @@ static const struct stacks *stacks_at(const struct match *match, const struct jo
     return snapshot ? stacks_of_snapshot(job->record, snapshot) : NULL;
 }
 
-void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES])
+void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES],
+                enum site_grouping by)
 {
     struct rank_change *ranks[SIDES] = {0};
     struct breakdown splits[SIDES] = {0};
@@ -295,7 +296,7 @@ void pair_build(struct pair *pair, const struct match *match, const struct job j
     pair->rank_mappings = pair_parts(&splits[SIDE_OLD].ranks, &splits[SIDE_NEW].ranks);
     pair->daemon_mappings = pair_parts(&splits[SIDE_OLD].daemons, &splits[SIDE_NEW].daemons);
     pair->sites = site_changes_between(stacks_at(match, &jobs[SIDE_OLD], SIDE_OLD),
-                                       stacks_at(match, &jobs[SIDE_NEW], SIDE_NEW),
+                                       stacks_at(match, &jobs[SIDE_NEW], SIDE_NEW), by,
                                        jobs[SIDE_OLD].record != jobs[SIDE_NEW].record);
     for (enum side side = 0; side < SIDES; side++) {
         free(ranks[side]);
@@ -307,7 +308,7 @@ void pair_release(struct pair *pair)
 {
     free(pair->name);
     free(pair->ranks);
-    free(pair->sites.items);
+    site_changes_release(&pair->sites);
     free(pair->rank_mappings.items);
     free(pair->daemon_mappings.items);
 }

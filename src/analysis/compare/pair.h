@@ -78,7 +78,8 @@ struct pair {
 };
 
 /* For a run on timers, its largest snapshot stands in for the peak, as a lower bound. */
-void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES]);
+void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES],
+                enum site_grouping by);
 void pair_release(struct pair *pair);
 
 static inline bool pair_is_matched(const struct pair *pair)

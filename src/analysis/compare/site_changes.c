@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/stacks/site_keys.h"
 #include "base/alloc.h"
 
 enum {
@@ -15,8 +14,8 @@ struct candidate {
     uint64_t function_key;
     uint64_t line_key;
     enum side side;
-    const struct stacks *stacks;
-    const struct site *site;
+    const struct site_list *list;
+    const struct site_figures *row;
 };
 
 /* The candidates of one line key, from one side or from both. */
@@ -39,22 +38,24 @@ static int compare_candidates(const void *left, const void *right)
         order = compare_keys(a->line_key, b->line_key);
     if (order == 0)
         order = compare64(a->side, b->side);
-    return order ? order : compare64(a->site - b->site, 0);
+    return order ? order : compare64(a->row - b->row, 0);
+}
+
+static int compare_places(const struct frame *a, const struct frame *b)
+{
+    return a->function ? compare64(a->line, b->line) : compare64(a->offset, b->offset);
 }
 
 static int compare_lines(const void *left, const void *right)
 {
     const struct candidate *a = ((const struct group *)left)->first;
     const struct candidate *b = ((const struct group *)right)->first;
-    int order = 0;
+    const struct site *one = a->row->site, *other = b->row->site;
+    int order = compare_places(&a->row->own, &b->row->own);
 
-    for (size_t i = 0; order == 0 && i < a->site->frame_count && i < b->site->frame_count; i++) {
-        const struct frame *one = site_frame(a->stacks, a->site, i);
-        const struct frame *other = site_frame(b->stacks, b->site, i);
-
-        order = one->function ? compare64(one->line, other->line)
-                              : compare64(one->offset, other->offset);
-    }
+    for (size_t i = 0; order == 0 && i < one->frame_count && i < other->frame_count; i++)
+        order = compare_places(site_frame(a->list->stacks, one, i),
+                               site_frame(b->list->stacks, other, i));
     return order;
 }
 
@@ -62,14 +63,14 @@ static void add_group(struct site_change *change, struct group group)
 {
     for (const struct candidate *at = group.first; at < group.first + group.count; at++) {
         struct amount *amount = &change->amounts[at->side];
-        int64_t error = max64(at->site->error, 0);
+        int64_t error = max64(at->row->error, 0);
 
-        amount->bytes = sum_known(amount->bytes, max64(at->site->resident, 0));
-        amount->estimated |= site_size_is_rough(at->site->resident, error);
+        amount->bytes = sum_known(amount->bytes, at->row->resident);
+        amount->estimated |= site_size_is_rough(at->row->resident, error);
         change->error = (int64_t)fmin(hypot((double)change->error, (double)error), 0x1p60);
-        if (!change->site || at->side == SIDE_NEW) {
-            change->stacks = at->stacks;
-            change->site = at->site;
+        if (!change->row || at->side == SIDE_NEW) {
+            change->side = at->side;
+            change->row = at->row;
         }
     }
 }
@@ -136,24 +137,24 @@ static int compare_changes(const void *left, const void *right)
 }
 
 struct site_changes site_changes_between(const struct stacks *old, const struct stacks *new,
-                                         bool lines_may_move)
+                                         enum site_grouping by, bool lines_may_move)
 {
-    struct site_changes changes = {.stacks = {old, new}};
+    struct site_changes changes = {0};
+    struct candidate *all = NULL;
     size_t count = 0;
 
     if (!old || !new || old->site_count == 0 || new->site_count == 0)
         return changes;
-    struct candidate *all = xcalloc(old->site_count + new->site_count, sizeof *all);
-
     for (enum side side = 0; side < SIDES; side++) {
-        const struct stacks *stacks = changes.stacks[side];
-        const struct stacks *other = side == SIDE_OLD ? new : old;
-        uint64_t *functions = site_keys(stacks, other, SITE_BY_FUNCTION);
-        uint64_t *lines = site_keys(stacks, other, SITE_BY_LINE);
+        struct site_list *list = &changes.lists[side];
 
-        for (size_t i = 0; i < stacks->site_count; i++)
-            all[count++] =
-                (struct candidate){functions[i], lines[i], side, stacks, &stacks->sites[i]};
+        site_list_build(list, side == SIDE_OLD ? old : new, NULL, by);
+        uint64_t *functions = site_list_keys(list, SITE_BETWEEN_EDITS);
+        uint64_t *lines = site_list_keys(list, SITE_BETWEEN_RUNS);
+
+        for (size_t i = 0; i < list->count; i++)
+            *XAPPEND(all, count) =
+                (struct candidate){functions[i], lines[i], side, list, &list->sites[i]};
         free(functions);
         free(lines);
     }
@@ -166,6 +167,13 @@ struct site_changes site_changes_between(const struct stacks *old, const struct 
     free(all);
     SORT(changes.items, changes.count, compare_changes);
     return changes;
+}
+
+void site_changes_release(struct site_changes *changes)
+{
+    for (enum side side = 0; side < SIDES; side++)
+        site_list_release(&changes->lists[side]);
+    free(changes->items);
 }
 
 bool site_change_is_notable(const struct site_change *change)

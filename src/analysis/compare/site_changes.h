@@ -4,20 +4,21 @@
 #define ANALYSIS_COMPARE_SITE_CHANGES_H
 
 #include "analysis/compare/match.h"
+#include "analysis/stacks/sites.h"
 #include "analysis/sums.h"
 
 struct site_change {
-    const struct stacks *stacks;
-    const struct site *site;      /* the new one, if there is one */
-    struct amount amounts[SIDES]; /* 0 on a side that lacks it */
-    int64_t error;                /* of the change, from sampling: one standard deviation */
+    enum side side;                 /* the new, if it has the site */
+    const struct site_figures *row; /* in that side's list */
+    struct amount amounts[SIDES];   /* 0 on a side that lacks it */
+    int64_t error;                  /* of the change, from sampling: one standard deviation */
     bool joined; /* several sites that differ only in their lines, which could not be matched */
 };
 
 /* The largest growth first, and the largest fall last. */
 struct site_changes {
-    const struct stacks *stacks[SIDES];
-    struct site_change *items; /* the caller frees them */
+    struct site_list lists[SIDES];
+    struct site_change *items;
     size_t count;
 };
 
@@ -25,7 +26,8 @@ struct site_changes {
  * matched by their functions, in the order of their lines. There are no items unless both stacks,
  * which may be NULL, have sites. */
 struct site_changes site_changes_between(const struct stacks *old, const struct stacks *new,
-                                         bool lines_may_move);
+                                         enum site_grouping by, bool lines_may_move);
+void site_changes_release(struct site_changes *changes);
 
 static inline int64_t site_change_bytes(const struct site_change *change)
 {

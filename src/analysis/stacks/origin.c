@@ -1,25 +1,33 @@
 #include "analysis/stacks/origin.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
-enum {
-    NOTABLE_PERCENT = 2
-};
-
-static const char *const runtime_modules[] = {
-    "libc.",    "libc-",         "ld-",         "libpthread", "libdl",     "libstdc++", "libc++",
-    "libgcc_s", "libgomp",       "libgfortran", "libomp",     "libiomp",   "libifcore", "libmpi",
-    "libopen-", "libpmix",       "libucp",      "libucs",     "libuct",    "libucm",    "libfabric",
-    "libhwloc", "libevent",      "mca_",        "pmix_mca_",  "libpython", "python",    "libffi",
-    "libmca_",  "libmemprofile", NULL};
-static const char *const runtime_functions[] = {"std::", "__gnu_cxx::", "operator new", "__libc_",
-                                                NULL};
+static const char *const language_modules[] = {
+    "libc.",     "libc-",       "ld-",       "libpthread", "libdl",         "libstdc++", "libc++",
+    "libgcc_s",  "libgfortran", "libifcore", "libgomp",    "libomp",        "libiomp",   "libnvomp",
+    "libpython", "python",      "libffi",    "libstd-",    "libmemprofile", NULL};
+static const char *const language_functions[] = {
+    "std::", "__gnu_cxx::", "operator new", "__libc_", "GOMP_",  "gomp_",
+    "__kmp", "alloc::",     "<alloc::",     "__rust",  "__rdl_", NULL};
+static const char *const language_folders[] = {"/include/c++/", "/rustc/",  "/rustc-",
+                                               "/rustlib/",     "<frozen ", NULL};
+static const char *const mpi_modules[] = {
+    "libmpi",    "libopen-", "libpmix",  "libucp", "libucs",    "libuct",  "libucm",
+    "libfabric", "libhwloc", "libevent", "mca_",   "pmix_mca_", "libmca_", NULL};
 static const char *const package_folders[] = {"/site-packages/", "/dist-packages/", "/lib/python",
-                                              "/lib64/python",   "/include/c++/",   NULL};
-static const char *const system_folders[] = {"/usr/include/", "/usr/lib", "/lib/",
-                                             "/lib64/",       "<frozen ", NULL};
+                                              "/lib64/python", NULL};
+static const char *const system_folders[] = {"/usr/include/", "/usr/lib", "/lib/", "/lib64/", NULL};
+static const char *const library_folders[] = {
+    "/third_party/", "/external/", "/_deps/",     "/Eigen/src/",
+    "/spack-stage",  "/.cargo/",   "/rust/deps/", NULL};
+static const char *const wrapper_patterns[] = {
+    "*[cm]alloc",       "*[!p]realloc",      "*[_:]alloc",      "*memalign", "Petsc*alloc",
+    "Petsc*[cm]alloc*", "*::Memory::create", "*::Memory::grow", NULL};
 
 static bool starts_with_one_of(const char *text, const char *const *starts)
 {
@@ -29,50 +37,92 @@ static bool starts_with_one_of(const char *text, const char *const *starts)
     return false;
 }
 
-static bool is_in_package(const char *path)
+static bool has_one_of(const char *text, const char *const *parts)
 {
-    for (const char *const *folder = package_folders; path && *folder; folder++)
-        if (strstr(path, *folder))
+    for (; text && *parts; parts++)
+        if (strstr(text, *parts))
             return true;
     return false;
 }
 
-/* A template's name starts with the type that it returns. */
-static bool is_runtime_function(const char *name)
+static bool is_wrapper(const char *name)
 {
-    const char *start = name;
-    int depth = 0;
+    for (const char *const *pattern = wrapper_patterns; *pattern; pattern++)
+        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
 
-    for (const char *at = name; *at && (depth > 0 || *at != '('); at++) {
-        if (depth == 0 && text_starts_with(at, "operator"))
-            break;
-        depth += (*at == '<') - (*at == '>');
-        if (depth == 0 && *at == ' ')
-            start = at + 1;
+/* `name` is the function's without arguments. */
+static enum origin origin_of(const struct frame *frame, const char *name)
+{
+    const char *module = frame->module ? text_basename(frame->module) : NULL;
+    const char *space = strrchr(name, ' '); /* a template's name may start with its type */
+
+    if (starts_with_one_of(module, language_modules) || has_one_of(frame->file, language_folders) ||
+        starts_with_one_of(name, language_functions) || strcmp(name, "_start") == 0 ||
+        (space && starts_with_one_of(space + 1, language_functions)))
+        return ORIGIN_LANGUAGE;
+    if (is_wrapper(name))
+        return ORIGIN_WRAPPER;
+    if (starts_with_one_of(module, mpi_modules))
+        return ORIGIN_MPI;
+    if (has_one_of(frame->module, package_folders) || has_one_of(frame->file, package_folders))
+        return ORIGIN_PACKAGE;
+    if (!frame->module && !frame->file) /* generated code */
+        return ORIGIN_LANGUAGE;
+    if (!frame->file || starts_with_one_of(frame->module, system_folders) ||
+        starts_with_one_of(frame->file, system_folders) ||
+        has_one_of(frame->file, library_folders) || text_starts_with(name, "Kokkos::") ||
+        (module && strstr(module, "kokkos") && text_starts_with(module, "lib")))
+        return ORIGIN_LIBRARY;
+    return ORIGIN_USER;
+}
+
+enum origin *frame_origins(const struct stacks *stacks)
+{
+    enum origin *origins = xcalloc(stacks->frame_count, sizeof *origins);
+
+    for (size_t i = 0; i < stacks->frame_count; i++) {
+        const struct frame *frame = &stacks->frames[i];
+        char *name = xstrdup(frame->function ? frame->function : "");
+
+        origins[i] = origin_of(frame, text_drop_arguments(name));
+        free(name);
     }
-    return starts_with_one_of(start, runtime_functions) || strcmp(name, "_start") == 0;
+    return origins;
 }
 
-static bool is_runtime(const struct frame *frame)
+/* A header in PREFIX/include is a library's, unless the source that calls it is below PREFIX too,
+ * or reached it by a relative path. */
+static bool is_foreign_header(const char *file, const char *source)
 {
-    return (frame->module && starts_with_one_of(text_basename(frame->module), runtime_modules)) ||
-           is_in_package(frame->module) || is_in_package(frame->file) ||
-           starts_with_one_of(frame->file, system_folders) ||
-           (frame->function && is_runtime_function(frame->function));
+    const char *folder = NULL;
+
+    for (const char *at = file; (at = strstr(at, "/include/")); at++)
+        folder = at;
+    return folder && source && !strstr(file, "/../include/") &&
+           strncmp(file, source, (size_t)(folder - file) + 1) != 0;
 }
 
-size_t site_own_depth(const struct stacks *stacks, const struct site *site)
+size_t site_own_depth(const struct stacks *stacks, const struct site *site,
+                      const enum origin *origins)
 {
+    const char *source = NULL;
     size_t best = 0;
-    int best_merit = 0;
+    unsigned best_merit = 0;
 
-    for (size_t depth = 0; depth < site->frame_count; depth++) {
+    for (size_t depth = site->frame_count; depth-- > 0;) {
         const struct frame *frame = site_frame(stacks, site, depth);
-        int merit = is_runtime(frame) ? frame->function != NULL : frame->function ? 3 : 2;
+        enum origin origin = origins[site->frames[depth].index];
 
-        if (merit > 1 && frame->file && !starts_with_one_of(frame->module, system_folders))
-            return depth;
-        if (merit > best_merit) {
+        if (origin == ORIGIN_USER && is_foreign_header(frame->file, source))
+            origin = ORIGIN_LIBRARY;
+        else if (origin == ORIGIN_USER && !strstr(frame->file, "/include/"))
+            source = frame->file;
+        unsigned merit = 2 * origin + (frame->function != NULL);
+
+        if (merit >= best_merit) {
             best = depth;
             best_merit = merit;
         }
@@ -80,29 +130,14 @@ size_t site_own_depth(const struct stacks *stacks, const struct site *site)
     return best;
 }
 
-struct name_lacks site_list_name_lacks(const struct site_list *list)
+bool site_is_profilers(const struct stacks *stacks, const struct site *site)
 {
-    struct name_lacks lacks = {0};
-    int64_t stripped = 0, without_lines = 0;
+    static const char *const names[] = {"[memprofile", "libmemprofile", NULL};
 
-    for (size_t i = 0; i < list->count; i++) {
-        const struct site *site = list->sites[i].site;
+    if (site_is_call_stack(site) || site->frame_count == 0)
+        return false;
+    const struct frame *frame = site_frame(stacks, site, 0);
 
-        if (!site_is_call_stack(site) || site->frame_count == 0)
-            continue;
-        const struct frame *own =
-            site_frame(list->stacks, site, site_own_depth(list->stacks, site));
-        if (!own->module || own->file || is_runtime(own))
-            continue;
-        const char **module = own->function ? &lacks.without_lines : &lacks.stripped;
-        int64_t *bytes = own->function ? &without_lines : &stripped;
-
-        *module = *module ? *module : own->module;
-        *bytes = sum_known(*bytes, list->sites[i].resident);
-    }
-    if (stripped < list->total / 100 * NOTABLE_PERCENT)
-        lacks.stripped = NULL;
-    if (without_lines < list->total / 100 * NOTABLE_PERCENT)
-        lacks.without_lines = NULL;
-    return lacks;
+    return (frame->function && starts_with_one_of(text_basename(frame->function), names)) ||
+           (frame->module && starts_with_one_of(text_basename(frame->module), names));
 }

@@ -1,20 +1,44 @@
-/* Which frame of a call stack is the user's own, as against that of a container, an interpreter or
- * the MPI library, and what that frame lacks for a good name. */
+/* Whose code a frame is in, and so which frame of a call stack is the user's own. Running out of
+ * memory is fatal. */
 #ifndef ANALYSIS_STACKS_ORIGIN_H
 #define ANALYSIS_STACKS_ORIGIN_H
 
-#include "analysis/stacks/sites.h"
+#include "record/entry.h"
 
-/* The depth of the innermost frame in the user's source; else of that in a module that is no
- * runtime; else of the first that has a name; else 0. */
-size_t site_own_depth(const struct stacks *stacks, const struct site *site);
-
-/* Of the modules whose frames are the user's own in a good part of the memory, the largest that has
- * no names, and the largest that has names but no lines. Each is a path, or NULL. */
-struct name_lacks {
-    const char *stripped;
-    const char *without_lines;
+/* Each is nearer to the user than the one before. */
+enum origin {
+    ORIGIN_LANGUAGE, /* a standard library, an interpreter or OpenMP's runtime */
+    ORIGIN_WRAPPER,  /* of an allocator, such as xmalloc */
+    ORIGIN_MPI,
+    ORIGIN_PACKAGE, /* of Python */
+    ORIGIN_LIBRARY, /* any other that is installed, or has no lines */
+    ORIGIN_USER
 };
-struct name_lacks site_list_name_lacks(const struct site_list *list);
+
+/* One for each of the stacks' frames, in an array that the caller frees. */
+enum origin *frame_origins(const struct stacks *stacks);
+
+/* The depth of the innermost of the frames that are nearest to the user; a name breaks a tie. */
+size_t site_own_depth(const struct stacks *stacks, const struct site *site,
+                      const enum origin *origins);
+
+/* Whether it is memprofile's own code or data in a rank. */
+bool site_is_profilers(const struct stacks *stacks, const struct site *site);
+
+static inline const struct frame *site_frame(const struct stacks *stacks, const struct site *site,
+                                             size_t depth)
+{
+    return &stacks->frames[site->frames[depth].index];
+}
+
+static inline bool site_is_call_stack(const struct site *site)
+{
+    return site->kind == SITE_HEAP || site->kind == SITE_MMAP || site->kind == SITE_DEVICE;
+}
+
+static inline const char *site_owner_name(const struct stacks *stacks, const struct site *site)
+{
+    return site_is_profilers(stacks, site) ? "memprofile" : site->of_mpi ? "mpi" : "application";
+}
 
 #endif

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/stacks/site_keys.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/stacks_merge.h"
@@ -77,26 +76,23 @@ static size_t choose_earlier(const struct site_list *list, const struct source *
 }
 
 /* `rows` leads from the key of a site to its levels. */
-static void read_levels(const struct source *source, const struct stacks *now,
+static void read_levels(const struct source *source, enum site_grouping by,
                         const struct table *rows, size_t column)
 {
-    uint64_t *keys = site_keys(source->stacks, NULL, SITE_BY_ADDRESS);
-    uint64_t *joined = site_keys(source->stacks, now, SITE_BY_ADDRESS);
     struct site_list then;
 
-    site_list_build(&then, source->stacks, source->rank);
-    for (size_t i = 0; i < then.count; i++) {
-        const struct site_figures *site = &then.sites[i];
-        ptrdiff_t index = site->site - then.stacks->sites;
-        struct level *row = table_get(rows, &keys[index], sizeof *keys);
+    site_list_build(&then, source->stacks, source->rank, by);
+    uint64_t *keys = site_list_keys(&then, SITE_IN_RUN);
 
-        if (!row && !(row = table_get(rows, &joined[index], sizeof *joined)))
+    for (size_t i = 0; i < then.count; i++) {
+        struct level *row = table_get(rows, &keys[i], sizeof *keys);
+
+        if (!row)
             continue;
-        row[column].bytes += (double)site->resident;
-        row[column].variance += pow((double)max64(site->error, 0), 2);
+        row[column].bytes += (double)then.sites[i].resident;
+        row[column].variance += pow((double)max64(then.sites[i].error, 0), 2);
     }
     site_list_release(&then);
-    free(joined);
     free(keys);
 }
 
@@ -148,40 +144,30 @@ static bool levelled_off(const struct level *now, const struct level *later, dou
     return later->bytes > now->bytes / 2 && rate_between(now, later) < rate / 10;
 }
 
-/* What it holds depends on how many sites each reading kept. */
-static bool is_remainder(const struct stacks *stacks, const struct site *site)
-{
-    return site->frame_count == 1 &&
-           text_equal(site_frame(stacks, site, 0)->function, STACKS_REMAINDER);
-}
-
 static void judge(struct site_list *list, const struct source *sources, size_t count,
                   bool has_later)
 {
     size_t width = count + has_later;
     struct level *levels = xcalloc(list->count, width * sizeof *levels);
-    uint64_t *keys = site_keys(list->stacks, NULL, SITE_BY_ADDRESS);
+    uint64_t *keys = site_list_keys(list, SITE_IN_RUN);
     struct table rows = {0};
 
     for (size_t i = list->count; i-- > 0;)
-        xtable_put(&rows, &keys[list->sites[i].site - list->stacks->sites], sizeof *keys,
-                   &levels[i * width]);
+        xtable_put(&rows, &keys[i], sizeof *keys, &levels[i * width]);
     for (size_t column = 0; column < width; column++) {
-        read_levels(&sources[column], list->stacks, &rows, column);
+        read_levels(&sources[column], list->by, &rows, column);
         for (size_t i = 0; i < list->count; i++)
             levels[i * width + column].time_s =
                 (double)(sources[column].stacks->time_ms - list->stacks->time_ms) / 1000;
     }
     for (size_t i = 0; i < list->count; i++) {
         const struct level *row = &levels[i * width];
-        /* A fall as its library is unloaded, at the job's end, does not hide its growth. */
-        bool torn_down = count > FEWEST_READINGS && row[0].bytes < row[1].bytes &&
-                         site_unloaded_depth(list->stacks, list->sites[i].site) > 0;
-        double rate = steady_rate(row + torn_down, count - torn_down);
+        double rate = steady_rate(row, count);
 
-        /* Of sites with one key, the largest stands for all. */
-        if (is_remainder(list->stacks, list->sites[i].site) ||
-            table_get(&rows, &keys[list->sites[i].site - list->stacks->sites], sizeof *keys) != row)
+        /* The remainder depends on how many sites each reading kept. Of sites with one key, the
+         * largest stands for all. */
+        if (text_equal(list->sites[i].own.function, STACKS_REMAINDER) ||
+            table_get(&rows, &keys[i], sizeof *keys) != row)
             continue;
         list->sites[i].growth = has_later && levelled_off(row, &row[count], rate) ? 0 : rate;
         list->growing_count += list->sites[i].growth > 0;

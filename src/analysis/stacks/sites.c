@@ -2,8 +2,95 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
+#include "record/rank_ranges.h"
+
+enum {
+    NOTABLE_PERCENT = 2,
+    VIA_PERCENT = 90
+};
+
+/* A row while it is summed. */
+struct row_sum {
+    struct site_figures row;
+    struct site site;
+    struct rank_ranges holders;
+    int64_t via_bytes;
+    int32_t *members; /* in the stacks' sites; there are `row.stack_count` */
+};
+
+struct row_sums {
+    const struct stacks *stacks;
+    struct table by_key;
+    struct row_sum **all;
+    size_t count;
+};
+
+static uint64_t hash_number(uint64_t hash, int64_t number)
+{
+    return text_hash(hash, &number, sizeof number);
+}
+
+static uint64_t hash_name(uint64_t hash, const char *name, bool is_whole)
+{
+    name = !name ? "" : is_whole ? name : text_basename(name);
+    return text_hash(hash, name, strlen(name) + 1);
+}
+
+static uint64_t frame_key(const struct frame *frame, enum site_identity identity)
+{
+    bool exact = identity == SITE_IN_RUN;
+    uint64_t hash = hash_name(TEXT_HASH_START, frame->function, true);
+
+    if (exact || !frame->function)
+        hash = hash_name(hash, frame->module, exact);
+    if (identity == SITE_BETWEEN_EDITS)
+        return hash;
+    hash = hash_number(hash_name(hash, frame->file, exact), frame->line);
+    return frame->function || frame->file ? hash : hash_number(hash, frame->offset);
+}
+
+static uint64_t hash_owner(uint64_t hash, const struct site *site)
+{
+    hash = hash_number(hash, site_is_call_stack(site) ? SITE_HEAP : site->kind);
+    return hash_name(hash_number(hash, site->of_mpi), site->label, true);
+}
+
+static uint64_t row_key(const struct site_figures *row, enum site_grouping by,
+                        enum site_identity identity)
+{
+    struct frame frame = row->own;
+
+    /* A line is one, whichever instances of a template and modules it is in. */
+    if (identity == SITE_IN_RUN && row->is_code && frame.file && frame.line > 0)
+        frame.function = frame.module = NULL;
+    uint64_t key = frame_key(&frame, identity);
+
+    return by > BY_LINE && row->is_code ? key : hash_owner(key, row->site);
+}
+
+uint64_t *site_list_keys(const struct site_list *list, enum site_identity identity)
+{
+    size_t frame_count = list->by == BY_STACK ? list->stacks->frame_count : 0;
+    uint64_t *frames = xcalloc(frame_count, sizeof *frames);
+    uint64_t *keys = xcalloc(list->count, sizeof *keys);
+
+    for (size_t i = 0; i < frame_count; i++)
+        frames[i] = frame_key(&list->stacks->frames[i], identity);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct site *site = list->sites[i].site;
+
+        keys[i] = list->by == BY_STACK ? hash_owner(hash_number(TEXT_HASH_START, site->kind), site)
+                                       : row_key(&list->sites[i], list->by, identity);
+        for (size_t depth = 0; frame_count > 0 && depth < site->frame_count; depth++)
+            keys[i] = text_hash(keys[i], &frames[site->frames[depth].index], sizeof *frames);
+    }
+    free(frames);
+    return keys;
+}
 
 static int compare_sizes(const void *left, const void *right)
 {
@@ -22,31 +109,260 @@ static int64_t error_of_share(const struct site *site, int64_t resident)
                          0x1p62);
 }
 
+static void add_stack(struct site_list *list, struct site_share share, const enum origin *origins)
+{
+    const struct site *site = &list->stacks->sites[share.site];
+    int64_t resident = max64(share.resident, 0);
+    struct site_figures *row = &list->sites[list->count++];
+
+    *row = (struct site_figures){.site = site,
+                                 .stack_count = 1,
+                                 .resident = resident,
+                                 .requested = share.requested,
+                                 .error = error_of_share(site, resident),
+                                 .growth = NAN};
+    if (site->frame_count > 0) {
+        row->is_code = site_is_call_stack(site);
+        size_t depth = row->is_code ? site_own_depth(list->stacks, site, origins) : 0;
+
+        row->own = *site_frame(list->stacks, site, depth);
+        row->origin = origins[site->frames[depth].index];
+        row->via = depth > 0 ? site_frame(list->stacks, site, depth - 1) : NULL;
+    }
+    row->key = row_key(row, BY_LINE, SITE_IN_RUN);
+    list->total = sum_known(list->total, resident);
+    list->named = sum_known(list->named, site->kind != SITE_UNKNOWN ? resident : 0);
+    if (site_is_profilers(list->stacks, site))
+        list->of_profiler = sum_known(list->of_profiler, resident);
+    else if (site->of_mpi)
+        list->of_mpi = sum_known(list->of_mpi, resident);
+}
+
+/* UNKNOWN only if both are. */
+static void add_size(int64_t *sum, int64_t size)
+{
+    *sum = *sum < 0 ? size : sum_known(*sum, max64(size, 0));
+}
+
+/* Stacks come largest first. One that is in a row twice, by recursion, counts once. */
+static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
+{
+    const struct site *site = stack->site;
+    int32_t index = (int32_t)(site - sums->stacks->sites);
+    struct row_sum *sum = table_get(&sums->by_key, &stack->key, sizeof stack->key);
+
+    if (!sum) {
+        sum = *XAPPEND(sums->all, sums->count) = xcalloc(1, sizeof *sum);
+        *sum = (struct row_sum){.row = *stack, .site = *site};
+        sum->row.stack_count = 0;
+        xtable_put(&sums->by_key, &sum->row.key, sizeof sum->row.key, sum);
+    } else if (sum->members[sum->row.stack_count - 1] == index) {
+        return;
+    } else {
+        add_size(&sum->row.resident, stack->resident);
+        add_size(&sum->row.requested, stack->requested);
+        if (stack->error > 0)
+            sum->row.error = (int64_t)fmin(
+                hypot((double)max64(sum->row.error, 0), (double)stack->error), 0x1p60);
+        sum->site.of_mpi &= site->of_mpi;
+    }
+    *XAPPEND(sum->members, sum->row.stack_count) = index;
+    if (stack->via && sum->row.via && text_equal(stack->via->function, sum->row.via->function) &&
+        text_equal(stack->via->module, sum->row.via->module))
+        add_size(&sum->via_bytes, stack->resident);
+    for (size_t i = 0; i < site->holder_count; i++)
+        if (rank_ranges_add(&sum->holders, site->holders[i].step, site->holders[i].ranks) < 0)
+            out_of_memory();
+}
+
+static void add_to_row_of(struct row_sums *sums, struct site_figures stack, struct frame own)
+{
+    stack.own = own;
+    stack.is_code = true;
+    stack.via = NULL;
+    stack.key = row_key(&stack, BY_FUNCTION, SITE_IN_RUN);
+    add_to_row(sums, &stack);
+}
+
+static struct frame function_of(struct arena *arena, const struct frame *frame)
+{
+    char *name = xstrdup(frame->function);
+    struct frame function = {.function = must((void *)arena_text(arena, text_drop_arguments(name))),
+                             .file = frame->module ? NULL : frame->file,
+                             .line = UNKNOWN,
+                             .module = frame->module,
+                             .offset = UNKNOWN};
+
+    free(name);
+    return function;
+}
+
+/* The callers come first, so that of two rows with one size, the outer is above. */
+static void add_to_functions(struct row_sums *sums, struct arena *arena,
+                             const struct site_figures *stack, const enum origin *origins)
+{
+    const struct site *site = stack->site;
+
+    for (size_t depth = site->frame_count; depth-- > 0;) {
+        const struct frame *frame = site_frame(sums->stacks, site, depth);
+
+        if (frame->function && origins[site->frames[depth].index] != ORIGIN_LANGUAGE)
+            add_to_row_of(sums, *stack, function_of(arena, frame));
+    }
+    add_to_row_of(sums, *stack, stack->own.function ? function_of(arena, &stack->own) : stack->own);
+}
+
+/* The path of the module, or Python file, that a site belongs to; NULL if there is none. */
+static const char *library_of(const struct stacks *stacks, const struct site_figures *stack,
+                              const enum origin *origins)
+{
+    const struct site *site = stack->site;
+    const struct frame *frame = &stack->own;
+
+    for (size_t depth = stack->is_code ? site->frame_count : 0; depth-- > 0;)
+        if (origins[site->frames[depth].index] != ORIGIN_LANGUAGE)
+            frame = site_frame(stacks, site, depth);
+    if (site->kind == SITE_FILE && frame->function && strstr(frame->function, ".so"))
+        return frame->function;
+    return frame->module ? frame->module : frame->file;
+}
+
+/* Without its version. */
+static struct frame library_named(struct arena *arena, const char *path)
+{
+    const char *name = text_basename(path), *version = strstr(name, ".so.");
+    size_t length = version ? (size_t)(version - name) + strlen(".so") : strlen(name);
+
+    return (struct frame){.function = must((void *)arena_intern(arena, name, length)),
+                          .line = UNKNOWN,
+                          .offset = UNKNOWN};
+}
+
+static void find_largest_ranks(const struct row_sums *sums)
+{
+    const struct stacks *stacks = sums->stacks;
+    bool has_all = (int64_t)stacks->singled_count >= stacks->rank_count;
+
+    for (size_t i = 0; i < sums->count; i++)
+        if (sums->all[i]->row.stack_count > 1)
+            sums->all[i]->site.largest_resident = sums->all[i]->site.largest_rank = UNKNOWN;
+    for (size_t r = 0; has_all && r < stacks->singled_count; r++) {
+        const struct rank_sites *rank = &stacks->singled[r];
+        int64_t *shares = xcalloc(stacks->site_count, sizeof *shares);
+
+        for (size_t i = 0; i < rank->share_count; i++)
+            shares[rank->shares[i].site] = rank->shares[i].resident;
+        for (size_t i = 0; i < sums->count; i++) {
+            struct row_sum *sum = sums->all[i];
+            int64_t resident = 0;
+
+            for (size_t j = 0; j < sum->row.stack_count; j++)
+                add_size(&resident, shares[sum->members[j]]);
+            if (resident > max64(sum->site.largest_resident, 0)) {
+                sum->site.largest_step = rank->step;
+                sum->site.largest_rank = rank->rank;
+                sum->site.largest_resident = resident;
+            }
+        }
+        free(shares);
+    }
+}
+
+static void replace_rows(struct site_list *list, const struct row_sums *sums)
+{
+    struct site *sites = must(arena_alloc(&list->arena, sums->count + 1, sizeof *sites));
+
+    free(list->sites);
+    list->sites = xcalloc(sums->count, sizeof *list->sites);
+    list->count = sums->count;
+    for (size_t i = 0; i < sums->count; i++) {
+        struct row_sum *sum = sums->all[i];
+        struct site_figures *row = &list->sites[i];
+
+        *row = sum->row;
+        row->site = &sites[i];
+        if (sum->via_bytes < row->resident / 100 * VIA_PERCENT)
+            row->via = NULL;
+        sites[i] = sum->site;
+        sites[i].resident = row->resident;
+        sites[i].requested = row->requested;
+        sites[i].error = row->error;
+        sites[i].label = list->by == BY_LINE ? sum->site.label : NULL;
+        if (rank_ranges_write(&sum->holders, &list->arena, &sites[i]) < 0)
+            out_of_memory();
+        rank_ranges_release(&sum->holders);
+        free(sum->members);
+        free(sum);
+    }
+    SORT(list->sites, list->count, compare_sizes);
+}
+
+static void sum_rows(struct site_list *list, const enum origin *origins)
+{
+    struct row_sums sums = {.stacks = list->stacks};
+
+    for (const struct site_figures *row = list->sites; row < list->sites + list->count; row++) {
+        const char *library =
+            list->by == BY_LIBRARY ? library_of(list->stacks, row, origins) : NULL;
+
+        if (library)
+            add_to_row_of(&sums, *row, library_named(&list->arena, library));
+        else if (list->by == BY_FUNCTION && row->is_code)
+            add_to_functions(&sums, &list->arena, row, origins);
+        else
+            add_to_row(&sums, row);
+    }
+    find_largest_ranks(&sums);
+    replace_rows(list, &sums);
+    table_release(&sums.by_key);
+    free(sums.all);
+}
+
 void site_list_build(struct site_list *list, const struct stacks *stacks,
-                     const struct rank_sites *rank)
+                     const struct rank_sites *rank, enum site_grouping by)
 {
     size_t count = rank ? rank->share_count : stacks->site_count;
+    enum origin *origins = frame_origins(stacks);
 
-    *list = (struct site_list){.stacks = stacks,
-                               .rank = rank,
-                               .sites = xcalloc(count, sizeof *list->sites),
-                               .count = count};
+    *list = (struct site_list){
+        .stacks = stacks, .rank = rank, .by = by, .sites = xcalloc(count, sizeof *list->sites)};
     for (size_t i = 0; i < count; i++) {
-        const struct site *site = &stacks->sites[rank ? (size_t)rank->shares[i].site : i];
-        int64_t resident = max64(rank ? rank->shares[i].resident : site->resident, 0);
+        struct site_share share = rank ? rank->shares[i]
+                                       : (struct site_share){(int32_t)i, stacks->sites[i].resident,
+                                                             stacks->sites[i].requested};
 
-        list->sites[i] = (struct site_figures){site, resident,
-                                               rank ? rank->shares[i].requested : site->requested,
-                                               error_of_share(site, resident), NAN};
-        list->total = sum_known(list->total, resident);
-        list->of_mpi = sum_known(list->of_mpi, site->of_mpi ? resident : 0);
-        list->named = sum_known(list->named, site->kind != SITE_UNKNOWN ? resident : 0);
+        if (stacks->sites[share.site].kind != SITE_DEVICE)
+            add_stack(list, share, origins);
     }
-    SORT(list->sites, count, compare_sizes);
+    SORT(list->sites, list->count, compare_sizes);
+    if (by != BY_STACK)
+        sum_rows(list, origins);
+    free(origins);
 }
 
 void site_list_release(struct site_list *list)
 {
     free(list->sites);
+    arena_release(&list->arena);
     *list = (struct site_list){0};
+}
+
+struct name_lacks site_list_name_lacks(const struct site_list *list)
+{
+    struct name_lacks lacks = {0};
+    int64_t stripped = 0, without_lines = 0;
+
+    for (const struct site_figures *row = list->sites; row < list->sites + list->count; row++) {
+        if (!row->is_code || row->origin != ORIGIN_LIBRARY || row->own.file)
+            continue;
+        const char **module = row->own.function ? &lacks.without_lines : &lacks.stripped;
+
+        *module = *module ? *module : row->own.module;
+        add_size(row->own.function ? &without_lines : &stripped, row->resident);
+    }
+    if (stripped < list->total / 100 * NOTABLE_PERCENT)
+        lacks.stripped = NULL;
+    if (without_lines < list->total / 100 * NOTABLE_PERCENT)
+        lacks.without_lines = NULL;
+    return lacks;
 }

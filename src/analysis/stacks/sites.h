@@ -1,12 +1,32 @@
-/* The figures of the sites at one moment, of the whole job or of one rank. They point into the
- * record. Running out of memory is fatal. */
+/* The sites at one moment, of the whole job or of one rank, as rows: one for each stack, or summed.
+ * They point into the record. Running out of memory is fatal. */
 #ifndef ANALYSIS_STACKS_SITES_H
 #define ANALYSIS_STACKS_SITES_H
 
+#include "analysis/stacks/origin.h"
 #include "record/record.h"
 
+/* What has no call stack keeps its own row, but for a library's variables and file BY_LIBRARY. */
+enum site_grouping {
+    BY_STACK,
+    BY_LINE,     /* the user's own, with its owner and label; without a line, its function */
+    BY_FUNCTION, /* with all that it calls, so rows overlap */
+    BY_LIBRARY   /* that called the allocator */
+};
+
+/* The values of --by, from BY_LINE on. */
+#define SITE_GROUPING_NAMES ((const char *const[]){"line", "function", "library", NULL})
+
 struct site_figures {
+    /* Of a sum, a copy of its largest stack with the sizes, holders and largest rank of them all.
+     * That rank is UNKNOWN if the record does not keep every rank. */
     const struct site *site;
+    size_t stack_count;
+    uint64_t key; /* equal in every reading of a run; BY_STACK, it is that of the stack's line */
+    struct frame own;        /* the user's frame, the function or the library; else frame 0 */
+    const struct frame *via; /* what `own` called for nearly all of the bytes, or NULL */
+    enum origin origin;      /* of `own` */
+    bool is_code;            /* `own` is in a call stack, or is a library */
     int64_t resident;
     int64_t requested; /* or UNKNOWN */
     int64_t error;     /* of `resident`: one standard deviation; or UNKNOWN */
@@ -16,39 +36,49 @@ struct site_figures {
 struct site_list {
     const struct stacks *stacks;
     const struct rank_sites *rank; /* NULL for the job */
-    struct site_figures *sites;    /* the largest first */
+    enum site_grouping by;
+    struct site_figures *sites; /* the largest first */
     size_t count;
     int64_t total;
-    int64_t of_mpi;       /* the rest is the application's */
+    int64_t of_mpi;
+    int64_t of_profiler;  /* the rest is the application's */
     int64_t named;        /* all but SITE_UNKNOWN */
     size_t growing_count; /* see sites_add_growth */
+    struct arena arena;
 };
 
-/* `rank` is one of the stacks' `singled`, or NULL. Every growth is NAN. */
+/* `rank` is one of the stacks' `singled`, or NULL. Every growth is NAN. Device memory is left out.
+ */
 void site_list_build(struct site_list *list, const struct stacks *stacks,
-                     const struct rank_sites *rank);
+                     const struct rank_sites *rank, enum site_grouping by);
 void site_list_release(struct site_list *list);
 
-static inline const struct frame *site_frame(const struct stacks *stacks, const struct site *site,
-                                             size_t depth)
-{
-    return &stacks->frames[site->frames[depth].index];
-}
+enum site_identity {
+    SITE_IN_RUN,
+    SITE_BETWEEN_RUNS,  /* no folders, and an offset only where there is no name */
+    SITE_BETWEEN_EDITS, /* nor lines or offsets, which move when a program is edited */
+};
 
-static inline bool site_is_call_stack(const struct site *site)
+/* The hash by which each row is known in another list, in an array that the caller frees. */
+uint64_t *site_list_keys(const struct site_list *list, enum site_identity identity);
+
+/* Of the modules whose frames are the user's own in a good part of the memory, the largest that has
+ * no names, and the largest that has names but no lines. Each is a path, or NULL. */
+struct name_lacks {
+    const char *stripped;
+    const char *without_lines;
+};
+struct name_lacks site_list_name_lacks(const struct site_list *list);
+
+static inline int64_t site_list_application(const struct site_list *list)
 {
-    return site->kind == SITE_HEAP || site->kind == SITE_MMAP;
+    return list->total - list->of_mpi - list->of_profiler;
 }
 
 /* Whether the error of sampling is 1% of the size or more. */
 static inline bool site_size_is_rough(int64_t resident, int64_t error)
 {
     return error > 0 && error >= resident / 100;
-}
-
-static inline const char *site_owner_name(const struct site *site)
-{
-    return site->of_mpi ? "mpi" : "application";
 }
 
 #endif

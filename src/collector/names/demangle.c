@@ -8,6 +8,7 @@
 
 /* From libiberty, whose header is in another place on each system, and in none under conda. */
 char *cplus_demangle_v3(const char *symbol, int options);
+char *rust_demangle(const char *symbol, int options);
 enum {
     DMGL_ANSI = 1 << 1
 };
@@ -44,6 +45,10 @@ static char *demangle_fortran(const char *symbol)
 
 char *demangle(const char *symbol)
 {
+    char *rust = rust_demangle(symbol, 0); /* its older names are valid C++ too */
+
+    if (rust)
+        return rust;
     return text_starts_with(symbol, "_Z") ? cplus_demangle_v3(symbol, DMGL_ANSI)
                                           : demangle_fortran(symbol);
 }

@@ -125,7 +125,7 @@ static const char *keep_name(struct arena *arena, char *name)
 {
     if (!name)
         return NULL;
-    size_t length = strlen(name);
+    size_t length = strlen(strlen(name) > MAX_NAME_LENGTH ? text_drop_arguments(name) : name);
 
     if (length > MAX_NAME_LENGTH) {
         length = MAX_NAME_LENGTH - strlen("...");

@@ -5,7 +5,6 @@
 #include "analysis/compare/highlights.h"
 #include "analysis/compare/labels.h"
 #include "base/alloc.h"
-#include "record/stacks_merge.h"
 #include "view/compare/compare.h"
 #include "view/phrase.h"
 #include "view/stacks/labels.h"
@@ -248,7 +247,8 @@ static void add_sizes(struct grid *table, const struct amount amounts[SIDES])
 
 static void add_site_caveats(struct document *document, const struct pair *pair, bool any_grew)
 {
-    const struct stacks *const *stacks = pair->sites.stacks;
+    const struct stacks *stacks[SIDES] = {pair->sites.lists[SIDE_OLD].stacks,
+                                          pair->sites.lists[SIDE_NEW].stacks};
 
     document_gap(document);
     if (!any_grew)
@@ -276,35 +276,31 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     size_t grown = choose_sites(changes, true, everything ? MOST_SITES : GROWN_SITES, chosen, 0);
     size_t count =
         choose_sites(changes, false, everything ? MOST_SITES : SHRUNK_SITES, chosen, grown);
-    struct shown_site *shown = xcalloc(count, sizeof *shown);
+    enum site_grouping by = changes->lists[SIDE_NEW].by;
+
+    for (enum side side = 0; side < SIDES; side++)
+        rest[side].bytes = changes->lists[side].total;
+    document_gap(document);
+    struct grid *table = document_table(document, ">Old", ">New", ">Change", site_noun(by));
 
     for (size_t i = 0; i < count; i++) {
         const struct site_change *change = &changes->items[chosen[i]];
+        const struct amount *amounts = change->amounts;
+        struct site_figures row = *change->row;
 
-        shown[i] = site_to_show(change->stacks, change->site);
-        shown[i].without_lines = change->joined;
-    }
-    for (enum side side = 0; side < SIDES; side++)
-        rest[side].bytes = stacks_resident(changes->stacks[side]);
-    document_gap(document);
-    struct grid *table = document_table(document, ">Old", ">New", ">Change", "Site");
-
-    for (size_t i = 0; i < count; i++) {
-        const struct amount *amounts = changes->items[chosen[i]].amounts;
-
+        row.own.line = change->joined ? (int32_t)UNKNOWN : row.own.line;
         add_sizes(table, amounts);
         draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
-        grid_site(table, shown, count, i, BRIEF_SITE);
+        grid_site(table, &changes->lists[change->side], &row, BRIEF_SITE);
         for (enum side side = 0; side < SIDES; side++)
             rest[side].bytes = max64(rest[side].bytes - amounts[side].bytes, 0);
     }
-    if (count < changes->count) {
+    if (count < changes->count && by != BY_FUNCTION) { /* whose rows overlap */
         add_sizes(table, rest);
         grid_printf(table, "(%zu %ssite%s)", changes->count - count, count ? "other " : "",
                     plural(changes->count - count));
     }
     add_site_caveats(document, pair, grown > 0);
-    free(shown);
 }
 
 static void add_pair(struct draft *draft, const struct pair *pair)

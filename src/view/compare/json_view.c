@@ -38,11 +38,12 @@ static void put_mappings(struct emitter *out, const char *name,
                        TEXT("name", items[i].name), AMOUNT_FIELDS(items[i].amounts));
 }
 
-static void put_site_change(struct emitter *out, const struct site_change *change)
+static void put_site_change(struct emitter *out, const struct site_changes *changes,
+                            const struct site_change *change)
 {
     open_object(out, NULL, AMOUNT_FIELDS(change->amounts), INT("error_bytes", change->error),
                 BOOL("joined", change->joined));
-    put_site(out, change->stacks, change->site);
+    put_site(out, &changes->lists[change->side], change->row);
     close_object(out);
 }
 
@@ -74,7 +75,7 @@ static void put_pair(struct emitter *out, const struct gate *gate, const struct 
     put_mappings(out, "daemon_mappings", &pair->daemon_mappings);
     if (pair->sites.count > 0)
         FOR_ARRAY (out, "sites", i, pair->sites.count)
-            put_site_change(out, &pair->sites.items[i]);
+            put_site_change(out, &pair->sites, &pair->sites.items[i]);
     close_object(out);
 }
 

@@ -263,8 +263,8 @@ static void put_snapshot(struct emitter *out, const char *name, const struct fig
     put_job_gpu(out, figures);
     put_earlier_peak(out, figures);
     put_breakdown(out, figures);
-    put_stacks(out, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot),
-               NULL);
+    put_stacks(out, figures->job, stacks_of_snapshot(figures->job->record, figures->snapshot), NULL,
+               BY_STACK);
     FOR_ARRAY (out, "nodes", i, figures->node_count)
         put_node(out, figures, &figures->nodes[i]);
     close_object(out);
@@ -550,8 +550,8 @@ void report_json_with(FILE *file, const struct record *record, const struct repo
         put_object(&out, NULL, SECONDS("since_s", record->gaps[i].time_ms),
                    GAP_FIELDS(&job, &record->gaps[i]));
     put_watched(&out, &job);
-    put_stacks(&out, &job, options->stacks ? options->stacks : stacks_of_run(record),
-               options->rank);
+    put_stacks(&out, &job, options->stacks ? options->stacks : stacks_of_run(record), options->rank,
+               options->by);
     close_object(&out);
     job_release(&job);
 }

@@ -2,7 +2,7 @@
 #ifndef VIEW_REPORT_OPTIONS_H
 #define VIEW_REPORT_OPTIONS_H
 
-#include "record/entry.h"
+#include "analysis/stacks/sites.h"
 
 struct report_options {
     bool every_host; /* and not only a summary and the outliers, when there are many */
@@ -10,8 +10,9 @@ struct report_options {
     bool every_process;
     bool every_mapping;
     bool every_mark;
-    const char *mark; /* if not NULL, show only the marks that match it, each in full */
-    bool every_site;  /* show only sites, each in full */
+    const char *mark;      /* if not NULL, show only the marks that match it, each in full */
+    bool every_site;       /* show only sites, each in full */
+    enum site_grouping by; /* unless BY_STACK, show only sites, summed in this way */
 
     /* If not NULL, these take the place of the run's stacks, and of all their ranks. */
     const struct stacks *stacks;

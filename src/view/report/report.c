@@ -355,7 +355,7 @@ void report_write(FILE *out, const struct record *record, enum document_format f
     struct job job;
     struct report report = open_report(&job, record, format, options);
 
-    if (report.options.every_site)
+    if (report.options.stacks)
         add_sites(&report, report.options.stacks, report.options.rank);
     else if (report.options.mark)
         add_marks_in_full(&report);

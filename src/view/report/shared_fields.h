@@ -3,6 +3,7 @@
 #define VIEW_REPORT_SHARED_FIELDS_H
 
 #include "analysis/job.h"
+#include "analysis/stacks/sites.h"
 #include "view/fields.h"
 
 #define PID_FIELD(pid) KNOWN("pid", (pid) > 0 ? (pid) : UNKNOWN)
@@ -30,9 +31,9 @@ void put_incident(struct emitter *out, const char *name, const struct job *job,
 /* Add "stacks" to the open object, of one rank unless that is NULL. Without stacks it is null if
  * the run asked for them, and else left out. */
 void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,
-                const struct rank_sites *rank);
+                const struct rank_sites *rank, enum site_grouping by);
 
-/* Add a site's "kind", "owner" and "frames". */
-void put_site(struct emitter *out, const struct stacks *stacks, const struct site *site);
+/* Add a site's "kind", "owner", "label" and "frames". */
+void put_site(struct emitter *out, const struct site_list *list, const struct site_figures *row);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/stacks/moment.h"
-#include "analysis/stacks/origin.h"
 #include "analysis/stacks/site_growth.h"
 #include "base/buffer.h"
 #include "base/text.h"
@@ -15,6 +14,7 @@
 
 enum {
     LARGEST_SHOWN = 5,
+    SUMS_SHOWN = 30,
     GROWING_SHOWN = 3,
     PAGE_SITES = 200,
     PAGE_FRAMES = 10000,
@@ -103,9 +103,12 @@ static void add_owners(struct report *report, const struct site_list *list)
 
     curve_release(&all);
     document_fact(report->document, "Owners", "application %s (%s), MPI %s (%s)",
-                  format_size(list->total - list->of_mpi).text,
-                  share_of(list, list->total - list->of_mpi).text, format_size(list->of_mpi).text,
+                  format_size(site_list_application(list)).text,
+                  share_of(list, site_list_application(list)).text, format_size(list->of_mpi).text,
                   share_of(list, list->of_mpi).text);
+    if (list->of_profiler > 0)
+        document_fact(report->document, "", "memprofile itself %s (%s)",
+                      format_size(list->of_profiler).text, share_of(list, list->of_profiler).text);
     document_fact(report->document, "Named", "%s, in %zu site%s", share_of(list, list->named).text,
                   list->count, plural(list->count));
     if (max64(series[SERIES_SWAP].peak.pss, series[SERIES_HUGETLB].peak.pss) >= MIB)
@@ -127,17 +130,14 @@ static int compare_growth(const void *left, const void *right)
 static void add_growing(struct report *report, const struct site_list *list)
 {
     struct site_figures *growing = xcalloc(list->growing_count, sizeof *growing);
-    struct shown_site shown[GROWING_SHOWN];
-    size_t count = 0, shown_count = 0;
+    size_t count = 0;
 
     for (size_t i = 0; i < list->count; i++)
         if (list->sites[i].growth > 0)
             growing[count++] = list->sites[i];
     SORT(growing, count, compare_growth);
-    for (; shown_count < count && shown_count < GROWING_SHOWN; shown_count++)
-        shown[shown_count] = site_to_show(list->stacks, growing[shown_count].site);
-    for (size_t i = 0; i < shown_count; i++) {
-        char *label = site_label(shown, shown_count, i, BRIEF_GROWING);
+    for (size_t i = 0; i < count && i < GROWING_SHOWN; i++) {
+        char *label = site_label(list, &growing[i], BRIEF_GROWING);
         char *holders = holders_of(report, list, growing[i].site);
 
         document_fact(report->document, "Growing site", "%s", label)->tone = TONE_WARNING;
@@ -148,8 +148,8 @@ static void add_growing(struct report *report, const struct site_list *list)
         free(holders);
         free(label);
     }
-    if (count > shown_count)
-        document_fact(report->document, "", "and %zu more", count - shown_count);
+    if (count > GROWING_SHOWN)
+        document_fact(report->document, "", "and %zu more", count - GROWING_SHOWN);
     free(growing);
 }
 
@@ -164,31 +164,30 @@ static void add_site_cells(const struct report *report, struct grid *grid,
     free(holders);
 }
 
-static size_t list_largest(const struct site_list *list, struct shown_site *shown, size_t room)
+static size_t rows_shown(const struct report *report, const struct site_list *list)
 {
-    size_t count = 0;
+    size_t most = report->options.by == BY_STACK ? LARGEST_SHOWN
+                  : !report->options.every_site  ? SUMS_SHOWN
+                  : report->for_page             ? PAGE_ROWS
+                                                 : SIZE_MAX;
 
-    for (; count < list->count && count < room; count++)
-        shown[count] = site_to_show(list->stacks, list->sites[count].site);
-    return count;
+    return list->count < most ? list->count : most;
 }
 
 static void add_largest(struct report *report, const struct site_list *list)
 {
-    struct shown_site shown[LARGEST_SHOWN];
-    size_t count = list_largest(list, shown, LARGEST_SHOWN);
-    struct grid *grid = document_table(report->document, ">Resident", ">Share", "Ranks", "Site");
+    struct grid *grid =
+        document_table(report->document, ">Resident", ">Share", "Ranks", site_noun(list->by));
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < rows_shown(report, list); i++) {
         add_site_cells(report, grid, list, &list->sites[i]);
-        grid_site(grid, shown, count, i, BRIEF_SITE);
+        grid_site(grid, list, &list->sites[i], BRIEF_SITE);
     }
 }
 
 static void add_page_table(struct report *report, const struct site_list *list)
 {
-    struct shown_site shown[PAGE_SITES];
-    size_t count = list_largest(list, shown, PAGE_SITES);
+    size_t count = list->count < PAGE_SITES ? list->count : PAGE_SITES;
 
     document_heading(report->document,
                      count < list->count ? "The %zu largest sites" : "All %zu sites", count)
@@ -204,7 +203,7 @@ static void add_page_table(struct report *report, const struct site_list *list)
         grid_size(grid, site->error);
         grid_text(grid, site->growth > 0 ? format_rate(site->growth).text : NULL)->key =
             site->growth > 0 ? site->growth : NAN;
-        grid_site(grid, shown, count, i, BRIEF_SITE);
+        grid_site(grid, list, site, BRIEF_SITE);
     }
 }
 
@@ -237,12 +236,17 @@ static void add_site_legend(struct report *report, const struct site_list *list)
     bool is_rough = false;
 
     for (size_t i = 0; i < list->count; i++)
-        if (i < LARGEST_SHOWN || list->sites[i].growth > 0 || report->options.every_site)
+        if (i < rows_shown(report, list) || list->sites[i].growth > 0 || report->options.every_site)
             is_rough |= site_size_is_rough(list->sites[i].resident, list->sites[i].error);
     if (is_rough)
         document_note(report->document, "~ marks a size that is estimated from samples.");
-    if (!report->options.every_site && list->count > LARGEST_SHOWN)
-        document_note(report->document, "'memprofile report --stacks RECORD' lists every site.");
+    if (list->by == BY_FUNCTION)
+        document_note(report->document, "A function includes what it calls, so the rows overlap.");
+    if (!report->options.every_site && list->count > rows_shown(report, list))
+        document_note(report->document,
+                      report->options.by == BY_STACK
+                          ? "'memprofile report --stacks RECORD' lists every site."
+                          : "Add --stacks for every row.");
 }
 
 static void add_site_in_full(struct report *report, const struct site_list *list,
@@ -254,7 +258,10 @@ static void add_site_in_full(struct report *report, const struct site_list *list
     struct buffer text = {0};
 
     buffer_printf(&text, "%s; %s, %s", share_of(list, figures->resident).text,
-                  site_kind_name(site->kind), site->of_mpi ? "MPI" : "application");
+                  site_kind_name(site->kind),
+                  site->of_mpi ? "MPI" : site_owner_name(list->stacks, site));
+    if (site->label)
+        buffer_printf(&text, "; \"%s\"", site->label);
     if (figures->requested >= 0)
         buffer_printf(&text, "; %s requested", format_size(figures->requested).text);
     if (figures->error > 0)
@@ -282,26 +289,30 @@ static void add_site_in_full(struct report *report, const struct site_list *list
     free(holders);
 }
 
-static void add_every_site(struct report *report, const struct site_list *list)
+static void add_every_site(struct report *report, const struct site_list *by_line)
 {
+    struct site_list list;
     size_t shown = 0;
 
+    site_list_build(&list, by_line->stacks, by_line->rank, BY_STACK);
+    sites_add_growth(&list, report->job->record);
     document_gap(report->document);
     document_heading(report->document, "Each site, with its innermost frame first");
-    for (size_t lines = 0; shown < list->count && (lines < PAGE_FRAMES || !report->for_page);) {
-        lines += 2 + list->sites[shown].site->frame_count;
-        add_site_in_full(report, list, &list->sites[shown++]);
+    for (size_t lines = 0; shown < list.count && (lines < PAGE_FRAMES || !report->for_page);) {
+        lines += 2 + list.sites[shown].site->frame_count;
+        add_site_in_full(report, &list, &list.sites[shown++]);
     }
-    if (shown < list->count)
+    if (shown < list.count)
         document_note(report->document, "The page leaves out %zu smaller sites; the table has all.",
-                      list->count - shown);
+                      list.count - shown);
+    site_list_release(&list);
 }
 
 static bool has_graph(const struct report *report, const struct stacks *stacks)
 {
     const struct record *record = report->job->record;
 
-    return report->for_page && (report->options.every_site || stacks == stacks_of_run(record) ||
+    return report->for_page && (report->options.stacks || stacks == stacks_of_run(record) ||
                                 stacks == stacks_untimed(record));
 }
 
@@ -309,7 +320,7 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
 {
     struct document *document = report->document;
     bool was_detail = document->detail;
-    struct site_list list;
+    struct site_list list, sums = {0};
 
     if (!stacks)
         return;
@@ -319,18 +330,22 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
                         stacks->problem ? stacks->problem : "no rank could be read");
         return;
     }
-    site_list_build(&list, stacks, rank);
+    site_list_build(&list, stacks, rank, BY_LINE);
     sites_add_growth(&list, report->job->record);
+    if (report->options.by > BY_LINE)
+        site_list_build(&sums, stacks, rank, report->options.by);
+    const struct site_list *rows = sums.stacks ? &sums : &list;
+
     add_site_title(report, &list);
-    add_largest(report, &list);
+    add_largest(report, rows);
     document_gap(document);
     add_growing(report, &list);
     add_owners(report, &list);
     add_site_caveats(report, &list);
-    add_site_legend(report, &list);
+    add_site_legend(report, rows);
     if (has_graph(report, stacks))
         document_flame(document, flame_data(report->job, stacks, rank));
-    if (report->options.every_site) {
+    if (report->options.every_site && report->options.by == BY_STACK) {
         add_every_site(report, &list);
     } else if (has_graph(report, stacks)) {
         document->detail = true;
@@ -338,5 +353,6 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
         document_end_fold(document);
         document->detail = was_detail;
     }
+    site_list_release(&sums);
     site_list_release(&list);
 }

@@ -6,11 +6,16 @@
 #include "base/text.h"
 #include "view/report/shared_fields.h"
 
-void put_site(struct emitter *out, const struct stacks *stacks, const struct site *site)
+void put_site(struct emitter *out, const struct site_list *list, const struct site_figures *row)
 {
-    put_fields(out, TEXT("kind", site_kind_name(site->kind)), TEXT("owner", site_owner_name(site)));
-    FOR_ARRAY (out, "frames", depth, site->frame_count) {
-        const struct frame *frame = site_frame(stacks, site, depth);
+    const struct site *site = row->site;
+    bool is_sum = list->by != BY_STACK;
+
+    put_fields(out, TEXT("kind", site_kind_name(site->kind)),
+               TEXT("owner", site_owner_name(list->stacks, site)), TEXT("label", site->label),
+               WHEN(is_sum, INT("stack_count", (int64_t)row->stack_count)));
+    FOR_ARRAY (out, "frames", depth, is_sum ? site->frame_count > 0 : site->frame_count) {
+        const struct frame *frame = is_sum ? &row->own : site_frame(list->stacks, site, depth);
 
         put_object(out, NULL, TEXT("function", frame->function),
                    TEXT("file", frame->file ? text_basename(frame->file) : NULL),
@@ -32,7 +37,7 @@ static const char *main_ranks(const struct site *site)
 }
 
 static void put_site_figures(struct emitter *out, const struct job *job,
-                             const struct stacks *stacks, const struct site_figures *figures)
+                             const struct site_list *list, const struct site_figures *figures)
 {
     const struct site *site = figures->site;
 
@@ -47,12 +52,12 @@ static void put_site_figures(struct emitter *out, const struct job *job,
     put_fields(out, OBJECT_IF(site->largest_rank >= 0, "largest_rank",
                               INT("rank", site->largest_rank), STEP_FIELDS(job, site->largest_step),
                               KNOWN("resident_bytes", site->largest_resident)));
-    put_site(out, stacks, site);
+    put_site(out, list, figures);
     close_object(out);
 }
 
 void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,
-                const struct rank_sites *rank)
+                const struct rank_sites *rank, enum site_grouping by)
 {
     struct site_list list;
 
@@ -64,7 +69,7 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
     const char *mark = snapshot ? snapshot->round.mark : NULL;
     enum stacks_moment moment = stacks->moment == MOMENT_ROUND ? MOMENT_PASSING : stacks->moment;
 
-    site_list_build(&list, stacks, rank);
+    site_list_build(&list, stacks, rank, by);
     sites_add_growth(&list, job->record);
     open_object(
         out, "stacks", SECONDS("time_s", stacks->time_ms),
@@ -74,13 +79,14 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
         TEXT("mark", mark), KNOWN("occurrence", mark ? snapshot->round.occurrence : UNKNOWN),
         WHEN(rank, KNOWN("rank", rank->rank), STEP_FIELDS(job, rank->step)),
         KNOWN("pss_bytes", list.count ? list.total : UNKNOWN),
-        KNOWN("application_bytes", list.count ? list.total - list.of_mpi : UNKNOWN),
+        KNOWN("application_bytes", list.count ? site_list_application(&list) : UNKNOWN),
         KNOWN("mpi_bytes", list.count ? list.of_mpi : UNKNOWN),
+        KNOWN("memprofile_bytes", list.count ? list.of_profiler : UNKNOWN),
         KNOWN("named_bytes", list.count ? list.named : UNKNOWN),
         KNOWN("rank_count", stacks->rank_count), KNOWN("ranks_unsampled", stacks->unsampled_count),
         TEXT("problem", stacks->problem));
     FOR_ARRAY (out, "sites", i, list.count)
-        put_site_figures(out, job, stacks, &list.sites[i]);
+        put_site_figures(out, job, &list, &list.sites[i]);
     close_object(out);
     site_list_release(&list);
 }

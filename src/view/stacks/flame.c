@@ -106,7 +106,7 @@ static void put_view(struct flame *flame, const char *name, const struct rank_si
     int64_t *bytes = xcalloc(flame->site_count + 1, sizeof *bytes);
     struct site_list list;
 
-    site_list_build(&list, stacks, rank);
+    site_list_build(&list, stacks, rank, BY_STACK);
     for (size_t i = 0; i < list.count; i++) {
         int64_t *sum = &bytes[flame->site_slots[list.sites[i].site - stacks->sites]];
 
@@ -155,7 +155,7 @@ char *flame_data(const struct job *job, const struct stacks *stacks, const struc
                           .name_slots =
                               xcalloc(stacks->frame_count + SITE_UNKNOWN + 2, sizeof(size_t))};
 
-    site_list_build(&list, stacks, NULL);
+    site_list_build(&list, stacks, NULL, BY_STACK);
     json_open_object(&flame.json, NULL);
     put_names(&flame);
     put_sites(&flame);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "analysis/stacks/moment.h"
-#include "analysis/stacks/origin.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "view/plain.h"
@@ -14,27 +13,12 @@ enum {
     LONGEST_LABEL = 200
 };
 
-/* What a label can hold. Each layout in turn gives up something, until one fits. */
-enum {
-    WITH_SCOPES = 1, /* all the namespaces of a name, and not only its class */
-    WITH_PLACE = 2,
-    WITH_CALLEE = 4,
-    WITH_CALLER_PLACE = 8,
-    WITH_CLASS = 16
-};
-static const unsigned layouts[] = {
-    WITH_CLASS | WITH_PLACE | WITH_CALLER_PLACE | WITH_CALLEE | WITH_SCOPES,
-    WITH_CLASS | WITH_PLACE | WITH_CALLER_PLACE | WITH_CALLEE,
-    WITH_CLASS | WITH_PLACE | WITH_CALLER_PLACE,
-    WITH_CLASS | WITH_CALLER_PLACE,
-    WITH_CALLER_PLACE,
-};
-
-struct label_frames {
-    const struct frame *own;
-    const struct frame *callee; /* these two may be NULL */
-    const struct frame *caller;
-    bool needs_callee; /* nothing else tells it from another site */
+/* Each layout of a label gives up something of the one before, until one fits. */
+enum layout {
+    WITH_SCOPES, /* all the namespaces of a name, and not only its class */
+    WITH_CALLEE,
+    WITH_CLASS,
+    WITH_NAME
 };
 
 char *frame_name(const struct frame *frame)
@@ -49,54 +33,21 @@ char *frame_name(const struct frame *frame)
 
 char *frame_short_name(const struct frame *frame)
 {
-    static const char anonymous[] = "(anonymous namespace)::";
-    char *name = frame_name(frame), *out = name;
-    int depth = 0;
+    char *name = frame_name(frame);
 
     /* Python has no module, and a file's name is its own. */
-    if (!frame->module || !frame->function || !strpbrk(name, "<(") || strchr("<[", *name) ||
+    if (!frame->module || !frame->function ||
         text_equal(text_basename(name), text_basename(frame->module)))
         return name;
-    for (const char *at = frame->function; *at;) {
-        if (text_starts_with(at, anonymous)) {
-            at += strlen(anonymous);
-        } else if (depth == 0 && text_starts_with(at, "operator")) {
-            size_t length = strlen("operator");
-
-            length += text_starts_with(at + length, "()") ? 2 : strspn(at + length, "<>=-");
-            out = mempcpy(out, at, length);
-            at += length;
-        } else if (depth == 0 && text_starts_with(at, " const")) {
-            at += strlen(" const");
-        } else {
-            depth += *at == '<' || *at == '(';
-            if (depth == 0)
-                *out++ = *at;
-            depth -= depth > 0 && (*at == '>' || *at == ')');
-            at++;
-        }
-    }
-    *out = '\0';
-    if (*name)
-        return name;
-    free(name);
-    return frame_name(frame);
+    return text_drop_arguments(name);
 }
 
-static void add_place(struct buffer *text, const struct frame *frame, bool with_line)
+static void add_place(struct buffer *text, const struct frame *frame)
 {
-    if (frame->file && frame->line > 0 && with_line)
+    if (frame->file && frame->line > 0)
         buffer_printf(text, " (%s:%" PRId32 ")", text_basename(frame->file), frame->line);
     else if (frame->file)
         buffer_printf(text, " (%s)", text_basename(frame->file));
-}
-
-static char *finish(struct buffer *text)
-{
-    char *result = text->failed ? must(NULL) : xstrdup(buffer_text(text));
-
-    buffer_release(text);
-    return result;
 }
 
 char *frame_description(const struct frame *frame, size_t room)
@@ -104,7 +55,7 @@ char *frame_description(const struct frame *frame, size_t room)
     struct buffer place = {0};
     char *name = frame_name(frame);
 
-    add_place(&place, frame, true);
+    add_place(&place, frame);
     if (frame->function && frame->module &&
         !text_equal(text_basename(name), text_basename(frame->module)))
         buffer_printf(&place, " in %s", text_basename(frame->module));
@@ -122,19 +73,14 @@ char *frame_description(const struct frame *frame, size_t room)
 const char *site_root_name(const struct site *site)
 {
     static const char *const names[] = {
-        [SITE_HEAP] = "[heap]",           [SITE_MMAP] = "[mmap]",      [SITE_STATIC] = "[static]",
-        [SITE_STACK] = "[stack]",         [SITE_SHARED] = "[shared]",  [SITE_FILE] = "[file]",
-        [SITE_ALLOCATOR] = "[allocator]", [SITE_UNKNOWN] = "[unknown]"};
+        [SITE_HEAP] = "[heap]",           [SITE_MMAP] = "[mmap]",       [SITE_STATIC] = "[static]",
+        [SITE_STACK] = "[stack]",         [SITE_SHARED] = "[shared]",   [SITE_FILE] = "[file]",
+        [SITE_ALLOCATOR] = "[allocator]", [SITE_UNKNOWN] = "[unknown]", [SITE_DEVICE] = "[device]"};
 
     return site_is_call_stack(site) && site->frame_count > 0 ? NULL : names[site->kind];
 }
 
-struct shown_site site_to_show(const struct stacks *stacks, const struct site *site)
-{
-    return (struct shown_site){stacks, site, site_own_depth(stacks, site), false};
-}
-
-static void add_name(struct buffer *text, const struct frame *frame, unsigned layout)
+static void add_name(struct buffer *text, const struct frame *frame, enum layout layout)
 {
     char *name = frame_short_name(frame);
     const char *class = name, *member = name;
@@ -143,94 +89,8 @@ static void add_name(struct buffer *text, const struct frame *frame, unsigned la
         class = member;
         member = at + 2;
     }
-    buffer_add_text(text, layout & WITH_SCOPES ? name : layout & WITH_CLASS ? class : member);
+    buffer_add_text(text, layout == WITH_SCOPES ? name : layout <= WITH_CLASS ? class : member);
     free(name);
-}
-
-static bool look_alike(const struct frame *a, const struct frame *b)
-{
-    return text_equal(a->function, b->function) && a->line == b->line &&
-           (a->function || a->offset == b->offset);
-}
-
-static bool wraps_allocator(const struct frame *frame)
-{
-    static const char *const endings[] = {"malloc", "calloc", "realloc", "_alloc", "::alloc"};
-    char *name = frame_short_name(frame);
-    size_t length = strlen(name);
-    bool wraps = false;
-
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        wraps |= length >= strlen(endings[i]) &&
-                 strcasecmp(name + length - strlen(endings[i]), endings[i]) == 0;
-    free(name);
-    return wraps;
-}
-
-/* The first depth from its own frame, in the direction `step`, at which two sites differ; SIZE_MAX
- * if this one ends first. */
-static size_t parting_depth(const struct shown_site *one, const struct shown_site *other, int step)
-{
-    size_t own = one->own, other_own = other->own;
-
-    for (; own < one->site->frame_count; own += (size_t)step, other_own += (size_t)step)
-        if (other_own >= other->site->frame_count ||
-            !look_alike(site_frame(one->stacks, one->site, own),
-                        site_frame(other->stacks, other->site, other_own)))
-            return own;
-    return SIZE_MAX;
-}
-
-static struct label_frames choose_frames(const struct shown_site *shown, size_t count, size_t index)
-{
-    const struct shown_site *one = &shown[index];
-    size_t own = one->own, caller = own, callee = own;
-
-    while (caller + 1 < one->site->frame_count &&
-           wraps_allocator(site_frame(one->stacks, one->site, caller)))
-        caller++;
-    for (const struct shown_site *other = shown; other < shown + count; other++) {
-        if (other->site == one->site || !site_is_call_stack(other->site))
-            continue;
-        size_t outer = parting_depth(one, other, 1);
-
-        if (outer != SIZE_MAX) {
-            caller = outer > caller ? outer : caller;
-        } else {
-            size_t inner = parting_depth(one, other, -1);
-
-            callee = inner < callee ? inner : callee;
-        }
-    }
-    /* An address tells two sites apart, but a name further in tells more. */
-    while (callee < own && callee > 0 && !site_frame(one->stacks, one->site, callee)->function)
-        callee--;
-    return (struct label_frames){
-        site_frame(one->stacks, one->site, own),
-        own > 0 ? site_frame(one->stacks, one->site, callee < own ? callee : own - 1) : NULL,
-        caller > own ? site_frame(one->stacks, one->site, caller) : NULL, callee < own};
-}
-
-static void add_call(struct buffer *text, const struct label_frames *frames, unsigned layout,
-                     bool with_lines)
-{
-    const struct frame *callee = frames->callee;
-
-    add_name(text, frames->own, layout);
-    if (layout & WITH_PLACE || !frames->caller)
-        add_place(text, frames->own, with_lines);
-    if (callee && (layout & WITH_CALLEE || frames->needs_callee)) {
-        buffer_add_text(text, " via ");
-        if (callee->function || !callee->module || frames->needs_callee)
-            add_name(text, callee, layout);
-        else
-            buffer_add_text(text, text_basename(callee->module));
-    }
-    if (frames->caller) {
-        buffer_add_text(text, " < ");
-        add_name(text, frames->caller, layout);
-        add_place(text, frames->caller, with_lines);
-    }
 }
 
 static void add_other(struct buffer *text, const struct stacks *stacks, const struct site *site)
@@ -251,35 +111,72 @@ static void add_other(struct buffer *text, const struct stacks *stacks, const st
     free(name);
 }
 
-char *site_label(const struct shown_site *shown, size_t count, size_t index, size_t room)
+/* What comes before the file and line. */
+static void add_head(struct buffer *text, const struct site_list *list,
+                     const struct site_figures *row, enum layout layout)
 {
-    const struct site *site = shown[index].site;
-    bool is_call = !site_root_name(site);
-    struct label_frames frames =
-        is_call ? choose_frames(shown, count, index) : (struct label_frames){0};
-    struct buffer text = {0};
+    buffer_add_text(text, row->site->of_mpi ? "MPI: " : "");
+    if (row->site->label)
+        buffer_printf(text, "\"%s\" ", row->site->label);
+    if (row->is_code)
+        add_name(text, &row->own, layout);
+    else
+        add_other(text, list->stacks, row->site);
+}
 
-    for (size_t i = 0; i == 0 || (i < COUNT_OF(layouts) && text.length > room); i++) {
-        buffer_clear(&text);
-        buffer_add_text(&text, site->of_mpi ? "MPI: " : "");
-        if (is_call)
-            add_call(&text, &frames, layouts[i], !shown[index].without_lines);
-        else
-            add_other(&text, shown[index].stacks, site);
+static void add_callee(struct buffer *text, const struct frame *callee, enum layout layout)
+{
+    buffer_add_text(text, " via ");
+    if (callee->function || !callee->module)
+        add_name(text, callee, layout);
+    else
+        buffer_add_text(text, text_basename(callee->module));
+}
+
+char *site_label(const struct site_list *list, const struct site_figures *row, size_t room)
+{
+    struct buffer head = {0}, tail = {0};
+
+    for (enum layout layout = 0; layout <= WITH_NAME; layout++) {
+        buffer_clear(&head);
+        buffer_clear(&tail);
+        add_head(&head, list, row, layout);
+        if (row->is_code)
+            add_place(&tail, &row->own);
+        if (row->via && layout <= WITH_CALLEE)
+            add_callee(&tail, row->via, layout);
+        if (head.length + tail.length <= room)
+            break;
     }
-    char *whole = finish(&text), *label = plain_clip(whole, room);
+    char *place = plain_clean(buffer_text(&tail));
+    size_t length = strlen(place);
+    const char *end = place + (length + strlen("...") > room ? length + strlen("...") - room : 0);
 
-    free(whole);
+    /* The name is cut before the place is, and a file's name loses its start. */
+    while ((*end & 0xc0) == 0x80)
+        end++;
+    char *start = end > place ? xstrdup("...") : plain_clip(buffer_text(&head), room - length);
+    char *label = xasprintf("%s%s", start, end);
+
+    free(start);
+    free(place);
+    buffer_release(&head);
+    buffer_release(&tail);
     return label;
 }
 
-void grid_site(struct grid *grid, const struct shown_site *shown, size_t count, size_t index,
+void grid_site(struct grid *grid, const struct site_list *list, const struct site_figures *row,
                size_t room)
 {
-    char *label = site_label(shown, count, index, LONGEST_LABEL);
+    char *label = site_label(list, row, LONGEST_LABEL);
 
-    grid_text(grid, label)->brief = site_label(shown, count, index, room);
+    grid_text(grid, label)->brief = site_label(list, row, room);
     free(label);
+}
+
+const char *site_noun(enum site_grouping by)
+{
+    return by == BY_FUNCTION ? "Function" : by == BY_LIBRARY ? "Library" : "Site";
 }
 
 struct phrase stacks_moment_phrase(const struct record *record, const struct stacks *stacks)

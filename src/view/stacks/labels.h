@@ -21,24 +21,15 @@ char *frame_description(const struct frame *frame, size_t room);
  * "[static]". NULL for any other. It is not to be freed. */
 const char *site_root_name(const struct site *site);
 
-/* A site among those that are shown together. */
-struct shown_site {
-    const struct stacks *stacks;
-    const struct site *site;
-    size_t own; /* see site_own_depth */
-    bool without_lines;
-};
+/* One clean line of at most `room` characters: "MPI: exchange (app.c:44) via MPI_Send". It gives up
+ * everything else before the file and line. */
+char *site_label(const struct site_list *list, const struct site_figures *row, size_t room);
 
-struct shown_site site_to_show(const struct stacks *stacks, const struct site *site);
-
-/* One clean line of at most `room` characters for `shown[index]`, built around the user's own
- * frame: "MPI: exchange (app.c:44) via MPI_Send". Where that frame is an allocator's wrapper, or is
- * also another shown site's, the caller that tells them apart follows after " < ". */
-char *site_label(const struct shown_site *shown, size_t count, size_t index, size_t room);
-
-/* The same as a cell, which only a terminal fits to `room`. */
-void grid_site(struct grid *grid, const struct shown_site *shown, size_t count, size_t index,
+/* The same as a cell, which only a terminal fits to `room`; and the heading of its column, which is
+ * not to be freed. */
+void grid_site(struct grid *grid, const struct site_list *list, const struct site_figures *row,
                size_t room);
+const char *site_noun(enum site_grouping by);
 
 /* "at the peak (11.5 s)", "at mark 'solve' #2 (3.0 s)", "at 5.0 s". */
 struct phrase stacks_moment_phrase(const struct record *record, const struct stacks *stacks);

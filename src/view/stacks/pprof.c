@@ -152,7 +152,7 @@ static void put_samples(struct profile *profile, const struct site_list *list)
         put_number(&sample, SAMPLE_VALUE, (uint64_t)max64(list->sites[i].requested, 0));
         put_number(&sample, SAMPLE_VALUE, (uint64_t)list->sites[i].resident);
         put_label(profile, &sample, "kind", site_kind_name(site->kind));
-        put_label(profile, &sample, "owner", site_owner_name(site));
+        put_label(profile, &sample, "owner", site_owner_name(list->stacks, site));
         put_part(&profile->bytes, PROFILE_SAMPLE, &sample);
     }
 }
