@@ -40,13 +40,14 @@ static void show(const struct record *record, bool everything)
                                      .every_rank = everything,
                                      .every_mapping = everything,
                                      .every_mark = everything};
-    struct live live = {.record = record};
+    struct top_view view = {.job.record = record};
     struct buffer metrics = {0};
     FILE *out = view_open();
 
-    live_update(&live, 0);
-    top_print(out, &live, false);
-    live_release(&live);
+    top_update(&view, 0);
+    top_print(out, &view, false);
+    free(view.hosts);
+    job_release(&view.job);
     report_write(out, record, DOCUMENT_TERMINAL, &options);
     report_write(out, record, DOCUMENT_MARKDOWN, &options);
     report_write(out, record, DOCUMENT_HTML, &options);
