@@ -52,27 +52,6 @@ struct launch_key launch_key_in(struct procfs *fs, pid_t pid)
     return (struct launch_key){""};
 }
 
-struct search {
-    struct procfs *fs;
-    pid_t launcher;
-    struct launch_key of_daemon;
-    struct launch_key of_rank;
-};
-
-static bool ask_child(void *context, pid_t pid)
-{
-    struct search *search = context;
-    struct identity process;
-
-    if (process_identify(search->fs, pid, &process) < 0 || process.parent != search->launcher)
-        return true;
-    search->of_daemon = launch_key_in(search->fs, pid);
-    for (size_t i = 0; i < COUNT_OF(sources) && !*search->of_rank.text; i++)
-        if (sources[i].variable)
-            search->of_rank = key_of(process_getenv(search->fs, pid, sources[i].variable), i);
-    return !*search->of_daemon.text;
-}
-
 /* Open MPI 4's daemons may have left their remote shells. Its session folder has its address. */
 static struct launch_key key_in_contact_file(struct procfs *fs, pid_t launcher)
 {
@@ -94,10 +73,19 @@ static struct launch_key key_in_contact_file(struct procfs *fs, pid_t launcher)
 
 struct launch_key launch_key_find(struct procfs *fs, pid_t launcher)
 {
-    struct search search = {.fs = fs, .launcher = launcher};
+    struct launch_key of_rank = {""};
 
-    procfs_each_pid(fs, ask_child, &search, "/proc");
-    if (*search.of_daemon.text)
-        return search.of_daemon;
-    return *search.of_rank.text ? search.of_rank : key_in_contact_file(fs, launcher);
+    FOR_EACH_PID (entry, fs, "/proc") {
+        struct identity process;
+
+        if (process_identify(fs, entry.pid, &process) < 0 || process.parent != launcher)
+            continue;
+        struct launch_key of_daemon = launch_key_in(fs, entry.pid);
+        if (*of_daemon.text)
+            return of_daemon;
+        for (size_t i = 0; i < COUNT_OF(sources) && !*of_rank.text; i++)
+            if (sources[i].variable)
+                of_rank = key_of(process_getenv(fs, entry.pid, sources[i].variable), i);
+    }
+    return *of_rank.text ? of_rank : key_in_contact_file(fs, launcher);
 }

@@ -177,29 +177,17 @@ const char *openmpi_path_without(const char *path)
                                                                                         : NULL;
 }
 
-struct search {
-    struct procfs fs;
-    bool found;
-};
-
-static bool spot_our_thread(void *context, pid_t task)
-{
-    struct search *search = context;
-    struct identity thread;
-
-    search->found = process_identify(&search->fs, task, &thread) == 0 && thread.is_thread &&
-                    strcmp(thread.name, WORKER_NAME) == 0;
-    return !search->found;
-}
-
 bool openmpi_is_inside_profile(void)
 {
-    struct search search = {.found = component_profiles_job()};
+    struct procfs fs = {0};
     struct identity ancestor = {.parent = getppid()};
+    struct identity thread;
+    bool found = component_profiles_job();
 
-    while (!search.found && ancestor.parent > 0 &&
-           process_identify(&search.fs, ancestor.parent, &ancestor) == 0)
-        procfs_each_pid(&search.fs, spot_our_thread, &search, "/proc/%d/task", ancestor.pid);
-    procfs_release(&search.fs);
-    return search.found;
+    while (!found && ancestor.parent > 0 && process_identify(&fs, ancestor.parent, &ancestor) == 0)
+        FOR_EACH_PID (task, &fs, "/proc/%d/task", ancestor.pid)
+            found |= process_identify(&fs, task.pid, &thread) == 0 && thread.is_thread &&
+                     strcmp(thread.name, WORKER_NAME) == 0;
+    procfs_release(&fs);
+    return found;
 }

@@ -104,14 +104,13 @@ int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, str
     return result;
 }
 
-static bool note_process(void *context, pid_t pid)
+static void list_processes(struct processes *processes)
 {
-    struct processes *processes = context;
     struct identity identity;
 
-    if (process_identify(&processes->fs, pid, &identity) == 0 && !identity.is_zombie)
-        *XAPPEND(processes->all, processes->count) = identity;
-    return true;
+    FOR_EACH_PID (entry, &processes->fs, "/proc")
+        if (process_identify(&processes->fs, entry.pid, &identity) == 0 && !identity.is_zombie)
+            *XAPPEND(processes->all, processes->count) = identity;
 }
 
 /* The outermost launchers in a tree. */
@@ -272,7 +271,7 @@ int routes_to_process(struct routes *routes, pid_t pid, const char *hosts, int64
 
     slurm_forget_environment();
     if (result == 0) {
-        procfs_each_pid(&processes.fs, note_process, &processes, "/proc");
+        list_processes(&processes);
         find_launchers(&processes, &process, 0, &found);
         note_command(routes, &processes.fs, found.count ? found.first.pid : pid);
     }

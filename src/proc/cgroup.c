@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/mounts.h"
 #include "base/text.h"
 
@@ -41,43 +40,37 @@ static void visit_mount(void *context, const struct mount *seen)
                                    strstr(options, "memory_hugetlb_accounting") != NULL};
 }
 
-struct search {
-    const struct cgroup_mount *mount;
-    char *folder;
-};
-
-static void visit_membership(void *context, char *line)
+/* The folder for a line of /proc/PID/cgroup, to be freed; NULL if it is not under this mount. */
+static char *folder_of(const struct cgroup_mount *mount, const char *line)
 {
-    struct search *search = context;
-    const struct cgroup_mount *mount = search->mount;
     const char *controllers = strchr(line, ':');
     const char *path = controllers ? strchr(++controllers, ':') : NULL;
+    const char *root = strcmp(mount->root, "/") == 0 ? "" : mount->root;
+    char *folder;
 
-    if (!path || search->folder ||
-        !(mount->version == 2 ? path == controllers
-                              : lists_memory(controllers, (size_t)(path - controllers))))
-        return;
+    if (!path || !(mount->version == 2 ? path == controllers
+                                       : lists_memory(controllers, (size_t)(path - controllers))))
+        return NULL;
     path++;
-    size_t prefix = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
-    if (strncmp(path, mount->root, prefix) != 0 || (path[prefix] && path[prefix] != '/') ||
-        text_starts_with(path, "/.."))
-        return;
-    if (asprintf(&search->folder, "%s%s", mount->point,
-                 strcmp(path + prefix, "/") == 0 ? "" : path + prefix) < 0)
-        search->folder = NULL;
+    if (!path_is_within(path, root) || text_starts_with(path, "/.."))
+        return NULL;
+    path += strlen(root);
+    return asprintf(&folder, "%s%s", mount->point, strcmp(path, "/") == 0 ? "" : path) < 0 ? NULL
+                                                                                           : folder;
 }
 
 char *cgroup_find(struct procfs *fs, struct cgroup_mount *mount, pid_t pid)
 {
-    struct search search = {mount, NULL};
+    char *folder = NULL;
 
     if (mount->version == 0) {
         mount->version = UNKNOWN;
         mounts_each(fs->root, visit_mount, mount);
     }
     if (mount->point && mount->root)
-        procfs_each_line(fs, visit_membership, &search, "/proc/%d/cgroup", pid);
-    return search.folder;
+        FOR_EACH_LINE (line, fs, "/proc/%d/cgroup", pid)
+            folder = folder ? folder : folder_of(mount, line.text);
+    return folder;
 }
 
 /* "max", and version 1's number near 2^63, both come back as UNKNOWN. */
@@ -207,51 +200,26 @@ struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_m
     return usage == UNKNOWN ? CGROUP_CHARGE_UNKNOWN : charge;
 }
 
-struct process_check {
-    struct procfs *fs;
-    const char *folder;
-    procfs_pid_visitor *accepts;
-    void *context;
-    bool accepted;
-    pid_t *pids;
-    size_t count;
-};
-
-static void list_process(void *context, char *line)
-{
-    struct process_check *check = context;
-    pid_t *slot = APPEND(check->pids, check->count);
-
-    if (slot)
-        *slot = (pid_t)clamp64(procfs_number(line), 0, INT_MAX);
-    check->accepted &= slot != NULL;
-}
-
-static bool visit_child(void *context, int parent, const char *name, bool is_folder)
-{
-    struct process_check *check = context;
-    char *child;
-
-    (void)parent;
-    if (!is_folder)
-        return true;
-    if (asprintf(&child, "%s/%s", check->folder, name) < 0)
-        return check->accepted = false;
-    check->accepted = cgroup_all_processes(check->fs, child, check->accepts, check->context);
-    free(child);
-    return check->accepted;
-}
-
 bool cgroup_all_processes(struct procfs *fs, const char *folder, procfs_pid_visitor *accepts,
                           void *context)
 {
-    struct process_check check = {fs, folder, accepts, context, .accepted = true};
+    struct procfs list = {.root = fs->root};
+    bool accepted = true;
 
-    if (procfs_each_line(fs, list_process, &check, "%s/cgroup.procs", folder) < 0)
-        check.accepted = false;
-    for (size_t i = 0; check.accepted && i < check.count; i++)
-        check.accepted = accepts(context, check.pids[i]);
-    free(check.pids);
-    return check.accepted && procfs_each_name(fs, visit_child, &check, "%s", folder) == 0 &&
-           check.accepted;
+    FOR_EACH_LINE (line, &list, "%s/cgroup.procs", folder)
+        accepted =
+            accepted && accepts(context, (pid_t)clamp64(procfs_number(line.text), 0, INT_MAX));
+    accepted &= errno == 0;
+    procfs_release(&list);
+    FOR_EACH_NAME (entry, fs, "%s", folder) {
+        char *child;
+
+        if (!entry.is_folder)
+            continue;
+        if (!accepted || asprintf(&child, "%s/%s", folder, entry.name) < 0)
+            return false;
+        accepted = cgroup_all_processes(fs, child, accepts, context);
+        free(child);
+    }
+    return accepted && errno == 0;
 }

@@ -64,9 +64,8 @@ static void read_header(struct smaps_reader *reader, const char *line)
              length < sizeof reader->path ? path : path + length - sizeof reader->path + 1);
 }
 
-static void visit_smaps_line(void *context, char *line)
+static void read_line(struct smaps_reader *reader, const char *line)
 {
-    struct smaps_reader *reader = context;
     struct region *region = &reader->region;
 
     if (text_starts_with(line, "Pss:"))
@@ -91,7 +90,9 @@ static void visit_smaps_line(void *context, char *line)
 static int read_regions(struct procfs *fs, pid_t task, const char *file,
                         struct smaps_reader *reader)
 {
-    if (procfs_each_line(fs, visit_smaps_line, reader, "/proc/%d/%s", task, file) < 0)
+    FOR_EACH_LINE (line, fs, "/proc/%d/%s", task, file)
+        read_line(reader, line.text);
+    if (errno)
         return -1;
     finish_region(reader);
     return 0;
@@ -117,32 +118,24 @@ bool region_is_anonymous(const struct region *region)
            text_starts_with(path, "/anon_hugepage");
 }
 
-struct numa_reader {
-    numa_visitor *visit;
-    void *context;
-};
-
 /* "... N0=12 N1=3 kernelpagesize_kB=4". The kernel escapes spaces and '=' in the path. */
-static void visit_numa_line(void *context, char *line)
-{
-    static const char size_key[] = " kernelpagesize_kB=";
-    const struct numa_reader *reader = context;
-    const char *size = strstr(line, size_key);
-    int64_t page_kib = size ? procfs_number(size + strlen(size_key)) : UNKNOWN;
-
-    for (const char *at = line; page_kib > 0 && page_kib <= 16 * MIB && (at = strstr(at, " N"));
-         at++) {
-        const char *equals = at + 2 + strspn(at + 2, "0123456789");
-        int64_t node = procfs_number(at + 2);
-        int64_t pages = *equals == '=' ? procfs_number(equals + 1) : UNKNOWN;
-
-        if (node >= 0 && node <= INT16_MAX && pages > 0 && pages <= TIB / page_kib)
-            reader->visit(reader->context, (int32_t)node, pages * page_kib * KIB);
-    }
-}
-
 int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *context)
 {
-    struct numa_reader reader = {visit, context};
-    return procfs_each_line(fs, visit_numa_line, &reader, "/proc/%d/numa_maps", task);
+    static const char size_key[] = " kernelpagesize_kB=";
+
+    FOR_EACH_LINE (line, fs, "/proc/%d/numa_maps", task) {
+        const char *size = strstr(line.text, size_key);
+        int64_t page_kib = size ? procfs_number(size + strlen(size_key)) : UNKNOWN;
+
+        for (const char *at = line.text;
+             page_kib > 0 && page_kib <= 16 * MIB && (at = strstr(at, " N")); at++) {
+            const char *equals = at + 2 + strspn(at + 2, "0123456789");
+            int64_t node = procfs_number(at + 2);
+            int64_t pages = *equals == '=' ? procfs_number(equals + 1) : UNKNOWN;
+
+            if (node >= 0 && node <= INT16_MAX && pages > 0 && pages <= TIB / page_kib)
+                visit(context, (int32_t)node, pages * page_kib * KIB);
+        }
+    }
+    return errno ? -1 : 0;
 }

@@ -1,6 +1,5 @@
 #include "proc/process.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/kcmp.h>
 #include <stdio.h>
@@ -204,22 +203,6 @@ static bool parse_status(const struct procfs *fs, const char *text, struct count
     return true;
 }
 
-struct thread_search {
-    struct procfs *fs;
-    struct counters *counters;
-    pid_t found;
-};
-
-static bool try_thread(void *context, pid_t task)
-{
-    struct thread_search *search = context;
-    const char *text = procfs_read(search->fs, "/proc/%d/status", task);
-
-    if (text && parse_status(search->fs, text, search->counters))
-        search->found = task;
-    return !search->found;
-}
-
 static const char *read_status(struct procfs *fs, pid_t pid)
 {
     for (size_t i = 0; i < fs->pulse_count; i++) {
@@ -240,46 +223,49 @@ int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t
     if (!fs->counter_batch)
         fs->counter_batch = find_counter_batch(fs);
     const char *text = read_status(fs, pid);
-    struct thread_search search = {fs, counters, 0};
 
     if (!text)
         return failed_read();
-    if (parse_status(fs, text, counters))
-        search.found = pid;
-    else if (procfs_value(text, "Threads:") > 1)
-        procfs_each_pid(fs, try_thread, &search, "/proc/%d/task", pid);
-    *task = search.found;
-    return search.found ? 0 : gone();
-}
-
-static void add_if_key(int64_t *sum, const char *line, const char *key)
-{
-    if (text_starts_with(line, key))
-        *sum = sum_known(max64(*sum, 0), procfs_kib(line, key));
-}
-
-static void walk_add_line(struct walk *walk, const char *line)
-{
-    if (line[0] == 'P' && line[1] == 's') {
-        add_if_key(&walk->pss, line, "Pss:");
-        add_if_key(&walk->pss_anon, line, "Pss_Anon:");
-        add_if_key(&walk->pss_file, line, "Pss_File:");
-        add_if_key(&walk->pss_shmem, line, "Pss_Shmem:");
-        add_if_key(&walk->pss_dirty, line, "Pss_Dirty:");
-    } else if (line[0] == 'P') {
-        add_if_key(&walk->private_clean, line, "Private_Clean:");
-        add_if_key(&walk->private_hugetlb, line, "Private_Hugetlb:");
-    } else if (line[0] == 'S') {
-        add_if_key(&walk->swap_pss, line, "SwapPss:");
-        add_if_key(&walk->shared_hugetlb, line, "Shared_Hugetlb:");
-    } else if (line[0] == 'L') {
-        add_if_key(&walk->lazy_free, line, "LazyFree:");
-        add_if_key(&walk->locked, line, "Locked:");
-    } else if (line[0] == 'R') {
-        add_if_key(&walk->rss, line, "Rss:");
-    } else if (line[0] == 'A') {
-        add_if_key(&walk->anon, line, "Anonymous:");
+    *task = parse_status(fs, text, counters) ? pid : 0;
+    if (*task || procfs_value(text, "Threads:") <= 1)
+        return *task ? 0 : gone();
+    FOR_EACH_PID (thread, fs, "/proc/%d/task", pid) {
+        text = procfs_read(fs, "/proc/%d/status", thread.pid);
+        if (text && parse_status(fs, text, counters)) {
+            *task = thread.pid;
+            return 0;
+        }
     }
+    return gone();
+}
+
+static int add_up_file(struct procfs *fs, pid_t task, const char *file, struct walk *walk)
+{
+    const struct {
+        const char *key;
+        int64_t *sum;
+    } fields[] = {
+        {"Pss:", &walk->pss},
+        {"Pss_Anon:", &walk->pss_anon},
+        {"Pss_File:", &walk->pss_file},
+        {"Pss_Shmem:", &walk->pss_shmem},
+        {"Pss_Dirty:", &walk->pss_dirty},
+        {"Private_Clean:", &walk->private_clean},
+        {"Private_Hugetlb:", &walk->private_hugetlb},
+        {"SwapPss:", &walk->swap_pss},
+        {"Shared_Hugetlb:", &walk->shared_hugetlb},
+        {"LazyFree:", &walk->lazy_free},
+        {"Locked:", &walk->locked},
+        {"Rss:", &walk->rss},
+        {"Anonymous:", &walk->anon},
+    };
+
+    FOR_EACH_LINE (line, fs, "/proc/%d/%s", task, file)
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            if (*line.text == *fields[i].key && text_starts_with(line.text, fields[i].key))
+                *fields[i].sum =
+                    sum_known(max64(*fields[i].sum, 0), procfs_kib(line.text, fields[i].key));
+    return errno ? -1 : 0;
 }
 
 int64_t walk_reclaimable(const struct walk *walk)
@@ -290,11 +276,6 @@ int64_t walk_reclaimable(const struct walk *walk)
     return max64(min64(clean, max64(files, 0) + walk->lazy_free) - walk->locked, 0);
 }
 
-static void visit_walk_line(void *walk, char *line)
-{
-    walk_add_line(walk, line);
-}
-
 int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
 {
     struct counters counters;
@@ -302,10 +283,10 @@ int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
 
     *walk = (struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
                           UNKNOWN, UNKNOWN, UNKNOWN, .private_clean = 0};
-    if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps_rollup", task) < 0) {
+    if (add_up_file(fs, task, "smaps_rollup", walk) < 0) {
         if (errno != ENOENT)
             return -1;
-        if (procfs_each_line(fs, visit_walk_line, walk, "/proc/%d/smaps", task) < 0)
+        if (add_up_file(fs, task, "smaps", walk) < 0)
             return failed_read();
         /* smaps just stops, with no error, when its process exits half-way. */
         if (process_count(fs, task, &counters, &live) < 0)

@@ -1,8 +1,6 @@
 #include "proc/procfs.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -52,7 +50,8 @@ static void close_quietly(int fd)
 {
     int saved = errno;
 
-    close(fd);
+    if (fd >= 0)
+        close(fd);
     errno = saved;
 }
 
@@ -72,19 +71,14 @@ static ssize_t read_more(int fd, struct buffer *text)
     return got;
 }
 
-static int start_file(struct procfs *fs, const char *format, va_list arguments)
-{
-    buffer_clear(&fs->text);
-    return buffer_reserve(&fs->text, CHUNK) ? open_path(fs, 0, format, arguments) : -1;
-}
-
 const char *procfs_read(struct procfs *fs, const char *format, ...)
 {
     va_list arguments;
     ssize_t got;
 
+    buffer_clear(&fs->text);
     va_start(arguments, format);
-    int fd = start_file(fs, format, arguments);
+    int fd = buffer_reserve(&fs->text, CHUNK) ? open_path(fs, 0, format, arguments) : -1;
     va_end(arguments);
     if (fd < 0)
         return NULL;
@@ -122,91 +116,73 @@ void procfs_forget(int *kept)
     *kept = 0;
 }
 
-int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
-                     const char *format, ...)
+bool procfs_next_line(struct procfs *fs, struct procfs_line *line)
 {
     struct buffer *text = &fs->text;
-    va_list arguments;
-    ssize_t got;
+    char *end;
 
-    va_start(arguments, format);
-    int fd = start_file(fs, format, arguments);
-    va_end(arguments);
-    if (fd < 0)
-        return -1;
-    while ((got = read_more(fd, text)) > 0) {
-        char *line = text->data;
-
-        for (char *end; (end = memchr(line, '\n', text->length - (size_t)(line - text->data)));
-             line = end + 1) {
-            *end = '\0';
-            visit(context, line);
-        }
-        buffer_drop(text, (size_t)(line - text->data));
+    if (!line->text)
+        buffer_clear(text);
+    if (line->fd < 0 || (!line->text && !buffer_reserve(text, CHUNK)))
+        return false;
+    while (!(end = memchr(text->data + line->next, '\n', text->length - line->next))) {
+        buffer_drop(text, line->next);
+        line->next = 0;
+        ssize_t got = read_more(line->fd, text);
+        if (got == 0)
+            errno = 0;
+        if (got < 0 || text->length == 0)
+            return false;
+        if (got == 0)
+            buffer_add_text(text, "\n");
     }
-    if (got == 0 && text->length > 0)
-        visit(context, text->data);
-    close_quietly(fd);
-    return got < 0 ? -1 : 0;
+    *end = '\0';
+    line->text = text->data + line->next;
+    line->next = (size_t)(end + 1 - text->data);
+    return true;
 }
 
 /* getdents64, because opendir would put 32 KiB on a daemon's heap. */
-static int each_name(int fd, procfs_name_visitor *visit, void *context)
+bool procfs_next_name(struct procfs_entry *entry)
 {
-    _Alignas(struct dirent64) char entries[4096];
-    ssize_t got = 0;
-    bool wanted = true;
-
-    if (fd < 0)
-        return -1;
-    while (wanted && (got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
-        for (ssize_t at = 0; wanted && at < got;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                wanted = visit(context, fd, entry->d_name, entry->d_type == DT_DIR);
-            at += entry->d_reclen;
+    while (entry->fd >= 0) {
+        if (entry->next == entry->length) {
+            errno = 0;
+            entry->next = 0;
+            entry->length = syscall(SYS_getdents64, entry->fd, entry->batch, sizeof entry->batch);
         }
+        if (entry->length <= 0)
+            return false;
+        const struct dirent64 *found = (const void *)(entry->batch + entry->next);
+        entry->next += found->d_reclen;
+        entry->name = found->d_name;
+        entry->is_folder = found->d_type == DT_DIR;
+        if (strcmp(entry->name, ".") != 0 && strcmp(entry->name, "..") != 0)
+            return true;
     }
-    close_quietly(fd);
-    return got < 0 ? -1 : 0;
+    return false;
 }
 
-int procfs_each_name(struct procfs *fs, procfs_name_visitor *visit, void *context,
-                     const char *format, ...)
+bool procfs_next_pid(struct procfs_entry *entry)
 {
-    va_list arguments;
+    while (procfs_next_name(entry)) {
+        int64_t number = procfs_number(entry->name);
 
-    va_start(arguments, format);
-    int fd = open_path(fs, O_DIRECTORY, format, arguments);
-    va_end(arguments);
-    return each_name(fd, visit, context);
+        entry->pid = number <= INT_MAX ? (pid_t)number : 0;
+        if (entry->pid > 0)
+            return true;
+    }
+    return false;
 }
 
-struct pid_listing {
-    procfs_pid_visitor *visit;
-    void *context;
-};
-
-static bool visit_if_pid(void *context, int folder, const char *name, bool is_folder)
+void procfs_line_close(const struct procfs_line *line)
 {
-    const struct pid_listing *listing = context;
-    int64_t pid = procfs_number(name);
-
-    (void)folder;
-    (void)is_folder;
-    return pid <= 0 || pid > INT_MAX || listing->visit(listing->context, (pid_t)pid);
+    close_quietly(line->fd);
 }
 
-int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
-                    ...)
+void procfs_entry_close(const struct procfs_entry *entry)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    int fd = open_path(fs, O_DIRECTORY, format, arguments);
-    va_end(arguments);
-    return each_name(fd, visit_if_pid, &(struct pid_listing){visit, context});
+    close_quietly(entry->fd);
 }
 
 int64_t procfs_number(const char *text)
@@ -279,6 +255,7 @@ void pid_scan_run(struct pid_scan *scan, struct procfs *fs, int most, int64_t pe
     if (pid_scan_new(scan, fs, age_ms >= period_ms ? -1 : most, visit, context) ||
         (scan->newest == UNKNOWN && age_ms < period_ms / 30))
         return;
-    procfs_each_pid(fs, visit, context, "/proc");
+    FOR_EACH_PID (process, fs, "/proc")
+        visit(context, process.pid);
     scan->listed_ms = now_ms();
 }

@@ -3,6 +3,8 @@
 #ifndef PROC_PROCFS_H
 #define PROC_PROCFS_H
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -31,21 +33,43 @@ void procfs_forget(int *kept);
 /* A descriptor for reading, with further `flags` of open(). -1, with errno. */
 int procfs_open(const struct procfs *fs, int flags, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Call `visit` with each line of a file of any size, without its newline. -1, with errno. */
-typedef void procfs_line_visitor(void *context, char *line);
-int procfs_each_line(struct procfs *fs, procfs_line_visitor *visit, void *context,
-                     const char *format, ...) PRINTF_LIKE(4, 5);
+/* Loops over the file or folder whose path is given as for printf. It is closed however the loop
+ * ends. Unless it was left early, errno is then 0 if all was read, or else the reason. */
+#define PROCFS_LOOP(type, item, flags, next, fs, ...)                                              \
+    for (CLOSED_BY(type##_close) struct type item = {.fd = procfs_open(fs, flags, __VA_ARGS__)};   \
+         next;)
+#define CLOSED_BY(function) __attribute__((cleanup(function)))
 
-/* Call `visit` with each name in a folder but "." and "..", until it returns false. -1, with errno.
- */
-typedef bool procfs_name_visitor(void *context, int folder, const char *name, bool is_folder);
-int procfs_each_name(struct procfs *fs, procfs_name_visitor *visit, void *context,
-                     const char *format, ...) PRINTF_LIKE(4, 5);
+/* Each line of a file of any size. The body must not read from the same `fs`. */
+#define FOR_EACH_LINE(line, fs, ...)                                                               \
+    PROCFS_LOOP(procfs_line, line, 0, procfs_next_line(fs, &(line)), fs, __VA_ARGS__)
 
-/* Call `visit` with each all-digit name in a folder, until it returns false. -1, with errno. */
-typedef bool procfs_pid_visitor(void *context, pid_t pid);
-int procfs_each_pid(struct procfs *fs, procfs_pid_visitor *visit, void *context, const char *format,
-                    ...) PRINTF_LIKE(4, 5);
+/* Each name in a folder but "." and "..", and each that is a pid. */
+#define FOR_EACH_NAME(entry, fs, ...)                                                              \
+    PROCFS_LOOP(procfs_entry, entry, O_DIRECTORY, procfs_next_name(&(entry)), fs, __VA_ARGS__)
+#define FOR_EACH_PID(entry, fs, ...)                                                               \
+    PROCFS_LOOP(procfs_entry, entry, O_DIRECTORY, procfs_next_pid(&(entry)), fs, __VA_ARGS__)
+
+struct procfs_line {
+    char *text; /* without its newline */
+    int fd;
+    size_t next;
+};
+
+struct procfs_entry {
+    const char *name;
+    bool is_folder;
+    pid_t pid;
+    int fd; /* of the folder that it is in */
+    ssize_t next, length;
+    _Alignas(8) char batch[4096];
+};
+
+bool procfs_next_line(struct procfs *fs, struct procfs_line *line);
+bool procfs_next_name(struct procfs_entry *entry);
+bool procfs_next_pid(struct procfs_entry *entry);
+void procfs_line_close(const struct procfs_line *line);
+void procfs_entry_close(const struct procfs_entry *entry);
 
 /* The decimal number at `text`, after blanks. UNKNOWN if there is none or it passes 2^50. */
 int64_t procfs_number(const char *text);
@@ -67,6 +91,8 @@ struct pid_scan {
     pid_t tried;  /* twice, with all before it */
     int64_t listed_ms;
 };
+
+typedef bool procfs_pid_visitor(void *context, pid_t pid);
 
 /* False, with none visited, if there are more than `most` or the kernel does not tell. */
 bool pid_scan_new(struct pid_scan *scan, struct procfs *fs, int most, procfs_pid_visitor *visit,

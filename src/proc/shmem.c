@@ -100,7 +100,6 @@ struct search {
     shmem_visitor *visit;
     void *context;
     int entries_left;
-    int depth;
     bool incomplete;
     char path[PATH_MAX];
 };
@@ -130,27 +129,25 @@ static bool is_mount_point(const struct mount_table *mounts, const char *path)
     return false;
 }
 
-static bool visit_entry(void *context, int folder, const char *name, bool is_folder)
+static void search_folder(struct search *search, int depth)
 {
-    struct search *search = context;
     size_t length = strlen(search->path);
     size_t room = sizeof search->path - length;
 
-    if ((size_t)snprintf(search->path + length, room, "/%s", name) < room &&
-        !is_mount_point(search->mounts, search->path)) {
-        if (!is_folder) {
-            visit_file(search, folder, name, AT_SYMLINK_NOFOLLOW);
-        } else if (search->depth < DEEPEST) {
-            search->depth++;
-            procfs_each_name(search->fs, visit_entry, search, "%s", search->path);
-            search->depth--;
-        } else {
-            search->incomplete = true;
+    FOR_EACH_NAME (entry, search->fs, "%s", search->path) {
+        if ((size_t)snprintf(search->path + length, room, "/%s", entry.name) < room &&
+            !is_mount_point(search->mounts, search->path)) {
+            if (!entry.is_folder)
+                visit_file(search, entry.fd, entry.name, AT_SYMLINK_NOFOLLOW);
+            else if (depth < DEEPEST)
+                search_folder(search, depth + 1);
+            else
+                search->incomplete = true;
         }
+        search->incomplete |= --search->entries_left <= 0;
+        if (search->entries_left <= 0)
+            return;
     }
-    search->path[length] = '\0';
-    search->incomplete |= --search->entries_left <= 0;
-    return search->entries_left > 0;
 }
 
 bool shmem_each_file(struct procfs *fs, const struct mount_table *mounts, shmem_visitor *visit,
@@ -163,78 +160,60 @@ bool shmem_each_file(struct procfs *fs, const struct mount_table *mounts, shmem_
             continue;
         search.entries_left = MOST_ENTRIES;
         snprintf(search.path, sizeof search.path, "%s", mounts->points[i].path);
-        procfs_each_name(fs, visit_entry, &search, "%s", search.path);
+        search_folder(&search, 0);
     }
     return !search.incomplete;
 }
 
-static void visit_segment(void *context, char *line)
-{
-    const struct search *search = context;
-    int64_t columns[SEGMENT_RSS + 1];
-
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        line += strspn(line, " ");
-        columns[i] = procfs_number(line);
-        line += strcspn(line, " ");
-    }
-    if (columns[SEGMENT_ID] != UNKNOWN && columns[SEGMENT_RSS] != UNKNOWN)
-        search->visit(search->context,
-                      &(struct shmem_object){
-                          .id = {0, (uint64_t)columns[SEGMENT_ID]},
-                          .bytes = columns[SEGMENT_RSS],
-                          .made_unix_ms = columns[SEGMENT_CHANGED] * 1000 + 999,
-                          .user = columns[SEGMENT_USER],
-                          .creator = (pid_t)clamp64(columns[SEGMENT_CREATOR], 0, INT_MAX),
-                          .last_user = (pid_t)clamp64(columns[SEGMENT_LAST_USER], 0, INT_MAX),
-                          .attached = columns[SEGMENT_ATTACHED] > 0});
-}
-
 void shmem_each_segment(struct procfs *fs, shmem_visitor *visit, void *context)
 {
-    procfs_each_line(fs, visit_segment, &(struct search){.visit = visit, .context = context},
-                     "/proc/sysvipc/shm");
+    FOR_EACH_LINE (line, fs, "/proc/sysvipc/shm") {
+        int64_t columns[SEGMENT_RSS + 1];
+
+        for (size_t i = 0; i < COUNT_OF(columns); i++) {
+            line.text += strspn(line.text, " ");
+            columns[i] = procfs_number(line.text);
+            line.text += strcspn(line.text, " ");
+        }
+        if (columns[SEGMENT_ID] != UNKNOWN && columns[SEGMENT_RSS] != UNKNOWN)
+            visit(context, &(struct shmem_object){
+                               .id = {0, (uint64_t)columns[SEGMENT_ID]},
+                               .bytes = columns[SEGMENT_RSS],
+                               .made_unix_ms = columns[SEGMENT_CHANGED] * 1000 + 999,
+                               .user = columns[SEGMENT_USER],
+                               .creator = (pid_t)clamp64(columns[SEGMENT_CREATOR], 0, INT_MAX),
+                               .last_user = (pid_t)clamp64(columns[SEGMENT_LAST_USER], 0, INT_MAX),
+                               .attached = columns[SEGMENT_ATTACHED] > 0});
+    }
 }
 
 /* The link's text tells where the file is without asking its file system. */
-static bool visit_descriptor(void *context, int folder, const char *name, bool is_folder)
-{
-    struct search *search = context;
-    ssize_t length = readlinkat(folder, name, search->path, sizeof search->path - 1);
-
-    (void)is_folder;
-    search->path[max64(length, 0)] = '\0';
-    const struct mount_point *mount = mount_of(search->mounts, search->path);
-    if (mount ? mount->searched : text_starts_with(search->path, "/memfd:"))
-        visit_file(search, folder, name, 0);
-    return --search->entries_left > 0;
-}
-
 void shmem_each_open(struct procfs *fs, const struct mount_table *mounts, pid_t pid,
                      shmem_visitor *visit, void *context)
 {
-    struct search search = {
-        .mounts = mounts, .visit = visit, .context = context, .entries_left = MOST_ENTRIES};
+    struct search search = {.visit = visit, .context = context, .entries_left = MOST_ENTRIES};
 
-    procfs_each_name(fs, visit_descriptor, &search, "/proc/%d/fd", pid);
+    FOR_EACH_NAME (entry, fs, "/proc/%d/fd", pid) {
+        ssize_t length = readlinkat(entry.fd, entry.name, search.path, sizeof search.path - 1);
+
+        search.path[max64(length, 0)] = '\0';
+        const struct mount_point *mount = mount_of(mounts, search.path);
+        if (mount ? mount->searched : text_starts_with(search.path, "/memfd:"))
+            visit_file(&search, entry.fd, entry.name, 0);
+        if (--search.entries_left == 0)
+            return;
+    }
 }
 
 /* "start-end permissions offset major:minor inode path". A tmpfs has the major number 0. */
-static void visit_mapping(void *context, char *line)
-{
-    const struct search *search = context;
-    char *device = strstr(line, " 00:");
-
-    if (!device)
-        return;
-    unsigned minor_number = (unsigned)strtoul(device + strlen(" 00:"), &line, 16);
-    struct shmem_id id = {makedev(0, minor_number), strtoull(line, NULL, 10)};
-    if (id.device)
-        search->visit(search->context, &(struct shmem_object){.id = id});
-}
-
 void shmem_each_mapped(struct procfs *fs, pid_t pid, shmem_visitor *visit, void *context)
 {
-    procfs_each_line(fs, visit_mapping, &(struct search){.visit = visit, .context = context},
-                     "/proc/%d/maps", pid);
+    FOR_EACH_LINE (line, fs, "/proc/%d/maps", pid) {
+        char *at = strstr(line.text, " 00:");
+        unsigned minor_number = at ? (unsigned)strtoul(at + strlen(" 00:"), &at, 16) : 0;
+
+        if (minor_number)
+            visit(context,
+                  &(struct shmem_object){.id = {makedev(0, minor_number), strtoull(at, NULL, 10)}});
+    }
 }

@@ -38,18 +38,6 @@ struct in6_addr address_mapped(struct in_addr address)
     return mapped;
 }
 
-static bool note_socket(void *context, int folder, const char *name, bool is_folder)
-{
-    static const char prefix[] = "socket:[";
-    struct search *search = context;
-    char target[64] = "";
-
-    (void)is_folder;
-    if (readlinkat(folder, name, target, sizeof target - 1) > 0 && text_starts_with(target, prefix))
-        *XAPPEND(search->inodes, search->inode_count) = procfs_number(target + strlen(prefix));
-    return true;
-}
-
 /* The kernel prints each four bytes of an address as one number. */
 static void add_peer(struct search *search, const char *text)
 {
@@ -72,9 +60,8 @@ static void add_peer(struct search *search, const char *text)
     *XAPPEND(search->peers, search->peer_count) = peer;
 }
 
-static void take_line(void *context, char *line)
+static void take_line(struct search *search, char *line)
 {
-    struct search *search = context;
     char *columns[COLUMNS];
     char *rest = NULL;
 
@@ -98,12 +85,20 @@ struct in6_addr *tcp_peers(struct procfs *fs, pid_t pid, size_t *count)
     static const unsigned long passes[] = {TCP_LISTEN, TCP_ESTABLISHED};
     struct search *search = xcalloc(1, sizeof *search);
 
-    procfs_each_name(fs, note_socket, search, "/proc/%d/fd", pid);
+    FOR_EACH_NAME (entry, fs, "/proc/%d/fd", pid) {
+        char target[64] = "";
+
+        if (readlinkat(entry.fd, entry.name, target, sizeof target - 1) > 0 &&
+            text_starts_with(target, "socket:["))
+            *XAPPEND(search->inodes, search->inode_count) = procfs_number(strchr(target, '[') + 1);
+    }
     SORT(search->inodes, search->inode_count, compare64_at);
     for (size_t i = 0; search->inodes && i < COUNT_OF(passes); i++) {
         search->state = passes[i];
-        procfs_each_line(fs, take_line, search, "/proc/%d/net/tcp", pid);
-        procfs_each_line(fs, take_line, search, "/proc/%d/net/tcp6", pid);
+        FOR_EACH_LINE (line, fs, "/proc/%d/net/tcp", pid)
+            take_line(search, line.text);
+        FOR_EACH_LINE (line, fs, "/proc/%d/net/tcp6", pid)
+            take_line(search, line.text);
     }
     struct in6_addr *peers = search->peers;
     *count = search->peer_count;

@@ -35,16 +35,13 @@ static int64_t read_size(struct inventory *inventory, const char *name, const ch
     return text ? procfs_number(text) : UNKNOWN;
 }
 
-static bool enter_card(void *context, int folder, const char *name, bool is_folder)
+static void enter_card(struct inventory *inventory, const char *name)
 {
-    struct inventory *inventory = context;
     struct drm_card card;
     char text[96];
 
-    (void)folder;
-    (void)is_folder;
     if (!text_starts_with(name, "renderD") || !drm_card_read(inventory->fs, name, &card))
-        return true;
+        return;
     const char *product = procfs_read(inventory->fs, "/sys/class/drm/%s/device/product_name", name);
     if (product && strcspn(product, "\n") > 0)
         snprintf(text, sizeof text, "%.*s", (int)strcspn(product, "\n"), product);
@@ -52,14 +49,13 @@ static bool enter_card(void *context, int folder, const char *name, bool is_fold
         snprintf(text, sizeof text, "%s GPU", strcmp(card.driver, "amdgpu") ? "Intel" : "AMD");
     struct inventory_device *device = inventory_enter(inventory, card.address, text);
     if (!device)
-        return false;
+        return;
     device->device.memory = read_size(inventory, name, "mem_info_vram_total");
     device->device.used = read_size(inventory, name, "mem_info_vram_used");
     if (device->device.memory == UNKNOWN)
         device->device.memory = read_size(inventory, name, "tile0/physical_vram_size_bytes");
     snprintf(text, sizeof text, "/dev/dri/%.32s", name);
     device->is_denied = inventory_is_denied(inventory, text);
-    return true;
 }
 
 /* What follows the colon if the line is `key` and a region of the device's own memory, or NULL. */
@@ -84,9 +80,8 @@ static int64_t parse_amount(const char *text)
     return number == UNKNOWN || !scale || number > KIB * TIB / scale ? UNKNOWN : number * scale;
 }
 
-static void take_line(void *context, char *line)
+static void take_line(struct fdinfo *info, const char *line)
 {
-    struct fdinfo *info = context;
     const char *value;
 
     if (text_starts_with(line, "drm-pdev:")) {
@@ -130,9 +125,11 @@ static void read_descriptor(struct inventory *inventory, size_t process,
     struct fdinfo info = {.client = UNKNOWN};
     struct drm_card card;
 
+    FOR_EACH_LINE (line, inventory->fs, "/proc/%d/fdinfo/%d", inventory->processes[process].pid,
+                   file->fd)
+        take_line(&info, line.text);
     /* It may have been closed since it was listed. */
-    if (procfs_each_line(inventory->fs, take_line, &info, "/proc/%d/fdinfo/%d",
-                         inventory->processes[process].pid, file->fd) < 0)
+    if (errno)
         return;
     struct inventory_device *device = inventory_find(inventory, info.address);
     if (!device && drm_card_read(inventory->fs, text_basename(file->path), &card))
@@ -155,7 +152,8 @@ void drm_read(struct inventory *inventory)
     size_t first = inventory->device_count;
     struct clients clients = {0};
 
-    procfs_each_name(inventory->fs, enter_card, inventory, "/sys/class/drm");
+    FOR_EACH_NAME (card, inventory->fs, "/sys/class/drm")
+        enter_card(inventory, card.name);
     for (size_t i = 0; i < inventory->process_count && inventory->device_count > first; i++) {
         const struct device_files *files = inventory_files(inventory, i);
 

@@ -105,30 +105,19 @@ void inventory_doubt_all(struct inventory *inventory, struct inventory_device *d
         inventory_doubt(inventory, device, i, why);
 }
 
-struct listing {
-    struct inventory *inventory;
-    struct device_files *files;
-};
-
-static bool note_file(void *context, int folder, const char *name, bool is_folder)
-{
-    struct listing *listing = context;
-    char path[64] = "";
-
-    (void)is_folder;
-    if (readlinkat(folder, name, path, sizeof path - 1) < 0)
-        listing->files->is_refused |= errno == EACCES;
-    else if (text_starts_with(path, "/dev/dri/") || text_starts_with(path, "/dev/nvidia") ||
-             strcmp(path, "/dev/kfd") == 0)
-        *XAPPEND(listing->files->all, listing->files->count) =
-            (struct device_file){text_take_number(&name), keep(listing->inventory, path)};
-    return true;
-}
-
 static void list_files(struct inventory *inventory, pid_t pid, struct device_files *files)
 {
-    if (procfs_each_name(inventory->fs, note_file, &(struct listing){inventory, files},
-                         "/proc/%d/fd", pid) < 0)
+    FOR_EACH_NAME (entry, inventory->fs, "/proc/%d/fd", pid) {
+        char path[64] = "";
+
+        if (readlinkat(entry.fd, entry.name, path, sizeof path - 1) < 0)
+            files->is_refused |= errno == EACCES;
+        else if (text_starts_with(path, "/dev/dri/") || text_starts_with(path, "/dev/nvidia") ||
+                 strcmp(path, "/dev/kfd") == 0)
+            *XAPPEND(files->all, files->count) =
+                (struct device_file){text_take_number(&entry.name), keep(inventory, path)};
+    }
+    if (errno)
         files->is_refused = errno != ENOENT && errno != ESRCH;
     files->is_read = true;
 }

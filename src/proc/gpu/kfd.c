@@ -9,17 +9,12 @@
 
 #define KFD "/sys/class/kfd/kfd"
 
-struct check {
-    struct inventory *inventory;
-    bool is_foreign;
-};
-
-static bool check_pid(void *context, pid_t pid)
+static bool lists_foreign_pids(struct inventory *inventory)
 {
-    struct check *check = context;
-
-    check->is_foreign = !inventory_can_be_user(check->inventory, pid, "/dev/kfd");
-    return !check->is_foreign;
+    FOR_EACH_PID (process, inventory->fs, KFD "/proc")
+        if (!inventory_can_be_user(inventory, process.pid, "/dev/kfd"))
+            return true;
+    return false;
 }
 
 /* A partition has no PCI device of its own, and its number stands in the place of the function. */
@@ -42,15 +37,12 @@ static struct inventory_device *device_of_node(struct inventory *inventory, cons
     return inventory_find(inventory, name);
 }
 
-static bool read_node(void *context, int folder, const char *node, bool is_folder)
+static void read_node(struct inventory *inventory, const char *node)
 {
-    struct inventory *inventory = context;
     const char *text = procfs_read(inventory->fs, KFD "/topology/nodes/%s/gpu_id", node);
     int64_t id = text ? procfs_number(text) : UNKNOWN;
     struct inventory_device *device = id > 0 ? device_of_node(inventory, node) : NULL;
 
-    (void)folder;
-    (void)is_folder;
     for (size_t i = 0; device && i < inventory->process_count; i++) {
         struct holding *holding = inventory_holding(inventory, device, i);
 
@@ -62,7 +54,6 @@ static bool read_node(void *context, int folder, const char *node, bool is_folde
             holding->is_listed = true;
         }
     }
-    return true;
 }
 
 /* Without KFD's figures, a buffer that is mapped to peers cannot be told from several. */
@@ -88,12 +79,9 @@ static void doubt_peers(struct inventory *inventory, size_t process)
 
 void kfd_read(struct inventory *inventory)
 {
-    struct check check = {inventory, false};
-
-    if (inventory_is_contained(inventory))
-        procfs_each_pid(inventory->fs, check_pid, &check, KFD "/proc");
-    if (!check.is_foreign)
-        procfs_each_name(inventory->fs, read_node, inventory, KFD "/topology/nodes");
+    if (!inventory_is_contained(inventory) || !lists_foreign_pids(inventory))
+        FOR_EACH_NAME (node, inventory->fs, KFD "/topology/nodes")
+            read_node(inventory, node.name);
     for (size_t i = 0; i < inventory->process_count; i++)
         if (inventory->files[i].is_read)
             doubt_peers(inventory, i);

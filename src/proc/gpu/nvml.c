@@ -408,15 +408,6 @@ static void attribute(const struct look *look)
                                 "NVIDIA's driver lists no processes in this pid namespace");
 }
 
-static bool count_card(void *context, int folder, const char *name, bool is_folder)
-{
-    (void)folder;
-    (void)name;
-    (void)is_folder;
-    ++*(size_t *)context;
-    return true;
-}
-
 bool nvml_read(struct inventory *inventory)
 {
     struct look look = {.inventory = inventory};
@@ -431,7 +422,8 @@ bool nvml_read(struct inventory *inventory)
     for (unsigned int i = 0; i < count && i <= MAX_GPU_DEVICES; i++)
         read_gpu(&look, i);
     attribute(&look);
-    procfs_each_name(inventory->fs, count_card, &installed, "/proc/driver/nvidia/gpus");
+    FOR_EACH_NAME (card, inventory->fs, "/proc/driver/nvidia/gpus")
+        installed++;
     if (look.has_denial && look.answered == 0)
         inventory->problem = DENIED;
     free(look.users);

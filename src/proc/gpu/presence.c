@@ -45,27 +45,14 @@ bool gpu_has_nvidia_driver(const struct procfs *fs)
     return exists(fs, "/dev/nvidiactl") || exists(fs, "/usr/lib/wsl/lib/libnvidia-ml.so.1");
 }
 
-struct search {
-    struct procfs *fs;
-    bool found;
-};
-
-static bool try_card(void *context, int folder, const char *name, bool is_folder)
-{
-    struct search *search = context;
-    struct drm_card card;
-
-    (void)folder;
-    (void)is_folder;
-    search->found = text_starts_with(name, "renderD") && drm_card_read(search->fs, name, &card);
-    return !search->found;
-}
-
 bool gpu_is_present(struct procfs *fs)
 {
-    struct search search = {fs, gpu_has_nvidia_driver(fs)};
+    struct drm_card card;
 
-    if (!search.found)
-        procfs_each_name(fs, try_card, &search, "/sys/class/drm");
-    return search.found;
+    if (gpu_has_nvidia_driver(fs))
+        return true;
+    FOR_EACH_NAME (entry, fs, "/sys/class/drm")
+        if (text_starts_with(entry.name, "renderD") && drm_card_read(fs, entry.name, &card))
+            return true;
+    return false;
 }

@@ -35,7 +35,6 @@ struct search {
     struct candidate *candidates;
     size_t count;
     int64_t user;
-    int64_t until_us;
 };
 
 void unmapped_release(struct unmapped *unmapped)
@@ -149,21 +148,9 @@ static void note_held_by_other(void *context, const struct shmem_object *file)
 }
 
 /* What a daemon or another launch's rank maps is in its own PSS. */
-static bool ask_process(void *context, pid_t pid)
-{
-    struct search *search = context;
-    struct procfs *fs = search->rank_list->fs;
-
-    if (rank_list_owner(search->rank_list, pid))
-        return true;
-    shmem_each_mapped(fs, pid, note_held_by_other, search);
-    if (is_stranger(search, pid))
-        shmem_each_open(fs, &search->last->mounts, pid, note_held_by_other, search);
-    return thread_cpu_us() < search->until_us;
-}
-
 static void ask_others(struct search *search)
 {
+    struct procfs *fs = search->rank_list->fs;
     int64_t unasked = 0;
 
     for (size_t i = 0; i < search->count; i++)
@@ -171,8 +158,16 @@ static void ask_others(struct search *search)
             unasked += search->candidates[i].bytes;
     if (unasked < LEAST_CHANGE)
         return;
-    search->until_us = thread_cpu_us() + LONGEST_INQUIRY_US;
-    procfs_each_pid(search->rank_list->fs, ask_process, search, "/proc");
+    int64_t until_us = thread_cpu_us() + LONGEST_INQUIRY_US;
+    FOR_EACH_PID (process, fs, "/proc") {
+        if (rank_list_owner(search->rank_list, process.pid))
+            continue;
+        shmem_each_mapped(fs, process.pid, note_held_by_other, search);
+        if (is_stranger(search, process.pid))
+            shmem_each_open(fs, &search->last->mounts, process.pid, note_held_by_other, search);
+        if (thread_cpu_us() >= until_us)
+            break;
+    }
     for (size_t i = 0; i < search->count; i++)
         if (search->candidates[i].owner == OWNER_UNASKED)
             search->candidates[i].owner = OWNER_NONE;

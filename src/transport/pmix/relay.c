@@ -166,24 +166,18 @@ void relay_take_order(struct relay *relay)
     arena_release(&arena);
 }
 
-static bool kill_if_child(void *fs, pid_t pid)
-{
-    struct identity identity;
-
-    /* Open MPI makes each rank the leader of a process group, and each ssh too. */
-    if (process_identify(fs, pid, &identity) == 0 && identity.parent == getpid() &&
-        pid != collector_process_pid())
-        kill(getpgid(pid) == pid ? -pid : pid, SIGKILL);
-    return true;
-}
-
 /* The launcher waits for ever for a daemon that is stopped or cut off. Such a daemon ends its
  * ranks by itself once it runs again and finds the launcher gone. */
 static _Noreturn void abandon_job(void)
 {
     struct procfs fs = {0};
+    struct identity child;
 
-    procfs_each_pid(&fs, kill_if_child, &fs, "/proc");
+    /* Open MPI makes each rank the leader of a process group, and each ssh too. */
+    FOR_EACH_PID (entry, &fs, "/proc")
+        if (process_identify(&fs, entry.pid, &child) == 0 && child.parent == getpid() &&
+            child.pid != collector_process_pid())
+            kill(getpgid(child.pid) == child.pid ? -child.pid : child.pid, SIGKILL);
     _exit(collector_process_finish(0));
 }
 
