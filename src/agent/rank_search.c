@@ -28,7 +28,7 @@ static bool is_alive(struct procfs *fs, const struct identity *known)
     struct counters counters;
     pid_t task;
 
-    return process_identify(fs, known->pid, &now) == 0 && now.start_ticks == known->start_ticks &&
+    return process_find_again(fs, known, &now) &&
            (!now.is_zombie || process_count(fs, known->pid, &counters, &task) == 0);
 }
 

@@ -15,7 +15,7 @@
 #include "cli/commands.h"
 #include "collector/collector.h"
 #include "launchers/component.h"
-#include "proc/procfs.h"
+#include "proc/process.h"
 #include "record/stream.h"
 #include "record/wire.h"
 
@@ -129,26 +129,15 @@ static void follow(struct session *session)
         event_free(events[i]);
 }
 
-/* The launcher's words, which live in `fs`. */
-static char **launcher_command(struct procfs *fs)
-{
-    char **words = NULL;
-    size_t count = 0;
-
-    if (procfs_read(fs, "/proc/%d/cmdline", getppid()))
-        for (size_t at = 0; at < fs->text.length; at += strlen(fs->text.data + at) + 1)
-            *XAPPEND(words, count) = fs->text.data + at;
-    if (count > 0)
-        words[0] = (char *)component_launcher_name(words[0]);
-    XAPPEND(words, count);
-    return words;
-}
-
 static struct collector *create_collector(struct event_base *base, const struct settings *settings,
                                           struct error *error)
 {
     struct procfs fs = {0};
-    char **command = launcher_command(&fs);
+    struct process_words words = {0};
+    char *const *command = process_words_read(&words, &fs, getppid(), "cmdline");
+
+    if (command && *command)
+        words.list[0] = (char *)component_launcher_name(command[0]);
     struct collector_setup setup = {
         .base = base,
         .settings = settings,
@@ -166,12 +155,12 @@ static struct collector *create_collector(struct event_base *base, const struct 
                                   "overloaded or cut off (MEMPROFILE_TIMEOUT sets the wait)",
                               .absent_ranks = "they had not been started yet",
                           }},
-        .command = command,
+        .command = command ? command : (char *[]){NULL},
         .launcher = COMPONENT_LAUNCHER,
     };
     struct collector *collector = collector_create(&setup, error);
 
-    free(command);
+    process_words_release(&words);
     procfs_release(&fs);
     return collector;
 }

@@ -141,6 +141,11 @@ int process_identify(struct procfs *fs, pid_t pid, struct identity *identity)
     return 0;
 }
 
+bool process_find_again(struct procfs *fs, const struct identity *known, struct identity *now)
+{
+    return process_identify(fs, known->pid, now) == 0 && now->start_ticks == known->start_ticks;
+}
+
 int64_t process_age_ms(const struct identity *identity)
 {
     return clock_us(CLOCK_BOOTTIME) / 1000 - identity->start_ticks * 1000 / sysconf(_SC_CLK_TCK);

@@ -60,6 +60,9 @@ struct walk {
 
 int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
 
+/* Identify it again. False if it has gone, even where its pid is by now another's. */
+bool process_find_again(struct procfs *fs, const struct identity *known, struct identity *now);
+
 /* How long ago it was forked. */
 int64_t process_age_ms(const struct identity *identity);
 

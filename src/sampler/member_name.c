@@ -72,8 +72,7 @@ void member_name_read(struct procfs *fs, const struct identity *identity,
     struct identity now;
     char *const *words = process_words_read(&command, fs, identity->pid, "cmdline");
 
-    if (words && *words && process_identify(fs, identity->pid, &now) == 0 &&
-        now.start_ticks == identity->start_ticks)
+    if (words && *words && process_find_again(fs, identity, &now))
         describe(&text, &now, words);
     if (text.length > 0 || !*name)
         snprintf(name, MEMBER_NAME_SIZE, "%s", text.length > 0 ? text.data : identity->name);

@@ -182,26 +182,20 @@ static bool is_excluded(const struct rank_list *rank_list, const struct identity
     return process->pid == getpid() && !rank_list->fs->root;
 }
 
-/* By start time, as a pid that was not looked at for long may be another's by now. */
-static bool still_exists(struct procfs *fs, const struct identity *known)
-{
-    struct identity now;
-
-    return process_identify(fs, known->pid, &now) == 0 && now.start_ticks == known->start_ticks;
-}
-
 /* One that has dropped some of the variables must still be in the rank's group or session. Once
  * the first process has gone, those may be another's, and its daemon may start an epilog. */
 static bool is_orphan_of(struct rank_list *rank_list, const struct rank *rank,
                          const struct identity *process, const struct rank_tags *tags)
 {
+    struct identity root;
+
     if (!rank_tags_include(&rank->tags, tags))
         return false;
     if (!rank_tags_suffice(tags) || !rank_tags_include(tags, &rank->tags))
         return (process->group == rank->pid || process->session == rank->pid) &&
-               still_exists(rank_list->fs, &rank->root);
+               process_find_again(rank_list->fs, &rank->root, &root);
     return process->parent == 1 || process->parent != rank->root.parent ||
-           still_exists(rank_list->fs, &rank->root);
+           process_find_again(rank_list->fs, &rank->root, &root);
 }
 
 /* NULL unless it is an orphan, and of one rank only. */
@@ -275,31 +269,15 @@ void rank_list_discover(struct rank_list *rank_list, bool thorough)
     rank_list->must_scan = false;
 }
 
-static void count_tree(struct rank_list *rank_list, struct rank *rank)
-{
-    struct tree_change change;
-    struct tree_change *gathered = &rank->change;
-    bool had_root = !rank_root_has_ended(rank);
-
-    tree_count(&rank->tree, rank_list->fs, &change);
-    gathered->lost_root |= had_root && rank_root_has_ended(rank);
-    gathered->stirred = sum_known(gathered->stirred, change.stirred);
-    gathered->spike_rss = max64(gathered->spike_rss, change.spike_rss);
-    if (change.lost_rss > gathered->lost_rss) {
-        gathered->lost_rss = change.lost_rss;
-        gathered->lost_pid = change.lost_pid;
-        gathered->lost_status = change.lost_status;
-    }
-}
-
 void rank_list_count(struct rank_list *rank_list, struct rank *rank)
 {
     if (!has_begun(rank_list, rank))
         return;
     learn_tags(rank_list, rank);
+    bool had_root = !rank_root_has_ended(rank);
     bool has_past = rank->predates_sampler && !rank->started;
     rank->started = true;
-    count_tree(rank_list, rank);
+    tree_count(&rank->tree, rank_list->fs, &rank->change);
     if (has_past) {
         rank->earlier_hwm = tree_earlier_rss(&rank->tree);
         rank->change.spike_rss = 0;
@@ -307,18 +285,8 @@ void rank_list_count(struct rank_list *rank_list, struct rank *rank)
     /* Its last process may have left an orphan since the last look. */
     if (rank->tree.count == 0 && rank->takes_orphans) {
         rank_list_discover(rank_list, false);
-        count_tree(rank_list, rank);
+        tree_count(&rank->tree, rank_list->fs, &rank->change);
         rank->takes_orphans = rank->tree.count > 0;
     }
-}
-
-void rank_list_signal(struct rank_list *rank_list, int number)
-{
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct tree *tree = &rank_list->ranks[i]->tree;
-
-        for (size_t j = 0; j < tree->count; j++)
-            if (still_exists(rank_list->fs, &tree->members[j].identity))
-                kill(tree->members[j].identity.pid, number);
-    }
+    rank->change.lost_root |= had_root && rank_root_has_ended(rank);
 }

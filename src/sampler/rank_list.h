@@ -56,9 +56,6 @@ void rank_list_discover(struct rank_list *rank_list, bool thorough);
 /* Read one rank's cheap counters. */
 void rank_list_count(struct rank_list *rank_list, struct rank *rank);
 
-/* Send a signal to every known process of every rank. */
-void rank_list_signal(struct rank_list *rank_list, int number);
-
 /* Whether there are ranks, and the first process of each is finishing or has ended. */
 bool rank_list_all_finishing(const struct rank_list *rank_list);
 

@@ -29,16 +29,20 @@ struct ending_rank {
 /* Signal a rank's processes, but for those in the group `spared`, which may be 0. */
 static void signal_rank(struct local_node *local, const struct rank *rank, int number, pid_t spared)
 {
-    /* By start time, as a pid that was not looked at for long may be another's by now. */
     for (size_t i = 0; i < rank->tree.count; i++) {
         const struct identity *known = &rank->tree.members[i].identity;
         struct identity now;
 
-        if (process_identify(&local->fs, known->pid, &now) == 0 &&
-            now.start_ticks == known->start_ticks &&
+        if (process_find_again(&local->fs, known, &now) &&
             (!spared || (known->pid != spared && getpgid(known->pid) != spared)))
             kill(known->pid, number);
     }
+}
+
+static void signal_all(struct local_node *local, int number)
+{
+    for (size_t i = 0; i < local->rank_list.count; i++)
+        signal_rank(local, local->rank_list.ranks[i], number, 0);
 }
 
 /* Ranks can still be starting, so each is terminated when it is first seen here. */
@@ -95,7 +99,7 @@ void termination_freeze(struct termination *termination, struct local_node *loca
     termination->stage = TERMINATION_EXPECTED;
     termination->due_ms = now_ms() + termination_kill_after_ms(order) + ORDER_MARGIN_MS;
     rank_list_discover(&local->rank_list, true);
-    rank_list_signal(&local->rank_list, SIGSTOP);
+    signal_all(local, SIGSTOP);
 }
 
 void termination_begin(struct termination *termination, struct local_node *local,
@@ -139,7 +143,7 @@ int64_t termination_run(struct termination *termination, struct local_node *loca
     if (now < termination->due_ms)
         return termination->due_ms;
     if (termination->stage == TERMINATION_EXPECTED) {
-        rank_list_signal(&local->rank_list, SIGCONT);
+        signal_all(local, SIGCONT);
         termination->stage = TERMINATION_NOT_ORDERED;
         return NEVER;
     }
@@ -148,9 +152,9 @@ int64_t termination_run(struct termination *termination, struct local_node *loca
         (termination->stage == TERMINATION_FREEZING && launcher_has_acted(local)))
         termination->stage = TERMINATION_WAITING;
     if (now >= termination->kill_ms)
-        rank_list_signal(&local->rank_list, SIGKILL);
+        signal_all(local, SIGKILL);
     else if (termination->stage == TERMINATION_FREEZING)
-        rank_list_signal(&local->rank_list, SIGSTOP);
+        signal_all(local, SIGSTOP);
     else
         await_ranks(termination, local);
     termination->due_ms =
@@ -161,8 +165,8 @@ int64_t termination_run(struct termination *termination, struct local_node *loca
 void termination_finish(struct termination *termination, struct local_node *local)
 {
     if (termination->stage == TERMINATION_FREEZING)
-        rank_list_signal(&local->rank_list, SIGTERM);
+        signal_all(local, SIGTERM);
     if (termination->stage == TERMINATION_FREEZING || termination->stage == TERMINATION_EXPECTED)
-        rank_list_signal(&local->rank_list, SIGCONT);
+        signal_all(local, SIGCONT);
     free(termination->ranks);
 }

@@ -171,9 +171,8 @@ static void note_loss(const struct member *member, struct procfs *fs, struct tre
         return;
     change->lost_rss = max64(member->now.rss, 1);
     change->lost_pid = member->identity.pid;
-    bool found = process_identify(fs, member->identity.pid, &corpse) == 0 &&
-                 corpse.start_ticks == member->identity.start_ticks;
-    change->lost_status = found ? corpse.wait_status : (int32_t)UNKNOWN;
+    change->lost_status =
+        process_find_again(fs, &member->identity, &corpse) ? corpse.wait_status : (int32_t)UNKNOWN;
 }
 
 void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change)
@@ -183,7 +182,6 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
     int64_t floor = 0;
     int64_t spike = 0;
 
-    *change = (struct tree_change){.lost_status = UNKNOWN};
     for (size_t i = 0; i < tree->count; i++)
         has_forks |= tree->members[i].identity.forked;
     for (size_t i = 0; i < tree->count; i++) {
@@ -207,7 +205,7 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
         }
         kept.members[kept.count++] = member;
     }
-    change->spike_rss = spike ? floor + spike : 0;
+    change->spike_rss = max64(change->spike_rss, spike ? floor + spike : 0);
     *tree = kept;
 }
 

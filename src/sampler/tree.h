@@ -17,7 +17,7 @@ struct member {
     int64_t split_pss; /* the sum of its mappings, when they were last read */
 };
 
-/* What one pass over the cheap counters saw change. */
+/* What the cheap counters have seen change since this was zeroed. */
 struct tree_change {
     int64_t stirred;   /* bytes whose sharing may have changed: forks, exits, copies on write */
     int64_t spike_rss; /* the tree's RSS at a peak since the last pass, or 0 */
@@ -55,7 +55,7 @@ const struct member *tree_largest(const struct tree *tree);
 /* Take out a member and its descendants. */
 void tree_prune(struct tree *tree, pid_t pid);
 
-/* Read the cheap counters and drop the members that have gone. */
+/* Read the cheap counters, drop the members that have gone, and add to `change`. */
 void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change);
 
 /* The highest RSS of one member, given the most that the tree is known to have held. */

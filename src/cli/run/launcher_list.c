@@ -55,8 +55,7 @@ static void forget_ended(struct launcher_list *list, bool only_awaiting)
         struct identity now;
 
         if ((only_awaiting && !launch->awaits_step) ||
-            (process_identify(&list->fs, launch->process.pid, &now) == 0 &&
-             now.start_ticks == launch->process.start_ticks && now.wait_status == UNKNOWN)) {
+            (process_find_again(&list->fs, &launch->process, &now) && now.wait_status == UNKNOWN)) {
             list->running[kept++] = *launch;
         } else if (is_silent(launch)) {
             list->silent_count++;

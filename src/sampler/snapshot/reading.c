@@ -58,7 +58,7 @@ static void read_daemon(struct local_node *local, struct detail *detail, struct 
                         struct usage *usage)
 {
     struct tree tree = {0};
-    struct tree_change change;
+    struct tree_change change = {0};
     struct identity identity;
 
     usage->pid = local->setup.daemon;

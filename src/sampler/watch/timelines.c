@@ -116,7 +116,7 @@ void timelines_take_daemon(struct timelines *timelines, struct watch *watch, int
 {
     const struct point *last = &watch->daemon.latest;
     const struct counters *counters = &watch->daemon_tree.sum;
-    struct tree_change change;
+    struct tree_change change = {0};
     struct tree_reading reading;
 
     /* A daemon changes most while its ranks start, and is at its largest as they finish. */
