@@ -1,7 +1,9 @@
 #include "sampler/sampler.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -21,6 +23,12 @@ enum {
     ORDERS_KEPT = 8
 };
 
+/* Callers that have connected and not yet spoken. One more pushes out the oldest. */
+enum {
+    MAX_SILENT = 64,
+    MAX_AT_ONCE = 1024
+};
+
 struct sampler {
     struct local_node local;
     struct watcher *watcher; /* NULL if there are only snapshots */
@@ -32,7 +40,9 @@ struct sampler {
     struct marks marks;
     struct stacks_reader stacks_reader;
     bool has_finisher; /* a rank has begun to exit since the last pass */
-    struct rank_server *server;
+    int listener;      /* -1 without one */
+    int silent[MAX_SILENT];
+    size_t silent_count;
     request_handler *answer;
     int *held; /* callers that wait to exit */
     size_t held_count;
@@ -47,6 +57,7 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
     if (!sampler)
         return NULL;
     struct local_node *local = &sampler->local;
+    sampler->listener = -1;
     local->setup = *setup;
     local->fs.root = setup->root;
     local->rank_list.fs = &local->fs;
@@ -73,7 +84,10 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler->held);
     marks_release(&sampler->marks);
     stacks_reader_release(&sampler->stacks_reader);
-    rank_server_close(sampler->server);
+    for (size_t i = 0; i < sampler->silent_count; i++)
+        close(sampler->silent[i]);
+    if (sampler->listener >= 0)
+        close(sampler->listener);
     gpu_reader_destroy(sampler->local.gpu);
     watcher_destroy(sampler->watcher);
     if (sampler->events >= 0)
@@ -210,9 +224,9 @@ void sampler_report_finished(struct sampler *sampler)
     free(ranks);
 }
 
-static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
+static void take_request(struct sampler *sampler, const struct rank_request *request, pid_t caller,
+                         int socket)
 {
-    struct sampler *sampler = context;
     struct rank *rank = rank_list_find(&sampler->local.rank_list, request->step, request->rank);
     int *held = NULL;
 
@@ -241,10 +255,62 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
         close(socket);
 }
 
+/* Edge-triggered, so that a caller we cannot accept for want of descriptors does not make us spin.
+ */
+static void watch_socket(struct sampler *sampler, int socket)
+{
+    epoll_ctl(sampler->events, EPOLL_CTL_ADD, socket,
+              &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = sampler}});
+}
+
+/* False if the caller has not spoken yet; otherwise its socket has been dealt with. */
+static bool hear(struct sampler *sampler, int socket)
+{
+    struct rank_request request = {0};
+    pid_t caller = rank_socket_peer(socket);
+    ssize_t got = caller < 0 ? 0 : recv(socket, &request, sizeof request - 1, 0);
+
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    epoll_ctl(sampler->events, EPOLL_CTL_DEL, socket, NULL);
+    request.step[sizeof request.step - 1] = '\0';
+    if (got > (ssize_t)offsetof(struct rank_request, text) && request.version == REQUEST_VERSION)
+        take_request(sampler, &request, caller, socket);
+    else
+        close(socket);
+    return true;
+}
+
+/* Answer all who have sent a request. It never waits for a caller. */
+static void serve_callers(struct sampler *sampler)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < sampler->silent_count; i++)
+        if (!hear(sampler, sampler->silent[i]))
+            sampler->silent[kept++] = sampler->silent[i];
+    sampler->silent_count = kept;
+    for (int served = 0; served < MAX_AT_ONCE; served++) {
+        int socket = accept4(sampler->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+        if (socket < 0)
+            return;
+        if (hear(sampler, socket))
+            continue;
+        if (sampler->silent_count == MAX_SILENT) {
+            close(sampler->silent[0]);
+            sampler->silent[0] = sampler->silent[--sampler->silent_count];
+        }
+        sampler->silent[sampler->silent_count++] = socket;
+        watch_socket(sampler, socket);
+    }
+}
+
 void sampler_serve_ranks(struct sampler *sampler, int listener, request_handler *answer)
 {
     sampler->answer = answer;
-    sampler->server = rank_server_open(listener, sampler->events, on_request, sampler);
+    sampler->listener = listener;
+    watch_socket(sampler, listener);
 }
 
 void sampler_release_callers(struct sampler *sampler)
@@ -280,7 +346,7 @@ int64_t sampler_run(struct sampler *sampler)
             else if (ready[i].data.ptr == sampler->local.gpu)
                 gpu_reader_run(sampler->local.gpu, true);
             else
-                rank_server_run(sampler->server);
+                serve_callers(sampler);
         }
     }
     sampler->others_ms = min64(termination_run(&sampler->termination, &sampler->local),

@@ -5,8 +5,8 @@
 #ifndef SAMPLER_SAMPLER_H
 #define SAMPLER_SAMPLER_H
 
+#include "rank/rank_protocol.h"
 #include "sampler/local_node.h"
-#include "sampler/rank_server.h"
 
 struct sampler;
 
@@ -34,6 +34,10 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
 
 /* Tell the collector that all the ranks have finished, so that it will not miss them. */
 void sampler_report_finished(struct sampler *sampler);
+
+/* The answerer owns `socket`: closing it lets the caller go on. */
+typedef void request_handler(void *context, const struct rank_request *request, pid_t caller,
+                             int socket);
 
 /* Take over a listening socket. REQUEST_JOIN and REQUEST_LAUNCHER go to `answer`, which may be
  * NULL, with the setup's context. A rank that sends REQUEST_FINISHED waits until it is released. */
