@@ -4,8 +4,7 @@
 
 #include "base/alloc.h"
 #include "record/wire.h"
-#include "sampler/watch/rank_processes.h"
-#include "sampler/watch/send_policy.h"
+#include "sampler/watch/watched.h"
 
 /* The first three are as in sampler/watch/watcher.c and the default settings. */
 enum {

@@ -1,4 +1,5 @@
-#include "sampler/watch/gpu_timelines.h"
+/* The GPU memory of a watching node's ranks, from each answer of the drivers. */
+#include "sampler/watch/watched.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "sampler/watch/limit_check.h"
+/* The node's side of memory limits. Estimates raise the suspicion; only true readings end a job. */
+#include "sampler/watch/watched.h"
 
 #include "base/clock.h"
-#include "sampler/watch/walk_error.h"
 
 /* A job that sits just under a limit is walked at most a twentieth of the time. */
 enum {

@@ -1,4 +1,7 @@
-#include "sampler/watch/pace.h"
+/* What watching may cost: which ranks are walked, and how long the sampler sleeps. Waking is most
+ * of what steady ranks cost, so the interval lengthens while they are at rest, unless that could
+ * hide a peak or let them pass a limit. */
+#include "sampler/watch/watched.h"
 
 #include "base/clock.h"
 #include <unistd.h>

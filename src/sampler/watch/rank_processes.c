@@ -1,4 +1,6 @@
-#include "sampler/watch/rank_processes.h"
+/* The use, peak and growth of each process of a watched rank, from the counters and the walks that
+ * the rank gets anyway. Nothing is kept until it has a second process. */
+#include "sampler/watch/watched.h"
 
 #include <stdlib.h>
 

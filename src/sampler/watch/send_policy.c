@@ -1,9 +1,13 @@
-#include "sampler/watch/send_policy.h"
+/* When a watching node sends an update, and what goes in it.
+ *
+ * Open MPI 5's launcher keeps some memory for every message that it ever gets. So a node has an
+ * allowance, which refills slowly. While it is ample every change is sent within a second; as it
+ * runs down, only ever larger new peaks are, and the rest waits and is thinned. */
 
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "sampler/watch/rank_processes.h"
+#include "sampler/watch/watched.h"
 
 enum {
     /* What a message leaves behind in the launcher. */

@@ -1,4 +1,5 @@
-#include "sampler/watch/timelines.h"
+/* Putting a pass's samples, and the spikes that came before them, on the node's timelines. */
+#include "sampler/watch/watched.h"
 
 #include <errno.h>
 

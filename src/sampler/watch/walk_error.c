@@ -1,4 +1,7 @@
-#include "sampler/watch/walk_error.h"
+/* A pass reads the counters and then walks one process after another, while the job runs on. A page
+ * that gains a user half-way can be counted in full for one and in half for the other. A second
+ * look at the counters, which changes nothing that the next pass relies on, bounds such errors. */
+#include "sampler/watch/watched.h"
 
 #include <errno.h>
 

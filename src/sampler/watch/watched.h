@@ -1,4 +1,5 @@
-/* What a watching sampler keeps, shared by the parts that do the watching. */
+/* What a watching sampler keeps, and the parts that do the watching. Each part's file says what it
+ * is for, and watcher.c runs them in turn. */
 #ifndef SAMPLER_WATCH_WATCHED_H
 #define SAMPLER_WATCH_WATCHED_H
 
@@ -82,5 +83,144 @@ void watch_walk(struct watch *watch, struct rank *rank);
 
 /* The sum of the running ranks' samples in this pass. */
 struct point watch_total(const struct watch *watch);
+
+/* pace.c */
+
+/* Which ranks get a true reading in this pass, within the CPU budget. Start it zeroed. */
+struct budget {
+    int64_t credit_us;
+    int64_t credited_ms;
+};
+
+void budget_spend(struct budget *budget, struct watch *watch, int64_t now);
+
+/* Start it zeroed. */
+struct pace {
+    int64_t rest_ms;   /* since when nothing has changed */
+    int64_t outside;   /* the memory outside PSS, then */
+    int64_t fill_rate; /* the most bytes that the node's CPUs could take in a millisecond */
+};
+
+/* After the ranks were sampled in a pass, and before their changes are recorded. */
+void pace_take(struct pace *pace, struct watch *watch, int64_t now);
+
+/* The time from the pass at `now` to the next. `headroom` is what the node may gain before a limit
+ * of the user's is passed. */
+int64_t pace_interval(const struct pace *pace, const struct watch *watch, int64_t headroom,
+                      int64_t now);
+
+/* limit_check.c */
+
+/* Start it zeroed. */
+struct limit_check {
+    bool tripped;
+    int64_t rest_until_ms; /* after a suspicion that came to nothing */
+    int64_t told_pss;      /* the total that the collector last heard */
+    int64_t allowance;     /* how much more the node may use before it must tell again */
+    bool has_told;
+};
+
+/* After the ranks were sampled in a pass: send an incident or an alarm if one is due. */
+void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now);
+
+/* How much the node can gain before a limit calls for a walk or an alarm; INT64_MAX without one. */
+int64_t limit_check_headroom(const struct limit_check *check, const struct watch *watch);
+
+/* Likewise after a pass: answer ORDER_TALLY or ORDER_CONFIRM. */
+void limit_check_tally(struct limit_check *check, struct watch *watch, const struct order *order);
+
+/* walk_error.c */
+
+/* The most by which this pass's walks overstate one rank or, with NULL, the node. */
+int64_t walk_error_bound(struct watch *watch, const struct rank *only);
+
+/* After the pass's last walk. Where one exceeds its estimate and pages have changed hands since the
+ * counters were read, believe only what those pages cannot explain. Otherwise the change would
+ * count twice, now and when the counters show it, and make a false peak. A low walk is left as it
+ * is: it makes none, and it is what corrects an estimate that another job's shared memory has
+ * raised. */
+void walk_error_correct(struct watch *watch);
+
+/* exits.c */
+
+struct known_cgroup {
+    char *folder; /* NULL stands for the machine */
+    int64_t kills;
+    int64_t unclaimed; /* kills that no rank's loss has been matched to */
+    int64_t unclaimed_ms;
+};
+
+/* Start it zeroed. */
+struct oom {
+    struct cgroup_mount mount;
+    struct known_cgroup *cgroups;
+    size_t count;
+    int64_t surveyed_ms;
+    int64_t surveyed_rss;
+    bool told_of_kill;
+};
+
+void oom_release(struct oom *oom);
+
+/* Follow the running ranks' cgroups, and keep the fullest state seen in watch->cgroup. */
+void oom_find_cgroups(struct oom *oom, struct watch *watch, int64_t now);
+
+/* For every rank that has lost a process in this pass. */
+void exits_hold(struct watch *watch, struct oom *oom);
+
+/* A process of the rank, now gone or going, reached this RSS. */
+void exits_note_peak(struct rank *rank, int64_t max_rss);
+
+/* timelines.c */
+
+/* Start it zeroed. */
+struct timelines {
+    int64_t first_ms;
+    int64_t pass_ms;
+    int64_t daemon_ms;
+    int64_t daemon_walk_ms;
+    int64_t daemon_walk_rss;
+};
+
+/* The ranks and their sum, as sampled in this pass. A rank that has gone is marked as ended. */
+void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int64_t now);
+
+/* Sample the daemon, if that is due. */
+void timelines_take_daemon(struct timelines *timelines, struct watch *watch, int64_t now);
+
+/* gpu_timelines.c */
+
+/* Between passes: take in what a gpu_listener hears. */
+void gpu_timelines_take(struct watch *watch, const struct gpu_use *use, int64_t now);
+
+/* After the ranks were sampled in a pass: end the timelines of those that have ended. */
+void gpu_timelines_settle(struct watch *watch, int64_t now);
+
+/* rank_processes.c */
+
+/* After all the walks of a pass. */
+void rank_processes_take(struct watch *watch, int64_t now);
+
+/* Give the track its processes, unless they have moved by less than this share of the rank since
+ * they were last given. They stay valid until the next pass. `processes` may be NULL. */
+void rank_processes_describe(struct rank_processes *processes, int64_t least_ppm,
+                             struct track *track);
+void rank_processes_free(struct rank_processes *processes);
+
+/* send_policy.c */
+
+/* Start it zeroed. */
+struct send_policy {
+    double spent; /* of the allowance, from 0 to about 1 */
+    int64_t first_ms;
+    int64_t refilled_ms;
+    int64_t sent_ms;
+    int64_t all_sent_ms;
+    struct need sent_need;
+    bool sent_final;
+};
+
+/* After a pass. `final` says that every rank has finished or ended. */
+void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final);
 
 #endif

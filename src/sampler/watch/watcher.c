@@ -7,15 +7,6 @@
 
 #include "base/clock.h"
 #include "proc/exit.h"
-#include "sampler/watch/exits.h"
-#include "sampler/watch/gpu_timelines.h"
-#include "sampler/watch/limit_check.h"
-#include "sampler/watch/oom.h"
-#include "sampler/watch/pace.h"
-#include "sampler/watch/rank_processes.h"
-#include "sampler/watch/send_policy.h"
-#include "sampler/watch/timelines.h"
-#include "sampler/watch/walk_error.h"
 #include "sampler/watch/watched.h"
 
 /* With --detail, a node tells the collector at once when it outgrows its detailed readings: updates
