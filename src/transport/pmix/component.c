@@ -19,9 +19,7 @@
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/descriptor.h"
 #include "transport/pmix/host.h"
-#include "transport/pmix/workarounds/launch_agent.h"
-#include "transport/pmix/workarounds/launch_environment.h"
-#include "transport/pmix/workarounds/rank_environment.h"
+#include "transport/pmix/workarounds/environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
 

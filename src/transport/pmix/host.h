@@ -6,7 +6,9 @@
 #define TRANSPORT_PMIX_HOST_H
 
 #include <pmix_server.h>
+#include <sys/types.h>
 
+#include "base/arena.h"
 #include "base/common.h"
 
 /* The daemon's own entry points. libpmix exports them, but no public header declares them. */
@@ -47,5 +49,30 @@ bool host_lookup(const char *key, bool waits, found_handler *handler, void *cont
 
 /* Launcher: end every job and daemon, quietly. */
 void host_terminate(void);
+
+/* The launcher's tables of jobs and processes. These calls wait for the daemon's event loop, so
+ * only our own thread makes them. They give up, with nothing, when the daemon shuts down. */
+
+struct table_row {
+    int32_t rank;
+    pid_t pid;  /* 0 if it has not been started */
+    bool ended; /* its pid may by now be another process's */
+    const char *host;
+    const char *program; /* as the launcher was given it; may be NULL */
+};
+
+struct listing {
+    struct arena arena;
+    const char *jobs; /* their namespaces, with commas between; NULL if there are none */
+    struct table_row *rows;
+    size_t row_count;
+};
+
+/* `key` is PMIX_QUERY_NAMESPACES, with no job, or that of a table of a job's processes. The listing
+ * is empty if there was no answer. The caller releases its arena. */
+void tables_ask(const char *key, const char *job, struct listing *listing);
+
+/* From any thread: end the wait in progress and refuse later ones. */
+void tables_shut(void);
 
 #endif

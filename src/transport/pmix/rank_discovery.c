@@ -10,7 +10,6 @@
 #include "launchers/program_name.h"
 #include "proc/process.h"
 #include "transport/pmix/host.h"
-#include "transport/pmix/tables.h"
 
 enum {
     FIRST_PAUSE_MS = 5,
@@ -20,11 +19,6 @@ enum {
     MAX_NEW_PIDS = 256,
     LONGEST_EXEC_MS = 2000
 };
-
-void rank_discovery_release(struct rank_discovery *discovery)
-{
-    arena_release(&discovery->announced);
-}
 
 static bool is_empty(char *const *words)
 {
@@ -67,7 +61,7 @@ static void enter_job(struct rank_discovery *discovery, const char *job)
     struct rank_list *rank_list = &sampler_node(discovery->sampler)->rank_list;
     struct listing listing;
 
-    tables_local_ranks(job, &listing);
+    tables_ask(PMIX_QUERY_LOCAL_PROC_TABLE, job, &listing);
     for (size_t i = 0; i < listing.row_count; i++) {
         const struct table_row *row = &listing.rows[i];
         struct rank *rank = rank_list_enter(rank_list, job, row->rank, 0);
@@ -86,7 +80,7 @@ static void enter_job(struct rank_discovery *discovery, const char *job)
         else
             rank->pid = row->pid; /* it has come and gone */
     }
-    listing_release(&listing);
+    arena_release(&listing.arena);
 }
 
 void rank_discovery_refresh(struct rank_discovery *discovery)
@@ -94,7 +88,7 @@ void rank_discovery_refresh(struct rank_discovery *discovery)
     struct listing listing;
 
     discovery->unsettled = false;
-    tables_jobs(&listing);
+    tables_ask(PMIX_QUERY_NAMESPACES, NULL, &listing);
     for (const char *at = listing.jobs; at && *at;) {
         size_t length = strcspn(at, ",");
         pmix_nspace_t job;
@@ -104,7 +98,7 @@ void rank_discovery_refresh(struct rank_discovery *discovery)
             enter_job(discovery, job);
         at += length + (at[length] == ',');
     }
-    listing_release(&listing);
+    arena_release(&listing.arena);
 }
 
 static bool note_child(void *context, pid_t pid)

@@ -4,7 +4,7 @@
 
 #include "sampler/sampler.h"
 
-/* Zero it, then set `sampler`. */
+/* Zero it, then set `sampler`. Release `announced` at the end. */
 struct rank_discovery {
     struct sampler *sampler;
     struct arena announced; /* the steps that the collector has been told of */
@@ -16,8 +16,6 @@ struct rank_discovery {
     int64_t pause_ms;
     int64_t next_ms;
 };
-
-void rank_discovery_release(struct rank_discovery *discovery);
 
 /* Ask the daemon now. */
 void rank_discovery_refresh(struct rank_discovery *discovery);

@@ -13,7 +13,6 @@
 #include "transport/pmix/answers.h"
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/host.h"
-#include "transport/pmix/tables.h"
 #include "transport/pmix/workarounds/job_ending.h"
 
 /* Daemons appear during the launch, and rarely later, for a spawned job. */
@@ -82,10 +81,10 @@ static void learn_daemons(struct relay *relay)
 {
     struct listing listing;
 
-    tables_daemons(&listing);
+    tables_ask(PMIX_QUERY_PROC_TABLE, host_self()->nspace, &listing);
     for (size_t i = 0; i < listing.row_count; i++)
         learn_daemon(relay, &listing.rows[i]);
-    listing_release(&listing);
+    arena_release(&listing.arena);
     answers_await_groups((int32_t)relay->remote_count);
 }
 
@@ -120,7 +119,7 @@ static void pass_on(const struct relay *relay, const struct buffer *order)
 {
     if (relay->remote_count > 1 && !late_orders_would_harm())
         host_broadcast(order->data, order->length);
-    relay->obey(relay->context, order->data, order->length);
+    relay->obey(order->data, order->length);
 }
 
 /* The launcher ends the ranks. The nodes are told as well if they have a part in it: to keep ranks

@@ -12,12 +12,11 @@ struct remote {
     uint32_t sequence;
 };
 
-/* Zero it, then set the first three. */
+/* Zero it, then set the first two. */
 struct relay {
-    int collector;                                                 /* the socket to its process */
-    void (*obey)(void *context, const void *order, size_t length); /* for the launcher's own node */
-    void *context;
-    struct remote *remotes; /* by node id */
+    int collector;                                  /* the socket to its process */
+    void (*obey)(const void *order, size_t length); /* for the launcher's own node */
+    struct remote *remotes;                         /* by node id */
     size_t remote_count;
     bool launched;       /* some node has ranks, so the daemons' tree is whole */
     bool settled;        /* and the daemons were listed after that */

@@ -15,11 +15,10 @@
 #include "launchers/openmpi_inside.h"
 #include "record/wire.h"
 #include "transport/pmix/answers.h"
+#include "transport/pmix/host.h"
 #include "transport/pmix/rank_discovery.h"
 #include "transport/pmix/relay.h"
-#include "transport/pmix/tables.h"
-#include "transport/pmix/workarounds/hold_finalize.h"
-#include "transport/pmix/workarounds/hold_stderr.h"
+#include "transport/pmix/workarounds/hold.h"
 #include "transport/pmix/workarounds/job_ending.h"
 #include "transport/pmix/workarounds/memory_query.h"
 #include "transport/pmix/workarounds/prrte3_overflow.h"
@@ -73,12 +72,11 @@ static void serve_ranks(void)
         sampler_serve_ranks(worker.sampler, listener, NULL);
 }
 
-static void obey(void *context, const void *message, size_t length)
+static void obey(const void *message, size_t length)
 {
     struct arena arena = {0};
     struct entry entry;
 
-    (void)context;
     if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
         if (entry.order.kind == ORDER_STOP && entry.order.status == STATUS_LIMIT)
             freeze_ranks_prepare();
@@ -116,7 +114,7 @@ static void read_mail(void)
     for (struct mail *mail; (mail = mailbox_take()); free(mail)) {
         switch (mail->kind) {
         case MAIL_ORDER:
-            obey(NULL, mail->bytes, mail->length);
+            obey(mail->bytes, mail->length);
             break;
         case MAIL_ANSWER:
             relay_take_answer(&worker.relay, mail);
@@ -228,7 +226,7 @@ static void *work(void *unused)
     free(worker.held);
     hold_stderr_release(&worker.stderr_hold);
     relay_release(&worker.relay);
-    rank_discovery_release(&worker.discovery);
+    arena_release(&worker.discovery.announced);
     sampler_destroy(worker.sampler);
     buffer_release(&worker.queue.batch);
     return unused;

@@ -1,3 +1,26 @@
+/* Workarounds that keep a daemon up until the launcher has the node's last figures. */
+#ifndef TRANSPORT_PMIX_WORKAROUNDS_HOLD_H
+#define TRANSPORT_PMIX_WORKAROUNDS_HOLD_H
+
+#include "sampler/sampler.h"
+#include "transport/pmix/host.h"
+
+/* hold-finalize, for ORTE 4 and PRRTE 3 and 4: a daemon can exit just after its last rank, so ranks
+ * wait in MPI_Finalize until the launcher has the node's last figures. This wraps an entry in
+ * PMIx's private table of the daemon's handlers; the daemon's own still runs. */
+
+/* The bytes of a MAIL_FINALIZED. The rank waits in MPI_Finalize until it is released. */
+struct finalized {
+    pmix_proc_t rank;
+    pmix_status_t status;
+    pmix_op_cbfunc_t release;
+    void *context;
+};
+
+/* Call before the server takes clients. */
+void hold_finalize_install(void);
+void finalized_release(const struct finalized *finalized);
+
 /* hold-stderr, for PRRTE 3 and 4, and used under ORTE 4 too: keep a daemon up until the launcher
  * has the node's last figures.
  *
@@ -7,10 +30,6 @@
  * might, and move on to another when it exits. After the last, the daemon waits for us without
  * blocking. If a rank has failed it does not wait, but pauses for half a second between its
  * signals. */
-#ifndef TRANSPORT_PMIX_WORKAROUNDS_HOLD_STDERR_H
-#define TRANSPORT_PMIX_WORKAROUNDS_HOLD_STDERR_H
-
-#include "sampler/sampler.h"
 
 /* Start it zeroed. */
 struct hold_stderr {
