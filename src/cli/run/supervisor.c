@@ -284,12 +284,8 @@ static struct unseen find_unseen(void *context, bool ever)
 
 static void tell_agents(struct supervisor *supervisor, const struct order *order)
 {
-    struct buffer message = {0};
-
-    wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
     if (supervisor->port.server)
-        server_broadcast(supervisor->port.server, message.data, message.length);
-    buffer_release(&message);
+        server_broadcast(supervisor->port.server, order);
 }
 
 static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)

@@ -115,10 +115,10 @@ static void take_part(struct line_reader *reader, struct line_sender *sender, ch
     if (sender->damaged || *text++ != ' ' || !take_number(&text, &check) ||
         check != text_hash(TEXT_HASH_START, buffer_text(message), message->length))
         lose_message(reader, sender);
-    else if (kind == '.')
+    else if (kind == '.' && reader->handlers->message)
         reader->handlers->message(reader->context, sender->id, buffer_text(message),
                                   message->length);
-    else if (reader->handlers->farewell)
+    else if (kind == '!' && reader->handlers->farewell)
         reader->handlers->farewell(reader->context, sender->id, buffer_text(message));
     forget_message(reader, sender);
     sender->damaged = false;

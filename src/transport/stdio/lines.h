@@ -31,7 +31,7 @@ void lines_add_message(struct buffer *out, uint64_t sender, const void *message,
 /* Append a sender's last line. `cause` is "" if its part of the job has ended. */
 void lines_add_farewell(struct buffer *out, uint64_t sender, const char *cause);
 
-/* Only `message` is needed. None may release the reader. */
+/* Any may be NULL. None may release the reader. */
 struct line_handlers {
     void (*message)(void *context, uint64_t sender, const void *bytes, size_t length);
     void (*farewell)(void *context, uint64_t sender, const char *cause);

@@ -84,11 +84,6 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     link->setup.closed(link->setup.context);
 }
 
-static void ignore_message(void *context, uint64_t sender, const void *bytes, size_t length)
-{
-    (void)context, (void)sender, (void)bytes, (void)length;
-}
-
 /* A login's banner comes before the reason why it failed, and srun's reason before its results. */
 static void note_complaint(void *context, const char *line)
 {
@@ -118,7 +113,7 @@ static void become_command(const void *context)
 
 struct link *link_create(const struct link_setup *setup, struct error *error)
 {
-    static const struct line_handlers error_handlers = {ignore_message, .noise = note_complaint};
+    static const struct line_handlers error_handlers = {.noise = note_complaint};
     struct link *link = xcalloc(1, sizeof *link);
     const struct subprocess_setup start = {.call = become_command,
                                            .context = link,
@@ -147,11 +142,11 @@ struct link *link_create(const struct link_setup *setup, struct error *error)
     return link;
 }
 
-void link_send(struct link *link, const struct buffer *lines)
+void link_send(struct link *link, const void *message, size_t length)
 {
     if (!link->streams[STDIN_FILENO] || link->unsent.length > MAX_UNSENT)
         return;
-    buffer_add(&link->unsent, lines->data, lines->length);
+    lines_add_message(&link->unsent, SENDER_ATTACH, message, length);
     event_add(link->streams[STDIN_FILENO], NULL);
 }
 

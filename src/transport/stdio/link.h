@@ -20,8 +20,8 @@ struct link_setup {
 
 struct link *link_create(const struct link_setup *setup, struct error *error);
 
-/* Lines from lines_add_message. */
-void link_send(struct link *link, const struct buffer *lines);
+/* A message for its probes, which may be empty. */
+void link_send(struct link *link, const void *message, size_t length);
 
 /* End its input, which tells the probes to leave. */
 void link_hang_up(struct link *link);

@@ -67,13 +67,9 @@ struct session {
 
 static void send_to_all(struct session *session, const void *message, size_t length)
 {
-    struct buffer lines = {0};
-
-    lines_add_message(&lines, SENDER_ATTACH, message, length);
     for (size_t i = 0; i < session->routes->count; i++)
         if (session->connections[i].link)
-            link_send(session->connections[i].link, &lines);
-    buffer_release(&lines);
+            link_send(session->connections[i].link, message, length);
 }
 
 static void review(struct session *session)
@@ -249,16 +245,7 @@ static void on_damaged(void *context, uint64_t sender)
 
 static void on_closed(void *context);
 
-/* A probe that hears nothing at first leaves. */
-static void greet(struct link *link)
-{
-    struct buffer lines = {0};
-
-    lines_add_message(&lines, SENDER_ATTACH, "", 0);
-    link_send(link, &lines);
-    buffer_release(&lines);
-}
-
+/* Start the probes of the hosts that are left, in place of any that it had. */
 static void open_connection(struct connection *connection)
 {
     static const struct line_handlers handlers = {on_message, on_farewell, on_damaged, NULL};
@@ -267,6 +254,8 @@ static void open_connection(struct connection *connection)
     struct words command = {0};
     struct error error;
 
+    link_destroy(connection->link, now_ms());
+    connection->link = NULL;
     table_release(&connection->by_sender);
     connection->by_sender = (struct table){0};
     for (size_t i = 0; i < connection->route->hosts.count; i++) {
@@ -292,8 +281,8 @@ static void open_connection(struct connection *connection)
                     &error);
     if (!connection->link)
         drop_hosts(connection, true, error.text);
-    else
-        greet(connection->link);
+    else /* a probe that hears nothing at first leaves */
+        link_send(connection->link, "", 0);
     words_release(&hosts);
     words_release(&command);
 }
@@ -310,8 +299,6 @@ static bool awaits_some(const struct connection *connection)
 static void give_up_awaited(struct connection *connection, const char *cause)
 {
     drop_hosts(connection, false, cause);
-    link_destroy(connection->link, now_ms());
-    connection->link = NULL;
     open_connection(connection);
 }
 
@@ -327,8 +314,6 @@ static void on_closed(void *context)
     if (never_came && connection->route->gpus > 0 && !connection->was_refused_gpus &&
         !connection->session->leaving) {
         connection->was_refused_gpus = true;
-        link_destroy(connection->link, now_ms());
-        connection->link = NULL;
         open_connection(connection);
     } else if (never_came) {
         give_up_awaited(connection, cause);

@@ -113,16 +113,6 @@ static struct agent *find_agent(struct server *server, int64_t identity)
     return agent;
 }
 
-/* Only the entry's numbers may be used. */
-static bool decodes_as(enum entry_kind kind, const void *bytes, size_t length, struct entry *entry)
-{
-    struct arena arena = {0};
-    bool is_good = wire_decode(bytes, length, &arena, entry, NULL) == 0 && entry->kind == kind;
-
-    arena_release(&arena);
-    return is_good;
-}
-
 static void hand_over(struct agent *agent, const void *bytes, size_t length)
 {
     const struct server *server = agent->server;
@@ -137,9 +127,13 @@ static void hand_over(struct agent *agent, const void *bytes, size_t length)
 static int take_hello(struct peer *peer, const void *bytes, size_t length)
 {
     struct server *server = peer->server;
+    struct arena arena = {0};
     struct entry entry;
+    bool is_hello =
+        wire_decode(bytes, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_HELLO;
 
-    if (!decodes_as(ENTRY_HELLO, bytes, length, &entry))
+    arena_release(&arena);
+    if (!is_hello)
         return -1;
     struct agent *agent = find_agent(server, entry.hello.agent);
     if (agent->peer)
@@ -270,15 +264,15 @@ void server_destroy(struct server *server)
     free(server);
 }
 
-void server_broadcast(struct server *server, const void *message, size_t length)
+void server_broadcast(struct server *server, const struct order *order)
 {
-    struct entry entry;
+    struct buffer passing = {0};
+    struct buffer *message = order->kind == ORDER_STOP ? &server->stop_order : &passing;
 
-    if (decodes_as(ENTRY_ORDER, message, length, &entry) && entry.order.kind == ORDER_STOP) {
-        buffer_clear(&server->stop_order);
-        buffer_add(&server->stop_order, message, length);
-    }
+    buffer_clear(message);
+    wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, message);
     for (struct peer *peer = TAILQ_FIRST(&server->proven); peer; peer = TAILQ_NEXT(peer, link))
         if (peer->agent)
-            channel_send(peer->channel, message, length);
+            channel_send(peer->channel, message->data, message->length);
+    buffer_release(&passing);
 }

@@ -2,6 +2,7 @@
 #ifndef TRANSPORT_TCP_SERVER_H
 #define TRANSPORT_TCP_SERVER_H
 
+#include "record/entry.h"
 #include "transport/tcp/channel.h"
 
 struct server;
@@ -22,6 +23,6 @@ struct server *server_create(struct event_base *base, int listener,
 void server_destroy(struct server *server);
 
 /* An order to end the job is kept for the agents that call later. */
-void server_broadcast(struct server *server, const void *message, size_t length);
+void server_broadcast(struct server *server, const struct order *order);
 
 #endif
