@@ -211,6 +211,7 @@ static struct rank *owner_of_orphan(struct rank_list *rank_list, const struct id
     for (size_t i = 0; i < rank_list->count; i++) {
         struct rank *rank = rank_list->ranks[i];
 
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds no NULL */
         if (!rank->takes_orphans || process->start_ticks < rank->root.start_ticks)
             continue;
         if (!read)
