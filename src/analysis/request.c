@@ -343,7 +343,7 @@ static enum advice_basis basis_of(const struct figures *figures, const struct ad
 
     /* The out-of-memory killer may have taken the sampler too, or outrun its last message. */
     bool unexplained = job->ending <= ENDING_FAILED;
-    bool stopped = job->stopped_for_memory ||
+    bool stopped = job->stopped_for_memory || job_failed_after_refusal(job) ||
                    (unexplained && job->signs.sigkill &&
                     (job_is_polled(job) || (job->signs.cut_off && end->outcome == OUTCOME_FAILED)));
     if (unseen && (!stopped || !has_need || job->lacks_all_ranks))

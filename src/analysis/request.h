@@ -101,6 +101,12 @@ struct advice {
 struct advice advice_for(const struct figures *figures);
 struct forecast forecast_of_host(const struct figures *figures, const struct host_figures *host);
 
+/* What such a job used says nothing of what it needs. */
+static inline bool job_failed_after_refusal(const struct job *job)
+{
+    return job->ending == ENDING_FAILED && job->record->refusal_count > 0;
+}
+
 /* "its reservation" */
 static inline const char *allowance_name(const struct allowance *allowance)
 {

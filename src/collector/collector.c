@@ -391,6 +391,8 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         job_detail_take_answer(&collector->detail, peer, entry, length);
     } else if (entry->kind == ENTRY_NEW_HIGH) {
         job_detail_take_high(&collector->detail, peer, &entry->new_high);
+    } else if (entry->kind == ENTRY_STACKS && entry->stacks.moment == MOMENT_REFUSED) {
+        job_stacks_take_refusal(&collector->job_stacks, &entry->stacks);
     } else if (entry->kind == ENTRY_STACKS) {
         buffer_clear(&peer->stacks);
         buffer_add(&peer->stacks, message, length);

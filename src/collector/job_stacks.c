@@ -6,6 +6,11 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 
+enum {
+    FIRST_REFUSALS = 256,
+    MS_PER_REFUSAL = 60000
+};
+
 struct waiting_stacks {
     struct arena arena;
     struct stacks raw;
@@ -89,6 +94,18 @@ void job_stacks_record(struct job_stacks *job_stacks, const struct stacks *raw,
     if (stacks_reduce(raw, STACKS_BOUNDS_WIDEST, &waiting->arena, &waiting->raw) < 0)
         out_of_memory();
     record_named(job_stacks);
+}
+
+/* The room grows with time, so that those which a job survives do not hide the one that ends it. */
+void job_stacks_take_refusal(struct job_stacks *job_stacks, const struct stacks *raw)
+{
+    size_t taken = job_stacks->output->record.refusal_count + job_stacks->waiting_count;
+    int64_t room = FIRST_REFUSALS + record_output_now(job_stacks->output) / MS_PER_REFUSAL;
+    struct stacks refusal = *raw;
+
+    refusal.node = UNKNOWN;
+    if (job_stacks->names && raw->site_count == 1 && stacks_are_sound(raw) && (int64_t)taken < room)
+        job_stacks_record(job_stacks, &refusal, STACKS_BOUNDS_WIDEST);
 }
 
 bool job_stacks_await(const struct job_stacks *job_stacks, int32_t round)

@@ -29,6 +29,9 @@ bool job_stacks_sum(struct stacks_merge *merge, size_t ranks, size_t silent_node
 void job_stacks_record(struct job_stacks *job_stacks, const struct stacks *raw,
                        struct stacks_bounds bounds);
 
+/* Record a node's stacks of MOMENT_REFUSED, unless there have been too many. */
+void job_stacks_take_refusal(struct job_stacks *job_stacks, const struct stacks *raw);
+
 /* Whether those of a round are still waiting for their names. */
 bool job_stacks_await(const struct job_stacks *job_stacks, int32_t round);
 

@@ -1,7 +1,6 @@
 /* libmemprofile.so: the application's end of a mark. */
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,25 +27,6 @@ static struct {
     size_t refused_count;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* Open MPI's daemon cannot add to a rank's environment, but PMIx has put its name there. */
-static void find_socket(void)
-{
-    const char *given = getenv(SOCKET_VARIABLE);
-
-    if (given) {
-        strncat(state.socket_name, given, sizeof state.socket_name - 1);
-        return;
-    }
-    for (char **variable = environ; variable && *variable; variable++) {
-        const char *server = strchr(*variable, '=');
-
-        if (server && text_starts_with(*variable, "PMIX_SERVER_URI")) {
-            rank_socket_name_of_server(server + 1, strcspn(server + 1, ";"), state.socket_name);
-            return;
-        }
-    }
-}
-
 static bool was_refused(uint64_t series)
 {
     for (size_t i = 0; i < state.refused_count; i++)
@@ -64,7 +44,7 @@ static int32_t count_call(const char *name, size_t length,
 
     pthread_mutex_lock(&state.lock);
     if (!state.looked)
-        find_socket();
+        rank_socket_name_of_sampler(state.socket_name);
     state.looked = true;
     memcpy(socket_name, state.socket_name, SOCKET_NAME_SIZE);
     if (*socket_name && state.calls < COUNT_OF(state.names) &&

@@ -27,6 +27,22 @@ void rank_socket_name_of_server(const char *server, size_t length,
     rank_socket_name(text_hash(TEXT_HASH_START + geteuid(), server, length), name);
 }
 
+/* Open MPI's daemon cannot add to a rank's environment, but PMIx has put its name there. */
+void rank_socket_name_of_sampler(char name[static SOCKET_NAME_SIZE])
+{
+    *name = '\0';
+    for (char **variable = environ; variable && *variable; variable++) {
+        const char *value = strchr(*variable, '=');
+
+        if (text_starts_with(*variable, SOCKET_VARIABLE "=")) {
+            snprintf(name, SOCKET_NAME_SIZE, "%s", value + 1);
+            return;
+        }
+        if (value && !*name && text_starts_with(*variable, "PMIX_SERVER_URI"))
+            rank_socket_name_of_server(value + 1, strcspn(value + 1, ";"), name);
+    }
+}
+
 void rank_socket_name_of_gpu(pid_t daemon, int minor, char name[static SOCKET_NAME_SIZE])
 {
     rank_socket_name((uint64_t)daemon * MAX_NVIDIA_MINORS + (uint64_t)minor, name);

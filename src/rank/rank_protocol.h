@@ -33,6 +33,7 @@ enum request_kind {
                        of an inner step; the reply is NAME=VALUE strings to take on */
     REQUEST_MARK, /* this is my call number `count` of the mark in `text`; a reply says that no more
                      of its series are taken */
+    REQUEST_REFUSED, /* an allocation has failed: read it in my table, before I end */
 };
 
 /* Sent only up to the end of `text`. */
@@ -62,6 +63,9 @@ void rank_socket_name(uint64_t number, char name[static SOCKET_NAME_SIZE]);
 /* The socket of the sampler inside a PMIx server, which is named as "NAMESPACE.RANK". */
 void rank_socket_name_of_server(const char *server, size_t length,
                                 char name[static SOCKET_NAME_SIZE]);
+
+/* The socket of this process's sampler, by its environment; empty if it has none. */
+void rank_socket_name_of_sampler(char name[static SOCKET_NAME_SIZE]);
 
 /* The socket of the GPU helper of a daemon's ranks whose first allowed GPU is /dev/nvidiaMINOR. */
 void rank_socket_name_of_gpu(pid_t daemon, int minor, char name[static SOCKET_NAME_SIZE]);

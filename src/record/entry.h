@@ -294,6 +294,7 @@ struct site {
     int32_t largest_rank;
     int64_t largest_resident;
     const char *label; /* what Kokkos calls it, or NULL */
+    int64_t copied;    /* of `resident`: forks' own pages in blocks that are older than they */
 };
 
 struct site_share {
@@ -315,7 +316,9 @@ enum stacks_moment {
     MOMENT_PASSING, /* on the way, to show growth */
     MOMENT_PEAK,
     MOMENT_LIMIT,
-    MOMENT_KILL, /* the last reading before an out-of-memory kill */
+    MOMENT_KILL,    /* the last reading before an out-of-memory kill */
+    MOMENT_REFUSED, /* no reading: its one site is an allocation that failed, of `requested` bytes
+                     */
 };
 
 /* The ranks' PSS by site, at one moment: a node's on the wire, the whole job's in a record. A later

@@ -363,6 +363,12 @@ static int add_stacks(struct record *record, const struct stacks *stacks, struct
         return -1;
     if (!stacks_are_sound(stacks))
         return fail(error, "the stacks refer to a frame or a site that they do not have");
+    if (stacks->moment == MOMENT_REFUSED) {
+        if (stacks->site_count != 1)
+            return fail(error, "a refused allocation must have one site");
+        *XAPPEND(record->refusals, record->refusal_count) = *stacks;
+        return 0;
+    }
     for (size_t i = 0; i < record->stacks_count && stacks->moment != MOMENT_PASSING; i++) {
         struct stacks *earlier = &record->stacks[i];
 
@@ -444,6 +450,7 @@ void record_release(struct record *record)
     free(record->gaps);
     free(record->incidents);
     free(record->stacks);
+    free(record->refusals);
     arena_release(&record->arena);
     *record = (struct record){0};
 }

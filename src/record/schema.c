@@ -11,7 +11,8 @@ const char *const incident_kind_names[] = {"note",       "oom",       "killed", 
                                            "node_limit", "job_limit", NULL};
 const char *const site_kind_names[] = {"heap", "mmap",      "static",  "stack",  "shared",
                                        "file", "allocator", "unknown", "device", NULL};
-const char *const stacks_moment_names[] = {"round", "passing", "peak", "limit", "kill", NULL};
+const char *const stacks_moment_names[] = {"round", "passing", "peak", "limit",
+                                           "kill",  "refused", NULL};
 static const char *const track_kind_names[] = {"rank", "daemon", "node", NULL};
 static const char *const order_kind_names[] = {"read", "release", "tally",  "confirm", "allow",
                                                "stop", "survey",  "freeze", NULL};
@@ -275,6 +276,7 @@ static const struct field site_fields[] = {
     PLAIN(site, largest_rank, INT32),
     BYTES(site, largest_resident),
     PLAIN(site, label, TEXT),
+    BYTES(site, copied),
 };
 SCHEMA(site, false);
 

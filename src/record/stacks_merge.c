@@ -164,6 +164,7 @@ static void add_figures(struct stacks_merge *merge, struct merged_site *sum,
 
     sum->site.resident = add_sizes(sum->site.resident, site->resident);
     sum->site.requested = add_sizes(sum->site.requested, site->requested);
+    sum->site.copied = add_sizes(sum->site.copied, site->copied);
     sum->site.error = max64(sum->site.error, site->error);
     sum->variance += variance;
     offer_largest(

@@ -233,6 +233,8 @@ static void add_request(struct report *report, const struct figures *figures,
 
     if (advice->basis == ADVICE_UNSEEN)
         document_fact(report->document, "Request", "no advice, as part of the job may be unseen");
+    else if (advice->basis == ADVICE_STOPPED && job_failed_after_refusal(report->job))
+        document_fact(report->document, "Request", "no advice: an allocation was refused");
     else if (advice->basis == ADVICE_STOPPED)
         document_fact(report->document, "Request", "no advice: the job was stopped at %s on %s",
                       report_amount(report, need->used).text, need->host);
