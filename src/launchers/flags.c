@@ -46,6 +46,8 @@ bool flag_read(const struct flag_table *table, char *const *words, struct flag *
     }
     if (flag->words > 1)
         flag->value = words[1];
+    for (flag->rest = words; *flag->rest && flag->rest < words + flag->words;)
+        flag->rest++;
     return true;
 }
 
@@ -53,12 +55,9 @@ const char *flags_find(const struct flag_table *table, char *const *words, const
 {
     const char *value = NULL;
 
-    for (struct flag flag; flag_read(table, words, &flag);) {
+    for (struct flag flag; flag_read(table, words, &flag); words = flag.rest)
         if (flag_is(&flag, names))
             value = flag.value ? flag.value : "";
-        while (*words && flag.words-- > 0)
-            words++;
-    }
     return value;
 }
 

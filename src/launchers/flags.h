@@ -26,6 +26,7 @@ struct flag {
     size_t length;
     const char *value; /* the first, or NULL */
     int words;         /* how many it takes, itself included; the list may end sooner */
+    char *const *rest; /* what follows those */
     bool doubtful;     /* the flag is unknown, and its value may be the program instead */
 };
 

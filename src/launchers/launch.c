@@ -218,11 +218,7 @@ void launch_keep_preload(const struct launch *launch, struct buffer *settings)
     if (!launch->preload || !*launch->preload || !*launch->program)
         return;
     add_to_inherited_list(launch, settings);
-    for (char *const *words = launch->arguments; words; words = flags_next_component(words)) {
-        for (struct flag flag; flag_read(launch->launcher->flags, words, &flag);) {
+    for (char *const *words = launch->arguments; words; words = flags_next_component(words))
+        for (struct flag flag; flag_read(launch->launcher->flags, words, &flag); words = flag.rest)
             extend_value(launch, &flag, words, settings);
-            while (*words && flag.words-- > 0)
-                words++;
-        }
-    }
 }

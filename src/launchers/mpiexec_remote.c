@@ -65,13 +65,10 @@ static const char *parameter_in_flags(char *const *words, const char *names)
 {
     const char *value = NULL;
 
-    for (struct flag flag; flag_read(&mpiexec_flags, words, &flag);) {
+    for (struct flag flag; flag_read(&mpiexec_flags, words, &flag); words = flag.rest)
         if (flag_is(&flag, "mca gmca omca prtemca") && flag.words == 3 && words[1] &&
             text_has_word(names, words[1], strlen(words[1])))
             value = words[2];
-        while (*words && flag.words-- > 0)
-            words++;
-    }
     return value;
 }
 
@@ -156,12 +153,9 @@ static void add_named_hosts(const struct launch *launch, struct procfs *fs, stru
         size_t before = hosts->count;
         char *const *at = words;
 
-        for (struct flag flag; flag_read(&mpiexec_flags, at, &flag);) {
+        for (struct flag flag; flag_read(&mpiexec_flags, at, &flag); at = flag.rest)
             if (flag_is(&flag, mpiexec_flags.hosts) && flag.value)
                 hostlist_each(flag.value, add_host, hosts);
-            while (*at && flag.words-- > 0)
-                at++;
-        }
         if (file && hosts->count == before)
             add_file(read_file(launch, fs, file), hosts);
     }
