@@ -14,7 +14,7 @@
 #include "launchers/routes.h"
 #include "launchers/variables.h"
 #include "record/entry.h"
-#include "sampler/rank_tags.h"
+#include "sampler/rank_list.h"
 
 enum {
     MOST_GENERATIONS = 64,

@@ -102,7 +102,7 @@ static void start_agent(const char *agent, int listener)
 }
 
 /* A scheduler may confine each rank to its own GPUs, and the agent to those of the rank that
- * started it. So the first rank with each other set starts a helper: see sampler/gpu/confined.h. */
+ * started it. So the first rank with each other set starts a helper: see sampler/gpu/main.c. */
 static void start_gpu_helper(const char *agent)
 {
     char path[PATH_MAX];

@@ -2,10 +2,20 @@
 #ifndef SAMPLER_LOCAL_NODE_H
 #define SAMPLER_LOCAL_NODE_H
 
-#include "base/common.h"
 #include "sampler/need/need.h"
 #include "sampler/rank_list.h"
-#include "sampler/topology.h"
+
+/* The node's memory and the ranks' binding, from hwloc. */
+
+struct hwloc_topology;
+
+/* Load a topology of CPUs and NUMA nodes only; NULL if that fails. The functions below take NULL,
+ * and then know nothing. */
+struct hwloc_topology *topology_load(void);
+void topology_destroy(struct hwloc_topology *topology);
+
+/* The CPUs that a process's main thread may run on, such as "0-3"; or NULL. */
+const char *topology_binding(struct hwloc_topology *topology, struct arena *arena, pid_t pid);
 
 /* Who sends SIGTERM to each rank's process group, when the job is ordered to end. */
 enum term_sender {

@@ -3,8 +3,26 @@
 #define SAMPLER_RANK_LIST_H
 
 #include "base/arena.h"
-#include "sampler/rank_tags.h"
 #include "sampler/tree.h"
+
+/* How to know an orphan as a rank's. The kernel forgets who forked it, but it keeps the variables
+ * by which the launcher, or `memprofile run`, told that rank from every other process. */
+
+enum rank_tag {
+    TAG_JOB, /* the scheduler's */
+    TAG_RUN,
+    TAG_LAUNCH,
+    TAG_RANK, /* with its step */
+    TAG_COUNT
+};
+
+struct rank_tags {
+    uint64_t parts[TAG_COUNT]; /* hashes; 0 where the environment does not say */
+};
+
+/* Whether it is a launcher, a daemon or our agent. A rank may start one, but it works for others.
+ */
+bool process_serves_others(const struct identity *process);
 
 struct rank {
     const char *step; /* interned in the rank list */

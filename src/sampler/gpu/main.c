@@ -15,10 +15,177 @@
 #include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
 #include "proc/process.h"
+#include "rank/rank_protocol.h"
 #include "record/reading.h"
 #include "record/wire.h"
-#include "sampler/gpu/confined.h"
 #include "sampler/gpu/reader.h"
+
+/* NVIDIA GPUs that a rank has and memprofile-gpu is denied, as when Slurm confines each task to its
+ * own. The hook starts a second memprofile-gpu within such a rank's confines, with a listening
+ * socket. That one loads nothing until the first connects, and then answers it as it would a
+ * sampler. */
+
+enum {
+    LISTENER_FD = 3,
+    CHECK_MS = 1000
+};
+
+/* By the first GPU that each is allowed. */
+static struct helper {
+    int socket; /* 0 without one */
+    enum {
+        HELPER_IDLE,
+        HELPER_ASKED,
+        HELPER_ANSWERED
+    } state;
+    struct gpu_answer answer; /* its `use` is in the inventory's arena */
+} helpers[MAX_NVIDIA_MINORS];
+
+/* In the second: make the first one's connection our standard input. False if `daemon` ends first.
+ */
+static bool confined_await_caller(pid_t daemon)
+{
+    descriptors_close_from(LISTENER_FD + 1);
+    while (chdir("/") == 0 && (kill(daemon, 0) == 0 || errno == EPERM)) {
+        poll(&(struct pollfd){LISTENER_FD, POLLIN, 0}, 1, CHECK_MS);
+        int caller = accept4(LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+
+        if (caller >= 0 && rank_socket_peer(caller) >= 0)
+            return dup2(caller, STDIN_FILENO) >= 0;
+        if (caller >= 0)
+            close(caller);
+    }
+    return false;
+}
+
+static struct helper *find_helper(struct inventory *inventory, size_t process, const char *path)
+{
+    int64_t own = min64(nvml_minor_of_file(path), MAX_NVIDIA_MINORS - 1);
+    char name[SOCKET_NAME_SIZE];
+    struct identity rank;
+
+    if (process_identify(inventory->fs, inventory->processes[inventory->leaders[process]].pid,
+                         &rank) < 0)
+        return NULL;
+    for (int minor = (int)own; minor >= 0; minor--) {
+        rank_socket_name_of_gpu(rank.parent, minor, name);
+        if (helpers[minor].socket <= 0)
+            helpers[minor].socket = rank_socket_connect(name);
+        if (helpers[minor].socket > 0)
+            return &helpers[minor];
+    }
+    return NULL;
+}
+
+static bool send_entry(int socket, struct entry entry)
+{
+    struct buffer message = {0};
+
+    wire_encode(&entry, &message);
+    bool sent = !message.failed && message.length <= GPU_MAX_MESSAGE &&
+                send(socket, message.data, message.length, MSG_NOSIGNAL) > 0;
+    buffer_release(&message);
+    return sent;
+}
+
+static void ask(const struct inventory *inventory, struct helper *helper)
+{
+    struct gpu_question question = {(struct gpu_process *)inventory->processes,
+                                    inventory->process_count};
+
+    if (send_entry(helper->socket, (struct entry){ENTRY_GPU_QUESTION, .gpu_question = question}))
+        helper->state = HELPER_ASKED;
+}
+
+static void add_device(struct inventory *inventory, const struct gpu_use *use,
+                       const struct gpu_device *seen)
+{
+    struct inventory_device *device = inventory_enter(inventory, seen->id, seen->name);
+
+    if (!device)
+        return;
+    device->is_denied = false;
+    device->device.memory = seen->memory;
+    device->device.used = seen->used;
+    for (size_t i = 0; i < inventory->process_count; i++) {
+        const struct gpu_process *process = &inventory->processes[i];
+
+        for (const struct gpu_share *share = use->shares; share < use->shares + use->share_count;
+             share++)
+            if (share->device == seen->id && share->rank == process->rank &&
+                text_equal(share->step, process->step))
+                *inventory_holding(inventory, device, i) =
+                    (struct holding){.listed = share->bytes, .problem = seen->problem};
+    }
+}
+
+/* A driver that hangs there holds us up, as it would here. */
+static void take_answer(struct inventory *inventory, struct helper *helper)
+{
+    static char message[GPU_MAX_MESSAGE];
+    const struct gpu_use *use = &helper->answer.use;
+    struct entry entry;
+
+    poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, -1);
+    ssize_t length = recv(helper->socket, message, sizeof message, 0);
+    helper->state = HELPER_IDLE;
+    if (length <= 0 || wire_decode(message, (size_t)length, &inventory->arena, &entry, NULL) < 0 ||
+        entry.kind != ENTRY_GPU_ANSWER || entry.gpu_answer.use.device_count == 0)
+        return;
+    helper->state = HELPER_ANSWERED;
+    helper->answer = entry.gpu_answer;
+    for (size_t i = 0; i < use->device_count; i++)
+        if (!text_starts_with(use->devices[i].id, "nvidia"))
+            add_device(inventory, use, &use->devices[i]);
+}
+
+/* A GPU that a helper is denied too is in its answer under the name of its file. */
+static bool has_read(struct inventory *inventory, struct helper *helper, const char *file)
+{
+    if (helper->state == HELPER_ASKED)
+        take_answer(inventory, helper);
+    for (size_t i = 0; helper->state == HELPER_ANSWERED && i < helper->answer.use.device_count; i++)
+        if (text_equal(helper->answer.use.devices[i].id, file))
+            return false;
+    return helper->state == HELPER_ANSWERED;
+}
+
+static void visit_denied(struct inventory *inventory, size_t process, bool may_ask, bool is_asking)
+{
+    const struct device_files *files = inventory_files(inventory, process);
+
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->all[i].path;
+        struct inventory_device *device;
+
+        if ((nvml_minor_of_file(path) == UNKNOWN && !text_starts_with(path, "/dev/nvidia-caps/")) ||
+            !inventory_is_denied(inventory, path))
+            continue;
+        struct helper *helper = may_ask ? find_helper(inventory, process, path) : NULL;
+        if (is_asking && helper && helper->state == HELPER_IDLE)
+            ask(inventory, helper);
+        if (!is_asking && !(helper && has_read(inventory, helper, text_basename(path))) &&
+            (device = inventory_enter(inventory, text_basename(path), NULL)))
+            inventory_doubt(inventory, device, process,
+                            "a rank has a GPU that memprofile's own process is denied");
+    }
+}
+
+/* Add those GPUs to the inventory, or else make their ranks unknown.
+ *
+ * All are asked before any is awaited, as each may have to start NVML. */
+static void confined_read(struct inventory *inventory, bool may_ask)
+{
+    for (size_t i = 0; may_ask && i < inventory->process_count; i++)
+        visit_denied(inventory, i, may_ask, true);
+    for (size_t i = 0; i < inventory->process_count; i++)
+        visit_denied(inventory, i, may_ask, false);
+    for (struct helper *helper = helpers; helper < helpers + COUNT_OF(helpers); helper++) {
+        if (helper->state == HELPER_ASKED)
+            take_answer(inventory, helper);
+        helper->state = HELPER_IDLE;
+    }
+}
 
 enum {
     OWN_WALK_PERIOD = 16 /* answers */
@@ -31,17 +198,6 @@ static void *leave_with_sampler(void *unused)
     while (poll(&(struct pollfd){STDIN_FILENO, POLLRDHUP, 0}, 1, -1) <= 0)
         continue;
     _exit(0);
-}
-
-static bool send_answer(const struct gpu_answer *answer)
-{
-    struct buffer message = {0};
-
-    wire_encode(&(struct entry){ENTRY_GPU_ANSWER, .gpu_answer = *answer}, &message);
-    bool sent = !message.failed && message.length <= GPU_MAX_MESSAGE &&
-                send(STDIN_FILENO, message.data, message.length, MSG_NOSIGNAL) > 0;
-    buffer_release(&message);
-    return sent;
 }
 
 static void answer_question(struct procfs *fs, const struct gpu_question *question,
@@ -62,14 +218,17 @@ static void answer_question(struct procfs *fs, const struct gpu_question *questi
     kfd_read(inventory);
     struct gpu_answer answer = {inventory_conclude(inventory), own_pss,
                                 clock_us(CLOCK_PROCESS_CPUTIME_ID)};
-    confined_add_cost(&answer);
+    for (size_t i = 0; i < COUNT_OF(helpers); i++) {
+        answer.own_pss = sum_known(answer.own_pss, helpers[i].answer.own_pss);
+        answer.cpu_us = sum_known(answer.cpu_us, helpers[i].answer.cpu_us);
+    }
     if (problem && (has_nvidia || !gpu_use_exists(&answer.use)))
         answer.use = (struct gpu_use){.problem = problem};
     else if (is_required && !gpu_use_exists(&answer.use))
         answer.use.problem = "the drivers show no GPU";
-    if (!send_answer(&answer)) {
+    if (!send_entry(STDIN_FILENO, (struct entry){ENTRY_GPU_ANSWER, .gpu_answer = answer})) {
         answer.use = (struct gpu_use){.problem = "there are too many ranks and GPUs to list"};
-        send_answer(&answer);
+        send_entry(STDIN_FILENO, (struct entry){ENTRY_GPU_ANSWER, .gpu_answer = answer});
     }
     inventory_destroy(inventory);
 }

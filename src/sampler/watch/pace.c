@@ -3,8 +3,9 @@
  * hide a peak or let them pass a limit. */
 #include "sampler/watch/watched.h"
 
-#include "base/clock.h"
 #include <unistd.h>
+
+#include "base/clock.h"
 
 enum {
     SAVINGS_MS = 10000, /* unused budget is kept for this long */
