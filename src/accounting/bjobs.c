@@ -5,9 +5,7 @@
 
 #include "accounting/json_jobs.h"
 #include "accounting/lsf.h"
-#include "accounting/number.h"
 #include "accounting/rows.h"
-#include "base/alloc.h"
 
 enum {
     INDEX = ROLE_ID + 1,
@@ -20,8 +18,7 @@ enum {
     MAX_MEM,
     LIMIT,
     REQUIREMENT,
-    EXIT_REASON,
-    LABEL /* the column that the list asks for */
+    EXIT_REASON
 };
 
 static bool is_word(struct cell cell)
@@ -37,7 +34,7 @@ static bool is_row(const struct cell row[MAX_ROLES])
     static const int numbers[] = {INDEX, SLOTS, HOST_COUNT, RUN_TIME, MAX_MEM, LIMIT};
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (!number_is_absent(row[numbers[i]]) && !is_digit(*row[numbers[i]].text))
+        if (!number_may_be(row[numbers[i]]))
             return false;
     return is_word(row[STATE]) && row[ROLE_ID].length > 0 && is_digit(*row[ROLE_ID].text);
 }
@@ -55,6 +52,10 @@ static const struct form form = {
               [LIMIT] = "memlimit",
               [REQUIREMENT] = "effectiveresreq eresreq combinedresreq cresreq resreq",
               [EXIT_REASON] = "exitreason"},
+    .labels = {[LABEL_ACCOUNT] = "projname proj project",
+               [LABEL_PARTITION] = "queue",
+               [LABEL_NAME] = "jobname name",
+               [LABEL_MONTH] = "finishtime starttime submittime"},
     .free_text = "effectiveresreq eresreq combinedresreq cresreq resreq jobname name command cmd "
                  "jobdescription submittime starttime finishtime exitreason",
     .required = ROLE(ROLE_ID),
@@ -62,25 +63,9 @@ static const struct form form = {
     .is_row = is_row,
 };
 
-static struct form labelled_form(const struct job_list *list)
+static const char *text_of(struct rows *rows, int role)
 {
-    static const char *const labels[] = {[LABEL_ACCOUNT] = "projname proj project",
-                                         [LABEL_PARTITION] = "queue",
-                                         [LABEL_NAME] = "jobname name",
-                                         [LABEL_MONTH] = "finishtime starttime submittime"};
-    struct form labelled = form;
-
-    labelled.names[LABEL] = labels[list->label];
-    return labelled;
-}
-
-static const char *text_of(struct cell cell, struct buffer *copy)
-{
-    buffer_clear(copy);
-    buffer_add(copy, cell.text, cell.length);
-    if (copy->failed)
-        out_of_memory();
-    return buffer_text(copy);
+    return rows->row[role].length > 0 ? rows_text(rows, role) : "";
 }
 
 static bool read_count(struct rows *rows, int role, const char *label, int32_t *count)
@@ -109,88 +94,87 @@ static int32_t read_run_time(struct rows *rows)
     return (int32_t)max64(seconds, UNKNOWN);
 }
 
-static bool read_size(struct rows *rows, int role, const char *label,
-                      const struct read_options *options, int64_t *bytes)
+static bool read_size(struct rows *rows, int role, const char *label, int64_t *bytes)
 {
+    const struct read_options *options = rows->source->options;
     struct cell cell = rows->row[role];
     int64_t value = number_size(cell, rows->layout.mark, options->lsf_unit);
 
     if (value > 0 && is_digit(cell.text[cell.length - 1]) && !options->lsf_unit_given)
-        job_list_note(rows->list, "a %s without a unit was taken as MiB; see --lsf-unit", label);
+        job_list_note(rows->source->list, "a %s without a unit was taken as MiB; see --lsf-unit",
+                      label);
     *bytes = value > 0 ? value : UNKNOWN;
     return rows_check(rows, role, label, value);
 }
 
-static bool read_figures(struct rows *rows, const struct read_options *options, struct buffer *copy,
-                         struct accounted_job *job)
+static bool read_figures(struct rows *rows, struct accounted_job *job)
 {
     if (!is_word(rows->row[STATE]))
         return rows_reject(rows, STATE, "STAT", "is not one of LSF's states");
-    lsf_count_hosts(text_of(rows->row[HOSTS], copy), job);
+    lsf_count_hosts(text_of(rows, HOSTS), job);
     if (!read_count(rows, SLOTS, "SLOTS", &job->cpus) ||
         !read_count(rows, HOST_COUNT, "NEXEC_HOST", &job->nodes) ||
-        (!job->skipped && !read_size(rows, MAX_MEM, "MAX_MEM", options, &job->used)))
+        (!job->skipped && !read_size(rows, MAX_MEM, "MAX_MEM", &job->used)))
         return false;
-    if (lsf_read_reservation(text_of(rows->row[REQUIREMENT], copy), options, rows->list, job))
+    if (lsf_read_reservation(text_of(rows, REQUIREMENT), rows->source, job))
         return true;
-    if (!read_size(rows, LIMIT, "MEMLIMIT", options, &job->reserved))
+    if (!read_size(rows, LIMIT, "MEMLIMIT", &job->reserved))
         return false;
     if (job->reserved > 0)
-        job_list_note(rows->list, "jobs that reserve no memory are compared with their MEMLIMIT, "
-                                  "taken as the whole job's");
+        job_list_note(rows->source->list,
+                      "jobs that reserve no memory are compared with their MEMLIMIT, "
+                      "taken as the whole job's");
     return true;
 }
 
-static const char *read_label(const struct rows *rows, char label[static MAX_NAME_LENGTH])
+static const char *read_label(struct rows *rows)
 {
+    struct job_list *list = rows->source->list;
+    struct cell *cell = &rows->row[ROLE_LABEL];
+    const char *index = memrchr(cell->text, '[', cell->length);
     struct tm date = {0};
 
-    if (!rows_name(rows, LABEL, label) || strcmp(label, "-") == 0)
-        return NULL;
+    /* An array's elements share its name. */
+    if (list->label == LABEL_NAME && index && cell_ends_with(*cell, ']'))
+        cell->length = (size_t)(index - cell->text);
+    const char *label = text_of(rows, ROLE_LABEL);
     /* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
-    if (rows->list->label == LABEL_MONTH)
+    if (list->label == LABEL_MONTH)
         return strptime(label, "%b %d %H:%M:%S %Y", &date) ||
                        strptime(label, "%b %d %H:%M %Y", &date)
-                   ? job_list_month(rows->list, &date)
+                   ? job_list_month(list, &date)
                    : NULL;
-    char *index = strrchr(label, '[');
-    /* An array's elements share its name. */
-    if (rows->list->label == LABEL_NAME && index && cell_ends_with(rows->row[LABEL], ']'))
-        *index = '\0';
-    return label;
+    return strcmp(label, "-") == 0 ? NULL : label;
 }
 
-static void read_row(struct rows *rows, const struct read_options *options, struct buffer *copy)
+static void read_row(struct rows *rows)
 {
-    char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], label[MAX_NAME_LENGTH];
-    struct cell state = rows->row[STATE];
     struct accounted_job job = BLANK_JOB;
 
-    if (!(job.id = rows_indexed_id(rows, INDEX, id)))
+    if (!(job.id = rows_indexed_id(rows, INDEX)))
         return;
-    job.user = rows_name(rows, USER, user);
+    job.user = rows_text(rows, USER);
     job.scheduler = SCHEDULER_LSF;
-    job.killed = strstr(text_of(rows->row[EXIT_REASON], copy), "TERM_MEMLIMIT") != NULL;
-    job.label = read_label(rows, label);
+    job.killed = strstr(text_of(rows, EXIT_REASON), "TERM_MEMLIMIT") != NULL;
+    job.label = read_label(rows);
     job.elapsed_s = read_run_time(rows);
-    if (rows_has(rows, STATE) && !cell_is_named(state, "done", 4) &&
-        !cell_is_named(state, "exit", 4))
+    if (rows_has(rows, STATE) && !cell_among(rows->row[STATE], "done exit"))
         job.skipped = SKIP_UNFINISHED;
-    if (!read_figures(rows, options, copy, &job))
+    if (!read_figures(rows, &job))
         job.skipped = SKIP_BAD_LINE;
     job.bound = job.nodes > 1 ? USE_UPPER_BOUND : USE_EXACT;
-    size_t replaced = rows->list->replaced;
-    job_list_add(rows->list, &job);
-    if (rows->list->replaced > replaced && !rows_has(rows, INDEX))
-        job_list_note(rows->list,
+    size_t replaced = rows->source->list->replaced;
+    job_list_add(rows->source->list, &job);
+    if (rows->source->list->replaced > replaced && !rows_has(rows, INDEX))
+        job_list_note(rows->source->list,
                       "%s repeats job ids; to tell an array's elements apart, add "
                       "jobindex to bjobs -o",
-                      input_name(rows->input));
+                      input_name(rows->source->input));
 }
 
 static int check_columns(const struct rows *rows, size_t line, struct error *error)
 {
-    const char *name = input_name(rows->input);
+    const char *name = input_name(rows->source->input);
     const char *missing = !rows_has(rows, ROLE_ID)   ? "job's id (JOBID)"
                           : !rows_has(rows, MAX_MEM) ? "memory used"
                           : !rows_has(rows, REQUIREMENT) && !rows_has(rows, LIMIT)
@@ -204,24 +188,21 @@ static int check_columns(const struct rows *rows, size_t line, struct error *err
                     "delimiter=';'\"",
                     name, line, missing);
     if (!rows_has(rows, STATE))
-        job_list_note(rows->list, "%s has no STAT column, so every job is taken as finished", name);
+        job_list_note(rows->source->list,
+                      "%s has no STAT column, so every job is taken as finished", name);
     return 0;
 }
 
-static int read_bjobs(struct input *input, const struct read_options *options,
-                      struct job_list *list, struct error *error)
+static int read_bjobs(const struct source *source)
 {
-    struct buffer copy = {0};
-    const struct form labelled = labelled_form(list);
     struct rows rows;
 
-    if (rows_open(&rows, &labelled, options->columns, input, list, error) < 0 ||
-        check_columns(&rows, rows.layout.first_line, error) < 0)
+    if (rows_open(&rows, &form, source) < 0 ||
+        check_columns(&rows, rows.layout.first_line, source->error) < 0)
         return -1;
     while (rows_next(&rows))
-        read_row(&rows, options, &copy);
+        read_row(&rows);
     rows_close(&rows);
-    buffer_release(&copy);
     return 0;
 }
 
@@ -229,8 +210,6 @@ const struct format format_bjobs = {.form = &form, .read = read_bjobs};
 
 struct json_reader {
     struct rows rows;
-    const struct read_options *options;
-    struct buffer copy;
     struct error missing; /* of the first record that lacks a column; else empty */
 };
 
@@ -245,42 +224,40 @@ static void read_record(void *context, const struct json_value *record, size_t l
 
     rows->line = line;
     if (refusal || record->type != JSON_OBJECT) {
-        job_list_complain(rows->list, rows->input, line, "bjobs gave no job here: %s",
-                          refusal ? refusal : "the record is not an object");
+        rows_complain(rows, "bjobs gave no job here: %s",
+                      refusal ? refusal : "the record is not an object");
         return;
     }
     for (const struct json_value *value = record->first; value; value = value->next) {
         if (count == MAX_CELLS || value->type != JSON_STRING) {
-            job_list_complain(rows->list, rows->input, line,
-                              count == MAX_CELLS ? "%.60s is past the limit of 1,024 fields"
-                                                 : "%.60s is not a string, as bjobs prints it",
-                              value->key);
+            rows_complain(rows,
+                          count == MAX_CELLS ? "%.60s is past the limit of 1,024 fields"
+                                             : "%.60s is not a string, as bjobs prints it",
+                          value->key);
             return;
         }
-        names[count] = (struct cell){value->key, strlen(value->key)};
-        rows->cells[count++] = cell_trim((struct cell){value->text, strlen(value->text)});
+        names[count] = cell_of(value->key);
+        rows->cells[count++] = cell_trim(cell_of(value->text));
     }
     rows_set(rows, names, count);
     if (check_columns(rows, line, *reader->missing.text ? NULL : &reader->missing) < 0)
         return;
     if (is_digit(*rows->row[ROLE_ID].text))
-        read_row(rows, reader->options, &reader->copy);
+        read_row(rows);
     else
         rows_reject(rows, ROLE_ID, "the job id", "does not start with a digit");
 }
 
-static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
-                     struct error *error)
+static int read_json(const struct source *source)
 {
-    const struct form labelled = labelled_form(list);
-    struct json_reader reader = {
-        .rows = {.form = &labelled, .input = input, .list = list, .layout.mark = '.'},
-        .options = options};
     static const struct json_jobs jobs = {"bjobs -json", .sections = {{"RECORDS", read_record}}};
-    int result = json_jobs_read(&jobs, &reader, input, list, error);
+    struct json_reader reader = {0};
 
-    buffer_release(&reader.copy);
-    return result == 0 && *reader.missing.text ? fail(error, "%s", reader.missing.text) : result;
+    rows_start(&reader.rows, &form, source);
+    int result = json_jobs_read(&jobs, &reader, source);
+    rows_close(&reader.rows);
+    return result == 0 && *reader.missing.text ? fail(source->error, "%s", reader.missing.text)
+                                               : result;
 }
 
 const struct format format_bjobs_json = {.json_keys = {"\"RECORDS\""}, .read = read_json};

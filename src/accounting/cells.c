@@ -1,7 +1,5 @@
 #include "accounting/cells.h"
 
-#include <string.h>
-
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t' || c == '\r';
@@ -58,7 +56,7 @@ static const char *take_quoted(const char *at, const char *end, char delimiter, 
 /* "G", "Gbytes" or "second(s)", as bjobs prints them. */
 static bool is_unit(struct cell cell)
 {
-    if (cell_is_named(cell, "seconds", strlen("seconds")))
+    if (cell_among(cell, "seconds"))
         return true;
     return cell.length > 0 && *cell.text && strchr("KMGTP", *cell.text) &&
            (cell.length == 1 || (cell.length == 6 && memcmp(cell.text + 1, "bytes", 5) == 0));
@@ -88,58 +86,41 @@ static size_t split_at_blanks(const char *at, const char *end, struct cell *cell
     }
 }
 
-size_t cells_split(const char *line, size_t length, char delimiter, struct cell cells[MAX_CELLS])
+size_t cells_split(struct cell line, const char *delimiter, struct cell cells[MAX_CELLS])
 {
-    const char *end = line + length;
+    const char *at = line.text, *end = at + line.length;
+    size_t width = strlen(delimiter);
 
-    if (delimiter == ' ')
-        return split_at_blanks(line, end, cells);
+    if (strcmp(delimiter, " ") == 0)
+        return split_at_blanks(at, end, cells);
     for (size_t count = 0; count < MAX_CELLS; count++) {
-        const char *stop = take_quoted(line, end, delimiter, &cells[count]);
+        const char *stop = width == 1 ? take_quoted(at, end, *delimiter, &cells[count]) : NULL;
 
         if (!stop) {
-            stop = memchr(line, delimiter, (size_t)(end - line));
+            stop = memmem(at, (size_t)(end - at), delimiter, width);
             stop = stop ? stop : end;
-            cells[count] = between(line, stop);
+            cells[count] = between(at, stop);
         }
         if (stop == end)
             return count + 1;
-        line = stop + 1;
+        at = stop + width;
     }
     return MAX_CELLS + 1;
 }
 
-size_t cells_split_at_string(const char *line, size_t length, const char *delimiter,
-                             struct cell cells[MAX_CELLS])
-{
-    const char *end = line + length;
-    size_t width = strlen(delimiter);
-
-    for (size_t count = 0; count < MAX_CELLS; count++) {
-        const char *stop = memmem(line, (size_t)(end - line), delimiter, width);
-
-        cells[count] = between(line, stop ? stop : end);
-        if (!stop)
-            return count + 1;
-        line = stop + width;
-    }
-    return MAX_CELLS + 1;
-}
-
-size_t cells_cut(const char *line, size_t length, const size_t *ends, size_t count,
-                 struct cell cells[MAX_CELLS])
+size_t cells_cut(struct cell line, const size_t *ends, size_t count, struct cell cells[MAX_CELLS])
 {
     size_t start = 0;
 
     for (size_t i = 0; i < count; i++) {
-        size_t stop = ends[i] < length ? ends[i] : length;
+        size_t stop = ends[i] < line.length ? ends[i] : line.length;
 
-        if (stop < length && !is_blank(line[stop]))
+        if (stop < line.length && !is_blank(line.text[stop]))
             return 0;
-        cells[i] = between(line + start, line + stop);
+        cells[i] = between(line.text + start, line.text + stop);
         start = stop;
     }
-    return between(line + start, line + length).length == 0 ? count : 0;
+    return between(line.text + start, line.text + line.length).length == 0 ? count : 0;
 }
 
 size_t cells_join_lists(struct cell *cells, size_t count)
@@ -163,7 +144,7 @@ size_t cells_join_lists(struct cell *cells, size_t count)
     return kept;
 }
 
-bool cell_is_named(struct cell cell, const char *name, size_t name_length)
+static bool is_named(struct cell cell, const char *name, size_t name_length)
 {
     size_t matched = 0;
 
@@ -181,6 +162,14 @@ bool cell_is_named(struct cell cell, const char *name, size_t name_length)
         }
     }
     return matched == name_length;
+}
+
+const char *cell_among(struct cell cell, const char *names)
+{
+    for (; names && *names; names += strcspn(names, " "), names += *names == ' ')
+        if (is_named(cell, names, strcspn(names, " =")))
+            return names;
+    return NULL;
 }
 
 char *cell_copy(struct cell cell, char *out, size_t size)

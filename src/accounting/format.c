@@ -69,11 +69,9 @@ static size_t find_line(const char *text, const char *pattern)
         out_of_memory();
     for (size_t line = 1; *text && !found; line++) {
         size_t length = strcspn(text, "\n");
-        size_t kept = length < sizeof start ? length : sizeof start - 1;
 
-        memcpy(start, text, kept);
-        start[kept] = '\0';
-        if (regexec(&regex, start, 0, NULL, 0) == 0)
+        if (regexec(&regex, cell_copy((struct cell){text, length}, start, sizeof start), 0, NULL,
+                    0) == 0)
             found = line;
         text += length + (text[length] == '\n');
     }
@@ -111,6 +109,22 @@ static bool is_of_format(const struct format *format, const char *text, size_t l
            (layout.has_header || columns || !find_line(text, LSF_REPORT "|" SACCT_ROW));
 }
 
+static int read_as(const struct format *format, const struct source *source)
+{
+    struct error cause;
+    size_t length;
+
+    if (format->read)
+        return format->read(source);
+    for (char *line; (line = input_line(source->input, &length));) {
+        if (strlen(line) != length)
+            source_complain(source, 0, "the line has a NUL byte");
+        else if (format->read_line(source, line, &cause) < 0)
+            source_complain(source, 0, "%s", cause.text);
+    }
+    return 0;
+}
+
 int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
                   struct error *error)
 {
@@ -123,7 +137,7 @@ int job_list_load(struct job_list *list, struct input *input, const struct read_
     }
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (is_of_format(formats[i], text, length, options->columns))
-            return formats[i]->read(input, options, list, error);
+            return read_as(formats[i], &(struct source){input, options, list, error});
     if (options->columns)
         return fail(error,
                     "%s:1: no line fits --columns '%.200s'; name every column, in order, as "

@@ -22,15 +22,27 @@ struct read_options {
 
 #define READ_OPTIONS_DEFAULT ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_unit = MIB})
 
+/* A file that is being read. */
+struct source {
+    struct input *input;
+    const struct read_options *options;
+    struct job_list *list;
+    struct error *error; /* names the file, the line and the cause */
+};
+
+/* As job_list_complain, from its line on. */
+#define source_complain(source, ...) job_list_complain((source)->list, (source)->input, __VA_ARGS__)
+
 /* One of the first three members says how the start of a file shows this format. */
 struct format {
     const char *line_pattern; /* an extended regular expression that some line matches */
     const struct form *form;  /* a table, with these columns */
     const char *json_keys[5]; /* JSON that has one of these keys, given with their quotes */
     /* Bad lines go to the list, and reading goes on. Returns -1 only if the file as a whole is
-     * unusable or ambiguous; the error then names the file, the line and the cause. */
-    int (*read)(struct input *input, const struct read_options *options, struct job_list *list,
-                struct error *error);
+     * unusable or ambiguous. */
+    int (*read)(const struct source *source);
+    /* Or, where each line stands alone: read one, which it may change. */
+    int (*read_line)(const struct source *source, char *line, struct error *cause);
 };
 
 extern const struct format format_sacct_json;

@@ -16,8 +16,7 @@ enum {
 struct reader {
     const struct json_jobs *jobs;
     void *context;
-    struct input *input;
-    struct job_list *list;
+    const struct source *source;
     const char *at; /* the next character, of `left` that the input has given */
     size_t left;
     size_t line;
@@ -28,7 +27,7 @@ struct reader {
 
 static int current(struct reader *reader)
 {
-    if (!reader->left && !(reader->at = input_chunk(reader->input, &reader->left)))
+    if (!reader->left && !(reader->at = input_chunk(reader->source->input, &reader->left)))
         return EOF;
     return (unsigned char)*reader->at;
 }
@@ -119,14 +118,13 @@ static int take_value(struct reader *reader, struct arena *arena, struct json_va
         out_of_memory();
     size_t length = reader->text.length;
     if (length > MAX_VALUE) {
-        job_list_complain(
-            reader->list, reader->input, line,
+        source_complain(
+            reader->source, line,
             "the JSON value here is larger than the limit of 64 MiB; text has no such limit");
     } else if (!(*value = json_parse(reader->text.data, &length, arena, &syntax))) {
         for (size_t i = 0; i + 1 < length; i++)
             line += reader->text.data[i] == '\n';
-        job_list_complain(reader->list, reader->input, line, "the JSON is damaged: %s",
-                          syntax.text);
+        source_complain(reader->source, line, "the JSON is damaged: %s", syntax.text);
     }
     return 0;
 }
@@ -215,12 +213,11 @@ static int read_document(struct reader *reader, struct arena *arena)
     return 0;
 }
 
-int json_jobs_read(const struct json_jobs *jobs, void *context, struct input *input,
-                   struct job_list *list, struct error *error)
+int json_jobs_read(const struct json_jobs *jobs, void *context, const struct source *source)
 {
-    struct reader reader = {jobs, context, input, list, .line = 1};
+    struct reader reader = {jobs, context, source, .line = 1};
     struct arena arena = {0};
-    size_t bad_lines = list->bad_lines;
+    size_t bad_lines = source->list->bad_lines;
     int result = 0;
 
     while (result == 0 && peek(&reader) != EOF) {
@@ -232,7 +229,7 @@ int json_jobs_read(const struct json_jobs *jobs, void *context, struct input *in
         } else if (jobs->may_be_bare && peek(&reader) == '[') {
             result = read_section(&reader, jobs->sections);
         } else {
-            job_list_complain(list, input, reader.line, "text outside the JSON");
+            source_complain(source, reader.line, "text outside the JSON");
             for (int c; (c = current(&reader)) != EOF && c != '\n' && c != '\r';)
                 advance(&reader);
         }
@@ -242,11 +239,13 @@ int json_jobs_read(const struct json_jobs *jobs, void *context, struct input *in
     buffer_release(&reader.text);
     size_t line = reader.line;
     if (result < 0 && peek(&reader) != EOF)
-        return fail(error, "%s:%zu: %s; " ONLY_BEFORE, input_name(input), line, reader.fault.text);
+        return fail(source->error, "%s:%zu: %s; " ONLY_BEFORE, input_name(source->input), line,
+                    reader.fault.text);
     if (result < 0)
-        job_list_complain(list, input, line, "%s; " ONLY_BEFORE, reader.fault.text);
-    if (!reader.found_jobs && list->bad_lines == bad_lines)
-        return fail(error, "%s:1: this JSON has no \"%s\", as %s prints when it finds a job",
-                    input_name(input), jobs->sections->key, jobs->command);
+        source_complain(source, line, "%s; " ONLY_BEFORE, reader.fault.text);
+    if (!reader.found_jobs && source->list->bad_lines == bad_lines)
+        return fail(source->error,
+                    "%s:1: this JSON has no \"%s\", as %s prints when it finds a job",
+                    input_name(source->input), jobs->sections->key, jobs->command);
     return 0;
 }

@@ -3,7 +3,7 @@
 #ifndef ACCOUNTING_JSON_JOBS_H
 #define ACCOUNTING_JSON_JOBS_H
 
-#include "accounting/job_list.h"
+#include "accounting/format.h"
 #include "base/json_reader.h"
 
 /* A member of the document that is an array or an object, and whose values are visited in turn. A
@@ -20,7 +20,6 @@ struct json_jobs {
 };
 
 /* Read every document of the input. Returns as a format's `read` does. */
-int json_jobs_read(const struct json_jobs *jobs, void *context, struct input *input,
-                   struct job_list *list, struct error *error);
+int json_jobs_read(const struct json_jobs *jobs, void *context, const struct source *source);
 
 #endif

@@ -12,22 +12,10 @@ enum {
 
 static const char delimiters[] = "|\t;,^~!@#$%&*:=+?/\\`\x1f ";
 
-/* The name's place in a list, or NULL. */
-static const char *find_name(const char *list, struct cell name)
-{
-    while (list && *list) {
-        if (cell_is_named(name, list, strcspn(list, " =")))
-            return list;
-        list += strcspn(list, " ");
-        list += *list == ' ';
-    }
-    return NULL;
-}
-
 int layout_role(const struct form *form, struct cell name)
 {
     for (int role = 0; role < MAX_ROLES; role++)
-        if (find_name(form->names[role], name))
+        if (cell_among(name, form->names[role]))
             return role;
     return -1;
 }
@@ -46,13 +34,13 @@ bool layout_name_columns(struct layout *layout, const struct form *form, const s
     for (size_t i = 0; i < count; i++) {
         int role = layout_role(form, names[i]);
 
-        if (find_name(form->free_text, names[i])) {
+        if (cell_among(names[i], form->free_text)) {
             layout->first_text = layout->first_text < i ? layout->first_text : i;
             layout->last_text = i;
         }
         if (role < 0)
             continue;
-        const char *name = find_name(form->names[role], names[i]);
+        const char *name = cell_among(names[i], form->names[role]);
         if (name == chosen[role])
             layout->doubled = role;
         if (!chosen[role] || name < chosen[role]) {
@@ -69,7 +57,7 @@ bool layout_name_columns(struct layout *layout, const struct form *form, const s
 /* Whether cells_split deals with this delimiter, and with the padding and quotes around it. */
 static bool is_common(const char *delimiter)
 {
-    struct cell core = cell_trim((struct cell){delimiter, strlen(delimiter)});
+    struct cell core = cell_trim(cell_of(delimiter));
 
     return core.length == 0 || (core.length == 1 && strchr(delimiters, *core.text)) ||
            (core.length > 1 && strchr(delimiter, '"'));
@@ -78,14 +66,10 @@ static bool is_common(const char *delimiter)
 /* The name of the id's column in a header; empty if it has none. */
 static struct cell find_id_name(struct cell line)
 {
-    static const char *const names[] = {"jobidraw", "jobid"};
-
-    for (size_t at = 0; at < line.length; at++)
-        for (size_t i = 0; (line.text[at] | 0x20) == 'j' && i < COUNT_OF(names); i++)
-            if (strlen(names[i]) <= line.length - at &&
-                strncasecmp(line.text + at, names[i], strlen(names[i])) == 0)
-                return (struct cell){line.text + at, strlen(names[i])};
-    return (struct cell){"", 0};
+    for (const char *at = line.text; line.text + line.length - at >= 5; at++)
+        if (strncasecmp(at, "jobid", 5) == 0)
+            return (struct cell){at, strncasecmp(at, "jobidraw", 8) == 0 ? 8 : 5};
+    return cell_of(NULL);
 }
 
 /* sacct --delimiter takes any string. Of those beside the id's name, it is the longest that sets
@@ -93,7 +77,7 @@ static struct cell find_id_name(struct cell line)
 static bool name_columns_at_string(struct layout *layout, const struct form *form, struct cell line)
 {
     struct cell id = find_id_name(line), names[MAX_CELLS];
-    struct layout next = {.delimiter = DELIMITER_IS_STRING};
+    struct layout next = {0};
     int most = 0;
 
     if (id.length == 0)
@@ -102,10 +86,10 @@ static bool name_columns_at_string(struct layout *layout, const struct form *for
     bool is_last = cell_trim((struct cell){id.text + id.length, after}).length == 0;
     for (size_t width = 1; width <= MAX_DELIMITER && width <= (is_last ? before : after); width++) {
         cell_copy((struct cell){is_last ? id.text - width : id.text + id.length, width},
-                  next.string, sizeof next.string);
-        if (!*next.string)
+                  next.delimiter, sizeof next.delimiter);
+        if (!*next.delimiter)
             continue;
-        size_t count = cells_split_at_string(line.text, line.length, next.string, names);
+        size_t count = cells_split(line, next.delimiter, names);
         if (!layout_name_columns(&next, form, names, count))
             continue;
         /* A string that occurs only once may have swallowed the names between two known ones. */
@@ -115,7 +99,7 @@ static bool name_columns_at_string(struct layout *layout, const struct form *for
             *layout = next;
         }
     }
-    return most > 0 && !is_common(layout->string);
+    return most > 0 && !is_common(layout->delimiter);
 }
 
 static bool name_columns_at_character(struct layout *layout, const struct form *form,
@@ -124,17 +108,16 @@ static bool name_columns_at_character(struct layout *layout, const struct form *
     struct cell names[MAX_CELLS];
 
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        cell_copy((struct cell){delimiter, 1}, layout->delimiter, sizeof layout->delimiter);
         if (*delimiter == ' ' && memchr(line.text, '\t', line.length))
             continue;
         if (!memchr(line.text, *delimiter, line.length) ||
-            !layout_name_columns(layout, form, names,
-                                 cells_split(line.text, line.length, *delimiter, names)))
+            !layout_name_columns(layout, form, names, cells_split(line, layout->delimiter, names)))
             continue;
         /* A title may mention a few columns' names; a header is mostly made of them. */
         if (*delimiter == ' ' && 4 * (size_t)__builtin_popcount(layout->roles) < layout->count &&
             layout_role(form, names[0]) < 0)
             continue;
-        layout->delimiter = *delimiter;
         return true;
     }
     return false;
@@ -157,23 +140,21 @@ bool layout_take_dashes(struct layout *layout, struct cell line)
 {
     struct cell runs[MAX_CELLS];
 
-    if (layout->delimiter != ' ' || strspn(line.text, "- \r") < line.length ||
-        cells_split(line.text, line.length, ' ', runs) != layout->count)
+    if (!layout_splits_at(layout, ' ') || strspn(line.text, "- \r") < line.length ||
+        cells_split(line, " ", runs) != layout->count)
         return false;
     for (size_t i = 0; i < layout->count; i++)
         layout->ends[i] = (size_t)(runs[i].text - line.text) + runs[i].length;
-    layout->delimiter = 0;
+    *layout->delimiter = '\0';
     return true;
 }
 
 size_t layout_split(const struct layout *layout, struct cell line, struct cell cells[MAX_CELLS])
 {
-    if (!layout->delimiter)
-        return cells_cut(line.text, line.length, layout->ends, layout->count, cells);
-    if (layout->delimiter == DELIMITER_IS_STRING)
-        return cells_split_at_string(line.text, line.length, layout->string, cells);
-    size_t count = cells_split(line.text, line.length, layout->delimiter, cells);
-    return layout->delimiter == ',' && count > layout->count && count <= MAX_CELLS
+    if (!*layout->delimiter)
+        return cells_cut(line, layout->ends, layout->count, cells);
+    size_t count = cells_split(line, layout->delimiter, cells);
+    return layout_splits_at(layout, ',') && count > layout->count && count <= MAX_CELLS
                ? cells_join_lists(cells, count)
                : count;
 }
@@ -265,7 +246,7 @@ static bool take_names(struct layout *layout, const struct form *form, const cha
                        bool *has_widths)
 {
     struct cell names[MAX_CELLS];
-    size_t count = cells_split(columns, strlen(columns), strchr(columns, ',') ? ',' : ' ', names);
+    size_t count = cells_split(cell_of(columns), strchr(columns, ',') ? "," : " ", names);
 
     *has_widths = true;
     for (size_t i = 0; i < count && count < MAX_CELLS; i++) {
@@ -273,7 +254,7 @@ static bool take_names(struct layout *layout, const struct form *form, const cha
 
         if (width)
             names[i].length = (size_t)(width - names[i].text);
-        else if ((width = find_name(form->widths, names[i])))
+        else if ((width = cell_among(names[i], form->widths)))
             width = strchr(width, '=');
         *has_widths &= width != NULL;
         if (width)
@@ -292,11 +273,11 @@ static bool fit_string(struct layout *layout, const struct form *form, struct ce
     while (at < line.length &&
            (is_digit(line.text[at]) || is_letter(line.text[at]) || strchr("_+.-", line.text[at])))
         at++;
-    layout->delimiter = DELIMITER_IS_STRING;
     for (size_t width = (size_t)min64((int64_t)(line.length - at), MAX_DELIMITER); width > 0;
          width--) {
-        cell_copy((struct cell){line.text + at, width}, layout->string, sizeof layout->string);
-        if (!is_common(layout->string) && read_row(layout, form, line, row))
+        cell_copy((struct cell){line.text + at, width}, layout->delimiter,
+                  sizeof layout->delimiter);
+        if (!is_common(layout->delimiter) && read_row(layout, form, line, row))
             return true;
     }
     return false;
@@ -307,12 +288,12 @@ static bool fit_line(struct layout *layout, const struct form *form, struct cell
 {
     struct cell row[MAX_ROLES];
 
-    layout->delimiter = 0;
+    *layout->delimiter = '\0';
     if (has_widths && line.length >= layout->ends[layout->count - 2] &&
         read_row(layout, form, line, row))
         return true;
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        layout->delimiter = *delimiter;
+        cell_copy((struct cell){delimiter, 1}, layout->delimiter, sizeof layout->delimiter);
         /* sacct -p ends every line with the delimiter. */
         layout->count++;
         if (*delimiter != ' ' && cell_ends_with(cell_trim(line), *delimiter) &&

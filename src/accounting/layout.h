@@ -3,36 +3,37 @@
 #define ACCOUNTING_LAYOUT_H
 
 #include "accounting/cells.h"
+#include "accounting/job_list.h"
 
 /* A role is what a reader uses a column for, and the index of its value in a row. */
 enum {
-    ROLE_ID, /* in every form; a job's id starts with a digit */
-    MAX_ROLES = 16
+    ROLE_ID,         /* in every form; a job's id starts with a digit */
+    ROLE_LABEL = 15, /* the column that the list groups by */
+    MAX_ROLES
 };
 #define ROLE(role) (1U << (role))
 
 /* One kind of table. Lists of names have spaces between, and only lower-case letters in them. */
 struct form {
-    const char *names[MAX_ROLES]; /* of each role's column, the preferred one first */
-    const char *free_text;        /* columns whose values may hold delimiters and line ends */
-    const char *widths;           /* "NAME=WIDTH ": the defaults of fixed-width output, or NULL */
-    const char *order;            /* the columns of a file that does not name them, or NULL */
-    unsigned required;            /* a header has all of these roles, */
-    unsigned telling;             /* and one of these */
+    const char *names[MAX_ROLES];        /* of each role's column, the preferred one first */
+    const char *labels[LABEL_MONTH + 1]; /* the names for ROLE_LABEL, by what the list groups by */
+    const char *free_text; /* columns whose values may hold delimiters and line ends */
+    const char *widths;    /* "NAME=WIDTH ": the defaults of fixed-width output, or NULL */
+    const char *order;     /* the columns of a file that does not name them, or NULL */
+    unsigned required;     /* a header has all of these roles, */
+    unsigned telling;      /* and one of these */
 
     /* Whether the values look like a job's. It settles what the count of cells leaves open. */
     bool (*is_row)(const struct cell row[MAX_ROLES]);
 };
 
 enum {
-    DELIMITER_IS_STRING = '\n',
     MAX_DELIMITER = 32
 };
 
 struct layout {
-    char delimiter; /* as for cells_split, DELIMITER_IS_STRING, or 0 for fixed width */
-    char string[MAX_DELIMITER + 1];
-    char mark; /* the decimal mark; 0 if nothing shows it */
+    char delimiter[MAX_DELIMITER + 1]; /* as for cells_split; empty for fixed width */
+    char mark;                         /* the decimal mark; 0 if nothing shows it */
     size_t count;
     size_t needed; /* the columns up to the last that has a role */
     unsigned roles;
@@ -44,6 +45,11 @@ struct layout {
     bool has_header;
     int doubled; /* a role whose name heads two columns, or -1 */
 };
+
+static inline bool layout_splits_at(const struct layout *layout, char c)
+{
+    return layout->delimiter[0] == c && !layout->delimiter[1];
+}
 
 /* Find the layout in the start of a file: from a header, or else from `columns` or the form's
  * order, if a line fits. `columns` is NULL, or has names with commas between, each perhaps with

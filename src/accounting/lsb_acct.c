@@ -110,8 +110,7 @@ static const char *effective_requirement(const struct row *row, size_t from)
     return found;
 }
 
-static int add_job(struct row *row, const struct read_options *options, struct job_list *list,
-                   struct error *error)
+static int add_job(struct row *row, const struct source *source, struct error *error)
 {
     const struct field *fields = row->fields;
     struct accounted_job job = BLANK_JOB;
@@ -137,14 +136,13 @@ static int add_job(struct row *row, const struct read_options *options, struct j
         (!requirement && strtol(fields[VERSION].text, NULL, 10) >= 10))
         return fail(error, "the record is cut short after maxRMem");
 
-    buffer_clear(&row->scratch);
     for (size_t i = first_host; i < at; i++)
         buffer_printf(&row->scratch, "%s:", fields[i].text);
     lsf_count_hosts(buffer_text(&row->scratch), &job);
     /* A job that never started was given nothing, whatever it asked for. */
     if (job.cpus > 0)
         lsf_read_reservation(requirement && *requirement ? requirement : fields[REQUIREMENT].text,
-                             options, list, &job);
+                             source, &job);
     else
         job.cpus = (int32_t)processors;
 
@@ -156,7 +154,7 @@ static int add_job(struct row *row, const struct read_options *options, struct j
         out_of_memory();
     job.id = buffer_text(&row->scratch);
     job.user = fields[USER].text;
-    job.label = job_list_label(list, fields[at + PROJECT].text, fields[QUEUE].text,
+    job.label = job_list_label(source->list, fields[at + PROJECT].text, fields[QUEUE].text,
                                fields[at + JOB_NAME].text, end);
     job.killed = at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
                  strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0;
@@ -165,41 +163,27 @@ static int add_job(struct row *row, const struct read_options *options, struct j
     job.used = kib > 0 ? kib * KIB : UNKNOWN;
     if (start > 0 && end >= start && end - start <= INT32_MAX)
         job.elapsed_s = (int32_t)(end - start);
-    job_list_add(list, &job);
+    job_list_add(source->list, &job);
     return 0;
 }
 
-static int read_line(struct row *row, char *line, const struct read_options *options,
-                     struct job_list *list, struct error *error)
+static int read_line(const struct source *source, char *line, struct error *error)
 {
+    struct row row = {0};
+
     line += strspn(line, " \t");
     if (!*line || *line == '#')
         return 0;
     if (*line != '"')
         return fail(error, "not an lsb.acct record, which starts with its type in quotes");
-    if (split(row, line, error) < 0)
-        return -1;
-    return strcmp(row->fields[0].text, "JOB_FINISH") == 0 ? add_job(row, options, list, error) : 0;
-}
-
-static int read_log(struct input *input, const struct read_options *options, struct job_list *list,
-                    struct error *error)
-{
-    struct row row = {0};
-    struct error cause;
-    size_t length;
-
-    (void)error;
-    for (char *line; (line = input_line(input, &length));) {
-        if (strlen(line) != length)
-            job_list_complain(list, input, 0, "the line has a NUL byte");
-        else if (read_line(&row, line, options, list, &cause) < 0)
-            job_list_complain(list, input, 0, "%s", cause.text);
-    }
+    int result = split(&row, line, error);
+    if (result == 0 && strcmp(row.fields[0].text, "JOB_FINISH") == 0)
+        result = add_job(&row, source, error);
     free(row.fields);
     buffer_release(&row.scratch);
-    return 0;
+    return result;
 }
 
-const struct format format_lsb_acct = {
-    .line_pattern = "^[ \t]*\"(JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)\" ", .read = read_log};
+const struct format format_lsb_acct = {.line_pattern =
+                                           "^[ \t]*\"(JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)\" ",
+                                       .read_line = read_line};

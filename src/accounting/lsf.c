@@ -1,12 +1,10 @@
 #include "accounting/lsf.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/alloc.h"
-#include "base/units.h"
+#include "accounting/number.h"
 
 #define SKIP_UNREADABLE "its rusage[mem=] cannot be read"
 #define SKIP_SEVERAL "its resource requirement has several reservations"
@@ -64,23 +62,13 @@ static const char *find_memory(const char *text, bool inside)
 /* "2000.00" or "4GB", moving `at` past it. UNKNOWN if it is neither. */
 static int64_t read_amount(const char **at, const struct read_options *options, bool *is_bare)
 {
-    size_t digits = strspn(*at, "0123456789.");
-    size_t length = digits;
-    char text[40] = "";
-    int64_t bytes;
+    struct cell amount = {*at, strspn(*at, "0123456789.")};
 
-    while (isalpha((unsigned char)(*at)[length]))
-        length++;
-    if (digits == 0 || length + 2 > sizeof text)
-        return UNKNOWN;
-    memcpy(text, *at, length);
-    *at += length;
-    if (length > digits)
-        return parse_size(text, &bytes, NULL) < 0 ? UNKNOWN : bytes;
-    *is_bare = true;
-    char *end;
-    double scaled = strtod(text, &end) * (double)options->lsf_unit;
-    return *end || scaled > 0x1p60 ? UNKNOWN : (int64_t)scaled;
+    *is_bare |= !is_letter(amount.text[amount.length]);
+    while (is_letter(amount.text[amount.length]))
+        amount.length++;
+    *at += amount.length;
+    return max64(number_size(amount, '.', options->lsf_unit), UNKNOWN);
 }
 
 /* A reservation in phases, "(4000 1000)", counts as its largest. */
@@ -123,9 +111,10 @@ static bool give_up(struct accounted_job *job, const char *reason)
     return true;
 }
 
-bool lsf_read_reservation(const char *requirement, const struct read_options *options,
-                          struct job_list *list, struct accounted_job *job)
+bool lsf_read_reservation(const char *requirement, const struct source *source,
+                          struct accounted_job *job)
 {
+    const struct read_options *options = source->options;
     const char *at = find_memory(requirement, false);
     enum lsf_scope scope = options->lsf_scope;
     bool is_bare = false;
@@ -146,7 +135,8 @@ bool lsf_read_reservation(const char *requirement, const struct read_options *op
         job->nodes = 1;
     int64_t times = scope == LSF_PER_JOB ? 1 : scope == LSF_PER_TASK ? job->cpus : job->nodes;
     if (times <= 0 && !job->skipped)
-        job_list_note(list, "an LSF reservation is for each %s, so bjobs -o must also print %s",
+        job_list_note(source->list,
+                      "an LSF reservation is for each %s, so bjobs -o must also print %s",
                       scope == LSF_PER_TASK ? "task" : "host",
                       scope == LSF_PER_TASK ? "slots" : "exec_host or nexec_host");
     if (times <= 0)
@@ -155,10 +145,11 @@ bool lsf_read_reservation(const char *requirement, const struct read_options *op
         return give_up(job, SKIP_UNREADABLE);
     job->reserved = bytes * times;
     if (is_bare && !options->lsf_unit_given)
-        job_list_note(list, "LSF reservations without a unit were taken as MiB; if "
-                            "LSF_UNIT_FOR_LIMITS is not MB at your site, give --lsf-unit");
+        job_list_note(source->list, "LSF reservations without a unit were taken as MiB; if "
+                                    "LSF_UNIT_FOR_LIMITS is not MB at your site, give --lsf-unit");
     if (!has_scope && !options->lsf_scope_given && job->cpus != 1)
-        job_list_note(list, "LSF reservations without a scope were taken as per host; if your site "
-                            "sets RESOURCE_RESERVE_PER_TASK, give --lsf-scope task");
+        job_list_note(source->list,
+                      "LSF reservations without a scope were taken as per host; if your site "
+                      "sets RESOURCE_RESERVE_PER_TASK, give --lsf-scope task");
     return true;
 }

@@ -13,7 +13,7 @@ void lsf_count_hosts(const char *list, struct accounted_job *job);
  * assumed is noted in the list. If the requirement reserves memory but the total cannot be known,
  * `skipped` says why, unless it was already set. Returns false, changing nothing, if the
  * requirement reserves no memory. */
-bool lsf_read_reservation(const char *requirement, const struct read_options *options,
-                          struct job_list *list, struct accounted_job *job);
+bool lsf_read_reservation(const char *requirement, const struct source *source,
+                          struct accounted_job *job);
 
 #endif

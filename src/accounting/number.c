@@ -128,20 +128,15 @@ static struct number take_number(struct cell cell, char mark)
 static int64_t unit_named(struct cell name)
 {
     static const char prefixes[] = "kmgtp";
-    int64_t unit = 1;
 
     if (name.length > 1)
         name = cell_trim(name);
-    for (size_t i = 0; name.length > 0 && prefixes[i] && unit == 1; i++) {
-        if ((*name.text | 0x20) == prefixes[i]) {
-            unit = KIB << 10 * i;
-            name = (struct cell){name.text + 1, name.length - 1};
-        }
-    }
-    if (name.length == 0 || cell_is_named(name, "b", 1) || cell_is_named(name, "ib", 2) ||
-        cell_is_named(name, "bytes", 5))
-        return unit;
-    return 0;
+    const char *prefix = name.length > 0 ? strchr(prefixes, *name.text | 0x20) : NULL;
+    if (prefix)
+        name = (struct cell){name.text + 1, name.length - 1};
+    if (name.length > 0 && !cell_among(name, "b ib bytes"))
+        return 0;
+    return prefix ? KIB << 10 * (prefix - prefixes) : 1;
 }
 
 static int64_t in_units(const struct number *number, int64_t unit)
@@ -154,8 +149,6 @@ static int64_t in_units(const struct number *number, int64_t unit)
         return NUMBER_MALFORMED;
     if (__builtin_mul_overflow(number->whole, unit, &value) || value > LARGEST)
         return NUMBER_TOO_LARGE;
-    if (number->fraction == 0)
-        return value;
     return value + unit / number->scale * number->fraction +
            unit % number->scale * number->fraction / number->scale;
 }

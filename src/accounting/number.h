@@ -26,6 +26,12 @@ char number_mark(struct cell cell);
 
 bool number_is_absent(struct cell cell);
 
+/* Whether it is absent or starts as a number does. */
+static inline bool number_may_be(struct cell cell)
+{
+    return number_is_absent(cell) || is_digit(*cell.text);
+}
+
 /* For a result below UNKNOWN: words to follow the value in a message. */
 const char *number_fault(int64_t result);
 

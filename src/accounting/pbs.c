@@ -5,20 +5,6 @@
 #include "accounting/format.h"
 #include "accounting/pbs_job.h"
 
-#define DIGITS "0123456789"
-
-/* Where ";TYPE;" starts, or NULL if the line does not begin with a date and that. */
-static const char *find_type(const char *line)
-{
-    size_t length = strspn(line, DIGITS "/-:.T \t");
-    const char *at = line + length;
-
-    return length >= strlen("1/1/25 0:00") && at[0] == ';' && isalpha((unsigned char)at[1]) &&
-                   at[2] == ';'
-               ? at
-               : NULL;
-}
-
 /* Torque quotes nothing, so a quote that is never closed is an ordinary character. */
 static char *closing_quote(char *value)
 {
@@ -78,27 +64,19 @@ static int add_job(struct job_list *list, char type, char *id, struct error *err
     return 0;
 }
 
-static int read_log(struct input *input, const struct read_options *options, struct job_list *list,
-                    struct error *error)
+static int read_line(const struct source *source, char *line, struct error *cause)
 {
-    struct error cause;
-    size_t length;
+    char *type = line + strspn(line, "0123456789/-:.T \t");
 
-    (void)options, (void)error;
-    for (char *line; (line = input_line(input, &length));) {
-        const char *type = find_type(line);
-
-        if (strlen(line) != length)
-            job_list_complain(list, input, 0, "the line has a NUL byte");
-        else if (!type && line[strspn(line, " \t;")])
-            job_list_complain(list, input, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
-        else if (type && type[1] == 'R')
-            add_job(list, 'R', line + (type - line) + 3, NULL);
-        else if (type && type[1] == 'E' && add_job(list, 'E', line + (type - line) + 3, &cause) < 0)
-            job_list_complain(list, input, 0, "%s", cause.text);
-    }
-    return 0;
+    if (type < line + strlen("1/1/25 0:00") || type[0] != ';' || !isalpha((unsigned char)type[1]) ||
+        type[2] != ';')
+        return line[strspn(line, " \t;")]
+                   ? fail(cause, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE")
+                   : 0;
+    if (type[1] == 'R')
+        add_job(source->list, 'R', type + 3, NULL);
+    return type[1] == 'E' ? add_job(source->list, 'E', type + 3, cause) : 0;
 }
 
 const struct format format_pbs = {.line_pattern = "^[-0-9/:.T \t]{11,};[A-Za-z];",
-                                  .read = read_log};
+                                  .read_line = read_line};

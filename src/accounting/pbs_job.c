@@ -99,8 +99,7 @@ static int32_t elapsed_of(const char *const values[static PBS_KEYS])
 {
     int64_t start = number_of(values[PBS_START], INT64_MAX),
             end = number_of(values[PBS_END], INT64_MAX);
-    const char *text = values[PBS_WALLTIME] ? values[PBS_WALLTIME] : "";
-    int64_t seconds = number_seconds((struct cell){text, strlen(text)}, '.');
+    int64_t seconds = number_seconds(cell_of(values[PBS_WALLTIME]), '.');
 
     if (seconds >= 0 && seconds <= INT32_MAX)
         return (int32_t)seconds;

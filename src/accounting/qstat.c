@@ -21,8 +21,7 @@ enum {
 };
 
 struct reader {
-    struct input *input;
-    struct job_list *list;
+    const struct source *source;
     struct buffer values[ATTRIBUTES]; /* of one job; empty where it lacks one */
     size_t line;                      /* where that job starts; 0 between jobs */
 };
@@ -59,13 +58,11 @@ static void append(struct buffer *value, const char *text)
 static void convert_time(struct buffer *value)
 {
     struct tm time = {.tm_isdst = -1};
-    char seconds[24];
 
     if (!strptime(buffer_text(value), "%a %b %d %H:%M:%S %Y", &time))
         return;
-    snprintf(seconds, sizeof seconds, "%" PRId64, (int64_t)mktime(&time));
     buffer_clear(value);
-    append(value, seconds);
+    buffer_printf(value, "%" PRId64, (int64_t)mktime(&time));
 }
 
 static int add_job(struct reader *reader, struct error *error)
@@ -92,11 +89,11 @@ static int add_job(struct reader *reader, struct error *error)
     if (!values[PBS_USER])
         values[PBS_USER] = owner;
     job.id = values[ID];
-    if (pbs_read_job(values, reader->list, &job, error) < 0)
+    if (pbs_read_job(values, reader->source->list, &job, error) < 0)
         return -1;
     if (!text_is_one_of(values[STATE], finished))
         job.skipped = *values[STATE] == 'M' ? "moved to another server" : SKIP_UNFINISHED;
-    job_list_add(reader->list, &job);
+    job_list_add(reader->source->list, &job);
     return 0;
 }
 
@@ -106,7 +103,7 @@ static void next_job(struct reader *reader, size_t line)
     struct error cause;
 
     if (reader->line > 0 && add_job(reader, &cause) < 0)
-        job_list_complain(reader->list, reader->input, reader->line, "%s", cause.text);
+        source_complain(reader->source, reader->line, "%s", cause.text);
     for (size_t i = 0; i < ATTRIBUTES; i++)
         buffer_clear(&reader->values[i]);
     reader->line = line;
@@ -115,7 +112,7 @@ static void next_job(struct reader *reader, size_t line)
 /* `first` is the position in the list of this file's first job. */
 static void finish(struct reader *reader, size_t first)
 {
-    const struct job_list *list = reader->list;
+    const struct job_list *list = reader->source->list;
     size_t at = first;
 
     for (size_t i = 0; i < ATTRIBUTES; i++)
@@ -123,8 +120,9 @@ static void finish(struct reader *reader, size_t first)
     while (at < list->count && text_equal(list->jobs[at].skipped, SKIP_UNFINISHED))
         at++;
     if (at > first && at == list->count)
-        job_list_note(reader->list, "%s has no finished job; PBS's qstat lists those only with -x",
-                      input_name(reader->input));
+        job_list_note(reader->source->list,
+                      "%s has no finished job; PBS's qstat lists those only with -x",
+                      input_name(reader->source->input));
 }
 
 /* Cut "    NAME = VALUE" after its name, and return its value; NULL for another kind of line. */
@@ -138,22 +136,20 @@ static char *split_attribute(char *name)
     return end + 2 + (end[2] == ' ');
 }
 
-static int read_text(struct input *input, const struct read_options *options, struct job_list *list,
-                     struct error *error)
+static int read_text(const struct source *source)
 {
-    struct reader reader = {.input = input, .list = list};
-    size_t length, first = list->count;
+    struct reader reader = {.source = source};
+    size_t length, first = source->list->count;
     int key = -1; /* of the last attribute, if it is one that we keep */
 
-    (void)options, (void)error;
-    for (char *line; (line = input_line(input, &length));) {
+    for (char *line; (line = input_line(source->input, &length));) {
         char *name = line + strspn(line, " "), *value;
 
         if (strlen(line) != length) {
-            job_list_complain(list, input, 0, "the line has a NUL byte");
+            source_complain(source, 0, "the line has a NUL byte");
             reader.line = 0;
         } else if (text_starts_with(line, JOB_START)) {
-            next_job(&reader, input_line_number(input));
+            next_job(&reader, input_line_number(source->input));
             line += strlen(JOB_START);
             line += strspn(line, " ");
             line[strcspn(line, " \t")] = '\0';
@@ -162,7 +158,7 @@ static int read_text(struct input *input, const struct read_options *options, st
         } else if (!*name) {
             key = -1;
         } else if (reader.line == 0) {
-            job_list_complain(list, input, 0, "not part of a job, which starts at '" JOB_START "'");
+            source_complain(source, 0, "not part of a job, which starts at '" JOB_START "'");
         } else if (*line == ' ' && (value = split_attribute(name))) {
             /* The first counts: the job's variables come later, and may hold any lines. */
             if ((key = find_attribute(name)) >= 0 && reader.values[key].length > 0)
@@ -173,14 +169,14 @@ static int read_text(struct input *input, const struct read_options *options, st
             /* A long value is folded anywhere, with a tab that a terminal turns into spaces. */
             append(&reader.values[key], *line == '\t' ? line + 1 : name);
         } else if (key >= 0 || text_starts_with(line, "qstat: ")) {
-            job_list_complain(list, input, 0, "not an attribute, NAME = VALUE: %.100s", line);
+            source_complain(source, 0, "not an attribute, NAME = VALUE: %.100s", line);
         }
     }
     /* The server always writes a size's unit. */
     if (reader.line > 0 && (key == PBS_MEM || key == PBS_PMEM || key == PBS_USED_MEM) &&
         reader.values[key].length > 0 &&
         is_digit(reader.values[key].data[reader.values[key].length - 1]))
-        job_list_complain(list, input, 0, "the file is cut short in a size");
+        source_complain(source, 0, "the file is cut short in a size");
     else
         next_job(&reader, 0);
     finish(&reader, first);
@@ -218,15 +214,13 @@ static void read_object(void *context, const struct json_value *job, size_t line
     next_job(reader, 0);
 }
 
-static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
-                     struct error *error)
+static int read_json(const struct source *source)
 {
     static const struct json_jobs jobs = {"qstat -fx -F json", .sections = {{"Jobs", read_object}}};
-    struct reader reader = {.input = input, .list = list};
-    size_t first = list->count;
-    int result = json_jobs_read(&jobs, &reader, input, list, error);
+    struct reader reader = {.source = source};
+    size_t first = source->list->count;
+    int result = json_jobs_read(&jobs, &reader, source);
 
-    (void)options;
     finish(&reader, first);
     return result;
 }

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/alloc.h"
 
@@ -10,20 +9,31 @@ enum {
     MAX_ROW_LINES = 200
 };
 
-int rows_open(struct rows *rows, const struct form *form, const char *columns, struct input *input,
-              struct job_list *list, struct error *error)
+void rows_start(struct rows *rows, const struct form *form, const struct source *source)
+{
+    *rows = (struct rows){.form = *form, .source = source, .layout.mark = '.'};
+    if (source->list->label == LABEL_NONE)
+        return;
+    rows->form.names[ROLE_LABEL] = form->labels[source->list->label];
+    /* The format is known by now, so the header need not have the column that this replaces. */
+    if (form->telling & ROLE(ROLE_LABEL))
+        rows->form.telling |= ROLE(ROLE_ID);
+}
+
+int rows_open(struct rows *rows, const struct form *form, const struct source *source)
 {
     size_t length;
-    const char *text = input_preview(input, &length);
+    const char *text = input_preview(source->input, &length);
 
-    *rows = (struct rows){.form = form, .input = input, .list = list};
-    if (!layout_find(&rows->layout, form, text, length, columns))
-        return fail(error, "%s:1: no header names the columns", input_name(input));
+    rows_start(rows, form, source);
+    if (!layout_find(&rows->layout, &rows->form, text, length, source->options->columns))
+        return fail(source->error, "%s:1: no header names the columns", input_name(source->input));
     if (rows->layout.doubled >= 0) {
-        const char *name = form->names[rows->layout.doubled];
+        const char *name = rows->form.names[rows->layout.doubled];
 
-        return fail(error, "%s:%zu: two columns are named '%.*s'; remove or rename one",
-                    input_name(input), rows->layout.first_line, (int)strcspn(name, " "), name);
+        return fail(source->error, "%s:%zu: two columns are named '%.*s'; remove or rename one",
+                    input_name(source->input), rows->layout.first_line, (int)strcspn(name, " "),
+                    name);
     }
     return 0;
 }
@@ -31,6 +41,7 @@ int rows_open(struct rows *rows, const struct form *form, const char *columns, s
 void rows_close(struct rows *rows)
 {
     buffer_release(&rows->joined);
+    arena_release(&rows->texts);
 }
 
 static bool take_line(struct rows *rows, struct cell *line)
@@ -38,14 +49,14 @@ static bool take_line(struct rows *rows, struct cell *line)
     *line = rows->unread;
     rows->unread.text = NULL;
     if (!line->text)
-        line->text = input_line(rows->input, &line->length);
+        line->text = input_line(rows->source->input, &line->length);
     return line->text != NULL;
 }
 
 static enum fit fill(struct rows *rows, struct cell line, size_t *count)
 {
     *count = layout_split(&rows->layout, line, rows->cells);
-    return layout_fill(&rows->layout, rows->form, rows->cells, *count, rows->row);
+    return layout_fill(&rows->layout, &rows->form, rows->cells, *count, rows->row);
 }
 
 static bool has_id(const struct rows *rows)
@@ -64,17 +75,13 @@ static bool is_empty(struct cell line)
 
 static bool is_total(struct cell line)
 {
-    static const char *const words[] = {"total", "totals",  "subtotal", "grand",
-                                        "sum",   "average", "mean",     "count"};
     const char *word = line.text + strspn(line.text, " \t\",;|");
     size_t length = 0;
 
     while (is_letter(word[length]))
         length++;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == length && strncasecmp(word, words[i], length) == 0)
-            return true;
-    return false;
+    return cell_among((struct cell){word, length},
+                      "total totals subtotal grand sum average mean count");
 }
 
 /* Whether the line is a part of the table that holds no job. */
@@ -83,13 +90,12 @@ static bool pass_over(struct rows *rows, struct cell line)
     if (layout_take_dashes(&rows->layout, line))
         return true;
     if (is_empty(line)) {
-        if (rows->layout.delimiter == ' ' && strstr(line.text, "-- --"))
-            job_list_complain(rows->list, rows->input, rows->line,
-                              "the dashes do not match the %zu names above them",
-                              rows->layout.count);
+        if (layout_splits_at(&rows->layout, ' ') && strstr(line.text, "-- --"))
+            rows_complain(rows, "the dashes do not match the %zu names above them",
+                          rows->layout.count);
         return true;
     }
-    if (layout_take_header(&rows->layout, rows->form, line)) {
+    if (layout_take_header(&rows->layout, &rows->form, line)) {
         rows->text_may_go_on = false;
         return true;
     }
@@ -107,7 +113,7 @@ static bool join_lines(struct rows *rows, struct cell line)
     buffer_add(joined, line.text, line.length);
     for (int lines = 1; lines < MAX_ROW_LINES && take_line(rows, &line); lines++) {
         if (joined->length + line.length > INPUT_MAX_LINE / 16 ||
-            (fill(rows, line, &count) == FIT_WHOLE && rows->form->is_row(rows->row) &&
+            (fill(rows, line, &count) == FIT_WHOLE && rows->form.is_row(rows->row) &&
              rows->layout.column[ROLE_ID] < rows->layout.first_text)) {
             rows->unread = line;
             return false;
@@ -117,7 +123,7 @@ static bool join_lines(struct rows *rows, struct cell line)
         if (joined->failed)
             out_of_memory();
         enum fit fit = fill(rows, (struct cell){joined->data, joined->length}, &count);
-        if (fit == FIT_WHOLE && rows->form->is_row(rows->row))
+        if (fit == FIT_WHOLE && rows->form.is_row(rows->row))
             return true;
     }
     return false;
@@ -128,34 +134,29 @@ static bool may_be_short(const struct rows *rows, size_t count)
 {
     const struct layout *layout = &rows->layout;
 
-    return (count >= layout->needed || (layout->delimiter == '\t' && count > 1)) &&
-           rows->form->is_row(rows->row);
+    return (count >= layout->needed || (layout_splits_at(layout, '\t') && count > 1)) &&
+           rows->form.is_row(rows->row);
 }
 
 static void complain(struct rows *rows, enum fit fit, size_t count)
 {
-    size_t last = input_line_number(rows->input) - (rows->unread.text != NULL);
+    size_t last = input_line_number(rows->source->input) - (rows->unread.text != NULL);
 
     if (fit == FIT_WHOLE && !has_id(rows))
         rows_reject(rows, ROLE_ID, "the job id", "does not start with a digit");
-    else if (rows->layout.delimiter == ' ')
-        job_list_complain(rows->list, rows->input, rows->line,
-                          "blanks do not show which value is in which column; use a delimiter");
+    else if (layout_splits_at(&rows->layout, ' '))
+        rows_complain(rows, "blanks do not show which value is in which column; use a delimiter");
     else if (fit == FIT_AMBIGUOUS)
-        job_list_complain(rows->list, rows->input, rows->line,
-                          "more than one column of free text could hold the surplus delimiters");
-    else if (!rows->layout.delimiter)
-        job_list_complain(rows->list, rows->input, rows->line,
-                          "the values do not line up with the columns");
+        rows_complain(rows, "more than one column of free text could hold the surplus delimiters");
+    else if (!*rows->layout.delimiter)
+        rows_complain(rows, "the values do not line up with the columns");
     else if (last > rows->line)
-        job_list_complain(rows->list, rows->input, rows->line,
-                          "the lines from here to %zu do not make a row of %zu fields", last,
-                          rows->layout.count);
+        rows_complain(rows, "the lines from here to %zu do not make a row of %zu fields", last,
+                      rows->layout.count);
     else
-        job_list_complain(rows->list, rows->input, rows->line,
-                          "%s%zu field%s where there should be %zu",
-                          count > MAX_CELLS ? "over " : "", count > MAX_CELLS ? MAX_CELLS : count,
-                          count == 1 ? "" : "s", rows->layout.count);
+        rows_complain(rows, "%s%zu field%s where there should be %zu",
+                      count > MAX_CELLS ? "over " : "", count > MAX_CELLS ? MAX_CELLS : count,
+                      count == 1 ? "" : "s", rows->layout.count);
 }
 
 /* Whether a line above the header or the first row is a title, and not a damaged row. */
@@ -180,9 +181,10 @@ static bool examine(struct rows *rows, struct cell line, enum fit fit, size_t co
         return false;
     if (rows->line < layout->first_line && is_title(rows, count))
         return false;
-    if (fit == FIT_WHOLE && is_job && (layout->delimiter != ' ' || rows->form->is_row(rows->row)))
+    if (fit == FIT_WHOLE && is_job &&
+        (!layout_splits_at(layout, ' ') || rows->form.is_row(rows->row)))
         return true;
-    if (fit == FIT_SHORT && layout->delimiter && layout->delimiter != ' ') {
+    if (fit == FIT_SHORT && *layout->delimiter && !layout_splits_at(layout, ' ')) {
         bool ends_in_text = count > layout->first_text && count < layout->needed &&
                             (is_job || layout->column[ROLE_ID] > layout->first_text);
 
@@ -192,9 +194,9 @@ static bool examine(struct rows *rows, struct cell line, enum fit fit, size_t co
             return true;
     }
     if (rows->text_may_go_on && !is_job && fit == FIT_SHORT)
-        job_list_note(rows->list,
+        job_list_note(rows->source->list,
                       "%s: lines without a job id were taken as more of the text that ends a row",
-                      input_name(rows->input));
+                      input_name(rows->source->input));
     else
         complain(rows, fit, count);
     return false;
@@ -206,14 +208,15 @@ bool rows_next(struct rows *rows)
     struct cell line;
     size_t count;
 
+    arena_clear(&rows->texts);
     while (take_line(rows, &line)) {
         enum fit fit = fill(rows, line, &count);
 
-        rows->line = input_line_number(rows->input);
+        rows->line = input_line_number(rows->source->input);
         /* With blanks as the delimiter, the right count of cells proves nothing: one value may be
          * empty while another has a space in it. */
         bool is_plain = fit == FIT_WHOLE && has_id(rows) && rows->line >= layout->first_line &&
-                        layout->delimiter != ' ';
+                        !layout_splits_at(layout, ' ');
         if (is_plain || examine(rows, line, fit, count)) {
             rows->text_may_go_on =
                 layout->last_text != SIZE_MAX && layout->last_text >= layout->needed;
@@ -225,25 +228,30 @@ bool rows_next(struct rows *rows)
 
 void rows_set(struct rows *rows, const struct cell *names, size_t count)
 {
-    layout_name_columns(&rows->layout, rows->form, names, count);
-    layout_fill(&rows->layout, rows->form, rows->cells, count, rows->row);
+    arena_clear(&rows->texts);
+    layout_name_columns(&rows->layout, &rows->form, names, count);
+    layout_fill(&rows->layout, &rows->form, rows->cells, count, rows->row);
 }
 
 bool rows_reject(struct rows *rows, int role, const char *label, const char *fault)
 {
-    job_list_complain(rows->list, rows->input, rows->line, "%s '%.*s' %s", label,
-                      CELL_ARGUMENTS(rows->row[role]), fault);
+    rows_complain(rows, "%s '%.*s' %s", label, CELL_ARGUMENTS(rows->row[role]), fault);
     return false;
 }
 
-const char *rows_name(const struct rows *rows, int role, char out[static MAX_NAME_LENGTH])
+const char *rows_text(struct rows *rows, int role)
 {
-    return rows->row[role].length > 0 ? cell_copy(rows->row[role], out, MAX_NAME_LENGTH) : NULL;
+    struct cell cell = rows->row[role];
+
+    return cell.length > 0
+               ? memcpy(must(arena_alloc(&rows->texts, cell.length + 1, 1)), cell.text, cell.length)
+               : NULL;
 }
 
-const char *rows_indexed_id(struct rows *rows, int index_role, char out[static MAX_NAME_LENGTH])
+const char *rows_indexed_id(struct rows *rows, int index_role)
 {
     struct cell id = rows->row[ROLE_ID];
+    char *out = must(arena_alloc(&rows->texts, MAX_NAME_LENGTH, 1));
     int64_t index = number_count(rows->row[index_role], rows->layout.mark);
     int64_t number = number_count(id, rows->layout.mark);
 

@@ -3,10 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "accounting/format.h"
-#include "accounting/number.h"
 #include "accounting/rows.h"
-#include "accounting/slurm.h"
 #include "accounting/steps.h"
 
 enum {
@@ -23,8 +20,7 @@ enum {
     MAX_RSS,
     USAGE_TOTAL,
     START,
-    END,
-    LABEL /* the column that the list asks for; else one that only shows whose table this is */
+    END
 };
 
 #define RESERVATION_ROLES (ROLE(REQ_MEM) | ROLE(REQ_TRES) | ROLE(ALLOC_TRES))
@@ -43,11 +39,6 @@ struct reader {
     size_t jobs;
     size_t step_rows;
 };
-
-static bool is_number_or_absent(struct cell cell)
-{
-    return number_is_absent(cell) || is_digit(*cell.text);
-}
 
 static bool is_list_or_absent(struct cell cell)
 {
@@ -70,7 +61,7 @@ static bool is_row(const struct cell row[MAX_ROLES])
     static const int numbers[] = {NODES, CPUS, TASKS, REQ_MEM, MAX_RSS};
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (!is_number_or_absent(row[numbers[i]]))
+        if (!number_may_be(row[numbers[i]]))
             return false;
     return row[ROLE_ID].length > 0 && is_digit(*row[ROLE_ID].text) &&
            !memchr(row[ROLE_ID].text, ' ', row[ROLE_ID].length) && is_state(row[STATE]) &&
@@ -94,7 +85,11 @@ static const struct form form = {
               [USAGE_TOTAL] = "tresusageintot",
               [START] = "start",
               [END] = "end",
-              [LABEL] = "exitcode"},
+              [ROLE_LABEL] = "exitcode"}, /* which only shows whose table this is */
+    .labels = {[LABEL_ACCOUNT] = "account",
+               [LABEL_PARTITION] = "partition",
+               [LABEL_NAME] = "jobname",
+               [LABEL_MONTH] = "submit"},
     .free_text = "jobname submitline workdir comment admincomment systemcomment constraints extra "
                  "stdin stdout stderr",
     .widths = "jobid=12 jobidraw=12 user=9 uid=6 group=9 cluster=10 account=10 partition=10 qos=10 "
@@ -103,7 +98,7 @@ static const struct form form = {
               "submit=19 start=19 end=19 nodelist=15 reqmem=10 reqtres=10 alloctres=10 maxrss=10 "
               "averss=10 maxvmsize=10 tresusageintot=14",
     .required = ROLE(ROLE_ID),
-    .telling = RESERVATION_ROLES | USAGE_ROLES | ROLE(LABEL),
+    .telling = RESERVATION_ROLES | USAGE_ROLES | ROLE(ROLE_LABEL),
     .is_row = is_row,
 };
 
@@ -170,8 +165,8 @@ static int64_t requested_memory(struct rows *rows, const struct accounted_job *j
     if (bytes == NUMBER_TOO_LARGE || bytes == NUMBER_ROUNDED)
         return bytes == NUMBER_ROUNDED ? bytes : UNKNOWN;
     if (bytes > 0 && count == UNKNOWN) {
-        job_list_note(rows->list, "%s: ReqMem is for each %s, so sacct must also print %s",
-                      input_name(rows->input), per_cpu ? "CPU" : "node",
+        job_list_note(rows->source->list, "%s: ReqMem is for each %s, so sacct must also print %s",
+                      input_name(rows->source->input), per_cpu ? "CPU" : "node",
                       per_cpu ? "AllocCPUS" : "NNodes");
         return UNKNOWN;
     }
@@ -220,7 +215,7 @@ static int32_t read_elapsed(struct rows *rows)
     if (is_cut(cell))
         return UNKNOWN;
     int64_t seconds = number_seconds(cell, rows->layout.mark);
-    if (seconds < UNKNOWN && !cell_is_named(cell, "invalid", strlen("invalid")))
+    if (seconds < UNKNOWN && !cell_among(cell, "invalid"))
         rows_reject(rows, ELAPSED, "Elapsed", "is not a run time; the job counts without one");
     return (int32_t)max64(seconds, UNKNOWN);
 }
@@ -250,36 +245,36 @@ static int64_t read_time(struct cell cell)
 
 static const char *read_month(const struct rows *rows)
 {
-    static const int roles[] = {END, START, LABEL};
+    static const int roles[] = {END, START, ROLE_LABEL};
     const char *month = NULL;
     struct tm date;
 
     for (size_t i = 0; i < COUNT_OF(roles) && !month; i++)
         month = read_date(rows->row[roles[i]], &date)
-                    ? job_list_month(rows->list, &date)
-                    : job_list_label(rows->list, NULL, NULL, NULL, read_time(rows->row[roles[i]]));
+                    ? job_list_month(rows->source->list, &date)
+                    : job_list_label(rows->source->list, NULL, NULL, NULL,
+                                     read_time(rows->row[roles[i]]));
     return month;
 }
 
 static void read_job(struct reader *reader, struct cell id)
 {
-    char id_text[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH], cluster[MAX_NAME_LENGTH];
-    char label[MAX_NAME_LENGTH];
+    char id_text[MAX_NAME_LENGTH];
     struct rows *rows = &reader->rows;
     struct cell state = rows->row[STATE];
     struct accounted_job job = BLANK_JOB;
 
     job.id = cell_copy(id, id_text, sizeof id_text);
-    job.user = rows_name(rows, USER, user);
-    job.cluster = rows_name(rows, CLUSTER, cluster);
-    if (rows->list->label == LABEL_MONTH)
+    job.user = rows_text(rows, USER);
+    job.cluster = rows_text(rows, CLUSTER);
+    if (rows->source->list->label == LABEL_MONTH)
         job.label = read_month(rows);
-    else if (rows->list->label != LABEL_NONE)
-        job.label = rows_name(rows, LABEL, label);
+    else if (rows->source->list->label != LABEL_NONE)
+        job.label = rows_text(rows, ROLE_LABEL);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(rows);
-    job.killed = slurm_state_is_out_of_memory(state.text, state.length);
-    if (rows_has(rows, STATE) && !slurm_state_is_finished(state.text, state.length)) {
+    job.killed = slurm_state_is_out_of_memory(state);
+    if (rows_has(rows, STATE) && !slurm_state_is_finished(state)) {
         job.skipped = SKIP_UNFINISHED;
         if (state.length == 0 || !is_state(state)) {
             rows_reject(rows, STATE, "State", "is not one of Slurm's");
@@ -309,7 +304,7 @@ static struct usage read_usage(struct rows *rows, struct cell name)
     int64_t bytes = tres_memory(rows, USAGE_TOTAL, 1);
     unsigned traits = (is_batch ? USAGE_BATCH : 0) | (is_script ? USAGE_SCRIPT : 0);
 
-    if (slurm_state_is_out_of_memory(rows->row[STATE].text, rows->row[STATE].length))
+    if (slurm_state_is_out_of_memory(rows->row[STATE]))
         traits |= USAGE_KILLED;
     if ((tasks != NUMBER_CUT && !rows_check(rows, TASKS, "NTasks", tasks)) ||
         (bytes != NUMBER_CUT && !rows_check(rows, USAGE_TOTAL, "TRESUsageInTot", bytes)))
@@ -357,7 +352,6 @@ static void add_step(struct reader *reader, struct cell job, struct cell name)
     struct launched_step step;
 
     if (usage.traits & USAGE_LAUNCHED) {
-        struct cell text = first_text(rows);
         int64_t start = read_time(rows->row[START]), end = read_time(rows->row[END]);
         int64_t seconds = start >= 0 && end >= start
                               ? min64(end - start, INT32_MAX)
@@ -371,7 +365,7 @@ static void add_step(struct reader *reader, struct cell job, struct cell name)
             .tasks = step_count(rows, TASKS, NULL),
             .nodes = step_count(rows, NODES, "node="),
             .cpus = step_count(rows, CPUS, "cpu="),
-            .has_daemons = step_name_is_daemon(text.text, text.length)};
+            .has_daemons = cell_among(first_text(rows), DAEMON_STEPS) != NULL};
     }
     steps_add(&reader->steps, job, rows->row[CLUSTER], usage, &step, rows->line);
 }
@@ -385,18 +379,6 @@ static bool is_step(const struct rows *rows, struct cell step)
         return step.length > 0 && !number_is_absent(rows->row[TASKS]);
     return step.length > 0 || !number_is_absent(rows->row[TASKS]) ||
            !number_is_absent(rows->row[MAX_RSS]) || !number_is_absent(rows->row[USAGE_TOTAL]);
-}
-
-/* For a row whose id was cut before the step's name: that name if it is one of Slurm's own. */
-static struct cell lost_name(const struct rows *rows, struct cell step)
-{
-    static const char *const names[] = {"batch", "extern", "interactive", "interacti"};
-    struct cell name = first_text(rows);
-
-    for (size_t i = 0; i < COUNT_OF(names) && number_is_absent(rows->row[USER]); i++)
-        if (cell_is_named(name, names[i], strlen(names[i])))
-            return name;
-    return step;
 }
 
 /* Only a job's row has a user, and since Slurm 21.08 a ReqMem. */
@@ -447,14 +429,16 @@ static void read_row(struct reader *reader)
     bool lost_step =
         is_cut(rows->row[ROLE_ID]) && step.length <= 2 && !memchr(job.text, '[', job.length);
 
-    if (lost_step)
-        step = lost_name(rows, step);
+    /* The id was cut before the step's name, which JobName has if it is one of Slurm's own. */
+    if (lost_step && number_is_absent(rows->row[USER]) &&
+        cell_among(first_text(rows), "batch extern interactive interacti"))
+        step = first_text(rows);
     bool of_step = is_step(rows, step) || (lost_step && lacks_what_a_job_has(rows));
 
     /* The id of a step is the longer, so it may be cut where its job's is whole. */
     if (!fault && is_cut(job) && !memchr(job.text, '[', job.length)) {
         if (of_step && last && strncmp(last->id, job.text, job.length - 1) == 0) {
-            job = (struct cell){last->id, strlen(last->id)};
+            job = cell_of(last->id);
         } else {
             fault = "is cut short; run sacct with -P";
             steps_end_job(&reader->steps);
@@ -472,38 +456,29 @@ static void read_row(struct reader *reader)
     reader->step_rows += of_step;
 }
 
-static int read_sacct(struct input *input, const struct read_options *options,
-                      struct job_list *list, struct error *error)
+static int read_sacct(const struct source *source)
 {
-    static const char *const labels[] = {[LABEL_ACCOUNT] = "account",
-                                         [LABEL_PARTITION] = "partition",
-                                         [LABEL_NAME] = "jobname",
-                                         [LABEL_MONTH] = "submit"};
-    struct form labelled = form;
-    struct reader reader = {.steps = {.list = list, .input = input}};
+    struct reader reader = {.steps = {.source = source}};
     const struct layout *layout = &reader.rows.layout;
-    const char *name = input_name(input);
+    const char *name = input_name(source->input);
 
-    if (list->label != LABEL_NONE) {
-        labelled.names[LABEL] = labels[list->label];
-        labelled.telling |= ROLE(ROLE_ID);
-    }
-    if (rows_open(&reader.rows, &labelled, options->columns, input, list, error) < 0)
+    if (rows_open(&reader.rows, &form, source) < 0)
         return -1;
     if (!(layout->roles & RESERVATION_ROLES) || !(layout->roles & USAGE_ROLES))
-        return fail(error,
+        return fail(source->error,
                     "%s:%zu: no column has the memory %s; run sacct -P -o "
                     "JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot",
                     name, layout->first_line,
                     layout->roles & USAGE_ROLES ? "reserved (AllocTRES, ReqMem or ReqTRES)"
                                                 : "used (TRESUsageInTot or MaxRSS)");
     if (!rows_has(&reader.rows, STATE))
-        job_list_note(list, "%s has no State column, so every job is taken as finished", name);
+        job_list_note(source->list, "%s has no State column, so every job is taken as finished",
+                      name);
     while (rows_next(&reader.rows))
         read_row(&reader);
     rows_close(&reader.rows);
     if (!steps_finish(&reader.steps) && reader.jobs > 0 && reader.step_rows == 0)
-        slurm_note_no_steps(list, name);
+        slurm_note_no_steps(source);
     return 0;
 }
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "accounting/format.h"
 #include "accounting/json_jobs.h"
 #include "accounting/slurm.h"
 #include "base/alloc.h"
@@ -14,8 +13,7 @@
 #define NOT_SET INT64_C(0xfffffffe)
 
 struct reader {
-    struct input *input;
-    struct job_list *list;
+    const struct source *source;
     bool has_finished_job;
     bool has_steps;
 };
@@ -97,11 +95,6 @@ static const char *state_of(const struct json_value *state)
     return text_of(json_is(state, JSON_ARRAY) ? state->first : state);
 }
 
-static bool is_out_of_memory(const char *state)
-{
-    return state && slurm_state_is_out_of_memory(state, strlen(state));
-}
-
 static struct launched_step launched_of(const struct json_value *step, const char *name,
                                         int64_t bytes, int64_t task_bytes, int64_t tasks)
 {
@@ -118,16 +111,14 @@ static struct launched_step launched_of(const struct json_value *step, const cha
         .tasks = (int32_t)tasks,
         .nodes = (int32_t)(nodes > 0 ? nodes : tres_count(allocated, "node", INT32_MAX)),
         .cpus = (int32_t)tres_count(allocated, "cpu", INT32_MAX),
-        .has_daemons = name && step_name_is_daemon(name, strlen(name))};
+        .has_daemons = cell_among(cell_of(name), DAEMON_STEPS) != NULL};
 }
 
 /* Despite its name, a step's "requested" is what it used: TRESUsageInTot and TRESUsageInMax. */
 static void read_steps(const struct json_value *steps, struct accounted_job *job)
 {
     const int64_t high = MIB * TIB;
-    struct launched_step *launched = NULL;
-    size_t count = 0;
-    int64_t script_bytes = 0;
+    struct step_group group = {0};
 
     for (const struct json_value *step = json_first_item(steps); step; step = step->next) {
         const struct json_value *usage = member(step, "tres", "requested");
@@ -137,7 +128,7 @@ static void read_steps(const struct json_value *steps, struct accounted_job *job
         int64_t task = tres_count(json_member(usage, "max"), "mem", high / max64(tasks, 1));
         enum use_bound bound = tasks == 1 ? USE_EXACT : USE_UPPER_BOUND;
 
-        job->killed |= is_out_of_memory(state_of(json_member(step, "state")));
+        job->killed |= slurm_state_is_out_of_memory(cell_of(state_of(json_member(step, "state"))));
         if (total <= 0) {
             total = task * max64(tasks, 1);
             bound = tasks > 0 ? bound : USE_LOWER_BOUND;
@@ -145,17 +136,17 @@ static void read_steps(const struct json_value *steps, struct accounted_job *job
         if (total <= 0)
             continue;
         if (text_equal(name, "batch") || text_equal(name, "interactive"))
-            script_bytes = max64(script_bytes, total);
+            group.script_bytes = max64(group.script_bytes, total);
         else if (!text_equal(name, "extern"))
-            *XAPPEND(launched, count) = launched_of(step, name, total, task, tasks);
+            *XAPPEND(group.launched, group.count) = launched_of(step, name, total, task, tasks);
         if (total > job->used) {
             job->used = total;
             job->bound = (uint8_t)bound;
         }
     }
-    if (step_sum_apply(job, script_bytes, launched, count) && job->bound == USE_EXACT)
+    if (step_sum_apply(job, &group) && job->bound == USE_EXACT)
         job->bound = USE_UPPER_BOUND;
-    free(launched);
+    free(group.launched);
 }
 
 static void add_job(void *context, const struct json_value *item, size_t line)
@@ -166,9 +157,8 @@ static void add_job(void *context, const struct json_value *item, size_t line)
     char id[MAX_NAME_LENGTH];
 
     if (!write_id(item, id, sizeof id) || !state) {
-        job_list_complain(reader->list, reader->input, line,
-                          "not a job as sacct --json prints one: it has no %s",
-                          state ? "number in job_id" : "state.current");
+        source_complain(reader->source, line, "not a job as sacct --json prints one: it has no %s",
+                        state ? "number in job_id" : "state.current");
         return;
     }
     int64_t mib = job_tres(item, "mem", TIB);
@@ -178,7 +168,7 @@ static void add_job(void *context, const struct json_value *item, size_t line)
         job.user = text_of(member(item, "association", "user"));
     job.cluster = text_of(json_member(item, "cluster"));
     job.label =
-        job_list_label(reader->list, text_of(json_member(item, "account")),
+        job_list_label(reader->source->list, text_of(json_member(item, "account")),
                        text_of(json_member(item, "partition")), text_of(json_member(item, "name")),
                        max64(time_of(item, "start"), time_of(item, "end")));
     job.scheduler = SCHEDULER_SLURM;
@@ -187,18 +177,18 @@ static void add_job(void *context, const struct json_value *item, size_t line)
     job.nodes = (int32_t)job_tres(item, "node", INT32_MAX);
     job.elapsed_s = (int32_t)number_of(member(item, "time", "elapsed"), INT32_MAX);
     const struct json_value *steps = json_member(item, "steps");
-    bool finished = slurm_state_is_finished(state, strlen(state));
+    bool finished = slurm_state_is_finished(cell_of(state));
 
     reader->has_steps |= json_first_item(steps) != NULL;
     reader->has_finished_job |= finished;
-    job.killed = is_out_of_memory(state);
+    job.killed = slurm_state_is_out_of_memory(cell_of(state));
     read_steps(steps, &job);
     if (!finished) {
         job.earlier_mib = job_need_mib(&job);
         job.used = UNKNOWN;
         job.skipped = SKIP_UNFINISHED;
     }
-    job_list_add(reader->list, &job);
+    job_list_add(reader->source->list, &job);
 }
 
 static const char *message_of(const struct json_value *item)
@@ -214,32 +204,30 @@ static void add_error(void *context, const struct json_value *item, size_t line)
 {
     struct reader *reader = context;
 
-    job_list_complain(reader->list, reader->input, line,
-                      "sacct reported an error, so jobs may be missing: %s", message_of(item));
+    source_complain(reader->source, line, "sacct reported an error, so jobs may be missing: %s",
+                    message_of(item));
 }
 
 static void add_warning(void *context, const struct json_value *item, size_t line)
 {
     struct reader *reader = context;
 
-    job_list_note(reader->list, "%s:%zu: sacct warned: %s", input_name(reader->input), line,
-                  message_of(item));
+    job_list_note(reader->source->list, "%s:%zu: sacct warned: %s",
+                  input_name(reader->source->input), line, message_of(item));
 }
 
-static int read_json(struct input *input, const struct read_options *options, struct job_list *list,
-                     struct error *error)
+static int read_json(const struct source *source)
 {
     static const struct json_jobs jobs = {
         "sacct --json",
         {{"jobs", add_job}, {"errors", add_error}, {"warnings", add_warning}, {"meta", NULL}},
         .may_be_bare = true};
-    struct reader reader = {.input = input, .list = list};
+    struct reader reader = {.source = source};
 
-    (void)options;
-    if (json_jobs_read(&jobs, &reader, input, list, error) < 0)
+    if (json_jobs_read(&jobs, &reader, source) < 0)
         return -1;
     if (reader.has_finished_job && !reader.has_steps)
-        slurm_note_no_steps(list, input_name(input));
+        slurm_note_no_steps(source);
     return 0;
 }
 

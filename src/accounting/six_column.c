@@ -2,8 +2,6 @@
  * each CPU. The columns are in that order unless a header, or the user, names them. */
 #include <string.h>
 
-#include "accounting/format.h"
-#include "accounting/number.h"
 #include "accounting/rows.h"
 
 enum {
@@ -43,21 +41,20 @@ static const struct form form = {
     .is_row = is_row,
 };
 
-static void read_row(struct rows *rows, const struct read_options *options)
+static void read_row(struct rows *rows)
 {
     const struct cell *row = rows->row;
     const char mark = rows->layout.mark;
-    char id[MAX_NAME_LENGTH], user[MAX_NAME_LENGTH];
     struct accounted_job job = BLANK_JOB;
     int64_t cpus = number_count(row[CPUS], mark), used = number_size(row[USED], mark, KIB);
     int64_t per_cpu = number_size(row[RESERVED], mark, KIB);
 
-    if (!(job.id = rows_indexed_id(rows, INDEX, id)))
+    if (!(job.id = rows_indexed_id(rows, INDEX)))
         return;
-    job.user = rows_name(rows, USER, user);
+    job.user = rows_text(rows, USER);
     job.by_default = per_cpu == 0;
     if (job.by_default)
-        per_cpu = options->default_per_cpu;
+        per_cpu = rows->source->options->default_per_cpu;
     if (per_cpu > 0 && cpus > MIB * TIB / per_cpu)
         per_cpu = NUMBER_TOO_LARGE;
     if (!rows_check(rows, CPUS, "the number of CPUs", cpus) ||
@@ -69,30 +66,27 @@ static void read_row(struct rows *rows, const struct read_options *options)
         job.used = used;
         job.reserved = cpus > 0 && per_cpu > 0 ? cpus * per_cpu : UNKNOWN;
     }
-    job_list_add(rows->list, &job);
+    job_list_add(rows->source->list, &job);
 }
 
 static bool names_larger_unit(struct cell name)
 {
-    static const char *const units[] = {"mb", "mib", "gb", "gib", "bytes"};
 
     for (size_t start = 0, end; start < name.length; start = end + 1) {
         for (end = start; end < name.length && is_letter(name.text[end]);)
             end++;
-        for (size_t i = 0; i < COUNT_OF(units); i++)
-            if (cell_is_named((struct cell){name.text + start, end - start}, units[i],
-                              strlen(units[i])))
-                return true;
+        if (cell_among((struct cell){name.text + start, end - start}, "mb mib gb gib bytes"))
+            return true;
     }
     return false;
 }
 
 /* A header in words that we do not all know is passed over, unless it contradicts the order. Any
  * table of numbers may have this shape, so a note says how it was taken. */
-static int check_header(const struct rows *rows, struct error *error)
+static int check_header(const struct rows *rows)
 {
     size_t length;
-    const char *text = input_preview(rows->input, &length);
+    const char *text = input_preview(rows->source->input, &length);
     struct cell names[MAX_CELLS];
 
     for (size_t line = 1; line < rows->layout.first_line; line++) {
@@ -104,34 +98,33 @@ static int check_header(const struct rows *rows, struct error *error)
             int role = layout_role(&form, names[i]);
 
             if ((role >= 0 && role != i) || (i >= USED && names_larger_unit(names[i])))
-                return fail(error,
+                return fail(rows->source->error,
                             "%s:%zu: column %d is headed '%.*s', but the table should be %s, with "
                             "memory in KiB; correct it, or name the columns with --columns",
-                            input_name(rows->input), line, i + 1, CELL_ARGUMENTS(names[i]),
+                            input_name(rows->source->input), line, i + 1, CELL_ARGUMENTS(names[i]),
                             in_order);
         }
         length -= (size_t)(end + 1 - text);
         text = end + 1;
     }
     job_list_note(
-        rows->list,
+        rows->source->list,
         "%s has no header that we know, and may not be accounting. Its columns were taken "
         "as job, array index, user, CPUs, KiB used and KiB reserved per CPU; to confirm "
         "or change that, give --columns %s",
-        input_name(rows->input), in_order);
+        input_name(rows->source->input), in_order);
     return 0;
 }
 
-static int read_table(struct input *input, const struct read_options *options,
-                      struct job_list *list, struct error *error)
+static int read_table(const struct source *source)
 {
     struct rows rows;
 
-    if (rows_open(&rows, &form, options->columns, input, list, error) < 0 ||
-        (!rows.layout.has_header && !options->columns && check_header(&rows, error) < 0))
+    if (rows_open(&rows, &form, source) < 0 ||
+        (!rows.layout.has_header && !source->options->columns && check_header(&rows) < 0))
         return -1;
     while (rows_next(&rows))
-        read_row(&rows, options);
+        read_row(&rows);
     rows_close(&rows);
     return 0;
 }

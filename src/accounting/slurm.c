@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "accounting/cells.h"
 #include "base/alloc.h"
 
 enum {
@@ -32,43 +31,36 @@ static bool is_start_of(const char *text, size_t length, const char *word)
            strncasecmp(text, word, length) == 0;
 }
 
-bool slurm_state_is_finished(const char *state, size_t length)
+bool slurm_state_is_finished(struct cell state)
 {
     size_t word = 0;
     bool finished = false;
 
-    while (word < length && state[word] != ' ' && state[word] != '+')
+    while (word < state.length && state.text[word] != ' ' && state.text[word] != '+')
         word++;
-    bool is_cut = word < length && state[word] == '+';
+    bool is_cut = word < state.length && state.text[word] == '+';
     for (const struct state *known = states; word && known < states + COUNT_OF(states); known++) {
-        if (is_start_of(state, word, known->name) && (is_cut || !known->name[word])) {
+        if (is_start_of(state.text, word, known->name) && (is_cut || !known->name[word])) {
             if (!known->finished || !known->name[word])
                 return known->finished;
             finished = true;
-        } else if (!is_cut && is_start_of(state, word, known->code) && !known->code[word]) {
+        } else if (!is_cut && is_start_of(state.text, word, known->code) && !known->code[word]) {
             return known->finished;
         }
     }
     return finished;
 }
 
-bool slurm_state_is_out_of_memory(const char *state, size_t length)
+bool slurm_state_is_out_of_memory(struct cell state)
 {
-    return length >= 3 && (is_start_of(state, 3, "OUT") || is_start_of(state, 3, "OOM"));
+    return state.length >= 3 &&
+           (is_start_of(state.text, 3, "OUT") || is_start_of(state.text, 3, "OOM"));
 }
 
-void slurm_note_no_steps(struct job_list *list, const char *file)
+void slurm_note_no_steps(const struct source *source)
 {
-    job_list_note(list, "%s has no steps, and only steps have a use; run sacct without -X", file);
-}
-
-bool step_name_is_daemon(const char *name, size_t length)
-{
-    struct cell cell = {name, length};
-
-    return cell_is_named(cell, "orted", strlen("orted")) ||
-           cell_is_named(cell, "prted", strlen("prted")) ||
-           cell_is_named(cell, "ompiprted", strlen("ompiprted"));
+    job_list_note(source->list, "%s has no steps, and only steps have a use; run sacct without -X",
+                  input_name(source->input));
 }
 
 static int64_t nodes_of(const struct accounted_job *job, const struct launched_step *step)
@@ -95,9 +87,7 @@ static int by_time(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;
 
-    if (a->time_s != b->time_s)
-        return a->time_s < b->time_s ? -1 : 1;
-    return (a->bytes > b->bytes) - (a->bytes < b->bytes);
+    return a->time_s != b->time_s ? compare64(a->time_s, b->time_s) : compare64(a->bytes, b->bytes);
 }
 
 static int64_t overlap_by_times(const struct launched_step *steps, size_t count)
@@ -205,11 +195,12 @@ static bool is_uneven(const struct accounted_job *job, const struct launched_ste
            step->task_mib > 2 * divide_up(whole_mib(step->bytes), step->tasks);
 }
 
-bool step_sum_apply(struct accounted_job *job, int64_t script_bytes, struct launched_step *steps,
-                    size_t count)
+bool step_sum_apply(struct accounted_job *job, const struct step_group *group)
 {
+    struct launched_step *steps = group->launched;
+    size_t count = group->count;
     int64_t overlap = count > 1 ? overlap_of(job, steps, count) : 0, beside = overlap;
-    int64_t largest = job->used, node = script_bytes;
+    int64_t largest = job->used, node = group->script_bytes;
     bool only_script = overlap < largest;
 
     for (size_t i = 0; i < count; i++) {
@@ -222,14 +213,14 @@ bool step_sum_apply(struct accounted_job *job, int64_t script_bytes, struct laun
     if (only_script && job->nodes > 1)
         job->bound = USE_LOWER_BOUND;
     if (beside > 0)
-        job->used = max64(largest, sum_known(beside, script_bytes));
+        job->used = max64(largest, sum_known(beside, group->script_bytes));
     for (size_t i = 0; i < count; i++)
         job->uneven |= is_uneven(job, &steps[i]);
     if (job->nodes > 1) {
         for (size_t i = 0; i < count; i++)
             node = max64(node, fullest_node(job, &steps[i]));
         if (overlap > 0)
-            node = max64(node, fullest_shared_node(job, script_bytes, steps, count));
+            node = max64(node, fullest_shared_node(job, group->script_bytes, steps, count));
         job->node_mib = (uint32_t)max64(job->node_mib, whole_mib(node));
         job->uneven |= node / 2 > job->used / job->nodes;
     }

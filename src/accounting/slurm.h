@@ -2,18 +2,19 @@
 #ifndef ACCOUNTING_SLURM_H
 #define ACCOUNTING_SLURM_H
 
-#include "accounting/job_list.h"
+#include "accounting/cells.h"
+#include "accounting/format.h"
 
 /* Whether a job in this state has ended: "COMPLETED", "CANCELLED by 1001", a state that sacct cut
  * ("OUT_OF_ME+"), or its short code ("CD"), in either case. A cut state that could also be an
- * unfinished one ("COMPLET+") has not. `state` need not end in a NUL. */
-bool slurm_state_is_finished(const char *state, size_t length);
+ * unfinished one ("COMPLET+") has not.  */
+bool slurm_state_is_finished(struct cell state);
 
 /* Whether it is OUT_OF_MEMORY, in any of those forms. */
-bool slurm_state_is_out_of_memory(const char *state, size_t length);
+bool slurm_state_is_out_of_memory(struct cell state);
 
 /* Tell the user how to mend a file that has jobs but none of their steps. */
-void slurm_note_no_steps(struct job_list *list, const char *file);
+void slurm_note_no_steps(const struct source *source);
 
 /* A step that srun launched and that has a use. Any other figure may be UNKNOWN. */
 struct launched_step {
@@ -27,16 +28,21 @@ struct launched_step {
     bool has_daemons; /* its name says that its tasks are mpirun's daemons */
 };
 
-/* Whether this is the name of a step that mpirun starts on the nodes other than its own. */
-bool step_name_is_daemon(const char *name, size_t length);
+/* The names, for cell_among, of a step that mpirun starts on the nodes other than its own. */
+#define DAEMON_STEPS "orted prted ompiprted"
+
+/* Steps of one job. Start it zeroed, and free `launched`. */
+struct step_group {
+    int64_t script_bytes; /* the use of the batch or interactive step, or 0 */
+    struct launched_step *launched;
+    size_t count;
+};
 
 /* Given a job whose `used` is that of its largest step, set `node_mib` and `uneven`, and raise
- * `used` to the most that ran at once. Returns whether it rose. `script_bytes` is the use of the
- * batch or interactive step, or 0. The steps may be reordered.
+ * `used` to the most that ran at once. Returns whether it rose. The steps may be reordered.
  *
  * If a job of several nodes used most outside these steps, its ranks may have been started without
  * Slurm, and `bound` becomes USE_LOWER_BOUND. */
-bool step_sum_apply(struct accounted_job *job, int64_t script_bytes, struct launched_step *steps,
-                    size_t count);
+bool step_sum_apply(struct accounted_job *job, const struct step_group *group);
 
 #endif

@@ -15,16 +15,9 @@ enum {
     MAX_KEY = 2 * MAX_NAME_LENGTH
 };
 
-struct stray_step {
-    struct stray_step *next;
-    struct launched_step step;
-};
-
 /* The steps of one job that did not come straight after its row. */
 struct stray {
-    struct stray_step *launched;
-    int64_t script_bytes;
-    struct stray *next;
+    struct step_group group;
     int64_t bytes;
     uint32_t line;
     uint16_t traits;
@@ -43,42 +36,33 @@ static void merge(int64_t *bytes, uint16_t *traits, struct usage usage)
     *traits |= (uint16_t)(usage.traits & ~(unsigned)USAGE_ADDED);
 }
 
-static void keep_launched(struct steps *steps, const struct launched_step *step)
+/* Apply steps to their job. */
+static void sum_up(struct steps *steps, struct accounted_job *job, const struct step_group *group)
 {
-    if (steps->launched_count == steps->launched_room)
-        XAPPEND(steps->launched, steps->launched_room);
-    steps->launched[steps->launched_count++] = *step;
-}
-
-/* Apply the steps that were kept to their job. */
-static void sum_up(struct steps *steps, struct accounted_job *job)
-{
-    uint16_t *traits = &steps->traits[job - steps->list->jobs];
+    uint16_t *traits = &steps->traits[job - steps->source->list->jobs];
 
     job->bound = USE_EXACT;
-    if (step_sum_apply(job, steps->script_bytes, steps->launched, steps->launched_count))
+    if (step_sum_apply(job, group))
         *traits |= USAGE_ADDED;
     job->killed |= (*traits & USAGE_KILLED) != 0;
-    steps->script_bytes = 0;
-    steps->launched_count = 0;
 }
 
 void steps_end_job(struct steps *steps)
 {
     if (steps->job)
-        sum_up(steps, steps->job);
+        sum_up(steps, steps->job, &steps->group);
     steps->job = NULL;
+    steps->group = (struct step_group){.launched = steps->group.launched};
 }
 
 void steps_add_job(struct steps *steps, const struct accounted_job *job)
 {
     steps_end_job(steps);
-    steps->job = job_list_add(steps->list, job);
+    steps->job = job_list_add(steps->source->list, job);
     steps->job->skipped = job->skipped;
-    steps->job_id_length = strlen(steps->job->id);
-    while (steps->trait_count < steps->list->count)
+    while (steps->trait_count < steps->source->list->count)
         XAPPEND(steps->traits, steps->trait_count);
-    uint16_t *traits = &steps->traits[steps->job - steps->list->jobs];
+    uint16_t *traits = &steps->traits[steps->job - steps->source->list->jobs];
     *traits = *traits ? JOB_IN_FILE | JOB_REPEATED : JOB_IN_FILE;
 }
 
@@ -95,56 +79,52 @@ static bool is_of_last_job(const struct steps *steps, struct cell id, struct cel
 {
     const struct accounted_job *job = steps->job;
 
-    return job && id.length == steps->job_id_length && memcmp(job->id, id.text, id.length) == 0 &&
+    return job && id.length == strlen(job->id) && memcmp(job->id, id.text, id.length) == 0 &&
            (cluster.length == 0 || !job->cluster ||
             (strlen(job->cluster) == cluster.length &&
              memcmp(job->cluster, cluster.text, cluster.length) == 0));
 }
 
+static struct stray *add_stray(struct steps *steps, struct cell job_id, struct cell cluster,
+                               size_t line)
+{
+    char key[MAX_KEY];
+    size_t length = make_key(job_id, cluster, key);
+    struct stray *stray = table_get(&steps->strays, key, length);
+
+    if (stray)
+        return stray;
+    stray = must(arena_alloc(&steps->arena, offsetof(struct stray, key) + length + 2, 1));
+    stray->line = (uint32_t)line;
+    xtable_put(&steps->strays, memcpy(stray->key, key, length), length, stray);
+    return *XAPPEND(steps->in_order, steps->stray_count) = stray;
+}
+
 void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, struct usage usage,
                const struct launched_step *step, size_t line)
 {
-    int64_t script_bytes = usage.traits & USAGE_SCRIPT ? usage.bytes : 0;
-    char key[MAX_KEY];
+    struct stray *stray =
+        is_of_last_job(steps, job_id, cluster) ? NULL : add_stray(steps, job_id, cluster, line);
+    struct step_group *group = stray ? &stray->group : &steps->group;
 
-    if (is_of_last_job(steps, job_id, cluster)) {
-        merge(&steps->job->used, &steps->traits[steps->job - steps->list->jobs], usage);
-        steps->script_bytes = max64(steps->script_bytes, script_bytes);
-        if (usage.traits & USAGE_LAUNCHED)
-            keep_launched(steps, step);
-        return;
-    }
-    size_t length = make_key(job_id, cluster, key);
-    struct stray *stray = table_get(&steps->strays, key, length);
-    if (!stray) {
-        stray = must(arena_alloc(&steps->arena, offsetof(struct stray, key) + length + 2, 1));
-        stray->line = (uint32_t)line;
-        memcpy(stray->key, key, length);
-        xtable_put(&steps->strays, stray->key, length, stray);
-        *(steps->last_stray ? &steps->last_stray->next : &steps->first_stray) = stray;
-        steps->last_stray = stray;
-    }
-    merge(&stray->bytes, &stray->traits, usage);
-    stray->script_bytes = max64(stray->script_bytes, script_bytes);
-    if (usage.traits & USAGE_LAUNCHED) {
-        struct stray_step *kept = must(arena_alloc(&steps->arena, 1, sizeof *kept));
-
-        *kept = (struct stray_step){stray->launched, *step};
-        stray->launched = kept;
-    }
+    if (stray)
+        merge(&stray->bytes, &stray->traits, usage);
+    else
+        merge(&steps->job->used, &steps->traits[steps->job - steps->source->list->jobs], usage);
+    if (usage.traits & USAGE_SCRIPT)
+        group->script_bytes = max64(group->script_bytes, usage.bytes);
+    if (usage.traits & USAGE_LAUNCHED)
+        *XAPPEND(group->launched, group->count) = *step;
 }
 
 static struct stray *stray_of(const struct steps *steps, size_t position)
 {
-    const struct accounted_job *job = &steps->list->jobs[position];
-    const char *cluster = job->cluster ? job->cluster : "";
+    const struct accounted_job *job = &steps->source->list->jobs[position];
     char key[MAX_KEY];
 
     if (!steps->traits[position])
         return NULL;
-    return table_get(&steps->strays, key,
-                     make_key((struct cell){job->id, strlen(job->id)},
-                              (struct cell){cluster, strlen(cluster)}, key));
+    return table_get(&steps->strays, key, make_key(cell_of(job->id), cell_of(job->cluster), key));
 }
 
 static void adopt_strays(struct steps *steps)
@@ -157,19 +137,19 @@ static void adopt_strays(struct steps *steps)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!(stray = stray_of(steps, i)))
             continue;
-        merge(&steps->list->jobs[i].used, &steps->traits[i],
+        merge(&steps->source->list->jobs[i].used, &steps->traits[i],
               (struct usage){stray->bytes, stray->traits});
         steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
-        steps->script_bytes = stray->script_bytes;
-        for (const struct stray_step *kept = stray->launched; kept; kept = kept->next)
-            keep_launched(steps, &kept->step);
-        sum_up(steps, &steps->list->jobs[i]);
+        sum_up(steps, &steps->source->list->jobs[i], &stray->group);
     }
-    for (stray = steps->first_stray; stray; stray = stray->next)
+    for (size_t i = 0; i < steps->stray_count; i++) {
+        stray = steps->in_order[i];
         if (stray->jobs == 0)
-            job_list_complain(steps->list, steps->input, stray->line,
-                              "this is a step of job %.60s, which has no row in the file",
-                              stray->key);
+            source_complain(steps->source, stray->line,
+                            "this is a step of job %.60s, which has no row in the file",
+                            stray->key);
+        free(stray->group.launched);
+    }
 }
 
 static const char *doubt_about(unsigned traits)
@@ -213,24 +193,28 @@ bool steps_finish(struct steps *steps)
     bool has_use = false;
 
     steps_end_job(steps);
-    if (steps->first_stray)
+    if (steps->stray_count > 0)
         adopt_strays(steps);
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!steps->traits[i])
             continue;
-        has_use |= steps->list->jobs[i].used > 0;
-        lower |= complete(&steps->list->jobs[i], steps->traits[i]);
+        has_use |= steps->source->list->jobs[i].used > 0;
+        lower |= complete(&steps->source->list->jobs[i], steps->traits[i]);
         all |= steps->traits[i];
     }
     if (lower & USAGE_BATCH)
-        job_list_note(steps->list, "some jobs on several nodes have only a batch step, or smaller "
-                                   "steps beside it, so Slurm may have recorded one node's use");
+        job_list_note(steps->source->list,
+                      "some jobs on several nodes have only a batch step, or smaller "
+                      "steps beside it, so Slurm may have recorded one node's use");
     if (lower & USAGE_ONE_TASK)
-        job_list_note(steps->list, "without NTasks or TRESUsageInTot, a step's use is that of its "
-                                   "largest task");
+        job_list_note(steps->source->list,
+                      "without NTasks or TRESUsageInTot, a step's use is that of its "
+                      "largest task");
     if (all & USAGE_CUT)
-        job_list_note(steps->list, "sacct cut some figures to fit their columns; run it with -P");
-    free(steps->launched);
+        job_list_note(steps->source->list,
+                      "sacct cut some figures to fit their columns; run it with -P");
+    free(steps->group.launched);
+    free(steps->in_order);
     free(steps->traits);
     table_release(&steps->strays);
     arena_release(&steps->arena);

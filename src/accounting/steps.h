@@ -3,7 +3,6 @@
 #ifndef ACCOUNTING_STEPS_H
 #define ACCOUNTING_STEPS_H
 
-#include "accounting/cells.h"
 #include "accounting/slurm.h"
 
 enum usage_trait {
@@ -23,19 +22,16 @@ struct usage {
     unsigned traits;
 };
 
-/* Start with the list, the input and zeros. */
+/* Start with the source and zeros. */
 struct steps {
-    struct job_list *list;
-    struct input *input;
+    const struct source *source;
     struct accounted_job *job; /* of the last job row, or NULL */
-    size_t job_id_length;
-    int64_t script_bytes; /* of the steps that have followed that row */
-    struct launched_step *launched;
-    size_t launched_count, launched_room;
-    uint16_t *traits; /* for each of the list's jobs */
+    struct step_group group;   /* the steps that have followed that row */
+    uint16_t *traits;          /* for each of the list's jobs */
     size_t trait_count;
     struct table strays; /* steps apart from their job, by its id and cluster */
-    struct stray *first_stray, *last_stray;
+    struct stray **in_order;
+    size_t stray_count;
     struct arena arena;
 };
 
