@@ -1,8 +1,9 @@
 #include "base/hostlist.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
 
 enum step_result {
     GO_ON,
@@ -16,14 +17,6 @@ struct expansion {
     size_t count;
     char name[256];
 };
-
-static const char *read_bound(const char *at, long *value)
-{
-    size_t digits = strspn(at, "0123456789");
-
-    *value = strtol(at, NULL, 10);
-    return digits == 0 || digits > 9 ? NULL : at + digits;
-}
 
 /* Expand the text from `at` to `end` after the first `used` bytes of the name. Each level of
  * recursion adds a byte to the name, which bounds it. */
@@ -43,14 +36,15 @@ static enum step_result expand(struct expansion *state, size_t used, const char 
     }
     const char *close = memchr(at, ']', (size_t)(end - at));
     while (close && (*at == '[' || *at == ',') && used + 10 < sizeof state->name) {
-        const char *start = at + 1;
-        long first;
-
-        if (!(at = read_bound(start, &first)))
-            return MALFORMED;
+        const char *start = ++at;
+        long first = text_take_number(&at), last = first;
         int width = (int)(at - start);
-        long last = first;
-        if ((*at == '-' && !(at = read_bound(at + 1, &last))) || last < first)
+
+        if (*at == '-') {
+            at++;
+            last = text_take_number(&at);
+        }
+        if (first == UNKNOWN || last < first)
             return MALFORMED;
         for (long number = first; number <= last; number++) {
             int added =

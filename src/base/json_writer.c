@@ -22,8 +22,7 @@ static void write_string(FILE *out, const char *text)
                    (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069)) {
             fprintf(out, "\\u%04" PRIx32, c);
         } else {
-            for (size_t i = 0; i < length; i++)
-                putc_unlocked(text[i], out);
+            fwrite_unlocked(text, 1, length, out);
         }
         text += length;
     }
@@ -95,22 +94,10 @@ void json_put_bool(struct json_writer *json, const char *key, bool value)
     fputs_unlocked(value ? "true" : "false", json->out);
 }
 
-/* By hand, because printf would be most of the time that a large record takes to write. */
 void json_put_int(struct json_writer *json, const char *key, int64_t value)
 {
-    char digits[20];
-    size_t count = 0;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-
     begin_value(json, key);
-    if (value < 0)
-        putc_unlocked('-', json->out);
-    do {
-        digits[count++] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    while (count)
-        putc_unlocked(digits[--count], json->out);
+    fprintf(json->out, "%" PRId64, value);
 }
 
 void json_put_known(struct json_writer *json, const char *key, int64_t value)

@@ -1,5 +1,6 @@
 #include "record/wire.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -90,25 +91,22 @@ void wire_encode(const struct entry *entry, struct buffer *out)
     put_struct(out, &recent, entry_schemas[entry->kind], (const char *)&entry->run);
 }
 
-static inline uint64_t get_varint(struct reader *in)
+static uint64_t get_varint(struct reader *in)
 {
-    const unsigned char *at = in->at;
     uint64_t value = 0;
 
-    for (unsigned shift = 0; shift < 63 && at < in->end; shift += 7) {
-        unsigned char byte = *at++;
+    for (unsigned shift = 0; shift < 63 && in->at < in->end; shift += 7) {
+        unsigned char byte = *in->at++;
 
         value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            in->at = at;
+        if (byte < 0x80)
             return value;
-        }
     }
     in->bad = true;
     return 0;
 }
 
-static inline int64_t get_number(struct reader *in, enum field_type type)
+static int64_t get_number(struct reader *in, enum field_type type)
 {
     int64_t value = (int64_t)get_varint(in) - 1;
 
@@ -222,15 +220,10 @@ int sampling_parse(const char *text, struct sampling *sampling)
 
 void wire_put_length(unsigned char header[static WIRE_FRAME_HEADER], size_t length)
 {
-    for (size_t i = 0; i < WIRE_FRAME_HEADER; i++)
-        header[i] = (unsigned char)(length >> 8 * i);
+    memcpy(header, &(uint32_t){htole32((uint32_t)length)}, WIRE_FRAME_HEADER);
 }
 
 size_t wire_get_length(const unsigned char header[static WIRE_FRAME_HEADER])
 {
-    size_t length = 0;
-
-    for (size_t i = 0; i < WIRE_FRAME_HEADER; i++)
-        length |= (size_t)header[i] << 8 * i;
-    return length;
+    return header[0] | header[1] << 8 | header[2] << 16 | (size_t)header[3] << 24;
 }
