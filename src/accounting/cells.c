@@ -97,7 +97,8 @@ size_t cells_split(struct cell line, const char *delimiter, struct cell cells[MA
         const char *stop = width == 1 ? take_quoted(at, end, *delimiter, &cells[count]) : NULL;
 
         if (!stop) {
-            stop = memmem(at, (size_t)(end - at), delimiter, width);
+            stop = width == 1 ? memchr(at, *delimiter, (size_t)(end - at))
+                              : memmem(at, (size_t)(end - at), delimiter, width);
             stop = stop ? stop : end;
             cells[count] = between(at, stop);
         }

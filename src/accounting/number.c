@@ -149,6 +149,8 @@ static int64_t in_units(const struct number *number, int64_t unit)
         return NUMBER_MALFORMED;
     if (__builtin_mul_overflow(number->whole, unit, &value) || value > LARGEST)
         return NUMBER_TOO_LARGE;
+    if (number->fraction == 0)
+        return value;
     return value + unit / number->scale * number->fraction +
            unit % number->scale * number->fraction / number->scale;
 }

@@ -7,7 +7,7 @@
 #include "accounting/cells.h"
 #include "accounting/format.h"
 #include "accounting/json_jobs.h"
-#include "accounting/pbs_job.h"
+#include "accounting/pbs.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"

@@ -7,7 +7,7 @@
 
 /* Whether a job in this state has ended: "COMPLETED", "CANCELLED by 1001", a state that sacct cut
  * ("OUT_OF_ME+"), or its short code ("CD"), in either case. A cut state that could also be an
- * unfinished one ("COMPLET+") has not.  */
+ * unfinished one ("COMPLET+") has not. */
 bool slurm_state_is_finished(struct cell state);
 
 /* Whether it is OUT_OF_MEMORY, in any of those forms. */

@@ -1,6 +1,6 @@
 /* A PBS or Torque job from its attributes, which the logs and qstat have in common. */
-#ifndef ACCOUNTING_PBS_JOB_H
-#define ACCOUNTING_PBS_JOB_H
+#ifndef ACCOUNTING_PBS_H
+#define ACCOUNTING_PBS_H
 
 #include "accounting/job_list.h"
 
