@@ -246,26 +246,23 @@ static bool terminate(struct launcher_list *list, bool passes_term)
     return any;
 }
 
-void launcher_stop_begin(struct launcher_stop *ending, struct launcher_list *list,
-                         const struct order *order)
+void launcher_stop_begin(struct launcher_list *list, struct order *order)
 {
-    ending->order = *order;
-    ending->order.launcher_signalled = terminate(list, true);
-    ending->deadline_ms = now_ms() + termination_kill_after_ms(order);
-    ending->kill_ms = ending->deadline_ms + LAUNCHER_MARGIN_MS;
-    ending->term_ms = now_ms() + (list->steps > 0 ? LAST_OUTPUT_MS : 0);
+    order->launcher_signalled = terminate(list, true);
+    list->deadline_ms = now_ms() + termination_kill_after_ms(order);
+    list->kill_ms = list->deadline_ms + LAUNCHER_MARGIN_MS;
+    list->term_ms = now_ms() + (list->steps > 0 ? LAST_OUTPUT_MS : 0);
 }
 
-size_t launcher_stop_run(struct launcher_stop *ending, struct launcher_list *list,
-                         bool agents_have_ranks)
+size_t launcher_stop_run(struct launcher_list *list, bool agents_have_ranks)
 {
     int64_t now = now_ms();
 
-    if (agents_have_ranks && ending->term_ms != NEVER)
-        ending->term_ms = min64(now, ending->deadline_ms) + LAST_OUTPUT_MS;
-    if (now >= ending->term_ms) {
-        ending->term_ms = NEVER;
+    if (agents_have_ranks && list->term_ms != NEVER)
+        list->term_ms = min64(now, list->deadline_ms) + LAST_OUTPUT_MS;
+    if (now >= list->term_ms) {
+        list->term_ms = NEVER;
         terminate(list, false);
     }
-    return launcher_list_signal(list, now >= ending->kill_ms ? SIGKILL : 0);
+    return launcher_list_signal(list, now >= list->kill_ms ? SIGKILL : 0);
 }

@@ -25,6 +25,9 @@ struct launcher_list {
     struct running_launch last_silent;
     struct running_launch last_shell; /* or batch job, however brief; zeroed if none */
     int64_t searched_ms;
+    int64_t deadline_ms; /* the ranks', once the job is told to end */
+    int64_t term_ms;     /* when the remaining ones get SIGTERM; NEVER once they have */
+    int64_t kill_ms;     /* 0 until then */
 };
 
 void launcher_list_release(struct launcher_list *list);
@@ -56,19 +59,11 @@ struct unseen launcher_list_unseen(const struct launcher_list *list, bool ever);
  *
  * A launcher that passes SIGTERM on to its ranks gets it at once. Any other might kill them for it,
  * as srun does, so the agents signal those ranks, and the launcher gets SIGTERM only if it outlasts
- * all that they know of. Each gets SIGKILL a little after the ranks do. Start it zeroed. */
-struct launcher_stop {
-    struct order order;  /* for the agents */
-    int64_t deadline_ms; /* the ranks' */
-    int64_t term_ms;     /* when the other launchers get SIGTERM; NEVER once they have */
-    int64_t kill_ms;     /* 0 until the job is told to end */
-};
-
-void launcher_stop_begin(struct launcher_stop *ending, struct launcher_list *list,
-                         const struct order *order);
+ * all that they know of. Each gets SIGKILL a little after the ranks do. The order is completed for
+ * the agents. */
+void launcher_stop_begin(struct launcher_list *list, struct order *order);
 
 /* Call it often from then on. Returns how many launchers are left. */
-size_t launcher_stop_run(struct launcher_stop *ending, struct launcher_list *list,
-                         bool agents_have_ranks);
+size_t launcher_stop_run(struct launcher_list *list, bool agents_have_ranks);
 
 #endif

@@ -61,89 +61,15 @@ static const struct sampler_policy policy = {
     .peaks_omit_children = true,
 };
 
-/* How agents reach us. Until a launcher may start one, no port is open and no file is written. */
-struct agent_port {
-    struct event_base *base;
-    const struct sampling *sampling;
-    struct listen_options listen;
-    const struct server_handlers *handlers;
-    void *context;
-    char preload[PATH_MAX]; /* empty if the hook is not in use */
-
-    struct credentials credentials;
-    struct server *server;  /* NULL until it is open */
-    char *credentials_file; /* NULL if it could not be written */
-    unsigned launches;
-};
-
-/* Open the port, unless it is open. */
-static int agent_port_open(struct agent_port *port, struct error *error)
-{
-    if (port->server)
-        return 0;
-    if (channel_init(error) < 0 ||
-        credentials_create(&port->credentials, port->sampling, error) < 0)
-        return -1;
-    int listener = listener_open(&port->listen, &port->credentials, error);
-    if (listener < 0)
-        return -1;
-    port->server =
-        server_create(port->base, listener, &port->credentials, port->handlers, port->context);
-    /* Most launches carry the environment and never need the file. */
-    port->credentials_file = credentials_save(&port->credentials, error);
-    if (!port->credentials_file && errno == ETIMEDOUT)
-        say("warning: %s; ranks that do not inherit this environment will not be seen",
-            error->text);
-    return 0;
-}
-
-static void agent_port_release(struct agent_port *port)
-{
-    server_destroy(port->server);
-    if (port->credentials_file)
-        credentials_remove(port->credentials_file);
-    free(port->credentials_file);
-}
-
-/* Put the credentials in our own environment, for the command to inherit. */
-static void agent_port_export(const struct agent_port *port)
-{
-    struct buffer text = {0};
-
-    credentials_format(&port->credentials, &text);
-    setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
-    if (port->credentials_file)
-        setenv(CREDENTIALS_FILE_VARIABLE, port->credentials_file, 1);
-    buffer_release(&text);
-}
-
-/* Answer a REQUEST_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
- * the caller is itself a rank. */
-static void agent_port_answer(struct agent_port *port, struct launch *launch, int socket)
-{
-    struct buffer reply = {0};
-
-    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
-    credentials_format(&port->credentials, &reply);
-    buffer_add(&reply, "", 1);
-    if (port->credentials_file)
-        launch_set(&reply, CREDENTIALS_FILE_VARIABLE "=%s", port->credentials_file);
-    if (launch) {
-        if (launch->role == ROLE_LAUNCH && !environment_get(launch->environment, LAUNCH_VARIABLE))
-            launch_set(&reply, LAUNCH_VARIABLE "=%u", port->launches);
-        launch->preload = port->preload;
-        launch->credentials_file = port->credentials_file;
-        launch_prepare(launch, port->launches++, &reply);
-    }
-    send(socket, reply.data, reply.length, MSG_NOSIGNAL);
-    buffer_release(&reply);
-}
-
 struct supervisor {
     const struct supervisor_setup *setup;
     struct event_base *base;
     struct collector *collector;
-    struct agent_port port;
+    char preload[PATH_MAX]; /* empty if the hook is not in use */
+    struct credentials credentials;
+    struct server *server;  /* NULL until the port for agents is open */
+    char *credentials_file; /* NULL if it could not be written */
+    unsigned launches;
     struct event_loop loop;
     struct child child;
     struct event *check;
@@ -153,7 +79,6 @@ struct supervisor {
     size_t batch_count;
     struct procfs fs;
     struct launcher_list launchers;
-    struct launcher_stop ending;
     bool command_launches; /* the command is itself a launcher */
     bool awaiting_ranks;   /* a scheduler may be keeping the job in its queue */
     int64_t launched_ms;   /* when the launcher was seen to leave the queue; 0 until then */
@@ -230,14 +155,91 @@ static void check_queue(struct supervisor *supervisor, int64_t now)
     }
 }
 
+static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)
+{
+    struct supervisor *supervisor = context;
+
+    if (supervisor->awaiting_ranks)
+        stop_awaiting_ranks(supervisor, 0);
+    int result = collector_receive(supervisor->collector, node, bytes, length, NULL);
+    launcher_list_count_steps(&supervisor->launchers,
+                              collector_launched_steps(supervisor->collector));
+    return result;
+}
+
+static void on_agent_left(void *context, int32_t node, int error_number)
+{
+    const struct supervisor *supervisor = context;
+    bool hung_up = error_number == 0 || error_number == ECONNRESET || error_number == EPIPE;
+
+    collector_node_left(
+        supervisor->collector, node,
+        hung_up ? "its agent died or was killed while ranks were running"
+                : "the connection to its agent was lost: the host may be down or cut off");
+}
+
+/* Until a launcher may start an agent, no port is open and no file is written. */
+static int agent_port_open(struct supervisor *supervisor, struct error *error)
+{
+    static const struct server_handlers handlers = {on_agent_message, on_agent_left};
+
+    if (supervisor->server)
+        return 0;
+    if (channel_init(error) < 0 ||
+        credentials_create(&supervisor->credentials, &supervisor->setup->settings->sampling,
+                           error) < 0)
+        return -1;
+    int listener = listener_open(&supervisor->setup->listen, &supervisor->credentials, error);
+    if (listener < 0)
+        return -1;
+    supervisor->server =
+        server_create(supervisor->base, listener, &supervisor->credentials, &handlers, supervisor);
+    /* Most launches carry the environment and never need the file. */
+    supervisor->credentials_file = credentials_save(&supervisor->credentials, error);
+    if (!supervisor->credentials_file && errno == ETIMEDOUT)
+        say("warning: %s; ranks that do not inherit this environment will not be seen",
+            error->text);
+    return 0;
+}
+
+static void agent_port_release(struct supervisor *supervisor)
+{
+    server_destroy(supervisor->server);
+    if (supervisor->credentials_file)
+        credentials_remove(supervisor->credentials_file);
+    free(supervisor->credentials_file);
+}
+
+/* Answer a REQUEST_LAUNCHER with what that launcher must pass on to its ranks. `launch` is NULL if
+ * the caller is itself a rank. */
+static void agent_port_answer(struct supervisor *supervisor, struct launch *launch, int socket)
+{
+    struct buffer reply = {0};
+
+    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
+    credentials_format(&supervisor->credentials, &reply);
+    buffer_add(&reply, "", 1);
+    if (supervisor->credentials_file)
+        launch_set(&reply, CREDENTIALS_FILE_VARIABLE "=%s", supervisor->credentials_file);
+    if (launch) {
+        if (launch->role == ROLE_LAUNCH && !environment_get(launch->environment, LAUNCH_VARIABLE))
+            launch_set(&reply, LAUNCH_VARIABLE "=%u", supervisor->launches);
+        launch->preload = supervisor->preload;
+        launch->credentials_file = supervisor->credentials_file;
+        launch_prepare(launch, supervisor->launches++, &reply);
+    }
+    send(socket, reply.data, reply.length, MSG_NOSIGNAL);
+    buffer_release(&reply);
+}
+
 /* `launch` is NULL for a rank whose launcher was not known by name. */
 static void admit(struct supervisor *supervisor, struct launch *launch, pid_t caller, int socket)
 {
     struct error error;
 
     rank_list_exclude(&sampler_node(supervisor->loop.sampler)->rank_list, caller);
-    if (agent_port_open(&supervisor->port, &error) == 0)
-        agent_port_answer(&supervisor->port, launch, socket);
+    if (agent_port_open(supervisor, &error) == 0)
+        agent_port_answer(supervisor, launch, socket);
     else
         say("%s; the ranks of %s go on without a profile", error.text,
             launch ? launch->name : "the command");
@@ -282,46 +284,18 @@ static struct unseen find_unseen(void *context, bool ever)
     return launcher_list_unseen(&supervisor->launchers, ever);
 }
 
-static void tell_agents(struct supervisor *supervisor, const struct order *order)
-{
-    if (supervisor->port.server)
-        server_broadcast(supervisor->port.server, order);
-}
-
-static int on_agent_message(void *context, int32_t node, const void *bytes, size_t length)
+static void broadcast(void *context, const struct order *given)
 {
     struct supervisor *supervisor = context;
+    struct order order = *given;
 
-    if (supervisor->awaiting_ranks)
-        stop_awaiting_ranks(supervisor, 0);
-    int result = collector_receive(supervisor->collector, node, bytes, length, NULL);
-    launcher_list_count_steps(&supervisor->launchers,
-                              collector_launched_steps(supervisor->collector));
-    return result;
-}
-
-static void on_agent_left(void *context, int32_t node, int error_number)
-{
-    const struct supervisor *supervisor = context;
-    bool hung_up = error_number == 0 || error_number == ECONNRESET || error_number == EPIPE;
-
-    collector_node_left(
-        supervisor->collector, node,
-        hung_up ? "its agent died or was killed while ranks were running"
-                : "the connection to its agent was lost: the host may be down or cut off");
-}
-
-static void broadcast(void *context, const struct order *order)
-{
-    struct supervisor *supervisor = context;
-
-    if (order->kind == ORDER_STOP && supervisor->child.running) {
-        launcher_stop_begin(&supervisor->ending, &supervisor->launchers, order);
-        order = &supervisor->ending.order;
+    if (order.kind == ORDER_STOP && supervisor->child.running) {
+        launcher_stop_begin(&supervisor->launchers, &order);
         timer_start(supervisor->check, 0);
     }
-    tell_agents(supervisor, order);
-    event_loop_obey(&supervisor->loop, order);
+    if (supervisor->server)
+        server_broadcast(supervisor->server, &order);
+    event_loop_obey(&supervisor->loop, &order);
 }
 
 /* SIGCHLD comes only when every thread has gone and all memory is freed, which can take seconds.
@@ -349,9 +323,9 @@ static void on_child_ended(void *context)
 
     sampler_flush(supervisor->loop.sampler);
     /* A very short job can be over before its agents have connected. */
-    if (supervisor->port.server && now_ms() - supervisor->launcher_ms < FINAL_MESSAGES_MS)
+    if (supervisor->server && now_ms() - supervisor->launcher_ms < FINAL_MESSAGES_MS)
         supervisor->stay_ms = now_ms() + LATE_AGENTS_MS;
-    supervisor->leave_ms = max64(now_ms() + FINAL_MESSAGES_MS, supervisor->ending.kill_ms);
+    supervisor->leave_ms = max64(now_ms() + FINAL_MESSAGES_MS, supervisor->launchers.kill_ms);
     timer_start(supervisor->check, 0);
 }
 
@@ -360,14 +334,13 @@ static void on_check(evutil_socket_t fd, short what, void *context)
 {
     struct supervisor *supervisor = context;
     int64_t now = now_ms();
-    bool ending = supervisor->ending.kill_ms;
+    bool ending = supervisor->launchers.kill_ms;
 
     (void)fd, (void)what;
     if (supervisor->awaiting_ranks)
         check_queue(supervisor, now);
     bool awaits_agents = collector_awaits_agents(supervisor->collector);
-    bool leftovers = ending && (launcher_stop_run(&supervisor->ending, &supervisor->launchers,
-                                                  awaits_agents) > 0 ||
+    bool leftovers = ending && (launcher_stop_run(&supervisor->launchers, awaits_agents) > 0 ||
                                 event_loop_has_processes(&supervisor->loop));
     if (!supervisor->child.running &&
         (now >= supervisor->leave_ms ||
@@ -404,14 +377,22 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
     unsigned long long random = (unsigned long long)getpid();
 
     environment_clear();
-    if (!setup->local_only && environment_add_preload(supervisor->port.preload, error) < 0)
+    if (!setup->local_only && environment_add_preload(supervisor->preload, error) < 0)
         say("warning: %s; only ranks started through 'memprofile exec' will be seen", error->text);
     if (setup->settings->sampling.stacks && environment_add_stacks(error) < 0)
         say("warning: %s; there will be no call stacks", error->text);
-    if (launcher && agent_port_open(&supervisor->port, error) < 0)
+    if (launcher && agent_port_open(supervisor, error) < 0)
         return -1;
-    if (launcher)
-        agent_port_export(&supervisor->port);
+    if (launcher) {
+        struct buffer text = {0};
+
+        /* The command inherits the credentials. */
+        credentials_format(&supervisor->credentials, &text);
+        setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
+        if (supervisor->credentials_file)
+            setenv(CREDENTIALS_FILE_VARIABLE, supervisor->credentials_file, 1);
+        buffer_release(&text);
+    }
     struct transport transport = {"agent", broadcast, supervisor,  causes,
                                   true,    false,     job_is_over, find_unseen};
     supervisor->collector =
@@ -420,7 +401,7 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
                          error);
     if (!supervisor->collector && !setup->settings->quiet) {
         /* The user has named a record that cannot be written. */
-        agent_port_release(&supervisor->port);
+        agent_port_release(supervisor);
         cli_die("%s", error->text);
     }
     if (!supervisor->collector)
@@ -469,7 +450,7 @@ static int run_job(struct supervisor *supervisor, const struct launch *launcher,
                    struct error *error)
 {
     const struct supervisor_setup *setup = supervisor->setup;
-    char **command = with_credentials_file(setup->command, supervisor->port.credentials_file);
+    char **command = with_credentials_file(setup->command, supervisor->credentials_file);
     int problem = child_start(&supervisor->child, supervisor->base, command);
 
     free(command);
@@ -481,13 +462,13 @@ static int run_job(struct supervisor *supervisor, const struct launch *launcher,
     follow(supervisor, launcher, listener);
     collector_note_signal(supervisor->collector, supervisor->child.fatal_signal);
     /* Launchers have many ways of saying that they were told to stop. */
-    return collector_finish(supervisor->collector,
-                            supervisor->ending.kill_ms ? 128 + SIGTERM : supervisor->child.status);
+    return collector_finish(supervisor->collector, supervisor->launchers.kill_ms
+                                                       ? 128 + SIGTERM
+                                                       : supervisor->child.status);
 }
 
 int supervisor_run(const struct supervisor_setup *setup, struct error *error)
 {
-    static const struct server_handlers handlers = {on_agent_message, on_agent_left};
     struct launch launch;
     const char *launcher = !setup->local_only && launch_of_command(&launch, setup->command) &&
                                    role_holds_job(launch.role) && launch_starts_anything(&launch)
@@ -496,11 +477,6 @@ int supervisor_run(const struct supervisor_setup *setup, struct error *error)
     struct supervisor supervisor = {
         .setup = setup, .base = must(event_base_new()), .command_launches = launcher != NULL};
 
-    supervisor.port = (struct agent_port){.base = supervisor.base,
-                                          .sampling = &setup->settings->sampling,
-                                          .listen = setup->listen,
-                                          .handlers = &handlers,
-                                          .context = &supervisor};
     supervisor.child =
         (struct child){.ended = on_child_ended, .signalled = on_signal, .context = &supervisor};
     supervisor.check = timer_new(supervisor.base, on_check, &supervisor);
@@ -508,7 +484,7 @@ int supervisor_run(const struct supervisor_setup *setup, struct error *error)
     int listener = prepare(&supervisor, launcher, error);
     int status =
         listener < 0 ? -1 : run_job(&supervisor, launcher ? &launch : NULL, listener, error);
-    agent_port_release(&supervisor.port);
+    agent_port_release(&supervisor);
     event_loop_release(&supervisor.loop);
     collector_destroy(supervisor.collector);
     child_release(&supervisor.child);
@@ -520,7 +496,7 @@ int supervisor_run(const struct supervisor_setup *setup, struct error *error)
     free(supervisor.batches);
     if (status >= 0)
         fallback_disable();
-    if (!supervisor.ending.kill_ms)
+    if (!supervisor.launchers.kill_ms)
         child_repeat_fatal_signal(&supervisor.child);
     return status;
 }
