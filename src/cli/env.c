@@ -102,32 +102,35 @@ static void add_python_path(struct buffer *path)
 
     if (install_find_private(PYTHON_FOLDER, folder, &error) < 0)
         cli_die("%s", error.text);
-    buffer_add_text(path, folder);
+    buffer_printf(path, "%s:", folder);
     for (const char *at = cli_variable("PYTHONPATH"); at;) {
         size_t length = strcspn(at, ":");
 
         if (length != strlen(folder) || memcmp(at, folder, length) != 0)
-            buffer_printf(path, ":%.*s", (int)length, at);
+            buffer_printf(path, "%.*s:", (int)length, at);
         at = at[length] ? at + length + 1 : NULL;
     }
 }
 
-static void add_setting(struct buffer *out, enum shell shell, const char *name,
-                        const struct buffer *value)
+/* It takes a list whose folders each have a colon after them. */
+static void add_setting(struct buffer *out, enum shell shell, const char *name, struct buffer *list)
 {
     static const char *const setters[] = {[SH] = "export", [CSH] = "setenv", [FISH] = "set -gx"};
 
+    if (list->length > 0)
+        list->data[list->length - 1] = '\0';
     buffer_printf(out, "%s %s%c", setters[shell], name, shell == SH ? '=' : ' ');
-    (shell == SH ? shell_quote : escape)(out, buffer_text(value));
+    (shell == SH ? shell_quote : escape)(out, buffer_text(list));
     buffer_add_text(out, ";\n");
-    out->failed |= value->failed;
+    out->failed |= list->failed;
+    buffer_release(list);
 }
 
 static int print_environment(int argc, char **argv)
 {
     enum shell shell = SH;
     struct words names = {0};
-    struct buffer path = {0};
+    struct buffer stand_ins = {0}, path = {0};
     struct buffer commands = {0};
 
     while (cli_next_flag(&env_command, argc, argv) >= 0)
@@ -135,24 +138,17 @@ static int print_environment(int argc, char **argv)
     if (optind < argc)
         cli_usage_error(&env_command, "'%.60s' is not a flag", argv[optind]);
     stand_in_names(&names);
-    add_stand_ins(&path, &names);
-    char *stand_ins = xasprintf("%.*s", path.length ? (int)path.length - 1 : 0, buffer_text(&path));
+    add_stand_ins(&stand_ins, &names);
+    buffer_add_text(&path, buffer_text(&stand_ins));
     add_other_folders(&path);
-    if (path.length > 0)
-        path.data[path.length - 1] = '\0';
     add_setting(&commands, shell, "PATH", &path);
-    buffer_clear(&path);
     add_python_path(&path);
     add_setting(&commands, shell, "PYTHONPATH", &path);
-    buffer_clear(&path);
-    buffer_add_text(&path, stand_ins);
-    add_setting(&commands, shell, STAND_INS_VARIABLE, &path);
-    free(stand_ins);
+    add_setting(&commands, shell, STAND_INS_VARIABLE, &stand_ins);
     if (commands.failed)
         out_of_memory();
     fputs(buffer_text(&commands), stdout);
     buffer_release(&commands);
-    buffer_release(&path);
     words_release(&names);
     return STATUS_OK;
 }

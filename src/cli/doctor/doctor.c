@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor/doctor.h"
-#include "cli/doctor/trial.h"
 #include "launchers/flags.h"
 #include "launchers/launch.h"
 #include "transport/tcp/listener.h"
@@ -25,12 +24,14 @@ static const struct cli_flag flags[] = {
     {0},
 };
 
-PRINTF_LIKE(2, 0)
-static void put_line(const char *lead, const char *format, va_list arguments)
+void doctor_line(const char *lead, const char *format, ...)
 {
     char *text;
-    int length = vasprintf(&text, format, arguments);
+    va_list arguments;
 
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
     if (length < 0)
         out_of_memory();
     size_t size = 4 * (size_t)length + 8;
@@ -42,33 +43,12 @@ static void put_line(const char *lead, const char *format, va_list arguments)
     free(text);
 }
 
-void doctor_heading(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    put_line("", format, arguments);
-    va_end(arguments);
-}
-
-void doctor_finding(struct doctor *doctor, enum grade grade, const char *format, ...)
+const char *doctor_grade(struct doctor *doctor, enum grade grade)
 {
     static const char *const leads[] = {"  ok    ", "  note  ", "  FAIL  "};
-    va_list arguments;
 
     doctor->failures += grade == GRADE_FAIL;
-    va_start(arguments, format);
-    put_line(leads[grade], format, arguments);
-    va_end(arguments);
-}
-
-void doctor_detail(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    put_line("          ", format, arguments);
-    va_end(arguments);
+    return leads[grade];
 }
 
 static char **skip_exec(char **program, bool *uses_exec)
@@ -143,12 +123,9 @@ static void parse_flags(struct doctor *doctor, int argc, char **argv)
     run_take_flag("--address", settings_set);
     run_take_flag("--ports", settings_set);
     const char *chosen = cli_variable("MEMPROFILE_TRANSPORT");
-    if (chosen) {
-        const char *name = transports[cli_choice("--transport", chosen, transports)];
-
-        doctor->wants_pmix = strcmp(name, "pmix") == 0;
-        doctor->wants_agent = strcmp(name, "agent") == 0;
-    }
+    const char *name = transports[chosen ? cli_choice("--transport", chosen, transports) : 0];
+    doctor->wants_pmix = strcmp(name, "pmix") == 0;
+    doctor->wants_agent = strcmp(name, "agent") == 0;
     /* Bad ones are refused before any launch. */
     if (listener_load_options(&(struct listen_options){0}, &error) < 0)
         cli_die("%s", error.text);
@@ -189,13 +166,6 @@ static int diagnose(int argc, char **argv)
     return failures ? STATUS_INCOMPLETE : STATUS_OK;
 }
 
-static int probe(int argc, char **argv)
-{
-    (void)argc, (void)argv;
-    trial_answer(stdout);
-    return STATUS_OK;
-}
-
 const struct command doctor_command = {
     .name = "doctor",
     .arguments = "[FLAGS] [-- LAUNCHER ARGS]",
@@ -208,5 +178,3 @@ const struct command doctor_command = {
     .wraps_command = true,
     .run = diagnose,
 };
-
-const struct command doctor_probe_command = {.name = TRIAL_COMMAND, .run = probe};

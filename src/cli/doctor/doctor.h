@@ -2,7 +2,6 @@
 #ifndef CLI_DOCTOR_DOCTOR_H
 #define CLI_DOCTOR_DOCTOR_H
 
-#include "base/common.h"
 #include "base/error.h"
 
 struct doctor {
@@ -22,12 +21,15 @@ enum grade {
 };
 
 /* Control characters in the text are escaped. */
-void doctor_heading(const char *format, ...) PRINTF_LIKE(1, 2);
-void doctor_finding(struct doctor *doctor, enum grade grade, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+void doctor_line(const char *lead, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* A line under the last finding. */
-void doctor_detail(const char *format, ...) PRINTF_LIKE(1, 2);
+/* The lead of a finding, which is counted if it is a failure. */
+const char *doctor_grade(struct doctor *doctor, enum grade grade);
+
+/* A detail is a line under the last finding. */
+#define doctor_heading(...) doctor_line("", __VA_ARGS__)
+#define doctor_finding(doctor, grade, ...) doctor_line(doctor_grade(doctor, grade), __VA_ARGS__)
+#define doctor_detail(...) doctor_line("          ", __VA_ARGS__)
 
 struct launcher_support {
     bool component; /* `run` will use it, and not agents */

@@ -5,18 +5,22 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/install.h"
 #include "base/search_path.h"
 #include "base/subprocess.h"
+#include "cli/commands.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process.h"
 
 enum {
-    LOADER_TIMEOUT_MS = 20000
+    LOADER_TIMEOUT_MS = 20000,
+    LINGER_S = 2
 };
 
 /* The component takes symbols from its daemon, so we cannot open it. The loader's own trace, which
@@ -97,12 +101,14 @@ static unsigned examine_daemon(void)
     return facts;
 }
 
-unsigned examine_rank(void)
+static int probe(int argc, char **argv)
 {
+    struct utsname system = {0};
     char path[PATH_MAX];
     char *link = examine_link_path();
     unsigned facts = FACT_INSTALLED | examine_daemon();
 
+    (void)argc, (void)argv;
     if (examine_part(PART_COMPONENT, path, NULL) == 0)
         facts |= FACT_COMPONENT_LOADS;
     if (examine_part(PART_HOOK, path, NULL) == 0 && examine_part(PART_AGENT, path, NULL) == 0)
@@ -115,8 +121,18 @@ unsigned examine_rank(void)
     if (access(link, R_OK) == 0)
         facts |= FACT_LINKED;
     free(link);
-    return facts;
+    uname(&system);
+    printf(PROBE_ANSWER "%u %s\n", facts, system.nodename);
+    fflush(stdout);
+    /* The agent lives as long as its ranks, and needs time to connect. */
+    if (facts & FACT_JOINED &&
+        mmap(NULL, PROBE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+             -1, 0) != MAP_FAILED)
+        sleep(LINGER_S);
+    return STATUS_OK;
 }
+
+const struct command doctor_probe_command = {.name = PROBE_COMMAND, .run = probe};
 
 bool examine_is_static(const char *command)
 {

@@ -7,6 +7,14 @@
 
 #include "base/error.h"
 
+/* A hidden subcommand, the probe, runs as a rank. It prints PROBE_ANSWER, its facts and its host.
+ */
+#define PROBE_COMMAND "doctor-probe"
+#define PROBE_ANSWER "memprofile-doctor-answer "
+
+/* More than a probe, or whatever else a sampler might take for the rank, holds by itself. */
+#define PROBE_BYTES (16 * MIB)
+
 enum part {
     PART_COMPONENT,
     PART_HOOK,
@@ -36,9 +44,6 @@ bool examine_pss(pid_t pid);
 
 /* The path of the link that `enable` makes for this user, to be freed. */
 char *examine_link_path(void);
-
-/* The facts, for a process that a launcher started as a rank. */
-unsigned examine_rank(void);
 
 /* Whether a command is an ELF program that the dynamic loader has no part in. */
 bool examine_is_static(const char *command);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -12,33 +10,9 @@
 #include "cli/doctor/examine.h"
 #include "record/reader.h"
 
-#define ANSWER "memprofile-doctor-answer "
-
-enum {
-    LINGER_S = 2
-};
-
-/* More than a probe, or whatever else a sampler might take for the rank, holds by itself. */
-#define PROBE_BYTES (16 * MIB)
-
 /* Every host has a shell, so one that lacks our files still answers. No rank fails, as the
  * launcher would then end the others. */
-static const char script[] = "\"$0\" " TRIAL_COMMAND " || echo " ANSWER "0 `uname -n`";
-
-void trial_answer(FILE *out)
-{
-    struct utsname system = {0};
-    unsigned facts = examine_rank();
-
-    uname(&system);
-    fprintf(out, ANSWER "%u %s\n", facts, system.nodename);
-    fflush(out);
-    /* The agent lives as long as its ranks, and needs time to connect. */
-    if (facts & FACT_JOINED &&
-        mmap(NULL, PROBE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-             -1, 0) != MAP_FAILED)
-        sleep(LINGER_S);
-}
+static const char script[] = "\"$0\" " PROBE_COMMAND " || echo " PROBE_ANSWER "0 `uname -n`";
 
 static int by_name(const void *a, const void *b)
 {
@@ -50,9 +24,9 @@ static void read_answers(struct trial *trial, char *output)
     size_t kept = 0;
 
     for (char *line; (line = strsep(&output, "\n"));) {
-        char *at = strstr(line, ANSWER);
+        char *at = strstr(line, PROBE_ANSWER);
         char *name = NULL;
-        unsigned facts = at ? (unsigned)strtoul(at + strlen(ANSWER), &name, 10) : 0;
+        unsigned facts = at ? (unsigned)strtoul(at + strlen(PROBE_ANSWER), &name, 10) : 0;
 
         if (at && *name == ' ') {
             name[1 + strcspn(name + 1, " \r&<")] = '\0';

@@ -3,12 +3,7 @@
 #ifndef CLI_DOCTOR_TRIAL_H
 #define CLI_DOCTOR_TRIAL_H
 
-#include <stdio.h>
-
 #include "base/buffer.h"
-
-/* The hidden subcommand that calls trial_answer. */
-#define TRIAL_COMMAND "doctor-probe"
 
 enum trial_kind {
     TRIAL_STOCK, /* the launcher alone */
@@ -34,8 +29,5 @@ struct trial {
 void trial_run(struct trial *trial, enum trial_kind kind, const char *self, char *const *launcher,
                int64_t timeout_ms);
 void trial_release(struct trial *trial);
-
-/* The probe's side. */
-void trial_answer(FILE *out);
 
 #endif
