@@ -57,7 +57,7 @@ bool layout_name_columns(struct layout *layout, const struct form *form, const s
 /* Whether cells_split deals with this delimiter, and with the padding and quotes around it. */
 static bool is_common(const char *delimiter)
 {
-    struct cell core = cell_trim(cell_of(delimiter));
+    struct cell core = cell_trim((struct cell){delimiter, strlen(delimiter)});
 
     return core.length == 0 || (core.length == 1 && strchr(delimiters, *core.text)) ||
            (core.length > 1 && strchr(delimiter, '"'));
