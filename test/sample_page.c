@@ -35,8 +35,8 @@ static void add_lines(struct document *document)
     }
     chart_series(chart, SERIES_DOTS, COLOUR_GREEN, NULL);
     chart_labelled_point(chart, 9000, 380 * MIB, "a label among the marks", true);
-    chart_vertical_rule(chart, 2000, COLOUR_GREY, "setup");
-    chart_vertical_rule(chart, 9500, COLOUR_GREY, "the solver has converged");
+    chart_rule(chart, RULE_VERTICAL, 2000, COLOUR_GREY, "setup");
+    chart_rule(chart, RULE_VERTICAL, 9500, COLOUR_GREY, "the solver has converged");
     document_chart(document, chart);
 }
 

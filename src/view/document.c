@@ -28,8 +28,7 @@ void document_free(struct document *document)
         free(block->remark);
         grid_release(&block->table);
         chart_free(block->chart);
-        bars_free(block->bars);
-        heatmap_free(block->heatmap);
+        free(block->markup);
         free(block->flame);
         free(block);
     }
@@ -49,15 +48,11 @@ static struct block *add(struct document *document, enum block_kind kind, enum t
     return document->last = block;
 }
 
-struct block *document_verdict(struct document *document, enum tone tone, const char *format, ...)
+struct block *document_add(struct document *document, enum block_kind kind, enum tone tone,
+                           const char *label, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(add(document, BLOCK_VERDICT, tone, NULL)->text, format);
-    return document->last;
-}
-
-struct block *document_heading(struct document *document, const char *format, ...)
-{
-    FORMAT_ARGUMENTS(add(document, BLOCK_HEADING, TONE_PLAIN, NULL)->text, format);
+    FORMAT_ARGUMENTS(add(document, kind, tone, !label && kind == BLOCK_FACT ? "" : label)->text,
+                     format);
     return document->last;
 }
 
@@ -66,35 +61,10 @@ void document_end_fold(struct document *document)
     add(document, BLOCK_FOLD_END, TONE_PLAIN, NULL);
 }
 
-struct block *document_fact(struct document *document, const char *label, const char *format, ...)
-{
-    FORMAT_ARGUMENTS(add(document, BLOCK_FACT, TONE_PLAIN, label ? label : "")->text, format);
-    return document->last;
-}
-
 void document_headline(struct block *fact, const char *figure, const char *remark)
 {
     fact->headline = copy(figure ? figure : "-");
     fact->remark = copy(remark);
-}
-
-struct block *document_paragraph(struct document *document, const char *format, ...)
-{
-    FORMAT_ARGUMENTS(add(document, BLOCK_PARAGRAPH, TONE_PLAIN, NULL)->text, format);
-    return document->last;
-}
-
-struct block *document_note(struct document *document, const char *format, ...)
-{
-    FORMAT_ARGUMENTS(add(document, BLOCK_NOTE, TONE_PLAIN, NULL)->text, format);
-    return document->last;
-}
-
-struct block *document_notice(struct document *document, enum tone tone, const char *label,
-                              const char *format, ...)
-{
-    FORMAT_ARGUMENTS(add(document, BLOCK_NOTICE, tone, label)->text, format);
-    return document->last;
 }
 
 void document_gap(struct document *document)
@@ -122,28 +92,42 @@ struct block *document_timeline(struct document *document, const char *label,
 {
     struct block *block = add(document, BLOCK_TIMELINE, TONE_PLAIN, label);
 
-    block->sparkline = sparkline_of(curve, end_ms);
+    block->sparkline = sparkline_of(curve, end_ms, SPARKLINE_CELLS);
     block->chart = chart;
     return block;
 }
 
 void document_chart(struct document *document, struct chart *chart)
 {
-    add(document, BLOCK_CHART, TONE_PLAIN, NULL)->chart = chart;
+    add(document, BLOCK_PICTURE, TONE_PLAIN, NULL)->chart = chart;
+}
+
+static FILE *open_markup(struct document *document)
+{
+    struct block *block = add(document, BLOCK_PICTURE, TONE_PLAIN, NULL);
+
+    return must(open_memstream(&block->markup, &block->markup_length));
 }
 
 void document_bars(struct document *document, const char *title, enum axis_unit unit,
                    const struct bar *bars, size_t count)
 {
-    if (count > 0)
-        add(document, BLOCK_BARS, TONE_PLAIN, NULL)->bars = bars_create(title, unit, bars, count);
+    if (count == 0)
+        return;
+    FILE *out = open_markup(document);
+    bars_write(out, title, unit, bars, count);
+    if (fclose(out) != 0)
+        out_of_memory();
 }
 
 void document_heatmap(struct document *document, struct heatmap *map, const char *title,
                       int64_t end_ms)
 {
-    heatmap_set_axes(map, title, end_ms);
-    add(document, BLOCK_HEATMAP, TONE_PLAIN, NULL)->heatmap = map;
+    FILE *out = open_markup(document);
+
+    heatmap_finish(map, title, end_ms, out);
+    if (fclose(out) != 0)
+        out_of_memory();
 }
 
 void document_flame(struct document *document, char *data)

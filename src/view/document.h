@@ -5,7 +5,6 @@
 #define VIEW_DOCUMENT_H
 
 #include "view/grid.h"
-#include "view/html/bars.h"
 #include "view/html/chart.h"
 #include "view/html/heatmap.h"
 #include "view/sparkline.h"
@@ -20,9 +19,7 @@ enum block_kind {
     BLOCK_GAP,
     BLOCK_TABLE,
     BLOCK_TIMELINE,
-    BLOCK_CHART,
-    BLOCK_BARS,
-    BLOCK_HEATMAP,
+    BLOCK_PICTURE,
     BLOCK_FLAME,
     BLOCK_FOLD_END
 };
@@ -40,8 +37,8 @@ struct block {
     struct grid table;
     struct sparkline sparkline;
     struct chart *chart;
-    struct bars *bars;
-    struct heatmap *heatmap;
+    char *markup; /* of bars or a heat map, which are drawn as they are added */
+    size_t markup_length;
     char *flame;
     struct block *next;
 };
@@ -59,33 +56,33 @@ struct document {
 struct document *document_create(const char *title, const char *subtitle);
 void document_free(struct document *document);
 
+/* Add a block of text. Callers use the names below. */
+struct block *document_add(struct document *document, enum block_kind kind, enum tone tone,
+                           const char *label, const char *format, ...) PRINTF_LIKE(5, 6);
+
 /* The answer, in a sentence. On a page it is a box, which also holds every headline figure and the
  * notices that come straight after it. */
-struct block *document_verdict(struct document *document, enum tone tone, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-struct block *document_heading(struct document *document, const char *format, ...)
-    PRINTF_LIKE(2, 3);
+#define document_verdict(to, tone, ...) document_add(to, BLOCK_VERDICT, tone, NULL, __VA_ARGS__)
+#define document_heading(to, ...) document_add(to, BLOCK_HEADING, TONE_PLAIN, NULL, __VA_ARGS__)
 
 /* Ends what a folded heading hides, without another heading. */
 void document_end_fold(struct document *document);
 
 /* A labelled line. With the label "", it is one more line of the fact before it. */
-struct block *document_fact(struct document *document, const char *label, const char *format, ...)
-    PRINTF_LIKE(3, 4);
+#define document_fact(to, label, ...) document_add(to, BLOCK_FACT, TONE_PLAIN, label, __VA_ARGS__)
 
 /* A page repeats the fact's label in the verdict's box, over a large `figure` ("-" for NULL) and a
  * small `remark`, which may be NULL. */
 void document_headline(struct block *fact, const char *figure, const char *remark);
 
-struct block *document_paragraph(struct document *document, const char *format, ...)
-    PRINTF_LIKE(2, 3);
+#define document_paragraph(to, ...) document_add(to, BLOCK_PARAGRAPH, TONE_PLAIN, NULL, __VA_ARGS__)
 
 /* Small print, as under a table. */
-struct block *document_note(struct document *document, const char *format, ...) PRINTF_LIKE(2, 3);
+#define document_note(to, ...) document_add(to, BLOCK_NOTE, TONE_PLAIN, NULL, __VA_ARGS__)
 
 /* A paragraph that stands out. `label`, such as "Warning", may be NULL. */
-struct block *document_notice(struct document *document, enum tone tone, const char *label,
-                              const char *format, ...) PRINTF_LIKE(4, 5);
+#define document_notice(to, tone, label, ...)                                                      \
+    document_add(to, BLOCK_NOTICE, tone, label, __VA_ARGS__)
 
 /* An empty line in a terminal, which puts none of its own between blocks. Several count as one. */
 void document_gap(struct document *document);
@@ -105,8 +102,8 @@ struct grid *document_table_of(struct document *document, const char *const *hea
 struct block *document_timeline(struct document *document, const char *label,
                                 const struct curve *curve, int64_t end_ms, struct chart *chart);
 
-/* Only a page shows these. The document takes the chart and the map, and copies the bars. The
- * map's columns span `end_ms`; if that is UNKNOWN, their names are shown. */
+/* Only a page shows these. The document takes the chart and the map. The map's
+ * columns span `end_ms`; if that is UNKNOWN, their names are shown. */
 void document_chart(struct document *document, struct chart *chart);
 void document_bars(struct document *document, const char *title, enum axis_unit unit,
                    const struct bar *bars, size_t count);

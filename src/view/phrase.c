@@ -70,6 +70,12 @@ struct phrase format_rank(int32_t rank, const char *step, const char *host)
                      step ? step : "", host);
 }
 
+struct phrase member_name(const struct chart_member *member)
+{
+    return member->rank == UNKNOWN ? phrase_of("%.255s", member->host)
+                                   : format_rank(member->rank, member->step, member->host);
+}
+
 struct phrase format_shape(size_t ranks, size_t hosts)
 {
     return phrase_of("%zu rank%s, %zu host%s", ranks, plural(ranks), hosts, plural(hosts));

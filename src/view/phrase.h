@@ -3,6 +3,7 @@
 #define VIEW_PHRASE_H
 
 #include "analysis/ending.h"
+#include "analysis/outliers.h"
 #include "analysis/sums.h"
 #include "base/units.h"
 #include "record/record.h"
@@ -31,6 +32,9 @@ struct phrase format_rate(double bytes_per_second);
 
 /* "rank 3 of ./solver on n1". `step` is a label, or NULL if it goes without saying. */
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
+
+/* The same, or a host's name. */
+struct phrase member_name(const struct chart_member *member);
 
 /* "8 ranks, 2 hosts". */
 struct phrase format_shape(size_t ranks, size_t hosts);

@@ -8,12 +8,7 @@ enum {
     LEVELS = 8
 };
 
-struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms)
-{
-    return sparkline_in(curve, end_ms, SPARKLINE_CELLS);
-}
-
-struct sparkline sparkline_in(const struct curve *curve, int64_t end_ms, size_t count)
+struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms, size_t count)
 {
     struct sparkline line = {.end_ms = end_ms};
     int64_t peak = curve_peak(curve).pss;

@@ -15,11 +15,9 @@ struct sparkline {
     uint8_t levels[SPARKLINE_CELLS];
 };
 
-/* PSS from launch to `end_ms`, on a scale from 0 to its peak. Each cell has its highest value. */
-struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms);
-
-/* The same in the first `count` cells. */
-struct sparkline sparkline_in(const struct curve *curve, int64_t end_ms, size_t count);
+/* PSS from launch to `end_ms`, on a scale from 0 to its peak. Each of the first `count`
+ * cells has its highest value. */
+struct sparkline sparkline_of(const struct curve *curve, int64_t end_ms, size_t count);
 const char *sparkline_glyph(uint8_t level, bool utf8);
 
 /* In block characters, or else ASCII. The times go on a second line, after `indent` spaces. */

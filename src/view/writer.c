@@ -1,7 +1,5 @@
 #include "view/writer.h"
 
-#include "view/html/page.h"
-
 void document_finish(struct document *document, enum document_format format, FILE *out)
 {
     if (format == DOCUMENT_HTML)

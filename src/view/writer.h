@@ -21,7 +21,8 @@ static inline bool document_shows_detail(enum document_format format)
 /* Write the document and free it. The caller checks the stream for errors. */
 void document_finish(struct document *document, enum document_format format, FILE *out);
 
-/* Two of the writers that it chooses from. */
+/* The writers that it chooses from. */
+void page_write(const struct document *document, FILE *out);
 void terminal_write(const struct document *document, FILE *out);
 void markdown_write(const struct document *document, FILE *out);
 

@@ -1,10 +1,10 @@
-#include "view/html/bars.h"
+/* Horizontal bars, from top to bottom, each with its value. */
+#include "view/html/chart.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "view/html/markup.h"
 #include "view/html/svg.h"
 #include "view/phrase.h"
 #include "view/plain.h"
@@ -16,39 +16,11 @@ enum {
 };
 
 struct bars {
-    char *title;
     enum axis_unit unit;
-    size_t count;
+    const struct bar *each;
     const char **labels;
-    struct bar each[];
+    size_t count;
 };
-
-struct bars *bars_create(const char *title, enum axis_unit unit, const struct bar *bars,
-                         size_t count)
-{
-    struct bars *copy = xcalloc(1, sizeof *copy + count * sizeof *bars);
-
-    *copy = (struct bars){xstrdup(title), unit, count, xcalloc(count, sizeof *copy->labels)};
-    for (size_t i = 0; i < count; i++) {
-        copy->each[i] = bars[i];
-        copy->each[i].label = copy->labels[i] = xstrdup(bars[i].label ? bars[i].label : "");
-        copy->each[i].group = bars[i].group ? xstrdup(bars[i].group) : NULL;
-    }
-    return copy;
-}
-
-void bars_free(struct bars *bars)
-{
-    if (!bars)
-        return;
-    for (size_t i = 0; i < bars->count; i++) {
-        free((char *)bars->each[i].label);
-        free((char *)bars->each[i].group);
-    }
-    free(bars->labels);
-    free(bars->title);
-    free(bars);
-}
 
 /* A narrow drawing has the label above the bar, and a wide one to its left. */
 static void write_bar(struct svg *svg, const struct ruler *x, const struct bars *bars, size_t index,
@@ -56,16 +28,13 @@ static void write_bar(struct svg *svg, const struct ruler *x, const struct bars 
 {
     const struct bar *bar = &bars->each[index];
     char *label = plain_clip_among(bars->labels, bars->count, index, LABEL_LETTERS);
-    struct phrase value;
     double zero = ruler_place(x, 0);
     double tip = isfinite(bar->value) ? ruler_place(x, bar->value) : zero;
 
-    snprintf(value.text, sizeof value.text, "%s%s",
-             qualifier_of(bar->estimated && isfinite(bar->value), false),
-             format_value(x->axis.unit, bar->value).text);
-    fprintf(svg->out, "<g class=\"c%d\"><title>", bar->colour);
-    markup_text(svg->out, bar->label);
-    fprintf(svg->out, "\n%s</title>", value.text);
+    struct phrase value =
+        phrase_of("%s%s", qualifier_of(bar->estimated && isfinite(bar->value), false),
+                  format_value(x->axis.unit, bar->value).text);
+    svg_open_group(svg, bar->colour, bar->label, value.text);
     if (svg->narrow)
         svg_text(svg, x->start, bottom - BAR_HEIGHT - 7, "label halo", label, LABEL_LETTERS);
     else
@@ -86,8 +55,10 @@ static void paint(struct svg *svg, const void *chart)
     double left = svg->left;
     int row = svg->narrow ? 38 : 22;
 
-    for (const struct bar *bar = bars->each; bar < bars->each + bars->count; bar++) {
-        left = fmax(left, 24 + SVG_LETTER_WIDTH * (double)strnlen(bar->label, LABEL_LETTERS));
+    for (size_t i = 0; i < bars->count; i++) {
+        const struct bar *bar = &bars->each[i];
+
+        left = fmax(left, 24 + SVG_LETTER_WIDTH * (double)strnlen(bars->labels[i], LABEL_LETTERS));
         ruler_include(&x, bar->value);
         legend_add(&legend, svg, bar->group, bar->colour, SERIES_DOTS);
     }
@@ -102,7 +73,13 @@ static void paint(struct svg *svg, const void *chart)
         write_bar(svg, &x, bars, i, top + (int)(i + 1) * row);
 }
 
-void bars_write(const struct bars *bars, FILE *out)
+void bars_write(FILE *out, const char *title, enum axis_unit unit, const struct bar *each,
+                size_t count)
 {
-    svg_write_figure(out, bars->title, paint, bars);
+    struct bars bars = {unit, each, xcalloc(count, sizeof *bars.labels), count};
+
+    for (size_t i = 0; i < count; i++)
+        bars.labels[i] = each[i].label ? each[i].label : "";
+    svg_write_figure(out, title, paint, &bars);
+    free(bars.labels);
 }

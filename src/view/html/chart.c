@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "view/html/member.h"
 #include "view/html/plot.h"
+#include "view/phrase.h"
 
 static const char *keep(struct chart *chart, const char *text)
 {
-    return text ? *XAPPEND(chart->strings, chart->string_count) = xstrdup(text) : NULL;
+    return text ? must((void *)arena_text(&chart->strings, text)) : NULL;
 }
 
 struct chart *chart_create(const char *title, struct axis x, struct axis y)
@@ -32,11 +32,9 @@ void chart_free(struct chart *chart)
         return;
     for (size_t i = 0; i < chart->series_count; i++)
         free(chart->series[i].samples);
-    for (size_t i = 0; i < chart->string_count; i++)
-        free(chart->strings[i]);
     free(chart->series);
     free(chart->rules);
-    free(chart->strings);
+    arena_release(&chart->strings);
     free(chart);
 }
 
@@ -147,31 +145,17 @@ void chart_curve(struct chart *chart, const struct curve *curve, int64_t until_m
         add_moment(chart, max64(curve->moments[curve->count - 1].time_ms, until_ms), &held);
 }
 
-static void add_rule(struct chart *chart, struct rule rule)
+void chart_rule(struct chart *chart, enum rule_kind kind, double value, enum colour colour,
+                const char *label)
 {
-    struct ruler *ruler = rule.kind == RULE_VERTICAL ? &chart->x : &chart->y;
+    struct ruler *ruler = kind == RULE_VERTICAL ? &chart->x : &chart->y;
 
-    if (!ruler_accepts(ruler, rule.value))
+    if (!ruler_accepts(ruler, value))
         return;
-    if (rule.kind != RULE_DIAGONAL)
-        ruler_include(ruler, rule.value);
-    rule.label = keep(chart, rule.label);
-    *XAPPEND(chart->rules, chart->rule_count) = rule;
-}
-
-void chart_horizontal_rule(struct chart *chart, double y, enum colour colour, const char *label)
-{
-    add_rule(chart, (struct rule){RULE_HORIZONTAL, y, colour, label});
-}
-
-void chart_vertical_rule(struct chart *chart, double x, enum colour colour, const char *label)
-{
-    add_rule(chart, (struct rule){RULE_VERTICAL, x, colour, label});
-}
-
-void chart_diagonal(struct chart *chart, double slope, const char *label)
-{
-    add_rule(chart, (struct rule){RULE_DIAGONAL, slope, COLOUR_GREY, label});
+    if (kind != RULE_DIAGONAL)
+        ruler_include(ruler, value);
+    *XAPPEND(chart->rules, chart->rule_count) =
+        (struct rule){kind, value, colour, keep(chart, label)};
 }
 
 void chart_write_file(const struct chart *chart, FILE *out)

@@ -6,10 +6,44 @@
 #ifndef VIEW_HTML_CHART_H
 #define VIEW_HTML_CHART_H
 
+#include <math.h>
 #include <stdio.h>
 
 #include "analysis/sums.h"
-#include "view/html/chart_style.h"
+#include "view/html/ruler.h"
+
+/* They can be told apart with any colour vision, on light and dark. */
+enum colour {
+    COLOUR_BLUE,
+    COLOUR_ORANGE,
+    COLOUR_GREEN,
+    COLOUR_PURPLE,
+    COLOUR_SKY,
+    COLOUR_YELLOW,
+    COLOUR_RED, /* for limits, and what is wrong */
+    COLOUR_GREY /* for the rest, and what is only a guide */
+};
+
+/* For the n-th of several equals: never red or grey. */
+static inline enum colour colour_of(size_t n)
+{
+    return (enum colour)(n % COLOUR_RED);
+}
+
+enum series_style {
+    SERIES_STEP, /* each value holds until the next */
+    SERIES_AREA, /* the same, shaded below */
+    SERIES_LINE,
+    SERIES_DASHED,
+    SERIES_DOTS,
+    SERIES_BAND /* shaded between a low and a high */
+};
+
+/* For a chart: NAN if UNKNOWN. */
+static inline double plottable(int64_t value)
+{
+    return value < 0 ? NAN : (double)value;
+}
 
 struct chart;
 
@@ -39,12 +73,17 @@ void chart_stand_for(struct chart *chart, size_t others);
 
 void chart_band_point(struct chart *chart, double x, double low, double high);
 
-/* Dashed rules, which the axes stretch to include. `label` may be NULL. */
-void chart_horizontal_rule(struct chart *chart, double y, enum colour colour, const char *label);
-void chart_vertical_rule(struct chart *chart, double x, enum colour colour, const char *label);
+enum rule_kind {
+    RULE_HORIZONTAL, /* the axes stretch to include these two */
+    RULE_VERTICAL,
+    RULE_DIAGONAL /* y = value * x, as far as it lies within the axes: both linear, or both log */
+};
 
-/* The line y = slope * x, as far as it lies within the axes. Both are linear, or both log. */
-void chart_diagonal(struct chart *chart, double slope, const char *label);
+/* A dashed line. `label` may be NULL. */
+void chart_rule(struct chart *chart, enum rule_kind kind, double value, enum colour colour,
+                const char *label);
+#define chart_diagonal(chart, slope, label)                                                        \
+    chart_rule(chart, RULE_DIAGONAL, slope, COLOUR_GREY, label)
 
 /* Stretch the axes to include a place. Either may be NAN. */
 void chart_include(struct chart *chart, double x, double y);
@@ -53,5 +92,17 @@ void chart_include(struct chart *chart, double x, double y);
  * freed. */
 void chart_write_file(const struct chart *chart, FILE *out);
 void chart_free(struct chart *chart);
+
+struct bar {
+    const char *label;
+    double value; /* below 0 it points left; NAN shows as "-" */
+    enum colour colour;
+    const char *group; /* the colour's name in the legend; may be NULL */
+    bool estimated;
+};
+
+/* A chart of horizontal bars, for a page. */
+void bars_write(FILE *out, const char *title, enum axis_unit unit, const struct bar *each,
+                size_t count);
 
 #endif

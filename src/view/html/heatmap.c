@@ -37,15 +37,12 @@ struct mark {
 };
 
 struct heatmap {
-    const char *title;
     int64_t end_ms;
-    char **strings;
-    size_t string_count;
     struct mark *marked_ranks;
     size_t marked_rank_count;
     struct mark *marked_times;
     size_t marked_time_count;
-    struct chart_member *ranks;
+    const struct chart_member *ranks;
     size_t rank_count;
     size_t ranks_per_row;
     size_t rows;
@@ -53,26 +50,16 @@ struct heatmap {
     int row_height; /* even, for its two halves */
     int64_t highest;
     int64_t lowest;
-    const char *names[HEATMAP_COLUMNS];
+    struct phrase names[HEATMAP_COLUMNS];
     struct cell cells[MAX_ROWS][HEATMAP_COLUMNS];
 };
-
-static const char *keep(struct heatmap *map, const char *text)
-{
-    return text ? *XAPPEND(map->strings, map->string_count) = xstrdup(text) : NULL;
-}
 
 struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_count, size_t columns)
 {
     struct heatmap *map = xcalloc(1, sizeof *map);
 
     assert(rank_count > 0);
-    map->ranks = xcalloc(rank_count, sizeof *ranks);
-    for (size_t i = 0; i < rank_count; i++) {
-        map->ranks[i] = ranks[i];
-        map->ranks[i].host = keep(map, ranks[i].host);
-        map->ranks[i].step = keep(map, ranks[i].step);
-    }
+    map->ranks = ranks;
     map->rank_count = rank_count;
     map->ranks_per_row = (rank_count + MAX_ROWS - 1) / MAX_ROWS;
     map->rows = (rank_count + map->ranks_per_row - 1) / map->ranks_per_row;
@@ -85,37 +72,17 @@ struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_cou
 
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name)
 {
-    map->names[column] = keep(map, name);
+    map->names[column] = phrase_of("%s", name);
 }
 
 void heatmap_mark_rank(struct heatmap *map, size_t rank, const char *why)
 {
-    *XAPPEND(map->marked_ranks, map->marked_rank_count) =
-        (struct mark){(int64_t)rank, keep(map, why)};
+    *XAPPEND(map->marked_ranks, map->marked_rank_count) = (struct mark){(int64_t)rank, why};
 }
 
 void heatmap_mark_time(struct heatmap *map, int64_t time_ms, const char *label)
 {
-    *XAPPEND(map->marked_times, map->marked_time_count) = (struct mark){time_ms, keep(map, label)};
-}
-
-void heatmap_set_axes(struct heatmap *map, const char *title, int64_t end_ms)
-{
-    map->title = keep(map, title);
-    map->end_ms = end_ms;
-}
-
-void heatmap_free(struct heatmap *map)
-{
-    if (!map)
-        return;
-    for (size_t i = 0; i < map->string_count; i++)
-        free(map->strings[i]);
-    free(map->strings);
-    free(map->marked_ranks);
-    free(map->marked_times);
-    free(map->ranks);
-    free(map);
+    *XAPPEND(map->marked_times, map->marked_time_count) = (struct mark){time_ms, label};
 }
 
 void heatmap_add(struct heatmap *map, size_t rank, size_t column, int64_t pss, bool estimated)
@@ -300,7 +267,7 @@ static void write_readout(const struct heatmap *map, FILE *out)
     json_open_object(&json, NULL);
     json_open_array(&json, "columns");
     for (size_t column = 0; column < map->columns; column++)
-        put_clean(&json, NULL, map->names[column]);
+        put_clean(&json, NULL, map->names[column].text);
     json_close_array(&json);
     json_open_array(&json, "rows");
     for (size_t row = 0; row < map->rows; row++)
@@ -356,10 +323,8 @@ static void write_times(const struct heatmap *map, struct svg *svg, int bottom)
 
         if (mark->at < 0 || mark->at > map->end_ms)
             continue;
-        fprintf(svg->out, "<g class=\"c%d\"><title>", COLOUR_GREY);
-        markup_text(svg->out, mark->text);
-        fprintf(svg->out, "\n%s</title><path class=\"rule\" d=\"M%.1f %dV%d\"/>",
-                format_duration(mark->at).text, place, KEY_HEIGHT, bottom);
+        svg_open_group(svg, COLOUR_GREY, mark->text, format_duration(mark->at).text);
+        fprintf(svg->out, "<path class=\"rule\" d=\"M%.1f %dV%d\"/>", place, KEY_HEIGHT, bottom);
         svg_label(svg, place, KEY_HEIGHT + 13, label_lines(map), mark->text);
         fputs("</g>\n", svg->out);
     }
@@ -372,7 +337,7 @@ static void write_snapshots(const struct heatmap *map, struct svg *svg, int bott
     for (size_t column = 0; column < map->columns; column += stride)
         svg_text(svg,
                  (double)(column_left(map, svg, column) + column_left(map, svg, column + 1)) / 2,
-                 bottom + 18, "tick middle", map->names[column],
+                 bottom + 18, "tick middle", map->names[column].text,
                  (size_t)(svg->right - svg->left) * stride / map->columns / SVG_LETTER_WIDTH);
     svg_text(svg, (svg->left + svg->right) / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
 }
@@ -410,19 +375,24 @@ static void name_marked_ranks(const struct heatmap *map, FILE *out)
     fputs(".</p>\n", out);
 }
 
-void heatmap_write(const struct heatmap *map, FILE *out)
+void heatmap_finish(struct heatmap *map, const char *title, int64_t end_ms, FILE *out)
 {
-    if (map->highest == UNKNOWN) {
+    bool known = map->highest != UNKNOWN;
+
+    map->end_ms = end_ms;
+    if (known)
+        svg_write_figure(out, title, paint, map);
+    else
         fputs("<p>No rank&#39;s PSS is known.</p>\n", out);
-        return;
-    }
-    svg_write_figure(out, map->title, paint, map);
-    if (map->marked_rank_count > 0)
+    if (known && map->marked_rank_count > 0)
         name_marked_ranks(map, out);
-    if (map->ranks_per_row > 1)
+    if (known && map->ranks_per_row > 1)
         fprintf(out,
                 "<p class=\"note\">Each row holds up to %zu ranks: its upper half shows the "
                 "highest of them, its lower half the lowest. Point at a cell for their "
                 "numbers.</p>\n",
                 map->ranks_per_row);
+    free(map->marked_ranks);
+    free(map->marked_times);
+    free(map);
 }

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "view/html/member.h"
+#include "view/phrase.h"
 
 enum {
     HEATMAP_COLUMNS = 120
@@ -14,7 +14,8 @@ enum {
 
 struct heatmap;
 
-/* It copies `ranks`. There is at least one, and from 1 to HEATMAP_COLUMNS columns. */
+/* There is at least one rank, and from 1 to HEATMAP_COLUMNS columns. The map borrows the ranks and
+ * the words of its marks, and copies the names of its columns. */
 struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_count, size_t columns);
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name);
 
@@ -27,9 +28,7 @@ void heatmap_mark_rank(struct heatmap *map, size_t rank, const char *why);
 /* An upright rule, as for a mark, on a map whose columns span a time. */
 void heatmap_mark_time(struct heatmap *map, int64_t time_ms, const char *label);
 
-/* For the document that takes it, and its writer. */
-void heatmap_set_axes(struct heatmap *map, const char *title, int64_t end_ms);
-void heatmap_write(const struct heatmap *map, FILE *out);
-void heatmap_free(struct heatmap *map);
+/* Write it for a page, and free it. */
+void heatmap_finish(struct heatmap *map, const char *title, int64_t end_ms, FILE *out);
 
 #endif

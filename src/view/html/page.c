@@ -1,4 +1,6 @@
-#include "view/html/page.h"
+/* A document as one HTML page that works offline. Its style and scripts are inline, and its
+ * Content-Security-Policy allows nothing else: no request, no other script, no style attribute. */
+#include "view/writer.h"
 
 #include <math.h>
 #include <openssl/evp.h>
@@ -144,10 +146,8 @@ static void write_picture(const struct block *block, FILE *out)
 {
     if (block->chart) {
         svg_write_figure(out, block->chart->title, plot_paint, block->chart);
-    } else if (block->bars) {
-        bars_write(block->bars, out);
-    } else if (block->heatmap) {
-        heatmap_write(block->heatmap, out);
+    } else if (block->markup) {
+        fputs(block->markup, out);
     } else if (block->flame) {
         fprintf(out,
                 "<figure class=\"flame\"><script type=\"application/json\">%s</script></figure>\n",

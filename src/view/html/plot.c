@@ -248,13 +248,11 @@ static void write_rule(const struct chart *chart, const struct rule *rule, struc
     }
     to_x = ruler_place(x, to_x);
     to_y = ruler_place(y, to_y);
-    fprintf(out, "<g class=\"c%d\"><title>", rule->colour);
-    markup_text(out, rule->label);
-    if (rule->kind != RULE_DIAGONAL)
-        fprintf(out, "\n%s",
-                format_value((rule->kind == RULE_VERTICAL ? x : y)->axis.unit, rule->value).text);
-    fprintf(out, "</title><path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1f\"/>",
-            ruler_place(x, from_x), ruler_place(y, from_y), to_x, to_y);
+    struct label value =
+        format_value((rule->kind == RULE_VERTICAL ? x : y)->axis.unit, rule->value);
+    svg_open_group(svg, rule->colour, rule->label, rule->kind == RULE_DIAGONAL ? NULL : value.text);
+    fprintf(out, "<path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1f\"/>", ruler_place(x, from_x),
+            ruler_place(y, from_y), to_x, to_y);
     if (rule->kind == RULE_HORIZONTAL)
         svg_label(svg, x->start, to_y - 5, 2, rule->label);
     else if (rule->kind == RULE_DIAGONAL)

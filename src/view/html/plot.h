@@ -2,6 +2,7 @@
 #ifndef VIEW_HTML_PLOT_H
 #define VIEW_HTML_PLOT_H
 
+#include "base/arena.h"
 #include "view/html/svg.h"
 
 struct sample {
@@ -23,12 +24,6 @@ struct series {
     const char *qualifier; /* for the samples to come */
 };
 
-enum rule_kind {
-    RULE_HORIZONTAL,
-    RULE_VERTICAL,
-    RULE_DIAGONAL
-};
-
 struct rule {
     enum rule_kind kind;
     double value;
@@ -44,8 +39,7 @@ struct chart {
     size_t series_count;
     struct rule *rules;
     size_t rule_count;
-    char **strings;
-    size_t string_count;
+    struct arena strings;
     bool has_points;
 };
 

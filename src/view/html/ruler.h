@@ -3,7 +3,21 @@
 #define VIEW_HTML_RULER_H
 
 #include "base/units.h"
-#include "view/html/chart_style.h"
+
+enum axis_unit {
+    AXIS_COUNT, /* whole numbers */
+    AXIS_NUMBER,
+    AXIS_BYTES,
+    AXIS_MILLISECONDS,
+    AXIS_PERCENT /* 100 is the whole */
+};
+
+struct axis {
+    const char *title; /* may be NULL; the ticks carry the unit */
+    enum axis_unit unit;
+    bool log;       /* what is not above 0 is left out */
+    bool from_zero; /* for a linear axis */
+};
 
 enum {
     RULER_MAX_TICKS = 24

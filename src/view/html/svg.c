@@ -74,6 +74,13 @@ void svg_text(struct svg *svg, double x, double y, const char *classes, const ch
     fputs("</text>\n", svg->out);
 }
 
+void svg_open_group(struct svg *svg, enum colour colour, const char *name, const char *value)
+{
+    fprintf(svg->out, "<g class=\"c%d\"><title>", colour);
+    markup_text(svg->out, name);
+    fprintf(svg->out, "%s%s</title>", value ? "\n" : "", value ? value : "");
+}
+
 static bool take_place(struct svg *svg, struct label_place place)
 {
     if (place.left < 0 || place.right > svg->width || svg->label_count == SVG_MAX_LABELS)
@@ -184,9 +191,7 @@ void legend_write(const struct legend *legend, struct svg *svg)
         int x = legend->entries[i].x, y = legend->entries[i].y;
         char *name = plain_clip_among(legend->names, legend->count, i, LEGEND_LETTERS);
 
-        fprintf(out, "<g class=\"c%d\"><title>", legend->entries[i].colour);
-        markup_text(out, legend->names[i]);
-        fputs("</title>", out);
+        svg_open_group(svg, legend->entries[i].colour, legend->names[i], NULL);
         if (style == SERIES_DOTS)
             fprintf(out, "<circle class=\"key dot\" cx=\"%d\" cy=\"%d\" r=\"5\"/>", x + 10, y);
         else if (style == SERIES_BAND)

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "view/html/ruler.h"
+#include "view/html/chart.h"
 
 enum {
     SVG_WIDE = 960,
@@ -51,6 +51,10 @@ void svg_open(struct svg *svg, int height);
 /* `classes` are ours and are not escaped. The text is cut to `letters`. */
 void svg_text(struct svg *svg, double x, double y, const char *classes, const char *text,
               size_t letters);
+
+/* Start a <g> of one colour, which gives its name and value when pointed at. The value is ours and
+ * is not escaped. Either may be NULL. */
+void svg_open_group(struct svg *svg, enum colour colour, const char *name, const char *value);
 
 /* Beside a place: on either side, and on the first of `lines` from `y` down where no other label
  * is. Returns false if there is no room, which leaves it to the pointer and the keyboard. */

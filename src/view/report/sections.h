@@ -5,7 +5,6 @@
 
 #include "analysis/gpu_figures.h"
 #include "view/document.h"
-#include "view/html/member.h"
 #include "view/phrase.h"
 #include "view/report/options.h"
 

@@ -39,16 +39,16 @@ static void add_events(struct chart *chart, const struct job *job)
 
     chart_include(chart, (double)chart_end_ms(job), NAN);
     for (size_t i = 0; i < job->incident_count && i < MAX_RULES; i++)
-        chart_vertical_rule(chart, plottable(job->incidents[i]->time_ms), COLOUR_RED,
-                            job->incidents[i]->kind == INCIDENT_OOM      ? "out of memory"
-                            : job->incidents[i]->kind == INCIDENT_KILLED ? "killed"
-                                                                         : "limit passed");
+        chart_rule(chart, RULE_VERTICAL, plottable(job->incidents[i]->time_ms), COLOUR_RED,
+                   job->incidents[i]->kind == INCIDENT_OOM      ? "out of memory"
+                   : job->incidents[i]->kind == INCIDENT_KILLED ? "killed"
+                                                                : "limit passed");
     for (size_t i = 0; i < record->snapshot_count; i += record->snapshot_count / MAX_RULES + 1) {
         const struct round *round = &record->snapshots[i].round;
 
         if (!snapshot_is_near_peak(&record->snapshots[i]))
-            chart_vertical_rule(chart, plottable(round->time_ms), COLOUR_GREY,
-                                round->mark ? round->mark : "snapshot");
+            chart_rule(chart, RULE_VERTICAL, plottable(round->time_ms), COLOUR_GREY,
+                       round->mark ? round->mark : "snapshot");
     }
 }
 
@@ -65,7 +65,7 @@ static void add_limit(struct chart *chart, const char *name, int64_t limit, int6
         chart_series(chart, SERIES_DASHED, COLOUR_RED, label.text);
         chart_point(chart, 0, NAN);
     } else {
-        chart_horizontal_rule(chart, (double)limit, COLOUR_RED, label.text);
+        chart_rule(chart, RULE_HORIZONTAL, (double)limit, COLOUR_RED, label.text);
         chart_include(chart, NAN, (double)limit * 1.1); /* room for the marks' names */
     }
 }

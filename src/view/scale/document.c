@@ -96,7 +96,7 @@ static void plot_forecast(struct document *document, const struct study *study,
     chart_series(chart, SERIES_DOTS, COLOUR_GREY, NULL);
     chart_labelled_point(chart, ranks, law->forecast.value, format_cost(law->forecast.value).text,
                          true);
-    chart_vertical_rule(chart, law->most.ranks, COLOUR_BLUE, "largest run");
+    chart_rule(chart, RULE_VERTICAL, law->most.ranks, COLOUR_BLUE, "largest run");
     document_chart(document, chart);
     free(title);
 }

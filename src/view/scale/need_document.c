@@ -172,7 +172,7 @@ static void add_chart(struct document *document, const struct need_study *study)
         draw_law(chart, study, true);
         chart_series(chart, SERIES_DASHED, COLOUR_GREY, "fit");
         draw_law(chart, study, false);
-        chart_horizontal_rule(chart, (double)study->request, COLOUR_RED, study->flag.text);
+        chart_rule(chart, RULE_HORIZONTAL, (double)study->request, COLOUR_RED, study->flag.text);
     }
     draw_runs(chart, study, false);
     draw_runs(chart, study, true);

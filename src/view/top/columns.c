@@ -30,7 +30,7 @@ struct phrase top_timeline(const struct top_view *view, const struct curve *curv
     /* What a host last said holds until it is stale. */
     struct curve held = *curve;
     held.known_ms = max64(held.known_ms, view->present.time_ms - view->present.time_ms / 4);
-    struct sparkline line = sparkline_in(&held, view->present.time_ms, count);
+    struct sparkline line = sparkline_of(&held, view->present.time_ms, count);
 
     for (size_t i = 0; i < count; i++)
         end = stpcpy(end, sparkline_glyph(line.levels[i], utf8));
