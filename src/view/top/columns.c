@@ -104,32 +104,16 @@ struct phrase top_note(const struct top_view *view, const struct top_row *row, b
                : phrase_of("full");
 }
 
-static struct phrase name_text(const struct top_cell *cell)
+static struct phrase name_text(const struct top_view *view, const struct top_row *row)
 {
-    const struct process_use *process = cell->row->process;
+    const struct process_use *process = row->process;
 
     if (process && process->pid == UNKNOWN)
         return process->count > 0 ? phrase_of("%" PRId32 " more", process->count)
                                   : phrase_of("the rest");
     if (process)
         return phrase_of("%s", process->command ? process->command : "-");
-    return cell->row->rank ? top_rank_name(cell->view, cell->row->rank)
-                           : phrase_of("%s", cell->row->host->name);
-}
-
-static struct phrase host_text(const struct top_cell *cell)
-{
-    return phrase_of("%s", cell->row->host->name);
-}
-
-static struct phrase number_text(const struct top_cell *cell)
-{
-    const struct process_use *process = cell->row->process;
-
-    if (process)
-        return process->pid > 0 ? phrase_of("%" PRId32, process->pid) : phrase_of("-");
-    return cell->row->host->seen->node_count ? phrase_of("%zu", cell->row->host->peers)
-                                             : phrase_of("-");
+    return row->rank ? top_rank_name(view, row->rank) : phrase_of("%s", row->host->name);
 }
 
 static struct phrase amount_text(struct amount amount)
@@ -140,29 +124,8 @@ static struct phrase amount_text(struct amount amount)
                      known && amount.estimated ? "~" : "", format_size(amount.bytes).text);
 }
 
-static struct phrase now_text(const struct top_cell *cell)
+static struct phrase rate_text(double rate)
 {
-    return amount_text(top_use(cell->view, cell->row).now);
-}
-
-static struct phrase peak_text(const struct top_cell *cell)
-{
-    return amount_text(top_peak(cell->row));
-}
-
-static struct phrase gpu_text(const struct top_cell *cell)
-{
-    return amount_text(top_gpu(cell->row, false));
-}
-
-static struct phrase gpu_peak_text(const struct top_cell *cell)
-{
-    return amount_text(top_gpu(cell->row, true));
-}
-
-static struct phrase rate_text(const struct top_cell *cell)
-{
-    double rate = top_use(cell->view, cell->row).rate;
 
     if (isnan(rate))
         return phrase_of("-");
@@ -172,20 +135,43 @@ static struct phrase rate_text(const struct top_cell *cell)
                      format_size((int64_t)fmin(fabs(rate) * 60, 0x1p62)).text);
 }
 
-static struct phrase timeline_text(const struct top_cell *cell)
+static struct phrase timeline_text(const struct top_view *view, const struct top_row *row,
+                                   int width, bool utf8)
 {
-    const struct top_row *row = cell->row;
     struct curve curve =
         row->rank ? history_curve(row->rank) : job_host_curve(row->host->seen, SERIES_RANKS);
-    struct phrase text = top_timeline(cell->view, &curve, cell->width, cell->utf8);
+    struct phrase text = top_timeline(view, &curve, width, utf8);
 
     curve_release(&curve);
     return text;
 }
 
-static struct phrase note_text(const struct top_cell *cell)
+struct phrase top_text(const struct top_view *view, const struct top_row *row,
+                       enum top_column_id column, int width, bool utf8)
 {
-    return top_note(cell->view, cell->row, cell->width >= FULL_NOTE);
+    switch (column) {
+    case COLUMN_NAME:
+        return name_text(view, row);
+    case COLUMN_HOST:
+        return phrase_of("%s", row->host->name);
+    case COLUMN_RANKS:
+        return row->host->seen->node_count ? phrase_of("%zu", row->host->peers) : phrase_of("-");
+    case COLUMN_PID:
+        return row->process->pid > 0 ? phrase_of("%" PRId32, row->process->pid) : phrase_of("-");
+    case COLUMN_NOW:
+        return amount_text(top_use(view, row).now);
+    case COLUMN_PEAK:
+        return amount_text(top_peak(row));
+    case COLUMN_RATE:
+        return rate_text(top_use(view, row).rate);
+    case COLUMN_GPU:
+    case COLUMN_GPU_PEAK:
+        return amount_text(top_gpu(row, column == COLUMN_GPU_PEAK));
+    case COLUMN_TIMELINE:
+        return timeline_text(view, row, width, utf8);
+    default:
+        return top_note(view, row, width >= FULL_NOTE);
+    }
 }
 
 static double value_of(struct amount amount)
@@ -193,57 +179,32 @@ static double value_of(struct amount amount)
     return amount.bytes < 0 ? NAN : (double)amount.bytes;
 }
 
-/* A missing host comes first, where it is seen. */
-static double now_value(const struct top_cell *cell)
+double top_value(const struct top_view *view, const struct top_row *row, enum top_column_id column)
 {
-    const struct top_row *row = cell->row;
-
-    return !row->rank && row->host->use.state == PRESENCE_MISSING
-               ? INFINITY
-               : value_of(top_use(cell->view, row).now);
+    if (column == COLUMN_PEAK)
+        return value_of(top_peak(row));
+    if (column == COLUMN_RATE)
+        return top_use(view, row).rate;
+    /* A missing host comes first, where it is seen. */
+    if (column == COLUMN_NOW)
+        return !row->rank && row->host->use.state == PRESENCE_MISSING
+                   ? INFINITY
+                   : value_of(top_use(view, row).now);
+    /* What has ended goes by its peak, after all that holds some GPU memory now. */
+    struct amount now = top_gpu(row, false);
+    return now.bytes >= 0 ? value_of(now) : -1 / (value_of(top_gpu(row, true)) + 1);
 }
 
-static double peak_value(const struct top_cell *cell)
-{
-    return value_of(top_peak(cell->row));
-}
-
-static double rate_value(const struct top_cell *cell)
-{
-    return top_use(cell->view, cell->row).rate;
-}
-
-/* What has ended goes by its peak, after all that holds some now. */
-static double gpu_value(const struct top_cell *cell)
-{
-    struct amount now = top_gpu(cell->row, false);
-
-    return now.bytes >= 0 ? value_of(now) : -1 / (value_of(top_gpu(cell->row, true)) + 1);
-}
-
-/* In the order of the screen. */
-const struct top_column top_columns[] = {
-    {{"Host", "Rank", "Process"}, 7, .is_name = true, .key = 'n', .text = name_text},
-    {{NULL, "Host", NULL}, 4, 60, .is_name = true, .text = host_text},
-    {{"Ranks", NULL, NULL}, 5, 70, .text = number_text},
-    {{NULL, NULL, "PID"}, 7, 50, .text = number_text},
-    {{"Now", "Now", "Now"}, 11, .key = 'm', .text = now_text, .value = now_value},
-    {{"Peak", "Peak", "Peak"}, 11, .key = 'p', .text = peak_text, .value = peak_value},
-    {{"~Per min", "~Per min", "~Per min"},
-     10,
-     56,
-     .key = 'r',
-     .text = rate_text,
-     .value = rate_value},
-    {{"GPU now", "GPU now", NULL},
-     10,
-     44,
-     .is_gpu = true,
-     .key = 'g',
-     .text = gpu_text,
-     .value = gpu_value},
-    {{"GPU peak", "GPU peak", NULL}, 10, 100, .is_gpu = true, .text = gpu_peak_text},
-    {{"Timeline", "Timeline", NULL}, 10, 76, .text = timeline_text},
-    {{"", "", ""}, 0, .text = note_text},
+const struct top_column top_columns[COLUMN_COUNT] = {
+    [COLUMN_NAME] = {{"Host", "Rank", "Process"}, 7, .is_name = true, .key = 'n'},
+    [COLUMN_HOST] = {{NULL, "Host", NULL}, 4, .needs = 60, .is_name = true},
+    [COLUMN_RANKS] = {{"Ranks", NULL, NULL}, 5, .needs = 70},
+    [COLUMN_PID] = {{NULL, NULL, "PID"}, 7, .needs = 50},
+    [COLUMN_NOW] = {{"Now", "Now", "Now"}, 11, .key = 'm'},
+    [COLUMN_PEAK] = {{"Peak", "Peak", "Peak"}, 11, .key = 'p'},
+    [COLUMN_RATE] = {{"~Per min", "~Per min", "~Per min"}, 10, .needs = 56, .key = 'r'},
+    [COLUMN_GPU] = {{"GPU now", "GPU now", NULL}, 10, .needs = 44, .is_gpu = true, .key = 'g'},
+    [COLUMN_GPU_PEAK] = {{"GPU peak", "GPU peak", NULL}, 10, .needs = 100, .is_gpu = true},
+    [COLUMN_TIMELINE] = {{"Timeline", "Timeline", NULL}, 10, .needs = 76},
+    [COLUMN_NOTE] = {{"", "", ""}, .width = 0},
 };
-const size_t top_column_count = COUNT_OF(top_columns);

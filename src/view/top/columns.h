@@ -1,9 +1,58 @@
-/* The columns of the live view. A new one is a row in top_columns. */
+/* The rows and columns of the live view. Sizes are the ranks' PSS.
+ *  A new column is a row in top_columns and a case in top_text. */
 #ifndef VIEW_TOP_COLUMNS_H
 #define VIEW_TOP_COLUMNS_H
 
+#include "analysis/request.h"
 #include "view/phrase.h"
-#include "view/top/rows.h"
+
+/* Of a host, a rank or a process. */
+struct top_use {
+    enum presence state;
+    struct amount now; /* UNKNOWN unless it is present or stale */
+    struct amount peak;
+    double rate;         /* as curve_slope */
+    const char *problem; /* why it is missing, or not fully read; or NULL */
+};
+
+struct top_host {
+    const char *name;
+    const struct job_host *seen; /* it has no nodes until one has sent a sample */
+    size_t peers;
+    struct top_use use;
+    struct forecast forecast;
+};
+
+/* A host, one of its ranks, or one of that rank's processes. */
+struct top_row {
+    const struct top_host *host;
+    const struct node_history *node; /* of the rank */
+    const struct history *rank;
+    const struct process_use *process;
+    size_t position; /* of its host in the job, or of a process in its rank */
+    double value;    /* what it is sorted by */
+};
+
+struct top_view {
+    struct job job;
+    struct job_present present;
+    struct top_host *hosts; /* in natural order; they move at each update */
+    size_t host_count;
+    size_t peers;
+    const struct top_host *soonest; /* to reach its limit, or NULL */
+};
+
+/* Start it zeroed but for the job's record, which must have its run. `unix_s` is the time of day.
+ */
+void top_update(struct top_view *view, int64_t unix_s);
+
+/* For a rank, this reads all of its points. top_state_of and top_peak do not. */
+struct top_use top_use(const struct top_view *view, const struct top_row *row);
+enum presence top_state_of(const struct top_row *row);
+struct amount top_peak(const struct top_row *row);
+
+/* The GPU memory of a host or a rank: now, or at its peak. */
+struct amount top_gpu(const struct top_row *row, bool peak);
 
 enum top_level {
     LEVEL_HOSTS,
@@ -12,11 +61,20 @@ enum top_level {
     LEVEL_COUNT
 };
 
-struct top_cell {
-    const struct top_view *view;
-    const struct top_row *row;
-    int width;
-    bool utf8;
+/* In the order of the screen. */
+enum top_column_id {
+    COLUMN_NAME,
+    COLUMN_HOST,
+    COLUMN_RANKS,
+    COLUMN_PID,
+    COLUMN_NOW,
+    COLUMN_PEAK,
+    COLUMN_RATE,
+    COLUMN_GPU,
+    COLUMN_GPU_PEAK,
+    COLUMN_TIMELINE,
+    COLUMN_NOTE,
+    COLUMN_COUNT
 };
 
 struct top_column {
@@ -26,12 +84,15 @@ struct top_column {
     bool is_gpu;                       /* only a job with a GPU has it */
     bool is_name;                      /* it is set to the left, and widens to fit */
     char key;                          /* that sorts by it, or 0 */
-    struct phrase (*text)(const struct top_cell *cell);
-    double (*value)(const struct top_cell *cell); /* highest first, NAN last; NULL to go by name */
 };
 
-extern const struct top_column top_columns[];
-extern const size_t top_column_count;
+extern const struct top_column top_columns[COLUMN_COUNT];
+
+struct phrase top_text(const struct top_view *view, const struct top_row *row,
+                       enum top_column_id column, int width, bool utf8);
+
+/* What a column with a key sorts by, unless it is the name: the highest first, and NAN last. */
+double top_value(const struct top_view *view, const struct top_row *row, enum top_column_id column);
 
 /* Whether a screen of this width has the column, at the levels that give it a heading. */
 bool top_shows(const struct top_view *view, const struct top_column *column, int width);

@@ -1,4 +1,6 @@
-#include "view/top/rows.h"
+/* What the live view shows of a job: how it, each host and each rank stand now. Sizes are the
+ * ranks' PSS. Running out of memory is fatal. */
+#include "view/top/columns.h"
 
 #include <math.h>
 #include <stdlib.h>

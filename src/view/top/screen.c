@@ -11,7 +11,6 @@
 #include "view/plain.h"
 
 enum {
-    MOST_COLUMNS = 16,
     LEAST_NOTE = 16,
     FOOTER_LINES = 2,
     PRINTED_WIDTH = 400,
@@ -36,7 +35,7 @@ struct selection {
     const struct top_view *view;
     const char *filter;
     int32_t number; /* the filter, if it is one; else UNKNOWN */
-    const struct top_column *column;
+    enum top_column_id column;
     int direction;
     size_t wanted;
     bool is_full; /* the first `wanted` are in order, so the last of them is the one to beat */
@@ -62,7 +61,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct top_row *a = left;
     const struct top_row *b = right;
 
-    if (!selection->column->value)
+    if (selection->column == COLUMN_NAME)
         return selection->direction * compare_by_name(a, b);
     if (!isnan(a->value) != !isnan(b->value))
         return isnan(a->value) ? 1 : -1;
@@ -110,8 +109,8 @@ static void offer(struct selection *selection, struct top_row row)
     if (!passes(selection, &row))
         return;
     rows->total++;
-    if (selection->column->value)
-        row.value = selection->column->value(&(struct top_cell){selection->view, .row = &row});
+    if (selection->column != COLUMN_NAME)
+        row.value = top_value(selection->view, &row, selection->column);
     if (selection->is_full &&
         compare_rows(&row, &rows->items[selection->wanted - 1], selection) > 0)
         return;
@@ -146,7 +145,7 @@ static struct top_rows top_rows_of(const struct top_view *view, const struct top
     struct selection selection = {.view = view,
                                   .filter = list->filter,
                                   .number = *rest ? (int32_t)UNKNOWN : number,
-                                  .column = &top_columns[state->sort],
+                                  .column = state->sort,
                                   .direction = state->reversed ? -1 : 1,
                                   .wanted = wanted ? wanted : 1};
 
@@ -234,11 +233,10 @@ static void put_job(struct canvas *canvas)
 {
     const struct top_view *view = canvas->view;
     const struct run *run = &view->job.record->run;
-    size_t ranks = view->peers;
 
     put_line(canvas, STYLE_HEADING,
-             phrase_of("The job %s: %zu rank%s, %zu host%s; %.200s", job_state(view).text, ranks,
-                       plural(ranks), view->host_count, plural(view->host_count),
+             phrase_of("The job %s: %s; %.200s", job_state(view).text,
+                       format_shape(view->peers, view->host_count).text,
                        run->command ? run->command : ""));
     if (view->job.record->running && !view->job.node_count) {
         put_line(canvas, STYLE_PLAIN, phrase_of("Waiting for the first sample"));
@@ -303,21 +301,14 @@ static void put_warnings(struct canvas *canvas)
         put_line(canvas, STYLE_WARNING, phrase_of("%s", canvas->screen->status));
 }
 
-static struct phrase cell_text(const struct canvas *canvas, size_t column,
-                               const struct top_row *row, int width)
-{
-    return top_columns[column].text(
-        &(struct top_cell){canvas->view, row, width, canvas->screen->utf8});
-}
-
 /* A column that is not shown gets 0. Names share what the figures and a short note leave. */
 static void lay_out(const struct canvas *canvas, enum top_level level, const struct top_row *rows,
-                    size_t count, int widths[static MOST_COLUMNS])
+                    size_t count, int widths[static COLUMN_COUNT])
 {
     int spare = canvas->screen->width;
     int names = 0;
 
-    for (size_t i = 0; i < top_column_count; i++) {
+    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
         const struct top_column *column = &top_columns[i];
         bool shown =
             column->headings[level] && top_shows(canvas->view, column, canvas->screen->width);
@@ -326,7 +317,7 @@ static void lay_out(const struct canvas *canvas, enum top_level level, const str
         spare -= widths[i] ? widths[i] + 1 : 0;
         names += shown && column->is_name;
     }
-    for (size_t i = 0; i < top_column_count; i++) {
+    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
         if (!top_columns[i].width)
             widths[i] = (int)max64(spare, 0);
         if (!widths[i] || !top_columns[i].is_name)
@@ -334,7 +325,8 @@ static void lay_out(const struct canvas *canvas, enum top_level level, const str
         int64_t longest = widths[i];
 
         for (size_t j = 0; j < count; j++)
-            longest = max64(longest, width_of(canvas, cell_text(canvas, i, &rows[j], 0).text));
+            longest = max64(longest,
+                            width_of(canvas, top_text(canvas->view, &rows[j], i, 0, false).text));
         int extra = (int)clamp64((spare - LEAST_NOTE) / max64(names--, 1), 0, longest - widths[i]);
 
         widths[i] += extra;
@@ -367,11 +359,11 @@ static void add_cell(struct canvas *canvas, const struct top_column *column, con
 static void put_table(struct canvas *canvas, const struct top_state *state,
                       const struct top_row *rows, size_t count, const struct top_row *selected)
 {
-    int widths[MOST_COLUMNS] = {0};
+    int widths[COLUMN_COUNT] = {0};
 
     lay_out(canvas, state->level, rows, count, widths);
-    for (size_t i = 0; i < top_column_count; i++) {
-        bool falls = (top_columns[i].value != NULL) != state->reversed;
+    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
+        bool falls = (i != COLUMN_NAME) != state->reversed;
 
         if (widths[i])
             add_cell(canvas, &top_columns[i],
@@ -386,9 +378,10 @@ static void put_table(struct canvas *canvas, const struct top_state *state,
     for (size_t j = 0; j < count; j++) {
         enum presence is = top_state_of(&rows[j]);
 
-        for (size_t i = 0; i < top_column_count; i++)
+        for (enum top_column_id i = 0; i < COLUMN_COUNT; i++)
             if (widths[i])
-                add_cell(canvas, &top_columns[i], cell_text(canvas, i, &rows[j], widths[i]).text,
+                add_cell(canvas, &top_columns[i],
+                         top_text(canvas->view, &rows[j], i, widths[i], canvas->screen->utf8).text,
                          widths[i]);
         end_line(canvas, &rows[j] == selected                             ? STYLE_SELECTED
                          : is == PRESENCE_MISSING || is == PRESENCE_STALE ? STYLE_WARNING

@@ -1,4 +1,5 @@
-#include "view/top/state.h"
+/* What the user of the live view has chosen to see, and the keys that change it. */
+#include "view/top/screen.h"
 
 #include <string.h>
 
@@ -41,7 +42,7 @@ static void go_back(struct top_state *state, struct top_list *list)
 
 static void sort_by(struct top_state *state, int key)
 {
-    for (size_t i = 0; i < top_column_count; i++) {
+    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
         if (!key || top_columns[i].key != key || (top_columns[i].is_gpu && !state->has_gpu))
             continue;
         state->reversed = state->sort == i && !state->reversed;
