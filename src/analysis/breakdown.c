@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 #include "base/text.h"
 
 enum {
@@ -11,9 +12,7 @@ enum {
 };
 
 struct merger {
-    struct table by_name[MAPPING_KINDS];
-    struct mapping **rows;
-    size_t count;
+    struct keyed_list rows[MAPPING_KINDS]; /* by name */
     int64_t total;
 };
 
@@ -21,26 +20,19 @@ static void merge(struct merger *merger, const struct mapping *mappings, size_t 
 {
     for (size_t i = 0; i < count; i++) {
         const struct mapping *mapping = &mappings[i];
-        struct table *index = &merger->by_name[mapping->kind];
-        size_t length = strlen(mapping->name);
-        struct mapping *row = table_get(index, mapping->name, length);
 
         if (mapping->pss <= 0)
             continue;
-        if (!row) {
-            row = xcalloc(1, sizeof *row);
-            *row = (struct mapping){mapping->kind, mapping->name, 0};
-            *XAPPEND(merger->rows, merger->count) = row;
-            xtable_put(index, row->name, length, row);
-        }
-        row->pss = sum_known(row->pss, mapping->pss);
+        struct mapping *row = keyed_item(&merger->rows[mapping->kind], mapping->name,
+                                         strlen(mapping->name), sizeof *row);
+        *row = (struct mapping){mapping->kind, mapping->name, sum_known(row->pss, mapping->pss)};
         merger->total = sum_known(merger->total, mapping->pss);
     }
 }
 
 /* A node cannot tell six random lower-case letters from a word, and leaves "halo.cyzuiu" as it is.
  * A row "halo.*" shows that this ending varies. Returns that row, or NULL. */
-static struct mapping *starred_sibling(const struct merger *merger, const struct mapping *row)
+static struct mapping *starred_sibling(const struct keyed_list *rows, const struct mapping *row)
 {
     size_t length = strlen(row->name);
 
@@ -52,22 +44,20 @@ static struct mapping *starred_sibling(const struct merger *merger, const struct
         return NULL;
     /* Nodes write neighbouring stars as one. */
     if (row->name[start - 2] == '*')
-        return table_get(&merger->by_name[row->kind], row->name, start - 1);
+        return table_get(&rows->index, row->name, start - 1);
 
-    char *starred = xcalloc(start + 1, 1);
-    memcpy(starred, row->name, start);
-    starred[start] = '*';
-    struct mapping *sibling = table_get(&merger->by_name[row->kind], starred, start + 1);
+    char *starred = xasprintf("%.*s*", (int)start, row->name);
+    struct mapping *sibling = table_get(&rows->index, starred, start + 1);
     free(starred);
     return sibling;
 }
 
 /* A row that joins another is left with a size of 0. */
-static void merge_random_endings(struct merger *merger)
+static void merge_random_endings(struct keyed_list *rows)
 {
-    for (size_t i = 0; i < merger->count; i++) {
-        struct mapping *row = merger->rows[i];
-        struct mapping *sibling = starred_sibling(merger, row);
+    for (size_t i = 0; i < rows->count; i++) {
+        struct mapping *row = rows->items[i];
+        struct mapping *sibling = starred_sibling(rows, row);
 
         if (sibling) {
             sibling->pss = sum_known(sibling->pss, row->pss);
@@ -90,25 +80,23 @@ static int compare_rows(const void *left, const void *right)
 /* Empties the merger. `whole` is what the same processes were read to hold. */
 static void finish_part(struct breakdown_part *part, struct merger *merger, int64_t whole)
 {
-    if (merger->count > 0 && whole > merger->total)
+    if (merger->total > 0 && whole > merger->total)
         merge(merger, &(struct mapping){MAPPING_ANONYMOUS, "[not split]", whole - merger->total},
               1);
-    merge_random_endings(merger);
-    part->rows = xcalloc(merger->count, sizeof *part->rows);
-    for (size_t i = 0; i < merger->count; i++) {
-        struct mapping row = *merger->rows[i];
+    for (struct keyed_list *rows = merger->rows; rows < merger->rows + MAPPING_KINDS; rows++) {
+        merge_random_endings(rows);
+        for (size_t i = 0; i < rows->count; i++) {
+            const struct mapping *row = rows->items[i];
 
-        if (row.pss != 0)
-            part->rows[part->row_count++] = row;
-        part->by_kind[row.kind] = sum_known(part->by_kind[row.kind], row.pss);
-        free(merger->rows[i]);
+            if (row->pss != 0)
+                *XAPPEND(part->rows, part->row_count) = *row;
+            part->by_kind[row->kind] = sum_known(part->by_kind[row->kind], row->pss);
+        }
+        keyed_list_release(rows);
     }
     SORT(part->rows, part->row_count, compare_rows);
-    part->total = merger->count ? merger->total : UNKNOWN;
-    part->own = merger->count ? part->by_kind[MAPPING_PROFILER] : UNKNOWN;
-    for (size_t i = 0; i < MAPPING_KINDS; i++)
-        table_release(&merger->by_name[i]);
-    free(merger->rows);
+    part->total = part->row_count ? merger->total : UNKNOWN;
+    part->own = part->row_count ? part->by_kind[MAPPING_PROFILER] : UNKNOWN;
 }
 
 void breakdown_of(struct breakdown *breakdown, const struct figures *figures)

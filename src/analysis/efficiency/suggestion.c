@@ -6,6 +6,7 @@
 #include "analysis/request.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/keyed_list.h"
 #include "base/text.h"
 
 /* PBS records only the sum over the chunks, which says nothing of chunks that differ. */
@@ -141,7 +142,6 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
 struct shape {
     uint32_t *jobs;
     size_t count;
-    struct shape *next;
     char name[];
 };
 
@@ -153,52 +153,37 @@ static int by_falling_jobs(const void *left, const void *right)
                               : compare64(b->bytes, a->bytes);
 }
 
-/* The jobs, divided by their shape. */
-static struct shape *find_shapes(const struct job_list *list, const uint32_t *jobs, size_t count)
-{
-    struct table by_name = {0};
-    struct buffer text = {0};
-    struct shape *first = NULL;
-
-    for (size_t i = 0; i < count; i++) {
-        const char *name = shape_of(&list->jobs[jobs[i]], &text);
-        size_t length = strlen(name);
-        struct shape *shape = table_get(&by_name, name, length);
-
-        if (!shape) {
-            shape = xcalloc(1, sizeof *shape + length + 1);
-            shape->next = first;
-            first = shape;
-            xtable_put(&by_name, memcpy(shape->name, name, length + 1), length, shape);
-        }
-        *XAPPEND(shape->jobs, shape->count) = jobs[i];
-    }
-    buffer_release(&text);
-    table_release(&by_name);
-    return first;
-}
-
 /* A PBS request names the chunks too, so it suits only jobs that had the same. */
 struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
 {
     struct wording wording = choose_wording(list, jobs, count);
-    struct shape *shape =
-        scheduler_has_chunks(wording.scheduler) ? find_shapes(list, jobs, count) : NULL;
-    bool differ = shape && shape->next;
-    struct suggestion all =
-        suggest_one(list, jobs, count, wording, shape && !differ ? shape->name : NULL);
+    struct keyed_list shapes = {0};
+    struct buffer text = {0};
+    const char *name = NULL;
 
-    for (struct shape *next; shape; shape = next) {
-        if (differ)
+    for (size_t i = 0; scheduler_has_chunks(wording.scheduler) && i < count; i++) {
+        name = shape_of(&list->jobs[jobs[i]], &text);
+        size_t size = strlen(name) + 1;
+        struct shape *shape = keyed_item(&shapes, name, size, sizeof *shape + size);
+
+        memcpy(shape->name, name, size);
+        *XAPPEND(shape->jobs, shape->count) = jobs[i];
+    }
+    struct suggestion all =
+        suggest_one(list, jobs, count, wording, shapes.count == 1 ? name : NULL);
+
+    for (size_t i = shapes.count; i-- > 0;) {
+        struct shape *shape = shapes.items[i];
+
+        if (shapes.count > 1)
             *XAPPEND(all.shapes, all.shape_count) =
                 suggest_one(list, shape->jobs, shape->count,
                             choose_wording(list, shape->jobs, shape->count), shape->name);
-        next = shape->next;
         free(shape->jobs);
-        free(shape);
     }
-    if (differ)
-        SORT(all.shapes, all.shape_count, by_falling_jobs);
+    SORT(all.shapes, all.shape_count, by_falling_jobs);
+    keyed_list_release(&shapes);
+    buffer_release(&text);
     return all;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 
 const char *const bin_names[BIN_COUNT] = {"under 10%", "10-25%", "25-80%", "80-105%",
                                           "105% or more"};
@@ -64,26 +65,15 @@ struct candidate {
     struct usage_row *row;
 };
 
-struct groups {
-    const struct job_list *list;
-    struct arena arena;
-    struct table by_group[2]; /* keyed by the interned name's address; [1] is by default */
-    struct candidate **candidates;
-    size_t count;
-};
-
-static struct candidate *candidate_of(struct groups *groups, const struct accounted_job *job)
+static struct candidate *candidate_of(const struct user_totals *totals, struct keyed_list *groups,
+                                      const struct accounted_job *job)
 {
-    const char *group = group_of(groups->list, job);
-    struct table *table = &groups->by_group[job->by_default];
-    struct candidate *candidate = table_get(table, &group, sizeof group);
+    const char *group = group_of(totals->list, job);
+    const uintptr_t key[] = {(uintptr_t)group, job->by_default}; /* the name is interned */
+    struct candidate *candidate = keyed_item(groups, key, sizeof key, sizeof *candidate);
 
-    if (!candidate) {
-        candidate = must(arena_alloc(&groups->arena, 1, sizeof *candidate));
-        *candidate = (struct candidate){.group = group, .by_default = job->by_default};
-        xtable_put(table, &candidate->group, sizeof candidate->group, candidate);
-        *XAPPEND(groups->candidates, groups->count) = candidate;
-    }
+    candidate->group = group;
+    candidate->by_default = job->by_default;
     return candidate;
 }
 
@@ -107,7 +97,7 @@ static void count_skip(struct user_totals *totals, const struct accounted_job *j
     totals->skipped++;
 }
 
-static void count_groups(struct user_totals *totals, struct groups *groups)
+static void count_groups(struct user_totals *totals, struct keyed_list *groups)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
         const struct accounted_job *job = &totals->list->jobs[i];
@@ -120,7 +110,7 @@ static void count_groups(struct user_totals *totals, struct groups *groups)
         if (job->by_default && totals->filters.no_default) {
             totals->hidden_default++;
         } else {
-            struct candidate *candidate = candidate_of(groups, job);
+            struct candidate *candidate = candidate_of(totals, groups, job);
             bool large = is_large(job, &totals->filters);
 
             candidate->count++;
@@ -161,19 +151,19 @@ static double shown_waste(const struct user_totals *totals, const struct candida
 
 static int by_hidden_waste(const void *left, const void *right)
 {
-    const struct candidate *a = *(struct candidate *const *)left;
-    const struct candidate *b = *(struct candidate *const *)right;
+    const struct candidate *a = *(void *const *)left;
+    const struct candidate *b = *(void *const *)right;
 
     return (a->hidden_waste < b->hidden_waste) - (a->hidden_waste > b->hidden_waste);
 }
 
 /* Lift the default limits for the rows in which they hide most, until they hide little. */
-static void reveal_waste(struct user_totals *totals, struct groups *groups, int measure)
+static void reveal_waste(struct user_totals *totals, struct keyed_list *groups, int measure)
 {
     double hidden = 0, all = 0;
 
     for (size_t i = 0; i < groups->count; i++) {
-        struct candidate *candidate = groups->candidates[i], lifted = *candidate;
+        struct candidate *candidate = groups->items[i], lifted = *candidate;
 
         lifted.revealed = true;
         all += shown_waste(totals, &lifted, measure);
@@ -181,34 +171,36 @@ static void reveal_waste(struct user_totals *totals, struct groups *groups, int 
             shown_waste(totals, &lifted, measure) - shown_waste(totals, candidate, measure);
         hidden += candidate->hidden_waste;
     }
-    SORT(groups->candidates, groups->count, by_hidden_waste);
+    SORT(groups->items, groups->count, by_hidden_waste);
     for (size_t i = 0; i < groups->count && 100 * hidden > MAX_HIDDEN_PERCENT * all; i++) {
-        groups->candidates[i]->revealed = true;
-        hidden -= groups->candidates[i]->hidden_waste;
+        struct candidate *candidate = groups->items[i];
+
+        candidate->revealed = true;
+        hidden -= candidate->hidden_waste;
         totals->revealed_rows++;
     }
 }
 
 /* Lift as few of the default limits as will give a row; none if that cannot be done. */
-static void lift_filters(struct user_totals *totals, const struct groups *groups)
+static void lift_filters(struct user_totals *totals, const struct keyed_list *groups)
 {
     for (int lifted = 0; lifted < 4; lifted++) {
         totals->lifted_min_jobs = (lifted & 1) && !totals->filters.min_jobs_given;
         totals->lifted_min_per_cpu = (lifted & 2) && !totals->filters.min_per_cpu_given;
         for (size_t i = 0; i < groups->count; i++)
-            if (is_shown(totals, groups->candidates[i]))
+            if (is_shown(totals, groups->items[i]))
                 return;
     }
     totals->lifted_min_jobs = totals->lifted_min_per_cpu = false;
 }
 
-static void make_rows(struct user_totals *totals, const struct groups *groups)
+static void make_rows(struct user_totals *totals, const struct keyed_list *groups)
 {
     uint32_t *jobs = totals->total.jobs = xcalloc(totals->list->count + 1, sizeof *jobs);
 
     totals->rows = xcalloc(groups->count + 1, sizeof *totals->rows);
     for (size_t i = 0; i < groups->count; i++) {
-        struct candidate *candidate = groups->candidates[i];
+        struct candidate *candidate = groups->items[i];
         size_t kept = kept_jobs(totals, candidate);
 
         totals->hidden_small += candidate->count - kept;
@@ -228,14 +220,14 @@ static void make_rows(struct user_totals *totals, const struct groups *groups)
     }
 }
 
-static void fill_rows(struct user_totals *totals, struct groups *groups)
+static void fill_rows(struct user_totals *totals, struct keyed_list *groups)
 {
     for (size_t i = 0; i < totals->list->count; i++) {
         const struct accounted_job *job = &totals->list->jobs[i];
 
         if (job->skipped || (job->by_default && totals->filters.no_default))
             continue;
-        const struct candidate *candidate = candidate_of(groups, job);
+        const struct candidate *candidate = candidate_of(totals, groups, job);
         struct usage_row *row = candidate->row;
         if (row && (keeps_small(totals, candidate) || is_large(job, &totals->filters))) {
             int bin = bin_of(job);
@@ -276,7 +268,7 @@ static int by_name(const void *left, const void *right)
 struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters)
 {
     struct user_totals totals = {.list = list, .filters = *filters};
-    struct groups groups = {.list = list};
+    struct keyed_list groups = {0}; /* of candidates */
 
     count_groups(&totals, &groups);
     lift_filters(&totals, &groups);
@@ -286,10 +278,7 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
         reveal_waste(&totals, &groups, IN_BYTES);
     make_rows(&totals, &groups);
     fill_rows(&totals, &groups);
-    table_release(&groups.by_group[0]);
-    table_release(&groups.by_group[1]);
-    arena_release(&groups.arena);
-    free(groups.candidates);
+    keyed_list_release(&groups);
 
     for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++)
         row->suggestion = suggest_request(list, row->jobs, row->count);

@@ -4,6 +4,7 @@
 
 #include "analysis/order.h"
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 
 /* A record gives its start in whole seconds, so a launch is only known to be running from the next
  * second on. One that has ended by then is an instant. At one time, events come in this order. */
@@ -28,8 +29,7 @@ struct load {
 };
 
 struct sweep {
-    struct arena arena;
-    struct table hosts; /* their loads, by name */
+    struct keyed_list hosts; /* their loads, by name */
     struct load all;
     int32_t reserved_hosts;
     int64_t need_sum;
@@ -46,23 +46,12 @@ static int64_t start_ms(const struct run_summary *run)
                                                                         : UNKNOWN;
 }
 
-static struct load *load_of(struct sweep *sweep, const char *host)
-{
-    struct load *load = table_get(&sweep->hosts, host, strlen(host));
-
-    if (!load) {
-        load = must(arena_alloc(&sweep->arena, 1, sizeof *load));
-        xtable_put(&sweep->hosts, host, strlen(host), load);
-    }
-    return load;
-}
-
 static void start_launch(struct sweep *sweep, const struct run_summary *run, struct job_runs *job)
 {
     sweep->all.launches++;
     sweep->all.bytes += (double)max64(run->peak.bytes, 0);
     for (const struct run_host *host = run->hosts; host < run->hosts + run->host_count; host++) {
-        struct load *load = load_of(sweep, host->name);
+        struct load *load = keyed_item(&sweep->hosts, host->name, strlen(host->name), sizeof *load);
 
         load->bytes += (double)host->need;
         if (++load->launches > 1)
@@ -84,7 +73,7 @@ static void end_launch(struct sweep *sweep, const struct run_summary *run)
 {
     sweep->all.bytes -= (double)max64(run->peak.bytes, 0);
     for (const struct run_host *host = run->hosts; host < run->hosts + run->host_count; host++) {
-        struct load *load = load_of(sweep, host->name);
+        struct load *load = keyed_item(&sweep->hosts, host->name, strlen(host->name), sizeof *load);
 
         load->bytes -= (double)host->need;
         if (--load->launches == 0) {
@@ -223,7 +212,6 @@ void job_runs_each(const struct run_summary *runs, size_t count, job_runs_visito
 
         visit(context, &job);
     }
-    table_release(&sweep.hosts);
-    arena_release(&sweep.arena);
+    keyed_list_release(&sweep.hosts);
     free(sorted);
 }

@@ -13,19 +13,16 @@
 /* Each is looked up once, as that may take a question to a directory server. */
 static const char *owner_name(struct run_list *list, uid_t uid)
 {
-    const char *name = table_get(&list->owners, &uid, sizeof uid);
+    const char **name = keyed_item(&list->owners, &uid, sizeof uid, sizeof *name);
 
-    if (!name) {
+    if (!*name) {
         const struct passwd *account = getpwuid(uid);
         char number[16];
 
         snprintf(number, sizeof number, "%u", uid);
-        name = must((void *)arena_text(&list->arena, account ? account->pw_name : number));
-        xtable_put(&list->owners,
-                   memcpy(must(arena_alloc(&list->arena, 1, sizeof uid)), &uid, sizeof uid),
-                   sizeof uid, (void *)name);
+        *name = must((void *)arena_text(&list->arena, account ? account->pw_name : number));
     }
-    return name;
+    return *name;
 }
 
 void run_list_add(struct run_list *list, const char *file, uid_t owner, const struct record *record)
@@ -89,7 +86,7 @@ void run_list_release(struct run_list *list)
 {
     free(list->runs);
     free(list->unread);
-    table_release(&list->owners);
+    keyed_list_release(&list->owners);
     arena_release(&list->arena);
     *list = (struct run_list){0};
 }

@@ -29,14 +29,9 @@ struct remark {
 
 static struct remark *find_remark(struct remarks *remarks, const struct topic *topic)
 {
-    struct remark *remark = table_get(&remarks->by_topic, topic, sizeof *topic);
+    struct remark *remark = keyed_item(&remarks->by_topic, topic, sizeof *topic, sizeof *remark);
 
-    if (remark)
-        return remark;
-    remark = xcalloc(1, sizeof *remark);
     remark->topic = *topic;
-    *XAPPEND(remarks->items, remarks->count) = remark;
-    xtable_put(&remarks->by_topic, &remark->topic, sizeof *topic, remark);
     return remark;
 }
 
@@ -177,11 +172,11 @@ static void add_remark(struct document *document, enum tone tone, struct remark 
 static void add_label(struct document *document, enum tone tone, struct remarks *remarks,
                       size_t first, bool in_full)
 {
-    const char *label = remarks->items[first]->topic.label;
+    const char *label = ((struct remark *)remarks->by_topic.items[first])->topic.label;
     size_t count = 0;
 
-    for (size_t i = first; i < remarks->count; i++) {
-        struct remark *remark = remarks->items[i];
+    for (size_t i = first; i < remarks->by_topic.count; i++) {
+        struct remark *remark = remarks->by_topic.items[i];
 
         if (strcmp(remark->topic.label, label) != 0)
             continue;
@@ -198,17 +193,14 @@ static void add_label(struct document *document, enum tone tone, struct remarks 
 void remarks_finish(struct remarks *remarks, struct document *document, enum tone tone,
                     bool in_full)
 {
-    for (size_t i = 0; i < remarks->count; i++) {
-        struct remark *remark = remarks->items[i];
+    for (size_t i = 0; i < remarks->by_topic.count; i++) {
+        struct remark *remark = remarks->by_topic.items[i];
 
         if (!remark->done)
             add_label(document, tone, remarks, i, in_full);
         free(remark->hosts);
         free(remark->rank_lists);
         free(remark->ranks);
-        free(remark);
     }
-    free(remarks->items);
-    table_release(&remarks->by_topic);
-    *remarks = (struct remarks){0};
+    keyed_list_release(&remarks->by_topic);
 }

@@ -3,7 +3,7 @@
 #ifndef VIEW_REPORT_REMARKS_H
 #define VIEW_REPORT_REMARKS_H
 
-#include "base/table.h"
+#include "base/keyed_list.h"
 #include "view/document.h"
 
 /* Topics are told apart by their pointers, as a record's strings are interned. Like every string
@@ -16,9 +16,7 @@ struct topic {
 
 /* A zeroed struct is empty. */
 struct remarks {
-    struct remark **items; /* in the order of first mention */
-    size_t count;
-    struct table by_topic;
+    struct keyed_list by_topic;
     const char *step_word; /* if not NULL, it goes before each step */
 };
 

@@ -6,6 +6,7 @@
 
 #include "analysis/gpu_figures.h"
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 #include "record/reading.h"
 #include "view/phrase.h"
 #include "view/report/shared_fields.h"
@@ -23,8 +24,7 @@ enum {
 
 /* A counter that is put together from snapshots. */
 struct sampled {
-    char *key;
-    const char *name; /* the end of `key` */
+    const char *name;
     int64_t id;
     struct curve curve;
     const struct snapshot *last;
@@ -33,11 +33,8 @@ struct sampled {
 struct trace {
     struct emitter out;
     const struct job *job;
-    struct arena arena;
-    struct table host_ids;
-    struct sampled **sampled;
-    size_t sampled_count;
-    struct table sampled_by_key;
+    struct keyed_list host_ids;
+    struct keyed_list sampled; /* by id and name */
 };
 
 static int64_t microseconds(int64_t time_ms)
@@ -62,12 +59,10 @@ static void put_process(struct emitter *out, int64_t id, const char *name)
 /* The first call for a host introduces it. */
 static int64_t host_id(struct trace *trace, const char *host)
 {
-    int64_t *id = table_get(&trace->host_ids, host, strlen(host));
+    int64_t *id = keyed_item(&trace->host_ids, host, strlen(host), sizeof *id);
 
-    if (!id) {
-        id = must(arena_alloc(&trace->arena, 1, sizeof *id));
-        *id = FIRST_HOST_ID + (int64_t)trace->host_ids.count;
-        xtable_put(&trace->host_ids, host, strlen(host), id);
+    if (!*id) {
+        *id = FIRST_HOST_ID + (int64_t)trace->host_ids.count - 1;
         put_process(&trace->out, *id, phrase_of("host %s", host).text);
     }
     return *id;
@@ -172,16 +167,12 @@ static void add_sample(struct trace *trace, const struct figures *figures, int64
                        const char *name, struct amount amount)
 {
     char *key = xasprintf("%lld %s", (long long)id, name);
-    struct sampled *counter = table_get(&trace->sampled_by_key, key, strlen(key));
+    struct sampled *counter = keyed_item(&trace->sampled, key, strlen(key), sizeof *counter);
 
-    if (counter) {
-        free(key);
-    } else {
-        counter = xcalloc(1, sizeof *counter);
-        *counter = (struct sampled){key, strchr(key, ' ') + 1, id, .curve.ended_ms = UNKNOWN};
-        *XAPPEND(trace->sampled, trace->sampled_count) = counter;
-        xtable_put(&trace->sampled_by_key, key, strlen(key), counter);
-    }
+    if (!counter->name)
+        *counter = (struct sampled){must((void *)arena_text(&trace->sampled.arena, name)), id,
+                                    .curve.ended_ms = UNKNOWN};
+    free(key);
     add_moment(counter, figures, amount);
 }
 
@@ -225,8 +216,8 @@ static void sample_job(struct trace *trace, const struct figures *figures,
     /* What a snapshot lacks has ended, unless something failed to report. */
     struct amount absent = {.bytes = figures->gap_count > 0 ? UNKNOWN : 0};
 
-    for (size_t i = 0; i < trace->sampled_count; i++) {
-        struct sampled *counter = trace->sampled[i];
+    for (size_t i = 0; i < trace->sampled.count; i++) {
+        struct sampled *counter = trace->sampled.items[i];
         int64_t held = counter->curve.moments[counter->curve.count - 1].pss;
 
         if (counter->last != figures->snapshot && held != 0 && held != absent.bytes)
@@ -262,15 +253,12 @@ static void put_snapshots(struct trace *trace)
     for (size_t i = 0; i < record->snapshot_count; i++)
         if (!snapshot_is_near_peak(&record->snapshots[i]))
             put_snapshot(trace, &record->snapshots[i]);
-    for (size_t i = 0; i < trace->sampled_count; i++) {
-        struct sampled *counter = trace->sampled[i];
+    for (size_t i = 0; i < trace->sampled.count; i++) {
+        struct sampled *counter = trace->sampled.items[i];
 
         put_and_release(trace, counter->id, counter->name, counter->curve);
-        free(counter->key);
-        free(counter);
     }
-    free(trace->sampled);
-    table_release(&trace->sampled_by_key);
+    keyed_list_release(&trace->sampled);
 }
 
 static void put_incident_event(struct trace *trace, const struct incident *incident)
@@ -341,7 +329,7 @@ void report_trace(FILE *out, const struct record *record)
     struct trace trace = {.out = json_emitter(out, 2), .job = &job};
 
     job_build(&job, record);
-    json_open_object(&trace.out.json, NULL);
+    open_with_fields(&trace.out, NULL, NULL);
     json_open_array(&trace.out.json, "traceEvents");
     put_run(&trace.out, &job);
     if (job_has_curves(&job))
@@ -349,8 +337,7 @@ void report_trace(FILE *out, const struct record *record)
     put_snapshots(&trace);
     put_incidents(&trace);
     json_close_array(&trace.out.json);
-    json_close_object(&trace.out.json);
-    table_release(&trace.host_ids);
-    arena_release(&trace.arena);
+    close_object(&trace.out);
+    keyed_list_release(&trace.host_ids);
     job_release(&job);
 }
