@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static int compare_placings(const void *left, const void *right)
+int compare_placings(const void *left, const void *right)
 {
     const struct placing *a = left;
     const struct placing *b = right;

@@ -11,6 +11,9 @@ struct placing {
     size_t index;
 };
 
+/* For qsort: the largest first, and equal ones by index. */
+int compare_placings(const void *left, const void *right);
+
 static inline struct amount host_amount(const struct host_figures *host, enum series_name series)
 {
     return series == SERIES_DAEMONS ? host->daemons.total : host->ranks.total;

@@ -21,21 +21,19 @@ static bool is_peer(const struct figures *figures, const char *step)
     return !figures->has_launched_steps || !text_equal(step, STEP_COMMAND);
 }
 
-static struct rank_amount rank_at_peak(const struct figures *figures, const struct history *rank)
-{
-    return (struct rank_amount){rank->node,
-                                rank->step,
-                                rank->rank,
-                                is_peer(figures, rank->step),
-                                amount_at(&rank->peak),
-                                .history = rank};
-}
-
 struct rank_amount figures_rank(const struct figures *figures, const struct node_figures *node,
                                 size_t index)
 {
-    if (!figures->snapshot)
-        return rank_at_peak(figures, node->history->ranks[index]);
+    if (!figures->snapshot) {
+        const struct history *rank = node->history->ranks[index];
+
+        return (struct rank_amount){rank->node,
+                                    rank->step,
+                                    rank->rank,
+                                    is_peer(figures, rank->step),
+                                    .pss = amount_at(&rank->peak),
+                                    .history = rank};
+    }
     struct usage usage = node->reading->ranks[index];
     bool is_read = usage.state == PROCESS_READ;
     struct amount pss = {is_read ? usage.memory.pss : UNKNOWN, is_read && usage.problem, false};
@@ -131,8 +129,7 @@ static void add_daemon(struct daemon_totals *totals, const struct node_figures *
         totals->unread_rss = *name ? sum_known(totals->unread_rss, memory.rss) : memory.rss;
     if (!*name)
         *name = node->node->daemon_name;
-    if (totals->count++ == 0)
-        totals->name = node->node->daemon_name;
+    totals->count++;
     totals->read += read;
     totals->swap.bytes = sum_available(totals->swap.bytes, memory.swap);
     totals->hugetlb.bytes = sum_available(totals->hugetlb.bytes, memory.hugetlb);
@@ -144,20 +141,15 @@ static void finish_daemons(struct daemon_totals *totals, bool unseen)
     totals->swap.partial = totals->hugetlb.partial = totals->total.partial;
 }
 
-static struct step_figures *lookup_step(const struct figures *figures, const char *name)
+struct step_figures *figures_step(const struct figures *figures, const char *name)
 {
     return table_get(&figures->step_index, name ? name : "", name ? strlen(name) : 0);
-}
-
-const struct step_figures *figures_step(const struct figures *figures, const char *name)
-{
-    return lookup_step(figures, name);
 }
 
 static struct step_figures *find_step(struct figures *figures, const char *name)
 {
     const struct step_labels *labels = &figures->job->steps;
-    struct step_figures *step = lookup_step(figures, name);
+    struct step_figures *step = figures_step(figures, name);
 
     if (step)
         return step;
@@ -226,7 +218,7 @@ static void finish_steps(struct figures *figures)
     /* A gap that names no step may have taken ranks from any. */
     for (size_t i = 0; i < figures->gap_count; i++) {
         const struct gap *gap = &figures->gaps[i];
-        struct step_figures *step = gap->step ? lookup_step(figures, gap->step) : NULL;
+        struct step_figures *step = gap->step ? figures_step(figures, gap->step) : NULL;
 
         any_step |= !gap->step;
         if (step)

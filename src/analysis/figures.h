@@ -58,7 +58,6 @@ struct daemon_totals {
     struct amount total;
     struct amount swap;
     struct amount hugetlb;
-    const char *name;      /* of the first, or NULL */
     const char *read_name; /* of the first whose PSS is known, or NULL */
     const char *unread_name;
     int64_t unread_rss; /* of those whose PSS is unknown; UNKNOWN unless every one's is known */
@@ -148,7 +147,7 @@ size_t figures_largest_ranks(const struct figures *figures, struct rank_amount *
 struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node);
 
 /* The step of one of the ranks here. */
-const struct step_figures *figures_step(const struct figures *figures, const char *name);
+struct step_figures *figures_step(const struct figures *figures, const char *name);
 
 /* Its label; NULL if it goes without saying, as the ranks here are all of one step. */
 static inline const char *figures_step_label(const struct figures *figures, const char *name)

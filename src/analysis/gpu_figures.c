@@ -42,9 +42,8 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
         return rank->history->extras->gpu ? rank->history->extras->gpu->peak : AMOUNT_UNKNOWN;
     if (rank_usage(rank).state == PROCESS_EXITED || rank_usage(rank).state == PROCESS_NOT_STARTED)
         return AMOUNT_UNKNOWN;
-    const struct reading *reading = snapshot_reading(figures->snapshot, rank->node->id);
 
-    return (struct amount){.bytes = gpu_use_of_rank(&reading->gpu, rank->step, rank->rank)};
+    return (struct amount){.bytes = gpu_use_of_rank(&rank->reading->gpu, rank->step, rank->rank)};
 }
 
 static bool is_lacking(const struct rank_amount *rank, struct amount held)
@@ -277,15 +276,6 @@ void gpu_figures_release(struct gpu_figures *gpu)
     free(gpu->devices);
 }
 
-static int compare_placings(const void *left, const void *right)
-{
-    const struct placing *a = left;
-    const struct placing *b = right;
-
-    return a->bytes != b->bytes ? compare64(a->bytes, b->bytes)
-                                : compare64((int64_t)a->index, (int64_t)b->index);
-}
-
 bool *notable_devices(const struct gpu_figures *gpu, size_t room)
 {
     bool *chosen = xcalloc(gpu->device_count, sizeof *chosen);
@@ -295,9 +285,9 @@ bool *notable_devices(const struct gpu_figures *gpu, size_t room)
         const struct device_figures *device = &gpu->devices[i];
         bool ranked = device->free >= 0 && device->job.bytes != 0;
 
-        order[i] = (struct placing){device == gpu->crowded ? -1
-                                    : ranked               ? device->free
-                                                           : INT64_MAX,
+        order[i] = (struct placing){device == gpu->crowded ? 1
+                                    : ranked               ? -device->free
+                                                           : INT64_MIN,
                                     i};
     }
     SORT(order, gpu->device_count, compare_placings);

@@ -2,13 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "view/phrase.h"
 #include "view/plain.h"
 
 static struct grid_cell *add_cell(struct grid *grid, char *text)
@@ -47,20 +46,15 @@ struct grid_cell *grid_size(struct grid *grid, int64_t bytes)
 
 struct grid_cell *grid_count(struct grid *grid, int64_t count)
 {
-    struct label label;
-
-    snprintf(label.text, sizeof label.text, "%" PRId64, count);
-    return grid_keyed(grid, max64(count, UNKNOWN), count < 0 ? NULL : label.text);
+    return grid_keyed(grid, max64(count, UNKNOWN),
+                      count < 0 ? NULL : phrase_of("%" PRId64, count).text);
 }
 
 struct grid_cell *grid_bound(struct grid *grid, int64_t bytes, bool partial)
 {
-    if (!partial || bytes == UNKNOWN)
-        return grid_size(grid, bytes);
-    struct grid_cell *cell = grid_printf(grid, ">=%s", format_size(bytes).text);
-
-    cell->key = (double)bytes;
-    return cell;
+    return grid_keyed(
+        grid, bytes,
+        phrase_of("%s%s", partial && bytes != UNKNOWN ? ">=" : "", format_size(bytes).text).text);
 }
 
 struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longest,

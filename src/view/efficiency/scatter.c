@@ -127,17 +127,15 @@ static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[
 static void add_dot(struct chart *chart, const struct plot *plot, const struct dot *dot)
 {
     const struct accounted_job *job = dot->job;
-    char others[48] = "", label[160];
-
-    if (dot->others > 0)
-        snprintf(others, sizeof others, " and %zu near it", dot->others);
-    snprintf(label, sizeof label, "Job %.40s%s%s", job->id, others,
-             plot->log && job->used == 0     ? ": used 0 B, but drawn at"
-             : job->bound == USE_UPPER_BOUND ? " (use is an upper bound)"
-             : job->bound == USE_LOWER_BOUND ? " (use is a lower bound)"
-                                             : "");
-    chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, plot->floor), label,
-                         false);
+    struct phrase label =
+        phrase_of("Job %.40s%s%s", job->id,
+                  dot->others ? phrase_of(" and %zu near it", dot->others).text : "",
+                  plot->log && job->used == 0     ? ": used 0 B, but drawn at"
+                  : job->bound == USE_UPPER_BOUND ? " (use is an upper bound)"
+                  : job->bound == USE_LOWER_BOUND ? " (use is a lower bound)"
+                                                  : "");
+    chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, plot->floor),
+                         label.text, false);
     chart_stand_for(chart, dot->others);
 }
 
@@ -148,17 +146,14 @@ struct chart *scatter_create(const struct user_totals *totals, const struct usag
     struct plot plot = measure(totals, row);
     struct dot dots[MAX_DOTS];
     size_t count = 0;
-    char title[160], thinned[64] = "";
 
     for (size_t mesh = FINEST_MESH; count == 0; mesh /= 2)
         count = choose_dots(&plot, mesh, dots);
-    if (count < row->count)
-        snprintf(thinned, sizeof thinned, ", drawn as %zu dots", count);
-    snprintf(title, sizeof title, "%.50s: %zu job%s%s", row->name, row->count, plural(row->count),
-             thinned);
-
+    struct phrase title =
+        phrase_of("%.50s: %zu job%s%s", row->name, row->count, plural(row->count),
+                  count < row->count ? phrase_of(", drawn as %zu dots", count).text : "");
     struct chart *chart =
-        chart_create(title, (struct axis){"Reserved", AXIS_BYTES, plot.log, !plot.log},
+        chart_create(title.text, (struct axis){"Reserved", AXIS_BYTES, plot.log, !plot.log},
                      (struct axis){"Used", AXIS_BYTES, plot.log, !plot.log});
     for (int bin = 0; bin < BIN_COUNT; bin++) {
         chart_series(chart, SERIES_DOTS, colours[bin], bin_names[bin]);

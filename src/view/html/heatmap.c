@@ -221,17 +221,15 @@ static void put_cell(const struct heatmap *map, struct json_writer *json, const 
 {
     struct phrase high = format_figure(cell->high.pss, cell->high.estimated, false);
     struct phrase low = format_figure(cell->low.pss, cell->low.estimated, false);
-    char text[3 * sizeof high.text] = "no reading";
+    struct phrase text = phrase_of("%s", cell->filled ? high.text : "no reading");
 
     if (cell->filled && map->ranks_per_row > 1)
-        snprintf(text, sizeof text, "highest %s (rank %" PRId32 ")\nlowest %s (rank %" PRId32 ")",
-                 high.text, map->ranks[cell->high.rank].rank, low.text,
-                 map->ranks[cell->low.rank].rank);
+        text =
+            phrase_of("highest %s (rank %" PRId32 ")\nlowest %s (rank %" PRId32 ")", high.text,
+                      map->ranks[cell->high.rank].rank, low.text, map->ranks[cell->low.rank].rank);
     else if (cell->filled && cell->high.pss != cell->low.pss)
-        snprintf(text, sizeof text, "%s to %s", low.text, high.text);
-    else if (cell->filled)
-        snprintf(text, sizeof text, "%s", high.text);
-    json_put_text(json, NULL, text);
+        text = phrase_of("%s to %s", low.text, high.text);
+    json_put_text(json, NULL, text.text);
 }
 
 static void put_row(const struct heatmap *map, struct json_writer *json, size_t row)

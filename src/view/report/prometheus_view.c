@@ -18,6 +18,7 @@ enum {
 struct metrics {
     struct buffer *text;
     struct buffer labels; /* of every series */
+    struct phrase last_name;
 };
 
 /* The gauge memprofile_NAME_bytes. */
@@ -53,37 +54,23 @@ static void add_run_labels(struct buffer *labels, const struct record *record, c
     buffer_printf(labels, ",run=\"%016" PRIx64 "\"", hash);
 }
 
-static void put_header(struct metrics *metrics, const char *name, const char *help)
+/* The series of one name come together. `more` has further labels, or is empty. */
+static void put_series(struct metrics *metrics, const char *name, const char *help,
+                       const char *more, struct phrase value)
 {
-    buffer_printf(metrics->text, "# HELP memprofile_%s %s\n# TYPE memprofile_%s gauge\n", name,
-                  help, name);
-}
-
-/* All of a line but its value. `more` has further labels, or is empty. */
-static void put_series(struct metrics *metrics, const char *name, const char *more)
-{
-    buffer_printf(metrics->text, "memprofile_%s{%s%s%s} ", name, buffer_text(&metrics->labels),
-                  *more ? "," : "", more);
+    if (!text_equal(name, metrics->last_name.text))
+        buffer_printf(metrics->text, "# HELP memprofile_%s %s\n# TYPE memprofile_%s gauge\n", name,
+                      help, name);
+    metrics->last_name = phrase_of("%s", name);
+    buffer_printf(metrics->text, "memprofile_%s{%s%s%s} %s\n", name, buffer_text(&metrics->labels),
+                  *more ? "," : "", more, value.text);
 }
 
 static void put_gauge(struct metrics *metrics, const char *name, const char *help, const char *more,
                       int64_t value)
 {
-    if (value < 0)
-        return;
-    put_header(metrics, name, help);
-    put_series(metrics, name, more);
-    buffer_printf(metrics->text, "%" PRId64 "\n", value);
-}
-
-static void put_duration(struct metrics *metrics, int64_t duration_ms)
-{
-    if (duration_ms < 0)
-        return;
-    put_header(metrics, "duration_seconds", "How long the job was profiled.");
-    put_series(metrics, "duration_seconds", "");
-    buffer_printf(metrics->text, "%" PRId64 ".%03d\n", duration_ms / 1000,
-                  (int)(duration_ms % 1000));
+    if (value >= 0)
+        put_series(metrics, name, help, more, phrase_of("%" PRId64, value));
 }
 
 static void put_run(struct metrics *metrics, const struct job *job)
@@ -108,7 +95,10 @@ static void put_run(struct metrics *metrics, const struct job *job)
     put_gauge(metrics, "exit_status", "The job's exit status.", "", record->end.exit_status);
     put_gauge(metrics, "start_time_seconds", "When profiling began, in Unix time.", "",
               record->run.started_unix_s);
-    put_duration(metrics, job->duration_ms);
+    if (job->duration_ms >= 0)
+        put_series(
+            metrics, "duration_seconds", "How long the job was profiled.", "",
+            phrase_of("%" PRId64 ".%03d", job->duration_ms / 1000, (int)(job->duration_ms % 1000)));
     if (job->watched && job_has_curves(job))
         put_gauge(metrics, "growing_ranks", "Ranks whose PSS grew steadily to their end.", "",
                   (int64_t)job->growing_count);
@@ -118,21 +108,13 @@ static void put_run(struct metrics *metrics, const struct job *job)
 static void put_doubts(struct metrics *metrics, const struct size *sizes, size_t count,
                        bool of_bounds)
 {
-    const char *name = of_bounds ? "lower_bound" : "estimated";
-    bool begun = false;
-
-    for (const struct size *size = sizes; size < sizes + count; size++) {
-        if (size->amount.bytes < 0)
-            continue;
-        if (!begun)
-            put_header(metrics, name,
-                       of_bounds ? "1 if that figure lacks a part that could not be read."
-                                 : "1 if that figure was not read at that very time.");
-        begun = true;
-        put_series(metrics, name, phrase_of("figure=\"%s\"", size->name).text);
-        buffer_printf(metrics->text, "%d\n",
+    for (const struct size *size = sizes; size < sizes + count; size++)
+        if (size->amount.bytes >= 0)
+            put_gauge(metrics, of_bounds ? "lower_bound" : "estimated",
+                      of_bounds ? "1 if that figure lacks a part that could not be read."
+                                : "1 if that figure was not read at that very time.",
+                      phrase_of("figure=\"%s\"", size->name).text,
                       of_bounds ? size->amount.partial : size->amount.estimated);
-    }
 }
 
 static struct amount exactly(int64_t bytes)

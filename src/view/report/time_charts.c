@@ -70,6 +70,19 @@ static void add_limit(struct chart *chart, const char *name, int64_t limit, int6
     }
 }
 
+/* A total over time, with the job's events and a dot at its peak. */
+static void add_total(struct chart *chart, const struct job *job, enum colour colour,
+                      const struct curve *curve, int64_t peak_ms, struct amount peak)
+{
+    add_events(chart, job);
+    chart_series(chart, SERIES_AREA, colour, NULL);
+    add_curve(chart, job, curve);
+    chart_series(chart, SERIES_DOTS, colour, NULL);
+    chart_qualify(chart, qualifier_of(peak.estimated, peak.partial));
+    chart_labelled_point(chart, plottable(peak_ms), plottable(peak.bytes),
+                         phrase_of("peak %s", amount_phrase(peak).text).text, true);
+}
+
 struct chart *job_chart(const struct job *job)
 {
     static const char *const labels[SERIES_COUNT] = {[SERIES_CHARGE] =
@@ -82,13 +95,7 @@ struct chart *job_chart(const struct job *job)
                                            ? "The job: all ranks together"
                                            : "The job: all ranks together, with some of the marks");
 
-    add_events(chart, job);
-    chart_series(chart, SERIES_AREA, COLOUR_BLUE, NULL);
-    add_curve(chart, job, &all->curve);
-    chart_series(chart, SERIES_DOTS, COLOUR_BLUE, NULL);
-    chart_qualify(chart, qualifier_of(peak.estimated, peak.partial));
-    chart_labelled_point(chart, (double)all->peak.time_ms, (double)peak.bytes,
-                         phrase_of("peak %s", amount_phrase(peak).text).text, true);
+    add_total(chart, job, COLOUR_BLUE, &all->curve, all->peak.time_ms, peak);
     for (enum series_name name = SERIES_CHARGE; name < SERIES_COUNT; name++) {
         if (job->series[name].peak.pss <= 0)
             continue;
@@ -106,13 +113,7 @@ struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak)
                                        (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
                                        (struct axis){"GPU memory", AXIS_BYTES, .from_zero = true});
 
-    add_events(chart, job);
-    chart_series(chart, SERIES_AREA, COLOUR_GREEN, NULL);
-    add_curve(chart, job, &peak->curve);
-    chart_series(chart, SERIES_DOTS, COLOUR_GREEN, NULL);
-    chart_qualify(chart, qualifier_of(false, peak->total.partial));
-    chart_labelled_point(chart, plottable(peak->time_ms), plottable(peak->total.bytes),
-                         phrase_of("peak %s", amount_phrase(peak->total).text).text, true);
+    add_total(chart, job, COLOUR_GREEN, &peak->curve, peak->time_ms, peak->total);
     if (peak->users > 1) {
         const struct curve *curve = &largest->history->extras->gpu->curve;
 
