@@ -121,10 +121,15 @@ static struct request parse_flags(int argc, char **argv)
     return request;
 }
 
-static void say_remark(void *least, enum remark_kind kind, const char *label, const char *text)
+static void say_remarks(const struct user_totals *totals, bool with_caveats)
 {
-    if (kind >= *(enum remark_kind *)least)
-        say("%s: %s", label, text);
+    struct document *remarks = document_create(NULL, NULL);
+
+    efficiency_remarks(totals, remarks, false);
+    for (const struct block *block = remarks->first; block; block = block->next)
+        if (with_caveats || block->kind == BLOCK_NOTICE)
+            say("%s: %s", block->label, block->text);
+    document_free(remarks);
 }
 
 static void show(const struct request *request, const struct user_totals *totals,
@@ -142,9 +147,7 @@ static void show(const struct request *request, const struct user_totals *totals
         efficiency_write(out, (enum document_format)request->format, totals, options);
     output_close(out);
     if (request->format != CLI_TABLE || out != stdout)
-        efficiency_remarks(
-            totals, say_remark,
-            &(enum remark_kind){request->format == CLI_CSV ? REMARK_CAVEAT : REMARK_FAULT});
+        say_remarks(totals, request->format == CLI_CSV);
 }
 
 static bool save_graphs(const struct user_totals *totals, const char *folder)
@@ -186,7 +189,7 @@ static int run(int argc, char **argv)
             good = false;
     } else {
         /* The output is not opened, so an earlier report stays as it was. */
-        efficiency_remarks(&totals, say_remark, &(enum remark_kind){REMARK_CAVEAT});
+        say_remarks(&totals, true);
         if (options.failure_count == 0)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
     }

@@ -160,14 +160,6 @@ static void add_shapes(const struct draft *draft, const struct user_totals *tota
                       plural(more));
 }
 
-static void add_remark(void *document, enum remark_kind kind, const char *label, const char *text)
-{
-    if (kind == REMARK_FAULT)
-        document_notice(document, TONE_WARNING, label, "%s", text);
-    else
-        document_fact(document, label, "%s", text);
-}
-
 static void add_plots(struct document *document, const struct user_totals *totals)
 {
     document_heading(document, "Used against reserved");
@@ -248,7 +240,7 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
         add_shapes(&draft, totals);
     }
     document_gap(document);
-    efficiency_remarks(totals, add_remark, document);
+    efficiency_remarks(totals, document, true);
     if (totals->row_count > 0 && document_shows_detail(format))
         add_plots(document, totals);
     if (options->every_job)

@@ -28,18 +28,10 @@ void efficiency_csv(FILE *file, const struct user_totals *totals,
 void efficiency_json(FILE *file, const struct user_totals *totals,
                      const struct efficiency_options *options);
 
-enum remark_kind {
-    REMARK_KEY, /* how to read a column */
-    REMARK_CAVEAT,
-    REMARK_FAULT /* input that could not be read */
-};
-
-typedef void remark_visitor(void *context, enum remark_kind kind, const char *label,
-                            const char *text);
-
-/* Everything that a reader of the table should know: what was hidden, skipped, replaced, assumed
- * or unreadable, and which figures are bounds. The text lasts only for the call. */
-void efficiency_remarks(const struct user_totals *totals, remark_visitor *visit, void *context);
+/* Add everything that a reader of the table should know. What was hidden, skipped, replaced or
+ * assumed, and which figures are bounds, are facts; input that could not be read is a notice.
+ * `with_key` adds how to read the columns. */
+void efficiency_remarks(const struct user_totals *totals, struct document *to, bool with_key);
 
 /* A row's jobs as dots: used against reserved, coloured by bin. Its size is bounded: among many
  * jobs, one dot stands for its close neighbours. */
