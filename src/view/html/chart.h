@@ -10,34 +10,7 @@
 #include <stdio.h>
 
 #include "analysis/sums.h"
-#include "view/html/ruler.h"
-
-/* They can be told apart with any colour vision, on light and dark. */
-enum colour {
-    COLOUR_BLUE,
-    COLOUR_ORANGE,
-    COLOUR_GREEN,
-    COLOUR_PURPLE,
-    COLOUR_SKY,
-    COLOUR_YELLOW,
-    COLOUR_RED, /* for limits, and what is wrong */
-    COLOUR_GREY /* for the rest, and what is only a guide */
-};
-
-/* For the n-th of several equals: never red or grey. */
-static inline enum colour colour_of(size_t n)
-{
-    return (enum colour)(n % COLOUR_RED);
-}
-
-enum series_style {
-    SERIES_STEP, /* each value holds until the next */
-    SERIES_AREA, /* the same, shaded below */
-    SERIES_LINE,
-    SERIES_DASHED,
-    SERIES_DOTS,
-    SERIES_BAND /* shaded between a low and a high */
-};
+#include "view/html/svg.h"
 
 /* For a chart: NAN if UNKNOWN. */
 static inline double plottable(int64_t value)
@@ -72,12 +45,6 @@ void chart_labelled_point(struct chart *chart, double x, double y, const char *l
 void chart_stand_for(struct chart *chart, size_t others);
 
 void chart_band_point(struct chart *chart, double x, double low, double high);
-
-enum rule_kind {
-    RULE_HORIZONTAL, /* the axes stretch to include these two */
-    RULE_VERTICAL,
-    RULE_DIAGONAL /* y = value * x, as far as it lies within the axes: both linear, or both log */
-};
 
 /* A dashed line. `label` may be NULL. */
 void chart_rule(struct chart *chart, enum rule_kind kind, double value, enum colour colour,

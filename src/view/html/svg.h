@@ -4,7 +4,40 @@
 
 #include <stdio.h>
 
-#include "view/html/chart.h"
+#include "view/html/ruler.h"
+
+/* They can be told apart with any colour vision, on light and dark. */
+enum colour {
+    COLOUR_BLUE,
+    COLOUR_ORANGE,
+    COLOUR_GREEN,
+    COLOUR_PURPLE,
+    COLOUR_SKY,
+    COLOUR_YELLOW,
+    COLOUR_RED, /* for limits, and what is wrong */
+    COLOUR_GREY /* for the rest, and what is only a guide */
+};
+
+/* For the n-th of several equals: never red or grey. */
+static inline enum colour colour_of(size_t n)
+{
+    return (enum colour)(n % COLOUR_RED);
+}
+
+enum series_style {
+    SERIES_STEP, /* each value holds until the next */
+    SERIES_AREA, /* the same, shaded below */
+    SERIES_LINE,
+    SERIES_DASHED,
+    SERIES_DOTS,
+    SERIES_BAND /* shaded between a low and a high */
+};
+
+enum rule_kind {
+    RULE_HORIZONTAL, /* the axes stretch to include these two */
+    RULE_VERTICAL,
+    RULE_DIAGONAL /* y = value * x, as far as it lies within the axes: both linear, or both log */
+};
 
 enum {
     SVG_WIDE = 960,
