@@ -71,14 +71,22 @@ static void *object_realloc(void *context, void *old, size_t size)
     return own->realloc(own->context, old, size);
 }
 
+__attribute__((noinline, cold)) static void forget_and_free(const struct allocator *own, void *object)
+{
+    uint64_t size = sampling_forget(object).size;
+
+    own->free(own->context, object);
+    samples_note_return(size);
+}
+
 static void object_free(void *context, void *object)
 {
     const struct allocator *own = context;
-    uint64_t size = samples_may_have(object) ? sampling_forget(object).size : 0;
 
-    own->free(own->context, object);
-    if (size)
-        samples_note_return(size);
+    if (samples_may_have(object))
+        forget_and_free(own, object);
+    else
+        own->free(own->context, object);
 }
 
 /* At the first arena, Python has chosen its allocators, and has only one thread. An interpreter

@@ -15,15 +15,11 @@ enum {
 
 INTERNAL extern uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
 
-/* The low 32 bits are enough, and cheaper to multiply. */
-static inline uint32_t block_hash(uintptr_t address)
-{
-    return (uint32_t)address * UINT32_C(0x9e3779b1);
-}
-
+/* About (address >> 4) + (address >> 16). Blocks that lie together are often freed together, and
+ * their buckets then share a cache line. */
 static inline uint16_t *block_bucket(uintptr_t address)
 {
-    return &block_buckets[block_hash(address) >> (32 - BLOCK_BUCKET_BITS)];
+    return &block_buckets[(uint32_t)address * 0x1001 >> (32 - BLOCK_BUCKET_BITS)];
 }
 
 /* All that most calls of free have to do. */
