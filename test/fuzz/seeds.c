@@ -96,9 +96,9 @@ static void write_stacks(void)
     struct frame frames[] = {{"solve", "app.py", 3, .offset = UNKNOWN}, {.function = "main"}};
     struct frame_index indexes[] = {{0}, {1}};
     struct rank_set holder = {"7.0", "0,2-3"};
-    struct site sites[] = {
-        {SITE_HEAP, false, indexes, 2, 90 * MIB, GIB, MIB, &holder, 1, "7.0", 0, 90 * MIB},
-        {.kind = SITE_UNKNOWN, .resident = 6 * MIB, .requested = UNKNOWN}};
+    struct site sites[] = {{SITE_HEAP, false, indexes, 2, 90 * MIB, GIB, MIB, &holder, 1, "7.0", 0,
+                            90 * MIB, .label = "grid"},
+                           {.kind = SITE_UNKNOWN, .resident = 6 * MIB, .requested = UNKNOWN}};
     struct rank_sites singled = {"7.0", 0, &(struct site_share){0, 90 * MIB, GIB}, 1};
     struct usage rank = {.step = "7.0", .memory.pss = 96 * MIB};
     struct round rounds[] = {{.index = 0},
