@@ -4,6 +4,7 @@
 
 #include <pwd.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,19 +13,28 @@
 #include "base/clock.h"
 #include "base/shell.h"
 #include "base/text.h"
-#include "collector/display.h"
+#include "base/timer.h"
 #include "collector/job_detail.h"
 #include "collector/job_limit.h"
 #include "collector/marks.h"
-#include "collector/schedule.h"
 #include "collector/scheduler_query.h"
 #include "launchers/launcher.h"
 #include "record/wire.h"
+#include "view/report/report.h"
 
 /* What the nodes' stacks may take together, so that a large job sends only its larger sites. */
 #define JOB_STACKS_ROOM (64 * MIB)
 #define LEAST_STACKS_ROOM (128 * KIB)
 #define MOST_STACKS_ROOM (2 * MIB)
+
+/* The snapshots' timers, which count from the job's launch and leave out time in a queue. */
+struct schedule {
+    struct event *timer;
+    bool started;
+    int64_t held_ms;       /* how long the timers have been held */
+    int64_t held_since_ms; /* 0 while they run */
+    size_t fired;
+};
 
 struct collector {
     const struct settings *settings;
@@ -67,7 +77,7 @@ static bool decide(struct collector *collector, enum outcome verdict, int status
         return false;
     collector->verdict = verdict;
     collector->verdict_status = status;
-    schedule_cancel(&collector->schedule);
+    event_del(collector->schedule.timer);
     record_output_flush(&collector->output);
     return true;
 }
@@ -109,6 +119,47 @@ static bool job_is_over(const struct collector *collector)
     return transport->job_is_over && transport->job_is_over(transport->context);
 }
 
+/* Print a snapshot, or with NULL the closing report, in the format that the user chose. */
+static void print(FILE *out, const struct collector *collector, const struct snapshot *snapshot)
+{
+    const struct record *record = &collector->output.record;
+    enum live_format format = collector->settings->format;
+
+    if (snapshot) {
+        /* An attached job's table waits for the scheduler's answer, which bears on the request. */
+        if (format == LIVE_TABLE && !record->run.attached)
+            report_snapshot_table(out, record, snapshot);
+        else if (format == LIVE_LEGACY)
+            report_snapshot_legacy(out, record, snapshot);
+    } else if (format == LIVE_TABLE && record->run.attached) {
+        report_write(out, record, DOCUMENT_TERMINAL, NULL);
+    } else if (format == LIVE_TABLE) {
+        report_closing_table(out, record);
+    } else if (format == LIVE_LEGACY) {
+        report_closing_legacy(out, record);
+    } else if (format == LIVE_JSON) {
+        report_json(out, record);
+    }
+    fflush(out);
+}
+
+/* Through a buffer, so that the job's own output does not land in the middle of our lines. */
+static void display(const struct collector *collector, const struct snapshot *snapshot)
+{
+    static char space[64 * 1024];
+    bool attached = collector->output.record.run.attached;
+    int fd = attached ? -1 : dup(STDERR_FILENO);
+    FILE *buffered = fd < 0 ? NULL : fdopen(fd, "w");
+
+    if (!buffered) {
+        print(attached ? stdout : stderr, collector, snapshot);
+        return;
+    }
+    setvbuf(buffered, space, _IOFBF, sizeof space);
+    print(buffered, collector, snapshot);
+    fclose(buffered);
+}
+
 /* Rounds can close in any order, and are printed in the order of their timers. */
 static void show_timers(void *context)
 {
@@ -124,7 +175,7 @@ static void show_timers(void *context)
         if (rounds_is_open(&collector->rounds, snapshot->round.index) ||
             job_stacks_await(&collector->job_stacks, snapshot->round.index))
             return;
-        display_snapshot(settings->format, record, snapshot);
+        display(collector, snapshot);
         if (++collector->timers_shown == settings->time_count && settings->abort &&
             !job_is_over(collector) &&
             decide(collector, OUTCOME_ABORTED, status_of_snapshots(record)))
@@ -142,12 +193,39 @@ static void on_round_closed(void *context, int32_t round)
     show_timers(collector);
 }
 
-static void on_timer(void *context)
+static int64_t time_to_next_timer(const struct collector *collector)
+{
+    const struct schedule *schedule = &collector->schedule;
+
+    if (schedule->fired == collector->settings->time_count)
+        return NEVER;
+    return collector->settings->times_ms[schedule->fired] + schedule->held_ms -
+           record_output_now(&collector->output);
+}
+
+static void arm_timer(const struct collector *collector)
+{
+    const struct schedule *schedule = &collector->schedule;
+
+    event_del(schedule->timer);
+    if (schedule->started && !schedule->held_since_ms && collector->verdict == OUTCOME_UNKNOWN &&
+        time_to_next_timer(collector) != NEVER)
+        timer_start(schedule->timer, time_to_next_timer(collector));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     struct collector *collector = context;
 
-    broadcast(collector, &(struct order){.kind = ORDER_READ,
-                                         .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
+    (void)fd, (void)what;
+    /* libevent's clock is coarser than ours, and a snapshot must not be early. */
+    if (time_to_next_timer(collector) <= 0) {
+        collector->schedule.fired++;
+        broadcast(collector,
+                  &(struct order){.kind = ORDER_READ,
+                                  .round = rounds_open(&collector->rounds, NULL, UNKNOWN)});
+    }
+    arm_timer(collector);
 }
 
 static int open_output(struct collector *collector, const struct collector_setup *setup,
@@ -227,11 +305,7 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     job_limit_start(&collector->job_limit);
     collector->marks.rounds = &collector->rounds;
     start_detail(collector, setup->base);
-    collector->schedule = (struct schedule){.settings = setup->settings,
-                                            .output = &collector->output,
-                                            .fire = on_timer,
-                                            .context = collector};
-    schedule_init(&collector->schedule, setup->base);
+    collector->schedule.timer = timer_new(setup->base, on_timer, collector);
     collector->scheduler =
         (struct scheduler_query){.base = setup->base, .output = &collector->output};
     if (open_output(collector, setup, error) < 0) {
@@ -247,7 +321,7 @@ void collector_destroy(struct collector *collector)
         return;
     gatherer_release(&collector->gatherer);
     scheduler_query_release(&collector->scheduler);
-    schedule_release(&collector->schedule);
+    timer_free(collector->schedule.timer);
     job_limit_release(&collector->job_limit);
     job_detail_release(&collector->detail);
     job_stacks_release(&collector->job_stacks);
@@ -261,17 +335,31 @@ void collector_destroy(struct collector *collector)
 
 void collector_start(struct collector *collector)
 {
-    schedule_start(&collector->schedule);
+    if (collector->schedule.started)
+        return;
+    collector->schedule.started = true;
+    collector->schedule.held_since_ms = 0;
+    collector->output.launch_ms = now_ms();
+    arm_timer(collector);
 }
 
 void collector_hold_timers(struct collector *collector, bool hold)
 {
-    schedule_hold(&collector->schedule, hold);
+    struct schedule *schedule = &collector->schedule;
+
+    if (schedule->held_since_ms)
+        schedule->held_ms += now_ms() - schedule->held_since_ms;
+    schedule->held_since_ms = hold ? now_ms() : 0;
+    arm_timer(collector);
 }
 
 void collector_backdate(struct collector *collector, int64_t elapsed_ms)
 {
-    schedule_backdate(&collector->schedule, elapsed_ms);
+    int64_t released_ms = min64(elapsed_ms, collector->schedule.held_ms);
+
+    collector->schedule.held_ms -= released_ms;
+    collector->output.launch_ms -= elapsed_ms - released_ms;
+    arm_timer(collector);
 }
 
 void collector_expect_ranks(struct collector *collector)
@@ -541,7 +629,7 @@ static void close_rounds(struct collector *collector, int32_t job_status, const 
         if (job_status > 0 && collector->verdict == OUTCOME_UNKNOWN && causes->failed_launch)
             causes->absent_ranks = causes->failed_launch;
         /* The job outlasted a timer that was waiting for its first rank: it did not end early. */
-        if (schedule_first_is_overdue(&collector->schedule))
+        if (collector->schedule.fired == 0 && time_to_next_timer(collector) <= 0)
             rounds_open(&collector->rounds, NULL, UNKNOWN);
         collector->missing.causes.absent_ranks = causes->absent_ranks;
     }
@@ -565,7 +653,7 @@ static void close_record(struct collector *collector, struct end end)
     end.collector_cpu_us = own_cpu_us(collector);
     record_output_add(&collector->output, &(struct entry){ENTRY_END, .end = end});
     record_output_flush(&collector->output);
-    display_closing(collector->settings->format, &collector->output.record);
+    display(collector, NULL);
 }
 
 int collector_finish(struct collector *collector, int32_t job_status)

@@ -26,7 +26,6 @@ struct search {
     struct seen_ranks *steps;
     size_t step_count;
     struct table by_name;
-    struct seen_ranks *latest; /* the next rank is likely to be of the same step */
     int64_t time_ms;
     bool host_missing;
 };
@@ -51,20 +50,20 @@ static void add_gap(struct search *search, struct gap gap)
 
 static void see_rank(struct search *search, const char *step, int32_t rank, bool current)
 {
-    struct seen_ranks *seen_ranks = search->latest;
+    struct seen_ranks *seen_ranks = step ? table_get(&search->by_name, step, strlen(step)) : NULL;
 
-    if (!seen_ranks || seen_ranks->step->name != step)
-        seen_ranks = search->latest = step ? table_get(&search->by_name, step, strlen(step)) : NULL;
     if (seen_ranks && rank >= 0 && rank < seen_ranks->step->size) {
         seen_ranks->seen[rank] = 1;
         seen_ranks->current |= current;
     }
 }
 
-static void see_reading(struct search *search, const struct reading *reading, bool current)
+static void see_snapshot(struct search *search, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < reading->rank_count; i++)
-        see_rank(search, reading->ranks[i].step, reading->ranks[i].rank, current);
+    for (size_t i = 0; i < snapshot->reading_count; i++)
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
+            see_rank(search, snapshot->readings[i]->ranks[j].step,
+                     snapshot->readings[i]->ranks[j].rank, true);
 }
 
 static void begin_search(struct search *search)
@@ -225,8 +224,7 @@ void missing_snapshot(struct missing *missing, int32_t round)
                                           .host = peer->host,
                                           .cause = cause_of_silence(missing, peer)});
     }
-    for (size_t i = 0; i < snapshot->reading_count; i++)
-        see_reading(&search, snapshot->readings[i], true);
+    see_snapshot(&search, snapshot);
     end_search(&search, snapshot->round.time_ms);
 }
 
@@ -247,8 +245,7 @@ void missing_marks(struct missing *missing)
         if (!snapshot->round.mark)
             continue;
         begin_search(&search);
-        for (size_t i = 0; i < snapshot->reading_count; i++)
-            see_reading(&search, snapshot->readings[i], true);
+        see_snapshot(&search, snapshot);
         end_search(&search, snapshot->round.time_ms);
     }
 }
