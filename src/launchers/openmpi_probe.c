@@ -247,7 +247,14 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
             launch->name, variable);
         return;
     }
-    buffer_printf(settings, "%s=env LD_PRELOAD=", variable);
+    buffer_printf(settings, "%s=env ", variable);
+    if (stacks && environment_get(launch->environment, DAEMON_STACKS_VARIABLE)) {
+        buffer_add_text(settings, DAEMON_STACKS_VARIABLE "=1 LD_PRELOAD=");
+        shell_quote(settings, stacks);
+        buffer_add_text(settings, ":");
+    } else {
+        buffer_add_text(settings, "LD_PRELOAD=");
+    }
     shell_quote(settings, launch->preload);
     buffer_add_text(settings, " " CREDENTIALS_FILE_VARIABLE "=");
     shell_quote(settings, launch->credentials_file);

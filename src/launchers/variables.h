@@ -25,6 +25,9 @@
 /* The path of STACKS_FILE, if stacks were asked for. */
 #define STACKS_VARIABLE "MEMPROFILE_STACKS_LIBRARY"
 
+/* Set if launchers and daemons keep that library too. */
+#define DAEMON_STACKS_VARIABLE "MEMPROFILE_IN_DAEMONS"
+
 /* "MEMPROFILE=..." as a spool had it, for the jobs that this one submits. */
 #define SITE_SETTING_VARIABLE "MEMPROFILE_SITE_SETTING"
 
@@ -32,7 +35,8 @@
 #define RUN_VARIABLES                                                                              \
     CREDENTIALS_VARIABLE " " CREDENTIALS_FILE_VARIABLE " " HEAD_VARIABLE " " OUTER_STEP_VARIABLE   \
                          " " LAUNCH_VARIABLE " " STEP_VARIABLE " " STEP_HOSTS_VARIABLE             \
-                         " " STEP_SIZE_VARIABLE " " JOINED_VARIABLE " " STACKS_VARIABLE
+                         " " STEP_SIZE_VARIABLE " " JOINED_VARIABLE " " STACKS_VARIABLE            \
+                         " " DAEMON_STACKS_VARIABLE
 
 /* A program built with AddressSanitizer refuses to start behind any preloaded library without this
  * option. Ours pass every call on, so the order does not matter. */

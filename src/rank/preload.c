@@ -166,12 +166,35 @@ static bool children_need_hook(void)
            program_may_launch(program_invocation_short_name);
 }
 
+/* Hydra gives its remote shell no variables, and its proxy's path in quotes. If this process is
+ * such a shell, start it anew with the library for stacks in that command. */
+__attribute__((noinline)) static void sample_remote_daemon(char **words)
+{
+    const char *library = hook_getenv(STACKS_VARIABLE);
+    char text[3 * PATH_MAX];
+
+    for (char **word = words; library && !strchr(library, '\'') && *word; word++) {
+        char *path = *word;
+        const char *name = text_basename(path);
+
+        snprintf(text, sizeof text, "%.*s", (int)strcspn(name, "\""), name);
+        if (*path != '"' || !launcher_of_daemon(text))
+            continue;
+        snprintf(text, sizeof text, "env LD_PRELOAD='%s':\"`printenv LD_PRELOAD`\" %s", library,
+                 path);
+        *word = text;
+        execv(executed_file(), words);
+        *word = path;
+    }
+}
+
 static void start(int argc, char **argv)
 {
     const char *name = program_invocation_short_name;
     struct rank_identity rank;
     enum command_role role;
     bool is_daemon = launcher_of_daemon(name) != NULL;
+    bool samples_daemons = hook_getenv(DAEMON_STACKS_VARIABLE) != NULL;
     /* A script is left as it is: it may be a rank too, as torchrun is under srun. */
     bool starts_ranks = is_daemon || launcher_of_command(name, false, NULL, NULL, &role);
 
@@ -184,9 +207,11 @@ static void start(int argc, char **argv)
     if (starts_ranks && runs_stand_in())
         return;
     /* A launcher's memory is measured, so it starts anew without the library for stacks. */
-    if (starts_ranks && argc > 0 && hook_getenv(STACKS_VARIABLE) && is_running(executed_file()) &&
-        inheritance_drop_library(STACKS_FILE))
+    if (starts_ranks && argc > 0 && hook_getenv(STACKS_VARIABLE) && !samples_daemons &&
+        is_running(executed_file()) && inheritance_drop_library(STACKS_FILE))
         execv(executed_file(), argv);
+    if (samples_daemons && argc > 0 && executed_file())
+        sample_remote_daemon((char **)command_as_started(argc, argv));
     if (!is_daemon && launcher_of_rank(environ, &rank) && !hook_has_joined(&rank))
         join(&rank, command_as_started(argc, argv));
     const char *command = launcher_command(argc > 1 ? argv[1] : NULL, &role);

@@ -162,13 +162,16 @@ static int set_format(struct settings *settings, const char *value, struct error
 
 static int set_detail(struct settings *settings, const char *value, struct error *error)
 {
-    static const char *const words[] = {"none", "mappings", "stacks", NULL};
+    static const char *const words[] = {"none", "mappings", "stacks", "daemons", NULL};
     int choice = choose(value, words);
 
     if (choice < 0 && !settings_is_off(value))
-        return fail(error, "'%.60s' is not a level of detail; use 'mappings' or 'stacks'", value);
+        return fail(error,
+                    "'%.60s' is not a level of detail; use 'mappings', 'stacks' or 'daemons'",
+                    value);
     settings->sampling.mappings = choice >= 1;
-    settings->sampling.stacks = choice == 2;
+    settings->sampling.stacks = choice >= 2;
+    settings->sampling.daemon_stacks = choice == 3;
     return 0;
 }
 

@@ -41,6 +41,7 @@ struct sampling {
     bool gpu_required;           /* on every host, and say why where it cannot be */
     int64_t longest_interval_ms; /* to which the interval may grow while nothing changes */
     int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
+    bool daemon_stacks;    /* implies `stacks` */
 };
 
 struct settings {

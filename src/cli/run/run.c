@@ -31,6 +31,7 @@ static const struct cli_flag flags[] = {
     {"format", 0, "FORMAT", "print a table (default), legacy, json or none"},
     {"detail", 0, NULL, "split PSS by library, heap, stack and segment"},
     {"stacks", 0, NULL, "say which code holds the memory; implies --detail"},
+    {"daemon-stacks", 0, NULL, "the same, also inside the launcher and its daemons"},
     {"no-gpu", 0, NULL, "do not read GPU memory"},
     {"interval", 0, "TIME", "time between cheap samples (100ms, up to 1s at rest)"},
     {"min-change", 0, "PERCENT", "change that earns a point on a timeline (2%)"},
@@ -67,6 +68,7 @@ static const struct {
     {"--format", "MEMPROFILE_FORMAT", NULL},
     {"--detail", "MEMPROFILE_DETAIL", "mappings"},
     {"--stacks", "MEMPROFILE_DETAIL", "stacks"},
+    {"--daemon-stacks", "MEMPROFILE_DETAIL", "daemons"},
     {"--no-gpu", "MEMPROFILE_GPU", "no"},
     {"--interval", "MEMPROFILE_INTERVAL", NULL},
     {"--min-change", "MEMPROFILE_MIN_CHANGE", NULL},
@@ -203,6 +205,11 @@ static int run(int argc, char **argv)
     if (process_limit_check(&error) < 0)
         fallback_take(error.text);
 
+    /* Agents read a daemon from outside. The component's own work would be among its sites. */
+    if (settings.sampling.daemon_stacks && transport == PMIX)
+        cli_die("--daemon-stacks needs agents; leave out --transport pmix");
+    if (settings.sampling.daemon_stacks && transport == AUTO)
+        transport = AGENT;
     bool fits = component_fits(setup.command[0]);
     bool is_wrapper = component_may_fit_script(setup.command);
     if ((fits && transport == AUTO) || ((fits || is_wrapper) && transport == PMIX))

@@ -45,6 +45,14 @@ static void give_daemons(void)
     add_setting(&settings, INJECTED_VARIABLE);
     add_setting(&settings, CREDENTIALS_FILE_VARIABLE);
     add_setting(&settings, STACKS_VARIABLE);
+    if (getenv(DAEMON_STACKS_VARIABLE) && getenv(STACKS_VARIABLE)) {
+        add_setting(&settings, DAEMON_STACKS_VARIABLE);
+        /* A scheduler's daemons would inherit all of our list, and their ranks need it. */
+        const char *list = launcher_scheduler_job(environ) ? getenv("LD_PRELOAD") : NULL;
+
+        buffer_add_text(&settings, " LD_PRELOAD=");
+        shell_quote(&settings, list && !strchr(list, ' ') ? list : getenv(STACKS_VARIABLE));
+    }
     if (!settings.failed)
         launch_agent_prepend(buffer_text(&settings));
     buffer_release(&settings);
