@@ -187,29 +187,37 @@ static bool all_named(const struct mapping *mappings, size_t count)
     return true;
 }
 
-/* A rank seldom has more processes at its own call, so its new rows mostly fit in place. */
-static void amend_members(struct record *record, struct reading *first, const struct reading *later,
-                          const struct usage *rank)
+/* Members and shares both start as a rank_id does. */
+static bool is_row_of(const char *row, const struct usage *rank)
 {
-    size_t old_count, new_count;
-    struct member_use *old = reading_members(first, rank, &old_count);
-    const struct member_use *new = reading_members(later, rank, &new_count);
+    struct rank_id id;
 
-    if (old) {
-        first->member_count -= old_count;
-        memmove(old, old + old_count,
-                (first->member_count - (size_t)(old - first->members)) * sizeof *old);
-    }
-    if (new_count > old_count) {
-        struct member_use *larger =
-            must(arena_alloc(&record->arena, first->member_count + new_count, sizeof *larger));
+    memcpy(&id, row, sizeof id);
+    return id.rank == rank->rank && id.step == rank->step;
+}
 
-        if (first->member_count > 0)
-            memcpy(larger, first->members, first->member_count * sizeof *larger);
-        first->members = larger;
+/* Replace a rank's rows with those that it has among `later`, and return the array. A rank seldom
+ * has more at its own call, so they mostly fit in place. */
+static void *amend_rows(struct record *record, const struct usage *rank, size_t size, char *rows,
+                        size_t *count, const char *later, size_t later_count)
+{
+    size_t kept = 0, added = 0;
+
+    for (size_t i = 0; i < *count; i++)
+        if (!is_row_of(rows + i * size, rank))
+            memmove(rows + kept++ * size, rows + i * size, size);
+    for (size_t i = 0; i < later_count; i++)
+        added += is_row_of(later + i * size, rank);
+    if (kept + added > *count) {
+        char *larger = must(arena_alloc(&record->arena, kept + added, size));
+
+        rows = kept ? memcpy(larger, rows, kept * size) : larger;
     }
-    for (size_t i = 0; i < new_count; i++)
-        first->members[first->member_count++] = new[i];
+    for (size_t i = 0; i < later_count; i++)
+        if (is_row_of(later + i * size, rank))
+            memcpy(rows + kept++ * size, later + i * size, size);
+    *count = kept;
+    return rows;
 }
 
 static int check_gpus(struct record *record, const struct gpu_use *use, struct error *error)
@@ -225,36 +233,6 @@ static int check_gpus(struct record *record, const struct gpu_use *use, struct e
     }
     record->has_gpu |= gpu_use_exists(use);
     return 0;
-}
-
-static bool is_share_of(const struct gpu_share *share, const struct usage *rank)
-{
-    return share->rank == rank->rank && share->step == rank->step;
-}
-
-/* As with members, the new rows mostly fit in place. */
-static void amend_shares(struct record *record, struct gpu_use *first, const struct gpu_use *later,
-                         const struct usage *rank)
-{
-    bool failed = later->problem || later->device_count == 0;
-    size_t kept = 0, added = failed;
-
-    for (size_t i = 0; i < first->share_count; i++)
-        if (!is_share_of(&first->shares[i], rank))
-            first->shares[kept++] = first->shares[i];
-    for (size_t i = 0; !failed && i < later->share_count; i++)
-        added += is_share_of(&later->shares[i], rank);
-    if (kept + added > first->share_count) {
-        struct gpu_share *larger = must(arena_alloc(&record->arena, kept + added, sizeof *larger));
-
-        first->shares = kept ? memcpy(larger, first->shares, kept * sizeof *larger) : larger;
-    }
-    if (failed)
-        first->shares[kept++] = (struct gpu_share){rank->step, rank->rank, NULL, UNKNOWN};
-    for (size_t i = 0; !failed && i < later->share_count; i++)
-        if (is_share_of(&later->shares[i], rank))
-            first->shares[kept++] = later->shares[i];
-    first->share_count = kept;
 }
 
 /* The job's part of a device follows its ranks' shares, and what everybody uses is the higher. */
@@ -278,10 +256,13 @@ static void amend_device(struct gpu_device *device, const struct gpu_use *first,
 
 static void amend(struct record *record, struct reading *first, const struct reading *later)
 {
+    struct gpu_use *gpu = &first->gpu;
+    bool failed = later->gpu.problem || later->gpu.device_count == 0;
     size_t room = first->rank_count;
 
     for (size_t i = 0; i < later->rank_count; i++) {
         const struct usage *rank = &later->ranks[i];
+        struct gpu_share unknown = {rank->step, rank->rank, NULL, UNKNOWN};
         size_t at = 0;
 
         while (at < first->rank_count &&
@@ -296,9 +277,14 @@ static void amend(struct record *record, struct reading *first, const struct rea
         }
         first->ranks[at] = *rank;
         first->rank_count += at == first->rank_count;
-        amend_members(record, first, later, rank);
-        if (first->gpu.device_count > 0)
-            amend_shares(record, &first->gpu, &later->gpu, rank);
+        first->members =
+            amend_rows(record, rank, sizeof *first->members, (char *)first->members,
+                       &first->member_count, (const char *)later->members, later->member_count);
+        if (gpu->device_count > 0)
+            gpu->shares =
+                amend_rows(record, rank, sizeof *gpu->shares, (char *)gpu->shares,
+                           &gpu->share_count, (const char *)(failed ? &unknown : later->gpu.shares),
+                           failed ? 1 : later->gpu.share_count);
     }
     for (size_t i = 0; later->rank_count > 0 && i < first->gpu.device_count; i++)
         amend_device(&first->gpu.devices[i], &first->gpu, &later->gpu);
