@@ -241,8 +241,7 @@ char *input_line(struct input *input, size_t *length)
         if (text->length - input->at > INPUT_MAX_LINE) {
             error_set(&input->failure, "line %zu is longer than the limit of 16 MiB",
                       input->line + 1);
-            input->ended = true;
-            input->at = text->length;
+            input_abandon(input, input->failure.text);
         }
         if (!fill(input))
             break;

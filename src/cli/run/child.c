@@ -256,14 +256,6 @@ static void signal_witness_start(struct signal_witness *witness, struct event_ba
     event_add(witness->reports, NULL);
 }
 
-static void signal_witness_release(struct signal_witness *witness)
-{
-    if (witness->process.pid)
-        dismiss(witness);
-    free(witness->unpaired);
-    free(witness);
-}
-
 /* We have had this signal. It is passed on, now or later, unless the witness has it too. */
 static void signal_witness_compare(struct signal_witness *witness,
                                    const struct signalfd_siginfo *info)
@@ -386,7 +378,10 @@ void child_release(struct child *child)
     close(child->caught_pipe[0]);
     close(child->caught_pipe[1]);
     child->caught_pipe[1] = -1;
-    signal_witness_release(child->witness);
+    if (child->witness->process.pid)
+        dismiss(child->witness);
+    free(child->witness->unpaired);
+    free(child->witness);
 }
 
 static void die_by(int number)
