@@ -60,6 +60,22 @@ new='heap("fill"; 23; [50, 50]), heap("fill"; 13; [40, 40]), heap("added"; 33; [
     heap("split"; 43; [4, 4]), heap("split"; 44; [1, 1]),
     heap("noisy"; 53; [22, 22]) + {error_bytes: (2 | mib)}'
 
+recursion='watched, (range(1; 9) as $s | stacks("passing"; 1000 * $s; [heap("mesh"; 3; [20, 0]),
+    (range(4 * $s) as $i | site("heap"; [own("divide"; 9), own("divide"; 100 + $i), own("main"; 90)];
+        if $i % 4 == 0 then [2, 0] else [0, 1] end) + {error_bytes: 3000})]))'
+places='def in($file; $line): frame("f\($line)"; $file; $line; "/bin/app");
+    def under($file; $line): site("heap"; [in($file; $line), in("/me/app/src/main.c"; 10 + $line)]; [9 - $line, 0]);
+    watched, stacks("peak"; 1; [under("/opt/boost/include/array.hpp"; 1), under("/me/app/include/mesh.h"; 2),
+        under("/me/app/build/_deps/fmt/format.cc"; 3), under("/me/app/src/../include/grid.h"; 4),
+        site("heap"; [frame("a_name_" * 9; "/me/" + "long_" * 20 + "name.c"; 5; "/bin/app")]; [4, 0]),
+        site("heap"; [frame("a_name_" * 9; "/me/short.c"; 6; "/bin/app")]; [3, 0]),
+        site("shared"; [bare("[memprofile samples]"; null)]; [2, 0])])'
+phases='watched, (range(1; 10) as $s | stacks("passing"; 1000 * $s; [heap("mesh"; 3; [20, 20]),
+    if $s < 5 then heap("assemble"; 4; [50 * $s, 0]) else heap("solve"; 5; [0, 10 * $s]) end])), finish("finished")'
+rows='[.stacks.sites[] | "\(.frames[0].function // .kind) \(.resident_bytes / 1048576)"]'
+
+moment='value:[document.querySelector("[aria-label=Time]").value,
+    ...[...document.querySelectorAll(".frames button")].map((e) => e.ariaLabel)].join("; ")'
 frames='value:[...document.querySelectorAll(".frames button")].map((e) =>
     `${e.ariaLabel} ${Math.round(parseFloat(e.style.width))}%`)'
 found='value:document.querySelector(".flame output").textContent'
@@ -110,6 +126,48 @@ test_expect_success 'a row is the user'\''s line, past wrappers and packages, wi
     contains callers.table " <module> \(run.py:3\) via ones$" &&
     contains callers.table " Solver::operator\(\) \(app.c:9\)$" && lacks callers.table "^No (names|lines)" &&
     report inner "$(at_peak "$inner")" && contains inner.table "^18.0 MiB .* main \(app.c:9\) via MPI_Send$"
+'
+
+test_expect_success 'one line is one row, and grows, however many stacks lead to it' '
+    report recursion "$recursion" --by line &&
+    holds recursion.json ".stacks.sites[0] | [.resident_bytes, .requested_bytes, .growth_bytes_per_s,
+        .largest_rank.resident_bytes | . / 1048576] + [.stack_count, .ranks, .largest_rank.rank,
+        (.error_bytes / 100 | floor), .frames[].line] == [40, 40, 5, 24, 32, \"0-1\", 1, 169, 9]" &&
+    memprofile report recursion.jsonl >out && contains out "^Growing site +divide \(app.c:9\)$"
+'
+
+test_expect_success 'a function includes its callees once, and a library has what it asked for' '
+    report recursion "$recursion" --by function &&
+    holds recursion.json "$rows == [\"main 60\", \"divide 40\", \"mesh 20\"]" &&
+    contains recursion.table "^60.0 MiB +100.0% +0-1 +main$" && contains recursion.table "rows overlap" &&
+    report libraries leaking --by library &&
+    holds libraries.json "$rows == [\"app 612\", \"libopen-pal.so 50\", \"unknown 10\", \"allocator 6\", \"libc.so 2\"]" &&
+    formats_agree report --by library libraries.jsonl &&
+    refuses "--by.*line.*function.*library" memprofile report --by file leak.jsonl &&
+    refuses "without --by" memprofile report --by line --format folded leak.jsonl
+'
+
+test_expect_success 'a library'\''s header is passed over, a row keeps its line, and our memory is ours' '
+    report places "$places" --by line && fits places.table &&
+    holds places.json "[.stacks.sites[].frames[0].line] == [11, 2, 13, 4, 5, 6, null]" &&
+    contains places.table " \.\.\.[a-z_]*name.c:5\)$" && contains places.table " a_name_.* \(short.c:6\)$" &&
+    holds places.json ".stacks | [.application_bytes, .memprofile_bytes, .sites[-1].owner] ==
+        [33 * 1048576, 2 * 1048576, \"memprofile\"]"
+'
+
+test_expect_success '--at gives the ranks at that time, and the sites that were read nearest to it' '
+    report phases "$phases" --at 3.2 && fits phases.table &&
+    holds phases.json "[.at | .pss_bytes, .ranks[].pss_bytes | . / 1048576] == [900, 800, 100]" &&
+    holds phases.json ".stacks.time_s == 3 and $rows == [\"assemble 150\", \"mesh 40\"]" &&
+    contains phases.table "^Memory \(PSS\) at 3.2 s: 900.0 MiB in 2 ranks$" &&
+    contains phases.table "^What holds the memory at 3.0 s" && contains phases.table "nearest to 3.2 s" &&
+    formats_agree report --at 7s phases.jsonl && contains as.table "^n1 +1 +400.0 MiB +400.0 MiB$" &&
+    memprofile report --at 7s --rank 1 --format folded phases.jsonl >out && contains out "^main;solve $((70 << 20))$" &&
+    report bare "start(true), pair" --at 0 && holds bare.json ".at.pss_bytes == 200 * 1048576" &&
+    refuses "the record ends at 10.0 s" memprofile report --at 1m phases.jsonl &&
+    refuses "--at: .*soon" memprofile report --at soon phases.jsonl &&
+    refuses "--at goes with" memprofile report --at 1 --mark setup phases.jsonl &&
+    stacks_record "$timers" | refuses "a watched run" memprofile report --at 5 -
 '
 
 test_expect_success 'only steady growth counts' '
@@ -231,6 +289,19 @@ test_expect_success BROWSER 'the flame graph zooms, searches and switches betwee
         \"make_grid 100.0 MiB 47%\"] and .values[7:] == [\"Found: 50.0 MiB, 23.3%\", true]"
 '
 
+test_expect_success BROWSER 'a click or a key on the chart of sites moves the flame graph' '
+    chart="figure:has(+ .flame) .wide" &&
+    memprofile report --format html -o phases.html phases.jsonl &&
+    "$TEST_SOURCE/lib/browser" phases.html "$moment" "$chart [data-name^=mesh] path@0.76,0.5" \
+        "click:$chart [data-name^=mesh] path" "$moment" key:ArrowRight "$moment" key:Home "$moment" >page.json &&
+    holds page.json ".errors == [] and .values == [
+        \"at 4.0 s; All ranks 240.0 MiB; main 240.0 MiB; assemble 200.0 MiB; mesh 40.0 MiB\",
+        \"at 5.0 s; All ranks 90.0 MiB; main 90.0 MiB; solve 50.0 MiB; mesh 40.0 MiB\",
+        \"at 6.0 s; All ranks 100.0 MiB; main 100.0 MiB; solve 60.0 MiB; mesh 40.0 MiB\",
+        \"at 1.0 s; All ranks 90.0 MiB; main 90.0 MiB; assemble 50.0 MiB; mesh 40.0 MiB\"]" &&
+    holds page.json ".tips[0] | contains(\"solve (app.c:5): 70.0 MiB (at 7.0 s)\")"
+'
+
 test_expect_success BROWSER 'a page stays small, keeps its sums, and runs nothing of a name' '
     stacks_record "$many | if .type == \"stacks\" then .frames[.sites[1].frames[0][0]][0] = hostile(\"f\") else . end" \
         >many.jsonl &&
@@ -259,6 +330,10 @@ test_expect_success 'compare names the sites that grew, though their lines moved
     test_cmp expected actual &&
     memprofile compare --format json old.jsonl new.jsonl >out &&
     holds out "[.points[0].sites[] | .change_bytes / 1048576] == [60, 30, 4, 2, 0, -10]" &&
+    memprofile compare --by function old.jsonl new.jsonl >out && lacks out "other site" &&
+    contains out "^~178.0 MiB +264.0 MiB +~\+86.0 MiB +main$" && contains out " \+60.0 MiB +fill$" &&
+    memprofile compare --by library --format json old.jsonl new.jsonl >out &&
+    holds out "[.points[0].sites[] | .frames[0].function, .change_bytes] == [\"app\", 86 * 1048576]" &&
     memprofile compare --format json old.jsonl plain.jsonl >out && lacks out sites
 '
 

@@ -424,3 +424,39 @@ size_t figures_largest_ranks(const struct figures *figures, struct rank_amount *
     }
     return count;
 }
+
+static int compare_sizes(const void *left, const void *right)
+{
+    return is_larger(right, left) - is_larger(left, right);
+}
+
+struct ranks_at job_ranks_at(const struct job *job, int64_t time_ms)
+{
+    struct ranks_at at = {.total.partial = !job_timelines_are_whole(job)};
+
+    for (size_t i = 0; i < job->rank_count; i++) {
+        const struct history *rank = job->ranks[i];
+        struct point_reader reader = {.history = rank};
+        struct moment held = MOMENT_UNKNOWN;
+        bool has_ended = rank->ended_ms != UNKNOWN && rank->ended_ms < time_ms;
+
+        while (!has_ended && point_reader_next(&reader) && reader.moment.time_ms <= time_ms)
+            if (!reader.moment.brief || reader.moment.time_ms == time_ms)
+                held = reader.moment;
+        if (held.time_ms == UNKNOWN)
+            continue;
+        struct amount pss =
+            rank->ended_ms == UNKNOWN && time_ms > rank->known_ms && at.total.partial
+                ? AMOUNT_UNKNOWN
+                : amount_at(&held);
+
+        *XAPPEND(at.ranks, at.count) = (struct rank_amount){.node = rank->node,
+                                                            .step = rank->step,
+                                                            .rank = rank->rank,
+                                                            .pss = pss,
+                                                            .history = rank};
+        amount_add(&at.total, pss);
+    }
+    SORT(at.ranks, at.count, compare_sizes);
+    return at;
+}

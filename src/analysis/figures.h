@@ -143,6 +143,14 @@ struct rank_amount *figures_list_ranks(const struct figures *figures,
 size_t figures_largest_ranks(const struct figures *figures, struct rank_amount *largest,
                              size_t room);
 
+/* The ranks that ran at a time of a watched job, the largest first. The caller frees them. */
+struct ranks_at {
+    struct rank_amount *ranks;
+    size_t count;
+    struct amount total; /* partial if any part of the run is unseen */
+};
+struct ranks_at job_ranks_at(const struct job *job, int64_t time_ms);
+
 /* The totals of one node, where a host has several. */
 struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node);
 

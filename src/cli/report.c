@@ -7,6 +7,7 @@
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/progress.h"
+#include "base/units.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -27,6 +28,7 @@ enum flag {
     FLAG_STACKS,
     FLAG_RANK,
     FLAG_BY,
+    FLAG_AT,
     FLAG_OUTPUT
 };
 
@@ -51,6 +53,7 @@ static const struct cli_flag flags[] = {
     [FLAG_STACKS] = {"stacks", 0, NULL, "list every site of a run made with --stacks"},
     [FLAG_RANK] = {"rank", 0, "N", "the same, for one rank"},
     [FLAG_BY] = {"by", 0, "WHAT", "sum the sites by line, function or library"},
+    [FLAG_AT] = {"at", 0, "TIME", "show the ranks and sites at this time: 90, 1.5s, 2m"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
@@ -76,10 +79,22 @@ static void check_site_flags(const struct request *request)
         cli_usage_error(&report_command, "stacks are shown alone, without --processes");
 }
 
+static void check_time_flags(const struct request *request)
+{
+    const struct report_options *options = &request->options;
+
+    if (request->format == CLI_CSV || request->format == CLI_LEGACY)
+        cli_usage_error(&report_command, "the CSV and legacy formats have no place for --at");
+    if (options->every_host || options->every_process || options->every_mapping ||
+        options->every_mark || options->mark)
+        cli_usage_error(&report_command, "--at goes with --ranks, --stacks, --rank or --by only");
+}
+
 static struct request parse_flags(int argc, char **argv)
 {
     struct request request = {.format = CLI_TABLE, .rank = UNKNOWN};
     bool asks_for_detail = false;
+    struct error error;
 
     for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
         asks_for_detail |= flag != FLAG_FORMAT && flag != FLAG_OUTPUT;
@@ -114,6 +129,11 @@ static struct request parse_flags(int argc, char **argv)
         case FLAG_BY:
             request.options.by = BY_LINE + cli_choice("--by", optarg, SITE_GROUPING_NAMES);
             break;
+        case FLAG_AT:
+            request.options.has_time = true;
+            if (parse_duration(optarg, &request.options.time_ms, &error) < 0)
+                cli_die("--at: %s", error.text);
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
@@ -130,6 +150,8 @@ static struct request parse_flags(int argc, char **argv)
     if ((request.format == CLI_PROMETHEUS || request.format == CLI_TRACE) && asks_for_detail)
         cli_usage_error(&report_command, "the prometheus and trace formats take no flag but -o");
     request.options.every_site |= request.rank != UNKNOWN || request.format >= CLI_FOLDED;
+    if (request.options.has_time)
+        check_time_flags(&request);
     if (asks_for_sites(&request))
         check_site_flags(&request);
     else if (request.format != CLI_TABLE && request.format != CLI_MARKDOWN && request.options.mark)
@@ -149,7 +171,11 @@ static int choose_stacks(struct request *request, const struct record *record,
                          const struct snapshot *mark, struct error *error)
 {
     const struct stacks *stacks = mark ? stacks_of_snapshot(record, mark) : stacks_of_run(record);
+    const struct stacks *near = request->options.has_time
+                                    ? stacks_near(record, request->options.time_ms, request->rank)
+                                    : NULL;
 
+    stacks = near ? near : stacks;
     if (!stacks && !record->run.sampling.stacks)
         return fail(error, "the record has no stacks; run the job with --stacks");
     if (!stacks)
@@ -170,6 +196,24 @@ static int choose_stacks(struct request *request, const struct record *record,
                 (int)request->rank, stacks->singled_count, (int)stacks->rank_count);
 }
 
+static int check_time(int64_t time_ms, const struct record *record, struct error *error)
+{
+    struct job job;
+
+    job_build(&job, record);
+    bool has_curves = job_has_curves(&job);
+    int64_t duration_ms = job.duration_ms;
+
+    job_release(&job);
+    if (!has_curves)
+        return fail(error, "--at needs a record of a watched run, as 'memprofile run' makes");
+    /* A time that was printed may have been rounded up. */
+    if (time_ms > duration_ms &&
+        strcmp(format_duration(time_ms).text, format_duration(duration_ms).text) != 0)
+        return fail(error, "--at: the record ends at %s", format_duration(duration_ms).text);
+    return 0;
+}
+
 /* Whether the record has what the flags ask to see. */
 static int check_request(struct request *request, const struct record *record, struct error *error)
 {
@@ -177,7 +221,9 @@ static int check_request(struct request *request, const struct record *record, s
 
     if (request->options.mark && !(mark = mark_find(record, request->options.mark, true, error)))
         return -1;
-    if (asks_for_sites(request))
+    if (request->options.has_time && check_time(request->options.time_ms, record, error) < 0)
+        return -1;
+    if (asks_for_sites(request) || (request->options.has_time && record->stacks_count > 0))
         return choose_stacks(request, record, mark, error);
     if (request->options.every_mapping && !breakdown_snapshot(record))
         return fail(error, "the record has no mappings; run the job with --detail");

@@ -29,6 +29,9 @@ static void show_sites(const struct record *record, const struct stacks *stacks,
     report_write(out, record, DOCUMENT_HTML, &options);
     for (options.by = BY_LINE; options.by <= BY_LIBRARY; options.by++)
         report_write(out, record, DOCUMENT_TERMINAL, &options);
+    options.has_time = true;
+    options.time_ms = max64(stacks->time_ms, 0);
+    report_write(out, record, DOCUMENT_TERMINAL, &options);
     export_folded(out, &list);
     view_check_text();
     site_list_release(&list);

@@ -77,6 +77,59 @@ const struct stacks *stacks_of_run(const struct record *record)
     return stacks ? stacks : last_timed(record, false);
 }
 
+static bool is_in_time(const struct stacks *stacks)
+{
+    return stacks->site_count > 0 && stacks->time_ms >= 0;
+}
+
+const struct stacks *stacks_near(const struct record *record, int64_t time_ms, int32_t rank)
+{
+    const struct stacks *best = NULL;
+
+    for (size_t i = 0; i < record->stacks_count; i++) {
+        const struct stacks *stacks = &record->stacks[i];
+
+        if (!is_in_time(stacks) || (rank != UNKNOWN && !stacks_find_rank(stacks, rank)))
+            continue;
+        int order = best ? compare64(distance64(best->time_ms, time_ms),
+                                     distance64(stacks->time_ms, time_ms))
+                         : 1;
+
+        if (order > 0 || (order == 0 && compare_interest(stacks, best) > 0))
+            best = stacks;
+    }
+    return best;
+}
+
+size_t stacks_over_time(const struct record *record, const struct stacks *shown,
+                        const struct stacks **chosen, size_t most)
+{
+    int64_t stretch_ms = 1;
+    size_t count = 0;
+
+    if (most == 0)
+        return 0;
+    for (size_t i = 0; i < record->stacks_count; i++)
+        stretch_ms = max64(stretch_ms, record->stacks[i].time_ms / (int64_t)most + 1);
+    for (size_t i = 0; i < most; i++)
+        chosen[i] = NULL;
+    for (size_t i = 0; i < record->stacks_count; i++) {
+        const struct stacks *stacks = &record->stacks[i];
+
+        if (!is_in_time(stacks))
+            continue;
+        const struct stacks **slot = &chosen[stacks->time_ms / stretch_ms];
+
+        if (!*slot || stacks == shown ||
+            (*slot != shown && stacks_resident(stacks) > stacks_resident(*slot)))
+            *slot = stacks;
+    }
+    for (size_t i = 0; i < most; i++)
+        if (chosen[i])
+            chosen[count++] = chosen[i];
+    return count;
+}
+
 /* The script that launches the ranks is a rank 0 too, but not the one that a user means. */
 static int64_t weight_of(const struct rank_sites *rank)
 {

@@ -14,6 +14,14 @@ const struct stacks *stacks_untimed(const struct record *record);
 /* Those that stand for the run: the last timer's, else the above. */
 const struct stacks *stacks_of_run(const struct record *record);
 
+/* Those with sites that were read nearest to a time; unless `rank` is UNKNOWN, that keep it. */
+const struct stacks *stacks_near(const struct record *record, int64_t time_ms, int32_t rank);
+
+/* Cut the run into `most` equal stretches, and fill `chosen` with the largest stacks of each that
+ * has any, or with `shown` in its stretch. Returns how many those are. */
+size_t stacks_over_time(const struct record *record, const struct stacks *shown,
+                        const struct stacks **chosen, size_t most);
+
 /* The timer or the mark at which they were read. */
 const struct snapshot *stacks_snapshot(const struct record *record, const struct stacks *stacks);
 

@@ -138,12 +138,6 @@ static void add_stack(struct site_list *list, struct site_share share, const enu
         list->of_mpi = sum_known(list->of_mpi, resident);
 }
 
-/* UNKNOWN only if both are. */
-static void add_size(int64_t *sum, int64_t size)
-{
-    *sum = *sum < 0 ? size : sum_known(*sum, max64(size, 0));
-}
-
 /* Stacks come largest first. One that is in a row twice, by recursion, counts once. */
 static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
 {
@@ -159,8 +153,8 @@ static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
     } else if (sum->members[sum->row.stack_count - 1] == index) {
         return;
     } else {
-        add_size(&sum->row.resident, stack->resident);
-        add_size(&sum->row.requested, stack->requested);
+        sum->row.resident = sum_available(sum->row.resident, stack->resident);
+        sum->row.requested = sum_available(sum->row.requested, stack->requested);
         if (stack->error > 0)
             sum->row.error = (int64_t)fmin(
                 hypot((double)max64(sum->row.error, 0), (double)stack->error), 0x1p60);
@@ -169,7 +163,7 @@ static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
     *XAPPEND(sum->members, sum->row.stack_count) = index;
     if (stack->via && sum->row.via && text_equal(stack->via->function, sum->row.via->function) &&
         text_equal(stack->via->module, sum->row.via->module))
-        add_size(&sum->via_bytes, stack->resident);
+        sum->via_bytes = sum_available(sum->via_bytes, stack->resident);
     for (size_t i = 0; i < site->holder_count; i++)
         if (rank_ranges_add(&sum->holders, site->holders[i].step, site->holders[i].ranks) < 0)
             out_of_memory();
@@ -257,7 +251,7 @@ static void find_largest_ranks(const struct row_sums *sums)
             int64_t resident = 0;
 
             for (size_t j = 0; j < sum->row.stack_count; j++)
-                add_size(&resident, shares[sum->members[j]]);
+                resident = sum_available(resident, shares[sum->members[j]]);
             if (resident > max64(sum->site.largest_resident, 0)) {
                 sum->site.largest_step = rank->step;
                 sum->site.largest_rank = rank->rank;
@@ -356,9 +350,10 @@ struct name_lacks site_list_name_lacks(const struct site_list *list)
         if (!row->is_code || row->origin != ORIGIN_LIBRARY || row->own.file)
             continue;
         const char **module = row->own.function ? &lacks.without_lines : &lacks.stripped;
+        int64_t *bytes = row->own.function ? &without_lines : &stripped;
 
         *module = *module ? *module : row->own.module;
-        add_size(row->own.function ? &without_lines : &stripped, row->resident);
+        *bytes = sum_known(*bytes, row->resident);
     }
     if (stripped < list->total / 100 * NOTABLE_PERCENT)
         lacks.stripped = NULL;

@@ -56,8 +56,8 @@ char *demangle(const char *symbol)
 char *demangle_symbol(const char *symbol)
 {
     /* Go's names have dots of their own, so only a number or a known word starts a suffix. */
-    static const char *const clones[] = {".cold",  ".constprop.", ".isra.",
-                                         ".llvm.", ".lto_priv.",  ".part."};
+    static const char *const clones[] = {".cold",      ".constprop.", ".isra.",   ".llvm.",
+                                         ".lto_priv.", ".part.",      "._omp_fn."};
     char *plain = xasprintf("%.*s", (int)strcspn(symbol, "@"), symbol);
 
     for (size_t i = 0; i < COUNT_OF(clones); i++) {

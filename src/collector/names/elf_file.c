@@ -228,7 +228,7 @@ static char *function_name(Dwarf_Die *function, const char *symbol)
     linkage = linkage ? linkage : symbol;
     char *name = linkage ? demangle(linkage) : NULL;
     if (name || plain)
-        return name ? name : xstrdup(plain);
+        return name ? name : strstr(plain, "._omp_fn.") ? demangle_symbol(plain) : xstrdup(plain);
     return linkage ? demangle_symbol(linkage) : NULL;
 }
 

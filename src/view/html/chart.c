@@ -73,7 +73,7 @@ static void add_sample(struct chart *chart, struct sample sample)
         chart_include(chart, sample.x, sample.y);
         chart_include(chart, sample.x, sample.low);
         chart->has_points = true;
-    } else if (series->style == SERIES_DOTS || series->style == SERIES_BAND) {
+    } else if (series->style == SERIES_DOTS || series->style >= SERIES_BAND) {
         return;
     } else {
         chart_include(chart, sample.x, NAN);

@@ -1,5 +1,5 @@
 // Draws the flame graphs, outermost frame on top. See stacks/flame.c for their data. It uses
-// `element` of table.js and `showTip` of chart.js.
+// `element` of table.js, and the tips and readings of chart.js.
 "use strict";
 
 const NARROWEST_FRAME = 0.002; // of the graph's width
@@ -53,8 +53,34 @@ function flameColour(frame) {
   return frame.mpi === frame.bytes ? "c1" : top.name.startsWith("[") ? "c7" : "c0";
 }
 
+// The chart has a sample for each moment. A click on it or a key chooses one, which a line marks.
+function followChart(figure, times) {
+  const charts = [...figure.querySelectorAll(".chart")];
+  const stops = (chart) => samplesOf(chart.querySelector("[data-values]"));
+  const move = (index) => {
+    times.selectedIndex = index;
+    times.dispatchEvent(new Event("change"));
+  };
+  for (const chart of charts) {
+    const line = chart.appendChild(chart.querySelector(".cursor").cloneNode());
+    const mark = () => line.setAttribute("transform", `translate(${stops(chart)[times.selectedIndex].x} 0)`);
+    line.setAttribute("class", "chosen");
+    chart.style.cursor = "pointer";
+    chart.addEventListener("click", ({ clientX, clientY }) => {
+      const { x } = new DOMPoint(clientX, clientY).matrixTransform(chart.getScreenCTM().inverse());
+      move(stops(chart).indexOf(nearest(stops(chart), (stop) => stop.x - x)));
+    });
+    // chart.js takes the key in between, from the moment that is shown.
+    chart.addEventListener("keydown", () => (places.get(chart).index = times.selectedIndex), true);
+    chart.addEventListener("keydown", (event) => event.defaultPrevented && move(places.get(chart).index));
+    times.addEventListener("change", mark);
+    mark();
+  }
+}
+
 function addFlame(source) {
-  const data = JSON.parse(source.textContent);
+  const moments = JSON.parse(source.textContent);
+  const times = element("select", { ariaLabel: "Time" });
   const ranks = element("select", { ariaLabel: "Rank" });
   const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search frames" });
   const found = element("output");
@@ -62,6 +88,7 @@ function addFlame(source) {
   const graph = element("div", { className: "frames" });
   const legend = element("p", { className: "note" });
   let root, zoomed;
+  let rank = moments.find(({ first }) => first).views.find(({ first }) => first).name;
 
   const matches = (frame) => search.value !== "" &&
     [...frame.lines.keys()].some((line) => line.toLowerCase().includes(search.value.toLowerCase()));
@@ -105,9 +132,12 @@ function addFlame(source) {
     [...graph.children].find((button) => button.frame === frame).focus({ preventScroll: true });
   }
 
-  // Another rank is shown at the same frame, as far as it has that path.
+  // Another rank or moment is shown at the same frame, as far as it has that path.
   function choose() {
+    const data = moments[times.selectedIndex];
     const path = [];
+    ranks.replaceChildren(...data.views.map(({ name, total }) =>
+      element("option", { value: name, textContent: `${name}: ${sizeText(total)}`, selected: name === rank })));
     for (let frame = zoomed; frame?.parent; frame = frame.parent) path.unshift(frame.name);
     zoomed = root = flameTree(data, data.views[ranks.selectedIndex]);
     for (const name of path) {
@@ -117,9 +147,12 @@ function addFlame(source) {
     draw();
   }
 
-  ranks.append(...data.views.map((view) =>
-    element("option", { textContent: `${view.name}: ${sizeText(view.total)}`, selected: view.first })));
-  ranks.addEventListener("change", choose);
+  times.append(...moments.map(({ name, first }) => element("option", { textContent: name, selected: first })));
+  times.addEventListener("change", choose);
+  ranks.addEventListener("change", () => {
+    rank = ranks.value;
+    choose();
+  });
   search.addEventListener("input", draw);
   graph.addEventListener("click", ({ target }) => target.frame && zoom(target.frame));
   graph.addEventListener("keydown", ({ key }) => key === "Escape" && zoom(root));
@@ -135,6 +168,11 @@ function addFlame(source) {
     legend.append(element("span", { className, textContent }));
   legend.append("Click a frame to zoom in, and one above it to zoom out.");
   bar.append(ranks, search, found);
+  if (moments.length > 1) {
+    ranks.after(times);
+    legend.append(" Click the chart above, or use the arrow keys on it, for another time.");
+    followChart(source.parentNode.previousElementSibling, times);
+  }
   source.after(bar, graph, legend);
   choose();
 }

@@ -199,8 +199,10 @@ static void write_readout(const struct chart *chart, const struct series *series
                 format_value(chart->x.axis.unit, sample->x).text, sample->qualifier);
         if (series->style == SERIES_BAND)
             fprintf(out, "%s to ", format_value(unit, sample->low).text);
-        fprintf(out, "%s|%.0f", format_value(unit, sample->y).text,
-                isnan(sample->y) ? chart->y.start : ruler_place(&chart->y, sample->y));
+        fprintf(
+            out, "%s|%.0f",
+            format_value(unit, sample->y - (series->style == SERIES_LAYER ? sample->low : 0)).text,
+            isnan(sample->y) ? chart->y.start : ruler_place(&chart->y, sample->y));
     }
     fputc('"', out);
 }
@@ -211,9 +213,10 @@ static void write_series(const struct chart *chart, struct series *series, struc
 
     if (series->count == 0)
         return;
-    if (series->style != SERIES_DOTS && series->style != SERIES_BAND)
+    if (series->style != SERIES_DOTS && series->style < SERIES_BAND)
         thin(series, &chart->x);
-    fprintf(out, "<g class=\"c%d\"", series->colour);
+    fprintf(out, "<g class=\"c%d%s\"", series->colour,
+            series->style == SERIES_LAYER ? " layer" : "");
     if (series->style != SERIES_DOTS && !svg->is_file)
         write_readout(chart, series, out);
     fputc('>', out);
@@ -221,7 +224,7 @@ static void write_series(const struct chart *chart, struct series *series, struc
         write_line(chart, series, true, out);
     if (series->style == SERIES_DOTS)
         write_dots(chart, series, svg);
-    else if (series->style == SERIES_BAND)
+    else if (series->style >= SERIES_BAND)
         write_band(chart, series, out);
     else
         write_line(chart, series, false, out);

@@ -194,7 +194,7 @@ void legend_write(const struct legend *legend, struct svg *svg)
         svg_open_group(svg, legend->entries[i].colour, legend->names[i], NULL);
         if (style == SERIES_DOTS)
             fprintf(out, "<circle class=\"key dot\" cx=\"%d\" cy=\"%d\" r=\"5\"/>", x + 10, y);
-        else if (style == SERIES_BAND)
+        else if (style >= SERIES_BAND)
             fprintf(out, "<path class=\"key shade\" d=\"M%d %dh16v10h-16z\"/>", x, y - 5);
         else
             fprintf(out, "<path class=\"key line%s\" d=\"M%d %dh16\"/>",

@@ -30,7 +30,8 @@ enum series_style {
     SERIES_LINE,
     SERIES_DASHED,
     SERIES_DOTS,
-    SERIES_BAND /* shaded between a low and a high */
+    SERIES_BAND, /* shaded between a low and a high */
+    SERIES_LAYER /* a band in a stack of them, whose value is its height */
 };
 
 enum rule_kind {

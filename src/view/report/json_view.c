@@ -523,6 +523,21 @@ static void put_run(struct emitter *out, const struct job *job)
     close_object(out);
 }
 
+static void put_ranks_at(struct emitter *out, const struct job *job, int64_t time_ms)
+{
+    struct ranks_at at = job_ranks_at(job, time_ms);
+
+    open_object(out, "at", SECONDS("time_s", time_ms), KNOWN("pss_bytes", at.total.bytes),
+                BOOL("estimated", at.total.estimated), BOOL("partial", at.total.partial));
+    FOR_ARRAY (out, "ranks", i, at.count)
+        put_object(out, NULL, RANK_FIELDS(job, at.ranks[i].history),
+                   KNOWN("pss_bytes", at.ranks[i].pss.bytes),
+                   BOOL("estimated", at.ranks[i].pss.estimated),
+                   BOOL("partial", at.ranks[i].pss.partial));
+    close_object(out);
+    free(at.ranks);
+}
+
 void report_json_with(FILE *file, const struct record *record, const struct report_options *options)
 {
     const struct scheduler_verdict *scheduler = &record->scheduler;
@@ -550,6 +565,8 @@ void report_json_with(FILE *file, const struct record *record, const struct repo
         put_object(&out, NULL, SECONDS("since_s", record->gaps[i].time_ms),
                    GAP_FIELDS(&job, &record->gaps[i]));
     put_watched(&out, &job);
+    if (options->has_time)
+        put_ranks_at(&out, &job, options->time_ms);
     put_stacks(&out, &job, options->stacks ? options->stacks : stacks_of_run(record), options->rank,
                options->by);
     close_object(&out);

@@ -13,6 +13,8 @@ struct report_options {
     const char *mark;      /* if not NULL, show only the marks that match it, each in full */
     bool every_site;       /* show only sites, each in full */
     enum site_grouping by; /* unless BY_STACK, show only sites, summed in this way */
+    bool has_time;         /* show only the ranks and sites at `time_ms` */
+    int64_t time_ms;
 
     /* If not NULL, these take the place of the run's stacks, and of all their ranks. */
     const struct stacks *stacks;

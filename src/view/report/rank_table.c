@@ -6,6 +6,10 @@
 #include "base/buffer.h"
 #include "view/report/sections.h"
 
+enum {
+    RANKS_AT_SHOWN = 8
+};
+
 struct layout {
     struct report *report;
     const struct figures *figures;
@@ -194,4 +198,41 @@ void add_page_rank_table(struct report *report, const struct figures *figures)
                                         "shared page counts in full for each rank.");
     free(chosen);
     free(ranks);
+}
+
+void add_ranks_at(struct report *report, int64_t time_ms)
+{
+    struct ranks_at at = job_ranks_at(report->job, time_ms);
+    size_t most = report->for_page ? PAGE_ROWS : report->in_full ? SIZE_MAX : RANKS_AT_SHOWN;
+    bool with_step = report->job->record->step_count > 1;
+
+    document_heading(report->document, "Memory (PSS) at %s: %s in %zu rank%s",
+                     format_duration(time_ms).text, report_amount(report, at.total).text, at.count,
+                     plural(at.count));
+    document_gap(report->document);
+    struct grid *grid = at.count
+                            ? document_table(report->document, "Host", with_step ? "Step" : NULL,
+                                             ">Rank", ">PSS", ">Its peak")
+                            : NULL;
+
+    for (const struct rank_amount *rank = at.ranks;
+         rank < at.ranks + (at.count < most ? at.count : most); rank++) {
+        struct amount peak = amount_at(&rank->history->peak);
+
+        grid_text(grid, rank->node->host);
+        if (with_step)
+            grid_text(grid, report_step(report, rank->step));
+        grid_count(grid, rank->rank);
+        grid_keyed(grid, rank->pss.bytes, report_amount(report, rank->pss).text);
+        grid_keyed(grid, peak.bytes, report_amount(report, peak).text);
+    }
+    document_gap(report->document);
+    if (at.count > most)
+        document_note(report->document, "These are the largest; --ranks shows all in a terminal.");
+    if (at.total.partial)
+        document_notice(report->document, TONE_WARNING, "Incomplete",
+                        "part of the job was not seen; the report without --at says which");
+    if (report->has_estimate)
+        document_note(report->document, "~ marks an estimate: PSS was not read at that very time.");
+    free(at.ranks);
 }

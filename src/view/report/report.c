@@ -338,6 +338,18 @@ static void add_marks_in_full(struct report *report)
             add_snapshot_at(report, &record->snapshots[i]);
 }
 
+static void add_time(struct report *report)
+{
+    const struct stacks *stacks = report->options.stacks;
+    struct label time = format_duration(report->options.time_ms);
+
+    add_ranks_at(report, report->options.time_ms);
+    if (stacks && !text_equal(time.text, format_duration(stacks->time_ms).text))
+        document_note(report->document, "The sites are those that were read nearest to %s.",
+                      time.text);
+    add_sites(report, stacks, report->options.rank);
+}
+
 static struct report open_report(struct job *job, const struct record *record,
                                  enum document_format format, const struct report_options *options)
 {
@@ -355,7 +367,9 @@ void report_write(FILE *out, const struct record *record, enum document_format f
     struct job job;
     struct report report = open_report(&job, record, format, options);
 
-    if (report.options.stacks)
+    if (report.options.has_time)
+        add_time(&report);
+    else if (report.options.stacks)
         add_sites(&report, report.options.stacks, report.options.rank);
     else if (report.options.mark)
         add_marks_in_full(&report);

@@ -61,6 +61,7 @@ void add_host_table(struct report *report, const struct figures *figures);
 void add_step_table(struct report *report, const struct figures *figures);
 void add_rank_tables(struct report *report, const struct figures *figures);
 void add_page_rank_table(struct report *report, const struct figures *figures);
+void add_ranks_at(struct report *report, int64_t time_ms);
 void add_mark_table(struct report *report);
 void add_mapping_tables(struct report *report, const struct figures *figures);
 

@@ -16,6 +16,9 @@ enum {
     LARGEST_SHOWN = 5,
     SUMS_SHOWN = 30,
     GROWING_SHOWN = 3,
+    CHART_MOMENTS = 32,
+    CHART_SITES = 6, /* one for each colour */
+    BRIEF_LEGEND = 36,
     PAGE_SITES = 200,
     PAGE_FRAMES = 10000,
     BRIEF_RANKS = 9,
@@ -308,6 +311,79 @@ static void add_every_site(struct report *report, const struct site_list *by_lin
     site_list_release(&list);
 }
 
+/* Of the lines that have no layer yet, the one that is largest at any moment; or NULL. */
+static const struct site_figures *next_layer(const struct site_list *lists, size_t count,
+                                             const struct table *drawn,
+                                             const struct site_list **from)
+{
+    const struct site_figures *best = NULL;
+
+    for (const struct site_list *list = lists; list < lists + count; list++) {
+        const struct site_figures *row = list->sites, *end = row + list->count;
+
+        while (row < end && table_get(drawn, &row->key, sizeof row->key))
+            row++;
+        if (row < end && row->resident > (best ? best->resident : 0)) {
+            best = row;
+            *from = list;
+        }
+    }
+    return best;
+}
+
+static struct chart *sites_chart(const struct stacks *const *moments, size_t count)
+{
+    struct chart *chart = chart_create("The largest sites over time, in all ranks",
+                                       (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
+                                       (struct axis){"PSS", AXIS_BYTES, .from_zero = true});
+    struct site_list lists[CHART_MOMENTS];
+    double below[CHART_MOMENTS] = {0};
+    struct table drawn = {0};
+    const struct site_list *from;
+    const struct site_figures *layer;
+
+    for (size_t i = 0; i < count; i++)
+        site_list_build(&lists[i], moments[i], NULL, BY_LINE);
+    while (drawn.count < CHART_SITES && (layer = next_layer(lists, count, &drawn, &from))) {
+        char *label = site_label(from, layer, BRIEF_LEGEND);
+
+        chart_series(chart, SERIES_LAYER, colour_of(drawn.count), label);
+        for (size_t i = 0; i < count; i++) {
+            double low = below[i];
+
+            for (size_t j = 0; j < lists[i].count; j++)
+                if (lists[i].sites[j].key == layer->key)
+                    below[i] += (double)lists[i].sites[j].resident;
+            chart_band_point(chart, (double)moments[i]->time_ms, low, below[i]);
+        }
+        xtable_put(&drawn, &layer->key, sizeof layer->key, chart);
+        free(label);
+    }
+    chart_series(chart, SERIES_LAYER, COLOUR_GREY, "all other sites");
+    for (size_t i = 0; i < count; i++) {
+        chart_band_point(chart, (double)moments[i]->time_ms, below[i], (double)lists[i].total);
+        site_list_release(&lists[i]);
+    }
+    table_release(&drawn);
+    return chart;
+}
+
+/* A page has one chart, and it is just above the flame graph that it moves. */
+static void add_graphs(struct report *report, const struct site_list *list)
+{
+    const struct record *record = report->job->record;
+    const struct stacks *moments[CHART_MOMENTS];
+    size_t count = 0;
+
+    if (list->stacks->time_ms >= 0 &&
+        (report->options.stacks || list->stacks == stacks_of_run(record)))
+        count = stacks_over_time(record, list->stacks, moments, CHART_MOMENTS);
+    if (count > 1)
+        document_chart(report->document, sites_chart(moments, count));
+    document_flame(report->document, flame_data(report->job, count ? moments : &list->stacks,
+                                                count ? count : 1, list));
+}
+
 static bool has_graph(const struct report *report, const struct stacks *stacks)
 {
     const struct record *record = report->job->record;
@@ -344,7 +420,7 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
     add_site_caveats(report, &list);
     add_site_legend(report, rows);
     if (has_graph(report, stacks))
-        document_flame(document, flame_data(report->job, stacks, rank));
+        add_graphs(report, &list);
     if (report->options.every_site && report->options.by == BY_STACK) {
         add_every_site(report, &list);
     } else if (has_graph(report, stacks)) {

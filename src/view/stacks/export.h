@@ -15,9 +15,10 @@ void export_folded(FILE *out, const struct site_list *list);
 /* pprof's profile.proto, compressed with gzip. */
 void export_pprof(FILE *out, const struct record *record, const struct site_list *list);
 
-/* JSON for document_flame, which html/flame.js draws, of the job and of each rank that the stacks
- * keep, with `rank` shown first unless it is NULL. It takes under 3 MiB: the smallest sites, and
- * the middle of a very deep stack, give way. */
-char *flame_data(const struct job *job, const struct stacks *stacks, const struct rank_sites *rank);
+/* JSON for document_flame, which html/flame.js draws: at each moment, the job and each rank that
+ * the stacks keep. It opens at the moment and rank of `first`. That takes under 3 MiB, and another
+ * about 100 KiB: the smallest sites, and the middle of a very deep stack, give way. */
+char *flame_data(const struct job *job, const struct stacks *const *moments, size_t count,
+                 const struct site_list *first);
 
 #endif

@@ -1,6 +1,6 @@
-/* "names" has [short name, description] for frames. "sites" has [of MPI, name...], outermost
- * first. Each of "views" has a "name", a "total" and "bytes" for each site, which may leave a rest.
- */
+/* The data is a list of moments, each with its "name", and "first" if the page opens at it. Its
+ * "names" has [short name, description] for frames. "sites" has [of MPI, name...], outermost first.
+ * Each of "views" has a "name", a "total" and "bytes" for each site, which may leave a rest. */
 #include "view/stacks/export.h"
 
 #include <stdlib.h>
@@ -14,11 +14,14 @@ enum {
     MOST_RANKS = 64,
     MOST_DEPTH = 64,
     LONGEST_NAME = 200,
-    NAME_BYTES = MIB
+    NAME_BYTES = MIB,
+    OTHER_MOMENT_DIVISOR = 8, /* of the sites and ranks, for a moment that is not the first */
+    OTHER_NAME_BYTES = 32 * KIB
 };
 
 struct flame {
-    struct json_writer json;
+    struct json_writer *json;
+    bool is_first;
     const struct site_list *list;
     size_t site_count;  /* the list's first so many are drawn */
     size_t *site_slots; /* by the stacks' sites: the place in "sites" plus 1, or 0 */
@@ -45,22 +48,24 @@ static void put_name(struct flame *flame, size_t slot, const struct frame *frame
     if (flame->name_slots[slot])
         return;
     flame->name_slots[slot] = ++flame->name_count;
-    json_open_array(&flame->json, NULL);
-    put_clipped(&flame->json, frame_short_name(frame));
-    put_clipped(&flame->json, frame_description(frame, LONGEST_NAME));
-    json_close_array(&flame->json);
+    json_open_array(flame->json, NULL);
+    put_clipped(flame->json, frame_short_name(frame));
+    put_clipped(flame->json, frame_description(frame, LONGEST_NAME));
+    json_close_array(flame->json);
 }
 
 /* The first name is for frames that are left out. */
 static void put_names(struct flame *flame)
 {
     const struct stacks *stacks = flame->list->stacks;
+    size_t most = MOST_SITES / (flame->is_first ? 1 : OTHER_MOMENT_DIVISOR);
+    long end = ftell(flame->json->out) + (flame->is_first ? NAME_BYTES : OTHER_NAME_BYTES);
 
-    json_open_array(&flame->json, "names");
+    json_open_array(flame->json, "names");
     put_name(flame, stacks->frame_count + SITE_UNKNOWN + 1,
              &(struct frame){.function = "[more frames]"});
-    while (flame->site_count < flame->list->count && flame->site_count < MOST_SITES &&
-           ftell(flame->json.out) < NAME_BYTES) {
+    while (flame->site_count < flame->list->count && flame->site_count < most &&
+           ftell(flame->json->out) < end) {
         const struct site *site = flame->list->sites[flame->site_count++].site;
 
         flame->site_slots[site - stacks->sites] = flame->site_count;
@@ -71,57 +76,56 @@ static void put_names(struct flame *flame)
             if (!is_left_out(site, depth))
                 put_name(flame, (size_t)site->frames[depth].index, site_frame(stacks, site, depth));
     }
-    json_close_array(&flame->json);
+    json_close_array(flame->json);
 }
 
 static void put_slot(struct flame *flame, size_t slot)
 {
-    json_put_int(&flame->json, NULL, (int64_t)flame->name_slots[slot] - 1);
+    json_put_int(flame->json, NULL, (int64_t)flame->name_slots[slot] - 1);
 }
 
 static void put_sites(struct flame *flame)
 {
-    json_open_array(&flame->json, "sites");
+    json_open_array(flame->json, "sites");
     for (size_t i = 0; i < flame->site_count; i++) {
         const struct site *site = flame->list->sites[i].site;
 
-        json_open_array(&flame->json, NULL);
-        json_put_int(&flame->json, NULL, site->of_mpi);
+        json_open_array(flame->json, NULL);
+        json_put_int(flame->json, NULL, site->of_mpi);
         if (site_root_name(site))
             put_slot(flame, flame->list->stacks->frame_count + site->kind);
         for (size_t depth = site->frame_count; depth-- > 0;)
             if (!is_left_out(site, depth))
                 put_slot(flame, (size_t)site->frames[depth].index);
             else if (depth == MOST_DEPTH / 2)
-                json_put_int(&flame->json, NULL, 0);
-        json_close_array(&flame->json);
+                json_put_int(flame->json, NULL, 0);
+        json_close_array(flame->json);
     }
-    json_close_array(&flame->json);
+    json_close_array(flame->json);
 }
 
 static void put_view(struct flame *flame, const char *name, const struct rank_sites *rank,
                      bool is_first)
 {
     const struct stacks *stacks = flame->list->stacks;
-    int64_t *bytes = xcalloc(flame->site_count + 1, sizeof *bytes);
-    struct site_list list;
+    int64_t *bytes = xcalloc(flame->site_count + 1, sizeof *bytes), total = 0;
 
-    site_list_build(&list, stacks, rank, BY_STACK);
-    for (size_t i = 0; i < list.count; i++) {
-        int64_t *sum = &bytes[flame->site_slots[list.sites[i].site - stacks->sites]];
+    for (size_t i = 0; i < (rank ? rank->share_count : stacks->site_count); i++) {
+        int64_t resident = max64(rank ? rank->shares[i].resident : stacks->sites[i].resident, 0);
+        int64_t *sum = &bytes[flame->site_slots[rank ? (size_t)rank->shares[i].site : i]];
 
-        *sum = sum_known(*sum, list.sites[i].resident);
+        *sum = sum_known(*sum, resident);
+        total = sum_known(total, resident);
     }
-    json_open_object(&flame->json, NULL);
-    json_put_text(&flame->json, "name", name);
-    json_put_bool(&flame->json, "first", is_first);
-    json_put_int(&flame->json, "total", list.total);
-    json_open_array(&flame->json, "bytes");
+    json_open_object(flame->json, NULL);
+    json_put_text(flame->json, "name", name);
+    json_put_bool(flame->json, "first", is_first);
+    json_put_int(flame->json, "total", total);
+    json_open_array(flame->json, "bytes");
     for (size_t i = 1; i <= flame->site_count; i++)
-        json_put_int(&flame->json, NULL, bytes[i]);
-    json_close_array(&flame->json);
-    json_close_object(&flame->json);
-    site_list_release(&list);
+        json_put_int(flame->json, NULL, bytes[i]);
+    json_close_array(flame->json);
+    json_close_object(flame->json);
     free(bytes);
 }
 
@@ -129,42 +133,59 @@ static void put_views(struct flame *flame, const struct job *job, const struct r
 {
     const struct stacks *stacks = flame->list->stacks;
 
-    json_open_array(&flame->json, "views");
+    json_open_array(flame->json, "views");
     put_view(flame, "All ranks", NULL, !first);
     for (size_t i = 0; i < stacks->singled_count; i++) {
         const struct rank_sites *rank = &stacks->singled[i];
 
-        if (i >= MOST_RANKS && rank != first)
+        if (i >= MOST_RANKS / (flame->is_first ? 1 : OTHER_MOMENT_DIVISOR) && rank != first)
             continue;
         char *name = plain_clean(stacks_rank_phrase(job, rank->step, rank->rank).text);
 
         put_view(flame, name, rank, rank == first);
         free(name);
     }
-    json_close_array(&flame->json);
+    json_close_array(flame->json);
 }
 
-char *flame_data(const struct job *job, const struct stacks *stacks, const struct rank_sites *rank)
+static void put_moment(struct json_writer *json, const struct job *job, const struct stacks *stacks,
+                       const struct site_list *first)
 {
+    char *name = plain_clean(stacks_moment_phrase(job->record, stacks).text);
     struct site_list list;
-    char *text = NULL;
-    size_t length;
-    struct flame flame = {.json = {.out = must(open_memstream(&text, &length))},
+    struct flame flame = {.json = json,
+                          .is_first = stacks == first->stacks,
                           .list = &list,
                           .site_slots = xcalloc(stacks->site_count, sizeof(size_t)),
                           .name_slots =
                               xcalloc(stacks->frame_count + SITE_UNKNOWN + 2, sizeof(size_t))};
 
     site_list_build(&list, stacks, NULL, BY_STACK);
-    json_open_object(&flame.json, NULL);
+    json_open_object(json, NULL);
+    json_put_text(json, "name", name);
+    json_put_bool(json, "first", flame.is_first);
     put_names(&flame);
     put_sites(&flame);
-    put_views(&flame, job, rank);
-    json_close_object(&flame.json);
-    if (fclose(flame.json.out) != 0)
-        out_of_memory();
+    put_views(&flame, job, flame.is_first ? first->rank : NULL);
+    json_close_object(json);
     site_list_release(&list);
     free(flame.site_slots);
     free(flame.name_slots);
+    free(name);
+}
+
+char *flame_data(const struct job *job, const struct stacks *const *moments, size_t count,
+                 const struct site_list *first)
+{
+    char *text = NULL;
+    size_t length;
+    struct json_writer json = {.out = must(open_memstream(&text, &length))};
+
+    json_open_array(&json, NULL);
+    for (size_t i = 0; i < count; i++)
+        put_moment(&json, job, moments[i], first);
+    json_close_array(&json);
+    if (fclose(json.out) != 0)
+        out_of_memory();
     return text;
 }
