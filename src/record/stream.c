@@ -14,13 +14,10 @@ static int break_off(int fd)
 
 int stream_send(int fd, const void *message, size_t length)
 {
-    unsigned char header[WIRE_FRAME_HEADER];
     struct buffer frame = {0};
     size_t done = 0;
 
-    wire_put_length(header, length);
-    buffer_add(&frame, header, sizeof header);
-    buffer_add(&frame, message, length);
+    wire_add_frame(&frame, message, length);
     while (!frame.failed && done < frame.length) {
         ssize_t sent =
             TEMP_FAILURE_RETRY(send(fd, frame.data + done, frame.length - done, MSG_NOSIGNAL));
@@ -30,7 +27,7 @@ int stream_send(int fd, const void *message, size_t length)
         done += (size_t)sent;
     }
     buffer_release(&frame);
-    return done == length + sizeof header ? 0 : break_off(fd);
+    return done == length + WIRE_FRAME_HEADER ? 0 : break_off(fd);
 }
 
 int stream_send_entry(int fd, const struct entry *entry)

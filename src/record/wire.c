@@ -227,3 +227,25 @@ size_t wire_get_length(const unsigned char header[static WIRE_FRAME_HEADER])
 {
     return header[0] | header[1] << 8 | header[2] << 16 | (size_t)header[3] << 24;
 }
+
+void wire_add_frame(struct buffer *out, const void *message, size_t length)
+{
+    unsigned char header[WIRE_FRAME_HEADER];
+
+    wire_put_length(header, length);
+    buffer_add(out, header, sizeof header);
+    buffer_add(out, message, length);
+}
+
+bool wire_next_frame(struct wire_frames *frames)
+{
+    if (frames->left < WIRE_FRAME_HEADER)
+        return false;
+    frames->length = wire_get_length((const unsigned char *)frames->rest);
+    if (frames->length > frames->left - WIRE_FRAME_HEADER)
+        return false;
+    frames->message = frames->rest + WIRE_FRAME_HEADER;
+    frames->rest = frames->message + frames->length;
+    frames->left -= WIRE_FRAME_HEADER + frames->length;
+    return true;
+}

@@ -27,5 +27,17 @@ int sampling_parse(const char *text, struct sampling *sampling);
 /* On a stream, each message follows its length. */
 void wire_put_length(unsigned char header[static WIRE_FRAME_HEADER], size_t length);
 size_t wire_get_length(const unsigned char header[static WIRE_FRAME_HEADER]);
+void wire_add_frame(struct buffer *out, const void *message, size_t length);
+
+/* Several such messages in memory. Set the first two fields. */
+struct wire_frames {
+    const char *rest;
+    size_t left;
+    const char *message;
+    size_t length;
+};
+
+/* Move to the next message. False if no whole one is left. */
+bool wire_next_frame(struct wire_frames *frames);
 
 #endif

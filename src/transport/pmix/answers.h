@@ -30,9 +30,6 @@ void send_queue_dispatch(struct send_queue *queue);
 /* Whether the launcher has every message. */
 bool send_queue_is_idle(const struct send_queue *queue);
 
-/* Take the next message off the front of a batch. False at its end, or if it is damaged. */
-bool send_queue_unpack(const char **batch, size_t *left, const char **message, size_t *length);
-
 /* Call before our thread starts. The launcher and its daemons come to the same plan. */
 void answers_plan(void);
 

@@ -33,9 +33,7 @@ enum {
 
 void relay_release(struct relay *relay)
 {
-    for (size_t i = 0; i < relay->held_count; i++)
-        buffer_release(&relay->held[i]);
-    free(relay->held);
+    buffer_release(&relay->held);
     free(relay->remotes);
 }
 
@@ -91,9 +89,6 @@ static void learn_daemons(struct relay *relay)
 void relay_take_answer(struct relay *relay, const struct mail *mail)
 {
     struct remote *remote = &relay->remotes[mail->node];
-    const char *batch = mail->bytes;
-    const char *message;
-    size_t length;
 
     if (mail->length == 0) {
         remote->failed = true;
@@ -101,25 +96,15 @@ void relay_take_answer(struct relay *relay, const struct mail *mail)
         return;
     }
     remote->sequence++;
-    for (size_t left = mail->length; send_queue_unpack(&batch, &left, &message, &length);)
-        relay_forward(relay, message, length);
+    for (struct wire_frames batch = {mail->bytes, .left = mail->length}; wire_next_frame(&batch);)
+        relay_forward(relay, batch.message, batch.length);
 }
 
-static void hold(struct relay *relay, struct buffer *order)
-{
-    struct buffer *slot = APPEND(relay->held, relay->held_count);
-
-    if (slot)
-        *slot = *order;
-    else
-        buffer_release(order);
-}
-
-static void pass_on(const struct relay *relay, const struct buffer *order)
+static void pass_on(const struct relay *relay, const void *order, size_t length)
 {
     if (relay->remote_count > 1 && !late_orders_would_harm())
-        host_broadcast(order->data, order->length);
-    relay->obey(order->data, order->length);
+        host_broadcast(order, length);
+    relay->obey(order, length);
 }
 
 /* The launcher ends the ranks. The nodes are told as well if they have a part in it: to keep ranks
@@ -137,7 +122,7 @@ static void end_job(struct relay *relay, struct order order)
                                                   : pause_ms + order.kill_after_ms);
     wire_encode(&(struct entry){ENTRY_ORDER, .order = order}, &message);
     if (tell_nodes && !message.failed)
-        pass_on(relay, &message);
+        pass_on(relay, message.data, message.length);
     buffer_release(&message);
     relay->terminate_ms = now_ms() + lead_ms;
     relay->give_up_ms = now_ms() + order.kill_after_ms + MARGIN_MS;
@@ -152,16 +137,15 @@ void relay_take_order(struct relay *relay)
     if (stream_receive(relay->collector, &message) < 0 ||
         wire_decode(message.data, message.length, &arena, &entry, NULL) < 0) {
         lose_collector(relay);
-        buffer_release(&message);
     } else if (entry.order.kind == ORDER_STOP) {
         end_job(relay, entry.order);
-        buffer_release(&message);
     } else {
         /* A reading must reach every daemon, however new. */
         if (entry.order.kind == ORDER_READ || entry.order.kind == ORDER_FREEZE)
             relay->next_ms = 0;
-        hold(relay, &message);
+        wire_add_frame(&relay->held, message.data, message.length);
     }
+    buffer_release(&message);
     arena_release(&arena);
 }
 
@@ -202,11 +186,11 @@ int64_t relay_run(struct relay *relay)
             relay->pause_ms = clamp64(relay->pause_ms + 1, FIRST_PAUSE_MS, LONGEST_LAUNCH_PAUSE_MS);
         relay->next_ms = now_ms() + relay->pause_ms;
     }
-    for (size_t i = 0; relay->launched && i < relay->held_count; i++) {
-        pass_on(relay, &relay->held[i]);
-        buffer_release(&relay->held[i]);
+    if (relay->launched) {
+        for (struct wire_frames held = {relay->held.data, .left = relay->held.length};
+             wire_next_frame(&held);)
+            pass_on(relay, held.message, held.length);
+        buffer_release(&relay->held);
     }
-    if (relay->launched)
-        relay->held_count = 0;
     return relay->next_ms;
 }

@@ -20,8 +20,7 @@ struct relay {
     size_t remote_count;
     bool launched;       /* some node has ranks, so the daemons' tree is whole */
     bool settled;        /* and the daemons were listed after that */
-    struct buffer *held; /* orders that wait for that */
-    size_t held_count;
+    struct buffer held;  /* the frames of orders that wait for that */
     bool collector_lost; /* the collector has gone */
     int64_t pause_ms;
     int64_t next_ms;

@@ -59,11 +59,6 @@ static void start_over(struct client *client)
     client->handlers->cut_off(client->context, true);
 }
 
-static size_t length_at(const struct client *client, size_t at)
-{
-    return wire_get_length((unsigned char *)client->kept.data + at);
-}
-
 static void transmit(struct client *client, const void *message, size_t length)
 {
     channel_send(client->chosen, message, length);
@@ -81,8 +76,9 @@ static void greet(struct client *client)
     wire_encode(&(struct entry){ENTRY_HELLO, now_ms(), .hello = client->hello}, &hello);
     transmit(client, hello.data, hello.length);
     buffer_release(&hello);
-    for (size_t at = 0; at < client->kept.length; at += WIRE_FRAME_HEADER + length_at(client, at))
-        transmit(client, client->kept.data + at + WIRE_FRAME_HEADER, length_at(client, at));
+    for (struct wire_frames kept = {client->kept.data, .left = client->kept.length};
+         wire_next_frame(&kept);)
+        transmit(client, kept.message, kept.length);
     client->has_greeted = true;
 }
 
@@ -104,7 +100,8 @@ static void on_ready(void *context)
 
 static void forget_confirmed(struct client *client)
 {
-    for (size_t at = 0; at < client->asked; at += WIRE_FRAME_HEADER + length_at(client, at))
+    for (struct wire_frames kept = {client->kept.data, .left = client->asked};
+         wire_next_frame(&kept);)
         client->hello.first++;
     if (client->asked == client->kept.length)
         buffer_release(&client->kept);
@@ -218,8 +215,6 @@ void client_destroy(struct client *client)
 
 void client_send(struct client *client, const void *message, size_t length)
 {
-    unsigned char header[WIRE_FRAME_HEADER];
-
     if (client->has_given_up)
         return;
     /* Not at once, as this may be the answer to an order that the channel is handing over. */
@@ -228,9 +223,7 @@ void client_send(struct client *client, const void *message, size_t length)
         timer_start(client->timer, 0);
         return;
     }
-    wire_put_length(header, length);
-    buffer_add(&client->kept, header, sizeof header);
-    buffer_add(&client->kept, message, length);
+    wire_add_frame(&client->kept, message, length);
     if (client->kept.failed)
         out_of_memory();
     if (client->has_greeted)
