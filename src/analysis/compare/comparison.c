@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "analysis/compare/pair.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
@@ -14,16 +13,8 @@ enum {
     NAMES_SHOWN = 8
 };
 
-struct review {
-    const struct job *jobs;
-    const struct pair *pairs;
-    size_t pair_count;
-    char **warnings;
-    size_t warning_count;
-};
-
-#define WARN(review, ...)                                                                          \
-    (*XAPPEND((review)->warnings, (review)->warning_count) = xasprintf(__VA_ARGS__))
+#define WARN(comparison, ...)                                                                      \
+    (*XAPPEND((comparison)->warnings, (comparison)->warning_count) = xasprintf(__VA_ARGS__))
 
 static const char *incompleteness(const struct job *job)
 {
@@ -38,22 +29,22 @@ static const char *incompleteness(const struct job *job)
     return job_is_complete(job) ? NULL : "hosts or ranks are missing or could not be read";
 }
 
-static void check_record(struct review *review, enum side side)
+static void check_record(struct comparison *comparison, enum side side)
 {
-    const struct job *job = &review->jobs[side];
+    const struct job *job = &comparison->jobs[side];
     const struct record *record = job->record;
     const char *cause = incompleteness(job);
 
     if (cause)
-        WARN(review, "The %s record is incomplete: %s.", side_name(side), cause);
+        WARN(comparison, "The %s record is incomplete: %s.", side_name(side), cause);
     if (record->run.attached)
-        WARN(review, "The %s record is of an attached job, and covers only part of its run.",
+        WARN(comparison, "The %s record is of an attached job, and covers only part of its run.",
              side_name(side));
     if (job->cut_short)
-        WARN(review, "The %s job %s, so it may not have reached its full size.", side_name(side),
-             ending_words(record, job->ending));
+        WARN(comparison, "The %s job %s, so it may not have reached its full size.",
+             side_name(side), ending_words(record, job->ending));
     if (!job->watched && record->snapshot_count == 0)
-        WARN(review, "The %s record has no snapshot.", side_name(side));
+        WARN(comparison, "The %s record has no snapshot.", side_name(side));
 }
 
 static const char *launcher_of(const struct record *record)
@@ -61,101 +52,84 @@ static const char *launcher_of(const struct record *record)
     return record->run.launcher ? record->run.launcher : "none";
 }
 
-static void check_runs(struct review *review)
+static void check_runs(struct comparison *comparison)
 {
-    const struct record *old = review->jobs[SIDE_OLD].record;
-    const struct record *new = review->jobs[SIDE_NEW].record;
-    bool old_watched = review->jobs[SIDE_OLD].watched;
+    const struct record *old = comparison->jobs[SIDE_OLD].record;
+    const struct record *new = comparison->jobs[SIDE_NEW].record;
+    bool old_watched = comparison->jobs[SIDE_OLD].watched;
 
-    if (old_watched != review->jobs[SIDE_NEW].watched)
-        WARN(review,
+    if (old_watched != comparison->jobs[SIDE_NEW].watched)
+        WARN(comparison,
              "The runs differ in kind: the %s one was watched and the %s one has only snapshots, "
              "of which the largest stands in for its peak.",
              side_name(old_watched ? SIDE_OLD : SIDE_NEW),
              side_name(old_watched ? SIDE_NEW : SIDE_OLD));
     if (!text_equal(old->run.launcher, new->run.launcher))
-        WARN(review, "The runs differ in launcher: %s, then %s.", launcher_of(old),
+        WARN(comparison, "The runs differ in launcher: %s, then %s.", launcher_of(old),
              launcher_of(new));
 }
 
-static bool check_hosts(struct review *review, const struct pair *pair, const struct sample *old,
-                        const struct sample *new)
-{
-    if (old->host_count == new->host_count)
-        return false;
-    WARN(review, "The runs differ in hosts at %s: %zu, then %zu.", pair->name, old->host_count,
-         new->host_count);
-    return true;
-}
+/* What may differ at one point. */
+enum check {
+    CHECK_HOSTS,
+    CHECK_RANKS,
+    CHECK_DAEMONS,
+    CHECK_TIMES,
+    CHECK_OUTSIDE_PSS,
+    CHECKS
+};
 
-static bool check_ranks(struct review *review, const struct pair *pair, const struct sample *old,
-                        const struct sample *new)
+/* A warning that the caller frees, or NULL. */
+static char *check_pair(const struct pair *pair, enum check check)
 {
-    if (old->rank_count != new->rank_count)
-        WARN(review, "The runs differ in ranks at %s: %zu, then %zu.", pair->name, old->rank_count,
-             new->rank_count);
-    else if (old->rank_count != pair->rank_count)
-        WARN(review, "The runs differ in how their ranks are split into steps at %s.", pair->name);
-    else
-        return false;
-    return true;
-}
+    const struct sample *old = &pair->samples[SIDE_OLD], *new = &pair->samples[SIDE_NEW];
 
-static bool check_daemons(struct review *review, const struct pair *pair, const struct sample *old,
-                          const struct sample *new)
-{
-    if (old->has_daemons == new->has_daemons)
-        return false;
-    WARN(review, "Only the %s run has daemons at %s.",
-         side_name(old->has_daemons ? SIDE_OLD : SIDE_NEW), pair->name);
-    return true;
-}
-
-static bool check_times(struct review *review, const struct pair *pair, const struct sample *old,
-                        const struct sample *new)
-{
-    if (pair->kind != MATCH_TIMER || match_times_agree(old->time_ms, new->time_ms))
-        return false;
-    WARN(review, "The snapshots differ in time, and are matched by order: %s stands beside %s.",
-         format_duration(old->time_ms).text, format_duration(new->time_ms).text);
-    return true;
-}
-
-static bool check_outside(struct review *review, const struct pair *pair, const struct sample *old,
-                          const struct sample *new)
-{
-    if (old->outside_pss < 0 || new->outside_pss < 0 || old->outside_pss == new->outside_pss)
-        return false;
-    WARN(review, "Swap and huge pages, which PSS leaves out, went from %s to %s at %s.",
-         format_size(old->outside_pss).text, format_size(new->outside_pss).text, pair->name);
-    return true;
+    if (check == CHECK_HOSTS && old->host_count != new->host_count)
+        return xasprintf("The runs differ in hosts at %s: %zu, then %zu.", pair->name,
+                         old->host_count, new->host_count);
+    if (check == CHECK_RANKS && old->rank_count != new->rank_count)
+        return xasprintf("The runs differ in ranks at %s: %zu, then %zu.", pair->name,
+                         old->rank_count, new->rank_count);
+    if (check == CHECK_RANKS && old->rank_count != pair->rank_count)
+        return xasprintf("The runs differ in how their ranks are split into steps at %s.",
+                         pair->name);
+    if (check == CHECK_DAEMONS && old->has_daemons != new->has_daemons)
+        return xasprintf("Only the %s run has daemons at %s.",
+                         side_name(old->has_daemons ? SIDE_OLD : SIDE_NEW), pair->name);
+    if (check == CHECK_TIMES && pair->kind == MATCH_TIMER &&
+        !match_times_agree(old->time_ms, new->time_ms))
+        return xasprintf(
+            "The snapshots differ in time, and are matched by order: %s stands beside %s.",
+            format_duration(old->time_ms).text, format_duration(new->time_ms).text);
+    if (check == CHECK_OUTSIDE_PSS && old->outside_pss >= 0 && new->outside_pss >= 0 &&
+        old->outside_pss != new->outside_pss)
+        return xasprintf("Swap and huge pages, which PSS leaves out, went from %s to %s at %s.",
+                         format_size(old->outside_pss).text, format_size(new->outside_pss).text,
+                         pair->name);
+    return NULL;
 }
 
 /* Each check speaks once, at the first point where it applies. */
-static void check_pairs(struct review *review)
+static void check_pairs(struct comparison *comparison)
 {
-    static bool (*const checks[])(struct review *, const struct pair *, const struct sample *,
-                                  const struct sample *) = {check_hosts, check_ranks, check_daemons,
-                                                            check_times, check_outside};
+    for (enum check check = 0; check < CHECKS; check++) {
+        char *warning = NULL;
 
-    for (size_t check = 0; check < COUNT_OF(checks); check++) {
-        for (size_t i = 0; i < review->pair_count; i++) {
-            const struct pair *pair = &review->pairs[i];
-
-            if (pair_is_matched(pair) &&
-                checks[check](review, pair, &pair->samples[SIDE_OLD], &pair->samples[SIDE_NEW]))
-                break;
-        }
+        for (size_t i = 0; i < comparison->pair_count && !warning; i++)
+            if (pair_is_matched(&comparison->pairs[i]))
+                warning = check_pair(&comparison->pairs[i], check);
+        if (warning)
+            *XAPPEND(comparison->warnings, comparison->warning_count) = warning;
     }
 }
 
-static void name_unmatched(struct review *review, enum side side)
+static void name_unmatched(struct comparison *comparison, enum side side)
 {
     struct buffer names = {0};
     size_t count = 0;
 
-    for (size_t i = 0; i < review->pair_count; i++) {
-        const struct pair *pair = &review->pairs[i];
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        const struct pair *pair = &comparison->pairs[i];
 
         if (pair->present[side] && !pair_is_matched(pair) && count++ < NAMES_SHOWN)
             buffer_printf(&names, "%s%s", count > 1 ? ", " : "", pair->name);
@@ -165,57 +139,35 @@ static void name_unmatched(struct review *review, enum side side)
     if (names.failed)
         out_of_memory();
     if (count)
-        WARN(review, "Only the %s run has a snapshot at %s.", side_name(side), buffer_text(&names));
+        WARN(comparison, "Only the %s run has a snapshot at %s.", side_name(side),
+             buffer_text(&names));
     buffer_release(&names);
-}
-
-/* A bounded number of sentences. The caller frees each, and the array. */
-static char **warnings_of(const struct job jobs[SIDES], const struct pair *pairs, size_t pair_count,
-                          size_t *count)
-{
-    struct review review = {.jobs = jobs, .pairs = pairs, .pair_count = pair_count};
-
-    check_record(&review, SIDE_OLD);
-    check_record(&review, SIDE_NEW);
-    check_runs(&review);
-    check_pairs(&review);
-    name_unmatched(&review, SIDE_OLD);
-    name_unmatched(&review, SIDE_NEW);
-    *count = review.warning_count;
-    return review.warnings;
-}
-
-static void build(struct comparison *comparison, const struct record *const records[SIDES],
-                  const char *const paths[SIDES], enum site_grouping by,
-                  const struct match *matches, size_t count)
-{
-    *comparison = (struct comparison){.paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
-                                      .pairs = xcalloc(count, sizeof(struct pair)),
-                                      .pair_count = count};
-    for (enum side side = 0; side < SIDES; side++)
-        job_build(&comparison->jobs[side], records[side]);
-    for (size_t i = 0; i < count; i++)
-        pair_build(&comparison->pairs[i], &matches[i], comparison->jobs, by);
-    comparison->warnings =
-        warnings_of(comparison->jobs, comparison->pairs, count, &comparison->warning_count);
-}
-
-void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
-                      const char *const paths[SIDES], enum site_grouping by)
-{
-    size_t count;
-    struct match *matches = match_runs(records, &count);
-
-    build(comparison, records, paths, by, matches, count);
-    free(matches);
 }
 
 void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
                          const char *const paths[SIDES], enum site_grouping by,
                          const struct snapshot *const marks[SIDES])
 {
-    build(comparison, records, paths, by,
-          &(struct match){MATCH_MARK, {marks[SIDE_OLD], marks[SIDE_NEW]}}, 1);
+    size_t count = 1;
+    struct match *matches = marks ? NULL : match_runs(records, &count);
+
+    *comparison = (struct comparison){.paths = {paths[SIDE_OLD], paths[SIDE_NEW]},
+                                      .pairs = xcalloc(count, sizeof(struct pair)),
+                                      .pair_count = count};
+    for (enum side side = 0; side < SIDES; side++)
+        job_build(&comparison->jobs[side], records[side]);
+    for (size_t i = 0; i < count; i++)
+        pair_build(&comparison->pairs[i],
+                   marks ? &(struct match){MATCH_MARK, {marks[SIDE_OLD], marks[SIDE_NEW]}}
+                         : &matches[i],
+                   comparison->jobs, by);
+    free(matches);
+    check_record(comparison, SIDE_OLD);
+    check_record(comparison, SIDE_NEW);
+    check_runs(comparison);
+    check_pairs(comparison);
+    name_unmatched(comparison, SIDE_OLD);
+    name_unmatched(comparison, SIDE_NEW);
 }
 
 void comparison_release(struct comparison *comparison)

@@ -10,17 +10,16 @@ struct comparison {
     const char *paths[SIDES];
     struct pair *pairs;
     size_t pair_count;
-    char **warnings; /* sentences, which hold users' text as it came */
+    char **warnings; /* a bounded number of sentences, which hold users' text as it came */
     size_t warning_count;
 };
 
-void comparison_build(struct comparison *comparison, const struct record *const records[SIDES],
-                      const char *const paths[SIDES], enum site_grouping by);
-
-/* The same at one mark of each record. They may be the same record. */
+/* At one mark of each record, which may be the same record. Without marks, at every point that the
+ * runs have. */
 void comparison_build_at(struct comparison *comparison, const struct record *const records[SIDES],
                          const char *const paths[SIDES], enum site_grouping by,
                          const struct snapshot *const marks[SIDES]);
+#define comparison_build(...) comparison_build_at(__VA_ARGS__, NULL)
 void comparison_release(struct comparison *comparison);
 
 #endif

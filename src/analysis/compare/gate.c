@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/compare/labels.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 
@@ -60,13 +59,13 @@ static bool is_above(const struct gate *gate, int64_t old, int64_t growth)
 
 enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum figure figure)
 {
-    struct change change = pair_figure(pair, figure);
-    const struct amount *old = &change.amounts[SIDE_OLD];
+    const struct amount *amounts = pair->figures[figure];
+    const struct amount *old = &amounts[SIDE_OLD];
     int64_t growth;
 
     if (!is_set(gate) || !gate->figures[figure] || !pair_has_figure(pair, figure))
         return RULING_NONE;
-    if (!change_bytes(change.amounts, &growth) || old->partial)
+    if (!change_bytes(amounts, &growth) || old->partial)
         return RULING_UNDECIDED;
 
     /* A new figure that lacks a part can prove growth, but not its absence. */
@@ -74,7 +73,7 @@ enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum fig
     bool above = is_above(gate, old->bytes, growth);
     if (above && (gate->ppm == UNKNOWN || growth > noise))
         return RULING_FAILED;
-    if (change.amounts[SIDE_NEW].partial)
+    if (amounts[SIDE_NEW].partial)
         return RULING_UNDECIDED;
     return above ? RULING_NOISE : RULING_PASSED;
 }
@@ -93,13 +92,12 @@ enum ruling gate_rule_pair(const struct gate *gate, const struct pair *pair)
 
 static void add_change(struct buffer *text, const struct pair *pair, enum figure figure)
 {
-    struct change change = pair_figure(pair, figure);
+    const struct amount *amounts = pair->figures[figure];
 
     buffer_printf(text, "%s at %s went from %s to %s", figure_label(pair, figure), pair->name,
-                  format_amount(&change.amounts[SIDE_OLD]).text,
-                  format_amount(&change.amounts[SIDE_NEW]).text);
-    if (strcmp(format_change_percent(change.amounts).text, "-") != 0)
-        buffer_printf(text, " (%s)", format_change_percent(change.amounts).text);
+                  format_amount(&amounts[SIDE_OLD]).text, format_amount(&amounts[SIDE_NEW]).text);
+    if (strcmp(format_change_percent(amounts).text, "-") != 0)
+        buffer_printf(text, " (%s)", format_change_percent(amounts).text);
     buffer_add_text(text, ".");
 }
 
@@ -126,6 +124,7 @@ static void name_figures(struct buffer *text, const struct gate *gate,
         buffer_printf(text, " And %zu more.", count - FIGURES_NAMED);
 }
 
+/* Where a figure changed most, or grew most. NULL if there is no such point. */
 static const struct pair *changed_most(const struct comparison *comparison, enum figure figure,
                                        bool only_growth)
 {
@@ -136,18 +135,13 @@ static const struct pair *changed_most(const struct comparison *comparison, enum
         const struct pair *pair = &comparison->pairs[i];
         int64_t bytes;
 
-        if (change_bytes(pair_figure(pair, figure).amounts, &bytes) && llabs(bytes) > most &&
+        if (change_bytes(pair->figures[figure], &bytes) && llabs(bytes) > most &&
             (bytes > 0 || !only_growth)) {
             most = llabs(bytes);
             chosen = pair;
         }
     }
     return chosen;
-}
-
-const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth)
-{
-    return changed_most(comparison, FIGURE_JOB, only_growth);
 }
 
 static enum ruling worst_ruling(const struct gate *gate, const struct comparison *comparison)
@@ -199,20 +193,11 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
     return RULING_PASSED;
 }
 
-static void add_gpu_change(struct buffer *text, const struct comparison *comparison)
-{
-    const struct pair *changed = changed_most(comparison, FIGURE_GPU, false);
-
-    if (changed && pair_has_figure(changed, FIGURE_GPU)) {
-        buffer_add_text(text, " ");
-        add_change(text, changed, FIGURE_GPU);
-    }
-}
-
 struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison)
 {
-    const struct pair *changed = job_changed_most(comparison, false);
-    const struct pair *grown = job_changed_most(comparison, true);
+    const struct pair *changed = changed_most(comparison, FIGURE_JOB, false);
+    const struct pair *grown = changed_most(comparison, FIGURE_JOB, true);
+    const struct pair *gpu = changed_most(comparison, FIGURE_GPU, false);
     struct buffer text = {0}, growth = {0};
     enum ruling ruling = RULING_NONE;
 
@@ -222,11 +207,54 @@ struct verdict gate_judge(const struct gate *gate, const struct comparison *comp
         add_change(&text, changed, FIGURE_JOB);
     else
         buffer_add_text(&text, "The jobs' totals cannot be compared.");
-    if (!is_set(gate))
-        add_gpu_change(&text, comparison);
+    if (!is_set(gate) && gpu && pair_has_figure(gpu, FIGURE_GPU)) {
+        buffer_add_text(&text, " ");
+        add_change(&text, gpu, FIGURE_GPU);
+    }
     if (grown && grown != changed)
         add_change(&growth, grown, FIGURE_JOB);
     if (text.failed || growth.failed)
         out_of_memory();
     return (struct verdict){ruling, text.data, growth.data};
+}
+
+struct candidate {
+    size_t index;
+    enum ruling ruling;
+    int64_t change;
+};
+
+static int compare_interest(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+
+    if (a->ruling != b->ruling)
+        return compare64(b->ruling, a->ruling);
+    return a->change != b->change ? compare64(b->change, a->change)
+                                  : compare64((int64_t)a->index, (int64_t)b->index);
+}
+
+bool *highlight_pairs(const struct comparison *comparison, const struct gate *gate, size_t most)
+{
+    bool *shown = xcalloc(comparison->pair_count + 1, sizeof *shown);
+    const struct pair *grown = changed_most(comparison, FIGURE_JOB, true);
+    struct candidate *candidates = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        const struct pair *pair = &comparison->pairs[i];
+        int64_t bytes = 0;
+
+        change_bytes(pair->figures[FIGURE_JOB], &bytes);
+        if (pair_is_matched(pair))
+            *XAPPEND(candidates, count) =
+                (struct candidate){i, gate_rule_pair(gate, pair), llabs(bytes)};
+        shown[i] = pair == grown;
+    }
+    SORT(candidates, count, compare_interest);
+    for (size_t i = 0; i < count && i < most; i++)
+        shown[candidates[i].index] = true;
+    free(candidates);
+    return shown;
 }

@@ -52,10 +52,11 @@ enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum fig
 /* The worst ruling on any of its figures. */
 enum ruling gate_rule_pair(const struct gate *gate, const struct pair *pair);
 
-/* Where the job's total changed most, or grew most. NULL if there is no such point. */
-const struct pair *job_changed_most(const struct comparison *comparison, bool only_growth);
-
 /* The worst ruling at any point. Without a gate, the text tells how the job changed. */
 struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison);
+
+/* For each pair, whether it is among the `most` matched ones with the worst ruling and the largest
+ * change in the job's total, or is where that grew most. The caller frees the array. */
+bool *highlight_pairs(const struct comparison *comparison, const struct gate *gate, size_t most);
 
 #endif

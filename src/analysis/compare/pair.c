@@ -1,12 +1,14 @@
 #include "analysis/compare/pair.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/breakdown.h"
 #include "analysis/gpu_figures.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 #include "base/units.h"
 
 const char *side_name(enum side side)
@@ -20,21 +22,6 @@ bool pair_has_figure(const struct pair *pair, enum figure figure)
         return pair->samples[SIDE_OLD].has_gpu || pair->samples[SIDE_NEW].has_gpu;
     return !figure_is_of_daemons(figure) || pair->samples[SIDE_OLD].has_daemons ||
            pair->samples[SIDE_NEW].has_daemons;
-}
-
-struct change pair_figure(const struct pair *pair, enum figure figure)
-{
-    struct change change;
-
-    for (int side = 0; side < SIDES; side++) {
-        struct amount amount = pair->samples[side].figures[figure];
-
-        if (!pair->present[side] || amount.bytes < 0 ||
-            (figure == FIGURE_MEAN_RANK && amount.partial))
-            amount = (struct amount){.bytes = UNKNOWN};
-        change.amounts[side] = amount;
-    }
-    return change;
 }
 
 bool change_bytes(const struct amount amounts[SIDES], int64_t *bytes)
@@ -126,20 +113,14 @@ static void pair_ranks(struct pair *pair, const struct rank_change *old,
     SORT(pair->ranks, pair->rank_count, compare_rank_changes);
 }
 
-static int compare_mapping_names(const void *left, const void *right)
-{
-    const struct mapping_change *a = left;
-    const struct mapping_change *b = right;
-
-    return a->kind != b->kind ? compare64(a->kind, b->kind) : compare_names(a->name, b->name);
-}
-
 static int compare_mapping_changes(const void *left, const void *right)
 {
-    int order = larger_change_first(((const struct mapping_change *)left)->amounts,
-                                    ((const struct mapping_change *)right)->amounts);
+    const struct mapping_change *a = left, *b = right;
+    int order = larger_change_first(a->amounts, b->amounts);
 
-    return order ? order : compare_mapping_names(left, right);
+    if (order == 0)
+        order = compare64(a->kind, b->kind);
+    return order ? order : compare_names(a->name, b->name);
 }
 
 static struct mapping_changes pair_parts(const struct breakdown_part *old,
@@ -147,33 +128,26 @@ static struct mapping_changes pair_parts(const struct breakdown_part *old,
 {
     const struct breakdown_part *parts[SIDES] = {old, new};
     struct mapping_changes changes = {0};
-    size_t kept = 0;
+    struct keyed_list all = {0};
 
     if (!old->row_count || !new->row_count)
         return changes;
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < parts[side]->row_count; i++) {
             const struct mapping *row = &parts[side]->rows[i];
-            struct mapping_change *change = XAPPEND(changes.items, changes.count);
+            char *key = xasprintf("%d %s", row->kind, row->name);
+            struct mapping_change *change = keyed_item(&all, key, strlen(key), sizeof *change);
 
-            *change = (struct mapping_change){
-                row->kind, row->name, {{.partial = old->partial}, {.partial = new->partial}}};
+            if (!change->name)
+                *change = (struct mapping_change){
+                    row->kind, row->name, {{.partial = old->partial}, {.partial = new->partial}}};
             change->amounts[side].bytes = row->pss;
+            free(key);
         }
     }
-    SORT(changes.items, changes.count, compare_mapping_names);
-    for (size_t i = 0; i < changes.count; i++) {
-        if (kept == 0 || compare_mapping_names(&changes.items[kept - 1], &changes.items[i]) != 0) {
-            changes.items[kept++] = changes.items[i];
-            continue;
-        }
-        for (int side = 0; side < SIDES; side++) {
-            int64_t *bytes = &changes.items[kept - 1].amounts[side].bytes;
-
-            *bytes = sum_known(*bytes, changes.items[i].amounts[side].bytes);
-        }
-    }
-    changes.count = kept;
+    for (size_t i = 0; i < all.count; i++)
+        *XAPPEND(changes.items, changes.count) = *(struct mapping_change *)all.items[i];
+    keyed_list_release(&all);
     SORT(changes.items, changes.count, compare_mapping_changes);
     return changes;
 }
@@ -208,32 +182,37 @@ static void name_pair(struct pair *pair, const struct match *match)
     }
 }
 
-static struct sample sample_of(const struct figures *figures, bool bound)
+static void take_figures(struct pair *pair, enum side side, const struct figures *figures,
+                         bool bound)
 {
     const struct host_figures *host = figures->largest_daemon_host;
     struct gpu_figures gpu = gpu_figures_of(figures);
-    struct sample sample = {
+    struct amount amounts[FIGURES] = {[FIGURE_JOB] = figures->ranks.total,
+                                      [FIGURE_MEAN_RANK] = figures->ranks.mean,
+                                      [FIGURE_LARGEST_RANK] = figures->ranks.max,
+                                      [FIGURE_DAEMONS] = figures->daemons.total,
+                                      [FIGURE_LARGEST_DAEMON] =
+                                          host ? host->daemons.total : AMOUNT_UNKNOWN,
+                                      [FIGURE_GPU] = gpu.total,
+                                      [FIGURE_GPU_RANK] = gpu.max};
+
+    pair->samples[side] = (struct sample){
         .time_ms = figures->time_ms,
-        .figures = {[FIGURE_JOB] = figures->ranks.total,
-                    [FIGURE_MEAN_RANK] = figures->ranks.mean,
-                    [FIGURE_LARGEST_RANK] = figures->ranks.max,
-                    [FIGURE_DAEMONS] = figures->daemons.total,
-                    [FIGURE_LARGEST_DAEMON] = host ? host->daemons.total : AMOUNT_UNKNOWN,
-                    [FIGURE_GPU] = gpu.total,
-                    [FIGURE_GPU_RANK] = gpu.max},
         .has_gpu = gpu_may_be_used(&gpu),
         .has_daemons = figures->daemons.count > 0,
         .outside_pss = sum_available(figures->ranks.swap.bytes, figures->ranks.hugetlb.bytes),
         .host_count = figures->host_count,
         .rank_count = figures->ranks.count};
-
     /* A rank that was never sampled, or a daemon that was not read, may have been the largest. */
-    sample.figures[FIGURE_JOB].partial |= figures->ranks.max.partial;
-    sample.figures[FIGURE_LARGEST_DAEMON].partial = figures->daemons.total.partial;
-    for (enum figure figure = 0; figure < FIGURES; figure++)
-        sample.figures[figure].partial |= bound;
+    amounts[FIGURE_JOB].partial |= figures->ranks.max.partial;
+    amounts[FIGURE_LARGEST_DAEMON].partial = figures->daemons.total.partial;
+    for (enum figure figure = 0; figure < FIGURES; figure++) {
+        amounts[figure].partial |= bound;
+        /* A mean of only some ranks bounds nothing. */
+        if (amounts[figure].bytes >= 0 && !(figure == FIGURE_MEAN_RANK && amounts[figure].partial))
+            pair->figures[figure][side] = amounts[figure];
+    }
     gpu_figures_release(&gpu);
-    return sample;
 }
 
 /* Fill in one side's sample and mappings, and return its ranks. A NULL snapshot is the peak. */
@@ -245,15 +224,13 @@ static struct rank_change *take_side(struct pair *pair, enum side side, const st
 
     if (!snapshot && !job->watched && !(snapshot = job_largest_snapshot(job, false))) {
         pair->samples[side] = (struct sample){.time_ms = UNKNOWN, .outside_pss = UNKNOWN};
-        for (enum figure figure = 0; figure < FIGURES; figure++)
-            pair->samples[side].figures[figure] = AMOUNT_UNKNOWN;
         return NULL;
     }
     if (snapshot)
         figures_of_snapshot(&figures, job, snapshot);
     else
         figures_of_peak(&figures, job);
-    pair->samples[side] = sample_of(&figures, bound);
+    take_figures(pair, side, &figures, bound);
     struct rank_change *ranks = list_ranks(&figures, side, bound);
 
     if (!snapshot && (snapshot = job_largest_snapshot(job, true))) {
@@ -288,6 +265,8 @@ void pair_build(struct pair *pair, const struct match *match, const struct job j
     *pair = (struct pair){.kind = match->kind};
     name_pair(pair, match);
     for (enum side side = 0; side < SIDES; side++) {
+        for (enum figure figure = 0; figure < FIGURES; figure++)
+            pair->figures[figure][side] = AMOUNT_UNKNOWN;
         pair->present[side] = match->kind == MATCH_PEAK || match->snapshots[side];
         if (pair->present[side])
             ranks[side] = take_side(pair, side, &jobs[side], match->snapshots[side], &splits[side]);
@@ -311,4 +290,120 @@ void pair_release(struct pair *pair)
     site_changes_release(&pair->sites);
     free(pair->rank_mappings.items);
     free(pair->daemon_mappings.items);
+}
+
+static bool grew(const struct amount amounts[SIDES])
+{
+    int64_t bytes;
+
+    return change_bytes(amounts, &bytes) && bytes > 0;
+}
+
+const struct rank_change *rank_that_grew_most(const struct pair *pair)
+{
+    for (size_t i = 0; i < pair->rank_count; i++)
+        if (grew(pair->ranks[i].amounts))
+            return &pair->ranks[i];
+    return NULL;
+}
+
+struct mapping_changes highlight_mappings(const struct mapping_changes *changes, size_t most)
+{
+    struct mapping_changes shown = {0};
+    struct mapping_change rest = {0};
+    bool has_growth = false;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct amount *amounts = changes->items[i].amounts;
+
+        if (i < most ? amounts[SIDE_OLD].bytes != amounts[SIDE_NEW].bytes
+                     : !has_growth && grew(amounts)) {
+            *XAPPEND(shown.items, shown.count) = changes->items[i];
+            has_growth |= grew(amounts);
+            continue;
+        }
+        for (int side = 0; side < SIDES; side++) {
+            rest.amounts[side].bytes = sum_known(rest.amounts[side].bytes, amounts[side].bytes);
+            rest.amounts[side].partial |= amounts[side].partial;
+        }
+    }
+    if (shown.count > 0 && shown.count < changes->count)
+        *XAPPEND(shown.items, shown.count) = rest;
+    return shown;
+}
+
+static const struct {
+    const char *key;
+    const char *label;
+    const char *peak_label;
+} names[FIGURES] = {
+    [FIGURE_JOB] = {"job", "Job total", "Job total"},
+    [FIGURE_MEAN_RANK] = {"mean", "Mean rank", "Mean of ranks' peaks"},
+    [FIGURE_LARGEST_RANK] = {"rank", "Largest rank", "Largest rank"},
+    [FIGURE_DAEMONS] = {"daemons", "All daemons", "Sum of daemons' peaks"},
+    [FIGURE_LARGEST_DAEMON] = {"daemon", "Largest daemon", "Largest daemon"},
+    [FIGURE_GPU] = {"gpu", "GPU total", "GPU total"},
+    [FIGURE_GPU_RANK] = {"gpu_rank", "Largest rank on GPUs", "Largest rank on GPUs"},
+};
+
+const char *figure_key(enum figure figure)
+{
+    return names[figure].key;
+}
+
+const char *figure_label(const struct pair *pair, enum figure figure)
+{
+    return pair->kind == MATCH_PEAK ? names[figure].peak_label : names[figure].label;
+}
+
+char *rank_name(const struct pair *pair, const struct rank_change *rank)
+{
+    if (rank->step == 0)
+        return xstrdup(STEP_COMMAND);
+    if (pair->several_steps && rank->step_label)
+        return xasprintf("%d of %s", rank->rank, rank->step_label);
+    return xasprintf("%d", rank->rank);
+}
+
+struct label format_amount(const struct amount *amount)
+{
+    struct label label = {"-"};
+
+    if (amount->bytes >= 0)
+        snprintf(label.text, sizeof label.text, "%s%s%.24s", amount->partial ? ">=" : "",
+                 amount->estimated ? "~" : "", format_size(amount->bytes).text);
+    return label;
+}
+
+static struct label qualify(const struct amount amounts[SIDES], int64_t bytes, const char *size)
+{
+    const struct amount *old = &amounts[SIDE_OLD];
+    const struct amount *new = &amounts[SIDE_NEW];
+    const char *bound = new->partial ? ">=" : old->partial ? "<=" : "";
+    const char *sign = bytes > 0 ? "+" : bytes < 0 ? "-" : "";
+    struct label label;
+
+    snprintf(label.text, sizeof label.text, "%s%s%s%.26s", bound,
+             old->estimated || new->estimated ? "~" : "", sign, size);
+    return label;
+}
+
+struct label format_change(const struct amount *amounts)
+{
+    int64_t bytes;
+
+    if (!change_bytes(amounts, &bytes))
+        return (struct label){"-"};
+    return qualify(amounts, bytes, format_size(llabs(bytes)).text);
+}
+
+struct label format_change_percent(const struct amount amounts[SIDES])
+{
+    double percent = change_percent(amounts);
+    struct label size;
+
+    if (isnan(percent))
+        return (struct label){"-"};
+    snprintf(size.text, sizeof size.text, "%.1f%%", fabs(percent));
+    return qualify(amounts, (percent > 0) - (percent < 0), size.text);
 }

@@ -6,6 +6,7 @@
 #include "analysis/compare/match.h"
 #include "analysis/compare/site_changes.h"
 #include "analysis/figures.h"
+#include "base/units.h"
 
 enum figure {
     FIGURE_JOB,
@@ -31,7 +32,6 @@ static inline bool figure_is_of_gpus(enum figure figure)
 /* What a pair keeps of one run's figures. */
 struct sample {
     int64_t time_ms;
-    struct amount figures[FIGURES];
     bool has_daemons;
     bool has_gpu;        /* it holds GPU memory, or may */
     int64_t outside_pss; /* swap and hugetlb; UNKNOWN for a peak */
@@ -69,7 +69,8 @@ struct pair {
     const struct round *other_mark; /* on the new side, if that is not the same mark; else NULL */
     bool present[SIDES];
     struct sample samples[SIDES];
-    struct rank_change *ranks; /* the largest change first; those without one last */
+    struct amount figures[FIGURES][SIDES]; /* a mean of only some ranks is UNKNOWN */
+    struct rank_change *ranks;             /* the largest change first; those without one last */
     size_t rank_count;
     bool several_steps;
     struct mapping_changes rank_mappings;
@@ -90,12 +91,6 @@ static inline bool pair_is_matched(const struct pair *pair)
 /* False for the daemons' figures where neither run has one, and likewise for the GPUs'. */
 bool pair_has_figure(const struct pair *pair, enum figure figure);
 
-/* A figure of both runs. A mean of only some ranks bounds nothing, so it is UNKNOWN. */
-struct change {
-    struct amount amounts[SIDES];
-};
-struct change pair_figure(const struct pair *pair, enum figure figure);
-
 /* New less old. False if either is unknown, or both are only lower bounds. With one that is, the
  * result is a bound too: the least that the change can be if the new is, else the most. */
 bool change_bytes(const struct amount amounts[SIDES], int64_t *bytes);
@@ -105,5 +100,31 @@ double change_percent(const struct amount amounts[SIDES]);
 
 /* "old" or "new". */
 const char *side_name(enum side side);
+
+/* What to show of a comparison that has too much to show: the largest changes, and with them the
+ * largest growth, however much else shrank. */
+
+/* The rank that grew most, or NULL if none grew. */
+const struct rank_change *rank_that_grew_most(const struct pair *pair);
+
+/* The `most` largest changes and the largest growth. If any others are left, a last item without a
+ * name is their sum. There is no item if nothing changed. The caller frees the items. */
+struct mapping_changes highlight_mappings(const struct mapping_changes *changes, size_t most);
+
+/* How figures and changes are written. What is unknown is "-"; ">=" and "<=" start a bound, and "~"
+ * an estimate. */
+
+/* As in --gate and in JSON: "job", "mean", "rank", "daemons", "daemon". */
+const char *figure_key(enum figure figure);
+const char *figure_label(const struct pair *pair, enum figure figure);
+
+/* "3", "3 of step 2" or "command"; the caller frees it. */
+char *rank_name(const struct pair *pair, const struct rank_change *rank);
+
+struct label format_amount(const struct amount *amount);
+
+/* "+36.2 MiB" and "+12.5%". */
+struct label format_change(const struct amount *amounts);
+struct label format_change_percent(const struct amount amounts[SIDES]);
 
 #endif

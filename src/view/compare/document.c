@@ -2,8 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/compare/highlights.h"
-#include "analysis/compare/labels.h"
 #include "base/alloc.h"
 #include "view/compare/compare.h"
 #include "view/phrase.h"
@@ -75,8 +73,7 @@ static void chart_points(struct document *document, const struct comparison *com
     if (comparison->pair_count > MAX_BARS)
         return;
     for (size_t i = 0; i < comparison->pair_count; i++)
-        bars[i] = bar_of(comparison->pairs[i].name,
-                         pair_figure(&comparison->pairs[i], FIGURE_JOB).amounts);
+        bars[i] = bar_of(comparison->pairs[i].name, comparison->pairs[i].figures[FIGURE_JOB]);
     document_bars(document, "Change in the job's total", AXIS_BYTES, bars, comparison->pair_count);
 }
 
@@ -167,7 +164,7 @@ static void add_figures(struct draft *draft, const struct pair *pair)
         if (figure == FIGURE_GPU)
             table = add_table(draft, "GPU memory", is_gated(draft) ? "Gate" : NULL);
         grid_text(table, figure_label(pair, figure));
-        add_amounts(draft, table, pair_figure(pair, figure).amounts);
+        add_amounts(draft, table, pair->figures[figure]);
         add_ruling(draft, table, gate_rule(draft->view->gate, pair, figure));
     }
 }
@@ -339,7 +336,7 @@ static void add_overview(struct draft *draft)
         const struct pair *pair = &comparison->pairs[i];
 
         grid_keyed(table, (int64_t)i, pair->name);
-        add_amounts(draft, table, pair_figure(pair, FIGURE_JOB).amounts);
+        add_amounts(draft, table, pair->figures[FIGURE_JOB]);
         add_ruling(draft, table, gate_rule_pair(draft->view->gate, pair));
     }
 }

@@ -1,5 +1,4 @@
 /* A comparison as JSON. */
-#include "analysis/compare/labels.h"
 #include "view/compare/compare.h"
 #include "view/report/shared_fields.h"
 
@@ -61,7 +60,7 @@ static void put_pair(struct emitter *out, const struct gate *gate, const struct 
     open_with_fields(out, "figures", NULL);
     for (enum figure figure = 0; figure < FIGURES; figure++)
         if (!figure_is_of_gpus(figure) || pair_has_figure(pair, figure))
-            put_object(out, figure_key(figure), AMOUNT_FIELDS(pair_figure(pair, figure).amounts),
+            put_object(out, figure_key(figure), AMOUNT_FIELDS(pair->figures[figure]),
                        TEXT("gate", ruling_names[gate_rule(gate, pair, figure)]));
     close_object(out);
     FOR_ARRAY (out, "ranks", i, pair->rank_count) {
