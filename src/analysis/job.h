@@ -8,7 +8,23 @@
 
 #include "analysis/ending.h"
 #include "analysis/history.h"
-#include "analysis/step_labels.h"
+#include "record/record.h"
+
+/* A step's name holds a process or job id, which tells a person nothing and differs between runs.
+ * So each step gets a label and a number. A zeroed struct is empty. */
+struct step_labels {
+    struct arena arena;
+    struct table by_name;
+    struct table by_label;
+    size_t taken;     /* of the record's steps */
+    int32_t launched; /* those of them that are not STEP_COMMAND */
+};
+
+/* A step that was never introduced goes by its name. NULL for NULL. */
+const char *step_label(const struct step_labels *labels, const char *name);
+
+/* From 1 in the order of their start; 0 for STEP_COMMAND; UNKNOWN if it was never introduced. */
+int32_t step_number(const struct step_labels *labels, const char *name);
 
 enum presence {
     PRESENCE_CURRENT,
