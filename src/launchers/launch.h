@@ -4,8 +4,18 @@
 
 #include <limits.h>
 
+#include "base/common.h"
 #include "launchers/launcher.h"
 #include "proc/process.h"
+
+/* Learning what a program or a file of settings is without running anything. */
+
+/* Whether a regular file can be read and has `text` somewhere in it. */
+bool file_holds(const char *path, const char *text);
+
+/* Whether it is no script. One that cannot be read counts as compiled, as a script could not run.
+ */
+bool file_is_compiled(const char *path);
 
 struct launch {
     const struct launcher *launcher;

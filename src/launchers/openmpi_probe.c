@@ -12,7 +12,6 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "launchers/component.h"
-#include "launchers/file_text.h"
 #include "launchers/launch.h"
 #include "launchers/launcher.h"
 #include "launchers/mpiexec.h"

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "launchers/file_text.h"
 #include "launchers/launch.h"
 #include "launchers/launcher.h"
 #include "launchers/mpiexec.h"

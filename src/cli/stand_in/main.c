@@ -12,7 +12,7 @@
 #include "base/search_path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "launchers/file_text.h"
+#include "launchers/launch.h"
 #include "launchers/stand_in.h"
 #include "proc/process.h"
 #include "record/settings.h"
