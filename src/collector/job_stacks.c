@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/stacks/origin.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 
 enum {
+    WHOLE_PASSING_SITES = 128,
     FIRST_REFUSALS = 256,
     MS_PER_REFUSAL = 60000
 };
@@ -17,6 +19,25 @@ struct waiting_stacks {
     struct stacks_bounds bounds;
 };
 
+/* Stacks on the way have little room, and a line that many small ones lead to must not be lost
+ * among the smaller sites. So those keep only the user's frame and its callee, and add up. */
+static void shorten_small_sites(struct stacks *stacks)
+{
+    enum origin *origins = frame_origins(stacks);
+
+    for (size_t i = WHOLE_PASSING_SITES; i < stacks->site_count; i++) {
+        struct site *site = &stacks->sites[i];
+
+        if (!site_is_call_stack(site) || site->frame_count == 0)
+            continue;
+        size_t own = site_own_depth(stacks, site, origins);
+
+        site->frames += own - (own > 0);
+        site->frame_count = 1 + (own > 0);
+    }
+    free(origins);
+}
+
 static void record_oldest(struct job_stacks *job_stacks)
 {
     struct waiting_stacks oldest = job_stacks->waiting[0];
@@ -26,8 +47,11 @@ static void record_oldest(struct job_stacks *job_stacks)
 
     memmove(job_stacks->waiting, job_stacks->waiting + 1,
             --job_stacks->waiting_count * sizeof oldest);
-    if (names_resolve(job_stacks->names, &oldest.raw, &oldest.arena, &named) == 0 &&
-        stacks_reduce(&named, oldest.bounds, &arrays, &entry.stacks) == 0)
+    bool is_named = names_resolve(job_stacks->names, &oldest.raw, &oldest.arena, &named) == 0;
+
+    if (is_named && named.moment == MOMENT_PASSING)
+        shorten_small_sites(&named);
+    if (is_named && stacks_reduce(&named, oldest.bounds, &arrays, &entry.stacks) == 0)
         record_output_add(job_stacks->output, &entry);
     arena_release(&arrays);
     arena_release(&oldest.arena);
