@@ -381,6 +381,8 @@ static int prepare(struct supervisor *supervisor, const char *launcher, struct e
         say("warning: %s; only ranks started through 'memprofile exec' will be seen", error->text);
     if (setup->settings->sampling.stacks && environment_add_stacks(error) < 0)
         say("warning: %s; there will be no call stacks", error->text);
+    if (setup->settings->sampling.daemon_stacks)
+        setenv(DAEMON_STACKS_VARIABLE, "1", 1);
     if (launcher && agent_port_open(supervisor, error) < 0)
         return -1;
     if (launcher) {

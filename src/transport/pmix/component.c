@@ -168,6 +168,8 @@ static void start_in_launcher(void)
         say("%s", error.text);
         _exit(STATUS_BAD_INPUT);
     }
+    if (settings.sampling.daemon_stacks)
+        say("warning: daemons have call stacks only under 'memprofile run --daemon-stacks'");
     int collector = process_limit_check(&error) < 0
                         ? -1
                         : collector_process_start(when, legacy != NULL, &error);
