@@ -291,8 +291,8 @@ static int compare_node_figures(const void *a, const void *b)
                          ((const struct node_figures *)b)->node);
 }
 
-void figures_of_snapshot(struct figures *figures, const struct job *job,
-                         const struct snapshot *snapshot)
+static void take_snapshot(struct figures *figures, const struct job *job,
+                          const struct snapshot *snapshot)
 {
     bool seen = has_launched_ranks(snapshot);
     bool hidden = gaps_hide_a_launch(snapshot->gaps, snapshot->gap_count);
@@ -317,10 +317,9 @@ void figures_of_snapshot(struct figures *figures, const struct job *job,
                                   .daemon.bytes = usage_memory(&reading->daemon).pss};
     }
     SORT(figures->nodes, figures->node_count, compare_node_figures);
-    add_up(figures);
 }
 
-void figures_of_peak(struct figures *figures, const struct job *job)
+static void take_peak(struct figures *figures, const struct job *job)
 {
     size_t count = job->node_count;
 
@@ -342,7 +341,18 @@ void figures_of_peak(struct figures *figures, const struct job *job)
                                   .rank_count = node->rank_count,
                                   .daemon = amount_at(&node->series[SERIES_DAEMONS].peak)};
     }
-    add_up(figures);
+}
+
+struct figures figures_at(const struct job *job, const struct snapshot *snapshot)
+{
+    struct figures figures;
+
+    if (snapshot)
+        take_snapshot(&figures, job, snapshot);
+    else
+        take_peak(&figures, job);
+    add_up(&figures);
+    return figures;
 }
 
 void figures_release(struct figures *figures)
@@ -363,11 +373,10 @@ const struct snapshot *job_largest_snapshot(const struct job *job, bool near_pea
 
     for (size_t i = 0; i < job->record->snapshot_count; i++) {
         const struct snapshot *snapshot = &job->record->snapshots[i];
-        struct figures figures;
 
         if (snapshot_is_near_peak(snapshot) != near_peak)
             continue;
-        figures_of_snapshot(&figures, job, snapshot);
+        struct figures figures = figures_at(job, snapshot);
         if (figures.ranks.total.bytes > most) {
             most = figures.ranks.total.bytes;
             largest = snapshot;

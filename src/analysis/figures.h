@@ -119,11 +119,9 @@ struct figures {
     const struct host_figures *largest_daemon_host; /* by its daemons; NULL if none is known */
 };
 
-void figures_of_snapshot(struct figures *figures, const struct job *job,
-                         const struct snapshot *snapshot);
-
-/* Without timelines there are no hosts, and every size is UNKNOWN. */
-void figures_of_peak(struct figures *figures, const struct job *job);
+/* At the peak if `snapshot` is NULL. Without timelines that has no hosts, and every size is
+ * UNKNOWN. */
+struct figures figures_at(const struct job *job, const struct snapshot *snapshot);
 void figures_release(struct figures *figures);
 
 /* Of the snapshots that were, or were not, taken near the peak, the first whose ranks held most.

@@ -49,7 +49,7 @@ struct point_in_job {
 static void open_point(struct point_in_job *point, const struct record *record)
 {
     job_build(&point->job, record);
-    figures_of_snapshot(&point->figures, &point->job, &record->snapshots[0]);
+    point->figures = figures_at(&point->job, &record->snapshots[0]);
 }
 
 static void close_point(struct point_in_job *point, struct record *record)

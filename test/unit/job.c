@@ -77,7 +77,6 @@ static void note_figures(struct buffer *text, struct figures *figures)
 static struct buffer describe(const struct job *job)
 {
     struct buffer text = {0};
-    struct figures figures;
 
     buffer_printf(&text, "%d %zu %zu", job_is_complete(job), job->growing_count,
                   job->incident_count);
@@ -97,10 +96,10 @@ static struct buffer describe(const struct job *job)
         buffer_printf(&text, " %g", job->ranks[i]->growth);
         curve_release(&curve);
     }
-    figures_of_peak(&figures, job);
+    struct figures figures = figures_at(job, NULL);
     note_figures(&text, &figures);
     for (size_t i = 0; i < job->record->snapshot_count; i++) {
-        figures_of_snapshot(&figures, job, &job->record->snapshots[i]);
+        figures = figures_at(job, &job->record->snapshots[i]);
         note_figures(&text, &figures);
     }
     return text;

@@ -220,22 +220,18 @@ static struct rank_change *take_side(struct pair *pair, enum side side, const st
                                      const struct snapshot *snapshot, struct breakdown *breakdown)
 {
     bool bound = !snapshot && job_may_peak_higher(job);
-    struct figures figures;
 
     if (!snapshot && !job->watched && !(snapshot = job_largest_snapshot(job, false))) {
         pair->samples[side] = (struct sample){.time_ms = UNKNOWN, .outside_pss = UNKNOWN};
         return NULL;
     }
-    if (snapshot)
-        figures_of_snapshot(&figures, job, snapshot);
-    else
-        figures_of_peak(&figures, job);
+    struct figures figures = figures_at(job, snapshot);
     take_figures(pair, side, &figures, bound);
     struct rank_change *ranks = list_ranks(&figures, side, bound);
 
     if (!snapshot && (snapshot = job_largest_snapshot(job, true))) {
         figures_release(&figures);
-        figures_of_snapshot(&figures, job, snapshot);
+        figures = figures_at(job, snapshot);
     }
     pair->samples[side].snapshot = snapshot;
     if (snapshot)

@@ -99,14 +99,12 @@ static enum run_state state_of(const struct job *job, enum advice_basis basis)
 static void measure(struct run_summary *run, const struct job *job, const struct table *by_name)
 {
     const struct record *record = job->record;
-    struct figures figures;
-
-    figures_of_peak(&figures, job);
+    struct figures figures = figures_at(job, NULL);
     enum advice_basis basis = take_figures(run, &figures, by_name);
     bool rests_on_snapshots = basis == ADVICE_NONE && !job->watched;
 
     for (size_t i = 0; basis != ADVICE_WHOLE && i < record->snapshot_count; i++) {
-        figures_of_snapshot(&figures, job, &record->snapshots[i]);
+        figures = figures_at(job, &record->snapshots[i]);
         enum advice_basis moment = take_figures(run, &figures, by_name);
 
         if (rests_on_snapshots && basis != ADVICE_UNSEEN && moment != ADVICE_NONE)

@@ -138,7 +138,7 @@ void need_study_add(struct need_study *study, const struct record *record, const
         snprintf(study->scheduler.text, sizeof study->scheduler.text, "%s", record->scheduler.name);
     job_build(&job, record);
     if (!mark && job.watched)
-        figures_of_peak(&figures, &job);
+        figures = figures_at(&job, NULL);
     else if (choose_snapshot(&figures, &job, mark, &error) < 0)
         reason = error.text;
     if (!reason) {

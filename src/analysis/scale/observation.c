@@ -143,7 +143,7 @@ int choose_snapshot(struct figures *figures, const struct job *job, const char *
     for (size_t i = record->snapshot_count; i-- > 0;) {
         if (!text_equal(record->snapshots[i].round.mark, mark))
             continue;
-        figures_of_snapshot(figures, job, &record->snapshots[i]);
+        *figures = figures_at(job, &record->snapshots[i]);
         size_t absent = figures->ranks.count - figures->ranks.read;
 
         return absent ? fail(error, "%zu of its ranks had ended before the snapshot", absent) : 0;
@@ -164,7 +164,7 @@ static int choose_peak(struct figures *figures, const struct job *job, struct er
     if (job->ending != ENDING_FINISHED)
         return fail(error, "the job %s, perhaps before its peak",
                     ending_words(job->record, job->ending));
-    figures_of_peak(figures, job);
+    *figures = figures_at(job, NULL);
     if (job->unsampled_ranks)
         return fail(error, "the PSS of some of its ranks is not known");
     for (size_t i = 0; i < figures->step_count; i++)

@@ -197,9 +197,8 @@ static void put_gpus(struct emitter *out, const struct figures *figures)
 static void put_snapshot(struct emitter *out, const struct job *job,
                          const struct snapshot *snapshot)
 {
-    struct figures figures;
+    struct figures figures = figures_at(job, snapshot);
 
-    figures_of_snapshot(&figures, job, snapshot);
     put_size(out, &figures, false, figures.ranks.total, OF_HOST("job", NULL));
     for (size_t i = 0; i < figures.host_count; i++)
         put_size(out, &figures, false, figures.hosts[i].ranks.total,

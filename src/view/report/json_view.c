@@ -278,12 +278,12 @@ static void put_snapshots(struct emitter *out, const struct job *job)
     FOR_ARRAY (out, "snapshots", i, job->record->snapshot_count) {
         if (snapshot_is_near_peak(&job->record->snapshots[i]))
             continue;
-        figures_of_snapshot(&figures, job, &job->record->snapshots[i]);
+        figures = figures_at(job, &job->record->snapshots[i]);
         put_snapshot(out, NULL, &figures);
         figures_release(&figures);
     }
     if (split)
-        figures_of_snapshot(&figures, job, split);
+        figures = figures_at(job, split);
     if (split && snapshot_is_near_peak(split))
         put_snapshot(out, "near_peak", &figures);
     else
@@ -459,8 +459,6 @@ static void put_advice(struct emitter *out, const struct figures *peak)
 
 static void put_watched(struct emitter *out, const struct job *job)
 {
-    struct figures peak;
-
     if (!job->watched) {
         put_fields(out, NOTHING("peak"), NOTHING("growing"), NOTHING("headroom"),
                    NOTHING("reserved"), NOTHING("forecast"), NOTHING("next_try"), NOTHING("advice"),
@@ -468,7 +466,7 @@ static void put_watched(struct emitter *out, const struct job *job)
         return;
     }
     out->json.indent_depth = DEPTH_OF_A_WATCHED_RANK;
-    figures_of_peak(&peak, job);
+    struct figures peak = figures_at(job, NULL);
     put_peak(out, &peak);
     put_growing(out, job);
     put_advice(out, &peak);

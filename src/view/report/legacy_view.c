@@ -30,16 +30,12 @@ static void print_section(FILE *out, const struct job *job, void (*add)(struct r
 static void print_hosts(FILE *out, const struct job *job, const struct snapshot *snapshot)
 {
     struct report report = open_report(job);
-    struct figures figures;
     char name[1024];
 
     if (snapshot && snapshot->round.mark)
         fprintf(out, "Mark: %s%s\n", text_clean(snapshot->round.mark, name, sizeof name),
                 mark_suffix(&snapshot->round).text);
-    if (snapshot)
-        figures_of_snapshot(&figures, job, snapshot);
-    else
-        figures_of_peak(&figures, job);
+    struct figures figures = figures_at(job, snapshot);
     for (size_t i = 0; i < figures.host_count; i++) {
         const struct host_figures *host = &figures.hosts[i];
         struct amount daemons = host->daemons.total;

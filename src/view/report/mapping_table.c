@@ -145,12 +145,11 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
 void add_mapping_folds(struct report *report)
 {
     const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
-    struct figures figures;
     struct breakdown breakdown;
 
     if (!snapshot)
         return;
-    figures_of_snapshot(&figures, report->job, snapshot);
+    struct figures figures = figures_at(report->job, snapshot);
     breakdown_of(&breakdown, &figures);
     add_long_table(report, &breakdown.ranks, &rank_layout);
     add_long_table(report, &breakdown.daemons, &daemon_layout);

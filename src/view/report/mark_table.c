@@ -88,11 +88,10 @@ void add_mark_table(struct report *report)
 
     for (size_t i = 0; i < record->snapshot_count; i++) {
         const struct snapshot *snapshot = &record->snapshots[i];
-        struct figures figures;
 
         if (!snapshot_is_mark(snapshot))
             continue;
-        figures_of_snapshot(&figures, report->job, snapshot);
+        struct figures figures = figures_at(report->job, snapshot);
         struct gpu_figures gpu = gpu_figures_of(&figures);
 
         *XAPPEND(rows, count) =

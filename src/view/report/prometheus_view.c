@@ -210,17 +210,13 @@ void report_prometheus(struct buffer *text, const struct record *record, const c
 {
     struct metrics metrics = {.text = text};
     struct job_present present = {.now = AMOUNT_UNKNOWN, .gpu_now = AMOUNT_UNKNOWN};
-    struct figures figures;
     struct job job;
 
     job_build(&job, record);
     const struct snapshot *largest =
         job_has_curves(&job) ? NULL : job_largest_snapshot(&job, false);
 
-    if (largest)
-        figures_of_snapshot(&figures, &job, largest);
-    else
-        figures_of_peak(&figures, &job);
+    struct figures figures = figures_at(&job, largest);
     if (record->running)
         present = record->run.sampling.watch ? job_present(&job, time(NULL)) : at_snapshots(record);
     add_run_labels(&metrics.labels, record, path);

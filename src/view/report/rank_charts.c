@@ -123,10 +123,8 @@ static void add_in_snapshots(struct report *report, struct outliers *outliers)
     size_t sighting_count = 0;
 
     for (size_t i = 0; i < record->snapshot_count; i++) {
-        struct figures figures;
         size_t count, peer_count = 0;
-
-        figures_of_snapshot(&figures, report->job, &record->snapshots[i]);
+        struct figures figures = figures_at(report->job, &record->snapshots[i]);
         struct rank_amount *ranks =
             figures_list_ranks(&figures, figures.nodes, figures.node_count, &count);
         struct chart_member *peers = xcalloc(count, sizeof *peers);

@@ -74,9 +74,7 @@ static void add_title(struct report *report, const struct figures *figures)
 {
     const struct job *job = report->job;
     bool attached = job->record->run.attached;
-    struct phrase size =
-        phrase_of("%zu rank%s, %zu host%s", figures->ranks.peers, plural(figures->ranks.peers),
-                  figures->host_count, plural(figures->host_count));
+    struct phrase size = format_shape(figures->ranks.peers, figures->host_count);
 
     if (figures->snapshot) {
         const struct round *round = &figures->snapshot->round;
@@ -129,13 +127,11 @@ static void add_snapshot(struct report *report, const struct figures *figures, b
 
 static void add_snapshot_at(struct report *report, const struct snapshot *snapshot)
 {
-    struct figures figures;
-
     if (report->lead && report->lead->snapshot == snapshot) {
         add_snapshot(report, report->lead, true);
         return;
     }
-    figures_of_snapshot(&figures, report->job, snapshot);
+    struct figures figures = figures_at(report->job, snapshot);
     add_snapshot(report, &figures, true);
     figures_release(&figures);
 }
@@ -163,12 +159,11 @@ static void add_peak(struct report *report, const struct figures *peak)
 static void add_untimed_mappings(struct report *report)
 {
     const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
-    struct figures figures;
 
     if (!snapshot || !snapshot->round.mark)
         return;
     const struct round *round = &snapshot->round;
-    figures_of_snapshot(&figures, report->job, snapshot);
+    struct figures figures = figures_at(report->job, snapshot);
     document_gap(report->document);
     if (snapshot_is_mark(snapshot))
         document_heading(report->document,
@@ -217,11 +212,10 @@ static void add_lacks_in_full(const struct report *report, const struct figures 
     }
     for (size_t i = 0; i < record->snapshot_count; i++) {
         const struct snapshot *snapshot = &record->snapshots[i];
-        struct figures figures;
 
         if (snapshot_is_near_peak(snapshot))
             continue;
-        figures_of_snapshot(&figures, report->job, snapshot);
+        struct figures figures = figures_at(report->job, snapshot);
         if (!figures.complete && ++count <= PAGE_INCOMPLETE_SNAPSHOTS) {
             document_paragraph(full.document, "The snapshot %s%s is incomplete.",
                                snapshot->round.mark ? "" : "at ", snapshot_name(snapshot).text);
@@ -289,13 +283,12 @@ static void add_run(struct report *report, bool with_timers)
     const struct job *job = report->job;
     const struct record *record = job->record;
     const struct snapshot *largest = NULL;
-    struct figures peak, at_largest;
+    struct figures peak = figures_at(job, NULL), at_largest;
 
-    figures_of_peak(&peak, job);
     if (report->for_page) {
         largest = job_has_curves(job) ? NULL : job_largest_snapshot(job, false);
         if (largest)
-            figures_of_snapshot(&at_largest, job, largest);
+            at_largest = figures_at(job, largest);
         report->lead = largest ? &at_largest : &peak;
         add_verdict(report);
     }

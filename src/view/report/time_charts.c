@@ -204,9 +204,7 @@ struct chart *snapshots_chart(const struct job *job)
     chart_series(chart, count <= MAX_DOTS ? SERIES_DOTS : SERIES_LINE, COLOUR_BLUE, NULL);
     for (size_t i = 0; i < count; i++) {
         const struct snapshot *snapshot = &job->record->snapshots[i];
-        struct figures figures;
-
-        figures_of_snapshot(&figures, job, snapshot);
+        struct figures figures = figures_at(job, snapshot);
         struct amount total = figures.ranks.total;
         chart_qualify(chart, qualifier_of(false, total.partial));
         chart_labelled_point(chart, plottable(snapshot->round.time_ms), plottable(total.bytes),

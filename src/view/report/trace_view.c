@@ -228,9 +228,7 @@ static void sample_job(struct trace *trace, const struct figures *figures,
 static void put_snapshot(struct trace *trace, const struct snapshot *snapshot)
 {
     const struct round *round = &snapshot->round;
-    struct figures figures;
-
-    figures_of_snapshot(&figures, trace->job, snapshot);
+    struct figures figures = figures_at(trace->job, snapshot);
     struct gpu_figures gpu = gpu_figures_of(&figures);
 
     put_event(&trace->out, "i",

@@ -99,11 +99,10 @@ void top_update(struct top_view *view, int64_t unix_s)
     const struct record *record = job->record;
     const struct job_present *present = &view->present;
     struct table rows = {0};
-    struct figures peak;
 
     free(view->hosts);
     job_update(&view->job);
-    figures_of_peak(&peak, job);
+    struct figures peak = figures_at(job, NULL);
     view->present = job_present(&view->job, unix_s);
     view->hosts = xcalloc(record->node_count + present->gap_count, sizeof *view->hosts);
     view->host_count = 0;
