@@ -103,10 +103,11 @@ static int compare_sizes(const void *left, const void *right)
 /* The variance of a sampled size is in proportion to the size. */
 static int64_t error_of_share(const struct site *site, int64_t resident)
 {
-    if (site->error <= 0 || resident >= site->resident)
+    int64_t whole = site->kind == SITE_DEVICE ? site->requested : site->resident;
+
+    if (site->error <= 0 || resident >= whole)
         return site->error;
-    return (int64_t)fmin((double)site->error * sqrt((double)resident / (double)site->resident),
-                         0x1p62);
+    return (int64_t)fmin((double)site->error * sqrt((double)resident / (double)whole), 0x1p62);
 }
 
 static void add_stack(struct site_list *list, struct site_share share, const enum origin *origins)
@@ -312,8 +313,8 @@ static void sum_rows(struct site_list *list, const enum origin *origins)
     free(sums.all);
 }
 
-void site_list_build(struct site_list *list, const struct stacks *stacks,
-                     const struct rank_sites *rank, enum site_grouping by)
+static void build(struct site_list *list, const struct stacks *stacks,
+                  const struct rank_sites *rank, enum site_grouping by, bool of_devices)
 {
     size_t count = rank ? rank->share_count : stacks->site_count;
     enum origin *origins = frame_origins(stacks);
@@ -325,13 +326,27 @@ void site_list_build(struct site_list *list, const struct stacks *stacks,
                                        : (struct site_share){(int32_t)i, stacks->sites[i].resident,
                                                              stacks->sites[i].requested};
 
-        if (stacks->sites[share.site].kind != SITE_DEVICE)
+        if (of_devices)
+            share.resident = share.requested;
+        if (of_devices == (stacks->sites[share.site].kind == SITE_DEVICE))
             add_stack(list, share, origins);
     }
     SORT(list->sites, list->count, compare_sizes);
     if (by != BY_STACK)
         sum_rows(list, origins);
     free(origins);
+}
+
+void site_list_build(struct site_list *list, const struct stacks *stacks,
+                     const struct rank_sites *rank, enum site_grouping by)
+{
+    build(list, stacks, rank, by, false);
+}
+
+void site_list_build_devices(struct site_list *list, const struct stacks *stacks,
+                             const struct rank_sites *rank)
+{
+    build(list, stacks, rank, BY_LINE, true);
 }
 
 void site_list_release(struct site_list *list)

@@ -51,6 +51,10 @@ struct site_list {
  */
 void site_list_build(struct site_list *list, const struct stacks *stacks,
                      const struct rank_sites *rank, enum site_grouping by);
+
+/* Only device memory, by line. Its `resident` is what was requested. */
+void site_list_build_devices(struct site_list *list, const struct stacks *stacks,
+                             const struct rank_sites *rank);
 void site_list_release(struct site_list *list);
 
 enum site_identity {

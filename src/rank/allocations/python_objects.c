@@ -71,7 +71,8 @@ static void *object_realloc(void *context, void *old, size_t size)
     return own->realloc(own->context, old, size);
 }
 
-__attribute__((noinline, cold)) static void forget_and_free(const struct allocator *own, void *object)
+__attribute__((noinline, cold)) static void forget_and_free(const struct allocator *own,
+                                                            void *object)
 {
     uint64_t size = sampling_forget(object).size;
 

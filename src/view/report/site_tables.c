@@ -177,15 +177,30 @@ static size_t rows_shown(const struct report *report, const struct site_list *li
     return list->count < most ? list->count : most;
 }
 
-static void add_largest(struct report *report, const struct site_list *list)
+static void add_largest(struct report *report, const struct site_list *list, const char *size)
 {
     struct grid *grid =
-        document_table(report->document, ">Resident", ">Share", "Ranks", site_noun(list->by));
+        document_table(report->document, size, ">Share", "Ranks", site_noun(list->by));
 
     for (size_t i = 0; i < rows_shown(report, list); i++) {
         add_site_cells(report, grid, list, &list->sites[i]);
         grid_site(grid, list, &list->sites[i], BRIEF_SITE);
     }
+}
+
+static void add_devices(struct report *report, const struct site_list *host)
+{
+    struct site_list list;
+
+    site_list_build_devices(&list, host->stacks, host->rank);
+    if (list.count > 0) {
+        document_gap(report->document);
+        document_heading(report->document, "What Kokkos holds on GPUs then, apart from PSS: %s",
+                         format_size(list.total).text);
+        document_gap(report->document);
+        add_largest(report, &list, ">Size");
+    }
+    site_list_release(&list);
 }
 
 static void add_page_table(struct report *report, const struct site_list *list)
@@ -413,12 +428,13 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
     const struct site_list *rows = sums.stacks ? &sums : &list;
 
     add_site_title(report, &list);
-    add_largest(report, rows);
+    add_largest(report, rows, ">Resident");
     document_gap(document);
     add_growing(report, &list);
     add_owners(report, &list);
     add_site_caveats(report, &list);
     add_site_legend(report, rows);
+    add_devices(report, &list);
     if (has_graph(report, stacks))
         add_graphs(report, &list);
     if (report->options.every_site && report->options.by == BY_STACK) {

@@ -87,6 +87,16 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
         TEXT("problem", stacks->problem));
     FOR_ARRAY (out, "sites", i, list.count)
         put_site_figures(out, job, &list, &list.sites[i]);
+    site_list_release(&list);
+    site_list_build_devices(&list, stacks, rank);
+    FOR_ARRAY (out, "device_sites", i, list.count) {
+        const struct site_figures *row = &list.sites[i];
+
+        open_object(out, NULL, INT("requested_bytes", row->resident),
+                    KNOWN("error_bytes", row->error), TEXT("ranks", main_ranks(row->site)));
+        put_site(out, &list, row);
+        close_object(out);
+    }
     close_object(out);
     site_list_release(&list);
 }

@@ -25,13 +25,18 @@ struct flame {
     const struct site_list *list;
     size_t site_count;  /* the list's first so many are drawn */
     size_t *site_slots; /* by the stacks' sites: the place in "sites" plus 1, or 0 */
-    size_t *name_slots; /* the same by their frames, then by kind, for "names" */
+    size_t *name_slots; /* the same by their frames, then by kind, then by site, for "names" */
     size_t name_count;
 };
 
 static bool is_left_out(const struct site *site, size_t depth)
 {
     return depth >= MOST_DEPTH / 2 && depth + MOST_DEPTH / 2 < site->frame_count;
+}
+
+static size_t label_slot(const struct stacks *stacks, size_t site)
+{
+    return stacks->frame_count + SITE_UNKNOWN + 2 + site;
 }
 
 static void put_clipped(struct json_writer *json, char *text)
@@ -75,6 +80,9 @@ static void put_names(struct flame *flame)
         for (size_t depth = 0; depth < site->frame_count; depth++)
             if (!is_left_out(site, depth))
                 put_name(flame, (size_t)site->frames[depth].index, site_frame(stacks, site, depth));
+        if (site->label)
+            put_name(flame, label_slot(stacks, (size_t)(site - stacks->sites)),
+                     &(struct frame){.function = phrase_of("\"%.255s\"", site->label).text});
     }
     json_close_array(flame->json);
 }
@@ -99,6 +107,9 @@ static void put_sites(struct flame *flame)
                 put_slot(flame, (size_t)site->frames[depth].index);
             else if (depth == MOST_DEPTH / 2)
                 json_put_int(flame->json, NULL, 0);
+        if (site->label)
+            put_slot(flame,
+                     label_slot(flame->list->stacks, (size_t)(site - flame->list->stacks->sites)));
         json_close_array(flame->json);
     }
     json_close_array(flame->json);
@@ -158,7 +169,7 @@ static void put_moment(struct json_writer *json, const struct job *job, const st
                           .list = &list,
                           .site_slots = xcalloc(stacks->site_count, sizeof(size_t)),
                           .name_slots =
-                              xcalloc(stacks->frame_count + SITE_UNKNOWN + 2, sizeof(size_t))};
+                              xcalloc(label_slot(stacks, stacks->site_count), sizeof(size_t))};
 
     site_list_build(&list, stacks, NULL, BY_STACK);
     json_open_object(json, NULL);

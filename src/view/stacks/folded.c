@@ -35,6 +35,12 @@ static char *path_of(const struct stacks *stacks, const struct site *site)
         buffer_printf(&path, "%s%s", path.length ? ";" : "", name);
         free(name);
     }
+    if (site->label) {
+        char *name = folded_name(&(struct frame){.function = site->label});
+
+        buffer_printf(&path, ";\"%s\"", name);
+        free(name);
+    }
     return must(path.failed ? NULL : path.data);
 }
 

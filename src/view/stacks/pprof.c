@@ -153,6 +153,8 @@ static void put_samples(struct profile *profile, const struct site_list *list)
         put_number(&sample, SAMPLE_VALUE, (uint64_t)list->sites[i].resident);
         put_label(profile, &sample, "kind", site_kind_name(site->kind));
         put_label(profile, &sample, "owner", site_owner_name(list->stacks, site));
+        if (site->label)
+            put_label(profile, &sample, "label", site->label);
         put_part(&profile->bytes, PROFILE_SAMPLE, &sample);
     }
 }
