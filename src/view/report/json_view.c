@@ -545,6 +545,8 @@ void report_json_with(FILE *file, const struct record *record, const struct repo
     job_build(&job, record);
     open_object(&out, NULL, INT("format_version", JSON_FORMAT_VERSION), OUTCOME_FIELDS(&job),
                 BOOL("running", record->running), BOOL("complete", job_is_complete(&job)));
+    if (record->run.sampling.stacks)
+        put_findings(&out, &job);
     put_run(&out, &job);
     FOR_ARRAY (&out, "notes", i, record->incident_count) {
         const struct incident *note = &record->incidents[i];

@@ -296,6 +296,8 @@ static void add_run(struct report *report, bool with_timers)
     if (job->watched && add_unseen(report, &peak))
         document_gap(report->document);
     add_incidents(report);
+    if (report->for_page)
+        add_findings(report);
     if (job->watched)
         add_peak(report, &peak);
     for (size_t i = 0; with_timers && i < record->snapshot_count; i++)
@@ -312,10 +314,12 @@ static void add_run(struct report *report, bool with_timers)
         add_page_sections(report, &peak);
     }
     add_untimed_mappings(report);
-    if (report->for_page)
+    if (report->for_page) {
         add_page_end(report, &peak);
-    else
+    } else {
         add_untimed_sites(report);
+        add_findings(report);
+    }
     report->lead = NULL;
     if (largest)
         figures_release(&at_largest);

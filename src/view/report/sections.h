@@ -69,6 +69,9 @@ void add_mapping_tables(struct report *report, const struct figures *figures);
 void add_process_table(struct report *report, const struct figures *figures);
 void add_growing_process(struct report *report, const struct history *rank);
 
+/* findings.c: the causes that the stacks show, and what to do about them. */
+void add_findings(struct report *report);
+
 /* site_tables.c. `stacks` may be NULL, and `rank` is NULL for all of theirs. */
 void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank);
 

@@ -36,4 +36,10 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
 /* Add a site's "kind", "owner", "label" and "frames". */
 void put_site(struct emitter *out, const struct site_list *list, const struct site_figures *row);
 
+/* Add a site's "ranks" and "steps". */
+void put_holders(struct emitter *out, const struct job *job, const struct site *site);
+
+/* Add "findings". */
+void put_findings(struct emitter *out, const struct job *job);
+
 #endif

@@ -39,32 +39,10 @@ static struct phrase resident_of(const struct site_figures *site)
     return format_figure(site->resident, site_size_is_rough(site->resident, site->error), false);
 }
 
-/* "1,3", or "0-3 of solver; 0 of the script". The caller frees it. */
 static char *holders_of(const struct report *report, const struct site_list *list,
                         const struct site *site)
 {
-    struct buffer text = {0};
-
-    if (list->rank)
-        return xasprintf("%d", (int)list->rank->rank);
-    for (size_t i = 0; i < site->holder_count; i++) {
-        const struct rank_set *holder = &site->holders[i];
-        const char *step = stacks_step_label(report->job, holder->step);
-
-        buffer_printf(&text, "%s%s%s%s", i ? "; " : "", holder->ranks ? holder->ranks : "-",
-                      step ? " of " : "", step ? step : "");
-    }
-    char *holders = plain_clip(text.length ? buffer_text(&text) : "-", LONGEST_TEXT);
-
-    buffer_release(&text);
-    return holders;
-}
-
-static bool are_several(const char *holders)
-{
-    char after = holders[strspn(holders, "0123456789")];
-
-    return after == ',' || after == '-' || strchr(holders, ';');
+    return list->rank ? xasprintf("%d", (int)list->rank->rank) : site_holders(report->job, site);
 }
 
 /* A list is cut between its numbers. */
@@ -146,7 +124,7 @@ static void add_growing(struct report *report, const struct site_list *list)
         document_fact(report->document, "Growing site", "%s", label)->tone = TONE_WARNING;
         document_fact(report->document, "", "by %s, to %s, in rank%s %s",
                       format_rate(growing[i].growth).text, resident_of(&growing[i]).text,
-                      are_several(holders) ? "s" : "", holders)
+                      holders_are_several(holders) ? "s" : "", holders)
             ->tone = TONE_WARNING;
         free(holders);
         free(label);
@@ -286,7 +264,7 @@ static void add_site_in_full(struct report *report, const struct site_list *list
         buffer_printf(&text, "; error %s", format_size(figures->error).text);
     document_gap(document);
     document_fact(document, resident_of(figures).text, "%s", buffer_text(&text));
-    if (!list->rank && !are_several(holders))
+    if (!list->rank && !holders_are_several(holders))
         document_fact(document, "", "in rank %s", holders);
     else if (!list->rank && site->largest_rank >= 0)
         document_fact(document, "", "in ranks %s; most in %s: %s", holders,

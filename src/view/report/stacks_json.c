@@ -36,6 +36,14 @@ static const char *main_ranks(const struct site *site)
     return site->holder_count > 0 ? site->holders[0].ranks : NULL;
 }
 
+void put_holders(struct emitter *out, const struct job *job, const struct site *site)
+{
+    put_fields(out, TEXT("ranks", main_ranks(site)));
+    FOR_ARRAY (out, "steps", i, site->holder_count)
+        put_object(out, NULL, STEP_FIELDS(job, site->holders[i].step),
+                   TEXT("ranks", site->holders[i].ranks));
+}
+
 static void put_site_figures(struct emitter *out, const struct job *job,
                              const struct site_list *list, const struct site_figures *figures)
 {
@@ -44,11 +52,8 @@ static void put_site_figures(struct emitter *out, const struct job *job,
     open_object(out, NULL, INT("resident_bytes", figures->resident),
                 KNOWN("requested_bytes", figures->requested), KNOWN("error_bytes", figures->error),
                 KNOWN("growth_bytes_per_s",
-                      isnan(figures->growth) ? UNKNOWN : (int64_t)fmin(figures->growth, 0x1p62)),
-                TEXT("ranks", main_ranks(site)));
-    FOR_ARRAY (out, "steps", i, site->holder_count)
-        put_object(out, NULL, STEP_FIELDS(job, site->holders[i].step),
-                   TEXT("ranks", site->holders[i].ranks));
+                      isnan(figures->growth) ? UNKNOWN : (int64_t)fmin(figures->growth, 0x1p62)));
+    put_holders(out, job, site);
     put_fields(out, OBJECT_IF(site->largest_rank >= 0, "largest_rank",
                               INT("rank", site->largest_rank), STEP_FIELDS(job, site->largest_step),
                               KNOWN("resident_bytes", site->largest_resident)));

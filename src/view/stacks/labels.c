@@ -209,3 +209,27 @@ struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_
 
     return phrase_of("rank %" PRId32 "%s%.100s", rank, label ? " of " : "", label ? label : "");
 }
+
+char *site_holders(const struct job *job, const struct site *site)
+{
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < site->holder_count; i++) {
+        const struct rank_set *holder = &site->holders[i];
+        const char *step = stacks_step_label(job, holder->step);
+
+        buffer_printf(&text, "%s%s%s%s", i ? "; " : "", holder->ranks ? holder->ranks : "-",
+                      step ? " of " : "", step ? step : "");
+    }
+    char *holders = plain_clip(text.length ? buffer_text(&text) : "-", LONGEST_LABEL);
+
+    buffer_release(&text);
+    return holders;
+}
+
+bool holders_are_several(const char *holders)
+{
+    char after = holders[strspn(holders, "0123456789")];
+
+    return after == ',' || after == '-' || strchr(holders, ';');
+}

@@ -39,4 +39,8 @@ struct phrase stacks_moment_phrase(const struct record *record, const struct sta
 const char *stacks_step_label(const struct job *job, const char *step);
 struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_t rank);
 
+/* "1,3", or "0-3 of solver; 0 of the script". */
+char *site_holders(const struct job *job, const struct site *site);
+bool holders_are_several(const char *holders);
+
 #endif

@@ -1,0 +1,368 @@
+#include "analysis/stacks/findings.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/stacks/moment.h"
+#include "analysis/stacks/sites.h"
+#include "base/alloc.h"
+#include "base/text.h"
+#include "record/curve.h"
+#include "record/schema.h"
+#include "record/stacks_merge.h"
+
+enum {
+    MOST_READINGS = 48,
+    READING_MS = 50, /* how long the last one is taken to hold */
+    MOST_SHARERS = 1024
+};
+
+/* What is worth a finding: so much in one rank, and such a share of the mean rank at the peak. */
+static const struct {
+    int64_t bytes;
+    int percent;
+} least[] = {[FINDING_LEAK] = {2 * MIB, 1},
+             [FINDING_UNRECEIVED_MESSAGES] = {4 * MIB, 5},
+             [FINDING_COPIED_AFTER_FORK] = {16 * MIB, 10},
+             [FINDING_ALLOCATOR_KEEPS] = {32 * MIB, 25},
+             [FINDING_FAILED_ALLOCATION] = {0, 0}};
+
+/* Readings of as many ranks, in the order of time. */
+struct search {
+    struct findings *findings;
+    const struct stacks *readings[MOST_READINGS];
+    size_t count;
+    int64_t mean_rank;
+};
+
+/* Whether the site is MPI's, and has a function or a library whose name matches. */
+static bool mpi_calls(const struct stacks *stacks, const struct site *site, const char *pattern)
+{
+    for (size_t depth = 0; site->of_mpi && depth < site->frame_count; depth++) {
+        const struct frame *frame = site_frame(stacks, site, depth);
+
+        if ((frame->function && fnmatch(pattern, frame->function, 0) == 0) ||
+            (frame->module && fnmatch(pattern, text_basename(frame->module), 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* Where Open MPI, MPICH, libfabric and UCX put aside a message for which no receive is posted. A
+ * stripped UCX shows only that a pool grew while it made progress. */
+static bool is_in_receive_path(const struct stacks *stacks, const struct site *site)
+{
+    static const char *const functions[] = {
+        "mca_pml_ob1_recv_frag_callback_match", "mca_pml_ob1_recv_frag_callback_rndv",
+        "MPIDIG_send_target_msg_cb", "MPIDI_CH3_PktHandler_Eager*", "*_unexp*"};
+
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (mpi_calls(stacks, site, functions[i]))
+            return true;
+    return mpi_calls(stacks, site, "ucs_mpool_*grow") &&
+           mpi_calls(stacks, site, "ucp_worker_progress");
+}
+
+/* Sites come largest first. Ranks that have only a trifle of it are not named. */
+static void gather(struct finding *finding, const struct site *site, int64_t bytes)
+{
+    bool is_one_ranks = site->largest_resident > site->resident - site->resident / 4;
+    char rank[16];
+
+    if (!finding->bytes)
+        finding->site = *site;
+    finding->bytes = sum_known(finding->bytes, bytes);
+    finding->in_one_rank =
+        sum_known(finding->in_one_rank, clamp64(site->largest_resident, 0, bytes));
+    if (site->resident < finding->site.resident / 16)
+        return;
+    snprintf(rank, sizeof rank, "%d", (int)site->largest_rank);
+    for (size_t i = 0; i < site->holder_count; i++)
+        if (rank_ranges_add(&finding->ranks,
+                            is_one_ranks ? site->largest_step : site->holders[i].step,
+                            is_one_ranks ? rank : site->holders[i].ranks) < 0)
+            out_of_memory();
+}
+
+static void conclude(struct search *search, struct finding *finding)
+{
+    struct findings *findings = search->findings;
+
+    if (finding->bytes > 0 &&
+        finding->in_one_rank >= max64(least[finding->kind].bytes,
+                                      search->mean_rank / 100 * least[finding->kind].percent)) {
+        finding->site.holder_count = 0;
+        if (rank_ranges_write(&finding->ranks, &findings->arena, &finding->site) < 0)
+            out_of_memory();
+        *XAPPEND(findings->all, findings->count) = *finding;
+    }
+    rank_ranges_release(&finding->ranks);
+}
+
+/* How much of a site is evidence of this kind. */
+static int64_t evidence(enum finding_kind kind, const struct stacks *stacks,
+                        const struct site *site)
+{
+    if (kind == FINDING_UNRECEIVED_MESSAGES)
+        return is_in_receive_path(stacks, site) ? max64(site->resident, 0) : 0;
+    /* It is a copy only while some process has the original. */
+    if (kind == FINDING_COPIED_AFTER_FORK)
+        return site->copied < site->resident - site->resident / MOST_SHARERS
+                   ? max64(site->copied, 0)
+                   : 0;
+    /* Older records have no `requested` here, and gave this kind to all that was not seen. */
+    return site->kind == SITE_ALLOCATOR ? max64(min64(site->resident, site->requested), 0) : 0;
+}
+
+static struct finding weigh(enum finding_kind kind, const struct stacks *stacks)
+{
+    struct finding finding = {.kind = kind, .stacks = stacks};
+
+    for (const struct site *site = stacks->sites; site < stacks->sites + stacks->site_count;
+         site++) {
+        int64_t bytes = evidence(kind, stacks, site);
+
+        if (bytes > 0)
+            gather(&finding, site, bytes);
+    }
+    return finding;
+}
+
+/* At the reading that has most of it. If it must `last`, the one before has at least 3/4 as much.
+ */
+static void find_at_most(struct search *search, enum finding_kind kind, bool lasts)
+{
+    struct finding best = {.kind = kind};
+    int64_t before = 0;
+
+    for (size_t i = 0; i < search->count; i++) {
+        struct finding finding = weigh(kind, search->readings[i]);
+        bool is_better = finding.bytes > best.bytes && (!lasts || before >= finding.bytes / 4 * 3);
+
+        before = finding.bytes;
+        rank_ranges_release(is_better ? &best.ranks : &finding.ranks);
+        best = is_better ? finding : best;
+    }
+    conclude(search, &best);
+}
+
+/* The stacks that have the same frames, in any order and number, as those of a recursion do. A leak
+ * takes one path again and again, whereas a library that sets itself up takes one after another,
+ * all from one line of the user's. */
+struct path {
+    uint64_t key;
+    double rate;     /* -1 until it is judged */
+    bool is_counted; /* in the rate of a finding */
+    struct level {
+        int64_t resident, requested;
+    } levels[]; /* one for each reading */
+};
+
+/* 0 for a site that cannot be a leak. With UCX, a sender too maps the segments of unreceived
+ * messages. */
+static uint64_t path_key(const struct stacks *stacks, const struct site *site)
+{
+    uint64_t key = 0;
+
+    if (!site_is_call_stack(site) || is_in_receive_path(stacks, site) ||
+        (site->kind == SITE_SHARED && mpi_calls(stacks, site, "libuct*")))
+        return 0;
+    for (size_t depth = 0; depth < site->frame_count; depth++) {
+        const struct frame *frame = site_frame(stacks, site, depth);
+        const char *name = frame->function ? frame->function : "";
+        int64_t place[] = {frame->line, frame->offset};
+        size_t first = 0;
+
+        if (text_equal(name, STACKS_REMAINDER) || (site->frame_count == 1 && *name == '['))
+            return 0;
+        while (site->frames[first].index != site->frames[depth].index)
+            first++;
+        if (first == depth)
+            key += text_hash(text_hash(TEXT_HASH_START, (const char *)place, sizeof place), name,
+                             strlen(name));
+    }
+    return key;
+}
+
+static double rate_of(const struct search *search, const struct path *path, bool of_requested)
+{
+    struct moment moments[MOST_READINGS];
+    int64_t high = 0, fall = 0, worst_fall = 0;
+
+    for (size_t i = 0; i < search->count; i++) {
+        int64_t bytes = of_requested ? path->levels[i].requested : path->levels[i].resident;
+
+        moments[i] = (struct moment){.time_ms = search->readings[i]->time_ms, .pss = bytes};
+        if (bytes > high)
+            worst_fall = fall;
+        high = max64(high, bytes);
+        fall = max64(fall, high - bytes);
+    }
+    /* Among so few readings, what comes and goes may rise five times in a row. */
+    if (worst_fall > high / 10)
+        return 0;
+    return growth_rate(&(struct curve){moments, search->count,
+                                       moments[search->count - 1].time_ms + READING_MS, UNKNOWN},
+                       true);
+}
+
+static void trace_paths(const struct search *search, struct table *paths, struct arena *arena)
+{
+    for (size_t i = 0; i < search->count; i++) {
+        const struct stacks *stacks = search->readings[i];
+
+        for (const struct site *site = stacks->sites; site < stacks->sites + stacks->site_count;
+             site++) {
+            uint64_t key = path_key(stacks, site);
+            struct path *path = table_get(paths, &key, sizeof key);
+
+            if (!key)
+                continue;
+            if (!path) {
+                path = must(
+                    arena_alloc(arena, 1, sizeof *path + search->count * sizeof *path->levels));
+                *path = (struct path){.key = key, .rate = -1};
+                xtable_put(paths, &path->key, sizeof key, path);
+            }
+            struct level *level = &path->levels[i];
+            level->resident = sum_known(level->resident, max64(site->resident, 0));
+            level->requested = sum_known(level->requested, max64(site->requested, 0));
+        }
+    }
+}
+
+/* The site's path if that leaks, or NULL. A block that is being filled grows only in what is
+ * resident, and one that new forks inherit only in what is requested. */
+static struct path *leaking_path(const struct search *search, const struct table *paths,
+                                 const struct stacks *stacks, const struct site *site)
+{
+    uint64_t key = path_key(stacks, site);
+    struct path *path = table_get(paths, &key, sizeof key);
+
+    if (path && path->rate < 0)
+        path->rate =
+            site->copied <= 0 && rate_of(search, path, true) > 0 ? rate_of(search, path, false) : 0;
+    return path && path->rate > 0 ? path : NULL;
+}
+
+/* One finding for each line, at the reading in which most has leaked. */
+static void find_leaks(struct search *search)
+{
+    struct table paths = {0};
+    struct arena arena = {0};
+    const struct stacks *worst = search->readings[0];
+    int64_t most = 0;
+    struct finding *lines = NULL;
+    uint64_t *keys = NULL;
+    size_t count = 0, key_count = 0;
+    struct site_list list;
+
+    trace_paths(search, &paths, &arena);
+    for (size_t i = 0; i < search->count; i++) {
+        const struct stacks *stacks = search->readings[i];
+        int64_t bytes = 0;
+
+        for (size_t j = 0; j < stacks->site_count; j++)
+            if (leaking_path(search, &paths, stacks, &stacks->sites[j]))
+                bytes = sum_known(bytes, max64(stacks->sites[j].resident, 0));
+        worst = bytes > most ? stacks : worst;
+        most = max64(most, bytes);
+    }
+    site_list_build(&list, worst, NULL, BY_STACK);
+    for (const struct site_figures *site = list.sites; site < list.sites + list.count; site++) {
+        struct path *path = leaking_path(search, &paths, worst, site->site);
+        size_t at = 0;
+
+        if (!path)
+            continue;
+        while (at < count && keys[at] != site->key)
+            at++;
+        if (at == count) {
+            *XAPPEND(keys, key_count) = site->key;
+            *XAPPEND(lines, count) = (struct finding){.kind = FINDING_LEAK, .stacks = worst};
+        }
+        gather(&lines[at], site->site, site->resident);
+        lines[at].rate += path->is_counted ? 0 : path->rate;
+        path->is_counted = true;
+    }
+    for (size_t i = 0; i < count; i++)
+        conclude(search, &lines[i]);
+    site_list_release(&list);
+    free(lines);
+    free(keys);
+    table_release(&paths);
+    arena_release(&arena);
+}
+
+/* One finding for each path, with its largest refusal. */
+static void find_refusals(struct search *search, const struct record *record)
+{
+    const struct stacks *all = record->refusals;
+    uint64_t *keys = xcalloc(record->refusal_count, sizeof *keys);
+
+    for (size_t i = 0; i < record->refusal_count; i++)
+        keys[i] = path_key(&all[i], all[i].sites) | 1;
+    for (size_t first = 0; first < record->refusal_count; first++) {
+        struct finding finding = {.kind = FINDING_FAILED_ALLOCATION};
+        uint64_t key = keys[first];
+        int64_t largest = 0;
+
+        for (size_t i = first; key && i < record->refusal_count; i++) {
+            if (keys[i] != key)
+                continue;
+            keys[i] = 0;
+            if (all[i].sites->requested > largest) {
+                largest = all[i].sites->requested;
+                finding.stacks = &all[i];
+                finding.site = *all[i].sites;
+            }
+            gather(&finding, all[i].sites, 0);
+            finding.bytes = largest;
+            finding.is_more = largest >= MAX_FIGURE;
+        }
+        conclude(search, &finding);
+    }
+    free(keys);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    int order = compare64(b->bytes, a->bytes);
+
+    return order ? order : compare64(a->kind, b->kind);
+}
+
+void findings_build(struct findings *findings, const struct record *record)
+{
+    const struct stacks *shown = stacks_of_run(record);
+    struct search search = {.findings = findings};
+    const struct stacks *readings[MOST_READINGS];
+    size_t count = stacks_over_time(record, shown, readings, MOST_READINGS);
+
+    *findings = (struct findings){0};
+    /* With fewer ranks, or fewer sampled ones, every site would seem to have grown since. */
+    for (size_t i = 0; shown && i < count; i++) {
+        if (readings[i]->rank_count != shown->rank_count ||
+            readings[i]->unsampled_count != shown->unsampled_count)
+            continue;
+        search.readings[search.count++] = readings[i];
+        search.mean_rank =
+            max64(search.mean_rank, stacks_resident(readings[i]) / max64(shown->rank_count, 1));
+    }
+    if (search.count > 0)
+        find_leaks(&search);
+    find_at_most(&search, FINDING_UNRECEIVED_MESSAGES, false);
+    find_at_most(&search, FINDING_COPIED_AFTER_FORK, false);
+    find_at_most(&search, FINDING_ALLOCATOR_KEEPS, true);
+    find_refusals(&search, record);
+    SORT(findings->all, findings->count, compare_findings);
+}
+
+void findings_release(struct findings *findings)
+{
+    free(findings->all);
+    arena_release(&findings->arena);
+}

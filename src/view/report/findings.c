@@ -1,0 +1,154 @@
+/* The findings in words: what happened, and what to do about it. */
+#include <stdlib.h>
+
+#include "analysis/stacks/findings.h"
+#include "base/alloc.h"
+#include "view/report/sections.h"
+#include "view/report/shared_fields.h"
+#include "view/stacks/labels.h"
+
+enum {
+    BRIEF_FINDINGS = 4,
+    LONGEST_PLACE = 120
+};
+
+static const struct {
+    const char *name;
+    const char *label;
+} kinds[] = {[FINDING_LEAK] = {"leak", "Leak"},
+             [FINDING_UNRECEIVED_MESSAGES] = {"unreceived_messages", "Messages"},
+             [FINDING_COPIED_AFTER_FORK] = {"copied_after_fork", "Fork copies"},
+             [FINDING_ALLOCATOR_KEEPS] = {"allocator_keeps", "Freed, kept"},
+             [FINDING_FAILED_ALLOCATION] = {"failed_allocation", "Refused"}};
+
+static struct phrase place_of(const struct finding *finding)
+{
+    struct stacks alone = *finding->stacks;
+    struct site site = finding->site;
+    struct site_list list;
+
+    site.of_mpi = false;
+    alone.sites = &site;
+    alone.site_count = 1;
+    alone.singled_count = 0;
+    site_list_build(&list, &alone, NULL, BY_LINE);
+    char *label = list.count ? site_label(&list, list.sites, LONGEST_PLACE) : xstrdup("a device");
+    struct phrase place = phrase_of("%s", label);
+
+    free(label);
+    site_list_release(&list);
+    return place;
+}
+
+static bool exceeds_hosts(const struct record *record, int64_t bytes)
+{
+    int64_t most = 0;
+
+    for (size_t i = 0; i < record->node_count; i++)
+        most = max64(most, record->nodes[i] ? record->nodes[i]->memory_bytes : 0);
+    return most > 0 && bytes > most;
+}
+
+static const char *advice_on(const struct job *job, const struct finding *finding)
+{
+    switch (finding->kind) {
+    case FINDING_LEAK:
+        return finding->site.of_mpi
+                   ? "MPI holds it for you: wait for each request that this call starts, and free "
+                     "each communicator, datatype or window that it makes."
+                   : "Free or reuse it, unless the program is meant to keep it all.";
+    case FINDING_UNRECEIVED_MESSAGES:
+        return "Post the receives earlier, check that each send has one with its tag, or hold the "
+               "senders back with MPI_Ssend.";
+    case FINDING_COPIED_AFTER_FORK:
+        return "A fork gets its own copy of each page that is written, and Python writes to every "
+               "object that it reads. Keep such data in arrays or shared memory, or use fewer "
+               "workers.";
+    case FINDING_ALLOCATOR_KEEPS:
+        return "Call malloc_trim(0) after freeing much, or try MALLOC_MMAP_THRESHOLD_=131072 and, "
+               "with threads, MALLOC_ARENA_MAX=2. Allocators other than glibc's have their own "
+               "settings.";
+    default:
+        if (job->ending == ENDING_FINISHED)
+            return "The job finished without it.";
+        return exceeds_hosts(job->record, finding->bytes)
+                   ? "No host of the job has that much: check how the size is worked out, or "
+                     "divide the data among more ranks."
+                   : "Check ulimit -v and -d, and vm.overcommit_memory; or ask for more memory.";
+    }
+}
+
+/* The caller frees it. */
+static char *text_of(const struct job *job, const struct finding *finding)
+{
+    struct phrase place = place_of(finding);
+    struct phrase size = format_figure(
+        finding->bytes, site_size_is_rough(finding->site.resident, finding->site.error),
+        finding->is_more);
+    struct label time = format_duration(finding->stacks->time_ms);
+    char *holders = site_holders(job, &finding->site);
+    struct phrase ranks = phrase_of("rank%s %s", holders_are_several(holders) ? "s" : "", holders);
+    const char *advice = advice_on(job, finding);
+
+    free(holders);
+    switch (finding->kind) {
+    case FINDING_LEAK:
+        return xasprintf("What %s allocates kept growing in %s, by %s, to %s. %s", place.text,
+                         ranks.text, format_rate(finding->rate).text, size.text, advice);
+    case FINDING_UNRECEIVED_MESSAGES:
+        return xasprintf("MPI took %s in %s for messages that came before their receives. %s",
+                         size.text, ranks.text, advice);
+    case FINDING_COPIED_AFTER_FORK:
+        return xasprintf("Forks in %s hold %s in copies of what was allocated before they began, "
+                         "most of it by %s. %s",
+                         ranks.text, size.text, place.text, advice);
+    case FINDING_ALLOCATOR_KEEPS:
+        return xasprintf("The allocator in %s still held %s that had been freed, at %s. %s",
+                         ranks.text, size.text, time.text, advice);
+    default:
+        return xasprintf("%s asked for %s in %s at %s, and was refused. %s", place.text, size.text,
+                         ranks.text, time.text, advice);
+    }
+}
+
+void add_findings(struct report *report)
+{
+    struct findings findings;
+
+    findings_build(&findings, report->job->record);
+    size_t shown = report->in_full || report->for_page || findings.count <= BRIEF_FINDINGS
+                       ? findings.count
+                       : BRIEF_FINDINGS - 1;
+
+    if (findings.count > 0)
+        document_gap(report->document);
+    for (size_t i = 0; i < shown; i++) {
+        char *text = text_of(report->job, &findings.all[i]);
+
+        document_notice(report->document, TONE_WARNING, kinds[findings.all[i].kind].label, "%s",
+                        text);
+        free(text);
+    }
+    if (shown < findings.count)
+        document_note(report->document, "The page and JSON have %zu smaller findings too.",
+                      findings.count - shown);
+    findings_release(&findings);
+}
+
+void put_findings(struct emitter *out, const struct job *job)
+{
+    struct findings findings;
+
+    findings_build(&findings, job->record);
+    FOR_ARRAY (out, "findings", i, findings.count) {
+        const struct finding *finding = &findings.all[i];
+        char *text = text_of(job, finding);
+
+        open_object(out, NULL, TEXT("kind", kinds[finding->kind].name), TEXT("text", text),
+                    INT("bytes", finding->bytes), SECONDS("time_s", finding->stacks->time_ms));
+        put_holders(out, job, &finding->site);
+        close_object(out);
+        free(text);
+    }
+    findings_release(&findings);
+}
