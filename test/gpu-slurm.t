@@ -39,7 +39,7 @@ slurm_case 'run: each rank is read within its own confines' '
 
 # probe_has HOST GPUS: by Slurm's word. With ConstrainDevices, it could open just those.
 probe_has() {
-    on "$1" sh -c 'xargs -0n1 </proc/"$(pgrep -ox memprofile-prob)"/environ' >variables &&
+    on "$1" sh -c 'xargs -0n1 </proc/"$(pgrep -ox memprofile-agen)"/environ' >variables &&
         contains variables "^SLURM_STEP_GPUS=$2$"
 }
 

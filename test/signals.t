@@ -87,7 +87,7 @@ plain_case 'signals still come if the witness is stopped, or killed' '
 
 plain_case 'the witness is not counted, holds nothing of the job, and does not outlive a killed run' '
     start_catcher && witness=$(pgrep -x signal-witness) &&
-    eventually eval "test \$(ls /proc/$witness/fd | wc -l) = 2" &&
+    eventually eval "test \$(find /proc/$witness/fd -type l ! -lname /dev/null | wc -l) = 2" &&
     kill -STOP $witness && to_run KILL && job_ends_with 137 &&
     touch stop && nothing_left &&
     snapshot_runs memprofile run --at AT_TIME -o record -- sleep 120 &&
