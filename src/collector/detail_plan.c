@@ -42,6 +42,11 @@ int64_t detail_plan_wait_ms(const struct detail_plan *plan, size_t nodes)
     return LEAST_WAIT_MS + WAIT_FACTOR * duration_us(plan, nodes) / 1000;
 }
 
+bool detail_plan_looks_back(const struct detail_plan *plan, const struct job_level *level)
+{
+    return level->past_percent >= step_percent(plan, true);
+}
+
 int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *level)
 {
     int64_t step = max64(level->highest_read / 100 * step_percent(plan, level->resting), MIB);
@@ -49,7 +54,8 @@ int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *
     int64_t long_rest = max64(plan->closed_ms + plan->took_us * LONG_REST / 1000, short_rest);
     bool has_savings = plan->spent_us < SAVINGS_US;
 
-    if (level->pss - step > level->highest_read || (level->near_kill && plan->message_share < 1))
+    if (level->pss - step > level->highest_read || (level->near_kill && plan->message_share < 1) ||
+        detail_plan_looks_back(plan, level))
         return has_savings ? short_rest : long_rest;
     if (!plan->shows_growth || level->pss == 0)
         return NEVER;

@@ -22,9 +22,13 @@ struct detail_plan {
 struct job_level {
     int64_t pss;
     int64_t highest_read;
-    bool resting;   /* it is not known to be climbing */
-    bool near_kill; /* a node in a nearly full cgroup has grown since the last reading */
+    bool resting;         /* it is not known to be climbing */
+    bool near_kill;       /* a node in a nearly full cgroup has grown since the last reading */
+    int64_t past_percent; /* by how much a node has had a peak above all its sites; or 0 */
 };
+
+/* Whether the next reading should be of that peak. */
+bool detail_plan_looks_back(const struct detail_plan *plan, const struct job_level *level);
 
 /* When to read the job, if nothing changes; it may be in the past, or NEVER. */
 int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *level);

@@ -12,6 +12,7 @@ enum {
     /* Bytes that stay in the launcher's memory, for each message and for each byte of it. */
     MESSAGE_COST = 2900,
     BYTE_COST = 4,
+    NEAR_PEAK_DIVISOR = 40,
     LEAST_RECORD_WAIT_MS = 1000,
     /* A reading that waited longer for a lost connection does not add up with new ones. */
     OLDEST_READING_MS = 10000,
@@ -24,7 +25,7 @@ enum {
 #define INTERIM_BOUNDS ((struct stacks_bounds){1024, 4, 256 * KIB})
 
 /* There are up to 80 of these in a day, and only the larger sites can show growth. */
-#define PASSING_BOUNDS ((struct stacks_bounds){256, 0, 192 * KIB})
+#define PASSING_BOUNDS ((struct stacks_bounds){2048, 0, 192 * KIB})
 
 /* All nodes, read in detail at one moment. It is recorded only if it turns out to matter. */
 struct job_reading {
@@ -39,7 +40,8 @@ struct job_reading {
     struct arena arena;
     struct stacks stacks;
     bool has_stacks;
-    int32_t round; /* in the record, or UNKNOWN */
+    int64_t past_ms; /* if not 0, the time of its sites, which is before that of its readings */
+    int32_t round;   /* in the record, or UNKNOWN */
 };
 
 static void free_reading(struct job_reading *all)
@@ -162,7 +164,8 @@ static void plan_next(struct job_detail *detail)
 
 static void finish_reading(void *context, const struct gather *gather);
 
-static void start_reading(struct job_detail *detail, enum order_kind kind)
+/* `past_ms` is 0 for the present. */
+static void start_reading(struct job_detail *detail, enum order_kind kind, int64_t past_ms)
 {
     size_t live = detail->gatherer->peers->live;
     int64_t wait_ms =
@@ -172,7 +175,13 @@ static void start_reading(struct job_detail *detail, enum order_kind kind)
     detail->open = xcalloc(1, sizeof *detail->open);
     *detail->open =
         (struct job_reading){.number = order.round, .time_ms = now_of(detail), .round = UNKNOWN};
-    detail->level.near_kill = false;
+    if (past_ms) {
+        order.past_ms = detail->past_ms;
+        order.ago_ms = now_of(detail) - past_ms;
+        detail->level.past_percent = 0;
+    } else {
+        detail->level.near_kill = false;
+    }
     event_del(detail->timer);
     detail->gather = gather_open(
         detail->gatherer, (struct gather){.order = order, GATHER_PRESENT, finish_reading, detail},
@@ -182,66 +191,93 @@ static void start_reading(struct job_detail *detail, enum order_kind kind)
 
 static void free_unless_kept(struct job_detail *detail, struct job_reading *all)
 {
-    if (all != detail->highest && all != detail->latest[0] && all != detail->latest[1])
+    if (all != detail->highest && all != detail->most_sites && all != detail->latest[0] &&
+        all != detail->latest[1])
         free_reading(all);
 }
 
 static void record_whole(struct job_detail *detail, struct job_reading *all,
                          enum stacks_moment moment)
 {
-    if (moment != MOMENT_PEAK || all->round == UNKNOWN)
-        record_readings(all, moment, detail->job_stacks->output);
+    record_readings(all, moment, detail->job_stacks->output);
     record_stacks(all, moment, STACKS_BOUNDS_WIDEST, detail->job_stacks);
+}
+
+static int64_t sites_of(const struct job_reading *all)
+{
+    return all ? stacks_resident(&all->stacks) : 0;
+}
+
+static void record_peak(struct job_detail *detail, bool is_final)
+{
+    struct job_reading *peak = detail->highest;
+
+    if (peak && peak->round == UNKNOWN &&
+        (is_final || detail->interim_bytes + peak->reading_bytes <= INTERIM_READINGS)) {
+        detail->interim_bytes += peak->reading_bytes;
+        record_readings(peak, MOMENT_PEAK, detail->job_stacks->output);
+    }
+    if (detail->most_sites)
+        record_stacks(detail->most_sites, MOMENT_PEAK,
+                      is_final ? STACKS_BOUNDS_WIDEST : INTERIM_BOUNDS, detail->job_stacks);
 }
 
 static void record_interim_peak(struct job_detail *detail)
 {
-    struct job_reading *peak = detail->highest;
-
     event_del(detail->peak_timer);
-    if (!peak || peak->pss == detail->recorded_pss || detail->stage == DETAIL_OVER)
+    if (!detail->has_new_peak || detail->stage == DETAIL_OVER)
         return;
-    detail->recorded_pss = peak->pss;
-    if (peak->round == UNKNOWN && detail->interim_bytes + peak->reading_bytes <= INTERIM_READINGS) {
-        detail->interim_bytes += peak->reading_bytes;
-        record_readings(peak, MOMENT_PEAK, detail->job_stacks->output);
-    }
-    record_stacks(peak, MOMENT_PEAK, INTERIM_BOUNDS, detail->job_stacks);
+    detail->has_new_peak = false;
+    detail->recorded_pss = max64(detail->level.highest_read, sites_of(detail->most_sites));
+    record_peak(detail, false);
 }
 
-/* A rank can die between the reading of its PSS and that of its sites. */
-static bool lacks_sites_of(const struct job_reading *all, const struct job_reading *other)
+static void replace(struct job_detail *detail, struct job_reading **place, struct job_reading *all)
 {
-    return other && other->has_stacks && (size_t)all->stacks.rank_count < all->ranks &&
-           stacks_resident(&all->stacks) < stacks_resident(&other->stacks);
-}
+    struct job_reading *former = *place;
 
-static void take_highest(struct job_detail *detail, struct job_reading *all)
-{
-    struct job_reading *former = detail->highest;
-
-    detail->highest = all;
-    detail->level.highest_read = all->pss;
+    *place = all;
     free_unless_kept(detail, former);
-    if (all->pss / 2 > detail->recorded_pss)
-        record_interim_peak(detail);
-    else if (!evtimer_pending(detail->peak_timer, NULL))
-        timer_start(detail->peak_timer, max64(all->time_ms / 2, LEAST_RECORD_WAIT_MS));
+}
+
+/* An allocator may keep all that was freed, and then the job stays at its peak for long after the
+ * cause has gone. So of the readings near the highest, the one with most in use is taken. */
+static bool shows_peak_better(struct job_detail *detail, const struct job_reading *all)
+{
+    const struct job_reading *best = detail->most_sites;
+
+    detail->highest_sites = max64(detail->highest_sites, sites_of(all));
+    int64_t near = detail->highest_sites - detail->highest_sites / NEAR_PEAK_DIVISOR;
+    return sites_of(all) >= near && (!best || sites_of(best) < near ||
+                                     sites_of(all) - stacks_kept(&all->stacks) >=
+                                         sites_of(best) - stacks_kept(&best->stacks));
 }
 
 static void keep(struct job_detail *detail, struct job_reading *all)
 {
-    struct job_reading *oldest = detail->latest[1];
+    bool follows = detail->settings->time_count == 0;
 
-    detail->latest[1] = detail->latest[0];
-    detail->latest[0] = all;
-    free_unless_kept(detail, oldest);
-    if (all->pss > detail->level.highest_read && detail->settings->time_count == 0 &&
-        !lacks_sites_of(all, detail->highest))
-        take_highest(detail, all);
     /* The programs may be gone by the time that these are recorded. */
     if (all->has_stacks && detail->job_stacks->names)
         names_request(detail->job_stacks->names, &all->stacks);
+    if (!all->past_ms) {
+        replace(detail, &detail->latest[1], detail->latest[0]);
+        detail->latest[0] = all;
+    }
+    if (follows && all->pss > detail->level.highest_read) {
+        replace(detail, &detail->highest, all);
+        detail->level.highest_read = all->pss;
+    }
+    if (follows && all->has_stacks && shows_peak_better(detail, all))
+        replace(detail, &detail->most_sites, all);
+    if (all == detail->highest || all == detail->most_sites) {
+        detail->has_new_peak = true;
+        if (max64(all->pss, sites_of(all)) / 2 > detail->recorded_pss)
+            record_interim_peak(detail);
+        else if (!evtimer_pending(detail->peak_timer, NULL))
+            timer_start(detail->peak_timer, max64(all->time_ms / 2, LEAST_RECORD_WAIT_MS));
+    }
+    free_unless_kept(detail, all);
 }
 
 static void finish_reading(void *context, const struct gather *gather)
@@ -269,13 +305,14 @@ static void finish_reading(void *context, const struct gather *gather)
         detail->limit_was_read(detail->context);
     }
     all->has_stacks = job_stacks_sum(&all->merge, all->ranks, silent, &all->arena, &all->stacks);
-    all->stacks.time_ms = all->time_ms;
+    all->stacks.time_ms = all->past_ms ? all->past_ms : all->time_ms;
     detail_plan_pay(&detail->plan, now_of(detail), detail->took_us, detail->costly_bytes,
                     peers->live);
     detail->took_us = detail->costly_bytes = 0;
     if (at_limit && all->ranks > 0)
         record_whole(detail, all, MOMENT_LIMIT);
-    else if (detail_plan_takes_passing(&detail->plan, all->time_ms))
+    else if (!all->past_ms && all->stacks.rank_count > 0 &&
+             detail_plan_takes_passing(&detail->plan, all->time_ms))
         record_stacks(all, MOMENT_PASSING, PASSING_BOUNDS, detail->job_stacks);
     keep(detail, all);
     plan_next(detail);
@@ -283,8 +320,11 @@ static void finish_reading(void *context, const struct gather *gather)
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
+    struct job_detail *detail = context;
+    bool looks_back = detail_plan_looks_back(&detail->plan, &detail->level);
+
     (void)fd, (void)what;
-    start_reading(context, ORDER_SURVEY);
+    start_reading(detail, ORDER_SURVEY, looks_back ? detail->past_ms + detail->past_offset_ms : 0);
 }
 
 static void on_peak_timer(evutil_socket_t fd, short what, void *context)
@@ -307,12 +347,11 @@ void job_detail_start(struct job_detail *detail)
 
 void job_detail_release(struct job_detail *detail)
 {
-    struct job_reading *kept[] = {detail->open, detail->latest[0], detail->latest[1]};
-
-    for (size_t i = 0; i < COUNT_OF(kept); i++)
-        if (kept[i] != detail->highest)
-            free_reading(kept[i]);
-    free_reading(detail->highest);
+    free_reading(detail->open);
+    replace(detail, &detail->latest[0], NULL);
+    replace(detail, &detail->latest[1], NULL);
+    replace(detail, &detail->highest, NULL);
+    replace(detail, &detail->most_sites, NULL);
     timer_free(detail->timer);
     timer_free(detail->peak_timer);
 }
@@ -324,6 +363,11 @@ void job_detail_take_high(struct job_detail *detail, struct peer *peer, const st
     peer->level_ms = now_of(detail);
     detail->level.resting = high->resting;
     detail->level.near_kill |= high->near_kill;
+    if (high->past_percent > detail->level.past_percent) {
+        detail->level.past_percent = high->past_percent;
+        detail->past_ms = clamp64(high->past_ms, 0, INT64_MAX / 4);
+        detail->past_offset_ms = peer->offset_ms;
+    }
     plan_next(detail);
 }
 
@@ -356,14 +400,16 @@ static bool joins_reading(struct job_detail *detail, struct peer *peer, const st
         now_of(detail) - (entry->sent_ms + peer->offset_ms) > OLDEST_READING_MS)
         return false;
     if (number == UNKNOWN && detail->stage == DETAIL_FOLLOWING && !detail->open) {
+        int64_t time_ms = is_stacks ? entry->stacks.time_ms : entry->reading.time_ms;
+        bool is_past = is_stacks && entry->stacks.moment == MOMENT_PEAK;
+
         set_level(detail, peer,
                   is_stacks ? stacks_resident(&entry->stacks) : reading_ranks_pss(&entry->reading));
         /* Allow 5%: the other nodes' totals are a little old, and may have risen too. */
-        if (detail->level.pss > detail->level.highest_read - detail->level.highest_read / 20 &&
-            (is_stacks || !detail->settings->sampling.stacks)) {
-            int64_t time_ms = is_stacks ? entry->stacks.time_ms : entry->reading.time_ms;
-
-            start_reading(detail, ORDER_SURVEY);
+        if (is_past ||
+            (detail->level.pss > detail->level.highest_read - detail->level.highest_read / 20 &&
+             (is_stacks || !detail->settings->sampling.stacks))) {
+            start_reading(detail, ORDER_SURVEY, is_past ? time_ms : 0);
             detail->open->time_ms = min64(time_ms, detail->open->time_ms);
         }
     }
@@ -381,6 +427,8 @@ void job_detail_take_answer(struct job_detail *detail, struct peer *peer, const 
     if (!joins_reading(detail, peer, entry))
         return;
     if (entry->kind == ENTRY_STACKS) {
+        if (entry->stacks.moment == MOMENT_PEAK)
+            detail->open->past_ms = entry->stacks.time_ms;
         stacks_merge_add(&detail->open->merge, &entry->stacks);
         return;
     }
@@ -403,12 +451,14 @@ void job_detail_take_kill(struct job_detail *detail, const struct incident *inci
     if (detail->has_kill)
         return;
     detail->has_kill = true;
-    /* The kernel may already have been taking the victim's pages back at the very last. */
+    /* At the very last, the kernel may have been taking the victim's pages back, or it may have
+     * died between the reading of its PSS and that of its sites. */
     for (size_t i = 0; i < COUNT_OF(detail->latest) && detail->latest[i]; i++) {
         int64_t pss = victim_pss(detail->latest[i], incident);
 
         if (pss > most + most / 100 && detail->latest[i]->time_ms <= incident->time_ms &&
-            (i > 0 || !lacks_sites_of(detail->latest[0], detail->latest[1]))) {
+            (i > 0 || (size_t)detail->latest[0]->stacks.rank_count >= detail->latest[0]->ranks ||
+             sites_of(detail->latest[0]) >= sites_of(detail->latest[1]))) {
             most = pss;
             chosen = detail->latest[i];
         }
@@ -426,7 +476,7 @@ void job_detail_read_limit(struct job_detail *detail)
         gather_cancel(detail->gather);
     free_reading(detail->open);
     detail->stage = DETAIL_AT_LIMIT;
-    start_reading(detail, ORDER_FREEZE);
+    start_reading(detail, ORDER_FREEZE, 0);
 }
 
 void job_detail_finish(struct job_detail *detail)
@@ -435,6 +485,5 @@ void job_detail_finish(struct job_detail *detail)
         detail->stage = DETAIL_OVER;
     if (detail->open)
         gather_finish(detail->gather);
-    if (detail->highest)
-        record_whole(detail, detail->highest, MOMENT_PEAK);
+    record_peak(detail, true);
 }

@@ -2,7 +2,9 @@
  * before an out-of-memory kill, and a series that shows growth.
  *
  * Each reads all nodes at once, so its total is one that the job really had. A node reports a new
- * high of its own at once; its periodic updates reveal a peak of the job that is no node's peak. */
+ * high of its own at once; its periodic updates reveal a peak of the job that is no node's peak.
+ * Sites need not be read in time: if a peak is over, the nodes rebuild them from the lifetimes of
+ * the ranks' samples. */
 #ifndef COLLECTOR_JOB_DETAIL_H
 #define COLLECTOR_JOB_DETAIL_H
 
@@ -29,15 +31,20 @@ struct job_detail {
     int64_t took_us;
     int64_t costly_bytes;
     struct job_reading *highest;
-    struct job_reading *latest[2]; /* the last first; either may be `highest` too */
-    int64_t recorded_pss;          /* of the peak in the record */
-    size_t interim_bytes;          /* of the readings of all peaks that were recorded on the way */
+    struct job_reading *most_sites; /* whose sites stand for the peak */
+    int64_t highest_sites;
+    struct job_reading *latest[2]; /* the last first; one reading may be in several places */
+    int64_t past_ms;               /* of the peak that is over, by its node's clock */
+    int64_t past_offset_ms;
+    int64_t recorded_pss; /* of the peak in the record */
+    size_t interim_bytes; /* of the readings of all peaks that were recorded on the way */
     enum {
         DETAIL_IDLE,
         DETAIL_FOLLOWING,
         DETAIL_AT_LIMIT,
         DETAIL_OVER
     } stage;
+    bool has_new_peak; /* that is not in the record yet */
     bool has_kill;
 };
 

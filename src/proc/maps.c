@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -12,6 +13,8 @@ enum {
 };
 
 struct smaps_reader {
+    const struct procfs *fs;
+    pid_t task;
     region_visitor *visit;
     void *context;
     int64_t initial_pss; /* UNKNOWN where a line must give it */
@@ -25,8 +28,24 @@ static const char *next_field(const char *at)
     return at + strspn(at, " ");
 }
 
+/* A stack is filled from its top, and a buffer with a guard page from its bottom. */
+static bool starts_resident(const struct smaps_reader *reader)
+{
+    uint64_t entry = 0;
+    int fd = procfs_open(reader->fs, 0, "/proc/%d/pagemap", reader->task);
+
+    if (fd < 0)
+        return false;
+    off_t at = (off_t)(reader->region.start / (uint64_t)getpagesize() * sizeof entry);
+    bool is_resident = pread(fd, &entry, sizeof entry, at) == sizeof entry && entry >> 63;
+    close(fd);
+    return is_resident;
+}
+
 static void finish_region(struct smaps_reader *reader)
 {
+    if (reader->region.guarded && reader->region.anon > 0 && starts_resident(reader))
+        reader->region.guarded = false;
     if (reader->region.path && reader->region.pss >= 0)
         reader->visit(reader->context, &reader->region);
 }
@@ -90,8 +109,10 @@ static void read_line(struct smaps_reader *reader, const char *line)
 static int read_regions(struct procfs *fs, pid_t task, const char *file,
                         struct smaps_reader *reader)
 {
-    FOR_EACH_LINE (line, fs, "/proc/%d/%s", task, file)
-        read_line(reader, line.text);
+    reader->fs = fs;
+    reader->task = task;
+    FOR_EACH_LINE(line, fs, "/proc/%d/%s", task, file)
+    read_line(reader, line.text);
     if (errno)
         return -1;
     finish_region(reader);
@@ -123,7 +144,8 @@ int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *con
 {
     static const char size_key[] = " kernelpagesize_kB=";
 
-    FOR_EACH_LINE (line, fs, "/proc/%d/numa_maps", task) {
+    FOR_EACH_LINE(line, fs, "/proc/%d/numa_maps", task)
+    {
         const char *size = strstr(line.text, size_key);
         int64_t page_kib = size ? procfs_number(size + strlen(size_key)) : UNKNOWN;
 

@@ -19,7 +19,8 @@
 #include "rank/inheritance.h"
 
 enum {
-    FINISH_WAIT_MS = 250
+    FINISH_WAIT_MS = 250,
+    STACKS_WAIT_MS = 2000
 };
 
 /* Below this, a child that came and went between two samples is not worth a message. */
@@ -263,6 +264,8 @@ __attribute__((destructor)) static void on_exit_of_process(void)
                                    .rank = text_take_number(&joined)};
     request.max_rss = max_rss >= NOTABLE_RSS ? max_rss : 0;
     snprintf(request.step, sizeof request.step, "%s", joined + (*joined == ' '));
+    /* Its samples die with it too, and take longer to read. */
+    int wait_ms = hook_getenv(STACKS_VARIABLE) ? STACKS_WAIT_MS : is_first ? FINISH_WAIT_MS : 0;
     if (is_first || request.max_rss)
-        rank_request_send(socket_name, &request, is_first ? FINISH_WAIT_MS : 0, NULL, 0);
+        rank_request_send(socket_name, &request, wait_ms, NULL, 0);
 }

@@ -536,6 +536,10 @@ struct order {
     int64_t kill_after_ms;   /* with ORDER_STOP: as in the settings; with ORDER_FREEZE: the most
                                 until that comes */
     bool launcher_signalled; /* with ORDER_STOP: `run` has sent a launcher SIGTERM to pass on */
+    /* With ORDER_SURVEY, for the sites of a peak that is over: a node's `past_ms`, or 0; and how
+     * long ago that is, for the other nodes. */
+    int64_t past_ms;
+    int64_t ago_ms;
 };
 
 static inline bool order_reads(const struct order *order)
@@ -560,9 +564,11 @@ struct alarm {
 struct new_high {
     int32_t node;
     int64_t pss;
-    bool resting;        /* it has come to rest there, so this may be its peak */
-    bool near_kill;      /* its cgroup is nearly full */
-    int64_t outside_pss; /* swap and hugetlb, which count too */
+    bool resting;         /* it has come to rest there, so this may be its peak */
+    bool near_kill;       /* its cgroup is nearly full */
+    int64_t outside_pss;  /* swap and hugetlb, which count too */
+    int64_t past_ms;      /* by its own clock, of a peak that is over; or 0 */
+    int64_t past_percent; /* by how much that was above all its sites so far */
 };
 
 /* An agent's first message on each connection. It also tells the agent's clock before any message

@@ -440,6 +440,8 @@ static const struct field order_fields[] = {
     PLAIN(order, status, INT32),
     PLAIN(order, kill_after_ms, INT64),
     PLAIN(order, launcher_signalled, BOOL),
+    PLAIN(order, past_ms, INT64),
+    PLAIN(order, ago_ms, INT64),
 };
 SCHEMA(order, false);
 
@@ -469,6 +471,8 @@ static const struct field new_high_fields[] = {
     PLAIN(new_high, resting, BOOL),
     PLAIN(new_high, near_kill, BOOL),
     BYTES(new_high, outside_pss),
+    PLAIN(new_high, past_ms, INT64),
+    PLAIN(new_high, past_percent, INT64),
 };
 SCHEMA(new_high, false);
 

@@ -70,4 +70,15 @@ int64_t stacks_error(double variance);
 /* The sum of the sites' resident bytes. */
 int64_t stacks_resident(const struct stacks *stacks);
 
+/* The part of that which was freed, but kept. */
+static inline int64_t stacks_kept(const struct stacks *stacks)
+{
+    int64_t kept = 0;
+
+    for (size_t i = 0; i < stacks->site_count; i++)
+        if (stacks->sites[i].kind == SITE_ALLOCATOR)
+            kept = sum_known(kept, max64(stacks->sites[i].resident, 0));
+    return kept;
+}
+
 #endif

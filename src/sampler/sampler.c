@@ -131,18 +131,30 @@ static void answer_round(struct sampler *sampler, int32_t round)
     detail_release(&detail);
 }
 
-/* `number` is UNKNOWN if the collector has not asked. */
-static void answer_survey(struct sampler *sampler, int32_t number)
+/* `number` is UNKNOWN if the collector has not asked. The sites are those of `past`. */
+static void answer_survey(struct sampler *sampler, int32_t number, struct period past)
 {
-    struct detail detail = {0};
+    struct detail detail = {.stacks.when = past};
     int64_t pss = reading_send(&sampler->local, &(struct reading_request){.round = UNKNOWN,
                                                                           .mark = MARK_NEAR_PEAK,
                                                                           .occurrence = number,
                                                                           .detail = &detail});
 
-    detail_release(&detail);
     if (sampler->watcher)
-        watcher_note_survey(sampler->watcher, pss);
+        watcher_note_survey(sampler->watcher, pss,
+                            detail.stacks.pss - (past.to_us ? 0 : detail.stacks.kept));
+    detail_release(&detail);
+}
+
+/* An order would come too late, and a job that leaks is largest as it ends. */
+static void survey_before_exit(struct sampler *sampler)
+{
+    struct period past = watcher_past_peak(sampler->watcher, NULL);
+
+    if (past.to_us)
+        answer_survey(sampler, UNKNOWN, past);
+    if (watcher_is_above_surveys(sampler->watcher))
+        answer_survey(sampler, UNKNOWN, PRESENT);
 }
 
 static void stop(struct sampler *sampler, const struct order *order)
@@ -180,7 +192,8 @@ void sampler_obey(struct sampler *sampler, const struct order *order)
     else if (order->kind == ORDER_READ)
         answer_round(sampler, order->round);
     else if (order_reads(order))
-        answer_survey(sampler, order->round);
+        answer_survey(sampler, order->round,
+                      sampler->watcher ? watcher_past_peak(sampler->watcher, order) : PRESENT);
     else if (order->kind == ORDER_STOP)
         stop(sampler, order);
     else if (!sampler->watcher)
@@ -246,6 +259,10 @@ static void take_request(struct sampler *sampler, const struct rank_request *req
             exits_note_peak(rank, clamp64(request->max_rss, 0, KIB * TIB));
         if (request->kind == REQUEST_FINISHED) {
             sampler_rank_finishing(sampler, request->step, request->rank);
+            held = APPEND(sampler->held, sampler->held_count);
+        } else if (request->kind == REQUEST_LEAVING && sampler->local.setup.sampling.stacks) {
+            sampler->has_finisher = true;
+            sampler->next_pass_ms = 0;
             held = APPEND(sampler->held, sampler->held_count);
         }
     }
@@ -359,9 +376,8 @@ int64_t sampler_run(struct sampler *sampler)
             watcher_tick(sampler->watcher, now);
         else
             watcher_pass(sampler->watcher, now, NULL);
-        /* A job that leaks is largest as it ends, and an order would come too late. */
-        if (sampler->has_finisher && watcher_is_above_surveys(sampler->watcher))
-            answer_survey(sampler, UNKNOWN);
+        if (sampler->has_finisher)
+            survey_before_exit(sampler);
         sampler->has_finisher = false;
         int64_t interval = watcher_interval(sampler->watcher);
         /* A rank between fork and exec is looked at again soon, as it may not live long. */

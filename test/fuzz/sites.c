@@ -33,7 +33,7 @@ static void read_elf(const char *data, size_t size)
 
 static void fill(struct allocation_table *table, const char *data, size_t size, uintptr_t room)
 {
-    void *parts[] = {table, table->mappings, table->frames, table->text};
+    void *parts[] = {table, table->blocks, table->mappings, table->frames, table->text};
 
     for (size_t i = 0; i < COUNT_OF(parts) && i * PART < size; i++)
         memcpy(parts[i], data + i * PART, (size_t)min64(PART, (int64_t)(size - i * PART)));
@@ -71,8 +71,9 @@ static void read_table(const char *data, size_t size)
     REQUIRE(table_copy_from(&copy, table) == 0 && address_space_read(&space, &fs, getpid()) == 0);
     for (size_t i = 0; i < space.count; i++)
         pss += space.areas[i].region.pss;
-    process_sites_add(&sites, &space, &(struct module_list){0}, &copy);
-    REQUIRE(site_set_finish(&sites, "step", 0, &stacks) == pss);
+    struct period when = {0, size % 2 && copy.level_count ? copy.levels->time_us : 0};
+    process_sites_add(&sites, &space, &(struct module_list){0}, &copy, when);
+    REQUIRE(site_set_finish(&sites, "step", 0, &stacks) == pss || when.to_us);
     check_sites(&stacks);
     address_space_release(&space);
     table_copy_release(&copy);

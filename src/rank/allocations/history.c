@@ -11,6 +11,7 @@ enum {
      * reckoned, not timed, or a thread that lost its CPU would spend the savings. */
     TIME_SHARE = 200,
     SAVINGS_NS = 40000000,
+    HIGH_DEBT_NS = 2 * SAVINGS_NS, /* a new high may borrow more than other measuring may */
     LEVEL_NS = 8000,
     CALL_NS = 1000,
     PAGE_NS = 2,
@@ -114,7 +115,7 @@ static uint32_t whole_kib(const struct table_sample *sample)
     return (uint32_t)min64((int64_t)((sample->size + 1023) / 1024), TABLE_UNMEASURED);
 }
 
-static uint32_t measure_kib(const struct table_sample *sample)
+static uint32_t measure_kib(const struct table_sample *sample, int64_t debt_ns)
 {
     static unsigned char states[4096];
     uint64_t page = (uint64_t)getpagesize();
@@ -124,7 +125,7 @@ static uint32_t measure_kib(const struct table_sample *sample)
 
     if (sample->size <= page)
         return whole_kib(sample);
-    if (sample->kind == TABLE_DEVICE || end - at > MOST_PAGES || credit_ns < -SAVINGS_NS)
+    if (sample->kind == TABLE_DEVICE || end - at > MOST_PAGES || credit_ns < -debt_ns)
         return TABLE_UNMEASURED;
     for (uint64_t count; at < end; at += count) {
         count = end - at < sizeof states ? end - at : sizeof states;
@@ -137,14 +138,16 @@ static uint32_t measure_kib(const struct table_sample *sample)
     return (uint32_t)min64(resident * (int64_t)(page / 1024), whole_kib(sample));
 }
 
-/* A block may be filled only after the peak, and must not be blamed for it. */
+/* A block may be filled only after the peak, and must not be blamed for it. A full one stays
+ * full, but a pool may give back part of a mapping. */
 static void sweep(struct table_sample *slots, uint32_t count)
 {
     credit_ns -= SLOT_NS * (int64_t)count;
     for (struct table_sample *slot = slots; slot < slots + count; slot++)
         if (slot->kind && slot->kind != TABLE_ALLOCATOR && !slot->died_us &&
-            slot->size >= HISTORY_LARGE && slot->swept_kib != whole_kib(slot))
-            __atomic_store_n(&slot->swept_kib, measure_kib(slot), __ATOMIC_RELAXED);
+            slot->size >= HISTORY_LARGE &&
+            (slot->kind != TABLE_HEAP || slot->swept_kib != whole_kib(slot)))
+            __atomic_store_n(&slot->swept_kib, measure_kib(slot, HIGH_DEBT_NS), __ATOMIC_RELAXED);
 }
 
 void history_note_birth(struct allocation_table *table, struct table_sample *sample)
@@ -174,10 +177,12 @@ bool history_note_death(struct allocation_table *table, struct table_sample *sam
     if (sample->kind == TABLE_ALLOCATOR ||
         (sample->born_us > last_level_us(history) && now - sample->born_us < SMALL_GAP_US))
         return false;
-    sample->resident_kib = measure_kib(sample);
-    if (level && is_higher(level->anon + level->other, history->high.anon + history->high.other)) {
+    bool is_high =
+        level && is_higher(level->anon + level->other, history->high.anon + history->high.other);
+    sample->resident_kib = measure_kib(sample, is_high ? HIGH_DEBT_NS : SAVINGS_NS);
+    if (is_high) {
         history->high = *level;
-        if (credit_ns > 0) {
+        if (credit_ns > -HIGH_DEBT_NS) {
             sweep(table->blocks, table->header.block_count);
             sweep(table->mappings, table->header.mapping_count);
             history->swept_us = now;

@@ -150,6 +150,12 @@ static inline uint64_t table_chunk_size(uint64_t size)
     return size <= 24 ? 32 : (size + 8 + 15) / 16 * 16;
 }
 
+/* Is it probably a mapping of its own, which glibc's free returns at once? */
+static inline bool table_is_mapped_chunk(const struct table_sample *block)
+{
+    return block->size >= 128 * KIB && block->address % (4 * KIB) == 16;
+}
+
 /* Adds, with this sign, about the bytes that a block stands for to the zones that it lies in. */
 static inline void table_count_freed(uint32_t *freed, const struct table_sample *block, int sign)
 {
@@ -157,7 +163,8 @@ static inline void table_count_freed(uint32_t *freed, const struct table_sample 
     uint64_t first = table_zone(block->address);
     uint64_t count = table_zone(block->address + block->size) - first + 1;
 
-    if (block->kind != TABLE_HEAP || size <= 0 || count > TABLE_ZONES)
+    if (block->kind != TABLE_HEAP || size <= 0 || count > TABLE_ZONES ||
+        table_is_mapped_chunk(block))
         return;
     int64_t bytes = max64(size, block->interval + size / 2);
     if (size < KIB)

@@ -48,10 +48,14 @@ void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size
             return;
     buffer_release(&stacks->ranks[position]);
     if (usage->state == PROCESS_READ &&
-        rank_stacks_read(local->stacks_reader, local, rank, &pss, &arena, &entry.stacks) == 0 &&
+        rank_stacks_read(local->stacks_reader, local, rank, stacks->when, &pss, &arena,
+                         &entry.stacks) == 0 &&
         single_out(&entry.stacks, rank, &arena) == 0 &&
-        stacks_reduce(&entry.stacks, STACKS_BOUNDS_WIDEST, &arena, &entry.stacks) == 0)
+        stacks_reduce(&entry.stacks, STACKS_BOUNDS_WIDEST, &arena, &entry.stacks) == 0) {
         wire_encode(&entry, &stacks->ranks[position]);
+        stacks->pss = sum_known(stacks->pss, pss);
+        stacks->kept += stacks_kept(&entry.stacks);
+    }
     arena_release(&arena);
 }
 
@@ -78,6 +82,10 @@ void node_stacks_send(const struct node_stacks *stacks, struct local_node *local
                                                    .occurrence = reading->occurrence,
                                                    .time_ms = reading->time_ms}};
 
+    if (stacks->when.to_us) {
+        entry.stacks.moment = MOMENT_PEAK;
+        entry.stacks.time_ms = stacks->when.to_us / 1000;
+    }
     if (local->stacks_room > 0) {
         bounds.bytes = (size_t)min64(local->stacks_room, (int64_t)bounds.bytes);
         bounds.singled = bounds.bytes / ROOM_PER_SINGLED + 1;

@@ -5,12 +5,16 @@
 
 #include "base/buffer.h"
 #include "sampler/local_node.h"
+#include "sampler/stacks/table_copy.h"
 
 /* The sites of a node's ranks. The ranks are kept apart, in the wire's compact form, so that one
  * that is read again at a mark can replace its own part. A zeroed struct is empty. */
 struct node_stacks {
     struct buffer *ranks; /* by position in the rank list; empty for one that was not read */
     size_t count;
+    struct period when; /* of the sites, if they are to be of the past */
+    int64_t pss;        /* the sum of all that were read */
+    int64_t kept;       /* the part of it that was freed */
 };
 
 /* Read the rank at this position in the rank list, whose true reading is in `usage`. */

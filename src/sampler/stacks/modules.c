@@ -60,7 +60,8 @@ int address_space_read(struct address_space *space, struct procfs *fs, pid_t tas
     struct counters counters;
     pid_t live_task;
 
-    *space = (struct address_space){.task = task, .pagemap.fd = -1};
+    *space = (struct address_space){
+        .task = task, .read_us = clock_us(CLOCK_MONOTONIC), .pagemap.fd = -1};
     /* smaps just stops, with no error, when its process exits half-way. */
     bool read = maps_each(fs, task, add_area, space) == 0 &&
                 process_count(fs, task, &counters, &live_task) == 0;

@@ -19,6 +19,7 @@ struct area {
 
 struct address_space {
     pid_t task;
+    int64_t read_us;    /* when the reading began */
     struct area *areas; /* in order, and apart */
     size_t count;
     int64_t unlisted; /* the PSS of mappings for which there was no room */

@@ -1,29 +1,38 @@
 #include "sampler/stacks/process_sites.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/stacks_merge.h"
 #include "sampler/snapshot/mapping_names.h"
 
 enum {
     LONGEST_NAME = 1024 /* of each string in a frame's text */
 };
 
+/* Less than this may have been allocated before we started, or by the dynamic linker. */
+#define LEAST_BYPASSED (8 * MIB)
+#define SMALLEST_SLOW_TO_FILL (64 * KIB)
+
 struct pool {
     int64_t bytes;
     double wanted; /* by its samples, for those that they stand for */
     double variance;
     int64_t given;
+    double reach; /* by which what is wanted is multiplied */
 };
 
 struct claim {
     const struct table_sample *sample;
     int64_t resident; /* its own */
     double weight;
+    double padding; /* what malloc takes for each byte */
     struct pool *pool;
+    bool was_measured; /* at the past moment */
 };
 
 struct division {
@@ -36,11 +45,26 @@ struct division {
     int32_t *frame_of; /* for each of the table's frames, 1 + its index in `sites`; or 0 */
     struct pool allocator;
     struct pool unknown;
+    int64_t freed;    /* of the allocator's pool, by the frees that were seen */
+    int64_t of_glibc; /* the same pool's bytes in glibc's heaps */
+    int64_t named;
+    /* Variables and files may have grown since a past moment. */
+    int64_t room_for_variables;
+    double share_of_files;
 };
 
-static void add_named(struct site_set *sites, enum site_kind kind, struct frame frame,
+static void add_named(struct division *division, enum site_kind kind, struct frame frame,
                       int64_t resident, int64_t requested)
 {
+    struct site_set *sites = division->sites;
+
+    if (kind == SITE_STATIC) {
+        resident = clamp64(division->room_for_variables, 0, resident);
+        division->room_for_variables -= resident;
+    } else if (kind != SITE_STACK) {
+        resident -= (int64_t)((double)resident * (1 - division->share_of_files));
+    }
+    division->named += resident;
     if (resident == 0)
         return;
     int32_t index = site_set_frame(sites, &frame);
@@ -73,12 +97,12 @@ static void claim_variables(struct division *division, const struct module *modu
 
         small += address_space_claim(space, CLAIM_WRITABLE, at, module->bias + variable->start);
         at = module->bias + variable->end;
-        add_named(division->sites, SITE_STATIC, frame_in(module, (int64_t)variable->start),
+        add_named(division, SITE_STATIC, frame_in(module, (int64_t)variable->start),
                   address_space_claim(space, CLAIM_WRITABLE, module->bias + variable->start, at),
                   (int64_t)(variable->end - variable->start));
     }
     small += address_space_claim(space, CLAIM_WRITABLE, at, end);
-    add_named(division->sites, SITE_STATIC, frame_in(module, UNKNOWN), small, UNKNOWN);
+    add_named(division, SITE_STATIC, frame_in(module, UNKNOWN), small, UNKNOWN);
 }
 
 /* 1 - exp(-x), without libm. If p is that of x, then p (2 - p) is that of 2 x. */
@@ -94,10 +118,9 @@ static double chance_of_sampling(double x)
 }
 
 /* The anonymous area in which a sample starts; NULL if it has been unmapped since. */
-static const struct area *area_of(const struct address_space *space,
-                                  const struct table_sample *sample)
+static struct area *area_of(const struct address_space *space, const struct table_sample *sample)
 {
-    const struct area *area = address_space_from(space, sample->address);
+    struct area *area = address_space_from(space, sample->address);
 
     return area < space->areas + space->count && area->anonymous &&
                    area->region.start <= sample->address
@@ -105,30 +128,62 @@ static const struct area *area_of(const struct address_space *space,
                : NULL;
 }
 
+/* For the blocks that were not seen, and for malloc's headers. */
+static double wanted_by(const struct claim *claim)
+{
+    return (claim->weight * claim->padding - 1) * (double)claim->resident;
+}
+
 static void add_claim(struct division *division, const struct table_sample *sample,
                       int64_t resident, bool is_allocators)
 {
     const struct area *area = area_of(division->space, sample);
+    bool in_glibc = sample->kind == TABLE_HEAP && (area ? area->is_heap : sample->died_us != 0);
 
     if (!area && resident == 0)
         return;
     struct claim *claim = &division->claims[division->claim_count++];
-    *claim = (struct claim){sample, resident, 1, &division->unknown};
+    *claim = (struct claim){sample, resident, 1, 1, &division->unknown, false};
     /* Shared mappings that were not seen keep their own name. */
     if (sample->interval > 0 && !(area && area->region.shared))
         claim->weight = 1 / chance_of_sampling((double)sample->size / sample->interval);
-    if (is_allocators || (area && area->is_heap && sample->kind == TABLE_HEAP))
+    if (in_glibc)
+        claim->padding = (double)table_chunk_size(sample->size) / (double)sample->size;
+    if (is_allocators || in_glibc)
         claim->pool = &division->allocator;
-    claim->pool->wanted += (claim->weight - 1) * (double)resident;
+    claim->pool->wanted += wanted_by(claim);
 }
 
 static void claim_block(struct division *division, const struct table_sample *block,
                         bool is_allocators)
 {
-    int64_t resident = address_space_claim(division->space, CLAIM_ANONYMOUS, block->address,
-                                           block->address + block->size);
+    const struct area *area = area_of(division->space, block);
+    uint64_t page = division->space->pagemap.page_size;
+    uint64_t start = block->address, end = start + block->size;
 
-    add_claim(division, block, resident, is_allocators);
+    if (area && !area->is_heap && !is_allocators && page && table_is_mapped_chunk(block)) {
+        start -= start % page;
+        end += -end % page;
+    }
+    add_claim(division, block, address_space_claim(division->space, CLAIM_ANONYMOUS, start, end),
+              is_allocators);
+}
+
+/* The allocator has these bytes in [start, end), beside the samples. */
+static void add_to_allocator(struct division *division, uint64_t start, uint64_t end, int64_t bytes)
+{
+    uint32_t *freed = division->table->freed;
+    uint64_t first = table_zone(start);
+
+    division->allocator.bytes += bytes;
+    for (uint64_t zone = first; freed && zone <= table_zone(end - 1) && zone - first < TABLE_ZONES;
+         zone++) {
+        int64_t taken = min64(freed[zone % TABLE_ZONES], bytes);
+
+        freed[zone % TABLE_ZONES] -= (uint32_t)taken;
+        division->freed += taken;
+        bytes -= taken;
+    }
 }
 
 /* A mapping that has blocks in it is an allocator's, whoever made it. */
@@ -160,7 +215,7 @@ static void claim_samples(struct division *division)
         rest += address_space_claim(division->space, CLAIM_ANONYMOUS,
                                     at > mapping->address ? at : mapping->address, end);
         if (is_allocators)
-            division->allocator.bytes += rest;
+            add_to_allocator(division, mapping->address, end, rest);
         else
             add_claim(division, mapping, rest, false);
     }
@@ -177,9 +232,12 @@ static void name_area(struct division *division, const struct area *area, const 
     enum site_kind kind = SITE_FILE;
 
     if (mapping == MAPPING_ANONYMOUS || area->is_heap || (area->anonymous && area->unmeasured)) {
-        bool is_allocators = area->is_heap && !area->unmeasured;
-
-        (is_allocators ? &division->allocator : &division->unknown)->bytes += area->unclaimed;
+        if (area->is_heap && !area->unmeasured) {
+            add_to_allocator(division, area->region.start, area->region.end, area->unclaimed);
+            division->of_glibc += area->unclaimed;
+        } else {
+            division->unknown.bytes += area->unclaimed;
+        }
         return;
     }
     if (mapping == MAPPING_STACK)
@@ -188,7 +246,7 @@ static void name_area(struct division *division, const struct area *area, const 
         kind = SITE_SHARED;
     else if (*path == '/' && !strstr(path, " (deleted)"))
         frame.module = path;
-    add_named(division->sites, kind, frame, area->unclaimed, UNKNOWN);
+    add_named(division, kind, frame, area->unclaimed, UNKNOWN);
 }
 
 static struct frame describe(const struct division *division, const struct table_frame *frame)
@@ -251,20 +309,46 @@ static int largest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
+/* A pool that is called directly maps memory for all its callers, not for the one that made it
+ * grow. Returns its frame, or UNKNOWN if the sample is not such a mapping. */
+static int32_t pool_frame(struct division *division, const struct table_sample *sample)
+{
+    static const char *const pools[] = {"libtbbmalloc", "libjemalloc", "libtcmalloc", "libmimalloc",
+                                        "libmemkind",   "libhoard",    "libsnmalloc"};
+
+    if (sample->kind != TABLE_MMAP || !sample->frame)
+        return UNKNOWN;
+    const char *module = describe(division, &division->table->frames[sample->frame]).module;
+    for (size_t i = 0; module && i < COUNT_OF(pools); i++) {
+        char name[32];
+
+        if (!text_starts_with(text_basename(module), pools[i]))
+            continue;
+        snprintf(name, sizeof name, "[pool] %s", pools[i]);
+        return site_set_frame(
+            division->sites, &(struct frame){.function = name, .line = UNKNOWN, .offset = UNKNOWN});
+    }
+    return UNKNOWN;
+}
+
 static void add_estimate(struct division *division, const struct claim *claim)
 {
     struct pool *pool = claim->pool;
     double own = (double)claim->resident;
-    double reach = pool->wanted > (double)pool->bytes ? (double)pool->bytes / pool->wanted : 1;
-    int64_t unseen = min64((int64_t)((claim->weight - 1) * own * reach), pool->bytes - pool->given);
+    double reach = pool->reach < 1 ? pool->reach : 1;
+    int64_t unseen = min64((int64_t)(wanted_by(claim) * pool->reach), pool->bytes - pool->given);
     struct site_amount amount = {
         .resident = claim->resident + unseen,
         .requested =
             (int64_t)(claim->sample->size +
                       (uint64_t)((claim->weight - 1) * (double)claim->sample->size * reach)),
-        .variance = (claim->weight - 1) * claim->weight * own * own};
+        .variance =
+            (claim->weight - 1) * claim->weight * own * own * claim->padding * claim->padding};
     int32_t frames[TABLE_DEPTH];
-    size_t depth = stack_of(division, claim->sample->frame, frames, &amount.label);
+
+    frames[0] = pool_frame(division, claim->sample);
+    size_t depth =
+        frames[0] != UNKNOWN ? 1 : stack_of(division, claim->sample->frame, frames, &amount.label);
 
     pool->given += unseen;
     pool->variance += amount.variance;
@@ -284,25 +368,185 @@ static void add_device_block(struct division *division, const struct table_sampl
     site_set_add(division->sites, SITE_DEVICE, frames, depth, amount);
 }
 
-/* It is what the estimates left over, and so has their error. */
-static int64_t add_remainder(struct site_set *sites, enum site_kind kind, const struct pool *pool)
+/* The estimates give way if they want more than there is. If they want a little less, and their
+ * error explains that, they take the rest too. */
+static void set_reach(struct division *division, struct pool *pool, int64_t freed)
 {
-    int64_t rest = pool->bytes - pool->given;
+    double bytes = (double)pool->bytes, known = pool->wanted + (double)freed, variance = 0;
 
-    site_set_add(sites, kind, NULL, 0, (struct site_amount){rest, UNKNOWN, pool->variance, NULL});
-    return kind == SITE_UNKNOWN ? rest : 0;
+    for (const struct claim *claim = division->claims;
+         claim < division->claims + division->claim_count; claim++)
+        if (claim->pool == pool)
+            variance += wanted_by(claim) * wanted_by(claim);
+    int64_t error = min64(3 * stacks_error(variance), pool->bytes / 8) + freed / 8;
+    pool->reach = pool->wanted > bytes ? bytes / pool->wanted : 1;
+    if (known > 0 && known < bytes && bytes - known <= (double)error)
+        pool->reach = bytes / known;
 }
 
-static struct process_outcome divide(struct division *division)
+/* Gives the pools to the claims. What is left over has the error of their estimates. */
+static int64_t add_claims(struct division *division)
+{
+    struct pool *allocator = &division->allocator, *unknown = &division->unknown;
+
+    set_reach(division, allocator, division->freed);
+    set_reach(division, unknown, 0);
+    /* The set's room goes to the largest. */
+    SORT(division->claims, division->claim_count, largest_first);
+    for (size_t i = 0; i < division->claim_count; i++)
+        add_estimate(division, &division->claims[i]);
+    int64_t rest = allocator->bytes - allocator->given;
+    int64_t kept =
+        allocator->reach > 1 && division->freed > 0 ? rest : min64(rest, division->freed);
+    int64_t unnamed = rest - kept + unknown->bytes - unknown->given;
+    site_set_add(
+        division->sites, SITE_ALLOCATOR, NULL, 0,
+        (struct site_amount){.resident = kept, .requested = kept, .variance = allocator->variance});
+    site_set_add(division->sites, SITE_UNKNOWN, NULL, 0,
+                 (struct site_amount){.resident = unnamed,
+                                      .requested = UNKNOWN,
+                                      .variance = unknown->variance +
+                                                  (kept < rest ? allocator->variance : 0)});
+    return unnamed;
+}
+
+static int64_t resident_at_death(const struct table_sample *sample)
+{
+    return min64((int64_t)sample->size, sample->resident_kib * KIB);
+}
+
+/* Pages that were freed since smaps was read are still in its sums. */
+static void claim_lately_freed(struct division *division)
+{
+    const struct sample_array *dead = &division->table->dead;
+
+    for (const struct table_sample *sample = dead->items; sample < dead->items + dead->count;
+         sample++) {
+        struct area *area = area_of(division->space, sample);
+
+        if (!area || sample->kind == TABLE_DEVICE ||
+            !table_lived_at(sample, division->space->read_us))
+            continue;
+        int64_t resident = min64(resident_at_death(sample), area->unclaimed);
+        area->unclaimed -= resident;
+        add_claim(division, sample, resident, false);
+    }
+}
+
+static void add_devices(struct division *division, const struct sample_array *samples,
+                        int64_t time_us)
+{
+    for (size_t i = 0; i < samples->count; i++)
+        if (samples->items[i].kind == TABLE_DEVICE && table_lived_at(&samples->items[i], time_us))
+            add_device_block(division, &samples->items[i]);
+}
+
+/* The claims become those of a past moment. Returns the bytes that are known to have been in them,
+ * and adds to `reused` those that may have been free then. */
+static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t *reused)
+{
+    const struct table_copy *table = division->table;
+    int64_t measured = 0;
+    size_t count = 0;
+
+    for (size_t i = 0; i < table->dead.count; i++) {
+        const struct table_sample *sample = &table->dead.items[i];
+
+        if (table_lived_at(sample, time_us) && sample->kind != TABLE_DEVICE)
+            add_claim(division, sample, resident_at_death(sample), sample->kind == TABLE_HEAP);
+    }
+    for (size_t i = 0; i < division->claim_count; i++) {
+        struct claim claim = division->claims[i];
+
+        if (!table_lived_at(claim.sample, time_us)) {
+            if (claim.pool == &division->allocator)
+                *reused = sum_known(*reused, claim.resident + (int64_t)wanted_by(&claim));
+            continue;
+        }
+        const struct area *area = area_of(division->space, claim.sample);
+        int64_t then =
+            past_resident(table, claim.sample, time_us, claim.resident, &claim.was_measured);
+        /* The rank cannot tell which of its pages it shares. */
+        claim.resident = area && area->region.shared_rss > 0 ? min64(then, claim.resident) : then;
+        measured = sum_known(measured, claim.was_measured ? claim.resident : 0);
+        division->claims[count++] = claim;
+    }
+    division->claim_count = count;
+    return measured;
+}
+
+static int least_certain_first(const void *a, const void *b)
+{
+    const struct claim *x = a, *y = b;
+
+    return x->was_measured != y->was_measured ? x->was_measured - y->was_measured
+                                              : compare64(y->sample->born_us, x->sample->born_us);
+}
+
+/* Fits the claims of a past moment into the bytes that there were, and gives the pools the rest.
+ * A block was measured later, and the youngest are the likeliest to have been filled since. */
+static void fit_claims(struct division *division, int64_t bytes, int64_t unknown)
+{
+    struct claim *end = division->claims + division->claim_count;
+    double own = 0, wanted = 0;
+
+    SORT(division->claims, division->claim_count, least_certain_first);
+    for (const struct claim *claim = division->claims; claim < end; claim++) {
+        own += (double)claim->resident;
+        wanted += wanted_by(claim);
+    }
+    division->allocator.wanted = division->unknown.wanted = 0;
+    for (struct claim *claim = division->claims; claim < end; claim++) {
+        double excess = own + (claim->was_measured ? 0 : wanted) - (double)bytes;
+
+        if (excess > 0 && claim->resident >= SMALLEST_SLOW_TO_FILL) {
+            int64_t cut = excess < (double)claim->resident ? (int64_t)excess : claim->resident;
+
+            claim->resident -= cut;
+            own -= (double)cut;
+        }
+        claim->pool->wanted += wanted_by(claim);
+    }
+    int64_t rest = own < (double)bytes ? bytes - (int64_t)own : 0;
+    double spare = (double)rest - division->allocator.wanted;
+    division->unknown.bytes = spare < 0 ? 0 : min64(unknown, (int64_t)spare);
+    division->allocator.bytes = rest - division->unknown.bytes;
+}
+
+static struct process_outcome divide(struct division *division, struct period when)
 {
     const struct address_space *space = division->space;
+    const struct table_copy *table = division->table;
     struct process_outcome outcome = {0};
+    struct table_level now = {space->read_us, 0, 0};
+    int64_t pss = space->unlisted, other_pss = 0, freed = 0;
     char host[256] = "";
 
+    for (const struct area *area = space->areas; area < space->areas + space->count; area++) {
+        int64_t not_other = max64(area->region.anon, 0) + area->region.outside_pss;
+
+        now.anon += max64(area->region.anon, 0);
+        now.other += max64(area->region.rss - not_other, 0);
+        other_pss += max64(area->region.pss - not_other, 0);
+        pss += area->region.pss;
+    }
+    struct table_level then = past_level(table, when, now);
+    bool is_past = then.time_us != now.time_us;
+    for (size_t zone = 0; is_past && zone < TABLE_ZONES; zone++)
+        freed += table->freed[zone];
+
+    claim_samples(division);
+    double wanted = division->allocator.wanted;
+    if (is_past) {
+        division->room_for_variables = then.anon - rewind_claims(division, then.time_us, &freed);
+        if (then.other < now.other)
+            division->share_of_files = (double)then.other / (double)now.other;
+    } else {
+        claim_lately_freed(division);
+    }
     for (size_t i = 0; i < division->modules->count; i++)
         if (division->modules->items[i].layout)
             claim_variables(division, &division->modules->items[i]);
-    claim_samples(division);
     gethostname(host, sizeof host - 1);
     for (size_t i = 0; i < space->count; i++) {
         if (space->areas[i].unclaimed == 0)
@@ -310,37 +554,49 @@ static struct process_outcome divide(struct division *division)
         name_area(division, &space->areas[i], host);
         outcome.unmeasured |= space->areas[i].unmeasured;
     }
-    /* The set's room goes to the largest. */
-    SORT(division->claims, division->claim_count, largest_first);
-    for (size_t i = 0; i < division->claim_count; i++)
-        add_estimate(division, &division->claims[i]);
-    for (size_t i = 0; i < division->table->devices.count; i++)
-        add_device_block(division, &division->table->devices.items[i]);
     division->unknown.bytes += space->unlisted;
-    /* The rest of the heap is known to be free only if all that is in use was sampled. */
-    outcome.unknown =
-        add_remainder(division->sites, division->table->problem ? SITE_UNKNOWN : SITE_ALLOCATOR,
-                      &division->allocator) +
-        add_remainder(division->sites, SITE_UNKNOWN, &division->unknown);
+
+    double spare = (double)(division->allocator.bytes - division->freed) - wanted;
+    int64_t unseen = spare > 0 ? (int64_t)spare : 0;
+    outcome.is_bypassed =
+        min64(unseen, division->of_glibc) > max64(LEAST_BYPASSED, division->allocator.bytes / 5);
+    if (is_past) {
+        int64_t other = (int64_t)((double)(then.other - now.other) * (double)other_pss /
+                                  (double)(now.other + 1));
+
+        fit_claims(division, pss + then.anon - now.anon + other - division->named,
+                   division->unknown.bytes + max64(other, 0) + (outcome.is_bypassed ? unseen : 0));
+        /* Blocks that have lost their slots were not free yet. */
+        division->freed = table->forgotten_us < then.time_us ? freed : 0;
+    }
+    /* What was freed may be in use again, by blocks that were not sampled. */
+    if (table->problem)
+        division->freed = 0;
+    outcome.unknown = add_claims(division);
+    add_devices(division, &table->devices, then.time_us);
+    add_devices(division, &table->dead, then.time_us);
     site_set_end_process(division->sites);
     return outcome;
 }
 
 struct process_outcome process_sites_add(struct site_set *sites, struct address_space *space,
                                          const struct module_list *modules,
-                                         const struct table_copy *table)
+                                         const struct table_copy *table, struct period when)
 {
     struct division division = {
         .sites = sites,
         .space = space,
         .modules = modules,
         .table = table,
-        .claims = calloc(table->blocks.count + table->mappings.count + 1, sizeof *division.claims),
-        .frame_of = calloc(table->frame_count + 1, sizeof *division.frame_of)};
+        .claims = calloc(table->blocks.count + table->mappings.count + table->dead.count + 1,
+                         sizeof *division.claims),
+        .frame_of = calloc(table->frame_count + 1, sizeof *division.frame_of),
+        .room_for_variables = INT64_MAX,
+        .share_of_files = 1};
     struct process_outcome outcome = {0};
 
     if (division.claims && division.frame_of)
-        outcome = divide(&division);
+        outcome = divide(&division, when);
     else
         sites->failed = true;
     free(division.claims);

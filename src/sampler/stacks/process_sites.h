@@ -3,7 +3,11 @@
  * Variables, then sampled blocks, then sampled mappings claim the resident bytes at their own
  * addresses. What is left of a file, segment or stack goes by its name. What is left of anonymous
  * memory forms two pools: the allocator's, and the unknown. A sample also stands for others that
- * were not seen, and those are taken from its pool, as far as that reaches. */
+ * were not seen, and those are taken from its pool, as far as that reaches. Of the
+ * allocator's, no more is called freed than was seen freed.
+ *
+ * For a past moment, the samples that lived then take the place of those that live now, and the
+ * pools have what is left of the process's size then. */
 #ifndef SAMPLER_STACKS_PROCESS_SITES_H
 #define SAMPLER_STACKS_PROCESS_SITES_H
 
@@ -13,12 +17,14 @@
 
 struct process_outcome {
     int64_t unknown;
-    bool unmeasured; /* pagemap failed us for some of that */
+    bool is_bypassed; /* much of malloc's heap was seen neither allocated nor freed */
+    bool unmeasured;  /* pagemap failed us for some of that */
 };
 
-/* Add sites that sum to the PSS of `space`, whose claims this uses up. */
+/* Add sites that sum to the PSS of `space`, whose claims this uses up; or to what that was
+ * `when`. */
 struct process_outcome process_sites_add(struct site_set *sites, struct address_space *space,
                                          const struct module_list *modules,
-                                         const struct table_copy *table);
+                                         const struct table_copy *table, struct period when);
 
 #endif

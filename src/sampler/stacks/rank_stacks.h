@@ -3,6 +3,7 @@
 #define SAMPLER_STACKS_RANK_STACKS_H
 
 #include "sampler/local_node.h"
+#include "sampler/stacks/table_copy.h"
 
 /* What is kept between readings: the modules' variables. A zeroed struct is ready, and holds no
  * memory until its first reading. */
@@ -12,13 +13,18 @@ struct stacks_reader {
 
 void stacks_reader_release(struct stacks_reader *reader);
 
+/* The short part of a period in which the ranks together had the most RSS. Of those within
+ * 0.5% of that, it is the one with most in use. */
+struct period rank_stacks_highest(struct local_node *local, struct period period);
+
 /* Read the members of the rank's tree, as last counted, in about three walks of their page tables.
- * `out` and all that it points to are in `arena`. It has a rank_count of 1, no `singled`, and sites
- * that add up to `*pss`, each with this rank as its holder and its largest; two sites may have
- * equal frames. The node, moment, round and time are the caller's to set.
- * Returns -1 with errno: ESRCH if the rank has gone, EACCES if it forbids reading, or ENOMEM. */
+ * The sites are those of `when`. `out` and all that it points to are in `arena`. It has a
+ * rank_count of 1, no `singled`, and sites that add up to `*pss`, each with this rank as its holder
+ * and its largest; two sites may have equal frames. The node, moment, round and time are the
+ * caller's to set. Returns -1 with errno: ESRCH if the rank has gone, EACCES if it forbids reading,
+ * or ENOMEM. */
 int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
-                     const struct rank *rank, int64_t *pss, struct arena *arena,
+                     const struct rank *rank, struct period when, int64_t *pss, struct arena *arena,
                      struct stacks *out);
 
 #endif

@@ -33,21 +33,36 @@ static int by_address(const void *a, const void *b)
     return compare64((int64_t)x->address, (int64_t)y->address);
 }
 
-static int copy_samples(struct arena *arena, const struct table_sample *slots, size_t count,
-                        unsigned kinds, struct sample_array *out)
+/* Each slot is read once, so that a sample that dies meanwhile is not both live and dead. */
+static int copy_slots(struct arena *arena, const struct table_sample *slots, size_t count,
+                      struct sample_array *out)
 {
-    struct table_sample *items = arena_alloc(arena, count, sizeof *items);
+    *out = (struct sample_array){arena_alloc(arena, count, sizeof *slots), 0};
+    for (size_t i = 0; out->items && i < count; i++) {
+        struct table_sample *sample = &out->items[out->count];
+
+        out->count += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_DEVICE &&
+                      sample->size > 0 && sample->address < ADDRESS_LIMIT &&
+                      sample->size < ADDRESS_LIMIT;
+    }
+    return out->items ? 0 : -1;
+}
+
+/* Moves the live samples of these kinds out of `all`. */
+static void take_live(struct sample_array *all, unsigned kinds, struct sample_array *out)
+{
+    struct table_sample *items = all->items;
     size_t valid = 0;
 
-    if (!items)
-        return -1;
-    for (size_t i = 0; i < count; i++) {
-        struct table_sample *sample = &items[valid];
+    for (size_t i = 0; i < all->count; i++) {
+        struct table_sample sample = items[i];
 
-        valid += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_DEVICE &&
-                 kinds & 1U << sample->kind && !sample->died_us && sample->size > 0 &&
-                 sample->address < ADDRESS_LIMIT && sample->size < ADDRESS_LIMIT;
+        if (sample.died_us || !(kinds & 1U << sample.kind))
+            continue;
+        items[i] = items[valid];
+        items[valid++] = sample;
     }
+    *all = (struct sample_array){items + valid, all->count - valid};
     /* Two overlap if memory was freed and used again during the copy. */
     SORT(items, valid, by_address);
     *out = (struct sample_array){items, 0};
@@ -57,6 +72,34 @@ static int copy_samples(struct arena *arena, const struct table_sample *slots, s
         end = items[i].address + items[i].size;
         items[out->count++] = items[i];
     }
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct table_level *x = a, *y = b;
+    return compare64(x->time_us, y->time_us);
+}
+
+static int copy_history(struct table_copy *copy, const struct allocation_table *table)
+{
+    const struct table_history *history = &table->history;
+    uint64_t count = __atomic_load_n(&history->level_count, __ATOMIC_ACQUIRE);
+    size_t in_ring = count < TABLE_LEVELS ? count : TABLE_LEVELS;
+
+    copy->levels = arena_alloc(&copy->arena, in_ring + 1, sizeof *copy->levels);
+    copy->freed = arena_alloc(&copy->arena, 1, sizeof table->freed);
+    if (!copy->levels || !copy->freed)
+        return -1;
+    memcpy(copy->freed, table->freed, sizeof table->freed);
+    for (size_t i = 0; i <= in_ring; i++) {
+        struct table_level level = i < in_ring ? history->levels[i] : history->high;
+
+        if (level.time_us > 0 && (uint64_t)(level.anon | level.other) < ADDRESS_LIMIT)
+            copy->levels[copy->level_count++] = level;
+    }
+    SORT(copy->levels, copy->level_count, by_time);
+    copy->swept_us = history->swept_us;
+    copy->forgotten_us = history->forgotten_us;
     return 0;
 }
 
@@ -92,12 +135,16 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
         copy->problem = "the table of samples is not ready, or is another version's";
         return 0;
     }
-    size_t block_count = load_count(&header->block_count, TABLE_BLOCKS);
-    if (copy_samples(arena, table->blocks, block_count, 1U << TABLE_HEAP, &copy->blocks) < 0 ||
-        copy_samples(arena, table->blocks, block_count, 1U << TABLE_DEVICE, &copy->devices) < 0 ||
-        copy_samples(arena, table->mappings, load_count(&header->mapping_count, TABLE_MAPPINGS),
-                     1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings) < 0)
+    struct sample_array mappings;
+    if (copy_slots(arena, table->mappings, load_count(&header->mapping_count, TABLE_MAPPINGS),
+                   &mappings) < 0 ||
+        copy_slots(arena, table->blocks, load_count(&header->block_count, TABLE_BLOCKS),
+                   &copy->dead) < 0 ||
+        copy_history(copy, table) < 0)
         return -1;
+    take_live(&mappings, 1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings);
+    take_live(&copy->dead, 1U << TABLE_HEAP, &copy->blocks);
+    take_live(&copy->dead, 1U << TABLE_DEVICE, &copy->devices);
     copy->frame_count = load_count(&header->frame_count, TABLE_FRAMES);
     size_t text_size = load_count(&header->text_size, TABLE_TEXT);
     copy->frames = arena_alloc(arena, copy->frame_count, sizeof *copy->frames);
@@ -117,6 +164,7 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
     check_frames(&copy->blocks, copy->frame_count);
     check_frames(&copy->devices, copy->frame_count);
     check_frames(&copy->mappings, copy->frame_count);
+    check_frames(&copy->dead, copy->frame_count);
     memcpy(copy->unknown_python, header->unknown_python, TABLE_VERSION_SIZE - 1);
     copy->found = true;
     copy->problem = problem_of(header);
@@ -198,4 +246,57 @@ void table_copy_release(struct table_copy *copy)
 {
     arena_release(&copy->arena);
     *copy = (struct table_copy){0};
+}
+
+enum {
+    /* Over a longer gap between two levels, the pages were probably touched long before its end. */
+    LONGEST_RAMP_US = 250000,
+    SAME_MOMENT_US = 2000,
+};
+
+static int64_t between(int64_t from, int64_t to, double share)
+{
+    return from + (int64_t)((double)(to - from) * share);
+}
+
+struct table_level past_level(const struct table_copy *table, struct period period,
+                              struct table_level now)
+{
+    const struct table_level *at = table->levels, *end = at + table->level_count, *highest = NULL;
+
+    if (!period.to_us || table->level_count == 0 || period.to_us >= now.time_us)
+        return now;
+    for (; at < end && at->time_us <= period.to_us; at++)
+        if (at->time_us >= period.from_us &&
+            (!highest || at->anon + at->other > highest->anon + highest->other +
+                                                    (highest->anon + highest->other) / 1000))
+            highest = at;
+    if (highest)
+        return *highest;
+    if (at == end)
+        return now;
+    struct table_level next = *at;
+    if (at == table->levels || next.time_us - at[-1].time_us > LONGEST_RAMP_US) {
+        next.time_us--; /* before the birth at which it may have been taken */
+        return next;
+    }
+    double share =
+        (double)(period.to_us - at[-1].time_us) / (double)(next.time_us - at[-1].time_us);
+    return (struct table_level){period.to_us, between(at[-1].anon, next.anon, share),
+                                between(at[-1].other, next.other, share)};
+}
+
+int64_t past_resident(const struct table_copy *table, const struct table_sample *sample,
+                      int64_t time_us, int64_t later, bool *was_measured)
+{
+    bool was_swept = sample->swept_kib != TABLE_UNMEASURED &&
+                     table->swept_us > time_us - SAME_MOMENT_US &&
+                     table_lived_at(sample, table->swept_us);
+
+    if (was_swept && table->swept_us < time_us + SAME_MOMENT_US) {
+        *was_measured = true;
+        return min64(sample->swept_kib * KIB, (int64_t)sample->size);
+    }
+    *was_measured = sample->died_us == time_us && sample->resident_kib != TABLE_UNMEASURED;
+    return was_swept ? min64(later, sample->swept_kib * KIB) : later;
 }

@@ -28,6 +28,7 @@ struct node_spike {
     struct point floor;
     int64_t pss_above;
     int64_t rss_above;
+    int64_t all_above;
     int64_t unmarked; /* the rises that page faults suggest, in ranks without a spike */
 };
 
@@ -64,6 +65,7 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
 
         series_add(&watched->series, &spike);
         statistics->hwm = max64(statistics->hwm, running ? 0 : spike.rss);
+        node->all_above += max64(spike.pss - low_pss, 0);
         if (watch->is_resting) {
             node->pss_above += max64(spike.pss - low_pss, 0);
             node->rss_above += spike.rss - low_rss;
@@ -102,6 +104,7 @@ void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int6
     for (size_t i = 0; i < rank_list->count; i++)
         if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms == UNKNOWN)
             record_rank(watch, rank_list->ranks[i], now, &spike);
+    watch->ceiling = max64(spike.floor.pss + spike.all_above, total.pss);
     spike.floor.pss += spike.pss_above + spike.unmarked;
     spike.floor.rss += spike.rss_above + spike.unmarked;
     if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))

@@ -64,7 +64,8 @@ struct watch {
     struct peak_need need;
     struct gpu_watch gpu;
     int64_t unseen_rss;
-    int64_t cpu_us; /* kept only if the policy says that the thread is shared */
+    int64_t ceiling; /* the most PSS that the ranks can have had together since the pass before */
+    int64_t cpu_us;  /* kept only if the policy says that the thread is shared */
     int64_t walks;
     size_t running;
     int64_t rank_ended_ms; /* when one last did, or began to; 0 if none has */

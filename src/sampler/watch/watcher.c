@@ -7,16 +7,23 @@
 
 #include "base/clock.h"
 #include "proc/exit.h"
+#include "sampler/stacks/rank_stacks.h"
 #include "sampler/watch/watched.h"
 
 /* With --detail, a node tells the collector at once when it outgrows its detailed readings: updates
- * come too late for the job to be read at its peak. Start it zeroed. All but the last are totals of
+ * come too late for the job to be read at its peak. Start it zeroed. The first six are totals of
  * PSS. */
 struct new_highs {
     int64_t latest;
     int64_t read;   /* the highest of a detailed reading */
     int64_t told;   /* the highest that was read, or told of since the last reading */
     int64_t rested; /* the same, of those that it rested on */
+    int64_t sites;  /* the highest whose sites were rebuilt, or were read while in use */
+    int64_t peak;   /* the most that the node may have had since the last was rebuilt */
+    int64_t before_peak_ms, peak_ms; /* the passes around that */
+    bool peak_is_told;
+    struct period told_moment;
+    int64_t pass_ms;
     int64_t messages;
 };
 
@@ -38,8 +45,16 @@ static bool is_near_kill(const struct cgroup_use *cgroup)
     return cgroup->limit > 0 && cgroup->used > cgroup->limit / 4 * 3;
 }
 
+/* A sample may have caught the peak on its way up, so the next interval counts too. */
+static struct period moment_of_peak(const struct new_highs *highs, struct local_node *local)
+{
+    int64_t to_ms = highs->peak_ms + local->setup.sampling.interval_ms;
+
+    return rank_stacks_highest(local, (struct period){highs->before_peak_ms * 1000, to_ms * 1000});
+}
+
 /* After the ranks were sampled in a pass. Only a `routine` one can show that they are at rest. */
-static void new_highs_run(struct new_highs *highs, struct watch *watch, bool routine)
+static void new_highs_run(struct new_highs *highs, struct watch *watch, int64_t now, bool routine)
 {
     const struct local_node_setup *setup = &watch->local->setup;
     struct outside_pss counted = outside_pss_counted(&watch->local->rank_list);
@@ -49,32 +64,31 @@ static void new_highs_run(struct new_highs *highs, struct watch *watch, bool rou
         1 + highs->messages / MESSAGES_PER_WIDENING / max64(setup->policy.message_allowance, 1);
     bool resting = routine && distance64(pss, highs->latest) <= pss / 200;
 
+    struct new_high high = {setup->node, pss, resting, is_near_kill(&watch->cgroup), outside, 0, 0};
+
     highs->latest = pss;
-    if (resting ? !is_above(pss, highs->rested, width * RESTING_STEP_PERCENT)
-                : !is_above(pss, highs->told, width * CLIMBING_STEP_PERCENT))
+    if (setup->sampling.stacks && watch->ceiling + outside > highs->peak + highs->peak / 200) {
+        highs->peak = watch->ceiling + outside;
+        highs->before_peak_ms = highs->pass_ms ? highs->pass_ms : now - setup->sampling.interval_ms;
+        highs->peak_ms = now;
+        highs->peak_is_told = false;
+    }
+    highs->pass_ms = now;
+    /* A peak is over once it stops rising, as blocks may be freed without a fall in PSS. */
+    if (!highs->peak_is_told && is_above(highs->peak, highs->sites, width * RESTING_STEP_PERCENT) &&
+        (now > highs->peak_ms || is_above(highs->peak, pss, RESTING_STEP_PERCENT))) {
+        highs->peak_is_told = true;
+        highs->told_moment = moment_of_peak(highs, watch->local);
+        high.past_ms = highs->told_moment.to_us / 1000;
+        high.past_percent = (highs->peak - highs->sites) / (highs->sites / 100 + 1);
+    } else if (resting ? !is_above(pss, highs->rested, width * RESTING_STEP_PERCENT)
+                       : !is_above(pss, highs->told, width * CLIMBING_STEP_PERCENT)) {
         return;
+    }
     highs->told = max64(highs->told, pss);
-    highs->rested = resting ? pss : highs->rested;
+    highs->rested = resting ? max64(highs->rested, pss) : highs->rested;
     highs->messages++;
-    local_node_send(
-        watch->local,
-        &(struct entry){ENTRY_NEW_HIGH, .new_high = {setup->node, pss, resting,
-                                                     is_near_kill(&watch->cgroup), outside}});
-}
-
-/* The ranks were read in detail, and held `pss`. */
-static void new_highs_note_reading(struct new_highs *highs, int64_t pss)
-{
-    /* An estimate that stays a little high must not ask for one reading after another. */
-    if (highs->latest > pss && highs->latest - pss <= pss / 20)
-        pss = highs->latest;
-    highs->told = highs->rested = highs->read = max64(highs->read, pss);
-}
-
-/* Whether the last pass found the node above every detailed reading. */
-static bool new_highs_is_unread(const struct new_highs *highs)
-{
-    return is_above(highs->latest, highs->read, RESTING_STEP_PERCENT);
+    local_node_send(watch->local, &(struct entry){ENTRY_NEW_HIGH, .new_high = high});
 }
 
 /* `is_fresh` tells whether the ranks are much as they were when they were last walked. */
@@ -411,7 +425,7 @@ static void pass(struct watcher *watcher, int64_t now, const struct order *tally
     if (was_running > 0 || watch->running > 0)
         peak_need_take(watch, now);
     if (watch->local->setup.sampling.mappings && !watcher->check.tripped)
-        new_highs_run(&watcher->highs, watch, routine);
+        new_highs_run(&watcher->highs, watch, now, routine);
     gpu_timelines_settle(watch, now);
     rank_processes_take(watch, now);
     share_descriptors(watcher);
@@ -451,14 +465,42 @@ void watcher_rank_finishing(struct watcher *watcher)
     watcher->watch.rank_ended_ms = now_ms();
 }
 
-void watcher_note_survey(struct watcher *watcher, int64_t pss)
+void watcher_note_survey(struct watcher *watcher, int64_t pss, int64_t sites)
 {
-    new_highs_note_reading(&watcher->highs, pss);
+    struct new_highs *highs = &watcher->highs;
+
+    highs->sites = max64(highs->sites, sites);
+    /* An estimate that stays a little high must not ask for one reading after another. */
+    if (highs->latest > pss && highs->latest - pss <= pss / 20)
+        pss = highs->latest;
+    highs->told = highs->rested = highs->read = max64(highs->read, pss);
+}
+
+struct period watcher_past_peak(struct watcher *watcher, const struct order *order)
+{
+    struct new_highs *highs = &watcher->highs;
+
+    if (order
+            ? order->ago_ms == 0 && order->past_ms == 0
+            : watcher->check.tripped || !is_above(highs->peak, highs->sites, RESTING_STEP_PERCENT))
+        return PRESENT;
+    if (order && (!order->past_ms || order->past_ms != highs->told_moment.to_us / 1000)) {
+        int64_t time_us = (now_ms() - clamp64(order->ago_ms, 0, now_ms() - 1)) * 1000;
+
+        return (struct period){time_us - 1000, time_us};
+    }
+    struct period moment = order ? highs->told_moment : moment_of_peak(highs, watcher->watch.local);
+    if (!order || highs->peak_is_told) {
+        highs->peak = highs->latest;
+        highs->sites = max64(highs->sites, highs->latest);
+    }
+    return moment;
 }
 
 bool watcher_is_above_surveys(const struct watcher *watcher)
 {
-    return !watcher->check.tripped && new_highs_is_unread(&watcher->highs);
+    return !watcher->check.tripped &&
+           is_above(watcher->highs.latest, watcher->highs.read, RESTING_STEP_PERCENT);
 }
 
 void watcher_allow(struct watcher *watcher, int64_t bytes)

@@ -3,6 +3,7 @@
 #define SAMPLER_WATCH_WATCHER_H
 
 #include "sampler/local_node.h"
+#include "sampler/stacks/table_copy.h"
 
 struct watcher;
 
@@ -26,8 +27,13 @@ int64_t watcher_interval(const struct watcher *watcher);
 /* Some rank has begun to exit, and will be letting go of what it shares. */
 void watcher_rank_finishing(struct watcher *watcher);
 
-/* The ranks were read in detail for a survey, and held `pss`. */
-void watcher_note_survey(struct watcher *watcher, int64_t pss);
+/* The ranks were read in detail for a survey, and held `pss`. No peak up to `sites` need be
+ * rebuilt. */
+void watcher_note_survey(struct watcher *watcher, int64_t pss, int64_t sites);
+
+/* The moment whose sites an order asks for. Without an order, that of the node's own peak if it was
+ * higher than all its sites. Otherwise PRESENT. */
+struct period watcher_past_peak(struct watcher *watcher, const struct order *order);
 
 /* Whether the last pass found the node above all its surveys. */
 bool watcher_is_above_surveys(const struct watcher *watcher);
