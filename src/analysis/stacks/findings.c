@@ -33,6 +33,7 @@ static const struct {
 struct search {
     struct findings *findings;
     const struct stacks *readings[MOST_READINGS];
+    enum origin *origins[MOST_READINGS]; /* of each one's frames */
     size_t count;
     int64_t mean_rank;
 };
@@ -148,32 +149,51 @@ static void find_at_most(struct search *search, enum finding_kind kind, bool las
     conclude(search, &best);
 }
 
-/* The stacks that have the same frames, in any order and number, as those of a recursion do. A leak
+/* The stacks that have the same frames, in any order and number. A leak
  * takes one path again and again, whereas a library that sets itself up takes one after another,
  * all from one line of the user's. */
 struct path {
     uint64_t key;
     double rate;     /* -1 until it is judged */
+    bool is_whole;   /* it is no sum of small stacks that a reading on the way has cut short */
     bool is_counted; /* in the rate of a finding */
     struct level {
         int64_t resident, requested;
     } levels[]; /* one for each reading */
 };
 
-/* 0 for a site that cannot be a leak. With UCX, a sender too maps the segments of unreceived
+static bool recurs(const struct stacks *stacks, const struct site *site, size_t own)
+{
+    const struct frame *frame = site_frame(stacks, site, own);
+
+    for (size_t depth = own + 1; frame->function && depth < site->frame_count; depth++)
+        if (text_equal(site_frame(stacks, site, depth)->function, frame->function) &&
+            text_equal(site_frame(stacks, site, depth)->file, frame->file))
+            return true;
+    return false;
+}
+
+/* The many stacks of a recursion go by the user's frame and its callee, which is all that readings
+ * on the way keep of them; but not if `origins` is NULL.
+ * 0 for a site that cannot be a leak. With UCX, a sender too maps the segments of unreceived
  * messages. */
-static uint64_t path_key(const struct stacks *stacks, const struct site *site)
+static uint64_t path_key(const struct stacks *stacks, const struct site *site,
+                         const enum origin *origins)
 {
     uint64_t key = 0;
 
     if (!site_is_call_stack(site) || is_in_receive_path(stacks, site) ||
         (site->kind == SITE_SHARED && mpi_calls(stacks, site, "libuct*")))
         return 0;
-    for (size_t depth = 0; depth < site->frame_count; depth++) {
+    size_t own = origins && site->frame_count ? site_own_depth(stacks, site, origins) : 0;
+    bool is_cut = origins && site->frame_count && recurs(stacks, site, own);
+    size_t start = is_cut ? own - (own > 0) : 0, end = is_cut ? own + 1 : site->frame_count;
+
+    for (size_t depth = start; depth < end; depth++) {
         const struct frame *frame = site_frame(stacks, site, depth);
         const char *name = frame->function ? frame->function : "";
         int64_t place[] = {frame->line, frame->offset};
-        size_t first = 0;
+        size_t first = start;
 
         if (text_equal(name, STACKS_REMAINDER) || (site->frame_count == 1 && *name == '['))
             return 0;
@@ -215,7 +235,7 @@ static void trace_paths(const struct search *search, struct table *paths, struct
 
         for (const struct site *site = stacks->sites; site < stacks->sites + stacks->site_count;
              site++) {
-            uint64_t key = path_key(stacks, site);
+            uint64_t key = path_key(stacks, site, search->origins[i]);
             struct path *path = table_get(paths, &key, sizeof key);
 
             if (!key)
@@ -226,6 +246,7 @@ static void trace_paths(const struct search *search, struct table *paths, struct
                 *path = (struct path){.key = key, .rate = -1};
                 xtable_put(paths, &path->key, sizeof key, path);
             }
+            path->is_whole |= stacks->moment != MOMENT_PASSING || site->frame_count > 2;
             struct level *level = &path->levels[i];
             level->resident = sum_known(level->resident, max64(site->resident, 0));
             level->requested = sum_known(level->requested, max64(site->requested, 0));
@@ -236,14 +257,15 @@ static void trace_paths(const struct search *search, struct table *paths, struct
 /* The site's path if that leaks, or NULL. A block that is being filled grows only in what is
  * resident, and one that new forks inherit only in what is requested. */
 static struct path *leaking_path(const struct search *search, const struct table *paths,
-                                 const struct stacks *stacks, const struct site *site)
+                                 size_t reading, const struct site *site)
 {
-    uint64_t key = path_key(stacks, site);
+    uint64_t key = path_key(search->readings[reading], site, search->origins[reading]);
     struct path *path = table_get(paths, &key, sizeof key);
 
     if (path && path->rate < 0)
-        path->rate =
-            site->copied <= 0 && rate_of(search, path, true) > 0 ? rate_of(search, path, false) : 0;
+        path->rate = path->is_whole && site->copied <= 0 && rate_of(search, path, true) > 0
+                         ? rate_of(search, path, false)
+                         : 0;
     return path && path->rate > 0 ? path : NULL;
 }
 
@@ -252,7 +274,7 @@ static void find_leaks(struct search *search)
 {
     struct table paths = {0};
     struct arena arena = {0};
-    const struct stacks *worst = search->readings[0];
+    size_t worst = 0;
     int64_t most = 0;
     struct finding *lines = NULL;
     uint64_t *keys = NULL;
@@ -265,12 +287,12 @@ static void find_leaks(struct search *search)
         int64_t bytes = 0;
 
         for (size_t j = 0; j < stacks->site_count; j++)
-            if (leaking_path(search, &paths, stacks, &stacks->sites[j]))
+            if (leaking_path(search, &paths, i, &stacks->sites[j]))
                 bytes = sum_known(bytes, max64(stacks->sites[j].resident, 0));
-        worst = bytes > most ? stacks : worst;
+        worst = bytes > most ? i : worst;
         most = max64(most, bytes);
     }
-    site_list_build(&list, worst, NULL, BY_STACK);
+    site_list_build(&list, search->readings[worst], NULL, BY_STACK);
     for (const struct site_figures *site = list.sites; site < list.sites + list.count; site++) {
         struct path *path = leaking_path(search, &paths, worst, site->site);
         size_t at = 0;
@@ -281,7 +303,7 @@ static void find_leaks(struct search *search)
             at++;
         if (at == count) {
             *XAPPEND(keys, key_count) = site->key;
-            *XAPPEND(lines, count) = (struct finding){.kind = FINDING_LEAK, .stacks = worst};
+            *XAPPEND(lines, count) = (struct finding){.kind = FINDING_LEAK, .stacks = list.stacks};
         }
         gather(&lines[at], site->site, site->resident);
         lines[at].rate += path->is_counted ? 0 : path->rate;
@@ -303,7 +325,7 @@ static void find_refusals(struct search *search, const struct record *record)
     uint64_t *keys = xcalloc(record->refusal_count, sizeof *keys);
 
     for (size_t i = 0; i < record->refusal_count; i++)
-        keys[i] = path_key(&all[i], all[i].sites) | 1;
+        keys[i] = path_key(&all[i], all[i].sites, NULL) | 1;
     for (size_t first = 0; first < record->refusal_count; first++) {
         struct finding finding = {.kind = FINDING_FAILED_ALLOCATION};
         uint64_t key = keys[first];
@@ -348,12 +370,15 @@ void findings_build(struct findings *findings, const struct record *record)
         if (readings[i]->rank_count != shown->rank_count ||
             readings[i]->unsampled_count != shown->unsampled_count)
             continue;
+        search.origins[search.count] = frame_origins(readings[i]);
         search.readings[search.count++] = readings[i];
         search.mean_rank =
             max64(search.mean_rank, stacks_resident(readings[i]) / max64(shown->rank_count, 1));
     }
     if (search.count > 0)
         find_leaks(&search);
+    for (size_t i = 0; i < search.count; i++)
+        free(search.origins[i]);
     find_at_most(&search, FINDING_UNRECEIVED_MESSAGES, false);
     find_at_most(&search, FINDING_COPIED_AFTER_FORK, false);
     find_at_most(&search, FINDING_ALLOCATOR_KEEPS, true);
