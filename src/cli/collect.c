@@ -79,6 +79,7 @@ static void send_status(int status)
     send_entry(&(struct entry){ENTRY_STATUS, .status = {status}}, 0);
 }
 
+/* The loop ends only after its other callbacks: a signal may have come with the launcher's end. */
 static void on_message(evutil_socket_t fd, short what, void *context)
 {
     struct session *session = context;
@@ -87,7 +88,7 @@ static void on_message(evutil_socket_t fd, short what, void *context)
 
     (void)what;
     if (stream_receive(fd, message) < 0) {
-        event_base_loopbreak(session->base);
+        event_base_loopexit(session->base, NULL);
         return;
     }
     if (collector_receive(session->collector, UNKNOWN, message->data, message->length, &error) == 0)
@@ -97,7 +98,7 @@ static void on_message(evutil_socket_t fd, short what, void *context)
     if (wire_decode(message->data, message->length, &arena, &entry, NULL) == 0 &&
         entry.kind == ENTRY_STATUS) {
         session->job_status = entry.status.code;
-        event_base_loopbreak(session->base);
+        event_base_loopexit(session->base, NULL);
     } else if (!session->complained) {
         session->complained = true;
         say("warning: %s; is one version installed on every host?", error.text);
