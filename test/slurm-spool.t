@@ -152,7 +152,8 @@ slurm_case "the enabled component takes a bad setting as lightly" '
 slurm_case "a collector that crashes costs one line" '
     new_spool &&
     "${CC:-cc}" -shared -fPIC -o crash.so "$TEST_SOURCE/programs/crash.c" &&
-    start_job as-user LD_PRELOAD=$PWD/crash.so at-site srun linger && eventually test -e started &&
+    start_job as-user LD_PRELOAD=$PWD/crash.so memprofile run --spool $spool -- srun linger &&
+    eventually test -e started &&
     touch crash-abort && eventually test -s err && rm crash-abort && touch go && job_ends_with 7 && spoke_after "collector has crashed" &&
     rm go started && start_job as-user at-site mpirun -n 1 linger && signal_ours KILL -ox memprofile &&
     eventually test -s err && touch go && job_ends_with 7 && spoke_after "collector has died" &&
