@@ -89,6 +89,16 @@ static inline void local_node_find_ranks(const struct local_node *local)
         local->setup.find_ranks(local->setup.context);
 }
 
+/* The rank of a process that may be new, or NULL. */
+static inline struct rank *local_node_owner(struct local_node *local, pid_t pid)
+{
+    if (!rank_list_owner(&local->rank_list, pid)) {
+        local_node_find_ranks(local);
+        rank_list_discover(&local->rank_list, true);
+    }
+    return rank_list_owner(&local->rank_list, pid);
+}
+
 /* Send the node's introduction, unless that has been done. */
 void local_node_introduce(struct local_node *local);
 

@@ -247,7 +247,10 @@ static void take_request(struct sampler *sampler, const struct rank_request *req
         marks_take_request(&sampler->marks, &sampler->local, request, caller, socket);
         return;
     }
-    if (request->kind == REQUEST_JOIN || request->kind == REQUEST_LAUNCHER) {
+    if (request->kind == REQUEST_REFUSED) {
+        if ((rank = local_node_owner(&sampler->local, caller)))
+            rank_stacks_send_refusal(&sampler->local, rank, caller);
+    } else if (request->kind == REQUEST_JOIN || request->kind == REQUEST_LAUNCHER) {
         if (sampler->answer) {
             sampler->answer(sampler->local.setup.context, request, caller, socket);
             return;

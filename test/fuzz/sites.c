@@ -68,7 +68,8 @@ static void read_table(const char *data, size_t size)
     int64_t pss = 0;
 
     fill(table, data, size, (uintptr_t)room);
-    REQUIRE(table_copy_from(&copy, table) == 0 && address_space_read(&space, &fs, getpid()) == 0);
+    REQUIRE(table_copy_from(&copy, table) == 0 &&
+            address_space_read(&space, &fs, getpid(), true) == 0);
     for (size_t i = 0; i < space.count; i++)
         pss += space.areas[i].region.pss;
     struct period when = {0, size % 2 && copy.level_count ? copy.levels->time_us : 0};

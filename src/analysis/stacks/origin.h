@@ -31,9 +31,11 @@ static inline const struct frame *site_frame(const struct stacks *stacks, const 
     return &stacks->frames[site->frames[depth].index];
 }
 
+/* That of a shared segment follows its name. */
 static inline bool site_is_call_stack(const struct site *site)
 {
-    return site->kind == SITE_HEAP || site->kind == SITE_MMAP || site->kind == SITE_DEVICE;
+    return site->kind == SITE_HEAP || site->kind == SITE_MMAP || site->kind == SITE_DEVICE ||
+           (site->kind == SITE_SHARED && site->frame_count > 1);
 }
 
 static inline const char *site_owner_name(const struct stacks *stacks, const struct site *site)

@@ -124,9 +124,9 @@ bool call_stack_is_of_mpi(enum site_kind kind, const struct frame *frames, size_
 {
     size_t mpi = 0;
 
-    if (count > 0 && (kind == SITE_SHARED || kind == SITE_FILE))
-        return is_in(frames, mpi_libraries) || matches(frames->module, mpi_segments) ||
-               matches(frames->function, mpi_segments);
+    if (count > 0 && (kind == SITE_SHARED || kind == SITE_FILE) &&
+        (matches(frames->module, mpi_segments) || matches(frames->function, mpi_segments)))
+        return true;
     while (mpi < count && !is_mpis(&frames[mpi]))
         mpi++;
     for (size_t i = 0; mpi < count && i < mpi; i++)

@@ -95,6 +95,8 @@ static void name_site(struct names *names, struct naming *naming, const struct s
     site->frame_count = naming->frame_count - first;
     if (site->kind == SITE_HEAP || site->kind == SITE_MMAP)
         site->frame_count = call_stack_trim(frames, site->frame_count);
+    else if (site->kind == SITE_SHARED && site->frame_count > 1)
+        site->frame_count = 1 + call_stack_trim(frames + 1, site->frame_count - 1);
     naming->frame_count = first + site->frame_count;
     site->of_mpi |= call_stack_is_of_mpi(site->kind, frames, site->frame_count);
     site->frames = must(arena_alloc(scratch, site->frame_count + 1, sizeof *site->frames));

@@ -144,8 +144,7 @@ static void sweep(struct table_sample *slots, uint32_t count)
 {
     credit_ns -= SLOT_NS * (int64_t)count;
     for (struct table_sample *slot = slots; slot < slots + count; slot++)
-        if (slot->kind && slot->kind != TABLE_ALLOCATOR && !slot->died_us &&
-            slot->size >= HISTORY_LARGE &&
+        if (table_keeps_past(slot) && !slot->died_us && slot->size >= HISTORY_LARGE &&
             (slot->kind != TABLE_HEAP || slot->swept_kib != whole_kib(slot)))
             __atomic_store_n(&slot->swept_kib, measure_kib(slot, HIGH_DEBT_NS), __ATOMIC_RELAXED);
 }
@@ -174,7 +173,7 @@ bool history_note_death(struct allocation_table *table, struct table_sample *sam
         level = take_level(history, now);
     awaits_return |= level && sample->size >= HISTORY_LARGE;
     sample->died_us = now;
-    if (sample->kind == TABLE_ALLOCATOR ||
+    if (!table_keeps_past(sample) ||
         (sample->born_us > last_level_us(history) && now - sample->born_us < SMALL_GAP_US))
         return false;
     bool is_high =

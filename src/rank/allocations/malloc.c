@@ -74,6 +74,8 @@ EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
     int error = next_find() ? next.posix_memalign(memptr, alignment, size) : ENOMEM;
     if (error == 0)
         sampling_consider(*memptr, size);
+    else if (error == ENOMEM)
+        samples_note_refusal(TABLE_HEAP, size);
     return error;
 }
 

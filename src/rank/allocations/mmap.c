@@ -1,13 +1,16 @@
-/* mmap, mremap, munmap and mlockall. Every anonymous mapping is kept.
+/* mmap, mremap, munmap, shmat, shmdt and mlockall. Every anonymous mapping is kept, and every
+ * shared one that can be written.
  *
- * Open MPI and UCX find the first three with dlsym and overwrite their code, to learn of memory
+ * Open MPI and UCX find the first five with dlsym and overwrite their code, to learn of memory
  * that leaves their registration caches. If they found ours, they would miss what free unmaps
  * inside the C library. So ours have a version that is not the default: a program's calls bind to
  * it, and dlsym passes it by. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #include "rank/allocations/linkage.h"
@@ -34,9 +37,12 @@ EXPORTED __typeof__(mmap) sampled_mmap;
 EXPORTED __typeof__(mmap) sampled_mmap64 __attribute__((alias("sampled_mmap")));
 EXPORTED __typeof__(mremap) sampled_mremap;
 EXPORTED __typeof__(munmap) sampled_munmap;
+EXPORTED __typeof__(shmat) sampled_shmat;
+EXPORTED __typeof__(shmdt) sampled_shmdt;
 __asm__(".symver sampled_mmap,mmap@" FIRST_GLIBC "\n.symver sampled_mmap64,mmap64@" FIRST_GLIBC
         "\n.symver sampled_mremap,mremap@" FIRST_GLIBC
-        "\n.symver sampled_munmap,munmap@" FIRST_GLIBC);
+        "\n.symver sampled_munmap,munmap@" FIRST_GLIBC "\n.symver sampled_shmat,shmat@" FIRST_GLIBC
+        "\n.symver sampled_shmdt,shmdt@" FIRST_GLIBC);
 
 static size_t whole_pages(size_t size)
 {
@@ -92,11 +98,19 @@ void *sampled_mmap(void *address, size_t size, int protection, int flags, int fd
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
     void *start =
         next_find() ? next.mmap(address, size, protection, flags, fd, offset) : MAP_FAILED;
+    bool is_writable = protection & PROT_WRITE;
 
-    if (start != MAP_FAILED && samples_start())
-        note((struct table_sample){.kind = flags & MAP_ANONYMOUS ? kind_made_by(caller, size, flags)
-                                                                 : 0},
-             start, size);
+    if (!next.mmap || !samples_start())
+        return start;
+    enum table_kind kind = flags & MAP_ANONYMOUS               ? kind_made_by(caller, size, flags)
+                           : flags & MAP_SHARED && is_writable ? TABLE_SHARED
+                                                               : 0;
+    /* Programs try for huge pages and for address space, and do without. */
+    if (start != MAP_FAILED)
+        note((struct table_sample){.kind = kind}, start, size);
+    else if (errno == ENOMEM && kind == TABLE_MMAP && is_writable &&
+             !(flags & (MAP_HUGETLB | MAP_NORESERVE)))
+        samples_note_refusal(kind, size);
     return start;
 }
 
@@ -128,6 +142,28 @@ int sampled_munmap(void *start, size_t size)
     int result = next.munmap(start, size);
     samples_note_return(size);
     return result;
+}
+
+void *sampled_shmat(int id, const void *address, int flags)
+{
+    void *start = next_find() ? next.shmat(id, address, flags) : MAP_FAILED;
+    struct shmid_ds status;
+
+    /* In a daemon, our own sampler attaches the ranks' tables. */
+    if (start != MAP_FAILED && samples_start() && shmctl(id, IPC_STAT, &status) == 0 &&
+        status.shm_segsz != sizeof(struct allocation_table))
+        note((struct table_sample){.kind = TABLE_SHARED}, start, status.shm_segsz);
+    return start;
+}
+
+int sampled_shmdt(const void *start)
+{
+    if (!next_find())
+        return -1;
+    struct table_sample sample = forget(start, 1);
+    if (sample.kind == TABLE_SHARED)
+        forget(start, sample.size);
+    return next.shmdt(start);
 }
 
 #endif

@@ -49,6 +49,8 @@ bool next_find(void)
     FIND(mmap);
     FIND(mremap);
     FIND(munmap);
+    FIND(shmat);
+    FIND(shmdt);
     FIND(mlockall);
     FIND(dlclose);
     FIND(getenv);

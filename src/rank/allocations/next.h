@@ -21,6 +21,8 @@ struct next_functions {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
+    void *(*shmat)(int, const void *, int);
+    int (*shmdt)(const void *);
     int (*mlockall)(int);
     int (*dlclose)(void *);
     char *(*getenv)(const char *); /* may be called before next_find */

@@ -1,6 +1,7 @@
 #include "rank/allocations/samples.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -13,10 +14,14 @@
 #include "rank/allocations/next.h"
 #include "rank/allocations/segment.h"
 #include "rank/allocations/side_stack.h"
+#include "rank/rank_protocol.h"
 
 enum {
     LONGEST_UNLOCKED_SEARCH = 32,
-    KEPT_DEAD = 4096 /* beyond so many, they give up their slots */
+    MOST_REFUSALS = 8,
+    REFUSAL_WAIT_MS = 2000,
+    DELIVERY_MS = 250, /* a launcher may end the sampler as soon as a rank has failed */
+    KEPT_DEAD = 4096   /* beyond so many, they give up their slots */
 };
 
 static struct allocation_table *table;
@@ -290,14 +295,17 @@ static struct table_sample remove_range(uint64_t start, uint64_t end)
     return removed;
 }
 
-static void add(struct table_sample sample, const struct call_stack *stack)
+/* Returns its frame. */
+static uint32_t add(struct table_sample sample, const struct call_stack *stack)
 {
     if (!lock_table())
-        return;
+        return 0;
     if (stack)
         sample.frame = call_tree_add(table, stack);
     table->header.dropped += !sample.frame && sample.kind != TABLE_ALLOCATOR;
-    if (sample.kind == TABLE_HEAP || sample.kind == TABLE_DEVICE) {
+    if (!sample.address) {
+        write_slot(&table->header.refused, sample);
+    } else if (sample.kind == TABLE_HEAP || sample.kind == TABLE_DEVICE) {
         remove_block(sample.address, 0, false);
         history_note_birth(table, &sample);
         add_block(sample);
@@ -307,15 +315,38 @@ static void add(struct table_sample sample, const struct call_stack *stack)
         add_mapping(sample);
     }
     pthread_mutex_unlock(&lock);
+    return sample.frame;
 }
 
-static void add_with_stack(void *sample)
+/* The process may be about to end, and its table with it. A loop that tries ever smaller sizes
+ * waits only once. */
+__attribute__((noinline)) static void tell_of_refusal(uint32_t frame)
 {
+    static uint32_t last_frame, count;
+    char name[SOCKET_NAME_SIZE];
+    int state;
+
+    if (__atomic_exchange_n(&last_frame, frame, __ATOMIC_RELAXED) == frame ||
+        __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED) >= MOST_REFUSALS)
+        return;
+    rank_socket_name_of_sampler(name);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    if (*name && rank_request_send(name, &(struct rank_request){.kind = REQUEST_REFUSED},
+                                   REFUSAL_WAIT_MS, NULL, 0) == 0)
+        poll(NULL, 0, DELIVERY_MS);
+    pthread_setcancelstate(state, NULL);
+}
+
+static void add_with_stack(void *argument)
+{
+    const struct table_sample *sample = argument;
     struct call_stack stack;
 
     /* Not under our lock, for which a thread may be waiting that has the dynamic linker's. */
     call_stack_take(&stack);
-    add(*(const struct table_sample *)sample, &stack);
+    uint32_t frame = add(*sample, &stack);
+    if (!sample->address)
+        tell_of_refusal(frame);
 }
 
 void samples_add(struct table_sample sample)

@@ -43,6 +43,12 @@ uint32_t samples_block_count(void);
  * allocator's, it gets the calling thread's stack. */
 void samples_add(struct table_sample sample);
 
+/* An allocation has failed for lack of memory. It waits for the node's sampler to read of it. */
+static inline void samples_note_refusal(enum table_kind kind, size_t size)
+{
+    samples_add((struct table_sample){.kind = kind, .size = size});
+}
+
 /* These return what they removed, or one part of it; its kind is 0 if there was nothing. With a
  * size other than 0, only a block of that size is removed. */
 struct table_sample samples_remove_block(uintptr_t address, size_t size);

@@ -1,5 +1,6 @@
 #include "rank/allocations/sampling.h"
 
+#include <errno.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -131,6 +132,8 @@ void *sampling_consider_as(enum table_kind kind, void *block, size_t size)
 {
     static PER_THREAD volatile bool busy; /* a preloaded clock_gettime may allocate */
 
+    if (!block && size > 0 && kind == TABLE_HEAP && errno == ENOMEM && !busy)
+        samples_note_refusal(kind, size);
     /* Without an environment, the C library may not have started yet. */
     if (!block || busy || (!environ && thread.interval == 0))
         return block;

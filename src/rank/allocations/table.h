@@ -55,6 +55,7 @@ enum table_kind {
      * malloc maps unseen: its memory is [heap] and the threads' arenas, aligned to 64 MiB. */
     TABLE_ALLOCATOR,
     TABLE_DEVICE, /* a block that Kokkos has on a GPU */
+    TABLE_SHARED, /* a System V segment, or a file that is mapped to be shared and written */
 };
 
 /* A block may lie inside a mapping of either kind, and then has the first claim on its pages. */
@@ -118,6 +119,7 @@ struct table_header {
     uint64_t dropped; /* samples, live or not by now, for which or whose stack there was no room */
     int64_t started_us;                      /* for a child, that is its fork */
     char unknown_python[TABLE_VERSION_SIZE]; /* a version whose frames cannot be read, or "" */
+    struct table_sample refused;             /* the last allocation that failed; its address is 0 */
 };
 
 /* How the writer finds a frame or a text again. Readers have no use for it. */
@@ -138,6 +140,12 @@ struct allocation_table {
     char text[TABLE_TEXT];
     struct table_index index;
 };
+
+/* mincore cannot tell a process's part of what is shared, so that has no past. */
+static inline bool table_keeps_past(const struct table_sample *sample)
+{
+    return sample->kind && sample->kind != TABLE_ALLOCATOR && sample->kind != TABLE_SHARED;
+}
 
 static inline uint64_t table_zone(uint64_t address)
 {

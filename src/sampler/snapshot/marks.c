@@ -104,11 +104,7 @@ static void turn_away(int socket)
 void marks_take_request(struct marks *marks, struct local_node *local,
                         const struct rank_request *request, pid_t caller, int socket)
 {
-    if (!rank_list_owner(&local->rank_list, caller)) {
-        local_node_find_ranks(local);
-        rank_list_discover(&local->rank_list, true);
-    }
-    struct rank *rank = rank_list_owner(&local->rank_list, caller);
+    struct rank *rank = local_node_owner(local, caller);
     bool can_wait = rank && (int64_t)marks->caller_count < local_node_spare_descriptors(local);
     struct node_mark *mark =
         can_wait ? find_or_add(marks, request->text, request->count, UNKNOWN) : NULL;

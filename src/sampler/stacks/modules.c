@@ -55,7 +55,7 @@ static bool is_arena(const struct area *area, const struct area *next)
             next->region.end >= region->end + -region->end % ARENA_SIZE);
 }
 
-int address_space_read(struct address_space *space, struct procfs *fs, pid_t task)
+int address_space_read(struct address_space *space, struct procfs *fs, pid_t task, bool with_sizes)
 {
     struct counters counters;
     pid_t live_task;
@@ -63,7 +63,7 @@ int address_space_read(struct address_space *space, struct procfs *fs, pid_t tas
     *space = (struct address_space){
         .task = task, .read_us = clock_us(CLOCK_MONOTONIC), .pagemap.fd = -1};
     /* smaps just stops, with no error, when its process exits half-way. */
-    bool read = maps_each(fs, task, add_area, space) == 0 &&
+    bool read = (with_sizes ? maps_each : maps_each_unmeasured)(fs, task, add_area, space) == 0 &&
                 process_count(fs, task, &counters, &live_task) == 0;
     if (!read || space->count == 0) {
         int problem = read || errno == ENOENT ? ESRCH : errno;

@@ -28,7 +28,7 @@ struct address_space {
 };
 
 /* Returns -1 with errno, and then there is nothing to release. */
-int address_space_read(struct address_space *space, struct procfs *fs, pid_t task);
+int address_space_read(struct address_space *space, struct procfs *fs, pid_t task, bool with_sizes);
 void address_space_release(struct address_space *space);
 
 /* The first area that ends above an address, or `areas + count`. */

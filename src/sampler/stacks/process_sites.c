@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/schema.h"
 #include "record/stacks_merge.h"
 #include "sampler/snapshot/mapping_names.h"
 
@@ -53,24 +54,6 @@ struct division {
     double share_of_files;
 };
 
-static void add_named(struct division *division, enum site_kind kind, struct frame frame,
-                      int64_t resident, int64_t requested)
-{
-    struct site_set *sites = division->sites;
-
-    if (kind == SITE_STATIC) {
-        resident = clamp64(division->room_for_variables, 0, resident);
-        division->room_for_variables -= resident;
-    } else if (kind != SITE_STACK) {
-        resident -= (int64_t)((double)resident * (1 - division->share_of_files));
-    }
-    division->named += resident;
-    if (resident == 0)
-        return;
-    int32_t index = site_set_frame(sites, &frame);
-    site_set_add(sites, kind, &index, 1, (struct site_amount){resident, requested, 0, NULL});
-}
-
 static struct frame frame_in(const struct module *module, int64_t offset)
 {
     const char *build_id = module->layout ? module->layout->build_id : "";
@@ -79,30 +62,6 @@ static struct frame frame_in(const struct module *module, int64_t offset)
                           .module = module->path,
                           .offset = offset,
                           .build_id = *build_id ? build_id : NULL};
-}
-
-static void claim_variables(struct division *division, const struct module *module)
-{
-    const struct elf_layout *layout = module->layout;
-    struct address_space *space = division->space;
-    uint64_t page = space->pagemap.page_size;
-    uint64_t at = module->bias + layout->data.start / page * page;
-    uint64_t end = module->bias + layout->data.end + -layout->data.end % page;
-    /* Our own variables' names would pass for the application's. */
-    bool is_ours = text_starts_with(text_basename(module->path), "libmemprofile");
-    int64_t small = 0;
-
-    for (size_t i = 0; !is_ours && i < layout->variable_count; i++) {
-        const struct address_range *variable = &layout->variables[i];
-
-        small += address_space_claim(space, CLAIM_WRITABLE, at, module->bias + variable->start);
-        at = module->bias + variable->end;
-        add_named(division, SITE_STATIC, frame_in(module, (int64_t)variable->start),
-                  address_space_claim(space, CLAIM_WRITABLE, module->bias + variable->start, at),
-                  (int64_t)(variable->end - variable->start));
-    }
-    small += address_space_claim(space, CLAIM_WRITABLE, at, end);
-    add_named(division, SITE_STATIC, frame_in(module, UNKNOWN), small, UNKNOWN);
 }
 
 /* 1 - exp(-x), without libm. If p is that of x, then p (2 - p) is that of 2 x. */
@@ -223,32 +182,6 @@ static void claim_samples(struct division *division)
         claim_block(division, &blocks[next], false);
 }
 
-static void name_area(struct division *division, const struct area *area, const char *host)
-{
-    const char *path = area->region.path;
-    char name[MAPPING_NAME_SIZE];
-    struct frame frame = {.function = name, .line = UNKNOWN, .offset = UNKNOWN};
-    enum mapping_kind mapping = name_region(&area->region, host, name);
-    enum site_kind kind = SITE_FILE;
-
-    if (mapping == MAPPING_ANONYMOUS || area->is_heap || (area->anonymous && area->unmeasured)) {
-        if (area->is_heap && !area->unmeasured) {
-            add_to_allocator(division, area->region.start, area->region.end, area->unclaimed);
-            division->of_glibc += area->unclaimed;
-        } else {
-            division->unknown.bytes += area->unclaimed;
-        }
-        return;
-    }
-    if (mapping == MAPPING_STACK)
-        kind = SITE_STACK;
-    else if (mapping == MAPPING_SHARED || text_starts_with(path, TABLE_PATH_PREFIX))
-        kind = SITE_SHARED;
-    else if (*path == '/' && !strstr(path, " (deleted)"))
-        frame.module = path;
-    add_named(division, kind, frame, area->unclaimed, UNKNOWN);
-}
-
 static struct frame describe(const struct division *division, const struct table_frame *frame)
 {
     const struct address_space *space = division->space;
@@ -301,6 +234,94 @@ static size_t stack_of(struct division *division, uint32_t innermost,
     return depth;
 }
 
+/* The name is followed by the stack from the frame `maker`, unless that is 0. */
+static void add_named(struct division *division, enum site_kind kind, struct frame frame,
+                      int64_t resident, int64_t requested, uint32_t maker)
+{
+    struct site_set *sites = division->sites;
+
+    if (kind == SITE_STATIC) {
+        resident = clamp64(division->room_for_variables, 0, resident);
+        division->room_for_variables -= resident;
+    } else if (kind != SITE_STACK) {
+        resident -= (int64_t)((double)resident * (1 - division->share_of_files));
+    }
+    division->named += resident;
+    if (resident == 0)
+        return;
+    struct site_amount amount = {.resident = resident, .requested = requested};
+    int32_t frames[1 + TABLE_DEPTH] = {site_set_frame(sites, &frame)};
+    size_t depth = stack_of(division, maker, frames + 1, &amount.label);
+
+    site_set_add(sites, kind, frames, 1 + depth, amount);
+}
+
+static void claim_variables(struct division *division, const struct module *module)
+{
+    const struct elf_layout *layout = module->layout;
+    struct address_space *space = division->space;
+    uint64_t page = space->pagemap.page_size;
+    uint64_t at = module->bias + layout->data.start / page * page;
+    uint64_t end = module->bias + layout->data.end + -layout->data.end % page;
+    /* Our own variables' names would pass for the application's. */
+    bool is_ours = text_starts_with(text_basename(module->path), "libmemprofile");
+    int64_t small = 0;
+
+    for (size_t i = 0; !is_ours && i < layout->variable_count; i++) {
+        const struct address_range *variable = &layout->variables[i];
+
+        small += address_space_claim(space, CLAIM_WRITABLE, at, module->bias + variable->start);
+        at = module->bias + variable->end;
+        add_named(division, SITE_STATIC, frame_in(module, (int64_t)variable->start),
+                  address_space_claim(space, CLAIM_WRITABLE, module->bias + variable->start, at),
+                  (int64_t)(variable->end - variable->start), 0);
+    }
+    small += address_space_claim(space, CLAIM_WRITABLE, at, end);
+    add_named(division, SITE_STATIC, frame_in(module, UNKNOWN), small, UNKNOWN, 0);
+}
+
+static int compare_to_sample(const void *key, const void *item)
+{
+    const struct table_sample *sample = item;
+    uint64_t address = *(const uint64_t *)key;
+
+    return (address >= sample->address + sample->size) - (address < sample->address);
+}
+
+static void name_area(struct division *division, const struct area *area, const char *host)
+{
+    const char *path = area->region.path;
+    char name[MAPPING_NAME_SIZE];
+    struct frame frame = {.function = name, .line = UNKNOWN, .offset = UNKNOWN};
+    enum mapping_kind mapping = name_region(&area->region, host, name);
+    enum site_kind kind = SITE_FILE;
+
+    if (mapping == MAPPING_ANONYMOUS || area->is_heap || (area->anonymous && area->unmeasured)) {
+        if (area->is_heap && !area->unmeasured) {
+            add_to_allocator(division, area->region.start, area->region.end, area->unclaimed);
+            division->of_glibc += area->unclaimed;
+        } else {
+            division->unknown.bytes += area->unclaimed;
+        }
+        return;
+    }
+    if (mapping == MAPPING_STACK)
+        kind = SITE_STACK;
+    else if (mapping == MAPPING_SHARED || text_starts_with(path, TABLE_PATH_PREFIX))
+        kind = SITE_SHARED;
+    else if (*path == '/' && !strstr(path, " (deleted)"))
+        frame.module = path;
+    const struct sample_array *shared = &division->table->shared;
+    const struct table_sample *maker =
+        kind == SITE_SHARED && shared->count
+            ? bsearch(&area->region.start, shared->items, shared->count, sizeof *maker,
+                      compare_to_sample)
+            : NULL;
+    add_named(division, kind, frame, area->unclaimed,
+              maker ? (int64_t)(area->region.end - area->region.start) : UNKNOWN,
+              maker ? maker->frame : 0);
+}
+
 static int largest_first(const void *a, const void *b)
 {
     const struct claim *x = a, *y = b;
@@ -331,6 +352,24 @@ static int32_t pool_frame(struct division *division, const struct table_sample *
     return UNKNOWN;
 }
 
+/* The part of an inherited sample's PSS that a fork has to itself. */
+static double share_copied(const struct division *division, const struct claim *claim)
+{
+    const struct table_sample *sample = claim->sample;
+    const struct area *area = area_of(division->space, sample);
+
+    if (sample->born_us >= division->table->started_us || sample->died_us || !area ||
+        area->region.shared || claim->resident == 0)
+        return 0;
+    struct region own = area->region;
+    uint64_t end = sample->address + sample->size;
+
+    own.pss = own.rss - own.shared_rss;
+    int64_t bytes = pagemap_pss(&division->space->pagemap, &own, sample->address,
+                                end < own.end ? end : own.end);
+    return (double)clamp64(bytes, 0, claim->resident) / (double)claim->resident;
+}
+
 static void add_estimate(struct division *division, const struct claim *claim)
 {
     struct pool *pool = claim->pool;
@@ -350,6 +389,7 @@ static void add_estimate(struct division *division, const struct claim *claim)
     size_t depth =
         frames[0] != UNKNOWN ? 1 : stack_of(division, claim->sample->frame, frames, &amount.label);
 
+    amount.copied = (int64_t)((double)amount.resident * share_copied(division, claim));
     pool->given += unseen;
     pool->variance += amount.variance;
     site_set_add(division->sites, claim->sample->kind == TABLE_HEAP ? SITE_HEAP : SITE_MMAP, frames,
@@ -602,4 +642,27 @@ struct process_outcome process_sites_add(struct site_set *sites, struct address_
     free(division.claims);
     free(division.frame_of);
     return outcome;
+}
+
+void process_sites_add_refusal(struct site_set *sites, struct address_space *space,
+                               const struct module_list *modules, const struct table_copy *table)
+{
+    struct division division = {.sites = sites,
+                                .space = space,
+                                .modules = modules,
+                                .table = table,
+                                .frame_of =
+                                    calloc(table->frame_count + 1, sizeof *division.frame_of)};
+    const struct table_sample *refused = &table->refused;
+    struct site_amount amount = {.requested = refused->size < MAX_FIGURE ? (int64_t)refused->size
+                                                                         : MAX_FIGURE};
+    int32_t frames[TABLE_DEPTH];
+
+    if (division.frame_of && refused->kind) {
+        size_t depth = stack_of(&division, refused->frame, frames, &amount.label);
+
+        site_set_add(sites, refused->kind == TABLE_HEAP ? SITE_HEAP : SITE_MMAP, frames, depth,
+                     amount);
+    }
+    free(division.frame_of);
 }

@@ -27,4 +27,8 @@ struct process_outcome process_sites_add(struct site_set *sites, struct address_
                                          const struct module_list *modules,
                                          const struct table_copy *table, struct period when);
 
+/* Add one site for the allocation that last failed, if any has. */
+void process_sites_add_refusal(struct site_set *sites, struct address_space *space,
+                               const struct module_list *modules, const struct table_copy *table);
+
 #endif

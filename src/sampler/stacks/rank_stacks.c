@@ -15,6 +15,7 @@ struct progress {
     struct site_set sites;
     struct period when;
     size_t read_count;
+    bool wants_refusal; /* and nothing else */
     bool any_sampled;
     bool forks_are_passing;
     const char *unsampled;     /* why a process that matters was not sampled */
@@ -85,7 +86,7 @@ static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t t
     struct address_space space;
     struct module_list modules = {0};
 
-    if (address_space_read(&space, fs, task) < 0)
+    if (address_space_read(&space, fs, task, !progress->wants_refusal) < 0)
         return errno;
     add_outside_pss(&space, progress->forks_are_passing);
     int problem = table_copy_take(&table, fs, task) < 0 ? ENOMEM : 0;
@@ -98,7 +99,9 @@ static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t t
     }
     if (!problem && modules_find(&reader->modules, fs, &space, &modules) < 0)
         problem = ENOMEM;
-    if (!problem)
+    if (!problem && progress->wants_refusal)
+        process_sites_add_refusal(&progress->sites, &space, &modules, &table);
+    else if (!problem)
         note_outcome(progress, &table,
                      process_sites_add(&progress->sites, &space, &modules, &table, progress->when));
     free(modules.items);
@@ -198,8 +201,9 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
             progress.unsampled = tree_problem(problem);
     }
     if (failure != ESRCH)
-        site_set_add(&progress.sites, SITE_UNKNOWN, NULL, 0,
-                     (struct site_amount){tree_refused_pss(tree), UNKNOWN, 0, NULL});
+        site_set_add(
+            &progress.sites, SITE_UNKNOWN, NULL, 0,
+            (struct site_amount){.resident = tree_refused_pss(tree), .requested = UNKNOWN});
     if (!progress.unsampled && !progress.any_sampled)
         progress.unsampled = progress.any_unsampled;
     *out = (struct stacks){.node = UNKNOWN,
@@ -215,4 +219,23 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
         return -1;
     }
     return 0;
+}
+
+void rank_stacks_send_refusal(struct local_node *local, const struct rank *rank, pid_t pid)
+{
+    struct arena arena = {0};
+    struct progress progress = {.sites.arena = &arena, .wants_refusal = true};
+    struct entry entry = {ENTRY_STACKS, .stacks = {.node = local->setup.node,
+                                                   .moment = MOMENT_REFUSED,
+                                                   .round = UNKNOWN,
+                                                   .occurrence = UNKNOWN,
+                                                   .time_ms = now_ms(),
+                                                   .rank_count = 1}};
+
+    read_process(local->stacks_reader, &local->fs, pid, &progress);
+    if (site_set_finish(&progress.sites, rank->step, rank->number, &entry.stacks) != UNKNOWN &&
+        entry.stacks.site_count == 1)
+        local_node_send(local, &entry);
+    site_set_release(&progress.sites);
+    arena_release(&arena);
 }

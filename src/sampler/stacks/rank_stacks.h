@@ -27,4 +27,8 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
                      const struct rank *rank, struct period when, int64_t *pss, struct arena *arena,
                      struct stacks *out);
 
+/* Send the allocation that has just failed in one of the rank's processes. It walks no page table.
+ */
+void rank_stacks_send_refusal(struct local_node *local, const struct rank *rank, pid_t pid);
+
 #endif

@@ -117,6 +117,7 @@ void site_set_add(struct site_set *set, enum site_kind kind, const int32_t *fram
     site->site.resident = sum_known(site->site.resident, amount.resident);
     if (amount.requested >= 0)
         site->site.requested = sum_known(max64(site->site.requested, 0), amount.requested);
+    site->site.copied = sum_known(site->site.copied, amount.copied);
     site->variance += amount.variance;
 }
 

@@ -24,6 +24,7 @@ struct site_amount {
     int64_t requested; /* or UNKNOWN */
     double variance;   /* of `resident`, or on a device of `requested` */
     const char *label; /* Kokkos's, or NULL */
+    int64_t copied;
 };
 
 /* The index of a frame, whose strings are copied; UNKNOWN if there is no room. */

@@ -41,7 +41,7 @@ static int copy_slots(struct arena *arena, const struct table_sample *slots, siz
     for (size_t i = 0; out->items && i < count; i++) {
         struct table_sample *sample = &out->items[out->count];
 
-        out->count += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_DEVICE &&
+        out->count += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_SHARED &&
                       sample->size > 0 && sample->address < ADDRESS_LIMIT &&
                       sample->size < ADDRESS_LIMIT;
     }
@@ -143,8 +143,12 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
         copy_history(copy, table) < 0)
         return -1;
     take_live(&mappings, 1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings);
+    take_live(&mappings, 1U << TABLE_SHARED, &copy->shared);
     take_live(&copy->dead, 1U << TABLE_HEAP, &copy->blocks);
     take_live(&copy->dead, 1U << TABLE_DEVICE, &copy->devices);
+    if (!table_copy_sample(&header->refused, &copy->refused))
+        copy->refused.kind = 0;
+    copy->started_us = header->started_us;
     copy->frame_count = load_count(&header->frame_count, TABLE_FRAMES);
     size_t text_size = load_count(&header->text_size, TABLE_TEXT);
     copy->frames = arena_alloc(arena, copy->frame_count, sizeof *copy->frames);
@@ -166,6 +170,8 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
     check_frames(&copy->mappings, copy->frame_count);
     check_frames(&copy->dead, copy->frame_count);
     memcpy(copy->unknown_python, header->unknown_python, TABLE_VERSION_SIZE - 1);
+    check_frames(&copy->shared, copy->frame_count);
+    check_frames(&(struct sample_array){&copy->refused, 1}, copy->frame_count);
     copy->found = true;
     copy->problem = problem_of(header);
     return 0;

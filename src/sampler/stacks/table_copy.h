@@ -27,7 +27,10 @@ struct table_copy {
     int64_t forgotten_us;
     uint32_t *freed; /* by zone; NULL if there is no table */
     struct sample_array devices;
-    struct table_frame *frames; /* each caller is below its frame, and each text is in `text` */
+    struct sample_array shared;
+    struct table_sample refused; /* its kind is 0 if there is none */
+    int64_t started_us;          /* what was born before is inherited */
+    struct table_frame *frames;  /* each caller is below its frame, and each text is in `text` */
     size_t frame_count;
     char *text; /* ends in three NULs */
     struct arena arena;
