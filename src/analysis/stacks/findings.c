@@ -15,7 +15,8 @@
 
 enum {
     MOST_READINGS = 48,
-    READING_MS = 50, /* how long the last one is taken to hold */
+    STEPS_PER_RISE = 8,
+    FEWEST_RISES = 4,
     MOST_SHARERS = 1024
 };
 
@@ -206,26 +207,32 @@ static uint64_t path_key(const struct stacks *stacks, const struct site *site,
     return key;
 }
 
+/* Readings can be far apart, so a rise is spread over the time since the last. */
 static double rate_of(const struct search *search, const struct path *path, bool of_requested)
 {
-    struct moment moments[MOST_READINGS];
-    int64_t high = 0, fall = 0, worst_fall = 0;
+    struct moment moments[MOST_READINGS * STEPS_PER_RISE];
+    struct curve curve = {moments, .ended_ms = UNKNOWN};
+    struct moment last = {0};
+    int64_t high = 0, fall = 0, worst_fall = 0, rises = 0;
 
     for (size_t i = 0; i < search->count; i++) {
         int64_t bytes = of_requested ? path->levels[i].requested : path->levels[i].resident;
+        int64_t time_ms = search->readings[i]->time_ms;
 
-        moments[i] = (struct moment){.time_ms = search->readings[i]->time_ms, .pss = bytes};
+        for (int step = 1; i > 0 && bytes > last.pss && step < STEPS_PER_RISE; step++)
+            moments[curve.count++] = (struct moment){
+                .time_ms = last.time_ms + (time_ms - last.time_ms) / STEPS_PER_RISE * step,
+                .pss = last.pss + (bytes - last.pss) / STEPS_PER_RISE * step};
+        last = moments[curve.count++] = (struct moment){.time_ms = time_ms, .pss = bytes};
+        rises += bytes > high + high / 100;
         if (bytes > high)
             worst_fall = fall;
         high = max64(high, bytes);
         fall = max64(fall, high - bytes);
     }
-    /* Among so few readings, what comes and goes may rise five times in a row. */
-    if (worst_fall > high / 10)
-        return 0;
-    return growth_rate(&(struct curve){moments, search->count,
-                                       moments[search->count - 1].time_ms + READING_MS, UNKNOWN},
-                       true);
+    curve.known_ms = last.time_ms;
+    /* Among so few readings, what comes and goes may rise several times in a row. */
+    return rises < FEWEST_RISES || worst_fall > high / 10 ? 0 : growth_rate(&curve, true);
 }
 
 static void trace_paths(const struct search *search, struct table *paths, struct arena *arena)
