@@ -14,6 +14,7 @@
 #include "base/shell.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "collector/daemon_stacks.h"
 #include "collector/job_detail.h"
 #include "collector/job_limit.h"
 #include "collector/marks.h"
@@ -475,6 +476,8 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         }
     } else if (peer->state != PEER_LIVE) {
         return;
+    } else if (entry->kind == ENTRY_STACKS && entry->stacks.of_daemons) {
+        daemon_stacks_take(peer, &entry->stacks, message, length);
     } else if (is_near_peak(entry)) {
         job_detail_take_answer(&collector->detail, peer, entry, length);
     } else if (entry->kind == ENTRY_NEW_HIGH) {
@@ -635,6 +638,8 @@ static void close_rounds(struct collector *collector, int32_t job_status, const 
     }
     rounds_close_all(&collector->rounds);
     job_detail_finish(&collector->detail);
+    if (collector->settings->sampling.daemon_stacks && collector->settings->time_count == 0)
+        daemon_stacks_record(&collector->job_stacks, &collector->peers, NULL, STACKS_BOUNDS_WIDEST);
     job_stacks_finish(&collector->job_stacks);
     show_timers(collector);
     missing_marks(&collector->missing);

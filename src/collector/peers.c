@@ -11,8 +11,11 @@ enum {
 
 void peers_release(struct peers *peers)
 {
-    for (size_t id = 0; id < peers->count; id++)
+    for (size_t id = 0; id < peers->count; id++) {
         buffer_release(&peers->all[id].stacks);
+        buffer_release(&peers->all[id].daemon_latest);
+        buffer_release(&peers->all[id].daemon_largest);
+    }
     free(peers->all);
 }
 

@@ -32,7 +32,11 @@ struct peer {
     bool was_refused;      /* an order to refuse marks has gone out since its last refused one */
     int64_t late_marks_us; /* spent on ranks that came late to repeated marks */
     struct buffer stacks;  /* its message, until the reading that it belongs to has come */
-    int64_t latest_ms;     /* the last time converted, which later ones may not precede */
+    struct buffer daemon_latest; /* messages with its daemon's stacks */
+    struct buffer daemon_largest;
+    int64_t daemon_largest_pss;
+    int64_t daemon_largest_ms;
+    int64_t latest_ms; /* the last time converted, which later ones may not precede */
 };
 
 /* A zeroed struct has no peers. */

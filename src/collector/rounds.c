@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/timer.h"
+#include "collector/daemon_stacks.h"
 #include "rank/rank_protocol.h"
 #include "record/wire.h"
 
@@ -182,6 +183,12 @@ static void close_stacks(struct rounds *rounds, int32_t round)
     size_t kept = 0;
 
     record_sum(rounds, find_or_add(rounds, round));
+    if (record_of(rounds)->run.sampling.daemon_stacks) {
+        struct round closed = record_of(rounds)->snapshots[round].round;
+
+        daemon_stacks_record(rounds->job_stacks, rounds->missing->peers, &closed,
+                             bounds_for(record_of(rounds), &closed));
+    }
     for (size_t i = rounds->stacks_count; i-- > 0;) {
         struct round_stacks *stacks = rounds->stacks[i];
         bool is_mark = record_of(rounds)->snapshots[stacks->round].round.mark;

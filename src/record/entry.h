@@ -339,6 +339,7 @@ struct stacks {
     size_t site_count;
     struct rank_sites *singled; /* every rank of a small job, and the largest of a large one */
     size_t singled_count;
+    bool of_daemons; /* each "rank" is then a daemon: its step is its name, its number its node */
 };
 
 /* Something that should have reported and did not: a host, or ranks on hosts unknown. */

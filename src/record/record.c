@@ -349,6 +349,10 @@ static int add_stacks(struct record *record, const struct stacks *stacks, struct
         return -1;
     if (!stacks_are_sound(stacks))
         return fail(error, "the stacks refer to a frame or a site that they do not have");
+    if (stacks->of_daemons) {
+        *XAPPEND(record->daemon_stacks, record->daemon_stacks_count) = *stacks;
+        return 0;
+    }
     if (stacks->moment == MOMENT_REFUSED) {
         if (stacks->site_count != 1)
             return fail(error, "a refused allocation must have one site");
@@ -436,6 +440,7 @@ void record_release(struct record *record)
     free(record->gaps);
     free(record->incidents);
     free(record->stacks);
+    free(record->daemon_stacks);
     free(record->refusals);
     arena_release(&record->arena);
     *record = (struct record){0};

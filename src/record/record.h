@@ -35,6 +35,8 @@ struct record {
     size_t incident_count;
     struct stacks *stacks; /* in the order of arrival */
     size_t stacks_count;
+    struct stacks *daemon_stacks; /* in the order of their recording */
+    size_t daemon_stacks_count;
     struct stacks *refusals; /* those of MOMENT_REFUSED, which are not among the others */
     size_t refusal_count;
     struct scheduler_verdict scheduler; /* zeroed if none was asked */

@@ -51,6 +51,7 @@ static const struct field sampling_fields[] = {
     PLAIN(sampling, gpu_required, BOOL),
     PLAIN(sampling, longest_interval_ms, INT64),
     PLAIN(sampling, kill_after_ms, INT64),
+    PLAIN(sampling, daemon_stacks, BOOL),
 };
 SCHEMA(sampling, false);
 
@@ -307,6 +308,7 @@ static const struct field stacks_fields[] = {
     NESTED(stacks, frames, ARRAY, frame),
     NESTED(stacks, sites, ARRAY, site),
     NESTED(stacks, singled, ARRAY, rank_sites),
+    PLAIN(stacks, of_daemons, BOOL),
 };
 SCHEMA(stacks, false);
 

@@ -29,6 +29,16 @@ const struct snapshot *stacks_snapshot(const struct record *record, const struct
     return &record->snapshots[stacks->round];
 }
 
+const struct stacks *stacks_of_daemons(const struct record *record, const struct stacks *of_ranks)
+{
+    int64_t round = of_ranks && stacks_snapshot(record, of_ranks) ? of_ranks->round : UNKNOWN;
+
+    for (size_t i = 0; of_ranks && i < record->daemon_stacks_count; i++)
+        if (record->daemon_stacks[i].round == round)
+            return &record->daemon_stacks[i];
+    return NULL;
+}
+
 static bool is_timed(const struct record *record, const struct stacks *stacks)
 {
     return stacks->moment == MOMENT_ROUND && !record->snapshots[stacks->round].round.mark;

@@ -28,4 +28,8 @@ const struct snapshot *stacks_snapshot(const struct record *record, const struct
 /* What they keep of the rank with this number; of several steps' ranks, the largest. */
 const struct rank_sites *stacks_find_rank(const struct stacks *stacks, int32_t rank);
 
+/* Those of the daemons that go with these of the ranks: of the same timer or mark, or else each
+ * daemon at its largest. NULL if there are none. */
+const struct stacks *stacks_of_daemons(const struct record *record, const struct stacks *of_ranks);
+
 #endif

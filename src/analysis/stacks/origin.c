@@ -120,6 +120,9 @@ size_t site_own_depth(const struct stacks *stacks, const struct site *site,
             origin = ORIGIN_LIBRARY;
         else if (origin == ORIGIN_USER && !strstr(frame->file, "/include/"))
             source = frame->file;
+        /* In a daemon, MPI's own libraries are what the user asks about. */
+        if (stacks->of_daemons && origin >= ORIGIN_MPI)
+            origin = ORIGIN_LIBRARY;
         unsigned merit = 2 * origin + (frame->function != NULL);
 
         if (merit >= best_merit) {

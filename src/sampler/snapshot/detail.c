@@ -35,10 +35,9 @@ static int single_out(struct stacks *stacks, const struct rank *rank, struct are
     return 0;
 }
 
-void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
-                      const struct usage *usage)
+static void read_sites(struct node_stacks *stacks, struct local_node *local, size_t position,
+                       const struct rank *rank, const struct usage *usage)
 {
-    const struct rank *rank = local->rank_list.ranks[position];
     struct entry entry = {.kind = ENTRY_STACKS};
     struct arena arena = {0};
     int64_t pss;
@@ -57,6 +56,24 @@ void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size
         stacks->kept += stacks_kept(&entry.stacks);
     }
     arena_release(&arena);
+}
+
+void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
+                      const struct usage *usage)
+{
+    read_sites(stacks, local, position, local->rank_list.ranks[position], usage);
+}
+
+void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *local,
+                             const struct tree *tree, const struct usage *usage)
+{
+    stacks->of_daemon = true;
+    if (tree->count > 0)
+        read_sites(stacks, local, 0,
+                   &(struct rank){.step = tree->members[0].identity.name,
+                                  .number = local->setup.node,
+                                  .tree = *tree},
+                   usage);
 }
 
 static void add_rank(struct stacks_merge *merge, const struct buffer *rank)
@@ -80,7 +97,8 @@ void node_stacks_send(const struct node_stacks *stacks, struct local_node *local
                                                    .round = reading->round,
                                                    .mark = reading->mark,
                                                    .occurrence = reading->occurrence,
-                                                   .time_ms = reading->time_ms}};
+                                                   .time_ms = reading->time_ms,
+                                                   .of_daemons = stacks->of_daemon}};
 
     if (stacks->when.to_us) {
         entry.stacks.moment = MOMENT_PEAK;
@@ -123,6 +141,7 @@ void detail_release(struct detail *detail)
     free(detail->merged.rows);
     free(detail->daemon.rows);
     node_stacks_release(&detail->stacks);
+    node_stacks_release(&detail->daemon_stacks);
     arena_release(&detail->names);
     *detail = (struct detail){0};
 }

@@ -15,11 +15,16 @@ struct node_stacks {
     struct period when; /* of the sites, if they are to be of the past */
     int64_t pss;        /* the sum of all that were read */
     int64_t kept;       /* the part of it that was freed */
+    bool of_daemon;
 };
 
 /* Read the rank at this position in the rank list, whose true reading is in `usage`. */
 void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
                       const struct usage *usage);
+
+/* The same for the daemon, as if it were the only rank. */
+void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *local,
+                             const struct tree *tree, const struct usage *usage);
 
 /* Send the sum of the ranks, if there are any, as part of `reading`, which must follow it. */
 void node_stacks_send(const struct node_stacks *stacks, struct local_node *local,
@@ -39,6 +44,7 @@ struct detail {
     struct split merged;
     struct split daemon;
     struct node_stacks stacks;
+    struct node_stacks daemon_stacks;
 };
 
 void detail_release(struct detail *detail);

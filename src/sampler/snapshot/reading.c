@@ -155,6 +155,8 @@ static void read_daemon(struct local_node *local, struct detail *detail, struct 
     walk_tree(local, &tree, true, usage);
     if (detail)
         detail_read(detail, local, UNKNOWN, &tree, usage, arena);
+    if (detail && local->setup.sampling.daemon_stacks)
+        node_stacks_read_daemon(&detail->daemon_stacks, local, &tree, usage);
     tree_release(&tree);
 }
 
@@ -334,6 +336,8 @@ int64_t reading_send(struct local_node *local, const struct reading_request *req
     if (reading_take(local, request, &arena, &entry.reading) == 0) {
         if (!request->only)
             entry.reading.need = measure_need(local, &entry.reading);
+        if (request->detail && !request->only)
+            node_stacks_send(&request->detail->daemon_stacks, local, &entry.reading);
         if (request->detail)
             node_stacks_send(&request->detail->stacks, local, &entry.reading);
         gpu_reader_fill(local->gpu, &entry.reading);

@@ -23,6 +23,7 @@ enum {
     PAGE_FRAMES = 10000,
     BRIEF_RANKS = 9,
     BRIEF_SITE = 50,
+    BRIEF_DAEMON_SITE = 44,
     BRIEF_GROWING = 66,
     BRIEF_FRAME = 63,
     LONGEST_TEXT = 200,
@@ -210,10 +211,10 @@ static void add_site_caveats(struct report *report, const struct site_list *list
 
     if (stacks->unsampled_count > 0)
         document_notice(report->document, TONE_WARNING, "No stacks",
-                        "for some or all allocations in %d of %d rank%s%s%s",
+                        "for some or all allocations in %d of %d %s%s%s%s",
                         (int)stacks->unsampled_count, (int)stacks->rank_count,
-                        plural((size_t)stacks->rank_count), stacks->problem ? ": " : "",
-                        stacks->problem ? stacks->problem : "");
+                        stacks->of_daemons ? "daemon" : "rank", plural((size_t)stacks->rank_count),
+                        stacks->problem ? ": " : "", stacks->problem ? stacks->problem : "");
     else if (stacks->problem)
         document_notice(report->document, TONE_WARNING, "Incomplete", "%s", stacks->problem);
     if (lacks.stripped)
@@ -385,6 +386,34 @@ static bool has_graph(const struct report *report, const struct stacks *stacks)
                                 stacks == stacks_untimed(record));
 }
 
+static void add_daemon_sites(struct report *report, const struct stacks *stacks)
+{
+    struct document *document = report->document;
+    struct site_list list;
+
+    site_list_build(&list, stacks, NULL,
+                    report->options.by > BY_LINE ? report->options.by : BY_LINE);
+    document_gap(document);
+    document_heading(document, "What holds the daemons' memory %s: %s in %d",
+                     stacks->moment == MOMENT_ROUND ? "then" : "at their largest",
+                     format_size(list.total).text, (int)stacks->rank_count);
+    document_gap(document);
+    struct grid *grid = document_table(document, ">Resident", ">Share", "In", site_noun(list.by));
+
+    for (size_t i = 0;
+         i < list.count && (i < 2 * (size_t)LARGEST_SHOWN || report->options.every_site); i++) {
+        const struct site_figures *row = &list.sites[i];
+
+        grid_keyed(grid, row->resident, resident_of(row).text);
+        grid_keyed(grid, row->resident, share_of(&list, row->resident).text);
+        grid_text(grid, row->site->holder_count == 1 ? row->site->holders[0].step : "several");
+        grid_site(grid, &list, row, BRIEF_DAEMON_SITE);
+    }
+    document_gap(document);
+    add_site_caveats(report, &list);
+    site_list_release(&list);
+}
+
 void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank)
 {
     struct document *document = report->document;
@@ -423,6 +452,8 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
         document_end_fold(document);
         document->detail = was_detail;
     }
+    if (!rank && (stacks = stacks_of_daemons(report->job->record, stacks)))
+        add_daemon_sites(report, stacks);
     site_list_release(&sums);
     site_list_release(&list);
 }

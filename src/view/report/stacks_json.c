@@ -61,13 +61,14 @@ static void put_site_figures(struct emitter *out, const struct job *job,
     close_object(out);
 }
 
-void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,
-                const struct rank_sites *rank, enum site_grouping by)
+static void put_moment(struct emitter *out, const char *key, const struct job *job,
+                       const struct stacks *stacks, const struct rank_sites *rank,
+                       enum site_grouping by)
 {
     struct site_list list;
 
     if (!stacks) {
-        put_fields(out, WHEN(job->record->run.sampling.stacks, NOTHING("stacks")));
+        put_fields(out, NOTHING(key));
         return;
     }
     const struct snapshot *snapshot = stacks_snapshot(job->record, stacks);
@@ -75,9 +76,10 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
     enum stacks_moment moment = stacks->moment == MOMENT_ROUND ? MOMENT_PASSING : stacks->moment;
 
     site_list_build(&list, stacks, rank, by);
-    sites_add_growth(&list, job->record);
+    if (!stacks->of_daemons)
+        sites_add_growth(&list, job->record);
     open_object(
-        out, "stacks", SECONDS("time_s", stacks->time_ms),
+        out, key, SECONDS("time_s", stacks->time_ms),
         TEXT("moment", mark       ? "mark"
                        : snapshot ? "timer"
                                   : stacks_moment_name(moment)),
@@ -104,4 +106,15 @@ void put_stacks(struct emitter *out, const struct job *job, const struct stacks 
     }
     close_object(out);
     site_list_release(&list);
+}
+
+void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,
+                const struct rank_sites *rank, enum site_grouping by)
+{
+    const struct sampling *sampling = &job->record->run.sampling;
+
+    if (stacks || sampling->stacks)
+        put_moment(out, "stacks", job, stacks, rank, by);
+    if (sampling->daemon_stacks)
+        put_moment(out, "daemon_stacks", job, stacks_of_daemons(job->record, stacks), NULL, by);
 }
