@@ -34,6 +34,12 @@ declare -A corrections=(
         .programs[1] |= (.flag = null | .request_bytes = null)'
     ["a script whose ranks never reported is not the job"]='
         .advice = null | .peak.job_pss_bytes = null'
+    ["our own memory is not the application's"]='
+        def ours: .frames[0].module // .frames[0].function // "" | test("^(\\[|lib)memprofile");
+        (.. | objects | select(has("sites"))) |= (
+            (.sites[] | select(ours)).owner = "memprofile" |
+            (select(has("application_bytes")) | .application_bytes) -=
+                ([.sites[] | select(ours).resident_bytes] | add))'
 )
 
 # has_fields OLD NEW: NEW has each of OLD's values at the same path, and no longer array.
@@ -63,7 +69,8 @@ has_legacy_lines() {
 }
 
 # gives FILE ARGUMENTS...: memprofile prints what the release did, after CORRECTION, and ends with
-# STATUS. KEEP is a filter that leaves out what another case has.
+# STATUS. KEEP is a filter that leaves out what another case has. ORDER is one for both sides, which
+# sorts what may come in any order.
 gives() {
     local old=$expected/$1 new=$1
     shift
@@ -73,8 +80,8 @@ gives() {
     test -s "$old" && test_expect_code "${STATUS:-0}" memprofile "$@" >"$new" || return
     case $old in
     *.json)
-        jq "${corrections[${CORRECTION:-none}]:-.}" "$old" >corrected.json &&
-            has_fields corrected.json "$new"
+        jq "${corrections[${CORRECTION:-none}]:-.} | ${ORDER:-.}" "$old" >corrected.json &&
+            jq "${ORDER:-.}" "$new" >ordered.json && has_fields corrected.json ordered.json
         ;;
     *.csv) has_cells "$old" "$new" ;;
     *) has_legacy_lines "$old" "$new" ;;
@@ -143,6 +150,7 @@ test_expect_success 'steps that were recorded without a command are labelled in 
 '
 
 expected=$TEST_SOURCE/records/0.2.0
+CORRECTION="our own memory is not the application's"
 for name in v1-slurm v1-attached v1-gpu v1-stacks; do
     for format in json csv legacy; do
         test_expect_success "0.2.0: $name as $format" "gives $name.$format report --format $format $name.jsonl"
@@ -150,7 +158,8 @@ for name in v1-slurm v1-attached v1-gpu v1-stacks; do
 done
 
 test_expect_success '0.2.0: a comparison of sites' '
-    gives compare-sites.json compare --format json v1-stacks.jsonl v1-slurm.jsonl
+    ORDER=".points[].sites |= sort_by(.change_bytes, .new_bytes, .kind, [.frames[] | .module, .function, .line])" \
+        gives compare-sites.json compare --format json v1-stacks.jsonl v1-slurm.jsonl
 '
 
 corrected 'one launch of a batch job gives no request for the job' . \

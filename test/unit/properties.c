@@ -99,6 +99,9 @@ struct sample {
 static void make_sound(struct stacks *stacks)
 {
     stacks->round = 0;
+    /* The model keeps a refusal apart from the other stacks. */
+    if (stacks->moment == MOMENT_REFUSED)
+        stacks->moment = MOMENT_PEAK;
     for (size_t at = 0; at < stacks->site_count; at++) {
         struct site *site = &stacks->sites[at];
 
@@ -136,6 +139,9 @@ static void sample_make(struct sample *sample, unsigned trial)
     entries[ENTRY_UPDATE].update.node = entries[ENTRY_INCIDENT].incident.node = 0;
     entries[ENTRY_ROUND].round.index = entries[ENTRY_READING].reading.round = 0;
     entries[ENTRY_GAP].gap.round = UNKNOWN;
+    /* It adds up the reservations of one host. */
+    if (entries[ENTRY_SCHEDULER].scheduler.reservation_count > 1)
+        entries[ENTRY_SCHEDULER].scheduler.reservations[1].host = "another";
     make_sound(&entries[ENTRY_STACKS].stacks);
     name_gpus(&entries[ENTRY_READING].reading.gpu);
     name_gpus(&entries[ENTRY_UPDATE].update.gpu);
@@ -210,6 +216,8 @@ static void check_prefix(const struct sample *sample, size_t length)
             assert_kept(&record, &sample->entries[kind]);
         else if (kind == ENTRY_END)
             assert_int_equal(record.end.outcome, OUTCOME_UNKNOWN);
+        else if (kind == ENTRY_INTERRUPTION)
+            assert_int_equal(record.interruption.signal, 0);
         else
             assert_null(kept(&record, kind));
     }
