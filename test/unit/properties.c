@@ -139,9 +139,9 @@ static void sample_make(struct sample *sample, unsigned trial)
     entries[ENTRY_UPDATE].update.node = entries[ENTRY_INCIDENT].incident.node = 0;
     entries[ENTRY_ROUND].round.index = entries[ENTRY_READING].reading.round = 0;
     entries[ENTRY_GAP].gap.round = UNKNOWN;
-    /* It adds up the reservations of one host. */
-    if (entries[ENTRY_SCHEDULER].scheduler.reservation_count > 1)
-        entries[ENTRY_SCHEDULER].scheduler.reservations[1].host = "another";
+    /* It adds up the reservations of one host, and gives them to that host's node. */
+    for (size_t i = 0; i < entries[ENTRY_SCHEDULER].scheduler.reservation_count; i++)
+        entries[ENTRY_SCHEDULER].scheduler.reservations[i].host = i ? "second" : "first";
     make_sound(&entries[ENTRY_STACKS].stacks);
     name_gpus(&entries[ENTRY_READING].reading.gpu);
     name_gpus(&entries[ENTRY_UPDATE].update.gpu);
