@@ -38,6 +38,7 @@ openmpi_case 4 'at timers, the sites add up to what the kernel has' '
     start_sampled_job memprofile run --daemon-stacks -- mpirun --host n1,n2 $rank && has_both_ranks &&
     eventually agrees_with_daemons "mpirun|orted" \
         "heap(\"orted\"; \"libopen-rte\") > 0 and heap(\"mpirun\"; \"libopen-rte\") > 0" &&
+    holds daemons.json "[.sites[].steps[] | select(.step == \"orted\").ranks] | any(. == \"1-2\")" &&
     holds report.json "any(.snapshots[]; .daemon_stacks.rank_count == 3)" &&
     touch stop && job_ends_with 0
 '

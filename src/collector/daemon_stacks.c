@@ -1,5 +1,6 @@
 #include "collector/daemon_stacks.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,21 @@ static bool is_of_round(const struct stacks *stacks, const struct round *round)
     return round->mark
                ? text_equal(stacks->mark, round->mark) && stacks->occurrence == round->occurrence
                : !stacks->mark && stacks->round == round->index;
+}
+
+/* An agent does not know its node's id. */
+static void set_number(struct stacks *stacks, int32_t node, struct arena *arena)
+{
+    char text[16];
+
+    snprintf(text, sizeof text, "%d", (int)node);
+    for (struct site *site = stacks->sites; site < stacks->sites + stacks->site_count; site++) {
+        site->largest_rank = node;
+        for (size_t i = 0; i < site->holder_count; i++)
+            site->holders[i].ranks = arena_text(arena, text);
+    }
+    for (size_t i = 0; i < stacks->singled_count; i++)
+        stacks->singled[i].rank = node;
 }
 
 void daemon_stacks_record(struct job_stacks *job_stacks, const struct peers *peers,
@@ -61,6 +77,7 @@ void daemon_stacks_record(struct job_stacks *job_stacks, const struct peers *pee
 
         if (!table_get(&added, name, strlen(name))) {
             xtable_put(&added, name, strlen(name), &sum);
+            set_number(&entry.stacks, node->id, &scratch);
             stacks_merge_add(&merge, &entry.stacks);
             sum.time_ms = round ? sum.time_ms : max64(sum.time_ms, peer->daemon_largest_ms);
         }

@@ -70,10 +70,7 @@ void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *loca
     stacks->of_daemon = true;
     if (tree->count > 0)
         read_sites(stacks, local, 0,
-                   &(struct rank){.step = tree->members[0].identity.name,
-                                  .number = local->setup.node,
-                                  .tree = *tree},
-                   usage);
+                   &(struct rank){.step = tree->members[0].identity.name, .tree = *tree}, usage);
 }
 
 static void add_rank(struct stacks_merge *merge, const struct buffer *rank)
