@@ -65,7 +65,7 @@ SITE void keep_small(void **slot, size_t size)
 SITE void small_blocks(void)
 {
     enum {
-        COUNT = 400000,
+        COUNT = 1600000,
         SIZE = 200
     };
     void **blocks = malloc(COUNT * sizeof *blocks);
