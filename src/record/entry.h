@@ -31,6 +31,9 @@ struct run {
     bool attached;             /* profiling began after the job did */
     const char *scheduler_job; /* in which the command was started, or NULL */
     const char *array_element; /* that job's other name if it is one of an array: "4711_3" */
+    const char *hosts;         /* of the whole job if this is a node's part of it; else NULL */
+    int32_t restart;           /* how often that job had been requeued, or UNKNOWN */
+    int64_t started_unix_ms;
 };
 
 /* What a scheduler set aside for a job on one host. A host that is listed twice has the sum. */
@@ -55,6 +58,10 @@ struct scheduler_verdict {
     int32_t cpus;
     struct reservation *reservations;
     size_t reservation_count;
+    const char *array_element;
+    int32_t exit_status;    /* UNKNOWN until the state is final */
+    int32_t restart;        /* how often the job has been requeued */
+    const char *error_file; /* the job's standard error; not recorded */
 };
 
 struct numa_node {

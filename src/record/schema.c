@@ -69,6 +69,9 @@ static const struct field run_fields[] = {
     PLAIN(run, attached, BOOL),
     PLAIN(run, scheduler_job, TEXT),
     PLAIN(run, array_element, TEXT),
+    PLAIN(run, hosts, TEXT),
+    PLAIN(run, restart, INT32),
+    PLAIN(run, started_unix_ms, INT64),
 };
 SCHEMA(run, false);
 
@@ -91,6 +94,9 @@ static const struct field scheduler_fields[] = {
     PLAIN(scheduler_verdict, partition, TEXT),
     PLAIN(scheduler_verdict, cpus, INT32),
     NESTED(scheduler_verdict, reservations, ARRAY, reservation),
+    PLAIN(scheduler_verdict, array_element, TEXT),
+    PLAIN(scheduler_verdict, exit_status, INT32),
+    PLAIN(scheduler_verdict, restart, INT32),
 };
 static const struct schema scheduler_schema =
     {"scheduler", scheduler_fields, COUNT_OF(scheduler_fields), sizeof(struct scheduler_verdict),

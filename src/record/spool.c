@@ -106,7 +106,7 @@ static int spool_folder_new_name(const char *stem, char name[static NAME_MAX + 1
 
 enum {
     MAX_PART = 48,
-    STEM_SIZE = 3 * (MAX_PART + 1),
+    STEM_SIZE = 4 * (MAX_PART + 1),
     RENAME = '=' /* starts a line that is a new stem, and no part of the record */
 };
 
@@ -128,7 +128,7 @@ struct spool {
 /* Dots divide the parts, and no name starts as a flag does. */
 static void make_stem(struct spool_name name, char stem[static STEM_SIZE])
 {
-    const char *parts[] = {name.user, name.job, name.step};
+    const char *parts[] = {name.user, name.job, name.step, name.element};
     char *at = stem;
 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

@@ -12,7 +12,11 @@ struct spool_name {
     const char *user;
     const char *job;
     const char *step;
+    const char *element; /* of an array, where `job` must be the plain id */
 };
+
+/* In the name of a node's part of a job, this and the host stand for the step. */
+#define SPOOL_PART "part-"
 
 /* A stream, for whole lines, to a new file of mode 600 in `folder`. The first flush waits until it
  * has reached the file, and leaves none if it fails; later failures show at some later call. No
