@@ -140,6 +140,31 @@ for file in sacct qstat qstat.json bjobs.json; do
     '
 done
 
+# keeps FILE COUNT FLAGS...
+keeps() {
+    memprofile efficiency --format json "${@:3}" "$1" >out.json &&
+        holds out.json "(.jobs | length) == $2 and .total.jobs == $2"
+}
+
+for file in sacct qstat qstat.json bjobs.json; do
+    test_expect_success "--since, --until and --user: the jobs of $file" '
+        keeps $file 2 --since 2031-01 --until "2031-02-01 00:31" && keeps $file 1 --until 2031-02 &&
+        holds out.json ".jobs[0].reserved_bytes == 1073741824 and any(.notes[]; test(\"keep 1 of the\"))" &&
+        keeps $file 1 --since 2031-01-31 --by account && holds out.json "[.groups[].account] == [\"fluids\"]" &&
+        keeps $file 1 --user "$(jq -r ".jobs[0].user" out.json)" && holds out.json ".jobs[0].reserved_bytes == 8 * 1073741824"
+    '
+done
+
+test_expect_success '--since takes its own second and --until does not; a bad or missing date is named' '
+    keeps sacct 1 --since 2031-02-01T00:30:05 && keeps sacct 1 --until 2031-02-01T00:30:05 &&
+    for date in 2031-02-30 yesterday 31-02-01 2031-02-01x ""; do
+        refuses "--since: .* is not a date" memprofile efficiency --since "$date" sacct || return
+    done &&
+    refuses "must be later" memprofile efficiency --since 2031-02-01 --until 2031-02-01 sacct &&
+    test_expect_code 2 memprofile efficiency --user nobody sacct 2>err && contains err "keep 0 of the 2 jobs" &&
+    test_expect_code 2 memprofile efficiency --since 2031-01 sacct-delimiter 2>err && contains err "no date: 1; add End"
+'
+
 test_expect_success '--by: users share a row, small jobs count, and every format names the group' '
     { cat sacct && lines "3|wen|fluids|long|x|2031-02-02T00:00:00|FAILED|256M|" "3.batch||||||FAILED||1M"; } >three &&
     memprofile efficiency --by account --format csv three >out && contains out "^account,jobs," &&

@@ -181,6 +181,18 @@ test_expect_success 'efficiency: a folder joins an accounting file as one record
     memprofile efficiency --format json sacct one >out.json && holds out.json ".jobs[0].used_bytes == 200 * 1048576"
 '
 
+test_expect_success "efficiency: a true peak replaces sacct's bound, and jobs without a record are named" '
+    printf "%s\n" "JobID|User|Cluster|State|ElapsedRaw|ReqMem|NNodes|NTasks|MaxRSS" \
+        "8|ida|c|COMPLETED|12|1000M|1||" "8.0||c|COMPLETED|12||1|4|150M" "9|ida|c|FAILED|3|1000M|1||" \
+        "10|ida|c|CANCELLED|0|1000M|1||" >sacct &&
+    for order in "sacct one" "one sacct"; do
+        jobs_are $order -- "8 1000 200 exact 12" &&
+        holds out.json "[.jobs[], .skipped[] | select(.no_record).job] == [\"9\"]" || return
+    done &&
+    memprofile efficiency sacct one >out && contains out "^No record +1 job that the scheduler ran: 9" &&
+    memprofile efficiency sacct >out && lacks out "No record"
+'
+
 ((EUID == 0)) && test_set_prereq ROOT
 test_expect_success ROOT "a record belongs to its file's owner, whatever it says" '
     record owned/a.jsonl solver 100 "job: \"7\"" && record owned/b.jsonl solver 900 "job: \"7\"" &&
@@ -210,7 +222,7 @@ test_expect_success 'a launch in a batch job has no request for that job, until 
     show batch/a.jsonl && contains prose "--mem=60M per node [^;]* covers only this command" &&
     holds out.json .advice.part_of_job && show runs/1.jsonl && lacks prose "only this command" &&
     printf "%s\n" "JobID|User|State|ReqMem|NNodes|MaxRSS" "7|ida|COMPLETED|1000M|1|" \
-        "7.batch||COMPLETED||1|700M" >sacct && jobs_are sacct batch -- "7 1000 700 exact null" &&
+        "7.batch||COMPLETED||1|700M" >sacct && jobs_are sacct batch -- "7 1000 700 exact 10" &&
     holds out.json ".users[0].suggested_request == \"--mem=840M\"" &&
     record batch/b.jsonl solver 10 "job: \"8\"" && record batch/c.jsonl solver 10 "job: \"9\"" &&
     memprofile efficiency batch >out && contains out "--mem=60M \*" && contains out "leaves out 1 job of unknown need"

@@ -129,22 +129,25 @@ static bool read_figures(struct rows *rows, struct accounted_job *job)
 
 static const char *read_label(struct rows *rows)
 {
-    struct job_list *list = rows->source->list;
     struct cell *cell = &rows->row[ROLE_LABEL];
     const char *index = memrchr(cell->text, '[', cell->length);
-    struct tm date = {0};
 
     /* An array's elements share its name. */
-    if (list->label == LABEL_NAME && index && cell_ends_with(*cell, ']'))
+    if (rows->source->list->label == LABEL_NAME && index && cell_ends_with(*cell, ']'))
         cell->length = (size_t)(index - cell->text);
     const char *label = text_of(rows, ROLE_LABEL);
-    /* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
-    if (list->label == LABEL_MONTH)
-        return strptime(label, "%b %d %H:%M:%S %Y", &date) ||
-                       strptime(label, "%b %d %H:%M %Y", &date)
-                   ? job_list_month(list, &date)
-                   : NULL;
     return strcmp(label, "-") == 0 ? NULL : label;
+}
+
+/* "Feb  1 00:30:05 2031 L". The year is there only with LSB_DISPLAY_YEAR=Y. */
+static uint32_t read_ended(struct rows *rows)
+{
+    const char *text = text_of(rows, ROLE_DATE);
+    struct tm date = {0};
+
+    return strptime(text, "%b %d %H:%M:%S %Y", &date) || strptime(text, "%b %d %H:%M %Y", &date)
+               ? local_time_of(&date)
+               : 0;
 }
 
 static void read_row(struct rows *rows)
@@ -157,6 +160,7 @@ static void read_row(struct rows *rows)
     job.scheduler = SCHEDULER_LSF;
     job.killed = strstr(text_of(rows, EXIT_REASON), "TERM_MEMLIMIT") != NULL;
     job.label = read_label(rows);
+    job.ended = read_ended(rows);
     job.elapsed_s = read_run_time(rows);
     if (rows_has(rows, STATE) && !cell_among(rows->row[STATE], "done exit"))
         job.skipped = SKIP_UNFINISHED;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 void job_list_release(struct job_list *list)
 {
@@ -57,24 +58,55 @@ uint32_t job_need_mib(const struct accounted_job *job)
     return (uint32_t)max64(mib, job->earlier_mib);
 }
 
-const char *job_list_month(struct job_list *list, const struct tm *date)
+uint32_t local_time_of(struct tm *date)
 {
-    char text[sizeof "2025-03"];
-
-    return date->tm_year >= 70 && date->tm_year < 200 && strftime(text, sizeof text, "%Y-%m", date)
-               ? intern(list, text)
-               : NULL;
+    return date->tm_year >= 70 && date->tm_year < 200 ? (uint32_t)timegm(date) : 0;
 }
 
-const char *job_list_label(struct job_list *list, const char *account, const char *partition,
-                           const char *name, int64_t unix_s)
+uint32_t local_time_at(int64_t unix_s)
 {
-    const char *names[LABEL_MONTH + 1] = {NULL, account, partition, name};
     struct tm date;
 
-    if (list->label == LABEL_MONTH && unix_s > 0 && localtime_r(&(time_t){(time_t)unix_s}, &date))
-        return job_list_month(list, &date);
-    return names[list->label];
+    return unix_s > 0 && localtime_r(&(time_t){(time_t)unix_s}, &date) ? local_time_of(&date) : 0;
+}
+
+static const char *label_of(struct job_list *list, const struct accounted_job *job)
+{
+    char month[sizeof "2025-03"];
+    struct tm date;
+
+    if (list->label == LABEL_MONTH && job->ended &&
+        strftime(month, sizeof month, "%Y-%m", gmtime_r(&(time_t){job->ended}, &date)))
+        return intern(list, month);
+    return job->label && *job->label ? intern(list, job->label) : NULL;
+}
+
+void job_list_select(struct job_list *list)
+{
+    const struct job_selection *wanted = &list->selection;
+    bool has_period = wanted->since || wanted->until;
+    size_t kept = 0, undated = 0;
+    enum scheduler scheduler = SCHEDULER_UNKNOWN;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct accounted_job *job = &list->jobs[i];
+
+        if (wanted->user && !text_equal(job->user, wanted->user))
+            continue;
+        if (has_period && !job->ended) {
+            scheduler = (enum scheduler)job->scheduler;
+            undated++;
+        } else if (job->ended >= wanted->since && (!wanted->until || job->ended < wanted->until)) {
+            list->jobs[kept++] = *job;
+        }
+    }
+    if (undated > 0)
+        job_list_note(list, "jobs that are left out because the input gives no date: %zu; %s",
+                      undated, scheduler_label_advice(scheduler, LABEL_MONTH));
+    if (kept < list->count)
+        job_list_note(list, "--since, --until and --user keep %zu of the %zu jobs in the input",
+                      kept, list->count);
+    list->count = kept;
 }
 
 void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt)
@@ -113,7 +145,7 @@ struct accounted_job *job_list_add(struct job_list *list, const struct accounted
     next.user = key->user;
     next.cluster = key->cluster;
     next.select = intern(list, job->select);
-    next.label = job->label && *job->label ? intern(list, job->label) : NULL;
+    next.label = label_of(list, job);
     if (next.killed)
         next.bound = USE_LOWER_BOUND;
     const uint32_t *attempt = table_get(&list->attempts, next.id, strlen(next.id));

@@ -33,6 +33,8 @@ struct accounted_job {
     bool uneven : 1;        /* a step or a node needed well over its CPUs' share of the total */
     bool unseen : 1;        /* part of it went unmeasured, so no request can rest on it */
     bool script_unseen : 1; /* likewise: only its launches were measured */
+    bool unrecorded : 1;    /* it ran, and is not among the records that were read with it */
+    uint32_t ended;         /* or else started, as a local time; 0 if the file does not say */
     uint32_t earlier_mib;   /* the most that an earlier attempt needed, or 0 */
     uint32_t node_mib;      /* what its fullest node needed, or 0 if only the total is known */
     const char *select;     /* PBS's chunks, "2:ncpus=8:mem=16gb", or NULL */
@@ -104,9 +106,17 @@ enum {
     MAX_NAME_LENGTH = 1024
 };
 
+/* The jobs to keep. Times are local ones, and 0 or NULL keeps all. */
+struct job_selection {
+    uint32_t since;
+    uint32_t until; /* the first time that is too late */
+    const char *user;
+};
+
 /* A zeroed struct is empty. */
 struct job_list {
-    enum job_label label; /* set it before reading */
+    enum job_label label; /* set these two before reading */
+    struct job_selection selection;
     struct arena arena;
     struct accounted_job *jobs; /* in the order of first mention */
     size_t count;
@@ -140,12 +150,26 @@ static inline uint32_t whole_mib(int64_t bytes)
     return bytes > 0 ? (uint32_t)min64((bytes - 1) / (1 << 20) + 1, UINT32_MAX) : 0;
 }
 
-/* Whichever of these the list groups by, or NULL. A time stands for its local month. */
-const char *job_list_label(struct job_list *list, const char *account, const char *partition,
-                           const char *name, int64_t unix_s);
+/* Whichever of these the list groups by, or NULL. A month comes from the job's `ended`. */
+static inline const char *job_list_label(const struct job_list *list, const char *account,
+                                         const char *partition, const char *name)
+{
+    return (const char *[]){NULL, account, partition, name, NULL}[list->label];
+}
 
-/* A month as a label, "2025-03"; NULL unless it is from 1970 to 2099. */
-const char *job_list_month(struct job_list *list, const struct tm *date);
+/* Dates are slow to read, so a reader may leave them out unless this is true. */
+static inline bool job_list_needs_dates(const struct job_list *list)
+{
+    return list->label == LABEL_MONTH || list->selection.since || list->selection.until;
+}
+
+/* A local time is the seconds from 1970 to what the local clock showed, as schedulers print no
+ * zone. It is 0 outside 1970 to 2099. */
+uint32_t local_time_of(struct tm *date);
+uint32_t local_time_at(int64_t unix_s);
+
+/* Drop the jobs outside the selection. No job can be added or found after this. */
+void job_list_select(struct job_list *list);
 
 /* The job of the same cluster, id and user, or NULL. It is valid until the next job is added. */
 struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *job);

@@ -9,6 +9,7 @@
 enum {
     ROLE_ID,         /* in every form; a job's id starts with a digit */
     ROLE_LABEL = 15, /* the column that the list groups by */
+    ROLE_DATE,       /* likewise read only if the list needs it */
     MAX_ROLES
 };
 #define ROLE(role) (1U << (role))
@@ -16,7 +17,7 @@ enum {
 /* One kind of table. Lists of names have spaces between, and only lower-case letters in them. */
 struct form {
     const char *names[MAX_ROLES];        /* of each role's column, the preferred one first */
-    const char *labels[LABEL_MONTH + 1]; /* the names for ROLE_LABEL, by what the list groups by */
+    const char *labels[LABEL_MONTH + 1]; /* the names for ROLE_LABEL; a month's are ROLE_DATE's */
     const char *free_text; /* columns whose values may hold delimiters and line ends */
     const char *widths;    /* "NAME=WIDTH ": the defaults of fixed-width output, or NULL */
     const char *order;     /* the columns of a file that does not name them, or NULL */

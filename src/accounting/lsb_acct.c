@@ -155,7 +155,8 @@ static int add_job(struct row *row, const struct source *source, struct error *e
     job.id = buffer_text(&row->scratch);
     job.user = fields[USER].text;
     job.label = job_list_label(source->list, fields[at + PROJECT].text, fields[QUEUE].text,
-                               fields[at + JOB_NAME].text, end);
+                               fields[at + JOB_NAME].text);
+    job.ended = local_time_at(end);
     job.killed = at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
                  strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0;
     job.scheduler = SCHEDULER_LSF;

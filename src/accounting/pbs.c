@@ -131,9 +131,9 @@ int pbs_read_job(const char *const values[static PBS_KEYS], struct job_list *lis
     job->bound = USE_UPPER_BOUND;
     job->killed = is_killed_for_memory(values[PBS_EXIT_STATUS], job->used);
     job->select = values[PBS_SELECT];
-    job->label = job_list_label(
-        list, values[values[PBS_ACCOUNT] ? PBS_ACCOUNT : PBS_PROJECT], values[PBS_QUEUE],
-        values[PBS_NAME], number_of(values[values[PBS_END] ? PBS_END : PBS_START], INT64_MAX));
+    job->label = job_list_label(list, values[values[PBS_ACCOUNT] ? PBS_ACCOUNT : PBS_PROJECT],
+                                values[PBS_QUEUE], values[PBS_NAME]);
+    job->ended = local_time_at(number_of(values[values[PBS_END] ? PBS_END : PBS_START], INT64_MAX));
     job->elapsed_s = elapsed_of(values);
     job->nodes = (int32_t)number_of(
         values[values[PBS_UNIQUE_NODES] ? PBS_UNIQUE_NODES : PBS_NODECT], INT32_MAX);

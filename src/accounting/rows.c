@@ -12,7 +12,9 @@ enum {
 void rows_start(struct rows *rows, const struct form *form, const struct source *source)
 {
     *rows = (struct rows){.form = *form, .source = source, .layout.mark = '.'};
-    if (source->list->label == LABEL_NONE)
+    if (job_list_needs_dates(source->list))
+        rows->form.names[ROLE_DATE] = form->labels[LABEL_MONTH];
+    if (source->list->label == LABEL_NONE || source->list->label == LABEL_MONTH)
         return;
     rows->form.names[ROLE_LABEL] = form->labels[source->list->label];
     /* The format is known by now, so the header need not have the column that this replaces. */

@@ -243,18 +243,17 @@ static int64_t read_time(struct cell cell)
     return read_date(cell, &date) == 2 ? timegm(&date) : UNKNOWN;
 }
 
-static const char *read_month(const struct rows *rows)
+static uint32_t read_ended(const struct rows *rows)
 {
-    static const int roles[] = {END, START, ROLE_LABEL};
-    const char *month = NULL;
+    static const int roles[] = {END, START, ROLE_DATE};
+    uint32_t ended = 0;
     struct tm date;
 
-    for (size_t i = 0; i < COUNT_OF(roles) && !month; i++)
-        month = read_date(rows->row[roles[i]], &date)
-                    ? job_list_month(rows->source->list, &date)
-                    : job_list_label(rows->source->list, NULL, NULL, NULL,
-                                     read_time(rows->row[roles[i]]));
-    return month;
+    for (size_t i = 0; i < COUNT_OF(roles) && !ended; i++)
+        ended = read_date(rows->row[roles[i]], &date)
+                    ? local_time_of(&date)
+                    : local_time_at(read_time(rows->row[roles[i]]));
+    return ended;
 }
 
 static void read_job(struct reader *reader, struct cell id)
@@ -267,9 +266,9 @@ static void read_job(struct reader *reader, struct cell id)
     job.id = cell_copy(id, id_text, sizeof id_text);
     job.user = rows_text(rows, USER);
     job.cluster = rows_text(rows, CLUSTER);
-    if (rows->source->list->label == LABEL_MONTH)
-        job.label = read_month(rows);
-    else if (rows->source->list->label != LABEL_NONE)
+    if (job_list_needs_dates(rows->source->list))
+        job.ended = read_ended(rows);
+    if (rows->source->list->label != LABEL_NONE && rows->source->list->label != LABEL_MONTH)
         job.label = rows_text(rows, ROLE_LABEL);
     job.scheduler = SCHEDULER_SLURM;
     job.elapsed_s = read_elapsed(rows);

@@ -169,8 +169,8 @@ static void add_job(void *context, const struct json_value *item, size_t line)
     job.cluster = text_of(json_member(item, "cluster"));
     job.label =
         job_list_label(reader->source->list, text_of(json_member(item, "account")),
-                       text_of(json_member(item, "partition")), text_of(json_member(item, "name")),
-                       max64(time_of(item, "start"), time_of(item, "end")));
+                       text_of(json_member(item, "partition")), text_of(json_member(item, "name")));
+    job.ended = local_time_at(max64(time_of(item, "start"), time_of(item, "end")));
     job.scheduler = SCHEDULER_SLURM;
     job.reserved = mib > 0 ? mib * MIB : UNKNOWN;
     job.cpus = (int32_t)job_tres(item, "cpu", INT32_MAX);

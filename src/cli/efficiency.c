@@ -26,6 +26,9 @@ static const struct cli_flag flags[] = {
     {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
     {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {"by", 0, "GROUP", "user (the default), account, partition, name or month"},
+    {"since", 0, "DATE", "keep jobs that ended at or after 2025-03-01[T12:00]"},
+    {"until", 0, "DATE", "keep jobs that ended before it"},
+    {"user", 0, "NAME", "keep this user's jobs"},
     {"jobs", 0, NULL, "list each job; turns the default filters off"},
     {"graphs", 0, NULL, "write each user's plot to " GRAPH_FOLDER "/"},
     {"graph-dir", 0, "FOLDER", "the same, in FOLDER"},
@@ -57,6 +60,26 @@ static int64_t parse_memory(const char *flag, int64_t otherwise)
     if (result < 0)
         cli_die("%s: %s", flag, error.text);
     return bytes;
+}
+
+static uint32_t parse_date(const char *flag)
+{
+    static const char *const forms[] = {"%Y-%m", "%F", "%FT%R", "%FT%T", "%F %R", "%F %T"};
+    const char *value = cli_value(flag);
+
+    for (size_t i = 0; value && i < COUNT_OF(forms); i++) {
+        struct tm date = {.tm_mday = 1};
+        const char *rest = strptime(value, forms[i], &date);
+        int day = date.tm_mday; /* 30 February becomes a day of March */
+        uint32_t time = local_time_of(&date);
+
+        if (rest && !*rest && time > 0 && date.tm_mday == day)
+            return time;
+    }
+    if (value)
+        cli_die("%s: '%.60s' is not a date; write 2025-03, 2025-03-01 or 2025-03-01T12:00", flag,
+                value);
+    return 0;
 }
 
 static struct read_options parse_reading(void)
@@ -166,17 +189,23 @@ static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
     struct efficiency_options options = {.every_job = cli_value("--jobs") != NULL};
-    struct job_list list = {.label = request.label};
-    struct own_records records = {0};
+    struct job_list list = {
+        .label = request.label,
+        .selection = {parse_date("--since"), parse_date("--until"), cli_value("--user")}};
+    struct run_list runs = {0};
     struct error error;
 
+    if (list.selection.until && list.selection.until <= list.selection.since)
+        cli_die("--until must be later than --since; for one day, give the next day");
     for (size_t i = 0; i < request.file_count; i++) {
-        if (own_records_load(&records, &list, request.files[i], &request.reading, &error) < 0) {
+        if (own_records_load(&runs, &list, request.files[i], &request.reading, &error) < 0) {
             say("%s", error.text);
             *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
         }
     }
-    own_records_flush(&records, &list);
+    own_records_join(&runs, &list);
+    size_t read = list.count;
+    job_list_select(&list);
 
     bool grouped = group_check(&list, &error) == 0;
     struct user_totals totals = user_totals_create(&list, &request.filters);
@@ -184,18 +213,18 @@ static int run(int argc, char **argv)
     if (!grouped) {
         say("%s", error.text);
     } else if (list.count > 0) {
-        show(&request, &totals, &options, &records.runs);
+        show(&request, &totals, &options, &runs);
         if (request.graph_folder && !save_graphs(&totals, request.graph_folder))
             good = false;
     } else {
         /* The output is not opened, so an earlier report stays as it was. */
         say_remarks(&totals, true);
-        if (options.failure_count == 0)
+        if (options.failure_count == 0 && read == 0)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
     }
     user_totals_release(&totals);
     job_list_release(&list);
-    run_list_release(&records.runs);
+    run_list_release(&runs);
     for (size_t i = 0; i < options.failure_count; i++)
         free(options.failures[i]);
     free(options.failures);
@@ -210,8 +239,9 @@ const struct command efficiency_command = {
     .details = "FILE is sacct's output (text or --json), PBS's 'qstat -fx' (text or -F json) or\n"
                "accounting log, LSF's 'bjobs -o' (text or -json) or lsb.acct, a six-column\n"
                "table or a memprofile record, and may be gzipped. For a folder, such as a\n"
-               "spool, the *.jsonl records below it are read. Without a FILE, standard input\n"
-               "is read. For a week of Slurm's jobs:\n\n"
+               "spool, the *.jsonl records below it are read; with sacct's output too, jobs\n"
+               "that have no record are named. Without a FILE, standard input is read.\n"
+               "For a week of Slurm's jobs:\n\n"
                "sacct -a -P --noconvert -S now-7days -o \\\n"
                "JobID,User,State,Elapsed,AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,MaxRSS,\\\n"
                "TRESUsageInTot | memprofile efficiency\n\n"

@@ -27,7 +27,7 @@ void fuzz_accounting(const char *data, size_t size)
 {
     struct read_options options = READ_OPTIONS_DEFAULT;
     struct job_list list = {0};
-    struct own_records records = {0};
+    struct run_list runs = {0};
     struct error error;
     char path[32];
     int file = memfd_create("accounting", MFD_CLOEXEC);
@@ -35,9 +35,10 @@ void fuzz_accounting(const char *data, size_t size)
     REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     options.lsf_scope = (enum lsf_scope)(size % 3);
-    own_records_load(&records, &list, path, &options, &error);
-    own_records_flush(&records, &list);
-    run_list_release(&records.runs);
+    list.label = (enum job_label)(size % (LABEL_MONTH + 1));
+    own_records_load(&runs, &list, path, &options, &error);
+    own_records_join(&runs, &list);
+    run_list_release(&runs);
     if (list.count > 0)
         show(&list, size % 2);
     job_list_release(&list);

@@ -29,46 +29,61 @@ bool starts_with_run(struct input *input)
     return is_run(text, strcspn(text, "\n"));
 }
 
-/* Where an earlier file has the job too, the larger use speaks for it. */
-static void keep_largest(struct job_list *list, struct accounted_job *job)
+struct joining {
+    struct job_list *list;
+    const char *cluster; /* of all the scheduler's jobs, or NULL; a record names none */
+};
+
+/* A record of the whole job has its true peak. Otherwise the larger use speaks for it. */
+static void join_job(struct job_list *list, struct accounted_job *job)
 {
     struct accounted_job *known = job_list_find(list, job);
 
-    if (known && !known->skipped)
-        job->script_unseen = known->script_unseen &= job->script_unseen;
-    if (job->script_unseen)
-        job->bound = USE_LOWER_BOUND;
-    if (!known || (known->skipped && job->used >= 0)) {
+    if (known)
+        known->unrecorded = false;
+    if (!known || (known->skipped && !job->skipped && job->used >= 0)) {
+        job->bound = job->script_unseen ? USE_LOWER_BOUND : job->bound;
+        job->label = known && known->label ? known->label : job->label;
         job_list_add(list, job);
     } else if (!job->skipped && !known->skipped) {
-        known->node_mib = (uint32_t)max64(known->node_mib, job->node_mib);
+        bool is_whole = job->bound == USE_EXACT && !job->script_unseen;
+
+        known->node_mib = (uint32_t)max64(is_whole ? 0 : known->node_mib, job->node_mib);
         known->killed |= job->killed;
         known->unseen |= job->unseen;
-        if (job->used > known->used) {
+        if (is_whole || job->used > known->used) {
             known->used = job->used;
             known->bound = job->bound;
-            known->elapsed_s = job->elapsed_s;
         }
         if (known->killed)
             known->bound = USE_LOWER_BOUND;
         known->reserved = max64(known->reserved, job->reserved);
         known->nodes = (int32_t)max64(known->nodes, job->nodes);
-        job_list_note(list, "where a job has several records, the one that used most counts");
+        known->elapsed_s = known->elapsed_s < 0 ? job->elapsed_s : known->elapsed_s;
+        known->ended = known->ended ? known->ended : job->ended;
     }
 }
 
-static void add_job(void *list, const struct job_runs *launches)
+static void add_job(void *context, const struct job_runs *launches)
 {
+    const struct joining *joining = context;
     const struct run_summary *run = launches->largest;
+    struct job_list *list = joining->list;
     struct accounted_job job = BLANK_JOB;
 
     job.id = run->job ? run->job : run->file;
     job.scheduler = run->job ? SCHEDULER_OF_RECORDS : SCHEDULER_UNKNOWN;
     job.user = run->user;
+    job.cluster = run->job ? joining->cluster : NULL;
     /* sacct names an element of an array by its own id only in JobIDRaw. */
     if (launches->name != run->job && !job_list_find(list, &job))
         job.id = launches->name;
-    job.label = job_list_label(list, NULL, NULL, run->program, launches->ended_unix_s);
+    job.label = job_list_label(list, run->account, run->partition,
+                               run->job_name ? run->job_name : run->program);
+    job.ended = local_time_at(launches->ended_unix_s);
+    job.cpus = run->cpus;
+    /* A record does not say which CPUs each step had, so only a request for each node is safe. */
+    job.uneven = true;
     if (launches->elapsed_ms >= 0)
         job.elapsed_s = (int32_t)min64(
             launches->elapsed_ms / 1000 + (launches->elapsed_ms % 1000 > 0), INT32_MAX);
@@ -82,24 +97,31 @@ static void add_job(void *list, const struct job_runs *launches)
     job.script_unseen = launches->script_unseen;
     if (launches->reserved_hosts > 0)
         job.nodes = launches->reserved_hosts;
+    if (launches->running)
+        job.skipped = SKIP_UNFINISHED;
     /* Use on a host without a reservation has nothing to be set against. */
-    if (launches->lacks_reservation)
+    else if (launches->lacks_reservation)
         job.skipped = "the record lacks a host's reservation";
     else
         job.reserved = launches->reserved;
     if (launches->count > 1)
         job_list_note(list, "of a job's launches the largest counts, and those that ran side by "
                             "side are added");
-    keep_largest(list, &job);
+    join_job(list, &job);
 }
 
-void own_records_flush(struct own_records *records, struct job_list *list)
+void own_records_join(const struct run_list *runs, struct job_list *list)
 {
-    const struct run_list *runs = &records->runs;
+    struct joining joining = {list, list->count > 0 ? list->jobs[0].cluster : NULL};
 
-    if (records->taken < runs->count)
-        job_runs_each(runs->runs + records->taken, runs->count - records->taken, add_job, list);
-    records->taken = runs->count;
+    for (size_t i = 0; i < list->count; i++) {
+        struct accounted_job *job = &list->jobs[i];
+
+        job->unrecorded = runs->count > 0 && (job->used >= 0 || job->elapsed_s > 0);
+        if (job->cluster != joining.cluster)
+            joining.cluster = NULL;
+    }
+    job_runs_each(runs->runs, runs->count, add_job, &joining);
     if (runs->misnamed)
         job_list_note(list,
                       "a record belongs to its file's owner, though some name another user: %s",
@@ -177,21 +199,16 @@ static int read_folder(const char *path, struct run_list *runs, struct job_list 
     return 0;
 }
 
-int own_records_load(struct own_records *records, struct job_list *list, const char *path,
+int own_records_load(struct run_list *runs, struct job_list *list, const char *path,
                      const struct read_options *options, struct error *error)
 {
     if (is_folder(path))
-        return read_folder(path, &records->runs, list, error);
+        return read_folder(path, runs, list, error);
     struct input *input = input_open(path, error);
-    int result;
 
     if (!input)
         return -1;
-    if (starts_with_run(input)) {
-        result = read_records(input, file_owner(path), &records->runs, list, error);
-    } else {
-        own_records_flush(records, list);
-        result = job_list_load(list, input, options, error);
-    }
+    int result = starts_with_run(input) ? read_records(input, file_owner(path), runs, list, error)
+                                        : job_list_load(list, input, options, error);
     return input_close(input, error) < 0 ? -1 : result;
 }

@@ -6,20 +6,15 @@
 #include "accounting/format.h"
 #include "analysis/runs/list.h"
 
-/* A zeroed struct is empty. The caller releases `runs`. */
-struct own_records {
-    struct run_list runs;
-    size_t taken; /* the runs before this are in the job list */
-};
-
 /* Whether this file is a record. It consumes nothing. */
 bool starts_with_run(struct input *input);
 
-/* Read a folder, a file of any format, or standard input for "-". Records are held back until a
- * scheduler's file or own_records_flush, as more launches of their jobs may follow. After an error,
- * which names the file, what was read before it is kept. */
-int own_records_load(struct own_records *records, struct job_list *list, const char *path,
+/* Read a folder, a file of any format, or standard input for "-". A scheduler's jobs go to the
+ * list, and records to `runs`. After an error, which names the file, what was read is kept. */
+int own_records_load(struct run_list *runs, struct job_list *list, const char *path,
                      const struct read_options *options, struct error *error);
-void own_records_flush(struct own_records *records, struct job_list *list);
+
+/* After the last file: join the records with the scheduler's jobs, and mark those without one. */
+void own_records_join(const struct run_list *runs, struct job_list *list);
 
 #endif

@@ -131,7 +131,7 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
         }
     } else {
         suggestion.why_not = scripts  ? "the records cover launches, and not the batch script "
-                                        "around them; name sacct's output before the records"
+                                        "around them; name sacct's output too"
                              : unseen ? "part of the job went unmeasured"
                                       : "the chunks differ, and PBS records only their sum";
     }

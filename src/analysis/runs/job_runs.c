@@ -160,6 +160,7 @@ static struct job_runs join(struct sweep *sweep, const struct run_summary *const
         job.need = max64(job.need, run->need);
         /* Scripts often launch something like `hostname`, which ends before it is sampled. */
         job.partial |= run->state != RUN_WHOLE && run->state != RUN_UNMEASURED;
+        job.running |= run->state == RUN_RUNNING;
         job.killed |= run->state == RUN_KILLED;
         job.unseen |= run->unseen;
         job.script_unseen |= run->part_of_job;
@@ -206,10 +207,17 @@ void job_runs_each(const struct run_summary *runs, size_t count, job_runs_visito
         if (kept == 0 || compare_launches(&sorted[kept - 1], &sorted[i]) != 0)
             sorted[kept++] = sorted[i];
     for (size_t first = 0, end = 0; first < kept; first = end) {
-        while (end < kept && compare_jobs(sorted[first], sorted[end]) == 0)
-            end++;
-        struct job_runs job = join(&sweep, sorted + first, end - first);
+        const struct run_summary *attempt = NULL;
+        int64_t need = UNKNOWN;
 
+        for (; end < kept && compare_jobs(sorted[first], sorted[end]) == 0; end++) {
+            attempt = sorted[end]->is_of_site ? sorted[end] : attempt;
+            need = max64(need, sorted[end]->need);
+        }
+        struct job_runs job =
+            attempt ? join(&sweep, &attempt, 1) : join(&sweep, sorted + first, end - first);
+
+        job.need = max64(job.need, need);
         visit(context, &job);
     }
     keyed_list_release(&sweep.hosts);

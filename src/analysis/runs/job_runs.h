@@ -1,6 +1,6 @@
 /* The runs that were launches of one scheduler job, taken together. Of those that ran one after
- * another, the largest counts. Those that ran side by side are added. Running out of memory is
- * fatal. */
+ * another, the largest counts. Those that ran side by side are added. A site's record holds them
+ * all, so only that of the last attempt counts. Running out of memory is fatal. */
 #ifndef ANALYSIS_RUNS_JOB_RUNS_H
 #define ANALYSIS_RUNS_JOB_RUNS_H
 
@@ -20,6 +20,7 @@ struct job_runs {
     bool peaks_added; /* `used` is a sum of peaks that may not have coincided */
     bool needs_added; /* so is `need`, which is above that of any one launch */
     bool partial;     /* some launch was not seen whole */
+    bool running;
     bool killed;
     bool unseen;
     bool script_unseen;

@@ -137,6 +137,10 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
                               .array_element = text_equal(id, record->run.scheduler_job)
                                                    ? keep(arena, record->run.array_element)
                                                    : NULL,
+                              .job_name = keep(arena, record->scheduler.job_name),
+                              .account = keep(arena, record->scheduler.account),
+                              .partition = keep(arena, record->scheduler.partition),
+                              .cpus = record->scheduler.cpus > 0 ? record->scheduler.cpus : UNKNOWN,
                               .program = keep(arena, program ? program : record->run.command),
                               .command = keep(arena, record->run.command),
                               .outcome = record_outcome_name(record),
@@ -150,6 +154,7 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
                               .ranks = UNKNOWN,
                               .has_end = record->end.time_ms >= 0,
                               .attached = record->run.attached,
+                              .is_of_site = text_equal(record->run.transport, "site"),
                               .part_of_job = run_is_part_of_job(record),
                               .damaged = record->damaged};
 

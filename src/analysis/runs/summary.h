@@ -44,7 +44,10 @@ struct run_summary {
     const char *scheduler;
     const char *job; /* the scheduler's id, which each element of an array has to itself */
     const char *array_element; /* that job's other name: "4711_3" */
-    const char *program;       /* what the ranks or the script ran, or else the whole command */
+    const char *job_name;
+    const char *account;
+    const char *partition;
+    const char *program; /* what the ranks or the script ran, or else the whole command */
     const char *command;
     const char *outcome;
     int64_t started_unix_s;
@@ -56,11 +59,13 @@ struct run_summary {
     size_t host_count;
     int64_t hosts_with_ranks; /* these two count what was seen, and are UNKNOWN for nothing */
     int64_t ranks;
+    int32_t cpus; /* of the job */
     enum ending ending;
     enum run_state state;
     bool has_end;
     bool attached;
     bool damaged;
+    bool is_of_site;        /* an attempt of a whole job, from outside */
     bool part_of_job;       /* the script around it was not seen */
     bool unseen;            /* part of it went unmeasured, whatever its state */
     bool lacks_reservation; /* on a host that has ranks */

@@ -38,6 +38,7 @@ static void put_job(void *context, const struct accounted_job *job)
                WHEN(list->label != LABEL_NONE, TEXT(group_words[list->label], group_of(list, job))),
                KNOWN("reserved_bytes", job_reserved(job)), KNOWN("used_bytes", job->used),
                WHEN(job->skipped, TEXT(is_csv ? "skipped" : "reason", job->skipped)),
+               WHEN(job->unrecorded, BOOL("no_record", true)),
                WHEN(is_csv || !job->skipped,
                     TEXT("used_is", job->used < 0 ? NULL : bound_names[job->bound]),
                     KNOWN("cpus", job->cpus), KNOWN("nodes", job->nodes),

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/request.h"
+#include "base/buffer.h"
 #include "view/phrase.h"
 
 enum {
@@ -135,6 +136,21 @@ static void explain_skips(const struct user_totals *totals, struct document *to)
     }
 }
 
+static void explain_unrecorded(const struct job_list *list, struct document *to)
+{
+    struct buffer ids = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (list->jobs[i].unrecorded && count++ < LISTED_ROWS)
+            buffer_printf(&ids, "%s%.60s", count > 1 ? ", " : "", list->jobs[i].id);
+    if (count > 0)
+        document_fact(to, "No record", "%zu job%s that the scheduler ran: %s%s.", count,
+                      plural(count), buffer_text(&ids),
+                      count > LISTED_ROWS ? " and others; see no_record in --format json" : "");
+    buffer_release(&ids);
+}
+
 static void explain_input(const struct job_list *list, struct document *to)
 {
     size_t listed = (size_t)min64((int64_t)list->complaint_count, LISTED_BAD_LINES);
@@ -160,5 +176,6 @@ void efficiency_remarks(const struct user_totals *totals, struct document *to, b
     explain_bounds(&totals->all, to);
     explain_filters(totals, to);
     explain_skips(totals, to);
+    explain_unrecorded(totals->list, to);
     explain_input(totals->list, to);
 }
