@@ -31,16 +31,4 @@ slurm_case 'under Open MPI it inherits no request for a profile, and no library'
     has_lines inherited 0
 '
 
-for launcher in "srun -w n1" mpirun; do
-    slurm_case "under a spool it gets a record of its own: $launcher" '
-        touch go &&
-        runs_to 0 as-user env MEMPROFILE=watch MEMPROFILE_SPOOL="$PWD" sh -c \
-            "eval \"\$(memprofile env)\"; exec sbatch -Q -w n1 --wrap \"$launcher -n 1 submits\"" &&
-        eventually test -e survived && eventually queue_is_empty &&
-        for record in *.jsonl; do memprofile report --format json "$record"; done >reports.json &&
-        holds reports.json -s "map([.complete, (.peak.ranks[] | .host, .pss_bytes > 60 * 1048576)]) |
-            sort == [[true, \"n1\", false], [true, \"n2\", true]]"
-    '
-done
-
 test_done

@@ -17,11 +17,4 @@ void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Print "memprofile: MESSAGE" as one line on standard error, with control characters escaped. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* From here on, say prints one line at most. Processes that are to share that line each pass one
- * non-blocking eventfd with a count of 1; a process alone passes -1. */
-void say_only_once(int shared);
-
-/* The next line is printed, whatever came before. */
-void say_freely(void);
-
 #endif

@@ -1,5 +1,5 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
- * the launcher as descriptor 3 and, if it is quiet, the one line that both share as 4. */
+ * the launcher as descriptor 3. */
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -20,8 +20,7 @@
 #include "record/wire.h"
 
 enum {
-    LAUNCHER_FD = 3,
-    ONE_LINE_FD = 4
+    LAUNCHER_FD = 3
 };
 
 struct session {
@@ -177,10 +176,6 @@ static int collect(int argc, char **argv)
     /* Signals to the job are the launcher's business: we end when it does, after the report. */
     signals_ignore_all();
     fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
-    if (settings_are_quiet()) {
-        fcntl(ONE_LINE_FD, F_SETFD, FD_CLOEXEC);
-        say_only_once(ONE_LINE_FD);
-    }
     session.base = must(event_base_new());
     outgoing.bytes = must(evbuffer_new());
     outgoing.room = must(event_new(session.base, LAUNCHER_FD, EV_WRITE, on_room, NULL));

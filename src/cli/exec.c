@@ -13,7 +13,6 @@
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
 #include "rank/hook.h"
-#include "record/settings.h"
 #include "transport/tcp/credentials.h"
 
 static const struct cli_flag flags[] = {
@@ -56,10 +55,9 @@ static int exec(int argc, char **argv)
         setenv(CREDENTIALS_FILE_VARIABLE, optarg, 1);
     if (optind == argc)
         cli_usage_error(&exec_command, "no program to run");
-    /* The program runs whatever happens, and one rank speaks for all. A spool's one line is
-     * `run`'s. */
+    /* The program runs whatever happens, and one rank speaks for all. */
     if (launcher_of_rank(environ, &rank) && !component_profiles_job() &&
-        join(&rank, argv + optind, &error) < 0 && rank.rank == 0 && !settings_spool())
+        join(&rank, argv + optind, &error) < 0 && rank.rank == 0)
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
     return child_report_failure(argv[optind], errno);

@@ -28,9 +28,6 @@
 /* Set if launchers and daemons keep that library too. */
 #define DAEMON_STACKS_VARIABLE "MEMPROFILE_IN_DAEMONS"
 
-/* "MEMPROFILE=..." as a spool had it, for the jobs that this one submits. */
-#define SITE_SETTING_VARIABLE "MEMPROFILE_SITE_SETTING"
-
 /* Those that hold for one run only. */
 #define RUN_VARIABLES                                                                              \
     CREDENTIALS_VARIABLE " " CREDENTIALS_FILE_VARIABLE " " HEAD_VARIABLE " " OUTER_STEP_VARIABLE   \

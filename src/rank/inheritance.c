@@ -131,11 +131,7 @@ void inheritance_add_stacks(void)
 
 void inheritance_drop_all(void)
 {
-    const char *of_site = hook_getenv(SITE_SETTING_VARIABLE);
-
     inheritance_drop_key();
     inheritance_drop_library(OUR_LIBRARIES);
-    if (of_site && text_starts_with(of_site, "MEMPROFILE="))
-        hook_putenv(of_site);
-    unset(RUN_VARIABLES " " SOCKET_VARIABLE " " SITE_SETTING_VARIABLE);
+    unset(RUN_VARIABLES " " SOCKET_VARIABLE);
 }

@@ -63,7 +63,7 @@ bool settings_is_off(const char *value);
 const char *settings_spool(void);
 
 /* Whether the profile is for the spool, and not one that the user is waiting for. It then prints
- * and ends nothing by default, says one line at most, and lets the job run even after a bad
+ * and ends nothing by default, and lets the job run even after a bad
  * setting. */
 bool settings_are_quiet(void);
 

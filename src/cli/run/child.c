@@ -22,8 +22,6 @@
 
 int child_report_failure(const char *command, int error_number)
 {
-    /* This is the job's own failure, and not one of ours. */
-    say_freely();
     say("cannot run %s: %s", command, strerror(error_number));
     return error_number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
 }

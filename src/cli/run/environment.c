@@ -11,7 +11,6 @@
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "rank/rank_protocol.h"
-#include "record/settings.h"
 
 static void append_to_variable(const char *name, const char *value)
 {
@@ -28,12 +27,6 @@ void environment_clear(void)
     const char *names = RUN_VARIABLES " " SOCKET_VARIABLE " MEMPROFILE MEMPROFILE_OUTPUT";
     struct buffer steps = {0};
 
-    if (settings_spool() && getenv("MEMPROFILE")) {
-        char *setting = xasprintf("MEMPROFILE=%s", getenv("MEMPROFILE"));
-
-        setenv(SITE_SETTING_VARIABLE, setting, 1);
-        free(setting);
-    }
     for (size_t length; (length = text_next_word(&names)); names += length) {
         char name[64];
 

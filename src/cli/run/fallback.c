@@ -58,8 +58,6 @@ void fallback_enable(char **command, bool is_quiet)
 {
     size_t count = 0;
 
-    if (is_quiet)
-        say_only_once(-1);
     for (char **setting = environ; *setting; setting++)
         if (!text_starts_with(*setting, "MEMPROFILE="))
             *XAPPEND(fallback.environment, count) = *setting;

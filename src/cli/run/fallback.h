@@ -6,7 +6,7 @@
 
 /* From here on, a failure of ours or a lack of memory makes this process become `command`, with the
  * environment as it is now, but for a MEMPROFILE that would only fail again. So does cli_die if
- * `is_quiet`, and then at most one line is said. */
+ * `is_quiet`. */
 void fallback_enable(char **command, bool is_quiet);
 
 /* We have failed. `reason` is NULL if it has been said. It returns only while the fallback is off.

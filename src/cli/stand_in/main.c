@@ -1,6 +1,6 @@
 /* memprofile-stand-in: on PATH under the names of launchers. It becomes `memprofile run` if
- * MEMPROFILE asks for a profile, and otherwise the launcher that it hides. Every launch of a site
- * may pass through it, so it needs only the C library. */
+ * MEMPROFILE asks for a profile, and otherwise the launcher that it hides. Every launch
+ * passes through it, so it needs only the C library. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

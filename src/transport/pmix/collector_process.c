@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -74,18 +73,9 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
 
     if (install_find_command(path, error) < 0)
         return -1;
-    int one_line = settings_are_quiet() ? eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    if (one_line >= 0)
-        say_only_once(one_line);
-    else if (settings_are_quiet())
-        return fail(error, "cannot start %s: %s", path, strerror(errno));
     const struct subprocess_setup setup = {
-        argv,
-        .passes = is_loadable,
-        .fds = {FD_NONE, FD_INHERITED, FD_INHERITED, FD_SOCKET, one_line >= 0 ? FD_GIVEN : FD_NONE},
-        .given_fd = one_line,
-        .socket_timeout_ms = PATIENCE_MS,
-        .blocks_signals = true};
+        argv, .passes = is_loadable, .fds = {FD_NONE, FD_INHERITED, FD_INHERITED, FD_SOCKET},
+        .socket_timeout_ms = PATIENCE_MS, .blocks_signals = true};
     if (subprocess_start(&collector, &setup, error) < 0)
         return -1;
     int status = await_status();
@@ -95,7 +85,8 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
     if (status != UNKNOWN && !settings_are_quiet())
         _exit(status);
     subprocess_stop(&collector, status == UNKNOWN ? 0 : now_ms() + PATIENCE_MS, 0);
-    return fail(error, "cannot start %s: it did not answer", path);
+    return status == UNKNOWN ? fail(error, "cannot start %s: it did not answer", path)
+                             : fail(error, "%s", "");
 }
 
 int collector_process_finish(int job_status)

@@ -10,7 +10,7 @@
 
 /* Start `memprofile collect` and wait until it is ready. Returns the socket to it, or -1. If it
  * refuses the settings, it has said why, and this process exits with status 2. Under a spool
- * it returns -1 then too, and the two processes have one line to say between them. */
+ * it returns -1 then too, with an empty reason. */
 int collector_process_start(const char *when, bool legacy, struct error *error);
 pid_t collector_process_pid(void);
 

@@ -141,7 +141,8 @@ static void on_launcher_exit(int job_status, void *unused)
 /* What this launcher starts, such as an srun for its daemons, must not try again. */
 static void go_on_unprofiled(const char *reason)
 {
-    say("%s; the job goes on without a profile", reason);
+    if (*reason)
+        say("%s; the job goes on without a profile", reason);
     settings_restore(launch_environment_set);
     launch_environment_set("MEMPROFILE", NULL);
 }
@@ -182,10 +183,9 @@ static void start_in_launcher(void)
         go_on_unprofiled(error.text);
     else if (settings.sampling.stacks)
         rank_environment_add_stacks();
-    /* A job that a rank submits was not asked for either, unless a spool takes every job. */
+    /* A job that a rank submits was not asked for either. */
     settings_restore(launch_environment_set);
-    if (!settings_spool())
-        launch_environment_set(legacy ? legacy : "MEMPROFILE", NULL);
+    launch_environment_set(legacy ? legacy : "MEMPROFILE", NULL);
     launch_environment_set("MEMPROFILE_OUTPUT", NULL);
 }
 
