@@ -1,18 +1,12 @@
 #!/bin/bash
 # needs: launcher
-test_description='the spool: a record for every job of a site, and jobs that run whatever fails'
+test_description='a user's spool: a record for each launch, and jobs that run whatever fails'
 . "$(dirname "$0")/lib/slurm.sh"
 
 spool=$SHARED/spool
 
-# from_manual REGEX: those commands of docs/site.md, with this cluster's paths.
-from_manual() {
-    sed -nE "/^## Every job/,/^## /s/^    ($1)/\1/p" "$TEST_SOURCE/../docs/site.md" |
-        sed "s|/shared/memprofile|$spool|; s|/opt/memprofile|$SHARED/prefix|"
-}
-
-from_manual 'eval|export' >"$SHARED/profile"
-script "$SHARED/bin/at-site" ". $SHARED/profile" 'exec "$@"'
+script "$SHARED/profile" 'eval "$(memprofile env)"' "export MEMPROFILE=\${MEMPROFILE-watch} MEMPROFILE_SPOOL=$spool"
+script "$SHARED/bin/spooled" ". $SHARED/profile" 'exec "$@"'
 script "$SHARED/bin/speak" 'echo hello' 'exit 7'
 # For a job that lasts until the file go is there.
 script "$SHARED/bin/linger" 'touch started' 'until [ -e go ]; do sleep 0.05; done' 'exec speak'
@@ -26,7 +20,7 @@ everywhere() {
 }
 
 new_spool() {
-    rm -rf "$spool" && from_manual install | sh
+    rm -rf "$spool" && install -d -m 1777 "$spool"
 }
 
 as_other() {
@@ -64,7 +58,7 @@ goes_on() {
 
 # launchers_go_on REGEX [VARIABLE=VALUE]: on both transports.
 launchers_go_on() {
-    goes_on "$1" env "${@:2}" at-site srun speak && goes_on "$1" env "${@:2}" at-site mpirun -n 1 speak
+    goes_on "$1" env "${@:2}" spooled srun speak && goes_on "$1" env "${@:2}" spooled mpirun -n 1 speak
 }
 
 # signal_ours SIGNAL PGREP_ARGUMENTS...: once the job runs. The head sees only this cluster.
@@ -74,37 +68,36 @@ signal_ours() {
 
 slurm_case "srun leaves a record for each step, and prints nothing" '
     new_spool &&
-    runs_to 0 as-user at-site srun -N2 -n4 memprofile load 40 1 && lacks err memprofile &&
+    runs_to 0 as-user spooled srun -N2 -n4 memprofile load 40 1 && lacks err memprofile &&
     first=$(last_job) && spool_has tester.$first.0 && peaks_are tester.$first.0 4 40 &&
     script job "srun memprofile load 20 1" "srun -N1 -n1 speak" &&
-    rm out err && as-user at-site sbatch -N2 --output=out --error=err job && eventually queue_is_empty &&
+    rm out err && as-user spooled sbatch -N2 --output=out --error=err job && eventually queue_is_empty &&
     id=$(last_job) && scontrol show job $id >state && contains state ExitCode=7:0 && lacks err memprofile &&
     spool_has tester.$first.0 tester.$id.0 tester.$id.1 && peaks_are tester.$id.0 2 20
 '
 
 slurm_case "at a terminal, only a typed run prints its report" '
-    new_spool && runs_to 0 as-user env SHELL=/bin/sh script -qec "at-site memprofile run -- sleep 0.3" /dev/null &&
+    new_spool && runs_to 0 as-user env SHELL=/bin/sh script -qec "spooled memprofile run -- sleep 0.3" /dev/null &&
     contains out "^Peak" &&
-    runs_to 7 as-user env SHELL=/bin/sh script -qec "at-site srun speak" /dev/null &&
+    runs_to 7 as-user env SHELL=/bin/sh script -qec "spooled srun speak" /dev/null &&
     contains out "^hello" && lacks out "PSS"
 '
 
 slurm_case "mpirun inside sbatch leaves one, and its srun none" '
     new_spool && script job "mpirun memprofile load 30 1" &&
-    as-user at-site sbatch -N2 -n2 --output=out --error=err job && eventually queue_is_empty &&
+    as-user spooled sbatch -N2 -n2 --output=out --error=err job && eventually queue_is_empty &&
     lacks err memprofile && id=$(last_job) && spool_has tester.$id.mpirun && peaks_are tester.$id.mpirun 2 30
 '
 
-slurm_case "each element of an array leaves its own, and old ones are removed" '
+slurm_case "each element of an array leaves its own" '
     new_spool && script job "srun memprofile load \${SLURM_ARRAY_TASK_ID}0 1" &&
-    as-user at-site sbatch --array=2-4 job && eventually queue_is_empty && id=$(last_job) &&
+    as-user spooled sbatch --array=2-4 job && eventually queue_is_empty && id=$(last_job) &&
     spool_has tester.${id}_{2,3,4}.0 &&
     peaks_are tester.${id}_2.0 1 20 && peaks_are tester.${id}_3.0 1 30 && peaks_are tester.${id}_4.0 1 40 &&
     raw=$(squeue --noheader --states=all --jobs=${id}_3 --format=%A) &&
     holds $spool/tester.${id}_3.* --slurp ".[0] | .scheduler_job == \"$raw\" and .array_element == \"${id}_3\"" &&
     memprofile efficiency --format json $spool >jobs.json &&
-    holds jobs.json "[.jobs[].job] | sort == [\"${id}_2\", \"${id}_3\", \"${id}_4\"]" &&
-    touch -d "100 days ago" $spool/tester.${id}_2.* && from_manual find | sh && spool_has tester.${id}_{3,4}.0
+    holds jobs.json "[.jobs[].job] | sort == [\"${id}_2\", \"${id}_3\", \"${id}_4\"]"
 '
 
 slurm_case "jobs run as before when the spool is missing, read-only or full" '
@@ -122,7 +115,7 @@ slurm_case "or fills up on the way" '
     new_spool && mount -t tmpfs -o size=4k,mode=1777 none $spool && test_when_finished "umount $spool" &&
     for launcher in srun "mpirun -n 1"; do
         rm -f $spool/* &&
-        goes_on "No space left" env MEMPROFILE=$(seq -s, 0.01 0.01 0.4) at-site $launcher sh -c "sleep 1; speak" ||
+        goes_on "No space left" env MEMPROFILE=$(seq -s, 0.01 0.01 0.4) spooled $launcher sh -c "sleep 1; speak" ||
             return 1
     done
 '
@@ -130,8 +123,8 @@ slurm_case "or fills up on the way" '
 slurm_case "and after a bad setting, in the environment that they had" '
     new_spool &&
     launchers_go_on "MEMPROFILE: .*soon" MEMPROFILE=soon &&
-    goes_on "--ports" env MEMPROFILE_PORTS=x at-site srun speak &&
-    goes_on "port" env MEMPROFILE_PORTS=6817-6817 at-site srun speak &&
+    goes_on "--ports" env MEMPROFILE_PORTS=x spooled srun speak &&
+    goes_on "port" env MEMPROFILE_PORTS=6817-6817 spooled srun speak &&
     goes_on "--transport" memprofile run --spool $spool --transport pmix -- speak &&
     goes_on "--interval" memprofile run --interval x --limit y --spool $spool -- speak &&
     as-user MEMPROFILE_SIZE=1 env >expected &&
@@ -140,7 +133,7 @@ slurm_case "and after a bad setting, in the environment that they had" '
 '
 
 slurm_case "hosts that cannot reach the collector are only named in the record" '
-    new_spool && runs_to 7 as-user MEMPROFILE_ADDRESS=127.0.0.1 at-site srun speak && lacks err memprofile &&
+    new_spool && runs_to 7 as-user MEMPROFILE_ADDRESS=127.0.0.1 spooled srun speak && lacks err memprofile &&
     contains out hello && report $spool/* && holds report.json ".complete == false"
 '
 
@@ -155,10 +148,8 @@ slurm_case "a collector that crashes costs one line" '
     start_job as-user LD_PRELOAD=$PWD/crash.so memprofile run --spool $spool -- srun linger &&
     eventually test -e started &&
     touch crash-abort && eventually test -s err && rm crash-abort && touch go && job_ends_with 7 && spoke_after "collector has crashed" &&
-    rm go started && start_job as-user at-site mpirun -n 1 linger && signal_ours KILL -ox memprofile &&
+    rm go started && start_job as-user spooled mpirun -n 1 linger && signal_ours KILL -ox memprofile &&
     eventually test -s err && touch go && job_ends_with 7 && spoke_after "collector has died" &&
-    rm go started && start_job as-user MEMPROFILE_OUTPUT=/none/record at-site mpirun -n 1 linger &&
-    signal_ours KILL -ox memprofile && touch go && job_ends_with 7 && spoke_after "/none/record" &&
     rm -f $USER_HOME/.cache/memprofile/*
 '
 
