@@ -11,7 +11,7 @@
 enum {
     FEWEST_STRETCHES = 15, /* in which growth can still be told */
     POINT_BYTES = 11,      /* on average */
-    LEAST_SHARE = 136,     /* room for the low of each of those stretches */
+    LEAST_SHARE = 152,     /* room for the low of each of those stretches, however long */
     LEAST_FULL_SHARE = 512 /* and for its high and its last point */
 };
 

@@ -9,7 +9,7 @@
 #include "record/curve.h"
 
 /* Values for `room` in struct timelines. */
-#define ROOM_FOR_SUMMARY (10 * MIB)
+#define ROOM_FOR_SUMMARY (6 * MIB)
 #define ROOM_FOR_REPORT (88 * MIB)
 #define ROOM_FOR_EVERY_POINT INT64_MAX
 
