@@ -11,7 +11,7 @@ enum {
 
 static bool ran_inside_job(const struct record *record)
 {
-    return record->run.scheduler_job &&
+    return !record->run.hosts && record->run.scheduler_job &&
            text_equal(record->run.scheduler_job, record->scheduler.job);
 }
 
@@ -27,10 +27,11 @@ static enum ending scheduler_says(const struct record *record)
     static const struct {
         const char *state;
         enum ending ending;
-    } states[] = {{"COMPLETED", ENDING_FINISHED},  {"FAILED", ENDING_FAILED},
-                  {"NODE_FAIL", ENDING_FAILED},    {"CANCELLED", ENDING_CANCELLED},
-                  {"PREEMPTED", ENDING_CANCELLED}, {"TIMEOUT", ENDING_TIMED_OUT},
-                  {"DEADLINE", ENDING_TIMED_OUT},  {"OUT_OF_MEMORY", ENDING_OUT_OF_MEMORY}};
+    } states[] = {{"COMPLETED", ENDING_FINISHED},         {"FAILED", ENDING_FAILED},
+                  {"NODE_FAIL", ENDING_FAILED},           {"CANCELLED", ENDING_CANCELLED},
+                  {"PREEMPTED", ENDING_CANCELLED},        {"TIMEOUT", ENDING_TIMED_OUT},
+                  {"REQUEUED", ENDING_CANCELLED},         {"DEADLINE", ENDING_TIMED_OUT},
+                  {"OUT_OF_MEMORY", ENDING_OUT_OF_MEMORY}};
     const struct scheduler_verdict *scheduler = &record->scheduler;
 
     if (scheduler->ended_for_memory)
@@ -76,9 +77,10 @@ enum ending ending_of(const struct record *record, const struct ending_signs *si
     if (was_signalled(record))
         return ENDING_INTERRUPTED;
     if (signs->oom_kill || (signs->near_reservation && stops_early) ||
-        (signs->over_reservation && (signs->sigkill || (failed && signs->cut_off))))
+        (signs->over_reservation &&
+         (signs->sigkill || (failed && (signs->cut_off || record->run.hosts)))))
         return ENDING_OUT_OF_MEMORY;
-    if (stops_early || record->run.attached)
+    if (stops_early || record->run.attached || record->run.hosts)
         return said;
     return failed ? ENDING_FAILED : ENDING_FINISHED;
 }

@@ -469,3 +469,38 @@ struct ranks_at job_ranks_at(const struct job *job, int64_t time_ms)
     SORT(at.ranks, at.count, compare_sizes);
     return at;
 }
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct step_share *a = left, *b = right;
+
+    return a->pss.bytes != b->pss.bytes ? compare64(b->pss.bytes, a->pss.bytes)
+                                        : compare_names(a->largest.step, b->largest.step);
+}
+
+struct step_share *job_peak_steps(const struct job *job, size_t *count)
+{
+    const struct moment *peak = &job->series[SERIES_RANKS].peak;
+    struct ranks_at at = job_ranks_at(job, peak->time_ms);
+    struct step_share *shares = xcalloc(at.count, sizeof *shares);
+    bool adds_up = peak->pss > 0 && distance64(at.total.bytes, peak->pss) <= peak->pss / 10;
+    struct table by_step = {0};
+
+    *count = 0;
+    for (size_t i = 0; adds_up && i < at.count && at.ranks[i].pss.bytes > 0; i++) {
+        const char *step = at.ranks[i].step ? at.ranks[i].step : "";
+        struct step_share *share = table_get(&by_step, step, strlen(step));
+
+        if (!share) {
+            share = &shares[(*count)++];
+            share->largest = at.ranks[i];
+            xtable_put(&by_step, step, strlen(step), share);
+        }
+        share->rank_count++;
+        amount_add(&share->pss, at.ranks[i].pss);
+    }
+    SORT(shares, *count, compare_shares);
+    table_release(&by_step);
+    free(at.ranks);
+    return shares;
+}

@@ -149,6 +149,15 @@ struct ranks_at {
 };
 struct ranks_at job_ranks_at(const struct job *job, int64_t time_ms);
 
+/* What each step held at the job's peak, the largest first. The caller frees them. There are none
+ * if the ranks' timelines are too thin to add up to that peak. */
+struct step_share {
+    struct rank_amount largest; /* of its ranks then */
+    size_t rank_count;
+    struct amount pss;
+};
+struct step_share *job_peak_steps(const struct job *job, size_t *count);
+
 /* The totals of one node, where a host has several. */
 struct rank_totals figures_of_node(const struct figures *figures, const struct node_figures *node);
 

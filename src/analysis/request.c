@@ -354,9 +354,11 @@ static enum advice_basis basis_of(const struct figures *figures, const struct ad
         return ADVICE_STOPPED;
     if (advice->forecast.room.host)
         return ADVICE_GROWING;
-    /* A scheduler that kills a batch script for its memory kills the collector too. */
-    if (job->has_unsampled_launch || (unexplained && end->outcome == OUTCOME_UNKNOWN &&
-                                      !job->record->running && job_is_polled(job)))
+    /* A scheduler that kills a batch script for its memory kills the collector too. A site's
+     * sampler misses most steps that are as brief as one that it found and could not sample. */
+    if ((job->has_unsampled_launch && !job->record->run.hosts) ||
+        (unexplained && end->outcome == OUTCOME_UNKNOWN && !job->record->running &&
+         job_is_polled(job)))
         return ADVICE_UNSEEN;
     if (job->record->run.attached)
         return ADVICE_ATTACHED;
@@ -419,6 +421,9 @@ struct advice advice_for(const struct figures *figures)
     }
     advice.to_cover =
         sum_known(advice.need.used.bytes, job->enforcement == ENFORCES_RSS ? SHELL_RSS : 0);
+    advice.for_earlier_attempt = job->record->earlier_need > max64(advice.to_cover, 0);
+    advice.to_cover = advice.for_earlier_attempt ? job->record->earlier_need : advice.to_cover;
+    least = max64(least, job->record->earlier_need);
     advice.basis = basis_of(figures, &advice, unseen);
     if (advice.basis == ADVICE_STOPPED &&
         (job->signs.oom_kill || job->ending == ENDING_OUT_OF_MEMORY))

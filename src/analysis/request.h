@@ -81,10 +81,11 @@ struct forecast {
 
 struct advice {
     enum advice_basis basis;
-    struct allowance need; /* of the largest host; its limit is the request, or UNKNOWN */
-    int64_t to_cover;      /* that need and what a profile cannot see, before the margin */
-    bool with_daemon;      /* that host has one, and it is in the need */
-    struct label flag;     /* "--mem=1200M"; empty if there is no request */
+    struct allowance need;    /* of the largest host; its limit is the request, or UNKNOWN */
+    int64_t to_cover;         /* that need and what a profile cannot see, before the margin */
+    bool for_earlier_attempt; /* of a requeued job, which needed more than this one */
+    bool with_daemon;         /* that host has one, and it is in the need */
+    struct label flag;        /* "--mem=1200M"; empty if there is no request */
     struct allowance
         headroom; /* at the peak: the cgroup, reservation or host with the least left */
     struct allowance reserved; /* the host that used most of its reservation */

@@ -1,9 +1,12 @@
 /* memprofile report: a view of a record. */
+#include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "analysis/breakdown.h"
+#include "analysis/runs/spool_job.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "base/progress.h"
@@ -17,6 +20,8 @@
 #include "view/runs/runs.h"
 #include "view/stacks/export.h"
 
+#define SPOOL_SETTING "etc/memprofile/spool"
+
 enum flag {
     FLAG_FORMAT,
     FLAG_HOSTS,
@@ -29,6 +34,10 @@ enum flag {
     FLAG_RANK,
     FLAG_BY,
     FLAG_AT,
+    FLAG_JOB,
+    FLAG_SPOOL,
+    FLAG_USER,
+    FLAG_ATTEMPT,
     FLAG_OUTPUT
 };
 
@@ -37,7 +46,8 @@ struct request {
     struct report_options options;
     int32_t rank; /* or UNKNOWN */
     const char *output;
-    bool several; /* records, or a folder of them */
+    struct job_choice job; /* without an id if records are named */
+    bool several;          /* records, or a folder of them */
 };
 
 static const struct cli_flag flags[] = {
@@ -54,6 +64,10 @@ static const struct cli_flag flags[] = {
     [FLAG_RANK] = {"rank", 0, "N", "the same, for one rank"},
     [FLAG_BY] = {"by", 0, "WHAT", "sum the sites by line, function or library"},
     [FLAG_AT] = {"at", 0, "TIME", "show the ranks and sites at this time: 90, 1.5s, 2m"},
+    [FLAG_JOB] = {"job", 0, "ID", "show this job of the site's spool, such as 1234 or 1234_5"},
+    [FLAG_SPOOL] = {"spool", 0, "FOLDER", "with --job: the spool, if not the site's own"},
+    [FLAG_USER] = {"user", 0, "NAME", "with --job: whose job it is, if not yours"},
+    [FLAG_ATTEMPT] = {"attempt", 0, "N", "with --job: this attempt of a requeued job, from 1"},
     [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
@@ -97,7 +111,7 @@ static struct request parse_flags(int argc, char **argv)
     struct error error;
 
     for (int flag; (flag = cli_next_flag(&report_command, argc, argv)) >= 0;) {
-        asks_for_detail |= flag != FLAG_FORMAT && flag != FLAG_OUTPUT;
+        asks_for_detail |= flag != FLAG_FORMAT && flag < FLAG_JOB;
         switch ((enum flag)flag) {
         case FLAG_FORMAT:
             request.format = cli_format(optarg, CLI_PPROF);
@@ -134,14 +148,31 @@ static struct request parse_flags(int argc, char **argv)
             if (parse_duration(optarg, &request.options.time_ms, &error) < 0)
                 cli_die("--at: %s", error.text);
             break;
+        case FLAG_JOB:
+            request.job.id = optarg;
+            break;
+        case FLAG_SPOOL:
+            request.job.spool = optarg;
+            break;
+        case FLAG_USER:
+            request.job.user = optarg;
+            break;
+        case FLAG_ATTEMPT:
+            request.job.attempt =
+                (int32_t)cli_count(&report_command, "--attempt", optarg, 1, INT32_MAX);
+            break;
         case FLAG_OUTPUT:
             request.output = optarg;
             break;
         }
     }
-    if (optind == argc)
-        cli_usage_error(&report_command, "name the record to show");
-    request.several = optind + 1 < argc || is_folder(argv[optind]);
+    if (optind == argc && !request.job.id)
+        cli_usage_error(&report_command, "name the record to show, or a job with --job");
+    if (optind < argc && request.job.id)
+        cli_usage_error(&report_command, "--job takes no record; name its folder with --spool");
+    if (!request.job.id && (request.job.spool || request.job.user || request.job.attempt))
+        cli_usage_error(&report_command, "--spool, --user and --attempt go with --job");
+    request.several = optind + 1 < argc || (optind < argc && is_folder(argv[optind]));
     if (request.several && (request.format > CLI_CSV || asks_for_detail))
         cli_usage_error(&report_command, "a folder or several records take only -o, and --format "
                                          "table, markdown, html, json or csv");
@@ -244,7 +275,7 @@ static void export_sites(FILE *out, const struct record *record, const struct re
 
 static void export_metrics(FILE *out, const struct record *record, const char *path)
 {
-    char *real = strcmp(path, "-") == 0 ? NULL : realpath(path, NULL);
+    char *real = !path || strcmp(path, "-") == 0 ? NULL : realpath(path, NULL);
     struct buffer text = {0};
 
     report_prometheus(&text, record, real);
@@ -342,6 +373,32 @@ static int report_runs(char *const *paths, size_t count, enum cli_format format,
     return good ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
+/* The first line of the site's setting; NULL if there is none. The tree can be moved. */
+static const char *site_spool(void)
+{
+    static char line[PATH_MAX];
+    char *path =
+        xasprintf("%s/../" SPOOL_SETTING, realpath("/proc/self/exe", line) ? dirname(line) : "");
+    FILE *in = fopen(path, "re");
+
+    free(path);
+    if (!in && !(in = fopen("/" SPOOL_SETTING, "re")))
+        return NULL;
+    size_t length = fgets(line, sizeof line, in) ? strcspn(line, "\r\n") : 0;
+
+    fclose(in);
+    line[length] = '\0';
+    return length ? line : NULL;
+}
+
+static int load_job(struct record *record, struct job_choice job, struct error *error)
+{
+    if (!job.spool && !(job.spool = settings_spool()) && !(job.spool = site_spool()))
+        return fail(error, "no spool is set here, so give --spool FOLDER or set MEMPROFILE_SPOOL; "
+                           "without one, 'memprofile attach --job' shows a running job");
+    return spool_job_load(record, &job, error);
+}
+
 static int run(int argc, char **argv)
 {
     struct request request = parse_flags(argc, argv);
@@ -350,12 +407,13 @@ static int run(int argc, char **argv)
 
     if (request.several)
         return report_runs(argv + optind, (size_t)(argc - optind), request.format, request.output);
-    if (record_load(&record, argv[optind], &error) < 0 ||
+    if ((request.job.id ? load_job(&record, request.job, &error)
+                        : record_load(&record, argv[optind], &error)) < 0 ||
         check_request(&request, &record, &error) < 0) {
         record_release(&record);
         cli_die("%s", error.text);
     }
-    FILE *out = output_open(request.output, argv + optind, 1);
+    FILE *out = output_open(request.output, argv + optind, (size_t)(argc - optind));
     if (request.format == CLI_PPROF && isatty(fileno(out))) {
         record_release(&record);
         cli_die("will not write pprof's binary format to a terminal; give -o FILE");
@@ -383,13 +441,14 @@ static int run(int argc, char **argv)
 
 const struct command report_command = {
     .name = "report",
-    .arguments = "[FLAGS] RECORD...",
+    .arguments = "[FLAGS] RECORD... | --job ID",
     .summary = "Show a record, or a row for each of several",
     .details = "RECORD is a file from MEMPROFILE_OUTPUT or 'memprofile run -o', or - for\n"
                "standard input. The exit status is 0 if it could be shown, complete or not,\n"
                "and 2 if not.\n\n"
                "Several records, or a folder with *.jsonl records below it, give a row for each\n"
-               "run, the outliers, and the request that covers them all.\n",
+               "run, the outliers, and the request that covers them all.\n\n"
+               "Where the site records every job, --job shows one of yours, running or ended.\n",
     .flags = flags,
     .run = run,
 };

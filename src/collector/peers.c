@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "record/parts.h"
 
 /* Two quartz clocks drift apart by no more than 1 ms in this many. */
 enum {
@@ -53,36 +54,11 @@ static void learn_offset(struct peer *peer, int64_t sent_ms, int64_t now)
     }
 }
 
-static void convert(const struct peer *peer, int64_t *time_ms, int64_t earliest)
-{
-    if (*time_ms != UNKNOWN)
-        *time_ms = max64(*time_ms + peer->offset_ms, earliest);
-}
-
 void peer_align(struct peer *peer, struct entry *entry, int64_t now)
 {
     learn_offset(peer, entry->sent_ms, now);
-    if (entry->kind == ENTRY_READING)
-        convert(peer, &entry->reading.time_ms, 0);
-    if (entry->kind == ENTRY_STACKS)
-        convert(peer, &entry->stacks.time_ms, 0);
-    if (entry->kind == ENTRY_INCIDENT)
-        convert(peer, &entry->incident.time_ms, 0);
-    if (entry->kind != ENTRY_UPDATE)
-        return;
-    for (size_t i = 0; i < entry->update.track_count; i++) {
-        struct track *track = &entry->update.tracks[i];
-        /* A better offset must not make the node's total run backwards. */
-        int64_t earliest = track->kind == TRACK_NODE ? peer->latest_ms : 0;
-
-        convert(peer, &track->ended_ms, 0);
-        convert(peer, &track->statistics.peak_time_ms, 0);
-        for (size_t j = 0; j < track->point_count; j++)
-            convert(peer, &track->points[j].time_ms, earliest);
-    }
-    for (size_t i = 0; i < entry->update.series_count; i++)
-        for (size_t j = 0; j < entry->update.series[i].point_count; j++)
-            convert(peer, &entry->update.series[i].points[j].time_ms, peer->latest_ms);
-    convert(peer, &entry->update.time_ms, peer->latest_ms);
-    peer->latest_ms = max64(peer->latest_ms, entry->update.time_ms);
+    /* A better offset must not make the node's total run backwards. */
+    entry_shift_times(entry, peer->offset_ms, peer->latest_ms);
+    if (entry->kind == ENTRY_UPDATE)
+        peer->latest_ms = max64(peer->latest_ms, entry->update.time_ms);
 }

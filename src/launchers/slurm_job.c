@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define DIGITS "0123456789"
+#define SEE_RECORD "if this site records its jobs, 'memprofile report --job %s' shows it"
 
 /* The job's name is last, as it may hold any character. */
 #define FORMAT "--format=%A|%i|%T|%U|%u|%r|%N|%j"
@@ -180,8 +181,7 @@ static int take_row(struct slurm_job *job, const char *id, char *const *row, str
     if (text_has_word("COMPLETED COMPLETING CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL "
                       "PREEMPTED BOOT_FAIL DEADLINE",
                       state, strlen(state)))
-        return fail(error, "job %s has ended (%s); 'memprofile efficiency' reads what sacct kept",
-                    id, state);
+        return fail(error, "job %s has ended (%s); " SEE_RECORD, id, state, id);
     if (!text_equal(state, "RUNNING"))
         return fail(error, "job %s is not running (%s)", id, state);
     if (hostlist_each(row[HOSTS], add_host, &job->hosts) < 0 || job->hosts.count == 0)
@@ -210,7 +210,9 @@ int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, cha
     if (part)
         return fail(error, "job %s %s; name one, such as %.40s", id,
                     strchr(part, '+') ? "has several components" : "is an array of jobs", part);
-    return fail(error, "Slurm knows no job %s: the number is wrong, or it ended a while ago", id);
+    return fail(error,
+                "Slurm knows no job %s: the number is wrong, or it ended a while ago; " SEE_RECORD,
+                id, id);
 }
 
 /* Before Slurm 22.05, a step with --overlap keeps its GPUs from the job's own steps. */

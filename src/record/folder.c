@@ -11,7 +11,9 @@
 #include "base/alloc.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "record/parts.h"
 #include "record/reader.h"
+#include "record/spool.h"
 
 #define SUFFIX ".jsonl"
 
@@ -46,6 +48,7 @@ struct walk {
     size_t opened;
     struct table owners; /* by uid */
     struct arena arena;
+    struct part_list parts; /* merged once all have been found */
 };
 
 bool is_folder(const char *path)
@@ -82,9 +85,15 @@ static void read_ahead(struct walk *walk, struct open_file next)
     if (!file.path)
         return;
     FILE *in = must(fdopen(file.fd, "r"));
-    if (record_read(&record, in, file.path, &error) < 0)
+    int as_part = strstr(text_basename(file.path), "." SPOOL_PART)
+                      ? part_list_add(&walk->parts, file.fd, file.path, file.owner, &error)
+                      : 0;
+
+    if (as_part < 0)
+        tell_unread(walk, file.path, error.text);
+    else if (!as_part && record_read(&record, in, file.path, &error) < 0)
         walk->visitor->unread(walk->visitor->context, error.text);
-    else
+    else if (!as_part)
         walk->visitor->record(walk->visitor->context, file.path, file.owner, &record);
     record_release(&record);
     fclose(in);
@@ -227,6 +236,23 @@ static int walk_top(struct walk *walk, struct error *error)
     return 0;
 }
 
+static void merge_parts(struct walk *walk)
+{
+    struct record record = {0};
+
+    for (const struct part *first; (first = part_list_merge(&walk->parts, &record));) {
+        if (record.run.format_version)
+            walk->visitor->record(walk->visitor->context, first->path, first->owner, &record);
+        else
+            tell_unread(walk, first->path, "it has been removed or replaced");
+        record_release(&record);
+        if (progress_is_due(&walk->progress))
+            progress_show(&walk->progress, walk->top, "%zu of %zu parts merged", walk->parts.merged,
+                          walk->parts.count);
+    }
+    part_list_release(&walk->parts);
+}
+
 int folder_read(const char *path, const struct folder_visitor *visitor, size_t *passed_over,
                 struct error *error)
 {
@@ -240,6 +266,7 @@ int folder_read(const char *path, const struct folder_visitor *visitor, size_t *
         result = walk_top(&walk, error);
         for (int i = 0; i < FILES_AHEAD; i++)
             read_ahead(&walk, (struct open_file){0});
+        merge_parts(&walk);
         *passed_over += walk.passed_over;
     }
     progress_end(&walk.progress);

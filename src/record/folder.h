@@ -24,7 +24,8 @@ bool is_folder(const char *path);
 /* Standard input, "-", is our own. */
 uid_t file_owner(const char *path);
 
-/* Read them one at a time, in no order, with progress on a terminal. What has another name is added
+/* Read them one at a time, in no order, with progress on a terminal. The parts of a job's
+ * attempt make one record, with the path of the first. What has another name is added
  * to `passed_over`. An owner of too many has none read, and is told as unread. It fails only if the
  * folder itself cannot be read. */
 int folder_read(const char *path, const struct folder_visitor *visitor, size_t *passed_over,

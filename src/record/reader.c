@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/hostlist.h"
 #include "base/json_reader.h"
 #include "base/text.h"
 #include "record/schema.h"
@@ -113,7 +114,59 @@ static int add_line(struct record_reader *reader, const char *line, size_t lengt
         return record->run.format_version ? 0 : fail(error, "it does not start with a run");
     if (read_struct(scratch, object, entry_schemas[entry.kind], (char *)&entry.run, error) < 0)
         return -1;
+    if (reader->adapt && !reader->adapt(reader->context, &entry))
+        return 0;
     return record_add(record, &entry, error);
+}
+
+void record_note(struct record *record, const char *text)
+{
+    *XAPPEND(record->incidents, record->incident_count) =
+        (struct incident){INCIDENT_NOTE, UNKNOWN, UNKNOWN,
+                          NULL,          UNKNOWN, UNKNOWN,
+                          UNKNOWN,       UNKNOWN, arena_text(&record->arena, text),
+                          UNKNOWN};
+}
+
+void record_lose_host(struct record *record, const char *host, int64_t time_ms, const char *cause)
+{
+    *XAPPEND(record->gaps, record->gap_count) =
+        (struct gap){UNKNOWN, time_ms, must((void *)arena_text(&record->arena, host)),
+                     .cause = must((void *)arena_text(&record->arena, cause))};
+}
+
+struct host_check {
+    struct record *record;
+    struct table present;
+};
+
+static bool check_host(void *context, const char *host)
+{
+    struct host_check *check = context;
+
+    if (!table_get(&check->present, host, strlen(host)))
+        record_lose_host(check->record, host, 0, "its part of the record was not found");
+    return check->record->gap_count < RECORD_MAX_ABSENT_HOSTS;
+}
+
+void record_close_parts(struct record *record)
+{
+    struct host_check check = {.record = record};
+
+    if (!record->run.hosts)
+        return;
+    for (size_t i = 0; i < record->node_count; i++) {
+        const char *host = record->nodes[i] ? node_scheduler_host(record->nodes[i]) : "";
+
+        xtable_put(&check.present, host, strlen(host), record);
+    }
+    if (hostlist_each(record->run.hosts, check_host, &check) < 0)
+        record_lose_host(record, record->run.hosts, 0, "this list of hosts cannot be read");
+    table_release(&check.present);
+    /* The prolog is not told what the job runs, or which element it is. */
+    record->run.array_element = record->scheduler.array_element;
+    if (record->scheduler.job_name)
+        record->run.command = record->scheduler.job_name;
 }
 
 static void note_damage(struct record *record, size_t number, bool last, const char *cause)
@@ -124,11 +177,7 @@ static void note_damage(struct record *record, size_t number, bool last, const c
         error_set(&note, "the record is cut short in line %zu", number);
     else
         error_set(&note, "line %zu of the record was skipped: %s", number, cause);
-    *XAPPEND(record->incidents, record->incident_count) =
-        (struct incident){INCIDENT_NOTE, UNKNOWN, UNKNOWN,
-                          NULL,          UNKNOWN, UNKNOWN,
-                          UNKNOWN,       UNKNOWN, arena_text(&record->arena, note.text),
-                          UNKNOWN};
+    record_note(record, note.text);
     record->damaged = true;
 }
 
@@ -184,6 +233,8 @@ int record_reader_finish(struct record_reader *reader, struct error *error)
 {
     if (reader->line.length > 0 && take_line(reader, true, error) < 0)
         return -1;
+    if (!reader->adapt)
+        record_close_parts(reader->record);
     return reader->record->run.format_version ? 0 : fail(error, "the file is empty");
 }
 
@@ -204,7 +255,13 @@ static int read_to_end(struct record_reader *reader, FILE *in, struct error *err
     return ferror(in) ? fail(error, "%s", strerror(errno)) : 0;
 }
 
-static int read_lines(struct record_reader *reader, FILE *in, struct error *error)
+static bool is_unfinished(const struct record_reader *reader)
+{
+    return reader->awaits_outcome ? reader->record->end.outcome == OUTCOME_UNKNOWN
+                                  : !record_has_end(reader->record);
+}
+
+int record_reader_read(struct record_reader *reader, FILE *in, struct error *error)
 {
     struct record *record = reader->record;
     struct stat status;
@@ -212,15 +269,17 @@ static int read_lines(struct record_reader *reader, FILE *in, struct error *erro
     if (read_to_end(reader, in, error) < 0)
         return -1;
     /* Asking for a writer costs more than reading a small record, so a whole one is spared that. */
-    if (record->run.format_version && !record_has_end(record) && fstat(fileno(in), &status) == 0 &&
+    if (record->run.format_version && is_unfinished(reader) && fstat(fileno(in), &status) == 0 &&
         S_ISREG(status.st_mode)) {
         bool has_writer = record_has_writer(fileno(in));
 
         /* One that has just left has written its end since. */
         if (read_to_end(reader, in, error) < 0)
             return -1;
-        record->running = has_writer && !record_has_end(record);
+        record->running = has_writer && is_unfinished(reader);
     }
+    if (record->running && !reader->adapt)
+        record_close_parts(record);
     return record->running ? 0 : record_reader_finish(reader, error);
 }
 
@@ -228,7 +287,7 @@ int record_read(struct record *record, FILE *in, const char *name, struct error 
 {
     struct record_reader reader = {.record = record};
     struct error cause;
-    int result = read_lines(&reader, in, &cause);
+    int result = record_reader_read(&reader, in, &cause);
 
     record_reader_release(&reader);
     return result < 0 ? fail(error, "%.400s: %.600s", name, cause.text) : 0;

@@ -8,7 +8,8 @@
 #include "record/record.h"
 
 enum {
-    RECORD_MAX_LINE = 32 * 1024 * 1024
+    RECORD_MAX_LINE = 32 * 1024 * 1024,
+    RECORD_MAX_ABSENT_HOSTS = 65536 /* that are named */
 };
 
 /* Read `path`, or standard input for "-", into an empty record, which the caller releases even
@@ -23,7 +24,10 @@ int record_read(struct record *record, FILE *in, const char *name, struct error 
 /* For a record that comes in pieces. Start it zeroed but for `record`. Its errors name no file. */
 struct record_reader {
     struct record *record;
-    struct buffer line; /* what has come of the next one */
+    bool (*adapt)(void *context, struct entry *entry); /* may change each, or drop it with false */
+    void *context;
+    bool awaits_outcome; /* its writer may add one after its end */
+    struct buffer line;  /* what has come of the next one */
     struct arena scratch;
     size_t lines;
     size_t damaged;
@@ -35,6 +39,16 @@ int record_reader_feed(struct record_reader *reader, const char *bytes, size_t l
 
 /* No more will come, so what is left is a last line. */
 int record_reader_finish(struct record_reader *reader, struct error *error);
+
+/* Feed it a whole file, and finish it unless that is still being written. */
+int record_reader_read(struct record_reader *reader, FILE *in, struct error *error);
 void record_reader_release(struct record_reader *reader);
+
+/* What a reader adds to a record. Both copy the text. */
+void record_note(struct record *record, const char *text);
+void record_lose_host(struct record *record, const char *host, int64_t time_ms, const char *cause);
+
+/* For a record of parts, once all that there are have been read: name the hosts that have none. */
+void record_close_parts(struct record *record);
 
 #endif

@@ -77,7 +77,7 @@ static int add_run(struct record *record, const struct run *run, struct error *e
     if (run->format_version < 1)
         return fail(error, "the run has no format_version");
     record->run = *run;
-    record->end = (struct end){OUTCOME_UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    record->end = END_UNKNOWN;
     return 0;
 }
 

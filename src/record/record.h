@@ -42,11 +42,20 @@ struct record {
     struct scheduler_verdict scheduler; /* zeroed if none was asked */
     struct table reservations;          /* by job and host */
     struct interruption interruption;   /* zeroed if there was none */
-    struct end end; /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
-    bool has_gpu;   /* some node found a GPU's driver */
-    bool damaged;   /* a line of its file could not be read */
-    bool running;   /* it has no end, and its file was still being written when it was read */
+    struct end end;       /* OUTCOME_UNKNOWN, and UNKNOWN figures, if the record stops short */
+    bool has_gpu;         /* some node found a GPU's driver */
+    bool damaged;         /* a line of its file could not be read */
+    bool running;         /* it has no end, and its file was still being written when it was read */
+    int64_t earlier_need; /* the most on a node in this job's earlier attempts; 0 for none */
 };
+
+#define END_UNKNOWN ((struct end){OUTCOME_UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+
+/* The scheduler's name for its host. */
+static inline const char *node_scheduler_host(const struct node *node)
+{
+    return node->scheduler_host ? node->scheduler_host : node->host;
+}
 
 /* Add an entry of a recorded kind, whose strings must live in record->arena; its arrays are copied.
  * It is refused if it names a node or round that the record lacks, or lacks a string that it must

@@ -21,11 +21,11 @@ fuzz_target *fuzz_find(const char *name)
         const char *name;
         fuzz_target *run;
     } targets[] = {
-        {"accounting", fuzz_accounting}, {"gpu", fuzz_gpu},           {"hosts", fuzz_hosts},
-        {"lines", fuzz_lines},           {"names", fuzz_names},       {"pagemap", fuzz_pagemap},
-        {"peers", fuzz_peers},           {"proc", fuzz_proc},         {"ranks", fuzz_ranks},
-        {"record", fuzz_record},         {"settings", fuzz_settings}, {"sites", fuzz_sites},
-        {"squeue", fuzz_squeue},         {"wire", fuzz_wire},
+        {"accounting", fuzz_accounting}, {"gpu", fuzz_gpu},       {"hosts", fuzz_hosts},
+        {"lines", fuzz_lines},           {"names", fuzz_names},   {"pagemap", fuzz_pagemap},
+        {"parts", fuzz_parts},           {"peers", fuzz_peers},   {"proc", fuzz_proc},
+        {"ranks", fuzz_ranks},           {"record", fuzz_record}, {"settings", fuzz_settings},
+        {"sites", fuzz_sites},           {"squeue", fuzz_squeue}, {"wire", fuzz_wire},
     };
 
     for (size_t i = 0; name && i < COUNT_OF(targets); i++)

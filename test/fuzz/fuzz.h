@@ -8,8 +8,9 @@
 #include "base/common.h"
 
 typedef void fuzz_target(const char *data, size_t size);
-fuzz_target fuzz_accounting, fuzz_gpu, fuzz_hosts, fuzz_lines, fuzz_names, fuzz_pagemap, fuzz_peers,
-    fuzz_proc, fuzz_ranks, fuzz_record, fuzz_settings, fuzz_sites, fuzz_squeue, fuzz_wire;
+fuzz_target fuzz_accounting, fuzz_gpu, fuzz_hosts, fuzz_lines, fuzz_names, fuzz_pagemap, fuzz_parts,
+    fuzz_peers, fuzz_proc, fuzz_ranks, fuzz_record, fuzz_settings, fuzz_sites, fuzz_squeue,
+    fuzz_wire;
 
 /* Exits if there is no target of this name. */
 fuzz_target *fuzz_find(const char *name);

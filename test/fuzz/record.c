@@ -1,7 +1,9 @@
 /* Records, with form feeds between them: each is read and shown in every view, the first is
- * compared with the last, and all are fitted by `scale` and listed as several runs. */
+ * compared with the last, and all are fitted by `scale` and listed as several runs. Or they
+ * are the parts of a job in a spool. */
 #include <stdlib.h>
 
+#include "analysis/runs/spool_job.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
 #include "fuzz.h"
@@ -156,4 +158,33 @@ void fuzz_record(const char *data, size_t size)
     scale(records, count);
     while (count > 0)
         record_release(&records[--count]);
+}
+
+void fuzz_parts(const char *data, size_t size)
+{
+    struct parts parts = {data, data + size, "\f"};
+    char *spool = folder_create();
+    struct record record = {0};
+    struct run_list list = {0};
+    struct buffer cause = {0};
+    struct error error;
+    size_t length, count = 0;
+
+    for (const char *part; count < MAX_RECORDS && (part = parts_next(&parts, &length));) {
+        char *name = xasprintf("/ida.7.part-n%zu.0.jsonl", count++);
+        FILE *file = must(folder_open(spool, name));
+
+        REQUIRE(fwrite(part, 1, length, file) == length && fclose(file) == 0);
+        free(name);
+    }
+    if (spool_job_load(&record, &(struct job_choice){.spool = spool, .id = "7"}, &error) == 0) {
+        show(&record, size % 2);
+        REQUIRE(report_memory_kill(&cause, &record) == (cause.length > 0));
+    }
+    REQUIRE(run_list_add_folder(&list, spool, &error) == 0);
+    REQUIRE(list.count + list.unread_count >= 1 && list.count + list.unread_count <= count);
+    run_list_release(&list);
+    buffer_release(&cause);
+    record_release(&record);
+    folder_remove(spool);
 }

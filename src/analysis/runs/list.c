@@ -1,7 +1,5 @@
 #include "analysis/runs/list.h"
 
-#include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,21 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/folder.h"
-
-/* Each is looked up once, as that may take a question to a directory server. */
-static const char *owner_name(struct run_list *list, uid_t uid)
-{
-    const char **name = keyed_item(&list->owners, &uid, sizeof uid, sizeof *name);
-
-    if (!*name) {
-        const struct passwd *account = getpwuid(uid);
-        char number[16];
-
-        snprintf(number, sizeof number, "%u", uid);
-        *name = must((void *)arena_text(&list->arena, account ? account->pw_name : number));
-    }
-    return *name;
-}
+#include "record/parts.h"
 
 void run_list_add(struct run_list *list, const char *file, uid_t owner, const struct record *record)
 {
@@ -32,7 +16,7 @@ void run_list_add(struct run_list *list, const char *file, uid_t owner, const st
     *run = run_summarize(record, file, &list->arena);
     if (owner == 0 || owner == geteuid())
         return;
-    run->user = owner_name(list, owner);
+    run->user = must((void *)arena_text(&list->arena, owner_name(owner)));
     if (!list->misnamed && record->run.user && !text_equal(run->user, record->run.user))
         list->misnamed = run->file;
 }
@@ -86,7 +70,6 @@ void run_list_release(struct run_list *list)
 {
     free(list->runs);
     free(list->unread);
-    keyed_list_release(&list->owners);
     arena_release(&list->arena);
     *list = (struct run_list){0};
 }

@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include "analysis/runs/summary.h"
-#include "base/keyed_list.h"
 
 /* A zeroed struct is empty. */
 struct run_list {
@@ -14,9 +13,8 @@ struct run_list {
     size_t count;
     const char **unread; /* in the same order; each names a file or folder, and the cause */
     size_t unread_count;
-    size_t passed_over;       /* files in folders that are not named as records are */
-    const char *misnamed;     /* the first file whose record names another user than its owner */
-    struct keyed_list owners; /* their names, by uid */
+    size_t passed_over;   /* files in folders that are not named as records are */
+    const char *misnamed; /* the first file whose record names another user than its owner */
 };
 
 /* Anyone can write any name, so the run is that of the file's owner. The name stands only in a file

@@ -118,6 +118,8 @@ static void measure(struct run_summary *run, const struct job *job, const struct
 /* Release 0.1.0 did not say whether the launcher made the job itself. */
 bool run_is_part_of_job(const struct record *record)
 {
+    if (record->run.hosts)
+        return false;
     return record->run.scheduler_job ||
            (text_equal(record->run.version, "0.1.0") && record_scheduler_job(record));
 }

@@ -1,10 +1,12 @@
 /* The labelled lines under a report's title. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "analysis/request.h"
 #include "analysis/runs/summary.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "view/report/sections.h"
 
 enum {
@@ -104,6 +106,46 @@ static void add_peak(struct report *report, const struct figures *peak)
                       "the ranks ended within one interval (%s), so the true peak may be higher; a "
                       "shorter --interval would see more",
                       format_duration(job->record->run.sampling.interval_ms).text);
+}
+
+/* A process's peak has no time, so it is named only for a rank that was then near its own. */
+static void add_peak_steps(struct report *report)
+{
+    size_t count;
+    struct step_share *shares = job_peak_steps(report->job, &count);
+
+    for (size_t i = 0; i < count && (i < BRIEF_RANKS || report->in_full); i++) {
+        const struct rank_amount *rank = &shares[i].largest;
+        const struct processes *processes = &rank->history->extras->processes;
+        const struct process_use *process = processes->count ? processes->items : NULL;
+        struct phrase step = text_equal(rank->step, STEP_COMMAND)
+                                 ? phrase_of("the batch script")
+                                 : phrase_of("%.100s (step %.100s, %zu rank%s)",
+                                             report_step(report, rank->step ? rank->step : "?"),
+                                             rank->step ? rank->step : "?", shares[i].rank_count,
+                                             plural(shares[i].rank_count));
+
+        document_fact(report->document, i ? "" : "Peak made by", "%s in %s",
+                      report_amount(report, shares[i].pss).text, step.text);
+        if (i == 0 && process && process->command &&
+            rank->pss.bytes >= rank->history->peak.pss / 10 * 9)
+            document_fact(report->document, "", "whose largest process, %s on %s, reached %s",
+                          process->command, rank->node->host,
+                          format_figure(process->peak, process->peak_estimated, false).text);
+    }
+    free(shares);
+}
+
+static void add_job(struct report *report)
+{
+    const struct run *run = &report->job->record->run;
+    const char *id = run->array_element ? run->array_element : run->scheduler_job;
+
+    document_fact(report->document, "Job", "%s%s%s%s%s%s", id ? id : "unknown",
+                  run->user ? " of " : "", run->user ? run->user : "",
+                  run->command && *run->command ? ", named " : "", run->command ? run->command : "",
+                  run->restart > 0 ? phrase_of("; attempt %" PRId64, (int64_t)run->restart + 1).text
+                                   : "");
 }
 
 static void add_total(struct report *report, const struct figures *figures)
@@ -249,14 +291,23 @@ static void add_request(struct report *report, const struct figures *figures,
     const char *doubt = advice->basis == ADVICE_WHOLE && run_is_part_of_job(report->job->record)
                             ? " covers only this command; the rest of its batch job may need more"
                             : doubts[advice->basis];
-    document_fact(report->document, "Request", "%s per node (%s%s on %s%s, plus %s%d%%)%s",
-                  advice->flag.text, report_amount(report, need->used).text,
-                  advice->parts.measure == MEASURE_RSS ? " of RSS" : "", need->host,
-                  advice->with_daemon ? " with its daemon" : "",
-                  report->job->enforcement == ENFORCES_RSS ? "a shell and " : "",
-                  ADVICE_MARGIN_PERCENT, doubt);
+    const char *allowed = report->job->enforcement != ENFORCES_RSS ? ""
+                          : report->job->record->run.hosts         ? "the step's daemon and "
+                                                                   : "a shell and ";
+
+    if (advice->for_earlier_attempt)
+        document_fact(report->document, "Request",
+                      "%s per node (%s in an earlier attempt, plus %d%%)%s", advice->flag.text,
+                      format_size(advice->to_cover).text, ADVICE_MARGIN_PERCENT, doubt);
+    else
+        document_fact(report->document, "Request", "%s per node (%s%s on %s%s, plus %s%d%%)%s",
+                      advice->flag.text, report_amount(report, need->used).text,
+                      advice->parts.measure == MEASURE_RSS ? " of RSS" : "", need->host,
+                      advice->with_daemon ? " with its daemon" : "", allowed, ADVICE_MARGIN_PERCENT,
+                      doubt);
     headline(report, figures, advice->flag.text, phrase_of("per node%s", doubt).text);
-    add_request_detail(report, advice);
+    if (!advice->for_earlier_attempt)
+        add_request_detail(report, advice);
 }
 
 static void add_advice(struct report *report, const struct figures *figures)
@@ -414,11 +465,15 @@ void add_facts(struct report *report, const struct figures *figures)
     if (figures->snapshot) {
         add_total(report, figures);
     } else {
+        if (report->job->record->run.hosts)
+            add_job(report);
         add_growing_ranks(report, figures, false);
         if (job_has_curves(report->job))
             add_peak(report, figures);
         else
             add_no_peak(report);
+        if (report->job->record->run.hosts)
+            add_peak_steps(report);
         add_peak_outside_pss(report, figures, "Swap", SERIES_SWAP);
         add_peak_outside_pss(report, figures, "Hugetlb", SERIES_HUGETLB);
         if (unseen)

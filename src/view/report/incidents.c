@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "view/report/report.h"
 #include "view/report/sections.h"
 
 enum {
@@ -86,19 +87,51 @@ static void add_incident(struct report *report, const struct incident *incident)
     buffer_release(&place);
 }
 
+static const char *scheduler_of(const struct job *job)
+{
+    return job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
+}
+
+static struct phrase describe_overrun(const struct job *job)
+{
+    const struct overrun *over = &job->overrun;
+
+    if (!over->host)
+        return (struct phrase){""};
+    return phrase_of(" It held %s of %s on %s, where %s was reserved.",
+                     format_size(over->used).text, job->enforcement == ENFORCES_RSS ? "RSS" : "PSS",
+                     over->host, format_size(over->reserved).text);
+}
+
+bool report_memory_kill(struct buffer *text, const struct record *record)
+{
+    struct job job;
+    struct buffer place = {0};
+
+    job_build(&job, record);
+    bool was_killed = job.ending == ENDING_OUT_OF_MEMORY;
+
+    if (job_was_killed_by_scheduler(&job))
+        buffer_printf(text, "%s ended the job for its memory.%s", scheduler_of(&job),
+                      describe_overrun(&job).text);
+    for (size_t i = 0; was_killed && i < job.incident_count && place.length == 0; i++) {
+        if (job.incidents[i]->kind != INCIDENT_OOM)
+            continue;
+        name_place(&place, &(struct report){.job = &job}, job.incidents[i]);
+        describe_kill(text, job.incidents[i], buffer_text(&place));
+    }
+    buffer_release(&place);
+    job_release(&job);
+    return was_killed;
+}
+
 void add_scheduler_kill(struct report *report)
 {
     const struct job *job = report->job;
-    const struct overrun *over = &job->overrun;
-    const char *name = job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
+    const char *name = scheduler_of(job);
     const char *id = record_scheduler_job(job->record);
-    struct phrase held = {""};
+    struct phrase held = describe_overrun(job);
 
-    if (over->host)
-        held = phrase_of(" It held %s of %s on %s, where %s was reserved.",
-                         format_size(over->used).text,
-                         job->enforcement == ENFORCES_RSS ? "RSS" : "PSS", over->host,
-                         format_size(over->reserved).text);
     if (job_was_killed_by_scheduler(job) && job->record->end.outcome == OUTCOME_UNKNOWN)
         document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
                         "%s most likely killed the job for its memory, as the record stops at its "

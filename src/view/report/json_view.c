@@ -411,6 +411,19 @@ static void put_peak(struct emitter *out, const struct figures *peak)
     close_object(out);
 }
 
+static void put_peak_steps(struct emitter *out, const struct job *job)
+{
+    size_t count;
+    struct step_share *shares = job_peak_steps(job, &count);
+
+    FOR_ARRAY (out, "peak_steps", i, count)
+        put_object(out, NULL, STEP_FIELDS(job, shares[i].largest.step),
+                   INT("ranks", (int64_t)shares[i].rank_count),
+                   KNOWN("pss_bytes", shares[i].pss.bytes),
+                   BOOL("estimated", shares[i].pss.estimated));
+    free(shares);
+}
+
 static void put_growing(struct emitter *out, const struct job *job)
 {
     FOR_ARRAY (out, "growing", i, job->rank_count) {
@@ -468,6 +481,8 @@ static void put_watched(struct emitter *out, const struct job *job)
     out->json.indent_depth = DEPTH_OF_A_WATCHED_RANK;
     struct figures peak = figures_at(job, NULL);
     put_peak(out, &peak);
+    if (job->record->run.hosts)
+        put_peak_steps(out, job);
     put_growing(out, job);
     put_advice(out, &peak);
     put_object(out, "cost", KNOWN("sampler_cpu_us", job->cost.sampler_cpu_us),

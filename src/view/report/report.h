@@ -33,6 +33,9 @@ void report_json_with(FILE *file, const struct record *record,
 void report_csv(FILE *file, const struct record *record);
 void report_trace(FILE *out, const struct record *record);
 
+/* If the job ran out of memory, add the cause to `text` as one line, without its newline. */
+bool report_memory_kill(struct buffer *text, const struct record *record);
+
 /* Add Prometheus's text format to `text`. `path`, which may be NULL, is the real path of the
  * record's file; it helps to tell this run's series from another's. */
 void report_prometheus(struct buffer *text, const struct record *record, const char *path);
