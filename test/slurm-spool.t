@@ -1,6 +1,6 @@
 #!/bin/bash
 # needs: launcher
-test_description='a user's spool: a record for each launch, and jobs that run whatever fails'
+test_description='run --spool: a record for each launch, and jobs that run whatever fails'
 . "$(dirname "$0")/lib/slurm.sh"
 
 spool=$SHARED/spool
