@@ -136,7 +136,7 @@ static bool consider(void *context, pid_t pid)
         note_start(search, unmapped_stamp_at_age(process_age_ms(&process)));
     if (finding.part == PART_UNSETTLED)
         note_unsettled(search, pid);
-    else if (finding.part == PART_RANK)
+    else if (finding.part == PART_RANK || (finding.part == PART_STRAY && !owner))
         enter_rank(search, &process, &finding);
     else if (finding.part == PART_VISITOR &&
              !is_listed(rank_list->excluded, rank_list->excluded_count, &process))
@@ -180,7 +180,7 @@ static pid_t choose_daemon(const struct rank_search *search, const struct rank_l
     pid_t chosen = 0;
     int best = 0;
 
-    if (target->kind == TARGET_IS_TREE)
+    if (target->kind == TARGET_IS_TREE || target->is_from_outside)
         return 0;
     for (size_t i = 0; i < rank_list->count; i++) {
         const struct rank *rank = rank_list->ranks[i];

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -89,6 +90,8 @@ static bool heads_job(struct target *target, const struct identity *process)
     if (target->kind != TARGET_IS_JOB)
         return is_root(target, process);
     return launcher_scheduler()->runs_step(target->fs, target->name, process->pid) ||
+           (target->is_from_outside &&
+            launcher_scheduler()->is_in_job_cgroup(target->fs, target->name, process->pid)) ||
            text_equal(launcher_scheduler_job(process_words_read(&target->of_ancestor, target->fs,
                                                                 process->pid, "environ")),
                       target->name);
@@ -203,6 +206,30 @@ static bool name_rank(struct target *target, const struct identity *process, enu
     return task != TASK_NONE || (finding->under_daemon && is_nameless_rank(target, process));
 }
 
+/* By the real uid, which no other user's process can feign. */
+static bool is_own(struct procfs *fs, pid_t pid)
+{
+    const char *status = procfs_read(fs, "/proc/%d/status", pid);
+
+    return status && procfs_value(status, "Uid:") == getuid();
+}
+
+static enum part part_from_outside(struct target *target, const struct identity *process,
+                                   enum task_kind task, struct finding *finding)
+{
+    bool is_task = task != TASK_NONE && task != TASK_HELPER;
+
+    if (!is_own(target->fs, process->pid))
+        return PART_NONE;
+    if (task != TASK_HELPER && (is_task || !process_serves_others(process)) &&
+        name_rank(target, process, task, finding))
+        return PART_RANK;
+    if (is_own(target->fs, process->parent) && process->parent != 1 && task != TASK_HELPER)
+        return PART_NONE;
+    target_name_by_pid(target, process->pid, &finding->rank);
+    return process_age_ms(process) < LONGEST_EXEC_MS ? PART_UNSETTLED : PART_STRAY;
+}
+
 struct finding target_examine(struct target *target, const struct identity *process)
 {
     struct procfs *fs = target->fs;
@@ -238,6 +265,8 @@ struct finding target_examine(struct target *target, const struct identity *proc
     else if (!is_top && (is_young || finding.under_daemon) &&
              (process->forked || (is_young && arguments && !*arguments)))
         finding.part = PART_UNSETTLED;
+    else if (target->is_from_outside)
+        finding.part = part_from_outside(target, process, task, &finding);
     else if (!is_top && is_visitor(process, arguments))
         finding.part = PART_VISITOR;
     else if (is_daemon)

@@ -19,6 +19,9 @@ struct target {
     struct identity root; /* of a tree, or the launcher */
     struct procfs *fs;
     const char *host;
+    /* The sampler is a site's. It has no daemon, so all that the job's user runs in the job is in
+     * some rank. */
+    bool is_from_outside;
     struct process_words environment, arguments, of_ancestor;
 };
 
@@ -32,7 +35,8 @@ enum part {
     PART_UNSETTLED, /* it has yet to call exec: ask again */
     PART_VISITOR,   /* a probe, an agent, or a command that attaches */
     PART_DAEMON,
-    PART_RANK, /* the first process of one */
+    PART_RANK,  /* the first process of one */
+    PART_STRAY, /* of the job, though its parent is not: a rank, unless it is some rank's orphan */
 };
 
 /* Its pointers are valid until the next call. */

@@ -18,6 +18,7 @@ extern const struct command load_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command scale_command;
+extern const struct command site_command;
 extern const struct command top_command;
 
 /* Check a flag of `run`, which other commands may have too, and set the variable that it stands

@@ -15,6 +15,7 @@ static const struct command *const commands[] = {
     &compare_command,
     &scale_command,
     &efficiency_command,
+    &site_command,
     &env_command,
     &enable_command,
     &disable_command,

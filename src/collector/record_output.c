@@ -57,25 +57,30 @@ static int open_own(struct record_file *file, const char *path, const struct ent
 }
 
 /* A scheduler's step is called JOB.STEP. Any other launch goes by its launcher. */
-static struct spool_name name_in_spool(const struct run *run, const struct step *step)
+static struct spool_name name_in_spool(const struct record_output *output, const struct step *step)
 {
+    const struct run *run = &output->record.run;
     const char *job = step ? step->scheduler_job : run->scheduler_job;
     bool is_element = run->array_element && text_equal(job, run->scheduler_job);
     struct spool_name name = {run->user ? run->user : "unknown",
                               is_element ? run->array_element : job,
-                              run->launcher ? run->launcher : STEP_COMMAND};
+                              run->launcher ? run->launcher : STEP_COMMAND, NULL};
 
+    if (output->part)
+        return (struct spool_name){name.user, job, output->part, run->array_element};
     if (step && text_starts_with(step->name, job) && step->name[strlen(job)] == '.')
         name.step = step->name + strlen(job) + 1;
     return name;
 }
 
-static int open_spool(struct record_file *file, const struct settings *settings,
+static int open_spool(struct record_output *output, const struct settings *settings,
                       const struct entry *run, struct error *error)
 {
+    struct record_file *file = &output->files[FILE_SPOOL];
+
     file->prefix = "in the spool ";
     file->path = settings->spool;
-    file->stream = spool_create(settings->spool, name_in_spool(&run->run, NULL),
+    file->stream = spool_create(settings->spool, name_in_spool(output, NULL),
                                 min64(settings->sampling.timeout_ms, SPOOL_PATIENCE_MS), error);
     return begin_file(file, run, error);
 }
@@ -84,16 +89,16 @@ int record_output_open(struct record_output *output, const struct settings *sett
                        const struct run *run, struct error *error)
 {
     struct entry entry = {ENTRY_RUN, .run = *run};
-    const char **texts[] = {&entry.run.version,      &entry.run.command, &entry.run.launcher,
-                            &entry.run.transport,    &entry.run.user,    &entry.run.scheduler_job,
-                            &entry.run.array_element};
+    const char **texts[] = {&entry.run.version,       &entry.run.command, &entry.run.launcher,
+                            &entry.run.transport,     &entry.run.user,    &entry.run.scheduler_job,
+                            &entry.run.array_element, &entry.run.hosts};
 
     output->record.timelines.room =
         settings->format == LIVE_JSON ? ROOM_FOR_REPORT : ROOM_FOR_SUMMARY;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = record_output_text(output, *texts[i]);
     record_output_add(output, &entry);
-    if (settings->spool && open_spool(&output->files[FILE_SPOOL], settings, &entry, error) < 0) {
+    if (settings->spool && open_spool(output, settings, &entry, error) < 0) {
         if (settings_serve_only_spool(settings))
             return -1;
         say("%s; the profile goes on without it", error->text);
@@ -134,17 +139,27 @@ void record_output_close(struct record_output *output)
 /* Only now is the step's number known, and the job's if the launcher asked for its own hosts. */
 static void name_by_step(struct record_output *output, const struct step *step)
 {
-    const struct run *run = &output->record.run;
     FILE *spool = output->files[FILE_SPOOL].stream;
 
     if (!spool || output->is_named || !step->scheduler_job)
         return;
-    struct spool_name before = name_in_spool(run, NULL);
-    struct spool_name name = name_in_spool(run, step);
+    struct spool_name before = name_in_spool(output, NULL);
+    struct spool_name name = name_in_spool(output, step);
 
     output->is_named = true;
     if (!text_equal(name.job, before.job) || !text_equal(name.step, before.step))
         spool_rename(spool, name);
+}
+
+/* A prolog is not told of arrays. */
+static void name_by_element(struct record_output *output)
+{
+    FILE *spool = output->files[FILE_SPOOL].stream;
+
+    if (spool && !output->is_named && output->record.run.array_element) {
+        output->is_named = true;
+        spool_rename(spool, name_in_spool(output, NULL));
+    }
 }
 
 bool record_output_add(struct record_output *output, const struct entry *entry)
@@ -153,7 +168,9 @@ bool record_output_add(struct record_output *output, const struct entry *entry)
 
     if (record_add(&output->record, entry, &error) < 0)
         return false;
-    if (entry->kind == ENTRY_STEP)
+    if (output->part)
+        name_by_element(output);
+    else if (entry->kind == ENTRY_STEP)
         name_by_step(output, &entry->step);
     for (struct record_file *file = output->files; file < output->files + FILE_COUNT; file++) {
         if (file->stream)

@@ -23,6 +23,7 @@ struct record_file {
 struct record_output {
     struct record record;
     struct record_file files[FILE_COUNT];
+    const char *part;  /* for a node's part of a job, the step in its file's name */
     bool is_named;     /* the spool's file has its last name */
     int64_t launch_ms; /* the job's launch on our clock */
 };

@@ -31,7 +31,8 @@ static struct scheduler_verdict known(const struct scheduler_query *query)
     struct scheduler_verdict verdict = query->output->record.scheduler;
 
     verdict.name = query->scheduler->name;
-    verdict.cpus = verdict.job ? verdict.cpus : (int32_t)UNKNOWN;
+    if (!verdict.job)
+        verdict.cpus = verdict.exit_status = verdict.restart = UNKNOWN;
     verdict.reservation_count = 0;
     return verdict;
 }
@@ -47,15 +48,19 @@ static void record_verdict(struct scheduler_query *query, struct scheduler_verdi
 static void take_answer(struct scheduler_query *query, const char *job, char *answer)
 {
     struct scheduler_verdict verdict = known(query);
+    const struct scheduler_verdict *before = &query->output->record.scheduler;
     bool is_repeat = text_equal(job, verdict.job);
 
     if (!job && (verdict.enforces = query->scheduler->enforcement(answer)))
         record_verdict(query, verdict);
     if (!job || !query->scheduler->read_job(answer, job, &query->output->record.arena, &verdict))
         return;
+    query->unanswered = 0;
     if (is_repeat)
         verdict.reservation_count = 0;
-    record_verdict(query, verdict);
+    if (!is_repeat || !text_equal(verdict.state, before->state) ||
+        !text_equal(verdict.reason, before->reason) || verdict.restart != before->restart)
+        record_verdict(query, verdict);
     free(verdict.reservations);
 }
 
@@ -92,6 +97,7 @@ void scheduler_query_ask(struct scheduler_query *query)
 
     if (!query->job)
         return;
+    query->unanswered++;
     words_split(&command, query->scheduler->job_command);
     words_add(&command, "%s", query->job);
     ask(query, (const char *const *)command.list, query->job);
@@ -115,6 +121,13 @@ void scheduler_query_start(struct scheduler_query *query, const struct node *nod
     query->job = record_output_text(query->output, job);
     xtable_put(&query->jobs, query->job, strlen(job), query);
     scheduler_query_ask(query);
+}
+
+void scheduler_query_prepare(struct scheduler_query *query, const struct launcher *scheduler,
+                             const char *job)
+{
+    query->scheduler = scheduler;
+    query->job = query->output->record.scheduler.job = record_output_text(query->output, job);
 }
 
 static void await_answers(struct scheduler_query *query, int64_t deadline_ms)

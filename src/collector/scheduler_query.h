@@ -17,10 +17,15 @@ struct scheduler_query {
     struct table jobs;                /* all of them */
     struct scheduler_question **open; /* the questions that await their answers */
     size_t open_count;
+    size_t unanswered; /* the questions about a job since the last answer that knew it */
 };
 
 /* A node has come, which may name a scheduler, or a job that is new. */
 void scheduler_query_start(struct scheduler_query *query, const struct node *node);
+
+/* In place of that, where another node records the job's reservations: ask nothing yet. */
+void scheduler_query_prepare(struct scheduler_query *query, const struct launcher *scheduler,
+                             const char *job);
 
 /* Ask again, in the background, for the state of the latest job. */
 void scheduler_query_ask(struct scheduler_query *query);

@@ -95,10 +95,13 @@ struct launcher {
     const char *array_variable; /* the array of which the job is an element */
     const char *index_variable; /* and its index there */
     const char *start_variable; /* when the job began, in seconds since 1970 */
+    /* For its prolog: the job's uid, gid and hosts, and how often it has been requeued. */
+    const char *user_variable, *group_variable, *hosts_variable, *restart_variable;
     /* For a process, whose environment may be NULL, and for a daemon that may run a job's step. */
     enum task_kind (*task_kind)(struct procfs *fs, const char *job, const struct identity *process,
                                 char *const *environment);
     bool (*runs_step)(struct procfs *fs, const char *job, pid_t daemon);
+    bool (*is_in_job_cgroup)(struct procfs *fs, const char *job, pid_t pid);
     /* If this cgroup's path is within a job's, cut it to the one that holds the job's limit. */
     bool (*cut_to_job_cgroup)(char *folder);
 

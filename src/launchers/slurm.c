@@ -87,6 +87,15 @@ static bool runs_step(struct procfs *fs, const char *job, pid_t pid)
     return step_of_daemon(fs, job, pid) != NULL;
 }
 
+static bool is_in_job_cgroup(struct procfs *fs, const char *job, pid_t pid)
+{
+    const char *cgroups = procfs_read(fs, "/proc/%d/cgroup", pid);
+    char folder[64];
+
+    snprintf(folder, sizeof folder, "/job_%s/step_", job);
+    return cgroups && strstr(cgroups, folder);
+}
+
 /* /proc may hide the daemon. A script may have the variables of the step that submitted it. */
 static enum task_kind task_kind(struct procfs *fs, const char *job, const struct identity *process,
                                 char *const *environment)
@@ -176,11 +185,16 @@ const struct launcher slurm_launcher = {
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
     .task_kind = OUTSIDE_HOOK(task_kind),
     .runs_step = OUTSIDE_HOOK(runs_step),
+    .is_in_job_cgroup = OUTSIDE_HOOK(is_in_job_cgroup),
     .job_variable = "SLURM_JOB_ID",
     .host_variable = "SLURMD_NODENAME",
     .array_variable = "SLURM_ARRAY_JOB_ID",
     .index_variable = "SLURM_ARRAY_TASK_ID",
     .start_variable = "SLURM_JOB_START_TIME",
+    .user_variable = "SLURM_JOB_UID",
+    .group_variable = "SLURM_JOB_GID",
+    .hosts_variable = "SLURM_NODELIST",
+    .restart_variable = "SLURM_JOB_RESTART_COUNT",
     .cut_to_job_cgroup = OUTSIDE_HOOK(cut_to_job_cgroup),
     .name = "Slurm",
     .job_marks = "SLURM_JOB_ID",

@@ -1,5 +1,6 @@
 #include "launchers/slurm_job.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -77,6 +78,32 @@ static bool reserve_host(void *context, const char *host)
     return group->verdict->reservation_count < MAX_NODES;
 }
 
+static bool is_final(const char *state)
+{
+    return state && text_has_word("COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL "
+                                  "PREEMPTED BOOT_FAIL DEADLINE",
+                                  state, strlen(state));
+}
+
+/* From "STATUS:SIGNAL", as a shell would give it. */
+static int32_t exit_status_of(const char *code)
+{
+    int32_t signal = code ? number_of(code, ":") : (int32_t)UNKNOWN;
+
+    if (signal == UNKNOWN)
+        return UNKNOWN;
+    return signal > 0 ? 128 + signal % 128 : number_of(code, "");
+}
+
+static const char *array_element_of(struct arena *arena, const char *line)
+{
+    int32_t array = number_of(line, " ArrayJobId="), index = number_of(line, " ArrayTaskId=");
+    char name[32];
+
+    snprintf(name, sizeof name, "%d_%d", array, index);
+    return array > 0 && index >= 0 ? must((void *)arena_text(arena, name)) : NULL;
+}
+
 /* A job's name, comment and paths may look like fields, so each line is known by its start. */
 static void read_job_line(const char *line, struct arena *arena, struct scheduler_verdict *verdict)
 {
@@ -93,6 +120,12 @@ static void read_job_line(const char *line, struct arena *arena, struct schedule
     } else if (text_starts_with(line, "   JobState=") && !verdict->state) {
         verdict->state = value_of(arena, line, "JobState=", " ");
         verdict->reason = value_of(arena, line, " Reason=", " ");
+    } else if (text_starts_with(line, "   Requeue=") && verdict->restart == UNKNOWN) {
+        verdict->restart = number_of(line, " Restarts=");
+        if (is_final(verdict->state))
+            verdict->exit_status = exit_status_of(value_of(arena, line, " ExitCode=", " "));
+    } else if (text_starts_with(line, "   StdErr=") && !verdict->error_file) {
+        verdict->error_file = value_of(arena, line, "StdErr=", "");
     } else if (text_starts_with(line, "   Priority=") && !verdict->account) {
         verdict->account = value_of(arena, line, " Account=", " ");
     } else if (text_starts_with(line, "   Partition=") && !verdict->partition) {
@@ -105,7 +138,8 @@ static void read_job_line(const char *line, struct arena *arena, struct schedule
 bool slurm_read_job(char *answer, const char *id, struct arena *arena,
                     struct scheduler_verdict *verdict)
 {
-    struct scheduler_verdict read = {verdict->name, verdict->enforces, .cpus = UNKNOWN};
+    struct scheduler_verdict read = {verdict->name, verdict->enforces, .cpus = UNKNOWN,
+                                     .exit_status = UNKNOWN, .restart = UNKNOWN};
     bool is_ours = false;
 
     for (char *line; (line = strsep(&answer, "\n"));) {
@@ -117,6 +151,7 @@ bool slurm_read_job(char *answer, const char *id, struct arena *arena,
                       text_equal(value_of(arena, line, " HetJobId=", " "), id);
             if (is_ours && !read.job) {
                 read.job = must((void *)arena_text(arena, id));
+                read.array_element = array_element_of(arena, line);
                 read.job_name = value_of(arena, name + 1, "JobName=", "");
             }
         } else if (is_ours) {
@@ -178,9 +213,7 @@ static int take_row(struct slurm_job *job, const char *id, char *const *row, str
         return fail(error, "job %s belongs to %s; only its owner can attach to it", id, row[USER]);
     if (text_equal(state, "PENDING"))
         return fail(error, "job %s is pending (%s); attach once it runs", id, row[REASON]);
-    if (text_has_word("COMPLETED COMPLETING CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL "
-                      "PREEMPTED BOOT_FAIL DEADLINE",
-                      state, strlen(state)))
+    if (is_final(state) || text_equal(state, "COMPLETING"))
         return fail(error, "job %s has ended (%s); " SEE_RECORD, id, state, id);
     if (!text_equal(state, "RUNNING"))
         return fail(error, "job %s is not running (%s)", id, state);

@@ -49,7 +49,16 @@ struct sampler_policy {
     bool reaps_ranks;         /* they are children of the process */
     bool peaks_omit_children; /* a peak that a rank reports as it exits is of one process */
     bool is_visitor;          /* it came after the job began, and never signals it */
+    bool keeps_record_small;  /* in place of the allowance; see send_policy.c */
 };
+
+/* For a sampler that runs beside every job of a site. */
+#define SITE_POLICY                                                                                \
+    ((struct sampler_policy){.message_allowance = CHEAP_MESSAGE_ALLOWANCE,                         \
+                             .descriptor_divisor = OWN_DESCRIPTOR_DIVISOR,                         \
+                             .reports_own_pss = true,                                              \
+                             .is_visitor = true,                                                   \
+                             .keeps_record_small = true})
 
 /* Takes one encoded entry to the collector. It must not block for long, and copies what it keeps.
  */

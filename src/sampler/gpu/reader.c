@@ -132,11 +132,12 @@ int gpu_process_start(struct procfs *fs, bool is_required, pid_t *pid, struct er
 
     if (install_find_for_sampler(GPU_FILE, path, error) < 0)
         return -1;
-    /* A daemon's own thread may be changing `environ`. */
+    /* A daemon's own thread may be changing `environ`. A site's sampler, whose groups differ, may
+     * not read this file, but has one thread. */
     char *const *own = process_words_read(&words, fs, getpid(), "environ");
     const struct subprocess_setup setup = {
         (char *[]){path, is_required ? GPU_REQUIRED_WORD : NULL, NULL},
-        own ? own : (char *[]){NULL},
+        own || getgid() != getegid() ? own : (char *[]){NULL},
         is_passed_on,
         .fds = {FD_PACKET_SOCKET},
         .socket_timeout_ms = GPU_TIMEOUT_MS,

@@ -2,7 +2,11 @@
  *
  * Open MPI 5's launcher keeps some memory for every message that it ever gets. So a node has an
  * allowance, which refills slowly. While it is ample every change is sent within a second; as it
- * runs down, only ever larger new peaks are, and the rest waits and is thinned. */
+ * runs down, only ever larger new peaks are, and the rest waits and is thinned.
+ *
+ * A site keeps a record of every job, and wants it small. There the gaps between updates grow with
+ * the job's age. Each update has the node's totals and the ranks that have just ended, and it has
+ * the running ranks as often as its share of bytes pays for them. */
 
 #include <stdlib.h>
 
@@ -24,18 +28,43 @@ enum {
     NEED_SERIES = 3, /* the charge, swap and hugetlb */
 };
 
+/* For a small record. Its bytes are those on the wire; a file has about five times as many. */
+enum {
+    SMALL_RESERVE = 5000,
+    SMALL_SHARE = 350, /* of each update */
+    SMALL_LONGEST_GAP_MS = 3600000,
+    SMALL_PEAK_PPM = 100000,
+    SMALL_RANK_POINTS = 4,
+    SMALL_NODE_POINTS = 13,
+    /* More ranks than this can be sent only seldom, so they wait until the node has stopped rising.
+     */
+    SMALL_FEW_RANKS = 16,
+    SMALL_REST_MS = 60000,
+};
+
 #define AMPLE 0.5
 
 struct selection {
     bool all;
     bool changed;
     int64_t peak_ppm;
+    size_t node_points, rank_points; /* the most for each timeline */
+    bool omits_running;              /* ranks */
+    bool ends_once;                  /* a rank that has ended is not sent again */
 };
 
 static bool is_selected(const struct series *series, const struct selection *selection)
 {
     return selection->all || (selection->changed && series->changed) ||
            series_has_new_peak(series, selection->peak_ppm);
+}
+
+static bool is_rank_selected(const struct rank *rank, const struct series *series,
+                             const struct selection *selection)
+{
+    if (selection->ends_once && rank->watched->ended_ms != UNKNOWN)
+        return series->changed;
+    return !selection->omits_running && is_selected(series, selection);
 }
 
 /* How much higher a peak must be to be worth a message. */
@@ -72,20 +101,20 @@ static void add_series(struct update *update, struct series *series, const char 
 
 static bool is_gpu_selected(const struct rank *rank, const struct selection *selection)
 {
-    return rank->watched && rank->watched->gpu && is_selected(rank->watched->gpu, selection);
+    return rank->watched && rank->watched->gpu &&
+           is_rank_selected(rank, rank->watched->gpu, selection);
 }
 
 static void add_gpu(struct update *update, struct watch *watch, const struct selection *selection,
-                    bool thin, struct arena *arena)
+                    struct arena *arena)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
 
-    add_series(update, &watch->gpu.node, SERIES_GPU, NULL,
-               thin && !update->final ? THIN_NODE_POINTS : SIZE_MAX);
+    add_series(update, &watch->gpu.node, SERIES_GPU, NULL, selection->node_points);
     for (size_t i = 0; i < rank_list->count; i++)
         if (is_gpu_selected(rank_list->ranks[i], selection))
             add_series(update, rank_list->ranks[i]->watched->gpu, SERIES_GPU, rank_list->ranks[i],
-                       thin ? THIN_RANK_POINTS : SIZE_MAX);
+                       selection->rank_points);
     update->gpu = gpu_peaks_describe(&watch->gpu.peaks, rank_list, arena);
     update->cpu_us += watch->local->helper_cpu_us;
 }
@@ -95,7 +124,6 @@ static void send_update(struct send_policy *policy, struct watch *watch,
 {
     struct local_node *local = watch->local;
     struct arena arena = {0};
-    bool thin = policy->spent > AMPLE / 2 && local->setup.policy.thins_timelines;
 
     update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
     update.series =
@@ -111,7 +139,7 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                              .pid = UNKNOWN,
                              .ended_ms = UNKNOWN,
                              .earlier_hwm = UNKNOWN},
-              thin && !update.final ? THIN_NODE_POINTS : SIZE_MAX);
+              selection->node_points);
     if (local->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
         add_track(&update, &watch->daemon,
                   (struct track){.kind = TRACK_DAEMON,
@@ -120,12 +148,12 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                  .ended_ms = UNKNOWN,
                                  .problem = watch->daemon_problem,
                                  .earlier_hwm = UNKNOWN},
-                  thin ? THIN_RANK_POINTS : SIZE_MAX);
+                  selection->rank_points);
     for (size_t i = 0; i < local->rank_list.count; i++) {
         const struct rank *rank = local->rank_list.ranks[i];
         struct watched *watched = rank->watched;
 
-        if (!watched || !is_selected(&watched->series, selection))
+        if (!watched || !is_rank_selected(rank, &watched->series, selection))
             continue;
         add_track(&update, &watched->series,
                   (struct track){.kind = TRACK_RANK,
@@ -137,23 +165,21 @@ static void send_update(struct send_policy *policy, struct watch *watch,
                                  .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN,
                                  .swap = watched->most_outside.swap,
                                  .hugetlb = watched->most_outside.hugetlb},
-                  thin ? THIN_RANK_POINTS : SIZE_MAX);
+                  selection->rank_points);
         rank_processes_describe(watched->processes, processes_worth_sending(policy, selection->all),
                                 &update.tracks[update.track_count - 1]);
     }
-    add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL,
-               thin ? THIN_RANK_POINTS : SIZE_MAX);
-    add_series(&update, &watch->need.swap, SERIES_SWAPPED, NULL,
-               thin ? THIN_RANK_POINTS : SIZE_MAX);
-    add_series(&update, &watch->need.hugetlb, SERIES_HUGE_PAGES, NULL,
-               thin ? THIN_RANK_POINTS : SIZE_MAX);
+    add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL, selection->rank_points);
+    add_series(&update, &watch->need.swap, SERIES_SWAPPED, NULL, selection->rank_points);
+    add_series(&update, &watch->need.hugetlb, SERIES_HUGE_PAGES, NULL, selection->rank_points);
     update.cpu_us += local->walkers_cpu_us;
     if (local->gpu)
-        add_gpu(&update, watch, selection, thin, &arena);
+        add_gpu(&update, watch, selection, &arena);
     policy->sent_need = update.need;
     size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
     policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
                      local->setup.policy.message_allowance;
+    policy->overdrawn += (int64_t)length - SMALL_SHARE;
     policy->sent_ms = update.time_ms;
     if (selection->all)
         policy->all_sent_ms = update.time_ms;
@@ -188,6 +214,45 @@ static bool has_news(const struct send_policy *policy, const struct watch *watch
            need_has_changed(&policy->sent_need, &watch->need.parts, selection->peak_ppm);
 }
 
+/* Returns whether an update is due. */
+static bool select_by_allowance(const struct send_policy *policy, const struct watch *watch,
+                                int64_t now, struct selection *selection)
+{
+    bool ample = policy->spent < AMPLE;
+    bool heartbeat = ample && now - policy->all_sent_ms >
+                                  max64((now - policy->first_ms) / 4, SHORTEST_HEARTBEAT_MS);
+    bool thin = policy->spent > AMPLE / 2 && watch->local->setup.policy.thins_timelines;
+
+    selection->all |= heartbeat || !policy->sent_ms;
+    selection->changed = ample;
+    selection->peak_ppm = peak_worth_sending(policy->spent);
+    selection->node_points = thin ? THIN_NODE_POINTS : SIZE_MAX;
+    selection->rank_points = thin ? THIN_RANK_POINTS : SIZE_MAX;
+    return now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(policy, watch, selection);
+}
+
+static bool select_for_small_record(struct send_policy *policy, const struct watch *watch,
+                                    int64_t now, struct selection *selection)
+{
+    bool is_overdrawn = policy->overdrawn > SMALL_RESERVE;
+    bool rises = series_has_new_peak(&watch->node, SMALL_PEAK_PPM) ||
+                 series_has_new_peak(&watch->need.charge, SMALL_PEAK_PPM) ||
+                 series_has_new_peak(&watch->gpu.node, SMALL_PEAK_PPM);
+    int64_t gap_ms = rises ? 0 : min64((now - policy->first_ms) / 4, SMALL_LONGEST_GAP_MS);
+
+    policy->rose_ms = rises ? now : policy->rose_ms;
+    selection->changed = selection->ends_once = true;
+    selection->omits_running =
+        !selection->all && (is_overdrawn || (watch->running > SMALL_FEW_RANKS &&
+                                             now - policy->rose_ms < SMALL_REST_MS));
+    selection->node_points = SMALL_NODE_POINTS;
+    selection->rank_points = is_overdrawn && watch->local->rank_list.count > SMALL_FEW_RANKS
+                                 ? SMALL_RANK_POINTS
+                                 : THIN_RANK_POINTS;
+    return watch->local->rank_list.count > 0 &&
+           now - policy->sent_ms >= max64(gap_ms, SHORTEST_GAP_MS);
+}
+
 void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final)
 {
     if (!policy->first_ms)
@@ -196,15 +261,15 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
     policy->spent = policy->spent < 0 ? 0 : policy->spent;
     policy->refilled_ms = now;
 
-    bool ample = policy->spent < AMPLE;
-    bool heartbeat = ample && now - policy->all_sent_ms >
-                                  max64((now - policy->first_ms) / 4, SHORTEST_HEARTBEAT_MS);
     bool pressing = watch->urgent || (final && !policy->sent_final);
-    struct selection selection = {pressing || heartbeat || !policy->sent_ms, ample,
-                                  peak_worth_sending(policy->spent)};
+    struct selection selection = {.all = pressing};
+    bool is_due = watch->local->setup.policy.keeps_record_small
+                      ? select_for_small_record(policy, watch, now, &selection)
+                      : select_by_allowance(policy, watch, now, &selection);
 
-    if (pressing ||
-        (now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(policy, watch, &selection))) {
+    if (final)
+        selection.node_points = SIZE_MAX;
+    if (pressing || is_due) {
         send_update(policy, watch, &selection,
                     (struct update){
                         .node = watch->local->setup.node,

@@ -219,6 +219,8 @@ struct send_policy {
     int64_t all_sent_ms;
     struct need sent_need;
     bool sent_final;
+    int64_t overdrawn; /* for a small record: bytes beyond what its updates have earned */
+    int64_t rose_ms;   /* when its node last had a much higher peak */
 };
 
 /* After a pass. `final` says that every rank has finished or ended. */
