@@ -67,7 +67,8 @@ static struct spool_name name_in_spool(const struct record_output *output, const
                               run->launcher ? run->launcher : STEP_COMMAND, NULL};
 
     if (output->part)
-        return (struct spool_name){name.user, job, output->part, run->array_element};
+        return (struct spool_name){name.user, job, output->part,
+                                   output->record.scheduler.array_element};
     if (step && text_starts_with(step->name, job) && step->name[strlen(job)] == '.')
         name.step = step->name + strlen(job) + 1;
     return name;
@@ -156,7 +157,7 @@ static void name_by_element(struct record_output *output)
 {
     FILE *spool = output->files[FILE_SPOOL].stream;
 
-    if (spool && !output->is_named && output->record.run.array_element) {
+    if (spool && !output->is_named && output->record.scheduler.array_element) {
         output->is_named = true;
         spool_rename(spool, name_in_spool(output, NULL));
     }

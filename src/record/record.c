@@ -108,8 +108,6 @@ static void add_scheduler(struct record *record, const struct scheduler_verdict 
     struct table seen = {0};
 
     record->scheduler = *verdict;
-    if (record->run.hosts && verdict->array_element)
-        record->run.array_element = verdict->array_element;
     for (size_t i = 0; i < verdict->reservation_count; i++) {
         struct reservation *row = &verdict->reservations[i];
 

@@ -3,6 +3,7 @@
 #include "config.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -14,17 +15,20 @@
 
 #include "agent/event_loop.h"
 #include "agent/rank_search.h"
+#include "analysis/runs/spool_job.h"
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hostlist.h"
+#include "base/shell.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "base/timer.h"
 #include "cli/cli.h"
 #include "cli/site/site.h"
 #include "collector/peers.h"
 #include "collector/scheduler_query.h"
 #include "record/spool.h"
 #include "record/wire.h"
+#include "view/report/report.h"
 
 enum {
     FIRST_IDLE_MS = 5000,
@@ -33,6 +37,7 @@ enum {
     MOST_UNANSWERED = 8,
     FIRST_PAUSE_MS = 200,
     LAST_PAUSE_MS = 40000,
+    LONGEST_EXPLAINING_S = 60,
     STUCK_S = 600 /* in one call, after which SIGALRM ends us */
 };
 
@@ -243,6 +248,38 @@ static void write_last_word(struct end end)
     }
 }
 
+/* The job names the file, so it is opened only as its user, and must be a plain file of theirs. */
+static void explain_kill(const char *path)
+{
+    struct record record = {0};
+    struct buffer cause = {0}, command = {0};
+    struct error error;
+    struct stat status;
+    char clean[1024];
+
+    alarm(LONGEST_EXPLAINING_S);
+    if (spool_job_load(&record, &(struct job_choice){.spool = part.job->spool, .id = part.job->id},
+                       &error) < 0) {
+        say("%s", error.text);
+    } else if (report_memory_kill(&cause, &record)) {
+        const char *id = record.run.array_element ? record.run.array_element : part.job->id;
+        int fd = open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+        shell_join(&command, (char *[]){"memprofile", "report", "--job", (char *)id, "--spool",
+                                        (char *)part.job->spool, NULL});
+        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == getuid())
+            dprintf(fd,
+                    "memprofile: Job %s ran out of memory.\nmemprofile: %s\n"
+                    "memprofile: For its peak and timeline: %s\n",
+                    id, text_clean(buffer_text(&cause), clean, sizeof clean),
+                    buffer_text(&command));
+        close(fd);
+    }
+    buffer_release(&command);
+    buffer_release(&cause);
+    record_release(&record);
+}
+
 void site_watch(const struct site_job *job)
 {
     struct settings settings;
@@ -265,5 +302,15 @@ void site_watch(const struct site_job *job)
         write_last_word(end);
     }
     scheduler_query_release(&part.query);
+    const struct record *record = &part.output.record;
+    char *error_file = job->explains_kills && record->scheduler.error_file &&
+                               record->end.exit_status != UNKNOWN &&
+                               !text_equal(record->scheduler.state, "COMPLETED")
+                           ? xstrdup(record->scheduler.error_file)
+                           : NULL;
+
     record_output_close(&part.output);
+    if (error_file)
+        explain_kill(error_file);
+    free(error_file);
 }
