@@ -111,8 +111,8 @@ static int read_regions(struct procfs *fs, pid_t task, const char *file,
 {
     reader->fs = fs;
     reader->task = task;
-    FOR_EACH_LINE(line, fs, "/proc/%d/%s", task, file)
-    read_line(reader, line.text);
+    FOR_EACH_LINE (line, fs, "/proc/%d/%s", task, file)
+        read_line(reader, line.text);
     if (errno)
         return -1;
     finish_region(reader);
@@ -144,8 +144,7 @@ int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *con
 {
     static const char size_key[] = " kernelpagesize_kB=";
 
-    FOR_EACH_LINE(line, fs, "/proc/%d/numa_maps", task)
-    {
+    FOR_EACH_LINE (line, fs, "/proc/%d/numa_maps", task) {
         const char *size = strstr(line.text, size_key);
         int64_t page_kib = size ? procfs_number(size + strlen(size_key)) : UNKNOWN;
 

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include "base/text.h"
-
 int64_t gpu_use_of_rank(const struct gpu_use *use, const char *step, int32_t rank)
 {
     int64_t total = use->problem || use->device_count == 0 ? UNKNOWN : 0;

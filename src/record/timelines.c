@@ -148,7 +148,7 @@ static void thin(struct history *history, struct buffer *piece, int64_t share)
 /* In steps, so that most additions move nothing. */
 static size_t capacity_for(size_t length)
 {
-    size_t capacity = length ? LEAST_SHARE : 0;
+    size_t capacity = LEAST_SHARE;
 
     while (capacity < length)
         capacity += capacity / 8;
@@ -178,9 +178,11 @@ static void add_points(struct timelines *timelines, struct node_history *node,
     if (piece.length > 0) {
         size_t capacity = capacity_for(kept + piece.length);
 
+        if (history->points)
+            timelines->bytes -= (int64_t)capacity_for(history->length);
+        timelines->bytes += (int64_t)capacity;
         history->points = must(realloc(history->points, capacity));
         memcpy(history->points + kept, piece.data, piece.length);
-        timelines->bytes += (int64_t)capacity - (int64_t)capacity_for(history->length);
         history->length = (uint32_t)(kept + piece.length);
     }
     buffer_release(&piece);
@@ -443,7 +445,7 @@ void timelines_add_reading(struct timelines *timelines, const struct node *from,
         add_track(timelines, node, &track);
         free(track.processes);
         add_one_point(timelines, node, rank, pss);
-        if (node->gpu)
+        if (rank->extras->gpu)
             add_one_point(timelines, node, &rank->extras->gpu->timeline, gpu);
         total = sum_available(total, pss);
         gpu_total = sum_available(gpu_total, gpu);

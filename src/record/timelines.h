@@ -105,11 +105,11 @@ struct timelines {
 };
 
 /* Strings must last until the release, and be interned. */
-void timelines_add(struct timelines *timelines, const struct node *node,
+void timelines_add(struct timelines *timelines, const struct node *from,
                    const struct update *update);
 
 /* Take in a snapshot's reading as one point of each timeline, unless the node has later ones. */
-void timelines_add_reading(struct timelines *timelines, const struct node *node,
+void timelines_add_reading(struct timelines *timelines, const struct node *from,
                            const struct reading *reading, int64_t time_ms);
 void timelines_release(struct timelines *timelines);
 

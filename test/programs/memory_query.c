@@ -49,7 +49,8 @@ static void ask(const char *label, bool refresh)
         if (strcmp(answers[i].key, PMIX_CLIENT_AVG_MEMORY) == 0)
             printf(", \"rank\": %f", answers[i].value.data.fval);
     }
-    printf(", \"kernel_daemon\": [%f, %f], \"kernel_rank\": [%f, %f]}\n", kernel_mib(getppid(), "Pss_Anon:"), kernel_mib(getppid(), "Rss:"),
+    printf(", \"kernel_daemon\": [%f, %f], \"kernel_rank\": [%f, %f]}\n",
+           kernel_mib(getppid(), "Pss_Anon:"), kernel_mib(getppid(), "Rss:"),
            kernel_mib(getpid(), "Pss_Anon:"), kernel_mib(getpid(), "Rss:"));
     fflush(stdout);
 }

@@ -132,33 +132,33 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
     struct job job;
 
     job_build(&job, record);
-    struct run_summary run = {.file = must((void *)arena_text(arena, file)),
-                              .user = keep(arena, record->run.user),
-                              .scheduler = keep(arena, record->scheduler.name),
-                              .job = keep(arena, id),
-                              .array_element = text_equal(id, record->run.scheduler_job)
-                                                   ? keep(arena, record->run.array_element)
-                                                   : NULL,
-                              .job_name = keep(arena, record->scheduler.job_name),
-                              .account = keep(arena, record->scheduler.account),
-                              .partition = keep(arena, record->scheduler.partition),
-                              .cpus = record->scheduler.cpus > 0 ? record->scheduler.cpus : UNKNOWN,
-                              .program = keep(arena, program ? program : record->run.command),
-                              .command = keep(arena, record->run.command),
-                              .outcome = record_outcome_name(record),
-                              .ending = job.ending,
-                              .started_unix_s = record->run.started_unix_s,
-                              .duration_ms =
-                                  record->end.time_ms >= 0 ? record->end.time_ms : job.duration_ms,
-                              .peak = AMOUNT_UNKNOWN,
-                              .need = UNKNOWN,
-                              .hosts_with_ranks = UNKNOWN,
-                              .ranks = UNKNOWN,
-                              .has_end = record->end.time_ms >= 0,
-                              .attached = record->run.attached,
-                              .is_of_site = text_equal(record->run.transport, "site"),
-                              .part_of_job = run_is_part_of_job(record),
-                              .damaged = record->damaged};
+    struct run_summary run = {
+        .file = must((void *)arena_text(arena, file)),
+        .user = keep(arena, record->run.user),
+        .scheduler = keep(arena, record->scheduler.name),
+        .job = keep(arena, id),
+        .array_element = text_equal(id, record->run.scheduler_job)
+                             ? keep(arena, record->run.array_element)
+                             : NULL,
+        .job_name = keep(arena, record->scheduler.job_name),
+        .account = keep(arena, record->scheduler.account),
+        .partition = keep(arena, record->scheduler.partition),
+        .cpus = record->scheduler.cpus > 0 ? record->scheduler.cpus : (int32_t)UNKNOWN,
+        .program = keep(arena, program ? program : record->run.command),
+        .command = keep(arena, record->run.command),
+        .outcome = record_outcome_name(record),
+        .ending = job.ending,
+        .started_unix_s = record->run.started_unix_s,
+        .duration_ms = record->end.time_ms >= 0 ? record->end.time_ms : job.duration_ms,
+        .peak = AMOUNT_UNKNOWN,
+        .need = UNKNOWN,
+        .hosts_with_ranks = UNKNOWN,
+        .ranks = UNKNOWN,
+        .has_end = record->end.time_ms >= 0,
+        .attached = record->run.attached,
+        .is_of_site = text_equal(record->run.transport, "site"),
+        .part_of_job = run_is_part_of_job(record),
+        .damaged = record->damaged};
 
     list_hosts(&run, record, arena, &hosts);
     measure(&run, &job, &hosts);
