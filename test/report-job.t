@@ -62,9 +62,16 @@ test_expect_success "each part's times are put on the job's clock, and steps in 
     part 2 n1 95 "start: 3000, step: \"2.1\"" && part 2 n2 200 && show --job 2 &&
     contains prose "over 13.0 s: .* Peak 215.0 MiB at 4.0 s" &&
     holds out.json "[.run.steps[] | [.name, .label]] ==
-        [[\"2.0\", \"solver\"], [\"command\", \"the script\"], [\"2.1\", \"solver #2\"]]" &&
+        [[\"2.0\", \"solver\"], [\"command\", \"ocean\"], [\"2.1\", \"solver #2\"]]" &&
     part 3 n1 95 && part 3 n2 200 "start: 3000, step: \"3.1\"" && show --job 3 &&
     holds out.json "[.run.steps[].name] == [\"command\", \"3.0\", \"3.1\"]"
+'
+
+test_expect_success "where the ranks' timelines do not add up to the peak, the steps are only named" '
+    part 9 n1 95 && part 9 n2 200 && file=$(echo spool/*.9.part-n2.*) &&
+    jq -c "(.tracks[]? | select(.kind == \"rank\")).points |= .[:1]" "$file" >thin && mv thin "$file" &&
+    show --job 9 && contains prose "Running then solver .step 9.0, 2 ranks. the batch script " &&
+    holds out.json "[.peak_steps[].pss_bytes] == [null, null]"
 '
 
 test_expect_success 'a node without a part is named, and there is no request' '
@@ -133,6 +140,18 @@ test_expect_success "the spool is --spool, then MEMPROFILE_SPOOL, then the site'
     MEMPROFILE_SPOOL=a moved/bin/memprofile report --job 1 --spool spool
 '
 
+test_expect_success 'the sample parts, of two real nodes, open whole' '
+    cp -R "$TEST_SOURCE/records/site" sample && chmod -R u+w sample && show --job 1_3 --spool sample &&
+    holds out.json ".complete and .ending == \"finished\" and .advice.flag == \"--mem=100M\" and
+        [.peak.hosts[].host] == [\"n1\", \"n2\"] and [.peak_steps[].step] == [\"2.1\", \"command\"]"
+'
+
+test_expect_success 'hosts past the limit are not named, and a bad list of hosts gives no request' '
+    part 40 n1 95 "hosts: \"n[1-999999]\"" && show --job 40 && contains prose "Missing 65536 hosts" &&
+    part 41 n1 95 "hosts: \"n1,n[2\"" && show --job 41 && contains prose "list of hosts cannot be read" &&
+    holds out.json ".advice == null"
+'
+
 test_expect_success 'bad requests are refused' '
     refuses "spool has no record of job 99: it has not started" memprofile report --spool spool --job 99 &&
     for id in "" "*" 1_ 1.0 ../1 1_2_3; do
@@ -149,7 +168,7 @@ test_expect_success 'report and efficiency on the folder have one run for each j
     cp "$TEST_SOURCE/records/v1-steps.jsonl" spool/a.part-of-nothing.jsonl &&
     memprofile report --format json spool >out.json &&
     holds out.json "(.runs | length) == 3" && rm spool/a.part-* &&
-    memprofile report spool >out && contains out "^2 runs .*: 2 seen whole" && contains out "--mem=480M" &&
+    memprofile report spool >out && contains out "^2 runs of ocean: 2 seen whole" && contains out "--mem=480M" &&
     memprofile efficiency --format json spool >out.json &&
     holds out.json "[.jobs[] | [.job, .reserved_bytes / 1048576, .used_bytes / 1048576, .used_is]] | sort ==
         [[\"1\", 2000, 300, \"exact\"], [\"2\", 2000, 500, \"exact\"]]"

@@ -487,7 +487,7 @@ struct step_share *job_peak_steps(const struct job *job, size_t *count)
     struct table by_step = {0};
 
     *count = 0;
-    for (size_t i = 0; adds_up && i < at.count && at.ranks[i].pss.bytes > 0; i++) {
+    for (size_t i = 0; i < at.count && !(adds_up && at.ranks[i].pss.bytes <= 0); i++) {
         const char *step = at.ranks[i].step ? at.ranks[i].step : "";
         struct step_share *share = table_get(&by_step, step, strlen(step));
 
@@ -500,6 +500,8 @@ struct step_share *job_peak_steps(const struct job *job, size_t *count)
         amount_add(&share->pss, at.ranks[i].pss);
     }
     SORT(shares, *count, compare_shares);
+    for (size_t i = 0; !adds_up && i < *count; i++)
+        shares[i].pss = AMOUNT_UNKNOWN;
     table_release(&by_step);
     free(at.ranks);
     return shares;

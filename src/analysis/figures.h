@@ -149,8 +149,8 @@ struct ranks_at {
 };
 struct ranks_at job_ranks_at(const struct job *job, int64_t time_ms);
 
-/* What each step held at the job's peak, the largest first. The caller frees them. There are none
- * if the ranks' timelines are too thin to add up to that peak. */
+/* The steps that ran at the job's peak, the largest first. The caller frees them. What they held is
+ * UNKNOWN if the ranks' timelines are too thin to add up to that peak. */
 struct step_share {
     struct rank_amount largest; /* of its ranks then */
     size_t rank_count;

@@ -165,8 +165,13 @@ void record_close_parts(struct record *record)
     table_release(&check.present);
     /* The prolog is not told what the job runs, or which element it is. */
     record->run.array_element = record->scheduler.array_element;
-    if (record->scheduler.job_name)
-        record->run.command = record->scheduler.job_name;
+    if (!record->scheduler.job_name)
+        return;
+    record->run.command = record->scheduler.job_name;
+    /* Every job runs a copy of its script that has one and the same name. */
+    for (size_t i = 0; i < record->step_count; i++)
+        if (text_equal(record->steps[i].name, STEP_COMMAND))
+            record->steps[i].command = record->scheduler.job_name;
 }
 
 static void note_damage(struct record *record, size_t number, bool last, const char *cause)

@@ -8,6 +8,6 @@ build_simulate() {
     "${CC:-cc}" -O2 -D_GNU_SOURCE -I"$source" -o simulate \
         "$TEST_SOURCE"/programs/{simulate,simulated_day}.c \
         "$source"/sampler/watch/{send_policy,series}.c \
-        "$source"/record/{rank_ranges,schema,stacks_merge,stream,wire}.c \
-        "$source"/base/{alloc,arena,buffer,error,table,text}.c
+        "$source"/record/{rank_ranges,schema,stacks_merge,stream,wire,writer}.c \
+        "$source"/base/{alloc,arena,buffer,error,json_writer,mounts,table,text}.c
 }

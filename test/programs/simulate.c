@@ -4,6 +4,8 @@
  * seconds. A snapshot's answers are encoded beforehand, so that only the collector's work is timed.
  * With MEMPROFILE_DETAIL set, they have mappings and stacks.
  *
+ * simulate --parts USER NODES RANKS MINUTES: write the parts of a site's job 1 in this folder.
+ *
  * simulate --measure COMMAND...: print the last two figures of that command. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +20,7 @@
 #include "record/stacks_merge.h"
 #include "record/stream.h"
 #include "record/wire.h"
+#include "record/writer.h"
 #include "simulated_day.h"
 
 /* Each node has more sites than the room that a large job gives it. Half are the same on all, and
@@ -193,18 +196,23 @@ static int64_t play_snapshot(int32_t nodes, int32_t ranks)
     return took;
 }
 
-/* A clock that stands still at sending makes the collector keep the day's times. Each node's is at
- * another value, so that their points do not fall together. */
-static void send_as(struct entry *update, int32_t node, int32_t ranks)
+static void number_ranks(struct entry *update, int32_t node, int32_t ranks)
 {
-    update->sent_ms = (int64_t)node * 7919 % 4999;
-    update->update.node = node;
     for (size_t i = 0; i < update->update.track_count; i++) {
         struct track *track = &update->update.tracks[i];
 
         if (track->kind == TRACK_RANK)
             track->rank = node * ranks + track->rank % ranks;
     }
+}
+
+/* A clock that stands still at sending makes the collector keep the day's times. Each node's is at
+ * another value, so that their points do not fall together. */
+static void send_as(struct entry *update, int32_t node, int32_t ranks)
+{
+    update->sent_ms = (int64_t)node * 7919 % 4999;
+    update->update.node = node;
+    number_ranks(update, node, ranks);
     stream_send_entry(collector, update);
 }
 
@@ -215,7 +223,11 @@ static int64_t play_day(int32_t nodes, int32_t ranks, int length, bool by_agent)
 
     await(ENTRY_STATUS, 0);
     for (unsigned i = 0; i < DAY_KINDS; i++) {
-        day_simulate(&days[i], i, ranks, length, by_agent);
+        day_simulate(&days[i], i, ranks, (int64_t)length * SIMULATED_DAY_MS,
+                     (struct sampler_policy){.message_allowance = by_agent
+                                                                      ? CHEAP_MESSAGE_ALLOWANCE
+                                                                      : COSTLY_MESSAGE_ALLOWANCE,
+                                             .thins_timelines = !by_agent});
         most = days[i].count > most ? days[i].count : most;
     }
     int64_t start = clock_us(CLOCK_MONOTONIC);
@@ -228,6 +240,55 @@ static int64_t play_day(int32_t nodes, int32_t ranks, int length, bool by_agent)
     stream_send_entry(collector, &(struct entry){.kind = ENTRY_STATUS});
     await(ENTRY_STATUS, 0);
     return clock_us(CLOCK_MONOTONIC) - start;
+}
+
+static void write_part(FILE *out, struct run run, int32_t node, int32_t ranks,
+                       const struct day *day)
+{
+    struct end end = {OUTCOME_UNKNOWN, UNKNOWN, day->updates[day->count - 1].update.time_ms,
+                      UNKNOWN};
+    char host[16];
+
+    snprintf(host, sizeof host, "n%d", node);
+    run.started_unix_ms += (int64_t)node * 7919 % 4999;
+    record_write(out, &(struct entry){ENTRY_RUN, .run = run});
+    record_write(out, &(struct entry){ENTRY_NODE, .node = {0, host, NULL, UNKNOWN, 256 * GIB,
+                                                           UNKNOWN, .scheduler_job = "1"}});
+    record_write(
+        out, &(struct entry){ENTRY_STEP, .step = {"simulated", UNKNOWN, run.hosts, "1", "model"}});
+    for (size_t i = 0; i < day->count; i++) {
+        number_ranks(&day->updates[i], node, ranks);
+        record_write(out, &day->updates[i]);
+    }
+    if (node == 0) {
+        record_write(out,
+                     &(struct entry){ENTRY_SCHEDULER, .scheduler = {"Slurm", "cgroup", .job = "1",
+                                                                    .state = "COMPLETED"}});
+        end.outcome = OUTCOME_FINISHED;
+    }
+    record_write(out, &(struct entry){ENTRY_END, .end = end});
+}
+
+static int write_parts(const char *user, int32_t nodes, int32_t ranks, int64_t length_ms)
+{
+    static struct day days[DAY_KINDS];
+    char hosts[32], name[256];
+    struct run run = {RECORD_FORMAT_VERSION,     .user = user,
+                      .first_timer_ms = UNKNOWN, .sampling = {.watch = true, .interval_ms = 100},
+                      .scheduler_job = "1",      .hosts = hosts};
+
+    snprintf(hosts, sizeof hosts, "n[0-%d]", nodes - 1);
+    for (int32_t node = 0; node < nodes; node++) {
+        if (node < DAY_KINDS)
+            day_simulate(&days[node], (unsigned)node, ranks, length_ms, SITE_POLICY);
+        snprintf(name, sizeof name, "%s.1.part-n%d.0.jsonl", user, node);
+        FILE *out = must(fopen(name, "we"));
+
+        write_part(out, run, node, ranks, &days[node % DAY_KINDS]);
+        if (fclose(out) != 0)
+            return 1;
+    }
+    return 0;
 }
 
 static int print_cost(void)
@@ -253,6 +314,9 @@ int main(int argc, char **argv)
         execvp(argv[2], argv + 2);
         return 127;
     }
+    if (argc > 5 && strcmp(argv[1], "--parts") == 0)
+        return write_parts(argv[2], (int32_t)strtol(argv[3], NULL, 10),
+                           (int32_t)strtol(argv[4], NULL, 10), strtol(argv[5], NULL, 10) * 60000);
     if (argc < 4 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return 2;
     int32_t nodes = (int32_t)strtol(argv[2], NULL, 10);

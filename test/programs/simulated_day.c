@@ -82,18 +82,14 @@ static void take_pass(struct watch *watch, int64_t now, unsigned *seed)
     series_add(&watch->daemon, &(struct point){now, 20 * MIB, 30 * MIB, 200 * MIB, POINT_MEASURED});
 }
 
-void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int days, bool by_agent)
+void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int64_t end_ms,
+                  struct sampler_policy sending)
 {
     struct local_node local = {
-        .setup = {.daemon = 99,
-                  .policy = {.message_allowance =
-                                 by_agent ? CHEAP_MESSAGE_ALLOWANCE : COSTLY_MESSAGE_ALLOWANCE,
-                             .thins_timelines = !by_agent},
-                  .context = day}};
+        .setup = {.daemon = sending.is_visitor ? 0 : 99, .policy = sending, .context = day}};
     struct watch watch = {&local, .cgroup = CGROUP_UNKNOWN, .need.parts = NEED_UNKNOWN,
-                          .unseen_rss = UNKNOWN};
+                          .unseen_rss = UNKNOWN, .running = (size_t)rank_count};
     struct send_policy policy = {0};
-    int64_t end_ms = (int64_t)days * SIMULATED_DAY_MS;
 
     series_init(&watch.node, NODE_POINTS, MIN_CHANGE_PPM / 4);
     series_init(&watch.need.charge, RANK_POINTS, MIN_CHANGE_PPM);

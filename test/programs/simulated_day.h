@@ -4,7 +4,7 @@
 #define TEST_SIMULATED_DAY_H
 
 #include "base/arena.h"
-#include "record/entry.h"
+#include "sampler/local_node.h"
 
 enum {
     SIMULATED_DAY_MS = 86400000
@@ -16,8 +16,8 @@ struct day {
     size_t count;
 };
 
-/* Fill a zeroed day, or so many in a row. It is an agent's with `by_agent`, and otherwise an Open
- * MPI daemon's. */
-void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int days, bool by_agent);
+/* Fill a zeroed day with what is sent in this time, which may be longer or shorter than one. */
+void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int64_t end_ms,
+                  struct sampler_policy sending);
 
 #endif

@@ -125,9 +125,15 @@ static void add_peak_steps(struct report *report)
                                              rank->step ? rank->step : "?", shares[i].rank_count,
                                              plural(shares[i].rank_count));
 
-        document_fact(report->document, i ? "" : "Peak made by", "%s in %s",
-                      report_amount(report, shares[i].pss).text, step.text);
-        if (i == 0 && process && process->command &&
+        bool is_known = shares[i].pss.bytes >= 0;
+
+        document_fact(report->document,
+                      i          ? ""
+                      : is_known ? "Peak made by"
+                                 : "Running then",
+                      "%s%s%s", is_known ? report_amount(report, shares[i].pss).text : "",
+                      is_known ? " in " : "", step.text);
+        if (i == 0 && is_known && process && process->command &&
             rank->pss.bytes >= rank->history->peak.pss / 10 * 9)
             document_fact(report->document, "", "whose largest process, %s on %s, reached %s",
                           process->command, rank->node->host,
