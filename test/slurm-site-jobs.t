@@ -136,7 +136,9 @@ slurm_case "efficiency sums the spool by user, account, partition and name" '
         "array 2, container 1, forks 1, killed 1, requeued 1, static 1" &&
     { echo "JobID|User|State|ElapsedRaw|ReqMem|MaxRSS" && echo "999|other|COMPLETED|5|1G|1M" &&
         awk "{ print \$1 \"|\" \$3 \"|COMPLETED|5|1G|1M\" }" $work/jobs; } >sacct &&
-    rows_are sacct "other 8, tester 6" && holds out.json "[.jobs[] | select(.no_record).job] == [\"999\"]"
+    rows_are "--by account sacct" "bio 7, geo 6, null 1" &&
+    holds out.json "[.jobs[] | select(.no_record).job] == [\"999\"]" &&
+    memprofile report --format json $spool >runs.json && holds runs.json ".programs | length == 12"
 '
 
 slurm_case "each then runs under its request" '

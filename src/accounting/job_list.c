@@ -70,7 +70,7 @@ uint32_t local_time_at(int64_t unix_s)
     return unix_s > 0 && localtime_r(&(time_t){(time_t)unix_s}, &date) ? local_time_of(&date) : 0;
 }
 
-static const char *label_of(struct job_list *list, const struct accounted_job *job)
+const char *job_list_keep_label(struct job_list *list, const struct accounted_job *job)
 {
     char month[sizeof "2025-03"];
     struct tm date;
@@ -145,7 +145,7 @@ struct accounted_job *job_list_add(struct job_list *list, const struct accounted
     next.user = key->user;
     next.cluster = key->cluster;
     next.select = intern(list, job->select);
-    next.label = label_of(list, job);
+    next.label = job_list_keep_label(list, job);
     if (next.killed)
         next.bound = USE_LOWER_BOUND;
     const uint32_t *attempt = table_get(&list->attempts, next.id, strlen(next.id));

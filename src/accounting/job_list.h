@@ -157,6 +157,9 @@ static inline const char *job_list_label(const struct job_list *list, const char
     return (const char *[]){NULL, account, partition, name, NULL}[list->label];
 }
 
+/* The job's label or month, as job_list_add would keep it. */
+const char *job_list_keep_label(struct job_list *list, const struct accounted_job *job);
+
 /* Dates are slow to read, so a reader may leave them out unless this is true. */
 static inline bool job_list_needs_dates(const struct job_list *list)
 {

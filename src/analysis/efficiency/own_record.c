@@ -61,6 +61,7 @@ static void join_job(struct job_list *list, struct accounted_job *job)
         known->nodes = (int32_t)max64(known->nodes, job->nodes);
         known->elapsed_s = known->elapsed_s < 0 ? job->elapsed_s : known->elapsed_s;
         known->ended = known->ended ? known->ended : job->ended;
+        known->label = known->label ? known->label : job_list_keep_label(list, job);
     }
 }
 

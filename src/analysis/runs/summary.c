@@ -128,7 +128,9 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
 {
     struct table hosts = {0};
     const char *id = record_scheduler_job(record);
-    const char *program = record_program(record);
+    bool is_of_site = record->run.hosts != NULL;
+    /* The scheduler runs every batch script under one name, so a job goes by its own. */
+    const char *program = is_of_site ? record->scheduler.job_name : record_program(record);
     struct job job;
 
     job_build(&job, record);
@@ -156,7 +158,7 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
         .ranks = UNKNOWN,
         .has_end = record->end.time_ms >= 0,
         .attached = record->run.attached,
-        .is_of_site = text_equal(record->run.transport, "site"),
+        .is_of_site = is_of_site,
         .part_of_job = run_is_part_of_job(record),
         .damaged = record->damaged};
 
