@@ -34,6 +34,11 @@ shapes="$series"'series([["leak", [10, 20, 30, 40, 50, 60, 70, 80]],
     ["step", [9, 9, 9, 9, 9, 9, 99, 99]], ["last_step", [9, 9, 9, 9, 9, 9, 9, 99]],
     ["ramp", [10, 20, 30, 40, 50, 60, 60, 60]], ["saw", [0, 90, 0, 10, 80, 20, 60, 99]],
     ["noise", [50, 51, 52, 53, 54, 55, 56, 57], 3]])'
+rising='watched, (range(1; 9) as $s | stacks("passing"; 1000 * $s; [
+    site("shared"; [bare("window"; null)]; [$s, 0]),
+    site("shared"; [bare("[memprofile\u0027s samples]"; null)]; [2 * $s, 0]),
+    site("static"; [bare(null; "/lib/libmemprofile-stacks.so")]; [3 * $s, 0]),
+    site("file"; [bare("libtorch.so"; "/lib/libtorch.so")]; [4 * $s, 0])]))'
 marks='(start(false) | .sampling.stacks = true | .first_timer_ms = null), node(0; "n0"),
     mark(0; "setup"; solver(1)), mark(1; "step"; solver(2)),
     (mark(2; "step"; solver(4)) | if .type == "round" then .occurrence = 2 else . end)'
@@ -181,6 +186,11 @@ test_expect_success 'only steady growth counts' '
     report level "$series series([[\"fill\", [10, 20, 30, 40, 40, 40, 40]]]) |
         if .time_ms == 4000 then .moment = \"peak\" else . end" &&
     holds level.json "$rates == {fill: 0}"
+'
+
+test_expect_success 'a file or our own memory is never a growing site' '
+    report rising "$rising" && grep "^Growing site" rising.table >actual &&
+    echo "Growing site  [shared] window" >expected && test_cmp expected actual
 '
 
 test_expect_success 'a line stays the same when frames below it lose their names' '
