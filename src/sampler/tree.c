@@ -91,9 +91,9 @@ static int64_t anon_of_parent(const struct tree *earlier, const struct member *m
 }
 
 /* A write to a page shared since a fork copies it. That raises PSS and no counter but the faults.
- */
-static void follow_sharing(const struct tree *earlier, const struct member *before,
-                           struct member *member, struct tree_change *change)
+ * Memory that is mapped and soon unmapped looks just the same. */
+static void follow_sharing(struct tree *earlier, const struct member *before, struct member *member,
+                           struct tree_change *change)
 {
     bool is_new = !before->task || before->borrows;
 
@@ -105,9 +105,11 @@ static void follow_sharing(const struct tree *earlier, const struct member *befo
     }
     int64_t faulted = (member->identity.faults - before->identity.faults) * sysconf(_SC_PAGESIZE);
     int64_t copied = max64(faulted - max64(member->now.rss - before->now.rss, 0), 0);
+    int64_t believed = (int64_t)((double)copied * (1 - earlier->false_copies));
     int64_t inherited =
-        member->identity.forked ? clamp64(before->inherited - copied, 0, member->now.anon) : 0;
+        member->identity.forked ? clamp64(before->inherited - believed, 0, member->now.anon) : 0;
 
+    earlier->walked.maybe_copied += min64(copied, before->inherited);
     change->stirred +=
         copied + max64(before->now.anon - member->now.anon, 0) + before->inherited - inherited;
     member->inherited = inherited;
@@ -177,7 +179,8 @@ static void note_loss(const struct member *member, struct procfs *fs, struct tre
 
 void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change)
 {
-    struct tree kept = {.members = tree->members, .walked = tree->walked};
+    struct tree kept = {
+        .members = tree->members, .false_copies = tree->false_copies, .walked = tree->walked};
     bool has_forks = false;
     int64_t floor = 0;
     int64_t spike = 0;
@@ -200,6 +203,8 @@ void tree_count(struct tree *tree, struct procfs *fs, struct tree_change *change
                 follow_sharing(&kept, &before, &member, change);
             add_counters(&kept.sum, &member.now);
             kept.inherited += member.inherited;
+            kept.file = member.identity.forked ? max64(kept.file, member.now.file)
+                                               : kept.file + member.now.file;
             floor += min64(before.now.rss, member.now.rss);
             spike = max64(spike, spike_above(&before, &member));
         }

@@ -34,6 +34,7 @@ struct tree_walked {
     int64_t private_hugetlb;
     int64_t shared_hugetlb;  /* of the member that has most */
     bool forks_hold_nothing; /* of their own */
+    int64_t maybe_copied;    /* by forks since then, going by their page faults */
 };
 
 /* A zeroed struct is an empty tree. */
@@ -42,6 +43,8 @@ struct tree {
     size_t count;
     struct counters sum; /* `hwm` is that of the largest member */
     int64_t inherited;
+    int64_t file;        /* sum.file, without what forks probably have in common with the others */
+    double false_copies; /* the fraction of such faults that a walk last found to copy nothing */
     struct tree_walked walked;
 };
 

@@ -693,6 +693,43 @@ static void a_fork_that_is_not_seen_takes_no_pss(void **state UNUSED)
     assert_int_equal(rank(0)->sample.pss, 80000 * KIB);
 }
 
+/* The fork takes 10 MB of page faults in each of ten passes, and the budget allows no walk. */
+static int64_t peak_after_faults(long copied, long file)
+{
+    struct fake_process parent = {.pid = 10, .anon = 200000, .file = 50000, .pss = 150000};
+    struct fake_process fork = {
+        .pid = 11, .parent = 10, .anon = 200000, .pss = 100000, .forked = true};
+
+    machine_process(&fork);
+    start(&parent, 1, (struct limits){0});
+    local.setup.sampling.cpu_budget_ppm = 1000000;
+    pass();
+    local.setup.sampling.cpu_budget_ppm = 0;
+    for (int i = 0; i < 10; i++) {
+        fork.faults += 2500;
+        fork.file += file;
+        fork.pss += copied;
+        machine_process(&fork);
+        pass();
+    }
+    return rank(0)->series.statistics.pss.high;
+}
+
+static void a_fork_that_copies_raises_the_peak(void **state UNUSED)
+{
+    assert_int_equal(peak_after_faults(10000, 0), 350000 * KIB);
+}
+
+static void a_fork_that_maps_and_unmaps_does_not(void **state UNUSED)
+{
+    assert_int_equal(peak_after_faults(0, 0), 250000 * KIB);
+}
+
+static void nor_does_one_that_maps_its_parents_files(void **state UNUSED)
+{
+    assert_int_equal(peak_after_faults(0, 4000), 250000 * KIB);
+}
+
 static void a_stranger_spoils_a_cgroup_when_it_comes(void **state UNUSED)
 {
     struct fake_process process = {.pid = 10, .parent = 5, .anon = 10240, .pss = 10240};
@@ -896,6 +933,9 @@ int main(void)
         watcher_test(shared_huge_pages_count_once_towards_a_limit),
         watcher_test(huge_pages_are_in_the_need_where_they_are_charged),
         watcher_test(a_fork_that_is_not_seen_takes_no_pss),
+        watcher_test(a_fork_that_copies_raises_the_peak),
+        watcher_test(a_fork_that_maps_and_unmaps_does_not),
+        watcher_test(nor_does_one_that_maps_its_parents_files),
         watcher_test(a_stranger_spoils_a_cgroup_when_it_comes),
         watcher_test(slurms_cgroup_is_the_one_above_the_steps),
         watcher_test(so_it_is_for_ranks_of_two_steps),

@@ -12,8 +12,8 @@ enum {
 
 void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree)
 {
-    next->file_sum += tree->sum.file;
-    next->file_largest = max64(next->file_largest, tree->sum.file);
+    next->file_sum += tree->file;
+    next->file_largest = max64(next->file_largest, tree->file);
     next->shmem_sum += tree->sum.shmem;
     for (size_t i = 0; i < tree->count; i++)
         next->shmem_distinct = max64(next->shmem_distinct, tree->members[i].now.shmem);
@@ -57,14 +57,20 @@ static int64_t share(int64_t own, int64_t distinct, int64_t sum)
 static int64_t model(const struct pool *pool, const struct tree *tree)
 {
     return tree->sum.anon - tree->inherited +
-           share(tree->sum.file, pool->file_largest, pool->file_sum) +
+           share(tree->file, pool->file_largest, pool->file_sum) +
            share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
+}
+
+int64_t estimate_copied(const struct tree *tree)
+{
+    return (int64_t)((double)tree->walked.maybe_copied * (1 - tree->false_copies));
 }
 
 bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
                    struct procfs *fs)
 {
     int64_t start_us = thread_cpu_us();
+    int64_t maybe_copied = tree->walked.maybe_copied, believed = estimate_copied(tree);
     struct tree_reading reading;
     bool read = tree_walk(tree, fs, estimate->spoiled_walks >= PATIENT_WALKS, &reading) == 0;
     const struct memory memory = reading.memory;
@@ -82,6 +88,9 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
     estimate->surprise = read && estimate->walked && estimate->walk_pss != UNKNOWN
                              ? memory.pss - estimate->walk_pss - (modelled - estimate->walk_model)
                              : 0;
+    if (read && estimate->walked && maybe_copied > memory.pss / 100)
+        tree->false_copies = 1 - (double)clamp64(believed + estimate->surprise, 0, maybe_copied) /
+                                     (double)maybe_copied;
     estimate->walked = true;
     estimate->walk_ms = now_ms();
     estimate->walk_cost_us = thread_cpu_us() - start_us;

@@ -42,6 +42,9 @@ void pool_add(struct pool *next, struct estimate *estimate, const struct tree *t
 void pool_settle(struct pool *pool, const struct pool *next, struct procfs *fs,
                  int64_t cgroup_shmem);
 
+/* What the estimate takes forks to have copied since the walk. It is only a guess. */
+int64_t estimate_copied(const struct tree *tree);
+
 /* Walk the rank's page tables. False if it changed under the walk, which then counts for nothing.
  */
 bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,

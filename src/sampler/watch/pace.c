@@ -9,6 +9,7 @@
 
 enum {
     SAVINGS_MS = 10000, /* unused budget is kept for this long */
+    LOAN_MS = 60000,    /* and so much is lent to check a peak that rests on a guess */
     /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
      * repeated, at this many times their cost: sooner if the rank has much that can be shared. */
     REFRESH_SHARING = 200,
@@ -83,6 +84,14 @@ static bool cannot_wait(const struct rank *rank)
            (!rank->predates_sampler || rank->tree.inherited > rank->tree.sum.rss / 20);
 }
 
+static bool is_guessed_peak(const struct rank *rank)
+{
+    int64_t pss = rank->watched->sample.pss;
+
+    return min64(estimate_copied(&rank->tree), pss - rank->watched->estimate.highest_walk) >
+           max64(pss / 100, MIB);
+}
+
 void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
 {
     const struct rank_list *rank_list = &watch->local->rank_list;
@@ -92,7 +101,9 @@ void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
     budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
     budget->credited_ms = now;
     for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_is_sampled(rank_list->ranks[i]) && cannot_wait(rank_list->ranks[i]))
+        if (rank_is_sampled(rank_list->ranks[i]) &&
+            (cannot_wait(rank_list->ranks[i]) ||
+             (is_guessed_peak(rank_list->ranks[i]) && budget->credit_us >= -LOAN_MS * ppm / 1000)))
             pay_for_walk(budget, watch, rank_list->ranks[i]);
     for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
         pay_for_walk(budget, watch, rank);
