@@ -39,8 +39,8 @@ static struct queue {
     uint16_t first, last; /* in the order of death */
     uint32_t count;
 } dead;
-static uint32_t live_blocks;
-static uint32_t unlinkings; /* odd during one */
+static uint32_t live_blocks[2]; /* by is_fine */
+static uint32_t unlinkings;     /* odd during one */
 
 /* The slots of the mappings in order of address, and then the vacant ones. */
 static uint16_t by_address[TABLE_MAPPINGS];
@@ -115,6 +115,11 @@ static uint16_t tag_of(uintptr_t address)
     return (uint16_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 48);
 }
 
+static bool is_fine(const struct table_sample *block)
+{
+    return block->interval == FINE_INTERVAL;
+}
+
 static void link_slot(uint16_t slot)
 {
     const struct table_sample *block = &table->blocks[slot - 1];
@@ -122,7 +127,7 @@ static void link_slot(uint16_t slot)
 
     links[slot] = (struct link){*list, tag_of(block->address)};
     __atomic_store_n(list, slot, __ATOMIC_RELEASE);
-    live_blocks += block->kind != 0;
+    live_blocks[is_fine(block)] += block->kind != 0;
 }
 
 bool samples_likely_have(uintptr_t address)
@@ -204,7 +209,7 @@ static struct table_sample remove_block(uintptr_t address, size_t size, bool die
     __atomic_store_n(link, links[slot].next, __ATOMIC_RELEASE);
     (is_kept ? queue_dead : link_slot)(slot);
     __atomic_add_fetch(&unlinkings, 1, __ATOMIC_SEQ_CST);
-    live_blocks--;
+    live_blocks[is_fine(&removed)]--;
     return removed;
 }
 
@@ -449,9 +454,9 @@ int samples_lock_others(int flags)
     return result;
 }
 
-uint32_t samples_block_count(void)
+uint32_t samples_block_count(bool fine)
 {
-    return __atomic_load_n(&live_blocks, __ATOMIC_RELAXED);
+    return __atomic_load_n(&live_blocks[fine], __ATOMIC_RELAXED);
 }
 
 static void open_table(const struct allocation_table *inherited, enum table_state state)
@@ -527,7 +532,7 @@ static void in_child(void)
             block_buckets[i] = 0;
     first_vacant = 0;
     dead = (struct queue){0};
-    live_blocks = live_mappings = 0;
+    live_blocks[0] = live_blocks[1] = live_mappings = 0;
     unlinkings = 0;
     call_stack_after_fork(true);
     if (saved_for_child)

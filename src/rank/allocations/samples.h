@@ -10,7 +10,8 @@
 #include "rank/allocations/table.h"
 
 enum {
-    BLOCK_BUCKET_BITS = 16
+    BLOCK_BUCKET_BITS = 16,
+    FINE_INTERVAL = 4 << 10 /* blocks that were sampled at it are counted apart */
 };
 
 INTERNAL extern uint16_t block_buckets[1 << BLOCK_BUCKET_BITS];
@@ -37,7 +38,7 @@ bool samples_start(void);
 /* For the constructor: says what can be seen, and has children get tables of their own. */
 void samples_finish_start(enum table_state state);
 
-uint32_t samples_block_count(void);
+uint32_t samples_block_count(bool fine);
 
 /* Adds a block or a mapping in place of what was there. Unless it has a frame already or is the
  * allocator's, it gets the calling thread's stack. */

@@ -1,17 +1,26 @@
 #include "rank/allocations/sampling.h"
 
 #include <errno.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "rank/allocations/call_stack.h"
 #include "rank/allocations/samples.h"
 
+/* These have the library only with --daemon-stacks. A name may go on after a dot. */
+#define DAEMONS "mpirun mpiexec orterun orted prterun prte prted hydra_pmi_proxy"
+
 enum {
+    FINE_SAMPLES = 4096, /* so many come first, for the small blocks that set a program up */
+    FINE_PER_LIVE = 16,  /* but no more than so many for each sample that lives */
     SHORTEST_INTERVAL = 64 << 10, /* the mean number of bytes between samples */
     BLOCKS_PER_DOUBLING = 2048,   /* so the table stays small, however large the heap */
     MOST_DOUBLINGS = 15,
     LARGE = 1 << 20, /* such a block is sure to be seen, unless the interval has grown beyond it */
+    MEDIUM = 128 << 10,    /* so is this, once in a CHURN_PERIOD_NS, */
+    MEDIUM_SAVINGS = 1024, /* of which so many can be saved up */
     /* A thread that frees as fast as it allocates is sampled only so often. */
     CHURN_PERIOD_NS = 500000,
     LONGEST_CHURN_INTERVAL = 8 << 20,
@@ -19,17 +28,21 @@ enum {
 };
 
 PER_THREAD size_t sampling_countdown;
+static uint32_t fine_count;
 
 static PER_THREAD struct {
     uint64_t random;
     uint32_t interval;   /* with which the countdown was drawn; 0 before the first */
-    size_t counted_from; /* at most LARGE, so that no large block is skipped */
+    size_t counted_from; /* at most MEDIUM, so that no such block is skipped */
     size_t beyond;       /* the rest of what was drawn */
     int64_t drawn_ns;
+    uint64_t bytes;       /* counted since then */
     uintptr_t last_small; /* the last sample that was not sure */
     bool churns;          /* the one before that was freed by the time that it was taken */
+    int64_t medium_ns;    /* the time up to which medium blocks have spent */
     uintptr_t last_large;
     size_t last_large_size;
+    bool is_daemon;
 } thread;
 
 static int64_t now_ns(void)
@@ -75,30 +88,61 @@ static uint64_t random_exponential(uint32_t mean)
 
 static uint32_t usual_interval(void)
 {
-    uint32_t doublings = samples_block_count() / BLOCKS_PER_DOUBLING;
+    uint32_t doublings = samples_block_count(false) / BLOCKS_PER_DOUBLING;
 
     return (uint32_t)SHORTEST_INTERVAL << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
 }
 
+static bool is_daemon(void)
+{
+    const char *name = program_invocation_short_name;
+
+    return text_has_word(DAEMONS, name, strcspn(name, "."));
+}
+
+static bool affords_medium(void)
+{
+    int64_t now = now_ns();
+    int64_t spent = max64(thread.medium_ns, now - (int64_t)MEDIUM_SAVINGS * CHURN_PERIOD_NS);
+
+    thread.medium_ns = spent < now ? spent + CHURN_PERIOD_NS : spent;
+    return spent < now;
+}
+
+/* A daemon's heap is all small blocks. Elsewhere, fine samples must also be worth their time. */
+static bool samples_finely(void)
+{
+    uint32_t live = samples_block_count(true);
+    uint32_t taken = __atomic_load_n(&fine_count, __ATOMIC_RELAXED);
+
+    return thread.is_daemon ? live < FINE_SAMPLES
+                            : taken < FINE_SAMPLES &&
+                                  taken / FINE_PER_LIVE <= 1 + live + samples_block_count(false);
+}
+
+static void count_down(uint64_t distance)
+{
+    sampling_countdown = thread.counted_from = distance < MEDIUM ? distance : MEDIUM;
+    thread.beyond = distance - thread.counted_from;
+}
+
 /* The distribution has no memory, so drawing anew, with any interval that depends only on the past,
- * biases nothing. `bytes` were allocated since the last draw. */
-static void draw(uint64_t bytes)
+ * biases nothing. */
+static void draw(void)
 {
     int64_t now = now_ns();
     uint64_t paced = 0;
 
     if (thread.churns && now > thread.drawn_ns)
-        paced = bytes * CHURN_PERIOD_NS / (uint64_t)(now - thread.drawn_ns);
+        paced = thread.bytes * CHURN_PERIOD_NS / (uint64_t)(now - thread.drawn_ns);
     paced = paced < LONGEST_CHURN_INTERVAL ? paced : LONGEST_CHURN_INTERVAL;
-    thread.interval = usual_interval();
-    thread.interval = paced > thread.interval ? (uint32_t)paced : thread.interval;
+    thread.interval =
+        samples_finely() ? FINE_INTERVAL : (uint32_t)max64((int64_t)paced, usual_interval());
     thread.drawn_ns = now;
+    thread.bytes = 0;
     /* The clock also parts ranks, threads and children that started alike. */
     thread.random ^= (uint64_t)now << 20 ^ (uintptr_t)&thread;
-    uint64_t distance = random_exponential(thread.interval) + 1;
-    thread.counted_from = distance < LARGE ? distance : LARGE;
-    thread.beyond = distance - thread.counted_from;
-    sampling_countdown = thread.counted_from;
+    count_down(random_exponential(thread.interval) + 1);
 }
 
 static void consider(enum table_kind kind, uintptr_t address, size_t size)
@@ -107,25 +151,33 @@ static void consider(enum table_kind kind, uintptr_t address, size_t size)
 
     if (thread.interval == 0) {
         call_stack_note_thread();
-        draw(0);
+        thread.is_daemon = is_daemon();
+        draw();
         if (sampling_skips(size))
             return;
     }
-    size_t counted = thread.counted_from - sampling_countdown;
-    if (size >= LARGE && size >= usual_interval()) {
+    if (size >= MEDIUM && size >= usual_interval() && (size >= LARGE || affords_medium())) {
         samples_add(sample);
         thread.last_large = address;
         thread.last_large_size = size;
         return;
     }
-    if (size >= sampling_countdown + thread.beyond) {
+    uint64_t distance = sampling_countdown + thread.beyond;
+
+    thread.bytes += thread.counted_from - sampling_countdown + size;
+    if (size >= distance) {
         thread.churns = thread.last_small &&
                         (thread.last_small == address || !samples_likely_have(thread.last_small));
+        if (thread.interval == FINE_INTERVAL)
+            __atomic_add_fetch(&fine_count, 1, __ATOMIC_RELAXED);
         thread.last_small = address;
         sample.interval = thread.interval;
         samples_add(sample);
     }
-    draw(counted + size);
+    if (size >= distance || thread.bytes >= LARGE)
+        draw();
+    else
+        count_down(distance - size);
 }
 
 void *sampling_consider_as(enum table_kind kind, void *block, size_t size)
