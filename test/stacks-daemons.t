@@ -27,7 +27,7 @@ agrees_with_daemons() {
 
 # At one sample in 64 KiB, the error of Open MPI's heap would be twice this limit.
 is_finely_sampled() {
-    holds report.json "[$1"'.sites[] | select(.kind == "heap" and
+    holds daemons.json '[.sites[] | select(.kind == "heap" and
         any(.frames[]; .module // "" | test("libopen-"))).error_bytes | . * .] | add | sqrt < 220000'
 }
 
@@ -45,7 +45,7 @@ openmpi_case 4 'at timers, the sites add up to what the kernel has' '
     eventually agrees_with_daemons "mpirun|orted" \
         "heap(\"orted\"; \"libopen-rte\") > 0 and heap(\"mpirun\"; \"libopen-rte\") > 0" &&
     holds daemons.json "[.sites[].steps[] | select(.step == \"orted\").ranks] | any(. == \"1-2\")" &&
-    is_finely_sampled .daemon_stacks && is_finely_sampled .stacks &&
+    is_finely_sampled &&
     holds report.json "any(.snapshots[]; .daemon_stacks.rank_count == 3)" &&
     touch stop && job_ends_with 0
 '
