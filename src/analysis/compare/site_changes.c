@@ -169,6 +169,28 @@ struct site_changes site_changes_between(const struct stacks *old, const struct 
     return changes;
 }
 
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct amount *a = ((const struct site_change *)left)->amounts;
+    const struct amount *b = ((const struct site_change *)right)->amounts;
+
+    return compare64(max64(b[SIDE_OLD].bytes, b[SIDE_NEW].bytes),
+                     max64(a[SIDE_OLD].bytes, a[SIDE_NEW].bytes));
+}
+
+struct site_change *site_changes_per_rank(const struct site_changes *changes)
+{
+    struct site_change *items = xcalloc(changes->count, sizeof *items);
+
+    for (size_t i = 0; i < changes->count; i++) {
+        items[i] = changes->items[i];
+        for (enum side side = 0; side < SIDES; side++)
+            items[i].amounts[side].bytes = per_rank(changes, side, items[i].amounts[side].bytes);
+    }
+    SORT(items, changes->count, compare_sizes);
+    return items;
+}
+
 void site_changes_release(struct site_changes *changes)
 {
     for (enum side side = 0; side < SIDES; side++)

@@ -34,6 +34,15 @@ static inline int64_t site_change_bytes(const struct site_change *change)
     return change->amounts[SIDE_NEW].bytes - change->amounts[SIDE_OLD].bytes;
 }
 
+/* The mean rank's part of one side's bytes. */
+static inline int64_t per_rank(const struct site_changes *changes, enum side side, int64_t bytes)
+{
+    return bytes / max64(changes->lists[side].stacks->rank_count, 1);
+}
+
+/* A copy of the items with that part as their amounts, the largest first. The caller frees it. */
+struct site_change *site_changes_per_rank(const struct site_changes *changes);
+
 /* Whether sampling does not explain it, and it is large enough to show. */
 bool site_change_is_notable(const struct site_change *change);
 

@@ -242,13 +242,13 @@ static void add_sizes(struct grid *table, const struct amount amounts[SIDES])
         (double)(amounts[SIDE_NEW].bytes - amounts[SIDE_OLD].bytes);
 }
 
-static void add_site_caveats(struct document *document, const struct pair *pair, bool any_grew)
+static void add_site_caveats(struct document *document, const struct pair *pair, bool none_grew)
 {
     const struct stacks *stacks[SIDES] = {pair->sites.lists[SIDE_OLD].stacks,
                                           pair->sites.lists[SIDE_NEW].stacks};
 
     document_gap(document);
-    if (!any_grew)
+    if (none_grew)
         document_note(document, "No site grew by 256 KiB and by more than sampling explains.");
     if (pair->kind == MATCH_PEAK)
         document_note(document, "The sites were read at %s and at %s.",
@@ -274,30 +274,47 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     size_t count =
         choose_sites(changes, false, everything ? MOST_SITES : SHRUNK_SITES, chosen, grown);
     enum site_grouping by = changes->lists[SIDE_NEW].by;
+    bool ranks_differ = pair->samples[SIDE_OLD].rank_count != pair->samples[SIDE_NEW].rank_count;
+    struct site_change *means = ranks_differ ? site_changes_per_rank(changes) : NULL;
 
     for (enum side side = 0; side < SIDES; side++)
-        rest[side].bytes = changes->lists[side].total;
+        rest[side].bytes = means ? per_rank(changes, side, changes->lists[side].total)
+                                 : changes->lists[side].total;
     document_gap(document);
-    struct grid *table = document_table(document, ">Old", ">New", ">Change", site_noun(by));
+    if (means)
+        count = (size_t)min64((int64_t)changes->count, everything ? MOST_SITES : GROWN_SITES);
+    struct grid *table = means ? document_table(document, ">Old/rank", ">New/rank", ">Change",
+                                                "Ranks", site_noun(by))
+                               : document_table(document, ">Old", ">New", ">Change", site_noun(by));
 
     for (size_t i = 0; i < count; i++) {
-        const struct site_change *change = &changes->items[chosen[i]];
+        const struct site_change *change = means ? &means[i] : &changes->items[chosen[i]];
         const struct amount *amounts = change->amounts;
         struct site_figures row = *change->row;
 
         row.own.line = change->joined ? (int32_t)UNKNOWN : row.own.line;
         add_sizes(table, amounts);
         draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
-        grid_site(table, &changes->lists[change->side], &row, BRIEF_SITE);
+        if (means) {
+            char *holders = site_holders(&draft->view->comparison->jobs[change->side], row.site);
+
+            grid_text(table, holders)->brief = brief_holders(holders);
+            free(holders);
+        }
+        grid_site(table, &changes->lists[change->side], &row,
+                  means ? BRIEF_SITE - BRIEF_RANKS - 2 : BRIEF_SITE);
         for (enum side side = 0; side < SIDES; side++)
             rest[side].bytes = max64(rest[side].bytes - amounts[side].bytes, 0);
     }
     if (count < changes->count && by != BY_FUNCTION) { /* whose rows overlap */
         add_sizes(table, rest);
+        if (means)
+            grid_text(table, "");
         grid_printf(table, "(%zu %ssite%s)", changes->count - count, count ? "other " : "",
                     plural(changes->count - count));
     }
-    add_site_caveats(document, pair, grown > 0);
+    add_site_caveats(document, pair, !means && grown == 0);
+    free(means);
 }
 
 static void add_pair(struct draft *draft, const struct pair *pair)

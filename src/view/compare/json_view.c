@@ -40,8 +40,11 @@ static void put_mappings(struct emitter *out, const char *name,
 static void put_site_change(struct emitter *out, const struct site_changes *changes,
                             const struct site_change *change)
 {
-    open_object(out, NULL, AMOUNT_FIELDS(change->amounts), INT("error_bytes", change->error),
-                BOOL("joined", change->joined));
+    open_object(
+        out, NULL, AMOUNT_FIELDS(change->amounts), INT("error_bytes", change->error),
+        BOOL("joined", change->joined),
+        INT("old_bytes_per_rank", per_rank(changes, SIDE_OLD, change->amounts[SIDE_OLD].bytes)),
+        INT("new_bytes_per_rank", per_rank(changes, SIDE_NEW, change->amounts[SIDE_NEW].bytes)));
     put_site(out, &changes->lists[change->side], change->row);
     close_object(out);
 }

@@ -21,7 +21,6 @@ enum {
     BRIEF_LEGEND = 36,
     PAGE_SITES = 200,
     PAGE_FRAMES = 10000,
-    BRIEF_RANKS = 9,
     BRIEF_SITE = 50,
     BRIEF_DAEMON_SITE = 44,
     BRIEF_GROWING = 66,
@@ -44,19 +43,6 @@ static char *holders_of(const struct report *report, const struct site_list *lis
                         const struct site *site)
 {
     return list->rank ? xasprintf("%d", (int)list->rank->rank) : site_holders(report->job, site);
-}
-
-/* A list is cut between its numbers. */
-static char *brief_holders(const char *holders)
-{
-    size_t length = strspn(holders, "0123456789,-");
-
-    if (length <= BRIEF_RANKS && !strchr(holders, ';'))
-        return xasprintf("%.*s", (int)length, holders);
-    if (length > BRIEF_RANKS - 3)
-        for (length = BRIEF_RANKS - 3; length > 0 && holders[length] != ',';)
-            length--;
-    return length ? xasprintf("%.*s...", (int)length, holders) : xstrdup("many");
 }
 
 static void add_site_title(struct report *report, const struct site_list *list)

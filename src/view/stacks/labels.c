@@ -227,6 +227,19 @@ char *site_holders(const struct job *job, const struct site *site)
     return holders;
 }
 
+/* A list is cut between its numbers. */
+char *brief_holders(const char *holders)
+{
+    size_t length = strspn(holders, "0123456789,-");
+
+    if (length <= BRIEF_RANKS && !strchr(holders, ';'))
+        return xasprintf("%.*s", (int)length, holders);
+    if (length > BRIEF_RANKS - 3)
+        for (length = BRIEF_RANKS - 3; length > 0 && holders[length] != ',';)
+            length--;
+    return length ? xasprintf("%.*s...", (int)length, holders) : xstrdup("many");
+}
+
 bool holders_are_several(const char *holders)
 {
     char after = holders[strspn(holders, "0123456789")];

@@ -8,6 +8,10 @@
 #include "view/grid.h"
 #include "view/phrase.h"
 
+enum {
+    BRIEF_RANKS = 9 /* the longest of brief_holders */
+};
+
 /* Its function or variable in full; else "app+0x1a2b". */
 char *frame_name(const struct frame *frame);
 
@@ -41,6 +45,7 @@ struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_
 
 /* "1,3", or "0-3 of solver; 0 of the script". */
 char *site_holders(const struct job *job, const struct site *site);
+char *brief_holders(const char *holders);
 bool holders_are_several(const char *holders);
 
 #endif
