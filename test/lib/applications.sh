@@ -5,7 +5,7 @@
 #
 # NAME      SIZE                                   Default
 # petsc     points on each edge of a cubic grid    64       ex45, with algebraic multigrid
-# espresso  layers of 32 silicon atoms             2        pw.x: two steps, then forces
+# espresso  silicon atoms, a multiple of 8         64       pw.x: two steps, then forces
 # lammps    cells of 4 atoms on each edge          40       a Lennard-Jones melt
 # hpcc      MiB for each rank                      32       all of its tests
 # torch     MiB of data                            128      a DataLoader with two workers; no MPI
@@ -47,20 +47,20 @@ prepare_petsc() {
 }
 
 prepare_espresso() {
-    local layers=${1:-2}
+    local atoms=${1:-64}
     cat >silicon.in <<END
 &control pseudo_dir = '${silicon%/*}', tprnfor = .true., disk_io = 'none' /
-&system ibrav = 6, celldm(1) = 20.52, celldm(3) = $((5 * layers))e-1, nat = $((32 * layers)), ntyp = 1,
+&system ibrav = 6, celldm(1) = 20.52, celldm(3) = $((15625 * atoms))e-6, nat = $atoms, ntyp = 1,
     ecutwfc = 4, ecutrho = 40 /
-&electrons electron_maxstep = 2, scf_must_converge = .false., startingwfc = 'random' /
+&electrons electron_maxstep = ${ESPRESSO_STEPS:-2}, scf_must_converge = .false., startingwfc = 'random' /
 ATOMIC_SPECIES
 Si 28.086 ${silicon##*/}
 K_POINTS gamma
 ATOMIC_POSITIONS alat
 END
-    # The diamond lattice, in quarters of a cell's edge.
-    awk -v layers="$layers" 'BEGIN {
-        for (x = 0; x < 8; x++) for (y = x % 2; y < 8; y += 2) for (z = x % 2; z < 4 * layers; z += 2)
+    # The diamond lattice, in quarters of a cell's edge. Each plane has 8 atoms.
+    awk -v planes=$((atoms / 8)) 'BEGIN {
+        for (x = 0; x < 8; x++) for (y = x % 2; y < 8; y += 2) for (z = x % 2; z < planes; z += 2)
             if ((x + y + z) % 4 == 3 * (x % 2)) print "Si", x / 8, y / 8, z / 8
     }' >>silicon.in
     application=(pw.x -in silicon.in)
