@@ -79,8 +79,7 @@ test_expect_success 'runs that support no request get none, and the reason' '
     runs falls "500 - \$n" 100 200 && predict 900 falls-* && withheld falling "the need falls" &&
     runs flat 50 1 2 && predict 1M flat-* && withheld uncertain "the runs differ too little" &&
     runs steep "pow(2; \$n)" 3 6 12 && predict 24 steep-* && withheld no_law "the need follows no" &&
-    FILTER="if .tracks then .tracks += [.tracks[1] + {rank: 1}] else . end" runs two 900 8000 &&
-    predict 9000 line-* two-8000 && withheld mixed_shapes "line-1000 has 1 rank on 1 host, but two-8000 has 2"
+    predict 9000 --predict-ranks 2 line-* && holds json ".status == \"too_few_shapes\" and .advice == null"
 '
 
 test_expect_success 'a run that was cut short is not fitted, but can refute the law' '
@@ -102,7 +101,6 @@ test_expect_success '--sizes is for records without one' '
     refuses "--sizes: .. is not" memprofile scale --predict-size 9 --sizes 1, bare-* &&
     refuses "was run with size 1000" memprofile scale --predict-size 9 --sizes 5 line-1000 &&
     refuses "--predict-size: .2GiB" memprofile scale --predict-size 2GiB line-* &&
-    refuses "exclude each other" memprofile scale --predict-size 9 --predict-ranks 9 line-* &&
     refuses "must cover all" memprofile scale --predict-size 9 --metric anon line-* &&
     refuses "--size: .big" memprofile run --size big -- true
 '

@@ -110,6 +110,7 @@ struct launcher {
     const char *name;
     const char *job_marks;
     const char *request_words[3];
+    const char *layout_words[3]; /* before the nodes, the ranks on each, and all ranks */
 
     /* Of one that can be asked how it enforces memory: the command that asks, and what that
      * command's output means, as `enforces` in a record, or NULL. */

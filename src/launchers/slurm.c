@@ -199,6 +199,7 @@ const struct launcher slurm_launcher = {
     .name = "Slurm",
     .job_marks = "SLURM_JOB_ID",
     .request_words = {"--mem=", "M", "G"},
+    .layout_words = {"--nodes=", "--ntasks-per-node=", "--ntasks="},
     .settings_command = OUTSIDE_HOOK(settings_command),
     .enforcement = OUTSIDE_HOOK(enforcement),
     .job_command = SLURM_JOB_COMMAND,

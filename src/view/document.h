@@ -16,6 +16,7 @@ enum block_kind {
     BLOCK_PARAGRAPH,
     BLOCK_NOTE,
     BLOCK_NOTICE,
+    BLOCK_COMMAND,
     BLOCK_GAP,
     BLOCK_TABLE,
     BLOCK_TIMELINE,
@@ -61,7 +62,7 @@ struct block *document_add(struct document *document, enum block_kind kind, enum
                            const char *label, const char *format, ...) PRINTF_LIKE(5, 6);
 
 /* The answer, in a sentence. On a page it is a box, which also holds every headline figure and the
- * notices that come straight after it. */
+ * notices and commands that come straight after it. */
 #define document_verdict(to, tone, ...) document_add(to, BLOCK_VERDICT, tone, NULL, __VA_ARGS__)
 #define document_heading(to, ...) document_add(to, BLOCK_HEADING, TONE_PLAIN, NULL, __VA_ARGS__)
 
@@ -83,6 +84,9 @@ void document_headline(struct block *fact, const char *figure, const char *remar
 /* A paragraph that stands out. `label`, such as "Warning", may be NULL. */
 #define document_notice(to, tone, label, ...)                                                      \
     document_add(to, BLOCK_NOTICE, tone, label, __VA_ARGS__)
+
+/* A line to paste, which is not wrapped or escaped. It must start with words of ours. */
+#define document_command(to, ...) document_add(to, BLOCK_COMMAND, TONE_PLAIN, NULL, __VA_ARGS__)
 
 /* An empty line in a terminal, which puts none of its own between blocks. Several count as one. */
 void document_gap(struct document *document);

@@ -105,6 +105,13 @@ static bool write_block(const struct block *block, bool in_list, FILE *out)
     case BLOCK_NOTE:
         put_text(out, "\n", block->text, "\n");
         return false;
+    case BLOCK_COMMAND: {
+        char *clean = plain_clean(block->text);
+
+        fprintf(out, "\n```\n%s\n```\n", clean);
+        free(clean);
+        return false;
+    }
     case BLOCK_TABLE:
         write_table(&block->table, out);
         return false;

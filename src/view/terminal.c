@@ -157,6 +157,12 @@ void terminal_write(const struct document *document, FILE *out)
             sparkline_write(&block->sparkline, strcmp(nl_langinfo(CODESET), "UTF-8") == 0,
                             LABEL_WIDTH, out);
             after_gap = false;
+        } else if (block->kind == BLOCK_COMMAND) {
+            char *clean = plain_clean(block->text);
+
+            fprintf(out, "    %s\n", clean);
+            free(clean);
+            after_gap = false;
         } else if (block->text) {
             write_text(block->label, block->text, out);
             after_gap = false;

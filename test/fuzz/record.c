@@ -94,14 +94,14 @@ static void compare(const struct record *old, const struct record *new, bool eve
 
 static void scale(const struct record *records, size_t count)
 {
-    struct study study = {0};
+    struct study study = {.question = {.ranks = 64}};
 
     for (size_t i = 0; i < count; i++)
         study_add(&study, &records[i], "run", NULL);
-    if (study.run_count > 0) {
+    if (study.skipped_count < count) {
         FILE *out = view_open();
 
-        study_solve(&study, 64, 0);
+        study_solve(&study);
         scale_write(out, DOCUMENT_TERMINAL, &study);
         scale_write(out, DOCUMENT_HTML, &study);
         view_check_text();

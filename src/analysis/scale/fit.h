@@ -6,7 +6,7 @@
 #include "base/common.h"
 
 enum {
-    FIT_MAX_TERMS = 5,
+    FIT_MAX_TERMS = 7,
     FIT_CONFIDENCE_PERCENT = 95
 };
 

@@ -17,62 +17,50 @@ _Static_assert((int)TERMS == (int)FIT_MAX_TERMS, "a fit holds every term");
 #define POOR_SCATTER 0.1
 
 /* A run given twice would pass for a perfect repeat, and narrow every interval. */
-static const struct observation *find_twin(const struct study *study, const struct observation *run)
+static bool is_twin(const struct observation *a, const struct observation *b)
 {
-    for (size_t i = 0; i < study->run_count; i++) {
-        const struct observation *other = &study->runs[i];
+    return text_equal(a->file, b->file) ||
+           (a->started_unix_s > 0 && a->started_unix_s == b->started_unix_s && a->size == b->size &&
+            a->shape.hosts == b->shape.hosts && a->shape.ranks == b->shape.ranks &&
+            memcmp(a->pss, b->pss, sizeof a->pss) == 0);
+}
 
-        if (text_equal(other->file, run->file) ||
-            (run->started_unix_s > 0 && other->started_unix_s == run->started_unix_s &&
-             other->shape.hosts == run->shape.hosts && other->shape.ranks == run->shape.ranks &&
-             memcmp(other->pss, run->pss, sizeof run->pss) == 0))
-            return other;
+const struct observation *study_add(struct study *study, const struct record *record,
+                                    const char *file, const char *mark)
+{
+    struct observation *run = XAPPEND(study->all, study->count);
+
+    observation_take(run, record, file, mark, study->metric);
+    for (const struct observation *other = study->all; other < run && !run->skipped; other++) {
+        if (other->skipped || !is_twin(other, run))
+            continue;
+        run->skipped = xasprintf("it is the same run as %s", other->file);
+        run->left_out = run->left_out ? run->left_out : xstrdup(run->skipped);
     }
-    return NULL;
+    if (run->skipped)
+        *XAPPEND(study->skipped, study->skipped_count) = (struct skipped){run->file, run->skipped};
+    return run;
 }
 
-int study_add(struct study *study, const struct record *record, const char *file, const char *mark)
+/* A term that a law lacks is 0 everywhere, so the fit drops it and mixes it with nothing. */
+static struct fit_point point_at(const struct study *study, enum subject subject,
+                                 struct shape shape, double pss)
 {
-    struct observation run;
-    struct error error;
+    const struct law *law = &study->laws[subject];
+    struct fit_point point = {.y = pss};
 
-    if (observation_take(&run, record, file, mark, study->metric, &error) == 0) {
-        const struct observation *twin = find_twin(study, &run);
-
-        if (!twin) {
-            *XAPPEND(study->runs, study->run_count) = run;
-            return 0;
-        }
-        error_set(&error, "it is the same run as %s", twin->file);
-        observation_release(&run);
-    }
-    *XAPPEND(study->skipped, study->skipped_count) =
-        (struct skipped){xstrdup(file), xstrdup(error.text)};
-    return -1;
-}
-
-bool subject_has_term(enum subject subject, enum term term)
-{
-    return term != TERM_SHARED || subject == SUBJECT_RANK;
-}
-
-/* A term that a subject lacks is 0 everywhere, so the fit drops it and mixes it with nothing. */
-static struct fit_point point_at(enum subject subject, struct shape shape, double pss)
-{
-    return (struct fit_point){.x = {[TERM_FIXED] = 1,
-                                    [TERM_SHARED] = subject_has_term(subject, TERM_SHARED)
-                                                        ? shape.hosts / shape.ranks
-                                                        : 0,
-                                    [TERM_HOST] = shape.hosts,
-                                    [TERM_RANK] = shape.ranks,
-                                    [TERM_LOCAL_RANK] = ranks_per_host(shape)},
-                              .y = pss};
+    shape.size = shape.size > 0 ? shape.size / study->largest_size : 1;
+    for (enum term term = 0; term < TERMS; term++)
+        if (law->has[term])
+            point.x[term] =
+                term_at(term, term == TERM_DIVIDED || term == TERM_WHOLE ? law->power : 0, shape);
+    return point;
 }
 
 struct fit_estimate study_predict(const struct study *study, enum subject subject,
                                   struct shape shape)
 {
-    struct fit_point point = point_at(subject, shape, 0);
+    struct fit_point point = point_at(study, subject, shape, 0);
 
     return fit_predict(&study->laws[subject].fit, point.x);
 }
@@ -84,21 +72,51 @@ static void fit_runs(struct fit *fit, const struct study *study, enum subject su
     struct fit_point *points = xcalloc(study->run_count + wanted_count, sizeof *points);
     size_t count = 0;
 
-    for (size_t i = 0; i < study->run_count; i++)
-        if (study->runs[i].pss[subject] != UNKNOWN)
-            points[count++] =
-                point_at(subject, study->runs[i].shape, (double)study->runs[i].pss[subject]);
+    for (const struct observation *run = study->runs; run < study->runs + study->run_count; run++)
+        if (run->pss[subject] != UNKNOWN)
+            points[count++] = point_at(study, subject, run->shape, (double)run->pss[subject]);
     for (size_t i = 0; i < wanted_count; i++)
-        points[count++] = point_at(subject, study->wanted[i], 0);
+        points[count++] = point_at(study, subject, study->wanted[i], 0);
     fit_solve(fit, points, count, TERMS);
     free(points);
+}
+
+/* With one size, whether the ranks divide a problem. On one host that looks like sharing, which
+ * only their RSS tells from it. */
+static bool shows_division(const struct study *study, const struct law *law)
+{
+    if (law->fit.kept[TERM_SHARED])
+        return law_sign(law, TERM_DIVIDED) == COST_POSITIVE;
+    return law_mixes(law, TERM_DIVIDED, TERM_SHARED) && study->metric == SCALE_PSS &&
+           law->fit.coefficients[TERM_DIVIDED].value > NEGLIGIBLE_COST &&
+           !study->runs[study->run_count - 1].lopsided;
+}
+
+static void fit_law(struct study *study, enum subject subject, bool sizes_vary)
+{
+    struct law *law = &study->laws[subject];
+    struct law best;
+
+    for (enum term term = 0; term < TERMS; term++)
+        law->has[term] = subject == SUBJECT_RANK || term == TERM_FIXED || term >= TERM_HOST;
+    law->has[TERM_WHOLE] &= sizes_vary;
+    for (law->power = 1; law->power <= (law->has[TERM_WHOLE] ? STEEPEST_POWER : 1); law->power++) {
+        fit_runs(&law->fit, study, subject, 0);
+        if (law->power == 1 || law->fit.scatter + 1 < best.fit.scatter)
+            best = *law;
+    }
+    *law = best;
+    if (law->has[TERM_DIVIDED] && !sizes_vary && !shows_division(study, law)) {
+        law->has[TERM_DIVIDED] = false;
+        fit_runs(&law->fit, study, subject, 0);
+    }
 }
 
 static void survey_runs(struct law *law, const struct study *study, enum subject subject)
 {
     double sum = 0;
 
-    law->least = (struct shape){INFINITY, INFINITY};
+    law->least = (struct shape){INFINITY, INFINITY, 0};
     law->least_per_host = INFINITY;
     for (size_t i = 0; i < study->run_count; i++) {
         struct shape shape = study->runs[i].shape;
@@ -114,16 +132,6 @@ static void survey_runs(struct law *law, const struct study *study, enum subject
         sum += (double)study->runs[i].pss[subject];
     }
     law->poor = law->fit.scatter > POOR_SCATTER * sum / (double)law->fit.points;
-}
-
-double study_next_per_host(const struct study *study, enum subject subject, double floor)
-{
-    double next = INFINITY;
-
-    for (size_t i = 0; i < study->run_count; i++)
-        if (study->runs[i].pss[subject] != UNKNOWN && ranks_per_host(study->runs[i].shape) > floor)
-            next = fmin(next, ranks_per_host(study->runs[i].shape));
-    return next;
 }
 
 enum cost_sign law_sign(const struct law *law, enum term term)
@@ -165,8 +173,8 @@ static void want_runs(struct study *study, enum subject subject)
 
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         for (size_t j = 0; j < COUNT_OF(per_host); j++) {
-            struct shape shape = {hosts[i], hosts[i] * per_host[j]};
-            struct fit_point point = point_at(subject, shape, 0);
+            struct shape shape = {hosts[i], hosts[i] * per_host[j], study->largest_size};
+            struct fit_point point = point_at(study, subject, shape, 0);
             struct fit fit;
 
             fit_runs(&fit, study, subject, study->wanted_count);
@@ -205,7 +213,8 @@ static void forecast(struct study *study, enum subject subject)
     law->extrapolated = is_outside(target.hosts, law->least.hosts, law->most.hosts) ||
                         is_outside(target.ranks, law->least.ranks, law->most.ranks) ||
                         law->per_host_reach != 0;
-    if (isnan(estimate.value))
+    law->extrapolated |= target.size > study->largest_size;
+    if (isnan(estimate.value) || (!study->mixes_sizes && target.size != study->largest_size))
         law->status = FORECAST_UNSUPPORTED;
     else if (estimate.value + fmax(estimate.margin, 0) <= 0)
         law->status = FORECAST_NEGATIVE;
@@ -260,28 +269,31 @@ static void warn_if_mixed(struct study *study, const char *what,
     }
 }
 
-static void warn_of_sizes(struct study *study)
+/* Sizes count only if every run has one. Returns false if they differ, and some run has none. */
+static bool take_sizes(struct study *study)
 {
     int64_t least = INT64_MAX, most = 0;
+    bool lacks = false;
 
-    for (size_t i = 0; i < study->run_count; i++) {
-        if (study->runs[i].size > 0) {
-            least = min64(least, study->runs[i].size);
-            most = max64(most, study->runs[i].size);
-        }
+    for (const struct observation *run = study->all; run < study->all + study->count; run++) {
+        lacks |= run->size <= 0;
+        least = run->size > 0 ? min64(least, run->size) : least;
+        most = max64(most, run->size);
     }
+    for (struct observation *run = study->all; run < study->all + study->count; run++)
+        run->shape.size = run->need_shape.size = (double)(lacks ? max64(most, 1) : run->size);
+    study->largest_size = (double)max64(most, 1);
     study->mixes_sizes = least < most;
-    if (study->mixes_sizes)
+    if (study->mixes_sizes && lacks)
         *XAPPEND(study->warnings, study->warning_count) =
             xasprintf("The problem's size runs from %" PRId64 " to %" PRId64
-                      ", and this fit knows only hosts and ranks. "
-                      "To fit against the size, use --predict-size N.",
+                      ", but some records have none. Give each its size with --sizes.",
                       least, most);
+    return !study->mixes_sizes || !lacks;
 }
 
 static void warn(struct study *study)
 {
-    warn_of_sizes(study);
     warn_if_mixed(study, "launchers", launcher_of);
     warn_if_mixed(study, "daemons", daemon_of);
     warn_if_mixed(study, "times of reading", basis_of);
@@ -305,8 +317,32 @@ static int compare_runs(const void *left, const void *right)
     return strcmp(a->file, b->file);
 }
 
-void study_solve(struct study *study, int64_t ranks, int64_t per_host)
+static int compare_sizes(const void *left, const void *right)
 {
+    const struct observation *a = left;
+    const struct observation *b = right;
+
+    if (a->need_shape.size != b->need_shape.size)
+        return compare64(a->size, b->size);
+    if (a->ranks != b->ranks)
+        return compare64((int64_t)a->ranks, (int64_t)b->ranks);
+    return a->need != b->need ? compare64(a->need, b->need) : strcmp(a->file, b->file);
+}
+
+void study_solve(struct study *study)
+{
+    int64_t ranks = study->question.ranks, per_host = study->question.ranks_per_host;
+    bool has_sizes = take_sizes(study);
+
+    SORT(study->all, study->count, compare_sizes);
+    study->plan.status = NEED_TOO_FEW_SIZES;
+    if (study->metric == SCALE_PSS && has_sizes)
+        plan_make(&study->plan, study->all, study->count, &study->question);
+    for (size_t i = 0; i < study->count; i++)
+        if (!study->all[i].skipped)
+            *XAPPEND(study->runs, study->run_count) = study->all[i];
+    if (study->run_count == 0)
+        return;
     SORT(study->runs, study->run_count, compare_runs);
     warn(study);
     if (ranks) {
@@ -314,12 +350,14 @@ void study_solve(struct study *study, int64_t ranks, int64_t per_host)
         double hosts = per_host ? (double)ranks / (double)per_host
                                 : (double)ranks * largest.hosts / largest.ranks;
 
-        study->target = (struct shape){fmax(1, hosts), (double)ranks};
+        study->target = (struct shape){fmax(1, hosts), (double)ranks,
+                                       study->question.size ? (double)study->question.size
+                                                            : study->largest_size};
     }
     for (enum subject subject = 0; subject < SUBJECTS; subject++) {
         struct law *law = &study->laws[subject];
 
-        fit_runs(&law->fit, study, subject, 0);
+        fit_law(study, subject, study->mixes_sizes && has_sizes);
         if (law->fit.points == 0)
             continue;
         survey_runs(law, study, subject);
@@ -331,12 +369,10 @@ void study_solve(struct study *study, int64_t ranks, int64_t per_host)
 
 void study_release(struct study *study)
 {
-    for (size_t i = 0; i < study->run_count; i++)
-        observation_release(&study->runs[i]);
-    for (size_t i = 0; i < study->skipped_count; i++) {
-        free(study->skipped[i].file);
-        free(study->skipped[i].reason);
-    }
+    plan_release(&study->plan);
+    for (size_t i = 0; i < study->count; i++)
+        observation_release(&study->all[i]);
+    free(study->all);
     for (size_t i = 0; i < study->warning_count; i++)
         free(study->warnings[i]);
     free(study->runs);

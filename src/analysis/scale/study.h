@@ -3,19 +3,7 @@
 #ifndef ANALYSIS_SCALE_STUDY_H
 #define ANALYSIS_SCALE_STUDY_H
 
-#include "analysis/scale/fit.h"
-#include "analysis/scale/observation.h"
-
-/* Where runs cannot tell terms apart, the earlier one takes the cost of both. Shared memory comes
- * before all that grows, so that a falling PSS is never booked as a negative cost. */
-enum term {
-    TERM_FIXED,
-    TERM_SHARED, /* times 1 / ranks per host; for ranks only */
-    TERM_HOST,
-    TERM_RANK,
-    TERM_LOCAL_RANK,
-    TERMS
-};
+#include "analysis/scale/plan.h"
 
 enum forecast_status {
     FORECAST_NONE, /* not asked for, or no run has the figure */
@@ -39,8 +27,10 @@ enum cost_sign {
 #define NEGLIGIBLE_COST 0.005
 
 struct law {
-    struct fit fit; /* has no points if no run has the figure */
-    bool poor;      /* the runs scatter widely about it */
+    struct fit fit;  /* has no points if no run has the figure */
+    bool has[TERMS]; /* the size's terms only where the runs show them */
+    int power;       /* of the size, which counts as 1 in the largest problem */
+    bool poor;       /* the runs scatter widely about it */
     enum forecast_status status;
     struct fit_estimate forecast; /* a figure to quote only if forecast_stands */
     double reach;                 /* the target's ranks over the most measured */
@@ -54,42 +44,43 @@ struct law {
 };
 
 struct skipped {
-    char *file;
-    char *reason;
+    const char *file;
+    const char *reason;
 };
 
-/* A zeroed struct is an empty study. It owns all that it points to. */
+/* A zeroed struct is an empty study. */
 struct study {
-    enum scale_metric metric; /* set it before adding a run */
+    enum scale_metric metric; /* set these two before adding a run */
+    struct question question;
+    struct observation *all; /* every record; once solved, by size and then by ranks */
+    size_t count;
+    struct plan plan; /* NEED_TOO_FEW_SIZES, without sites, unless the metric is PSS */
+
+    double largest_size;      /* 1 if the runs have none */
     bool mixes_sizes;         /* the runs are of problems of different sizes */
-    struct observation *runs; /* by size, once solved */
+    struct observation *runs; /* copies of those that have footprints, by ranks */
     size_t run_count;
-    struct skipped *skipped;
+    struct skipped *skipped; /* the others, as they were given */
     size_t skipped_count;
     char **warnings; /* sentences on runs that may not be comparable */
     size_t warning_count;
     struct law laws[SUBJECTS];
     struct shape *wanted; /* runs that would tell all the terms apart */
     size_t wanted_count;
-    struct shape target; /* no ranks without a prediction; a partly filled host is a fraction */
+    struct shape target; /* of the footprints; no ranks without a prediction */
 };
 
-/* Add a record to the runs, or return -1 and add it to the skipped. See observation_take. */
-int study_add(struct study *study, const struct record *record, const char *file, const char *mark);
+/* See observation_take. What it returns lasts until the next call. */
+const struct observation *study_add(struct study *study, const struct record *record,
+                                    const char *file, const char *mark);
 
-/* Fit, once, a study that has a run. `ranks` is 0 for no prediction, and `per_host` 0 for that of
- * the largest run. */
-void study_solve(struct study *study, int64_t ranks, int64_t per_host);
+/* Fit it, once. */
+void study_solve(struct study *study);
 void study_release(struct study *study);
-
-bool subject_has_term(enum subject subject, enum term term);
 
 /* What a law gives for a shape; NAN if the runs do not support it. */
 struct fit_estimate study_predict(const struct study *study, enum subject subject,
                                   struct shape shape);
-
-/* The least number of ranks per host above `floor` among a subject's runs, or INFINITY. */
-double study_next_per_host(const struct study *study, enum subject subject, double floor);
 
 /* Whether runs are lacking or unlike each other, or a prediction has no figure or no interval. */
 bool study_is_in_doubt(const struct study *study);

@@ -101,6 +101,10 @@ static void write_table(const struct grid *table, FILE *out)
 
 static void write_notice(const struct block *notice, FILE *out)
 {
+    if (notice->kind == BLOCK_COMMAND) {
+        put_element(out, "<pre class=\"command\">", notice->text, "</pre>\n");
+        return;
+    }
     fprintf(out, "<p class=\"notice %s\">", tones[notice->tone]);
     put_element(out, "<strong>", notice->label, ":</strong> ");
     put_element(out, "", notice->text, "</p>\n");
@@ -112,8 +116,9 @@ static const struct block *write_verdict(const struct document *document, const 
 {
     fprintf(out, "<div class=\"verdict %s\">\n", tones[block->tone]);
     put_element(out, "<h2>", block->text, "</h2>\n");
-    while (block->next && (block->next->kind == BLOCK_NOTICE || block->next->kind == BLOCK_GAP))
-        if ((block = block->next)->kind == BLOCK_NOTICE)
+    while (block->next && (block->next->kind == BLOCK_NOTICE || block->next->kind == BLOCK_GAP ||
+                           block->next->kind == BLOCK_COMMAND))
+        if ((block = block->next)->kind != BLOCK_GAP)
             write_notice(block, out);
     for (const struct block *fact = document->first; fact; fact = fact->next) {
         if (!fact->headline)
@@ -186,6 +191,7 @@ void page_write(const struct document *document, FILE *out)
             put_element(out, "<p class=\"note\">", block->text, "</p>\n");
             break;
         case BLOCK_NOTICE:
+        case BLOCK_COMMAND:
             write_notice(block, out);
             break;
         case BLOCK_TABLE:

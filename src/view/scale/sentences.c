@@ -29,12 +29,23 @@ const char *scale_metric_title(enum scale_metric metric)
 const char *term_title(enum term term)
 {
     static const char *const titles[] = {[TERM_FIXED] = "fixed",
+                                         [TERM_DIVIDED] = "divided among the ranks",
+                                         [TERM_WHOLE] = "whole on every rank",
                                          [TERM_SHARED] = "shared on a host",
                                          [TERM_HOST] = "per host",
                                          [TERM_RANK] = "per rank",
                                          [TERM_LOCAL_RANK] = "per local rank"};
 
     return titles[term];
+}
+
+const char *power_name(int power)
+{
+    static const char *const names[STEEPEST_POWER + 1] = {
+        "none", "the size", "the square of the size", "the cube of the size",
+        "the fourth power of the size"};
+
+    return names[power];
 }
 
 struct label format_cost(double bytes)
@@ -52,6 +63,11 @@ struct label format_cost(double bytes)
         snprintf(label.text, sizeof label.text, "%s%.30s", bytes < 0 ? "-" : "",
                  format_size(llround(size)).text);
     return label;
+}
+
+void grid_cost(struct grid *table, double bytes)
+{
+    grid_text(table, format_cost(bytes).text)->key = bytes;
 }
 
 static char *finish(struct buffer *text)
@@ -99,8 +115,8 @@ char *describe_growth(const struct law *law)
 
     if (law->fit.points == 0)
         return NULL;
-    for (enum term term = TERM_HOST; term < TERMS; term++) {
-        if (law_sign(law, term) < COST_NEGATIVE)
+    for (enum term term = TERM_DIVIDED; term < TERMS; term++) {
+        if (term == TERM_SHARED || law_sign(law, term) < COST_NEGATIVE)
             continue;
         char *note = describe_term(law, term);
 
@@ -120,16 +136,24 @@ char *describe_growth(const struct law *law)
 char *describe_trends(const struct study *study)
 {
     struct buffer text = {0};
+    const struct law *rank = &study->laws[SUBJECT_RANK];
     size_t growing = 0, index = 0;
 
     if (study->mixes_sizes)
         return xstrdup("These runs are of problems of different sizes: use --predict-size N for "
-                       "the request at another size.");
+                       "the nodes that another size needs.");
+    if (rank->has[TERM_DIVIDED])
+        buffer_printf(&text, "The ranks divide %s among them, so more ranks shrink each. ",
+                      format_cost(rank->fit.coefficients[TERM_DIVIDED].value).text);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
         growing += law_trend(&study->laws[subject]) == COST_POSITIVE;
+    if (growing == 0 && text.length) {
+        buffer_add_text(&text, "Use --node-memory SIZE for the fewest nodes that fit.");
+        return finish(&text);
+    }
     if (growing == 0)
         return xstrdup(
-            law_trend(&study->laws[SUBJECT_RANK]) == COST_UNKNOWN
+            law_trend(rank) == COST_UNKNOWN
                 ? "These runs are too few, or too alike, to tell what grows with the job."
                 : "No growth with the job's size stands out from the runs' scatter.");
     buffer_printf(&text, "As the job grows, so %s ", growing == 1 ? "does" : "do");
@@ -164,44 +188,6 @@ char *describe_quality(const struct study *study, enum subject subject)
                             ? " That is a poor fit, as the problems differ in size."
                             : " That is a poor fit: the runs are noisy, or follow another law. If "
                               "their problems differ in size, use --sizes and --predict-size.");
-    return finish(&text);
-}
-
-char *describe_confusion(const struct study *study, enum subject subject)
-{
-    const struct law *law = &study->laws[subject];
-    struct buffer text = {0};
-
-    if (law->fit.points == 0)
-        return NULL;
-    if (law->least.hosts == law->most.hosts && law->least.ranks == law->most.ranks)
-        return xstrdup("One size of job cannot tell a fixed cost from one that grows.");
-    for (enum term lost = 0; lost < TERMS; lost++) {
-        size_t count = 0;
-        size_t index = 0;
-
-        for (enum term term = 0; term < TERMS; term++)
-            count += law_mixes(law, term, lost);
-        if (count == 0)
-            continue;
-        buffer_printf(&text, "%s'%s' from ", text.length ? ", nor " : "These runs cannot tell ",
-                      term_title(lost));
-        for (enum term term = 0; term < TERMS; term++)
-            if (law_mixes(law, term, lost))
-                buffer_printf(&text, "%s'%s'", joint(index++, count), term_title(term));
-    }
-    if (!text.length)
-        return finish(&text);
-    if (law->least.hosts == law->most.hosts)
-        buffer_printf(&text, ": all have %.0f host%s.", law->most.hosts,
-                      plural((size_t)law->most.hosts));
-    else if (law->least_per_host == law->most_per_host)
-        buffer_printf(&text, ": all have %g rank%s per host.", law->most_per_host,
-                      law->most_per_host == 1 ? "" : "s");
-    else if (law->least.ranks == law->most.ranks)
-        buffer_printf(&text, ": all have %.0f ranks.", law->most.ranks);
-    else
-        buffer_add_text(&text, ": they have too few different shapes.");
     return finish(&text);
 }
 

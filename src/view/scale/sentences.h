@@ -5,13 +5,18 @@
 
 #include "analysis/scale/study.h"
 #include "base/units.h"
+#include "view/grid.h"
 
 const char *subject_title(enum subject subject);
 const char *scale_metric_title(enum scale_metric metric);
 const char *term_title(enum term term);
 
+/* "the square of the size", for a law that holds. */
+const char *power_name(int power);
+
 /* A fitted size, which may be negative or less than a byte; "-" for NAN. */
 struct label format_cost(double bytes);
+void grid_cost(struct grid *table, double bytes);
 
 /* The answer in one sentence: with a prediction, and without. */
 char *describe_prediction(const struct study *study);
@@ -25,9 +30,6 @@ char *describe_term(const struct law *law, enum term term);
 
 /* How well a law fits, or why that cannot be said. */
 char *describe_quality(const struct study *study, enum subject subject);
-
-/* The terms that a law's runs cannot tell apart. */
-char *describe_confusion(const struct study *study, enum subject subject);
 
 /* The runs to add. */
 char *describe_wanted(const struct study *study);

@@ -1,0 +1,106 @@
+/* The law of a rank's memory: its terms, and which of them some measurements show. docs/scale.md
+ * has the method. Running out of memory is fatal. */
+#ifndef ANALYSIS_SCALE_LAW_H
+#define ANALYSIS_SCALE_LAW_H
+
+#include "analysis/scale/fit.h"
+
+/* Only hosts that run ranks count, and a partly filled one is a fraction. */
+struct shape {
+    double hosts;
+    double ranks;
+    double size; /* of the problem; 1 if the runs have none */
+};
+
+static inline double ranks_per_host(struct shape shape)
+{
+    return shape.ranks / shape.hosts;
+}
+
+/* With S a power of the size, R ranks and L of them on a host. Where runs cannot tell terms apart,
+ * the earlier one takes the cost of both. What falls comes before what grows with the job, so that
+ * a falling PSS is never booked as a negative cost. */
+enum term {
+    TERM_FIXED,
+    TERM_DIVIDED, /* S / R */
+    TERM_WHOLE,   /* S */
+    TERM_SHARED,  /* 1 / L, or S / L */
+    TERM_HOST,
+    TERM_RANK,
+    TERM_LOCAL_RANK,
+    TERMS
+};
+
+#define TERM_BIT(term) (1U << (term))
+
+double term_at(enum term term, int power, struct shape shape);
+
+enum {
+    STEEPEST_POWER = 4, /* the next is tried only to notice such growth */
+    SUM_TERMS = 5
+};
+
+struct power_term {
+    enum term term;
+    int power; /* of the size */
+};
+
+/* A sum of terms, none of them negative. */
+struct term_sum {
+    struct power_term terms[SUM_TERMS];
+    size_t count;
+    int power;    /* the highest */
+    double miss;  /* of the point farthest from it */
+    double score; /* the lower, the likelier */
+    struct fit fit;
+};
+
+struct part_point {
+    struct shape shape;
+    double bytes; /* on a host */
+};
+
+/* A part of what a host holds: one site, or all the rest. */
+struct part {
+    struct term_sum law;   /* the likeliest sum */
+    struct term_sum *sums; /* the rivals, which fit about as well */
+    size_t sum_count;
+    struct shape largest; /* of its last point, whose size counts as 1 */
+    double noise;         /* how far one run may be from the law */
+    /* By how much the law rises at the last point when it is fitted without it; NAN if the others
+     * do not fix it. */
+    double check;
+};
+
+struct part_rules {
+    unsigned steady;  /* the TERM_BITs of those that it may have without the size */
+    unsigned growing; /* and with a power of it */
+    size_t sizes;     /* different ones among the points */
+    size_t most_terms;
+    size_t spare_terms; /* that a rival may have beyond the law's */
+    bool doubts_whole;  /* TERM_WHOLE needs more evidence */
+    double noise;
+};
+
+/* The last point is of the largest run. */
+void part_fit(struct part *part, const struct part_point *points, size_t count,
+              struct part_rules rules);
+void part_release(struct part *part);
+
+struct need_range {
+    double low;
+    double expected;
+    double high;
+};
+
+/* Bytes on a host, by the law and by its lowest and highest rival. */
+struct need_range part_at(const struct part *part, struct shape shape);
+
+/* How far the noise may have moved the law there. */
+double part_margin(const struct part *part, struct shape shape);
+
+/* The term that is most of the part there, by the law and all its rivals; else TERMS. A fixed cost
+ * is a TERM_WHOLE, and one for each host or local rank a TERM_RANK. */
+enum term part_main_term(const struct part *part, struct shape shape);
+
+#endif

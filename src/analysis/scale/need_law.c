@@ -1,0 +1,501 @@
+#include "analysis/scale/need_law.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+/* Two runs of one job differ by this share of what grows in them, and at least by these bytes. */
+#define NOISE_SHARE 0.005
+#define LEAST_NOISE (256.0 * KIB)
+
+/* No law holds if it misses a run by this share of the largest need, or the largest run by as much
+ * when it is fitted without it. */
+#define WORST_MISS 0.1
+
+/* A site's law may miss by this share of its size, beyond the error of sampling, and move by the
+ * second without its largest run. */
+#define SITE_MISS 0.05
+#define SITE_CHECK 0.2
+
+/* Each doubling beyond the runs widens the range by this share, or half that of the check. */
+#define WIDENING 0.015
+
+enum {
+    SITES_OF_PHASE = 200,
+    LEAST_SITE = 64 * KIB,
+    SITE_TERMS = 3
+};
+
+/* A site in one run, summed over its ranks. */
+struct sighting {
+    double peak;
+    double at_top; /* in the run's largest reading */
+    double error;
+    int32_t lone_rank; /* the one of several that has nearly all of it; else UNKNOWN */
+};
+
+/* A site of the largest run, while it is fitted. */
+struct tracked {
+    uint64_t key;
+    size_t index; /* in the law's sites */
+    double now;
+    struct sighting runs[];
+};
+
+struct tracker {
+    struct table by_key;
+    struct tracked **all;
+    size_t count;
+};
+
+/* The need if its ranks' spikes had met, which varies less between runs than the need itself. */
+static double worst_need(const struct observation *run)
+{
+    return (double)run->need + (double)run->apart;
+}
+
+static size_t top_phase(const struct observation *run)
+{
+    size_t top = 0;
+
+    for (size_t i = 1; i < run->phase_count; i++)
+        if (run->phases[i].total > run->phases[top].total)
+            top = i;
+    return top;
+}
+
+static void choose_sites(struct need_law *law, struct tracker *tracker)
+{
+    const struct observation *run = law->largest;
+
+    for (const struct site_list *list = run->phases; list < run->phases + run->phase_count;
+         list++) {
+        uint64_t *keys = site_list_keys(list, SITE_BETWEEN_RUNS);
+
+        for (size_t i = 0; i < list->count && i < SITES_OF_PHASE; i++) {
+            struct tracked *site = table_get(&tracker->by_key, &keys[i], sizeof *keys);
+
+            if (list->sites[i].resident < LEAST_SITE)
+                break;
+            if (!site) {
+                site = xcalloc(1, sizeof *site + law->run_count * sizeof *site->runs);
+                site->key = keys[i];
+                site->index = law->site_count;
+                *XAPPEND(tracker->all, tracker->count) = site;
+                xtable_put(&tracker->by_key, &site->key, sizeof site->key, site);
+                XAPPEND(law->sites, law->site_count);
+            }
+            struct site_law *own = &law->sites[site->index];
+
+            if (!own->row || list->sites[i].resident > own->row->resident)
+                *own = (struct site_law){.list = list, .row = &list->sites[i]};
+        }
+        free(keys);
+    }
+}
+
+static int32_t lone_rank(const struct site *site)
+{
+    bool has_one_holder =
+        site->holder_count == 1 && site->holders[0].ranks && !strpbrk(site->holders[0].ranks, ",-");
+
+    if (has_one_holder)
+        return (int32_t)strtol(site->holders[0].ranks, NULL, 10);
+    return site->largest_resident >= site->resident / 10 * 9 ? site->largest_rank : UNKNOWN;
+}
+
+static void sight_sites(struct need_law *law, const struct tracker *tracker, size_t index)
+{
+    const struct observation *run = law->runs[index];
+    size_t top = top_phase(run);
+
+    for (size_t phase = 0; phase < run->phase_count; phase++) {
+        const struct site_list *list = &run->phases[phase];
+        uint64_t *keys = site_list_keys(list, SITE_BETWEEN_RUNS);
+
+        for (size_t i = 0; i < tracker->count; i++)
+            tracker->all[i]->now = 0;
+        for (size_t i = 0; i < list->count; i++) {
+            struct tracked *site = table_get(&tracker->by_key, &keys[i], sizeof *keys);
+
+            if (!site)
+                continue;
+            struct sighting *seen = &site->runs[index];
+
+            site->now += (double)list->sites[i].resident;
+            if (site->now > seen->peak)
+                *seen = (struct sighting){site->now, seen->at_top,
+                                          (double)max64(list->sites[i].error, 0),
+                                          lone_rank(list->sites[i].site)};
+            if (phase == top)
+                seen->at_top = site->now;
+            if (run == law->largest)
+                law->sites[site->index].shares[phase] = site->now;
+        }
+        free(keys);
+    }
+}
+
+/* Whether it is the same one rank's in each run that has several, as a root's buffer is. */
+static bool is_lone(const struct need_law *law, const struct tracked *site)
+{
+    int32_t rank = site->runs[law->run_count - 1].lone_rank;
+
+    for (size_t i = 0; i < law->run_count; i++)
+        if (law->runs[i]->ranks > 1 && site->runs[i].peak > 0 && site->runs[i].lone_rank != rank)
+            return false;
+    return rank != UNKNOWN && law->largest->ranks > 1;
+}
+
+/* The share of a site's bytes that the fullest host has. */
+static double host_share(const struct site_law *site, const struct observation *run)
+{
+    return site->is_lone ? 1 : 1 / run->need_shape.hosts;
+}
+
+/* What a site is rules out some terms that its runs might not. */
+static struct part_rules rules_of_site(const struct need_law *law, const struct site_law *site)
+{
+    const unsigned fixed = TERM_BIT(TERM_FIXED), divided = TERM_BIT(TERM_DIVIDED),
+                   shared = TERM_BIT(TERM_SHARED), local = TERM_BIT(TERM_LOCAL_RANK);
+    enum site_kind kind = site->row->site->kind;
+
+    if (site->is_lone)
+        return (struct part_rules){.steady = shared | TERM_BIT(TERM_HOST), .growing = shared};
+    if (kind == SITE_FILE)
+        return (struct part_rules){.steady = fixed | shared, .growing = shared};
+    if (kind == SITE_SHARED)
+        return (struct part_rules){.steady =
+                                       fixed | shared | local | (law->sizes > 1 ? 0 : divided),
+                                   .growing = shared | divided};
+    return (struct part_rules){.steady = fixed | divided | TERM_BIT(TERM_RANK) |
+                                         (law->hosts_vary ? local : 0),
+                               .growing = divided | TERM_BIT(TERM_WHOLE)};
+}
+
+/* Returns whether the points vary as the runs do, and show a law. */
+static bool fit_sightings(const struct need_law *law, struct site_law *site,
+                          const struct part_point *points, size_t count, struct part_rules rules,
+                          double error)
+{
+    bool ranks_vary = false;
+    double most = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        rules.sizes += i == 0 || points[i].shape.size != points[i - 1].shape.size;
+        ranks_vary |= points[i].shape.ranks != points[0].shape.ranks;
+        most = fmax(most, points[i].bytes);
+    }
+    rules.noise = 2 * error + 2 * NOISE_SHARE * most;
+    part_release(&site->part);
+    part_fit(&site->part, points, count, rules);
+    return (rules.sizes > 1 || law->sizes == 1) && ranks_vary == law->ranks_vary &&
+           error <= 2 * SITE_MISS * most && site->part.law.miss <= SITE_MISS * most + 2 * error &&
+           site->part.law.power <= STEEPEST_POWER && !(fabs(site->part.check) > SITE_CHECK * most);
+}
+
+/* A reading may come before a site's peak, or catch it in only some ranks. So a run in which it was
+ * not seen is no point, and up to a third of the points are dropped if they lie below the rest. */
+static void fit_site(const struct need_law *law, struct site_law *site,
+                     const struct tracked *tracked, struct part_point *points)
+{
+    size_t count = 0, read = 0;
+    double error = 0;
+
+    site->is_lone = is_lone(law, tracked);
+    for (size_t i = 0; i < law->run_count; i++) {
+        const struct observation *run = law->runs[i];
+
+        read += run->phase_count > 0;
+        error = fmax(error, tracked->runs[i].error * host_share(site, run));
+        if (tracked->runs[i].peak > 0)
+            points[count++] =
+                (struct part_point){run->need_shape, tracked->runs[i].peak * host_share(site, run)};
+    }
+    size_t least = (size_t)max64(read > 2 ? 3 : 2, (int64_t)(count - count / 3));
+
+    /* What an allocator keeps is what other sites left, and unknown memory may be anything. */
+    least = site->row->site->kind >= SITE_ALLOCATOR ? SIZE_MAX : least;
+    struct part_rules rules = rules_of_site(law, site);
+
+    rules.most_terms = (size_t)clamp64((int64_t)count / 2, 1 + (count > 2), SITE_TERMS);
+    site->has_law = fit_sightings(law, site, points, count, rules, error) && count >= least;
+    while (!site->has_law && count > least) {
+        size_t lowest = 0;
+
+        for (size_t i = 1; i < count; i++)
+            if (part_at(&site->part, points[i].shape).expected - points[i].bytes >
+                part_at(&site->part, points[lowest].shape).expected - points[lowest].bytes)
+                lowest = i;
+        memmove(&points[lowest], &points[lowest + 1], (--count - lowest) * sizeof *points);
+        /* Chosen points must show a simpler law. */
+        rules.most_terms = count < 6 ? 1 : 2;
+        site->has_law = fit_sightings(law, site, points, count, rules, error);
+    }
+}
+
+/* What a run's host needed beyond its sites' laws. Their own readings would bring in the errors
+ * of sampling, which the need does not have. */
+static double rest_of_run(const struct need_law *law, const struct tracker *tracker, size_t index)
+{
+    const struct observation *run = law->runs[index];
+    double rest = worst_need(run) - law->base;
+
+    for (size_t i = 0; i < tracker->count; i++) {
+        const struct site_law *site = &law->sites[i];
+        const struct sighting *seen = &tracker->all[i]->runs[index];
+        double share =
+            run->phase_count ? seen->at_top / fmax(seen->peak, 1) : site->shares[law->top];
+
+        if (site->has_law)
+            rest -= share * part_at(&site->part, run->need_shape).expected;
+    }
+    return rest;
+}
+
+/* Turn each site's bytes in the largest run's readings into shares of its peak, and note how much
+ * more of the sites without a law each reading had than the top one. */
+static void share_phases(struct need_law *law, const struct tracker *tracker)
+{
+    const struct observation *run = law->largest;
+    double lawless[MOST_PHASES] = {0};
+
+    for (size_t phase = 0; phase < run->phase_count; phase++) {
+        lawless[phase] = (double)run->phases[phase].total;
+        for (size_t i = 0; i < tracker->count; i++) {
+            lawless[phase] -= law->sites[i].has_law ? law->sites[i].shares[phase] : 0;
+            law->sites[i].shares[phase] /= tracker->all[i]->runs[law->run_count - 1].peak;
+        }
+    }
+    for (size_t phase = 0; phase < run->phase_count; phase++)
+        law->rest_changes[phase] = (lawless[phase] - lawless[law->top]) / run->need_shape.hosts;
+}
+
+/* On one host, what is divided among the ranks looks like what they share. So the rest is taken for
+ * divided, but for daemons and libraries, unless the runs have more hosts or signs of sharing. */
+static struct part_rules rules_of_rest(struct need_law *law)
+{
+    struct part_rules rules = {.steady = TERM_BIT(TERM_FIXED) | TERM_BIT(TERM_RANK),
+                               .growing = TERM_BIT(TERM_DIVIDED) | TERM_BIT(TERM_WHOLE),
+                               .sizes = law->sizes,
+                               .most_terms = SUM_TERMS,
+                               .spare_terms = 1};
+    bool may_share = law->hosts_vary || (law->largest->lopsided && law->site_count == 0);
+
+    /* What grows in every rank would show in the guess for some site that is in the rest. */
+    rules.doubts_whole = law->site_count > 0;
+    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++)
+        for (size_t i = 0; !site->has_law && i < site->part.law.count; i++)
+            if (site->part.law.terms[i].term == TERM_WHOLE &&
+                site->row->resident > law->largest->need / 100)
+                rules.doubts_whole = false;
+    rules.growing |= may_share ? TERM_BIT(TERM_SHARED) : 0;
+    rules.steady |= (law->hosts_vary ? TERM_BIT(TERM_LOCAL_RANK) : 0) |
+                    (law->sizes == 1 ? TERM_BIT(TERM_DIVIDED) : 0);
+    if (may_share || law->sizes > 1)
+        rules.steady |= TERM_BIT(TERM_SHARED);
+    else
+        law->base =
+            (double)law->largest->daemons + (law->site_count ? 0 : (double)law->largest->libraries);
+    return rules;
+}
+
+static void fit_rest(struct need_law *law, const struct tracker *tracker, struct part_point *points)
+{
+    struct part_rules rules = rules_of_rest(law);
+    double least = INFINITY, most = 0;
+
+    for (size_t i = 0; i < law->run_count; i++) {
+        points[i] = (struct part_point){law->runs[i]->need_shape, rest_of_run(law, tracker, i)};
+        least = fmin(least, worst_need(law->runs[i]));
+        most = fmax(most, worst_need(law->runs[i]));
+    }
+    /* Measured against the growth, so that a large fixed part does not hide a bend. Many runs show
+     * their own noise, so less is assumed. */
+    rules.noise =
+        fmax(LEAST_NOISE, NOISE_SHARE * (most - least) / fmax(1, (double)law->run_count - 4));
+    part_fit(&law->rest, points, law->run_count, rules);
+    law->rest_bytes = fmax(points[law->run_count - 1].bytes, LEAST_NOISE);
+    law->power = law->rest.law.power;
+    law->check = law->rest.check + part_at(&law->rest, law->rest.largest).expected -
+                 points[law->run_count - 1].bytes;
+    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+        if (!site->has_law)
+            continue;
+        law->power = (int)max64(law->power, site->part.law.power);
+        law->check += isnan(site->part.check) ? 0 : site->shares[law->top] * site->part.check;
+    }
+    law->check /= worst_need(law->largest);
+    law->holds = law->power <= STEEPEST_POWER && !(fabs(law->check) > WORST_MISS) &&
+                 law->rest.law.miss <= fmax(LEAST_NOISE, WORST_MISS * most);
+}
+
+static void take_runs(struct need_law *law, const struct observation *runs, size_t count)
+{
+    double apart = 0, all = 0;
+
+    for (const struct observation *run = runs; run < runs + count; run++) {
+        struct shape shape = run->need_shape;
+
+        if (run->left_out)
+            continue;
+        law->smallest = law->smallest ? law->smallest : run;
+        law->sizes += !law->largest || shape.size != law->largest->need_shape.size;
+        law->ranks_vary |= run->ranks != law->smallest->ranks;
+        law->hosts_vary |= run->hosts != law->smallest->hosts;
+        law->largest = *XAPPEND(law->runs, law->run_count) = run;
+        law->most = (struct shape){fmax(law->most.hosts, shape.hosts),
+                                   fmax(law->most.ranks, shape.ranks), shape.size};
+        apart += (double)run->apart;
+        all += run->ranks > run->hosts ? worst_need(run) : 0;
+    }
+    law->apart = all > 0 ? apart / all : 0;
+}
+
+void need_law_fit(struct need_law *law, const struct observation *runs, size_t count)
+{
+    struct tracker tracker = {0};
+
+    take_runs(law, runs, count);
+    if (law->run_count == 0)
+        return;
+    struct part_point *points = xcalloc(law->run_count, sizeof *points);
+
+    law->top = top_phase(law->largest);
+    choose_sites(law, &tracker);
+    for (size_t i = 0; i < law->run_count; i++)
+        sight_sites(law, &tracker, i);
+    for (size_t i = 0; i < tracker.count; i++)
+        fit_site(law, &law->sites[i], tracker.all[i], points);
+    share_phases(law, &tracker);
+    fit_rest(law, &tracker, points);
+    for (size_t i = 0; i < tracker.count; i++)
+        free(tracker.all[i]);
+    free(tracker.all);
+    table_release(&tracker.by_key);
+    free(points);
+}
+
+void need_law_release(struct need_law *law)
+{
+    for (size_t i = 0; i < law->site_count; i++)
+        part_release(&law->sites[i].part);
+    part_release(&law->rest);
+    free(law->sites);
+    free(law->runs);
+    *law = (struct need_law){0};
+}
+
+static void add_range(struct need_range *sum, struct need_range range, double times)
+{
+    sum->low += times * range.low;
+    sum->expected += times * range.expected;
+    sum->high += times * range.high;
+}
+
+/* Each reading of the largest run is a phase, whose sites grow by their own laws. The need is that
+ * of the phase which is then largest. */
+static struct need_range add_parts(const struct need_law *law, struct shape shape, double *margin)
+{
+    size_t count = (size_t)max64((int64_t)law->largest->phase_count, 1);
+    struct need_range phases[MOST_PHASES] = {0}, most = {0}, rest = part_at(&law->rest, shape);
+
+    *margin = part_margin(&law->rest, shape);
+    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+        if (!site->has_law)
+            continue;
+        struct need_range range = part_at(&site->part, shape);
+
+        *margin = hypot(*margin, site->shares[law->top] * part_margin(&site->part, shape));
+        for (size_t i = 0; i < count; i++)
+            add_range(&phases[i], range, site->shares[i]);
+    }
+    double growth = (phases[law->top].expected + rest.expected) / worst_need(law->largest);
+
+    for (size_t i = 0; i < count; i++) {
+        double change = law->rest_changes[i], more = law->base + fmax(change, 0) * growth;
+
+        add_range(&phases[i], rest, fmax(0, 1 + fmin(change, 0) / law->rest_bytes));
+        most = (struct need_range){fmax(most.low, phases[i].low + more),
+                                   fmax(most.expected, phases[i].expected + more),
+                                   fmax(most.high, phases[i].high + more)};
+    }
+    return most;
+}
+
+double need_law_dispute(const struct need_law *law, struct shape shape)
+{
+    double margin;
+    struct need_range range = add_parts(law, shape, &margin);
+
+    return (range.high - range.low) / range.expected;
+}
+
+static struct need_range widened_at(const struct need_law *law, struct shape shape)
+{
+    double margin, met = ranks_per_host(shape) > 1 ? 1 - law->apart : 1;
+    struct need_range range = add_parts(law, shape, &margin);
+    double doublings =
+        log2(fmax(1, shape.size / law->most.size)) + log2(fmax(1, shape.ranks / law->most.ranks));
+
+    margin = hypot(margin, range.expected * doublings * fmax(WIDENING, fabs(law->check) / 2));
+    return (struct need_range){fmax(0, range.low * met - margin), range.expected * met,
+                               range.high + margin};
+}
+
+struct need_range need_law_at(const struct need_law *law, struct shape shape)
+{
+    struct need_range range = widened_at(law, shape);
+    struct shape smallest = {shape.hosts, shape.ranks, law->smallest->need_shape.size};
+    double lift = 0;
+
+    /* The law may not hold below the smallest run, but that run's need is enough there. */
+    if (shape.size < smallest.size)
+        range.high = fmax(range.high, widened_at(law, smallest).high);
+
+    /* No less than a smaller problem needed. */
+    for (size_t i = 0; i < law->run_count; i++) {
+        struct shape own = law->runs[i]->need_shape;
+
+        if (own.size <= shape.size && own.ranks == shape.ranks && own.hosts == shape.hosts)
+            lift = fmax(lift, (double)law->runs[i]->need - range.expected);
+    }
+    return (struct need_range){range.low, range.expected + lift, range.high + lift};
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site_law *a = left, *b = right;
+
+    if (a->bytes_per_rank != b->bytes_per_rank)
+        return a->bytes_per_rank > b->bytes_per_rank ? -1 : 1;
+    return compare64((int64_t)a->row->key, (int64_t)b->row->key);
+}
+
+void need_law_place_sites(struct need_law *law, struct shape shape)
+{
+    static const enum scaling scalings[TERMS + 1] = {[TERM_DIVIDED] = SCALING_DISTRIBUTED,
+                                                     [TERM_WHOLE] = SCALING_REPLICATED,
+                                                     [TERM_SHARED] = SCALING_ONCE,
+                                                     [TERM_RANK] = SCALING_PER_PEER};
+    double need = widened_at(law, shape).expected, local = ranks_per_host(shape);
+    double rest_growth = part_at(&law->rest, shape).expected / law->rest_bytes;
+
+    for (struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+        double was = (double)site->row->resident * host_share(site, law->largest);
+        double bytes = part_at(&site->part, shape).expected;
+
+        /* One without a law is part of the rest, and cannot outgrow it. */
+        site->bytes_per_rank = (site->has_law ? bytes : fmin(bytes, was * rest_growth)) / local;
+        if (!site->has_law)
+            continue;
+        site->scaling = scalings[part_main_term(&site->part, shape)];
+        site->power = site->part.law.power;
+        site->window_saving = site->scaling == SCALING_REPLICATED ? bytes - bytes / local : 0;
+        site->takes_over =
+            2 * bytes > need && 2 * was * site->shares[law->top] < worst_need(law->largest);
+    }
+    SORT(law->sites, law->site_count, compare_sites);
+}
