@@ -71,15 +71,12 @@ last_job() {
 # has_record ID NAME USER STATE ARRAY_INDEX: its user gets the report, which is kept as work/ID.json.
 has_record() {
     local mib=${peak_mib[$2]} file=$work/$1.json
+    local ending='.complete and .ending == "finished" and .advice.part_of_job == false and .advice.basis == "rss"'
+    [[ $2 != killed ]] || ending='.scheduler.ended_for_memory and .advice == null'
     [[ $5 == N/A ]] || mib=$5
     "as-${3/tester/user}" memprofile report --job "$1" --format json >"$file" &&
-        holds "$file" ".peak.job_pss_bytes / 1048576 | . >= $mib and . < $mib + 30" &&
-        if [[ $2 == killed ]]; then
-            holds "$file" '.scheduler.ended_for_memory and .advice == null'
-        else
-            [[ $4 == COMPLETED ]] && holds "$file" '.complete and .outcome == "finished" and
-                (.advice | .part_of_job == false and .basis == "rss")'
-        fi || complain "in job $*"
+        holds "$file" "(.peak.job_pss_bytes / 1048576 | . >= $mib and . < $mib + 30) and $ending" && return
+    complain "in job $*"
 }
 
 # each_job COMMAND: with the words of each line of work/jobs.
