@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 /* A set-uid helper that is this young and small, such as fusermount, hides nothing of note. */
 #define PASSING_RSS (16 * MIB)
 enum {
     PASSING_MS = 1000,
-    PASSING_FORK_MS = 250
+    PASSING_FORK_MS = 250,
+    PROMPT_COUNT_US = 500
 };
 
 void tree_release(struct tree *tree)
@@ -154,12 +156,18 @@ static bool recount(struct member *member, bool identify, struct procfs *fs)
 {
     struct member next = *member;
     pid_t pid = member->identity.pid;
+    int64_t start_us = clock_us(CLOCK_MONOTONIC);
 
     if ((identify && process_identify(fs, pid, &next.identity) < 0) ||
         process_count(fs, pid, &next.now, &next.task) < 0)
         return errno != ESRCH;
     if (next.identity.start_ticks != member->identity.start_ticks)
         return false;
+    if (next.now.rss > next.high_rss && clock_us(CLOCK_MONOTONIC) - start_us < PROMPT_COUNT_US) {
+        next.high_us = start_us;
+        next.high_rss = next.now.rss;
+        next.high_anon = next.now.anon;
+    }
     *member = next;
     return true;
 }

@@ -15,6 +15,8 @@ struct member {
     int64_t walk_anon; /* what the last walk found */
     int64_t walk_pss;  /* 0 if it could not read it */
     int64_t split_pss; /* the sum of its mappings, when they were last read */
+    /* The highest count whose time is known closely. */
+    int64_t high_us, high_rss, high_anon;
 };
 
 /* What the cheap counters have seen change since this was zeroed. */

@@ -14,6 +14,7 @@
 struct progress {
     struct site_set sites;
     struct period when;
+    struct table_level counted; /* of the process that is being read */
     size_t read_count;
     bool wants_refusal; /* and nothing else */
     bool any_sampled;
@@ -27,6 +28,13 @@ void stacks_reader_release(struct stacks_reader *reader)
 {
     module_cache_destroy(reader->modules);
     reader->modules = NULL;
+}
+
+/* A process takes levels only as it allocates and frees, and may be full long before it frees. */
+static struct table_level highest_count(const struct member *member)
+{
+    return (struct table_level){member->high_us, member->high_anon,
+                                member->high_rss - member->high_anon};
 }
 
 /* After an exec, the samples would be of another program. */
@@ -97,6 +105,7 @@ static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t t
         table_copy_release(&table);
         table.problem = "a process called exec while it was read";
     }
+    table_copy_add_level(&table, progress->counted);
     if (!problem && modules_find(&reader->modules, fs, &space, &modules) < 0)
         problem = ENOMEM;
     if (!problem && progress->wants_refusal)
@@ -148,6 +157,7 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
             struct table_copy table;
 
             table_copy_take(&table, &local->fs, member->task ? member->task : member->identity.pid);
+            table_copy_add_level(&table, highest_count(member));
             for (int64_t at = 0; at < STEPS && table.found && !member->borrows; at++) {
                 int64_t from = period.from_us + at * step;
                 struct table_level level =
@@ -191,6 +201,7 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
 
         if (member->borrows || (progress.forks_are_passing && member->identity.forked))
             continue;
+        progress.counted = highest_count(member);
         int problem = read_process(reader, &local->fs,
                                    member->task ? member->task : member->identity.pid, &progress);
         progress.sites.failed |= problem == ENOMEM;

@@ -86,7 +86,7 @@ static int copy_history(struct table_copy *copy, const struct allocation_table *
     uint64_t count = __atomic_load_n(&history->level_count, __ATOMIC_ACQUIRE);
     size_t in_ring = count < TABLE_LEVELS ? count : TABLE_LEVELS;
 
-    copy->levels = arena_alloc(&copy->arena, in_ring + 1, sizeof *copy->levels);
+    copy->levels = arena_alloc(&copy->arena, in_ring + 2, sizeof *copy->levels);
     copy->freed = arena_alloc(&copy->arena, 1, sizeof table->freed);
     if (!copy->levels || !copy->freed)
         return -1;
@@ -246,6 +246,14 @@ int table_copy_take(struct table_copy *copy, struct procfs *fs, pid_t task)
         if (copy_segment(copy, search.segments[i]) < 0)
             return -1;
     return 0;
+}
+
+void table_copy_add_level(struct table_copy *copy, struct table_level level)
+{
+    if (copy->level_count == 0 || level.time_us <= copy->levels[0].time_us)
+        return;
+    copy->levels[copy->level_count++] = level;
+    SORT(copy->levels, copy->level_count, by_time);
 }
 
 void table_copy_release(struct table_copy *copy)

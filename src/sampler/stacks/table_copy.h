@@ -44,6 +44,9 @@ int table_copy_take(struct table_copy *copy, struct procfs *fs, pid_t task);
 int table_copy_from(struct table_copy *copy, const struct allocation_table *table);
 void table_copy_release(struct table_copy *copy);
 
+/* There is room for one level that was seen from outside. */
+void table_copy_add_level(struct table_copy *copy, struct table_level level);
+
 /* By CLOCK_MONOTONIC. */
 struct period {
     int64_t from_us, to_us;
