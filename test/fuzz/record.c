@@ -96,8 +96,12 @@ static void scale(const struct record *records, size_t count)
 {
     struct study study = {.question = {.ranks = 64}};
 
+    /* Some inputs ask for nodes. */
+    if (count % 2)
+        study.question = (struct question){.size = 1000, .node_memory = 64 * GIB, .cores = 8};
+
     for (size_t i = 0; i < count; i++)
-        study_add(&study, &records[i], "run", NULL);
+        study_add(&study, &records[i], (char[]){(char)('a' + i), 0}, NULL);
     if (study.skipped_count < count) {
         FILE *out = view_open();
 

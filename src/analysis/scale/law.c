@@ -131,15 +131,18 @@ static void try_sums(struct part *part, const struct part_point *points, size_t 
     }
 }
 
-/* A square that fits all but exactly is kept beside a line, though its bend is within the noise.
- * Any higher power would turn noise into a huge range, as would a square through two sizes. */
+/* A square is kept beside a line if it fits all but exactly, or is about as likely and no site
+ * could show it. Any higher power would turn noise into a huge range, as would a square through two
+ * sizes. */
 static bool is_rival(const struct term_sum *sum, const struct term_sum *law,
                      struct part_rules rules)
 {
-    if (sum->power <= max64(law->power, 1) && sum->score <= law->score + RIVAL_SCORE)
+    if (sum->power > max64(law->power, rules.sizes > 2 ? 2 : 1))
+        return false;
+    if (sum->score <= law->score + RIVAL_SCORE &&
+        (sum->power <= max64(law->power, 1) || rules.is_all))
         return true;
-    return sum->power <= max64(law->power, rules.sizes > 2 ? 2 : 1) &&
-           sum->count <= law->count + rules.spare_terms &&
+    return sum->count <= law->count + rules.spare_terms &&
            sum->miss < fmin(FAR_BETTER * law->miss, rules.noise / 10);
 }
 

@@ -78,6 +78,7 @@ struct part_rules {
     size_t sizes;     /* different ones among the points */
     size_t most_terms;
     size_t spare_terms; /* that a rival may have beyond the law's */
+    bool is_all;        /* the part is the whole need */
     bool doubts_whole;  /* TERM_WHOLE needs more evidence */
     double noise;
 };

@@ -19,9 +19,6 @@
 #define SITE_MISS 0.05
 #define SITE_CHECK 0.2
 
-/* Each doubling beyond the runs widens the range by this share, or half that of the check. */
-#define WIDENING 0.015
-
 enum {
     SITES_OF_PHASE = 200,
     LEAST_SITE = 64 * KIB,
@@ -162,6 +159,10 @@ static struct part_rules rules_of_site(const struct need_law *law, const struct 
                    shared = TERM_BIT(TERM_SHARED), local = TERM_BIT(TERM_LOCAL_RANK);
     enum site_kind kind = site->row->site->kind;
 
+    /* The PSS of code moves with whatever else maps it, and may seem to follow the size. */
+    if (site_is_profilers(site->list->stacks, site->row->site) ||
+        (kind == SITE_FILE && site->row->own.function && strstr(site->row->own.function, ".so")))
+        return (struct part_rules){.steady = fixed | shared};
     if (site->is_lone)
         return (struct part_rules){.steady = shared | TERM_BIT(TERM_HOST), .growing = shared};
     if (kind == SITE_FILE)
@@ -281,7 +282,8 @@ static struct part_rules rules_of_rest(struct need_law *law)
                                .growing = TERM_BIT(TERM_DIVIDED) | TERM_BIT(TERM_WHOLE),
                                .sizes = law->sizes,
                                .most_terms = SUM_TERMS,
-                               .spare_terms = 1};
+                               .spare_terms = 1,
+                               .is_all = law->site_count == 0};
     bool may_share = law->hosts_vary || (law->largest->lopsided && law->site_count == 0);
 
     /* What grows in every rank would show in the guess for some site that is in the rest. */
@@ -495,7 +497,7 @@ void need_law_place_sites(struct need_law *law, struct shape shape)
         site->power = site->part.law.power;
         site->window_saving = site->scaling == SCALING_REPLICATED ? bytes - bytes / local : 0;
         site->takes_over =
-            2 * bytes > need && 2 * was * site->shares[law->top] < worst_need(law->largest);
+            2 * bytes > need && 4 * was * site->shares[law->top] < worst_need(law->largest);
     }
     SORT(law->sites, law->site_count, compare_sites);
 }

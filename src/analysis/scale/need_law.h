@@ -5,6 +5,9 @@
 
 #include "analysis/scale/observation.h"
 
+/* Each doubling beyond the runs widens the range by this share, or half that of the check. */
+#define WIDENING 0.015
+
 enum scaling {
     SCALING_UNCLEAR,
     SCALING_DISTRIBUTED,

@@ -295,7 +295,15 @@ static void want_runs(struct plan *plan)
                                base.ranks > 1 ? 2 * base.ranks : 4, other.size};
         add_next_run(plan, other);
     }
-    if (is_vague) {
+    if (is_vague && need_law_dispute(law, plan->target) < (WIDE_RANGE - 1) / 2) {
+        /* The laws agree, so it is the distance. Each doubling narrows the range at both ends. */
+        double excess = plan->layout.need.high / plan->layout.need.low /
+                        (plan->is_wide ? WIDE_RANGE : WIDEST_RANGE);
+
+        larger.size *= exp2(ceil(log(fmax(excess, 1)) / (2 * WIDENING)));
+        larger.size =
+            fmin(larger.size, fmax(2 * base.size, floor(sqrt(base.size * plan->target.size))));
+    } else if (is_vague) {
         want_deciding_run(plan, (struct shape){.hosts = 1, .ranks = 1, .size = 2});
         if (!want_deciding_run(plan, (struct shape){.hosts = 2, .ranks = 1, .size = 1}))
             want_deciding_run(plan, (struct shape){.hosts = 1, .ranks = 2, .size = 1});
@@ -342,7 +350,7 @@ void plan_make(struct plan *plan, const struct observation *runs, size_t count,
 
     /* Where the law does not reach, the sites are given as they were measured. */
     plan->sites_at =
-        plan->status == NEED_OK || plan->status >= NEED_UNCERTAIN ? plan->target : base;
+        plan->status == NEED_OK || plan->status == NEED_NOTHING_FITS ? plan->target : base;
     need_law_place_sites(law, plan->sites_at);
 }
 

@@ -85,11 +85,16 @@ static void fit_runs(struct fit *fit, const struct study *study, enum subject su
  * only their RSS tells from it. */
 static bool shows_division(const struct study *study, const struct law *law)
 {
-    if (law->fit.kept[TERM_SHARED])
+    double divided = law->fit.coefficients[TERM_DIVIDED].value;
+
+    if (!law->fit.kept[TERM_SHARED] &&
+        (!law_mixes(law, TERM_DIVIDED, TERM_SHARED) || study->metric != SCALE_PSS ||
+         study->runs[study->run_count - 1].lopsided))
+        return false;
+    if (law->fit.kept[TERM_SHARED] || law->fit.freedom > 0)
         return law_sign(law, TERM_DIVIDED) == COST_POSITIVE;
-    return law_mixes(law, TERM_DIVIDED, TERM_SHARED) && study->metric == SCALE_PSS &&
-           law->fit.coefficients[TERM_DIVIDED].value > NEGLIGIBLE_COST &&
-           !study->runs[study->run_count - 1].lopsided;
+    /* An exact fit proves nothing if it needs a negative cost. */
+    return divided > NEGLIGIBLE_COST && !(law->fit.coefficients[TERM_RANK].value < -divided / 50);
 }
 
 static void fit_law(struct study *study, enum subject subject, bool sizes_vary)
