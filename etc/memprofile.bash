@@ -13,7 +13,7 @@ _memprofile_value() {
     read -r _ value choices <<<"--${1#*--}"
     case $value in
     FILE | FOLDER) return ;;
-    FORMAT | KIND | SCOPE | UNIT)
+    FORMAT | KIND | METRIC | SCOPE | UNIT)
         _memprofile_offer "$(sed -E 's/ \([^)]*\)//g; s/, as for .*//; s/ or /,/; s/^[^,]* //; s/,/ /g' \
             <<<"$choices")"
         ;;

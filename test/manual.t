@@ -122,6 +122,7 @@ test_expect_success 'Tab offers the choices of a flag' '
     offers "table markdown html json csv legacy prometheus trace folded pprof" report --format "" &&
     offers "table markdown html json" compare --format = &&
     offers "html" scale --format = h &&
+    offers "pss anon gpu" scale --metric "" && offers "--node-memory" scale --n &&
     offers "auto pmix agent local" run --transport "" &&
     offers "auto pmix agent" doctor --transport "" &&
     offers "host task job" efficiency --lsf-scope "" &&

@@ -2,6 +2,7 @@
 # needs: launcher
 test_description='memprofile scale: one law over size and ranks, a law for each site, and the plan'
 . "$(dirname "$0")/lib/launcher.sh"
+. "$TEST_SOURCE/lib/formats.sh"
 
 # run_of NAME SIZE HOSTS PER_HOST: write a watched run. SITES is a jq object of each function's MiB
 # in a rank, by $n, $r and $l (size, ranks, ranks per host). A name that ends in 1 or 2 lives only in
@@ -43,7 +44,8 @@ runs() {
 }
 
 plan() {
-    memprofile scale --format json "$@" >json && memprofile scale "$@" >table
+    memprofile scale --format json "$@" >json && memprofile scale "$@" >table &&
+        tr -s '\n ' ' ' <table >prose
 }
 
 # needs MIB: the plan has a node's need within 5%, in its range, and asks for under 1.5 times that.
@@ -165,6 +167,31 @@ test_expect_success 'where the runs cannot tell there is no plan, until those th
     add_next_runs few && plan --predict-size 1600 --predict-ranks 64 few-* && needs "$usual_need" &&
     for each in 1 2 4; do SITES="{mesh: (\$n / \$r)}" STACKS=false run_of weak ${each}00 1 $each || return; done &&
     plan --predict-size 6400 --predict-ranks 4 weak-* && holds json ".status == \"uncertain\" and .plan == null"
+'
+
+test_expect_success 'the text leads with the plan, and says which lines more ranks will not shrink' '
+    plan --predict-size 6400 --predict-ranks 256 --ranks-per-host 32 app-* &&
+    contains prose "^For size 6400, ask for 8 nodes with 32 ranks on each, and --mem=[0-9]+G\\. \
+#SBATCH $(jq -r .plan.sbatch json) " &&
+    contains prose "table \\(app.c:[0-9]+\\) is 640.0 MiB on every rank; in a shared window it would free 19.38 GiB" &&
+    contains prose "peers [^ ]+ is 63.8 MiB on every rank, and grows with the number of ranks" &&
+    contains table "^ *200.0 MiB +6.25 GiB +distributed +size +mesh " && lacks prose "(mesh|runtime) [^ ]+ is " &&
+    plan --predict-size 20k --node-memory 64G --cores-per-node 64 app-* &&
+    contains table "^ +[0-9]+ .* $(jq -r ".other_plans[0].sbatch" json)$" &&
+    plan --predict-size 1M --node-memory 64G --cores-per-node 64 app-* && lacks table SBATCH &&
+    contains prose "^No plan for size 1000000: it fits on no number of nodes of 64.00 GiB\\. .* table [^ ]+ is 97.66 GiB on every rank" &&
+    plan --predict-size 1M square-* && contains prose "pairs [^ ]+ grows as the square of the size" &&
+    plan --predict-size 1600 --predict-ranks 64 once-* && contains prose "root [^ ]+ is 3.1[23] GiB in one rank" &&
+    plan strong-* && contains prose "^The ranks divide the problem.* \\+390.0 MiB divided among the ranks"
+'
+
+test_expect_success 'the page and Markdown carry it all, and a command can be pasted from each' '
+    formats_agree scale --predict-size 20k --node-memory 64G --cores-per-node 64 app-* &&
+    formats_agree scale --predict-ranks 64 app-* &&
+    sed "s/app -n 400/& a:b_c \\\\u001b<b>$(printf " word%.0s" {1..20})/" few-400-1x4 >odd &&
+    formats_agree scale --predict-size 1600 odd &&
+    command="memprofile run --stacks --size 200 .* ./app -n 200 a:b_c .x1[bB]<b>( word){20}$" &&
+    contains as.table "^    $command" && contains as.markdown "^$command" && lacks as.html "<b>"
 '
 
 test_expect_success 'a node that cannot be is refused' '

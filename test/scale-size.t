@@ -37,16 +37,16 @@ covers() {
 # withheld STATUS REGEX
 withheld() {
     holds json ".status == \"$1\" and .advice == null and .prediction == null" &&
-        contains prose "^No request for size [0-9]+: $2" && lacks prose "--mem"
+        contains prose "^No plan for size [0-9]+: $2" && lacks prose "--mem"
 }
 
 test_expect_success 'two sizes give a line and say so; a third confirms it' '
     runs line "50 + \$n / 10" 1000 2000 4000 &&
     predict 2e4 line-1000 line-2000 && covers 2050 && contains prose "assumes a straight line" &&
     predict 20k line-* && covers 2050 && holds json ".prediction.power == 1 and .warnings == []" &&
-    contains prose "^For size 20000, ask for --mem=2500M per node, with 1 rank on 1 host" &&
-    contains prose "extrapolation, to 5 times" &&
-    predict 3000 line-* && covers 350 && lacks prose extrapolation &&
+    contains prose "^For size 20000, ask for 1 node with 1 rank, and --mem=2[56]00M" &&
+    contains prose "Extrapolation to 5 times the size" &&
+    predict 3000 line-* && covers 350 && lacks prose Extrapolation &&
     predict 10 line-* && holds json ".prediction.high_bytes >= 150 * 1048576"
 '
 
@@ -57,7 +57,7 @@ test_expect_success 'faster growth is not underestimated' '
             holds json "(32 as \$n | $law) * 1048576 <= .prediction.high_bytes" || return
     done &&
     runs matrix "30 + \$n / 25 + 8 * \$n * \$n / 1e6" 1000 2000 4000 && predict 40000 matrix-* &&
-    covers 14430 && contains prose "Growth the square of the size and the size" &&
+    covers 14430 && contains prose "Growth in part as the square of the size" &&
     runs sort "30 + \$n * (\$n | log2)" 16 32 64 && predict 256 sort-* &&
     holds json ".prediction.high_bytes >= 2078 * 1048576"
 '
@@ -77,7 +77,7 @@ test_expect_success 'a request above the memory of the hosts is named' '
 test_expect_success 'runs that support no request get none, and the reason' '
     predict 9000 line-1000 line-1000 && withheld too_few_sizes "one size" &&
     runs falls "500 - \$n" 100 200 && predict 900 falls-* && withheld falling "the need falls" &&
-    runs flat 50 1 2 && predict 1M flat-* && withheld uncertain "the runs differ too little" &&
+    runs flat 50 1 2 && predict 1M flat-* && withheld uncertain "the runs cannot tell" &&
     runs steep "pow(2; \$n)" 3 6 12 && predict 24 steep-* && withheld no_law "the need follows no" &&
     predict 9000 --predict-ranks 2 line-* && holds json ".status == \"too_few_shapes\" and .advice == null"
 '

@@ -80,7 +80,7 @@ test_expect_success 'with noise, the intervals hold the law, and an extrapolatio
 
 test_expect_success 'one number of ranks per host predicts for that number alone' '
     scale --predict-ranks 4000 exact-*-4 &&
-    contains prose "cannot tell .per rank. from .per host.*all have 4 ranks per host" &&
+    contains table "^per host .* mixed with per rank$" && contains table "^per rank .* cannot tell$" &&
     holds json ".fits.daemon | .terms.per_rank.bytes == null and
         .terms.per_host.mixed_with == [\"per_rank\"] and .prediction.bytes == 28352 * 1024" &&
     scale --predict-ranks 4000 --ranks-per-host 8 exact-*-4 &&

@@ -146,7 +146,9 @@ struct label ruler_tick_label(const struct ruler *ruler, size_t tick)
         unit_for(ruler->axis.unit, ruler->axis.log ? value : ruler->tick_unit);
     struct label label = {"0"};
 
-    if (value != 0)
+    if (ruler->axis.unit == AXIS_COUNT && value >= 1e6 && fmod(value, 1e4) == 0)
+        snprintf(label.text, sizeof label.text, "%.10gM", value / 1e6);
+    else if (value != 0)
         snprintf(label.text, sizeof label.text, "%.*g%s",
                  ruler->axis.log && ruler->axis.unit == AXIS_MILLISECONDS ? 3 : 10,
                  value / unit->size, unit->suffix);

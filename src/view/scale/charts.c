@@ -7,6 +7,7 @@
 
 enum {
     CURVE_STEPS = 48,
+    FAR_TIMES = 16,
     RUN_COLOURS = COLOUR_RED - 1 /* the first is the prediction's */
 };
 
@@ -27,8 +28,7 @@ static double x_of(const struct plot *plot, struct shape shape)
 /* What stays the same along a line. */
 static struct phrase line_name(const struct plot *plot, struct shape shape)
 {
-    return plot->by_size ? format_shape((size_t)shape.ranks, (size_t)ceil(shape.hosts))
-                         : phrase_of("%.4g per host", ranks_per_host(shape));
+    return plot->by_size ? shape_phrase(shape) : phrase_of("%.4g per host", ranks_per_host(shape));
 }
 
 static struct need_range range_at(const struct plot *plot, struct shape shape, double x)
@@ -145,7 +145,8 @@ static void start_chart(struct document *document, struct plot *plot, const char
     document_chart(document, plot->chart);
 }
 
-/* Log scales keep small runs apart beside a large prediction, but make its range thin. */
+/* Log scales show small runs beside a large prediction, but make its range thin. If it is far from
+ * them, they also crowd each other. */
 static void add_charts(struct document *document, struct plot plot)
 {
     start_chart(document, &plot, "Runs (dots) and their law (lines), on log scales", true);
@@ -158,6 +159,10 @@ static void add_charts(struct document *document, struct plot plot)
     draw_prediction(&plot, fmin(least, x), x);
     start_chart(document, &plot, "Near the prediction", false);
     draw_prediction(&plot, 0.8 * x, 1.2 * x);
+    if (x > FAR_TIMES * least) {
+        start_chart(document, &plot, "Near the runs", false);
+        draw_runs(&plot);
+    }
 }
 
 void add_need_charts(struct document *document, const struct study *study)

@@ -80,7 +80,7 @@ char *describe_need_answer(const struct study *study)
     struct phrase problem = size > 0 ? phrase_of("size %" PRId64, size) : phrase_of("this problem");
 
     if (plan->status == NEED_OK)
-        return xasprintf("For %s, ask for %s, and %s per node.", problem.text,
+        return xasprintf("For %s, ask for %s, and %s.", problem.text,
                          layout_phrase(&plan->layout).text, plan->layout.flag.text);
     char *reason = describe_refusal(study);
     char *text = xasprintf("No plan for %s: %s", problem.text, reason);
@@ -120,6 +120,7 @@ static void add_basis(struct document *document, const struct plan *plan)
 {
     const struct layout *layout = &plan->layout;
     const struct need_law *law = &plan->law;
+    double size = plan->target.size / law->most.size, ranks = plan->target.ranks / law->most.ranks;
     struct label expected = format_cost(layout->need.expected);
     struct phrase range = phrase_of("%s to %s", format_cost(layout->need.low).text,
                                     format_cost(layout->need.high).text);
@@ -134,7 +135,10 @@ static void add_basis(struct document *document, const struct plan *plan)
                                     layout->flag.text, ADVICE_MARGIN_PERCENT),
                       layout->flag.text, "per node");
     if (law->sizes > 1)
-        document_fact(document, "Growth", "%s%s, from %zu sizes", law->power ? "at most as " : "",
+        document_fact(document, "Growth", "%s%s, from %zu sizes",
+                      law->power > 1 ? "in part as "
+                      : law->power   ? "as "
+                                     : "",
                       power_name(law->power), law->sizes);
     if (isnan(law->check))
         document_fact(document, "Check", "none: too few runs to leave the largest out");
@@ -142,14 +146,15 @@ static void add_basis(struct document *document, const struct plan *plan)
         document_fact(document, "Check",
                       "fitted without the largest run, the law misses it by %.1f%%",
                       100 * fabs(law->check));
-    if (plan->target.size > law->most.size || plan->target.ranks > law->most.ranks)
-        document_fact(document, "Extrapolation",
-                      "to %.4g times the size and %.4g times the ranks of the runs. A cost that "
-                      "begins %s is not in the range.",
-                      plan->target.size / law->most.size, plan->target.ranks / law->most.ranks,
-                      layout->nodes > 1 && law->most.hosts == 1
-                          ? "beyond them, as MPI's buffers for a second host do,"
-                          : "beyond them");
+    if (size > 1 || ranks > 1)
+        document_fact(
+            document, "Extrapolation",
+            "to %s%s%s of the runs. A cost that begins beyond them%s is not in the range.",
+            size > 1 ? phrase_of("%s times the size", format_times(size).text).text : "",
+            size > 1 && ranks > 1 ? " and " : "",
+            ranks > 1 ? phrase_of("%s times the ranks", format_times(ranks).text).text : "",
+            layout->nodes > 1 && law->most.hosts == 1 ? ", as MPI's buffers for a second host do,"
+                                                      : "");
     document_gap(document);
 }
 

@@ -12,7 +12,7 @@ void add_plan(struct document *document, const struct study *study, bool leads);
 void add_site_findings(struct document *document, const struct plan *plan);
 void add_site_table(struct document *document, const struct plan *plan);
 
-/* The runs with their law and its prediction, and then the prediction from close by. */
+/* The runs with their law and its prediction, and then each from close by. */
 void add_need_charts(struct document *document, const struct study *study);
 void add_footprint_charts(struct document *document, const struct study *study,
                           enum subject subject);

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "view/phrase.h"
 
 static const char *const subject_names[] = {[SUBJECT_DAEMON] = "a node's daemon",
                                             [SUBJECT_LAUNCHER] = "the launcher",
@@ -142,15 +141,11 @@ char *describe_trends(const struct study *study)
     if (study->mixes_sizes)
         return xstrdup("These runs are of problems of different sizes: use --predict-size N for "
                        "the nodes that another size needs.");
-    if (rank->has[TERM_DIVIDED])
-        buffer_printf(&text, "The ranks divide %s among them, so more ranks shrink each. ",
-                      format_cost(rank->fit.coefficients[TERM_DIVIDED].value).text);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
         growing += law_trend(&study->laws[subject]) == COST_POSITIVE;
-    if (growing == 0 && text.length) {
-        buffer_add_text(&text, "Use --node-memory SIZE for the fewest nodes that fit.");
-        return finish(&text);
-    }
+    if (growing == 0 && rank->has[TERM_DIVIDED])
+        return xstrdup("The ranks divide the problem, so more ranks shrink each. Use --node-memory "
+                       "SIZE for the fewest nodes that fit.");
     if (growing == 0)
         return xstrdup(
             law_trend(rank) == COST_UNKNOWN
@@ -191,10 +186,15 @@ char *describe_quality(const struct study *study, enum subject subject)
     return finish(&text);
 }
 
-static void add_shape(struct buffer *text, struct shape shape)
+struct phrase shape_phrase(struct shape shape)
 {
-    buffer_printf(text, "%.0f rank%s on %.0f host%s", shape.ranks, plural((size_t)shape.ranks),
-                  ceil(shape.hosts), plural((size_t)ceil(shape.hosts)));
+    return phrase_of("%.0f rank%s on %.0f host%s", shape.ranks, plural((size_t)shape.ranks),
+                     ceil(shape.hosts), plural((size_t)ceil(shape.hosts)));
+}
+
+struct phrase format_times(double ratio)
+{
+    return phrase_of(ratio < 10 ? "%.2g" : "%.0f", ratio);
 }
 
 char *describe_wanted(const struct study *study)
@@ -205,29 +205,11 @@ char *describe_wanted(const struct study *study)
         return NULL;
     buffer_printf(&text, "To tell every term apart, add %s of ",
                   study->wanted_count == 1 ? "a run" : "runs");
-    for (size_t i = 0; i < study->wanted_count; i++) {
-        buffer_add_text(&text, joint(i, study->wanted_count));
-        add_shape(&text, study->wanted[i]);
-    }
+    for (size_t i = 0; i < study->wanted_count; i++)
+        buffer_printf(&text, "%s%s", joint(i, study->wanted_count),
+                      shape_phrase(study->wanted[i]).text);
     buffer_add_text(&text, ".");
     return finish(&text);
-}
-
-static void add_reach(struct buffer *text, const struct law *law)
-{
-    if (!law->extrapolated) {
-        buffer_add_text(text, "That is within the sizes measured.");
-        return;
-    }
-    buffer_printf(text,
-                  "This is an extrapolation, to %.*f times the ranks and %.*f times the "
-                  "hosts of the largest measured",
-                  law->reach < 10 ? 2 : 0, law->reach, law->host_reach < 10 ? 2 : 0,
-                  law->host_reach);
-    if (law->per_host_reach != 0)
-        buffer_printf(text, ", and to %s ranks per host than any run had",
-                      law->per_host_reach > 0 ? "more" : "fewer");
-    buffer_add_text(text, ". It holds only if the same law does, which no interval can show.");
 }
 
 char *describe_prediction(const struct study *study)
@@ -256,15 +238,21 @@ char *describe_prediction(const struct study *study)
 
 char *describe_target(const struct study *study)
 {
-    struct buffer text = {0};
+    const struct law *law = &study->laws[SUBJECT_RANK];
 
     if (study->target.ranks == 0)
         return NULL;
-    buffer_add_text(&text, "Prediction for ");
-    add_shape(&text, study->target);
-    buffer_printf(&text, ", %g per host. ", ranks_per_host(study->target));
-    add_reach(&text, &study->laws[SUBJECT_RANK]);
-    return finish(&text);
+    struct phrase reach = phrase_of(
+        "This is an extrapolation, to %s times the ranks and %s times the hosts of the largest "
+        "measured%s. It holds only if the same law does, which no interval can show.",
+        format_times(law->reach).text, format_times(law->host_reach).text,
+        law->per_host_reach > 0   ? ", and to more ranks per host than any run had"
+        : law->per_host_reach < 0 ? ", and to fewer ranks per host than any run had"
+                                  : "");
+
+    return xasprintf("Prediction for %s, %g per host. %s", shape_phrase(study->target).text,
+                     ranks_per_host(study->target),
+                     law->extrapolated ? reach.text : "That is within the sizes measured.");
 }
 
 char *describe_forecast(const struct study *study, enum subject subject)

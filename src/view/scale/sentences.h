@@ -6,6 +6,7 @@
 #include "analysis/scale/study.h"
 #include "base/units.h"
 #include "view/grid.h"
+#include "view/phrase.h"
 
 const char *subject_title(enum subject subject);
 const char *scale_metric_title(enum scale_metric metric);
@@ -13,6 +14,10 @@ const char *term_title(enum term term);
 
 /* "the square of the size", for a law that holds. */
 const char *power_name(int power);
+
+/* "8 ranks on 2 hosts"; and a ratio, as "4.1" or "390". */
+struct phrase shape_phrase(struct shape shape);
+struct phrase format_times(double ratio);
 
 /* A fitted size, which may be negative or less than a byte; "-" for NAN. */
 struct label format_cost(double bytes);

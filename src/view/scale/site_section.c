@@ -1,5 +1,5 @@
 /* How each site scales, and those that more ranks will not shrink. */
-#include <math.h>
+
 #include <stdlib.h>
 
 #include "view/phrase.h"
@@ -27,8 +27,11 @@ static double node_bytes(const struct plan *plan, const struct site_law *site)
 static struct phrase finding_of(const struct plan *plan, const struct site_law *site)
 {
     struct label each = format_cost(site->bytes_per_rank);
-    bool is_movable = !site->row->site->of_mpi && site->row->is_code;
+    bool is_movable = !site->row->site->of_mpi && site->row->site->kind <= SITE_STATIC;
 
+    /* Libraries stand out only in a small job, and there is nothing to do about them. */
+    if (site->row->site->kind == SITE_FILE && site->power == 0 && plan->status != NEED_NOTHING_FITS)
+        return (struct phrase){""};
     if (site->scaling == SCALING_REPLICATED && is_movable && site->window_saving > 0)
         return phrase_of(
             "is %s on every rank; in a shared window it would free %s of each node, if "
@@ -42,7 +45,8 @@ static struct phrase finding_of(const struct plan *plan, const struct site_law *
         return phrase_of("is %s %s, however many nodes there are",
                          format_cost(node_bytes(plan, site)).text,
                          site->is_lone ? "in one rank" : "on every node");
-    if (site->takes_over)
+    if (site->takes_over && (site->power > 1 || site->shares[plan->law.top] < 0.5) &&
+        plan->law.holds)
         return phrase_of("grows as %s: it is most of the need here, though not in the runs",
                          power_name(site->power));
     return (struct phrase){""};
@@ -83,7 +87,7 @@ void add_site_table(struct document *document, const struct plan *plan)
     document_gap(document);
     document_heading(document, "Sites %swith %s, each at its own peak",
                      law->largest->size > 0 ? phrase_of("at size %.0f ", at.size).text : "",
-                     format_shape((size_t)at.ranks, (size_t)ceil(at.hosts)).text);
+                     shape_phrase(at).text);
     struct grid *table = document_table(document, ">Per rank", ">Per node", "Scaling",
                                         law->sizes > 1 ? "Growth" : NULL, "Site");
     for (size_t i = 0; i < law->site_count && i < PAGE_ROWS; i++) {
