@@ -137,6 +137,40 @@ test_expect_success 'pointing marks an estimate, and only that' '
     test_cmp expected guess.tips
 '
 
+# For each chart, its dots of each colour and the pixels between the nearest two.
+dots="$all('.chart').map((chart) => {
+    const dots = [...chart.querySelectorAll('.dot:not(.key)')];
+    const fills = dots.map((dot) => getComputedStyle(dot).fill);
+    const boxes = dots.map((dot) => dot.getBoundingClientRect());
+    return {colours: [...new Set(fills)].map((fill) => fills.filter((other) => other == fill).length),
+        nearest: Math.min(...boxes.flatMap((a, i) =>
+            boxes.slice(0, i).map((b) => Math.hypot(a.x - b.x, a.y - b.y))))};
+})"
+# The height of the second chart's range at the predicted point, in that dot's diameters.
+range="$all('.chart').slice(1, 2).map((chart) => {
+    const dot = chart.querySelector('.dot:not(.key)'), band = chart.querySelector('.shade:not(.key)');
+    return [...Array(500).keys()].filter((y) => band.isPointInFill({x: dot.cx.baseVal.value, y})).length /
+        (2 * dot.r.baseVal.value);
+})[0]"
+
+test_expect_success 'a plan leads its page, and its runs, range and predicted point can be seen' '
+    for size in 100 200 400; do
+        for ranks in 2 4 8; do
+            record "(20 + 8 * $size / $ranks + $size / 2) as \$each | start(true) + {size: $size}, node(0; \"n0\"),
+                update(0; [rank(range($ranks); [[0, \$each]])]; [[0, $ranks * \$each]]), finish(\"finished\")" \
+                >small-$size-$ranks || return
+        done
+    done &&
+    memprofile scale --format html -o plan.html --predict-size 40000 --predict-ranks 64 small-* &&
+    look=("$unreadable" "$overflow" "$dots" "$range" "$all(\".chart :not(.counts) > .halo\").map((e) => e.textContent)") &&
+    "$TEST_SOURCE/lib/browser" plan.html "${look[@]}" width:390 "${look[@]}" >plan.json &&
+    holds plan.json ".errors == [] and .requests == [] and (.values | length == 10 and all(.[:5], .[5:];
+        .[0] == [] and .[1] == 0 and [.[2][].colours] == [[3, 3, 3, 1], [1], [3, 3, 3]] and
+        .[2][2].nearest > 5 and .[3] > 3 and (.[4] | join(\" \") | test(\"^([0-9.]+ GiB --mem=[0-9]+G ?){2}$\"))))" &&
+    jq -r .text plan.json | head -n 5 >top &&
+    contains top "^For size 40000, ask for 8 nodes with 8 ranks on each" && contains top "^#SBATCH --nodes="
+'
+
 test_expect_success 'the policy stops a script that is not ours, and the browser tells of it' '
     sed "s|<h1>|<script>document.body.append(6 * 7 + \"!\")</script>&|" watch.html >forged.html &&
     "$TEST_SOURCE/lib/browser" forged.html >forged.json &&
