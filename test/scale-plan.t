@@ -44,7 +44,7 @@ runs() {
 }
 
 plan() {
-    memprofile scale --format json "$@" >json && memprofile scale "$@" >table &&
+    memprofile scale --format=json "$@" >json && memprofile scale "$@" >table &&
         tr -s '\n ' ' ' <table >prose
 }
 
@@ -137,6 +137,12 @@ test_expect_success 'what a host or one rank holds once is not divided among the
     site root ".held_once" && holds json ".status == \"uncertain\" or .plan.high_bytes > 8100 * 1048576" &&
     add_next_runs once && plan --predict-size 1600 --predict-ranks 64 once-* &&
     needs "\$l * \$n / \$r + 5 * \$n" && site window ".held_once"
+'
+
+test_expect_success 'a library is not taken to grow with the size' '
+    SITES="{mesh: (8 * \$n / \$r), \"libz.so\": (\$n / 100 / \$l)}" runs code 1x2 1x4 &&
+    sed -i "s/\"heap\",\"frames\":\[\[1\]\]/\"file\",\"frames\":[[1]]/" code-* &&
+    plan --predict-size 400k code-* && site libz.so ".kind == \"file\" and .bytes_per_rank < 2 * 1048576"
 '
 
 test_expect_success 'the top of the range is for spikes that meet' '

@@ -100,7 +100,8 @@ static int32_t lone_rank(const struct site *site)
 
     if (has_one_holder)
         return (int32_t)strtol(site->holders[0].ranks, NULL, 10);
-    return site->largest_resident >= site->resident / 10 * 9 ? site->largest_rank : UNKNOWN;
+    return site->largest_resident >= site->resident / 10 * 9 ? site->largest_rank
+                                                             : (int32_t)UNKNOWN;
 }
 
 static void sight_sites(struct need_law *law, const struct tracker *tracker, size_t index)

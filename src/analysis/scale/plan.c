@@ -52,10 +52,10 @@ static struct layout lay_out(const struct plan *plan, int64_t ranks, int64_t per
     layout.flag = advice_flag(plan->law.largest->scheduler.text, layout.request);
     /* The number of ranks goes without saying if it fills every node. */
     int length =
-        snprintf(layout.sbatch, sizeof layout.sbatch, "%s%" PRId64 " %s%" PRId64 " %s", words[0],
+        snprintf(layout.flags, sizeof layout.flags, "%s%" PRId64 " %s%" PRId64 " %s", words[0],
                  nodes, words[1], layout.ranks_per_node, advice_flag(NULL, layout.request).text);
     if (nodes * layout.ranks_per_node != ranks)
-        snprintf(layout.sbatch + length, sizeof layout.sbatch - (size_t)length, " %s%" PRId64,
+        snprintf(layout.flags + length, sizeof layout.flags - (size_t)length, " %s%" PRId64,
                  words[2], ranks);
     return layout;
 }
@@ -224,7 +224,8 @@ static char *command_for(const struct observation *like, struct shape shape)
     buffer_printf(&text, " -o run-%.0f-%.0fx%.0f.jsonl --", shape.size, shape.hosts,
                   ranks_per_host(shape));
     if (like->launcher || shape.ranks > 1)
-        buffer_printf(&text, " %s -n %.0f", like->launcher ? like->launcher : "mpiexec",
+        buffer_printf(&text, " %s -n %.0f",
+                      like->launcher ? like->launcher : (const char *[]){COMMON_LAUNCHERS}[0],
                       shape.ranks);
     for (size_t length; (length = text_next_word(&word)) > 0; word += length) {
         bool is_size = text_has_word(old, word, length);

@@ -41,7 +41,7 @@ struct layout {
     struct need_range need; /* of a node */
     int64_t request;        /* the top of the range, with the margin */
     struct label flag;      /* "--mem=1200M", in the words of the runs' scheduler */
-    char sbatch[128];       /* "--nodes=4 --ntasks-per-node=64 --mem=200G" */
+    char flags[128];        /* "--nodes=4 --ntasks-per-node=64 --mem=200G" */
 };
 
 /* A run that would tell more. */

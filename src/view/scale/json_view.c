@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "launchers/launcher.h"
 #include "view/fields.h"
 #include "view/report/shared_fields.h"
 #include "view/scale/scale.h"
@@ -109,7 +110,7 @@ static void put_law(struct emitter *out, const struct study *study, enum subject
         INT("ranks_per_node", (layout)->ranks_per_node),                                           \
         rounded("need_bytes", (layout)->need.expected), rounded("low_bytes", (layout)->need.low),  \
         rounded("high_bytes", (layout)->need.high), INT("request_bytes", (layout)->request),       \
-        TEXT("sbatch", (layout)->sbatch)
+        TEXT(launcher_scheduler()->commands[ROLE_SUBMIT], (layout)->flags)
 
 static void put_plan(struct emitter *out, const struct study *study)
 {

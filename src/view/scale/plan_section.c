@@ -75,7 +75,7 @@ char *describe_need_answer(const struct study *study)
 {
     const struct plan *plan = &study->plan;
     int64_t size = study->question.size ? study->question.size
-                   : plan->law.largest  ? plan->law.largest->size
+                   : plan->law.sizes    ? plan->law.largest->size
                                         : UNKNOWN;
     struct phrase problem = size > 0 ? phrase_of("size %" PRId64, size) : phrase_of("this problem");
 
@@ -168,7 +168,7 @@ static void add_other_layouts(struct document *document, const struct plan *plan
         grid_count(table, plan->others[i].nodes);
         grid_count(table, plan->others[i].ranks);
         grid_cost(table, plan->others[i].need.expected);
-        grid_text(table, plan->others[i].sbatch);
+        grid_text(table, plan->others[i].flags);
     }
     document_gap(document);
 }
@@ -185,7 +185,7 @@ void add_plan(struct document *document, const struct study *study, bool leads)
     free(answer);
     document_gap(document);
     if (plan->status == NEED_OK)
-        document_command(document, "#SBATCH %s", plan->layout.sbatch);
+        document_command(document, "#SBATCH %s", plan->layout.flags);
     document_gap(document);
     for (size_t i = 0; i < count; i++) {
         document_notice(document, TONE_WARNING, "Warning", "%s", doubts[i]);
