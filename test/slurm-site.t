@@ -36,7 +36,7 @@ part_holds() {
 # has_ranks_of HOST MIB...: so large are the peaks of its ranks, leaving out those under 30 MiB.
 has_ranks_of() {
     part_holds "$1" "[.[].tracks[]? | select(.kind == \"rank\")] | group_by(.step, .rank) |
-        map(last.statistics.pss[0] / 1048576 | select(. >= 30)) | sort as \$seen |
+        map(last.statistics.pss[0] // 0 | . / 1048576 | select(. >= 30)) | sort as \$seen |
         [$(IFS=, && echo "${*:2}")] | [., \$seen] | transpose | all(.[0] and .[1] and .[1] - .[0] >= 0 and .[1] - .[0] < 20)"
 }
 
@@ -68,6 +68,18 @@ slurm_case 'it sees the script, static ranks and a process that left its parent,
             (last | [.state, .job_name, .partition, .cpus] == [\"FAILED\", \"named\", \"all\", 2]))" &&
     part_holds n2 "last.type == \"end\" and all(.type != \"scheduler\" or .reservations == [])" &&
     test "$(stat -c "%U %a" "$spool"/tester.$id.* | uniq -c | xargs)" = "2 tester 600"
+'
+
+slurm_case 'it sees at once a fork that leaves its parent and its session, and never calls exec' '
+    cat >worker.pl <<-\EOF &&
+	use POSIX;
+	fork and exit; setsid; fork and exit;
+	vec($block, 80 << 20, 8) = 1;
+	open READY, ">ready";
+	select undef, undef, undef, 0.05 until -e "stop";
+	EOF
+    script job "perl worker.pl" "until test -e ready; do sleep 0.1; done" "sleep 1.2" "touch stop" &&
+    submit --mem=300 job && all_is_over && has_ranks_of n1 80
 '
 
 slurm_case 'it sees the ranks of mpirun, and a container' '

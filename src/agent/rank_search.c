@@ -91,6 +91,8 @@ static void enter_rank(struct rank_search *search, const struct identity *proces
     sampler_add_rank(search->sampler, name->step, name->rank, process->pid);
     struct rank *rank = must(rank_list_find(&local->rank_list, name->step, name->rank));
     rank->predates_sampler = !search->has_begun;
+    /* The search has waited for an exec where one may come. */
+    rank->takes_orphans |= process->forked;
 }
 
 static bool is_listed(const struct identity *list, size_t count, const struct identity *process)
@@ -134,9 +136,13 @@ static bool consider(void *context, pid_t pid)
         note_launcher(search);
     if (finding.part == PART_DAEMON)
         note_start(search, unmapped_stamp_at_age(process_age_ms(&process)));
+    /* The rank that it came from has the first claim on an orphan. */
+    if (finding.part == PART_STRAY && !owner)
+        rank_list_discover(rank_list, false);
     if (finding.part == PART_UNSETTLED)
         note_unsettled(search, pid);
-    else if (finding.part == PART_RANK || (finding.part == PART_STRAY && !owner))
+    else if (finding.part == PART_RANK ||
+             (finding.part == PART_STRAY && !rank_list_owner(rank_list, pid)))
         enter_rank(search, &process, &finding);
     else if (finding.part == PART_VISITOR &&
              !is_listed(rank_list->excluded, rank_list->excluded_count, &process))

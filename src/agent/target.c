@@ -214,6 +214,19 @@ static bool is_own(struct procfs *fs, pid_t pid)
     return status && procfs_value(status, "Uid:") == getuid();
 }
 
+/* Whether to wait for a fork's exec. From outside, a worker that never calls it must be seen too:
+ * at once if its parent has ended, and else when it is too old to be a daemon's new task. */
+static bool may_yet_exec(struct target *target, const struct identity *process, enum task_kind task,
+                         bool under_daemon)
+{
+    bool is_young = process_age_ms(process) < LONGEST_EXEC_MS;
+
+    if (!target->is_from_outside || !is_own(target->fs, process->pid))
+        return is_young || under_daemon;
+    return is_young &&
+           (task != TASK_NONE || (process->parent != 1 && is_own(target->fs, process->parent)));
+}
+
 static enum part part_from_outside(struct target *target, const struct identity *process,
                                    enum task_kind task, struct finding *finding)
 {
@@ -227,7 +240,8 @@ static enum part part_from_outside(struct target *target, const struct identity 
     if (is_own(target->fs, process->parent) && process->parent != 1 && task != TASK_HELPER)
         return PART_NONE;
     target_name_by_pid(target, process->pid, &finding->rank);
-    return process_age_ms(process) < LONGEST_EXEC_MS ? PART_UNSETTLED : PART_STRAY;
+    return task != TASK_NONE && process_age_ms(process) < LONGEST_EXEC_MS ? PART_UNSETTLED
+                                                                          : PART_STRAY;
 }
 
 struct finding target_examine(struct target *target, const struct identity *process)
@@ -262,7 +276,7 @@ struct finding target_examine(struct target *target, const struct identity *proc
                                (target->kind == TARGET_IS_LAUNCHER && is_root(target, &parent))));
     if (is_top && target->kind == TARGET_IS_LAUNCHER)
         finding.part = PART_DAEMON;
-    else if (!is_top && (is_young || finding.under_daemon) &&
+    else if (!is_top && may_yet_exec(target, process, task, finding.under_daemon) &&
              (process->forked || (is_young && arguments && !*arguments)))
         finding.part = PART_UNSETTLED;
     else if (target->is_from_outside)
