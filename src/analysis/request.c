@@ -383,7 +383,8 @@ static int64_t request_for(const struct job *job, int64_t bytes, struct label *f
     return request;
 }
 
-/* Enough to run twice as long at its rate of growth; without one, twice what it had. */
+/* Enough to run twice as long at its rate of growth, but at most twice what it had: a higher rate
+ * is that of a last brief climb. */
 static void guess_next_try(struct advice *advice, const struct figures *figures)
 {
     const struct allowance *room = &advice->headroom;
@@ -392,7 +393,7 @@ static void guess_next_try(struct advice *advice, const struct figures *figures)
     double more = advice->forecast.rate * (double)figures->job->duration_ms / 1000;
 
     advice->next_try = request_for(
-        figures->job, (int64_t)fmin(had + (more > 0 ? more : had), 0x1p60), &advice->next_flag);
+        figures->job, (int64_t)fmin(had + (more > 0 ? fmin(more, had) : had), 0x1p60), &advice->next_flag);
     for (const struct host_figures *host = figures->hosts;
          host < figures->hosts + figures->host_count; host++)
         if (host->name == advice->need.host && host->memory_bytes > 0 &&
