@@ -107,7 +107,8 @@ test_expect_success "the scheduler's last word says how it ended" '
 '
 
 test_expect_success 'a requeued job shows its last attempt, and its request covers them all' '
-    part 7 n1 495 "state: \"REQUEUED\"" && part 7 n2 200 &&
+    part 7 n1 495 "state: \"REQUEUED\"" && part 7 n2 200 && show --job 7 &&
+    contains prose "no later one has a record yet" &&
     part 7 n1 95 "restart: 1, start: 60000" && part 7 n2 50 "restart: 1, start: 60000" && show --job 7 &&
     contains prose "the job finished Job 7 of $me, named ocean; attempt 2 Peak 150.0 MiB" &&
     contains prose "Request --mem=600M per node .500.0 MiB in an earlier attempt" &&

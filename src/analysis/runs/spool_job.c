@@ -137,6 +137,8 @@ static void merge_attempts(struct record *record, struct part_list *list, int32_
         record_release(record);
         *record = next;
     }
+    if (!attempt && text_equal(record->scheduler.state, "REQUEUED"))
+        words_add(&notes, "the job was requeued after this attempt; no later one has a record yet");
     for (size_t i = 0; i < notes.count; i++)
         record_note(record, notes.list[i]);
     words_release(&notes);
