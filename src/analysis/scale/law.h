@@ -1,5 +1,5 @@
-/* The law of a rank's memory: its terms, and which of them some measurements show. docs/scale.md
- * has the method. Running out of memory is fatal. */
+/* The law of a rank's memory: its terms, and which of them some measurements show.
+ * docs/scale-method.md has the method. Running out of memory is fatal. */
 #ifndef ANALYSIS_SCALE_LAW_H
 #define ANALYSIS_SCALE_LAW_H
 

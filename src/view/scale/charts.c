@@ -135,13 +135,14 @@ static void draw_prediction(const struct plot *plot, double from, double to)
                    layout->flag.text);
 }
 
-static void start_chart(struct document *document, struct plot *plot, const char *title, bool log)
+static void start_chart(struct document *document, struct plot *plot, const char *title, bool log_x,
+                        bool log_y)
 {
     const char *y = plot->subject == SUBJECTS ? "Need" : scale_metric_title(plot->study->metric);
 
     plot->chart = chart_create(
-        title, (struct axis){.title = plot->by_size ? "Problem size" : "Ranks", .log = log},
-        (struct axis){.title = y, .unit = AXIS_BYTES, .log = log});
+        title, (struct axis){.title = plot->by_size ? "Problem size" : "Ranks", .log = log_x},
+        (struct axis){.title = y, .unit = AXIS_BYTES, .log = log_y});
     document_chart(document, plot->chart);
 }
 
@@ -149,7 +150,7 @@ static void start_chart(struct document *document, struct plot *plot, const char
  * them, they also crowd each other. */
 static void add_charts(struct document *document, struct plot plot)
 {
-    start_chart(document, &plot, "Runs (dots) and their law (lines), on log scales", true);
+    start_chart(document, &plot, "Runs (dots) and their law (lines), on log scales", true, true);
     double least = draw_runs(&plot);
 
     if (!plot.target)
@@ -157,10 +158,10 @@ static void add_charts(struct document *document, struct plot plot)
     double x = x_of(&plot, *plot.target);
 
     draw_prediction(&plot, fmin(least, x), x);
-    start_chart(document, &plot, "Near the prediction", false);
+    start_chart(document, &plot, "Near the prediction", false, false);
     draw_prediction(&plot, 0.8 * x, 1.2 * x);
     if (x > FAR_TIMES * least) {
-        start_chart(document, &plot, "Near the runs", false);
+        start_chart(document, &plot, "Near the runs", true, false);
         draw_runs(&plot);
     }
 }

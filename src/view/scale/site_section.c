@@ -45,8 +45,8 @@ static struct phrase finding_of(const struct plan *plan, const struct site_law *
         return phrase_of("is %s %s, however many nodes there are",
                          format_cost(node_bytes(plan, site)).text,
                          site->is_lone ? "in one rank" : "on every node");
-    if (site->takes_over && (site->power > 1 || site->shares[plan->law.top] < 0.5) &&
-        plan->law.holds)
+    /* It is no news that a line of the peak grows with the size. */
+    if (site->takes_over && site->power > (site->shares[plan->law.top] < 0.5 ? 0 : 1))
         return phrase_of("grows as %s: it is most of the need here, though not in the runs",
                          power_name(site->power));
     return (struct phrase){""};
