@@ -188,6 +188,7 @@ test_expect_success 'the text leads with the plan, and says which lines more ran
     contains prose "^No plan for size 1000000: it fits on no number of nodes of 64.00 GiB\\. .* table [^ ]+ is 97.66 GiB on every rank" &&
     plan --predict-size 1M square-* && contains prose "pairs [^ ]+ grows as the square of the size" &&
     plan --predict-size 1600 --predict-ranks 64 once-* && contains prose "root [^ ]+ is 3.1[23] GiB in one rank" &&
+    plan --predict-ranks 64 app-* && contains prose "^For size 400, ask for 8 nodes.* footprint of each" &&
     plan strong-* && contains prose "^The ranks divide the problem.* \\+390.0 MiB divided among the ranks"
 '
 

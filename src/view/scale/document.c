@@ -16,12 +16,16 @@ static void add_sentence(struct document *document, enum tone tone, char *text)
     free(text);
 }
 
-static void add_footprints(struct document *document, const struct study *study)
+static void add_footprints(struct document *document, const struct study *study, bool leads)
 {
     bool predicts = study->target.ranks > 0;
     char *answer = predicts ? describe_prediction(study) : describe_trends(study);
 
-    document_verdict(document, study_is_in_doubt(study) ? TONE_WARNING : TONE_PLAIN, "%s", answer);
+    if (leads)
+        document_verdict(document, study_is_in_doubt(study) ? TONE_WARNING : TONE_PLAIN, "%s",
+                         answer);
+    else
+        document_heading(document, "The footprint of each process");
     free(answer);
     document_gap(document);
     if (study->metric == SCALE_ANON)
@@ -106,24 +110,26 @@ static void add_runs(struct document *document, const struct study *study, bool 
 void scale_write(FILE *out, enum document_format format, const struct study *study)
 {
     bool of_need = question_is_of_need(&study->question);
+    /* Snapshots and marks are of footprints: a request needs the peak. */
+    bool plan_leads = of_need || (study->question.ranks && study->plan.status == NEED_OK &&
+                                  !study->plan.law.largest->is_moment);
     struct document *document =
-        document_create(of_need ? "How many nodes" : "How the footprint scales", NULL);
+        document_create(plan_leads ? "How many nodes" : "How the footprint scales", NULL);
 
-    if (of_need) {
-        add_plan(document, study, true);
+    if (plan_leads) {
+        add_plan(document, study);
         add_need_charts(document, study);
-    } else {
-        add_footprints(document, study);
+    }
+    if (!of_need) {
+        add_footprints(document, study, !plan_leads);
         /* A terminal has had these on standard error. */
         for (size_t i = 0; format != DOCUMENT_TERMINAL && i < study->skipped_count; i++)
             document_notice(document, TONE_WARNING, NULL, "Skipped %s: %s.", study->skipped[i].file,
                             study->skipped[i].reason);
         document_gap(document);
-        if (study->question.ranks && study->plan.status == NEED_OK)
-            add_plan(document, study, false);
-        else
-            add_site_findings(document, &study->plan);
     }
+    if (!plan_leads)
+        add_site_findings(document, &study->plan);
     add_site_table(document, &study->plan);
     for (enum subject subject = 0; !of_need && subject < SUBJECTS; subject++)
         if (study->metric != SCALE_GPU || subject == SUBJECT_RANK)

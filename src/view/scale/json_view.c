@@ -1,4 +1,4 @@
-/* A study for programs. docs/scale.md lists the fields. */
+/* A study for programs. docs/scale-method.md lists the fields. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -173,15 +173,15 @@ static void add_other_layouts(struct document *document, const struct plan *plan
     document_gap(document);
 }
 
-void add_plan(struct document *document, const struct study *study, bool leads)
+void add_plan(struct document *document, const struct study *study)
 {
     const struct plan *plan = &study->plan;
     char *answer = describe_need_answer(study);
     size_t count;
     char **doubts = describe_need_doubts(study, &count);
 
-    document_add(document, leads ? BLOCK_VERDICT : BLOCK_HEADING,
-                 plan->status != NEED_OK || count ? TONE_WARNING : TONE_PLAIN, NULL, "%s", answer);
+    document_verdict(document, plan->status != NEED_OK || count ? TONE_WARNING : TONE_PLAIN, "%s",
+                     answer);
     free(answer);
     document_gap(document);
     if (plan->status == NEED_OK)
@@ -192,8 +192,7 @@ void add_plan(struct document *document, const struct study *study, bool leads)
         free(doubts[i]);
     }
     free(doubts);
-    for (const struct observation *run = study->all; leads && run < study->all + study->count;
-         run++)
+    for (const struct observation *run = study->all; run < study->all + study->count; run++)
         if (run->left_out)
             document_notice(document, TONE_WARNING, NULL, "Left out %s: %s.", run->file,
                             run->left_out);

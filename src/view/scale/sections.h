@@ -5,8 +5,8 @@
 #include "analysis/scale/study.h"
 #include "view/document.h"
 
-/* The plan, or why there is none. If it `leads`, that is the document's verdict. */
-void add_plan(struct document *document, const struct study *study, bool leads);
+/* The plan, or why there is none, as the document's verdict; and what it rests on. */
+void add_plan(struct document *document, const struct study *study);
 
 /* Sentences on the sites that more ranks will not shrink, or that take over; and all as a table. */
 void add_site_findings(struct document *document, const struct plan *plan);
