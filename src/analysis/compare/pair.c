@@ -24,7 +24,7 @@ bool pair_has_figure(const struct pair *pair, enum figure figure)
            pair->samples[SIDE_NEW].has_daemons;
 }
 
-bool change_bytes(const struct amount amounts[SIDES], int64_t *bytes)
+bool change_bytes(const struct amount *amounts, int64_t *bytes)
 {
     const struct amount *old = &amounts[SIDE_OLD];
     const struct amount *new = &amounts[SIDE_NEW];
@@ -35,7 +35,7 @@ bool change_bytes(const struct amount amounts[SIDES], int64_t *bytes)
     return true;
 }
 
-double change_percent(const struct amount amounts[SIDES])
+double change_percent(const struct amount *amounts)
 {
     int64_t bytes;
 
@@ -288,7 +288,7 @@ void pair_release(struct pair *pair)
     free(pair->daemon_mappings.items);
 }
 
-static bool grew(const struct amount amounts[SIDES])
+static bool grew(const struct amount *amounts)
 {
     int64_t bytes;
 
@@ -371,7 +371,7 @@ struct label format_amount(const struct amount *amount)
     return label;
 }
 
-static struct label qualify(const struct amount amounts[SIDES], int64_t bytes, const char *size)
+static struct label qualify(const struct amount *amounts, int64_t bytes, const char *size)
 {
     const struct amount *old = &amounts[SIDE_OLD];
     const struct amount *new = &amounts[SIDE_NEW];
@@ -393,7 +393,7 @@ struct label format_change(const struct amount *amounts)
     return qualify(amounts, bytes, format_size(llabs(bytes)).text);
 }
 
-struct label format_change_percent(const struct amount amounts[SIDES])
+struct label format_change_percent(const struct amount *amounts)
 {
     double percent = change_percent(amounts);
     struct label size;

@@ -93,10 +93,10 @@ bool pair_has_figure(const struct pair *pair, enum figure figure);
 
 /* New less old. False if either is unknown, or both are only lower bounds. With one that is, the
  * result is a bound too: the least that the change can be if the new is, else the most. */
-bool change_bytes(const struct amount amounts[SIDES], int64_t *bytes);
+bool change_bytes(const struct amount *amounts, int64_t *bytes);
 
 /* The same as a percentage of the old; NAN if there is none. */
-double change_percent(const struct amount amounts[SIDES]);
+double change_percent(const struct amount *amounts);
 
 /* "old" or "new". */
 const char *side_name(enum side side);
@@ -125,6 +125,6 @@ struct label format_amount(const struct amount *amount);
 
 /* "+36.2 MiB" and "+12.5%". */
 struct label format_change(const struct amount *amounts);
-struct label format_change_percent(const struct amount amounts[SIDES]);
+struct label format_change_percent(const struct amount *amounts);
 
 #endif

@@ -54,7 +54,7 @@ static void chart_timelines(struct document *document, const struct comparison *
 }
 
 /* A change that is only a bound has no length. */
-static struct bar bar_of(const char *name, const struct amount amounts[SIDES])
+static struct bar bar_of(const char *name, const struct amount *amounts)
 {
     int64_t bytes = 0;
     bool known =
@@ -129,7 +129,7 @@ static bool is_gated(const struct draft *draft)
     (document_gap((draft)->document),                                                              \
      document_table((draft)->document, first, ">Old", ">New", ">Change", ">%", __VA_ARGS__))
 
-static void add_amounts(struct draft *draft, struct grid *table, const struct amount amounts[SIDES])
+static void add_amounts(struct draft *draft, struct grid *table, const struct amount *amounts)
 {
     int64_t bytes;
 
@@ -234,7 +234,7 @@ static size_t choose_sites(const struct site_changes *changes, bool grown, size_
     return count;
 }
 
-static void add_sizes(struct grid *table, const struct amount amounts[SIDES])
+static void add_sizes(struct grid *table, const struct amount *amounts)
 {
     for (enum side side = 0; side < SIDES; side++)
         grid_keyed(table, amounts[side].bytes, format_amount(&amounts[side]).text);

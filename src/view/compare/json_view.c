@@ -10,7 +10,7 @@ static const char *const ruling_names[] = {[RULING_NONE] = NULL,
 static const char *const kind_names[] = {
     [MATCH_PEAK] = "peak", [MATCH_TIMER] = "timer", [MATCH_MARK] = "mark"};
 
-static struct field change_field(const struct amount amounts[SIDES])
+static struct field change_field(const struct amount *amounts)
 {
     int64_t bytes;
 
