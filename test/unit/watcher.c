@@ -333,6 +333,56 @@ static void confirm(void)
     watcher_pass(watcher, now += 60000, &(struct order){.kind = ORDER_CONFIRM, .round = 1});
 }
 
+static int64_t exposed_kib(const char *path, long pss)
+{
+    static const struct pool pool = {.shmem_sum = 400000 * KIB, .shmem_distinct = 400000 * KIB};
+
+    machine_write("/proc/10/maps", "40000000-60000000 rw-s 00000000 00:01 7 %s\n", path);
+    machine_memory(&(struct fake_process){.pid = 10, .anon = 1000, .shmem = 400000, .pss = pss});
+    confirm();
+    return estimate_exposed(&rank(0)->estimate, &pool, &local.rank_list.ranks[0]->tree) / KIB;
+}
+
+static void others_can_move_only_shared_memory_that_they_have_or_can_open(void **state UNUSED)
+{
+    start(&(struct fake_process){.pid = 10, .anon = 1000, .shmem = 400000, .pss = 401000}, 1,
+          (struct limits){0});
+    assert_int_equal(exposed_kib("/dev/shm/window (deleted)", 401000), 0);
+    assert_int_equal(exposed_kib("/dev/shm/window", 401000), 200000);
+    assert_int_equal(exposed_kib("/SYSV00000001 (deleted)", 401000), 200000);
+    assert_int_equal(exposed_kib("/dev/shm/window (deleted)", 101000), 300000);
+}
+
+static void walks_wait_for_a_burst_of_mapping_but_not_for_ever(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    start(&process, 1, (struct limits){0});
+    local.setup.sampling.cpu_budget_ppm = 1000000;
+    for (int i = 1; i <= 20; i++) {
+        process.pss += 8000;
+        change(&process, 1000, i * 8000L);
+        pass();
+        assert_int_equal(rank(0)->sample.quality, i < 20 ? POINT_ESTIMATED : POINT_MEASURED);
+    }
+}
+
+static void a_large_peak_is_walked_only_if_it_lasts(void **state UNUSED)
+{
+    struct fake_process process = {.pid = 10, .anon = 1000, .pss = 1000};
+
+    start(&process, 1, (struct limits){0});
+    local.setup.sampling.cpu_budget_ppm = 1000000;
+    grow(&process, 10 * GIB / KIB);
+    for (int i = 0; i < 50; i++)
+        pass();
+    assert_int_equal(rank(0)->sample.pss, 10 * GIB);
+    assert_int_equal(rank(0)->estimate.walk_pss, 1000 * KIB);
+    now += 10000;
+    pass();
+    assert_int_equal(rank(0)->estimate.walk_pss, 10 * GIB);
+}
+
 /* The node holds 10,000 KiB throughout. Its own limit and the job's rest on the same walks. */
 static void an_attach_between_walks_is_counted_once(void **state UNUSED)
 {
@@ -914,6 +964,9 @@ int main(void)
         watcher_test(only_a_near_limit_shortens_the_interval),
         watcher_test(a_full_cgroup_keeps_the_interval),
         watcher_test(only_a_true_reading_trips_a_limit),
+        watcher_test(others_can_move_only_shared_memory_that_they_have_or_can_open),
+        watcher_test(walks_wait_for_a_burst_of_mapping_but_not_for_ever),
+        watcher_test(a_large_peak_is_walked_only_if_it_lasts),
         watcher_test(an_attach_between_walks_is_counted_once),
         watcher_test(memory_that_changes_ranks_between_walks_trips_no_limit),
         watcher_test(a_detach_during_a_pass_moves_the_estimate_once),

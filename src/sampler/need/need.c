@@ -211,7 +211,8 @@ struct need need_measure(struct need_sources *sources, const struct rank_list *r
         need.unmapped_shared =
             max64(charge->shmem - max64(in_pss, rank_list->excluded_count ? charge->mapped : 0), 0);
     else
-        need.unmapped_shared = unmapped_sample(&sources->unmapped, rank_list, daemon, in_pss);
+        need.unmapped_shared =
+            unmapped_sample(&sources->unmapped, rank_list, daemon, in_pss, ranks->pss);
     if (ranks->pss != UNKNOWN)
         need.total =
             ranks->pss + max64(need.unmapped_shared, 0) + need.kernel + need.swap + need.hugetlb;

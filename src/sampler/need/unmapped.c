@@ -34,6 +34,7 @@ struct search {
     pid_t daemon;
     struct candidate *candidates;
     size_t count;
+    size_t mapped_count;
     int64_t user;
 };
 
@@ -133,6 +134,7 @@ static void note_mapped(void *context, const struct shmem_object *file)
     struct candidate *candidate = look_up(search->candidates, search->count, &file->id);
 
     if (candidate) {
+        search->mapped_count += !candidate->mapped;
         candidate->mapped = true;
         candidate->owner = OWNER_JOB;
     }
@@ -183,10 +185,10 @@ static void ask_ranks(struct search *search, bool of_mappings)
         for (size_t j = 0; j < tree->count; j++) {
             pid_t task = tree->members[j].task;
 
-            if (task && of_mappings)
-                shmem_each_mapped(rank_list->fs, task, note_mapped, search);
-            else if (task)
+            if (task && !of_mappings)
                 shmem_each_open(rank_list->fs, &search->last->mounts, task, add_open, search);
+            else if (task && search->mapped_count < search->count)
+                shmem_each_mapped(rank_list->fs, task, note_mapped, search);
         }
     }
 }
@@ -201,8 +203,7 @@ static void run_search(struct unmapped *unmapped, struct search *search)
     shmem_each_segment(fs, add_segment, search);
     ask_ranks(search, false);
     merge_duplicates(search);
-    if (search->count > 0)
-        ask_ranks(search, true);
+    ask_ranks(search, true);
     ask_others(search);
     for (size_t i = 0; i < search->count; i++)
         if (search->candidates[i].owner != OWNER_OTHER)
@@ -257,8 +258,9 @@ static int64_t launch_unix_ms(const struct rank_list *rank_list)
 }
 
 int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_list, pid_t daemon,
-                        int64_t in_pss)
+                        int64_t in_pss, int64_t pss)
 {
+    int64_t least = max64(pss / 200, LEAST_CHANGE);
     int64_t machine = shmem_total(rank_list->fs);
     int64_t counted_twice = 0;
     bool first = !unmapped->launch_unix_ms;
@@ -271,8 +273,8 @@ int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_
         mount_table_read(&unmapped->mounts, rank_list->fs);
         unmapped->first_machine = machine;
     }
-    if (first || distance64(machine, unmapped->machine) >= LEAST_CHANGE ||
-        (unmapped->found > 0 && distance64(in_pss, unmapped->in_pss) >= LEAST_CHANGE)) {
+    if (first || distance64(machine, unmapped->machine) >= least ||
+        (unmapped->found > 0 && distance64(in_pss, unmapped->in_pss) >= least)) {
         int64_t now = now_ms();
 
         unmapped->spent_us =

@@ -23,9 +23,9 @@ void unmapped_release(struct unmapped *unmapped);
 /* The earliest time that a file can bear if a process of this age made it. */
 int64_t unmapped_stamp_at_age(int64_t age_ms);
 
-/* Bytes, given how much of the ranks' PSS is shared memory. It searches only if that or the
- * machine's count has moved, and then within a budget of CPU time. */
+/* Bytes, given how much of the ranks' `pss` is shared memory. It searches only if that or the
+ * machine's count has moved by 0.5% of `pss`, and then within a budget of CPU time. */
 int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_list, pid_t daemon,
-                        int64_t in_pss);
+                        int64_t in_pss, int64_t pss);
 
 #endif

@@ -1,14 +1,19 @@
 #include "sampler/watch/estimate.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "proc/maps.h"
 #include "proc/shmem.h"
 
 /* A rank that forks all the time must still be read, or it would escape its limit. */
 enum {
     PATIENT_WALKS = 2
 };
+
+/* Less shared memory than this is cheaper to walk again than to look up. */
+#define NOTABLE_SHMEM (100 * MIB)
 
 void pool_add(struct pool *next, struct estimate *estimate, const struct tree *tree)
 {
@@ -66,6 +71,26 @@ int64_t estimate_copied(const struct tree *tree)
     return (int64_t)((double)tree->walked.maybe_copied * (1 - tree->false_copies));
 }
 
+/* The kernel calls every System V segment deleted. */
+static void subtract_named(void *context, const struct region *region)
+{
+    int64_t *bytes = context;
+
+    if (region->shared && (!strstr(region->path, " (deleted)") || strstr(region->path, "/SYSV")))
+        *bytes -= clamp64((int64_t)(region->end - region->start), 0, *bytes);
+}
+
+static int64_t nameless_shmem(const struct tree *tree, struct procfs *fs)
+{
+    const struct member *largest = tree_largest(tree);
+    int64_t bytes = largest->now.shmem;
+
+    return bytes > NOTABLE_SHMEM &&
+                   maps_each_unmeasured(fs, largest->task, subtract_named, &bytes) == 0
+               ? bytes
+               : 0;
+}
+
 bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tree *tree,
                    struct procfs *fs)
 {
@@ -102,6 +127,7 @@ bool estimate_walk(struct estimate *estimate, const struct pool *pool, struct tr
         memory.pss_shmem == UNKNOWN
             ? 0
             : memory.pss_shmem - share(tree->sum.shmem, pool->shmem_distinct, pool->shmem_sum);
+    estimate->walk_nameless = nameless_shmem(tree, fs);
     estimate->walk_reclaimable = read ? tree->walked.reclaimable : 0;
     estimate->walk_churn = pool->churn;
     estimate->highest_walk = max64(estimate->highest_walk, memory.pss);
@@ -152,10 +178,11 @@ int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree)
 int64_t estimate_exposed(const struct estimate *estimate, const struct pool *pool,
                          const struct tree *tree)
 {
-    int64_t shared = max64(model(pool, tree), estimate_pss(estimate, pool, tree)) -
-                     (tree->sum.anon - tree->inherited);
+    int64_t alone = model(pool, tree), pss = estimate_pss(estimate, pool, tree);
+    int64_t open = max64(alone, pss) - (tree->sum.anon - tree->inherited) -
+                   share(estimate->walk_nameless, pool->shmem_distinct, pool->shmem_sum);
 
-    return min64(shared, tree->sum.file + tree->sum.shmem);
+    return min64(max64(open / 2, alone - pss), tree->sum.file + tree->sum.shmem);
 }
 
 int64_t estimate_doubt(const struct estimate *estimate, const struct pool *pool,

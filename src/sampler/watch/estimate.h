@@ -29,6 +29,7 @@ struct estimate {
     int spoiled_walks;        /* in a row */
     int64_t walk_model;
     int64_t walk_shmem_error; /* the shared part of PSS, less the model's */
+    int64_t walk_nameless;    /* shared memory that no other process could open */
     int64_t walk_reclaimable;
     int64_t walk_churn;
     int64_t surprise; /* the walk less what was expected of it; 0 if nothing was */
@@ -64,7 +65,8 @@ int64_t estimate_shmem(const struct estimate *estimate, const struct pool *pool,
 /* The counters' RSS, or the last walk's if they differ from it only by their noise. */
 int64_t estimate_rss(const struct estimate *estimate, const struct tree *tree);
 
-/* The most that processes outside the job could move its PSS, by mapping what it maps. */
+/* How far processes outside the job could move its PSS: by leaving what they share with it, or by
+ * mapping its files and named segments as often as the job does. */
 int64_t estimate_exposed(const struct estimate *estimate, const struct pool *pool,
                          const struct tree *tree);
 

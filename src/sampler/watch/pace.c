@@ -11,10 +11,14 @@ enum {
     SAVINGS_MS = 10000, /* unused budget is kept for this long */
     LOAN_MS = 60000,    /* and so much is lent to check a peak that rests on a guess */
     /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
-     * repeated, at this many times their cost: sooner if the rank has much that can be shared. */
+     * repeated, at this many times their cost: the sooner, the more of its PSS they could move. */
     REFRESH_SHARING = 200,
     REFRESH_PRIVATE = 10000,
     SHORTEST_REFRESH_MS = 2000,
+    PLATEAU_WALKS = 50, /* a peak is walked once it has lasted this many times the walk's cost */
+    /* A walk while the ranks map this much in a pass would only have to be repeated. */
+    BURST_BYTES = 4 * MIB,
+    LONGEST_BURST_MS = 2000,
     WALK_US_PER_GIB = 12000,
 };
 
@@ -34,15 +38,16 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
         return (double)age / SHORTEST_REFRESH_MS;
     double doubt = 100.0 * (double)estimate_doubt(estimate, &watch->pool, &rank->tree) /
                    (double)max64(pss, MIB);
-    /* Private growth is estimated well, so it is checked only once it has come to rest on a peak.
-     */
-    bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
-                       distance64(pss, watched->previous.pss) <= pss / 1000;
-    bool shares = 50 * estimate_exposed(estimate, &watch->pool, &rank->tree) > pss;
     int64_t grown = max64(rank->tree.sum.rss - estimate->walk_counted_rss, 0);
     int64_t cost_us = estimate->walk_cost_us + grown / MIB * WALK_US_PER_GIB / KIB;
-    int64_t refresh_ms =
-        cost_us * (int64_t)watch->running * (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
+    /* Private growth is estimated well, so it is checked only once it rests on a peak. */
+    bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
+                       now - watched->moved_ms > cost_us * PLATEAU_WALKS / 1000;
+    /* From REFRESH_PRIVATE at 2% of its PSS to REFRESH_SHARING at 14%. */
+    int64_t permille =
+        max64(estimate_exposed(estimate, &watch->pool, &rank->tree) / (pss / 1000 + 1), 20);
+    int64_t factor = max64(REFRESH_PRIVATE * 20 / permille * 20 / permille, REFRESH_SHARING);
+    int64_t refresh_ms = cost_us * (int64_t)watch->running * factor / 1000;
     double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
 
     return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);
@@ -105,6 +110,11 @@ void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
             (cannot_wait(rank_list->ranks[i]) ||
              (is_guessed_peak(rank_list->ranks[i]) && budget->credit_us >= -LOAN_MS * ppm / 1000)))
             pay_for_walk(budget, watch, rank_list->ranks[i]);
+    if (watch->pool.churn - budget->churn < BURST_BYTES)
+        budget->calm_ms = now;
+    budget->churn = watch->pool.churn;
+    if (budget->calm_ms < now && now - budget->calm_ms < LONGEST_BURST_MS)
+        return;
     for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
         pay_for_walk(budget, watch, rank);
         if (!rank->watched->walked_now)

@@ -22,6 +22,7 @@ struct watched {
     bool exit_examined; /* that of its first process */
     int64_t noise;      /* of its counters, when it was last sampled */
     int64_t faulted;    /* the least that it and its reaped children touched since then */
+    int64_t moved_ms;   /* when its PSS last did, by 0.1% */
     int64_t rest_rss;   /* its size when the node last changed */
     struct outside_pss most_outside;
     int64_t moved;           /* walk_error_correct's, between its two rounds */
@@ -91,6 +92,8 @@ struct point watch_total(const struct watch *watch);
 struct budget {
     int64_t credit_us;
     int64_t credited_ms;
+    int64_t churn;   /* the pool's, at the last pass */
+    int64_t calm_ms; /* the last pass before which little was mapped or unmapped */
 };
 
 void budget_spend(struct budget *budget, struct watch *watch, int64_t now);

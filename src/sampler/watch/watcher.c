@@ -397,6 +397,8 @@ static void count_ranks(struct watcher *watcher, int64_t now, bool routine)
         watched->sample = (struct point){
             now, estimate_pss(&watched->estimate, &watch->pool, &rank->tree),
             estimate_rss(&watched->estimate, &rank->tree), rank->tree.sum.vsize, POINT_ESTIMATED};
+        if (distance64(watched->sample.pss, watched->previous.pss) > watched->sample.pss / 1000)
+            watched->moved_ms = now;
     }
 }
 
