@@ -6,7 +6,8 @@
  *   --spawn N        start N more ranks with MPI_Comm_spawn, with the same flags
  *   --secret         forbid others to read this rank's memory, as a setuid program does
  *   --ready FOLDER   once the memory is held, make the file FOLDER/RANK or FOLDER/spawned-RANK
- *   --until FILE     end when this file exists, instead of after two minutes
+ *   --seconds N      hold it for so long, instead of two minutes
+ *   --until FILE     end sooner, when this file exists
  */
 #include <getopt.h>
 #include <mpi.h>
@@ -20,14 +21,14 @@
 
 enum {
     MIB = 1 << 20,
-    POLL_US = 50000,
-    MAX_POLLS = 2400
+    POLL_US = 50000
 };
 
 struct plan {
     long private_mib;
     long per_rank_mib;
     long window_mib;
+    long seconds;
     int spawn;
     bool secret;
     const char *ready;
@@ -43,12 +44,17 @@ static _Noreturn void die(const char *what)
 static struct plan read_plan(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"private", required_argument, NULL, 'p'}, {"per-rank", required_argument, NULL, 'k'},
-        {"window", required_argument, NULL, 'w'},  {"spawn", required_argument, NULL, 's'},
-        {"secret", no_argument, NULL, 'x'},        {"ready", required_argument, NULL, 'r'},
-        {"until", required_argument, NULL, 'u'},   {0},
+        {"private", required_argument, NULL, 'p'},
+        {"per-rank", required_argument, NULL, 'k'},
+        {"window", required_argument, NULL, 'w'},
+        {"spawn", required_argument, NULL, 's'},
+        {"secret", no_argument, NULL, 'x'},
+        {"ready", required_argument, NULL, 'r'},
+        {"until", required_argument, NULL, 'u'},
+        {"seconds", required_argument, NULL, 't'},
+        {0},
     };
-    struct plan plan = {0};
+    struct plan plan = {.seconds = 120};
 
     for (int flag; (flag = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (flag == 'p')
@@ -57,6 +63,8 @@ static struct plan read_plan(int argc, char **argv)
             plan.per_rank_mib = strtol(optarg, NULL, 10);
         else if (flag == 'w')
             plan.window_mib = strtol(optarg, NULL, 10);
+        else if (flag == 't')
+            plan.seconds = strtol(optarg, NULL, 10);
         else if (flag == 's')
             plan.spawn = (int)strtol(optarg, NULL, 10);
         else if (flag == 'x')
@@ -133,7 +141,8 @@ int main(int argc, char **argv)
     if (plan.ready)
         announce(plan.ready, spawned, rank);
 
-    for (int i = 0; i < MAX_POLLS && !(plan.until && access(plan.until, F_OK) == 0); i++)
+    double end = MPI_Wtime() + (double)plan.seconds;
+    while (MPI_Wtime() < end && !(plan.until && access(plan.until, F_OK) == 0))
         usleep(POLL_US);
 
     if (window != MPI_WIN_NULL)
