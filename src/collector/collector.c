@@ -387,6 +387,18 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
     gatherer_node_left(&collector->gatherer);
 }
 
+bool collector_has_all_ranks(const struct collector *collector)
+{
+    const struct record *record = &collector->output.record;
+    int64_t unseen = 0;
+
+    for (size_t i = 0; i < record->step_count; i++)
+        unseen += record->steps[i].size > 0 ? record->steps[i].size : INT32_MAX;
+    for (size_t i = 0; i < record->timelines.node_count; i++)
+        unseen -= record->timelines.nodes[i] ? (int64_t)record->timelines.nodes[i]->rank_count : 0;
+    return unseen == 0;
+}
+
 bool collector_awaits_agents(const struct collector *collector)
 {
     for (size_t id = 1; id < collector->peers.count; id++) {

@@ -58,6 +58,9 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
 void collector_miss_node(struct collector *collector, int32_t node, const char *host,
                          const char *cause);
 
+/* Whether every rank of the steps that are known so far has a timeline. */
+bool collector_has_all_ranks(const struct collector *collector);
+
 /* Whether some agent has not said that it has finished, even one that is lost and may come back.
  * After the order to end the job: whether any is still there. */
 bool collector_awaits_agents(const struct collector *collector);

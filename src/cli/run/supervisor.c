@@ -342,9 +342,13 @@ static void on_check(evutil_socket_t fd, short what, void *context)
     bool awaits_agents = collector_awaits_agents(supervisor->collector);
     bool leftovers = ending && (launcher_stop_run(&supervisor->launchers, awaits_agents) > 0 ||
                                 event_loop_has_processes(&supervisor->loop));
+    bool all_came = supervisor->launches > 0 &&
+                    collector_launched_steps(supervisor->collector) == supervisor->launches &&
+                    collector_has_all_ranks(supervisor->collector);
+
     if (!supervisor->child.running &&
         (now >= supervisor->leave_ms ||
-         (now >= supervisor->stay_ms && !leftovers && !awaits_agents)))
+         ((all_came || now >= supervisor->stay_ms) && !leftovers && !awaits_agents)))
         event_base_loopbreak(supervisor->base);
     else if (supervisor->awaiting_ranks || ending || !supervisor->child.running)
         timer_start(supervisor->check,
