@@ -105,6 +105,15 @@ test_expect_success '--detail alone splits a peak that is only a little above th
     report_holds ".breakdown.ranks.pss_bytes / .peak.job_pss_bytes > 0.98"
 '
 
+test_expect_success 'readings on the way fold the smallest sites, and the last peak has them all' '
+    mkdir brief && cd brief && test_when_finished "cd .." &&
+    start_job memprofile run --stacks -o record -- "$phases" mesh=24 wait=end &&
+    eventually stacks_hold passing "held(\"build_mesh\") | about(24)" &&
+    touch end && job_ends_with 0 &&
+    stacks_hold passing "held(\"[smaller sites]\") | . > 0 and . < 0.3" &&
+    stacks_hold peak "held(\"[smaller sites]\") == 0 and any(.sites[]; .resident_bytes < 8192)"
+'
+
 hydra_case 'a rank that is largest as it exits is read then' '
     runs_to 0 memprofile run --stacks -o record -- mpiexec.hydra -hosts n1 -n 1 "$phases" solve=64 &&
     stacks_hold peak "held(\"solve\") | about(64)"

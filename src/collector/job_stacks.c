@@ -9,6 +9,8 @@
 
 enum {
     WHOLE_PASSING_SITES = 128,
+    SMALL_SITE = 64 << 10,
+    FOLDED_DIVISOR = 100,
     FIRST_REFUSALS = 256,
     MS_PER_REFUSAL = 60000
 };
@@ -19,16 +21,22 @@ struct waiting_stacks {
     struct stacks_bounds bounds;
 };
 
+static bool is_small(const struct site *site)
+{
+    return site->kind != SITE_DEVICE && site->resident < SMALL_SITE;
+}
+
 /* Stacks on the way have little room, and a line that many small ones lead to must not be lost
  * among the smaller sites. So those keep only the user's frame and its callee, and add up. */
 static void shorten_small_sites(struct stacks *stacks)
 {
     enum origin *origins = frame_origins(stacks);
 
-    for (size_t i = WHOLE_PASSING_SITES; i < stacks->site_count; i++) {
+    for (size_t i = 0; i < stacks->site_count; i++) {
         struct site *site = &stacks->sites[i];
 
-        if (!site_is_call_stack(site) || site->frame_count == 0)
+        if (!site_is_call_stack(site) || site->frame_count == 0 ||
+            (!is_small(site) && (i < WHOLE_PASSING_SITES || stacks->moment != MOMENT_PASSING)))
             continue;
         size_t own = site_own_depth(stacks, site, origins);
 
@@ -36,6 +44,18 @@ static void shorten_small_sites(struct stacks *stacks)
         site->frame_count = 1 + (own > 0);
     }
     free(origins);
+}
+
+/* Most sites are small ones, which together hold almost nothing. The largest come first. */
+static size_t count_telling_sites(const struct stacks *stacks)
+{
+    int64_t spare = stacks_resident(stacks) / FOLDED_DIVISOR;
+    size_t count = stacks->site_count;
+
+    while (count > 0 && is_small(&stacks->sites[count - 1]) &&
+           (spare -= stacks->sites[count - 1].resident) >= 0)
+        count--;
+    return count;
 }
 
 static void record_oldest(struct job_stacks *job_stacks)
@@ -49,8 +69,12 @@ static void record_oldest(struct job_stacks *job_stacks)
             --job_stacks->waiting_count * sizeof oldest);
     bool is_named = names_resolve(job_stacks->names, &oldest.raw, &oldest.arena, &named) == 0;
 
-    if (is_named && named.moment == MOMENT_PASSING)
+    if (is_named && oldest.bounds.sites < STACKS_MAX_SITES) { /* a reading on the way */
         shorten_small_sites(&named);
+        is_named = stacks_reduce(&named, STACKS_BOUNDS_WIDEST, &oldest.arena, &named) == 0;
+        oldest.bounds.sites =
+            (size_t)min64((int64_t)oldest.bounds.sites, (int64_t)count_telling_sites(&named));
+    }
     if (is_named && stacks_reduce(&named, oldest.bounds, &arrays, &entry.stacks) == 0)
         record_output_add(job_stacks->output, &entry);
     arena_release(&arrays);
