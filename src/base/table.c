@@ -13,10 +13,17 @@ struct table_slot {
     uint32_t hash;
 };
 
-/* Folded so that the low bits depend on every byte. */
-static uint32_t hash_bytes(const void *bytes, size_t length)
+/* A word at a time, as many keys are paths. Folded so that the low bits depend on every byte. */
+static uint32_t hash_bytes(const char *bytes, size_t length)
 {
-    uint64_t hash = text_hash(TEXT_HASH_START, bytes, length);
+    uint64_t hash = TEXT_HASH_START, word;
+
+    for (; length >= sizeof word; length -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 29;
+    }
+    hash = text_hash(hash, bytes, length);
     return (uint32_t)(hash ^ hash >> 32);
 }
 

@@ -50,7 +50,11 @@ static bool matches(const char *name, const char *patterns)
         if (*patterns != '*' && *patterns != *name)
             continue;
         *(char *)mempcpy(pattern, patterns, length) = '\0';
-        if (fnmatch(pattern, name, 0) == 0)
+        const char *plain = pattern + (*pattern == '*');
+
+        /* fnmatch is slow in a UTF-8 locale, and most names lack the pattern's first letters. */
+        if (memmem(name, strlen(name), plain, strcspn(plain, "*?[")) &&
+            fnmatch(pattern, name, 0) == 0)
             return true;
     }
     return false;

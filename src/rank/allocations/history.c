@@ -6,6 +6,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "rank/allocations/modules.h"
+#include "rank/allocations/next.h"
+
 enum {
     /* Measuring may take one part in so many of the time, and what has been saved up. Costs are
      * reckoned, not timed, or a thread that lost its CPU would spend the savings. */
@@ -25,13 +28,25 @@ static int64_t credit_ns;
 static int64_t credited_us;
 static int64_t seen_max_rss;
 static bool awaits_return; /* the last level was taken before a large sample's death */
+static bool clock_is_plain;
 
-/* A preloaded clock_gettime may allocate, or tell another time than the reader's. */
+/* The C library's clock_gettime needs no system call. A preloaded one may allocate, or tell another
+ * time than the reader's. */
+void history_check_clock(void)
+{
+    struct module library = module_at((uintptr_t)__register_atfork);
+
+    clock_is_plain = module_has(&library, (uintptr_t)clock_gettime);
+}
+
 static int64_t now_us(void)
 {
     struct timespec now = {0};
 
-    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    if (clock_is_plain)
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    else
+        syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
 }
 

@@ -9,6 +9,9 @@ enum {
     HISTORY_LARGE = 256 << 10 /* a smaller sample is not worth a level of its own */
 };
 
+/* For the constructor. It needs no lock. */
+void history_check_clock(void);
+
 /* For a new table, which may be a child's copy. */
 void history_start(struct allocation_table *table);
 

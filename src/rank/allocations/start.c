@@ -6,6 +6,7 @@
 
 #include "launchers/variables.h"
 #include "rank/allocations/call_stack.h"
+#include "rank/allocations/history.h"
 #include "rank/allocations/new.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/python_objects.h"
@@ -31,6 +32,7 @@ __attribute__((constructor)) static void on_start(void)
         samples_finish_start(TABLE_OTHER_LIBC);
     } else {
         call_stack_start();
+        history_check_clock();
         samples_finish_start(sampling_sees(malloc, free) ? TABLE_SAMPLING : TABLE_OTHER_MALLOC);
         python_objects_start(NULL);
     }
