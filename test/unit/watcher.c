@@ -140,6 +140,26 @@ static void a_spike_shows_through_the_high_water_mark(void **state UNUSED)
     assert_int_equal(statistics->samples, 3);
 }
 
+static void spikes_add_up_when_the_sampler_had_no_turn_for_long(void **state UNUSED)
+{
+    struct fake_process processes[] = {{.pid = 10, .anon = 10000, .pss = 10000},
+                                       {.pid = 11, .anon = 10000, .pss = 10000}};
+
+    start(processes, 2, (struct limits){0});
+    for (long round = 0; round < 2; round++) {
+        for (size_t i = 0; i < COUNT_OF(processes); i++) {
+            processes[i].hwm = 50000 + round * 40000;
+            machine_process(&processes[i]);
+        }
+        now += round * 15000;
+        pass();
+        now += 1000;
+        pass();
+        assert_int_equal(heard.update.tracks[0].statistics.pss.high,
+                         (round ? 180000 : 60000) * KIB);
+    }
+}
+
 /* Sleep as the sampler would. Returns for how long. */
 static int64_t tick(void)
 {
@@ -955,6 +975,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         watcher_test(estimates_follow_sharing),
         watcher_test(a_spike_shows_through_the_high_water_mark),
+        watcher_test(spikes_add_up_when_the_sampler_had_no_turn_for_long),
         watcher_test(the_interval_lengthens_at_rest_and_a_change_restores_it),
         watcher_test(a_peak_of_all_ranks_within_a_long_interval_is_the_nodes),
         watcher_test(ranks_that_peaked_in_turn_keep_the_interval),

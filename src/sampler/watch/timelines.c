@@ -5,6 +5,7 @@
 
 enum {
     ENDING_TOGETHER_MS = 250,
+    LONGEST_DELAY_MS = 2000,
     DAEMON_PERIOD_MS = 3900,
     DAEMON_WALK_PERIOD_MS = 60000
 };
@@ -23,9 +24,11 @@ static struct point spike_of(const struct rank *rank, int64_t spike_rss, int64_t
 }
 
 /* The node at the largest of its ranks' spikes, with the others at the lower of their samples.
- * A lengthened interval can hold a whole phase of the job, so there all rises are added up. */
+ * A lengthened interval can hold a whole phase of the job, so there all rises are added up. So can
+ * the time in which a busy host gave the sampler no turn. */
 struct node_spike {
     struct point floor;
+    bool adds_all;
     int64_t pss_above;
     int64_t rss_above;
     int64_t all_above;
@@ -66,7 +69,7 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
         series_add(&watched->series, &spike);
         statistics->hwm = max64(statistics->hwm, running ? 0 : spike.rss);
         node->all_above += max64(spike.pss - low_pss, 0);
-        if (watch->is_resting) {
+        if (node->adds_all) {
             node->pss_above += max64(spike.pss - low_pss, 0);
             node->rss_above += spike.rss - low_rss;
         } else if (spike.pss - low_pss > node->pss_above) {
@@ -100,7 +103,9 @@ void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int6
     struct node_spike spike = {.floor = {timelines->pass_ms ? (timelines->pass_ms + now) / 2 : now,
                                          0, 0, UNKNOWN, POINT_SPIKE}};
     struct point total = watch_total(watch);
+    int64_t due_ms = timelines->pass_ms + watch->local->setup.sampling.interval_ms;
 
+    spike.adds_all = watch->is_resting || (timelines->pass_ms && now - due_ms > LONGEST_DELAY_MS);
     for (size_t i = 0; i < rank_list->count; i++)
         if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms == UNKNOWN)
             record_rank(watch, rank_list->ranks[i], now, &spike);
