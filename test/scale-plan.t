@@ -6,8 +6,8 @@ test_description='memprofile scale: one law over size and ranks, a law for each 
 
 # run_of NAME SIZE HOSTS PER_HOST: write a watched run. SITES is a jq object of each function's MiB
 # in a rank, by $n, $r and $l (size, ranks, ranks per host). A name that ends in 1 or 2 lives only in
-# that phase, "window" is a shared segment, and "root" is in rank 0 alone. STACKS=false leaves the
-# sites out. SPIKE is the MiB that each rank has for a moment, at a time of its own.
+# that phase, "window" is a shared segment, "kept" is the allocator's, and "root" is in rank 0 alone.
+# STACKS=false leaves the sites out. SPIKE is the MiB that each rank has for a moment, at a time of its own.
 run_of() {
     jq -nc --argjson n "$2" --argjson hosts "$3" --argjson l "$4" --argjson stacks "${STACKS:-true}" \
         --argjson spike "${SPIKE:-0}" '
@@ -29,7 +29,7 @@ run_of() {
             {type: "stacks", moment: "passing", time_ms: (1000 * $p), rank_count: $r,
                 frames: map([.key, "/home/app.c", (.key | explode | add), "/home/app", 1]),
                 sites: [keys[] as $i | .[$i] | (if .key == "root" then 1 else $r end) as $holders |
-                    {kind: (if .key == "window" then "shared" else "heap" end), frames: [[$i]],
+                    {kind: ({window: "shared", kept: "allocator"}[.key] // "heap"), frames: [[$i]],
                         resident_bytes: (.value * $holders), error_bytes: 0,
                         holders: [["job", if $holders == 1 then "0" else "0-\($r - 1)" end]]}]}),
         {type: "end", outcome: "finished", exit_status: 0, time_ms: 5100}' >"$1-$2-$3x$4"
@@ -124,6 +124,12 @@ test_expect_success 'a small square, and a phase that is not yet the peak, are s
     SITES="{mesh: (\$n / \$r), setup1: (\$n * \$n / 400 / \$r), solve2: (4 * \$n / \$r)}" runs phase 1x2 1x4 &&
     plan --predict-size 800 phase-* && needs "5 * \$n" &&
     plan --predict-size 6400 phase-* && needs "\$n + \$n * \$n / 400" && site setup1 .takes_over
+'
+
+test_expect_success 'the range lets what the allocator keeps grow as the steepest site does' '
+    SITES="{grid: (\$n / \$r), pairs: (\$n * \$n / 4000 / \$r), kept: (\$n / 40 / \$r)}" runs kept 1x2 1x3 1x4 &&
+    plan --predict-size 1600 --predict-ranks 8 --ranks-per-host 8 kept-* &&
+    holds json ".plan | (.need_bytes / 1048576 - 2280 | fabs) < 20 and .high_bytes / 1048576 > 2280 + 120 + 50"
 '
 
 test_expect_success 'a reading that caught a site in only some ranks does not hide its law' '

@@ -436,6 +436,17 @@ double need_law_dispute(const struct need_law *law, struct shape shape)
     return (range.high - range.low) / range.expected;
 }
 
+/* What an allocator keeps is what other sites left, so it may grow as fast as the steepest of them.
+ * Returns how much more that is on a host than if it followed the size. */
+static double kept_beyond_rest(const struct need_law *law, struct shape shape)
+{
+    double times = fmax(1, shape.size / law->most.size), kept = 0;
+
+    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++)
+        kept += site->row->site->kind == SITE_ALLOCATOR ? (double)site->row->resident : 0;
+    return kept / shape.hosts * fmax(0, pow(times, law->power) - times);
+}
+
 static struct need_range widened_at(const struct need_law *law, struct shape shape)
 {
     double margin, met = ranks_per_host(shape) > 1 ? 1 - law->apart : 1;
@@ -445,7 +456,7 @@ static struct need_range widened_at(const struct need_law *law, struct shape sha
 
     margin = hypot(margin, range.expected * doublings * fmax(WIDENING, fabs(law->check) / 2));
     return (struct need_range){fmax(0, range.low * met - margin), range.expected * met,
-                               range.high + margin};
+                               range.high + margin + kept_beyond_rest(law, shape)};
 }
 
 struct need_range need_law_at(const struct need_law *law, struct shape shape)
