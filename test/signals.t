@@ -133,7 +133,7 @@ plain_case 'run reports, and then dies by the signal that killed the command, wi
             ulimit -c "$(ulimit -Hc)" &&
             wait_status memprofile run -- sh -c "ulimit -c 0; sleep 0.1; kill -$signal \$\$" >status 2>err
         ) &&
-        contains status "^$(kill -l $signal)$" && contains err "[KM]iB" || return
+        contains status "^$(kill -l $signal)$" && contains err "^Peak" || return
     done &&
     test "$(wait_status memprofile run -- sh -c "exit 130")" = $((130 << 8))
 '
