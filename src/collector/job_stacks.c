@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 
 enum {
-    WHOLE_PASSING_SITES = 128,
+    WHOLE_SITES = 128,
     SMALL_SITE = 64 << 10,
     FOLDED_DIVISOR = 100,
     FIRST_REFUSALS = 256,
@@ -36,7 +36,7 @@ static void shorten_small_sites(struct stacks *stacks)
         struct site *site = &stacks->sites[i];
 
         if (!site_is_call_stack(site) || site->frame_count == 0 ||
-            (!is_small(site) && (i < WHOLE_PASSING_SITES || stacks->moment != MOMENT_PASSING)))
+            (!is_small(site) && i < WHOLE_SITES))
             continue;
         size_t own = site_own_depth(stacks, site, origins);
 
