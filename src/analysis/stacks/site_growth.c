@@ -165,12 +165,14 @@ static void judge(struct site_list *list, const struct source *sources, size_t c
         double rate = steady_rate(row, count);
 
         /* The remainder depends on how many sites each reading kept. Of sites with one key, the
-         * largest stands for all. A file grows only as it is read in. */
+         * largest stands for all. */
         if (text_equal(list->sites[i].own.function, STACKS_REMAINDER) ||
-            list->sites[i].site->kind == SITE_FILE ||
-            site_is_profilers(list->stacks, list->sites[i].site) ||
             table_get(&rows, &keys[i], sizeof *keys) != row)
             continue;
+        /* A file grows only as it is read in. */
+        if (rate > 0 && (list->sites[i].site->kind == SITE_FILE ||
+                         site_is_profilers(list->stacks, list->sites[i].site)))
+            rate = 0;
         list->sites[i].growth = has_later && levelled_off(row, &row[count], rate) ? 0 : rate;
         list->growing_count += list->sites[i].growth > 0;
     }
