@@ -1,4 +1,5 @@
 #!/bin/bash
+# needs: launcher
 test_description='The row of a site has the line of the user, in C++, Rust and Python'
 . "$(dirname "$0")/lib/test.sh"
 

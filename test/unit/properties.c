@@ -99,7 +99,8 @@ struct sample {
 static void make_sound(struct stacks *stacks)
 {
     stacks->round = 0;
-    /* The model keeps a refusal apart from the other stacks. */
+    /* The model keeps refusals, and the stacks of daemons, apart from the others. */
+    stacks->of_daemons = false;
     if (stacks->moment == MOMENT_REFUSED)
         stacks->moment = MOMENT_PEAK;
     for (size_t at = 0; at < stacks->site_count; at++) {
@@ -135,6 +136,7 @@ static void sample_make(struct sample *sample, unsigned trial)
         fill(entry_schemas[kind], (char *)&entries[kind].run, &sample->arena);
     }
     entries[ENTRY_RUN].run.format_version = RECORD_FORMAT_VERSION;
+    entries[ENTRY_RUN].run.hosts = NULL; /* or it would be a part, which the reader fills in */
     entries[ENTRY_NODE].node.id = entries[ENTRY_READING].reading.node = 0;
     entries[ENTRY_UPDATE].update.node = entries[ENTRY_INCIDENT].incident.node = 0;
     entries[ENTRY_ROUND].round.index = entries[ENTRY_READING].reading.round = 0;
