@@ -86,7 +86,7 @@ attach_to_ranks() {
         start_watch record 3 --pid "$job_pid" &&
         job_is_untouched 0 3 &&
         watch_ends_with 0 record &&
-        shows "3 ranks, 3 hosts; the job ended"
+        shows "3 ranks, 2 hosts; the job ended"
 }
 
 openmpi_case 'the hosts are found, and the ranks agree with the kernel' '
@@ -106,7 +106,7 @@ hydra_case 'a host out of reach, left out or lost is named, and the rest is show
     eventually has_files ready 2 &&
     touch down &&
     test_expect_code 3 attach --pid $job_pid &&
-    shows "1 rank, 2 hosts \(incomplete\)" &&
+    shows "1 rank, 1 host \(incomplete\)" &&
     shows "Missing n2.*cannot be reached: No route to host" &&
     lacks shown "--mem" &&
     rm down && touch hung &&

@@ -46,7 +46,7 @@ test_expect_success 'a watched run is split as it grows, and those snapshots are
     start_job memprofile run --detail -o record -- memprofile load 64 120 &&
     eventually eval "report record && holds report.json \".breakdown.ranks.pss_bytes > 32 * 1048576\"" &&
     holds report.json ".snapshots == [] and .near_peak.breakdown == .breakdown" &&
-    memprofile report record >table &&
+    memprofile report --all record >table &&
     contains table "^Where the memory" && lacks table "near peak|^MARK" &&
     kill "$job_pid" && eventually job_has_ended
 '

@@ -48,6 +48,7 @@ test_expect_success 'version 1: stacks at a mark, on the way and at a limit' '
     opens v1-stacks && holds out.json ".outcome == \"limit\" and .stacks.pss_bytes == 102599680" &&
     holds out.json ".stacks.sites[0] | .resident_bytes == 68157440 and .ranks == \"1\" and
         .frames[0].function == \"leak\"" &&
+    memprofile report --all "$TEST_SOURCE/records/v1-stacks.jsonl" >out.table &&
     contains out.table "^Where the memory .*, at the limit"
 '
 

@@ -98,10 +98,10 @@ test_expect_success 'many hosts, gaps, a note and an unreadable rank' '
     contains gaps.html "lost29"
 '
 
-test_expect_success 'a watched run: the leak comes before the peak, and the page names the rank' '
+test_expect_success 'a watched run: the leak follows the request, and the page names the rank' '
     agree leak "watched, (pair | if .node == 0 then .unseen_rss_bytes = (900 | mib) else . end),
         finish(\"finished\")" "^Unseen peak" "^Headroom" "^Our cost" "^~ marks" &&
-    test "$(cut -c -7 leak.table | sed -n "1p;3,4p" | xargs)" = "Memory Growing Peak" &&
+    test "$(cut -c -7 leak.table | head -n 4 | xargs)" = "Memory Peak Request Growing" &&
     contains leak.html "<h2>The job finished, with 1 rank growing" &&
     carries "$(page_text leak.html)" <<<"Growing rank 1 on n1, by 10.0 MiB a second" &&
     contains leak.html "Between arrows: rank 1 on n1 \(growing\)"
@@ -115,7 +115,7 @@ test_expect_success 'marks, alone and on a timeline' '
     contains out "^- Job total: 27.0 MiB in 1 rank$"
 '
 
-test_expect_success 'a limit, a kill and a lost host come first' '
+test_expect_success 'a limit, a kill and a lost host are in every format' '
     agree limit "watched, pair, incident(\"rank_limit\"), finish(\"limit\")" "^MEMORY LIMIT" &&
     agree oom "watched, pair, incident(\"oom\"), finish(\"failed\")" "^OUT OF MEMORY" &&
     agree kill "watched, pair, incident(\"killed\"), {type: \"gap\", host: \"n7\", cause: \"silent\"},

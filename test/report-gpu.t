@@ -12,7 +12,7 @@ GIB='def GiB: . * 1073741824;'
 
 # variant NAME FILTER: the job, changed entry by entry, with its report as NAME.txt and NAME.json.
 variant() {
-    jq -c "$GIB $2" job >"$1" && memprofile report "$1" >"$1.txt" &&
+    jq -c "$GIB $2" job >"$1" && memprofile report --all "$1" >"$1.txt" &&
         memprofile report --format json "$1" >"$1.json"
 }
 

@@ -47,7 +47,7 @@ test_expect_success 'the parts make one job, with a request for all of it' '
     contains prose "over 10.0 s: 2 ranks, 2 hosts; the job finished Job 1 of $me, named ocean " &&
     contains prose "Peak 300.0 MiB at 4.0 s" &&
     contains prose "Peak made by 295.0 MiB in solver .step 1.0, 2 ranks. 5.0 MiB in the batch script " &&
-    contains prose "Request --mem=240M per node .200.0 MiB on n2.example, plus 20%. Headroom" &&
+    contains prose "Request --mem=240M per node .200.0 MiB on n2.example, plus 20%. Peak made by" &&
     contains out "^Timeline" &&
     holds out.json ".complete and .advice.covers_whole_run and (.advice.part_of_job | not) and
         [.peak_steps[] | [.step, .ranks, .pss_bytes / 1048576]] == [[\"1.0\", 2, 295], [\"command\", 1, 5]]" &&

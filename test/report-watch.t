@@ -44,9 +44,9 @@ test_expect_success 'the peak is the largest total at one time' '
     show plain "job(host(0; [[0, 100], [2000, 800], [4000, 100]]), host(1; [[0, 100], [6000, 400]]))" &&
     cat >expected <<-EOF &&
 	Memory (PSS) over 10.0 s: 2 ranks, 2 hosts; the job finished
-
 	Peak          900.0 MiB at 2.0 s; mean 460.0 MiB
 	Request       --mem=980M per node (810.0 MiB on n0 with its daemon, plus 20%)
+
 	Headroom      3.21 GiB of the host'\''s 4.00 GiB on n0 (810.0 MiB used)
 	Timeline      |............############............========================|
 	              0                                                       10.0 s
@@ -96,14 +96,14 @@ test_expect_success 'an unreadable rank or a lost host makes the peak a lower bo
     holds blind.json ".advice == null and .peak.ranks[1].pss_bytes == null" &&
     show lost "job(host(0; [[0, 100]]), {type: \"gap\", host: \"n7\", cause: \"silent\"})" &&
     contains lost.table "^Peak +at least" && contains lost.table "^Missing +n7: silent" &&
-    contains <(head -n 1 lost.table) "^Missing" && contains lost.table "^Request +no advice" &&
+    contains <(head -n 6 lost.table) "^Missing" && contains lost.table "^Request +no advice" &&
     holds lost.json ".advice == null" &&
     contains lost.csv "^0.000,job,.*,1,timeline,{9}$"
 '
 
-test_expect_success 'a rank with an unreadable process is a lower bound, which is said first' '
+test_expect_success 'a rank with an unreadable process is a lower bound, which is said at the top' '
     show part "job(node(0; \"n0\"), (alone(0; [[0, 100]]) | .tracks[0].problem = \"denied\"))" &&
-    contains <(head -n 1 part.table) "^Partly read +rank 0: denied" &&
+    contains <(head -n 6 part.table) "^Partly read +rank 0: denied" &&
     contains part.table "^Largest rank +at least 100.0 MiB" && lacks part.table "--mem" &&
     holds part.json ".advice == null and .peak.is_lower_bound and
         (.peak.ranks[0] | .is_lower_bound and .pss_bytes == 104857600)"
@@ -112,7 +112,7 @@ test_expect_success 'a rank with an unreadable process is a lower bound, which i
 test_expect_success 'a script whose ranks never reported is not taken for the job' '
     show script "job(node(0; \"n0\"), (alone(0; [[0, 2]]) | .tracks[0].step = \"command\"),
         {type: \"gap\", ranks: \"all\", cause: \"do this\"})" &&
-    contains <(head -n 1 script.table) "^Missing +all ranks: do this" &&
+    contains <(head -n 6 script.table) "^Missing +all ranks: do this" &&
     contains script.table ": 0 ranks, " && contains script.table "^Peak +unknown: no rank reported" &&
     contains script.table "^Script +peak 2.0 MiB" && lacks script.table "Largest rank|--mem" &&
     holds script.json ".advice == null and .peak.job_pss_bytes == null" &&
@@ -122,7 +122,7 @@ test_expect_success 'a script whose ranks never reported is not taken for the jo
 
 test_expect_success 'one silent launch of several leaves a lower bound, and no request' '
     show silent "job(host(0; [[0, 100]]), {type: \"gap\", ranks: \"all of srun\", cause: \"do this\"})" &&
-    contains <(head -n 1 silent.table) "^Missing +all ranks of srun: do this" &&
+    contains <(head -n 6 silent.table) "^Missing +all ranks of srun: do this" &&
     contains silent.table "^Peak +at least 100.0 MiB" && holds silent.json ".advice == null" &&
     memprofile report --format html silent.jsonl >silent.html &&
     contains <(grep -Eo "all ranks of srun|<dt>Peak" silent.html | head -n 1) srun &&
@@ -248,17 +248,17 @@ test_expect_success 'RSS counts where the scheduler kills on it, or may' '
     says mute "Slurm did not say .* ask for --mem=510M"
 '
 
-test_expect_success 'a job that the scheduler killed says so first, and gets no request' '
+test_expect_success 'a job that the scheduler killed says so at the top, and gets no request' '
     over="def over(\$by; \$status): start, slurm(\$by), reserving(200), sharing,
         (finish(\"failed\") | .exit_status = \$status);" &&
     show over "$over over(\"rss\"; 137)" &&
-    contains <(head -n 1 over.table) "^OUT OF MEMORY Slurm ended the job" &&
+    contains <(head -n 6 over.table) "^OUT OF MEMORY Slurm ended the job" &&
     holds over.json ".advice == null and .scheduler.ended_for_memory and
         (.headroom | .against == \"reservation\" and .free_bytes == 0)" &&
     show failed "$over over(\"rss\"; 1)" && lacks failed.table "OUT OF" && needs failed 410 true &&
     show within "$over over(\"pss\"; 137)" && lacks within.table "OUT OF|--mem" &&
     show endless "start, slurm(\"rss\"), reserving(200), sharing" &&
-    says endless "^OUT OF MEMORY Slurm most likely killed" && holds endless.json ".advice == null"
+    says endless "OUT OF MEMORY Slurm most likely killed" && holds endless.json ".advice == null"
 '
 
 # ends NAME FILTER ENDING
@@ -313,9 +313,9 @@ test_expect_success 'a script whose launch ended before its first sample gets no
     holds brief.json ".advice == null" && contains brief.table "^Request +no advice"
 '
 
-test_expect_success 'a limit or a kill comes first, and the kills that follow are left out' '
+test_expect_success 'a limit or a kill is at the top, and the kills that follow are left out' '
     show limit "start, host(0; [[0, 220]]), incident(\"rank_limit\"; 900), finish(\"limit\")" &&
-    head -n 2 limit.table >top && contains top "rank limit of 200.0 MiB was passed at 900 ms" &&
+    head -n 6 limit.table >top && contains top "rank limit of 200.0 MiB was passed at 900 ms" &&
     contains top "20.0 MiB \(10.0%\) over" && holds limit.json ".advice == null" &&
     show oom "job(host(0; [[0, 220]]), incident(\"killed\"; 950), incident(\"oom\"; 900))" &&
     contains oom.table "out-of-memory killer struck rank 0 on n0" &&

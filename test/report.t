@@ -38,7 +38,7 @@ test_expect_success 'the table gives each host in natural order, then the job' '
     show plain "job(host(0; \"n10\"; daemon(6); [rank(3; 100), rank(2; 60)]),
         host(1; \"n2\"; daemon(4); [rank(0; 10), rank(1; 30)]), host(2; \"head\"; daemon(40); []))" &&
     cat >expected <<-EOF &&
-	Memory (PSS) at 5.0 s: 4 ranks, 3 hosts
+	Memory (PSS) at 5.0 s: 4 ranks, 2 hosts
 
 	Job total     200.0 MiB in 4 ranks
 	Largest rank  100.0 MiB, rank 3 on n10
@@ -51,6 +51,7 @@ test_expect_success 'the table gives each host in natural order, then the job' '
 	n10   prted    6.0 MiB      2  80.0 MiB  60.0 MiB  100.0 MiB  160.0 MiB
 
 	The job was ended as asked.
+	MEMPROFILE=5 (--at) ended it; MEMPROFILE_ABORT=no (--no-abort) would not.
 	EOF
     test_cmp expected plain.table
 '

@@ -94,7 +94,7 @@ test_expect_success '--detail alone splits the memory at the limit, not at an ea
         "$phases" wait=go solve=64 wait=never &&
     eventually grep -q "\"type\": *\"reading\"" record && touch go && job_ends_with 4 &&
     split_is 48 70 && report_holds ".near_peak.time_s >= .incidents[0].time_s" &&
-    contains err "^Where the memory .*, at the limit"
+    memprofile report --all record >table && contains table "^Where the memory .*, at the limit"
 '
 
 test_expect_success '--detail alone splits a peak that is only a little above the one before' '

@@ -10,7 +10,7 @@ command -v go >/dev/null && test_set_prereq PPROF
 
 # report NAME FILTER [FLAG]...: make NAME.jsonl, and its report as NAME.table and NAME.json.
 report() {
-    stacks_record "$2" >"$1.jsonl" && memprofile report "${@:3}" "$1.jsonl" >"$1.table" &&
+    stacks_record "$2" >"$1.jsonl" && memprofile report --all "${@:3}" "$1.jsonl" >"$1.table" &&
         memprofile report --format json "${@:3}" "$1.jsonl" >"$1.json"
 }
 
@@ -138,7 +138,7 @@ test_expect_success 'one line is one row, and grows, however many stacks lead to
     holds recursion.json ".stacks.sites[0] | [.resident_bytes, .requested_bytes, .growth_bytes_per_s,
         .largest_rank.resident_bytes | . / 1048576] + [.stack_count, .ranks, .largest_rank.rank,
         (.error_bytes / 100 | floor), .frames[].line] == [40, 40, 5, 24, 32, \"0-1\", 1, 169, 9]" &&
-    memprofile report recursion.jsonl >out && contains out "^Growing site +divide \(app.c:9\)$"
+    memprofile report --all recursion.jsonl >out && contains out "^Growing site +divide \(app.c:9\)$"
 '
 
 test_expect_success 'a function includes its callees once, and a library has what it asked for' '

@@ -106,7 +106,7 @@ test_expect_success 'the totals of timers and of a finished job are those of rep
     memprofile report "$TEST_SOURCE/records/v1-steps.jsonl" >table &&
     peak=$(sed -nE "s/^Peak +(~?[0-9.]+ MiB).*/\1/p" table) &&
     memprofile top "$TEST_SOURCE/records/v1-steps.jsonl" >out &&
-    contains out "^The job finished: 3 ranks, 3 hosts" && contains out "^head +0 " &&
+    contains out "^The job finished: 3 ranks, 2 hosts" && contains out "^head +0 " &&
     contains out ", peak ${peak:?}"
 '
 

@@ -197,6 +197,7 @@ static void finish_host(struct figures *figures, struct host_figures *host)
     finish_daemons(&host->daemons, false);
     amount_add(&figures->daemons.total, host->daemons.total);
     figures->hosts_with_ranks += host->ranks.count > 0;
+    figures->hosts_with_peers += host->ranks.peers > 0;
     if (host->ranks.total.bytes > (largest ? largest->ranks.total.bytes : UNKNOWN))
         figures->largest_host = host;
     if (host->daemons.total.bytes >

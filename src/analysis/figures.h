@@ -105,6 +105,7 @@ struct figures {
     struct host_figures *hosts; /* in natural order: n2 before n10 */
     size_t host_count;
     size_t hosts_with_ranks;
+    size_t hosts_with_peers;     /* without one that has only the script */
     struct step_figures **steps; /* those that have ranks here, in the order of their numbers */
     size_t step_count;
     struct table step_index;

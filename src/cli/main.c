@@ -37,7 +37,9 @@ static void print_usage(FILE *out)
     fputs("\n  -h, --help     show this help; each command has its own\n"
           "  -V, --version  show the version\n\n"
           "To start:  memprofile run -- mpirun -n 4 ./app\n"
-          "or, after eval \"$(memprofile env)\":  MEMPROFILE=5 mpirun -n 4 ./app\n",
+          "or, after eval \"$(memprofile env)\":  MEMPROFILE=5 mpirun -n 4 ./app\n"
+          "MEMPROFILE=5 measures at 5 seconds and then ends the job. To let it finish,\n"
+          "add MEMPROFILE_ABORT=no, or follow the whole run with MEMPROFILE=watch.\n",
           out);
 }
 

@@ -24,6 +24,7 @@
 
 enum flag {
     FLAG_FORMAT,
+    FLAG_ALL,
     FLAG_HOSTS,
     FLAG_RANKS,
     FLAG_PROCESSES,
@@ -54,6 +55,7 @@ static const struct cli_flag flags[] = {
     [FLAG_FORMAT] =
         {"format", 0, "FORMAT",
          "table, markdown, html, json, csv, legacy, prometheus, trace, folded or pprof"},
+    [FLAG_ALL] = {"all", 0, NULL, "show every section, and not only the summary"},
     [FLAG_HOSTS] = {"hosts", 0, NULL, "show every host, and its memory, in the table"},
     [FLAG_RANKS] = {"ranks", 0, NULL, "also show every figure of every rank"},
     [FLAG_PROCESSES] = {"processes", 0, NULL, "also show the processes inside each rank"},
@@ -115,6 +117,9 @@ static struct request parse_flags(int argc, char **argv)
         switch ((enum flag)flag) {
         case FLAG_FORMAT:
             request.format = cli_format(optarg, CLI_PPROF);
+            break;
+        case FLAG_ALL:
+            request.options.every_section = true;
             break;
         case FLAG_HOSTS:
             request.options.every_host = true;

@@ -44,6 +44,7 @@ static struct block *add(struct document *document, enum block_kind kind, enum t
 
     *block = (struct block){
         .tone = tone, .detail = document->detail, .kind = kind, .label = copy(label)};
+    block->extra = document->extra;
     *(document->last ? &document->last->next : &document->first) = block;
     return document->last = block;
 }

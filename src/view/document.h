@@ -30,6 +30,7 @@ struct block {
     enum tone tone;
     bool detail; /* only a page shows it */
     bool folded; /* of a heading: a page hides what follows, up to the next, until it is clicked */
+    int extra;   /* the document's, when it was added */
     enum block_kind kind;
     char *label;
     char *text;
@@ -46,6 +47,7 @@ struct block {
 
 struct document {
     bool detail; /* while a caller sets this, only a page shows the blocks that it adds */
+    int extra;   /* while it is above 0, document_fit may leave out the blocks that are added */
     char *title;
     char *subtitle;
     struct block *first;

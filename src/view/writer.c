@@ -1,5 +1,49 @@
 #include "view/writer.h"
 
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static size_t count_lines(const struct document *document)
+{
+    char *text;
+    size_t length, lines = 0;
+    FILE *out = must(open_memstream(&text, &length));
+
+    terminal_write(document, out);
+    if (fclose(out) != 0)
+        out_of_memory();
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    free(text);
+    return lines;
+}
+
+static void hide(struct document *document, int extra, bool hidden)
+{
+    for (struct block *block = document->first; block; block = block->next)
+        if (block->extra == extra)
+            block->detail = hidden;
+}
+
+bool document_fit(struct document *document, size_t lines, int never)
+{
+    bool is_cut = false;
+
+    for (struct block *block = document->first; block; block = block->next) {
+        if (block->detail || block->kind == BLOCK_NOTICE)
+            block->extra = 0;
+        block->detail |= block->extra > 0;
+    }
+    for (int extra = 1; extra < never; extra++) {
+        hide(document, extra, false);
+        hide(document, extra, count_lines(document) > lines);
+    }
+    for (const struct block *block = document->first; block; block = block->next)
+        is_cut |= block->extra > 0 && block->detail && block->kind != BLOCK_GAP;
+    return is_cut;
+}
+
 void document_finish(struct document *document, enum document_format format, FILE *out)
 {
     if (format == DOCUMENT_HTML)

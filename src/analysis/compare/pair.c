@@ -202,6 +202,7 @@ static void take_figures(struct pair *pair, enum side side, const struct figures
         .has_daemons = figures->daemons.count > 0,
         .outside_pss = sum_available(figures->ranks.swap.bytes, figures->ranks.hugetlb.bytes),
         .host_count = figures->host_count,
+        .hosts_with_ranks = figures->hosts_with_ranks,
         .rank_count = figures->ranks.count};
     /* A rank that was never sampled, or a daemon that was not read, may have been the largest. */
     amounts[FIGURE_JOB].partial |= figures->ranks.max.partial;

@@ -36,6 +36,7 @@ struct sample {
     bool has_gpu;        /* it holds GPU memory, or may */
     int64_t outside_pss; /* swap and hugetlb; UNKNOWN for a peak */
     size_t host_count;
+    size_t hosts_with_ranks;
     size_t rank_count;
     const struct snapshot *snapshot; /* that its mappings are from; a peak may have none */
 };

@@ -15,6 +15,8 @@ enum {
     SHRUNK_SITES = 3,
     MOST_SITES = 500,
     BRIEF_SITE = 46,
+    HEADLINE_SITE = 100,
+    TRIFLE_KIB = 256,
     MAX_BARS = 24,
     MAX_DOTS = 1000
 };
@@ -22,6 +24,7 @@ enum {
 struct draft {
     struct document *document;
     const struct compare_view *view;
+    bool is_comment; /* on a pull request, so it is kept short */
     bool has_bound;
     bool has_estimate;
     bool has_sampled;
@@ -124,6 +127,13 @@ static bool is_gated(const struct draft *draft)
     return draft->view->verdict.ruling != RULING_NONE;
 }
 
+static bool is_trifle(const struct draft *draft, const struct amount amounts[SIDES])
+{
+    int64_t bytes;
+
+    return draft->is_comment && change_bytes(amounts, &bytes) && llabs(bytes) < TRIFLE_KIB * KIB;
+}
+
 /* Further headings follow those of add_amounts. */
 #define add_table(draft, first, ...)                                                               \
     (document_gap((draft)->document),                                                              \
@@ -163,9 +173,13 @@ static void add_figures(struct draft *draft, const struct pair *pair)
             continue;
         if (figure == FIGURE_GPU)
             table = add_table(draft, "GPU memory", is_gated(draft) ? "Gate" : NULL);
+        enum ruling ruling = gate_rule(draft->view->gate, pair, figure);
+
+        table->detail = figure != FIGURE_JOB && ruling < RULING_UNDECIDED &&
+                        is_trifle(draft, pair->figures[figure]);
         grid_text(table, figure_label(pair, figure));
         add_amounts(draft, table, pair->figures[figure]);
-        add_ruling(draft, table, gate_rule(draft->view->gate, pair, figure));
+        add_ruling(draft, table, ruling);
     }
 }
 
@@ -182,6 +196,7 @@ static void add_mappings(struct draft *draft, const char *heading, const char *t
     for (size_t i = 0; i < shown->count; i++) {
         const struct mapping_change *change = &shown->items[i];
 
+        table->detail = is_trifle(draft, change->amounts);
         if (change->name)
             grid_text(table, change->name);
         else
@@ -197,7 +212,7 @@ static void add_ranks(struct draft *draft, const struct pair *pair)
     const struct rank_change *grown = rank_that_grew_most(pair);
     size_t shown = 0;
 
-    if (pair->rank_count == 0)
+    if (pair->rank_count == 0 || draft->is_comment)
         return;
     chart_ranks(draft->document, pair);
     struct grid *table = add_table(draft, "Rank", "Old host", "New host");
@@ -232,6 +247,14 @@ static size_t choose_sites(const struct site_changes *changes, bool grown, size_
             chosen[count++] = index;
     }
     return count;
+}
+
+static struct site_figures changed_row(const struct site_change *change)
+{
+    struct site_figures row = *change->row;
+
+    row.own.line = change->joined ? (int32_t)UNKNOWN : row.own.line;
+    return row;
 }
 
 static void add_sizes(struct grid *table, const struct amount *amounts)
@@ -290,9 +313,9 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     for (size_t i = 0; i < count; i++) {
         const struct site_change *change = means ? &means[i] : &changes->items[chosen[i]];
         const struct amount *amounts = change->amounts;
-        struct site_figures row = *change->row;
+        struct site_figures row = changed_row(change);
 
-        row.own.line = change->joined ? (int32_t)UNKNOWN : row.own.line;
+        table->detail = is_trifle(draft, amounts);
         add_sizes(table, amounts);
         draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
         if (means) {
@@ -307,6 +330,7 @@ static void add_sites(struct draft *draft, const struct pair *pair)
             rest[side].bytes = max64(rest[side].bytes - amounts[side].bytes, 0);
     }
     if (count < changes->count && by != BY_FUNCTION) { /* whose rows overlap */
+        table->detail = is_trifle(draft, rest);
         add_sizes(table, rest);
         if (means)
             grid_text(table, "");
@@ -321,14 +345,18 @@ static void add_pair(struct draft *draft, const struct pair *pair)
 {
     const struct sample *old = &pair->samples[SIDE_OLD];
     const struct sample *new = &pair->samples[SIDE_NEW];
-    bool same = old->rank_count == new->rank_count && old->host_count == new->host_count;
+    bool same =
+        old->rank_count == new->rank_count && old->hosts_with_ranks == new->hosts_with_ranks;
 
     document_gap(draft->document);
     document_heading(draft->document, "At %s: %s%s%s", pair->name,
-                     format_shape(old->rank_count, old->host_count).text, same ? "" : "; then ",
-                     same ? "" : format_shape(new->rank_count, new->host_count).text);
+                     format_shape(old->rank_count, old->hosts_with_ranks).text,
+                     same ? "" : "; then ",
+                     same ? "" : format_shape(new->rank_count, new->hosts_with_ranks).text);
     add_figures(draft, pair);
     add_sites(draft, pair);
+    if (draft->is_comment && pair->sites.count > 0)
+        return;
     add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);
     add_mappings(draft, "Daemons' mappings", "Change in the daemons' mappings",
                  &pair->daemon_mappings);
@@ -361,8 +389,8 @@ static void add_overview(struct draft *draft)
 static void add_pairs(struct draft *draft)
 {
     const struct compare_view *view = draft->view;
-    bool *chosen =
-        highlight_pairs(view->comparison, view->gate, view->everything ? SIZE_MAX : POINTS_SHOWN);
+    size_t most = view->everything ? SIZE_MAX : draft->is_comment ? 1 : POINTS_SHOWN;
+    bool *chosen = highlight_pairs(view->comparison, view->gate, most);
     size_t matched = 0, shown = 0;
     bool has_mappings = false;
 
@@ -382,13 +410,45 @@ static void add_pairs(struct draft *draft)
         add_note(draft, "To see which mappings changed, record both runs with --detail.");
 }
 
+/* The site that moved furthest the way that the job's total did, where the verdict was made. */
+static struct phrase name_largest_change(const struct compare_view *view)
+{
+    bool *chosen = highlight_pairs(view->comparison, view->gate, 1);
+    struct phrase sentence = {""};
+    int64_t most = 0;
+
+    for (size_t i = 0; i < view->comparison->pair_count; i++) {
+        const struct pair *pair = &view->comparison->pairs[i];
+        int64_t total = 0;
+        size_t index;
+
+        change_bytes(pair->figures[FIGURE_JOB], &total);
+        bool grown = total >= 0 || view->verdict.ruling == RULING_FAILED;
+        if (!chosen[i] || choose_sites(&pair->sites, grown, 1, &index, 0) == 0 ||
+            llabs(site_change_bytes(&pair->sites.items[index])) <= most)
+            continue;
+        const struct site_change *change = &pair->sites.items[index];
+        struct site_figures row = changed_row(change);
+        char *label = site_label(&pair->sites.lists[change->side], &row, HEADLINE_SITE);
+
+        most = llabs(site_change_bytes(change));
+        sentence =
+            phrase_of(" Largest change: %s, %s.", label, format_change(change->amounts).text);
+        free(label);
+    }
+    free(chosen);
+    return sentence;
+}
+
 void compare_write(FILE *out, enum document_format format, const struct compare_view *view)
 {
     const struct comparison *comparison = view->comparison;
     struct document *document = document_create("Memory comparison", NULL);
     struct draft draft = {.document = document, .view = view};
 
-    document_verdict(document, rulings[view->verdict.ruling].tone, "%s", view->verdict.text);
+    draft.is_comment = format == DOCUMENT_MARKDOWN && !view->everything && !view->every_rank;
+    document_verdict(document, rulings[view->verdict.ruling].tone, "%s%s", view->verdict.text,
+                     name_largest_change(view).text);
     if (view->verdict.growth)
         document_notice(document, TONE_PLAIN, NULL, "The largest growth: %s", view->verdict.growth);
     document_gap(document);
@@ -398,7 +458,7 @@ void compare_write(FILE *out, enum document_format format, const struct compare_
         document_notice(document, TONE_WARNING, "Warning", "%s", comparison->warnings[i]);
     if (document_shows_detail(format))
         chart_timelines(document, comparison);
-    if (comparison->pair_count > 1 ||
+    if ((comparison->pair_count > 1 && !draft.is_comment) ||
         (comparison->pair_count == 1 && !pair_is_matched(&comparison->pairs[0])))
         add_overview(&draft);
     add_pairs(&draft);
@@ -408,5 +468,8 @@ void compare_write(FILE *out, enum document_format format, const struct compare_
         add_note(&draft, "The sign ~ marks an estimate: PSS was not read at that very time.");
     if (draft.has_sampled)
         add_note(&draft, "The sign ~ marks a site's size that is estimated from samples.");
+    if (draft.is_comment)
+        add_note(&draft, "Single ranks and changes under %d KiB are left out; --all shows them.",
+                 TRIFLE_KIB);
     document_finish(document, format, out);
 }

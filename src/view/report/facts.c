@@ -29,7 +29,7 @@ static struct phrase growth_of(const struct history *rank, bool of_gpu)
     return format_rate(of_gpu ? rank->extras->gpu->growth : rank->growth);
 }
 
-void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu)
+static void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu)
 {
     const struct job *job = report->job;
     const char *label = of_gpu ? "GPU growing" : "Growing";
@@ -108,18 +108,37 @@ static void add_peak(struct report *report, const struct figures *peak)
                       format_duration(job->record->run.sampling.interval_ms).text);
 }
 
-/* A process's peak has no time, so it is named only for a rank that was then near its own. */
-static void add_peak_steps(struct report *report)
+/* A command that launches nothing counts only if one of its several processes stands out. */
+static bool script_made_peak(const struct figures *peak, const struct step_share *largest)
 {
+    const struct processes *processes = &largest->largest.history->extras->processes;
+
+    return text_equal(largest->largest.step, STEP_COMMAND) && !peak->lacks_all_ranks &&
+           largest->pss.bytes > max64(peak->ranks.total.bytes / 2, 0) &&
+           (peak->has_launched_steps ||
+            (processes->count > 0 && processes->items->peak > largest->pss.bytes / 2));
+}
+
+/* A process's peak has no time, so it is named only for a rank that was then near its own. */
+static void add_peak_steps(struct report *report, const struct figures *peak)
+{
+    bool is_whole_job = report->job->record->run.hosts != NULL;
+
+    if (!is_whole_job && peak->has_launched_steps && peak->ranks.peers == peak->ranks.count)
+        return;
     size_t count;
     struct step_share *shares = job_peak_steps(report->job, &count);
 
+    if (!is_whole_job && count > 0)
+        count = script_made_peak(peak, shares) ? 1 : 0;
     for (size_t i = 0; i < count && (i < BRIEF_RANKS || report->in_full); i++) {
         const struct rank_amount *rank = &shares[i].largest;
         const struct processes *processes = &rank->history->extras->processes;
         const struct process_use *process = processes->count ? processes->items : NULL;
         struct phrase step = text_equal(rank->step, STEP_COMMAND)
-                                 ? phrase_of("the batch script")
+                                 ? phrase_of("the %s", is_whole_job               ? "batch script"
+                                                       : peak->has_launched_steps ? "script"
+                                                                                  : "command")
                                  : phrase_of("%.100s (step %.100s, %zu rank%s)",
                                              report_step(report, rank->step ? rank->step : "?"),
                                              rank->step ? rank->step : "?", shares[i].rank_count,
@@ -209,14 +228,16 @@ static void add_request_detail(struct report *report, const struct advice *advic
     const struct host_need *need = &advice->parts;
     const char *scheduler = report->job->record->scheduler.name;
 
+    if (advice->basis < ADVICE_MOMENT || advice->for_earlier_attempt)
+        return;
     if (need->measure == MEASURE_RSS)
-        document_fact(report->document, "",
+        document_fact(report->document, "Note",
                       "%s kills on RSS here, which counts shared memory in each process",
                       scheduler);
     else
         add_parts(report, need);
     if (is_notable(need, need->reclaimable))
-        document_fact(report->document, "Reclaimable", "%s of that is clean files or freed%s",
+        document_fact(report->document, "Reclaimable", "%s of the need is clean files or freed%s",
                       format_size(need->reclaimable).text,
                       *advice->least_flag.text
                           ? phrase_of("; %s %s also run, perhaps slower", advice->least_flag.text,
@@ -224,7 +245,7 @@ static void add_request_detail(struct report *report, const struct advice *advic
                                 .text
                           : "");
     if (*advice->rss_flag.text)
-        document_fact(report->document, "",
+        document_fact(report->document, "Note",
                       "%s did not say how it enforces memory; if it kills on RSS, ask for %s",
                       scheduler, advice->rss_flag.text)
             ->tone = TONE_WARNING;
@@ -312,21 +333,21 @@ static void add_request(struct report *report, const struct figures *figures,
                       advice->with_daemon ? " with its daemon" : "", allowed, ADVICE_MARGIN_PERCENT,
                       doubt);
     headline(report, figures, advice->flag.text, phrase_of("per node%s", doubt).text);
-    if (!advice->for_earlier_attempt)
-        add_request_detail(report, advice);
 }
 
-static void add_advice(struct report *report, const struct figures *figures)
+static void add_earlier_peak(struct report *report, const struct allowance *earlier)
 {
-    struct advice advice = advice_for(figures);
-    const struct allowance *room = &advice.headroom, *reserved = &advice.reserved;
-
-    if (advice.earlier.host)
+    if (earlier->host)
         document_fact(report->document, "Earlier peak",
                       "%s on %s before we attached, if its ranks' high-water marks came together",
-                      report_amount(report, advice.earlier.used).text, advice.earlier.host);
-    if (figures->snapshot ? reserved->host != NULL : report->job->watched)
-        add_request(report, figures, &advice);
+                      report_amount(report, earlier->used).text, earlier->host);
+}
+
+static void add_room(struct report *report, const struct figures *figures,
+                     const struct advice *advice)
+{
+    const struct allowance *room = &advice->headroom, *reserved = &advice->reserved;
+
     if (room->host)
         document_fact(
             report->document, "Headroom", "%s%s of %s %s on %s (%s used%s%s)",
@@ -360,6 +381,7 @@ static void add_timeline(struct report *report, const struct figures *peak)
     document_timeline(report->document, "Timeline", &job->series[SERIES_RANKS].curve,
                       job->duration_ms, report->for_page ? job_chart(job) : NULL)
         ->detail |= job->too_short;
+    report->document->extra = EXTRA_LARGEST;
     if (host && peak->hosts_with_ranks > 1)
         document_fact(report->document, "Largest host", "%s at %s on %s",
                       report_amount(report, host->ranks.total).text,
@@ -464,39 +486,72 @@ static void add_cost(struct report *report)
                   percent < 0.01 ? "under " : "", fmax(percent, 0.01), walks.text, collector.text);
 }
 
+/* A page has the notices at its top. */
+static void add_troubles(struct report *report, const struct figures *peak)
+{
+    if (!report->for_page) {
+        add_findings(report);
+        add_unseen(report, peak);
+        add_scheduler_kill(report);
+        add_incidents(report);
+    }
+    add_growing_ranks(report, peak, false);
+    add_growing_ranks(report, peak, true);
+}
+
+static void add_peak_facts(struct report *report, const struct figures *peak,
+                           const struct advice *advice)
+{
+    const struct job *job = report->job;
+
+    if (job->record->run.hosts)
+        add_job(report);
+    if (job_has_curves(job))
+        add_peak(report, peak);
+    else
+        add_no_peak(report);
+    if (job->watched)
+        add_request(report, peak, advice);
+    add_troubles(report, peak);
+    add_peak_steps(report, peak);
+    add_peak_outside_pss(report, peak, "Swap", SERIES_SWAP);
+    add_peak_outside_pss(report, peak, "Hugetlb", SERIES_HUGETLB);
+    if (job->unseen_peak)
+        document_fact(report->document, "Unseen peak",
+                      "one of the ranks that ended together on %s reached an RSS of %s between "
+                      "samples",
+                      job->unseen_peak->node->host, format_size(job->unseen_peak->unseen_rss).text);
+    add_earlier_peak(report, &advice->earlier);
+    if (job->watched)
+        add_request_detail(report, advice);
+    document_gap(report->document);
+    report->document->extra = EXTRA_TIMELINE;
+    add_room(report, peak, advice);
+    add_timeline(report, peak);
+    add_largest_ranks(report, peak);
+    report->document->extra = EXTRA_COST;
+    add_daemons(report, peak);
+    add_cost(report);
+    report->document->extra = EXTRA_NONE;
+}
+
 void add_facts(struct report *report, const struct figures *figures)
 {
-    const struct node_history *unseen = report->job->unseen_peak;
+    struct advice advice = advice_for(figures);
 
-    if (figures->snapshot) {
-        add_total(report, figures);
-    } else {
-        if (report->job->record->run.hosts)
-            add_job(report);
-        add_growing_ranks(report, figures, false);
-        if (job_has_curves(report->job))
-            add_peak(report, figures);
-        else
-            add_no_peak(report);
-        if (report->job->record->run.hosts)
-            add_peak_steps(report);
-        add_peak_outside_pss(report, figures, "Swap", SERIES_SWAP);
-        add_peak_outside_pss(report, figures, "Hugetlb", SERIES_HUGETLB);
-        if (unseen)
-            document_fact(report->document, "Unseen peak",
-                          "one of the ranks that ended together on %s reached an RSS of %s between "
-                          "samples",
-                          unseen->node->host, format_size(unseen->unseen_rss).text);
-    }
-    add_advice(report, figures);
-    if (!figures->snapshot)
-        add_timeline(report, figures);
-    add_largest_ranks(report, figures);
-    add_daemons(report, figures);
     if (!figures->snapshot) {
-        add_cost(report);
+        add_peak_facts(report, figures, &advice);
         return;
     }
+    add_total(report, figures);
+    add_earlier_peak(report, &advice.earlier);
+    if (advice.reserved.host) {
+        add_request(report, figures, &advice);
+        add_request_detail(report, &advice);
+    }
+    add_room(report, figures, &advice);
+    add_largest_ranks(report, figures);
+    add_daemons(report, figures);
     add_outside_pss(report, "Swap", "ranks", figures->ranks.swap);
     add_outside_pss(report, "Swap", "daemons", figures->daemons.swap);
     add_outside_pss(report, "Hugetlb", "ranks", figures->ranks.hugetlb);

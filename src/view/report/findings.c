@@ -8,7 +8,6 @@
 #include "view/stacks/labels.h"
 
 enum {
-    BRIEF_FINDINGS = 4,
     LONGEST_PLACE = 120
 };
 
@@ -116,11 +115,10 @@ void add_findings(struct report *report)
     struct findings findings;
 
     findings_build(&findings, report->job->record);
-    size_t shown = report->in_full || report->for_page || findings.count <= BRIEF_FINDINGS
-                       ? findings.count
-                       : BRIEF_FINDINGS - 1;
+    size_t shown = report->is_summary && findings.count > 1 ? 1 : findings.count;
 
-    if (findings.count > 0)
+    report->has_finding = shown > 0;
+    if (shown > 0 && !report->job->watched)
         document_gap(report->document);
     for (size_t i = 0; i < shown; i++) {
         char *text = text_of(report->job, &findings.all[i]);
@@ -130,8 +128,9 @@ void add_findings(struct report *report)
         free(text);
     }
     if (shown < findings.count)
-        document_note(report->document, "The page and JSON have %zu smaller findings too.",
-                      findings.count - shown);
+        document_fact(report->document, "",
+                      "and %zu smaller finding%s; 'memprofile report --all' has each",
+                      findings.count - shown, plural(findings.count - shown));
     findings_release(&findings);
 }
 

@@ -156,14 +156,14 @@ void add_gpus(struct report *report, const struct figures *figures)
         document_gap(report->document);
         if (gpu_may_be_used(&gpu))
             document_heading(report->document, "GPU memory")->detail = true;
-        if (!figures->snapshot)
-            add_growing_ranks(report, figures, true);
         add_total(report, figures, &gpu);
         add_largest(report, figures, &gpu);
         add_room(report, &gpu);
         add_problems(report, figures, &gpu);
+        report->document->extra = EXTRA_DEVICES;
         if (gpu_may_be_used(&gpu) || report->in_full)
             add_devices(report, figures, &gpu);
+        report->document->extra = EXTRA_NONE;
         document_gap(report->document);
     }
     gpu_figures_release(&gpu);

@@ -5,7 +5,8 @@
 #include "analysis/stacks/sites.h"
 
 struct report_options {
-    bool every_host; /* and not only a summary and the outliers, when there are many */
+    bool every_section; /* of a watched run, and not only its summary */
+    bool every_host;    /* and not only a summary and the outliers, when there are many */
     bool every_rank;
     bool every_process;
     bool every_mapping;

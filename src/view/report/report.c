@@ -10,6 +10,7 @@
 #include "view/report/sections.h"
 
 enum {
+    SUMMARY_LINES = 30,
     PAGE_INCOMPLETE_SNAPSHOTS = 20
 };
 
@@ -74,7 +75,7 @@ static void add_title(struct report *report, const struct figures *figures)
 {
     const struct job *job = report->job;
     bool attached = job->record->run.attached;
-    struct phrase size = format_shape(figures->ranks.peers, figures->host_count);
+    struct phrase size = format_shape(figures->ranks.peers, figures->hosts_with_peers);
 
     if (figures->snapshot) {
         const struct round *round = &figures->snapshot->round;
@@ -139,7 +140,6 @@ static void add_snapshot_at(struct report *report, const struct snapshot *snapsh
 static void add_peak(struct report *report, const struct figures *peak)
 {
     add_title(report, peak);
-    document_gap(report->document);
     add_facts(report, peak);
     add_caveats(report, peak);
     if (report->in_full) {
@@ -164,6 +164,7 @@ static void add_untimed_mappings(struct report *report)
         return;
     const struct round *round = &snapshot->round;
     struct figures figures = figures_at(report->job, snapshot);
+    report->document->extra = report->job->record->stacks_count ? EXTRA_NEVER : EXTRA_MAPPINGS;
     document_gap(report->document);
     if (snapshot_is_mark(snapshot))
         document_heading(report->document,
@@ -182,6 +183,7 @@ static void add_untimed_mappings(struct report *report)
     if (report->options.every_process)
         add_process_table(report, &figures);
     add_mapping_tables(report, &figures);
+    report->document->extra = EXTRA_NONE;
     figures_release(&figures);
 }
 
@@ -278,6 +280,53 @@ static void add_page_end(struct report *report, const struct figures *peak)
     add_lacks_in_full(report, peak);
 }
 
+/* The record does not say whether a variable or a flag made the setting. */
+static void add_what_ended_it(struct report *report)
+{
+    const struct record *record = report->job->record;
+    size_t timers = 0;
+
+    if (record->end.outcome == OUTCOME_LIMIT)
+        document_paragraph(
+            report->document,
+            "MEMPROFILE_LIMIT (--limit) ended the job; MEMPROFILE=watch alone would not.");
+    if (record->end.outcome != OUTCOME_ABORTED || record->run.attached)
+        return;
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        timers += !record->snapshots[i].round.mark;
+    document_paragraph(report->document, "The job %s.",
+                       format_ending(record, report->job->ending).text);
+    if (record->run.first_timer_ms >= 0)
+        document_paragraph(
+            report->document,
+            "MEMPROFILE=%.10g%s (--at) ended it; MEMPROFILE_ABORT=no (--no-abort) would not.",
+            (double)record->run.first_timer_ms / 1000, timers > 1 ? ",..." : "");
+}
+
+/* Snapshots on a timer were asked for by name, so they are shown whole. */
+static bool wants_summary(const struct report *report, bool with_timers)
+{
+    const struct report_options *options = &report->options;
+
+    return report->job->watched && !report->for_page && !report->in_full &&
+           !options->every_section && !options->every_process && !options->every_mapping &&
+           !options->every_mark && !(with_timers && report->job->record->run.first_timer_ms >= 0);
+}
+
+static void add_text_end(struct report *report)
+{
+    add_untimed_sites(report);
+    if (!report->job->watched)
+        add_findings(report);
+    struct block *hint = document_note(
+        report->document,
+        "(This is the summary. 'memprofile report --all' shows the rest from a record.)");
+
+    add_what_ended_it(report);
+    hint->detail =
+        !report->is_summary || !document_fit(report->document, SUMMARY_LINES, EXTRA_NEVER);
+}
+
 static void add_run(struct report *report, bool with_timers)
 {
     const struct job *job = report->job;
@@ -292,10 +341,13 @@ static void add_run(struct report *report, bool with_timers)
         report->lead = largest ? &at_largest : &peak;
         add_verdict(report);
     }
-    add_scheduler_kill(report);
-    if (job->watched && add_unseen(report, &peak))
-        document_gap(report->document);
-    add_incidents(report);
+    report->is_summary = wants_summary(report, with_timers);
+    if (report->for_page || !job->watched) {
+        add_scheduler_kill(report);
+        if (job->watched)
+            add_unseen(report, &peak);
+        add_incidents(report);
+    }
     if (report->for_page)
         add_findings(report);
     if (job->watched)
@@ -304,21 +356,19 @@ static void add_run(struct report *report, bool with_timers)
         if (!record->snapshots[i].round.mark)
             add_snapshot_at(report, &record->snapshots[i]);
     add_run_caveats(report);
-    if (record->end.outcome == OUTCOME_ABORTED && !job->watched && !record->run.attached)
-        document_paragraph(report->document, "The job %s.",
-                           format_ending(record, job->ending).text);
+    report->document->extra = EXTRA_MARKS;
     add_mark_table(report);
-    /* A page is read from its top, and a terminal shows the end. */
+    report->document->extra = EXTRA_NONE;
     if (report->for_page) {
         add_untimed_sites(report);
         add_page_sections(report, &peak);
     }
     add_untimed_mappings(report);
     if (report->for_page) {
+        add_what_ended_it(report);
         add_page_end(report, &peak);
     } else {
-        add_untimed_sites(report);
-        add_findings(report);
+        add_text_end(report);
     }
     report->lead = NULL;
     if (largest)

@@ -12,13 +12,31 @@ enum {
     PAGE_ROWS = 2000 /* a longer table on a page is cut, and says so */
 };
 
+/* What a summary has if there is room, the most wanted first. See document_fit. */
+enum extra {
+    EXTRA_NONE,
+    EXTRA_DAEMON_SITES,
+    EXTRA_SITES,
+    EXTRA_TIMELINE,
+    EXTRA_MARKS,
+    EXTRA_MAPPINGS,
+    EXTRA_GROWING_SITES,
+    EXTRA_LARGEST,
+    EXTRA_DEVICES,
+    EXTRA_OWNERS,
+    EXTRA_COST,
+    EXTRA_NEVER
+};
+
 struct report {
     struct document *document;
     const struct job *job;
     struct report_options options;
     bool in_full;  /* no list of hosts, ranks or causes is cut short */
     bool for_page; /* so that detail is worth adding */
-    bool legacy;   /* scripts parse it, so steps go by their names and no daemon is excused */
+    bool is_summary;
+    bool has_finding;
+    bool legacy; /* scripts parse it, so steps go by their names and no daemon is excused */
     const struct figures *lead; /* what a page's headlines and charts are of; else NULL */
     bool has_estimate;          /* a figure was marked, so the legend is due */
     bool told_of_root;          /* the note on daemons that belong to root has been given */
@@ -49,9 +67,8 @@ void add_far_memory(struct report *report, const struct figures *figures);
 /* The record's notes, and whether it stops short or the job ended before its first timer. */
 void add_run_caveats(struct report *report);
 
-/* facts.c: the leak, the total or peak and the request, and then the lesser figures. */
+/* facts.c: the total or peak, the request, what went wrong, and then the lesser figures. */
 void add_facts(struct report *report, const struct figures *figures);
-void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu);
 
 /* gpu_section.c: the facts of GPU memory, and the table of devices. */
 void add_gpus(struct report *report, const struct figures *figures);

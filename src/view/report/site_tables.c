@@ -70,6 +70,7 @@ static void add_owners(struct report *report, const struct site_list *list)
     int64_t peak = curve_peak(&all).pss;
 
     curve_release(&all);
+    report->document->extra = EXTRA_OWNERS;
     document_fact(report->document, "Owners", "application %s (%s), MPI %s (%s)",
                   format_size(site_list_application(list)).text,
                   share_of(list, site_list_application(list)).text, format_size(list->of_mpi).text,
@@ -79,6 +80,7 @@ static void add_owners(struct report *report, const struct site_list *list)
                       format_size(list->of_profiler).text, share_of(list, list->of_profiler).text);
     document_fact(report->document, "Named", "%s, in %zu site%s", share_of(list, list->named).text,
                   list->count, plural(list->count));
+    report->document->extra = EXTRA_SITES;
     if (max64(series[SERIES_SWAP].peak.pss, series[SERIES_HUGETLB].peak.pss) >= MIB)
         document_fact(report->document, "Sizes", "include swap, and hugetlb that is not shared");
     if (list->stacks->moment == MOMENT_PEAK && !list->rank &&
@@ -420,13 +422,16 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
         site_list_build(&sums, stacks, rank, report->options.by);
     const struct site_list *rows = sums.stacks ? &sums : &list;
 
+    document->extra = EXTRA_SITES;
     add_site_title(report, &list);
     add_largest(report, rows, ">Resident");
     document_gap(document);
+    document->extra = report->has_finding ? EXTRA_NEVER : EXTRA_GROWING_SITES;
     add_growing(report, &list);
     add_owners(report, &list);
     add_site_caveats(report, &list);
     add_site_legend(report, rows);
+    document->extra = EXTRA_DEVICES;
     add_devices(report, &list);
     if (has_graph(report, stacks))
         add_graphs(report, &list);
@@ -438,8 +443,10 @@ void add_sites(struct report *report, const struct stacks *stacks, const struct 
         document_end_fold(document);
         document->detail = was_detail;
     }
+    document->extra = EXTRA_DAEMON_SITES;
     if (!rank && (stacks = stacks_of_daemons(report->job->record, stacks)))
         add_daemon_sites(report, stacks);
+    document->extra = EXTRA_NONE;
     site_list_release(&sums);
     site_list_release(&list);
 }

@@ -38,6 +38,7 @@ struct top_view {
     struct job_present present;
     struct top_host *hosts; /* in natural order; they move at each update */
     size_t host_count;
+    size_t hosts_with_peers;
     size_t peers;
     const struct top_host *soonest; /* to reach its limit, or NULL */
 };

@@ -107,6 +107,7 @@ void top_update(struct top_view *view, int64_t unix_s)
     view->hosts = xcalloc(record->node_count + present->gap_count, sizeof *view->hosts);
     view->host_count = 0;
     view->peers = peak.ranks.peers;
+    view->hosts_with_peers = peak.hosts_with_peers;
     view->soonest = NULL;
     for (size_t i = 0; i < job->host_count; i++) {
         const struct job_host *seen = &job->hosts[i];

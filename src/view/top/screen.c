@@ -236,7 +236,7 @@ static void put_job(struct canvas *canvas)
 
     put_line(canvas, STYLE_HEADING,
              phrase_of("The job %s: %s; %.200s", job_state(view).text,
-                       format_shape(view->peers, view->host_count).text,
+                       format_shape(view->peers, view->hosts_with_peers).text,
                        run->command ? run->command : ""));
     if (view->job.record->running && !view->job.node_count) {
         put_line(canvas, STYLE_PLAIN, phrase_of("Waiting for the first sample"));
