@@ -392,8 +392,9 @@ static void guess_next_try(struct advice *advice, const struct figures *figures)
         (double)max64(advice->to_cover, room->is_cgroup || room->is_reservation ? room->limit : 0);
     double more = advice->forecast.rate * (double)figures->job->duration_ms / 1000;
 
-    advice->next_try = request_for(
-        figures->job, (int64_t)fmin(had + (more > 0 ? fmin(more, had) : had), 0x1p60), &advice->next_flag);
+    advice->next_try =
+        request_for(figures->job, (int64_t)fmin(had + (more > 0 ? fmin(more, had) : had), 0x1p60),
+                    &advice->next_flag);
     for (const struct host_figures *host = figures->hosts;
          host < figures->hosts + figures->host_count; host++)
         if (host->name == advice->need.host && host->memory_bytes > 0 &&
