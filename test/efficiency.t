@@ -214,7 +214,12 @@ command -v chromium >/dev/null && test_set_prereq CHROMIUM
 test_expect_success CHROMIUM 'the page of many users loads cleanly, and says what it leaves out' '
     { six && seq 2500 | sed "s/.*/&\t0\tu&\t1\t&\t999999/"; } >many.tsv &&
     memprofile efficiency --format html --jobs -o many.html many.tsv names.tsv &&
-    "$TEST_SOURCE/lib/browser" many.html >page.json && between 1 "$(wc -c <many.html)" 2000000 &&
+    { echo "JobID|User|State|AllocCPUS|ReqMem|MaxRSS" && seq 30 | sed "s/.*/&|u&|CD|1|4G|100M/" &&
+        echo "41|ida|OUT_OF_MEMORY|1|4G|100M"; } | memprofile efficiency --format html -o killed.html &&
+    "$TEST_SOURCE/lib/browser" many.html open:killed.html "click:tr:has(.n .bad) a" \
+        "value:document.querySelector(\":target + figure\").textContent" >page.json &&
+    holds page.json ".values[0] | test(\"^ida: 1 job\") and test(\"Job 41, killed\")" &&
+    between 1 "$(wc -c <many.html)" 2000000 &&
     holds page.json ".errors == [] and .requests == [] and (.text | test(\"20 most wasteful of 2509 rows\"))"
 '
 

@@ -19,9 +19,33 @@ unreadable="$all('.chart text').filter((e, _, texts) => {
         texts.some((other) => other !== e && meets(other.getBoundingClientRect()));
 }).map((e) => e.textContent)"
 overflow='value:document.documentElement.scrollWidth - innerWidth'
+tip_shows="$all('#tip:not(:empty)').some((e) => e.getBoundingClientRect().bottom > 0)"
 # The cells that paper shows whole.
 printed="$all('td').filter((e) => e.getBoundingClientRect().right <= innerWidth &&
     e.scrollWidth <= e.clientWidth && e.closest('.table').scrollHeight <= e.closest('.table').offsetHeight).length"
+
+# The cells that are out of view, and the flags that take two lines.
+cut_off="$all('td').filter((e) => e.getBoundingClientRect().right > innerWidth).map((e) => e.textContent)"
+broken_flags="$all('p, dd, td').flatMap((e) => {
+    const texts = document.createTreeWalker(e, NodeFilter.SHOW_TEXT), broken = [];
+    for (let text; (text = texts.nextNode()); ) for (const flag of text.data.matchAll(/--[a-z][^ ]*/g)) {
+        const range = new Range();
+        range.setStart(text, flag.index);
+        range.setEnd(text, flag.index + flag[0].length);
+        if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(flag[0]);
+    }
+    return broken;
+})"
+
+# filter LABEL COLUMN TEXT...: add to `steps`, for each text, typing it into the filter of the table
+# that has such a column, and reading the named column.
+filter() {
+    local text cell="td[data-label='$1']"
+    for text in "${@:3}"; do
+        steps+=("click:.filter:has(+ .table $cell) input" "value:document.activeElement.select()" "type:$text"
+            "$all(\"tr:has($cell) [data-label='$2']\").map((e) => e.textContent.trim()).join(' ')")
+    done
+}
 
 # explore NAME STEP...: take the steps on the sample page. Makes NAME.values and NAME.tips.
 explore() {
@@ -53,6 +77,45 @@ test_expect_success 'a table sorts by value, by mouse or keyboard, and filters' 
 	6 rows
 	EOF
     test_cmp expected table.values
+'
+
+test_expect_success 'a filter picks a rank, host, user or range, and finds folded rows; totals stay last' '
+    for user in ida idaho max; do
+        for run in 1 2; do
+            record "(start(true) | .user = \"$user\"), {type: \"step\", name: \"job\", size: 1, command: \"app\"},
+                host(0; \"n0\"; [[0, 100]]), finish(\"finished\")" >"run-$user$run" || return
+        done
+    done &&
+    memprofile report --format html -o runs.html run-* &&
+    names="$all(\"[data-label=\\\"In ranks\\\"]\").map((e) => e.textContent)" &&
+    steps=() && filter HWM Rank 3 "rank 3" "Rank 2-4,11" "rank 12" n1 "host n[2-3]" &&
+    steps+=("click:.table:has(.total) th:nth-child(3) button" "$names.slice(-3).join()") &&
+    filter "In ranks" "In ranks" lib17 " " &&
+    steps+=("click:.filter:has(+ .table .total) button" "$names.length" width:390 "$cut_off.join()" open:runs.html) &&
+    filter Record User ida "user max" && filter Record "Need per node" idaho &&
+    show twelve "start(false), round(0), (range(12) as \$n | node(\$n; \"n\(\$n + 1)\"),
+        reading(\$n; 0; [usage(\$n; 210)]) + {rank_mappings: [range(1; 21) | [\"file\", \"lib\(.)\", (21 - . | mib)]]}),
+        finish(\"aborted\")" "${steps[@]}" "$all(\"h2\")[0].textContent" "$cut_off.join()" &&
+    jq -r ".values[] | values" twelve.json >actual &&
+    cat >expected <<-EOF &&
+	3
+	3
+	2 3 4 11
+
+	0
+	1 2
+	lib10,(10 others; see --mappings),Total of 12 ranks
+	lib17 Total of 12 ranks
+	$(echo lib{1..10}) (10 others; see --mappings) Total of 12 ranks
+	21
+
+	ida ida
+	max max
+	110.0 MiB 110.0 MiB
+	6 runs of app: 6 seen whole.
+
+	EOF
+    test_cmp expected actual
 '
 
 test_expect_success 'the keyboard reaches lines, marks, hidden dots, bars and cells, at either width' '
@@ -120,8 +183,11 @@ test_expect_success 'a report names and marks a growing rank, and fits a phone a
     show leak "start(true), host(0; \"n0\"; [[0, 100]]), host(1; \"n1\"; [range(100) | [100 * ., 100 + 5 * .]]),
         round(0) + {mark: \"setup\", occurrence: 1}, reading(0; 0; [usage(0; 100)]), finish(\"finished\")" \
         "$all(\"text.marked\").map((e) => e.textContent)" \
-        width:390 "$unreadable" "$overflow" print:700 "$printed - document.querySelectorAll(\"td\").length" &&
-    holds leak.json ".values == [[\"rank 1\"], [], 0, 0]" && contains leak.text "rank 1 on n1 .growing"
+        "[aria-label^=The]@0.35,0.6" "$tip_shows" "value:void scrollBy(0, innerHeight)" "$tip_shows" \
+        width:390 "$unreadable" "$overflow" "$cut_off" \
+        print:700 "$printed - document.querySelectorAll(\"td\").length" \
+        "value:void (document.body.style.width = \"60px\")" "$broken_flags" && contains leak.text "[-]-mem=" &&
+    holds leak.json ".values == [[\"rank 1\"], true, null, false, [], 0, [], 0, null, []]" && contains leak.text "rank 1 on n1 .growing"
 '
 
 test_expect_success 'pointing marks an estimate, and only that' '

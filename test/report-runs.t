@@ -58,7 +58,7 @@ test_expect_success 'a real run has the peak and request of its own report' '
 
 test_expect_success 'each program of each user has its own request and its own outliers' '
     record other/a.jsonl mesher 900 && record other/b.jsonl solver 5 "user: \"max\"" && show runs other &&
-    contains out "^7 runs of 3 programs: 7 seen whole, 2 outliers" &&
+    contains out "^7 runs of 2 programs: 7 seen whole, 2 outliers" &&
     contains out "^solver +ida +5 +5 +101.0 MiB +500.0 MiB +600M" && contains prose "--mem=1100M per node" &&
     holds out.json "[.programs[].flag] == [\"--mem=1100M\", \"--mem=600M\", \"--mem=10M\"]" &&
     formats_agree report runs other

@@ -138,6 +138,17 @@ slurm_case "efficiency sums the spool by user, account, partition and name" '
     memprofile report --format json $spool >runs.json && holds runs.json ".programs | length == 12"
 '
 
+type -P chromium >/dev/null && test_set_prereq BROWSER
+NEEDS=BROWSER slurm_case "the page names and marks the killed job, whose row leads to its plot" '
+    id=$(awk "\$2 == \"killed\" { print \$1 }" $work/jobs) &&
+    memprofile efficiency --format html --minjobs 0 --minrsv 0 -o page.html $spool &&
+    "$TEST_SOURCE/lib/browser" page.html "click:tr:has([data-label=Share] .bad) a" \
+        "value:[...document.querySelectorAll(\":target + figure :is(figcaption, .wide .c6 .halo)\")].map((e) => e.textContent)" \
+        "value:document.querySelector(\":target + figure\").getBoundingClientRect().bottom <= innerHeight" >page.json &&
+    holds page.json ".errors == [] and (.text | contains(\"1 job ran out of memory: $id (other)\")) and
+        .values == [[\"other: 7 jobs\", \"Job $id, killed for memory\"], true]"
+'
+
 slurm_case "each then runs under its request" '
     before=$(last_job) && each_job submit_under_request &&
     end_jobs $before >again && has_lines again 13 && test "$(grep -c " COMPLETED " again)" -eq 13 ||

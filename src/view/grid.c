@@ -14,7 +14,10 @@ static struct grid_cell *add_cell(struct grid *grid, char *text)
 {
     struct grid_cell *cell = XAPPEND(grid->cells, grid->cell_count);
 
-    *cell = (struct grid_cell){.text = text, .key = NAN, .detail = grid->detail};
+    *cell = (struct grid_cell){.text = text,
+                               .key = NAN,
+                               .detail = grid->detail || grid->role == ROW_FOLDED,
+                               .role = grid->role};
     return cell;
 }
 

@@ -12,6 +12,14 @@ enum tone {
     TONE_BAD
 };
 
+/* A page keeps sums last, and shows folded rows in place of their rest when it is asked to. */
+enum row_role {
+    ROW_PLAIN,
+    ROW_FOLDED,
+    ROW_REST,
+    ROW_TOTAL
+};
+
 struct grid_column {
     char *heading;
     bool is_number; /* set to the right */
@@ -23,7 +31,9 @@ struct grid_cell {
     char *brief; /* for a terminal, if not NULL */
     double key;  /* what it sorts by; if NAN, by its text, after those that have a key */
     enum tone tone;
-    bool detail; /* of its whole row */
+    bool detail;        /* of its whole row */
+    enum row_role role; /* likewise */
+    unsigned link; /* unless 0, it leads to the page's chart with this number, counted from 1 */
 };
 
 struct grid {
@@ -31,12 +41,13 @@ struct grid {
     size_t column_count;
     struct grid_cell *cells; /* row after row */
     size_t cell_count;
-    bool detail;    /* while a caller sets this, only a page shows the rows that it adds */
-    char *left_out; /* see grid_left_out */
+    bool detail;        /* while a caller sets this, only a page shows the rows that it adds */
+    enum row_role role; /* likewise, of the rows that it adds */
+    char *left_out;     /* see grid_left_out */
 };
 
 /* Fill the next cell; the one after a row's last starts a new row. NULL and UNKNOWN show as "-".
- * The caller may set the key and the tone of the result, which lasts until the next cell. */
+ * The caller may set the key, tone and link of the result, which lasts until the next cell. */
 struct grid_cell *grid_text(struct grid *grid, const char *text);
 struct grid_cell *grid_printf(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 

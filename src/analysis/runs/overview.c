@@ -96,6 +96,8 @@ void run_overview_build(struct run_overview *overview, const struct run_list *li
     for (size_t first = 0, end = 0; first < list->count; first = end) {
         while (end < list->count && compare_programs(sorted[first]->run, sorted[end]->run) == 0)
             end++;
+        overview->name_count += first == 0 || compare_names(sorted[first - 1]->run->program,
+                                                            sorted[first]->run->program) != 0;
         add_program(overview, sorted + first, end - first);
     }
     array_sort(overview->programs, overview->program_count, sizeof(struct run_group *),

@@ -28,6 +28,7 @@ struct run_overview {
     struct run_group all;
     struct run_group **programs; /* the largest need first */
     size_t program_count;
+    size_t name_count; /* of programs, whoever ran them */
     size_t outlier_count;
     size_t needing_more_rss;
 

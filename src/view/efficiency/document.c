@@ -1,11 +1,17 @@
 /* The efficiency report for people. */
 #include "view/efficiency/efficiency.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
 #include "view/phrase.h"
 
 enum {
     LONGEST_NAME = 40,
     MAX_ROWS = 2000, /* in a table, but for a terminal's */
-    MAX_PLOTS = 20,
+    MAX_PLOTS = 20,  /* and as many more, of rows with a killed job */
+    NAMED_KILLS = 5,
     MAX_SHAPES = 5,       /* of one row */
     JOBS_PER_PART = 10000 /* a terminal gets its list in parts, as a document is held in memory */
 };
@@ -16,6 +22,8 @@ struct draft {
     struct document *document;
     enum document_format format;
     FILE *out;
+    const struct job_list *list;
+    uint8_t *plots; /* by the list's jobs: the number of the plot that has it, or 0 */
     struct grid *jobs;
     size_t job_count;
     bool lists_skipped;
@@ -85,9 +93,9 @@ static void add_totals(struct document *document, const struct user_totals *tota
                  all.text);
 }
 
-static void add_user(struct grid *table, const char *user, bool by_default)
+static struct grid_cell *add_user(struct grid *table, const char *user, bool by_default)
 {
-    grid_clipped(table, user ? user : "-", LONGEST_NAME, by_default ? DEFAULT_SUFFIX : "");
+    return grid_clipped(table, user ? user : "-", LONGEST_NAME, by_default ? DEFAULT_SUFFIX : "");
 }
 
 static void add_users(const struct draft *draft, const struct user_totals *totals)
@@ -103,11 +111,11 @@ static void add_users(const struct draft *draft, const struct user_totals *total
                        !hours  ? NULL
                        : bytes ? ">GiB-h"
                                : ">Wasted GiB-h",
-                       "Ask for");
+                       "Ask for", totals->total.killed ? "+>Killed" : NULL);
     for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
         const struct usage_row *row = &totals->rows[i];
 
-        add_user(table, row->group, row->by_default);
+        add_user(table, row->group, row->by_default)->link = draft->plots[row->jobs[0]];
         grid_count(table, (int64_t)row->count);
         for (int bin = 0; bin < BIN_COUNT; bin++)
             grid_count(table, (int64_t)row->bins[bin]);
@@ -123,6 +131,8 @@ static void add_users(const struct draft *draft, const struct user_totals *total
                 (double)row->suggestion.bytes;
         else
             grid_text(table, "-")->key = NAN;
+        if (totals->total.killed)
+            grid_count(table, (int64_t)row->killed)->tone = row->killed ? TONE_BAD : TONE_PLAIN;
     }
     if (!has_room(draft, totals->row_count - 1))
         document_note(draft->document,
@@ -160,15 +170,35 @@ static void add_shapes(const struct draft *draft, const struct user_totals *tota
                       plural(more));
 }
 
-static void add_plots(struct document *document, const struct user_totals *totals)
+static uint8_t *choose_plots(const struct user_totals *totals)
 {
+    uint8_t *plots = xcalloc(totals->list->count, sizeof *plots), count = 0;
+
+    for (size_t i = 0; i < totals->row_count && count < 2 * MAX_PLOTS; i++) {
+        const struct usage_row *row = &totals->rows[i];
+
+        if (i >= MAX_PLOTS && !row->killed)
+            continue;
+        count++;
+        for (size_t j = 0; j < row->count; j++)
+            plots[row->jobs[j]] = count;
+    }
+    return plots;
+}
+
+static void add_plots(const struct draft *draft, const struct user_totals *totals)
+{
+    struct document *document = draft->document;
+
     document_heading(document, "Used against reserved");
     if (totals->row_count > MAX_PLOTS)
-        document_note(document, "The %d %s of %zu rows; --graphs writes a file for each.",
+        document_note(document, "The %d %s of %zu rows%s; --graphs writes a file for each.",
                       MAX_PLOTS, totals->list->label == LABEL_MONTH ? "earliest" : "most wasteful",
-                      totals->row_count);
-    for (size_t i = 0; i < totals->row_count && i < MAX_PLOTS; i++)
-        document_chart(document, scatter_create(totals, &totals->rows[i]));
+                      totals->row_count,
+                      totals->total.killed ? ", and as many with a killed job" : "");
+    for (size_t i = 0; i < totals->row_count; i++)
+        if (draft->plots[totals->rows[i].jobs[0]])
+            document_chart(document, scatter_create(totals, &totals->rows[i]));
 }
 
 static void add_job(void *context, const struct accounted_job *job)
@@ -191,7 +221,7 @@ static void add_job(void *context, const struct accounted_job *job)
                                      ">Used", job->skipped ? "Skipped" : ">Share");
     }
     struct grid *table = draft->jobs;
-    grid_clipped(table, job->id, LONGEST_NAME, "");
+    grid_clipped(table, job->id, LONGEST_NAME, "")->link = draft->plots[job - draft->list->jobs];
     add_user(table, job->user, job->by_default);
     grid_count(table, job->cpus);
     grid_keyed(table, job->elapsed_s, job_run_time(job).text);
@@ -200,6 +230,8 @@ static void add_job(void *context, const struct accounted_job *job)
         ->key = job->used < 0 ? NAN : (double)job->used;
     if (job->skipped)
         grid_text(table, job->skipped);
+    else if (job->killed)
+        grid_text(table, "killed")->tone = TONE_BAD;
     else
         grid_printf(table, "%.1f%%", job_percent_used(job))->key = job_percent_used(job);
 }
@@ -215,18 +247,49 @@ static void add_jobs(struct draft *draft, const struct user_totals *totals)
                       draft->job_count);
 }
 
+/* The filters hide none of these. */
+static void add_kills(const struct draft *draft, const struct user_totals *totals)
+{
+    struct buffer names = {0};
+    size_t count = totals->all.killed, named = 0;
+
+    for (size_t i = 0; i < draft->list->count && named < NAMED_KILLS; i++) {
+        const struct accounted_job *job = &draft->list->jobs[i];
+
+        if (job->killed && !job->skipped)
+            buffer_printf(&names, "%s%.40s (%.40s)", named++ ? ", " : "", job->id,
+                          job->user ? job->user : "-");
+    }
+    document_notice(draft->document, TONE_WARNING, "Killed",
+                    "%zu job%s ran out of memory: %s%s. Such a job wasted nothing, and needs more "
+                    "than it reserved, by an unknown amount.",
+                    count, plural(count), buffer_text(&names), named < count ? " and others" : "");
+    buffer_release(&names);
+}
+
+static void add_kill_table(struct draft draft)
+{
+    document_heading(draft.document, "Jobs that were killed for memory");
+    for (size_t i = 0; i < draft.list->count; i++)
+        if (draft.list->jobs[i].killed && !draft.list->jobs[i].skipped)
+            add_job(&draft, &draft.list->jobs[i]);
+    if (draft.job_count > MAX_ROWS)
+        document_note(draft.document, "The first %d; --format json has them all.", MAX_ROWS);
+}
+
 void efficiency_write(FILE *out, enum document_format format, const struct user_totals *totals,
                       const struct efficiency_options *options)
 {
     struct document *document = document_create(TITLE, NULL);
-    struct draft draft = {.document = document, .format = format, .out = out};
+    struct draft draft = {.document = document,
+                          .format = format,
+                          .out = out,
+                          .list = totals->list,
+                          .plots = choose_plots(totals)};
 
     add_verdict(document, totals);
     if (totals->all.killed > 0)
-        document_notice(document, TONE_WARNING, "Killed",
-                        "%zu job%s ran out of memory. Such a job wasted nothing, and needs more "
-                        "than it reserved, by an unknown amount.",
-                        totals->all.killed, plural(totals->all.killed));
+        add_kills(&draft, totals);
     for (size_t i = 0; i < options->failure_count; i++)
         document_notice(document, TONE_BAD, "Not read", "%s", options->failures[i]);
     if (totals->list->bad_lines > 0)
@@ -241,9 +304,12 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
     }
     document_gap(document);
     efficiency_remarks(totals, document, true);
+    if (totals->all.killed > 0 && document_shows_detail(format))
+        add_kill_table(draft);
     if (totals->row_count > 0 && document_shows_detail(format))
-        add_plots(document, totals);
+        add_plots(&draft, totals);
     if (options->every_job)
         add_jobs(&draft, totals);
     document_finish(draft.document, format, out);
+    free(draft.plots);
 }

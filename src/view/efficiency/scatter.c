@@ -14,6 +14,7 @@
 #include "view/phrase.h"
 
 enum {
+    KILLED = BIN_COUNT, /* the kinds of dot are the bins, and this */
     MAX_DOTS = 1000,
     FINEST_MESH = 128,
     LINEAR_SPAN = 30, /* reservations or uses further apart than this get log axes */
@@ -42,6 +43,11 @@ struct dot {
     const struct accounted_job *job;
     size_t others;
 };
+
+static int kind_of(const struct accounted_job *job)
+{
+    return job->killed ? KILLED : bin_of(job);
+}
 
 static void stretch(struct scatter *extent, double value, const struct accounted_job *job)
 {
@@ -92,12 +98,12 @@ static size_t cell_of(const struct plot *plot, const struct scatter *extent, int
     return (size_t)(place * (double)(mesh - 1));
 }
 
-/* Lay a mesh over the plot, and let the first job of each bin in a cell stand for the rest, so
+/* Lay a mesh over the plot, and let the first job of each kind in a cell stand for the rest, so
  * that crowds thin out and lone jobs stay. Returns 0 if that leaves too many dots. */
 static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[static MAX_DOTS])
 {
     bool crowded = plot->row->count > MAX_DOTS;
-    uint16_t *cells = crowded ? xcalloc(mesh * mesh * BIN_COUNT, sizeof *cells) : NULL;
+    uint16_t *cells = crowded ? xcalloc(mesh * mesh * (KILLED + 1), sizeof *cells) : NULL;
     size_t count = 0;
 
     for (size_t i = 0; i < plot->row->count; i++) {
@@ -105,7 +111,7 @@ static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[
         uint16_t *cell = NULL; /* a dot's position plus one */
 
         if (crowded && !is_extreme(plot, job))
-            cell = &cells[((size_t)bin_of(job) * mesh +
+            cell = &cells[((size_t)kind_of(job) * mesh +
                            cell_of(plot, &plot->reserved, job->reserved, mesh)) *
                               mesh +
                           cell_of(plot, &plot->used, job->used, mesh)];
@@ -128,21 +134,23 @@ static void add_dot(struct chart *chart, const struct plot *plot, const struct d
 {
     const struct accounted_job *job = dot->job;
     struct phrase label =
-        phrase_of("Job %.40s%s%s", job->id,
+        phrase_of("Job %.40s%s%s%s", job->id,
                   dot->others ? phrase_of(" and %zu near it", dot->others).text : "",
+                  job->killed ? ", killed for memory" : "",
                   plot->log && job->used == 0     ? ": used 0 B, but drawn at"
+                  : job->killed                   ? ""
                   : job->bound == USE_UPPER_BOUND ? " (use is an upper bound)"
                   : job->bound == USE_LOWER_BOUND ? " (use is a lower bound)"
                                                   : "");
     chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, plot->floor),
-                         label.text, false);
+                         label.text, job->killed);
     chart_stand_for(chart, dot->others);
 }
 
 struct chart *scatter_create(const struct user_totals *totals, const struct usage_row *row)
 {
-    static const enum colour colours[BIN_COUNT] = {COLOUR_PURPLE, COLOUR_ORANGE, COLOUR_BLUE,
-                                                   COLOUR_GREEN, COLOUR_RED};
+    static const enum colour colours[KILLED + 1] = {COLOUR_PURPLE, COLOUR_ORANGE, COLOUR_BLUE,
+                                                    COLOUR_GREEN,  COLOUR_YELLOW, COLOUR_RED};
     struct plot plot = measure(totals, row);
     struct dot dots[MAX_DOTS];
     size_t count = 0;
@@ -155,10 +163,11 @@ struct chart *scatter_create(const struct user_totals *totals, const struct usag
     struct chart *chart =
         chart_create(title.text, (struct axis){"Reserved", AXIS_BYTES, plot.log, !plot.log},
                      (struct axis){"Used", AXIS_BYTES, plot.log, !plot.log});
-    for (int bin = 0; bin < BIN_COUNT; bin++) {
-        chart_series(chart, SERIES_DOTS, colours[bin], bin_names[bin]);
+    for (int kind = 0; kind <= KILLED; kind++) {
+        chart_series(chart, SERIES_DOTS, colours[kind],
+                     kind == KILLED ? "killed" : bin_names[kind]);
         for (size_t i = 0; i < count; i++)
-            if (bin_of(dots[i].job) == bin)
+            if (kind_of(dots[i].job) == kind)
                 add_dot(chart, &plot, &dots[i]);
     }
     chart_include(chart, plot.reserved.low / 2, plot.reserved.high);

@@ -95,15 +95,15 @@ function hideTip() {
   showTip("", 0, 0);
 }
 
+// It scrolls with the page, so it leaves the screen with its chart.
 function showTip(text, x, y) {
   const tip = document.getElementById("tip");
   if (!tip) return;
-  const place = (at, size, room) =>
-    `${at + size + 32 < room ? at + 14 : Math.max(0, at - size - 14)}px`;
+  const place = (at, size, room) => (at + size + 32 < room ? at + 14 : Math.max(0, at - size - 14));
   tip.textContent = text ?? "";
   tip.style.left = "0";
-  tip.style.top = place(y, tip.offsetHeight, innerHeight);
-  tip.style.left = place(x, tip.offsetWidth, innerWidth);
+  tip.style.top = `${text ? scrollY + place(y, tip.offsetHeight, innerHeight) : 0}px`;
+  tip.style.left = `min(${place(x, tip.offsetWidth, innerWidth)}px, 100% - ${tip.offsetWidth + 1}px)`;
 }
 
 function point(event) {

@@ -1,8 +1,9 @@
 // Draws the flame graphs, outermost frame on top. See stacks/flame.c for their data. It uses
-// `element` of table.js, and the tips and readings of chart.js.
+// the small helpers of table.js, and the tips and readings of chart.js.
 "use strict";
 
 const NARROWEST_FRAME = 0.002; // of the graph's width
+const MOST_RANGES = 30; // of ranks, in a tip
 
 // As format_size in units.c.
 function sizeText(bytes) {
@@ -12,36 +13,70 @@ function sizeText(bytes) {
   return `${bytes.toFixed(unit === 0 ? 0 : unit >= 3 && bytes < 99.995 ? 2 : 1)} ${units[unit]}`;
 }
 
-// Calls from several lines of one function share a frame, which knows what each line holds.
+// Calls from several lines of one function share a frame, which knows what each line holds. The
+// root lists the stacks, each with the frame and the line of each of its calls.
 function flameTree(data, view) {
-  const frame = (name, parent) => ({ name, parent, bytes: 0, mpi: 0, lines: new Map(), children: new Map() });
-  const root = Object.assign(frame(view.name, null), { bytes: view.total });
-  const add = (names, bytes, mpi) => {
+  const frame = (name, parent) =>
+    ({ name, parent, bytes: 0, mpi: 0, holders: [], lines: new Map(), children: new Map() });
+  const rest = view.bytes.reduce((left, bytes) => left - bytes, view.total);
+  const root = Object.assign(frame(view.name, null), { bytes: view.total, rest, stacks: [] });
+  const add = (names, bytes, mpi, holders) => {
     let at = root;
-    for (const [name, line] of names) {
+    return names.map(([name, line]) => {
       if (!at.children.has(name)) at.children.set(name, frame(name, at));
       at = at.children.get(name);
       at.bytes += bytes;
       at.mpi += mpi * bytes;
+      at.holders.push(...holders);
       at.lines.set(line, (at.lines.get(line) ?? 0) + bytes);
-    }
+      return { frame: at, line };
+    });
   };
-  data.sites.forEach(([mpi, ...path], i) => {
-    if (view.bytes[i] > 0) add(path.map((name) => data.names[name]), view.bytes[i], mpi);
+  data.sites.forEach(([mpi, holders, ...path], i) => {
+    const bytes = view.bytes[i];
+    if (bytes > 0) root.stacks.push({ bytes, calls: add(path.map((name) => data.names[name]), bytes, mpi, holders) });
   });
-  const rest = view.bytes.reduce((left, bytes) => left - bytes, view.total);
-  if (rest > 0) add([["[smaller sites]", "[smaller sites]"]], rest, 0);
+  if (rest > 0) add([["[smaller sites]", "[smaller sites]"]], rest, 0, []);
   return root;
+}
+
+// A stack counts once, however many of its calls match. "app.c:24" does not find line 245.
+function flameSearch(root, text) {
+  const pattern = new RegExp(literal(text) + (/:\d+$/.test(text) ? "(?!\\d)" : ""), "i");
+  const frames = new Set();
+  let bytes = 0;
+  for (const stack of text ? root.stacks : []) {
+    const calls = stack.calls.filter(({ frame, line }) => pattern.test(frame.name) || pattern.test(line));
+    for (const { frame } of calls) frames.add(frame);
+    if (calls.length) bytes += stack.bytes;
+  }
+  return { bytes, frames: new Set([...frames].sort((a, b) => b.bytes - a.bytes)) };
+}
+
+// The ranks of all its sites, as site_holders in labels.c writes those of one.
+function flameHolders(frame) {
+  const text = [...new Set(frame.holders.map(([step]) => step))].map((step) => {
+    const list = frame.holders.filter((holder) => holder[0] === step).map((holder) => holder[1]).join();
+    const ranges = [];
+    for (const [low, high] of rangesOf(list).sort((a, b) => a[0] - b[0])) {
+      if (ranges.length && low <= ranges.at(-1)[1] + 1) ranges.at(-1)[1] = Math.max(ranges.at(-1)[1], high);
+      else ranges.push([low, high]);
+    }
+    return ranges.slice(0, MOST_RANGES).map(([low, high]) => (low < high ? `${low}-${high}` : low)).join() +
+      (ranges.length > MOST_RANGES || list.includes("…") ? ",…" : "") + (step && ` of ${step}`);
+  }).join("; ");
+  return text && `in rank${/^\d+[-,]|;/.test(text) ? "s" : ""} ${text}`;
 }
 
 function flameShare(bytes, root) {
   return `${sizeText(bytes)}, ${(100 * bytes / (root.bytes || 1)).toFixed(1)}%`;
 }
 
-function flameTip(frame, root) {
+function flameTip(frame, root, ofAllRanks) {
   const lines = [...frame.lines].sort((a, b) => b[1] - a[1]);
   const text = lines.length === 1 ? [lines[0][0]] : [frame.name];
   text.push(flameShare(frame.bytes, root) + (frame.mpi ? `; MPI holds ${sizeText(frame.mpi)}` : ""));
+  if (frame.holders.length) text.push(ofAllRanks ? flameHolders(frame) : `in ${root.name}`);
   if (lines.length > 1) text.push(...lines.slice(0, 5).map(([line, bytes]) => `${sizeText(bytes)}: ${line}`));
   return text.join("\n");
 }
@@ -80,28 +115,26 @@ function followChart(figure, times) {
 
 function addFlame(source) {
   const moments = JSON.parse(source.textContent);
-  const times = element("select", { ariaLabel: "Time" });
-  const ranks = element("select", { ariaLabel: "Rank" });
-  const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search frames" });
+  const times = element("select", { ariaLabel: "Time", ...NOT_RESTORED });
+  const ranks = element("select", { ariaLabel: "Rank", ...NOT_RESTORED });
+  const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search frames", ...NOT_RESTORED });
+  const next = element("button", { type: "button", textContent: "Next match" });
   const found = element("output");
   const bar = element("div", { className: "filter" });
   const graph = element("div", { className: "frames" });
   const legend = element("p", { className: "note" });
-  let root, zoomed;
+  let root, zoomed, matches, visited;
   let rank = moments.find(({ first }) => first).views.find(({ first }) => first).name;
 
-  const matches = (frame) => search.value !== "" &&
-    [...frame.lines.keys()].some((line) => line.toLowerCase().includes(search.value.toLowerCase()));
-  // A match below another is not counted twice.
-  const matched = (frame) => matches(frame) ? frame.bytes
-    : [...frame.children.values()].reduce((sum, child) => sum + matched(child), 0);
+  const tip = (frame) => flameTip(frame, root, ranks.selectedIndex === 0);
+  const buttonOf = (frame) => [...graph.children].find((button) => button.frame === frame);
 
   function draw() {
     const buttons = [];
     let rows = 0;
     const place = (frame, left, width, row) => {
       const button = element("button", {
-        type: "button", className: matches(frame) ? "c3 match" : flameColour(frame), frame,
+        type: "button", className: matches.frames.has(frame) ? "c3 match" : flameColour(frame), frame,
         textContent: width < 0.02 ? "" : `${frame.name} ${sizeText(frame.bytes)}`,
         ariaLabel: `${frame.name} ${sizeText(frame.bytes)}`, tabIndex: width < 0.02 ? -1 : 0,
       });
@@ -123,13 +156,21 @@ function addFlame(source) {
     descend(zoomed, 0, callers.length);
     graph.style.setProperty("--rows", rows);
     graph.replaceChildren(...buttons);
-    found.textContent = search.value ? `Found: ${flameShare(matched(root), root)}` : "";
+  }
+
+  function find() {
+    matches = flameSearch(root, search.value.trim());
+    visited = 0;
+    next.hidden = matches.frames.size === 0;
+    found.textContent = !search.value.trim() ? "" : `Found: ${flameShare(matches.bytes, root)}` +
+      (root.rest > 0 ? `; ${sizeText(root.rest)} in smaller sites is not searched` : "");
+    draw();
   }
 
   function zoom(frame) {
     zoomed = frame;
     draw();
-    [...graph.children].find((button) => button.frame === frame).focus({ preventScroll: true });
+    buttonOf(frame).focus({ preventScroll: true });
   }
 
   // Another rank or moment is shown at the same frame, as far as it has that path.
@@ -144,7 +185,7 @@ function addFlame(source) {
       if (!zoomed.children.has(name)) break;
       zoomed = zoomed.children.get(name);
     }
-    draw();
+    find();
   }
 
   times.append(...moments.map(({ name, first }) => element("option", { textContent: name, selected: first })));
@@ -153,21 +194,27 @@ function addFlame(source) {
     rank = ranks.value;
     choose();
   });
-  search.addEventListener("input", draw);
+  search.addEventListener("input", find);
+  search.addEventListener("keydown", ({ key }) => key === "Enter" && !next.hidden && next.click());
+  next.addEventListener("click", () => {
+    zoomed = [...matches.frames][visited++ % matches.frames.size];
+    draw();
+    buttonOf(zoomed).scrollIntoView({ block: "nearest" });
+  });
   graph.addEventListener("click", ({ target }) => target.frame && zoom(target.frame));
   graph.addEventListener("keydown", ({ key }) => key === "Escape" && zoom(root));
   graph.addEventListener("focusin", ({ target }) => {
     const box = target.getBoundingClientRect();
-    if (target.matches(":focus-visible")) showTip(flameTip(target.frame, root), box.left, box.bottom);
+    showTip(tip(target.frame), box.left, box.bottom);
   });
   graph.addEventListener("focusout", () => showTip("", 0, 0));
   addEventListener("pointermove", ({ target, clientX, clientY }) => {
-    if (target.parentNode === graph) showTip(flameTip(target.frame, root), clientX, clientY);
+    if (target.parentNode === graph) showTip(tip(target.frame), clientX, clientY);
   });
   for (const [className, textContent] of [["c0", "application"], ["c1", "MPI"], ["c7", "no call stack"]])
     legend.append(element("span", { className, textContent }));
   legend.append("Click a frame to zoom in, and one above it to zoom out.");
-  bar.append(ranks, search, found);
+  bar.append(ranks, search, next, found);
   if (moments.length > 1) {
     ranks.after(times);
     legend.append(" Click the chart above, or use the arrow keys on it, for another time.");

@@ -75,14 +75,22 @@ static void write_cell(const struct grid_cell *cell, bool is_number, FILE *out)
         (cell->text[strspn(cell->text, "0123456789")] || strtod(cell->text, NULL) != cell->key))
         fprintf(out, " data-key=\"%.15g\"", cell->key);
     putc('>', out);
+    if (cell->link)
+        fprintf(out, "<a href=\"#chart%u\">", cell->link);
     if (cell->tone != TONE_PLAIN)
         fprintf(out, "<span class=\"%s\">", tones[cell->tone]);
     put_element(out, "", cell->text, cell->tone != TONE_PLAIN ? "</span>" : "");
+    fputs(cell->link ? "</a>" : "", out);
 }
 
 /* HTML lets cells and rows go unclosed, which makes a long table a third smaller. */
 static void write_table(const struct grid *table, FILE *out)
 {
+    static const char *const rows[] = {[ROW_PLAIN] = "\n<tr>",
+                                       [ROW_FOLDED] = "\n<tr hidden>",
+                                       [ROW_REST] = "\n<tr class=\"rest\">",
+                                       [ROW_TOTAL] = "\n<tr class=\"total\">"};
+
     if (table->cell_count == 0 || table->column_count == 0)
         return;
     fputs("<div class=\"table\"><table>\n<thead><tr>", out);
@@ -93,7 +101,7 @@ static void write_table(const struct grid *table, FILE *out)
     for (size_t i = 0; i < table->cell_count; i++) {
         size_t column = i % table->column_count;
 
-        fputs(column == 0 ? "\n<tr>" : "", out);
+        fputs(column == 0 ? rows[table->cells[i].role] : "", out);
         write_cell(&table->cells[i], table->columns[column].is_number, out);
     }
     fputs("\n</table></div>\n", out);
@@ -167,6 +175,7 @@ static void write_picture(const struct block *block, FILE *out)
 void page_write(const struct document *document, FILE *out)
 {
     bool in_fold = false;
+    unsigned charts = 0;
 
     write_head(out, document->title, document->subtitle, has_flame(document));
     for (const struct block *block = document->first; block; block = block->next) {
@@ -198,6 +207,8 @@ void page_write(const struct document *document, FILE *out)
             write_table(&block->table, out);
             break;
         default:
+            if (block->chart)
+                fprintf(out, "<a id=\"chart%u\"></a>", ++charts);
             write_picture(block, out);
         }
     }

@@ -6,8 +6,7 @@
 
 enum {
     BRIEF_NAME = 34,
-    MAX_BARS = 12,
-    PAGE_MAPPINGS = 256
+    MAX_BARS = 12
 };
 
 struct layout {
@@ -40,23 +39,29 @@ static int64_t rest_of(const struct breakdown_part *part, size_t shown)
 }
 
 static void add_table(struct report *report, const struct breakdown_part *part,
-                      const struct layout *layout, size_t room)
+                      const struct layout *layout, size_t room, size_t page_room)
 {
     size_t shown = part->row_count - 1 <= room ? part->row_count : room;
     struct grid *grid = document_table(report->document, layout->name_heading, "Kind", ">Total",
                                        layout->mean_heading, ">Share");
 
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0; i < shown || (i < page_room && i < part->row_count); i++) {
+        grid->role = i < shown ? ROW_PLAIN : ROW_FOLDED;
         grid_clipped(grid, part->rows[i].name, room == SIZE_MAX ? SIZE_MAX : BRIEF_NAME, "");
         add_figures(grid, part, mapping_kind_name(part->rows[i].kind), part->rows[i].pss);
     }
+    grid->role = ROW_REST;
     if (shown < part->row_count) {
         grid_printf(grid, "(%zu others; see --mappings)", part->row_count - shown);
         add_figures(grid, part, "", rest_of(part, shown));
     }
+    grid->role = ROW_TOTAL;
     grid_printf(grid, "Total of %zu %s%s%s%s", part->count, layout->noun, plural(part->count),
                 part->has_script ? " and the script" : "", part->partial ? " read" : "");
     add_figures(grid, part, "", part->total);
+    if (shown < page_room && page_room < part->row_count)
+        document_note(report->document, "The page has the %zu largest of %zu mappings.", page_room,
+                      part->row_count);
 }
 
 static void add_bars(struct report *report, const struct breakdown_part *part, const char *noun)
@@ -91,7 +96,10 @@ static void add_part(struct report *report, const struct breakdown_part *part,
         return;
     if (with_bars)
         add_bars(report, part, layout->noun);
-    add_table(report, part, layout, report->options.every_mapping ? SIZE_MAX : layout->brief_rows);
+    /* The tables without bars, of which there may be many, share one table's room. */
+    add_table(
+        report, part, layout, report->options.every_mapping ? SIZE_MAX : layout->brief_rows,
+        !report->for_page ? 0 : PAGE_ROWS / (with_bars ? 1 : report->job->record->snapshot_count));
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
         if (part->by_kind[kind] > 0)
             buffer_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", mapping_kind_name(kind),
@@ -99,15 +107,6 @@ static void add_part(struct report *report, const struct breakdown_part *part,
     document_fact(report->document, "By kind", "%s", buffer_text(&kinds));
     document_gap(report->document);
     buffer_release(&kinds);
-}
-
-static void add_long_table(struct report *report, const struct breakdown_part *part,
-                           const struct layout *layout)
-{
-    if (report->options.every_mapping || part->row_count <= layout->brief_rows + 1)
-        return;
-    document_heading(report->document, "More of the %ss' mappings", layout->noun)->folded = true;
-    add_table(report, part, layout, PAGE_MAPPINGS);
 }
 
 static void describe_own(struct buffer *text, const struct breakdown_part *part, const char *noun)
@@ -145,20 +144,14 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
 void add_mapping_folds(struct report *report)
 {
     const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
-    struct breakdown breakdown;
 
-    if (!snapshot)
+    if (!snapshot || report->lead->snapshot == snapshot)
         return;
     struct figures figures = figures_at(report->job, snapshot);
-    breakdown_of(&breakdown, &figures);
-    add_long_table(report, &breakdown.ranks, &rank_layout);
-    add_long_table(report, &breakdown.daemons, &daemon_layout);
-    if (report->lead->snapshot != snapshot) {
-        document_heading(report->document, "Each rank, with its NUMA nodes (%s)",
-                         snapshot_name(snapshot).text)
-            ->folded = true;
-        add_page_rank_table(report, &figures);
-    }
-    breakdown_release(&breakdown);
+
+    document_heading(report->document, "Each rank, with its NUMA nodes (%s)",
+                     snapshot_name(snapshot).text)
+        ->folded = true;
+    add_page_rank_table(report, &figures);
     figures_release(&figures);
 }

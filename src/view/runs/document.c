@@ -71,6 +71,7 @@ static void add_run(struct grid *table, const struct run_summary *run)
                                                                    ? TONE_BAD
                                                                    : TONE_WARNING;
     grid_text(table, run->file);
+    grid_bound(table, run->need, run->state != RUN_WHOLE || run->part_of_job);
     grid_text(table, run->user);
     grid_text(table, run_job_name(run));
     add_start(table, run->started_unix_s);
@@ -96,9 +97,10 @@ static void add_runs(const struct draft *draft)
     struct block *heading = document_heading(draft->document, "Runs");
     heading->detail = true;
     heading->folded = shown > BRIEF_RUNS;
-    struct grid *table = document_table(
-        draft->document, overview->program_count == 1 ? "+Program" : "Program", ">Ranks", ">Time",
-        ">Peak", ">Request", "State", "Record", "+User", "+Job", "+Start (UTC)", "+>Hosts");
+    struct grid *table =
+        document_table(draft->document, overview->name_count == 1 ? "+Program" : "Program",
+                       ">Ranks", ">Time", ">Peak", ">Request", "State", "Record", "+>Need per node",
+                       "+User", "+Job", "+Start (UTC)", "+>Hosts");
     if (shown < count)
         SORT(rows, count, compare_needs);
     for (size_t i = 0; i < shown; i++)
@@ -183,7 +185,7 @@ static void add_programs(const struct draft *draft)
     }
     if (shown < overview->program_count)
         document_note(draft->document,
-                      "The %zu of %zu programs that need most; --format json has them all.", shown,
+                      "The %zu of %zu rows that need most; --format json has them all.", shown,
                       overview->program_count);
 }
 
@@ -280,10 +282,9 @@ static void add_verdict(const struct draft *draft)
     document_verdict(
         draft->document, whole == count && unread == 0 ? TONE_GOOD : TONE_WARNING,
         "%zu run%s of %s: %zu seen whole%s%s.", count, plural(count),
-        overview->program_count == 1 && program
+        overview->name_count == 1 && program
             ? phrase_of("%.100s", program).text
-            : phrase_of("%zu program%s", overview->program_count, plural(overview->program_count))
-                  .text,
+            : phrase_of("%zu program%s", overview->name_count, plural(overview->name_count)).text,
         whole, outliers ? phrase_of(", %zu outlier%s", outliers, plural(outliers)).text : "",
         unread ? phrase_of("; %zu more could not be read", unread).text : "");
 }

@@ -1,6 +1,7 @@
 /* The data is a list of moments, each with its "name", and "first" if the page opens at it. Its
- * "names" has [short name, description] for frames. "sites" has [of MPI, name...], outermost first.
- * Each of "views" has a "name", a "total" and "bytes" for each site, which may leave a rest. */
+ * "names" has [short name, description] for frames. "sites" has [of MPI, holders, name...],
+ * outermost first, where a holder is [step, ranks]. Each of "views" has a "name", a "total" and
+ * "bytes" for each site, which may leave a rest. The first view is of all ranks. */
 #include "view/stacks/export.h"
 
 #include <stdlib.h>
@@ -92,7 +93,24 @@ static void put_slot(struct flame *flame, size_t slot)
     json_put_int(flame->json, NULL, (int64_t)flame->name_slots[slot] - 1);
 }
 
-static void put_sites(struct flame *flame)
+static void put_site_holders(struct json_writer *json, const struct job *job,
+                             const struct site *site)
+{
+    json_open_array(json, NULL);
+    for (size_t i = 0; i < site->holder_count; i++) {
+        const char *step = stacks_step_label(job, site->holders[i].step);
+
+        if (!site->holders[i].ranks || !*site->holders[i].ranks)
+            continue;
+        json_open_array(json, NULL);
+        put_clipped(json, xstrdup(step ? step : ""));
+        put_clipped(json, xstrdup(site->holders[i].ranks));
+        json_close_array(json);
+    }
+    json_close_array(json);
+}
+
+static void put_sites(struct flame *flame, const struct job *job)
 {
     json_open_array(flame->json, "sites");
     for (size_t i = 0; i < flame->site_count; i++) {
@@ -100,6 +118,7 @@ static void put_sites(struct flame *flame)
 
         json_open_array(flame->json, NULL);
         json_put_int(flame->json, NULL, site->of_mpi);
+        put_site_holders(flame->json, job, site);
         if (site_root_name(site))
             put_slot(flame, flame->list->stacks->frame_count + site->kind);
         for (size_t depth = site->frame_count; depth-- > 0;)
@@ -176,7 +195,7 @@ static void put_moment(struct json_writer *json, const struct job *job, const st
     json_put_text(json, "name", name);
     json_put_bool(json, "first", flame.is_first);
     put_names(&flame);
-    put_sites(&flame);
+    put_sites(&flame, job);
     put_views(&flame, job, flame.is_first ? first->rank : NULL);
     json_close_object(json);
     site_list_release(&list);
