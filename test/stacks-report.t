@@ -100,7 +100,7 @@ test_expect_success 'JSON has the sites, largest first, and their sums' '
 test_expect_success 'the summary gives the user'\''s own lines, growth and owners, in every format' '
     sed -n "/^What holds/,/^Named/p" leak.table | sed "s/ *$//" >actual &&
     cat >expected <<-EOF &&
-	What holds the memory at the peak (10.0 s): 680.0 MiB in 2 ranks
+	What holds the memory at 10.0 s, near the peak: 680.0 MiB in 2 ranks
 
 	 RESIDENT  SHARE  RANKS  SITE
 	300.0 MiB  44.1%  1      halo_leak (app.c:13)
@@ -292,11 +292,28 @@ test_expect_success BROWSER 'the flame graph zooms, searches and switches betwee
     holds page.json ".errors == [] and .requests == []" &&
     holds page.json ".values[0][:3] == [\"All ranks 680.0 MiB 100%\", \"main 630.0 MiB 93%\",
         \"halo_leak 300.0 MiB 44%\"] and .values[2] == .values[0]" &&
-    holds page.json ".tips[0] == \"halo_leak (app.c:13) in app\n300.0 MiB, 44.1%\"" &&
+    holds page.json ".tips[0] == \"halo_leak (app.c:13) in app\n300.0 MiB, 44.1%\nin rank 1\"" &&
     holds page.json ".values[1][2:] == [(\"exchange\", \"PMPI_Send\", \"opal_free_list_grow\") + \" 50.0 MiB 100%\"]" &&
     holds page.json ".values[3:5] == [\"Found: 50.0 MiB, 7.4%\", [\"opal_free_list_grow 50.0 MiB\"]]" &&
     holds page.json ".values[6][:3] == [\"rank 0 215.0 MiB 100%\", \"main 190.0 MiB 88%\",
         \"make_grid 100.0 MiB 47%\"] and .values[7:] == [\"Found: 50.0 MiB, 23.3%\", true]"
+'
+
+test_expect_success BROWSER 'a search sums what matches and reaches all of it; a tap gives ranks; Back agrees' '
+    stacks_record "$(at_peak "heap(\"MyPage<int>::allocate(int)\"; 7; [75, 0]), heap(\"fill\"; 24; [0, 10]),
+        heap(\"fill\"; 245; [500, 0]), heap(\"tiny\"; 24; [0.25, 0])")" | memprofile report --format html -o few.html - &&
+    search=("click:.flame input" "value:document.activeElement.select()") &&
+    tip="value:document.getElementById(\"tip\").textContent.split(\"\\n\")[2]" &&
+    rank="document.querySelector(\"[aria-label=Rank]\")" &&
+    "$TEST_SOURCE/lib/browser" few.html "${search[@]}" type:MyPage::allocate "$found" \
+        "${search[@]}" type:app.c:24 "$found" "$matches" key:Enter "click:.flame .filter button" "$matches" \
+        "tap:[aria-label^=main]" "$tip" "value:$rank.focus()" key:End "value:$rank.value" open:leak.html \
+        "value:[...document.querySelectorAll(\".verdict.warning h2, h2:has(+ .table)\")].map((e) => e.textContent)" \
+        back: "value:document.querySelector(\".frames button\").frame.name == $rank.value" >page.json &&
+    holds page.json ".errors == [] and [.values[] | values] == [\"Found: 75.0 MiB, 12.8%\", \"Found: 10.3 MiB, 1.8%\",
+        [\"fill 510.0 MiB\"], [\"tiny 256.0 KiB\"], \"in ranks 0-1\", \"rank 1\",
+        [\"The job finished, with memory that kept growing, as with a leak\",
+            \"What holds the memory at 10.0 s, near the peak: 680.0 MiB in 2 ranks\"], true]"
 '
 
 test_expect_success BROWSER 'a click or a key on the chart of sites moves the flame graph' '

@@ -197,6 +197,7 @@ static void add_mappings(struct draft *draft, const char *heading, const char *t
         const struct mapping_change *change = &shown->items[i];
 
         table->detail = is_trifle(draft, change->amounts);
+        table->role = change->name ? ROW_PLAIN : ROW_REST;
         if (change->name)
             grid_text(table, change->name);
         else
@@ -331,6 +332,7 @@ static void add_sites(struct draft *draft, const struct pair *pair)
     }
     if (count < changes->count && by != BY_FUNCTION) { /* whose rows overlap */
         table->detail = is_trifle(draft, rest);
+        table->role = ROW_REST;
         add_sizes(table, rest);
         if (means)
             grid_text(table, "");

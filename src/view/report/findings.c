@@ -14,11 +14,27 @@ enum {
 static const struct {
     const char *name;
     const char *label;
-} kinds[] = {[FINDING_LEAK] = {"leak", "Leak"},
-             [FINDING_UNRECEIVED_MESSAGES] = {"unreceived_messages", "Messages"},
-             [FINDING_COPIED_AFTER_FORK] = {"copied_after_fork", "Fork copies"},
-             [FINDING_ALLOCATOR_KEEPS] = {"allocator_keeps", "Freed, kept"},
-             [FINDING_FAILED_ALLOCATION] = {"failed_allocation", "Refused"}};
+    const char *verdict;
+} kinds[] = {[FINDING_LEAK] = {"leak", "Leak", "memory that kept growing, as with a leak"},
+             [FINDING_UNRECEIVED_MESSAGES] = {"unreceived_messages", "Messages",
+                                              "messages piling up before their receives"},
+             [FINDING_COPIED_AFTER_FORK] = {"copied_after_fork", "Fork copies",
+                                            "much memory in its forks' copies"},
+             [FINDING_ALLOCATOR_KEEPS] = {"allocator_keeps", "Freed, kept",
+                                          "much memory that was freed but kept"},
+             [FINDING_FAILED_ALLOCATION] = {"failed_allocation", "Refused",
+                                            "an allocation that was refused"}};
+
+const char *finding_verdict(const struct record *record)
+{
+    struct findings findings;
+
+    findings_build(&findings, record);
+    const char *verdict = findings.count ? kinds[findings.all[0].kind].verdict : NULL;
+
+    findings_release(&findings);
+    return verdict;
+}
 
 static struct phrase place_of(const struct finding *finding)
 {

@@ -50,7 +50,9 @@ static void add_verdict(struct report *report)
     struct phrase ending = format_ending(job->record, job->ending);
     bool complete = job_is_complete(job);
     const char *lack = complete ? "" : "; the profile is incomplete";
-    enum tone tone = job->cut_short ? TONE_BAD : complete ? TONE_GOOD : TONE_WARNING;
+    const char *finding = finding_verdict(job->record);
+    bool is_well = complete && !finding && job->incident_count == 0;
+    enum tone tone = job->cut_short ? TONE_BAD : is_well ? TONE_GOOD : TONE_WARNING;
 
     if (job->ending == ENDING_OUT_OF_MEMORY || job->record->end.outcome == OUTCOME_LIMIT)
         document_verdict(report->document, TONE_BAD, "The job %s%s", ending.text, lack);
@@ -67,7 +69,8 @@ static void add_verdict(struct report *report)
                          "The job %s, with the GPU memory of %zu rank%s growing steadily%s",
                          ending.text, job->gpu_growing_count, plural(job->gpu_growing_count), lack);
     else
-        document_verdict(report->document, tone, "The job %s%s", ending.text, lack);
+        document_verdict(report->document, tone, "The job %s%s%s%s", ending.text,
+                         finding ? ", with " : "", finding ? finding : "", lack);
     report->document->last->detail = true;
 }
 

@@ -88,6 +88,7 @@ void add_growing_process(struct report *report, const struct history *rank);
 
 /* findings.c: the causes that the stacks show, and what to do about them. */
 void add_findings(struct report *report);
+const char *finding_verdict(const struct record *record); /* of the largest, or NULL */
 
 /* site_tables.c. `stacks` may be NULL, and `rank` is NULL for all of theirs. */
 void add_sites(struct report *report, const struct stacks *stacks, const struct rank_sites *rank);
@@ -99,7 +100,7 @@ struct chart *hosts_chart(const struct figures *peak);
 struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak);
 struct chart *snapshots_chart(const struct job *job); /* NULL if there are fewer than two */
 
-/* mapping_table.c: the mappings that the brief tables leave out, and the ranks at that time. */
+/* mapping_table.c: the ranks at the time of the mappings. */
 void add_mapping_folds(struct report *report);
 
 /* rank_charts.c: the heat map and the outliers. */

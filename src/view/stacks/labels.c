@@ -187,8 +187,10 @@ struct phrase stacks_moment_phrase(const struct record *record, const struct sta
     if (snapshot && snapshot->round.mark)
         return phrase_of("at mark '%.255s'%s (%s)", snapshot->round.mark,
                          mark_suffix(&snapshot->round).text, time.text);
-    if (stacks->moment == MOMENT_PEAK || stacks->moment == MOMENT_LIMIT)
-        return phrase_of("at the %s (%s)", stacks_moment_name(stacks->moment), time.text);
+    if (stacks->moment == MOMENT_PEAK) /* which the timeline may have seen at another time */
+        return phrase_of("at %s, near the peak", time.text);
+    if (stacks->moment == MOMENT_LIMIT)
+        return phrase_of("at the limit (%s)", time.text);
     if (stacks->moment == MOMENT_KILL)
         return phrase_of("before the kill (%s)", time.text);
     return phrase_of("at %s", snapshot ? format_duration(snapshot->round.time_ms).text : time.text);

@@ -35,7 +35,7 @@ void grid_site(struct grid *grid, const struct site_list *list, const struct sit
                size_t room);
 const char *site_noun(enum site_grouping by);
 
-/* "at the peak (11.5 s)", "at mark 'solve' #2 (3.0 s)", "at 5.0 s". */
+/* "at 11.5 s, near the peak", "at mark 'solve' #2 (3.0 s)", "at 5.0 s". */
 struct phrase stacks_moment_phrase(const struct record *record, const struct stacks *stacks);
 
 /* A step's label, which is not to be freed; NULL if it goes without saying, as for the only one
