@@ -52,6 +52,11 @@ test_expect_success 'the last line names --all if that has more, and it has ever
     memprofile report --all "$records/v1-marks.jsonl" >all && test_cmp out all
 '
 
+test_expect_success "with --detail and no stacks, it has the ranks' largest mappings" '
+    summary "$records/v1-steps.jsonl" && contains out "^\[anonymous\] +anonymous +36.5 MiB" &&
+    lacks out "^IN DAEMONS" && contains last "--all"
+'
+
 test_expect_success 'a host with only the launcher or the script is not counted' '
     summary "$records/v1-marks.jsonl" && contains top ": 2 ranks, 2 hosts;" &&
     summary "$records/v1-steps.jsonl" && contains top ": 3 ranks, 2 hosts;" &&

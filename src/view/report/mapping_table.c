@@ -6,6 +6,7 @@
 
 enum {
     BRIEF_NAME = 34,
+    SUMMARY_ROWS = 5,
     MAX_BARS = 12
 };
 
@@ -90,6 +91,7 @@ static void add_bars(struct report *report, const struct breakdown_part *part, c
 static void add_part(struct report *report, const struct breakdown_part *part,
                      const struct layout *layout, bool with_bars)
 {
+    size_t rows = report->is_summary ? SUMMARY_ROWS : layout->brief_rows;
     struct buffer kinds = {0};
 
     if (part->row_count == 0)
@@ -98,7 +100,7 @@ static void add_part(struct report *report, const struct breakdown_part *part,
         add_bars(report, part, layout->noun);
     /* The tables without bars, of which there may be many, share one table's room. */
     add_table(
-        report, part, layout, report->options.every_mapping ? SIZE_MAX : layout->brief_rows,
+        report, part, layout, report->options.every_mapping ? SIZE_MAX : rows,
         !report->for_page ? 0 : PAGE_ROWS / (with_bars ? 1 : report->job->record->snapshot_count));
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
         if (part->by_kind[kind] > 0)
@@ -127,6 +129,7 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
         return;
     breakdown_of(&breakdown, figures);
     add_part(report, &breakdown.ranks, &rank_layout, with_bars);
+    report->document->extra = EXTRA_NEVER;
     add_part(report, &breakdown.daemons, &daemon_layout, with_bars);
     describe_own(&own, &breakdown.ranks, rank_layout.noun);
     describe_own(&own, &breakdown.daemons, daemon_layout.noun);
@@ -137,6 +140,7 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
     if (own.length > 0)
         document_fact(report->document, "Our share", "%s", buffer_text(&own));
     document_gap(report->document);
+    report->document->extra = EXTRA_NONE;
     buffer_release(&own);
     breakdown_release(&breakdown);
 }
