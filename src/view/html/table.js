@@ -131,7 +131,7 @@ function labelCells(table, rows) {
   }
 }
 
-// A browser would break "--mem=4G" or "-l mem=4gb" at a hyphen or the space.
+// A browser would break a flag at a hyphen, or between a short one and its value.
 function keepFlagsWhole() {
   const flag = /(?<![\w-])(--[a-z]\S{1,32}|-[A-Za-z] \S{1,32})/;
   const nodes = [...document.querySelectorAll("h2, p, dd, td, .command")].flatMap((owner) => [...owner.childNodes]);
