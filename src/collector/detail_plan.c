@@ -51,7 +51,7 @@ int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *
 {
     int64_t step = max64(level->highest_read / 100 * step_percent(plan, level->resting), MIB);
     int64_t short_rest = plan->closed_ms + duration_us(plan, plan->nodes) * SHORT_REST / 1000;
-    int64_t long_rest = max64(plan->closed_ms + plan->took_us * LONG_REST / 1000, short_rest);
+    int64_t long_rest = max64(plan->closed_ms + plan->cpu_us * LONG_REST / 1000, short_rest);
     bool has_savings = plan->spent_us < SAVINGS_US;
 
     if (level->pss - step > level->highest_read || (level->near_kill && plan->message_share < 1) ||
@@ -63,16 +63,17 @@ int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *
                  plan->spent_us < SAVINGS_US / 2 ? short_rest : long_rest);
 }
 
-void detail_plan_pay(struct detail_plan *plan, int64_t now, int64_t took_us, int64_t costly_bytes,
-                     size_t nodes)
+void detail_plan_pay(struct detail_plan *plan, int64_t now, int64_t took_us, int64_t cpu_us,
+                     int64_t costly_bytes, size_t nodes)
 {
     int64_t elapsed = now - plan->closed_ms;
     double allowance = (double)(JOB_ALLOWANCE + NODE_ALLOWANCE * (int64_t)nodes);
     double left = plan->message_share - (double)elapsed / DAY_MS;
 
     plan->took_us = clamp64(took_us, 0, 1000 * (int64_t)DAY_MS);
+    plan->cpu_us = clamp64(cpu_us, 0, plan->took_us);
     plan->spent_us =
-        max64(plan->spent_us - elapsed * plan->cpu_budget_ppm / 1000, 0) + plan->took_us;
+        max64(plan->spent_us - elapsed * plan->cpu_budget_ppm / 1000, 0) + plan->cpu_us;
     plan->message_share = (left > 0 ? left : 0) + (double)costly_bytes / allowance;
     plan->closed_ms = now;
     plan->nodes = nodes;

@@ -12,6 +12,7 @@ struct detail_plan {
     bool shows_growth;
     int64_t closed_ms; /* of the last reading */
     int64_t took_us;   /* on its slowest node */
+    int64_t cpu_us;    /* the budget is charged this: on a busy host, most of the time is waiting */
     size_t nodes;
     int64_t spent_us;
     double message_share; /* of the allowance that is spent */
@@ -37,8 +38,8 @@ int64_t detail_plan_due(const struct detail_plan *plan, const struct job_level *
 int64_t detail_plan_wait_ms(const struct detail_plan *plan, size_t nodes);
 
 /* A reading has ended. `costly_bytes` is what its messages left in the launcher. */
-void detail_plan_pay(struct detail_plan *plan, int64_t now, int64_t took_us, int64_t costly_bytes,
-                     size_t nodes);
+void detail_plan_pay(struct detail_plan *plan, int64_t now, int64_t took_us, int64_t cpu_us,
+                     int64_t costly_bytes, size_t nodes);
 
 /* Whether a reading of this time belongs in the series that shows growth. If so, it now is. */
 bool detail_plan_takes_passing(struct detail_plan *plan, int64_t time_ms);

@@ -306,9 +306,9 @@ static void finish_reading(void *context, const struct gather *gather)
     }
     all->has_stacks = job_stacks_sum(&all->merge, all->ranks, silent, &all->arena, &all->stacks);
     all->stacks.time_ms = all->past_ms ? all->past_ms : all->time_ms;
-    detail_plan_pay(&detail->plan, now_of(detail), detail->took_us, detail->costly_bytes,
-                    peers->live);
-    detail->took_us = detail->costly_bytes = 0;
+    detail_plan_pay(&detail->plan, now_of(detail), detail->took_us, detail->cpu_us,
+                    detail->costly_bytes, peers->live);
+    detail->took_us = detail->cpu_us = detail->costly_bytes = 0;
     if (at_limit && all->ranks > 0)
         record_whole(detail, all, MOMENT_LIMIT);
     else if (!all->past_ms && all->stacks.rank_count > 0 &&
@@ -422,8 +422,10 @@ void job_detail_take_answer(struct job_detail *detail, struct peer *peer, const 
 {
     if (detail->messages_cost && peer != detail->gatherer->peers->all)
         detail->costly_bytes += MESSAGE_COST + BYTE_COST * (int64_t)length;
-    if (entry->kind == ENTRY_READING)
+    if (entry->kind == ENTRY_READING) {
         detail->took_us = max64(detail->took_us, entry->reading.took_us);
+        detail->cpu_us = max64(detail->cpu_us, entry->reading.cpu_us);
+    }
     if (!joins_reading(detail, peer, entry))
         return;
     if (entry->kind == ENTRY_STACKS) {

@@ -28,7 +28,7 @@ struct job_detail {
     int32_t reading_count;
     struct job_reading *open;
     struct gather *gather; /* of the open one */
-    int64_t took_us;
+    int64_t took_us, cpu_us;
     int64_t costly_bytes;
     struct job_reading *highest;
     struct job_reading *most_sites; /* whose sites stand for the peak */

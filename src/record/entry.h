@@ -252,6 +252,7 @@ struct reading {
     struct member_use *members; /* with mappings; those of one rank are together */
     size_t member_count;
     struct gpu_use gpu;
+    int64_t cpu_us; /* of the sampler's own thread, in `took_us` */
 };
 
 /* A place in a program, or a variable. A node gives an address, which the collector names; Python's

@@ -247,6 +247,7 @@ static const struct field reading_fields[] = {
     NESTED(reading, need, STRUCT, need),
     NESTED(reading, members, ARRAY, member_use),
     NESTED(reading, gpu, STRUCT, gpu_use),
+    PLAIN(reading, cpu_us, INT64),
 };
 SCHEMA(reading, false);
 

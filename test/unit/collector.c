@@ -455,7 +455,7 @@ static void a_day_of_growth_stays_within_the_budgets(void **state UNUSED)
         level.pss = TIB + now * (TIB / 10000000);
         if (detail_plan_due(&plan, &level) > now)
             continue;
-        detail_plan_pay(&plan, now, 200000, 60 * KIB * 1000, 1000);
+        detail_plan_pay(&plan, now, 200000, 200000, 60 * KIB * 1000, 1000);
         level.highest_read = level.pss;
         readings++;
         passing += detail_plan_takes_passing(&plan, now);
@@ -463,6 +463,21 @@ static void a_day_of_growth_stays_within_the_budgets(void **state UNUSED)
     assert_in_range(readings * 60 * KIB, 0, 3 * MIB / 2);
     assert_in_range(passing, 8, 80);
     assert_true(level.highest_read > level.pss / 4 * 3);
+}
+
+static void a_busy_host_still_has_readings_that_show_growth(void **state UNUSED)
+{
+    struct detail_plan plan = {.cpu_budget_ppm = 10000, .shows_growth = true};
+    const struct job_level level = {.pss = GIB, .highest_read = GIB};
+    int passing = 0;
+
+    for (int64_t now = 0; now < 60000; now += 100) {
+        if (detail_plan_due(&plan, &level) > now)
+            continue;
+        detail_plan_pay(&plan, now, 500000, 30000, 0, 1);
+        passing += detail_plan_takes_passing(&plan, now);
+    }
+    assert_in_range(passing, 12, 30);
 }
 
 int main(void)
@@ -486,6 +501,7 @@ int main(void)
         cmocka_unit_test_teardown(a_kill_gets_the_last_reading_before_its_victim_shrank, tear_down),
         cmocka_unit_test_teardown(a_node_that_ends_at_a_new_high_has_the_others_read, tear_down),
         cmocka_unit_test(a_day_of_growth_stays_within_the_budgets),
+        cmocka_unit_test(a_busy_host_still_has_readings_that_show_growth),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

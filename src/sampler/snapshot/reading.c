@@ -252,7 +252,7 @@ int reading_take(struct local_node *local, const struct reading_request *request
     const struct rank_list *rank_list = &local->rank_list;
     struct detail *detail = local->setup.sampling.mappings ? request->detail : NULL;
     struct member_list members = {0};
-    int64_t start = clock_us(CLOCK_MONOTONIC);
+    int64_t start = clock_us(CLOCK_MONOTONIC), cpu_start = clock_us(CLOCK_THREAD_CPUTIME_ID);
 
     *reading = (struct reading){.node = local->setup.node,
                                 .round = request->round,
@@ -300,6 +300,7 @@ int reading_take(struct local_node *local, const struct reading_request *request
     member_list_finish(&members, arena, reading);
     reading->agent_pss = local_node_agent_pss(local);
     reading->took_us = clock_us(CLOCK_MONOTONIC) - start;
+    reading->cpu_us = clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
     return 0;
 }
 
