@@ -1,6 +1,6 @@
 # For rattler-build, in the unpacked tarball, with the tarball still beside it.
 context:
-  version: "0.2.0"
+  version: "0.3.0"
 
 package:
   name: memprofile

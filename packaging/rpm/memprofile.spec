@@ -2,7 +2,7 @@
 %global __provides_exclude_from ^%{_libdir}/memprofile/
 
 Name:           memprofile
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Memory profiler for MPI jobs
 License:        BSD-3-Clause

@@ -10,12 +10,12 @@ class Memprofile(AutotoolsPackage):
     recompiling, and reports PSS, so memory that ranks share counts once."""
 
     # The tarball has no public address, so it is taken from the current folder.
-    url = f"file://{os.getcwd()}/memprofile-0.2.0.tar.gz"
+    url = f"file://{os.getcwd()}/memprofile-0.3.0.tar.gz"
     manual_download = True
 
     license("BSD-3-Clause")
 
-    version("0.2.0")
+    version("0.3.0")
 
     requires("platform=linux")
 
