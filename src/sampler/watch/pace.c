@@ -11,7 +11,7 @@ enum {
     SAVINGS_MS = 10000, /* unused budget is kept for this long */
     LOAN_MS = 60000,    /* and so much is lent to check a peak that rests on a guess */
     /* Processes outside the job change PSS too, and no counter of ours shows it. So walks are
-     * repeated, at this many times their cost: the sooner, the more of its PSS they could move. */
+     * repeated, at this many times their cost: sooner if they could move its PSS by 3%. */
     REFRESH_SHARING = 200,
     REFRESH_PRIVATE = 10000,
     SHORTEST_REFRESH_MS = 2000,
@@ -43,11 +43,9 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
     /* Private growth is estimated well, so it is checked only once it rests on a peak. */
     bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
                        now - watched->moved_ms > cost_us * PLATEAU_WALKS / 1000;
-    /* From REFRESH_PRIVATE at 2% of its PSS to REFRESH_SHARING at 14%. */
-    int64_t permille =
-        max64(estimate_exposed(estimate, &watch->pool, &rank->tree) / (pss / 1000 + 1), 20);
-    int64_t factor = max64(REFRESH_PRIVATE * 20 / permille * 20 / permille, REFRESH_SHARING);
-    int64_t refresh_ms = cost_us * (int64_t)watch->running * factor / 1000;
+    bool shares = estimate_exposed(estimate, &watch->pool, &rank->tree) > pss / 100 * 3;
+    int64_t refresh_ms =
+        cost_us * (int64_t)watch->running * (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
     double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
 
     return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);
