@@ -228,6 +228,7 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
                            &(struct entry){ENTRY_ROUND, .round = {index, record_output_now(output),
                                                                   mark, occurrence, NULL}}))
         return UNKNOWN;
+    record_output_flush(output);
     gather_open(rounds->gatherer,
                 (struct gather){.order = order, GATHER_EXPECTED, close_round, rounds},
                 mark ? min64(rounds->timeout_ms, MARK_WAIT_MS) : rounds->timeout_ms);
