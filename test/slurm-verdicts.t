@@ -42,8 +42,9 @@ submit() (
     esac
     [[ $2 != ended_by_us ]] || run+=" --limit rank=40M"
     script rank "${ranks[$2]}" && script job "$run -- $launch ./rank"
-    [[ $2 != interrupted ]] || script job "timeout 600 $run -- $launch ./rank &" \
-        'until test -e stop; do sleep 0.2; done' 'kill $! && wait'
+    # One signal, to the group: at a second, Open MPI 4 exits and leaves its ranks behind.
+    [[ $2 != interrupted ]] || script job "setsid $run -- $launch ./rank &" \
+        'until test -e stop; do sleep 0.2; done' 'kill -TERM -$! && wait'
     if [[ $1 == srun ]]; then
         as-user ./job </dev/null &>err &
     else
