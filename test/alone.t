@@ -6,6 +6,7 @@ test_description='a job has the same output, errors, status and environment, alo
 
 jobs=$SHARED/jobs
 mkdir "$jobs"
+mkfifo "$HOME/endless"
 cp "$mpich/bin/mpiexec.hydra" "$mpich/bin/hydra_pmi_proxy" "$SHARED/bin"
 
 # compile COMPILER NAME BODY [FLAG...]
@@ -26,9 +27,13 @@ test_expect_success 'build the jobs' '
 '
 
 # outcome NAME COMMAND...: launchers name jobs and processes by numbers that change. Hydra fails if it
-# has input for a rank that has ended.
+# has input, or the end of its input, for a rank that has ended. So most jobs get one that never ends.
 outcome() {
-    { [[ ${*: -1} != */reads ]] || echo input; } | as-user "${@:2}" >"$1.out" 2>"$1.raw"
+    if [[ ${*: -1} == */reads ]]; then
+        echo input | as-user "${@:2}"
+    else
+        as-user "${@:2}" <>"$HOME/endless"
+    fi >"$1.out" 2>"$1.raw"
     echo "status $?" >>"$1.out"
     sed -E 's/[0-9]+/N/g; s/-[a-zA-Z0-9]*-N@N/-N/' "$1.raw" | sort >"$1.err"
 }
@@ -48,9 +53,10 @@ sed -n '/^## What a job can notice/,/^## [^W]/p' "$TEST_SOURCE/../docs/launchers
 
 # Two runs alone show which variables the launcher itself changes from run to run.
 environment_differs_as_documented() {
-    as-user "$@" printenv | sort >first && as-user "$@" printenv | sort >second &&
-        as-user memprofile run --format none -- "$@" printenv | sort >profiled &&
-        contains first ^PATH= || return
+    {
+        as-user "$@" printenv | sort >first && as-user "$@" printenv | sort >second &&
+            as-user memprofile run --format none -- "$@" printenv | sort >profiled
+    } <>"$HOME/endless" && contains first ^PATH= || return
     comm -3 first second | tr -d '\t' | cut -d= -f1 | sort -u >unsteady
     comm -3 first profiled | tr -d '\t' | cut -d= -f1 | sort -u | comm -23 - unsteady |
         grep -vxf "$HOME/documented" >undocumented

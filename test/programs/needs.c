@@ -37,7 +37,13 @@ int main(int argc, char **argv)
 
     if (strcmp(kind, "segment") == 0) {
         segment = shmget(IPC_PRIVATE, SIZE, 0600);
-        shmdt(touched(shmat(segment, NULL, 0)));
+        /* In pieces, so that the need is highest at the end, whenever the samples fall. */
+        for (size_t at = 0; at < SIZE; at += SIZE / 64) {
+            char *start = shmat(segment, NULL, 0);
+
+            memset(start + at, 1, SIZE / 64);
+            shmdt(start);
+        }
         memset(mapped(MAP_PRIVATE | MAP_ANONYMOUS, -1), 1, SIZE / 16);
     } else if (strcmp(kind, "nameless") == 0) {
         filled(memfd_create("needs", 0));
