@@ -17,6 +17,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
+/* A local `struct type` that is given to type_release however its block is left, as in
+ * `SCOPED(buffer) text = {0};`. */
+#define SCOPED(type) __attribute__((cleanup(type##_release))) struct type
+
 enum exit_status {
     STATUS_OK = 0,
     STATUS_GROWTH = 1,
