@@ -41,6 +41,22 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     return block->data + block->used - wanted;
 }
 
+void *arena_append(struct arena *arena, void *array, size_t *count, size_t item_size)
+{
+    char *items;
+
+    memcpy(&items, array, sizeof items);
+    if ((*count & (*count - 1)) == 0) {
+        char *larger = arena_alloc(arena, *count ? 2 * *count : 1, item_size);
+
+        if (!larger)
+            return NULL;
+        items = *count ? memcpy(larger, items, *count * item_size) : larger;
+        memcpy(array, &items, sizeof items);
+    }
+    return memset(items + (*count)++ * item_size, 0, item_size);
+}
+
 const char *arena_intern(struct arena *arena, const char *text, size_t length)
 {
     if (arena->string_home)

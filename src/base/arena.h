@@ -14,6 +14,11 @@ struct arena {
 /* Zeroed, and aligned for pointers and 64-bit numbers. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size);
 
+/* As APPEND of base/alloc.h, for an array in the arena. Each doubling leaves the old copy there. */
+void *arena_append(struct arena *arena, void *array, size_t *count, size_t item_size);
+#define ARENA_APPEND(arena, array, count)                                                          \
+    ((__typeof__(array))arena_append(arena, &(array), &(count), sizeof *(array)))
+
 /* A NUL-terminated copy. Equal strings of one arena share one copy and so compare by pointer. */
 const char *arena_intern(struct arena *arena, const char *text, size_t length);
 
