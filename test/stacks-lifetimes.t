@@ -63,6 +63,12 @@ test_expect_success 'after 100,000 deaths the table is still small, and still te
         (held(\"[memprofile'\''s samples]\") | between(0.1; 0.6))"
 '
 
+test_expect_success 'shared memory that is gone still has its line' '
+    profile --interval 30 -- "$lifetimes" window &&
+    report_holds "[.stacks.sites[] | select(any(.frames[]; .function == \"brief_window\")).resident_bytes] |
+        add / 1048576 | between(62; 66)"
+'
+
 test_expect_success 'the headers and padding of blocks are theirs' '
     profile -- "$lifetimes" tiny &&
     peak_holds "(held(\"list_of\") | between(50; 65)) and of(\"allocator\") < 0.5"

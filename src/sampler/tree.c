@@ -304,6 +304,16 @@ static void add_walk(struct memory *sum, const struct walk *walk)
     sum->rss = sum_known(sum->rss, walk->rss);
 }
 
+static void note_sharing(struct member *member, const struct walk *walk)
+{
+    int64_t shmem = walk->rss - walk->anon - member->now.file;
+
+    if (walk->pss_shmem == UNKNOWN || shmem <= member->most_shmem + MIB)
+        return;
+    member->most_shmem = shmem;
+    member->shared_with_others = 1 - (double)min64(walk->pss_shmem, shmem) / (double)shmem;
+}
+
 int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading)
 {
     const struct counters *sum = &tree->sum;
@@ -331,6 +341,8 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
         member->refused = problem && problem != ESRCH;
         member->walk_pss = problem ? 0 : walk.pss;
         member->walk_anon = problem || walk.anon == UNKNOWN ? member->now.anon : walk.anon;
+        if (!problem)
+            note_sharing(member, &walk);
         /* What a fork has let go of by exec was its parent's, and never counted as its own. */
         reading->anon_drift += beyond_noise(
             max64(member->walk_anon, member->inherited) - member->now.anon, member->now.noise);

@@ -15,6 +15,9 @@ struct member {
     int64_t walk_anon; /* what the last walk found */
     int64_t walk_pss;  /* 0 if it could not read it */
     int64_t split_pss; /* the sum of its mappings, when they were last read */
+    /* The most shared memory that a walk has found, and the part of it that was in others' PSS. */
+    int64_t most_shmem;
+    double shared_with_others;
     /* The highest count whose time is known closely. */
     int64_t high_us, high_rss, high_anon;
 };

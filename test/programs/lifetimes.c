@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
@@ -69,6 +70,15 @@ static void brief_peak(void)
     filled(held, 32 * MIB);
 }
 
+static void brief_window(void)
+{
+    int id = shmget(IPC_PRIVATE, 64 * MIB, 0600);
+    void *window = shmat(id, NULL, 0);
+
+    shmctl(id, IPC_RMID, NULL);
+    shmdt(filled(window, 64 * MIB));
+}
+
 /* Far more deaths than the table has slots, each of a sample that is kept. */
 static void churn(void)
 {
@@ -103,6 +113,8 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "brief") == 0) {
             brief_peak();
+        } else if (strcmp(argv[i], "window") == 0) {
+            brief_window();
         } else if (strcmp(argv[i], "churn") == 0) {
             churn();
         } else if (strcmp(argv[i], "guarded") == 0) {

@@ -159,7 +159,8 @@ static void sweep(struct table_sample *slots, uint32_t count)
 {
     credit_ns -= SLOT_NS * (int64_t)count;
     for (struct table_sample *slot = slots; slot < slots + count; slot++)
-        if (table_keeps_past(slot) && !slot->died_us && slot->size >= HISTORY_LARGE &&
+        if (table_keeps_past(slot) && slot->kind != TABLE_SHARED && !slot->died_us &&
+            slot->size >= HISTORY_LARGE &&
             (slot->kind != TABLE_HEAP || slot->swept_kib != whole_kib(slot)))
             __atomic_store_n(&slot->swept_kib, measure_kib(slot, HIGH_DEBT_NS), __ATOMIC_RELAXED);
 }

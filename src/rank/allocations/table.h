@@ -141,10 +141,9 @@ struct allocation_table {
     struct table_index index;
 };
 
-/* mincore cannot tell a process's part of what is shared, so that has no past. */
 static inline bool table_keeps_past(const struct table_sample *sample)
 {
-    return sample->kind && sample->kind != TABLE_ALLOCATOR && sample->kind != TABLE_SHARED;
+    return sample->kind && sample->kind != TABLE_ALLOCATOR;
 }
 
 static inline uint64_t table_zone(uint64_t address)

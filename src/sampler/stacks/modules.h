@@ -22,7 +22,8 @@ struct address_space {
     int64_t read_us;    /* when the reading began */
     struct area *areas; /* in order, and apart */
     size_t count;
-    int64_t unlisted; /* the PSS of mappings for which there was no room */
+    int64_t unlisted;          /* the PSS of mappings for which there was no room */
+    double shared_with_others; /* for the caller to set, as in struct member */
     struct arena paths;
     struct pagemap pagemap;
 };

@@ -288,6 +288,24 @@ static int compare_to_sample(const void *key, const void *item)
     return (address >= sample->address + sample->size) - (address < sample->address);
 }
 
+/* A mapping may have been removed since smaps was read. */
+static const struct table_sample *shared_sample_at(const struct division *division,
+                                                   uint64_t address)
+{
+    const struct sample_array *shared = &division->table->shared, *dead = &division->table->dead;
+    const struct table_sample *found =
+        shared->count
+            ? bsearch(&address, shared->items, shared->count, sizeof *found, compare_to_sample)
+            : NULL;
+
+    for (const struct table_sample *at = dead->items; !found && at < dead->items + dead->count;
+         at++)
+        if (at->kind == TABLE_SHARED && at->died_us > division->space->read_us &&
+            compare_to_sample(&address, at) == 0)
+            found = at;
+    return found;
+}
+
 static void name_area(struct division *division, const struct area *area, const char *host)
 {
     const char *path = area->region.path;
@@ -311,12 +329,8 @@ static void name_area(struct division *division, const struct area *area, const 
         kind = SITE_SHARED;
     else if (*path == '/' && !strstr(path, " (deleted)"))
         frame.module = path;
-    const struct sample_array *shared = &division->table->shared;
     const struct table_sample *maker =
-        kind == SITE_SHARED && shared->count
-            ? bsearch(&area->region.start, shared->items, shared->count, sizeof *maker,
-                      compare_to_sample)
-            : NULL;
+        kind == SITE_SHARED ? shared_sample_at(division, area->region.start) : NULL;
     add_named(division, kind, frame, area->unclaimed,
               maker ? (int64_t)(area->region.end - area->region.start) : UNKNOWN,
               maker ? maker->frame : 0);
@@ -464,7 +478,7 @@ static void claim_lately_freed(struct division *division)
          sample++) {
         struct area *area = area_of(division->space, sample);
 
-        if (!area || sample->kind == TABLE_DEVICE ||
+        if (!area || sample->kind == TABLE_DEVICE || sample->kind == TABLE_SHARED ||
             !table_lived_at(sample, division->space->read_us))
             continue;
         int64_t resident = min64(resident_at_death(sample), area->unclaimed);
@@ -492,7 +506,8 @@ static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t
     for (size_t i = 0; i < table->dead.count; i++) {
         const struct table_sample *sample = &table->dead.items[i];
 
-        if (table_lived_at(sample, time_us) && sample->kind != TABLE_DEVICE)
+        if (table_lived_at(sample, time_us) && sample->kind != TABLE_DEVICE &&
+            sample->kind != TABLE_SHARED)
             add_claim(division, sample, resident_at_death(sample), sample->kind == TABLE_HEAP);
     }
     for (size_t i = 0; i < division->claim_count; i++) {
@@ -513,6 +528,30 @@ static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t
     }
     division->claim_count = count;
     return measured;
+}
+
+/* Gives up to `bytes` to the shared mappings of a past moment that are gone, and returns how many.
+ * mincore cannot tell a process's part of what is shared, so it only sets their proportions. */
+static int64_t name_unmapped(struct division *division, int64_t time_us, int64_t bytes)
+{
+    const struct sample_array *dead = &division->table->dead;
+    struct frame frame = {.function = "[shared memory]", .line = UNKNOWN, .offset = UNKNOWN};
+    int64_t total = 0, named = division->named;
+
+    for (int pass = 0; pass < 2 && bytes > 0; pass++)
+        for (const struct table_sample *at = dead->items; at < dead->items + dead->count; at++) {
+            if (at->kind != TABLE_SHARED || !table_lived_at(at, time_us) ||
+                at->died_us > division->space->read_us)
+                continue;
+            if (pass == 0)
+                total = sum_known(total, resident_at_death(at));
+            else
+                add_named(division, SITE_SHARED, frame,
+                          (int64_t)((double)resident_at_death(at) * (double)bytes /
+                                    (double)max64(total, bytes)),
+                          (int64_t)at->size, at->frame);
+        }
+    return division->named - named;
 }
 
 static int least_certain_first(const void *a, const void *b)
@@ -601,11 +640,13 @@ static struct process_outcome divide(struct division *division, struct period wh
     outcome.is_bypassed =
         min64(unseen, division->of_glibc) > max64(LEAST_BYPASSED, division->allocator.bytes / 5);
     if (is_past) {
-        int64_t other = (int64_t)((double)(then.other - now.other) * (double)other_pss /
-                                  (double)(now.other + 1));
+        double share = then.other > now.other ? 1 - space->shared_with_others
+                                              : (double)other_pss / (double)(now.other + 1);
+        int64_t other = (int64_t)((double)(then.other - now.other) * share);
+        int64_t unnamed = max64(other, 0) - name_unmapped(division, then.time_us, other);
 
         fit_claims(division, pss + then.anon - now.anon + other - division->named,
-                   division->unknown.bytes + max64(other, 0) + (outcome.is_bypassed ? unseen : 0));
+                   division->unknown.bytes + unnamed + (outcome.is_bypassed ? unseen : 0));
         /* Blocks that have lost their slots were not free yet. */
         division->freed = table->forgotten_us < then.time_us ? freed : 0;
     }

@@ -14,7 +14,7 @@
 struct progress {
     struct site_set sites;
     struct period when;
-    struct table_level counted; /* of the process that is being read */
+    const struct member *member; /* the one that is being read; NULL for a refusal */
     size_t read_count;
     bool wants_refusal; /* and nothing else */
     bool any_sampled;
@@ -105,7 +105,10 @@ static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t t
         table_copy_release(&table);
         table.problem = "a process called exec while it was read";
     }
-    table_copy_add_level(&table, progress->counted);
+    if (progress->member) {
+        table_copy_add_level(&table, highest_count(progress->member));
+        space.shared_with_others = progress->member->shared_with_others;
+    }
     if (!problem && modules_find(&reader->modules, fs, &space, &modules) < 0)
         problem = ENOMEM;
     if (!problem && progress->wants_refusal)
@@ -201,7 +204,7 @@ int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
 
         if (member->borrows || (progress.forks_are_passing && member->identity.forked))
             continue;
-        progress.counted = highest_count(member);
+        progress.member = member;
         int problem = read_process(reader, &local->fs,
                                    member->task ? member->task : member->identity.pid, &progress);
         progress.sites.failed |= problem == ENOMEM;
