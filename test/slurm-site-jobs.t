@@ -39,7 +39,9 @@ job container 45 "as-other sbatch -A bio" "srun unshare -Urpmniuf env -i $load 4
 job array 0 "as-other sbatch -A bio --array=30,90" "$load \$SLURM_ARRAY_TASK_ID 2"
 job requeued 55 "as-other sbatch -A bio --requeue -w n1" "[ \"\$SLURM_RESTART_COUNT\" ] && exec $load 55 2" \
     "$load 30 1 && scontrol requeuehold \$SLURM_JOB_ID && sleep 60"
-job killed 110 "as-other sbatch -A bio --mem=100M" "$load 110 \$((SLURM_MEM_PER_NODE == 100 ? 60 : 2))"
+# The kill may come at any point past the limit, so only the 85 MiB that it holds before are sure to be seen.
+job killed 85 "as-other sbatch -A bio --mem=100M" "seconds=\$((SLURM_MEM_PER_NODE == 100 ? 60 : 2))" \
+    "$load 85 \$((seconds + 2)) &" "sleep 2 && $load 22 \$seconds && wait \$!"
 
 # submit NAME FLAGS...: a later flag overrides an earlier one.
 submit() {
