@@ -1,5 +1,4 @@
 /* memprofile compare: what grew between two records, and where. */
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,174 +8,106 @@
 #include "view/compare/compare.h"
 #include "view/report/report.h"
 
-enum flag {
-    FLAG_FAIL_ABOVE,
-    FLAG_GATE,
-    FLAG_NOISE,
-    FLAG_FORMAT,
-    FLAG_RANKS,
-    FLAG_ALL,
-    FLAG_BY,
-    FLAG_FROM,
-    FLAG_TO,
-    FLAG_OUTPUT
-};
-
-struct request {
-    enum cli_format format;
-    struct gate gate;
-    bool every_rank;
-    bool everything;
-    enum site_grouping by;
-    const char *marks[SIDES]; /* both or neither */
-    const char *output;
-};
-
 static const struct cli_flag flags[] = {
-    [FLAG_FAIL_ABOVE] = {"fail-above", 0, "GROWTH", "exit with 1 above this growth: 5% or 200M"},
-    [FLAG_GATE] = {"gate", 0, "FIGURES", "what it applies to; job,rank,daemon by default"},
-    [FLAG_NOISE] = {"noise", 0, "SIZE", "growth a percentage ignores; 1M, daemons 4M"},
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
-    [FLAG_RANKS] = {"ranks", 0, NULL, "show every rank, not only the most changed"},
-    [FLAG_ALL] = {"all", 0, NULL, "show every snapshot, mark, mapping and changed site"},
-    [FLAG_BY] = {"by", 0, "WHAT", "sum sites by line (the default), function or library"},
-    [FLAG_FROM] = {"from", 0, "MARK", "compare only this mark of OLD; NAME#2 is its second"},
-    [FLAG_TO] = {"to", 0, "MARK", "with this mark of NEW, or of OLD if there is no NEW"},
-    [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    {"fail-above", 0, "GROWTH", "exit with 1 above this growth: 5% or 200M"},
+    {"gate", 0, "FIGURES", "what it applies to; job,rank,daemon by default"},
+    {"noise", 0, "SIZE", "growth a percentage ignores; 1M, daemons 4M"},
+    {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
+    {"ranks", 0, NULL, "show every rank, not only the most changed"},
+    {"all", 0, NULL, "show every snapshot, mark, mapping and changed site"},
+    {"by", 0, "WHAT", "sum sites by line (the default), function or library"},
+    {"from", 0, "MARK", "compare only this mark of OLD; NAME#2 is its second"},
+    {"to", 0, "MARK", "with this mark of NEW, or of OLD if there is no NEW"},
+    {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static struct request parse_flags(int argc, char **argv)
+static struct gate parse_gate(int argc, char **argv)
 {
-    struct request request = {.gate = GATE_DEFAULT};
+    struct gate gate = gate_default;
     bool given[COUNT_OF(flags)] = {false};
     struct error error;
 
-    for (int flag; (flag = cli_next_flag(&compare_command, argc, argv)) >= 0;) {
+    for (int flag; (flag = cli_next_flag(&compare_command, argc, argv)) >= 0; given[flag] = true) {
+        const char *name = flags[flag].name;
         int result = 0;
 
-        switch ((enum flag)flag) {
-        case FLAG_FAIL_ABOVE:
+        if (strcmp(name, "fail-above") == 0) {
             result = given[flag] ? fail(&error, "give one threshold, not two")
-                                 : gate_parse_threshold(&request.gate, optarg, &error);
-            break;
-        case FLAG_GATE:
+                                 : gate_parse_threshold(&gate, optarg, &error);
+        } else if (strcmp(name, "gate") == 0) {
             result = given[flag] ? fail(&error, "give it once, with commas between the figures")
-                                 : gate_parse_figures(&request.gate, optarg, &error);
-            break;
-        case FLAG_NOISE:
-            result = parse_size(optarg, &request.gate.rank_noise, &error);
-            request.gate.daemon_noise = request.gate.rank_noise;
-            break;
-        case FLAG_FORMAT:
-            request.format = cli_format(optarg, CLI_JSON);
-            break;
-        case FLAG_RANKS:
-            request.every_rank = true;
-            break;
-        case FLAG_ALL:
-            request.everything = true;
-            break;
-        case FLAG_BY:
-            request.by = BY_LINE + cli_choice("--by", optarg, SITE_GROUPING_NAMES);
-            break;
-        case FLAG_FROM:
-            request.marks[SIDE_OLD] = optarg;
-            break;
-        case FLAG_TO:
-            request.marks[SIDE_NEW] = optarg;
-            break;
-        case FLAG_OUTPUT:
-            request.output = optarg;
-            break;
+                                 : gate_parse_figures(&gate, optarg, &error);
+        } else if (strcmp(name, "noise") == 0) {
+            result = parse_size(optarg, &gate.rank_noise, &error);
+            gate.daemon_noise = gate.rank_noise;
         }
         if (result < 0)
-            cli_die("--%s: %s", flags[flag].name, error.text);
-        given[flag] = true;
+            cli_die("--%s: %s", name, error.text);
     }
-    if (!given[FLAG_BY] && request.format != CLI_JSON)
-        request.by = BY_LINE;
-    if (given[FLAG_GATE] && !given[FLAG_FAIL_ABOVE])
+    if (cli_value("--gate") && !cli_value("--fail-above"))
         cli_usage_error(&compare_command, "--gate needs --fail-above");
-    if (given[FLAG_NOISE] && request.gate.ppm == UNKNOWN)
+    if (cli_value("--noise") && gate.ppm == UNKNOWN)
         cli_usage_error(&compare_command, "--noise needs --fail-above with a percentage");
-    if (given[FLAG_FROM] != given[FLAG_TO])
-        cli_usage_error(&compare_command, "--from and --to go together");
-    if (given[FLAG_FROM] && argc - optind == 1)
-        return request;
-    if (argc - optind != SIDES)
-        cli_usage_error(&compare_command, "name two records, the old and the new");
-    if (strcmp(argv[optind], "-") == 0 && strcmp(argv[optind + 1], "-") == 0)
-        cli_usage_error(&compare_command, "only one record can come from standard input");
-    return request;
+    return gate;
 }
 
-static int show(const struct request *request, const struct comparison *comparison, FILE *out)
+static int show(const struct compare_view *view, enum cli_format format, FILE *out)
 {
-    struct compare_view view = {comparison, &request->gate, gate_judge(&request->gate, comparison),
-                                request->every_rank, request->everything};
-    int status = view.verdict.ruling == RULING_FAILED      ? STATUS_GROWTH
-                 : view.verdict.ruling == RULING_UNDECIDED ? STATUS_INCOMPLETE
-                                                           : STATUS_OK;
-    bool is_in_view = out == stdout && request->format == CLI_TABLE;
+    const struct comparison *comparison = view->comparison;
+    int status = comparison->ruling == RULING_FAILED      ? STATUS_GROWTH
+                 : comparison->ruling == RULING_UNDECIDED ? STATUS_INCOMPLETE
+                                                          : STATUS_OK;
+    bool is_in_view = out == stdout && format == CLI_TABLE;
 
-    if (request->format == CLI_JSON)
-        compare_json(out, &view);
+    if (format == CLI_JSON)
+        compare_json(out, view);
     else
-        compare_write(out, (enum document_format)request->format, &view);
+        compare_write(out, (enum document_format)format, view);
     output_close(out);
 
     /* A CI log must explain the status even if the view goes to a file or to another program. */
-    for (size_t i = 0; !is_in_view && i < comparison->warning_count; i++)
-        say("%s", comparison->warnings[i]);
+    for (size_t i = 0; !is_in_view && i < comparison->warnings.count; i++)
+        say("%s", comparison->warnings.list[i]);
     if (!is_in_view && status != STATUS_OK)
-        say("%s", view.verdict.text);
-    free(view.verdict.text);
-    free(view.verdict.growth);
+        say("%s", comparison->verdict.data);
     return status;
-}
-
-/* Of several marks with one name, the old is the first and the new is the last. */
-static int find_marks(const struct request *request, const struct record *const records[SIDES],
-                      const struct snapshot *marks[SIDES], struct error *error)
-{
-    for (enum side side = 0; side < SIDES && request->marks[side]; side++)
-        if (!(marks[side] =
-                  mark_find(records[side], request->marks[side], side == SIDE_NEW, error)))
-            return -1;
-    return 0;
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = parse_flags(argc, argv);
+    static struct record old, new; /* these last until the exit */
+    static struct comparison comparison;
+    struct gate gate = parse_gate(argc, argv);
+    const char *from = cli_value("--from"), *to = cli_value("--to"), *by = cli_value("--by");
+    enum cli_format format =
+        cli_value("--format") ? cli_format(cli_value("--format"), CLI_JSON) : CLI_TABLE;
+    enum site_grouping grouping = by ? BY_LINE + cli_choice("--by", by, SITE_GROUPING_NAMES)
+                                  : format == CLI_JSON ? BY_STACK
+                                                       : BY_LINE;
     size_t count = (size_t)(argc - optind);
-    const char *const paths[SIDES] = {argv[optind], argv[argc - 1]};
-    struct record old = {0};
-    struct record new = {0};
     const struct record *const records[SIDES] = {&old, count == SIDES ? &new : &old};
     const struct snapshot *marks[SIDES] = {NULL};
-    struct comparison comparison;
+    struct compare_view view = {
+        &comparison, {argv[optind], argv[argc - 1]}, cli_value("--ranks"), cli_value("--all")};
     struct error error;
 
-    /* The output is opened last, so that a bad record leaves an earlier view as it was. */
-    if (record_load(&old, paths[SIDE_OLD], &error) < 0 ||
-        (count == SIDES && record_load(&new, paths[SIDE_NEW], &error) < 0) ||
-        find_marks(&request, records, marks, &error) < 0) {
-        record_release(&old);
-        record_release(&new);
+    if (!from != !to)
+        cli_usage_error(&compare_command, "--from and --to go together");
+    if (count != SIDES && !(from && count == 1))
+        cli_usage_error(&compare_command, "name two records, the old and the new");
+    if (count == SIDES && strcmp(argv[optind], "-") == 0 && strcmp(argv[optind + 1], "-") == 0)
+        cli_usage_error(&compare_command, "only one record can come from standard input");
+    /* Of several marks with one name, the old is the first and the new is the last. */
+    if (record_load(&old, view.paths[SIDE_OLD], &error) < 0 ||
+        (count == SIDES && record_load(&new, view.paths[SIDE_NEW], &error) < 0) ||
+        (from && !(marks[SIDE_OLD] = mark_find(&old, from, false, &error))) ||
+        (to && !(marks[SIDE_NEW] = mark_find(records[SIDE_NEW], to, true, &error))))
         cli_die("%s", error.text);
-    }
-    FILE *out = output_open(request.output, &argv[optind], count);
-    if (marks[SIDE_OLD])
-        comparison_build_at(&comparison, records, paths, request.by, marks);
-    else
-        comparison_build(&comparison, records, paths, request.by);
-    int status = show(&request, &comparison, out);
-    comparison_release(&comparison);
-    record_release(&old);
-    record_release(&new);
-    return status;
+    comparison_build(&comparison, records, grouping, from ? marks : NULL);
+    gate_judge(&gate, &comparison);
+    /* The output is opened last, so that a bad record leaves an earlier view as it was. */
+    return show(&view, format, output_open(cli_value("--output"), &argv[optind], count));
 }
 
 const struct command compare_command = {

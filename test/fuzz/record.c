@@ -72,23 +72,21 @@ static void show(const struct record *record, bool everything)
 
 static void compare(const struct record *old, const struct record *new, bool everything)
 {
-    struct gate gate = GATE_DEFAULT;
+    struct gate gate = gate_default;
     struct comparison comparison;
     FILE *out = view_open();
 
     REQUIRE(gate_parse_threshold(&gate, everything ? "5%" : "1M", NULL) == 0);
     comparison_build(&comparison, (const struct record *const[]){old, new},
-                     (const char *const[]){"old", "new"}, everything ? BY_FUNCTION : BY_LINE);
-    struct compare_view view = {&comparison, &gate, gate_judge(&gate, &comparison), everything,
-                                everything};
+                     everything ? BY_FUNCTION : BY_LINE, NULL);
+    gate_judge(&gate, &comparison);
+    struct compare_view view = {&comparison, {"old", "new"}, everything, everything};
     compare_write(out, DOCUMENT_TERMINAL, &view);
     compare_write(out, DOCUMENT_MARKDOWN, &view);
     compare_write(out, DOCUMENT_HTML, &view);
     view_check_text();
     compare_json(view_open(), &view);
     view_check_json();
-    free(view.verdict.text);
-    free(view.verdict.growth);
     comparison_release(&comparison);
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/compare/gate.h"
+#include "analysis/compare/comparison.h"
 #include "base/alloc.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -27,7 +27,7 @@ static bool count_host(void *left, const char *host)
 
 static void parse_value(const char *value)
 {
-    struct gate gate = GATE_DEFAULT;
+    struct gate gate = gate_default;
     struct sampling sampling;
     struct error error;
     int64_t number;

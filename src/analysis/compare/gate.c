@@ -1,15 +1,22 @@
-#include "analysis/compare/gate.h"
+/* --fail-above: whether a figure grew too much. */
+#include "analysis/compare/comparison.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/buffer.h"
 
 enum {
     FIGURES_NAMED = 3
 };
+
+const struct gate gate_default = {
+    .ppm = UNKNOWN,
+    .bytes = UNKNOWN,
+    .rank_noise = MIB,
+    .daemon_noise = 4 * MIB,
+    .figures = {[FIGURE_JOB] = true, [FIGURE_LARGEST_RANK] = true, [FIGURE_LARGEST_DAEMON] = true}};
 
 int gate_parse_threshold(struct gate *gate, const char *text, struct error *error)
 {
@@ -57,7 +64,7 @@ static bool is_above(const struct gate *gate, int64_t old, int64_t growth)
     return (long double)growth * 1000000 > (long double)old * (long double)gate->ppm;
 }
 
-enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum figure figure)
+static enum ruling rule(const struct gate *gate, const struct pair *pair, enum figure figure)
 {
     const struct amount *amounts = pair->figures[figure];
     const struct amount *old = &amounts[SIDE_OLD];
@@ -78,18 +85,6 @@ enum ruling gate_rule(const struct gate *gate, const struct pair *pair, enum fig
     return above ? RULING_NOISE : RULING_PASSED;
 }
 
-enum ruling gate_rule_pair(const struct gate *gate, const struct pair *pair)
-{
-    enum ruling worst = RULING_NONE;
-
-    for (enum figure figure = 0; figure < FIGURES; figure++) {
-        enum ruling ruling = gate_rule(gate, pair, figure);
-
-        worst = ruling > worst ? ruling : worst;
-    }
-    return worst;
-}
-
 static void add_change(struct buffer *text, const struct pair *pair, enum figure figure)
 {
     const struct amount *amounts = pair->figures[figure];
@@ -101,16 +96,16 @@ static void add_change(struct buffer *text, const struct pair *pair, enum figure
     buffer_add_text(text, ".");
 }
 
-static void name_figures(struct buffer *text, const struct gate *gate,
-                         const struct comparison *comparison, enum ruling ruling)
+static void name_figures(struct comparison *comparison, enum ruling ruling)
 {
+    struct buffer *text = &comparison->verdict;
     size_t count = 0;
 
     for (size_t i = 0; i < comparison->pair_count; i++) {
         const struct pair *pair = &comparison->pairs[i];
 
         for (enum figure figure = 0; figure < FIGURES; figure++) {
-            if (gate_rule(gate, pair, figure) != ruling || count++ >= FIGURES_NAMED)
+            if (pair->rulings[figure] != ruling || count++ >= FIGURES_NAMED)
                 continue;
             buffer_add_text(text, " ");
             if (ruling == RULING_UNDECIDED)
@@ -144,27 +139,14 @@ static const struct pair *changed_most(const struct comparison *comparison, enum
     return chosen;
 }
 
-static enum ruling worst_ruling(const struct gate *gate, const struct comparison *comparison)
-{
-    enum ruling worst = RULING_NONE;
-
-    for (size_t i = 0; i < comparison->pair_count; i++) {
-        enum ruling ruling = gate_rule_pair(gate, &comparison->pairs[i]);
-
-        worst = ruling > worst ? ruling : worst;
-    }
-    return worst;
-}
-
 static bool is_whole(const struct job *job)
 {
     return job_is_complete(job) && !job->cut_short;
 }
 
-static enum ruling judge(struct buffer *text, const struct gate *gate,
-                         const struct comparison *comparison)
+static enum ruling judge(const struct gate *gate, struct comparison *comparison, enum ruling worst)
 {
-    enum ruling worst = worst_ruling(gate, comparison);
+    struct buffer *text = &comparison->verdict;
     bool whole = is_whole(&comparison->jobs[SIDE_OLD]) && is_whole(&comparison->jobs[SIDE_NEW]);
     struct label threshold = format_size(gate->bytes);
 
@@ -172,7 +154,7 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
         snprintf(threshold.text, sizeof threshold.text, "%.10g%%", (double)gate->ppm / 10000);
     if (worst == RULING_FAILED) {
         buffer_printf(text, "Failed: memory grew by more than %s.", threshold.text);
-        name_figures(text, gate, comparison, worst);
+        name_figures(comparison, worst);
         return worst;
     }
     if (worst == RULING_UNDECIDED || worst == RULING_NONE || !whole) {
@@ -182,79 +164,72 @@ static enum ruling judge(struct buffer *text, const struct gate *gate,
             buffer_add_text(text, " A record is incomplete, or its job was cut short.");
         if (worst == RULING_NONE)
             buffer_add_text(text, " The runs have no gated figure.");
-        name_figures(text, gate, comparison, RULING_UNDECIDED);
+        name_figures(comparison, RULING_UNDECIDED);
         return RULING_UNDECIDED;
     }
-    buffer_printf(text, "Passed: no gated figure grew by more than %s", threshold.text);
-    if (worst == RULING_NOISE)
-        buffer_add_text(text, ", leaving aside what is within --noise");
-    buffer_add_text(text, ".");
-    name_figures(text, gate, comparison, RULING_NOISE);
+    buffer_printf(text, "Passed: no gated figure grew by more than %s%s.", threshold.text,
+                  worst == RULING_NOISE ? ", leaving aside what is within --noise" : "");
+    name_figures(comparison, RULING_NOISE);
     return RULING_PASSED;
 }
 
-struct verdict gate_judge(const struct gate *gate, const struct comparison *comparison)
-{
-    const struct pair *changed = changed_most(comparison, FIGURE_JOB, false);
-    const struct pair *grown = changed_most(comparison, FIGURE_JOB, true);
-    const struct pair *gpu = changed_most(comparison, FIGURE_GPU, false);
-    struct buffer text = {0}, growth = {0};
-    enum ruling ruling = RULING_NONE;
-
-    if (is_set(gate))
-        ruling = judge(&text, gate, comparison);
-    else if (changed)
-        add_change(&text, changed, FIGURE_JOB);
-    else
-        buffer_add_text(&text, "The jobs' totals cannot be compared.");
-    if (!is_set(gate) && gpu && pair_has_figure(gpu, FIGURE_GPU)) {
-        buffer_add_text(&text, " ");
-        add_change(&text, gpu, FIGURE_GPU);
-    }
-    if (grown && grown != changed)
-        add_change(&growth, grown, FIGURE_JOB);
-    if (text.failed || growth.failed)
-        out_of_memory();
-    return (struct verdict){ruling, text.data, growth.data};
-}
-
-struct candidate {
-    size_t index;
-    enum ruling ruling;
-    int64_t change;
-};
-
 static int compare_interest(const void *left, const void *right)
 {
-    const struct candidate *a = left;
-    const struct candidate *b = right;
+    const struct pair *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = compare64(llabs(change_or_zero(b->figures[FIGURE_JOB])),
+                          llabs(change_or_zero(a->figures[FIGURE_JOB])));
 
-    if (a->ruling != b->ruling)
-        return compare64(b->ruling, a->ruling);
-    return a->change != b->change ? compare64(b->change, a->change)
-                                  : compare64((int64_t)a->index, (int64_t)b->index);
+    if (a->worst != b->worst)
+        return compare64(b->worst, a->worst);
+    return order ? order : compare64(a - b, 0);
 }
 
-bool *highlight_pairs(const struct comparison *comparison, const struct gate *gate, size_t most)
+/* Give each pair its rulings and its place. Returns the worst ruling. */
+static enum ruling rule_pairs(const struct gate *gate, struct comparison *comparison)
 {
-    bool *shown = xcalloc(comparison->pair_count + 1, sizeof *shown);
-    const struct pair *grown = changed_most(comparison, FIGURE_JOB, true);
-    struct candidate *candidates = NULL;
+    void **matched = NULL;
     size_t count = 0;
+    enum ruling worst = RULING_NONE;
 
     for (size_t i = 0; i < comparison->pair_count; i++) {
-        const struct pair *pair = &comparison->pairs[i];
-        int64_t bytes = 0;
+        struct pair *pair = &comparison->pairs[i];
 
-        change_bytes(pair->figures[FIGURE_JOB], &bytes);
+        for (enum figure figure = 0; figure < FIGURES; figure++) {
+            pair->rulings[figure] = rule(gate, pair, figure);
+            pair->worst = (enum ruling)max64(pair->worst, pair->rulings[figure]);
+        }
+        worst = (enum ruling)max64(worst, pair->worst);
+        pair->place = SIZE_MAX;
         if (pair_is_matched(pair))
-            *XAPPEND(candidates, count) =
-                (struct candidate){i, gate_rule_pair(gate, pair), llabs(bytes)};
-        shown[i] = pair == grown;
+            *XAPPEND(matched, count) = pair;
     }
-    SORT(candidates, count, compare_interest);
-    for (size_t i = 0; i < count && i < most; i++)
-        shown[candidates[i].index] = true;
-    free(candidates);
-    return shown;
+    SORT(matched, count, compare_interest);
+    for (size_t i = 0; i < count; i++)
+        ((struct pair *)matched[i])->place = i;
+    free((void *)matched);
+    return worst;
+}
+
+void gate_judge(const struct gate *gate, struct comparison *comparison)
+{
+    const struct pair *changed = changed_most(comparison, FIGURE_JOB, false);
+    const struct pair *gpu = changed_most(comparison, FIGURE_GPU, false);
+    struct buffer *text = &comparison->verdict;
+    enum ruling worst = rule_pairs(gate, comparison);
+
+    if (is_set(gate))
+        comparison->ruling = judge(gate, comparison, worst);
+    else if (changed)
+        add_change(text, changed, FIGURE_JOB);
+    else
+        buffer_add_text(text, "The jobs' totals cannot be compared.");
+    if (!is_set(gate) && gpu && pair_has_figure(gpu, FIGURE_GPU)) {
+        buffer_add_text(text, " ");
+        add_change(text, gpu, FIGURE_GPU);
+    }
+    comparison->grown = changed_most(comparison, FIGURE_JOB, true);
+    if (comparison->grown && comparison->grown != changed)
+        add_change(&comparison->growth, comparison->grown, FIGURE_JOB);
+    if (text->failed || comparison->growth.failed)
+        out_of_memory();
 }

@@ -8,8 +8,6 @@
 #include "analysis/gpu_figures.h"
 #include "analysis/stacks/moment.h"
 #include "base/alloc.h"
-#include "base/keyed_list.h"
-#include "base/units.h"
 
 const char *side_name(enum side side)
 {
@@ -35,6 +33,13 @@ bool change_bytes(const struct amount *amounts, int64_t *bytes)
     return true;
 }
 
+int64_t change_or_zero(const struct amount *amounts)
+{
+    int64_t bytes;
+
+    return change_bytes(amounts, &bytes) ? bytes : 0;
+}
+
 double change_percent(const struct amount *amounts)
 {
     int64_t bytes;
@@ -44,112 +49,91 @@ double change_percent(const struct amount *amounts)
     return 100 * (double)bytes / (double)amounts[SIDE_OLD].bytes;
 }
 
-static int larger_change_first(const struct amount a[SIDES], const struct amount b[SIDES])
+static int compare_identities(const void *left, const void *right)
 {
-    int64_t first;
-    int64_t second;
+    const struct change *a = left, *b = right;
 
-    return compare64(change_bytes(b, &second) ? llabs(second) : UNKNOWN,
-                     change_bytes(a, &first) ? llabs(first) : UNKNOWN);
+    if (a->group != b->group)
+        return compare64(a->group, b->group);
+    return a->rank != b->rank ? compare64(a->rank, b->rank) : compare_names(a->name, b->name);
 }
 
-static int compare_rank_numbers(const void *left, const void *right)
+static int compare_changes(const void *left, const void *right)
 {
-    const struct rank_change *a = left;
-    const struct rank_change *b = right;
+    const struct change *a = left, *b = right;
+    int64_t first, second;
+    int order = compare64(change_bytes(b->amounts, &second) ? llabs(second) : UNKNOWN,
+                          change_bytes(a->amounts, &first) ? llabs(first) : UNKNOWN);
 
-    return a->step != b->step ? compare64(a->step, b->step) : compare64(a->rank, b->rank);
+    return order ? order : compare_identities(a, b);
 }
 
-static int compare_rank_changes(const void *left, const void *right)
+/* Set the items of two runs side by side, and free them. */
+static struct changes join(struct changes old, struct changes new)
 {
-    int order = larger_change_first(((const struct rank_change *)left)->amounts,
-                                    ((const struct rank_change *)right)->amounts);
+    struct changes all = {0};
 
-    return order ? order : compare_rank_numbers(left, right);
+    SORT(old.items, old.count, compare_identities);
+    SORT(new.items, new.count, compare_identities);
+    for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
+        int order = i == old.count   ? 1
+                    : j == new.count ? -1
+                                     : compare_identities(&old.items[i], &new.items[j]);
+        struct change *change = XAPPEND(all.items, all.count);
+
+        *change = order >= 0 ? new.items[j++] : old.items[i];
+        if (order <= 0) {
+            change->hosts[SIDE_OLD] = old.items[i].hosts[SIDE_OLD];
+            change->amounts[SIDE_OLD] = old.items[i++].amounts[SIDE_OLD];
+        }
+        all.has_several_groups |= change->group != all.items[0].group;
+    }
+    SORT(all.items, all.count, compare_changes);
+    for (size_t i = 0; i < all.count && !all.grown; i++)
+        all.grown = change_or_zero(all.items[i].amounts) > 0 ? &all.items[i] : NULL;
+    free(old.items);
+    free(new.items);
+    return all;
 }
 
-/* One run's ranks, by step and number, each with nothing on the other side yet. */
-static struct rank_change *list_ranks(const struct figures *figures, enum side side, bool bound)
+static struct changes list_ranks(const struct figures *figures, enum side side, bool bound)
 {
-    struct rank_change *ranks = xcalloc(figures->ranks.count, sizeof *ranks);
-    struct rank_change *next = ranks;
+    struct changes ranks = {0};
 
     for (size_t i = 0; i < figures->node_count; i++) {
-        for (size_t j = 0; j < figures->nodes[i].rank_count; j++, next++) {
+        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
             struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
             const struct step_figures *step = figures_step(figures, rank.step);
+            struct change *next = XAPPEND(ranks.items, ranks.count);
 
-            *next = (struct rank_change){step->number, step->label, rank.rank,
-                                         .amounts = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN}};
+            *next = (struct change){step->number, rank.rank, .step_label = step->label,
+                                    .amounts = {AMOUNT_UNKNOWN, AMOUNT_UNKNOWN}};
             next->hosts[side] = rank.node->host;
             next->amounts[side] = rank.pss;
             next->amounts[side].partial |= bound;
         }
     }
-    SORT(ranks, figures->ranks.count, compare_rank_numbers);
     return ranks;
 }
 
-static void pair_ranks(struct pair *pair, const struct rank_change *old,
-                       const struct rank_change *new)
+static struct changes pair_mappings(const struct breakdown_part *old,
+                                    const struct breakdown_part *new)
 {
-    size_t old_count = old ? pair->samples[SIDE_OLD].rank_count : 0;
-    size_t new_count = new ? pair->samples[SIDE_NEW].rank_count : 0;
+    struct changes lists[SIDES] = {0};
 
-    for (size_t i = 0, j = 0; i < old_count || j < new_count;) {
-        int order = i == old_count   ? 1
-                    : j == new_count ? -1
-                                     : compare_rank_numbers(&old[i], &new[j]);
-        struct rank_change *change = XAPPEND(pair->ranks, pair->rank_count);
+    for (enum side side = 0; side < SIDES && old->row_count && new->row_count; side++) {
+        const struct breakdown_part *part = side == SIDE_OLD ? old : new;
 
-        *change = order >= 0 ? new[j++] : old[i];
-        if (order <= 0) {
-            change->hosts[SIDE_OLD] = old[i].hosts[SIDE_OLD];
-            change->amounts[SIDE_OLD] = old[i++].amounts[SIDE_OLD];
-        }
-        pair->several_steps |= change->step != pair->ranks[0].step;
-    }
-    SORT(pair->ranks, pair->rank_count, compare_rank_changes);
-}
+        for (const struct mapping *row = part->rows; row < part->rows + part->row_count; row++) {
+            struct change *next = XAPPEND(lists[side].items, lists[side].count);
 
-static int compare_mapping_changes(const void *left, const void *right)
-{
-    const struct mapping_change *a = left, *b = right;
-    int order = larger_change_first(a->amounts, b->amounts);
-
-    if (order == 0)
-        order = compare64(a->kind, b->kind);
-    return order ? order : compare_names(a->name, b->name);
-}
-
-static struct mapping_changes pair_parts(const struct breakdown_part *old,
-                                         const struct breakdown_part *new)
-{
-    const struct breakdown_part *parts[SIDES] = {old, new};
-    struct mapping_changes changes = {0};
-    struct keyed_list all = {0};
-
-    if (!old->row_count || !new->row_count)
-        return changes;
-    for (int side = 0; side < SIDES; side++) {
-        for (size_t i = 0; i < parts[side]->row_count; i++) {
-            const struct mapping *row = &parts[side]->rows[i];
-            char *key = xasprintf("%d %s", row->kind, row->name);
-            struct mapping_change *change = keyed_item(&all, key, strlen(key), sizeof *change);
-
-            if (!change->name)
-                *change = (struct mapping_change){
-                    row->kind, row->name, {{.partial = old->partial}, {.partial = new->partial}}};
-            change->amounts[side].bytes = row->pss;
-            free(key);
+            *next =
+                (struct change){(int32_t)row->kind, .name = row->name,
+                                .amounts = {{0, old->partial, false}, {0, new->partial, false}}};
+            next->amounts[side].bytes = row->pss;
         }
     }
-    for (size_t i = 0; i < all.count; i++)
-        *XAPPEND(changes.items, changes.count) = *(struct mapping_change *)all.items[i];
-    keyed_list_release(&all);
-    SORT(changes.items, changes.count, compare_mapping_changes);
-    return changes;
+    return join(lists[SIDE_OLD], lists[SIDE_NEW]);
 }
 
 static char *name_mark(const struct round *round)
@@ -158,28 +142,24 @@ static char *name_mark(const struct round *round)
                                  : xasprintf("mark '%s'", round->mark);
 }
 
-static void name_pair(struct pair *pair, const struct match *match)
+static char *name_pair(struct pair *pair)
 {
-    if (match->kind == MATCH_PEAK) {
-        pair->name = xstrdup("the peak");
-        return;
-    }
-    const struct snapshot *old = match->snapshots[SIDE_OLD];
-    const struct snapshot *new = match->snapshots[SIDE_NEW];
-    const struct round *round = old ? &old->round : &new->round;
+    const struct snapshot *old = pair->snapshots[SIDE_OLD], *new = pair->snapshots[SIDE_NEW];
+    const struct snapshot *first = old ? old : new;
 
-    pair->mark = round->mark;
-    pair->occurrence = round->occurrence;
-    pair->name = round->mark ? name_mark(round) : xstrdup(format_duration(round->time_ms).text);
-    if (round->mark && new &&new->round.mark &&
-        (strcmp(round->mark, new->round.mark) != 0 || round->occurrence != new->round.occurrence)) {
-        char *from = pair->name, *to = name_mark(&new->round);
+    if (!first)
+        return xstrdup("the peak");
+    if (pair->kind == PAIR_TIMER)
+        return xstrdup(format_duration(first->round.time_ms).text);
+    pair->mark = &first->round;
+    char *from = name_mark(pair->mark), *to = new ? name_mark(&new->round) : NULL;
 
-        pair->other_mark = &new->round;
-        pair->name = xasprintf("%s, then %s", from, to);
-        free(from);
-        free(to);
-    }
+    pair->other_mark = to && strcmp(from, to) != 0 ? &new->round : NULL;
+    char *name = pair->other_mark ? xasprintf("%s, then %s", from, to) : xstrdup(from);
+
+    free(from);
+    free(to);
+    return name;
 }
 
 static void take_figures(struct pair *pair, enum side side, const struct figures *figures,
@@ -216,117 +196,65 @@ static void take_figures(struct pair *pair, enum side side, const struct figures
     gpu_figures_release(&gpu);
 }
 
-/* Fill in one side's sample and mappings, and return its ranks. A NULL snapshot is the peak. */
-static struct rank_change *take_side(struct pair *pair, enum side side, const struct job *job,
-                                     const struct snapshot *snapshot, struct breakdown *breakdown)
+/* What a run has at the point, until it is joined with that of the other. */
+struct half {
+    struct changes ranks;
+    struct breakdown mappings;
+    const struct stacks *stacks;
+};
+
+static struct half take_side(struct pair *pair, enum side side, const struct job *job)
 {
+    const struct snapshot *snapshot = pair->snapshots[side];
     bool bound = !snapshot && job_may_peak_higher(job);
 
-    if (!snapshot && !job->watched && !(snapshot = job_largest_snapshot(job, false))) {
-        pair->samples[side] = (struct sample){.time_ms = UNKNOWN, .outside_pss = UNKNOWN};
-        return NULL;
-    }
+    if (!pair_has_side(pair, side) ||
+        (!snapshot && !job->watched && !(snapshot = job_largest_snapshot(job, false))))
+        return (struct half){0};
     struct figures figures = figures_at(job, snapshot);
-    take_figures(pair, side, &figures, bound);
-    struct rank_change *ranks = list_ranks(&figures, side, bound);
+    struct half half = {list_ranks(&figures, side, bound),
+                        .stacks = snapshot ? stacks_of_snapshot(job->record, snapshot)
+                                           : stacks_untimed(job->record)};
 
+    take_figures(pair, side, &figures, bound);
     if (!snapshot && (snapshot = job_largest_snapshot(job, true))) {
         figures_release(&figures);
         figures = figures_at(job, snapshot);
     }
     pair->samples[side].snapshot = snapshot;
     if (snapshot)
-        breakdown_of(breakdown, &figures);
+        breakdown_of(&half.mappings, &figures);
     figures_release(&figures);
-    return ranks;
+    return half;
 }
 
-static const struct stacks *stacks_at(const struct match *match, const struct job *job,
-                                      enum side side)
+void pair_build(struct pair *pair, const struct job jobs[SIDES], enum site_grouping by)
 {
-    const struct snapshot *snapshot = match->snapshots[side];
-
-    if (match->kind == MATCH_PEAK && job->watched)
-        return stacks_untimed(job->record);
-    if (match->kind == MATCH_PEAK)
-        snapshot = job_largest_snapshot(job, false);
-    return snapshot ? stacks_of_snapshot(job->record, snapshot) : NULL;
-}
-
-void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES],
-                enum site_grouping by)
-{
-    struct rank_change *ranks[SIDES] = {0};
-    struct breakdown splits[SIDES] = {0};
-
-    *pair = (struct pair){.kind = match->kind};
-    name_pair(pair, match);
+    pair->name = name_pair(pair);
     for (enum side side = 0; side < SIDES; side++) {
+        pair->samples[side] = (struct sample){.time_ms = UNKNOWN, .outside_pss = UNKNOWN};
         for (enum figure figure = 0; figure < FIGURES; figure++)
             pair->figures[figure][side] = AMOUNT_UNKNOWN;
-        pair->present[side] = match->kind == MATCH_PEAK || match->snapshots[side];
-        if (pair->present[side])
-            ranks[side] = take_side(pair, side, &jobs[side], match->snapshots[side], &splits[side]);
     }
-    pair_ranks(pair, ranks[SIDE_OLD], ranks[SIDE_NEW]);
-    pair->rank_mappings = pair_parts(&splits[SIDE_OLD].ranks, &splits[SIDE_NEW].ranks);
-    pair->daemon_mappings = pair_parts(&splits[SIDE_OLD].daemons, &splits[SIDE_NEW].daemons);
-    pair->sites = site_changes_between(stacks_at(match, &jobs[SIDE_OLD], SIDE_OLD),
-                                       stacks_at(match, &jobs[SIDE_NEW], SIDE_NEW), by,
+    struct half old = take_side(pair, SIDE_OLD, &jobs[SIDE_OLD]);
+    struct half new = take_side(pair, SIDE_NEW, &jobs[SIDE_NEW]);
+
+    pair->ranks = join(old.ranks, new.ranks);
+    pair->rank_mappings = pair_mappings(&old.mappings.ranks, &new.mappings.ranks);
+    pair->daemon_mappings = pair_mappings(&old.mappings.daemons, &new.mappings.daemons);
+    pair->sites = site_changes_between(old.stacks, new.stacks, by,
                                        jobs[SIDE_OLD].record != jobs[SIDE_NEW].record);
-    for (enum side side = 0; side < SIDES; side++) {
-        free(ranks[side]);
-        breakdown_release(&splits[side]);
-    }
+    breakdown_release(&old.mappings);
+    breakdown_release(&new.mappings);
 }
 
 void pair_release(struct pair *pair)
 {
     free(pair->name);
-    free(pair->ranks);
-    site_changes_release(&pair->sites);
+    free(pair->ranks.items);
     free(pair->rank_mappings.items);
     free(pair->daemon_mappings.items);
-}
-
-static bool grew(const struct amount *amounts)
-{
-    int64_t bytes;
-
-    return change_bytes(amounts, &bytes) && bytes > 0;
-}
-
-const struct rank_change *rank_that_grew_most(const struct pair *pair)
-{
-    for (size_t i = 0; i < pair->rank_count; i++)
-        if (grew(pair->ranks[i].amounts))
-            return &pair->ranks[i];
-    return NULL;
-}
-
-struct mapping_changes highlight_mappings(const struct mapping_changes *changes, size_t most)
-{
-    struct mapping_changes shown = {0};
-    struct mapping_change rest = {0};
-    bool has_growth = false;
-
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct amount *amounts = changes->items[i].amounts;
-
-        if (i < most ? amounts[SIDE_OLD].bytes != amounts[SIDE_NEW].bytes
-                     : !has_growth && grew(amounts)) {
-            *XAPPEND(shown.items, shown.count) = changes->items[i];
-            has_growth |= grew(amounts);
-            continue;
-        }
-        for (int side = 0; side < SIDES; side++) {
-            rest.amounts[side].bytes = sum_known(rest.amounts[side].bytes, amounts[side].bytes);
-            rest.amounts[side].partial |= amounts[side].partial;
-        }
-    }
-    if (shown.count > 0 && shown.count < changes->count)
-        *XAPPEND(shown.items, shown.count) = rest;
-    return shown;
+    site_changes_release(&pair->sites);
 }
 
 static const struct {
@@ -350,16 +278,7 @@ const char *figure_key(enum figure figure)
 
 const char *figure_label(const struct pair *pair, enum figure figure)
 {
-    return pair->kind == MATCH_PEAK ? names[figure].peak_label : names[figure].label;
-}
-
-char *rank_name(const struct pair *pair, const struct rank_change *rank)
-{
-    if (rank->step == 0)
-        return xstrdup(STEP_COMMAND);
-    if (pair->several_steps && rank->step_label)
-        return xasprintf("%d of %s", rank->rank, rank->step_label);
-    return xasprintf("%d", rank->rank);
+    return pair->kind == PAIR_PEAK ? names[figure].peak_label : names[figure].label;
 }
 
 struct label format_amount(const struct amount *amount)

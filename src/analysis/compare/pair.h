@@ -3,10 +3,15 @@
 #ifndef ANALYSIS_COMPARE_PAIR_H
 #define ANALYSIS_COMPARE_PAIR_H
 
-#include "analysis/compare/match.h"
 #include "analysis/compare/site_changes.h"
 #include "analysis/figures.h"
 #include "base/units.h"
+
+enum pair_kind {
+    PAIR_PEAK,
+    PAIR_TIMER,
+    PAIR_MARK
+};
 
 enum figure {
     FIGURE_JOB,
@@ -29,6 +34,15 @@ static inline bool figure_is_of_gpus(enum figure figure)
     return figure == FIGURE_GPU || figure == FIGURE_GPU_RANK;
 }
 
+/* Of the gate, from the best to the worst. */
+enum ruling {
+    RULING_NONE, /* not gated */
+    RULING_PASSED,
+    RULING_NOISE, /* above the percentage, but within the noise: it passes */
+    RULING_UNDECIDED,
+    RULING_FAILED,
+};
+
 /* What a pair keeps of one run's figures. */
 struct sample {
     int64_t time_ms;
@@ -41,52 +55,56 @@ struct sample {
     const struct snapshot *snapshot; /* that its mappings are from; a peak may have none */
 };
 
-struct rank_change {
-    int32_t step;           /* its number: only the order of steps carries over between runs */
-    const char *step_label; /* in the new run, if that has the rank; may be NULL */
+/* Of a rank or a mapping. In a run that lacks it, a rank is UNKNOWN and a mapping is 0. */
+struct change {
+    int32_t group; /* a mapping's kind, or a step's number: its name differs between runs */
     int32_t rank;
+    const char *name;         /* of a mapping */
+    const char *step_label;   /* in the new run, if that has the rank; may be NULL */
     const char *hosts[SIDES]; /* NULL in a run that lacks the rank */
     struct amount amounts[SIDES];
 };
 
-struct mapping_change {
-    enum mapping_kind kind;
-    const char *name;
-    struct amount amounts[SIDES]; /* 0 in a run that does not map it */
-};
-
-/* The largest change first. There are none unless both runs have mappings. */
-struct mapping_changes {
-    struct mapping_change *items;
+struct changes {
+    struct change *items; /* the largest change first; those without one last */
     size_t count;
+    const struct change *grown; /* the one that grew most, or NULL */
+    bool has_several_groups;
 };
 
 /* One point of the two runs. In a run that lacks the point, every figure is UNKNOWN. */
 struct pair {
-    enum match_kind kind;
-    char *name; /* "the peak", "5.0 s", "mark 'solve' #2" */
-    const char *mark;
-    int32_t occurrence;
+    enum pair_kind kind;
+    const struct snapshot *snapshots[SIDES]; /* NULL for the peak, and in a run that lacks it */
+    char *name;                              /* "the peak", "5.0 s", "mark 'solve' #2" */
+    const struct round *mark;                /* or NULL */
     const struct round *other_mark; /* on the new side, if that is not the same mark; else NULL */
-    bool present[SIDES];
     struct sample samples[SIDES];
     struct amount figures[FIGURES][SIDES]; /* a mean of only some ranks is UNKNOWN */
-    struct rank_change *ranks;             /* the largest change first; those without one last */
-    size_t rank_count;
-    bool several_steps;
-    struct mapping_changes rank_mappings;
-    struct mapping_changes daemon_mappings;
+    struct changes ranks;
+    struct changes rank_mappings; /* there are none unless both runs have mappings */
+    struct changes daemon_mappings;
     struct site_changes sites;
+
+    /* From gate_judge. */
+    enum ruling rulings[FIGURES];
+    enum ruling worst;
+    size_t place; /* from 0, for the worst ruling and then the largest change in the job's total */
 };
 
-/* For a run on timers, its largest snapshot stands in for the peak, as a lower bound. */
-void pair_build(struct pair *pair, const struct match *match, const struct job jobs[SIDES],
-                enum site_grouping by);
+/* Fill in a pair that has its kind and snapshots. For a run on timers, its largest snapshot stands
+ * in for the peak, as a lower bound. */
+void pair_build(struct pair *pair, const struct job jobs[SIDES], enum site_grouping by);
 void pair_release(struct pair *pair);
+
+static inline bool pair_has_side(const struct pair *pair, enum side side)
+{
+    return pair->kind == PAIR_PEAK || pair->snapshots[side];
+}
 
 static inline bool pair_is_matched(const struct pair *pair)
 {
-    return pair->present[SIDE_OLD] && pair->present[SIDE_NEW];
+    return pair_has_side(pair, SIDE_OLD) && pair_has_side(pair, SIDE_NEW);
 }
 
 /* False for the daemons' figures where neither run has one, and likewise for the GPUs'. */
@@ -96,21 +114,14 @@ bool pair_has_figure(const struct pair *pair, enum figure figure);
  * result is a bound too: the least that the change can be if the new is, else the most. */
 bool change_bytes(const struct amount *amounts, int64_t *bytes);
 
+/* The same, or else 0. */
+int64_t change_or_zero(const struct amount *amounts);
+
 /* The same as a percentage of the old; NAN if there is none. */
 double change_percent(const struct amount *amounts);
 
 /* "old" or "new". */
 const char *side_name(enum side side);
-
-/* What to show of a comparison that has too much to show: the largest changes, and with them the
- * largest growth, however much else shrank. */
-
-/* The rank that grew most, or NULL if none grew. */
-const struct rank_change *rank_that_grew_most(const struct pair *pair);
-
-/* The `most` largest changes and the largest growth. If any others are left, a last item without a
- * name is their sum. There is no item if nothing changed. The caller frees the items. */
-struct mapping_changes highlight_mappings(const struct mapping_changes *changes, size_t most);
 
 /* How figures and changes are written. What is unknown is "-"; ">=" and "<=" start a bound, and "~"
  * an estimate. */
@@ -118,9 +129,6 @@ struct mapping_changes highlight_mappings(const struct mapping_changes *changes,
 /* As in --gate and in JSON: "job", "mean", "rank", "daemons", "daemon". */
 const char *figure_key(enum figure figure);
 const char *figure_label(const struct pair *pair, enum figure figure);
-
-/* "3", "3 of step 2" or "command"; the caller frees it. */
-char *rank_name(const struct pair *pair, const struct rank_change *rank);
 
 struct label format_amount(const struct amount *amount);
 

@@ -4,41 +4,44 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/keyed_list.h"
 
 enum {
     LEAST_CHANGE = 256 * KIB,
     DEVIATIONS = 3
 };
 
-struct candidate {
-    uint64_t function_key;
-    uint64_t line_key;
-    enum side side;
-    const struct site_list *list;
-    const struct site_figures *row;
-};
-
-/* The candidates of one line key, from one side or from both. */
-struct group {
-    const struct candidate *first;
-    size_t count;
-};
-
-static int compare_keys(uint64_t a, uint64_t b)
+/* Those of the old side come first. */
+static void merge(struct site_change *into, const struct site_change *more)
 {
-    return (a > b) - (a < b);
+    for (enum side side = 0; side < SIDES; side++)
+        amount_add(&into->amounts[side], more->amounts[side]);
+    into->error = (int64_t)fmin(hypot((double)into->error, (double)more->error), 0x1p60);
+    into->function = more->function;
+    into->is_matched |= into->row && into->side != more->side;
+    if (!into->row || into->side != more->side) {
+        into->side = more->side;
+        into->row = more->row;
+    }
 }
 
-static int compare_candidates(const void *left, const void *right)
+static void match_lines(struct keyed_list *matched, const struct site_list *list, enum side side)
 {
-    const struct candidate *a = left, *b = right;
-    int order = compare_keys(a->function_key, b->function_key);
+    uint64_t *functions = site_list_keys(list, SITE_BETWEEN_EDITS);
+    uint64_t *lines = site_list_keys(list, SITE_BETWEEN_RUNS);
 
-    if (order == 0)
-        order = compare_keys(a->line_key, b->line_key);
-    if (order == 0)
-        order = compare64(a->side, b->side);
-    return order ? order : compare64(a->row - b->row, 0);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct site_figures *row = &list->sites[i];
+        const uint64_t key[] = {functions[i], lines[i]};
+        struct site_change one = {side, row, .error = max64(row->error, 0),
+                                  .function = functions[i]};
+
+        one.amounts[side] =
+            (struct amount){row->resident, false, site_size_is_rough(row->resident, row->error)};
+        merge(keyed_item(matched, key, sizeof key, sizeof one), &one);
+    }
+    free(functions);
+    free(lines);
 }
 
 static int compare_places(const struct frame *a, const struct frame *b)
@@ -46,86 +49,41 @@ static int compare_places(const struct frame *a, const struct frame *b)
     return a->function ? compare64(a->line, b->line) : compare64(a->offset, b->offset);
 }
 
-static int compare_lines(const void *left, const void *right)
+/* By function. Within one, what only the old side has, then only the new, each by its lines. */
+static int compare_unmatched(const void *left, const void *right, void *lists)
 {
-    const struct candidate *a = ((const struct group *)left)->first;
-    const struct candidate *b = ((const struct group *)right)->first;
+    const struct site_change *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct stacks *stacks = ((const struct site_list *)lists)[a->side].stacks;
     const struct site *one = a->row->site, *other = b->row->site;
+
+    if (a->function != b->function)
+        return a->function < b->function ? -1 : 1;
+    if (a->is_matched != b->is_matched || a->side != b->side)
+        return compare64(a->side + a->is_matched, b->side + b->is_matched);
     int order = compare_places(&a->row->own, &b->row->own);
 
     for (size_t i = 0; order == 0 && i < one->frame_count && i < other->frame_count; i++)
-        order = compare_places(site_frame(a->list->stacks, one, i),
-                               site_frame(b->list->stacks, other, i));
+        order = compare_places(site_frame(stacks, one, i), site_frame(stacks, other, i));
     return order;
 }
 
-static void add_group(struct site_change *change, struct group group)
+/* Add the sites of one function, of which so many on each side are to be matched: in order if the
+ * sides have equally many, and else all in one. */
+static void add_function(struct site_changes *changes, void *const *sites, size_t count,
+                         const size_t unmatched[SIDES])
 {
-    for (const struct candidate *at = group.first; at < group.first + group.count; at++) {
-        struct amount *amount = &change->amounts[at->side];
-        int64_t error = max64(at->row->error, 0);
+    size_t first = changes->count, old = unmatched[SIDE_OLD], new = unmatched[SIDE_NEW];
 
-        amount->bytes = sum_known(amount->bytes, at->row->resident);
-        amount->estimated |= site_size_is_rough(at->row->resident, error);
-        change->error = (int64_t)fmin(hypot((double)change->error, (double)error), 0x1p60);
-        if (!change->row || at->side == SIDE_NEW) {
-            change->side = at->side;
-            change->row = at->row;
+    for (size_t i = 0; i < count; i++) {
+        if (old == new &&i >= old && i < old + new) {
+            merge(&changes->items[first + i - old], sites[i]);
+        } else if (old != new &&old > 0 && new > 0 && i > 0 && i < old + new) {
+            merge(&changes->items[first], sites[i]);
+            changes->items[first].joined = true;
+        } else {
+            *XAPPEND(changes->items, changes->count) = *(struct site_change *)sites[i];
         }
     }
-}
-
-static struct site_change *add_change(struct site_changes *changes, struct group group)
-{
-    struct site_change *change = XAPPEND(changes->items, changes->count);
-
-    add_group(change, group);
-    return change;
-}
-
-static void match_left_over(struct site_changes *changes, struct group *const groups[SIDES],
-                            const size_t counts[SIDES])
-{
-    struct site_change *joined = NULL;
-
-    if (counts[SIDE_OLD] == counts[SIDE_NEW]) {
-        for (enum side side = 0; side < SIDES; side++)
-            SORT(groups[side], counts[side], compare_lines);
-        for (size_t i = 0; i < counts[SIDE_OLD]; i++)
-            add_group(add_change(changes, groups[SIDE_OLD][i]), groups[SIDE_NEW][i]);
-        return;
-    }
-    if (counts[SIDE_OLD] > 0 && counts[SIDE_NEW] > 0) {
-        joined = XAPPEND(changes->items, changes->count);
-        joined->joined = true;
-    }
-    for (enum side side = 0; side < SIDES; side++)
-        for (size_t i = 0; i < counts[side]; i++)
-            add_group(joined ? joined : XAPPEND(changes->items, changes->count), groups[side][i]);
-}
-
-/* They all have one function key. */
-static void match_function(struct site_changes *changes, const struct candidate *candidates,
-                           size_t count, bool lines_may_move)
-{
-    struct group *left_over[SIDES] = {0};
-    size_t counts[SIDES] = {0};
-
-    for (size_t start = 0, end; start < count; start = end) {
-        enum side side = candidates[start].side;
-
-        for (end = start + 1;
-             end < count && candidates[end].line_key == candidates[start].line_key;)
-            end++;
-        struct group group = {&candidates[start], end - start};
-        if (!lines_may_move || candidates[end - 1].side != side)
-            add_change(changes, group);
-        else
-            *XAPPEND(left_over[side], counts[side]) = group;
-    }
-    match_left_over(changes, left_over, counts);
-    free(left_over[SIDE_OLD]);
-    free(left_over[SIDE_NEW]);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -140,55 +98,26 @@ struct site_changes site_changes_between(const struct stacks *old, const struct 
                                          enum site_grouping by, bool lines_may_move)
 {
     struct site_changes changes = {0};
-    struct candidate *all = NULL;
-    size_t count = 0;
+    SCOPED(keyed_list) all = {0};
 
     if (!old || !new || old->site_count == 0 || new->site_count == 0)
         return changes;
     for (enum side side = 0; side < SIDES; side++) {
-        struct site_list *list = &changes.lists[side];
-
-        site_list_build(list, side == SIDE_OLD ? old : new, NULL, by);
-        uint64_t *functions = site_list_keys(list, SITE_BETWEEN_EDITS);
-        uint64_t *lines = site_list_keys(list, SITE_BETWEEN_RUNS);
-
-        for (size_t i = 0; i < list->count; i++)
-            *XAPPEND(all, count) =
-                (struct candidate){functions[i], lines[i], side, list, &list->sites[i]};
-        free(functions);
-        free(lines);
+        site_list_build(&changes.lists[side], side == SIDE_OLD ? old : new, NULL, by);
+        match_lines(&all, &changes.lists[side], side);
     }
-    SORT(all, count, compare_candidates);
-    for (size_t start = 0, end; start < count; start = end) {
-        for (end = start + 1; end < count && all[end].function_key == all[start].function_key;)
-            end++;
-        match_function(&changes, &all[start], end - start, lines_may_move);
+    if (all.count > 0)
+        qsort_r(all.items, all.count, sizeof *all.items, compare_unmatched, changes.lists);
+    for (size_t start = 0, end = 0; start < all.count; start = end) {
+        const struct site_change *first = all.items[start], *site;
+        size_t unmatched[SIDES] = {0};
+
+        for (; end < all.count && (site = all.items[end])->function == first->function; end++)
+            unmatched[site->side] += lines_may_move && !site->is_matched;
+        add_function(&changes, &all.items[start], end - start, unmatched);
     }
-    free(all);
     SORT(changes.items, changes.count, compare_changes);
     return changes;
-}
-
-static int compare_sizes(const void *left, const void *right)
-{
-    const struct amount *a = ((const struct site_change *)left)->amounts;
-    const struct amount *b = ((const struct site_change *)right)->amounts;
-
-    return compare64(max64(b[SIDE_OLD].bytes, b[SIDE_NEW].bytes),
-                     max64(a[SIDE_OLD].bytes, a[SIDE_NEW].bytes));
-}
-
-struct site_change *site_changes_per_rank(const struct site_changes *changes)
-{
-    struct site_change *items = xcalloc(changes->count, sizeof *items);
-
-    for (size_t i = 0; i < changes->count; i++) {
-        items[i] = changes->items[i];
-        for (enum side side = 0; side < SIDES; side++)
-            items[i].amounts[side].bytes = per_rank(changes, side, items[i].amounts[side].bytes);
-    }
-    SORT(items, changes->count, compare_sizes);
-    return items;
 }
 
 void site_changes_release(struct site_changes *changes)

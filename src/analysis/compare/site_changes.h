@@ -3,16 +3,23 @@
 #ifndef ANALYSIS_COMPARE_SITE_CHANGES_H
 #define ANALYSIS_COMPARE_SITE_CHANGES_H
 
-#include "analysis/compare/match.h"
 #include "analysis/stacks/sites.h"
 #include "analysis/sums.h"
+
+enum side {
+    SIDE_OLD,
+    SIDE_NEW,
+    SIDES
+};
 
 struct site_change {
     enum side side;                 /* the new, if it has the site */
     const struct site_figures *row; /* in that side's list */
     struct amount amounts[SIDES];   /* 0 on a side that lacks it */
     int64_t error;                  /* of the change, from sampling: one standard deviation */
-    bool joined; /* several sites that differ only in their lines, which could not be matched */
+    bool joined;     /* several sites that differ only in their lines, which could not be matched */
+    bool is_matched; /* both sides have it */
+    uint64_t function; /* its key without its lines */
 };
 
 /* The largest growth first, and the largest fall last. */
@@ -39,9 +46,6 @@ static inline int64_t per_rank(const struct site_changes *changes, enum side sid
 {
     return bytes / max64(changes->lists[side].stacks->rank_count, 1);
 }
-
-/* A copy of the items with that part as their amounts, the largest first. The caller frees it. */
-struct site_change *site_changes_per_rank(const struct site_changes *changes);
 
 /* Whether sampling does not explain it, and it is large enough to show. */
 bool site_change_is_notable(const struct site_change *change);

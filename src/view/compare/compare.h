@@ -4,13 +4,12 @@
 
 #include <stdio.h>
 
-#include "analysis/compare/gate.h"
+#include "analysis/compare/comparison.h"
 #include "view/writer.h"
 
 struct compare_view {
     const struct comparison *comparison;
-    const struct gate *gate;
-    struct verdict verdict;
+    const char *paths[SIDES];
     bool every_rank; /* and not only the most changed; JSON always has everything */
     bool everything; /* every point and every mapping */
 };

@@ -24,6 +24,7 @@ enum {
 struct draft {
     struct document *document;
     const struct compare_view *view;
+    const struct comparison *comparison;
     bool is_comment; /* on a pull request, so it is kept short */
     bool has_bound;
     bool has_estimate;
@@ -80,51 +81,41 @@ static void chart_points(struct document *document, const struct comparison *com
     document_bars(document, "Change in the job's total", AXIS_BYTES, bars, comparison->pair_count);
 }
 
-static void chart_mappings(struct document *document, const char *title,
-                           const struct mapping_changes *highlights)
+/* "3", "3 of step 2" or "command". */
+static struct phrase rank_name(const struct changes *ranks, const struct change *rank)
 {
-    struct bar bars[MAX_BARS];
-    size_t count = 0;
+    bool with_step = ranks->has_several_groups && rank->step_label;
 
-    for (; count < highlights->count && count < MAX_BARS; count++) {
-        const struct mapping_change *change = &highlights->items[count];
-
-        bars[count] = bar_of(change->name ? change->name : "(the rest)", change->amounts);
-    }
-    document_bars(document, title, AXIS_BYTES, bars, count);
+    if (rank->group == 0)
+        return phrase_of(STEP_COMMAND);
+    return phrase_of("%d%s%.300s", rank->rank, with_step ? " of " : "",
+                     with_step ? rank->step_label : "");
 }
 
-static void chart_ranks(struct document *document, const struct pair *pair)
+static void chart_ranks(struct document *document, const struct changes *ranks)
 {
-    const struct rank_change *grown = rank_that_grew_most(pair);
-
-    if (pair->rank_count < 2)
-        return;
     struct chart *chart =
-        chart_create(pair->rank_count > MAX_DOTS ? "The most changed ranks, new against old"
-                                                 : "Each rank, new against old",
+        chart_create(ranks->count > MAX_DOTS ? "The most changed ranks, new against old"
+                                             : "Each rank, new against old",
                      (struct axis){"Old PSS", AXIS_BYTES, false, true},
                      (struct axis){"New PSS", AXIS_BYTES, false, true});
-    chart_series(chart, SERIES_DOTS, COLOUR_ORANGE, NULL);
-    for (size_t i = 0; i < pair->rank_count; i++) {
-        const struct rank_change *rank = &pair->ranks[i];
-        int64_t old = rank->amounts[SIDE_OLD].bytes, new = rank->amounts[SIDE_NEW].bytes;
 
-        if (old < 0 || new < 0 || (i >= MAX_DOTS && rank != grown))
-            continue;
-        char *name = rank_name(pair, rank);
-        char *label = xasprintf("rank %s: %s", name, format_change(rank->amounts).text);
-        chart_labelled_point(chart, (double)old, (double)new, label, rank == grown);
-        free(label);
-        free(name);
-    }
+    chart_series(chart, SERIES_DOTS, COLOUR_ORANGE, NULL);
+    for (const struct change *rank = ranks->items; rank < ranks->items + ranks->count; rank++)
+        if (rank - ranks->items < MAX_DOTS || rank == ranks->grown)
+            chart_labelled_point(chart, plottable(rank->amounts[SIDE_OLD].bytes),
+                                 plottable(rank->amounts[SIDE_NEW].bytes),
+                                 phrase_of("rank %s: %s", rank_name(ranks, rank).text,
+                                           format_change(rank->amounts).text)
+                                     .text,
+                                 rank == ranks->grown);
     chart_diagonal(chart, 1, "no change");
     document_chart(document, chart);
 }
 
 static bool is_gated(const struct draft *draft)
 {
-    return draft->view->verdict.ruling != RULING_NONE;
+    return draft->comparison->ruling != RULING_NONE;
 }
 
 static bool is_trifle(const struct draft *draft, const struct amount amounts[SIDES])
@@ -139,18 +130,23 @@ static bool is_trifle(const struct draft *draft, const struct amount amounts[SID
     (document_gap((draft)->document),                                                              \
      document_table((draft)->document, first, ">Old", ">New", ">Change", ">%", __VA_ARGS__))
 
-static void add_amounts(struct draft *draft, struct grid *table, const struct amount *amounts)
+static void add_sizes(struct grid *table, const struct amount *amounts)
 {
     int64_t bytes;
 
-    for (int side = 0; side < SIDES; side++) {
+    for (enum side side = 0; side < SIDES; side++)
         grid_keyed(table, amounts[side].bytes, format_amount(&amounts[side]).text);
+    grid_text(table, format_change(amounts).text)->key =
+        change_bytes(amounts, &bytes) ? (double)bytes : NAN;
+}
+
+static void add_amounts(struct draft *draft, struct grid *table, const struct amount *amounts)
+{
+    for (enum side side = 0; side < SIDES; side++) {
         draft->has_bound |= amounts[side].partial && amounts[side].bytes >= 0;
         draft->has_estimate |= amounts[side].estimated;
     }
-    struct grid_cell *change = grid_text(table, format_change(amounts).text);
-    if (change_bytes(amounts, &bytes))
-        change->key = (double)bytes;
+    add_sizes(table, amounts);
     grid_text(table, format_change_percent(amounts).text)->key = change_percent(amounts);
 }
 
@@ -173,28 +169,51 @@ static void add_figures(struct draft *draft, const struct pair *pair)
             continue;
         if (figure == FIGURE_GPU)
             table = add_table(draft, "GPU memory", is_gated(draft) ? "Gate" : NULL);
-        enum ruling ruling = gate_rule(draft->view->gate, pair, figure);
-
-        table->detail = figure != FIGURE_JOB && ruling < RULING_UNDECIDED &&
+        table->detail = figure != FIGURE_JOB && pair->rulings[figure] < RULING_UNDECIDED &&
                         is_trifle(draft, pair->figures[figure]);
         grid_text(table, figure_label(pair, figure));
         add_amounts(draft, table, pair->figures[figure]);
-        add_ruling(draft, table, ruling);
+        add_ruling(draft, table, pair->rulings[figure]);
     }
 }
 
-static void add_mappings(struct draft *draft, const char *heading, const char *title,
-                         const struct mapping_changes *all)
+/* The largest changes, and with them the largest growth, however much else shrank. If any others
+ * are left, a last item without a name is their sum. Returns the count: 0 if nothing changed. */
+static size_t choose_mappings(const struct changes *all, struct change chosen[MAPPINGS_SHOWN + 2])
 {
-    struct mapping_changes highlights = highlight_mappings(all, MAPPINGS_SHOWN);
-    const struct mapping_changes *shown = draft->view->everything ? all : &highlights;
+    struct change rest = {0};
+    size_t count = 0;
 
-    if (shown->count == 0)
+    for (size_t i = 0; i < all->count; i++) {
+        const struct amount *amounts = all->items[i].amounts;
+
+        if (i < MAPPINGS_SHOWN ? amounts[SIDE_OLD].bytes != amounts[SIDE_NEW].bytes
+                               : &all->items[i] == all->grown)
+            chosen[count++] = all->items[i];
+        else
+            for (enum side side = 0; side < SIDES; side++)
+                amount_add(&rest.amounts[side], amounts[side]);
+    }
+    if (count > 0 && count < all->count)
+        chosen[count++] = rest;
+    return count;
+}
+
+static void add_mappings(struct draft *draft, const char *heading, const char *title,
+                         const struct changes *all)
+{
+    struct change chosen[MAPPINGS_SHOWN + 2];
+    struct bar bars[COUNT_OF(chosen)];
+    size_t count = choose_mappings(all, chosen);
+
+    for (size_t i = 0; i < count; i++)
+        bars[i] = bar_of(chosen[i].name ? chosen[i].name : "(the rest)", chosen[i].amounts);
+    document_bars(draft->document, title, AXIS_BYTES, bars, count);
+    if ((count = draft->view->everything ? all->count : count) == 0)
         return;
-    chart_mappings(draft->document, title, &highlights);
     struct grid *table = add_table(draft, heading, "Kind");
-    for (size_t i = 0; i < shown->count; i++) {
-        const struct mapping_change *change = &shown->items[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct change *change = draft->view->everything ? &all->items[i] : &chosen[i];
 
         table->detail = is_trifle(draft, change->amounts);
         table->role = change->name ? ROW_PLAIN : ROW_REST;
@@ -203,51 +222,67 @@ static void add_mappings(struct draft *draft, const char *heading, const char *t
         else
             grid_printf(table, "(%zu other%s)", all->count - i, plural(all->count - i));
         add_amounts(draft, table, change->amounts);
-        grid_text(table, change->name ? mapping_kind_name(change->kind) : NULL);
+        grid_text(table, change->name ? mapping_kind_name((enum mapping_kind)change->group) : NULL);
     }
-    free(highlights.items);
 }
 
-static void add_ranks(struct draft *draft, const struct pair *pair)
+static void add_ranks(struct draft *draft, const struct changes *ranks)
 {
-    const struct rank_change *grown = rank_that_grew_most(pair);
     size_t shown = 0;
 
-    if (pair->rank_count == 0 || draft->is_comment)
-        return;
-    chart_ranks(draft->document, pair);
+    if (ranks->count > 1)
+        chart_ranks(draft->document, ranks);
     struct grid *table = add_table(draft, "Rank", "Old host", "New host");
-    for (size_t i = 0; i < pair->rank_count; i++) {
-        const struct rank_change *rank = &pair->ranks[i];
-
-        if (i >= RANKS_SHOWN && rank != grown && !draft->view->every_rank)
+    for (const struct change *rank = ranks->items; rank < ranks->items + ranks->count; rank++) {
+        if (shown >= RANKS_SHOWN && rank != ranks->grown && !draft->view->every_rank)
             continue;
-        char *name = rank_name(pair, rank);
-        grid_keyed(table, pair->several_steps ? UNKNOWN : rank->rank, name);
-        free(name);
+        grid_keyed(table, ranks->has_several_groups ? UNKNOWN : rank->rank,
+                   rank_name(ranks, rank).text);
         add_amounts(draft, table, rank->amounts);
-        for (int side = 0; side < SIDES; side++)
+        for (enum side side = 0; side < SIDES; side++)
             grid_text(table, rank->hosts[side]);
         shown++;
     }
-    if (shown == pair->rank_count)
-        return;
-    add_note(draft, "These are the %d most changed of %zu ranks%s; --ranks shows all.", RANKS_SHOWN,
-             pair->rank_count, shown > RANKS_SHOWN ? ", and the one that grew most" : "");
+    if (shown < ranks->count)
+        add_note(draft, "These are the %d most changed of %zu ranks%s; --ranks shows all.",
+                 RANKS_SHOWN, ranks->count,
+                 shown > RANKS_SHOWN ? ", and the one that grew most" : "");
 }
 
-/* The notable changes from one end of the list. Returns the new count of `chosen`. */
+/* Copy the notable changes from one end of the list, and return how many. */
 static size_t choose_sites(const struct site_changes *changes, bool grown, size_t most,
-                           size_t *chosen, size_t count)
+                           struct site_change *chosen)
 {
-    for (size_t i = 0, end = count + most; i < changes->count && count < end; i++) {
-        size_t index = grown ? i : changes->count - 1 - i;
+    size_t count = 0;
 
-        if ((site_change_bytes(&changes->items[index]) > 0) == grown &&
-            site_change_is_notable(&changes->items[index]))
-            chosen[count++] = index;
+    for (size_t i = 0; i < changes->count && count < most; i++) {
+        const struct site_change *change = &changes->items[grown ? i : changes->count - 1 - i];
+
+        if ((site_change_bytes(change) > 0) == grown && site_change_is_notable(change))
+            chosen[count++] = *change;
     }
     return count;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct amount *a = ((const struct site_change *)left)->amounts;
+    const struct amount *b = ((const struct site_change *)right)->amounts;
+
+    return compare64(max64(b[SIDE_OLD].bytes, b[SIDE_NEW].bytes),
+                     max64(a[SIDE_OLD].bytes, a[SIDE_NEW].bytes));
+}
+
+/* Copy every site with the mean rank's part as its amounts, the largest first. */
+static size_t choose_means(const struct site_changes *changes, struct site_change *chosen)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        chosen[i] = changes->items[i];
+        for (enum side side = 0; side < SIDES; side++)
+            chosen[i].amounts[side].bytes = per_rank(changes, side, chosen[i].amounts[side].bytes);
+    }
+    SORT(chosen, changes->count, compare_sizes);
+    return changes->count;
 }
 
 static struct site_figures changed_row(const struct site_change *change)
@@ -258,14 +293,6 @@ static struct site_figures changed_row(const struct site_change *change)
     return row;
 }
 
-static void add_sizes(struct grid *table, const struct amount *amounts)
-{
-    for (enum side side = 0; side < SIDES; side++)
-        grid_keyed(table, amounts[side].bytes, format_amount(&amounts[side]).text);
-    grid_text(table, format_change(amounts).text)->key =
-        (double)(amounts[SIDE_NEW].bytes - amounts[SIDE_OLD].bytes);
-}
-
 static void add_site_caveats(struct document *document, const struct pair *pair, bool none_grew)
 {
     const struct stacks *stacks[SIDES] = {pair->sites.lists[SIDE_OLD].stacks,
@@ -274,7 +301,7 @@ static void add_site_caveats(struct document *document, const struct pair *pair,
     document_gap(document);
     if (none_grew)
         document_note(document, "No site grew by 256 KiB and by more than sampling explains.");
-    if (pair->kind == MATCH_PEAK)
+    if (pair->kind == PAIR_PEAK)
         document_note(document, "The sites were read at %s and at %s.",
                       format_duration(stacks[SIDE_OLD]->time_ms).text,
                       format_duration(stacks[SIDE_NEW]->time_ms).text);
@@ -287,32 +314,28 @@ static void add_site_caveats(struct document *document, const struct pair *pair,
 static void add_sites(struct draft *draft, const struct pair *pair)
 {
     struct document *document = draft->document;
-    bool everything = draft->view->everything;
     const struct site_changes *changes = &pair->sites;
-    size_t chosen[2 * MOST_SITES];
+    enum site_grouping by = changes->lists[SIDE_NEW].by;
+    bool means = pair->samples[SIDE_OLD].rank_count != pair->samples[SIDE_NEW].rank_count;
+    struct site_change *chosen = xcalloc(changes->count, sizeof *chosen);
+    size_t most = draft->view->everything ? MOST_SITES : GROWN_SITES;
+    size_t count = means ? (size_t)min64((int64_t)choose_means(changes, chosen), (int64_t)most)
+                         : choose_sites(changes, true, most, chosen);
+    bool none_grew = count == 0;
     struct amount rest[SIDES] = {0};
 
-    if (changes->count == 0)
-        return;
-    size_t grown = choose_sites(changes, true, everything ? MOST_SITES : GROWN_SITES, chosen, 0);
-    size_t count =
-        choose_sites(changes, false, everything ? MOST_SITES : SHRUNK_SITES, chosen, grown);
-    enum site_grouping by = changes->lists[SIDE_NEW].by;
-    bool ranks_differ = pair->samples[SIDE_OLD].rank_count != pair->samples[SIDE_NEW].rank_count;
-    struct site_change *means = ranks_differ ? site_changes_per_rank(changes) : NULL;
-
+    if (!means)
+        count += choose_sites(changes, false, draft->view->everything ? MOST_SITES : SHRUNK_SITES,
+                              chosen + count);
     for (enum side side = 0; side < SIDES; side++)
         rest[side].bytes = means ? per_rank(changes, side, changes->lists[side].total)
                                  : changes->lists[side].total;
     document_gap(document);
-    if (means)
-        count = (size_t)min64((int64_t)changes->count, everything ? MOST_SITES : GROWN_SITES);
     struct grid *table = means ? document_table(document, ">Old/rank", ">New/rank", ">Change",
                                                 "Ranks", site_noun(by))
                                : document_table(document, ">Old", ">New", ">Change", site_noun(by));
 
-    for (size_t i = 0; i < count; i++) {
-        const struct site_change *change = means ? &means[i] : &changes->items[chosen[i]];
+    for (const struct site_change *change = chosen; change < chosen + count; change++) {
         const struct amount *amounts = change->amounts;
         struct site_figures row = changed_row(change);
 
@@ -320,7 +343,7 @@ static void add_sites(struct draft *draft, const struct pair *pair)
         add_sizes(table, amounts);
         draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
         if (means) {
-            char *holders = site_holders(&draft->view->comparison->jobs[change->side], row.site);
+            char *holders = site_holders(&draft->comparison->jobs[change->side], row.site);
 
             grid_text(table, holders)->brief = brief_holders(holders);
             free(holders);
@@ -339,8 +362,8 @@ static void add_sites(struct draft *draft, const struct pair *pair)
         grid_printf(table, "(%zu %ssite%s)", changes->count - count, count ? "other " : "",
                     plural(changes->count - count));
     }
-    add_site_caveats(document, pair, !means && grown == 0);
-    free(means);
+    add_site_caveats(document, pair, none_grew);
+    free(chosen);
 }
 
 static void add_pair(struct draft *draft, const struct pair *pair)
@@ -356,24 +379,26 @@ static void add_pair(struct draft *draft, const struct pair *pair)
                      same ? "" : "; then ",
                      same ? "" : format_shape(new->rank_count, new->hosts_with_ranks).text);
     add_figures(draft, pair);
-    add_sites(draft, pair);
+    if (pair->sites.count > 0)
+        add_sites(draft, pair);
     if (draft->is_comment && pair->sites.count > 0)
         return;
     add_mappings(draft, "Ranks' mappings", "Change in the ranks' mappings", &pair->rank_mappings);
     add_mappings(draft, "Daemons' mappings", "Change in the daemons' mappings",
                  &pair->daemon_mappings);
-    if (pair->kind == MATCH_PEAK && pair->rank_mappings.count)
+    if (pair->kind == PAIR_PEAK && pair->rank_mappings.count)
         add_note(draft,
                  "The mappings were read near each peak, at %s and at %s, so their sums can "
                  "differ from the peaks.",
                  format_duration(old->snapshot->round.time_ms).text,
                  format_duration(new->snapshot->round.time_ms).text);
-    add_ranks(draft, pair);
+    if (pair->ranks.count > 0 && !draft->is_comment)
+        add_ranks(draft, &pair->ranks);
 }
 
 static void add_overview(struct draft *draft)
 {
-    const struct comparison *comparison = draft->view->comparison;
+    const struct comparison *comparison = draft->comparison;
 
     document_gap(draft->document);
     document_heading(draft->document, "Job total at each point");
@@ -384,28 +409,31 @@ static void add_overview(struct draft *draft)
 
         grid_keyed(table, (int64_t)i, pair->name);
         add_amounts(draft, table, pair->figures[FIGURE_JOB]);
-        add_ruling(draft, table, gate_rule_pair(draft->view->gate, pair));
+        add_ruling(draft, table, pair->worst);
     }
+}
+
+static bool is_among(const struct comparison *comparison, const struct pair *pair, size_t most)
+{
+    return pair->place < most || pair == comparison->grown;
 }
 
 static void add_pairs(struct draft *draft)
 {
-    const struct compare_view *view = draft->view;
-    size_t most = view->everything ? SIZE_MAX : draft->is_comment ? 1 : POINTS_SHOWN;
-    bool *chosen = highlight_pairs(view->comparison, view->gate, most);
+    size_t most = draft->view->everything ? SIZE_MAX : draft->is_comment ? 1 : POINTS_SHOWN;
     size_t matched = 0, shown = 0;
     bool has_mappings = false;
 
-    for (size_t i = 0; i < view->comparison->pair_count; i++) {
-        const struct pair *pair = &view->comparison->pairs[i];
+    for (size_t i = 0; i < draft->comparison->pair_count; i++) {
+        const struct pair *pair = &draft->comparison->pairs[i];
 
         has_mappings |= pair->rank_mappings.count > 0 || pair->sites.count > 0;
         matched += pair_is_matched(pair);
-        shown += chosen[i];
-        if (chosen[i])
+        if (is_among(draft->comparison, pair, most)) {
             add_pair(draft, pair);
+            shown++;
+        }
     }
-    free(chosen);
     if (shown < matched)
         add_note(draft, "%zu of %zu points are shown in detail; --all shows all.", shown, matched);
     if (matched && !has_mappings)
@@ -413,32 +441,27 @@ static void add_pairs(struct draft *draft)
 }
 
 /* The site that moved furthest the way that the job's total did, where the verdict was made. */
-static struct phrase name_largest_change(const struct compare_view *view)
+static struct phrase name_largest_change(const struct comparison *comparison)
 {
-    bool *chosen = highlight_pairs(view->comparison, view->gate, 1);
     struct phrase sentence = {""};
     int64_t most = 0;
 
-    for (size_t i = 0; i < view->comparison->pair_count; i++) {
-        const struct pair *pair = &view->comparison->pairs[i];
-        int64_t total = 0;
-        size_t index;
+    for (size_t i = 0; i < comparison->pair_count; i++) {
+        const struct pair *pair = &comparison->pairs[i];
+        bool grown =
+            change_or_zero(pair->figures[FIGURE_JOB]) >= 0 || comparison->ruling == RULING_FAILED;
+        struct site_change change;
 
-        change_bytes(pair->figures[FIGURE_JOB], &total);
-        bool grown = total >= 0 || view->verdict.ruling == RULING_FAILED;
-        if (!chosen[i] || choose_sites(&pair->sites, grown, 1, &index, 0) == 0 ||
-            llabs(site_change_bytes(&pair->sites.items[index])) <= most)
+        if (!is_among(comparison, pair, 1) || !choose_sites(&pair->sites, grown, 1, &change) ||
+            llabs(site_change_bytes(&change)) <= most)
             continue;
-        const struct site_change *change = &pair->sites.items[index];
-        struct site_figures row = changed_row(change);
-        char *label = site_label(&pair->sites.lists[change->side], &row, HEADLINE_SITE);
+        struct site_figures row = changed_row(&change);
+        char *label = site_label(&pair->sites.lists[change.side], &row, HEADLINE_SITE);
 
-        most = llabs(site_change_bytes(change));
-        sentence =
-            phrase_of(" Largest change: %s, %s.", label, format_change(change->amounts).text);
+        most = llabs(site_change_bytes(&change));
+        sentence = phrase_of(" Largest change: %s, %s.", label, format_change(change.amounts).text);
         free(label);
     }
-    free(chosen);
     return sentence;
 }
 
@@ -446,18 +469,19 @@ void compare_write(FILE *out, enum document_format format, const struct compare_
 {
     const struct comparison *comparison = view->comparison;
     struct document *document = document_create("Memory comparison", NULL);
-    struct draft draft = {.document = document, .view = view};
+    struct draft draft = {.document = document, .view = view, .comparison = comparison};
 
     draft.is_comment = format == DOCUMENT_MARKDOWN && !view->everything && !view->every_rank;
-    document_verdict(document, rulings[view->verdict.ruling].tone, "%s%s", view->verdict.text,
-                     name_largest_change(view).text);
-    if (view->verdict.growth)
-        document_notice(document, TONE_PLAIN, NULL, "The largest growth: %s", view->verdict.growth);
+    document_verdict(document, rulings[comparison->ruling].tone, "%s%s", comparison->verdict.data,
+                     name_largest_change(comparison).text);
+    if (comparison->growth.data)
+        document_notice(document, TONE_PLAIN, NULL, "The largest growth: %s",
+                        comparison->growth.data);
     document_gap(document);
-    document_fact(document, "Old", "%s", comparison->paths[SIDE_OLD]);
-    document_fact(document, "New", "%s", comparison->paths[SIDE_NEW]);
-    for (size_t i = 0; i < comparison->warning_count; i++)
-        document_notice(document, TONE_WARNING, "Warning", "%s", comparison->warnings[i]);
+    document_fact(document, "Old", "%s", view->paths[SIDE_OLD]);
+    document_fact(document, "New", "%s", view->paths[SIDE_NEW]);
+    for (size_t i = 0; i < comparison->warnings.count; i++)
+        document_notice(document, TONE_WARNING, "Warning", "%s", comparison->warnings.list[i]);
     if (document_shows_detail(format))
         chart_timelines(document, comparison);
     if ((comparison->pair_count > 1 && !draft.is_comment) ||

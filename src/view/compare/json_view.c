@@ -8,7 +8,7 @@ static const char *const ruling_names[] = {[RULING_NONE] = NULL,
                                            [RULING_UNDECIDED] = "undecided",
                                            [RULING_FAILED] = "failed"};
 static const char *const kind_names[] = {
-    [MATCH_PEAK] = "peak", [MATCH_TIMER] = "timer", [MATCH_MARK] = "mark"};
+    [PAIR_PEAK] = "peak", [PAIR_TIMER] = "timer", [PAIR_MARK] = "mark"};
 
 static struct field change_field(const struct amount *amounts)
 {
@@ -24,16 +24,16 @@ static struct field change_field(const struct amount *amounts)
         BOOL("new_partial", (amounts)[SIDE_NEW].partial),                                          \
         BOOL("estimated", (amounts)[SIDE_OLD].estimated || (amounts)[SIDE_NEW].estimated)
 
-static void put_mappings(struct emitter *out, const char *name,
-                         const struct mapping_changes *changes)
+static void put_mappings(struct emitter *out, const char *name, const struct changes *changes)
 {
-    const struct mapping_change *items = changes->items;
+    const struct change *items = changes->items;
 
     if (changes->count == 0)
         put_fields(out, NOTHING(name));
     else
         FOR_ARRAY (out, name, i, changes->count)
-            put_object(out, NULL, TEXT("kind", mapping_kind_name(items[i].kind)),
+            put_object(out, NULL,
+                       TEXT("kind", mapping_kind_name((enum mapping_kind)items[i].group)),
                        TEXT("name", items[i].name), AMOUNT_FIELDS(items[i].amounts));
 }
 
@@ -49,14 +49,15 @@ static void put_site_change(struct emitter *out, const struct site_changes *chan
     close_object(out);
 }
 
-static void put_pair(struct emitter *out, const struct gate *gate, const struct pair *pair)
+static void put_pair(struct emitter *out, const struct pair *pair)
 {
-    open_object(out, NULL, TEXT("kind", kind_names[pair->kind]), TEXT("mark", pair->mark),
-                KNOWN("occurrence", pair->mark ? pair->occurrence : UNKNOWN),
+    open_object(out, NULL, TEXT("kind", kind_names[pair->kind]),
+                TEXT("mark", pair->mark ? pair->mark->mark : NULL),
+                KNOWN("occurrence", pair->mark ? pair->mark->occurrence : UNKNOWN),
                 WHEN(pair->other_mark, TEXT("new_mark", pair->other_mark->mark),
                      KNOWN("new_occurrence", pair->other_mark->occurrence)));
     for (enum side side = 0; side < SIDES; side++)
-        put_fields(out, OBJECT_IF(pair->present[side], side_name(side),
+        put_fields(out, OBJECT_IF(pair_has_side(pair, side), side_name(side),
                                   SECONDS("time_s", pair->samples[side].time_ms),
                                   INT("hosts", pair->samples[side].host_count),
                                   INT("ranks", pair->samples[side].rank_count)));
@@ -64,12 +65,12 @@ static void put_pair(struct emitter *out, const struct gate *gate, const struct 
     for (enum figure figure = 0; figure < FIGURES; figure++)
         if (!figure_is_of_gpus(figure) || pair_has_figure(pair, figure))
             put_object(out, figure_key(figure), AMOUNT_FIELDS(pair->figures[figure]),
-                       TEXT("gate", ruling_names[gate_rule(gate, pair, figure)]));
+                       TEXT("gate", ruling_names[pair->rulings[figure]]));
     close_object(out);
-    FOR_ARRAY (out, "ranks", i, pair->rank_count) {
-        const struct rank_change *rank = &pair->ranks[i];
+    FOR_ARRAY (out, "ranks", i, pair->ranks.count) {
+        const struct change *rank = &pair->ranks.items[i];
 
-        put_object(out, NULL, INT("step", rank->step), TEXT("step_label", rank->step_label),
+        put_object(out, NULL, INT("step", rank->group), TEXT("step_label", rank->step_label),
                    KNOWN("rank", rank->rank), TEXT("old_host", rank->hosts[SIDE_OLD]),
                    TEXT("new_host", rank->hosts[SIDE_NEW]), AMOUNT_FIELDS(rank->amounts));
     }
@@ -87,18 +88,18 @@ void compare_json(FILE *file, const struct compare_view *view)
     struct emitter out = json_emitter(file, 4);
 
     open_object(&out, NULL, INT("format_version", 1),
-                TEXT("gate", ruling_names[view->verdict.ruling]),
-                TEXT("verdict", view->verdict.text));
+                TEXT("gate", ruling_names[comparison->ruling]),
+                TEXT("verdict", comparison->verdict.data));
     for (enum side side = 0; side < SIDES; side++) {
         const struct job *job = &comparison->jobs[side];
 
-        put_object(&out, side_name(side), TEXT("path", comparison->paths[side]),
+        put_object(&out, side_name(side), TEXT("path", view->paths[side]),
                    TEXT("command", job->record->run.command),
                    TEXT("launcher", job->record->run.launcher), BOOL("watched", job->watched),
                    OUTCOME_FIELDS(job), BOOL("complete", job_is_complete(job)));
     }
-    put_fields(&out, TEXTS("warnings", comparison->warnings, comparison->warning_count));
+    put_fields(&out, TEXTS("warnings", comparison->warnings.list, comparison->warnings.count));
     FOR_ARRAY (&out, "points", i, comparison->pair_count)
-        put_pair(&out, view->gate, &comparison->pairs[i]);
+        put_pair(&out, &comparison->pairs[i]);
     close_object(&out);
 }
