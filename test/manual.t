@@ -51,23 +51,25 @@ test_expect_success 'memprofile(7) has the variables of the source' '
 # its choices. The schema's are those that a recorded kind of entry can reach.
 schema_fields() {
     perl -0777 -ne '
-        my %choices = /(\w+)_names\[\] = \{(.*?)\}/gs;
-        my %fields = /(\w+)_fields\[\] = \{(.*?)\};/gs;
-        my %is_row = /^SCHEMA\((\w+), (\w+)\)/gm;
-        my @structs = (/entry_schemas\[\w+\] = \{(.*?)ENTRY_SAMPLING/s)[0] =~ /&(\w+)_schema/g;
+        s{/\*.*?\*/}{}gs;
+        my %body = /^DECLARE_\w+\((\w+),(.*?)^\)/gms;
+        my %is_row = map { $_ => 1 } /^DECLARE_ROW\((\w+)/gm;
+        my %line = (/FOR_EACH_ENTRY\(X\)(.*?)X\(ENTRY_SAMPLING/s)[0] =~ /(\w+), (\w+)\)/g;
+        my @structs = keys %line;
         my %section = map { $_ => "LINES" } @structs;
-        while (my $struct = shift @structs) {
-            my $position = 0;
-            for ($fields{$struct} =~ /(\w+\(.*?)\)/g) {
-                my ($macro, undef, $name, @rest) = /\w+/g;
-                $name .= "_bytes" if $macro eq "BYTES";
-                print "$section{$struct} $struct ", ++$position, " $name\n";
-                print map "$struct $name = $_\n", $choices{$rest[0]} =~ /"(\w+)"/g if $macro eq "CHOICE";
-                next if $macro ne "NESTED" || $section{$rest[1]};
-                $section{$rest[1]} = $is_row{$rest[1]} eq "true" ? "ROWS" : "OBJECTS";
-                push @structs, $rest[1];
+        while (my $tag = shift @structs) {
+            my ($struct, $position) = ($line{$tag} // $tag, 0);
+            for (grep !/^MEMBER_UNSENT/, $body{$tag} =~ /(MEMBER\w*\(.*?)\)/g) {
+                my ($macro, @rest) = split /[(,] */;
+                my ($type, $name) = @rest > 1 ? @rest : ("", @rest);
+                $name .= "_bytes" if $macro eq "MEMBER_BYTES";
+                print "$section{$tag} $struct ", ++$position, " $name\n";
+                print map "$struct $name = $_\n", $body{$type} =~ /"(\w+)"/g if $macro eq "MEMBER_ENUM";
+                next if $macro !~ /STRUCT|ARRAY/ || $section{$type};
+                $section{$type} = $is_row{$type} ? "ROWS" : "OBJECTS";
+                push @structs, $type;
             }
-        }' "$source_tree/src/record/schema.c"
+        }' <(cat "$source_tree"/src/record/entry{,_types}.h)
 }
 
 page_fields() {

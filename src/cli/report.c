@@ -16,6 +16,7 @@
 #include "cli/output.h"
 #include "record/folder.h"
 #include "record/reader.h"
+#include "record/settings.h"
 #include "view/report/report.h"
 #include "view/runs/runs.h"
 #include "view/stacks/export.h"

@@ -424,8 +424,6 @@ static int32_t *sender_field(struct entry *entry)
         return &entry->incident.node;
     case ENTRY_TALLY:
         return &entry->tally.node;
-    case ENTRY_ALARM:
-        return &entry->alarm.node;
     case ENTRY_STACKS:
         return &entry->stacks.node;
     case ENTRY_NEW_HIGH:
@@ -509,8 +507,6 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
         rounds_answer(&collector->rounds, entry);
     } else if (entry->kind == ENTRY_TALLY) {
         job_limit_take(&collector->job_limit, peer, &entry->tally);
-    } else if (entry->kind == ENTRY_ALARM) {
-        job_limit_take_alarm(&collector->job_limit, peer, &entry->alarm);
     } else if (entry->kind == ENTRY_INCIDENT) {
         take_incident(collector, entry);
     } else {

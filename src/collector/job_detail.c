@@ -324,7 +324,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     bool looks_back = detail_plan_looks_back(&detail->plan, &detail->level);
 
     (void)fd, (void)what;
-    start_reading(detail, ORDER_SURVEY, looks_back ? detail->past_ms + detail->past_offset_ms : 0);
+    start_reading(detail, ORDER_DETAIL, looks_back ? detail->past_ms + detail->past_offset_ms : 0);
 }
 
 static void on_peak_timer(evutil_socket_t fd, short what, void *context)
@@ -409,7 +409,7 @@ static bool joins_reading(struct job_detail *detail, struct peer *peer, const st
         if (is_past ||
             (detail->level.pss > detail->level.highest_read - detail->level.highest_read / 20 &&
              (is_stacks || !detail->settings->sampling.stacks))) {
-            start_reading(detail, ORDER_SURVEY, is_past ? time_ms : 0);
+            start_reading(detail, ORDER_DETAIL, is_past ? time_ms : 0);
             detail->open->time_ms = min64(time_ms, detail->open->time_ms);
         }
     }

@@ -30,12 +30,6 @@ static int64_t node_count(const struct job_limit *job_limit)
     return max64((int64_t)job_limit->gatherer->peers->awaited, 1);
 }
 
-static void update_told(struct job_limit *job_limit, struct peer *peer, int64_t pss)
-{
-    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), pss);
-    peer->told_pss = pss;
-}
-
 /* Only this round's answers count: an older figure could end a job that has since shrunk. */
 static void conclude(void *context, const struct gather *gather)
 {
@@ -103,16 +97,6 @@ static void ask_soon_if_near(struct job_limit *job_limit)
                     job_limit->rest_until_ms - record_output_now(job_limit->output));
 }
 
-void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer, const struct alarm *alarm)
-{
-    if (job_limit->limit == 0 || alarm->pss < 0)
-        return;
-    job_limit->newcomer |= !peer->has_told;
-    peer->has_told = true;
-    update_told(job_limit, peer, alarm->pss);
-    ask_soon_if_near(job_limit);
-}
-
 void job_limit_rejoin(struct job_limit *job_limit)
 {
     job_limit->newcomer = true;
@@ -124,8 +108,10 @@ void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct
 {
     if (job_limit->limit == 0 || tally->pss < 0)
         return;
+    job_limit->newcomer |= !peer->has_told && tally->round == UNKNOWN;
+    job_limit->told = sum_known(max64(job_limit->told - peer->told_pss, 0), tally->pss);
     peer->has_told = true;
-    update_told(job_limit, peer, tally->pss);
+    peer->told_pss = tally->pss;
     ask_soon_if_near(job_limit);
     if (job_limit->asking && tally->round == job_limit->round &&
         !gather_has_answer(job_limit->asking, (size_t)tally->node)) {

@@ -33,8 +33,6 @@ struct job_limit {
 void job_limit_start(struct job_limit *job_limit);
 void job_limit_release(struct job_limit *job_limit);
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally);
-void job_limit_take_alarm(struct job_limit *job_limit, struct peer *peer,
-                          const struct alarm *alarm);
 
 /* A node is back, and may have missed its allowance. */
 void job_limit_rejoin(struct job_limit *job_limit);

@@ -22,7 +22,7 @@ static int read_struct(struct arena *arena, const struct json_value *value,
 static int read_array(struct arena *arena, const struct json_value *array,
                       const struct field *field, char *base, struct error *error)
 {
-    size_t count = 0, size = field->schema->size;
+    size_t count = 0, size = field->schema()->size;
 
     for (const struct json_value *item = json_first_item(array); item; item = item->next)
         count++;
@@ -30,7 +30,7 @@ static int read_array(struct arena *arena, const struct json_value *array,
     field_set_items(field, base, items, count);
     for (const struct json_value *item = json_first_item(array); item;
          item = item->next, items += size)
-        if (read_struct(arena, item, field->schema, items, error) < 0)
+        if (read_struct(arena, item, field->schema(), items, error) < 0)
             return -1;
     return 0;
 }
@@ -59,7 +59,7 @@ static int read_field(struct arena *arena, const struct json_value *value,
 {
     switch (field->type) {
     case FIELD_STRUCT:
-        return read_struct(arena, value, field->schema, base + field->offset, error);
+        return read_struct(arena, value, field->schema(), base + field->offset, error);
     case FIELD_ARRAY:
         if (value && value->type != JSON_ARRAY)
             break;
@@ -108,11 +108,12 @@ static int add_line(struct record_reader *reader, const char *line, size_t lengt
     if (!type)
         return object ? fail(error, "the line has no \"type\"") : -1;
     memset(&entry, 0, sizeof entry);
-    while (entry.kind < ENTRY_SAMPLING && strcmp(type, entry_schemas[entry.kind]->name) != 0)
+    while (entry.kind < ENTRY_SAMPLING && strcmp(type, entry_fields[entry.kind].name) != 0)
         entry.kind++;
     if (entry.kind == ENTRY_SAMPLING)
         return record->run.format_version ? 0 : fail(error, "it does not start with a run");
-    if (read_struct(scratch, object, entry_schemas[entry.kind], (char *)&entry.run, error) < 0)
+    if (read_struct(scratch, object, entry_fields[entry.kind].schema(), (char *)&entry.run, error) <
+        0)
         return -1;
     if (reader->adapt && !reader->adapt(reader->context, &entry))
         return 0;

@@ -22,21 +22,21 @@ static void copy_arrays(struct arena *arena, const struct schema *schema, char *
         size_t count;
 
         if (field->type == FIELD_STRUCT)
-            copy_arrays(arena, field->schema, base + field->offset);
+            copy_arrays(arena, field->schema(), base + field->offset);
         if (field->type != FIELD_ARRAY)
             continue;
         const char *items = field_items(field, base, &count);
-        char *copy = count ? keep(arena, items, count * field->schema->size) : NULL;
+        char *copy = count ? keep(arena, items, count * field->schema()->size) : NULL;
 
         for (size_t j = 0; j < count; j++)
-            copy_arrays(arena, field->schema, copy + j * field->schema->size);
+            copy_arrays(arena, field->schema(), copy + j * field->schema()->size);
         field_set_items(field, base, copy, count);
     }
 }
 
 void entry_copy_arrays(struct entry *entry, struct arena *arena)
 {
-    copy_arrays(arena, entry_schemas[entry->kind], (char *)&entry->run);
+    copy_arrays(arena, entry_fields[entry->kind].schema(), (char *)&entry->run);
 }
 
 const struct node *record_node(const struct record *record, int64_t id)
@@ -497,11 +497,6 @@ bool record_is_complete(const struct record *record)
     return record->end.outcome != OUTCOME_UNKNOWN && record->gap_count == 0 && !record->damaged;
 }
 
-const char *outcome_name(enum outcome outcome)
-{
-    return outcome_names[outcome];
-}
-
 const char *record_outcome_name(const struct record *record)
 {
     enum outcome outcome = record->end.outcome;
@@ -509,34 +504,4 @@ const char *record_outcome_name(const struct record *record)
     if (record->run.attached && (outcome == OUTCOME_ABORTED || outcome == OUTCOME_FINISHED))
         return outcome == OUTCOME_ABORTED ? "detached" : "ended";
     return outcome_name(outcome);
-}
-
-const char *process_state_name(enum process_state state)
-{
-    return process_state_names[state];
-}
-
-const char *mapping_kind_name(enum mapping_kind kind)
-{
-    return mapping_kind_names[kind];
-}
-
-const char *point_quality_name(enum point_quality quality)
-{
-    return point_quality_names[quality];
-}
-
-const char *incident_kind_name(enum incident_kind kind)
-{
-    return incident_kind_names[kind];
-}
-
-const char *site_kind_name(enum site_kind kind)
-{
-    return site_kind_names[kind];
-}
-
-const char *stacks_moment_name(enum stacks_moment moment)
-{
-    return stacks_moment_names[moment];
 }

@@ -84,16 +84,9 @@ bool snapshot_is_complete(const struct snapshot *snapshot);
 /* Whether the record has its end, every snapshot is complete and the timelines have no gap. */
 bool record_is_complete(const struct record *record);
 
-/* As in the file and in JSON reports: "aborted", "exited", "heap", ... */
-const char *outcome_name(enum outcome outcome);
-/* The same, but "detached" or "ended" for an attached job, which we neither end nor see succeed. */
+/* As outcome_name, but "detached" or "ended" for an attached job, which we neither end nor see
+ * succeed. */
 const char *record_outcome_name(const struct record *record);
-const char *process_state_name(enum process_state state);
-const char *mapping_kind_name(enum mapping_kind kind);
-const char *point_quality_name(enum point_quality quality);
-const char *incident_kind_name(enum incident_kind kind);
-const char *site_kind_name(enum site_kind kind);
-const char *stacks_moment_name(enum stacks_moment moment);
 
 /* Whether its last line has come, which need not know how the job ended. */
 static inline bool record_has_end(const struct record *record)

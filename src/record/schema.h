@@ -1,14 +1,11 @@
-/* A description of each entry's fields. The wire and the file are both driven by it, so a field
- * is added in two places: its struct, and its table in schema.c. */
+/* A description of each entry's fields, made from entry_types.h. It drives the wire and the file.
+ */
 #ifndef RECORD_SCHEMA_H
 #define RECORD_SCHEMA_H
 
 #include <string.h>
 
 #include "record/entry.h"
-
-/* No figure may pass this, so that arithmetic on a few of them cannot overflow. */
-#define MAX_FIGURE (INT64_C(1) << 56)
 
 enum field_type {
     FIELD_INT32, /* UNKNOWN or from 0 */
@@ -26,8 +23,8 @@ struct field {
     enum field_type type;
     uint32_t offset;
     union {
-        const struct schema *schema; /* FIELD_STRUCT, FIELD_ARRAY */
-        const char *const *names;    /* FIELD_ENUM; NULL-terminated */
+        const struct schema *(*schema)(void); /* FIELD_STRUCT, FIELD_ARRAY */
+        const char *const *names;             /* FIELD_ENUM; NULL-terminated */
     };
 };
 
@@ -39,14 +36,8 @@ struct schema {
     bool is_row; /* numerous, so the file has an array for it and not an object */
 };
 
-extern const struct schema *const entry_schemas[ENTRY_KINDS];
-extern const char *const outcome_names[];
-extern const char *const process_state_names[];
-extern const char *const mapping_kind_names[];
-extern const char *const point_quality_names[];
-extern const char *const incident_kind_names[];
-extern const char *const site_kind_names[];
-extern const char *const stacks_moment_names[];
+/* For each kind, its member of struct entry. */
+extern const struct field entry_fields[ENTRY_KINDS];
 
 /* Access to a field of the struct at `base`. A number is any type up to FIELD_ENUM. */
 static inline int64_t field_number(const struct field *field, const void *base)

@@ -3,7 +3,7 @@
 #ifndef RECORD_SETTINGS_H
 #define RECORD_SETTINGS_H
 
-#include "base/error.h"
+#include "record/entry.h"
 
 /* Set by a `memprofile run` that the user wrote, and gave no --spool. */
 #define EXPLICIT_VARIABLE "MEMPROFILE_EXPLICIT"
@@ -17,31 +17,6 @@ enum live_format {
     LIVE_LEGACY,
     LIVE_JSON,
     LIVE_NONE
-};
-
-/* Bytes of PSS; 0 is no limit. */
-struct limits {
-    int64_t rank;
-    int64_t node;
-    int64_t job;
-    int64_t gpu; /* of each rank's GPU memory instead */
-};
-
-/* The part of the settings that every node needs. */
-struct sampling {
-    bool watch; /* sample all the time: MEMPROFILE=watch, or a limit to enforce */
-    bool mappings;
-    int64_t interval_ms;
-    int64_t min_change_ppm;
-    int64_t cpu_budget_ppm;
-    int64_t timeout_ms;
-    struct limits limits;
-    bool stacks;                 /* implies `mappings` */
-    bool gpu;                    /* read GPU memory, where there is a driver */
-    bool gpu_required;           /* on every host, and say why where it cannot be */
-    int64_t longest_interval_ms; /* to which the interval may grow while nothing changes */
-    int64_t kill_after_ms; /* from the order to end until SIGKILL; UNKNOWN to suit the launcher */
-    bool daemon_stacks;    /* implies `stacks` */
 };
 
 struct settings {

@@ -67,14 +67,14 @@ static void put_struct(struct buffer *out, struct recent *recent, const struct s
         if (field->type == FIELD_TEXT) {
             put_text(out, recent, field_text(field, base));
         } else if (field->type == FIELD_STRUCT) {
-            put_struct(out, recent, field->schema, base + field->offset);
+            put_struct(out, recent, field->schema(), base + field->offset);
         } else if (field->type == FIELD_ARRAY) {
             size_t count;
             const char *items = field_items(field, base, &count);
 
             varint_add(out, count);
             for (size_t j = 0; j < count; j++)
-                put_struct(out, recent, field->schema, items + j * field->schema->size);
+                put_struct(out, recent, field->schema(), items + j * field->schema()->size);
         } else {
             put_number(out, field->type, field_number(field, base));
         }
@@ -88,7 +88,7 @@ void wire_encode(const struct entry *entry, struct buffer *out)
     varint_add(out, WIRE_VERSION);
     varint_add(out, entry->kind);
     put_number(out, FIELD_INT64, entry->sent_ms);
-    put_struct(out, &recent, entry_schemas[entry->kind], (const char *)&entry->run);
+    put_struct(out, &recent, entry_fields[entry->kind].schema(), (const char *)&entry->run);
 }
 
 static uint64_t get_varint(struct reader *in)
@@ -142,7 +142,7 @@ static void get_struct(struct reader *in, const struct schema *schema, char *bas
 
 static void get_array(struct reader *in, const struct field *field, char *base)
 {
-    const struct schema *schema = field->schema;
+    const struct schema *schema = field->schema();
     uint64_t count = get_varint(in);
 
     if (count == 0)
@@ -167,7 +167,7 @@ static void get_struct(struct reader *in, const struct schema *schema, char *bas
         if (field->type == FIELD_TEXT)
             field_set_text(field, base, get_text(in));
         else if (field->type == FIELD_STRUCT)
-            get_struct(in, field->schema, base + field->offset);
+            get_struct(in, field->schema(), base + field->offset);
         else if (field->type == FIELD_ARRAY)
             get_array(in, field, base);
         else if (!field_set_number(field, base, get_number(in, field->type)))
@@ -190,7 +190,7 @@ int wire_decode(const void *bytes, size_t length, struct arena *arena, struct en
         return fail(error, "a message is of an unknown kind");
     entry->kind = (enum entry_kind)kind;
     entry->sent_ms = get_number(&in, FIELD_INT64);
-    get_struct(&in, entry_schemas[kind], (char *)&entry->run);
+    get_struct(&in, entry_fields[kind].schema(), (char *)&entry->run);
     return in.bad || in.at != in.end ? fail(error, "a message is damaged") : 0;
 }
 

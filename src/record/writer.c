@@ -126,14 +126,14 @@ static void put_fields(struct json_writer *json, const struct schema *schema, co
         if (field->type == FIELD_TEXT) {
             json_put_text(json, key, field_text(field, base));
         } else if (field->type == FIELD_STRUCT) {
-            put_struct(json, key, field->schema, base + field->offset);
+            put_struct(json, key, field->schema(), base + field->offset);
         } else if (field->type == FIELD_ARRAY) {
             size_t count;
             const char *items = field_items(field, base, &count);
 
             json_open_array(json, key);
             for (size_t j = 0; j < count; j++)
-                put_struct(json, NULL, field->schema, items + j * field->schema->size);
+                put_struct(json, NULL, field->schema(), items + j * field->schema()->size);
             json_close_array(json);
         } else if (field->type == FIELD_ENUM) {
             json_put_text(json, key, field->names[field_number(field, base)]);
@@ -147,11 +147,11 @@ static void put_fields(struct json_writer *json, const struct schema *schema, co
 
 void record_write(FILE *out, const struct entry *entry)
 {
-    const struct schema *schema = entry_schemas[entry->kind];
+    const struct field *field = &entry_fields[entry->kind];
     struct json_writer json = {.out = out};
 
     json_open_object(&json, NULL);
-    json_put_text(&json, "type", schema->name);
-    put_fields(&json, schema, (const char *)&entry->run);
+    json_put_text(&json, "type", field->name);
+    put_fields(&json, field->schema(), (const char *)&entry->run);
     json_close_object(&json);
 }

@@ -167,7 +167,7 @@ static void stop(struct sampler *sampler, const struct order *order)
 static bool is_repeated(struct sampler *sampler, const struct order *order)
 {
     if (order->mark || order->kind == ORDER_ALLOW || order->kind == ORDER_STOP ||
-        order->kind == ORDER_SURVEY)
+        order->kind == ORDER_DETAIL)
         return false;
     for (size_t i = 0; i < ORDERS_KEPT && i < sampler->obeyed_count; i++)
         if (sampler->obeyed[i].kind == order->kind && sampler->obeyed[i].round == order->round)

@@ -79,7 +79,7 @@ static void write_watch(void)
     struct buffer seed = {0};
 
     add_start(&seed);
-    add(&seed, (struct entry){ENTRY_ALARM, .alarm = {1, 96 * MIB}});
+    add(&seed, (struct entry){ENTRY_TALLY, .tally = {1, UNKNOWN, 96 * MIB}});
     add(&seed, (struct entry){ENTRY_TALLY, .tally = {1, 1, 96 * MIB}});
     add(&seed, (struct entry){ENTRY_UPDATE,
                               .update = {1, 200, true, tracks, 2, .cgroup = CGROUP_UNKNOWN}});

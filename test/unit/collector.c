@@ -135,7 +135,7 @@ static void answer(int32_t node, int32_t round, const char *mark)
 
 static void raise_alarm(int32_t node, int64_t pss)
 {
-    send_from(node, (struct entry){ENTRY_ALARM, .alarm = {.pss = pss}});
+    send_from(node, (struct entry){ENTRY_TALLY, .tally = {.round = UNKNOWN, .pss = pss}});
 }
 
 static void tally(int32_t node, int32_t round, int64_t pss)
@@ -362,7 +362,7 @@ static void answer_with_stacks(int32_t node, struct order order, int64_t pss, in
 static void reading_finds(int64_t first, int64_t second)
 {
     send_from(1, (struct entry){ENTRY_NEW_HIGH, .new_high = {.pss = TIB, .resting = true}});
-    struct order order = next_order(ORDER_SURVEY);
+    struct order order = next_order(ORDER_DETAIL);
     answer_with_stacks(1, order, first, 0);
     answer_with_stacks(2, order, second, 0);
 }
@@ -435,8 +435,8 @@ static void a_node_that_ends_at_a_new_high_has_the_others_read(void **state UNUS
 {
     start_stacks(0, LONG_MS);
     reading_finds(100 * MIB, 100 * MIB);
-    answer_with_stacks(2, (struct order){ORDER_SURVEY, .round = UNKNOWN}, 150 * MIB, 0);
-    struct order order = next_order(ORDER_SURVEY);
+    answer_with_stacks(2, (struct order){ORDER_DETAIL, .round = UNKNOWN}, 150 * MIB, 0);
+    struct order order = next_order(ORDER_DETAIL);
     answer_with_stacks(2, order, 0, 0);
     answer_with_stacks(1, order, 90 * MIB, 0);
     finish(0);

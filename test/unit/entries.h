@@ -15,7 +15,7 @@ static inline void assert_same(const struct schema *schema, const char *a, const
         if (field->type == FIELD_TEXT) {
             assert_true(text_equal(field_text(field, a), field_text(field, b)));
         } else if (field->type == FIELD_STRUCT) {
-            assert_same(field->schema, a + field->offset, b + field->offset);
+            assert_same(field->schema(), a + field->offset, b + field->offset);
         } else if (field->type == FIELD_ARRAY) {
             size_t a_count;
             size_t b_count;
@@ -24,8 +24,8 @@ static inline void assert_same(const struct schema *schema, const char *a, const
 
             assert_int_equal(a_count, b_count);
             for (size_t j = 0; j < a_count; j++)
-                assert_same(field->schema, a_items + j * field->schema->size,
-                            b_items + j * field->schema->size);
+                assert_same(field->schema(), a_items + j * field->schema()->size,
+                            b_items + j * field->schema()->size);
         } else {
             assert_int_equal(field_number(field, a), field_number(field, b));
         }

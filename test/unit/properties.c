@@ -53,13 +53,13 @@ static void fill(const struct schema *schema, char *base, struct arena *arena)
 
             field_set_text(field, base, is_needed || below(4) ? random_text(arena) : NULL);
         } else if (field->type == FIELD_STRUCT) {
-            fill(field->schema, base + field->offset, arena);
+            fill(field->schema(), base + field->offset, arena);
         } else if (field->type == FIELD_ARRAY) {
             size_t count = below(3);
-            char *items = count ? arena_alloc(arena, count, field->schema->size) : NULL;
+            char *items = count ? arena_alloc(arena, count, field->schema()->size) : NULL;
 
             for (size_t j = 0; j < count; j++)
-                fill(field->schema, items + j * field->schema->size, arena);
+                fill(field->schema(), items + j * field->schema()->size, arena);
             field_set_items(field, base, items, count);
         } else {
             while (!field_set_number(field, base, random_number()))
@@ -77,11 +77,11 @@ static void an_entry_survives_the_wire(void **state UNUSED)
         struct buffer message = {0};
 
         seed = trial;
-        fill(entry_schemas[sent.kind], (char *)&sent.run, &arena);
+        fill(entry_fields[sent.kind].schema(), (char *)&sent.run, &arena);
         wire_encode(&sent, &message);
         assert_int_equal(wire_decode(message.data, message.length, &arena, &received, NULL), 0);
         assert_int_equal(received.kind, sent.kind);
-        assert_same(entry_schemas[sent.kind], (char *)&sent.run, (char *)&received.run);
+        assert_same(entry_fields[sent.kind].schema(), (char *)&sent.run, (char *)&received.run);
         buffer_release(&message);
         arena_release(&arena);
     }
@@ -133,7 +133,7 @@ static void sample_make(struct sample *sample, unsigned trial)
     seed = trial;
     for (enum entry_kind kind = 0; kind < ENTRY_SAMPLING; kind++) {
         entries[kind].kind = kind;
-        fill(entry_schemas[kind], (char *)&entries[kind].run, &sample->arena);
+        fill(entry_fields[kind].schema(), (char *)&entries[kind].run, &sample->arena);
     }
     entries[ENTRY_RUN].run.format_version = RECORD_FORMAT_VERSION;
     entries[ENTRY_RUN].run.hosts = NULL; /* or it would be a part, which the reader fills in */
@@ -195,7 +195,7 @@ static void assert_kept(const struct record *record, const struct entry *entry)
         assert_true(update->time_ms == entry->update.time_ms &&
                     update->walks == entry->update.walks);
     else
-        assert_same(entry_schemas[entry->kind], (const char *)&entry->run, place);
+        assert_same(entry_fields[entry->kind].schema(), (const char *)&entry->run, place);
 }
 
 /* The first `length` bytes must give each line that is whole, and nothing of any other. */

@@ -34,8 +34,6 @@ static void hear(void *context UNUSED, const void *message, size_t length)
         heard.update = entry.update;
     if (entry.kind == ENTRY_TALLY)
         heard.tally = entry.tally;
-    if (entry.kind == ENTRY_ALARM)
-        heard.tally.pss = entry.alarm.pss;
     if (entry.kind == ENTRY_INCIDENT && heard.incidents++ == 0)
         heard.incident = entry.incident;
 }

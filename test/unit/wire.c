@@ -15,12 +15,12 @@ static void fill(const struct schema *schema, char *base, struct arena *arena, i
             snprintf(text, sizeof text, "text %d", (int)(value % 23));
             field_set_text(field, base, value % 7 ? arena_text(arena, text) : NULL);
         } else if (field->type == FIELD_STRUCT) {
-            fill(field->schema, base + field->offset, arena, serial);
+            fill(field->schema(), base + field->offset, arena, serial);
         } else if (field->type == FIELD_ARRAY) {
-            char *items = arena_alloc(arena, 5, field->schema->size);
+            char *items = arena_alloc(arena, 5, field->schema()->size);
 
             for (size_t j = 0; j < 5; j++)
-                fill(field->schema, items + j * field->schema->size, arena, serial);
+                fill(field->schema(), items + j * field->schema()->size, arena, serial);
             field_set_items(field, base, items, 5);
         } else if (field->type == FIELD_BOOL || field->type == FIELD_ENUM) {
             assert_true(field_set_number(field, base, 1));
@@ -40,12 +40,12 @@ static void every_kind_comes_back_whole_or_not_at_all(void **state UNUSED)
         struct error error;
         int64_t serial = 0;
 
-        fill(entry_schemas[kind], (char *)&sent.run, &arena, &serial);
+        fill(entry_fields[kind].schema(), (char *)&sent.run, &arena, &serial);
         wire_encode(&sent, &message);
         assert_int_equal(wire_decode(message.data, message.length, &arena, &received, &error), 0);
         assert_int_equal(received.kind, kind);
         assert_int_equal(received.sent_ms, 12345);
-        assert_same(entry_schemas[kind], (char *)&sent.run, (char *)&received.run);
+        assert_same(entry_fields[kind].schema(), (char *)&sent.run, (char *)&received.run);
 
         for (size_t length = 0; length < message.length; length++)
             assert_int_equal(wire_decode(message.data, length, &arena, &received, &error), -1);

@@ -14,6 +14,7 @@
 #include "launchers/component.h"
 #include "launchers/launch.h"
 #include "proc/gpu/presence.h"
+#include "record/settings.h"
 #include "record/wire.h"
 #include "sampler/gpu/reader.h"
 

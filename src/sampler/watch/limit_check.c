@@ -120,25 +120,13 @@ static void check_gpu_limit(struct limit_check *check, struct watch *watch, int6
     }
 }
 
-/* Returns the total to send. */
-static int64_t note_told(struct limit_check *check, int64_t pss)
-{
-    check->has_told = true;
-    return check->told_pss = max64(pss, 0);
-}
-
 static void send_tally(struct limit_check *check, struct watch *watch, int32_t round, int64_t pss)
 {
-    struct tally tally = {watch->local->setup.node, round, note_told(check, pss)};
+    struct tally tally = {watch->local->setup.node, round, max64(pss, 0)};
 
+    check->has_told = true;
+    check->told_pss = tally.pss;
     local_node_send(watch->local, &(struct entry){ENTRY_TALLY, .tally = tally});
-}
-
-static void send_alarm(struct limit_check *check, struct watch *watch, int64_t pss)
-{
-    struct alarm alarm = {watch->local->setup.node, note_told(check, pss)};
-
-    local_node_send(watch->local, &(struct entry){ENTRY_ALARM, .alarm = alarm});
 }
 
 void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now)
@@ -156,10 +144,10 @@ void limit_check_run(struct limit_check *check, struct watch *watch, int64_t now
         check->rest_until_ms = now + (thread_cpu_us() - start_us) * REST_FACTOR / 1000;
     }
     int64_t pss = estimated_total(watch);
-    /* The first alarm only asks for an allowance. */
+    /* The first tally only asks for an allowance. */
     if (limits->job &&
         (!check->has_told || (check->allowance && pss > check->told_pss + check->allowance)))
-        send_alarm(check, watch, pss);
+        send_tally(check, watch, UNKNOWN, pss);
 }
 
 int64_t limit_check_headroom(const struct limit_check *check, const struct watch *watch)
