@@ -12,201 +12,127 @@
 #include "record/settings.h"
 #include "view/scale/scale.h"
 
-enum flag {
-    FLAG_PREDICT_SIZE,
-    FLAG_NODE_MEMORY,
-    FLAG_CORES_PER_NODE,
-    FLAG_PREDICT_RANKS,
-    FLAG_RANKS_PER_HOST,
-    FLAG_METRIC,
-    FLAG_SIZES,
-    FLAG_MARK,
-    FLAG_FORMAT,
-    FLAG_OUTPUT
-};
-
-struct request {
-    struct question question;
-    enum scale_metric metric;
-    const char *sizes;
-    const char *mark;
-    enum cli_format format;
-    const char *output;
-};
-
 static const struct cli_flag flags[] = {
-    [FLAG_PREDICT_SIZE] = {"predict-size", 0, "N", "plan for a problem of size N"},
-    [FLAG_NODE_MEMORY] = {"node-memory", 0, "SIZE", "find the fewest nodes of SIZE that fit"},
-    [FLAG_CORES_PER_NODE] = {"cores-per-node", 0, "N", "with at most N ranks on each"},
-    [FLAG_PREDICT_RANKS] = {"predict-ranks", 0, "N", "predict for a job of N ranks"},
-    [FLAG_RANKS_PER_HOST] = {"ranks-per-host", 0, "N", "in that job (as in the largest run)"},
-    [FLAG_METRIC] = {"metric", 0, "METRIC", "pss (the default), anon (part of it) or gpu"},
-    [FLAG_SIZES] = {"sizes", 0, "A,B,...", "each record's size, if it was run without --size"},
-    [FLAG_MARK] = {"mark", 0, "NAME", "use the readings at this mark"},
-    [FLAG_FORMAT] = {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
-    [FLAG_OUTPUT] = {"output", 'o', "FILE", "write to FILE and not to standard output"},
+    {"predict-size", 0, "N", "plan for a problem of size N"},
+    {"node-memory", 0, "SIZE", "find the fewest nodes of SIZE that fit"},
+    {"cores-per-node", 0, "N", "with at most N ranks on each"},
+    {"predict-ranks", 0, "N", "predict for a job of N ranks"},
+    {"ranks-per-host", 0, "N", "in that job (as in the largest run)"},
+    {"metric", 0, "METRIC", "pss (the default), anon (part of it) or gpu"},
+    {"sizes", 0, "A,B,...", "each record's size, if it was run without --size"},
+    {"mark", 0, "NAME", "use the readings at this mark"},
+    {"format", 0, "FORMAT", "table (the default), markdown, html or json"},
+    {"output", 'o', "FILE", "write to FILE and not to standard output"},
     {NULL, 0, NULL, NULL},
 };
 
-static const char *const metrics[] = {
-    [SCALE_PSS] = "pss", [SCALE_ANON] = "anon", [SCALE_GPU] = "gpu", NULL};
-
-/* The size at `index` in a list; UNKNOWN past its end, or without one. It exits if that is bad. */
-static int64_t listed_size(const char *list, size_t index)
+static int64_t problem_size(const char *flag, const char *text)
 {
     struct error error;
-    int64_t size;
+    int64_t size = 0;
 
-    for (; list && index > 0; index--) {
-        list = strchr(list, ',');
-        list = list ? list + 1 : NULL;
-    }
-    if (!list)
-        return UNKNOWN;
-    char *item = xasprintf("%.*s", (int)strcspn(list, ","), list);
-    int parsed = parse_problem_size(item, &size, &error);
-
-    free(item);
-    if (parsed < 0)
-        cli_die("--sizes: %s", error.text);
+    if (text && parse_problem_size(text, &size, &error) < 0)
+        cli_die("%s: %s", flag, error.text);
     return size;
 }
 
-static void check_request(const struct request *request, size_t records)
+static struct question read_question(void)
 {
-    const struct question *question = &request->question;
-    size_t count = 0;
-
-    while (listed_size(request->sizes, count) != UNKNOWN)
-        count++;
-    if (request->sizes && count != records)
-        cli_die("--sizes needs one size for each record, in their order: it has %zu for %zu", count,
-                records);
-    if (question->ranks_per_host && !question->ranks && !question_is_of_need(question))
-        cli_usage_error(&scale_command,
-                        "--ranks-per-host needs --predict-ranks, --predict-size or --node-memory");
-    if (question->ranks && question->ranks_per_host > question->ranks)
-        cli_usage_error(&scale_command, "--ranks-per-host is more than --predict-ranks");
-    if (question->cores && question->ranks_per_host > question->cores)
-        cli_usage_error(&scale_command, "--ranks-per-host is more than --cores-per-node");
-    if (question_is_of_need(question) && request->metric != SCALE_PSS)
-        cli_die("a plan cannot use --metric %s: a request must cover all of a job's memory",
-                metrics[request->metric]);
-}
-
-static struct request parse_flags(int argc, char **argv)
-{
-    struct request request = {.format = CLI_TABLE};
-    struct question *question = &request.question;
+    const char *memory = cli_value("--node-memory");
+    struct question question = {.size = problem_size("--predict-size", cli_value("--predict-size")),
+                                .ranks = cli_number("--predict-ranks", 1, INT32_MAX, 0),
+                                .ranks_per_host = cli_number("--ranks-per-host", 1, INT32_MAX, 0),
+                                .cores = cli_number("--cores-per-node", 1, INT32_MAX, 0)};
     struct error error;
 
-    for (int flag; (flag = cli_next_flag(&scale_command, argc, argv)) >= 0;) {
-        switch ((enum flag)flag) {
-        case FLAG_PREDICT_RANKS:
-            question->ranks = cli_count(&scale_command, "--predict-ranks", optarg, 1, INT32_MAX);
-            break;
-        case FLAG_RANKS_PER_HOST:
-            question->ranks_per_host =
-                cli_count(&scale_command, "--ranks-per-host", optarg, 1, INT32_MAX);
-            break;
-        case FLAG_NODE_MEMORY:
-            if (parse_size(optarg, &question->node_memory, &error) < 0)
-                cli_die("--node-memory: %s", error.text);
-            if (question->node_memory < MIB)
-                cli_die("--node-memory: '%s' is less than 1 MiB; give a unit, as in 256G", optarg);
-            break;
-        case FLAG_CORES_PER_NODE:
-            question->cores = cli_count(&scale_command, "--cores-per-node", optarg, 1, INT32_MAX);
-            break;
-        case FLAG_METRIC:
-            request.metric = (enum scale_metric)cli_choice("--metric", optarg, metrics);
-            break;
-        case FLAG_PREDICT_SIZE:
-            if (parse_problem_size(optarg, &question->size, &error) < 0)
-                cli_die("--predict-size: %s", error.text);
-            break;
-        case FLAG_SIZES:
-            request.sizes = optarg;
-            break;
-        case FLAG_MARK:
-            request.mark = optarg;
-            break;
-        case FLAG_FORMAT:
-            request.format = cli_format(optarg, CLI_JSON);
-            break;
-        case FLAG_OUTPUT:
-            request.output = optarg;
-            break;
-        }
+    if (memory && parse_size(memory, &question.node_memory, &error) < 0)
+        cli_die("--node-memory: %s", error.text);
+    if (memory && question.node_memory < MIB)
+        cli_die("--node-memory: '%s' is less than 1 MiB; give a unit, as in 256G", memory);
+    if (question.ranks_per_host && !question.ranks && !question_is_of_need(&question))
+        cli_usage_error(&scale_command,
+                        "--ranks-per-host needs --predict-ranks, --predict-size or --node-memory");
+    if (question.ranks && question.ranks_per_host > question.ranks)
+        cli_usage_error(&scale_command, "--ranks-per-host is more than --predict-ranks");
+    if (question.cores && question.ranks_per_host > question.cores)
+        cli_usage_error(&scale_command, "--ranks-per-host is more than --cores-per-node");
+    return question;
+}
+
+/* One for each record, from --sizes; or else 0. */
+static int64_t *read_sizes(struct arena *arena, size_t records)
+{
+    int64_t *sizes = must(arena_alloc(arena, records, sizeof *sizes));
+    size_t count = 0;
+
+    /* It is one of our own arguments, and so may be cut up. */
+    for (char *list = (char *)cli_value("--sizes"); list; count++) {
+        int64_t size = problem_size("--sizes", strsep(&list, ","));
+
+        if (count < records)
+            sizes[count] = size;
     }
-    if (optind == argc)
-        cli_usage_error(&scale_command, "name the records of runs of several sizes");
-    check_request(&request, (size_t)(argc - optind));
-    return request;
+    if (count > 0 && count != records)
+        cli_die("--sizes needs one size for each record, in their order: it has %zu for %zu", count,
+                records);
+    return sizes;
 }
 
-/* Load a record, and give it its size from --sizes. The caller releases it either way. */
-static int load(struct record *record, const char *path, int64_t listed, struct error *error)
+static void add_run(struct study *study, struct record *record, const char *path, int64_t size)
 {
-    if (record_load(record, path, error) < 0)
-        return -1;
-    if (listed != UNKNOWN && record->run.size > 0 && record->run.size != listed)
-        return fail(error, "%s was run with size %" PRId64 ", but --sizes gives it %" PRId64, path,
-                    record->run.size, listed);
-    if (listed != UNKNOWN)
-        record->run.size = listed;
-    return 0;
-}
+    struct error error;
 
-/* Only records with stacks stay in memory. */
-static int add_run(struct study *study, const struct request *request, struct record *record,
-                   const char *path, int64_t listed, struct error *error)
-{
-    if (load(record, path, listed, error) < 0)
-        return -1;
+    if (record_load(record, path, &error) < 0)
+        cli_die("%s", error.text);
+    if (size && record->run.size > 0 && record->run.size != size)
+        cli_die("%s was run with size %" PRId64 ", but --sizes gives it %" PRId64, path,
+                record->run.size, size);
+    record->run.size = size ? size : record->run.size;
     if (study->question.size && record->run.size <= 0)
-        return fail(error, "%s has no size; run with --size, or give each record's with --sizes",
-                    path);
-    const struct observation *added = study_add(study, record, path, request->mark);
+        cli_die("%s has no size; run with --size, or give each record's with --sizes", path);
+    const struct observation *added = study_add(study, record, path, cli_value("--mark"));
 
-    if (added->skipped && !question_is_of_need(&study->question))
+    if (!study_shows(study, added))
         say("skipping %s: %s", path, added->skipped);
+    /* Only records with stacks stay in memory. */
     if (added->phase_count == 0)
         record_release(record);
-    return 0;
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = parse_flags(argc, argv);
-    struct study study = {.metric = request.metric, .question = request.question};
+    /* It lasts until the process ends, and so do the records in its arena. */
+    static struct study study;
+
+    cli_read_flags(&scale_command, argc, argv);
+    const char *metric = cli_value("--metric"), *format_name = cli_value("--format");
+    enum cli_format format = format_name ? cli_format(format_name, CLI_JSON) : CLI_TABLE;
     size_t count = (size_t)(argc - optind);
-    struct record *records = xcalloc(count, sizeof *records);
     char **paths = argv + optind;
-    struct error error;
-    int result = 0;
 
-    for (size_t i = 0; i < count && result == 0; i++)
-        result =
-            add_run(&study, &request, &records[i], paths[i], listed_size(request.sizes, i), &error);
-    if (result == 0 && study.skipped_count == count && !question_is_of_need(&study.question))
-        result = fail(&error, "no record is left to fit");
-    if (result == 0) {
-        study_solve(&study);
-        FILE *out = output_open(request.output, paths, count);
+    study.question = read_question();
+    if (metric)
+        study.metric = (enum scale_metric)cli_choice("--metric", metric, scale_metric_names);
+    if (count == 0)
+        cli_usage_error(&scale_command, "name the records of runs of several sizes");
+    if (question_is_of_need(&study.question) && study.metric != SCALE_PSS)
+        cli_die("a plan cannot use --metric %s: a request must cover all of a job's memory",
+                metric);
+    const int64_t *sizes = read_sizes(&study.arena, count);
+    struct record *records = must(arena_alloc(&study.arena, count, sizeof *records));
 
-        if (request.format == CLI_JSON)
-            scale_json(out, &study);
-        else
-            scale_write(out, (enum document_format)request.format, &study);
-        output_close(out);
-    }
-    study_release(&study);
     for (size_t i = 0; i < count; i++)
-        record_release(&records[i]);
-    free(records);
-    if (result < 0)
-        cli_die("%s", error.text);
+        add_run(&study, &records[i], paths[i], sizes[i]);
+    if (study.skipped_count == count && !question_is_of_need(&study.question))
+        cli_die("no record is left to fit");
+    study_solve(&study);
+    FILE *out = output_open(cli_value("--output"), paths, count);
+
+    if (format == CLI_JSON)
+        scale_json(out, &study);
+    else
+        scale_write(out, (enum document_format)format, &study);
+    output_close(out);
     return STATUS_OK;
 }
 

@@ -39,6 +39,7 @@ static void a_line_matches_the_closed_form(void **state UNUSED)
     assert_near(fit.coefficients[1].value, 0.8, 1e-12);
     assert_near(fit.coefficients[1].margin, spread / sqrt(5), 1e-5);
     assert_near(fit.r_squared, 0.64, 1e-12);
+    assert_near(fit.miss, 0.9, 1e-12);
     struct fit_estimate far = fit_predict(&fit, (double[FIT_MAX_TERMS]){1, 10});
     assert_near(far.value, 8.5, 1e-12);
     assert_near(far.margin, spread * sqrt(1 + 0.25 + 7.5 * 7.5 / 5), 1e-5);
@@ -52,9 +53,8 @@ static void terms_that_go_together_predict_only_together(void **state UNUSED)
     fit_solve(&fit, points, COUNT_OF(points), 4);
     assert_int_equal(fit.freedom, 1);
     assert_true(isnan(fit.coefficients[2].value) && isnan(fit.coefficients[3].value));
-    assert_true(fit.alias[2][0] == 0 && fit.alias[3][1] == 0);
-    assert_near(fit.alias[2][1], 4, 1e-12);
-    assert_near(fit.alias[3][0], 7, 1e-12);
+    assert_true(fit_mixes(&fit, 1, 2) && fit_mixes(&fit, 0, 3));
+    assert_false(fit_mixes(&fit, 0, 2) || fit_mixes(&fit, 1, 3) || fit_mixes(&fit, 0, 1));
     assert_near(fit_predict(&fit, (double[FIT_MAX_TERMS]){1, 1e6, 4e6, 7}).value, 3000010, 1e-6);
     assert_true(isnan(fit_predict(&fit, (double[FIT_MAX_TERMS]){1, 1e6, 4e6 + 1, 7}).value));
     assert_true(isnan(fit_predict(&fit, (double[FIT_MAX_TERMS]){1, 2, 8, 8}).value));
@@ -70,7 +70,7 @@ static void an_exact_fit_has_no_margin(void **state UNUSED)
     assert_near(fit.coefficients[1].value, 2, 1e-12);
     assert_true(isnan(fit.coefficients[1].margin) && isnan(fit.r_squared) && isnan(fit.scatter));
     fit_solve(&fit, NULL, 0, 3);
-    assert_false(fit_supports(&fit, (double[FIT_MAX_TERMS]){1, 1, 1}));
+    assert_true(isnan(fit_predict(&fit, (double[FIT_MAX_TERMS]){1, 1, 1}).value));
 }
 
 static struct fit_point job(double hosts, double per_host, unsigned short seed[static 3])

@@ -1,4 +1,4 @@
-/* QR by Gram-Schmidt. The normal equations would square the condition number, and job sizes span
+/* By Gram-Schmidt. The normal equations would square the condition number, and job sizes span
  * many orders of magnitude. */
 #include "analysis/scale/fit.h"
 
@@ -52,112 +52,84 @@ static double dot(const double *a, const double *b, size_t count)
     return sum;
 }
 
-/* Take from `column` its parts along the kept columns of Q, and add their sizes to `parts`. The
- * second pass removes what rounding left of them. */
-static void project_out(const struct fit *fit, const double *q, double *column, double *parts)
+static void subtract(double *from, double times, const double *vector, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        from[i] -= times * vector[i];
+}
+
+/* Take from `column` its parts along the kept axes, and from its `weights` the same parts of
+ * theirs. The second pass removes what rounding left. Returns the length that remains. */
+static double project_out(const struct fit *fit, const double *axes, double *column,
+                          double *weights)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (size_t j = 0; j < fit->terms; j++) {
-            if (!fit->kept[j])
-                continue;
-            const double *axis = q + j * fit->points;
-            double part = dot(axis, column, fit->points);
+            const double *axis = axes + j * fit->points;
+            double part = fit->kept[j] ? dot(axis, column, fit->points) : 0;
 
-            parts[j] += part;
-            for (size_t i = 0; i < fit->points; i++)
-                column[i] -= part * axis[i];
+            subtract(column, part, axis, fit->points);
+            subtract(weights, part, fit->weights[j], fit->terms);
         }
     }
+    return sqrt(dot(column, column, fit->points));
 }
 
-/* Solve R solution = parts over the kept terms. The others get 0. */
-static void back_substitute(const struct fit *fit, const double *parts, double *solution)
+static void find_axes(struct fit *fit, const struct fit_point *points, double *axes)
 {
-    for (size_t i = fit->terms; i-- > 0;) {
-        double rest = parts[i];
+    double lengths[FIT_MAX_TERMS];
 
-        for (size_t j = i + 1; j < fit->terms; j++)
-            rest -= fit->root[i][j] * solution[j];
-        solution[i] = fit->kept[i] ? rest / fit->root[i][i] : 0;
+    for (size_t j = 0; j < fit->terms; j++) {
+        double *column = axes + j * fit->points, *weights = fit->weights[j];
+
+        for (size_t i = 0; i < fit->points; i++)
+            column[i] = points[i].x[j];
+        weights[j] = 1;
+        lengths[j] = sqrt(dot(column, column, fit->points));
+        double rest = project_out(fit, axes, column, weights), rounding = TOLERANCE * lengths[j];
+
+        fit->kept[j] = rest > rounding;
+        fit->freedom -= fit->kept[j];
+        for (size_t i = 0; fit->kept[j] && i < fit->points; i++)
+            column[i] /= rest;
+        for (size_t i = 0; i <= j; i++) {
+            if (fit->kept[j])
+                weights[i] /= rest;
+            else if (i < j && fabs(weights[i]) * lengths[i] <= rounding)
+                weights[i] = 0;
+        }
     }
 }
 
 double fit_leverage(const struct fit *fit, const double x[static FIT_MAX_TERMS])
 {
-    double z[FIT_MAX_TERMS] = {0};
-
-    for (size_t j = 0; j < fit->terms; j++) {
-        double rest = x[j];
-
-        for (size_t i = 0; i < j; i++)
-            rest -= fit->root[i][j] * z[i];
-        z[j] = fit->kept[j] ? rest / fit->root[j][j] : 0;
-    }
-    return dot(z, z, fit->terms);
-}
-
-static void factor(struct fit *fit, const struct fit_point *points, double *q)
-{
-    double lengths[FIT_MAX_TERMS] = {0};
-
-    for (size_t j = 0; j < fit->terms; j++) {
-        double *column = q + j * fit->points;
-        double parts[FIT_MAX_TERMS] = {0};
-
-        for (size_t i = 0; i < fit->points; i++)
-            column[i] = points[i].x[j];
-        lengths[j] = sqrt(dot(column, column, fit->points));
-        project_out(fit, q, column, parts);
-        double rest = sqrt(dot(column, column, fit->points));
-
-        if (rest <= TOLERANCE * lengths[j]) {
-            back_substitute(fit, parts, fit->alias[j]);
-            for (size_t i = 0; i < j; i++)
-                if (fabs(fit->alias[j][i]) * lengths[i] <= TOLERANCE * lengths[j])
-                    fit->alias[j][i] = 0;
-            continue;
-        }
-        for (size_t i = 0; i < fit->points; i++)
-            column[i] /= rest;
-        for (size_t i = 0; i < j; i++)
-            fit->root[i][j] = parts[i];
-        fit->root[j][j] = rest;
-        fit->kept[j] = true;
-        fit->freedom--;
-    }
-}
-
-static double variation(const struct fit_point *points, size_t count)
-{
-    double mean = 0;
     double sum = 0;
 
-    for (size_t i = 0; i < count; i++)
-        mean += (points[i].y - mean) / (double)(i + 1);
-    for (size_t i = 0; i < count; i++)
-        sum += (points[i].y - mean) * (points[i].y - mean);
+    for (size_t j = 0; j < fit->terms; j++)
+        sum += fit->kept[j] ? pow(dot(fit->weights[j], x, fit->terms), 2) : 0;
     return sum;
 }
 
 void fit_solve(struct fit *fit, const struct fit_point *points, size_t count, size_t terms)
 {
-    double *q = xcalloc((terms + 1) * count, sizeof *q);
-    double *residuals = q + terms * count;
-    double parts[FIT_MAX_TERMS] = {0};
-    double solution[FIT_MAX_TERMS] = {0};
+    double *axes = xcalloc((terms + 1) * count, sizeof *axes), *residuals = axes + terms * count;
+    double weights[FIT_MAX_TERMS] = {0}, mean = 0, variation = 0;
 
     *fit = (struct fit){.terms = terms, .points = count, .freedom = count};
-    factor(fit, points, q);
-    for (size_t i = 0; i < count; i++)
+    find_axes(fit, points, axes);
+    for (size_t i = 0; i < count; i++) {
         residuals[i] = points[i].y;
-    project_out(fit, q, residuals, parts);
-    back_substitute(fit, parts, solution);
-    double unexplained = dot(residuals, residuals, count);
-    double total = variation(points, count);
-    free(q);
+        mean += (points[i].y - mean) / (double)(i + 1);
+    }
+    double unexplained = pow(project_out(fit, axes, residuals, weights), 2);
 
+    for (size_t i = 0; i < count; i++) {
+        variation += pow(points[i].y - mean, 2);
+        fit->miss = fmax(fit->miss, fabs(residuals[i]));
+    }
+    free(axes);
     fit->scatter = fit->freedom ? sqrt(unexplained / (double)fit->freedom) : NAN;
-    fit->r_squared = fit->freedom && total > 0 ? fmax(0, 1 - unexplained / total) : NAN;
+    fit->r_squared = fit->freedom && variation > 0 ? fmax(0, 1 - unexplained / variation) : NAN;
     fit->spread = fit->scatter * student_t(fit->freedom);
     for (size_t j = 0; j < FIT_MAX_TERMS; j++) {
         double unit[FIT_MAX_TERMS] = {0};
@@ -166,36 +138,23 @@ void fit_solve(struct fit *fit, const struct fit_point *points, size_t count, si
         fit->coefficients[j] = (struct fit_estimate){NAN, NAN};
         if (fit->kept[j])
             fit->coefficients[j] =
-                (struct fit_estimate){solution[j], fit->spread * sqrt(fit_leverage(fit, unit))};
+                (struct fit_estimate){-weights[j], fit->spread * sqrt(fit_leverage(fit, unit))};
     }
-}
-
-bool fit_supports(const struct fit *fit, const double x[static FIT_MAX_TERMS])
-{
-    for (size_t j = 0; j < fit->terms; j++) {
-        double difference = x[j];
-        double size = fabs(x[j]);
-
-        if (fit->kept[j])
-            continue;
-        for (size_t i = 0; i < j; i++) {
-            difference -= fit->alias[j][i] * x[i];
-            size += fabs(fit->alias[j][i] * x[i]);
-        }
-        if (fabs(difference) > TOLERANCE * size)
-            return false;
-    }
-    return true;
 }
 
 struct fit_estimate fit_predict(const struct fit *fit, const double x[static FIT_MAX_TERMS])
 {
     double value = 0;
 
-    if (!fit_supports(fit, x))
-        return (struct fit_estimate){NAN, NAN};
-    for (size_t j = 0; j < fit->terms; j++)
+    for (size_t j = 0; j < fit->terms; j++) {
+        double size = 0;
+
+        for (size_t i = 0; i <= j; i++)
+            size += fabs(fit->weights[j][i] * x[i]);
         if (fit->kept[j])
             value += fit->coefficients[j].value * x[j];
+        else if (fabs(dot(fit->weights[j], x, fit->terms)) > TOLERANCE * size)
+            return (struct fit_estimate){NAN, NAN};
+    }
     return (struct fit_estimate){value, fit->spread * sqrt(1 + fit_leverage(fit, x))};
 }

@@ -5,12 +5,14 @@
 
 #include "base/alloc.h"
 
+_Static_assert((int)TERMS == (int)FIT_MAX_TERMS, "a fit holds every term");
+
 enum {
     MOST_GROWING_TERMS = 3
 };
 
-/* A sum's score is -2 log of its likelihood, plus these for each term, for each power of the size,
- * and once for the rarer terms: those that grow and are not divided. The lowest is the law, and
+/* A law's score is -2 log of its likelihood, plus these for each term, for each power of the size,
+ * and once for the rarer terms: those that grow and are not divided. The lowest is chosen, and
  * those near it are its rivals. */
 #define TERM_PENALTY 4.0
 #define POWER_PENALTY 2.0
@@ -22,7 +24,7 @@ enum {
 
 #define MAIN_SHARE (2.0 / 3)
 
-double term_at(enum term term, int power, struct shape shape)
+static struct fit_point point_of(const struct law *law, struct shape shape, double bytes)
 {
     const double factors[TERMS] = {[TERM_FIXED] = 1,
                                    [TERM_DIVIDED] = 1 / shape.ranks,
@@ -31,102 +33,100 @@ double term_at(enum term term, int power, struct shape shape)
                                    [TERM_HOST] = shape.hosts,
                                    [TERM_RANK] = shape.ranks,
                                    [TERM_LOCAL_RANK] = ranks_per_host(shape)};
-
-    return factors[term] * pow(shape.size, power);
-}
-
-/* Of a whole host. A rank is not its own peer, and no negative fixed cost could make up for that.
- */
-static struct fit_point point_of(const struct part *part, const struct term_sum *sum,
-                                 struct shape shape, double bytes)
-{
     struct fit_point point = {.y = bytes};
 
-    shape.size /= part->largest.size;
-    for (size_t i = 0; i < sum->count; i++)
-        point.x[i] =
-            ranks_per_host(shape) * (term_at(sum->terms[i].term, sum->terms[i].power, shape) -
-                                     (sum->terms[i].term >= TERM_RANK));
+    for (size_t i = 0; i < law->count; i++) {
+        enum term term = law->terms[i].term;
+
+        point.x[i] = factors[term] * pow(shape.size / law->unit_size, law->terms[i].power);
+        /* A rank is not its own peer, and a part has no negative fixed cost to make up for that. */
+        if (law->is_of_host)
+            point.x[i] = ranks_per_host(shape) * (point.x[i] - (term >= TERM_RANK));
+    }
     return point;
 }
 
-static double value_at(const struct part *part, const struct term_sum *sum, struct shape shape)
-{
-    struct fit_point point = point_of(part, sum, shape, 0);
-    double value = 0;
-
-    for (size_t i = 0; i < sum->count; i++)
-        value += sum->fit.coefficients[i].value * point.x[i];
-    return value;
-}
-
-static void solve(const struct part *part, struct term_sum *sum, const struct part_point *points,
-                  size_t count)
+void law_solve(struct law *law, const struct law_point *points, size_t count)
 {
     struct fit_point *rows = xcalloc(count, sizeof *rows);
-    double squares = 0;
-    bool is_rare = false;
 
     for (size_t i = 0; i < count; i++)
-        rows[i] = point_of(part, sum, points[i].shape, points[i].bytes);
-    fit_solve(&sum->fit, rows, count, sum->count);
+        rows[i] = point_of(law, points[i].shape, points[i].bytes);
+    fit_solve(&law->fit, rows, count, law->count);
     free(rows);
-    sum->miss = 0;
-    for (size_t i = 0; i < count; i++) {
-        double miss = fabs(value_at(part, sum, points[i].shape) - points[i].bytes);
-
-        sum->miss = fmax(sum->miss, miss);
-        squares += miss * miss;
-    }
-    double variance = squares / fmax(1, (double)sum->fit.freedom) + part->noise * part->noise / 4;
-
-    sum->score = (double)count * log(variance) + TERM_PENALTY * (double)sum->count +
-                 POWER_PENALTY * (double)max64(sum->power, 1);
-    for (size_t i = 0; i < sum->count; i++)
-        is_rare |= sum->terms[i].term == TERM_WHOLE || sum->terms[i].term >= TERM_HOST;
-    sum->score += is_rare ? RARE_PENALTY : 0;
 }
 
-/* Add a sum to the part, unless one of its terms is negative or only repeats the others. Returns
- * whether longer sums may begin with it. */
-static bool try_sum(struct part *part, struct term_sum *sum, const struct part_point *points,
+struct fit_estimate law_at(const struct law *law, struct shape shape)
+{
+    struct fit_point point = point_of(law, shape, 0);
+
+    return fit_predict(&law->fit, point.x);
+}
+
+struct variety variety_of(const struct law_point *points, size_t count)
+{
+    struct variety variety = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        variety.sizes += i == 0 || points[i].shape.size != points[i - 1].shape.size;
+        variety.ranks_vary |= points[i].shape.ranks != points[0].shape.ranks;
+        variety.most_bytes = fmax(variety.most_bytes, points[i].bytes);
+    }
+    return variety;
+}
+
+static double score_of(const struct law *law, struct part_rules rules)
+{
+    double variance = (law->fit.freedom ? pow(law->fit.scatter, 2) : 0) + pow(rules.noise, 2) / 4;
+    double score = (double)law->fit.points * log(variance) + POWER_PENALTY * fmax(law->power, 1);
+    bool is_rare = false;
+
+    for (const struct power_term *at = law->terms; at < law->terms + law->count; at++) {
+        score += TERM_PENALTY * (rules.doubts_whole && at->term == TERM_WHOLE ? 2 : 1);
+        is_rare |= at->term == TERM_WHOLE || at->term >= TERM_HOST;
+    }
+    return score + (is_rare ? RARE_PENALTY : 0);
+}
+
+/* Add a law to the part's rivals, unless one of its terms is negative or only repeats the others.
+ * Returns whether longer laws may begin with it. */
+static bool try_law(struct part *part, struct law *law, const struct law_point *points,
                     size_t count, struct part_rules rules)
 {
     size_t growing = 0;
     bool is_positive = true;
 
-    for (size_t i = 0; i < sum->count; i++)
-        growing += sum->terms[i].power > 0;
+    for (size_t i = 0; i < law->count; i++)
+        growing += law->terms[i].power > 0;
     if (growing > MOST_GROWING_TERMS)
         return false;
-    sum->power = sum->terms[sum->count - 1].power;
-    solve(part, sum, points, count);
-    for (size_t i = 0; i < sum->count; i++) {
-        is_positive &= sum->fit.coefficients[i].value >= 0;
-        sum->score += rules.doubts_whole && sum->terms[i].term == TERM_WHOLE ? TERM_PENALTY : 0;
-    }
+    law->power = law->terms[law->count - 1].power;
+    law_solve(law, points, count);
+    law->score = score_of(law, rules);
+    for (size_t i = 0; i < law->count; i++)
+        is_positive &= law->fit.coefficients[i].value >= 0;
     if (is_positive)
-        *XAPPEND(part->sums, part->sum_count) = *sum;
-    return sum->fit.kept[sum->count - 1];
+        *XAPPEND(part->rivals, part->rival_count) = *law;
+    return law->fit.kept[law->count - 1];
 }
 
 /* Every choice of terms, each numbered by its power and then its kind. */
-static void try_sums(struct part *part, const struct part_point *points, size_t count,
-                     struct part_rules rules)
+static void try_laws(struct part *part, const struct law_point *points, size_t count,
+                     struct part_rules rules, size_t sizes)
 {
-    int end = TERMS * (rules.sizes > 1 ? STEEPEST_POWER + 2 : 1);
-    struct term_sum sum = {0};
+    int end = TERMS * (sizes > 1 ? STEEPEST_POWER + 2 : 1);
+    struct law law = part->law;
 
-    for (int next = 0; next < end || sum.count > 0; next++) {
+    for (int next = 0; next < end || law.count > 0; next++) {
         struct power_term term = {(enum term)(next % TERMS), next / TERMS};
 
         if (next == end) {
-            term = sum.terms[--sum.count];
+            term = law.terms[--law.count];
             next = term.power * TERMS + (int)term.term;
         } else if ((term.power ? rules.growing : rules.steady) & TERM_BIT(term.term)) {
-            sum.terms[sum.count++] = term;
-            if (!try_sum(part, &sum, points, count, rules) || sum.count == rules.most_terms)
-                sum.count--;
+            law.terms[law.count++] = term;
+            if (!try_law(part, &law, points, count, rules) || law.count == rules.most_terms)
+                law.count--;
         }
     }
 }
@@ -134,90 +134,77 @@ static void try_sums(struct part *part, const struct part_point *points, size_t 
 /* A square is kept beside a line if it fits all but exactly, or is about as likely and no site
  * could show it. Any higher power would turn noise into a huge range, as would a square through two
  * sizes. */
-static bool is_rival(const struct term_sum *sum, const struct term_sum *law,
-                     struct part_rules rules)
+static bool is_rival(const struct law *other, const struct law *law, struct part_rules rules,
+                     size_t sizes)
 {
-    if (sum->power > max64(law->power, rules.sizes > 2 ? 2 : 1))
+    if (other->power > max64(law->power, sizes > 2 ? 2 : 1))
         return false;
-    if (sum->score <= law->score + RIVAL_SCORE &&
-        (sum->power <= max64(law->power, 1) || rules.is_all))
+    if (other->score <= law->score + RIVAL_SCORE &&
+        (other->power <= max64(law->power, 1) || rules.is_all))
         return true;
-    return sum->count <= law->count + rules.spare_terms &&
-           sum->miss < fmin(FAR_BETTER * law->miss, rules.noise / 10);
+    return other->count <= law->count + rules.spare_terms &&
+           other->fit.miss < fmin(FAR_BETTER * law->fit.miss, rules.noise / 10);
 }
 
-static void fit_points(struct part *part, const struct part_point *points, size_t count,
-                       struct part_rules rules)
+static struct part fit_points(const struct law_point *points, size_t count, struct part_rules rules)
 {
-    struct term_sum law = {0};
-    size_t kept = 0;
+    struct shape largest = points[count - 1].shape;
+    struct part part = {{.unit_size = largest.size, .is_of_host = true}, .largest = largest};
+    size_t kept = 0, sizes = variety_of(points, count).sizes;
 
-    *part = (struct part){.largest = points[count - 1].shape, .noise = rules.noise};
-    solve(part, &law, points, count);
-    try_sums(part, points, count, rules);
+    law_solve(&part.law, points, count);
+    part.law.score = score_of(&part.law, rules);
+    try_laws(&part, points, count, rules, sizes);
     /* Of two that the runs cannot tell apart, the later shrinks less with more hosts. */
-    for (size_t i = 0; i < part->sum_count; i++)
-        if (part->sums[i].score < law.score + 1e-6)
-            law = part->sums[i];
-    for (size_t i = 0; i < part->sum_count; i++)
-        if (is_rival(&part->sums[i], &law, rules))
-            part->sums[kept++] = part->sums[i];
-    part->sum_count = kept;
-    part->law = law;
-    part->noise = fmax(law.miss, rules.noise);
-    solve(part, &law, points, count - 1);
-    struct fit_point last = point_of(part, &law, part->largest, 0);
-    part->check = fit_predict(&law.fit, last.x).value - value_at(part, &part->law, part->largest);
+    for (size_t i = 0; i < part.rival_count; i++)
+        if (part.rivals[i].score < part.law.score + 1e-6)
+            part.law = part.rivals[i];
+    for (size_t i = 0; i < part.rival_count; i++)
+        if (is_rival(&part.rivals[i], &part.law, rules, sizes))
+            part.rivals[kept++] = part.rivals[i];
+    part.rival_count = kept;
+    part.noise = fmax(part.law.fit.miss, rules.noise);
+    struct law without_largest = part.law;
+
+    law_solve(&without_largest, points, count - 1);
+    part.check = law_at(&without_largest, largest).value - law_at(&part.law, largest).value;
+    return part;
 }
 
 /* One rank has no halos, and often runs other code. Its points are dropped if the others, which
  * must still differ in ranks and size, fit far better alone; but not if they show memory that the
  * others do not. */
-void part_fit(struct part *part, const struct part_point *points, size_t count,
-              struct part_rules rules)
+struct part part_fit(const struct law_point *points, size_t count, struct part_rules rules)
 {
-    struct part_point *parallel = NULL;
-    size_t parallel_count = 0, sizes = 0;
-    bool ranks_vary = false;
-    struct part other = {0};
+    struct part all = fit_points(points, count, rules), other = {0};
+    struct law_point *parallel = NULL;
+    size_t parallel_count = 0;
+    double miss = all.law.fit.miss;
 
-    fit_points(part, points, count, rules);
-    for (const struct part_point *point = points; point < points + count; point++) {
-        if (point->shape.ranks == 1)
-            continue;
-        sizes += sizes == 0 || point->shape.size != parallel[parallel_count - 1].shape.size;
-        *XAPPEND(parallel, parallel_count) = *point;
-        ranks_vary |= point->shape.ranks != parallel[0].shape.ranks;
-    }
-    if (parallel_count < count && ranks_vary && sizes == rules.sizes &&
-        part->law.miss > rules.noise)
-        fit_points(&other, parallel, parallel_count, rules);
-    bool drops = other.law.fit.freedom > 0 && other.law.miss < FAR_BETTER * part->law.miss;
+    for (size_t i = 0; i < count; i++)
+        if (points[i].shape.ranks > 1)
+            *XAPPEND(parallel, parallel_count) = points[i];
+    struct variety variety = variety_of(parallel, parallel_count);
+
+    if (parallel_count < count && variety.ranks_vary &&
+        variety.sizes == variety_of(points, count).sizes && miss > rules.noise)
+        other = fit_points(parallel, parallel_count, rules);
+    bool drops = other.law.fit.freedom > 0 && other.law.fit.miss < FAR_BETTER * miss;
 
     for (size_t i = 0; drops && i < count; i++)
-        drops = points[i].bytes <= value_at(&other, &other.law, points[i].shape) + part->law.miss;
-    if (drops) {
-        part_release(part);
-        *part = other;
-    } else {
-        part_release(&other);
-    }
+        drops = points[i].bytes <= law_at(&other.law, points[i].shape).value + miss;
     free(parallel);
-}
-
-void part_release(struct part *part)
-{
-    free(part->sums);
-    *part = (struct part){0};
+    free(drops ? all.rivals : other.rivals);
+    return drops ? other : all;
 }
 
 struct need_range part_at(const struct part *part, struct shape shape)
 {
-    double value = value_at(part, &part->law, shape);
+    double value = law_at(&part->law, shape).value;
     struct need_range range = {value, value, value};
 
-    for (size_t i = 0; i < part->sum_count; i++) {
-        value = value_at(part, &part->sums[i], shape);
+    for (size_t i = 0; i < part->rival_count; i++) {
+        value = law_at(&part->rivals[i], shape).value;
         range.low = fmin(range.low, value);
         range.high = fmax(range.high, value);
     }
@@ -226,7 +213,7 @@ struct need_range part_at(const struct part *part, struct shape shape)
 
 double part_margin(const struct part *part, struct shape shape)
 {
-    struct fit_point point = point_of(part, &part->law, shape, 0);
+    struct fit_point point = point_of(&part->law, shape, 0);
     double margin = part->noise * sqrt(1 + fit_leverage(&part->law.fit, point.x));
 
     /* What looks flat may grow by less than the noise. */
@@ -235,16 +222,16 @@ double part_margin(const struct part *part, struct shape shape)
                                                   part->largest.hosts / shape.hosts);
 }
 
-static enum term main_term(const struct part *part, const struct term_sum *sum, struct shape shape)
+static enum term main_term(const struct law *law, struct shape shape)
 {
-    struct fit_point point = point_of(part, sum, shape, 0);
-    double whole = value_at(part, sum, shape), bytes[TERMS] = {0};
+    struct fit_point point = point_of(law, shape, 0);
+    double whole = law_at(law, shape).value, bytes[TERMS] = {0};
 
-    for (size_t i = 0; i < sum->count; i++) {
-        enum term term = sum->terms[i].term;
+    for (size_t i = 0; i < law->count; i++) {
+        enum term term = law->terms[i].term;
 
         term = term == TERM_FIXED ? TERM_WHOLE : term >= TERM_HOST ? TERM_RANK : term;
-        bytes[term] += sum->fit.coefficients[i].value * point.x[i];
+        bytes[term] += law->fit.coefficients[i].value * point.x[i];
         if (bytes[term] > MAIN_SHARE * whole)
             return term;
     }
@@ -255,10 +242,10 @@ enum term part_main_term(const struct part *part, struct shape shape)
 {
     /* With one rank, nothing is held for peers. */
     shape.ranks = fmax(shape.ranks, 2);
-    enum term term = main_term(part, &part->law, shape);
+    enum term term = main_term(&part->law, shape);
 
-    for (size_t i = 0; i < part->sum_count; i++)
-        if (main_term(part, &part->sums[i], shape) != term)
+    for (size_t i = 0; i < part->rival_count; i++)
+        if (main_term(&part->rivals[i], shape) != term)
             return TERMS;
     return term;
 }

@@ -33,11 +33,8 @@ enum term {
 
 #define TERM_BIT(term) (1U << (term))
 
-double term_at(enum term term, int power, struct shape shape);
-
 enum {
-    STEEPEST_POWER = 4, /* the next is tried only to notice such growth */
-    SUM_TERMS = 5
+    STEEPEST_POWER = 4 /* the next is tried only to notice such growth */
 };
 
 struct power_term {
@@ -45,27 +42,42 @@ struct power_term {
     int power; /* of the size */
 };
 
-/* A sum of terms, none of them negative. */
-struct term_sum {
-    struct power_term terms[SUM_TERMS];
+/* A sum of terms. Its fit has their costs, in the same order. */
+struct law {
+    struct power_term terms[TERMS];
     size_t count;
-    int power;    /* the highest */
-    double miss;  /* of the point farthest from it */
-    double score; /* the lower, the likelier */
+    int power;        /* the highest */
+    double unit_size; /* the size that counts as 1 */
+    bool is_of_host;  /* it gives the bytes of all a host's ranks, and not of one process */
+    double score;     /* among the laws tried for a part: the lower, the likelier */
     struct fit fit;
 };
 
-struct part_point {
+struct law_point {
     struct shape shape;
-    double bytes; /* on a host */
+    double bytes;
 };
 
-/* A part of what a host holds: one site, or all the rest. */
+void law_solve(struct law *law, const struct law_point *points, size_t count);
+
+/* NAN if the points do not fix it there. */
+struct fit_estimate law_at(const struct law *law, struct shape shape);
+
+/* How some points, which are by size, differ. */
+struct variety {
+    size_t sizes;
+    bool ranks_vary;
+    double most_bytes;
+};
+
+struct variety variety_of(const struct law_point *points, size_t count);
+
+/* A part of what a host holds: one site, or all the rest. No term of its laws is negative. */
 struct part {
-    struct term_sum law;   /* the likeliest sum */
-    struct term_sum *sums; /* the rivals, which fit about as well */
-    size_t sum_count;
-    struct shape largest; /* of its last point, whose size counts as 1 */
+    struct law law;     /* the likeliest */
+    struct law *rivals; /* those that fit about as well */
+    size_t rival_count;
+    struct shape largest; /* of its last point */
     double noise;         /* how far one run may be from the law */
     /* By how much the law rises at the last point when it is fitted without it; NAN if the others
      * do not fix it. */
@@ -75,7 +87,6 @@ struct part {
 struct part_rules {
     unsigned steady;  /* the TERM_BITs of those that it may have without the size */
     unsigned growing; /* and with a power of it */
-    size_t sizes;     /* different ones among the points */
     size_t most_terms;
     size_t spare_terms; /* that a rival may have beyond the law's */
     bool is_all;        /* the part is the whole need */
@@ -83,10 +94,8 @@ struct part_rules {
     double noise;
 };
 
-/* The last point is of the largest run. */
-void part_fit(struct part *part, const struct part_point *points, size_t count,
-              struct part_rules rules);
-void part_release(struct part *part);
+/* The last point is of the largest run. The caller frees the part's `rivals`. */
+struct part part_fit(const struct law_point *points, size_t count, struct part_rules rules);
 
 struct need_range {
     double low;

@@ -22,29 +22,8 @@
 enum {
     SITES_OF_PHASE = 200,
     LEAST_SITE = 64 * KIB,
-    SITE_TERMS = 3
-};
-
-/* A site in one run, summed over its ranks. */
-struct sighting {
-    double peak;
-    double at_top; /* in the run's largest reading */
-    double error;
-    int32_t lone_rank; /* the one of several that has nearly all of it; else UNKNOWN */
-};
-
-/* A site of the largest run, while it is fitted. */
-struct tracked {
-    uint64_t key;
-    size_t index; /* in the law's sites */
-    double now;
-    struct sighting runs[];
-};
-
-struct tracker {
-    struct table by_key;
-    struct tracked **all;
-    size_t count;
+    SITE_TERMS = 3,
+    REST_TERMS = 5
 };
 
 /* The need if its ranks' spikes had met, which varies less between runs than the need itself. */
@@ -63,34 +42,24 @@ static size_t top_phase(const struct observation *run)
     return top;
 }
 
-static void choose_sites(struct need_law *law, struct tracker *tracker)
+static void choose_sites(struct need_law *law, const struct site_list *list)
 {
-    const struct observation *run = law->largest;
+    uint64_t *keys = site_list_keys(list, SITE_BETWEEN_RUNS);
 
-    for (const struct site_list *list = run->phases; list < run->phases + run->phase_count;
-         list++) {
-        uint64_t *keys = site_list_keys(list, SITE_BETWEEN_RUNS);
+    for (size_t i = 0; i < list->count && i < SITES_OF_PHASE; i++) {
+        const struct site_figures *row = &list->sites[i];
 
-        for (size_t i = 0; i < list->count && i < SITES_OF_PHASE; i++) {
-            struct tracked *site = table_get(&tracker->by_key, &keys[i], sizeof *keys);
+        if (row->resident < LEAST_SITE)
+            break;
+        struct site_law *site = keyed_item(&law->sites, &keys[i], sizeof *keys,
+                                           sizeof *site + law->run_count * sizeof *site->runs);
 
-            if (list->sites[i].resident < LEAST_SITE)
-                break;
-            if (!site) {
-                site = xcalloc(1, sizeof *site + law->run_count * sizeof *site->runs);
-                site->key = keys[i];
-                site->index = law->site_count;
-                *XAPPEND(tracker->all, tracker->count) = site;
-                xtable_put(&tracker->by_key, &site->key, sizeof site->key, site);
-                XAPPEND(law->sites, law->site_count);
-            }
-            struct site_law *own = &law->sites[site->index];
-
-            if (!own->row || list->sites[i].resident > own->row->resident)
-                *own = (struct site_law){.list = list, .row = &list->sites[i]};
+        if (!site->row || row->resident > site->row->resident) {
+            site->list = list;
+            site->row = row;
         }
-        free(keys);
     }
+    free(keys);
 }
 
 static int32_t lone_rank(const struct site *site)
@@ -104,7 +73,8 @@ static int32_t lone_rank(const struct site *site)
                                                              : (int32_t)UNKNOWN;
 }
 
-static void sight_sites(struct need_law *law, const struct tracker *tracker, size_t index)
+/* This leaves each site's `shares` as they were in the run, so the largest comes last. */
+static void sight_sites(struct need_law *law, size_t index)
 {
     const struct observation *run = law->runs[index];
     size_t top = top_phase(run);
@@ -113,38 +83,38 @@ static void sight_sites(struct need_law *law, const struct tracker *tracker, siz
         const struct site_list *list = &run->phases[phase];
         uint64_t *keys = site_list_keys(list, SITE_BETWEEN_RUNS);
 
-        for (size_t i = 0; i < tracker->count; i++)
-            tracker->all[i]->now = 0;
+        for (size_t i = 0; i < law->sites.count; i++)
+            need_law_site(law, i)->shares[phase] = 0;
         for (size_t i = 0; i < list->count; i++) {
-            struct tracked *site = table_get(&tracker->by_key, &keys[i], sizeof *keys);
+            const struct site_figures *row = &list->sites[i];
+            struct site_law *site = table_get(&law->sites.index, &keys[i], sizeof *keys);
 
-            if (!site)
-                continue;
-            struct sighting *seen = &site->runs[index];
-
-            site->now += (double)list->sites[i].resident;
-            if (site->now > seen->peak)
-                *seen = (struct sighting){site->now, seen->at_top,
-                                          (double)max64(list->sites[i].error, 0),
-                                          lone_rank(list->sites[i].site)};
-            if (phase == top)
-                seen->at_top = site->now;
-            if (run == law->largest)
-                law->sites[site->index].shares[phase] = site->now;
+            if (site && (site->shares[phase] += (double)row->resident) > site->runs[index].peak)
+                site->runs[index] = (struct sighting){.peak = site->shares[phase],
+                                                      .error = (double)max64(row->error, 0),
+                                                      .lone_rank = lone_rank(row->site)};
         }
         free(keys);
+    }
+    for (size_t i = 0; run->phase_count > 0 && i < law->sites.count; i++) {
+        struct site_law *site = need_law_site(law, i);
+
+        for (size_t phase = 0; phase < run->phase_count; phase++)
+            site->shares[phase] /= fmax(site->runs[index].peak, 1);
+        site->runs[index].top_share = site->shares[top];
     }
 }
 
 /* Whether it is the same one rank's in each run that has several, as a root's buffer is. */
-static bool is_lone(const struct need_law *law, const struct tracked *site)
+static bool is_lone(const struct need_law *law, const struct site_law *site)
 {
     int32_t rank = site->runs[law->run_count - 1].lone_rank;
 
     for (size_t i = 0; i < law->run_count; i++)
-        if (law->runs[i]->ranks > 1 && site->runs[i].peak > 0 && site->runs[i].lone_rank != rank)
+        if (law->runs[i]->shape.ranks > 1 && site->runs[i].peak > 0 &&
+            site->runs[i].lone_rank != rank)
             return false;
-    return rank != UNKNOWN && law->largest->ranks > 1;
+    return rank != UNKNOWN && law->largest->shape.ranks > 1;
 }
 
 /* The share of a site's bytes that the fullest host has. */
@@ -179,42 +149,37 @@ static struct part_rules rules_of_site(const struct need_law *law, const struct 
 
 /* Returns whether the points vary as the runs do, and show a law. */
 static bool fit_sightings(const struct need_law *law, struct site_law *site,
-                          const struct part_point *points, size_t count, struct part_rules rules,
+                          const struct law_point *points, size_t count, struct part_rules rules,
                           double error)
 {
-    bool ranks_vary = false;
-    double most = 0;
+    struct variety variety = variety_of(points, count);
+    double most = variety.most_bytes;
 
-    for (size_t i = 0; i < count; i++) {
-        rules.sizes += i == 0 || points[i].shape.size != points[i - 1].shape.size;
-        ranks_vary |= points[i].shape.ranks != points[0].shape.ranks;
-        most = fmax(most, points[i].bytes);
-    }
     rules.noise = 2 * error + 2 * NOISE_SHARE * most;
-    part_release(&site->part);
-    part_fit(&site->part, points, count, rules);
-    return (rules.sizes > 1 || law->sizes == 1) && ranks_vary == law->ranks_vary &&
-           error <= 2 * SITE_MISS * most && site->part.law.miss <= SITE_MISS * most + 2 * error &&
+    free(site->part.rivals);
+    site->part = part_fit(points, count, rules);
+    return (variety.sizes > 1 || law->sizes == 1) && variety.ranks_vary == law->ranks_vary &&
+           error <= 2 * SITE_MISS * most &&
+           site->part.law.fit.miss <= SITE_MISS * most + 2 * error &&
            site->part.law.power <= STEEPEST_POWER && !(fabs(site->part.check) > SITE_CHECK * most);
 }
 
 /* A reading may come before a site's peak, or catch it in only some ranks. So a run in which it was
  * not seen is no point, and up to a third of the points are dropped if they lie below the rest. */
-static void fit_site(const struct need_law *law, struct site_law *site,
-                     const struct tracked *tracked, struct part_point *points)
+static void fit_site(const struct need_law *law, struct site_law *site, struct law_point *points)
 {
     size_t count = 0, read = 0;
     double error = 0;
 
-    site->is_lone = is_lone(law, tracked);
+    site->is_lone = is_lone(law, site);
     for (size_t i = 0; i < law->run_count; i++) {
         const struct observation *run = law->runs[i];
 
         read += run->phase_count > 0;
-        error = fmax(error, tracked->runs[i].error * host_share(site, run));
-        if (tracked->runs[i].peak > 0)
+        error = fmax(error, site->runs[i].error * host_share(site, run));
+        if (site->runs[i].peak > 0)
             points[count++] =
-                (struct part_point){run->need_shape, tracked->runs[i].peak * host_share(site, run)};
+                (struct law_point){run->need_shape, site->runs[i].peak * host_share(site, run)};
     }
     size_t least = (size_t)max64(read > 2 ? 3 : 2, (int64_t)(count - count / 3));
 
@@ -228,8 +193,8 @@ static void fit_site(const struct need_law *law, struct site_law *site,
         size_t lowest = 0;
 
         for (size_t i = 1; i < count; i++)
-            if (part_at(&site->part, points[i].shape).expected - points[i].bytes >
-                part_at(&site->part, points[lowest].shape).expected - points[lowest].bytes)
+            if (law_at(&site->part.law, points[i].shape).value - points[i].bytes >
+                law_at(&site->part.law, points[lowest].shape).value - points[lowest].bytes)
                 lowest = i;
         memmove(&points[lowest], &points[lowest + 1], (--count - lowest) * sizeof *points);
         /* Chosen points must show a simpler law. */
@@ -240,39 +205,32 @@ static void fit_site(const struct need_law *law, struct site_law *site,
 
 /* What a run's host needed beyond its sites' laws. Their own readings would bring in the errors
  * of sampling, which the need does not have. */
-static double rest_of_run(const struct need_law *law, const struct tracker *tracker, size_t index)
+static double rest_of_run(const struct need_law *law, size_t index)
 {
     const struct observation *run = law->runs[index];
     double rest = worst_need(run) - law->base;
 
-    for (size_t i = 0; i < tracker->count; i++) {
-        const struct site_law *site = &law->sites[i];
-        const struct sighting *seen = &tracker->all[i]->runs[index];
-        double share =
-            run->phase_count ? seen->at_top / fmax(seen->peak, 1) : site->shares[law->top];
+    for (size_t i = 0; i < law->sites.count; i++) {
+        const struct site_law *site = need_law_site(law, i);
 
         if (site->has_law)
-            rest -= share * part_at(&site->part, run->need_shape).expected;
+            rest -= (run->phase_count ? site->runs[index].top_share : site->shares[law->top]) *
+                    law_at(&site->part.law, run->need_shape).value;
     }
     return rest;
 }
 
-/* Turn each site's bytes in the largest run's readings into shares of its peak, and note how much
- * more of the sites without a law each reading had than the top one. */
-static void share_phases(struct need_law *law, const struct tracker *tracker)
+/* What a host had of the sites without a law, in a reading of the largest run. */
+static double lawless_bytes(const struct need_law *law, size_t phase)
 {
-    const struct observation *run = law->largest;
-    double lawless[MOST_PHASES] = {0};
+    double bytes = (double)law->largest->phases[phase].total;
 
-    for (size_t phase = 0; phase < run->phase_count; phase++) {
-        lawless[phase] = (double)run->phases[phase].total;
-        for (size_t i = 0; i < tracker->count; i++) {
-            lawless[phase] -= law->sites[i].has_law ? law->sites[i].shares[phase] : 0;
-            law->sites[i].shares[phase] /= tracker->all[i]->runs[law->run_count - 1].peak;
-        }
+    for (size_t i = 0; i < law->sites.count; i++) {
+        const struct site_law *site = need_law_site(law, i);
+
+        bytes -= site->has_law ? site->shares[phase] * site->runs[law->run_count - 1].peak : 0;
     }
-    for (size_t phase = 0; phase < run->phase_count; phase++)
-        law->rest_changes[phase] = (lawless[phase] - lawless[law->top]) / run->need_shape.hosts;
+    return bytes / law->largest->need_shape.hosts;
 }
 
 /* On one host, what is divided among the ranks looks like what they share. So the rest is taken for
@@ -281,37 +239,39 @@ static struct part_rules rules_of_rest(struct need_law *law)
 {
     struct part_rules rules = {.steady = TERM_BIT(TERM_FIXED) | TERM_BIT(TERM_RANK),
                                .growing = TERM_BIT(TERM_DIVIDED) | TERM_BIT(TERM_WHOLE),
-                               .sizes = law->sizes,
-                               .most_terms = SUM_TERMS,
+                               .most_terms = REST_TERMS,
                                .spare_terms = 1,
-                               .is_all = law->site_count == 0};
-    bool may_share = law->hosts_vary || (law->largest->lopsided && law->site_count == 0);
+                               .is_all = law->sites.count == 0};
+    bool may_share = law->hosts_vary || (law->largest->lopsided && law->sites.count == 0);
 
     /* What grows in every rank would show in the guess for some site that is in the rest. */
-    rules.doubts_whole = law->site_count > 0;
-    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++)
-        for (size_t i = 0; !site->has_law && i < site->part.law.count; i++)
-            if (site->part.law.terms[i].term == TERM_WHOLE &&
+    rules.doubts_whole = law->sites.count > 0;
+    for (size_t i = 0; i < law->sites.count; i++) {
+        const struct site_law *site = need_law_site(law, i);
+
+        for (size_t j = 0; !site->has_law && j < site->part.law.count; j++)
+            if (site->part.law.terms[j].term == TERM_WHOLE &&
                 site->row->resident > law->largest->need / 100)
                 rules.doubts_whole = false;
+    }
     rules.growing |= may_share ? TERM_BIT(TERM_SHARED) : 0;
     rules.steady |= (law->hosts_vary ? TERM_BIT(TERM_LOCAL_RANK) : 0) |
                     (law->sizes == 1 ? TERM_BIT(TERM_DIVIDED) : 0);
     if (may_share || law->sizes > 1)
         rules.steady |= TERM_BIT(TERM_SHARED);
     else
-        law->base =
-            (double)law->largest->daemons + (law->site_count ? 0 : (double)law->largest->libraries);
+        law->base = (double)law->largest->daemons +
+                    (law->sites.count ? 0 : (double)law->largest->libraries);
     return rules;
 }
 
-static void fit_rest(struct need_law *law, const struct tracker *tracker, struct part_point *points)
+static void fit_rest(struct need_law *law, struct law_point *points)
 {
     struct part_rules rules = rules_of_rest(law);
     double least = INFINITY, most = 0;
 
     for (size_t i = 0; i < law->run_count; i++) {
-        points[i] = (struct part_point){law->runs[i]->need_shape, rest_of_run(law, tracker, i)};
+        points[i] = (struct law_point){law->runs[i]->need_shape, rest_of_run(law, i)};
         least = fmin(least, worst_need(law->runs[i]));
         most = fmax(most, worst_need(law->runs[i]));
     }
@@ -319,12 +279,16 @@ static void fit_rest(struct need_law *law, const struct tracker *tracker, struct
      * their own noise, so less is assumed. */
     rules.noise =
         fmax(LEAST_NOISE, NOISE_SHARE * (most - least) / fmax(1, (double)law->run_count - 4));
-    part_fit(&law->rest, points, law->run_count, rules);
+    law->rest = part_fit(points, law->run_count, rules);
     law->rest_bytes = fmax(points[law->run_count - 1].bytes, LEAST_NOISE);
+    for (size_t phase = 0; phase < law->largest->phase_count; phase++)
+        law->rest_changes[phase] = lawless_bytes(law, phase) - lawless_bytes(law, law->top);
     law->power = law->rest.law.power;
     law->check = law->rest.check + part_at(&law->rest, law->rest.largest).expected -
                  points[law->run_count - 1].bytes;
-    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+    for (size_t s = 0; s < law->sites.count; s++) {
+        const struct site_law *site = need_law_site(law, s);
+
         if (!site->has_law)
             continue;
         law->power = (int)max64(law->power, site->part.law.power);
@@ -332,63 +296,71 @@ static void fit_rest(struct need_law *law, const struct tracker *tracker, struct
     }
     law->check /= worst_need(law->largest);
     law->holds = law->power <= STEEPEST_POWER && !(fabs(law->check) > WORST_MISS) &&
-                 law->rest.law.miss <= fmax(LEAST_NOISE, WORST_MISS * most);
+                 law->rest.law.fit.miss <= fmax(LEAST_NOISE, WORST_MISS * most);
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    const struct observation *a = *(const struct observation *const *)left;
+    const struct observation *b = *(const struct observation *const *)right;
+
+    if (a->shape.size != b->shape.size)
+        return compare64(a->size, b->size);
+    if (a->shape.ranks != b->shape.ranks)
+        return a->shape.ranks < b->shape.ranks ? -1 : 1;
+    return a->need != b->need ? compare64(a->need, b->need) : strcmp(a->file, b->file);
 }
 
 static void take_runs(struct need_law *law, const struct observation *runs, size_t count)
 {
     double apart = 0, all = 0;
 
-    for (const struct observation *run = runs; run < runs + count; run++) {
-        struct shape shape = run->need_shape;
+    for (size_t i = 0; i < count; i++)
+        if (!runs[i].left_out)
+            *XAPPEND(law->runs, law->run_count) = &runs[i];
+    SORT(law->runs, law->run_count, compare_runs);
+    for (size_t i = 0; i < law->run_count; i++) {
+        const struct observation *run = law->runs[i];
+        struct shape shape = run->shape;
 
-        if (run->left_out)
-            continue;
-        law->smallest = law->smallest ? law->smallest : run;
-        law->sizes += !law->largest || shape.size != law->largest->need_shape.size;
-        law->ranks_vary |= run->ranks != law->smallest->ranks;
-        law->hosts_vary |= run->hosts != law->smallest->hosts;
-        law->largest = *XAPPEND(law->runs, law->run_count) = run;
-        law->most = (struct shape){fmax(law->most.hosts, shape.hosts),
+        law->smallest = law->runs[0];
+        law->largest = run;
+        law->sizes += shape.size != law->most.size;
+        law->ranks_vary |= shape.ranks != law->smallest->shape.ranks;
+        law->hosts_vary |= shape.hosts != law->smallest->shape.hosts;
+        law->most = (struct shape){fmax(law->most.hosts, run->need_shape.hosts),
                                    fmax(law->most.ranks, shape.ranks), shape.size};
         apart += (double)run->apart;
-        all += run->ranks > run->hosts ? worst_need(run) : 0;
+        all += shape.ranks > shape.hosts ? worst_need(run) : 0;
     }
     law->apart = all > 0 ? apart / all : 0;
 }
 
 void need_law_fit(struct need_law *law, const struct observation *runs, size_t count)
 {
-    struct tracker tracker = {0};
-
     take_runs(law, runs, count);
     if (law->run_count == 0)
         return;
-    struct part_point *points = xcalloc(law->run_count, sizeof *points);
+    struct law_point *points = xcalloc(law->run_count, sizeof *points);
 
     law->top = top_phase(law->largest);
-    choose_sites(law, &tracker);
+    for (size_t i = 0; i < law->largest->phase_count; i++)
+        choose_sites(law, &law->largest->phases[i]);
     for (size_t i = 0; i < law->run_count; i++)
-        sight_sites(law, &tracker, i);
-    for (size_t i = 0; i < tracker.count; i++)
-        fit_site(law, &law->sites[i], tracker.all[i], points);
-    share_phases(law, &tracker);
-    fit_rest(law, &tracker, points);
-    for (size_t i = 0; i < tracker.count; i++)
-        free(tracker.all[i]);
-    free(tracker.all);
-    table_release(&tracker.by_key);
+        sight_sites(law, i);
+    for (size_t i = 0; i < law->sites.count; i++)
+        fit_site(law, need_law_site(law, i), points);
+    fit_rest(law, points);
     free(points);
 }
 
 void need_law_release(struct need_law *law)
 {
-    for (size_t i = 0; i < law->site_count; i++)
-        part_release(&law->sites[i].part);
-    part_release(&law->rest);
-    free(law->sites);
+    for (size_t i = 0; i < law->sites.count; i++)
+        free(need_law_site(law, i)->part.rivals);
+    free(law->rest.rivals);
+    keyed_list_release(&law->sites);
     free(law->runs);
-    *law = (struct need_law){0};
 }
 
 static void add_range(struct need_range *sum, struct need_range range, double times)
@@ -406,7 +378,9 @@ static struct need_range add_parts(const struct need_law *law, struct shape shap
     struct need_range phases[MOST_PHASES] = {0}, most = {0}, rest = part_at(&law->rest, shape);
 
     *margin = part_margin(&law->rest, shape);
-    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+    for (size_t s = 0; s < law->sites.count; s++) {
+        const struct site_law *site = need_law_site(law, s);
+
         if (!site->has_law)
             continue;
         struct need_range range = part_at(&site->part, shape);
@@ -442,8 +416,9 @@ static double kept_beyond_rest(const struct need_law *law, struct shape shape)
 {
     double times = fmax(1, shape.size / law->most.size), kept = 0;
 
-    for (const struct site_law *site = law->sites; site < law->sites + law->site_count; site++)
-        kept += site->row->site->kind == SITE_ALLOCATOR ? (double)site->row->resident : 0;
+    for (size_t i = 0; i < law->sites.count; i++)
+        if (need_law_site(law, i)->row->site->kind == SITE_ALLOCATOR)
+            kept += (double)need_law_site(law, i)->row->resident;
     return kept / shape.hosts * fmax(0, pow(times, law->power) - times);
 }
 
@@ -481,7 +456,7 @@ struct need_range need_law_at(const struct need_law *law, struct shape shape)
 
 static int compare_sites(const void *left, const void *right)
 {
-    const struct site_law *a = left, *b = right;
+    const struct site_law *a = *(void *const *)left, *b = *(void *const *)right;
 
     if (a->bytes_per_rank != b->bytes_per_rank)
         return a->bytes_per_rank > b->bytes_per_rank ? -1 : 1;
@@ -497,7 +472,8 @@ void need_law_place_sites(struct need_law *law, struct shape shape)
     double need = widened_at(law, shape).expected, local = ranks_per_host(shape);
     double rest_growth = part_at(&law->rest, shape).expected / law->rest_bytes;
 
-    for (struct site_law *site = law->sites; site < law->sites + law->site_count; site++) {
+    for (size_t i = 0; i < law->sites.count; i++) {
+        struct site_law *site = need_law_site(law, i);
         double was = (double)site->row->resident * host_share(site, law->largest);
         double bytes = part_at(&site->part, shape).expected;
 
@@ -511,5 +487,5 @@ void need_law_place_sites(struct need_law *law, struct shape shape)
         site->takes_over =
             2 * bytes > need && 4 * was * site->shares[law->top] < worst_need(law->largest);
     }
-    SORT(law->sites, law->site_count, compare_sites);
+    SORT(law->sites.items, law->sites.count, compare_sites);
 }

@@ -4,6 +4,7 @@
 #define ANALYSIS_SCALE_NEED_LAW_H
 
 #include "analysis/scale/observation.h"
+#include "base/keyed_list.h"
 
 /* Each doubling beyond the runs widens the range by this share, or half that of the check. */
 #define WIDENING 0.015
@@ -14,6 +15,14 @@ enum scaling {
     SCALING_REPLICATED,
     SCALING_PER_PEER,
     SCALING_ONCE /* shared on a host, or in one rank alone: more ranks do not shrink it either */
+};
+
+/* A site in one run, summed over its ranks. */
+struct sighting {
+    double peak;
+    double top_share; /* of that, in the run's largest reading */
+    double error;
+    int32_t lone_rank; /* the one of several that has nearly all of it; else UNKNOWN */
 };
 
 /* A line of the largest run. */
@@ -31,22 +40,24 @@ struct site_law {
     int power;            /* of the size; 0 if it does not grow with it, or has no law */
     double window_saving; /* of a host, if a replicated site were in a shared window; else 0 */
     bool takes_over;      /* it is most of the need there, and was not in the largest run */
+
+    struct sighting runs[]; /* one for each of the law's */
 };
 
 /* A zeroed struct is empty. It points into the runs. */
 struct need_law {
-    /* Of the runs that are not left out. The rest is for when `sizes` is not 0. */
+    /* Of the runs that are not left out, by size, ranks and need. The rest is for when `sizes` is
+     * not 0. */
     const struct observation **runs;
     size_t run_count;
     size_t sizes; /* different ones */
     bool ranks_vary;
     bool hosts_vary;
     const struct observation *smallest;
-    const struct observation *largest; /* by size, then by ranks */
-    struct shape most;                 /* each at its highest */
+    const struct observation *largest;
+    struct shape most; /* each at its highest */
 
-    struct site_law *sites;
-    size_t site_count;
+    struct keyed_list sites; /* of struct site_law */
     struct part rest;
     size_t top;                       /* the largest reading of the largest run */
     double rest_bytes;                /* of that run's host */
@@ -61,7 +72,11 @@ struct need_law {
     double check;
 };
 
-/* The runs are by size, and then by ranks. */
+static inline struct site_law *need_law_site(const struct need_law *law, size_t index)
+{
+    return law->sites.items[index];
+}
+
 void need_law_fit(struct need_law *law, const struct observation *runs, size_t count);
 void need_law_release(struct need_law *law);
 

@@ -1,6 +1,5 @@
 #include "analysis/scale/observation.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,132 +9,94 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static int64_t anon_of(const struct usage *usage)
+#define INCOMPLETE "it is incomplete; 'memprofile report' says what is missing"
+
+const char *const scale_metric_names[] = {
+    [SCALE_PSS] = "pss", [SCALE_ANON] = "anon", [SCALE_GPU] = "gpu", NULL};
+
+static const char *keep(struct arena *arena, const char *text)
 {
-    return usage->state == PROCESS_READ ? usage->memory.pss_anon : UNKNOWN;
+    return text ? must((void *)arena_text(arena, text)) : NULL;
 }
 
-static int64_t rank_anon(const struct rank_amount *rank)
+static int64_t anon_of(struct usage usage)
 {
-    struct usage usage = rank_usage(rank);
-
-    return anon_of(&usage);
+    return usage.state == PROCESS_READ ? usage.memory.pss_anon : UNKNOWN;
 }
 
-static int64_t daemons_anon(const struct host_figures *host)
+/* Add a node's ranks to the run's total. Node 0 is the launcher; with agents it has no daemon, and
+ * the launcher is the command that it follows. */
+static void add_node(struct observation *run, const struct figures *figures,
+                     const struct node_figures *node, bool is_anon)
 {
-    int64_t total = 0;
+    bool is_launcher = node->node->id == 0;
 
-    for (size_t i = 0; i < host->node_count; i++)
-        if (host->nodes[i].counts_daemon)
-            total = sum_known(total, anon_of(&host->nodes[i].reading->daemon));
-    return total;
-}
-
-static int64_t mean_rank_anon(const struct figures *figures)
-{
-    int64_t total = 0;
-
-    for (size_t i = 0; i < figures->node_count; i++) {
-        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
-            struct rank_amount rank = figures_rank(figures, &figures->nodes[i], j);
-
-            if (rank.is_peer)
-                total = sum_known(total, rank_anon(&rank));
-        }
-    }
-    return total == UNKNOWN ? UNKNOWN : total / (int64_t)figures->ranks.compared;
-}
-
-/* With agents, node 0 has no daemon: the launcher is the command that it follows. */
-static int64_t launcher_pss(const struct figures *figures, const struct node_figures *node,
-                            enum scale_metric metric)
-{
-    if (node->node->daemon_name)
-        return metric == SCALE_ANON ? anon_of(&node->reading->daemon) : node->daemon.bytes;
+    if (is_launcher && node->node->daemon_name)
+        run->pss[SUBJECT_LAUNCHER] = is_anon ? anon_of(node->reading->daemon) : node->daemon.bytes;
     for (size_t i = 0; i < node->rank_count; i++) {
         struct rank_amount rank = figures_rank(figures, node, i);
+        int64_t bytes = is_anon ? anon_of(rank_usage(&rank)) : rank.pss.bytes;
 
-        if (!rank.is_peer)
-            return metric == SCALE_ANON ? rank_anon(&rank) : rank.pss.bytes;
+        if (rank.is_peer)
+            run->pss[SUBJECT_RANK] = sum_known(run->pss[SUBJECT_RANK], bytes);
+        else if (is_launcher && !node->node->daemon_name && run->pss[SUBJECT_LAUNCHER] == UNKNOWN)
+            run->pss[SUBJECT_LAUNCHER] = bytes;
     }
-    return UNKNOWN;
 }
 
-/* Take the launcher, if it is on this host. Returns the name of the host's daemon; NULL if it has
- * none, or the launcher is one, as mpirun is on its own host. */
-static const char *take_launcher(struct observation *observation, const struct figures *figures,
-                                 const struct host_figures *host, enum scale_metric metric)
+static void take_footprints(struct observation *run, const struct figures *figures, bool is_anon)
 {
-    const char *daemon = NULL;
-    bool launcher_is_daemon = false;
+    int64_t daemons = 0, daemon_total = 0;
 
-    for (size_t i = 0; i < host->node_count; i++) {
-        const struct node *node = host->nodes[i].node;
+    run->pss[SUBJECT_RANK] = 0;
+    for (const struct host_figures *host = figures->hosts;
+         host < figures->hosts + figures->host_count; host++) {
+        const char *daemon = NULL;
+        bool launcher_is_daemon = false; /* as mpirun is on its own host */
+        int64_t held = is_anon ? 0 : host->daemons.total.bytes;
 
-        if (node->id == 0) {
-            observation->pss[SUBJECT_LAUNCHER] = launcher_pss(figures, &host->nodes[i], metric);
-            observation->launcher_has_ranks = host->ranks.compared > 0;
-            launcher_is_daemon = node->daemon_name != NULL;
-        } else if (node->daemon_name) {
-            daemon = node->daemon_name;
+        for (const struct node_figures *at = host->nodes; at < host->nodes + host->node_count;
+             at++) {
+            add_node(run, figures, at, is_anon);
+            run->launcher_has_ranks |= at->node->id == 0 && host->ranks.peers > 0;
+            launcher_is_daemon |= at->node->id == 0 && at->node->daemon_name;
+            daemon = at->node->daemon_name ? at->node->daemon_name : daemon;
+            if (is_anon && at->counts_daemon)
+                held = sum_known(held, anon_of(at->reading->daemon));
         }
-    }
-    return launcher_is_daemon ? NULL : daemon;
-}
-
-static void take_figures(struct observation *observation, const struct figures *figures,
-                         enum scale_metric metric)
-{
-    size_t ranks_on_last = 0;
-    int64_t daemons = 0;
-    int64_t daemon_total = 0;
-
-    for (size_t i = 0; i < figures->host_count; i++) {
-        const struct host_figures *host = &figures->hosts[i];
-        const char *daemon = take_launcher(observation, figures, host, metric);
-        size_t ranks = host->ranks.compared;
-
-        if (ranks == 0)
+        if (host->ranks.peers == 0 || !daemon || launcher_is_daemon)
             continue;
-        observation->shape.hosts++;
-        observation->shape.ranks += (double)ranks;
-        observation->uneven |= ranks_on_last && ranks_on_last != ranks;
-        ranks_on_last = ranks;
-        if (host->memory_bytes > 0 &&
-            (observation->host_memory == UNKNOWN || host->memory_bytes < observation->host_memory))
-            observation->host_memory = host->memory_bytes;
-        if (!daemon)
-            continue;
-        if (daemons++ == 0)
-            observation->daemon = xstrdup(daemon);
-        int64_t held = metric == SCALE_ANON ? daemons_anon(host) : host->daemons.total.bytes;
-
+        run->daemon = daemons++ ? run->daemon : daemon;
         daemon_total = sum_known(daemon_total, host->daemons.total.partial ? UNKNOWN : held);
     }
     if (daemons && daemon_total != UNKNOWN)
-        observation->pss[SUBJECT_DAEMON] = daemon_total / daemons;
-    observation->pss[SUBJECT_RANK] =
-        metric == SCALE_ANON ? mean_rank_anon(figures) : figures->ranks.mean.bytes;
+        run->pss[SUBJECT_DAEMON] = daemon_total / daemons;
+    if (run->pss[SUBJECT_RANK] != UNKNOWN)
+        run->pss[SUBJECT_RANK] /= (int64_t)figures->ranks.peers;
 }
 
-/* In place of the PSS that was taken. */
-static void take_gpu(struct observation *observation, const struct gpu_figures *gpu)
+/* In place of the PSS that was taken. Returns why it cannot be, or NULL. */
+static const char *take_gpu(struct observation *run, const struct figures *figures)
 {
+    struct gpu_figures gpu = gpu_figures_of(figures);
+    const char *fault = !gpu.exists ? "it has no GPU memory"
+                        : !amount_is_whole(gpu.mean)
+                            ? "the GPU memory of some of its ranks is not known"
+                            : NULL;
     int64_t memory = 0;
 
-    observation->pss[SUBJECT_DAEMON] = observation->pss[SUBJECT_LAUNCHER] = UNKNOWN;
-    observation->pss[SUBJECT_RANK] = gpu->mean.bytes;
-    observation->host_memory = UNKNOWN;
-    for (size_t i = 0; i < gpu->device_count; i++) {
-        memory = sum_known(memory, gpu->devices[i].memory);
-        if (i + 1 < gpu->device_count && gpu->devices[i + 1].host == gpu->devices[i].host)
+    run->pss[SUBJECT_DAEMON] = run->pss[SUBJECT_LAUNCHER] = UNKNOWN;
+    run->pss[SUBJECT_RANK] = gpu.mean.bytes;
+    run->host_memory = 0;
+    for (size_t i = 0; i < gpu.device_count; i++) {
+        memory = sum_known(memory, gpu.devices[i].memory);
+        if (i + 1 < gpu.device_count && gpu.devices[i + 1].host == gpu.devices[i].host)
             continue;
-        if (memory > 0 &&
-            (observation->host_memory == UNKNOWN || memory < observation->host_memory))
-            observation->host_memory = memory;
+        run->host_memory = max64(run->host_memory, memory);
         memory = 0;
     }
+    gpu_figures_release(&gpu);
+    return fault;
 }
 
 /* The figures at the last occurrence of `mark`, or at the last timer for NULL. */
@@ -161,16 +122,13 @@ static int choose_snapshot(struct figures *figures, const struct job *job, const
                 record->snapshot_count ? "; choose one of its marks with --mark" : "");
 }
 
-/* `chosen` is what choosing the figures returned. */
-static int check_footprints(const struct figures *figures, const struct job *job, int chosen,
-                            enum scale_metric metric, struct error *error)
+/* Take the footprints, or else say why the run has none. */
+static int try_footprints(struct observation *run, const struct figures *figures,
+                          enum scale_metric metric, struct error *error)
 {
+    const struct job *job = figures->job;
     size_t launches = 0;
 
-    if (!job_is_complete(job))
-        return fail(error, "it is incomplete; 'memprofile report' says what is missing");
-    if (chosen < 0)
-        return -1;
     if (!figures->snapshot && job->ending != ENDING_FINISHED)
         return fail(error, "the job %s, perhaps before its peak",
                     ending_words(job->record, job->ending));
@@ -182,37 +140,23 @@ static int check_footprints(const struct figures *figures, const struct job *job
         return fail(error, "it has several launches, so no one size; use --mark, or a snapshot");
     if (figures->ranks.compared == 0)
         return fail(error, "no rank was measured");
-    if (metric == SCALE_ANON && mean_rank_anon(figures) == UNKNOWN)
-        return fail(error, "it lacks the anonymous part of PSS, which older kernels do not give");
-    return 0;
+    take_footprints(run, figures, metric == SCALE_ANON);
+    const char *fault = metric == SCALE_GPU ? take_gpu(run, figures) : NULL;
+
+    if (metric == SCALE_ANON && run->pss[SUBJECT_RANK] == UNKNOWN)
+        fault = "it lacks the anonymous part of PSS, which older kernels do not give";
+    return fault ? fail(error, "%s", fault) : 0;
 }
 
-static int take_footprints(struct observation *observation, const struct figures *figures,
-                           enum scale_metric metric, struct error *error)
+static const char *name_basis(const struct figures *figures, const char *mark, struct arena *arena)
 {
-    take_figures(observation, figures, metric);
-    if (metric != SCALE_GPU)
-        return 0;
-    struct gpu_figures gpu = gpu_figures_of(figures);
-    int result = !gpu.exists ? fail(error, "it has no GPU memory")
-                 : !amount_is_whole(gpu.mean)
-                     ? fail(error, "the GPU memory of some of its ranks is not known")
-                     : 0;
-
-    if (result == 0)
-        take_gpu(observation, &gpu);
-    gpu_figures_release(&gpu);
-    return result;
-}
-
-static char *name_basis(const struct figures *figures, const char *mark)
-{
-    if (mark)
-        return xasprintf("mark %s", mark);
-    if (!figures->snapshot)
-        return xstrdup("peak");
     /* Timers fire a little late, and runs that asked for the same time should say the same. */
-    return xstrdup(format_duration(figures->time_ms - figures->time_ms % 100).text);
+    struct label time = format_duration(figures->time_ms - figures->time_ms % 100);
+    char *basis = xasprintf("%s%s", mark ? "mark " : "", mark ? mark : time.text);
+    const char *kept = figures->snapshot ? keep(arena, basis) : "peak";
+
+    free(basis);
+    return kept;
 }
 
 /* A run that may have ended before its peak would flatten the law. */
@@ -228,7 +172,7 @@ static const char *reason_to_leave_out(const struct job *job, const struct advic
         advice->basis == ADVICE_STOPPED)
         return "it did not finish, so it may need more";
     if (advice->basis == ADVICE_INCOMPLETE || !job_is_complete(job))
-        return "it is incomplete; 'memprofile report' says what is missing";
+        return INCOMPLETE;
     return advice->need.limit > 0 ? NULL : "it has no request itself, and may have been too short";
 }
 
@@ -272,39 +216,39 @@ static bool is_lopsided(const struct host_figures *host, const struct host_need 
 static const char *take_need(struct observation *run, const struct figures *figures)
 {
     struct advice advice = advice_for(figures);
-    size_t fullest = 0;
+    size_t ranks = 0, fullest = 0, hosts = figures->hosts_with_peers;
 
     run->need = advice.to_cover;
     run->daemons = max64(advice.parts.daemons, 0);
     run->libraries = max64(advice.parts.reclaimable, 0);
+    if (hosts == 0)
+        return "no rank was measured";
     for (size_t i = 0; !figures->snapshot && i < figures->step_count; i++)
-        if (figures->steps[i]->ranks.peers > run->ranks)
-            run->ranks = figures->steps[i]->ranks.peers;
-    run->ranks = run->ranks ? run->ranks : figures->ranks.peers;
-    bool is_one_launch = run->ranks == figures->ranks.peers;
+        if (figures->steps[i]->ranks.peers > ranks)
+            ranks = figures->steps[i]->ranks.peers;
+    ranks = ranks ? ranks : figures->ranks.peers;
+    bool is_one_launch = ranks == figures->ranks.peers;
 
     for (const struct host_figures *host = figures->hosts;
          host < figures->hosts + figures->host_count; host++) {
         if (host->ranks.peers == 0)
             continue;
-        run->hosts++;
-        run->largest_host_memory = max64(run->largest_host_memory, host->memory_bytes);
+        run->host_memory = max64(run->host_memory, host->memory_bytes);
         fullest = host->ranks.peers > fullest ? host->ranks.peers : fullest;
         if (host->name != advice.need.host)
             continue;
         run->lopsided = is_lopsided(host, &advice.parts);
         run->apart = host->series && is_one_launch ? peaks_apart(figures, host) : 0;
     }
-    if (run->hosts == 0)
-        return "no rank was measured";
     if (!is_one_launch)
-        fullest = (size_t)divide_up((int64_t)run->ranks, (int64_t)run->hosts);
-    run->need_shape.ranks = (double)run->ranks;
-    run->need_shape.hosts = (double)run->ranks / (double)fullest;
+        fullest = (size_t)divide_up((int64_t)ranks, (int64_t)hosts);
+    run->shape = run->need_shape = (struct shape){(double)hosts, (double)ranks, 1};
+    run->need_shape.hosts = (double)ranks / (double)fullest;
+    run->uneven = fullest * hosts != ranks;
     return reason_to_leave_out(figures->job, &advice);
 }
 
-static void take_phases(struct observation *run, const struct figures *figures)
+static void take_phases(struct observation *run, const struct figures *figures, struct arena *arena)
 {
     const struct record *record = figures->job->record;
     const struct stacks *chosen[MOST_PHASES];
@@ -314,13 +258,14 @@ static void take_phases(struct observation *run, const struct figures *figures)
         chosen[0] = stacks_of_snapshot(record, figures->snapshot);
     else
         count = stacks_over_time(record, NULL, chosen, MOST_PHASES);
+    run->phases = must(arena_alloc(arena, count, sizeof *run->phases));
     for (size_t i = 0; i < count; i++)
         if (chosen[i] && chosen[i]->site_count > 0)
-            site_list_build(XAPPEND(run->phases, run->phase_count), chosen[i], NULL, BY_LINE);
+            site_list_build(&run->phases[run->phase_count++], chosen[i], NULL, BY_LINE);
 }
 
 /* The end of the command, from the word that names the ranks' program. */
-static char *program_of(const struct record *record)
+static const char *program_of(const struct record *record)
 {
     const char *word = record->run.command, *name = record_program(record);
     size_t wanted = name ? strlen(name) : 0;
@@ -328,60 +273,41 @@ static char *program_of(const struct record *record)
     for (size_t length; word && name && (length = text_next_word(&word)) > 0; word += length)
         if (length >= wanted && strncmp(word + length - wanted, name, wanted) == 0 &&
             (length == wanted || word[length - wanted - 1] == '/'))
-            return xstrdup(word);
+            return word;
     return NULL;
 }
 
-void observation_take(struct observation *observation, const struct record *record,
-                      const char *file, const char *mark, enum scale_metric metric)
+void observation_take(struct observation *run, const struct record *record, const char *mark,
+                      enum scale_metric metric, struct arena *arena)
 {
     struct figures figures = {0};
     struct error error;
     struct job job;
-    int chosen = 0;
 
-    *observation = (struct observation){
-        .file = xstrdup(file),
-        .launcher = record->run.launcher ? xstrdup(record->run.launcher) : NULL,
-        .program = program_of(record),
-        .started_unix_s = record->run.started_unix_s,
-        .size = record->run.size,
-        .host_memory = UNKNOWN,
-        .pss = {UNKNOWN, UNKNOWN, UNKNOWN},
-        .need = UNKNOWN};
-    if (record->scheduler.name)
-        snprintf(observation->scheduler.text, sizeof observation->scheduler.text, "%s",
-                 record->scheduler.name);
+    *run = (struct observation){.launcher = keep(arena, record->run.launcher),
+                                .scheduler = keep(arena, record->scheduler.name),
+                                .program = keep(arena, program_of(record)),
+                                .started_unix_s = record->run.started_unix_s,
+                                .size = record->run.size,
+                                .pss = {UNKNOWN, UNKNOWN, UNKNOWN},
+                                .need = UNKNOWN};
     job_build(&job, record);
     if (!mark && job.watched && metric != SCALE_ANON)
         figures = figures_at(&job, NULL);
-    else
-        chosen = choose_snapshot(&figures, &job, mark, &error);
-    const char *reason = chosen < 0 ? error.text : take_need(observation, &figures);
-
-    observation->left_out = reason ? xstrdup(reason) : NULL;
-    observation->basis = chosen < 0 ? NULL : name_basis(&figures, mark);
-    observation->is_moment = figures.snapshot != NULL;
-    if (!reason && metric == SCALE_PSS)
-        take_phases(observation, &figures);
-    if (check_footprints(&figures, &job, chosen, metric, &error) < 0 ||
-        take_footprints(observation, &figures, metric, &error) < 0)
-        observation->skipped = xstrdup(error.text);
+    else if (choose_snapshot(&figures, &job, mark, &error) < 0)
+        run->skipped = run->left_out = keep(arena, error.text);
+    if (!run->left_out) {
+        run->left_out = take_need(run, &figures);
+        run->basis = name_basis(&figures, mark, arena);
+        run->is_moment = figures.snapshot != NULL;
+    }
+    if (!run->left_out && metric == SCALE_PSS)
+        take_phases(run, &figures, arena);
+    if (!job_is_complete(&job))
+        run->skipped = INCOMPLETE;
+    if (!run->skipped && try_footprints(run, &figures, metric, &error) < 0)
+        run->skipped = keep(arena, error.text);
+    run->daemon = keep(arena, run->daemon);
     figures_release(&figures);
     job_release(&job);
-}
-
-void observation_release(struct observation *observation)
-{
-    for (size_t i = 0; i < observation->phase_count; i++)
-        site_list_release(&observation->phases[i]);
-    free(observation->phases);
-    free(observation->file);
-    free(observation->launcher);
-    free(observation->daemon);
-    free(observation->basis);
-    free(observation->program);
-    free(observation->skipped);
-    free(observation->left_out);
-    *observation = (struct observation){0};
 }

@@ -49,7 +49,7 @@ static struct layout lay_out(const struct plan *plan, int64_t ranks, int64_t per
 
     layout.need = need_law_at(&plan->law, shape_of(&layout, plan->target.size));
     layout.request = request_for(layout.need.high);
-    layout.flag = advice_flag(plan->law.largest->scheduler.text, layout.request);
+    layout.flag = advice_flag(plan->law.largest->scheduler, layout.request);
     /* The number of ranks goes without saying if it fills every node. */
     int length =
         snprintf(layout.flags, sizeof layout.flags, "%s%" PRId64 " %s%" PRId64 " %s", words[0],
@@ -172,13 +172,14 @@ static enum need_status check_runs(struct plan *plan, const struct observation *
         if (!run->left_out && run->is_moment != largest->is_moment)
             return blame(plan, NEED_MIXED_BASES, largest, run);
     for (const struct observation *run = runs; run < end; run++)
-        if (!run->left_out && run->ranks == largest->ranks && run->hosts == largest->hosts &&
+        if (!run->left_out && run->shape.ranks == largest->shape.ranks &&
+            run->shape.hosts == largest->shape.hosts &&
             (double)(run->need - largest->need) > fmax(MIB, FALL_SHARE * (double)run->need))
             return blame(plan, NEED_FALLS, largest, run);
     if (!law->holds)
         return NEED_NO_LAW;
     for (const struct observation *run = runs; run < end; run++)
-        if (run->left_out && run->ranks > 0 &&
+        if (run->left_out && run->shape.ranks > 0 &&
             (double)run->need > need_law_at(law, run->need_shape).high)
             return blame(plan, NEED_CONTRADICTED, run, NULL);
     return NEED_OK;
@@ -192,7 +193,7 @@ static enum need_status judge(struct plan *plan, const struct question *question
     /* Below the smallest run, the top is that run's need, whatever the bottom. */
     double width = plan->target.size < law->smallest->need_shape.size ? 1 : need.high / need.low;
 
-    if (!law->ranks_vary && (plan->layout.ranks != (int64_t)law->largest->ranks ||
+    if (!law->ranks_vary && (plan->layout.ranks != (int64_t)law->largest->shape.ranks ||
                              (searched && is_over && !question->ranks)))
         return NEED_TOO_FEW_SHAPES;
     if (searched && is_over)
@@ -211,8 +212,9 @@ static enum need_status judge(struct plan *plan, const struct question *question
 }
 
 /* The largest run's command, with the new size wherever a word of it is the old one. */
-static char *command_for(const struct observation *like, struct shape shape)
+char *plan_command(const struct plan *plan, struct shape shape)
 {
+    const struct observation *like = plan->law.largest;
     struct buffer text = {0};
     char *old = xasprintf("%" PRId64, like->size);
     const char *word = like->program ? like->program : "PROGRAM";
@@ -247,8 +249,7 @@ static char *command_for(const struct observation *like, struct shape shape)
 static void add_next_run(struct plan *plan, struct shape shape)
 {
     shape.hosts = ceil(shape.hosts);
-    *XAPPEND(plan->next_runs, plan->next_run_count) =
-        (struct next_run){shape, command_for(plan->law.largest, shape)};
+    plan->next_runs[plan->next_run_count++] = shape;
 }
 
 /* Multiply the largest run by `step` until the laws that fit disagree clearly. Returns false if
@@ -329,13 +330,13 @@ void plan_make(struct plan *plan, const struct observation *runs, size_t count,
                    : question->cores        ? question->cores
                                             : llround(ranks_per_host(base));
     int64_t ranks = question->ranks            ? question->ranks
-                    : question->ranks_per_host ? full * (int64_t)law->largest->hosts
-                                               : (int64_t)law->largest->ranks;
+                    : question->ranks_per_host ? full * (int64_t)law->largest->shape.hosts
+                                               : (int64_t)law->largest->shape.ranks;
 
     plan->target.size = question->size ? (double)question->size : base.size;
     plan->node_memory = question->node_memory;
     for (size_t i = 0; i < count && !question->node_memory; i++)
-        plan->node_memory = max64(plan->node_memory, runs[i].largest_host_memory);
+        plan->node_memory = max64(plan->node_memory, runs[i].host_memory);
     bool searches = question->node_memory || (question->cores && plan->node_memory);
 
     plan->status = check_runs(plan, runs, count);
@@ -353,13 +354,4 @@ void plan_make(struct plan *plan, const struct observation *runs, size_t count,
     plan->sites_at =
         plan->status == NEED_OK || plan->status == NEED_NOTHING_FITS ? plan->target : base;
     need_law_place_sites(law, plan->sites_at);
-}
-
-void plan_release(struct plan *plan)
-{
-    for (size_t i = 0; i < plan->next_run_count; i++)
-        free(plan->next_runs[i].command);
-    free(plan->next_runs);
-    need_law_release(&plan->law);
-    *plan = (struct plan){0};
 }

@@ -44,14 +44,9 @@ struct layout {
     char flags[128];        /* "--nodes=4 --ntasks-per-node=64 --mem=200G" */
 };
 
-/* A run that would tell more. */
-struct next_run {
-    struct shape shape;
-    char *command; /* a comment at its end says what the user must still arrange */
-};
-
 enum {
-    OTHER_LAYOUTS = 4
+    OTHER_LAYOUTS = 4,
+    NEXT_RUNS = 4
 };
 
 /* A zeroed struct is empty. It points into the runs. */
@@ -74,13 +69,17 @@ struct plan {
     bool is_wide;
     bool extrapolates; /* the size or the ranks are outside those of the runs */
 
-    struct next_run *next_runs; /* the cheapest, where there is no plan or its range is wide */
+    /* The cheapest that would tell more, where there is no plan or its range is wide. */
+    struct shape next_runs[NEXT_RUNS];
     size_t next_run_count;
 };
 
-/* The runs are by size, and then by ranks. */
+/* The caller releases the plan's law. */
 void plan_make(struct plan *plan, const struct observation *runs, size_t count,
                const struct question *question);
-void plan_release(struct plan *plan);
+
+/* The command for one of the next runs, which the caller frees. A comment at its end says what the
+ * user must still arrange. */
+char *plan_command(const struct plan *plan, struct shape shape);
 
 #endif

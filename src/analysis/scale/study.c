@@ -8,13 +8,22 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-_Static_assert((int)TERMS == (int)FIT_MAX_TERMS, "a fit holds every term");
-
 /* The bound on a prediction when no record gives its hosts' memory. */
 #define LARGEST_HOST (64 * TIB)
 
 /* A law is poor when its runs scatter by more than this part of their mean. */
 #define POOR_SCATTER 0.1
+
+/* One footprint in the runs that have it, and their extremes. */
+struct sample {
+    struct law_point *points; /* with room for the runs that are wanted */
+    size_t count;
+    const struct observation *largest; /* by ranks, then by hosts */
+    struct shape least, most;
+    double least_per_host, most_per_host;
+    double total;
+    int64_t host_memory;
+};
 
 /* A run given twice would pass for a perfect repeat, and narrow every interval. */
 static bool is_twin(const struct observation *a, const struct observation *b)
@@ -28,126 +37,68 @@ static bool is_twin(const struct observation *a, const struct observation *b)
 const struct observation *study_add(struct study *study, const struct record *record,
                                     const char *file, const char *mark)
 {
-    struct observation *run = XAPPEND(study->all, study->count);
+    struct observation *run = XAPPEND(study->runs, study->count);
+    struct error twin;
 
-    observation_take(run, record, file, mark, study->metric);
-    for (const struct observation *other = study->all; other < run && !run->skipped; other++) {
+    observation_take(run, record, mark, study->metric, &study->arena);
+    run->file = must((void *)arena_text(&study->arena, file));
+    for (const struct observation *other = study->runs; other < run && !run->skipped; other++) {
         if (other->skipped || !is_twin(other, run))
             continue;
-        run->skipped = xasprintf("it is the same run as %s", other->file);
-        run->left_out = run->left_out ? run->left_out : xstrdup(run->skipped);
+        error_set(&twin, "it is the same run as %s", other->file);
+        run->skipped = must((void *)arena_text(&study->arena, twin.text));
+        run->left_out = run->left_out ? run->left_out : run->skipped;
     }
     if (run->skipped)
         *XAPPEND(study->skipped, study->skipped_count) = (struct skipped){run->file, run->skipped};
     return run;
 }
 
-/* A term that a law lacks is 0 everywhere, so the fit drops it and mixes it with nothing. */
-static struct fit_point point_at(const struct study *study, enum subject subject,
-                                 struct shape shape, double pss)
+static struct sample sample_of(const struct study *study, enum subject subject)
 {
-    const struct law *law = &study->laws[subject];
-    struct fit_point point = {.y = pss};
+    struct sample sample = {xcalloc(study->count + WANTED_RUNS, sizeof *sample.points),
+                            .least = {INFINITY, INFINITY, 0}, .least_per_host = INFINITY};
 
-    shape.size = shape.size > 0 ? shape.size / study->largest_size : 1;
-    for (enum term term = 0; term < TERMS; term++)
-        if (law->has[term])
-            point.x[term] =
-                term_at(term, term == TERM_DIVIDED || term == TERM_WHOLE ? law->power : 0, shape);
-    return point;
-}
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
+        struct shape shape = run->shape;
 
-struct fit_estimate study_predict(const struct study *study, enum subject subject,
-                                  struct shape shape)
-{
-    struct fit_point point = point_at(study, subject, shape, 0);
-
-    return fit_predict(&study->laws[subject].fit, point.x);
-}
-
-/* Runs that are only wanted have no figures: with them, only the fit's support has a meaning. */
-static void fit_runs(struct fit *fit, const struct study *study, enum subject subject,
-                     size_t wanted_count)
-{
-    struct fit_point *points = xcalloc(study->run_count + wanted_count, sizeof *points);
-    size_t count = 0;
-
-    for (const struct observation *run = study->runs; run < study->runs + study->run_count; run++)
-        if (run->pss[subject] != UNKNOWN)
-            points[count++] = point_at(study, subject, run->shape, (double)run->pss[subject]);
-    for (size_t i = 0; i < wanted_count; i++)
-        points[count++] = point_at(study, subject, study->wanted[i], 0);
-    fit_solve(fit, points, count, TERMS);
-    free(points);
-}
-
-/* With one size, whether the ranks divide a problem. On one host that looks like sharing, which
- * only their RSS tells from it. */
-static bool shows_division(const struct study *study, const struct law *law)
-{
-    double divided = law->fit.coefficients[TERM_DIVIDED].value;
-
-    if (!law->fit.kept[TERM_SHARED] &&
-        (!law_mixes(law, TERM_DIVIDED, TERM_SHARED) || study->metric != SCALE_PSS ||
-         study->runs[study->run_count - 1].lopsided))
-        return false;
-    if (law->fit.kept[TERM_SHARED] || law->fit.freedom > 0)
-        return law_sign(law, TERM_DIVIDED) == COST_POSITIVE;
-    /* An exact fit proves nothing if it needs a negative cost. */
-    return divided > NEGLIGIBLE_COST && !(law->fit.coefficients[TERM_RANK].value < -divided / 50);
-}
-
-static void fit_law(struct study *study, enum subject subject, bool sizes_vary)
-{
-    struct law *law = &study->laws[subject];
-    struct law best;
-
-    for (enum term term = 0; term < TERMS; term++)
-        law->has[term] = subject == SUBJECT_RANK || term == TERM_FIXED || term >= TERM_HOST;
-    law->has[TERM_WHOLE] &= sizes_vary;
-    for (law->power = 1; law->power <= (law->has[TERM_WHOLE] ? STEEPEST_POWER : 1); law->power++) {
-        fit_runs(&law->fit, study, subject, 0);
-        if (law->power == 1 || law->fit.scatter + 1 < best.fit.scatter)
-            best = *law;
-    }
-    *law = best;
-    if (law->has[TERM_DIVIDED] && !sizes_vary && !shows_division(study, law)) {
-        law->has[TERM_DIVIDED] = false;
-        fit_runs(&law->fit, study, subject, 0);
-    }
-}
-
-static void survey_runs(struct law *law, const struct study *study, enum subject subject)
-{
-    double sum = 0;
-
-    law->least = (struct shape){INFINITY, INFINITY, 0};
-    law->least_per_host = INFINITY;
-    for (size_t i = 0; i < study->run_count; i++) {
-        struct shape shape = study->runs[i].shape;
-
-        if (study->runs[i].pss[subject] == UNKNOWN)
+        if (run->skipped || run->pss[subject] == UNKNOWN)
             continue;
-        law->least.hosts = fmin(law->least.hosts, shape.hosts);
-        law->least.ranks = fmin(law->least.ranks, shape.ranks);
-        law->least_per_host = fmin(law->least_per_host, ranks_per_host(shape));
-        law->most.hosts = fmax(law->most.hosts, shape.hosts);
-        law->most.ranks = fmax(law->most.ranks, shape.ranks);
-        law->most_per_host = fmax(law->most_per_host, ranks_per_host(shape));
-        sum += (double)study->runs[i].pss[subject];
+        sample.points[sample.count++] = (struct law_point){shape, (double)run->pss[subject]};
+        if (!sample.largest || shape.ranks > sample.most.ranks ||
+            (shape.ranks == sample.most.ranks && shape.hosts >= sample.largest->shape.hosts))
+            sample.largest = run;
+        sample.least.hosts = fmin(sample.least.hosts, shape.hosts);
+        sample.least.ranks = fmin(sample.least.ranks, shape.ranks);
+        sample.least_per_host = fmin(sample.least_per_host, ranks_per_host(shape));
+        sample.most.hosts = fmax(sample.most.hosts, shape.hosts);
+        sample.most.ranks = fmax(sample.most.ranks, shape.ranks);
+        sample.most_per_host = fmax(sample.most_per_host, ranks_per_host(shape));
+        sample.total += (double)run->pss[subject];
+        sample.host_memory = max64(sample.host_memory, run->host_memory);
     }
-    law->poor = law->fit.scatter > POOR_SCATTER * sum / (double)law->fit.points;
+    return sample;
+}
+
+size_t law_place(const struct law *law, enum term term)
+{
+    for (size_t i = 0; i < law->count; i++)
+        if (law->terms[i].term == term)
+            return i;
+    return TERMS;
 }
 
 enum cost_sign law_sign(const struct law *law, enum term term)
 {
-    const struct fit_estimate *cost = &law->fit.coefficients[term];
+    size_t place = law_place(law, term);
 
-    if (!law->fit.kept[term] || isnan(cost->margin))
+    if (place == TERMS || isnan(law->fit.coefficients[place].margin))
         return COST_UNKNOWN;
-    if (fabs(cost->value) <= fmax(cost->margin, NEGLIGIBLE_COST))
+    struct fit_estimate cost = law->fit.coefficients[place];
+
+    if (fabs(cost.value) <= fmax(cost.margin, NEGLIGIBLE_COST))
         return COST_MAY_BE_ZERO;
-    return cost->value < 0 ? COST_NEGATIVE : COST_POSITIVE;
+    return cost.value < 0 ? COST_NEGATIVE : COST_POSITIVE;
 }
 
 enum cost_sign law_trend(const struct law *law)
@@ -157,121 +108,193 @@ enum cost_sign law_trend(const struct law *law)
     return hosts > ranks ? hosts : ranks;
 }
 
-bool study_is_in_doubt(const struct study *study)
+/* A law with every term but those whose TERM_BITs are in `without`. */
+static struct law law_without(const struct study *study, const struct sample *sample,
+                              unsigned without, int power)
 {
-    for (const struct law *law = study->laws; law < study->laws + SUBJECTS; law++)
-        if ((law->fit.points && law->fit.freedom == 0) ||
-            (law->status != FORECAST_NONE && law->status != FORECAST_OK))
-            return true;
-    return study->wanted_count || study->warning_count || study->skipped_count;
+    struct law law = {.power = power, .unit_size = study->largest_size};
+
+    for (enum term term = 0; term < TERMS; term++)
+        if (!(without & TERM_BIT(term)))
+            law.terms[law.count++] =
+                (struct power_term){term, term == TERM_DIVIDED || term == TERM_WHOLE ? power : 0};
+    law_solve(&law, sample->points, sample->count);
+    return law;
+}
+
+/* With one size, whether the ranks divide a problem. On one host that looks like sharing, which
+ * only their RSS tells from it. */
+static bool shows_division(const struct law *law, bool may_share)
+{
+    const struct fit *fit = &law->fit;
+    size_t divided = law_place(law, TERM_DIVIDED), shared = law_place(law, TERM_SHARED);
+    double cost = fit->coefficients[divided].value;
+
+    if (!fit->kept[shared] && (!fit_mixes(fit, divided, shared) || may_share))
+        return false;
+    if (fit->kept[shared] || fit->freedom > 0)
+        return law_sign(law, TERM_DIVIDED) == COST_POSITIVE;
+    /* An exact fit proves nothing if it needs a negative cost. */
+    return cost > NEGLIGIBLE_COST &&
+           !(fit->coefficients[law_place(law, TERM_RANK)].value < -cost / 50);
+}
+
+/* Only a rank has terms of the problem, and only where the runs show them. */
+static struct law choose_law(const struct study *study, const struct sample *sample,
+                             enum subject subject)
+{
+    const unsigned whole = TERM_BIT(TERM_WHOLE), divided = TERM_BIT(TERM_DIVIDED);
+    bool sizes_vary = study->runs[0].shape.size < study->largest_size;
+
+    if (subject != SUBJECT_RANK)
+        return law_without(study, sample, whole | divided | TERM_BIT(TERM_SHARED), 0);
+    struct law best = law_without(study, sample, sizes_vary ? 0 : whole, sizes_vary);
+
+    for (int power = 2; sizes_vary && power <= STEEPEST_POWER; power++) {
+        struct law law = law_without(study, sample, 0, power);
+
+        if (law.fit.scatter + 1 < best.fit.scatter)
+            best = law;
+    }
+    if (sizes_vary ||
+        shows_division(&best, study->metric != SCALE_PSS || sample->largest->lopsided))
+        return best;
+    return law_without(study, sample, whole | divided, 0);
 }
 
 /* Two numbers of hosts by three of ranks per host separate every term. Of such a grid, which stays
  * near the sizes that the user could run, take only the runs that add something. */
-static void want_runs(struct study *study, enum subject subject)
+static void want_runs(struct study *study, const struct sample *sample, struct law law)
 {
-    const struct law *law = &study->laws[subject];
-    double few = law->least.hosts;
-    double full = fmax(4, ceil(law->most_per_host));
-    const double hosts[] = {few, law->most.hosts > few ? fmin(2 * few, law->most.hosts) : 2 * few};
+    double few = sample->least.hosts, full = fmax(4, ceil(sample->most_per_host));
+    const double hosts[] = {
+        few, fmin(2 * few, sample->most.hosts > few ? sample->most.hosts : INFINITY)};
     const double per_host[] = {floor(full / 4), floor(full / 2), full};
 
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         for (size_t j = 0; j < COUNT_OF(per_host); j++) {
             struct shape shape = {hosts[i], hosts[i] * per_host[j], study->largest_size};
-            struct fit_point point = point_at(study, subject, shape, 0);
-            struct fit fit;
 
-            fit_runs(&fit, study, subject, study->wanted_count);
-            if (!fit_supports(&fit, point.x))
-                *XAPPEND(study->wanted, study->wanted_count) = shape;
+            /* Runs that are only wanted have no bytes, but show where the law would be known. */
+            for (size_t k = 0; k < study->wanted_count; k++)
+                sample->points[sample->count + k].shape = study->wanted[k];
+            law_solve(&law, sample->points, sample->count + study->wanted_count);
+            if (isnan(law_at(&law, shape).value))
+                study->wanted[study->wanted_count++] = shape;
         }
     }
 }
 
-static double host_memory(const struct study *study)
+/* 1 above the range, -1 below it, and else 0. */
+static int side_of(double value, double low, double high)
 {
-    int64_t most = UNKNOWN;
-
-    for (size_t i = 0; i < study->run_count; i++)
-        most = max64(most, study->runs[i].host_memory);
-    return (double)(most == UNKNOWN ? LARGEST_HOST : most);
+    return (value > high * (1 + 1e-12)) - (value < low * (1 - 1e-12));
 }
 
-static bool is_outside(double value, double low, double high)
+static void forecast(struct study *study, const struct sample *sample, enum subject subject)
 {
-    return value < low * (1 - 1e-12) || value > high * (1 + 1e-12);
-}
-
-static void forecast(struct study *study, enum subject subject)
-{
-    struct law *law = &study->laws[subject];
+    struct footprint *footprint = &study->footprints[subject];
     struct shape target = study->target;
-    struct fit_estimate estimate = study_predict(study, subject, target);
-    double on_host = subject == SUBJECT_RANK ? ranks_per_host(target) : 1;
+    struct fit_estimate estimate = footprint->forecast = law_at(&footprint->law, target);
+    double on_host = estimate.value * (subject == SUBJECT_RANK ? ranks_per_host(target) : 1);
 
-    law->forecast = estimate;
-    law->reach = target.ranks / law->most.ranks;
-    law->host_reach = ceil(target.hosts) / law->most.hosts;
-    if (is_outside(ranks_per_host(target), law->least_per_host, law->most_per_host))
-        law->per_host_reach = ranks_per_host(target) > law->most_per_host ? 1 : -1;
-    law->extrapolated = is_outside(target.hosts, law->least.hosts, law->most.hosts) ||
-                        is_outside(target.ranks, law->least.ranks, law->most.ranks) ||
-                        law->per_host_reach != 0;
-    law->extrapolated |= target.size > study->largest_size;
+    footprint->reach = target.ranks / sample->most.ranks;
+    footprint->host_reach = ceil(target.hosts) / sample->most.hosts;
+    footprint->per_host_reach =
+        side_of(ranks_per_host(target), sample->least_per_host, sample->most_per_host);
+    footprint->extrapolated = side_of(target.hosts, sample->least.hosts, sample->most.hosts) ||
+                              side_of(target.ranks, sample->least.ranks, sample->most.ranks) ||
+                              footprint->per_host_reach || target.size > study->largest_size;
     if (isnan(estimate.value) || (!study->mixes_sizes && target.size != study->largest_size))
-        law->status = FORECAST_UNSUPPORTED;
+        footprint->status = FORECAST_UNSUPPORTED;
     else if (estimate.value + fmax(estimate.margin, 0) <= 0)
-        law->status = FORECAST_NEGATIVE;
+        footprint->status = FORECAST_NEGATIVE;
     else if (estimate_low(estimate) <= 0)
-        law->status = FORECAST_UNCERTAIN;
-    else if (estimate.value * on_host > host_memory(study))
-        law->status = FORECAST_TOO_LARGE;
+        footprint->status = FORECAST_UNCERTAIN;
+    else if (on_host > (double)(sample->host_memory ? sample->host_memory : LARGEST_HOST))
+        footprint->status = FORECAST_TOO_LARGE;
     else
-        law->status = isnan(estimate.margin) ? FORECAST_NO_INTERVAL : FORECAST_OK;
+        footprint->status = isnan(estimate.margin) ? FORECAST_NO_INTERVAL : FORECAST_OK;
 }
 
-static const char *launcher_of(const struct observation *run)
+static void fit_footprints(struct study *study)
 {
-    return run->launcher ? run->launcher : "a plain command";
-}
+    const struct question *question = &study->question;
+    struct sample samples[SUBJECTS] = {sample_of(study, SUBJECT_DAEMON),
+                                       sample_of(study, SUBJECT_LAUNCHER),
+                                       sample_of(study, SUBJECT_RANK)};
+    const struct observation *largest = samples[SUBJECT_RANK].largest;
+    double ranks = (double)question->ranks;
 
-static const char *daemon_of(const struct observation *run)
-{
-    return run->daemon;
-}
+    if (largest && question->ranks)
+        study->target = (struct shape){
+            fmax(1, question->ranks_per_host ? ranks / (double)question->ranks_per_host
+                                             : ranks * largest->shape.hosts / largest->shape.ranks),
+            ranks, question->size ? (double)question->size : study->largest_size};
+    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
+        struct footprint *footprint = &study->footprints[subject];
+        const struct sample *sample = &samples[subject];
 
-static const char *basis_of(const struct observation *run)
-{
-    return run->basis;
-}
-
-static const char *placement_of(const struct observation *run)
-{
-    if (run->pss[SUBJECT_LAUNCHER] == UNKNOWN)
-        return NULL;
-    return run->launcher_has_ranks ? "ranks beside the launcher" : "the launcher alone";
-}
-
-static void warn_if_mixed(struct study *study, const char *what,
-                          const char *(*trait)(const struct observation *))
-{
-    const struct observation *first = NULL;
-
-    for (size_t i = 0; i < study->run_count; i++) {
-        const struct observation *run = &study->runs[i];
-
-        if (!trait(run))
-            continue;
-        if (!first)
-            first = run;
-        if (!text_equal(trait(first), trait(run))) {
-            *XAPPEND(study->warnings, study->warning_count) =
-                xasprintf("The runs mix %s: %s in %s, %s in %s. One law may not hold for both.",
-                          what, trait(first), first->file, trait(run), run->file);
-            return;
+        if (sample->count > 0) {
+            footprint->law = choose_law(study, sample, subject);
+            footprint->poor =
+                footprint->law.fit.scatter > POOR_SCATTER * sample->total / (double)sample->count;
+            want_runs(study, sample, footprint->law);
         }
+        if (sample->count > 0 && study->target.ranks > 0)
+            forecast(study, sample, subject);
+        free(sample->points);
     }
+}
+
+static void warn_of_footprints(struct study *study)
+{
+    static const char *const names[] = {"launchers", "daemons", "times of reading", "placements"};
+    struct {
+        const char *trait, *file;
+        bool is_said;
+    } firsts[COUNT_OF(names)] = {0};
+
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
+        const char *place =
+            run->launcher_has_ranks ? "ranks beside the launcher" : "the launcher alone";
+        const char *traits[] = {run->launcher ? run->launcher : "a plain command", run->daemon,
+                                run->basis, run->pss[SUBJECT_LAUNCHER] == UNKNOWN ? NULL : place};
+
+        for (size_t i = 0; !run->skipped && i < COUNT_OF(names); i++) {
+            if (!firsts[i].trait) {
+                firsts[i].trait = traits[i];
+                firsts[i].file = run->file;
+            } else if (traits[i] && !firsts[i].is_said && !text_equal(firsts[i].trait, traits[i])) {
+                words_add(&study->warnings,
+                          "The runs mix %s: %s in %s, %s in %s. One law may not hold for both.",
+                          names[i], firsts[i].trait, firsts[i].file, traits[i], run->file);
+                firsts[i].is_said = true;
+            }
+        }
+        if (!run->skipped && run->uneven)
+            words_add(&study->warnings,
+                      "The hosts of %s differ in their number of ranks; the mean is used.",
+                      run->file);
+    }
+}
+
+static void warn_of_plan(struct words *warnings, const struct plan *plan)
+{
+    if (plan->exceeds_hosts)
+        words_add(warnings,
+                  "The request is more than the %s that these hosts have. Give --node-memory to "
+                  "find the nodes that fit.",
+                  format_size(plan->node_memory).text);
+    if (plan->law.sizes == 2)
+        words_add(warnings, "With two sizes this assumes a straight line. If memory grows faster, "
+                            "as a matrix does with its order, the request is too small. Add a "
+                            "third size to check.");
+    if (plan->law.largest->is_moment)
+        words_add(warnings, "The runs were read at one moment, so the request covers only that "
+                            "moment. Watched runs give their peaks.");
+    if (plan->is_wide)
+        words_add(warnings, "The range is wide, so the request may be far too large.");
 }
 
 /* Sizes count only if every run has one. Returns false if they differ, and some run has none. */
@@ -280,41 +303,29 @@ static bool take_sizes(struct study *study)
     int64_t least = INT64_MAX, most = 0;
     bool lacks = false;
 
-    for (const struct observation *run = study->all; run < study->all + study->count; run++) {
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
         lacks |= run->size <= 0;
         least = run->size > 0 ? min64(least, run->size) : least;
         most = max64(most, run->size);
     }
-    for (struct observation *run = study->all; run < study->all + study->count; run++)
+    for (struct observation *run = study->runs; run < study->runs + study->count; run++)
         run->shape.size = run->need_shape.size = (double)(lacks ? max64(most, 1) : run->size);
     study->largest_size = (double)max64(most, 1);
     study->mixes_sizes = least < most;
     if (study->mixes_sizes && lacks)
-        *XAPPEND(study->warnings, study->warning_count) =
-            xasprintf("The problem's size runs from %" PRId64 " to %" PRId64
-                      ", but some records have none. Give each its size with --sizes.",
-                      least, most);
+        words_add(&study->warnings,
+                  "The problem's size runs from %" PRId64 " to %" PRId64
+                  ", but some records have none. Give each its size with --sizes.",
+                  least, most);
     return !study->mixes_sizes || !lacks;
-}
-
-static void warn(struct study *study)
-{
-    warn_if_mixed(study, "launchers", launcher_of);
-    warn_if_mixed(study, "daemons", daemon_of);
-    warn_if_mixed(study, "times of reading", basis_of);
-    warn_if_mixed(study, "placements", placement_of);
-    for (size_t i = 0; i < study->run_count; i++)
-        if (study->runs[i].uneven)
-            *XAPPEND(study->warnings, study->warning_count) =
-                xasprintf("The hosts of %s differ in their number of ranks; the mean is used.",
-                          study->runs[i].file);
 }
 
 static int compare_runs(const void *left, const void *right)
 {
-    const struct observation *a = left;
-    const struct observation *b = right;
+    const struct observation *a = left, *b = right;
 
+    if (a->shape.size != b->shape.size)
+        return compare64(a->size, b->size);
     if (a->shape.ranks != b->shape.ranks)
         return a->shape.ranks < b->shape.ranks ? -1 : 1;
     if (a->shape.hosts != b->shape.hosts)
@@ -322,67 +333,33 @@ static int compare_runs(const void *left, const void *right)
     return strcmp(a->file, b->file);
 }
 
-static int compare_sizes(const void *left, const void *right)
-{
-    const struct observation *a = left;
-    const struct observation *b = right;
-
-    if (a->need_shape.size != b->need_shape.size)
-        return compare64(a->size, b->size);
-    if (a->ranks != b->ranks)
-        return compare64((int64_t)a->ranks, (int64_t)b->ranks);
-    return a->need != b->need ? compare64(a->need, b->need) : strcmp(a->file, b->file);
-}
-
 void study_solve(struct study *study)
 {
-    int64_t ranks = study->question.ranks, per_host = study->question.ranks_per_host;
-    bool has_sizes = take_sizes(study);
+    struct plan *plan = &study->plan;
+    bool has_sizes = take_sizes(study), is_of_need = question_is_of_need(&study->question);
 
-    SORT(study->all, study->count, compare_sizes);
-    study->plan.status = NEED_TOO_FEW_SIZES;
+    SORT(study->runs, study->count, compare_runs);
+    plan->status = NEED_TOO_FEW_SIZES;
     if (study->metric == SCALE_PSS && has_sizes)
-        plan_make(&study->plan, study->all, study->count, &study->question);
-    for (size_t i = 0; i < study->count; i++)
-        if (!study->all[i].skipped)
-            *XAPPEND(study->runs, study->run_count) = study->all[i];
-    if (study->run_count == 0)
-        return;
-    SORT(study->runs, study->run_count, compare_runs);
-    warn(study);
-    if (ranks) {
-        struct shape largest = study->runs[study->run_count - 1].shape;
-        double hosts = per_host ? (double)ranks / (double)per_host
-                                : (double)ranks * largest.hosts / largest.ranks;
-
-        study->target = (struct shape){fmax(1, hosts), (double)ranks,
-                                       study->question.size ? (double)study->question.size
-                                                            : study->largest_size};
-    }
-    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
-        struct law *law = &study->laws[subject];
-
-        fit_law(study, subject, study->mixes_sizes && has_sizes);
-        if (law->fit.points == 0)
-            continue;
-        survey_runs(law, study, subject);
-        want_runs(study, subject);
-        if (ranks)
-            forecast(study, subject);
-    }
+        plan_make(plan, study->runs, study->count, &study->question);
+    /* Snapshots and marks are of footprints: a request needs the peak. */
+    study->plan_leads = is_of_need || (study->question.ranks && plan->status == NEED_OK &&
+                                       !plan->law.largest->is_moment);
+    if (study->plan_leads && plan->status == NEED_OK)
+        warn_of_plan(&study->warnings, plan);
+    if (!is_of_need)
+        warn_of_footprints(study);
+    fit_footprints(study);
 }
 
 void study_release(struct study *study)
 {
-    plan_release(&study->plan);
-    for (size_t i = 0; i < study->count; i++)
-        observation_release(&study->all[i]);
-    free(study->all);
-    for (size_t i = 0; i < study->warning_count; i++)
-        free(study->warnings[i]);
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++)
+        for (size_t i = 0; i < run->phase_count; i++)
+            site_list_release(&run->phases[i]);
+    need_law_release(&study->plan.law);
     free(study->runs);
     free(study->skipped);
-    free(study->warnings);
-    free(study->wanted);
-    *study = (struct study){0};
+    words_release(&study->warnings);
+    arena_release(&study->arena);
 }

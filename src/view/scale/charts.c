@@ -1,9 +1,7 @@
 /* A law against the problem's size, or against the ranks if the runs have one size. */
 #include <math.h>
 
-#include "view/phrase.h"
 #include "view/scale/sections.h"
-#include "view/scale/sentences.h"
 
 enum {
     CURVE_STEPS = 48,
@@ -15,8 +13,6 @@ struct plot {
     const struct study *study;
     enum subject subject; /* SUBJECTS for a node's need */
     bool by_size;
-    bool has_law;
-    const struct shape *target; /* NULL without a prediction */
     struct chart *chart;
 };
 
@@ -37,7 +33,7 @@ static struct need_range range_at(const struct plot *plot, struct shape shape, d
                           : (struct shape){x / ranks_per_host(shape), x, shape.size};
     if (plot->subject == SUBJECTS)
         return need_law_at(&plot->study->plan.law, shape);
-    struct fit_estimate at = study_predict(plot->study, plot->subject, shape);
+    struct fit_estimate at = law_at(&plot->study->footprints[plot->subject].law, shape);
 
     return (struct need_range){estimate_low(at), at.value, estimate_high(at)};
 }
@@ -80,7 +76,7 @@ static bool share_line(const struct plot *plot, const struct observation *a,
 /* A colour and a line for each shape. Returns the least x of a run. */
 static double draw_runs(const struct plot *plot)
 {
-    const struct observation *runs = plot->study->all, *end = runs + plot->study->count;
+    const struct observation *runs = plot->study->runs, *end = runs + plot->study->count;
     double least = INFINITY;
     size_t lines = 0;
 
@@ -107,17 +103,16 @@ static double draw_runs(const struct plot *plot)
                                  named ? line_name(plot, shape).text : run->file, named);
         }
         chart_series(plot->chart, SERIES_LINE, colour, NULL);
-        if (plot->has_law && to > from)
+        if ((plot->subject < SUBJECTS || plot->study->plan.law.holds) && to > from)
             draw_law(plot, shape, from, to, false);
         least = fmin(least, from);
     }
     return least;
 }
 
-static void draw_prediction(const struct plot *plot, double from, double to)
+static void draw_prediction(const struct plot *plot, struct shape target, double from, double to)
 {
     const struct layout *layout = &plot->study->plan.layout;
-    struct shape target = *plot->target;
     double x = x_of(plot, target);
     struct need_range range = range_at(plot, target, x);
 
@@ -148,39 +143,24 @@ static void start_chart(struct document *document, struct plot *plot, const char
 
 /* Log scales show small runs beside a large prediction, but make its range thin. If it is far from
  * them, they also crowd each other. */
-static void add_charts(struct document *document, struct plot plot)
+void add_charts(struct document *document, const struct study *study, enum subject subject)
 {
+    bool of_need = subject == SUBJECTS;
+    struct shape target = of_need ? study->plan.target : study->target;
+    struct plot plot = {study, subject,
+                        .by_size = of_need ? study->plan.law.sizes > 1
+                                           : study->footprints[subject].law.power > 0};
+
     start_chart(document, &plot, "Runs (dots) and their law (lines), on log scales", true, true);
-    double least = draw_runs(&plot);
+    double least = draw_runs(&plot), x = x_of(&plot, target);
 
-    if (!plot.target)
+    if (of_need ? study->plan.status != NEED_OK : !forecast_stands(&study->footprints[subject]))
         return;
-    double x = x_of(&plot, *plot.target);
-
-    draw_prediction(&plot, fmin(least, x), x);
+    draw_prediction(&plot, target, fmin(least, x), x);
     start_chart(document, &plot, "Near the prediction", false, false);
-    draw_prediction(&plot, 0.8 * x, 1.2 * x);
+    draw_prediction(&plot, target, 0.8 * x, 1.2 * x);
     if (x > FAR_TIMES * least) {
         start_chart(document, &plot, "Near the runs", true, false);
         draw_runs(&plot);
     }
-}
-
-void add_need_charts(struct document *document, const struct study *study)
-{
-    const struct plan *plan = &study->plan;
-
-    if (plan->law.largest)
-        add_charts(document, (struct plot){study, SUBJECTS, plan->law.sizes > 1, plan->law.holds,
-                                           plan->status == NEED_OK ? &plan->target : NULL, NULL});
-}
-
-void add_footprint_charts(struct document *document, const struct study *study,
-                          enum subject subject)
-{
-    const struct law *law = &study->laws[subject];
-
-    if (law->fit.points > 0)
-        add_charts(document, (struct plot){study, subject, law->has[TERM_WHOLE], true,
-                                           forecast_stands(law) ? &study->target : NULL, NULL});
 }

@@ -1,87 +1,87 @@
 /* A study for people: the plan or the footprints, then the laws, then the runs. */
+#include <math.h>
 #include <stdlib.h>
 
-#include "view/phrase.h"
 #include "view/scale/scale.h"
 #include "view/scale/sections.h"
-#include "view/scale/sentences.h"
 
-/* Add a sentence, if there is one, and free it. */
-static void add_sentence(struct document *document, enum tone tone, char *text)
+const char *scale_metric_title(enum scale_metric metric)
 {
-    if (text && tone == TONE_PLAIN)
-        document_paragraph(document, "%s", text);
-    else if (text)
-        document_notice(document, tone, NULL, "%s", text);
-    free(text);
+    return metric == SCALE_ANON ? "Anonymous PSS" : metric == SCALE_GPU ? "GPU" : "PSS";
 }
 
-static void add_footprints(struct document *document, const struct study *study, bool leads)
+const char *power_name(int power)
 {
-    bool predicts = study->target.ranks > 0;
-    char *answer = predicts ? describe_prediction(study) : describe_trends(study);
+    static const char *const names[STEEPEST_POWER + 1] = {
+        "none", "the size", "the square of the size", "the cube of the size",
+        "the fourth power of the size"};
 
-    if (leads)
-        document_verdict(document, study_is_in_doubt(study) ? TONE_WARNING : TONE_PLAIN, "%s",
-                         answer);
+    return names[power];
+}
+
+struct label format_cost(double bytes)
+{
+    struct label label = {"-"};
+    double size = fabs(bytes);
+
+    if (isnan(bytes))
+        return label;
+    if (size < NEGLIGIBLE_COST)
+        return format_size(0);
+    if (size < 10 || size >= 0x1p62)
+        snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
     else
-        document_heading(document, "The footprint of each process");
+        snprintf(label.text, sizeof label.text, "%s%.30s", bytes < 0 ? "-" : "",
+                 format_size(llround(size)).text);
+    return label;
+}
+
+void grid_cost(struct grid *table, double bytes)
+{
+    grid_text(table, format_cost(bytes).text)->key = bytes;
+}
+
+struct phrase shape_phrase(struct shape shape)
+{
+    return phrase_of("%.0f rank%s on %.0f host%s", shape.ranks, plural((size_t)shape.ranks),
+                     ceil(shape.hosts), plural((size_t)ceil(shape.hosts)));
+}
+
+struct phrase format_times(double ratio)
+{
+    return phrase_of(ratio < 10 ? "%.2g" : "%.0f", ratio);
+}
+
+/* Whether runs are lacking or unlike each other, or a prediction has no figure or no interval. */
+static bool footprints_are_in_doubt(const struct study *study)
+{
+    for (const struct footprint *at = study->footprints; at < study->footprints + SUBJECTS; at++)
+        if ((at->law.fit.points && at->law.fit.freedom == 0) || at->status > FORECAST_OK)
+            return true;
+    return study->wanted_count || study->skipped_count;
+}
+
+static void add_answer(struct document *document, const struct study *study)
+{
+    const struct plan *plan = &study->plan;
+    bool is_in_doubt = study->plan_leads ? plan->status != NEED_OK : footprints_are_in_doubt(study);
+    char *answer = describe_plan(study);
+
+    document_verdict(document, is_in_doubt || study->warnings.count ? TONE_WARNING : TONE_PLAIN,
+                     "%s", study->plan_leads ? answer : describe_footprints(study).text);
     free(answer);
     document_gap(document);
-    if (study->metric == SCALE_ANON)
-        document_paragraph(document, "Every figure is the anonymous part of PSS, without "
-                                     "libraries, files and shared segments.");
-    if (study->metric == SCALE_GPU)
-        document_paragraph(document, "Every figure is GPU memory, and not PSS.");
-    add_sentence(document, TONE_PLAIN, describe_target(study));
-    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
-        const struct law *law = &study->laws[subject];
-        char *text = predicts ? describe_forecast(study, subject)
-                     : study->mixes_sizes && !law->has[TERM_WHOLE] ? NULL
-                                                                   : describe_growth(law);
-
-        if (!text)
-            continue;
-        struct block *fact = document_fact(document, subject_title(subject), "%s", text);
-        if (forecast_stands(law))
-            document_headline(fact, format_cost(law->forecast.value).text,
-                              law->extrapolated ? "extrapolated" : NULL);
-        free(text);
-    }
+    if (study->plan_leads && plan->status == NEED_OK)
+        document_command(document, "#SBATCH %s", plan->layout.flags);
     document_gap(document);
-    if (predicts || !study->mixes_sizes)
-        add_sentence(document, TONE_WARNING, describe_wanted(study));
-    for (size_t i = 0; i < study->warning_count; i++)
-        document_notice(document, TONE_WARNING, "Warning", "%s", study->warnings[i]);
-}
-
-static void add_law(struct document *document, const struct study *study, enum subject subject)
-{
-    const struct law *law = &study->laws[subject];
-
-    document_gap(document);
-    document_heading(document, "%s", subject_title(subject));
-    struct grid *table = document_table(document, "Term", ">Cost", ">+/- (95%)", "Note");
-    for (enum term term = 0; law->fit.points > 0 && term < TERMS; term++) {
-        if (!law->has[term])
-            continue;
-        char *note = describe_term(law, term);
-
-        grid_text(table, term_title(term));
-        grid_cost(table, law->fit.coefficients[term].value);
-        grid_cost(table, law->fit.coefficients[term].margin);
-        grid_text(table, note);
-        free(note);
-    }
-    add_sentence(document, law->poor ? TONE_WARNING : TONE_PLAIN, describe_quality(study, subject));
-    add_footprint_charts(document, study, subject);
+    for (size_t i = 0; i < study->warnings.count; i++)
+        document_notice(document, TONE_WARNING, "Warning", "%s", study->warnings.list[i]);
 }
 
 static void add_runs(struct document *document, const struct study *study, bool of_need)
 {
-    const struct observation *runs = of_need ? study->all : study->runs;
-    size_t count = of_need ? study->count : study->run_count;
-    bool sized = study->all[study->count - 1].size > 0;
+    size_t count = study->count - (of_need ? 0 : study->skipped_count);
+    bool sized = study->runs[study->count - 1].size > 0;
 
     document_gap(document);
     document_heading(document, "%s in %zu run%s",
@@ -90,14 +90,13 @@ static void add_runs(struct document *document, const struct study *study, bool 
     struct grid *table = document_table(document, sized ? ">Size" : NULL, ">Hosts", ">Ranks",
                                         of_need ? ">Need" : ">Daemon", of_need ? NULL : ">Launcher",
                                         of_need ? NULL : ">Mean rank", "At", "Record");
-    for (const struct observation *run = runs; run < runs + count; run++) {
-        int64_t hosts = of_need ? (int64_t)run->hosts : (int64_t)run->shape.hosts;
-        int64_t ranks = of_need ? (int64_t)run->ranks : (int64_t)run->shape.ranks;
-
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
+        if (!study_shows(study, run))
+            continue;
         if (sized)
             grid_count(table, run->size);
-        grid_count(table, hosts ? hosts : UNKNOWN);
-        grid_count(table, ranks ? ranks : UNKNOWN);
+        grid_count(table, run->shape.ranks > 0 ? (int64_t)run->shape.hosts : UNKNOWN);
+        grid_count(table, run->shape.ranks > 0 ? (int64_t)run->shape.ranks : UNKNOWN);
         if (of_need)
             grid_bound(table, run->need, run->left_out && run->need != UNKNOWN);
         for (enum subject subject = 0; !of_need && subject < SUBJECTS; subject++)
@@ -110,25 +109,24 @@ static void add_runs(struct document *document, const struct study *study, bool 
 void scale_write(FILE *out, enum document_format format, const struct study *study)
 {
     bool of_need = question_is_of_need(&study->question);
-    /* Snapshots and marks are of footprints: a request needs the peak. */
-    bool plan_leads = of_need || (study->question.ranks && study->plan.status == NEED_OK &&
-                                  !study->plan.law.largest->is_moment);
     struct document *document =
-        document_create(plan_leads ? "How many nodes" : "How the footprint scales", NULL);
+        document_create(study->plan_leads ? "How many nodes" : "How the footprint scales", NULL);
 
-    if (plan_leads) {
+    add_answer(document, study);
+    if (study->plan_leads)
         add_plan(document, study);
-        add_need_charts(document, study);
-    }
     if (!of_need) {
-        add_footprints(document, study, !plan_leads);
+        if (study->plan_leads)
+            document_heading(document, "The footprint of each process");
+        document_gap(document);
+        add_footprints(document, study);
         /* A terminal has had these on standard error. */
         for (size_t i = 0; format != DOCUMENT_TERMINAL && i < study->skipped_count; i++)
             document_notice(document, TONE_WARNING, NULL, "Skipped %s: %s.", study->skipped[i].file,
                             study->skipped[i].reason);
         document_gap(document);
     }
-    if (!plan_leads)
+    if (!study->plan_leads)
         add_site_findings(document, &study->plan);
     add_site_table(document, &study->plan);
     for (enum subject subject = 0; !of_need && subject < SUBJECTS; subject++)

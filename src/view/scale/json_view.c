@@ -6,7 +6,7 @@
 #include "view/fields.h"
 #include "view/report/shared_fields.h"
 #include "view/scale/scale.h"
-#include "view/scale/sentences.h"
+#include "view/scale/sections.h"
 
 static const char *const subject_keys[] = {
     [SUBJECT_DAEMON] = "daemon", [SUBJECT_LAUNCHER] = "launcher", [SUBJECT_RANK] = "rank"};
@@ -15,9 +15,6 @@ static const char *const pss_keys[][SUBJECTS] = {
     [SCALE_PSS] = {"daemon_pss_bytes", "launcher_pss_bytes", "rank_pss_bytes"},
     [SCALE_ANON] = {"daemon_pss_anon_bytes", "launcher_pss_anon_bytes", "rank_pss_anon_bytes"},
     [SCALE_GPU] = {"daemon_gpu_bytes", "launcher_gpu_bytes", "rank_gpu_bytes"}};
-
-static const char *const metric_keys[] = {
-    [SCALE_PSS] = "pss", [SCALE_ANON] = "anon", [SCALE_GPU] = "gpu"};
 
 static const char *const term_keys[] = {[TERM_FIXED] = "fixed",
                                         [TERM_DIVIDED] = "divided",
@@ -60,49 +57,48 @@ static struct field rounded(const char *name, double value)
     rounded("hosts", ceil((shape).hosts)), rounded("ranks", (shape).ranks),                        \
         REAL("ranks_per_host", ranks_per_host(shape))
 
-static void put_term(struct emitter *out, const struct law *law, enum term term)
+static void put_term(struct emitter *out, const struct law *law, size_t place)
 {
+    struct fit_estimate cost = law->fit.coefficients[place];
     const char *mixed[TERMS];
     size_t count = 0;
 
-    for (enum term other = 0; other < TERMS; other++)
-        if (law_mixes(law, term, other) || law_mixes(law, other, term))
-            mixed[count++] = term_keys[other];
-    put_object(out, term_keys[term], rounded("bytes", law->fit.coefficients[term].value),
-               rounded("margin_bytes", ceil(law->fit.coefficients[term].margin)),
-               TEXTS("mixed_with", mixed, count));
+    for (size_t other = 0; other < law->count; other++)
+        if (fit_mixes(&law->fit, place, other) || fit_mixes(&law->fit, other, place))
+            mixed[count++] = term_keys[law->terms[other].term];
+    put_object(out, term_keys[law->terms[place].term], rounded("bytes", cost.value),
+               rounded("margin_bytes", ceil(cost.margin)), TEXTS("mixed_with", mixed, count));
 }
 
-static void put_law(struct emitter *out, const struct study *study, enum subject subject)
+static void put_footprint(struct emitter *out, const struct study *study, enum subject subject)
 {
-    const struct law *law = &study->laws[subject];
+    const struct footprint *footprint = &study->footprints[subject];
+    const struct law *law = &footprint->law;
+    struct phrase text = describe_forecast(study, subject);
     struct fit_estimate quoted =
-        forecast_stands(law) ? law->forecast : (struct fit_estimate){NAN, NAN};
+        forecast_stands(footprint) ? footprint->forecast : (struct fit_estimate){NAN, NAN};
 
     if (law->fit.points == 0) {
         put_fields(out, NOTHING(subject_keys[subject]));
         return;
     }
-    char *text = describe_forecast(study, subject);
-
     open_object(out, subject_keys[subject], INT("runs", law->fit.points),
                 INT("degrees_of_freedom", law->fit.freedom), REAL("r_squared", law->fit.r_squared),
                 rounded("scatter_bytes", law->fit.scatter),
-                WHEN(law->has[TERM_WHOLE], INT("power", law->power)));
+                WHEN(law->power > 0, INT("power", law->power)));
     open_with_fields(out, "terms", NULL);
-    for (enum term term = 0; term < TERMS; term++)
-        if (law->has[term])
-            put_term(out, law, term);
+    for (size_t i = 0; i < law->count; i++)
+        put_term(out, law, i);
     close_object(out);
-    put_fields(out,
-               OBJECT_IF(law->status != FORECAST_NONE, "prediction",
-                         TEXT("status", status_names[law->status]), SHAPE_FIELDS(study->target),
-                         rounded("bytes", quoted.value), rounded("low_bytes", estimate_low(quoted)),
-                         rounded("high_bytes", estimate_high(quoted)),
-                         BOOL("extrapolation", law->extrapolated), REAL("times_ranks", law->reach),
-                         REAL("times_hosts", law->host_reach), TEXT("text", text)));
+    put_fields(out, OBJECT_IF(footprint->status != FORECAST_NONE, "prediction",
+                              TEXT("status", status_names[footprint->status]),
+                              SHAPE_FIELDS(study->target), rounded("bytes", quoted.value),
+                              rounded("low_bytes", estimate_low(quoted)),
+                              rounded("high_bytes", estimate_high(quoted)),
+                              BOOL("extrapolation", footprint->extrapolated),
+                              REAL("times_ranks", footprint->reach),
+                              REAL("times_hosts", footprint->host_reach), TEXT("text", text.text)));
     close_object(out);
-    free(text);
 }
 
 #define LAYOUT_FIELDS(layout)                                                                      \
@@ -116,10 +112,9 @@ static void put_plan(struct emitter *out, const struct study *study)
 {
     const struct plan *plan = &study->plan;
     const struct layout *layout = &plan->layout;
-    const struct observation *largest = plan->law.largest;
-    bool stands = plan->status == NEED_OK, has_size = largest && largest->size > 0;
-    int64_t size = study->question.size ? study->question.size : has_size ? largest->size : UNKNOWN;
-    char *answer = describe_need_answer(study);
+    bool stands = plan->status == NEED_OK;
+    int64_t size = study_planned_size(study);
+    char *answer = describe_plan(study);
 
     put_fields(
         out, KNOWN("size", size), TEXT("status", need_status_names[plan->status]),
@@ -135,13 +130,14 @@ static void put_plan(struct emitter *out, const struct study *study)
     FOR_ARRAY (out, "other_plans", i, plan->other_count)
         put_object(out, NULL, LAYOUT_FIELDS(&plan->others[i]));
     FOR_ARRAY (out, "next_runs", i, plan->next_run_count) {
-        const struct next_run *run = &plan->next_runs[i];
+        char *command = plan_command(plan, plan->next_runs[i]);
 
-        put_object(out, NULL, rounded("size", has_size ? run->shape.size : NAN),
-                   SHAPE_FIELDS(run->shape), TEXT("command", run->command));
+        put_object(out, NULL, rounded("size", size > 0 ? plan->next_runs[i].size : NAN),
+                   SHAPE_FIELDS(plan->next_runs[i]), TEXT("command", command));
+        free(command);
     }
-    FOR_ARRAY (out, "sites", i, plan->law.site_count) {
-        const struct site_law *site = &plan->law.sites[i];
+    FOR_ARRAY (out, "sites", i, plan->law.sites.count) {
+        const struct site_law *site = need_law_site(&plan->law, i);
 
         open_object(out, NULL, rounded("bytes_per_rank", site->bytes_per_rank),
                     TEXT("scaling", scaling_names[site->scaling]),
@@ -156,13 +152,12 @@ static void put_plan(struct emitter *out, const struct study *study)
 
 static void put_run(struct emitter *out, const struct study *study, const struct observation *run)
 {
+    struct shape shape = run->shape.ranks > 0 ? run->shape : (struct shape){NAN, NAN, NAN};
+
     open_object(out, NULL, TEXT("record", run->file), TEXT("launcher", run->launcher),
                 TEXT("daemon", run->daemon), TEXT("at", run->basis), KNOWN("size", run->size),
-                WHEN(!run->skipped, SHAPE_FIELDS(run->shape)),
-                WHEN(run->skipped, KNOWN("hosts", run->hosts ? (int64_t)run->hosts : UNKNOWN),
-                     KNOWN("ranks", run->ranks ? (int64_t)run->ranks : UNKNOWN),
-                     NOTHING("ranks_per_host")),
-                KNOWN("need_bytes", run->need), TEXT("left_out", run->left_out));
+                SHAPE_FIELDS(shape), KNOWN("need_bytes", run->need),
+                TEXT("left_out", run->left_out));
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
         put_fields(out, KNOWN(pss_keys[study->metric][subject],
                               run->skipped ? UNKNOWN : run->pss[subject]));
@@ -172,32 +167,26 @@ static void put_run(struct emitter *out, const struct study *study, const struct
 void scale_json(FILE *file, const struct study *study)
 {
     struct emitter out = json_emitter(file, 4);
-    bool is_of_need = question_is_of_need(&study->question);
-    size_t count = 0;
-    char **warnings = is_of_need ? describe_need_doubts(study, &count) : NULL;
 
     open_object(&out, NULL, INT("format_version", 1),
                 INT("confidence_percent", FIT_CONFIDENCE_PERCENT),
-                TEXT("metric", metric_keys[study->metric]));
+                TEXT("metric", scale_metric_names[study->metric]));
     if (study->metric == SCALE_PSS)
         put_plan(&out, study);
     else
         put_fields(&out, NOTHING("plan"));
-    FOR_ARRAY (&out, "runs", i, is_of_need ? study->count : study->run_count)
-        put_run(&out, study, is_of_need ? &study->all[i] : &study->runs[i]);
+    FOR_ARRAY (&out, "runs", i, study->count)
+        if (study_shows(study, &study->runs[i]))
+            put_run(&out, study, &study->runs[i]);
     open_with_fields(&out, "fits", NULL);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        put_law(&out, study, subject);
+        put_footprint(&out, study, subject);
     close_object(&out);
     FOR_ARRAY (&out, "runs_to_add", i, study->wanted_count)
         put_object(&out, NULL, SHAPE_FIELDS(study->wanted[i]));
     FOR_ARRAY (&out, "skipped", i, study->skipped_count)
         put_object(&out, NULL, TEXT("record", study->skipped[i].file),
                    TEXT("reason", study->skipped[i].reason));
-    put_fields(&out, is_of_need ? TEXTS("warnings", warnings, count)
-                                : TEXTS("warnings", study->warnings, study->warning_count));
+    put_fields(&out, TEXTS("warnings", study->warnings.list, study->warnings.count));
     close_object(&out);
-    for (size_t i = 0; i < count; i++)
-        free(warnings[i]);
-    free(warnings);
 }

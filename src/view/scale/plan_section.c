@@ -4,10 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "view/phrase.h"
-#include "view/scale/scale.h"
 #include "view/scale/sections.h"
-#include "view/scale/sentences.h"
 
 /* "4 nodes with 64 ranks on each". */
 static struct phrase layout_phrase(const struct layout *layout)
@@ -31,8 +28,8 @@ static char *describe_refusal(const struct study *study)
                                        : "no run can be fitted. Each needs its size, and its end.");
     case NEED_TOO_FEW_SHAPES:
         return xasprintf(
-            "every run has %zu rank%s, so they cannot tell what more ranks would divide.",
-            plan->law.largest->ranks, plural(plan->law.largest->ranks));
+            "every run has %.0f rank%s, so they cannot tell what more ranks would divide.",
+            plan->law.most.ranks, plural((size_t)plan->law.most.ranks));
     case NEED_MIXED_BASES:
         return xasprintf("of %s and %s, one has a peak and the other a single moment. Watch every "
                          "run to its end.",
@@ -60,7 +57,7 @@ static char *describe_refusal(const struct study *study)
                          format_size(plan->node_memory).text,
                          study->question.ranks ? ", with that number of ranks" : "",
                          layout_phrase(layout).text, layout->flag.text,
-                         plan->law.site_count
+                         plan->law.sites.count
                              ? ""
                              : " Runs with --stacks would show which lines are the reason.");
     case NEED_TOO_LARGE:
@@ -71,12 +68,10 @@ static char *describe_refusal(const struct study *study)
         "the need may pass 1 PiB on one node. Give --node-memory to spread it over more.");
 }
 
-char *describe_need_answer(const struct study *study)
+char *describe_plan(const struct study *study)
 {
     const struct plan *plan = &study->plan;
-    int64_t size = study->question.size ? study->question.size
-                   : plan->law.sizes    ? plan->law.largest->size
-                                        : UNKNOWN;
+    int64_t size = study_planned_size(study);
     struct phrase problem = size > 0 ? phrase_of("size %" PRId64, size) : phrase_of("this problem");
 
     if (plan->status == NEED_OK)
@@ -87,33 +82,6 @@ char *describe_need_answer(const struct study *study)
 
     free(reason);
     return text;
-}
-
-char **describe_need_doubts(const struct study *study, size_t *count)
-{
-    const struct plan *plan = &study->plan;
-    char **doubts = NULL;
-
-    *count = 0;
-    if (plan->status != NEED_OK)
-        return NULL;
-    if (plan->exceeds_hosts)
-        *XAPPEND(doubts, *count) = xasprintf(
-            "The request is more than the %s that these hosts have. Give --node-memory to "
-            "find the nodes that fit.",
-            format_size(plan->node_memory).text);
-    if (plan->law.sizes == 2)
-        *XAPPEND(doubts, *count) = xstrdup(
-            "With two sizes this assumes a straight line. If memory grows faster, as a matrix does "
-            "with its order, the request is too small. Add a third size to check.");
-    if (plan->law.largest->is_moment)
-        *XAPPEND(doubts, *count) =
-            xstrdup("The runs were read at one moment, so the request covers only that moment. "
-                    "Watched runs give their peaks.");
-    if (plan->is_wide)
-        *XAPPEND(doubts, *count) =
-            xstrdup("The range is wide, so the request may be far too large.");
-    return doubts;
 }
 
 static void add_basis(struct document *document, const struct plan *plan)
@@ -176,23 +144,8 @@ static void add_other_layouts(struct document *document, const struct plan *plan
 void add_plan(struct document *document, const struct study *study)
 {
     const struct plan *plan = &study->plan;
-    char *answer = describe_need_answer(study);
-    size_t count;
-    char **doubts = describe_need_doubts(study, &count);
 
-    document_verdict(document, plan->status != NEED_OK || count ? TONE_WARNING : TONE_PLAIN, "%s",
-                     answer);
-    free(answer);
-    document_gap(document);
-    if (plan->status == NEED_OK)
-        document_command(document, "#SBATCH %s", plan->layout.flags);
-    document_gap(document);
-    for (size_t i = 0; i < count; i++) {
-        document_notice(document, TONE_WARNING, "Warning", "%s", doubts[i]);
-        free(doubts[i]);
-    }
-    free(doubts);
-    for (const struct observation *run = study->all; run < study->all + study->count; run++)
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++)
         if (run->left_out)
             document_notice(document, TONE_WARNING, NULL, "Left out %s: %s.", run->file,
                             run->left_out);
@@ -203,9 +156,15 @@ void add_plan(struct document *document, const struct study *study)
         document_paragraph(
             document, "To %s, add %s:", plan->status == NEED_OK ? "narrow the range" : "find out",
             plan->next_run_count > 1 ? "these runs" : "this run");
-    for (size_t i = 0; i < plan->next_run_count; i++)
-        document_command(document, "%s", plan->next_runs[i].command);
+    for (size_t i = 0; i < plan->next_run_count; i++) {
+        char *command = plan_command(plan, plan->next_runs[i]);
+
+        document_command(document, "%s", command);
+        free(command);
+    }
     document_gap(document);
     add_site_findings(document, plan);
     add_other_layouts(document, plan);
+    if (plan->law.largest)
+        add_charts(document, study, SUBJECTS);
 }

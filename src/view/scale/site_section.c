@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "view/phrase.h"
 #include "view/scale/sections.h"
-#include "view/scale/sentences.h"
 #include "view/stacks/labels.h"
 
 /* A site gets a sentence if it is this share of a node's need. */
@@ -55,10 +53,10 @@ static struct phrase finding_of(const struct plan *plan, const struct site_law *
 void add_site_findings(struct document *document, const struct plan *plan)
 {
     const struct need_law *law = &plan->law;
-    double least = law->site_count ? NOTABLE_SHARE * need_law_at(law, plan->sites_at).expected : 0;
+    double least = law->sites.count ? NOTABLE_SHARE * need_law_at(law, plan->sites_at).expected : 0;
 
-    for (size_t i = 0, shown = 0; i < law->site_count && shown < MOST_FINDINGS; i++) {
-        const struct site_law *site = &law->sites[i];
+    for (size_t i = 0, shown = 0; i < law->sites.count && shown < MOST_FINDINGS; i++) {
+        const struct site_law *site = need_law_site(law, i);
         struct phrase finding = finding_of(plan, site);
 
         if (!*finding.text || node_bytes(plan, site) < least)
@@ -82,7 +80,7 @@ void add_site_table(struct document *document, const struct plan *plan)
     const struct need_law *law = &plan->law;
     struct shape at = plan->sites_at;
 
-    if (law->site_count == 0)
+    if (law->sites.count == 0)
         return;
     document_gap(document);
     document_heading(document, "Sites %swith %s, each at its own peak",
@@ -90,8 +88,8 @@ void add_site_table(struct document *document, const struct plan *plan)
                      shape_phrase(at).text);
     struct grid *table = document_table(document, ">Per rank", ">Per node", "Scaling",
                                         law->sizes > 1 ? "Growth" : NULL, "Site");
-    for (size_t i = 0; i < law->site_count && i < PAGE_ROWS; i++) {
-        const struct site_law *site = &law->sites[i];
+    for (size_t i = 0; i < law->sites.count && i < PAGE_ROWS; i++) {
+        const struct site_law *site = need_law_site(law, i);
 
         table->detail = i >= TERMINAL_ROWS;
         grid_cost(table, site->bytes_per_rank);
