@@ -5,22 +5,13 @@
 
 #include "analysis/efficiency/own_record.h"
 #include "base/alloc.h"
+#include "base/words.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "view/efficiency/efficiency.h"
 #include "view/phrase.h"
 
 #define GRAPH_FOLDER "memprofile-graphs"
-
-struct request {
-    char **files;
-    size_t file_count;
-    struct read_options reading;
-    struct filters filters;
-    enum cli_format format;
-    enum job_label label;
-    const char *graph_folder; /* NULL for no graphs */
-};
 
 static const struct cli_flag flags[] = {
     {"format", 0, "FORMAT", "table (the default), markdown, html, json or csv"},
@@ -105,8 +96,10 @@ static struct read_options parse_reading(void)
     return reading;
 }
 
-static struct filters parse_filters(bool are_off_by_default)
+/* A site has few accounts, partitions and months, and their sums should be whole. */
+static struct filters parse_filters(enum job_label label)
 {
+    bool are_off_by_default = cli_value("--jobs") || (label != LABEL_NONE && label != LABEL_NAME);
     struct filters filters = are_off_by_default ? (struct filters){0} : FILTERS_DEFAULT;
 
     filters.min_jobs = cli_number("--minjobs", 0, INT32_MAX, filters.min_jobs);
@@ -117,31 +110,16 @@ static struct filters parse_filters(bool are_off_by_default)
     return filters;
 }
 
-static struct request parse_flags(int argc, char **argv)
+static void parse_files(int argc, char **argv, struct words *files)
 {
-    struct request request = {.format = CLI_TABLE};
-
     for (int flag; (flag = cli_next_flag(&efficiency_command, argc, argv)) >= 0;)
         if (strcmp(flags[flag].name, "infile") == 0)
-            *XAPPEND(request.files, request.file_count) = optarg;
-    if (cli_value("--format"))
-        request.format = cli_format(cli_value("--format"), CLI_CSV);
-    if (cli_value("--by"))
-        request.label = (enum job_label)cli_choice("--by", cli_value("--by"), group_words);
-    request.graph_folder = cli_value("--graph-dir");
-    if (!request.graph_folder && cli_value("--graphs"))
-        request.graph_folder = GRAPH_FOLDER;
-    request.reading = parse_reading();
-    /* A site has few accounts, partitions and months, and their sums should be whole. */
-    request.filters = parse_filters(cli_value("--jobs") ||
-                                    (request.label != LABEL_NONE && request.label != LABEL_NAME));
-    while (optind < argc)
-        *XAPPEND(request.files, request.file_count) = argv[optind++];
-    if (request.file_count == 0 && isatty(STDIN_FILENO))
+            words_add(files, "%s", optarg);
+    words_extend(files, &argv[optind]);
+    if (files->count == 0 && isatty(STDIN_FILENO))
         cli_usage_error(&efficiency_command, "name an accounting file, or pipe sacct's output in");
-    if (request.file_count == 0)
-        *XAPPEND(request.files, request.file_count) = "-";
-    return request;
+    if (files->count == 0)
+        words_add(files, "-");
 }
 
 static void say_remarks(const struct user_totals *totals, bool with_caveats)
@@ -155,81 +133,76 @@ static void say_remarks(const struct user_totals *totals, bool with_caveats)
     document_free(remarks);
 }
 
-static void show(const struct request *request, const struct user_totals *totals,
-                 const struct efficiency_options *options, const struct run_list *runs)
+static void show(FILE *out, enum cli_format format, const struct user_totals *totals,
+                 const struct efficiency_options *options)
 {
-    char **inputs = run_list_files(runs, request->files, request->file_count);
-    FILE *out = output_open(cli_value("--output"), inputs, request->file_count + runs->count);
-
-    free(inputs);
-    if (request->format == CLI_CSV)
+    if (format == CLI_CSV)
         efficiency_csv(out, totals, options);
-    else if (request->format == CLI_JSON)
+    else if (format == CLI_JSON)
         efficiency_json(out, totals, options);
     else
-        efficiency_write(out, (enum document_format)request->format, totals, options);
+        efficiency_write(out, (enum document_format)format, totals, options);
     output_close(out);
-    if (request->format != CLI_TABLE || out != stdout)
-        say_remarks(totals, request->format == CLI_CSV);
+    if (format != CLI_TABLE || out != stdout)
+        say_remarks(totals, format == CLI_CSV);
 }
 
-static bool save_graphs(const struct user_totals *totals, const char *folder)
+static void save_graphs(const struct user_totals *totals, const char *folder)
 {
     struct error error;
 
-    if (totals->row_count > 0 && scatter_save_all(totals, folder, &error) < 0) {
-        say("%s", error.text);
-        return false;
-    }
+    if (totals->row_count > 0 && scatter_save_all(totals, folder, &error) < 0)
+        cli_die("%s", error.text);
     say("wrote %zu graph%s to %s", totals->row_count, plural(totals->row_count), folder);
-    return true;
 }
 
 static int run(int argc, char **argv)
 {
-    struct request request = parse_flags(argc, argv);
-    struct efficiency_options options = {.every_job = cli_value("--jobs") != NULL};
-    struct job_list list = {
-        .label = request.label,
-        .selection = {parse_date("--since"), parse_date("--until"), cli_value("--user")}};
-    struct run_list runs = {0};
+    static struct words files; /* these last until the exit */
+    static struct efficiency_options options;
+    static struct job_list list;
+    static struct run_list runs;
+    static struct user_totals totals;
     struct error error;
+
+    parse_files(argc, argv, &files);
+    const char *by = cli_value("--by"), *folder = cli_value("--graph-dir");
+    enum cli_format format =
+        cli_value("--format") ? cli_format(cli_value("--format"), CLI_CSV) : CLI_TABLE;
+    list.label = by ? (enum job_label)cli_choice("--by", by, group_words) : LABEL_NONE;
+    list.selection =
+        (struct job_selection){parse_date("--since"), parse_date("--until"), cli_value("--user")};
+    options.every_job = cli_value("--jobs");
+    struct read_options reading = parse_reading();
+    struct filters filters = parse_filters(list.label);
 
     if (list.selection.until && list.selection.until <= list.selection.since)
         cli_die("--until must be later than --since; for one day, give the next day");
-    for (size_t i = 0; i < request.file_count; i++) {
-        if (own_records_load(&runs, &list, request.files[i], &request.reading, &error) < 0) {
+    for (size_t i = 0; i < files.count; i++) {
+        if (own_records_load(&runs, &list, files.list[i], &reading, &error) < 0) {
             say("%s", error.text);
-            *XAPPEND(options.failures, options.failure_count) = xstrdup(error.text);
+            words_add(&options.failures, "%s", error.text);
         }
     }
     own_records_join(&runs, &list);
     size_t read = list.count;
     job_list_select(&list);
-
-    bool grouped = group_check(&list, &error) == 0;
-    struct user_totals totals = user_totals_create(&list, &request.filters);
-    bool good = options.failure_count == 0 && list.count > 0 && grouped;
-    if (!grouped) {
-        say("%s", error.text);
-    } else if (list.count > 0) {
-        show(&request, &totals, &options, &runs);
-        if (request.graph_folder && !save_graphs(&totals, request.graph_folder))
-            good = false;
-    } else {
+    if (group_check(&list, &error) < 0)
+        cli_die("%s", error.text);
+    totals = user_totals_create(&list, &filters);
+    if (list.count == 0) {
         /* The output is not opened, so an earlier report stays as it was. */
         say_remarks(&totals, true);
-        if (options.failure_count == 0 && read == 0)
+        if (options.failures.count == 0 && read == 0)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
+        return STATUS_BAD_INPUT;
     }
-    user_totals_release(&totals);
-    job_list_release(&list);
-    run_list_release(&runs);
-    for (size_t i = 0; i < options.failure_count; i++)
-        free(options.failures[i]);
-    free(options.failures);
-    free(request.files);
-    return good ? STATUS_OK : STATUS_BAD_INPUT;
+    for (size_t i = 0; i < runs.count; i++)
+        words_add(&files, "%s", runs.runs[i].file);
+    show(output_open(cli_value("--output"), files.list, files.count), format, &totals, &options);
+    if (folder || cli_value("--graphs"))
+        save_graphs(&totals, folder ? folder : GRAPH_FOLDER);
+    return options.failures.count == 0 ? STATUS_OK : STATUS_BAD_INPUT;
 }
 
 const struct command efficiency_command = {

@@ -341,18 +341,15 @@ static void say_unread(const struct run_list *list)
             list->unread[0]);
 }
 
-static void show_runs(const struct run_list *list, enum cli_format format, FILE *out)
+static void show_runs(struct run_list *list, enum cli_format format, FILE *out)
 {
-    struct run_overview overview;
-
-    run_overview_build(&overview, list);
+    run_list_total(list);
     if (format == CLI_JSON)
-        runs_json(out, &overview);
+        runs_json(out, list);
     else if (format == CLI_CSV)
-        runs_csv(out, &overview);
+        runs_csv(out, list);
     else
-        runs_write(out, (enum document_format)format, &overview);
-    run_overview_release(&overview);
+        runs_write(out, (enum document_format)format, list);
 }
 
 /* For a folder or several records. `format` is at most CLI_CSV, and `output` may be NULL. Returns

@@ -116,20 +116,18 @@ static void scale(const struct record *records, size_t count)
 static void list_runs(const struct record *records, size_t count)
 {
     struct run_list list = {0};
-    struct run_overview overview;
     FILE *out = view_open();
 
     for (size_t i = 0; i < count; i++)
         run_list_add(&list, "run", 0, &records[i]);
-    run_overview_build(&overview, &list);
-    runs_write(out, DOCUMENT_TERMINAL, &overview);
-    runs_write(out, DOCUMENT_MARKDOWN, &overview);
-    runs_write(out, DOCUMENT_HTML, &overview);
-    runs_csv(out, &overview);
+    run_list_total(&list);
+    runs_write(out, DOCUMENT_TERMINAL, &list);
+    runs_write(out, DOCUMENT_MARKDOWN, &list);
+    runs_write(out, DOCUMENT_HTML, &list);
+    runs_csv(out, &list);
     view_check_text();
-    runs_json(view_open(), &overview);
+    runs_json(view_open(), &list);
     view_check_json();
-    run_overview_release(&overview);
     run_list_release(&list);
 }
 

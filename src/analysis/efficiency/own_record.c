@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/runs/job_runs.h"
 #include "base/alloc.h"
 #include "record/folder.h"
 #include "record/reader.h"
@@ -28,11 +27,6 @@ bool starts_with_run(struct input *input)
     text += strspn(text, " \t\r\n");
     return is_run(text, strcspn(text, "\n"));
 }
-
-struct joining {
-    struct job_list *list;
-    const char *cluster; /* of all the scheduler's jobs, or NULL; a record names none */
-};
 
 /* A record of the whole job has its true peak. Otherwise the larger use speaks for it. */
 static void join_job(struct job_list *list, struct accounted_job *job)
@@ -65,45 +59,67 @@ static void join_job(struct job_list *list, struct accounted_job *job)
     }
 }
 
-static void add_job(void *context, const struct job_runs *launches)
+/* The job's time is that in which some launch ran. */
+static void add_times(struct accounted_job *job, const struct job_runs *launches)
 {
-    const struct joining *joining = context;
+    int64_t elapsed_ms = 0, until_ms = UNKNOWN;
+
+    for (size_t i = 0; i < launches->count; i++) {
+        const struct run_summary *run = launches->runs[i];
+        int64_t start = max64(run_start_ms(run), 0);
+        int64_t end = sum_known(start, max64(run->duration_ms, 0));
+
+        elapsed_ms =
+            sum_known(elapsed_ms, run->has_end ? max64(end - max64(start, until_ms), 0) : UNKNOWN);
+        until_ms = max64(until_ms, end);
+        if (start > 0)
+            job->ended = local_time_at(until_ms / 1000);
+    }
+    if (elapsed_ms >= 0)
+        job->elapsed_s = (int32_t)min64(divide_up(elapsed_ms, 1000), INT32_MAX);
+}
+
+static void add_doubts(struct accounted_job *job, const struct run_summary *run, bool is_largest)
+{
+    /* Scripts often launch something like `hostname`, which ends before it is sampled. */
+    if (run->state != RUN_WHOLE && (is_largest || run->state != RUN_UNMEASURED))
+        job->bound = USE_LOWER_BOUND;
+    job->killed |= run->state == RUN_KILLED;
+    job->unseen |= run->unseen;
+    job->script_unseen |= run->part_of_job;
+    if (run->state == RUN_RUNNING)
+        job->skipped = SKIP_UNFINISHED;
+    /* Use on a host without a reservation has nothing to be set against. */
+    else if (run->lacks_reservation && !job->skipped)
+        job->skipped = "the record lacks a host's reservation";
+}
+
+static void add_job(struct job_list *list, const struct job_runs *launches, const char *cluster)
+{
     const struct run_summary *run = launches->largest;
-    struct job_list *list = joining->list;
     struct accounted_job job = BLANK_JOB;
 
     job.id = run->job ? run->job : run->file;
     job.scheduler = run->job ? SCHEDULER_OF_RECORDS : SCHEDULER_UNKNOWN;
     job.user = run->user;
-    job.cluster = run->job ? joining->cluster : NULL;
+    job.cluster = run->job ? cluster : NULL;
     /* sacct names an element of an array by its own id only in JobIDRaw. */
     if (launches->name != run->job && !job_list_find(list, &job))
         job.id = launches->name;
     job.label = job_list_label(list, run->account, run->partition,
                                run->job_name ? run->job_name : run->program);
-    job.ended = local_time_at(launches->ended_unix_s);
     job.cpus = run->cpus;
     /* A record does not say which CPUs each step had, so only a request for each node is safe. */
     job.uneven = true;
-    if (launches->elapsed_ms >= 0)
-        job.elapsed_s = (int32_t)min64(
-            launches->elapsed_ms / 1000 + (launches->elapsed_ms % 1000 > 0), INT32_MAX);
     job.used = launches->used;
     job.node_mib = whole_mib(launches->need);
-    job.bound = launches->partial       ? USE_LOWER_BOUND
-                : launches->peaks_added ? USE_UPPER_BOUND
-                                        : USE_EXACT;
-    job.killed = launches->killed;
-    job.unseen = launches->unseen;
-    job.script_unseen = launches->script_unseen;
+    job.bound = launches->used > run->peak.bytes ? USE_UPPER_BOUND : USE_EXACT;
+    add_times(&job, launches);
+    for (size_t i = 0; i < launches->count; i++)
+        add_doubts(&job, launches->runs[i], launches->runs[i] == run);
     if (launches->reserved_hosts > 0)
         job.nodes = launches->reserved_hosts;
-    if (launches->running)
-        job.skipped = SKIP_UNFINISHED;
-    /* Use on a host without a reservation has nothing to be set against. */
-    else if (launches->lacks_reservation)
-        job.skipped = "the record lacks a host's reservation";
-    else
+    if (!job.skipped)
         job.reserved = launches->reserved;
     if (launches->count > 1)
         job_list_note(list, "of a job's launches the largest counts, and those that ran side by "
@@ -111,18 +127,22 @@ static void add_job(void *context, const struct job_runs *launches)
     join_job(list, &job);
 }
 
-void own_records_join(const struct run_list *runs, struct job_list *list)
+void own_records_join(struct run_list *runs, struct job_list *list)
 {
-    struct joining joining = {list, list->count > 0 ? list->jobs[0].cluster : NULL};
+    /* A record names no cluster, so it takes that of the scheduler's jobs if they have one. */
+    const char *cluster = list->count > 0 ? list->jobs[0].cluster : NULL;
+    size_t count;
+    const struct job_runs *jobs = run_list_jobs(runs, &count);
 
     for (size_t i = 0; i < list->count; i++) {
         struct accounted_job *job = &list->jobs[i];
 
         job->unrecorded = runs->count > 0 && (job->used >= 0 || job->elapsed_s > 0);
-        if (job->cluster != joining.cluster)
-            joining.cluster = NULL;
+        if (job->cluster != cluster)
+            cluster = NULL;
     }
-    job_runs_each(runs->runs, runs->count, add_job, &joining);
+    for (size_t i = 0; i < count; i++)
+        add_job(list, &jobs[i], cluster);
     if (runs->misnamed)
         job_list_note(list,
                       "a record belongs to its file's owner, though some name another user: %s",
@@ -154,8 +174,8 @@ static int read_records(struct input *input, uid_t owner, struct run_list *runs,
         size_t first = input_line_number(input);
         char *name =
             first > 1 ? xasprintf("%s:%zu", input_name(input), first) : xstrdup(input_name(input));
-        struct record record = {0};
-        struct record_reader reader = {.record = &record};
+        SCOPED(record) record = {0};
+        SCOPED(record_reader) reader = {.record = &record};
         struct error cause;
 
         if (read_record(input, &line, &length, &reader, &cause) < 0) {
@@ -168,8 +188,6 @@ static int read_records(struct input *input, uid_t owner, struct run_list *runs,
             job_list_complain(
                 list, input, first,
                 "the record that starts here has damaged lines, which 'memprofile report' names");
-        record_reader_release(&reader);
-        record_release(&record);
         free(name);
     }
     return result;

@@ -15,6 +15,6 @@ int own_records_load(struct run_list *runs, struct job_list *list, const char *p
                      const struct read_options *options, struct error *error);
 
 /* After the last file: join the records with the scheduler's jobs, and mark those without one. */
-void own_records_join(const struct run_list *runs, struct job_list *list);
+void own_records_join(struct run_list *runs, struct job_list *list);
 
 #endif

@@ -1,4 +1,5 @@
-#include "analysis/efficiency/suggestion.h"
+/* What a user should ask for next time, from what their jobs used. */
+#include "analysis/efficiency/user_totals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -92,10 +93,21 @@ static struct wording choose_wording(const struct job_list *list, const uint32_t
     return wording;
 }
 
-/* `shape` is that of all the jobs, or NULL. */
-static struct suggestion suggest_one(const struct job_list *list, const uint32_t *jobs,
-                                     size_t count, struct wording wording, const char *shape)
+static const char *words_for(struct arena *arena, const struct wording *wording,
+                             struct rounded_request request)
 {
+    char *text = scheduler_request(wording, request.number, request.unit);
+    const char *kept = must((void *)arena_text(arena, text));
+
+    free(text);
+    return kept;
+}
+
+/* `shape` is that of all the jobs, or NULL. */
+static struct suggestion suggest_one(struct arena *arena, const struct job_list *list,
+                                     const uint32_t *jobs, size_t count, const char *shape)
+{
+    struct wording wording = choose_wording(list, jobs, count);
     struct suggestion suggestion = {.bytes = UNKNOWN, .scope = wording.scope, .jobs = count};
     size_t known = 0, unseen = 0, scripts = 0;
     int64_t *needs = xcalloc(count, sizeof *needs), least = 0;
@@ -122,13 +134,11 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
             max64(needs[known - 1 - known * (100 - SUGGESTION_PERCENTILE) / 100], least));
 
         suggestion.bytes = request.bytes;
-        suggestion.text = scheduler_request(&wording, request.number, request.unit);
+        suggestion.text = words_for(arena, &wording, request);
         for (size_t i = 0; i < known; i++)
             suggestion.uncovered += needs[i] > request.bytes / MIB;
-        if (needs[known - 1] > request.bytes / MIB) {
-            request = advice_round(needs[known - 1]);
-            suggestion.text_for_all = scheduler_request(&wording, request.number, request.unit);
-        }
+        if (needs[known - 1] > request.bytes / MIB)
+            suggestion.text_for_all = words_for(arena, &wording, advice_round(needs[known - 1]));
     } else {
         suggestion.why_not = scripts  ? "the records cover launches, and not the batch script "
                                         "around them; name sacct's output too"
@@ -142,7 +152,6 @@ static struct suggestion suggest_one(const struct job_list *list, const uint32_t
 struct shape {
     uint32_t *jobs;
     size_t count;
-    char name[];
 };
 
 static int by_falling_jobs(const void *left, const void *right)
@@ -154,44 +163,31 @@ static int by_falling_jobs(const void *left, const void *right)
 }
 
 /* A PBS request names the chunks too, so it suits only jobs that had the same. */
-struct suggestion suggest_request(const struct job_list *list, const uint32_t *jobs, size_t count)
+struct suggestion suggest_request(struct arena *arena, const struct job_list *list,
+                                  const uint32_t *jobs, size_t count)
 {
-    struct wording wording = choose_wording(list, jobs, count);
-    struct keyed_list shapes = {0};
-    struct buffer text = {0};
+    bool has_chunks = scheduler_has_chunks(choose_wording(list, jobs, count).scheduler);
+    SCOPED(keyed_list) shapes = {0};
+    SCOPED(buffer) text = {0};
     const char *name = NULL;
 
-    for (size_t i = 0; scheduler_has_chunks(wording.scheduler) && i < count; i++) {
+    for (size_t i = 0; has_chunks && i < count; i++) {
         name = shape_of(&list->jobs[jobs[i]], &text);
-        size_t size = strlen(name) + 1;
-        struct shape *shape = keyed_item(&shapes, name, size, sizeof *shape + size);
+        struct shape *shape = keyed_item(&shapes, name, strlen(name) + 1, sizeof *shape);
 
-        memcpy(shape->name, name, size);
         *XAPPEND(shape->jobs, shape->count) = jobs[i];
     }
-    struct suggestion all =
-        suggest_one(list, jobs, count, wording, shapes.count == 1 ? name : NULL);
+    struct suggestion all = suggest_one(arena, list, jobs, count, shapes.count == 1 ? name : NULL);
 
     for (size_t i = shapes.count; i-- > 0;) {
         struct shape *shape = shapes.items[i];
 
         if (shapes.count > 1)
-            *XAPPEND(all.shapes, all.shape_count) =
-                suggest_one(list, shape->jobs, shape->count,
-                            choose_wording(list, shape->jobs, shape->count), shape->name);
+            *(struct suggestion *)must(ARENA_APPEND(arena, all.shapes, all.shape_count)) =
+                suggest_one(arena, list, shape->jobs, shape->count,
+                            shape_of(&list->jobs[shape->jobs[0]], &text));
         free(shape->jobs);
     }
     SORT(all.shapes, all.shape_count, by_falling_jobs);
-    keyed_list_release(&shapes);
-    buffer_release(&text);
     return all;
-}
-
-void suggestion_release(struct suggestion *suggestion)
-{
-    for (size_t i = 0; i < suggestion->shape_count; i++)
-        suggestion_release(&suggestion->shapes[i]);
-    free(suggestion->shapes);
-    free(suggestion->text);
-    free(suggestion->text_for_all);
 }

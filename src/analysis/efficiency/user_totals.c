@@ -10,12 +10,6 @@ const char *const group_words[] = {
     [LABEL_NONE] = "user", [LABEL_ACCOUNT] = "account", [LABEL_PARTITION] = "partition",
     [LABEL_NAME] = "name", [LABEL_MONTH] = "month",     NULL};
 
-const char *const group_headings[] = {[LABEL_NONE] = "User",
-                                      [LABEL_ACCOUNT] = "Account",
-                                      [LABEL_PARTITION] = "Partition",
-                                      [LABEL_NAME] = "Name",
-                                      [LABEL_MONTH] = "Month"};
-
 const char *group_of(const struct job_list *list, const struct accounted_job *job)
 {
     return list->label == LABEL_NONE ? job->user : job->label;
@@ -44,12 +38,6 @@ int group_check(struct job_list *list, struct error *error)
     return 0;
 }
 
-const char *const bin_names[BIN_COUNT] = {"under 10%", "10-25%", "25-80%", "80-105%",
-                                          "105% or more"};
-
-const char *const bound_names[] = {
-    [USE_EXACT] = "exact", [USE_UPPER_BOUND] = "upper bound", [USE_LOWER_BOUND] = "lower bound"};
-
 int bin_of(const struct accounted_job *job)
 {
     static const uint64_t edges[BIN_COUNT - 1] = {10, 25, 80, 105};
@@ -63,15 +51,20 @@ int bin_of(const struct accounted_job *job)
     return bin;
 }
 
+static int64_t job_wasted(const struct accounted_job *job)
+{
+    return job->killed ? 0 : max64(job->reserved - job->used, 0);
+}
+
 static double wasted_gib_hours(const struct accounted_job *job)
 {
     return (double)job_wasted(job) * (double)max64(job->elapsed_s, 0) / (3600.0 * GIB);
 }
 
-static void add_job(struct usage_row *row, const struct accounted_job *job, int bin)
+static void add_job(struct usage_row *row, const struct accounted_job *job)
 {
     row->count++;
-    row->bins[bin]++;
+    row->bins[bin_of(job)]++;
     row->upper_bounds += job->bound == USE_UPPER_BOUND;
     row->lower_bounds += job->bound == USE_LOWER_BOUND;
     row->killed += job->killed;
@@ -144,7 +137,11 @@ static void count_groups(struct user_totals *totals, struct keyed_list *groups)
             count_skip(totals, job);
             continue;
         }
-        add_job(&totals->all, job, bin_of(job));
+        size_t killed = totals->all.killed;
+
+        if (job->killed)
+            *XAPPEND(totals->killed, killed) = (uint32_t)i;
+        add_job(&totals->all, job);
         if (job->by_default && totals->filters.no_default) {
             totals->hidden_default++;
         } else {
@@ -234,8 +231,6 @@ static void lift_filters(struct user_totals *totals, const struct keyed_list *gr
 
 static void make_rows(struct user_totals *totals, const struct keyed_list *groups)
 {
-    uint32_t *jobs = totals->total.jobs = xcalloc(totals->list->count + 1, sizeof *jobs);
-
     totals->rows = xcalloc(groups->count + 1, sizeof *totals->rows);
     for (size_t i = 0; i < groups->count; i++) {
         struct candidate *candidate = groups->items[i];
@@ -248,13 +243,15 @@ static void make_rows(struct user_totals *totals, const struct keyed_list *group
             continue;
         }
         candidate->row = &totals->rows[totals->row_count++];
+        char *name = xasprintf("%s%s", candidate->group ? candidate->group : "-",
+                               candidate->by_default ? DEFAULT_SUFFIX : "");
+
         *candidate->row =
             (struct usage_row){.group = candidate->group,
-                               .name = xasprintf("%s%s", candidate->group ? candidate->group : "-",
-                                                 candidate->by_default ? DEFAULT_SUFFIX : ""),
+                               .name = must((void *)arena_text(&totals->arena, name)),
                                .by_default = candidate->by_default,
-                               .jobs = jobs};
-        jobs += kept;
+                               .jobs = must(arena_alloc(&totals->arena, kept, sizeof(uint32_t)))};
+        free(name);
     }
 }
 
@@ -268,45 +265,31 @@ static void fill_rows(struct user_totals *totals, struct keyed_list *groups)
         const struct candidate *candidate = candidate_of(totals, groups, job);
         struct usage_row *row = candidate->row;
         if (row && (keeps_small(totals, candidate) || is_large(job, &totals->filters))) {
-            int bin = bin_of(job);
-
             row->jobs[row->count] = (uint32_t)i;
-            add_job(row, job, bin);
-            add_job(&totals->total, job, bin);
+            add_job(row, job);
+            add_job(&totals->total, job);
         }
     }
 }
 
-static int by_bytes(const void *left, const void *right)
+static int compare_rows(const void *left, const void *right, void *context)
 {
+    const struct user_totals *totals = context;
     const struct usage_row *a = left, *b = right;
+    bool by_waste = totals->list->label != LABEL_MONTH;
     int order = strcmp(a->name, b->name);
 
-    if (a->wasted != b->wasted)
+    if (by_waste && totals->by_time && a->wasted_gib_hours != b->wasted_gib_hours)
+        return a->wasted_gib_hours > b->wasted_gib_hours ? -1 : 1;
+    if (by_waste && a->wasted != b->wasted)
         return a->wasted > b->wasted ? -1 : 1;
     return order ? order : a->by_default - b->by_default;
-}
-
-static int by_hours(const void *left, const void *right)
-{
-    const struct usage_row *a = left, *b = right;
-
-    if (a->wasted_gib_hours != b->wasted_gib_hours)
-        return a->wasted_gib_hours > b->wasted_gib_hours ? -1 : 1;
-    return by_bytes(a, b);
-}
-
-static int by_name(const void *left, const void *right)
-{
-    const struct usage_row *a = left, *b = right;
-
-    return strcmp(a->name, b->name);
 }
 
 struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters)
 {
     struct user_totals totals = {.list = list, .filters = *filters};
-    struct keyed_list groups = {0}; /* of candidates */
+    SCOPED(keyed_list) groups = {0}; /* of candidates */
 
     count_groups(&totals, &groups);
     lift_filters(&totals, &groups);
@@ -316,36 +299,24 @@ struct user_totals user_totals_create(const struct job_list *list, const struct 
         reveal_waste(&totals, &groups, IN_BYTES);
     make_rows(&totals, &groups);
     fill_rows(&totals, &groups);
-    keyed_list_release(&groups);
-
-    for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++)
-        row->suggestion = suggest_request(list, row->jobs, row->count);
     totals.by_time = 2 * totals.total.timed > totals.total.count;
-    SORT(totals.rows, totals.row_count,
-         list->label == LABEL_MONTH ? by_name
-         : totals.by_time           ? by_hours
-                                    : by_bytes);
+    qsort_r(totals.rows, totals.row_count, sizeof *totals.rows, compare_rows, &totals);
+    for (struct usage_row *row = totals.rows; row < totals.rows + totals.row_count; row++) {
+        row->suggestion = suggest_request(&totals.arena, list, row->jobs, row->count);
+        for (size_t i = 0; i < row->count; i++)
+            *XAPPEND(totals.listed, totals.listed_count) = row->jobs[i];
+    }
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->jobs[i].skipped)
+            *XAPPEND(totals.listed, totals.listed_count) = i;
     return totals;
 }
 
 void user_totals_release(struct user_totals *totals)
 {
-    for (size_t i = 0; i < totals->row_count; i++) {
-        free(totals->rows[i].name);
-        suggestion_release(&totals->rows[i].suggestion);
-    }
     free(totals->rows);
-    free(totals->total.jobs);
+    free(totals->listed);
+    free(totals->killed);
     free(totals->skips);
-    *totals = (struct user_totals){0};
-}
-
-void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, void *context)
-{
-    for (const struct usage_row *row = totals->rows; row < totals->rows + totals->row_count; row++)
-        for (size_t i = 0; i < row->count; i++)
-            visit(context, row_job(totals, row, i));
-    for (size_t i = 0; i < totals->list->count; i++)
-        if (totals->list->jobs[i].skipped)
-            visit(context, &totals->list->jobs[i]);
+    arena_release(&totals->arena);
 }

@@ -1,19 +1,12 @@
-/* Accounted jobs, summed by user or another group: what every view of the efficiency report shows.
- */
+/* Accounted jobs, summed by user or another group, with what each should ask for next time: what
+ * every view of the efficiency report shows. Running out of memory is fatal. */
 #ifndef ANALYSIS_EFFICIENCY_USER_TOTALS_H
 #define ANALYSIS_EFFICIENCY_USER_TOTALS_H
 
-#include <math.h>
-
 #include "accounting/job_list.h"
-#include "analysis/efficiency/suggestion.h"
-#include "base/units.h"
 
-/* What the rows of the efficiency report stand for: users, or what the list's label says. */
-
-/* By enum job_label: "user" to "month", and then NULL; and the same as a column's heading. */
+/* By enum job_label: "user" to "month", and then NULL. */
 extern const char *const group_words[];
-extern const char *const group_headings[];
 
 /* The name of the job's group, or NULL if the file does not say. Equal names are equal pointers. A
  * month is "2025-03". */
@@ -25,17 +18,12 @@ int group_check(struct job_list *list, struct error *error);
 
 enum {
     BIN_COUNT = 5,
-    MAX_HIDDEN_PERCENT = 10
+    MAX_HIDDEN_PERCENT = 10,
+    SUGGESTION_PERCENTILE = 95
 };
 
-/* "under 10%" to "105% or more". */
-extern const char *const bin_names[BIN_COUNT];
-
-/* "exact", "upper bound" and "lower bound", by enum use_bound. */
-extern const char *const bound_names[];
-
-/* For a job that has both figures. Bins are closed on the left, to the byte. A job that was
- * killed for its memory is taken to have used its reservation. */
+/* For a job that has both figures. Bins start at 0, 10, 25, 80 and 105% of the reservation, to the
+ * byte. A job that was killed for its memory is taken to have used its reservation. */
 int bin_of(const struct accounted_job *job);
 
 /* Both limits are strict, so 0 hides nothing. */
@@ -53,11 +41,29 @@ struct filters {
 
 #define DEFAULT_SUFFIX ".default"
 
+struct suggestion {
+    int64_t bytes; /* for each of `scope`; UNKNOWN if there is no request */
+    enum request_scope scope;
+    const char *text;    /* "--mem-per-cpu=1200M"; "1200M per CPU" if the scheduler is unknown */
+    const char *why_not; /* if there is no request, and then `text` is NULL */
+    size_t uncovered;    /* jobs that are known to need more, or whose need is not known */
+    const char *text_for_all; /* NULL unless a larger request would cover some of those */
+    size_t jobs;
+    struct suggestion *shapes; /* if PBS jobs differ in their chunks; the commonest first */
+    size_t shape_count;
+};
+
+/* Enough for SUGGESTION_PERCENTILE percent of these jobs, and more than any had that was killed for
+ * its memory, plus ADVICE_MARGIN_PERCENT, in the words of the scheduler that ran most of them.
+ * `jobs` has at least one position in the list, and none of a skipped job. */
+struct suggestion suggest_request(struct arena *arena, const struct job_list *list,
+                                  const uint32_t *jobs, size_t count);
+
 /* One group's jobs on the default reservation, or the others. Sums are doubles, as a large site's
  * pass 2^63. */
 struct usage_row {
     const char *group; /* as from group_of */
-    char *name;        /* the group or "-", and perhaps DEFAULT_SUFFIX */
+    const char *name;  /* the group or "-", and perhaps DEFAULT_SUFFIX */
     bool by_default;
     uint32_t *jobs; /* positions in the list, rising */
     size_t count;
@@ -80,32 +86,32 @@ struct skip_count {
 };
 
 struct user_totals {
+    struct arena arena;
     const struct job_list *list;
     struct filters filters; /* as asked for */
     bool lifted_min_jobs;
     bool lifted_min_per_cpu;
     struct usage_row *rows; /* that pass the filters; the most wasteful or earliest first */
     size_t row_count;
-    struct usage_row total; /* of those rows; it has no name or suggestion, and owns all `jobs` */
-    struct usage_row all;   /* likewise of every job that was not skipped, but without `jobs` */
+    struct usage_row total; /* of those rows; it has no name, suggestion or `jobs` */
+    struct usage_row all;   /* likewise of every job that was not skipped */
     size_t revealed_rows;   /* that the default limits were lifted for, because of their waste */
     bool by_time;           /* the order is by GiB-hours, as most of the jobs have a run time */
     size_t hidden_default;  /* jobs, each under the first filter that hid it */
     size_t hidden_small;
     size_t hidden_few;
     size_t hidden_rows; /* that hold `hidden_few` */
+    uint32_t *listed;   /* positions: the jobs of each row in turn, and then the skipped */
+    size_t listed_count;
+    uint32_t *killed; /* positions of those that `all` counts as such */
     size_t skipped;
     struct skip_count *skips;
     size_t skip_count;
 };
 
-/* The list must outlive the totals, unchanged. Running out of memory is fatal. */
+/* The list must outlive the totals, unchanged. */
 struct user_totals user_totals_create(const struct job_list *list, const struct filters *filters);
 void user_totals_release(struct user_totals *totals);
-
-/* Visit the jobs of each row in turn, and then those that were skipped. */
-typedef void job_visitor(void *context, const struct accounted_job *job);
-void user_totals_each_job(const struct user_totals *totals, job_visitor *visit, void *context);
 
 static inline const struct accounted_job *row_job(const struct user_totals *totals,
                                                   const struct usage_row *row, size_t index)
@@ -117,28 +123,6 @@ static inline const struct accounted_job *row_job(const struct user_totals *tota
 static inline int64_t job_reserved(const struct accounted_job *job)
 {
     return job->reserved > 0 ? job->reserved : UNKNOWN;
-}
-
-static inline struct label job_run_time(const struct accounted_job *job)
-{
-    return format_duration(job->elapsed_s < 0 ? UNKNOWN : INT64_C(1000) * job->elapsed_s);
-}
-
-/* Percent of the reservation. A job's is rounded down to a tenth, so that it agrees with its bin.
- */
-static inline double job_percent_used(const struct accounted_job *job)
-{
-    return floor(1000 * (double)job->used / (double)job->reserved) / 10;
-}
-
-static inline double row_percent_used(const struct usage_row *row)
-{
-    return 100 * row->used / row->reserved;
-}
-
-static inline int64_t job_wasted(const struct accounted_job *job)
-{
-    return job->killed ? 0 : max64(job->reserved - job->used, 0);
 }
 
 #endif

@@ -1,10 +1,10 @@
-#include "analysis/runs/job_runs.h"
+/* The runs that were launches of one job, taken together. */
+#include "analysis/runs/list.h"
 
 #include <stdlib.h>
 
 #include "analysis/order.h"
 #include "base/alloc.h"
-#include "base/keyed_list.h"
 
 /* A record gives its start in whole seconds, so a launch is only known to be running from the next
  * second on. One that has ended by then is an instant. At one time, events come in this order. */
@@ -38,12 +38,6 @@ struct sweep {
 static int64_t whole_bytes(double bytes)
 {
     return bytes < 0x1p62 ? (int64_t)bytes : INT64_C(1) << 62;
-}
-
-static int64_t start_ms(const struct run_summary *run)
-{
-    return run->started_unix_s > 0 && run->started_unix_s <= UINT32_MAX ? 1000 * run->started_unix_s
-                                                                        : UNKNOWN;
 }
 
 static void start_launch(struct sweep *sweep, const struct run_summary *run, struct job_runs *job)
@@ -95,15 +89,14 @@ static int compare_events(const void *left, const void *right)
 }
 
 /* An attached profile sees the whole job, so it is added to no other. */
-static void add_side_by_side(struct sweep *sweep, const struct run_summary *const *runs,
-                             struct job_runs *job)
+static void add_side_by_side(struct sweep *sweep, struct job_runs *job)
 {
     struct event *events = xcalloc(2 * job->count, sizeof *events);
     size_t count = 0;
 
     for (size_t i = 0; i < job->count; i++) {
-        const struct run_summary *run = runs[i];
-        int64_t start = run->attached ? UNKNOWN : start_ms(run);
+        const struct run_summary *run = job->runs[i];
+        int64_t start = run->attached ? UNKNOWN : run_start_ms(run);
         bool lasts = start != UNKNOWN && run->duration_ms > 1000;
 
         events[count++] = (struct event){start + 1000, lasts ? EVENT_START : EVENT_INSTANT, run};
@@ -118,58 +111,30 @@ static void add_side_by_side(struct sweep *sweep, const struct run_summary *cons
         if (events[i].kind != EVENT_START)
             end_launch(sweep, events[i].run);
     }
-    job->peaks_added = job->used > job->largest->peak.bytes;
     job->needs_added = sweep->need_sum > max64(job->need, 0);
     job->need = max64(job->need, sweep->need_sum);
     free(events);
 }
 
-/* The runs are in the order of their start. */
-static void add_times(const struct run_summary *const *runs, struct job_runs *job)
+static struct job_runs join(struct sweep *sweep, struct run_summary *const *runs, size_t count)
 {
-    int64_t until_ms = UNKNOWN;
-
-    for (size_t i = 0; i < job->count; i++) {
-        int64_t start = max64(start_ms(runs[i]), 0);
-        int64_t end = sum_known(start, max64(runs[i]->duration_ms, 0));
-
-        job->elapsed_ms = sum_known(
-            job->elapsed_ms, runs[i]->has_end ? max64(end - max64(start, until_ms), 0) : UNKNOWN);
-        until_ms = max64(until_ms, end);
-        if (start > 0)
-            job->ended_unix_s = until_ms / 1000;
-    }
-}
-
-static struct job_runs join(struct sweep *sweep, const struct run_summary *const *runs,
-                            size_t count)
-{
-    struct job_runs job = {.largest = runs[0],
-                           .count = count,
-                           .need = UNKNOWN,
-                           .reserved = UNKNOWN,
-                           .ended_unix_s = UNKNOWN};
+    struct job_runs job = {runs, count, runs[0], .reserved = UNKNOWN};
+    int64_t need = UNKNOWN; /* of any launch or attempt */
 
     for (size_t i = 0; i < count; i++) {
-        const struct run_summary *run = runs[i];
-
-        if (run->peak.bytes > job.largest->peak.bytes)
-            job.largest = run;
-        if (!job.name || run->array_element)
-            job.name = run_job_name(run);
-        job.need = max64(job.need, run->need);
-        /* Scripts often launch something like `hostname`, which ends before it is sampled. */
-        job.partial |= run->state != RUN_WHOLE && run->state != RUN_UNMEASURED;
-        job.running |= run->state == RUN_RUNNING;
-        job.killed |= run->state == RUN_KILLED;
-        job.unseen |= run->unseen;
-        job.script_unseen |= run->part_of_job;
-        job.lacks_reservation |= run->lacks_reservation;
+        need = max64(need, runs[i]->need);
+        if (runs[i]->is_of_site)
+            job = (struct job_runs){&runs[i], 1, runs[i], .reserved = UNKNOWN};
+    }
+    for (size_t i = 0; i < job.count; i++) {
+        if (job.runs[i]->peak.bytes > job.largest->peak.bytes)
+            job.largest = job.runs[i];
+        if (!job.name || job.runs[i]->array_element)
+            job.name = run_job_name(job.runs[i]);
     }
     job.used = job.largest->peak.bytes;
-    job.partial |= job.largest->state != RUN_WHOLE;
-    add_side_by_side(sweep, runs, &job);
-    add_times(runs, &job);
+    job.need = need;
+    add_side_by_side(sweep, &job);
     return job;
 }
 
@@ -189,37 +154,29 @@ static int compare_launches(const void *left, const void *right)
     int order = compare_jobs(a, b);
 
     if (order == 0)
-        order = compare64(start_ms(a), start_ms(b));
+        order = compare64(run_start_ms(a), run_start_ms(b));
     return order ? order : compare64((int64_t)a->identity, (int64_t)b->identity);
 }
 
-void job_runs_each(const struct run_summary *runs, size_t count, job_runs_visitor *visit,
-                   void *context)
+struct job_runs *run_list_jobs(struct run_list *list, size_t *count)
 {
-    const struct run_summary **sorted = xcalloc(count, sizeof(const struct run_summary *));
+    struct run_summary **sorted = must(arena_alloc(&list->arena, list->count, sizeof(void *)));
+    struct job_runs *jobs = must(arena_alloc(&list->arena, list->count, sizeof *jobs));
     struct sweep sweep = {0};
     size_t kept = 0;
 
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = &runs[i];
-    array_sort(sorted, count, sizeof(const struct run_summary *), compare_launches);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < list->count; i++)
+        sorted[i] = &list->runs[i];
+    array_sort(sorted, list->count, sizeof(void *), compare_launches);
+    for (size_t i = 0; i < list->count; i++)
         if (kept == 0 || compare_launches(&sorted[kept - 1], &sorted[i]) != 0)
             sorted[kept++] = sorted[i];
+    *count = 0;
     for (size_t first = 0, end = 0; first < kept; first = end) {
-        const struct run_summary *attempt = NULL;
-        int64_t need = UNKNOWN;
-
-        for (; end < kept && compare_jobs(sorted[first], sorted[end]) == 0; end++) {
-            attempt = sorted[end]->is_of_site ? sorted[end] : attempt;
-            need = max64(need, sorted[end]->need);
-        }
-        struct job_runs job =
-            attempt ? join(&sweep, &attempt, 1) : join(&sweep, sorted + first, end - first);
-
-        job.need = max64(job.need, need);
-        visit(context, &job);
+        while (end < kept && compare_jobs(sorted[first], sorted[end]) == 0)
+            end++;
+        jobs[(*count)++] = join(&sweep, sorted + first, end - first);
     }
     keyed_list_release(&sweep.hosts);
-    free(sorted);
+    return jobs;
 }

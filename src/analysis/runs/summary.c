@@ -126,7 +126,7 @@ bool run_is_part_of_job(const struct record *record)
 
 struct run_summary run_summarize(const struct record *record, const char *file, struct arena *arena)
 {
-    struct table hosts = {0};
+    SCOPED(table) hosts = {0};
     const char *id = record_scheduler_job(record);
     bool is_of_site = record->run.hosts != NULL;
     /* The scheduler runs every batch script under one name, so a job goes by its own. */
@@ -165,7 +165,6 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
     list_hosts(&run, record, arena, &hosts);
     measure(&run, &job, &hosts);
     run.identity = identity_of(record, &run);
-    table_release(&hosts);
     job_release(&job);
     return run;
 }

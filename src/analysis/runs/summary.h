@@ -70,6 +70,10 @@ struct run_summary {
     bool unseen;            /* part of it went unmeasured, whatever its state */
     bool lacks_reservation; /* on a host that has ranks */
     bool needs_more_rss;    /* than its request, and the scheduler did not say what it kills on */
+
+    /* From run_list_total. */
+    int outlier; /* 1 if its need is far above its group's median, -1 if far below, else 0 */
+    struct run_group *group;
 };
 
 /* Whether the run began inside a job, whose script may have used more before, beside or after. */
@@ -82,6 +86,12 @@ struct run_summary run_summarize(const struct record *record, const char *file,
 static inline const char *run_job_name(const struct run_summary *run)
 {
     return run->array_element ? run->array_element : run->job;
+}
+
+static inline int64_t run_start_ms(const struct run_summary *run)
+{
+    return run->started_unix_s > 0 && run->started_unix_s <= UINT32_MAX ? 1000 * run->started_unix_s
+                                                                        : UNKNOWN;
 }
 
 /* What `report` asks for on each node for this run alone; UNKNOWN if it has no request. */

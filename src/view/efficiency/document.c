@@ -1,6 +1,7 @@
 /* The efficiency report for people. */
 #include "view/efficiency/efficiency.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -18,15 +19,14 @@ enum {
 
 #define TITLE "Memory used against memory reserved"
 
+static const char *const group_headings[] = {"User", "Account", "Partition", "Name", "Month"};
+
 struct draft {
     struct document *document;
     enum document_format format;
     FILE *out;
     const struct job_list *list;
     uint8_t *plots; /* by the list's jobs: the number of the plot that has it, or 0 */
-    struct grid *jobs;
-    size_t job_count;
-    bool lists_skipped;
 };
 
 static bool has_room(const struct draft *draft, size_t row)
@@ -67,7 +67,7 @@ static void add_verdict(struct document *document, const struct user_totals *tot
         document_verdict(document, TONE_PLAIN, "%zu job%s%s used %s%.1f%% of the memory reserved.",
                          total->count, plural(total->count),
                          total->count < all ? phrase_of(" (of %zu read)", all).text : "", bound,
-                         row_percent_used(total));
+                         100 * total->used / total->reserved);
 }
 
 static void add_headline(struct document *document, const char *label, const char *figure,
@@ -201,30 +201,18 @@ static void add_plots(const struct draft *draft, const struct user_totals *total
             document_chart(document, scatter_create(totals, &totals->rows[i]));
 }
 
-static void add_job(void *context, const struct accounted_job *job)
+static void add_job(const struct draft *draft, struct grid *table, const struct accounted_job *job)
 {
     static const char *const signs[] = {
         [USE_EXACT] = "", [USE_UPPER_BOUND] = "<=", [USE_LOWER_BOUND] = ">="};
-    struct draft *draft = context;
-    size_t row = draft->job_count++;
+    /* Rounded down to a tenth, so that it agrees with the job's bin. */
+    double percent = floor(1000 * (double)job->used / (double)job->reserved) / 10;
 
-    if (!has_room(draft, row))
-        return;
-    if (row > 0 && row % JOBS_PER_PART == 0) {
-        document_finish(draft->document, draft->format, draft->out);
-        draft->document = document_create(TITLE, NULL);
-    }
-    if (row % JOBS_PER_PART == 0 || (job->skipped && !draft->lists_skipped)) {
-        draft->lists_skipped = job->skipped;
-        document_gap(draft->document);
-        draft->jobs = document_table(draft->document, "Job", "User", ">CPUs", ">Time", ">Reserved",
-                                     ">Used", job->skipped ? "Skipped" : ">Share");
-    }
-    struct grid *table = draft->jobs;
     grid_clipped(table, job->id, LONGEST_NAME, "")->link = draft->plots[job - draft->list->jobs];
     add_user(table, job->user, job->by_default);
     grid_count(table, job->cpus);
-    grid_keyed(table, job->elapsed_s, job_run_time(job).text);
+    grid_keyed(table, job->elapsed_s,
+               format_duration(job->elapsed_s < 0 ? UNKNOWN : INT64_C(1000) * job->elapsed_s).text);
     grid_size(table, job_reserved(job));
     grid_printf(table, "%s%s", job->used < 0 ? "" : signs[job->bound], format_size(job->used).text)
         ->key = job->used < 0 ? NAN : (double)job->used;
@@ -233,48 +221,50 @@ static void add_job(void *context, const struct accounted_job *job)
     else if (job->killed)
         grid_text(table, "killed")->tone = TONE_BAD;
     else
-        grid_printf(table, "%.1f%%", job_percent_used(job))->key = job_percent_used(job);
+        grid_printf(table, "%.1f%%", percent)->key = percent;
 }
 
-static void add_jobs(struct draft *draft, const struct user_totals *totals)
+/* `all` says where to find those that are left out. */
+static void add_jobs(struct draft *draft, const uint32_t *jobs, size_t count, const char *all)
 {
-    document_gap(draft->document);
-    document_heading(draft->document, "Jobs");
-    user_totals_each_job(totals, add_job, draft);
-    if (draft->job_count > 0 && !has_room(draft, draft->job_count - 1))
-        document_note(draft->document,
-                      "The first %d of %zu jobs; --jobs --format csv has them all.", MAX_ROWS,
-                      draft->job_count);
+    struct grid *table = NULL;
+
+    for (size_t i = 0; i < count && has_room(draft, i); i++) {
+        const struct accounted_job *job = &draft->list->jobs[jobs[i]];
+
+        if (i > 0 && i % JOBS_PER_PART == 0) {
+            document_finish(draft->document, draft->format, draft->out);
+            draft->document = document_create(TITLE, NULL);
+        }
+        if (i % JOBS_PER_PART == 0 || !job->skipped != !draft->list->jobs[jobs[i - 1]].skipped) {
+            document_gap(draft->document);
+            table = document_table(draft->document, "Job", "User", ">CPUs", ">Time", ">Reserved",
+                                   ">Used", job->skipped ? "Skipped" : ">Share");
+        }
+        add_job(draft, table, job);
+    }
+    if (count > 0 && !has_room(draft, count - 1))
+        document_note(draft->document, "The first %d of %zu jobs; %s has them all.", MAX_ROWS,
+                      count, all);
 }
 
 /* The filters hide none of these. */
 static void add_kills(const struct draft *draft, const struct user_totals *totals)
 {
-    struct buffer names = {0};
-    size_t count = totals->all.killed, named = 0;
+    SCOPED(buffer) names = {0};
+    size_t count = totals->all.killed;
 
-    for (size_t i = 0; i < draft->list->count && named < NAMED_KILLS; i++) {
-        const struct accounted_job *job = &draft->list->jobs[i];
+    for (size_t i = 0; i < count && i < NAMED_KILLS; i++) {
+        const struct accounted_job *job = &draft->list->jobs[totals->killed[i]];
 
-        if (job->killed && !job->skipped)
-            buffer_printf(&names, "%s%.40s (%.40s)", named++ ? ", " : "", job->id,
-                          job->user ? job->user : "-");
+        buffer_printf(&names, "%s%.40s (%.40s)", i > 0 ? ", " : "", job->id,
+                      job->user ? job->user : "-");
     }
     document_notice(draft->document, TONE_WARNING, "Killed",
                     "%zu job%s ran out of memory: %s%s. Such a job wasted nothing, and needs more "
                     "than it reserved, by an unknown amount.",
-                    count, plural(count), buffer_text(&names), named < count ? " and others" : "");
-    buffer_release(&names);
-}
-
-static void add_kill_table(struct draft draft)
-{
-    document_heading(draft.document, "Jobs that were killed for memory");
-    for (size_t i = 0; i < draft.list->count; i++)
-        if (draft.list->jobs[i].killed && !draft.list->jobs[i].skipped)
-            add_job(&draft, &draft.list->jobs[i]);
-    if (draft.job_count > MAX_ROWS)
-        document_note(draft.document, "The first %d; --format json has them all.", MAX_ROWS);
+                    count, plural(count), buffer_text(&names),
+                    count > NAMED_KILLS ? " and others" : "");
 }
 
 void efficiency_write(FILE *out, enum document_format format, const struct user_totals *totals,
@@ -290,8 +280,8 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
     add_verdict(document, totals);
     if (totals->all.killed > 0)
         add_kills(&draft, totals);
-    for (size_t i = 0; i < options->failure_count; i++)
-        document_notice(document, TONE_BAD, "Not read", "%s", options->failures[i]);
+    for (size_t i = 0; i < options->failures.count; i++)
+        document_notice(document, TONE_BAD, "Not read", "%s", options->failures.list[i]);
     if (totals->list->bad_lines > 0)
         document_notice(document, TONE_WARNING, NULL,
                         "Lines that could not be read: %zu. See the notes below.",
@@ -304,12 +294,17 @@ void efficiency_write(FILE *out, enum document_format format, const struct user_
     }
     document_gap(document);
     efficiency_remarks(totals, document, true);
-    if (totals->all.killed > 0 && document_shows_detail(format))
-        add_kill_table(draft);
+    if (totals->all.killed > 0 && document_shows_detail(format)) {
+        document_heading(document, "Jobs that were killed for memory");
+        add_jobs(&draft, totals->killed, totals->all.killed, "--format json");
+    }
     if (totals->row_count > 0 && document_shows_detail(format))
         add_plots(&draft, totals);
-    if (options->every_job)
-        add_jobs(&draft, totals);
+    if (options->every_job) {
+        document_gap(document);
+        document_heading(document, "Jobs");
+        add_jobs(&draft, totals->listed, totals->listed_count, "--jobs --format csv");
+    }
     document_finish(draft.document, format, out);
     free(draft.plots);
 }

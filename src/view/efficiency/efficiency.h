@@ -5,15 +5,15 @@
 #include <stdio.h>
 
 #include "analysis/efficiency/user_totals.h"
+#include "base/words.h"
 #include "view/writer.h"
 
 /* In the first heading. It tells our table of jobs from a six-column table of accounting. */
 #define EFFICIENCY_PHRASE "by the share of their reservation that they used"
 
 struct efficiency_options {
-    bool every_job;  /* list the jobs of the rows, and those that were skipped */
-    char **failures; /* why whole files could not be read */
-    size_t failure_count;
+    bool every_job;        /* list the jobs of the rows, and those that were skipped */
+    struct words failures; /* why whole files could not be read */
 };
 
 /* A page and Markdown are of bounded size, and say what they leave out. */

@@ -4,10 +4,8 @@
 #include "view/efficiency/efficiency.h"
 #include "view/fields.h"
 
-struct job_rows {
-    struct emitter *out;
-    const struct job_list *list;
-};
+static const char *const bound_names[] = {
+    [USE_EXACT] = "exact", [USE_UPPER_BOUND] = "upper bound", [USE_LOWER_BOUND] = "lower bound"};
 
 /* A sum over a million jobs may not fit 64 bits. */
 static struct field sum_field(const char *name, double bytes)
@@ -27,24 +25,22 @@ static struct field sum_field(const char *name, double bytes)
         TEXT("suggested_request", (it)->text), TEXT("no_request_because", (it)->why_not),          \
         INT("uncovered_jobs", (it)->uncovered), TEXT("request_for_largest", (it)->text_for_all)
 
-static void put_job(void *context, const struct accounted_job *job)
+static void put_job(struct emitter *out, const struct job_list *list,
+                    const struct accounted_job *job)
 {
-    const struct job_rows *rows = context;
-    const struct job_list *list = rows->list;
-    bool is_csv = rows->out->columns;
+    bool is_csv = out->columns;
 
-    put_object(rows->out, NULL, TEXT("job", job->id), TEXT("user", job->user),
-               TEXT("cluster", job->cluster),
-               WHEN(list->label != LABEL_NONE, TEXT(group_words[list->label], group_of(list, job))),
-               KNOWN("reserved_bytes", job_reserved(job)), KNOWN("used_bytes", job->used),
-               WHEN(job->skipped, TEXT(is_csv ? "skipped" : "reason", job->skipped)),
-               WHEN(job->unrecorded, BOOL("no_record", true)),
-               WHEN(is_csv || !job->skipped,
-                    TEXT("used_is", job->used < 0 ? NULL : bound_names[job->bound]),
-                    KNOWN("cpus", job->cpus), KNOWN("nodes", job->nodes),
-                    KNOWN("elapsed_s", job->elapsed_s),
-                    BOOL("default_reservation", job->by_default),
-                    BOOL("killed_for_memory", job->killed)));
+    put_object(
+        out, NULL, TEXT("job", job->id), TEXT("user", job->user), TEXT("cluster", job->cluster),
+        WHEN(list->label != LABEL_NONE, TEXT(group_words[list->label], group_of(list, job))),
+        KNOWN("reserved_bytes", job_reserved(job)), KNOWN("used_bytes", job->used),
+        WHEN(job->skipped, TEXT(is_csv ? "skipped" : "reason", job->skipped)),
+        WHEN(job->unrecorded, BOOL("no_record", true)),
+        WHEN(is_csv || !job->skipped,
+             TEXT("used_is", job->used < 0 ? NULL : bound_names[job->bound]),
+             KNOWN("cpus", job->cpus), KNOWN("nodes", job->nodes),
+             KNOWN("elapsed_s", job->elapsed_s), BOOL("default_reservation", job->by_default),
+             BOOL("killed_for_memory", job->killed)));
 }
 
 static void put_row(struct emitter *out, const char *group, const struct usage_row *row)
@@ -77,7 +73,7 @@ void efficiency_json(FILE *file, const struct user_totals *totals,
     for (int skipped = 0; skipped < 2; skipped++)
         FOR_ARRAY (&out, skipped ? "skipped" : "jobs", i, list->count)
             if ((list->jobs[i].skipped != NULL) == skipped)
-                put_job(&(struct job_rows){&out, list}, &list->jobs[i]);
+                put_job(&out, list, &list->jobs[i]);
     put_fields(&out, WHEN(list->label != LABEL_NONE, TEXT("by", group_words[list->label])));
     FOR_ARRAY (&out, list->label == LABEL_NONE ? "users" : "groups", i, totals->row_count)
         put_row(&out, group_words[list->label], &totals->rows[i]);
@@ -96,7 +92,7 @@ void efficiency_json(FILE *file, const struct user_totals *totals,
                INT("minrsv", totals->hidden_small), INT("nodefault", totals->hidden_default)),
         INT("replaced_records", list->replaced), INT("bad_line_count", list->bad_lines),
         TEXTS("bad_lines", list->complaints, list->complaint_count),
-        TEXTS("unreadable", options->failures, options->failure_count),
+        TEXTS("unreadable", options->failures.list, options->failures.count),
         TEXTS("notes", list->notes, list->note_count));
     close_object(&out);
 }
@@ -116,7 +112,8 @@ void efficiency_csv(FILE *file, const struct user_totals *totals,
     struct emitter out = csv_emitter(file, options->every_job ? job_columns : group_columns);
 
     if (options->every_job)
-        user_totals_each_job(totals, put_job, &(struct job_rows){&out, totals->list});
+        for (size_t i = 0; i < totals->listed_count; i++)
+            put_job(&out, totals->list, &totals->list->jobs[totals->listed[i]]);
     else
         for (size_t i = 0; i < totals->row_count; i++)
             put_row(&out, group, &totals->rows[i]);

@@ -138,7 +138,7 @@ static void explain_skips(const struct user_totals *totals, struct document *to)
 
 static void explain_unrecorded(const struct job_list *list, struct document *to)
 {
-    struct buffer ids = {0};
+    SCOPED(buffer) ids = {0};
     size_t count = 0;
 
     for (size_t i = 0; i < list->count; i++)
@@ -148,7 +148,6 @@ static void explain_unrecorded(const struct job_list *list, struct document *to)
         document_fact(to, "No record", "%zu job%s that the scheduler ran: %s%s.", count,
                       plural(count), buffer_text(&ids),
                       count > LISTED_ROWS ? " and others; see no_record in --format json" : "");
-    buffer_release(&ids);
 }
 
 static void explain_input(const struct job_list *list, struct document *to)
@@ -169,7 +168,6 @@ static void explain_input(const struct job_list *list, struct document *to)
 
 void efficiency_remarks(const struct user_totals *totals, struct document *to, bool with_key)
 {
-
     if (totals->row_count > 0)
         explain_columns(totals, to, with_key);
     explain_requests(totals, to);

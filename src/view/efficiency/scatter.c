@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/keyed_list.h"
 #include "view/phrase.h"
 
 enum {
@@ -21,22 +22,15 @@ enum {
     LONGEST_STEM = 200
 };
 
-/* The range of one figure, and the jobs at its ends. */
-struct scatter {
+struct range {
     double low;
     double high;
-    const struct accounted_job *lowest;
-    const struct accounted_job *highest;
 };
 
 struct plot {
-    const struct user_totals *totals;
-    const struct usage_row *row;
-    struct scatter reserved;
-    struct scatter used; /* of the jobs that used anything */
-    struct scatter share;
+    struct range reserved;
+    struct range used; /* of the jobs that used anything */
     bool log;
-    double floor; /* where a use of 0 goes, as a log axis has no place for it */
 };
 
 struct dot {
@@ -49,90 +43,59 @@ static int kind_of(const struct accounted_job *job)
     return job->killed ? KILLED : bin_of(job);
 }
 
-static void stretch(struct scatter *extent, double value, const struct accounted_job *job)
+static void stretch(struct range *range, int64_t bytes)
 {
-    if (!extent->lowest || value < extent->low) {
-        extent->low = value;
-        extent->lowest = job;
-    }
-    if (!extent->highest || value > extent->high) {
-        extent->high = value;
-        extent->highest = job;
-    }
+    if (bytes > 0)
+        *range = (struct range){fmin(range->low, (double)bytes), fmax(range->high, (double)bytes)};
 }
 
 static struct plot measure(const struct user_totals *totals, const struct usage_row *row)
 {
-    struct plot plot = {.totals = totals, .row = row};
+    struct plot plot = {{INFINITY, 0}, {INFINITY, 0}, false};
 
     for (size_t i = 0; i < row->count; i++) {
-        const struct accounted_job *job = row_job(totals, row, i);
-
-        stretch(&plot.reserved, (double)job->reserved, job);
-        stretch(&plot.share, (double)job->used / (double)job->reserved, job);
-        if (job->used > 0)
-            stretch(&plot.used, (double)job->used, job);
+        stretch(&plot.reserved, row_job(totals, row, i)->reserved);
+        stretch(&plot.used, row_job(totals, row, i)->used);
     }
-    plot.log = plot.used.lowest && (plot.reserved.high > LINEAR_SPAN * plot.reserved.low ||
-                                    plot.used.high > LINEAR_SPAN * plot.used.low);
-    plot.floor = plot.log ? fmin(plot.used.low, plot.reserved.low / 10) / 2 : 0;
+    plot.log = plot.used.high > 0 && (plot.reserved.high > LINEAR_SPAN * plot.reserved.low ||
+                                      plot.used.high > LINEAR_SPAN * plot.used.low);
     return plot;
 }
 
-static bool is_extreme(const struct plot *plot, const struct accounted_job *job)
+/* A size of 0 has a cell to itself. */
+static int64_t cell_of(const struct plot *plot, struct range range, int64_t bytes, int mesh)
 {
-    return job == plot->reserved.lowest || job == plot->reserved.highest ||
-           job == plot->used.lowest || job == plot->used.highest || job == plot->share.lowest ||
-           job == plot->share.highest;
+    if ((double)bytes <= range.low)
+        return bytes > 0 ? 0 : -1;
+    return (int64_t)((mesh - 1) *
+                     (plot->log ? log((double)bytes / range.low) / log(range.high / range.low)
+                                : ((double)bytes - range.low) / (range.high - range.low)));
 }
 
-static size_t cell_of(const struct plot *plot, const struct scatter *extent, int64_t bytes,
-                      size_t mesh)
+/* Lay a mesh over a crowded plot, and let the first job of each kind in a cell stand for the rest,
+ * so that crowds thin out and lone jobs stay. The mesh widens until the dots are few enough. */
+static void choose_dots(struct keyed_list *dots, const struct plot *plot,
+                        const struct user_totals *totals, const struct usage_row *row)
 {
-    double value = (double)bytes;
+    for (int mesh = FINEST_MESH; dots->count == 0 || dots->count > MAX_DOTS; mesh /= 2) {
+        keyed_list_release(dots);
+        for (size_t i = 0; i < row->count && dots->count <= MAX_DOTS; i++) {
+            const struct accounted_job *job = row_job(totals, row, i);
+            const int64_t key[] = {row->count > MAX_DOTS ? kind_of(job) : (int64_t)i,
+                                   cell_of(plot, plot->reserved, job->reserved, mesh),
+                                   cell_of(plot, plot->used, job->used, mesh)};
+            struct dot *dot = keyed_item(dots, key, sizeof key, sizeof *dot);
 
-    if (value <= extent->low || extent->high <= extent->low)
-        return 0;
-    double place = plot->log ? log(value / extent->low) / log(extent->high / extent->low)
-                             : (value - extent->low) / (extent->high - extent->low);
-    return (size_t)(place * (double)(mesh - 1));
-}
-
-/* Lay a mesh over the plot, and let the first job of each kind in a cell stand for the rest, so
- * that crowds thin out and lone jobs stay. Returns 0 if that leaves too many dots. */
-static size_t choose_dots(const struct plot *plot, size_t mesh, struct dot dots[static MAX_DOTS])
-{
-    bool crowded = plot->row->count > MAX_DOTS;
-    uint16_t *cells = crowded ? xcalloc(mesh * mesh * (KILLED + 1), sizeof *cells) : NULL;
-    size_t count = 0;
-
-    for (size_t i = 0; i < plot->row->count; i++) {
-        const struct accounted_job *job = row_job(plot->totals, plot->row, i);
-        uint16_t *cell = NULL; /* a dot's position plus one */
-
-        if (crowded && !is_extreme(plot, job))
-            cell = &cells[((size_t)kind_of(job) * mesh +
-                           cell_of(plot, &plot->reserved, job->reserved, mesh)) *
-                              mesh +
-                          cell_of(plot, &plot->used, job->used, mesh)];
-        if (cell && *cell) {
-            dots[*cell - 1].others++;
-        } else if (count == MAX_DOTS) {
-            count = 0;
-            break;
-        } else {
-            dots[count++] = (struct dot){job, 0};
-            if (cell)
-                *cell = (uint16_t)count;
+            *dot = dot->job ? (struct dot){dot->job, dot->others + 1} : (struct dot){job, 0};
         }
     }
-    free(cells);
-    return count;
 }
 
 static void add_dot(struct chart *chart, const struct plot *plot, const struct dot *dot)
 {
     const struct accounted_job *job = dot->job;
+    /* A log axis has no place for a use of 0. */
+    double floor = plot->log ? fmin(plot->used.low, plot->reserved.low / 10) / 2 : 0;
     struct phrase label =
         phrase_of("Job %.40s%s%s%s", job->id,
                   dot->others ? phrase_of(" and %zu near it", dot->others).text : "",
@@ -142,8 +105,8 @@ static void add_dot(struct chart *chart, const struct plot *plot, const struct d
                   : job->bound == USE_UPPER_BOUND ? " (use is an upper bound)"
                   : job->bound == USE_LOWER_BOUND ? " (use is a lower bound)"
                                                   : "");
-    chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, plot->floor),
-                         label.text, job->killed);
+    chart_labelled_point(chart, (double)job->reserved, fmax((double)job->used, floor), label.text,
+                         job->killed);
     chart_stand_for(chart, dot->others);
 }
 
@@ -151,24 +114,23 @@ struct chart *scatter_create(const struct user_totals *totals, const struct usag
 {
     static const enum colour colours[KILLED + 1] = {COLOUR_PURPLE, COLOUR_ORANGE, COLOUR_BLUE,
                                                     COLOUR_GREEN,  COLOUR_YELLOW, COLOUR_RED};
+    static const char *const names[KILLED + 1] = {"under 10%", "10-25%",       "25-80%",
+                                                  "80-105%",   "105% or more", "killed"};
     struct plot plot = measure(totals, row);
-    struct dot dots[MAX_DOTS];
-    size_t count = 0;
+    SCOPED(keyed_list) dots = {0};
 
-    for (size_t mesh = FINEST_MESH; count == 0; mesh /= 2)
-        count = choose_dots(&plot, mesh, dots);
+    choose_dots(&dots, &plot, totals, row);
     struct phrase title =
         phrase_of("%.50s: %zu job%s%s", row->name, row->count, plural(row->count),
-                  count < row->count ? phrase_of(", drawn as %zu dots", count).text : "");
+                  dots.count < row->count ? phrase_of(", drawn as %zu dots", dots.count).text : "");
     struct chart *chart =
         chart_create(title.text, (struct axis){"Reserved", AXIS_BYTES, plot.log, !plot.log},
                      (struct axis){"Used", AXIS_BYTES, plot.log, !plot.log});
     for (int kind = 0; kind <= KILLED; kind++) {
-        chart_series(chart, SERIES_DOTS, colours[kind],
-                     kind == KILLED ? "killed" : bin_names[kind]);
-        for (size_t i = 0; i < count; i++)
-            if (kind_of(dots[i].job) == kind)
-                add_dot(chart, &plot, &dots[i]);
+        chart_series(chart, SERIES_DOTS, colours[kind], names[kind]);
+        for (size_t i = 0; i < dots.count; i++)
+            if (kind_of(((const struct dot *)dots.items[i])->job) == kind)
+                add_dot(chart, &plot, dots.items[i]);
     }
     chart_include(chart, plot.reserved.low / 2, plot.reserved.high);
     chart_diagonal(chart, 1, "used = reserved");
@@ -226,7 +188,7 @@ static int save(int folder, const char *name, const struct user_totals *totals,
 
 int scatter_save_all(const struct user_totals *totals, const char *folder, struct error *error)
 {
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
     int result = 0;
 
     if (mkdir(folder, 0777) < 0 && errno != EEXIST)
@@ -241,6 +203,5 @@ int scatter_save_all(const struct user_totals *totals, const char *folder, struc
                           errno == ELOOP ? "it is a symbolic link" : strerror(errno));
     }
     close(opened);
-    buffer_release(&name);
     return result;
 }

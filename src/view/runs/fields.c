@@ -18,15 +18,13 @@ const struct state_words run_state_words[RUN_STATES] = {
     [RUN_WHOLE] = {"whole", "seen whole"},
 };
 
-const char *outlier_side(const struct run_row *row)
+const char *outlier_side(const struct run_summary *run)
 {
-    return row->outlier > 0 ? "high" : row->outlier < 0 ? "low" : NULL;
+    return run->outlier > 0 ? "high" : run->outlier < 0 ? "low" : NULL;
 }
 
-static void put_run(struct emitter *out, const struct run_row *row)
+static void put_run(struct emitter *out, const struct run_summary *run)
 {
-    const struct run_summary *run = row->run;
-
     put_object(out, NULL, TEXT("record", run->file), TEXT("user", run->user),
                TEXT("job", run_job_name(run)), TEXT("program", run->program),
                KNOWN("started_unix_s", run->started_unix_s),
@@ -37,14 +35,13 @@ static void put_run(struct emitter *out, const struct run_row *row)
                KNOWN("peak_bytes", run->peak.bytes), BOOL("peak_estimated", run->peak.estimated),
                KNOWN("need_bytes", run->need), KNOWN("request_bytes", run_request(run)),
                BOOL("part_of_job", run->part_of_job), BOOL("needs_more_rss", run->needs_more_rss),
-               TEXT("outlier", outlier_side(row)), TEXT("command", run->command),
-               WHEN(out->columns, KNOWN("program_request_bytes", run_group_request(row->program))));
+               TEXT("outlier", outlier_side(run)), TEXT("command", run->command),
+               WHEN(out->columns, KNOWN("program_request_bytes", run->group->request)));
 }
 
 /* The runs of one program, or with `name` all of them. */
 static void put_group(struct emitter *out, const char *name, const struct run_group *group)
 {
-    int64_t request = run_group_request(group);
     struct field states[RUN_STATES + 1] = {0};
 
     for (size_t state = 0, count = 0; state < RUN_STATES; state++)
@@ -54,41 +51,40 @@ static void put_group(struct emitter *out, const char *name, const struct run_gr
                WHEN(!name, TEXT("program", group->first->program), TEXT("user", group->first->user),
                     KNOWN("median_need_bytes", group->spread.median)),
                INT("runs", group->count), FIELD(FIELD_OBJECT, "states", .members = states),
-               KNOWN("largest_need_bytes", group->largest->need), KNOWN("request_bytes", request),
-               TEXT("flag", request == UNKNOWN
+               KNOWN("largest_need_bytes", group->largest->need),
+               KNOWN("request_bytes", group->request),
+               TEXT("flag", group->request == UNKNOWN
                                 ? NULL
-                                : advice_flag(group->largest->scheduler, request).text),
-               KNOWN("least_request_bytes", run_group_least_request(group)));
+                                : advice_flag(group->largest->scheduler, group->request).text),
+               KNOWN("least_request_bytes", group->least_request));
 }
 
-void runs_json(FILE *file, const struct run_overview *overview)
+void runs_json(FILE *file, const struct run_list *list)
 {
-    const struct run_list *list = overview->list;
     struct emitter out = json_emitter(file, 2);
 
     open_with_fields(&out, NULL, NULL);
     FOR_ARRAY (&out, "runs", i, list->count)
-        put_run(&out, &overview->rows[i]);
-    FOR_ARRAY (&out, "programs", i, overview->program_count)
-        put_group(&out, NULL, overview->programs[i]);
-    put_group(&out, "all", &overview->all);
-    put_fields(
-        &out,
-        OBJECT("side_by_side", INT("jobs", overview->shared.count),
-               TEXT("largest_job", overview->shared.job),
-               KNOWN("need_bytes", overview->shared.count ? overview->shared.need : UNKNOWN)),
-        TEXTS("unreadable", list->unread, list->unread_count),
-        INT("other_files", list->passed_over));
+        put_run(&out, &list->runs[i]);
+    FOR_ARRAY (&out, "programs", i, list->programs.count)
+        put_group(&out, NULL, list->programs.items[i]);
+    put_group(&out, "all", &list->all);
+    put_fields(&out,
+               OBJECT("side_by_side", INT("jobs", list->shared_count),
+                      TEXT("largest_job", list->shared ? list->shared->name : NULL),
+                      KNOWN("need_bytes", list->shared ? list->shared->need : UNKNOWN)),
+               TEXTS("unreadable", list->unread, list->unread_count),
+               INT("other_files", list->passed_over));
     close_object(&out);
 }
 
-void runs_csv(FILE *file, const struct run_overview *overview)
+void runs_csv(FILE *file, const struct run_list *list)
 {
     struct emitter out = csv_emitter(
         file, COLUMNS("record", "user", "job", "program", "started_unix_s", "duration_s", "ranks",
                       "hosts", "outcome", "state", "peak_bytes", "need_bytes", "request_bytes",
                       "outlier", "program_request_bytes", "command", "ending", "part_of_job"));
 
-    for (size_t i = 0; i < overview->all.count; i++)
-        put_run(&out, &overview->rows[i]);
+    for (size_t i = 0; i < list->count; i++)
+        put_run(&out, &list->runs[i]);
 }
