@@ -75,6 +75,16 @@ int hostlist_each(const char *list, hostlist_visitor *visit, void *context)
     return 0;
 }
 
+static bool add_host(void *hosts, const char *host)
+{
+    return words_add(hosts, "%s", host);
+}
+
+int hostlist_expand(const char *list, struct words *hosts)
+{
+    return hostlist_each(list, add_host, hosts);
+}
+
 size_t host_short_length(const char *host)
 {
     bool is_address = !host[strspn(host, "0123456789.")];

@@ -2,7 +2,7 @@
 #ifndef BASE_HOSTLIST_H
 #define BASE_HOSTLIST_H
 
-#include "base/common.h"
+#include "base/words.h"
 
 enum {
     HOSTLIST_MAX = 1 << 20
@@ -12,6 +12,9 @@ enum {
  * Returns -1 at the first part that is malformed, or past HOSTLIST_MAX names. */
 typedef bool hostlist_visitor(void *context, const char *host);
 int hostlist_each(const char *list, hostlist_visitor *visit, void *context);
+
+/* The same, adding each name to `hosts`. */
+int hostlist_expand(const char *list, struct words *hosts);
 
 /* The length of a name without its domain. */
 size_t host_short_length(const char *host);

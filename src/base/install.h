@@ -30,17 +30,20 @@ int install_find_beside_program(const char *name, char path[static PATH_MAX], st
 /* The folder for PYTHONPATH. */
 #define PYTHON_FOLDER "python"
 
-/* For the memprofile command: the real path of `name` in our private library folder. */
+/* For the memprofile command or a component: the real path of `name` in our private library
+ * folder. */
 int install_find_private(const char *name, char path[static PATH_MAX], struct error *error);
 
-/* For a component: the real path of `name`, starting from the folder that it is in. */
-int install_find_beside_library(const char *name, char path[static PATH_MAX], struct error *error);
+/* The same for a library, which fails if LD_PRELOAD cannot name it. */
+int install_find_library(const char *name, char path[static PATH_MAX], struct error *error);
 
-/* For a sampler, which runs in the command, a private program or the PMIx component: the real path
- * of `name` in our private library folder. */
+/* The same for a sampler, which may also be in a private program. */
 int install_find_for_sampler(const char *name, char path[static PATH_MAX], struct error *error);
 
-/* For the PMIx component: the real path of the memprofile command. */
-int install_find_command(char path[static PATH_MAX], struct error *error);
+/* The memprofile command, as such a name. */
+#define COMMAND_FILE BIN_FROM_LIB "/memprofile"
+
+/* The user's; "" if it is not known. */
+const char *home_folder(void);
 
 #endif

@@ -129,27 +129,36 @@ bool stand_in_launcher(const char *stand_in, char path[static PATH_MAX])
     return search_path_next(&noted, name, other) && read_launcher(other, name, path);
 }
 
-char *find_command(const char *name)
+bool find_command(const char *name, char real[static PATH_MAX])
 {
     const char *folders = search_path();
     char first[PATH_MAX];
     char hidden[PATH_MAX];
 
     if (!strchr(name, '/') && !search_path_next(&folders, name, first))
-        return NULL;
+        return false;
     const char *path = strchr(name, '/') ? name : first;
     if (!is_stand_in(path))
-        return realpath(path, NULL);
+        return realpath(path, real);
     bool found =
         path == first ? search_path_behind(path, NULL, hidden) : stand_in_launcher(path, hidden);
-    return found ? realpath(hidden, NULL) : NULL;
+    return found && realpath(hidden, real);
 }
 
 bool command_is_runnable(const char *name)
 {
-    char *path = find_command(name);
-    bool runs = path && is_executable_file(path);
+    char path[PATH_MAX];
 
-    free(path);
-    return runs;
+    return find_command(name, path) && is_executable_file(path);
+}
+
+char *list_with(const char *list, const char *item, bool first)
+{
+    char *longer;
+
+    if (!list || !*list)
+        return strdup(item);
+    if (first ? text_starts_with(list, item) : strstr(list, item) != NULL)
+        return NULL;
+    return asprintf(&longer, "%s:%s", first ? item : list, first ? list : item) < 0 ? NULL : longer;
 }

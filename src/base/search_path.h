@@ -37,9 +37,12 @@ bool stand_in_launcher(const char *stand_in, char path[static PATH_MAX]);
 /* Whether a search of PATH can have given this very path. */
 bool search_path_gives(const char *file);
 
-/* The real path of a command, looked up as a shell would but through any stand-in, to be freed; or
- * NULL. */
-char *find_command(const char *name);
+/* The real path of a command, looked up as a shell would but through any stand-in. */
+bool find_command(const char *name, char real[static PATH_MAX]);
 bool command_is_runnable(const char *name);
+
+/* A list with colons, which may be NULL, with `item` put first or last; to be freed. NULL if it is
+ * there already, or memory ran out. */
+char *list_with(const char *list, const char *item, bool first);
 
 #endif

@@ -171,6 +171,12 @@ ssize_t subprocess_read(const struct subprocess *process, int64_t deadline_ms,
     return got > 0 ? got : 0;
 }
 
+int say_cannot_run(const char *command, int error_number)
+{
+    say("cannot run %s: %s", command, strerror(error_number));
+    return error_number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+}
+
 int shell_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
@@ -259,7 +265,7 @@ char *capture_call(char *(*call)(const void *context, struct error *error), cons
                                            .context = &(struct text_call){call, context},
                                            .fds = {FD_NONE, FD_PIPE},
                                            .blocks_signals = true};
-    struct buffer output = {0};
+    SCOPED(buffer) output = {0};
     struct subprocess process;
 
     errno = 0;
@@ -270,7 +276,6 @@ char *capture_call(char *(*call)(const void *context, struct error *error), cons
     char *text = *buffer_text(&output) == '+' ? strdup(buffer_text(&output) + 1) : NULL;
     if (!text)
         error_set(error, "%s", output.length ? output.data + 1 : "the file system does not answer");
-    buffer_release(&output);
     errno = timed_out ? ETIMEDOUT : 0;
     return text;
 }

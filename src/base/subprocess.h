@@ -68,6 +68,9 @@ int capture(char *const *command, char *const *settings, int64_t timeout_ms, str
 char *capture_call(char *(*call)(const void *context, struct error *error), const void *context,
                    int64_t timeout_ms, struct error *error);
 
+/* Say why a command could not be started, and return 126 or 127, as a shell would. */
+int say_cannot_run(const char *command, int error_number);
+
 /* A wait status as a shell reports it. */
 int shell_status(int wait_status);
 

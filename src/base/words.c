@@ -5,9 +5,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/text.h"
 
-void words_add(struct words *words, const char *format, ...)
+struct words lasting_texts;
+
+char *words_add(struct words *words, const char *format, ...)
 {
     va_list arguments;
 
@@ -17,7 +20,7 @@ void words_add(struct words *words, const char *format, ...)
     if (length < 0)
         out_of_memory();
     *XAPPEND(words->list, words->count) = NULL;
-    words->count--;
+    return words->list[--words->count - 1];
 }
 
 void words_extend(struct words *words, char *const *list)
@@ -38,4 +41,15 @@ void words_release(struct words *words)
         free(words->list[i]);
     free(words->list);
     *words = (struct words){0};
+}
+
+char *words_join(const struct words *words, const char *between)
+{
+    SCOPED(buffer) text = {0};
+
+    for (size_t i = 0; i < words->count; i++)
+        buffer_printf(&text, "%s%s", i ? between : "", words->list[i]);
+    if (text.failed)
+        out_of_memory();
+    return lasting("%s", buffer_text(&text));
 }

@@ -10,7 +10,8 @@ struct words {
     size_t count;
 };
 
-void words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Returns the new word. */
+char *words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Add a NULL-terminated list, which may be NULL. */
 void words_extend(struct words *words, char *const *list);
@@ -18,5 +19,13 @@ void words_extend(struct words *words, char *const *list);
 /* Add each word of a text with spaces between, which may be NULL. */
 void words_split(struct words *words, const char *text);
 void words_release(struct words *words);
+
+/* A text, as from printf, that lasts until the process ends. It is for what a command makes once.
+ */
+#define lasting(...) words_add(&lasting_texts, __VA_ARGS__)
+extern struct words lasting_texts;
+
+/* The words as one such text. */
+char *words_join(const struct words *words, const char *between);
 
 #endif

@@ -44,7 +44,7 @@ static void parse_flags(int argc, char **argv)
 
 static int attach(int argc, char **argv)
 {
-    struct routes routes = {0};
+    static struct routes routes;
     struct settings settings;
     struct error error;
 
@@ -65,7 +65,6 @@ static int attach(int argc, char **argv)
                      : routes_to_job(&routes, cli_value("--job"), timeout_ms, &error);
     if (status == 0)
         status = session_run(&routes, &settings, watch_ms, &error);
-    routes_release(&routes);
     if (status < 0)
         cli_die("%s", error.text);
     return status;

@@ -7,8 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/buffer.h"
+#include "base/install.h"
 #include "base/units.h"
+#include "base/words.h"
 
 enum {
     MAX_FLAGS = 40,
@@ -146,17 +147,14 @@ int64_t cli_time(const char *what, const char *text, int64_t otherwise)
 
 int cli_choice(const char *flag, const char *value, const char *const *choices)
 {
-    struct buffer list = {0};
-    struct error error;
+    const char *list = choices[0];
 
     for (int i = 0; choices[i]; i++)
         if (strcasecmp(value, choices[i]) == 0)
             return i;
-    for (int i = 0; choices[i]; i++)
-        buffer_printf(&list, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " and ", choices[i]);
-    error_set(&error, "%s: '%.60s' is not one of %s", flag, value, buffer_text(&list));
-    buffer_release(&list);
-    cli_die("%s", error.text);
+    for (int i = 1; choices[i]; i++)
+        list = lasting("%s%s%s", list, choices[i + 1] ? ", " : " and ", choices[i]);
+    cli_die("%s: '%.60s' is not one of %s", flag, value, list);
 }
 
 enum cli_format cli_format(const char *value, enum cli_format last)
@@ -186,6 +184,16 @@ int64_t cli_count(const struct command *command, const char *what, const char *t
     if (parse_count(text, low, high, &count, &error) < 0)
         cli_usage_error(command, "%s: %s", what, error.text);
     return count;
+}
+
+const char *cli_private_file(const char *name)
+{
+    char path[PATH_MAX];
+    struct error error;
+
+    if (install_find_private(name, path, &error) < 0)
+        cli_die("%s", error.text);
+    return lasting("%s", path);
 }
 
 const char *cli_variable(const char *name)

@@ -74,6 +74,9 @@ enum cli_format cli_format(const char *value, enum cli_format last);
 int64_t cli_count(const struct command *command, const char *what, const char *text, int64_t low,
                   int64_t high);
 
+/* The path of a file in our private library folder. Its absence is fatal. */
+const char *cli_private_file(const char *name);
+
 /* A variable's value; NULL if it is unset or empty. */
 const char *cli_variable(const char *name);
 

@@ -1,17 +1,14 @@
 /* memprofile collect: the collector of a stock mpirun. The component starts it, with a socket to
  * the launcher as descriptor 3. */
 #include <errno.h>
-#include <event2/buffer.h>
-#include <event2/event.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/subprocess.h"
+#include "base/timer.h"
 #include "cli/commands.h"
 #include "collector/collector.h"
 #include "launchers/component.h"
@@ -23,48 +20,42 @@ enum {
     LAUNCHER_FD = 3
 };
 
-struct session {
+static struct {
     struct event_base *base;
     struct collector *collector;
-    struct buffer message;
+    /* Orders wait here for room in the socket. The launcher may itself be waiting for us to read.
+     */
+    struct buffer unsent;
+    struct event *room;
     int32_t job_status;
     bool complained;
-};
+} session = {.job_status = UNKNOWN};
 
-/* Orders wait here for room in the socket. The launcher may itself be waiting for us to read. */
-static struct {
-    struct evbuffer *bytes;
-    struct event *room;
-} outgoing;
-
-static void send_outgoing(int flags)
+static void send_unsent(int flags)
 {
-    size_t length = evbuffer_get_length(outgoing.bytes);
-    ssize_t sent = send(LAUNCHER_FD, evbuffer_pullup(outgoing.bytes, -1), length, flags);
+    struct buffer *unsent = &session.unsent;
+    ssize_t sent = send(LAUNCHER_FD, unsent->data, unsent->length, flags | MSG_NOSIGNAL);
 
-    evbuffer_drain(outgoing.bytes, sent >= 0 ? (size_t)sent : errno == EAGAIN ? 0 : length);
-    if (evbuffer_get_length(outgoing.bytes) > 0)
-        event_add(outgoing.room, NULL);
+    buffer_drop(unsent, sent >= 0 ? (size_t)sent : errno == EAGAIN ? 0 : unsent->length);
+    if (unsent->length > 0)
+        event_add(session.room, NULL);
 }
 
 static void on_room(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    send_outgoing(MSG_DONTWAIT | MSG_NOSIGNAL);
+    send_unsent(MSG_DONTWAIT);
 }
 
 static void send_entry(const struct entry *entry, int flags)
 {
-    unsigned char header[WIRE_FRAME_HEADER];
-    struct buffer message = {0};
+    SCOPED(buffer) message = {0};
 
     wire_encode(entry, &message);
-    wire_put_length(header, message.length);
-    if (message.failed || evbuffer_add(outgoing.bytes, header, sizeof header) < 0 ||
-        evbuffer_add(outgoing.bytes, message.data, message.length) < 0)
+    wire_add_frame(&session.unsent, message.data, message.length);
+    if (message.failed || session.unsent.failed)
         out_of_memory();
-    buffer_release(&message);
-    send_outgoing(flags | MSG_NOSIGNAL);
+    send_unsent(flags);
 }
 
 static void broadcast(void *context, const struct order *order)
@@ -73,36 +64,28 @@ static void broadcast(void *context, const struct order *order)
     send_entry(&(struct entry){ENTRY_ORDER, .order = *order}, MSG_DONTWAIT);
 }
 
-static void send_status(int status)
-{
-    send_entry(&(struct entry){ENTRY_STATUS, .status = {status}}, 0);
-}
-
 /* The loop ends only after its other callbacks: a signal may have come with the launcher's end. */
 static void on_message(evutil_socket_t fd, short what, void *context)
 {
-    struct session *session = context;
-    struct buffer *message = &session->message;
+    static struct buffer message;
+    SCOPED(arena) arena = {0};
+    struct entry entry;
     struct error error;
 
-    (void)what;
-    if (stream_receive(fd, message) < 0) {
-        event_base_loopexit(session->base, NULL);
+    (void)what, (void)context;
+    if (stream_receive(fd, &message) < 0) {
+        event_base_loopexit(session.base, NULL);
+    } else if (collector_receive(session.collector, UNKNOWN, message.data, message.length,
+                                 &error) == 0) {
         return;
-    }
-    if (collector_receive(session->collector, UNKNOWN, message->data, message->length, &error) == 0)
-        return;
-    struct arena arena = {0};
-    struct entry entry;
-    if (wire_decode(message->data, message->length, &arena, &entry, NULL) == 0 &&
-        entry.kind == ENTRY_STATUS) {
-        session->job_status = entry.status.code;
-        event_base_loopexit(session->base, NULL);
-    } else if (!session->complained) {
-        session->complained = true;
+    } else if (wire_decode(message.data, message.length, &arena, &entry, NULL) == 0 &&
+               entry.kind == ENTRY_STATUS) {
+        session.job_status = entry.status.code;
+        event_base_loopexit(session.base, NULL);
+    } else if (!session.complained) {
+        session.complained = true;
         say("warning: %s; is one version installed on every host?", error.text);
     }
-    arena_release(&arena);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *collector)
@@ -112,34 +95,31 @@ static void on_signal(evutil_socket_t number, short what, void *collector)
 }
 
 /* A signal to the launcher's process group, or from a scheduler, reaches us too. */
-static void follow(struct session *session)
+static int follow(void)
 {
-    struct event *events[] = {
-        event_new(session->base, LAUNCHER_FD, EV_READ | EV_PERSIST, on_message, session),
-        evsignal_new(session->base, SIGHUP, on_signal, session->collector),
-        evsignal_new(session->base, SIGINT, on_signal, session->collector),
-        evsignal_new(session->base, SIGTERM, on_signal, session->collector)};
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    struct event *messages = event_watch(session.base, LAUNCHER_FD, EV_READ, on_message, NULL);
 
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        event_add(must(events[i]), NULL);
-    send_status(STATUS_OK);
-    collector_start(session->collector);
-    event_base_dispatch(session->base);
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        event_free(events[i]);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        event_watch(session.base, signals[i], EV_SIGNAL, on_signal, session.collector);
+    send_entry(&(struct entry){ENTRY_STATUS, .status = {STATUS_OK}}, 0);
+    collector_start(session.collector);
+    event_base_dispatch(session.base);
+    event_free(messages);
+    signals_ignore_all();
+    return collector_finish(session.collector, session.job_status);
 }
 
-static struct collector *create_collector(struct event_base *base, const struct settings *settings,
-                                          struct error *error)
+static struct collector *create_collector(const struct settings *settings, struct error *error)
 {
-    struct procfs fs = {0};
-    struct process_words words = {0};
+    SCOPED(procfs) fs = {0};
+    SCOPED(process_words) words = {0};
     char *const *command = process_words_read(&words, &fs, getppid(), "cmdline");
 
     if (command && *command)
         words.list[0] = (char *)component_launcher_name(command[0]);
     struct collector_setup setup = {
-        .base = base,
+        .base = session.base,
         .settings = settings,
         .transport = {.name = "pmix",
                       .broadcast = broadcast,
@@ -158,16 +138,11 @@ static struct collector *create_collector(struct event_base *base, const struct 
         .command = command ? command : (char *[]){NULL},
         .launcher = COMPONENT_LAUNCHER,
     };
-    struct collector *collector = collector_create(&setup, error);
-
-    process_words_release(&words);
-    procfs_release(&fs);
-    return collector;
+    return collector_create(&setup, error);
 }
 
 static int collect(int argc, char **argv)
 {
-    struct session session = {.job_status = UNKNOWN};
     struct settings settings;
     struct error error;
 
@@ -177,26 +152,17 @@ static int collect(int argc, char **argv)
     signals_ignore_all();
     fcntl(LAUNCHER_FD, F_SETFD, FD_CLOEXEC);
     session.base = must(event_base_new());
-    outgoing.bytes = must(evbuffer_new());
-    outgoing.room = must(event_new(session.base, LAUNCHER_FD, EV_WRITE, on_room, NULL));
+    session.room = must(event_new(session.base, LAUNCHER_FD, EV_WRITE, on_room, NULL));
     if (settings_load(&settings, argv[1], &error) == 0) {
         if (argc > 2 && !getenv("MEMPROFILE_FORMAT"))
             settings.format = LIVE_LEGACY;
-        session.collector = create_collector(session.base, &settings, &error);
+        session.collector = create_collector(&settings, &error);
     }
-    int status = STATUS_BAD_INPUT;
-    if (session.collector) {
-        follow(&session);
-        status = collector_finish(session.collector, session.job_status);
-    } else {
+    if (!session.collector)
         say("%s%s", error.text, settings_are_quiet() ? "; the job goes on without a profile" : "");
-    }
+    int status = session.collector ? follow() : STATUS_BAD_INPUT;
     collector_destroy(session.collector);
-    send_status(status);
-    buffer_release(&session.message);
-    event_free(outgoing.room);
-    evbuffer_free(outgoing.bytes);
-    event_base_free(session.base);
+    send_entry(&(struct entry){ENTRY_STATUS, .status = {status}}, 0);
     return STATUS_OK;
 }
 

@@ -11,8 +11,9 @@
 #include "base/search_path.h"
 #include "base/shell.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "cli/commands.h"
-#include "launchers/stand_in.h"
+#include "launchers/launcher.h"
 
 static const struct cli_flag flags[] = {
     {"shell", 0, "KIND", "sh (default), csh or fish"},
@@ -26,8 +27,8 @@ enum shell {
 };
 static const char *const shells[] = {"sh", "csh", "fish", NULL};
 
-/* The way to the root from the folder of the first such launcher on PATH; false if it has none. */
-static bool add_way_from_launcher(struct buffer *path, const char *name)
+/* The way to the root from the folder of the first such launcher on PATH; NULL if it has none. */
+static const char *way_from_launcher(const char *name)
 {
     char file[PATH_MAX];
     char real[PATH_MAX];
@@ -35,49 +36,44 @@ static bool add_way_from_launcher(struct buffer *path, const char *name)
     for (const char *folders = search_path(); search_path_next(&folders, name, file);) {
         if (is_stand_in(file))
             continue;
-        if (realpath(dirname(file), real) && !strchr(real, ':')) {
-            buffer_add_text(path, real);
-            for (const char *at = real; (at = strchr(at, '/')); at++)
-                buffer_add_text(path, "/..");
-            /* On another host, the folder may be a link to a deeper one. */
-            buffer_add_text(path, "/../../../..");
-        }
-        return true;
+        if (!realpath(dirname(file), real) || strchr(real, ':'))
+            return "";
+        /* Four to spare: on another host, the folder may be a link to a deeper one. */
+        const char *way = lasting("%s/../../../..", real);
+        for (const char *at = real; (at = strchr(at, '/')); at++)
+            way = lasting("%s/..", way);
+        return way;
     }
-    return false;
+    return NULL;
 }
 
 /* A name that hid nothing would tell a script's `command -v srun` that there is a Slurm. */
-static void add_stand_ins(struct buffer *path, const struct words *names)
+static void add_stand_ins(struct words *path)
 {
-    char folder[PATH_MAX];
-    struct error error;
+    const char *folder = cli_private_file(STAND_IN_FOLDER);
 
-    if (install_find_private(STAND_IN_FOLDER, folder, &error) < 0)
-        cli_die("%s", error.text);
     if (strchr(folder, ':'))
         cli_die("PATH cannot name %s, because of the colon in it", folder);
-    for (size_t i = 0; i < names->count; i++)
-        if (add_way_from_launcher(path, names->list[i]))
-            buffer_printf(path, "%s/%s:", folder, names->list[i]);
+    for (const struct launcher *const *row = launcher_table; *row; row++) {
+        const char *list = (*row)->stand_ins;
+
+        for (size_t length; (length = text_next_word(&list)); list += length) {
+            const char *name = lasting("%.*s", (int)strcspn(list, ": "), list);
+            const char *way = way_from_launcher(name);
+
+            if (way)
+                words_add(path, "%s%s/%s", way, folder, name);
+        }
+    }
 }
 
-/* Each folder of PATH and a colon, but for the stand-ins of any installation. */
-static void add_other_folders(struct buffer *path)
+/* Add the folders of a list, which may be NULL, but for `first` and those of any stand-ins. */
+static void add_others(struct words *path, const char *list, const char *first)
 {
-    for (const char *at = search_path();; at++) {
-        int length = (int)strcspn(at, ":");
-        char *folder = xasprintf("%.*s", length, at);
-        char *file = xasprintf("%s/%s", folder, text_basename(folder));
-
-        if (!is_stand_in(file))
-            buffer_printf(path, "%s:", folder);
-        free(file);
-        free(folder);
-        at += length;
-        if (!*at)
-            return;
-    }
+    for (char *rest = list ? lasting("%s", list) : NULL, *folder; (folder = strsep(&rest, ":"));)
+        if (!text_equal(folder, first) &&
+            !is_stand_in(lasting("%s/%s", folder, text_basename(folder))))
+            words_add(path, "%s", folder);
 }
 
 /* Inside quotes, csh and fish each have characters that stay special. */
@@ -94,62 +90,37 @@ static void escape(struct buffer *out, const char *text)
     }
 }
 
-/* Ours first, and once. */
-static void add_python_path(struct buffer *path)
-{
-    char folder[PATH_MAX];
-    struct error error;
-
-    if (install_find_private(PYTHON_FOLDER, folder, &error) < 0)
-        cli_die("%s", error.text);
-    buffer_printf(path, "%s:", folder);
-    for (const char *at = cli_variable("PYTHONPATH"); at;) {
-        size_t length = strcspn(at, ":");
-
-        if (length != strlen(folder) || memcmp(at, folder, length) != 0)
-            buffer_printf(path, "%.*s:", (int)length, at);
-        at = at[length] ? at + length + 1 : NULL;
-    }
-}
-
-/* It takes a list whose folders each have a colon after them. */
-static void add_setting(struct buffer *out, enum shell shell, const char *name, struct buffer *list)
+static void add_setting(struct buffer *out, enum shell shell, const char *name,
+                        const struct words *folders)
 {
     static const char *const setters[] = {[SH] = "export", [CSH] = "setenv", [FISH] = "set -gx"};
 
-    if (list->length > 0)
-        list->data[list->length - 1] = '\0';
     buffer_printf(out, "%s %s%c", setters[shell], name, shell == SH ? '=' : ' ');
-    (shell == SH ? shell_quote : escape)(out, buffer_text(list));
+    (shell == SH ? shell_quote : escape)(out, words_join(folders, ":"));
     buffer_add_text(out, ";\n");
-    out->failed |= list->failed;
-    buffer_release(list);
 }
 
 static int print_environment(int argc, char **argv)
 {
-    enum shell shell = SH;
-    struct words names = {0};
-    struct buffer stand_ins = {0}, path = {0};
-    struct buffer commands = {0};
+    static struct words stand_ins, path, python;
+    static struct buffer commands;
 
-    while (cli_next_flag(&env_command, argc, argv) >= 0)
-        shell = cli_choice("--shell", optarg, shells);
+    cli_read_flags(&env_command, argc, argv);
+    enum shell shell =
+        cli_value("--shell") ? cli_choice("--shell", cli_value("--shell"), shells) : SH;
     if (optind < argc)
         cli_usage_error(&env_command, "'%.60s' is not a flag", argv[optind]);
-    stand_in_names(&names);
-    add_stand_ins(&stand_ins, &names);
-    buffer_add_text(&path, buffer_text(&stand_ins));
-    add_other_folders(&path);
+    add_stand_ins(&stand_ins);
+    words_extend(&path, stand_ins.list);
+    add_others(&path, search_path(), NULL);
+    const char *module = words_add(&python, "%s", cli_private_file(PYTHON_FOLDER));
+    add_others(&python, cli_variable("PYTHONPATH"), module);
     add_setting(&commands, shell, "PATH", &path);
-    add_python_path(&path);
-    add_setting(&commands, shell, "PYTHONPATH", &path);
+    add_setting(&commands, shell, "PYTHONPATH", &python);
     add_setting(&commands, shell, STAND_INS_VARIABLE, &stand_ins);
     if (commands.failed)
         out_of_memory();
-    fputs(buffer_text(&commands), stdout);
-    buffer_release(&commands);
-    words_release(&names);
+    fputs(commands.data, stdout);
     return STATUS_OK;
 }
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/run/child.h"
 #include "cli/run/environment.h"
 #include "launchers/component.h"
 #include "launchers/program_name.h"
@@ -42,7 +42,7 @@ static int join(const struct rank_identity *rank, char *const *command, struct e
     hook_join(agent, rank, command);
     /* Where the library is lacking, the agent reports the rank as not sampled. */
     if (credentials.sampling.stacks && !program_starts_container(text_basename(*command)))
-        environment_add_stacks(NULL);
+        environment_preload(STACKS_FILE, NULL);
     return 0;
 }
 
@@ -60,7 +60,7 @@ static int exec(int argc, char **argv)
         join(&rank, argv + optind, &error) < 0 && rank.rank == 0)
         say("warning: %s; %s runs without a profile", error.text, argv[optind]);
     execvp(argv[optind], argv + optind);
-    return child_report_failure(argv[optind], errno);
+    return say_cannot_run(argv[optind], errno);
 }
 
 const struct command exec_command = {

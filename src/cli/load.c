@@ -4,17 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/install.h"
 #include "cli/commands.h"
 
 static int run(int argc, char **argv)
 {
-    char path[PATH_MAX];
-    struct error error;
+    const char *path = cli_private_file("memprofile-load");
 
     (void)argc;
-    if (install_find_private("memprofile-load", path, &error) < 0)
-        cli_die("%s", error.text);
     execv(path, argv - 1);
     cli_die("cannot run %s: %s", path, strerror(errno));
 }

@@ -7,7 +7,8 @@
 
 #define COMPONENT_LAUNCHER "mpirun"
 
-/* Below the home folder: where Open MPI 4 finds LOADER_FILE. */
+/* Below the home folder: where PMIx finds COMPONENT_FILE, and Open MPI 4 finds LOADER_FILE. */
+#define USER_COMPONENT_FOLDER "/.pmix/components"
 #define LOADER_FOLDER "/.openmpi/components"
 
 /* What the component reported from inside the launcher. */

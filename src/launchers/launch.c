@@ -1,19 +1,17 @@
 #include "launchers/launch.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/search_path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "launchers/flags.h"
 #include "launchers/variables.h"
 
@@ -75,13 +73,12 @@ static bool recognise(struct launch *launch, char *const *words, bool is_script)
 
 bool launch_of_command(struct launch *launch, char *const *command)
 {
-    char *path = find_command(command[0]);
-    bool is_script = path && !file_is_compiled(path);
-
     *launch = (struct launch){.environment = environ};
-    if (path && !is_script)
-        snprintf(launch->program, sizeof launch->program, "%s", path);
-    free(path);
+    bool found = find_command(command[0], launch->program);
+    bool is_script = found && !file_is_compiled(launch->program);
+
+    if (!found || is_script)
+        *launch->program = '\0';
     return recognise(launch, command, is_script);
 }
 
@@ -118,9 +115,9 @@ bool launch_starts_anything(const struct launch *launch)
     return !flags || !flags_find(flags, launch->arguments, flags->starts_nothing);
 }
 
-char *launch_version(const char *command)
+const char *launch_version(const char *command)
 {
-    struct buffer output = {0};
+    SCOPED(buffer) output = {0};
     int status =
         capture((char *[]){(char *)command, "--version", NULL}, NULL, VERSION_TIMEOUT_MS, &output);
     const char *text = status == 0 && output.length ? output.data : "version unknown";
@@ -128,23 +125,7 @@ char *launch_version(const char *command)
 
     if (hydra)
         text = hydra + strcspn(hydra, "0123456789");
-    char *line = xasprintf("%s%.*s", hydra ? "Hydra " : "", (int)strcspn(text, "\n"), text);
-    buffer_release(&output);
-    return line;
-}
-
-void launch_set(struct buffer *settings, const char *format, ...)
-{
-    va_list arguments;
-    char *setting;
-
-    va_start(arguments, format);
-    int length = vasprintf(&setting, format, arguments);
-    va_end(arguments);
-    if (length >= 0) {
-        buffer_add(settings, setting, (size_t)length + 1);
-        free(setting);
-    }
+    return lasting("%s%.*s", hydra ? "Hydra " : "", (int)strcspn(text, "\n"), text);
 }
 
 int64_t launch_size(const struct launch *launch)
@@ -255,7 +236,7 @@ static void add_to_inherited_list(const struct launch *launch, struct buffer *se
 
 void launch_keep_preload(const struct launch *launch, struct buffer *settings)
 {
-    if (!launch->preload || !*launch->preload || !*launch->program)
+    if (!launch->preload || !*launch->program)
         return;
     add_to_inherited_list(launch, settings);
     for (char *const *words = launch->arguments; words; words = flags_next_component(words))

@@ -55,13 +55,14 @@ void launch_prepare(const struct launch *launch, unsigned serial, struct buffer 
  * in the order of N. */
 #define REPLACE_ARGUMENT "%d="
 #define INSERT_ARGUMENT "+%d="
-void launch_set(struct buffer *settings, const char *format, ...) PRINTF_LIKE(2, 3);
+#define launch_set(settings, ...)                                                                  \
+    (buffer_printf(settings, __VA_ARGS__), buffer_add(settings, "", 1))
 
 /* A job can set its ranks' LD_PRELOAD with a flag, which replaces the one that has our libraries.
  * Put the hook after each such value and, for stacks, their library before. */
 void launch_keep_preload(const struct launch *launch, struct buffer *settings);
 
-/* A launcher's name and version in one line, from running it with --version. To be freed. */
-char *launch_version(const char *command);
+/* A launcher's name and version in one line, from running it with --version. */
+const char *launch_version(const char *command);
 
 #endif

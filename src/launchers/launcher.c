@@ -6,17 +6,6 @@
 #include "base/text.h"
 #include "launchers/variables.h"
 
-extern const struct launcher aprun_launcher, flux_launcher, hydra_launcher, jsrun_launcher,
-    lsf_launcher, mpiexec_launcher, openmpi_launcher, pals_launcher, pbs_launcher, pmix_launcher,
-    prrte_launcher, prun_launcher, slurm_launcher, ssh_launcher, torchrun_launcher;
-
-const struct launcher *const launcher_table[] = {
-    &torchrun_launcher, &openmpi_launcher, &prrte_launcher, &hydra_launcher,
-    &flux_launcher,     &pals_launcher,    &jsrun_launcher, &aprun_launcher,
-    &lsf_launcher,      &pbs_launcher,     &slurm_launcher, &prun_launcher,
-    &pmix_launcher,     &mpiexec_launcher, &ssh_launcher,   NULL,
-};
-
 static const char *find(char *const *environment, const char *name, size_t length)
 {
     for (; environment && *environment; environment++)
@@ -42,21 +31,37 @@ int32_t environment_number(char *const *environment, const char *names)
     return text ? text_take_number(&text) : (int32_t)UNKNOWN;
 }
 
-bool environment_rank(char *const *environment, struct rank_identity *identity, const char *rank,
-                      const char *size, const char *prefix, const char *step)
+static void add_to_step(struct rank_identity *identity, const char *part)
 {
-    if ((identity->rank = environment_number(environment, rank)) < 0)
-        return false;
-    identity->size = environment_number(environment, size);
-    snprintf(identity->step, sizeof identity->step, "%s", prefix);
-    for (size_t length; (length = text_next_word(&step)); step += length) {
-        const char *part = find(environment, step, length);
-        size_t used = strlen(identity->step);
+    size_t used = strlen(identity->step);
 
-        if (part)
-            snprintf(identity->step + used, sizeof identity->step - used, "%s%.*s", used ? "." : "",
-                     (int)strcspn(part, " "), part);
-    }
+    if (part)
+        snprintf(identity->step + used, sizeof identity->step - used, "%s%.*s", used ? "." : "",
+                 (int)strcspn(part, " "), part);
+}
+
+bool launcher_identify(const struct launcher *launcher, char *const *environment,
+                       struct rank_identity *identity, char key[static STEP_KEY_SIZE])
+{
+    const struct rank_variables *names = &launcher->ranks;
+    const char *parts = names->step;
+
+    *identity = (struct rank_identity){environment_number(environment, names->rank),
+                                       environment_number(environment, names->size),
+                                       environment_get(environment, names->hosts), ""};
+    if (identity->rank < 0 || environment_get(environment, names->excluded) ||
+        (names->required && !environment_get(environment, names->required)))
+        return false;
+    add_to_step(identity, names->prefix);
+    for (size_t length; (length = text_next_word(&parts)); parts += length)
+        add_to_step(identity, find(environment, parts, length));
+    /* An Open MPI without PMIx has no name for a job. */
+    if (!*identity->step)
+        add_to_step(identity, "mpirun");
+    if (environment_number(environment, names->spawned) > 0)
+        add_to_step(identity, "spawned");
+    snprintf(key, STEP_KEY_SIZE, "%s/%d", identity->step,
+             environment_number(environment, launcher->task_variable));
     return true;
 }
 
@@ -113,32 +118,14 @@ const struct launcher *launcher_of_daemon(const char *name)
     return NULL;
 }
 
-void launcher_step_key(const struct launcher *launcher, char *const *environment,
-                       const struct rank_identity *identity, char key[static STEP_KEY_SIZE])
-{
-    snprintf(key, STEP_KEY_SIZE, "%s/%d", identity->step,
-             environment_number(environment, launcher->task_variable));
-}
-
-bool launcher_runs_batch_script(const char *file)
-{
-    for (const struct launcher *const *row = launcher_table; file && *row; row++)
-        if (text_equal((*row)->batch_script, text_basename(file)))
-            return true;
-    return false;
-}
-
 const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity)
 {
     const char *outer = environment_get(environment, OUTER_STEP_VARIABLE);
     char key[STEP_KEY_SIZE];
 
     for (const struct launcher *const *row = launcher_table; *row; row++) {
-        *identity = (struct rank_identity){.size = UNKNOWN};
-        if (!(*row)->identify || !(*row)->identify(environment, identity))
-            continue;
-        launcher_step_key(*row, environment, identity, key);
-        if (text_has_word(outer, key, strlen(key)))
+        if (!launcher_identify(*row, environment, identity, key) ||
+            text_has_word(outer, key, strlen(key)))
             continue;
         if (identity->size < 0)
             identity->size = environment_number(environment, STEP_SIZE_VARIABLE);
@@ -149,21 +136,15 @@ const struct launcher *launcher_of_rank(char *const *environment, struct rank_id
     return NULL;
 }
 
-bool launcher_in_side_script(void)
-{
-    for (const struct launcher *const *row = launcher_table; *row; row++)
-        if ((*row)->in_side_script && (*row)->in_side_script())
-            return true;
-    return false;
-}
-
-/* From the table's end, as the outermost is the one that was asked for memory. */
+/* The last in the table, as the outermost is the one that was asked for memory. */
 const struct launcher *launcher_of_job(char *const *environment)
 {
-    for (size_t i = COUNT_OF(launcher_table) - 1; i-- > 0;)
-        if (environment_get(environment, launcher_table[i]->job_marks))
-            return launcher_table[i];
-    return NULL;
+    const struct launcher *found = NULL;
+
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if (environment_get(environment, (*row)->job_marks))
+            found = *row;
+    return found;
 }
 
 const struct launcher *launcher_of_name(const char *name)
@@ -171,36 +152,5 @@ const struct launcher *launcher_of_name(const char *name)
     for (const struct launcher *const *row = launcher_table; name && *row; row++)
         if (text_equal((*row)->name, name))
             return *row;
-    return NULL;
-}
-
-const struct launcher *launcher_scheduler(void)
-{
-    for (const struct launcher *const *row = launcher_table; *row; row++)
-        if ((*row)->job_variable && (*row)->enforcement)
-            return *row;
-    return NULL;
-}
-
-const char *launcher_scheduler_job(char *const *environment)
-{
-    const char *job = NULL;
-
-    for (const struct launcher *const *row = launcher_table; *row && !job; row++)
-        job = environment_get(environment, (*row)->job_variable);
-    return job;
-}
-
-const char *launcher_array_element(char *const *environment, char *out, size_t size)
-{
-    for (const struct launcher *const *row = launcher_table; *row; row++) {
-        const char *array = environment_get(environment, (*row)->array_variable);
-        const char *index = environment_get(environment, (*row)->index_variable);
-
-        if (array && index) {
-            snprintf(out, size, "%s_%s", array, index);
-            return out;
-        }
-    }
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* All that is known of each launcher and scheduler. One has a file in this folder and a row in the
- * table of launcher.c, and no other folder names it.
+/* All that is known of each launcher and scheduler. One has a row in table.c, and no other folder
+ * names it.
  *
  * A list of names has spaces between them. What this header declares also runs in the preload hook,
  * so it allocates nothing and calls only what glibc 2.17 has. */
@@ -24,11 +24,6 @@ const char *environment_get(char *const *environment, const char *names);
 
 /* The same, as a number of up to nine digits; or UNKNOWN. */
 int32_t environment_number(char *const *environment, const char *names);
-
-/* Fill in a rank from these variables, and name its step by `prefix` and by each of those in `step`
- * that is set, with dots between. False if the environment has no such rank. */
-bool environment_rank(char *const *environment, struct rank_identity *identity, const char *rank,
-                      const char *size, const char *prefix, const char *step);
 
 struct arena;
 struct flag_table;
@@ -67,6 +62,18 @@ enum task_kind {
     TASK_HELPER, /* a prolog, an epilog, an orphan, or what holds a place for logins */
 };
 
+/* The variables by which a launcher's ranks know themselves. */
+struct rank_variables {
+    const char *rank; /* NULL if the launcher has none of its own */
+    const char *size;
+    const char *prefix; /* not a variable: the start of its steps' names */
+    const char *step;   /* each of these that is set follows that, after a dot */
+    const char *hosts;
+    const char *spawned;  /* above zero in ranks that others have spawned */
+    const char *required; /* without this one, the others are not its own */
+    const char *excluded; /* nor with this one */
+};
+
 struct launcher {
     /* By role. "flux:run" has that role only with that first argument. A name that ends in '*' also
      * stands for a compiled program with a suffix, such as mpirun.openmpi. */
@@ -75,8 +82,8 @@ struct launcher {
     const char *programs;      /* real names, which tell it from others with the same command */
     const char *daemons;       /* the parents of its ranks */
     const char *callers;       /* programs that use its command only to copy files */
-    const char *batch_script;  /* the name of its copy of a job's script */
-    const char *task_variable; /* tells apart two steps of one name; see launcher_step_key */
+    const char *task_variable; /* tells apart two steps of one name; see launcher_identify */
+    struct rank_variables ranks;
     const struct flag_table *flags;
     bool queues;       /* its job may wait for hosts, and that time is not the job's */
     bool names_steps;  /* its ranks need no STEP_VARIABLE */
@@ -85,15 +92,11 @@ struct launcher {
     bool seeks_itself; /* its command looks for argv[0] on PATH, and for its daemon beside that */
 
     /* Any of these may be NULL. */
-    bool (*identify)(char *const *environment, struct rank_identity *identity);
-    bool (*in_side_script)(void); /* as launcher_in_side_script */
     /* Add the settings that a command of it needs, with launch_set. */
     void (*prepare)(const struct launch *launch, struct buffer *settings);
     bool (*has_left_queue)(struct procfs *fs, pid_t command);
     const char *job_variable;   /* as launcher_scheduler_job */
     const char *host_variable;  /* the scheduler's name for this host */
-    const char *array_variable; /* the array of which the job is an element */
-    const char *index_variable; /* and its index there */
     const char *start_variable; /* when the job began, in seconds since 1970 */
     /* For its prolog: the job's uid, gid and hosts, and how often it has been requeued. */
     const char *user_variable, *group_variable, *hosts_variable, *restart_variable;
@@ -132,6 +135,8 @@ struct launcher {
 
 /* NULL-terminated. Launchers can run inside each other, so the likely innermost come first. */
 extern const struct launcher *const launcher_table[];
+extern const struct launcher hydra_launcher, mpiexec_launcher, openmpi_launcher, prrte_launcher,
+    slurm_launcher;
 
 /* The launcher that has a command of this name, or NULL. `program` is the real name of its file, if
  * that is known, and `argument` its first argument, or NULL for any. */
@@ -149,13 +154,14 @@ const struct launcher *launcher_of_daemon(const char *name);
  * OUTER_STEP_VARIABLE do not count. */
 const struct launcher *launcher_of_rank(char *const *environment, struct rank_identity *identity);
 
-/* A step as OUTER_STEP_VARIABLE lists it. A job that a rank has submitted inherits that rank's step
- * number, which one of its own steps will have too. */
+/* Whether the environment marks a rank of this launcher. `key` is then its step as
+ * OUTER_STEP_VARIABLE lists it: a job that a rank has submitted inherits that rank's step number,
+ * which one of its own steps will have too. */
 enum {
     STEP_KEY_SIZE = sizeof(struct rank_identity) + 16
 };
-void launcher_step_key(const struct launcher *launcher, char *const *environment,
-                       const struct rank_identity *identity, char key[static STEP_KEY_SIZE]);
+bool launcher_identify(const struct launcher *launcher, char *const *environment,
+                       struct rank_identity *identity, char key[static STEP_KEY_SIZE]);
 
 /* Whether this file, which may be NULL, is the script with which a scheduler begins a job. */
 bool launcher_runs_batch_script(const char *file);
@@ -167,7 +173,7 @@ bool launcher_in_side_script(void);
 const struct launcher *launcher_of_job(char *const *environment);
 const struct launcher *launcher_of_name(const char *name);
 
-/* The scheduler whose jobs launcher_scheduler_job names, if it can be asked; else NULL. */
+/* The scheduler whose jobs launcher_scheduler_job names. */
 const struct launcher *launcher_scheduler(void);
 
 /* The scheduler's name for the job, or NULL. */

@@ -9,18 +9,15 @@
 
 extern const struct flag_table mpiexec_flags;
 
-/* A rank by PMI's variables. */
-bool mpiexec_identify(char *const *environment, struct rank_identity *identity);
-
-/* The `prepare` of both of Open MPI's runtimes, whose remote ranks get only their daemon's
- * environment: it brings the hook to those daemons. */
+/* The `prepare` of both of Open MPI's runtimes, and of prun. Their remote ranks get only their
+ * daemon's environment, so these bring the hook there. */
 void openmpi_prepare_agents(const struct launch *launch, struct buffer *settings);
+void prun_prepare_agents(const struct launch *launch, struct buffer *settings);
 
-/* Whether a running launcher is Open MPI's or Hydra's, which the rest of this header is for. */
-bool mpiexec_is_known(const struct launch *launch);
+/* Add the files from which Open MPI's launcher may take parameters, the strongest first. */
+void openmpi_parameter_files(const struct launch *launch, struct words *files);
 
-/* Whether it starts the ranks of its own host itself. */
-bool mpiexec_is_own_daemon(const struct launch *launch);
+/* The rest is for a running launcher of Open MPI or Hydra. */
 
 /* Add the hosts that it was told to use, or else those that have connected to it. A host may be
  * listed more than once, and this one may be among them. */

@@ -1,6 +1,7 @@
 /* Where a running mpirun or mpiexec has its daemons, and how it got there. */
 
 #include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,31 +14,25 @@
 #include "launchers/mpiexec.h"
 #include "proc/tcp_peers.h"
 
-extern const struct launcher hydra_launcher, openmpi_launcher, prrte_launcher;
-
-bool mpiexec_is_known(const struct launch *launch)
+/* A path of the launcher's, which has its own working folder, as we must name it. */
+static void resolve(const struct launch *launch, const char *path, char full[static PATH_MAX])
 {
-    return launch->launcher == &hydra_launcher || launch->launcher == &openmpi_launcher ||
-           launch->launcher == &prrte_launcher;
+    int used = *path == '/' ? 0 : snprintf(full, PATH_MAX, "/proc/%d/cwd/", launch->pid);
+
+    snprintf(full + used, PATH_MAX - (size_t)used, "%s", path);
 }
 
-bool mpiexec_is_own_daemon(const struct launch *launch)
-{
-    return launch->launcher != &hydra_launcher;
-}
-
-/* A regular file, named as the launcher would name it; "" if it cannot be read. */
+/* A regular file; "" if it cannot be read. */
 static const char *read_file(const struct launch *launch, struct procfs *fs, const char *path)
 {
-    char *full = *path == '/' ? xstrdup(path) : xasprintf("/proc/%d/cwd/%s", launch->pid, path);
+    char full[PATH_MAX];
     struct stat status;
-    const char *text = stat(full, &status) == 0 && S_ISREG(status.st_mode) &&
-                               status.st_size < 64 * MIB && !text_starts_with(full, "/dev/")
-                           ? procfs_read(fs, "%s", full)
-                           : NULL;
 
-    free(full);
-    return text ? text : "";
+    resolve(launch, path, full);
+    return stat(full, &status) == 0 && S_ISREG(status.st_mode) && status.st_size < 64 * MIB &&
+                   !text_starts_with(full, "/dev/") && procfs_read(fs, "%s", full)
+               ? buffer_text(&fs->text)
+               : "";
 }
 
 static const char *next_line(const char *at)
@@ -46,8 +41,24 @@ static const char *next_line(const char *at)
     return at + (*at == '\n');
 }
 
+void openmpi_parameter_files(const struct launch *launch, struct words *files)
+{
+    const char *home = environment_get(launch->environment, "HOME");
+    int folder = (int)(text_basename(launch->program) - launch->program);
+
+    if (home && launch->launcher == &prrte_launcher)
+        words_add(files, "%s/.prte/mca-params.conf", home);
+    if (home)
+        words_add(files, "%s/.openmpi/mca-params.conf", home);
+    if (launch->launcher == &prrte_launcher)
+        words_add(files, "%.*s../etc/prte-mca-params.conf", folder, launch->program);
+    words_add(files, "%.*s../etc/openmpi-mca-params.conf", folder, launch->program);
+    if (text_starts_with(launch->program, "/usr/bin/"))
+        words_add(files, "/etc/openmpi/openmpi-mca-params.conf");
+}
+
 /* From lines of NAME = VALUE. */
-static char *parameter_in_text(const char *text, const char *names)
+static const char *parameter_in_text(const char *text, const char *names)
 {
     for (const char *at = text; *at; at = next_line(at)) {
         at += strspn(at, " \t");
@@ -56,56 +67,33 @@ static char *parameter_in_text(const char *text, const char *names)
         if (!text_has_word(names, at, length))
             continue;
         at += length + strspn(at + length, " \t=\"");
-        return xasprintf("%.*s", (int)strcspn(at, "\"\n"), at);
+        return lasting("%.*s", (int)strcspn(at, "\"\n"), at);
     }
     return NULL;
 }
 
-static const char *parameter_in_flags(char *const *words, const char *names)
+/* One of Open MPI's parameters, by any of its names; or NULL. */
+static const char *parameter(const struct launch *launch, struct procfs *fs, const char *names)
 {
+    char *const *words = launch->arguments;
+    SCOPED(words) files = {0};
     const char *value = NULL;
+    char variables[128];
 
     for (struct flag flag; flag_read(&mpiexec_flags, words, &flag); words = flag.rest)
         if (flag_is(&flag, "mca gmca omca prtemca") && flag.words == 3 && words[1] &&
             text_has_word(names, words[1], strlen(words[1])))
             value = words[2];
-    return value;
-}
-
-/* One of Open MPI's parameters, by any of its names, to be freed; or NULL. */
-static char *parameter(const struct launch *launch, struct procfs *fs, const char *names)
-{
-    const char *value = parameter_in_flags(launch->arguments, names);
-    const char *home = environment_get(launch->environment, "HOME");
-    int folder = (int)(text_basename(launch->program) - launch->program);
-    struct words files = {0};
-    char *found = NULL;
-
-    for (const char *at = names; !value && *at; at += strspn(at, " ")) {
-        int length = (int)strcspn(at, " ");
-        char *variables = launch->launcher == &prrte_launcher
-                              ? xasprintf("PRTE_MCA_%.*s OMPI_MCA_%.*s", length, at, length, at)
-                              : xasprintf("OMPI_MCA_%.*s", length, at);
-
+    const char *at = names;
+    for (int length; !value && (length = (int)text_next_word(&at)); at += length) {
+        snprintf(variables, sizeof variables, "%s_MCA_%.*s OMPI_MCA_%.*s",
+                 launch->launcher == &prrte_launcher ? "PRTE" : "OMPI", length, at, length, at);
         value = environment_get(launch->environment, variables);
-        free(variables);
-        at += length;
     }
-    if (value)
-        return xstrdup(value);
-    if (home && launch->launcher == &prrte_launcher)
-        words_add(&files, "%s/.prte/mca-params.conf", home);
-    if (home)
-        words_add(&files, "%s/.openmpi/mca-params.conf", home);
-    if (launch->launcher == &prrte_launcher)
-        words_add(&files, "%.*s../etc/prte-mca-params.conf", folder, launch->program);
-    words_add(&files, "%.*s../etc/openmpi-mca-params.conf", folder, launch->program);
-    if (text_starts_with(launch->program, "/usr/bin/"))
-        words_add(&files, "/etc/openmpi/openmpi-mca-params.conf");
-    for (size_t i = 0; i < files.count && !found; i++)
-        found = parameter_in_text(read_file(launch, fs, files.list[i]), names);
-    words_release(&files);
-    return found;
+    openmpi_parameter_files(launch, &files);
+    for (size_t i = 0; i < files.count && !value; i++)
+        value = parameter_in_text(read_file(launch, fs, files.list[i]), names);
+    return value;
 }
 
 /* In Open MPI's lists, "+n2" refers to a host of another list and "^n2" leaves one out. */
@@ -162,7 +150,7 @@ static void add_named_hosts(const struct launch *launch, struct procfs *fs, stru
     if (hosts->count > 0)
         return;
     bool is_hydra = launch->launcher == &hydra_launcher;
-    char *preset =
+    const char *preset =
         is_hydra ? NULL : parameter(launch, fs, "orte_default_hostfile prte_default_hostfile");
     const char *file = environment_get(
         launch->environment, is_hydra ? "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE PBS_NODEFILE "
@@ -170,27 +158,23 @@ static void add_named_hosts(const struct launch *launch, struct procfs *fs, stru
                                       : "PBS_NODEFILE LSB_DJOB_HOSTFILE PE_HOSTFILE");
     if (file || preset)
         add_file(read_file(launch, fs, file ? file : preset), hosts);
-    free(preset);
 }
 
 /* Mark the peers that are this host, and return whether there is one. */
 static bool match_peers(const char *host, const struct in6_addr *peers, size_t count, bool *matched)
 {
+    const struct addrinfo as_ipv6 = {AI_V4MAPPED | AI_ALL, AF_INET6, .ai_socktype = SOCK_STREAM};
     const char *after_user = strrchr(host, '@');
     struct addrinfo *list = NULL;
     bool found = false;
 
-    if (getaddrinfo(after_user ? after_user + 1 : host, NULL,
-                    &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list) != 0)
+    if (getaddrinfo(after_user ? after_user + 1 : host, NULL, &as_ipv6, &list) != 0)
         return false;
     for (const struct addrinfo *at = list; at; at = at->ai_next) {
-        struct in6_addr address =
-            at->ai_family == AF_INET
-                ? address_mapped(((const struct sockaddr_in *)(void *)at->ai_addr)->sin_addr)
-                : ((const struct sockaddr_in6 *)(void *)at->ai_addr)->sin6_addr;
+        const struct in6_addr *address = &((struct sockaddr_in6 *)(void *)at->ai_addr)->sin6_addr;
 
         for (size_t i = 0; i < count; i++)
-            if (memcmp(&peers[i], &address, sizeof address) == 0)
+            if (memcmp(&peers[i], address, sizeof *address) == 0)
                 found = matched[i] = true;
     }
     freeaddrinfo(list);
@@ -253,20 +237,19 @@ static bool add_if_found(const struct launch *launch, const char *text, struct w
 
     if (!folders || memchr(text, '/', (size_t)length))
         folders = folders ? "" : "/usr/bin:/bin";
-    for (bool found = false; length > 0; folders++) {
+    for (bool is_last = length == 0; !is_last; folders++) {
         int size = (int)strcspn(folders, ":");
-        char *path = xasprintf("%.*s%s%.*s", size, folders, size ? "/" : "", length, text);
-        char *full = *path == '/' ? xstrdup(path) : xasprintf("/proc/%d/cwd/%s", launch->pid, path);
+        char path[PATH_MAX], full[PATH_MAX];
 
-        if ((found = access(full, X_OK) == 0)) {
+        snprintf(path, sizeof path, "%.*s%s%.*s", size, folders, size ? "/" : "", length, text);
+        resolve(launch, path, full);
+        if (access(full, X_OK) == 0) {
             words_add(command, "%s", full);
             words_split(command, text + length);
+            return true;
         }
-        free(path);
-        free(full);
         folders += size;
-        if (found || !*folders)
-            return found;
+        is_last = !*folders;
     }
     return false;
 }
@@ -283,7 +266,7 @@ static const char *hydra_flag(char *const *words, const char *names)
     return NULL;
 }
 
-static char *hydra_shell(const struct launch *launch)
+static const char *hydra_shell(const struct launch *launch)
 {
     const char *program = hydra_flag(launch->arguments, "launcher-exec bootstrap-exec");
     const char *kind = hydra_flag(launch->arguments, "launcher bootstrap");
@@ -293,19 +276,19 @@ static char *hydra_shell(const struct launch *launch)
                                                        "I_MPI_HYDRA_BOOTSTRAP_EXEC");
     if (!kind)
         kind = environment_get(launch->environment, "HYDRA_LAUNCHER HYDRA_BOOTSTRAP");
-    return xstrdup(program ? program : text_equal(kind, "rsh") ? "rsh" : "ssh");
+    return program ? program : text_equal(kind, "rsh") ? "rsh" : "ssh";
 }
 
 /* Open MPI takes the first that exists of a list such as "ssh : rsh". */
 void mpiexec_remote_shell(const struct launch *launch, struct procfs *fs, struct words *command)
 {
     bool is_hydra = launch->launcher == &hydra_launcher;
-    char *choices = is_hydra ? hydra_shell(launch)
-                             : parameter(launch, fs, "plm_ssh_agent plm_rsh_agent orte_rsh_agent");
-    char *flags = is_hydra ? NULL : parameter(launch, fs, "plm_ssh_args plm_rsh_args");
-    char *rest = choices;
+    const char *choices = is_hydra
+                              ? hydra_shell(launch)
+                              : parameter(launch, fs, "plm_ssh_agent plm_rsh_agent orte_rsh_agent");
+    char *copy = xstrdup(choices ? choices : "");
 
-    while (rest && !add_if_found(launch, strsep(&rest, ":"), command))
+    for (char *rest = copy; rest && !add_if_found(launch, strsep(&rest, ":"), command);)
         continue;
     if (command->count == 0 && !add_if_found(launch, "ssh", command))
         words_add(command, "ssh");
@@ -314,7 +297,6 @@ void mpiexec_remote_shell(const struct launch *launch, struct procfs *fs, struct
         words_split(command, "-x -T -o BatchMode=yes");
     words_split(command, is_hydra
                              ? environment_get(launch->environment, "HYDRA_LAUNCHER_EXTRA_ARGS")
-                             : flags);
-    free(choices);
-    free(flags);
+                             : parameter(launch, fs, "plm_ssh_args plm_rsh_args"));
+    free(copy);
 }

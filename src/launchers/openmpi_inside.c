@@ -148,7 +148,7 @@ static const char *default_folders(void)
     const char *home = getenv("HOME");
     char folder[PATH_MAX];
 
-    snprintf(folder, sizeof folder, "%s/.pmix/components", home ? home : "");
+    snprintf(folder, sizeof folder, "%s" USER_COMPONENT_FOLDER, home ? home : "");
     return access(folder, F_OK) == 0 ? BOTH_FOLDERS : SYSTEM_FOLDER;
 }
 
@@ -179,7 +179,7 @@ const char *openmpi_path_without(const char *path)
 
 bool openmpi_is_inside_profile(void)
 {
-    struct procfs fs = {0};
+    SCOPED(procfs) fs = {0};
     struct identity ancestor = {.parent = getppid()};
     struct identity thread;
     bool found = component_profiles_job();
@@ -188,6 +188,5 @@ bool openmpi_is_inside_profile(void)
         FOR_EACH_PID (task, &fs, "/proc/%d/task", ancestor.pid)
             found |= process_identify(&fs, task.pid, &thread) == 0 && thread.is_thread &&
                      strcmp(thread.name, WORKER_NAME) == 0;
-    procfs_release(&fs);
     return found;
 }

@@ -1,10 +1,8 @@
 #include "launchers/routes.h"
 
 #include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -23,12 +21,14 @@ enum {
     MAX_DEPTH = 64
 };
 
+static struct procfs fs;
+static struct slurm_job job;
+
 /* The user's processes, in one look at /proc. */
-struct processes {
-    struct procfs fs;
+static struct {
     struct identity *all;
     size_t count;
-};
+} processes;
 
 bool host_is_same(const char *a, const char *b)
 {
@@ -53,117 +53,90 @@ static bool is_own_host(const char *host)
            text_equal(host, "127.0.0.1");
 }
 
-static struct route *add_route(struct routes *routes, enum route_kind kind, const char *prefix,
-                               const char *name)
+static struct route *add_route(struct routes *routes, enum route_kind kind, const char *target)
 {
     struct route *route = XAPPEND(routes->all, routes->count);
 
-    route->kind = kind;
-    snprintf(route->target, sizeof route->target, "%s%s", prefix, name);
+    *route = (struct route){kind, .target = target};
     return route;
 }
 
 static void add_local_route(struct routes *routes, pid_t pid)
 {
-    char number[16];
-
-    snprintf(number, sizeof number, "%d", pid);
-    words_add(&add_route(routes, ROUTE_LOCAL, TARGET_PID, number)->hosts, "%s", own_host());
+    words_add(&add_route(routes, ROUTE_LOCAL, lasting(TARGET_PID "%d", pid))->hosts, "%s",
+              own_host());
 }
 
 /* A step has the same number of GPUs on all its hosts. */
-static void add_slurm_host(struct routes *routes, const struct slurm_job *job, const char *host,
-                           const char *prefix, const char *name)
+static void add_slurm_host(struct routes *routes, const char *host, const char *target)
 {
-    int32_t gpus = slurm_job_gpus(job, host);
+    const struct reservation *reserved = table_get(&job.reservations, host, strlen(host));
+    int32_t gpus = reserved ? reserved->gpus : 0;
     struct route *route = NULL;
 
     for (size_t i = 0; i < routes->count; i++)
         if (routes->all[i].kind == ROUTE_STEP && routes->all[i].gpus == gpus)
             route = &routes->all[i];
     if (!route)
-        route = add_route(routes, ROUTE_STEP, prefix, name);
+        route = add_route(routes, ROUTE_STEP, target);
     route->gpus = gpus;
     words_add(&route->hosts, "%s", host);
 }
 
 int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, struct error *error)
 {
-    struct slurm_job job;
-
     slurm_forget_environment();
-    int result = slurm_job_find(&job, id, false, timeout_ms, error);
-
-    if (result == 0) {
-        for (size_t i = 0; i < job.hosts.count; i++)
-            add_slurm_host(routes, &job, job.hosts.list[i], TARGET_JOB, job.id);
-        routes->slurm_job = xstrdup(job.id);
-        words_add(&routes->command, "%s", job.name);
-    }
-    slurm_job_release(&job);
-    return result;
-}
-
-static void list_processes(struct processes *processes)
-{
-    struct identity identity;
-
-    FOR_EACH_PID (entry, &processes->fs, "/proc")
-        if (process_identify(&processes->fs, entry.pid, &identity) == 0 && !identity.is_zombie)
-            *XAPPEND(processes->all, processes->count) = identity;
+    if (slurm_job_find(&job, id, false, timeout_ms, error) < 0)
+        return -1;
+    const char *target = lasting(TARGET_JOB "%s", job.id);
+    for (size_t i = 0; i < job.hosts.count; i++)
+        add_slurm_host(routes, job.hosts.list[i], target);
+    words_add(&routes->command, "%s", job.name);
+    return 0;
 }
 
 /* The outermost launchers in a tree. */
-struct launchers {
-    struct launch first; /* of Open MPI or Hydra, if `count` is above 0 */
-    size_t count;
-    struct buffer pids;
-    char *other; /* the name of one of another kind */
-};
+static struct {
+    struct launch last; /* of those of Open MPI or Hydra */
+    struct words pids;  /* of all those */
+    const char *other;  /* the name of one of another kind */
+} found;
 
 /* Open MPI 5's mpirun becomes prterun and keeps its arguments. A script named mpirun is looked
  * through, as it is of no known kind. */
-static void find_launchers(struct processes *processes, const struct identity *process, int depth,
-                           struct launchers *found)
+static void find_launchers(const struct identity *process, int depth)
 {
     struct launch launch;
 
-    if (launch_of_process(&launch, &processes->fs, process->pid, process->name) ||
-        launch_of_process(&launch, &processes->fs, process->pid, "")) {
-        if (mpiexec_is_known(&launch) && launch.environment) {
-            buffer_printf(&found->pids, "%s%d", found->count ? ", " : "", process->pid);
-            if (found->count++ == 0)
-                found->first = launch;
-            else
-                launch_release(&launch);
+    if (launch_of_process(&launch, &fs, process->pid, process->name) ||
+        launch_of_process(&launch, &fs, process->pid, "")) {
+        /* Only those kinds are told apart by their programs. */
+        if (launch.launcher->programs && launch.environment) {
+            words_add(&found.pids, "%d", process->pid);
+            launch_release(&found.last);
+            found.last = launch;
             return;
         }
-        if (role_holds_job(launch.role) && !found->other)
-            found->other = xstrdup(launch.name);
+        if (role_holds_job(launch.role) && !found.other)
+            found.other = lasting("%s", launch.name);
         launch_release(&launch);
     }
-    for (size_t i = 0; i < processes->count && depth < MAX_DEPTH; i++)
-        if (processes->all[i].parent == process->pid && processes->all[i].pid != getpid())
-            find_launchers(processes, &processes->all[i], depth + 1, found);
+    for (size_t i = 0; i < processes.count && depth < MAX_DEPTH; i++)
+        if (processes.all[i].parent == process->pid && processes.all[i].pid != getpid())
+            find_launchers(&processes.all[i], depth + 1);
 }
 
-static bool has_child(const struct processes *processes, pid_t parent, const char *name)
+static bool has_child(pid_t parent, const char *name)
 {
-    for (size_t i = 0; i < processes->count; i++)
-        if (processes->all[i].parent == parent && text_equal(processes->all[i].name, name))
+    for (size_t i = 0; i < processes.count; i++)
+        if (processes.all[i].parent == parent && text_equal(processes.all[i].name, name))
             return true;
     return false;
 }
 
-static bool add_host(void *context, const char *host)
+static void add_shell_routes(struct routes *routes, const struct words *hosts, const char *target)
 {
-    words_add(context, "%s", host);
-    return true;
-}
-
-static void add_shell_routes(struct routes *routes, const struct words *hosts, const char *key)
-{
-    struct table seen = {0};
+    SCOPED(table) seen = {0};
 
     for (size_t i = 0; i < hosts->count; i++) {
         const char *host = hosts->list[i];
@@ -171,76 +144,63 @@ static void add_shell_routes(struct routes *routes, const struct words *hosts, c
         if (is_own_host(host) || table_get(&seen, host, strlen(host)))
             continue;
         xtable_put(&seen, host, strlen(host), routes);
-        struct route *route = add_route(routes, ROUTE_SHELL, TARGET_LAUNCH, key);
+        struct route *route = add_route(routes, ROUTE_SHELL, target);
         words_add(&route->hosts, "%s", host);
         if (*host == '-')
             route->obstacle = "that is not a host's name";
-        else if (!*key)
+        else if (text_equal(target, TARGET_LAUNCH))
             route->obstacle =
                 "cannot tell this launcher's ranks from other jobs': it has no child on this host";
     }
-    table_release(&seen);
 }
 
 /* Open MPI is its own daemon on its host, where Hydra has Slurm start one as on any other. */
-static int add_slurm_route(struct routes *routes, const struct launch *launch,
-                           const struct words *named, const char *key, int64_t timeout_ms,
-                           struct error *error)
+static void add_slurm_routes(struct routes *routes, const struct launch *launch,
+                             const struct words *hosts, const char *target)
 {
-    bool is_daemon = mpiexec_is_own_daemon(launch);
-    struct slurm_job job;
-    int result =
-        slurm_job_find(&job, launcher_scheduler_job(launch->environment), true, timeout_ms, error);
+    bool is_daemon = launch->launcher != &hydra_launcher;
 
-    named = named->count ? named : &job.hosts;
     if (is_daemon)
         add_local_route(routes, launch->pid);
-    for (size_t i = 0; i < named->count; i++)
-        if (!is_daemon || !is_own_host(named->list[i]))
-            add_slurm_host(routes, &job, named->list[i], TARGET_LAUNCH, key);
-    if (result == 0)
-        routes->slurm_job = xstrdup(job.id);
-    slurm_job_release(&job);
-    return result;
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!is_daemon || !is_own_host(hosts->list[i]))
+            add_slurm_host(routes, hosts->list[i], target);
 }
 
-static int routes_to_launcher(struct routes *routes, struct processes *processes,
-                              const struct launch *launch, const char *list, int64_t timeout_ms,
-                              struct error *error)
+static int routes_to_launcher(struct routes *routes, const struct launch *launch, const char *list,
+                              int64_t timeout_ms, struct error *error)
 {
-    struct launch_key key = launch_key_find(&processes->fs, launch->pid);
+    const char *target = lasting(TARGET_LAUNCH "%s", launch_key_find(&fs, launch->pid).text);
     const char *agent = environment_get(launch->environment, "SSH_AUTH_SOCK");
-    struct words hosts = {0};
-    int result = 0;
+    const char *id = launcher_scheduler_job(launch->environment);
+    SCOPED(words) hosts = {0};
 
-    routes->launcher = xstrdup(launch->name);
-    routes->expects_ranks = true;
-    if (list && (hostlist_each(list, add_host, &hosts) < 0 || hosts.count == 0)) {
-        result = fail(error, "--hosts: '%.60s' is not a list such as n1,n2 or n[1-4]", list);
-    } else if (launcher_scheduler_job(launch->environment) &&
-               has_child(processes, launch->pid, "srun")) {
-        result = add_slurm_route(routes, launch, &hosts, key.text, timeout_ms, error);
-    } else {
-        if (!list)
-            mpiexec_hosts(launch, &processes->fs, &hosts);
-        if (agent)
-            setenv("SSH_AUTH_SOCK", agent, 0);
-        mpiexec_remote_shell(launch, &processes->fs, &routes->shell);
-        add_local_route(routes, launch->pid);
-        add_shell_routes(routes, &hosts, key.text);
+    routes->launcher = launch->name;
+    if (list && (hostlist_expand(list, &hosts) < 0 || hosts.count == 0))
+        return fail(error, "--hosts: '%.60s' is not a list such as n1,n2 or n[1-4]", list);
+    if (id && has_child(launch->pid, "srun")) {
+        if (slurm_job_find(&job, id, true, timeout_ms, error) < 0)
+            return -1;
+        add_slurm_routes(routes, launch, list ? &hosts : &job.hosts, target);
+        return 0;
     }
-    words_release(&hosts);
-    return result;
+    if (!list)
+        mpiexec_hosts(launch, &fs, &hosts);
+    if (agent)
+        setenv("SSH_AUTH_SOCK", agent, 0);
+    mpiexec_remote_shell(launch, &fs, &routes->shell);
+    add_local_route(routes, launch->pid);
+    add_shell_routes(routes, &hosts, target);
+    return 0;
 }
 
-static int check_process(struct procfs *fs, pid_t pid, struct identity *identity,
-                         struct error *error)
+static int check_process(pid_t pid, struct identity *identity, struct error *error)
 {
-    if (process_identify(fs, pid, identity) < 0)
+    if (process_identify(&fs, pid, identity) < 0)
         return fail(error, "there is no process %d on %s", pid, own_host());
     if (identity->is_thread)
         return fail(error, "%d is a thread; give the id of its process", pid);
-    const char *status = procfs_read(fs, "/proc/%d/status", pid);
+    const char *status = procfs_read(&fs, "/proc/%d/status", pid);
     if (!status || (identity->is_zombie && procfs_value(status, "Threads:") <= 1))
         return fail(error, "process %d has ended", pid);
     uid_t owner = (uid_t)procfs_value(status, "Uid:");
@@ -251,67 +211,41 @@ static int check_process(struct procfs *fs, pid_t pid, struct identity *identity
                 account ? account->pw_name : "another user");
 }
 
-static void note_command(struct routes *routes, struct procfs *fs, pid_t pid)
-{
-    struct process_words words = {0};
-
-    words_extend(&routes->command, process_words_read(&words, fs, pid, "cmdline"));
-    if (routes->command.count == 0)
-        words_add(&routes->command, "%d", pid);
-    process_words_release(&words);
-}
-
 int routes_to_process(struct routes *routes, pid_t pid, const char *hosts, int64_t timeout_ms,
                       struct error *error)
 {
-    struct processes processes = {0};
-    struct launchers found = {0};
-    struct identity process;
-    int result = check_process(&processes.fs, pid, &process, error);
+    SCOPED(process_words) words = {0};
+    struct identity process, other;
 
+    if (check_process(pid, &process, error) < 0)
+        return -1;
     slurm_forget_environment();
-    if (result == 0) {
-        list_processes(&processes);
-        find_launchers(&processes, &process, 0, &found);
-        note_command(routes, &processes.fs, found.count ? found.first.pid : pid);
-    }
-    if (found.count > 1) {
-        result = fail(error, "process %d has started several launchers; name one of %s", pid,
-                      buffer_text(&found.pids));
-    } else if (found.count == 1) {
-        result = routes_to_launcher(routes, &processes, &found.first, hosts, timeout_ms, error);
-    } else if (result == 0 && hosts) {
-        result = fail(error, "--hosts is for a launcher of Open MPI or Hydra, and %d is none", pid);
-    } else if (result == 0) {
-        add_local_route(routes, pid);
-        routes->unfollowed = found.other ? xstrdup(found.other) : NULL;
-    }
-    launch_release(&found.first);
-    buffer_release(&found.pids);
-    free(found.other);
-    free(processes.all);
-    procfs_release(&processes.fs);
-    return result;
-}
-
-void routes_release(struct routes *routes)
-{
-    for (size_t i = 0; i < routes->count; i++)
-        words_release(&routes->all[i].hosts);
-    free(routes->all);
-    words_release(&routes->shell);
-    words_release(&routes->command);
-    free(routes->slurm_job);
-    free(routes->launcher);
-    free(routes->unfollowed);
+    FOR_EACH_PID (entry, &fs, "/proc")
+        if (process_identify(&fs, entry.pid, &other) == 0 && !other.is_zombie)
+            *XAPPEND(processes.all, processes.count) = other;
+    find_launchers(&process, 0);
+    if (found.pids.count > 1)
+        return fail(error, "process %d has started several launchers; name one of %s", pid,
+                    words_join(&found.pids, ", "));
+    pid_t top = found.pids.count ? found.last.pid : pid;
+    words_extend(&routes->command, process_words_read(&words, &fs, top, "cmdline"));
+    if (routes->command.count == 0)
+        words_add(&routes->command, "%d", top);
+    if (found.pids.count)
+        return routes_to_launcher(routes, &found.last, hosts, timeout_ms, error);
+    if (hosts)
+        return fail(error, "--hosts is for a launcher of Open MPI or Hydra, and %d is none", pid);
+    add_local_route(routes, pid);
+    routes->unfollowed = found.other;
+    return 0;
 }
 
 void route_command(const struct routes *routes, const struct route *route,
                    const struct words *hosts, const char *probe, const struct sampling *sampling,
                    struct words *command)
 {
-    struct buffer settings = {0};
-    struct buffer line = {0};
+    SCOPED(buffer) settings = {0};
+    SCOPED(buffer) line = {0};
 
     sampling_format(sampling, &settings);
     char *const words[] = {(char *)probe, PROBE_WORD, (char *)route->target, settings.data, NULL};
@@ -322,10 +256,7 @@ void route_command(const struct routes *routes, const struct route *route,
         words_add(command, "exec %s", buffer_text(&line));
     } else {
         if (route->kind == ROUTE_STEP)
-            slurm_step_command(command, routes->slurm_job, hosts, route->gpus,
-                               sampling->timeout_ms);
+            slurm_step_command(command, job.id, hosts, route->gpus, sampling->timeout_ms);
         words_extend(command, words);
     }
-    buffer_release(&settings);
-    buffer_release(&line);
 }

@@ -24,26 +24,24 @@ struct route {
     struct words hosts;
     int32_t gpus;         /* on each, for ROUTE_STEP */
     const char *obstacle; /* why it cannot be taken; or NULL */
-    char target[64];      /* the probe's */
+    const char *target;   /* the probe's */
 };
 
 struct routes {
     struct route *all;
     size_t count;
     struct words shell;   /* for ROUTE_SHELL */
-    char *slurm_job;      /* for ROUTE_STEP */
     struct words command; /* the job's, for its record */
-    char *launcher;       /* its name; or NULL */
-    bool expects_ranks;
-    char *unfollowed; /* a launcher in a process's tree, whose ranks are out of sight; or NULL */
+    const char *launcher; /* its name; or NULL */
+    const char
+        *unfollowed; /* a launcher in a process's tree, whose ranks are out of sight; or NULL */
 };
 
-/* Both start from a zeroed struct, and an error is fit to be the user's one line. `hosts` is a host
- * list that replaces those found, or NULL. */
+/* Call one of these, once, on a zeroed struct. An error is fit to be the user's one line. `hosts`
+ * is a host list that replaces those found, or NULL. */
 int routes_to_job(struct routes *routes, const char *id, int64_t timeout_ms, struct error *error);
 int routes_to_process(struct routes *routes, pid_t pid, const char *hosts, int64_t timeout_ms,
                       struct error *error);
-void routes_release(struct routes *routes);
 
 /* Add the words that start the probe at `probe` on these hosts of a route. */
 void route_command(const struct routes *routes, const struct route *route,

@@ -30,16 +30,6 @@ static const struct flag_table flags = {
     .interactive = "pty",
 };
 
-/* Under another launcher, which has set STEP_VARIABLE, Slurm's tasks are only its daemons. */
-static bool identify(char *const *environment, struct rank_identity *identity)
-{
-    identity->hosts = environment_get(environment, "SLURM_STEP_NODELIST");
-    return !environment_get(environment, STEP_VARIABLE) &&
-           environment_get(environment, "SLURM_STEP_ID") &&
-           environment_rank(environment, identity, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "",
-                            "SLURM_JOB_ID SLURM_STEP_ID");
-}
-
 /* A task waits for its prolog. Until then it has the daemon's name, and /proc may hide it. */
 static bool task_awaits_exec(pid_t task)
 {
@@ -56,7 +46,7 @@ static bool task_awaits_exec(pid_t task)
 }
 
 /* The variable that marks a prolog, srun's or a task's, stays set in the tasks. */
-static bool in_side_script(void)
+bool launcher_in_side_script(void)
 {
     const char *context = environment_get(environ, "SLURM_SCRIPT_CONTEXT");
     pid_t task = environment_number(environ, "SLURM_TASK_PID");
@@ -66,6 +56,29 @@ static bool in_side_script(void)
     if (text_equal(context, "prolog_srun") || text_equal(context, "epilog_srun"))
         return !environment_get(environ, "SLURM_LAUNCH_NODE_IPADDR");
     return text_equal(context, "epilog_task");
+}
+
+bool launcher_runs_batch_script(const char *file)
+{
+    return file && text_equal(text_basename(file), "slurm_script");
+}
+
+const struct launcher *launcher_scheduler(void)
+{
+    return &slurm_launcher;
+}
+
+const char *launcher_scheduler_job(char *const *environment)
+{
+    return environment_get(environment, slurm_launcher.job_variable);
+}
+
+const char *launcher_array_element(char *const *environment, char *out, size_t size)
+{
+    const char *array = environment_get(environment, "SLURM_ARRAY_JOB_ID");
+    const char *index = environment_get(environment, "SLURM_ARRAY_TASK_ID");
+
+    return array && index && snprintf(out, size, "%s_%s", array, index) > 0 ? out : NULL;
 }
 
 /* Slurm names a step in its daemon's title, which everybody can read: "slurmstepd: [12.batch]". */
@@ -173,14 +186,14 @@ const struct launcher slurm_launcher = {
     .commands = {[ROLE_LAUNCH] = "srun", [ROLE_ALLOCATE] = "salloc", [ROLE_SUBMIT] = "sbatch"},
     .stand_ins = "srun",
     .daemons = "slurmstepd",
-    .batch_script = "slurm_script",
     .task_variable = "SLURM_STEP_LAUNCHER_PORT",
     .flags = OUTSIDE_HOOK(&flags),
     .queues = true,
     .names_steps = true,
     .root_daemons = true,
-    .identify = identify,
-    .in_side_script = in_side_script,
+    /* Under another launcher, which has set STEP_VARIABLE, Slurm's tasks are only its daemons. */
+    .ranks = {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "SLURM_JOB_ID SLURM_STEP_ID",
+              "SLURM_STEP_NODELIST", .required = "SLURM_STEP_ID", .excluded = STEP_VARIABLE},
     .prepare = OUTSIDE_HOOK(launch_keep_preload),
     .has_left_queue = OUTSIDE_HOOK(has_left_queue),
     .task_kind = OUTSIDE_HOOK(task_kind),
@@ -188,8 +201,6 @@ const struct launcher slurm_launcher = {
     .is_in_job_cgroup = OUTSIDE_HOOK(is_in_job_cgroup),
     .job_variable = "SLURM_JOB_ID",
     .host_variable = "SLURMD_NODENAME",
-    .array_variable = "SLURM_ARRAY_JOB_ID",
-    .index_variable = "SLURM_ARRAY_TASK_ID",
     .start_variable = "SLURM_JOB_START_TIME",
     .user_variable = "SLURM_JOB_UID",
     .group_variable = "SLURM_JOB_GID",

@@ -165,20 +165,18 @@ bool slurm_read_job(char *answer, const char *id, struct arena *arena,
 
 void slurm_forget_environment(void)
 {
-    static const char *const prefixes[] = {"SLURM_", "SLURMD_", "SRUN_", "SQUEUE_"};
     static const char kept[] = "SLURM_CONF SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT";
-    struct words names = {0};
+    SCOPED(words) all = {0};
 
-    for (char **entry = environ; *entry; entry++) {
-        size_t length = strcspn(*entry, "=");
+    words_extend(&all, environ);
+    for (size_t i = 0; i < all.count; i++) {
+        char *name = all.list[i];
 
-        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-            if (text_starts_with(*entry, prefixes[i]) && !text_has_word(kept, *entry, length))
-                words_add(&names, "%.*s", (int)length, *entry);
+        name[strcspn(name, "=")] = '\0';
+        if (text_has_word("SLURM SLURMD SRUN SQUEUE", name, strcspn(name, "_")) &&
+            !text_has_word(kept, name, strlen(name)))
+            unsetenv(name);
     }
-    for (size_t i = 0; i < names.count; i++)
-        unsetenv(names.list[i]);
-    words_release(&names);
 }
 
 static bool is_job_id(const char *text)
@@ -199,12 +197,6 @@ static bool split_row(char *line, char *fields[static FIELDS])
     return line && *fields[PLAIN_ID] && !fields[PLAIN_ID][strspn(fields[PLAIN_ID], DIGITS)];
 }
 
-static bool add_host(void *context, const char *host)
-{
-    words_add(context, "%s", host);
-    return true;
-}
-
 static int take_row(struct slurm_job *job, const char *id, char *const *row, struct error *error)
 {
     const char *state = row[STATE];
@@ -217,10 +209,10 @@ static int take_row(struct slurm_job *job, const char *id, char *const *row, str
         return fail(error, "job %s has ended (%s); " SEE_RECORD, id, state, id);
     if (!text_equal(state, "RUNNING"))
         return fail(error, "job %s is not running (%s)", id, state);
-    if (hostlist_each(row[HOSTS], add_host, &job->hosts) < 0 || job->hosts.count == 0)
+    if (hostlist_expand(row[HOSTS], &job->hosts) < 0 || job->hosts.count == 0)
         return fail(error, "cannot read the hosts of job %s: '%.100s'", id, row[HOSTS]);
-    job->id = xstrdup(row[PLAIN_ID]);
-    job->name = xstrdup(row[NAME]);
+    job->id = row[PLAIN_ID];
+    job->name = row[NAME];
     return 0;
 }
 
@@ -251,42 +243,29 @@ int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, cha
 /* Before Slurm 22.05, a step with --overlap keeps its GPUs from the job's own steps. */
 static bool overlap_shares_gpus(int64_t timeout_ms)
 {
-    struct buffer answer = {0};
-    bool shares = capture((char *[]){"srun", "--version", NULL}, NULL, timeout_ms, &answer) == 0 &&
-                  number_of(buffer_text(&answer), " ") >= 22;
+    SCOPED(buffer) answer = {0};
 
-    buffer_release(&answer);
-    return shares;
+    return capture((char *[]){"srun", "--version", NULL}, NULL, timeout_ms, &answer) == 0 &&
+           number_of(buffer_text(&answer), " ") >= 22;
 }
 
-static void find_gpus(struct slurm_job *job, int64_t timeout_ms)
+static void find_reservations(struct slurm_job *job, int64_t timeout_ms)
 {
-    struct scheduler_verdict verdict = {0};
-    struct words command = {0};
-    struct buffer answer = {0};
+    static struct scheduler_verdict verdict;
+    static struct arena texts;
+    SCOPED(words) command = {0};
+    SCOPED(buffer) answer = {0};
 
     words_split(&command, SLURM_JOB_COMMAND);
     words_add(&command, "%s", job->id);
     if (capture(command.list, NULL, timeout_ms, &answer) == 0)
-        slurm_read_job(answer.data, job->id, &job->arena, &verdict);
+        slurm_read_job(answer.data, job->id, &texts, &verdict);
     /* Backwards, as a heterogeneous job's own component comes first. */
     for (size_t i = verdict.reservation_count; i-- > 0;) {
-        const struct reservation *row = &verdict.reservations[i];
-        int32_t *gpus = must(arena_alloc(&job->arena, 1, sizeof *gpus));
+        struct reservation *row = &verdict.reservations[i];
 
-        *gpus = row->gpus;
-        xtable_put(&job->gpus, row->host, strlen(row->host), gpus);
+        xtable_put(&job->reservations, row->host, strlen(row->host), row);
     }
-    free(verdict.reservations);
-    buffer_release(&answer);
-    words_release(&command);
-}
-
-int32_t slurm_job_gpus(const struct slurm_job *job, const char *host)
-{
-    const int32_t *gpus = table_get(&job->gpus, host, strlen(host));
-
-    return gpus ? *gpus : 0;
 }
 
 int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int64_t timeout_ms,
@@ -294,37 +273,24 @@ int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int6
 {
     char *const command[] = {"squeue", "--noheader", "--all",    "--array", "--states=all",
                              FORMAT,   "--jobs",     (char *)id, NULL};
-    struct buffer answer = {0};
-    int result;
+    static struct buffer answer;
 
-    *job = (struct slurm_job){0};
     if (!is_job_id(id))
         return fail(error, "'%.60s' is not a job's number, such as 1234 or 1234_5", id);
     int status = capture(command, NULL, timeout_ms, &answer);
     const char *text = buffer_text(&answer);
     if (status == STATUS_NOT_FOUND)
-        result = fail(error, "cannot ask Slurm about job %s: squeue is not on the PATH", id);
-    else if (status == UNKNOWN)
-        result = fail(error, "Slurm did not answer in time about job %s", id);
-    else if (status != 0 && !strstr(text, "Invalid job id"))
-        result =
-            fail(error, "cannot ask Slurm about job %s: %.*s", id, (int)strcspn(text, "\n"), text);
-    else
-        result = slurm_job_parse(job, id, is_plain_id, answer.data, error);
-    if (result == 0 && overlap_shares_gpus(timeout_ms))
-        find_gpus(job, timeout_ms);
-    buffer_release(&answer);
-    return result;
-}
-
-void slurm_job_release(struct slurm_job *job)
-{
-    free(job->id);
-    free(job->name);
-    words_release(&job->hosts);
-    table_release(&job->gpus);
-    arena_release(&job->arena);
-    *job = (struct slurm_job){0};
+        return fail(error, "cannot ask Slurm about job %s: squeue is not on the PATH", id);
+    if (status == UNKNOWN)
+        return fail(error, "Slurm did not answer in time about job %s", id);
+    if (status != 0 && !strstr(text, "Invalid job id"))
+        return fail(error, "cannot ask Slurm about job %s: %.*s", id, (int)strcspn(text, "\n"),
+                    text);
+    if (slurm_job_parse(job, id, is_plain_id, answer.data, error) < 0)
+        return -1;
+    if (overlap_shares_gpus(timeout_ms))
+        find_reservations(job, timeout_ms);
+    return 0;
 }
 
 /* The step must hold nothing that a later one of the job could wait for. --overlap shares the CPUs,
@@ -334,10 +300,6 @@ void slurm_job_release(struct slurm_job *job)
 void slurm_step_command(struct words *command, const char *id, const struct words *hosts,
                         int32_t gpus, int64_t timeout_ms)
 {
-    struct buffer list = {0};
-
-    for (size_t i = 0; i < hosts->count; i++)
-        buffer_printf(&list, "%s%s", i ? "," : "", hosts->list[i]);
     words_split(command, "srun --overlap --ntasks-per-node=1 --cpus-per-task=1 --mem=0 "
                          "--resv-ports=0 --network=no_vni "
                          "--mpi=none --cpu-bind=none --no-kill --kill-on-bad-exit=0 --wait=0 "
@@ -350,7 +312,6 @@ void slurm_step_command(struct words *command, const char *id, const struct word
     words_add(command, "--jobid=%s", id);
     words_add(command, "--nodes=%zu", hosts->count);
     words_add(command, "--ntasks=%zu", hosts->count);
-    words_add(command, "--nodelist=%s", buffer_text(&list));
+    words_add(command, "--nodelist=%s", words_join(hosts, ","));
     words_add(command, "--immediate=%lld", (long long)max64(timeout_ms / 1000, 2));
-    buffer_release(&list);
 }

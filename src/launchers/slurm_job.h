@@ -14,29 +14,24 @@ bool slurm_read_job(char *answer, const char *id, struct arena *arena,
                     struct scheduler_verdict *verdict);
 
 struct slurm_job {
-    char *id; /* the plain number, also for an element of an array */
-    char *name;
+    const char *id; /* the plain number, also for an element of an array */
+    const char *name;
     struct words hosts;
-    struct arena arena;
-    struct table gpus; /* see slurm_job_gpus */
+    struct table reservations; /* by host; empty if a step beside the job cannot share its GPUs */
 };
 
-/* Take out of our environment whatever would change the next two: filters, defaults for srun, and
+/* Take out of our environment whatever would change what follows: filters, defaults for srun, and
  * the description of another job. */
 void slurm_forget_environment(void);
 
-/* Find a running job of this user's: "12", "12_3" or "12+1". With `is_plain_id`, the number is
- * that of one element or component, even if a whole array or heterogeneous job has it too. */
+/* Find a running job of this user's, once: "12", "12_3" or "12+1". With `is_plain_id`, the number
+ * is that of one element or component, even if a whole array or heterogeneous job has it too. */
 int slurm_job_find(struct slurm_job *job, const char *id, bool is_plain_id, int64_t timeout_ms,
                    struct error *error);
 
-/* The same from squeue's answer, which it cuts up, into a zeroed job. */
+/* The same from squeue's answer, which it cuts up and the job points into. */
 int slurm_job_parse(struct slurm_job *job, const char *id, bool is_plain_id, char *answer,
                     struct error *error);
-void slurm_job_release(struct slurm_job *job);
-
-/* The GPUs that a step beside the job may share on this host. */
-int32_t slurm_job_gpus(const struct slurm_job *job, const char *host);
 
 /* Add the words that run a program once on each of `hosts`, with one standard input for all. */
 void slurm_step_command(struct words *command, const char *id, const struct words *hosts,

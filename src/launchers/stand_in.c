@@ -9,16 +9,6 @@
 #include "launchers/openmpi_inside.h"
 #include "launchers/variables.h"
 
-void stand_in_names(struct words *names)
-{
-    for (const struct launcher *const *row = launcher_table; *row; row++) {
-        const char *list = (*row)->stand_ins;
-
-        for (size_t length; (length = text_next_word(&list)); list += length)
-            words_add(names, "%.*s", (int)strcspn(list, ": "), list);
-    }
-}
-
 static bool is_inside_profile(void)
 {
     return getenv(HEAD_VARIABLE) || getenv(JOINED_VARIABLE) || getenv(INJECTED_VARIABLE) ||

@@ -2,14 +2,11 @@
 #ifndef LAUNCHERS_STAND_IN_H
 #define LAUNCHERS_STAND_IN_H
 
-#include "base/words.h"
+#include "base/common.h"
 
 /* "PID FILE": a stand-in in that process became FILE, which may call a stand-in again. That is
  * `memprofile run`, or a site's script that looks for the real launcher on PATH. */
 #define STAND_IN_VARIABLE "MEMPROFILE_STAND_IN"
-
-/* Add the name of each command that has one. */
-void stand_in_names(struct words *names);
 
 /* Whether this command, in our own environment, starts a job that has no profile yet. */
 bool stand_in_profiles(char *const *command);

@@ -46,7 +46,7 @@ static bool replace(const char *name, size_t length, char *setting)
     return replace_in(environ, name, length, setting);
 }
 
-static void unset(const char *names)
+void hook_unsetenv(const char *names)
 {
     for (size_t length; (length = text_next_word(&names)); names += length)
         replace(names, length, NULL);
@@ -76,7 +76,7 @@ void inheritance_drop_key(void)
 
     if (key)
         memset(key, '-', strlen(key));
-    unset(CREDENTIALS_VARIABLE);
+    hook_unsetenv(CREDENTIALS_VARIABLE);
 }
 
 /* Put `front` before the list in a variable, and take out the items with this base name. What else
@@ -105,7 +105,7 @@ static bool edit_list(const char *name, const char *front, const char *unwanted)
     }
     *end = '\0';
     if (found && !*list)
-        unset(name);
+        hook_unsetenv(name);
     else if ((found || *front) && strcmp(list, old) != 0)
         hook_putenv(setting);
     free(setting);
@@ -133,5 +133,5 @@ void inheritance_drop_all(void)
 {
     inheritance_drop_key();
     inheritance_drop_library(OUR_LIBRARIES);
-    unset(RUN_VARIABLES " " SOCKET_VARIABLE);
+    hook_unsetenv(RUN_VARIABLES " " SOCKET_VARIABLE);
 }

@@ -13,6 +13,7 @@ void inheritance_begin(char **first_list);
  * main. `setting` is NAME=VALUE, and is copied. */
 const char *hook_getenv(const char *name);
 void hook_putenv(const char *setting);
+void hook_unsetenv(const char *names);
 
 /* Remove the key, also from what /proc/PID/environ shows. */
 void inheritance_drop_key(void);

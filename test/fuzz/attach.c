@@ -51,7 +51,7 @@ void fuzz_squeue(const char *data, size_t size)
         } else {
             REQUIRE(*error.text);
         }
-        slurm_job_release(&job);
+        words_release(&job.hosts);
         buffer_release(&answer);
     }
 }
@@ -59,7 +59,6 @@ void fuzz_squeue(const char *data, size_t size)
 /* The same bytes as Open MPI's host file, and as its file of parameters. */
 void fuzz_hosts(const char *data, size_t size)
 {
-    extern const struct launcher openmpi_launcher;
     char *folder = folder_create();
     char *file = xasprintf("%s/hosts", folder), *home = xasprintf("HOME=%s", folder);
     const struct launch launch = {.launcher = &openmpi_launcher,
@@ -77,6 +76,7 @@ void fuzz_hosts(const char *data, size_t size)
     REQUIRE(shell.count > 0);
     words_release(&hosts);
     words_release(&shell);
+    words_release(&lasting_texts);
     procfs_release(&fs);
     free(file);
     free(home);

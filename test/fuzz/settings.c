@@ -88,9 +88,10 @@ static void give_launchers(const char *value)
 static void identify_rank(void)
 {
     struct rank_identity rank;
+    char key[STEP_KEY_SIZE];
 
     for (const struct launcher *const *row = launcher_table; *row; row++)
-        if ((*row)->identify && (*row)->identify(environ, &rank))
+        if (launcher_identify(*row, environ, &rank, key))
             REQUIRE(rank.rank >= 0 && rank.size >= UNKNOWN &&
                     strlen(rank.step) < sizeof rank.step && !strchr(rank.step, ' '));
     launcher_of_rank(environ, &rank);

@@ -85,17 +85,10 @@ static void hear_damage(void *heard, uint64_t sender)
     lines_add_farewell(heard, sender, "damaged");
 }
 
-static void hear_noise(void *heard, const char *line)
-{
-    (void)heard;
-    REQUIRE(*line && strlen(line) <= LINE_MAX_READ);
-}
-
 /* What a reader makes of a stream that comes in pieces of this size, as lines again. */
 static struct buffer read_lines(const char *data, size_t size, size_t piece)
 {
-    static const struct line_handlers handlers = {hear_message, hear_farewell, hear_damage,
-                                                  hear_noise};
+    static const struct line_handlers handlers = {hear_message, hear_farewell, hear_damage};
     struct buffer heard = {0};
     struct line_reader reader = {.handlers = &handlers, .context = &heard};
 

@@ -244,22 +244,20 @@ static void too_long_a_message_closes_it_at_the_header(void **state UNUSED)
 }
 
 static struct {
-    struct server *server;
     struct client *client;
     size_t messages; /* with the hello */
     bool is_cut_off;
     bool has_left;
 } whole;
 
-static int count_message(void *context UNUSED, int32_t node, const void *bytes UNUSED,
-                         size_t length UNUSED)
+static int count_message(int32_t node, const void *bytes UNUSED, size_t length UNUSED)
 {
     assert_int_equal(node, 1);
     whole.messages++;
     return 0;
 }
 
-static void note_left(void *context UNUSED, int32_t node UNUSED, int error_number UNUSED)
+static void note_left(int32_t node UNUSED, int error_number UNUSED)
 {
     whole.has_left = true;
 }
@@ -280,7 +278,7 @@ static void only_what_is_unconfirmed_is_kept_and_not_without_bound(void **state 
     credentials_create(&credentials, &(struct sampling){.timeout_ms = 30000}, NULL);
     int listener =
         listener_open(&(struct listen_options){.address = "127.0.0.1"}, &credentials, NULL);
-    whole.server = server_create(base, listener, &credentials, &of_server, NULL);
+    server_start(base, listener, &credentials, &of_server);
     whole.client = client_create(base, &credentials, &of_client, NULL);
     for (size_t sent = 1; sent <= 24; sent++) {
         client_send(whole.client, message, sizeof message);
@@ -295,8 +293,6 @@ static void only_what_is_unconfirmed_is_kept_and_not_without_bound(void **state 
     assert_true(whole.is_cut_off);
     assert_true(whole.messages <= 1 + 24 + 16);
     client_destroy(whole.client);
-    server_destroy(whole.server);
-    event_base_free(base);
 }
 
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, release_ends)

@@ -23,11 +23,6 @@ static void on_damaged(void *context UNUSED, uint64_t sender)
     buffer_printf(&heard, "%d damaged|", (int)sender);
 }
 
-static void on_noise(void *context UNUSED, const char *line)
-{
-    buffer_printf(&heard, "noise:%.20s|", line);
-}
-
 static void add_filled(struct buffer *out, uint64_t sender, char filling, size_t length)
 {
     char *message = malloc(length + 1);
@@ -51,7 +46,7 @@ static void move_line(struct buffer *to, struct buffer *from)
 /* Whole, and in pieces of one byte and of seven. This releases the stream. */
 static void assert_heard(struct buffer *stream, const char *expected)
 {
-    static const struct line_handlers handlers = {on_message, on_farewell, on_damaged, on_noise};
+    static const struct line_handlers handlers = {on_message, on_farewell, on_damaged};
     const size_t pieces[] = {stream->length, 7, 1};
 
     for (size_t i = 0; i < (stream->length > MIB ? 1 : COUNT_OF(pieces)); i++) {
@@ -97,8 +92,7 @@ static void a_login_may_print_anything(void **state UNUSED)
     add_filled(&stream, 1, 'b', 6);
     stream.length--;
     buffer_add_text(&stream, "\r\n");
-    assert_heard(&stream, "noise:Welcome|noise:memprofile: a warnin|noise:memprofile:12.ab|"
-                          "1:5:aaa|1:6:bbb|");
+    assert_heard(&stream, "1:5:aaa|1:6:bbb|");
 }
 
 static void a_lost_or_torn_line_loses_only_its_message(void **state UNUSED)

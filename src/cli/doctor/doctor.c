@@ -1,7 +1,6 @@
 /* memprofile doctor: say what will work, and how to mend the rest. */
 #include <errno.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +23,11 @@ static const struct cli_flag flags[] = {
     {0},
 };
 
-void doctor_line(const char *lead, const char *format, ...)
+struct doctor doctor;
+
+void doctor_line(enum line_kind kind, const char *format, ...)
 {
+    static const char *const leads[] = {"", "  ok    ", "  note  ", "  FAIL  ", "          "};
     char *text;
     va_list arguments;
 
@@ -36,96 +38,74 @@ void doctor_line(const char *lead, const char *format, ...)
         out_of_memory();
     size_t size = 4 * (size_t)length + 8;
     char *clean = xcalloc(size, 1);
-    printf("%s%s\n", lead, text_clean(text, clean, size));
+    doctor.failures += kind == LINE_FAIL;
+    printf("%s%s\n", leads[kind], text_clean(text, clean, size));
     /* The next check may take a while. */
     fflush(stdout);
     free(clean);
     free(text);
 }
 
-const char *doctor_grade(struct doctor *doctor, enum grade grade)
+const char *doctor_quote(char *const *words)
 {
-    static const char *const leads[] = {"  ok    ", "  note  ", "  FAIL  "};
+    SCOPED(buffer) line = {0};
 
-    doctor->failures += grade == GRADE_FAIL;
-    return leads[grade];
-}
-
-static char **skip_exec(char **program, bool *uses_exec)
-{
-    *uses_exec = program[0] && strcmp(text_basename(program[0]), "memprofile") == 0 &&
-                 text_equal(program[1], "exec");
-    if (*uses_exec)
-        program += text_equal(program[2], "--") ? 3 : 2;
-    return program;
-}
-
-static int check_command(struct launch *launch, char **words, struct error *error)
-{
-    if (!launch_of_command(launch, words) || launch->role == ROLE_REMOTE_SHELL)
-        return fail(error, "'%.60s' is not a launcher: give mpirun, mpiexec or srun", words[0]);
-    if (launch->role != ROLE_LAUNCH)
-        return fail(error, "%s starts no ranks; use 'memprofile doctor -- LAUNCHER' inside it",
-                    launch->name);
-    if (!launch->launcher->flags)
-        return fail(error, "%s cannot start a probe in place of your program", launch->name);
-    return command_is_runnable(words[0]) ? 0 : fail(error, "%.200s: command not found", words[0]);
+    shell_join(&line, words);
+    return lasting("%s", buffer_text(&line));
 }
 
 /* It refuses a line in which a word may be either a flag's value or the program. */
-static int launch_line_parse(struct launch_line *line, char **words, struct error *error)
+static void parse_launch(char **words)
 {
     struct launch launch;
-    size_t given = 0;
-    size_t kept = 0;
 
-    *line = (struct launch_line){0};
-    if (check_command(&launch, words, error) < 0)
-        return -1;
+    if (!launch_of_command(&launch, words) || launch.role == ROLE_REMOTE_SHELL)
+        cli_die("'%.60s' is not a launcher: give mpirun, mpiexec or srun", words[0]);
+    if (launch.role != ROLE_LAUNCH)
+        cli_die("%s starts no ranks; use 'memprofile doctor -- LAUNCHER' inside it", launch.name);
     const struct flag_table *table = launch.launcher->flags;
+    if (!table)
+        cli_die("%s cannot start a probe in place of your program", launch.name);
+    if (!command_is_runnable(words[0]))
+        cli_die("%.200s: command not found", words[0]);
     for (; words != launch.arguments; words++)
-        *XAPPEND(line->launcher, given) = *XAPPEND(line->trial, kept) = *words;
+        words_add(&doctor.trial, "%s", words_add(&doctor.launcher, "%s", *words));
     for (struct flag flag; flag_read(table, words, &flag);) {
-        const char *word = *words;
-
         if (flag_is(&flag, table->names_programs))
-            return fail(error, "%.60s would start your programs; give the hosts as flags", word);
+            cli_die("%.60s would start your programs; give the hosts as flags", *words);
         if (flag.doubtful)
-            return fail(error,
-                        "cannot tell whether '%.60s' is the value of %.60s or your program; leave "
-                        "it out, or write %.60s=VALUE",
-                        flag.value, word, word);
-        for (int i = 0; i < flag.words; i++, words++) {
-            if (!*words)
-                return fail(error, "%.60s lacks its value", word);
-            *XAPPEND(line->launcher, given) = *words;
+            cli_die("cannot tell whether '%.60s' is the value of %.60s or your program; leave it "
+                    "out, or write %.60s=VALUE",
+                    flag.value, *words, *words);
+        if (flag.rest - words < flag.words)
+            cli_die("%.60s lacks its value", *words);
+        for (; words != flag.rest; words++) {
+            words_add(&doctor.launcher, "%s", *words);
             if (!flag_is(&flag, table->redirects))
-                *XAPPEND(line->trial, kept) = *words;
+                words_add(&doctor.trial, "%s", *words);
         }
     }
-    XAPPEND(line->launcher, given);
-    XAPPEND(line->trial, kept);
-    line->program = skip_exec(words + text_equal(*words, "--"), &line->uses_exec);
-    return 0;
+    words += text_equal(*words, "--");
+    doctor.uses_exec =
+        *words && text_equal(text_basename(*words), "memprofile") && text_equal(words[1], "exec");
+    doctor.program = !doctor.uses_exec ? words : words + 2 + text_equal(words[2], "--");
 }
 
-static void parse_flags(struct doctor *doctor, int argc, char **argv)
+static void parse_flags(int argc, char **argv)
 {
     static const char *const transports[] = {"auto", "pmix", "agent", NULL};
     struct error error;
 
     cli_read_flags(&doctor_command, argc, argv);
-    doctor->timeout_ms = cli_time("--timeout", cli_value("--timeout"), 60000);
-    if (doctor->timeout_ms == 0)
+    doctor.timeout_ms = cli_time("--timeout", cli_value("--timeout"), 60000);
+    if (doctor.timeout_ms == 0)
         cli_die("--timeout: it must be above zero");
     /* The trial's `run` reads these. */
     run_take_flag("--transport", settings_set);
     run_take_flag("--address", settings_set);
     run_take_flag("--ports", settings_set);
     const char *chosen = cli_variable("MEMPROFILE_TRANSPORT");
-    const char *name = transports[chosen ? cli_choice("--transport", chosen, transports) : 0];
-    doctor->wants_pmix = strcmp(name, "pmix") == 0;
-    doctor->wants_agent = strcmp(name, "agent") == 0;
+    doctor.transport = transports[chosen ? cli_choice("--transport", chosen, transports) : 0];
     /* Bad ones are refused before any launch. */
     if (listener_load_options(&(struct listen_options){0}, &error) < 0)
         cli_die("%s", error.text);
@@ -133,37 +113,27 @@ static void parse_flags(struct doctor *doctor, int argc, char **argv)
 
 static int diagnose(int argc, char **argv)
 {
-    char self[PATH_MAX];
-    struct doctor doctor = {.self = self};
-    struct launch_line line = {0};
-    struct buffer quoted = {0};
-    struct error error;
-
-    parse_flags(&doctor, argc, argv);
-    if (optind < argc && launch_line_parse(&line, argv + optind, &error) < 0)
-        cli_die("%s", error.text);
-    if (!realpath("/proc/self/exe", self))
+    parse_flags(argc, argv);
+    if (optind < argc)
+        parse_launch(argv + optind);
+    if (!realpath("/proc/self/exe", doctor.self))
         cli_die("cannot read /proc, which memprofile needs: %s", strerror(errno));
-    shell_quote(&quoted, self);
-    doctor.quoted_self = buffer_text(&quoted);
+    doctor.quoted_self = doctor_quote((char *[]){doctor.self, NULL});
 
-    doctor_check_installation(&doctor);
-    doctor_check_gpus(&doctor);
-    if (line.launcher)
-        doctor_check_hosts(&doctor, &line, doctor_check_launcher(&doctor, line.launcher[0]));
-    else
-        doctor_check_path(&doctor);
-    size_t failures = doctor.failures;
-    if (failures)
-        printf("\n%zu %s failed.\n", failures, failures == 1 ? "check" : "checks");
-    else if (line.launcher)
+    doctor_check_installation();
+    if (doctor.program) {
+        doctor_check_launcher(doctor.launcher.list[0]);
+        doctor_check_hosts();
+    } else {
+        doctor_check_path();
+    }
+    if (doctor.failures)
+        printf("\n%zu %s failed.\n", doctor.failures, doctor.failures == 1 ? "check" : "checks");
+    else if (doctor.program)
         puts("\nAll will work.");
     else
         puts("\nAll will work on this host. To check others:  memprofile doctor -- LAUNCHER ARGS");
-    free(line.launcher);
-    free(line.trial);
-    buffer_release(&quoted);
-    return failures ? STATUS_INCOMPLETE : STATUS_OK;
+    return doctor.failures ? STATUS_INCOMPLETE : STATUS_OK;
 }
 
 const struct command doctor_command = {

@@ -1,19 +1,19 @@
-#include "cli/doctor/examine.h"
+/* What can be learned on one host, about our files and about the launch that we are part of. */
+#include "cli/doctor/doctor.h"
 
 #include <fcntl.h>
 #include <link.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/install.h"
 #include "base/search_path.h"
 #include "base/subprocess.h"
 #include "cli/commands.h"
+#include "launchers/component.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process.h"
@@ -29,14 +29,13 @@ int examine_part(enum part part, char path[static PATH_MAX], struct error *error
 {
     static const char *const files[] = {(COMPONENT_FOLDER "/" COMPONENT_FILE), PRELOAD_FILE,
                                         AGENT_FILE};
-    struct buffer trace = {0};
+    SCOPED(buffer) trace = {0};
 
-    if (install_find_private(files[part], path, error) < 0)
+    if ((part == PART_HOOK ? install_find_library : install_find_private)(files[part], path,
+                                                                          error) < 0)
         return -1;
-    if (part == PART_HOOK && strpbrk(path, " :"))
-        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it", path);
     int file = open(path, O_RDONLY);
-    char *preload = xasprintf("LD_PRELOAD=/proc/self/fd/%d", file);
+    char *preload = lasting("LD_PRELOAD=/proc/self/fd/%d", file);
     char *settings[] = {"LD_TRACE_LOADED_OBJECTS=1", part == PART_AGENT ? "LD_PRELOAD=" : preload,
                         NULL};
     int status = capture((char *[]){part == PART_AGENT ? path : "/proc/self/exe", NULL}, settings,
@@ -54,32 +53,20 @@ int examine_part(enum part part, char path[static PATH_MAX], struct error *error
         error_set(error, "cannot load %s: it is damaged or may not be run", path);
     if (file >= 0)
         close(file);
-    buffer_release(&trace);
-    free(preload);
     return fault || status != 0 ? -1 : 0;
 }
 
 bool examine_pss(pid_t pid)
 {
-    struct procfs fs = {0};
+    SCOPED(procfs) fs = {0};
     struct walk walk;
-    bool readable = process_walk(&fs, pid, &walk) == 0 && walk.pss > 0;
 
-    procfs_release(&fs);
-    return readable;
-}
-
-char *examine_link_path(void)
-{
-    const char *home = getenv("HOME");
-    const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
-
-    return xasprintf("%s/.pmix/components/" COMPONENT_FILE, user ? user->pw_dir : home ? home : "");
+    return process_walk(&fs, pid, &walk) == 0 && walk.pss > 0;
 }
 
 static unsigned examine_daemon(void)
 {
-    struct procfs fs = {0};
+    SCOPED(procfs) fs = {0};
     struct identity ancestor = {.parent = getppid()};
     struct rank_identity rank;
     const struct launcher *launcher = launcher_of_rank(environ, &rank);
@@ -97,7 +84,6 @@ static unsigned examine_daemon(void)
         facts |= FACT_DAEMON_PSS;
     if (launcher && launcher->root_daemons)
         facts |= FACT_ROOT_DAEMON;
-    procfs_release(&fs);
     return facts;
 }
 
@@ -105,7 +91,6 @@ static int probe(int argc, char **argv)
 {
     struct utsname system = {0};
     char path[PATH_MAX];
-    char *link = examine_link_path();
     unsigned facts = FACT_INSTALLED | examine_daemon();
 
     (void)argc, (void)argv;
@@ -118,9 +103,8 @@ static int probe(int argc, char **argv)
         facts |= FACT_RANK_PSS;
     if (getenv(JOINED_VARIABLE))
         facts |= FACT_JOINED;
-    if (access(link, R_OK) == 0)
+    if (access(lasting("%s" ENABLED_LINK, home_folder()), R_OK) == 0)
         facts |= FACT_LINKED;
-    free(link);
     uname(&system);
     printf(PROBE_ANSWER "%u %s\n", facts, system.nodename);
     fflush(stdout);
@@ -136,8 +120,9 @@ const struct command doctor_probe_command = {.name = PROBE_COMMAND, .run = probe
 
 bool examine_is_static(const char *command)
 {
-    char *path = find_command(command);
-    int file = open(path ? path : command, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char path[PATH_MAX];
+    int file =
+        open(find_command(command, path) ? path : command, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ElfW(Ehdr) header;
     bool is_static = file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
                      memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
@@ -152,6 +137,5 @@ bool examine_is_static(const char *command)
     }
     if (file >= 0)
         close(file);
-    free(path);
     return is_static;
 }

@@ -1,83 +1,50 @@
 #include "cli/run/environment.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/install.h"
-#include "base/text.h"
+#include "base/search_path.h"
+#include "base/words.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
+#include "rank/inheritance.h"
 #include "rank/rank_protocol.h"
 
-static void append_to_variable(const char *name, const char *value)
+static void add_to_variable(const char *name, const char *item, bool first)
 {
-    const char *old = getenv(name);
-    char *joined = xasprintf("%s%s%s", old ? old : "", old && *old ? ":" : "", value);
+    char *list = list_with(getenv(name), item, first);
 
-    if (!old || !strstr(old, value))
-        setenv(name, joined, 1);
-    free(joined);
+    if (list)
+        setenv(name, list, 1);
+    free(list);
 }
 
 void environment_clear(void)
 {
-    const char *names = RUN_VARIABLES " " SOCKET_VARIABLE " MEMPROFILE MEMPROFILE_OUTPUT";
-    struct buffer steps = {0};
+    SCOPED(words) steps = {0};
+    struct rank_identity outer;
+    char key[STEP_KEY_SIZE];
 
-    for (size_t length; (length = text_next_word(&names)); names += length) {
-        char name[64];
-
-        snprintf(name, sizeof name, "%.*s", (int)length, names);
-        unsetenv(name);
-    }
-    for (const struct launcher *const *row = launcher_table; *row; row++) {
-        struct rank_identity outer;
-        char key[STEP_KEY_SIZE];
-
-        if (!(*row)->identify || !(*row)->identify(environ, &outer))
-            continue;
-        launcher_step_key(*row, environ, &outer, key);
-        buffer_printf(&steps, "%s%s", steps.length ? " " : "", key);
-    }
-    if (steps.length)
-        setenv(OUTER_STEP_VARIABLE, buffer_text(&steps), 1);
-    buffer_release(&steps);
+    hook_unsetenv(RUN_VARIABLES " " SOCKET_VARIABLE " MEMPROFILE MEMPROFILE_OUTPUT");
+    for (const struct launcher *const *row = launcher_table; *row; row++)
+        if (launcher_identify(*row, environ, &outer, key))
+            words_add(&steps, "%s", key);
+    if (steps.count)
+        setenv(OUTER_STEP_VARIABLE, words_join(&steps, " "), 1);
 }
 
-static int find_library(const char *name, char path[static PATH_MAX], struct error *error)
+const char *environment_preload(const char *file, struct error *error)
 {
-    if (install_find_private(name, path, error) < 0)
-        return -1;
-    if (strpbrk(path, " :"))
-        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it", path);
-    return 0;
-}
+    bool is_for_stacks = strcmp(file, STACKS_FILE) == 0;
+    char path[PATH_MAX];
 
-int environment_add_stacks(struct error *error)
-{
-    const char *old = getenv("LD_PRELOAD");
-    char library[PATH_MAX];
-
-    if (find_library(STACKS_FILE, library, error) < 0)
-        return -1;
-    char *joined = xasprintf("%s%s%s", library, old && *old ? ":" : "", old ? old : "");
-
-    if (!old || !text_starts_with(old, library))
-        setenv("LD_PRELOAD", joined, 1);
-    free(joined);
-    setenv(STACKS_VARIABLE, library, 1);
-    append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
-    return 0;
-}
-
-int environment_add_preload(char preload[static PATH_MAX], struct error *error)
-{
-    if (find_library(PRELOAD_FILE, preload, error) < 0)
-        return -1;
-    append_to_variable("LD_PRELOAD", preload);
-    append_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER);
-    return 0;
+    if (install_find_library(file, path, error) < 0)
+        return NULL;
+    add_to_variable("LD_PRELOAD", path, is_for_stacks);
+    add_to_variable("ASAN_OPTIONS", ASAN_ANY_ORDER, false);
+    if (is_for_stacks)
+        setenv(STACKS_VARIABLE, path, 1);
+    return lasting("%s", path);
 }

@@ -2,17 +2,13 @@
 #ifndef CLI_RUN_ENVIRONMENT_H
 #define CLI_RUN_ENVIRONMENT_H
 
-#include <limits.h>
-
 #include "base/error.h"
 
 /* Remove what would start a second profile inside the command, or belongs to an outer one. */
 void environment_clear(void);
 
-/* Add the hook to our LD_PRELOAD, after the user's own, and leave its path in `preload`. */
-int environment_add_preload(char preload[static PATH_MAX], struct error *error);
-
-/* Add the library that samples allocations, before the user's own, which may hold an allocator. */
-int environment_add_stacks(struct error *error);
+/* Add PRELOAD_FILE to our LD_PRELOAD after the user's own, or STACKS_FILE before it, as that may
+ * hold an allocator. Returns the library's path, or NULL. */
+const char *environment_preload(const char *file, struct error *error);
 
 #endif

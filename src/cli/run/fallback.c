@@ -6,14 +6,16 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/run/child.h"
 
 static struct {
     pid_t owner; /* 0 while it is off */
     char **command;
     char **environment;
-    struct child *child;
+    bool follows; /* the command has started */
 } fallback;
 
 void fallback_take(const char *reason)
@@ -22,11 +24,11 @@ void fallback_take(const char *reason)
         return;
     if (reason)
         say("%s; the job goes on without a profile", reason);
-    if (fallback.child)
-        child_only_wait(fallback.child);
+    if (fallback.follows)
+        child_only_wait();
     environ = fallback.environment;
     execvp(fallback.command[0], fallback.command);
-    _exit(child_report_failure(fallback.command[0], errno));
+    _exit(say_cannot_run(fallback.command[0], errno));
 }
 
 static void on_early_exit(void)
@@ -40,7 +42,7 @@ static void on_fault(int number, siginfo_t *info, void *unused)
     /* One that another process has sent is no fault, and is for the job. */
     if (info->si_code <= 0 && info->si_pid != getpid()) {
         if (fallback.owner == getpid())
-            child_take_signal(fallback.child, info);
+            child_take_signal(info);
         return;
     }
     fallback_take("the collector has crashed");
@@ -68,7 +70,7 @@ void fallback_enable(char **command, bool is_quiet)
     atexit(on_early_exit);
 }
 
-void fallback_follow(struct child *child)
+void fallback_follow(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     const struct sigaction action = {.sa_sigaction = on_fault,
@@ -76,7 +78,7 @@ void fallback_follow(struct child *child)
     static char spare_stack[128 * KIB]; /* for when the usual one has overflowed */
     sigset_t unblocked;
 
-    fallback.child = child;
+    fallback.follows = true;
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     sigemptyset(&unblocked);
     for (size_t i = 0; i < COUNT_OF(faults); i++) {

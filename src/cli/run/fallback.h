@@ -2,7 +2,7 @@
 #ifndef CLI_RUN_FALLBACK_H
 #define CLI_RUN_FALLBACK_H
 
-#include "cli/run/child.h"
+#include "base/common.h"
 
 /* From here on, a failure of ours or a lack of memory makes this process become `command`, with the
  * environment as it is now, but for a MEMPROFILE that would only fail again. So does cli_die if
@@ -15,7 +15,7 @@ void fallback_take(const char *reason);
 
 /* The command has started. Those failures or a crash from here on leave a process that only waits
  * for it, as our death would kill it. */
-void fallback_follow(struct child *child);
+void fallback_follow(void);
 
 /* The job is over, and its status is settled. */
 void fallback_disable(void);

@@ -1,7 +1,7 @@
 #include "cli/run/launcher_list.h"
 
 #include <signal.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,17 +23,33 @@ enum {
     LAUNCHER_MARGIN_MS = 4000
 };
 
-void launcher_list_release(struct launcher_list *list)
-{
-    procfs_release(&list->fs);
-    free(list->running);
-}
+struct running_launch {
+    struct identity process;
+    const struct launcher *launcher;
+    enum command_role role;
+    bool hooked;      /* it told us of itself, so its ranks can too */
+    bool awaits_step; /* no rank of it has reported, and it is not inside another launch */
+    int64_t started_ms;
+};
 
-static struct running_launch *find(const struct launcher_list *list, pid_t pid)
+static struct {
+    struct procfs fs;
+    struct running_launch *running;
+    size_t count;
+    size_t steps;
+    size_t silent_count; /* those that ended with no rank having reported */
+    struct running_launch last_silent;
+    struct running_launch last_shell; /* or batch job, however brief; zeroed if none */
+    int64_t searched_ms;
+    int64_t deadline_ms; /* the ranks', once the job is told to end */
+    int64_t term_ms;     /* when the remaining ones get SIGTERM; NEVER once they have */
+} list;
+
+static struct running_launch *find(pid_t pid)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->running[i].process.pid == pid)
-            return &list->running[i];
+    for (size_t i = 0; i < list.count; i++)
+        if (list.running[i].process.pid == pid)
+            return &list.running[i];
     return NULL;
 }
 
@@ -46,35 +62,34 @@ static bool is_silent(const struct running_launch *launch)
     return launch->awaits_step && now_ms() - launch->started_ms >= brief;
 }
 
-static void forget_ended(struct launcher_list *list, bool only_awaiting)
+static void forget_ended(bool only_awaiting)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < list->count; i++) {
-        const struct running_launch *launch = &list->running[i];
+    for (size_t i = 0; i < list.count; i++) {
+        const struct running_launch *launch = &list.running[i];
         struct identity now;
 
         if ((only_awaiting && !launch->awaits_step) ||
-            (process_find_again(&list->fs, &launch->process, &now) && now.wait_status == UNKNOWN)) {
-            list->running[kept++] = *launch;
+            (process_find_again(&list.fs, &launch->process, &now) && now.wait_status == UNKNOWN)) {
+            list.running[kept++] = *launch;
         } else if (is_silent(launch)) {
-            list->silent_count++;
-            list->last_silent = *launch;
+            list.silent_count++;
+            list.last_silent = *launch;
         }
     }
-    list->count = kept;
+    list.count = kept;
 }
 
 /* Whether it only serves another command, as the ssh or srun that starts an mpirun's daemons, or
  * the ssh of an scp. */
-static bool serves_another(struct launcher_list *list, const struct launcher *launcher,
-                           pid_t parent)
+static bool serves_another(const struct launcher *launcher, pid_t parent)
 {
     struct identity ancestor = {.parent = parent};
 
     while (ancestor.parent > 1 && ancestor.parent != getpid() &&
-           process_identify(&list->fs, ancestor.parent, &ancestor) == 0) {
-        const struct running_launch *outer = find(list, ancestor.pid);
+           process_identify(&list.fs, ancestor.parent, &ancestor) == 0) {
+        const struct running_launch *outer = find(ancestor.pid);
 
         if ((outer && outer->role != ROLE_ALLOCATE) ||
             text_has_word(launcher->callers, ancestor.name, strlen(ancestor.name)))
@@ -83,16 +98,15 @@ static bool serves_another(struct launcher_list *list, const struct launcher *la
     return false;
 }
 
-bool launcher_list_add(struct launcher_list *list, const struct launch *launch, pid_t pid,
-                       bool hooked)
+bool launcher_list_add(const struct launch *launch, pid_t pid, bool hooked)
 {
     struct running_launch added = {.launcher = launch->launcher,
                                    .role = launch->role,
                                    .hooked = hooked,
                                    .started_ms = now_ms()};
 
-    forget_ended(list, false);
-    struct running_launch *known = find(list, pid);
+    forget_ended(false);
+    struct running_launch *known = find(pid);
     if (known) {
         bool is_news = hooked && !known->hooked;
 
@@ -101,47 +115,46 @@ bool launcher_list_add(struct launcher_list *list, const struct launch *launch, 
         known->hooked |= hooked;
         return is_news;
     }
-    if (!launch_starts_anything(launch) || process_identify(&list->fs, pid, &added.process) < 0)
+    if (!launch_starts_anything(launch) || process_identify(&list.fs, pid, &added.process) < 0)
         return false;
-    memset(added.process.name, 0, sizeof added.process.name);
-    memcpy(added.process.name, launch->name, strnlen(launch->name, sizeof added.process.name - 1));
-    added.awaits_step = launch->role != ROLE_ALLOCATE &&
-                        !serves_another(list, launch->launcher, added.process.parent);
+    snprintf(added.process.name, sizeof added.process.name, "%.15s", launch->name);
+    added.awaits_step =
+        launch->role != ROLE_ALLOCATE && !serves_another(launch->launcher, added.process.parent);
     if (added.awaits_step && !role_holds_job(added.role))
-        list->last_shell = added;
-    *XAPPEND(list->running, list->count) = added;
+        list.last_shell = added;
+    *XAPPEND(list.running, list.count) = added;
     return true;
 }
 
-static void search(struct launcher_list *list, pid_t pid)
+static void search(pid_t pid)
 {
     struct identity process;
     struct launch launch;
     enum command_role role;
 
-    if (!find(list, pid) && process_identify(&list->fs, pid, &process) == 0 && !process.forked &&
+    if (!find(pid) && process_identify(&list.fs, pid, &process) == 0 && !process.forked &&
         launcher_of_command(process.name, false, NULL, NULL, &role) &&
-        launch_of_process(&launch, &list->fs, pid, process.name)) {
-        launcher_list_add(list, &launch, pid, false);
+        launch_of_process(&launch, &list.fs, pid, process.name)) {
+        launcher_list_add(&launch, pid, false);
         launch_release(&launch);
     }
 }
 
-void launcher_list_review(struct launcher_list *list, const struct rank_list *rank_list)
+void launcher_list_review(const struct rank_list *rank_list, bool at_once)
 {
-    if (now_ms() - list->searched_ms < SEARCH_PERIOD_MS)
+    if (!at_once && now_ms() - list.searched_ms < SEARCH_PERIOD_MS)
         return;
-    list->searched_ms = now_ms();
-    forget_ended(list, true);
+    list.searched_ms = now_ms();
+    forget_ended(true);
     for (size_t i = 0; i < rank_list->count; i++)
         for (size_t j = 0; j < rank_list->ranks[i]->tree.count; j++)
-            search(list, rank_list->ranks[i]->tree.members[j].identity.pid);
+            search(rank_list->ranks[i]->tree.members[j].identity.pid);
 }
 
-bool launcher_list_await_step(const struct launcher_list *list)
+bool launcher_list_await_step(void)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->running[i].awaits_step && !is_silent(&list->running[i]))
+    for (size_t i = 0; i < list.count; i++)
+        if (list.running[i].awaits_step && !is_silent(&list.running[i]))
             return true;
     return false;
 }
@@ -153,50 +166,50 @@ static bool launch_holds_job(const struct running_launch *launch)
     return launch->hooked && role_holds_job(launch->role);
 }
 
-size_t launcher_list_signal(struct launcher_list *list, int number)
+size_t launcher_list_signal(int number)
 {
     size_t count = 0;
 
-    forget_ended(list, false);
-    for (size_t i = 0; i < list->count; i++) {
-        if (launch_holds_job(&list->running[i])) {
-            kill(list->running[i].process.pid, number);
+    forget_ended(false);
+    for (size_t i = 0; i < list.count; i++) {
+        if (launch_holds_job(&list.running[i])) {
+            kill(list.running[i].process.pid, number);
             count++;
         }
     }
     return count;
 }
 
-bool launcher_list_left_queue(struct launcher_list *list)
+bool launcher_list_left_queue(void)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        const struct running_launch *launch = &list->running[i];
+    for (size_t i = 0; i < list.count; i++) {
+        const struct running_launch *launch = &list.running[i];
 
         if (launch->launcher->has_left_queue &&
-            launch->launcher->has_left_queue(&list->fs, launch->process.pid))
+            launch->launcher->has_left_queue(&list.fs, launch->process.pid))
             return true;
     }
     return false;
 }
 
 /* A step does not say which launch it is from, so it goes to the oldest that has none. */
-static void credit_step(struct launcher_list *list)
+static void credit_step(void)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        struct running_launch *launch = &list->running[i];
+    for (size_t i = 0; i < list.count; i++) {
+        struct running_launch *launch = &list.running[i];
 
         if (launch->awaits_step && launch->role == ROLE_LAUNCH) {
             launch->awaits_step = false;
             return;
         }
     }
-    list->silent_count -= list->silent_count > 0;
+    list.silent_count -= list.silent_count > 0;
 }
 
-void launcher_list_count_steps(struct launcher_list *list, size_t steps)
+void launcher_list_count_steps(size_t steps)
 {
-    for (; list->steps < steps; list->steps++)
-        credit_step(list);
+    for (; list.steps < steps; list.steps++)
+        credit_step();
 }
 
 static struct unseen describe(const struct running_launch *launch)
@@ -217,26 +230,26 @@ static struct unseen describe(const struct running_launch *launch)
     return unseen;
 }
 
-struct unseen launcher_list_unseen(const struct launcher_list *list, bool ever)
+struct unseen launcher_list_unseen(bool ever)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (is_silent(&list->running[i]) || (list->running[i].awaits_step && list->steps == 0))
-            return describe(&list->running[i]);
-    if (ever && list->silent_count > 0)
-        return describe(&list->last_silent);
-    if (ever && list->steps == 0 && list->last_shell.launcher)
-        return describe(&list->last_shell);
+    for (size_t i = 0; i < list.count; i++)
+        if (is_silent(&list.running[i]) || (list.running[i].awaits_step && list.steps == 0))
+            return describe(&list.running[i]);
+    if (ever && list.silent_count > 0)
+        return describe(&list.last_silent);
+    if (ever && list.steps == 0 && list.last_shell.launcher)
+        return describe(&list.last_shell);
     return (struct unseen){NULL, NULL};
 }
 
 /* Returns whether there was any such launcher. */
-static bool terminate(struct launcher_list *list, bool passes_term)
+static bool terminate(bool passes_term)
 {
     bool any = false;
 
-    launcher_list_signal(list, 0);
-    for (size_t i = 0; i < list->count; i++) {
-        const struct running_launch *launch = &list->running[i];
+    forget_ended(false);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct running_launch *launch = &list.running[i];
 
         if (launch_holds_job(launch) && launch->launcher->passes_term == passes_term) {
             kill(launch->process.pid, SIGTERM);
@@ -246,23 +259,23 @@ static bool terminate(struct launcher_list *list, bool passes_term)
     return any;
 }
 
-void launcher_stop_begin(struct launcher_list *list, struct order *order)
+int64_t launcher_stop_begin(struct order *order)
 {
-    order->launcher_signalled = terminate(list, true);
-    list->deadline_ms = now_ms() + termination_kill_after_ms(order);
-    list->kill_ms = list->deadline_ms + LAUNCHER_MARGIN_MS;
-    list->term_ms = now_ms() + (list->steps > 0 ? LAST_OUTPUT_MS : 0);
+    order->launcher_signalled = terminate(true);
+    list.deadline_ms = now_ms() + termination_kill_after_ms(order);
+    list.term_ms = now_ms() + (list.steps > 0 ? LAST_OUTPUT_MS : 0);
+    return list.deadline_ms + LAUNCHER_MARGIN_MS;
 }
 
-size_t launcher_stop_run(struct launcher_list *list, bool agents_have_ranks)
+size_t launcher_stop_run(bool agents_have_ranks)
 {
     int64_t now = now_ms();
 
-    if (agents_have_ranks && list->term_ms != NEVER)
-        list->term_ms = min64(now, list->deadline_ms) + LAST_OUTPUT_MS;
-    if (now >= list->term_ms) {
-        list->term_ms = NEVER;
-        terminate(list, false);
+    if (agents_have_ranks && list.term_ms != NEVER)
+        list.term_ms = min64(now, list.deadline_ms) + LAST_OUTPUT_MS;
+    if (now >= list.term_ms) {
+        list.term_ms = NEVER;
+        terminate(false);
     }
-    return launcher_list_signal(list, now >= list->kill_ms ? SIGKILL : 0);
+    return launcher_list_signal(now >= list.deadline_ms + LAUNCHER_MARGIN_MS ? SIGKILL : 0);
 }

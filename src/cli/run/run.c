@@ -6,11 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "cli/commands.h"
-#include "cli/run/child.h"
 #include "cli/run/fallback.h"
 #include "cli/run/supervisor.h"
 #include "launchers/component.h"
@@ -102,14 +101,12 @@ void run_take_flag(const char *flag, void (*set)(const char *variable, const cha
 static bool output_is_outer_record(void)
 {
     const char *path = getenv("MEMPROFILE_OUTPUT");
-    struct record record = {0};
+    SCOPED(record) record = {0};
     struct stat status;
-    bool is_open = path && (component_profiles_job() || getenv(SOCKET_VARIABLE)) &&
-                   stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                   record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
 
-    record_release(&record);
-    return is_open;
+    return path && (component_profiles_job() || getenv(SOCKET_VARIABLE)) &&
+           stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           record_load(&record, path, NULL) == 0 && record.end.time_ms == UNKNOWN;
 }
 
 /* A `run` inside a job that is itself being profiled inherits the outer one's variables. Before
@@ -130,11 +127,10 @@ static void avoid_outer_record(void)
 {
     if (!output_is_outer_record())
         return;
-    char *other = xasprintf("%s.inner-%d", getenv("MEMPROFILE_OUTPUT"), getpid());
+    const char *other = lasting("%s.inner-%d", getenv("MEMPROFILE_OUTPUT"), getpid());
 
     say("an outer profile is writing %s, so this record is %s", getenv("MEMPROFILE_OUTPUT"), other);
     settings_override("MEMPROFILE_OUTPUT", other);
-    free(other);
 }
 
 /* The stand-in that has become this process names it in its note. */
@@ -178,7 +174,7 @@ static void run_with_component(char **command, bool is_wrapper, struct error *er
         component_inject(&found, error) < 0)
         return;
     execvp(command[0], command);
-    _exit(child_report_failure(command[0], errno));
+    _exit(say_cannot_run(command[0], errno));
 }
 
 static int run(int argc, char **argv)

@@ -12,6 +12,7 @@
 #include "base/search_path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "launchers/launch.h"
 #include "launchers/stand_in.h"
 #include "proc/process.h"
@@ -23,22 +24,17 @@ enum {
 
 static void note_call(const char *file)
 {
-    char note[PATH_MAX + 16];
-
-    snprintf(note, sizeof note, "%d %s", getpid(), file);
-    setenv(STAND_IN_VARIABLE, note, 1);
+    setenv(STAND_IN_VARIABLE, lasting("%d %s", getpid(), file), 1);
 }
 
 /* A script may call us from a subshell. */
 static bool is_self_or_caller(pid_t pid)
 {
-    struct procfs fs = {0};
+    SCOPED(procfs) fs = {0};
     struct identity parent;
-    bool is = pid == getpid() || pid == getppid() ||
-              (process_identify(&fs, getppid(), &parent) == 0 && pid == parent.parent);
 
-    procfs_release(&fs);
-    return is;
+    return pid == getpid() || pid == getppid() ||
+           (process_identify(&fs, getppid(), &parent) == 0 && pid == parent.parent);
 }
 
 /* The FILE that has called us back, or NULL. The job inherits the note too, and is no such call. */
@@ -53,26 +49,24 @@ static const char *find_caller(void)
  */
 static int check_start(char *memprofile, struct error *error)
 {
-    struct buffer output = {0};
+    SCOPED(buffer) output = {0};
     int status =
         capture((char *[]){memprofile, "--version", NULL}, NULL, START_TIMEOUT_MS, &output);
     const char *text = buffer_text(&output);
-    int result = status == 0 && text_starts_with(text, "memprofile ")
-                     ? 0
-                     : fail(error, "%s does not start%s%.*s", memprofile, *text ? ": " : "",
-                            (int)strcspn(text, "\n"), text);
 
-    buffer_release(&output);
-    return result;
+    if (status == 0 && text_starts_with(text, "memprofile "))
+        return 0;
+    return fail(error, "%s does not start%s%.*s", memprofile, *text ? ": " : "",
+                (int)strcspn(text, "\n"), text);
 }
 
 /* Returns only if it cannot. `run` gets the command as it was typed, and comes back through us. */
 static void become_run(char *const *command, struct error *error)
 {
     char memprofile[PATH_MAX];
-    struct words words = {0};
+    SCOPED(words) words = {0};
 
-    if (install_find_beside_program("../../" BIN_FROM_LIB "/memprofile", memprofile, error) < 0 ||
+    if (install_find_beside_program("../../" COMMAND_FILE, memprofile, error) < 0 ||
         check_start(memprofile, error) < 0)
         return;
     words_extend(&words, (char *[]){memprofile, "run", "--", NULL});
@@ -83,7 +77,6 @@ static void become_run(char *const *command, struct error *error)
     execv(memprofile, words.list);
     error_set(error, "cannot run %s: %s", memprofile, strerror(errno));
     settings_restore(settings_set);
-    words_release(&words);
 }
 
 int main(int argc, char **argv)
@@ -126,7 +119,5 @@ int main(int argc, char **argv)
     if (!is_by_name || stand_in_must_give_path(launcher))
         argv[0] = launcher;
     execvp(launcher, argv);
-    int problem = errno;
-    say("cannot run %s: %s", launcher, strerror(problem));
-    return problem == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    return say_cannot_run(launcher, errno);
 }

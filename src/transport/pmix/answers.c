@@ -12,34 +12,12 @@
 #include "transport/pmix/host.h"
 #include "transport/pmix/mailbox.h"
 
-void send_queue_add(struct send_queue *queue, const void *message, size_t length)
-{
-    if (queue->batch.length + length > WIRE_MAX_MESSAGE)
-        send_queue_dispatch(queue);
-    wire_add_frame(&queue->batch, message, length);
-}
-
-void send_queue_dispatch(struct send_queue *queue)
-{
-    struct buffer *batch = &queue->batch;
-
-    if (batch->length > 0 && !batch->failed && !mailbox_is_closed() &&
-        answers_send(queue->published, batch->data, batch->length))
-        queue->published++;
-    buffer_release(batch);
-}
-
-bool send_queue_is_idle(const struct send_queue *queue)
-{
-    return queue->batch.length == 0 && queue->delivered == queue->published;
-}
-
 enum {
     KEY_SIZE = 48
 };
 
-/* Every plan.groups'th node from `first` on. It has at most one lookup in progress, and only that
- * lookup's callback touches it. */
+/* A node by itself, or every plan.groups'th node from `first` on. It has at most one lookup in
+ * progress, and only that lookup's callback touches it. */
 struct group {
     atomic_bool running;
     int32_t first;
@@ -53,7 +31,8 @@ struct group {
 static struct {
     int32_t singles; /* nodes 1 to this have a lookup each */
     int32_t groups;
-    struct group *all;
+    struct group **all; /* by their first nodes, from 1 */
+    size_t count;
     _Atomic int32_t node_count;
 } plan;
 
@@ -92,7 +71,8 @@ static const char *name_notice(char key[static KEY_SIZE], int32_t node)
     return key;
 }
 
-bool answers_send(uint32_t sequence, const void *batch, size_t length)
+/* True if a MAIL_DELIVERED will follow. */
+static bool answers_send(uint32_t sequence, const void *batch, size_t length)
 {
     int32_t node = (int32_t)host_self()->rank;
     char key[KEY_SIZE];
@@ -101,56 +81,42 @@ bool answers_send(uint32_t sequence, const void *batch, size_t length)
         return false;
     /* Without its notice, the batch is fetched with the next. */
     if (is_grouped(node) && !host_publish(name_notice(key, node), &node, sizeof node, true))
-        mailbox_post(MAIL_DELIVERED, 0, NULL, 0);
+        mailbox_post(MAIL_DELIVERED, NULL, 0);
     return true;
 }
 
-struct awaited {
-    int32_t node;
-    uint32_t sequence;
-};
-
-/* Each lookup is made from the callback of the last, on the host's own thread, as a launcher that
- * is going down would not wait for ours. That also keeps a node's batches in order. */
-static void on_awaited(void *context, const struct found *found)
+void send_queue_add(struct send_queue *queue, const void *message, size_t length)
 {
-    struct awaited *awaited = context;
-
-    if (found->count != 1)
-        mailbox_post(MAIL_ANSWER, awaited->node, NULL, 0);
-    else if (mailbox_post(MAIL_ANSWER, awaited->node, found->bytes, found->length))
-        answers_await(awaited->node, awaited->sequence + 1);
-    free(awaited);
+    if (queue->batch.length + length > WIRE_MAX_MESSAGE)
+        send_queue_dispatch(queue);
+    wire_add_frame(&queue->batch, message, length);
 }
 
-void answers_await(int32_t node, uint32_t sequence)
+void send_queue_dispatch(struct send_queue *queue)
 {
-    char key[KEY_SIZE];
+    struct buffer *batch = &queue->batch;
 
-    if (node > plan.singles)
-        return;
-    struct awaited *awaited = malloc(sizeof *awaited);
-    if (awaited) {
-        *awaited = (struct awaited){node, sequence};
-        if (host_lookup(name_batch(key, node, sequence), true, on_awaited, awaited))
-            return;
-    }
-    free(awaited);
-    mailbox_post(MAIL_ANSWER, node, NULL, 0);
+    if (batch->length > 0 && !batch->failed && !mailbox_is_closed() &&
+        answers_send(queue->published, batch->data, batch->length))
+        queue->published++;
+    buffer_release(batch);
+}
+
+bool send_queue_is_idle(const struct send_queue *queue)
+{
+    return queue->batch.length == 0 && queue->delivered == queue->published;
 }
 
 static void stop(struct group *group)
 {
-    int32_t first = group->first;
-
     group->running = false;
-    mailbox_post(MAIL_ANSWER, first, NULL, 0);
+    mailbox_post(MAIL_ANSWER, NULL, 0);
 }
 
 /* That of the node being fetched; NULL if memory ran out. */
 static uint32_t *next_sequence(struct group *group)
 {
-    size_t position = (size_t)((group->node - group->first) / plan.groups);
+    size_t position = (size_t)((group->node - group->first) / max64(plan.groups, 1));
 
     while (group->sequence_count <= position)
         if (!APPEND(group->sequences, group->sequence_count))
@@ -161,6 +127,8 @@ static uint32_t *next_sequence(struct group *group)
 static found_handler on_fetched;
 static found_handler on_notice;
 
+/* Each lookup is made from the callback of the last, on the host's own thread, as a launcher that
+ * is going down would not wait for ours. That also keeps a node's batches in order. */
 static void fetch(struct group *group, int32_t node, bool sweeps)
 {
     char key[KEY_SIZE];
@@ -171,7 +139,8 @@ static void fetch(struct group *group, int32_t node, bool sweeps)
     if (node < plan.node_count) {
         const uint32_t *sequence = next_sequence(group);
 
-        asked = sequence && host_lookup(name_batch(key, node, *sequence), false, on_fetched, group);
+        asked = sequence &&
+                host_lookup(name_batch(key, node, *sequence), !is_grouped(node), on_fetched, group);
     } else {
         asked = host_lookup(name_notice(key, group->first), true, on_notice, group);
     }
@@ -183,10 +152,9 @@ static void on_fetched(void *context, const struct found *found)
 {
     struct group *group = context;
 
-    if (found->is_absent) {
+    if (found->is_absent && is_grouped(group->node)) {
         fetch(group, group->sweeps ? group->node + plan.groups : MAX_NODES, group->sweeps);
-    } else if (found->count == 1 &&
-               mailbox_post(MAIL_ANSWER, group->node, found->bytes, found->length)) {
+    } else if (found->count == 1 && mailbox_post(MAIL_ANSWER, found->bytes, found->length)) {
         ++*next_sequence(group);
         fetch(group, group->node, group->sweeps);
     } else {
@@ -210,18 +178,18 @@ static void on_notice(void *context, const struct found *found)
         fetch(group, group->first, true);
 }
 
-void answers_await_groups(int32_t node_count)
+void answers_await(int32_t node_count)
 {
-    if (!is_grouped(node_count - 1) ||
-        (!plan.all && !(plan.all = calloc((size_t)plan.groups, sizeof *plan.all))))
-        return;
     plan.node_count = node_count;
-    for (int32_t i = 0; i < plan.groups && plan.singles + 1 + i < node_count; i++) {
-        struct group *group = &plan.all[i];
+    for (int32_t first = 1; first < node_count && first <= plan.singles + plan.groups; first++) {
+        if (plan.count < (size_t)first && !APPEND(plan.all, plan.count))
+            return;
+        struct group **group = &plan.all[first - 1];
 
-        if (!atomic_exchange(&group->running, true)) {
-            group->first = plan.singles + 1 + i;
-            fetch(group, group->first, true);
+        if ((*group || (*group = calloc(1, sizeof **group))) &&
+            !atomic_exchange(&(*group)->running, true)) {
+            (*group)->first = first;
+            fetch(*group, first, true);
         }
     }
 }

@@ -33,18 +33,11 @@ bool send_queue_is_idle(const struct send_queue *queue);
 /* Call before our thread starts. The launcher and its daemons come to the same plan. */
 void answers_plan(void);
 
-/* Daemon: send this node's batch number `sequence`. True if a MAIL_DELIVERED will follow. */
-bool answers_send(uint32_t sequence, const void *batch, size_t length);
-
 /* Launcher: false if its table has no room for us at all. */
 bool answers_have_room(void);
 
-/* Launcher: have a node's batches from that one on posted as MAIL_ANSWER, until a lookup fails.
- * It does nothing for a node in a group. */
-void answers_await(int32_t node, uint32_t sequence);
-
-/* Launcher: the same for every group of the nodes below `node_count`. Each keeps its own place, so
- * call it again after a failure, or when there are more nodes. */
-void answers_await_groups(int32_t node_count);
+/* Launcher: have the batches of the other nodes below `node_count` posted as MAIL_ANSWER, until a
+ * lookup fails. Each keeps its place, so call it again after a failure, or when there are more. */
+void answers_await(int32_t node_count);
 
 #endif

@@ -31,21 +31,15 @@ pid_t collector_process_pid(void)
 /* The status in its next ENTRY_STATUS, passing over orders that are now too late; or UNKNOWN. */
 static int await_status(void)
 {
-    struct buffer message = {0};
-    struct arena arena = {0};
+    SCOPED(buffer) message = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
-    int status = UNKNOWN;
 
     while (stream_receive(collector.fds[COLLECTOR_FD], &message) == 0 &&
-           wire_decode(message.data, message.length, &arena, &entry, NULL) == 0) {
-        if (entry.kind == ENTRY_STATUS) {
-            status = entry.status.code;
-            break;
-        }
-    }
-    arena_release(&arena);
-    buffer_release(&message);
-    return status;
+           wire_decode(message.data, message.length, &arena, &entry, NULL) == 0)
+        if (entry.kind == ENTRY_STATUS)
+            return entry.status.code;
+    return UNKNOWN;
 }
 
 /* The job's LD_PRELOAD may name a file that only the compute hosts have. The dynamic linker would
@@ -71,7 +65,7 @@ int collector_process_start(const char *when, bool legacy, struct error *error)
     char path[PATH_MAX];
     char *argv[] = {path, "collect", (char *)when, legacy ? "legacy" : NULL, NULL};
 
-    if (install_find_command(path, error) < 0)
+    if (install_find_private(COMMAND_FILE, path, error) < 0)
         return -1;
     const struct subprocess_setup setup = {
         argv, .passes = is_loadable, .fds = {FD_NONE, FD_INHERITED, FD_INHERITED, FD_SOCKET},

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/install.h"
 #include "base/shell.h"
 #include "base/subprocess.h"
@@ -39,7 +38,7 @@ static void add_setting(struct buffer *out, const char *name)
  */
 static void give_daemons(void)
 {
-    struct buffer settings = {0};
+    SCOPED(buffer) settings = {0};
 
     add_setting(&settings, COMPONENT_PATH_VARIABLE);
     add_setting(&settings, INJECTED_VARIABLE);
@@ -55,31 +54,6 @@ static void give_daemons(void)
     }
     if (!settings.failed)
         launch_agent_prepend(buffer_text(&settings));
-    buffer_release(&settings);
-}
-
-/* After what this host has there. */
-static void add_to_list(const char *name, const char *item)
-{
-    const char *old = getenv(name);
-    struct buffer list = {0};
-
-    if (old && strstr(old, item))
-        return;
-    buffer_printf(&list, "%s%s%s", old ? old : "", old && *old ? ":" : "", item);
-    if (!list.failed)
-        launch_environment_set(name, buffer_text(&list));
-    buffer_release(&list);
-}
-
-static void give_ranks_hook(void)
-{
-    char hook[PATH_MAX];
-
-    if (install_find_beside_library("../" PRELOAD_FILE, hook, NULL) < 0 || strpbrk(hook, " :"))
-        return;
-    add_to_list("LD_PRELOAD", hook);
-    add_to_list("ASAN_OPTIONS", ASAN_ANY_ORDER);
 }
 
 /* Where `memprofile run` has injected the component: in a launcher or daemon, before it starts
@@ -91,7 +65,7 @@ static void injection_pass_on(void)
         workarounds_forward();
         give_daemons();
         if (getenv(CREDENTIALS_FILE_VARIABLE) && openmpi_own_role() == OPENMPI_DAEMON)
-            give_ranks_hook();
+            launch_environment_add_hook();
         if (getenv(CREDENTIALS_FILE_VARIABLE) && getenv(STACKS_VARIABLE))
             rank_environment_add_stacks();
         launch_environment_set(INJECTED_VARIABLE, NULL);
@@ -105,14 +79,13 @@ static pid_t launcher_pid;
 
 static void forward_settings(const struct sampling *sampling)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     sampling_format(sampling, &text);
     openmpi_forward(FORWARDED_SAMPLING, buffer_text(&text));
     if (launcher_scheduler_job(environ))
         openmpi_forward(FORWARDED_JOB, launcher_scheduler_job(environ));
     workarounds_forward();
-    buffer_release(&text);
 }
 
 static void start_in_daemon(const char *text)

@@ -124,7 +124,7 @@ static void on_order(size_t handler, pmix_status_t status, const pmix_proc_t *so
     bool from_daemon = source && strncmp(source->nspace, self.nspace, sizeof self.nspace) == 0;
     for (size_t i = 0; from_daemon && i < info_count; i++)
         if (strcmp(info[i].key, ORDER_KEY) == 0 && is_message(&info[i].value))
-            mailbox_post(MAIL_ORDER, 0, info[i].value.data.bo.bytes, info[i].value.data.bo.size);
+            mailbox_post(MAIL_ORDER, info[i].value.data.bo.bytes, info[i].value.data.bo.size);
     if (done)
         done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
 }
@@ -173,7 +173,7 @@ static void set_scope(pmix_info_t info[static 2])
 static void on_published(pmix_status_t status, void *call)
 {
     free_call(status, call);
-    mailbox_post(MAIL_DELIVERED, 0, NULL, 0);
+    mailbox_post(MAIL_DELIVERED, NULL, 0);
 }
 
 bool host_publish(const char *key, const void *message, size_t length, bool confirms)

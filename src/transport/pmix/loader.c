@@ -23,7 +23,7 @@ static int open_loader(void)
 
     workarounds_load(NULL);
     if (!asked || getenv(INJECTED_VARIABLE) || !old_pmix_is_coming() ||
-        install_find_beside_library(OLD_COMPONENT_FOLDER, folder, NULL) < 0)
+        install_find_private(OLD_COMPONENT_FOLDER, folder, NULL) < 0)
         return NOT_AVAILABLE;
     char *path = openmpi_path_with(folder, PMIX_AGE_OLD, getenv(COMPONENT_PATH_VARIABLE));
     if (path)

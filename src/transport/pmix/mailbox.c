@@ -21,13 +21,13 @@ int mailbox_open(void)
     return box.wakeup;
 }
 
-bool mailbox_post(enum mail_kind kind, int32_t node, const void *bytes, size_t length)
+bool mailbox_post(enum mail_kind kind, const void *bytes, size_t length)
 {
     struct mail *mail = malloc(sizeof *mail + length);
 
     if (!mail)
         return false;
-    *mail = (struct mail){.kind = kind, .node = node, .length = length};
+    *mail = (struct mail){.kind = kind, .length = length};
     if (length)
         memcpy(mail->bytes, bytes, length);
     pthread_mutex_lock(&box.lock);

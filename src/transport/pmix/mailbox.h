@@ -6,7 +6,7 @@
 
 enum mail_kind {
     MAIL_ORDER,     /* from the launcher, in `bytes` */
-    MAIL_ANSWER,    /* the next batch of `node`, in `bytes`; empty if the lookup failed */
+    MAIL_ANSWER,    /* a node's next batch, in `bytes`; empty if the lookup failed */
     MAIL_DELIVERED, /* the launcher has one more of our batches */
     MAIL_QUERY,     /* a struct query, in `bytes` */
     MAIL_FINALIZED, /* a struct finalized, in `bytes` */
@@ -15,7 +15,6 @@ enum mail_kind {
 struct mail {
     struct mail *next;
     enum mail_kind kind;
-    int32_t node;
     size_t length;
     _Alignas(8) char bytes[];
 };
@@ -24,7 +23,7 @@ struct mail {
 int mailbox_open(void);
 
 /* Copy an item in. False if the mailbox is closed or memory ran out. */
-bool mailbox_post(enum mail_kind kind, int32_t node, const void *bytes, size_t length);
+bool mailbox_post(enum mail_kind kind, const void *bytes, size_t length);
 
 /* The oldest item, for the caller to free; or NULL. */
 struct mail *mailbox_take(void);

@@ -33,8 +33,8 @@ static void announce(struct rank_discovery *discovery, const char *job, const st
     struct procfs *fs = &sampler_node(discovery->sampler)->fs;
     struct identity rank;
     bool is_there = process_identify(fs, row->pid, &rank) == 0;
-    struct process_words variables = {0};
-    struct process_words arguments = {0};
+    SCOPED(process_words) variables = {0};
+    SCOPED(process_words) arguments = {0};
     char *const *environment = process_words_read(&variables, fs, row->pid, "environ");
     char *const *running = process_words_read(&arguments, fs, row->pid, "cmdline");
     char *const given[] = {(char *)row->program, NULL};
@@ -52,8 +52,6 @@ static void announce(struct rank_discovery *discovery, const char *job, const st
         discovery->unsettled = true;
     else if (arena_text(&discovery->announced, job))
         sampler_announce(discovery->sampler, &step);
-    process_words_release(&arguments);
-    process_words_release(&variables);
 }
 
 static void enter_job(struct rank_discovery *discovery, const char *job)

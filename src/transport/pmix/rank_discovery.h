@@ -4,7 +4,7 @@
 
 #include "sampler/sampler.h"
 
-/* Zero it, then set `sampler`. Release `announced` at the end. */
+/* Zero it, then set `sampler`. */
 struct rank_discovery {
     struct sampler *sampler;
     struct arena announced; /* the steps that the collector has been told of */

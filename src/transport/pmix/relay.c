@@ -1,8 +1,6 @@
 #include "transport/pmix/relay.h"
 
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -31,12 +29,6 @@ enum {
     MARGIN_MS = 3000
 };
 
-void relay_release(struct relay *relay)
-{
-    buffer_release(&relay->held);
-    free(relay->remotes);
-}
-
 static void lose_collector(struct relay *relay)
 {
     if (!relay->collector_lost)
@@ -60,19 +52,14 @@ static void learn_daemon(struct relay *relay, const struct table_row *row)
 
     if (row->rank >= MAX_NODES)
         return;
-    while (relay->remote_count <= (size_t)row->rank)
-        if (!APPEND(relay->remotes, relay->remote_count))
+    while (relay->node_count <= (size_t)row->rank)
+        if (!APPEND(relay->expected, relay->node_count))
             return;
-    struct remote *remote = &relay->remotes[row->rank];
     struct entry expect = {ENTRY_EXPECT,
                            .expect = {row->rank, row->host, has_room ? NULL : no_room}};
-    if (!remote->known && stream_send_entry(relay->collector, &expect) < 0)
+    if (!relay->expected[row->rank] && stream_send_entry(relay->collector, &expect) < 0)
         lose_collector(relay);
-    if (has_room && (!remote->known || remote->failed) &&
-        (pmix_rank_t)row->rank != host_self()->rank)
-        answers_await(row->rank, remote->sequence);
-    remote->known = true;
-    remote->failed = false;
+    relay->expected[row->rank] = true;
 }
 
 static void learn_daemons(struct relay *relay)
@@ -83,26 +70,20 @@ static void learn_daemons(struct relay *relay)
     for (size_t i = 0; i < listing.row_count; i++)
         learn_daemon(relay, &listing.rows[i]);
     arena_release(&listing.arena);
-    answers_await_groups((int32_t)relay->remote_count);
+    answers_await((int32_t)relay->node_count);
 }
 
 void relay_take_answer(struct relay *relay, const struct mail *mail)
 {
-    struct remote *remote = &relay->remotes[mail->node];
-
-    if (mail->length == 0) {
-        remote->failed = true;
+    if (mail->length == 0)
         relay->next_ms = min64(relay->next_ms, now_ms() + LONGEST_LAUNCH_PAUSE_MS);
-        return;
-    }
-    remote->sequence++;
     for (struct wire_frames batch = {mail->bytes, .left = mail->length}; wire_next_frame(&batch);)
         relay_forward(relay, batch.message, batch.length);
 }
 
 static void pass_on(const struct relay *relay, const void *order, size_t length)
 {
-    if (relay->remote_count > 1 && !late_orders_would_harm())
+    if (relay->node_count > 1 && !late_orders_would_harm())
         host_broadcast(order, length);
     relay->obey(order, length);
 }
@@ -114,8 +95,8 @@ static void end_job(struct relay *relay, struct order order)
     int64_t pause_ms = kill_timeout_ms();
     bool tell_nodes = order.status == STATUS_LIMIT || order.kill_after_ms != UNKNOWN;
     int64_t lead_ms = tell_nodes ? NODES_LEAD_MS : 0;
-    int64_t turns = relay->remote_count > 1 ? TREE_LEVELS : 1;
-    struct buffer message = {0};
+    int64_t turns = relay->node_count > 1 ? TREE_LEVELS : 1;
+    SCOPED(buffer) message = {0};
 
     order.kill_after_ms =
         lead_ms + (order.kill_after_ms == UNKNOWN ? turns * 2 * pause_ms + MARGIN_MS / 2
@@ -123,15 +104,14 @@ static void end_job(struct relay *relay, struct order order)
     wire_encode(&(struct entry){ENTRY_ORDER, .order = order}, &message);
     if (tell_nodes && !message.failed)
         pass_on(relay, message.data, message.length);
-    buffer_release(&message);
     relay->terminate_ms = now_ms() + lead_ms;
     relay->give_up_ms = now_ms() + order.kill_after_ms + MARGIN_MS;
 }
 
 void relay_take_order(struct relay *relay)
 {
-    struct buffer message = {0};
-    struct arena arena = {0};
+    SCOPED(buffer) message = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
 
     if (stream_receive(relay->collector, &message) < 0 ||
@@ -145,8 +125,6 @@ void relay_take_order(struct relay *relay)
             relay->next_ms = 0;
         wire_add_frame(&relay->held, message.data, message.length);
     }
-    buffer_release(&message);
-    arena_release(&arena);
 }
 
 /* The launcher waits for ever for a daemon that is stopped or cut off. Such a daemon ends its

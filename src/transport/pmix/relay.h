@@ -6,18 +6,12 @@
 #include "base/buffer.h"
 #include "transport/pmix/mailbox.h"
 
-struct remote {
-    bool known;
-    bool failed; /* its last lookup did, and is to be made again */
-    uint32_t sequence;
-};
-
 /* Zero it, then set the first two. */
 struct relay {
     int collector;                                  /* the socket to its process */
     void (*obey)(const void *order, size_t length); /* for the launcher's own node */
-    struct remote *remotes;                         /* by node id */
-    size_t remote_count;
+    bool *expected; /* by node id: whether the collector has been told of it */
+    size_t node_count;
     bool launched;       /* some node has ranks, so the daemons' tree is whole */
     bool settled;        /* and the daemons were listed after that */
     struct buffer held;  /* the frames of orders that wait for that */
@@ -27,8 +21,6 @@ struct relay {
     int64_t terminate_ms;
     int64_t give_up_ms; /* when a job that will not end is abandoned; 0 until it is told to end */
 };
-
-void relay_release(struct relay *relay);
 
 /* Pass a message of the launcher's own node to the collector. */
 void relay_forward(struct relay *relay, const void *message, size_t length);

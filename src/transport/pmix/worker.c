@@ -74,7 +74,7 @@ static void serve_ranks(void)
 
 static void obey(const void *message, size_t length)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
 
     if (wire_decode(message, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER) {
@@ -82,7 +82,6 @@ static void obey(const void *message, size_t length)
             freeze_ranks_prepare();
         sampler_obey(worker.sampler, &entry.order);
     }
-    arena_release(&arena);
 }
 
 static void hold(const struct finalized *finalized)
@@ -223,12 +222,8 @@ static void *work(void *unused)
         if (mail->kind == MAIL_QUERY && !worker.sampler)
             query_answer((const struct query *)mail->bytes, NULL);
     }
-    free(worker.held);
     hold_stderr_release(&worker.stderr_hold);
-    relay_release(&worker.relay);
-    arena_release(&worker.discovery.announced);
     sampler_destroy(worker.sampler);
-    buffer_release(&worker.queue.batch);
     return unused;
 }
 

@@ -65,13 +65,10 @@ static bool take_number(const char **text, uint64_t *number)
 
 static struct line_sender *find_sender(struct line_reader *reader, uint64_t id)
 {
-    struct line_sender *sender = table_get(&reader->by_id, &id, sizeof id);
-
-    if (sender || reader->sender_count == LINES_MAX_SENDERS)
-        return sender;
-    sender = *XAPPEND(reader->senders, reader->sender_count) = xcalloc(1, sizeof *sender);
+    if (reader->senders.count == LINES_MAX_SENDERS)
+        return table_get(&reader->senders.index, &id, sizeof id);
+    struct line_sender *sender = keyed_item(&reader->senders, &id, sizeof id, sizeof *sender);
     sender->id = id;
-    xtable_put(&reader->by_id, &sender->id, sizeof id, sender);
     return sender;
 }
 
@@ -79,7 +76,6 @@ static void forget_message(struct line_reader *reader, struct line_sender *sende
 {
     reader->pending -= sender->message.length;
     buffer_release(&sender->message);
-    sender->message = (struct buffer){0};
 }
 
 static void lose_message(struct line_reader *reader, struct line_sender *sender)
@@ -125,10 +121,8 @@ static void take_part(struct line_reader *reader, struct line_sender *sender, ch
 }
 
 /* Ours may follow a banner that has no newline, or another sender's torn line. */
-static void take_line(struct line_reader *reader, char *line, size_t length)
+static void take_line(struct line_reader *reader, const char *line, size_t length)
 {
-    bool is_ours = false;
-
     for (const char *at = line;
          (at = memmem(at, length - (size_t)(at - line), MARKER, strlen(MARKER)));) {
         struct line_sender *sender;
@@ -136,15 +130,9 @@ static void take_line(struct line_reader *reader, char *line, size_t length)
 
         at += strlen(MARKER);
         if (take_number(&at, &id) && *at && strchr("+.!", *at) &&
-            (sender = find_sender(reader, id))) {
+            (sender = find_sender(reader, id)))
             take_part(reader, sender, *at, at + 1);
-            is_ours = true;
-        }
     }
-    if (length > 0 && line[length - 1] == '\r')
-        line[length - 1] = '\0';
-    if (!is_ours && *line && reader->handlers->noise)
-        reader->handlers->noise(reader->context, line);
 }
 
 void line_reader_feed(struct line_reader *reader, const void *bytes, size_t length)
@@ -173,11 +161,8 @@ void line_reader_feed(struct line_reader *reader, const void *bytes, size_t leng
 
 void line_reader_release(struct line_reader *reader)
 {
-    for (size_t i = 0; i < reader->sender_count; i++) {
-        buffer_release(&reader->senders[i]->message);
-        free(reader->senders[i]);
-    }
-    free(reader->senders);
-    table_release(&reader->by_id);
+    for (size_t i = 0; i < reader->senders.count; i++)
+        forget_message(reader, reader->senders.items[i]);
+    keyed_list_release(&reader->senders);
     buffer_release(&reader->line);
 }

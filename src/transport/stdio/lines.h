@@ -10,7 +10,7 @@
 #define TRANSPORT_STDIO_LINES_H
 
 #include "base/buffer.h"
-#include "base/table.h"
+#include "base/keyed_list.h"
 
 enum {
     LINE_MAX_WRITTEN = 512, /* with its newline; so a write to a pipe is never torn */
@@ -36,7 +36,6 @@ struct line_handlers {
     void (*message)(void *context, uint64_t sender, const void *bytes, size_t length);
     void (*farewell)(void *context, uint64_t sender, const char *cause);
     void (*damaged)(void *context, uint64_t sender); /* a message of it was lost */
-    void (*noise)(void *context, const char *line);  /* text that is not ours, and never empty */
 };
 
 /* Zero it, then set the first two fields. There is one for each stream. */
@@ -44,13 +43,11 @@ struct line_reader {
     const struct line_handlers *handlers;
     void *context;
     struct buffer line;
-    struct line_sender **senders;
-    size_t sender_count;
-    struct table by_id;
+    struct keyed_list senders;
     size_t pending;
 };
 
-/* Take in the stream's next bytes, however they are cut. */
+/* Take in the stream's next bytes, however they are cut. Text that is not ours is passed over. */
 void line_reader_feed(struct line_reader *reader, const void *bytes, size_t length);
 void line_reader_release(struct line_reader *reader);
 

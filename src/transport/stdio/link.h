@@ -3,33 +3,27 @@
 #ifndef TRANSPORT_STDIO_LINK_H
 #define TRANSPORT_STDIO_LINK_H
 
-#include "base/error.h"
-#include "transport/stdio/lines.h"
+#include "base/subprocess.h"
 
-struct event_base;
-struct link;
-
-struct link_setup {
-    struct event_base *base;
-    char *const *command;
-    bool dies_with_us; /* else only the end of its input tells it that we were killed */
-    const struct line_handlers *handlers;
-    void (*closed)(void *context); /* it will say no more; this may destroy the link */
-    void *context;
+/* The functions take a zeroed one too, and do nothing with it. */
+struct link {
+    struct subprocess process; /* the caller reads its output */
+    int errors; /* a file, as ssh's master connection would keep a pipe from ending */
 };
 
-struct link *link_create(const struct link_setup *setup, struct error *error);
+/* Unless it `dies_with_us`, only the end of its input tells it that we were killed. */
+int link_open(struct link *link, char *const *command, bool dies_with_us, struct error *error);
 
-/* A message for its probes, which may be empty. */
-void link_send(struct link *link, const void *message, size_t length);
+/* A message for its probes, which may be empty. It is dropped if they have stopped reading. */
+void link_send(const struct link *link, const void *message, size_t length);
 
 /* End its input, which tells the probes to leave. */
 void link_hang_up(struct link *link);
 
-/* The first line of its errors that is no mere warning, or NULL. */
+/* The line of its errors that best says why it failed, or NULL. */
 const char *link_complaint(const struct link *link);
 
-/* Hang up, and end the command if it has not ended by the deadline. NULL is allowed. */
-void link_destroy(struct link *link, int64_t deadline_ms);
+/* Hang up, and end the command if it has not ended by the deadline. */
+void link_close(struct link *link, int64_t deadline_ms);
 
 #endif

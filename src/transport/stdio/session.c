@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "collector/collector.h"
 #include "launchers/variables.h"
 #include "record/wire.h"
+#include "transport/stdio/lines.h"
 #include "transport/stdio/link.h"
 
 enum {
@@ -20,8 +20,6 @@ enum {
     LAST_WORDS_MS = 5000,
     EXIT_MS = 1000
 };
-
-static const int leaving_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 enum host_state {
     HOST_AWAITED,
@@ -31,7 +29,7 @@ enum host_state {
 
 struct host {
     const char *name;
-    char *own_name; /* as it calls itself; NULL until it has */
+    const char *own_name; /* as it calls itself; NULL until it has */
     enum host_state state;
     int32_t node; /* from 1, as the collector takes node 0 for a launcher's */
     uint64_t sender;
@@ -39,15 +37,15 @@ struct host {
 
 /* The command that runs the probes of one route. */
 struct connection {
-    struct session *session;
-    const struct route *route;
-    struct link *link;
+    struct route route;
+    struct link link;
+    struct event *readable; /* NULL unless the link is open */
+    struct line_reader reader;
     struct host *hosts;
     struct table by_sender;
-    bool was_refused_gpus;
 };
 
-struct session {
+static struct {
     const struct routes *routes;
     const struct settings *settings;
     int64_t watch_ms;
@@ -56,40 +54,38 @@ struct session {
     struct collector *collector;
     struct connection *connections; /* one for each route */
     struct table own_names;
-    struct words causes; /* the collector keeps only pointers */
     size_t awaited;
     size_t live;
     size_t ended; /* hosts whose part of the job did */
     size_t lost;
     bool leaving;
     struct event *deadline; /* for the hosts to come; then of the watch; then for last words */
-};
+} session;
 
-static void send_to_all(struct session *session, const void *message, size_t length)
+static void send_to_all(const void *message, size_t length)
 {
-    for (size_t i = 0; i < session->routes->count; i++)
-        if (session->connections[i].link)
-            link_send(session->connections[i].link, message, length);
+    for (size_t i = 0; i < session.routes->count; i++)
+        link_send(&session.connections[i].link, message, length);
 }
 
-static void review(struct session *session)
+static void review(void)
 {
-    if (session->awaited + session->live == 0)
-        event_base_loopbreak(session->base);
+    if (session.awaited + session.live == 0)
+        event_base_loopbreak(session.base);
 }
 
-static void stop_awaiting(struct session *session)
+static void stop_awaiting(void)
 {
-    if (--session->awaited > 0 || session->leaving)
+    if (--session.awaited > 0 || session.leaving)
         return;
-    event_del(session->deadline);
-    if (session->watch_ms != NEVER)
-        timer_start(session->deadline, session->watch_ms);
-    collector_start(session->collector);
+    event_del(session.deadline);
+    if (session.watch_ms != NEVER)
+        timer_start(session.deadline, session.watch_ms);
+    collector_start(session.collector);
 }
 
-/* `cause` is NULL for a host that is not to be reported as missing. */
-static void drop_host(struct session *session, struct host *host, const char *cause)
+/* `cause` is NULL for a host that is not to be reported as missing. The collector keeps it. */
+static void drop_host(struct host *host, const char *cause)
 {
     enum host_state state = host->state;
 
@@ -97,61 +93,58 @@ static void drop_host(struct session *session, struct host *host, const char *ca
         return;
     host->state = HOST_GONE;
     if (cause) {
-        words_add(&session->causes, "%s", cause);
-        cause = session->causes.list[session->causes.count - 1];
-        session->lost++;
+        session.lost++;
         /* Otherwise the table is about to say so. */
-        if (session->settings->sampling.watch ? !session->leaving
-                                              : session->settings->format != LIVE_TABLE)
+        if (session.settings->sampling.watch ? !session.leaving
+                                             : session.settings->format != LIVE_TABLE)
             say("%s is missing: %s", host->name, cause);
     }
     if (state == HOST_LIVE) {
-        session->live--;
-        if (cause || !session->leaving)
-            collector_node_left(session->collector, host->node,
+        session.live--;
+        if (cause || !session.leaving)
+            collector_node_left(session.collector, host->node,
                                 cause ? cause : "its probe left without its last report");
     } else {
         if (cause)
-            collector_miss_node(session->collector, host->node, host->name, cause);
-        stop_awaiting(session);
+            collector_miss_node(session.collector, host->node, host->name, cause);
+        stop_awaiting();
     }
-    review(session);
+    review();
 }
 
 static void drop_hosts(struct connection *connection, bool live_too, const char *cause)
 {
-    for (size_t i = 0; i < connection->route->hosts.count; i++)
+    for (size_t i = 0; i < connection->route.hosts.count; i++)
         if (live_too || connection->hosts[i].state == HOST_AWAITED)
-            drop_host(connection->session, &connection->hosts[i], cause);
+            drop_host(&connection->hosts[i], cause);
 }
 
 /* A watch ends with each probe's last report, which the end of its input asks for. */
-static void leave(struct session *session)
+static void leave(void)
 {
-    if (session->leaving)
+    if (session.leaving)
         return;
-    session->leaving = true;
-    for (size_t i = 0; i < session->routes->count; i++) {
-        drop_hosts(&session->connections[i], false, "it had not answered yet");
-        if (session->connections[i].link)
-            link_hang_up(session->connections[i].link);
+    session.leaving = true;
+    for (size_t i = 0; i < session.routes->count; i++) {
+        drop_hosts(&session.connections[i], false, "it had not answered yet");
+        link_hang_up(&session.connections[i].link);
     }
-    timer_start(session->deadline, min64(LAST_WORDS_MS, session->settings->sampling.timeout_ms));
-    review(session);
+    timer_start(session.deadline, min64(LAST_WORDS_MS, session.settings->sampling.timeout_ms));
+    review();
 }
 
 /* After a snapshot the collector orders the job to end. We never pass that on, and only leave. */
 static void broadcast(void *context, const struct order *order)
 {
-    struct buffer message = {0};
+    SCOPED(buffer) message = {0};
 
+    (void)context;
     if (order->kind == ORDER_STOP || order->kind == ORDER_FREEZE) {
-        leave(context);
+        leave();
         return;
     }
     wire_encode(&(struct entry){ENTRY_ORDER, .order = *order}, &message);
-    send_to_all(context, message.data, message.length);
-    buffer_release(&message);
+    send_to_all(message.data, message.length);
 }
 
 /* A scheduler may know a host by another name than its own, and then any free place will do. */
@@ -160,7 +153,7 @@ static struct host *place_of(struct connection *connection, const char *own_name
     struct host *free_place = NULL;
 
     for (struct host *host = connection->hosts;
-         host < connection->hosts + connection->route->hosts.count; host++) {
+         host < connection->hosts + connection->route.hosts.count; host++) {
         if (host->sender || host->state == HOST_GONE)
             continue;
         if (own_name && host_is_same(host->own_name ? host->own_name : host->name, own_name))
@@ -174,7 +167,6 @@ static struct host *place_of(struct connection *connection, const char *own_name
 static void welcome(struct connection *connection, uint64_t sender, const char *own_name,
                     const void *message, size_t length)
 {
-    struct session *session = connection->session;
     struct host *host = place_of(connection, own_name);
 
     if (!host)
@@ -183,55 +175,52 @@ static void welcome(struct connection *connection, uint64_t sender, const char *
     xtable_put(&connection->by_sender, &host->sender, sizeof host->sender, host);
     if (host->state == HOST_LIVE)
         return;
-    const struct host *holder = table_get(&session->own_names, own_name, strlen(own_name));
+    const struct host *holder = table_get(&session.own_names, own_name, strlen(own_name));
     /* One host under two names must not count twice. */
-    if (holder && holder != host && connection->route->kind == ROUTE_SHELL) {
-        link_hang_up(connection->link);
-        drop_host(session, host, NULL);
+    if (holder && holder != host && connection->route.kind == ROUTE_SHELL) {
+        link_hang_up(&connection->link);
+        drop_host(host, NULL);
         return;
     }
-    host->own_name = xstrdup(own_name);
-    xtable_put(&session->own_names, host->own_name, strlen(own_name), host);
+    host->own_name = lasting("%s", own_name);
+    xtable_put(&session.own_names, host->own_name, strlen(own_name), host);
     host->state = HOST_LIVE;
-    session->live++;
-    collector_receive(session->collector, host->node, message, length, NULL);
-    stop_awaiting(session);
+    session.live++;
+    collector_receive(session.collector, host->node, message, length, NULL);
+    stop_awaiting();
 }
 
 static void on_message(void *context, uint64_t sender, const void *message, size_t length)
 {
     struct connection *connection = context;
-    struct session *session = connection->session;
     struct host *host = table_get(&connection->by_sender, &sender, sizeof sender);
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
     struct error error;
 
     if (host) {
         if (host->state == HOST_LIVE && length > 0 &&
-            collector_receive(session->collector, host->node, message, length, &error) < 0)
-            drop_host(session, host, error.text);
+            collector_receive(session.collector, host->node, message, length, &error) < 0)
+            drop_host(host, lasting("%s", error.text));
     } else if (wire_decode(message, length, &arena, &entry, NULL) < 0) {
-        if (connection->route->hosts.count == 1)
+        if (connection->route.hosts.count == 1)
             drop_hosts(connection, false, "it has another version of memprofile");
     } else if (entry.kind == ENTRY_NODE && entry.node.host) {
         welcome(connection, sender, entry.node.host, message, length);
     }
-    arena_release(&arena);
 }
 
 static void on_farewell(void *context, uint64_t sender, const char *cause)
 {
     struct connection *connection = context;
-    struct session *session = connection->session;
     struct host *host = table_get(&connection->by_sender, &sender, sizeof sender);
 
-    if (!host && connection->route->hosts.count == 1)
+    if (!host && connection->route.hosts.count == 1)
         host = connection->hosts;
     if (!host || host->state == HOST_GONE)
         return;
-    session->ended += !*cause && !session->leaving;
-    drop_host(session, host, *cause ? cause : NULL);
+    session.ended += !*cause && !session.leaving;
+    drop_host(host, *cause ? lasting("%s", cause) : NULL);
 }
 
 static void on_damaged(void *context, uint64_t sender)
@@ -240,56 +229,54 @@ static void on_damaged(void *context, uint64_t sender)
     struct host *host = table_get(&connection->by_sender, &sender, sizeof sender);
 
     if (host)
-        drop_host(connection->session, host, "what it sent was damaged on the way");
+        drop_host(host, "what it sent was damaged on the way");
 }
 
-static void on_closed(void *context);
+static void on_readable(evutil_socket_t fd, short what, void *context);
+
+static void stop_reading(struct connection *connection)
+{
+    timer_free(connection->readable);
+    connection->readable = NULL;
+}
 
 /* Start the probes of the hosts that are left, in place of any that it had. */
 static void open_connection(struct connection *connection)
 {
-    static const struct line_handlers handlers = {on_message, on_farewell, on_damaged, NULL};
-    const struct session *session = connection->session;
-    struct words hosts = {0};
-    struct words command = {0};
+    static const struct line_handlers handlers = {on_message, on_farewell, on_damaged};
+    const struct route *route = &connection->route;
+    SCOPED(words) hosts = {0};
+    SCOPED(words) command = {0};
     struct error error;
 
-    link_destroy(connection->link, now_ms());
-    connection->link = NULL;
+    stop_reading(connection);
+    link_close(&connection->link, now_ms());
     table_release(&connection->by_sender);
-    connection->by_sender = (struct table){0};
-    for (size_t i = 0; i < connection->route->hosts.count; i++) {
+    line_reader_release(&connection->reader);
+    connection->reader = (struct line_reader){&handlers, .context = connection};
+    for (size_t i = 0; i < route->hosts.count; i++) {
         connection->hosts[i].sender = 0;
         if (connection->hosts[i].state != HOST_GONE)
             words_add(&hosts, "%s", connection->hosts[i].name);
     }
     if (hosts.count == 0)
         return;
-    struct route route = *connection->route;
-    if (connection->was_refused_gpus)
-        route.gpus = 0;
-    route_command(session->routes, &route, &hosts, session->probe, &session->settings->sampling,
+    route_command(session.routes, route, &hosts, session.probe, &session.settings->sampling,
                   &command);
     /* Slurm would note a killed step among the job's results. */
-    connection->link =
-        link_create(&(struct link_setup){.base = session->base,
-                                         .command = command.list,
-                                         .dies_with_us = connection->route->kind != ROUTE_STEP,
-                                         .handlers = &handlers,
-                                         .closed = on_closed,
-                                         .context = connection},
-                    &error);
-    if (!connection->link)
-        drop_hosts(connection, true, error.text);
-    else /* a probe that hears nothing at first leaves */
-        link_send(connection->link, "", 0);
-    words_release(&hosts);
-    words_release(&command);
+    if (link_open(&connection->link, command.list, route->kind != ROUTE_STEP, &error) < 0) {
+        drop_hosts(connection, true, lasting("%s", error.text));
+        return;
+    }
+    connection->readable = event_watch(session.base, connection->link.process.fds[STDOUT_FILENO],
+                                       EV_READ, on_readable, connection);
+    /* A probe that hears nothing at first leaves. */
+    link_send(&connection->link, "", 0);
 }
 
 static bool awaits_some(const struct connection *connection)
 {
-    for (size_t i = 0; i < connection->route->hosts.count; i++)
+    for (size_t i = 0; i < connection->route.hosts.count; i++)
         if (connection->hosts[i].state == HOST_AWAITED)
             return true;
     return false;
@@ -302,170 +289,154 @@ static void give_up_awaited(struct connection *connection, const char *cause)
     open_connection(connection);
 }
 
-static void on_closed(void *context)
+static void on_closed(struct connection *connection)
 {
-    struct connection *connection = context;
-    const char *complaint = link_complaint(connection->link);
+    const char *complaint = link_complaint(&connection->link);
     bool never_came = awaits_some(connection);
-    char *cause =
-        xasprintf("%s%s%s", never_came ? "it cannot be reached" : "the connection was lost",
-                  complaint ? ": " : "", complaint ? complaint : "");
+    const char *cause =
+        lasting("%s%s%s", never_came ? "it cannot be reached" : "the connection was lost",
+                complaint ? ": " : "", complaint ? complaint : "");
 
-    if (never_came && connection->route->gpus > 0 && !connection->was_refused_gpus &&
-        !connection->session->leaving) {
-        connection->was_refused_gpus = true;
+    stop_reading(connection);
+    if (never_came && connection->route.gpus > 0 && !session.leaving) {
+        /* It may have been refused for the GPUs' sake. */
+        connection->route.gpus = 0;
         open_connection(connection);
     } else if (never_came) {
         give_up_awaited(connection, cause);
     } else {
-        drop_hosts(connection, true, connection->session->leaving ? NULL : cause);
+        drop_hosts(connection, true, session.leaving ? NULL : cause);
     }
-    free(cause);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct connection *connection = context;
+    char chunk[65536];
+    ssize_t length = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+
+    (void)what;
+    if (length > 0)
+        line_reader_feed(&connection->reader, chunk, (size_t)length);
+    else
+        on_closed(connection);
 }
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
-    struct session *session = context;
-
-    (void)fd, (void)what;
-    if (session->leaving)
-        event_base_loopbreak(session->base);
-    else if (session->awaited == 0)
-        leave(session);
+    (void)fd, (void)what, (void)context;
+    if (session.leaving)
+        event_base_loopbreak(session.base);
+    else if (session.awaited == 0)
+        leave();
     else
-        for (size_t i = 0; i < session->routes->count; i++)
-            if (awaits_some(&session->connections[i]))
-                give_up_awaited(&session->connections[i],
+        for (size_t i = 0; i < session.routes->count; i++)
+            if (awaits_some(&session.connections[i]))
+                give_up_awaited(&session.connections[i],
                                 "it did not answer in time (--timeout sets the wait)");
 }
 
 static void on_heartbeat(evutil_socket_t fd, short what, void *context)
 {
-    (void)fd, (void)what;
-    send_to_all(context, "", 0);
+    (void)fd, (void)what, (void)context;
+    send_to_all("", 0);
 }
 
 static void on_interrupt(evutil_socket_t fd, short what, void *context)
 {
-    struct session *session = context;
-
-    (void)fd;
-    if (session->leaving && (what & EV_SIGNAL))
-        event_base_loopbreak(session->base);
-    leave(session);
+    (void)fd, (void)context;
+    if (session.leaving && (what & EV_SIGNAL))
+        event_base_loopbreak(session.base);
+    leave();
 }
 
 static struct unseen find_unseen(void *context, bool ever)
 {
-    const struct session *session = context;
-
-    (void)ever;
-    if (!session->routes->unfollowed)
-        return (struct unseen){NULL, NULL};
-    return (struct unseen){session->routes->unfollowed,
+    (void)context, (void)ever;
+    return (struct unseen){session.routes->unfollowed,
                            "--pid does not follow it to its ranks; under Slurm, --job does"};
 }
 
-static void open_connections(struct session *session)
+static void open_connections(void)
 {
     int32_t nodes = 0;
 
-    session->connections = xcalloc(session->routes->count, sizeof *session->connections);
-    for (size_t i = 0; i < session->routes->count; i++) {
-        const struct route *route = &session->routes->all[i];
+    session.connections = xcalloc(session.routes->count, sizeof *session.connections);
+    for (size_t i = 0; i < session.routes->count; i++) {
+        const struct route *route = &session.routes->all[i];
         struct host *hosts = xcalloc(route->hosts.count, sizeof *hosts);
 
-        session->connections[i] =
-            (struct connection){.session = session, .route = route, .hosts = hosts};
+        session.connections[i] = (struct connection){.route = *route, .hosts = hosts};
         for (size_t j = 0; j < route->hosts.count; j++)
             hosts[j] = (struct host){.name = route->hosts.list[j], .node = ++nodes};
         if (route->kind == ROUTE_LOCAL)
-            xtable_put(&session->own_names, hosts->name, strlen(hosts->name), hosts);
+            xtable_put(&session.own_names, hosts->name, strlen(hosts->name), hosts);
     }
-    session->awaited = (size_t)nodes;
-    timer_start(session->deadline, session->settings->sampling.timeout_ms);
-    for (size_t i = 0; i < session->routes->count; i++)
-        if (session->routes->all[i].obstacle)
-            drop_hosts(&session->connections[i], false, session->routes->all[i].obstacle);
+    session.awaited = (size_t)nodes;
+    timer_start(session.deadline, session.settings->sampling.timeout_ms);
+    for (size_t i = 0; i < session.routes->count; i++)
+        if (session.routes->all[i].obstacle)
+            drop_hosts(&session.connections[i], false, session.routes->all[i].obstacle);
         else
-            open_connection(&session->connections[i]);
+            open_connection(&session.connections[i]);
 }
 
-static void close_connections(struct session *session)
+static void close_connections(void)
 {
     int64_t deadline_ms = now_ms() + EXIT_MS;
 
-    for (size_t i = 0; i < session->routes->count; i++)
-        if (session->connections[i].link)
-            link_hang_up(session->connections[i].link);
-    for (struct connection *connection = session->connections;
-         connection < session->connections + session->routes->count; connection++) {
-        link_destroy(connection->link, deadline_ms);
-        table_release(&connection->by_sender);
-        for (size_t j = 0; j < connection->route->hosts.count; j++)
-            free(connection->hosts[j].own_name);
-        free(connection->hosts);
-    }
-    free(session->connections);
+    for (size_t i = 0; i < session.routes->count; i++)
+        link_hang_up(&session.connections[i].link);
+    for (size_t i = 0; i < session.routes->count; i++)
+        link_close(&session.connections[i].link, deadline_ms);
 }
 
-/* The writing end of a pipe becomes "readable" when its reader has gone. -1 for any other file. */
-static int open_if_pipe(const char *path)
+/* By a signal, or by the reader of a record that goes to a pipe: its writing end then becomes
+ * "readable". */
+static void allow_interruption(const char *output)
 {
+    struct sigaction hang_up;
     struct stat status;
 
-    return path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)
-               ? open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)
-               : -1;
+    event_watch(session.base, SIGINT, EV_SIGNAL, on_interrupt, NULL);
+    event_watch(session.base, SIGTERM, EV_SIGNAL, on_interrupt, NULL);
+    /* Not under nohup. */
+    if (sigaction(SIGHUP, NULL, &hang_up) < 0 || hang_up.sa_handler != SIG_IGN)
+        event_watch(session.base, SIGHUP, EV_SIGNAL, on_interrupt, NULL);
+    int pipe = output && stat(output, &status) == 0 && S_ISFIFO(status.st_mode)
+                   ? open(output, O_WRONLY | O_NONBLOCK | O_CLOEXEC)
+                   : -1;
+    if (pipe >= 0)
+        event_base_once(session.base, pipe, EV_READ, on_interrupt, NULL, NULL);
 }
 
-static int collect(struct session *session)
+static int collect(void)
 {
-    struct event *events[COUNT_OF(leaving_signals) + 2] = {NULL};
-    size_t count = 0;
-    int reader = open_if_pipe(session->settings->output);
-
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    for (size_t i = 0; i < COUNT_OF(leaving_signals); i++) {
-        struct sigaction before;
-
-        /* As under nohup. */
-        if (leaving_signals[i] != SIGHUP || sigaction(SIGHUP, NULL, &before) < 0 ||
-            before.sa_handler != SIG_IGN)
-            events[count++] =
-                must(evsignal_new(session->base, leaving_signals[i], on_interrupt, session));
-    }
-    if (reader >= 0)
-        events[count++] = must(event_new(session->base, reader, EV_READ, on_interrupt, session));
-    for (size_t i = 0; i < count; i++)
-        event_add(events[i], NULL);
-    events[count] = must(event_new(session->base, -1, EV_PERSIST, on_heartbeat, session));
-    timer_start(events[count++], HEARTBEAT_MS);
-    session->deadline = timer_new(session->base, on_deadline, session);
-    if (session->routes->expects_ranks)
-        collector_expect_ranks(session->collector);
-    if (session->settings->sampling.watch)
-        collector_start(session->collector);
-    open_connections(session);
-    if (session->awaited + session->live > 0)
-        event_base_dispatch(session->base);
+    allow_interruption(session.settings->output);
+    timer_start(event_watch(session.base, -1, EV_TIMEOUT, on_heartbeat, NULL), HEARTBEAT_MS);
+    session.deadline = timer_new(session.base, on_deadline, NULL);
+    if (session.routes->launcher)
+        collector_expect_ranks(session.collector);
+    if (session.settings->sampling.watch)
+        collector_start(session.collector);
+    open_connections();
+    if (session.awaited + session.live > 0)
+        event_base_dispatch(session.base);
     int status =
-        collector_detach(session->collector, !session->leaving && session->ended && !session->lost);
-    close_connections(session);
-    timer_free(session->deadline);
-    for (size_t i = 0; i < count; i++)
-        event_free(events[i]);
-    if (reader >= 0)
-        close(reader);
+        collector_detach(session.collector, !session.leaving && session.ended && !session.lost);
+    close_connections();
+    collector_destroy(session.collector);
     return status;
 }
 
 int session_run(const struct routes *routes, const struct settings *settings, int64_t watch_ms,
                 struct error *error)
 {
-    struct session session = {.routes = routes, .settings = settings, .watch_ms = watch_ms};
-
+    session.routes = routes;
+    session.settings = settings;
+    session.watch_ms = watch_ms;
     if (install_find_private(AGENT_FILE, session.probe, error) < 0)
         return -1;
     session.base = must(event_base_new());
@@ -474,7 +445,6 @@ int session_run(const struct routes *routes, const struct settings *settings, in
         .settings = settings,
         .transport = {.name = "stdio",
                       .broadcast = broadcast,
-                      .context = &session,
                       .causes = {.never_spoke = "it is not among the hosts that were found",
                                  .fell_silent = "it did not answer in time (--timeout sets the "
                                                 "wait)",
@@ -483,17 +453,11 @@ int session_run(const struct routes *routes, const struct settings *settings, in
                                          ? "they have ended, have not started, or run on hosts "
                                            "that were not found (--hosts names them)"
                                          : "they have ended, or have not started"},
-                      .find_unseen = find_unseen},
+                      .find_unseen = routes->unfollowed ? find_unseen : NULL},
         .command = routes->command.list,
         .launcher = routes->launcher,
         .attached = true,
     };
     session.collector = collector_create(&setup, error);
-    int status = session.collector ? collect(&session) : -1;
-
-    collector_destroy(session.collector);
-    table_release(&session.own_names);
-    words_release(&session.causes);
-    event_base_free(session.base);
-    return status;
+    return session.collector ? collect() : -1;
 }

@@ -67,21 +67,6 @@ int channel_init(struct error *error)
     return 0;
 }
 
-/* One end of a connection, for SSL_free; or NULL. It keeps the pointer. */
-static SSL *tls_new(const struct credentials *credentials, bool is_server)
-{
-    SSL *tls = channel_init(NULL) == 0 ? SSL_new(shared) : NULL;
-
-    if (!tls)
-        return NULL;
-    SSL_set_app_data(tls, (void *)credentials);
-    /* A server could offer a certificate in place of the key. No issuer is trusted, so that fails.
-     * Ours has none, and so cannot shake hands without the key. */
-    if (!is_server)
-        SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
-    return tls;
-}
-
 /* The kernel has sent this many again after about 1.5 s. */
 enum {
     STALLED_RETRIES = 3
@@ -189,12 +174,17 @@ static void set_option(int socket, int level, int name, int64_t value)
 static struct channel *create(struct event_base *base, int socket,
                               const struct credentials *credentials, struct channel model)
 {
-    SSL *tls = tls_new(credentials, model.is_server);
+    SSL *tls = channel_init(NULL) == 0 ? SSL_new(shared) : NULL;
 
     if (!tls) {
         close(socket);
         return NULL;
     }
+    SSL_set_app_data(tls, (void *)credentials);
+    /* A server could offer a certificate in place of the key. No issuer is trusted, so that fails.
+     * Ours has none, and so cannot shake hands without the key. */
+    if (!model.is_server)
+        SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
     struct channel *channel = xcalloc(1, sizeof *channel);
     /* The kernel notices a peer that is cut off, even while neither end has anything to say. */
     int64_t patience_s = clamp64(credentials->sampling.timeout_ms / 1000, 3, 600);

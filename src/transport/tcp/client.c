@@ -69,13 +69,12 @@ static void transmit(struct client *client, const void *message, size_t length)
 /* An agent that never has anything to say is no node of the job. */
 static void greet(struct client *client)
 {
-    struct buffer hello = {0};
+    SCOPED(buffer) hello = {0};
 
     if (client->kept.length == 0 && client->hello.first == 0)
         return;
     wire_encode(&(struct entry){ENTRY_HELLO, now_ms(), .hello = client->hello}, &hello);
     transmit(client, hello.data, hello.length);
-    buffer_release(&hello);
     for (struct wire_frames kept = {client->kept.data, .left = client->kept.length};
          wire_next_frame(&kept);)
         transmit(client, kept.message, kept.length);
@@ -113,7 +112,7 @@ static void forget_confirmed(struct client *client)
 static int on_message(void *context, const void *bytes, size_t length)
 {
     struct client *client = ((const struct attempt *)context)->client;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
 
     if (length == 0) {
@@ -123,7 +122,6 @@ static int on_message(void *context, const void *bytes, size_t length)
     int result = wire_decode(bytes, length, &arena, &entry, NULL);
     if (result == 0 && entry.kind == ENTRY_ORDER)
         client->handlers->order(client->context, &entry.order);
-    arena_release(&arena);
     return result;
 }
 

@@ -2,8 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <pwd.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +12,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/install.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "launchers/variables.h"
 #include "proc/procfs.h"
 #include "record/wire.h"
@@ -68,6 +69,7 @@ static bool parse(struct credentials *credentials, char *text)
            sampling_parse(fields[2], &credentials->sampling) == 0;
 }
 
+/* Each call runs in a process of its own, which then ends. */
 static char *in_home(char *(*call)(const void *, struct error *), const void *context,
                      int64_t patience_ms, struct error *error)
 {
@@ -104,67 +106,52 @@ int credentials_load(struct credentials *credentials, struct error *error)
 
 static char *folder_path(void)
 {
-    const char *home = getenv("HOME");
-    const struct passwd *account = home && *home ? NULL : getpwuid(getuid());
-
-    return xasprintf("%s/.cache/memprofile", account ? account->pw_dir : home ? home : "");
+    return lasting("%s/.cache/memprofile", home_folder());
 }
 
-/* List the files, which are named run-PID-RUN-HOST, without those of dead runs on this host. */
-static void list_live(const char *folder, glob_t *found)
+/* The files are named run-PID-RUN-HOST. Remove those of this host's dead runs, and count the rest,
+ * of which `path` gets one. */
+static size_t count_live(char **path)
 {
+    SCOPED(procfs) fs = {0};
     char host[256] = "";
-    struct buffer pattern = {0};
+    size_t count = 0;
 
-    for (const char *at = folder; *at; at++)
-        buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    buffer_add_text(&pattern, "/run-*");
     gethostname(host, sizeof host - 1);
-    *found = (glob_t){0};
-    glob(buffer_text(&pattern), 0, NULL, found);
-    for (size_t i = 0; i < found->gl_pathc; i++) {
-        char *end;
-        long pid = strtol(text_basename(found->gl_pathv[i]) + 4, &end, 10);
-
-        if (pid > 0 && strlen(end) > 18 && strcmp(end + 18, host) == 0 && kill((pid_t)pid, 0) < 0 &&
-            errno == ESRCH)
-            unlink(found->gl_pathv[i]);
+    FOR_EACH_NAME (entry, &fs, "%s", folder_path()) {
+        if (!text_starts_with(entry.name, "run-"))
+            continue;
+        const char *rest = entry.name + strlen("run-");
+        pid_t pid = text_take_number(&rest);
+        if (pid > 0 && strlen(rest) > 18 && strcmp(rest + 18, host) == 0 && kill(pid, 0) < 0 &&
+            errno == ESRCH) {
+            unlinkat(entry.fd, entry.name, 0);
+        } else {
+            *path = lasting("%s/%s", folder_path(), entry.name);
+            count++;
+        }
     }
-    globfree(found);
-    *found = (glob_t){0};
-    glob(buffer_text(&pattern), 0, NULL, found);
-    buffer_release(&pattern);
+    return count;
 }
 
 static char *write_file(const void *context, struct error *error)
 {
     const struct credentials *credentials = context;
-    char *folder = folder_path();
     char *path =
-        xasprintf("%s/run-%d-%s-%s", folder, getppid(), credentials->run, credentials->host);
-    char *slash = strrchr(folder, '/');
-    struct buffer text = {0};
-    glob_t others;
+        lasting("%s/run-%d-%s-%s", folder_path(), getppid(), credentials->run, credentials->host);
+    SCOPED(buffer) text = {0};
 
-    *slash = '\0';
-    mkdir(folder, 0700);
-    *slash = '/';
-    mkdir(folder, 0700);
-    list_live(folder, &others);
-    globfree(&others);
+    mkdir(dirname(folder_path()), 0700);
+    mkdir(folder_path(), 0700);
+    count_live(&(char *){NULL});
     credentials_format(credentials, &text);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && write(fd, text.data, text.length) == (ssize_t)text.length;
-    if ((fd >= 0 && close(fd) < 0) || !written) {
-        error_set(error, "cannot write in %s: %s", folder, strerror(errno));
-        if (fd >= 0)
-            unlink(path);
-        free(path);
-        path = NULL;
-    }
-    buffer_release(&text);
-    free(folder);
-    return path;
+    if (fd >= 0 && write(fd, text.data, text.length) == (ssize_t)text.length && close(fd) == 0)
+        return path;
+    error_set(error, "cannot write in %s: %s", folder_path(), strerror(errno));
+    if (fd >= 0)
+        unlink(path);
+    return NULL;
 }
 
 char *credentials_save(const struct credentials *credentials, struct error *error)
@@ -187,22 +174,18 @@ void credentials_remove(const char *path)
 
 static char *find_file(const void *unused, struct error *error)
 {
-    char *folder = folder_path();
-    glob_t found;
+    char *path = NULL;
+    size_t count = count_live(&path);
 
     (void)unused;
-    list_live(folder, &found);
-    char *path = found.gl_pathc == 1 ? xstrdup(found.gl_pathv[0]) : NULL;
-    if (found.gl_pathc == 0)
+    if (count == 0)
         error_set(error, "no 'memprofile run' is in progress, or %s is not shared with its host",
-                  folder);
-    else if (!path)
+                  folder_path());
+    else if (count > 1)
         error_set(error,
                   "%s has several runs; name one with --contact \"$" CREDENTIALS_FILE_VARIABLE "\"",
-                  folder);
-    globfree(&found);
-    free(folder);
-    return path;
+                  folder_path());
+    return count == 1 ? path : NULL;
 }
 
 char *credentials_find_file(struct error *error)

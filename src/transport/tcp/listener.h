@@ -6,12 +6,9 @@
 
 struct listen_options {
     const char *address; /* an address, host name or interface of this host; NULL for all */
-    int first_port;      /* both 0 for any port */
-    int last_port;
+    int64_t first_port;  /* both 0 for any port */
+    int64_t last_port;
 };
-
-/* Parse "40000-40100" or "40000". */
-int listener_parse_ports(const char *text, struct listen_options *options, struct error *error);
 
 /* From the variables that --address and --ports set. It checks both, and opens nothing. */
 int listener_load_options(struct listen_options *options, struct error *error);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/install.h"
+#include "base/search_path.h"
 #include "base/text.h"
 #include "launchers/launcher.h"
 #include "launchers/openmpi_inside.h"
@@ -55,6 +56,29 @@ void launch_environment_set(const char *name, const char *value)
         unsetenv(name);
 }
 
+/* Add to a list in a rank's environment, or with NULL in the launch environment. */
+static void add_to_list(char ***rank, const char *name, const char *item, bool first)
+{
+    char *list = list_with(environment_get(rank ? *rank : environ, name), item, first);
+
+    if (list && rank)
+        set_in(rank, name, list);
+    else if (list)
+        launch_environment_set(name, list);
+    free(list);
+}
+
+static char library[PATH_MAX];
+static char hook[PATH_MAX];
+
+void launch_environment_add_hook(void)
+{
+    if (install_find_library(PRELOAD_FILE, hook, NULL) < 0)
+        return;
+    add_to_list(NULL, "LD_PRELOAD", hook, false);
+    add_to_list(NULL, "ASAN_OPTIONS", ASAN_ANY_ORDER, false);
+}
+
 /* The runtime gives the daemon its full path when that is the agent's only word or, unless it has
  * the prefix, its last. This is the folder for the other case, or "". */
 static void find_daemon_folder(const char *command, char folder[static PATH_MAX])
@@ -91,34 +115,16 @@ void launch_agent_prepend(const char *settings)
 typedef pmix_status_t setup_fork(const pmix_proc_t *rank, char ***environment);
 
 static setup_fork *pmixs_setup_fork;
-static char library[PATH_MAX];
-static char hook[PATH_MAX];
-
-static void set_joined(char ***environment, const char *name, const char *first, const char *second)
-{
-    char *value;
-
-    first = first ? first : "";
-    second = second ? second : "";
-    if (asprintf(&value, "%s%s%s", first, *first && *second ? ":" : "", second) < 0)
-        return;
-    set_in(environment, name, value);
-    free(value);
-}
 
 static pmix_status_t on_setup_fork(const pmix_proc_t *rank, char ***environment)
 {
     if (!environment || !*environment)
         return pmixs_setup_fork(rank, environment);
-    const char *options = environment_get(*environment, "ASAN_OPTIONS");
-    if (!options || !strstr(options, ASAN_ANY_ORDER))
-        set_joined(environment, "ASAN_OPTIONS", options, ASAN_ANY_ORDER);
+    add_to_list(environment, "ASAN_OPTIONS", ASAN_ANY_ORDER, false);
+    add_to_list(environment, "LD_PRELOAD", library, true);
     const char *list = environment_get(*environment, "LD_PRELOAD");
-    if (!list || !text_starts_with(list, library))
-        set_joined(environment, "LD_PRELOAD", library, list);
-    list = environment_get(*environment, "LD_PRELOAD");
     if (list && !strstr(list, PRELOAD_FILE))
-        set_joined(environment, "LD_PRELOAD", list, hook);
+        add_to_list(environment, "LD_PRELOAD", hook, false);
     return pmixs_setup_fork(rank, environment);
 }
 
@@ -132,8 +138,8 @@ void rank_environment_add_stacks(void)
 
     if (pmixs_setup_fork || !workaround_is_on(WORKAROUND_RANK_ENVIRONMENT) || !table || !wanted ||
         !dladdr1(table, &unused, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
-        install_find_beside_library("../" STACKS_FILE, library, NULL) < 0 ||
-        install_find_beside_library("../" PRELOAD_FILE, hook, NULL) < 0 || strpbrk(library, " :"))
+        install_find_library(STACKS_FILE, library, NULL) < 0 ||
+        install_find_library(PRELOAD_FILE, hook, NULL) < 0)
         return;
     pmixs_setup_fork = wanted;
     for (size_t i = 0; i < symbol->st_size / sizeof *table; i++)

@@ -8,6 +8,9 @@
 /* Set a variable, or with NULL remove it, for this process and for those that it will start. */
 void launch_environment_set(const char *name, const char *value);
 
+/* Preload the hook in those processes, after what this host has there. */
+void launch_environment_add_hook(void);
+
 /* launch-agent, for ORTE 4 and PRRTE 3 and 4: only the runtime knows its launch agent, which may
  * come from any of several files, so we change its private copy. In a variable the new agent would
  * also be forwarded from daemon to daemon, and PRRTE cuts such a value at its first '='. */

@@ -21,7 +21,7 @@ static void on_daemon_done(pmix_status_t status, void *context)
     struct finalized *finalized = context;
 
     finalized->status = status;
-    if (!mailbox_post(MAIL_FINALIZED, 0, finalized, sizeof *finalized))
+    if (!mailbox_post(MAIL_FINALIZED, finalized, sizeof *finalized))
         finalized_release(finalized);
     free(finalized);
 }
@@ -38,7 +38,7 @@ static pmix_status_t on_finalized(const pmix_proc_t *rank, void *object, pmix_op
     if (status == PMIX_SUCCESS)
         return status;
     if (status == PMIX_OPERATION_SUCCEEDED &&
-        mailbox_post(MAIL_FINALIZED, 0, finalized, sizeof *finalized))
+        mailbox_post(MAIL_FINALIZED, finalized, sizeof *finalized))
         status = PMIX_SUCCESS;
     free(finalized);
     return status;

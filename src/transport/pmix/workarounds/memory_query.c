@@ -14,7 +14,7 @@ static pmix_status_t on_query(pmix_proc_t *asker, pmix_query_t *queries, size_t 
     char **keys = count == 1 ? queries[0].keys : NULL;
 
     if (keys && keys[0] && !keys[1] && strcmp(keys[0], PMIX_QUERY_MEMORY_USAGE) == 0 &&
-        mailbox_post(MAIL_QUERY, 0, &(struct query){reply, context}, sizeof(struct query)))
+        mailbox_post(MAIL_QUERY, &(struct query){reply, context}, sizeof(struct query)))
         return PMIX_SUCCESS;
     return daemons_query(asker, queries, count, reply, context);
 }
@@ -55,7 +55,7 @@ static int64_t mean_rank(const struct reading *reading)
 void query_answer(const struct query *query, struct local_node *local)
 {
     pmix_info_t *infos = calloc(2, sizeof *infos);
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct reading reading;
     size_t count = 0;
 
@@ -66,7 +66,6 @@ void query_answer(const struct query *query, struct local_node *local)
         if (mean_rank(&reading) != UNKNOWN)
             infos[count++] = size_info(PMIX_CLIENT_AVG_MEMORY, mean_rank(&reading));
     }
-    arena_release(&arena);
     query->reply(count ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, count ? infos : NULL, count,
                  query->context, free, infos);
 }
