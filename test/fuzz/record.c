@@ -13,7 +13,7 @@
 #include "view/runs/runs.h"
 #include "view/scale/scale.h"
 #include "view/stacks/export.h"
-#include "view/top/screen.h"
+#include "view/top/top.h"
 
 enum {
     MAX_RECORDS = 8

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "record/follower.h"
 #include "record/writer.h"
-#include "view/top/screen.h"
+#include "view/top/top.h"
 
 enum {
     NODE_POINTS = 100,
@@ -58,9 +58,8 @@ static void add(struct entry entry)
         abort();
 }
 
-static void put(void *context, int line, enum top_style style, const char *text)
+static void put(int line, enum top_style style, const char *text)
 {
-    (void)context;
     attrset(style == STYLE_SELECTED ? A_REVERSE : A_NORMAL);
     mvaddstr(line, 0, text);
 }
@@ -73,7 +72,7 @@ static int compare_times(const void *a, const void *b)
 int main(int argc, char **argv)
 {
     static struct top_view live = {.job.record = &record};
-    struct top_state state = {0};
+    struct top_state state = {.sort = COLUMN_NOW};
     struct follower follower;
     int nodes = argc == 3 ? (int)strtol(argv[1], NULL, 10) : 0;
     int64_t reading_us = 0;
@@ -92,8 +91,7 @@ int main(int argc, char **argv)
         add(update_of(i, 0, HOUR_MS));
     }
     top_update(&live, 0);
-    top_press(&state, 'm');
-    for (int view = 0; view < 2; view++, top_press(&state, '\t')) {
+    for (; state.level < LEVEL_PROCESSES; state.level++) {
         int64_t times_us[REDRAWS];
 
         for (int i = 0; i < REDRAWS; i++) {
@@ -110,7 +108,7 @@ int main(int argc, char **argv)
             reading_us += thread_cpu_us() - start_us;
             top_update(&live, 0);
             erase();
-            top_draw(&(struct top_screen){80, 24, false, NULL, put, NULL}, &live, &state);
+            top_draw(&(struct top_screen){80, 24, false, NULL, put}, &live, &state);
             refresh();
             times_us[i] = thread_cpu_us() - start_us;
         }

@@ -1,23 +1,25 @@
-/* The program behind memprofile top, which has checked the flags and started any attach:
+/* The program behind memprofile top, which has checked the flags:
  *
  *     memprofile-top screen|once RECORD
- *     memprofile-top screen|once PIPE COMPLAINTS CHILD     two descriptors, and attach's pid */
+ *     memprofile-top screen|once COMMAND ARGUMENT...     an attach, which prints its record */
 #include <curses.h>
+#include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/subprocess.h"
 #include "cli/cli.h"
 #include "record/follower.h"
-#include "view/top/screen.h"
+#include "view/top/top.h"
 
 enum {
     REDRAW_MS = 500,
@@ -27,7 +29,8 @@ enum {
     COMPLAINTS_SHOWN = 4096,
     WARNING_PAIR = 1,
     ESCAPE_DELAY_MS = 100,
-    CONTROL_L = 12
+    CONTROL_L = 12,
+    ESCAPE = 27
 };
 
 static SCREEN *screen;
@@ -79,34 +82,77 @@ static int terminal_open(void)
     return fileno(keys);
 }
 
-static void put(void *context, int line, enum top_style style, const char *text)
+static void put(int line, enum top_style style, const char *text)
 {
     const attr_t attributes[] = {[STYLE_PLAIN] = A_NORMAL,
                                  [STYLE_HEADING] = A_BOLD,
                                  [STYLE_WARNING] = warning,
                                  [STYLE_SELECTED] = A_REVERSE};
 
-    (void)context;
     attrset(attributes[style]);
     mvaddstr(line, 0, text);
 }
 
-/* The next key, as top_press takes it; -1 if none is waiting. A resize is a key without meaning. */
-static int terminal_key(void)
+static void type(struct top_state *state, struct top_list *list, int key)
 {
-    static const int keys[][2] = {
-        {KEY_UP, TOP_UP},           {KEY_DOWN, TOP_DOWN},  {KEY_PPAGE, TOP_PAGE_UP},
-        {KEY_NPAGE, TOP_PAGE_DOWN}, {KEY_HOME, TOP_FIRST}, {KEY_END, TOP_LAST},
-        {KEY_RIGHT, TOP_OPEN},      {KEY_LEFT, TOP_BACK},  {KEY_ENTER, '\n'},
-        {KEY_BACKSPACE, TOP_ERASE}, {'\b', TOP_ERASE},     {'\177', TOP_ERASE}};
-    int key = getch();
+    size_t length = strlen(list->filter);
 
-    if (key == CONTROL_L)
-        clearok(curscr, TRUE);
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (key == keys[i][0])
-            return keys[i][1];
-    return key == ERR ? -1 : key >= KEY_MIN ? 0 : key;
+    state->typing = key != '\n' && key != KEY_ENTER && key != ESCAPE;
+    if (key == ESCAPE) {
+        length = 0;
+    } else if (key == KEY_BACKSPACE) {
+        while (length > 0 && (list->filter[--length] & 0xc0) == 0x80)
+            continue;
+    } else if (key >= ' ' && key < KEY_CODE_YES && length + 1 < sizeof list->filter) {
+        list->filter[length++] = (char)key;
+    }
+    list->filter[length] = '\0';
+    list->cursor = 0;
+}
+
+static void enter(struct top_state *state, enum top_level level, struct top_place place)
+{
+    state->level = level;
+    state->lists[level] = (struct top_list){.place = place};
+    state->selected = (struct top_place){0};
+}
+
+static void press(struct top_state *state, int key, bool has_gpu)
+{
+    static const char sorts[COLUMN_COUNT] = {[COLUMN_NAME] = 'n',
+                                             [COLUMN_NOW] = 'm',
+                                             [COLUMN_PEAK] = 'p',
+                                             [COLUMN_RATE] = 'r',
+                                             [COLUMN_GPU] = 'g'};
+    const char *sort = key > 0 && key < KEY_CODE_YES ? memchr(sorts, key, sizeof sorts) : NULL;
+    struct top_list *list = &state->lists[state->level];
+    size_t step = key == KEY_HOME || key == KEY_END      ? INT32_MAX
+                  : key == KEY_PPAGE || key == KEY_NPAGE ? state->page
+                                                         : 1;
+
+    if (state->typing) {
+        type(state, list, key);
+    } else if (key == 'k' || key == KEY_UP || key == KEY_PPAGE || key == KEY_HOME) {
+        list->cursor -= step < list->cursor ? step : list->cursor;
+    } else if (key == 'j' || key == KEY_DOWN || key == KEY_NPAGE || key == KEY_END) {
+        list->cursor += step;
+    } else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT) {
+        if (state->level < LEVEL_PROCESSES && state->selected.host)
+            enter(state, state->level + 1, state->selected);
+    } else if (key == '\t') {
+        enter(state, state->level == LEVEL_HOSTS ? LEVEL_RANKS : LEVEL_HOSTS,
+              (struct top_place){0});
+    } else if (key == ESCAPE || key == KEY_LEFT || key == KEY_BACKSPACE) {
+        if (!list->filter[0] && state->level > LEVEL_HOSTS)
+            state->level--;
+        list->filter[0] = '\0';
+    } else if (sort && (key != 'g' || has_gpu)) {
+        state->reversed = state->sort == sort - sorts && !state->reversed;
+        state->sort = (enum top_column)(sort - sorts);
+        list->cursor = 0;
+    } else {
+        state->typing = key == '/';
+    }
 }
 
 struct session {
@@ -125,14 +171,6 @@ static volatile sig_atomic_t ending_signal;
 static void on_signal(int number)
 {
     ending_signal = number;
-}
-
-static void catch_endings(void)
-{
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
 }
 
 enum waking {
@@ -214,25 +252,27 @@ static const char *last_complaint(int complaints, char text[static COMPLAINTS_SH
 
 static int show(struct session *session, int keys)
 {
-    struct top_state state = {0};
+    struct top_state state = top_first_state(&session->view);
     char text[COMPLAINTS_SHOWN];
 
-    top_press(&state,
-              record_has_end(&session->record) && !session->view.present.sparse ? 'p' : 'm');
     while (!ending_signal) {
         const char *status = session->follower.behind && session->follower.is_file
                                  ? "Still reading the record: these figures are from earlier."
                                  : last_complaint(session->complaints, text);
 
         erase();
-        top_draw(&(struct top_screen){COLS, LINES, session->utf8, status, put, NULL},
-                 &session->view, &state);
+        top_draw(&(struct top_screen){COLS, LINES, session->utf8, status, put}, &session->view,
+                 &state);
         refresh();
-        int key = terminal_key();
+        int key = getch();
 
-        if (key >= 0) {
-            if (!top_press(&state, key))
-                break;
+        if (key == 'q' && !state.typing)
+            break;
+        if (key == CONTROL_L)
+            clearok(curscr, TRUE);
+        if (key != ERR) {
+            press(&state, key == '\b' || key == '\177' ? KEY_BACKSPACE : key,
+                  session->record.has_gpu);
             continue;
         }
         int64_t redraw_ms = now_ms() + max64(REDRAW_MS, 4 * session->update_ms);
@@ -284,17 +324,25 @@ static int finish_attach(struct session *session)
     return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_OK;
 }
 
-static int number_in(const char *text)
+/* It ends with the job, or when its pipe closes. If it cannot attach, it says why among its
+ * complaints, writes no record, and exits with status 2. */
+static void start_attach(struct session *session, char *const *command)
 {
-    int64_t number;
+    /* A file, so that attach never waits for the screen to take a complaint. */
+    session->complaints = memfd_create("complaints", MFD_CLOEXEC);
+    const struct subprocess_setup setup = {command, .fds = {FD_NONE, FD_PIPE, FD_GIVEN},
+                                           .given_fd = session->complaints};
+    struct subprocess attach;
 
-    if (parse_count(text, 0, INT32_MAX, &number, NULL) < 0)
-        cli_die("this program is for 'memprofile top' to run");
-    return (int)number;
+    if (session->complaints < 0 || subprocess_start(&attach, &setup, &session->error) < 0)
+        cli_die("cannot attach: %s", strerror(errno));
+    follower_start(&session->follower, &session->record, attach.fds[STDOUT_FILENO]);
+    session->child = attach.pid;
 }
 
 int main(int argc, char **argv)
 {
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     static struct session session = {
         .record = {.timelines.room = ROOM_FOR_SUMMARY, .snapshots_as_timelines = true},
         .view.job.record = &session.record,
@@ -302,16 +350,14 @@ int main(int argc, char **argv)
 
     setlocale(LC_CTYPE, "");
     session.utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-    if (argc == 5) {
-        follower_start(&session.follower, &session.record, number_in(argv[2]));
-        session.complaints = number_in(argv[3]);
-        session.child = number_in(argv[4]);
-    } else if (argc != 3) {
+    if (argc < 3)
         cli_die("this program is for 'memprofile top' to run");
-    } else if (follower_open(&session.follower, &session.record, argv[2], &session.error) < 0) {
+    if (argc > 3)
+        start_attach(&session, &argv[2]);
+    else if (follower_open(&session.follower, &session.record, argv[2], &session.error) < 0)
         cli_die("%s", session.error.text);
-    }
-    catch_endings();
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
     int result = follow(&session, strcmp(argv[1], "once") == 0);
 
     fflush(stdout);

@@ -1,165 +1,60 @@
-#include "view/top/screen.h"
+/* The text of the live view. */
+#include "view/top/top.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
-#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"
+#include "view/phrase.h"
 #include "view/plain.h"
+#include "view/sparkline.h"
 
 enum {
+    GPU_ROOM = 10, /* by which the GPU's column puts off the lesser ones */
     LEAST_NOTE = 16,
+    FULL_NOTES = 130, /* the narrowest screen that has room for them */
     FOOTER_LINES = 2,
     PRINTED_WIDTH = 400,
     PRINTED_ROWS = 20
 };
 
+static const struct column {
+    const char *headings[LEVEL_COUNT]; /* NULL at a level that lacks it */
+    int width;                         /* a name's least; 0 for what is left of the line */
+    int needs;                         /* the narrowest screen that has it */
+    bool is_gpu;                       /* only a job with a GPU has it */
+    bool is_name;                      /* it is set to the left, and widens to fit */
+} columns[COLUMN_COUNT] = {
+    [COLUMN_NAME] = {{"Host", "Rank", "Process"}, 7, .is_name = true},
+    [COLUMN_HOST] = {{NULL, "Host", NULL}, 4, .needs = 60, .is_name = true},
+    [COLUMN_RANKS] = {{"Ranks", NULL, NULL}, 5, .needs = 70},
+    [COLUMN_PID] = {{NULL, NULL, "PID"}, 7, .needs = 50},
+    [COLUMN_NOW] = {{"Now", "Now", "Now"}, .width = 11},
+    [COLUMN_PEAK] = {{"Peak", "Peak", "Peak"}, .width = 11},
+    [COLUMN_RATE] = {{"~Per min", "~Per min", "~Per min"}, 10, .needs = 56},
+    [COLUMN_GPU] = {{"GPU now", "GPU now", NULL}, 10, .needs = 44, .is_gpu = true},
+    [COLUMN_GPU_PEAK] = {{"GPU peak", "GPU peak", NULL}, 10, .needs = 100, .is_gpu = true},
+    [COLUMN_TIMELINE] = {{"Timeline", "Timeline", NULL}, 10, .needs = 76},
+    [COLUMN_NOTE] = {{"", "", ""}, .width = 0},
+};
+
 struct canvas {
     const struct top_screen *screen;
     const struct top_view *view;
+    FILE *out; /* takes the lines in place of the screen, unless NULL */
     struct buffer text;
     int column;
     int line;
 };
 
-struct top_rows {
-    struct top_row *items; /* the first that were wanted, in order; the caller frees them */
-    size_t count;
-    size_t total; /* that pass the filter */
+/* The texts of one line of a table. */
+struct cells {
+    struct phrase of[COLUMN_COUNT];
 };
-
-struct selection {
-    const struct top_view *view;
-    const char *filter;
-    int32_t number; /* the filter, if it is one; else UNKNOWN */
-    enum top_column_id column;
-    int direction;
-    size_t wanted;
-    bool is_full; /* the first `wanted` are in order, so the last of them is the one to beat */
-    struct top_rows rows;
-};
-
-static int compare_by_name(const struct top_row *a, const struct top_row *b)
-{
-    int order = 0;
-
-    if (a->process)
-        order = compare_names(a->process->command, b->process->command);
-    else if (a->rank)
-        order = compare_names(a->rank->step, b->rank->step);
-    if (order == 0 && a->rank)
-        order = compare64(a->rank->rank, b->rank->rank);
-    return order ? order : compare64((int64_t)a->position, (int64_t)b->position);
-}
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const struct selection *selection = context;
-    const struct top_row *a = left;
-    const struct top_row *b = right;
-
-    if (selection->column == COLUMN_NAME)
-        return selection->direction * compare_by_name(a, b);
-    if (!isnan(a->value) != !isnan(b->value))
-        return isnan(a->value) ? 1 : -1;
-    int order = (a->value < b->value) - (a->value > b->value);
-
-    return order ? selection->direction * order : compare_by_name(a, b);
-}
-
-static void keep_best(struct selection *selection)
-{
-    struct top_rows *rows = &selection->rows;
-
-    if (rows->count > 0)
-        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, selection);
-    selection->is_full = rows->count >= selection->wanted;
-    if (selection->is_full)
-        rows->count = selection->wanted;
-}
-
-static bool has_text(const char *text, const char *filter)
-{
-    return text && strcasestr(text, filter);
-}
-
-static bool passes(const struct selection *selection, const struct top_row *row)
-{
-    const char *filter = selection->filter;
-
-    if (!*filter)
-        return true;
-    if (row->process)
-        return has_text(row->process->command, filter) ||
-               (selection->number > 0 && row->process->pid == selection->number);
-    if (row->rank && selection->number != UNKNOWN)
-        return row->rank->rank == selection->number;
-    return has_text(row->host->name, filter) ||
-           (row->rank &&
-            has_text(step_label(&selection->view->job.steps, row->rank->step), filter));
-}
-
-static void offer(struct selection *selection, struct top_row row)
-{
-    struct top_rows *rows = &selection->rows;
-
-    if (!passes(selection, &row))
-        return;
-    rows->total++;
-    if (selection->column != COLUMN_NAME)
-        row.value = top_value(selection->view, &row, selection->column);
-    if (selection->is_full &&
-        compare_rows(&row, &rows->items[selection->wanted - 1], selection) > 0)
-        return;
-    *XAPPEND(rows->items, rows->count) = row;
-    if (rows->count / 2 >= selection->wanted)
-        keep_best(selection);
-}
-
-static void offer_ranks(struct selection *selection, struct top_row row, const struct history *only)
-{
-    const struct processes *processes = only ? &only->extras->processes : NULL;
-
-    for (size_t i = 0; i < row.host->seen->node_count; i++) {
-        row.node = row.host->seen->nodes[i];
-        for (size_t j = 0; !only && j < row.node->rank_count; j++) {
-            row.rank = row.node->ranks[j];
-            offer(selection, row);
-        }
-        for (size_t j = 0; only && only->node == row.node->node && j < processes->count; j++)
-            offer(selection,
-                  (struct top_row){row.host, row.node, only, &processes->items[j], j, 0});
-    }
-}
-
-/* Filtered, and sorted only as far as the screen reaches. */
-static struct top_rows top_rows_of(const struct top_view *view, const struct top_state *state,
-                                   size_t wanted)
-{
-    const struct top_list *list = &state->lists[state->level];
-    const char *rest = list->filter;
-    int32_t number = text_take_number(&rest);
-    struct selection selection = {.view = view,
-                                  .filter = list->filter,
-                                  .number = *rest ? (int32_t)UNKNOWN : number,
-                                  .column = state->sort,
-                                  .direction = state->reversed ? -1 : 1,
-                                  .wanted = wanted ? wanted : 1};
-
-    for (size_t i = 0; i < view->host_count; i++) {
-        struct top_row row = {.host = &view->hosts[i], .position = i};
-
-        if (state->level == LEVEL_HOSTS)
-            offer(&selection, row);
-        else if (!list->place.host || list->place.host == row.host->name)
-            offer_ranks(&selection, row, list->place.rank);
-    }
-    keep_best(&selection);
-    return selection.rows;
-}
 
 /* Add as much as fits in `room` cells, unless `out` is NULL, and return how many that takes. */
 static int fit(struct buffer *out, const char *text, int room, bool utf8)
@@ -189,10 +84,21 @@ static int width_of(const struct canvas *canvas, const char *text)
     return fit(NULL, text, INT16_MAX, canvas->screen->utf8);
 }
 
-static void add(struct canvas *canvas, const char *text)
+PRINTF_LIKE(2, 3) static void add(struct canvas *canvas, const char *format, ...)
 {
+    char *text;
+
+    FORMAT_ARGUMENTS(text, format);
     canvas->column +=
         fit(&canvas->text, text, canvas->screen->width - canvas->column, canvas->screen->utf8);
+    free(text);
+}
+
+/* Part of a number would be another number. */
+static void add_whole(struct canvas *canvas, const char *text)
+{
+    if (canvas->column + width_of(canvas, text) <= canvas->screen->width)
+        add(canvas, "%s", text);
 }
 
 static void pad(struct canvas *canvas, int column)
@@ -203,19 +109,153 @@ static void pad(struct canvas *canvas, int column)
 
 static void end_line(struct canvas *canvas, enum top_style style)
 {
-    const struct top_screen *screen = canvas->screen;
+    const char *text = buffer_text(&canvas->text);
+    size_t length = strlen(text);
 
-    if (canvas->line < screen->height)
-        screen->put(screen->context, canvas->line, style, buffer_text(&canvas->text));
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    if (canvas->out)
+        fprintf(canvas->out, "%.*s\n", (int)length, text);
+    else if (canvas->line < canvas->screen->height)
+        canvas->screen->put(canvas->line, style, text);
     buffer_clear(&canvas->text);
     canvas->column = 0;
     canvas->line++;
 }
 
-static void put_line(struct canvas *canvas, enum top_style style, struct phrase phrase)
+#define put_line(canvas, style, ...) (add(canvas, __VA_ARGS__), end_line(canvas, style))
+
+/* In `width` cells, from the launch until now, on a scale from 0 to its own highest. */
+static struct phrase timeline_text(const struct canvas *canvas, struct curve curve, int width)
 {
-    add(canvas, phrase.text);
-    end_line(canvas, style);
+    int64_t now_ms = canvas->view->present.time_ms;
+    size_t count = (size_t)clamp64(width, 1, SPARKLINE_CELLS);
+    struct phrase text = {""};
+    char *end = text.text;
+
+    /* What a host last said holds until it is stale. */
+    curve.known_ms = max64(curve.known_ms, now_ms - now_ms / 4);
+    struct sparkline line = sparkline_of(&curve, now_ms, count);
+
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(end, sparkline_glyph(line.levels[i], canvas->screen->utf8));
+    return text;
+}
+
+/* "3", with its step if the job has several. */
+static struct phrase rank_text(const struct top_view *view, const struct history *rank)
+{
+    const char *step =
+        view->job.record->step_count > 1 ? job_step_label(&view->job, rank->step) : NULL;
+
+    return phrase_of("%" PRId32 "%s%.200s", rank->rank, step ? " of " : "", step ? step : "");
+}
+
+static struct phrase name_text(const struct top_view *view, const struct top_row *row)
+{
+    const struct process_use *process = row->process;
+
+    if (process && process->pid == UNKNOWN)
+        return process->count > 0 ? phrase_of("%" PRId32 " more", process->count)
+                                  : phrase_of("the rest");
+    if (process)
+        return phrase_of("%s", process->command ? process->command : "-");
+    return row->rank ? rank_text(view, row->rank) : phrase_of("%s", row->host->name);
+}
+
+static struct phrase amount_text(struct amount amount)
+{
+    return phrase_of("%s%s", amount.bytes >= 0 && amount.partial ? ">" : "",
+                     format_figure(amount.bytes, amount.estimated, false).text);
+}
+
+static struct label minute_size(double rate)
+{
+    return format_size((int64_t)fmin(fabs(rate) * 60, 0x1p62));
+}
+
+static struct phrase rate_text(double rate)
+{
+    if (!(fabs(rate) * 60 >= KIB))
+        return phrase_of(isnan(rate) ? "-" : "0");
+    return phrase_of("%c%s", rate > 0 ? '+' : '-', minute_size(rate).text);
+}
+
+/* Of one that has a time: "reaches its reservation in about 40 minutes", or "full in ~40 min". */
+static struct phrase forecast_text(const struct forecast *forecast, bool in_full)
+{
+    struct label limit = format_size(forecast->room.limit);
+    struct phrase left = rough_time(forecast->left_ms, in_full);
+
+    if (!in_full)
+        return forecast->left_ms ? phrase_of("full in %s", left.text) : phrase_of("full");
+    if (forecast->left_ms == 0)
+        return phrase_of("has reached %s (%s)", allowance_name(&forecast->room), limit.text);
+    return phrase_of("reaches %s in %s (%s)", allowance_name(&forecast->room), left.text,
+                     limit.text);
+}
+
+static struct phrase outside_text(const char *start, int64_t swap, int64_t hugetlb)
+{
+    struct phrase sizes = format_outside_pss(swap, hugetlb);
+
+    return *sizes.text ? phrase_of("%s%s", start, sizes.text + strlen(", ")) : sizes;
+}
+
+/* What is to be said of a row, at length or for its column; or nothing. */
+static struct phrase note_text(const struct top_view *view, const struct top_row *row, bool in_full)
+{
+    const struct job_host *host = row->host->seen;
+    const struct history *rank = row->rank;
+    const char *cause =
+        row->use.state == PRESENCE_MISSING ? row->host->use.problem : row->use.problem;
+
+    if (row->use.state == PRESENCE_STALE)
+        return phrase_of(in_full ? "stale: last heard %s ago" : "stale %s",
+                         format_duration(view->present.time_ms - host->heard_ms).text);
+    if (row->use.state == PRESENCE_WAITING)
+        return phrase_of(host->node_count && host->heard_ms == UNKNOWN ? "no ranks"
+                                                                       : "no sample yet");
+    if (row->use.state == PRESENCE_ENDED)
+        return phrase_of("ended");
+    if (row->use.state == PRESENCE_MISSING || cause)
+        return phrase_of("%s%s%s",
+                         row->use.state == PRESENCE_MISSING ? "missing"
+                         : row->use.now.bytes < 0           ? "unreadable"
+                                                            : "partly read",
+                         in_full && cause ? ": " : "", in_full && cause ? cause : "");
+    if (row->process)
+        return (struct phrase){""};
+    if (!rank)
+        return row->host->forecast.left_ms == UNKNOWN
+                   ? outside_text("", host->swap, host->hugetlb)
+                   : forecast_text(&row->host->forecast, in_full);
+    if (rank->extras->gpu && rank->extras->gpu->growth > 0)
+        return phrase_of(rank->growth > 0 ? "both growing" : "GPU growing");
+    return rank->growth > 0 ? phrase_of("growing")
+                            : outside_text("peak ", rank->extras->swap, rank->extras->hugetlb);
+}
+
+static struct cells cells_of(const struct canvas *canvas, const struct top_row *row)
+{
+    const struct top_host *host = row->host;
+    int32_t pid = row->process ? row->process->pid : 0;
+    SCOPED(curve) curve =
+        row->rank ? history_curve(row->rank) : job_host_curve(host->seen, SERIES_RANKS);
+
+    return (struct cells){{
+        [COLUMN_NAME] = name_text(canvas->view, row),
+        [COLUMN_HOST] = phrase_of("%s", host->name),
+        [COLUMN_RANKS] = host->seen->node_count ? phrase_of("%zu", host->peers) : phrase_of("-"),
+        [COLUMN_PID] = pid > 0 ? phrase_of("%" PRId32, pid) : phrase_of("-"),
+        [COLUMN_NOW] = amount_text(row->use.now),
+        [COLUMN_PEAK] = amount_text(row->use.peak),
+        [COLUMN_RATE] = rate_text(row->use.rate),
+        [COLUMN_GPU] = amount_text(row->use.gpu_now),
+        [COLUMN_GPU_PEAK] = amount_text(row->use.gpu_peak),
+        [COLUMN_TIMELINE] = timeline_text(canvas, curve, columns[COLUMN_TIMELINE].width),
+        [COLUMN_NOTE] = note_text(canvas->view, row, canvas->screen->width >= FULL_NOTES),
+    }};
 }
 
 static struct phrase job_state(const struct top_view *view)
@@ -232,173 +272,143 @@ static struct phrase job_state(const struct top_view *view)
 static void put_job(struct canvas *canvas)
 {
     const struct top_view *view = canvas->view;
-    const struct run *run = &view->job.record->run;
+    const struct job_present *present = &view->present;
+    const char *command = view->job.record->run.command;
 
-    put_line(canvas, STYLE_HEADING,
-             phrase_of("The job %s: %s; %.200s", job_state(view).text,
-                       format_shape(view->peers, view->hosts_with_peers).text,
-                       run->command ? run->command : ""));
+    put_line(canvas, STYLE_HEADING, "The job %s: %s; %.200s", job_state(view).text,
+             format_shape(view->peers, view->hosts_with_peers).text, command ? command : "");
     if (view->job.record->running && !view->job.node_count) {
-        put_line(canvas, STYLE_PLAIN, phrase_of("Waiting for the first sample"));
+        put_line(canvas, STYLE_PLAIN, "Waiting for the first sample");
         end_line(canvas, STYLE_PLAIN);
         return;
     }
-    add(canvas,
-        phrase_of("PSS %s %s: %s, peak %s", view->present.sparse ? "in the snapshot at" : "at",
-                  format_duration(view->present.time_ms).text,
-                  amount_phrase(view->present.now).text, amount_phrase(view->present.peak).text)
-            .text);
-    if (fabs(view->present.slope) * 60 >= KIB)
-        add(canvas,
-            phrase_of(", %s ~%s/min", view->present.slope > 0 ? "up" : "down",
-                      format_size((int64_t)fmin(fabs(view->present.slope) * 60, 0x1p62)).text)
-                .text);
-    /* Part of a number would be another number. */
-    struct phrase gpu = phrase_of("; GPU %s", amount_phrase(view->present.gpu_now).text);
-
-    if (view->present.gpu_now.bytes > 0 &&
-        canvas->column + width_of(canvas, gpu.text) <= canvas->screen->width)
-        add(canvas, gpu.text);
+    add(canvas, "PSS %s %s: %s, peak %s", present->sparse ? "in the snapshot at" : "at",
+        format_duration(present->time_ms).text, amount_phrase(present->now).text,
+        amount_phrase(present->peak).text);
+    if (fabs(present->slope) * 60 >= KIB)
+        add(canvas, ", %s ~%s/min", present->slope > 0 ? "up" : "down",
+            minute_size(present->slope).text);
+    if (present->gpu_now.bytes > 0)
+        add_whole(canvas, phrase_of("; GPU %s", amount_phrase(present->gpu_now).text).text);
     end_line(canvas, STYLE_PLAIN);
-    put_line(canvas, STYLE_PLAIN,
-             phrase_of("|%s|", top_timeline(view, &view->job.series[SERIES_RANKS].curve,
-                                            canvas->screen->width - 2, canvas->screen->utf8)
-                                   .text));
+    put_line(canvas, STYLE_PLAIN, "|%s|",
+             timeline_text(canvas, view->job.series[SERIES_RANKS].curve, canvas->screen->width - 2)
+                 .text);
 }
 
 static void put_warnings(struct canvas *canvas)
 {
-    const struct top_view *view = canvas->view;
-    const struct gap *gap = view->present.missing_ranks;
-    struct phrase outside = format_outside_pss(view->present.swap, view->present.hugetlb);
+    const struct top_host *soonest = canvas->view->soonest;
+    const struct job_present *present = &canvas->view->present;
+    const struct gap *gap = present->missing_ranks;
+    struct phrase outside = outside_text("Not in PSS: ", present->swap, present->hugetlb);
 
     if (*outside.text)
-        put_line(canvas, STYLE_PLAIN, phrase_of("Not in PSS:%s", outside.text + 1));
-    if (view->soonest)
-        put_line(canvas, STYLE_WARNING,
-                 phrase_of("%.255s %s", view->soonest->name, top_forecast(view->soonest).text));
-    if (view->present.missing_hosts)
-        add(canvas, phrase_of("Missing: %zu host%s. ", view->present.missing_hosts,
-                              plural(view->present.missing_hosts))
-                        .text);
-    if (view->present.stale_hosts)
-        add(canvas, phrase_of("Stale: %zu host%s. ", view->present.stale_hosts,
-                              plural(view->present.stale_hosts))
-                        .text);
-    if (view->job.record->damaged)
+        put_line(canvas, STYLE_PLAIN, "%s", outside.text);
+    if (soonest)
+        put_line(canvas, STYLE_WARNING, "%.255s %s", soonest->name,
+                 forecast_text(&soonest->forecast, true).text);
+    if (present->missing_hosts)
+        add(canvas, "Missing: %zu host%s. ", present->missing_hosts,
+            plural(present->missing_hosts));
+    if (present->stale_hosts)
+        add(canvas, "Stale: %zu host%s. ", present->stale_hosts, plural(present->stale_hosts));
+    if (canvas->view->job.record->damaged)
         add(canvas, "A line of the record is damaged. ");
     if (gap)
-        add(canvas, phrase_of("Missing: ranks %.100s%s%.60s: %s", gap->ranks ? gap->ranks : "",
-                              gap->launch ? " of " : "", gap->launch ? gap->launch : "", gap->cause)
-                        .text);
-    else if (view->present.awaited_ranks && !view->present.missing_hosts)
-        add(canvas, phrase_of("Not heard from: %zu rank%s.", view->present.awaited_ranks,
-                              plural(view->present.awaited_ranks))
-                        .text);
+        add(canvas, "Missing: ranks %.100s%s%.60s: %s", gap->ranks ? gap->ranks : "",
+            gap->launch ? " of " : "", gap->launch ? gap->launch : "", gap->cause);
+    else if (present->awaited_ranks && !present->missing_hosts)
+        add(canvas, "Not heard from: %zu rank%s.", present->awaited_ranks,
+            plural(present->awaited_ranks));
     if (canvas->column > 0)
         end_line(canvas, STYLE_WARNING);
     if (canvas->screen->status)
-        put_line(canvas, STYLE_WARNING, phrase_of("%s", canvas->screen->status));
+        put_line(canvas, STYLE_WARNING, "%s", canvas->screen->status);
 }
 
 /* A column that is not shown gets 0. Names share what the figures and a short note leave. */
-static void lay_out(const struct canvas *canvas, enum top_level level, const struct top_row *rows,
+static void lay_out(const struct canvas *canvas, enum top_level level, const struct cells *rows,
                     size_t count, int widths[static COLUMN_COUNT])
 {
-    int spare = canvas->screen->width;
-    int names = 0;
+    bool has_gpu = canvas->view->job.record->has_gpu;
+    int spare = canvas->screen->width, names = 0;
 
-    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
-        const struct top_column *column = &top_columns[i];
-        bool shown =
-            column->headings[level] && top_shows(canvas->view, column, canvas->screen->width);
+    for (enum top_column i = 0; i < COLUMN_NOTE; i++) {
+        const struct column *column = &columns[i];
+        int needs = column->needs + (has_gpu && column->needs && !column->is_gpu ? GPU_ROOM : 0);
 
-        widths[i] = shown ? column->width : 0;
-        spare -= widths[i] ? widths[i] + 1 : 0;
-        names += shown && column->is_name;
-    }
-    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
-        if (!top_columns[i].width)
-            widths[i] = (int)max64(spare, 0);
-        if (!widths[i] || !top_columns[i].is_name)
+        if (!column->headings[level] || (column->is_gpu && !has_gpu) ||
+            needs > canvas->screen->width)
             continue;
+        widths[i] = column->width;
+        spare -= column->width + 1;
+        names += column->is_name;
+    }
+    for (enum top_column i = COLUMN_NAME; names > 0; i++) { /* they are the first */
         int64_t longest = widths[i];
 
         for (size_t j = 0; j < count; j++)
-            longest = max64(longest,
-                            width_of(canvas, top_text(canvas->view, &rows[j], i, 0, false).text));
-        int extra = (int)clamp64((spare - LEAST_NOTE) / max64(names--, 1), 0, longest - widths[i]);
+            longest = max64(longest, width_of(canvas, rows[j].of[i].text));
+        int extra = (int)clamp64((spare - LEAST_NOTE) / names--, 0, longest - widths[i]);
 
         widths[i] += extra;
         spare -= extra;
     }
+    widths[COLUMN_NOTE] = (int)max64(spare, 0);
 }
 
-static void add_cell(struct canvas *canvas, const struct top_column *column, const char *text,
-                     int width)
+static void put_cells(struct canvas *canvas, const struct cells *cells, const int *widths,
+                      enum top_style style)
 {
-    int end = canvas->column + width;
+    for (enum top_column i = 0; i < COLUMN_COUNT; i++) {
+        const char *text = cells->of[i].text;
+        int end = canvas->column + widths[i];
 
-    if (column->is_name) {
-        char *name = plain_clip(text, (size_t)width);
+        if (widths[i] == 0)
+            continue;
+        if (columns[i].is_name) {
+            char *name = plain_clip(text, (size_t)widths[i]);
 
-        canvas->column +=
-            fit(&canvas->text, name, (int)min64(width, canvas->screen->width - canvas->column),
-                canvas->screen->utf8);
-        free(name);
-    } else {
-        if (column->width)
+            canvas->column +=
+                fit(&canvas->text, name, (int)min64(end, canvas->screen->width) - canvas->column,
+                    canvas->screen->utf8);
+            free(name);
+        } else if (i == COLUMN_NOTE) {
+            add(canvas, "%s", text);
+        } else {
             pad(canvas, end - width_of(canvas, text));
-        /* Part of a number would be another number. */
-        if (!column->width || canvas->column + width_of(canvas, text) <= canvas->screen->width)
-            add(canvas, text);
+            add_whole(canvas, text);
+        }
+        pad(canvas, end + 1);
     }
-    pad(canvas, end + 1);
+    end_line(canvas, style);
 }
 
 static void put_table(struct canvas *canvas, const struct top_state *state,
                       const struct top_row *rows, size_t count, const struct top_row *selected)
 {
+    struct cells *cells = xcalloc(count, sizeof *cells), headings = {0};
+    const char *order = (state->sort != COLUMN_NAME) != state->reversed ? " v" : " ^";
     int widths[COLUMN_COUNT] = {0};
 
-    lay_out(canvas, state->level, rows, count, widths);
-    for (enum top_column_id i = 0; i < COLUMN_COUNT; i++) {
-        bool falls = (i != COLUMN_NAME) != state->reversed;
-
+    for (size_t i = 0; i < count; i++)
+        cells[i] = cells_of(canvas, &rows[i]);
+    lay_out(canvas, state->level, cells, count, widths);
+    for (enum top_column i = 0; i < COLUMN_COUNT; i++)
         if (widths[i])
-            add_cell(canvas, &top_columns[i],
-                     phrase_of("%s%s", top_columns[i].headings[state->level],
-                               i != state->sort ? ""
-                               : falls          ? " v"
-                                                : " ^")
-                         .text,
-                     widths[i]);
+            headings.of[i] =
+                phrase_of("%s%s", columns[i].headings[state->level], i == state->sort ? order : "");
+    put_cells(canvas, &headings, widths, STYLE_HEADING);
+    for (size_t i = 0; i < count; i++) {
+        bool is_lost = rows[i].use.state == PRESENCE_MISSING || rows[i].use.state == PRESENCE_STALE;
+
+        put_cells(canvas, &cells[i], widths,
+                  &rows[i] == selected ? STYLE_SELECTED
+                  : is_lost            ? STYLE_WARNING
+                                       : STYLE_PLAIN);
     }
-    end_line(canvas, STYLE_HEADING);
-    for (size_t j = 0; j < count; j++) {
-        enum presence is = top_state_of(&rows[j]);
-
-        for (enum top_column_id i = 0; i < COLUMN_COUNT; i++)
-            if (widths[i])
-                add_cell(canvas, &top_columns[i],
-                         top_text(canvas->view, &rows[j], i, widths[i], canvas->screen->utf8).text,
-                         widths[i]);
-        end_line(canvas, &rows[j] == selected                             ? STYLE_SELECTED
-                         : is == PRESENCE_MISSING || is == PRESENCE_STALE ? STYLE_WARNING
-                                                                          : STYLE_PLAIN);
-    }
-}
-
-static struct phrase list_name(const struct top_view *view, const struct top_state *state)
-{
-    struct top_place place = state->lists[state->level].place;
-
-    if (place.rank)
-        return phrase_of("Processes of rank %s on %.100s", top_rank_name(view, place.rank).text,
-                         place.host);
-    if (place.host)
-        return phrase_of("Ranks on %.255s", place.host);
-    return phrase_of(state->level == LEVEL_HOSTS ? "Hosts" : "Ranks");
+    free(cells);
 }
 
 static void put_footer(struct canvas *canvas, const struct top_state *state, size_t total,
@@ -408,25 +418,29 @@ static void put_footer(struct canvas *canvas, const struct top_state *state, siz
                                         [LEVEL_RANKS] = "Enter open  Esc back",
                                         [LEVEL_PROCESSES] = "Esc back"};
     const struct top_list *list = &state->lists[state->level];
-    struct phrase note = selected ? top_note(canvas->view, selected, true) : (struct phrase){""};
+    struct phrase note = selected ? note_text(canvas->view, selected, true) : (struct phrase){""};
+    bool has_gpu = canvas->view->job.record->has_gpu;
 
     canvas->line = (int)max64(canvas->line, canvas->screen->height - FOOTER_LINES);
-    add(canvas, list_name(canvas->view, state).text);
+    if (list->place.rank)
+        add(canvas, "Processes of rank %s", rank_text(canvas->view, list->place.rank).text);
+    else
+        add(canvas, state->level == LEVEL_HOSTS ? "Hosts" : "Ranks");
+    if (list->place.host)
+        add(canvas, " on %.255s", list->place.host);
     if (list->filter[0])
-        add(canvas, phrase_of(" with '%s'", list->filter).text);
+        add(canvas, " with '%s'", list->filter);
     if (selected)
-        add(canvas, phrase_of(": %zu of %zu%s%s", list->cursor + 1, total, note.text[0] ? ", " : "",
-                              note.text)
-                        .text);
+        add(canvas, ": %zu of %zu%s%s", list->cursor + 1, total, *note.text ? ", " : "", note.text);
     else
         add(canvas, list->place.rank && !list->filter[0] ? ": one, or none recorded" : ": none");
     end_line(canvas, STYLE_PLAIN);
-    put_line(canvas, STYLE_HEADING,
-             state->typing
-                 ? phrase_of("Filter: %s_  (Enter keeps it, Esc drops it)", list->filter)
-                 : phrase_of("q quit  %s  / filter  %s n(ame) m(em) p(eak) r(ate)%s",
-                             moves[state->level],
-                             state->has_gpu ? "by" : "sort:", state->has_gpu ? " g(pu)" : ""));
+    if (state->typing)
+        put_line(canvas, STYLE_HEADING, "Filter: %s_  (Enter keeps it, Esc drops it)",
+                 list->filter);
+    else
+        put_line(canvas, STYLE_HEADING, "q quit  %s  / filter  %s n(ame) m(em) p(eak) r(ate)%s",
+                 moves[state->level], has_gpu ? "by" : "sort:", has_gpu ? " g(pu)" : "");
 }
 
 void top_draw(const struct top_screen *screen, const struct top_view *view, struct top_state *state)
@@ -434,7 +448,6 @@ void top_draw(const struct top_screen *screen, const struct top_view *view, stru
     struct canvas canvas = {.screen = screen, .view = view};
     struct top_list *list = &state->lists[state->level];
 
-    state->has_gpu = view->job.record->has_gpu;
     put_job(&canvas);
     put_warnings(&canvas);
     size_t page = (size_t)max64(screen->height - canvas.line - 1 - FOOTER_LINES, 1);
@@ -447,7 +460,8 @@ void top_draw(const struct top_screen *screen, const struct top_view *view, stru
     const struct top_row *selected = rows.count ? &rows.items[list->cursor] : NULL;
 
     put_table(&canvas, state, rows.count ? &rows.items[list->first] : NULL,
-              (size_t)min64((int64_t)page, (int64_t)(rows.count - list->first)), selected);
+              rows.count ? (size_t)min64((int64_t)page, (int64_t)(rows.count - list->first)) : 0,
+              selected);
     put_footer(&canvas, state, rows.total, selected);
     state->page = page;
     state->selected = (struct top_place){selected ? selected->host->name : NULL,
@@ -456,33 +470,20 @@ void top_draw(const struct top_screen *screen, const struct top_view *view, stru
     buffer_release(&canvas.text);
 }
 
-static void print_line(void *out, int line, enum top_style style, const char *text)
-{
-    size_t length = strlen(text);
-
-    (void)line;
-    (void)style;
-    while (length > 0 && text[length - 1] == ' ')
-        length--;
-    fprintf(out, "%.*s\n", (int)length, text);
-}
-
 void top_print(FILE *out, const struct top_view *view, bool utf8)
 {
-    struct top_screen screen = {PRINTED_WIDTH, INT32_MAX, utf8, NULL, print_line, out};
-    struct canvas canvas = {.screen = &screen, .view = view};
-    struct top_state state = {0};
+    struct canvas canvas = {&(struct top_screen){PRINTED_WIDTH, .utf8 = utf8}, view, .out = out};
 
-    top_press(&state, record_has_end(view->job.record) && !view->present.sparse ? 'p' : 'm');
     put_job(&canvas);
     put_warnings(&canvas);
-    for (; state.level < LEVEL_PROCESSES; state.level++) {
+    for (struct top_state state = top_first_state(view); state.level < LEVEL_PROCESSES;
+         state.level++) {
         struct top_rows rows = top_rows_of(view, &state, PRINTED_ROWS);
 
         end_line(&canvas, STYLE_PLAIN);
         put_table(&canvas, &state, rows.items, rows.count, NULL);
         if (rows.total > rows.count)
-            put_line(&canvas, STYLE_PLAIN, phrase_of("and %zu more", rows.total - rows.count));
+            put_line(&canvas, STYLE_PLAIN, "and %zu more", rows.total - rows.count);
         free(rows.items);
     }
     buffer_release(&canvas.text);
