@@ -363,8 +363,10 @@ void job_detail_take_high(struct job_detail *detail, struct peer *peer, const st
     peer->level_ms = now_of(detail);
     detail->level.resting = high->resting;
     detail->level.near_kill |= high->near_kill;
-    if (high->past_percent > detail->level.past_percent) {
-        detail->level.past_percent = high->past_percent;
+    /* A node's later peak is higher than its last, though it may be a smaller step. */
+    if (high->past_percent > (high->node == detail->past_node ? 0 : detail->level.past_percent)) {
+        detail->level.past_percent = max64(detail->level.past_percent, high->past_percent);
+        detail->past_node = high->node;
         detail->past_ms = clamp64(high->past_ms, 0, INT64_MAX / 4);
         detail->past_offset_ms = peer->offset_ms;
     }

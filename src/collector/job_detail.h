@@ -36,6 +36,7 @@ struct job_detail {
     struct job_reading *latest[2]; /* the last first; one reading may be in several places */
     int64_t past_ms;               /* of the peak that is over, by its node's clock */
     int64_t past_offset_ms;
+    int32_t past_node;
     int64_t recorded_pss; /* of the peak in the record */
     size_t interim_bytes; /* of the readings of all peaks that were recorded on the way */
     enum {

@@ -431,6 +431,16 @@ static void a_kill_gets_the_last_reading_before_its_victim_shrank(void **state U
     assert_int_equal(stacks_resident(stacks_at(MOMENT_PEAK)), 1000 * MIB);
 }
 
+static void a_nodes_later_peak_replaces_one_that_was_not_read_yet(void **state UNUSED)
+{
+    start_stacks(0, LONG_MS);
+    send_from(1, (struct entry){ENTRY_NEW_HIGH, .new_high = {.past_ms = 100, .past_percent = 900}});
+    send_from(1, (struct entry){ENTRY_NEW_HIGH, .new_high = {.past_ms = 200, .past_percent = 50}});
+    send_from(2, (struct entry){ENTRY_NEW_HIGH, .new_high = {.past_ms = 300, .past_percent = 2}});
+    assert_int_equal(next_order(ORDER_DETAIL).past_ms, 200);
+    finish(0);
+}
+
 static void a_node_that_ends_at_a_new_high_has_the_others_read(void **state UNUSED)
 {
     start_stacks(0, LONG_MS);
@@ -499,6 +509,7 @@ int main(void)
                                   tear_down),
         cmocka_unit_test_teardown(a_limits_reading_waits_for_no_node_that_came_or_left, tear_down),
         cmocka_unit_test_teardown(a_kill_gets_the_last_reading_before_its_victim_shrank, tear_down),
+        cmocka_unit_test_teardown(a_nodes_later_peak_replaces_one_that_was_not_read_yet, tear_down),
         cmocka_unit_test_teardown(a_node_that_ends_at_a_new_high_has_the_others_read, tear_down),
         cmocka_unit_test(a_day_of_growth_stays_within_the_budgets),
         cmocka_unit_test(a_busy_host_still_has_readings_that_show_growth),
