@@ -88,6 +88,8 @@ static void start_agent(const char *agent, int listener)
             prctl(PR_SET_CHILD_SUBREAPER, 1);
         return;
     }
+    /* Until its exec, only this name tells a sampler that it is no part of the rank. */
+    prctl(PR_SET_NAME, text_basename(agent));
     if (setsid() < 0 || quiet_fork() != 0 || dup2(listener, LISTENER_FD) < 0 ||
         fcntl(LISTENER_FD, F_SETFD, 0) < 0)
         _exit(0);

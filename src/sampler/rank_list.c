@@ -292,7 +292,8 @@ static bool consider(void *context, pid_t pid)
         identity.is_thread || is_excluded(rank_list, &identity))
         return true;
     struct rank *owner = rank_list_owner(rank_list, identity.parent);
-    if (!owner && !(owner = owner_of_orphan(rank_list, &identity)))
+    if (text_equal(identity.name, GPU_FILE) ||
+        (!owner && !(owner = owner_of_orphan(rank_list, &identity))))
         return true;
     /* A zombie stays listed until it is reaped, and would look like a new process at every scan. */
     struct counters counters;
