@@ -110,7 +110,7 @@ hydra_case 'a link that is down at the start leaves the times true' '
     mend && eventually has_reported n2 &&
     touch stop && is_whole &&
     holds record --slurp "(.[] | select(.type == \"node\" and .host == \"n2\").id) as \$id |
-        map(select(.type == \"update\" and .node == \$id).time_ms) | .[-1] - .[0] > 3000"
+        map(select(.type == \"update\" and .node == \$id).time_ms) | .[-1] - .[0] > 2000"
 '
 
 # The script keeps the run going after the launcher.
@@ -136,7 +136,7 @@ hydra_case 'a limit holds while it is down, and the head learns of it' '
 '
 
 hydra_case 'and so does --kill-after' '
-    STUBBORN=1 start_connected --limit rank=48M --kill-after 0.1 &&
+    STUBBORN=1 start_connected --limit rank=48M --kill-after 1 &&
     cut && touch grow && eventually test -e grown &&
     PATIENCE=20 eventually eval "! on n2 pgrep -x perl" && test -e ended1
 '

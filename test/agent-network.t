@@ -39,9 +39,9 @@ hydra_case 'agents find the address that works, among several' '
 hydra_case '--address takes an interface, and --ports skips a port in use' '
     start_waiters --address br0 --ports 4000-4001 &&
     eventually listens_on 10.77.0.1:4000 &&
-    memprofile run --ports 4000 -- mpiexec.hydra -n 1 touch started 2>taken && test -e started &&
-    contains taken "4000.*in use.*the job goes on" &&
-    memprofile run --address head --ports 4000-4001 -- mpiexec.hydra -n 1 ss -Hltn >ports &&
+    memprofile run --ports 4000 -- mpiexec.hydra -n 1 touch started <>"$endless_input" 2>taken &&
+    test -e started && contains taken "4000.*in use.*the job goes on" &&
+    memprofile run --address head --ports 4000-4001 -- mpiexec.hydra -n 1 ss -Hltn <>"$endless_input" >ports &&
     contains ports "10\.77\.0\.1:4001 " &&
     both_report &&
     ends_complete

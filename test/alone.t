@@ -6,7 +6,6 @@ test_description='a job has the same output, errors, status and environment, alo
 
 jobs=$SHARED/jobs
 mkdir "$jobs"
-mkfifo "$HOME/endless"
 cp "$mpich/bin/mpiexec.hydra" "$mpich/bin/hydra_pmi_proxy" "$SHARED/bin"
 
 # compile COMPILER NAME BODY [FLAG...]
@@ -26,13 +25,12 @@ test_expect_success 'build the jobs' '
     compile musl-gcc musl "puts(\"musl\"); return 0;"
 '
 
-# outcome NAME COMMAND...: launchers name jobs and processes by numbers that change. Hydra fails if it
-# has input, or the end of its input, for a rank that has ended. So most jobs get one that never ends.
+# outcome NAME COMMAND...: launchers name jobs and processes by numbers that change.
 outcome() {
     if [[ ${*: -1} == */reads ]]; then
         echo input | as-user "${@:2}"
     else
-        as-user "${@:2}" <>"$HOME/endless"
+        as-user "${@:2}" <>"$endless_input"
     fi >"$1.out" 2>"$1.raw"
     echo "status $?" >>"$1.out"
     sed -E 's/[0-9]+/N/g; s/-[a-zA-Z0-9]*-N@N/-N/' "$1.raw" | sort >"$1.err"
@@ -56,15 +54,16 @@ environment_differs_as_documented() {
     {
         as-user "$@" printenv | sort >first && as-user "$@" printenv | sort >second &&
             as-user memprofile run --format none -- "$@" printenv | sort >profiled
-    } <>"$HOME/endless" && contains first ^PATH= || return
+    } <>"$endless_input" && contains first ^PATH= || return
     comm -3 first second | tr -d '\t' | cut -d= -f1 | sort -u >unsteady
     comm -3 first profiled | tr -d '\t' | cut -d= -f1 | sort -u | comm -23 - unsteady |
         grep -vxf "$HOME/documented" >undocumented
     has_lines undocumented 0 && lacks profiled '[0-9a-f]{64}'
 }
 
-# Even alone, Open MPI prints only sometimes why a job has failed.
-for launcher in env "srun -n 1" "mpiexec.hydra -n 1" "mpirun --quiet -n 1"; do
+# Even alone, Open MPI prints only sometimes why a job has failed. Until Slurm has cleared up after
+# the last job, it would choose another host, or say that this one waits.
+for launcher in env "srun --quiet -n 1 -w n1" "mpiexec.hydra -n 1" "mpirun --quiet -n 1"; do
     slurm_case "$launcher" '
         fares_the_same $launcher && environment_differs_as_documented $launcher
     '

@@ -33,18 +33,23 @@ hydra_case 'a rank that is linked to musl joins' '
     has_lines err 0 && ranks_are "n1:0 n2:1"
 '
 
+# job_reaches MIB: in the file record.
+job_reaches() {
+    report record && holds report.json ".peak.job_pss_bytes >= $1 * 1048576"
+}
+
 hydra_case 'a rank in another root folder prints nothing, and still counts' '
     echo "#include <string.h>
         #include <unistd.h>
         char held[30 << 20];
-        int main(void) { memset(held, 1, sizeof held); return usleep(700000); }" |
+        int main(void) { memset(held, 1, sizeof held); while (access(\"/stop\", F_OK)) usleep(50000); }" |
         "${CC:-cc}" -x c -o hold - &&
     mkdir root && cp --parents -L hold $(ldd hold | grep -o "/[^ ]*") root &&
     for flag in --watch --stacks; do
-        rm -f record && runs_to 0 memprofile run $flag --format none -o record -- \
+        rm -f record root/stop && start_job memprofile run $flag --format none -o record -- \
             mpiexec.hydra -n 1 sh -c "chroot root /hold; true" &&
-        has_lines err 0 && report record &&
-        holds report.json ".complete and .peak.job_pss_bytes >= 30 * 1048576" || return
+        eventually job_reaches 30 && touch root/stop && job_ends_with 0 &&
+        has_lines err 0 && report record && holds report.json .complete || return
     done
 '
 
@@ -59,8 +64,11 @@ hydra_case 'a rank that waits for all its children does not get the agent as one
         #include <unistd.h>
         int main(int count, char **words) { prctl(PR_SET_CHILD_SUBREAPER, 1); execv(words[1], words + 1); }" |
         "${CC:-cc}" -static -x c -o subreaper - &&
-    echo "int wait(int *); int main(void) { return wait(0) > 0; }" | "${CC:-cc}" -x c -o reaps - &&
-    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 ./subreaper ./reaps &&
+    echo "#include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) { while (access(\"stop\", F_OK)) usleep(50000); return wait(0) > 0; }" |
+        "${CC:-cc}" -x c -o reaps - &&
+    until_reported n1 -hosts n1 ./subreaper ./reaps &&
     ranks_are n1:0 &&
     runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1 busybox unshare -pf ./reaps &&
     is_missing ".*memprofile exec"
@@ -68,7 +76,7 @@ hydra_case 'a rank that waits for all its children does not get the agent as one
 
 hydra_case 'the key is in no environment that a rank can print' '
     runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts head,n1 \
-        sh -c "set; printenv; tr \"\\0\" \"\\n\" </proc/\$\$/environ" &&
+        sh -c "set; printenv; tr \"\\0\" \"\\n\" </proc/\$\$/environ; $UNTIL_SEEN" &&
     contains out PMI_RANK=1 && lacks out "[0-9a-f]{64}" && ranks_are "head:0 n1:1"
 '
 
@@ -91,12 +99,12 @@ hydra_case 'a launcher that a rank starts on another host gets the key from its 
 '
 
 hydra_case 'ranks that are bash scripts, under a bash script' '
-    printf "%s\n" "#!/bin/bash" "/bin/true" "\$OURS load 30 0.7" "exit 0" >rank &&
+    printf "%s\n" "#!/bin/bash" "/bin/true" "\$OURS load 30 120 &" "$WAITER" "kill \$!" >rank &&
     printf "%s\n" "#!/bin/bash" "mpiexec.hydra -hosts head,n1 ./rank" >job &&
     chmod +x rank job &&
-    runs_to 0 memprofile run -o record -- ./job &&
-    report record &&
-    holds report.json ".complete and (.peak.job_pss_bytes / 1048576 | 60 <= . and . < 75)"
+    start_job memprofile run -o record -- ./job &&
+    eventually job_reaches 60 && touch stop && job_ends_with 0 && report record &&
+    holds report.json ".complete and .peak.job_pss_bytes < 75 * 1048576"
 '
 
 # outer_is_whole: the file record has both ranks, and nothing has pushed it aside.

@@ -54,11 +54,12 @@ print $out "size $ENV{PMI_SIZE}\ndescriptors @descriptors\n";
 print $out grep /^(Sig(Blk|Ign|Cgt|Pnd)|ShdPnd|Threads)/, <$status>;
 printf $out "children %d\n", waitpid -1, 0x40000001; # __WALL | WNOHANG
 printf $out "leads its session %d\n", $$ == (split ' ', `cat /proc/$$/stat`)[5];
+select undef, undef, undef, 0.05 until -e 'stop';
 END
 
 hydra_case "a rank's world, descriptors, signals and children are as without us" '
-    runs_to 0 mpiexec.hydra -hosts n1:2,n2:1 -n 3 perl ../describe without &&
-    runs_to 0 memprofile run -o record -- mpiexec.hydra -hosts n1:2,n2:1 -n 3 perl ../describe with &&
+    touch stop && runs_to 0 mpiexec.hydra -hosts n1:2,n2:1 -n 3 perl ../describe without &&
+    until_reported "n1 n2" -hosts n1:2,n2:1 -n 3 perl ../describe with &&
     ranks_are "n1:0 n1:1 n2:2" &&
     contains with.2 "^size 3$" && contains with.2 "^children -1$" &&
     cat without.? >expected && cat with.? >actual &&
@@ -85,14 +86,6 @@ int main(void)
     return 0;
 }
 END
-
-# until_reported HOSTS ARGUMENT...: run mpiexec, and let it end once those hosts have reported.
-until_reported() {
-    rm -f stop record
-    start_job memprofile run -o record -- mpiexec.hydra "${@:2}"
-    # shellcheck disable=SC2086 # a list
-    eventually has_reported $1 && touch stop && job_ends_with 0
-}
 
 hydra_case 'a static program is named as missing, and exec mends it' '
     ${CC:-cc} -static -o static ../static.c &&

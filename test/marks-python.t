@@ -34,7 +34,8 @@ test_expect_success 'any name will do, and is cut as in C' '
 
 test_expect_success 'threads and a fork each get their mark' '
     runs_to 0 memprofile run -o record -- ./app company && report record && rm record &&
-    holds report.json "[.snapshots[] | [.mark, .occurrence]] | sort == [[\"fork\", 1]] + [range(1; 5) | [\"thread\", .]]"
+    holds report.json "[.snapshots[] | [.mark, .occurrence]] | sort ==
+        [[\"a\", 1], [\"a\", 2], [\"b\", 1], [\"c\", 1], [\"fork\", 1]]"
 '
 
 test_expect_success 'the user is told of marks past the limit' '

@@ -75,7 +75,7 @@ test_expect_success 'clean mapped files and lazily freed memory are reclaimable'
 
 test_expect_success 'a snapshot has the need too' '
     rm -f stop record &&
-    { ./shared memprofile run -o record --at 2s -- sh -c "$stage; $linger" 2>err; :; } &&
+    { ./shared memprofile run -o record --at "$(startup_time)" -- sh -c "$stage; $linger" 2>err; :; } &&
     record_holds "entries(\"reading\")[0].need | $unmapped and $once"
 '
 

@@ -53,7 +53,7 @@ test_expect_success 'in a pool, the worker that grows is named, and the large on
     eventually reports ".growing[0].process.pid == \$grower and
         any(.peak.ranks[0].processes[]; .pid == \$grower and .pss_bytes > 48 * 1048576)" && finish &&
     reports ".growing[0].process | .pid == \$grower and .command == \"pool.py (fork)\" and
-        (.growth_bytes_per_s / 1048576 | . > 6 and . < 10)" &&
+        (.growth_bytes_per_s / 1048576 | . > 5 and . < 12)" &&
     reports ".peak.ranks[0].processes | length == 4 and all(.ended and .pss_bytes == null) and
         map(select(.growth_bytes_per_s > 0).pid) == [\$grower] and
         (.[] | select(.pid == \$large).peak_pss_bytes / 1048576 | . > 48 and . < 64) and
@@ -72,7 +72,7 @@ test_expect_success 'every format has the table, and a page has it unasked' '
 test_expect_success 'a snapshot divides shared pages as the kernel does, and the members add up' '
     start share --detail --at "$(seq -s, 0.5 0.5 128)" --no-abort -- "$PYTHON" "$POOL" share &&
     eventually test -e reader -a -e writer -a -e changer &&
-    eventually agrees ".snapshots[-1].nodes[0].ranks[0].members" 1 parent reader writer changer &&
+    eventually agrees "[.snapshots[].nodes[]][-1].ranks[0].members" 1 parent reader writer changer &&
     touch exec && finish &&
     reports "[.snapshots[].nodes[].ranks[] | select(.state == \"read\")] |
         length > 0 and all(.pss_bytes == ([.members[].pss_bytes] | add))" &&

@@ -8,14 +8,20 @@ export HELPERS=$HOME/helpers
 
 test_expect_success 'build the program' '"${CC:-cc}" -o "$HELPERS" "$TEST_SOURCE/programs/helpers.c"'
 
+is_seen_to_grow() {
+    record_holds 'entries("stacks") | map(select(.moment == "passing")) | length >= 5' &&
+        report_holds '.growing[0].rank == 0'
+}
+
 # Until its highest, no reading is much below the one before.
 test_expect_success 'a rank that keeps forking brief children keeps its PSS and its sites' '
-    memprofile run --stacks -o record -- "$HELPERS" churn 8 2>err &&
+    test_when_finished "touch stop; wait" &&
+    start_job memprofile run --stacks -o record -- "$HELPERS" churn 8 &&
+    eventually is_seen_to_grow && touch stop && job_ends_with 0 &&
     record_holds "def stays: .[:index(max) + 1] | length > 1 and
             all(range(1; length) as \$i | .[\$i] / .[\$i - 1]; . > 0.9);
         (points(0) | map(.pss) | stays) and
-        (entries(\"stacks\") | sort_by(.time_ms) | map([.sites[].resident_bytes] | add) | stays)" &&
-    contains err "^Growing +rank 0"
+        (entries(\"stacks\") | sort_by(.time_ms) | map([.sites[].resident_bytes] | add) | stays)"
 '
 
 # Rank 0 detaches 64 MiB without an exec, and rank 1 detaches 128 MiB through a shell.

@@ -1,7 +1,10 @@
 #!/bin/bash
 # needs: launcher
 test_description="a site's sampler, from Slurm's prolog: what it sees, and that no fault reaches the job"
-SITE_SETTINGS=$'JobAcctGatherFrequency=task=1\nAuthInfo=cred_expire=5'
+# Slurm kills for memory, at a poll that comes after even a busy host has filled it.
+SITE_SETTINGS='JobAcctGatherParams=UsePss,OverMemoryKill
+JobAcctGatherFrequency=task=2
+AuthInfo=cred_expire=5'
 . "$(dirname "$0")/lib/site.sh"
 . "$TEST_SOURCE/lib/gpu.sh"
 
@@ -175,7 +178,6 @@ NEEDS=NO_GPU slurm_case 'it reads every GPU, through a helper that the user cann
 '
 
 slurm_case 'only with --explain-kills does a job that is killed for memory get three lines' '
-    sed -i "s/^JobAcctGatherParams=.*/&,OverMemoryKill/" "$SLURM_CONF" && scontrol reconfigure &&
     script job "srun -w n2 -N1 $SHARED/hold 150" &&
     submit -N2 --mem=100 job && all_is_over && contains err "xceeded.* memory limit" && lacks err memprofile &&
     site_flags --explain-kills &&

@@ -64,7 +64,7 @@ reserves() {
 
 slurm_case 'the reservation is what Slurm gave, after it raised the CPUs for MaxMemPerCPU' '
     site_sets MaxMemPerCPU=500 &&
-    runs_to 0 as-user memprofile run -o record -- srun -n1 --mem-per-cpu=2000M sleep 0.3 &&
+    runs_to 0 as-user memprofile run -o record -- srun -n1 --mem-per-cpu=2000M sh -c "$UNTIL_SEEN" &&
     report record && reserves 2000
 '
 

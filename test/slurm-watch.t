@@ -3,6 +3,8 @@
 test_description='Slurm: watching, limits, steps, reservations and the queue'
 . "$(dirname "$0")/lib/slurm.sh"
 
+script "$SHARED/bin/until-seen" "$UNTIL_SEEN"
+
 # reserved MIB...: on n1, n2 and so on.
 reserved() {
     report record && holds report.json "[.peak.hosts[] | select(.host != \"head\") |
@@ -21,18 +23,17 @@ slurm_case 'a watched job: peaks, used against --mem, and what to ask for next t
 '
 
 slurm_case "--mem-per-cpu counts each host's CPUs, alone and in an allocation" '
-    runs_to 0 as-user memprofile run -o record -- srun -N2 -n5 --mem-per-cpu=300 sleep 0.3 &&
+    runs_to 0 as-user memprofile run -o record -- srun -N2 -n5 --mem-per-cpu=300 until-seen &&
     reserved 1200 300 &&
     runs_to 0 as-user salloc -N2 -n6 --mem-per-cpu=200M \
-        memprofile run -o record -- srun -N2 -n2 sleep 0.3 &&
+        memprofile run -o record -- srun -N2 -n2 until-seen &&
     reserved 800 400
 '
 
 slurm_case "neither a step's --mem nor the program's is taken for the reservation" '
-    runs_to 0 as-user salloc -N2 --mem=700M memprofile run -o record -- srun --mem=100M sleep 0.3 &&
+    runs_to 0 as-user salloc -N2 --mem=700M memprofile run -o record -- srun --mem=100M until-seen &&
     reserved 700 700 &&
-    script app "sleep 0.3" &&
-    runs_to 0 as-user memprofile run -o record -- srun -N2 --label ./app --mem=3G &&
+    runs_to 0 as-user memprofile run -o record -- srun -N2 --label until-seen --mem=3G &&
     reserved 500 500
 '
 
@@ -55,7 +56,7 @@ slurm_case "a request is in the words of the job's own scheduler" '
 '
 
 slurm_case 'each job of a script has its own reservation' '
-    script jobs "srun -w n1 --mem=300 sleep 0.3" "srun -w n2 --mem=600 sleep 0.3" &&
+    script jobs "srun -w n1 --mem=300 until-seen" "srun -w n2 --mem=600 until-seen" &&
     runs_to 0 as-user memprofile run -o record -- ./jobs && reserved 300 600
 '
 

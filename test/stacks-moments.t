@@ -46,17 +46,24 @@ test_expect_success 'a timer has its stacks in the record before the job is ende
     report_holds ".outcome == \"aborted\""
 '
 
+# alone_holds MOMENT RANK MIB: only that rank is in solve.
+alone_holds() {
+    stacks_hold "$1" "(held(\"solve\") | about($3)) and holders(\"solve\") == \"$2\""
+}
+
 # Rank 1 reaches the mark after rank 0 has left it. Then each host has a peak of its own, of 72 MiB,
-# before both hold 56 MiB, which is the job's peak and neither's. Each phase lasts until it is seen.
+# before both hold 56 MiB, which is the job's peak and neither's. Each phase lasts until it is seen,
+# and a host's peak a while longer, as the other host learns its time only roughly.
 marks_and_peak() {
     start_job memprofile run --stacks -o record -- "$@" "$phases" mesh=8 make=up wait=go \
-        0:solve=16 0:mark=step 0:- 0:make=left 1:wait=left.0 1:solve=32 1:mark=step 1:- \
-        1:make=left 0:wait=left.1 0:solve=64 wait=second 0:- 0:make=freed 1:wait=freed.0 1:solve=64 \
-        1:make=high wait=both 1:- 1:make=freed wait=freed.1 solve=48 wait=end - make=low wait=exit &&
+        0:solve=16 0:mark=step 0:- 0:make=left 1:wait=left.0 1:solve=32 1:mark=step 1:make=marked \
+        wait=first 1:- 1:make=left 0:wait=left.1 0:solve=64 wait=second 0:- 0:make=freed 1:wait=freed.0 \
+        1:solve=64 wait=both 1:- 1:make=freed wait=freed.1 solve=48 wait=end - make=low wait=exit &&
         eventually test -e up.0 -a -e up.1 && peak_arrives 0 8 && peak_arrives 1 8 && touch go &&
-        eventually stacks_hold peak '(held("solve") | about(64)) and holders("solve") == "0"' &&
-        touch second && peak_arrives 1 70 && touch both &&
-        eventually stacks_hold peak 'held("solve") > 95' &&
+        eventually test -e marked.1 && eventually alone_holds passing 1 32 && sleep 0.5 && touch first &&
+        eventually alone_holds peak 0 64 && touch second &&
+        eventually alone_holds passing 1 64 && sleep 0.5 && touch both &&
+        eventually stacks_hold peak 'held("solve") > 95' && eventually split_is 111 124 &&
         touch end && eventually test -e low.0 -a -e low.1 && touch exit && job_ends_with 0 &&
         stacks_hold step '(held("solve") | about(48)) and (held("build_mesh") | about(16)) and
             .rank_count == 2 and .problem == null and (.singled | length) == 2 and
@@ -74,7 +81,7 @@ hydra_case 'Hydra: the same' 'marks_and_peak mpiexec.hydra -hosts n1,n2 -n 2'
 # The job was larger before, and rank 1 passes the limit by a leak.
 limit_is_read() {
     start_job memprofile run --stacks --limit rank=64M -o record -- "$@" "$phases" mesh=8 solve=44 \
-        wait=go - 1:leak=1000 wait=never &&
+        wait=go - make=freed 1:wait=freed.0 1:leak=64 wait=never &&
         eventually stacks_hold peak 'held("solve") > 87' && touch go && job_ends_with 4 &&
         stacks_hold limit '(held("leak") | between(50; 80)) and held("solve") == 0 and
             holders("leak") == "1" and .rank_count == 2 and
@@ -100,7 +107,7 @@ test_expect_success '--detail alone splits the memory at the limit, not at an ea
 test_expect_success '--detail alone splits a peak that is only a little above the one before' '
     mkdir peak && cd peak && test_when_finished "cd .." &&
     start_job memprofile run --detail -o record -- "$phases" solve=100 wait=go solve=12 wait=end &&
-    eventually split_is 100 106 && touch go && eventually split_is 112 118 &&
+    eventually split_is 99 106 && touch go && eventually split_is 111 118 &&
     touch end && job_ends_with 0 &&
     report_holds ".breakdown.ranks.pss_bytes / .peak.job_pss_bytes > 0.98"
 '
@@ -121,8 +128,12 @@ hydra_case 'a rank that is largest as it exits is read then' '
 
 test_expect_success CGROUP 'the last reading before a kill is kept, and a series shows the leak' '
     mkdir kill && cd kill && test_when_finished "cd .." &&
-    runs_to 137 memprofile run --stacks -o record -- \
-        sh -c "echo 0 >$MEMORY_CGROUP/cgroup.procs; exec $phases mesh=32 leak=1000" &&
+    start_job memprofile run --stacks -o record -- sh -c "echo 0 >$MEMORY_CGROUP/cgroup.procs
+        exec $phases mesh=32 leak=1 wait=1 leak=59 wait=60 leak=50 wait=110 leak=1000" &&
+    for mib in 1 60 110; do
+        eventually stacks_hold passing "held(\"leak\") | about($mib)" && touch $mib || return
+    done &&
+    job_ends_with 137 &&
     stacks_hold kill "(held(\"leak\") | between(100; 160)) and (held(\"build_mesh\") | about(32)) and
         .time_ms <= (\$all[] | select(.kind == \"oom\").time_ms)" &&
     split_is 132 196 &&

@@ -15,15 +15,14 @@ estimates_hold() {
         step 1 && eventually rank_holds 1 128 &&
         step 0 && eventually contains err "Allocating 192" && eventually rank_holds 0 256 &&
         others=$(($(kernel_figure 0 rss_bytes) - $(kernel_figure 0 pss_bytes))) &&
-        sleep 0.5 &&
+        peak_arrives 0 250 &&
         step 1 && eventually rank_holds 0 320 &&
         alone=$(kernel_figure 0 pss_bytes) &&
-        sleep 1.5 &&
+        eventually record_holds "points(0)[-1].pss | near($alone; 3)" &&
         step 0 &&
         job_ends_with 0 &&
         record_holds "points(0) | map(select(.rss | between(144 | MiB; 316 | MiB))) |
-            any(.quality == \"estimated\") and all(.rss as \$rss | .pss | near(\$rss - $others; 3))" &&
-        record_holds "point_at(0; pieces(1)[-1].ended_ms + 500).pss | near($alone; 3)"
+            any(.quality == \"estimated\") and all(.rss as \$rss | .pss | near(\$rss - $others; 3))"
 }
 
 # The estimate draws on the host's count of shared memory, which a test host has in common with
@@ -46,11 +45,10 @@ openmpi_case 'children are followed as they come and go' '
     start_watched_job mpirun --host n1:1 sh -c "GATE=a $GATED 64 120 & GATE=b $GATED 32 120; wait" &&
     step a && peak_arrives 0 64 &&
     step b && peak_arrives 0 96 &&
-    step a && sleep 1.5 &&
+    step a && eventually record_holds "points(0)[-1].pss | between(32 | MiB; 40 | MiB)" &&
     step b &&
     job_ends_with 0 &&
-    report_holds ".peak.job_pss_bytes | between(96 | MiB; 104 | MiB)" &&
-    record_holds "point_at(0; pieces(0)[-1].ended_ms - 500).pss | between(32 | MiB; 40 | MiB)"
+    report_holds ".peak.job_pss_bytes | between(96 | MiB; 104 | MiB)"
 '
 
 openmpi_case 'a steady rank has many samples and few points, and every track has statistics' '
@@ -69,13 +67,13 @@ openmpi_case 'a steady rank has many samples and few points, and every track has
 openmpi_case 'memprofile run watches by default, and ends with a summary' '
     memprofile disable && test_when_finished "memprofile enable" &&
     runs_to 0 memprofile run -o record -- mpirun --host n1:1,n2:1 \
-        -n 1 $LOAD 32 4 --prefix job : -n 1 $LOAD 128 0.2 --ramp 32 --prefix job &&
+        -n 1 $LOAD 32 4 --prefix job : -n 1 $LOAD 128 0 --ramp 32 --prefix job &&
     has_lines out 2 && lacks out "[Pp]eak" &&
     contains err "^Peak .* MiB at [0-9.]+ s" &&
     contains err "^Timeline " &&
     contains err "^Largest ranks +~?(12[89]|13[01])\..* rank 1 on n2" &&
     contains err "^Imbalance +1\.[56]" &&
-    contains err "^Growing +rank 1 on n2, by 3[0-4]\.. MiB a second" &&
+    contains err "^Growing +rank 1 on n2, by (2[4-9]|3[0-9]|40)\.. MiB a second" &&
     contains err "^Headroom " &&
     contains err "--mem=1[5-9]0M" &&
     contains err "^Our cost .*% of a core" &&

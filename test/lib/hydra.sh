@@ -8,6 +8,11 @@ mkdir -p "$HOME/hydra"
 ln -sf "$mpich/bin/mpiexec.hydra" "$mpich/bin/hydra_pmi_proxy" "$HOME/hydra"
 PATH=$PATH:$HOME/hydra
 
+# Hydra can die of SIGPIPE if it has input, or the end of its input, for a rank that has ended. So
+# it gets one that is silent and never ends, like a terminal. Open it with <>.
+endless_input=$HOME/hydra/input
+[[ -p $endless_input ]] || mkfifo "$endless_input"
+
 # These are for the cases: memprofile is not on the PATH of a remote host.
 export OURS=$TEST_PREFIX/bin/memprofile
 
@@ -23,6 +28,8 @@ build_mpich_job() {
 # hydra_case NAME BODY: it runs in an empty folder, and whatever it leaves running is killed.
 # NEEDS names its prerequisites.
 hydra_case() {
+    # shellcheck disable=SC2034 # for start_job
+    local job_input=$endless_input
     has_mpich || skip_file "MPICH is not installed; see scripts/setup"
     # shellcheck disable=SC2154 # sharness counts the cases
     mkdir "$HOME/case$((test_count + 1))" && cd "$_" && mkdir ready || exit 1
@@ -46,6 +53,14 @@ has_reported() {
     for host; do
         contains record "\"type\": *\"node\".*\"$host\"" || return
     done
+}
+
+# until_reported HOSTS ARGUMENT...: run mpiexec, and let it end once those hosts have reported.
+until_reported() {
+    rm -f stop record
+    start_job memprofile run -o record -- mpiexec.hydra "${@:2}"
+    # shellcheck disable=SC2086 # a list
+    eventually has_reported $1 && touch stop && job_ends_with 0
 }
 
 # ranks_are 'n1:0 n2:1': the ranks that have a peak in the file record.

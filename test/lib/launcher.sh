@@ -74,6 +74,10 @@ startup_time() {
     awk -v cores="$(nproc)" '{ time = 3 + int($1 / cores); print time < 16 ? time : 16 }' /proc/loadavg
 }
 
+# The end of a rank's own shell: it waits until the file record has the rank.
+# shellcheck disable=SC2016 # for the rank
+export UNTIL_SEEN='until grep -qs "\"rank\":${PMI_RANK-$SLURM_PROCID},\"pid\":$$," record; do sleep 0.05; done'
+
 # snapshot_runs COMMAND...: run a job to its abort, with status 0. AT_TIME in its words stands for
 # the startup_time.
 snapshot_runs() {

@@ -51,9 +51,10 @@ export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_po
 # rank exits before its pid is noted. Files whose ranks all live a while unset this.
 export PRTE_MCA_odls_base_max_threads=0
 
-# start_job COMMAND...: run it in the background, with its output in the files out and err.
+# start_job COMMAND...: run it in the background, with its output in the files out and err. It has
+# no input, unless $job_input names a file.
 start_job() {
-    "$@" >out 2>err &
+    "$@" <>"${job_input:-/dev/null}" >out 2>err &
     job_pid=$!
 }
 

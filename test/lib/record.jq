@@ -11,7 +11,6 @@ def host_of($id): first(entries("node")[] | select(.id == $id).host) // null;
 def pieces($rank): [entries("update")[].tracks[] | select(.kind == "rank" and .rank == $rank)];
 def points($rank):
     [pieces($rank)[].points[] | {time: .[0], pss: .[1], rss: .[2], quality: .[4]}];
-def point_at($rank; $time): points($rank) | map(select(.time <= $time and .quality != "spike"))[-1];
 
 # All but the notes, each with its host.
 def incidents:

@@ -4,7 +4,7 @@
  *   detach   the same, but it detaches by fork, setsid and fork
  *   forbid   the same, but it is not dumpable
  *   brief    it touches the memory and leaves by _exit, at once
- *   churn    the parent holds it, gains 10 MiB a second for 4 s, and keeps forking brief children
+ *   churn    until "stop", the parent holds it, gains 10 MiB a second and forks brief children
  *
  * One that lasts makes the file ready/PID once it has the memory. */
 #define _GNU_SOURCE
@@ -44,11 +44,11 @@ static void be_child(const char *mode, size_t bytes)
 static int churn(size_t bytes)
 {
     struct timespec start, now;
-    char *block = malloc(bytes + (64 << 20));
+    char *block = malloc(bytes + (1 << 30));
     size_t held = 0;
 
     clock_gettime(CLOCK_MONOTONIC, &start);
-    for (size_t ms = 0; block && ms < 4000;) {
+    for (size_t ms = 0; block && ms < 100000 && access("stop", F_OK) < 0;) {
         for (; held < bytes + ms * 10486; held += 4096)
             ((volatile char *)block)[held] = 1;
         if (fork() == 0)

@@ -27,8 +27,8 @@ def names():
 
 
 def company():
-    """Forks mark while threads do."""
-    threads = [threading.Thread(target=memprofile.mark, args=("thread",)) for _ in range(4)]
+    """Forks mark while threads do. Only one name comes twice: a busy host would refuse a third."""
+    threads = [threading.Thread(target=memprofile.mark, args=(name,)) for name in "aabc"]
     descriptors = os.listdir("/proc/self/fd")
     for thread in threads:
         thread.start()

@@ -37,7 +37,7 @@ def work(name):
     blocks = [take(48 if name == "large" else 1)]
     announce(name)
     start = time.monotonic()
-    while name == "grower" and not os.path.exists("stop") and len(blocks) < 512:
+    while name == "grower" and len(blocks) < 512:
         while len(blocks) < 8 * (time.monotonic() - start):
             blocks.append(take(1))
         time.sleep(0.05)
@@ -50,6 +50,20 @@ def fork(action):
         action()
         os._exit(0)
     return pid
+
+
+def grow():
+    """The workers are killed, so that the one that grows does so to the very end."""
+    context = multiprocessing.get_context("fork")
+    workers = [context.Process(target=work, args=(name,)) for name in ("large", "grower", "small")]
+    for worker in workers:
+        worker.start()
+    wait_for("stop")
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
+        worker.join()
+    os._exit(0)  # Python's own exit can take seconds.
 
 
 def share():
@@ -89,9 +103,4 @@ def churn():
 
 if __name__ == "__main__":
     announce("parent")
-    if sys.argv[1] == "grow":
-        with multiprocessing.get_context("fork").Pool(3) as pool:
-            pool.map(work, ["large", "grower", "small"], chunksize=1)
-        os._exit(0)  # Python's own exit can take seconds, in which the rank no longer grows.
-    else:
-        {"share": share, "churn": churn}[sys.argv[1]]()
+    {"grow": grow, "share": share, "churn": churn}[sys.argv[1]]()
