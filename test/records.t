@@ -9,7 +9,7 @@ test_description="records that earlier releases wrote still open whole, with the
 opens() {
     local format record=$TEST_SOURCE/records/$1.jsonl
     for format in table legacy csv html json; do
-        memprofile report --format $format "$record" >out.$format && test -s out.$format || return
+        memprofile report --all --format $format "$record" >out.$format && test -s out.$format || return
     done
     holds out.json '.format_version == 1 and .notes == []'
 }

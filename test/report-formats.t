@@ -61,11 +61,11 @@ for_page() {
 }
 
 # agree NAME FILTER REGEX...: the terminal's report has a line like each REGEX, and the others have all
-# of its lines, with and without the flags that lengthen it.
+# of its lines, with and without the flags that lengthen it. FLAGS are for the second time.
 agree() {
     local flags format pattern
     record "$2" >"$1.jsonl" || return
-    for flags in "--ranks --marks" ""; do
+    for flags in "--ranks --marks" "${FLAGS-}"; do
         for format in table markdown html; do
             # shellcheck disable=SC2086 # a list of flags
             LC_ALL=C.UTF-8 memprofile report $flags --format $format "$1.jsonl" >"$1.$format" || return
@@ -125,7 +125,7 @@ test_expect_success 'a limit, a kill and a lost host are in every format' '
 '
 
 test_expect_success 'mappings' '
-    agree detail "timed, round(0), (seen(0) | if .ranks then .agent_pss_bytes = (1 | mib) |
+    FLAGS=--all agree detail "timed, round(0), (seen(0) | if .ranks then .agent_pss_bytes = (1 | mib) |
         .rank_mappings = [[\"heap\", \"[heap]\", (99 | mib)], [\"profiler\", \"ours\", (1 | mib)],
         (range(20) | [\"file\", \"lib\\(.).so\", (1 | mib)])] else . end), finish(\"aborted\")" \
         "^\[heap\]" "^\(12 others" "^By kind" "^Our share" &&
@@ -133,7 +133,8 @@ test_expect_success 'mappings' '
 '
 
 test_expect_success 'the records of real runs' '
-    for name in snapshot marks limit; do
+    FLAGS=--all agree real "$(paste -sd, "$TEST_SOURCE/records/v1-snapshot.jsonl")" "^IN DAEMONS" &&
+    for name in marks limit; do
         agree real "$(paste -sd, "$TEST_SOURCE/records/v1-$name.jsonl")" "^Memory \(PSS\)" || return 1
     done
 '
@@ -150,7 +151,7 @@ test_expect_success "a huge job's table of ranks is cut, says so, and keeps a sm
     record "watched, (range(2500) as \$id | host(\$id; if \$id == 1250 then leak else [[0, 1 + \$id / 6]] end)),
         finish(\"finished\")" | memprofile report --format html - >huge.html &&
     carries "$(page_text huge.html)" <<-EOF
-	These are 2000 of 2500 ranks
+	then the extremes: 2000 of 2500 ranks
 	n1250 1250 - 199.0 MiB
 	n2499 2499 - 417.5 MiB
 	n0 0 - 1.0 MiB

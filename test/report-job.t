@@ -67,6 +67,11 @@ test_expect_success "each part's times are put on the job's clock, and steps in 
     holds out.json "[.run.steps[].name] == [\"command\", \"3.0\", \"3.1\"]"
 '
 
+test_expect_success "a step goes by its program, and only the scheduler's number is added to that" '
+    part 12 n1 95 "step: \"429719553\"" && part 12 n2 200 "step: \"429719553\"" && show --job 12 &&
+    contains prose "Peak made by 295.0 MiB in solver .2 ranks. " && lacks prose 429719553
+'
+
 test_expect_success "where the ranks' timelines do not add up to the peak, the steps are only named" '
     part 9 n1 95 && part 9 n2 200 && file=$(echo spool/*.9.part-n2.*) &&
     jq -c "(.tracks[]? | select(.kind == \"rank\")).points |= .[:1]" "$file" >thin && mv thin "$file" &&

@@ -57,6 +57,21 @@ test_expect_success "with --detail and no stacks, it has the ranks' largest mapp
     lacks out "^IN DAEMONS" && contains last "--all"
 '
 
+# timers COUNT: v1-snapshot, whose one timer has every mapping, with so many timers.
+timers() {
+    jq -c --argjson count "$1" 'if .type == "round" or .type == "reading" then range($count) as $i |
+        (if .type == "round" then .index else .round end) = $i | .time_ms += 1000 * $i else . end' \
+        "$records/v1-snapshot.jsonl"
+}
+
+test_expect_success 'a run with timers fits too: the last is shown, and the others get a row each' '
+    timers 1 >one && summary one && contains top "^Job total" && contains out "^IN RANKS" &&
+    timers 3 >three && summary three && contains top "^Memory .* at 4.0 s" && contains out "report --all" &&
+    test "$(grep -c "^(timer) .* 144.4 MiB" out)" = 3 &&
+    timers 40 >many && summary many && contains out "8 of 40 snapshots" &&
+    memprofile report --all many >all && test "$(grep -c "^Job total" all)" = 40
+'
+
 test_expect_success 'a host with only the launcher or the script is not counted' '
     summary "$records/v1-marks.jsonl" && contains top ": 2 ranks, 2 hosts;" &&
     summary "$records/v1-steps.jsonl" && contains top ": 3 ranks, 2 hosts;" &&

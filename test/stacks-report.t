@@ -100,7 +100,7 @@ test_expect_success 'JSON has the sites, largest first, and their sums' '
 test_expect_success 'the summary gives the user'\''s own lines, growth and owners, in every format' '
     sed -n "/^What holds/,/^Named/p" leak.table | sed "s/ *$//" >actual &&
     cat >expected <<-EOF &&
-	What holds the memory at 10.0 s, near the peak: 680.0 MiB in 2 ranks
+	What holds the memory at 10.0 s: 680.0 MiB, 75.6% of the peak at 2.0 s
 
 	 RESIDENT  SHARE  RANKS  SITE
 	300.0 MiB  44.1%  1      halo_leak (app.c:13)
@@ -117,11 +117,21 @@ test_expect_success 'the summary gives the user'\''s own lines, growth and owner
 	Named         98.5%, in 8 sites
 	EOF
     test_cmp expected actual && fits leak.table &&
-    contains leak.table "^Read at +75.6% of the job.s peak of 900.0 MiB" &&
     formats_agree report --stacks leak.jsonl &&
     contains as.table "^200.0 MiB +29.4%; heap, application; 1.95 GiB requested$" &&
     contains as.table "; error 2.0 MiB$" && contains as.table "in ranks 0,1; most in rank 0: 100.0 MiB$" &&
     contains as.table "at opal_free_list_grow in libopen-pal.so.40$"
+'
+
+test_expect_success 'sites are "near the peak" only if they were read at its time; else the title has both' '
+    title() {
+        report title "watched, stacks(\"peak\"; $1; [heap(\"fill\"; 13; [$2, 0])])" &&
+            contains title.table "^Peak +900.0 MiB at 2.0 s" && contains title.table "^What holds the memory $3$"
+    } &&
+    title 2000 890 "at 2.0 s, near the peak: 890.0 MiB in 2 ranks" &&
+    title 1500 890 "at 1.5 s: 890.0 MiB, 98.9% of the peak at 2.0 s" &&
+    title 1500 905 "at 1.5 s: 905.0 MiB, as much as the peak at 2.0 s" &&
+    title 2000 450 "at 2.0 s: 450.0 MiB, 50.0% of the peak at 2.0 s"
 '
 
 test_expect_success 'a row is the user'\''s line, past wrappers and packages, within 80 columns' '
@@ -206,6 +216,8 @@ test_expect_success 'the run'\''s stacks are the last timer'\''s, else at the ki
     holds timers.json "[.stacks.moment, .stacks.time_s, .snapshots[].stacks.time_s] == [\"timer\", 6, 5, 6]" &&
     contains timers.table "^What holds the memory at 5.0 s" &&
     contains timers.table "^What holds the memory at the limit \(7.0 s\)" &&
+    memprofile report timers.jsonl >out && between 10 "$(wc -l <out)" 30 &&
+    test "$(grep -o "^What holds[^:]*" out)" = "What holds the memory at the limit (7.0 s)" &&
     report limit "leaking, stacks(\"limit\"; 9000; solver(9))" &&
     holds limit.json ".stacks.moment == \"limit\"" &&
     report kill "leaking, stacks(\"kill\"; 8000; solver(8)), stacks(\"limit\"; 9000; solver(9))" &&
@@ -224,7 +236,7 @@ test_expect_success 'one rank has its own sizes and growth, if the record keeps 
 
 test_expect_success 'it says what is lacking, and why' '
     report unnamed "$(at_peak "$unnamed")" && contains unnamed.table " bare\+0x1a2b$" &&
-    contains unnamed.table "^No names +bare has no symbols" &&
+    contains unnamed.table "^No names +only for code in bare, shown as bare\+0x" &&
     contains unnamed.table "^No lines .* libsolve.so, build it with -g" &&
     report static "watched, stacks(\"peak\"; 1; solver(1)) + {unsampled_count: 2, problem: \"it is static\"}" &&
     contains static.table "^No stacks +for .* in 2 of 2 ranks: it is static$" &&
@@ -235,7 +247,7 @@ test_expect_success 'it says what is lacking, and why' '
     holds none.json "has(\"stacks\") and .stacks == null" &&
     report plain "start(true), pair" && lacks plain.json stacks && lacks plain.table "[Ss]tacks" &&
     refuses "run the job with --stacks" memprofile report --stacks plain.jsonl &&
-    refuses "no place for stacks" memprofile report --stacks --format csv leak.jsonl &&
+    refuses "no place for --stacks" memprofile report --stacks --format csv leak.jsonl &&
     refuses "shown alone" memprofile report --stacks --hosts leak.jsonl &&
     refuses "--rank" memprofile report --rank x leak.jsonl
 '
@@ -313,7 +325,7 @@ test_expect_success BROWSER 'a search sums what matches and reaches all of it; a
     holds page.json ".errors == [] and [.values[] | values] == [\"Found: 75.0 MiB, 12.8%\", \"Found: 10.3 MiB, 1.8%\",
         [\"fill 510.0 MiB\"], [\"tiny 256.0 KiB\"], \"in ranks 0-1\", \"rank 1\",
         [\"The job finished, with memory that kept growing, as with a leak\",
-            \"What holds the memory at 10.0 s, near the peak: 680.0 MiB in 2 ranks\"], true]"
+            \"What holds the memory at 10.0 s: 680.0 MiB, 75.6% of the peak at 2.0 s\"], true]"
 '
 
 test_expect_success BROWSER 'a click or a key on the chart of sites moves the flame graph' '

@@ -125,22 +125,21 @@ static void print(FILE *out, const struct collector *collector, const struct sna
 {
     const struct record *record = &collector->output.record;
     enum live_format format = collector->settings->format;
+    struct report_options options = {.is_live = true, .snapshot = snapshot};
 
-    if (snapshot) {
-        /* An attached job's table waits for the scheduler's answer, which bears on the request. */
-        if (format == LIVE_TABLE && !record->run.attached)
-            report_snapshot_table(out, record, snapshot);
-        else if (format == LIVE_LEGACY)
-            report_snapshot_legacy(out, record, snapshot);
-    } else if (format == LIVE_TABLE && record->run.attached) {
-        report_write(out, record, DOCUMENT_TERMINAL, NULL);
-    } else if (format == LIVE_TABLE) {
-        report_closing_table(out, record);
-    } else if (format == LIVE_LEGACY) {
-        report_closing_legacy(out, record);
-    } else if (format == LIVE_JSON) {
-        report_json(out, record);
-    }
+    /* An attached job's table waits for the scheduler's answer, which bears on the request. */
+    if (format == LIVE_NONE ||
+        (snapshot && (format == LIVE_JSON || (format == LIVE_TABLE && record->run.attached))))
+        return;
+    SCOPED(job) job;
+
+    job_build(&job, record);
+    if (format == LIVE_TABLE)
+        report_write(out, &job, DOCUMENT_TERMINAL, &options);
+    else if (format == LIVE_LEGACY)
+        report_legacy(out, &job, &options);
+    else
+        report_json(out, &job, &options);
     fflush(out);
 }
 

@@ -1,6 +1,7 @@
 #include "view/document.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "view/plain.h"
 
@@ -52,9 +53,22 @@ static struct block *add(struct document *document, enum block_kind kind, enum t
 struct block *document_add(struct document *document, enum block_kind kind, enum tone tone,
                            const char *label, const char *format, ...)
 {
-    FORMAT_ARGUMENTS(add(document, kind, tone, !label && kind == BLOCK_FACT ? "" : label)->text,
-                     format);
-    return document->last;
+    struct block *block = add(document, kind, tone, !label && kind == BLOCK_FACT ? "" : label);
+
+    FORMAT_ARGUMENTS(block->text, format);
+    block->length = strlen(block->text);
+    return block;
+}
+
+void document_append(struct document *document, const char *format, ...)
+{
+    struct block *block = document->last;
+    char *more;
+
+    FORMAT_ARGUMENTS(more, format);
+    block->text = must(realloc(block->text, block->length + strlen(more) + 1));
+    block->length = (size_t)(stpcpy(block->text + block->length, more) - block->text);
+    free(more);
 }
 
 void document_end_fold(struct document *document)
@@ -80,10 +94,11 @@ struct grid *document_table_of(struct document *document, const char *const *hea
     for (size_t i = 0; i < count; i++) {
         if (!headings[i])
             continue;
-        bool detail = headings[i][0] == '+', right = headings[i][detail] == '>';
+        size_t signs = strspn(headings[i], "?+>");
 
         *XAPPEND(table->columns, table->column_count) =
-            (struct grid_column){xstrdup(headings[i] + detail + right), right, detail};
+            (struct grid_column){xstrdup(headings[i] + signs), memchr(headings[i], '>', signs),
+                                 memchr(headings[i], '+', signs), memchr(headings[i], '?', signs)};
     }
     return table;
 }

@@ -34,6 +34,7 @@ struct block {
     enum block_kind kind;
     char *label;
     char *text;
+    size_t length; /* of the text */
     char *headline;
     char *remark;
     struct grid table;
@@ -63,6 +64,9 @@ void document_free(struct document *document);
 struct block *document_add(struct document *document, enum block_kind kind, enum tone tone,
                            const char *label, const char *format, ...) PRINTF_LIKE(5, 6);
 
+/* Add to the text of the last block. */
+void document_append(struct document *document, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* The answer, in a sentence. On a page it is a box, which also holds every headline figure and the
  * notices and commands that come straight after it. */
 #define document_verdict(to, tone, ...) document_add(to, BLOCK_VERDICT, tone, NULL, __VA_ARGS__)
@@ -73,6 +77,8 @@ void document_end_fold(struct document *document);
 
 /* A labelled line. With the label "", it is one more line of the fact before it. */
 #define document_fact(to, label, ...) document_add(to, BLOCK_FACT, TONE_PLAIN, label, __VA_ARGS__)
+#define document_warning(to, label, ...)                                                           \
+    document_add(to, BLOCK_FACT, TONE_WARNING, label, __VA_ARGS__)
 
 /* A page repeats the fact's label in the verdict's box, over a large `figure` ("-" for NULL) and a
  * small `remark`, which may be NULL. */
@@ -94,9 +100,12 @@ void document_headline(struct block *fact, const char *figure, const char *remar
 void document_gap(struct document *document);
 
 /* A table with a column for each heading that is not NULL. Write a heading as in a sentence, "Mean
- * rank": a terminal sets it in capitals. With '+' in front, only a page shows the column; with '>'
- * after any such sign, it is set to the right. A table without rows is not shown. The document owns
- * it, and it may be filled after other blocks are added. */
+ * rank": a terminal sets it in capitals. These signs may come before it:
+ *     ?  the column is left out if each of its cells is empty, unknown or 0;
+ *     +  only a page shows it;
+ *     >  it is set to the right.
+ * A table without rows is not shown. The document owns it, and it may be filled after other blocks
+ * are added. */
 #define document_table(document, ...)                                                              \
     document_table_of(document, (const char *const[]){__VA_ARGS__},                                \
                       COUNT_OF(((const char *const[]){__VA_ARGS__})))

@@ -54,9 +54,11 @@ struct field {
 #define OBJECT(name, ...) FIELD(FIELD_OBJECT, name, .members = FIELDS(__VA_ARGS__))
 #define ARRAY(name, ...) FIELD(FIELD_ARRAY, name, .members = FIELDS(__VA_ARGS__))
 
+/* A list of fields that was made elsewhere, in the place of one. */
+#define GROUP(fields) FIELD(FIELD_GROUP, .members = (fields))
+
 /* Unless the condition holds, the fields are not evaluated, and are left out or become null. */
-#define WHEN(condition, ...)                                                                       \
-    ((condition) ? FIELD(FIELD_GROUP, .members = FIELDS(__VA_ARGS__)) : FIELD(FIELD_ABSENT))
+#define WHEN(condition, ...) ((condition) ? GROUP(FIELDS(__VA_ARGS__)) : FIELD(FIELD_ABSENT))
 #define OBJECT_IF(condition, name, ...) ((condition) ? OBJECT(name, __VA_ARGS__) : NOTHING(name))
 
 static inline struct field field_known(struct field field)
@@ -90,6 +92,11 @@ void close_object(struct emitter *out);
 /* The same in steps, around members that take a loop. CSV has only the fields of the first. */
 #define open_object(out, name, ...) open_with_fields(out, name, FIELDS(__VA_ARGS__))
 #define put_fields(out, ...) put_field_list(out, FIELDS(__VA_ARGS__))
+
+/* As open_object if the condition holds; else it writes null. It gives the condition. */
+#define open_object_if(out, condition, name, ...)                                                  \
+    ((condition) ? (open_object(out, name, __VA_ARGS__), true)                                     \
+                 : (put_fields(out, NOTHING(name)), false))
 
 /* A loop of `i` up to `count`, whose body writes the items of a JSON array. Do not leave it early.
  */

@@ -79,14 +79,47 @@ void grid_left_out(struct grid *grid, const char *format, ...)
     FORMAT_ARGUMENTS(grid->left_out, format);
 }
 
+static bool is_idle(const struct grid *grid, size_t column)
+{
+    for (size_t i = column; i < grid->cell_count; i += grid->column_count)
+        if (isnan(grid->cells[i].key)
+                ? *grid->cells[i].text && strcmp(grid->cells[i].text, "-") != 0
+                : grid->cells[i].key != 0)
+            return false;
+    return true;
+}
+
+static void release_cell(struct grid_cell *cell)
+{
+    free(cell->text);
+    free(cell->brief);
+}
+
+void grid_drop_idle_columns(struct grid *grid)
+{
+    for (size_t column = grid->column_count; column-- > 0;) {
+        size_t kept = 0;
+
+        if (!grid->columns[column].is_optional || !is_idle(grid, column))
+            continue;
+        for (size_t i = 0; i < grid->cell_count; i++)
+            if (i % grid->column_count == column)
+                release_cell(&grid->cells[i]);
+            else
+                grid->cells[kept++] = grid->cells[i];
+        grid->cell_count = kept;
+        free(grid->columns[column].heading);
+        memmove(&grid->columns[column], &grid->columns[column + 1],
+                (--grid->column_count - column) * sizeof *grid->columns);
+    }
+}
+
 void grid_release(struct grid *grid)
 {
     for (size_t i = 0; i < grid->column_count; i++)
         free(grid->columns[i].heading);
-    for (size_t i = 0; i < grid->cell_count; i++) {
-        free(grid->cells[i].text);
-        free(grid->cells[i].brief);
-    }
+    for (size_t i = 0; i < grid->cell_count; i++)
+        release_cell(&grid->cells[i]);
     free(grid->columns);
     free(grid->cells);
     free(grid->left_out);

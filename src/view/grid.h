@@ -24,6 +24,7 @@ struct grid_column {
     char *heading;
     bool is_number; /* set to the right */
     bool detail;    /* only a page shows it */
+    bool is_optional;
 };
 
 struct grid_cell {
@@ -66,6 +67,8 @@ struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longe
 /* The sentence under the table wherever its rows of detail are not shown. */
 void grid_left_out(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Once it is full: remove the optional columns in which no cell has anything to say. */
+void grid_drop_idle_columns(struct grid *grid);
 void grid_release(struct grid *grid);
 
 #endif

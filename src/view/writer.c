@@ -4,13 +4,25 @@
 
 #include "base/alloc.h"
 
-static size_t count_lines(const struct document *document)
+static void write_as(struct document *document, enum document_format format, FILE *out)
+{
+    for (struct block *block = document->first; block; block = block->next)
+        grid_drop_idle_columns(&block->table);
+    if (format == DOCUMENT_HTML)
+        page_write(document, out);
+    else if (format == DOCUMENT_MARKDOWN)
+        markdown_write(document, out);
+    else
+        terminal_write(document, out);
+}
+
+size_t document_lines(struct document *document)
 {
     char *text;
     size_t length, lines = 0;
     FILE *out = must(open_memstream(&text, &length));
 
-    terminal_write(document, out);
+    write_as(document, DOCUMENT_TERMINAL, out);
     if (fclose(out) != 0)
         out_of_memory();
     for (size_t i = 0; i < length; i++)
@@ -26,10 +38,8 @@ static void hide(struct document *document, int extra, bool hidden)
             block->detail = hidden;
 }
 
-bool document_fit(struct document *document, size_t lines, int never)
+void document_fit(struct document *document, size_t lines, int never)
 {
-    bool is_cut = false;
-
     for (struct block *block = document->first; block; block = block->next) {
         if (block->detail || block->kind == BLOCK_NOTICE)
             block->extra = 0;
@@ -37,20 +47,12 @@ bool document_fit(struct document *document, size_t lines, int never)
     }
     for (int extra = 1; extra < never; extra++) {
         hide(document, extra, false);
-        hide(document, extra, count_lines(document) > lines);
+        hide(document, extra, document_lines(document) > lines);
     }
-    for (const struct block *block = document->first; block; block = block->next)
-        is_cut |= block->extra > 0 && block->detail && block->kind != BLOCK_GAP;
-    return is_cut;
 }
 
 void document_finish(struct document *document, enum document_format format, FILE *out)
 {
-    if (format == DOCUMENT_HTML)
-        page_write(document, out);
-    else if (format == DOCUMENT_MARKDOWN)
-        markdown_write(document, out);
-    else
-        terminal_write(document, out);
+    write_as(document, format, out);
     document_free(document);
 }

@@ -18,9 +18,12 @@ static inline bool document_shows_detail(enum document_format format)
     return format == DOCUMENT_HTML;
 }
 
+/* How many it takes in a terminal. Its tables must be full. */
+size_t document_lines(struct document *document);
+
 /* Blocks with the same `extra` stay or go together. From 1 up, keep those that a terminal can show
- * within `lines`; from `never` up, none. Notices always stay. Returns whether any went. */
-bool document_fit(struct document *document, size_t lines, int never);
+ * within `lines`; from `never` up, none. Notices always stay. */
+void document_fit(struct document *document, size_t lines, int never);
 
 /* Write the document and free it. The caller checks the stream for errors. */
 void document_finish(struct document *document, enum document_format format, FILE *out);

@@ -19,7 +19,7 @@ enum {
     MAX_RECORDS = 8
 };
 
-static void show_sites(const struct record *record, const struct stacks *stacks, bool of_rank)
+static void show_sites(const struct job *job, const struct stacks *stacks, bool of_rank)
 {
     struct report_options options = {
         .every_site = true, .stacks = stacks, .rank = of_rank ? stacks_find_rank(stacks, 0) : NULL};
@@ -27,13 +27,13 @@ static void show_sites(const struct record *record, const struct stacks *stacks,
     FILE *out = view_open();
 
     site_list_build(&list, stacks, options.rank, BY_STACK);
-    report_write(out, record, DOCUMENT_TERMINAL, &options);
-    report_write(out, record, DOCUMENT_HTML, &options);
+    report_write(out, job, DOCUMENT_TERMINAL, &options);
+    report_write(out, job, DOCUMENT_HTML, &options);
     for (options.by = BY_LINE; options.by <= BY_LIBRARY; options.by++)
-        report_write(out, record, DOCUMENT_TERMINAL, &options);
+        report_write(out, job, DOCUMENT_TERMINAL, &options);
     options.has_time = true;
     options.time_ms = max64(stacks->time_ms, 0);
-    report_write(out, record, DOCUMENT_TERMINAL, &options);
+    report_write(out, job, DOCUMENT_TERMINAL, &options);
     export_folded(out, &list);
     view_check_text();
     site_list_release(&list);
@@ -46,28 +46,27 @@ static void show(const struct record *record, bool everything)
                                      .every_mapping = everything,
                                      .every_mark = everything};
     struct top_view view = {.job.record = record};
-    struct buffer metrics = {0};
+    SCOPED(job) job;
     FILE *out = view_open();
 
     top_update(&view, 0);
     top_print(out, &view, false);
     free(view.hosts);
     job_release(&view.job);
-    report_write(out, record, DOCUMENT_TERMINAL, &options);
-    report_write(out, record, DOCUMENT_MARKDOWN, &options);
-    report_write(out, record, DOCUMENT_HTML, &options);
-    report_legacy(out, record);
-    report_csv(out, record);
-    report_prometheus(&metrics, record, NULL);
-    fputs(buffer_text(&metrics), out);
-    buffer_release(&metrics);
+    job_build(&job, record);
+    report_write(out, &job, DOCUMENT_TERMINAL, &options);
+    report_write(out, &job, DOCUMENT_MARKDOWN, &options);
+    report_write(out, &job, DOCUMENT_HTML, &options);
+    report_legacy(out, &job, &options);
+    report_csv(out, &job);
+    report_prometheus(out, &job, NULL);
     view_check_text();
-    report_trace(view_open(), record);
+    report_trace(view_open(), &job);
     view_check_json();
-    report_json(view_open(), record);
+    report_json(view_open(), &job, &options);
     view_check_json();
     if (stacks_of_run(record))
-        show_sites(record, stacks_of_run(record), everything);
+        show_sites(&job, stacks_of_run(record), everything);
 }
 
 static void compare(const struct record *old, const struct record *new, bool everything)

@@ -342,12 +342,9 @@ static void add_sites(struct draft *draft, const struct pair *pair)
         table->detail = is_trifle(draft, amounts);
         add_sizes(table, amounts);
         draft->has_sampled |= amounts[SIDE_OLD].estimated || amounts[SIDE_NEW].estimated;
-        if (means) {
-            char *holders = site_holders(&draft->comparison->jobs[change->side], row.site);
-
-            grid_text(table, holders)->brief = brief_holders(holders);
-            free(holders);
-        }
+        if (means)
+            grid_holders(table,
+                         site_holders(&draft->comparison->jobs[change->side], row.site).text);
         grid_site(table, &changes->lists[change->side], &row,
                   means ? BRIEF_SITE - BRIEF_RANKS - 2 : BRIEF_SITE);
         for (enum side side = 0; side < SIDES; side++)
@@ -456,11 +453,11 @@ static struct phrase name_largest_change(const struct comparison *comparison)
             llabs(site_change_bytes(&change)) <= most)
             continue;
         struct site_figures row = changed_row(&change);
-        char *label = site_label(&pair->sites.lists[change.side], &row, HEADLINE_SITE);
+        struct phrase label = site_label(&pair->sites.lists[change.side], &row, HEADLINE_SITE);
 
         most = llabs(site_change_bytes(&change));
-        sentence = phrase_of(" Largest change: %s, %s.", label, format_change(change.amounts).text);
-        free(label);
+        sentence =
+            phrase_of(" Largest change: %s, %s.", label.text, format_change(change.amounts).text);
     }
     return sentence;
 }

@@ -5,7 +5,6 @@
 #include "analysis/placement.h"
 #include "launchers/launcher.h"
 #include "view/report/remarks.h"
-#include "view/report/sections.h"
 
 static const char *const labels[OMISSION_KINDS] = {
     [OMISSION_MISSING] = "Missing",         [OMISSION_UNREADABLE] = "Unreadable",
@@ -14,35 +13,32 @@ static const char *const labels[OMISSION_KINDS] = {
     [OMISSION_NOT_SAMPLED] = "Not sampled", [OMISSION_DAEMON] = "No daemon PSS",
     [OMISSION_CUT_OFF] = "Cut off"};
 
-static struct remarks open_remarks(const struct report *report)
-{
-    return (struct remarks){.step_word = report->legacy ? "step " : NULL};
-}
-
-static void remark_omission(struct remarks *remarks, const struct report *report,
+static void remark_omission(struct keyed_list *remarks, const struct report *report,
                             const struct omission *omission, const char *cause)
 {
-    struct topic topic = {labels[omission->kind], cause,
-                          omission->launch ? omission->launch
-                                           : report_step(report, omission->step)};
+    const char *step = omission->launch ? omission->launch : report_step(report, omission->step);
 
-    if (omission->host)
-        remarks_add_host(remarks, &topic, omission->host);
-    else if (omission->kind == OMISSION_MISSING)
-        remarks_add_ranks(remarks, &topic, omission->ranks);
-    else
-        remarks_add_rank(remarks, &topic, omission->rank);
+    remarks_add(remarks, (struct topic){labels[omission->kind], cause, step},
+                (struct subject){omission->host, omission->ranks, omission->rank});
+}
+
+static void remark_host(struct keyed_list *remarks, const char *label, const char *cause,
+                        const char *host)
+{
+    if (cause)
+        remarks_add(remarks, (struct topic){label, cause, NULL},
+                    (struct subject){host, NULL, UNKNOWN});
 }
 
 bool add_unseen(struct report *report, const struct figures *figures)
 {
-    struct remarks remarks = open_remarks(report);
+    struct keyed_list remarks = {0};
     size_t count, unseen = 0;
     struct omission *omissions = omissions_of(figures, &count);
 
     for (; unseen < count && omission_is_unseen(&omissions[unseen]); unseen++)
         remark_omission(&remarks, report, &omissions[unseen], omissions[unseen].cause);
-    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
+    remarks_finish(&remarks, report, TONE_WARNING);
     free(omissions);
     return unseen > 0;
 }
@@ -57,7 +53,7 @@ static bool is_root_daemon(const struct omission *omission)
 
 void add_caveats(struct report *report, const struct figures *figures)
 {
-    struct remarks remarks = open_remarks(report);
+    struct keyed_list remarks = {0};
     struct phrase causes[OMISSION_KINDS];
     const char *root_daemon = NULL;
     bool too_early = false;
@@ -84,7 +80,7 @@ void add_caveats(struct report *report, const struct figures *figures)
             remark_omission(&remarks, report, omission, cause);
         too_early |= omission->kind == OMISSION_NOT_STARTED;
     }
-    remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
+    remarks_finish(&remarks, report, TONE_PLAIN);
     if (root_daemon && !report->told_of_root)
         document_fact(report->document, "Note",
                       "%s belongs to root, so it has no PSS; this is expected", root_daemon);
@@ -99,40 +95,51 @@ void add_caveats(struct report *report, const struct figures *figures)
 
 void add_far_memory(struct report *report, const struct figures *figures)
 {
-    static const char cause[] = PLACEMENT_FAR_CAUSE;
-    struct remarks remarks = {0};
+    struct keyed_list remarks = {0};
 
     for (size_t i = 0; i < figures->node_count; i++) {
-        const struct node_figures *node = &figures->nodes[i];
+        for (size_t j = 0; j < figures->nodes[i].rank_count; j++) {
+            const struct usage *rank = &figures->nodes[i].reading->ranks[j];
 
-        for (size_t j = 0; j < node->rank_count; j++) {
-            struct usage rank = node->reading->ranks[j];
-
-            if (placement_far_node(node->node, &rank) != UNKNOWN)
-                remarks_add_rank(
-                    &remarks,
-                    &(struct topic){"Far memory", cause, figures_step_label(figures, rank.step)},
-                    rank.rank);
+            if (placement_far_node(figures->nodes[i].node, rank) != UNKNOWN)
+                remarks_add(&remarks,
+                            (struct topic){"Far memory", PLACEMENT_FAR_CAUSE,
+                                           figures_step_label(figures, rank->step)},
+                            (struct subject){.rank = rank->rank});
         }
     }
-    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
+    remarks_finish(&remarks, report, TONE_WARNING);
+}
+
+void add_gpu_problems(struct report *report, const struct figures *figures,
+                      const struct gpu_figures *gpu)
+{
+    static const char label[] = "GPU unknown";
+    struct keyed_list remarks = {0};
+
+    for (size_t i = 0; i < figures->node_count; i++)
+        if (figures->nodes[i].rank_count > 0)
+            remark_host(&remarks, label, gpu_problem_of_node(&figures->nodes[i]),
+                        figures->nodes[i].node->host);
+    for (size_t i = 0; i < gpu->device_count; i++)
+        remark_host(&remarks, label, gpu->devices[i].problem, gpu->devices[i].host);
+    remarks_finish(&remarks, report, TONE_WARNING);
 }
 
 void add_run_caveats(struct report *report)
 {
     const struct record *record = report->job->record;
     const struct end *end = &record->end;
-    struct remarks remarks = {0};
+    struct keyed_list remarks = {0};
 
     for (size_t i = 0; i < record->incident_count; i++) {
         const struct incident *incident = &record->incidents[i];
         const struct node *node = record_node(record, incident->node);
 
-        if (incident->kind == INCIDENT_NOTE && incident->text)
-            remarks_add_host(&remarks, &(struct topic){"Note", incident->text, NULL},
-                             node ? node->host : NULL);
+        if (incident->kind == INCIDENT_NOTE)
+            remark_host(&remarks, "Note", incident->text, node ? node->host : NULL);
     }
-    remarks_finish(&remarks, report->document, TONE_PLAIN, report->in_full);
+    remarks_finish(&remarks, report, TONE_PLAIN);
     if (record->timelines.thinned)
         document_paragraph(
             report->document,
@@ -147,11 +154,12 @@ void add_run_caveats(struct report *report)
                                ? ": the job is still running, or was cut off"
                                : ", so the job's last moments are missing");
     } else if (job_ended_before_timer(report->job)) {
-        document_paragraph(report->document, "The job %s%s%s, before the snapshot at %s.",
-                           format_ending(record, report->job->ending).text,
-                           end->time_ms == UNKNOWN ? "" : " after ",
-                           end->time_ms == UNKNOWN ? "" : format_duration(end->time_ms).text,
-                           format_duration(record->run.first_timer_ms).text);
+        document_paragraph(report->document, "The job %s",
+                           format_ending(record, report->job->ending).text);
+        if (end->time_ms != UNKNOWN)
+            document_append(report->document, " after %s", format_duration(end->time_ms).text);
+        document_append(report->document, ", before the snapshot at %s.",
+                        format_duration(record->run.first_timer_ms).text);
         document_paragraph(
             report->document,
             "Choose an earlier time, or follow the whole run with MEMPROFILE=watch.");

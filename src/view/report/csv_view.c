@@ -32,8 +32,7 @@ static void put_row(struct emitter *out, const struct snapshot *snapshot, bool i
                          : snapshot->round.mark ? "near_peak"
                                                 : "snapshot";
 
-    put_object(out, NULL, SECONDS("time_s", moment->time_ms),
-               FIELD(FIELD_GROUP, .members = subject),
+    put_object(out, NULL, SECONDS("time_s", moment->time_ms), GROUP(subject),
                KNOWN(is_gpu ? "gpu_bytes" : "pss_bytes", moment->pss),
                WHEN(!is_gpu, KNOWN("rss_bytes", moment->rss), KNOWN("vsize_bytes", moment->vsize)),
                WHEN(moment->pss >= 0 || moment->quality == POINT_SPIKE,
@@ -43,42 +42,35 @@ static void put_row(struct emitter *out, const struct snapshot *snapshot, bool i
                     KNOWN("occurrence", snapshot->round.occurrence)));
 }
 
-static void put_curve(struct emitter *out, bool is_gpu, const struct curve *curve,
+/* A sum of timelines is an estimate where one of them was thinned. */
+static void put_curve(struct emitter *out, bool is_gpu, bool is_sum, const struct curve *curve,
                       const struct field *subject)
-{
-    for (size_t i = 0; i < curve->count; i++)
-        put_row(out, NULL, is_gpu, &curve->moments[i], subject);
-}
-
-static void put_total(struct emitter *out, const struct curve *curve, const struct field *subject)
 {
     for (size_t i = 0; i < curve->count; i++) {
         struct moment moment = curve->moments[i];
 
-        if (moment.thinned && moment.quality == POINT_MEASURED)
+        if (is_sum && moment.thinned && moment.quality == POINT_MEASURED)
             moment.quality = POINT_ESTIMATED;
-        put_row(out, NULL, false, &moment, subject);
+        put_row(out, NULL, is_gpu, &moment, subject);
     }
 }
 
 static void put_history(struct emitter *out, const struct job *job, const char *kind,
                         const struct history *history)
 {
-    struct curve curve = history_curve(history);
+    SCOPED(curve) curve = history_curve(history);
 
-    put_curve(out, false, &curve,
+    put_curve(out, false, false, &curve,
               SUBJECT(kind, RANK_FIELDS(job, history), PID_FIELD(history->pid)));
-    curve_release(&curve);
 }
 
 static void put_timelines(struct emitter *out, const struct job *job)
 {
-    put_total(out, &job->series[SERIES_RANKS].curve, OF_HOST("job", NULL));
+    put_curve(out, false, true, &job->series[SERIES_RANKS].curve, OF_HOST("job", NULL));
     for (size_t i = 0; i < job->host_count; i++) {
-        struct curve curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
+        SCOPED(curve) curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
 
-        put_total(out, &curve, OF_HOST("node", job->hosts[i].name));
-        curve_release(&curve);
+        put_curve(out, false, true, &curve, OF_HOST("node", job->hosts[i].name));
     }
     for (size_t i = 0; i < job->node_count; i++)
         put_history(out, job, "daemon", &job->nodes[i]->series[SERIES_DAEMONS]);
@@ -86,25 +78,21 @@ static void put_timelines(struct emitter *out, const struct job *job)
         put_history(out, job, "rank", job->ranks[i]);
 }
 
-static void put_gpu_sum(struct emitter *out, struct node_history *const *nodes, size_t count,
-                        const struct field *subject)
-{
-    struct gpu_history sum = history_gpu_sum(nodes, count);
-
-    put_curve(out, true, &sum.curve, subject);
-    curve_release(&sum.curve);
-}
-
 static void put_gpu_timelines(struct emitter *out, const struct job *job)
 {
-    put_gpu_sum(out, job->nodes, job->node_count, OF_HOST("job_gpu", NULL));
-    for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++)
-        put_gpu_sum(out, host->nodes, host->node_count, OF_HOST("node_gpu", host->name));
+    SCOPED(curve) total = history_gpu_sum(job->nodes, job->node_count).curve;
+
+    put_curve(out, true, false, &total, OF_HOST("job_gpu", NULL));
+    for (const struct job_host *host = job->hosts; host < job->hosts + job->host_count; host++) {
+        SCOPED(curve) curve = history_gpu_sum(host->nodes, host->node_count).curve;
+
+        put_curve(out, true, false, &curve, OF_HOST("node_gpu", host->name));
+    }
     for (size_t i = 0; i < job->rank_count; i++) {
         const struct history *rank = job->ranks[i];
 
         if (rank->extras->gpu)
-            put_curve(out, true, &rank->extras->gpu->curve,
+            put_curve(out, true, false, &rank->extras->gpu->curve,
                       SUBJECT("rank_gpu", RANK_FIELDS(job, rank), PID_FIELD(rank->pid)));
     }
 }
@@ -112,11 +100,9 @@ static void put_gpu_timelines(struct emitter *out, const struct job *job)
 static void put_size(struct emitter *out, const struct figures *figures, bool is_gpu,
                      struct amount size, const struct field *subject)
 {
-    struct moment moment = MOMENT_UNKNOWN;
+    struct moment moment = {figures->time_ms, size.bytes, UNKNOWN, UNKNOWN,
+                            .partial = size.partial};
 
-    moment.time_ms = figures->time_ms;
-    moment.pss = size.bytes;
-    moment.partial = size.partial;
     put_row(out, figures->snapshot, is_gpu, &moment, subject);
 }
 
@@ -131,10 +117,7 @@ static void put_usage(struct emitter *out, const struct figures *figures, const 
                                   TEXT("binding", usage->binding));
 
     put_row(out, figures->snapshot, false,
-            &(struct moment){.time_ms = figures->time_ms,
-                             .pss = memory.pss,
-                             .rss = memory.rss,
-                             .vsize = memory.vsize,
+            &(struct moment){figures->time_ms, memory.pss, memory.rss, memory.vsize,
                              .partial = usage_is_lower_bound(usage)},
             SUBJECT(is_daemon ? "daemon" : "rank", process));
     for (size_t i = 0; i < usage->numa_count; i++)
@@ -156,7 +139,7 @@ static void put_mappings(struct emitter *out, const struct figures *figures, con
 
 static void put_breakdown(struct emitter *out, const struct figures *figures)
 {
-    struct breakdown breakdown;
+    SCOPED(breakdown) breakdown;
 
     breakdown_of(&breakdown, figures);
     put_mappings(out, figures, "rank_mapping", &breakdown.ranks);
@@ -164,12 +147,11 @@ static void put_breakdown(struct emitter *out, const struct figures *figures)
     if (breakdown.agent_count > 0)
         put_size(out, figures, false, (struct amount){.bytes = breakdown.agent_pss},
                  OF_HOST("agents", NULL));
-    breakdown_release(&breakdown);
 }
 
 static void put_gpus(struct emitter *out, const struct figures *figures)
 {
-    struct gpu_figures gpu = gpu_figures_of(figures);
+    SCOPED(gpu_figures) gpu = gpu_figures_of(figures);
     size_t count;
     struct rank_amount *ranks =
         figures_list_ranks(figures, figures->nodes, figures->node_count, &count);
@@ -191,13 +173,12 @@ static void put_gpus(struct emitter *out, const struct figures *figures)
                  SUBJECT("rank_gpu", RANK_FIELDS(figures->job, &ranks[i]),
                          PID_FIELD(rank_usage(&ranks[i]).pid)));
     free(ranks);
-    gpu_figures_release(&gpu);
 }
 
 static void put_snapshot(struct emitter *out, const struct job *job,
                          const struct snapshot *snapshot)
 {
-    struct figures figures = figures_at(job, snapshot);
+    SCOPED(figures) figures = figures_at(job, snapshot);
 
     put_size(out, &figures, false, figures.ranks.total, OF_HOST("job", NULL));
     for (size_t i = 0; i < figures.host_count; i++)
@@ -221,21 +202,18 @@ static void put_snapshot(struct emitter *out, const struct job *job,
         put_breakdown(out, &figures);
     if (job->record->has_gpu)
         put_gpus(out, &figures);
-    figures_release(&figures);
 }
 
-void report_csv(FILE *file, const struct record *record)
+void report_csv(FILE *file, const struct job *job)
 {
+    const struct record *record = job->record;
     const struct snapshot *split = breakdown_snapshot(record);
     struct emitter out = csv_emitter(file, record->has_gpu ? columns_with_gpu : columns);
-    struct job job;
 
-    job_build(&job, record);
     for (size_t i = 0; i < record->snapshot_count; i++)
         if (!snapshot_is_near_peak(&record->snapshots[i]) || &record->snapshots[i] == split)
-            put_snapshot(&out, &job, &record->snapshots[i]);
-    put_timelines(&out, &job);
+            put_snapshot(&out, job, &record->snapshots[i]);
+    put_timelines(&out, job);
     if (record->has_gpu)
-        put_gpu_timelines(&out, &job);
-    job_release(&job);
+        put_gpu_timelines(&out, job);
 }

@@ -5,7 +5,6 @@
 
 #include "analysis/request.h"
 #include "analysis/runs/summary.h"
-#include "base/buffer.h"
 #include "base/text.h"
 #include "view/report/sections.h"
 
@@ -32,28 +31,33 @@ static struct phrase growth_of(const struct history *rank, bool of_gpu)
 static void add_growing_ranks(struct report *report, const struct figures *peak, bool of_gpu)
 {
     const struct job *job = report->job;
-    const char *label = of_gpu ? "GPU growing" : "Growing";
+    struct document *document = report->document;
+    struct history *const *ranks = of_gpu ? job->gpu_growing : job->growing;
     size_t count = of_gpu ? job->gpu_growing_count : job->growing_count;
     size_t shown = report->in_full || count <= BRIEF_GROWING ? count : BRIEF_GROWING - 1;
-    const struct history *const *ranks =
-        (const struct history *const *)(of_gpu ? job->gpu_growing : job->growing);
 
     for (size_t i = 0; i < shown; i++) {
         const struct history *rank = ranks[i];
+        const struct process_use *grower = of_gpu ? NULL : history_grower(rank);
         struct phrase name =
             format_rank(rank->rank, figures_step_label(peak, rank->step), rank->node->host);
         bool goes_on = rank->ended_ms == UNKNOWN && job->ending == ENDING_UNKNOWN;
 
-        document_fact(report->document, i ? "" : label, "%s, by %s %s", name.text,
-                      growth_of(rank, of_gpu).text, goes_on ? "so far" : "until its end")
-            ->tone = TONE_WARNING;
+        document_warning(document,
+                         i        ? ""
+                         : of_gpu ? "GPU growing"
+                                  : "Growing",
+                         "%s, by %s %s", name.text, growth_of(rank, of_gpu).text,
+                         goes_on ? "so far" : "until its end");
         if (i == 0)
             headline(report, peak, growth_of(rank, of_gpu).text, name.text);
-        if (!of_gpu)
-            add_growing_process(report, rank);
+        if (grower)
+            document_warning(document, "", "in its process %d, %s, by %s", (int)grower->pid,
+                             grower->command ? grower->command : "unnamed",
+                             format_rate((double)grower->growth).text);
     }
     if (shown < count)
-        document_fact(report->document, "", "and %zu more ranks, the slowest by %s", count - shown,
+        document_fact(document, "", "and %zu more ranks, the slowest by %s", count - shown,
                       growth_of(ranks[count - 1], of_gpu).text);
 }
 
@@ -119,6 +123,24 @@ static bool script_made_peak(const struct figures *peak, const struct step_share
             (processes->count > 0 && processes->items->peak > largest->pss.bytes / 2));
 }
 
+/* A scheduler's number for a step is of use to its user; Open MPI's for a job is not. */
+static struct phrase name_step(const struct report *report, const struct figures *peak,
+                               const struct step_share *share)
+{
+    const struct run *run = &report->job->record->run;
+    const char *step = share->largest.step ? share->largest.step : "?";
+    bool is_numbered =
+        run->scheduler_job && text_starts_with(step, phrase_of("%s.", run->scheduler_job).text);
+
+    if (text_equal(step, STEP_COMMAND))
+        return phrase_of("the %s", run->hosts                 ? "batch script"
+                                   : peak->has_launched_steps ? "script"
+                                                              : "command");
+    return phrase_of("%.100s (%s%zu rank%s)", report_step(report, step),
+                     is_numbered ? phrase_of("step %.100s, ", step).text : "", share->rank_count,
+                     plural(share->rank_count));
+}
+
 /* A process's peak has no time, so it is named only for a rank that was then near its own. */
 static void add_peak_steps(struct report *report, const struct figures *peak)
 {
@@ -135,24 +157,15 @@ static void add_peak_steps(struct report *report, const struct figures *peak)
         const struct rank_amount *rank = &shares[i].largest;
         const struct processes *processes = &rank->history->extras->processes;
         const struct process_use *process = processes->count ? processes->items : NULL;
-        struct phrase step = text_equal(rank->step, STEP_COMMAND)
-                                 ? phrase_of("the %s", is_whole_job               ? "batch script"
-                                                       : peak->has_launched_steps ? "script"
-                                                                                  : "command")
-                                 : phrase_of("%.100s (step %.100s, %zu rank%s)",
-                                             report_step(report, rank->step ? rank->step : "?"),
-                                             rank->step ? rank->step : "?", shares[i].rank_count,
-                                             plural(shares[i].rank_count));
+        struct phrase step = name_step(report, peak, &shares[i]);
 
-        bool is_known = shares[i].pss.bytes >= 0;
-
-        document_fact(report->document,
-                      i          ? ""
-                      : is_known ? "Peak made by"
-                                 : "Running then",
-                      "%s%s%s", is_known ? report_amount(report, shares[i].pss).text : "",
-                      is_known ? " in " : "", step.text);
-        if (i == 0 && is_known && process && process->command &&
+        if (shares[i].pss.bytes < 0) {
+            document_fact(report->document, i ? "" : "Running then", "%s", step.text);
+            continue;
+        }
+        document_fact(report->document, i ? "" : "Peak made by", "%s in %s",
+                      report_amount(report, shares[i].pss).text, step.text);
+        if (i == 0 && process && process->command &&
             rank->pss.bytes >= rank->history->peak.pss / 10 * 9)
             document_fact(report->document, "", "whose largest process, %s on %s, reached %s",
                           process->command, rank->node->host,
@@ -161,16 +174,17 @@ static void add_peak_steps(struct report *report, const struct figures *peak)
     free(shares);
 }
 
-static void add_job(struct report *report)
+static void add_job(struct document *document, const struct run *run)
 {
-    const struct run *run = &report->job->record->run;
     const char *id = run->array_element ? run->array_element : run->scheduler_job;
 
-    document_fact(report->document, "Job", "%s%s%s%s%s%s", id ? id : "unknown",
-                  run->user ? " of " : "", run->user ? run->user : "",
-                  run->command && *run->command ? ", named " : "", run->command ? run->command : "",
-                  run->restart > 0 ? phrase_of("; attempt %" PRId64, (int64_t)run->restart + 1).text
-                                   : "");
+    document_fact(document, "Job", "%s", id ? id : "unknown");
+    if (run->user)
+        document_append(document, " of %s", run->user);
+    if (run->command && *run->command)
+        document_append(document, ", named %s", run->command);
+    if (run->restart > 0)
+        document_append(document, "; attempt %" PRId64, (int64_t)run->restart + 1);
 }
 
 static void add_total(struct report *report, const struct figures *figures)
@@ -206,20 +220,17 @@ static void add_parts(struct report *report, const struct host_need *need)
                  {need->hugetlb, "hugetlb"},
                  {need->other, "more in the job's cgroup"},
                  {need->earlier, "more before we attached"}};
-    struct buffer text = {0};
     bool is_news = false;
 
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (is_notable(need, parts[i].bytes)) {
-            buffer_printf(&text, ", %s %s", format_size(parts[i].bytes).text, parts[i].name);
-            is_news |= i > 0;
-        }
-    }
+    for (size_t i = 1; i < COUNT_OF(parts); i++)
+        is_news |= is_notable(need, parts[i].bytes);
     if (is_news)
-        document_fact(report->document, "Made of", "%s ranks%s",
-                      format_figure(need->ranks, need->total.estimated, false).text,
-                      buffer_text(&text));
-    buffer_release(&text);
+        document_fact(report->document, "Made of", "%s ranks",
+                      format_figure(need->ranks, need->total.estimated, false).text);
+    for (size_t i = 0; is_news && i < COUNT_OF(parts); i++)
+        if (is_notable(need, parts[i].bytes))
+            document_append(report->document, ", %s %s", format_size(parts[i].bytes).text,
+                            parts[i].name);
 }
 
 /* Without a cgroup's charge, what could not be reclaimed is known only at the peak. */
@@ -236,37 +247,33 @@ static void add_request_detail(struct report *report, const struct advice *advic
                       scheduler);
     else
         add_parts(report, need);
-    if (is_notable(need, need->reclaimable))
-        document_fact(report->document, "Reclaimable", "%s of the need is clean files or freed%s",
-                      format_size(need->reclaimable).text,
-                      *advice->least_flag.text
-                          ? phrase_of("; %s %s also run, perhaps slower", advice->least_flag.text,
-                                      need->measure == MEASURE_CGROUP ? "would" : "may")
-                                .text
-                          : "");
+    if (is_notable(need, need->reclaimable)) {
+        document_fact(report->document, "Reclaimable", "%s of the need is clean files or freed",
+                      format_size(need->reclaimable).text);
+        if (*advice->least_flag.text)
+            document_append(report->document, "; %s %s also run, perhaps slower",
+                            advice->least_flag.text,
+                            need->measure == MEASURE_CGROUP ? "would" : "may");
+    }
     if (*advice->rss_flag.text)
-        document_fact(report->document, "Note",
-                      "%s did not say how it enforces memory; if it kills on RSS, ask for %s",
-                      scheduler, advice->rss_flag.text)
-            ->tone = TONE_WARNING;
+        document_warning(report->document, "Note",
+                         "%s did not say how it enforces memory; if it kills on RSS, ask for %s",
+                         scheduler, advice->rss_flag.text);
 }
 
 static void add_forecast(struct report *report, const struct forecast *forecast)
 {
     const struct allowance *room = &forecast->room;
-    struct phrase when = {""};
+    struct phrase limit = phrase_of("%s (%s)", allowance_name(room), format_size(room->limit).text);
 
-    if (forecast->left_ms != UNKNOWN)
-        when = phrase_of(", and %s %s (%s)%s%s",
-                         !forecast->left_ms                      ? "has reached"
-                         : report->job->ending == ENDING_UNKNOWN ? "reaches"
-                                                                 : "would have reached",
-                         allowance_name(room), format_size(room->limit).text,
-                         forecast->left_ms ? " in " : "",
-                         forecast->left_ms ? rough_time(forecast->left_ms, true).text : "");
-    document_fact(report->document, "Forecast", "%s grows by %s%s", room->host,
-                  format_rate(forecast->rate).text, when.text)
-        ->tone = TONE_WARNING;
+    document_warning(report->document, "Forecast", "%s grows by %s", room->host,
+                     format_rate(forecast->rate).text);
+    if (forecast->left_ms == 0)
+        document_append(report->document, ", and has reached %s", limit.text);
+    else if (forecast->left_ms != UNKNOWN)
+        document_append(report->document, ", and %s %s in %s",
+                        report->job->ending == ENDING_UNKNOWN ? "reaches" : "would have reached",
+                        limit.text, rough_time(forecast->left_ms, true).text);
 }
 
 static void add_next_try(struct report *report, const struct advice *advice)
@@ -343,27 +350,30 @@ static void add_earlier_peak(struct report *report, const struct allowance *earl
                       report_amount(report, earlier->used).text, earlier->host);
 }
 
+static void add_headroom(struct report *report, const struct allowance *room)
+{
+    const char *owner = room->is_cgroup ? "cgroup's" : room->is_reservation ? "reserved" : "host's";
+
+    document_fact(report->document, "Headroom", "%s%s of the %s %s on %s (%s used",
+                  room->used.partial ? "at most " : "",
+                  format_figure(allowance_left(room), room->used.estimated, false).text, owner,
+                  format_size(room->limit).text, room->host,
+                  report_amount(report, room->used).text);
+    if (room->other >= TRIFLE_MIB * MIB)
+        document_append(report->document, ", %s %s", format_size(room->other).text,
+                        room->is_cgroup ? "by others" : "of hugetlb");
+    if (room->cache > 0)
+        document_append(report->document, ", and %s of page cache", format_size(room->cache).text);
+    document_append(report->document, ")");
+}
+
 static void add_room(struct report *report, const struct figures *figures,
                      const struct advice *advice)
 {
-    const struct allowance *room = &advice->headroom, *reserved = &advice->reserved;
+    const struct allowance *reserved = &advice->reserved;
 
-    if (room->host)
-        document_fact(
-            report->document, "Headroom", "%s%s of %s %s on %s (%s used%s%s)",
-            room->used.partial ? "at most " : "",
-            format_figure(allowance_left(room), room->used.estimated, false).text,
-            room->is_cgroup        ? "the cgroup's"
-            : room->is_reservation ? "the reserved"
-                                   : "the host's",
-            format_size(room->limit).text, room->host, report_amount(report, room->used).text,
-            room->other < TRIFLE_MIB * MIB ? ""
-                                           : phrase_of(", %s %s", format_size(room->other).text,
-                                                       room->is_cgroup ? "by others" : "of hugetlb")
-                                                 .text,
-            room->cache > 0
-                ? phrase_of(", and %s of page cache", format_size(room->cache).text).text
-                : "");
+    if (advice->headroom.host)
+        add_headroom(report, &advice->headroom);
     if (reserved->host)
         document_fact(report->document, "Reserved", "%s on %s, of which %s (%.0f%%) was %s",
                       format_size(reserved->limit).text, reserved->host,
@@ -397,18 +407,15 @@ static void add_largest_ranks(struct report *report, const struct figures *figur
 
     for (size_t i = 0; i < count; i++) {
         const struct rank_amount *rank = &ranks[i];
+        const struct history *history = rank->history;
         const char *label = i ? "" : count > 1 ? "Largest ranks" : "Largest rank";
-        struct phrase size = report_amount(report, rank->pss);
-        struct phrase name =
-            format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host);
+        struct phrase size = report_amount(report, rank->pss), name = rank_name(figures, rank);
 
-        if (rank->history)
-            document_fact(
-                report->document, label, "%s at %s, %s (RSS %s%s)", size.text,
-                format_duration(rank->history->peak.time_ms).text, name.text,
-                format_size(rank->history->peak.rss).text,
-                format_outside_pss(rank->history->extras->swap, rank->history->extras->hugetlb)
-                    .text);
+        if (history)
+            document_fact(report->document, label, "%s at %s, %s (RSS %s%s)", size.text,
+                          format_duration(history->peak.time_ms).text, name.text,
+                          format_size(history->peak.rss).text,
+                          format_outside_pss(history->extras->swap, history->extras->hugetlb).text);
         else
             document_fact(report->document, label, "%s, %s%s", size.text, name.text,
                           totals->total.partial ? ", among those measured" : "");
@@ -433,16 +440,13 @@ static void add_daemons(struct report *report, const struct figures *figures)
         document_fact(report->document, "Daemons", "peak %s on %s%s",
                       report_amount(report, host->daemons.total).text, host->name,
                       daemons->read > host->daemons.read ? ", and no more on any other host" : "");
-    if (!figures->snapshot || daemons->count == 0)
-        return;
-    if (daemons->total.bytes == UNKNOWN)
-        document_fact(report->document, "Daemons", "PSS unknown");
-    else if (!isfinite(percent))
-        document_fact(report->document, "Daemons", "%s", amount_phrase(daemons->total).text);
-    else
-        document_fact(report->document, "Daemons", "%s, %s%.1f%% of ranks and daemons together",
-                      amount_phrase(daemons->total).text, percent < 0.1 ? "under " : "",
-                      fmax(percent, 0.1));
+    if (figures->snapshot && daemons->count > 0)
+        document_fact(report->document, "Daemons", "%s",
+                      daemons->total.bytes == UNKNOWN ? "PSS unknown"
+                                                      : amount_phrase(daemons->total).text);
+    if (figures->snapshot && daemons->count > 0 && isfinite(percent))
+        document_append(report->document, ", %s%.1f%% of ranks and daemons together",
+                        percent < 0.1 ? "under " : "", fmax(percent, 0.1));
 }
 
 static void add_outside_pss(struct report *report, const char *label, const char *owners,
@@ -473,30 +477,17 @@ static void add_cost(struct report *report)
 {
     const struct job_cost *cost = &report->job->cost;
     double percent = 100 * cost->core_share;
-    struct phrase walks = {""}, collector = {""};
 
     if (!isfinite(percent) || report->job->too_short)
         return;
+    document_fact(report->document, "Our cost", "%s%.2f%% of a core per node",
+                  percent < 0.01 ? "under " : "", fmax(percent, 0.01));
     if (cost->walks >= 0)
-        walks = phrase_of(", %" PRId64 " reading%s", cost->walks, plural((size_t)cost->walks));
+        document_append(report->document, ", %" PRId64 " reading%s", cost->walks,
+                        plural((size_t)cost->walks));
     if (cost->collector_cpu_us >= 0)
-        collector = phrase_of("; collector %s CPU",
-                              format_duration((cost->collector_cpu_us + 999) / 1000).text);
-    document_fact(report->document, "Our cost", "%s%.2f%% of a core per node%s%s",
-                  percent < 0.01 ? "under " : "", fmax(percent, 0.01), walks.text, collector.text);
-}
-
-/* A page has the notices at its top. */
-static void add_troubles(struct report *report, const struct figures *peak)
-{
-    if (!report->for_page) {
-        add_findings(report);
-        add_unseen(report, peak);
-        add_scheduler_kill(report);
-        add_incidents(report);
-    }
-    add_growing_ranks(report, peak, false);
-    add_growing_ranks(report, peak, true);
+        document_append(report->document, "; collector %s CPU",
+                        format_duration((cost->collector_cpu_us + 999) / 1000).text);
 }
 
 static void add_peak_facts(struct report *report, const struct figures *peak,
@@ -505,14 +496,17 @@ static void add_peak_facts(struct report *report, const struct figures *peak,
     const struct job *job = report->job;
 
     if (job->record->run.hosts)
-        add_job(report);
+        add_job(report->document, &job->record->run);
     if (job_has_curves(job))
         add_peak(report, peak);
     else
         add_no_peak(report);
     if (job->watched)
         add_request(report, peak, advice);
-    add_troubles(report, peak);
+    if (!report->for_page)
+        add_troubles(report, peak);
+    add_growing_ranks(report, peak, false);
+    add_growing_ranks(report, peak, true);
     add_peak_steps(report, peak);
     add_peak_outside_pss(report, peak, "Swap", SERIES_SWAP);
     add_peak_outside_pss(report, peak, "Hugetlb", SERIES_HUGETLB);

@@ -1,7 +1,6 @@
 /* The findings in words: what happened, and what to do about it. */
 #include <stdlib.h>
 
-#include "analysis/stacks/findings.h"
 #include "base/alloc.h"
 #include "view/report/sections.h"
 #include "view/report/shared_fields.h"
@@ -25,34 +24,18 @@ static const struct {
              [FINDING_FAILED_ALLOCATION] = {"failed_allocation", "Refused",
                                             "an allocation that was refused"}};
 
-const char *finding_verdict(const struct record *record)
-{
-    struct findings findings;
-
-    findings_build(&findings, record);
-    const char *verdict = findings.count ? kinds[findings.all[0].kind].verdict : NULL;
-
-    findings_release(&findings);
-    return verdict;
-}
-
 static struct phrase place_of(const struct finding *finding)
 {
     struct stacks alone = *finding->stacks;
     struct site site = finding->site;
-    struct site_list list;
+    SCOPED(site_list) list;
 
     site.of_mpi = false;
     alone.sites = &site;
     alone.site_count = 1;
     alone.singled_count = 0;
     site_list_build(&list, &alone, NULL, BY_LINE);
-    char *label = list.count ? site_label(&list, list.sites, LONGEST_PLACE) : xstrdup("a device");
-    struct phrase place = phrase_of("%s", label);
-
-    free(label);
-    site_list_release(&list);
-    return place;
+    return list.count ? site_label(&list, list.sites, LONGEST_PLACE) : phrase_of("a device");
 }
 
 static bool exceeds_hosts(const struct record *record, int64_t bytes)
@@ -101,11 +84,11 @@ static char *text_of(const struct job *job, const struct finding *finding)
         finding->bytes, site_size_is_rough(finding->site.resident, finding->site.error),
         finding->is_more);
     struct label time = format_duration(finding->stacks->time_ms);
-    char *holders = site_holders(job, &finding->site);
-    struct phrase ranks = phrase_of("rank%s %s", holders_are_several(holders) ? "s" : "", holders);
+    struct phrase holders = site_holders(job, &finding->site);
+    struct phrase ranks =
+        phrase_of("rank%s %s", holders_are_several(holders.text) ? "s" : "", holders.text);
     const char *advice = advice_on(job, finding);
 
-    free(holders);
     switch (finding->kind) {
     case FINDING_LEAK:
         return xasprintf("What %s allocates kept growing in %s, by %s, to %s. %s", place.text,
@@ -126,33 +109,31 @@ static char *text_of(const struct job *job, const struct finding *finding)
     }
 }
 
+const char *finding_verdict(const struct findings *findings)
+{
+    return findings->count ? kinds[findings->all[0].kind].verdict : NULL;
+}
+
 void add_findings(struct report *report)
 {
-    struct findings findings;
+    const struct finding *all = report->findings.all;
+    size_t count = report->findings.count, shown = report->is_summary && count > 1 ? 1 : count;
 
-    findings_build(&findings, report->job->record);
-    size_t shown = report->is_summary && findings.count > 1 ? 1 : findings.count;
-
-    report->has_finding = shown > 0;
-    if (shown > 0 && !report->job->watched)
-        document_gap(report->document);
     for (size_t i = 0; i < shown; i++) {
-        char *text = text_of(report->job, &findings.all[i]);
+        char *text = text_of(report->job, &all[i]);
 
-        document_notice(report->document, TONE_WARNING, kinds[findings.all[i].kind].label, "%s",
-                        text);
+        document_notice(report->document, TONE_WARNING, kinds[all[i].kind].label, "%s", text);
         free(text);
     }
-    if (shown < findings.count)
+    if (shown < count)
         document_fact(report->document, "",
                       "and %zu smaller finding%s; 'memprofile report --all' has each",
-                      findings.count - shown, plural(findings.count - shown));
-    findings_release(&findings);
+                      count - shown, plural(count - shown));
 }
 
 void put_findings(struct emitter *out, const struct job *job)
 {
-    struct findings findings;
+    SCOPED(findings) findings;
 
     findings_build(&findings, job->record);
     FOR_ARRAY (out, "findings", i, findings.count) {
@@ -165,5 +146,4 @@ void put_findings(struct emitter *out, const struct job *job)
         close_object(out);
         free(text);
     }
-    findings_release(&findings);
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "view/report/remarks.h"
 #include "view/report/sections.h"
 
 enum {
@@ -42,13 +41,10 @@ static void add_largest(struct report *report, const struct figures *figures,
     const struct rank_amount *rank = &gpu->largest;
 
     if (rank->node && figures->ranks.count > 1)
-        document_fact(
-            report->document, "GPU largest", "%s, %s%s",
-            amount_phrase(gpu_of_rank(figures, rank)).text,
-            format_rank(rank->rank, figures_step_label(figures, rank->step), rank->node->host).text,
-            gpu->mean.partial
-                ? ", among those measured"
-                : phrase_of("; the mean is %s", format_size(gpu->mean.bytes).text).text);
+        document_fact(report->document, "GPU largest", "%s, %s%s%s",
+                      amount_phrase(gpu_of_rank(figures, rank)).text, rank_name(figures, rank).text,
+                      gpu->mean.partial ? ", among those measured" : "; the mean is ",
+                      gpu->mean.partial ? "" : format_size(gpu->mean.bytes).text);
 }
 
 /* NVIDIA's ids say what they are, and their start is enough to find one in nvidia-smi's list. */
@@ -72,99 +68,69 @@ static void add_room(struct report *report, const struct gpu_figures *gpu)
                       format_size(fullest->free).text, format_size(fullest->memory).text,
                       name_device(fullest).text);
     if (crowded)
-        document_fact(
-            report->document, "GPU crowded", "%zu ranks share %s, while %zu other%s empty%s",
-            crowded->ranks, name_device(crowded).text, crowded->empty_beside,
-            crowded->empty_beside == 1 ? " is" : "s are",
-            others ? phrase_of("; likewise on %zu more host%s", others, plural(others)).text : "")
-            ->tone = TONE_WARNING;
+        document_warning(report->document, "GPU crowded",
+                         "%zu ranks share %s, while %zu other%s empty", crowded->ranks,
+                         name_device(crowded).text, crowded->empty_beside,
+                         crowded->empty_beside == 1 ? " is" : "s are");
+    if (crowded && others)
+        document_append(report->document, "; likewise on %zu more host%s", others, plural(others));
     if (gpu->strayed)
-        document_fact(report->document, "GPU contexts",
-                      "every rank has one on %s, which costs %s for the %zu that mainly use%s "
-                      "another; choose a rank's GPU before its first GPU call",
-                      name_device(gpu->strayed).text, format_size(gpu->strayed->stray_bytes).text,
-                      gpu->strayed->strays, gpu->strayed->strays == 1 ? "s" : "")
-            ->tone = TONE_WARNING;
-}
-
-static void add_problems(struct report *report, const struct figures *figures,
-                         const struct gpu_figures *gpu)
-{
-    static const char label[] = "GPU unknown";
-    struct remarks remarks = {0};
-
-    for (size_t i = 0; i < figures->node_count; i++) {
-        const struct node_figures *node = &figures->nodes[i];
-        const char *problem = gpu_problem_of_node(node);
-
-        if (problem && node->rank_count > 0)
-            remarks_add_host(&remarks, &(struct topic){label, problem, NULL}, node->node->host);
-    }
-    for (size_t i = 0; i < gpu->device_count; i++)
-        if (gpu->devices[i].problem)
-            remarks_add_host(&remarks, &(struct topic){label, gpu->devices[i].problem, NULL},
-                             gpu->devices[i].host);
-    remarks_finish(&remarks, report->document, TONE_WARNING, report->in_full);
-}
-
-static void add_device(struct grid *grid, const struct device_figures *device, bool in_full)
-{
-    grid_text(grid, device->host);
-    grid_clipped(grid, device->id, in_full ? SIZE_MAX : BRIEF_ID, "");
-    grid_clipped(grid, device->name ? device->name : "-", in_full ? SIZE_MAX : BRIEF_MODEL, "");
-    grid_count(grid, device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks)->tone =
-        device->empty_beside ? TONE_WARNING : TONE_PLAIN;
-    grid_bound(grid, device->job.bytes, device->job.partial);
-    grid_size(grid, device->free);
-    grid_size(grid, device->used);
-    grid_size(grid, device->memory);
+        document_warning(report->document, "GPU contexts",
+                         "every rank has one on %s, which costs %s for the %zu that mainly use%s "
+                         "another; choose a rank's GPU before its first GPU call",
+                         name_device(gpu->strayed).text,
+                         format_size(gpu->strayed->stray_bytes).text, gpu->strayed->strays,
+                         gpu->strayed->strays == 1 ? "s" : "");
 }
 
 static void add_devices(struct report *report, const struct figures *figures,
                         const struct gpu_figures *gpu)
 {
-    size_t count = gpu->device_count;
     bool *brief = notable_devices(gpu, report->in_full ? SIZE_MAX : BRIEF_DEVICES);
-    bool *on_page = notable_devices(gpu, report->for_page ? PAGE_ROWS : 0);
+    bool *on_page = notable_devices(gpu, PAGE_ROWS);
 
     document_gap(report->document);
     struct grid *grid =
         document_table(report->document, "Host", "GPU", "Model", ">Ranks",
                        figures->snapshot ? ">Job" : ">Job's peak",
                        figures->snapshot ? ">Free" : ">Least free", "+>Used by all", "+>Memory");
-    for (size_t i = 0; i < count; i++) {
-        grid->detail = !brief[i];
-        if (brief[i] || on_page[i])
-            add_device(grid, &gpu->devices[i], report->in_full);
+    for (size_t i = 0; i < gpu->device_count; i++) {
+        const struct device_figures *device = &gpu->devices[i];
+
+        if (!offer_row(report, brief[i], on_page[i]))
+            continue;
+        grid_text(grid, device->host);
+        grid_clipped(grid, device->id, report->in_full ? SIZE_MAX : BRIEF_ID, "");
+        grid_clipped(grid, device->name ? device->name : "-",
+                     report->in_full ? SIZE_MAX : BRIEF_MODEL, "");
+        grid_count(grid, device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks)->tone =
+            device->empty_beside ? TONE_WARNING : TONE_PLAIN;
+        grid_bound(grid, device->job.bytes, device->job.partial);
+        grid_size(grid, device->free);
+        grid_size(grid, device->used);
+        grid_size(grid, device->memory);
     }
-    if (!report->in_full && count > BRIEF_DEVICES)
-        grid_left_out(grid, "(the fullest %d of %zu GPUs; 'memprofile report --hosts' shows all)",
-                      BRIEF_DEVICES, count);
-    if (!report->in_full && count > PAGE_ROWS)
-        document_note(report->document, "These are the fullest %d of %zu GPUs; --hosts gives all.",
-                      PAGE_ROWS, count)
-            ->detail = true;
+    note_left_out(report, "the fullest", "GPUs", "--hosts");
     free(brief);
     free(on_page);
 }
 
 void add_gpus(struct report *report, const struct figures *figures)
 {
-    struct gpu_figures gpu = gpu_figures_of(figures);
+    SCOPED(gpu_figures) gpu = gpu_figures_of(figures);
 
-    if (gpu.exists) {
-        document_gap(report->document);
-        if (gpu_may_be_used(&gpu))
-            document_heading(report->document, "GPU memory")->detail = true;
-        add_total(report, figures, &gpu);
-        add_largest(report, figures, &gpu);
-        add_room(report, &gpu);
-        add_problems(report, figures, &gpu);
-        report->document->extra = EXTRA_DEVICES;
-        if (gpu_may_be_used(&gpu) || report->in_full)
-            add_devices(report, figures, &gpu);
-        report->document->extra = EXTRA_NONE;
-        document_gap(report->document);
-    }
-    gpu_figures_release(&gpu);
+    if (!gpu.exists)
+        return;
+    document_gap(report->document);
+    if (gpu_may_be_used(&gpu))
+        document_heading(report->document, "GPU memory")->detail = true;
+    add_total(report, figures, &gpu);
+    add_largest(report, figures, &gpu);
+    add_room(report, &gpu);
+    add_gpu_problems(report, figures, &gpu);
+    report->document->extra = EXTRA_DEVICES;
+    if (gpu_may_be_used(&gpu) || report->in_full)
+        add_devices(report, figures, &gpu);
+    report->document->extra = EXTRA_NONE;
+    document_gap(report->document);
 }

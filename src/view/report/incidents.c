@@ -1,38 +1,33 @@
 /* Limits that were passed and ranks that were killed. */
 #include <inttypes.h>
 
-#include "base/buffer.h"
 #include "view/report/report.h"
 #include "view/report/sections.h"
+
+#define OUT_OF_MEMORY "OUT OF MEMORY"
 
 enum {
     BRIEF_INCIDENTS = 2
 };
 
-static void name_place(struct buffer *text, const struct report *report,
-                       const struct incident *incident)
+static struct phrase place_of(const struct report *report, const struct incident *incident)
 {
     const struct record *record = report->job->record;
     const struct node *node = record_node(record, incident->node);
+    struct phrase place =
+        incident->rank < 0 ? phrase_of("a rank") : phrase_of("rank %" PRId32, incident->rank);
 
-    if (incident->kind == INCIDENT_JOB_LIMIT) {
-        buffer_add_text(text, "the job");
-        return;
-    }
+    if (incident->kind == INCIDENT_JOB_LIMIT)
+        return phrase_of("the job");
     if (incident->kind == INCIDENT_NODE_LIMIT)
-        buffer_add_text(text, "the ranks");
-    else if (incident->rank < 0)
-        buffer_add_text(text, "a rank");
-    else
-        buffer_printf(text, "rank %" PRId32, incident->rank);
-    if (incident->kind != INCIDENT_NODE_LIMIT && incident->step && record->step_count > 1)
-        buffer_printf(text, " of %s%s", report->legacy ? "step " : "",
-                      report_step(report, incident->step));
-    if (node)
-        buffer_printf(text, " on %s", node->host);
+        place = phrase_of("the ranks");
+    else if (incident->step && record->step_count > 1)
+        place = phrase_of("%s of %s%.100s", place.text, report->legacy ? "step " : "",
+                          report_step(report, incident->step));
+    return node ? phrase_of("%s on %s", place.text, node->host) : place;
 }
 
-static void describe_limit(struct buffer *text, const struct incident *incident, const char *place)
+static void add_limit(struct report *report, const struct incident *incident)
 {
     static const char *const names[] = {[INCIDENT_RANK_LIMIT] = "rank",
                                         [INCIDENT_NODE_LIMIT] = "node",
@@ -40,113 +35,35 @@ static void describe_limit(struct buffer *text, const struct incident *incident,
     bool of_gpu = incident->gpu > 0;
     int64_t held = of_gpu ? incident->gpu : incident->pss;
 
-    buffer_printf(text, "The %s limit of %s was passed at %s: %s held %s%s",
-                  of_gpu ? "GPU" : names[incident->kind], format_size(incident->limit).text,
-                  format_duration(incident->time_ms).text, place, format_size(held).text,
-                  of_gpu ? " of GPU memory" : "");
+    document_notice(report->document, TONE_BAD, "MEMORY LIMIT",
+                    "The %s limit of %s was passed at %s: %s held %s%s",
+                    of_gpu ? "GPU" : names[incident->kind], format_size(incident->limit).text,
+                    format_duration(incident->time_ms).text, place_of(report, incident).text,
+                    format_size(held).text, of_gpu ? " of GPU memory" : "");
     if (incident->limit > 0 && held > incident->limit)
-        buffer_printf(text, ", %s (%.1f%%) over", format_size(held - incident->limit).text,
-                      100 * (double)(held - incident->limit) / (double)incident->limit);
-    buffer_add_text(text, ".");
+        document_append(report->document, ", %s (%.1f%%) over",
+                        format_size(held - incident->limit).text,
+                        100 * (double)(held - incident->limit) / (double)incident->limit);
+    document_append(report->document, ".");
 }
 
 /* The killer's name stays on the first line, where a search of a job's log will find it whole. */
-static void describe_kill(struct buffer *text, const struct incident *incident, const char *place)
+static void add_kill(struct report *report, const struct incident *incident)
 {
-    if (incident->kind == INCIDENT_OOM)
-        buffer_printf(text, "The kernel's out-of-memory killer struck %s", place);
-    else
-        buffer_printf(text, "A SIGKILL, not from the out-of-memory killer, ended %s", place);
-    buffer_printf(text, " at %s.", format_duration(incident->time_ms).text);
-    if (incident->kind == INCIDENT_OOM && incident->limit > 0)
-        buffer_printf(text, " Its cgroup's limit is %s.", format_size(incident->limit).text);
-    else if (incident->kind == INCIDENT_OOM)
-        buffer_add_text(text, " No cgroup limit is known.");
+    struct document *document = report->document;
+    bool is_oom = incident->kind == INCIDENT_OOM;
+
+    document_notice(document, TONE_BAD, is_oom ? OUT_OF_MEMORY : "KILLED", "%s %s at %s.",
+                    is_oom ? "The kernel's out-of-memory killer struck"
+                           : "A SIGKILL, not from the out-of-memory killer, ended",
+                    place_of(report, incident).text, format_duration(incident->time_ms).text);
+    if (is_oom && incident->limit > 0)
+        document_append(document, " Its cgroup's limit is %s.", format_size(incident->limit).text);
+    else if (is_oom)
+        document_append(document, " No cgroup limit is known.");
     if (incident->pss >= 0 || incident->rss >= 0)
-        buffer_printf(text, " Last known: PSS %s, RSS %s.", format_size(incident->pss).text,
-                      format_size(incident->rss).text);
-}
-
-static void add_incident(struct report *report, const struct incident *incident)
-{
-    struct buffer place = {0};
-    struct buffer text = {0};
-    const char *label = incident->kind == INCIDENT_OOM      ? "OUT OF MEMORY"
-                        : incident->kind == INCIDENT_KILLED ? "KILLED"
-                                                            : "MEMORY LIMIT";
-
-    name_place(&place, report, incident);
-    if (incident->kind == INCIDENT_OOM || incident->kind == INCIDENT_KILLED)
-        describe_kill(&text, incident, buffer_text(&place));
-    else
-        describe_limit(&text, incident, buffer_text(&place));
-    if (incident->text)
-        buffer_printf(&text, " (%s)", incident->text);
-    document_notice(report->document, TONE_BAD, label, "%s", buffer_text(&text));
-    buffer_release(&text);
-    buffer_release(&place);
-}
-
-static const char *scheduler_of(const struct job *job)
-{
-    return job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
-}
-
-static struct phrase describe_overrun(const struct job *job)
-{
-    const struct overrun *over = &job->overrun;
-
-    if (!over->host)
-        return (struct phrase){""};
-    return phrase_of(" It held %s of %s on %s, where %s was reserved.",
-                     format_size(over->used).text, job->enforcement == ENFORCES_RSS ? "RSS" : "PSS",
-                     over->host, format_size(over->reserved).text);
-}
-
-bool report_memory_kill(struct buffer *text, const struct record *record)
-{
-    struct job job;
-    struct buffer place = {0};
-
-    job_build(&job, record);
-    bool was_killed = job.ending == ENDING_OUT_OF_MEMORY;
-
-    if (job_was_killed_by_scheduler(&job))
-        buffer_printf(text, "%s ended the job for its memory.%s", scheduler_of(&job),
-                      describe_overrun(&job).text);
-    for (size_t i = 0; was_killed && i < job.incident_count && place.length == 0; i++) {
-        if (job.incidents[i]->kind != INCIDENT_OOM)
-            continue;
-        name_place(&place, &(struct report){.job = &job}, job.incidents[i]);
-        describe_kill(text, job.incidents[i], buffer_text(&place));
-    }
-    buffer_release(&place);
-    job_release(&job);
-    return was_killed;
-}
-
-void add_scheduler_kill(struct report *report)
-{
-    const struct job *job = report->job;
-    const char *name = scheduler_of(job);
-    const char *id = record_scheduler_job(job->record);
-    struct phrase held = describe_overrun(job);
-
-    if (job_was_killed_by_scheduler(job) && job->record->end.outcome == OUTCOME_UNKNOWN)
-        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
-                        "%s most likely killed the job for its memory, as the record stops at its "
-                        "reservation.%s%s",
-                        name, held.text,
-                        id ? phrase_of(" The output of job %.64s will say.", id).text : "");
-    else if (job_was_killed_by_scheduler(job))
-        document_notice(report->document, TONE_BAD, "OUT OF MEMORY",
-                        "%s ended the job for its memory.%s", name, held.text);
-    else if (job->signs.over_reservation && job->record->running)
-        document_notice(report->document, TONE_BAD, "OVER ITS RESERVATION",
-                        "%s kills a job like this one, which is still running.%s", name, held.text);
-    else
-        return;
-    document_gap(report->document);
+        document_append(document, " Last known: PSS %s, RSS %s.", format_size(incident->pss).text,
+                        format_size(incident->rss).text);
 }
 
 void add_incidents(struct report *report)
@@ -154,11 +71,79 @@ void add_incidents(struct report *report)
     size_t count = report->job->incident_count;
     size_t shown = report->in_full || count < BRIEF_INCIDENTS ? count : BRIEF_INCIDENTS;
 
-    for (size_t i = 0; i < shown; i++)
-        add_incident(report, report->job->incidents[i]);
+    for (size_t i = 0; i < shown; i++) {
+        const struct incident *incident = report->job->incidents[i];
+
+        if (incident->kind == INCIDENT_OOM || incident->kind == INCIDENT_KILLED)
+            add_kill(report, incident);
+        else
+            add_limit(report, incident);
+        if (incident->text)
+            document_append(report->document, " (%s)", incident->text);
+    }
     if (shown < count)
         document_fact(report->document, "", "and %zu more; 'memprofile report --hosts' lists all",
                       count - shown);
     if (count)
         document_gap(report->document);
+}
+
+static void add_scheduler_kill(struct report *report)
+{
+    const struct job *job = report->job;
+    const struct overrun *over = &job->overrun;
+    struct document *document = report->document;
+    const char *name = job->record->scheduler.name ? job->record->scheduler.name : "The scheduler";
+    bool is_guess = job_was_killed_by_scheduler(job) && job->record->end.outcome == OUTCOME_UNKNOWN;
+
+    if (is_guess)
+        document_notice(
+            document, TONE_BAD, OUT_OF_MEMORY,
+            "%s most likely killed the job for its memory, as the record stops at its reservation.",
+            name);
+    else if (job_was_killed_by_scheduler(job))
+        document_notice(document, TONE_BAD, OUT_OF_MEMORY, "%s ended the job for its memory.",
+                        name);
+    else if (job->signs.over_reservation && job->record->running)
+        document_notice(document, TONE_BAD, "OVER ITS RESERVATION",
+                        "%s kills a job like this one, which is still running.", name);
+    else
+        return;
+    if (over->host)
+        document_append(document, " It held %s of %s on %s, where %s was reserved.",
+                        format_size(over->used).text,
+                        job->enforcement == ENFORCES_RSS ? "RSS" : "PSS", over->host,
+                        format_size(over->reserved).text);
+    if (is_guess && record_scheduler_job(job->record))
+        document_append(document, " The output of job %.64s will say.",
+                        record_scheduler_job(job->record));
+    document_gap(document);
+}
+
+void add_troubles(struct report *report, const struct figures *peak)
+{
+    add_findings(report);
+    if (report->job->watched)
+        add_unseen(report, peak);
+    else if (report->findings.count > 0)
+        document_gap(report->document);
+    add_scheduler_kill(report);
+    add_incidents(report);
+}
+
+bool report_memory_kill(struct buffer *text, const struct record *record)
+{
+    SCOPED(job) job;
+    struct report report = {.document = document_create(NULL, NULL), .job = &job};
+
+    job_build(&job, record);
+    if (job_was_killed_by_scheduler(&job))
+        add_scheduler_kill(&report);
+    for (size_t i = 0; job.ending == ENDING_OUT_OF_MEMORY && i < job.incident_count; i++)
+        if (job.incidents[i]->kind == INCIDENT_OOM)
+            add_kill(&report, job.incidents[i]);
+    if (report.document->first)
+        buffer_add_text(text, report.document->first->text);
+    document_free(report.document);
+    return job.ending == ENDING_OUT_OF_MEMORY;
 }

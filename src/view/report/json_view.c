@@ -50,28 +50,27 @@ static void put_node_gpus(struct emitter *out, const struct node_figures *node)
 
 static void put_job_gpu(struct emitter *out, const struct figures *figures)
 {
-    struct gpu_figures gpu = gpu_figures_of(figures);
+    SCOPED(gpu_figures) gpu = gpu_figures_of(figures);
 
-    if (gpu.exists) {
-        open_object(out, "gpu", KNOWN("job_bytes", gpu.total.bytes),
-                    BOOL("is_lower_bound", gpu.total.partial), SECONDS("time_s", gpu.time_ms),
-                    KNOWN("rank_max_bytes", gpu.max.bytes),
-                    KNOWN("rank_mean_bytes", gpu.mean.partial ? UNKNOWN : gpu.mean.bytes));
-        FOR_ARRAY (out, "devices", i, gpu.device_count) {
-            const struct device_figures *device = &gpu.devices[i];
+    if (!gpu.exists)
+        return;
+    open_object(out, "gpu", KNOWN("job_bytes", gpu.total.bytes),
+                BOOL("is_lower_bound", gpu.total.partial), SECONDS("time_s", gpu.time_ms),
+                KNOWN("rank_max_bytes", gpu.max.bytes),
+                KNOWN("rank_mean_bytes", gpu.mean.partial ? UNKNOWN : gpu.mean.bytes));
+    FOR_ARRAY (out, "devices", i, gpu.device_count) {
+        const struct device_figures *device = &gpu.devices[i];
 
-            put_object(
-                out, NULL, TEXT("host", device->host), TEXT("id", device->id),
-                TEXT("name", device->name), KNOWN("memory_bytes", device->memory),
-                KNOWN("job_bytes", device->job.bytes), BOOL("is_lower_bound", device->job.partial),
-                KNOWN("used_bytes", device->used), KNOWN("free_bytes", device->free),
-                KNOWN("rank_count", device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks),
-                BOOL("crowded", device->empty_beside > 0),
-                INT("stray_context_bytes", device->stray_bytes));
-        }
-        close_object(out);
+        put_object(out, NULL, TEXT("host", device->host), TEXT("id", device->id),
+                   TEXT("name", device->name), KNOWN("memory_bytes", device->memory),
+                   KNOWN("job_bytes", device->job.bytes),
+                   BOOL("is_lower_bound", device->job.partial), KNOWN("used_bytes", device->used),
+                   KNOWN("free_bytes", device->free),
+                   KNOWN("rank_count", device->job.bytes < 0 ? UNKNOWN : (int64_t)device->ranks),
+                   BOOL("crowded", device->empty_beside > 0),
+                   INT("stray_context_bytes", device->stray_bytes));
     }
-    gpu_figures_release(&gpu);
+    close_object(out);
 }
 
 static void put_earlier_peak(struct emitter *out, const struct figures *figures)
@@ -152,12 +151,10 @@ static void put_node(struct emitter *out, const struct figures *figures,
         put_object(out, NULL, KNOWN("index", node->numa[i].index),
                    KNOWN("memory_bytes", node->numa[i].bytes), TEXT("cpus", node->numa[i].cpus));
     put_node_gpus(out, answer);
-    if (node->daemon_name) {
-        open_object(out, "daemon", TEXT("name", node->daemon_name), PID_FIELD(node->daemon_pid));
+    if (open_object_if(out, node->daemon_name, "daemon", TEXT("name", node->daemon_name),
+                       PID_FIELD(node->daemon_pid))) {
         put_usage(out, node, &answer->reading->daemon);
         close_object(out);
-    } else {
-        put_fields(out, NOTHING("daemon"));
     }
     put_rank_totals(out, &totals);
     FOR_ARRAY (out, "ranks", i, count)
@@ -212,16 +209,14 @@ static void put_part(struct emitter *out, const char *name, const struct breakdo
 {
     struct field by_kind[MAPPING_PROFILER + 2] = {0};
 
-    if (part->row_count == 0) {
-        put_fields(out, NOTHING(name));
-        return;
-    }
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
         by_kind[kind] = INT(mapping_kind_name(kind), part->by_kind[kind]);
-    open_object(out, name, INT("count", part->count), INT("pss_bytes", part->total),
-                BOOL("is_lower_bound", part->partial), BOOL("includes_script", part->has_script),
-                INT("profiler_pss_bytes", part->own),
-                FIELD(FIELD_OBJECT, "pss_bytes_by_kind", .members = by_kind));
+    if (!open_object_if(out, part->row_count > 0, name, INT("count", part->count),
+                        INT("pss_bytes", part->total), BOOL("is_lower_bound", part->partial),
+                        BOOL("includes_script", part->has_script),
+                        INT("profiler_pss_bytes", part->own),
+                        FIELD(FIELD_OBJECT, "pss_bytes_by_kind", .members = by_kind)))
+        return;
     FOR_ARRAY (out, "mappings", i, part->row_count) {
         const struct mapping *row = &part->rows[i];
 
@@ -234,19 +229,16 @@ static void put_part(struct emitter *out, const char *name, const struct breakdo
 
 static void put_breakdown(struct emitter *out, const struct figures *figures)
 {
-    struct breakdown breakdown;
-
-    if (!figures->snapshot || !snapshot_has_mappings(figures->snapshot)) {
-        put_fields(out, NOTHING("breakdown"));
+    if (!open_object_if(out, figures->snapshot && snapshot_has_mappings(figures->snapshot),
+                        "breakdown", SECONDS("time_s", figures->time_ms)))
         return;
-    }
+    SCOPED(breakdown) breakdown;
+
     breakdown_of(&breakdown, figures);
-    open_object(out, "breakdown", SECONDS("time_s", figures->time_ms));
     put_part(out, "ranks", &breakdown.ranks);
     put_part(out, "daemons", &breakdown.daemons);
     put_fields(out, KNOWN("agent_pss_bytes", breakdown.agent_pss));
     close_object(out);
-    breakdown_release(&breakdown);
 }
 
 static void put_snapshot(struct emitter *out, const char *name, const struct figures *figures)
@@ -273,23 +265,20 @@ static void put_snapshot(struct emitter *out, const char *name, const struct fig
 static void put_snapshots(struct emitter *out, const struct job *job)
 {
     const struct snapshot *split = breakdown_snapshot(job->record);
-    struct figures figures = {0};
+    SCOPED(figures) at_split = split ? figures_at(job, split) : (struct figures){0};
 
     FOR_ARRAY (out, "snapshots", i, job->record->snapshot_count) {
         if (snapshot_is_near_peak(&job->record->snapshots[i]))
             continue;
-        figures = figures_at(job, &job->record->snapshots[i]);
+        SCOPED(figures) figures = figures_at(job, &job->record->snapshots[i]);
+
         put_snapshot(out, NULL, &figures);
-        figures_release(&figures);
     }
-    if (split)
-        figures = figures_at(job, split);
     if (split && snapshot_is_near_peak(split))
-        put_snapshot(out, "near_peak", &figures);
+        put_snapshot(out, "near_peak", &at_split);
     else
         put_fields(out, NOTHING("near_peak"));
-    put_breakdown(out, &figures);
-    figures_release(&figures);
+    put_breakdown(out, &at_split);
 }
 
 /* A watched run. */
@@ -314,43 +303,30 @@ static void put_snapshots(struct emitter *out, const struct job *job)
               BOOL("estimated", (room).used.estimated),                                            \
               BOOL("used_is_lower_bound", (room).used.partial), __VA_ARGS__)
 
-static void put_statistics(struct emitter *out, const struct statistics *statistics)
-{
-    put_object(
-        out, "statistics", KNOWN("samples", statistics->samples), EXTENT("pss", statistics->pss),
-        EXTENT("rss", statistics->rss), EXTENT("vsize", statistics->vsize),
-        KNOWN("vsize_peak_bytes", statistics->vsize_peak), KNOWN("hwm_bytes", statistics->hwm));
-}
+#define STATISTICS(all)                                                                            \
+    OBJECT("statistics", KNOWN("samples", (all).samples), EXTENT("pss", (all).pss),                \
+           EXTENT("rss", (all).rss), EXTENT("vsize", (all).vsize),                                 \
+           KNOWN("vsize_peak_bytes", (all).vsize_peak), KNOWN("hwm_bytes", (all).hwm))
 
-static void put_moment(struct emitter *out, const struct moment *moment)
-{
-    put_fields(out, SECONDS("time_s", moment->time_ms),
-               TEXT("quality", moment->pss < 0 ? NULL : point_quality_name(moment->quality)),
-               BOOL("estimated", moment_is_estimate(moment)),
-               BOOL("is_lower_bound", moment->partial));
-}
+#define PEAK_FIELDS(name, peak)                                                                    \
+    KNOWN(name, (peak).pss), SECONDS("time_s", (peak).time_ms),                                    \
+        TEXT("quality", (peak).pss < 0 ? NULL : point_quality_name((peak).quality)),               \
+        BOOL("estimated", moment_is_estimate(&(peak))), BOOL("is_lower_bound", (peak).partial)
 
-static void put_history(struct emitter *out, const struct history *history)
-{
-    put_fields(out, KNOWN("pss_bytes", history->peak.pss));
-    put_moment(out, &history->peak);
-    put_fields(out, KNOWN("rss_bytes", history->peak.rss),
-               WHEN(history->extras->earlier_hwm != UNKNOWN,
-                    INT("earlier_hwm_bytes", history->extras->earlier_hwm)),
-               TEXT("problem", history->extras->problem));
-    put_statistics(out, &history->statistics);
-}
+#define HISTORY_FIELDS(history)                                                                    \
+    PEAK_FIELDS("pss_bytes", (history).peak), KNOWN("rss_bytes", (history).peak.rss),              \
+        WHEN((history).extras->earlier_hwm != UNKNOWN,                                             \
+             INT("earlier_hwm_bytes", (history).extras->earlier_hwm)),                             \
+        TEXT("problem", (history).extras->problem), STATISTICS((history).statistics)
 
 static void put_watched_host(struct emitter *out, const struct host_figures *host)
 {
-    open_object(out, NULL, TEXT("host", host->name), INT("rank_count", host->ranks.count),
-                KNOWN("pss_bytes", host->series[SERIES_RANKS].peak.pss));
-    put_moment(out, &host->series[SERIES_RANKS].peak);
-    put_fields(out, OUTSIDE_PSS(host->ranks.swap.bytes, host->ranks.hugetlb.bytes),
+    put_object(out, NULL, TEXT("host", host->name), INT("rank_count", host->ranks.count),
+               PEAK_FIELDS("pss_bytes", host->series[SERIES_RANKS].peak),
+               OUTSIDE_PSS(host->ranks.swap.bytes, host->ranks.hugetlb.bytes),
                KNOWN("daemon_pss_bytes", host->daemons.total.bytes),
                KNOWN("memory_bytes", host->memory_bytes),
                KNOWN("reserved_bytes", host->reserved_bytes));
-    close_object(out);
 }
 
 static void put_watched_node(struct emitter *out, const struct node_figures *figures)
@@ -358,21 +334,17 @@ static void put_watched_node(struct emitter *out, const struct node_figures *fig
     const struct node_history *node = figures->history;
 
     open_object(out, NULL, TEXT("host", node->node->host), INT("rank_count", node->rank_count),
-                BOOL("final", node->last.final), SECONDS("known_until_s", node->last.time_ms));
-    put_history(out, &node->series[SERIES_RANKS]);
-    put_fields(out, KNOWN("unseen_rss_bytes", node->unseen_rss),
-               KNOWN("cgroup_limit_bytes", node->cgroup.limit),
-               KNOWN("cgroup_used_bytes", node->cgroup.used),
-               KNOWN("cgroup_cache_bytes", node->cgroup.cache));
+                BOOL("final", node->last.final), SECONDS("known_until_s", node->last.time_ms),
+                HISTORY_FIELDS(node->series[SERIES_RANKS]),
+                KNOWN("unseen_rss_bytes", node->unseen_rss),
+                KNOWN("cgroup_limit_bytes", node->cgroup.limit),
+                KNOWN("cgroup_used_bytes", node->cgroup.used),
+                KNOWN("cgroup_cache_bytes", node->cgroup.cache));
     put_node_gpus(out, figures);
-    if (node->node->daemon_name) {
-        open_object(out, "daemon", TEXT("name", node->node->daemon_name),
-                    KNOWN("pid", node->node->daemon_pid));
-        put_history(out, &node->series[SERIES_DAEMONS]);
-        close_object(out);
-    } else {
-        put_fields(out, NOTHING("daemon"));
-    }
+    put_fields(out,
+               OBJECT_IF(node->node->daemon_name, "daemon", TEXT("name", node->node->daemon_name),
+                         KNOWN("pid", node->node->daemon_pid),
+                         HISTORY_FIELDS(node->series[SERIES_DAEMONS])));
     close_object(out);
 }
 
@@ -380,9 +352,8 @@ static void put_watched_rank(struct emitter *out, const struct figures *peak,
                              const struct history *rank)
 {
     open_object(out, NULL, RANK_FIELDS(peak->job, rank), KNOWN("pid", rank->pid),
-                SECONDS("ended_s", rank->ended_ms));
-    put_history(out, rank);
-    put_fields(out, OUTSIDE_PSS(rank->extras->swap, rank->extras->hugetlb));
+                SECONDS("ended_s", rank->ended_ms), HISTORY_FIELDS(*rank),
+                OUTSIDE_PSS(rank->extras->swap, rank->extras->hugetlb));
     put_rank_gpu(out, peak, &(struct rank_amount){.history = rank});
     if (rank->extras->processes.count > 0) {
         put_fields(out, SECONDS("processes_time_s", rank->extras->processes.time_ms));
@@ -396,11 +367,10 @@ static void put_peak(struct emitter *out, const struct figures *peak)
 {
     const struct job *job = peak->job;
 
-    open_object(out, "peak", KNOWN("job_pss_bytes", job->series[SERIES_RANKS].peak.pss));
-    put_moment(out, &job->series[SERIES_RANKS].peak);
-    put_fields(out, OUTSIDE_PSS(peak->ranks.swap.bytes, peak->ranks.hugetlb.bytes),
-               REAL("imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN));
-    put_statistics(out, &job->series[SERIES_RANKS].statistics);
+    open_object(out, "peak", PEAK_FIELDS("job_pss_bytes", job->series[SERIES_RANKS].peak),
+                OUTSIDE_PSS(peak->ranks.swap.bytes, peak->ranks.hugetlb.bytes),
+                REAL("imbalance", peak->ranks.compared > 1 ? peak->ranks.imbalance : NAN),
+                STATISTICS(job->series[SERIES_RANKS].statistics));
     put_job_gpu(out, peak);
     FOR_ARRAY (out, "hosts", i, peak->host_count)
         put_watched_host(out, &peak->hosts[i]);
@@ -479,7 +449,7 @@ static void put_watched(struct emitter *out, const struct job *job)
         return;
     }
     out->json.indent_depth = DEPTH_OF_A_WATCHED_RANK;
-    struct figures peak = figures_at(job, NULL);
+    SCOPED(figures) peak = figures_at(job, NULL);
     put_peak(out, &peak);
     if (job->record->run.hosts)
         put_peak_steps(out, job);
@@ -488,7 +458,6 @@ static void put_watched(struct emitter *out, const struct job *job)
     put_object(out, "cost", KNOWN("sampler_cpu_us", job->cost.sampler_cpu_us),
                REAL("core_share", job->cost.core_share), KNOWN("walks", job->cost.walks),
                KNOWN("collector_cpu_us", job->cost.collector_cpu_us));
-    figures_release(&peak);
     out->json.indent_depth = DEPTH_OF_A_RANK;
 }
 
@@ -551,18 +520,17 @@ static void put_ranks_at(struct emitter *out, const struct job *job, int64_t tim
     free(at.ranks);
 }
 
-void report_json_with(FILE *file, const struct record *record, const struct report_options *options)
+void report_json(FILE *file, const struct job *job, const struct report_options *options)
 {
+    const struct record *record = job->record;
     const struct scheduler_verdict *scheduler = &record->scheduler;
     struct emitter out = json_emitter(file, DEPTH_OF_A_RANK);
-    struct job job;
 
-    job_build(&job, record);
-    open_object(&out, NULL, INT("format_version", JSON_FORMAT_VERSION), OUTCOME_FIELDS(&job),
-                BOOL("running", record->running), BOOL("complete", job_is_complete(&job)));
+    open_object(&out, NULL, INT("format_version", JSON_FORMAT_VERSION), OUTCOME_FIELDS(job),
+                BOOL("running", record->running), BOOL("complete", job_is_complete(job)));
     if (record->run.sampling.stacks)
-        put_findings(&out, &job);
-    put_run(&out, &job);
+        put_findings(&out, job);
+    put_run(&out, job);
     FOR_ARRAY (&out, "notes", i, record->incident_count) {
         const struct incident *note = &record->incidents[i];
 
@@ -570,25 +538,19 @@ void report_json_with(FILE *file, const struct record *record, const struct repo
             put_object(&out, NULL, SECONDS("time_s", note->time_ms),
                        TEXT("host", host_of(record, note)), TEXT("text", note->text));
     }
-    put_snapshots(&out, &job);
+    put_snapshots(&out, job);
     put_fields(&out, OBJECT_IF(scheduler->name, "scheduler", TEXT("name", scheduler->name),
                                TEXT("enforces", scheduler->enforces),
-                               BOOL("ended_for_memory", job_was_killed_by_scheduler(&job))));
-    FOR_ARRAY (&out, "incidents", i, job.incident_count)
-        put_incident(&out, NULL, &job, job.incidents[i]);
+                               BOOL("ended_for_memory", job_was_killed_by_scheduler(job))));
+    FOR_ARRAY (&out, "incidents", i, job->incident_count)
+        put_incident(&out, NULL, job, job->incidents[i]);
     FOR_ARRAY (&out, "gaps", i, record->gap_count)
         put_object(&out, NULL, SECONDS("since_s", record->gaps[i].time_ms),
-                   GAP_FIELDS(&job, &record->gaps[i]));
-    put_watched(&out, &job);
+                   GAP_FIELDS(job, &record->gaps[i]));
+    put_watched(&out, job);
     if (options->has_time)
-        put_ranks_at(&out, &job, options->time_ms);
-    put_stacks(&out, &job, options->stacks ? options->stacks : stacks_of_run(record), options->rank,
+        put_ranks_at(&out, job, options->time_ms);
+    put_stacks(&out, job, options->stacks ? options->stacks : stacks_of_run(record), options->rank,
                options->by);
     close_object(&out);
-    job_release(&job);
-}
-
-void report_json(FILE *file, const struct record *record)
-{
-    report_json_with(file, record, &(struct report_options){0});
 }

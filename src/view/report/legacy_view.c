@@ -1,7 +1,6 @@
 /* The form that Open MPI 3.0 to 4.1 print for OMPI_MEMPROFILE, which users' scripts parse. */
-#include "view/report/report.h"
-
 #include "base/text.h"
+#include "view/report/report.h"
 #include "view/report/sections.h"
 
 static struct label format_mib(int64_t bytes)
@@ -13,29 +12,23 @@ static struct label format_mib(int64_t bytes)
     return label;
 }
 
-static struct report open_report(const struct job *job)
+/* The lines for the hosts have tabs, which no document has; so it is written before each. */
+static void flush_notices(FILE *out, struct report *report)
 {
-    return (struct report){.document = document_create(NULL, NULL), .job = job, .legacy = true};
-}
-
-static void print_section(FILE *out, const struct job *job, void (*add)(struct report *))
-{
-    struct report report = open_report(job);
-
-    add(&report);
-    document_finish(report.document, DOCUMENT_TERMINAL, out);
+    document_finish(report->document, DOCUMENT_TERMINAL, out);
+    report->document = document_create(NULL, NULL);
 }
 
 /* At the peak if `snapshot` is NULL. */
-static void print_hosts(FILE *out, const struct job *job, const struct snapshot *snapshot)
+static void print_hosts(FILE *out, struct report *report, const struct snapshot *snapshot)
 {
-    struct report report = open_report(job);
+    SCOPED(figures) figures = figures_at(report->job, snapshot);
     char name[1024];
 
+    flush_notices(out, report);
     if (snapshot && snapshot->round.mark)
         fprintf(out, "Mark: %s%s\n", text_clean(snapshot->round.mark, name, sizeof name),
                 mark_suffix(&snapshot->round).text);
-    struct figures figures = figures_at(job, snapshot);
     for (size_t i = 0; i < figures.host_count; i++) {
         const struct host_figures *host = &figures.hosts[i];
         struct amount daemons = host->daemons.total;
@@ -45,45 +38,28 @@ static void print_hosts(FILE *out, const struct job *job, const struct snapshot 
                 format_mib(daemons.partial ? UNKNOWN : daemons.bytes).text,
                 format_mib(host->ranks.mean.bytes).text);
     }
-    add_unseen(&report, &figures);
-    add_caveats(&report, &figures);
+    add_unseen(report, &figures);
+    add_caveats(report, &figures);
+}
+
+void report_legacy(FILE *out, const struct job *job, const struct report_options *options)
+{
+    const struct record *record = job->record;
+    struct report report = {.document = document_create(NULL, NULL), .job = job, .legacy = true};
+
+    if (options->snapshot) {
+        print_hosts(out, &report, options->snapshot);
+    } else {
+        for (size_t i = 0; !options->is_live && i < record->snapshot_count; i++)
+            if (!record->snapshots[i].round.mark)
+                print_hosts(out, &report, &record->snapshots[i]);
+        add_incidents(&report);
+        if (job->watched)
+            print_hosts(out, &report, NULL);
+        for (size_t i = 0; i < record->snapshot_count; i++)
+            if (snapshot_is_mark(&record->snapshots[i]))
+                print_hosts(out, &report, &record->snapshots[i]);
+        add_run_caveats(&report);
+    }
     document_finish(report.document, DOCUMENT_TERMINAL, out);
-    figures_release(&figures);
-}
-
-static void print_run(FILE *out, const struct record *record, bool with_timers)
-{
-    struct job job;
-
-    job_build(&job, record);
-    for (size_t i = 0; with_timers && i < record->snapshot_count; i++)
-        if (!record->snapshots[i].round.mark)
-            print_hosts(out, &job, &record->snapshots[i]);
-    print_section(out, &job, add_incidents);
-    if (job.watched)
-        print_hosts(out, &job, NULL);
-    for (size_t i = 0; i < record->snapshot_count; i++)
-        if (snapshot_is_mark(&record->snapshots[i]))
-            print_hosts(out, &job, &record->snapshots[i]);
-    print_section(out, &job, add_run_caveats);
-    job_release(&job);
-}
-
-void report_snapshot_legacy(FILE *out, const struct record *record, const struct snapshot *snapshot)
-{
-    struct job job;
-
-    job_build(&job, record);
-    print_hosts(out, &job, snapshot);
-    job_release(&job);
-}
-
-void report_closing_legacy(FILE *out, const struct record *record)
-{
-    print_run(out, record, false);
-}
-
-void report_legacy(FILE *out, const struct record *record)
-{
-    print_run(out, record, true);
 }

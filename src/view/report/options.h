@@ -5,7 +5,7 @@
 #include "analysis/stacks/sites.h"
 
 struct report_options {
-    bool every_section; /* of a watched run, and not only its summary */
+    bool every_section; /* and not only a summary */
     bool every_host;    /* and not only a summary and the outliers, when there are many */
     bool every_rank;
     bool every_process;
@@ -20,6 +20,10 @@ struct report_options {
     /* If not NULL, these take the place of the run's stacks, and of all their ranks. */
     const struct stacks *stacks;
     const struct rank_sites *rank;
+
+    /* A live run shows each timer's `snapshot` as soon as it is in, and the rest at its end. */
+    bool is_live;
+    const struct snapshot *snapshot;
 };
 
 #endif

@@ -4,10 +4,13 @@
 #include "view/report/report.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "analysis/gpu_figures.h"
 #include "analysis/request.h"
+#include "base/alloc.h"
 #include "base/text.h"
 #include "view/phrase.h"
 
@@ -16,8 +19,8 @@ enum {
 };
 
 struct metrics {
-    struct buffer *text;
-    struct buffer labels; /* of every series */
+    FILE *out;
+    char *labels; /* of every series */
     struct phrase last_name;
 };
 
@@ -29,29 +32,33 @@ struct size {
     const char *at;
 };
 
-static void add_label(struct buffer *labels, const char *name, const char *value)
+/* A label's value, as it goes between quotes. */
+static struct phrase escaped(const char *value)
 {
     char clean[LABEL_SIZE];
+    struct phrase text = {""};
+    char *end = text.text;
 
-    buffer_printf(labels, "%s%s=\"", labels->length ? "," : "", name);
-    for (const char *c = text_clean(value, clean, sizeof clean); *c; c++)
-        buffer_printf(labels, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
-    buffer_add_text(labels, "\"");
+    for (const char *c = text_clean(value, clean, sizeof clean); *c; *end++ = *c++)
+        if (*c == '"' || *c == '\\')
+            *end++ = '\\';
+    return text;
 }
 
 /* Two launches can have the same user, job, command and second, but not the same file too. */
-static void add_run_labels(struct buffer *labels, const struct record *record, const char *path)
+static char *run_labels(const struct record *record, const char *path)
 {
     const struct run *run = &record->run;
-    const char *parts[] = {path, run->user, run->command};
+    char real[PATH_MAX];
+    const char *parts[] = {path && strcmp(path, "-") != 0 ? realpath(path, real) : NULL, run->user,
+                           run->command};
     uint64_t hash = TEXT_HASH_START + (uint64_t)run->started_unix_s;
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i])
             hash = text_hash(hash, parts[i], strlen(parts[i]) + 1);
-    add_label(labels, "user", run->user);
-    add_label(labels, "job_id", record_scheduler_job(record));
-    buffer_printf(labels, ",run=\"%016" PRIx64 "\"", hash);
+    return xasprintf("user=\"%s\",job_id=\"%s\",run=\"%016" PRIx64 "\"", escaped(run->user).text,
+                     escaped(record_scheduler_job(record)).text, hash);
 }
 
 /* The series of one name come together. `more` has further labels, or is empty. */
@@ -59,11 +66,11 @@ static void put_series(struct metrics *metrics, const char *name, const char *he
                        const char *more, struct phrase value)
 {
     if (!text_equal(name, metrics->last_name.text))
-        buffer_printf(metrics->text, "# HELP memprofile_%s %s\n# TYPE memprofile_%s gauge\n", name,
-                      help, name);
+        fprintf(metrics->out, "# HELP memprofile_%s %s\n# TYPE memprofile_%s gauge\n", name, help,
+                name);
     metrics->last_name = phrase_of("%s", name);
-    buffer_printf(metrics->text, "memprofile_%s{%s%s%s} %s\n", name, buffer_text(&metrics->labels),
-                  *more ? "," : "", more, value.text);
+    fprintf(metrics->out, "memprofile_%s{%s%s%s} %s\n", name, metrics->labels, *more ? "," : "",
+            more, value.text);
 }
 
 static void put_gauge(struct metrics *metrics, const char *name, const char *help, const char *more,
@@ -76,15 +83,13 @@ static void put_gauge(struct metrics *metrics, const char *name, const char *hel
 static void put_run(struct metrics *metrics, const struct job *job)
 {
     const struct record *record = job->record;
-    struct buffer facts = {0};
+    char *facts =
+        xasprintf("program=\"%s\",launcher=\"%s\",outcome=\"%s\",ending=\"%s\"",
+                  escaped(record_program(record)).text, escaped(record->run.launcher).text,
+                  record_outcome_name(record), ending_name(job->ending));
 
-    add_label(&facts, "program", record_program(record));
-    add_label(&facts, "launcher", record->run.launcher);
-    add_label(&facts, "outcome", record_outcome_name(record));
-    add_label(&facts, "ending", ending_name(job->ending));
-    put_gauge(metrics, "run_info", "What ran, and how it ended.", buffer_text(&facts), 1);
-    metrics->text->failed |= facts.failed;
-    buffer_release(&facts);
+    put_gauge(metrics, "run_info", "What ran, and how it ended.", facts, 1);
+    free(facts);
     put_gauge(metrics, "running", "1 if the job was running, so that the figures are those so far.",
               "", record->running);
     put_gauge(metrics, "complete", "1 if the profile is of the whole job, to its end.", "",
@@ -117,57 +122,46 @@ static void put_doubts(struct metrics *metrics, const struct size *sizes, size_t
                       of_bounds ? size->amount.partial : size->amount.estimated);
 }
 
-static struct amount exactly(int64_t bytes)
-{
-    return (struct amount){.bytes = bytes};
-}
-
-/* What is left beside a use that is only a lower bound is unknown. */
-static struct amount headroom_of(const struct allowance *room)
-{
-    if (!room->host || room->limit < 0 || !amount_is_whole(room->used))
-        return AMOUNT_UNKNOWN;
-    return (struct amount){.bytes = allowance_left(room), .estimated = room->used.estimated};
-}
-
-/* A host or rank that is missing may be the largest. */
-static struct amount largest_host_of(const struct figures *figures)
-{
-    struct amount largest =
-        figures->largest_host ? figures->largest_host->ranks.total : AMOUNT_UNKNOWN;
-
-    largest.partial |= figures->ranks.total.partial;
-    return largest;
-}
-
 static void put_figures(struct metrics *metrics, const struct figures *figures,
                         struct amount pss_now, struct amount gpu_now)
 {
     const struct rank_totals *ranks = &figures->ranks;
     const char *at = figures->snapshot ? "at=\"snapshot\"" : "at=\"peak\"";
     struct advice advice = advice_for(figures);
-    struct gpu_figures gpu = gpu_figures_of(figures);
+    SCOPED(gpu_figures) gpu = gpu_figures_of(figures);
+    const struct allowance *room = &advice.headroom;
     struct amount need = advice.need.used;
+    struct amount host =
+        figures->largest_host ? figures->largest_host->ranks.total : AMOUNT_UNKNOWN;
     bool unseen = figures->gap_count > 0; /* what is missing may have had less room */
+    bool has_room = !unseen && room->host && room->limit >= 0 && amount_is_whole(room->used);
 
+    /* A host or rank that is missing may be the largest. */
+    host.partial |= ranks->total.partial;
     need.partial |= ranks->total.partial;
     const struct size sizes[] = {
         {"job_pss", "PSS of all ranks together.", ranks->total, at},
-        {"host_max_pss", "PSS of the ranks on the largest host.", largest_host_of(figures), at},
+        {"host_max_pss", "PSS of the ranks on the largest host.", host, at},
         {"rank_max_pss", "PSS of the largest rank.", ranks->max, at},
         {"rank_mean_pss", "Mean PSS of a rank.", ranks->mean.partial ? AMOUNT_UNKNOWN : ranks->mean,
          at},
         {"daemon_pss", "PSS of the launcher's daemons together.", figures->daemons.total, at},
         {"host_need", "What the job needed on its largest host.", need, at},
-        {"host_request", "What to request for each host.", exactly(advice.need.limit), at},
-        {"host_reserved", "What the scheduler set aside on the host that had least of it left.",
-         exactly(advice.reserved.host ? advice.reserved.limit : UNKNOWN), at},
-        {"host_headroom", "The least left under a host's reservation, cgroup limit or memory.",
-         unseen ? AMOUNT_UNKNOWN : headroom_of(&advice.headroom), at},
+        {"host_request", "What to request for each host.", {.bytes = advice.need.limit}, at},
+        {"host_reserved",
+         "What the scheduler set aside on the host that had least of it left.",
+         {.bytes = advice.reserved.host ? advice.reserved.limit : UNKNOWN},
+         at},
+        {"host_headroom",
+         "The least left under a host's reservation, cgroup limit or memory.",
+         {has_room ? allowance_left(room) : UNKNOWN, .estimated = room->used.estimated},
+         at},
         {"job_gpu", "GPU memory of all ranks together.", gpu.total, at},
         {"rank_max_gpu", "GPU memory of the rank that has most.", gpu.max, at},
-        {"gpu_headroom", "The least free memory on a GPU that the job uses.",
-         exactly(gpu.fullest && !unseen ? gpu.fullest->free : UNKNOWN), at},
+        {"gpu_headroom",
+         "The least free memory on a GPU that the job uses.",
+         {.bytes = gpu.fullest && !unseen ? gpu.fullest->free : UNKNOWN},
+         at},
         {"current_job_pss", "The latest PSS of all ranks of a running job.", pss_now, ""},
         {"current_job_gpu", "The latest GPU memory of all ranks of a running job.", gpu_now, ""},
     };
@@ -181,49 +175,37 @@ static void put_figures(struct metrics *metrics, const struct figures *figures,
                   sizes[i].amount.bytes);
     put_doubts(metrics, sizes, COUNT_OF(sizes), true);
     put_doubts(metrics, sizes, COUNT_OF(sizes), false);
-    gpu_figures_release(&gpu);
 }
 
 /* From a copy of the record, as the other figures must not take snapshots for timelines. */
-static struct job_present at_snapshots(const struct record *record)
+static struct job_present present_of(const struct record *record)
 {
     struct record copy = *record;
-    struct job job;
+    SCOPED(timelines) of_snapshots = {0};
+    SCOPED(job) job;
 
-    copy.timelines = (struct timelines){0};
-    for (size_t i = 0; i < record->snapshot_count; i++) {
+    for (size_t i = 0; !record->run.sampling.watch && i < record->snapshot_count; i++) {
         const struct snapshot *snapshot = &record->snapshots[i];
 
         for (size_t j = 0; j < snapshot->reading_count; j++)
-            timelines_add_reading(&copy.timelines, record->nodes[snapshot->readings[j]->node],
+            timelines_add_reading(&of_snapshots, record->nodes[snapshot->readings[j]->node],
                                   snapshot->readings[j], snapshot->round.time_ms);
     }
-    job_build(&job, &copy);
-    struct job_present present = job_present(&job, 0);
-
-    job_release(&job);
-    timelines_release(&copy.timelines);
-    return present;
+    copy.timelines = of_snapshots;
+    job_build(&job, record->run.sampling.watch ? record : &copy);
+    return job_present(&job, record->run.sampling.watch ? time(NULL) : 0);
 }
 
-void report_prometheus(struct buffer *text, const struct record *record, const char *path)
+void report_prometheus(FILE *out, const struct job *job, const char *path)
 {
-    struct metrics metrics = {.text = text};
+    struct metrics metrics = {out, .labels = run_labels(job->record, path)};
     struct job_present present = {.now = AMOUNT_UNKNOWN, .gpu_now = AMOUNT_UNKNOWN};
-    struct job job;
+    SCOPED(figures) figures =
+        figures_at(job, job_has_curves(job) ? NULL : job_largest_snapshot(job, false));
 
-    job_build(&job, record);
-    const struct snapshot *largest =
-        job_has_curves(&job) ? NULL : job_largest_snapshot(&job, false);
-
-    struct figures figures = figures_at(&job, largest);
-    if (record->running)
-        present = record->run.sampling.watch ? job_present(&job, time(NULL)) : at_snapshots(record);
-    add_run_labels(&metrics.labels, record, path);
-    put_run(&metrics, &job);
+    if (job->record->running)
+        present = present_of(job->record);
+    put_run(&metrics, job);
     put_figures(&metrics, &figures, present.now, present.gpu_now);
-    text->failed |= metrics.labels.failed;
-    buffer_release(&metrics.labels);
-    figures_release(&figures);
-    job_release(&job);
+    free(metrics.labels);
 }

@@ -4,7 +4,7 @@
 #define VIEW_REPORT_REMARKS_H
 
 #include "base/keyed_list.h"
-#include "view/document.h"
+#include "view/report/sections.h"
 
 /* Topics are told apart by their pointers, as a record's strings are interned. Like every string
  * given here, these must last until remarks_finish. */
@@ -14,20 +14,17 @@ struct topic {
     const char *step;  /* its label; NULL if it goes without saying */
 };
 
-/* A zeroed struct is empty. */
-struct remarks {
-    struct keyed_list by_topic;
-    const char *step_word; /* if not NULL, it goes before each step */
+/* At most one of these is set. */
+struct subject {
+    const char *host;
+    const char *ranks; /* "4-7", or RANKS_ALL */
+    int32_t rank;      /* or UNKNOWN */
 };
 
-/* `host` and `ranks`, a list such as "4-7", may be NULL to name nothing. */
-void remarks_add_host(struct remarks *remarks, const struct topic *topic, const char *host);
-void remarks_add_ranks(struct remarks *remarks, const struct topic *topic, const char *ranks);
-void remarks_add_rank(struct remarks *remarks, const struct topic *topic, int32_t rank);
+void remarks_add(struct keyed_list *remarks, struct topic topic, struct subject subject);
 
-/* Add a notice for each, and release them. Unless `in_full`, each label gets a few sentences, of a
- * few names each. */
-void remarks_finish(struct remarks *remarks, struct document *document, enum tone tone,
-                    bool in_full);
+/* Add a notice for each, and release them. Unless the report is in full, each label gets a few
+ * sentences, of a few names each. */
+void remarks_finish(struct keyed_list *remarks, struct report *report, enum tone tone);
 
 #endif

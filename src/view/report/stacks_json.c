@@ -65,12 +65,11 @@ static void put_moment(struct emitter *out, const char *key, const struct job *j
                        const struct stacks *stacks, const struct rank_sites *rank,
                        enum site_grouping by)
 {
-    struct site_list list;
-
     if (!stacks) {
         put_fields(out, NOTHING(key));
         return;
     }
+    SCOPED(site_list) list, devices;
     const struct snapshot *snapshot = stacks_snapshot(job->record, stacks);
     const char *mark = snapshot ? snapshot->round.mark : NULL;
     enum stacks_moment moment = stacks->moment == MOMENT_ROUND ? MOMENT_PASSING : stacks->moment;
@@ -94,18 +93,16 @@ static void put_moment(struct emitter *out, const char *key, const struct job *j
         TEXT("problem", stacks->problem));
     FOR_ARRAY (out, "sites", i, list.count)
         put_site_figures(out, job, &list, &list.sites[i]);
-    site_list_release(&list);
-    site_list_build_devices(&list, stacks, rank);
-    FOR_ARRAY (out, "device_sites", i, list.count) {
-        const struct site_figures *row = &list.sites[i];
+    site_list_build_devices(&devices, stacks, rank);
+    FOR_ARRAY (out, "device_sites", i, devices.count) {
+        const struct site_figures *row = &devices.sites[i];
 
         open_object(out, NULL, INT("requested_bytes", row->resident),
                     KNOWN("error_bytes", row->error), TEXT("ranks", main_ranks(row->site)));
-        put_site(out, &list, row);
+        put_site(out, &devices, row);
         close_object(out);
     }
     close_object(out);
-    site_list_release(&list);
 }
 
 void put_stacks(struct emitter *out, const struct job *job, const struct stacks *stacks,

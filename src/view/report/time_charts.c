@@ -22,10 +22,10 @@ int64_t chart_end_ms(const struct job *job)
     return max64(max64(job->duration_ms, 1), curve->moments[curve->count - 1].time_ms);
 }
 
-static struct chart *create_chart(const char *title)
+struct chart *time_chart(const char *title, const char *measure)
 {
     return chart_create(title, (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
-                        (struct axis){"PSS", AXIS_BYTES, .from_zero = true});
+                        (struct axis){measure, AXIS_BYTES, .from_zero = true});
 }
 
 static void add_curve(struct chart *chart, const struct job *job, const struct curve *curve)
@@ -91,9 +91,10 @@ struct chart *job_chart(const struct job *job)
                                                      [SERIES_HUGETLB] = "hugetlb"};
     const struct sum *all = &job->series[SERIES_RANKS];
     struct amount peak = amount_at(&all->peak);
-    struct chart *chart = create_chart(job->record->snapshot_count < MAX_RULES
-                                           ? "The job: all ranks together"
-                                           : "The job: all ranks together, with some of the marks");
+    struct chart *chart = time_chart(job->record->snapshot_count < MAX_RULES
+                                         ? "The job: all ranks together"
+                                         : "The job: all ranks together, with some of the marks",
+                                     "PSS");
 
     add_total(chart, job, COLOUR_BLUE, &all->curve, all->peak.time_ms, peak);
     for (enum series_name name = SERIES_CHARGE; name < SERIES_COUNT; name++) {
@@ -109,9 +110,7 @@ struct chart *job_chart(const struct job *job)
 struct chart *gpu_chart(const struct job *job, const struct gpu_figures *peak)
 {
     const struct rank_amount *largest = &peak->largest;
-    struct chart *chart = chart_create("GPU memory: all ranks together",
-                                       (struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true},
-                                       (struct axis){"GPU memory", AXIS_BYTES, .from_zero = true});
+    struct chart *chart = time_chart("GPU memory: all ranks together", "GPU memory");
 
     add_total(chart, job, COLOUR_GREEN, &peak->curve, peak->time_ms, peak->total);
     if (peak->users > 1) {
@@ -138,7 +137,7 @@ static void add_envelope(struct chart *chart, const struct job *job)
     for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++)
         low[cell] = high[cell] = NAN;
     for (size_t i = 0; i < job->host_count; i++) {
-        struct curve curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
+        SCOPED(curve) curve = job_host_curve(&job->hosts[i], SERIES_RANKS);
 
         curve_maxima(&curve, end_ms, cells, ENVELOPE_CELLS);
         for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
@@ -148,7 +147,6 @@ static void add_envelope(struct chart *chart, const struct job *job)
             high[cell] = fmax(high[cell], (double)cells[cell]->pss);
             estimated[cell] |= moment_is_estimate(cells[cell]);
         }
-        curve_release(&curve);
     }
     chart_series(chart, SERIES_BAND, COLOUR_GREY, "all hosts");
     for (size_t cell = 0; cell < ENVELOPE_CELLS; cell++) {
@@ -167,8 +165,9 @@ struct chart *hosts_chart(const struct figures *peak)
     size_t count;
     struct placing *order = hosts_by_size(peak, SERIES_RANKS, &count);
     struct chart *chart =
-        create_chart(count > NAMED_HOSTS ? "The hosts with the highest and the lowest peaks"
-                                         : "Each host: its ranks together");
+        time_chart(count > NAMED_HOSTS ? "The hosts with the highest and the lowest peaks"
+                                       : "Each host: its ranks together",
+                   "PSS");
 
     add_events(chart, job);
     if (count > NAMED_HOSTS)
@@ -176,11 +175,10 @@ struct chart *hosts_chart(const struct figures *peak)
     for (size_t i = 0; i < count && i < NAMED_HOSTS; i++) {
         const struct job_host *host =
             &job->hosts[order[from_both_ends(i, count, NAMED_HOSTS)].index];
-        struct curve curve = job_host_curve(host, SERIES_RANKS);
+        SCOPED(curve) curve = job_host_curve(host, SERIES_RANKS);
 
         chart_series(chart, SERIES_STEP, colour_of(i), host->name);
         add_curve(chart, job, &curve);
-        curve_release(&curve);
     }
     add_limit(chart, "node limit", job->record->run.sampling.limits.node, highest);
     if (advice.reserved.host)
@@ -196,21 +194,17 @@ struct chart *hosts_chart(const struct figures *peak)
 struct chart *snapshots_chart(const struct job *job)
 {
     size_t count = job->record->snapshot_count;
-
-    if (count < 2)
-        return NULL;
-    struct chart *chart = create_chart("The job at each snapshot");
+    struct chart *chart = time_chart("The job at each snapshot", "PSS");
 
     chart_series(chart, count <= MAX_DOTS ? SERIES_DOTS : SERIES_LINE, COLOUR_BLUE, NULL);
     for (size_t i = 0; i < count; i++) {
         const struct snapshot *snapshot = &job->record->snapshots[i];
-        struct figures figures = figures_at(job, snapshot);
+        SCOPED(figures) figures = figures_at(job, snapshot);
         struct amount total = figures.ranks.total;
         chart_qualify(chart, qualifier_of(false, total.partial));
         chart_labelled_point(chart, plottable(snapshot->round.time_ms), plottable(total.bytes),
                              total.partial ? "incomplete" : snapshot->round.mark,
                              count <= NAMED_DOTS);
-        figures_release(&figures);
     }
     return chart;
 }

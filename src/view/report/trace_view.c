@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/extremes.h"
 #include "analysis/gpu_figures.h"
 #include "base/alloc.h"
 #include "base/keyed_list.h"
@@ -22,19 +23,20 @@ enum {
 /* Perfetto counts nanoseconds in 64 bits. */
 #define LATEST_MS (INT64_MAX / 2000000)
 
-/* A counter that is put together from snapshots. */
-struct sampled {
-    const char *name;
+struct counter {
     int64_t id;
-    struct curve curve;
-    const struct snapshot *last;
+    int64_t time_us, bytes; /* of the last value */
+    bool begun;
+    bool incomplete;
+    const struct snapshot *snapshot; /* that had the last value, if they come from snapshots */
+    const char *name;
 };
 
 struct trace {
     struct emitter out;
     const struct job *job;
     struct keyed_list host_ids;
-    struct keyed_list sampled; /* by id and name */
+    struct keyed_list sampled; /* the counters of snapshots, by id and name */
 };
 
 static int64_t microseconds(int64_t time_ms)
@@ -68,49 +70,43 @@ static int64_t host_id(struct trace *trace, const char *host)
     return *id;
 }
 
-struct counter {
-    struct emitter *out;
-    int64_t id;
-    const char *name;
-    int64_t time_us; /* of the last value */
-    bool begun;
-    bool incomplete;
-};
-
 /* A counter cannot be unknown, and holds its value until the next. So it falls to 0, and a second
  * counter says when it is only a lower bound. Values of one time go 1 us apart, so that all show.
  */
-static void put_value(struct counter *counter, int64_t time_ms, int64_t bytes, bool partial)
+static void put_value(struct trace *trace, struct counter *counter, int64_t time_ms,
+                      struct amount value)
 {
-    bool incomplete = partial || bytes < 0;
+    bool incomplete = !amount_is_whole(value);
 
     counter->time_us = max64(microseconds(time_ms), counter->time_us + 1);
-    counter->begun |= bytes >= 0;
+    counter->bytes = value.bytes;
+    counter->begun |= value.bytes >= 0;
     if (counter->begun)
-        put_event(counter->out, "C", counter->name, counter->id, counter->time_us,
-                  INT("bytes", max64(bytes, 0)));
+        put_event(&trace->out, "C", counter->name, counter->id, counter->time_us,
+                  INT("bytes", max64(value.bytes, 0)));
     if (incomplete != counter->incomplete)
-        put_event(counter->out, "C", phrase_of("%s is", counter->name).text, counter->id,
+        put_event(&trace->out, "C", phrase_of("%s is", counter->name).text, counter->id,
                   counter->time_us, INT("incomplete", incomplete));
     counter->incomplete = incomplete;
 }
 
 static void put_curve(struct trace *trace, int64_t id, const char *name, const struct curve *curve)
 {
-    struct counter counter = {.out = &trace->out, .id = id, .name = name, .time_us = -1};
-    struct moment held = {0};
+    struct counter counter = {id, .time_us = -1, .name = name};
+    struct amount held = {0};
 
     for (size_t i = 0; i < curve->count; i++) {
         const struct moment *moment = &curve->moments[i];
 
-        put_value(&counter, moment->time_ms, moment->pss, moment->partial);
+        put_value(trace, &counter, moment->time_ms, amount_at(moment));
         if (!moment->brief)
-            held = *moment;
+            held = amount_at(moment);
         else if (i + 1 == curve->count || moment[1].time_ms > moment->time_ms)
-            put_value(&counter, moment->time_ms, held.pss, held.partial);
+            put_value(trace, &counter, moment->time_ms, held);
     }
-    if (curve->ended_ms != UNKNOWN && held.pss != 0)
-        put_value(&counter, curve->ended_ms, counter.begun ? 0 : UNKNOWN, false);
+    if (curve->ended_ms != UNKNOWN && held.bytes != 0)
+        put_value(trace, &counter, curve->ended_ms,
+                  counter.begun ? (struct amount){0} : AMOUNT_UNKNOWN);
 }
 
 static void put_and_release(struct trace *trace, int64_t id, const char *name, struct curve curve)
@@ -155,25 +151,18 @@ static void put_timelines(struct trace *trace)
     }
 }
 
-static void add_moment(struct sampled *counter, const struct figures *figures, struct amount amount)
-{
-    curve_add(&counter->curve, &(struct moment){.time_ms = figures->time_ms,
-                                                .pss = amount.bytes,
-                                                .partial = amount.partial});
-    counter->last = figures->snapshot;
-}
-
 static void add_sample(struct trace *trace, const struct figures *figures, int64_t id,
                        const char *name, struct amount amount)
 {
-    char *key = xasprintf("%lld %s", (long long)id, name);
-    struct sampled *counter = keyed_item(&trace->sampled, key, strlen(key), sizeof *counter);
+    struct phrase key = phrase_of("%lld %s", (long long)id, name);
+    struct counter *counter =
+        keyed_item(&trace->sampled, key.text, strlen(key.text), sizeof *counter);
 
     if (!counter->name)
-        *counter = (struct sampled){must((void *)arena_text(&trace->sampled.arena, name)), id,
-                                    .curve.ended_ms = UNKNOWN};
-    free(key);
-    add_moment(counter, figures, amount);
+        *counter = (struct counter){id, .time_us = -1,
+                                    .name = must((void *)arena_text(&trace->sampled.arena, name))};
+    counter->snapshot = figures->snapshot;
+    put_value(trace, counter, figures->time_ms, amount);
 }
 
 static void sample_host(struct trace *trace, const struct figures *figures,
@@ -217,19 +206,19 @@ static void sample_job(struct trace *trace, const struct figures *figures,
     struct amount absent = {.bytes = figures->gap_count > 0 ? UNKNOWN : 0};
 
     for (size_t i = 0; i < trace->sampled.count; i++) {
-        struct sampled *counter = trace->sampled.items[i];
-        int64_t held = counter->curve.moments[counter->curve.count - 1].pss;
+        struct counter *counter = trace->sampled.items[i];
 
-        if (counter->last != figures->snapshot && held != 0 && held != absent.bytes)
-            add_moment(counter, figures, absent);
+        if (counter->snapshot != figures->snapshot && counter->bytes != 0 &&
+            counter->bytes != absent.bytes)
+            put_value(trace, counter, figures->time_ms, absent);
     }
 }
 
 static void put_snapshot(struct trace *trace, const struct snapshot *snapshot)
 {
     const struct round *round = &snapshot->round;
-    struct figures figures = figures_at(trace->job, snapshot);
-    struct gpu_figures gpu = gpu_figures_of(&figures);
+    SCOPED(figures) figures = figures_at(trace->job, snapshot);
+    SCOPED(gpu_figures) gpu = gpu_figures_of(&figures);
 
     put_event(&trace->out, "i",
               round->mark ? phrase_of("%s%s", round->mark, mark_suffix(round).text).text
@@ -240,23 +229,21 @@ static void put_snapshot(struct trace *trace, const struct snapshot *snapshot)
               WHEN(gpu.exists, KNOWN("job_gpu_bytes", gpu.total.bytes)));
     if (!job_has_curves(trace->job))
         sample_job(trace, &figures, &gpu);
-    gpu_figures_release(&gpu);
-    figures_release(&figures);
 }
 
+/* Marks that came close together may have been recorded in either order. */
 static void put_snapshots(struct trace *trace)
 {
     const struct record *record = trace->job->record;
+    struct placing *order = xcalloc(record->snapshot_count, sizeof *order);
 
     for (size_t i = 0; i < record->snapshot_count; i++)
-        if (!snapshot_is_near_peak(&record->snapshots[i]))
-            put_snapshot(trace, &record->snapshots[i]);
-    for (size_t i = 0; i < trace->sampled.count; i++) {
-        struct sampled *counter = trace->sampled.items[i];
-
-        put_and_release(trace, counter->id, counter->name, counter->curve);
-    }
-    keyed_list_release(&trace->sampled);
+        order[i] = (struct placing){-record->snapshots[i].round.time_ms, i};
+    SORT(order, record->snapshot_count, compare_placings);
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        if (!snapshot_is_near_peak(&record->snapshots[order[i].index]))
+            put_snapshot(trace, &record->snapshots[order[i].index]);
+    free(order);
 }
 
 static void put_incident_event(struct trace *trace, const struct incident *incident)
@@ -321,21 +308,19 @@ static void put_run(struct emitter *out, const struct job *job)
                       KNOWN("started_unix_s", record->run.started_unix_s)));
 }
 
-void report_trace(FILE *out, const struct record *record)
+void report_trace(FILE *out, const struct job *job)
 {
-    struct job job;
-    struct trace trace = {.out = json_emitter(out, 2), .job = &job};
+    struct trace trace = {.out = json_emitter(out, 2), .job = job};
 
-    job_build(&job, record);
     open_with_fields(&trace.out, NULL, NULL);
     json_open_array(&trace.out.json, "traceEvents");
-    put_run(&trace.out, &job);
-    if (job_has_curves(&job))
+    put_run(&trace.out, job);
+    if (job_has_curves(job))
         put_timelines(&trace);
     put_snapshots(&trace);
     put_incidents(&trace);
     json_close_array(&trace.out.json);
     close_object(&trace.out);
     keyed_list_release(&trace.host_ids);
-    job_release(&job);
+    keyed_list_release(&trace.sampled);
 }

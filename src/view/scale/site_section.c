@@ -61,10 +61,8 @@ void add_site_findings(struct document *document, const struct plan *plan)
 
         if (!*finding.text || node_bytes(plan, site) < least)
             continue;
-        char *label = site_label(site->list, site->row, ROOM_IN_SENTENCE);
-
-        document_notice(document, TONE_PLAIN, NULL, "%s %s.", label, finding.text);
-        free(label);
+        document_notice(document, TONE_PLAIN, NULL, "%s %s.",
+                        site_label(site->list, site->row, ROOM_IN_SENTENCE).text, finding.text);
         shown++;
     }
     document_gap(document);

@@ -13,34 +13,26 @@ struct line {
 };
 
 /* The format has no escape for its separator. */
-static char *folded_name(const struct frame *frame)
+static void add_frame(struct buffer *path, const struct frame *frame)
 {
     char *name = frame_name(frame), *clean = plain_clean(name);
 
     for (char *at = clean; (at = strchr(at, ';'));)
         *at = ':';
+    buffer_printf(path, "%s%s", path->length ? ";" : "", clean);
+    free(clean);
     free(name);
-    return clean;
 }
 
 static char *path_of(const struct stacks *stacks, const struct site *site)
 {
-    const char *root = site_root_name(site);
     struct buffer path = {0};
 
-    buffer_add_text(&path, root ? root : "");
-    for (size_t depth = site->frame_count; depth-- > 0;) {
-        char *name = folded_name(site_frame(stacks, site, depth));
-
-        buffer_printf(&path, "%s%s", path.length ? ";" : "", name);
-        free(name);
-    }
-    if (site->label) {
-        char *name = folded_name(&(struct frame){.function = site->label});
-
-        buffer_printf(&path, ";\"%s\"", name);
-        free(name);
-    }
+    buffer_add_text(&path, site_root_name(site) ? site_root_name(site) : "");
+    for (size_t depth = site->frame_count; depth-- > 0;)
+        add_frame(&path, site_frame(stacks, site, depth));
+    if (site->label)
+        add_frame(&path, &(struct frame){.function = phrase_of("\"%.255s\"", site->label).text});
     return must(path.failed ? NULL : path.data);
 }
 

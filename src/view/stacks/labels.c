@@ -9,10 +9,6 @@
 #include "base/text.h"
 #include "view/plain.h"
 
-enum {
-    LONGEST_LABEL = 200
-};
-
 /* Each layout of a label gives up something of the one before, until one fits. */
 enum layout {
     WITH_SCOPES, /* all the namespaces of a name, and not only its class */
@@ -20,6 +16,15 @@ enum layout {
     WITH_CLASS,
     WITH_NAME
 };
+
+struct phrase clipped(const char *text)
+{
+    char *clean = plain_clip(text, LONGEST_LABEL);
+    struct phrase phrase = phrase_of("%s", clean);
+
+    free(clean);
+    return phrase;
+}
 
 char *frame_name(const struct frame *frame)
 {
@@ -31,43 +36,38 @@ char *frame_name(const struct frame *frame)
                               : xstrdup(module);
 }
 
-char *frame_short_name(const struct frame *frame)
+/* Python has no module, and a file's name is its own. */
+static bool is_symbol(const struct frame *frame)
 {
-    char *name = frame_name(frame);
-
-    /* Python has no module, and a file's name is its own. */
-    if (!frame->module || !frame->function ||
-        text_equal(text_basename(name), text_basename(frame->module)))
-        return name;
-    return text_drop_arguments(name);
+    return frame->module && frame->function &&
+           !text_equal(text_basename(frame->function), text_basename(frame->module));
 }
 
-static void add_place(struct buffer *text, const struct frame *frame)
+struct phrase frame_short_name(const struct frame *frame)
+{
+    char *name = frame_name(frame);
+    struct phrase phrase = clipped(is_symbol(frame) ? text_drop_arguments(name) : name);
+
+    free(name);
+    return phrase;
+}
+
+static struct phrase place_of(const struct frame *frame)
 {
     if (frame->file && frame->line > 0)
-        buffer_printf(text, " (%s:%" PRId32 ")", text_basename(frame->file), frame->line);
-    else if (frame->file)
-        buffer_printf(text, " (%s)", text_basename(frame->file));
+        return phrase_of(" (%s:%" PRId32 ")", text_basename(frame->file), frame->line);
+    return frame->file ? phrase_of(" (%s)", text_basename(frame->file)) : (struct phrase){""};
 }
 
-char *frame_description(const struct frame *frame, size_t room)
+struct phrase frame_description(const struct frame *frame, size_t room)
 {
-    struct buffer place = {0};
-    char *name = frame_name(frame);
+    struct phrase place = place_of(frame);
 
-    add_place(&place, frame);
-    if (frame->function && frame->module &&
-        !text_equal(text_basename(name), text_basename(frame->module)))
-        buffer_printf(&place, " in %s", text_basename(frame->module));
-    if (strlen(name) + place.length > room) {
-        free(name);
-        name = frame_short_name(frame);
-    }
-    char *description = xasprintf("%s%s", name, buffer_text(&place));
+    if (is_symbol(frame))
+        place = phrase_of("%s in %s", place.text, text_basename(frame->module));
+    bool fits = is_symbol(frame) && strlen(frame->function) + strlen(place.text) <= room;
 
-    buffer_release(&place);
-    free(name);
-    return description;
+    return phrase_of("%s%s", fits ? frame->function : frame_short_name(frame).text, place.text);
 }
 
 const char *site_root_name(const struct site *site)
@@ -80,98 +80,77 @@ const char *site_root_name(const struct site *site)
     return site_is_call_stack(site) && site->frame_count > 0 ? NULL : names[site->kind];
 }
 
-static void add_name(struct buffer *text, const struct frame *frame, enum layout layout)
+static struct phrase code_name(const struct frame *frame, enum layout layout)
 {
-    char *name = frame_short_name(frame);
-    const char *class = name, *member = name;
+    struct phrase name = frame_short_name(frame);
+    const char *class = name.text, *member = name.text;
 
-    for (const char *at = name; (at = strstr(at, "::")); at += 2) {
+    for (const char *at = name.text; (at = strstr(at, "::")); at += 2) {
         class = member;
         member = at + 2;
     }
-    buffer_add_text(text, layout == WITH_SCOPES ? name : layout <= WITH_CLASS ? class : member);
-    free(name);
+    return layout == WITH_SCOPES ? name : phrase_of("%s", layout <= WITH_CLASS ? class : member);
 }
 
-static void add_other(struct buffer *text, const struct stacks *stacks, const struct site *site)
+/* Of a site that is not a call stack: "[static] table in app". */
+static struct phrase other_name(const struct stacks *stacks, const struct site *site)
 {
-    const struct frame *frame = site->frame_count ? site_frame(stacks, site, 0) : NULL;
+    const char *root = site_root_name(site);
 
-    buffer_add_text(text, site_root_name(site));
-    if (!frame) {
-        buffer_add_text(text, site->kind == SITE_ALLOCATOR ? " freed, but kept" : "");
-        return;
-    }
-    char *name = frame_short_name(frame);
+    if (site->frame_count == 0)
+        return phrase_of("%s%s", root, site->kind == SITE_ALLOCATOR ? " freed, but kept" : "");
+    const struct frame *frame = site_frame(stacks, site, 0);
+    struct phrase name = frame_short_name(frame);
 
-    if (!text_equal(name, site_root_name(site)))
-        buffer_printf(text, " %s", site->kind == SITE_FILE ? text_basename(name) : name);
+    if (!text_equal(name.text, root))
+        name = phrase_of("%s %s", root,
+                         site->kind == SITE_FILE ? text_basename(name.text) : name.text);
     if (site->kind == SITE_STATIC && frame->function && frame->module)
-        buffer_printf(text, " in %s", text_basename(frame->module));
-    free(name);
+        return phrase_of("%s in %s", name.text, text_basename(frame->module));
+    return name;
 }
 
-/* What comes before the file and line. */
-static void add_head(struct buffer *text, const struct site_list *list,
-                     const struct site_figures *row, enum layout layout)
+struct phrase site_label(const struct site_list *list, const struct site_figures *row, size_t room)
 {
-    buffer_add_text(text, row->site->of_mpi ? "MPI: " : "");
-    if (row->site->label)
-        buffer_printf(text, "\"%s\" ", row->site->label);
-    if (row->is_code)
-        add_name(text, &row->own, layout);
-    else
-        add_other(text, list->stacks, row->site);
-}
-
-static void add_callee(struct buffer *text, const struct frame *callee, enum layout layout)
-{
-    buffer_add_text(text, " via ");
-    if (callee->function || !callee->module)
-        add_name(text, callee, layout);
-    else
-        buffer_add_text(text, text_basename(callee->module));
-}
-
-char *site_label(const struct site_list *list, const struct site_figures *row, size_t room)
-{
-    struct buffer head = {0}, tail = {0};
+    const struct site *site = row->site;
+    const struct frame *via = row->via;
+    struct phrase head, tail;
 
     for (enum layout layout = 0; layout <= WITH_NAME; layout++) {
-        buffer_clear(&head);
-        buffer_clear(&tail);
-        add_head(&head, list, row, layout);
-        if (row->is_code)
-            add_place(&tail, &row->own);
-        if (row->via && layout <= WITH_CALLEE)
-            add_callee(&tail, row->via, layout);
-        if (head.length + tail.length <= room)
+        head = row->is_code ? code_name(&row->own, layout) : other_name(list->stacks, site);
+        head = phrase_of("%s%s%s", site->of_mpi ? "MPI: " : "",
+                         site->label ? phrase_of("\"%.180s\" ", site->label).text : "", head.text);
+        tail = row->is_code ? place_of(&row->own) : (struct phrase){""};
+        if (via && layout <= WITH_CALLEE)
+            tail = phrase_of("%s via %s", tail.text,
+                             via->function || !via->module ? code_name(via, layout).text
+                                                           : text_basename(via->module));
+        if (strlen(head.text) + strlen(tail.text) <= room)
             break;
     }
-    char *place = plain_clean(buffer_text(&tail));
-    size_t length = strlen(place);
-    const char *end = place + (length + strlen("...") > room ? length + strlen("...") - room : 0);
+    tail = clipped(tail.text);
+    size_t length = strlen(tail.text);
 
     /* The name is cut before the place is, and a file's name loses its start. */
-    while ((*end & 0xc0) == 0x80)
-        end++;
-    char *start = end > place ? xstrdup("...") : plain_clip(buffer_text(&head), room - length);
-    char *label = xasprintf("%s%s", start, end);
+    if (length + strlen("...") > room) {
+        const char *end = tail.text + length + strlen("...") - room;
 
+        while ((*end & 0xc0) == 0x80)
+            end++;
+        return phrase_of("...%s", end);
+    }
+    char *start = plain_clip(head.text, room - length);
+
+    head = phrase_of("%s%s", start, tail.text);
     free(start);
-    free(place);
-    buffer_release(&head);
-    buffer_release(&tail);
-    return label;
+    return head;
 }
 
 void grid_site(struct grid *grid, const struct site_list *list, const struct site_figures *row,
                size_t room)
 {
-    char *label = site_label(list, row, LONGEST_LABEL);
-
-    grid_text(grid, label)->brief = site_label(list, row, room);
-    free(label);
+    grid_text(grid, site_label(list, row, LONGEST_LABEL).text)->brief =
+        xstrdup(site_label(list, row, room).text);
 }
 
 const char *site_noun(enum site_grouping by)
@@ -212,9 +191,9 @@ struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_
     return phrase_of("rank %" PRId32 "%s%.100s", rank, label ? " of " : "", label ? label : "");
 }
 
-char *site_holders(const struct job *job, const struct site *site)
+struct phrase site_holders(const struct job *job, const struct site *site)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     for (size_t i = 0; i < site->holder_count; i++) {
         const struct rank_set *holder = &site->holders[i];
@@ -223,23 +202,19 @@ char *site_holders(const struct job *job, const struct site *site)
         buffer_printf(&text, "%s%s%s%s", i ? "; " : "", holder->ranks ? holder->ranks : "-",
                       step ? " of " : "", step ? step : "");
     }
-    char *holders = plain_clip(text.length ? buffer_text(&text) : "-", LONGEST_LABEL);
-
-    buffer_release(&text);
-    return holders;
+    return clipped(text.length ? buffer_text(&text) : "-");
 }
 
-/* A list is cut between its numbers. */
-char *brief_holders(const char *holders)
+void grid_holders(struct grid *grid, const char *holders)
 {
     size_t length = strspn(holders, "0123456789,-");
+    const char *rest = length <= BRIEF_RANKS && !strchr(holders, ';') ? "" : "...";
 
-    if (length <= BRIEF_RANKS && !strchr(holders, ';'))
-        return xasprintf("%.*s", (int)length, holders);
-    if (length > BRIEF_RANKS - 3)
+    if (*rest && length > BRIEF_RANKS - 3)
         for (length = BRIEF_RANKS - 3; length > 0 && holders[length] != ',';)
             length--;
-    return length ? xasprintf("%.*s...", (int)length, holders) : xstrdup("many");
+    grid_text(grid, holders)->brief =
+        xasprintf("%.*s%s", (int)length, holders, *rest && !length ? "many" : rest);
 }
 
 bool holders_are_several(const char *holders)

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "base/buffer.h"
+#include "base/keyed_list.h"
 #include "base/varint.h"
 #include "view/plain.h"
 #include "view/stacks/export.h"
@@ -28,13 +29,11 @@ enum {
     PROFILE_STRING = 6,
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-    TYPE_NAME = 1,
-    TYPE_UNIT = 2,
+    PAIR_FIRST = 1,
+    PAIR_SECOND = 2,
     SAMPLE_LOCATION = 1,
     SAMPLE_VALUE = 2,
     SAMPLE_LABEL = 3,
-    LABEL_KEY = 1,
-    LABEL_TEXT = 2,
     MAPPING_ID = 1,
     MAPPING_HAS_FUNCTIONS = 7,
     LOCATION_ID = 1,
@@ -49,8 +48,7 @@ enum {
 
 struct profile {
     struct buffer bytes;
-    struct arena arena;
-    struct table strings; /* each leads to its index */
+    struct keyed_list strings; /* each leads to its index plus 1 */
 };
 
 static void put_number(struct buffer *message, unsigned field, uint64_t value)
@@ -79,28 +77,25 @@ static void put_part(struct buffer *message, unsigned field, struct buffer *part
 static uint64_t string_index(struct profile *profile, const char *text)
 {
     char *clean = plain_clean(text);
-    size_t length = strlen(clean);
-    uint64_t *index = table_get(&profile->strings, clean, length + 1);
+    uint64_t *slot = keyed_item(&profile->strings, clean, strlen(clean) + 1, sizeof *slot);
 
-    if (!index) {
-        const char *kept = arena_text(&profile->arena, clean);
-
-        index = must(kept ? arena_alloc(&profile->arena, 1, sizeof *index) : NULL);
-        *index = profile->strings.count;
-        xtable_put(&profile->strings, kept, length + 1, index);
-        put_bytes(&profile->bytes, PROFILE_STRING, clean, length);
+    if (!*slot) {
+        *slot = profile->strings.count;
+        put_bytes(&profile->bytes, PROFILE_STRING, clean, strlen(clean));
     }
     free(clean);
-    return *index;
+    return *slot - 1;
 }
 
-static void put_sample_type(struct profile *profile, const char *name)
+/* A type of sample with its unit, and a label with its text, have one form. */
+static void put_pair(struct profile *profile, struct buffer *message, unsigned field,
+                     const char *first, const char *second)
 {
-    struct buffer type = {0};
+    struct buffer pair = {0};
 
-    put_number(&type, TYPE_NAME, string_index(profile, name));
-    put_number(&type, TYPE_UNIT, string_index(profile, "bytes"));
-    put_part(&profile->bytes, PROFILE_SAMPLE_TYPE, &type);
+    put_number(&pair, PAIR_FIRST, string_index(profile, first));
+    put_number(&pair, PAIR_SECOND, string_index(profile, second));
+    put_part(message, field, &pair);
 }
 
 static void put_location(struct profile *profile, uint64_t id, const struct frame *frame)
@@ -119,16 +114,6 @@ static void put_location(struct profile *profile, uint64_t id, const struct fram
     put_part(&location, LOCATION_LINE, &line);
     put_part(&profile->bytes, PROFILE_LOCATION, &location);
     free(name);
-}
-
-static void put_label(struct profile *profile, struct buffer *sample, const char *key,
-                      const char *text)
-{
-    struct buffer label = {0};
-
-    put_number(&label, LABEL_KEY, string_index(profile, key));
-    put_number(&label, LABEL_TEXT, string_index(profile, text));
-    put_part(sample, SAMPLE_LABEL, &label);
 }
 
 static void put_samples(struct profile *profile, const struct site_list *list)
@@ -151,10 +136,10 @@ static void put_samples(struct profile *profile, const struct site_list *list)
         }
         put_number(&sample, SAMPLE_VALUE, (uint64_t)max64(list->sites[i].requested, 0));
         put_number(&sample, SAMPLE_VALUE, (uint64_t)list->sites[i].resident);
-        put_label(profile, &sample, "kind", site_kind_name(site->kind));
-        put_label(profile, &sample, "owner", site_owner_name(list->stacks, site));
+        put_pair(profile, &sample, SAMPLE_LABEL, "kind", site_kind_name(site->kind));
+        put_pair(profile, &sample, SAMPLE_LABEL, "owner", site_owner_name(list->stacks, site));
         if (site->label)
-            put_label(profile, &sample, "label", site->label);
+            put_pair(profile, &sample, SAMPLE_LABEL, "label", site->label);
         put_part(&profile->bytes, PROFILE_SAMPLE, &sample);
     }
 }
@@ -186,8 +171,8 @@ void export_pprof(FILE *out, const struct record *record, const struct site_list
         stacks_moment_phrase(record, list->stacks).text);
 
     string_index(&profile, ""); /* it must be the first */
-    put_sample_type(&profile, "requested");
-    put_sample_type(&profile, "resident");
+    put_pair(&profile, &profile.bytes, PROFILE_SAMPLE_TYPE, "requested", "bytes");
+    put_pair(&profile, &profile.bytes, PROFILE_SAMPLE_TYPE, "resident", "bytes");
     put_number(&profile.bytes, PROFILE_DEFAULT_SAMPLE_TYPE, string_index(&profile, "resident"));
     put_number(&profile.bytes, PROFILE_COMMENT, string_index(&profile, comment.text));
 
@@ -200,6 +185,5 @@ void export_pprof(FILE *out, const struct record *record, const struct site_list
     put_samples(&profile, list);
     write_gzip(out, &profile.bytes);
     buffer_release(&profile.bytes);
-    table_release(&profile.strings);
-    arena_release(&profile.arena);
+    keyed_list_release(&profile.strings);
 }

@@ -1,6 +1,5 @@
 /* Where a snapshot's memory goes, by mapping. */
 #include "analysis/breakdown.h"
-#include "base/buffer.h"
 #include "base/text.h"
 #include "view/report/sections.h"
 
@@ -92,7 +91,6 @@ static void add_part(struct report *report, const struct breakdown_part *part,
                      const struct layout *layout, bool with_bars)
 {
     size_t rows = report->is_summary ? SUMMARY_ROWS : layout->brief_rows;
-    struct buffer kinds = {0};
 
     if (part->row_count == 0)
         return;
@@ -102,13 +100,13 @@ static void add_part(struct report *report, const struct breakdown_part *part,
     add_table(
         report, part, layout, report->options.every_mapping ? SIZE_MAX : rows,
         !report->for_page ? 0 : PAGE_ROWS / (with_bars ? 1 : report->job->record->snapshot_count));
+    const struct block *fact = document_fact(report->document, "By kind", "%s", "");
+
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
         if (part->by_kind[kind] > 0)
-            buffer_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", mapping_kind_name(kind),
-                          format_size(part->by_kind[kind]).text);
-    document_fact(report->document, "By kind", "%s", buffer_text(&kinds));
+            document_append(report->document, "%s%s %s", fact->length ? ", " : "",
+                            mapping_kind_name(kind), format_size(part->by_kind[kind]).text);
     document_gap(report->document);
-    buffer_release(&kinds);
 }
 
 static void describe_own(struct buffer *text, const struct breakdown_part *part, const char *noun)
@@ -120,13 +118,13 @@ static void describe_own(struct buffer *text, const struct breakdown_part *part,
 
 void add_mapping_tables(struct report *report, const struct figures *figures)
 {
-    bool with_bars =
-        report->for_page && figures->snapshot == breakdown_snapshot(report->job->record);
-    struct breakdown breakdown;
-    struct buffer own = {0};
-
     if (!snapshot_has_mappings(figures->snapshot))
         return;
+    bool with_bars =
+        report->for_page && figures->snapshot == breakdown_snapshot(report->job->record);
+    SCOPED(buffer) own = {0};
+    SCOPED(breakdown) breakdown;
+
     breakdown_of(&breakdown, figures);
     add_part(report, &breakdown.ranks, &rank_layout, with_bars);
     report->document->extra = EXTRA_NEVER;
@@ -140,22 +138,4 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
     if (own.length > 0)
         document_fact(report->document, "Our share", "%s", buffer_text(&own));
     document_gap(report->document);
-    report->document->extra = EXTRA_NONE;
-    buffer_release(&own);
-    breakdown_release(&breakdown);
-}
-
-void add_mapping_folds(struct report *report)
-{
-    const struct snapshot *snapshot = breakdown_snapshot(report->job->record);
-
-    if (!snapshot || report->lead->snapshot == snapshot)
-        return;
-    struct figures figures = figures_at(report->job, snapshot);
-
-    document_heading(report->document, "Each rank, with its NUMA nodes (%s)",
-                     snapshot_name(snapshot).text)
-        ->folded = true;
-    add_page_rank_table(report, &figures);
-    figures_release(&figures);
 }
