@@ -14,7 +14,6 @@
 #include "base/shell.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "collector/daemon_stacks.h"
 #include "collector/job_detail.h"
 #include "collector/job_limit.h"
 #include "collector/marks.h"

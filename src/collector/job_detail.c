@@ -29,13 +29,12 @@ enum {
 
 /* All nodes, read in detail at one moment. It is recorded only if it turns out to matter. */
 struct job_reading {
+    size_t places; /* in struct job_detail that point to it */
     int32_t number;
     int64_t time_ms;
-    int64_t pss;             /* of the ranks */
-    size_t ranks;            /* that were alive */
-    struct buffer *readings; /* by node id, in the wire's compact form; empty if it has not come */
-    size_t node_count;
-    size_t reading_bytes;
+    int64_t pss;               /* of the ranks */
+    size_t ranks;              /* that were alive */
+    struct buffer readings;    /* the nodes', as on the wire, which is compact */
     struct stacks_merge merge; /* until it is closed */
     struct arena arena;
     struct stacks stacks;
@@ -44,16 +43,20 @@ struct job_reading {
     int32_t round;   /* in the record, or UNKNOWN */
 };
 
-static void free_reading(struct job_reading *all)
+/* Put a reading, or NULL, in a place. The former one is freed if that was its last. */
+static void put(struct job_reading **place, struct job_reading *all)
 {
-    if (!all)
+    struct job_reading *former = *place;
+
+    *place = all;
+    if (all)
+        all->places++;
+    if (!former || --former->places > 0)
         return;
-    for (size_t i = 0; i < all->node_count; i++)
-        buffer_release(&all->readings[i]);
-    free(all->readings);
-    stacks_merge_release(&all->merge);
-    arena_release(&all->arena);
-    free(all);
+    buffer_release(&former->readings);
+    stacks_merge_release(&former->merge);
+    arena_release(&former->arena);
+    free(former);
 }
 
 static int64_t reading_ranks_pss(const struct reading *reading)
@@ -68,38 +71,35 @@ static int64_t reading_ranks_pss(const struct reading *reading)
 static void add_node(struct job_reading *all, const struct entry *reading)
 {
     const struct reading *answer = &reading->reading;
+    SCOPED(buffer) message = {0};
 
-    while (all->node_count <= (size_t)answer->node)
-        XAPPEND(all->readings, all->node_count);
-    wire_encode(reading, &all->readings[answer->node]);
-    all->reading_bytes += all->readings[answer->node].length;
+    wire_encode(reading, &message);
+    wire_add_frame(&all->readings, message.data, message.length);
     all->pss = sum_known(all->pss, reading_ranks_pss(answer));
     for (size_t i = 0; i < answer->rank_count; i++)
         all->ranks +=
             answer->ranks[i].state == PROCESS_READ || answer->ranks[i].state == PROCESS_UNREADABLE;
 }
 
-static bool decode(const struct job_reading *all, int32_t node, struct arena *arena,
-                   struct entry *entry)
+static bool next_node(struct wire_frames *nodes, struct arena *arena, struct entry *entry)
 {
-    return (size_t)node < all->node_count && all->readings[node].length > 0 &&
-           wire_decode(all->readings[node].data, all->readings[node].length, arena, entry, NULL) ==
-               0;
+    arena_clear(arena);
+    return wire_next_frame(nodes) &&
+           wire_decode(nodes->message, nodes->length, arena, entry, NULL) == 0;
 }
 
 static int64_t victim_pss(const struct job_reading *all, const struct incident *incident)
 {
-    struct arena arena = {0};
-    struct entry entry;
-    int64_t pss = UNKNOWN;
-    size_t count = decode(all, incident->node, &arena, &entry) ? entry.reading.rank_count : 0;
+    struct wire_frames nodes = {.rest = all->readings.data, .left = all->readings.length};
+    SCOPED(arena) arena = {0};
 
-    for (size_t i = 0; i < count; i++)
-        if (entry.reading.ranks[i].rank == incident->rank &&
-            text_equal(entry.reading.ranks[i].step, incident->step))
-            pss = usage_memory(&entry.reading.ranks[i]).pss;
-    arena_release(&arena);
-    return pss;
+    for (struct entry entry; next_node(&nodes, &arena, &entry);)
+        for (size_t i = 0; i < entry.reading.rank_count; i++)
+            if (entry.reading.node == incident->node &&
+                entry.reading.ranks[i].rank == incident->rank &&
+                text_equal(entry.reading.ranks[i].step, incident->step))
+                return usage_memory(&entry.reading.ranks[i]).pss;
+    return UNKNOWN;
 }
 
 static void record_readings(struct job_reading *all, enum stacks_moment moment,
@@ -109,22 +109,18 @@ static void record_readings(struct job_reading *all, enum stacks_moment moment,
                           .round = {(int32_t)output->record.snapshot_count, all->time_ms,
                                     record_output_text(output, MARK_NEAR_PEAK), all->number,
                                     record_output_text(output, stacks_moment_name(moment))}};
+    struct wire_frames nodes = {.rest = all->readings.data, .left = all->readings.length};
+    SCOPED(arena) arrays = {.string_home = &output->record.arena};
 
     if (!record_output_add(output, &entry))
         return;
     all->round = entry.round.index;
-    struct arena arrays = {.string_home = &output->record.arena};
-
-    for (size_t node = 0; node < all->node_count; node++) {
-        arena_clear(&arrays);
-        if (!decode(all, (int32_t)node, &arrays, &entry))
-            continue;
+    while (next_node(&nodes, &arrays, &entry)) {
         entry.reading.round = all->round;
         entry.reading.mark = NULL;
         entry.reading.occurrence = UNKNOWN;
         record_output_add(output, &entry);
     }
-    arena_release(&arrays);
     record_output_flush(output);
 }
 
@@ -135,7 +131,7 @@ static void record_stacks(const struct job_reading *all, enum stacks_moment mome
 
     stacks.moment = moment;
     stacks.round = moment == MOMENT_PASSING ? (int32_t)UNKNOWN : all->round;
-    if (all->has_stacks && job_stacks->names)
+    if (all->has_stacks)
         job_stacks_record(job_stacks, &stacks, bounds);
 }
 
@@ -173,8 +169,8 @@ static void start_reading(struct job_detail *detail, enum order_kind kind, int64
     struct order order = {.kind = kind, .round = ++detail->reading_count, .kill_after_ms = wait_ms};
 
     detail->open = xcalloc(1, sizeof *detail->open);
-    *detail->open =
-        (struct job_reading){.number = order.round, .time_ms = now_of(detail), .round = UNKNOWN};
+    *detail->open = (struct job_reading){
+        .places = 1, .number = order.round, .time_ms = now_of(detail), .round = UNKNOWN};
     if (past_ms) {
         order.past_ms = detail->past_ms;
         order.ago_ms = now_of(detail) - past_ms;
@@ -187,13 +183,6 @@ static void start_reading(struct job_detail *detail, enum order_kind kind, int64
         detail->gatherer, (struct gather){.order = order, GATHER_PRESENT, finish_reading, detail},
         live ? wait_ms : 0);
     gatherer_send(detail->gatherer, &order);
-}
-
-static void free_unless_kept(struct job_detail *detail, struct job_reading *all)
-{
-    if (all != detail->highest && all != detail->most_sites && all != detail->latest[0] &&
-        all != detail->latest[1])
-        free_reading(all);
 }
 
 static void record_whole(struct job_detail *detail, struct job_reading *all,
@@ -213,8 +202,8 @@ static void record_peak(struct job_detail *detail, bool is_final)
     struct job_reading *peak = detail->highest;
 
     if (peak && peak->round == UNKNOWN &&
-        (is_final || detail->interim_bytes + peak->reading_bytes <= INTERIM_READINGS)) {
-        detail->interim_bytes += peak->reading_bytes;
+        (is_final || detail->interim_bytes + peak->readings.length <= INTERIM_READINGS)) {
+        detail->interim_bytes += peak->readings.length;
         record_readings(peak, MOMENT_PEAK, detail->job_stacks->output);
     }
     if (detail->most_sites)
@@ -225,19 +214,10 @@ static void record_peak(struct job_detail *detail, bool is_final)
 static void record_interim_peak(struct job_detail *detail)
 {
     event_del(detail->peak_timer);
-    if (!detail->has_new_peak || detail->stage == DETAIL_OVER)
+    if (detail->stage == DETAIL_OVER)
         return;
-    detail->has_new_peak = false;
     detail->recorded_pss = max64(detail->level.highest_read, sites_of(detail->most_sites));
     record_peak(detail, false);
-}
-
-static void replace(struct job_detail *detail, struct job_reading **place, struct job_reading *all)
-{
-    struct job_reading *former = *place;
-
-    *place = all;
-    free_unless_kept(detail, former);
 }
 
 /* An allocator may keep all that was freed, and then the job stays at its peak for long after the
@@ -258,26 +238,24 @@ static void keep(struct job_detail *detail, struct job_reading *all)
     bool follows = detail->settings->time_count == 0;
 
     /* The programs may be gone by the time that these are recorded. */
-    if (all->has_stacks && detail->job_stacks->names)
-        names_request(detail->job_stacks->names, &all->stacks);
+    if (all->has_stacks)
+        names_request(&detail->job_stacks->names, &all->stacks);
     if (!all->past_ms) {
-        replace(detail, &detail->latest[1], detail->latest[0]);
-        detail->latest[0] = all;
+        put(&detail->latest[1], detail->latest[0]);
+        put(&detail->latest[0], all);
     }
     if (follows && all->pss > detail->level.highest_read) {
-        replace(detail, &detail->highest, all);
+        put(&detail->highest, all);
         detail->level.highest_read = all->pss;
     }
     if (follows && all->has_stacks && shows_peak_better(detail, all))
-        replace(detail, &detail->most_sites, all);
+        put(&detail->most_sites, all);
     if (all == detail->highest || all == detail->most_sites) {
-        detail->has_new_peak = true;
         if (max64(all->pss, sites_of(all)) / 2 > detail->recorded_pss)
             record_interim_peak(detail);
         else if (!evtimer_pending(detail->peak_timer, NULL))
             timer_start(detail->peak_timer, max64(all->time_ms / 2, LEAST_RECORD_WAIT_MS));
     }
-    free_unless_kept(detail, all);
 }
 
 static void finish_reading(void *context, const struct gather *gather)
@@ -304,7 +282,8 @@ static void finish_reading(void *context, const struct gather *gather)
         detail->stage = DETAIL_OVER;
         detail->limit_was_read(detail->context);
     }
-    all->has_stacks = job_stacks_sum(&all->merge, all->ranks, silent, &all->arena, &all->stacks);
+    all->has_stacks = detail->settings->sampling.stacks &&
+                      job_stacks_sum(&all->merge, all->ranks, silent, &all->arena, &all->stacks);
     all->stacks.time_ms = all->past_ms ? all->past_ms : all->time_ms;
     detail_plan_pay(&detail->plan, now_of(detail), detail->took_us, detail->cpu_us,
                     detail->costly_bytes, peers->live);
@@ -315,6 +294,7 @@ static void finish_reading(void *context, const struct gather *gather)
              detail_plan_takes_passing(&detail->plan, all->time_ms))
         record_stacks(all, MOMENT_PASSING, PASSING_BOUNDS, detail->job_stacks);
     keep(detail, all);
+    put(&all, NULL);
     plan_next(detail);
 }
 
@@ -347,11 +327,11 @@ void job_detail_start(struct job_detail *detail)
 
 void job_detail_release(struct job_detail *detail)
 {
-    free_reading(detail->open);
-    replace(detail, &detail->latest[0], NULL);
-    replace(detail, &detail->latest[1], NULL);
-    replace(detail, &detail->highest, NULL);
-    replace(detail, &detail->most_sites, NULL);
+    put(&detail->open, NULL);
+    put(&detail->latest[0], NULL);
+    put(&detail->latest[1], NULL);
+    put(&detail->highest, NULL);
+    put(&detail->most_sites, NULL);
     timer_free(detail->timer);
     timer_free(detail->peak_timer);
 }
@@ -469,7 +449,8 @@ void job_detail_take_kill(struct job_detail *detail, const struct incident *inci
     }
     if (chosen)
         record_whole(detail, chosen, MOMENT_KILL);
-    record_interim_peak(detail);
+    if (evtimer_pending(detail->peak_timer, NULL))
+        record_interim_peak(detail);
 }
 
 void job_detail_read_limit(struct job_detail *detail)
@@ -478,7 +459,7 @@ void job_detail_read_limit(struct job_detail *detail)
         return;
     if (detail->open)
         gather_cancel(detail->gather);
-    free_reading(detail->open);
+    put(&detail->open, NULL);
     detail->stage = DETAIL_AT_LIMIT;
     start_reading(detail, ORDER_FREEZE, 0);
 }

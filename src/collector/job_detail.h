@@ -24,7 +24,7 @@ struct job_detail {
     struct detail_plan plan;
     struct job_level level;
     struct event *timer;      /* for the next reading */
-    struct event *peak_timer; /* to record the highest */
+    struct event *peak_timer; /* pending while the highest is not in the record */
     int32_t reading_count;
     struct job_reading *open;
     struct gather *gather; /* of the open one */
@@ -33,7 +33,7 @@ struct job_detail {
     struct job_reading *highest;
     struct job_reading *most_sites; /* whose sites stand for the peak */
     int64_t highest_sites;
-    struct job_reading *latest[2]; /* the last first; one reading may be in several places */
+    struct job_reading *latest[2]; /* the last first */
     int64_t past_ms;               /* of the peak that is over, by its node's clock */
     int64_t past_offset_ms;
     int32_t past_node;
@@ -45,7 +45,6 @@ struct job_detail {
         DETAIL_AT_LIMIT,
         DETAIL_OVER
     } stage;
-    bool has_new_peak; /* that is not in the record yet */
     bool has_kill;
 };
 

@@ -3,6 +3,7 @@
 #define COLLECTOR_JOB_STACKS_H
 
 #include "collector/names/names.h"
+#include "collector/peers.h"
 #include "collector/record_output.h"
 #include "record/stacks_merge.h"
 
@@ -11,7 +12,7 @@ struct job_stacks {
     struct record_output *output;
     void (*recorded)(void *context); /* some that had to wait have been */
     void *context;
-    struct names *names;
+    struct names names;             /* its `base` is NULL until the start */
     struct waiting_stacks *waiting; /* oldest first */
     size_t waiting_count;
 };
@@ -31,6 +32,14 @@ void job_stacks_record(struct job_stacks *job_stacks, const struct stacks *raw,
 
 /* Record a node's stacks of MOMENT_REFUSED, unless there have been too many. */
 void job_stacks_take_refusal(struct job_stacks *job_stacks, const struct stacks *raw);
+
+/* The launcher and its daemons stand in their stacks as ranks: a daemon's step is its name, and its
+ * number is its node's id. Keep a node's message, and later record the sum of those that were read
+ * for a round or, with NULL, of each daemon's largest. */
+void daemon_stacks_take(struct peer *peer, const struct stacks *stacks, const void *message,
+                        size_t length);
+void daemon_stacks_record(struct job_stacks *job_stacks, const struct peers *peers,
+                          const struct round *round, struct stacks_bounds bounds);
 
 /* Whether those of a round are still waiting for their names. */
 bool job_stacks_await(const struct job_stacks *job_stacks, int32_t round);

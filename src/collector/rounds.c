@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "base/timer.h"
-#include "collector/daemon_stacks.h"
 #include "rank/rank_protocol.h"
-#include "record/wire.h"
 
 /* Nodes also keep their ranks' stacks for MARKS_KEPT marks. Late ranks arrive one after another, so
  * the wait before a mark is recorded again doubles each time. */
@@ -69,16 +67,6 @@ static struct round_stacks *find_or_add(struct rounds *rounds, int32_t round)
     return rounds->stacks[at];
 }
 
-static void add_message(struct stacks_merge *merge, const void *message, size_t length)
-{
-    struct arena arena = {0};
-    struct entry entry;
-
-    if (length > 0 && wire_decode(message, length, &arena, &entry, NULL) == 0)
-        stacks_merge_add(merge, &entry.stacks);
-    arena_release(&arena);
-}
-
 static size_t ranks_alive(const struct snapshot *snapshot)
 {
     size_t count = 0;
@@ -120,7 +108,7 @@ static void record_sum(struct rounds *rounds, struct round_stacks *stacks)
     struct stacks sum;
 
     for (size_t i = 0; i < stacks->node_count; i++)
-        add_message(&stacks->merge, stacks->nodes[i].data, stacks->nodes[i].length);
+        stacks_merge_add_message(&stacks->merge, stacks->nodes[i].data, stacks->nodes[i].length);
     stacks->has_changed = false;
     stacks->recordings++;
     if (job_stacks_sum(&stacks->merge, ranks_alive(snapshot),
@@ -163,7 +151,7 @@ static void take_stacks(struct rounds *rounds, int32_t round, int32_t node, cons
 
     if (!snapshot->round.mark) {
         if (!snapshot_reading(snapshot, node))
-            add_message(&stacks->merge, message, length);
+            stacks_merge_add_message(&stacks->merge, message, length);
         return;
     }
     while (stacks->node_count <= (size_t)node)

@@ -50,16 +50,29 @@ struct stacks_merge {
  * nothing; or if memory ran out, and then stacks_merge_finish fails too. */
 int stacks_merge_add(struct stacks_merge *merge, const struct stacks *stacks);
 
-/* Write the sum into the arena, largest site first, with only the frames that are used. It sets the
- * fields of `out` from `rank_count` on, and leaves the others. The sum can only be released
- * afterwards. Returns -1 if memory ran out, now or before. */
+/* The same for an ENTRY_STACKS in the wire's form. An empty or malformed one adds nothing. */
+void stacks_merge_add_message(struct stacks_merge *merge, const void *message, size_t length);
+
+/* Add a process's sites one by one: each index in a site is a number that stacks_merge_frame has
+ * given since the last process ended. A fork's samples are its parent's, so the errors of a rank's
+ * processes add up in full. */
+int32_t stacks_merge_frame(struct stacks_merge *merge, const struct frame *frame);
+void stacks_merge_site(struct stacks_merge *merge, const struct site *site);
+void stacks_merge_end_process(struct stacks_merge *merge);
+
+/* Write the sum into the arena, largest site first, with only the frames that are used, and release
+ * it. It sets the fields of `out` from `rank_count` to `singled_count`, and leaves the others.
+ * Returns -1 if memory ran out, now or before. */
 int stacks_merge_finish(struct stacks_merge *merge, struct stacks_bounds bounds,
                         struct arena *arena, struct stacks *out);
 void stacks_merge_release(struct stacks_merge *merge);
 
-/* All three steps for one set. `out` starts as a copy of `stacks`, and may be the same struct. */
+/* Add and finish one set. `out` starts as a copy of `stacks`, and may be the same struct. */
 int stacks_reduce(const struct stacks *stacks, struct stacks_bounds bounds, struct arena *arena,
                   struct stacks *out);
+
+/* Make them all one rank's, and single it out. `step` is not copied. -1 if memory ran out. */
+int stacks_give_to_rank(struct stacks *stacks, const char *step, int32_t rank, struct arena *arena);
 
 /* Whether every index in them leads to a frame or a site. */
 bool stacks_are_sound(const struct stacks *stacks);
@@ -69,6 +82,7 @@ int64_t stacks_error(double variance);
 
 /* The sum of the sites' resident bytes. */
 int64_t stacks_resident(const struct stacks *stacks);
+int64_t rank_sites_resident(const struct rank_sites *rank);
 
 /* The part of that which was freed, but kept. */
 static inline int64_t stacks_kept(const struct stacks *stacks)

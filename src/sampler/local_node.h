@@ -81,7 +81,6 @@ struct local_node {
     struct rank_list rank_list;
     struct need_sources need;
     struct hwloc_topology *topology;
-    struct stacks_reader *stacks_reader;
     int64_t stacks_room;    /* as the last order to read gave it; 0 before */
     struct gpu_reader *gpu; /* NULL without a GPU */
     int64_t helper_pss;     /* the cost of its helper; 0 without one */

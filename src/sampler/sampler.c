@@ -38,7 +38,6 @@ struct sampler {
     int64_t others_ms;    /* when the termination or the marks are due */
     struct termination termination;
     struct marks marks;
-    struct stacks_reader stacks_reader;
     bool has_finisher; /* a rank has begun to exit since the last pass */
     int listener;      /* -1 without one */
     int silent[MAX_SILENT];
@@ -61,7 +60,6 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
     local->setup = *setup;
     local->fs.root = setup->root;
     local->rank_list.fs = &local->fs;
-    local->stacks_reader = &sampler->stacks_reader;
     local->topology = setup->root ? NULL : topology_load();
 
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
@@ -83,7 +81,6 @@ void sampler_destroy(struct sampler *sampler)
     sampler_release_callers(sampler);
     free(sampler->held);
     marks_release(&sampler->marks);
-    stacks_reader_release(&sampler->stacks_reader);
     for (size_t i = 0; i < sampler->silent_count; i++)
         close(sampler->silent[i]);
     if (sampler->listener >= 0)

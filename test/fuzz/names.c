@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/stacks/origin.h"
 #include "base/alloc.h"
 #include "base/arena.h"
 #include "base/text.h"
-#include "collector/names/call_stack.h"
 #include "collector/names/demangle.h"
 #include "fuzz.h"
 

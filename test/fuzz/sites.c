@@ -17,17 +17,18 @@ enum {
 static void read_elf(const char *data, size_t size)
 {
     struct elf_layout layout;
+    struct arena arena = {0};
     int fd = memfd_create("elf", MFD_CLOEXEC);
 
     REQUIRE(fd >= 0 && write(fd, data, size) == (ssize_t)size);
-    if (elf_layout_read(fd, 0, &layout) == 0) {
+    if (elf_layout_read(fd, 0, &arena, &layout) == 0) {
         uint64_t at = layout.data.start;
 
         REQUIRE(layout.image.start < layout.image.end && layout.variable_count <= MAX_VARIABLES);
         for (size_t i = 0; i < layout.variable_count; at = layout.variables[i++].end)
             REQUIRE(at <= layout.variables[i].start && layout.variables[i].end <= layout.data.end);
     }
-    elf_layout_release(&layout);
+    arena_release(&arena);
     close(fd);
 }
 
@@ -60,7 +61,7 @@ static void read_table(const char *data, size_t size)
     struct allocation_table *table = xcalloc(1, sizeof *table);
     char *room = memset(xcalloc(ROOM, 1), 1, ROOM / 2);
     struct arena arena = {0};
-    struct site_set sites = {.arena = &arena};
+    struct stacks_merge sites = {0};
     struct table_copy copy = {0};
     struct procfs fs = {0};
     struct address_space space;
@@ -73,12 +74,12 @@ static void read_table(const char *data, size_t size)
     for (size_t i = 0; i < space.count; i++)
         pss += space.areas[i].region.pss;
     struct period when = {0, size % 2 && copy.level_count ? copy.levels->time_us : 0};
-    process_sites_add(&sites, &space, &(struct module_list){0}, &copy, when);
-    REQUIRE(site_set_finish(&sites, "step", 0, &stacks) == pss || when.to_us);
+    process_sites_add(&sites, &space, &copy, when);
+    REQUIRE(stacks_merge_finish(&sites, STACKS_BOUNDS_WIDEST, &arena, &stacks) == 0);
+    REQUIRE(stacks_resident(&stacks) == pss || when.to_us);
     check_sites(&stacks);
     address_space_release(&space);
     table_copy_release(&copy);
-    site_set_release(&sites);
     procfs_release(&fs);
     arena_release(&arena);
     free(room);

@@ -1,9 +1,9 @@
 /* Which frames of a named stack are shown, and whose its memory is. */
 #include "unit.h"
 
+#include "analysis/stacks/origin.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "collector/names/call_stack.h"
 
 #define APP "@/home/u/app"
 #define LIBC "@/usr/lib/libc.so.6"

@@ -64,7 +64,6 @@ static struct stacks finish(struct stacks_merge *merge, struct stacks_bounds bou
     struct stacks sum = {0};
 
     assert_int_equal(stacks_merge_finish(merge, bounds, &arena, &sum), 0);
-    stacks_merge_release(merge);
     assert_true(stacks_are_sound(&sum));
     return sum;
 }
@@ -98,6 +97,27 @@ static void equal_sites_add_up_across_ranks_and_steps(void **state UNUSED)
     assert_int_equal(sum.singled_count, 4);
     assert_int_equal(sum.singled[1].rank, 5);
     assert_int_equal(sum.singled[1].shares[1].resident, 7);
+}
+
+static void
+errors_add_as_independent_in_a_process_and_in_full_between_processes(void **state UNUSED)
+{
+    struct stacks_merge merge = {0};
+
+    for (int process = 0; process < 2; process++) {
+        struct frame_index frame = {stacks_merge_frame(&merge, &(struct frame){.function = "f"})};
+
+        for (int64_t error = 3; error <= 4; error++)
+            stacks_merge_site(&merge, &(struct site){SITE_HEAP, .frames = &frame, .frame_count = 1,
+                                                     .resident = 100, .error = error});
+        stacks_merge_end_process(&merge);
+    }
+    struct stacks sum = finish(&merge, STACKS_BOUNDS_WIDEST);
+    assert_int_equal(stacks_give_to_rank(&sum, "a", 7, &arena), 0);
+    assert_int_equal(sum.site_count, 1);
+    assert_int_equal(sum.sites[0].error, 10);
+    assert_string_equal(sum.sites[0].holders[0].ranks, "7");
+    assert_int_equal(rank_sites_resident(sum.singled), 400);
 }
 
 static void kinds_and_owners_stay_apart(void **state UNUSED)
@@ -143,7 +163,8 @@ static void what_does_not_fit_folds_and_sums_stay_exact(void **state UNUSED)
     assert_int_equal(sum.singled_count, 1);
     assert_int_equal(sum.singled[0].rank, 1);
     assert_int_equal(sum.singled[0].share_count, 2);
-    assert_int_equal(sum.singled[0].shares[1].resident, 9);
+    assert_int_equal(sum.singled[0].shares[0].site, 1);
+    assert_int_equal(sum.singled[0].shares[0].resident, 9);
 }
 
 static void a_flood_of_sites_fits_a_message_and_keeps_the_largest(void **state UNUSED)
@@ -231,6 +252,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_sites_add_up_across_ranks_and_steps),
+        cmocka_unit_test(errors_add_as_independent_in_a_process_and_in_full_between_processes),
         cmocka_unit_test(kinds_and_owners_stay_apart),
         cmocka_unit_test(sites_that_become_equal_find_their_largest_rank_again),
         cmocka_unit_test(what_does_not_fit_folds_and_sums_stay_exact),

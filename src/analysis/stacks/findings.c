@@ -1,6 +1,5 @@
 #include "analysis/stacks/findings.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,35 +35,30 @@ struct search {
     const struct stacks *readings[MOST_READINGS];
     enum origin *origins[MOST_READINGS]; /* of each one's frames */
     size_t count;
-    int64_t mean_rank;
 };
-
-/* Whether the site is MPI's, and has a function or a library whose name matches. */
-static bool mpi_calls(const struct stacks *stacks, const struct site *site, const char *pattern)
-{
-    for (size_t depth = 0; site->of_mpi && depth < site->frame_count; depth++) {
-        const struct frame *frame = site_frame(stacks, site, depth);
-
-        if ((frame->function && fnmatch(pattern, frame->function, 0) == 0) ||
-            (frame->module && fnmatch(pattern, text_basename(frame->module), 0) == 0))
-            return true;
-    }
-    return false;
-}
 
 /* Where Open MPI, MPICH, libfabric and UCX put aside a message for which no receive is posted. A
  * stripped UCX shows only that a pool grew while it made progress. */
 static bool is_in_receive_path(const struct stacks *stacks, const struct site *site)
 {
-    static const char *const functions[] = {
-        "mca_pml_ob1_recv_frag_callback_match", "mca_pml_ob1_recv_frag_callback_rndv",
-        "MPIDIG_send_target_msg_cb", "MPIDI_CH3_PktHandler_Eager*", "*_unexp*"};
+    static const char functions[] =
+        "mca_pml_ob1_recv_frag_callback_match mca_pml_ob1_recv_frag_callback_rndv "
+        "MPIDIG_send_target_msg_cb MPIDI_CH3_PktHandler_Eager* *_unexp*";
 
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (mpi_calls(stacks, site, functions[i]))
-            return true;
-    return mpi_calls(stacks, site, "ucs_mpool_*grow") &&
-           mpi_calls(stacks, site, "ucp_worker_progress");
+    return site->of_mpi && (site_has_frame(stacks, site, functions) ||
+                            (site_has_frame(stacks, site, "ucs_mpool_*grow") &&
+                             site_has_frame(stacks, site, "ucp_worker_progress")));
+}
+
+/* The finding of this kind and key, which starts empty. */
+static struct finding *finding_of(struct findings *findings, enum finding_kind kind, uint64_t key,
+                                  const struct stacks *stacks)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->all[i].kind == kind && findings->all[i].key == key)
+            return &findings->all[i];
+    *XAPPEND(findings->all, findings->count) = (struct finding){kind, key, .stacks = stacks};
+    return &findings->all[findings->count - 1];
 }
 
 /* Sites come largest first. Ranks that have only a trifle of it are not named. */
@@ -88,21 +82,6 @@ static void gather(struct finding *finding, const struct site *site, int64_t byt
             out_of_memory();
 }
 
-static void conclude(struct search *search, struct finding *finding)
-{
-    struct findings *findings = search->findings;
-
-    if (finding->bytes > 0 &&
-        finding->in_one_rank >= max64(least[finding->kind].bytes,
-                                      search->mean_rank / 100 * least[finding->kind].percent)) {
-        finding->site.holder_count = 0;
-        if (rank_ranges_write(&finding->ranks, &findings->arena, &finding->site) < 0)
-            out_of_memory();
-        *XAPPEND(findings->all, findings->count) = *finding;
-    }
-    rank_ranges_release(&finding->ranks);
-}
-
 /* How much of a site is evidence of this kind. */
 static int64_t evidence(enum finding_kind kind, const struct stacks *stacks,
                         const struct site *site)
@@ -118,36 +97,31 @@ static int64_t evidence(enum finding_kind kind, const struct stacks *stacks,
     return site->kind == SITE_ALLOCATOR ? max64(min64(site->resident, site->requested), 0) : 0;
 }
 
-static struct finding weigh(enum finding_kind kind, const struct stacks *stacks)
-{
-    struct finding finding = {.kind = kind, .stacks = stacks};
-
-    for (const struct site *site = stacks->sites; site < stacks->sites + stacks->site_count;
-         site++) {
-        int64_t bytes = evidence(kind, stacks, site);
-
-        if (bytes > 0)
-            gather(&finding, site, bytes);
-    }
-    return finding;
-}
-
 /* At the reading that has most of it. If it must `last`, the one before has at least 3/4 as much.
  */
 static void find_at_most(struct search *search, enum finding_kind kind, bool lasts)
 {
-    struct finding best = {.kind = kind};
-    int64_t before = 0;
+    const struct stacks *best = NULL;
+    int64_t before = 0, most = 0;
 
     for (size_t i = 0; i < search->count; i++) {
-        struct finding finding = weigh(kind, search->readings[i]);
-        bool is_better = finding.bytes > best.bytes && (!lasts || before >= finding.bytes / 4 * 3);
+        const struct stacks *stacks = search->readings[i];
+        int64_t bytes = 0;
 
-        before = finding.bytes;
-        rank_ranges_release(is_better ? &best.ranks : &finding.ranks);
-        best = is_better ? finding : best;
+        for (size_t j = 0; j < stacks->site_count; j++)
+            bytes = sum_known(bytes, evidence(kind, stacks, &stacks->sites[j]));
+        if (bytes > most && (!lasts || before >= bytes / 4 * 3)) {
+            best = stacks;
+            most = bytes;
+        }
+        before = bytes;
     }
-    conclude(search, &best);
+    for (size_t i = 0; best && i < best->site_count; i++) {
+        int64_t bytes = evidence(kind, best, &best->sites[i]);
+
+        if (bytes > 0)
+            gather(finding_of(search->findings, kind, 0, best), &best->sites[i], bytes);
+    }
 }
 
 /* The stacks that have the same frames, in any order and number. A leak
@@ -184,7 +158,7 @@ static uint64_t path_key(const struct stacks *stacks, const struct site *site,
     uint64_t key = 0;
 
     if (!site_is_call_stack(site) || is_in_receive_path(stacks, site) ||
-        (site->kind == SITE_SHARED && mpi_calls(stacks, site, "libuct*")))
+        (site->kind == SITE_SHARED && site->of_mpi && site_has_frame(stacks, site, "libuct*")))
         return 0;
     size_t own = origins && site->frame_count ? site_own_depth(stacks, site, origins) : 0;
     bool is_cut = origins && site->frame_count && recurs(stacks, site, own);
@@ -279,13 +253,10 @@ static struct path *leaking_path(const struct search *search, const struct table
 /* One finding for each line, at the reading in which most has leaked. */
 static void find_leaks(struct search *search)
 {
-    struct table paths = {0};
-    struct arena arena = {0};
+    SCOPED(table) paths = {0};
+    SCOPED(arena) arena = {0};
     size_t worst = 0;
     int64_t most = 0;
-    struct finding *lines = NULL;
-    uint64_t *keys = NULL;
-    size_t count = 0, key_count = 0;
     struct site_list list;
 
     trace_paths(search, &paths, &arena);
@@ -302,58 +273,51 @@ static void find_leaks(struct search *search)
     site_list_build(&list, search->readings[worst], NULL, BY_STACK);
     for (const struct site_figures *site = list.sites; site < list.sites + list.count; site++) {
         struct path *path = leaking_path(search, &paths, worst, site->site);
-        size_t at = 0;
 
         if (!path)
             continue;
-        while (at < count && keys[at] != site->key)
-            at++;
-        if (at == count) {
-            *XAPPEND(keys, key_count) = site->key;
-            *XAPPEND(lines, count) = (struct finding){.kind = FINDING_LEAK, .stacks = list.stacks};
-        }
-        gather(&lines[at], site->site, site->resident);
-        lines[at].rate += path->is_counted ? 0 : path->rate;
+        struct finding *line = finding_of(search->findings, FINDING_LEAK, site->key, list.stacks);
+        gather(line, site->site, site->resident);
+        line->rate += path->is_counted ? 0 : path->rate;
         path->is_counted = true;
     }
-    for (size_t i = 0; i < count; i++)
-        conclude(search, &lines[i]);
     site_list_release(&list);
-    free(lines);
-    free(keys);
-    table_release(&paths);
-    arena_release(&arena);
 }
 
 /* One finding for each path, with its largest refusal. */
-static void find_refusals(struct search *search, const struct record *record)
+static void find_refusals(struct findings *findings, const struct record *record)
 {
-    const struct stacks *all = record->refusals;
-    uint64_t *keys = xcalloc(record->refusal_count, sizeof *keys);
+    for (size_t i = 0; i < record->refusal_count; i++) {
+        const struct stacks *refusal = &record->refusals[i];
+        struct finding *finding = finding_of(findings, FINDING_FAILED_ALLOCATION,
+                                             path_key(refusal, refusal->sites, NULL), refusal);
 
-    for (size_t i = 0; i < record->refusal_count; i++)
-        keys[i] = path_key(&all[i], all[i].sites, NULL) | 1;
-    for (size_t first = 0; first < record->refusal_count; first++) {
-        struct finding finding = {.kind = FINDING_FAILED_ALLOCATION};
-        uint64_t key = keys[first];
-        int64_t largest = 0;
-
-        for (size_t i = first; key && i < record->refusal_count; i++) {
-            if (keys[i] != key)
-                continue;
-            keys[i] = 0;
-            if (all[i].sites->requested > largest) {
-                largest = all[i].sites->requested;
-                finding.stacks = &all[i];
-                finding.site = *all[i].sites;
-            }
-            gather(&finding, all[i].sites, 0);
-            finding.bytes = largest;
-            finding.is_more = largest >= MAX_FIGURE;
+        gather(finding, refusal->sites, 0);
+        if (refusal->sites->requested > finding->bytes) {
+            finding->stacks = refusal;
+            finding->site = *refusal->sites;
+            finding->bytes = refusal->sites->requested;
+            finding->is_more = finding->bytes >= MAX_FIGURE;
         }
-        conclude(search, &finding);
     }
-    free(keys);
+}
+
+static void keep_notable(struct findings *findings, int64_t mean_rank)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < findings->count; i++) {
+        struct finding *finding = &findings->all[i];
+
+        if (rank_ranges_write(&finding->ranks, &findings->arena, &finding->site) < 0)
+            out_of_memory();
+        rank_ranges_release(&finding->ranks);
+        if (finding->bytes > 0 &&
+            finding->in_one_rank >=
+                max64(least[finding->kind].bytes, mean_rank / 100 * least[finding->kind].percent))
+            findings->all[kept++] = *finding;
+    }
+    findings->count = kept;
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -370,6 +334,7 @@ void findings_build(struct findings *findings, const struct record *record)
     struct search search = {.findings = findings};
     const struct stacks *readings[MOST_READINGS];
     size_t count = stacks_over_time(record, shown, readings, MOST_READINGS);
+    int64_t mean_rank = 0;
 
     *findings = (struct findings){0};
     /* With fewer ranks, or fewer sampled ones, every site would seem to have grown since. */
@@ -379,8 +344,7 @@ void findings_build(struct findings *findings, const struct record *record)
             continue;
         search.origins[search.count] = frame_origins(readings[i]);
         search.readings[search.count++] = readings[i];
-        search.mean_rank =
-            max64(search.mean_rank, stacks_resident(readings[i]) / max64(shown->rank_count, 1));
+        mean_rank = max64(mean_rank, stacks_resident(readings[i]) / max64(shown->rank_count, 1));
     }
     if (search.count > 0)
         find_leaks(&search);
@@ -389,7 +353,8 @@ void findings_build(struct findings *findings, const struct record *record)
     find_at_most(&search, FINDING_UNRECEIVED_MESSAGES, false);
     find_at_most(&search, FINDING_COPIED_AFTER_FORK, false);
     find_at_most(&search, FINDING_ALLOCATOR_KEEPS, true);
-    find_refusals(&search, record);
+    find_refusals(findings, record);
+    keep_notable(findings, mean_rank);
     SORT(findings->all, findings->count, compare_findings);
 }
 

@@ -16,6 +16,7 @@ enum finding_kind {
 
 struct finding {
     enum finding_kind kind;
+    uint64_t key;                /* tells those of one kind apart */
     int64_t bytes;               /* in all its ranks; of a failed allocation, the largest size */
     bool is_more;                /* than a record can say */
     double rate;                 /* of a leak, in bytes a second */

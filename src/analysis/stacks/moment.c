@@ -3,15 +3,6 @@
 #include "base/text.h"
 #include "record/stacks_merge.h"
 
-static int64_t rank_sites_total(const struct rank_sites *rank)
-{
-    int64_t total = 0;
-
-    for (size_t i = 0; i < rank->share_count; i++)
-        total = sum_known(total, max64(rank->shares[i].resident, 0));
-    return total;
-}
-
 const struct stacks *stacks_of_snapshot(const struct record *record,
                                         const struct snapshot *snapshot)
 {
@@ -143,7 +134,7 @@ size_t stacks_over_time(const struct record *record, const struct stacks *shown,
 /* The script that launches the ranks is a rank 0 too, but not the one that a user means. */
 static int64_t weight_of(const struct rank_sites *rank)
 {
-    return text_equal(rank->step, STEP_COMMAND) ? -1 : rank_sites_total(rank);
+    return text_equal(rank->step, STEP_COMMAND) ? -1 : rank_sites_resident(rank);
 }
 
 const struct rank_sites *stacks_find_rank(const struct stacks *stacks, int32_t rank)

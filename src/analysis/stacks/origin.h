@@ -1,9 +1,20 @@
-/* Whose code a frame is in, and so which frame of a call stack is the user's own. Running out of
- * memory is fatal. */
+/* Whose code a frame is in, and so which frame of a call stack is the user's own and whose its
+ * memory is. Frames are innermost first. Running out of memory is fatal. */
 #ifndef ANALYSIS_STACKS_ORIGIN_H
 #define ANALYSIS_STACKS_ORIGIN_H
 
 #include "record/entry.h"
+
+/* Remove the allocator's frames, and those that start a program or a thread. Returns how many are
+ * left, which is at least one if any was not our own. */
+size_t call_stack_trim(struct frame *frames, size_t count);
+
+/* Whether the MPI library, or what lies below it, made a site with these frames. */
+bool call_stack_is_of_mpi(enum site_kind kind, const struct frame *frames, size_t count);
+
+/* Whether a function or a library of it matches one of these shell patterns, with spaces between.
+ */
+bool site_has_frame(const struct stacks *stacks, const struct site *site, const char *patterns);
 
 /* Each is nearer to the user than the one before. */
 enum origin {

@@ -1,6 +1,8 @@
-#include "rank/allocations/new.h"
-
+/* C++'s new and delete, by their names in the 64-bit Itanium ABI. The runtime's own call malloc and
+ * free, and are left to it. Those of an allocator such as jemalloc do not, and are sampled here.
+ * An exception may pass through, as nothing is held across the next definition. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +33,10 @@ struct new_form {
     new_function *plain;   /* the next definition, if it calls malloc */
     new_function *sampled; /* or if it does not */
 };
+
+/* Finds the next definitions, once. It must be done before main: dlsym waits for any dlopen in
+ * another thread, and frees the text that dlerror last gave. */
+__attribute__((constructor)) static void new_start(void);
 
 /* The C++ runtime came with a library that was opened privately, as Python opens its modules. Only
  * a failure needs it, to call the handler and to throw. */
@@ -141,20 +147,17 @@ static void find_all(void)
     EACH_DELETE(FIND_DELETE)
 }
 
-void new_start(void)
+static void new_start(void)
 {
     static bool found;
 
     if (!__atomic_load_n(&found, __ATOMIC_ACQUIRE) && next_find()) {
+        int saved = errno;
+
         find_all();
+        errno = saved;
         __atomic_store_n(&found, true, __ATOMIC_RELEASE);
     }
-}
-
-#else
-
-void new_start(void)
-{
 }
 
 #endif

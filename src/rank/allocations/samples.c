@@ -13,7 +13,6 @@
 #include "rank/allocations/linkage.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/segment.h"
-#include "rank/allocations/side_stack.h"
 #include "rank/rank_protocol.h"
 
 enum {

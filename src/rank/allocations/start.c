@@ -7,7 +7,6 @@
 #include "launchers/variables.h"
 #include "rank/allocations/call_stack.h"
 #include "rank/allocations/history.h"
-#include "rank/allocations/new.h"
 #include "rank/allocations/next.h"
 #include "rank/allocations/python_objects.h"
 #include "rank/allocations/samples.h"
@@ -25,7 +24,6 @@ __attribute__((constructor)) static void on_start(void)
     int saved = errno;
 
     next_find();
-    new_start();
     if (next_is_sanitizer()) {
         samples_finish_start(TABLE_SANITIZER);
     } else if (!__register_atfork) {

@@ -3,32 +3,7 @@
 #ifndef SAMPLER_SNAPSHOT_DETAIL_H
 #define SAMPLER_SNAPSHOT_DETAIL_H
 
-#include "base/buffer.h"
-#include "sampler/local_node.h"
-#include "sampler/stacks/table_copy.h"
-
-/* The sites of a node's ranks. The ranks are kept apart, in the wire's compact form, so that one
- * that is read again at a mark can replace its own part. A zeroed struct is empty. */
-struct node_stacks {
-    struct buffer *ranks; /* by position in the rank list; empty for one that was not read */
-    size_t count;
-    struct period when; /* of the sites, if they are to be of the past */
-    int64_t pss;        /* the sum of all that were read */
-    int64_t kept;       /* the part of it that was freed */
-    bool of_daemon;
-};
-
-/* Read the rank at this position in the rank list, whose true reading is in `usage`. */
-void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
-                      const struct usage *usage);
-
-/* The same for the daemon, as if it were the only rank. */
-void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *local,
-                             const struct tree *tree, const struct usage *usage);
-
-/* Send the sum of the ranks, if there are any, as part of `reading`, which must follow it. */
-void node_stacks_send(const struct node_stacks *stacks, struct local_node *local,
-                      const struct reading *reading);
+#include "sampler/stacks/rank_stacks.h"
 
 struct split {
     struct mapping *rows;

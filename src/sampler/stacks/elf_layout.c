@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -69,59 +68,36 @@ static int read_segments(int fd, uint64_t origin, const ElfW(Ehdr) * header,
 static bool find_symbols(int fd, const ElfW(Ehdr) * header, ElfW(Shdr) * symbols)
 {
     ElfW(Shdr) section;
-    bool found = false;
 
+    symbols->sh_type = SHT_NULL;
     for (size_t i = 0; header->e_shentsize == sizeof section && i < header->e_shnum; i++) {
         if (!read_at(fd, header->e_shoff, i * sizeof section, &section, sizeof section))
             break;
-        if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM)
-            continue;
-        *symbols = section;
-        found = true;
-        if (section.sh_type == SHT_SYMTAB)
-            break;
+        if (section.sh_type == SHT_SYMTAB ||
+            (section.sh_type == SHT_DYNSYM && symbols->sh_type == SHT_NULL))
+            *symbols = section;
     }
-    return found;
+    return symbols->sh_type != SHT_NULL;
 }
 
-static int largest_first(const void *a, const void *b)
-{
-    const struct address_range *x = a, *y = b;
-    int order = compare64((int64_t)(y->end - y->start), (int64_t)(x->end - x->start));
-
-    return order ? order : compare64((int64_t)x->start, (int64_t)y->start);
-}
-
+/* Of two at one address, the larger comes first. */
 static int by_address(const void *a, const void *b)
 {
     const struct address_range *x = a, *y = b;
 
     return x->start != y->start ? compare64((int64_t)x->start, (int64_t)y->start)
-                                : largest_first(a, b);
+                                : compare64((int64_t)y->end, (int64_t)x->end);
 }
 
-static void keep_largest(struct elf_layout *layout)
+static bool is_large_variable(const ElfW(Sym) * symbol, struct address_range data)
 {
-    SORT(layout->variables, layout->variable_count, largest_first);
-    if (layout->variable_count > MAX_VARIABLES)
-        layout->variable_count = MAX_VARIABLES;
+    return ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF &&
+           symbol->st_size >= SMALLEST_VARIABLE && symbol->st_value >= data.start &&
+           symbol->st_value < data.end && symbol->st_size <= data.end - symbol->st_value;
 }
 
-static void add_variable(struct elf_layout *layout, const ElfW(Sym) * symbol)
-{
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT || symbol->st_shndx == SHN_UNDEF ||
-        symbol->st_size < SMALLEST_VARIABLE || symbol->st_value < layout->data.start ||
-        symbol->st_value >= layout->data.end ||
-        symbol->st_size > layout->data.end - symbol->st_value)
-        return;
-    if (layout->variable_count == 4 * MAX_VARIABLES)
-        keep_largest(layout);
-    struct address_range *variable = APPEND(layout->variables, layout->variable_count);
-    if (variable)
-        *variable = (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size};
-}
-
-static void read_variables(int fd, const ElfW(Shdr) * table, struct elf_layout *layout)
+static void read_variables(int fd, const ElfW(Shdr) * table, struct arena *arena,
+                           struct elf_layout *layout)
 {
     ElfW(Sym) symbols[256];
     int64_t count = min64((int64_t)(table->sh_size / sizeof *symbols), MAX_SYMBOLS);
@@ -133,10 +109,12 @@ static void read_variables(int fd, const ElfW(Shdr) * table, struct elf_layout *
         if (!read_at(fd, table->sh_offset, (uint64_t)done * sizeof *symbols, symbols,
                      part * sizeof *symbols))
             break;
-        for (size_t i = 0; i < part; i++)
-            add_variable(layout, &symbols[i]);
+        for (const ElfW(Sym) *at = symbols; at < symbols + part; at++)
+            if (is_large_variable(at, layout->data) && layout->variable_count < MAX_VARIABLES &&
+                ARENA_APPEND(arena, layout->variables, layout->variable_count))
+                layout->variables[layout->variable_count - 1] =
+                    (struct address_range){at->st_value, at->st_value + at->st_size};
     }
-    keep_largest(layout);
     /* Aliases, and Fortran's EQUIVALENCE, give the same bytes several names. */
     SORT(layout->variables, layout->variable_count, by_address);
     for (size_t i = 0; i < layout->variable_count; i++)
@@ -145,7 +123,7 @@ static void read_variables(int fd, const ElfW(Shdr) * table, struct elf_layout *
     layout->variable_count = kept;
 }
 
-int elf_layout_read(int fd, uint64_t origin, struct elf_layout *layout)
+int elf_layout_read(int fd, uint64_t origin, struct arena *arena, struct elf_layout *layout)
 {
     ElfW(Ehdr) header;
     ElfW(Shdr) symbols;
@@ -153,18 +131,10 @@ int elf_layout_read(int fd, uint64_t origin, struct elf_layout *layout)
     *layout = (struct elf_layout){0};
     if (!read_at(fd, origin, 0, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != NATIVE_CLASS ||
-        read_segments(fd, origin, &header, layout) < 0) {
-        *layout = (struct elf_layout){0};
+        read_segments(fd, origin, &header, layout) < 0)
         return -1;
-    }
     if (origin == 0 && layout->data.end - layout->data.start >= SMALLEST_VARIABLE &&
         find_symbols(fd, &header, &symbols))
-        read_variables(fd, &symbols, layout);
+        read_variables(fd, &symbols, arena, layout);
     return 0;
-}
-
-void elf_layout_release(struct elf_layout *layout)
-{
-    free(layout->variables);
-    *layout = (struct elf_layout){0};
 }

@@ -3,12 +3,12 @@
 #ifndef SAMPLER_STACKS_ELF_LAYOUT_H
 #define SAMPLER_STACKS_ELF_LAYOUT_H
 
-#include "base/common.h"
+#include "base/arena.h"
 #include "rank/allocations/build_id.h"
 
 enum {
     SMALLEST_VARIABLE = 64 * 1024,
-    MAX_VARIABLES = 1024, /* the largest are kept */
+    MAX_VARIABLES = 16384,
 };
 
 /* ELF addresses. */
@@ -28,7 +28,6 @@ struct elf_layout {
 /* Read a file of this machine's class; or, if `origin` is not 0, only the headers of one that is
  * loaded at that address of a process whose memory `fd` reads. Up to 64 segments, 65,535 sections
  * and 4 million symbols are looked at. Returns -1 if it is no such file. */
-int elf_layout_read(int fd, uint64_t origin, struct elf_layout *layout);
-void elf_layout_release(struct elf_layout *layout);
+int elf_layout_read(int fd, uint64_t origin, struct arena *arena, struct elf_layout *layout);
 
 #endif

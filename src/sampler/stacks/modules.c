@@ -1,5 +1,6 @@
 #include "sampler/stacks/modules.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,12 +11,22 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "proc/process.h"
-#include <errno.h>
 
 #define ARENA_SIZE UINT64_C(0x4000000)
+#define DELETED " (deleted)"
 
 enum {
-    MAX_AREAS = 65536
+    MAX_AREAS = 65536,
+    MAX_MODULES = 4096
+};
+
+struct module_file {
+    struct file_name {
+        const char *path; /* interned; another container may have another file there */
+        uint64_t inode;
+    } name;
+    bool is_read;
+    struct elf_layout layout;
 };
 
 static void add_area(void *context, const struct region *region)
@@ -84,6 +95,7 @@ void address_space_release(struct address_space *space)
     pagemap_close(&space->pagemap);
     arena_release(&space->paths);
     free(space->areas);
+    free(space->modules);
 }
 
 struct area *address_space_from(const struct address_space *space, uint64_t address)
@@ -124,120 +136,66 @@ int64_t address_space_claim(struct address_space *space, enum claim_scope scope,
     return claimed;
 }
 
-#define DELETED " (deleted)"
-
-enum {
-    MAX_FILES = 4096,
-    /* A rebuilt file often has the path and inode of the old one, so it is looked at again. */
-    TRUSTED_MS = 500
-};
-
-struct module_file {
-    struct module_file *next;
-    struct module_file *namesake; /* of the same path, in another container or since replaced */
-    uint64_t inode;
-    int64_t size;
-    struct timespec changed;
-    int64_t checked_ms;
-    bool is_read;
-    struct elf_layout layout;
-    char path[];
-};
-
-struct module_cache {
-    struct module_file *files;
-    size_t count;
-    struct table by_path;
-};
-
-void module_cache_destroy(struct module_cache *cache)
+void module_files_release(struct module_files *files)
 {
-    if (!cache)
-        return;
-    for (struct module_file *next; cache->files; cache->files = next) {
-        next = cache->files->next;
-        elf_layout_release(&cache->files->layout);
-        free(cache->files);
-    }
-    table_release(&cache->by_path);
-    free(cache);
+    table_release(&files->by_name);
+    arena_release(&files->arena);
 }
 
-static struct module_file *cached_file(struct module_cache *cache, const struct region *region)
+/* Takes a descriptor opened with O_PATH, which does not wake a device or wait for a pipe, and opens
+ * it for reading if it is the region's file. Otherwise returns -1. */
+static int reopen_if_mapped(const struct procfs *fs, const struct region *region, int located)
 {
-    size_t length = strlen(region->path);
-    struct module_file *first = table_get(&cache->by_path, region->path, length);
-    struct module_file *file = first;
+    struct stat status;
+    int fd = -1;
 
-    while (file && file->inode != region->inode)
-        file = file->namesake;
-    if (file || !(file = calloc(1, sizeof *file + length + 1)))
-        return file;
-    *file = (struct module_file){.next = cache->files, .namesake = first, .inode = region->inode};
-    memcpy(file->path, region->path, length + 1);
-    cache->files = file;
-    cache->count++;
-    return table_put(&cache->by_path, file->path, length, file) < 0 ? NULL : file;
-}
-
-/* Takes a descriptor opened with O_PATH, which does not wake a device or wait for a pipe. */
-static bool is_mapped_file(int fd, const struct region *region, struct stat *status)
-{
-    if (fd < 0)
-        return false;
-    if (fstat(fd, status) == 0 && S_ISREG(status->st_mode) && status->st_ino == region->inode)
-        return true;
-    close(fd);
-    return false;
+    if (located < 0)
+        return -1;
+    if (fstat(located, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == region->inode)
+        fd = procfs_open(fs, O_NONBLOCK, "/proc/self/fd/%d", located);
+    close(located);
+    return fd;
 }
 
 /* The path is from the root of a container, but from ours after a mere chroot. A deleted program
  * is still its process's `exe`; only root can open a deleted library. */
-static int locate(const struct procfs *fs, pid_t task, const struct region *region,
-                  struct stat *status)
+static int open_mapped(const struct procfs *fs, pid_t task, const struct region *region)
 {
-    int fd = procfs_open(fs, O_PATH, "/proc/%d/root%s", task, region->path);
+    int fd = reopen_if_mapped(fs, region,
+                              procfs_open(fs, O_PATH, "/proc/%d/root%s", task, region->path));
 
-    if (is_mapped_file(fd, region, status))
-        return fd;
-    fd = procfs_open(fs, O_PATH, "%s", region->path);
-    if (is_mapped_file(fd, region, status))
-        return fd;
-    fd = procfs_open(fs, O_PATH, "/proc/%d/exe", task);
-    if (is_mapped_file(fd, region, status))
-        return fd;
-    fd = procfs_open(fs, O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, task, region->start,
-                     region->end);
-    return is_mapped_file(fd, region, status) ? fd : -1;
+    if (fd < 0)
+        fd = reopen_if_mapped(fs, region, procfs_open(fs, O_PATH, "%s", region->path));
+    if (fd < 0)
+        fd = reopen_if_mapped(fs, region, procfs_open(fs, O_PATH, "/proc/%d/exe", task));
+    if (fd < 0)
+        fd = reopen_if_mapped(fs, region,
+                              procfs_open(fs, O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                          task, region->start, region->end));
+    return fd;
 }
 
-static void read_layout(struct module_file *file, int fd, uint64_t origin)
+static void read_layout(struct module_file *file, int fd, uint64_t origin, struct arena *arena)
 {
-    elf_layout_release(&file->layout);
-    file->is_read = fd >= 0 && elf_layout_read(fd, origin, &file->layout) == 0;
+    file->is_read = fd >= 0 && elf_layout_read(fd, origin, arena, &file->layout) == 0;
     if (fd >= 0)
         close(fd);
 }
 
-static void refresh(struct module_file *file, const struct procfs *fs, pid_t task,
-                    const struct region *region)
+/* NULL if memory ran out. */
+static struct module_file *file_of(struct module_files *files, const struct procfs *fs, pid_t task,
+                                   const struct region *region)
 {
-    struct stat status = {0};
-    int located = locate(fs, task, region, &status);
+    struct file_name name = {arena_text(&files->arena, region->path), region->inode};
+    struct module_file *file = table_get(&files->by_name, &name, sizeof name);
 
-    if (located >= 0) {
-        if (!file->is_read || file->size != status.st_size ||
-            file->changed.tv_sec != status.st_ctim.tv_sec ||
-            file->changed.tv_nsec != status.st_ctim.tv_nsec)
-            read_layout(file, procfs_open(fs, O_NONBLOCK, "/proc/self/fd/%d", located), 0);
-        close(located);
-    }
-    if (located < 0 || !file->is_read) {
-        status.st_size = UNKNOWN;
-        read_layout(file, procfs_open(fs, 0, "/proc/%d/mem", task), region->start);
-    }
-    file->size = status.st_size;
-    file->changed = status.st_ctim;
+    if (file || !name.path || !(file = arena_alloc(&files->arena, 1, sizeof *file)))
+        return file;
+    file->name = name;
+    read_layout(file, open_mapped(fs, task, region), 0, &files->arena);
+    if (!file->is_read)
+        read_layout(file, procfs_open(fs, 0, "/proc/%d/mem", task), region->start, &files->arena);
+    return table_put(&files->by_name, &file->name, sizeof name, file) < 0 ? NULL : file;
 }
 
 /* Where the mappings of the file that starts in this area end; 0 if none of them holds code. */
@@ -281,21 +239,13 @@ static const struct area *first_loaded(const struct area *area, const struct are
     return first;
 }
 
-int modules_find(struct module_cache **cache, const struct procfs *fs, struct address_space *space,
-                 struct module_list *list)
+int address_space_find_modules(struct address_space *space, const struct procfs *fs,
+                               struct module_files *files)
 {
-    int64_t now = now_ms();
     uint64_t taken = 0;
 
-    *list = (struct module_list){0};
-    if (*cache && (*cache)->count > MAX_FILES) {
-        module_cache_destroy(*cache);
-        *cache = NULL;
-    }
-    if (!*cache && !(*cache = calloc(1, sizeof **cache)))
-        return -1;
     for (const struct area *area = space->areas, *next;
-         area < space->areas + space->count && list->count < MAX_FILES; area = next) {
+         area < space->areas + space->count && space->module_count < MAX_MODULES; area = next) {
         next = area + 1;
         if (*area->region.path != '/' || area->anonymous || area->region.shared ||
             area->region.offset != 0 || area->region.start < taken)
@@ -304,15 +254,11 @@ int modules_find(struct module_cache **cache, const struct procfs *fs, struct ad
         if (end == 0)
             continue;
         const struct region *region = &first_loaded(area, next)->region;
-        struct module_file *file = cached_file(*cache, region);
-        struct module *module = file ? APPEND(list->items, list->count) : NULL;
+        struct module_file *file = file_of(files, fs, space->task, region);
+        struct module *module = file ? APPEND(space->modules, space->module_count) : NULL;
 
         if (!module)
             return -1;
-        if (!file->checked_ms || now - file->checked_ms > TRUSTED_MS) {
-            refresh(file, fs, space->task, region);
-            file->checked_ms = now;
-        }
         *module = (struct module){.path = region->path, .loaded = {region->start, end}};
         if (file->is_read) {
             module->layout = &file->layout;
@@ -334,9 +280,9 @@ static int compare_address(const void *key, const void *item)
     return (address >= loaded->end) - (address < loaded->start);
 }
 
-const struct module *module_at(const struct module_list *list, uint64_t address)
+const struct module *module_at(const struct address_space *space, uint64_t address)
 {
-    return list->count
-               ? bsearch(&address, list->items, list->count, sizeof *list->items, compare_address)
-               : NULL;
+    return space->module_count ? bsearch(&address, space->modules, space->module_count,
+                                         sizeof *space->modules, compare_address)
+                               : NULL;
 }

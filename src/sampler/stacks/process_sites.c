@@ -1,6 +1,5 @@
 #include "sampler/stacks/process_sites.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +7,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/schema.h"
-#include "record/stacks_merge.h"
 #include "sampler/snapshot/mapping_names.h"
 
 enum {
@@ -18,6 +16,7 @@ enum {
 /* Less than this may have been allocated before we started, or by the dynamic linker. */
 #define LEAST_BYPASSED (8 * MIB)
 #define SMALLEST_SLOW_TO_FILL (64 * KIB)
+#define POOL "[pool] "
 
 struct pool {
     int64_t bytes;
@@ -37,13 +36,11 @@ struct claim {
 };
 
 struct division {
-    struct site_set *sites;
+    struct stacks_merge *sites;
     struct address_space *space;
-    const struct module_list *modules;
     const struct table_copy *table;
     struct claim *claims;
     size_t claim_count;
-    int32_t *frame_of; /* for each of the table's frames, 1 + its index in `sites`; or 0 */
     struct pool allocator;
     struct pool unknown;
     int64_t freed;    /* of the allocator's pool, by the frees that were seen */
@@ -64,16 +61,17 @@ static struct frame frame_in(const struct module *module, int64_t offset)
                           .build_id = *build_id ? build_id : NULL};
 }
 
-/* 1 - exp(-x), without libm. If p is that of x, then p (2 - p) is that of 2 x. */
-static double chance_of_sampling(double x)
+/* The number of blocks that a sample stands for: 1 / p, where p = 1 - exp(-x) was its chance.
+ * Daemons do not all have libm; but if p is that of x, then p (2 - p) is that of 2 x. */
+static double weight_of(const struct table_sample *sample)
 {
-    if (x > 36)
+    if (sample->size >= 36 * (uint64_t)sample->interval)
         return 1;
-    x /= 65536;
+    double x = (double)sample->size / sample->interval / 65536;
     double chance = x * (1 - x / 2 * (1 - x / 3));
     for (int doubling = 0; doubling < 16; doubling++)
         chance *= 2 - chance;
-    return chance;
+    return 1 / chance;
 }
 
 /* The anonymous area in which a sample starts; NULL if it has been unmapped since. */
@@ -104,8 +102,8 @@ static void add_claim(struct division *division, const struct table_sample *samp
     struct claim *claim = &division->claims[division->claim_count++];
     *claim = (struct claim){sample, resident, 1, 1, &division->unknown, false};
     /* Shared mappings that were not seen keep their own name. */
-    if (sample->interval > 0 && !(area && area->region.shared))
-        claim->weight = 1 / chance_of_sampling((double)sample->size / sample->interval);
+    if (!(area && area->region.shared))
+        claim->weight = weight_of(sample);
     if (in_glibc)
         claim->padding = (double)table_chunk_size(sample->size) / (double)sample->size;
     if (is_allocators || in_glibc)
@@ -206,40 +204,47 @@ static struct frame describe(const struct division *division, const struct table
                                           : (int32_t)UNKNOWN,
                               .offset = UNKNOWN};
     }
-    const struct module *module = module_at(division->modules, frame->address);
+    const struct module *module = module_at(space, frame->address);
     const struct area *area = address_space_from(space, frame->address);
     if (!module || area == space->areas + space->count || !area->region.executable)
         return nowhere;
     return frame_in(module, module->layout ? (int64_t)(frame->address - module->bias) : UNKNOWN);
 }
 
-static size_t stack_of(struct division *division, uint32_t innermost,
-                       int32_t frames[static TABLE_DEPTH], const char **label)
+/* Its frames are `name`, unless that is NULL, and then the calls from the table's frame `at`. */
+static void add_site(struct division *division, struct site site, const struct frame *name,
+                     uint32_t at)
 {
-    const struct table_frame *calls = division->table->frames;
-    size_t depth = 0;
+    const struct table_copy *table = division->table;
+    struct frame_index frames[1 + TABLE_DEPTH];
 
-    for (uint32_t at = innermost; at && depth < TABLE_DEPTH; at = calls[at].caller) {
-        if (calls[at].text && division->table->text[calls[at].text] == TEXT_LABEL) {
-            *label = *label ? *label : describe(division, &calls[at]).function;
+    if (site.resident == 0 && site.requested <= 0)
+        return;
+    site.frames = frames;
+    if (name)
+        frames[site.frame_count++].index = stacks_merge_frame(division->sites, name);
+    for (; at && at < table->frame_count && site.frame_count < COUNT_OF(frames);
+         at = table->frames[at].caller) {
+        const struct table_frame *call = &table->frames[at];
+
+        if (call->text && table->text[call->text] == TEXT_LABEL) {
+            site.label = site.label ? site.label : describe(division, call).function;
             continue;
         }
-        if (!division->frame_of[at]) {
-            struct frame frame = describe(division, &calls[at]);
+        if (!table->frame_numbers[at]) { /* each is kept plus one */
+            struct frame frame = describe(division, call);
 
-            division->frame_of[at] = 1 + site_set_frame(division->sites, &frame);
+            table->frame_numbers[at] = 1 + stacks_merge_frame(division->sites, &frame);
         }
-        frames[depth++] = division->frame_of[at] - 1;
+        frames[site.frame_count++].index = table->frame_numbers[at] - 1;
     }
-    return depth;
+    stacks_merge_site(division->sites, &site);
 }
 
 /* The name is followed by the stack from the frame `maker`, unless that is 0. */
-static void add_named(struct division *division, enum site_kind kind, struct frame frame,
+static void add_named(struct division *division, enum site_kind kind, struct frame name,
                       int64_t resident, int64_t requested, uint32_t maker)
 {
-    struct site_set *sites = division->sites;
-
     if (kind == SITE_STATIC) {
         resident = clamp64(division->room_for_variables, 0, resident);
         division->room_for_variables -= resident;
@@ -247,13 +252,9 @@ static void add_named(struct division *division, enum site_kind kind, struct fra
         resident -= (int64_t)((double)resident * (1 - division->share_of_files));
     }
     division->named += resident;
-    if (resident == 0)
-        return;
-    struct site_amount amount = {.resident = resident, .requested = requested};
-    int32_t frames[1 + TABLE_DEPTH] = {site_set_frame(sites, &frame)};
-    size_t depth = stack_of(division, maker, frames + 1, &amount.label);
-
-    site_set_add(sites, kind, frames, 1 + depth, amount);
+    if (resident > 0)
+        add_site(division, (struct site){kind, .resident = resident, .requested = requested}, &name,
+                 maker);
 }
 
 static void claim_variables(struct division *division, const struct module *module)
@@ -292,7 +293,7 @@ static int compare_to_sample(const void *key, const void *item)
 static const struct table_sample *shared_sample_at(const struct division *division,
                                                    uint64_t address)
 {
-    const struct sample_array *shared = &division->table->shared, *dead = &division->table->dead;
+    const struct sample_array *shared = &division->table->shared, *dead = &division->table->others;
     const struct table_sample *found =
         shared->count
             ? bsearch(&address, shared->items, shared->count, sizeof *found, compare_to_sample)
@@ -336,34 +337,22 @@ static void name_area(struct division *division, const struct area *area, const 
               maker ? maker->frame : 0);
 }
 
-static int largest_first(const void *a, const void *b)
-{
-    const struct claim *x = a, *y = b;
-    double first = x->weight * (double)x->resident, second = y->weight * (double)y->resident;
-
-    return (first < second) - (first > second);
-}
-
 /* A pool that is called directly maps memory for all its callers, not for the one that made it
- * grow. Returns its frame, or UNKNOWN if the sample is not such a mapping. */
-static int32_t pool_frame(struct division *division, const struct table_sample *sample)
+ * grow. Returns its name, or NULL if the sample is not such a mapping. */
+static const char *pool_of(const struct division *division, const struct table_sample *sample)
 {
-    static const char *const pools[] = {"libtbbmalloc", "libjemalloc", "libtcmalloc", "libmimalloc",
-                                        "libmemkind",   "libhoard",    "libsnmalloc"};
+    static const char *const pools[] = {POOL "libtbbmalloc", POOL "libjemalloc", POOL "libtcmalloc",
+                                        POOL "libmimalloc",  POOL "libmemkind",  POOL "libhoard",
+                                        POOL "libsnmalloc"};
 
-    if (sample->kind != TABLE_MMAP || !sample->frame)
-        return UNKNOWN;
+    if (sample->kind != TABLE_MMAP || !sample->frame ||
+        sample->frame >= division->table->frame_count)
+        return NULL;
     const char *module = describe(division, &division->table->frames[sample->frame]).module;
-    for (size_t i = 0; module && i < COUNT_OF(pools); i++) {
-        char name[32];
-
-        if (!text_starts_with(text_basename(module), pools[i]))
-            continue;
-        snprintf(name, sizeof name, "[pool] %s", pools[i]);
-        return site_set_frame(
-            division->sites, &(struct frame){.function = name, .line = UNKNOWN, .offset = UNKNOWN});
-    }
-    return UNKNOWN;
+    for (size_t i = 0; module && i < COUNT_OF(pools); i++)
+        if (text_starts_with(text_basename(module), pools[i] + strlen(POOL)))
+            return pools[i];
+    return NULL;
 }
 
 /* The part of an inherited sample's PSS that a fork has to itself. */
@@ -384,42 +373,29 @@ static double share_copied(const struct division *division, const struct claim *
     return (double)clamp64(bytes, 0, claim->resident) / (double)claim->resident;
 }
 
-static void add_estimate(struct division *division, const struct claim *claim)
+static enum site_kind kind_of(const struct table_sample *sample)
 {
-    struct pool *pool = claim->pool;
-    double own = (double)claim->resident;
-    double reach = pool->reach < 1 ? pool->reach : 1;
-    int64_t unseen = min64((int64_t)(wanted_by(claim) * pool->reach), pool->bytes - pool->given);
-    struct site_amount amount = {
-        .resident = claim->resident + unseen,
-        .requested =
-            (int64_t)(claim->sample->size +
-                      (uint64_t)((claim->weight - 1) * (double)claim->sample->size * reach)),
-        .variance =
-            (claim->weight - 1) * claim->weight * own * own * claim->padding * claim->padding};
-    int32_t frames[TABLE_DEPTH];
-
-    frames[0] = pool_frame(division, claim->sample);
-    size_t depth =
-        frames[0] != UNKNOWN ? 1 : stack_of(division, claim->sample->frame, frames, &amount.label);
-
-    amount.copied = (int64_t)((double)amount.resident * share_copied(division, claim));
-    pool->given += unseen;
-    pool->variance += amount.variance;
-    site_set_add(division->sites, claim->sample->kind == TABLE_HEAP ? SITE_HEAP : SITE_MMAP, frames,
-                 depth, amount);
+    return sample->kind == TABLE_HEAP ? SITE_HEAP : SITE_MMAP;
 }
 
-static void add_device_block(struct division *division, const struct table_sample *block)
+static void add_estimate(struct division *division, const struct claim *claim)
 {
-    double size = (double)block->size;
-    double weight = block->interval ? 1 / chance_of_sampling(size / block->interval) : 1;
-    struct site_amount amount = {.requested = (int64_t)(weight * size),
-                                 .variance = (weight - 1) * weight * size * size};
-    int32_t frames[TABLE_DEPTH];
-    size_t depth = stack_of(division, block->frame, frames, &amount.label);
+    const struct table_sample *sample = claim->sample;
+    struct pool *pool = claim->pool;
+    double own = (double)claim->resident * claim->padding;
+    double variance = (claim->weight - 1) * claim->weight * own * own;
+    double others = (claim->weight - 1) * (pool->reach < 1 ? pool->reach : 1);
+    int64_t unseen = min64((int64_t)(wanted_by(claim) * pool->reach), pool->bytes - pool->given);
+    struct site site = {kind_of(sample), .resident = claim->resident + unseen,
+                        .requested =
+                            (int64_t)(sample->size + (uint64_t)(others * (double)sample->size)),
+                        .error = stacks_error(variance)};
+    struct frame name = {pool_of(division, sample), .line = UNKNOWN, .offset = UNKNOWN};
 
-    site_set_add(division->sites, SITE_DEVICE, frames, depth, amount);
+    site.copied = (int64_t)((double)site.resident * share_copied(division, claim));
+    pool->given += unseen;
+    pool->variance += variance;
+    add_site(division, site, name.function ? &name : NULL, name.function ? 0 : sample->frame);
 }
 
 /* The estimates give way if they want more than there is. If they want a little less, and their
@@ -445,22 +421,22 @@ static int64_t add_claims(struct division *division)
 
     set_reach(division, allocator, division->freed);
     set_reach(division, unknown, 0);
-    /* The set's room goes to the largest. */
-    SORT(division->claims, division->claim_count, largest_first);
     for (size_t i = 0; i < division->claim_count; i++)
         add_estimate(division, &division->claims[i]);
     int64_t rest = allocator->bytes - allocator->given;
     int64_t kept =
         allocator->reach > 1 && division->freed > 0 ? rest : min64(rest, division->freed);
     int64_t unnamed = rest - kept + unknown->bytes - unknown->given;
-    site_set_add(
-        division->sites, SITE_ALLOCATOR, NULL, 0,
-        (struct site_amount){.resident = kept, .requested = kept, .variance = allocator->variance});
-    site_set_add(division->sites, SITE_UNKNOWN, NULL, 0,
-                 (struct site_amount){.resident = unnamed,
-                                      .requested = UNKNOWN,
-                                      .variance = unknown->variance +
-                                                  (kept < rest ? allocator->variance : 0)});
+    double variance = unknown->variance + (kept < rest ? allocator->variance : 0);
+
+    add_site(division,
+             (struct site){SITE_ALLOCATOR, .resident = kept, .requested = kept,
+                           .error = stacks_error(allocator->variance)},
+             NULL, 0);
+    add_site(division,
+             (struct site){SITE_UNKNOWN, .resident = unnamed, .requested = UNKNOWN,
+                           .error = stacks_error(variance)},
+             NULL, 0);
     return unnamed;
 }
 
@@ -472,7 +448,7 @@ static int64_t resident_at_death(const struct table_sample *sample)
 /* Pages that were freed since smaps was read are still in its sums. */
 static void claim_lately_freed(struct division *division)
 {
-    const struct sample_array *dead = &division->table->dead;
+    const struct sample_array *dead = &division->table->others;
 
     for (const struct table_sample *sample = dead->items; sample < dead->items + dead->count;
          sample++) {
@@ -487,12 +463,20 @@ static void claim_lately_freed(struct division *division)
     }
 }
 
-static void add_devices(struct division *division, const struct sample_array *samples,
-                        int64_t time_us)
+static void add_devices(struct division *division, int64_t time_us)
 {
-    for (size_t i = 0; i < samples->count; i++)
-        if (samples->items[i].kind == TABLE_DEVICE && table_lived_at(&samples->items[i], time_us))
-            add_device_block(division, &samples->items[i]);
+    const struct sample_array *samples = &division->table->others;
+
+    for (size_t i = 0; i < samples->count; i++) {
+        const struct table_sample *block = &samples->items[i];
+        double size = (double)block->size, weight = weight_of(block);
+
+        if (block->kind == TABLE_DEVICE && table_lived_at(block, time_us))
+            add_site(division,
+                     (struct site){SITE_DEVICE, .requested = (int64_t)(weight * size),
+                                   .error = stacks_error((weight - 1) * weight * size * size)},
+                     NULL, block->frame);
+    }
 }
 
 /* The claims become those of a past moment. Returns the bytes that are known to have been in them,
@@ -503,8 +487,8 @@ static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t
     int64_t measured = 0;
     size_t count = 0;
 
-    for (size_t i = 0; i < table->dead.count; i++) {
-        const struct table_sample *sample = &table->dead.items[i];
+    for (size_t i = 0; i < table->others.count; i++) {
+        const struct table_sample *sample = &table->others.items[i];
 
         if (table_lived_at(sample, time_us) && sample->kind != TABLE_DEVICE &&
             sample->kind != TABLE_SHARED)
@@ -534,7 +518,7 @@ static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t
  * mincore cannot tell a process's part of what is shared, so it only sets their proportions. */
 static int64_t name_unmapped(struct division *division, int64_t time_us, int64_t bytes)
 {
-    const struct sample_array *dead = &division->table->dead;
+    const struct sample_array *dead = &division->table->others;
     struct frame frame = {.function = "[shared memory]", .line = UNKNOWN, .offset = UNKNOWN};
     int64_t total = 0, named = division->named;
 
@@ -623,9 +607,9 @@ static struct process_outcome divide(struct division *division, struct period wh
     } else {
         claim_lately_freed(division);
     }
-    for (size_t i = 0; i < division->modules->count; i++)
-        if (division->modules->items[i].layout)
-            claim_variables(division, &division->modules->items[i]);
+    for (size_t i = 0; i < space->module_count; i++)
+        if (space->modules[i].layout)
+            claim_variables(division, &space->modules[i]);
     gethostname(host, sizeof host - 1);
     for (size_t i = 0; i < space->count; i++) {
         if (space->areas[i].unclaimed == 0)
@@ -654,56 +638,38 @@ static struct process_outcome divide(struct division *division, struct period wh
     if (table->problem)
         division->freed = 0;
     outcome.unknown = add_claims(division);
-    add_devices(division, &table->devices, then.time_us);
-    add_devices(division, &table->dead, then.time_us);
-    site_set_end_process(division->sites);
+    add_devices(division, then.time_us);
+    stacks_merge_end_process(division->sites);
     return outcome;
 }
 
-struct process_outcome process_sites_add(struct site_set *sites, struct address_space *space,
-                                         const struct module_list *modules,
+struct process_outcome process_sites_add(struct stacks_merge *sites, struct address_space *space,
                                          const struct table_copy *table, struct period when)
 {
-    struct division division = {
-        .sites = sites,
-        .space = space,
-        .modules = modules,
-        .table = table,
-        .claims = calloc(table->blocks.count + table->mappings.count + table->dead.count + 1,
-                         sizeof *division.claims),
-        .frame_of = calloc(table->frame_count + 1, sizeof *division.frame_of),
-        .room_for_variables = INT64_MAX,
-        .share_of_files = 1};
+    size_t samples = table->blocks.count + table->mappings.count + table->others.count;
+    struct division division = {sites,
+                                space,
+                                table,
+                                calloc(samples + 1, sizeof(struct claim)),
+                                .room_for_variables = INT64_MAX,
+                                .share_of_files = 1};
     struct process_outcome outcome = {0};
 
-    if (division.claims && division.frame_of)
+    sites->failed |= !division.claims;
+    if (division.claims)
         outcome = divide(&division, when);
-    else
-        sites->failed = true;
     free(division.claims);
-    free(division.frame_of);
     return outcome;
 }
 
-void process_sites_add_refusal(struct site_set *sites, struct address_space *space,
-                               const struct module_list *modules, const struct table_copy *table)
+void process_sites_add_refusal(struct stacks_merge *sites, struct address_space *space,
+                               const struct table_copy *table)
 {
-    struct division division = {.sites = sites,
-                                .space = space,
-                                .modules = modules,
-                                .table = table,
-                                .frame_of =
-                                    calloc(table->frame_count + 1, sizeof *division.frame_of)};
+    struct division division = {sites, space, .table = table};
     const struct table_sample *refused = &table->refused;
-    struct site_amount amount = {.requested = refused->size < MAX_FIGURE ? (int64_t)refused->size
-                                                                         : MAX_FIGURE};
-    int32_t frames[TABLE_DEPTH];
+    int64_t size = refused->size < MAX_FIGURE ? (int64_t)refused->size : MAX_FIGURE;
 
-    if (division.frame_of && refused->kind) {
-        size_t depth = stack_of(&division, refused->frame, frames, &amount.label);
-
-        site_set_add(sites, refused->kind == TABLE_HEAP ? SITE_HEAP : SITE_MMAP, frames, depth,
-                     amount);
-    }
-    free(division.frame_of);
+    if (refused->kind)
+        add_site(&division, (struct site){kind_of(refused), .requested = size}, NULL,
+                 refused->frame);
 }

@@ -11,8 +11,8 @@
 #ifndef SAMPLER_STACKS_PROCESS_SITES_H
 #define SAMPLER_STACKS_PROCESS_SITES_H
 
+#include "record/stacks_merge.h"
 #include "sampler/stacks/modules.h"
-#include "sampler/stacks/site_set.h"
 #include "sampler/stacks/table_copy.h"
 
 struct process_outcome {
@@ -23,12 +23,11 @@ struct process_outcome {
 
 /* Add sites that sum to the PSS of `space`, whose claims this uses up; or to what that was
  * `when`. */
-struct process_outcome process_sites_add(struct site_set *sites, struct address_space *space,
-                                         const struct module_list *modules,
+struct process_outcome process_sites_add(struct stacks_merge *sites, struct address_space *space,
                                          const struct table_copy *table, struct period when);
 
 /* Add one site for the allocation that last failed, if any has. */
-void process_sites_add_refusal(struct site_set *sites, struct address_space *space,
-                               const struct module_list *modules, const struct table_copy *table);
+void process_sites_add_refusal(struct stacks_merge *sites, struct address_space *space,
+                               const struct table_copy *table);
 
 #endif

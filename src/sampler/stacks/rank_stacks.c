@@ -4,30 +4,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "record/wire.h"
 #include "sampler/stacks/process_sites.h"
 
 /* A wrapper, such as a shell, has less unknown memory than this, and need not be sampled. */
 #define NOTABLE_BYTES (2 * MIB)
 
+/* Each rank that is singled out takes about this much of the room in a message. */
+#define ROOM_PER_SINGLED (32 * KIB)
+
 struct progress {
-    struct site_set sites;
+    struct stacks_merge sites;
+    struct module_files *files;
     struct period when;
     const struct member *member; /* the one that is being read; NULL for a refusal */
     size_t read_count;
-    bool wants_refusal; /* and nothing else */
     bool any_sampled;
     bool forks_are_passing;
     const char *unsampled;     /* why a process that matters was not sampled */
     const char *any_unsampled; /* why the last such process, however small, was not */
-    const char *lacking;
 };
 
-void stacks_reader_release(struct stacks_reader *reader)
+static pid_t task_of(const struct member *member)
 {
-    module_cache_destroy(reader->modules);
-    reader->modules = NULL;
+    return member->task ? member->task : member->identity.pid;
 }
 
 /* A process takes levels only as it allocates and frees, and may be full long before it frees. */
@@ -35,16 +37,6 @@ static struct table_level highest_count(const struct member *member)
 {
     return (struct table_level){member->high_us, member->high_anon,
                                 member->high_rss - member->high_anon};
-}
-
-/* After an exec, the samples would be of another program. */
-static bool still_maps(const struct address_space *space, const struct table_copy *table)
-{
-    for (size_t i = 0; i < space->count; i++)
-        if (space->areas[i].region.inode == table->segment &&
-            text_starts_with(space->areas[i].region.path, TABLE_PATH_PREFIX))
-            return true;
-    return false;
 }
 
 static void note_outcome(struct progress *progress, const struct table_copy *table,
@@ -63,13 +55,13 @@ static void note_outcome(struct progress *progress, const struct table_copy *tab
                  "memprofile does not know this build of Python %s, so stacks have its C functions "
                  "and not your lines",
                  table->unknown_python);
-        progress->lacking = arena_text(progress->sites.arena, text);
+        progress->sites.problem = arena_text(&progress->sites.arena, text);
     }
     if (outcome.is_bypassed && !table->problem)
         progress->unsampled = "some calls of malloc went past memprofile, as they do under "
                               "RTLD_DEEPBIND or UCX_MEM_MMAP_HOOK_MODE=reloc";
     if (outcome.unmeasured)
-        progress->lacking =
+        progress->sites.problem =
             "pagemap could not be read for some memory, which is counted as unknown";
 }
 
@@ -87,36 +79,29 @@ static void add_outside_pss(struct address_space *space, bool forks_are_passing)
 
 /* Returns 0 or an errno. The table comes second, as it also knows the blocks that have just gone.
  */
-static int read_process(struct stacks_reader *reader, struct procfs *fs, pid_t task,
-                        struct progress *progress)
+static int read_process(struct procfs *fs, pid_t task, struct progress *progress)
 {
     struct table_copy table;
     struct address_space space;
-    struct module_list modules = {0};
 
-    if (address_space_read(&space, fs, task, !progress->wants_refusal) < 0)
+    if (address_space_read(&space, fs, task, progress->member != NULL) < 0)
         return errno;
     add_outside_pss(&space, progress->forks_are_passing);
-    int problem = table_copy_take(&table, fs, task) < 0 ? ENOMEM : 0;
+    int problem = table_copy_take(&table, fs, &space) < 0 ? ENOMEM : 0;
     /* A process that has exited since seems to have had no table. */
     if (!problem && !table.found && process_count(fs, task, &(struct counters){0}, &(pid_t){0}) < 0)
         problem = ESRCH;
-    if (table.found && !still_maps(&space, &table)) {
-        table_copy_release(&table);
-        table.problem = "a process called exec while it was read";
-    }
     if (progress->member) {
         table_copy_add_level(&table, highest_count(progress->member));
         space.shared_with_others = progress->member->shared_with_others;
     }
-    if (!problem && modules_find(&reader->modules, fs, &space, &modules) < 0)
+    if (!problem && address_space_find_modules(&space, fs, progress->files) < 0)
         problem = ENOMEM;
-    if (!problem && progress->wants_refusal)
-        process_sites_add_refusal(&progress->sites, &space, &modules, &table);
+    if (!problem && !progress->member)
+        process_sites_add_refusal(&progress->sites, &space, &table);
     else if (!problem)
         note_outcome(progress, &table,
-                     process_sites_add(&progress->sites, &space, &modules, &table, progress->when));
-    free(modules.items);
+                     process_sites_add(&progress->sites, &space, &table, progress->when));
     address_space_release(&space);
     table_copy_release(&table);
     return problem;
@@ -157,9 +142,13 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
              member++) {
             struct table_level present = {now, member->now.anon,
                                           member->now.rss - member->now.anon};
+            struct address_space space;
             struct table_copy table;
 
-            table_copy_take(&table, &local->fs, member->task ? member->task : member->identity.pid);
+            if (address_space_read(&space, &local->fs, task_of(member), false) < 0)
+                continue;
+            table_copy_take(&table, &local->fs, &space);
+            address_space_release(&space);
             table_copy_add_level(&table, highest_count(member));
             for (int64_t at = 0; at < STEPS && table.found && !member->borrows; at++) {
                 int64_t from = period.from_us + at * step;
@@ -170,7 +159,7 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
             }
             add_lives(in_use, &table.blocks, period.from_us, step);
             add_lives(in_use, &table.mappings, period.from_us, step);
-            add_lives(in_use, &table.dead, period.from_us, step);
+            add_lives(in_use, &table.others, period.from_us, step);
             table_copy_release(&table);
         }
     }
@@ -190,66 +179,130 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
     return (struct period){period.from_us + best * step, period.from_us + (best + 1) * step};
 }
 
-int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
-                     const struct rank *rank, struct period when, int64_t *pss, struct arena *arena,
-                     struct stacks *out)
+/* False if none of its processes could be read. */
+static bool read_tree(struct progress *progress, struct procfs *fs, const struct tree *tree)
 {
-    const struct tree *tree = &rank->tree;
-    struct progress progress = {
-        .sites.arena = arena, .when = when, .forks_are_passing = tree_forks_are_passing(tree)};
-    int failure = ESRCH;
+    bool was_refused = false;
 
-    for (size_t i = 0; i < tree->count && !progress.sites.failed; i++) {
+    progress->forks_are_passing = tree_forks_are_passing(tree);
+    for (size_t i = 0; i < tree->count && !progress->sites.failed; i++) {
         const struct member *member = &tree->members[i];
 
-        if (member->borrows || (progress.forks_are_passing && member->identity.forked))
+        if (member->borrows || (progress->forks_are_passing && member->identity.forked))
             continue;
-        progress.member = member;
-        int problem = read_process(reader, &local->fs,
-                                   member->task ? member->task : member->identity.pid, &progress);
-        progress.sites.failed |= problem == ENOMEM;
+        progress->member = member;
+        int problem = read_process(fs, task_of(member), progress);
+        progress->sites.failed |= problem == ENOMEM;
         if (problem == 0 || problem == ESRCH)
             continue;
-        failure = problem;
+        was_refused = true;
         if (member->now.anon >= NOTABLE_BYTES)
-            progress.unsampled = tree_problem(problem);
+            progress->unsampled = tree_problem(problem);
     }
-    if (failure != ESRCH)
-        site_set_add(
-            &progress.sites, SITE_UNKNOWN, NULL, 0,
-            (struct site_amount){.resident = tree_refused_pss(tree), .requested = UNKNOWN});
-    if (!progress.unsampled && !progress.any_sampled)
-        progress.unsampled = progress.any_unsampled;
-    *out = (struct stacks){.node = UNKNOWN,
-                           .round = UNKNOWN,
-                           .occurrence = UNKNOWN,
-                           .rank_count = 1,
-                           .unsampled_count = progress.unsampled != NULL,
-                           .problem = progress.unsampled ? progress.unsampled : progress.lacking};
-    *pss = site_set_finish(&progress.sites, rank->step, rank->number, out);
-    site_set_release(&progress.sites);
-    if (*pss == UNKNOWN || progress.read_count == 0) {
-        errno = *pss == UNKNOWN ? ENOMEM : failure;
-        return -1;
+    struct site refused = {SITE_UNKNOWN, .resident = tree_refused_pss(tree), .requested = UNKNOWN};
+    if (was_refused && refused.resident > 0)
+        stacks_merge_site(&progress->sites, &refused);
+    if (!progress->unsampled && !progress->any_sampled)
+        progress->unsampled = progress->any_unsampled;
+    if (progress->unsampled) {
+        progress->sites.unsampled_count = 1;
+        progress->sites.problem = progress->unsampled;
     }
-    return 0;
+    return progress->read_count > 0;
+}
+
+static bool finish_rank(struct progress *progress, const struct rank *rank, struct arena *arena,
+                        struct stacks *out)
+{
+    return stacks_merge_finish(&progress->sites, STACKS_BOUNDS_WIDEST, arena, out) == 0 &&
+           stacks_give_to_rank(out, rank->step, rank->number, arena) == 0;
+}
+
+static void read_rank(struct node_stacks *stacks, struct local_node *local, size_t position,
+                      const struct rank *rank, const struct usage *usage)
+{
+    struct progress progress = {.files = &stacks->files, .when = stacks->when};
+    struct entry entry = {.kind = ENTRY_STACKS};
+    SCOPED(arena) arena = {0};
+
+    while (stacks->count <= position)
+        if (!APPEND(stacks->ranks, stacks->count))
+            return;
+    buffer_release(&stacks->ranks[position]);
+    if (usage->state == PROCESS_READ && read_tree(&progress, &local->fs, &rank->tree) &&
+        finish_rank(&progress, rank, &arena, &entry.stacks)) {
+        wire_encode(&entry, &stacks->ranks[position]);
+        stacks->pss = sum_known(stacks->pss, stacks_resident(&entry.stacks));
+        stacks->kept += stacks_kept(&entry.stacks);
+    }
+    stacks_merge_release(&progress.sites);
+}
+
+void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
+                      const struct usage *usage)
+{
+    read_rank(stacks, local, position, local->rank_list.ranks[position], usage);
+}
+
+void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *local,
+                             const struct tree *tree, const struct usage *usage)
+{
+    stacks->of_daemon = true;
+    if (tree->count > 0)
+        read_rank(stacks, local, 0,
+                  &(struct rank){.step = tree->members[0].identity.name, .tree = *tree}, usage);
+}
+
+void node_stacks_send(struct node_stacks *stacks, struct local_node *local,
+                      const struct reading *reading)
+{
+    struct stacks_bounds bounds = STACKS_BOUNDS_WIDEST;
+    struct stacks_merge merge = {0};
+    SCOPED(arena) arena = {0};
+    struct entry entry = {ENTRY_STACKS, .stacks = {.node = reading->node,
+                                                   .moment = MOMENT_ROUND,
+                                                   .round = reading->round,
+                                                   .mark = reading->mark,
+                                                   .occurrence = reading->occurrence,
+                                                   .time_ms = reading->time_ms,
+                                                   .of_daemons = stacks->of_daemon}};
+
+    module_files_release(&stacks->files);
+    if (stacks->when.to_us) {
+        entry.stacks.moment = MOMENT_PEAK;
+        entry.stacks.time_ms = stacks->when.to_us / 1000;
+    }
+    if (local->stacks_room > 0) {
+        bounds.bytes = (size_t)min64(local->stacks_room, (int64_t)bounds.bytes);
+        bounds.singled = bounds.bytes / ROOM_PER_SINGLED + 1;
+    }
+    for (size_t i = 0; i < stacks->count; i++)
+        stacks_merge_add_message(&merge, stacks->ranks[i].data, stacks->ranks[i].length);
+    if (stacks_merge_finish(&merge, bounds, &arena, &entry.stacks) == 0 &&
+        entry.stacks.rank_count > 0)
+        local_node_send(local, &entry);
+}
+
+void node_stacks_release(struct node_stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->count; i++)
+        buffer_release(&stacks->ranks[i]);
+    free(stacks->ranks);
+    module_files_release(&stacks->files);
 }
 
 void rank_stacks_send_refusal(struct local_node *local, const struct rank *rank, pid_t pid)
 {
-    struct arena arena = {0};
-    struct progress progress = {.sites.arena = &arena, .wants_refusal = true};
+    SCOPED(arena) arena = {0};
+    SCOPED(module_files) files = {0};
+    struct progress progress = {.files = &files};
     struct entry entry = {ENTRY_STACKS, .stacks = {.node = local->setup.node,
                                                    .moment = MOMENT_REFUSED,
                                                    .round = UNKNOWN,
                                                    .occurrence = UNKNOWN,
-                                                   .time_ms = now_ms(),
-                                                   .rank_count = 1}};
+                                                   .time_ms = now_ms()}};
 
-    read_process(local->stacks_reader, &local->fs, pid, &progress);
-    if (site_set_finish(&progress.sites, rank->step, rank->number, &entry.stacks) != UNKNOWN &&
-        entry.stacks.site_count == 1)
+    read_process(&local->fs, pid, &progress);
+    if (finish_rank(&progress, rank, &arena, &entry.stacks) && entry.stacks.site_count == 1)
         local_node_send(local, &entry);
-    site_set_release(&progress.sites);
-    arena_release(&arena);
 }

@@ -1,31 +1,42 @@
-/* One rank's PSS by site: every byte of its processes gets a call stack, a variable or a name. */
+/* The ranks' PSS by site: every byte of their processes gets a call stack, a variable or a name. */
 #ifndef SAMPLER_STACKS_RANK_STACKS_H
 #define SAMPLER_STACKS_RANK_STACKS_H
 
+#include "base/buffer.h"
 #include "sampler/local_node.h"
+#include "sampler/stacks/modules.h"
 #include "sampler/stacks/table_copy.h"
 
-/* What is kept between readings: the modules' variables. A zeroed struct is ready, and holds no
- * memory until its first reading. */
-struct stacks_reader {
-    struct module_cache *modules;
+/* The sites of a node's ranks. The ranks are kept apart, in the wire's compact form, so that one
+ * that is read again at a mark can replace its own part. A zeroed struct is empty. */
+struct node_stacks {
+    struct buffer *ranks; /* by position in the rank list; empty for one that was not read */
+    size_t count;
+    struct period when; /* of the sites, if they are to be of the past */
+    int64_t pss;        /* the sum of all that were read */
+    int64_t kept;       /* the part of it that was freed */
+    bool of_daemon;
+    struct module_files files; /* until they are sent */
 };
 
-void stacks_reader_release(struct stacks_reader *reader);
+void node_stacks_release(struct node_stacks *stacks);
+
+/* Read the rank at this position in the rank list, whose true reading is in `usage`. It takes about
+ * three walks of the page tables of its tree's members, as last counted. */
+void node_stacks_read(struct node_stacks *stacks, struct local_node *local, size_t position,
+                      const struct usage *usage);
+
+/* The same for the daemon, as if it were the only rank. */
+void node_stacks_read_daemon(struct node_stacks *stacks, struct local_node *local,
+                             const struct tree *tree, const struct usage *usage);
+
+/* Send the sum of the ranks, if there are any, as part of `reading`, which must follow it. */
+void node_stacks_send(struct node_stacks *stacks, struct local_node *local,
+                      const struct reading *reading);
 
 /* The short part of a period in which the ranks together had the most RSS. Of those within
  * 0.5% of that, it is the one with most in use. */
 struct period rank_stacks_highest(struct local_node *local, struct period period);
-
-/* Read the members of the rank's tree, as last counted, in about three walks of their page tables.
- * The sites are those of `when`. `out` and all that it points to are in `arena`. It has a
- * rank_count of 1, no `singled`, and sites that add up to `*pss`, each with this rank as its holder
- * and its largest; two sites may have equal frames. The node, moment, round and time are the
- * caller's to set. Returns -1 with errno: ESRCH if the rank has gone, EACCES if it forbids reading,
- * or ENOMEM. */
-int rank_stacks_read(struct stacks_reader *reader, struct local_node *local,
-                     const struct rank *rank, struct period when, int64_t *pss, struct arena *arena,
-                     struct stacks *out);
 
 /* Send the allocation that has just failed in one of the rank's processes. It walks no page table.
  */

@@ -1,5 +1,6 @@
 #include "sampler/stacks/table_copy.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,18 +10,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "launchers/variables.h"
-#include "proc/maps.h"
 
 #define ADDRESS_LIMIT (UINT64_C(1) << 57)
 #define UNDER_SANITIZER "the program runs under a sanitizer"
-
-struct search {
-    int segments[4];
-    size_t count;
-    bool has_library;
-    bool has_loader;
-    bool has_sanitizer;
-};
 
 static size_t load_count(const uint32_t *count, int64_t limit)
 {
@@ -103,13 +95,6 @@ static int copy_history(struct table_copy *copy, const struct allocation_table *
     return 0;
 }
 
-static void check_frames(struct sample_array *samples, size_t frame_count)
-{
-    for (size_t i = 0; i < samples->count; i++)
-        if (samples->items[i].frame >= frame_count)
-            samples->items[i].frame = 0;
-}
-
 static const char *problem_of(const struct table_header *header)
 {
     switch (header->state) {
@@ -139,13 +124,12 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
     if (copy_slots(arena, table->mappings, load_count(&header->mapping_count, TABLE_MAPPINGS),
                    &mappings) < 0 ||
         copy_slots(arena, table->blocks, load_count(&header->block_count, TABLE_BLOCKS),
-                   &copy->dead) < 0 ||
+                   &copy->others) < 0 ||
         copy_history(copy, table) < 0)
         return -1;
     take_live(&mappings, 1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings);
     take_live(&mappings, 1U << TABLE_SHARED, &copy->shared);
-    take_live(&copy->dead, 1U << TABLE_HEAP, &copy->blocks);
-    take_live(&copy->dead, 1U << TABLE_DEVICE, &copy->devices);
+    take_live(&copy->others, 1U << TABLE_HEAP, &copy->blocks);
     if (!table_copy_sample(&header->refused, &copy->refused))
         copy->refused.kind = 0;
     copy->started_us = header->started_us;
@@ -153,7 +137,8 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
     size_t text_size = load_count(&header->text_size, TABLE_TEXT);
     copy->frames = arena_alloc(arena, copy->frame_count, sizeof *copy->frames);
     copy->text = arena_alloc(arena, text_size + 3, 1);
-    if (!copy->frames || !copy->text)
+    copy->frame_numbers = arena_alloc(arena, copy->frame_count, sizeof *copy->frame_numbers);
+    if (!copy->frames || !copy->text || !copy->frame_numbers)
         return -1;
     memcpy(copy->frames, table->frames, copy->frame_count * sizeof *copy->frames);
     memcpy(copy->text, table->text, text_size);
@@ -165,29 +150,10 @@ int table_copy_from(struct table_copy *copy, const struct allocation_table *tabl
         if (frame->text && frame->text >= text_size)
             *frame = (struct table_frame){.caller = frame->caller};
     }
-    check_frames(&copy->blocks, copy->frame_count);
-    check_frames(&copy->devices, copy->frame_count);
-    check_frames(&copy->mappings, copy->frame_count);
-    check_frames(&copy->dead, copy->frame_count);
     memcpy(copy->unknown_python, header->unknown_python, TABLE_VERSION_SIZE - 1);
-    check_frames(&copy->shared, copy->frame_count);
-    check_frames(&(struct sample_array){&copy->refused, 1}, copy->frame_count);
     copy->found = true;
     copy->problem = problem_of(header);
     return 0;
-}
-
-static void look_at(void *context, const struct region *region)
-{
-    struct search *search = context;
-    const char *name = text_basename(region->path);
-
-    if (text_starts_with(region->path, TABLE_PATH_PREFIX) && region->offset == 0 &&
-        region->inode <= INT_MAX && search->count < COUNT_OF(search->segments))
-        search->segments[search->count++] = (int)region->inode;
-    search->has_library |= text_starts_with(name, STACKS_FILE);
-    search->has_loader |= text_starts_with(name, "ld-") || text_starts_with(name, "ld64.so");
-    search->has_sanitizer |= text_starts_with(name, "lib") && strstr(name, "san.so");
 }
 
 /* Elsewhere, the id would name some other segment. A kernel may have no namespaces at all. */
@@ -213,38 +179,47 @@ static int copy_segment(struct table_copy *copy, int id)
     if (shmctl(id, IPC_STAT, &status) == 0 && status.shm_segsz == sizeof(struct allocation_table))
         result = table_copy_from(copy, table);
     shmdt(table);
-    copy->segment = (uint64_t)id;
     return result;
 }
 
-static const char *why_no_table(const struct search *search)
+static bool maps_file(const struct address_space *space, const char *pattern)
 {
-    if (search->has_sanitizer)
-        return UNDER_SANITIZER;
-    if (search->has_library)
-        return STACKS_FILE " got no System V segment for its samples (see ipcs -l)";
-    return search->has_loader ? "the program did not load " STACKS_FILE " (LD_PRELOAD was lost)"
-                              : "the program is statically linked";
+    for (size_t i = 0; i < space->count; i++)
+        if (fnmatch(pattern, text_basename(space->areas[i].region.path), 0) == 0)
+            return true;
+    return false;
 }
 
-int table_copy_take(struct table_copy *copy, struct procfs *fs, pid_t task)
+static const char *why_no_table(const struct address_space *space)
 {
-    struct search search = {0};
+    if (maps_file(space, "lib*san.so*"))
+        return UNDER_SANITIZER;
+    if (maps_file(space, STACKS_FILE "*"))
+        return STACKS_FILE " got no System V segment for its samples (see ipcs -l)";
+    return maps_file(space, "ld-*") || maps_file(space, "ld64.so*")
+               ? "the program did not load " STACKS_FILE " (LD_PRELOAD was lost)"
+               : "the program is statically linked";
+}
 
-    *copy = (struct table_copy){.problem = "the table of samples could not be read"};
-    if (maps_each_unmeasured(fs, task, look_at, &search) < 0)
-        return 0;
-    if (search.count == 0) {
-        copy->problem = why_no_table(&search);
-        return 0;
-    }
-    if (!shares_segments(fs, task)) {
-        copy->problem = "the program runs in another IPC namespace, as in some containers";
-        return 0;
-    }
-    for (size_t i = 0; i < search.count && !copy->found; i++)
-        if (copy_segment(copy, search.segments[i]) < 0)
+int table_copy_take(struct table_copy *copy, const struct procfs *fs,
+                    const struct address_space *space)
+{
+    *copy = (struct table_copy){0};
+    for (size_t i = 0; i < space->count && !copy->found; i++) {
+        const struct region *region = &space->areas[i].region;
+
+        if (!text_starts_with(region->path, TABLE_PATH_PREFIX) || region->offset != 0 ||
+            region->inode > INT_MAX)
+            continue;
+        /* It is gone if the process has called exec since. */
+        copy->problem = "the table of samples could not be read";
+        if (!shares_segments(fs, space->task))
+            copy->problem = "the program runs in another IPC namespace, as in some containers";
+        else if (copy_segment(copy, (int)region->inode) < 0)
             return -1;
+    }
+    if (!copy->found && !copy->problem)
+        copy->problem = why_no_table(space);
     return 0;
 }
 
@@ -259,7 +234,6 @@ void table_copy_add_level(struct table_copy *copy, struct table_level level)
 void table_copy_release(struct table_copy *copy)
 {
     arena_release(&copy->arena);
-    *copy = (struct table_copy){0};
 }
 
 enum {

@@ -2,11 +2,10 @@
 #ifndef SAMPLER_STACKS_TABLE_COPY_H
 #define SAMPLER_STACKS_TABLE_COPY_H
 
-#include "base/arena.h"
-#include "proc/procfs.h"
 #include "rank/allocations/table.h"
+#include "sampler/stacks/modules.h"
 
-/* In order of address, apart, not empty and not wrapping; each one's `frame` is in the copy. */
+/* In order of address, apart, not empty and not wrapping. A `frame` may be any number. */
 struct sample_array {
     struct table_sample *items;
     size_t count;
@@ -17,28 +16,28 @@ struct table_copy {
     const char *problem; /* why not every allocation was sampled; NULL if they were */
     char unknown_python[TABLE_VERSION_SIZE];
     bool found;
-    uint64_t segment; /* its id */
     struct sample_array blocks;
     struct sample_array mappings;
-    struct sample_array dead;   /* of any kind; these are in no order, and may overlap */
+    struct sample_array others; /* the dead, and those on devices: in no order, and may overlap */
     struct table_level *levels; /* in order of time */
     size_t level_count;
     int64_t swept_us;
     int64_t forgotten_us;
     uint32_t *freed; /* by zone; NULL if there is no table */
-    struct sample_array devices;
     struct sample_array shared;
     struct table_sample refused; /* its kind is 0 if there is none */
     int64_t started_us;          /* what was born before is inherited */
     struct table_frame *frames;  /* each caller is below its frame, and each text is in `text` */
     size_t frame_count;
-    char *text; /* ends in three NULs */
+    int32_t *frame_numbers; /* one for each frame, zeroed, for the caller to fill */
+    char *text;             /* ends in three NULs */
     struct arena arena;
 };
 
-/* Find a process's table and copy it. The table is let go of again, as it is part of that process's
- * PSS. Returns -1 if memory ran out; having no table is only a `problem`. */
-int table_copy_take(struct table_copy *copy, struct procfs *fs, pid_t task);
+/* Copy the table that is among these mappings, and let go of it again, as it is part of its
+ * process's PSS. Returns -1 if memory ran out; having no table is only a `problem`. */
+int table_copy_take(struct table_copy *copy, const struct procfs *fs,
+                    const struct address_space *space);
 
 /* The same from a table that is at hand. */
 int table_copy_from(struct table_copy *copy, const struct allocation_table *table);
