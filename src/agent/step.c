@@ -29,7 +29,6 @@ static struct {
     struct event_base *base;
     struct credentials credentials;
     struct event_loop loop;
-    struct client *client;
     pid_t daemon;
     bool announced;
     bool has_finished;
@@ -93,9 +92,7 @@ static void answer_launcher(const char *command, pid_t caller, int socket)
     struct launch launch;
     unsigned serial = (unsigned)caller;
 
-    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
-    credentials_format(&agent.credentials, &reply);
-    buffer_add(&reply, "", 1);
+    launch_set(&reply, CREDENTIALS_VARIABLE "=%s", credentials_text(&agent.credentials));
     if (*command &&
         launch_of_process(&launch, &sampler_node(agent.loop.sampler)->fs, caller, command)) {
         (void)!getrandom(&serial, sizeof serial, GRND_NONBLOCK);
@@ -175,9 +172,9 @@ static bool enforce_limit(int64_t now)
  */
 static int64_t linger_ms(void)
 {
-    if (client_confirm(agent.client))
+    if (client_confirm())
         return LINGER_MS;
-    return client_has_connected(agent.client) || agent.loop.stopping
+    return client_has_connected() || agent.loop.stopping
                ? clamp64(agent.credentials.sampling.timeout_ms, UNANSWERED_LINGER_MS,
                          LONGEST_LINGER_MS)
                : UNANSWERED_LINGER_MS;
@@ -206,29 +203,26 @@ static void send_message(void *context, const void *message, size_t length)
 {
     (void)context;
     if (!agent.orphaned)
-        client_send(agent.client, message, length);
+        client_send(message, length);
 }
 
-static void on_order(void *context, const struct order *order)
+static void on_order(const struct order *order)
 {
-    (void)context;
     if (order->kind == ORDER_FREEZE)
         agent.frozen_until_ms = now_ms() + order->kill_after_ms;
     event_loop_obey(&agent.loop, order);
 }
 
-static void on_cut_off(void *context, bool is_cut_off)
+static void on_cut_off(bool is_cut_off)
 {
-    (void)context;
     sampler_node(agent.loop.sampler)->is_cut_off = is_cut_off;
     event_active(agent.loop.wakeup, EV_TIMEOUT, 0);
 }
 
 /* Without the collector there is nothing to do, except to finish ending ranks that it told us to
  * end. */
-static void on_collector_gone(void *context)
+static void on_collector_gone(void)
 {
-    (void)context;
     agent.orphaned = true;
     if (!agent.loop.stopping)
         event_base_loopbreak(agent.base);
@@ -242,7 +236,7 @@ int serve_step(struct event_base *base, struct local_node_setup *setup, pid_t pa
         return STATUS_BAD_INPUT;
     agent.base = base;
     agent.daemon = find_daemon(parent_of_rank);
-    agent.client = client_create(agent.base, &agent.credentials, &handlers, NULL);
+    client_start(agent.base, &agent.credentials, &handlers);
     struct rank_identity rank;
     const struct launcher *launcher = launcher_of_rank(environ, &rank);
 
@@ -256,6 +250,5 @@ int serve_step(struct event_base *base, struct local_node_setup *setup, pid_t pa
         event_base_dispatch(agent.base);
     }
     event_loop_release(&agent.loop);
-    client_destroy(agent.client);
     return STATUS_OK;
 }

@@ -22,6 +22,10 @@ bool is_stand_in(const char *path);
  * path that has lost its dots. */
 #define STAND_INS_VARIABLE "MEMPROFILE_STAND_INS"
 
+/* "PID FILE": a stand-in in that process became FILE, which may call a stand-in again. That is
+ * `memprofile run`, or a site's script that looks for the real launcher on PATH. */
+#define STAND_IN_VARIABLE "MEMPROFILE_STAND_IN"
+
 /* The name of the launcher that the stand-in at this path is for. */
 void stand_in_name(const char *stand_in, char name[static NAME_MAX + 1]);
 

@@ -2,16 +2,12 @@
 
 #include <string.h>
 
-bool shell_is_plain(const char *word)
+void shell_quote(struct buffer *out, const char *word)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
-    return *word && !word[strspn(word, plain)];
-}
 
-void shell_quote(struct buffer *out, const char *word)
-{
-    if (shell_is_plain(word)) {
+    if (*word && !word[strspn(word, plain)]) {
         buffer_add_text(out, word);
         return;
     }
@@ -32,4 +28,13 @@ void shell_join(struct buffer *out, char *const *words)
             buffer_add_text(out, " ");
         shell_quote(out, words[i]);
     }
+}
+
+void shell_assign(struct buffer *out, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(out, "%s=", name);
+    shell_quote(out, value);
+    buffer_add_text(out, " ");
 }

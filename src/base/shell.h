@@ -4,11 +4,11 @@
 
 #include "base/buffer.h"
 
-/* Whether a word needs no quotes. */
-bool shell_is_plain(const char *word);
-
 /* Append one word, or a NULL-terminated list with spaces between. */
 void shell_quote(struct buffer *out, const char *word);
 void shell_join(struct buffer *out, char *const *words);
+
+/* Append "NAME=VALUE ", or nothing if the value is NULL. */
+void shell_assign(struct buffer *out, const char *name, const char *value);
 
 #endif

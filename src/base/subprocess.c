@@ -259,7 +259,7 @@ static void print_result(const void *context)
 }
 
 char *capture_call(char *(*call)(const void *context, struct error *error), const void *context,
-                   int64_t timeout_ms, struct error *error)
+                   const char *folder, int64_t timeout_ms, struct error *error)
 {
     const struct subprocess_setup setup = {.call = print_result,
                                            .context = &(struct text_call){call, context},
@@ -274,8 +274,10 @@ char *capture_call(char *(*call)(const void *context, struct error *error), cons
     bool timed_out = !read_all(&process, now_ms() + timeout_ms, &output);
     subprocess_stop(&process, 0, 0);
     char *text = *buffer_text(&output) == '+' ? strdup(buffer_text(&output) + 1) : NULL;
-    if (!text)
-        error_set(error, "%s", output.length ? output.data + 1 : "the file system does not answer");
+    if (output.length == 0)
+        error_set(error, "the file system of %s does not answer", folder);
+    else if (!text)
+        error_set(error, "%s", output.data + 1);
     errno = timed_out ? ETIMEDOUT : 0;
     return text;
 }

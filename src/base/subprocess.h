@@ -63,10 +63,10 @@ int subprocess_stop(struct subprocess *process, int64_t deadline_ms, int64_t gra
  * or no process could be made. */
 int capture(char *const *command, char *const *settings, int64_t timeout_ms, struct buffer *output);
 
-/* Make a call that a file system may never answer, in a process of its own. It gives a text, to be
- * freed; or NULL and an error. If it takes too long, errno is ETIMEDOUT. */
+/* Make a call that the file system of `folder` may never answer, in a process of its own. It gives
+ * a text, to be freed; or NULL and an error. If it takes too long, errno is ETIMEDOUT. */
 char *capture_call(char *(*call)(const void *context, struct error *error), const void *context,
-                   int64_t timeout_ms, struct error *error);
+                   const char *folder, int64_t timeout_ms, struct error *error);
 
 /* Say why a command could not be started, and return 126 or 127, as a shell would. */
 int say_cannot_run(const char *command, int error_number);

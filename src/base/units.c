@@ -1,7 +1,9 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -10,54 +12,28 @@ struct unit {
     int64_t factor;
 };
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-/* Split "1.5 GiB" into its number and its unit. strtod would follow the host's locale. */
-static bool split_number(const char *text, long double *number, char unit[static 8])
-{
-    long double scale = 1;
-    size_t digits = 0;
-
-    *number = 0;
-    text += strspn(text, " \t");
-    for (; is_digit(*text); text++, digits++)
-        *number = *number * 10 + (*text - '0');
-    if (*text == '.') {
-        for (text++; is_digit(*text); text++, digits++) {
-            *number = *number * 10 + (*text - '0');
-            scale *= 10;
-        }
-    }
-    *number /= scale;
-    text += strspn(text, " \t");
-    size_t length = strcspn(text, " \t\r\n");
-    if (digits == 0 || digits > 40 || length > 7 || text[length + strspn(text + length, " \t\r\n")])
-        return false;
-    memcpy(unit, text, length);
-    unit[length] = '\0';
-    return true;
-}
-
-/* UNKNOWN if the text is malformed; INT64_MAX if the value is above `largest`. */
+/* As in "1.5 GiB". UNKNOWN if the text is malformed; INT64_MAX if the value is above `largest`. */
 static int64_t scaled(const char *text, const struct unit *units, int64_t largest)
 {
-    long double number;
-    char name[8];
+    char *name;
 
-    if (!split_number(text, &number, name))
+    text += strspn(text, " \t");
+    size_t digits = strspn(text, "0123456789.");
+    /* The locale is that of the program that we are loaded in. glibc makes this one for nothing. */
+    long double number = strtold_l(text, &name, newlocale(LC_ALL_MASK, "C", NULL));
+    if (digits == 0 || digits > 40 || name != text + digits)
         return UNKNOWN;
-    for (; units->name; units++) {
-        if (strcasecmp(name, units->name) != 0)
-            continue;
-        number *= (long double)units->factor;
-        if (number > (long double)largest)
-            return INT64_MAX;
-        return max64((int64_t)(number + 0.5L), number > 0);
-    }
-    return UNKNOWN;
+    name += strspn(name, " \t");
+    size_t length = strcspn(name, " \t\r\n");
+    if (name[length + strspn(name + length, " \t\r\n")])
+        return UNKNOWN;
+    while (units->name &&
+           (strlen(units->name) != length || strncasecmp(name, units->name, length) != 0))
+        units++;
+    if (!units->name)
+        return UNKNOWN;
+    number *= (long double)units->factor;
+    return number > (long double)largest ? INT64_MAX : max64((int64_t)(number + 0.5L), number > 0);
 }
 
 int parse_size(const char *text, int64_t *bytes, struct error *error)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/subprocess.h"
 #include "cli/commands.h"
+#include "rank/inheritance.h"
 #include "transport/stdio/session.h"
 
 static const struct cli_flag flags[] = {
@@ -20,11 +21,6 @@ static const struct cli_flag flags[] = {
     {"timeout", 0, "TIME", "how long to wait for a host's answer (30s)"},
     {0},
 };
-
-/* In the user's shell these are meant for jobs, and the record may be that of the running one. */
-static const char *const ignored_variables[] = {
-    "MEMPROFILE_SPOOL",  "MEMPROFILE",       "MEMPROFILE_OUTPUT", "MEMPROFILE_FORMAT",
-    "MEMPROFILE_DETAIL", "MEMPROFILE_LIMIT", "MEMPROFILE_ABORT",  "MEMPROFILE_SIZE"};
 
 static void parse_flags(int argc, char **argv)
 {
@@ -48,8 +44,10 @@ static int attach(int argc, char **argv)
     struct settings settings;
     struct error error;
 
-    for (size_t i = 0; i < COUNT_OF(ignored_variables); i++)
-        unsetenv(ignored_variables[i]);
+    /* In the user's shell these are meant for jobs, and the record may be that of the running one.
+     */
+    hook_unsetenv("MEMPROFILE_SPOOL MEMPROFILE MEMPROFILE_OUTPUT MEMPROFILE_FORMAT "
+                  "MEMPROFILE_DETAIL MEMPROFILE_LIMIT MEMPROFILE_ABORT MEMPROFILE_SIZE");
     parse_flags(argc, argv);
     int64_t watch_ms = cli_time("--for", cli_value("--for"), NEVER);
     if (watch_ms == 0)

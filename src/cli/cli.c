@@ -20,17 +20,6 @@ enum {
 static const struct command *current; /* whose flags were read */
 static const char *values[MAX_FLAGS];
 
-void cli_usage_error(const struct command *command, const char *format, ...)
-{
-    struct error error;
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error.text, sizeof error.text, format, arguments);
-    va_end(arguments);
-    cli_die("%s; see 'memprofile %s --help'", error.text, command->name);
-}
-
 static void (*before_dying)(const char *message);
 
 void cli_before_dying(void (*handler)(const char *message))

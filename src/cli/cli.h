@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "view/writer.h"
 
 struct cli_flag {
@@ -42,8 +43,8 @@ int64_t cli_number(const char *flag, int64_t low, int64_t high, int64_t otherwis
 int64_t cli_time(const char *what, const char *text, int64_t otherwise);
 
 /* Say what is wrong, and exit with status 2. The first also points to the command's --help. */
-_Noreturn void cli_usage_error(const struct command *command, const char *format, ...)
-    PRINTF_LIKE(2, 3);
+#define cli_usage_error(command, ...)                                                              \
+    cli_die("%s; see 'memprofile %s --help'", lasting(__VA_ARGS__), (command)->name)
 _Noreturn void cli_die(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Have those two call this first, with their message. It need not return. */

@@ -11,6 +11,9 @@
 #define USER_COMPONENT_FOLDER "/.pmix/components"
 #define LOADER_FOLDER "/.openmpi/components"
 
+/* Set by `run` beside the search path, for the component to pass both on to the daemons. */
+#define INJECTED_VARIABLE "MEMPROFILE_LENT"
+
 /* What the component reported from inside the launcher. */
 struct component_answer {
     char pmix_version[128];
@@ -34,6 +37,10 @@ int component_inject(const struct component_answer *found, struct error *error);
 
 /* Whether our environment is that of a job which the component profiles. */
 bool component_profiles_job(void);
+
+/* Whether this process comes from such a job. Its ancestors are searched for the component's
+ * thread, as a rank must clear Open MPI's variables before it can start a launcher. */
+bool component_profiles_ancestor(void);
 
 /* The name that the user gave the launcher which now has `name`, in its own environment. */
 const char *component_launcher_name(const char *name);

@@ -1,7 +1,6 @@
 #include "launchers/flags.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -96,39 +96,31 @@ static const char *parameter(const struct launch *launch, struct procfs *fs, con
     return value;
 }
 
-/* In Open MPI's lists, "+n2" refers to a host of another list and "^n2" leaves one out. */
-static bool add_host(void *context, const char *host)
+/* In Open MPI's lists, "+n2" refers to a host of another list and "^n2" leaves one out. Returns how
+ * many names it had, with those. */
+static size_t add_list(const char *list, struct words *hosts)
 {
-    if (!strchr("+^!", *host))
-        words_add(context, "%s", host);
-    return true;
-}
+    SCOPED(words) names = {0};
 
-struct host_file {
-    struct words *hosts;
-    size_t names; /* with those that were left out */
-};
-
-static bool add_file_host(void *context, const char *host)
-{
-    struct host_file *file = context;
-
-    return ++file->names <= HOSTLIST_MAX && add_host(file->hosts, host);
+    hostlist_expand(list, &names);
+    for (size_t i = 0; i < names.count && hosts->count < HOSTLIST_MAX; i++)
+        if (!strchr("+^!", *names.list[i]))
+            words_add(hosts, "%s", names.list[i]);
+    return names.count;
 }
 
 /* Each line starts with a host, or is "rank 0=HOST slot=1". */
 static void add_file(const char *text, struct words *hosts)
 {
-    struct host_file file = {hosts, 0};
+    size_t names = 0;
 
-    for (const char *at = text; *at && file.names < HOSTLIST_MAX; at = next_line(at)) {
+    for (const char *at = text; *at && names < HOSTLIST_MAX; at = next_line(at)) {
         at += strspn(at, " \t");
         if (text_starts_with(at, "rank ") && at[strcspn(at, "=\n")] == '=')
             at = strchr(at, '=') + 1;
         char *word = xasprintf("%.*s", (int)strcspn(at, " \t\r\n#:"), at);
 
-        if (*word)
-            hostlist_each(word, add_file_host, &file);
+        names += add_list(word, hosts);
         free(word);
     }
 }
@@ -143,7 +135,7 @@ static void add_named_hosts(const struct launch *launch, struct procfs *fs, stru
 
         for (struct flag flag; flag_read(&mpiexec_flags, at, &flag); at = flag.rest)
             if (flag_is(&flag, mpiexec_flags.hosts) && flag.value)
-                hostlist_each(flag.value, add_host, hosts);
+                add_list(flag.value, hosts);
         if (file && hosts->count == before)
             add_file(read_file(launch, fs, file), hosts);
     }

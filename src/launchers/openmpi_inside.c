@@ -10,16 +10,11 @@
 
 #include "base/install.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "launchers/launcher.h"
 #include "proc/process.h"
 
 #define FORWARDED_BY_ORTE "OMPI_MCA_memprofile_"
 #define FORWARDED_BY_PRRTE "PMIX_MCA_memprofile_"
-
-enum {
-    DEFAULT_REQUESTS = 4096
-};
 
 static const char *plain_name(const char *path)
 {
@@ -55,25 +50,15 @@ bool openmpi_is_orte(void)
     return dlsym(RTLD_DEFAULT, "orte_process_info") != NULL;
 }
 
-const char *openmpi_legacy_variable(void)
-{
-    return openmpi_is_orte() ? NULL : "OMPI_MEMPROFILE";
-}
-
-static const char *forwarded_in(const char *prefix, const char *name)
-{
-    char variable[64];
-
-    snprintf(variable, sizeof variable, "%s%s", prefix, name);
-    const char *text = getenv(variable);
-    /* It went through a shell, and may still have its quotes. */
-    return text ? text + strspn(text, "\"'") : NULL;
-}
-
 const char *openmpi_forwarded(const char *name)
 {
-    const char *text = forwarded_in(FORWARDED_BY_ORTE, name);
-    return text ? text : forwarded_in(FORWARDED_BY_PRRTE, name);
+    char variables[128];
+
+    snprintf(variables, sizeof variables, FORWARDED_BY_ORTE "%s " FORWARDED_BY_PRRTE "%s", name,
+             name);
+    const char *text = environment_get(environ, variables);
+    /* It went through a shell, and may still have its quotes. */
+    return text ? text + strspn(text, "\"'") : NULL;
 }
 
 void openmpi_forward(const char *name, const char *text)
@@ -94,25 +79,6 @@ bool component_profiles_job(void)
     return openmpi_forwarded(FORWARDED_SAMPLING) &&
            (!theirs || !ours ||
             (text_starts_with(theirs, ours) && strchr("\"'", theirs[strlen(ours)])));
-}
-
-int32_t openmpi_job_size(char *const *environment)
-{
-    return environment_number(environment, "OMPI_COMM_WORLD_SIZE");
-}
-
-/* ORTE keeps pending requests, the job's own included, in a table of fixed size. We take at most
- * half of it. PRRTE's table grows. */
-int64_t openmpi_most_lookups(void)
-{
-    const char *given = getenv("OMPI_MCA_orte_pmix_server_max_reqs");
-    int64_t requests = DEFAULT_REQUESTS;
-
-    if (!openmpi_is_orte())
-        return UNKNOWN;
-    if (given && parse_count(given, 1, INT32_MAX, &requests, NULL) < 0)
-        requests = DEFAULT_REQUESTS;
-    return requests / 2;
 }
 
 /* From version 5, mpirun replaces itself with prterun. */
@@ -177,7 +143,7 @@ const char *openmpi_path_without(const char *path)
                                                                                         : NULL;
 }
 
-bool openmpi_is_inside_profile(void)
+bool component_profiles_ancestor(void)
 {
     SCOPED(procfs) fs = {0};
     struct identity ancestor = {.parent = getppid()};

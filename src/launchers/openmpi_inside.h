@@ -26,9 +26,6 @@ enum openmpi_role openmpi_role(const char *file, const char *called);
 enum openmpi_role openmpi_own_role(void);
 bool openmpi_is_orte(void);
 
-/* The variable that Open MPI 4 acts on itself; NULL there. */
-const char *openmpi_legacy_variable(void);
-
 /* ssh passes no environment, but each runtime forwards variables of its own prefix to its daemons.
  * `name` is a short word that follows the prefix. Ranks have these variables too. NULL if unset. */
 const char *openmpi_forwarded(const char *name);
@@ -39,18 +36,8 @@ void openmpi_forward(const char *name, const char *text);
 #define FORWARDED_SAMPLING "sampling"
 #define FORWARDED_JOB "job"
 
-/* From the environment of one of its ranks; or UNKNOWN. */
-int32_t openmpi_job_size(char *const *environment);
-
-/* Launcher or daemon: how many lookups the launcher can hold for us without harm to the job; or
- * UNKNOWN for any. */
-int64_t openmpi_most_lookups(void);
-
 /* PMIx's search path for components, onto which one of our folders must get. */
 #define COMPONENT_PATH_VARIABLE "PMIX_MCA_mca_base_component_path"
-
-/* Set beside the path by `run`, for the component to pass both on to the daemons. */
-#define INJECTED_VARIABLE "MEMPROFILE_LENT"
 
 enum pmix_age {
     PMIX_AGE_UNSUPPORTED,
@@ -69,9 +56,5 @@ const char *openmpi_path_without(const char *path);
 
 /* The component's thread in a launcher or daemon. */
 #define WORKER_NAME "memprofile"
-
-/* Whether this process comes from a job that the component profiles. Its ancestors are searched for
- * that thread, as a rank must clear Open MPI's variables before it can start a launcher. */
-bool openmpi_is_inside_profile(void);
 
 #endif

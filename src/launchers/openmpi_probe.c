@@ -209,26 +209,18 @@ static void set_launch_agent(const struct launch *launch, struct buffer *setting
         return;
     }
     buffer_printf(settings, "%s=env ", variable);
-    if (stacks && environment_get(launch->environment, DAEMON_STACKS_VARIABLE)) {
-        buffer_add_text(settings, DAEMON_STACKS_VARIABLE "=1 LD_PRELOAD=");
-        shell_quote(settings, stacks);
-        buffer_add_text(settings, ":");
-    } else {
-        buffer_add_text(settings, "LD_PRELOAD=");
-    }
-    shell_quote(settings, launch->preload);
-    buffer_add_text(settings, " " CREDENTIALS_FILE_VARIABLE "=");
-    shell_quote(settings, launch->credentials_file);
-    if (stacks) {
-        buffer_add_text(settings, " " STACKS_VARIABLE "=");
-        shell_quote(settings, stacks);
-    }
+    bool in_daemons = stacks && environment_get(launch->environment, DAEMON_STACKS_VARIABLE);
+    shell_assign(settings, DAEMON_STACKS_VARIABLE, in_daemons ? "1" : NULL);
+    shell_assign(settings, "LD_PRELOAD",
+                 in_daemons ? lasting("%s:%s", stacks, launch->preload) : launch->preload);
+    shell_assign(settings, CREDENTIALS_FILE_VARIABLE, launch->credentials_file);
+    shell_assign(settings, STACKS_VARIABLE, stacks);
     if (users && *users)
-        launch_set(settings, " %s", users);
+        launch_set(settings, "%s", users);
     else if (prte)
-        launch_set(settings, " %.*sprted", (int)(prte - launch->program), launch->program);
+        launch_set(settings, "%.*sprted", (int)(prte - launch->program), launch->program);
     else
-        launch_set(settings, " orted");
+        launch_set(settings, "orted");
     /* PRRTE cuts the agent at its first '=' when one daemon starts another. */
     if (prte)
         launch_set(settings, "PRTE_MCA_plm_ssh_no_tree_spawn=1");

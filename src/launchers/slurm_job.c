@@ -62,22 +62,6 @@ static int32_t count_gpus(const char *list)
     return (int32_t)min64(count, MAX_GPUS);
 }
 
-struct host_group {
-    struct arena *arena;
-    struct scheduler_verdict *verdict;
-    struct reservation each;
-};
-
-static bool reserve_host(void *context, const char *host)
-{
-    struct host_group *group = context;
-
-    group->each.host = must((void *)arena_text(group->arena, host));
-    if (group->verdict->reservation_count < MAX_NODES)
-        *XAPPEND(group->verdict->reservations, group->verdict->reservation_count) = group->each;
-    return group->verdict->reservation_count < MAX_NODES;
-}
-
 static bool is_final(const char *state)
 {
     return state && text_has_word("COMPLETED CANCELLED FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL "
@@ -108,12 +92,17 @@ static const char *array_element_of(struct arena *arena, const char *line)
 static void read_job_line(const char *line, struct arena *arena, struct scheduler_verdict *verdict)
 {
     if (text_starts_with(line, "     Nodes=")) {
-        const char *hosts = value_of(arena, line, "Nodes=", " ");
+        const char *list = value_of(arena, line, "Nodes=", " ");
+        SCOPED(words) hosts = {0};
         int64_t mib = number_of(line, " Mem=");
         struct reservation each = {NULL, mib > 0 ? mib * MIB : UNKNOWN,
                                    count_gpus(value_of(arena, line, " GRES=", " "))};
 
-        hostlist_each(hosts ? hosts : "", reserve_host, &(struct host_group){arena, verdict, each});
+        hostlist_expand(verdict->reservation_count < MAX_NODES && list ? list : "", &hosts);
+        for (size_t i = 0; i < hosts.count && verdict->reservation_count < MAX_NODES; i++) {
+            each.host = must((void *)arena_text(arena, hosts.list[i]));
+            *XAPPEND(verdict->reservations, verdict->reservation_count) = each;
+        }
     } else if (text_starts_with(line, "   NumNodes=")) {
         verdict->cpus =
             (int32_t)min64(max64(verdict->cpus, 0) + number_of(line, " NumCPUs="), INT32_MAX);

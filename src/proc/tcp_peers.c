@@ -30,7 +30,7 @@ struct search {
     size_t peer_count;
 };
 
-struct in6_addr address_mapped(struct in_addr address)
+static struct in6_addr address_mapped(struct in_addr address)
 {
     struct in6_addr mapped = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
 

@@ -10,6 +10,4 @@
  * IPv4 address is given in its mapped form. */
 struct in6_addr *tcp_peers(struct procfs *fs, pid_t pid, size_t *count);
 
-struct in6_addr address_mapped(struct in_addr address);
-
 #endif

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "rank/rank_protocol.h"

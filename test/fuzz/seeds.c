@@ -148,7 +148,7 @@ static void write_contact(void)
     struct buffer seed = {0};
 
     buffer_add_text(&seed, CREDENTIALS_VARIABLE "=");
-    credentials_format(&credentials, &seed);
+    buffer_add_text(&seed, credentials_text(&credentials));
     save("contact", &seed);
 }
 

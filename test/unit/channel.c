@@ -244,7 +244,6 @@ static void too_long_a_message_closes_it_at_the_header(void **state UNUSED)
 }
 
 static struct {
-    struct client *client;
     size_t messages; /* with the hello */
     bool is_cut_off;
     bool has_left;
@@ -262,7 +261,7 @@ static void note_left(int32_t node UNUSED, int error_number UNUSED)
     whole.has_left = true;
 }
 
-static void note_cut_off(void *context UNUSED, bool is_cut_off)
+static void note_cut_off(bool is_cut_off)
 {
     whole.is_cut_off = is_cut_off;
 }
@@ -279,20 +278,19 @@ static void only_what_is_unconfirmed_is_kept_and_not_without_bound(void **state 
     int listener =
         listener_open(&(struct listen_options){.address = "127.0.0.1"}, &credentials, NULL);
     server_start(base, listener, &credentials, &of_server);
-    whole.client = client_create(base, &credentials, &of_client, NULL);
+    client_start(base, &credentials, &of_client);
     for (size_t sent = 1; sent <= 24; sent++) {
-        client_send(whole.client, message, sizeof message);
+        client_send(message, sizeof message);
         UNTIL(whole.messages == 1 + sent, event_base_loop(base, EVLOOP_NONBLOCK));
     }
-    UNTIL(client_confirm(whole.client), event_base_loop(base, EVLOOP_NONBLOCK));
+    UNTIL(client_confirm(), event_base_loop(base, EVLOOP_NONBLOCK));
     assert_false(whole.is_cut_off);
 
     for (size_t i = 0; i < 24; i++)
-        client_send(whole.client, message, sizeof message);
+        client_send(message, sizeof message);
     UNTIL(whole.has_left, event_base_loop(base, EVLOOP_NONBLOCK));
     assert_true(whole.is_cut_off);
     assert_true(whole.messages <= 1 + 24 + 16);
-    client_destroy(whole.client);
 }
 
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_ends, release_ends)

@@ -64,13 +64,10 @@ static void travels_in_the_environment(void **state UNUSED)
 {
     struct credentials credentials = example();
     struct credentials other = example();
-    struct buffer text = {0};
 
     assert_memory_not_equal(credentials.secret, other.secret, SECRET_SIZE);
-    credentials_format(&credentials, &text);
-    setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
+    setenv(CREDENTIALS_VARIABLE, credentials_text(&credentials), 1);
     assert_loads(&credentials);
-    buffer_release(&text);
 }
 
 static void refuses_bad_credentials(void **state UNUSED)

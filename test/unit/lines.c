@@ -117,7 +117,7 @@ static void a_message_has_a_largest_size(void **state UNUSED)
 
     add_filled(&stream, 1, 'a', WIRE_MAX_MESSAGE + 1000);
     add_filled(&stream, 1, 'b', WIRE_MAX_MESSAGE);
-    assert_heard(&stream, "1 damaged|1:4194304:bbb|");
+    assert_heard(&stream, "1 damaged|1 damaged|1:4194304:bbb|");
     assert_int_equal(last_length, WIRE_MAX_MESSAGE);
 }
 

@@ -1,7 +1,6 @@
 /* memprofile doctor: say what will work, and how to mend the rest. */
 #include <errno.h>
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,25 +24,17 @@ static const struct cli_flag flags[] = {
 
 struct doctor doctor;
 
-void doctor_line(enum line_kind kind, const char *format, ...)
+void doctor_print(enum line_kind kind, const char *text)
 {
     static const char *const leads[] = {"", "  ok    ", "  note  ", "  FAIL  ", "          "};
-    char *text;
-    va_list arguments;
-
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        out_of_memory();
-    size_t size = 4 * (size_t)length + 8;
+    size_t size = 4 * strlen(text) + 8;
     char *clean = xcalloc(size, 1);
+
     doctor.failures += kind == LINE_FAIL;
     printf("%s%s\n", leads[kind], text_clean(text, clean, size));
     /* The next check may take a while. */
     fflush(stdout);
     free(clean);
-    free(text);
 }
 
 const char *doctor_quote(char *const *words)

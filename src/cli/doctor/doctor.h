@@ -2,11 +2,11 @@
 #ifndef CLI_DOCTOR_DOCTOR_H
 #define CLI_DOCTOR_DOCTOR_H
 
-#include <limits.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/install.h"
 #include "base/words.h"
+#include "launchers/component.h"
 
 extern struct doctor {
     size_t failures;
@@ -35,8 +35,9 @@ enum line_kind {
     LINE_DETAIL /* under the last finding */
 };
 
-/* Control characters in the text are escaped. */
-void doctor_line(enum line_kind kind, const char *format, ...) PRINTF_LIKE(2, 3);
+/* As printf, with control characters escaped. */
+#define doctor_line(kind, ...) doctor_print(kind, lasting(__VA_ARGS__))
+void doctor_print(enum line_kind kind, const char *text);
 
 /* A NULL-terminated list as one lasting text for a shell. */
 const char *doctor_quote(char *const *words);

@@ -13,7 +13,6 @@
 #include "base/search_path.h"
 #include "base/subprocess.h"
 #include "cli/commands.h"
-#include "launchers/component.h"
 #include "launchers/launcher.h"
 #include "launchers/variables.h"
 #include "proc/process.h"

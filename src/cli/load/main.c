@@ -26,12 +26,11 @@ enum {
     MAX_MIB = 1 << 26,
     MAX_TASKS = 4096, /* threads, or children */
     MAX_SHARED_NAME = 64,
-    LABEL_SIZE = 200,
     LOCK_PATIENCE_MS = 60000,
     DEFAULT_HOLD_MS = 5000
 };
 
-struct plan {
+static struct plan {
     int64_t peak_mib;
     int64_t peak_ms;
     int64_t valley_mib;
@@ -44,7 +43,7 @@ struct plan {
     int64_t delay_ms;
     const char *prefix;
     const char *shared_name;
-};
+} plan;
 
 static const struct cli_flag flags[] = {
     {"time-mem-valley", 0, "S", "after each peak, hold the valley this long"},
@@ -72,20 +71,20 @@ static const struct command command = {
     .flags = flags,
 };
 
-static struct plan read_plan(int argc, char **argv)
+static void read_plan(int argc, char **argv)
 {
     cli_read_flags(&command, argc, argv);
-    struct plan plan = {.valley_mib = cli_number("--mem-valley", 0, MAX_MIB, 0),
-                        .valley_ms =
-                            cli_time("--time-mem-valley", cli_value("--time-mem-valley"), 0),
-                        .iterations = cli_number("--iterations", 1, INT32_MAX, 1),
-                        .shared_mib = cli_number("--shared", 1, MAX_MIB, 0),
-                        .threads = cli_number("--threads", 0, MAX_TASKS, 0),
-                        .children = cli_number("--children", 0, MAX_TASKS, 0),
-                        .ramp_mib_per_s = cli_number("--ramp", 1, MAX_MIB, 0),
-                        .delay_ms = cli_time("--delay", cli_value("--delay"), 0),
-                        .prefix = cli_value("--prefix"),
-                        .shared_name = cli_value("--shared-name")};
+    plan =
+        (struct plan){.valley_mib = cli_number("--mem-valley", 0, MAX_MIB, 0),
+                      .valley_ms = cli_time("--time-mem-valley", cli_value("--time-mem-valley"), 0),
+                      .iterations = cli_number("--iterations", 1, INT32_MAX, 1),
+                      .shared_mib = cli_number("--shared", 1, MAX_MIB, 0),
+                      .threads = cli_number("--threads", 0, MAX_TASKS, 0),
+                      .children = cli_number("--children", 0, MAX_TASKS, 0),
+                      .ramp_mib_per_s = cli_number("--ramp", 1, MAX_MIB, 0),
+                      .delay_ms = cli_time("--delay", cli_value("--delay"), 0),
+                      .prefix = cli_value("--prefix"),
+                      .shared_name = cli_value("--shared-name")};
 
     if (optind == argc)
         cli_usage_error(&command, "give the size of the peak, in MiB");
@@ -95,14 +94,7 @@ static struct plan read_plan(int argc, char **argv)
         cli_usage_error(&command, "--shared-name needs --shared");
     plan.peak_mib = cli_count(&command, "MIB_PEAK", argv[optind], 0, MAX_MIB);
     plan.peak_ms = cli_time("SECONDS", argv[optind + 1], DEFAULT_HOLD_MS);
-    return plan;
 }
-
-/* Memory of an exact size. Zeroed, it is empty. */
-struct region {
-    char *start;
-    int64_t size;
-};
 
 static void sleep_until(int64_t deadline_ms)
 {
@@ -110,39 +102,35 @@ static void sleep_until(int64_t deadline_ms)
         poll(NULL, 0, ms_until(deadline_ms));
 }
 
-/* Map the shared file `fd`, or private memory if that is -1. Nothing is resident yet. */
-static struct region region_map(int64_t size, int fd)
-{
-    if (size == 0)
-        return (struct region){0};
-    void *start = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE,
-                       fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
-    if (start == MAP_FAILED)
-        cli_die("cannot map %s: %s", format_size(size).text, strerror(errno));
-    /* Huge pages would make a ramp jump. A kernel without them refuses, which is as good. */
-    madvise(start, (size_t)size, MADV_NOHUGEPAGE);
-    return (struct region){start, size};
-}
-
-/* Write to every page, at `bytes_per_second`, or at once if that is 0. */
-static void region_fill(const struct region *region, int64_t bytes_per_second)
+/* Write to every page, at `mib_per_s`, or at once if that is 0. */
+static void fill(char *start, int64_t mib, int64_t mib_per_s)
 {
     int64_t page = sysconf(_SC_PAGESIZE);
     int64_t started_ms = now_ms();
 
-    for (int64_t offset = 0; offset < region->size; offset += page) {
-        if (bytes_per_second > 0)
-            sleep_until(started_ms + (offset + page) * 1000 / bytes_per_second);
+    for (int64_t offset = 0; offset < mib * MIB; offset += page) {
+        if (mib_per_s > 0)
+            sleep_until(started_ms + (offset + page) * 1000 / (mib_per_s * MIB));
         /* No two pages are alike, so the kernel cannot merge them. */
-        *(volatile int64_t *)(void *)(region->start + offset) = offset + 1;
+        *(volatile int64_t *)(void *)(start + offset) = offset + 1;
     }
 }
 
-static void region_release(struct region *region)
+/* Map and fill the shared file `fd`, or private memory if that is -1. NULL for no size. */
+static char *allocate(int64_t mib, int64_t mib_per_s, int fd)
 {
-    if (region->start)
-        munmap(region->start, (size_t)region->size);
-    *region = (struct region){0};
+    if (fd < 0)
+        fprintf(stderr, "Allocating %" PRId64 " MiB...\n", mib);
+    if (mib == 0)
+        return NULL;
+    char *start = mmap(NULL, (size_t)(mib * MIB), PROT_READ | PROT_WRITE,
+                       fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+    if (start == MAP_FAILED)
+        cli_die("cannot map %s: %s", format_size(mib * MIB).text, strerror(errno));
+    /* Huge pages would make a ramp jump. A kernel without them refuses, which is as good. */
+    madvise(start, (size_t)(mib * MIB), MADV_NOHUGEPAGE);
+    fill(start, mib, mib_per_s);
+    return start;
 }
 
 /* An abstract socket's name is a lock that the kernel releases when its holder ends. */
@@ -164,27 +152,22 @@ static int take_lock(const char *name)
     return lock;
 }
 
-static bool links_to(const char *path, const char *wanted)
-{
-    char target[PATH_MAX];
-    ssize_t length = readlink(path, target, sizeof target);
-
-    return length == (ssize_t)strlen(wanted) && memcmp(target, wanted, (size_t)length) == 0;
-}
-
 static int find_segment(const char *label)
 {
-    char wanted[LABEL_SIZE + 32];
+    const char *wanted = lasting("/memfd:%s (deleted)", label);
     glob_t paths = {0};
-    struct stat link;
     int fd = -1;
 
-    snprintf(wanted, sizeof wanted, "/memfd:%s (deleted)", label);
-    if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &paths) == 0)
-        for (size_t i = 0; i < paths.gl_pathc && fd < 0; i++)
-            if (links_to(paths.gl_pathv[i], wanted) && lstat(paths.gl_pathv[i], &link) == 0 &&
-                link.st_uid == geteuid())
-                fd = open(paths.gl_pathv[i], O_RDWR | O_CLOEXEC);
+    glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &paths);
+    for (size_t i = 0; i < paths.gl_pathc && fd < 0; i++) {
+        char target[PATH_MAX] = "";
+        struct stat link;
+
+        if (readlink(paths.gl_pathv[i], target, sizeof target - 1) > 0 &&
+            text_equal(target, wanted) && lstat(paths.gl_pathv[i], &link) == 0 &&
+            link.st_uid == geteuid())
+            fd = open(paths.gl_pathv[i], O_RDWR | O_CLOEXEC);
+    }
     globfree(&paths);
     return fd;
 }
@@ -195,13 +178,15 @@ static int find_segment(const char *label)
 static int shared_open(const char *name, int64_t size)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    char label[LABEL_SIZE];
 
+    /* The kernel would accept any size here, and run out of memory later. */
+    if (size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES))
+        cli_die("cannot share %s: this host has less memory", format_size(size).text);
     if (strlen(name) > MAX_SHARED_NAME)
         cli_die("the shared memory's name is longer than %d bytes", MAX_SHARED_NAME);
     /* A machine sees the processes of its containers, which count as other hosts. */
     gethostname(host, sizeof host - 1);
-    snprintf(label, sizeof label, "load-%s-%" PRId64 "M@%s", name, size / MIB, host);
+    const char *label = lasting("load-%s-%" PRId64 "M@%s", name, size / MIB, host);
     int lock = take_lock(name);
     int fd = find_segment(label);
     if (fd < 0 && ((fd = memfd_create(label, MFD_CLOEXEC)) < 0 || ftruncate(fd, size) < 0))
@@ -233,16 +218,16 @@ static void start_idle_threads(int64_t count)
         cli_die("cannot start a thread: %s", strerror(code));
 }
 
-/* Hold the memory for a time, with children that hold the private pages too, copy-on-write, and all
+/* Hold the peak, with children that hold the private pages too, copy-on-write, and all
  * of `shared`. They end when a pipe closes, so also when this process is killed. */
-static void hold(int64_t time_ms, int64_t children, const struct region *shared)
+static void hold_peak(char *shared)
 {
     int ends[2];
     char byte;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         cli_die("cannot make a pipe: %s", strerror(errno));
-    for (int64_t i = 0; i < children; i++) {
+    for (int64_t i = 0; i < plan.children; i++) {
         pid_t pid = fork();
 
         if (pid < 0)
@@ -251,39 +236,14 @@ static void hold(int64_t time_ms, int64_t children, const struct region *shared)
             continue;
         close(ends[1]);
         /* fork does not copy the page tables of shared memory. */
-        region_fill(shared, 0);
+        fill(shared, plan.shared_mib, 0);
         _exit(TEMP_FAILURE_RETRY(read(ends[0], &byte, 1)) != 0);
     }
-    sleep_until(now_ms() + time_ms);
+    sleep_until(now_ms() + plan.peak_ms);
     close(ends[0]);
     close(ends[1]);
-    while (children-- > 0)
+    for (int64_t i = 0; i < plan.children; i++)
         TEMP_FAILURE_RETRY(wait(NULL));
-}
-
-static struct region allocate(int64_t mib, int64_t mib_per_s)
-{
-    struct region region = region_map(mib * MIB, -1);
-
-    fprintf(stderr, "Allocating %" PRId64 " MiB...\n", mib);
-    region_fill(&region, mib_per_s * MIB);
-    return region;
-}
-
-/* The descriptor stays open, as it is how later processes find the memory. */
-static struct region join_shared(const struct plan *plan)
-{
-    int64_t size = plan->shared_mib * MIB;
-
-    if (size == 0)
-        return (struct region){0};
-    /* The kernel would accept any size here, and run out of memory later. */
-    if (size / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES))
-        cli_die("cannot share %s: this host has less memory", format_size(size).text);
-    struct region region =
-        region_map(size, shared_open(plan->shared_name ? plan->shared_name : "shared", size));
-    region_fill(&region, 0);
-    return region;
 }
 
 /* Read here, and not through src/proc, so that these figures can check that reader. */
@@ -311,31 +271,30 @@ static void print_status(const char *prefix)
     cli_finish_stdout();
 }
 
-static void iterate(const struct plan *plan, const struct region *shared)
-{
-    struct region region = allocate(plan->peak_mib, plan->ramp_mib_per_s);
-
-    hold(plan->peak_ms, plan->children, shared);
-    region_release(&region);
-    if (plan->valley_ms > 0) {
-        region = allocate(plan->valley_mib, 0);
-        sleep_until(now_ms() + plan->valley_ms);
-    }
-    region_release(&region);
-    print_status(plan->prefix);
-}
-
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    struct plan plan = read_plan(argc - 1, argv + 1);
-
+    read_plan(argc - 1, argv + 1);
     sleep_until(now_ms() + plan.delay_ms);
     start_idle_threads(plan.threads);
-    struct region shared = join_shared(&plan);
-    for (int64_t i = 0; i < plan.iterations; i++)
-        iterate(&plan, &shared);
-    region_release(&shared);
+    /* The descriptor stays open, as it is how later processes find the memory. */
+    const char *name = plan.shared_name ? plan.shared_name : "shared";
+    char *shared = plan.shared_mib
+                       ? allocate(plan.shared_mib, 0, shared_open(name, plan.shared_mib * MIB))
+                       : NULL;
+    for (int64_t i = 0; i < plan.iterations; i++) {
+        char *memory = allocate(plan.peak_mib, plan.ramp_mib_per_s, -1);
+
+        hold_peak(shared);
+        munmap(memory, (size_t)(plan.peak_mib * MIB));
+        if (plan.valley_ms > 0) {
+            memory = allocate(plan.valley_mib, 0, -1);
+            sleep_until(now_ms() + plan.valley_ms);
+            munmap(memory, (size_t)(plan.valley_mib * MIB));
+        }
+        print_status(plan.prefix);
+    }
+    munmap(shared, (size_t)(plan.shared_mib * MIB));
     fputs("Done.\n", stderr);
     return STATUS_OK;
 }

@@ -129,15 +129,13 @@ bool launcher_list_add(const struct launch *launch, pid_t pid, bool hooked)
 static void search(pid_t pid)
 {
     struct identity process;
-    struct launch launch;
+    SCOPED(launch) launch = {0};
     enum command_role role;
 
     if (!find(pid) && process_identify(&list.fs, pid, &process) == 0 && !process.forked &&
         launcher_of_command(process.name, false, NULL, NULL, &role) &&
-        launch_of_process(&launch, &list.fs, pid, process.name)) {
+        launch_of_process(&launch, &list.fs, pid, process.name))
         launcher_list_add(&launch, pid, false);
-        launch_release(&launch);
-    }
 }
 
 void launcher_list_review(const struct rank_list *rank_list, bool at_once)
@@ -159,25 +157,34 @@ bool launcher_list_await_step(void)
     return false;
 }
 
-/* Whether `run` must signal this one and wait for it, to end the job. The others stay in the
- * command's own tree, and end with it. */
-static bool launch_holds_job(const struct running_launch *launch)
-{
-    return launch->hooked && role_holds_job(launch->role);
-}
+enum which {
+    PASSING_TERM = 1 << 0,
+    NOT_PASSING_TERM = 1 << 1,
+    ALL = PASSING_TERM | NOT_PASSING_TERM
+};
 
-size_t launcher_list_signal(int number)
+/* `run` must signal these and wait for them, to end the job. The others stay in the command's own
+ * tree, and end with it. */
+static size_t signal_launchers(enum which which, int number)
 {
     size_t count = 0;
 
     forget_ended(false);
     for (size_t i = 0; i < list.count; i++) {
-        if (launch_holds_job(&list.running[i])) {
-            kill(list.running[i].process.pid, number);
+        const struct running_launch *launch = &list.running[i];
+
+        if (launch->hooked && role_holds_job(launch->role) &&
+            which & (launch->launcher->passes_term ? PASSING_TERM : NOT_PASSING_TERM)) {
+            kill(launch->process.pid, number);
             count++;
         }
     }
     return count;
+}
+
+size_t launcher_list_count(void)
+{
+    return signal_launchers(ALL, 0);
 }
 
 bool launcher_list_left_queue(void)
@@ -242,26 +249,9 @@ struct unseen launcher_list_unseen(bool ever)
     return (struct unseen){NULL, NULL};
 }
 
-/* Returns whether there was any such launcher. */
-static bool terminate(bool passes_term)
-{
-    bool any = false;
-
-    forget_ended(false);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct running_launch *launch = &list.running[i];
-
-        if (launch_holds_job(launch) && launch->launcher->passes_term == passes_term) {
-            kill(launch->process.pid, SIGTERM);
-            any = true;
-        }
-    }
-    return any;
-}
-
 int64_t launcher_stop_begin(struct order *order)
 {
-    order->launcher_signalled = terminate(true);
+    order->launcher_signalled = signal_launchers(PASSING_TERM, SIGTERM) > 0;
     list.deadline_ms = now_ms() + termination_kill_after_ms(order);
     list.term_ms = now_ms() + (list.steps > 0 ? LAST_OUTPUT_MS : 0);
     return list.deadline_ms + LAUNCHER_MARGIN_MS;
@@ -275,7 +265,7 @@ size_t launcher_stop_run(bool agents_have_ranks)
         list.term_ms = min64(now, list.deadline_ms) + LAST_OUTPUT_MS;
     if (now >= list.term_ms) {
         list.term_ms = NEVER;
-        terminate(false);
+        signal_launchers(NOT_PASSING_TERM, SIGTERM);
     }
-    return launcher_list_signal(now >= list.deadline_ms + LAUNCHER_MARGIN_MS ? SIGKILL : 0);
+    return signal_launchers(ALL, now >= list.deadline_ms + LAUNCHER_MARGIN_MS ? SIGKILL : 0);
 }

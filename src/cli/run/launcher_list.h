@@ -16,8 +16,8 @@ void launcher_list_review(const struct rank_list *rank_list, bool at_once);
 /* Whether a launch has no step yet, and is young enough for the time of its end to matter. */
 bool launcher_list_await_step(void);
 
-/* Signal each launcher that holds a part of the job, and count them. Signal 0 only counts. */
-size_t launcher_list_signal(int number);
+/* How many launchers hold a part of the job. */
+size_t launcher_list_count(void);
 
 /* Whether one has left its scheduler's queue. */
 bool launcher_list_left_queue(void);

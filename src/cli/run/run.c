@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/search_path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -14,7 +15,6 @@
 #include "cli/run/supervisor.h"
 #include "launchers/component.h"
 #include "launchers/launch.h"
-#include "launchers/stand_in.h"
 #include "rank/rank_protocol.h"
 #include "record/reader.h"
 #include "record/settings.h"

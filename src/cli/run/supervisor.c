@@ -21,7 +21,6 @@
 #include "collector/collector.h"
 #include "launchers/program_name.h"
 #include "launchers/variables.h"
-#include "rank/hook.h"
 #include "transport/tcp/server.h"
 
 enum {
@@ -107,7 +106,7 @@ static void note_launcher(const struct launch *launch, pid_t pid)
         return;
     supervisor.launcher_ms = now_ms();
     collector_expect_ranks(supervisor.collector);
-    if (launch->launcher->queues && launcher_list_signal(0) == 1) {
+    if (launch->launcher->queues && launcher_list_count() == 1) {
         supervisor.awaiting_ranks = true;
         supervisor.launched_ms = 0;
         supervisor.remind_ms = now_ms() + supervisor.setup->settings->sampling.timeout_ms;
@@ -133,7 +132,7 @@ static void check_queue(int64_t now)
         supervisor.launched_ms = now;
     int64_t elapsed_ms = supervisor.launched_ms ? now - supervisor.launched_ms : 0;
 
-    if (launcher_list_signal(0) == 0 || !child.running ||
+    if (launcher_list_count() == 0 || !child.running ||
         elapsed_ms >= supervisor.setup->settings->sampling.timeout_ms) {
         stop_awaiting_ranks(elapsed_ms);
     } else if (!supervisor.launched_ms && now >= supervisor.remind_ms &&
@@ -199,9 +198,7 @@ static void agent_port_answer(struct launch *launch, int socket)
 {
     SCOPED(buffer) reply = {0};
 
-    buffer_add_text(&reply, CREDENTIALS_VARIABLE "=");
-    credentials_format(&supervisor.credentials, &reply);
-    buffer_add(&reply, "", 1);
+    launch_set(&reply, CREDENTIALS_VARIABLE "=%s", credentials_text(&supervisor.credentials));
     if (supervisor.credentials_file)
         launch_set(&reply, CREDENTIALS_FILE_VARIABLE "=%s", supervisor.credentials_file);
     if (launch) {
@@ -362,14 +359,10 @@ static int prepare(const char *launcher, struct error *error)
         setenv(DAEMON_STACKS_VARIABLE, "1", 1);
     if (launcher && agent_port_open(error) < 0)
         return -1;
+    /* The command inherits the credentials. */
     if (launcher) {
-        SCOPED(buffer) text = {0};
-
-        /* The command inherits the credentials. */
-        credentials_format(&supervisor.credentials, &text);
-        setenv(CREDENTIALS_VARIABLE, buffer_text(&text), 1);
-        if (supervisor.credentials_file)
-            setenv(CREDENTIALS_FILE_VARIABLE, supervisor.credentials_file, 1);
+        settings_set(CREDENTIALS_VARIABLE, credentials_text(&supervisor.credentials));
+        settings_set(CREDENTIALS_FILE_VARIABLE, supervisor.credentials_file);
     }
     struct transport transport = {"agent", broadcast, NULL,        causes,
                                   true,    false,     job_is_over, find_unseen};

@@ -13,8 +13,10 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "launchers/component.h"
+#include "launchers/flags.h"
 #include "launchers/launch.h"
-#include "launchers/stand_in.h"
+#include "launchers/variables.h"
 #include "proc/process.h"
 #include "record/settings.h"
 
@@ -43,6 +45,33 @@ static const char *find_caller(void)
     const char *note = getenv(STAND_IN_VARIABLE);
 
     return note && is_self_or_caller(text_take_number(&note)) && *note == ' ' ? note + 1 : NULL;
+}
+
+/* Whether the command starts a job that has no profile yet. */
+static bool starts_new_job(char *const *command)
+{
+    struct launch launch;
+
+    if (environment_get(environ, HEAD_VARIABLE " " JOINED_VARIABLE " " INJECTED_VARIABLE) ||
+        component_profiles_ancestor() || !command[1] ||
+        !launcher_has_stand_in(text_basename(command[0]), command[1]) ||
+        !launch_of_command(&launch, command))
+        return false;
+    /* It may only start daemons, as srun does for mpirun. They may follow an agent, such as env. */
+    for (char *const *word = launch.arguments; *word; word++)
+        if (launcher_of_daemon(text_basename(*word)))
+            return false;
+    const struct flag_table *flags = launch.launcher->flags;
+    return launch_starts_anything(&launch) &&
+           !(flags && flags_find(flags, launch.arguments, flags->interactive));
+}
+
+/* Whether the launcher at this path would go wrong if it found a stand-in under its own name. */
+static bool seeks_itself(char *path)
+{
+    struct launch launch;
+
+    return launch_of_command(&launch, (char *[]){path, NULL}) && launch.launcher->seeks_itself;
 }
 
 /* After an exec it would be too late to learn that this host lacks one of the command's libraries.
@@ -107,7 +136,7 @@ int main(int argc, char **argv)
     }
     if (!is_by_name)
         argv[0] = self;
-    if (!caller && !settings_is_off(getenv("MEMPROFILE")) && stand_in_profiles(argv)) {
+    if (!caller && !settings_is_off(getenv("MEMPROFILE")) && starts_new_job(argv)) {
         become_run(argv, &error);
         say("%s; the job goes on without a profile", error.text);
     }
@@ -116,7 +145,7 @@ int main(int argc, char **argv)
     else
         note_call(launcher);
     /* A name stays a name: Open MPI takes a full path as --prefix, and changes the ranks' PATH. */
-    if (!is_by_name || stand_in_must_give_path(launcher))
+    if (!is_by_name || seeks_itself(launcher))
         argv[0] = launcher;
     execvp(launcher, argv);
     return say_cannot_run(launcher, errno);

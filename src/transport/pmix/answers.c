@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "launchers/launcher.h"
 #include "launchers/openmpi_inside.h"
 #include "record/entry.h"
 #include "record/wire.h"
@@ -13,7 +15,8 @@
 #include "transport/pmix/mailbox.h"
 
 enum {
-    KEY_SIZE = 48
+    KEY_SIZE = 48,
+    DEFAULT_REQUESTS = 4096
 };
 
 /* A node by itself, or every plan.groups'th node from `first` on. It has at most one lookup in
@@ -36,12 +39,15 @@ static struct {
     _Atomic int32_t node_count;
 } plan;
 
+/* ORTE keeps pending requests, the job's own included, in a table of fixed size. We take at most
+ * half of it. PRRTE's table grows. */
 void answers_plan(void)
 {
-    int64_t most = openmpi_most_lookups();
+    int32_t requests = environment_number(environ, "OMPI_MCA_orte_pmix_server_max_reqs");
+    int32_t most = (requests > 0 ? requests : DEFAULT_REQUESTS) / 2;
 
-    plan.singles = most == UNKNOWN ? MAX_NODES : (int32_t)min64(most / 2, MAX_NODES);
-    plan.groups = plan.singles == MAX_NODES ? 0 : (int32_t)(most - plan.singles);
+    plan.singles = openmpi_is_orte() ? (int32_t)min64(most / 2, MAX_NODES) : MAX_NODES;
+    plan.groups = plan.singles == MAX_NODES ? 0 : most - plan.singles;
 }
 
 bool answers_have_room(void)
@@ -71,40 +77,30 @@ static const char *name_notice(char key[static KEY_SIZE], int32_t node)
     return key;
 }
 
-/* True if a MAIL_DELIVERED will follow. */
-static bool answers_send(uint32_t sequence, const void *batch, size_t length)
+static struct buffer batch;
+
+void answers_add(const void *message, size_t length)
 {
+    if (batch.length + length > WIRE_MAX_MESSAGE)
+        answers_send();
+    wire_add_frame(&batch, message, length);
+}
+
+uint32_t answers_send(void)
+{
+    static uint32_t sent;
     int32_t node = (int32_t)host_self()->rank;
     char key[KEY_SIZE];
 
-    if (!host_publish(name_batch(key, node, sequence), batch, length, !is_grouped(node)))
-        return false;
-    /* Without its notice, the batch is fetched with the next. */
-    if (is_grouped(node) && !host_publish(name_notice(key, node), &node, sizeof node, true))
-        mailbox_post(MAIL_DELIVERED, NULL, 0);
-    return true;
-}
-
-void send_queue_add(struct send_queue *queue, const void *message, size_t length)
-{
-    if (queue->batch.length + length > WIRE_MAX_MESSAGE)
-        send_queue_dispatch(queue);
-    wire_add_frame(&queue->batch, message, length);
-}
-
-void send_queue_dispatch(struct send_queue *queue)
-{
-    struct buffer *batch = &queue->batch;
-
-    if (batch->length > 0 && !batch->failed && !mailbox_is_closed() &&
-        answers_send(queue->published, batch->data, batch->length))
-        queue->published++;
-    buffer_release(batch);
-}
-
-bool send_queue_is_idle(const struct send_queue *queue)
-{
-    return queue->batch.length == 0 && queue->delivered == queue->published;
+    if (batch.length > 0 && !batch.failed && !mailbox_is_closed() &&
+        host_publish(name_batch(key, node, sent), batch.data, batch.length, !is_grouped(node))) {
+        sent++;
+        /* Without its notice, the batch is fetched with the next. */
+        if (is_grouped(node) && !host_publish(name_notice(key, node), &node, sizeof node, true))
+            mailbox_post(MAIL_DELIVERED, NULL, 0);
+    }
+    buffer_release(&batch);
+    return sent;
 }
 
 static void stop(struct group *group)

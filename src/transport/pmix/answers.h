@@ -10,25 +10,15 @@
 #ifndef TRANSPORT_PMIX_ANSWERS_H
 #define TRANSPORT_PMIX_ANSWERS_H
 
-#include "base/buffer.h"
 #include "base/common.h"
 
-/* A daemon's messages on their way to the launcher. Those of one wake-up go as one batch, each
- * after its length: a daemon that is going down may get only one more out. Start it zeroed, and
- * count each MAIL_DELIVERED in `delivered`. */
-struct send_queue {
-    struct buffer batch;
-    uint32_t published;
-    uint32_t delivered;
-};
+/* Daemon: messages of one wake-up go as one batch, each after its length, as a daemon that is going
+ * down may get only one more out. */
+void answers_add(const void *message, size_t length);
 
-void send_queue_add(struct send_queue *queue, const void *message, size_t length);
-
-/* Send what has been added, if anything. The queue then holds no memory. */
-void send_queue_dispatch(struct send_queue *queue);
-
-/* Whether the launcher has every message. */
-bool send_queue_is_idle(const struct send_queue *queue);
+/* Send what has been added, if anything. Returns how many batches have been sent so far, each of
+ * which earns a MAIL_DELIVERED. */
+uint32_t answers_send(void);
 
 /* Call before our thread starts. The launcher and its daemons come to the same plan. */
 void answers_plan(void);

@@ -1,7 +1,6 @@
 #include "transport/pmix/collector_process.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>

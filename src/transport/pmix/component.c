@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/install.h"
 #include "base/shell.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -17,20 +16,9 @@
 #include "record/wire.h"
 #include "transport/pmix/collector_process.h"
 #include "transport/pmix/descriptor.h"
-#include "transport/pmix/host.h"
 #include "transport/pmix/workarounds/environment.h"
 #include "transport/pmix/workarounds/workaround.h"
 #include "transport/pmix/worker.h"
-
-static void add_setting(struct buffer *out, const char *name)
-{
-    const char *value = getenv(name);
-
-    if (!value)
-        return;
-    buffer_printf(out, "%s%s=", out->length ? " " : "", name);
-    shell_quote(out, value);
-}
 
 /* Remote daemons get no environment, so this rides on the command that starts them. That names the
  * credentials' file, and does not hold the secret. A host without memprofile still starts its
@@ -38,19 +26,19 @@ static void add_setting(struct buffer *out, const char *name)
  */
 static void give_daemons(void)
 {
+    static const char *const names[] = {COMPONENT_PATH_VARIABLE, INJECTED_VARIABLE,
+                                        CREDENTIALS_FILE_VARIABLE, STACKS_VARIABLE};
     SCOPED(buffer) settings = {0};
 
-    add_setting(&settings, COMPONENT_PATH_VARIABLE);
-    add_setting(&settings, INJECTED_VARIABLE);
-    add_setting(&settings, CREDENTIALS_FILE_VARIABLE);
-    add_setting(&settings, STACKS_VARIABLE);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        shell_assign(&settings, names[i], getenv(names[i]));
     if (getenv(DAEMON_STACKS_VARIABLE) && getenv(STACKS_VARIABLE)) {
-        add_setting(&settings, DAEMON_STACKS_VARIABLE);
         /* A scheduler's daemons would inherit all of our list, and their ranks need it. */
         const char *list = launcher_scheduler_job(environ) ? getenv("LD_PRELOAD") : NULL;
 
-        buffer_add_text(&settings, " LD_PRELOAD=");
-        shell_quote(&settings, list && !strchr(list, ' ') ? list : getenv(STACKS_VARIABLE));
+        shell_assign(&settings, DAEMON_STACKS_VARIABLE, "1");
+        shell_assign(&settings, "LD_PRELOAD",
+                     list && !strchr(list, ' ') ? list : getenv(STACKS_VARIABLE));
     }
     if (!settings.failed)
         launch_agent_prepend(buffer_text(&settings));
@@ -126,11 +114,12 @@ static void start_in_launcher(void)
     struct settings settings;
     struct error error;
 
-    const char *legacy = settings_is_off(when) ? openmpi_legacy_variable() : NULL;
+    /* Open MPI 4 acts on this variable itself. */
+    const char *legacy = settings_is_off(when) && !openmpi_is_orte() ? "OMPI_MEMPROFILE" : NULL;
     if (legacy)
         when = getenv(legacy);
     /* A launcher started by a rank has inherited the variable, and was not asked. */
-    if (settings_is_off(when) || openmpi_is_inside_profile())
+    if (settings_is_off(when) || component_profiles_ancestor())
         return;
     if (settings_load(&settings, when, &error) < 0 || workarounds_load(&error) < 0) {
         if (legacy && text_starts_with(error.text, "MEMPROFILE:"))

@@ -11,7 +11,7 @@ static struct {
     struct mail *first;
     struct mail *last;
     int wakeup;
-    bool open;
+    _Atomic bool open;
 } box = {.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = -1};
 
 int mailbox_open(void)
@@ -68,8 +68,5 @@ void mailbox_close(void)
 
 bool mailbox_is_closed(void)
 {
-    pthread_mutex_lock(&box.lock);
-    bool closed = !box.open;
-    pthread_mutex_unlock(&box.lock);
-    return closed;
+    return !box.open;
 }

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "launchers/launcher.h"
-#include "launchers/openmpi_inside.h"
 #include "launchers/program_name.h"
 #include "proc/process.h"
 #include "transport/pmix/host.h"
@@ -40,7 +39,7 @@ static void announce(struct rank_discovery *discovery, const char *job, const st
     char *const given[] = {(char *)row->program, NULL};
     bool given_tells = row->program && !program_runs_another(row->program);
     struct step step = {.name = job,
-                        .size = openmpi_job_size(environment),
+                        .size = environment_number(environment, openmpi_launcher.ranks.size),
                         .scheduler_job = launcher_scheduler_job(environment),
                         .command =
                             program_name(given_tells || !running || !*running ? given : running)};

@@ -37,7 +37,7 @@ static struct {
     struct sampler *sampler;
     struct rank_discovery discovery;
     struct relay relay;
-    struct send_queue queue;
+    uint32_t delivered; /* batches that the launcher has */
     struct hold_stderr stderr_hold;
     bool is_launcher;
     struct finalized *held; /* ranks that wait until the launcher has our last figures */
@@ -51,7 +51,7 @@ static void send_message(void *context, const void *message, size_t length)
     if (worker.is_launcher)
         relay_forward(&worker.relay, message, length);
     else
-        send_queue_add(&worker.queue, message, length);
+        answers_add(message, length);
 }
 
 static void find_ranks(void *context)
@@ -119,7 +119,7 @@ static void read_mail(void)
             relay_take_answer(&worker.relay, mail);
             break;
         case MAIL_DELIVERED:
-            worker.queue.delivered++;
+            worker.delivered++;
             break;
         case MAIL_QUERY:
             if (!mailbox_is_closed())
@@ -140,8 +140,7 @@ static int64_t do_what_is_due(void)
 
     /* The sampler comes first: when a rank has died, its news must beat the teardown. */
     sampler_run(worker.sampler);
-    send_queue_dispatch(&worker.queue);
-    bool delivered = send_queue_is_idle(&worker.queue);
+    bool delivered = answers_send() == worker.delivered;
     if (delivered || now_ms() >= worker.hold_until_ms)
         release_held();
     if (worker.held_count > 0)
@@ -154,7 +153,7 @@ static int64_t do_what_is_due(void)
     next = min64(next, rank_discovery_run(&worker.discovery));
     if (worker.is_launcher)
         next = min64(next, relay_run(&worker.relay));
-    send_queue_dispatch(&worker.queue);
+    answers_send();
     return min64(next, sampler_due(worker.sampler));
 }
 

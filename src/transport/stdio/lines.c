@@ -19,12 +19,6 @@ enum {
 _Static_assert(sizeof MARKER + 2 * (size_t)(NUMBER_DIGITS + 1 + PART_BYTES) <= LINE_MAX_WRITTEN,
                "a line must fit");
 
-struct line_sender {
-    uint64_t id;
-    struct buffer message;
-    bool damaged;
-};
-
 static void add_line(struct buffer *out, uint64_t sender, char kind, const char *part,
                      size_t length, uint64_t check)
 {
@@ -63,61 +57,50 @@ static bool take_number(const char **text, uint64_t *number)
     return true;
 }
 
-static struct line_sender *find_sender(struct line_reader *reader, uint64_t id)
+/* What has come of a sender's message so far; NULL if there are too many senders. */
+static struct buffer *find_message(struct line_reader *reader, uint64_t sender)
 {
-    if (reader->senders.count == LINES_MAX_SENDERS)
-        return table_get(&reader->senders.index, &id, sizeof id);
-    struct line_sender *sender = keyed_item(&reader->senders, &id, sizeof id, sizeof *sender);
-    sender->id = id;
-    return sender;
+    return reader->messages.count == LINES_MAX_SENDERS
+               ? table_get(&reader->messages.index, &sender, sizeof sender)
+               : keyed_item(&reader->messages, &sender, sizeof sender, sizeof(struct buffer));
 }
 
-static void forget_message(struct line_reader *reader, struct line_sender *sender)
+static void end_message(struct line_reader *reader, uint64_t sender, struct buffer *message,
+                        bool is_lost)
 {
-    reader->pending -= sender->message.length;
-    buffer_release(&sender->message);
+    reader->pending -= message->length;
+    buffer_release(message);
+    if (is_lost && reader->handlers->damaged)
+        reader->handlers->damaged(reader->context, sender);
 }
 
-static void lose_message(struct line_reader *reader, struct line_sender *sender)
+/* The rest of a message that was lost fails its check, and the next starts afresh. */
+static void take_part(struct line_reader *reader, uint64_t sender, char kind, const char *text)
 {
-    forget_message(reader, sender);
-    if (!sender->damaged && reader->handlers->damaged)
-        reader->handlers->damaged(reader->context, sender->id);
-    sender->damaged = true;
-}
-
-static void take_part(struct line_reader *reader, struct line_sender *sender, char kind,
-                      const char *text)
-{
-    struct buffer *message = &sender->message;
+    struct buffer *message = find_message(reader, sender);
     char part[PART_BYTES];
     size_t length = text_from_hex(text, part, sizeof part);
     uint64_t check;
 
-    text += 2 * length;
-    if (kind == '!' && message->length > 0)
-        lose_message(reader, sender);
-    sender->damaged &= kind != '!';
-    if (message->length + length > WIRE_MAX_MESSAGE || reader->pending + length > LINES_MAX_PENDING)
-        lose_message(reader, sender);
-    if (!sender->damaged) {
-        buffer_add(message, part, length);
-        if (message->failed)
-            out_of_memory();
-        reader->pending += length;
-    }
+    if (!message)
+        return;
+    if ((kind == '!' && message->length > 0) || message->length + length > WIRE_MAX_MESSAGE ||
+        reader->pending + length > LINES_MAX_PENDING)
+        end_message(reader, sender, message, true);
+    buffer_add(message, part, length);
+    if (message->failed)
+        out_of_memory();
+    reader->pending += length;
     if (kind == '+')
         return;
-    if (sender->damaged || *text++ != ' ' || !take_number(&text, &check) ||
-        check != text_hash(TEXT_HASH_START, buffer_text(message), message->length))
-        lose_message(reader, sender);
-    else if (kind == '.' && reader->handlers->message)
-        reader->handlers->message(reader->context, sender->id, buffer_text(message),
-                                  message->length);
-    else if (kind == '!' && reader->handlers->farewell)
-        reader->handlers->farewell(reader->context, sender->id, buffer_text(message));
-    forget_message(reader, sender);
-    sender->damaged = false;
+    text += 2 * length;
+    bool is_whole = *text++ == ' ' && take_number(&text, &check) &&
+                    check == text_hash(TEXT_HASH_START, buffer_text(message), message->length);
+    if (is_whole && kind == '.' && reader->handlers->message)
+        reader->handlers->message(reader->context, sender, buffer_text(message), message->length);
+    if (is_whole && kind == '!' && reader->handlers->farewell)
+        reader->handlers->farewell(reader->context, sender, buffer_text(message));
+    end_message(reader, sender, message, !is_whole);
 }
 
 /* Ours may follow a banner that has no newline, or another sender's torn line. */
@@ -125,12 +108,10 @@ static void take_line(struct line_reader *reader, const char *line, size_t lengt
 {
     for (const char *at = line;
          (at = memmem(at, length - (size_t)(at - line), MARKER, strlen(MARKER)));) {
-        struct line_sender *sender;
-        uint64_t id;
+        uint64_t sender;
 
         at += strlen(MARKER);
-        if (take_number(&at, &id) && *at && strchr("+.!", *at) &&
-            (sender = find_sender(reader, id)))
+        if (take_number(&at, &sender) && *at && strchr("+.!", *at))
             take_part(reader, sender, *at, at + 1);
     }
 }
@@ -161,8 +142,8 @@ void line_reader_feed(struct line_reader *reader, const void *bytes, size_t leng
 
 void line_reader_release(struct line_reader *reader)
 {
-    for (size_t i = 0; i < reader->senders.count; i++)
-        forget_message(reader, reader->senders.items[i]);
-    keyed_list_release(&reader->senders);
+    for (size_t i = 0; i < reader->messages.count; i++)
+        buffer_release(reader->messages.items[i]);
+    keyed_list_release(&reader->messages);
     buffer_release(&reader->line);
 }

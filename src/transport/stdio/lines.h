@@ -35,7 +35,7 @@ void lines_add_farewell(struct buffer *out, uint64_t sender, const char *cause);
 struct line_handlers {
     void (*message)(void *context, uint64_t sender, const void *bytes, size_t length);
     void (*farewell)(void *context, uint64_t sender, const char *cause);
-    void (*damaged)(void *context, uint64_t sender); /* a message of it was lost */
+    void (*damaged)(void *context, uint64_t sender); /* a message, or a part of one, was lost */
 };
 
 /* Zero it, then set the first two fields. There is one for each stream. */
@@ -43,7 +43,7 @@ struct line_reader {
     const struct line_handlers *handlers;
     void *context;
     struct buffer line;
-    struct keyed_list senders;
+    struct keyed_list messages; /* the unfinished one of each sender */
     size_t pending;
 };
 

@@ -1,14 +1,12 @@
 #include "transport/tcp/client.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "record/schema.h"
 #include "record/wire.h"
 
 enum {
@@ -19,16 +17,14 @@ enum {
 };
 
 struct attempt {
-    struct client *client;
     struct channel *channel;
     bool hopeless;
 };
 
-struct client {
+static struct {
     struct event_base *base;
     const struct credentials *credentials;
     const struct client_handlers *handlers;
-    void *context;
     struct attempt attempts[MAX_ADDRESSES];
     const struct attempt *known; /* the latest that reached the collector */
     struct channel *chosen;
@@ -39,7 +35,7 @@ struct client {
     size_t asked;       /* how much of that the awaited answer will confirm; 0 if none is */
     bool has_greeted;   /* on the chosen connection */
     bool has_given_up;  /* too much was kept. A record with a hole would pass for a whole one. */
-};
+} client;
 
 static void drop(struct attempt *attempt)
 {
@@ -48,200 +44,184 @@ static void drop(struct attempt *attempt)
 }
 
 /* Drop every connection, and call again unless it has given up. */
-static void start_over(struct client *client)
+static void start_over(void)
 {
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        drop(&client->attempts[i]);
-    client->chosen = NULL;
-    client->asked = 0;
-    client->has_greeted = false;
-    timer_start(client->timer, 0);
-    client->handlers->cut_off(client->context, true);
+        drop(&client.attempts[i]);
+    client.chosen = NULL;
+    client.asked = 0;
+    client.has_greeted = false;
+    timer_start(client.timer, 0);
+    client.handlers->cut_off(true);
 }
 
-static void transmit(struct client *client, const void *message, size_t length)
+static void transmit(const void *message, size_t length)
 {
-    channel_send(client->chosen, message, length);
-    if (!evtimer_pending(client->timer, NULL))
-        timer_start(client->timer, STALL_MS);
+    channel_send(client.chosen, message, length);
+    if (!evtimer_pending(client.timer, NULL))
+        timer_start(client.timer, STALL_MS);
 }
 
 /* An agent that never has anything to say is no node of the job. */
-static void greet(struct client *client)
+static void greet(void)
 {
     SCOPED(buffer) hello = {0};
 
-    if (client->kept.length == 0 && client->hello.first == 0)
+    if (client.kept.length == 0 && client.hello.first == 0)
         return;
-    wire_encode(&(struct entry){ENTRY_HELLO, now_ms(), .hello = client->hello}, &hello);
-    transmit(client, hello.data, hello.length);
-    for (struct wire_frames kept = {client->kept.data, .left = client->kept.length};
+    wire_encode(&(struct entry){ENTRY_HELLO, now_ms(), .hello = client.hello}, &hello);
+    transmit(hello.data, hello.length);
+    for (struct wire_frames kept = {client.kept.data, .left = client.kept.length};
          wire_next_frame(&kept);)
-        transmit(client, kept.message, kept.length);
-    client->has_greeted = true;
+        transmit(kept.message, kept.length);
+    client.has_greeted = true;
 }
 
 static void on_ready(void *context)
 {
     const struct attempt *winner = context;
-    struct client *client = winner->client;
 
-    client->known = winner;
-    client->chosen = winner->channel;
+    client.known = winner;
+    client.chosen = winner->channel;
     for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        if (&client->attempts[i] != winner)
-            drop(&client->attempts[i]);
-    greet(client);
-    if (client->kept.length > CONFIRM_EVERY)
-        client_confirm(client);
-    client->handlers->cut_off(client->context, false);
+        if (&client.attempts[i] != winner)
+            drop(&client.attempts[i]);
+    greet();
+    if (client.kept.length > CONFIRM_EVERY)
+        client_confirm();
+    client.handlers->cut_off(false);
 }
 
-static void forget_confirmed(struct client *client)
+static void forget_confirmed(void)
 {
-    for (struct wire_frames kept = {client->kept.data, .left = client->asked};
+    for (struct wire_frames kept = {client.kept.data, .left = client.asked};
          wire_next_frame(&kept);)
-        client->hello.first++;
-    if (client->asked == client->kept.length)
-        buffer_release(&client->kept);
+        client.hello.first++;
+    if (client.asked == client.kept.length)
+        buffer_release(&client.kept);
     else
-        buffer_drop(&client->kept, client->asked);
-    client->asked = 0;
+        buffer_drop(&client.kept, client.asked);
+    client.asked = 0;
 }
 
 static int on_message(void *context, const void *bytes, size_t length)
 {
-    struct client *client = ((const struct attempt *)context)->client;
     SCOPED(arena) arena = {0};
     struct entry entry;
 
+    (void)context;
     if (length == 0) {
-        forget_confirmed(client);
+        forget_confirmed();
         return 0;
     }
     int result = wire_decode(bytes, length, &arena, &entry, NULL);
     if (result == 0 && entry.kind == ENTRY_ORDER)
-        client->handlers->order(client->context, &entry.order);
+        client.handlers->order(&entry.order);
     return result;
 }
 
 static void on_closed(void *context, int error_number)
 {
     struct attempt *attempt = context;
-    struct client *client = attempt->client;
 
     /* The collector listens from before any agent starts until it ends, so a refusal is final. */
     attempt->hopeless = error_number == ECONNREFUSED;
-    if (attempt->channel == client->chosen)
-        start_over(client);
+    if (attempt->channel == client.chosen)
+        start_over();
     else
         drop(attempt);
 }
 
 /* The kernel waits ever longer between its own tries, so a stalled call is made afresh. */
-static void call(struct client *client)
+static void call(void)
 {
     static const struct channel_handlers handlers = {on_ready, on_message, on_closed};
     bool hope = false;
 
-    for (size_t i = 0; i < client->credentials->address_count; i++) {
-        struct attempt *attempt = &client->attempts[i];
+    for (size_t i = 0; i < client.credentials->address_count; i++) {
+        struct attempt *attempt = &client.attempts[i];
 
         if (attempt->channel && channel_flow(attempt->channel) == FLOW_STALLED)
             drop(attempt);
         if (!attempt->channel && !attempt->hopeless)
-            attempt->channel = channel_connect(client->base, client->credentials->addresses[i],
-                                               client->credentials, &handlers, attempt);
+            attempt->channel = channel_connect(client.base, client.credentials->addresses[i],
+                                               client.credentials, &handlers, attempt);
         hope |= !attempt->hopeless;
     }
-    if (client->known ? client->known->hopeless : !hope)
-        client->handlers->collector_gone(client->context);
+    if (client.known ? client.known->hopeless : !hope)
+        client.handlers->collector_gone();
     else
-        timer_start(client->timer, RETRY_MS);
-    if (!client->known && now_ms() - client->started_ms > STALL_MS)
-        client->handlers->cut_off(client->context, true);
+        timer_start(client.timer, RETRY_MS);
+    if (!client.known && now_ms() - client.started_ms > STALL_MS)
+        client.handlers->cut_off(true);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    struct client *client = context;
-    enum channel_flow flow = client->chosen ? channel_flow(client->chosen) : FLOW_IDLE;
+    enum channel_flow flow = client.chosen ? channel_flow(client.chosen) : FLOW_IDLE;
 
-    (void)fd, (void)what;
-    if (flow == FLOW_STALLED || (client->has_given_up && client->chosen))
-        start_over(client);
+    (void)fd, (void)what, (void)context;
+    if (flow == FLOW_STALLED || (client.has_given_up && client.chosen))
+        start_over();
     else if (flow == FLOW_SENDING)
-        timer_start(client->timer, RETRY_MS);
-    else if (!client->chosen && !client->has_given_up)
-        call(client);
+        timer_start(client.timer, RETRY_MS);
+    else if (!client.chosen && !client.has_given_up)
+        call();
 }
 
-struct client *client_create(struct event_base *base, const struct credentials *credentials,
-                             const struct client_handlers *handlers, void *context)
+void client_start(struct event_base *base, const struct credentials *credentials,
+                  const struct client_handlers *handlers)
 {
-    struct client *client = xcalloc(1, sizeof *client);
     char host[sizeof credentials->host] = "";
 
     gethostname(host, sizeof host - 1);
-    *client = (struct client){base,
-                              credentials,
-                              handlers,
-                              context,
-                              .timer = timer_new(base, on_timer, client),
-                              .started_ms = now_ms()};
-    evutil_secure_rng_get_bytes(&client->hello.agent, sizeof client->hello.agent);
-    client->hello.agent &= MAX_FIGURE - 1;
+    client.base = base;
+    client.credentials = credentials;
+    client.handlers = handlers;
+    client.timer = timer_new(base, on_timer, NULL);
+    client.started_ms = now_ms();
+    evutil_secure_rng_get_bytes(&client.hello.agent, sizeof client.hello.agent);
+    client.hello.agent &= MAX_FIGURE - 1;
     for (size_t i = 0; i < credentials->address_count; i++) {
         bool is_loopback = text_starts_with(credentials->addresses[i], "127.") ||
                            text_starts_with(credentials->addresses[i], "[::1]");
 
-        client->attempts[i] =
-            (struct attempt){client, NULL, is_loopback && strcmp(host, credentials->host) != 0};
+        client.attempts[i].hopeless = is_loopback && strcmp(host, credentials->host) != 0;
     }
-    timer_start(client->timer, 0);
-    return client;
+    timer_start(client.timer, 0);
 }
 
-void client_destroy(struct client *client)
+void client_send(const void *message, size_t length)
 {
-    for (size_t i = 0; i < MAX_ADDRESSES; i++)
-        channel_destroy(client->attempts[i].channel);
-    timer_free(client->timer);
-    buffer_release(&client->kept);
-    free(client);
-}
-
-void client_send(struct client *client, const void *message, size_t length)
-{
-    if (client->has_given_up)
+    if (client.has_given_up)
         return;
     /* Not at once, as this may be the answer to an order that the channel is handing over. */
-    if (client->kept.length > MAX_KEPT) {
-        client->has_given_up = true;
-        timer_start(client->timer, 0);
+    if (client.kept.length > MAX_KEPT) {
+        client.has_given_up = true;
+        timer_start(client.timer, 0);
         return;
     }
-    wire_add_frame(&client->kept, message, length);
-    if (client->kept.failed)
+    wire_add_frame(&client.kept, message, length);
+    if (client.kept.failed)
         out_of_memory();
-    if (client->has_greeted)
-        transmit(client, message, length);
-    else if (client->chosen)
-        greet(client);
-    if (client->kept.length > CONFIRM_EVERY)
-        client_confirm(client);
+    if (client.has_greeted)
+        transmit(message, length);
+    else if (client.chosen)
+        greet();
+    if (client.kept.length > CONFIRM_EVERY)
+        client_confirm();
 }
 
-bool client_confirm(struct client *client)
+bool client_confirm(void)
 {
-    if (client->has_greeted && !client->asked && client->kept.length > 0) {
-        client->asked = client->kept.length;
-        transmit(client, "", 0);
+    if (client.has_greeted && !client.asked && client.kept.length > 0) {
+        client.asked = client.kept.length;
+        transmit("", 0);
     }
-    return client->kept.length == 0 || client->has_given_up;
+    return client.kept.length == 0 || client.has_given_up;
 }
 
-bool client_has_connected(const struct client *client)
+bool client_has_connected(void)
 {
-    return client->known;
+    return client.known;
 }

@@ -10,22 +10,20 @@
 #include "record/entry.h"
 #include "transport/tcp/channel.h"
 
-struct client;
-
 struct client_handlers {
-    void (*order)(void *context, const struct order *order);
-    void (*cut_off)(void *context, bool is_cut_off);
-    void (*collector_gone)(void *context); /* its port is closed */
+    void (*order)(const struct order *order);
+    void (*cut_off)(bool is_cut_off);
+    void (*collector_gone)(void); /* its port is closed */
 };
 
-struct client *client_create(struct event_base *base, const struct credentials *credentials,
-                             const struct client_handlers *handlers, void *context);
-void client_destroy(struct client *client);
-void client_send(struct client *client, const void *message, size_t length);
+/* Once. The pointers are kept, and the connection closes when this process ends. */
+void client_start(struct event_base *base, const struct credentials *credentials,
+                  const struct client_handlers *handlers);
+void client_send(const void *message, size_t length);
 
 /* Whether the collector has confirmed everything that was sent. If it has not, it is asked to. */
-bool client_confirm(struct client *client);
+bool client_confirm(void);
 
-bool client_has_connected(const struct client *client);
+bool client_has_connected(void);
 
 #endif

@@ -20,6 +20,8 @@
 #include "proc/procfs.h"
 #include "record/wire.h"
 
+#define FOLDER "~/.cache/memprofile"
+
 /* The home folder may hang. A launcher's hook waits ten seconds for `run`, which writes there. */
 enum {
     WRITE_PATIENCE_MS = 5000,
@@ -40,16 +42,20 @@ int credentials_create(struct credentials *credentials, const struct sampling *s
     return 0;
 }
 
-void credentials_format(const struct credentials *credentials, struct buffer *out)
+const char *credentials_text(const struct credentials *credentials)
 {
-    buffer_printf(out, "%s,", credentials->run);
-    buffer_add_hex(out, credentials->secret, SECRET_SIZE);
-    buffer_add_text(out, ",");
-    sampling_format(&credentials->sampling, out);
-    buffer_add_text(out, ",");
-    buffer_add_hex(out, credentials->host, strlen(credentials->host));
+    static struct buffer text;
+
+    buffer_clear(&text);
+    buffer_printf(&text, "%s,", credentials->run);
+    buffer_add_hex(&text, credentials->secret, SECRET_SIZE);
+    buffer_add_text(&text, ",");
+    sampling_format(&credentials->sampling, &text);
+    buffer_add_text(&text, ",");
+    buffer_add_hex(&text, credentials->host, strlen(credentials->host));
     for (size_t i = 0; i < credentials->address_count; i++)
-        buffer_printf(out, ",%s", credentials->addresses[i]);
+        buffer_printf(&text, ",%s", credentials->addresses[i]);
+    return buffer_text(&text);
 }
 
 static bool parse(struct credentials *credentials, char *text)
@@ -69,17 +75,6 @@ static bool parse(struct credentials *credentials, char *text)
            sampling_parse(fields[2], &credentials->sampling) == 0;
 }
 
-/* Each call runs in a process of its own, which then ends. */
-static char *in_home(char *(*call)(const void *, struct error *), const void *context,
-                     int64_t patience_ms, struct error *error)
-{
-    char *text = capture_call(call, context, patience_ms, error);
-
-    if (!text && errno == ETIMEDOUT)
-        error_set(error, "the file system of ~/.cache/memprofile does not answer");
-    return text;
-}
-
 static char *read_file(const void *path, struct error *error)
 {
     static struct procfs reader;
@@ -94,7 +89,7 @@ int credentials_load(struct credentials *credentials, struct error *error)
 {
     const char *given = getenv(CREDENTIALS_VARIABLE);
     const char *path = getenv(CREDENTIALS_FILE_VARIABLE);
-    char *text = !given && path ? in_home(read_file, path, READ_PATIENCE_MS, error)
+    char *text = !given && path ? capture_call(read_file, path, FOLDER, READ_PATIENCE_MS, error)
                                 : xstrdup(given ? given : "");
 
     if (!text)
@@ -106,7 +101,7 @@ int credentials_load(struct credentials *credentials, struct error *error)
 
 static char *folder_path(void)
 {
-    return lasting("%s/.cache/memprofile", home_folder());
+    return lasting("%s%s", home_folder(), &FOLDER[strlen("~")]);
 }
 
 /* The files are named run-PID-RUN-HOST. Remove those of this host's dead runs, and count the rest,
@@ -139,14 +134,12 @@ static char *write_file(const void *context, struct error *error)
     const struct credentials *credentials = context;
     char *path =
         lasting("%s/run-%d-%s-%s", folder_path(), getppid(), credentials->run, credentials->host);
-    SCOPED(buffer) text = {0};
 
     mkdir(dirname(folder_path()), 0700);
     mkdir(folder_path(), 0700);
     count_live(&(char *){NULL});
-    credentials_format(credentials, &text);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0 && write(fd, text.data, text.length) == (ssize_t)text.length && close(fd) == 0)
+    if (fd >= 0 && dprintf(fd, "%s", credentials_text(credentials)) > 0 && close(fd) == 0)
         return path;
     error_set(error, "cannot write in %s: %s", folder_path(), strerror(errno));
     if (fd >= 0)
@@ -156,7 +149,7 @@ static char *write_file(const void *context, struct error *error)
 
 char *credentials_save(const struct credentials *credentials, struct error *error)
 {
-    return in_home(write_file, credentials, WRITE_PATIENCE_MS, error);
+    return capture_call(write_file, credentials, FOLDER, WRITE_PATIENCE_MS, error);
 }
 
 static char *remove_file(const void *path, struct error *error)
@@ -169,7 +162,7 @@ static char *remove_file(const void *path, struct error *error)
 void credentials_remove(const char *path)
 {
     /* With no process to spare, the next run removes it. */
-    free(capture_call(remove_file, path, WRITE_PATIENCE_MS, NULL));
+    free(capture_call(remove_file, path, FOLDER, WRITE_PATIENCE_MS, NULL));
 }
 
 static char *find_file(const void *unused, struct error *error)
@@ -190,5 +183,5 @@ static char *find_file(const void *unused, struct error *error)
 
 char *credentials_find_file(struct error *error)
 {
-    return in_home(find_file, NULL, READ_PATIENCE_MS, error);
+    return capture_call(find_file, NULL, FOLDER, READ_PATIENCE_MS, error);
 }

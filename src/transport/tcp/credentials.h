@@ -25,7 +25,8 @@ struct credentials {
 int credentials_create(struct credentials *credentials, const struct sampling *sampling,
                        struct error *error);
 
-void credentials_format(const struct credentials *credentials, struct buffer *out);
+/* Valid until the next call. */
+const char *credentials_text(const struct credentials *credentials);
 
 /* Read it from CREDENTIALS_VARIABLE, or from the file that CREDENTIALS_FILE_VARIABLE names. */
 int credentials_load(struct credentials *credentials, struct error *error);

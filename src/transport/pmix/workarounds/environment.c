@@ -107,7 +107,7 @@ void launch_agent_prepend(const char *settings)
         command += strlen("exec ");
     find_daemon_folder(command, folder);
     /* The runtime frees the new text. The old one may not be from malloc. */
-    if (asprintf(&changed, "%.*senv %s %s%s", (int)(command - *agent), *agent, settings, folder,
+    if (asprintf(&changed, "%.*senv %s%s%s", (int)(command - *agent), *agent, settings, folder,
                  command) >= 0)
         *agent = changed;
 }

@@ -15,8 +15,8 @@ void launch_environment_add_hook(void);
  * come from any of several files, so we change its private copy. In a variable the new agent would
  * also be forwarded from daemon to daemon, and PRRTE cuts such a value at its first '='. */
 
-/* Have the daemons that this process starts run with `settings`, which are NAME=VALUE words for a
- * shell, in front of whatever launch agent the job has. */
+/* Have the daemons that this process starts run with `settings`, which are from shell_assign, in
+ * front of whatever launch agent the job has. */
 void launch_agent_prepend(const char *settings);
 
 /* rank-environment, for PMIx 3.2 to 6: a job's -x LD_PRELOAD=... replaces the daemon's own, and
