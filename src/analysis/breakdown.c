@@ -150,16 +150,6 @@ bool breakdown_is_at(const struct snapshot *snapshot, enum stacks_moment moment)
     return text_equal(snapshot->round.moment, stacks_moment_name(moment));
 }
 
-static int64_t ranks_total(const struct snapshot *snapshot)
-{
-    int64_t total = 0;
-
-    for (size_t i = 0; i < snapshot->reading_count; i++)
-        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            total = sum_available(total, usage_memory(&snapshot->readings[i]->ranks[j]).pss);
-    return total;
-}
-
 const struct snapshot *breakdown_snapshot(const struct record *record)
 {
     const struct snapshot *largest = NULL;
@@ -173,7 +163,7 @@ const struct snapshot *breakdown_snapshot(const struct record *record)
         if (!snapshot->round.mark || breakdown_is_at(snapshot, MOMENT_LIMIT) ||
             breakdown_is_at(snapshot, MOMENT_KILL))
             return snapshot;
-        int64_t total = ranks_total(snapshot);
+        int64_t total = max64(snapshot_count_ranks(snapshot).pss, 0);
         if (total > most) {
             most = total;
             largest = snapshot;

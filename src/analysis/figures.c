@@ -148,14 +148,13 @@ struct step_figures *figures_step(const struct figures *figures, const char *nam
 
 static struct step_figures *find_step(struct figures *figures, const char *name)
 {
-    const struct step_labels *labels = &figures->job->steps;
     struct step_figures *step = figures_step(figures, name);
 
     if (step)
         return step;
     step = xcalloc(1, sizeof *step);
-    *step =
-        (struct step_figures){name, step_label(labels, name), step_number(labels, name), no_ranks};
+    *step = (struct step_figures){name, job_step_label(figures->job, name),
+                                  job_step_number(figures->job, name), no_ranks};
     *XAPPEND(figures->steps, figures->step_count) = step;
     xtable_put(&figures->step_index, name ? name : "", name ? strlen(name) : 0, step);
     return step;
@@ -213,7 +212,7 @@ static int compare_steps(const void *a, const void *b)
 
 static void finish_steps(struct figures *figures)
 {
-    int32_t number = figures->job->steps.launched;
+    int32_t number = (int32_t)record_launched_steps(figures->job->record);
     bool any_step = false;
 
     /* A gap that names no step may have taken ranks from any. */
@@ -277,15 +276,6 @@ static void add_up(struct figures *figures)
             : NAN;
 }
 
-static bool has_launched_ranks(const struct snapshot *snapshot)
-{
-    for (size_t i = 0; i < snapshot->reading_count; i++)
-        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            if (!text_equal(snapshot->readings[i]->ranks[j].step, STEP_COMMAND))
-                return true;
-    return false;
-}
-
 static int compare_node_figures(const void *a, const void *b)
 {
     return compare_nodes(((const struct node_figures *)a)->node,
@@ -295,7 +285,7 @@ static int compare_node_figures(const void *a, const void *b)
 static void take_snapshot(struct figures *figures, const struct job *job,
                           const struct snapshot *snapshot)
 {
-    bool seen = has_launched_ranks(snapshot);
+    bool seen = snapshot_count_ranks(snapshot).has_launched;
     bool hidden = gaps_hide_a_launch(snapshot->gaps, snapshot->gap_count);
 
     *figures = (struct figures){.job = job,
@@ -374,15 +364,13 @@ const struct snapshot *job_largest_snapshot(const struct job *job, bool near_pea
 
     for (size_t i = 0; i < job->record->snapshot_count; i++) {
         const struct snapshot *snapshot = &job->record->snapshots[i];
+        struct rank_counts ranks = snapshot_count_ranks(snapshot);
 
-        if (snapshot_is_near_peak(snapshot) != near_peak)
-            continue;
-        struct figures figures = figures_at(job, snapshot);
-        if (figures.ranks.total.bytes > most) {
-            most = figures.ranks.total.bytes;
+        if (snapshot_is_near_peak(snapshot) == near_peak && ranks.pss > most &&
+            (ranks.has_launched || !gaps_hide_a_launch(snapshot->gaps, snapshot->gap_count))) {
+            most = ranks.pss;
             largest = snapshot;
         }
-        figures_release(&figures);
     }
     return largest;
 }
@@ -485,7 +473,7 @@ struct step_share *job_peak_steps(const struct job *job, size_t *count)
     struct ranks_at at = job_ranks_at(job, peak->time_ms);
     struct step_share *shares = xcalloc(at.count, sizeof *shares);
     bool adds_up = peak->pss > 0 && distance64(at.total.bytes, peak->pss) <= peak->pss / 10;
-    struct table by_step = {0};
+    SCOPED(table) by_step = {0};
 
     *count = 0;
     for (size_t i = 0; i < at.count && !(adds_up && at.ranks[i].pss.bytes <= 0); i++) {
@@ -503,7 +491,6 @@ struct step_share *job_peak_steps(const struct job *job, size_t *count)
     SORT(shares, *count, compare_shares);
     for (size_t i = 0; !adds_up && i < *count; i++)
         shares[i].pss = AMOUNT_UNKNOWN;
-    table_release(&by_step);
     free(at.ranks);
     return shares;
 }

@@ -88,7 +88,7 @@ struct host_figures {
 struct step_figures {
     const char *name; /* NULL for ranks that name no step */
     const char *label;
-    int32_t number; /* as step_number gives; those never introduced follow the others */
+    int32_t number; /* as job_step_number gives; those never introduced follow the others */
     struct rank_totals ranks;
 };
 

@@ -67,10 +67,9 @@ static void find_peak(struct history *history, int64_t known_ms)
 
     history->known_ms = known_ms;
     history->has_stand_in = history->peak.partial = false;
-    struct curve curve = history_curve(history);
+    SCOPED(curve) curve = history_curve(history);
 
     history->peak = curve_peak(&curve);
-    curve_release(&curve);
     /* Statistics see every sample, so they can be ahead of the points that have come. */
     if (statistics->pss.high > max64(history->peak.pss, 0)) {
         history->peak = MOMENT_UNKNOWN;
@@ -89,14 +88,13 @@ static void find_peak(struct history *history, int64_t known_ms)
 static void update_rank(struct history *rank, int64_t known_ms)
 {
     find_peak(rank, known_ms);
-    struct curve curve = history_curve(rank);
+    SCOPED(curve) curve = history_curve(rank);
 
     rank->peak.partial = rank->extras->problem && rank->peak.pss >= 0;
     rank->growth = growth_rate(&curve, rank->only_lows);
     rank->lacks_pss = rank->extras->problem || (rank->peak.pss < 0 && rank->statistics.samples > 0);
     for (size_t i = 0; i < curve.count; i++)
         rank->lacks_pss |= curve.moments[i].pss < 0 && !curve.moments[i].brief;
-    curve_release(&curve);
 }
 
 /* Work out `last` and the peak. `otherwise` stands in for a curve without points. */

@@ -13,62 +13,47 @@
 struct labelled {
     const char *label;
     int32_t number;
-    int32_t namesakes; /* later steps that would have had this label */
 };
 
-static struct labelled *find(const struct table *table, const char *key)
+/* No two steps get one label, and none changes as the record gains more. */
+static void label_steps(struct job *job)
 {
-    return key ? table_get(table, key, strlen(key)) : NULL;
-}
+    SCOPED(keyed_list) uses = {0}; /* for each label that is taken, how many wanted it */
+    int32_t launched = 0;
 
-static void add_step(struct step_labels *labels, const struct step *step)
-{
-    struct labelled *added = must(arena_alloc(&labels->arena, 1, sizeof *added));
-    bool is_command = text_equal(step->name, STEP_COMMAND);
+    for (size_t i = 0; i < job->record->step_count; i++) {
+        const struct step *step = &job->record->steps[i];
+        struct labelled *own = keyed_item(&job->steps, step->name, strlen(step->name), sizeof *own);
 
-    added->number = is_command ? 0 : ++labels->launched;
-    char *plain = step->command && *step->command ? xstrdup(step->command)
-                  : is_command                    ? xstrdup("the script")
-                                                  : xasprintf("step %" PRId32, added->number);
-    struct labelled *first = find(&labels->by_label, plain);
-    char *label = xstrdup(plain);
+        own->number = text_equal(step->name, STEP_COMMAND) ? 0 : ++launched;
+        char *plain = step->command && *step->command ? xstrdup(step->command)
+                      : own->number == 0              ? xstrdup("the script")
+                                                      : xasprintf("step %" PRId32, own->number);
+        char *label = xstrdup(plain);
+        int *namesakes = keyed_item(&uses, plain, strlen(plain), sizeof(int)), *use = namesakes;
 
-    while (first && find(&labels->by_label, label)) {
+        while (*use) {
+            free(label);
+            label = xasprintf("%s #%d", plain, ++*namesakes);
+            use = keyed_item(&uses, label, strlen(label), sizeof(int));
+        }
+        *use = 1;
+        own->label = must((void *)arena_text(&job->steps.arena, label));
         free(label);
-        label = xasprintf("%s #%" PRId32, plain, ++first->namesakes + 1);
+        free(plain);
     }
-    added->label = must((void *)arena_text(&labels->arena, label));
-    xtable_put(&labels->by_name, step->name, strlen(step->name), added);
-    xtable_put(&labels->by_label, added->label, strlen(label), added);
-    free(label);
-    free(plain);
 }
 
-/* Label the steps that the record has gained. No two get one label, and none changes later. */
-static void step_labels_update(struct step_labels *labels, const struct record *record)
+const char *job_step_label(const struct job *job, const char *name)
 {
-    for (; labels->taken < record->step_count; labels->taken++)
-        add_step(labels, &record->steps[labels->taken]);
-}
-
-static void step_labels_release(struct step_labels *labels)
-{
-    table_release(&labels->by_name);
-    table_release(&labels->by_label);
-    arena_release(&labels->arena);
-    *labels = (struct step_labels){0};
-}
-
-const char *step_label(const struct step_labels *labels, const char *name)
-{
-    const struct labelled *step = find(&labels->by_name, name);
+    const struct labelled *step = name ? table_get(&job->steps.index, name, strlen(name)) : NULL;
 
     return step ? step->label : name;
 }
 
-int32_t step_number(const struct step_labels *labels, const char *name)
+int32_t job_step_number(const struct job *job, const char *name)
 {
-    const struct labelled *step = find(&labels->by_name, name);
+    const struct labelled *step = name ? table_get(&job->steps.index, name, strlen(name)) : NULL;
 
     return step ? step->number : text_equal(name, STEP_COMMAND) ? 0 : (int32_t)UNKNOWN;
 }
@@ -183,21 +168,6 @@ static void list_ranks(struct job *job)
                compare_gpu_growth);
 }
 
-static void list_hosts(struct job *job)
-{
-    struct job_host *host = NULL;
-
-    for (size_t i = 0; i < job->node_count; i++) {
-        struct node_history *const *node = &job->nodes[i];
-
-        if (!host || !text_equal(host->name, (*node)->node->host)) {
-            host = XAPPEND(job->hosts, job->host_count);
-            *host = (struct job_host){.name = (*node)->node->host, .nodes = node};
-        }
-        host->node_count++;
-    }
-}
-
 static bool lasts_to_the_end(const struct job *job, const struct history *rank)
 {
     return rank->ended_ms == UNKNOWN || rank->ended_ms >= job->duration_ms - LAST_MOMENTS_MS;
@@ -217,11 +187,9 @@ static double host_growth(const struct job *job, const struct job_host *host)
 
 static int64_t last_held(const struct history *series)
 {
-    struct curve curve = history_curve(series);
-    int64_t bytes = curve_now(&curve).bytes;
+    SCOPED(curve) curve = history_curve(series);
 
-    curve_release(&curve);
-    return max64(bytes, 0);
+    return max64(curve_now(&curve).bytes, 0);
 }
 
 static void find_present(struct job_host *host, bool sparse)
@@ -309,7 +277,7 @@ static int compare_node_histories(const void *a, const void *b)
 static void list_nodes(struct job *job)
 {
     const struct record *record = job->record;
-    struct table losses = {0};
+    SCOPED(table) losses = {0};
 
     for (struct gap *gap = record->gaps; gap && gap < record->gaps + record->gap_count; gap++)
         if (gap->host)
@@ -323,7 +291,6 @@ static void list_nodes(struct job *job)
         *XAPPEND(job->nodes, job->node_count) = node;
     }
     array_sort(job->nodes, job->node_count, sizeof(struct node_history *), compare_node_histories);
-    table_release(&losses);
 }
 
 static void merge_nodes(struct job *job)
@@ -337,6 +304,10 @@ static void merge_nodes(struct job *job)
         int64_t first_ms = history_first(ranks).time_ms;
         int64_t span_ms = first_ms != UNKNOWN ? ranks->known_ms - first_ms : 0;
 
+        if (i == 0 || !text_equal(node->node->host, job->nodes[i - 1]->node->host))
+            *XAPPEND(job->hosts, job->host_count) =
+                (struct job_host){.name = node->node->host, .nodes = &job->nodes[i]};
+        job->hosts[job->host_count - 1].node_count++;
         job->duration_ms = max64(job->duration_ms, ranks->known_ms);
         if (node_is_open(node))
             job->known_ms =
@@ -385,7 +356,7 @@ static enum enforcement enforcement_of(const struct scheduler_verdict *scheduler
 /* How much of its peak a host held in the last moments before `time_ms`, from 0 to 1. */
 static double share_held_before(const struct job_host *host, int64_t time_ms)
 {
-    struct curve curve = job_host_curve(host, SERIES_RANKS);
+    SCOPED(curve) curve = job_host_curve(host, SERIES_RANKS);
     int64_t peak = curve_peak(&curve).pss, high = 0;
 
     for (size_t i = 0; i < curve.count && curve.moments[i].time_ms <= time_ms; i++) {
@@ -397,7 +368,6 @@ static double share_held_before(const struct job_host *host, int64_t time_ms)
             high = moment->pss;
     }
     high = curve.ended_ms == UNKNOWN || curve.ended_ms >= time_ms - LAST_MOMENTS_MS ? high : 0;
-    curve_release(&curve);
     return peak > 0 ? fmin((double)high / (double)peak, 1) : 1;
 }
 
@@ -445,8 +415,33 @@ static void review_ending(struct job *job)
                 --job->incident_count * sizeof(const struct incident *));
 }
 
-/* All but the labels of steps, which last from one update to the next. */
-static void release_sums(struct job *job)
+void job_build(struct job *job, const struct record *record)
+{
+    const struct end *end = &record->end;
+
+    *job = (struct job){.record = record,
+                        .watched = record_is_watched(record),
+                        .too_short = true,
+                        .duration_ms = end->time_ms,
+                        .known_ms = UNKNOWN,
+                        .largest_rss = UNKNOWN,
+                        .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
+    label_steps(job);
+    list_nodes(job);
+    select_incidents(job);
+    merge_nodes(job);
+    list_ranks(job);
+    sum_series(job);
+    review_ending(job);
+}
+
+void job_update(struct job *job)
+{
+    job_release(job);
+    job_build(job, job->record);
+}
+
+void job_release(struct job *job)
 {
     for (enum series_name name = 0; name < SERIES_COUNT; name++)
         curve_release(&job->series[name].curve);
@@ -456,43 +451,8 @@ static void release_sums(struct job *job)
     free(job->ranks);
     free(job->growing);
     free(job->gpu_growing);
-}
-
-void job_update(struct job *job)
-{
-    const struct record *record = job->record;
-    const struct end *end = &record->end;
-
-    release_sums(job);
-    *job = (struct job){.record = record,
-                        .steps = job->steps,
-                        .watched = record_is_watched(record),
-                        .too_short = true,
-                        .duration_ms = end->time_ms,
-                        .known_ms = UNKNOWN,
-                        .largest_rss = UNKNOWN,
-                        .cost = {UNKNOWN, NAN, UNKNOWN, end->collector_cpu_us}};
-    step_labels_update(&job->steps, record);
-    list_nodes(job);
-    select_incidents(job);
-    merge_nodes(job);
-    list_ranks(job);
-    list_hosts(job);
-    sum_series(job);
-    review_ending(job);
-}
-
-void job_build(struct job *job, const struct record *record)
-{
-    *job = (struct job){.record = record};
-    job_update(job);
-}
-
-void job_release(struct job *job)
-{
-    release_sums(job);
-    step_labels_release(&job->steps);
-    *job = (struct job){0};
+    keyed_list_release(&job->steps);
+    *job = (struct job){.record = job->record};
 }
 
 static void add_present_host(struct job_present *present, struct job_host *host, bool is_missing)
@@ -530,7 +490,7 @@ struct job_present job_present(struct job *job, int64_t unix_s)
                                   .gaps = record->gaps,
                                   .gap_count = record->gap_count};
     int64_t started_s = record->run.started_unix_s, expected = 0;
-    struct table missing = {0};
+    SCOPED(table) missing = {0};
 
     if (!present.sparse) {
         present.time_ms = max64(job->duration_ms, 0);
@@ -550,7 +510,6 @@ struct job_present job_present(struct job *job, int64_t unix_s)
         add_present_host(&present, &job->hosts[i],
                          table_get(&missing, job->hosts[i].name, strlen(job->hosts[i].name)));
     present.missing_hosts = missing.count;
-    table_release(&missing);
     /* Once the record has its end, its gaps say what never came. */
     for (size_t i = 0; !present.sparse && !record_has_end(record) && i < record->step_count; i++)
         expected += max64(record->steps[i].size, 0);

@@ -8,23 +8,8 @@
 
 #include "analysis/ending.h"
 #include "analysis/history.h"
+#include "base/keyed_list.h"
 #include "record/record.h"
-
-/* A step's name holds a process or job id, which tells a person nothing and differs between runs.
- * So each step gets a label and a number. A zeroed struct is empty. */
-struct step_labels {
-    struct arena arena;
-    struct table by_name;
-    struct table by_label;
-    size_t taken;     /* of the record's steps */
-    int32_t launched; /* those of them that are not STEP_COMMAND */
-};
-
-/* A step that was never introduced goes by its name. NULL for NULL. */
-const char *step_label(const struct step_labels *labels, const char *name);
-
-/* From 1 in the order of their start; 0 for STEP_COMMAND; UNKNOWN if it was never introduced. */
-int32_t step_number(const struct step_labels *labels, const char *name);
 
 enum presence {
     PRESENCE_CURRENT,
@@ -82,8 +67,8 @@ struct job_cost {
 
 struct job {
     const struct record *record;
-    struct step_labels steps;
-    bool watched; /* the user asked to follow the whole run */
+    struct keyed_list steps; /* their labels and numbers, by name */
+    bool watched;            /* the user asked to follow the whole run */
 
     /* Limits passed and ranks killed, by time. A launcher kills the other ranks once one has died,
      * so a SIGKILL is here only if it came first, and neither we nor a lack of memory ended the
@@ -186,11 +171,12 @@ static inline bool job_has_curves(const struct job *job)
     return job->series[SERIES_RANKS].peak.pss != UNKNOWN;
 }
 
-/* A step's name for people, which stands alone, as in "rank 3 of LABEL": "solver",
- * "solver #2", "step 1", "the script". NULL for NULL. */
-static inline const char *job_step_label(const struct job *job, const char *step)
-{
-    return step_label(&job->steps, step);
-}
+/* A step's name holds a process or job id, which tells a person nothing and differs between runs.
+ * Its label stands alone, as in "rank 3 of LABEL": "solver", "solver #2", "step 1", "the script".
+ * One that was never introduced goes by its name. NULL for NULL. */
+const char *job_step_label(const struct job *job, const char *name);
+
+/* From 1 in the order of their start; 0 for STEP_COMMAND; UNKNOWN if it was never introduced. */
+int32_t job_step_number(const struct job *job, const char *name);
 
 #endif

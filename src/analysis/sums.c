@@ -22,11 +22,6 @@ struct change {
     int64_t time_ms;
     size_t part;
     enum change_kind kind;
-};
-
-struct taken_change {
-    size_t part;
-    enum change_kind kind;
     struct moment moment; /* with CHANGE_MOMENT */
 };
 
@@ -80,60 +75,58 @@ static struct moment moment_of(const struct total *total, int64_t time_ms)
                            .partial = total->partial || total->pss > INT64_MAX};
 }
 
-static bool is_before(const struct change *a, const struct change *b)
+static int compare_changes(const void *left, const void *right)
 {
-    if (a->time_ms != b->time_ms)
-        return a->time_ms < b->time_ms;
-    return a->part != b->part ? a->part < b->part : a->kind < b->kind;
+    const struct change *a = left, *b = right;
+
+    return a->time_ms != b->time_ms ? compare64(a->time_ms, b->time_ms)
+                                    : compare64((int64_t)a->part, (int64_t)b->part);
 }
 
-/* The changes to come, as a heap. Of a part's moments it has only the next. */
+/* Each part's next change, as a heap. */
 struct agenda {
     const struct curve *parts;
     moment_source *next;
     void *context;
-    struct moment *coming; /* by part */
     struct change *heap;
     size_t count;
 };
 
-static void agenda_add(struct agenda *agenda, struct change change)
+/* After its moments, a part goes stale, and then ends. False if it has no more changes. */
+static bool advance(const struct agenda *agenda, struct change *change)
 {
-    size_t at = agenda->count;
+    const struct curve *part = &agenda->parts[change->part];
+    int64_t stale_ms = max64(part->known_ms, change->time_ms) + 1;
+    bool ends = part->ended_ms != UNKNOWN;
 
-    XAPPEND(agenda->heap, agenda->count);
-    for (; at > 0 && is_before(&change, &agenda->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        agenda->heap[at] = agenda->heap[(at - 1) / 2];
-    agenda->heap[at] = change;
+    if (change->kind == CHANGE_MOMENT &&
+        agenda->next(agenda->context, change->part, &change->moment))
+        change->time_ms = change->moment.time_ms;
+    else if (change->kind == CHANGE_MOMENT && (!ends || stale_ms <= part->ended_ms))
+        *change = (struct change){stale_ms, change->part, .kind = CHANGE_STALE};
+    else if (change->kind != CHANGE_END && ends)
+        *change = (struct change){max64(part->ended_ms, change->time_ms), change->part,
+                                  .kind = CHANGE_END};
+    else
+        return false;
+    return true;
 }
 
-static struct taken_change agenda_take(struct agenda *agenda)
+static struct change agenda_take(struct agenda *agenda)
 {
-    struct change first = agenda->heap[0], next = first;
-    struct moment *coming = &agenda->coming[first.part];
-    struct taken_change taken = {first.part, first.kind, *coming};
-    const struct curve *part = &agenda->parts[first.part];
-    bool goes_on = first.kind == CHANGE_MOMENT && agenda->next(agenda->context, first.part, coming);
-    struct change *heap = agenda->heap;
+    struct change *heap = agenda->heap, first = heap[0], next = first;
     size_t at = 0;
 
-    if (goes_on)
-        next.time_ms = coming->time_ms;
-    else if (first.kind == CHANGE_MOMENT)
-        next = (struct change){max64(part->known_ms, first.time_ms) + 1, first.part, CHANGE_STALE};
-    else
+    if (!advance(agenda, &next))
         next = heap[--agenda->count];
     for (size_t child; (child = 2 * at + 1) < agenda->count; at = child) {
-        child += child + 1 < agenda->count && is_before(&heap[child + 1], &heap[child]);
-        if (!is_before(&heap[child], &next))
+        child += child + 1 < agenda->count && compare_changes(&heap[child + 1], &heap[child]) < 0;
+        if (compare_changes(&heap[child], &next) >= 0)
             break;
         heap[at] = heap[child];
     }
     heap[at] = next;
-    if (first.kind == CHANGE_MOMENT && !goes_on && part->ended_ms != UNKNOWN)
-        agenda_add(agenda,
-                   (struct change){max64(part->ended_ms, first.time_ms), first.part, CHANGE_END});
-    return taken;
+    return first;
 }
 
 struct average {
@@ -189,9 +182,8 @@ static void add_moment(struct running_sum *so_far, const struct moment *moment)
 
 /* Of the changes at one time, the highest total that did not last: a spike, or a value that was
  * replaced at once. */
-static void add_brief(struct running_sum *so_far, struct moment best,
-                      const struct taken_change *changes, size_t count, const struct moment *held,
-                      const struct total *total)
+static void add_brief(struct running_sum *so_far, struct moment best, const struct change *changes,
+                      size_t count, const struct moment *held, const struct total *total)
 {
     for (size_t i = 0; i < count; i++) {
         const struct moment *moment = &changes[i].moment;
@@ -216,8 +208,7 @@ static void add_brief(struct running_sum *so_far, struct moment best,
 }
 
 /* Returns whether the total has a new point. */
-static bool apply_change(struct total *total, struct moment *held,
-                         const struct taken_change *change)
+static bool apply_change(struct total *total, struct moment *held, const struct change *change)
 {
     if (change->kind == CHANGE_MOMENT && change->moment.brief)
         return false;
@@ -243,15 +234,18 @@ struct sum curve_sum_from(const struct curve *parts, size_t count, moment_source
     struct sum *sum = &so_far.sum;
     struct total total = {0};
     struct moment *held = xcalloc(count, sizeof *held);
-    struct agenda agenda = {parts, next, context, .coming = xcalloc(count, sizeof *agenda.coming)};
-    struct taken_change *changes = NULL;
+    struct agenda agenda = {parts, next, context, xcalloc(count, sizeof *agenda.heap), 0};
+    struct change *changes = NULL;
     size_t room = 0;
 
     for (size_t i = 0; i < count; i++) {
+        struct moment first;
+
         sum->curve.known_ms = max64(sum->curve.known_ms, parts[i].known_ms);
-        if (next(context, i, &agenda.coming[i]))
-            agenda_add(&agenda, (struct change){agenda.coming[i].time_ms, i, CHANGE_MOMENT});
+        if (next(context, i, &first))
+            agenda.heap[agenda.count++] = (struct change){first.time_ms, i, CHANGE_MOMENT, first};
     }
+    SORT(agenda.heap, agenda.count, compare_changes);
     while (agenda.count > 0) {
         int64_t time_ms = agenda.heap[0].time_ms;
         size_t taken = 0;
@@ -272,7 +266,6 @@ struct sum curve_sum_from(const struct curve *parts, size_t count, moment_source
     count_moment(&so_far, &so_far.held, max64(sum->curve.known_ms - so_far.held.time_ms, 0));
     sum->statistics.peak_time_ms = sum->peak.time_ms;
     sum->statistics.peak_quality = sum->peak.quality;
-    free(agenda.coming);
     free(agenda.heap);
     free(changes);
     free(held);

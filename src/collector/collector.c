@@ -16,7 +16,7 @@
 #include "base/timer.h"
 #include "collector/job_detail.h"
 #include "collector/job_limit.h"
-#include "collector/marks.h"
+#include "collector/rounds.h"
 #include "collector/scheduler_query.h"
 #include "launchers/launcher.h"
 #include "record/wire.h"
@@ -45,7 +45,6 @@ struct collector {
     struct missing missing;
     struct rounds rounds;
     struct job_limit job_limit;
-    struct job_marks marks;
     struct job_stacks job_stacks;
     struct job_detail detail;
     struct schedule schedule;
@@ -112,13 +111,6 @@ static int status_of_snapshots(const struct record *record)
     return STATUS_OK;
 }
 
-static bool job_is_over(const struct collector *collector)
-{
-    const struct transport *transport = &collector->transport;
-
-    return transport->job_is_over && transport->job_is_over(transport->context);
-}
-
 /* Print a snapshot, or with NULL the closing report, in the format that the user chose. */
 static void print(FILE *out, const struct collector *collector, const struct snapshot *snapshot)
 {
@@ -165,6 +157,7 @@ static void show_timers(void *context)
     struct collector *collector = context;
     const struct record *record = &collector->output.record;
     const struct settings *settings = collector->settings;
+    const struct transport *transport = &collector->transport;
 
     for (; collector->next_to_show < record->snapshot_count; collector->next_to_show++) {
         const struct snapshot *snapshot = &record->snapshots[collector->next_to_show];
@@ -176,20 +169,10 @@ static void show_timers(void *context)
             return;
         display(collector, snapshot);
         if (++collector->timers_shown == settings->time_count && settings->abort &&
-            !job_is_over(collector) &&
+            !(transport->job_is_over && transport->job_is_over(transport->context)) &&
             decide(collector, OUTCOME_ABORTED, status_of_snapshots(record)))
             stop_job(collector);
     }
-}
-
-static void on_round_closed(void *context, int32_t round)
-{
-    struct collector *collector = context;
-    const struct snapshot *snapshot = &collector->output.record.snapshots[round];
-
-    if (snapshot->round.mark)
-        job_marks_closed(&collector->marks, snapshot);
-    show_timers(collector);
 }
 
 static int64_t time_to_next_timer(const struct collector *collector)
@@ -232,7 +215,7 @@ static int open_output(struct collector *collector, const struct collector_setup
 {
     const struct settings *settings = setup->settings;
     const struct passwd *account = getpwuid(getuid());
-    struct buffer command = {0};
+    SCOPED(buffer) command = {0};
     char element[64];
 
     shell_join(&command, setup->command);
@@ -254,9 +237,7 @@ static int open_output(struct collector *collector, const struct collector_setup
         run.scheduler_job = launcher_scheduler_job(environ);
         run.array_element = launcher_array_element(environ, element, sizeof element);
     }
-    int result = record_output_open(&collector->output, settings, &run, error);
-    buffer_release(&command);
-    return result;
+    return record_output_open(&collector->output, settings, &run, error);
 }
 
 static void start_detail(struct collector *collector, struct event_base *base)
@@ -293,7 +274,7 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     collector->rounds = (struct rounds){.gatherer = &collector->gatherer,
                                         .missing = &collector->missing,
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
-                                        .closed = on_round_closed,
+                                        .timer_closed = show_timers,
                                         .context = collector};
     collector->job_limit = (struct job_limit){.output = &collector->output,
                                               .gatherer = &collector->gatherer,
@@ -302,7 +283,6 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                               .exceeded = on_limit,
                                               .context = collector};
     job_limit_start(&collector->job_limit);
-    collector->marks.rounds = &collector->rounds;
     start_detail(collector, setup->base);
     collector->schedule.timer = timer_new(setup->base, on_timer, collector);
     collector->scheduler =
@@ -325,7 +305,7 @@ void collector_destroy(struct collector *collector)
     job_detail_release(&collector->detail);
     job_stacks_release(&collector->job_stacks);
     rounds_release(&collector->rounds);
-    missing_release(&collector->missing);
+    free(collector->missing.finished);
     peers_release(&collector->peers);
     arena_release(&collector->arrays);
     record_output_close(&collector->output);
@@ -368,7 +348,7 @@ void collector_expect_ranks(struct collector *collector)
 
 size_t collector_launched_steps(const struct collector *collector)
 {
-    return missing_launched_steps(&collector->missing);
+    return record_launched_steps(&collector->output.record);
 }
 
 void collector_node_left(struct collector *collector, int32_t node, const char *cause)
@@ -388,13 +368,11 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
 bool collector_has_all_ranks(const struct collector *collector)
 {
     const struct record *record = &collector->output.record;
-    int64_t unseen = 0;
+    int64_t expected = 0;
 
     for (size_t i = 0; i < record->step_count; i++)
-        unseen += record->steps[i].size > 0 ? record->steps[i].size : INT32_MAX;
-    for (size_t i = 0; i < record->timelines.node_count; i++)
-        unseen -= record->timelines.nodes[i] ? (int64_t)record->timelines.nodes[i]->rank_count : 0;
-    return unseen == 0;
+        expected += record->steps[i].size > 0 ? record->steps[i].size : INT32_MAX;
+    return expected == record->timelines.ranks;
 }
 
 bool collector_awaits_agents(const struct collector *collector)
@@ -495,11 +473,9 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
     } else if (entry->kind == ENTRY_STACKS) {
         buffer_clear(&peer->stacks);
         buffer_add(&peer->stacks, message, length);
-    } else if (entry->kind == ENTRY_READING && entry->reading.mark) {
-        job_marks_take(&collector->marks, entry);
     } else if (entry->kind == ENTRY_FINISHED) {
         peer->has_finished = true;
-        entry_copy_arrays(entry, &collector->output.record.arena);
+        entry_keep(entry, &collector->output.record.arena);
         *XAPPEND(collector->missing.finished, collector->missing.finished_count) = entry->finished;
     } else if (entry->kind == ENTRY_READING) {
         rounds_answer(&collector->rounds, entry);
@@ -513,21 +489,16 @@ static void take_from_node(struct collector *collector, struct peer *peer, struc
     }
 }
 
-static void expect_node(struct collector *collector, const struct expect *expect)
-{
-    struct peer *peer = peers_at(&collector->peers, expect->node);
-
-    if (peer && peer->state == PEER_ABSENT) {
-        peer->host = expect->host ? expect->host : "(unknown host)";
-        peer->cause = expect->cause;
-        peers_set_state(&collector->peers, peer, expect->cause ? PEER_LOST : PEER_EXPECTED);
-    }
-}
-
 void collector_miss_node(struct collector *collector, int32_t node, const char *host,
                          const char *cause)
 {
-    expect_node(collector, &(struct expect){node, host, cause});
+    struct peer *peer = peers_at(&collector->peers, node);
+
+    if (peer && peer->state == PEER_ABSENT) {
+        peer->host = host ? host : "(unknown host)";
+        peer->cause = cause;
+        peers_set_state(&collector->peers, peer, cause ? PEER_LOST : PEER_EXPECTED);
+    }
 }
 
 /* Stacks and readings in detail are large and many, and only what is made of them stays in the
@@ -545,12 +516,13 @@ static int decode(struct collector *collector, const void *message, size_t lengt
     return wire_decode(message, length, &collector->arrays, entry, error);
 }
 
-static int receive(struct collector *collector, int32_t from, const void *message, size_t length,
-                   struct arena *scratch, struct error *error)
+int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
+                      struct error *error)
 {
+    SCOPED(arena) scratch = {0};
     struct entry entry;
 
-    if (decode(collector, message, length, scratch, &entry, error) < 0)
+    if (decode(collector, message, length, &scratch, &entry, error) < 0)
         return -1;
     int32_t *sender = sender_field(&entry);
     if (sender && from != UNKNOWN)
@@ -561,23 +533,13 @@ static int receive(struct collector *collector, int32_t from, const void *messag
     else if (entry.kind == ENTRY_STEP)
         record_output_add(&collector->output, &entry);
     else if (entry.kind == ENTRY_EXPECT && from == UNKNOWN)
-        expect_node(collector, &entry.expect);
+        collector_miss_node(collector, entry.expect.node, entry.expect.host, entry.expect.cause);
     else
         return fail(error, "a message is of a kind that nodes do not send");
     if (entry.kind == ENTRY_NODE)
         scheduler_query_start(&collector->scheduler, &entry.node);
     record_output_flush(&collector->output);
     return 0;
-}
-
-int collector_receive(struct collector *collector, int32_t from, const void *message, size_t length,
-                      struct error *error)
-{
-    struct arena scratch = {0};
-    int result = receive(collector, from, message, length, &scratch, error);
-
-    arena_release(&scratch);
-    return result;
 }
 
 void collector_note_signal(struct collector *collector, int number)
@@ -604,16 +566,13 @@ static bool ended_by_itself(const struct collector *collector, int32_t job_statu
         return true;
     const struct record *record = &collector->output.record;
     const struct snapshot *last = &record->snapshots[collector->next_to_show - 1];
-    size_t exited = 0;
 
     while (last->round.mark)
         last--;
-    for (size_t i = 0; i < last->reading_count; i++) {
-        for (size_t j = 0; j < last->readings[i]->rank_count; j++, exited++)
-            if (last->readings[i]->ranks[j].state != PROCESS_EXITED)
-                return false;
-    }
-    return job_status == 0 && exited > 0 && last->gap_count == 0;
+    struct rank_counts ranks = snapshot_count_ranks(last);
+
+    return job_status == 0 && ranks.all > 0 && ranks.in_state[PROCESS_EXITED] == ranks.all &&
+           last->gap_count == 0;
 }
 
 static int64_t own_cpu_us(const struct collector *collector)
@@ -688,14 +647,12 @@ int collector_detach(struct collector *collector, bool job_has_ended)
     const struct record *record = &collector->output.record;
     struct end end = {job_has_ended ? OUTCOME_FINISHED : OUTCOME_ABORTED, UNKNOWN,
                       record_output_now(&collector->output), UNKNOWN};
-    struct job job;
+    SCOPED(job) job = {0};
 
     if (collector->settings->time_count > 0 && record->snapshot_count == 0)
         rounds_open(&collector->rounds, NULL, UNKNOWN);
     close_rounds(collector, UNKNOWN, "no answer had come yet");
     close_record(collector, end);
     job_build(&job, record);
-    int status = job_is_complete(&job) ? STATUS_OK : STATUS_INCOMPLETE;
-    job_release(&job);
-    return status;
+    return job_is_complete(&job) ? STATUS_OK : STATUS_INCOMPLETE;
 }

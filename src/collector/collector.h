@@ -54,7 +54,7 @@ size_t collector_launched_steps(const struct collector *collector);
  * until it says hello again. */
 void collector_node_left(struct collector *collector, int32_t node, const char *cause);
 
-/* A node that has not spoken never will. Both strings must outlive the collector. */
+/* A node has not spoken, and with a `cause` never will. Both strings must outlive the collector. */
 void collector_miss_node(struct collector *collector, int32_t node, const char *host,
                          const char *cause);
 

@@ -107,8 +107,7 @@ static void record_readings(struct job_reading *all, enum stacks_moment moment,
 {
     struct entry entry = {ENTRY_ROUND,
                           .round = {(int32_t)output->record.snapshot_count, all->time_ms,
-                                    record_output_text(output, MARK_NEAR_PEAK), all->number,
-                                    record_output_text(output, stacks_moment_name(moment))}};
+                                    MARK_NEAR_PEAK, all->number, stacks_moment_name(moment)}};
     struct wire_frames nodes = {.rest = all->readings.data, .left = all->readings.length};
     SCOPED(arena) arrays = {.string_home = &output->record.arena};
 

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/hostlist.h"
+#include "base/keyed_list.h"
 
 enum {
     MAX_STEP_SIZE = 1 << 26,
@@ -16,77 +17,63 @@ enum {
 /* Which ranks of one step were seen. */
 struct seen_ranks {
     const struct step *step;
-    unsigned char *seen;
     bool current; /* some rank of it is in the snapshot, so it is not an earlier or later step */
+    bool seen[];
 };
 
 struct search {
     struct missing *missing;
-    int32_t round;
-    struct seen_ranks *steps;
-    size_t step_count;
-    struct table by_name;
+    int32_t round; /* UNKNOWN in the timelines */
     int64_t time_ms;
+    struct keyed_list steps; /* their seen_ranks, by name */
     bool host_missing;
 };
 
-void missing_release(struct missing *missing)
-{
-    free(missing->finished);
-}
-
 static void add_gap(struct search *search, struct gap gap)
 {
-    struct record_output *output = search->missing->output;
-
     gap.round = search->round;
-    gap.host = record_output_text(output, gap.host);
-    gap.ranks = record_output_text(output, gap.ranks);
-    gap.cause = record_output_text(output, gap.cause);
-    gap.launch = record_output_text(output, gap.launch);
+    gap.time_ms = max64(gap.time_ms, search->time_ms);
     search->host_missing |= gap.host != NULL;
-    record_output_add(output, &(struct entry){ENTRY_GAP, .gap = gap});
+    record_output_add(search->missing->output, &(struct entry){ENTRY_GAP, .gap = gap});
 }
 
 static void see_rank(struct search *search, const char *step, int32_t rank, bool current)
 {
-    struct seen_ranks *seen_ranks = step ? table_get(&search->by_name, step, strlen(step)) : NULL;
+    struct seen_ranks *seen_ranks =
+        step ? table_get(&search->steps.index, step, strlen(step)) : NULL;
 
     if (seen_ranks && rank >= 0 && rank < seen_ranks->step->size) {
-        seen_ranks->seen[rank] = 1;
+        seen_ranks->seen[rank] = true;
         seen_ranks->current |= current;
     }
 }
 
-static void see_snapshot(struct search *search, const struct snapshot *snapshot)
+/* Start with the ranks that have finished, and those of the snapshot, which may be NULL. */
+static struct search begin_search(struct missing *missing, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < snapshot->reading_count; i++)
-        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
-            see_rank(search, snapshot->readings[i]->ranks[j].step,
-                     snapshot->readings[i]->ranks[j].rank, true);
-}
-
-static void begin_search(struct search *search)
-{
-    const struct missing *missing = search->missing;
     const struct record *record = &missing->output->record;
+    struct search search = {missing, snapshot ? snapshot->round.index : (int32_t)UNKNOWN,
+                            .time_ms = snapshot ? snapshot->round.time_ms : 0};
 
-    search->steps = xcalloc(record->step_count, sizeof *search->steps);
     for (size_t i = 0; i < record->step_count; i++) {
         const struct step *step = &record->steps[i];
 
         if (step->size <= 0 || step->size > MAX_STEP_SIZE)
             continue;
-        struct seen_ranks *seen_ranks = &search->steps[search->step_count++];
-        *seen_ranks = (struct seen_ranks){step, xcalloc((size_t)step->size, 1), false};
-        xtable_put(&search->by_name, step->name, strlen(step->name), seen_ranks);
+        struct seen_ranks *added = keyed_item(&search.steps, step->name, strlen(step->name),
+                                              sizeof *added + (size_t)step->size);
+
+        added->step = step;
     }
     for (size_t i = 0; i < missing->finished_count; i++)
-        for (size_t j = 0; j < missing->finished[i].rank_count; j++) {
-            const struct rank_id *id = &missing->finished[i].ranks[j];
-
-            see_rank(search, id->step, id->rank, search->round == UNKNOWN);
-        }
+        for (size_t j = 0; j < missing->finished[i].rank_count; j++)
+            see_rank(&search, missing->finished[i].ranks[j].step,
+                     missing->finished[i].ranks[j].rank, !snapshot);
+    for (size_t i = 0; snapshot && i < snapshot->reading_count; i++)
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++)
+            see_rank(&search, snapshot->readings[i]->ranks[j].step,
+                     snapshot->readings[i]->ranks[j].rank, true);
+    return search;
 }
 
 static void list_unseen(const struct seen_ranks *seen_ranks, struct buffer *list)
@@ -109,17 +96,9 @@ static void list_unseen(const struct seen_ranks *seen_ranks, struct buffer *list
     }
 }
 
-size_t missing_launched_steps(const struct missing *missing)
-{
-    const struct record *record = &missing->output->record;
-
-    return record->step_count -
-           (table_get(&record->step_names, STEP_COMMAND, strlen(STEP_COMMAND)) != NULL);
-}
-
 bool missing_saw_no_launch(const struct missing *missing)
 {
-    return missing->expects_ranks && missing_launched_steps(missing) == 0;
+    return missing->expects_ranks && record_launched_steps(&missing->output->record) == 0;
 }
 
 static void name_unseen_launch(struct search *search)
@@ -131,57 +110,39 @@ static void name_unseen_launch(struct search *search)
         unseen = missing->find_unseen(missing->context, search->round == UNKNOWN);
     if (!unseen.command && !missing_saw_no_launch(missing))
         return;
-    bool is_only = missing_launched_steps(missing) == 0;
+    bool is_only = record_launched_steps(&missing->output->record) == 0;
     char *cause = unseen.cause ? xasprintf("%s was started, and %s", unseen.command, unseen.cause)
                                : xstrdup(missing->causes.absent_ranks);
 
-    add_gap(search, (struct gap){.time_ms = search->time_ms,
-                                 .ranks = RANKS_ALL,
+    add_gap(search, (struct gap){.ranks = RANKS_ALL,
                                  .cause = cause,
                                  .launch = is_only ? NULL : unseen.command});
     free(cause);
-}
-
-struct host_check {
-    struct search *search;
-    struct table heard; /* by name without the domain */
-    size_t count;
-};
-
-static bool check_host(void *context, const char *host)
-{
-    struct host_check *check = context;
-
-    if (!table_get(&check->heard, host, host_short_length(host)) && strcmp(host, "localhost") != 0)
-        add_gap(check->search, (struct gap){.time_ms = check->search->time_ms,
-                                            .host = host,
-                                            .cause = check->search->missing->causes.never_spoke});
-    return ++check->count < MAX_NODES;
 }
 
 /* Where no launcher lists its daemons, the step's own list of hosts shows which never spoke. */
 static void name_silent_hosts(struct search *search, const struct step *step)
 {
     const struct peers *peers = search->missing->peers;
-    struct host_check check = {.search = search};
+    SCOPED(table) heard = {0}; /* by name without the domain */
+    SCOPED(words) hosts = {0};
 
-    for (size_t id = 1; id < peers->count; id++) {
-        const char *host = peers->all[id].host;
-
-        if (host)
-            xtable_put(&check.heard, host, host_short_length(host), search);
-    }
-    hostlist_each(step->hosts, check_host, &check);
-    table_release(&check.heard);
+    for (size_t id = 1; id < peers->count; id++)
+        if (peers->all[id].host)
+            xtable_put(&heard, peers->all[id].host, host_short_length(peers->all[id].host), search);
+    hostlist_expand(step->hosts, &hosts);
+    for (char **host = hosts.list; host && *host; host++)
+        if (!table_get(&heard, *host, host_short_length(*host)) && strcmp(*host, "localhost") != 0)
+            add_gap(search,
+                    (struct gap){.host = *host, .cause = search->missing->causes.never_spoke});
 }
 
-static void end_search(struct search *search, int64_t time_ms)
+static void end_search(struct search *search)
 {
-    search->time_ms = time_ms;
     name_unseen_launch(search);
-    for (size_t i = 0; i < search->step_count; i++) {
-        const struct seen_ranks *seen_ranks = &search->steps[i];
-        struct buffer list = {0};
+    for (size_t i = 0; i < search->steps.count; i++) {
+        const struct seen_ranks *seen_ranks = search->steps.items[i];
+        SCOPED(buffer) list = {0};
 
         if (seen_ranks->current)
             list_unseen(seen_ranks, &list);
@@ -189,17 +150,13 @@ static void end_search(struct search *search, int64_t time_ms)
             name_silent_hosts(search, seen_ranks->step);
         if (list.length)
             add_gap(search,
-                    (struct gap){.time_ms = time_ms,
-                                 .ranks = list.data,
+                    (struct gap){.ranks = list.data,
                                  .step = seen_ranks->step->name,
                                  .cause = search->host_missing
                                               ? "they probably run on the hosts that are missing"
                                               : search->missing->causes.absent_ranks});
-        buffer_release(&list);
-        free(seen_ranks->seen);
     }
-    free(search->steps);
-    table_release(&search->by_name);
+    keyed_list_release(&search->steps);
 }
 
 static const char *cause_of_silence(const struct missing *missing, const struct peer *peer)
@@ -212,20 +169,17 @@ static const char *cause_of_silence(const struct missing *missing, const struct 
 void missing_snapshot(struct missing *missing, int32_t round)
 {
     const struct snapshot *snapshot = &missing->output->record.snapshots[round];
-    struct search search = {.missing = missing, .round = round};
+    struct search search = begin_search(missing, snapshot);
 
-    begin_search(&search);
     for (size_t id = 0; id < missing->peers->count; id++) {
         const struct peer *peer = &missing->peers->all[id];
 
         if ((peer_is_awaited(peer) || peer->state == PEER_LOST) &&
             !snapshot_reading(snapshot, (int32_t)id))
-            add_gap(&search, (struct gap){.time_ms = snapshot->round.time_ms,
-                                          .host = peer->host,
-                                          .cause = cause_of_silence(missing, peer)});
+            add_gap(&search,
+                    (struct gap){.host = peer->host, .cause = cause_of_silence(missing, peer)});
     }
-    see_snapshot(&search, snapshot);
-    end_search(&search, snapshot->round.time_ms);
+    end_search(&search);
 }
 
 void missing_marks(struct missing *missing)
@@ -239,33 +193,32 @@ void missing_marks(struct missing *missing)
 
     then.causes.never_spoke = then.causes.absent_ranks;
     for (size_t round = 0; round < record->snapshot_count; round++) {
-        const struct snapshot *snapshot = &record->snapshots[round];
-        struct search search = {.missing = &then, .round = (int32_t)round};
-
-        if (!snapshot->round.mark)
+        if (!record->snapshots[round].round.mark)
             continue;
-        begin_search(&search);
-        see_snapshot(&search, snapshot);
-        end_search(&search, snapshot->round.time_ms);
+        struct search search = begin_search(&then, &record->snapshots[round]);
+
+        end_search(&search);
     }
 }
 
 void missing_timelines(struct missing *missing)
 {
     const struct record *record = &missing->output->record;
-    struct search search = {.missing = missing, .round = UNKNOWN};
+    struct search search = begin_search(missing, NULL);
     bool too_short = record_output_now(missing->output) < SHORTEST_TELLING_RUN_MS;
     bool ranks_missed = record->timelines.node_count == 0;
 
-    begin_search(&search);
     for (size_t i = 0; i < record->timelines.node_count; i++) {
         const struct node_history *node = record->timelines.nodes[i];
 
         for (size_t j = 0; node && j < node->rank_count; j++)
             see_rank(&search, node->ranks[j]->step, node->ranks[j]->rank, true);
     }
-    for (size_t i = 0; i < search.step_count; i++)
-        ranks_missed |= memchr(search.steps[i].seen, 0, (size_t)search.steps[i].step->size) != NULL;
+    for (size_t i = 0; i < search.steps.count; i++) {
+        const struct seen_ranks *ranks = search.steps.items[i];
+
+        ranks_missed |= memchr(ranks->seen, false, (size_t)ranks->step->size) != NULL;
+    }
     for (size_t id = 0; id < missing->peers->count; id++) {
         const struct peer *peer = &missing->peers->all[id];
 
@@ -278,5 +231,5 @@ void missing_timelines(struct missing *missing)
                                                        ? "the job ended before it could report"
                                                        : cause_of_silence(missing, peer)});
     }
-    end_search(&search, 0);
+    end_search(&search);
 }

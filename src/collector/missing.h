@@ -34,11 +34,6 @@ struct missing {
     size_t finished_count;
 };
 
-void missing_release(struct missing *missing);
-
-/* The steps other than STEP_COMMAND. */
-size_t missing_launched_steps(const struct missing *missing);
-
 /* Whether ranks were expected and not one step has been heard of. */
 bool missing_saw_no_launch(const struct missing *missing);
 

@@ -29,12 +29,11 @@ bool query_wait(struct query *query, int64_t deadline_ms)
         timer_start(query->readable, query->deadline_ms - now_ms());
         return now_ms() < deadline_ms;
     }
-    struct buffer output = query->output;
+    SCOPED(buffer) output = query->output;
 
     query->output = (struct buffer){0};
     query_cancel(query);
     query->ended(query->context, &output, got != 0);
-    buffer_release(&output);
     return true;
 }
 

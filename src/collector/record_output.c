@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "record/spool.h"
@@ -16,11 +15,6 @@ enum {
     SPOOL_PATIENCE_MS = 10000
 };
 
-const char *record_output_text(struct record_output *output, const char *text)
-{
-    return text ? must((void *)arena_text(&output->record.arena, text)) : NULL;
-}
-
 static void drop_file(struct record_file *file)
 {
     __fpurge(file->stream);
@@ -28,32 +22,21 @@ static void drop_file(struct record_file *file)
     file->stream = NULL;
 }
 
-/* Write the first line, if the stream could be opened. */
-static int begin_file(struct record_file *file, const struct entry *run, struct error *error)
+/* Write the first line, if the stream could be opened. Only a file that `is_needed` can fail. */
+static int begin_file(struct record_file *file, const struct entry *run, bool is_needed,
+                      struct error *error)
 {
-    if (!file->stream)
-        return -1;
-    setvbuf(file->stream, file->buffer, _IOFBF, sizeof file->buffer);
-    record_write(file->stream, run);
-    if (fflush(file->stream) == 0)
-        return 0;
-    error_set(error, "cannot write %s%s: %s", file->prefix, file->path, strerror(errno));
-    drop_file(file);
-    return -1;
-}
-
-static int open_own(struct record_file *file, const char *path, const struct entry *run,
-                    struct error *error)
-{
-    char *kept_as;
-
-    file->prefix = "";
-    file->path = path;
-    file->stream = record_create(path, &kept_as, error);
-    if (kept_as)
-        say("%s exists; it is kept as %s", path, kept_as);
-    free(kept_as);
-    return begin_file(file, run, error);
+    if (file->stream) {
+        setvbuf(file->stream, file->buffer, _IOFBF, sizeof file->buffer);
+        record_write(file->stream, run);
+        if (fflush(file->stream) == 0)
+            return 0;
+        error_set(error, "cannot write %s%s: %s", file->prefix, file->path, strerror(errno));
+        drop_file(file);
+    }
+    if (!is_needed)
+        say("%s; the profile goes on without it", error->text);
+    return is_needed ? -1 : 0;
 }
 
 /* A scheduler's step is called JOB.STEP. Any other launch goes by its launcher. */
@@ -74,41 +57,32 @@ static struct spool_name name_in_spool(const struct record_output *output, const
     return name;
 }
 
-static int open_spool(struct record_output *output, const struct settings *settings,
-                      const struct entry *run, struct error *error)
-{
-    struct record_file *file = &output->files[FILE_SPOOL];
-
-    file->prefix = "in the spool ";
-    file->path = settings->spool;
-    file->stream = spool_create(settings->spool, name_in_spool(output, NULL),
-                                min64(settings->sampling.timeout_ms, SPOOL_PATIENCE_MS), error);
-    return begin_file(file, run, error);
-}
-
 int record_output_open(struct record_output *output, const struct settings *settings,
                        const struct run *run, struct error *error)
 {
+    struct record_file *spool = &output->files[FILE_SPOOL], *own = &output->files[FILE_OWN];
     struct entry entry = {ENTRY_RUN, .run = *run};
-    const char **texts[] = {&entry.run.version,       &entry.run.command, &entry.run.launcher,
-                            &entry.run.transport,     &entry.run.user,    &entry.run.scheduler_job,
-                            &entry.run.array_element, &entry.run.hosts};
+    char *kept_as;
 
     output->record.timelines.room =
         settings->format == LIVE_JSON ? ROOM_FOR_REPORT : ROOM_FOR_SUMMARY;
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = record_output_text(output, *texts[i]);
     record_output_add(output, &entry);
-    if (settings->spool && open_spool(output, settings, &entry, error) < 0) {
-        if (settings_serve_only_spool(settings))
+    if ((spool->path = settings->spool)) {
+        spool->prefix = "in the spool ";
+        spool->stream =
+            spool_create(spool->path, name_in_spool(output, NULL),
+                         min64(settings->sampling.timeout_ms, SPOOL_PATIENCE_MS), error);
+        if (begin_file(spool, &entry, settings_serve_only_spool(settings), error) < 0)
             return -1;
-        say("%s; the profile goes on without it", error->text);
     }
-    if (settings->output &&
-        open_own(&output->files[FILE_OWN], settings->output, &entry, error) < 0) {
-        if (!settings->quiet)
+    if ((own->path = settings->output)) {
+        own->prefix = "";
+        own->stream = record_create(own->path, &kept_as, error);
+        if (kept_as)
+            say("%s exists; it is kept as %s", own->path, kept_as);
+        free(kept_as);
+        if (begin_file(own, &entry, !settings->quiet, error) < 0)
             return -1;
-        say("%s; the profile goes on without it", error->text);
     }
     output->launch_ms = now_ms();
     return 0;
@@ -137,42 +111,28 @@ void record_output_close(struct record_output *output)
     record_release(&output->record);
 }
 
-/* Only now is the step's number known, and the job's if the launcher asked for its own hosts. */
-static void name_by_step(struct record_output *output, const struct step *step)
+/* A step tells its number, and the job's if the launcher asked for its own hosts. A prolog is not
+ * told of arrays, and so a part learns of its element from the scheduler. */
+static void rename_in_spool(struct record_output *output, const struct step *step)
 {
     FILE *spool = output->files[FILE_SPOOL].stream;
 
-    if (!spool || output->is_named || !step->scheduler_job)
+    if (!spool || output->is_named ||
+        !(step ? step->scheduler_job : output->record.scheduler.array_element))
         return;
-    struct spool_name before = name_in_spool(output, NULL);
-    struct spool_name name = name_in_spool(output, step);
+    struct spool_name before = name_in_spool(output, NULL), name = name_in_spool(output, step);
 
     output->is_named = true;
-    if (!text_equal(name.job, before.job) || !text_equal(name.step, before.step))
+    if (!step || !text_equal(name.job, before.job) || !text_equal(name.step, before.step))
         spool_rename(spool, name);
-}
-
-/* A prolog is not told of arrays. */
-static void name_by_element(struct record_output *output)
-{
-    FILE *spool = output->files[FILE_SPOOL].stream;
-
-    if (spool && !output->is_named && output->record.scheduler.array_element) {
-        output->is_named = true;
-        spool_rename(spool, name_in_spool(output, NULL));
-    }
 }
 
 bool record_output_add(struct record_output *output, const struct entry *entry)
 {
-    struct error error;
-
-    if (record_add(&output->record, entry, &error) < 0)
+    if (record_add(&output->record, entry, NULL) < 0)
         return false;
-    if (output->part)
-        name_by_element(output);
-    else if (entry->kind == ENTRY_STEP)
-        name_by_step(output, &entry->step);
+    if (output->part || entry->kind == ENTRY_STEP)
+        rename_in_spool(output, output->part ? NULL : &entry->step);
     for (struct record_file *file = output->files; file < output->files + FILE_COUNT; file++) {
         if (file->stream)
             record_write(file->stream, entry);
@@ -190,15 +150,13 @@ void record_output_note(struct record_output *output, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    const char *kept = record_output_text(output, text);
+    const char *kept = record_text(&output->record, text);
     for (size_t i = 0; i < output->record.incident_count; i++)
         if (output->record.incidents[i].text == kept)
             return;
     record_output_add(
-        output,
-        &(struct entry){ENTRY_INCIDENT,
-                        .incident = {INCIDENT_NOTE, UNKNOWN, record_output_now(output), NULL,
-                                     UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, kept, UNKNOWN}});
+        output, &(struct entry){ENTRY_INCIDENT,
+                                .incident = INCIDENT_OF_NOTE(record_output_now(output), kept)});
 }
 
 int64_t record_output_now(const struct record_output *output)

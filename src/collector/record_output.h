@@ -34,16 +34,13 @@ int record_output_open(struct record_output *output, const struct settings *sett
                        const struct run *run, struct error *error);
 void record_output_close(struct record_output *output);
 
-/* Add to the model and the files. Strings must live in the record's arena. An entry that
- * the model refuses is dropped, and false is returned. */
+/* Add to the model and the files. An entry that record_add refuses is dropped, and false is
+ * returned. */
 bool record_output_add(struct record_output *output, const struct entry *entry);
 
 /* Push what was added to the files. A failure is said once, and the run goes on without that file.
  */
 void record_output_flush(struct record_output *output);
-
-/* A copy of `text`, which may be NULL, in the record's arena. */
-const char *record_output_text(struct record_output *output, const char *text);
 
 /* Record something that the user should know; the closing report prints it. */
 void record_output_note(struct record_output *output, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -5,24 +5,15 @@
 #include <string.h>
 
 #include "analysis/ending.h"
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "collector/query.h"
 #include "launchers/launcher.h"
 
 enum {
     ANSWER_MS = 20000,
     LAST_WAIT_MS = 1000,
-    SETTLE_MS = 2000, /* the most that we pause, in all, for a job to reach its final state */
-    MAX_OPEN = 64
-};
-
-struct scheduler_question {
-    struct scheduler_query *query;
-    const char *job; /* NULL for the scheduler's settings */
-    struct query command;
+    SETTLE_MS = 2000 /* the most that we pause, in all, for a job to reach its final state */
 };
 
 /* What has been said so far, but for the reservations, which are recorded once. */
@@ -39,8 +30,6 @@ static struct scheduler_verdict known(const struct scheduler_query *query)
 
 static void record_verdict(struct scheduler_query *query, struct scheduler_verdict verdict)
 {
-    verdict.name = record_output_text(query->output, verdict.name);
-    verdict.enforces = record_output_text(query->output, verdict.enforces);
     record_output_add(query->output, &(struct entry){ENTRY_SCHEDULER, .scheduler = verdict});
     record_output_flush(query->output);
 }
@@ -67,33 +56,29 @@ static void take_answer(struct scheduler_query *query, const char *job, char *an
 static void on_answer(void *context, struct buffer *answer, bool timed_out)
 {
     struct scheduler_question *question = context;
-    struct scheduler_query *query = question->query;
-    size_t at = 0;
 
-    while (query->open[at] != question)
-        at++;
-    query->open[at] = query->open[--query->open_count];
+    question->query->open_count--;
     if (!timed_out && answer->length > 0 && !answer->failed)
-        take_answer(query, question->job, answer->data);
-    free(question);
+        take_answer(question->query, question->job, answer->data);
 }
 
 static void ask(struct scheduler_query *query, const char *const *command, const char *job)
 {
-    struct scheduler_question *question = xcalloc(1, sizeof *question);
+    struct scheduler_question *question = query->questions;
 
+    if (query->open_count == COUNT_OF(query->questions))
+        return;
+    while (question->command.readable)
+        question++;
     *question = (struct scheduler_question){
         query, job, {.ended = on_answer, .context = question, .deadline_ms = now_ms() + ANSWER_MS}};
-    if (query->open_count < MAX_OPEN &&
-        query_start(&question->command, query->base, (char *const *)command, FD_PIPE) == 0)
-        *XAPPEND(query->open, query->open_count) = question;
-    else
-        free(question);
+    query->open_count +=
+        query_start(&question->command, query->base, (char *const *)command, FD_PIPE) == 0;
 }
 
 void scheduler_query_ask(struct scheduler_query *query)
 {
-    struct words command = {0};
+    SCOPED(words) command = {0};
 
     if (!query->job)
         return;
@@ -101,7 +86,6 @@ void scheduler_query_ask(struct scheduler_query *query)
     words_split(&command, query->scheduler->job_command);
     words_add(&command, "%s", query->job);
     ask(query, (const char *const *)command.list, query->job);
-    words_release(&command);
 }
 
 void scheduler_query_start(struct scheduler_query *query, const struct node *node)
@@ -118,7 +102,7 @@ void scheduler_query_start(struct scheduler_query *query, const struct node *nod
     if (!scheduler || scheduler != query->scheduler || !scheduler->job_command || !job ||
         *job == '-' || table_get(&query->jobs, job, strlen(job)))
         return;
-    query->job = record_output_text(query->output, job);
+    query->job = record_text(&query->output->record, job);
     xtable_put(&query->jobs, query->job, strlen(job), query);
     scheduler_query_ask(query);
 }
@@ -127,14 +111,15 @@ void scheduler_query_prepare(struct scheduler_query *query, const struct launche
                              const char *job)
 {
     query->scheduler = scheduler;
-    query->job = query->output->record.scheduler.job = record_output_text(query->output, job);
+    query->job = query->output->record.scheduler.job = record_text(&query->output->record, job);
 }
 
 static void await_answers(struct scheduler_query *query, int64_t deadline_ms)
 {
-    while (query->open_count > 0) {
-        query->open[0]->command.deadline_ms = deadline_ms;
-        query_wait(&query->open[0]->command, deadline_ms);
+    for (size_t i = 0; i < COUNT_OF(query->questions); i++) {
+        query->questions[i].command.deadline_ms = deadline_ms;
+        while (query->questions[i].command.readable)
+            query_wait(&query->questions[i].command, deadline_ms);
     }
 }
 
@@ -158,10 +143,7 @@ void scheduler_query_finish(struct scheduler_query *query)
 
 void scheduler_query_release(struct scheduler_query *query)
 {
-    for (size_t i = 0; i < query->open_count; i++) {
-        query_cancel(&query->open[i]->command);
-        free(query->open[i]);
-    }
-    free(query->open);
+    for (size_t i = 0; i < COUNT_OF(query->questions); i++)
+        query_cancel(&query->questions[i].command);
     table_release(&query->jobs);
 }

@@ -3,10 +3,16 @@
 #ifndef COLLECTOR_SCHEDULER_QUERY_H
 #define COLLECTOR_SCHEDULER_QUERY_H
 
+#include "collector/query.h"
 #include "collector/record_output.h"
 
-struct event_base;
 struct launcher;
+
+struct scheduler_question {
+    struct scheduler_query *query;
+    const char *job; /* NULL for the scheduler's settings */
+    struct query command;
+};
 
 /* The caller sets the first two, and zeroes the rest. */
 struct scheduler_query {
@@ -15,8 +21,8 @@ struct scheduler_query {
     const struct launcher *scheduler; /* NULL until a node names one */
     const char *job;                  /* the latest that was asked about */
     struct table jobs;                /* all of them */
-    struct scheduler_question **open; /* the questions that await their answers */
-    size_t open_count;
+    struct scheduler_question questions[64];
+    size_t open_count; /* those of them that await their answers */
     size_t unanswered; /* the questions about a job since the last answer that knew it */
 };
 

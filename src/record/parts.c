@@ -15,7 +15,6 @@
 #include "base/keyed_list.h"
 #include "base/text.h"
 #include "record/reader.h"
-#include "record/schema.h"
 
 #define CAUSE_NO_END "its part of the record has no end, as when a node or its sampler dies"
 
@@ -53,13 +52,35 @@ const char *owner_name(uid_t owner)
     return *name;
 }
 
-static int add_part(struct part_list *list, const struct record *head, const char *path,
-                    uid_t owner, struct error *error)
+FILE *open_listed(const char *path, uid_t owner, struct error *error)
 {
-    const struct run *run = &head->run;
-    const struct node *node = record_node(head, (int64_t)head->node_count - 1);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
 
-    if (!run->hosts || !run->scheduler_job || !node)
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == owner)
+        return must(fdopen(fd, "r"));
+    error_set(error, "%s", fd < 0 ? strerror(errno) : "it has been replaced");
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+int part_list_add(struct part_list *list, int fd, const char *path, uid_t owner,
+                  struct error *error)
+{
+    SCOPED(record) head = {0};
+    SCOPED(record_reader) reader = {.record = &head};
+    const struct run *run = &head.run;
+    char bytes[KIB];
+    ssize_t length = 0;
+
+    for (off_t at = 0; at < MAX_HEAD && head.node_count == 0; at += length)
+        if ((length = pread(fd, bytes, sizeof bytes, at)) <= 0 ||
+            record_reader_feed(&reader, bytes, (size_t)length, error) < 0)
+            break;
+    const struct node *node = record_node(&head, (int64_t)head.node_count - 1);
+
+    if (run->format_version > RECORD_FORMAT_VERSION || !run->hosts || !run->scheduler_job || !node)
         return 0;
     if (owner != 0 && owner != geteuid() && !text_equal(run->user, owner_name(owner)) &&
         !isdigit((unsigned char)*owner_name(owner)))
@@ -74,27 +95,6 @@ static int add_part(struct part_list *list, const struct record *head, const cha
                       run->restart,
                       max64(run->started_unix_ms, 0)};
     return 1;
-}
-
-int part_list_add(struct part_list *list, int fd, const char *path, uid_t owner,
-                  struct error *error)
-{
-    struct record head = {0};
-    struct record_reader reader = {.record = &head};
-    char bytes[KIB];
-    ssize_t length = 0;
-
-    for (off_t at = 0; at < MAX_HEAD && head.node_count == 0; at += length)
-        if ((length = pread(fd, bytes, sizeof bytes, at)) <= 0 ||
-            record_reader_feed(&reader, bytes, (size_t)length, error) < 0)
-            break;
-    int result = head.run.format_version > RECORD_FORMAT_VERSION
-                     ? 0
-                     : add_part(list, &head, path, owner, error);
-
-    record_reader_release(&reader);
-    record_release(&head);
-    return result;
 }
 
 static void shift(int64_t *time_ms, int64_t offset_ms, int64_t earliest_ms)
@@ -169,35 +169,21 @@ static bool adapt_entry(void *context, struct entry *entry)
     }
 }
 
-/* Its path may lead elsewhere by now. */
-static int read_part(struct record_reader *reader, const struct part *part, struct error *error)
-{
-    int fd = open(part->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-
-    if (fd < 0)
-        return fail(error, "%s", strerror(errno));
-    FILE *in = must(fdopen(fd, "r"));
-    int result = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == part->owner
-                     ? record_reader_read(reader, in, error)
-                     : fail(error, "it has been replaced");
-
-    fclose(in);
-    return result;
-}
-
 static void merge_part(struct merge *merge, const struct part *part, bool is_first_host)
 {
     struct record *record = merge->record;
-    struct record_reader reader = {record, adapt_entry, merge, .awaits_outcome = is_first_host};
+    SCOPED(record_reader) reader = {record, adapt_entry, merge, .awaits_outcome = is_first_host};
     struct error cause;
+    FILE *in = open_listed(part->path, part->owner, &cause);
 
     merge->known_ms = merge->offset_ms;
     record->end = END_UNKNOWN;
     record->running = false;
-    bool failed = read_part(&reader, part, &cause) < 0;
+    bool failed = !in || record_reader_read(&reader, in, &cause) < 0;
     const struct node *node = record_node(record, merge->node);
 
+    if (in)
+        fclose(in);
     if (failed)
         error_set(&cause, "its part of the record cannot be read: %.600s", cause.text);
     if (node && (failed || (!record->running && !record_has_end(record))))
@@ -209,7 +195,6 @@ static void merge_part(struct merge *merge, const struct part *part, bool is_fir
         merge->end.exit_status = record->end.exit_status;
     }
     time_new_steps(merge);
-    record_reader_release(&reader);
     merge->node++;
 }
 
@@ -228,25 +213,25 @@ static bool keep_first_host(void *first, const char *host)
 }
 
 /* The first host asks the scheduler how the job ended. It is read last, so that its word stands. */
-static void merge_attempt(struct record *record, struct part *const *parts, size_t count)
+static void merge_attempt(struct record *record, const struct part *parts, size_t count)
 {
     struct merge merge = {record, .end = END_UNKNOWN};
     char first[NAME_MAX + 1] = "";
 
-    hostlist_each(parts[0]->hosts, keep_first_host, first);
+    hostlist_each(parts->hosts, keep_first_host, first);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < count; i++) {
-            merge.offset_ms = parts[i]->started_ms - parts[0]->started_ms;
-            if (text_equal(parts[i]->host, first) == pass)
-                merge_part(&merge, parts[i], pass);
+            merge.offset_ms = parts[i].started_ms - parts->started_ms;
+            if (text_equal(parts[i].host, first) == pass)
+                merge_part(&merge, &parts[i], pass);
         }
     }
     SORT(merge.steps, merge.step_count, compare_steps);
     for (size_t i = 0; i < merge.step_count; i++)
         record->steps[i] = merge.steps[i].step;
     free(merge.steps);
-    record->run.started_unix_ms = parts[0]->started_ms;
-    record->run.started_unix_s = parts[0]->started_ms / 1000;
+    record->run.started_unix_ms = parts->started_ms;
+    record->run.started_unix_s = parts->started_ms / 1000;
     record->running = merge.running;
     record->end = merge.running ? END_UNKNOWN : merge.end;
     record_close_parts(record);
@@ -266,15 +251,17 @@ static int compare_parts(const void *left, const void *right)
 
 const struct part *part_list_merge(struct part_list *list, struct record *record)
 {
-    struct table by_host = {0};
-    struct part **chosen = NULL;
+    SCOPED(table) by_host = {0};
     size_t count = 0;
 
+    if (list->merged == list->count)
+        return NULL;
     if (list->merged == 0)
         SORT(list->parts, list->count, compare_parts);
+    struct part *first = &list->parts[list->merged];
+
     for (; list->merged < list->count; list->merged++) {
-        struct part *part = &list->parts[list->merged];
-        const struct part *first = count ? chosen[0] : part;
+        const struct part *part = &list->parts[list->merged];
         const struct part *earlier = table_get(&by_host, part->host, strlen(part->host));
 
         /* A host's second part is a copy, or of a later job that has the same number. */
@@ -282,16 +269,12 @@ const struct part *part_list_merge(struct part_list *list, struct record *record
             part->restart != first->restart || part->hosts != first->hosts ||
             (earlier && earlier->started_ms != part->started_ms))
             break;
-        if (!earlier)
-            *XAPPEND(chosen, count) = part;
-        xtable_put(&by_host, part->host, strlen(part->host), part);
+        if (!earlier) {
+            first[count] = *part;
+            xtable_put(&by_host, part->host, strlen(part->host), &first[count++]);
+        }
     }
-    const struct part *first = count ? chosen[0] : NULL;
-
-    if (first)
-        merge_attempt(record, chosen, count);
-    table_release(&by_host);
-    free(chosen);
+    merge_attempt(record, first, count);
     return first;
 }
 

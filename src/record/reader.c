@@ -47,7 +47,7 @@ static bool read_number(const struct json_value *value, const struct field *fiel
     if (field->type != FIELD_ENUM)
         return value->type == JSON_NUMBER &&
                field_set_number(field, base, strtoll(value->text, &end, 10)) && !*end;
-    for (int64_t i = 0; field->names[i]; i++)
+    for (int64_t i = 0; i <= field->largest; i++)
         if (text_equal(json_string(value), field->names[i]))
             return field_set_number(field, base, i);
     return false;
@@ -120,20 +120,10 @@ static int add_line(struct record_reader *reader, const char *line, size_t lengt
     return record_add(record, &entry, error);
 }
 
-void record_note(struct record *record, const char *text)
-{
-    *XAPPEND(record->incidents, record->incident_count) =
-        (struct incident){INCIDENT_NOTE, UNKNOWN, UNKNOWN,
-                          NULL,          UNKNOWN, UNKNOWN,
-                          UNKNOWN,       UNKNOWN, arena_text(&record->arena, text),
-                          UNKNOWN};
-}
-
 void record_lose_host(struct record *record, const char *host, int64_t time_ms, const char *cause)
 {
-    *XAPPEND(record->gaps, record->gap_count) =
-        (struct gap){UNKNOWN, time_ms, must((void *)arena_text(&record->arena, host)),
-                     .cause = must((void *)arena_text(&record->arena, cause))};
+    record_add(record, &(struct entry){ENTRY_GAP, .gap = {UNKNOWN, time_ms, host, .cause = cause}},
+               NULL);
 }
 
 struct host_check {
@@ -175,18 +165,6 @@ void record_close_parts(struct record *record)
             record->steps[i].command = record->scheduler.job_name;
 }
 
-static void note_damage(struct record *record, size_t number, bool last, const char *cause)
-{
-    struct error note;
-
-    if (last)
-        error_set(&note, "the record is cut short in line %zu", number);
-    else
-        error_set(&note, "line %zu of the record was skipped: %s", number, cause);
-    record_note(record, note.text);
-    record->damaged = true;
-}
-
 static int take_line(struct record_reader *reader, bool last, struct error *error)
 {
     struct record *record = reader->record;
@@ -208,7 +186,12 @@ static int take_line(struct record_reader *reader, bool last, struct error *erro
         if (++reader->damaged > MAX_DAMAGED_LINES)
             return fail(error, "more than %d damaged lines (line %zu: %.300s)", MAX_DAMAGED_LINES,
                         number, error->text);
-        note_damage(record, number, last, error->text);
+        if (last)
+            error_set(error, "the record is cut short in line %zu", number);
+        else
+            error_set(error, "line %zu of the record was skipped: %s", number, error->text);
+        record_note(record, error->text);
+        record->damaged = true;
     }
     if (record->run.format_version > RECORD_FORMAT_VERSION)
         return fail(error,
@@ -291,12 +274,12 @@ int record_reader_read(struct record_reader *reader, FILE *in, struct error *err
 
 int record_read(struct record *record, FILE *in, const char *name, struct error *error)
 {
-    struct record_reader reader = {.record = record};
+    SCOPED(record_reader) reader = {.record = record};
     struct error cause;
-    int result = record_reader_read(&reader, in, &cause);
 
-    record_reader_release(&reader);
-    return result < 0 ? fail(error, "%.400s: %.600s", name, cause.text) : 0;
+    if (record_reader_read(&reader, in, &cause) < 0)
+        return fail(error, "%.400s: %.600s", name, cause.text);
+    return 0;
 }
 
 int record_load(struct record *record, const char *path, struct error *error)

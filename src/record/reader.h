@@ -44,8 +44,7 @@ int record_reader_finish(struct record_reader *reader, struct error *error);
 int record_reader_read(struct record_reader *reader, FILE *in, struct error *error);
 void record_reader_release(struct record_reader *reader);
 
-/* What a reader adds to a record. Both copy the text. */
-void record_note(struct record *record, const char *text);
+/* Add a gap in the timelines. */
 void record_lose_host(struct record *record, const char *host, int64_t time_ms, const char *cause);
 
 /* For a record of parts, once all that there are have been read: name the hosts that have none. */

@@ -1,7 +1,6 @@
 #include "record/record.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -10,33 +9,49 @@
 #include "record/schema.h"
 #include "record/stacks_merge.h"
 
+/* The record's lists are in its arena. */
+#define ADD_TO(list, count) ((__typeof__(list))must(ARENA_APPEND(&record->arena, list, count)))
+
 static void *keep(struct arena *arena, const void *value, size_t size)
 {
     return memcpy(must(arena_alloc(arena, 1, size)), value, size);
 }
 
-static void copy_arrays(struct arena *arena, const struct schema *schema, char *base)
+static void keep_fields(struct arena *arena, const struct schema *schema, char *base)
 {
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
         size_t count;
 
+        if (field->type == FIELD_TEXT && field_text(field, base))
+            field_set_text(field, base, must((void *)arena_text(arena, field_text(field, base))));
         if (field->type == FIELD_STRUCT)
-            copy_arrays(arena, field->schema(), base + field->offset);
+            keep_fields(arena, field->schema(), base + field->offset);
         if (field->type != FIELD_ARRAY)
             continue;
         const char *items = field_items(field, base, &count);
         char *copy = count ? keep(arena, items, count * field->schema()->size) : NULL;
 
         for (size_t j = 0; j < count; j++)
-            copy_arrays(arena, field->schema(), copy + j * field->schema()->size);
+            keep_fields(arena, field->schema(), copy + j * field->schema()->size);
         field_set_items(field, base, copy, count);
     }
 }
 
-void entry_copy_arrays(struct entry *entry, struct arena *arena)
+void entry_keep(struct entry *entry, struct arena *arena)
 {
-    copy_arrays(arena, entry_fields[entry->kind].schema(), (char *)&entry->run);
+    keep_fields(arena, entry_fields[entry->kind].schema(), (char *)&entry->run);
+}
+
+const char *record_text(struct record *record, const char *text)
+{
+    return text ? must((void *)arena_text(&record->arena, text)) : NULL;
+}
+
+size_t record_launched_steps(const struct record *record)
+{
+    return record->step_count -
+           (table_get(&record->step_names, STEP_COMMAND, strlen(STEP_COMMAND)) != NULL);
 }
 
 const struct node *record_node(const struct record *record, int64_t id)
@@ -87,7 +102,7 @@ static const char *reservation_key(struct record *record, const char *job, const
     char key[320];
 
     snprintf(key, sizeof key, "%.32s %.*s", job ? job : "", (int)host_short_length(host), host);
-    return must((void *)arena_text(&record->arena, key));
+    return record_text(record, key);
 }
 
 static void find_reservation(struct record *record, struct node *node)
@@ -105,7 +120,7 @@ static void find_reservation(struct record *record, struct node *node)
 
 static void add_scheduler(struct record *record, const struct scheduler_verdict *verdict)
 {
-    struct table seen = {0};
+    SCOPED(table) seen = {0};
 
     record->scheduler = *verdict;
     for (size_t i = 0; i < verdict->reservation_count; i++) {
@@ -126,7 +141,6 @@ static void add_scheduler(struct record *record, const struct scheduler_verdict 
     for (size_t i = 0; seen.count > 0 && i < record->node_count; i++)
         if (record->nodes[i])
             find_reservation(record, record->nodes[i]);
-    table_release(&seen);
 }
 
 static int add_node(struct record *record, const struct node *node, struct error *error)
@@ -138,7 +152,7 @@ static int add_node(struct record *record, const struct node *node, struct error
     if (record_node(record, node->id))
         return fail(error, "node %d is introduced twice", node->id);
     while (record->node_count <= (size_t)node->id)
-        XAPPEND(record->nodes, record->node_count);
+        ADD_TO(record->nodes, record->node_count);
     record->nodes[node->id] = keep(&record->arena, node, sizeof *node);
     if (record->reservations.count > 0)
         find_reservation(record, record->nodes[node->id]);
@@ -152,7 +166,7 @@ static int add_step(struct record *record, const struct step *step, struct error
     if (table_get(&record->step_names, step->name, strlen(step->name)))
         return fail(error, "step %s is introduced twice", step->name);
     xtable_put(&record->step_names, step->name, strlen(step->name), (void *)step->name);
-    *XAPPEND(record->steps, record->step_count) = *step;
+    *ADD_TO(record->steps, record->step_count) = *step;
     return 0;
 }
 
@@ -162,7 +176,7 @@ static int add_round(struct record *record, const struct round *round, struct er
         return fail(error, "more than %d snapshots", MAX_ROUNDS);
     if (round->index < 0 || (size_t)round->index != record->snapshot_count)
         return fail(error, "round %d is out of order", round->index);
-    XAPPEND(record->snapshots, record->snapshot_count)->round = *round;
+    ADD_TO(record->snapshots, record->snapshot_count)->round = *round;
     return 0;
 }
 
@@ -188,33 +202,36 @@ static bool all_named(const struct mapping *mappings, size_t count)
 }
 
 /* Members and shares both start as a rank_id does. */
-static bool is_row_of(const char *row, const struct usage *rank)
+static bool is_row_of(const char *row, const struct reading *reading)
 {
     struct rank_id id;
 
     memcpy(&id, row, sizeof id);
-    return id.rank == rank->rank && id.step == rank->step;
+    for (size_t i = 0; i < reading->rank_count; i++)
+        if (id.rank == reading->ranks[i].rank && id.step == reading->ranks[i].step)
+            return true;
+    return false;
 }
 
-/* Replace a rank's rows with those that it has among `later`, and return the array. A rank seldom
- * has more at its own call, so they mostly fit in place. */
-static void *amend_rows(struct record *record, const struct usage *rank, size_t size, char *rows,
-                        size_t *count, const char *later, size_t later_count)
+/* Replace the rows of a reading's ranks with theirs among `later`, and return the array. A rank
+ * seldom has more at its own call, so they mostly fit in place. */
+static void *amend_rows(struct record *record, const struct reading *reading, size_t size,
+                        char *rows, size_t *count, const char *later, size_t later_count)
 {
     size_t kept = 0, added = 0;
 
     for (size_t i = 0; i < *count; i++)
-        if (!is_row_of(rows + i * size, rank))
+        if (!is_row_of(rows + i * size, reading))
             memmove(rows + kept++ * size, rows + i * size, size);
     for (size_t i = 0; i < later_count; i++)
-        added += is_row_of(later + i * size, rank);
+        added += is_row_of(later + i * size, reading);
     if (kept + added > *count) {
         char *larger = must(arena_alloc(&record->arena, kept + added, size));
 
         rows = kept ? memcpy(larger, rows, kept * size) : larger;
     }
     for (size_t i = 0; i < later_count; i++)
-        if (is_row_of(later + i * size, rank))
+        if (is_row_of(later + i * size, reading))
             memcpy(rows + kept++ * size, later + i * size, size);
     *count = kept;
     return rows;
@@ -256,40 +273,44 @@ static void amend_device(struct gpu_device *device, const struct gpu_use *first,
 
 static void amend(struct record *record, struct reading *first, const struct reading *later)
 {
-    struct gpu_use *gpu = &first->gpu;
-    bool failed = later->gpu.problem || later->gpu.device_count == 0;
+    struct gpu_use *gpu = &first->gpu, now = later->gpu;
     size_t room = first->rank_count;
 
     for (size_t i = 0; i < later->rank_count; i++) {
         const struct usage *rank = &later->ranks[i];
-        struct gpu_share unknown = {rank->step, rank->rank, NULL, UNKNOWN};
         size_t at = 0;
 
         while (at < first->rank_count &&
                (first->ranks[at].rank != rank->rank || first->ranks[at].step != rank->step))
             at++;
         if (at == room) {
-            struct usage *ranks =
-                must(arena_alloc(&record->arena, room + later->rank_count, sizeof *ranks));
-
-            first->ranks = room ? memcpy(ranks, first->ranks, room * sizeof *ranks) : ranks;
             room += later->rank_count;
+            struct usage *ranks = must(arena_alloc(&record->arena, room, sizeof *ranks));
+
+            first->ranks = at ? memcpy(ranks, first->ranks, at * sizeof *ranks) : ranks;
         }
         first->ranks[at] = *rank;
         first->rank_count += at == first->rank_count;
-        first->members =
-            amend_rows(record, rank, sizeof *first->members, (char *)first->members,
-                       &first->member_count, (const char *)later->members, later->member_count);
-        if (gpu->device_count > 0)
-            gpu->shares =
-                amend_rows(record, rank, sizeof *gpu->shares, (char *)gpu->shares,
-                           &gpu->share_count, (const char *)(failed ? &unknown : later->gpu.shares),
-                           failed ? 1 : later->gpu.share_count);
     }
-    for (size_t i = 0; later->rank_count > 0 && i < first->gpu.device_count; i++)
-        amend_device(&first->gpu.devices[i], &first->gpu, &later->gpu);
+    first->members =
+        amend_rows(record, later, sizeof *first->members, (char *)first->members,
+                   &first->member_count, (const char *)later->members, later->member_count);
     first->rank_mappings = later->rank_mappings;
     first->rank_mapping_count = later->rank_mapping_count;
+    if (gpu->device_count == 0 || later->rank_count == 0)
+        return;
+    /* If the driver has failed since, it is not known what these ranks hold. */
+    if (now.problem || now.device_count == 0) {
+        now.share_count = later->rank_count;
+        now.shares = must(arena_alloc(&record->arena, now.share_count, sizeof *now.shares));
+        for (size_t i = 0; i < now.share_count; i++)
+            now.shares[i] =
+                (struct gpu_share){later->ranks[i].step, later->ranks[i].rank, NULL, UNKNOWN};
+    }
+    gpu->shares = amend_rows(record, later, sizeof *gpu->shares, (char *)gpu->shares,
+                             &gpu->share_count, (const char *)now.shares, now.share_count);
+    for (size_t i = 0; i < gpu->device_count; i++)
+        amend_device(&gpu->devices[i], gpu, &now);
 }
 
 static int add_reading(struct record *record, const struct reading *reading, struct error *error)
@@ -308,7 +329,7 @@ static int add_reading(struct record *record, const struct reading *reading, str
         amend(record, kept, reading);
     } else {
         kept = keep(&record->arena, reading, sizeof *reading);
-        *XAPPEND(snapshot->readings, snapshot->reading_count) = kept;
+        *ADD_TO(snapshot->readings, snapshot->reading_count) = kept;
         xtable_put(&snapshot->by_node, &kept->node, sizeof kept->node, kept);
     }
     if (record->snapshots_as_timelines && !record->run.sampling.watch)
@@ -317,30 +338,30 @@ static int add_reading(struct record *record, const struct reading *reading, str
     return 0;
 }
 
-/* Records up to 0.2.0 have the launch inside `ranks`. */
-static void migrate_gap(struct record *record, struct gap *gap)
+static int add_gap(struct record *record, struct gap *gap, struct error *error)
 {
-    static const char start[] = "all of ";
-
-    if (gap->ranks && text_starts_with(gap->ranks, start)) {
-        gap->launch = must((void *)arena_text(&record->arena, gap->ranks + strlen(start)));
+    /* Records up to 0.2.0 have the launch inside `ranks`. */
+    if (gap->ranks && text_starts_with(gap->ranks, "all of ")) {
+        gap->launch = record_text(record, gap->ranks + strlen("all of "));
         gap->ranks = RANKS_ALL;
     }
-}
-
-static int add_gap(struct record *record, const struct gap *gap, struct error *error)
-{
     if (!gap->cause)
         return fail(error, "a gap has no cause");
     if (gap->round == UNKNOWN) {
-        *XAPPEND(record->gaps, record->gap_count) = *gap;
+        *ADD_TO(record->gaps, record->gap_count) = *gap;
         return 0;
     }
     struct snapshot *snapshot = find_round(record, gap->round, error);
     if (!snapshot)
         return -1;
-    *XAPPEND(snapshot->gaps, snapshot->gap_count) = *gap;
+    *ADD_TO(snapshot->gaps, snapshot->gap_count) = *gap;
     return 0;
+}
+
+void record_note(struct record *record, const char *text)
+{
+    *ADD_TO(record->incidents, record->incident_count) =
+        INCIDENT_OF_NOTE(UNKNOWN, record_text(record, text));
 }
 
 static int add_stacks(struct record *record, const struct stacks *stacks, struct error *error)
@@ -350,13 +371,13 @@ static int add_stacks(struct record *record, const struct stacks *stacks, struct
     if (!stacks_are_sound(stacks))
         return fail(error, "the stacks refer to a frame or a site that they do not have");
     if (stacks->of_daemons) {
-        *XAPPEND(record->daemon_stacks, record->daemon_stacks_count) = *stacks;
+        *ADD_TO(record->daemon_stacks, record->daemon_stacks_count) = *stacks;
         return 0;
     }
     if (stacks->moment == MOMENT_REFUSED) {
         if (stacks->site_count != 1)
             return fail(error, "a refused allocation must have one site");
-        *XAPPEND(record->refusals, record->refusal_count) = *stacks;
+        *ADD_TO(record->refusals, record->refusal_count) = *stacks;
         return 0;
     }
     for (size_t i = 0; i < record->stacks_count && stacks->moment != MOMENT_PASSING; i++) {
@@ -368,7 +389,7 @@ static int add_stacks(struct record *record, const struct stacks *stacks, struct
             return 0;
         }
     }
-    *XAPPEND(record->stacks, record->stacks_count) = *stacks;
+    *ADD_TO(record->stacks, record->stacks_count) = *stacks;
     return 0;
 }
 
@@ -380,7 +401,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
         return fail(error, "it does not start with a run");
     if (entry->kind != ENTRY_UPDATE) {
         copy = *entry;
-        entry_copy_arrays(&copy, &record->arena);
+        entry_keep(&copy, &record->arena);
         entry = &copy;
     }
     switch (entry->kind) {
@@ -395,8 +416,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_READING:
         return add_reading(record, &entry->reading, error);
     case ENTRY_GAP:
-        migrate_gap(record, &copy.gap);
-        return add_gap(record, &entry->gap, error);
+        return add_gap(record, &copy.gap, error);
     case ENTRY_UPDATE:
         if (check_node(record, entry->update.node, error) < 0 ||
             check_gpus(record, &entry->update.gpu, error) < 0)
@@ -406,7 +426,7 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
     case ENTRY_INCIDENT:
         if (entry->incident.node != UNKNOWN && check_node(record, entry->incident.node, error) < 0)
             return -1;
-        *XAPPEND(record->incidents, record->incident_count) = entry->incident;
+        *ADD_TO(record->incidents, record->incident_count) = entry->incident;
         return 0;
     case ENTRY_STACKS:
         return add_stacks(record, &entry->stacks, error);
@@ -426,22 +446,11 @@ int record_add(struct record *record, const struct entry *entry, struct error *e
 
 void record_release(struct record *record)
 {
-    for (size_t i = 0; i < record->snapshot_count; i++) {
-        free(record->snapshots[i].readings);
-        free(record->snapshots[i].gaps);
+    for (size_t i = 0; i < record->snapshot_count; i++)
         table_release(&record->snapshots[i].by_node);
-    }
-    free(record->snapshots);
-    free(record->nodes);
-    free(record->steps);
     table_release(&record->step_names);
     table_release(&record->reservations);
     timelines_release(&record->timelines);
-    free(record->gaps);
-    free(record->incidents);
-    free(record->stacks);
-    free(record->daemon_stacks);
-    free(record->refusals);
     arena_release(&record->arena);
     *record = (struct record){0};
 }
@@ -469,23 +478,30 @@ bool gaps_hide_a_launch(const struct gap *gaps, size_t count)
     return false;
 }
 
-bool snapshot_is_complete(const struct snapshot *snapshot)
+struct rank_counts snapshot_count_ranks(const struct snapshot *snapshot)
 {
-    size_t ranks = 0;
+    struct rank_counts counts = {.pss = UNKNOWN};
 
     for (size_t i = 0; i < snapshot->reading_count; i++) {
-        const struct reading *reading = snapshot->readings[i];
+        for (size_t j = 0; j < snapshot->readings[i]->rank_count; j++, counts.all++) {
+            const struct usage *rank = &snapshot->readings[i]->ranks[j];
 
-        for (size_t j = 0; j < reading->rank_count; j++) {
-            enum process_state state = usage_state(&reading->ranks[j]);
-
-            if (state == PROCESS_UNREADABLE || state == PROCESS_NOT_STARTED ||
-                usage_is_lower_bound(&reading->ranks[j]))
-                return false;
-            ranks += state == PROCESS_READ;
+            counts.in_state[usage_state(rank)]++;
+            counts.has_lower_bound |= usage_is_lower_bound(rank);
+            counts.has_launched |= !text_equal(rank->step, STEP_COMMAND);
+            counts.pss = sum_available(counts.pss, usage_memory(rank).pss);
         }
     }
-    return ranks > 0 && snapshot->gap_count == 0;
+    return counts;
+}
+
+bool snapshot_is_complete(const struct snapshot *snapshot)
+{
+    struct rank_counts ranks = snapshot_count_ranks(snapshot);
+    size_t read = ranks.in_state[PROCESS_READ];
+
+    return read > 0 && read + ranks.in_state[PROCESS_EXITED] == ranks.all &&
+           !ranks.has_lower_bound && snapshot->gap_count == 0;
 }
 
 bool record_is_complete(const struct record *record)

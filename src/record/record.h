@@ -50,6 +50,9 @@ struct record {
 };
 
 #define END_UNKNOWN ((struct end){OUTCOME_UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN})
+#define INCIDENT_OF_NOTE(time_ms, text)                                                            \
+    ((struct incident){INCIDENT_NOTE, UNKNOWN, time_ms, NULL, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,  \
+                       text, UNKNOWN})
 
 /* The scheduler's name for its host. */
 static inline const char *node_scheduler_host(const struct node *node)
@@ -57,17 +60,26 @@ static inline const char *node_scheduler_host(const struct node *node)
     return node->scheduler_host ? node->scheduler_host : node->host;
 }
 
-/* Add an entry of a recorded kind, whose strings must live in record->arena; its arrays are copied.
- * It is refused if it names a node or round that the record lacks, or lacks a string that it must
- * have; so every node id in a record leads to a node. */
+/* Add an entry of a recorded kind, which is copied; only the strings of an update must already
+ * live in record->arena. It is refused if it names a node or round that the record lacks, or lacks
+ * a string that it must have; so every node id in a record leads to a node. */
 int record_add(struct record *record, const struct entry *entry, struct error *error);
 void record_release(struct record *record);
 
-/* Replace the arrays of an entry with copies in `arena`. */
-void entry_copy_arrays(struct entry *entry, struct arena *arena);
+/* Add something that a reader has to say. */
+void record_note(struct record *record, const char *text);
+
+/* A copy of `text`, which may be NULL, in the record's arena. */
+const char *record_text(struct record *record, const char *text);
+
+/* Replace the arrays and strings of an entry with copies in `arena`. */
+void entry_keep(struct entry *entry, struct arena *arena);
 
 /* The node with this id, or NULL. */
 const struct node *record_node(const struct record *record, int64_t id);
+
+/* How many steps it has, apart from STEP_COMMAND. */
+size_t record_launched_steps(const struct record *record);
 
 /* What the script ran, or else the first launch's ranks, without its folder; or NULL. */
 const char *record_program(const struct record *record);
@@ -77,6 +89,16 @@ const char *record_scheduler_job(const struct record *record);
 
 /* A node's answer in a snapshot, or NULL. */
 const struct reading *snapshot_reading(const struct snapshot *snapshot, int32_t node);
+
+/* What a snapshot's ranks come to. */
+struct rank_counts {
+    size_t all;
+    size_t in_state[PROCESS_EXITED + 1]; /* by usage_state */
+    bool has_lower_bound;
+    bool has_launched; /* some rank is not of STEP_COMMAND */
+    int64_t pss;       /* UNKNOWN if none was read */
+};
+struct rank_counts snapshot_count_ranks(const struct snapshot *snapshot);
 
 /* False if something is missing, a rank had not started or could not be read, or no rank ran. */
 bool snapshot_is_complete(const struct snapshot *snapshot);

@@ -22,9 +22,10 @@ struct field {
     const char *name;
     enum field_type type;
     uint32_t offset;
+    int64_t largest; /* of a number */
     union {
         const struct schema *(*schema)(void); /* FIELD_STRUCT, FIELD_ARRAY */
-        const char *const *names;             /* FIELD_ENUM; NULL-terminated */
+        const char *const *names;             /* FIELD_ENUM */
     };
 };
 
@@ -51,31 +52,13 @@ static inline int64_t field_number(const struct field *field, const void *base)
     return *(const int64_t *)place;
 }
 
-static inline int64_t field_largest(const struct field *field)
-{
-    int64_t count = 0;
-
-    switch (field->type) {
-    case FIELD_BOOL:
-        return 1;
-    case FIELD_INT32:
-        return INT32_MAX;
-    case FIELD_ENUM:
-        while (field->names[count])
-            count++;
-        return count - 1;
-    default:
-        return MAX_FIGURE;
-    }
-}
-
 /* False if the value is out of the field's range. */
 static inline bool field_set_number(const struct field *field, void *base, int64_t value)
 {
     bool may_be_unknown = field->type != FIELD_BOOL && field->type != FIELD_ENUM;
     void *place = (char *)base + field->offset;
 
-    if (value < (may_be_unknown ? UNKNOWN : 0) || value > field_largest(field))
+    if (value < (may_be_unknown ? UNKNOWN : 0) || value > field->largest)
         return false;
     if (field->type == FIELD_BOOL)
         *(bool *)place = value;

@@ -1,5 +1,7 @@
 #include "record/settings.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,18 +15,13 @@
 /* Before a variable's name, it holds "=" and the value that a flag has hidden, or nothing. */
 #define HIDDEN_PREFIX "MEMPROFILE_WAS_"
 
-static const struct settings defaults = {
-    .abort = true,
-    .format = LIVE_TABLE,
-    .size = UNKNOWN,
-    .sampling = {.interval_ms = 100,
-                 .min_change_ppm = 20000,
-                 .cpu_budget_ppm = 10000,
-                 .timeout_ms = 30000,
-                 .gpu = true,
-                 .longest_interval_ms = 1000,
-                 .kill_after_ms = UNKNOWN},
-};
+static const struct sampling default_sampling = {.interval_ms = 100,
+                                                 .min_change_ppm = 20000,
+                                                 .cpu_budget_ppm = 10000,
+                                                 .timeout_ms = 30000,
+                                                 .gpu = true,
+                                                 .longest_interval_ms = 1000,
+                                                 .kill_after_ms = UNKNOWN};
 
 /* The position of `value` among the words, ignoring case and blanks around it; -1 if absent. */
 static int choose(const char *value, const char *const *words)
@@ -109,42 +106,6 @@ static int parse_yes_or_no(const char *value, bool *yes, struct error *error)
     return 0;
 }
 
-static int set_abort(struct settings *settings, const char *value, struct error *error)
-{
-    return parse_yes_or_no(value, &settings->abort, error);
-}
-
-static int set_gpu(struct settings *settings, const char *value, struct error *error)
-{
-    struct sampling *sampling = &settings->sampling;
-
-    if (parse_yes_or_no(value, &sampling->gpu, error) < 0)
-        return -1;
-    sampling->gpu_required = sampling->gpu;
-    if (!sampling->gpu && sampling->limits.gpu)
-        return fail(error, "GPU memory is turned off, so the gpu limit could not be kept");
-    return 0;
-}
-
-static int set_output(struct settings *settings, const char *value, struct error *error)
-{
-    (void)error;
-    settings->output = settings_is_off(value) ? NULL : value;
-    return 0;
-}
-
-static int set_spool(struct settings *settings, const char *value, struct error *error)
-{
-    (void)error;
-    settings->spool = settings_is_off(value) ? NULL : value;
-    settings->quiet = settings_are_quiet();
-    if (settings->quiet) {
-        settings->abort = false;
-        settings->format = LIVE_NONE;
-    }
-    return 0;
-}
-
 static int set_format(struct settings *settings, const char *value, struct error *error)
 {
     static const char *const words[] = {[LIVE_TABLE] = "table",
@@ -175,34 +136,6 @@ static int set_detail(struct settings *settings, const char *value, struct error
     return 0;
 }
 
-static int set_interval(struct settings *settings, const char *value, struct error *error)
-{
-    int64_t *interval = &settings->sampling.interval_ms;
-
-    if (parse_duration(value, interval, error) < 0)
-        return -1;
-    settings->sampling.longest_interval_ms = *interval;
-    return *interval < 1 || *interval > 3600000 ? fail(error, "it must be from 1ms to 1h") : 0;
-}
-
-static int set_min_change(struct settings *settings, const char *value, struct error *error)
-{
-    int64_t *ppm = &settings->sampling.min_change_ppm;
-
-    if (parse_percent(settings_is_off(value) ? "0" : value, ppm, error) < 0)
-        return -1;
-    return *ppm > 1000000 ? fail(error, "it must be at most 100%%") : 0;
-}
-
-static int set_cpu_budget(struct settings *settings, const char *value, struct error *error)
-{
-    int64_t *ppm = &settings->sampling.cpu_budget_ppm;
-
-    if (parse_percent(value, ppm, error) < 0)
-        return -1;
-    return *ppm == 0 || *ppm > 1000000 ? fail(error, "it must be above 0%% and at most 100%%") : 0;
-}
-
 static int add_limit(struct settings *settings, char *item, struct error *error)
 {
     static const char *const scopes[] = {"rank", "node", "job", "gpu", NULL};
@@ -227,87 +160,103 @@ static int add_limit(struct settings *settings, char *item, struct error *error)
     return 0;
 }
 
-static int set_limit(struct settings *settings, const char *value, struct error *error)
-{
-    return settings_is_off(value) ? 0 : each_item(settings, value, add_limit, error);
-}
-
-static int set_timeout(struct settings *settings, const char *value, struct error *error)
-{
-    if (parse_duration(value, &settings->sampling.timeout_ms, error) < 0)
-        return -1;
-    return settings->sampling.timeout_ms == 0 ? fail(error, "it must be above zero") : 0;
-}
-
-static int set_kill_after(struct settings *settings, const char *value, struct error *error)
-{
-    return parse_duration(value, &settings->sampling.kill_after_ms, error);
-}
-
-/* The power of ten that follows a number's digits; -1 if it is malformed. */
-static int power_of_ten(const char *suffix)
-{
-    static const char *const words[] = {"", "k", "M", "G", "T", NULL};
-    int choice = choose(suffix, words);
-    int64_t power;
-    struct error ignored;
-
-    if (choice >= 0)
-        return 3 * choice;
-    if (*suffix != 'e' && *suffix != 'E')
-        return -1;
-    return parse_count(suffix + 1 + (suffix[1] == '+'), 0, 99, &power, &ignored) < 0 ? -1
-                                                                                     : (int)power;
-}
-
 int parse_problem_size(const char *text, int64_t *size, struct error *error)
 {
-    static const char digits[] = "0123456789";
-    const int64_t largest = INT64_C(1000000000000000);
-    const char *whole = text + strspn(text, " \t");
-    int whole_length = (int)strspn(whole, digits);
-    const char *fraction = whole + whole_length + (whole[whole_length] == '.');
-    int fraction_length = (int)strspn(fraction, digits);
-    int power = power_of_ten(fraction + fraction_length);
+    static const char *const suffixes[] = {"", "k", "M", "G", "T", NULL};
+    char *end;
+    long double number = strtold(text, &end);
+    int thousands = choose(end, suffixes);
 
-    if (whole_length + fraction_length == 0 || power < 0)
+    if (end == text || end > text + strspn(text, " \t0123456789.eE+") || thousands < 0)
         return fail(
             error, "'%.60s' is not a problem's size; write a count, like 2000000, 2e6 or 2M", text);
-    if (power + (fraction_length > power ? (int)strspn(fraction + power, "0") : 0) <
-        fraction_length)
+    while (thousands-- > 0)
+        number *= 1000;
+    if (number == 0 || number > 1e15L)
+        return fail(error, "'%.60s' is not from 1 to 1e15", text);
+    *size = (int64_t)(number + 0.5L);
+    if (fabsl(number - (long double)*size) > number * 4 * LDBL_EPSILON)
         return fail(error, "'%.60s' is not a whole number; count in a smaller unit", text);
-    *size = 0;
-    for (int i = -whole_length; i < power && *size <= largest; i++)
-        *size = *size * 10 + (i < 0                 ? whole[whole_length + i] - '0'
-                              : i < fraction_length ? fraction[i] - '0'
-                                                    : 0);
-    return *size < 1 || *size > largest ? fail(error, "'%.60s' is not from 1 to 1e15", text) : 0;
+    return 0;
 }
 
-static int set_size(struct settings *settings, const char *value, struct error *error)
-{
-    return parse_problem_size(value, &settings->size, error);
-}
-
-static const struct variable {
-    const char *name;
-    int (*set)(struct settings *settings, const char *value, struct error *error);
-} variables[] = {
-    {"MEMPROFILE", set_when},
-    {"MEMPROFILE_SPOOL", set_spool}, /* before those whose defaults it changes */
-    {"MEMPROFILE_ABORT", set_abort},
-    {"MEMPROFILE_OUTPUT", set_output},
-    {"MEMPROFILE_FORMAT", set_format},
-    {"MEMPROFILE_DETAIL", set_detail},
-    {"MEMPROFILE_INTERVAL", set_interval},
-    {"MEMPROFILE_MIN_CHANGE", set_min_change},
-    {"MEMPROFILE_CPU_BUDGET", set_cpu_budget},
-    {"MEMPROFILE_LIMIT", set_limit},
-    {"MEMPROFILE_TIMEOUT", set_timeout},
-    {"MEMPROFILE_KILL_AFTER", set_kill_after},
-    {"MEMPROFILE_SIZE", set_size},
-    {"MEMPROFILE_GPU", set_gpu},
+/* The variables: one that is given, and unless that is to be `alone`, those of the environment. */
+struct source {
+    const char *given, *given_value;
+    bool alone;
+    const char *name, *value; /* of the one last looked at */
 };
+
+static bool has(struct source *from, const char *name)
+{
+    from->name = name;
+    from->value = text_equal(name, from->given) ? from->given_value
+                  : from->alone                 ? NULL
+                                                : getenv(name);
+    return from->value && (*from->value || from->alone);
+}
+
+static int read_sampling(struct sampling *sampling, struct source *from, struct error *error)
+{
+    if (has(from, "MEMPROFILE_INTERVAL")) {
+        if (parse_duration(from->value, &sampling->interval_ms, error) < 0)
+            return -1;
+        if (sampling->interval_ms < 1 || sampling->interval_ms > 3600000)
+            return fail(error, "it must be from 1ms to 1h");
+        sampling->longest_interval_ms = sampling->interval_ms;
+    }
+    if (has(from, "MEMPROFILE_MIN_CHANGE") &&
+        parse_percent(settings_is_off(from->value) ? "0" : from->value, &sampling->min_change_ppm,
+                      error) < 0)
+        return -1;
+    if (sampling->min_change_ppm > 1000000)
+        return fail(error, "it must be at most 100%%");
+    if (has(from, "MEMPROFILE_CPU_BUDGET") &&
+        parse_percent(from->value, &sampling->cpu_budget_ppm, error) < 0)
+        return -1;
+    if (sampling->cpu_budget_ppm == 0 || sampling->cpu_budget_ppm > 1000000)
+        return fail(error, "it must be above 0%% and at most 100%%");
+    if (has(from, "MEMPROFILE_TIMEOUT") &&
+        parse_duration(from->value, &sampling->timeout_ms, error) < 0)
+        return -1;
+    if (sampling->timeout_ms == 0)
+        return fail(error, "it must be above zero");
+    if (has(from, "MEMPROFILE_KILL_AFTER") &&
+        parse_duration(from->value, &sampling->kill_after_ms, error) < 0)
+        return -1;
+    if (has(from, "MEMPROFILE_GPU") && parse_yes_or_no(from->value, &sampling->gpu, error) < 0)
+        return -1;
+    sampling->gpu_required = sampling->gpu && has(from, "MEMPROFILE_GPU");
+    if (!sampling->gpu && sampling->limits.gpu)
+        return fail(error, "GPU memory is turned off, so the gpu limit could not be kept");
+    return 0;
+}
+
+/* An error is of the variable last looked at. */
+static int read_settings(struct settings *settings, struct source *from, struct error *error)
+{
+    bool quiet = settings_are_quiet();
+
+    *settings = (struct settings){.abort = !quiet,
+                                  .format = quiet ? LIVE_NONE : LIVE_TABLE,
+                                  .size = UNKNOWN,
+                                  .spool = settings_spool(),
+                                  .quiet = quiet,
+                                  .sampling = default_sampling};
+    if (has(from, "MEMPROFILE_OUTPUT") && !settings_is_off(from->value))
+        settings->output = from->value;
+    if ((has(from, "MEMPROFILE") && set_when(settings, from->value, error) < 0) ||
+        (has(from, "MEMPROFILE_ABORT") &&
+         parse_yes_or_no(from->value, &settings->abort, error) < 0) ||
+        (has(from, "MEMPROFILE_FORMAT") && set_format(settings, from->value, error) < 0) ||
+        (has(from, "MEMPROFILE_DETAIL") && set_detail(settings, from->value, error) < 0) ||
+        (has(from, "MEMPROFILE_SIZE") &&
+         parse_problem_size(from->value, &settings->size, error) < 0) ||
+        (has(from, "MEMPROFILE_LIMIT") && !settings_is_off(from->value) &&
+         each_item(settings, from->value, add_limit, error) < 0))
+        return -1;
+    return read_sampling(&settings->sampling, from, error);
+}
 
 const char *settings_spool(void)
 {
@@ -369,22 +318,16 @@ bool settings_serve_only_spool(const struct settings *settings)
 
 int settings_load(struct settings *settings, const char *when, struct error *error)
 {
-    *settings = defaults;
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = i == 0 ? when : getenv(variables[i].name);
+    struct source from = {"MEMPROFILE", when, .alone = false};
 
-        if (value && *value && variables[i].set(settings, value, error) < 0)
-            return fail(error, "%s: %.900s", variables[i].name, error->text);
-    }
+    if (read_settings(settings, &from, error) < 0)
+        return fail(error, "%s: %.900s", from.name, error->text);
     return 0;
 }
 
 int settings_check(const char *variable, const char *value, struct error *error)
 {
-    struct settings scratch = defaults;
+    struct settings scratch;
 
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
-        if (strcmp(variable, variables[i].name) == 0)
-            return variables[i].set(&scratch, value, error);
-    return 0;
+    return read_settings(&scratch, &(struct source){variable, value, .alone = true}, error);
 }

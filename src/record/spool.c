@@ -155,14 +155,6 @@ static void reply(int problem, const struct error *error)
         _exit(0);
 }
 
-static bool write_all(int fd, const char *bytes, size_t length)
-{
-    for (ssize_t done; length > 0; bytes += done, length -= (size_t)done)
-        if ((done = write(fd, bytes, length)) < 0)
-            return false;
-    return true;
-}
-
 /* Others have seen the old random part, so the new name has a new one. */
 static void rename_file(int folder, char name[static NAME_MAX + 1], const char *stem)
 {
@@ -194,19 +186,20 @@ static void write_file(const void *context)
                  : -1;
     reply(fd < 0 ? errno : 0, NULL);
     record_mark_writer(fd);
+    FILE *out = must(fdopen(fd, "w"));
     int problem = 0;
     for (ssize_t length; !problem && (length = getline(&line, &size, in)) > 0;) {
         if (*line == RENAME) {
             line[length - 1] = '\0';
             rename_file(folder, name, line + 1);
-        } else if (!write_all(fd, line, (size_t)length)) {
+        } else if (fwrite(line, (size_t)length, 1, out) != 1 || fflush(out) != 0) {
             problem = errno;
         } else if (!has_begun) {
             has_begun = true;
             reply(0, NULL);
         }
     }
-    if (close(fd) < 0 && !problem)
+    if (fclose(out) != 0 && !problem)
         problem = errno;
     if (!has_begun)
         unlinkat(folder, name, 0);

@@ -14,7 +14,7 @@ static int break_off(int fd)
 
 int stream_send(int fd, const void *message, size_t length)
 {
-    struct buffer frame = {0};
+    SCOPED(buffer) frame = {0};
     size_t done = 0;
 
     wire_add_frame(&frame, message, length);
@@ -26,18 +26,15 @@ int stream_send(int fd, const void *message, size_t length)
             break;
         done += (size_t)sent;
     }
-    buffer_release(&frame);
     return done == length + WIRE_FRAME_HEADER ? 0 : break_off(fd);
 }
 
 int stream_send_entry(int fd, const struct entry *entry)
 {
-    struct buffer message = {0};
+    SCOPED(buffer) message = {0};
 
     wire_encode(entry, &message);
-    int result = message.failed ? break_off(fd) : stream_send(fd, message.data, message.length);
-    buffer_release(&message);
-    return result;
+    return message.failed ? break_off(fd) : stream_send(fd, message.data, message.length);
 }
 
 static bool receive_exactly(int fd, void *bytes, size_t length)

@@ -125,7 +125,7 @@ static void thin(struct history *history, struct buffer *piece, int64_t share)
     struct history added = {.points = (unsigned char *)piece->data,
                             .length = (uint32_t)piece->length};
     struct point_reader reader = {.history = history};
-    struct curve curve = {0};
+    SCOPED(curve) curve = {0};
     struct point last = {0};
 
     while (point_reader_next(&reader))
@@ -142,7 +142,6 @@ static void thin(struct history *history, struct buffer *piece, int64_t share)
                   (struct point){kept->time_ms, kept->pss, kept->rss, kept->vsize, kept->quality},
                   history->only_lows && i > 0 ? FORM_PSS_ONLY : FORM_THINNED);
     }
-    curve_release(&curve);
 }
 
 /* In steps, so that most additions move nothing. */
@@ -160,7 +159,7 @@ static void add_points(struct timelines *timelines, struct node_history *node,
                        bool thinned)
 {
     int64_t share = share_of(timelines, node, history);
-    struct buffer piece = {0};
+    SCOPED(buffer) piece = {0};
     struct point last = {0};
     size_t kept = history->length;
 
@@ -185,7 +184,6 @@ static void add_points(struct timelines *timelines, struct node_history *node,
         memcpy(history->points + kept, piece.data, piece.length);
         history->length = (uint32_t)(kept + piece.length);
     }
-    buffer_release(&piece);
 }
 
 static struct history empty_history(const struct node *node, const char *step, int32_t rank)
@@ -232,11 +230,6 @@ static struct node_history *find_node(struct timelines *timelines, const struct 
     return timelines->nodes[node->id] = added;
 }
 
-static void add_gpu_history(struct timelines *timelines, struct history *rank)
-{
-    own_extras(timelines, rank)->gpu = allocate(timelines, 1, sizeof(struct gpu_history));
-}
-
 static struct history *find_rank(struct timelines *timelines, struct node_history *node,
                                  const char *step, int32_t number)
 {
@@ -259,7 +252,7 @@ static struct history *find_rank(struct timelines *timelines, struct node_histor
 
     *added = empty_history(node->node, step, number);
     if (node->gpu)
-        add_gpu_history(timelines, added);
+        own_extras(timelines, added)->gpu = allocate(timelines, 1, sizeof *node->gpu);
     XAPPEND(node->ranks, node->rank_count);
     memmove(node->ranks + at + 1, node->ranks + at,
             (node->rank_count - 1 - at) * sizeof(struct history *));
@@ -348,7 +341,7 @@ static void add_gpu_use(struct timelines *timelines, struct node_history *node,
     if (!node->gpu) {
         node->gpu = allocate(timelines, 1, sizeof *node->gpu);
         for (size_t i = 0; i < node->rank_count; i++)
-            add_gpu_history(timelines, node->ranks[i]);
+            own_extras(timelines, node->ranks[i])->gpu = allocate(timelines, 1, sizeof *node->gpu);
     }
     struct gpu_use *kept = &node->gpu->use;
 

@@ -196,26 +196,24 @@ int wire_decode(const void *bytes, size_t length, struct arena *arena, struct en
 
 void sampling_format(const struct sampling *sampling, struct buffer *out)
 {
-    struct buffer message = {0};
+    SCOPED(buffer) message = {0};
 
     wire_encode(&(struct entry){ENTRY_SAMPLING, .sampling = *sampling}, &message);
     buffer_add_hex(out, message.data, message.length);
-    buffer_release(&message);
 }
 
 int sampling_parse(const char *text, struct sampling *sampling)
 {
     unsigned char message[128];
     size_t length = text_from_hex(text, message, sizeof message);
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
-    bool good = wire_decode(message, length, &arena, &entry, NULL) == 0 &&
-                entry.kind == ENTRY_SAMPLING && entry.sampling.interval_ms > 0;
 
-    arena_release(&arena);
-    if (good)
-        *sampling = entry.sampling;
-    return good ? 0 : -1;
+    if (wire_decode(message, length, &arena, &entry, NULL) < 0 || entry.kind != ENTRY_SAMPLING ||
+        entry.sampling.interval_ms <= 0)
+        return -1;
+    *sampling = entry.sampling;
+    return 0;
 }
 
 void wire_put_length(unsigned char header[static WIRE_FRAME_HEADER], size_t length)

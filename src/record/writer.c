@@ -107,18 +107,13 @@ FILE *record_create(const char *path, char **kept_as, struct error *error)
     return out;
 }
 
-static void put_fields(struct json_writer *json, const struct schema *schema, const char *base);
-
-static void put_struct(struct json_writer *json, const char *key, const struct schema *schema,
-                       const char *base)
+/* `type` is for a whole line, and else NULL. */
+static void put_struct(struct json_writer *json, const char *name, const char *type,
+                       const struct schema *schema, const char *base)
 {
-    (schema->is_row ? json_open_array : json_open_object)(json, key);
-    put_fields(json, schema, base);
-    (schema->is_row ? json_close_array : json_close_object)(json);
-}
-
-static void put_fields(struct json_writer *json, const struct schema *schema, const char *base)
-{
+    (schema->is_row ? json_open_array : json_open_object)(json, name);
+    if (type)
+        json_put_text(json, "type", type);
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];
         const char *key = schema->is_row ? NULL : field->name;
@@ -126,14 +121,14 @@ static void put_fields(struct json_writer *json, const struct schema *schema, co
         if (field->type == FIELD_TEXT) {
             json_put_text(json, key, field_text(field, base));
         } else if (field->type == FIELD_STRUCT) {
-            put_struct(json, key, field->schema(), base + field->offset);
+            put_struct(json, key, NULL, field->schema(), base + field->offset);
         } else if (field->type == FIELD_ARRAY) {
             size_t count;
             const char *items = field_items(field, base, &count);
 
             json_open_array(json, key);
             for (size_t j = 0; j < count; j++)
-                put_struct(json, NULL, field->schema(), items + j * field->schema()->size);
+                put_struct(json, NULL, NULL, field->schema(), items + j * field->schema()->size);
             json_close_array(json);
         } else if (field->type == FIELD_ENUM) {
             json_put_text(json, key, field->names[field_number(field, base)]);
@@ -143,15 +138,13 @@ static void put_fields(struct json_writer *json, const struct schema *schema, co
             json_put_known(json, key, field_number(field, base));
         }
     }
+    (schema->is_row ? json_close_array : json_close_object)(json);
 }
 
 void record_write(FILE *out, const struct entry *entry)
 {
     const struct field *field = &entry_fields[entry->kind];
-    struct json_writer json = {.out = out};
 
-    json_open_object(&json, NULL);
-    json_put_text(&json, "type", field->name);
-    put_fields(&json, field->schema(), (const char *)&entry->run);
-    json_close_object(&json);
+    put_struct(&(struct json_writer){.out = out}, NULL, field->name, field->schema(),
+               (const char *)&entry->run);
 }

@@ -400,7 +400,7 @@ static void no_two_steps_have_one_label(void **state UNUSED)
         job_update(&job);
         for (size_t j = 0; j <= i; j++)
             assert_string_equal(job_step_label(&job, steps[j].name), steps[j].label);
-        assert_int_equal(step_number(&job.steps, steps[i].name), i);
+        assert_int_equal(job_step_number(&job, steps[i].name), i);
     }
     assert_string_equal(job_step_label(&job, "never introduced"), "never introduced");
     assert_null(job_step_label(&job, NULL));

@@ -211,8 +211,7 @@ static bool passes(const struct selection *selection, const struct top_row *row)
     if (row->rank && selection->number != UNKNOWN)
         return row->rank->rank == selection->number;
     return has_text(row->host->name, filter) ||
-           (row->rank &&
-            has_text(step_label(&selection->view->job.steps, row->rank->step), filter));
+           (row->rank && has_text(job_step_label(&selection->view->job, row->rank->step), filter));
 }
 
 /* `node` is that of a rank or a process, and NULL for a host. */
