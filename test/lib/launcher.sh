@@ -109,12 +109,21 @@ has_rounds() {
     (($(grep -c '"type": *"round"' record) >= $1))
 }
 
-# Write to snapshot.json the first snapshot that begins after this call, once a later one begins.
+# first_answered_round FROM: print its index. All nodes have answered it, and a later one has begun.
+first_answered_round() {
+    # shellcheck disable=SC2016 # for jq
+    jq -es --argjson from "$1" 'def each($type): map(select(.type == $type));
+        (each("node") | length) as $nodes | each("round")[-1].index as $latest |
+        first(each("reading") | group_by(.round)[] | select(length >= $nodes)[0].round |
+            select($from <= . and . < $latest))' record | grep .
+}
+
+# Write to snapshot.json the first snapshot of all nodes that begins after this call.
 next_snapshot() {
     local index
     eventually test -s record || complain "no record; the job said:" err || return
     index=$(grep -c '"type": *"round"' record)
-    eventually has_rounds $((index + 2)) &&
+    index=$(eventually first_answered_round "$index") &&
         report record &&
         jq ".snapshots[$index]" report.json >snapshot.json
 }
