@@ -8,7 +8,7 @@ command -v chromium >/dev/null || skip_file "chromium is not installed"
 test_expect_success '100,000 ranks in snapshots: under 5 MiB, with neighbouring outliers both shown' '
     show many "start(false), round(0), (range(1000) as \$n | node(\$n; \"n\(\$n)\"),
         reading(\$n; 0; [range(100 * \$n; 100 * \$n + 100) | usage(.; usual(.))])), finish(\"aborted\")" \
-        ".map@0.5,0.318" &&
+        "svg:has(.cells) .plot@0.5,0.318" &&
     contains many.text "among the ranks: 2 high, 1 low" &&
     contains many.text "^rank 31337 on n313high.*900.0 MiB" &&
     contains many.text "^rank 31338 on n313low.*5.0 MiB" && contains many.text "^rank 99999 on n999high" &&

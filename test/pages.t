@@ -166,7 +166,7 @@ test_expect_success 'a watched run: the verdict comes first, and pointing gives 
     show watch "(start(true) | .sampling.limits.job_bytes = (1024 | mib)), pair,
         round(0) + {mark: \"setup\", occurrence: 1}, reading(0; 0; [usage(0; 100)]), finish(\"finished\")" \
         "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.8,0.6" \
-        ".map@0.305,0.01" ".bar@0.5,0.5" &&
+        "svg:has(.cells) .plot@0.305,0.01" ".bar@0.5,0.5" &&
     head -n 8 watch.text >top && contains top "^The job finished" &&
     contains top "900.0 MiB.*at 2.0 s" && contains top "--mem=980M" &&
     contains watch.text "job limit: 1.00 GiB" && contains watch.html "halo\">setup<" &&
@@ -193,7 +193,7 @@ test_expect_success 'a report names and marks a growing rank, and fits a phone a
 test_expect_success 'pointing marks an estimate, and only that' '
     show guess "start(true), (pair | if .node == 0 then .tracks[:2][].points[1][4] = \"estimated\" else . end),
         finish(\"finished\")" "[aria-label^=The]@0.35,0.6" "[aria-label^=\"Each host\"]@0.35,0.6" \
-        ".map@0.305,0.01" ".bar@0.5,0.5" &&
+        "svg:has(.cells) .plot@0.305,0.01" ".bar@0.5,0.5" &&
     cat >expected <<-EOF &&
 	PSS: ~900.0 MiB (from 2.0 s)
 	n0: ~800.0 MiB (from 2.0 s) / n1: 100.0 MiB (from 0 ms)
@@ -255,7 +255,7 @@ test_expect_success 'host, command, mark and mapping names stay text' '
         round(0) + {mark: hostile(\"mark\"), occurrence: 1},
         reading(0; 0; [usage(0; 100)]) + {rank_mappings: [[\"file\", hostile(\"mapping\"), (100 | mib)]]},
         {type: \"gap\", round: 0, host: hostile(\"lost\"), cause: \"silent\"}, finish(\"finished\")" \
-        "[aria-label^=\"Each host\"]@0.8,0.6" ".map@0.3,0.5" &&
+        "[aria-label^=\"Each host\"]@0.8,0.6" "svg:has(.cells) .plot@0.3,0.5" &&
     holds names.json ".tags - [\"img\", \"b\"] == .tags" &&
     holds names.json "[.text | scan(\"([a-z]+)</script></title><img src=x>...amp;<b>.x1[bB]\")[0]] |
         [\"command\", \"host\", \"mark\", \"mapping\"] - . == []" &&

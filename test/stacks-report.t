@@ -331,8 +331,8 @@ test_expect_success BROWSER 'a search sums what matches and reaches all of it; a
 test_expect_success BROWSER 'a click or a key on the chart of sites moves the flame graph' '
     chart="figure:has(+ .flame) .wide" &&
     memprofile report --format html -o phases.html phases.jsonl &&
-    "$TEST_SOURCE/lib/browser" phases.html "$moment" "$chart [data-name^=mesh] path@0.76,0.5" \
-        "click:$chart [data-name^=mesh] path" "$moment" key:ArrowRight "$moment" key:Home "$moment" >page.json &&
+    "$TEST_SOURCE/lib/browser" phases.html "$moment" "$chart .layer path@0.76,0.5" \
+        "click:$chart .layer path" "$moment" key:ArrowRight "$moment" key:Home "$moment" >page.json &&
     holds page.json ".errors == [] and .values == [
         \"at 4.0 s; All ranks 240.0 MiB; main 240.0 MiB; assemble 200.0 MiB; mesh 40.0 MiB\",
         \"at 5.0 s; All ranks 90.0 MiB; main 90.0 MiB; solve 50.0 MiB; mesh 40.0 MiB\",

@@ -1,7 +1,6 @@
 /* One document, as each writer sets it. */
 #include "unit.h"
 
-#include "view/html/plot.h"
 #include "view/plain.h"
 #include "view/writer.h"
 
@@ -200,21 +199,19 @@ static void long_curve_is_thinned_but_keeps_its_extremes(UNUSED void **state)
 {
     struct curve curve = {.count = 500000};
     struct chart *chart = chart_create("", (struct axis){.title = ""}, (struct axis){.title = ""});
-    size_t found = 0;
+    struct document *document = document_create("T", NULL);
 
     curve.moments = xcalloc(curve.count, sizeof *curve.moments);
     for (size_t i = 0; i < curve.count; i++)
         curve.moments[i] = (struct moment){(int64_t)i, .pss = i == 1234 ? 9 : i == 4321 ? 1 : 5};
     chart_series(chart, SERIES_STEP, COLOUR_RED, "");
     chart_curve(chart, &curve, 0);
-    assert_in_range(chart->series->count, 10000, curve.count / 4);
-    for (size_t i = 0; i < chart->series->count; i++) {
-        const struct sample *sample = &chart->series->samples[i];
-
-        found += (sample->x == 1234 && sample->y == 9) || (sample->x == 4321 && sample->y == 1);
-    }
-    assert_int_equal(found, 2);
-    chart_free(chart);
+    document_chart(document, chart);
+    char *page = written(document, DOCUMENT_HTML);
+    assert_in_range(strlen(page), 0, 200 * KIB);
+    assert_contains(page, "\"9 (from 1234)\"");
+    assert_contains(page, "\"1 (from 4321)\"");
+    free(page);
     curve_release(&curve);
 }
 

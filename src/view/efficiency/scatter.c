@@ -175,7 +175,7 @@ static int save(int folder, const char *name, const struct user_totals *totals,
     FILE *out = must(fdopen(file, "w"));
     struct chart *chart = scatter_create(totals, row);
 
-    chart_write_file(chart, out);
+    chart_write(chart, true, out);
     chart_free(chart);
     bool failed = ferror(out);
     if (fclose(out) == 0 && !failed && renameat(folder, draft, folder, name) == 0)

@@ -1,5 +1,5 @@
 /* Charts in SVG, for a page or as files of their own. Axes fit the data. Pointing gives values:
- * everywhere in a page, and at dots and bars in a file.
+ * everywhere in a page, and at dots and rules in a file.
  *
  * Strings are plain text; they are copied and escaped here. The caller checks the stream for
  * errors. Running out of memory is fatal. */
@@ -17,6 +17,12 @@ static inline double plottable(int64_t value)
 {
     return value < 0 ? NAN : (double)value;
 }
+
+enum rule_kind {
+    RULE_HORIZONTAL, /* the axes stretch to include these two */
+    RULE_VERTICAL,
+    RULE_DIAGONAL /* y = value * x, as far as it lies within the axes: both linear, or both log */
+};
 
 struct chart;
 
@@ -55,9 +61,10 @@ void chart_rule(struct chart *chart, enum rule_kind kind, double value, enum col
 /* Stretch the axes to include a place. Either may be NAN. */
 void chart_include(struct chart *chart, double x, double y);
 
-/* For a chart that no document takes: write it as a whole .svg file, and free it. NULL can be
- * freed. */
-void chart_write_file(const struct chart *chart, FILE *out);
+/* As a figure of a page, or as a whole .svg file. */
+void chart_write(const struct chart *chart, bool is_file, FILE *out);
+
+/* For a chart that no document takes. NULL can be freed. */
 void chart_free(struct chart *chart);
 
 struct bar {

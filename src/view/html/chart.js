@@ -5,53 +5,24 @@
 const parsed = new WeakMap();
 const places = new WeakMap(); // where the keyboard is in each chart
 
-function once(key, parse) {
-  if (!parsed.has(key)) parsed.set(key, parse(key));
-  return parsed.get(key);
-}
-
-// What both drawings of a chart need is in the wide one only.
-function wideTwin(chart) {
-  return chart.parentNode.querySelector(".wide");
-}
-
-function dotsOf(chart) {
-  return once(chart.classList, () => [...chart.querySelectorAll(".dot:not(.key)")]);
-}
-
-// Dots, bars and rules have a title. It is taken away, or the browser would show it as well.
-function titleOf(owner) {
-  return once(owner, () => {
-    const chart = owner.closest(".chart");
-    if (chart.matches(".narrow") && owner.matches(".dot")) {
-      return titleOf(dotsOf(wideTwin(chart))[dotsOf(chart).indexOf(owner)]);
+// A chart's values, in rows; see svg_start_row in svg.h. The kinds of row are "steps" and "line"
+// for a series, "dots", "rules", and "cells" for bars or a row of a heat map.
+function rowsOf(chart) {
+  if (parsed.has(chart)) return parsed.get(chart);
+  const plot = chart.querySelector(".plot");
+  const place = (start, size, parts) => plot[start].baseVal.value + plot[size].baseVal.value * parts / 10000;
+  const rows = [];
+  for (const item of JSON.parse(chart.parentNode.querySelector("script").textContent)) {
+    if (item.kind) {
+      rows.push(Object.assign([], item, { isSeries: ["steps", "line"].includes(item.kind) }));
+    } else {
+      const row = rows.at(-1);
+      const text = [row.name, ...item.slice(2)].filter(Boolean).join(row.isSeries ? ": " : "\n");
+      row.push({ x: place("x", "width", item[0]), y: place("y", "height", item[1]), text });
     }
-    const title = owner.querySelector(":scope > title");
-    title?.remove();
-    return title?.textContent.trim();
-  });
-}
-
-// See write_readout in plot.c.
-function samplesOf(series) {
-  return once(series.dataset, (data) => data.values.split(";").map((sample) => {
-    const [x, when, value, y] = sample.split("|");
-    const text = `${data.name}: ${value} (${"holds" in data ? "from" : "at"} ${when})`;
-    return { x: +x, y: +y, text };
-  }));
-}
-
-// See write_readout in heatmap.c.
-function cellsOf(map) {
-  return once(map, () => {
-    const box = map.getBBox();
-    const { columns, rows } = JSON.parse(map.closest("figure").querySelector("script").textContent);
-    return rows.map((row, down) => row.cells.map((cell, across) => ({
-      x: box.x + ((across + 0.5) * box.width) / columns.length,
-      y: box.y + ((down + 0.5) * box.height) / rows.length,
-      text: `${row.name}\n${columns[across]}\n${cell}`,
-    })));
-  });
+  }
+  rows.find(({ kind }) => kind === "dots")?.sort((a, b) => a.x - b.x);
+  return parsed.set(chart, rows.filter((row) => row.length)).get(chart);
 }
 
 function nearest(items, distance) {
@@ -59,12 +30,11 @@ function nearest(items, distance) {
 }
 
 // A spike is one pixel wide, so the highest sample near the pointer wins.
-function sampleAt(series, x) {
-  const samples = samplesOf(series);
+function sampleAt(samples, x) {
   const near = samples.filter((sample) => Math.abs(sample.x - x) <= 2);
   if (near.length) return nearest(near, (sample) => sample.y);
   if (x < samples[0].x || x > samples[samples.length - 1].x) return null;
-  return "holds" in series.dataset
+  return samples.kind === "steps"
     ? samples[samples.findIndex((sample) => sample.x > x) - 1]
     : nearest(samples, (sample) => sample.x - x);
 }
@@ -74,18 +44,22 @@ function showMarker(marker, x, y) {
   marker.classList.add("shown");
 }
 
+function pointIn(chart, { clientX, clientY }) {
+  return new DOMPoint(clientX, clientY).matrixTransform(chart.getScreenCTM().inverse());
+}
+
+// What has a title of its own, as a rule does, is left to the browser.
 function describe(event) {
   const chart = event.target.closest?.(".chart");
-  if (!chart) return null;
-  const { x, y } = new DOMPoint(event.clientX, event.clientY)
-    .matrixTransform(chart.getScreenCTM().inverse());
-  if (event.target.matches(".map")) {
-    return nearest(nearest(cellsOf(event.target), (row) => row[0].y - y), (cell) => cell.x - x).text;
+  if (!chart || event.target.parentNode.querySelector(":scope > title")) return null;
+  const { x, y } = pointIn(chart, event);
+  const all = (wanted) => rowsOf(chart).filter(({ kind }) => kind === wanted).flat();
+  const plot = chart.querySelector(".plot").getBBox();
+  if (event.target.matches(".dot")) return nearest(all("dots"), (dot) => Math.hypot(dot.x - x, dot.y - y)).text;
+  if (rowsOf(chart)[0]?.kind === "cells" && y >= plot.y && y <= plot.y + plot.height) {
+    return nearest(all("cells"), (cell) => 1000 * Math.abs(cell.y - y) + Math.abs(cell.x - x)).text;
   }
-  const owner = event.target.closest(".dot:not(.key), g");
-  if (owner && titleOf(owner)) return titleOf(owner);
-  const samples = [...chart.querySelectorAll("[data-values]")]
-    .map((series) => sampleAt(series, x)).filter(Boolean);
+  const samples = rowsOf(chart).map((row) => row.isSeries && sampleAt(row, x)).filter(Boolean);
   if (samples.length) showMarker(chart.querySelector(".cursor"), x, 0);
   return samples.map((sample) => sample.text).join("\n");
 }
@@ -109,24 +83,6 @@ function showTip(text, x, y) {
 function point(event) {
   hideTip();
   showTip(describe(event), event.clientX, event.clientY);
-}
-
-// Every value of a chart, in rows: one for each row of a heat map or line, one of the dots, and
-// one of the bars or rules.
-function rowsOf(chart) {
-  return once(chart, () => {
-    const all = (selector) => [...chart.querySelectorAll(selector)];
-    const stop = (shape, owner) => {
-      const box = shape.getBBox();
-      return { x: box.x + box.width / 2, y: box.y + box.height / 2, text: titleOf(owner) };
-    };
-    return [
-      ...all(".map").flatMap(cellsOf),
-      ...all("[data-values]").map(samplesOf),
-      dotsOf(chart).map((dot) => stop(dot, dot)).sort((a, b) => a.x - b.x),
-      all(".bar, .rule").map((shape) => stop(shape, shape.parentNode)),
-    ].filter((row) => row.length);
-  });
 }
 
 function showPlace(chart, hint = "") {

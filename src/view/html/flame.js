@@ -1,6 +1,5 @@
 // Draws the flame graphs, outermost frame on top. See stacks/flame.c for their data. It uses
 // the small helpers of table.js, and the tips and readings of chart.js.
-"use strict";
 
 const NARROWEST_FRAME = 0.002; // of the graph's width
 const MOST_RANGES = 30; // of ranks, in a tip
@@ -91,7 +90,7 @@ function flameColour(frame) {
 // The chart has a sample for each moment. A click on it or a key chooses one, which a line marks.
 function followChart(figure, times) {
   const charts = [...figure.querySelectorAll(".chart")];
-  const stops = (chart) => samplesOf(chart.querySelector("[data-values]"));
+  const stops = (chart) => rowsOf(chart)[0];
   const move = (index) => {
     times.selectedIndex = index;
     times.dispatchEvent(new Event("change"));
@@ -101,8 +100,8 @@ function followChart(figure, times) {
     const mark = () => line.setAttribute("transform", `translate(${stops(chart)[times.selectedIndex].x} 0)`);
     line.setAttribute("class", "chosen");
     chart.style.cursor = "pointer";
-    chart.addEventListener("click", ({ clientX, clientY }) => {
-      const { x } = new DOMPoint(clientX, clientY).matrixTransform(chart.getScreenCTM().inverse());
+    chart.addEventListener("click", (event) => {
+      const { x } = pointIn(chart, event);
       move(stops(chart).indexOf(nearest(stops(chart), (stop) => stop.x - x)));
     });
     // chart.js takes the key in between, from the moment that is shown.

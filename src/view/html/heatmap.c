@@ -7,16 +7,16 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/json_writer.h"
-#include "base/text.h"
 #include "view/html/markup.h"
 #include "view/html/svg.h"
+#include "view/plain.h"
 
 enum {
     MAX_ROWS = 96,
     SHADES = 48,
     KEY_HEIGHT = 42,
-    NAMED_RANKS = 24
+    NAMED_RANKS = 24,
+    LONGEST_COLUMN = 60 /* letters of its name, which each of its cells repeats */
 };
 
 struct extreme {
@@ -50,7 +50,7 @@ struct heatmap {
     int row_height; /* even, for its two halves */
     int64_t highest;
     int64_t lowest;
-    struct phrase names[HEATMAP_COLUMNS];
+    char *names[HEATMAP_COLUMNS];
     struct cell cells[MAX_ROWS][HEATMAP_COLUMNS];
 };
 
@@ -72,7 +72,7 @@ struct heatmap *heatmap_create(const struct chart_member *ranks, size_t rank_cou
 
 void heatmap_name_column(struct heatmap *map, size_t column, const char *name)
 {
-    map->names[column] = phrase_of("%s", name);
+    map->names[column] = plain_clip(name, LONGEST_COLUMN);
 }
 
 void heatmap_mark_rank(struct heatmap *map, size_t rank, const char *why)
@@ -138,20 +138,14 @@ static void write_colour(FILE *out, int shade)
         fprintf(out, "%02lx", lround(from[i] + (to[i] - from[i]) * (place - (double)stop)));
 }
 
-static long column_left(const struct heatmap *map, const struct svg *svg, size_t column)
+static double column_place(const struct heatmap *map, const struct svg *svg, double column)
 {
-    return svg->left + lround((double)column * (svg->right - svg->left) / (double)map->columns);
+    return round(svg->left + column * (svg->right - svg->left) / (double)map->columns);
 }
 
-/* The names of marked times go between the key and the cells. */
-static int label_lines(const struct heatmap *map)
+static double row_middle(const struct heatmap *map, const struct svg *svg, size_t row)
 {
-    return (int)min64((int64_t)map->marked_time_count, SVG_RULE_LINES);
-}
-
-static int row_top(const struct heatmap *map, size_t row)
-{
-    return KEY_HEIGHT + label_lines(map) * SVG_LINE_HEIGHT + 4 + (int)row * map->row_height;
+    return svg->top + ((double)row + 0.5) * map->row_height;
 }
 
 /* The first in a row; NULL if it has none. */
@@ -184,9 +178,9 @@ static void write_shade(const struct heatmap *map, struct svg *svg, int shade)
             while (end < map->columns && half_shade(map, half, end) == shade)
                 end++;
             if (end > first)
-                fprintf(out, "M%ld %gh%ld", column_left(map, svg, first),
-                        row_top(map, 0) + ((double)half + 0.5) * thickness,
-                        column_left(map, svg, end) - column_left(map, svg, first));
+                fprintf(out, "M%g %gH%g", column_place(map, svg, (double)first),
+                        svg->top + ((double)half + 0.5) * thickness,
+                        column_place(map, svg, (double)end));
         }
     }
     fputs("\"/>\n", out);
@@ -210,34 +204,31 @@ static void write_key(const struct heatmap *map, struct svg *svg)
         svg_text(svg, left + 1.5 * SHADES, 38, "tick middle", "logarithmic", 16);
 }
 
-static void put_clean(struct json_writer *json, const char *key, const char *text)
+static void add_cell(const struct heatmap *map, struct svg *svg, size_t row, size_t column)
 {
-    char clean[1024];
-
-    json_put_text(json, key, text_clean(text, clean, sizeof clean));
-}
-
-static void put_cell(const struct heatmap *map, struct json_writer *json, const struct cell *cell)
-{
+    const struct cell *cell = &map->cells[row][column];
     struct phrase high = format_figure(cell->high.pss, cell->high.estimated, false);
     struct phrase low = format_figure(cell->low.pss, cell->low.estimated, false);
-    struct phrase text = phrase_of("%s", cell->filled ? high.text : "no reading");
+    struct phrase first = cell->filled ? high : phrase_of("no reading"), second = {""};
 
-    if (cell->filled && map->ranks_per_row > 1)
-        text =
-            phrase_of("highest %s (rank %" PRId32 ")\nlowest %s (rank %" PRId32 ")", high.text,
-                      map->ranks[cell->high.rank].rank, low.text, map->ranks[cell->low.rank].rank);
-    else if (cell->filled && cell->high.pss != cell->low.pss)
-        text = phrase_of("%s to %s", low.text, high.text);
-    json_put_text(json, NULL, text.text);
+    if (cell->filled && map->ranks_per_row > 1) {
+        first =
+            phrase_of("highest %s (rank %" PRId32 ")", high.text, map->ranks[cell->high.rank].rank);
+        second =
+            phrase_of("lowest %s (rank %" PRId32 ")", low.text, map->ranks[cell->low.rank].rank);
+    } else if (cell->high.pss != cell->low.pss) {
+        first = phrase_of("%s to %s", low.text, high.text);
+    }
+    svg_value(svg, column_place(map, svg, (double)column + 0.5), row_middle(map, svg, row),
+              (struct tip){{map->names[column], first.text, second.text}});
 }
 
-static void put_row(const struct heatmap *map, struct json_writer *json, size_t row)
+static void add_values(const struct heatmap *map, struct svg *svg, size_t row)
 {
     size_t first = row * map->ranks_per_row;
     size_t last = (row + 1 == map->rows ? map->rank_count : first + map->ranks_per_row) - 1;
     const struct mark *mark = marked_rank_in(map, row);
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
 
     buffer_printf(&name, "%s", member_name(&map->ranks[first]).text);
     if (last > first)
@@ -246,33 +237,9 @@ static void put_row(const struct heatmap *map, struct json_writer *json, size_t 
         buffer_printf(&name, " (%s%s%s)",
                       last > first ? member_name(&map->ranks[mark->at]).text : "",
                       last > first ? ": " : "", mark->text);
-    json_open_object(json, NULL);
-    put_clean(json, "name", buffer_text(&name));
-    json_open_array(json, "cells");
+    svg_start_row(svg, "cells", buffer_text(&name));
     for (size_t column = 0; column < map->columns; column++)
-        put_cell(map, json, &map->cells[row][column]);
-    json_close_array(json);
-    json_close_object(json);
-    buffer_release(&name);
-}
-
-/* For chart.js. The block is data, which a browser never runs. */
-static void write_readout(const struct heatmap *map, FILE *out)
-{
-    struct json_writer json = {.out = out};
-
-    fputs("<script type=\"application/json\">", out);
-    json_open_object(&json, NULL);
-    json_open_array(&json, "columns");
-    for (size_t column = 0; column < map->columns; column++)
-        put_clean(&json, NULL, map->names[column].text);
-    json_close_array(&json);
-    json_open_array(&json, "rows");
-    for (size_t row = 0; row < map->rows; row++)
-        put_row(map, &json, row);
-    json_close_array(&json);
-    json_close_object(&json);
-    fputs("</script>\n", out);
+        add_cell(map, svg, row, column);
 }
 
 /* Label a row, unless another's label is too near. */
@@ -288,8 +255,7 @@ static void label_row(const struct heatmap *map, struct svg *svg, size_t rank, c
         crowded[i] = true;
     snprintf(label.text, sizeof label.text, "%s%" PRId32,
              svg->narrow && map->rank_count > 1000 ? "" : "rank ", map->ranks[rank].rank);
-    svg_text(svg, svg->left - 10, row_top(map, row) + map->row_height / 2.0 + 4, classes,
-             label.text, 16);
+    svg_text(svg, svg->left - 10, row_middle(map, svg, row) + 4, classes, label.text, 16);
 }
 
 /* Marked ranks have the first claim to a label. */
@@ -299,63 +265,56 @@ static void write_rows(const struct heatmap *map, struct svg *svg)
 
     for (size_t row = 0; row < map->rows; row++)
         if (marked_rank_in(map, row))
-            fprintf(svg->out, "<path class=\"marked\" d=\"M%d %dl-7 -4v8zm%d 0l7 -4v8z\"/>\n",
-                    svg->left - 1, row_top(map, row) + map->row_height / 2,
-                    svg->right - svg->left + 2);
+            fprintf(svg->out, "<path class=\"marked\" d=\"M%d %gl-7 -4v8zm%d 0l7 -4v8z\"/>\n",
+                    svg->left - 1, row_middle(map, svg, row), svg->right - svg->left + 2);
     for (size_t i = 0; i < map->marked_rank_count; i++)
         label_row(map, svg, (size_t)map->marked_ranks[i].at, "marked end", crowded);
     for (size_t row = 0; row < map->rows; row++)
         label_row(map, svg, row * map->ranks_per_row, "tick end", crowded);
 }
 
-static void write_times(const struct heatmap *map, struct svg *svg, int bottom)
-{
-    struct ruler x = ruler_create((struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true});
-
-    ruler_include(&x, (double)map->end_ms);
-    svg_fit_x(svg, &x, svg->left, svg->right);
-    svg_x_axis(svg, &x, bottom, bottom);
-    for (size_t i = 0; i < map->marked_time_count; i++) {
-        const struct mark *mark = &map->marked_times[i];
-        double place = ruler_place(&x, (double)mark->at);
-
-        if (mark->at < 0 || mark->at > map->end_ms)
-            continue;
-        svg_open_group(svg, COLOUR_GREY, mark->text, format_duration(mark->at).text);
-        fprintf(svg->out, "<path class=\"rule\" d=\"M%.1f %dV%d\"/>", place, KEY_HEIGHT, bottom);
-        svg_label(svg, place, KEY_HEIGHT + 13, label_lines(map), mark->text);
-        fputs("</g>\n", svg->out);
-    }
-}
-
-static void write_snapshots(const struct heatmap *map, struct svg *svg, int bottom)
+static void write_snapshots(const struct heatmap *map, struct svg *svg)
 {
     size_t labels = svg->narrow ? 3 : 6, stride = (map->columns + labels - 1) / labels;
 
     for (size_t column = 0; column < map->columns; column += stride)
-        svg_text(svg,
-                 (double)(column_left(map, svg, column) + column_left(map, svg, column + 1)) / 2,
-                 bottom + 18, "tick middle", map->names[column].text,
+        svg_text(svg, column_place(map, svg, (double)column + 0.5), svg->bottom + 18, "tick middle",
+                 map->names[column],
                  (size_t)(svg->right - svg->left) * stride / map->columns / SVG_LETTER_WIDTH);
-    svg_text(svg, (svg->left + svg->right) / 2.0, bottom + 37, "tick middle", "Snapshot", 16);
+    svg_text(svg, (svg->left + svg->right) / 2.0, svg->bottom + 37, "tick middle", "Snapshot", 16);
 }
 
 static void paint(struct svg *svg, const void *chart)
 {
     const struct heatmap *map = chart;
-    int top = row_top(map, 0), bottom = row_top(map, map->rows);
+    struct ruler time = ruler_create((struct axis){"Time", AXIS_MILLISECONDS, .from_zero = true});
 
-    svg_open(svg, bottom + SVG_AXIS_HEIGHT);
+    /* The names of marked times go between the key and the cells. */
+    svg->top = KEY_HEIGHT + 4 +
+               SVG_LINE_HEIGHT * (int)min64((int64_t)map->marked_time_count, SVG_RULE_LINES);
+    svg->bottom = svg->top + (int)map->rows * map->row_height;
+    ruler_include(&time, (double)map->end_ms);
+    if (map->end_ms == UNKNOWN)
+        write_snapshots(map, svg);
+    else
+        svg_x_axis(svg, &time);
     write_key(map, svg);
     fputs("<g class=\"cells\">", svg->out);
     for (int shade = 0; shade < SHADES; shade++)
         write_shade(map, svg, shade);
-    fprintf(svg->out, "</g><rect class=\"map\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>\n",
-            svg->left, top, svg->right - svg->left, bottom - top);
+    fputs("</g>\n", svg->out);
     write_rows(map, svg);
-    (map->end_ms == UNKNOWN ? write_snapshots : write_times)(map, svg, bottom);
-    if (!svg->narrow)
-        write_readout(map, svg->out);
+    for (size_t row = 0; svg->values && row < map->rows; row++)
+        add_values(map, svg, row);
+    svg_start_row(svg, "rules", NULL);
+    for (size_t i = 0; i < map->marked_time_count; i++) {
+        const struct mark *mark = &map->marked_times[i];
+        double x = ruler_place(&svg->x, (double)mark->at);
+
+        if (mark->at >= 0 && mark->at <= map->end_ms)
+            svg_rule(svg, COLOUR_GREY, x, svg->bottom, x, KEY_HEIGHT,
+                     (struct tip){{mark->text, format_duration(mark->at).text}});
+    }
 }
 
 static void name_marked_ranks(const struct heatmap *map, FILE *out)
@@ -379,7 +338,7 @@ void heatmap_finish(struct heatmap *map, const char *title, int64_t end_ms, FILE
 
     map->end_ms = end_ms;
     if (known)
-        svg_write_figure(out, title, paint, map);
+        svg_write(out, false, title, paint, map);
     else
         fputs("<p>No rank&#39;s PSS is known.</p>\n", out);
     if (known && map->marked_rank_count > 0)
@@ -390,6 +349,8 @@ void heatmap_finish(struct heatmap *map, const char *title, int64_t end_ms, FILE
                 "highest of them, its lower half the lowest. Point at a cell for their "
                 "numbers.</p>\n",
                 map->ranks_per_row);
+    for (size_t column = 0; column < map->columns; column++)
+        free(map->names[column]);
     free(map->marked_ranks);
     free(map->marked_times);
     free(map);

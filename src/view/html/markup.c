@@ -9,18 +9,6 @@
 const unsigned char markup_chart_style[] = {
 #include "src/view/html/chart.css.inc"
 };
-const unsigned char markup_page_style[] = {
-#include "src/view/html/page.css.inc"
-};
-const unsigned char markup_chart_script[] = {
-#include "src/view/html/chart.js.inc"
-};
-const unsigned char markup_flame_script[] = {
-#include "src/view/html/flame.js.inc"
-};
-const unsigned char markup_table_script[] = {
-#include "src/view/html/table.js.inc"
-};
 
 void markup_short_text(FILE *out, const char *text, size_t width)
 {

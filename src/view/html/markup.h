@@ -1,4 +1,4 @@
-/* What pages and charts share: escaping, and the files that are built into the program. */
+/* What pages and charts share: escaping, and the style of charts. */
 #ifndef VIEW_HTML_MARKUP_H
 #define VIEW_HTML_MARKUP_H
 
@@ -18,8 +18,7 @@ void markup_text(FILE *out, const char *text);
 /* The same, cut to `width` characters. */
 void markup_short_text(FILE *out, const char *text, size_t width);
 
-/* The contents of chart.css, page.css, chart.js, flame.js and table.js. */
-extern const unsigned char markup_chart_style[], markup_page_style[];
-extern const unsigned char markup_chart_script[], markup_flame_script[], markup_table_script[];
+/* The contents of chart.css. */
+extern const unsigned char markup_chart_style[];
 
 #endif

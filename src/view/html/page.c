@@ -10,7 +10,13 @@
 
 #include "base/alloc.h"
 #include "view/html/markup.h"
-#include "view/html/plot.h"
+
+static const unsigned char style[] = {
+#include "src/view/html/page.css.inc"
+};
+static const unsigned char script[] = {
+#include "src/view/html/page.js.inc"
+};
 
 static const char *const tones[] = {
     [TONE_PLAIN] = "plain", [TONE_GOOD] = "good", [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
@@ -34,35 +40,20 @@ static void put_element(FILE *out, const char *before, const char *text, const c
     fputs(after, out);
 }
 
-static bool has_flame(const struct document *document)
-{
-    for (const struct block *block = document->first; block; block = block->next)
-        if (block->kind == BLOCK_FLAME)
-            return true;
-    return false;
-}
-
-static void write_head(FILE *out, const char *title, const char *subtitle, bool with_flame)
+static void write_head(FILE *out, const char *title, const char *subtitle)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
           "base-uri 'none'; form-action 'none'; style-src",
           out);
     put_hash(out, markup_chart_style);
-    put_hash(out, markup_page_style);
+    put_hash(out, style);
     fputs("; script-src", out);
-    put_hash(out, markup_chart_script);
-    put_hash(out, markup_table_script);
-    if (with_flame)
-        put_hash(out, markup_flame_script);
+    put_hash(out, script);
     fputs("\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n", out);
     put_element(out, "<title>", title, "</title>\n");
-    fprintf(out, "<style>%s</style>\n<style>%s</style>\n", markup_chart_style, markup_page_style);
-    fprintf(out, "<script>%s</script>\n<script>%s</script>\n", markup_chart_script,
-            markup_table_script);
-    if (with_flame)
-        fprintf(out, "<script>%s</script>\n", markup_flame_script);
-    fputs("</head>\n<body>\n", out);
+    fprintf(out, "<style>%s</style>\n<style>%s</style>\n", markup_chart_style, style);
+    fprintf(out, "<script>%s</script>\n</head>\n<body>\n", script);
     put_element(out, "<h1>", title, "</h1>\n");
     put_element(out, "<p class=\"subtitle\">", subtitle, "</p>\n");
 }
@@ -158,7 +149,7 @@ static const struct block *write_facts(const struct block *fact, FILE *out)
 static void write_picture(const struct block *block, FILE *out)
 {
     if (block->chart) {
-        svg_write_figure(out, block->chart->title, plot_paint, block->chart);
+        chart_write(block->chart, false, out);
     } else if (block->markup) {
         fputs(block->markup, out);
     } else if (block->flame) {
@@ -177,7 +168,7 @@ void page_write(const struct document *document, FILE *out)
     bool in_fold = false;
     unsigned charts = 0;
 
-    write_head(out, document->title, document->subtitle, has_flame(document));
+    write_head(out, document->title, document->subtitle);
     for (const struct block *block = document->first; block; block = block->next) {
         switch (block->kind) {
         case BLOCK_VERDICT:

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/json_writer.h"
 #include "view/html/ruler.h"
 
 /* They can be told apart with any colour vision, on light and dark. */
@@ -34,94 +35,74 @@ enum series_style {
     SERIES_LAYER /* a band in a stack of them, whose value is its height */
 };
 
-enum rule_kind {
-    RULE_HORIZONTAL, /* the axes stretch to include these two */
-    RULE_VERTICAL,
-    RULE_DIAGONAL /* y = value * x, as far as it lies within the axes: both linear, or both log */
-};
-
 enum {
-    SVG_WIDE = 960,
-    SVG_NARROW = 360,
-    SVG_AXIS_HEIGHT = 46,
     SVG_LETTER_WIDTH = 7, /* enough for most letters */
     SVG_LINE_HEIGHT = 15,
     SVG_RULE_LINES = 3, /* for the labels of upright rules */
-    SVG_MAX_LABELS = 256
-};
-
-struct label_place {
-    double left;
-    double right;
-    double y;
+    SVG_MAX_LABELS = 256,
+    SVG_MAX_KEYS = 24
 };
 
 /* One drawing of a chart. Lengths are in its own units, which are about a pixel on a screen. */
 struct svg {
     FILE *out;
-    const char *title;
-    bool is_file;
+    struct json_writer *values; /* for chart.js; only the wide drawing of a page has it */
     bool narrow;
     int width;
-    int left; /* of the plot, so that charts above each other line up */
-    int right;
-    int top; /* of what comes under the title */
-    struct label_place labels[SVG_MAX_LABELS];
+    int left, right, top, bottom; /* of the plot; the first two line charts up with each other */
+    struct ruler x, y;
+    struct label_place {
+        double left, right, y;
+    } labels[SVG_MAX_LABELS];
     size_t label_count;
+    const char *key_names[SVG_MAX_KEYS];
+    struct legend_key {
+        enum colour colour;
+        enum series_style style;
+    } keys[SVG_MAX_KEYS];
+    size_t key_count;
 };
 
-/* It calls svg_open, and draws. */
+/* It draws from `top` down, and leaves `top` and `bottom` at those of its plot. */
 typedef void svg_painter(struct svg *svg, const void *chart);
 
-/* A page holds a chart twice, and its style shows the narrow drawing on a phone. The wide one,
- * scaled down, could not be read there. */
-void svg_write_figure(FILE *out, const char *title, svg_painter *paint, const void *chart);
-
-/* A whole .svg document, with its style. */
-void svg_write_file(FILE *out, const char *title, svg_painter *paint, const void *chart);
-
-void svg_open(struct svg *svg, int height);
+/* A whole .svg document with its style, or a figure. A figure holds the chart twice, and a phone
+ * shows the narrow drawing: the wide one, scaled down, could not be read there. */
+void svg_write(FILE *out, bool is_file, const char *title, svg_painter *paint, const void *chart);
 
 /* `classes` are ours and are not escaped. The text is cut to `letters`. */
 void svg_text(struct svg *svg, double x, double y, const char *classes, const char *text,
               size_t letters);
 
-/* Start a <g> of one colour, which gives its name and value when pointed at. The value is ours and
- * is not escaped. Either may be NULL. */
-void svg_open_group(struct svg *svg, enum colour colour, const char *name, const char *value);
-
 /* Beside a place: on either side, and on the first of `lines` from `y` down where no other label
  * is. Returns false if there is no room, which leaves it to the pointer and the keyboard. */
 bool svg_label(struct svg *svg, double x, double y, int lines, const char *label);
 
-/* Fit an axis across the plot, with as many ticks as can be read. */
-void svg_fit_x(const struct svg *svg, struct ruler *x, double start, double end);
-
-/* Ticks and the title, with grid lines that reach across to the other axis's far end. */
-void svg_x_axis(struct svg *svg, const struct ruler *x, double top, double bottom);
-void svg_y_axis(struct svg *svg, const struct ruler *y);
-
-enum {
-    LEGEND_ENTRIES = 24
+/* What is said of one place. Any line may be NULL. */
+struct tip {
+    const char *lines[3];
 };
 
-/* A zeroed struct is empty. It borrows the names. */
-struct legend {
-    const char *names[LEGEND_ENTRIES];
-    struct {
-        enum colour colour;
-        enum series_style style;
-        int x;
-        int y;
-    } entries[LEGEND_ENTRIES];
-    size_t count;
-    int next_x;
-    int height; /* it goes under the title */
-};
+/* The pointer and the keyboard reach a chart's values, which stand in rows. A row's `kind` is one
+ * of those in chart.js, and its name, which may be NULL, starts each of its tips. */
+void svg_start_row(struct svg *svg, const char *kind, const char *name);
+void svg_value(struct svg *svg, double x, double y, struct tip tip);
 
-/* NULL, a name that is there already, and names past the last entry are passed over. */
-void legend_add(struct legend *legend, const struct svg *svg, const char *name, enum colour colour,
-                enum series_style style);
-void legend_write(const struct legend *legend, struct svg *svg);
+/* For the element that is open, where no script gives its value. */
+void svg_title(struct svg *svg, struct tip tip);
+
+/* A dashed line that ends to the right of its start, or above it. Its tip starts with its label. */
+void svg_rule(struct svg *svg, enum colour colour, double from_x, double from_y, double to_x,
+              double to_y, struct tip tip);
+
+/* Fit a copy of the ruler to the plot, as `x` or `y`, and draw its ticks, grid and title. */
+void svg_x_axis(struct svg *svg, const struct ruler *ruler);
+void svg_y_axis(struct svg *svg, const struct ruler *ruler);
+
+/* It borrows the name. NULL, a name that is there already, and too many are passed over. */
+void svg_add_key(struct svg *svg, const char *name, enum colour colour, enum series_style style);
+
+/* Draw the keys, and move `top` below them. */
+void svg_legend(struct svg *svg);
 
 #endif

@@ -1,6 +1,5 @@
 // Sorts and filters the tables, and sets them and flags for a narrow screen. Without a script the
 // tables are in their first order.
-"use strict";
 
 const FILTERED_FROM = 6; // rows
 const LABELLED_FROM = 4; // columns
