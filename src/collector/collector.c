@@ -41,7 +41,6 @@ struct collector {
     struct transport transport;
     struct record_output output;
     struct peers peers;
-    struct gatherer gatherer;
     struct missing missing;
     struct rounds rounds;
     struct job_limit job_limit;
@@ -249,7 +248,7 @@ static void start_detail(struct collector *collector, struct event_base *base)
         collector->rounds.job_stacks = &collector->job_stacks;
     }
     collector->detail = (struct job_detail){.settings = collector->settings,
-                                            .gatherer = &collector->gatherer,
+                                            .peers = &collector->peers,
                                             .job_stacks = &collector->job_stacks,
                                             .messages_cost = collector->transport.messages_cost,
                                             .limit_was_read = stop_job,
@@ -269,15 +268,14 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
                                           .causes = setup->transport.causes,
                                           .find_unseen = setup->transport.find_unseen,
                                           .context = setup->transport.context};
-    collector->gatherer =
-        (struct gatherer){.base = setup->base, &collector->peers, broadcast, collector};
-    collector->rounds = (struct rounds){.gatherer = &collector->gatherer,
+    collector->peers = (struct peers){.base = setup->base, broadcast, collector};
+    collector->rounds = (struct rounds){.peers = &collector->peers,
                                         .missing = &collector->missing,
                                         .timeout_ms = setup->settings->sampling.timeout_ms,
                                         .timer_closed = show_timers,
                                         .context = collector};
     collector->job_limit = (struct job_limit){.output = &collector->output,
-                                              .gatherer = &collector->gatherer,
+                                              .peers = &collector->peers,
                                               .limit = setup->settings->sampling.limits.job,
                                               .timeout_ms = setup->settings->sampling.timeout_ms,
                                               .exceeded = on_limit,
@@ -298,7 +296,6 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    gatherer_release(&collector->gatherer);
     scheduler_query_release(&collector->scheduler);
     timer_free(collector->schedule.timer);
     job_limit_release(&collector->job_limit);
@@ -358,11 +355,10 @@ void collector_node_left(struct collector *collector, int32_t node, const char *
     if (!peer || peer->state != PEER_LIVE)
         return;
     peer->cause = cause;
+    job_detail_node_left(&collector->detail, peer);
     peers_set_state(&collector->peers, peer,
                     peer->has_finished || collector->verdict != OUTCOME_UNKNOWN ? PEER_DONE
                                                                                 : PEER_LOST);
-    job_detail_node_left(&collector->detail, peer);
-    gatherer_node_left(&collector->gatherer);
 }
 
 bool collector_has_all_ranks(const struct collector *collector)
@@ -443,7 +439,6 @@ static void join(struct collector *collector, struct peer *peer)
     peers_set_state(&collector->peers, peer, PEER_LIVE);
     peer->has_joined = true;
     peer->joined_ms = record_output_now(&collector->output);
-    gatherer_node_joined(&collector->gatherer, peer);
 }
 
 static void take_from_node(struct collector *collector, struct peer *peer, struct entry *entry,

@@ -162,7 +162,7 @@ static void finish_reading(void *context, const struct gather *gather);
 /* `past_ms` is 0 for the present. */
 static void start_reading(struct job_detail *detail, enum order_kind kind, int64_t past_ms)
 {
-    size_t live = detail->gatherer->peers->live;
+    size_t live = detail->peers->live;
     int64_t wait_ms =
         min64(detail_plan_wait_ms(&detail->plan, live), detail->settings->sampling.timeout_ms);
     struct order order = {.kind = kind, .round = ++detail->reading_count, .kill_after_ms = wait_ms};
@@ -179,9 +179,9 @@ static void start_reading(struct job_detail *detail, enum order_kind kind, int64
     }
     event_del(detail->timer);
     detail->gather = gather_open(
-        detail->gatherer, (struct gather){.order = order, GATHER_PRESENT, finish_reading, detail},
+        detail->peers, (struct gather){.order = order, GATHER_PRESENT, finish_reading, detail},
         live ? wait_ms : 0);
-    gatherer_send(detail->gatherer, &order);
+    peers_send(detail->peers, &order);
 }
 
 static void record_whole(struct job_detail *detail, struct job_reading *all,
@@ -260,7 +260,7 @@ static void keep(struct job_detail *detail, struct job_reading *all)
 static void finish_reading(void *context, const struct gather *gather)
 {
     struct job_detail *detail = context;
-    struct peers *peers = detail->gatherer->peers;
+    struct peers *peers = detail->peers;
     struct job_reading *all = detail->open;
     bool at_limit = detail->stage == DETAIL_AT_LIMIT;
     size_t silent = 0;
@@ -318,8 +318,8 @@ void job_detail_start(struct job_detail *detail)
 
     detail->plan = (struct detail_plan){.cpu_budget_ppm = sampling->cpu_budget_ppm,
                                         .shows_growth = sampling->stacks};
-    detail->timer = timer_new(detail->gatherer->base, on_timer, detail);
-    detail->peak_timer = timer_new(detail->gatherer->base, on_peak_timer, detail);
+    detail->timer = timer_new(detail->peers->base, on_timer, detail);
+    detail->peak_timer = timer_new(detail->peers->base, on_peak_timer, detail);
     if (sampling->mappings && detail->settings->time_count == 0)
         detail->stage = DETAIL_FOLLOWING;
 }
@@ -401,7 +401,7 @@ static bool joins_reading(struct job_detail *detail, struct peer *peer, const st
 void job_detail_take_answer(struct job_detail *detail, struct peer *peer, const struct entry *entry,
                             size_t length)
 {
-    if (detail->messages_cost && peer != detail->gatherer->peers->all)
+    if (detail->messages_cost && peer != detail->peers->all)
         detail->costly_bytes += MESSAGE_COST + BYTE_COST * (int64_t)length;
     if (entry->kind == ENTRY_READING) {
         detail->took_us = max64(detail->took_us, entry->reading.took_us);

@@ -9,13 +9,13 @@
 #define COLLECTOR_JOB_DETAIL_H
 
 #include "collector/detail_plan.h"
-#include "collector/gather.h"
 #include "collector/job_stacks.h"
+#include "collector/peers.h"
 
 /* Zero it, set all down to `context`, and call job_detail_start. */
 struct job_detail {
     const struct settings *settings;
-    struct gatherer *gatherer;
+    struct peers *peers;
     struct job_stacks *job_stacks;
     bool messages_cost; /* those of all nodes but the first stay in the launcher's memory */
     void (*limit_was_read)(void *context);

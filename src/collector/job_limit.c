@@ -19,22 +19,22 @@ static void ask(struct job_limit *job_limit, enum order_kind kind)
     job_limit->sum = 0;
     job_limit->asked_ms = record_output_now(job_limit->output);
     job_limit->asking = gather_open(
-        job_limit->gatherer, (struct gather){.order = order, GATHER_JOINING, conclude, job_limit},
+        job_limit->peers, (struct gather){.order = order, GATHER_JOINING, conclude, job_limit},
         kind == ORDER_CONFIRM ? job_limit->timeout_ms
                               : min64(job_limit->timeout_ms, LONGEST_WAIT_MS));
-    gatherer_send(job_limit->gatherer, &order);
+    peers_send(job_limit->peers, &order);
 }
 
 static int64_t node_count(const struct job_limit *job_limit)
 {
-    return max64((int64_t)job_limit->gatherer->peers->awaited, 1);
+    return max64((int64_t)job_limit->peers->awaited, 1);
 }
 
 /* Only this round's answers count: an older figure could end a job that has since shrunk. */
 static void conclude(void *context, const struct gather *gather)
 {
     struct job_limit *job_limit = context;
-    struct peers *peers = job_limit->gatherer->peers;
+    struct peers *peers = job_limit->peers;
     int64_t now = record_output_now(job_limit->output), sum = job_limit->sum;
     bool confirmed = gather->order.kind == ORDER_CONFIRM;
 
@@ -63,8 +63,8 @@ static void conclude(void *context, const struct gather *gather)
         job_limit->rest_until_ms =
             now +
             max64(confirmed ? (now - job_limit->asked_ms) * REST_FACTOR : 0, SHORTEST_REST_MS);
-        gatherer_send(job_limit->gatherer,
-                      &(struct order){.kind = ORDER_ALLOW, .bytes = job_limit->allowance});
+        peers_send(job_limit->peers,
+                   &(struct order){.kind = ORDER_ALLOW, .bytes = job_limit->allowance});
         if (job_limit->newcomer || job_limit->told > job_limit->limit)
             timer_start(job_limit->timer, job_limit->rest_until_ms - now);
     }
@@ -78,7 +78,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 void job_limit_start(struct job_limit *job_limit)
 {
-    job_limit->timer = timer_new(job_limit->gatherer->base, on_timer, job_limit);
+    job_limit->timer = timer_new(job_limit->peers->base, on_timer, job_limit);
 }
 
 void job_limit_release(struct job_limit *job_limit)

@@ -7,13 +7,13 @@
 #ifndef COLLECTOR_JOB_LIMIT_H
 #define COLLECTOR_JOB_LIMIT_H
 
-#include "collector/gather.h"
+#include "collector/peers.h"
 #include "collector/record_output.h"
 
 /* Zero it, set the fields down to `context`, and call job_limit_start. */
 struct job_limit {
     struct record_output *output;
-    struct gatherer *gatherer;
+    struct peers *peers;
     int64_t limit;
     int64_t timeout_ms;
     void (*exceeded)(void *context); /* after the incident was recorded */

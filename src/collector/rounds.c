@@ -77,7 +77,7 @@ static struct stacks_bounds bounds_for(const struct record *record, const struct
 static void record_sum(struct rounds *rounds, struct round_stacks *stacks)
 {
     const struct snapshot *snapshot = &record_of(rounds)->snapshots[stacks->round.index];
-    const struct peers *peers = rounds->gatherer->peers;
+    const struct peers *peers = rounds->peers;
     struct rank_counts ranks = snapshot_count_ranks(snapshot);
     SCOPED(arena) arena = {0};
     struct stacks sum;
@@ -134,7 +134,7 @@ static void take_stacks(struct rounds *rounds, struct round_stacks *stacks, int3
     buffer_add(&stacks->nodes[node], message->data, message->length);
     stacks->has_changed = true;
     if (!rounds->timer)
-        rounds->timer = timer_new(rounds->gatherer->base, on_timer, rounds);
+        rounds->timer = timer_new(rounds->peers->base, on_timer, rounds);
     if (stacks->recordings > 0 && !evtimer_pending(rounds->timer, NULL))
         timer_start(rounds->timer,
                     (int64_t)FIRST_WAIT_MS << min64(stacks->recordings - 1, MOST_DOUBLINGS));
@@ -146,7 +146,7 @@ static void close_stacks(struct rounds *rounds, struct round_stacks *closed)
 
     record_sum(rounds, closed);
     if (record_of(rounds)->run.sampling.daemon_stacks)
-        daemon_stacks_record(rounds->job_stacks, rounds->gatherer->peers, &closed->round,
+        daemon_stacks_record(rounds->job_stacks, rounds->peers, &closed->round,
                              bounds_for(record_of(rounds), &closed->round));
     for (struct round_stacks **link = &rounds->stacks, *stacks; (stacks = *link);) {
         if (stacks->recordings == 0 || (stacks->round.mark && ++kept <= MARKS_KEPT)) {
@@ -161,10 +161,10 @@ static void close_stacks(struct rounds *rounds, struct round_stacks *closed)
 
 static void tell(const struct rounds *rounds, enum order_kind kind, struct round round)
 {
-    gatherer_send(rounds->gatherer, &(struct order){.kind = kind,
-                                                    .round = round.index,
-                                                    .mark = round.mark,
-                                                    .occurrence = round.occurrence});
+    peers_send(rounds->peers, &(struct order){.kind = kind,
+                                              .round = round.index,
+                                              .mark = round.mark,
+                                              .occurrence = round.occurrence});
 }
 
 static struct job_mark *repeat_at(struct job_marks *marks, int32_t round)
@@ -200,7 +200,7 @@ static void close_round(void *context, const struct gather *gather)
     record_output_flush(rounds->missing->output);
     /* The ranks wait at a mark, so they go on first. A timer is printed with its stacks. */
     if (gather->order.mark) {
-        rounds->marks.impatient = snapshot->reading_count < rounds->gatherer->peers->awaited;
+        rounds->marks.impatient = snapshot->reading_count < rounds->peers->awaited;
         release_mark(rounds, snapshot->round);
     }
     if (rounds->job_stacks)
@@ -226,7 +226,7 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
         *added = (struct round_stacks){rounds->stacks, .round = round};
         rounds->stacks = added;
     }
-    gather_open(rounds->gatherer,
+    gather_open(rounds->peers,
                 (struct gather){.order = order, GATHER_EXPECTED, close_round, rounds},
                 mark ? min64(rounds->timeout_ms, MARK_WAIT_MS) : rounds->timeout_ms);
     return index;
@@ -234,15 +234,15 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
 
 bool rounds_is_open(const struct rounds *rounds, int32_t round)
 {
-    return round != UNKNOWN && gather_find(rounds->gatherer, ORDER_READ, round);
+    return round != UNKNOWN && gather_find(rounds->peers, ORDER_READ, round);
 }
 
 static void take_reading(struct rounds *rounds, const struct entry *reading)
 {
     int32_t index = reading->reading.round, node = reading->reading.node;
-    struct buffer *stacks = &rounds->gatherer->peers->all[node].stacks;
+    struct buffer *stacks = &rounds->peers->all[node].stacks;
     bool exists = index >= 0 && (size_t)index < record_of(rounds)->snapshot_count;
-    struct gather *gather = exists ? gather_find(rounds->gatherer, ORDER_READ, index) : NULL;
+    struct gather *gather = exists ? gather_find(rounds->peers, ORDER_READ, index) : NULL;
 
     if (stacks_of(rounds, index))
         take_stacks(rounds, stacks_of(rounds, index), node, stacks);
@@ -289,7 +289,7 @@ static int32_t find_mark(const struct rounds *rounds, const struct reading *read
 static void refuse_mark(struct rounds *rounds, const struct reading *reading, uint64_t series)
 {
     struct job_marks *marks = &rounds->marks;
-    const struct peers *peers = rounds->gatherer->peers;
+    const struct peers *peers = rounds->peers;
     struct peer *sender = &peers->all[reading->node];
 
     if (!sender->was_refused || series != marks->refused_series) {
@@ -335,8 +335,7 @@ static int32_t open_mark(struct rounds *rounds, const struct reading *reading)
     int64_t now = record_output_now(output);
     /* A node that has lost its connection does not make its ranks wait. If the call was long ago,
      * the other nodes' readings would be of a different moment, so they are not asked. */
-    int64_t since =
-        clamp64(reading->time_ms, rounds->gatherer->peers->all[reading->node].joined_ms, now);
+    int64_t since = clamp64(reading->time_ms, rounds->peers->all[reading->node].joined_ms, now);
     bool is_past = now - reading->time_ms > MARK_WAIT_MS + reading->took_us / 1000;
 
     /* A caller may have waited for its node's other ranks. */
@@ -370,7 +369,7 @@ void rounds_answer(struct rounds *rounds, struct entry *reading)
         round.index != UNKNOWN && snapshot_reading(&record->snapshots[round.index], answer->node);
     /* A rank that calls after its node was read waits for a reading of its own. */
     if ((was_read || !was_open) && repeat_at(marks, round.index)) {
-        struct peer *peer = &rounds->gatherer->peers->all[answer->node];
+        struct peer *peer = &rounds->peers->all[answer->node];
 
         peer->late_marks_us +=
             clamp64(answer->took_us, 0, MARK_WAIT_MS * 1000) + MARK_GATHER_MS * 1000;
@@ -384,7 +383,7 @@ void rounds_answer(struct rounds *rounds, struct entry *reading)
 
 void rounds_close_all(struct rounds *rounds)
 {
-    for (struct gather *gather; (gather = gather_find(rounds->gatherer, ORDER_READ, UNKNOWN));)
+    for (struct gather *gather; (gather = gather_find(rounds->peers, ORDER_READ, UNKNOWN));)
         gather_finish(gather);
     record_changed(rounds);
 }

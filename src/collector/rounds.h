@@ -8,9 +8,9 @@
 #ifndef COLLECTOR_ROUNDS_H
 #define COLLECTOR_ROUNDS_H
 
-#include "collector/gather.h"
 #include "collector/job_stacks.h"
 #include "collector/missing.h"
+#include "collector/peers.h"
 #include "rank/rank_protocol.h"
 
 struct job_mark {
@@ -34,7 +34,7 @@ struct job_marks {
 
 /* Zero it, then set the fields down to `context`. */
 struct rounds {
-    struct gatherer *gatherer;
+    struct peers *peers;
     struct missing *missing;
     struct job_stacks *job_stacks; /* NULL without --stacks */
     int64_t timeout_ms;

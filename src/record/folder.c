@@ -132,20 +132,20 @@ static void read_file(struct walk *walk, const char *path, uid_t owner)
 {
     SCOPED(record) record = {0};
     struct error error;
-    FILE *in = open_listed(path, owner, &error);
-    int as_part = !in ? -1
+    int fd = open_listed(path, owner, &error);
+    int as_part = fd < 0 ? -1
                   : strstr(text_basename(path), "." SPOOL_PART)
-                      ? part_list_add(&walk->parts, fileno(in), path, owner, &error)
+                      ? part_list_add(&walk->parts, fd, path, owner, &error)
                       : 0;
 
     if (as_part < 0)
         tell_unread(walk, path, error.text);
-    else if (!as_part && record_read(&record, in, path, &error) < 0)
+    else if (!as_part && record_read(&record, fd, path, &error) < 0)
         walk->visitor->unread(walk->visitor->context, error.text);
     else if (!as_part)
         walk->visitor->record(walk->visitor->context, path, owner, &record);
-    if (in)
-        fclose(in);
+    if (fd >= 0)
+        close(fd);
     walk->seen++;
     if (progress_is_due(&walk->progress))
         progress_show(&walk->progress, walk->top, "%zu of %zu records", walk->seen, walk->found);
@@ -162,11 +162,11 @@ static void read_files(struct walk *walk, const struct owner *owner)
         return;
     }
     for (size_t i = 0; i < paths->count + FILES_AHEAD; i++) {
-        FILE *ahead = i < paths->count ? open_listed(paths->list[i], owner->uid, NULL) : NULL;
+        int ahead = i < paths->count ? open_listed(paths->list[i], owner->uid, NULL) : -1;
 
-        if (ahead) {
-            posix_fadvise(fileno(ahead), 0, BYTES_AHEAD, POSIX_FADV_WILLNEED);
-            fclose(ahead);
+        if (ahead >= 0) {
+            posix_fadvise(ahead, 0, BYTES_AHEAD, POSIX_FADV_WILLNEED);
+            close(ahead);
         }
         if (i >= FILES_AHEAD)
             read_file(walk, paths->list[i - FILES_AHEAD], owner->uid);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -52,17 +53,17 @@ const char *owner_name(uid_t owner)
     return *name;
 }
 
-FILE *open_listed(const char *path, uid_t owner, struct error *error)
+int open_listed(const char *path, uid_t owner, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
 
     if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == owner)
-        return must(fdopen(fd, "r"));
+        return fd;
     error_set(error, "%s", fd < 0 ? strerror(errno) : "it has been replaced");
     if (fd >= 0)
         close(fd);
-    return NULL;
+    return -1;
 }
 
 int part_list_add(struct part_list *list, int fd, const char *path, uid_t owner,
@@ -172,18 +173,18 @@ static bool adapt_entry(void *context, struct entry *entry)
 static void merge_part(struct merge *merge, const struct part *part, bool is_first_host)
 {
     struct record *record = merge->record;
-    SCOPED(record_reader) reader = {record, adapt_entry, merge, .awaits_outcome = is_first_host};
     struct error cause;
-    FILE *in = open_listed(part->path, part->owner, &cause);
+    SCOPED(record_reader) reader = {record, open_listed(part->path, part->owner, &cause),
+                                    .adapt = adapt_entry, merge, is_first_host};
 
     merge->known_ms = merge->offset_ms;
     record->end = END_UNKNOWN;
     record->running = false;
-    bool failed = !in || record_reader_read(&reader, in, &cause) < 0;
+    bool failed = reader.fd < 0 || record_reader_read(&reader, &cause) < 0;
     const struct node *node = record_node(record, merge->node);
 
-    if (in)
-        fclose(in);
+    if (reader.fd >= 0)
+        close(reader.fd);
     if (failed)
         error_set(&cause, "its part of the record cannot be read: %.600s", cause.text);
     if (node && (failed || (!record->running && !record_has_end(record))))

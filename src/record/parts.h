@@ -3,7 +3,6 @@
 #ifndef RECORD_PARTS_H
 #define RECORD_PARTS_H
 
-#include <stdio.h>
 #include <sys/types.h>
 
 #include "record/record.h"
@@ -31,8 +30,8 @@ struct part_list {
 const char *owner_name(uid_t owner);
 
 /* Open a file that was listed as a regular one of this owner. Its path may lead elsewhere by now,
- * and is then refused. An error names no file. */
-FILE *open_listed(const char *path, uid_t owner, struct error *error);
+ * and is then refused. Returns -1 with an error that names no file. */
+int open_listed(const char *path, uid_t owner, struct error *error);
 
 /* Read the start of an open file, without moving in it. Returns 1 if it is a part, which is added,
  * and 0 if it is none. It is refused if it names another user than its owner, unless that is root

@@ -1,11 +1,15 @@
 #include "record/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/json_reader.h"
 #include "base/text.h"
@@ -13,7 +17,9 @@
 #include "record/writer.h"
 
 enum {
-    MAX_DAMAGED_LINES = 20
+    MAX_DAMAGED_LINES = 20,
+    /* Where no lock shows its writer, a file that grew this lately is taken to have one. */
+    LATELY_MS = 60000
 };
 
 static int read_struct(struct arena *arena, const struct json_value *value,
@@ -220,6 +226,7 @@ int record_reader_feed(struct record_reader *reader, const char *bytes, size_t l
 
 int record_reader_finish(struct record_reader *reader, struct error *error)
 {
+    reader->closed = true;
     if (reader->line.length > 0 && take_line(reader, true, error) < 0)
         return -1;
     if (!reader->adapt)
@@ -233,63 +240,107 @@ void record_reader_release(struct record_reader *reader)
     arena_release(&reader->scratch);
 }
 
-static int read_to_end(struct record_reader *reader, FILE *in, struct error *error)
+static int read_chunks(struct record_reader *reader, int64_t deadline_ms, struct error *error)
 {
-    char bytes[64 * KIB];
+    char bytes[32 * KIB];
 
-    clearerr(in);
-    while (!feof(in) && !ferror(in))
-        if (record_reader_feed(reader, bytes, fread(bytes, 1, sizeof bytes, in), error) < 0)
+    while (!reader->closed && !reader->behind &&
+           (deadline_ms == NEVER || poll(&(struct pollfd){reader->fd, POLLIN, 0}, 1, 0) > 0)) {
+        ssize_t length = TEMP_FAILURE_RETRY(read(reader->fd, bytes, sizeof bytes));
+
+        if (length < 0)
+            return fail(error, "%s", strerror(errno));
+        if (length == 0) {
+            reader->has_rested = true;
+            return reader->is_file ? 0 : record_reader_finish(reader, error);
+        }
+        if (record_reader_feed(reader, bytes, (size_t)length, error) < 0)
             return -1;
-    return ferror(in) ? fail(error, "%s", strerror(errno)) : 0;
+        reader->read_ms = now_ms();
+        reader->has_grown = reader->has_rested;
+        reader->behind = reader->read_ms >= deadline_ms;
+    }
+    return 0;
 }
 
 static bool is_unfinished(const struct record_reader *reader)
 {
-    return reader->awaits_outcome ? reader->record->end.outcome == OUTCOME_UNKNOWN
-                                  : !record_has_end(reader->record);
+    const struct record *record = reader->record;
+
+    return !record->run.format_version ||
+           (reader->awaits_outcome ? record->end.outcome == OUTCOME_UNKNOWN
+                                   : !record_has_end(record));
 }
 
-int record_reader_read(struct record_reader *reader, FILE *in, struct error *error)
+int record_reader_follow(struct record_reader *reader, int64_t deadline_ms, struct error *error)
 {
-    struct record *record = reader->record;
     struct stat status;
 
-    if (read_to_end(reader, in, error) < 0)
+    reader->is_file = fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode);
+    /* NFS asks the server for a file's size when it is opened, and otherwise up to a minute later.
+     */
+    if (reader->is_file && reader->path && !reader->behind)
+        close(open(reader->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    reader->behind = false;
+    if (read_chunks(reader, deadline_ms, error) < 0)
         return -1;
-    /* Asking for a writer costs more than reading a small record, so a whole one is spared that. */
-    if (record->run.format_version && is_unfinished(reader) && fstat(fileno(in), &status) == 0 &&
-        S_ISREG(status.st_mode)) {
-        bool has_writer = record_has_writer(fileno(in));
+    bool has_writer = !reader->is_file && !reader->closed;
 
+    /* Asking for a writer costs more than reading a small record, so a whole one is spared that. */
+    if (reader->is_file && is_unfinished(reader)) {
+        has_writer = record_has_writer(reader->fd);
+        reader->has_locked |= has_writer;
         /* One that has just left has written its end since. */
-        if (read_to_end(reader, in, error) < 0)
+        if (read_chunks(reader, deadline_ms, error) < 0)
             return -1;
-        record->running = has_writer && is_unfinished(reader);
+        has_writer |=
+            !reader->has_locked && reader->has_grown && now_ms() - reader->read_ms < LATELY_MS;
     }
-    if (record->running && !reader->adapt)
-        record_close_parts(record);
-    return record->running ? 0 : record_reader_finish(reader, error);
+    reader->record->running = has_writer && is_unfinished(reader);
+    /* A file may yet get the rest of a line, but not of its first if nobody is writing. */
+    if (!has_writer && !reader->behind && !reader->record->run.format_version)
+        return record_reader_finish(reader, error);
+    return 0;
 }
 
-int record_read(struct record *record, FILE *in, const char *name, struct error *error)
+int record_reader_read(struct record_reader *reader, struct error *error)
 {
-    SCOPED(record_reader) reader = {.record = record};
+    struct record *record = reader->record;
+
+    if (record_reader_follow(reader, NEVER, error) < 0)
+        return -1;
+    record->running &= reader->has_locked && record->run.format_version;
+    if (record->running && !reader->adapt)
+        record_close_parts(record);
+    return record->running || reader->closed ? 0 : record_reader_finish(reader, error);
+}
+
+int record_read(struct record *record, int fd, const char *name, struct error *error)
+{
+    SCOPED(record_reader) reader = {.record = record, .fd = fd};
     struct error cause;
 
-    if (record_reader_read(&reader, in, &cause) < 0)
+    if (record_reader_read(&reader, &cause) < 0)
         return fail(error, "%.400s: %.600s", name, cause.text);
     return 0;
 }
 
+int record_open(const char *path, struct error *error)
+{
+    int fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+                                   : open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? fail(error, "cannot read %s: %s", path, strerror(errno)) : fd;
+}
+
 int record_load(struct record *record, const char *path, struct error *error)
 {
-    if (strcmp(path, "-") == 0)
-        return record_read(record, stdin, "standard input", error);
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return fail(error, "cannot read %s: %s", path, strerror(errno));
-    int result = record_read(record, in, path, error);
-    fclose(in);
+    int fd = record_open(path, error);
+
+    if (fd < 0)
+        return -1;
+    int result = record_read(record, fd, text_equal(path, "-") ? "standard input" : path, error);
+
+    close(fd);
     return result;
 }

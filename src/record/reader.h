@@ -1,8 +1,6 @@
-/* Reading a record's file into the model. */
+/* Reading a record into the model, from a file or a pipe: at once, or while it is written. */
 #ifndef RECORD_READER_H
 #define RECORD_READER_H
-
-#include <stdio.h>
 
 #include "base/buffer.h"
 #include "record/record.h"
@@ -18,12 +16,15 @@ enum {
  * If the file is still being written, the record is `running`, and half a last line is left out. */
 int record_load(struct record *record, const char *path, struct error *error);
 
-/* The same for an open stream; `name` is for messages. */
-int record_read(struct record *record, FILE *in, const char *name, struct error *error);
+/* The same for an open file; `name` is for messages. */
+int record_read(struct record *record, int fd, const char *name, struct error *error);
 
-/* For a record that comes in pieces. Start it zeroed but for `record`. Its errors name no file. */
+/* For a record that comes in pieces. Start it zeroed but for `record`, and `fd` unless it is fed.
+ * Its errors name no file. */
 struct record_reader {
     struct record *record;
+    int fd;
+    const char *path; /* of `fd`, if it is followed for long; may be NULL */
     bool (*adapt)(void *context, struct entry *entry); /* may change each, or drop it with false */
     void *context;
     bool awaits_outcome; /* its writer may add one after its end */
@@ -31,7 +32,17 @@ struct record_reader {
     struct arena scratch;
     size_t lines;
     size_t damaged;
+    bool is_file;
+    bool behind;     /* the last call ran out of time before it ran out of lines */
+    bool closed;     /* no more will come */
+    int64_t read_ms; /* when bytes last came */
+    bool has_rested; /* the end of the file has been reached */
+    bool has_grown;  /* since then */
+    bool has_locked; /* its writer has been seen by its lock */
 };
+
+/* Open `path`, or standard input for "-". The caller closes it. */
+int record_open(const char *path, struct error *error);
 
 /* Add every line that these bytes complete. */
 int record_reader_feed(struct record_reader *reader, const char *bytes, size_t length,
@@ -40,8 +51,12 @@ int record_reader_feed(struct record_reader *reader, const char *bytes, size_t l
 /* No more will come, so what is left is a last line. */
 int record_reader_finish(struct record_reader *reader, struct error *error);
 
-/* Feed it a whole file, and finish it unless that is still being written. */
-int record_reader_read(struct record_reader *reader, FILE *in, struct error *error);
+/* Add the lines that have come, until `deadline_ms` at the latest, and set the record's `running`.
+ * It may still lack its run. Only without a deadline, which is NEVER, does it wait for a pipe. */
+int record_reader_follow(struct record_reader *reader, int64_t deadline_ms, struct error *error);
+
+/* Add all the lines, and finish unless the file is still being written. */
+int record_reader_read(struct record_reader *reader, struct error *error);
 void record_reader_release(struct record_reader *reader);
 
 /* Add a gap in the timelines. */

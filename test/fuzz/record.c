@@ -2,6 +2,8 @@
  * compared with the last, and all are fitted by `scale` and listed as several runs. Or they
  * are the parts of a job in a spool. */
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "analysis/runs/spool_job.h"
 #include "analysis/stacks/moment.h"
@@ -140,15 +142,16 @@ void fuzz_record(const char *data, size_t size)
     for (const char *part; count < MAX_RECORDS && (part = parts_next(&parts, &length));) {
         if (length == 0)
             continue;
-        FILE *in = must(fmemopen((void *)part, length, "r"));
+        int in = memfd_create("input", MFD_CLOEXEC);
         struct error error;
 
+        REQUIRE(pwrite(in, part, length, 0) == (ssize_t)length);
         records[count] = (struct record){0};
         if (record_read(&records[count], in, "input", &error) == 0)
             show(&records[count++], size % 2);
         else
             record_release(&records[count]);
-        fclose(in);
+        close(in);
     }
     if (count > 0) {
         compare(&records[0], &records[count - 1], size % 2);

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/follower.h"
+#include "record/reader.h"
 #include "record/writer.h"
 #include "view/top/top.h"
 
@@ -73,13 +73,13 @@ int main(int argc, char **argv)
 {
     static struct top_view live = {.job.record = &record};
     struct top_state state = {.sort = COLUMN_NOW};
-    struct follower follower;
+    struct record_reader reader = {.record = &record};
     int nodes = argc == 3 ? (int)strtol(argv[1], NULL, 10) : 0;
     int64_t reading_us = 0;
     int sent = 0;
 
     if (nodes <= 0 || !(out = fopen("record", "we")) ||
-        follower_open(&follower, &record, "record", NULL) < 0 ||
+        (reader.fd = record_open("record", NULL)) < 0 ||
         !newterm("xterm", must(fopen("/dev/null", "we")), stdin))
         return 2;
     ranks = (int)strtol(argv[2], NULL, 10);
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
             fflush(out);
             int64_t start_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
 
-            if (follower_read(&follower, NEVER, NULL) < 0)
+            if (record_reader_follow(&reader, NEVER, NULL) < 0)
                 return 2;
             reading_us += thread_cpu_us() - start_us;
             top_update(&live, 0);

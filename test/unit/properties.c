@@ -1,6 +1,9 @@
 /* What must hold for any entry and any record, tried on random ones. The seeds are fixed. */
 #include "entries.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "base/buffer.h"
 #include "record/reader.h"
 #include "record/wire.h"
@@ -201,14 +204,14 @@ static void assert_kept(const struct record *record, const struct entry *entry)
 /* The first `length` bytes must give each line that is whole, and nothing of any other. */
 static void check_prefix(const struct sample *sample, size_t length)
 {
-    FILE *in = fmemopen(sample->text, length, "r");
+    int in = memfd_create("cut", MFD_CLOEXEC);
     struct record record = {0};
     struct error error;
     bool at_line_end = false;
 
-    assert_non_null(in);
+    assert_int_equal(pwrite(in, sample->text, length, 0), length);
     int result = record_read(&record, in, "cut", &error);
-    fclose(in);
+    close(in);
     assert_int_equal(result, length < sample->ends[ENTRY_RUN] ? -1 : 0);
     if (result < 0)
         assert_contains(error.text, "cut: not a memprofile record");

@@ -16,7 +16,7 @@ static int read_text(struct record *record, const char *text, struct error *erro
     assert_non_null(file);
     fputs(text, file);
     rewind(file);
-    int result = record_read(record, file, "sample", error);
+    int result = record_read(record, fileno(file), "sample", error);
     fclose(file);
     return result;
 }
@@ -47,7 +47,7 @@ static void comes_back_as_written(void **state UNUSED)
     for (size_t i = 0; i < COUNT_OF(entries); i++)
         record_write(file, &entries[i]);
     rewind(file);
-    assert_int_equal(record_read(&record, file, "sample", &error), 0);
+    assert_int_equal(record_read(&record, fileno(file), "sample", &error), 0);
     assert_true(record_is_complete(&record));
     assert_string_equal(record.run.command, entries[0].run.command);
     assert_null(record_node(&record, 1));
@@ -81,7 +81,7 @@ static void keeps_long_lines_and_texts(void **state UNUSED)
         file, &(struct entry){ENTRY_NODE,
                               .node = {.host = "n", .numa = numa, .numa_count = COUNT_OF(numa)}});
     rewind(file);
-    assert_int_equal(record_read(&record, file, "sample", &error), 0);
+    assert_int_equal(record_read(&record, fileno(file), "sample", &error), 0);
     assert_int_equal(record_node(&record, 0)->numa_count, COUNT_OF(numa));
     for (size_t i = 0; i < COUNT_OF(numa); i++) {
         assert_int_equal(record.nodes[0]->numa[i].bytes, numa[i].bytes);

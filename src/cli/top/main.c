@@ -18,7 +18,7 @@
 #include "base/clock.h"
 #include "base/subprocess.h"
 #include "cli/cli.h"
-#include "record/follower.h"
+#include "record/reader.h"
 #include "view/top/top.h"
 
 enum {
@@ -157,7 +157,7 @@ static void press(struct top_state *state, int key, bool has_gpu)
 
 struct session {
     struct record record;
-    struct follower follower;
+    struct record_reader reader;
     struct top_view view;
     int64_t update_ms; /* what the last update took; a large job is redrawn less often */
     bool utf8;
@@ -180,12 +180,12 @@ enum waking {
 };
 
 /* Until more of the record may have come, or a key, or a signal. */
-static enum waking await(const struct follower *follower, int keys, int64_t wait_ms)
+static enum waking await(const struct record_reader *reader, int keys, int64_t wait_ms)
 {
-    struct pollfd ready[] = {
-        {keys, POLLIN, 0}, {follower->is_file || follower->closed ? -1 : follower->fd, POLLIN, 0}};
+    struct pollfd ready[] = {{keys, POLLIN, 0},
+                             {reader->is_file || reader->closed ? -1 : reader->fd, POLLIN, 0}};
 
-    poll(ready, COUNT_OF(ready), follower->behind ? 0 : (int)max64(wait_ms, 0));
+    poll(ready, COUNT_OF(ready), reader->behind ? 0 : (int)max64(wait_ms, 0));
     if (ready[0].revents & (POLLHUP | POLLERR | POLLNVAL))
         return WOKE_WITHOUT_TERMINAL;
     return ready[1].revents && !ready[0].revents && wait_ms > 0 ? WOKE_TO_READ : WOKE_TO_DRAW;
@@ -193,8 +193,8 @@ static enum waking await(const struct follower *follower, int keys, int64_t wait
 
 static int take_in(struct session *session)
 {
-    if (follower_read(&session->follower, now_ms() + max64(INTAKE_MS, session->update_ms),
-                      &session->error) < 0)
+    if (record_reader_follow(&session->reader, now_ms() + max64(INTAKE_MS, session->update_ms),
+                             &session->error) < 0)
         return -1;
     int64_t start_ms = now_ms();
 
@@ -207,11 +207,11 @@ static int take_in(struct session *session)
 /* A file is read as far as it goes and a pipe to its end, but an attach would go on for ever. */
 static int print_once(struct session *session)
 {
-    const struct follower *follower = &session->follower;
+    const struct record_reader *reader = &session->reader;
     const struct top_view *view = &session->view;
     int64_t settled_ms = NEVER;
 
-    for (size_t ranks = 0; !ending_signal; await(follower, -1, REDRAW_MS)) {
+    for (size_t ranks = 0; !ending_signal; await(reader, -1, REDRAW_MS)) {
         if (take_in(session) < 0)
             return -1;
         if (view->job.rank_count > ranks)
@@ -224,8 +224,7 @@ static int print_once(struct session *session)
         bool settled = (now_ms() >= settled_ms && !awaits && !may_grow) ||
                        view->present.time_ms > session->record.run.sampling.timeout_ms;
 
-        if (!follower->behind &&
-            (follower->is_file || follower->closed || (session->child && settled))) {
+        if (!reader->behind && (reader->is_file || reader->closed || (session->child && settled))) {
             top_print(stdout, view, session->utf8);
             break;
         }
@@ -256,7 +255,7 @@ static int show(struct session *session, int keys)
     char text[COMPLAINTS_SHOWN];
 
     while (!ending_signal) {
-        const char *status = session->follower.behind && session->follower.is_file
+        const char *status = session->reader.behind && session->reader.is_file
                                  ? "Still reading the record: these figures are from earlier."
                                  : last_complaint(session->complaints, text);
 
@@ -279,8 +278,8 @@ static int show(struct session *session, int keys)
         enum waking waking;
 
         /* A pipe holds little, and its writer would stand still until the next redraw. */
-        while ((waking = await(&session->follower, keys, redraw_ms - now_ms())) == WOKE_TO_READ)
-            if (follower_read(&session->follower, now_ms() + INTAKE_MS, &session->error) < 0)
+        while ((waking = await(&session->reader, keys, redraw_ms - now_ms())) == WOKE_TO_READ)
+            if (record_reader_follow(&session->reader, now_ms() + INTAKE_MS, &session->error) < 0)
                 return -1;
         if (waking == WOKE_WITHOUT_TERMINAL)
             break;
@@ -296,7 +295,7 @@ static int follow(struct session *session, bool once)
     int result = take_in(session);
 
     while (result == 0 && !ending_signal && !session->record.run.format_version) {
-        await(&session->follower, -1, REDRAW_MS);
+        await(&session->reader, -1, REDRAW_MS);
         result = take_in(session);
     }
     if (result < 0 || ending_signal)
@@ -319,7 +318,7 @@ static int finish_attach(struct session *session)
     for (off_t at = 0; (length = pread(session->complaints, text, sizeof text, at)) > 0;
          at += length)
         fwrite(text, 1, (size_t)length, stderr);
-    follower_close(&session->follower);
+    close(session->reader.fd);
     waitpid(session->child, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_OK;
 }
@@ -336,7 +335,7 @@ static void start_attach(struct session *session, char *const *command)
 
     if (session->complaints < 0 || subprocess_start(&attach, &setup, &session->error) < 0)
         cli_die("cannot attach: %s", strerror(errno));
-    follower_start(&session->follower, &session->record, attach.fds[STDOUT_FILENO]);
+    session->reader.fd = attach.fds[STDOUT_FILENO];
     session->child = attach.pid;
 }
 
@@ -352,9 +351,10 @@ int main(int argc, char **argv)
     session.utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
     if (argc < 3)
         cli_die("this program is for 'memprofile top' to run");
+    session.reader = (struct record_reader){&session.record, .path = argc > 3 ? NULL : argv[2]};
     if (argc > 3)
         start_attach(&session, &argv[2]);
-    else if (follower_open(&session.follower, &session.record, argv[2], &session.error) < 0)
+    else if ((session.reader.fd = record_open(argv[2], &session.error)) < 0)
         cli_die("%s", session.error.text);
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
