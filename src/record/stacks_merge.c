@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "record/rank_ranges.h"
-#include "record/schema.h"
 #include "record/wire.h"
 
 /* The most that each part takes in a record's line, apart from its strings. */

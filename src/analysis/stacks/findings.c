@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/curve.h"
-#include "record/schema.h"
 #include "record/stacks_merge.h"
 
 enum {
@@ -257,7 +256,7 @@ static void find_leaks(struct search *search)
     SCOPED(arena) arena = {0};
     size_t worst = 0;
     int64_t most = 0;
-    struct site_list list;
+    SCOPED(site_list) list;
 
     trace_paths(search, &paths, &arena);
     for (size_t i = 0; i < search->count; i++) {
@@ -281,7 +280,6 @@ static void find_leaks(struct search *search)
         line->rate += path->is_counted ? 0 : path->rate;
         path->is_counted = true;
     }
-    site_list_release(&list);
 }
 
 /* One finding for each path, with its largest refusal. */
@@ -297,7 +295,6 @@ static void find_refusals(struct findings *findings, const struct record *record
             finding->stacks = refusal;
             finding->site = *refusal->sites;
             finding->bytes = refusal->sites->requested;
-            finding->is_more = finding->bytes >= MAX_FIGURE;
         }
     }
 }

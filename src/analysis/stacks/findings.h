@@ -18,7 +18,6 @@ struct finding {
     enum finding_kind kind;
     uint64_t key;                /* tells those of one kind apart */
     int64_t bytes;               /* in all its ranks; of a failed allocation, the largest size */
-    bool is_more;                /* than a record can say */
     double rate;                 /* of a leak, in bytes a second */
     const struct stacks *stacks; /* the reading that shows it best */
     struct site site;            /* its largest there, but with the holders of all */

@@ -1,8 +1,8 @@
-#include "analysis/stacks/site_growth.h"
-
+/* Which sites were growing steadily when they were read, as a leak does. */
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/stacks/sites.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/stacks_merge.h"
@@ -79,7 +79,7 @@ static size_t choose_earlier(const struct site_list *list, const struct source *
 static void read_levels(const struct source *source, enum site_grouping by,
                         const struct table *rows, size_t column)
 {
-    struct site_list then;
+    SCOPED(site_list) then;
 
     site_list_build(&then, source->stacks, source->rank, by);
     uint64_t *keys = site_list_keys(&then, SITE_IN_RUN);
@@ -92,7 +92,6 @@ static void read_levels(const struct source *source, enum site_grouping by,
         row[column].bytes += (double)then.sites[i].resident;
         row[column].variance += pow((double)max64(then.sites[i].error, 0), 2);
     }
-    site_list_release(&then);
     free(keys);
 }
 
@@ -150,7 +149,7 @@ static void judge(struct site_list *list, const struct source *sources, size_t c
     size_t width = count + has_later;
     struct level *levels = xcalloc(list->count, width * sizeof *levels);
     uint64_t *keys = site_list_keys(list, SITE_IN_RUN);
-    struct table rows = {0};
+    SCOPED(table) rows = {0};
 
     for (size_t i = list->count; i-- > 0;)
         xtable_put(&rows, &keys[i], sizeof *keys, &levels[i * width]);
@@ -176,7 +175,6 @@ static void judge(struct site_list *list, const struct source *sources, size_t c
         list->sites[i].growth = has_later && levelled_off(row, &row[count], rate) ? 0 : rate;
         list->growing_count += list->sites[i].growth > 0;
     }
-    table_release(&rows);
     free(keys);
     free(levels);
 }

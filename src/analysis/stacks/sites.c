@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "record/rank_ranges.h"
+#include "record/stacks_merge.h"
 
 enum {
     NOTABLE_PERCENT = 2,
@@ -19,11 +20,14 @@ struct row_sum {
     struct site site;
     struct rank_ranges holders;
     int64_t via_bytes;
-    int32_t *members; /* in the stacks' sites; there are `row.stack_count` */
+    const struct site *last; /* that was added */
+    int64_t of_rank[];       /* its resident bytes in each rank */
 };
 
 struct row_sums {
     const struct stacks *stacks;
+    size_t rank_count; /* 0 unless the stacks keep every rank */
+    int64_t *shares;   /* so many for each of their sites */
     struct table by_key;
     struct row_sum **all;
     size_t count;
@@ -143,15 +147,15 @@ static void add_stack(struct site_list *list, struct site_share share, const enu
 static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
 {
     const struct site *site = stack->site;
-    int32_t index = (int32_t)(site - sums->stacks->sites);
+    const int64_t *shares = &sums->shares[(size_t)(site - sums->stacks->sites) * sums->rank_count];
     struct row_sum *sum = table_get(&sums->by_key, &stack->key, sizeof stack->key);
 
     if (!sum) {
-        sum = *XAPPEND(sums->all, sums->count) = xcalloc(1, sizeof *sum);
+        sum = *XAPPEND(sums->all, sums->count) =
+            xcalloc(1, sizeof *sum + sums->rank_count * sizeof *shares);
         *sum = (struct row_sum){.row = *stack, .site = *site};
-        sum->row.stack_count = 0;
         xtable_put(&sums->by_key, &sum->row.key, sizeof sum->row.key, sum);
-    } else if (sum->members[sum->row.stack_count - 1] == index) {
+    } else if (sum->last == site) {
         return;
     } else {
         sum->row.resident = sum_available(sum->row.resident, stack->resident);
@@ -159,9 +163,13 @@ static void add_to_row(struct row_sums *sums, const struct site_figures *stack)
         if (stack->error > 0)
             sum->row.error = (int64_t)fmin(
                 hypot((double)max64(sum->row.error, 0), (double)stack->error), 0x1p60);
+        sum->row.stack_count++;
         sum->site.of_mpi &= site->of_mpi;
+        sum->site.largest_resident = sum->site.largest_rank = UNKNOWN;
     }
-    *XAPPEND(sum->members, sum->row.stack_count) = index;
+    sum->last = site;
+    for (size_t i = 0; i < sums->rank_count; i++)
+        sum->of_rank[i] = sum_available(sum->of_rank[i], shares[i]);
     if (stack->via && sum->row.via && text_equal(stack->via->function, sum->row.via->function) &&
         text_equal(stack->via->module, sum->row.via->module))
         sum->via_bytes = sum_available(sum->via_bytes, stack->resident);
@@ -233,69 +241,47 @@ static struct frame library_named(struct arena *arena, const char *path)
                           .offset = UNKNOWN};
 }
 
-static void find_largest_ranks(const struct row_sums *sums)
+static void add_row(struct site_list *list, const struct row_sums *sums, struct row_sum *sum,
+                    struct site *site)
 {
-    const struct stacks *stacks = sums->stacks;
-    bool has_all = (int64_t)stacks->singled_count >= stacks->rank_count;
+    struct site_figures *row = &list->sites[list->count++];
 
-    for (size_t i = 0; i < sums->count; i++)
-        if (sums->all[i]->row.stack_count > 1)
-            sums->all[i]->site.largest_resident = sums->all[i]->site.largest_rank = UNKNOWN;
-    for (size_t r = 0; has_all && r < stacks->singled_count; r++) {
-        const struct rank_sites *rank = &stacks->singled[r];
-        int64_t *shares = xcalloc(stacks->site_count, sizeof *shares);
-
-        for (size_t i = 0; i < rank->share_count; i++)
-            shares[rank->shares[i].site] = rank->shares[i].resident;
-        for (size_t i = 0; i < sums->count; i++) {
-            struct row_sum *sum = sums->all[i];
-            int64_t resident = 0;
-
-            for (size_t j = 0; j < sum->row.stack_count; j++)
-                resident = sum_available(resident, shares[sum->members[j]]);
-            if (resident > max64(sum->site.largest_resident, 0)) {
-                sum->site.largest_step = rank->step;
-                sum->site.largest_rank = rank->rank;
-                sum->site.largest_resident = resident;
-            }
+    *row = sum->row;
+    row->site = site;
+    if (sum->via_bytes < row->resident / 100 * VIA_PERCENT)
+        row->via = NULL;
+    *site = sum->site;
+    site->resident = row->resident;
+    site->requested = row->requested;
+    site->error = row->error;
+    site->label = list->by == BY_LINE ? site->label : NULL;
+    for (size_t i = 0; i < sums->rank_count; i++)
+        if (sum->of_rank[i] > max64(site->largest_resident, 0)) {
+            site->largest_step = list->stacks->singled[i].step;
+            site->largest_rank = list->stacks->singled[i].rank;
+            site->largest_resident = sum->of_rank[i];
         }
-        free(shares);
-    }
+    if (rank_ranges_write(&sum->holders, &list->arena, site) < 0)
+        out_of_memory();
+    rank_ranges_release(&sum->holders);
+    free(sum);
 }
 
-static void replace_rows(struct site_list *list, const struct row_sums *sums)
-{
-    struct site *sites = must(arena_alloc(&list->arena, sums->count + 1, sizeof *sites));
-
-    free(list->sites);
-    list->sites = xcalloc(sums->count, sizeof *list->sites);
-    list->count = sums->count;
-    for (size_t i = 0; i < sums->count; i++) {
-        struct row_sum *sum = sums->all[i];
-        struct site_figures *row = &list->sites[i];
-
-        *row = sum->row;
-        row->site = &sites[i];
-        if (sum->via_bytes < row->resident / 100 * VIA_PERCENT)
-            row->via = NULL;
-        sites[i] = sum->site;
-        sites[i].resident = row->resident;
-        sites[i].requested = row->requested;
-        sites[i].error = row->error;
-        sites[i].label = list->by == BY_LINE ? sum->site.label : NULL;
-        if (rank_ranges_write(&sum->holders, &list->arena, &sites[i]) < 0)
-            out_of_memory();
-        rank_ranges_release(&sum->holders);
-        free(sum->members);
-        free(sum);
-    }
-    SORT(list->sites, list->count, compare_sizes);
-}
-
+/* Replaces the list's rows, one for each stack, by their sums. */
 static void sum_rows(struct site_list *list, const enum origin *origins)
 {
-    struct row_sums sums = {.stacks = list->stacks};
+    const struct stacks *stacks = list->stacks;
+    size_t ranks = stacks->singled_count;
+    bool has_all = (int64_t)ranks >= stacks->rank_count && ranks <= STACKS_MAX_SINGLED;
+    struct row_sums sums = {stacks, .rank_count = has_all ? ranks : 0};
 
+    sums.shares = xcalloc(stacks->site_count * sums.rank_count, sizeof *sums.shares);
+    for (size_t r = 0; r < sums.rank_count; r++)
+        for (size_t i = 0; i < stacks->singled[r].share_count; i++) {
+            const struct site_share *share = &stacks->singled[r].shares[i];
+
+            sums.shares[(size_t)share->site * ranks + r] = share->resident;
+        }
     for (const struct site_figures *row = list->sites; row < list->sites + list->count; row++) {
         const char *library =
             list->by == BY_LIBRARY ? library_of(list->stacks, row, origins) : NULL;
@@ -307,20 +293,29 @@ static void sum_rows(struct site_list *list, const enum origin *origins)
         else
             add_to_row(&sums, row);
     }
-    find_largest_ranks(&sums);
-    replace_rows(list, &sums);
+    struct site *sites = must(arena_alloc(&list->arena, sums.count, sizeof *sites));
+    free(list->sites);
+    list->sites = xcalloc(sums.count, sizeof *list->sites);
+    list->count = 0;
+    for (size_t i = 0; i < sums.count; i++)
+        add_row(list, &sums, sums.all[i], &sites[i]);
+    SORT(list->sites, list->count, compare_sizes);
+    free(sums.shares);
     table_release(&sums.by_key);
     free(sums.all);
 }
 
-static void build(struct site_list *list, const struct stacks *stacks,
-                  const struct rank_sites *rank, enum site_grouping by, bool of_devices)
+void site_list_build(struct site_list *list, const struct stacks *stacks,
+                     const struct rank_sites *rank, enum site_grouping by)
 {
     size_t count = rank ? rank->share_count : stacks->site_count;
     enum origin *origins = frame_origins(stacks);
+    bool of_devices = by == BY_DEVICE_LINE;
 
-    *list = (struct site_list){
-        .stacks = stacks, .rank = rank, .by = by, .sites = xcalloc(count, sizeof *list->sites)};
+    *list = (struct site_list){.stacks = stacks,
+                               .rank = rank,
+                               .by = of_devices ? BY_LINE : by,
+                               .sites = xcalloc(count, sizeof *list->sites)};
     for (size_t i = 0; i < count; i++) {
         struct site_share share = rank ? rank->shares[i]
                                        : (struct site_share){(int32_t)i, stacks->sites[i].resident,
@@ -335,18 +330,6 @@ static void build(struct site_list *list, const struct stacks *stacks,
     if (by != BY_STACK)
         sum_rows(list, origins);
     free(origins);
-}
-
-void site_list_build(struct site_list *list, const struct stacks *stacks,
-                     const struct rank_sites *rank, enum site_grouping by)
-{
-    build(list, stacks, rank, by, false);
-}
-
-void site_list_build_devices(struct site_list *list, const struct stacks *stacks,
-                             const struct rank_sites *rank)
-{
-    build(list, stacks, rank, BY_LINE, true);
 }
 
 void site_list_release(struct site_list *list)

@@ -11,7 +11,9 @@ enum site_grouping {
     BY_STACK,
     BY_LINE,     /* the user's own, with its owner and label; without a line, its function */
     BY_FUNCTION, /* with all that it calls, so rows overlap */
-    BY_LIBRARY   /* that called the allocator */
+    BY_LIBRARY,  /* that called the allocator */
+    /* BY_LINE of device memory, which the others leave out. `resident` is what was requested. */
+    BY_DEVICE_LINE
 };
 
 /* The values of --by, from BY_LINE on. */
@@ -47,15 +49,15 @@ struct site_list {
     struct arena arena;
 };
 
-/* `rank` is one of the stacks' `singled`, or NULL. Every growth is NAN. Device memory is left out.
- */
+/* `rank` is one of the stacks' `singled`, or NULL. Every growth is NAN. */
 void site_list_build(struct site_list *list, const struct stacks *stacks,
                      const struct rank_sites *rank, enum site_grouping by);
-
-/* Only device memory, by line. Its `resident` is what was requested. */
-void site_list_build_devices(struct site_list *list, const struct stacks *stacks,
-                             const struct rank_sites *rank);
 void site_list_release(struct site_list *list);
+
+/* Set each site's `growth`, and the list's `growing_count`, from the record's earlier stacks of as
+ * many ranks. One step, a ramp that levels off, a size that comes and goes, and the noise of
+ * sampling are not growth. */
+void sites_add_growth(struct site_list *list, const struct record *record);
 
 enum site_identity {
     SITE_IN_RUN,

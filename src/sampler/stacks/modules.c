@@ -40,7 +40,7 @@ static void add_area(void *context, const struct region *region)
             return;
         space->count--;
     }
-    const char *path = space->count < MAX_AREAS ? arena_text(&space->paths, region->path) : NULL;
+    const char *path = space->count < MAX_AREAS ? arena_text(&space->arena, region->path) : NULL;
     if (!path || region->end <= region->start || !(area = APPEND(space->areas, space->count))) {
         space->unlisted = sum_known(space->unlisted, region->pss);
         return;
@@ -93,9 +93,8 @@ int address_space_read(struct address_space *space, struct procfs *fs, pid_t tas
 void address_space_release(struct address_space *space)
 {
     pagemap_close(&space->pagemap);
-    arena_release(&space->paths);
+    arena_release(&space->arena);
     free(space->areas);
-    free(space->modules);
 }
 
 struct area *address_space_from(const struct address_space *space, uint64_t address)
@@ -198,22 +197,15 @@ static struct module_file *file_of(struct module_files *files, const struct proc
     return table_put(&files->by_name, &file->name, sizeof name, file) < 0 ? NULL : file;
 }
 
-/* Where the mappings of the file that starts in this area end; 0 if none of them holds code. */
-static uint64_t end_of_module(const struct address_space *space, const struct area *first,
-                              const struct area **next)
+/* Moves `next` past the mappings of the file that starts there. True if one of them holds code. */
+static bool skip_file(const struct address_space *space, struct area **next)
 {
+    const char *path = (*next)->region.path;
     bool has_code = false;
-    uint64_t end = 0;
 
-    for (*next = first; *next < space->areas + space->count; ++*next) {
-        const struct region *region = &(*next)->region;
-
-        if (region->path != first->region.path)
-            break;
-        has_code |= region->executable;
-        end = region->end;
-    }
-    return has_code ? end : 0;
+    for (; *next < space->areas + space->count && (*next)->region.path == path; ++*next)
+        has_code |= (*next)->region.executable;
+    return has_code;
 }
 
 static const char *plain_path(struct address_space *space, const struct module *module)
@@ -224,13 +216,13 @@ static const char *plain_path(struct address_space *space, const struct module *
     if (!module->layout || !*module->layout->build_id || length <= strlen(DELETED) ||
         strcmp(module->path + kept, DELETED) != 0)
         return module->path;
-    return arena_intern(&space->paths, module->path, kept);
+    return arena_intern(&space->arena, module->path, kept);
 }
 
 /* A file that is also mapped whole, to be read, may lie just below its loaded self. */
-static const struct area *first_loaded(const struct area *area, const struct area *end)
+static struct area *first_loaded(struct area *area, const struct area *end)
 {
-    const struct area *first = area;
+    struct area *first = area;
 
     for (; area < end && !(area > first && area[-1].region.executable); area++)
         if (area->region.offset == 0 && area > first &&
@@ -242,47 +234,34 @@ static const struct area *first_loaded(const struct area *area, const struct are
 int address_space_find_modules(struct address_space *space, const struct procfs *fs,
                                struct module_files *files)
 {
-    uint64_t taken = 0;
+    struct area *end = space->areas + space->count;
+    size_t count = 0;
 
-    for (const struct area *area = space->areas, *next;
-         area < space->areas + space->count && space->module_count < MAX_MODULES; area = next) {
+    for (struct area *area = space->areas, *next; area < end && count < MAX_MODULES; area = next) {
         next = area + 1;
         if (*area->region.path != '/' || area->anonymous || area->region.shared ||
-            area->region.offset != 0 || area->region.start < taken)
+            area->region.offset != 0 || area->module)
             continue;
-        uint64_t end = end_of_module(space, area, &next);
-        if (end == 0)
+        next = area;
+        if (!skip_file(space, &next))
             continue;
-        const struct region *region = &first_loaded(area, next)->region;
-        struct module_file *file = file_of(files, fs, space->task, region);
-        struct module *module = file ? APPEND(space->modules, space->module_count) : NULL;
+        area = first_loaded(area, next);
+        struct module_file *file = file_of(files, fs, space->task, &area->region);
+        struct module *module = arena_alloc(&space->arena, 1, sizeof *module);
 
-        if (!module)
+        if (!file || !module)
             return -1;
-        *module = (struct module){.path = region->path, .loaded = {region->start, end}};
+        *module = (struct module){.path = area->region.path,
+                                  .loaded = {area->region.start, next[-1].region.end}};
         if (file->is_read) {
             module->layout = &file->layout;
-            module->bias = region->start - file->layout.image.start;
+            module->bias = area->region.start - file->layout.image.start;
             module->loaded.end = module->bias + file->layout.image.end;
         }
-        taken = module->loaded.end;
         if (!(module->path = plain_path(space, module)))
             return -1;
+        for (count++; area < end && area->region.start < module->loaded.end; area++)
+            area->module = module;
     }
     return 0;
-}
-
-static int compare_address(const void *key, const void *item)
-{
-    const struct address_range *loaded = &((const struct module *)item)->loaded;
-    uint64_t address = *(const uint64_t *)key;
-
-    return (address >= loaded->end) - (address < loaded->start);
-}
-
-const struct module *module_at(const struct address_space *space, uint64_t address)
-{
-    return space->module_count ? bsearch(&address, space->modules, space->module_count,
-                                         sizeof *space->modules, compare_address)
-                               : NULL;
 }

@@ -6,20 +6,21 @@
 #include "proc/pagemap.h"
 #include "sampler/stacks/elf_layout.h"
 
-struct area {
-    struct region region;
-    bool anonymous;  /* private or shared */
-    bool is_heap;    /* the one that brk moves, or an arena of glibc's malloc */
-    bool unmeasured; /* a claim on it could not be measured */
-    int64_t unclaimed;
-};
-
 struct module {
     /* It ends in " (deleted)" if it was, and no build id could tell it from a new one. */
     const char *path;
     struct address_range loaded;     /* addresses in the process */
     uint64_t bias;                   /* an address in the process, less the ELF address */
     const struct elf_layout *layout; /* NULL if it could not be read, and then `bias` is unknown */
+};
+
+struct area {
+    struct region region;
+    bool anonymous;  /* private or shared */
+    bool is_heap;    /* the one that brk moves, or an arena of glibc's malloc */
+    bool unmeasured; /* a claim on it could not be measured */
+    int64_t unclaimed;
+    const struct module *module; /* that is loaded here, or NULL */
 };
 
 struct address_space {
@@ -29,9 +30,7 @@ struct address_space {
     size_t count;
     int64_t unlisted;          /* the PSS of mappings for which there was no room */
     double shared_with_others; /* for the caller to set, as in struct member */
-    struct module *modules;    /* in order, and apart */
-    size_t module_count;
-    struct arena paths;
+    struct arena arena;
     struct pagemap pagemap;
 };
 
@@ -52,9 +51,6 @@ void module_files_release(struct module_files *files);
 
 /* The first area that ends above an address, or `areas + count`. */
 struct area *address_space_from(const struct address_space *space, uint64_t address);
-
-/* The module at an address, or NULL. */
-const struct module *module_at(const struct address_space *space, uint64_t address);
 
 enum claim_scope {
     CLAIM_ANONYMOUS,

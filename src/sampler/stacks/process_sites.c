@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "record/schema.h"
 #include "sampler/snapshot/mapping_names.h"
 
 enum {
@@ -204,9 +203,9 @@ static struct frame describe(const struct division *division, const struct table
                                           : (int32_t)UNKNOWN,
                               .offset = UNKNOWN};
     }
-    const struct module *module = module_at(space, frame->address);
     const struct area *area = address_space_from(space, frame->address);
-    if (!module || area == space->areas + space->count || !area->region.executable)
+    const struct module *module = area < space->areas + space->count ? area->module : NULL;
+    if (!module || !area->region.executable || frame->address < area->region.start)
         return nowhere;
     return frame_in(module, module->layout ? (int64_t)(frame->address - module->bias) : UNKNOWN);
 }
@@ -607,9 +606,10 @@ static struct process_outcome divide(struct division *division, struct period wh
     } else {
         claim_lately_freed(division);
     }
-    for (size_t i = 0; i < space->module_count; i++)
-        if (space->modules[i].layout)
-            claim_variables(division, &space->modules[i]);
+    for (const struct area *area = space->areas; area < space->areas + space->count; area++)
+        if (area->module && area->module->layout &&
+            area->module->loaded.start == area->region.start)
+            claim_variables(division, area->module);
     gethostname(host, sizeof host - 1);
     for (size_t i = 0; i < space->count; i++) {
         if (space->areas[i].unclaimed == 0)

@@ -82,7 +82,7 @@ static char *text_of(const struct job *job, const struct finding *finding)
     struct phrase place = place_of(finding);
     struct phrase size = format_figure(
         finding->bytes, site_size_is_rough(finding->site.resident, finding->site.error),
-        finding->is_more);
+        finding->bytes >= MAX_FIGURE);
     struct label time = format_duration(finding->stacks->time_ms);
     struct phrase holders = site_holders(job, &finding->site);
     struct phrase ranks =

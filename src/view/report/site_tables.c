@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/stacks/moment.h"
-#include "analysis/stacks/site_growth.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "view/report/sections.h"
@@ -170,7 +169,7 @@ static void add_devices(struct report *report, const struct site_list *host)
 {
     SCOPED(site_list) list;
 
-    site_list_build_devices(&list, host->stacks, host->rank);
+    site_list_build(&list, host->stacks, host->rank, BY_DEVICE_LINE);
     if (list.count == 0)
         return;
     document_gap(report->document);

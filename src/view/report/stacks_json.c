@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "analysis/stacks/moment.h"
-#include "analysis/stacks/site_growth.h"
 #include "base/text.h"
 #include "view/report/shared_fields.h"
 
@@ -93,7 +92,7 @@ static void put_moment(struct emitter *out, const char *key, const struct job *j
         TEXT("problem", stacks->problem));
     FOR_ARRAY (out, "sites", i, list.count)
         put_site_figures(out, job, &list, &list.sites[i]);
-    site_list_build_devices(&devices, stacks, rank);
+    site_list_build(&devices, stacks, rank, BY_DEVICE_LINE);
     FOR_ARRAY (out, "device_sites", i, devices.count) {
         const struct site_figures *row = &devices.sites[i];
 
