@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/text.h"
 
 struct rank_range {
     const char *step;
@@ -59,29 +60,20 @@ static int add_range(struct rank_ranges *ranges, struct rank_range range)
     return 0;
 }
 
-static const char *read_rank(const char *at, int32_t *rank)
-{
-    const char *start = at;
-    int64_t value = 0;
-
-    for (; *at >= '0' && *at <= '9' && value <= INT32_MAX; at++)
-        value = 10 * value + (*at - '0');
-    *rank = (int32_t)min64(value, INT32_MAX);
-    return at == start || value > INT32_MAX ? NULL : at;
-}
-
 int rank_ranges_add(struct rank_ranges *ranges, const char *step, const char *text)
 {
-    struct rank_range range = {.step = step};
+    for (; text; text = *text == ',' ? text + 1 : NULL) {
+        struct rank_range range = {step, .first = text_take_number(&text)};
 
-    while (text && (text = read_rank(text, &range.first))) {
         range.last = range.first;
-        if ((*text == '-' && !(text = read_rank(text + 1, &range.last))) ||
-            range.last < range.first)
+        if (*text == '-') {
+            text++;
+            range.last = text_take_number(&text);
+        }
+        if (range.first < 0 || range.last < range.first)
             break;
         if (add_range(ranges, range) < 0)
             return -1;
-        text = *text == ',' ? text + 1 : NULL;
     }
     return 0;
 }
@@ -94,39 +86,30 @@ int rank_ranges_add_all(struct rank_ranges *ranges, const struct rank_ranges *ot
     return 0;
 }
 
-static bool ends_step(const struct rank_ranges *ranges, size_t at)
-{
-    return at + 1 == ranges->count ||
-           compare_steps(ranges->all[at].step, ranges->all[at + 1].step) != 0;
-}
-
 int rank_ranges_write(struct rank_ranges *ranges, struct arena *arena, struct site *site)
 {
-    struct buffer text = {0};
-    size_t steps = 0;
+    size_t count = rank_ranges_join(ranges);
+    SCOPED(buffer) text = {0};
 
-    rank_ranges_join(ranges);
-    for (size_t i = 0; i < ranges->count; i++)
-        steps += ends_step(ranges, i);
+    site->holders = NULL;
     site->holder_count = 0;
-    site->holders = arena_alloc(arena, steps, sizeof *site->holders);
-    bool good = site->holders;
-    for (size_t i = 0; good && i < ranges->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct rank_range *range = &ranges->all[i];
 
         buffer_printf(&text, "%s%d", text.length ? "," : "", range->first);
         if (range->last > range->first)
             buffer_printf(&text, "-%d", range->last);
-        if (!ends_step(ranges, i))
+        if (i + 1 < count && text_equal(range->step, range[1].step))
             continue;
         struct rank_set set = {arena_text(arena, range->step),
                                arena_text(arena, buffer_text(&text))};
-        good = !text.failed && set.ranks && (set.step || !range->step);
-        site->holders[site->holder_count++] = set;
+        if (text.failed || !set.ranks || (range->step && !set.step) ||
+            !ARENA_APPEND(arena, site->holders, site->holder_count))
+            return -1;
+        site->holders[site->holder_count - 1] = set;
         buffer_clear(&text);
     }
-    buffer_release(&text);
-    return good ? 0 : -1;
+    return 0;
 }
 
 void rank_ranges_release(struct rank_ranges *ranges)

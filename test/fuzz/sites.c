@@ -69,7 +69,7 @@ static void read_table(const char *data, size_t size)
     int64_t pss = 0;
 
     fill(table, data, size, (uintptr_t)room);
-    REQUIRE(table_copy_from(&copy, table) == 0 &&
+    REQUIRE(table_copy_from(&copy, table, (struct table_level){0}, &arena) == 0 &&
             address_space_read(&space, &fs, getpid(), true) == 0);
     for (size_t i = 0; i < space.count; i++)
         pss += space.areas[i].region.pss;
@@ -79,7 +79,6 @@ static void read_table(const char *data, size_t size)
     REQUIRE(stacks_resident(&stacks) == pss || when.to_us);
     check_sites(&stacks);
     address_space_release(&space);
-    table_copy_release(&copy);
     procfs_release(&fs);
     arena_release(&arena);
     free(room);

@@ -512,7 +512,9 @@ static void before_fork(void)
     saved_for_child = NULL;
     if (!enter_locked(&visit))
         return;
-    saved_for_child = segment_save(table);
+    saved_for_child = segment_map(sizeof *table);
+    if (saved_for_child)
+        segment_copy(saved_for_child, table);
     leave_locked(&visit);
 }
 

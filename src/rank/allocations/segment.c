@@ -70,15 +70,6 @@ void segment_copy(struct allocation_table *to, const struct allocation_table *fr
     memcpy(to->text, from->text, header.text_size);
 }
 
-struct allocation_table *segment_save(const struct allocation_table *table)
-{
-    struct allocation_table *saved = segment_map(sizeof *table);
-
-    if (saved)
-        segment_copy(saved, table);
-    return saved;
-}
-
 void *segment_map(size_t size)
 {
     void *page = mapped(syscall(SYS_mmap, NULL, 1L, PROT_READ | PROT_WRITE,

@@ -12,9 +12,6 @@ struct allocation_table *segment_create(void);
 /* Copies all but the magic number and the history, touching only what is in use. */
 void segment_copy(struct allocation_table *to, const struct allocation_table *from);
 
-/* A copy in private memory, for a child to inherit, or NULL. */
-struct allocation_table *segment_save(const struct allocation_table *table);
-
 /* Private memory that is not locked, even after mlockall(MCL_FUTURE); or NULL. */
 void *segment_map(size_t size);
 void segment_unmap(void *start, size_t size);

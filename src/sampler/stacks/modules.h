@@ -20,7 +20,8 @@ struct area {
     bool is_heap;    /* the one that brk moves, or an arena of glibc's malloc */
     bool unmeasured; /* a claim on it could not be measured */
     int64_t unclaimed;
-    const struct module *module; /* that is loaded here, or NULL */
+    const struct table_sample *maker; /* of a shared one, if the caller finds it */
+    const struct module *module;      /* that is loaded here, or NULL */
 };
 
 struct address_space {

@@ -280,30 +280,16 @@ static void claim_variables(struct division *division, const struct module *modu
     add_named(division, SITE_STATIC, frame_in(module, UNKNOWN), small, UNKNOWN, 0);
 }
 
-static int compare_to_sample(const void *key, const void *item)
+/* A shared mapping may have been removed since smaps was read. */
+static void find_makers(const struct address_space *space, const struct sample_array *samples)
 {
-    const struct table_sample *sample = item;
-    uint64_t address = *(const uint64_t *)key;
-
-    return (address >= sample->address + sample->size) - (address < sample->address);
-}
-
-/* A mapping may have been removed since smaps was read. */
-static const struct table_sample *shared_sample_at(const struct division *division,
-                                                   uint64_t address)
-{
-    const struct sample_array *shared = &division->table->shared, *dead = &division->table->others;
-    const struct table_sample *found =
-        shared->count
-            ? bsearch(&address, shared->items, shared->count, sizeof *found, compare_to_sample)
-            : NULL;
-
-    for (const struct table_sample *at = dead->items; !found && at < dead->items + dead->count;
-         at++)
-        if (at->kind == TABLE_SHARED && at->died_us > division->space->read_us &&
-            compare_to_sample(&address, at) == 0)
-            found = at;
-    return found;
+    for (const struct table_sample *at = samples->items; at < samples->items + samples->count; at++)
+        if (at->kind == TABLE_SHARED && (!at->died_us || at->died_us > space->read_us))
+            for (struct area *area = address_space_from(space, at->address);
+                 area < space->areas + space->count && !area->maker &&
+                 area->region.start < at->address + at->size;
+                 area++)
+                area->maker = at;
 }
 
 static void name_area(struct division *division, const struct area *area, const char *host)
@@ -329,8 +315,7 @@ static void name_area(struct division *division, const struct area *area, const 
         kind = SITE_SHARED;
     else if (*path == '/' && !strstr(path, " (deleted)"))
         frame.module = path;
-    const struct table_sample *maker =
-        kind == SITE_SHARED ? shared_sample_at(division, area->region.start) : NULL;
+    const struct table_sample *maker = kind == SITE_SHARED ? area->maker : NULL;
     add_named(division, kind, frame, area->unclaimed,
               maker ? (int64_t)(area->region.end - area->region.start) : UNKNOWN,
               maker ? maker->frame : 0);
@@ -523,7 +508,7 @@ static int64_t name_unmapped(struct division *division, int64_t time_us, int64_t
 
     for (int pass = 0; pass < 2 && bytes > 0; pass++)
         for (const struct table_sample *at = dead->items; at < dead->items + dead->count; at++) {
-            if (at->kind != TABLE_SHARED || !table_lived_at(at, time_us) ||
+            if (at->kind != TABLE_SHARED || !table_lived_at(at, time_us) || !at->died_us ||
                 at->died_us > division->space->read_us)
                 continue;
             if (pass == 0)
@@ -575,15 +560,22 @@ static void fit_claims(struct division *division, int64_t bytes, int64_t unknown
     division->allocator.bytes = rest - division->unknown.bytes;
 }
 
-static struct process_outcome divide(struct division *division, struct period when)
+struct process_outcome process_sites_add(struct stacks_merge *sites, struct address_space *space,
+                                         const struct table_copy *table, struct period when)
 {
-    const struct address_space *space = division->space;
-    const struct table_copy *table = division->table;
+    struct division *division = &(struct division){
+        sites, space, table, .room_for_variables = INT64_MAX, .share_of_files = 1};
     struct process_outcome outcome = {0};
     struct table_level now = {space->read_us, 0, 0};
     int64_t pss = space->unlisted, other_pss = 0, freed = 0;
     char host[256] = "";
 
+    division->claims = arena_alloc(
+        &space->arena, table->blocks.count + table->mappings.count + table->others.count,
+        sizeof *division->claims);
+    sites->failed |= !division->claims;
+    if (!division->claims)
+        return outcome;
     for (const struct area *area = space->areas; area < space->areas + space->count; area++) {
         int64_t not_other = max64(area->region.anon, 0) + area->region.outside_pss;
 
@@ -610,6 +602,7 @@ static struct process_outcome divide(struct division *division, struct period wh
         if (area->module && area->module->layout &&
             area->module->loaded.start == area->region.start)
             claim_variables(division, area->module);
+    find_makers(space, &table->others);
     gethostname(host, sizeof host - 1);
     for (size_t i = 0; i < space->count; i++) {
         if (space->areas[i].unclaimed == 0)
@@ -639,26 +632,7 @@ static struct process_outcome divide(struct division *division, struct period wh
         division->freed = 0;
     outcome.unknown = add_claims(division);
     add_devices(division, then.time_us);
-    stacks_merge_end_process(division->sites);
-    return outcome;
-}
-
-struct process_outcome process_sites_add(struct stacks_merge *sites, struct address_space *space,
-                                         const struct table_copy *table, struct period when)
-{
-    size_t samples = table->blocks.count + table->mappings.count + table->others.count;
-    struct division division = {sites,
-                                space,
-                                table,
-                                calloc(samples + 1, sizeof(struct claim)),
-                                .room_for_variables = INT64_MAX,
-                                .share_of_files = 1};
-    struct process_outcome outcome = {0};
-
-    sites->failed |= !division.claims;
-    if (division.claims)
-        outcome = divide(&division, when);
-    free(division.claims);
+    stacks_merge_end_process(sites);
     return outcome;
 }
 

@@ -35,6 +35,8 @@ static pid_t task_of(const struct member *member)
 /* A process takes levels only as it allocates and frees, and may be full long before it frees. */
 static struct table_level highest_count(const struct member *member)
 {
+    if (!member)
+        return (struct table_level){0};
     return (struct table_level){member->high_us, member->high_anon,
                                 member->high_rss - member->high_anon};
 }
@@ -87,14 +89,12 @@ static int read_process(struct procfs *fs, pid_t task, struct progress *progress
     if (address_space_read(&space, fs, task, progress->member != NULL) < 0)
         return errno;
     add_outside_pss(&space, progress->forks_are_passing);
-    int problem = table_copy_take(&table, fs, &space) < 0 ? ENOMEM : 0;
+    int problem =
+        table_copy_take(&table, fs, &space, highest_count(progress->member)) < 0 ? ENOMEM : 0;
     /* A process that has exited since seems to have had no table. */
     if (!problem && !table.found && process_count(fs, task, &(struct counters){0}, &(pid_t){0}) < 0)
         problem = ESRCH;
-    if (progress->member) {
-        table_copy_add_level(&table, highest_count(progress->member));
-        space.shared_with_others = progress->member->shared_with_others;
-    }
+    space.shared_with_others = progress->member ? progress->member->shared_with_others : 0;
     if (!problem && address_space_find_modules(&space, fs, progress->files) < 0)
         problem = ENOMEM;
     if (!problem && !progress->member)
@@ -103,7 +103,6 @@ static int read_process(struct procfs *fs, pid_t task, struct progress *progress
         note_outcome(progress, &table,
                      process_sites_add(&progress->sites, &space, &table, progress->when));
     address_space_release(&space);
-    table_copy_release(&table);
     return problem;
 }
 
@@ -147,9 +146,7 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
 
             if (address_space_read(&space, &local->fs, task_of(member), false) < 0)
                 continue;
-            table_copy_take(&table, &local->fs, &space);
-            address_space_release(&space);
-            table_copy_add_level(&table, highest_count(member));
+            table_copy_take(&table, &local->fs, &space, highest_count(member));
             for (int64_t at = 0; at < STEPS && table.found && !member->borrows; at++) {
                 int64_t from = period.from_us + at * step;
                 struct table_level level =
@@ -160,7 +157,7 @@ struct period rank_stacks_highest(struct local_node *local, struct period period
             add_lives(in_use, &table.blocks, period.from_us, step);
             add_lives(in_use, &table.mappings, period.from_us, step);
             add_lives(in_use, &table.others, period.from_us, step);
-            table_copy_release(&table);
+            address_space_release(&space);
         }
     }
     int64_t highest = 0, best = UNKNOWN;

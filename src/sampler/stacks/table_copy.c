@@ -26,18 +26,15 @@ static int by_address(const void *a, const void *b)
 }
 
 /* Each slot is read once, so that a sample that dies meanwhile is not both live and dead. */
-static int copy_slots(struct arena *arena, const struct table_sample *slots, size_t count,
-                      struct sample_array *out)
+static void copy_slots(const struct table_sample *slots, size_t count, struct sample_array *out)
 {
-    *out = (struct sample_array){arena_alloc(arena, count, sizeof *slots), 0};
-    for (size_t i = 0; out->items && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct table_sample *sample = &out->items[out->count];
 
         out->count += table_copy_sample(&slots[i], sample) && sample->kind <= TABLE_SHARED &&
                       sample->size > 0 && sample->address < ADDRESS_LIMIT &&
                       sample->size < ADDRESS_LIMIT;
     }
-    return out->items ? 0 : -1;
 }
 
 /* Moves the live samples of these kinds out of `all`. */
@@ -72,14 +69,15 @@ static int by_time(const void *a, const void *b)
     return compare64(x->time_us, y->time_us);
 }
 
-static int copy_history(struct table_copy *copy, const struct allocation_table *table)
+static int copy_history(struct table_copy *copy, const struct allocation_table *table,
+                        struct table_level counted, struct arena *arena)
 {
     const struct table_history *history = &table->history;
     uint64_t count = __atomic_load_n(&history->level_count, __ATOMIC_ACQUIRE);
     size_t in_ring = count < TABLE_LEVELS ? count : TABLE_LEVELS;
 
-    copy->levels = arena_alloc(&copy->arena, in_ring + 2, sizeof *copy->levels);
-    copy->freed = arena_alloc(&copy->arena, 1, sizeof table->freed);
+    copy->levels = arena_alloc(arena, in_ring + 2, sizeof *copy->levels);
+    copy->freed = arena_alloc(arena, 1, sizeof table->freed);
     if (!copy->levels || !copy->freed)
         return -1;
     memcpy(copy->freed, table->freed, sizeof table->freed);
@@ -90,6 +88,10 @@ static int copy_history(struct table_copy *copy, const struct allocation_table *
             copy->levels[copy->level_count++] = level;
     }
     SORT(copy->levels, copy->level_count, by_time);
+    if (copy->level_count > 0 && counted.time_us > copy->levels->time_us) {
+        copy->levels[copy->level_count++] = counted;
+        SORT(copy->levels, copy->level_count, by_time);
+    }
     copy->swept_us = history->swept_us;
     copy->forgotten_us = history->forgotten_us;
     return 0;
@@ -111,24 +113,24 @@ static const char *problem_of(const struct table_header *header)
     }
 }
 
-int table_copy_from(struct table_copy *copy, const struct allocation_table *table)
+int table_copy_from(struct table_copy *copy, const struct allocation_table *table,
+                    struct table_level counted, struct arena *arena)
 {
     const struct table_header *header = &table->header;
-    struct arena *arena = &copy->arena;
 
     if (__atomic_load_n(&header->magic, __ATOMIC_ACQUIRE) != TABLE_MAGIC) {
         copy->problem = "the table of samples is not ready, or is another version's";
         return 0;
     }
-    struct sample_array mappings;
-    if (copy_slots(arena, table->mappings, load_count(&header->mapping_count, TABLE_MAPPINGS),
-                   &mappings) < 0 ||
-        copy_slots(arena, table->blocks, load_count(&header->block_count, TABLE_BLOCKS),
-                   &copy->others) < 0 ||
-        copy_history(copy, table) < 0)
+    size_t mappings = load_count(&header->mapping_count, TABLE_MAPPINGS);
+    size_t blocks = load_count(&header->block_count, TABLE_BLOCKS);
+    if (!(copy->others.items = arena_alloc(arena, mappings + blocks, sizeof *table->blocks)))
         return -1;
-    take_live(&mappings, 1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings);
-    take_live(&mappings, 1U << TABLE_SHARED, &copy->shared);
+    copy_slots(table->mappings, mappings, &copy->others);
+    copy_slots(table->blocks, blocks, &copy->others);
+    if (copy_history(copy, table, counted, arena) < 0)
+        return -1;
+    take_live(&copy->others, 1U << TABLE_MMAP | 1U << TABLE_ALLOCATOR, &copy->mappings);
     take_live(&copy->others, 1U << TABLE_HEAP, &copy->blocks);
     if (!table_copy_sample(&header->refused, &copy->refused))
         copy->refused.kind = 0;
@@ -167,7 +169,8 @@ static bool shares_segments(const struct procfs *fs, pid_t task)
                          (stat(path, &theirs) == 0 && theirs.st_ino == ours.st_ino));
 }
 
-static int copy_segment(struct table_copy *copy, int id)
+static int copy_segment(struct table_copy *copy, int id, struct table_level counted,
+                        struct arena *arena)
 {
     struct shmid_ds status;
     const void *table = shmat(id, NULL, SHM_RDONLY);
@@ -177,7 +180,7 @@ static int copy_segment(struct table_copy *copy, int id)
         return 0;
     /* The size is asked for now, when the id cannot pass to another segment. */
     if (shmctl(id, IPC_STAT, &status) == 0 && status.shm_segsz == sizeof(struct allocation_table))
-        result = table_copy_from(copy, table);
+        result = table_copy_from(copy, table, counted, arena);
     shmdt(table);
     return result;
 }
@@ -201,8 +204,8 @@ static const char *why_no_table(const struct address_space *space)
                : "the program is statically linked";
 }
 
-int table_copy_take(struct table_copy *copy, const struct procfs *fs,
-                    const struct address_space *space)
+int table_copy_take(struct table_copy *copy, const struct procfs *fs, struct address_space *space,
+                    struct table_level counted)
 {
     *copy = (struct table_copy){0};
     for (size_t i = 0; i < space->count && !copy->found; i++) {
@@ -215,25 +218,12 @@ int table_copy_take(struct table_copy *copy, const struct procfs *fs,
         copy->problem = "the table of samples could not be read";
         if (!shares_segments(fs, space->task))
             copy->problem = "the program runs in another IPC namespace, as in some containers";
-        else if (copy_segment(copy, (int)region->inode) < 0)
+        else if (copy_segment(copy, (int)region->inode, counted, &space->arena) < 0)
             return -1;
     }
     if (!copy->found && !copy->problem)
         copy->problem = why_no_table(space);
     return 0;
-}
-
-void table_copy_add_level(struct table_copy *copy, struct table_level level)
-{
-    if (copy->level_count == 0 || level.time_us <= copy->levels[0].time_us)
-        return;
-    copy->levels[copy->level_count++] = level;
-    SORT(copy->levels, copy->level_count, by_time);
-}
-
-void table_copy_release(struct table_copy *copy)
-{
-    arena_release(&copy->arena);
 }
 
 enum {

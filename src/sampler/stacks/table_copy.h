@@ -18,33 +18,29 @@ struct table_copy {
     bool found;
     struct sample_array blocks;
     struct sample_array mappings;
-    struct sample_array others; /* the dead, and those on devices: in no order, and may overlap */
+    struct sample_array others; /* dead, shared or on a device; in no order, and may overlap */
     struct table_level *levels; /* in order of time */
     size_t level_count;
     int64_t swept_us;
     int64_t forgotten_us;
-    uint32_t *freed; /* by zone; NULL if there is no table */
-    struct sample_array shared;
+    uint32_t *freed;             /* by zone; NULL if there is no table */
     struct table_sample refused; /* its kind is 0 if there is none */
     int64_t started_us;          /* what was born before is inherited */
     struct table_frame *frames;  /* each caller is below its frame, and each text is in `text` */
     size_t frame_count;
     int32_t *frame_numbers; /* one for each frame, zeroed, for the caller to fill */
     char *text;             /* ends in three NULs */
-    struct arena arena;
 };
 
-/* Copy the table that is among these mappings, and let go of it again, as it is part of its
- * process's PSS. Returns -1 if memory ran out; having no table is only a `problem`. */
-int table_copy_take(struct table_copy *copy, const struct procfs *fs,
-                    const struct address_space *space);
+/* Copy the table that is among these mappings into their arena, and let go of it again, as it is
+ * part of its process's PSS. `counted` is a level that was seen from outside, or zeroed. Returns -1
+ * if memory ran out; having no table is only a `problem`. */
+int table_copy_take(struct table_copy *copy, const struct procfs *fs, struct address_space *space,
+                    struct table_level counted);
 
 /* The same from a table that is at hand. */
-int table_copy_from(struct table_copy *copy, const struct allocation_table *table);
-void table_copy_release(struct table_copy *copy);
-
-/* There is room for one level that was seen from outside. */
-void table_copy_add_level(struct table_copy *copy, struct table_level level);
+int table_copy_from(struct table_copy *copy, const struct allocation_table *table,
+                    struct table_level counted, struct arena *arena);
 
 /* By CLOCK_MONOTONIC. */
 struct period {
