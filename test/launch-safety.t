@@ -24,7 +24,7 @@ test_expect_success 'build a home folder that hangs' '
 '
 
 hydra_case 'a home folder that hangs at the start or at the end does not hold the job' '
-    runs_to 0 env $hung HUNG_CALL=glob memprofile run --format none -o record -- \
+    runs_to 0 env $hung HUNG_CALL=opendir memprofile run --format none -o record -- \
         mpiexec.hydra -hosts n1 $OURS load 20 1 &&
     contains err "memprofile does not answer" && ranks_are n1:0 &&
     runs_to 7 env $hung HUNG_CALL=unlink memprofile run --format none -- mpiexec.hydra -hosts n1 $speak &&
@@ -36,7 +36,7 @@ hydra_case 'exec and an agent give up on it too' '
     hook=$TEST_LIBDIR/memprofile/libmemprofile-preload.so &&
     { runs_to 7 mpiexec.hydra env LD_PRELOAD=$hook MEMPROFILE_CONTACT_FILE=$PWD/silent $speak & } &&
     { mpiexec.hydra $OURS exec --contact silent -- $speak >named 2>&1 & } &&
-    test_expect_code 7 mpiexec.hydra env $hung HUNG_CALL=glob $OURS exec -- $speak >sought 2>&1 &&
+    test_expect_code 7 mpiexec.hydra env $hung HUNG_CALL=opendir $OURS exec -- $speak >sought 2>&1 &&
     nothing_left && contains out hello &&
     for file in named sought; do
         contains $file hello && contains $file "does not answer; .* runs without a profile" || return

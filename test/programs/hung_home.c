@@ -1,9 +1,9 @@
 /* A library to preload: the call that HUNG_CALL names never returns for a path in a .cache folder,
  * as if its file server had gone. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,11 +22,11 @@ int unlink(const char *name)
     return unlinkat(AT_FDCWD, name, 0);
 }
 
-int glob(const char *pattern, int flags, int (*errfunc)(const char *, int), glob_t *pglob)
+DIR *opendir(const char *name)
 {
-    int (*next)(const char *, int, int (*)(const char *, int), glob_t *);
+    DIR *(*next)(const char *);
 
-    hang_if_asked("glob", pattern);
-    *(void **)&next = dlsym(RTLD_NEXT, "glob");
-    return next(pattern, flags, errfunc, pglob);
+    hang_if_asked("opendir", name);
+    *(void **)&next = dlsym(RTLD_NEXT, "opendir");
+    return next(name);
 }

@@ -1,5 +1,6 @@
 #include "transport/tcp/credentials.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -108,24 +109,26 @@ static char *folder_path(void)
  * of which `path` gets one. */
 static size_t count_live(char **path)
 {
-    SCOPED(procfs) fs = {0};
+    DIR *folder = opendir(folder_path());
     char host[256] = "";
     size_t count = 0;
 
     gethostname(host, sizeof host - 1);
-    FOR_EACH_NAME (entry, &fs, "%s", folder_path()) {
-        if (!text_starts_with(entry.name, "run-"))
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!text_starts_with(entry->d_name, "run-"))
             continue;
-        const char *rest = entry.name + strlen("run-");
+        const char *rest = entry->d_name + strlen("run-");
         pid_t pid = text_take_number(&rest);
         if (pid > 0 && strlen(rest) > 18 && strcmp(rest + 18, host) == 0 && kill(pid, 0) < 0 &&
             errno == ESRCH) {
-            unlinkat(entry.fd, entry.name, 0);
+            unlinkat(dirfd(folder), entry->d_name, 0);
         } else {
-            *path = lasting("%s/%s", folder_path(), entry.name);
+            *path = lasting("%s/%s", folder_path(), entry->d_name);
             count++;
         }
     }
+    if (folder)
+        closedir(folder);
     return count;
 }
 
