@@ -3,7 +3,7 @@ test_description='The probe only reads, whatever it is told'
 . "$(dirname "$0")/lib/test.sh"
 
 # shellcheck disable=SC2034 # for the case
-reading=04 incident=07 alarm=10
+reading=04 incident=07 alarm=0e
 
 # The kind of each message in the file said, which is its second byte.
 kinds_said() {
