@@ -60,13 +60,20 @@ static bool asks_for_sites(const struct request *request)
     return request->options.every_site || request->options.by != BY_STACK;
 }
 
-/* If the condition holds, refuse any of the flags in a list with spaces between. */
-static void refuse_flags(bool condition, const char *names, const char *message)
+/* Of a list with spaces between, the first flag that was given; or NULL. */
+static const char *first_flag(const char *names)
 {
-    for (const struct cli_flag *flag = flags; condition && flag->name; flag++)
+    for (const struct cli_flag *flag = flags; flag->name; flag++)
         if (text_has_word(names, flag->name, strlen(flag->name)) &&
             cli_value(phrase_of("--%s", flag->name).text))
-            cli_usage_error(&report_command, "%s --%s", message, flag->name);
+            return flag->name;
+    return NULL;
+}
+
+static void refuse_flags(bool condition, const char *names, const char *message)
+{
+    if (condition && first_flag(names))
+        cli_usage_error(&report_command, "%s --%s", message, first_flag(names));
 }
 
 static void check_flags(const struct request *request)
@@ -101,8 +108,7 @@ static struct request parse_flags(int argc, char **argv)
     const char *format = cli_value("--format"), *by = cli_value("--by");
     struct request request = {
         .format = format ? cli_format(format, CLI_PPROF) : CLI_TABLE,
-        .options = {.every_section = cli_value("--all"),
-                    .every_host = cli_value("--hosts"),
+        .options = {.every_host = cli_value("--hosts"),
                     .every_rank = cli_value("--ranks"),
                     .every_process = cli_value("--processes"),
                     .every_mapping = cli_value("--mappings"),
@@ -126,6 +132,7 @@ static struct request parse_flags(int argc, char **argv)
         cli_usage_error(&report_command, "--job takes no record; name its folder with --spool");
     if (!request.job.id && (request.job.spool || request.job.user || request.job.attempt))
         cli_usage_error(&report_command, "--spool, --user and --attempt go with --job");
+    request.options.every_section = first_flag("all hosts ranks processes mappings marks");
     request.options.every_site |= request.format >= CLI_FOLDED;
     check_flags(&request);
     return request;
@@ -201,17 +208,6 @@ static int64_t room_for(enum cli_format format)
     return format == CLI_JSON || format == CLI_PROMETHEUS ? ROOM_FOR_EVERY_POINT : ROOM_FOR_REPORT;
 }
 
-static int add_run(struct run_list *list, const char *path, struct error *error)
-{
-    struct record record = {0};
-    int result = record_load(&record, path, error);
-
-    if (result == 0)
-        run_list_add(list, path, file_owner(path), &record);
-    record_release(&record);
-    return result;
-}
-
 /* Returns whether all that was named could be read. */
 static bool read_runs(struct run_list *list, char *const *paths, size_t count)
 {
@@ -220,10 +216,15 @@ static bool read_runs(struct run_list *list, char *const *paths, size_t count)
     bool good = true;
 
     for (size_t i = 0; i < count; i++) {
-        if ((is_folder(paths[i]) ? run_list_add_folder(list, paths[i], &error)
-                                 : add_run(list, paths[i], &error)) < 0) {
+        SCOPED(record) record = {0};
+        bool is_file = !is_folder(paths[i]);
+
+        if ((is_file ? record_load(&record, paths[i], &error)
+                     : run_list_add_folder(list, paths[i], &error)) < 0) {
             run_list_add_unread(list, error.text);
             good = false;
+        } else if (is_file) {
+            run_list_add(list, paths[i], file_owner(paths[i]), &record);
         }
         if (count > 1 && progress_is_due(&progress))
             progress_show(&progress, "records", "%zu of %zu names", i + 1, count);
@@ -241,22 +242,11 @@ static void say_unread(const struct run_list *list)
             list->unread[0]);
 }
 
-static void show_runs(struct run_list *list, enum cli_format format, FILE *out)
-{
-    run_list_total(list);
-    if (format == CLI_JSON)
-        runs_json(out, list);
-    else if (format == CLI_CSV)
-        runs_csv(out, list);
-    else
-        runs_write(out, (enum document_format)format, list);
-}
-
 /* For a folder or several records. `format` is at most CLI_CSV, and `output` may be NULL. Returns
  * the exit status. */
 static int report_runs(char *const *paths, size_t count, enum cli_format format, const char *output)
 {
-    struct run_list list = {0};
+    SCOPED(run_list) list = {0};
     bool good = read_runs(&list, paths, count) && list.count > 0;
 
     if (list.count == 0 || format != CLI_TABLE || output)
@@ -265,14 +255,19 @@ static int report_runs(char *const *paths, size_t count, enum cli_format format,
         char **inputs = run_list_files(&list, paths, count);
         FILE *out = output_open(output, inputs, count + list.count);
 
-        show_runs(&list, format, out);
+        run_list_total(&list);
+        if (format == CLI_JSON)
+            runs_json(out, &list);
+        else if (format == CLI_CSV)
+            runs_csv(out, &list);
+        else
+            runs_write(out, (enum document_format)format, &list);
         output_close(out);
         free(inputs);
     } else if (list.unread_count == 0) {
         say("there is no record below %s%s; in a folder, their names end in .jsonl", paths[0],
             count > 1 ? " or the other folders" : "");
     }
-    run_list_release(&list);
     return good ? STATUS_OK : STATUS_BAD_INPUT;
 }
 

@@ -5,47 +5,46 @@
 
 #include "view/plain.h"
 
-static char *copy(const char *text)
+static const char *keep(struct document *document, const char *text)
 {
-    return text ? xstrdup(text) : NULL;
+    return text ? must((void *)arena_text(&document->arena, text)) : NULL;
 }
 
 struct document *document_create(const char *title, const char *subtitle)
 {
     struct document *document = xcalloc(1, sizeof *document);
 
-    document->title = copy(title);
-    document->subtitle = copy(subtitle);
+    document->title = keep(document, title);
+    document->subtitle = keep(document, subtitle);
     return document;
 }
 
 void document_free(struct document *document)
 {
-    for (struct block *block = document->first, *next; block; block = next) {
-        next = block->next;
-        free(block->label);
+    for (struct block *block = document->first; block; block = block->next) {
         free(block->text);
-        free(block->headline);
-        free(block->remark);
-        grid_release(&block->table);
+        free(block->table.cells);
+        free(block->table.columns);
         chart_free(block->chart);
         free(block->markup);
         free(block->flame);
-        free(block);
     }
-    free(document->title);
-    free(document->subtitle);
+    arena_release(&document->arena);
     free(document);
 }
 
 static struct block *add(struct document *document, enum block_kind kind, enum tone tone,
                          const char *label)
 {
-    struct block *block = xcalloc(1, sizeof *block);
+    struct block *block = must(arena_alloc(&document->arena, 1, sizeof *block));
 
-    *block = (struct block){
-        .tone = tone, .detail = document->detail, .kind = kind, .label = copy(label)};
-    block->extra = document->extra;
+    *block = (struct block){tone,
+                            document->detail,
+                            .extra = document->extra,
+                            .kind = kind,
+                            .label = keep(document, label),
+                            .table.arena = &document->arena,
+                            .document = document};
     *(document->last ? &document->last->next : &document->first) = block;
     return document->last = block;
 }
@@ -78,8 +77,8 @@ void document_end_fold(struct document *document)
 
 void document_headline(struct block *fact, const char *figure, const char *remark)
 {
-    fact->headline = copy(figure ? figure : "-");
-    fact->remark = copy(remark);
+    fact->headline = keep(fact->document, figure ? figure : "-");
+    fact->remark = keep(fact->document, remark);
 }
 
 void document_gap(struct document *document)
@@ -94,11 +93,13 @@ struct grid *document_table_of(struct document *document, const char *const *hea
     for (size_t i = 0; i < count; i++) {
         if (!headings[i])
             continue;
-        size_t signs = strspn(headings[i], "?+>");
+        const char *heading = headings[i];
+        struct grid_column *column = XAPPEND(table->columns, table->column_count);
 
-        *XAPPEND(table->columns, table->column_count) =
-            (struct grid_column){xstrdup(headings[i] + signs), memchr(headings[i], '>', signs),
-                                 memchr(headings[i], '+', signs), memchr(headings[i], '?', signs)};
+        heading += column->is_optional = *heading == '?';
+        heading += column->detail = *heading == '+';
+        heading += column->is_number = *heading == '>';
+        column->heading = keep(document, heading);
     }
     return table;
 }

@@ -32,25 +32,27 @@ struct block {
     bool folded; /* of a heading: a page hides what follows, up to the next, until it is clicked */
     int extra;   /* the document's, when it was added */
     enum block_kind kind;
-    char *label;
+    const char *label;
     char *text;
     size_t length; /* of the text */
-    char *headline;
-    char *remark;
+    const char *headline;
+    const char *remark;
     struct grid table;
     struct sparkline sparkline;
     struct chart *chart;
     char *markup; /* of bars or a heat map, which are drawn as they are added */
     size_t markup_length;
     char *flame;
+    struct document *document;
     struct block *next;
 };
 
 struct document {
     bool detail; /* while a caller sets this, only a page shows the blocks that it adds */
     int extra;   /* while it is above 0, document_fit may leave out the blocks that are added */
-    char *title;
-    char *subtitle;
+    const char *title;
+    const char *subtitle;
+    struct arena arena; /* the blocks, and the strings that do not grow */
     struct block *first;
     struct block *last;
 };
@@ -100,7 +102,7 @@ void document_headline(struct block *fact, const char *figure, const char *remar
 void document_gap(struct document *document);
 
 /* A table with a column for each heading that is not NULL. Write a heading as in a sentence, "Mean
- * rank": a terminal sets it in capitals. These signs may come before it:
+ * rank": a terminal sets it in capitals. These signs may come before it, in this order:
  *     ?  the column is left out if each of its cells is empty, unknown or 0;
  *     +  only a page shows it;
  *     >  it is set to the right.

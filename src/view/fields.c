@@ -14,7 +14,6 @@ static void write_json(struct json_writer *json, const struct field *field, bool
 
         switch (field->type) {
         case FIELD_END:
-        case FIELD_ABSENT:
             break;
         case FIELD_NULL:
             json_put_null(json, name);

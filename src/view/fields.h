@@ -13,7 +13,6 @@
 struct field {
     enum {
         FIELD_END,
-        FIELD_ABSENT,
         FIELD_NULL,
         FIELD_TEXT,
         FIELD_INT,
@@ -54,11 +53,11 @@ struct field {
 #define OBJECT(name, ...) FIELD(FIELD_OBJECT, name, .members = FIELDS(__VA_ARGS__))
 #define ARRAY(name, ...) FIELD(FIELD_ARRAY, name, .members = FIELDS(__VA_ARGS__))
 
-/* A list of fields that was made elsewhere, in the place of one. */
+/* A list of fields that was made elsewhere, in the place of one; it may be NULL. */
 #define GROUP(fields) FIELD(FIELD_GROUP, .members = (fields))
 
 /* Unless the condition holds, the fields are not evaluated, and are left out or become null. */
-#define WHEN(condition, ...) ((condition) ? GROUP(FIELDS(__VA_ARGS__)) : FIELD(FIELD_ABSENT))
+#define WHEN(condition, ...) ((condition) ? GROUP(FIELDS(__VA_ARGS__)) : GROUP(NULL))
 #define OBJECT_IF(condition, name, ...) ((condition) ? OBJECT(name, __VA_ARGS__) : NOTHING(name))
 
 static inline struct field field_known(struct field field)

@@ -3,7 +3,7 @@
 #ifndef VIEW_GRID_H
 #define VIEW_GRID_H
 
-#include "base/common.h"
+#include "base/arena.h"
 
 enum tone {
     TONE_PLAIN,
@@ -21,16 +21,16 @@ enum row_role {
 };
 
 struct grid_column {
-    char *heading;
+    const char *heading;
     bool is_number; /* set to the right */
     bool detail;    /* only a page shows it */
     bool is_optional;
 };
 
 struct grid_cell {
-    char *text;
-    char *brief; /* for a terminal, if not NULL */
-    double key;  /* what it sorts by; if NAN, by its text, after those that have a key */
+    const char *text;
+    const char *brief; /* for a terminal, if not NULL */
+    double key;        /* what it sorts by; if NAN, by its text, after those that have a key */
     enum tone tone;
     bool detail;        /* of its whole row */
     enum row_role role; /* likewise */
@@ -38,13 +38,13 @@ struct grid_cell {
 };
 
 struct grid {
+    struct arena *arena; /* the document's */
     struct grid_column *columns;
     size_t column_count;
     struct grid_cell *cells; /* row after row */
     size_t cell_count;
     bool detail;        /* while a caller sets this, only a page shows the rows that it adds */
     enum row_role role; /* likewise, of the rows that it adds */
-    char *left_out;     /* see grid_left_out */
 };
 
 /* Fill the next cell; the one after a row's last starts a new row. NULL and UNKNOWN show as "-".
@@ -60,15 +60,14 @@ struct grid_cell *grid_count(struct grid *grid, int64_t count);
 /* A size, with ">=" in front if it is only a lower bound. */
 struct grid_cell *grid_bound(struct grid *grid, int64_t bytes, bool partial);
 
+/* What a terminal shows in place of the last cell. */
+void grid_brief(struct grid *grid, const char *text);
+
 /* A name and then a suffix. A terminal cuts the name with "..." to at most `longest` bytes. */
 struct grid_cell *grid_clipped(struct grid *grid, const char *name, size_t longest,
                                const char *suffix);
 
-/* The sentence under the table wherever its rows of detail are not shown. */
-void grid_left_out(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
-
 /* Once it is full: remove the optional columns in which no cell has anything to say. */
 void grid_drop_idle_columns(struct grid *grid);
-void grid_release(struct grid *grid);
 
 #endif

@@ -76,8 +76,6 @@ static void write_table(const struct grid *table, FILE *out)
             put_text(out, " ", table->cells[i].text, " |");
         fputs(column + 1 == table->column_count ? "\n" : "", out);
     }
-    if (table->left_out)
-        put_text(out, "\n", table->left_out, "\n");
 }
 
 /* Facts are the items of a list. Returns whether the block left one open. */

@@ -66,8 +66,8 @@ struct phrase format_outside_pss(int64_t swap, int64_t hugetlb)
 
 struct phrase format_rank(int32_t rank, const char *step, const char *host)
 {
-    return phrase_of("rank %" PRId32 "%s%.100s on %.255s", rank, step ? " of " : "",
-                     step ? step : "", host);
+    return phrase_of("rank %" PRId32 "%s%.100s%s%.255s", rank, step ? " of " : "", step ? step : "",
+                     host ? " on " : "", host ? host : "");
 }
 
 struct phrase member_name(const struct chart_member *member)

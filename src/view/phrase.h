@@ -30,7 +30,7 @@ struct phrase format_share(int64_t part, int64_t whole);
 /* "3.0 MiB a minute": in the shortest unit of time that makes it a MiB or more. */
 struct phrase format_rate(double bytes_per_second);
 
-/* "rank 3 of ./solver on n1". `step` is a label, or NULL if it goes without saying. */
+/* "rank 3 of ./solver on n1". `step` is a label. It and `host` may be NULL. */
 struct phrase format_rank(int32_t rank, const char *step, const char *host);
 
 /* The same, or a host's name. */

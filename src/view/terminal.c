@@ -38,25 +38,6 @@ static void wrap(FILE *out, const char *text, size_t column, int indent)
     putc('\n', out);
 }
 
-/* Returns the column that it ends in. */
-static size_t write_label(const char *label, FILE *out)
-{
-    char *clean = plain_clean(label);
-    int column = fprintf(out, "%-*s ", LABEL_WIDTH - 1, clean);
-
-    free(clean);
-    return (size_t)max64(column, 0);
-}
-
-/* With a label, which may be NULL, the text lines up in a column after it. */
-static void write_text(const char *label, const char *text, FILE *out)
-{
-    char *clean = plain_clean(text);
-
-    wrap(out, clean, label ? write_label(label, out) : 0, label ? LABEL_WIDTH : HANGING_INDENT);
-    free(clean);
-}
-
 /* Given a character that has no width in its locale, libsmartcols 2.38 misaligns the row or never
  * returns. So it runs in a UTF-8 locale, whatever the user's, and any such character becomes "?".
  */
@@ -135,9 +116,29 @@ static bool write_table(const struct grid *grid, FILE *out)
     uselocale(before);
     if (utf8)
         freelocale(utf8);
-    if (grid->left_out)
-        write_text(NULL, grid->left_out, out);
-    return shown || grid->left_out;
+    return shown;
+}
+
+/* Returns whether there was anything to show. */
+static bool write_block(const struct block *block, FILE *out)
+{
+    if (block->kind == BLOCK_TABLE)
+        return write_table(&block->table, out);
+    if (!block->text && block->sparkline.end_ms <= 0)
+        return false;
+    char *label = plain_clean(block->label), *text = plain_clean(block->text);
+    int column = block->label ? fprintf(out, "%-*s ", LABEL_WIDTH - 1, label) : 0;
+
+    if (block->kind == BLOCK_TIMELINE)
+        sparkline_write(&block->sparkline, strcmp(nl_langinfo(CODESET), "UTF-8") == 0, LABEL_WIDTH,
+                        out);
+    else if (block->kind == BLOCK_COMMAND)
+        fprintf(out, "    %s\n", text);
+    else
+        wrap(out, text, (size_t)max64(column, 0), block->label ? LABEL_WIDTH : HANGING_INDENT);
+    free(label);
+    free(text);
+    return true;
 }
 
 void terminal_write(const struct document *document, FILE *out)
@@ -145,26 +146,10 @@ void terminal_write(const struct document *document, FILE *out)
     bool after_gap = false;
 
     for (const struct block *block = document->first; block; block = block->next) {
-        if (block->detail)
-            continue;
-        if (block->kind == BLOCK_GAP) {
+        if (!block->detail && block->kind == BLOCK_GAP) {
             fputs(after_gap ? "" : "\n", out);
             after_gap = true;
-        } else if (block->kind == BLOCK_TABLE) {
-            after_gap &= !write_table(&block->table, out);
-        } else if (block->sparkline.end_ms > 0) {
-            write_label(block->label, out);
-            sparkline_write(&block->sparkline, strcmp(nl_langinfo(CODESET), "UTF-8") == 0,
-                            LABEL_WIDTH, out);
-            after_gap = false;
-        } else if (block->kind == BLOCK_COMMAND) {
-            char *clean = plain_clean(block->text);
-
-            fprintf(out, "    %s\n", clean);
-            free(clean);
-            after_gap = false;
-        } else if (block->text) {
-            write_text(block->label, block->text, out);
+        } else if (!block->detail && write_block(block, out)) {
             after_gap = false;
         }
     }

@@ -43,7 +43,6 @@ static struct document *sample(void)
     grid_text(grid, "n2");
     grid_text(grid, "6.2");
     grid_size(grid, UNKNOWN);
-    grid_left_out(grid, "%d more host", 1);
     document_headline(document_fact(document, "Peak", "2 GiB at 3 s"), "2 GiB", NULL);
     document_fact(document, "", "and again at 4 s");
     document_note(document, "Only a page has room.")->detail = true;
@@ -59,9 +58,22 @@ static void terminal_leaves_out_detail(UNUSED void **state)
                    "Hosts\n"
                    "HOST        MEAN RANK\n"
                    "a-lon...*  >=2.00 GiB\n"
-                   "1 more host\n"
                    "Peak          2 GiB at 3 s\n"
                    "              and again at 4 s\n");
+}
+
+static void idle_columns_are_left_out(UNUSED void **state)
+{
+    struct document *document = document_create("Memory", NULL);
+    struct grid *grid = document_table(document, "?Step", "?>GPU", "?>Swap", ">+/-");
+
+    for (int64_t i = 0; i < 2; i++) {
+        grid_text(grid, i ? "" : NULL);
+        grid_size(grid, i);
+        grid_size(grid, -i);
+        grid_size(grid, 0);
+    }
+    assert_written(document, DOCUMENT_TERMINAL, "GPU  +/-\n0 B  0 B\n1 B  0 B\n");
 }
 
 static void markdown_leaves_out_detail(UNUSED void **state)
@@ -72,7 +84,6 @@ static void markdown_leaves_out_detail(UNUSED void **state)
                    "> **Warning:** n3 was silent\n\n"
                    "### Hosts\n\n"
                    "| Host | Mean rank |\n|---|--:|\n| a-long-name\\* | \\>=2.00 GiB |\n\n"
-                   "1 more host\n\n"
                    "- Peak: 2 GiB at 3 s\n"
                    "  - and again at 4 s\n");
 }
@@ -86,7 +97,6 @@ static void page_has_everything(UNUSED void **state)
     assert_contains(page, "<td>n2<td>6.2<td class=\"n\">-\n");
     assert_contains(page, "and again at 4 s");
     assert_contains(page, "Only a page has room.");
-    assert_null(strstr(page, "1 more host"));
     assert_null(strstr(page, "Empty"));
     free(page);
 }
@@ -219,6 +229,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(terminal_leaves_out_detail),
+        cmocka_unit_test(idle_columns_are_left_out),
         cmocka_unit_test(markdown_leaves_out_detail),
         cmocka_unit_test(page_has_everything),
         cmocka_unit_test(timeline_is_in_every_format),

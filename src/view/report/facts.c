@@ -15,14 +15,6 @@ enum {
     TRIFLE_MIB = 8       /* or this size */
 };
 
-/* Repeat the last fact at the top of a page, if it is of the figures that lead there. */
-static void headline(const struct report *report, const struct figures *figures, const char *figure,
-                     const char *remark)
-{
-    if (figures == report->lead)
-        document_headline(report->document->last, figure, remark);
-}
-
 static struct phrase growth_of(const struct history *rank, bool of_gpu)
 {
     return format_rate(of_gpu ? rank->extras->gpu->growth : rank->growth);
@@ -50,7 +42,7 @@ static void add_growing_ranks(struct report *report, const struct figures *peak,
                          "%s, by %s %s", name.text, growth_of(rank, of_gpu).text,
                          goes_on ? "so far" : "until its end");
         if (i == 0)
-            headline(report, peak, growth_of(rank, of_gpu).text, name.text);
+            add_headline(report, peak, growth_of(rank, of_gpu).text, name.text);
         if (grower)
             document_warning(document, "", "in its process %d, %s, by %s", (int)grower->pid,
                              grower->command ? grower->command : "unnamed",
@@ -97,8 +89,8 @@ static void add_peak(struct report *report, const struct figures *peak)
     document_fact(report->document, "Peak", "%s at %s%s; mean %s", size.text, time.text,
                   all->peak.quality == POINT_SPIKE ? ", a spike between samples" : "",
                   format_figure(all->statistics.pss.mean, false, all->peak.partial).text);
-    headline(report, peak, size.text,
-             phrase_of("at %s of %s", time.text, format_duration(job->duration_ms).text).text);
+    add_headline(report, peak, size.text,
+                 phrase_of("at %s of %s", time.text, format_duration(job->duration_ms).text).text);
     if (job->too_short && job->record->run.attached)
         document_fact(
             report->document, "Too short",
@@ -198,8 +190,8 @@ static void add_total(struct report *report, const struct figures *figures)
     document_fact(report->document, "Job total", "%s in %zu rank%s%s",
                   amount_phrase(ranks->total).text, ranks->compared, plural(ranks->compared),
                   ranks->compared < ranks->read ? " and the script" : "");
-    headline(report, figures, amount_phrase(ranks->total).text,
-             phrase_of("snapshot: %s", snapshot_name(figures->snapshot).text).text);
+    add_headline(report, figures, amount_phrase(ranks->total).text,
+                 phrase_of("snapshot: %s", snapshot_name(figures->snapshot).text).text);
 }
 
 static bool is_notable(const struct host_need *need, int64_t part)
@@ -339,15 +331,7 @@ static void add_request(struct report *report, const struct figures *figures,
                       advice->parts.measure == MEASURE_RSS ? " of RSS" : "", need->host,
                       advice->with_daemon ? " with its daemon" : "", allowed, ADVICE_MARGIN_PERCENT,
                       doubt);
-    headline(report, figures, advice->flag.text, phrase_of("per node%s", doubt).text);
-}
-
-static void add_earlier_peak(struct report *report, const struct allowance *earlier)
-{
-    if (earlier->host)
-        document_fact(report->document, "Earlier peak",
-                      "%s on %s before we attached, if its ranks' high-water marks came together",
-                      report_amount(report, earlier->used).text, earlier->host);
+    add_headline(report, figures, advice->flag.text, phrase_of("per node%s", doubt).text);
 }
 
 static void add_headroom(struct report *report, const struct allowance *room)
@@ -386,8 +370,6 @@ static void add_timeline(struct report *report, const struct figures *peak)
     const struct job *job = report->job;
     const struct host_figures *host = peak->largest_host;
 
-    if (!job_has_curves(job))
-        return;
     document_timeline(report->document, "Timeline", &job->series[SERIES_RANKS].curve,
                       job->duration_ms, report->for_page ? job_chart(job) : NULL)
         ->detail |= job->too_short;
@@ -420,7 +402,7 @@ static void add_largest_ranks(struct report *report, const struct figures *figur
             document_fact(report->document, label, "%s, %s%s", size.text, name.text,
                           totals->total.partial ? ", among those measured" : "");
         if (i == 0)
-            headline(report, figures, size.text, name.text);
+            add_headline(report, figures, size.text, name.text);
     }
     if (totals->compared > 1 && isfinite(totals->imbalance))
         document_fact(report->document, "Imbalance", "%.2fx (largest rank%s over the mean, %s)",
@@ -449,26 +431,26 @@ static void add_daemons(struct report *report, const struct figures *figures)
                         percent < 0.1 ? "under " : "", fmax(percent, 0.1));
 }
 
-static void add_outside_pss(struct report *report, const char *label, const char *owners,
-                            struct amount amount)
+/* Swap or hugetlb: a snapshot's of its ranks and of its daemons, or the most that the ranks had. */
+static void add_outside_pss(struct report *report, const struct figures *figures,
+                            enum series_name name, const struct advice *advice)
 {
-    if (amount.bytes > 0)
-        document_fact(report->document, label, "%s more in %s, which PSS leaves out",
-                      amount_phrase(amount).text, owners);
-}
-
-static void add_peak_outside_pss(struct report *report, const struct figures *peak,
-                                 const char *label, enum series_name name)
-{
+    bool is_swap = name == SERIES_SWAP;
+    const char *label = is_swap ? "Swap" : "Hugetlb";
     const struct moment *most = &report->job->series[name].peak;
-    struct label size = format_size(most->pss);
+    const struct amount held[] = {is_swap ? figures->ranks.swap : figures->ranks.hugetlb,
+                                  is_swap ? figures->daemons.swap : figures->daemons.hugetlb};
 
-    if (most->pss < MIB)
+    for (size_t i = 0; figures->snapshot && i < COUNT_OF(held); i++)
+        if (held[i].bytes > 0)
+            document_fact(report->document, label, "%s more in %s, which PSS leaves out",
+                          amount_phrase(held[i]).text, i ? "daemons" : "ranks");
+    if (figures->snapshot || most->pss < MIB)
         return;
     document_fact(report->document, label, "%s more in ranks at %s, which PSS leaves out",
-                  size.text, format_duration(most->time_ms).text);
-    headline(report, peak, size.text, "beside PSS");
-    if (name == SERIES_HUGETLB && advice_for(peak).parts.hugetlb <= 0)
+                  format_size(most->pss).text, format_duration(most->time_ms).text);
+    add_headline(report, figures, format_size(most->pss).text, "beside PSS");
+    if (!is_swap && advice->parts.hugetlb <= 0)
         document_fact(report->document, "",
                       "A request need not cover it: no memory cgroup is charged for it here.");
 }
@@ -490,64 +472,60 @@ static void add_cost(struct report *report)
                         format_duration((cost->collector_cpu_us + 999) / 1000).text);
 }
 
-static void add_peak_facts(struct report *report, const struct figures *peak,
-                           const struct advice *advice)
+/* What went wrong in a watched run, and what made its peak. */
+static void add_course(struct report *report, const struct figures *peak)
 {
-    const struct job *job = report->job;
+    const struct node_history *unseen = report->job->unseen_peak;
 
-    if (job->record->run.hosts)
-        add_job(report->document, &job->record->run);
-    if (job_has_curves(job))
-        add_peak(report, peak);
-    else
-        add_no_peak(report);
-    if (job->watched)
-        add_request(report, peak, advice);
     if (!report->for_page)
         add_troubles(report, peak);
     add_growing_ranks(report, peak, false);
     add_growing_ranks(report, peak, true);
     add_peak_steps(report, peak);
-    add_peak_outside_pss(report, peak, "Swap", SERIES_SWAP);
-    add_peak_outside_pss(report, peak, "Hugetlb", SERIES_HUGETLB);
-    if (job->unseen_peak)
-        document_fact(report->document, "Unseen peak",
-                      "one of the ranks that ended together on %s reached an RSS of %s between "
-                      "samples",
-                      job->unseen_peak->node->host, format_size(job->unseen_peak->unseen_rss).text);
-    add_earlier_peak(report, &advice->earlier);
-    if (job->watched)
-        add_request_detail(report, advice);
-    document_gap(report->document);
-    report->document->extra = EXTRA_TIMELINE;
-    add_room(report, peak, advice);
-    add_timeline(report, peak);
-    add_largest_ranks(report, peak);
-    report->document->extra = EXTRA_COST;
-    add_daemons(report, peak);
-    add_cost(report);
-    report->document->extra = EXTRA_NONE;
+    if (unseen)
+        document_fact(
+            report->document, "Unseen peak",
+            "one of the ranks that ended together on %s reached an RSS of %s between samples",
+            unseen->node->host, format_size(unseen->unseen_rss).text);
 }
 
 void add_facts(struct report *report, const struct figures *figures)
 {
+    const struct job *job = report->job;
     struct advice advice = advice_for(figures);
+    bool at_peak = !figures->snapshot,
+         advises = at_peak ? job->watched : advice.reserved.host != NULL;
 
-    if (!figures->snapshot) {
-        add_peak_facts(report, figures, &advice);
-        return;
-    }
-    add_total(report, figures);
-    add_earlier_peak(report, &advice.earlier);
-    if (advice.reserved.host) {
+    if (at_peak && job->record->run.hosts)
+        add_job(report->document, &job->record->run);
+    if (!at_peak)
+        add_total(report, figures);
+    else if (job_has_curves(job))
+        add_peak(report, figures);
+    else
+        add_no_peak(report);
+    if (advises)
         add_request(report, figures, &advice);
+    if (at_peak)
+        add_course(report, figures);
+    add_outside_pss(report, figures, SERIES_SWAP, &advice);
+    add_outside_pss(report, figures, SERIES_HUGETLB, &advice);
+    if (advice.earlier.host)
+        document_fact(report->document, "Earlier peak",
+                      "%s on %s before we attached, if its ranks' high-water marks came together",
+                      report_amount(report, advice.earlier.used).text, advice.earlier.host);
+    if (advises)
         add_request_detail(report, &advice);
-    }
+    if (at_peak)
+        document_gap(report->document);
+    report->document->extra = EXTRA_TIMELINE;
     add_room(report, figures, &advice);
+    if (at_peak && job_has_curves(job))
+        add_timeline(report, figures);
     add_largest_ranks(report, figures);
+    report->document->extra = at_peak ? EXTRA_COST : EXTRA_TIMELINE;
     add_daemons(report, figures);
-    add_outside_pss(report, "Swap", "ranks", figures->ranks.swap);
-    add_outside_pss(report, "Swap", "daemons", figures->daemons.swap);
-    add_outside_pss(report, "Hugetlb", "ranks", figures->ranks.hugetlb);
-    add_outside_pss(report, "Hugetlb", "daemons", figures->daemons.hugetlb);
+    if (at_peak)
+        add_cost(report);
+    report->document->extra = EXTRA_NONE;
 }

@@ -38,74 +38,62 @@ static struct phrase place_of(const struct finding *finding)
     return list.count ? site_label(&list, list.sites, LONGEST_PLACE) : phrase_of("a device");
 }
 
-static bool exceeds_hosts(const struct record *record, int64_t bytes)
+static const char *advice_on_refusal(const struct job *job, int64_t bytes)
 {
     int64_t most = 0;
 
-    for (size_t i = 0; i < record->node_count; i++)
-        most = max64(most, record->nodes[i] ? record->nodes[i]->memory_bytes : 0);
-    return most > 0 && bytes > most;
-}
-
-static const char *advice_on(const struct job *job, const struct finding *finding)
-{
-    switch (finding->kind) {
-    case FINDING_LEAK:
-        return finding->site.of_mpi
-                   ? "MPI holds it for you: wait for each request that this call starts, and free "
-                     "each communicator, datatype or window that it makes."
-                   : "Free or reuse it, unless the program is meant to keep it all.";
-    case FINDING_UNRECEIVED_MESSAGES:
-        return "Post the receives earlier, check that each send has one with its tag, or hold the "
-               "senders back with MPI_Ssend.";
-    case FINDING_COPIED_AFTER_FORK:
-        return "A fork gets its own copy of each page that is written, and Python writes to every "
-               "object that it reads. Keep such data in arrays or shared memory, or use fewer "
-               "workers.";
-    case FINDING_ALLOCATOR_KEEPS:
-        return "Call malloc_trim(0) after freeing much, or try MALLOC_MMAP_THRESHOLD_=131072 and, "
-               "with threads, MALLOC_ARENA_MAX=2. Allocators other than glibc's have their own "
-               "settings.";
-    default:
-        if (job->ending == ENDING_FINISHED)
-            return "The job finished without it.";
-        return exceeds_hosts(job->record, finding->bytes)
-                   ? "No host of the job has that much: check how the size is worked out, or "
-                     "divide the data among more ranks."
-                   : "Check ulimit -v and -d, and vm.overcommit_memory; or ask for more memory.";
-    }
+    for (size_t i = 0; i < job->record->node_count; i++)
+        most = max64(most, job->record->nodes[i] ? job->record->nodes[i]->memory_bytes : 0);
+    if (job->ending == ENDING_FINISHED)
+        return "The job finished without it.";
+    if (most > 0 && bytes > most)
+        return "No host of the job has that much: check how the size is worked out, or divide the "
+               "data among more ranks.";
+    return "Check ulimit -v and -d, and vm.overcommit_memory; or ask for more memory.";
 }
 
 /* The caller frees it. */
 static char *text_of(const struct job *job, const struct finding *finding)
 {
-    struct phrase place = place_of(finding);
-    struct phrase size = format_figure(
-        finding->bytes, site_size_is_rough(finding->site.resident, finding->site.error),
-        finding->bytes >= MAX_FIGURE);
-    struct label time = format_duration(finding->stacks->time_ms);
-    struct phrase holders = site_holders(job, &finding->site);
+    static const char leak_advice[] =
+        "Free or reuse it, unless the program is meant to keep it all.";
+    static const char mpi_advice[] =
+        "MPI holds it for you: wait for each request that this call starts, and free each "
+        "communicator, datatype or window that it makes.";
+    const struct site *site = &finding->site;
+    struct phrase place = place_of(finding), holders = site_holders(job, site);
+    struct phrase size =
+        format_figure(finding->bytes, site_size_is_rough(site->resident, site->error),
+                      finding->bytes >= MAX_FIGURE);
     struct phrase ranks =
         phrase_of("rank%s %s", holders_are_several(holders.text) ? "s" : "", holders.text);
-    const char *advice = advice_on(job, finding);
+    struct label time = format_duration(finding->stacks->time_ms);
 
     switch (finding->kind) {
     case FINDING_LEAK:
         return xasprintf("What %s allocates kept growing in %s, by %s, to %s. %s", place.text,
-                         ranks.text, format_rate(finding->rate).text, size.text, advice);
+                         ranks.text, format_rate(finding->rate).text, size.text,
+                         site->of_mpi ? mpi_advice : leak_advice);
     case FINDING_UNRECEIVED_MESSAGES:
-        return xasprintf("MPI took %s in %s for messages that came before their receives. %s",
-                         size.text, ranks.text, advice);
+        return xasprintf("MPI took %s in %s for messages that came before their receives. Post the "
+                         "receives earlier, check that each send has one with its tag, or hold the "
+                         "senders back with MPI_Ssend.",
+                         size.text, ranks.text);
     case FINDING_COPIED_AFTER_FORK:
         return xasprintf("Forks in %s hold %s in copies of what was allocated before they began, "
-                         "most of it by %s. %s",
-                         ranks.text, size.text, place.text, advice);
+                         "most of it by %s. A fork gets its own copy of each page that is written, "
+                         "and Python writes to every object that it reads. Keep such data in "
+                         "arrays or shared memory, or use fewer workers.",
+                         ranks.text, size.text, place.text);
     case FINDING_ALLOCATOR_KEEPS:
-        return xasprintf("The allocator in %s still held %s that had been freed, at %s. %s",
-                         ranks.text, size.text, time.text, advice);
+        return xasprintf(
+            "The allocator in %s still held %s that had been freed, at %s. Call malloc_trim(0) "
+            "after freeing much, or try MALLOC_MMAP_THRESHOLD_=131072 and, with threads, "
+            "MALLOC_ARENA_MAX=2. Allocators other than glibc's have their own settings.",
+            ranks.text, size.text, time.text);
     default:
         return xasprintf("%s asked for %s in %s at %s, and was refused. %s", place.text, size.text,
-                         ranks.text, time.text, advice);
+                         ranks.text, time.text, advice_on_refusal(job, finding->bytes));
     }
 }
 

@@ -24,11 +24,9 @@ static void add_total(struct report *report, const struct figures *figures,
     struct phrase detail = figures->snapshot || gpu->time_ms == UNKNOWN
                                ? phrase_of("in %zu rank%s", gpu->users, plural(gpu->users))
                                : phrase_of("at %s", format_duration(gpu->time_ms).text);
-    struct block *fact = document_fact(report->document, label, "%s %s, which PSS leaves out",
-                                       size.text, detail.text);
 
-    if (figures == report->lead)
-        document_headline(fact, size.text, detail.text);
+    document_fact(report->document, label, "%s %s, which PSS leaves out", size.text, detail.text);
+    add_headline(report, figures, size.text, detail.text);
     if (gpu->curve.count > 0 && job_has_curves(report->job))
         document_timeline(report->document, "GPU timeline", &gpu->curve, report->job->duration_ms,
                           report->for_page ? gpu_chart(report->job, gpu) : NULL)

@@ -74,7 +74,8 @@ static void add_snapshot_row(struct grid *grid, const struct host_figures *host)
     grid_size(grid, host->memory_bytes);
     /* PSS and RSS cannot be added, so a host with daemons of both sorts takes a second row. */
     if (daemons->read > 0 && daemons->read < daemons->count) {
-        grid_text(grid, host->name)->brief = xstrdup("");
+        grid_text(grid, host->name);
+        grid_brief(grid, "");
         add_daemon_cells(grid, daemons, false);
         while (grid->cell_count % grid->column_count)
             grid_text(grid, "");
@@ -129,9 +130,10 @@ void add_host_table(struct report *report, const struct figures *figures)
         const struct host_figures *host = &figures->hosts[i];
 
         if (!offer_row(report, whole || brief[i],
-                       figures == report->lead && (on_page[i] || count <= PAGE_ROWS)))
+                       figures->snapshot == report->lead && (on_page[i] || count <= PAGE_ROWS)))
             continue;
-        grid_text(grid, host->name)->brief = must(strndup(host->name, strlen(host->name) - domain));
+        grid_text(grid, host->name);
+        grid_brief(grid, phrase_of("%.*s", (int)(strlen(host->name) - domain), host->name).text);
         if (figures->snapshot)
             add_snapshot_row(grid, host);
         else
@@ -230,8 +232,8 @@ void add_mark_table(struct report *report, bool with_timers)
         if (offer_row(report, in_full || count <= BRIEF_MARKS || is_notable, i < PAGE_ROWS))
             add_mark_row(grid, &rows[i], i ? rows[i - 1].ranks.total : AMOUNT_UNKNOWN, in_full);
     }
-    if (!with_timers && !report->for_page)
-        grid_left_out(grid, "('memprofile report --mark NAME' shows one in full)");
+    if (!with_timers && !report->for_page && report->rows_shown == count)
+        document_note(report->document, "('memprofile report --mark NAME' shows one in full)");
     note_left_out(report, "first, largest, last", with_timers ? "snapshots" : "marks",
                   with_timers ? "--all" : "--marks");
     document_gap(report->document);

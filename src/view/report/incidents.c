@@ -1,7 +1,6 @@
 /* Limits that were passed and ranks that were killed. */
 #include <inttypes.h>
 
-#include "view/report/report.h"
 #include "view/report/sections.h"
 
 #define OUT_OF_MEMORY "OUT OF MEMORY"

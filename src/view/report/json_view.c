@@ -422,7 +422,7 @@ static void put_advice(struct emitter *out, const struct figures *peak)
                                                         : "host"),
                   INT("free_bytes", allowance_left(&room)), KNOWN("cache_bytes", room.cache),
                   INT("other_bytes", room.other)),
-        ALLOWANCE("reserved", "reserved_bytes", advice.reserved, FIELD(FIELD_ABSENT)),
+        ALLOWANCE("reserved", "reserved_bytes", advice.reserved, GROUP(NULL)),
         ALLOWANCE("forecast", "limit_bytes", advice.forecast.room,
                   REAL("bytes_per_s", advice.forecast.rate),
                   SECONDS("left_s", advice.forecast.left_ms)),
@@ -462,25 +462,6 @@ static void put_watched(struct emitter *out, const struct job *job)
 }
 
 /* The run as a whole. */
-
-static const char *host_of(const struct record *record, const struct incident *incident)
-{
-    const struct node *node = record_node(record, incident->node);
-
-    return node ? node->host : NULL;
-}
-
-void put_incident(struct emitter *out, const char *name, const struct job *job,
-                  const struct incident *incident)
-{
-    put_object(out, name, TEXT("kind", incident_kind_name(incident->kind)),
-               SECONDS("time_s", incident->time_ms), TEXT("host", host_of(job->record, incident)),
-               STEP_FIELDS(job, incident->step), KNOWN("rank", incident->rank),
-               KNOWN("limit_bytes", incident->limit), KNOWN("pss_bytes", incident->pss),
-               KNOWN("rss_bytes", incident->rss),
-               KNOWN("gpu_bytes", incident->gpu > 0 ? incident->gpu : UNKNOWN),
-               TEXT("text", incident->text));
-}
 
 static void put_run(struct emitter *out, const struct job *job)
 {
@@ -536,14 +517,14 @@ void report_json(FILE *file, const struct job *job, const struct report_options 
 
         if (note->kind == INCIDENT_NOTE)
             put_object(&out, NULL, SECONDS("time_s", note->time_ms),
-                       TEXT("host", host_of(record, note)), TEXT("text", note->text));
+                       TEXT("host", incident_host(job, note)), TEXT("text", note->text));
     }
     put_snapshots(&out, job);
     put_fields(&out, OBJECT_IF(scheduler->name, "scheduler", TEXT("name", scheduler->name),
                                TEXT("enforces", scheduler->enforces),
                                BOOL("ended_for_memory", job_was_killed_by_scheduler(job))));
     FOR_ARRAY (&out, "incidents", i, job->incident_count)
-        put_incident(&out, NULL, job, job->incidents[i]);
+        put_object(&out, NULL, INCIDENT_FIELDS(job, job->incidents[i]));
     FOR_ARRAY (&out, "gaps", i, record->gap_count)
         put_object(&out, NULL, SECONDS("since_s", record->gaps[i].time_ms),
                    GAP_FIELDS(job, &record->gaps[i]));

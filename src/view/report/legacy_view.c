@@ -1,6 +1,5 @@
 /* The form that Open MPI 3.0 to 4.1 print for OMPI_MEMPROFILE, which users' scripts parse. */
 #include "base/text.h"
-#include "view/report/report.h"
 #include "view/report/sections.h"
 
 static struct label format_mib(int64_t bytes)

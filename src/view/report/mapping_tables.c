@@ -5,19 +5,10 @@
 
 enum {
     BRIEF_NAME = 34,
-    SUMMARY_ROWS = 5,
+    RANK_ROWS = 10,
+    FEW_ROWS = 5, /* of the daemons, or in a summary */
     MAX_BARS = 12
 };
-
-struct layout {
-    const char *noun;
-    const char *name_heading;
-    const char *mean_heading;
-    size_t brief_rows;
-};
-
-static const struct layout rank_layout = {"rank", "In ranks", ">Per rank", 10};
-static const struct layout daemon_layout = {"daemon", "In daemons", ">Per daemon", 5};
 
 static void add_figures(struct grid *grid, const struct breakdown_part *part, const char *kind,
                         int64_t bytes)
@@ -36,32 +27,6 @@ static int64_t rest_of(const struct breakdown_part *part, size_t shown)
     for (size_t i = 0; i < shown; i++)
         rest = max64(rest - max64(part->rows[i].pss, 0), 0);
     return rest;
-}
-
-static void add_table(struct report *report, const struct breakdown_part *part,
-                      const struct layout *layout, size_t room, size_t page_room)
-{
-    size_t shown = part->row_count - 1 <= room ? part->row_count : room;
-    struct grid *grid = document_table(report->document, layout->name_heading, "Kind", ">Total",
-                                       layout->mean_heading, ">Share");
-
-    for (size_t i = 0; i < shown || (i < page_room && i < part->row_count); i++) {
-        grid->role = i < shown ? ROW_PLAIN : ROW_FOLDED;
-        grid_clipped(grid, part->rows[i].name, room == SIZE_MAX ? SIZE_MAX : BRIEF_NAME, "");
-        add_figures(grid, part, mapping_kind_name(part->rows[i].kind), part->rows[i].pss);
-    }
-    grid->role = ROW_REST;
-    if (shown < part->row_count) {
-        grid_printf(grid, "(%zu others; see --mappings)", part->row_count - shown);
-        add_figures(grid, part, "", rest_of(part, shown));
-    }
-    grid->role = ROW_TOTAL;
-    grid_printf(grid, "Total of %zu %s%s%s%s", part->count, layout->noun, plural(part->count),
-                part->has_script ? " and the script" : "", part->partial ? " read" : "");
-    add_figures(grid, part, "", part->total);
-    if (shown < page_room && page_room < part->row_count)
-        document_note(report->document, "The page has the %zu largest of %zu mappings.", page_room,
-                      part->row_count);
 }
 
 static void add_bars(struct report *report, const struct breakdown_part *part, const char *noun)
@@ -87,19 +52,39 @@ static void add_bars(struct report *report, const struct breakdown_part *part, c
                   AXIS_BYTES, bars, count);
 }
 
-static void add_part(struct report *report, const struct breakdown_part *part,
-                     const struct layout *layout, bool with_bars)
+static void add_part(struct report *report, const struct breakdown_part *part, const char *noun,
+                     size_t rows, bool with_bars)
 {
-    size_t rows = report->is_summary ? SUMMARY_ROWS : layout->brief_rows;
+    size_t room = report->options.every_mapping ? SIZE_MAX : rows;
+    size_t shown = part->row_count - 1 <= room ? part->row_count : room;
+    /* The tables without bars, of which there may be many, share one table's room. */
+    size_t page_room =
+        !report->for_page ? 0 : PAGE_ROWS / (with_bars ? 1 : report->job->record->snapshot_count);
 
     if (part->row_count == 0)
         return;
     if (with_bars)
-        add_bars(report, part, layout->noun);
-    /* The tables without bars, of which there may be many, share one table's room. */
-    add_table(
-        report, part, layout, report->options.every_mapping ? SIZE_MAX : rows,
-        !report->for_page ? 0 : PAGE_ROWS / (with_bars ? 1 : report->job->record->snapshot_count));
+        add_bars(report, part, noun);
+    struct grid *grid = document_table(report->document, phrase_of("In %ss", noun).text, "Kind",
+                                       ">Total", phrase_of(">Per %s", noun).text, ">Share");
+
+    for (size_t i = 0; i < shown || (i < page_room && i < part->row_count); i++) {
+        grid->role = i < shown ? ROW_PLAIN : ROW_FOLDED;
+        grid_clipped(grid, part->rows[i].name, room == SIZE_MAX ? SIZE_MAX : BRIEF_NAME, "");
+        add_figures(grid, part, mapping_kind_name(part->rows[i].kind), part->rows[i].pss);
+    }
+    grid->role = ROW_REST;
+    if (shown < part->row_count) {
+        grid_printf(grid, "(%zu others; see --mappings)", part->row_count - shown);
+        add_figures(grid, part, "", rest_of(part, shown));
+    }
+    grid->role = ROW_TOTAL;
+    grid_printf(grid, "Total of %zu %s%s%s%s", part->count, noun, plural(part->count),
+                part->has_script ? " and the script" : "", part->partial ? " read" : "");
+    add_figures(grid, part, "", part->total);
+    if (shown < page_room && page_room < part->row_count)
+        document_note(report->document, "The page has the %zu largest of %zu mappings.", page_room,
+                      part->row_count);
     const struct block *fact = document_fact(report->document, "By kind", "%s", "");
 
     for (enum mapping_kind kind = 0; kind <= MAPPING_PROFILER; kind++)
@@ -126,11 +111,12 @@ void add_mapping_tables(struct report *report, const struct figures *figures)
     SCOPED(breakdown) breakdown;
 
     breakdown_of(&breakdown, figures);
-    add_part(report, &breakdown.ranks, &rank_layout, with_bars);
+    add_part(report, &breakdown.ranks, "rank", report->is_summary ? FEW_ROWS : RANK_ROWS,
+             with_bars);
     report->document->extra = EXTRA_NEVER;
-    add_part(report, &breakdown.daemons, &daemon_layout, with_bars);
-    describe_own(&own, &breakdown.ranks, rank_layout.noun);
-    describe_own(&own, &breakdown.daemons, daemon_layout.noun);
+    add_part(report, &breakdown.daemons, "daemon", FEW_ROWS, with_bars);
+    describe_own(&own, &breakdown.ranks, "rank");
+    describe_own(&own, &breakdown.daemons, "daemon");
     if (breakdown.agent_count > 0)
         buffer_printf(&own, "%s%s in %zu agent%s, outside the totals", own.length ? "; " : "",
                       format_size(breakdown.agent_pss).text, breakdown.agent_count,

@@ -28,17 +28,6 @@ static void add_growth(struct grid *grid, double rate, bool is_warning)
     cell->tone = is_warning ? TONE_WARNING : TONE_PLAIN;
 }
 
-static struct grid *open_table(struct report *report, const struct figures *figures)
-{
-    if (figures->snapshot)
-        return document_table(report->document, PLACE_HEADINGS, ">PID", ">Procs", ">PSS", ">Anon",
-                              ">File", ">Shared", ">RSS", ">HWM", ">Virtual", ">Swap", ">Hugetlb",
-                              "?>GPU", "CPUs", "?Resident on NUMA node");
-    return document_table(report->document, PLACE_HEADINGS, ">PID", ">Peak", ">At", ">Mean", ">Low",
-                          ">Peak RSS", ">Virtual", ">Samples", "?>Swap", "?>Hugetlb", "?>Peak GPU",
-                          "?+>Growing by");
-}
-
 static void add_usage_cells(struct grid *grid, const struct node *node, const struct usage *usage,
                             int64_t gpu)
 {
@@ -91,14 +80,23 @@ static void add_row(struct report *report, struct grid *grid, const struct figur
     add_growth(grid, history->growth, history->growth > 0);
 }
 
+/* A table that is not `whole` is for a page, and has no daemons. */
 static void add_table_of(struct report *report, const struct figures *figures,
-                         const struct node_figures *nodes, size_t node_count)
+                         const struct node_figures *nodes, size_t node_count, bool whole)
 {
     size_t count;
     struct rank_amount *ranks = figures_list_ranks(figures, nodes, node_count, &count);
-    struct grid *grid = open_table(report, figures);
+    bool *chosen = notable_ranks(ranks, count, PAGE_ROWS), has_numa = false;
+    struct grid *grid =
+        figures->snapshot
+            ? document_table(report->document, PLACE_HEADINGS, ">PID", ">Procs", ">PSS", ">Anon",
+                             ">File", ">Shared", ">RSS", ">HWM", ">Virtual", ">Swap", ">Hugetlb",
+                             "?>GPU", "CPUs", "?Resident on NUMA node")
+            : document_table(report->document, PLACE_HEADINGS, ">PID", ">Peak", ">At", ">Mean",
+                             ">Low", ">Peak RSS", ">Virtual", ">Samples", "?>Swap", "?>Hugetlb",
+                             "?>Peak GPU", "?+>Growing by");
 
-    for (size_t i = 0; figures->snapshot && i < node_count; i++) {
+    for (size_t i = 0; whole && figures->snapshot && i < node_count; i++) {
         if (!nodes[i].node->daemon_name)
             continue;
         grid_text(grid, NULL);
@@ -106,18 +104,28 @@ static void add_table_of(struct report *report, const struct figures *figures,
         grid_text(grid, nodes[i].node->daemon_name);
         add_usage_cells(grid, nodes[i].node, &nodes[i].reading->daemon, UNKNOWN);
     }
-    for (size_t i = 0; i < count; i++)
-        add_row(report, grid, figures, &ranks[i], !figures->snapshot);
+    for (size_t i = 0; i < count; i++) {
+        has_numa |= ranks[i].reading && rank_usage(&ranks[i]).numa_count > 0;
+        if (offer_row(report, whole, chosen[i]))
+            add_row(report, grid, figures, &ranks[i], !whole || !figures->snapshot);
+    }
+    note_left_out(report, "those that grow or have far memory, then the extremes", "ranks",
+                  "--format csv");
+    if (has_numa && !whole)
+        document_note(report->document, "What is on a NUMA node is resident memory, not PSS: a "
+                                        "shared page counts in full for each rank.");
     document_gap(report->document);
+    free(chosen);
     free(ranks);
 }
 
-/* A snapshot has too many columns to spare one for the host, so each host gets a table. */
-void add_rank_tables(struct report *report, const struct figures *figures)
+/* A snapshot has too many columns to spare one for the host, so in a terminal each host gets a
+ * table. */
+void add_rank_tables(struct report *report, const struct figures *figures, bool whole)
 {
-    if (!figures->snapshot)
-        add_table_of(report, figures, figures->nodes, figures->node_count);
-    for (size_t i = 0; figures->snapshot && i < figures->host_count; i++) {
+    if (!figures->snapshot || !whole)
+        add_table_of(report, figures, figures->nodes, figures->node_count, whole);
+    for (size_t i = 0; whole && figures->snapshot && i < figures->host_count; i++) {
         const struct host_figures *host = &figures->hosts[i];
         size_t numa_count = host->nodes->node->numa_count;
 
@@ -127,30 +135,8 @@ void add_rank_tables(struct report *report, const struct figures *figures)
                             format_size(host->memory_bytes).text);
         if (numa_count > 0)
             document_append(report->document, ", %zu NUMA node%s", numa_count, plural(numa_count));
-        add_table_of(report, figures, host->nodes, host->node_count);
+        add_table_of(report, figures, host->nodes, host->node_count, true);
     }
-}
-
-void add_page_rank_table(struct report *report, const struct figures *figures)
-{
-    size_t count;
-    struct rank_amount *ranks =
-        figures_list_ranks(figures, figures->nodes, figures->node_count, &count);
-    bool *chosen = notable_ranks(ranks, count, PAGE_ROWS), has_numa = false;
-    struct grid *grid = open_table(report, figures);
-
-    for (size_t i = 0; i < count; i++) {
-        has_numa |= ranks[i].reading && rank_usage(&ranks[i]).numa_count > 0;
-        if (offer_row(report, false, chosen[i]))
-            add_row(report, grid, figures, &ranks[i], true);
-    }
-    note_left_out(report, "those that grow or have far memory, then the extremes", "ranks",
-                  "--format csv");
-    if (has_numa)
-        document_note(report->document, "What is on a NUMA node is resident memory, not PSS: a "
-                                        "shared page counts in full for each rank.");
-    free(chosen);
-    free(ranks);
 }
 
 void add_ranks_at(struct report *report, int64_t time_ms)
@@ -189,94 +175,82 @@ struct process_table {
     struct report *report;
     const struct figures *figures;
     struct grid *grid;
-    size_t rows;
-    int64_t oldest_ms; /* of the figures of live processes, or UNKNOWN */
 };
 
-static void open_process_row(struct process_table *table, const struct rank_amount *rank,
-                             int32_t pid, const char *command)
+/* A page has room for more rows of the ranks that grow. */
+static void add_process(struct process_table *table, const struct rank_amount *rank,
+                        const struct process_use *process)
 {
-    struct document *document = table->report->document;
+    struct report *report = table->report;
+    const struct history *history = rank->history;
+    size_t room = history && history->growth > 0 ? 2 * PAGE_ROWS : PAGE_ROWS;
+    struct phrase rest =
+        history ? phrase_of("[%d more]", (int)process->count) : phrase_of("[the rest]");
+    const char *command = process->pid == UNKNOWN ? rest.text : process->command;
 
-    if (table->rows++ == 0) {
-        document_heading(document, "Processes of the ranks that have several (PSS)");
-        document_gap(document);
-        table->grid = rank->reading ? document_table(document, PLACE_HEADINGS, ">PID", "Command",
-                                                     ">PSS", ">Of the rank")
-                                    : document_table(document, PLACE_HEADINGS, ">PID", "Command",
-                                                     ">Last", ">Peak", ">Growing by");
+    if (!table->grid) {
+        document_heading(report->document, "Processes of the ranks that have several (PSS)");
+        document_gap(report->document);
+        table->grid = document_table(report->document, PLACE_HEADINGS, ">PID", "Command",
+                                     history ? ">Last" : ">PSS", history ? ">Peak" : ">Of the rank",
+                                     history ? ">Growing by" : "?");
     }
+    if (!offer_row(report, report->options.every_process, report->rows_shown < room))
+        return;
     add_place(table->grid, table->figures, rank, table->figures->host_count > 1);
-    grid_count(table->grid, pid);
+    grid_count(table->grid, process->pid);
     grid_clipped(table->grid, command ? command : "-", LONGEST_COMMAND, "");
-}
-
-static void add_members(struct process_table *table, const struct rank_amount *rank)
-{
-    size_t count;
-    const struct member_use *members =
-        reading_members(rank->reading, &rank->reading->ranks[rank->index], &count);
-
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        int64_t pss = members[i].pss;
-
-        open_process_row(table, rank, members[i].pid,
-                         members[i].pid == UNKNOWN ? "[the rest]" : members[i].command);
-        grid_size(table->grid, pss);
-        grid_keyed(table->grid, pss,
-                   pss < 0 || rank->pss.bytes <= 0 ? NULL
-                                                   : format_share(pss, rank->pss.bytes).text);
-    }
-}
-
-static void add_watched(struct process_table *table, const struct rank_amount *rank)
-{
-    const struct processes *processes = &rank->history->extras->processes;
-
-    for (size_t i = 0; i < processes->count; i++) {
-        const struct process_use *process = &processes->items[i];
-        struct phrase rest = phrase_of("[%d more]", (int)process->count);
-
-        open_process_row(table, rank, process->pid,
-                         process->pid == UNKNOWN ? rest.text : process->command);
-        if (process->ended)
-            grid_text(table->grid, "ended");
-        else
-            report_cell(table->report, table->grid,
-                        (struct amount){process->pss, false, process->estimated});
-        report_cell(table->report, table->grid,
+    if (process->ended)
+        grid_text(table->grid, "ended");
+    else
+        report_cell(report, table->grid, (struct amount){process->pss, false, process->estimated});
+    if (history)
+        report_cell(report, table->grid,
                     (struct amount){process->peak, false, process->peak_estimated});
-        add_growth(table->grid, (double)process->growth, process == history_grower(rank->history));
-        if (!process->ended && (table->oldest_ms < 0 || processes->time_ms < table->oldest_ms))
-            table->oldest_ms = processes->time_ms;
-    }
-}
-
-static bool grows(const struct rank_amount *rank)
-{
-    return rank->history && rank->history->growth > 0;
+    else
+        grid_keyed(table->grid, process->pss,
+                   process->pss < 0 || rank->pss.bytes <= 0
+                       ? NULL
+                       : format_share(process->pss, rank->pss.bytes).text);
+    add_growth(table->grid, (double)process->growth, history && process == history_grower(history));
 }
 
 void add_process_table(struct report *report, const struct figures *figures)
 {
-    struct process_table table = {report, figures, .oldest_ms = UNKNOWN};
-    size_t most = report->options.every_process ? SIZE_MAX : PAGE_ROWS, count;
+    struct process_table table = {report, figures, NULL};
+    int64_t oldest_ms = INT64_MAX; /* of the figures of live processes */
+    size_t count;
     struct rank_amount *ranks =
         figures_list_ranks(figures, figures->nodes, figures->node_count, &count);
 
     document_gap(report->document);
-    for (size_t i = 0; i < count && table.rows < most; i++)
-        if (grows(&ranks[i]))
-            add_watched(&table, &ranks[i]);
-    for (size_t i = 0; i < count && table.rows < most; i++)
-        if (!grows(&ranks[i]))
-            (figures->snapshot ? add_members : add_watched)(&table, &ranks[i]);
-    if (table.rows >= most)
-        document_note(report->document, "The table stops here; --processes gives all.");
-    if (table.oldest_ms != UNKNOWN)
+    for (const struct rank_amount *rank = ranks; figures->snapshot && rank < ranks + count;
+         rank++) {
+        size_t member_count;
+        const struct member_use *members =
+            reading_members(rank->reading, &rank->reading->ranks[rank->index], &member_count);
+
+        for (size_t i = 0; member_count > 1 && i < member_count; i++)
+            add_process(&table, rank,
+                        &(struct process_use){.pid = members[i].pid,
+                                              .command = members[i].command,
+                                              .pss = members[i].pss});
+    }
+    for (const struct rank_amount *rank = ranks; !figures->snapshot && rank < ranks + count;
+         rank++) {
+        const struct processes *processes = &rank->history->extras->processes;
+
+        for (size_t i = 0; i < processes->count; i++) {
+            add_process(&table, rank, &processes->items[i]);
+            if (!processes->items[i].ended)
+                oldest_ms = min64(oldest_ms, processes->time_ms);
+        }
+    }
+    note_left_out(report, "the first", "processes", "--processes");
+    if (oldest_ms < INT64_MAX)
         document_note(report->document, "The last figures are from %s or later.",
-                      format_duration(table.oldest_ms).text);
-    if (table.rows == 0 && report->options.every_process)
+                      format_duration(oldest_ms).text);
+    if (!table.grid && report->options.every_process)
         document_paragraph(
             report->document, "The record does not list the ranks' processes: %s.",
             figures->snapshot && !report->job->record->run.sampling.mappings

@@ -5,10 +5,9 @@
 
 #include "analysis/gpu_figures.h"
 #include "analysis/stacks/findings.h"
-#include "base/buffer.h"
-#include "view/document.h"
+#include "base/keyed_list.h"
 #include "view/phrase.h"
-#include "view/report/options.h"
+#include "view/report/report.h"
 
 enum {
     PAGE_ROWS = 2000 /* a longer table on a page is cut, and says so */
@@ -40,9 +39,10 @@ struct report {
     bool is_summary;
     struct findings findings; /* none, unless it is of the whole run */
     bool legacy; /* scripts parse it, so steps go by their names and no daemon is excused */
-    const struct figures *lead;      /* what a page's headlines and charts are of; else NULL */
-    bool has_estimate;               /* a figure was marked, so the legend is due */
-    bool told_of_root;               /* the note on daemons that belong to root has been given */
+    const struct snapshot *lead; /* that a page's headlines and charts are of; NULL for the peak */
+    bool has_estimate;           /* a figure was marked, so the legend is due */
+    bool told_of_root;           /* the note on daemons that belong to root has been given */
+    struct keyed_list remarks;   /* that caveats.c is gathering */
     size_t rows_offered, rows_shown; /* of the table that is being filled */
 };
 
@@ -57,6 +57,14 @@ static inline struct grid_cell *report_cell(struct report *report, struct grid *
                                             struct amount amount)
 {
     return grid_keyed(grid, amount.bytes, report_amount(report, amount).text);
+}
+
+/* Repeat the last fact at the top of a page, if it is of the figures that lead there. */
+static inline void add_headline(const struct report *report, const struct figures *figures,
+                                const char *figure, const char *remark)
+{
+    if (figures->snapshot == report->lead)
+        document_headline(report->document->last, figure, remark);
 }
 
 static inline const char *report_step(const struct report *report, const char *step)
@@ -106,8 +114,7 @@ void add_step_table(struct report *report, const struct figures *figures);
 void add_mark_table(struct report *report, bool with_timers);
 
 /* rank_tables.c: a row for each rank or process. */
-void add_rank_tables(struct report *report, const struct figures *figures);
-void add_page_rank_table(struct report *report, const struct figures *figures);
+void add_rank_tables(struct report *report, const struct figures *figures, bool whole);
 void add_ranks_at(struct report *report, int64_t time_ms);
 void add_process_table(struct report *report, const struct figures *figures);
 

@@ -25,8 +25,20 @@
 #define OUTCOME_FIELDS(job)                                                                        \
     TEXT("outcome", record_outcome_name((job)->record)), TEXT("ending", ending_name((job)->ending))
 
-void put_incident(struct emitter *out, const char *name, const struct job *job,
-                  const struct incident *incident);
+static inline const char *incident_host(const struct job *job, const struct incident *incident)
+{
+    const struct node *node = record_node(job->record, incident->node);
+
+    return node ? node->host : NULL;
+}
+
+#define INCIDENT_FIELDS(job, incident)                                                             \
+    TEXT("kind", incident_kind_name((incident)->kind)), SECONDS("time_s", (incident)->time_ms),    \
+        TEXT("host", incident_host(job, incident)), STEP_FIELDS(job, (incident)->step),            \
+        KNOWN("rank", (incident)->rank), KNOWN("limit_bytes", (incident)->limit),                  \
+        KNOWN("pss_bytes", (incident)->pss), KNOWN("rss_bytes", (incident)->rss),                  \
+        KNOWN("gpu_bytes", (incident)->gpu > 0 ? (incident)->gpu : UNKNOWN),                       \
+        TEXT("text", (incident)->text)
 
 /* Add "stacks" to the open object, of one rank unless that is NULL. Without stacks it is null if
  * the run asked for them, and else left out. */

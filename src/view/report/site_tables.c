@@ -1,10 +1,7 @@
 /* Which code holds the memory: the summary of the sites, and the list of them all. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "analysis/stacks/moment.h"
-#include "base/alloc.h"
 #include "base/text.h"
 #include "view/report/sections.h"
 #include "view/stacks/export.h"
@@ -94,35 +91,23 @@ static void add_owners(struct report *report, const struct site_list *list)
         document_fact(report->document, "Sizes", "include swap, and hugetlb that is not shared");
 }
 
-static int compare_growth(const void *left, const void *right)
-{
-    const struct site_figures *a = left, *b = right;
-
-    return a->growth != b->growth ? (a->growth < b->growth ? 1 : -1)
-                                  : compare64(a->site - b->site, 0);
-}
-
 static void add_growing(struct report *report, const struct site_list *list)
 {
-    struct site_figures *growing = xcalloc(list->growing_count, sizeof *growing);
     size_t count = 0;
 
-    for (size_t i = 0; i < list->count; i++)
-        if (list->sites[i].growth > 0)
-            growing[count++] = list->sites[i];
-    SORT(growing, count, compare_growth);
-    for (size_t i = 0; i < count && i < GROWING_SHOWN; i++) {
-        struct phrase holders = holders_of(report, list, growing[i].site);
+    for (const struct site_figures *row = list->sites; row < list->sites + list->count; row++) {
+        if (!(row->growth > 0) || ++count > GROWING_SHOWN)
+            continue;
+        struct phrase holders = holders_of(report, list, row->site);
 
         document_warning(report->document, "Growing site", "%s",
-                         site_label(list, &growing[i], BRIEF_GROWING).text);
+                         site_label(list, row, BRIEF_GROWING).text);
         document_warning(report->document, "", "by %s, to %s, in rank%s %s",
-                         format_rate(growing[i].growth).text, resident_of(&growing[i]).text,
+                         format_rate(row->growth).text, resident_of(row).text,
                          holders_are_several(holders.text) ? "s" : "", holders.text);
     }
     if (count > GROWING_SHOWN)
         document_fact(report->document, "", "and %zu more", count - GROWING_SHOWN);
-    free(growing);
 }
 
 static size_t rows_shown(const struct report *report, const struct site_list *list)

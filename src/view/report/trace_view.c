@@ -51,6 +51,8 @@ static int64_t microseconds(int64_t time_ms)
 /* The further fields are the event's arguments. */
 #define put_event(out, phase, name, id, time_us, ...)                                              \
     put_object(out, NULL, EVENT_FIELDS(phase, name, id, time_us), OBJECT("args", __VA_ARGS__))
+#define put_incident(trace, name, time_ms, ...)                                                    \
+    put_event(&(trace)->out, "i", name, INCIDENTS_ID, microseconds(time_ms), __VA_ARGS__)
 
 static void put_process(struct emitter *out, int64_t id, const char *name)
 {
@@ -120,7 +122,7 @@ static struct phrase rank_counter(const struct job *job, int32_t rank, const cha
 {
     const char *label = job->record->step_count > 1 ? job_step_label(job, step) : NULL;
 
-    return phrase_of("rank %d%s%s %s", (int)rank, label ? " of " : "", label ? label : "", measure);
+    return phrase_of("%s %s", format_rank(rank, label, NULL).text, measure);
 }
 
 static void put_timelines(struct trace *trace)
@@ -246,26 +248,6 @@ static void put_snapshots(struct trace *trace)
     free(order);
 }
 
-static void put_incident_event(struct trace *trace, const struct incident *incident)
-{
-    open_object(&trace->out, NULL,
-                EVENT_FIELDS("i", incident_kind_name(incident->kind), INCIDENTS_ID,
-                             microseconds(incident->time_ms)));
-    if (incident->kind == INCIDENT_NOTE)
-        put_object(&trace->out, "args", TEXT("text", incident->text));
-    else
-        put_incident(&trace->out, "args", trace->job, incident);
-    close_object(&trace->out);
-}
-
-static void put_gaps(struct trace *trace, const struct gap *gaps, size_t count, int64_t time_ms)
-{
-    for (const struct gap *gap = gaps; gap < gaps + count; gap++)
-        put_event(&trace->out, "i", "missing", INCIDENTS_ID,
-                  microseconds(time_ms == UNKNOWN ? gap->time_ms : time_ms),
-                  GAP_FIELDS(trace->job, gap));
-}
-
 static void put_incidents(struct trace *trace)
 {
     const struct job *job = trace->job;
@@ -273,23 +255,22 @@ static void put_incidents(struct trace *trace)
     bool cut_off = job_is_cut_off(job) && !record->running;
 
     for (size_t i = 0; i < job->incident_count; i++)
-        put_incident_event(trace, job->incidents[i]);
+        put_incident(trace, incident_kind_name(job->incidents[i]->kind), job->incidents[i]->time_ms,
+                     INCIDENT_FIELDS(job, job->incidents[i]));
     for (size_t i = 0; i < record->incident_count; i++)
         if (record->incidents[i].kind == INCIDENT_NOTE)
-            put_incident_event(trace, &record->incidents[i]);
-    put_gaps(trace, record->gaps, record->gap_count, UNKNOWN);
-    for (size_t i = 0; i < record->snapshot_count; i++) {
-        const struct snapshot *snapshot = &record->snapshots[i];
-
-        put_gaps(trace, snapshot->gaps, snapshot->gap_count, snapshot->round.time_ms);
-    }
-    for (size_t i = 0; cut_off && i < job->node_count; i++) {
-        const struct node_history *node = job->nodes[i];
-
-        if (node_is_open(node))
-            put_event(&trace->out, "i", "cut off", INCIDENTS_ID, microseconds(node->last.time_ms),
-                      TEXT("host", node->node->host));
-    }
+            put_incident(trace, "note", record->incidents[i].time_ms,
+                         TEXT("text", record->incidents[i].text));
+    for (size_t i = 0; i < record->gap_count; i++)
+        put_incident(trace, "missing", record->gaps[i].time_ms, GAP_FIELDS(job, &record->gaps[i]));
+    for (size_t i = 0; i < record->snapshot_count; i++)
+        for (size_t j = 0; j < record->snapshots[i].gap_count; j++)
+            put_incident(trace, "missing", record->snapshots[i].round.time_ms,
+                         GAP_FIELDS(job, &record->snapshots[i].gaps[j]));
+    for (size_t i = 0; cut_off && i < job->node_count; i++)
+        if (node_is_open(job->nodes[i]))
+            put_incident(trace, "cut off", job->nodes[i]->last.time_ms,
+                         TEXT("host", job->nodes[i]->node->host));
 }
 
 static void put_run(struct emitter *out, const struct job *job)

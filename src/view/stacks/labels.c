@@ -149,8 +149,8 @@ struct phrase site_label(const struct site_list *list, const struct site_figures
 void grid_site(struct grid *grid, const struct site_list *list, const struct site_figures *row,
                size_t room)
 {
-    grid_text(grid, site_label(list, row, LONGEST_LABEL).text)->brief =
-        xstrdup(site_label(list, row, room).text);
+    grid_text(grid, site_label(list, row, LONGEST_LABEL).text);
+    grid_brief(grid, site_label(list, row, room).text);
 }
 
 const char *site_noun(enum site_grouping by)
@@ -186,9 +186,7 @@ const char *stacks_step_label(const struct job *job, const char *step)
 
 struct phrase stacks_rank_phrase(const struct job *job, const char *step, int32_t rank)
 {
-    const char *label = stacks_step_label(job, step);
-
-    return phrase_of("rank %" PRId32 "%s%.100s", rank, label ? " of " : "", label ? label : "");
+    return format_rank(rank, stacks_step_label(job, step), NULL);
 }
 
 struct phrase site_holders(const struct job *job, const struct site *site)
@@ -213,8 +211,9 @@ void grid_holders(struct grid *grid, const char *holders)
     if (*rest && length > BRIEF_RANKS - 3)
         for (length = BRIEF_RANKS - 3; length > 0 && holders[length] != ',';)
             length--;
-    grid_text(grid, holders)->brief =
-        xasprintf("%.*s%s", (int)length, holders, *rest && !length ? "many" : rest);
+    grid_text(grid, holders);
+    grid_brief(grid,
+               *rest && !length ? "many" : phrase_of("%.*s%s", (int)length, holders, rest).text);
 }
 
 bool holders_are_several(const char *holders)

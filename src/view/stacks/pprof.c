@@ -118,22 +118,17 @@ static void put_location(struct profile *profile, uint64_t id, const struct fram
 
 static void put_samples(struct profile *profile, const struct site_list *list)
 {
-    bool has_root[SITE_UNKNOWN + 1] = {false};
-
+    for (enum site_kind kind = 0; kind <= SITE_UNKNOWN; kind++)
+        put_location(profile, list->stacks->frame_count + 1 + kind,
+                     &(struct frame){.function = site_root_name(&(struct site){.kind = kind})});
     for (size_t i = 0; i < list->count; i++) {
         const struct site *site = list->sites[i].site;
-        const char *root = site_root_name(site);
-        uint64_t root_id = list->stacks->frame_count + 1 + site->kind;
         struct buffer sample = {0};
 
         for (size_t depth = 0; depth < site->frame_count; depth++)
             put_number(&sample, SAMPLE_LOCATION, (uint64_t)site->frames[depth].index + 1);
-        if (root && !has_root[site->kind])
-            put_location(profile, root_id, &(struct frame){.function = root});
-        if (root) {
-            has_root[site->kind] = true;
-            put_number(&sample, SAMPLE_LOCATION, root_id);
-        }
+        if (site_root_name(site))
+            put_number(&sample, SAMPLE_LOCATION, list->stacks->frame_count + 1 + site->kind);
         put_number(&sample, SAMPLE_VALUE, (uint64_t)max64(list->sites[i].requested, 0));
         put_number(&sample, SAMPLE_VALUE, (uint64_t)list->sites[i].resident);
         put_pair(profile, &sample, SAMPLE_LABEL, "kind", site_kind_name(site->kind));

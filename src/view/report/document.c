@@ -5,7 +5,6 @@
 #include "analysis/breakdown.h"
 #include "analysis/stacks/moment.h"
 #include "base/text.h"
-#include "view/report/report.h"
 #include "view/report/sections.h"
 
 enum {
@@ -80,7 +79,7 @@ static void add_verdict(struct report *report, const struct figures *peak)
 static void add_ranks(struct report *report, const struct figures *figures)
 {
     if (report->options.every_rank)
-        add_rank_tables(report, figures);
+        add_rank_tables(report, figures, true);
     if (report->options.every_process)
         add_process_table(report, figures);
 }
@@ -125,17 +124,15 @@ static void add_whole_snapshot(struct report *report, const struct snapshot *sna
 {
     const struct record *record = report->job->record;
     const struct stacks *stacks = stacks_of_snapshot(record, snapshot);
-    SCOPED(figures) own = figures_at(report->job, snapshot);
-    const struct figures *figures =
-        report->lead && report->lead->snapshot == snapshot ? report->lead : &own;
+    SCOPED(figures) figures = figures_at(report->job, snapshot);
 
-    add_snapshot(report, figures);
+    add_snapshot(report, &figures);
     if (stacks && !(report->is_summary && stacks_untimed(record))) {
         add_sites(report, stacks, NULL);
         document_gap(report->document);
     }
     report->document->extra = EXTRA_MAPPINGS;
-    add_mapping_tables(report, figures);
+    add_mapping_tables(report, &figures);
     report->document->extra = EXTRA_NONE;
 }
 
@@ -282,10 +279,9 @@ static void add_lacks_in_full(struct report *report, const struct figures *peak)
 }
 
 /* The figures that lead a page, unless they have been shown; then its charts. */
-static void add_lead(struct report *report)
+static void add_lead(struct report *report, const struct figures *lead)
 {
     const struct job *job = report->job;
-    const struct figures *lead = report->lead;
 
     if (!lead->snapshot && !job->watched && job_has_curves(job))
         add_peak(report, lead);
@@ -299,7 +295,7 @@ static void add_lead(struct report *report)
         document_heading(report->document, "Ranks");
         add_rank_spread(report, lead);
         if (lead->snapshot || !report->options.every_rank)
-            add_page_rank_table(report, lead);
+            add_rank_tables(report, lead, false);
         if (!report->options.every_process)
             add_process_table(report, lead);
     }
@@ -318,11 +314,11 @@ static void add_page(struct report *report, const struct figures *peak)
     struct tm parts;
     char date[64];
 
-    report->lead = largest ? &at_largest : peak;
+    report->lead = largest;
     add_verdict(report, peak);
     add_course(report, peak);
     add_untimed_sites(report);
-    add_lead(report);
+    add_lead(report, largest ? &at_largest : peak);
     add_untimed_mappings(report);
     add_what_ended_it(report);
     if (started > 0 && gmtime_r(&started, &parts) &&
@@ -341,11 +337,10 @@ static void add_page(struct report *report, const struct figures *peak)
         document_heading(report->document, "Each rank, with its NUMA nodes (%s)",
                          snapshot_name(split).text)
             ->folded = true;
-        add_page_rank_table(report, &figures);
+        add_rank_tables(report, &figures, false);
     }
     if (!job_is_complete(job))
         add_lacks_in_full(report, peak);
-    report->lead = NULL;
 }
 
 static void add_text(struct report *report, const struct figures *peak)
@@ -362,16 +357,6 @@ static void add_text(struct report *report, const struct figures *peak)
     add_what_ended_it(report);
 }
 
-/* A live run that is not watched was asked for its snapshots, and may have no record of them. */
-static bool may_be_summary(const struct report *report)
-{
-    const struct report_options *options = &report->options;
-
-    return (report->job->watched || !options->is_live) && !report->in_full &&
-           !options->every_section && !options->every_process && !options->every_mapping &&
-           !options->every_mark;
-}
-
 static struct document *open_document(const struct job *job)
 {
     return document_create("Memory profile", job->record->run.command);
@@ -381,6 +366,8 @@ static struct document *open_document(const struct job *job)
 static void add_run(struct report *report)
 {
     SCOPED(figures) peak = figures_at(report->job, NULL);
+    /* A live run that was asked for snapshots may keep no record from which to see the rest. */
+    bool is_final = report->options.is_live && !report->job->watched;
 
     findings_build(&report->findings, report->job->record);
     if (report->for_page) {
@@ -388,7 +375,8 @@ static void add_run(struct report *report)
         return;
     }
     add_text(report, &peak);
-    if (!may_be_summary(report) || document_lines(report->document) <= SUMMARY_LINES)
+    if (report->options.every_section || is_final ||
+        document_lines(report->document) <= SUMMARY_LINES)
         return;
     document_free(report->document);
     report->document = open_document(report->job);
