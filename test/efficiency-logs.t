@@ -129,7 +129,7 @@ test_expect_success 'PBS: bad and cut lines are named, and the rest is read' '
         pbs E 3.s Resource_List.mem=1gb resources_used.mem=9mb &&
         pbs E 4.s Resource_List.mem=1gb resources_used.mem=92; } >bad.log &&
     account bad.log && job_is 3.s 1024 9 && holds out.json ".bad_line_count == 4" &&
-    contains out.json "bad.log:1: Resource_List.mem is .*lots" &&
+    contains out.json "bad.log:1: Resource_List.mem .lots. is not" &&
     contains out.json "bad.log:5: .*cut short"
 '
 

@@ -228,6 +228,15 @@ test_expect_success 'sacct: a bad value costs its job, not the file' '
     gives {"9100 uma","9101_2 vik","9103 wen"}" a line could not be read" "9102+1 vik 3072 70"
 '
 
+test_expect_success 'sacct: a NUL byte does not shorten a value' '
+    sed "s/200M/20\x000M/" slurm >nul && read_jobs nul && bad_lines ":4: MaxRSS .* NUL" &&
+    contains got "^9100 uma a line could not be read"
+'
+
+test_expect_success 'bjobs: a column that sacct also has does not make the table sacct'\''s' '
+    fields "|" "{ print (NR == 1 ? \"EXIT_CODE\" : 0), \$0 }" plain | same_as lsf
+'
+
 test_expect_success 'bjobs: rusage by its scope, else the limit; with or without a delimiter' '
     read_jobs lsf && bad_lines &&
     gives "620 uma 6000 1536" "621[7] vik 400 64" "622 vik 2560 10" "623 wen not finished" &&

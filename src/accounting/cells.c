@@ -26,6 +26,16 @@ struct cell cell_trim(struct cell cell)
     return (struct cell){start, (size_t)(end - start)};
 }
 
+bool cell_take_line(struct cell *text, struct cell *line)
+{
+    const char *end = memchr(text->text, '\n', text->length);
+    size_t taken = end ? (size_t)(end + 1 - text->text) : text->length;
+
+    *line = (struct cell){text->text, taken - (end != NULL)};
+    *text = (struct cell){text->text + taken, text->length - taken};
+    return taken > 0;
+}
+
 static struct cell between(const char *start, const char *end)
 {
     return cell_trim((struct cell){start, (size_t)(end - start)});
@@ -94,7 +104,8 @@ size_t cells_split(struct cell line, const char *delimiter, struct cell cells[MA
     if (strcmp(delimiter, " ") == 0)
         return split_at_blanks(at, end, cells);
     for (size_t count = 0; count < MAX_CELLS; count++) {
-        const char *stop = width == 1 ? take_quoted(at, end, *delimiter, &cells[count]) : NULL;
+        bool may_be_quoted = width == 1 && at < end && (*at == '"' || *at == ' ');
+        const char *stop = may_be_quoted ? take_quoted(at, end, *delimiter, &cells[count]) : NULL;
 
         if (!stop) {
             stop = width == 1 ? memchr(at, *delimiter, (size_t)(end - at))
@@ -145,32 +156,41 @@ size_t cells_join_lists(struct cell *cells, size_t count)
     return kept;
 }
 
-static bool is_named(struct cell cell, const char *name, size_t name_length)
+static bool is_named(struct cell cell, const char *name)
 {
-    size_t matched = 0;
-
     /* Where "|~" is the delimiter, a split at '|' gives "~User", which must not match. */
     if (cell.length == 0 || !(is_letter(*cell.text) || *cell.text == '#'))
         return false;
     for (size_t i = 0; i < cell.length; i++) {
         char c = cell.text[i];
 
+        name += *name == '_' || *name == '.';
         if (!is_letter(c) && !is_digit(c)) {
-            if (!strchr(" _-#().[]/\xc2\xa0", c))
+            if (!c || !strchr(" _-#().[]/\xc2\xa0", c))
                 return false;
-        } else if (matched == name_length || (c | 0x20) != name[matched++]) {
+        } else if ((c | 0x20) != (*name++ | 0x20)) {
             return false;
         }
     }
-    return matched == name_length;
+    return strchr(" =", *name) != NULL;
 }
 
 const char *cell_among(struct cell cell, const char *names)
 {
     for (; names && *names; names += strcspn(names, " "), names += *names == ' ')
-        if (is_named(cell, names, strcspn(names, " =")))
+        if (is_named(cell, names))
             return names;
     return NULL;
+}
+
+bool cell_is_state(struct cell cell)
+{
+    size_t word = 0;
+
+    while (word < cell.length && (is_letter(cell.text[word]) || cell.text[word] == '_'))
+        word++;
+    return word == cell.length || cell.text[word] == '+' ||
+           (word + 3 <= cell.length && memcmp(cell.text + word, " by", 3) == 0);
 }
 
 char *cell_copy(struct cell cell, char *out, size_t size)

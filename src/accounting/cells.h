@@ -6,6 +6,8 @@
 
 #include "base/common.h"
 
+#define DIGITS "0123456789"
+
 enum {
     MAX_CELLS = 1024
 };
@@ -35,9 +37,15 @@ size_t cells_join_lists(struct cell *cells, size_t count);
 
 struct cell cell_trim(struct cell cell);
 
-/* The place of the cell in a list of names, or NULL. They are in lower case, with spaces between,
- * and each may have "=VALUE" after it. The cell's case, spacing and punctuation do not count. */
+/* Take the first line off a text. False if it is empty. */
+bool cell_take_line(struct cell *text, struct cell *line);
+
+/* The place of the cell in a list of names, or NULL. They have spaces between, and each may have
+ * "=VALUE" after it. Case, spacing and punctuation do not count. */
 const char *cell_among(struct cell cell, const char *names);
+
+/* Whether it is empty, or could be a job's state: "DONE", "OUT_OF_ME+" or "CANCELLED by 7". */
+bool cell_is_state(struct cell cell);
 
 /* Copy as much as fits, with a NUL. Returns `out`. */
 char *cell_copy(struct cell cell, char *out, size_t size);

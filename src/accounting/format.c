@@ -1,15 +1,13 @@
 #include "accounting/format.h"
 
 #include <regex.h>
-#include <string.h>
 
 #include "accounting/layout.h"
 #include "base/alloc.h"
 
-#define RUN_SACCT "run sacct -P -o JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot"
-#define RUN_BJOBS                                                                                  \
-    "run bjobs -a -json -o \"jobid jobindex user stat exec_host run_time max_mem memlimit "        \
-    "effective_resreq exit_reason\""
+#define RUN_SACCT "run " SACCT_COMMAND
+#define RUN_BJOBS "run " BJOBS_COMMAND
+#define JSON_KEY(keys) "^[[:space:]]*([[{].*)?\"(" keys ")\"[[:space:]]*:"
 #define SACCT_MEMORY "MaxRSS|ReqMem|AllocTRES|ReqTRES|TRESUsageInTot"
 #define BJOBS_MEMORY "MAX_MEM|MEMLIMIT|EFFECTIVE_RESREQ"
 #define LSF_REPORT "^Sender: LSF System|^ +Max Memory : "
@@ -18,9 +16,21 @@
     "*[0-9][0-9_+]*(\\.(batch|extern)|[.0-9]*\\|.*([0-9]:[0-9]{2}|COMPLETED|mem=|[0-9][KMG][cn]))"
 
 /* In the order in which they are tried: the most distinctive first. */
-static const struct format *const formats[] = {
-    &format_bjobs_json, &format_qstat_json, &format_sacct_json, &format_qstat,     &format_pbs,
-    &format_lsb_acct,   &format_sacct,      &format_bjobs,      &format_six_column};
+static const struct format {
+    const struct form *form;
+    int (*read)(struct source *source); /* NULL for a table, which its columns show */
+    const char *pattern;                /* an extended regular expression that some line matches */
+} formats[] = {
+    {&lsf_form, bjobs_json_read, JSON_KEY("RECORDS")},
+    {&pbs_form, qstat_json_read, JSON_KEY("pbs_version|Job_Owner")},
+    {&slurm_form, sacct_json_read, JSON_KEY("jobs|meta|errors|job_id|account")},
+    {&pbs_form, qstat_read, "^Job Id:[^=]*$"},
+    {&pbs_form, pbs_log_read, "^[-0-9/:.T \t]{11,};[A-Za-z];"},
+    {&lsf_form, lsb_acct_read, "^[ \t]*\"(JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)\" "},
+    {.form = &slurm_form},
+    {.form = &lsf_form},
+    {.form = &six_column_form},
+};
 
 /* Why a file that no reader recognizes cannot be used: the first whose pattern matches a line. */
 static const struct {
@@ -79,50 +89,26 @@ static size_t find_line(const char *text, const char *pattern)
     return found;
 }
 
-/* The command's own messages may come before its JSON, where both outputs went to one file. */
-static bool has_json_key(const char *text, const char *const *quoted_keys)
+static bool is_of_format(const struct format *format, const struct source *source, struct cell text,
+                         struct layout *layout)
 {
-    while (*text && text[strspn(text, "[ \t\r\n")] != '{') {
-        text += strspn(text, "[ \t\r\n");
-        text += strcspn(text, "\n");
-    }
-    for (; *quoted_keys; quoted_keys++)
-        for (const char *at = text; (at = strstr(at, *quoted_keys));) {
-            at += strlen(*quoted_keys);
-            if (at[strspn(at, " \t\r\n")] == ':')
-                return true;
-        }
-    return false;
-}
-
-static bool is_of_format(const struct format *format, const char *text, size_t length,
-                         const char *columns)
-{
-    struct layout layout;
-
-    if (format->line_pattern)
-        return find_line(text, format->line_pattern) > 0;
-    if (!format->form)
-        return has_json_key(text, format->json_keys);
+    if (format->pattern)
+        return find_line(text.text, format->pattern) > 0;
     /* With nothing to name its columns, a scheduler's output may pass for the six-column table. */
-    return layout_find(&layout, format->form, text, length, columns) &&
-           (layout.has_header || columns || !find_line(text, LSF_REPORT "|" SACCT_ROW));
+    return layout_find(layout, source, text) && (layout->has_header || source->options->columns ||
+                                                 !find_line(text.text, LSF_REPORT "|" SACCT_ROW));
 }
 
-static int read_as(const struct format *format, const struct source *source)
+static int read_as(const struct format *format, struct source *source, struct layout *layout)
 {
-    struct error cause;
-    size_t length;
+    source_start_row(source, 0);
+    int result = format->read ? format->read(source) : rows_read(source, layout);
 
-    if (format->read)
-        return format->read(source);
-    for (char *line; (line = input_line(source->input, &length));) {
-        if (strlen(line) != length)
-            source_complain(source, 0, "the line has a NUL byte");
-        else if (format->read_line(source, line, &cause) < 0)
-            source_complain(source, 0, "%s", cause.text);
-    }
-    return 0;
+    if (format->form->finish)
+        format->form->finish(source);
+    keyed_list_release(&source->names);
+    arena_release(&source->texts);
+    return result;
 }
 
 int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
@@ -135,9 +121,21 @@ int job_list_load(struct job_list *list, struct input *input, const struct read_
         job_list_note(list, "%s is empty", input_name(input));
         return 0;
     }
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (is_of_format(formats[i], text, length, options->columns))
-            return read_as(formats[i], &(struct source){input, options, list, error});
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        struct source source = {input,        options,     list,       error,
+                                format->form, list->count, .mark = '.'};
+        struct layout layout;
+
+        if (is_of_format(format, &source, (struct cell){text, length}, &layout))
+            return read_as(format, &source, &layout);
+    }
+    if (strlen(text) < length)
+        return fail(
+            error,
+            "%s: it has zero bytes, so it is not UTF-8 text; unpack an archive, and save a "
+            "spreadsheet as CSV; if it is UTF-16 without a byte-order mark, pipe it through "
+            "'iconv -f UTF-16LE -t UTF-8' (or UTF-16BE)",
+            input_name(input));
     if (options->columns)
         return fail(error,
                     "%s:1: no line fits --columns '%.200s'; name every column, in order, as "

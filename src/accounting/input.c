@@ -27,13 +27,11 @@ struct input {
     iconv_t converter; /* of UTF-16 */
     struct buffer raw; /* what it has not yet converted */
     struct buffer text;
-    size_t at;      /* what comes before this has been returned */
-    size_t scanned; /* the text from `at` to here has no line end */
+    size_t at; /* what comes before this has been returned */
     size_t line;
     char line_end; /* 0 until the first bytes are read */
     bool ended;
     struct error failure; /* empty if there was none */
-    char preview[INPUT_PREVIEW + 1];
     struct progress progress;
 };
 
@@ -57,7 +55,7 @@ void input_abandon(struct input *input, const char *cause)
 {
     error_set(&input->failure, "%s", cause);
     input->ended = true;
-    input->scanned = input->at = input->text.length;
+    input->at = input->text.length;
 }
 
 const char *input_name(const struct input *input)
@@ -81,7 +79,7 @@ static void show_progress(struct input *input)
         progress_show(&input->progress, input->name, "%s", format_size(gztell(input->file)).text);
 }
 
-static size_t read_raw(struct input *input, struct buffer *into)
+static bool read_raw(struct input *input, struct buffer *into)
 {
     int code;
 
@@ -98,12 +96,12 @@ static size_t read_raw(struct input *input, struct buffer *into)
         else if (input->raw.length > 0)
             error_set(&input->failure, "the UTF-16 text is cut short after line %zu", input->line);
         input->ended = true;
-        return 0;
+        return false;
     }
     into->length += (size_t)got;
     into->data[into->length] = '\0';
     show_progress(input);
-    return (size_t)got;
+    return true;
 }
 
 /* Part of a character may be left for the next call. */
@@ -125,32 +123,6 @@ static void convert_utf16(struct input *input)
     buffer_drop(&input->raw, input->raw.length - left);
 }
 
-/* Say what a binary file is, rather than report each of its lines as bad. */
-static void refuse_foreign(struct input *input)
-{
-    static const struct {
-        const char *magic;
-        const char *advice;
-    } formats[] = {
-        {"PK\3\4", "it is a zip archive or a spreadsheet; unpack it, or save it as CSV"},
-        {"\xd0\xcf\x11\xe0", "it is a spreadsheet; save it as CSV"},
-        {"BZh", "it is compressed with bzip2; pipe it through bzcat"},
-        {"\xfd"
-         "7zXZ",
-         "it is compressed with xz; pipe it through xzcat"},
-        {"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it through zstdcat"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (text_starts_with(buffer_text(&input->text), formats[i].magic))
-            input_abandon(input, formats[i].advice);
-    if (input->text.length >= 2 && memchr(input->text.data, '\0', 2))
-        input_abandon(input,
-                      "it has zero bytes, so it is not UTF-8 text; if it is UTF-16 without a "
-                      "byte-order mark, pipe it through 'iconv -f UTF-16LE -t UTF-8' (or "
-                      "UTF-16BE)");
-}
-
 static void begin_text(struct input *input)
 {
     struct buffer *text = &input->text;
@@ -167,7 +139,6 @@ static void begin_text(struct input *input)
         convert_utf16(input);
     }
     buffer_drop(text, text_utf8_mark_length(text->data));
-    refuse_foreign(input);
     input->line_end =
         !memchr(text->data, '\n', text->length) && memchr(text->data, '\r', text->length) ? '\r'
                                                                                           : '\n';
@@ -179,14 +150,18 @@ static bool fill(struct input *input)
     if (input->ended)
         return false;
     buffer_drop(&input->text, input->at);
-    input->scanned -= input->at;
     input->at = 0;
-    if (read_raw(input, input->is_utf16 ? &input->raw : &input->text) == 0)
+    size_t kept = input->text.length;
+
+    if (!read_raw(input, input->is_utf16 ? &input->raw : &input->text))
         return false;
     if (input->is_utf16)
         convert_utf16(input);
     else if (!input->line_end)
         begin_text(input);
+    for (size_t i = kept; input->line_end == '\r' && i < input->text.length; i++)
+        if (input->text.data[i] == '\r')
+            input->text.data[i] = '\n';
     return true;
 }
 
@@ -220,13 +195,8 @@ const char *input_preview(struct input *input, size_t *length)
 {
     while (input->text.length - input->at < INPUT_PREVIEW && fill(input))
         continue;
-    *length = (size_t)min64((int64_t)(input->text.length - input->at), INPUT_PREVIEW);
-    memcpy(input->preview, buffer_text(&input->text) + input->at, *length);
-    input->preview[*length] = '\0';
-    for (size_t i = 0; input->line_end == '\r' && i < *length; i++)
-        if (input->preview[i] == '\r')
-            input->preview[i] = '\n';
-    return input->preview;
+    *length = input->text.length - input->at;
+    return buffer_text(&input->text) + input->at;
 }
 
 char *input_line(struct input *input, size_t *length)
@@ -234,11 +204,10 @@ char *input_line(struct input *input, size_t *length)
     struct buffer *text = &input->text;
     char *end = NULL;
 
-    while (input->scanned == text->length ||
-           !(end = memchr(text->data + input->scanned, input->line_end,
-                          text->length - input->scanned))) {
-        input->scanned = text->length;
-        if (text->length - input->at > INPUT_MAX_LINE) {
+    for (size_t scanned = 0; !(end = memchr(buffer_text(text) + input->at + scanned, '\n',
+                                            text->length - input->at - scanned));) {
+        scanned = text->length - input->at;
+        if (scanned > INPUT_MAX_LINE) {
             error_set(&input->failure, "line %zu is longer than the limit of 16 MiB",
                       input->line + 1);
             input_abandon(input, input->failure.text);
@@ -250,7 +219,7 @@ char *input_line(struct input *input, size_t *length)
     if (!end && (input->at == text->length || *input->failure.text))
         return NULL;
     char *line = text->data + input->at;
-    input->scanned = input->at = end ? (size_t)(end - text->data) + 1 : text->length;
+    input->at = end ? (size_t)(end - text->data) + 1 : text->length;
     for (end = end ? end : text->data + text->length; end > line && end[-1] == '\r';)
         end--;
     *end = '\0';
@@ -268,6 +237,6 @@ const char *input_chunk(struct input *input, size_t *length)
             return NULL;
     const char *chunk = input->text.data + input->at;
     *length = input->text.length - input->at;
-    input->scanned = input->at = input->text.length;
+    input->at = input->text.length;
     return chunk;
 }

@@ -14,7 +14,7 @@ enum {
 struct input;
 
 /* `path` is "-" for standard input. Long reads show progress if standard error is a terminal.
- * NULL if the file cannot be read, or does not hold text. */
+ * NULL if the file cannot be read. */
 struct input *input_open(const char *path, struct error *error);
 
 /* Returns -1 if the file could not be read to its end; the error names the file and the cause. */
@@ -27,8 +27,8 @@ void input_abandon(struct input *input, const char *cause);
 const char *input_name(const struct input *input);
 size_t input_line_number(const struct input *input);
 
-/* The start of the text, up to INPUT_PREVIEW bytes and perhaps ending mid-line, with a NUL after
- * it. It consumes nothing, and is valid until the next call. */
+/* The start of the text, at least INPUT_PREVIEW bytes if it has them and perhaps ending mid-line,
+ * with a NUL after it. It consumes nothing, and is valid until the next call. */
 const char *input_preview(struct input *input, size_t *length);
 
 /* The next line, without its end and NUL-terminated. The caller may change it, and it is valid

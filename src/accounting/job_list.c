@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accounting/cells.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -15,7 +16,7 @@ void job_list_release(struct job_list *list)
     free(list->complaints);
     free(list->notes);
     table_release(&list->index);
-    table_release(&list->attempts);
+    keyed_list_release(&list->attempts);
     arena_release(&list->arena);
     *list = (struct job_list){0};
 }
@@ -26,30 +27,21 @@ static const char *intern(struct job_list *list, const char *text)
                 : NULL;
 }
 
-/* What tells a job from all others. Everything after `position` is its key in the index. */
+/* What tells a job from all others. The index keeps it only to the end of the id. */
 struct job_key {
-    size_t position;
     const char *user;
     const char *cluster;
-    char id[];
+    char id[MAX_NAME_LENGTH + 1];
 };
 
-#define KEY_START offsetof(struct job_key, user)
-
-/* Returns the length of the key. Its room must hold an id of MAX_NAME_LENGTH. */
+/* Returns the length of the key. */
 static size_t make_key(struct job_list *list, const struct accounted_job *job, struct job_key *key)
 {
-    size_t length = strnlen(job->id, MAX_NAME_LENGTH);
-
-    *key = (struct job_key){list->count, intern(list, job->user), intern(list, job->cluster)};
-    memcpy(key->id, job->id, length);
-    return sizeof *key + length - KEY_START;
+    key->user = intern(list, job->user);
+    key->cluster = intern(list, job->cluster);
+    return offsetof(struct job_key, id) +
+           strlen(cell_copy(cell_of(job->id), key->id, sizeof key->id)) + 1;
 }
-
-union key_room {
-    struct job_key key;
-    char bytes[sizeof(struct job_key) + MAX_NAME_LENGTH];
-};
 
 uint32_t job_need_mib(const struct accounted_job *job)
 {
@@ -72,7 +64,7 @@ uint32_t local_time_at(int64_t unix_s)
 
 const char *job_list_keep_label(struct job_list *list, const struct accounted_job *job)
 {
-    char month[sizeof "2025-03"];
+    char month[MAX_NAME_LENGTH];
     struct tm date;
 
     if (list->label == LABEL_MONTH && job->ended &&
@@ -111,44 +103,39 @@ void job_list_select(struct job_list *list)
 
 void job_list_add_attempt(struct job_list *list, const struct accounted_job *attempt)
 {
-    size_t length = strnlen(attempt->id, MAX_NAME_LENGTH);
-    uint32_t *mib = table_get(&list->attempts, attempt->id, length);
+    uint32_t *mib = keyed_item(&list->attempts, attempt->id, strlen(attempt->id), sizeof *mib);
 
-    if (!mib) {
-        mib = must(arena_alloc(&list->arena, 1, sizeof *mib + length));
-        xtable_put(&list->attempts, memcpy(mib + 1, attempt->id, length), length, mib);
-    }
     *mib = (uint32_t)max64(*mib, job_need_mib(attempt));
 }
 
 struct accounted_job *job_list_add(struct job_list *list, const struct accounted_job *job)
 {
-    union key_room room;
-    size_t length = make_key(list, job, &room.key);
-    struct job_key *key = table_get(&list->index, room.bytes + KEY_START, length);
+    struct job_key key;
+    size_t length = make_key(list, job, &key);
+    size_t *position = table_get(&list->index, &key, length); /* its key follows it */
     struct accounted_job next = *job;
 
-    if (key) {
-        const struct accounted_job *earlier = &list->jobs[key->position];
+    if (position) {
+        const struct accounted_job *earlier = &list->jobs[*position];
 
         next.earlier_mib = (uint32_t)max64(next.earlier_mib, job_need_mib(earlier));
         next.node_mib = (uint32_t)max64(next.node_mib, earlier->node_mib);
         next.uneven |= earlier->uneven;
         list->replaced++;
     } else {
-        key = must(arena_alloc(&list->arena, 1, KEY_START + length + 1));
-        memcpy(key, &room, KEY_START + length);
-        xtable_put(&list->index, (char *)key + KEY_START, length, key);
+        position = must(arena_alloc(&list->arena, 1, sizeof *position + length));
+        *position = list->count;
+        xtable_put(&list->index, memcpy(position + 1, &key, length), length, position);
         XAPPEND(list->jobs, list->count);
     }
-    next.id = key->id;
-    next.user = key->user;
-    next.cluster = key->cluster;
+    next.id = (char *)(position + 1) + offsetof(struct job_key, id);
+    next.user = key.user;
+    next.cluster = key.cluster;
     next.select = intern(list, job->select);
     next.label = job_list_keep_label(list, job);
     if (next.killed)
         next.bound = USE_LOWER_BOUND;
-    const uint32_t *attempt = table_get(&list->attempts, next.id, strlen(next.id));
+    const uint32_t *attempt = table_get(&list->attempts.index, next.id, strlen(next.id));
     if (attempt)
         next.earlier_mib = (uint32_t)max64(next.earlier_mib, *attempt);
     if (!next.skipped)
@@ -156,17 +143,16 @@ struct accounted_job *job_list_add(struct job_list *list, const struct accounted
                        : next.used < 0    ? SKIP_NO_USE
                                           : NULL;
     list->bad_in_a_row = 0;
-    list->jobs[key->position] = next;
-    return &list->jobs[key->position];
+    list->jobs[*position] = next;
+    return &list->jobs[*position];
 }
 
 struct accounted_job *job_list_find(struct job_list *list, const struct accounted_job *job)
 {
-    union key_room room;
-    size_t length = make_key(list, job, &room.key);
-    const struct job_key *key = table_get(&list->index, room.bytes + KEY_START, length);
+    struct job_key key;
+    const size_t *position = table_get(&list->index, &key, make_key(list, job, &key));
 
-    return key ? &list->jobs[key->position] : NULL;
+    return position ? &list->jobs[*position] : NULL;
 }
 
 void job_list_complain(struct job_list *list, struct input *input, size_t line, const char *format,

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "accounting/input.h"
-#include "base/arena.h"
+#include "base/keyed_list.h"
 
 /* What the scheduler's figure for a job's use is. */
 enum use_bound {
@@ -106,6 +106,24 @@ enum {
     MAX_NAME_LENGTH = 1024
 };
 
+enum lsf_scope {
+    LSF_PER_HOST,
+    LSF_PER_TASK,
+    LSF_PER_JOB
+};
+
+/* What the files do not say. */
+struct read_options {
+    const char *columns;      /* names, with commas between, for a file without a header; or NULL */
+    int64_t default_per_cpu;  /* the six-column table's default reservation */
+    enum lsf_scope lsf_scope; /* of a reservation that names none */
+    int64_t lsf_unit;         /* bytes in a bare number */
+    bool lsf_scope_given;
+    bool lsf_unit_given;
+};
+
+#define READ_OPTIONS_DEFAULT ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_unit = MIB})
+
 /* The jobs to keep. Times are local ones, and 0 or NULL keeps all. */
 struct job_selection {
     uint32_t since;
@@ -127,8 +145,8 @@ struct job_list {
     size_t complaint_count;
     const char **notes; /* assumptions and caveats for the user, each once */
     size_t note_count;
-    struct table index;    /* of `jobs`, by user, cluster and id */
-    struct table attempts; /* from job_list_add_attempt(), by id */
+    struct table index;         /* of `jobs`, by user, cluster and id */
+    struct keyed_list attempts; /* from job_list_add_attempt(), by id */
 };
 
 void job_list_release(struct job_list *list);

@@ -15,8 +15,7 @@ enum {
 
 struct reader {
     const struct json_jobs *jobs;
-    void *context;
-    const struct source *source;
+    struct source *source;
     const char *at; /* the next character, of `left` that the input has given */
     size_t left;
     size_t line;
@@ -129,94 +128,64 @@ static int take_value(struct reader *reader, struct arena *arena, struct json_va
     return 0;
 }
 
-static int take_key(struct reader *reader, struct arena *arena, const char **key)
+static const struct json_section *find_section(const struct reader *reader, const char *key)
 {
-    struct json_value *value;
-
-    if (take_value(reader, arena, &value) < 0)
-        return -1;
-    *key = json_string(value) ? value->text : "";
-    return take(reader, ':') ? 0 : expected(reader, "':'");
+    for (const struct json_section *section = reader->jobs->sections; section->key; section++)
+        if (strcmp(section->key, key) == 0)
+            return section;
+    return NULL;
 }
 
-/* The next character opens an array or an object. */
-static int read_section(struct reader *reader, const struct json_section *section)
+/* The array or object that opens here. Without a section it is a document, whose other members are
+ * kept in case it is a bare job. */
+static int read_members(struct reader *reader, const struct json_section *section)
 {
+    SCOPED(arena) arena = {0};
+    struct json_value job = {.key = "", .type = JSON_OBJECT}, **last = &job.first;
+    bool is_bare = !section && reader->jobs->may_be_bare;
     char closer = take(reader, '[') ? ']' : '}';
-    struct arena arena = {0};
-    int result = 0;
+    size_t first_line = reader->line;
 
-    reader->found_jobs |= section == reader->jobs->sections;
     if (closer == '}')
         take(reader, '{');
     while (peek(reader) != closer) {
-        struct json_value *value;
-        const char *key = "";
-
-        arena_clear(&arena);
-        if (closer == '}' && (result = take_key(reader, &arena, &key)) < 0)
-            break;
-        peek(reader);
-        size_t line = reader->line;
-        if ((result = take_value(reader, &arena, &value)) < 0)
-            break;
-        if (value && section->visit) {
-            value->key = key;
-            section->visit(reader->context, value, line);
-        }
-        if (!take(reader, ','))
-            break;
-    }
-    arena_release(&arena);
-    return result < 0 || take(reader, closer) ? result
-                                              : expected(reader, "',' or a closing bracket");
-}
-
-/* What follows a document's '{'. Members other than sections are kept, in case it is a bare job. */
-static int read_document(struct reader *reader, struct arena *arena)
-{
-    const struct json_section *sections = reader->jobs->sections;
-    struct json_value job = {.key = "", .type = JSON_OBJECT}, **last = &job.first;
-    bool is_bare = reader->jobs->may_be_bare;
-    size_t line = reader->line;
-
-    while (peek(reader) != '}') {
-        const struct json_section *section = sections;
-        const char *key;
+        struct json_value *key = NULL, *value = NULL;
 
         if (!is_bare)
-            arena_clear(arena);
-        if (take_key(reader, arena, &key) < 0)
+            arena_clear(&arena);
+        if (closer == '}' && take_value(reader, &arena, &key) < 0)
             return -1;
-        while (section->key && strcmp(section->key, key) != 0)
-            section++;
-        is_bare &= !section->key;
-        struct json_value *value = NULL;
+        if (closer == '}' && !take(reader, ':'))
+            return expected(reader, "':'");
+        const char *name = json_string(key) ? key->text : "";
+        const struct json_section *inner = section ? NULL : find_section(reader, name);
         bool opens = peek(reader) == '[' || peek(reader) == '{';
-        if ((section->key && opens ? read_section(reader, section)
-                                   : take_value(reader, arena, &value)) < 0)
+        size_t line = reader->line;
+
+        if ((inner && opens ? read_members(reader, inner) : take_value(reader, &arena, &value)) < 0)
             return -1;
-        if (value && is_bare) {
-            value->key = key;
-            *last = value;
-            last = &value->next;
+        is_bare &= !inner;
+        if (value) {
+            value->key = name;
+            if (is_bare)
+                last = &(*last = value)->next;
+            else if (section && section->visit)
+                section->visit(reader->source, value, line);
         }
         if (!take(reader, ','))
             break;
     }
-    if (!take(reader, '}'))
+    if (!take(reader, closer))
         return expected(reader, "',' or a closing bracket");
-    if (is_bare && job.first) {
-        reader->found_jobs = true;
-        sections->visit(reader->context, &job, line);
-    }
+    reader->found_jobs |= section == reader->jobs->sections || (is_bare && job.first);
+    if (is_bare && job.first)
+        reader->jobs->sections->visit(reader->source, &job, first_line);
     return 0;
 }
 
-int json_jobs_read(const struct json_jobs *jobs, void *context, const struct source *source)
+int json_jobs_read(const struct json_jobs *jobs, struct source *source)
 {
-    struct reader reader = {jobs, context, source, .line = 1};
-    struct arena arena = {0};
+    struct reader reader = {jobs, source, .line = 1};
     size_t bad_lines = source->list->bad_lines;
     int result = 0;
 
@@ -224,18 +193,16 @@ int json_jobs_read(const struct json_jobs *jobs, void *context, const struct sou
         /* Files that were joined each bring their own byte-order mark. */
         if (take(&reader, '\xef') && take(&reader, '\xbb') && take(&reader, '\xbf'))
             continue;
-        if (take(&reader, '{')) {
-            result = read_document(&reader, &arena);
+        if (peek(&reader) == '{') {
+            result = read_members(&reader, NULL);
         } else if (jobs->may_be_bare && peek(&reader) == '[') {
-            result = read_section(&reader, jobs->sections);
+            result = read_members(&reader, jobs->sections);
         } else {
             source_complain(source, reader.line, "text outside the JSON");
             for (int c; (c = current(&reader)) != EOF && c != '\n' && c != '\r';)
                 advance(&reader);
         }
-        arena_clear(&arena);
     }
-    arena_release(&arena);
     buffer_release(&reader.text);
     size_t line = reader.line;
     if (result < 0 && peek(&reader) != EOF)

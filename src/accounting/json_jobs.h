@@ -3,14 +3,14 @@
 #ifndef ACCOUNTING_JSON_JOBS_H
 #define ACCOUNTING_JSON_JOBS_H
 
-#include "accounting/format.h"
+#include "accounting/source.h"
 #include "base/json_reader.h"
 
 /* A member of the document that is an array or an object, and whose values are visited in turn. A
  * value may be of any type, and lasts only for the call. */
 struct json_section {
     const char *key;
-    void (*visit)(void *context, const struct json_value *value, size_t line); /* or NULL */
+    void (*visit)(struct source *source, const struct json_value *value, size_t line); /* or NULL */
 };
 
 struct json_jobs {
@@ -19,7 +19,7 @@ struct json_jobs {
     bool may_be_bare; /* a document with none of the sections is a job, or an array of jobs */
 };
 
-/* Read every document of the input. Returns as a format's `read` does. */
-int json_jobs_read(const struct json_jobs *jobs, void *context, const struct source *source);
+/* Read every document of the input. Returns -1 only if the file as a whole is unusable. */
+int json_jobs_read(const struct json_jobs *jobs, struct source *source);
 
 #endif

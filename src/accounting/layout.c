@@ -1,10 +1,7 @@
 #include "accounting/layout.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
-
-#include "accounting/number.h"
 
 enum {
     MAX_TITLE_LINES = 200
@@ -12,141 +9,117 @@ enum {
 
 static const char delimiters[] = "|\t;,^~!@#$%&*:=+?/\\`\x1f ";
 
-int layout_role(const struct form *form, struct cell name)
+/* Give the columns their roles. Returns whether the names make a header of this form. */
+static bool name_columns(struct layout *layout, const struct cell *names, size_t count)
 {
-    for (int role = 0; role < MAX_ROLES; role++)
-        if (cell_among(name, form->names[role]))
-            return role;
-    return -1;
-}
+    const struct form *form = layout->form;
+    const char *chosen[ROLES] = {0}, *name;
 
-bool layout_name_columns(struct layout *layout, const struct form *form, const struct cell *names,
-                         size_t count)
-{
-    const char *chosen[MAX_ROLES] = {0};
-
-    if (count > MAX_CELLS)
-        return false;
     layout->count = count;
     layout->needed = layout->roles = 0;
     layout->first_text = layout->last_text = SIZE_MAX;
-    layout->doubled = -1;
-    for (size_t i = 0; i < count; i++) {
-        int role = layout_role(form, names[i]);
+    layout->doubled = NULL;
+    for (size_t i = 0; i < count && count <= MAX_CELLS; i++) {
+        enum role role = form_role(form, names[i], &name);
 
         if (cell_among(names[i], form->free_text)) {
             layout->first_text = layout->first_text < i ? layout->first_text : i;
             layout->last_text = i;
         }
-        if (role < 0)
+        if (role == ROLES || (chosen[role] && name > chosen[role]))
             continue;
-        const char *name = cell_among(names[i], form->names[role]);
-        if (name == chosen[role])
-            layout->doubled = role;
-        if (!chosen[role] || name < chosen[role]) {
-            chosen[role] = name;
-            layout->column[role] = i;
-            layout->roles |= ROLE(role);
+        if (!(layout->idle & ROLE(role))) {
+            layout->doubled = name == chosen[role] ? name : layout->doubled;
             layout->needed = i + 1;
         }
+        chosen[role] = name;
+        layout->column[role] = i;
+        layout->roles |= ROLE(role);
     }
-    return count > 1 && (layout->roles & form->required) == form->required &&
-           layout->roles & form->telling;
+    return (layout->roles & form->required) == form->required &&
+           layout->roles & (ROLES_OF_USE | ROLES_OF_RESERVATION);
 }
 
 /* Whether cells_split deals with this delimiter, and with the padding and quotes around it. */
 static bool is_common(const char *delimiter)
 {
-    struct cell core = cell_trim((struct cell){delimiter, strlen(delimiter)});
+    struct cell core = cell_trim(cell_of(delimiter));
 
     return core.length == 0 || (core.length == 1 && strchr(delimiters, *core.text)) ||
            (core.length > 1 && strchr(delimiter, '"'));
 }
 
-/* The name of the id's column in a header; empty if it has none. */
-static struct cell find_id_name(struct cell line)
+/* The text that starts with a delimiter or, if `is_before` is set, ends with one. In a header it is
+ * beside the id's name, and else it is where the first value seems to end. */
+static struct cell find_delimiter(struct cell line, bool is_header, bool *is_before)
 {
-    for (const char *at = line.text; line.text + line.length - at >= 5; at++)
-        if (strncasecmp(at, "jobid", 5) == 0)
-            return (struct cell){at, strncasecmp(at, "jobidraw", 8) == 0 ? 8 : 5};
-    return cell_of(NULL);
+    const char *at = line.text, *end = at + line.length;
+
+    while (is_header && end - at >= 5 && strncasecmp(at, "jobid", 5) != 0)
+        at++;
+    struct cell before = {line.text, (size_t)(at - line.text)};
+
+    if (is_header)
+        at += min64(strncasecmp(at, "jobidraw", 8) == 0 ? 8 : 5, end - at);
+    while (!is_header && at < end && (is_digit(*at) || is_letter(*at) || strchr("_+.-", *at)))
+        at++;
+    struct cell after = {at, (size_t)(end - at)};
+
+    *is_before = is_header && cell_trim(after).length == 0;
+    return *is_before ? before : after;
 }
 
-/* sacct --delimiter takes any string. Of those beside the id's name, it is the longest that sets
- * the most known names apart. */
-static bool name_columns_at_string(struct layout *layout, const struct form *form, struct cell line)
+/* Take the first of the common delimiters that the line scores with. But sacct --delimiter takes
+ * any string, and the longest that scores as well or better wins. Returns whether there was one. */
+static bool choose_delimiter(struct layout *layout, struct cell line, bool is_header,
+                             int (*score_of)(struct layout *layout, struct cell line))
 {
-    struct cell id = find_id_name(line), names[MAX_CELLS];
-    struct layout next = {0};
-    int most = 0;
+    bool is_before;
+    struct cell near = find_delimiter(line, is_header, &is_before);
+    struct layout next = *layout;
+    int best = 0;
 
-    if (id.length == 0)
-        return false;
-    size_t before = (size_t)(id.text - line.text), after = line.length - before - id.length;
-    bool is_last = cell_trim((struct cell){id.text + id.length, after}).length == 0;
-    for (size_t width = 1; width <= MAX_DELIMITER && width <= (is_last ? before : after); width++) {
-        cell_copy((struct cell){is_last ? id.text - width : id.text + id.length, width},
+    next.delimiter[1] = '\0';
+    for (const char *at = delimiters; *at && best == 0; at++) {
+        *next.delimiter = *at;
+        if (memchr(line.text, *at, line.length) && (best = score_of(&next, line)) > 0)
+            *layout = next;
+    }
+    for (size_t width = 1; width <= MAX_DELIMITER && width <= near.length; width++) {
+        cell_copy((struct cell){near.text + (is_before ? near.length - width : 0), width},
                   next.delimiter, sizeof next.delimiter);
-        if (!*next.delimiter)
-            continue;
-        size_t count = cells_split(line, next.delimiter, names);
-        if (!layout_name_columns(&next, form, names, count))
-            continue;
-        /* A string that occurs only once may have swallowed the names between two known ones. */
-        int score = 2 * __builtin_popcount(next.roles) + (count > 2);
-        if (score >= most) {
-            most = score;
+        int score = is_common(next.delimiter) ? 0 : score_of(&next, line);
+
+        if (score > 0 && score >= best) {
+            best = score;
             *layout = next;
         }
     }
-    return most > 0 && !is_common(layout->delimiter);
+    return best > 0;
 }
 
-static bool name_columns_at_character(struct layout *layout, const struct form *form,
-                                      struct cell line)
+/* By how many known names the delimiter sets apart. */
+static int score_as_header(struct layout *layout, struct cell line)
 {
     struct cell names[MAX_CELLS];
+    const char *place;
 
-    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        cell_copy((struct cell){delimiter, 1}, layout->delimiter, sizeof layout->delimiter);
-        if (*delimiter == ' ' && memchr(line.text, '\t', line.length))
-            continue;
-        if (!memchr(line.text, *delimiter, line.length) ||
-            !layout_name_columns(layout, form, names, cells_split(line, layout->delimiter, names)))
-            continue;
-        /* A title may mention a few columns' names; a header is mostly made of them. */
-        if (*delimiter == ' ' && 4 * (size_t)__builtin_popcount(layout->roles) < layout->count &&
-            layout_role(form, names[0]) < 0)
-            continue;
-        return true;
-    }
-    return false;
+    if (!name_columns(layout, names, cells_split(line, layout->delimiter, names)))
+        return 0;
+    int known = __builtin_popcount(layout->roles);
+
+    /* A title may mention a few columns' names; a header is mostly made of them. */
+    if (layout_splits_at(layout, ' ') &&
+        (memchr(line.text, '\t', line.length) ||
+         (4 * (size_t)known < layout->count && form_role(layout->form, names[0], &place) == ROLES)))
+        return 0;
+    /* A string that occurs only once may have swallowed the names between two known ones. */
+    return 2 * known + (layout->count > 2);
 }
 
-bool layout_take_header(struct layout *layout, const struct form *form, struct cell line)
+bool layout_take_header(struct layout *layout, struct cell line)
 {
-    struct layout next;
-
-    if (!name_columns_at_string(&next, form, line) && !name_columns_at_character(&next, form, line))
-        return false;
-    next.mark = layout->mark;
-    next.first_line = layout->first_line;
-    next.has_header = true;
-    *layout = next;
-    return true;
-}
-
-bool layout_take_dashes(struct layout *layout, struct cell line)
-{
-    struct cell runs[MAX_CELLS];
-
-    if (!layout_splits_at(layout, ' ') || strspn(line.text, "- \r") < line.length ||
-        cells_split(line, " ", runs) != layout->count)
-        return false;
-    for (size_t i = 0; i < layout->count; i++)
-        layout->ends[i] = (size_t)(runs[i].text - line.text) + runs[i].length;
-    *layout->delimiter = '\0';
-    return true;
+    return choose_delimiter(layout, line, true, score_as_header);
 }
 
 size_t layout_split(const struct layout *layout, struct cell line, struct cell cells[MAX_CELLS])
@@ -159,91 +132,120 @@ size_t layout_split(const struct layout *layout, struct cell line, struct cell c
                : count;
 }
 
+/* Text where a number belongs shows that this is no job, or some other table. */
+static bool suits_role(const struct form *form, enum role role, struct cell cell)
+{
+    bool is_number = cell.length > 0 && is_digit(*cell.text);
+
+    if (form->numbers & ROLE(role))
+        return is_number || (cell_is_absent(cell) && !(form->required & ROLE(role)));
+    if (form->lists & ROLE(role))
+        return cell_is_absent(cell) || memchr(cell.text, '=', cell.length) ||
+               cell_ends_with(cell, '+');
+    if (role == ROLE_ID)
+        return is_number && !memchr(cell.text, ' ', cell.length);
+    if (role == ROLE_STATE)
+        return cell_is_state(cell);
+    return role != ROLE_USER || !memchr(cell.text, '=', cell.length);
+}
+
+bool layout_is_job(const struct layout *layout, const struct table_row *row)
+{
+    for (enum role role = 0; role < ROLES; role++)
+        if (layout->roles & ROLE(role) && !suits_role(layout->form, role, row->values[role]))
+            return false;
+    return true;
+}
+
 /* Delimiters in free text give a line `surplus` cells too many. Join `early` of them to the first
  * column of free text, and the rest to the last. */
-static void place(const struct layout *layout, const struct cell *cells, size_t count, size_t early,
-                  size_t surplus, struct cell *row)
+static void place(const struct layout *layout, size_t early, size_t surplus, struct table_row *row)
 {
-    for (int role = 0; role < MAX_ROLES; role++) {
-        if (!(layout->roles & ROLE(role))) {
-            row[role] = (struct cell){"", 0};
-            continue;
-        }
+    const struct cell *cells = row->cells;
+
+    for (unsigned left = layout->roles; left; left &= left - 1) {
+        int role = __builtin_ctz(left);
         size_t column = layout->column[role], first = column, last = column;
 
         if (surplus > 0 && column >= layout->first_text) {
             first += column > layout->last_text ? surplus : column > layout->first_text ? early : 0;
             last += column >= layout->last_text ? surplus : early;
         }
-        row[role] = first < count ? cells[first] : (struct cell){"", 0};
+        row->values[role] = first < row->count ? cells[first] : (struct cell){"", 0};
         if (last > first)
-            row[role].length = (size_t)(cells[last].text - cells[first].text) + cells[last].length;
+            row->values[role].length =
+                (size_t)(cells[last].text - cells[first].text) + cells[last].length;
     }
 }
 
-static enum fit place_surplus(const struct layout *layout, const struct form *form,
-                              const struct cell *cells, size_t count, struct cell *row)
+static enum fit place_surplus(const struct layout *layout, struct table_row *row)
 {
-    size_t surplus = count - layout->count, fits = 0, choice = 0;
+    size_t surplus = row->count - layout->count, fits = 0, choice = 0;
     bool matters = false;
 
-    for (int role = 0; role < MAX_ROLES; role++)
-        matters |= layout->roles & ROLE(role) && layout->first_text < layout->last_text &&
-                   layout->column[role] >= layout->first_text &&
-                   layout->column[role] <= layout->last_text;
+    for (enum role role = 0; role < ROLES; role++)
+        matters |=
+            layout->roles & ~layout->idle & ROLE(role) && layout->first_text < layout->last_text &&
+            layout->column[role] >= layout->first_text && layout->column[role] <= layout->last_text;
     for (size_t early = 0; layout->first_text != SIZE_MAX && early <= (matters ? surplus : 0);
          early++) {
-        place(layout, cells, count, early, surplus, row);
-        if (form->is_row(row)) {
+        place(layout, early, surplus, row);
+        if (layout_is_job(layout, row)) {
             fits++;
             choice = early;
         }
     }
-    place(layout, cells, count, choice, fits ? surplus : 0, row);
+    place(layout, choice, fits ? surplus : 0, row);
     if (fits > 0)
         return fits == 1 ? FIT_WHOLE : FIT_AMBIGUOUS;
-    for (size_t i = layout->count; i < count; i++)
-        if (cells[i].length > 0)
+    for (size_t i = layout->count; i < row->count; i++)
+        if (row->cells[i].length > 0)
             return FIT_LONG;
-    return form->is_row(row) ? FIT_WHOLE : FIT_LONG;
+    return layout_is_job(layout, row) ? FIT_WHOLE : FIT_LONG;
 }
 
-enum fit layout_fill(const struct layout *layout, const struct form *form, const struct cell *cells,
-                     size_t count, struct cell row[MAX_ROLES])
+enum fit layout_fill(const struct layout *layout, struct cell line, struct table_row *row)
 {
+    size_t count = row->count = layout_split(layout, line, row->cells);
+
     if (count > layout->count && count <= MAX_CELLS)
-        return place_surplus(layout, form, cells, count, row);
-    place(layout, cells, count, 0, 0, row);
-    return count == layout->count ? FIT_WHOLE : count < layout->count ? FIT_SHORT : FIT_LONG;
+        return row->fit = place_surplus(layout, row);
+    place(layout, 0, 0, row);
+    return row->fit = count == layout->count  ? FIT_WHOLE
+                      : count < layout->count ? FIT_SHORT
+                                              : FIT_LONG;
 }
 
-static bool next_line(const char **at, const char *end, struct cell *line)
+bool layout_fits_job(const struct layout *layout, struct cell line, struct table_row *row)
 {
-    if (*at >= end)
-        return false;
-    const char *stop = memchr(*at, '\n', (size_t)(end - *at));
-    *line = (struct cell){*at, (size_t)((stop ? stop : end) - *at)};
-    *at = stop ? stop + 1 : end;
-    return true;
-}
-
-static bool read_row(const struct layout *layout, const struct form *form, struct cell line,
-                     struct cell *row)
-{
-    struct cell cells[MAX_CELLS];
-
-    if (layout_fill(layout, form, cells, layout_split(layout, line, cells), row) != FIT_WHOLE)
+    if (layout_fill(layout, line, row) != FIT_WHOLE)
         return false;
     /* The wrong delimiter may give the right count by chance, but leaves the true one in the id. */
     for (const char *common = "|\t;"; *common; common++)
-        if (memchr(row[ROLE_ID].text, *common, row[ROLE_ID].length))
+        if (memchr(row->values[ROLE_ID].text, *common, row->values[ROLE_ID].length))
             return false;
-    return form->is_row(row);
+    return layout_is_job(layout, row);
 }
 
-/* `has_widths` says whether `ends` could be filled. */
-static bool take_names(struct layout *layout, const struct form *form, const char *columns,
-                       bool *has_widths)
+/* A common delimiter that fits is better than any string. */
+static int score_as_row(struct layout *layout, struct cell line)
+{
+    struct table_row row;
+
+    /* sacct -p ends every line with the delimiter. */
+    if (!layout->delimiter[1] && *layout->delimiter != ' ' &&
+        cell_ends_with(cell_trim(line), *layout->delimiter)) {
+        layout->count++;
+        if (layout_fits_job(layout, line, &row))
+            return 2;
+        layout->count--;
+    }
+    return layout_fits_job(layout, line, &row) ? 1 + is_common(layout->delimiter) : 0;
+}
+
+/* `columns` has names with commas between, each perhaps with %WIDTH. `has_widths` says whether
+ * `ends` could be filled. */
+static bool take_names(struct layout *layout, const char *columns, bool *has_widths)
 {
     struct cell names[MAX_CELLS];
     size_t count = cells_split(cell_of(columns), strchr(columns, ',') ? "," : " ", names);
@@ -254,97 +256,62 @@ static bool take_names(struct layout *layout, const struct form *form, const cha
 
         if (width)
             names[i].length = (size_t)(width - names[i].text);
-        else if ((width = cell_among(names[i], form->widths)))
+        else if ((width = cell_among(names[i], layout->form->widths)))
             width = strchr(width, '=');
         *has_widths &= width != NULL;
         if (width)
             layout->ends[i] = (i > 0 ? layout->ends[i - 1] + 1 : 0) +
                               strtoul(width + 1 + (width[1] == '-'), NULL, 10);
     }
-    return count < MAX_CELLS && layout_name_columns(layout, form, names, count);
-}
-
-/* Without a header, a string is looked for where the first value seems to end. */
-static bool fit_string(struct layout *layout, const struct form *form, struct cell line)
-{
-    struct cell row[MAX_ROLES];
-    size_t at = 0;
-
-    while (at < line.length &&
-           (is_digit(line.text[at]) || is_letter(line.text[at]) || strchr("_+.-", line.text[at])))
-        at++;
-    for (size_t width = (size_t)min64((int64_t)(line.length - at), MAX_DELIMITER); width > 0;
-         width--) {
-        cell_copy((struct cell){line.text + at, width}, layout->delimiter,
-                  sizeof layout->delimiter);
-        if (!is_common(layout->delimiter) && read_row(layout, form, line, row))
-            return true;
-    }
-    return false;
-}
-
-static bool fit_line(struct layout *layout, const struct form *form, struct cell line,
-                     bool has_widths)
-{
-    struct cell row[MAX_ROLES];
-
-    *layout->delimiter = '\0';
-    if (has_widths && line.length >= layout->ends[layout->count - 2] &&
-        read_row(layout, form, line, row))
-        return true;
-    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        cell_copy((struct cell){delimiter, 1}, layout->delimiter, sizeof layout->delimiter);
-        /* sacct -p ends every line with the delimiter. */
-        layout->count++;
-        if (*delimiter != ' ' && cell_ends_with(cell_trim(line), *delimiter) &&
-            read_row(layout, form, line, row))
-            return true;
-        layout->count--;
-        if (read_row(layout, form, line, row))
-            return true;
-    }
-    return fit_string(layout, form, line);
+    return count < MAX_CELLS && name_columns(layout, names, count);
 }
 
 /* The file's decimal mark, or 0. "1,024" does not show it, but "7,5" or "1.048.576" does. */
-static char find_mark(const struct layout *layout, const struct form *form, const char *at,
-                      const char *end)
+static char find_mark(const struct layout *layout, struct cell text)
 {
-    struct cell line, row[MAX_ROLES];
+    struct table_row row;
     bool point = false, comma = false;
+    char value[64];
 
-    while (next_line(&at, end, &line)) {
-        if (!read_row(layout, form, line, row))
-            continue;
-        for (int role = ROLE_ID + 1; role < MAX_ROLES; role++) {
-            point |= number_mark(row[role]) == '.';
-            comma |= number_mark(row[role]) == ',';
+    for (struct cell line; cell_take_line(&text, &line);) {
+        unsigned roles = layout_fits_job(layout, line, &row) ? layout->roles & ~layout->idle : 0;
+
+        for (enum role role = ROLE_ID + 1; role < ROLE_ACCOUNT; role++) {
+            if (!(roles & ROLE(role)))
+                continue;
+            char mark = number_mark(cell_copy(row.values[role], value, sizeof value));
+
+            point |= mark == '.';
+            comma |= mark == ',';
         }
     }
     return (char)(point == comma ? 0 : point ? '.' : ',');
 }
 
-bool layout_find(struct layout *layout, const struct form *form, const char *text, size_t length,
-                 const char *columns)
+bool layout_find(struct layout *layout, const struct source *source, struct cell text)
 {
-    const char *at = text, *end = text + length;
+    const char *columns = source->options->columns ? source->options->columns : source->form->order;
+    enum job_label label = source->list->label;
+    struct cell rest = text, line;
+    struct table_row row;
     bool found = false, has_widths;
-    struct cell line;
 
-    *layout = (struct layout){0};
-    columns = columns ? columns : form->order;
-    while (!found && layout->first_line++ < MAX_TITLE_LINES && next_line(&at, end, &line))
-        found = layout_take_header(layout, form, line);
-    while (found && next_line(&at, end, &line) && !layout_take_dashes(layout, line) &&
-           cell_trim(line).length == 0)
-        continue;
-    if (!found && columns && take_names(layout, form, columns, &has_widths)) {
-        at = text;
+    *layout = (struct layout){.form = source->form,
+                              .idle = (label == LABEL_ACCOUNT ? 0 : ROLE(ROLE_ACCOUNT)) |
+                                      (label == LABEL_PARTITION ? 0 : ROLE(ROLE_PARTITION)) |
+                                      (label == LABEL_NAME ? 0 : ROLE(ROLE_NAME)) |
+                                      (job_list_needs_dates(source->list) ? 0 : ROLE(ROLE_DATE))};
+    while (!found && layout->first_line++ < MAX_TITLE_LINES && cell_take_line(&rest, &line))
+        found = layout->has_header = layout_take_header(layout, line);
+    if (!found && columns && take_names(layout, columns, &has_widths)) {
+        rest = text;
         layout->first_line = 0;
-        while (!found && layout->first_line++ < MAX_TITLE_LINES && next_line(&at, end, &line))
-            found = fit_line(layout, form, line, has_widths);
+        while (!found && layout->first_line++ < MAX_TITLE_LINES && cell_take_line(&rest, &line))
+            found = (has_widths && line.length >= layout->ends[layout->count - 2] &&
+                     layout_fits_job(layout, line, &row)) ||
+                    choose_delimiter(layout, line, false, score_as_row);
     }
     if (found)
-        layout->mark = find_mark(layout, form, text, end);
+        layout->mark = find_mark(layout, text);
     return found;
 }

@@ -1,48 +1,53 @@
 /* LSF's lsb.acct. A JOB_FINISH record is a row of numbers and quoted strings. Up to maxRMem its
  * layout is the same in every version; what follows is not. */
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "accounting/lsf.h"
+#include "accounting/source.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/units.h"
 
-/* Positions from the start of the record. */
+/* Positions from the start of the record, and then from the end of its execution hosts. */
 enum {
-    VERSION = 1,
-    EVENT_TIME = 2,
-    JOB_ID = 3,
-    PROCESSORS = 6,
-    START_TIME = 10,
-    USER = 11,
-    QUEUE = 12,
-    REQUIREMENT = 13,
-    ASKED_HOST_COUNT = 22
-};
-
-/* Positions from the end of the list of execution hosts. */
-enum {
-    JOB_NAME = 2,
-    PROJECT = 24,
-    ARRAY_INDEX = 29,
-    MAX_MEMORY = 30,
-    MAX_SWAP = 31,
+    LSF_VERSION = 1,
+    ASKED_HOST_COUNT = 22,
     INPUT_SPOOL = 32,
     EXIT_INFO = 38
 };
 
 #define TERM_MEMLIMIT "16"
 
+/* A field that must be there. One with no role only shows that the others are where they should be.
+ */
+struct place {
+    const char *name;
+    size_t position;
+    bool quoted;
+    enum role role;
+};
+
+static const struct place before_hosts[] = {
+    {"eventTime", 2, false, ROLE_END},      {"jobId", 3, false, ROLE_ID},
+    {"numProcessors", 6, false, ROLE_CPUS}, {"startTime", 10, false, ROLE_START},
+    {"userName", 11, true, ROLE_USER},      {"queue", 12, true, ROLE_PARTITION},
+    {"resReq", 13, true, ROLE_REQUEST},     {NULL, 0, false, ROLES}};
+
+static const struct place after_hosts[] = {{"jobName", 2, true, ROLE_NAME},
+                                           {"projectName", 24, true, ROLE_ACCOUNT},
+                                           {"loginShell", 28, true, ROLES},
+                                           {"idx", 29, false, ROLE_INDEX},
+                                           {"maxRMem", 30, false, ROLE_USED},
+                                           {"maxRSwap", 31, false, ROLES},
+                                           {NULL, 0, false, ROLES}};
+
 struct field {
-    const char *text;
+    char *text;
     bool quoted;
 };
 
 struct row {
     struct field *fields;
     size_t count;
-    struct buffer scratch;
 };
 
 static int split(struct row *row, char *at, struct error *error)
@@ -65,30 +70,44 @@ static int split(struct row *row, char *at, struct error *error)
     return 0;
 }
 
-static int read_number(const struct row *row, size_t at, const char *name, int64_t high,
-                       int64_t *number, struct error *error)
+/* Give the fields their roles. A number that is not known is -1. */
+static int take_fields(struct source *source, const struct row *row, size_t from,
+                       const struct place *place, struct error *error)
 {
-    if (at >= row->count)
-        return fail(error, "the record ends before %s", name);
-    const struct field *field = &row->fields[at];
-    *number = UNKNOWN;
-    if (field->quoted ||
-        (strcmp(field->text, "-1") != 0 && parse_count(field->text, 0, high, number, NULL) < 0))
-        return fail(error, "field %zu should be the number %s, but is \"%.40s\"", at + 1, name,
-                    field->text);
+    for (; place->name; place++) {
+        size_t at = from + place->position;
+
+        if (at >= row->count)
+            return fail(error, "the record ends before %s", place->name);
+        char *text = row->fields[at].text;
+
+        if (!place->quoted && strcmp(text, "-1") == 0)
+            *text = '\0';
+        if (row->fields[at].quoted != place->quoted ||
+            (!place->quoted && text[strspn(text, DIGITS)]))
+            return fail(error, "field %zu should be the %s %s, but is \"%.40s\"", at + 1,
+                        place->quoted ? "string" : "number", place->name, text);
+        source_set(source, place->role, text);
+    }
     return 0;
 }
 
-/* Move `at` past a list of hosts that starts with its length. */
-static int pass_hosts(const struct row *row, size_t *at, const char *name, struct error *error)
+/* Move `at` past a list of hosts that starts with its length, and make it the row's. */
+static int take_hosts(struct source *source, const struct row *row, size_t *at, const char *name,
+                      struct error *error)
 {
-    int64_t count;
+    SCOPED(buffer) hosts = {0};
 
-    if (read_number(row, *at, name, INT32_MAX, &count, error) < 0)
+    if (take_fields(source, row, *at, (struct place[2]){{name, .role = ROLES}}, error) < 0)
         return -1;
-    for (++*at; count > 0; count--, ++*at)
+    for (int64_t count = strtoll(row->fields[(*at)++].text, NULL, 10); count > 0; count--, ++*at) {
         if (*at >= row->count || !row->fields[*at].quoted)
             return fail(error, "the record has fewer hosts than %s says", name);
+        buffer_printf(&hosts, "%s:", row->fields[*at].text);
+    }
+    if (hosts.failed)
+        out_of_memory();
+    source_printf(source, ROLE_HOSTS, "%s", buffer_text(&hosts));
     return 0;
 }
 
@@ -110,81 +129,57 @@ static const char *effective_requirement(const struct row *row, size_t from)
     return found;
 }
 
-static int add_job(struct row *row, const struct source *source, struct error *error)
+/* Make of the record the row that bjobs would have printed. */
+static int add_job(struct source *source, const struct row *row, struct error *error)
 {
     const struct field *fields = row->fields;
-    struct accounted_job job = BLANK_JOB;
-    int64_t id, processors, start, end, index, kib;
+    char *const *values = source->values;
     size_t at = ASKED_HOST_COUNT;
 
-    if (read_number(row, EVENT_TIME, "eventTime", INT64_MAX, &end, error) < 0 ||
-        read_number(row, JOB_ID, "jobId", INT64_MAX, &id, error) < 0 ||
-        read_number(row, PROCESSORS, "numProcessors", INT32_MAX, &processors, error) < 0 ||
-        read_number(row, START_TIME, "startTime", INT64_MAX, &start, error) < 0 ||
-        pass_hosts(row, &at, "numAskedHosts", error) < 0)
+    source_start_row(source, input_line_number(source->input));
+    if (take_fields(source, row, 0, before_hosts, error) < 0 ||
+        take_hosts(source, row, &at, "numAskedHosts", error) < 0 ||
+        take_hosts(source, row, &at, "numExHosts", error) < 0 ||
+        take_fields(source, row, at, after_hosts, error) < 0)
         return -1;
-    size_t first_host = at + 1;
-    if (pass_hosts(row, &at, "numExHosts", error) < 0 ||
-        read_number(row, at + ARRAY_INDEX, "idx", INT64_MAX, &index, error) < 0 ||
-        read_number(row, at + MAX_MEMORY, "maxRMem", INT64_MAX / KIB, &kib, error) < 0)
-        return -1;
-    if (!fields[USER].quoted || !fields[at + PROJECT].quoted ||
-        !fields[at + ARRAY_INDEX - 1].quoted)
-        return fail(error, "the fields are not in the order of a JOB_FINISH record");
     const char *requirement = effective_requirement(row, at + INPUT_SPOOL + 1);
-    if (at + MAX_SWAP >= row->count ||
-        (!requirement && strtol(fields[VERSION].text, NULL, 10) >= 10))
+    int64_t start = source_time(source, ROLE_START), end = source_time(source, ROLE_END);
+
+    if (!requirement && strtol(fields[LSF_VERSION].text, NULL, 10) >= 10)
         return fail(error, "the record is cut short after maxRMem");
-
-    for (size_t i = first_host; i < at; i++)
-        buffer_printf(&row->scratch, "%s:", fields[i].text);
-    lsf_count_hosts(buffer_text(&row->scratch), &job);
-    /* A job that never started was given nothing, whatever it asked for. */
-    if (job.cpus > 0)
-        lsf_read_reservation(requirement && *requirement ? requirement : fields[REQUIREMENT].text,
-                             source, &job);
-    else
-        job.cpus = (int32_t)processors;
-
-    buffer_clear(&row->scratch);
-    buffer_add_text(&row->scratch, fields[JOB_ID].text);
-    if (index > 0)
-        buffer_printf(&row->scratch, "[%s]", fields[at + ARRAY_INDEX].text);
-    if (row->scratch.failed)
-        out_of_memory();
-    job.id = buffer_text(&row->scratch);
-    job.user = fields[USER].text;
-    job.label = job_list_label(source->list, fields[at + PROJECT].text, fields[QUEUE].text,
-                               fields[at + JOB_NAME].text);
-    job.ended = local_time_at(end);
-    job.killed = at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
-                 strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0;
-    job.scheduler = SCHEDULER_LSF;
-    job.bound = job.nodes > 1 ? USE_UPPER_BOUND : USE_EXACT;
-    job.used = kib > 0 ? kib * KIB : UNKNOWN;
-    if (start > 0 && end >= start && end - start <= INT32_MAX)
-        job.elapsed_s = (int32_t)(end - start);
-    job_list_add(source->list, &job);
+    if (requirement && *requirement)
+        source_printf(source, ROLE_REQUEST, "%s", requirement);
+    /* The hosts give the slots. A job that never started was given nothing, whatever it asked for.
+     */
+    *values[*values[ROLE_HOSTS] ? ROLE_CPUS : ROLE_REQUEST] = '\0';
+    if (*values[ROLE_USED])
+        source_printf(source, ROLE_USED, "%sK", values[ROLE_USED]);
+    if (start > 0 && end >= start)
+        source_printf(source, ROLE_ELAPSED, "%" PRId64, end - start);
+    if (at + EXIT_INFO < row->count && fields[at + EXIT_INFO - 1].quoted &&
+        strcmp(fields[at + EXIT_INFO].text, TERM_MEMLIMIT) == 0)
+        source_printf(source, ROLE_EXIT, "TERM_MEMLIMIT");
+    source->form->read_row(source);
     return 0;
 }
 
-static int read_line(const struct source *source, char *line, struct error *error)
+int lsb_acct_read(struct source *source)
 {
     struct row row = {0};
+    struct error cause;
+    size_t length;
 
-    line += strspn(line, " \t");
-    if (!*line || *line == '#')
-        return 0;
-    if (*line != '"')
-        return fail(error, "not an lsb.acct record, which starts with its type in quotes");
-    int result = split(&row, line, error);
-    if (result == 0 && strcmp(row.fields[0].text, "JOB_FINISH") == 0)
-        result = add_job(&row, source, error);
+    for (char *line; (line = source_line(source, &length));) {
+        line += strspn(line, " \t");
+        if (!*line || *line == '#')
+            continue;
+        if (*line != '"')
+            source_complain(source, 0,
+                            "not an lsb.acct record, which starts with its type in quotes");
+        else if (split(&row, line, &cause) < 0 || (strcmp(row.fields[0].text, "JOB_FINISH") == 0 &&
+                                                   add_job(source, &row, &cause) < 0))
+            source_complain(source, 0, "%s", cause.text);
+    }
     free(row.fields);
-    buffer_release(&row.scratch);
-    return result;
+    return 0;
 }
-
-const struct format format_lsb_acct = {.line_pattern =
-                                           "^[ \t]*\"(JOB_FINISH|JOB_RESIZE|EVENT_ADRSV_FINISH)\" ",
-                                       .read_line = read_line};

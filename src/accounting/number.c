@@ -1,52 +1,48 @@
 #include "accounting/number.h"
 
-#include <string.h>
 #include <strings.h>
 
 #define LARGEST (MIB * TIB)
 
 struct number {
-    int64_t whole; /* or a NUMBER_ result */
-    int64_t fraction;
-    int64_t scale; /* of the fraction: a power of ten */
-    char mark;     /* the decimal mark that its form proves, or 0 */
-    struct cell rest;
+    int64_t digits; /* as one whole number */
+    int64_t scale;  /* what that is to be divided by: a power of ten */
+    int64_t fault;  /* UNKNOWN or a NUMBER_ result; else 0 */
+    char mark;      /* the decimal mark that its form proves, or 0 */
+    const char *rest;
 };
 
-bool number_is_absent(struct cell cell)
+bool cell_is_absent(struct cell cell)
 {
     static const char *const words[] = {"-", "NA", "N/A", "#N/A", "NaN", "NULL", "\\N"};
 
-    if (cell.length == 0 || cell.length > strlen("NULL") || is_digit(*cell.text))
-        return cell.length == 0;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
+    for (size_t i = 0; cell.length > 0 && !is_digit(*cell.text) && i < COUNT_OF(words); i++)
         if (strlen(words[i]) == cell.length && strncasecmp(words[i], cell.text, cell.length) == 0)
             return true;
-    return false;
+    return cell.length == 0;
 }
 
-static const char *take_digits(const char *at, const char *end, int64_t *value)
+static const char *take_digits(const char *at, int64_t *value)
 {
     int64_t sum = *value;
 
-    for (; at < end && is_digit(*at); at++)
+    for (; is_digit(*at); at++)
         sum = sum > LARGEST / 10 ? LARGEST + 1 : 10 * sum + (*at - '0');
     *value = sum;
     return at;
 }
 
 /* The length of the separator at `at`, if exactly three digits follow it; otherwise 0. */
-static size_t group_separator(const char *at, const char *end)
+static size_t group_separator(const char *at)
 {
     static const char *const separators[] = {
         ",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
 
-    for (size_t i = 0; at < end && !is_letter(*at) && i < COUNT_OF(separators); i++) {
+    for (size_t i = 0; *at && !is_letter(*at) && i < COUNT_OF(separators); i++) {
         size_t length = strlen(separators[i]);
-        int64_t ignored = 0;
 
-        if ((size_t)(end - at) > length && memcmp(at, separators[i], length) == 0)
-            return take_digits(at + length, end, &ignored) == at + length + 3 ? length : 0;
+        if (strncmp(at, separators[i], length) == 0)
+            return strspn(at + length, DIGITS) == 3 ? length : 0;
     }
     return 0;
 }
@@ -57,81 +53,62 @@ static char other_mark(char mark)
 }
 
 /* Take the groups of thousands at `at`, if that is what they are. */
-static const char *take_groups(const char *at, const char *end, char mark, struct number *number)
+static const char *take_groups(const char *at, char mark, struct number *number)
 {
-    size_t length = group_separator(at, end);
-    const char *first = at;
+    char first = *at;
 
-    if (length > 0 && other_mark(*at)) {
-        const char *next = at + 4;
-        bool has_more = next + 1 < end && other_mark(*next) && is_digit(next[1]);
-
-        if (has_more)
-            number->mark = other_mark(*at);
-        else if (mark == *at || (!mark && *at == '.' && next < end))
+    if (other_mark(first) && group_separator(at)) {
+        if (other_mark(at[4]) && is_digit(at[5]))
+            number->mark = other_mark(first);
+        else if (mark == first || (!mark && first == '.' && at[4]))
             return at;
         else if (!mark)
-            number->whole = NUMBER_AMBIGUOUS;
+            number->fault = NUMBER_AMBIGUOUS;
     }
-    while (number->whole >= 0 && length > 0 && *at == *first) {
-        at = take_digits(at + length, end, &number->whole);
-        length = group_separator(at, end);
-    }
+    while (*at == first && group_separator(at))
+        at = take_digits(at + group_separator(at), &number->digits);
     return at;
 }
 
-/* An exponent is harmless only if every digit before the point was written. */
-static const char *take_exponent(const char *at, const char *end, struct number *number)
+static struct number take_number(const char *text, char mark)
 {
+    struct number number = {.scale = 1};
+    const char *at = take_digits(text, &number.digits);
     int64_t exponent = 0;
 
-    at = take_digits(at, end, &exponent);
-    for (; exponent > 0 && number->scale > 1 && number->whole < LARGEST / 10; exponent--) {
-        number->scale /= 10;
-        number->whole = 10 * number->whole + number->fraction / number->scale;
-        number->fraction %= number->scale;
-    }
-    if (exponent > 0)
-        number->whole = NUMBER_ROUNDED;
-    return at;
-}
-
-static struct number take_number(struct cell cell, char mark)
-{
-    const char *end = cell.text + cell.length;
-    struct number number = {.scale = 1};
-    const char *at = take_digits(cell.text, end, &number.whole);
-
-    if (at == cell.text)
-        number.whole = number_is_absent(cell) ? UNKNOWN : NUMBER_MALFORMED;
-    else if (at < end && at - cell.text <= 3 && *cell.text != '0')
-        at = take_groups(at, end, mark, &number);
-    if (number.whole >= 0 && at + 1 < end && other_mark(*at) && is_digit(at[1])) {
+    if (at == text)
+        return (struct number){.fault = number_is_absent(text) ? UNKNOWN : NUMBER_MALFORMED};
+    if (*at && at - text <= 3 && *text != '0')
+        at = take_groups(at, mark, &number);
+    if (other_mark(*at) && is_digit(at[1])) {
         if (number.mark && number.mark != *at)
-            number.whole = NUMBER_MALFORMED;
-        if (!group_separator(at, end))
+            number.fault = NUMBER_MALFORMED;
+        if (!group_separator(at))
             number.mark = *at;
-        for (at++; at < end && is_digit(*at); at++) {
-            if (number.scale < 1000000000) {
-                number.fraction = 10 * number.fraction + (*at - '0');
+        for (at++; is_digit(*at); at++) {
+            if (number.digits < LARGEST / 10 && number.scale < LARGEST / 10) {
+                number.digits = 10 * number.digits + (*at - '0');
                 number.scale *= 10;
             }
         }
     }
-    if (number.whole >= 0 && end - at > 2 && (*at | 0x20) == 'e' && at[1] == '+')
-        at = take_exponent(at + 2, end, &number);
-    number.rest = (struct cell){at, (size_t)(end - at)};
+    if ((*at | 0x20) == 'e' && at[1] == '+' && is_digit(at[2]))
+        at = take_digits(at + 2, &exponent);
+    /* An exponent is harmless only if every digit before the point was written. */
+    for (; exponent > 0 && number.scale > 1; exponent--)
+        number.scale /= 10;
+    number.fault = exponent > 0 ? NUMBER_ROUNDED : number.fault;
+    number.rest = at;
     return number;
 }
 
 /* "K", "kb", "KiB" or "Kbytes"; 0 for anything else. */
-static int64_t unit_named(struct cell name)
+static int64_t unit_named(const char *text)
 {
     static const char prefixes[] = "kmgtp";
-
-    if (name.length > 1)
-        name = cell_trim(name);
+    struct cell name = text[1] ? cell_trim(cell_of(text)) : (struct cell){text, 1};
     const char *prefix = name.length > 0 ? strchr(prefixes, *name.text | 0x20) : NULL;
+
     if (prefix)
         name = (struct cell){name.text + 1, name.length - 1};
     if (name.length > 0 && !cell_among(name, "b ib bytes"))
@@ -139,88 +116,84 @@ static int64_t unit_named(struct cell name)
     return prefix ? KIB << 10 * (prefix - prefixes) : 1;
 }
 
-static int64_t in_units(const struct number *number, int64_t unit)
+/* Rounded down. */
+static int64_t value_of(const char *text, const struct number *number, int64_t unit)
 {
-    int64_t value;
+    if (number->fault || (*number->rest && !(unit = unit_named(number->rest))))
+        return is_cut(text) ? NUMBER_CUT : number->fault ? number->fault : NUMBER_MALFORMED;
+    if (number->scale == 1)
+        return number_times(number->digits, unit);
+    long double value = (long double)number->digits * unit / number->scale;
 
-    if (number->whole < 0)
-        return number->whole;
-    if (number->rest.length > 0 && !(unit = unit_named(number->rest)))
-        return NUMBER_MALFORMED;
-    if (__builtin_mul_overflow(number->whole, unit, &value) || value > LARGEST)
-        return NUMBER_TOO_LARGE;
-    if (number->fraction == 0)
-        return value;
-    return value + unit / number->scale * number->fraction +
-           unit % number->scale * number->fraction / number->scale;
+    return value <= LARGEST ? (int64_t)value : NUMBER_TOO_LARGE;
 }
 
-int64_t number_size(struct cell cell, char mark, int64_t unit)
+int64_t number_size(const char *text, char mark, int64_t unit)
 {
-    struct number number = take_number(cell, mark);
+    struct number number = take_number(text, mark);
 
-    return in_units(&number, unit);
+    return value_of(text, &number, unit);
 }
 
-int64_t number_count(struct cell cell, char mark)
+int64_t number_count(const char *text, char mark)
 {
-    struct number number = take_number(cell, mark);
-    int64_t count = in_units(&number, 1);
+    struct number number = take_number(text, mark);
+    int64_t count = value_of(text, &number, 1);
 
     if (count >= 0 &&
-        (number.rest.length == 0 ? number.fraction != 0
-                                 : number.rest.length > 1 || *number.rest.text != 'K'))
+        (*number.rest ? strcmp(number.rest, "K") != 0 : count * number.scale != number.digits))
         return NUMBER_MALFORMED;
     return count > INT32_MAX ? NUMBER_TOO_LARGE : count;
 }
 
-int64_t number_seconds(struct cell cell, char mark)
+int64_t number_seconds(const char *text, char mark)
 {
-    const char *at = cell.text, *end = at + cell.length;
     int64_t days = 0, seconds = 0;
-    int parts = 0;
+    const char *at = take_digits(text, &days);
 
-    if (!memchr(at, ':', cell.length))
-        return number_count(cell, mark);
-    for (;; at++) {
-        const char *start = at;
+    if (!strchr(at, ':') || is_cut(text))
+        return number_count(text, mark);
+    if (at > text && *at == '-')
+        text = at + 1;
+    else
+        days = 0;
+    for (int parts = 1;; parts++, text = at + 1) {
         int64_t value = 0;
 
-        at = take_digits(at, end, &value);
-        if (at == start || value > INT32_MAX || parts == 3)
+        if ((at = take_digits(text, &value)) == text || parts > 3 || max64(value, days) > INT32_MAX)
             return NUMBER_MALFORMED;
-        if (start == cell.text && at < end && *at == '-') {
-            days = value;
-            continue;
-        }
         seconds = 60 * seconds + value;
-        parts++;
-        if (at == end || *at != ':')
+        if (*at != ':')
             break;
     }
-    if (at < end && other_mark(*at))
-        at = take_digits(at + 1, end, &(int64_t){0});
+    if (other_mark(*at))
+        at += 1 + strspn(at + 1, DIGITS);
     seconds += 86400 * days;
-    return at < end ? NUMBER_MALFORMED : seconds > INT32_MAX ? NUMBER_TOO_LARGE : seconds;
+    return *at ? NUMBER_MALFORMED : seconds > INT32_MAX ? NUMBER_TOO_LARGE : seconds;
 }
 
-char number_mark(struct cell cell)
+int64_t number_times(int64_t bytes, int64_t count)
 {
-    struct number number = take_number(cell, 0);
+    int64_t product;
 
-    return (char)(in_units(&number, 1) >= 0 ? number.mark : 0);
+    if (bytes < 0)
+        return bytes;
+    return __builtin_mul_overflow(bytes, count, &product) || product > LARGEST ? NUMBER_TOO_LARGE
+                                                                               : product;
+}
+
+char number_mark(const char *text)
+{
+    struct number number = take_number(text, 0);
+
+    return (char)(value_of(text, &number, 1) >= 0 ? number.mark : 0);
 }
 
 const char *number_fault(int64_t result)
 {
-    switch (result) {
-    case NUMBER_AMBIGUOUS:
+    if (result == NUMBER_AMBIGUOUS)
         return "may have decimals or thousands; save the file without thousands separators";
-    case NUMBER_TOO_LARGE:
-        return "is too large";
-    case NUMBER_ROUNDED:
+    if (result == NUMBER_ROUNDED)
         return "has lost digits; save the file with numbers written in full";
-    default:
-        return "is not a valid number";
-    }
+    return result == NUMBER_TOO_LARGE ? "is too large" : "is not a valid number";
 }

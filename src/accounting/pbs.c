@@ -1,75 +1,29 @@
-#include "accounting/pbs.h"
-
-#include <ctype.h>
+/* The jobs of PBS, OpenPBS and Torque, and their logs. qstat prints the same attributes. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "accounting/format.h"
-#include "accounting/number.h"
+#include "accounting/source.h"
 #include "base/text.h"
-#include "base/units.h"
 
-static const char *const key_names[PBS_KEYS] = {
-    [PBS_USER] = "user",
-    [PBS_OWNER] = "owner",
-    [PBS_START] = "start",
-    [PBS_END] = "end",
-    [PBS_EXEC_HOST] = "exec_host",
-    [PBS_EXEC_VNODE] = "exec_vnode",
-    [PBS_SLOTS] = "total_execution_slots",
-    [PBS_UNIQUE_NODES] = "unique_node_count",
-    [PBS_NCPUS] = "Resource_List.ncpus",
-    [PBS_NODECT] = "Resource_List.nodect",
-    [PBS_MEM] = "Resource_List.mem",
-    [PBS_PMEM] = "Resource_List.pmem",
-    [PBS_USED_MEM] = "resources_used.mem",
-    [PBS_WALLTIME] = "resources_used.walltime",
-    [PBS_SELECT] = "Resource_List.select",
-    [PBS_EXIT_STATUS] = "Exit_status",
-    [PBS_ACCOUNT] = "account",
-    [PBS_PROJECT] = "project",
-    [PBS_QUEUE] = "queue",
-    [PBS_NAME] = "jobname",
-};
-
-int pbs_find_key(const char *name)
+/* "512mb", or "64mw" in words, which are smaller in Torque. */
+static int64_t read_size(struct source *source, enum role role)
 {
-    for (int key = 0; key < PBS_KEYS; key++)
-        if (*name == *key_names[key] && strcmp(name, key_names[key]) == 0)
-            return key;
-    return -1;
+    char *const *values = source->values;
+    char *word = strpbrk(values[role], "wW");
+    bool is_torque = !*values[ROLE_ALLOCATION] && (*values[ROLE_OWNER] || *values[ROLE_CPUS]);
+
+    if (!word || word[1])
+        return source_size(source, role, 1);
+    *word = 'b';
+    return source_checked(source, role,
+                          number_times(number_size(values[role], '.', 1), is_torque ? 4 : 8));
 }
 
-static int64_t number_of(const char *text, int64_t high)
+void pbs_check_unit(struct source *source, enum role role)
 {
-    int64_t number;
+    const char *size = source->values[role];
 
-    return text && parse_count(text, 0, high, &number, NULL) == 0 ? number : UNKNOWN;
-}
-
-static int read_size(const char *const values[static PBS_KEYS], enum pbs_key key, int64_t *bytes,
-                     struct error *error)
-{
-    static const char prefixes[] = "kmgtp";
-    const char *text = values[key];
-    bool is_torque = !values[PBS_EXEC_VNODE] && (values[PBS_OWNER] || values[PBS_SLOTS]);
-    char *at;
-
-    *bytes = UNKNOWN;
-    if (!text)
-        return 0;
-    int64_t count = strtoll(text, &at, 10);
-    const char *prefix = *at ? strchr(prefixes, tolower((unsigned char)*at)) : NULL;
-    int64_t unit = prefix ? KIB << 10 * (prefix - prefixes) : 1;
-    at += prefix != NULL;
-    if (*at == 'w' || *at == 'W')
-        unit *= is_torque ? 4 : 8;
-    at += *at && strchr("bBwW", *at);
-    if (!isdigit((unsigned char)*text) || *at || count > MIB * TIB / unit)
-        return fail(error, "%s is \"%.40s\", which is not a size such as 512mb", key_names[key],
-                    text);
-    *bytes = count * unit;
-    return 0;
+    if (*size && is_digit(size[strlen(size) - 1]))
+        source_reject(source, role, "is cut short");
 }
 
 /* Of "n1/0-7+n2/0,2" or "n1/0*8+n2/0*8". */
@@ -77,11 +31,11 @@ static int32_t count_slots(const char *at)
 {
     int64_t slots = 0;
 
-    while (at && (at = strchr(at, '/'))) {
+    while ((at = strchr(at, '/'))) {
         do {
             char *end;
 
-            if (!isdigit((unsigned char)at[1]))
+            if (!is_digit(at[1]))
                 return UNKNOWN;
             int64_t first = strtoll(at + 1, &end, 10);
             char sign = *end;
@@ -95,63 +49,94 @@ static int32_t count_slots(const char *at)
     return slots > 0 && slots <= INT32_MAX ? (int32_t)slots : (int32_t)UNKNOWN;
 }
 
-/* The wall time is "HH:MM:SS", or seconds in some versions of Torque. */
-static int32_t elapsed_of(const char *const values[static PBS_KEYS])
-{
-    int64_t start = number_of(values[PBS_START], INT64_MAX),
-            end = number_of(values[PBS_END], INT64_MAX);
-    int64_t seconds = number_seconds(cell_of(values[PBS_WALLTIME]), '.');
-
-    if (seconds >= 0 && seconds <= INT32_MAX)
-        return (int32_t)seconds;
-    return start > 0 && end >= start && end - start <= INT32_MAX ? (int32_t)(end - start)
-                                                                 : (int32_t)UNKNOWN;
-}
-
 /* PBS has a status for vmem and one for mem. Torque's is -10, which PBS gives only to a job that
  * never ran. */
 static bool is_killed_for_memory(const char *status, int64_t used)
 {
     static const char *const statuses[] = {"-26", "-27", NULL};
 
-    return status && (text_is_one_of(status, statuses) || (used > 0 && strcmp(status, "-10") == 0));
+    return text_is_one_of(status, statuses) || (used > 0 && strcmp(status, "-10") == 0);
 }
 
-int pbs_read_job(const char *const values[static PBS_KEYS], struct job_list *list,
-                 struct accounted_job *job, struct error *error)
+static struct accounted_job job_of(struct source *source)
 {
-    int64_t per_slot;
+    char *const *values = source->values;
+    struct accounted_job job = source_job(source);
+    int64_t start = source_time(source, ROLE_START), end = source_time(source, ROLE_END);
 
-    if (read_size(values, PBS_MEM, &job->reserved, error) < 0 ||
-        read_size(values, PBS_PMEM, &per_slot, error) < 0 ||
-        read_size(values, PBS_USED_MEM, &job->used, error) < 0)
-        return -1;
-    job->user = values[PBS_USER];
-    job->scheduler = SCHEDULER_PBS;
-    job->bound = USE_UPPER_BOUND;
-    job->killed = is_killed_for_memory(values[PBS_EXIT_STATUS], job->used);
-    job->select = values[PBS_SELECT];
-    job->label = job_list_label(list, values[values[PBS_ACCOUNT] ? PBS_ACCOUNT : PBS_PROJECT],
-                                values[PBS_QUEUE], values[PBS_NAME]);
-    job->ended = local_time_at(number_of(values[values[PBS_END] ? PBS_END : PBS_START], INT64_MAX));
-    job->elapsed_s = elapsed_of(values);
-    job->nodes = (int32_t)number_of(
-        values[values[PBS_UNIQUE_NODES] ? PBS_UNIQUE_NODES : PBS_NODECT], INT32_MAX);
-    job->cpus = (int32_t)number_of(values[PBS_SLOTS], INT32_MAX);
-    if (job->cpus <= 0)
-        job->cpus = count_slots(values[PBS_EXEC_HOST]);
-    if (job->reserved <= 0 && per_slot > 0 && job->cpus > 0 && per_slot <= INT64_MAX / job->cpus)
-        job->reserved = per_slot * job->cpus;
-    if (job->cpus <= 0)
-        job->cpus = (int32_t)number_of(values[PBS_NCPUS], INT32_MAX);
-    if (job->used == 0)
-        job->used = UNKNOWN;
-    if (strstr(job->id, "[]"))
-        job->skipped = "an array's parent, whose elements are counted";
-    return 0;
+    job.reserved = read_size(source, ROLE_RESERVED);
+    int64_t per_slot = read_size(source, ROLE_PER_CPU), used = read_size(source, ROLE_USED);
+
+    job.used = used > 0 ? used : UNKNOWN;
+    job.bound = USE_UPPER_BOUND;
+    job.killed = is_killed_for_memory(values[ROLE_EXIT], used);
+    job.select = *values[ROLE_REQUEST] ? values[ROLE_REQUEST] : NULL;
+    if (job.elapsed_s < 0 && start > 0 && end >= start && end - start <= INT32_MAX)
+        job.elapsed_s = (int32_t)(end - start);
+    if (job.cpus <= 0)
+        job.cpus = count_slots(values[ROLE_HOSTS]);
+    if (job.reserved <= 0 && per_slot > 0 && job.cpus > 0)
+        job.reserved = source_checked(source, ROLE_PER_CPU, number_times(per_slot, job.cpus));
+    if (job.cpus <= 0)
+        job.cpus = (int32_t)max64(number_count(values[ROLE_ASKED_CPUS], '.'), UNKNOWN);
+    if (strstr(job.id, "[]"))
+        job.skipped = "an array's parent, whose elements are counted";
+    return job;
 }
 
-/* The accounting logs of PBS, OpenPBS and Torque: "DATE TIME;TYPE;ID;KEY=VALUE KEY=VALUE...". */
+static void read_row(struct source *source)
+{
+    /* The logs have no state. These are finished in PBS, an array's finished element, and completed
+     * in Torque. */
+    static const char *const finished[] = {"", "F", "X", "C", NULL};
+    const char *state = source->values[ROLE_STATE], *owner = source->values[ROLE_OWNER];
+
+    if (!*source->values[ROLE_USER])
+        source_printf(source, ROLE_USER, "%.*s", (int)strcspn(owner, "@"), owner);
+    struct accounted_job job = job_of(source);
+
+    if (!text_is_one_of(state, finished))
+        job.skipped = *state == 'M' ? "moved to another server" : SKIP_UNFINISHED;
+    source_add_job(source, &job);
+}
+
+static void finish(struct source *source)
+{
+    size_t at = source->first_job;
+
+    while (at < source->list->count && text_equal(source->list->jobs[at].skipped, SKIP_UNFINISHED))
+        at++;
+    if (at > source->first_job && at == source->list->count)
+        job_list_note(source->list, "%s has no finished job; PBS's qstat lists those only with -x",
+                      input_name(source->input));
+}
+
+const struct form pbs_form = {
+    .scheduler = SCHEDULER_PBS,
+    .names = {[ROLE_USER] = "user euser",
+              [ROLE_OWNER] = "owner Job_Owner",
+              [ROLE_STATE] = "job_state",
+              [ROLE_EXIT] = "Exit_status",
+              [ROLE_HOSTS] = "exec_host",
+              [ROLE_NODES] = "unique_node_count Resource_List.nodect",
+              [ROLE_CPUS] = "total_execution_slots",
+              [ROLE_ASKED_CPUS] = "Resource_List.ncpus",
+              [ROLE_ELAPSED] = "resources_used.walltime",
+              [ROLE_START] = "start stime start_time",
+              [ROLE_END] = "end obittime comp_time",
+              [ROLE_RESERVED] = "Resource_List.mem",
+              [ROLE_PER_CPU] = "Resource_List.pmem",
+              [ROLE_REQUEST] = "Resource_List.select",
+              [ROLE_ALLOCATION] = "exec_vnode",
+              [ROLE_USED] = "resources_used.mem",
+              [ROLE_ACCOUNT] = "account Account_Name project",
+              [ROLE_PARTITION] = "queue",
+              [ROLE_NAME] = "Job_Name"},
+    .read_row = read_row,
+    .finish = finish,
+};
+
+/* The logs: "DATE TIME;TYPE;ID;KEY=VALUE KEY=VALUE...". */
 
 /* Torque quotes nothing, so a quote that is never closed is an ordinary character. */
 static char *closing_quote(char *value)
@@ -164,7 +149,7 @@ static char *closing_quote(char *value)
     return NULL;
 }
 
-static void split_message(char *at, const char *values[static PBS_KEYS])
+static void split_message(struct source *source, char *at)
 {
     while (*(at += strspn(at, " \t"))) {
         const char *key = at;
@@ -173,58 +158,50 @@ static void split_message(char *at, const char *values[static PBS_KEYS])
         if (*at != '=')
             continue;
         *at++ = '\0';
-        char *quote = closing_quote(at);
-        const char *value = quote ? at + 1 : at;
+        char *quote = closing_quote(at), *value = quote ? at + 1 : at;
+        enum role role = source_claim(source, key, true);
+
+        source_set(source, role, value);
         at = quote ? quote : at + strcspn(at, " \t");
         if (*at)
             *at++ = '\0';
-        int index = pbs_find_key(key);
-        if (index >= 0)
-            values[index] = value;
+        else if (role == ROLE_USED)
+            pbs_check_unit(source, role);
     }
 }
 
 /* An E record ends a job. An R record ends an attempt, after which the job is queued again. */
-static int add_job(struct job_list *list, char type, char *id, struct error *error)
+static void read_record(struct source *source, char type, char *message)
 {
-    const char *values[PBS_KEYS] = {0};
-    struct accounted_job job = BLANK_JOB;
-    char *message = strchr(id, ';');
+    source_start_row(source, input_line_number(source->input));
+    source_set(source, ROLE_ID, strsep(&message, ";"));
+    if (message)
+        split_message(source, message);
+    if (type == 'R') {
+        struct accounted_job attempt = job_of(source);
 
-    if (!message || message == id)
-        return fail(error, "the E record lacks its job id or its message");
-    *message++ = '\0';
-    const char *line_end = message + strlen(message);
-    split_message(message, values);
-    if (type == 'E' && !values[PBS_USER])
-        return fail(error, "the E record of job %.80s has no user=", id);
-    /* The server always writes this figure's unit. */
-    if (values[PBS_USED_MEM] && strchr(values[PBS_USED_MEM], '\0') == line_end &&
-        isdigit((unsigned char)line_end[-1]))
-        return fail(error, "the line is cut short in resources_used.mem");
-    job.id = id;
-    if (pbs_read_job(values, list, &job, error) < 0)
-        return -1;
-    if (type == 'E')
-        job_list_add(list, &job);
-    else
-        job_list_add_attempt(list, &job);
+        job_list_add_attempt(source->list, &attempt);
+    } else if (!*source->values[ROLE_ID] || !*source->values[ROLE_USER]) {
+        source_complain(source, 0, "the E record lacks its job id or its user=");
+    } else {
+        read_row(source);
+    }
+}
+
+int pbs_log_read(struct source *source)
+{
+    size_t length;
+
+    for (char *line; (line = source_line(source, &length));) {
+        char *type = line + strspn(line, DIGITS "/-:.T \t");
+
+        if (type < line + strlen("1/1/25 0:00") || type[0] != ';' || !is_letter(type[1]) ||
+            type[2] != ';') {
+            if (line[strspn(line, " \t;")])
+                source_complain(source, 0, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE");
+        } else if (type[1] == 'E' || type[1] == 'R') {
+            read_record(source, type[1], type + 3);
+        }
+    }
     return 0;
 }
-
-static int read_line(const struct source *source, char *line, struct error *cause)
-{
-    char *type = line + strspn(line, "0123456789/-:.T \t");
-
-    if (type < line + strlen("1/1/25 0:00") || type[0] != ';' || !isalpha((unsigned char)type[1]) ||
-        type[2] != ';')
-        return line[strspn(line, " \t;")]
-                   ? fail(cause, "not a PBS record, DATE TIME;TYPE;ID;MESSAGE")
-                   : 0;
-    if (type[1] == 'R')
-        add_job(source->list, 'R', type + 3, NULL);
-    return type[1] == 'E' ? add_job(source->list, 'E', type + 3, cause) : 0;
-}
-
-const struct format format_pbs = {.line_pattern = "^[-0-9/:.T \t]{11,};[A-Za-z];",
-                                  .read_line = read_line};

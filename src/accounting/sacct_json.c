@@ -1,235 +1,161 @@
-/* sacct --json, and what jq makes of it: an array of jobs, or one job after another. */
-#include <inttypes.h>
-#include <stdio.h>
+/* sacct --json, and what jq makes of it: an array of jobs, or one job after another. Each job and
+ * step becomes the row that sacct would have printed. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "accounting/json_jobs.h"
 #include "accounting/slurm.h"
-#include "base/alloc.h"
-#include "base/text.h"
 
 /* Slurm's NO_VAL, which some versions print for a 32-bit number that is not set. */
-#define NOT_SET INT64_C(0xfffffffe)
+#define NOT_SET 4294967294.0
 
-struct reader {
-    const struct source *source;
-    bool has_finished_job;
-    bool has_steps;
+/* Where the values are. A role takes the first that is there and is not 0. */
+struct place {
+    enum role role;
+    const char *path;
 };
 
-static const struct json_value *member(const struct json_value *object, const char *outer,
-                                       const char *inner)
+static const struct place job_places[] = {{ROLE_USER, "user"},
+                                          {ROLE_USER, "association.user"},
+                                          {ROLE_CLUSTER, "cluster"},
+                                          {ROLE_STATE, "state.current"},
+                                          {ROLE_NODES, "tres.allocated.node"},
+                                          {ROLE_NODES, "tres.requested.node"},
+                                          {ROLE_CPUS, "tres.allocated.cpu"},
+                                          {ROLE_CPUS, "tres.requested.cpu"},
+                                          {ROLE_RESERVED, "tres.allocated.mem"},
+                                          {ROLE_RESERVED, "tres.requested.mem"},
+                                          {ROLE_ACCOUNT, "account"},
+                                          {ROLE_PARTITION, "partition"},
+                                          {ROLE_NAME, "name"},
+                                          {ROLES, NULL}};
+
+/* Despite its name, a step's "requested" is what it used. */
+static const struct place step_places[] = {{ROLE_NAME, "step.name"},
+                                           {ROLE_STATE, "state"},
+                                           {ROLE_NODES, "nodes.count"},
+                                           {ROLE_NODES, "tres.allocated.node"},
+                                           {ROLE_CPUS, "tres.allocated.cpu"},
+                                           {ROLE_TASKS, "tasks.count"},
+                                           {ROLE_USED, "tres.requested.max.mem"},
+                                           {ROLE_TOTAL, "tres.requested.total.mem"},
+                                           {ROLES, NULL}};
+
+/* A member of an object, or the count of that type in a list of trackable resources. */
+static const struct json_value *part_of(const struct json_value *whole, const char *name)
 {
-    return json_member(json_member(object, outer), inner);
+    for (const struct json_value *item = json_first_item(whole); item; item = item->next)
+        if (text_equal(json_string(json_member(item, "type")), name))
+            return json_member(item, "count");
+    return json_member(whole, name);
 }
 
-/* NULL unless it is a string with something in it. */
-static const char *text_of(const struct json_value *value)
+/* Empty if there is nothing, or a number that is not set. */
+static char *text_at(const struct json_value *value, const char *path)
 {
-    return json_string(value) && *value->text ? value->text : NULL;
-}
+    static char empty[1];
+    char names[32];
 
-/* Plain, or {"set", "infinite", "number"} since 23.02. UNKNOWN if unset, negative or too high. */
-static int64_t number_of(const struct json_value *value, int64_t high)
-{
-    char *end;
-
+    for (char *rest = cell_copy(cell_of(path), names, sizeof names); rest;)
+        value = part_of(value, strsep(&rest, "."));
+    /* Since 23.02 a number is {"set", "infinite", "number"}. Since 23.11 a state is a list: the
+     * state, then its flags. */
     if (json_is(json_member(value, "set"), JSON_FALSE) ||
         json_is(json_member(value, "infinite"), JSON_TRUE))
-        return UNKNOWN;
-    if (json_is(value, JSON_OBJECT))
-        value = json_member(value, "number");
-    if (!value || !*value->text)
-        return UNKNOWN;
-    double number = strtod(value->text, &end);
-    return !*end && number >= 0 && number <= (double)high ? (int64_t)number : UNKNOWN;
+        return empty;
+    value = json_is(value, JSON_ARRAY)    ? value->first
+            : json_is(value, JSON_OBJECT) ? json_member(value, "number")
+                                          : value;
+    double number = json_is(value, JSON_NUMBER) ? strtod(value->text, NULL) : 0;
+
+    if (!value || number < 0 || number == NOT_SET || number == NOT_SET + 1 || number > MIB * TIB)
+        return empty;
+    return (char *)value->text;
 }
 
-static int64_t time_of(const struct json_value *item, const char *which)
+static bool is_set(const char *text)
 {
-    return number_of(member(item, "time", which), NOT_SET - 1);
+    return *text && strcmp(text, "0") != 0;
 }
 
-static int64_t tres_count(const struct json_value *list, const char *type, int64_t high)
+static void start_row(struct source *source, const struct json_value *item,
+                      const struct place *places, size_t line)
 {
-    for (const struct json_value *item = json_first_item(list); item; item = item->next)
-        if (text_equal(json_string(json_member(item, "type")), type))
-            return number_of(json_member(item, "count"), high);
-    return UNKNOWN;
-}
-
-static int64_t job_tres(const struct json_value *job, const char *type, int64_t high)
-{
-    int64_t count = tres_count(member(job, "tres", "allocated"), type, high);
-
-    if (count <= 0)
-        count = tres_count(member(job, "tres", "requested"), type, high);
-    return count > 0 ? count : UNKNOWN;
+    source_start_row(source, line);
+    source_set(source, ROLE_ELAPSED, text_at(item, "time.elapsed"));
+    source_set(source, ROLE_START, text_at(item, "time.start"));
+    source_set(source, ROLE_END, text_at(item, "time.end"));
+    for (; places->path; places++)
+        if (!is_set(source->values[places->role]))
+            source_set(source, places->role, text_at(item, places->path));
 }
 
 /* As the text form prints it, so that a job in both forms counts once. */
-static bool write_id(const struct json_value *job, char *id, size_t size)
+static void set_id(struct source *source, const struct json_value *job)
 {
-    int64_t plain = number_of(json_member(job, "job_id"), NOT_SET - 1);
-    int64_t array = number_of(member(job, "array", "job_id"), NOT_SET - 1);
-    int64_t task = number_of(member(job, "array", "task_id"), NOT_SET - 1);
-    int64_t leader = number_of(member(job, "het", "job_id"), NOT_SET - 1);
-    int64_t offset = number_of(member(job, "het", "job_offset"), NOT_SET - 1);
-    const char *waiting = text_of(member(job, "array", "task"));
+    const char *array = text_at(job, "array.job_id"), *leader = text_at(job, "het.job_id");
+    const char *waiting = text_at(job, "array.task"), *task = text_at(job, "array.task_id");
+    const char *offset = text_at(job, "het.job_offset");
 
-    if (array > 0 && waiting)
-        snprintf(id, size, "%" PRId64 "_[%s]", array, waiting);
-    else if (array > 0 && task >= 0)
-        snprintf(id, size, "%" PRId64 "_%" PRId64, array, task);
-    else if (leader > 0 && offset >= 0)
-        snprintf(id, size, "%" PRId64 "+%" PRId64, leader, offset);
+    if (is_set(array) && *waiting)
+        source_printf(source, ROLE_ID, "%s_[%s]", array, waiting);
+    else if (is_set(array) && *task)
+        source_printf(source, ROLE_ID, "%s_%s", array, task);
+    else if (is_set(leader) && *offset)
+        source_printf(source, ROLE_ID, "%s+%s", leader, offset);
     else
-        snprintf(id, size, "%" PRId64, plain);
-    return plain >= 0;
+        source_set(source, ROLE_ID, text_at(job, "job_id"));
 }
 
-/* Since 23.11 a state is a list: the state, then its flags. */
-static const char *state_of(const struct json_value *state)
+static void add_job(struct source *source, const struct json_value *job, size_t line)
 {
-    return text_of(json_is(state, JSON_ARRAY) ? state->first : state);
-}
+    char *const *values = source->values;
 
-static struct launched_step launched_of(const struct json_value *step, const char *name,
-                                        int64_t bytes, int64_t task_bytes, int64_t tasks)
-{
-    const struct json_value *allocated = member(step, "tres", "allocated");
-    int64_t start = time_of(step, "start"), end = time_of(step, "end");
-    int64_t nodes = number_of(member(step, "nodes", "count"), INT32_MAX);
-    int64_t seconds = start > 0 && end >= start ? end - start : time_of(step, "elapsed");
-
-    return (struct launched_step){
-        .bytes = bytes,
-        .start_s = start > 0 ? start : UNKNOWN,
-        .task_mib = whole_mib(task_bytes),
-        .elapsed_s = (int32_t)min64(seconds, INT32_MAX),
-        .tasks = (int32_t)tasks,
-        .nodes = (int32_t)(nodes > 0 ? nodes : tres_count(allocated, "node", INT32_MAX)),
-        .cpus = (int32_t)tres_count(allocated, "cpu", INT32_MAX),
-        .has_daemons = cell_among(cell_of(name), DAEMON_STEPS) != NULL};
-}
-
-/* Despite its name, a step's "requested" is what it used: TRESUsageInTot and TRESUsageInMax. */
-static void read_steps(const struct json_value *steps, struct accounted_job *job)
-{
-    const int64_t high = MIB * TIB;
-    struct step_group group = {0};
-
-    for (const struct json_value *step = json_first_item(steps); step; step = step->next) {
-        const struct json_value *usage = member(step, "tres", "requested");
-        const char *name = text_of(member(step, "step", "name"));
-        int64_t tasks = number_of(member(step, "tasks", "count"), INT32_MAX);
-        int64_t total = tres_count(json_member(usage, "total"), "mem", high);
-        int64_t task = tres_count(json_member(usage, "max"), "mem", high / max64(tasks, 1));
-        enum use_bound bound = tasks == 1 ? USE_EXACT : USE_UPPER_BOUND;
-
-        job->killed |= slurm_state_is_out_of_memory(cell_of(state_of(json_member(step, "state"))));
-        if (total <= 0) {
-            total = task * max64(tasks, 1);
-            bound = tasks > 0 ? bound : USE_LOWER_BOUND;
-        }
-        if (total <= 0)
-            continue;
-        if (text_equal(name, "batch") || text_equal(name, "interactive"))
-            group.script_bytes = max64(group.script_bytes, total);
-        else if (!text_equal(name, "extern"))
-            *XAPPEND(group.launched, group.count) = launched_of(step, name, total, task, tasks);
-        if (total > job->used) {
-            job->used = total;
-            job->bound = (uint8_t)bound;
-        }
-    }
-    if (step_sum_apply(job, &group) && job->bound == USE_EXACT)
-        job->bound = USE_UPPER_BOUND;
-    free(group.launched);
-}
-
-static void add_job(void *context, const struct json_value *item, size_t line)
-{
-    struct reader *reader = context;
-    const char *state = state_of(member(item, "state", "current"));
-    struct accounted_job job = BLANK_JOB;
-    char id[MAX_NAME_LENGTH];
-
-    if (!write_id(item, id, sizeof id) || !state) {
-        source_complain(reader->source, line, "not a job as sacct --json prints one: it has no %s",
-                        state ? "number in job_id" : "state.current");
+    start_row(source, job, job_places, line);
+    set_id(source, job);
+    if (!is_digit(*values[ROLE_ID]) || !*values[ROLE_STATE]) {
+        source_complain(source, line, "not a job as sacct --json prints one: it has no %s",
+                        *values[ROLE_STATE] ? "number in job_id" : "state.current");
         return;
     }
-    int64_t mib = job_tres(item, "mem", TIB);
-    job.id = id;
-    job.user = text_of(json_member(item, "user"));
-    if (!job.user)
-        job.user = text_of(member(item, "association", "user"));
-    job.cluster = text_of(json_member(item, "cluster"));
-    job.label =
-        job_list_label(reader->source->list, text_of(json_member(item, "account")),
-                       text_of(json_member(item, "partition")), text_of(json_member(item, "name")));
-    job.ended = local_time_at(max64(time_of(item, "start"), time_of(item, "end")));
-    job.scheduler = SCHEDULER_SLURM;
-    job.reserved = mib > 0 ? mib * MIB : UNKNOWN;
-    job.cpus = (int32_t)job_tres(item, "cpu", INT32_MAX);
-    job.nodes = (int32_t)job_tres(item, "node", INT32_MAX);
-    job.elapsed_s = (int32_t)number_of(member(item, "time", "elapsed"), INT32_MAX);
-    const struct json_value *steps = json_member(item, "steps");
-    bool finished = slurm_state_is_finished(cell_of(state));
-
-    reader->has_steps |= json_first_item(steps) != NULL;
-    reader->has_finished_job |= finished;
-    job.killed = slurm_state_is_out_of_memory(cell_of(state));
-    read_steps(steps, &job);
-    if (!finished) {
-        job.earlier_mib = job_need_mib(&job);
-        job.used = UNKNOWN;
-        job.skipped = SKIP_UNFINISHED;
+    steps_add_job(source, NULL);
+    source->form->read_row(source);
+    for (const struct json_value *step = json_first_item(json_member(job, "steps"));
+         step && *steps_last_job(source); step = step->next) {
+        start_row(source, step, step_places, line);
+        source_printf(source, ROLE_ID, "%s.%s", steps_last_job(source),
+                      slurm_is_own_step(values[ROLE_NAME]) ? values[ROLE_NAME] : "0");
+        source_printf(source, ROLE_TOTAL, "mem=%s",
+                      is_set(values[ROLE_TOTAL]) ? values[ROLE_TOTAL] : "");
+        source->form->read_row(source);
     }
-    job_list_add(reader->source->list, &job);
 }
 
 static const char *message_of(const struct json_value *item)
 {
-    const char *text = text_of(json_member(item, "description"));
+    const char *text = json_string(item) ? json_string(item) : text_at(item, "description");
 
-    if (!text)
-        text = text_of(json_is(item, JSON_OBJECT) ? json_member(item, "error") : item);
-    return text ? text : "(no description)";
+    text = *text ? text : text_at(item, "error");
+    return *text ? text : "(no description)";
 }
 
-static void add_error(void *context, const struct json_value *item, size_t line)
+static void add_error(struct source *source, const struct json_value *item, size_t line)
 {
-    struct reader *reader = context;
-
-    source_complain(reader->source, line, "sacct reported an error, so jobs may be missing: %s",
+    source_complain(source, line, "sacct reported an error, so jobs may be missing: %s",
                     message_of(item));
 }
 
-static void add_warning(void *context, const struct json_value *item, size_t line)
+static void add_warning(struct source *source, const struct json_value *item, size_t line)
 {
-    struct reader *reader = context;
-
-    job_list_note(reader->source->list, "%s:%zu: sacct warned: %s",
-                  input_name(reader->source->input), line, message_of(item));
+    job_list_note(source->list, "%s:%zu: sacct warned: %s", input_name(source->input), line,
+                  message_of(item));
 }
 
-static int read_json(const struct source *source)
+int sacct_json_read(struct source *source)
 {
     static const struct json_jobs jobs = {
         "sacct --json",
         {{"jobs", add_job}, {"errors", add_error}, {"warnings", add_warning}, {"meta", NULL}},
         .may_be_bare = true};
-    struct reader reader = {.source = source};
 
-    if (json_jobs_read(&jobs, &reader, source) < 0)
-        return -1;
-    if (reader.has_finished_job && !reader.has_steps)
-        slurm_note_no_steps(source);
-    return 0;
+    return json_jobs_read(&jobs, source);
 }
-
-const struct format format_sacct_json = {
-    .json_keys = {"\"jobs\"", "\"meta\"", "\"job_id\"", "\"errors\""}, .read = read_json};

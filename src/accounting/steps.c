@@ -1,169 +1,162 @@
-#include "accounting/steps.h"
-
+/* Steps follow their job's row as sacct prints them, but may be anywhere once a spreadsheet has
+ * sorted the file. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "accounting/rows.h"
+#include "accounting/slurm.h"
 #include "base/alloc.h"
 
 /* More traits, of a job. */
 enum {
-    JOB_IN_FILE = 1 << 8,
-    JOB_REPEATED = 1 << 9, /* a requeued job has a row for each attempt */
-    JOB_MIXED = 1 << 10,   /* its steps did not all come straight after its row, once each */
-    JOB_SHARES_ID = 1 << 11,
+    JOB_IN_FILE = 1 << 9,
+    JOB_REPEATED = 1 << 10, /* a requeued job has a row for each attempt */
+    JOB_MIXED = 1 << 11,    /* its steps did not all come straight after its row, once each */
+    JOB_SHARES_ID = 1 << 12,
     MAX_KEY = 2 * MAX_NAME_LENGTH
 };
 
 /* The steps of one job that did not come straight after its row. */
 struct stray {
     struct step_group group;
-    int64_t bytes;
     uint32_t line;
-    uint16_t traits;
-    uint8_t jobs; /* that have its id, up to 2 */
-    char key[];   /* the id, and a NUL and the cluster if there is one */
+    uint32_t jobs; /* that have its id */
+    char key[];    /* the id and the cluster, each with its NUL */
 };
 
-static void merge(int64_t *bytes, uint16_t *traits, struct usage usage)
+struct steps {
+    struct accounted_job *job; /* of the last job row, or NULL */
+    struct step_group group;   /* the steps that have followed that row */
+    uint16_t *traits;          /* for each of the list's jobs */
+    size_t trait_count;
+    struct keyed_list strays;
+    bool has_any;
+};
+
+static struct steps *steps_of(struct source *source)
 {
-    if (usage.bytes > max64(*bytes, 0)) {
-        *bytes = usage.bytes;
-        *traits = (uint16_t)((*traits & ~USAGE_ADDED) | (usage.traits & USAGE_ADDED));
-    }
-    if (*traits & usage.traits & USAGE_BATCH)
-        *traits |= JOB_MIXED;
-    *traits |= (uint16_t)(usage.traits & ~(unsigned)USAGE_ADDED);
+    return source->steps ? source->steps : (source->steps = xcalloc(1, sizeof *source->steps));
 }
 
-/* Apply steps to their job. */
-static void sum_up(struct steps *steps, struct accounted_job *job, const struct step_group *group)
+/* The traits of two sets of steps together. */
+static uint16_t merged(unsigned traits, unsigned others, bool others_use_more)
 {
-    uint16_t *traits = &steps->traits[job - steps->source->list->jobs];
+    unsigned added = (others_use_more ? others : traits) & STEP_ADDED;
 
+    return (uint16_t)(((traits | others) & ~(unsigned)STEP_ADDED) | added |
+                      (traits & others & STEP_BATCH ? JOB_MIXED : 0));
+}
+
+static void apply(struct source *source, struct accounted_job *job, const struct step_group *group)
+{
+    uint16_t *traits = &source->steps->traits[job - source->list->jobs];
+    bool is_larger = group->bytes > max64(job->used, 0);
+
+    *traits = merged(*traits, group->traits, is_larger);
+    job->used = is_larger ? group->bytes : job->used;
     job->bound = USE_EXACT;
     if (step_sum_apply(job, group))
-        *traits |= USAGE_ADDED;
-    job->killed |= (*traits & USAGE_KILLED) != 0;
+        *traits |= STEP_ADDED;
+    job->killed |= (*traits & STEP_KILLED) != 0;
 }
 
-void steps_end_job(struct steps *steps)
+void steps_add_job(struct source *source, struct accounted_job *job)
 {
+    struct steps *steps = steps_of(source);
+
     if (steps->job)
-        sum_up(steps, steps->job, &steps->group);
-    steps->job = NULL;
+        apply(source, steps->job, &steps->group);
     steps->group = (struct step_group){.launched = steps->group.launched};
-}
-
-void steps_add_job(struct steps *steps, const struct accounted_job *job)
-{
-    steps_end_job(steps);
-    steps->job = job_list_add(steps->source->list, job);
+    if (!(steps->job = job ? source_add_job(source, job) : NULL))
+        return;
     steps->job->skipped = job->skipped;
-    while (steps->trait_count < steps->source->list->count)
+    while (steps->trait_count < source->list->count)
         XAPPEND(steps->traits, steps->trait_count);
-    uint16_t *traits = &steps->traits[steps->job - steps->source->list->jobs];
+    uint16_t *traits = &steps->traits[steps->job - source->list->jobs];
     *traits = *traits ? JOB_IN_FILE | JOB_REPEATED : JOB_IN_FILE;
 }
 
-static size_t make_key(struct cell id, struct cell cluster, char key[static MAX_KEY])
+const char *steps_last_job(struct source *source)
 {
-    size_t length = strlen(cell_copy(id, key, MAX_NAME_LENGTH));
-
-    if (cluster.length > 0)
-        length += 1 + strlen(cell_copy(cluster, key + length + 1, MAX_NAME_LENGTH));
-    return length;
+    return steps_of(source)->job ? source->steps->job->id : "";
 }
 
-static bool is_of_last_job(const struct steps *steps, struct cell id, struct cell cluster)
+static size_t make_key(const char *id, const char *cluster, char key[static MAX_KEY])
 {
-    const struct accounted_job *job = steps->job;
+    size_t length = strlen(cell_copy(cell_of(id), key, MAX_NAME_LENGTH)) + 1;
 
-    return job && id.length == strlen(job->id) && memcmp(job->id, id.text, id.length) == 0 &&
-           (cluster.length == 0 || !job->cluster ||
-            (strlen(job->cluster) == cluster.length &&
-             memcmp(job->cluster, cluster.text, cluster.length) == 0));
+    return length + strlen(cell_copy(cell_of(cluster), key + length, MAX_NAME_LENGTH)) + 1;
 }
 
-static struct stray *add_stray(struct steps *steps, struct cell job_id, struct cell cluster,
-                               size_t line)
+void steps_add(struct source *source, const struct slurm_step *step)
 {
+    const char *id = source->values[ROLE_ID], *cluster = source->values[ROLE_CLUSTER];
+    struct steps *steps = steps_of(source);
+    struct step_group *group = &steps->group;
     char key[MAX_KEY];
-    size_t length = make_key(job_id, cluster, key);
-    struct stray *stray = table_get(&steps->strays, key, length);
 
-    if (stray)
-        return stray;
-    stray = must(arena_alloc(&steps->arena, offsetof(struct stray, key) + length + 2, 1));
-    stray->line = (uint32_t)line;
-    xtable_put(&steps->strays, memcpy(stray->key, key, length), length, stray);
-    return *XAPPEND(steps->in_order, steps->stray_count) = stray;
-}
+    if (strcmp(steps_last_job(source), id) != 0 ||
+        (*cluster && steps->job->cluster && strcmp(steps->job->cluster, cluster) != 0)) {
+        struct stray *stray =
+            keyed_item(&steps->strays, key, make_key(id, cluster, key), sizeof *stray);
 
-void steps_add(struct steps *steps, struct cell job_id, struct cell cluster, struct usage usage,
-               const struct launched_step *step, size_t line)
-{
-    struct stray *stray =
-        is_of_last_job(steps, job_id, cluster) ? NULL : add_stray(steps, job_id, cluster, line);
-    struct step_group *group = stray ? &stray->group : &steps->group;
-
-    if (stray)
-        merge(&stray->bytes, &stray->traits, usage);
-    else
-        merge(&steps->job->used, &steps->traits[steps->job - steps->source->list->jobs], usage);
-    if (usage.traits & USAGE_SCRIPT)
-        group->script_bytes = max64(group->script_bytes, usage.bytes);
-    if (usage.traits & USAGE_LAUNCHED)
+        stray->line = stray->line ? stray->line : (uint32_t)source->line;
+        group = &stray->group;
+    }
+    steps->has_any = true;
+    group->traits = merged(group->traits, step->traits, step->bytes > group->bytes);
+    group->bytes = max64(group->bytes, step->bytes);
+    if (step->traits & STEP_SCRIPT)
+        group->script_bytes = max64(group->script_bytes, step->bytes);
+    if (step->traits & STEP_LAUNCHED)
         *XAPPEND(group->launched, group->count) = *step;
 }
 
-static struct stray *stray_of(const struct steps *steps, size_t position)
+static struct stray *stray_of(const struct source *source, size_t position)
 {
-    const struct accounted_job *job = &steps->source->list->jobs[position];
+    const struct accounted_job *job = &source->list->jobs[position];
     char key[MAX_KEY];
 
-    if (!steps->traits[position])
+    if (!source->steps->traits[position])
         return NULL;
-    return table_get(&steps->strays, key, make_key(cell_of(job->id), cell_of(job->cluster), key));
+    return table_get(&source->steps->strays.index, key, make_key(job->id, job->cluster, key));
 }
 
-static void adopt_strays(struct steps *steps)
+static void adopt_strays(struct source *source)
 {
+    struct steps *steps = source->steps;
     struct stray *stray;
 
     for (size_t i = 0; i < steps->trait_count; i++)
-        if ((stray = stray_of(steps, i)) && stray->jobs < 2)
+        if ((stray = stray_of(source, i)))
             stray->jobs++;
     for (size_t i = 0; i < steps->trait_count; i++) {
-        if (!(stray = stray_of(steps, i)))
+        if (!(stray = stray_of(source, i)))
             continue;
-        merge(&steps->source->list->jobs[i].used, &steps->traits[i],
-              (struct usage){stray->bytes, stray->traits});
         steps->traits[i] |= stray->jobs > 1 ? JOB_SHARES_ID : JOB_MIXED;
-        sum_up(steps, &steps->source->list->jobs[i], &stray->group);
+        apply(source, &source->list->jobs[i], &stray->group);
     }
-    for (size_t i = 0; i < steps->stray_count; i++) {
-        stray = steps->in_order[i];
+    for (size_t i = 0; i < steps->strays.count; i++) {
+        stray = steps->strays.items[i];
         if (stray->jobs == 0)
-            source_complain(steps->source, stray->line,
+            source_complain(source, stray->line,
                             "this is a step of job %.60s, which has no row in the file",
                             stray->key);
         free(stray->group.launched);
     }
+    keyed_list_release(&steps->strays);
 }
 
 static const char *doubt_about(unsigned traits)
 {
-    if (traits & USAGE_BAD)
+    if (traits & STEP_BAD)
         return SKIP_BAD_LINE;
-    if (traits & USAGE_CUT)
+    if (traits & STEP_CUT)
         return "sacct cut its use short";
     if (traits & JOB_SHARES_ID || (traits & JOB_REPEATED && traits & JOB_MIXED))
         return "its id has several rows, and their steps are out of order";
     return NULL;
 }
 
-/* Returns the traits that made the use a lower bound, with USAGE_BATCH for one node of several. */
+/* Returns the traits that made the use a lower bound, with STEP_BATCH for one node of several. */
 static unsigned complete(struct accounted_job *job, unsigned traits)
 {
     const char *doubt = doubt_about(traits);
@@ -180,43 +173,42 @@ static unsigned complete(struct accounted_job *job, unsigned traits)
                                           : NULL;
     if (job->skipped)
         return 0;
-    unsigned lower = job->bound == USE_LOWER_BOUND ? USAGE_BATCH : traits & USAGE_ONE_TASK;
-    job->bound = lower || job->killed   ? USE_LOWER_BOUND
-                 : traits & USAGE_ADDED ? USE_UPPER_BOUND
-                                        : USE_EXACT;
+    unsigned lower = job->bound == USE_LOWER_BOUND ? STEP_BATCH : traits & STEP_ONE_TASK;
+    job->bound = lower || job->killed  ? USE_LOWER_BOUND
+                 : traits & STEP_ADDED ? USE_UPPER_BOUND
+                                       : USE_EXACT;
     return lower;
 }
 
-bool steps_finish(struct steps *steps)
+void steps_finish(struct source *source)
 {
+    struct steps *steps = steps_of(source);
+    struct job_list *list = source->list;
     unsigned lower = 0, all = 0;
-    bool has_use = false;
+    bool has_finished_job = false;
 
-    steps_end_job(steps);
-    if (steps->stray_count > 0)
-        adopt_strays(steps);
+    steps_add_job(source, NULL);
+    if (steps->strays.count > 0)
+        adopt_strays(source);
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!steps->traits[i])
             continue;
-        has_use |= steps->source->list->jobs[i].used > 0;
-        lower |= complete(&steps->source->list->jobs[i], steps->traits[i]);
+        has_finished_job |= !list->jobs[i].skipped;
+        lower |= complete(&list->jobs[i], steps->traits[i]);
         all |= steps->traits[i];
     }
-    if (lower & USAGE_BATCH)
-        job_list_note(steps->source->list,
-                      "some jobs on several nodes have only a batch step, or smaller "
-                      "steps beside it, so Slurm may have recorded one node's use");
-    if (lower & USAGE_ONE_TASK)
-        job_list_note(steps->source->list,
-                      "without NTasks or TRESUsageInTot, a step's use is that of its "
-                      "largest task");
-    if (all & USAGE_CUT)
-        job_list_note(steps->source->list,
-                      "sacct cut some figures to fit their columns; run it with -P");
+    if (lower & STEP_BATCH)
+        job_list_note(list, "some jobs on several nodes have only a batch step, or smaller steps "
+                            "beside it, so Slurm may have recorded one node's use");
+    if (lower & STEP_ONE_TASK)
+        job_list_note(list,
+                      "without NTasks or TRESUsageInTot, a step's use is that of its largest task");
+    if (all & STEP_CUT)
+        job_list_note(list, "sacct cut some figures to fit their columns; run it with -P");
+    if (has_finished_job && !steps->has_any)
+        job_list_note(list, "%s has no steps, and only steps have a use; run sacct without -X",
+                      input_name(source->input));
     free(steps->group.launched);
-    free(steps->in_order);
     free(steps->traits);
-    table_release(&steps->strays);
-    arena_release(&steps->arena);
-    return has_use;
+    free(steps);
 }

@@ -1,9 +1,7 @@
-#include "accounting/slurm.h"
-
+/* What the steps of one of Slurm's jobs add up to. */
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
+#include "accounting/slurm.h"
 #include "base/alloc.h"
 
 enum {
@@ -11,59 +9,7 @@ enum {
     TINY_SHARE = 10 /* daemons with less than this part of the use of mpirun's node had no ranks */
 };
 
-struct state {
-    const char *name;
-    const char *code;
-    bool finished;
-};
-
-/* The commonest first. Unfinished states matter only where they start like a finished one. */
-static const struct state states[] = {
-    {"COMPLETED", "CD", true},   {"FAILED", "F", true},          {"CANCELLED", "CA", true},
-    {"TIMEOUT", "TO", true},     {"OUT_OF_MEMORY", "OOM", true}, {"NODE_FAIL", "NF", true},
-    {"PREEMPTED", "PR", true},   {"BOOT_FAIL", "BF", true},      {"DEADLINE", "DL", true},
-    {"COMPLETING", "CG", false}, {"CONFIGURING", "CF", false},   {"PENDING", "PD", false},
-};
-
-static bool is_start_of(const char *text, size_t length, const char *word)
-{
-    return (*text & ~0x20) == *word && strnlen(word, length) == length &&
-           strncasecmp(text, word, length) == 0;
-}
-
-bool slurm_state_is_finished(struct cell state)
-{
-    size_t word = 0;
-    bool finished = false;
-
-    while (word < state.length && state.text[word] != ' ' && state.text[word] != '+')
-        word++;
-    bool is_cut = word < state.length && state.text[word] == '+';
-    for (const struct state *known = states; word && known < states + COUNT_OF(states); known++) {
-        if (is_start_of(state.text, word, known->name) && (is_cut || !known->name[word])) {
-            if (!known->finished || !known->name[word])
-                return known->finished;
-            finished = true;
-        } else if (!is_cut && is_start_of(state.text, word, known->code) && !known->code[word]) {
-            return known->finished;
-        }
-    }
-    return finished;
-}
-
-bool slurm_state_is_out_of_memory(struct cell state)
-{
-    return state.length >= 3 &&
-           (is_start_of(state.text, 3, "OUT") || is_start_of(state.text, 3, "OOM"));
-}
-
-void slurm_note_no_steps(const struct source *source)
-{
-    job_list_note(source->list, "%s has no steps, and only steps have a use; run sacct without -X",
-                  input_name(source->input));
-}
-
-static int64_t nodes_of(const struct accounted_job *job, const struct launched_step *step)
+static int64_t nodes_of(const struct accounted_job *job, const struct slurm_step *step)
 {
     if (step->nodes > 0)
         return step->nodes;
@@ -71,10 +17,11 @@ static int64_t nodes_of(const struct accounted_job *job, const struct launched_s
 }
 
 /* mpirun starts the ranks of its own node itself, so they are in the script's step. */
-static bool runs_beside_script(const struct accounted_job *job, const struct launched_step *step)
+static bool runs_beside_script(const struct accounted_job *job, const struct slurm_step *step)
 {
-    return step->has_daemons || (job->nodes > 1 && nodes_of(job, step) == job->nodes - 1 &&
-                                 step->tasks <= job->nodes - 1);
+    return step->traits & STEP_DAEMONS ||
+           (job->nodes > 1 && nodes_of(job, step) == job->nodes - 1 &&
+            step->tasks <= job->nodes - 1);
 }
 
 struct change {
@@ -90,13 +37,13 @@ static int by_time(const void *left, const void *right)
     return a->time_s != b->time_s ? compare64(a->time_s, b->time_s) : compare64(a->bytes, b->bytes);
 }
 
-static int64_t overlap_by_times(const struct launched_step *steps, size_t count)
+static int64_t overlap_by_times(const struct slurm_step *steps, size_t count)
 {
     struct change *changes = xcalloc(2 * count, sizeof *changes);
     size_t change_count = 0, running = 0;
     int64_t now = 0, most = 0;
 
-    for (const struct launched_step *step = steps; step < steps + count; step++) {
+    for (const struct slurm_step *step = steps; step < steps + count; step++) {
         if (step->elapsed_s == 0)
             continue;
         changes[change_count++] = (struct change){step->start_s, step->bytes};
@@ -115,14 +62,14 @@ static int64_t overlap_by_times(const struct launched_step *steps, size_t count)
 
 static int by_falling_use(const void *left, const void *right)
 {
-    const struct launched_step *a = left, *b = right;
+    const struct slurm_step *a = left, *b = right;
 
     return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
 /* Steps that took longer in all than their job ran side by side. Which ones did is not known, so
  * take the largest: as many as the run times prove, or as the job's CPUs have room for. */
-static int64_t overlap_by_run_times(const struct accounted_job *job, struct launched_step *steps,
+static int64_t overlap_by_run_times(const struct accounted_job *job, struct slurm_step *steps,
                                     size_t count)
 {
     int64_t seconds = 0, fewest_cpus = INT32_MAX, sum = 0;
@@ -146,8 +93,7 @@ static int64_t overlap_by_run_times(const struct accounted_job *job, struct laun
 }
 
 /* The most that two or more steps used at once, or 0. */
-static int64_t overlap_of(const struct accounted_job *job, struct launched_step *steps,
-                          size_t count)
+static int64_t overlap_of(const struct accounted_job *job, struct slurm_step *steps, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (steps[i].start_s < 0 || steps[i].elapsed_s < 0)
@@ -162,7 +108,7 @@ static int64_t within_reservation(const struct accounted_job *job, int64_t least
     return max64(least, min64(worst, job->reserved / job->nodes));
 }
 
-static int64_t fullest_node(const struct accounted_job *job, const struct launched_step *step)
+static int64_t fullest_node(const struct accounted_job *job, const struct slurm_step *step)
 {
     int64_t nodes = nodes_of(job, step), mib = whole_mib(step->bytes);
     int64_t tasks = step->tasks > 0 ? divide_up(step->tasks, nodes) : INT32_MAX;
@@ -173,7 +119,7 @@ static int64_t fullest_node(const struct accounted_job *job, const struct launch
 
 /* As if a node were filled with the steps that use most for each CPU. */
 static int64_t fullest_shared_node(const struct accounted_job *job, int64_t script_bytes,
-                                   const struct launched_step *steps, size_t count)
+                                   const struct slurm_step *steps, size_t count)
 {
     int64_t per_cpu = 0, worst = job->used;
 
@@ -186,7 +132,7 @@ static int64_t fullest_shared_node(const struct accounted_job *job, int64_t scri
 
 /* Under a request for each CPU, Slurm holds a step to the memory of the step's own CPUs. Without a
  * count of nodes, a task far above the rest is the only sign of a full node. */
-static bool is_uneven(const struct accounted_job *job, const struct launched_step *step)
+static bool is_uneven(const struct accounted_job *job, const struct slurm_step *step)
 {
     if (step->cpus > 0 && step->cpus < job->cpus &&
         (double)step->bytes * job->cpus > 1.1 * (double)job->used * step->cpus)
@@ -197,7 +143,7 @@ static bool is_uneven(const struct accounted_job *job, const struct launched_ste
 
 bool step_sum_apply(struct accounted_job *job, const struct step_group *group)
 {
-    struct launched_step *steps = group->launched;
+    struct slurm_step *steps = group->launched;
     size_t count = group->count;
     int64_t overlap = count > 1 ? overlap_of(job, steps, count) : 0, beside = overlap;
     int64_t largest = job->used, node = group->script_bytes;
