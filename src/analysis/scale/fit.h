@@ -21,16 +21,6 @@ struct fit_estimate {
     double margin;
 };
 
-static inline double estimate_low(struct fit_estimate estimate)
-{
-    return estimate.value - estimate.margin;
-}
-
-static inline double estimate_high(struct fit_estimate estimate)
-{
-    return estimate.value + estimate.margin;
-}
-
 /* Terms are taken in order, and one that the earlier ones already explain is not kept. */
 struct fit {
     size_t terms;

@@ -1,6 +1,7 @@
 #include "analysis/scale/law.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -23,6 +24,23 @@ enum {
 #define FAR_BETTER (1.0 / 3)
 
 #define MAIN_SHARE (2.0 / 3)
+
+struct label format_cost(double bytes)
+{
+    struct label label = {"-"};
+    double size = fabs(bytes);
+
+    if (isnan(bytes))
+        return label;
+    if (size < NEGLIGIBLE_COST)
+        return format_size(0);
+    if (size < 10 || size >= 0x1p62)
+        snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
+    else
+        snprintf(label.text, sizeof label.text, "%s%.30s", bytes < 0 ? "-" : "",
+                 format_size(llround(size)).text);
+    return label;
+}
 
 static struct fit_point point_of(const struct law *law, struct shape shape, double bytes)
 {
@@ -63,16 +81,49 @@ struct fit_estimate law_at(const struct law *law, struct shape shape)
     return fit_predict(&law->fit, point.x);
 }
 
-struct variety variety_of(const struct law_point *points, size_t count)
+size_t law_place(const struct law *law, enum term term)
 {
-    struct variety variety = {0};
+    for (size_t i = 0; i < law->count; i++)
+        if (law->terms[i].term == term)
+            return i;
+    return TERMS;
+}
+
+double law_clear_cost(const struct law *law, enum term term)
+{
+    size_t place = law_place(law, term);
+
+    if (place == TERMS || isnan(law->fit.coefficients[place].margin))
+        return NAN;
+    struct fit_estimate cost = law->fit.coefficients[place];
+
+    return fabs(cost.value) > fmax(cost.margin, NEGLIGIBLE_COST) ? cost.value : 0;
+}
+
+static void widen(double *least, double *most, double value, bool is_first)
+{
+    *least = is_first ? value : fmin(*least, value);
+    *most = is_first ? value : fmax(*most, value);
+}
+
+struct coverage coverage_of(const struct law_point *points, size_t count)
+{
+    struct coverage all = {0};
 
     for (size_t i = 0; i < count; i++) {
-        variety.sizes += i == 0 || points[i].shape.size != points[i - 1].shape.size;
-        variety.ranks_vary |= points[i].shape.ranks != points[0].shape.ranks;
-        variety.most_bytes = fmax(variety.most_bytes, points[i].bytes);
+        struct shape shape = points[i].shape;
+
+        all.sizes += shape.size != all.most.size;
+        widen(&all.least.size, &all.most.size, shape.size, i == 0);
+        widen(&all.least.hosts, &all.most.hosts, shape.hosts, i == 0);
+        widen(&all.least.ranks, &all.most.ranks, shape.ranks, i == 0);
+        widen(&all.least_per_host, &all.most_per_host, ranks_per_host(shape), i == 0);
+        widen(&all.least_bytes, &all.most_bytes, points[i].bytes, i == 0);
+        all.mean_bytes += points[i].bytes / (double)count;
     }
-    return variety;
+    all.ranks_vary = all.least.ranks < all.most.ranks;
+    all.hosts_vary = ceil(all.least.hosts) < ceil(all.most.hosts);
+    return all;
 }
 
 static double score_of(const struct law *law, struct part_rules rules)
@@ -150,7 +201,7 @@ static struct part fit_points(const struct law_point *points, size_t count, stru
 {
     struct shape largest = points[count - 1].shape;
     struct part part = {{.unit_size = largest.size, .is_of_host = true}, .largest = largest};
-    size_t kept = 0, sizes = variety_of(points, count).sizes;
+    size_t kept = 0, sizes = coverage_of(points, count).sizes;
 
     law_solve(&part.law, points, count);
     part.law.score = score_of(&part.law, rules);
@@ -184,10 +235,10 @@ struct part part_fit(const struct law_point *points, size_t count, struct part_r
     for (size_t i = 0; i < count; i++)
         if (points[i].shape.ranks > 1)
             *XAPPEND(parallel, parallel_count) = points[i];
-    struct variety variety = variety_of(parallel, parallel_count);
+    struct coverage coverage = coverage_of(parallel, parallel_count);
 
-    if (parallel_count < count && variety.ranks_vary &&
-        variety.sizes == variety_of(points, count).sizes && miss > rules.noise)
+    if (parallel_count < count && coverage.ranks_vary &&
+        coverage.sizes == coverage_of(points, count).sizes && miss > rules.noise)
         other = fit_points(parallel, parallel_count, rules);
     bool drops = other.law.fit.freedom > 0 && other.law.fit.miss < FAR_BETTER * miss;
 

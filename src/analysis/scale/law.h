@@ -4,6 +4,13 @@
 #define ANALYSIS_SCALE_LAW_H
 
 #include "analysis/scale/fit.h"
+#include "base/units.h"
+
+/* Bytes. Less than this is rounding error. */
+#define NEGLIGIBLE_COST 0.005
+
+/* A fitted size, which may be negative or less than a byte; "-" for NAN. */
+struct label format_cost(double bytes);
 
 /* Only hosts that run ranks count, and a partly filled one is a fraction. */
 struct shape {
@@ -63,14 +70,24 @@ void law_solve(struct law *law, const struct law_point *points, size_t count);
 /* NAN if the points do not fix it there. */
 struct fit_estimate law_at(const struct law *law, struct shape shape);
 
-/* How some points, which are by size, differ. */
-struct variety {
-    size_t sizes;
-    bool ranks_vary;
-    double most_bytes;
+/* The place of a term in a law, or TERMS if it has none. */
+size_t law_place(const struct law *law, enum term term);
+
+/* A term's cost if its interval leaves out zero, and else 0. NAN if the law lacks the term or did
+ * not keep it, or there is no interval. */
+double law_clear_cost(const struct law *law, enum term term);
+
+/* How far some points reach. Each figure of a shape is taken alone. */
+struct coverage {
+    size_t sizes; /* different ones */
+    bool ranks_vary, hosts_vary;
+    struct shape least, most;
+    double least_per_host, most_per_host;
+    double least_bytes, most_bytes, mean_bytes;
 };
 
-struct variety variety_of(const struct law_point *points, size_t count);
+/* The points are by size. */
+struct coverage coverage_of(const struct law_point *points, size_t count);
 
 /* A part of what a host holds: one site, or all the rest. No term of its laws is negative. */
 struct part {
@@ -110,7 +127,7 @@ struct need_range part_at(const struct part *part, struct shape shape);
 double part_margin(const struct part *part, struct shape shape);
 
 /* The term that is most of the part there, by the law and all its rivals; else TERMS. A fixed cost
- * is a TERM_WHOLE, and one for each host or local rank a TERM_RANK. */
+ * counts as TERM_WHOLE, and one for each host or local rank as TERM_RANK. */
 enum term part_main_term(const struct part *part, struct shape shape);
 
 #endif

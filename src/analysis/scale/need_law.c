@@ -139,11 +139,11 @@ static struct part_rules rules_of_site(const struct need_law *law, const struct 
     if (kind == SITE_FILE)
         return (struct part_rules){.steady = fixed | shared, .growing = shared};
     if (kind == SITE_SHARED)
-        return (struct part_rules){.steady =
-                                       fixed | shared | local | (law->sizes > 1 ? 0 : divided),
+        return (struct part_rules){.steady = fixed | shared | local |
+                                             (law->coverage.sizes > 1 ? 0 : divided),
                                    .growing = shared | divided};
     return (struct part_rules){.steady = fixed | divided | TERM_BIT(TERM_RANK) |
-                                         (law->hosts_vary ? local : 0),
+                                         (law->coverage.hosts_vary ? local : 0),
                                .growing = divided | TERM_BIT(TERM_WHOLE)};
 }
 
@@ -152,14 +152,14 @@ static bool fit_sightings(const struct need_law *law, struct site_law *site,
                           const struct law_point *points, size_t count, struct part_rules rules,
                           double error)
 {
-    struct variety variety = variety_of(points, count);
-    double most = variety.most_bytes;
+    struct coverage coverage = coverage_of(points, count);
+    double most = coverage.most_bytes;
 
     rules.noise = 2 * error + 2 * NOISE_SHARE * most;
     free(site->part.rivals);
     site->part = part_fit(points, count, rules);
-    return (variety.sizes > 1 || law->sizes == 1) && variety.ranks_vary == law->ranks_vary &&
-           error <= 2 * SITE_MISS * most &&
+    return (coverage.sizes > 1 || law->coverage.sizes == 1) &&
+           coverage.ranks_vary == law->coverage.ranks_vary && error <= 2 * SITE_MISS * most &&
            site->part.law.fit.miss <= SITE_MISS * most + 2 * error &&
            site->part.law.power <= STEEPEST_POWER && !(fabs(site->part.check) > SITE_CHECK * most);
 }
@@ -242,22 +242,21 @@ static struct part_rules rules_of_rest(struct need_law *law)
                                .most_terms = REST_TERMS,
                                .spare_terms = 1,
                                .is_all = law->sites.count == 0};
-    bool may_share = law->hosts_vary || (law->largest->lopsided && law->sites.count == 0);
+    bool may_share = law->coverage.hosts_vary || (law->largest->lopsided && law->sites.count == 0);
 
     /* What grows in every rank would show in the guess for some site that is in the rest. */
     rules.doubts_whole = law->sites.count > 0;
     for (size_t i = 0; i < law->sites.count; i++) {
         const struct site_law *site = need_law_site(law, i);
 
-        for (size_t j = 0; !site->has_law && j < site->part.law.count; j++)
-            if (site->part.law.terms[j].term == TERM_WHOLE &&
-                site->row->resident > law->largest->need / 100)
-                rules.doubts_whole = false;
+        if (!site->has_law && law_place(&site->part.law, TERM_WHOLE) < TERMS &&
+            site->row->resident > law->largest->need / 100)
+            rules.doubts_whole = false;
     }
     rules.growing |= may_share ? TERM_BIT(TERM_SHARED) : 0;
-    rules.steady |= (law->hosts_vary ? TERM_BIT(TERM_LOCAL_RANK) : 0) |
-                    (law->sizes == 1 ? TERM_BIT(TERM_DIVIDED) : 0);
-    if (may_share || law->sizes > 1)
+    rules.steady |= (law->coverage.hosts_vary ? TERM_BIT(TERM_LOCAL_RANK) : 0) |
+                    (law->coverage.sizes == 1 ? TERM_BIT(TERM_DIVIDED) : 0);
+    if (may_share || law->coverage.sizes > 1)
         rules.steady |= TERM_BIT(TERM_SHARED);
     else
         law->base = (double)law->largest->daemons +
@@ -268,13 +267,10 @@ static struct part_rules rules_of_rest(struct need_law *law)
 static void fit_rest(struct need_law *law, struct law_point *points)
 {
     struct part_rules rules = rules_of_rest(law);
-    double least = INFINITY, most = 0;
+    double least = law->coverage.least_bytes, most = law->coverage.most_bytes;
 
-    for (size_t i = 0; i < law->run_count; i++) {
+    for (size_t i = 0; i < law->run_count; i++)
         points[i] = (struct law_point){law->runs[i]->need_shape, rest_of_run(law, i)};
-        least = fmin(least, worst_need(law->runs[i]));
-        most = fmax(most, worst_need(law->runs[i]));
-    }
     /* Measured against the growth, so that a large fixed part does not hide a bend. Many runs show
      * their own noise, so less is assumed. */
     rules.noise =
@@ -299,50 +295,24 @@ static void fit_rest(struct need_law *law, struct law_point *points)
                  law->rest.law.fit.miss <= fmax(LEAST_NOISE, WORST_MISS * most);
 }
 
-static int compare_runs(const void *left, const void *right)
-{
-    const struct observation *a = *(const struct observation *const *)left;
-    const struct observation *b = *(const struct observation *const *)right;
-
-    if (a->shape.size != b->shape.size)
-        return compare64(a->size, b->size);
-    if (a->shape.ranks != b->shape.ranks)
-        return a->shape.ranks < b->shape.ranks ? -1 : 1;
-    return a->need != b->need ? compare64(a->need, b->need) : strcmp(a->file, b->file);
-}
-
-static void take_runs(struct need_law *law, const struct observation *runs, size_t count)
-{
-    double apart = 0, all = 0;
-
-    for (size_t i = 0; i < count; i++)
-        if (!runs[i].left_out)
-            *XAPPEND(law->runs, law->run_count) = &runs[i];
-    SORT(law->runs, law->run_count, compare_runs);
-    for (size_t i = 0; i < law->run_count; i++) {
-        const struct observation *run = law->runs[i];
-        struct shape shape = run->shape;
-
-        law->smallest = law->runs[0];
-        law->largest = run;
-        law->sizes += shape.size != law->most.size;
-        law->ranks_vary |= shape.ranks != law->smallest->shape.ranks;
-        law->hosts_vary |= shape.hosts != law->smallest->shape.hosts;
-        law->most = (struct shape){fmax(law->most.hosts, run->need_shape.hosts),
-                                   fmax(law->most.ranks, shape.ranks), shape.size};
-        apart += (double)run->apart;
-        all += shape.ranks > shape.hosts ? worst_need(run) : 0;
-    }
-    law->apart = all > 0 ? apart / all : 0;
-}
-
 void need_law_fit(struct need_law *law, const struct observation *runs, size_t count)
 {
-    take_runs(law, runs, count);
-    if (law->run_count == 0)
-        return;
-    struct law_point *points = xcalloc(law->run_count, sizeof *points);
+    struct law_point *points = NULL;
+    size_t point_count = 0;
+    double apart = 0, all = 0;
 
+    for (const struct observation *run = runs; run < runs + count; run++) {
+        if (run->left_out)
+            continue;
+        *XAPPEND(points, point_count) = (struct law_point){run->need_shape, worst_need(run)};
+        law->largest = *XAPPEND(law->runs, law->run_count) = run;
+        apart += (double)run->apart;
+        all += run->shape.ranks > run->shape.hosts ? worst_need(run) : 0;
+    }
+    if (!points)
+        return;
+    law->coverage = coverage_of(points, law->run_count);
+    law->apart = all > 0 ? apart / all : 0;
     law->top = top_phase(law->largest);
     for (size_t i = 0; i < law->largest->phase_count; i++)
         choose_sites(law, &law->largest->phases[i]);
@@ -414,7 +384,7 @@ double need_law_dispute(const struct need_law *law, struct shape shape)
  * Returns how much more that is on a host than if it followed the size. */
 static double kept_beyond_rest(const struct need_law *law, struct shape shape)
 {
-    double times = fmax(1, shape.size / law->most.size), kept = 0;
+    double times = fmax(1, shape.size / law->coverage.most.size), kept = 0;
 
     for (size_t i = 0; i < law->sites.count; i++)
         if (need_law_site(law, i)->row->site->kind == SITE_ALLOCATOR)
@@ -426,8 +396,8 @@ static struct need_range widened_at(const struct need_law *law, struct shape sha
 {
     double margin, met = ranks_per_host(shape) > 1 ? 1 - law->apart : 1;
     struct need_range range = add_parts(law, shape, &margin);
-    double doublings =
-        log2(fmax(1, shape.size / law->most.size)) + log2(fmax(1, shape.ranks / law->most.ranks));
+    double doublings = log2(fmax(1, shape.size / law->coverage.most.size)) +
+                       log2(fmax(1, shape.ranks / law->coverage.most.ranks));
 
     margin = hypot(margin, range.expected * doublings * fmax(WIDENING, fabs(law->check) / 2));
     return (struct need_range){fmax(0, range.low * met - margin), range.expected * met,
@@ -437,7 +407,7 @@ static struct need_range widened_at(const struct need_law *law, struct shape sha
 struct need_range need_law_at(const struct need_law *law, struct shape shape)
 {
     struct need_range range = widened_at(law, shape);
-    struct shape smallest = {shape.hosts, shape.ranks, law->smallest->need_shape.size};
+    struct shape smallest = {shape.hosts, shape.ranks, law->coverage.least.size};
     double lift = 0;
 
     /* The law may not hold below the smallest run, but that run's need is enough there. */
@@ -465,10 +435,6 @@ static int compare_sites(const void *left, const void *right)
 
 void need_law_place_sites(struct need_law *law, struct shape shape)
 {
-    static const enum scaling scalings[TERMS + 1] = {[TERM_DIVIDED] = SCALING_DISTRIBUTED,
-                                                     [TERM_WHOLE] = SCALING_REPLICATED,
-                                                     [TERM_SHARED] = SCALING_ONCE,
-                                                     [TERM_RANK] = SCALING_PER_PEER};
     double need = widened_at(law, shape).expected, local = ranks_per_host(shape);
     double rest_growth = part_at(&law->rest, shape).expected / law->rest_bytes;
 
@@ -479,11 +445,11 @@ void need_law_place_sites(struct need_law *law, struct shape shape)
 
         /* One without a law is part of the rest, and cannot outgrow it. */
         site->bytes_per_rank = (site->has_law ? bytes : fmin(bytes, was * rest_growth)) / local;
+        site->scaling = site->has_law ? part_main_term(&site->part, shape) : TERMS;
         if (!site->has_law)
             continue;
-        site->scaling = scalings[part_main_term(&site->part, shape)];
         site->power = site->part.law.power;
-        site->window_saving = site->scaling == SCALING_REPLICATED ? bytes - bytes / local : 0;
+        site->window_saving = site->scaling == TERM_WHOLE ? bytes - bytes / local : 0;
         site->takes_over =
             2 * bytes > need && 4 * was * site->shares[law->top] < worst_need(law->largest);
     }

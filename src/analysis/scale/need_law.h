@@ -9,14 +9,6 @@
 /* Each doubling beyond the runs widens the range by this share, or half that of the check. */
 #define WIDENING 0.015
 
-enum scaling {
-    SCALING_UNCLEAR,
-    SCALING_DISTRIBUTED,
-    SCALING_REPLICATED,
-    SCALING_PER_PEER,
-    SCALING_ONCE /* shared on a host, or in one rank alone: more ranks do not shrink it either */
-};
-
 /* A site in one run, summed over its ranks. */
 struct sighting {
     double peak;
@@ -36,26 +28,20 @@ struct site_law {
 
     /* See need_law_place_sites. */
     double bytes_per_rank; /* at its own peak; the mean over a host's ranks */
-    enum scaling scaling;
-    int power;            /* of the size; 0 if it does not grow with it, or has no law */
-    double window_saving; /* of a host, if a replicated site were in a shared window; else 0 */
-    bool takes_over;      /* it is most of the need there, and was not in the largest run */
+    enum term scaling;     /* as from part_main_term */
+    int power;             /* of the size; 0 if it does not grow with it, or has no law */
+    double window_saving;  /* of a host, if a replicated site were in a shared window; else 0 */
+    bool takes_over;       /* it is most of the need there, and was not in the largest run */
 
     struct sighting runs[]; /* one for each of the law's */
 };
 
 /* A zeroed struct is empty. It points into the runs. */
 struct need_law {
-    /* Of the runs that are not left out, by size, ranks and need. The rest is for when `sizes` is
-     * not 0. */
-    const struct observation **runs;
+    const struct observation **runs; /* those that are not left out */
     size_t run_count;
-    size_t sizes; /* different ones */
-    bool ranks_vary;
-    bool hosts_vary;
-    const struct observation *smallest;
-    const struct observation *largest;
-    struct shape most; /* each at its highest */
+    const struct observation *largest; /* the last of them. The rest is for when there is one. */
+    struct coverage coverage;
 
     struct keyed_list sites; /* of struct site_law */
     struct part rest;
@@ -77,6 +63,7 @@ static inline struct site_law *need_law_site(const struct need_law *law, size_t 
     return law->sites.items[index];
 }
 
+/* The runs are by size, then by ranks and hosts. */
 void need_law_fit(struct need_law *law, const struct observation *runs, size_t count);
 void need_law_release(struct need_law *law);
 

@@ -58,7 +58,9 @@ static void take_footprints(struct observation *run, const struct figures *figur
         for (const struct node_figures *at = host->nodes; at < host->nodes + host->node_count;
              at++) {
             add_node(run, figures, at, is_anon);
-            run->launcher_has_ranks |= at->node->id == 0 && host->ranks.peers > 0;
+            if (at->node->id == 0 && run->pss[SUBJECT_LAUNCHER] != UNKNOWN)
+                run->placement =
+                    host->ranks.peers ? "ranks beside the launcher" : "the launcher alone";
             launcher_is_daemon |= at->node->id == 0 && at->node->daemon_name;
             daemon = at->node->daemon_name ? at->node->daemon_name : daemon;
             if (is_anon && at->counts_daemon)
@@ -87,6 +89,7 @@ static const char *take_gpu(struct observation *run, const struct figures *figur
 
     run->pss[SUBJECT_DAEMON] = run->pss[SUBJECT_LAUNCHER] = UNKNOWN;
     run->pss[SUBJECT_RANK] = gpu.mean.bytes;
+    run->placement = NULL;
     run->host_memory = 0;
     for (size_t i = 0; i < gpu.device_count; i++) {
         memory = sum_known(memory, gpu.devices[i].memory);

@@ -40,8 +40,8 @@ struct observation {
     int64_t host_memory; /* of the largest host, or of its GPUs for SCALE_GPU; 0 if unknown */
 
     /* Its footprints. */
-    const char *skipped; /* why it has none; else NULL */
-    bool launcher_has_ranks;
+    const char *skipped;   /* why it has none; else NULL */
+    const char *placement; /* of the launcher, in words; NULL if it has no figure */
     int64_t pss[SUBJECTS]; /* or what else the metric names */
 
     /* The need of its largest host. */

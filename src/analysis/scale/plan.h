@@ -5,6 +5,9 @@
 
 #include "analysis/scale/need_law.h"
 
+/* Give a plan or a footprint the kind of its refusal and the reason, and return -1. */
+#define refuse(answer, kind, ...) ((answer)->status = (kind), fail(&(answer)->refusal, __VA_ARGS__))
+
 /* Each is 0 if it was left out. */
 struct question {
     int64_t size;
@@ -20,20 +23,6 @@ static inline bool question_is_of_need(const struct question *question)
     return question->size || question->node_memory || question->cores;
 }
 
-/* All but the first give no plan. */
-enum need_status {
-    NEED_OK,
-    NEED_TOO_FEW_SIZES,
-    NEED_TOO_FEW_SHAPES, /* all runs have one number of ranks, and the job would have another */
-    NEED_MIXED_BASES,    /* of `culprit` and `other`, one is a peak and one a moment */
-    NEED_FALLS,          /* `culprit` is larger than `other`, and needed less */
-    NEED_NO_LAW,         /* too steep, far from a run, or it fails the law's `check` */
-    NEED_CONTRADICTED,   /* `culprit` was left out, but had already used more than the law allows */
-    NEED_UNCERTAIN,      /* the range is too wide */
-    NEED_TOO_LARGE,      /* for any host */
-    NEED_NOTHING_FITS,   /* on any number of these nodes */
-};
-
 struct layout {
     int64_t nodes;
     int64_t ranks;
@@ -42,6 +31,7 @@ struct layout {
     int64_t request;        /* the top of the range, with the margin */
     struct label flag;      /* "--mem=1200M", in the words of the runs' scheduler */
     char flags[128];        /* "--nodes=4 --ntasks-per-node=64 --mem=200G" */
+    char words[96];         /* "4 nodes with 64 ranks on each" */
 };
 
 enum {
@@ -51,21 +41,21 @@ enum {
 
 /* A zeroed struct is empty. It points into the runs. */
 struct plan {
-    enum need_status status;
-    const struct observation *culprit;
-    const struct observation *other;
+    bool stands;
+    const char *status;   /* "ok", or the kind of refusal; docs/scale-method.md lists them */
+    struct error refusal; /* why it does not stand, as the end of a sentence */
     struct need_law law;
 
+    int64_t size; /* as asked, else of the largest run; not above 0 if there is none */
     struct shape target;
     struct shape sites_at; /* the target; or the largest run, if the law does not reach that far */
     int64_t node_memory;   /* as asked, else of the largest host that ran ranks; 0 if unknown */
 
-    /* With NEED_OK, the plan. With NEED_UNCERTAIN, what it might be, and with NEED_NOTHING_FITS the
-     * one that needs least. */
-    struct layout layout;
+    struct layout layout; /* the plan; or what it might be, or the one that needs least */
     struct layout others[OTHER_LAYOUTS]; /* that fit too */
     size_t other_count;
     bool exceeds_hosts; /* no nodes were described, and the request is over `node_memory` */
+    bool fits_nowhere;  /* on any number of the nodes that were */
     bool is_wide;
     bool extrapolates; /* the size or the ranks are outside those of the runs */
 

@@ -14,17 +14,6 @@
 /* A law is poor when its runs scatter by more than this part of their mean. */
 #define POOR_SCATTER 0.1
 
-/* One footprint in the runs that have it, and their extremes. */
-struct sample {
-    struct law_point *points; /* with room for the runs that are wanted */
-    size_t count;
-    const struct observation *largest; /* by ranks, then by hosts */
-    struct shape least, most;
-    double least_per_host, most_per_host;
-    double total;
-    int64_t host_memory;
-};
-
 /* A run given twice would pass for a perfect repeat, and narrow every interval. */
 static bool is_twin(const struct observation *a, const struct observation *b)
 {
@@ -54,71 +43,17 @@ const struct observation *study_add(struct study *study, const struct record *re
     return run;
 }
 
-static struct sample sample_of(const struct study *study, enum subject subject)
-{
-    struct sample sample = {xcalloc(study->count + WANTED_RUNS, sizeof *sample.points),
-                            .least = {INFINITY, INFINITY, 0}, .least_per_host = INFINITY};
-
-    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
-        struct shape shape = run->shape;
-
-        if (run->skipped || run->pss[subject] == UNKNOWN)
-            continue;
-        sample.points[sample.count++] = (struct law_point){shape, (double)run->pss[subject]};
-        if (!sample.largest || shape.ranks > sample.most.ranks ||
-            (shape.ranks == sample.most.ranks && shape.hosts >= sample.largest->shape.hosts))
-            sample.largest = run;
-        sample.least.hosts = fmin(sample.least.hosts, shape.hosts);
-        sample.least.ranks = fmin(sample.least.ranks, shape.ranks);
-        sample.least_per_host = fmin(sample.least_per_host, ranks_per_host(shape));
-        sample.most.hosts = fmax(sample.most.hosts, shape.hosts);
-        sample.most.ranks = fmax(sample.most.ranks, shape.ranks);
-        sample.most_per_host = fmax(sample.most_per_host, ranks_per_host(shape));
-        sample.total += (double)run->pss[subject];
-        sample.host_memory = max64(sample.host_memory, run->host_memory);
-    }
-    return sample;
-}
-
-size_t law_place(const struct law *law, enum term term)
-{
-    for (size_t i = 0; i < law->count; i++)
-        if (law->terms[i].term == term)
-            return i;
-    return TERMS;
-}
-
-enum cost_sign law_sign(const struct law *law, enum term term)
-{
-    size_t place = law_place(law, term);
-
-    if (place == TERMS || isnan(law->fit.coefficients[place].margin))
-        return COST_UNKNOWN;
-    struct fit_estimate cost = law->fit.coefficients[place];
-
-    if (fabs(cost.value) <= fmax(cost.margin, NEGLIGIBLE_COST))
-        return COST_MAY_BE_ZERO;
-    return cost.value < 0 ? COST_NEGATIVE : COST_POSITIVE;
-}
-
-enum cost_sign law_trend(const struct law *law)
-{
-    enum cost_sign hosts = law_sign(law, TERM_HOST), ranks = law_sign(law, TERM_RANK);
-
-    return hosts > ranks ? hosts : ranks;
-}
-
 /* A law with every term but those whose TERM_BITs are in `without`. */
-static struct law law_without(const struct study *study, const struct sample *sample,
-                              unsigned without, int power)
+static struct law law_without(const struct law_point *points, size_t count, unsigned without,
+                              int power)
 {
-    struct law law = {.power = power, .unit_size = study->largest_size};
+    struct law law = {.power = power, .unit_size = points[count - 1].shape.size};
 
     for (enum term term = 0; term < TERMS; term++)
         if (!(without & TERM_BIT(term)))
             law.terms[law.count++] =
                 (struct power_term){term, term == TERM_DIVIDED || term == TERM_WHOLE ? power : 0};
-    law_solve(&law, sample->points, sample->count);
+    law_solve(&law, points, count);
     return law;
 }
 
@@ -133,52 +68,52 @@ static bool shows_division(const struct law *law, bool may_share)
     if (!fit->kept[shared] && (!fit_mixes(fit, divided, shared) || may_share))
         return false;
     if (fit->kept[shared] || fit->freedom > 0)
-        return law_sign(law, TERM_DIVIDED) == COST_POSITIVE;
+        return law_clear_cost(law, TERM_DIVIDED) > 0;
     /* An exact fit proves nothing if it needs a negative cost. */
     return cost > NEGLIGIBLE_COST &&
            !(fit->coefficients[law_place(law, TERM_RANK)].value < -cost / 50);
 }
 
 /* Only a rank has terms of the problem, and only where the runs show them. */
-static struct law choose_law(const struct study *study, const struct sample *sample,
-                             enum subject subject)
+static struct law choose_law(const struct law_point *points, size_t count, enum subject subject,
+                             bool may_share)
 {
     const unsigned whole = TERM_BIT(TERM_WHOLE), divided = TERM_BIT(TERM_DIVIDED);
-    bool sizes_vary = study->runs[0].shape.size < study->largest_size;
+    bool sizes_vary = points[0].shape.size < points[count - 1].shape.size;
 
     if (subject != SUBJECT_RANK)
-        return law_without(study, sample, whole | divided | TERM_BIT(TERM_SHARED), 0);
-    struct law best = law_without(study, sample, sizes_vary ? 0 : whole, sizes_vary);
+        return law_without(points, count, whole | divided | TERM_BIT(TERM_SHARED), 0);
+    struct law best = law_without(points, count, sizes_vary ? 0 : whole, sizes_vary);
 
     for (int power = 2; sizes_vary && power <= STEEPEST_POWER; power++) {
-        struct law law = law_without(study, sample, 0, power);
+        struct law law = law_without(points, count, 0, power);
 
         if (law.fit.scatter + 1 < best.fit.scatter)
             best = law;
     }
-    if (sizes_vary ||
-        shows_division(&best, study->metric != SCALE_PSS || sample->largest->lopsided))
+    if (sizes_vary || shows_division(&best, may_share))
         return best;
-    return law_without(study, sample, whole | divided, 0);
+    return law_without(points, count, whole | divided, 0);
 }
 
 /* Two numbers of hosts by three of ranks per host separate every term. Of such a grid, which stays
- * near the sizes that the user could run, take only the runs that add something. */
-static void want_runs(struct study *study, const struct sample *sample, struct law law)
+ * near the sizes that the user could run, take only the runs that add something. The points
+ * have room for them. */
+static void want_runs(struct study *study, struct law_point *points, size_t count, struct law law)
 {
-    double few = sample->least.hosts, full = fmax(4, ceil(sample->most_per_host));
-    const double hosts[] = {
-        few, fmin(2 * few, sample->most.hosts > few ? sample->most.hosts : INFINITY)};
+    struct coverage runs = coverage_of(points, count);
+    double few = runs.least.hosts, full = fmax(4, ceil(runs.most_per_host));
+    const double hosts[] = {few, runs.hosts_vary ? fmin(2 * few, runs.most.hosts) : 2 * few};
     const double per_host[] = {floor(full / 4), floor(full / 2), full};
 
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         for (size_t j = 0; j < COUNT_OF(per_host); j++) {
-            struct shape shape = {hosts[i], hosts[i] * per_host[j], study->largest_size};
+            struct shape shape = {hosts[i], hosts[i] * per_host[j], law.unit_size};
 
             /* Runs that are only wanted have no bytes, but show where the law would be known. */
             for (size_t k = 0; k < study->wanted_count; k++)
-                sample->points[sample->count + k].shape = study->wanted[k];
-            law_solve(&law, sample->points, sample->count + study->wanted_count);
+                points[count + k].shape = study->wanted[k];
+            law_solve(&law, points, count + study->wanted_count);
             if (isnan(law_at(&law, shape).value))
                 study->wanted[study->wanted_count++] = shape;
         }
@@ -191,60 +126,83 @@ static int side_of(double value, double low, double high)
     return (value > high * (1 + 1e-12)) - (value < low * (1 - 1e-12));
 }
 
-static void forecast(struct study *study, const struct sample *sample, enum subject subject)
+/* A host has `copies` of the process. */
+static int check_forecast(const struct study *study, struct footprint *footprint, double copies)
+{
+    double value = footprint->forecast.value, margin = footprint->forecast.margin;
+
+    if (isnan(value) || (!study->mixes_sizes && study->target.size != footprint->law.unit_size))
+        return refuse(footprint, "unsupported",
+                      "it depends on terms that these runs cannot tell apart.");
+    if (value + fmax(margin, 0) <= 0)
+        return refuse(footprint, "negative",
+                      "the fit falls below zero, so it does not hold that far.");
+    if (value - margin <= 0)
+        return refuse(footprint, "uncertain",
+                      "the %d%% interval runs from below zero to %s. Add larger runs.",
+                      FIT_CONFIDENCE_PERCENT, format_cost(value + margin).text);
+    if (value * copies > (double)(study->host_memory ? study->host_memory : LARGEST_HOST))
+        return refuse(footprint, "too_large",
+                      "the fit gives %s on a host, which is more than a host holds. The job would "
+                      "not fit, or the law does not hold that far.",
+                      format_cost(value * copies).text);
+    footprint->status = isnan(margin) ? "no_interval" : "ok";
+    return 0;
+}
+
+static void fit_footprint(struct study *study, enum subject subject, struct law_point *points,
+                          bool may_share)
 {
     struct footprint *footprint = &study->footprints[subject];
     struct shape target = study->target;
-    struct fit_estimate estimate = footprint->forecast = law_at(&footprint->law, target);
-    double on_host = estimate.value * (subject == SUBJECT_RANK ? ranks_per_host(target) : 1);
+    size_t count = 0;
 
-    footprint->reach = target.ranks / sample->most.ranks;
-    footprint->host_reach = ceil(target.hosts) / sample->most.hosts;
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++)
+        if (!run->skipped && run->pss[subject] != UNKNOWN)
+            points[count++] = (struct law_point){run->shape, (double)run->pss[subject]};
+    if (count == 0)
+        return;
+    struct coverage runs = coverage_of(points, count);
+
+    footprint->law = choose_law(points, count, subject, may_share);
+    footprint->poor = footprint->law.fit.scatter > POOR_SCATTER * runs.mean_bytes;
+    want_runs(study, points, count, footprint->law);
+    if (target.ranks == 0)
+        return;
+    footprint->forecast = law_at(&footprint->law, target);
+    footprint->reach = target.ranks / runs.most.ranks;
+    footprint->host_reach = ceil(target.hosts) / runs.most.hosts;
     footprint->per_host_reach =
-        side_of(ranks_per_host(target), sample->least_per_host, sample->most_per_host);
-    footprint->extrapolated = side_of(target.hosts, sample->least.hosts, sample->most.hosts) ||
-                              side_of(target.ranks, sample->least.ranks, sample->most.ranks) ||
-                              footprint->per_host_reach || target.size > study->largest_size;
-    if (isnan(estimate.value) || (!study->mixes_sizes && target.size != study->largest_size))
-        footprint->status = FORECAST_UNSUPPORTED;
-    else if (estimate.value + fmax(estimate.margin, 0) <= 0)
-        footprint->status = FORECAST_NEGATIVE;
-    else if (estimate_low(estimate) <= 0)
-        footprint->status = FORECAST_UNCERTAIN;
-    else if (on_host > (double)(sample->host_memory ? sample->host_memory : LARGEST_HOST))
-        footprint->status = FORECAST_TOO_LARGE;
-    else
-        footprint->status = isnan(estimate.margin) ? FORECAST_NO_INTERVAL : FORECAST_OK;
+        side_of(ranks_per_host(target), runs.least_per_host, runs.most_per_host);
+    footprint->extrapolated = side_of(target.hosts, runs.least.hosts, runs.most.hosts) ||
+                              side_of(target.ranks, runs.least.ranks, runs.most.ranks) ||
+                              footprint->per_host_reach || target.size > runs.most.size;
+    footprint->stands =
+        check_forecast(study, footprint, subject == SUBJECT_RANK ? ranks_per_host(target) : 1) == 0;
 }
 
 static void fit_footprints(struct study *study)
 {
     const struct question *question = &study->question;
-    struct sample samples[SUBJECTS] = {sample_of(study, SUBJECT_DAEMON),
-                                       sample_of(study, SUBJECT_LAUNCHER),
-                                       sample_of(study, SUBJECT_RANK)};
-    const struct observation *largest = samples[SUBJECT_RANK].largest;
-    double ranks = (double)question->ranks;
+    const struct observation *largest = NULL;
 
-    if (largest && question->ranks)
-        study->target = (struct shape){
-            fmax(1, question->ranks_per_host ? ranks / (double)question->ranks_per_host
-                                             : ranks * largest->shape.hosts / largest->shape.ranks),
-            ranks, question->size ? (double)question->size : study->largest_size};
-    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
-        struct footprint *footprint = &study->footprints[subject];
-        const struct sample *sample = &samples[subject];
-
-        if (sample->count > 0) {
-            footprint->law = choose_law(study, sample, subject);
-            footprint->poor =
-                footprint->law.fit.scatter > POOR_SCATTER * sample->total / (double)sample->count;
-            want_runs(study, sample, footprint->law);
-        }
-        if (sample->count > 0 && study->target.ranks > 0)
-            forecast(study, sample, subject);
-        free(sample->points);
+    for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
+        largest = run->skipped ? largest : run;
+        study->host_memory = max64(study->host_memory, run->skipped ? 0 : run->host_memory);
     }
+    if (!largest)
+        return;
+    struct law_point *points =
+        must(arena_alloc(&study->arena, study->count + WANTED_RUNS, sizeof *points));
+    struct shape ratio = question->ranks_per_host
+                             ? (struct shape){1, (double)question->ranks_per_host, 1}
+                             : largest->shape;
+
+    study->target = (struct shape){fmax(1, (double)question->ranks * ratio.hosts / ratio.ranks),
+                                   (double)question->ranks,
+                                   question->size ? (double)question->size : largest->shape.size};
+    for (enum subject subject = 0; subject < SUBJECTS; subject++)
+        fit_footprint(study, subject, points, study->metric != SCALE_PSS || largest->lopsided);
 }
 
 static void warn_of_footprints(struct study *study)
@@ -256,10 +214,8 @@ static void warn_of_footprints(struct study *study)
     } firsts[COUNT_OF(names)] = {0};
 
     for (const struct observation *run = study->runs; run < study->runs + study->count; run++) {
-        const char *place =
-            run->launcher_has_ranks ? "ranks beside the launcher" : "the launcher alone";
         const char *traits[] = {run->launcher ? run->launcher : "a plain command", run->daemon,
-                                run->basis, run->pss[SUBJECT_LAUNCHER] == UNKNOWN ? NULL : place};
+                                run->basis, run->placement};
 
         for (size_t i = 0; !run->skipped && i < COUNT_OF(names); i++) {
             if (!firsts[i].trait) {
@@ -286,7 +242,7 @@ static void warn_of_plan(struct words *warnings, const struct plan *plan)
                   "The request is more than the %s that these hosts have. Give --node-memory to "
                   "find the nodes that fit.",
                   format_size(plan->node_memory).text);
-    if (plan->law.sizes == 2)
+    if (plan->law.coverage.sizes == 2)
         words_add(warnings, "With two sizes this assumes a straight line. If memory grows faster, "
                             "as a matrix does with its order, the request is too small. Add a "
                             "third size to check.");
@@ -310,7 +266,6 @@ static bool take_sizes(struct study *study)
     }
     for (struct observation *run = study->runs; run < study->runs + study->count; run++)
         run->shape.size = run->need_shape.size = (double)(lacks ? max64(most, 1) : run->size);
-    study->largest_size = (double)max64(most, 1);
     study->mixes_sizes = least < most;
     if (study->mixes_sizes && lacks)
         words_add(&study->warnings,
@@ -330,7 +285,7 @@ static int compare_runs(const void *left, const void *right)
         return a->shape.ranks < b->shape.ranks ? -1 : 1;
     if (a->shape.hosts != b->shape.hosts)
         return a->shape.hosts < b->shape.hosts ? -1 : 1;
-    return strcmp(a->file, b->file);
+    return a->need != b->need ? compare64(a->need, b->need) : strcmp(a->file, b->file);
 }
 
 void study_solve(struct study *study)
@@ -339,13 +294,12 @@ void study_solve(struct study *study)
     bool has_sizes = take_sizes(study), is_of_need = question_is_of_need(&study->question);
 
     SORT(study->runs, study->count, compare_runs);
-    plan->status = NEED_TOO_FEW_SIZES;
-    if (study->metric == SCALE_PSS && has_sizes)
-        plan_make(plan, study->runs, study->count, &study->question);
+    plan_make(plan, study->runs, study->metric == SCALE_PSS && has_sizes ? study->count : 0,
+              &study->question);
     /* Snapshots and marks are of footprints: a request needs the peak. */
-    study->plan_leads = is_of_need || (study->question.ranks && plan->status == NEED_OK &&
-                                       !plan->law.largest->is_moment);
-    if (study->plan_leads && plan->status == NEED_OK)
+    study->plan_leads =
+        is_of_need || (study->question.ranks && plan->stands && !plan->law.largest->is_moment);
+    if (study->plan_leads && plan->stands)
         warn_of_plan(&study->warnings, plan);
     if (!is_of_need)
         warn_of_footprints(study);

@@ -35,7 +35,7 @@ static struct need_range range_at(const struct plot *plot, struct shape shape, d
         return need_law_at(&plot->study->plan.law, shape);
     struct fit_estimate at = law_at(&plot->study->footprints[plot->subject].law, shape);
 
-    return (struct need_range){estimate_low(at), at.value, estimate_high(at)};
+    return (struct need_range){at.value - at.margin, at.value, at.value + at.margin};
 }
 
 static void draw_law(const struct plot *plot, struct shape shape, double from, double to, bool band)
@@ -148,13 +148,13 @@ void add_charts(struct document *document, const struct study *study, enum subje
     bool of_need = subject == SUBJECTS;
     struct shape target = of_need ? study->plan.target : study->target;
     struct plot plot = {study, subject,
-                        .by_size = of_need ? study->plan.law.sizes > 1
+                        .by_size = of_need ? study->plan.law.coverage.sizes > 1
                                            : study->footprints[subject].law.power > 0};
 
     start_chart(document, &plot, "Runs (dots) and their law (lines), on log scales", true, true);
     double least = draw_runs(&plot), x = x_of(&plot, target);
 
-    if (of_need ? study->plan.status != NEED_OK : !forecast_stands(&study->footprints[subject]))
+    if (of_need ? !study->plan.stands : !study->footprints[subject].stands)
         return;
     draw_prediction(&plot, target, fmin(least, x), x);
     start_chart(document, &plot, "Near the prediction", false, false);

@@ -19,23 +19,6 @@ const char *power_name(int power)
     return names[power];
 }
 
-struct label format_cost(double bytes)
-{
-    struct label label = {"-"};
-    double size = fabs(bytes);
-
-    if (isnan(bytes))
-        return label;
-    if (size < NEGLIGIBLE_COST)
-        return format_size(0);
-    if (size < 10 || size >= 0x1p62)
-        snprintf(label.text, sizeof label.text, size < 10 ? "%.2f B" : "%.2g B", bytes);
-    else
-        snprintf(label.text, sizeof label.text, "%s%.30s", bytes < 0 ? "-" : "",
-                 format_size(llround(size)).text);
-    return label;
-}
-
 void grid_cost(struct grid *table, double bytes)
 {
     grid_text(table, format_cost(bytes).text)->key = bytes;
@@ -56,7 +39,7 @@ struct phrase format_times(double ratio)
 static bool footprints_are_in_doubt(const struct study *study)
 {
     for (const struct footprint *at = study->footprints; at < study->footprints + SUBJECTS; at++)
-        if ((at->law.fit.points && at->law.fit.freedom == 0) || at->status > FORECAST_OK)
+        if ((at->law.fit.points && at->law.fit.freedom == 0) || (at->status && !at->stands))
             return true;
     return study->wanted_count || study->skipped_count;
 }
@@ -64,14 +47,14 @@ static bool footprints_are_in_doubt(const struct study *study)
 static void add_answer(struct document *document, const struct study *study)
 {
     const struct plan *plan = &study->plan;
-    bool is_in_doubt = study->plan_leads ? plan->status != NEED_OK : footprints_are_in_doubt(study);
-    char *answer = describe_plan(study);
+    bool is_in_doubt = study->plan_leads ? !plan->stands : footprints_are_in_doubt(study);
+    char *answer = describe_plan(plan);
 
     document_verdict(document, is_in_doubt || study->warnings.count ? TONE_WARNING : TONE_PLAIN,
                      "%s", study->plan_leads ? answer : describe_footprints(study).text);
     free(answer);
     document_gap(document);
-    if (study->plan_leads && plan->status == NEED_OK)
+    if (study->plan_leads && plan->stands)
         document_command(document, "#SBATCH %s", plan->layout.flags);
     document_gap(document);
     for (size_t i = 0; i < study->warnings.count; i++)

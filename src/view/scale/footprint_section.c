@@ -29,6 +29,12 @@ static struct phrase list_of(const struct phrase *items, size_t count)
     return list;
 }
 
+/* Above 0 if the cost for each host or each rank clearly is; NAN if neither is known. */
+static double law_trend(const struct law *law)
+{
+    return fmax(law_clear_cost(law, TERM_HOST), law_clear_cost(law, TERM_RANK));
+}
+
 static struct phrase describe_trends(const struct study *study)
 {
     const struct law *rank = &study->footprints[SUBJECT_RANK].law;
@@ -39,7 +45,7 @@ static struct phrase describe_trends(const struct study *study)
         return phrase_of("These runs are of problems of different sizes: use --predict-size N for "
                          "the nodes that another size needs.");
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        if (law_trend(&study->footprints[subject].law) == COST_POSITIVE)
+        if (law_trend(&study->footprints[subject].law) > 0)
             growing[count++] = phrase_of("%s", subject_names[subject]);
     if (count > 0)
         return phrase_of("As the job grows, so %s %s.", count == 1 ? "does" : "do",
@@ -47,7 +53,7 @@ static struct phrase describe_trends(const struct study *study)
     if (law_place(rank, TERM_DIVIDED) < TERMS)
         return phrase_of("The ranks divide the problem, so more ranks shrink each. Use "
                          "--node-memory SIZE for the fewest nodes that fit.");
-    if (law_trend(rank) == COST_UNKNOWN)
+    if (isnan(law_trend(rank)))
         return phrase_of("These runs are too few, or too alike, to tell what grows with the job.");
     return phrase_of("No growth with the job's size stands out from the runs' scatter.");
 }
@@ -62,7 +68,7 @@ struct phrase describe_footprints(const struct study *study)
     if (study->target.ranks == 0)
         return describe_trends(study);
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        if (forecast_stands(&study->footprints[subject]))
+        if (study->footprints[subject].stands)
             figures[count++] =
                 phrase_of("%s in %s", format_cost(study->footprints[subject].forecast.value).text,
                           subject_names[subject]);
@@ -76,36 +82,18 @@ struct phrase describe_footprints(const struct study *study)
                                                   : "");
 }
 
-struct phrase describe_forecast(const struct study *study, enum subject subject)
+struct phrase describe_forecast(const struct footprint *footprint)
 {
-    const struct footprint *footprint = &study->footprints[subject];
-    struct label value = format_cost(footprint->forecast.value);
-    struct label low = format_cost(estimate_low(footprint->forecast));
-    struct label high = format_cost(estimate_high(footprint->forecast));
-    const char *mark = footprint->extrapolated ? ", extrapolated" : "";
+    double value = footprint->forecast.value, margin = footprint->forecast.margin;
+    struct phrase interval =
+        phrase_of("%d%% interval %s to %s", FIT_CONFIDENCE_PERCENT,
+                  format_cost(value - margin).text, format_cost(value + margin).text);
 
-    switch (footprint->status) {
-    case FORECAST_NONE:
-        break;
-    case FORECAST_OK:
-        return phrase_of("%s (%d%% interval %s to %s)%s", value.text, FIT_CONFIDENCE_PERCENT,
-                         low.text, high.text, mark);
-    case FORECAST_NO_INTERVAL:
-        return phrase_of("%s (too few runs for an interval)%s", value.text, mark);
-    case FORECAST_UNSUPPORTED:
-        return phrase_of("No prediction: it depends on terms that these runs cannot tell apart.");
-    case FORECAST_UNCERTAIN:
-        return phrase_of("No prediction: the %d%% interval runs from below zero to %s. Add larger "
-                         "runs.",
-                         FIT_CONFIDENCE_PERCENT, high.text);
-    case FORECAST_NEGATIVE:
-        return phrase_of("No prediction: the fit falls below zero, so it does not hold that far.");
-    case FORECAST_TOO_LARGE:
-        return phrase_of("No prediction: the fit gives %s%s, which is more than a host holds. The "
-                         "job would not fit, or the law does not hold that far.",
-                         value.text, subject == SUBJECT_RANK ? " for each rank" : "");
-    }
-    return (struct phrase){""};
+    if (!footprint->stands)
+        return phrase_of("No prediction: %s", footprint->refusal.text);
+    return phrase_of("%s (%s)%s", format_cost(value).text,
+                     isnan(margin) ? "too few runs for an interval" : interval.text,
+                     footprint->extrapolated ? ", extrapolated" : "");
 }
 
 /* What to keep in mind about the cost at one place in a law; empty if nothing. */
@@ -125,7 +113,7 @@ static struct phrase describe_term(const struct law *law, size_t place)
         return phrase_of("mixed with %zu other terms", partners);
     if (partners == 1)
         return phrase_of("mixed with %s", term_titles[law->terms[partner].term]);
-    if (law_sign(law, law->terms[place].term) == COST_MAY_BE_ZERO)
+    if (law_clear_cost(law, law->terms[place].term) == 0)
         return phrase_of("may be zero");
     if (law->fit.coefficients[place].value < -NEGLIGIBLE_COST)
         return phrase_of("negative: cannot hold at every size");
@@ -139,18 +127,18 @@ static struct phrase describe_growth(const struct law *law)
 
     for (size_t i = 0; i < law->count; i++) {
         enum term term = law->terms[i].term;
+        double cost = law_clear_cost(law, term);
         struct phrase note = describe_term(law, i);
 
-        if (term != TERM_FIXED && term != TERM_SHARED && law_sign(law, term) >= COST_NEGATIVE)
+        if (term != TERM_FIXED && term != TERM_SHARED && fabs(cost) > 0)
             costs = phrase_of("%s%s%s%s %s%s", costs.text, *costs.text ? ", " : "",
-                              law_sign(law, term) == COST_POSITIVE ? "+" : "",
-                              format_cost(law->fit.coefficients[i].value).text, term_titles[term],
+                              cost > 0 ? "+" : "", format_cost(cost).text, term_titles[term],
                               *note.text ? phrase_of(" (%s)", note.text).text : "");
     }
     if (*costs.text)
         return costs;
-    return phrase_of("%s", law_trend(law) == COST_UNKNOWN ? "these runs cannot tell"
-                                                          : "no growth beyond the scatter");
+    return phrase_of("%s", isnan(law_trend(law)) ? "these runs cannot tell"
+                                                 : "no growth beyond the scatter");
 }
 
 static void add_target(struct document *document, const struct study *study)
@@ -187,10 +175,10 @@ void add_footprints(struct document *document, const struct study *study)
 
         if (law->fit.points == 0 || (!predicts && study->mixes_sizes && law->power == 0))
             continue;
-        struct phrase text = predicts ? describe_forecast(study, subject) : describe_growth(law);
+        struct phrase text = predicts ? describe_forecast(footprint) : describe_growth(law);
         struct block *fact = document_fact(document, subject_titles[subject], "%s", text.text);
 
-        if (forecast_stands(footprint))
+        if (footprint->stands)
             document_headline(fact, format_cost(footprint->forecast.value).text,
                               footprint->extrapolated ? "extrapolated" : NULL);
     }

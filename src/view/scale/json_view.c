@@ -11,11 +11,6 @@
 static const char *const subject_keys[] = {
     [SUBJECT_DAEMON] = "daemon", [SUBJECT_LAUNCHER] = "launcher", [SUBJECT_RANK] = "rank"};
 
-static const char *const pss_keys[][SUBJECTS] = {
-    [SCALE_PSS] = {"daemon_pss_bytes", "launcher_pss_bytes", "rank_pss_bytes"},
-    [SCALE_ANON] = {"daemon_pss_anon_bytes", "launcher_pss_anon_bytes", "rank_pss_anon_bytes"},
-    [SCALE_GPU] = {"daemon_gpu_bytes", "launcher_gpu_bytes", "rank_gpu_bytes"}};
-
 static const char *const term_keys[] = {[TERM_FIXED] = "fixed",
                                         [TERM_DIVIDED] = "divided",
                                         [TERM_WHOLE] = "whole",
@@ -24,29 +19,11 @@ static const char *const term_keys[] = {[TERM_FIXED] = "fixed",
                                         [TERM_RANK] = "per_rank",
                                         [TERM_LOCAL_RANK] = "per_local_rank"};
 
-static const char *const status_names[] = {[FORECAST_OK] = "ok",
-                                           [FORECAST_NO_INTERVAL] = "no_interval",
-                                           [FORECAST_UNSUPPORTED] = "unsupported",
-                                           [FORECAST_UNCERTAIN] = "uncertain",
-                                           [FORECAST_NEGATIVE] = "negative",
-                                           [FORECAST_TOO_LARGE] = "too_large"};
-
-static const char *const need_status_names[] = {[NEED_OK] = "ok",
-                                                [NEED_TOO_FEW_SIZES] = "too_few_sizes",
-                                                [NEED_TOO_FEW_SHAPES] = "too_few_shapes",
-                                                [NEED_MIXED_BASES] = "mixed_readings",
-                                                [NEED_FALLS] = "falling",
-                                                [NEED_NO_LAW] = "no_law",
-                                                [NEED_CONTRADICTED] = "contradicted",
-                                                [NEED_UNCERTAIN] = "uncertain",
-                                                [NEED_TOO_LARGE] = "too_large",
-                                                [NEED_NOTHING_FITS] = "nothing_fits"};
-
-static const char *const scaling_names[] = {[SCALING_UNCLEAR] = "unclear",
-                                            [SCALING_DISTRIBUTED] = "distributed",
-                                            [SCALING_REPLICATED] = "replicated",
-                                            [SCALING_PER_PEER] = "per_peer",
-                                            [SCALING_ONCE] = "unclear"};
+static const char *const scaling_names[TERMS + 1] = {[TERM_DIVIDED] = "distributed",
+                                                     [TERM_WHOLE] = "replicated",
+                                                     [TERM_SHARED] = "unclear",
+                                                     [TERM_RANK] = "per_peer",
+                                                     [TERMS] = "unclear"};
 
 static struct field rounded(const char *name, double value)
 {
@@ -74,9 +51,9 @@ static void put_footprint(struct emitter *out, const struct study *study, enum s
 {
     const struct footprint *footprint = &study->footprints[subject];
     const struct law *law = &footprint->law;
-    struct phrase text = describe_forecast(study, subject);
+    struct phrase text = describe_forecast(footprint);
     struct fit_estimate quoted =
-        forecast_stands(footprint) ? footprint->forecast : (struct fit_estimate){NAN, NAN};
+        footprint->stands ? footprint->forecast : (struct fit_estimate){NAN, NAN};
 
     if (law->fit.points == 0) {
         put_fields(out, NOTHING(subject_keys[subject]));
@@ -90,11 +67,10 @@ static void put_footprint(struct emitter *out, const struct study *study, enum s
     for (size_t i = 0; i < law->count; i++)
         put_term(out, law, i);
     close_object(out);
-    put_fields(out, OBJECT_IF(footprint->status != FORECAST_NONE, "prediction",
-                              TEXT("status", status_names[footprint->status]),
+    put_fields(out, OBJECT_IF(footprint->status, "prediction", TEXT("status", footprint->status),
                               SHAPE_FIELDS(study->target), rounded("bytes", quoted.value),
-                              rounded("low_bytes", estimate_low(quoted)),
-                              rounded("high_bytes", estimate_high(quoted)),
+                              rounded("low_bytes", quoted.value - quoted.margin),
+                              rounded("high_bytes", quoted.value + quoted.margin),
                               BOOL("extrapolation", footprint->extrapolated),
                               REAL("times_ranks", footprint->reach),
                               REAL("times_hosts", footprint->host_reach), TEXT("text", text.text)));
@@ -108,22 +84,19 @@ static void put_footprint(struct emitter *out, const struct study *study, enum s
         rounded("high_bytes", (layout)->need.high), INT("request_bytes", (layout)->request),       \
         TEXT(launcher_scheduler()->commands[ROLE_SUBMIT], (layout)->flags)
 
-static void put_plan(struct emitter *out, const struct study *study)
+static void put_plan(struct emitter *out, const struct plan *plan)
 {
-    const struct plan *plan = &study->plan;
     const struct layout *layout = &plan->layout;
-    bool stands = plan->status == NEED_OK;
-    int64_t size = study_planned_size(study);
-    char *answer = describe_plan(study);
+    char *answer = describe_plan(plan);
 
     put_fields(
-        out, KNOWN("size", size), TEXT("status", need_status_names[plan->status]),
-        TEXT("text", answer), OBJECT_IF(stands, "plan", LAYOUT_FIELDS(layout)),
-        OBJECT_IF(stands, "prediction", rounded("bytes", layout->need.expected),
+        out, KNOWN("size", plan->size > 0 ? plan->size : UNKNOWN), TEXT("status", plan->status),
+        TEXT("text", answer), OBJECT_IF(plan->stands, "plan", LAYOUT_FIELDS(layout)),
+        OBJECT_IF(plan->stands, "prediction", rounded("bytes", layout->need.expected),
                   rounded("low_bytes", layout->need.low), rounded("high_bytes", layout->need.high),
                   INT("power", plan->law.power), BOOL("extrapolation", plan->extrapolates),
                   REAL("check_percent", 100 * plan->law.check)),
-        OBJECT_IF(stands, "advice", INT("request_bytes", layout->request),
+        OBJECT_IF(plan->stands, "advice", INT("request_bytes", layout->request),
                   TEXT("flag", layout->flag.text), INT("margin_percent", ADVICE_MARGIN_PERCENT),
                   BOOL("exceeds_host_memory", plan->exceeds_hosts)));
     free(answer);
@@ -132,7 +105,7 @@ static void put_plan(struct emitter *out, const struct study *study)
     FOR_ARRAY (out, "next_runs", i, plan->next_run_count) {
         char *command = plan_command(plan, plan->next_runs[i]);
 
-        put_object(out, NULL, rounded("size", size > 0 ? plan->next_runs[i].size : NAN),
+        put_object(out, NULL, rounded("size", plan->size > 0 ? plan->next_runs[i].size : NAN),
                    SHAPE_FIELDS(plan->next_runs[i]), TEXT("command", command));
         free(command);
     }
@@ -141,7 +114,7 @@ static void put_plan(struct emitter *out, const struct study *study)
 
         open_object(out, NULL, rounded("bytes_per_rank", site->bytes_per_rank),
                     TEXT("scaling", scaling_names[site->scaling]),
-                    BOOL("held_once", site->scaling == SCALING_ONCE),
+                    BOOL("held_once", site->scaling == TERM_SHARED),
                     KNOWN("power", site->has_law ? site->power : UNKNOWN),
                     rounded("window_saving_bytes", site->window_saving),
                     BOOL("takes_over", site->takes_over));
@@ -152,6 +125,8 @@ static void put_plan(struct emitter *out, const struct study *study)
 
 static void put_run(struct emitter *out, const struct study *study, const struct observation *run)
 {
+    static const char *const figures[] = {
+        [SCALE_PSS] = "pss", [SCALE_ANON] = "pss_anon", [SCALE_GPU] = "gpu"};
     struct shape shape = run->shape.ranks > 0 ? run->shape : (struct shape){NAN, NAN, NAN};
 
     open_object(out, NULL, TEXT("record", run->file), TEXT("launcher", run->launcher),
@@ -159,8 +134,9 @@ static void put_run(struct emitter *out, const struct study *study, const struct
                 SHAPE_FIELDS(shape), KNOWN("need_bytes", run->need),
                 TEXT("left_out", run->left_out));
     for (enum subject subject = 0; subject < SUBJECTS; subject++)
-        put_fields(out, KNOWN(pss_keys[study->metric][subject],
-                              run->skipped ? UNKNOWN : run->pss[subject]));
+        put_fields(
+            out, KNOWN(phrase_of("%s_%s_bytes", subject_keys[subject], figures[study->metric]).text,
+                       run->skipped ? UNKNOWN : run->pss[subject]));
     close_object(out);
 }
 
@@ -172,7 +148,7 @@ void scale_json(FILE *file, const struct study *study)
                 INT("confidence_percent", FIT_CONFIDENCE_PERCENT),
                 TEXT("metric", scale_metric_names[study->metric]));
     if (study->metric == SCALE_PSS)
-        put_plan(&out, study);
+        put_plan(&out, &study->plan);
     else
         put_fields(&out, NOTHING("plan"));
     FOR_ARRAY (&out, "runs", i, study->count)

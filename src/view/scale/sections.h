@@ -7,7 +7,7 @@
 #include "view/phrase.h"
 
 /* The plan or why there is none, in a sentence that the caller frees; and what it rests on. */
-char *describe_plan(const struct study *study);
+char *describe_plan(const struct plan *plan);
 void add_plan(struct document *document, const struct study *study);
 
 /* Sentences on the sites that more ranks will not shrink, or that take over; and all as a table. */
@@ -20,7 +20,7 @@ void add_footprints(struct document *document, const struct study *study);
 void add_law(struct document *document, const struct study *study, enum subject subject);
 
 /* A footprint in the job that is predicted, or why it has no figure. */
-struct phrase describe_forecast(const struct study *study, enum subject subject);
+struct phrase describe_forecast(const struct footprint *footprint);
 
 /* The runs with their law and its prediction, and then each from close by. `subject` is SUBJECTS
  * for a node's need. */
@@ -35,8 +35,7 @@ const char *power_name(int power);
 struct phrase shape_phrase(struct shape shape);
 struct phrase format_times(double ratio);
 
-/* A fitted size, which may be negative or less than a byte; "-" for NAN. */
-struct label format_cost(double bytes);
+/* A cell as from format_cost. */
 void grid_cost(struct grid *table, double bytes);
 
 #endif

@@ -28,18 +28,18 @@ static struct phrase finding_of(const struct plan *plan, const struct site_law *
     bool is_movable = !site->row->site->of_mpi && site->row->site->kind <= SITE_STATIC;
 
     /* Libraries stand out only in a small job, and there is nothing to do about them. */
-    if (site->row->site->kind == SITE_FILE && site->power == 0 && plan->status != NEED_NOTHING_FITS)
+    if (site->row->site->kind == SITE_FILE && site->power == 0 && !plan->fits_nowhere)
         return (struct phrase){""};
-    if (site->scaling == SCALING_REPLICATED && is_movable && site->window_saving > 0)
+    if (site->scaling == TERM_WHOLE && is_movable && site->window_saving > 0)
         return phrase_of(
             "is %s on every rank; in a shared window it would free %s of each node, if "
             "the ranks hold the same data",
             each.text, format_cost(site->window_saving).text);
-    if (site->scaling == SCALING_REPLICATED)
+    if (site->scaling == TERM_WHOLE)
         return phrase_of("is %s on every rank, however many ranks there are", each.text);
-    if (site->scaling == SCALING_PER_PEER)
+    if (site->scaling == TERM_RANK)
         return phrase_of("is %s on every rank, and grows with the number of ranks", each.text);
-    if (site->scaling == SCALING_ONCE)
+    if (site->scaling == TERM_SHARED)
         return phrase_of("is %s %s, however many nodes there are",
                          format_cost(node_bytes(plan, site)).text,
                          site->is_lone ? "in one rank" : "on every node");
@@ -70,11 +70,11 @@ void add_site_findings(struct document *document, const struct plan *plan)
 
 void add_site_table(struct document *document, const struct plan *plan)
 {
-    static const char *const scalings[] = {[SCALING_UNCLEAR] = "unclear",
-                                           [SCALING_DISTRIBUTED] = "distributed",
-                                           [SCALING_REPLICATED] = "replicated",
-                                           [SCALING_PER_PEER] = "per peer",
-                                           [SCALING_ONCE] = "held once"};
+    static const char *const scalings[] = {[TERMS] = "unclear",
+                                           [TERM_DIVIDED] = "distributed",
+                                           [TERM_WHOLE] = "replicated",
+                                           [TERM_RANK] = "per peer",
+                                           [TERM_SHARED] = "held once"};
     const struct need_law *law = &plan->law;
     struct shape at = plan->sites_at;
 
@@ -85,7 +85,7 @@ void add_site_table(struct document *document, const struct plan *plan)
                      law->largest->size > 0 ? phrase_of("at size %.0f ", at.size).text : "",
                      shape_phrase(at).text);
     struct grid *table = document_table(document, ">Per rank", ">Per node", "Scaling",
-                                        law->sizes > 1 ? "Growth" : NULL, "Site");
+                                        law->coverage.sizes > 1 ? "Growth" : NULL, "Site");
     for (size_t i = 0; i < law->sites.count && i < PAGE_ROWS; i++) {
         const struct site_law *site = need_law_site(law, i);
 
@@ -93,7 +93,7 @@ void add_site_table(struct document *document, const struct plan *plan)
         grid_cost(table, site->bytes_per_rank);
         grid_cost(table, node_bytes(plan, site));
         grid_text(table, scalings[site->scaling]);
-        if (law->sizes > 1)
+        if (law->coverage.sizes > 1)
             grid_text(table, !site->has_law     ? NULL
                              : site->power == 0 ? "none"
                              : site->power == 1 ? "size"
@@ -102,7 +102,7 @@ void add_site_table(struct document *document, const struct plan *plan)
     }
     document_note(
         document, "%s",
-        law->ranks_vary
+        law->coverage.ranks_vary
             ? "More ranks shrink only what is distributed."
             : "Runs on another number of ranks would show which sites more ranks shrink.");
 }
