@@ -120,42 +120,6 @@ size_t cells_split(struct cell line, const char *delimiter, struct cell cells[MA
     return MAX_CELLS + 1;
 }
 
-size_t cells_cut(struct cell line, const size_t *ends, size_t count, struct cell cells[MAX_CELLS])
-{
-    size_t start = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        size_t stop = ends[i] < line.length ? ends[i] : line.length;
-
-        if (stop < line.length && !is_blank(line.text[stop]))
-            return 0;
-        cells[i] = between(line.text + start, line.text + stop);
-        start = stop;
-    }
-    return between(line.text + start, line.text + line.length).length == 0 ? count : 0;
-}
-
-size_t cells_join_lists(struct cell *cells, size_t count)
-{
-    struct cell last_key = {"", 0};
-    size_t kept = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        struct cell cell = cells[i], *list = &cells[kept > 0 ? kept - 1 : 0];
-        const char *equals = memchr(cell.text, '=', cell.length);
-        size_t length = equals ? (size_t)(equals - cell.text) + 1 : 0;
-        size_t common = length < last_key.length ? length : last_key.length;
-
-        if (memcmp(last_key.text, cell.text, common) < 0 &&
-            list->text + list->length + 1 == cell.text)
-            list->length += 1 + cell.length;
-        else
-            cells[kept++] = cell;
-        last_key = (struct cell){cell.text, length};
-    }
-    return kept;
-}
-
 static bool is_named(struct cell cell, const char *name)
 {
     /* Where "|~" is the delimiter, a split at '|' gives "~User", which must not match. */

@@ -28,13 +28,6 @@ struct cell {
  * except one between a number and its unit. */
 size_t cells_split(struct cell line, const char *delimiter, struct cell cells[MAX_CELLS]);
 
-/* Column i ends before ends[i], where a blank must follow; otherwise the result is 0. */
-size_t cells_cut(struct cell line, const size_t *ends, size_t count, struct cell cells[MAX_CELLS]);
-
-/* Join again the lists, such as "cpu=2,mem=1G", that a split at commas broke up, and return the new
- * count. Slurm sorts each list, so a key that is out of order starts the next. */
-size_t cells_join_lists(struct cell *cells, size_t count);
-
 struct cell cell_trim(struct cell cell);
 
 /* Take the first line off a text. False if it is empty. */

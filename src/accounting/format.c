@@ -1,5 +1,4 @@
-#include "accounting/format.h"
-
+/* The formats of accounting files, and reading a file by the one that its content shows. */
 #include <regex.h>
 
 #include "accounting/layout.h"
@@ -89,7 +88,7 @@ static size_t find_line(const char *text, const char *pattern)
     return found;
 }
 
-static bool is_of_format(const struct format *format, const struct source *source, struct cell text,
+static bool is_of_format(const struct format *format, struct source *source, struct cell text,
                          struct layout *layout)
 {
     if (format->pattern)
@@ -122,8 +121,7 @@ int job_list_load(struct job_list *list, struct input *input, const struct read_
         return 0;
     }
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
-        struct source source = {input,        options,     list,       error,
-                                format->form, list->count, .mark = '.'};
+        struct source source = {input, options, list, error, format->form, .mark = '.'};
         struct layout layout;
 
         if (is_of_format(format, &source, (struct cell){text, length}, &layout))

@@ -51,11 +51,11 @@ int input_close(struct input *input, struct error *error)
     return failed ? -1 : 0;
 }
 
-void input_abandon(struct input *input, const char *cause)
+struct error *input_abandon(struct input *input)
 {
-    error_set(&input->failure, "%s", cause);
     input->ended = true;
     input->at = input->text.length;
+    return &input->failure;
 }
 
 const char *input_name(const struct input *input)
@@ -131,7 +131,8 @@ static void begin_text(struct input *input)
         input->converter = iconv_open("UTF-8", "UTF-16");
         input->is_utf16 = (intptr_t)input->converter != -1;
         if (!input->is_utf16) {
-            input_abandon(input, "this system's iconv cannot read UTF-16; save it as UTF-8");
+            error_set(input_abandon(input),
+                      "this system's iconv cannot read UTF-16; save it as UTF-8");
             return;
         }
         input->raw = *text;
@@ -207,11 +208,9 @@ char *input_line(struct input *input, size_t *length)
     for (size_t scanned = 0; !(end = memchr(buffer_text(text) + input->at + scanned, '\n',
                                             text->length - input->at - scanned));) {
         scanned = text->length - input->at;
-        if (scanned > INPUT_MAX_LINE) {
-            error_set(&input->failure, "line %zu is longer than the limit of 16 MiB",
+        if (scanned > INPUT_MAX_LINE)
+            error_set(input_abandon(input), "line %zu is longer than the limit of 16 MiB",
                       input->line + 1);
-            input_abandon(input, input->failure.text);
-        }
         if (!fill(input))
             break;
     }

@@ -20,8 +20,9 @@ struct input *input_open(const char *path, struct error *error);
 /* Returns -1 if the file could not be read to its end; the error names the file and the cause. */
 int input_close(struct input *input, struct error *error);
 
-/* Read no further: the file seems to end here, and input_close fails for this cause. */
-void input_abandon(struct input *input, const char *cause);
+/* Read no further: the file seems to end here. input_close fails for the cause that the caller
+ * writes in the result. */
+struct error *input_abandon(struct input *input);
 
 /* For messages: the path or "standard input", and the number of the line last returned. */
 const char *input_name(const struct input *input);

@@ -163,8 +163,8 @@ void job_list_complain(struct job_list *list, struct input *input, size_t line, 
     va_list arguments;
 
     if (++list->bad_in_a_row > MAX_BAD_IN_A_ROW) {
-        error_set(&whole, "reading stopped after %d bad lines in a row", MAX_BAD_IN_A_ROW);
-        input_abandon(input, whole.text);
+        error_set(input_abandon(input), "reading stopped after %d bad lines in a row",
+                  MAX_BAD_IN_A_ROW);
         list->bad_in_a_row = 0;
     }
     if (++list->bad_lines > MAX_COMPLAINTS)
@@ -215,11 +215,10 @@ const char *scheduler_label_advice(enum scheduler scheduler, enum job_label labe
 
 const char *const request_scope_names[] = {
     [PER_CPU] = "CPU", [PER_NODE] = "node", [PER_JOB] = "job"};
+const char *const lsf_scope_names[] = {[PER_CPU] = "task", [PER_NODE] = "host", [PER_JOB] = "job"};
 
 char *scheduler_request(const struct wording *wording, int64_t number, char unit)
 {
-    static const char *const lsf_scopes[] = {
-        [PER_CPU] = "task", [PER_NODE] = "host", [PER_JOB] = "job"};
     enum request_scope scope = wording->scope;
     char amount[32];
 
@@ -229,7 +228,8 @@ char *scheduler_request(const struct wording *wording, int64_t number, char unit
     if (wording->scheduler == SCHEDULER_PBS && wording->shape)
         return xasprintf("-l select=%smem=%s", wording->shape, amount);
     if (wording->scheduler == SCHEDULER_LSF)
-        return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit, lsf_scopes[scope]);
+        return xasprintf("-R 'rusage[mem=%" PRId64 "%cB/%s]'", number, unit,
+                         lsf_scope_names[scope]);
     if (wording->scheduler == SCHEDULER_SLURM && scope != PER_JOB)
         return xasprintf("--mem%s=%" PRId64 "%c", scope == PER_CPU ? "-per-cpu" : "", number, unit);
     /* Slurm has no flag for a whole job. */

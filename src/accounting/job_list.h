@@ -75,8 +75,8 @@ enum request_scope {
     PER_JOB
 };
 
-/* "CPU", "node" and "job". */
-extern const char *const request_scope_names[];
+/* "CPU", "node" and "job"; and as LSF calls them. */
+extern const char *const request_scope_names[], *const lsf_scope_names[];
 
 /* How a request is written. */
 struct wording {
@@ -106,23 +106,18 @@ enum {
     MAX_NAME_LENGTH = 1024
 };
 
-enum lsf_scope {
-    LSF_PER_HOST,
-    LSF_PER_TASK,
-    LSF_PER_JOB
-};
-
 /* What the files do not say. */
 struct read_options {
-    const char *columns;      /* names, with commas between, for a file without a header; or NULL */
-    int64_t default_per_cpu;  /* the six-column table's default reservation */
-    enum lsf_scope lsf_scope; /* of a reservation that names none */
-    int64_t lsf_unit;         /* bytes in a bare number */
+    const char *columns;     /* names, with commas between, for a file without a header; or NULL */
+    int64_t default_per_cpu; /* the six-column table's default reservation */
+    enum request_scope lsf_scope; /* of a reservation that names none */
+    int64_t lsf_unit;             /* bytes in a bare number */
     bool lsf_scope_given;
     bool lsf_unit_given;
 };
 
-#define READ_OPTIONS_DEFAULT ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_unit = MIB})
+#define READ_OPTIONS_DEFAULT                                                                       \
+    ((struct read_options){.default_per_cpu = 2 * GIB, .lsf_scope = PER_NODE, .lsf_unit = MIB})
 
 /* The jobs to keep. Times are local ones, and 0 or NULL keeps all. */
 struct job_selection {
@@ -150,6 +145,11 @@ struct job_list {
 };
 
 void job_list_release(struct job_list *list);
+
+/* Add a file's jobs, in the format that its content shows. After an error, which names the file,
+ * the list keeps what was read before. */
+int job_list_load(struct job_list *list, struct input *input, const struct read_options *options,
+                  struct error *error);
 
 /* Add a job, copying its names. One of the same cluster, id and user is replaced, but its need
  * is kept. If `skipped` is NULL, a reservation of 0 or UNKNOWN and a use of UNKNOWN set it. The use

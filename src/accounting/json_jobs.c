@@ -1,8 +1,8 @@
-#include "accounting/json_jobs.h"
-
+/* The jobs in a scheduler's JSON, which may be too large to hold. Each job's text is found by
+ * matching brackets and parsed alone, so an invalid job does not cost the others. */
 #include <stdio.h>
-#include <string.h>
 
+#include "accounting/source.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 

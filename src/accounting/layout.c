@@ -122,13 +122,53 @@ bool layout_take_header(struct layout *layout, struct cell line)
     return choose_delimiter(layout, line, true, score_as_header);
 }
 
+/* Into fixed widths. A blank must follow each column; otherwise there are no cells. */
+static size_t cut_line(const struct layout *layout, struct cell line, struct cell *cells)
+{
+    size_t start = 0;
+
+    for (size_t i = 0; i < layout->count; i++) {
+        size_t stop = layout->ends[i] < line.length ? layout->ends[i] : line.length;
+
+        if (stop < line.length && cell_trim((struct cell){line.text + stop, 1}).length > 0)
+            return 0;
+        cells[i] = cell_trim((struct cell){line.text + start, stop - start});
+        start = stop;
+    }
+    return cell_trim((struct cell){line.text + start, line.length - start}).length ? 0
+                                                                                   : layout->count;
+}
+
+/* Join again the lists, such as "cpu=2,mem=1G", that a split at commas broke up, and return the new
+ * count. Slurm sorts each list, so a key that is out of order starts the next. */
+static size_t join_lists(struct cell *cells, size_t count)
+{
+    struct cell last_key = {"", 0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct cell cell = cells[i], *list = &cells[kept > 0 ? kept - 1 : 0];
+        const char *equals = memchr(cell.text, '=', cell.length);
+        size_t length = equals ? (size_t)(equals - cell.text) + 1 : 0;
+        size_t common = length < last_key.length ? length : last_key.length;
+
+        if (memcmp(last_key.text, cell.text, common) < 0 &&
+            list->text + list->length + 1 == cell.text)
+            list->length += 1 + cell.length;
+        else
+            cells[kept++] = cell;
+        last_key = (struct cell){cell.text, length};
+    }
+    return kept;
+}
+
 size_t layout_split(const struct layout *layout, struct cell line, struct cell cells[MAX_CELLS])
 {
     if (!*layout->delimiter)
-        return cells_cut(line, layout->ends, layout->count, cells);
+        return cut_line(layout, line, cells);
     size_t count = cells_split(line, layout->delimiter, cells);
     return layout_splits_at(layout, ',') && count > layout->count && count <= MAX_CELLS
-               ? cells_join_lists(cells, count)
+               ? join_lists(cells, count)
                : count;
 }
 
@@ -288,7 +328,7 @@ static char find_mark(const struct layout *layout, struct cell text)
     return (char)(point == comma ? 0 : point ? '.' : ',');
 }
 
-bool layout_find(struct layout *layout, const struct source *source, struct cell text)
+bool layout_find(struct layout *layout, struct source *source, struct cell text)
 {
     const char *columns = source->options->columns ? source->options->columns : source->form->order;
     enum job_label label = source->list->label;
@@ -312,6 +352,6 @@ bool layout_find(struct layout *layout, const struct source *source, struct cell
                     choose_delimiter(layout, line, false, score_as_row);
     }
     if (found)
-        layout->mark = find_mark(layout, text);
+        source->mark = find_mark(layout, text);
     return found;
 }

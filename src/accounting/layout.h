@@ -12,7 +12,6 @@ struct layout {
     const struct form *form;
     unsigned idle;                     /* the ROLEs that the list can do without */
     char delimiter[MAX_DELIMITER + 1]; /* as for cells_split; empty for fixed width */
-    char mark;                         /* the decimal mark; 0 if nothing shows it */
     size_t count;
     size_t needed; /* the columns up to the last that has a role that is not idle */
     unsigned roles;
@@ -31,8 +30,8 @@ static inline bool layout_splits_at(const struct layout *layout, char c)
 }
 
 /* Find the layout in the start of a file: from a header, or else from --columns or the form's
- * order, if a line fits. */
-bool layout_find(struct layout *layout, const struct source *source, struct cell text);
+ * order, if a line fits. This also sets the source's decimal mark. */
+bool layout_find(struct layout *layout, struct source *source, struct cell text);
 
 /* It changes the layout only if the line is a header. */
 bool layout_take_header(struct layout *layout, struct cell line);

@@ -1,9 +1,8 @@
-/* LSF's jobs, and the JSON of bjobs. Reserved is the requirement's rusage[mem=], or else the limit.
- */
+/* LSF's jobs, and the JSON of bjobs. Reserved is the rusage[mem=], or else the limit. */
 #include <stdlib.h>
 #include <strings.h>
 
-#include "accounting/json_jobs.h"
+#include "accounting/source.h"
 
 #define SKIP_UNREADABLE "its rusage[mem=] cannot be read"
 #define SKIP_SEVERAL "its resource requirement has several reservations"
@@ -59,8 +58,8 @@ static const char *find_memory(const char *text, bool inside)
     return NULL;
 }
 
-/* "2000.00" or "4GB", moving `at` past it; or the largest of a reservation in phases, "(4000
- * 1000)". UNKNOWN if it is none of these. */
+/* "2000.00" or "4GB", moving `at` past it. Of a reservation in phases, such as "(40 10)", it is
+ * the largest. UNKNOWN if it is none of these. */
 static int64_t read_amount(const char **at, int64_t unit, bool *is_bare)
 {
     bool has_phases = **at == '(';
@@ -82,15 +81,13 @@ static int64_t read_amount(const char **at, int64_t unit, bool *is_bare)
     return largest;
 }
 
-static bool read_scope(const char **at, enum lsf_scope *scope)
+/* "/task", moving `at` past it. */
+static bool read_scope(const char **at, enum request_scope *scope)
 {
-    static const char *const names[] = {
-        [LSF_PER_HOST] = "/host", [LSF_PER_TASK] = "/task", [LSF_PER_JOB] = "/job"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strncasecmp(*at, names[i], strlen(names[i])) == 0) {
-            *at += strlen(names[i]);
-            *scope = (enum lsf_scope)i;
+    for (enum request_scope each = PER_CPU; **at == '/' && each <= PER_JOB; each++) {
+        if (strncasecmp(*at + 1, lsf_scope_names[each], strlen(lsf_scope_names[each])) == 0) {
+            *at += 1 + strlen(lsf_scope_names[each]);
+            *scope = each;
             return true;
         }
     }
@@ -111,7 +108,7 @@ static bool read_reservation(const struct source *source, struct accounted_job *
     const char *requirement = source->values[ROLE_REQUEST];
     const struct read_options *options = source->options;
     const char *at = find_memory(requirement, false);
-    enum lsf_scope scope = options->lsf_scope;
+    enum request_scope scope = options->lsf_scope;
     bool is_bare = false;
 
     if (!at)
@@ -128,12 +125,11 @@ static bool read_reservation(const struct source *source, struct accounted_job *
         return false;
     if (job->nodes <= 0 && (job->cpus == 1 || strstr(requirement, "span[hosts=1]")))
         job->nodes = 1;
-    int64_t times = scope == LSF_PER_JOB ? 1 : scope == LSF_PER_TASK ? job->cpus : job->nodes;
+    int64_t times = scope == PER_JOB ? 1 : scope == PER_CPU ? job->cpus : job->nodes;
     if (times <= 0 && !job->skipped)
-        job_list_note(source->list,
-                      "an LSF reservation is for each %s, so bjobs -o must also print %s",
-                      scope == LSF_PER_TASK ? "task" : "host",
-                      scope == LSF_PER_TASK ? "slots" : "exec_host or nexec_host");
+        job_list_note(
+            source->list, "an LSF reservation is for each %s, so bjobs -o must also print %s",
+            lsf_scope_names[scope], scope == PER_CPU ? "slots" : "exec_host or nexec_host");
     if (times <= 0)
         return give_up(job, SKIP_NO_RESERVATION);
     if ((job->reserved = max64(number_times(bytes, times), UNKNOWN)) == UNKNOWN)

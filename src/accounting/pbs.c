@@ -102,11 +102,7 @@ static void read_row(struct source *source)
 
 static void finish(struct source *source)
 {
-    size_t at = source->first_job;
-
-    while (at < source->list->count && text_equal(source->list->jobs[at].skipped, SKIP_UNFINISHED))
-        at++;
-    if (at > source->first_job && at == source->list->count)
+    if (source->job_count > 0 && source->unfinished_count == source->job_count)
         job_list_note(source->list, "%s has no finished job; PBS's qstat lists those only with -x",
                       input_name(source->input));
 }

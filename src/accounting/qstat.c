@@ -1,7 +1,7 @@
 /* What PBS's `qstat -f` prints, as text or with -F json: the attributes of each job. */
 #include <stdio.h>
 
-#include "accounting/json_jobs.h"
+#include "accounting/source.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/text.h"

@@ -213,7 +213,6 @@ int rows_read(struct source *source, struct layout *layout)
     struct rows rows = {.source = source, .layout = layout};
 
     source->is_table = true;
-    source->mark = layout->mark;
     source->roles = layout->roles;
     source->line = layout->first_line;
     if (layout->doubled)

@@ -2,7 +2,6 @@
  * step becomes the row that sacct would have printed. */
 #include <stdlib.h>
 
-#include "accounting/json_jobs.h"
 #include "accounting/slurm.h"
 
 /* Slurm's NO_VAL, which some versions print for a 32-bit number that is not set. */

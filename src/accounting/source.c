@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 /* What form_role gave for a name, as a log repeats a few dozen of them on every line. */
 struct known_name {
@@ -234,6 +235,8 @@ struct accounted_job source_job(struct source *source)
 
 struct accounted_job *source_add_job(struct source *source, struct accounted_job *job)
 {
+    source->job_count++;
+    source->unfinished_count += text_equal(job->skipped, SKIP_UNFINISHED);
     job->skipped = source->is_bad ? SKIP_BAD_LINE : job->skipped;
     return job_list_add(source->list, job);
 }

@@ -5,7 +5,7 @@
 
 #include "accounting/job_list.h"
 #include "accounting/number.h"
-#include "base/keyed_list.h"
+#include "base/json_reader.h"
 
 #define SKIP_BAD_LINE "a line could not be read"
 
@@ -77,7 +77,7 @@ struct source {
     struct job_list *list;
     struct error *error; /* names the file, the line and the cause */
     const struct form *form;
-    size_t first_job;        /* the place in the list of this file's */
+    size_t job_count, unfinished_count;
     struct steps *steps;     /* of Slurm's jobs, from the first row on */
     struct keyed_list names; /* each that the file has used, with its role */
     char mark;               /* the file's decimal mark; 0 if nothing shows it */
@@ -100,6 +100,22 @@ int qstat_read(struct source *source);
 int qstat_json_read(struct source *source);
 int bjobs_json_read(struct source *source);
 int lsb_acct_read(struct source *source);
+
+/* A member of the document that is an array or an object, and whose values are visited in turn. A
+ * value may be of any type, and lasts only for the call. */
+struct json_section {
+    const char *key;
+    void (*visit)(struct source *source, const struct json_value *value, size_t line); /* or NULL */
+};
+
+struct json_jobs {
+    const char *command;             /* that prints the document, for messages */
+    struct json_section sections[5]; /* the jobs first; the list ends at a NULL key */
+    bool may_be_bare; /* a document with none of the sections is a job, or an array of jobs */
+};
+
+/* Read every document of the input. Returns -1 only if the file as a whole is unusable. */
+int json_jobs_read(const struct json_jobs *jobs, struct source *source);
 
 /* Reject a size that ends a line of PBS's without its unit, which the server always writes. */
 void pbs_check_unit(struct source *source, enum role role);

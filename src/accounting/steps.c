@@ -185,7 +185,6 @@ void steps_finish(struct source *source)
     struct steps *steps = steps_of(source);
     struct job_list *list = source->list;
     unsigned lower = 0, all = 0;
-    bool has_finished_job = false;
 
     steps_add_job(source, NULL);
     if (steps->strays.count > 0)
@@ -193,7 +192,6 @@ void steps_finish(struct source *source)
     for (size_t i = 0; i < steps->trait_count; i++) {
         if (!steps->traits[i])
             continue;
-        has_finished_job |= !list->jobs[i].skipped;
         lower |= complete(&list->jobs[i], steps->traits[i]);
         all |= steps->traits[i];
     }
@@ -205,7 +203,7 @@ void steps_finish(struct source *source)
                       "without NTasks or TRESUsageInTot, a step's use is that of its largest task");
     if (all & STEP_CUT)
         job_list_note(list, "sacct cut some figures to fit their columns; run it with -P");
-    if (has_finished_job && !steps->has_any)
+    if (source->unfinished_count < source->job_count && !steps->has_any)
         job_list_note(list, "%s has no steps, and only steps have a use; run sacct without -X",
                       input_name(source->input));
     free(steps->group.launched);

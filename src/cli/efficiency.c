@@ -76,8 +76,7 @@ static uint32_t parse_date(const char *flag)
 static struct read_options parse_reading(void)
 {
     static const char *const scopes[] = {"host", "task", "job", "slot", NULL};
-    static const enum lsf_scope meanings[] = {LSF_PER_HOST, LSF_PER_TASK, LSF_PER_JOB,
-                                              LSF_PER_TASK};
+    static const enum request_scope meanings[] = {PER_NODE, PER_CPU, PER_JOB, PER_CPU};
     static const char *const units[] = {"KB", "MB", "GB", "TB", "PB", "EB", NULL};
     const char *scope = cli_value("--lsf-scope"), *unit = cli_value("--lsf-unit");
     struct read_options reading = READ_OPTIONS_DEFAULT;

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "accounting/format.h"
+#include "accounting/job_list.h"
 #include "analysis/efficiency/own_record.h"
 #include "base/text.h"
 #include "cli/cli.h"

@@ -34,7 +34,7 @@ void fuzz_accounting(const char *data, size_t size)
 
     REQUIRE(file >= 0 && write(file, data, size) == (ssize_t)size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    options.lsf_scope = (enum lsf_scope)(size % 3);
+    options.lsf_scope = (enum request_scope)(size % 3);
     list.label = (enum job_label)(size % (LABEL_MONTH + 1));
     own_records_load(&runs, &list, path, &options, &error);
     own_records_join(&runs, &list);

@@ -19,10 +19,14 @@ static void critical_values_match_the_tables(void **state UNUSED)
         double t;
     } cases[] = {{1, 12.7062}, {2, 4.3027},  {3, 3.1824},   {4, 2.7764},
                  {9, 2.2622},  {30, 2.0423}, {1000, 1.9623}};
+    static const struct fit_point points[1000] = {{.y = 1}};
+    struct fit fit;
 
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_near(student_t(cases[i].freedom), cases[i].t, 1e-4);
-    assert_true(isnan(student_t(0)));
+    /* Without terms, each point is a degree of freedom. */
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fit_solve(&fit, points, cases[i].freedom, 0);
+        assert_near(fit.spread / fit.scatter, cases[i].t, 1e-4);
+    }
 }
 
 /* The mean of x is 2.5 and Sxx is 5; Sxy is 4, Syy is 5, and the residual sum of squares 1.8. */

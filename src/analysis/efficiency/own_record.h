@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_EFFICIENCY_OWN_RECORD_H
 #define ANALYSIS_EFFICIENCY_OWN_RECORD_H
 
-#include "accounting/format.h"
+#include "accounting/job_list.h"
 #include "analysis/runs/list.h"
 
 /* Whether this file is a record. It consumes nothing. */

@@ -25,7 +25,8 @@ static double t_within(double angle, size_t freedom)
     return odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
 }
 
-double student_t(size_t freedom)
+/* The two-sided critical value at FIT_CONFIDENCE_PERCENT; NAN without freedom. */
+static double student_t(size_t freedom)
 {
     double low = 0;
     double high = M_PI_2;

@@ -53,7 +53,4 @@ struct fit_estimate fit_predict(const struct fit *fit, const double x[static FIT
 /* x' inverse(X'X) x: the variance of the fitted value at x, in units of the scatter's. */
 double fit_leverage(const struct fit *fit, const double x[static FIT_MAX_TERMS]);
 
-/* The two-sided critical value at FIT_CONFIDENCE_PERCENT; NAN without freedom. */
-double student_t(size_t freedom);
-
 #endif

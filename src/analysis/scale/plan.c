@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -154,10 +152,11 @@ char *plan_command(const struct plan *plan, struct shape shape)
 {
     const struct observation *like = plan->law.largest;
     struct buffer text = {0};
-    char *old = xasprintf("%" PRId64, like->size);
+    char old[24];
     const char *word = like->program ? like->program : "PROGRAM";
     bool has_size = shape.size == like->need_shape.size;
 
+    snprintf(old, sizeof old, "%" PRId64, like->size);
     buffer_add_text(&text, "memprofile run --stacks");
     if (like->size > 0)
         buffer_printf(&text, " --size %.0f", shape.size);
@@ -180,7 +179,6 @@ char *plan_command(const struct plan *plan, struct shape shape)
         buffer_add_text(&text, " # with the input of that size");
     if (shape.hosts > 1)
         buffer_printf(&text, "%s on %.0f hosts", has_size ? " #" : ",", shape.hosts);
-    free(old);
     return must(text.failed ? NULL : text.data);
 }
 

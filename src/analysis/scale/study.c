@@ -39,7 +39,7 @@ const struct observation *study_add(struct study *study, const struct record *re
         run->left_out = run->left_out ? run->left_out : run->skipped;
     }
     if (run->skipped)
-        *XAPPEND(study->skipped, study->skipped_count) = (struct skipped){run->file, run->skipped};
+        *XAPPEND(study->skipped, study->skipped_count) = *run;
     return run;
 }
 

@@ -25,18 +25,13 @@ struct footprint {
     bool extrapolated;  /* the target's hosts, ranks or ranks per host are outside those measured */
 };
 
-struct skipped {
-    const char *file;
-    const char *reason;
-};
-
 /* A zeroed struct is an empty study. */
 struct study {
     enum scale_metric metric; /* set these two before adding a run */
     struct question question;
     struct observation *runs; /* once solved, by size, ranks, hosts and need */
     size_t count;
-    struct skipped *skipped; /* those that have no footprints, as they were given */
+    struct observation *skipped; /* copies of those that have no footprints, as they were given */
     size_t skipped_count;
     bool mixes_sizes;    /* the runs are of problems of different sizes */
     int64_t host_memory; /* of the largest host; 0 if unknown */

@@ -106,7 +106,7 @@ void scale_write(FILE *out, enum document_format format, const struct study *stu
         /* A terminal has had these on standard error. */
         for (size_t i = 0; format != DOCUMENT_TERMINAL && i < study->skipped_count; i++)
             document_notice(document, TONE_WARNING, NULL, "Skipped %s: %s.", study->skipped[i].file,
-                            study->skipped[i].reason);
+                            study->skipped[i].skipped);
         document_gap(document);
     }
     if (!study->plan_leads)

@@ -162,7 +162,7 @@ void scale_json(FILE *file, const struct study *study)
         put_object(&out, NULL, SHAPE_FIELDS(study->wanted[i]));
     FOR_ARRAY (&out, "skipped", i, study->skipped_count)
         put_object(&out, NULL, TEXT("record", study->skipped[i].file),
-                   TEXT("reason", study->skipped[i].reason));
+                   TEXT("reason", study->skipped[i].skipped));
     put_fields(&out, TEXTS("warnings", study->warnings.list, study->warnings.count));
     close_object(&out);
 }
