@@ -48,10 +48,11 @@ test_expect_success 'sacct --json: ids and states of old and new versions' '
     sacct "{jobs: [(job(11; 90) | .array += {job_id: 10, task_id: set(0)}),
         (job(12; 90) | .array += {job_id: 10, task_id: 4} | .state.current = \"TIMEOUT\"),
         (job(10; 90) | .array += {job_id: 10, task: \"5-9\"} | .state.current = [\"PENDING\"]),
+        (job(40; 90) | .array += {job_id: 40, task: \"0x3F\"} | .state.current = \"PENDING\"),
         (job(21; 90) | .het = {job_id: 20, job_offset: set(1)}),
         (job(30; 90) | .het = {job_id: 30, job_offset: 4294967294} | .steps = [])]}" >ids.json &&
     account ids.json && job_is 10_0 90 30 && job_is 10_4 90 30 && job_is 20+1 90 30 &&
-    skipped "10_[5-9]" "not finished" && skipped 30 "no use"
+    skipped "10_[5-9]" "not finished" && skipped "40_[0x3F]" "not finished" && skipped 30 "no use"
 '
 
 test_expect_success 'sacct --json: joined documents, output of jq, huge numbers and odd bytes' '

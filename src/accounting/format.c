@@ -4,8 +4,6 @@
 #include "accounting/layout.h"
 #include "base/alloc.h"
 
-#define RUN_SACCT "run " SACCT_COMMAND
-#define RUN_BJOBS "run " BJOBS_COMMAND
 #define JSON_KEY(keys) "^[[:space:]]*([[{].*)?\"(" keys ")\"[[:space:]]*:"
 #define SACCT_MEMORY "MaxRSS|ReqMem|AllocTRES|ReqTRES|TRESUsageInTot"
 #define BJOBS_MEMORY "MAX_MEM|MEMLIMIT|EFFECTIVE_RESREQ"

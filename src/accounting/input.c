@@ -172,16 +172,14 @@ struct input *input_open(const char *path, struct error *error)
     int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) {
-        error_set(error, "cannot read %s: %s", path, strerror(fd < 0 ? errno : EISDIR));
-        if (fd >= 0)
-            close(fd);
+    if (fd < 0) {
+        error_set(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
     struct input *input = xcalloc(1, sizeof *input);
     input->name = is_stdin ? "standard input" : path;
     input->file = must(gzdopen(fd, "r"));
-    input->size = S_ISREG(status.st_mode) && status.st_size > 0 ? status.st_size : UNKNOWN;
+    input->size = fstat(fd, &status) == 0 && status.st_size > 0 ? status.st_size : UNKNOWN;
     input->progress = progress_start();
     gzbuffer(input->file, CHUNK / 2);
     fill(input);

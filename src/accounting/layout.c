@@ -258,6 +258,7 @@ enum fit layout_fill(const struct layout *layout, struct cell line, struct table
 
 bool layout_fits_job(const struct layout *layout, struct cell line, struct table_row *row)
 {
+    row->values[ROLE_ID] = cell_of(NULL);
     if (layout_fill(layout, line, row) != FIT_WHOLE)
         return false;
     /* The wrong delimiter may give the right count by chance, but leaves the true one in the id. */
@@ -309,7 +310,7 @@ static bool take_names(struct layout *layout, const char *columns, bool *has_wid
 /* The file's decimal mark, or 0. "1,024" does not show it, but "7,5" or "1.048.576" does. */
 static char find_mark(const struct layout *layout, struct cell text)
 {
-    struct table_row row;
+    struct table_row row = {0};
     bool point = false, comma = false;
     char value[64];
 

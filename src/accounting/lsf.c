@@ -94,16 +94,8 @@ static bool read_scope(const char **at, enum request_scope *scope)
     return false;
 }
 
-static bool give_up(struct accounted_job *job, const char *reason)
-{
-    if (!job->skipped)
-        job->skipped = reason;
-    return true;
-}
-
-/* Returns false if the requirement reserves no memory. If it does, but the total cannot be known,
- * the job is skipped. */
-static bool read_reservation(const struct source *source, struct accounted_job *job)
+/* Set what the requirement reserves, if anything. Returns why that cannot be known, or NULL. */
+static const char *read_reservation(const struct source *source, struct accounted_job *job)
 {
     const char *requirement = source->values[ROLE_REQUEST];
     const struct read_options *options = source->options;
@@ -112,17 +104,17 @@ static bool read_reservation(const struct source *source, struct accounted_job *
     bool is_bare = false;
 
     if (!at)
-        return false;
+        return NULL;
     int64_t bytes = read_amount(&at, options->lsf_unit, &is_bare);
     bool has_scope = read_scope(&at, &scope);
     if (bytes == UNKNOWN || !*at || !strchr("]:,| ", *at))
-        return give_up(job, SKIP_UNREADABLE);
+        return SKIP_UNREADABLE;
     /* The file does not say which hosts each part of "1*{...} + 8*{...}" got, nor which of several
      * alternatives was met. */
     if (find_memory(at, true) || strstr(requirement, "*{"))
-        return give_up(job, SKIP_SEVERAL);
+        return SKIP_SEVERAL;
     if (bytes == 0)
-        return false;
+        return NULL;
     if (job->nodes <= 0 && (job->cpus == 1 || strstr(requirement, "span[hosts=1]")))
         job->nodes = 1;
     int64_t times = scope == PER_JOB ? 1 : scope == PER_CPU ? job->cpus : job->nodes;
@@ -131,9 +123,9 @@ static bool read_reservation(const struct source *source, struct accounted_job *
             source->list, "an LSF reservation is for each %s, so bjobs -o must also print %s",
             lsf_scope_names[scope], scope == PER_CPU ? "slots" : "exec_host or nexec_host");
     if (times <= 0)
-        return give_up(job, SKIP_NO_RESERVATION);
+        return SKIP_NO_RESERVATION;
     if ((job->reserved = max64(number_times(bytes, times), UNKNOWN)) == UNKNOWN)
-        return give_up(job, SKIP_UNREADABLE);
+        return SKIP_UNREADABLE;
     if (is_bare && !options->lsf_unit_given)
         job_list_note(source->list, "LSF reservations without a unit were taken as MiB; if "
                                     "LSF_UNIT_FOR_LIMITS is not MB at your site, give --lsf-unit");
@@ -141,7 +133,7 @@ static bool read_reservation(const struct source *source, struct accounted_job *
         job_list_note(source->list,
                       "LSF reservations without a scope were taken as per host; if your site "
                       "sets RESOURCE_RESERVE_PER_TASK, give --lsf-scope task");
-    return true;
+    return NULL;
 }
 
 static int64_t read_size(struct source *source, enum role role)
@@ -193,7 +185,10 @@ static void read_row(struct source *source)
     else
         job.used = read_size(source, ROLE_USED);
     count_hosts(values[ROLE_HOSTS], &job);
-    if (!read_reservation(source, &job) && (job.reserved = read_size(source, ROLE_RESERVED)) > 0)
+    const char *fault = read_reservation(source, &job);
+
+    job.skipped = job.skipped ? job.skipped : fault;
+    if (!fault && job.reserved == UNKNOWN && (job.reserved = read_size(source, ROLE_RESERVED)) > 0)
         job_list_note(source->list, "jobs that reserve no memory are compared with their MEMLIMIT, "
                                     "taken as the whole job's");
     job.bound = job.nodes > 1 ? USE_UPPER_BOUND : USE_EXACT;
@@ -224,7 +219,6 @@ const struct form lsf_form = {
               [ROLE_PARTITION] = "QUEUE",
               [ROLE_NAME] = "JOB_NAME NAME"},
     .read_row = read_row,
-    .command = BJOBS_COMMAND,
     .free_text = "effectiveresreq eresreq combinedresreq cresreq resreq jobname name command cmd "
                  "jobdescription submittime starttime finishtime exitreason",
     .required = ROLE(ROLE_ID),

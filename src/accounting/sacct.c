@@ -75,7 +75,7 @@ static int32_t or_allocated(const struct source *source, int64_t count, const ch
 /* Up to Slurm 20.11 it ends in c, for each CPU, or n, for each node. Later it is the total. */
 static int64_t requested_memory(struct source *source, const struct accounted_job *job)
 {
-    char *text = source->values[ROLE_RESERVED], *last = text + strlen(text) - 1;
+    char *text = source->values[ROLE_RESERVED], *last = *text ? strchr(text, '\0') - 1 : text;
 
     if (number_is_absent(text) || *last == '?')
         return UNKNOWN;
@@ -201,8 +201,11 @@ static char *end_of_job(char *id, char mark)
 {
     char *at = id + strspn(id, DIGITS), separator = mark == ',' ? '.' : ',';
 
+    /* The elements of an array that have not started, which have no steps. */
+    if (*at == '_' && at[1] == '[')
+        return at + strlen(at);
     if (*at == '_' || *at == '+')
-        return at + strspn(at, strchr(at, '[') ? DIGITS "_+[]-,%:." : DIGITS "_+-,%:");
+        return at + strspn(at, DIGITS "_+-,%:");
     for (bool is_grouped = at - id <= 3;
          is_grouped && at - id < 12 && *at == separator && strspn(at + 1, DIGITS) >= 3; at += 3)
         memmove(at, at + 1, strlen(at));
@@ -269,7 +272,6 @@ const struct form slurm_form = {
               [ROLE_NAME] = "JobName"},
     .read_row = read_row,
     .finish = steps_finish,
-    .command = SACCT_COMMAND,
     .free_text = "jobname submitline workdir comment admincomment systemcomment constraints extra "
                  "stdin stdout stderr",
     .widths = "jobid=12 jobidraw=12 user=9 uid=6 group=9 cluster=10 account=10 partition=10 qos=10 "

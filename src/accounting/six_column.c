@@ -22,12 +22,11 @@ static void read_row(struct source *source)
 
 static bool names_larger_unit(struct cell name)
 {
-    for (size_t start = 0, end; start < name.length; start = end + 1) {
-        for (end = start; end < name.length && is_letter(name.text[end]);)
-            end++;
-        if (cell_among((struct cell){name.text + start, end - start}, "mb mib gb gib bytes"))
+    char words[64];
+
+    for (char *rest = cell_copy(name, words, sizeof words); rest;)
+        if (cell_among(cell_of(strsep(&rest, " _-.,/()[]")), "mb mib gb gib bytes"))
             return true;
-    }
     return false;
 }
 

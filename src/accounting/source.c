@@ -10,7 +10,6 @@
 
 /* What form_role gave for a name, as a log repeats a few dozen of them on every line. */
 struct known_name {
-    bool is_found;
     enum role role;
     const char *place;
 };
@@ -49,11 +48,11 @@ void source_start_row(struct source *source, size_t line)
 
 enum role source_claim(struct source *source, const char *name, bool last_counts)
 {
+    size_t count = source->names.count;
     struct known_name *known = keyed_item(&source->names, name, strlen(name), sizeof *known);
 
-    if (!known->is_found)
+    if (source->names.count > count)
         known->role = form_role(source->form, cell_of(name), &known->place);
-    known->is_found = true;
     if (known->role == ROLES || (source->roles & ROLE(known->role) &&
                                  known->place >= source->claimed[known->role] + last_counts))
         return ROLES;
@@ -95,8 +94,8 @@ int source_check_roles(struct source *source, struct error *error)
                                                                     : NULL;
 
     if (missing)
-        return fail(error, "%s:%zu: no column has the %s; run %s", name, source->line, missing,
-                    form->command);
+        return fail(error, "%s:%zu: no column has the %s; %s", name, source->line, missing,
+                    form->scheduler == SCHEDULER_LSF ? RUN_BJOBS : RUN_SACCT);
     if (form->names[ROLE_STATE] && !(source->roles & ROLE(ROLE_STATE)))
         job_list_note(source->list, "%s has no %s column, so every job is taken as finished", name,
                       form->names[ROLE_STATE]);

@@ -9,9 +9,9 @@
 
 #define SKIP_BAD_LINE "a line could not be read"
 
-#define SACCT_COMMAND "sacct -P -o JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot"
-#define BJOBS_COMMAND                                                                              \
-    "bjobs -a -json -o \"jobid jobindex user stat exec_host run_time max_mem memlimit "            \
+#define RUN_SACCT "run sacct -P -o JobID,User,State,Elapsed,NTasks,AllocTRES,MaxRSS,TRESUsageInTot"
+#define RUN_BJOBS                                                                                  \
+    "run bjobs -a -json -o \"jobid jobindex user stat exec_host run_time max_mem memlimit "        \
     "effective_resreq exit_reason\""
 
 enum role {
@@ -59,7 +59,6 @@ struct form {
     void (*finish)(struct source *source); /* after the last row; or NULL */
 
     /* The rest is for tables. */
-    const char *command;   /* that prints one with all the columns that matter */
     const char *free_text; /* columns whose values may hold delimiters and line ends */
     const char *widths;    /* "NAME=WIDTH ": the defaults of fixed-width output, or NULL */
     const char *order;     /* the columns of a file that does not name them, or NULL */

@@ -145,21 +145,14 @@ static void adopt_strays(struct source *source)
     keyed_list_release(&steps->strays);
 }
 
-static const char *doubt_about(unsigned traits)
-{
-    if (traits & STEP_BAD)
-        return SKIP_BAD_LINE;
-    if (traits & STEP_CUT)
-        return "sacct cut its use short";
-    if (traits & JOB_SHARES_ID || (traits & JOB_REPEATED && traits & JOB_MIXED))
-        return "its id has several rows, and their steps are out of order";
-    return NULL;
-}
-
 /* Returns the traits that made the use a lower bound, with STEP_BATCH for one node of several. */
 static unsigned complete(struct accounted_job *job, unsigned traits)
 {
-    const char *doubt = doubt_about(traits);
+    bool is_muddled = traits & JOB_SHARES_ID || (traits & JOB_REPEATED && traits & JOB_MIXED);
+    const char *doubt = traits & STEP_BAD   ? SKIP_BAD_LINE
+                        : traits & STEP_CUT ? "sacct cut its use short"
+                        : is_muddled ? "its id has several rows, and their steps are out of order"
+                                     : NULL;
 
     if (doubt || job->skipped) {
         /* The next attempt of a requeued job may be in another file. */

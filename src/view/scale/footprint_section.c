@@ -217,7 +217,7 @@ void add_law(struct document *document, const struct study *study, enum subject 
 
     document_gap(document);
     document_heading(document, "%s", subject_titles[subject]);
-    struct grid *table = document_table(document, "Term", ">Cost", ">+/- (95%)", "Note");
+    struct grid *table = document_table(document, "Term", ">Cost", ">95% margin", "Note");
     for (size_t i = 0; i < law->count; i++) {
         struct phrase note = describe_term(law, i);
 
