@@ -1,11 +1,8 @@
 /* memprofile efficiency: memory used against memory reserved, from a scheduler's accounting. */
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "analysis/efficiency/own_record.h"
-#include "base/alloc.h"
-#include "base/words.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "view/efficiency/efficiency.h"
@@ -42,13 +39,10 @@ static int64_t parse_memory(const char *flag, int64_t otherwise)
     if (!value)
         return otherwise;
     bool bare = *value && value[strspn(value, "0123456789.")] == '\0';
-    char *text = xasprintf("%s%s", value, bare ? "M" : "");
     struct error error;
     int64_t bytes = 0;
-    int result = parse_size(text, &bytes, &error);
 
-    free(text);
-    if (result < 0)
+    if (parse_size(bare ? lasting("%sM", value) : value, &bytes, &error) < 0)
         cli_die("%s: %s", flag, error.text);
     return bytes;
 }
@@ -196,8 +190,7 @@ static int run(int argc, char **argv)
             say("the input holds no job that could be read; see 'memprofile efficiency --help'");
         return STATUS_BAD_INPUT;
     }
-    for (size_t i = 0; i < runs.count; i++)
-        words_add(&files, "%s", runs.runs[i].file);
+    words_extend(&files, runs.files.list);
     show(output_open(cli_value("--output"), files.list, files.count), format, &totals, &options);
     if (folder || cli_value("--graphs"))
         save_graphs(&totals, folder ? folder : GRAPH_FOLDER);

@@ -221,7 +221,7 @@ static bool read_runs(struct run_list *list, char *const *paths, size_t count)
 
         if ((is_file ? record_load(&record, paths[i], &error)
                      : run_list_add_folder(list, paths[i], &error)) < 0) {
-            run_list_add_unread(list, error.text);
+            words_add(&list->unread, "%s", error.text);
             good = false;
         } else if (is_file) {
             run_list_add(list, paths[i], file_owner(paths[i]), &record);
@@ -235,11 +235,11 @@ static bool read_runs(struct run_list *list, char *const *paths, size_t count)
 
 static void say_unread(const struct run_list *list)
 {
-    if (list->unread_count == 1)
-        say("%s", list->unread[0]);
-    else if (list->unread_count > 1)
-        say("%zu files or folders could not be read; the first is %s", list->unread_count,
-            list->unread[0]);
+    if (list->unread.count == 1)
+        say("%s", list->unread.list[0]);
+    else if (list->unread.count > 1)
+        say("%zu files or folders could not be read; the first is %s", list->unread.count,
+            list->unread.list[0]);
 }
 
 /* For a folder or several records. `format` is at most CLI_CSV, and `output` may be NULL. Returns
@@ -252,8 +252,8 @@ static int report_runs(char *const *paths, size_t count, enum cli_format format,
     if (list.count == 0 || format != CLI_TABLE || output)
         say_unread(&list);
     if (list.count > 0) {
-        char **inputs = run_list_files(&list, paths, count);
-        FILE *out = output_open(output, inputs, count + list.count);
+        words_extend(&list.files, paths);
+        FILE *out = output_open(output, list.files.list, list.files.count);
 
         run_list_total(&list);
         if (format == CLI_JSON)
@@ -263,8 +263,7 @@ static int report_runs(char *const *paths, size_t count, enum cli_format format,
         else
             runs_write(out, (enum document_format)format, &list);
         output_close(out);
-        free(inputs);
-    } else if (list.unread_count == 0) {
+    } else if (list.unread.count == 0) {
         say("there is no record below %s%s; in a folder, their names end in .jsonl", paths[0],
             count > 1 ? " or the other folders" : "");
     }

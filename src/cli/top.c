@@ -1,12 +1,11 @@
 /* memprofile top: a live view. It is drawn by a program of its own, so that no collector holds
  * ncurses in its memory. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/install.h"
-#include "base/words.h"
 #include "cli/commands.h"
 
 static const struct cli_flag flags[] = {
@@ -20,8 +19,7 @@ static const struct cli_flag flags[] = {
 static int run(int argc, char **argv)
 {
     SCOPED(words) command = {0};
-    char path[PATH_MAX], self[PATH_MAX];
-    struct error error;
+    char self[PATH_MAX];
 
     cli_read_flags(&top_command, argc, argv);
     const char *job = cli_value("--job"), *pid = cli_value("--pid"), *hosts = cli_value("--hosts");
@@ -29,11 +27,10 @@ static int run(int argc, char **argv)
         cli_usage_error(&top_command, "name one record, or give one of --job and --pid");
     if (hosts && !pid)
         cli_usage_error(&top_command, "--hosts goes with --pid");
-    if (install_find_private("memprofile-top", path, &error) < 0)
-        cli_die("%s", error.text);
     if (optind == argc && !realpath("/proc/self/exe", self))
         cli_die("cannot attach: %s", strerror(errno));
-    words_extend(&command, (char *[]){path, cli_value("--once") ? "once" : "screen",
+    words_add(&command, "%s", cli_private_file("memprofile-top"));
+    words_extend(&command, (char *[]){cli_value("--once") ? "once" : "screen",
                                       optind < argc ? argv[optind] : self, NULL});
     if (optind == argc) {
         words_split(&command, "attach --watch --format=none --output=/dev/stdout");
@@ -41,8 +38,8 @@ static int run(int argc, char **argv)
     }
     if (hosts)
         words_add(&command, "--hosts=%s", hosts);
-    execv(path, command.list);
-    cli_die("cannot run %s: %s", path, strerror(errno));
+    execv(command.list[0], command.list);
+    cli_die("cannot run %s: %s", command.list[0], strerror(errno));
 }
 
 const struct command top_command = {

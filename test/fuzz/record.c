@@ -184,7 +184,7 @@ void fuzz_parts(const char *data, size_t size)
         REQUIRE(report_memory_kill(&cause, &record) == (cause.length > 0));
     }
     REQUIRE(run_list_add_folder(&list, spool, &error) == 0);
-    REQUIRE(list.count + list.unread_count >= 1 && list.count + list.unread_count <= count);
+    REQUIRE(list.count + list.unread.count >= 1 && list.count + list.unread.count <= count);
     run_list_release(&list);
     buffer_release(&cause);
     record_release(&record);

@@ -196,19 +196,19 @@ static int read_records(struct input *input, uid_t owner, struct run_list *runs,
 static int read_folder(const char *path, struct run_list *runs, struct job_list *list,
                        struct error *error)
 {
-    size_t first = runs->count, first_unread = runs->unread_count, damaged = 0;
+    size_t first = runs->count, first_unread = runs->unread.count, damaged = 0;
     const char *example = NULL;
 
     if (run_list_add_folder(runs, path, error) < 0)
         return -1;
-    size_t unread = runs->unread_count - first_unread;
+    size_t unread = runs->unread.count - first_unread;
     if (unread > 0)
         job_list_note(list, "files or folders below %s that could not be read: %zu%s", path, unread,
                       unread > NAMED_UNREAD ? "; 'memprofile report --format json' names all" : "");
     else if (runs->count == first)
         job_list_note(list, "there is no record below %s; their names end in .jsonl", path);
     for (size_t i = 0; i < unread && i < NAMED_UNREAD; i++)
-        job_list_note(list, "%s", runs->unread[first_unread + i]);
+        job_list_note(list, "%s", runs->unread.list[first_unread + i]);
     for (size_t i = first; i < runs->count; i++)
         if (runs->runs[i].damaged && damaged++ == 0)
             example = runs->runs[i].file;

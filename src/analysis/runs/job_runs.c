@@ -32,7 +32,6 @@ struct sweep {
     struct keyed_list hosts; /* their loads, by name */
     struct load all;
     int32_t reserved_hosts;
-    int64_t need_sum;
 };
 
 static int64_t whole_bytes(double bytes)
@@ -48,8 +47,10 @@ static void start_launch(struct sweep *sweep, const struct run_summary *run, str
         struct load *load = keyed_item(&sweep->hosts, host->name, strlen(host->name), sizeof *load);
 
         load->bytes += (double)host->need;
-        if (++load->launches > 1)
-            sweep->need_sum = max64(sweep->need_sum, whole_bytes(load->bytes));
+        if (++load->launches > 1 && whole_bytes(load->bytes) > max64(job->need, 0)) {
+            job->need = whole_bytes(load->bytes);
+            job->needs_added = true;
+        }
         if ((double)host->reserved > load->reserved) {
             sweep->reserved_hosts += load->reserved <= 0;
             sweep->all.reserved += (double)host->reserved - load->reserved;
@@ -104,15 +105,12 @@ static void add_side_by_side(struct sweep *sweep, struct job_runs *job)
             events[count++] = (struct event){sum_known(start, run->duration_ms), EVENT_END, run};
     }
     SORT(events, count, compare_events);
-    sweep->need_sum = UNKNOWN;
     for (size_t i = 0; i < count; i++) {
         if (events[i].kind != EVENT_END)
             start_launch(sweep, events[i].run, job);
         if (events[i].kind != EVENT_START)
             end_launch(sweep, events[i].run);
     }
-    job->needs_added = sweep->need_sum > max64(job->need, 0);
-    job->need = max64(job->need, sweep->need_sum);
     free(events);
 }
 
@@ -129,8 +127,8 @@ static struct job_runs join(struct sweep *sweep, struct run_summary *const *runs
     for (size_t i = 0; i < job.count; i++) {
         if (job.runs[i]->peak.bytes > job.largest->peak.bytes)
             job.largest = job.runs[i];
-        if (!job.name || job.runs[i]->array_element)
-            job.name = run_job_name(job.runs[i]);
+        if (!job.name || job.runs[i]->job_label != job.runs[i]->job)
+            job.name = job.runs[i]->job_label;
     }
     job.used = job.largest->peak.bytes;
     job.need = need;

@@ -8,6 +8,7 @@
 #include "analysis/outliers.h"
 #include "analysis/runs/summary.h"
 #include "base/keyed_list.h"
+#include "base/words.h"
 
 /* One user's runs of one program, or else all runs. */
 struct run_group {
@@ -30,7 +31,7 @@ struct job_runs {
     struct run_summary *const *runs; /* by their start, without copies of one record */
     size_t count;
     const struct run_summary *largest; /* by its peak */
-    const char *name;                  /* as run_job_name gives; some launches may not know it */
+    const char *name;                  /* as `job_label`, which some launches may not know */
     int64_t used;
     int64_t need;     /* on the fullest host */
     int64_t reserved; /* on the hosts that were in use together */
@@ -43,8 +44,8 @@ struct run_list {
     struct arena arena;
     struct run_summary *runs; /* in the order given, and those of a folder by name */
     size_t count;
-    const char **unread; /* in the same order; each names a file or folder, and the cause */
-    size_t unread_count;
+    struct words unread;  /* in the same order; each names a file or folder, and the cause */
+    struct words files;   /* those of the runs, to which a caller may add */
     size_t passed_over;   /* files in folders that are not named as records are */
     const char *misnamed; /* the first file whose record names another user than its owner */
 
@@ -62,7 +63,6 @@ struct run_list {
  * of root's or of our own, which may be a copy. */
 void run_list_add(struct run_list *list, const char *file, uid_t owner,
                   const struct record *record);
-void run_list_add_unread(struct run_list *list, const char *message);
 
 /* What cannot be read below the folder is no error, and is kept in `unread`. */
 int run_list_add_folder(struct run_list *list, const char *path, struct error *error);
@@ -73,8 +73,6 @@ void run_list_total(struct run_list *list);
 /* The jobs, by id, in the list's arena. A run outside any job is one of its own. */
 struct job_runs *run_list_jobs(struct run_list *list, size_t *count);
 
-/* `named`, and then the file of each run, in an array that the caller frees. */
-char **run_list_files(const struct run_list *list, char *const *named, size_t named_count);
 void run_list_release(struct run_list *list);
 
 #endif

@@ -107,22 +107,21 @@ static int find_job(struct search *search, struct error *error)
 /* Keep what the attempt in `record` tells of the job, before a later one takes its place. */
 static int64_t sum_up_attempt(const struct record *record, struct words *notes)
 {
-    struct arena arena = {0};
-    struct run_summary run = run_summarize(record, "", &arena);
+    SCOPED(arena) arena = {0};
+    struct run_summary run = run_summarize(record, &arena);
     int attempt = (int)max64(record->run.restart, 0) + 1;
 
     words_add(notes,
               "the job was requeued; attempt %d needed %s%s on a node, as --attempt %d shows",
               attempt, run.need < 0 ? "an unknown amount" : "at least ",
               run.need < 0 ? "" : format_size(run.need).text, attempt);
-    arena_release(&arena);
     return run.need;
 }
 
 static void merge_attempts(struct record *record, struct part_list *list, int32_t attempt)
 {
     const struct record empty = *record;
-    struct words notes = {0};
+    SCOPED(words) notes = {0};
 
     for (struct record next = empty; part_list_merge(list, &next); next = empty) {
         if (!next.run.format_version || (attempt && next.run.restart != attempt - 1)) {
@@ -141,7 +140,6 @@ static void merge_attempts(struct record *record, struct part_list *list, int32_
         words_add(&notes, "the job was requeued after this attempt; no later one has a record yet");
     for (size_t i = 0; i < notes.count; i++)
         record_note(record, notes.list[i]);
-    words_release(&notes);
 }
 
 int spool_job_load(struct record *record, const struct job_choice *choice, struct error *error)

@@ -112,6 +112,7 @@ static void measure(struct run_summary *run, const struct job *job, const struct
     }
     run->unseen = basis == ADVICE_UNSEEN;
     run->state = state_of(job, basis);
+    run->request = run->state > RUN_UNMEASURED ? advice_request(run->need) : UNKNOWN;
     run->peak.partial |= run->state != RUN_WHOLE;
 }
 
@@ -124,24 +125,22 @@ bool run_is_part_of_job(const struct record *record)
            (text_equal(record->run.version, "0.1.0") && record_scheduler_job(record));
 }
 
-struct run_summary run_summarize(const struct record *record, const char *file, struct arena *arena)
+struct run_summary run_summarize(const struct record *record, struct arena *arena)
 {
     SCOPED(table) hosts = {0};
-    const char *id = record_scheduler_job(record);
+    const char *id = record_scheduler_job(record), *element = record->run.array_element;
     bool is_of_site = record->run.hosts != NULL;
     /* The scheduler runs every batch script under one name, so a job goes by its own. */
     const char *program = is_of_site ? record->scheduler.job_name : record_program(record);
-    struct job job;
+    SCOPED(job) job;
 
     job_build(&job, record);
     struct run_summary run = {
-        .file = must((void *)arena_text(arena, file)),
         .user = keep(arena, record->run.user),
         .scheduler = keep(arena, record->scheduler.name),
         .job = keep(arena, id),
-        .array_element = text_equal(id, record->run.scheduler_job)
-                             ? keep(arena, record->run.array_element)
-                             : NULL,
+        .job_label =
+            keep(arena, element && text_equal(id, record->run.scheduler_job) ? element : id),
         .job_name = keep(arena, record->scheduler.job_name),
         .account = keep(arena, record->scheduler.account),
         .partition = keep(arena, record->scheduler.partition),
@@ -165,11 +164,5 @@ struct run_summary run_summarize(const struct record *record, const char *file, 
     list_hosts(&run, record, arena, &hosts);
     measure(&run, &job, &hosts);
     run.identity = identity_of(record, &run);
-    job_release(&job);
     return run;
-}
-
-int64_t run_request(const struct run_summary *run)
-{
-    return run->state > RUN_UNMEASURED ? advice_request(run->need) : UNKNOWN;
 }

@@ -39,11 +39,11 @@ struct run_host {
 
 /* Strings are interned, and NULL if the record does not say. Figures may be UNKNOWN. */
 struct run_summary {
-    const char *file; /* never NULL */
+    const char *file; /* for its list to set */
     const char *user;
     const char *scheduler;
-    const char *job; /* the scheduler's id, which each element of an array has to itself */
-    const char *array_element; /* that job's other name: "4711_3" */
+    const char *job;       /* the scheduler's id, which each element of an array has to itself */
+    const char *job_label; /* the same, or that job's other name: "4711_3" */
     const char *job_name;
     const char *account;
     const char *partition;
@@ -54,6 +54,7 @@ struct run_summary {
     int64_t duration_ms; /* as far as the record goes */
     struct amount peak;  /* of all ranks together; partial unless the run is whole */
     int64_t need;        /* on its fullest host, before the margin, as far as it was seen */
+    int64_t request;     /* what `report` asks for on each node for this run alone */
     uint64_t identity;   /* equal for copies of a record */
     struct run_host *hosts;
     size_t host_count;
@@ -80,21 +81,12 @@ struct run_summary {
 bool run_is_part_of_job(const struct record *record);
 
 /* The summary lasts as long as the arena. */
-struct run_summary run_summarize(const struct record *record, const char *file,
-                                 struct arena *arena);
-
-static inline const char *run_job_name(const struct run_summary *run)
-{
-    return run->array_element ? run->array_element : run->job;
-}
+struct run_summary run_summarize(const struct record *record, struct arena *arena);
 
 static inline int64_t run_start_ms(const struct run_summary *run)
 {
     return run->started_unix_s > 0 && run->started_unix_s <= UINT32_MAX ? 1000 * run->started_unix_s
                                                                         : UNKNOWN;
 }
-
-/* What `report` asks for on each node for this run alone; UNKNOWN if it has no request. */
-int64_t run_request(const struct run_summary *run);
 
 #endif

@@ -60,9 +60,8 @@ static void chart_timelines(struct document *document, const struct comparison *
 /* A change that is only a bound has no length. */
 static struct bar bar_of(const char *name, const struct amount *amounts)
 {
-    int64_t bytes = 0;
-    bool known =
-        !amounts[SIDE_OLD].partial && !amounts[SIDE_NEW].partial && change_bytes(amounts, &bytes);
+    bool known = amount_is_whole(amounts[SIDE_OLD]) && amount_is_whole(amounts[SIDE_NEW]);
+    int64_t bytes = known ? change_or_zero(amounts) : 0;
 
     return (struct bar){.label = name,
                         .value = known ? (double)bytes : NAN,
@@ -113,11 +112,6 @@ static void chart_ranks(struct document *document, const struct changes *ranks)
     document_chart(document, chart);
 }
 
-static bool is_gated(const struct draft *draft)
-{
-    return draft->comparison->ruling != RULING_NONE;
-}
-
 static bool is_trifle(const struct draft *draft, const struct amount amounts[SIDES])
 {
     int64_t bytes;
@@ -150,10 +144,9 @@ static void add_amounts(struct draft *draft, struct grid *table, const struct am
     grid_text(table, format_change_percent(amounts).text)->key = change_percent(amounts);
 }
 
-static void add_ruling(const struct draft *draft, struct grid *table, enum ruling ruling)
+static void add_ruling(struct grid *table, enum ruling ruling)
 {
-    if (is_gated(draft))
-        grid_text(table, rulings[ruling].word)->tone = rulings[ruling].tone;
+    grid_text(table, rulings[ruling].word)->tone = rulings[ruling].tone;
 }
 
 /* Small print, after an empty line. */
@@ -162,18 +155,18 @@ static void add_ruling(const struct draft *draft, struct grid *table, enum rulin
 
 static void add_figures(struct draft *draft, const struct pair *pair)
 {
-    struct grid *table = add_table(draft, "PSS", is_gated(draft) ? "Gate" : NULL);
+    struct grid *table = add_table(draft, "PSS", "?Gate");
 
     for (enum figure figure = 0; figure < FIGURES; figure++) {
         if (!pair_has_figure(pair, figure))
             continue;
         if (figure == FIGURE_GPU)
-            table = add_table(draft, "GPU memory", is_gated(draft) ? "Gate" : NULL);
+            table = add_table(draft, "GPU memory", "?Gate");
         table->detail = figure != FIGURE_JOB && pair->rulings[figure] < RULING_UNDECIDED &&
                         is_trifle(draft, pair->figures[figure]);
         grid_text(table, figure_label(pair, figure));
         add_amounts(draft, table, pair->figures[figure]);
-        add_ruling(draft, table, pair->rulings[figure]);
+        add_ruling(table, pair->rulings[figure]);
     }
 }
 
@@ -400,13 +393,13 @@ static void add_overview(struct draft *draft)
     document_gap(draft->document);
     document_heading(draft->document, "Job total at each point");
     chart_points(draft->document, comparison);
-    struct grid *table = add_table(draft, "At", is_gated(draft) ? "Gate, on any figure" : NULL);
+    struct grid *table = add_table(draft, "At", "?Gate, on any figure");
     for (size_t i = 0; i < comparison->pair_count; i++) {
         const struct pair *pair = &comparison->pairs[i];
 
         grid_keyed(table, (int64_t)i, pair->name);
         add_amounts(draft, table, pair->figures[FIGURE_JOB]);
-        add_ruling(draft, table, pair->worst);
+        add_ruling(table, pair->worst);
     }
 }
 

@@ -111,7 +111,7 @@ static void add_users(const struct draft *draft, const struct user_totals *total
                        !hours  ? NULL
                        : bytes ? ">GiB-h"
                                : ">Wasted GiB-h",
-                       "Ask for", totals->total.killed ? "+>Killed" : NULL);
+                       "Ask for", "?+>Killed");
     for (size_t i = 0; i < totals->row_count && has_room(draft, i); i++) {
         const struct usage_row *row = &totals->rows[i];
 
@@ -125,14 +125,13 @@ static void add_users(const struct draft *draft, const struct user_totals *total
             grid_text(table, format_gib_hours(row).text)->key =
                 row->timed ? row->wasted_gib_hours : NAN;
         if (row->suggestion.shapes)
-            grid_text(table, "by shape, below")->key = NAN;
+            grid_text(table, "by shape, below");
         else if (row->suggestion.text)
             grid_printf(table, "%s%s", row->suggestion.text, row->lower_bounds ? " *" : "")->key =
                 (double)row->suggestion.bytes;
         else
-            grid_text(table, "-")->key = NAN;
-        if (totals->total.killed)
-            grid_count(table, (int64_t)row->killed)->tone = row->killed ? TONE_BAD : TONE_PLAIN;
+            grid_text(table, NULL);
+        grid_count(table, (int64_t)row->killed)->tone = row->killed ? TONE_BAD : TONE_PLAIN;
     }
     if (!has_room(draft, totals->row_count - 1))
         document_note(draft->document,

@@ -2,9 +2,7 @@
 #include "view/efficiency/efficiency.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -158,31 +156,26 @@ static void name_file(struct buffer *name, const struct usage_row *row, size_t p
         out_of_memory();
 }
 
-/* Returns -1 with errno, and leaves an earlier graph as it was. A link in the folder is refused. */
-static int save(int folder, const char *name, const struct user_totals *totals,
-                const struct usage_row *row)
+/* An earlier graph stays as it was unless the new one is whole. A link in the folder is refused. */
+static int save(const char *folder, const char *name, const struct chart *chart,
+                struct error *error)
 {
-    char draft[32];
+    SCOPED(words) paths = {0};
+    const char *path = words_add(&paths, "%s/%s", folder, name);
+    const char *draft = words_add(&paths, "%s/.memprofile.%d", folder, getpid());
+    struct stat old;
 
-    if (readlinkat(folder, name, draft, sizeof draft) >= 0) {
-        errno = ELOOP;
-        return -1;
-    }
-    snprintf(draft, sizeof draft, ".memprofile.%d", getpid());
-    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0)
-        return -1;
-    FILE *out = must(fdopen(file, "w"));
-    struct chart *chart = scatter_create(totals, row);
-
+    if (lstat(path, &old) == 0 && S_ISLNK(old.st_mode))
+        return fail(error, "cannot write %s: it is a symbolic link", path);
+    FILE *out = fopen(draft, "wxe");
+    if (!out)
+        return fail(error, "cannot put graphs in %s: %s", folder, strerror(errno));
     chart_write(chart, true, out);
-    chart_free(chart);
     bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed && renameat(folder, draft, folder, name) == 0)
+    if (fclose(out) == 0 && !failed && rename(draft, path) == 0)
         return 0;
-    int problem = errno;
-    unlinkat(folder, draft, 0);
-    errno = problem;
+    error_set(error, "cannot write %s: %s", path, strerror(errno));
+    unlink(draft);
     return -1;
 }
 
@@ -193,15 +186,12 @@ int scatter_save_all(const struct user_totals *totals, const char *folder, struc
 
     if (mkdir(folder, 0777) < 0 && errno != EEXIST)
         return fail(error, "cannot make the folder %s: %s", folder, strerror(errno));
-    int opened = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (opened < 0)
-        return fail(error, "cannot put graphs in %s: %s", folder, strerror(errno));
     for (size_t i = 0; result == 0 && i < totals->row_count; i++) {
+        struct chart *chart = scatter_create(totals, &totals->rows[i]);
+
         name_file(&name, &totals->rows[i], i);
-        if (save(opened, name.data, totals, &totals->rows[i]) < 0)
-            result = fail(error, "cannot write %s/%s: %s", folder, name.data,
-                          errno == ELOOP ? "it is a symbolic link" : strerror(errno));
+        result = save(folder, name.data, chart, error);
+        chart_free(chart);
     }
-    close(opened);
     return result;
 }

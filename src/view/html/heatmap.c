@@ -14,6 +14,8 @@
 enum {
     MAX_ROWS = 96,
     SHADES = 48,
+    KEY_WIDTH = 3 * SHADES,
+    KEY_MARGIN = 70,
     KEY_HEIGHT = 42,
     NAMED_RANKS = 24,
     LONGEST_COLUMN = 60 /* letters of its name, which each of its cells repeats */
@@ -123,21 +125,6 @@ static int shade_of(const struct heatmap *map, int64_t pss)
     return (int)lround(part * (SHADES - 1));
 }
 
-/* From dark blue through teal to yellow: lightness alone carries the order. */
-static void write_colour(FILE *out, int shade)
-{
-    static const double stops[][3] = {
-        {44, 42, 110}, {42, 98, 160}, {40, 155, 150}, {135, 200, 100}, {250, 225, 70}};
-    size_t spans = COUNT_OF(stops) - 1;
-    double place = shade * (double)spans / (SHADES - 1);
-    size_t stop = (size_t)fmin(place, (double)spans - 1);
-    const double *from = stops[stop], *to = stops[stop + 1];
-
-    fputc('#', out);
-    for (int i = 0; i < 3; i++)
-        fprintf(out, "%02lx", lround(from[i] + (to[i] - from[i]) * (place - (double)stop)));
-}
-
 static double column_place(const struct heatmap *map, const struct svg *svg, double column)
 {
     return round(svg->left + column * (svg->right - svg->left) / (double)map->columns);
@@ -164,15 +151,17 @@ static int half_shade(const struct heatmap *map, size_t half, size_t column)
     return cell->filled ? shade_of(map, half % 2 ? cell->low.pss : cell->high.pss) : -1;
 }
 
-/* One path for each shade, of a thick stroke for each run of it. */
+/* A shade's part of the key, and one path with a thick stroke for each run of it. They go from dark
+ * blue through teal to yellow, and lightness alone carries the order. */
 static void write_shade(const struct heatmap *map, struct svg *svg, int shade)
 {
     FILE *out = svg->out;
     int thickness = map->row_height / 2;
+    double part = (double)shade / (SHADES - 1);
 
-    fprintf(out, "<path stroke-width=\"%d\" stroke=\"", thickness);
-    write_colour(out, shade);
-    fputs("\" d=\"", out);
+    fprintf(out, "<g stroke=\"oklch(%.3f .12 %.0f)\">", 0.33 + 0.58 * part, 280 - 180 * part);
+    fprintf(out, "<path stroke-width=\"10\" d=\"M%d 19h3\"/><path stroke-width=\"%d\" d=\"",
+            svg->right - KEY_MARGIN - KEY_WIDTH + 3 * shade, thickness);
     for (size_t half = 0; half < 2 * map->rows; half++) {
         for (size_t first = 0, end = 0; first < map->columns; first = ++end) {
             while (end < map->columns && half_shade(map, half, end) == shade)
@@ -183,25 +172,17 @@ static void write_shade(const struct heatmap *map, struct svg *svg, int shade)
                         column_place(map, svg, (double)end));
         }
     }
-    fputs("\"/>\n", out);
+    fputs("\"/></g>\n", out);
 }
 
-static void write_key(const struct heatmap *map, struct svg *svg)
+static void label_key(const struct heatmap *map, struct svg *svg)
 {
-    FILE *out = svg->out;
-    int left = svg->right - 70 - 3 * SHADES;
+    int left = svg->right - KEY_MARGIN - KEY_WIDTH;
 
-    fputs("<g class=\"cells\" stroke-width=\"10\">", out);
-    for (int shade = 0; shade < SHADES; shade++) {
-        fprintf(out, "<path d=\"M%d 19h3\" stroke=\"", left + 3 * shade);
-        write_colour(out, shade);
-        fputs("\"/>", out);
-    }
-    fputs("</g>", out);
     svg_text(svg, left - 6, 23, "tick end", format_size(scale_floor(map)).text, 16);
-    svg_text(svg, left + 3 * SHADES + 6, 23, "tick", format_size(map->highest).text, 16);
+    svg_text(svg, left + KEY_WIDTH + 6, 23, "tick", format_size(map->highest).text, 16);
     if (is_logarithmic(map))
-        svg_text(svg, left + 1.5 * SHADES, 38, "tick middle", "logarithmic", 16);
+        svg_text(svg, left + KEY_WIDTH / 2.0, 38, "tick middle", "logarithmic", 16);
 }
 
 static void add_cell(const struct heatmap *map, struct svg *svg, size_t row, size_t column)
@@ -298,7 +279,7 @@ static void paint(struct svg *svg, const void *chart)
         write_snapshots(map, svg);
     else
         svg_x_axis(svg, &time);
-    write_key(map, svg);
+    label_key(map, svg);
     fputs("<g class=\"cells\">", svg->out);
     for (int shade = 0; shade < SHADES; shade++)
         write_shade(map, svg, shade);
@@ -334,16 +315,14 @@ static void name_marked_ranks(const struct heatmap *map, FILE *out)
 
 void heatmap_finish(struct heatmap *map, const char *title, int64_t end_ms, FILE *out)
 {
-    bool known = map->highest != UNKNOWN;
-
     map->end_ms = end_ms;
-    if (known)
+    if (map->highest != UNKNOWN)
         svg_write(out, false, title, paint, map);
     else
         fputs("<p>No rank&#39;s PSS is known.</p>\n", out);
-    if (known && map->marked_rank_count > 0)
+    if (map->highest != UNKNOWN && map->marked_rank_count > 0)
         name_marked_ranks(map, out);
-    if (known && map->ranks_per_row > 1)
+    if (map->highest != UNKNOWN && map->ranks_per_row > 1)
         fprintf(out,
                 "<p class=\"note\">Each row holds up to %zu ranks: its upper half shows the "
                 "highest of them, its lower half the lowest. Point at a cell for their "

@@ -26,8 +26,3 @@ void markup_short_text(FILE *out, const char *text, size_t width)
     }
     free(clean);
 }
-
-void markup_text(FILE *out, const char *text)
-{
-    markup_short_text(out, text, MARKUP_TEXT_LIMIT);
-}

@@ -6,17 +6,10 @@
 
 #include "base/common.h"
 
-enum {
-    MARKUP_TEXT_LIMIT = 4096
-};
-
 /* Write text for an element or a quoted attribute, in HTML or XML. What a terminal would show as
- * \xNN is shown so here too. Past MARKUP_TEXT_LIMIT characters it loses its middle. NULL is "".
- */
-void markup_text(FILE *out, const char *text);
-
-/* The same, cut to `width` characters. */
+ * \xNN is shown so here too. Past `width` characters it loses its middle. NULL is "". */
 void markup_short_text(FILE *out, const char *text, size_t width);
+#define markup_text(out, text) markup_short_text(out, text, 4096)
 
 /* The contents of chart.css. */
 extern const unsigned char markup_chart_style[];

@@ -8,36 +8,28 @@ struct unit {
     const char *suffix;
 };
 
-static const struct unit byte_units[] = {{1, " B"},        {0x1p10, " KiB"}, {0x1p20, " MiB"},
-                                         {0x1p30, " GiB"}, {0x1p40, " TiB"}, {0x1p50, " PiB"},
-                                         {0x1p60, " EiB"}, {0, NULL}};
-static const struct unit time_units[] = {{1, " ms"},   {1e3, " s"},   {6e4, " min"},
-                                         {36e5, " h"}, {864e5, " d"}, {0, NULL}};
-static const struct unit percent_units[] = {{1, "%"}, {0, NULL}};
-static const struct unit plain_units[] = {{1, ""}, {0, NULL}};
+/* Each list ends with an empty one. */
+static const struct unit units[][8] = {
+    [AXIS_COUNT] = {{1, ""}, {1e6, "M"}},
+    [AXIS_BYTES] = {{1, " B"},
+                    {0x1p10, " KiB"},
+                    {0x1p20, " MiB"},
+                    {0x1p30, " GiB"},
+                    {0x1p40, " TiB"},
+                    {0x1p50, " PiB"},
+                    {0x1p60, " EiB"}},
+    [AXIS_MILLISECONDS] = {{1, " ms"}, {1e3, " s"}, {6e4, " min"}, {36e5, " h"}, {864e5, " d"}}};
 
-/* The largest unit that is no larger than `value`. */
-static const struct unit *unit_for(enum axis_unit kind, double value)
+/* For a tick. A linear axis has one unit, in which its far end is at least 3. */
+static const struct unit *unit_for(const struct ruler *ruler, double value)
 {
-    const struct unit *unit = kind == AXIS_BYTES          ? byte_units
-                              : kind == AXIS_MILLISECONDS ? time_units
-                              : kind == AXIS_PERCENT      ? percent_units
-                                                          : plain_units;
+    const struct unit *unit = units[ruler->axis.unit];
 
+    if (!ruler->axis.log)
+        value = fmax(fabs(ruler->low), fabs(ruler->high)) / 3;
     while (unit[1].suffix && unit[1].size <= value)
         unit++;
     return unit;
-}
-
-/* A linear axis has one unit, in which its far end is at least 3. */
-static const struct unit *linear_unit(const struct ruler *ruler)
-{
-    return unit_for(ruler->axis.unit, fmax(fabs(ruler->low), fabs(ruler->high)) / 3);
-}
-
-static bool is_whole(enum axis_unit unit)
-{
-    return unit != AXIS_NUMBER && unit != AXIS_PERCENT;
 }
 
 struct ruler ruler_create(struct axis axis)
@@ -58,12 +50,6 @@ void ruler_include(struct ruler *ruler, double value)
     ruler->high = fmax(ruler->high, value);
 }
 
-static void add_ticks(struct ruler *ruler, double first, double last, double step)
-{
-    for (size_t i = 0; i < RULER_MAX_TICKS && first + (double)i <= last; i++)
-        ruler->ticks[ruler->tick_count++] = (first + (double)i) * step;
-}
-
 /* The first of 1, 2, 5, 10, 20... that is at least `least`. */
 static double round_step(double least)
 {
@@ -71,6 +57,11 @@ static double round_step(double least)
     double digit = least / power;
 
     return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
+}
+
+static double tick_value(const struct ruler *ruler, int64_t tick)
+{
+    return ruler->axis.log ? pow(ruler->step, (double)tick) : ruler->step * (double)tick;
 }
 
 static void fit_linear(struct ruler *ruler, int ticks)
@@ -83,24 +74,17 @@ static void fit_linear(struct ruler *ruler, int ticks)
         ruler->low -= ruler->low == 0 ? 0 : room;
         ruler->high += room;
     }
-    double unit = linear_unit(ruler)->size;
-    double step = unit * round_step((ruler->high - ruler->low) / ticks / unit);
+    double unit = (ruler->unit = unit_for(ruler, 0))->size;
+    bool widens = ruler->axis.unit != AXIS_MILLISECONDS;
 
-    if (is_whole(ruler->axis.unit))
-        step = fmax(step, 1);
-    if (ruler->axis.unit == AXIS_MILLISECONDS) {
-        add_ticks(ruler, ceil(ruler->low / step), floor(ruler->high / step), step);
-    } else {
-        /* Values that only just cross 0 do not earn a whole step on that side. */
-        bool crosses = ruler->low < 0 && ruler->high > 0;
-        double first = crosses && ruler->low > -step / 2 ? 0 : floor(ruler->low / step);
-        double last = crosses && ruler->high < step / 2 ? 0 : ceil(ruler->high / step);
-
-        add_ticks(ruler, first, last, step);
-        ruler->low = fmin(ruler->low, ruler->ticks[0]);
-        ruler->high = fmax(ruler->high, ruler->ticks[ruler->tick_count - 1]);
+    ruler->step = fmax(unit * round_step((ruler->high - ruler->low) / ticks / unit), 1);
+    ruler->first_tick = (int64_t)(widens ? floor : ceil)(ruler->low / ruler->step);
+    ruler->last_tick = (int64_t)(widens ? ceil : floor)(ruler->high / ruler->step);
+    /* Values that only just cross 0 do not earn a whole step on that side. */
+    if (ruler->low < 0 && ruler->high > 0) {
+        ruler->first_tick += ruler->low > -ruler->step / 2;
+        ruler->last_tick -= ruler->high < ruler->step / 2;
     }
-    ruler->tick_unit = unit;
 }
 
 static void fit_log(struct ruler *ruler, int ticks)
@@ -110,13 +94,10 @@ static void fit_log(struct ruler *ruler, int ticks)
     double low = binary ? log2(ruler->low) : log10(ruler->low);
     double high = binary ? log2(ruler->high) : log10(ruler->high);
     double stride = fmax(1, ceil((high - low) / (ticks + 1)));
-    double first = floor(low / stride);
 
-    add_ticks(ruler, first, fmax(first + 1, ceil(high / stride)), stride);
-    for (size_t i = 0; i < ruler->tick_count; i++)
-        ruler->ticks[i] = pow(binary ? 2 : 10, ruler->ticks[i]);
-    ruler->low = ruler->ticks[0];
-    ruler->high = ruler->ticks[ruler->tick_count - 1];
+    ruler->step = pow(binary ? 2 : 10, stride);
+    ruler->first_tick = (int64_t)floor(low / stride);
+    ruler->last_tick = max64(ruler->first_tick + 1, (int64_t)ceil(high / stride));
 }
 
 void ruler_fit(struct ruler *ruler, double start, double end, int ticks)
@@ -129,6 +110,8 @@ void ruler_fit(struct ruler *ruler, double start, double end, int ticks)
         fit_log(ruler, ticks);
     else
         fit_linear(ruler, ticks);
+    ruler->low = fmin(ruler->low, tick_value(ruler, ruler->first_tick));
+    ruler->high = fmax(ruler->high, tick_value(ruler, ruler->last_tick));
 }
 
 double ruler_place(const struct ruler *ruler, double value)
@@ -139,19 +122,20 @@ double ruler_place(const struct ruler *ruler, double value)
     return ruler->start + part * (ruler->end - ruler->start);
 }
 
-struct label ruler_tick_label(const struct ruler *ruler, size_t tick)
+double ruler_tick_place(const struct ruler *ruler, int64_t tick)
 {
-    double value = ruler->ticks[tick];
-    const struct unit *unit =
-        unit_for(ruler->axis.unit, ruler->axis.log ? value : ruler->tick_unit);
+    return ruler_place(ruler, tick_value(ruler, tick));
+}
+
+struct label ruler_tick_label(const struct ruler *ruler, int64_t tick)
+{
+    double value = tick_value(ruler, tick);
+    const struct unit *unit = ruler->axis.log ? unit_for(ruler, value) : ruler->unit;
     struct label label = {"0"};
 
-    if (ruler->axis.unit == AXIS_COUNT && value >= 1e6 && fmod(value, 1e4) == 0)
-        snprintf(label.text, sizeof label.text, "%.10gM", value / 1e6);
-    else if (value != 0)
+    if (value != 0)
         snprintf(label.text, sizeof label.text, "%.*g%s",
-                 ruler->axis.log && ruler->axis.unit == AXIS_MILLISECONDS ? 3 : 10,
-                 value / unit->size, unit->suffix);
+                 ruler->axis.log && unit->size > 1 ? 3 : 10, value / unit->size, unit->suffix);
     return label;
 }
 
@@ -162,11 +146,11 @@ struct label format_value(enum axis_unit unit, double value)
 
     if (!isfinite(value))
         return label;
-    if ((unit == AXIS_BYTES || unit == AXIS_MILLISECONDS) && size < 0x1p63)
+    if (unit != AXIS_COUNT && size < 0x1p63)
         snprintf(label.text, sizeof label.text, "%s%.30s", value <= -0.5 ? "-" : "",
                  (unit == AXIS_BYTES ? format_size : format_duration)(llround(size)).text);
     else
-        snprintf(label.text, sizeof label.text, size >= 1000 && size < 1e15 ? "%.0f%s" : "%.3g%s",
-                 value, unit_for(unit, 1)->suffix);
+        snprintf(label.text, sizeof label.text, size >= 1000 && size < 1e15 ? "%.0f" : "%.3g",
+                 value);
     return label;
 }

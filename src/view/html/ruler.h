@@ -5,11 +5,9 @@
 #include "base/units.h"
 
 enum axis_unit {
-    AXIS_COUNT, /* whole numbers */
-    AXIS_NUMBER,
+    AXIS_COUNT,
     AXIS_BYTES,
-    AXIS_MILLISECONDS,
-    AXIS_PERCENT /* 100 is the whole */
+    AXIS_MILLISECONDS
 };
 
 struct axis {
@@ -19,19 +17,16 @@ struct axis {
     bool from_zero; /* for a linear axis */
 };
 
-enum {
-    RULER_MAX_TICKS = 24
-};
-
 struct ruler {
     struct axis axis;
     double low; /* above `high` until a value is included */
     double high;
     double start; /* the pixels of `low` and `high` */
     double end;
-    double ticks[RULER_MAX_TICKS];
-    size_t tick_count;
-    double tick_unit; /* of every label on a linear axis: 1024 for KiB */
+    int64_t first_tick; /* ticks are the multiples of `step`, or on a log axis its powers */
+    int64_t last_tick;
+    double step;
+    const struct unit *unit; /* of every label on a linear axis */
 };
 
 struct ruler ruler_create(struct axis axis);
@@ -44,7 +39,8 @@ void ruler_include(struct ruler *ruler, double value);
  * or only just crosses 0. */
 void ruler_fit(struct ruler *ruler, double start, double end, int ticks);
 double ruler_place(const struct ruler *ruler, double value);
-struct label ruler_tick_label(const struct ruler *ruler, size_t tick);
+double ruler_tick_place(const struct ruler *ruler, int64_t tick);
+struct label ruler_tick_label(const struct ruler *ruler, int64_t tick);
 
 /* A value as the tables would give it; "-" if it is not finite. */
 struct label format_value(enum axis_unit unit, double value);

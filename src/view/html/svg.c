@@ -10,6 +10,7 @@
 
 enum {
     AXIS_HEIGHT = 46,
+    TICK_ROOM = 70,
     X_TICKS = 9,
     Y_TICKS = 6,
     PLOT_PARTS = 10000, /* values are placed in so many parts of the plot, at either width */
@@ -186,25 +187,26 @@ void svg_rule(struct svg *svg, enum colour colour, double from_x, double from_y,
     fputs("</g>\n", svg->out);
 }
 
-/* Both drawings have the same range. A tick is left out if its label has no room. */
+/* Both drawings have the same range, but a narrow one may have room for only some of its ticks. */
 void svg_x_axis(struct svg *svg, const struct ruler *ruler)
 {
-    double free_from = 0;
+    const struct ruler *x = &svg->x;
 
     svg->x = *ruler;
     ruler_fit(&svg->x, svg->left, svg->right, X_TICKS);
-    for (size_t i = 0; i < svg->x.tick_count; i++) {
-        double place = ruler_place(&svg->x, svg->x.ticks[i]);
-        struct label label = ruler_tick_label(&svg->x, i);
-        double half = SVG_LETTER_WIDTH * (double)strlen(label.text) / 2;
-        double middle = fmin(fmax(place, half), svg->width - half);
+    int64_t stride = 1 + TICK_ROOM * (x->last_tick - x->first_tick) / (svg->right - svg->left);
 
-        if (middle - half < free_from)
+    for (int64_t i = x->first_tick; i <= x->last_tick; i++) {
+        double place = ruler_tick_place(x, i);
+        struct label label = ruler_tick_label(x, i);
+        double half = SVG_LETTER_WIDTH * (double)strlen(label.text) / 2;
+
+        if (i % stride != 0)
             continue;
         fprintf(svg->out, "<path class=\"grid\" d=\"M%.1f %dV%d\"/>", place, svg->top,
                 svg->bottom + 4);
-        svg_text(svg, middle, svg->bottom + 18, "tick middle", label.text, 16);
-        free_from = middle + half + 2;
+        svg_text(svg, fmin(fmax(place, half), svg->width - half), svg->bottom + 18, "tick middle",
+                 label.text, 16);
     }
     svg_text(svg, (svg->left + svg->right) / 2.0, svg->bottom + 37, "tick middle",
              ruler->axis.title, svg->narrow ? 44 : 100);
@@ -214,8 +216,8 @@ void svg_y_axis(struct svg *svg, const struct ruler *ruler)
 {
     svg->y = *ruler;
     ruler_fit(&svg->y, svg->bottom, svg->top, Y_TICKS);
-    for (size_t i = 0; i < svg->y.tick_count; i++) {
-        double place = ruler_place(&svg->y, svg->y.ticks[i]);
+    for (int64_t i = svg->y.first_tick; i <= svg->y.last_tick; i++) {
+        double place = ruler_tick_place(&svg->y, i);
 
         fprintf(svg->out, "<path class=\"grid\" d=\"M%d %.1fH%d\"/>", svg->left - 4, place,
                 svg->right);

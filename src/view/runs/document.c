@@ -53,7 +53,7 @@ static void add_run(struct grid *table, const struct run_summary *run)
                phrase_of("%s%s", run->peak.partial && run->peak.bytes >= 0 ? ">=" : "",
                          format_figure(run->peak.bytes, run->peak.estimated, false).text)
                    .text);
-    add_request_cell(table, run_request(run), partial);
+    add_request_cell(table, run->request, partial);
     grid_text(table, run_state_words[run->state].name)->tone = run->state == RUN_WHOLE ? TONE_PLAIN
                                                                : run->state == RUN_KILLED
                                                                    ? TONE_BAD
@@ -61,7 +61,7 @@ static void add_run(struct grid *table, const struct run_summary *run)
     grid_text(table, run->file);
     grid_bound(table, run->need, partial);
     grid_text(table, run->user);
-    grid_text(table, run_job_name(run));
+    grid_text(table, run->job_label);
     add_start(table, run->started_unix_s);
     grid_count(table, run->hosts_with_ranks);
 }
@@ -168,13 +168,13 @@ static void add_programs(struct document *document, const struct run_list *list,
 
 static void add_unread(struct document *document, const struct run_list *list)
 {
-    size_t shown = list->unread_count < BRIEF_UNREAD ? list->unread_count : BRIEF_UNREAD;
+    size_t shown = list->unread.count < BRIEF_UNREAD ? list->unread.count : BRIEF_UNREAD;
 
     for (size_t i = 0; i < shown; i++)
-        document_notice(document, TONE_BAD, "Not read", "%s", list->unread[i]);
-    if (shown < list->unread_count)
+        document_notice(document, TONE_BAD, "Not read", "%s", list->unread.list[i]);
+    if (shown < list->unread.count)
         document_notice(document, TONE_BAD, "Not read", "and %zu more; --format json names all",
-                        list->unread_count - shown);
+                        list->unread.count - shown);
     if (list->passed_over > 0)
         document_fact(document, "Passed over", "%zu file%s not named *.jsonl", list->passed_over,
                       plural(list->passed_over));
@@ -205,7 +205,7 @@ static void add_request(struct document *document, const struct run_list *list)
 {
     const struct run_group *all = &list->all;
     struct phrase runs = phrase_of("%s%s", all->count == 1 ? "the run" : "every run",
-                                   list->unread_count ? " that was read" : "");
+                                   list->unread.count ? " that was read" : "");
     struct phrase basis = phrase_of("%s in %.300s, plus %d%%", format_size(all->largest->need).text,
                                     all->largest->file, ADVICE_MARGIN_PERCENT);
 
@@ -244,7 +244,7 @@ static void add_request(struct document *document, const struct run_list *list)
 static void add_verdict(struct document *document, const struct run_list *list)
 {
     size_t count = list->all.count, whole = list->all.states[RUN_WHOLE];
-    size_t unread = list->unread_count, outliers = list->outlier_count;
+    size_t unread = list->unread.count, outliers = list->outlier_count;
     const char *program = list->all.first->program;
 
     document_verdict(

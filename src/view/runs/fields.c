@@ -25,18 +25,17 @@ const char *outlier_side(const struct run_summary *run)
 
 static void put_run(struct emitter *out, const struct run_summary *run)
 {
-    put_object(out, NULL, TEXT("record", run->file), TEXT("user", run->user),
-               TEXT("job", run_job_name(run)), TEXT("program", run->program),
-               KNOWN("started_unix_s", run->started_unix_s),
-               SECONDS("duration_s", run->duration_ms), KNOWN("ranks", run->ranks),
-               KNOWN("hosts", run->hosts_with_ranks), TEXT("outcome", run->outcome),
-               TEXT("ending", ending_name(run->ending)),
-               TEXT("state", run_state_words[run->state].name),
-               KNOWN("peak_bytes", run->peak.bytes), BOOL("peak_estimated", run->peak.estimated),
-               KNOWN("need_bytes", run->need), KNOWN("request_bytes", run_request(run)),
-               BOOL("part_of_job", run->part_of_job), BOOL("needs_more_rss", run->needs_more_rss),
-               TEXT("outlier", outlier_side(run)), TEXT("command", run->command),
-               WHEN(out->columns, KNOWN("program_request_bytes", run->group->request)));
+    put_object(
+        out, NULL, TEXT("record", run->file), TEXT("user", run->user), TEXT("job", run->job_label),
+        TEXT("program", run->program), KNOWN("started_unix_s", run->started_unix_s),
+        SECONDS("duration_s", run->duration_ms), KNOWN("ranks", run->ranks),
+        KNOWN("hosts", run->hosts_with_ranks), TEXT("outcome", run->outcome),
+        TEXT("ending", ending_name(run->ending)), TEXT("state", run_state_words[run->state].name),
+        KNOWN("peak_bytes", run->peak.bytes), BOOL("peak_estimated", run->peak.estimated),
+        KNOWN("need_bytes", run->need), KNOWN("request_bytes", run->request),
+        BOOL("part_of_job", run->part_of_job), BOOL("needs_more_rss", run->needs_more_rss),
+        TEXT("outlier", outlier_side(run)), TEXT("command", run->command),
+        WHEN(out->columns, KNOWN("program_request_bytes", run->group->request)));
 }
 
 /* The runs of one program, or with `name` all of them. */
@@ -73,7 +72,7 @@ void runs_json(FILE *file, const struct run_list *list)
                OBJECT("side_by_side", INT("jobs", list->shared_count),
                       TEXT("largest_job", list->shared ? list->shared->name : NULL),
                       KNOWN("need_bytes", list->shared ? list->shared->need : UNKNOWN)),
-               TEXTS("unreadable", list->unread, list->unread_count),
+               TEXTS("unreadable", list->unread.list, list->unread.count),
                INT("other_files", list->passed_over));
     close_object(&out);
 }

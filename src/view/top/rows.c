@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "view/html/chart.h"
 
 /* Leave only what can be said of one in that state. */
 static struct top_use as_far_as_known(struct top_use use)
@@ -135,25 +136,20 @@ struct selection {
     struct top_rows rows;
 };
 
-static double known_value(struct amount amount)
-{
-    return amount.bytes < 0 ? NAN : (double)amount.bytes;
-}
-
 /* What a column of figures sorts by: the highest first, and NAN last. */
 static double value_of(const struct top_row *row, enum top_column column)
 {
     if (column == COLUMN_PEAK)
-        return known_value(row->use.peak);
+        return plottable(row->use.peak.bytes);
     if (column == COLUMN_RATE)
         return row->use.rate;
     /* A missing host comes first, where it is seen. */
     if (column == COLUMN_NOW)
         return !row->rank && row->use.state == PRESENCE_MISSING ? INFINITY
-                                                                : known_value(row->use.now);
+                                                                : plottable(row->use.now.bytes);
     /* What has ended goes by its peak, after all that holds some GPU memory now. */
-    return row->use.gpu_now.bytes >= 0 ? known_value(row->use.gpu_now)
-                                       : -1 / (known_value(row->use.gpu_peak) + 1);
+    return row->use.gpu_now.bytes >= 0 ? plottable(row->use.gpu_now.bytes)
+                                       : -1 / (plottable(row->use.gpu_peak.bytes) + 1);
 }
 
 static int compare_by_name(const struct top_row *a, const struct top_row *b)
