@@ -38,7 +38,12 @@ bool cell_take_line(struct cell *text, struct cell *line)
 
 static struct cell between(const char *start, const char *end)
 {
-    return cell_trim((struct cell){start, (size_t)(end - start)});
+    struct cell cell = {start, (size_t)(end - start)};
+
+    /* Most cells have no padding, and a large file has millions of them. */
+    return start == end || ((signed char)*start > ' ' && (signed char)end[-1] > ' ')
+               ? cell
+               : cell_trim(cell);
 }
 
 /* If the cell at `at` is in quotes, store it and return its end; otherwise NULL. */

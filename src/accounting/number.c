@@ -70,7 +70,7 @@ static const char *take_groups(const char *at, char mark, struct number *number)
     return at;
 }
 
-static struct number take_number(const char *text, char mark)
+static inline struct number take_number(const char *text, char mark)
 {
     struct number number = {.scale = 1};
     const char *at = take_digits(text, &number.digits);
@@ -117,8 +117,10 @@ static int64_t unit_named(const char *text)
 }
 
 /* Rounded down. */
-static int64_t value_of(const char *text, const struct number *number, int64_t unit)
+static inline int64_t value_of(const char *text, const struct number *number, int64_t unit)
 {
+    if (number->fault == UNKNOWN)
+        return UNKNOWN;
     if (number->fault || (*number->rest && !(unit = unit_named(number->rest))))
         return is_cut(text) ? NUMBER_CUT : number->fault ? number->fault : NUMBER_MALFORMED;
     if (number->scale == 1)

@@ -14,6 +14,7 @@ struct rows {
     struct cell unread; /* a line that was read too early; its text is NULL if there is none */
     struct buffer joined;
     bool text_may_go_on;
+    bool has_nul; /* some line so far had a NUL byte */
 };
 
 #define rows_complain(rows, ...) source_complain((rows)->source, (rows)->line, __VA_ARGS__)
@@ -24,6 +25,7 @@ static bool take_line(struct rows *rows, struct cell *line)
     rows->unread.text = NULL;
     if (!line->text)
         line->text = input_line(rows->source->input, &line->length);
+    rows->has_nul |= line->text && strlen(line->text) < line->length;
     return line->text != NULL;
 }
 
@@ -199,10 +201,8 @@ static void give_row(struct rows *rows)
         if (value.length == 0)
             continue;
         source->values[role] = (char *)value.text;
-        bool has_nul = memchr(value.text, '\0', value.length);
-
         source->values[role][value.length] = '\0';
-        if (has_nul)
+        if (rows->has_nul && strlen(value.text) < value.length)
             source_reject(source, role, "has a NUL byte");
     }
     source->form->read_row(source);

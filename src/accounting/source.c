@@ -166,6 +166,8 @@ static uint32_t local_time(const char *text, bool needs_clock)
 
 int64_t source_time(const struct source *source, enum role role)
 {
+    if (!*source->values[role])
+        return UNKNOWN;
     int64_t time = unix_time(source, role);
 
     time = time == UNKNOWN ? local_time(source->values[role], true) : time;
