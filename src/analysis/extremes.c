@@ -67,11 +67,8 @@ bool *extreme_hosts(const struct figures *figures, size_t largest, size_t smalle
 
 static bool is_suspect(const struct rank_amount *rank)
 {
-    if (rank->history)
-        return rank->history->growth > 0;
-    struct usage usage = rank_usage(rank);
-
-    return placement_far_node(rank->node, &usage) != UNKNOWN;
+    return rank->history ? rank->history->growth > 0
+                         : placement_far_node(rank->node, rank->usage) != UNKNOWN;
 }
 
 bool *notable_ranks(const struct rank_amount *ranks, size_t count, size_t room)

@@ -34,14 +34,12 @@ struct rank_amount figures_rank(const struct figures *figures, const struct node
                                     .pss = amount_at(&rank->peak),
                                     .history = rank};
     }
-    struct usage usage = node->reading->ranks[index];
-    bool is_read = usage.state == PROCESS_READ;
-    struct amount pss = {is_read ? usage.memory.pss : UNKNOWN, is_read && usage.problem, false};
+    const struct usage *usage = &node->reading->ranks[index];
+    struct amount pss = {usage_memory(usage).pss, usage_is_lower_bound(usage), false};
 
-    return (struct rank_amount){node->node,    usage.step,
-                                usage.rank,    is_peer(figures, usage.step),
-                                pss,           .reading = node->reading,
-                                .index = index};
+    return (struct rank_amount){
+        node->node, usage->step,   usage->rank, is_peer(figures, usage->step),
+        pss,        node->reading, usage,       NULL};
 }
 
 /* Equal ranks stay in the order of the nodes in a snapshot, and go by number at the peak. */
@@ -54,7 +52,7 @@ static bool is_larger(const struct rank_amount *a, const struct rank_amount *b)
 
 static void add_rank(struct rank_totals *totals, const struct rank_amount *rank, bool compare)
 {
-    enum process_state state = rank->reading ? rank_usage(rank).state : PROCESS_READ;
+    enum process_state state = rank->reading ? rank->usage->state : PROCESS_READ;
     bool read = rank->pss.bytes >= 0;
     bool lacking = rank->pss.partial || (!read && state != PROCESS_EXITED);
 
@@ -65,9 +63,9 @@ static void add_rank(struct rank_totals *totals, const struct rank_amount *rank,
     if (rank->reading) {
         amount_add(&totals->total, (struct amount){rank->pss.bytes, lacking, false});
         if (state == PROCESS_READ || state == PROCESS_UNREADABLE) {
-            totals->swap.bytes = sum_available(totals->swap.bytes, rank_usage(rank).memory.swap);
+            totals->swap.bytes = sum_available(totals->swap.bytes, rank->usage->memory.swap);
             totals->hugetlb.bytes =
-                sum_available(totals->hugetlb.bytes, rank_usage(rank).memory.hugetlb);
+                sum_available(totals->hugetlb.bytes, rank->usage->memory.hugetlb);
         }
     }
     if (!read || !compare)
@@ -305,13 +303,17 @@ static void take_snapshot(struct figures *figures, const struct job *job,
             (struct node_figures){.node = record_node(job->record, reading->node),
                                   .reading = reading,
                                   .rank_count = reading->rank_count,
-                                  .daemon.bytes = usage_memory(&reading->daemon).pss};
+                                  .daemon.bytes = usage_memory(&reading->daemon).pss,
+                                  .need = &reading->need,
+                                  &reading->gpu,
+                                  reading->gpu.problem};
     }
     SORT(figures->nodes, figures->node_count, compare_node_figures);
 }
 
 static void take_peak(struct figures *figures, const struct job *job)
 {
+    static const struct gpu_history no_gpu;
     size_t count = job->node_count;
 
     *figures = (struct figures){.job = job,
@@ -325,12 +327,16 @@ static void take_peak(struct figures *figures, const struct job *job)
                                 .lacks_all_ranks = job->lacks_all_ranks};
     for (size_t i = 0; i < count; i++) {
         const struct node_history *node = job->nodes[i];
+        const struct gpu_history *gpu = node->gpu ? node->gpu : &no_gpu;
 
         figures->nodes[i] =
             (struct node_figures){.node = node->node,
                                   .history = node,
                                   .rank_count = node->rank_count,
-                                  .daemon = amount_at(&node->series[SERIES_DAEMONS].peak)};
+                                  .daemon = amount_at(&node->series[SERIES_DAEMONS].peak),
+                                  &node->need,
+                                  &gpu->use,
+                                  gpu->problem};
     }
 }
 

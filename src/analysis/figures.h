@@ -10,7 +10,6 @@
 
 #include "analysis/job.h"
 #include "analysis/order.h"
-#include "analysis/sums.h"
 
 /* One rank. */
 struct rank_amount {
@@ -20,15 +19,9 @@ struct rank_amount {
     bool is_peer; /* false for the script that launches other steps, which counts only in totals */
     struct amount pss;
     const struct reading *reading; /* in a snapshot, else NULL */
-    size_t index;                  /* among that reading's ranks */
+    const struct usage *usage;     /* its part of that reading */
     const struct history *history; /* at the peak, else NULL */
 };
-
-/* Of a rank in a snapshot. */
-static inline struct usage rank_usage(const struct rank_amount *rank)
-{
-    return rank->reading->ranks[rank->index];
-}
 
 /* Of some ranks: a node's, a host's, a step's or the job's. */
 struct rank_totals {
@@ -69,6 +62,9 @@ struct node_figures {
     const struct node_history *history; /* at the peak, else NULL */
     size_t rank_count;
     struct amount daemon;
+    const struct need *need;
+    const struct gpu_use *gpu; /* zeroed if it found no driver */
+    const char *gpu_problem;   /* why it says nothing of its ranks' GPU memory */
     bool counts_daemon; /* it has one, and not that of the node before: two agents can watch one */
 };
 

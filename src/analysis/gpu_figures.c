@@ -4,7 +4,6 @@
 
 #include "analysis/extremes.h"
 #include "base/alloc.h"
-#include "record/reading.h"
 
 enum {
     EMPTY_DIVISOR = 20 /* a driver keeps less than this share of an idle device for itself */
@@ -13,42 +12,25 @@ enum {
 /* More than a context takes. */
 #define CONTEXT_BYTES GIB
 
-const struct gpu_use *gpu_use_of_node(const struct node_figures *node)
-{
-    static const struct gpu_use nothing;
-
-    if (node->reading)
-        return &node->reading->gpu;
-    return node->history->gpu ? &node->history->gpu->use : &nothing;
-}
-
-const char *gpu_problem_of_node(const struct node_figures *node)
-{
-    if (node->reading)
-        return node->reading->gpu.problem;
-    return node->history->gpu ? node->history->gpu->problem : NULL;
-}
-
-static bool has_driver(const struct node_figures *node)
-{
-    return node->reading ? gpu_use_exists(&node->reading->gpu) : node->history->gpu != NULL;
-}
-
 struct amount gpu_of_rank(const struct figures *figures, const struct rank_amount *rank)
 {
     if (!figures->job->record->has_gpu)
         return AMOUNT_UNKNOWN;
     if (rank->history)
         return rank->history->extras->gpu ? rank->history->extras->gpu->peak : AMOUNT_UNKNOWN;
-    if (rank_usage(rank).state == PROCESS_EXITED || rank_usage(rank).state == PROCESS_NOT_STARTED)
+    if (rank->usage->state == PROCESS_EXITED || rank->usage->state == PROCESS_NOT_STARTED)
         return AMOUNT_UNKNOWN;
 
     return (struct amount){.bytes = gpu_use_of_rank(&rank->reading->gpu, rank->step, rank->rank)};
 }
 
-static bool is_lacking(const struct rank_amount *rank, struct amount held)
+/* As part of a total, which lacks a rank that is unknown, unless that has exited. */
+static struct amount part_of_rank(const struct figures *figures, const struct rank_amount *rank)
 {
-    return !amount_is_whole(held) && !(rank->reading && rank_usage(rank).state == PROCESS_EXITED);
+    struct amount held = gpu_of_rank(figures, rank);
+
+    held.partial = !amount_is_whole(held) && !(rank->usage && rank->usage->state == PROCESS_EXITED);
+    return held;
 }
 
 struct amount gpu_of_host(const struct figures *figures, const struct host_figures *host)
@@ -57,11 +39,10 @@ struct amount gpu_of_host(const struct figures *figures, const struct host_figur
 
     for (const struct node_figures *node = host->nodes; node < host->nodes + host->node_count;
          node++) {
-        for (size_t i = 0; has_driver(node) && i < node->rank_count; i++) {
+        for (size_t i = 0; gpu_use_exists(node->gpu) && i < node->rank_count; i++) {
             struct rank_amount rank = figures_rank(figures, node, i);
-            struct amount held = gpu_of_rank(figures, &rank);
 
-            amount_add(&total, (struct amount){held.bytes, is_lacking(&rank, held), false});
+            amount_add(&total, part_of_rank(figures, &rank));
         }
     }
     return amount_bounded(total, false);
@@ -76,12 +57,11 @@ static void take_ranks(struct gpu_figures *gpu, const struct figures *figures)
     for (size_t i = 0; i < figures->node_count; i++) {
         const struct node_figures *node = &figures->nodes[i];
 
-        for (size_t j = 0; has_driver(node) && j < node->rank_count; j++) {
+        for (size_t j = 0; gpu_use_exists(node->gpu) && j < node->rank_count; j++) {
             struct rank_amount rank = figures_rank(figures, node, j);
-            struct amount held = gpu_of_rank(figures, &rank);
+            struct amount held = part_of_rank(figures, &rank);
 
             gpu->exists = true;
-            held.partial = is_lacking(&rank, held);
             amount_add(&gpu->total, held);
             if (!rank.is_peer)
                 continue;
@@ -160,16 +140,16 @@ static void add_peak(struct device_figures *device, const struct node_history *n
 static void add_device(struct device_figures *device, const struct node_figures *node,
                        const struct gpu_device *seen)
 {
-    size_t ranks = count_holders(gpu_use_of_node(node), seen->id);
+    size_t ranks = count_holders(node->gpu, seen->id);
 
     device->memory = max64(device->memory, seen->memory);
     device->used = max64(device->used, seen->used);
     if (node->rank_count == 0)
         return;
-    find_strays(device, gpu_use_of_node(node));
+    find_strays(device, node->gpu);
     if (seen->problem)
         device->problem = seen->problem;
-    device->job.partial |= seen->job < 0 || seen->problem || gpu_problem_of_node(node);
+    device->job.partial |= seen->job < 0 || seen->problem || node->gpu_problem;
     if (node->history) {
         add_peak(device, node->history, seen->job, ranks);
     } else {
@@ -191,7 +171,7 @@ static void take_host(struct gpu_figures *gpu, const struct host_figures *host)
 
     for (const struct node_figures *node = host->nodes; node < host->nodes + host->node_count;
          node++) {
-        const struct gpu_use *use = gpu_use_of_node(node);
+        const struct gpu_use *use = node->gpu;
 
         for (size_t i = 0; i < use->device_count; i++) {
             const struct gpu_device *seen = &use->devices[i];

@@ -59,10 +59,6 @@ struct amount gpu_of_rank(const struct figures *figures, const struct rank_amoun
 /* Of a host's ranks together, in a snapshot. */
 struct amount gpu_of_host(const struct figures *figures, const struct host_figures *host);
 
-/* What a node says of its devices, which is never NULL; and why it says nothing of its ranks. */
-const struct gpu_use *gpu_use_of_node(const struct node_figures *node);
-const char *gpu_problem_of_node(const struct node_figures *node);
-
 /* For each device, whether it gets one of `room` places: the most crowded, and then the fullest.
  * The caller frees the array. */
 bool *notable_devices(const struct gpu_figures *gpu, size_t room);

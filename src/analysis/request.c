@@ -24,11 +24,6 @@ static int64_t less(int64_t size, int64_t part)
     return max64(max64(size, 0) - max64(part, 0), 0);
 }
 
-static struct need need_of_node(const struct node_figures *node)
-{
-    return node->reading ? node->reading->need : node->history->need;
-}
-
 static int64_t swap_and_hugetlb(const struct need *need)
 {
     return sum_available(need->swap, need->hugetlb);
@@ -48,7 +43,7 @@ static struct need merge_nodes(const struct host_figures *host)
 
     for (size_t i = 0; i < host->node_count; i++) {
         const struct node_figures *node = &host->nodes[i];
-        struct need need = need_of_node(node);
+        struct need need = *node->need;
         int64_t peak = node->history ? max64(node->history->series[SERIES_RANKS].peak.pss, 0) : 0;
 
         all.charge = max64(all.charge, need.charge);

@@ -111,8 +111,9 @@ static int status_of_snapshots(const struct record *record)
 }
 
 /* Print a snapshot, or with NULL the closing report, in the format that the user chose. */
-static void print(FILE *out, const struct collector *collector, const struct snapshot *snapshot)
+static void display(const struct collector *collector, const struct snapshot *snapshot)
 {
+    static char space[64 * KIB];
     const struct record *record = &collector->output.record;
     enum live_format format = collector->settings->format;
     struct report_options options = {.is_live = true, .snapshot = snapshot};
@@ -121,8 +122,13 @@ static void print(FILE *out, const struct collector *collector, const struct sna
     if (format == LIVE_NONE ||
         (snapshot && (format == LIVE_JSON || (format == LIVE_TABLE && record->run.attached))))
         return;
+    /* Through a buffer, so that the job's own output does not land in the middle of our lines. */
+    FILE *buffered = record->run.attached ? NULL : fdopen(dup(STDERR_FILENO), "w");
+    FILE *out = buffered ? buffered : record->run.attached ? stdout : stderr;
     SCOPED(job) job;
 
+    if (buffered)
+        setvbuf(buffered, space, _IOFBF, sizeof space);
     job_build(&job, record);
     if (format == LIVE_TABLE)
         report_write(out, &job, DOCUMENT_TERMINAL, &options);
@@ -130,24 +136,7 @@ static void print(FILE *out, const struct collector *collector, const struct sna
         report_legacy(out, &job, &options);
     else
         report_json(out, &job, &options);
-    fflush(out);
-}
-
-/* Through a buffer, so that the job's own output does not land in the middle of our lines. */
-static void display(const struct collector *collector, const struct snapshot *snapshot)
-{
-    static char space[64 * 1024];
-    bool attached = collector->output.record.run.attached;
-    int fd = attached ? -1 : dup(STDERR_FILENO);
-    FILE *buffered = fd < 0 ? NULL : fdopen(fd, "w");
-
-    if (!buffered) {
-        print(attached ? stdout : stderr, collector, snapshot);
-        return;
-    }
-    setvbuf(buffered, space, _IOFBF, sizeof space);
-    print(buffered, collector, snapshot);
-    fclose(buffered);
+    (buffered ? fclose : fflush)(out);
 }
 
 /* Rounds can close in any order, and are printed in the order of their timers. */
@@ -271,16 +260,13 @@ struct collector *collector_create(const struct collector_setup *setup, struct e
     collector->peers = (struct peers){.base = setup->base, broadcast, collector};
     collector->rounds = (struct rounds){.peers = &collector->peers,
                                         .missing = &collector->missing,
-                                        .timeout_ms = setup->settings->sampling.timeout_ms,
                                         .timer_closed = show_timers,
                                         .context = collector};
     collector->job_limit = (struct job_limit){.output = &collector->output,
                                               .peers = &collector->peers,
                                               .limit = setup->settings->sampling.limits.job,
-                                              .timeout_ms = setup->settings->sampling.timeout_ms,
                                               .exceeded = on_limit,
                                               .context = collector};
-    job_limit_start(&collector->job_limit);
     start_detail(collector, setup->base);
     collector->schedule.timer = timer_new(setup->base, on_timer, collector);
     collector->scheduler =
@@ -298,7 +284,7 @@ void collector_destroy(struct collector *collector)
         return;
     scheduler_query_release(&collector->scheduler);
     timer_free(collector->schedule.timer);
-    job_limit_release(&collector->job_limit);
+    timer_free(collector->job_limit.timer);
     job_detail_release(&collector->detail);
     job_stacks_release(&collector->job_stacks);
     rounds_release(&collector->rounds);

@@ -14,14 +14,14 @@ static void conclude(void *context, const struct gather *gather);
 static void ask(struct job_limit *job_limit, enum order_kind kind)
 {
     struct order order = {.kind = kind, .round = ++job_limit->round};
+    int64_t timeout_ms = job_limit->output->record.run.sampling.timeout_ms;
 
     job_limit->newcomer = false;
     job_limit->sum = 0;
     job_limit->asked_ms = record_output_now(job_limit->output);
     job_limit->asking = gather_open(
         job_limit->peers, (struct gather){.order = order, GATHER_JOINING, conclude, job_limit},
-        kind == ORDER_CONFIRM ? job_limit->timeout_ms
-                              : min64(job_limit->timeout_ms, LONGEST_WAIT_MS));
+        kind == ORDER_CONFIRM ? timeout_ms : min64(timeout_ms, LONGEST_WAIT_MS));
     peers_send(job_limit->peers, &order);
 }
 
@@ -76,21 +76,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     ask(context, ORDER_TALLY);
 }
 
-void job_limit_start(struct job_limit *job_limit)
-{
-    job_limit->timer = timer_new(job_limit->peers->base, on_timer, job_limit);
-}
-
-void job_limit_release(struct job_limit *job_limit)
-{
-    timer_free(job_limit->timer);
-}
-
 static void ask_soon_if_near(struct job_limit *job_limit)
 {
     bool is_near =
         job_limit->told > job_limit->limit - job_limit->allowance * node_count(job_limit);
 
+    if (!job_limit->timer)
+        job_limit->timer = timer_new(job_limit->peers->base, on_timer, job_limit);
     if (!job_limit->asking && (job_limit->newcomer || is_near) &&
         !evtimer_pending(job_limit->timer, NULL))
         timer_start(job_limit->timer,

@@ -10,12 +10,11 @@
 #include "collector/peers.h"
 #include "collector/record_output.h"
 
-/* Zero it, set the fields down to `context`, and call job_limit_start. */
+/* Zero it, then set the fields down to `context`. The caller frees its timer. */
 struct job_limit {
     struct record_output *output;
     struct peers *peers;
     int64_t limit;
-    int64_t timeout_ms;
     void (*exceeded)(void *context); /* after the incident was recorded */
     void *context;
 
@@ -30,8 +29,6 @@ struct job_limit {
     bool newcomer; /* a node may lack an allowance */
 };
 
-void job_limit_start(struct job_limit *job_limit);
-void job_limit_release(struct job_limit *job_limit);
 void job_limit_take(struct job_limit *job_limit, struct peer *peer, const struct tally *tally);
 
 /* A node is back, and may have missed its allowance. */

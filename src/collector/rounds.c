@@ -213,6 +213,7 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
 {
     struct record_output *output = rounds->missing->output;
     int32_t index = (int32_t)output->record.snapshot_count;
+    int64_t timeout_ms = output->record.run.sampling.timeout_ms;
     struct round round = {index, record_output_now(output), mark, occurrence, NULL};
     struct order order = {
         .kind = ORDER_READ, .round = index, .mark = mark, .occurrence = occurrence};
@@ -228,7 +229,7 @@ int32_t rounds_open(struct rounds *rounds, const char *mark, int32_t occurrence)
     }
     gather_open(rounds->peers,
                 (struct gather){.order = order, GATHER_EXPECTED, close_round, rounds},
-                mark ? min64(rounds->timeout_ms, MARK_WAIT_MS) : rounds->timeout_ms);
+                mark ? min64(timeout_ms, MARK_WAIT_MS) : timeout_ms);
     return index;
 }
 

@@ -36,8 +36,7 @@ struct job_marks {
 struct rounds {
     struct peers *peers;
     struct missing *missing;
-    struct job_stacks *job_stacks; /* NULL without --stacks */
-    int64_t timeout_ms;
+    struct job_stacks *job_stacks;       /* NULL without --stacks */
     void (*timer_closed)(void *context); /* its gaps have been recorded */
     void *context;
     struct job_marks marks;

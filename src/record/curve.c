@@ -1,11 +1,13 @@
 #include "record/curve.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 
 enum {
     SLICES = 5,
+    SHORTEST_WINDOW_MS = 1000, /* for a slope */
     EXIT_MS = 1000, /* the time that even a short-lived process may take to free its memory */
     LEAST_GROWTH = 2 * MIB,
     LEAST_GROWTH_PERCENT = 5
@@ -153,4 +155,85 @@ double growth_rate(const struct curve *curve, bool sparse)
      */
     double rate = rate_within(curve, end_ms - (end_ms - start_ms) / 2, end_ms, sparse);
     return rate > 0 ? rate : rate_within(curve, start_ms + (end_ms - start_ms) / 8, end_ms, sparse);
+}
+
+struct moment curve_peak(const struct curve *curve)
+{
+    struct moment peak = MOMENT_UNKNOWN;
+
+    for (size_t i = 0; i < curve->count; i++)
+        if (curve->moments[i].pss > peak.pss && !moment_is_empty(&curve->moments[i]))
+            peak = curve->moments[i];
+    return peak;
+}
+
+/* The last moment that holds at `time_ms`; NULL before the first, and once the curve has ended. */
+static const struct moment *moment_at(const struct curve *curve, int64_t time_ms)
+{
+    size_t count = curve->ended_ms != UNKNOWN && time_ms >= curve->ended_ms ? 0 : curve->count;
+
+    while (count > 0 &&
+           (curve->moments[count - 1].time_ms > time_ms || curve->moments[count - 1].brief))
+        count--;
+    return count ? &curve->moments[count - 1] : NULL;
+}
+
+struct amount curve_now(const struct curve *curve)
+{
+    const struct moment *last = moment_at(curve, INT64_MAX);
+    struct amount now = last ? amount_at(last) : AMOUNT_UNKNOWN;
+
+    /* A node sends no point for a small change, so one that is not its last sample is only near. */
+    now.estimated |= last && last->time_ms < curve->known_ms;
+    return now;
+}
+
+double curve_slope(const struct curve *curve, bool sparse)
+{
+    const struct moment *last = moment_at(curve, INT64_MAX);
+
+    if (!last)
+        return NAN;
+    int64_t end_ms = max64(curve->known_ms, last->time_ms);
+    int64_t start_ms = end_ms - max64((end_ms - curve->moments[0].time_ms) / 4, SHORTEST_WINDOW_MS);
+    const struct moment *first = moment_at(curve, start_ms);
+
+    if (!first || first->pss < 0 || last->pss < 0)
+        return NAN;
+    return 1000 * (double)(last->pss - first->pss) /
+           (double)(end_ms - (sparse ? first->time_ms : start_ms));
+}
+
+/* When the moment at `index` stops holding. */
+static int64_t held_until(const struct curve *curve, size_t index)
+{
+    int64_t time_ms = curve->moments[index].time_ms;
+
+    if (curve->moments[index].brief)
+        return time_ms;
+    while (++index < curve->count)
+        if (!curve->moments[index].brief)
+            return curve->moments[index].time_ms;
+    return max64(time_ms, curve->ended_ms != UNKNOWN ? curve->ended_ms : curve->known_ms);
+}
+
+static size_t cell_of(int64_t time_ms, int64_t end_ms, size_t count)
+{
+    return time_ms >= end_ms ? count - 1
+                             : (size_t)(__extension__(__int128) time_ms * (int64_t)count / end_ms);
+}
+
+void curve_maxima(const struct curve *curve, int64_t end_ms, const struct moment **cells,
+                  size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        cells[i] = NULL;
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct moment *moment = &curve->moments[i];
+        size_t last = cell_of(max64(moment->time_ms, held_until(curve, i) - 1), end_ms, count);
+
+        for (size_t cell = cell_of(moment->time_ms, end_ms, count); cell <= last; cell++)
+            if (moment->pss > (cells[cell] ? cells[cell]->pss : UNKNOWN))
+                cells[cell] = moment;
+    }
 }

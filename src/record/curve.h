@@ -1,4 +1,4 @@
-/* Memory over time, and whether it grows. */
+/* Memory over time, and what one curve of it shows. */
 #ifndef RECORD_CURVE_H
 #define RECORD_CURVE_H
 
@@ -44,6 +44,12 @@ enum {
  * before the end does not hide it. If the moments are `sparse`, the rate goes by their own times.
  * It allocates nothing. */
 double growth_rate(const struct curve *curve, bool sparse);
+
+/* Whether nothing is resident, as before a start and after an end. */
+static inline bool moment_is_empty(const struct moment *moment)
+{
+    return moment->pss == 0 && moment->rss <= 0;
+}
 
 /* Whether a view must mark the moment's PSS. */
 static inline bool moment_is_estimate(const struct moment *moment)
@@ -94,5 +100,20 @@ static inline struct amount amount_bounded(struct amount amount, bool partial)
         amount.bytes = UNKNOWN;
     return amount;
 }
+
+/* The first moment of highest PSS; MOMENT_UNKNOWN if PSS was never known. */
+struct moment curve_peak(const struct curve *curve);
+
+/* What it last held; UNKNOWN once it has ended. */
+struct amount curve_now(const struct curve *curve);
+
+/* The change in bytes a second over its last quarter; NAN if there is too little of it. A curve of
+ * snapshots, which says nothing of the time between them, is `sparse`. */
+double curve_slope(const struct curve *curve, bool sparse);
+
+/* Cut the time from 0 to `end_ms` into `count` equal cells, and give the moment of highest PSS in
+ * each; NULL where none is known. */
+void curve_maxima(const struct curve *curve, int64_t end_ms, const struct moment **cells,
+                  size_t count);
 
 #endif

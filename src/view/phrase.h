@@ -4,8 +4,8 @@
 
 #include "analysis/ending.h"
 #include "analysis/outliers.h"
-#include "analysis/sums.h"
 #include "base/units.h"
+#include "record/curve.h"
 #include "record/record.h"
 
 /* Returned by value, as a label is, but long enough for names. */

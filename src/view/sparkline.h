@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/sums.h"
+#include "record/curve.h"
 
 enum {
     SPARKLINE_CELLS = 60

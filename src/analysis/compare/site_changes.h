@@ -4,7 +4,7 @@
 #define ANALYSIS_COMPARE_SITE_CHANGES_H
 
 #include "analysis/stacks/sites.h"
-#include "analysis/sums.h"
+#include "record/curve.h"
 
 enum side {
     SIDE_OLD,

@@ -4,7 +4,7 @@
 #define ANALYSIS_RUNS_SUMMARY_H
 
 #include "analysis/ending.h"
-#include "analysis/sums.h"
+#include "record/curve.h"
 
 enum {
     RUN_MAX_TEXT = 1024 /* bytes of a command or a name */

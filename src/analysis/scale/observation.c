@@ -35,7 +35,7 @@ static void add_node(struct observation *run, const struct figures *figures,
         run->pss[SUBJECT_LAUNCHER] = is_anon ? anon_of(node->reading->daemon) : node->daemon.bytes;
     for (size_t i = 0; i < node->rank_count; i++) {
         struct rank_amount rank = figures_rank(figures, node, i);
-        int64_t bytes = is_anon ? anon_of(rank_usage(&rank)) : rank.pss.bytes;
+        int64_t bytes = is_anon ? anon_of(*rank.usage) : rank.pss.bytes;
 
         if (rank.is_peer)
             run->pss[SUBJECT_RANK] = sum_known(run->pss[SUBJECT_RANK], bytes);

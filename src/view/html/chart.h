@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/sums.h"
+#include "record/curve.h"
 #include "view/html/svg.h"
 
 /* For a chart: NAN if UNKNOWN. */

@@ -241,8 +241,7 @@ void add_gpu_problems(struct report *report, const struct figures *figures,
 
     for (size_t i = 0; i < figures->node_count; i++)
         if (figures->nodes[i].rank_count > 0)
-            remark_host(report, label, gpu_problem_of_node(&figures->nodes[i]),
-                        figures->nodes[i].node->host);
+            remark_host(report, label, figures->nodes[i].gpu_problem, figures->nodes[i].node->host);
     for (size_t i = 0; i < gpu->device_count; i++)
         remark_host(report, label, gpu->devices[i].problem, gpu->devices[i].host);
     add_remarks(report, TONE_WARNING);

@@ -171,7 +171,7 @@ static void put_gpus(struct emitter *out, const struct figures *figures)
     for (size_t i = 0; i < count; i++)
         put_size(out, figures, true, gpu_of_rank(figures, &ranks[i]),
                  SUBJECT("rank_gpu", RANK_FIELDS(figures->job, &ranks[i]),
-                         PID_FIELD(rank_usage(&ranks[i]).pid)));
+                         PID_FIELD(ranks[i].usage->pid)));
     free(ranks);
 }
 
@@ -191,11 +191,8 @@ static void put_snapshot(struct emitter *out, const struct job *job,
 
         if (node->node->daemon_name)
             put_usage(out, &figures, node->node, &node->reading->daemon, true);
-        for (size_t j = 0; j < count; j++) {
-            struct usage usage = rank_usage(&ranks[j]);
-
-            put_usage(out, &figures, node->node, &usage, false);
-        }
+        for (size_t j = 0; j < count; j++)
+            put_usage(out, &figures, node->node, ranks[j].usage, false);
         free(ranks);
     }
     if (snapshot_has_mappings(snapshot))

@@ -35,7 +35,7 @@ static void put_rank_gpu(struct emitter *out, const struct figures *figures,
 
 static void put_node_gpus(struct emitter *out, const struct node_figures *node)
 {
-    const struct gpu_use *use = gpu_use_of_node(node);
+    const struct gpu_use *use = node->gpu;
 
     FOR_ARRAY (out, "gpus", i, use->device_count) {
         const struct gpu_device *device = &use->devices[i];
@@ -44,8 +44,7 @@ static void put_node_gpus(struct emitter *out, const struct node_figures *node)
                    KNOWN("memory_bytes", device->memory), KNOWN("job_bytes", device->job),
                    KNOWN("used_bytes", device->used), TEXT("problem", device->problem));
     }
-    put_fields(out,
-               WHEN(gpu_problem_of_node(node), TEXT("gpu_problem", gpu_problem_of_node(node))));
+    put_fields(out, WHEN(node->gpu_problem, TEXT("gpu_problem", node->gpu_problem)));
 }
 
 static void put_job_gpu(struct emitter *out, const struct figures *figures)
@@ -121,13 +120,12 @@ static void put_rank_totals(struct emitter *out, const struct rank_totals *ranks
 static void put_rank(struct emitter *out, const struct figures *figures,
                      const struct rank_amount *rank)
 {
-    struct usage usage = rank_usage(rank);
     size_t count;
-    const struct member_use *members = reading_members(rank->reading, &usage, &count);
+    const struct member_use *members = reading_members(rank->reading, rank->usage, &count);
 
     open_object(out, NULL, KNOWN("rank", rank->rank), STEP_FIELDS(figures->job, rank->step),
-                PID_FIELD(usage.pid));
-    put_usage(out, rank->node, &usage);
+                PID_FIELD(rank->usage->pid));
+    put_usage(out, rank->node, rank->usage);
     put_rank_gpu(out, figures, rank);
     if (count > 0)
         FOR_ARRAY (out, "members", i, count)

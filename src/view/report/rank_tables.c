@@ -63,7 +63,7 @@ static void add_row(struct report *report, struct grid *grid, const struct figur
 
     add_place(grid, figures, rank, with_host);
     if (rank->reading) {
-        add_usage_cells(grid, rank->node, &rank->reading->ranks[rank->index], gpu.bytes);
+        add_usage_cells(grid, rank->node, rank->usage, gpu.bytes);
         return;
     }
     grid_count(grid, history->pid);
@@ -105,7 +105,7 @@ static void add_table_of(struct report *report, const struct figures *figures,
         add_usage_cells(grid, nodes[i].node, &nodes[i].reading->daemon, UNKNOWN);
     }
     for (size_t i = 0; i < count; i++) {
-        has_numa |= ranks[i].reading && rank_usage(&ranks[i]).numa_count > 0;
+        has_numa |= ranks[i].reading && ranks[i].usage->numa_count > 0;
         if (offer_row(report, whole, chosen[i]))
             add_row(report, grid, figures, &ranks[i], !whole || !figures->snapshot);
     }
@@ -228,7 +228,7 @@ void add_process_table(struct report *report, const struct figures *figures)
          rank++) {
         size_t member_count;
         const struct member_use *members =
-            reading_members(rank->reading, &rank->reading->ranks[rank->index], &member_count);
+            reading_members(rank->reading, rank->usage, &member_count);
 
         for (size_t i = 0; member_count > 1 && i < member_count; i++)
             add_process(&table, rank,

@@ -44,11 +44,7 @@ static struct phrase holders_of(const struct report *report, const struct site_l
 static void add_site_title(struct report *report, const struct site_list *list)
 {
     const struct stacks *stacks = list->stacks;
-    const struct sum *series = report->job->series;
-    struct curve parts[] = {series[SERIES_RANKS].curve, series[SERIES_SWAP].curve,
-                            series[SERIES_HUGETLB].curve};
-    SCOPED(curve) all = curve_sum(parts, COUNT_OF(parts));
-    struct moment peak = curve_peak(&all);
+    struct moment peak = history_held_peak(report->job->nodes, report->job->node_count);
     struct label time = format_duration(stacks->time_ms), peak_time = format_duration(peak.time_ms);
     bool is_apart = stacks->moment == MOMENT_PEAK && !list->rank && peak.pss > 0 &&
                     (!text_equal(time.text, peak_time.text) ||

@@ -176,7 +176,7 @@ static void sample_host(struct trace *trace, const struct figures *figures,
     struct rank_amount *ranks = figures_list_ranks(figures, host->nodes, host->node_count, &count);
 
     for (size_t i = 0; i < host->node_count; i++)
-        has_gpu |= gpu_use_exists(gpu_use_of_node(&host->nodes[i]));
+        has_gpu |= gpu_use_exists(host->nodes[i].gpu);
     if (count > 0)
         add_sample(trace, figures, id, "host PSS", host->ranks.total);
     if (count > 0 && has_gpu)
@@ -184,7 +184,7 @@ static void sample_host(struct trace *trace, const struct figures *figures,
     if (host->daemons.count > 0)
         add_sample(trace, figures, id, "daemon PSS", host->daemons.total);
     for (const struct rank_amount *rank = ranks; rank < ranks + count; rank++) {
-        bool exited = rank_usage(rank).state == PROCESS_EXITED;
+        bool exited = rank->usage->state == PROCESS_EXITED;
 
         add_sample(trace, figures, id, rank_counter(trace->job, rank->rank, rank->step, "PSS").text,
                    exited ? (struct amount){0} : rank->pss);
