@@ -85,13 +85,16 @@ slurm_case 'it sees at once a fork that leaves its parent and its session, and n
     submit --mem=300 job && all_is_over && has_ranks_of n1 80
 '
 
-slurm_case 'it sees the ranks of mpirun, and a container' '
+slurm_case 'it sees the ranks of mpirun, whose daemon is not one, and a container' '
     script job "unshare --map-root-user --pid --fork $SHARED/hold 40 &" \
         "$(type -P mpirun) --bind-to none --map-by node -n 2 $SHARED/hold 70" &&
     submit -N2 job && eventually has_ranks_of n1 40 70 && eventually has_ranks_of n2 70 &&
     touch stop && all_is_over && has_ranks_of n1 40 70 && has_ranks_of n2 70 &&
     memprofile report --job $id --spool "$spool" --format json >report.json &&
-    holds report.json ".complete and .ending == \"finished\""
+    holds report.json ".complete and .ending == \"finished\"" &&
+    part_holds n2 "[.[].tracks[]? | select(.kind == \"rank\").step] | unique | length == 2 and last == \"command\"" &&
+    memprofile report --job $id --spool "$spool" >report && contains report ": 2 ranks, 2 hosts" &&
+    contains report " in hold .2 ranks.$" && lacks report orted
 '
 
 slurm_case 'an array element is named, and each attempt of a requeued job keeps its part' '

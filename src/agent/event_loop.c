@@ -10,8 +10,9 @@ enum {
 
 static int64_t run_sampler(const struct event_loop *loop)
 {
-    if (loop->before_run)
-        loop->before_run(loop->context);
+    /* First, or a new rank would pass for a part of the script that started it. */
+    if (loop->search)
+        rank_search_continue(loop->search, false);
     return sampler_run(loop->sampler);
 }
 
@@ -61,11 +62,11 @@ bool event_loop_has_processes(const struct event_loop *loop)
 {
     struct rank_list *rank_list = &sampler_node(loop->sampler)->rank_list;
 
-    for (size_t i = 0; i < rank_list->count; i++) {
+    FOR_EACH_RANK (rank, rank_list) {
         /* A sampler that only takes snapshots does not look by itself. */
-        if (!rank_list->ranks[i]->watched)
-            rank_list_count(rank_list, rank_list->ranks[i]);
-        if (rank_list->ranks[i]->tree.count > 0)
+        if (!rank->watched)
+            rank_list_count(rank_list, rank);
+        if (rank->tree.count > 0)
             return true;
     }
     return false;

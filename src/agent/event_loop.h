@@ -2,7 +2,7 @@
 #ifndef AGENT_EVENT_LOOP_H
 #define AGENT_EVENT_LOOP_H
 
-#include "sampler/sampler.h"
+#include "agent/rank_search.h"
 
 struct event_base;
 
@@ -14,7 +14,7 @@ struct event_loop {
     struct sampler *sampler;
     struct event *wakeup;
     bool stopping;
-    void (*before_run)(void *context); /* may be set once it has started */
+    struct rank_search *search; /* NULL, or one to continue before each run of the sampler */
     after_run_handler *after_run;
     void *context;
 };

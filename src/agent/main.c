@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "agent/modes.h"
 #include "base/alloc.h"
@@ -38,8 +37,6 @@ int main(int argc, char **argv)
     event_config_require_features(config, EV_FEATURE_FDS);
     struct event_base *base = must(event_base_new_with_config(config));
     event_config_free(config);
-    int status = is_probe ? serve_probe(base, &setup, argv[2], argv[3])
-                          : serve_step(base, &setup, (pid_t)min64(procfs_number(argv[1]), INT_MAX));
-    event_base_free(base);
-    return status;
+    return is_probe ? serve_probe(base, &setup, argv[2], argv[3])
+                    : serve_step(base, &setup, (pid_t)min64(procfs_number(argv[1]), INT_MAX));
 }

@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #include "agent/modes.h"
-#include "agent/rank_search.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/timer.h"
@@ -36,6 +35,7 @@ static struct {
     uint64_t name;
     struct event_base *base;
     struct event_loop loop;
+    struct target target;
     struct rank_search search;
     struct event *readable;
     struct line_reader input;
@@ -81,26 +81,18 @@ static void say_farewell(const char *cause)
 
 static void on_message(void *context, uint64_t sender, const void *bytes, size_t length)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entry entry;
 
     (void)context, (void)sender;
     if (wire_decode(bytes, length, &arena, &entry, NULL) == 0 && entry.kind == ENTRY_ORDER)
         event_loop_obey(&probe.loop, &entry.order);
-    arena_release(&arena);
 }
 
 static void find_ranks(void *context)
 {
     (void)context;
     rank_search_continue(&probe.search, true);
-}
-
-/* Before the sampler runs, or a new rank would pass for a part of the script that started it. */
-static void find_new_ranks(void *context)
-{
-    (void)context;
-    rank_search_continue(&probe.search, false);
 }
 
 static void leave(bool has_finished)
@@ -136,7 +128,7 @@ static void on_input(evutil_socket_t fd, short what, void *context)
     if (got > 0 || (got < 0 && (errno == EINTR || errno == EAGAIN))) {
         line_reader_feed(&probe.input, bytes, (size_t)max64(got, 0));
         timer_start(probe.readable, PROBE_SILENCE_MS);
-    } else if (what & EV_READ && sampler_node(probe.loop.sampler)->setup.sampling.watch) {
+    } else if (what & EV_READ && probe.search.local->setup.sampling.watch) {
         /* attach is leaving a job that goes on, and may still be listening. */
         leave(true);
     } else {
@@ -151,32 +143,26 @@ static void on_sigterm(evutil_socket_t number, short what, void *context)
     probe.loop.stopping = true;
 }
 
-static void serve(struct target *target, const struct sampling *sampling)
+static void serve(const struct sampling *sampling)
 {
     static const struct line_handlers handlers = {.message = on_message};
-    struct event *sigterm = must(evsignal_new(probe.base, SIGTERM, on_sigterm, NULL));
 
-    event_add(sigterm, NULL);
+    event_add(must(evsignal_new(probe.base, SIGTERM, on_sigterm, NULL)), NULL);
     probe.input.handlers = &handlers;
-    probe.search = (struct rank_search){.target = target, .sampler = probe.loop.sampler};
+    probe.search = (struct rank_search){&probe.target, sampler_node(probe.loop.sampler),
+                                        .sampler = probe.loop.sampler};
     rank_search_begin(&probe.search);
-    probe.loop.before_run = sampling->watch ? find_new_ranks : NULL;
+    probe.loop.search = sampling->watch ? &probe.search : NULL;
     probe.readable = must(event_new(probe.base, STDIN_FILENO, EV_READ, on_input, NULL));
     /* A stalled host may start us after attach has given it up. Slurm then never ends our input. */
     timer_start(probe.readable, sum_known(FIRST_INPUT_GRACE_MS, sampling->timeout_ms));
     event_base_dispatch(probe.base);
-    event_free(probe.readable);
-    event_free(sigterm);
-    line_reader_release(&probe.input);
-    rank_search_release(&probe.search);
 }
 
 int serve_probe(struct event_base *base, struct local_node_setup *setup, const char *target_word,
                 const char *sampling)
 {
-    struct utsname system = {0};
-    struct procfs fs = {0};
-    struct target target = {0};
+    static struct utsname system;
     struct error error = {"it ran out of memory or file descriptors"};
     bool is_understood = sampling_parse(sampling, &setup->sampling) == 0;
 
@@ -191,14 +177,12 @@ int serve_probe(struct event_base *base, struct local_node_setup *setup, const c
     setup->policy.is_visitor = true;
     setup->send = send_message;
     setup->find_ranks = find_ranks;
-    if (is_understood && target_open(&target, target_word, &fs, system.nodename, &error) == 0 &&
-        event_loop_start(&probe.loop, base, setup, after_run) == 0)
-        serve(&target, &setup->sampling);
+    if (is_understood && event_loop_start(&probe.loop, base, setup, after_run) == 0 &&
+        target_open(&probe.target, target_word, &sampler_node(probe.loop.sampler)->fs,
+                    system.nodename, &error) == 0)
+        serve(&setup->sampling);
     else
         say_farewell(is_understood ? error.text : "it has another version of memprofile");
-    event_loop_release(&probe.loop);
-    target_release(&target);
-    procfs_release(&fs);
     /* With any other status, srun may end the probes of the other hosts. */
     return STATUS_OK;
 }

@@ -1,12 +1,10 @@
 #include "agent/rank_search.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "launchers/launcher.h"
 
 /* As in sampler/rank_list.c, but a process costs more to look at here. */
 enum {
@@ -14,46 +12,30 @@ enum {
     SCAN_PERIOD_MS = 60000
 };
 
-void rank_search_release(struct rank_search *search)
-{
-    arena_release(&search->announced);
-    free(search->steps);
-    free(search->daemons);
-    free(search->unsettled);
-}
-
 static bool is_alive(struct procfs *fs, const struct identity *known)
 {
     struct identity now;
-    struct counters counters;
-    pid_t task;
 
-    return process_find_again(fs, known, &now) &&
-           (!now.is_zombie || process_count(fs, known->pid, &counters, &task) == 0);
+    return process_find_again(fs, known, &now) && !(now.is_zombie && process_has_gone(fs, now.pid));
 }
 
 static void note_step(struct rank_search *search, const struct finding *finding)
 {
     const struct rank_identity *rank = &finding->rank;
-    struct arena *texts = &search->announced;
+    struct arena *arena = &search->local->rank_list.arena;
 
-    *XAPPEND(search->steps, search->step_count) = (struct step){
-        must((void *)arena_text(texts, rank->step)), rank->size, arena_text(texts, rank->hosts),
-        arena_text(texts, launcher_scheduler_job(finding->environment)),
-        arena_text(texts, finding->program)};
-}
-
-static bool has_step(const struct rank_list *rank_list, const char *step)
-{
-    for (size_t i = rank_list->count; i-- > 0;)
-        if (text_equal(rank_list->ranks[i]->step, step))
-            return true;
-    return false;
+    for (size_t i = search->step_count; i-- > 0;)
+        if (text_equal(search->steps[i].name, rank->step))
+            return;
+    *(struct step *)must(ARENA_APPEND(arena, search->steps, search->step_count)) = (struct step){
+        must((void *)arena_text(arena, rank->step)), rank->size, arena_text(arena, rank->hosts),
+        arena_text(arena, launcher_scheduler_job(finding->environment)),
+        arena_text(arena, finding->program)};
 }
 
 static void note_start(struct rank_search *search, int64_t unix_ms)
 {
-    int64_t *earliest = &sampler_node(search->sampler)->need.unmapped.job_unix_ms;
+    int64_t *earliest = &search->local->need.unmapped.job_unix_ms;
 
     *earliest = *earliest ? min64(*earliest, unix_ms) : unix_ms;
 }
@@ -75,32 +57,29 @@ static void note_job_start(struct rank_search *search, const struct finding *fin
 static void enter_rank(struct rank_search *search, const struct identity *process,
                        struct finding *finding)
 {
-    struct local_node *local = sampler_node(search->sampler);
+    struct rank_list *rank_list = &search->local->rank_list;
     struct rank_identity *name = &finding->rank;
-    const struct rank *namesake = rank_list_find(&local->rank_list, name->step, name->rank);
 
+    /* No rank of the launch, it counts with the script, as the launcher does that the script runs.
+     */
+    if (finding->serves_others) {
+        *name = (struct rank_identity){(int32_t)rank_list->count + 1, 1, .step = STEP_COMMAND};
+        finding->program = NULL;
+    }
+    const struct rank *namesake = rank_list_find(rank_list, name->step, name->rank);
     if (namesake && (!finding->under_daemon || namesake->pid == process->pid ||
                      namesake->root.parent == process->parent))
         return;
     if (namesake)
         target_name_by_pid(search->target, process->pid, name);
-    if (!has_step(&local->rank_list, name->step))
-        note_step(search, finding);
+    note_step(search, finding);
     if (search->target->kind == TARGET_IS_JOB)
         note_job_start(search, finding);
     sampler_add_rank(search->sampler, name->step, name->rank, process->pid);
-    struct rank *rank = must(rank_list_find(&local->rank_list, name->step, name->rank));
+    struct rank *rank = must(rank_list_find(rank_list, name->step, name->rank));
     rank->predates_sampler = !search->has_begun;
     /* The search has waited for an exec where one may come. */
-    rank->takes_orphans |= process->forked;
-}
-
-static bool is_listed(const struct identity *list, size_t count, const struct identity *process)
-{
-    for (size_t i = 0; i < count; i++)
-        if (list[i].pid == process->pid && list[i].start_ticks == process->start_ticks)
-            return true;
-    return false;
+    rank->awaits_exec = false;
 }
 
 static void note_unsettled(struct rank_search *search, pid_t pid)
@@ -115,8 +94,7 @@ static void note_unsettled(struct rank_search *search, pid_t pid)
  * other hosts are unseen. */
 static void note_launcher(struct rank_search *search)
 {
-    struct rank *script =
-        rank_list_find(&sampler_node(search->sampler)->rank_list, STEP_COMMAND, 0);
+    struct rank *script = rank_list_find(&search->local->rank_list, STEP_COMMAND, 0);
 
     if (script && search->has_begun && search->target->kind == TARGET_IS_TREE)
         script->problem = "it started a launcher, which --pid does not follow to other hosts";
@@ -125,7 +103,7 @@ static void note_launcher(struct rank_search *search)
 static bool consider(void *context, pid_t pid)
 {
     struct rank_search *search = context;
-    struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
+    struct rank_list *rank_list = &search->local->rank_list;
     const struct rank *owner = rank_list_owner(rank_list, pid);
     struct identity process;
 
@@ -144,12 +122,12 @@ static bool consider(void *context, pid_t pid)
     else if (finding.part == PART_RANK ||
              (finding.part == PART_STRAY && !rank_list_owner(rank_list, pid)))
         enter_rank(search, &process, &finding);
-    else if (finding.part == PART_VISITOR &&
-             !is_listed(rank_list->excluded, rank_list->excluded_count, &process))
+    else if (finding.part == PART_VISITOR)
         rank_list_exclude(rank_list, pid);
     else if (finding.part == PART_DAEMON &&
-             !is_listed(search->daemons, search->daemon_count, &process))
-        *XAPPEND(search->daemons, search->daemon_count) = process;
+             !process_is_listed(search->daemons, search->daemon_count, &process))
+        *(struct identity *)must(
+            ARENA_APPEND(&rank_list->arena, search->daemons, search->daemon_count)) = process;
     return true;
 }
 
@@ -167,15 +145,14 @@ static void look(struct rank_search *search, bool thorough)
                  consider, search);
     /* Where nothing tells the job's age, any file of its user may be its own. */
     if (search->target->kind == TARGET_IS_JOB && !search->knows_start &&
-        sampler_node(search->sampler)->rank_list.count > 0)
+        search->local->rank_list.count > 0)
         note_start(search, 1);
 }
 
 static void announce_steps(struct rank_search *search)
 {
-    for (size_t i = 0; i < search->step_count; i++)
-        sampler_announce(search->sampler, &search->steps[i]);
-    search->step_count = 0;
+    while (search->announced < search->step_count)
+        sampler_announce(search->sampler, &search->steps[search->announced++]);
 }
 
 /* The node's daemon is a parent of ranks. Prefer one whose memory can be read, and take the batch
@@ -188,8 +165,7 @@ static pid_t choose_daemon(const struct rank_search *search, const struct rank_l
 
     if (target->kind == TARGET_IS_TREE || target->is_from_outside)
         return 0;
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
+    FOR_EACH_RANK (rank, rank_list) {
         struct identity parent = {0};
         bool seen = process_identify(target->fs, rank->root.parent, &parent) == 0;
         const struct launcher *launcher = launcher_of_daemon(parent.name);
@@ -210,7 +186,7 @@ static pid_t choose_daemon(const struct rank_search *search, const struct rank_l
 
 void rank_search_begin(struct rank_search *search)
 {
-    struct local_node *local = sampler_node(search->sampler);
+    struct local_node *local = search->local;
 
     look(search, true);
     search->has_begun = true;
@@ -218,7 +194,7 @@ void rank_search_begin(struct rank_search *search)
     if (daemon) {
         /* A launcher would be counted again in the script that started it. */
         rank_list_exclude(&local->rank_list, daemon);
-        sampler_set_daemon(search->sampler, daemon);
+        rank_list_set_daemon(&local->rank_list, daemon);
     }
     local_node_introduce(local);
     announce_steps(search);
@@ -232,21 +208,17 @@ void rank_search_continue(struct rank_search *search, bool thorough)
 
 bool rank_search_has_running(struct rank_search *search)
 {
-    const struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        if (!rank_root_has_ended(rank) && (rank->watched || is_alive(rank_list->fs, &rank->root)))
+    FOR_EACH_RANK (rank, &search->local->rank_list)
+        if (!rank_root_has_ended(rank) &&
+            (rank->watched || is_alive(&search->local->fs, &rank->root)))
             return true;
-    }
     return false;
 }
 
 bool rank_search_is_over(struct rank_search *search)
 {
     const struct target *target = search->target;
-    const struct rank_list *rank_list = &sampler_node(search->sampler)->rank_list;
+    const struct rank_list *rank_list = &search->local->rank_list;
 
     if (rank_search_has_running(search))
         return false;

@@ -5,13 +5,13 @@
 #include "agent/target.h"
 #include "sampler/sampler.h"
 
-/* Zero it, then set the first two fields. */
+/* Zero it, then set the first three fields. */
 struct rank_search {
     struct target *target;
+    struct local_node *local; /* the sampler's, whose arena holds the lists */
     struct sampler *sampler;
-    struct arena announced;
-    struct step *steps; /* found before the node could be introduced */
-    size_t step_count;
+    struct step *steps; /* some are found before the node can be introduced */
+    size_t step_count, announced;
     struct identity *daemons;
     size_t daemon_count;
     pid_t *unsettled;
@@ -32,7 +32,5 @@ bool rank_search_is_over(struct rank_search *search);
 
 /* Whether any rank's first process still runs. */
 bool rank_search_has_running(struct rank_search *search);
-
-void rank_search_release(struct rank_search *search);
 
 #endif

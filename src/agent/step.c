@@ -3,7 +3,6 @@
  * when the collector has gone, and works on while it is cut off. It has no terminal, so it fails in
  * silence and the collector names what is missing. */
 #include <event2/event.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -13,7 +12,6 @@
 #include "base/text.h"
 #include "launchers/launch.h"
 #include "launchers/variables.h"
-#include "proc/process.h"
 #include "rank/rank_protocol.h"
 #include "transport/tcp/client.h"
 
@@ -29,6 +27,7 @@ static struct {
     struct event_base *base;
     struct credentials credentials;
     struct event_loop loop;
+    struct local_node *local; /* the sampler's */
     pid_t daemon;
     bool announced;
     bool has_finished;
@@ -40,8 +39,8 @@ static struct {
 /* The nearest process from `pid` upwards that is no part of the step; else `pid` itself. */
 static pid_t find_daemon(pid_t pid)
 {
-    struct procfs fs = {0};
-    struct process_words words = {0};
+    SCOPED(procfs) fs = {0};
+    SCOPED(process_words) words = {0};
     struct identity ancestor = {.parent = pid};
     struct rank_identity ours;
     struct rank_identity theirs;
@@ -52,13 +51,9 @@ static pid_t find_daemon(pid_t pid)
 
         if (launcher_of_daemon(ancestor.name) ||
             (environment &&
-             (!launcher_of_rank(environment, &theirs) || !text_equal(ours.step, theirs.step)))) {
-            pid = ancestor.pid;
-            break;
-        }
+             (!launcher_of_rank(environment, &theirs) || !text_equal(ours.step, theirs.step))))
+            return ancestor.pid;
     }
-    process_words_release(&words);
-    procfs_release(&fs);
     return pid;
 }
 
@@ -88,25 +83,23 @@ static void announce_step(const struct rank_request *request)
  * number which no other host is likely to give. */
 static void answer_launcher(const char *command, pid_t caller, int socket)
 {
-    struct buffer reply = {0};
+    SCOPED(buffer) reply = {0};
     struct launch launch;
     unsigned serial = (unsigned)caller;
 
     launch_set(&reply, CREDENTIALS_VARIABLE "=%s", credentials_text(&agent.credentials));
-    if (*command &&
-        launch_of_process(&launch, &sampler_node(agent.loop.sampler)->fs, caller, command)) {
+    if (*command && launch_of_process(&launch, &agent.local->fs, caller, command)) {
         (void)!getrandom(&serial, sizeof serial, GRND_NONBLOCK);
         launch_prepare(&launch, serial, &reply);
         launch_release(&launch);
     }
     send(socket, reply.data, reply.length, MSG_NOSIGNAL);
-    buffer_release(&reply);
 }
 
 /* One that can reach other hosts, and has lost the hook on its way from the rank. */
 static bool is_unfollowed_launcher(struct procfs *fs, const struct identity *process)
 {
-    struct process_words words = {0};
+    SCOPED(process_words) words = {0};
     enum command_role role;
     const struct launcher *launcher = launcher_of_command(process->name, false, NULL, NULL, &role);
 
@@ -114,31 +107,23 @@ static bool is_unfollowed_launcher(struct procfs *fs, const struct identity *pro
         return false;
     char *const *environment = process_words_read(&words, fs, process->pid, "environ");
     const char *preload = environment_get(environment, "LD_PRELOAD");
-    bool is_lost = environment && *environment && !(preload && strstr(preload, PRELOAD_FILE));
-
-    process_words_release(&words);
-    return is_lost;
+    return environment && *environment && !(preload && strstr(preload, PRELOAD_FILE));
 }
 
 static void find_unfollowed_launchers(struct rank_list *list)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        struct rank *rank = list->ranks[i];
-
+    FOR_EACH_RANK (rank, list)
         for (size_t j = 1; j < rank->tree.count && !rank->problem; j++)
             if (is_unfollowed_launcher(list->fs, &rank->tree.members[j].identity))
                 rank->problem = "it started a launcher that lacked memprofile's hook, so the ranks "
                                 "of that launcher may be unseen";
-    }
 }
 
 static void on_request(void *context, const struct rank_request *request, pid_t caller, int socket)
 {
-    struct sampler *sampler = agent.loop.sampler;
-
     (void)context;
     if (request->kind == REQUEST_LAUNCHER && !*request->text)
-        rank_list_exclude(&sampler_node(sampler)->rank_list, caller);
+        rank_list_exclude(&agent.local->rank_list, caller);
     if (request->kind == REQUEST_LAUNCHER)
         answer_launcher(request->text, caller, socket);
     close(socket);
@@ -148,15 +133,15 @@ static void on_request(void *context, const struct rank_request *request, pid_t 
         announce_step(request);
     agent.announced = true;
     agent.has_finished = false;
-    sampler_add_rank(sampler, request->step, request->rank,
-                     find_rank_root(&sampler_node(sampler)->fs, caller));
+    sampler_add_rank(agent.loop.sampler, request->step, request->rank,
+                     find_rank_root(&agent.local->fs, caller));
 }
 
 /* After a breach the collector ends the job. If its order does not come, the limit still holds
  * here. Returns whether that order is awaited. */
 static bool enforce_limit(int64_t now)
 {
-    const struct local_node *local = sampler_node(agent.loop.sampler);
+    const struct local_node *local = agent.local;
 
     if (!local->breach_ms || agent.loop.stopping)
         return false;
@@ -186,9 +171,8 @@ static bool after_run(void *context)
     bool busy = event_loop_has_processes(&agent.loop);
 
     (void)context;
-    find_unfollowed_launchers(&sampler_node(agent.loop.sampler)->rank_list);
-    if (!agent.has_finished &&
-        rank_list_all_finishing(&sampler_node(agent.loop.sampler)->rank_list)) {
+    find_unfollowed_launchers(&agent.local->rank_list);
+    if (!agent.has_finished && rank_list_all_finishing(&agent.local->rank_list)) {
         sampler_report_finished(agent.loop.sampler);
         agent.has_finished = true;
     }
@@ -215,7 +199,7 @@ static void on_order(const struct order *order)
 
 static void on_cut_off(bool is_cut_off)
 {
-    sampler_node(agent.loop.sampler)->is_cut_off = is_cut_off;
+    agent.local->is_cut_off = is_cut_off;
     event_active(agent.loop.wakeup, EV_TIMEOUT, 0);
 }
 
@@ -246,6 +230,7 @@ int serve_step(struct event_base *base, struct local_node_setup *setup, pid_t pa
     setup->sampling = agent.credentials.sampling;
     setup->send = send_message;
     if (event_loop_start(&agent.loop, agent.base, setup, after_run) == 0) {
+        agent.local = sampler_node(agent.loop.sampler);
         sampler_serve_ranks(agent.loop.sampler, LISTENER_FD, on_request);
         event_base_dispatch(agent.base);
     }

@@ -10,11 +10,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "launchers/launch_key.h"
-#include "launchers/launcher.h"
 #include "launchers/program_name.h"
 #include "launchers/routes.h"
 #include "launchers/variables.h"
-#include "record/entry.h"
 #include "sampler/rank_list.h"
 
 enum {
@@ -62,13 +60,6 @@ int target_open(struct target *target, const char *word, struct procfs *fs, cons
     return 0;
 }
 
-void target_release(struct target *target)
-{
-    process_words_release(&target->environment);
-    process_words_release(&target->arguments);
-    process_words_release(&target->of_ancestor);
-}
-
 void target_name_by_pid(const struct target *target, pid_t pid, struct rank_identity *rank)
 {
     *rank = (struct rank_identity){.size = 1};
@@ -84,6 +75,8 @@ static bool is_root(const struct target *target, const struct identity *process)
 /* Whether all that descends from this process is the job's. */
 static bool heads_job(struct target *target, const struct identity *process)
 {
+    SCOPED(process_words) words = {0};
+
     if (target->kind == TARGET_IS_LAUNCH)
         return launcher_of_daemon(process->name) &&
                text_equal(launch_key_in(target->fs, process->pid).text, target->name);
@@ -92,8 +85,8 @@ static bool heads_job(struct target *target, const struct identity *process)
     return launcher_scheduler()->runs_step(target->fs, target->name, process->pid) ||
            (target->is_from_outside &&
             launcher_scheduler()->is_in_job_cgroup(target->fs, target->name, process->pid)) ||
-           text_equal(launcher_scheduler_job(process_words_read(&target->of_ancestor, target->fs,
-                                                                process->pid, "environ")),
+           text_equal(launcher_scheduler_job(
+                          process_words_read(&words, target->fs, process->pid, "environ")),
                       target->name);
 }
 
@@ -154,11 +147,11 @@ static bool is_visitor(const struct identity *process, char *const *arguments)
 static bool inherits_rank(struct target *target, const struct identity *process,
                           const struct rank_identity *rank)
 {
+    SCOPED(process_words) words = {0};
     struct rank_identity theirs;
 
-    return launcher_of_rank(
-               process_words_read(&target->of_ancestor, target->fs, process->parent, "environ"),
-               &theirs) &&
+    return launcher_of_rank(process_words_read(&words, target->fs, process->parent, "environ"),
+                            &theirs) &&
            theirs.rank == rank->rank && text_equal(theirs.step, rank->step);
 }
 
@@ -209,39 +202,26 @@ static bool name_rank(struct target *target, const struct identity *process, enu
 /* By the real uid, which no other user's process can feign. */
 static bool is_own(struct procfs *fs, pid_t pid)
 {
-    const char *status = procfs_read(fs, "/proc/%d/status", pid);
-
-    return status && procfs_value(status, "Uid:") == getuid();
+    return procfs_value(procfs_read(fs, "/proc/%d/status", pid), "Uid:") == getuid();
 }
 
-/* Whether to wait for a fork's exec. From outside, a worker that never calls it must be seen too:
- * at once if its parent has ended, and else when it is too old to be a daemon's new task. */
-static bool may_yet_exec(struct target *target, const struct identity *process, enum task_kind task,
-                         bool under_daemon)
-{
-    bool is_young = process_age_ms(process) < LONGEST_EXEC_MS;
-
-    if (!target->is_from_outside || !is_own(target->fs, process->pid))
-        return is_young || under_daemon;
-    return is_young &&
-           (task != TASK_NONE || (process->parent != 1 && is_own(target->fs, process->parent)));
-}
-
+/* For a process of the job's user. A worker that never calls exec must be seen too: at once if its
+ * parent has ended, and else when it is too old to be a daemon's new task. */
 static enum part part_from_outside(struct target *target, const struct identity *process,
-                                   enum task_kind task, struct finding *finding)
+                                   enum task_kind task, bool is_young, bool may_exec,
+                                   struct finding *finding)
 {
-    bool is_task = task != TASK_NONE && task != TASK_HELPER;
+    bool is_orphan = process->parent == 1 || !is_own(target->fs, process->parent);
 
-    if (!is_own(target->fs, process->pid))
-        return PART_NONE;
-    if (task != TASK_HELPER && (is_task || !process_serves_others(process)) &&
+    if (may_exec && is_young && (task != TASK_NONE || !is_orphan))
+        return PART_UNSETTLED;
+    if (task != TASK_HELPER && (task != TASK_NONE || !process_serves_others(process)) &&
         name_rank(target, process, task, finding))
         return PART_RANK;
-    if (is_own(target->fs, process->parent) && process->parent != 1 && task != TASK_HELPER)
+    if (!is_orphan && task != TASK_HELPER)
         return PART_NONE;
     target_name_by_pid(target, process->pid, &finding->rank);
-    return task != TASK_NONE && process_age_ms(process) < LONGEST_EXEC_MS ? PART_UNSETTLED
-                                                                          : PART_STRAY;
+    return task != TASK_NONE && is_young ? PART_UNSETTLED : PART_STRAY;
 }
 
 struct finding target_examine(struct target *target, const struct identity *process)
@@ -267,6 +247,7 @@ struct finding target_examine(struct target *target, const struct identity *proc
     bool is_young = process_age_ms(process) < LONGEST_EXEC_MS;
     bool is_daemon = launcher_of_daemon(process->name) || (program && launcher_of_daemon(program));
     bool is_top = is_root(target, process);
+    bool may_exec = !is_top && (process->forked || (is_young && arguments && !*arguments));
 
     finding.program = program && *program ? program : NULL;
     finding.launches = !process->forked && holds_job(process->name, arguments);
@@ -274,13 +255,16 @@ struct finding target_examine(struct target *target, const struct identity *proc
         task != TASK_NONE || (process_identify(fs, process->parent, &parent) == 0 &&
                               (launcher_of_daemon(parent.name) ||
                                (target->kind == TARGET_IS_LAUNCHER && is_root(target, &parent))));
+    finding.serves_others = target->is_from_outside && task != TASK_SCRIPT && task != TASK_HIDDEN &&
+                            (is_daemon || process_serves_others(process));
     if (is_top && target->kind == TARGET_IS_LAUNCHER)
         finding.part = PART_DAEMON;
-    else if (!is_top && may_yet_exec(target, process, task, finding.under_daemon) &&
-             (process->forked || (is_young && arguments && !*arguments)))
+    else if (target->is_from_outside && is_own(fs, process->pid))
+        finding.part = part_from_outside(target, process, task, is_young, may_exec, &finding);
+    else if (may_exec && (is_young || finding.under_daemon))
         finding.part = PART_UNSETTLED;
     else if (target->is_from_outside)
-        finding.part = part_from_outside(target, process, task, &finding);
+        finding.part = PART_NONE;
     else if (!is_top && is_visitor(process, arguments))
         finding.part = PART_VISITOR;
     else if (is_daemon)

@@ -22,13 +22,12 @@ struct target {
     /* The sampler is a site's. It has no daemon, so all that the job's user runs in the job is in
      * some rank. */
     bool is_from_outside;
-    struct process_words environment, arguments, of_ancestor;
+    struct process_words environment, arguments; /* of the process that was last examined */
 };
 
 /* `word` is as launchers/routes.h says. The target keeps all three pointers. */
 int target_open(struct target *target, const char *word, struct procfs *fs, const char *host,
                 struct error *error);
-void target_release(struct target *target);
 
 enum part {
     PART_NONE,      /* not of the job, or only a descendant of a rank */
@@ -46,7 +45,9 @@ struct finding {
     const char *program;
     char *const *environment; /* NULL if it cannot be read */
     bool under_daemon;
-    bool launches; /* it is a command that starts ranks, perhaps on other hosts */
+    bool serves_others; /* from outside: it is a launcher, a daemon or an agent, and not the script
+                         */
+    bool launches;      /* it is a command that starts ranks, perhaps on other hosts */
 };
 
 struct finding target_examine(struct target *target, const struct identity *process);

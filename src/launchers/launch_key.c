@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "launchers/launcher.h"
 #include "proc/process.h"
 
 #define BETWEEN_WORDS " \t\n\"'\\"
@@ -55,14 +56,13 @@ struct launch_key launch_key_in(struct procfs *fs, pid_t pid)
 /* Open MPI 4's daemons may have left their remote shells. Its session folder has its address. */
 static struct launch_key key_in_contact_file(struct procfs *fs, pid_t launcher)
 {
-    static const char *const variables[] = {"OMPI_MCA_orte_tmpdir_base", "TMPDIR", "TEMP", "TMP"};
+    SCOPED(process_words) words = {0};
     struct launch_key key = {""};
-    const char *folder = NULL;
+    const char *folder = environment_get(process_words_read(&words, fs, launcher, "environ"),
+                                         "OMPI_MCA_orte_tmpdir_base TMPDIR TEMP TMP");
     char pattern[PATH_MAX];
     glob_t found;
 
-    for (size_t i = 0; i < COUNT_OF(variables) && !folder; i++)
-        folder = process_getenv(fs, launcher, variables[i]);
     snprintf(pattern, sizeof pattern, "%s/ompi.*.%u/pid.%d/contact.txt", folder ? folder : "/tmp",
              getuid(), launcher);
     if (glob(pattern, 0, NULL, &found) == 0 && found.gl_pathc == 1)
@@ -74,6 +74,7 @@ static struct launch_key key_in_contact_file(struct procfs *fs, pid_t launcher)
 struct launch_key launch_key_find(struct procfs *fs, pid_t launcher)
 {
     struct launch_key of_rank = {""};
+    SCOPED(process_words) words = {0};
 
     FOR_EACH_PID (entry, fs, "/proc") {
         struct identity process;
@@ -83,9 +84,9 @@ struct launch_key launch_key_find(struct procfs *fs, pid_t launcher)
         struct launch_key of_daemon = launch_key_in(fs, entry.pid);
         if (*of_daemon.text)
             return of_daemon;
+        char *const *environment = process_words_read(&words, fs, entry.pid, "environ");
         for (size_t i = 0; i < COUNT_OF(sources) && !*of_rank.text; i++)
-            if (sources[i].variable)
-                of_rank = key_of(process_getenv(fs, entry.pid, sources[i].variable), i);
+            of_rank = key_of(environment_get(environment, sources[i].variable), i);
     }
     return *of_rank.text ? of_rank : key_in_contact_file(fs, launcher);
 }

@@ -1,19 +1,12 @@
 #include "proc/cgroup.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/mounts.h"
 #include "base/text.h"
-
-void cgroup_mount_release(struct cgroup_mount *mount)
-{
-    free(mount->point);
-    free(mount->root);
-    *mount = (struct cgroup_mount){0};
-}
+#include "proc/process.h"
 
 static bool lists_memory(const char *list, size_t length)
 {
@@ -35,49 +28,58 @@ static void visit_mount(void *context, const struct mount *seen)
 
     if (version == 0 || version == mount->version || mount->version == 1)
         return;
-    cgroup_mount_release(mount);
+    free(mount->point);
+    free(mount->root);
     *mount = (struct cgroup_mount){version, strdup(seen->point), strdup(seen->root),
                                    strstr(options, "memory_hugetlb_accounting") != NULL};
 }
 
-/* The folder for a line of /proc/PID/cgroup, to be freed; NULL if it is not under this mount. */
-static char *folder_of(const struct cgroup_mount *mount, const char *line)
+/* From a line of /proc/PID/cgroup, if it is of this mount. */
+static void take_folder(const struct cgroup_mount *mount, const char *line, char *folder)
 {
     const char *controllers = strchr(line, ':');
     const char *path = controllers ? strchr(++controllers, ':') : NULL;
     const char *root = strcmp(mount->root, "/") == 0 ? "" : mount->root;
-    char *folder;
 
     if (!path || !(mount->version == 2 ? path == controllers
                                        : lists_memory(controllers, (size_t)(path - controllers))))
-        return NULL;
+        return;
     path++;
     if (!path_is_within(path, root) || text_starts_with(path, "/.."))
-        return NULL;
+        return;
     path += strlen(root);
-    return asprintf(&folder, "%s%s", mount->point, strcmp(path, "/") == 0 ? "" : path) < 0 ? NULL
-                                                                                           : folder;
+    if (snprintf(folder, PATH_MAX, "%s%s", mount->point, strcmp(path, "/") ? path : "") >= PATH_MAX)
+        *folder = '\0';
 }
 
-char *cgroup_find(struct procfs *fs, struct cgroup_mount *mount, pid_t pid)
+bool cgroup_find(struct procfs *fs, pid_t pid, char folder[static PATH_MAX])
 {
-    char *folder = NULL;
+    struct identity process;
 
-    if (mount->version == 0) {
-        mount->version = UNKNOWN;
-        mounts_each(fs->root, visit_mount, mount);
+    if (fs->cgroups.version == 0) {
+        fs->cgroups.version = UNKNOWN;
+        mounts_each(fs->root, visit_mount, &fs->cgroups);
     }
-    if (mount->point && mount->root)
-        FOR_EACH_LINE (line, fs, "/proc/%d/cgroup", pid)
-            folder = folder ? folder : folder_of(mount, line.text);
-    return folder;
+    *folder = '\0';
+    FOR_EACH_LINE (line, fs, "/proc/%d/cgroup", pid)
+        if (!*folder && fs->cgroups.point && fs->cgroups.root)
+            take_folder(&fs->cgroups, line.text, folder);
+    /* A process that is exiting claims to be in the root cgroup. */
+    return process_identify(fs, pid, &process) == 0 && process.wait_status == UNKNOWN;
+}
+
+/* The length of the folder above the one in the first `length` characters; 0 at the mount point. */
+static size_t parent_of(const struct procfs *fs, const char *folder, size_t length)
+{
+    if (length <= strlen(fs->cgroups.point))
+        return 0;
+    return (size_t)((const char *)memrchr(folder, '/', length) - folder);
 }
 
 /* "max", and version 1's number near 2^63, both come back as UNKNOWN. */
 static int64_t read_number(struct procfs *fs, const char *folder, size_t length, const char *name)
 {
-    const char *text = procfs_read(fs, "%.*s/%s", (int)length, folder, name);
-    return text ? procfs_number(text) : UNKNOWN;
+    return procfs_number(procfs_read(fs, "%.*s/%s", (int)length, folder, name));
 }
 
 /* Not "file" or "cache": those include shared memory, which cannot be dropped. */
@@ -92,36 +94,30 @@ static int64_t reclaimable_slab(const char *stat)
     return max64(procfs_value(stat, "slab_reclaimable "), 0);
 }
 
-static const char *usage_name(const struct cgroup_mount *mount)
+static const char *usage_name(const struct procfs *fs)
 {
-    return mount->version == 2 ? "memory.current" : "memory.usage_in_bytes";
+    return fs->cgroups.version == 2 ? "memory.current" : "memory.usage_in_bytes";
 }
 
-struct cgroup_use cgroup_read_use(struct procfs *fs, const struct cgroup_mount *mount,
-                                  const char *folder)
+struct cgroup_use cgroup_read_use(struct procfs *fs, const char *folder)
 {
     struct cgroup_use use = CGROUP_UNKNOWN;
-    bool v2 = mount->version == 2;
+    bool v2 = fs->cgroups.version == 2;
     size_t tightest = 0;
 
-    for (size_t length = folder ? strlen(folder) : 0; folder && length >= strlen(mount->point);
-         length--) {
-        if (folder[length] == '/' || !folder[length]) {
-            int64_t limit =
-                read_number(fs, folder, length, v2 ? "memory.max" : "memory.limit_in_bytes");
+    for (size_t length = strlen(folder); length > 0; length = parent_of(fs, folder, length)) {
+        int64_t limit =
+            read_number(fs, folder, length, v2 ? "memory.max" : "memory.limit_in_bytes");
 
-            /* Of equal limits the outer is reached first, as it covers more. */
-            if (limit != UNKNOWN && (use.limit == UNKNOWN || limit <= use.limit)) {
-                use.limit = limit;
-                tightest = length;
-            }
+        /* Of equal limits the outer is reached first, as it covers more. */
+        if (limit != UNKNOWN && (use.limit == UNKNOWN || limit <= use.limit)) {
+            use.limit = limit;
+            tightest = length;
         }
-        if (length == 0)
-            break;
     }
     if (use.limit == UNKNOWN)
         return use;
-    int64_t usage = read_number(fs, folder, tightest, usage_name(mount));
+    int64_t usage = read_number(fs, folder, tightest, usage_name(fs));
     const char *stat = procfs_read(fs, "%.*s/memory.stat", (int)tightest, folder);
     use.cache = reclaimable_cache(stat, v2);
     if (usage != UNKNOWN && use.cache != UNKNOWN)
@@ -129,36 +125,29 @@ struct cgroup_use cgroup_read_use(struct procfs *fs, const struct cgroup_mount *
     return use;
 }
 
-int64_t cgroup_oom_kills(struct procfs *fs, const struct cgroup_mount *mount, const char *folder)
+int64_t cgroup_oom_kills(struct procfs *fs, const char *folder)
 {
-    const char *name = mount->version == 2 ? "memory.events" : "memory.oom_control";
+    const char *name = fs->cgroups.version == 2 ? "memory.events" : "memory.oom_control";
     const char *text = NULL;
 
     /* In version 2 a cgroup without the controller is counted in the nearest ancestor with it. */
-    for (size_t length = folder ? strlen(folder) : 0;
-         folder && !text && length >= strlen(mount->point) && length > 0; length--)
-        if (folder[length] == '/' || !folder[length])
-            text = procfs_read(fs, "%.*s/%s", (int)length, folder, name);
+    for (size_t length = strlen(folder); length && !text; length = parent_of(fs, folder, length))
+        text = procfs_read(fs, "%.*s/%s", (int)length, folder, name);
     int64_t kills = procfs_value(text, "oom_kill ");
     return kills != UNKNOWN ? kills : procfs_value(procfs_read(fs, "/proc/vmstat"), "oom_kill ");
 }
 
-bool cgroup_cut_to_charged(struct procfs *fs, const struct cgroup_mount *mount, char *folder)
+bool cgroup_cut_to_charged(struct procfs *fs, char *folder)
 {
-    while (read_number(fs, folder, strlen(folder), usage_name(mount)) == UNKNOWN) {
-        if (strlen(folder) <= strlen(mount->point))
-            return false;
-        *strrchr(folder, '/') = '\0';
-    }
+    while (*folder && read_number(fs, folder, strlen(folder), usage_name(fs)) == UNKNOWN)
+        folder[parent_of(fs, folder, strlen(folder))] = '\0';
     /* Only version 1's root has this file, and a container cannot see all that is in it. */
-    return !procfs_read(fs, "%s/release_agent", folder);
+    return *folder && !procfs_read(fs, "%s/release_agent", folder);
 }
 
-int64_t cgroup_usage(struct procfs *fs, const struct cgroup_mount *mount, const char *folder,
-                     int *kept)
+int64_t cgroup_usage(struct procfs *fs, const char *folder, int *kept)
 {
-    const char *text = procfs_reread(fs, kept, "%s/%s", folder, usage_name(mount));
-    return text ? procfs_number(text) : UNKNOWN;
+    return procfs_number(procfs_reread(fs, kept, "%s/%s", folder, usage_name(fs)));
 }
 
 /* Linux 5.18 is the first to add up the parts. Sockets are apart from either. */
@@ -173,10 +162,9 @@ static int64_t kernel_of_v2(const char *stat)
     return max64(kernel, sum) + max64(procfs_value(stat, "sock "), 0);
 }
 
-struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_mount *mount,
-                                        const char *folder, int64_t usage)
+struct cgroup_charge cgroup_read_charge(struct procfs *fs, const char *folder, int64_t usage)
 {
-    bool v2 = mount->version == 2;
+    bool v2 = fs->cgroups.version == 2;
     const char *stat = procfs_read(fs, "%s/memory.stat", folder);
     int64_t cache = reclaimable_cache(stat, v2);
 
@@ -195,7 +183,7 @@ struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_m
         swap = read_number(fs, folder, strlen(folder), "memory.swap.current");
     charge.swap = max64(swap - swap_cache, 0);
     /* Cache that was dropped between the reads must not pass for other memory. */
-    usage = min64(usage, read_number(fs, folder, strlen(folder), usage_name(mount)));
+    usage = min64(usage, read_number(fs, folder, strlen(folder), usage_name(fs)));
     charge.used = sum_known(max64(usage - cache - slab, 0), charge.swap);
     return usage == UNKNOWN ? CGROUP_CHARGE_UNKNOWN : charge;
 }
@@ -203,14 +191,10 @@ struct cgroup_charge cgroup_read_charge(struct procfs *fs, const struct cgroup_m
 bool cgroup_all_processes(struct procfs *fs, const char *folder, procfs_pid_visitor *accepts,
                           void *context)
 {
-    struct procfs list = {.root = fs->root};
-    bool accepted = true;
-
-    FOR_EACH_LINE (line, &list, "%s/cgroup.procs", folder)
-        accepted =
-            accepted && accepts(context, (pid_t)clamp64(procfs_number(line.text), 0, INT_MAX));
-    accepted &= errno == 0;
-    procfs_release(&list);
+    FOR_EACH_LINE (line, fs, "%s/cgroup.procs", folder)
+        if (!accepts(context, (pid_t)clamp64(procfs_number(line.text), 0, INT_MAX)))
+            return false;
+    bool accepted = errno == 0;
     FOR_EACH_NAME (entry, fs, "%s", folder) {
         char *child;
 

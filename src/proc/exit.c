@@ -1,7 +1,6 @@
 #include "proc/exit.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -35,9 +34,8 @@ void exit_await(int watch)
 
 bool exit_child_is_running(pid_t pid)
 {
-    siginfo_t child;
+    siginfo_t child = {0};
 
-    memset(&child, 0, sizeof child);
     return waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid == 0;
 }
 
@@ -46,9 +44,8 @@ struct exit_report exit_examine(pid_t pid, int watch)
     struct exit_report report = {UNKNOWN, UNKNOWN};
     struct pidfd_facts facts = {.mask = INFO_HAS_EXIT};
     struct rusage usage = {0};
-    siginfo_t child;
+    siginfo_t child = {0};
 
-    memset(&child, 0, sizeof child);
     /* Only the system call, not its wrapper, has the last argument. */
     if (syscall(SYS_waitid, P_PID, pid, &child, WEXITED | WNOHANG | WNOWAIT, &usage) == 0 &&
         child.si_pid == pid) {

@@ -140,7 +140,7 @@ bool region_is_anonymous(const struct region *region)
 }
 
 /* "... N0=12 N1=3 kernelpagesize_kB=4". The kernel escapes spaces and '=' in the path. */
-int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *context)
+void maps_add_numa(struct procfs *fs, pid_t task, struct usage *usage, struct arena *arena)
 {
     static const char size_key[] = " kernelpagesize_kB=";
 
@@ -153,10 +153,16 @@ int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *con
             const char *equals = at + 2 + strspn(at + 2, "0123456789");
             int64_t node = procfs_number(at + 2);
             int64_t pages = *equals == '=' ? procfs_number(equals + 1) : UNKNOWN;
+            size_t i = 0;
 
-            if (node >= 0 && node <= INT16_MAX && pages > 0 && pages <= TIB / page_kib)
-                visit(context, (int32_t)node, pages * page_kib * KIB);
+            if (node < 0 || node > INT16_MAX || pages <= 0 || pages > TIB / page_kib)
+                continue;
+            while (i < usage->numa_count && usage->numa[i].index != node)
+                i++;
+            if (i < usage->numa_count || ARENA_APPEND(arena, usage->numa, usage->numa_count))
+                usage->numa[i] =
+                    (struct numa_use){(int32_t)node, sum_known(usage->numa[i].resident_bytes,
+                                                               pages * page_kib * KIB)};
         }
     }
-    return errno ? -1 : 0;
 }

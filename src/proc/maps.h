@@ -2,7 +2,9 @@
 #ifndef PROC_MAPS_H
 #define PROC_MAPS_H
 
+#include "base/arena.h"
 #include "proc/procfs.h"
+#include "record/entry.h"
 
 struct region {
     uint64_t start;
@@ -32,8 +34,7 @@ int maps_each(struct procfs *fs, pid_t task, region_visitor *visit, void *contex
 /* The same from `maps`, which walks no page tables: the sizes are 0. */
 int maps_each_unmeasured(struct procfs *fs, pid_t task, region_visitor *visit, void *context);
 
-/* Visit what numa_maps says is resident on each NUMA node, many times for each node. */
-typedef void numa_visitor(void *context, int32_t node, int64_t bytes);
-int maps_each_numa(struct procfs *fs, pid_t task, numa_visitor *visit, void *context);
+/* Add what numa_maps says is resident on each NUMA node to the usage's list, in the arena. */
+void maps_add_numa(struct procfs *fs, pid_t task, struct usage *usage, struct arena *arena);
 
 #endif

@@ -1,6 +1,5 @@
 #include "proc/pagemap.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

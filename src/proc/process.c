@@ -146,6 +146,14 @@ bool process_find_again(struct procfs *fs, const struct identity *known, struct 
     return process_identify(fs, known->pid, now) == 0 && now->start_ticks == known->start_ticks;
 }
 
+bool process_is_listed(const struct identity *list, size_t count, const struct identity *process)
+{
+    for (size_t i = 0; i < count; i++)
+        if (list[i].pid == process->pid && list[i].start_ticks == process->start_ticks)
+            return true;
+    return false;
+}
+
 int64_t process_age_ms(const struct identity *identity)
 {
     return clock_us(CLOCK_BOOTTIME) / 1000 - identity->start_ticks * 1000 / sysconf(_SC_CLK_TCK);
@@ -231,17 +239,20 @@ int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t
 
     if (!text)
         return failed_read();
-    *task = parse_status(fs, text, counters) ? pid : 0;
-    if (*task || procfs_value(text, "Threads:") <= 1)
-        return *task ? 0 : gone();
-    FOR_EACH_PID (thread, fs, "/proc/%d/task", pid) {
-        text = procfs_read(fs, "/proc/%d/status", thread.pid);
-        if (text && parse_status(fs, text, counters)) {
-            *task = thread.pid;
-            return 0;
-        }
-    }
-    return gone();
+    pid_t found = parse_status(fs, text, counters) ? pid : 0;
+    if (!found && procfs_value(text, "Threads:") > 1)
+        FOR_EACH_PID (thread, fs, "/proc/%d/task", pid)
+            if (!found && (text = procfs_read(fs, "/proc/%d/status", thread.pid)) &&
+                parse_status(fs, text, counters))
+                found = thread.pid;
+    if (task)
+        *task = found;
+    return found ? 0 : gone();
+}
+
+bool process_has_gone(struct procfs *fs, pid_t pid)
+{
+    return process_count(fs, pid, &(struct counters){0}, NULL) < 0 && errno == ESRCH;
 }
 
 static int add_up_file(struct procfs *fs, pid_t task, const char *file, struct walk *walk)
@@ -283,9 +294,6 @@ int64_t walk_reclaimable(const struct walk *walk)
 
 int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
 {
-    struct counters counters;
-    pid_t live;
-
     *walk = (struct walk){UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
                           UNKNOWN, UNKNOWN, UNKNOWN, .private_clean = 0};
     if (add_up_file(fs, task, "smaps_rollup", walk) < 0) {
@@ -294,7 +302,7 @@ int process_walk(struct procfs *fs, pid_t task, struct walk *walk)
         if (add_up_file(fs, task, "smaps", walk) < 0)
             return failed_read();
         /* smaps just stops, with no error, when its process exits half-way. */
-        if (process_count(fs, task, &counters, &live) < 0)
+        if (process_count(fs, task, &(struct counters){0}, NULL) < 0)
             return -1;
     }
     return walk->pss == UNKNOWN ? gone() : 0;
@@ -304,7 +312,6 @@ bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b)
 {
     struct counters first;
     struct counters second;
-    pid_t task;
 
     if (!fs->root) {
         long order = syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0);
@@ -313,7 +320,7 @@ bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b)
             return order == 0;
     }
     /* Without kcmp. A true fork does not copy the page tables of files, so its counters differ. */
-    return process_count(fs, a, &first, &task) == 0 && process_count(fs, b, &second, &task) == 0 &&
+    return process_count(fs, a, &first, NULL) == 0 && process_count(fs, b, &second, NULL) == 0 &&
            first.vsize == second.vsize && first.vsize_peak == second.vsize_peak &&
            first.file == second.file;
 }
@@ -324,17 +331,6 @@ bool process_has_pending(struct procfs *fs, pid_t pid, int signal_number)
     const char *mask = text ? strstr(text, "\nShdPnd:") : NULL;
 
     return mask && strtoull(strchr(mask, ':') + 1, NULL, 16) >> (signal_number - 1) & 1;
-}
-
-const char *process_getenv(struct procfs *fs, pid_t pid, const char *name)
-{
-    const char *text = procfs_read(fs, "/proc/%d/environ", pid);
-    size_t length = strlen(name);
-
-    for (size_t at = 0; text && at < fs->text.length; at += strlen(text + at) + 1)
-        if (strncmp(text + at, name, length) == 0 && text[at + length] == '=')
-            return text + at + length + 1;
-    return NULL;
 }
 
 char *const *process_words_read(struct process_words *words, struct procfs *fs, pid_t pid,

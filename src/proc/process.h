@@ -63,6 +63,9 @@ int process_identify(struct procfs *fs, pid_t pid, struct identity *identity);
 /* Identify it again. False if it has gone, even where its pid is by now another's. */
 bool process_find_again(struct procfs *fs, const struct identity *known, struct identity *now);
 
+/* Whether a list has this very process. */
+bool process_is_listed(const struct identity *list, size_t count, const struct identity *process);
+
 /* How long ago it was forked. */
 int64_t process_age_ms(const struct identity *identity);
 
@@ -91,8 +94,11 @@ void process_expect_stir(pid_t pid, struct pulse *pulse);
 bool process_sleeps_on(const struct procfs *fs, pid_t pid, struct pulse *pulse);
 
 /* `task` gets the id under which the memory can be read: the pid, or a thread's id if the main
- * thread has exited and others run on. */
+ * thread has exited and others run on. It may be NULL. */
 int process_count(struct procfs *fs, pid_t pid, struct counters *counters, pid_t *task);
+
+/* Whether it has ended, or has let go of its memory on the way there. */
+bool process_has_gone(struct procfs *fs, pid_t pid);
 
 /* Read smaps_rollup, or smaps on a kernel without it. EACCES if the process forbids it. */
 int process_walk(struct procfs *fs, pid_t task, struct walk *walk);
@@ -105,9 +111,6 @@ bool process_shares_memory(struct procfs *fs, pid_t a, pid_t b);
 
 /* Whether a signal waits for it, as one does while it is stopped. */
 bool process_has_pending(struct procfs *fs, pid_t pid, int signal_number);
-
-/* A variable of the environment that it was started with, valid until the next read; or NULL. */
-const char *process_getenv(struct procfs *fs, pid_t pid, const char *name);
 
 /* A process's arguments or environment, as it was started with them. Start it zeroed. */
 struct process_words {

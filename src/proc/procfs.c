@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +22,9 @@ void procfs_release(struct procfs *fs)
     buffer_release(&fs->text);
     procfs_forget(&fs->loadavg);
     procfs_forget(&fs->meminfo);
+    free(fs->cgroups.point);
+    free(fs->cgroups.root);
+    fs->cgroups = (struct cgroup_mount){0};
 }
 
 static int open_path(const struct procfs *fs, int flags, const char *format, va_list arguments)
@@ -44,6 +48,14 @@ int procfs_open(const struct procfs *fs, int flags, const char *format, ...)
     int fd = open_path(fs, flags, format, arguments);
     va_end(arguments);
     return fd;
+}
+
+bool procfs_allows(const struct procfs *fs, const char *path, int mode)
+{
+    char full[PATH_MAX];
+
+    snprintf(full, sizeof full, "%s%s", fs->root ? fs->root : "", path);
+    return access(full, mode) == 0;
 }
 
 static void close_quietly(int fd)
@@ -189,9 +201,9 @@ int64_t procfs_number(const char *text)
 {
     int64_t value = 0;
 
-    while (*text == ' ' || *text == '\t')
+    while (text && (*text == ' ' || *text == '\t'))
         text++;
-    if (*text < '0' || *text > '9')
+    if (!text || *text < '0' || *text > '9')
         return UNKNOWN;
     for (; *text >= '0' && *text <= '9'; text++) {
         value = value * 10 + (*text - '0');
@@ -225,8 +237,7 @@ bool path_is_within(const char *path, const char *folder)
 static pid_t newest_pid(struct procfs *fs)
 {
     const char *text = procfs_reread(fs, &fs->loadavg, "/proc/loadavg");
-    const char *last = text ? strrchr(text, ' ') : NULL;
-    int64_t pid = last ? procfs_number(last) : UNKNOWN;
+    int64_t pid = procfs_number(text ? strrchr(text, ' ') : NULL);
 
     return pid > 0 && pid <= INT_MAX ? (pid_t)pid : (pid_t)UNKNOWN;
 }

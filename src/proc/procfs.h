@@ -9,6 +9,14 @@
 
 #include "base/buffer.h"
 
+/* Where the memory controller is mounted. */
+struct cgroup_mount {
+    int version; /* 1 or 2; UNKNOWN if there is no such mount; 0 until cgroup_find has looked */
+    char *point;
+    char *root; /* the cgroup that is mounted there */
+    bool charges_hugetlb;
+};
+
 /* A zeroed struct reads the real machine. */
 struct procfs {
     const char *root; /* put before every path; NULL for none */
@@ -17,6 +25,7 @@ struct procfs {
     struct pulse *pulses; /* lent to process_count for their descriptors; or NULL */
     size_t pulse_count;
     int64_t counter_batch; /* process_count's; 0 until it has looked at the kernel */
+    struct cgroup_mount cgroups;
 };
 
 void procfs_release(struct procfs *fs);
@@ -32,6 +41,9 @@ void procfs_forget(int *kept);
 
 /* A descriptor for reading, with further `flags` of open(). -1, with errno. */
 int procfs_open(const struct procfs *fs, int flags, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Whether access() allows this. */
+bool procfs_allows(const struct procfs *fs, const char *path, int mode);
 
 /* Loops over the file or folder whose path is given as for printf. It is closed however the loop
  * ends. Unless it was left early, errno is then 0 if all was read, or else the reason. */
@@ -71,7 +83,7 @@ bool procfs_next_pid(struct procfs_entry *entry);
 void procfs_line_close(const struct procfs_line *line);
 void procfs_entry_close(const struct procfs_entry *entry);
 
-/* The decimal number at `text`, after blanks. UNKNOWN if there is none or it passes 2^50. */
+/* The decimal number at `text`, after blanks. UNKNOWN for NULL, for none, and past 2^50. */
 int64_t procfs_number(const char *text);
 
 /* The number after `key` on the line that starts with it. Include the key's ':' or ' ', as keys

@@ -1,7 +1,5 @@
 #include "proc/shmem.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +8,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/mounts.h"
 #include "base/text.h"
 
@@ -46,9 +43,10 @@ static const struct mount_point *mount_of(const struct mount_table *mounts, cons
 static void visit_mount(void *context, const struct mount *mount)
 {
     struct mount_table *mounts = context;
-    const char *path = arena_text(&mounts->paths, mount->point);
-    struct mount_point *point =
-        path && strcmp(path, "/") != 0 ? APPEND(mounts->points, mounts->count) : NULL;
+    const char *path = arena_text(mounts->arena, mount->point);
+    struct mount_point *point = path && strcmp(path, "/") != 0
+                                    ? ARENA_APPEND(mounts->arena, mounts->points, mounts->count)
+                                    : NULL;
 
     if (point)
         *point = (struct mount_point){
@@ -59,24 +57,20 @@ static void visit_mount(void *context, const struct mount *mount)
                            strlen(mount->type))};
 }
 
-void mount_table_read(struct mount_table *mounts, struct procfs *fs)
+struct mount_table mount_table_read(struct procfs *fs, struct arena *arena)
 {
-    mounts_each(fs->root, visit_mount, mounts);
-    for (size_t i = 0; i < mounts->count; i++) {
-        struct mount_point *point = &mounts->points[i];
+    struct mount_table mounts = {.arena = arena};
+
+    mounts_each(fs->root, visit_mount, &mounts);
+    for (size_t i = 0; i < mounts.count; i++) {
+        struct mount_point *point = &mounts.points[i];
 
         /* Not one that a later mount covers, or that is reached through a remote one. */
-        for (size_t j = 0; point->searched && j < mounts->count; j++)
-            point->searched = !((j > i || mounts->points[j].remote) &&
-                                path_is_within(point->path, mounts->points[j].path));
+        for (size_t j = 0; point->searched && j < mounts.count; j++)
+            point->searched = !((j > i || mounts.points[j].remote) &&
+                                path_is_within(point->path, mounts.points[j].path));
     }
-}
-
-void mount_table_release(struct mount_table *mounts)
-{
-    free(mounts->points);
-    arena_release(&mounts->paths);
-    *mounts = (struct mount_table){0};
+    return mounts;
 }
 
 int64_t shmem_total(struct procfs *fs)
@@ -97,6 +91,7 @@ int64_t hugetlb_total(struct procfs *fs)
 struct search {
     struct procfs *fs;
     const struct mount_table *mounts;
+    const struct mount_point *mount; /* the one that is being searched */
     shmem_visitor *visit;
     void *context;
     int entries_left;
@@ -121,14 +116,6 @@ static void visit_file(const struct search *search, int folder, const char *name
                       .user = file.stx_uid});
 }
 
-static bool is_mount_point(const struct mount_table *mounts, const char *path)
-{
-    for (size_t i = 0; i < mounts->count; i++)
-        if (strcmp(mounts->points[i].path, path) == 0)
-            return true;
-    return false;
-}
-
 static void search_folder(struct search *search, int depth)
 {
     size_t length = strlen(search->path);
@@ -136,7 +123,7 @@ static void search_folder(struct search *search, int depth)
 
     FOR_EACH_NAME (entry, search->fs, "%s", search->path) {
         if ((size_t)snprintf(search->path + length, room, "/%s", entry.name) < room &&
-            !is_mount_point(search->mounts, search->path)) {
+            mount_of(search->mounts, search->path) == search->mount) {
             if (!entry.is_folder)
                 visit_file(search, entry.fd, entry.name, AT_SYMLINK_NOFOLLOW);
             else if (depth < DEEPEST)
@@ -158,6 +145,7 @@ bool shmem_each_file(struct procfs *fs, const struct mount_table *mounts, shmem_
     for (size_t i = 0; i < mounts->count; i++) {
         if (!mounts->points[i].searched)
             continue;
+        search.mount = &mounts->points[i];
         search.entries_left = MOST_ENTRIES;
         snprintf(search.path, sizeof search.path, "%s", mounts->points[i].path);
         search_folder(&search, 0);

@@ -26,15 +26,13 @@ struct mount_point {
     bool remote;
 };
 
-/* A zeroed struct is empty. */
 struct mount_table {
+    struct arena *arena; /* holds the rest */
     struct mount_point *points;
     size_t count;
-    struct arena paths;
 };
 
-void mount_table_read(struct mount_table *mounts, struct procfs *fs);
-void mount_table_release(struct mount_table *mounts);
+struct mount_table mount_table_read(struct procfs *fs, struct arena *arena);
 
 /* All the machine's shared memory, or UNKNOWN. */
 int64_t shmem_total(struct procfs *fs);

@@ -30,32 +30,21 @@ struct search {
     size_t peer_count;
 };
 
-static struct in6_addr address_mapped(struct in_addr address)
-{
-    struct in6_addr mapped = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-
-    memcpy(&mapped.s6_addr[12], &address, sizeof address);
-    return mapped;
-}
-
 /* The kernel prints each four bytes of an address as one number. */
 static void add_peer(struct search *search, const char *text)
 {
-    uint32_t words[4] = {0};
     size_t count = strcspn(text, ":") / WORD_DIGITS;
-    struct in6_addr peer;
+    /* The one number of an IPv4 address takes the last place. */
+    struct in6_addr peer = {.s6_addr32[2] = htonl(0xffff)};
 
-    for (size_t i = 0; i < count && i < COUNT_OF(words); i++) {
+    for (size_t i = 0; i < count && i < COUNT_OF(peer.s6_addr32); i++) {
         char digits[WORD_DIGITS + 1] = "";
 
         memcpy(digits, text + i * WORD_DIGITS, WORD_DIGITS);
-        words[i] = (uint32_t)strtoul(digits, NULL, 16);
+        peer.s6_addr32[count == 1 ? 3 : i] = (uint32_t)strtoul(digits, NULL, 16);
     }
-    memcpy(&peer, words, sizeof peer);
-    if (count == 1)
-        peer = address_mapped((struct in_addr){words[0]});
     for (size_t i = 0; i < search->peer_count; i++)
-        if (memcmp(&search->peers[i], &peer, sizeof peer) == 0)
+        if (IN6_ARE_ADDR_EQUAL(&search->peers[i], &peer))
             return;
     *XAPPEND(search->peers, search->peer_count) = peer;
 }

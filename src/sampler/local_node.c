@@ -9,10 +9,9 @@
 
 #include "base/clock.h"
 #include "launchers/launcher.h"
-#include "proc/process.h"
 #include "record/wire.h"
 
-struct hwloc_topology *topology_load(void)
+static hwloc_topology_t topology_load(void)
 {
     hwloc_topology_t topology;
 
@@ -30,10 +29,22 @@ struct hwloc_topology *topology_load(void)
     return NULL;
 }
 
-void topology_destroy(struct hwloc_topology *topology)
+void local_node_init(struct local_node *local, const struct local_node_setup *setup)
 {
-    if (topology)
-        hwloc_topology_destroy(topology);
+    local->setup = *setup;
+    local->fs.root = setup->root;
+    local->rank_list.fs = &local->fs;
+    local->topology = setup->root ? NULL : topology_load();
+    rank_list_set_daemon(&local->rank_list, setup->daemon);
+}
+
+void local_node_release(struct local_node *local)
+{
+    if (local->topology)
+        hwloc_topology_destroy(local->topology);
+    need_sources_release(&local->need);
+    rank_list_release(&local->rank_list);
+    procfs_release(&local->fs);
 }
 
 static const char *list_cpus(struct arena *arena, hwloc_const_bitmap_t set)
@@ -68,28 +79,15 @@ static void topology_describe(struct hwloc_topology *topology, struct arena *are
     }
 }
 
-const char *topology_binding(struct hwloc_topology *topology, struct arena *arena, pid_t pid)
+const char *local_node_binding(const struct local_node *local, struct arena *arena, pid_t pid)
 {
-    hwloc_bitmap_t set = topology ? hwloc_bitmap_alloc() : NULL;
+    hwloc_bitmap_t set = local->topology ? hwloc_bitmap_alloc() : NULL;
     const char *list = NULL;
 
-    if (set && hwloc_linux_get_tid_cpubind(topology, pid, set) == 0)
+    if (set && hwloc_linux_get_tid_cpubind(local->topology, pid, set) == 0)
         list = list_cpus(arena, set);
     hwloc_bitmap_free(set);
     return list;
-}
-
-static size_t send_entry(const struct local_node *local, struct entry *entry)
-{
-    struct buffer message = {0};
-
-    entry->sent_ms = now_ms();
-    wire_encode(entry, &message);
-    size_t length = message.failed || message.length > WIRE_MAX_MESSAGE ? 0 : message.length;
-    if (length)
-        local->setup.send(local->setup.context, message.data, length);
-    buffer_release(&message);
-    return length;
 }
 
 /* A visitor may have come from outside the job. Texts last as long as `words`. */
@@ -111,8 +109,8 @@ void local_node_introduce(struct local_node *local)
 {
     struct utsname system = {0};
     struct identity daemon;
-    struct process_words words = {0};
-    struct arena arena = {0};
+    SCOPED(process_words) words = {0};
+    SCOPED(arena) arena = {0};
 
     if (local->introduced)
         return;
@@ -122,23 +120,27 @@ void local_node_introduce(struct local_node *local)
                                                .host = system.nodename,
                                                .daemon_pid = UNKNOWN,
                                                .reserved_bytes = UNKNOWN}};
-    if (local->setup.daemon) {
-        bool seen = process_identify(&local->fs, local->setup.daemon, &daemon) == 0;
-
+    if (local->rank_list.daemon.pid) {
+        entry.node.daemon_pid = local->rank_list.daemon.pid;
+        bool seen = process_identify(&local->fs, entry.node.daemon_pid, &daemon) == 0;
         entry.node.daemon_name = seen ? daemon.name : "(hidden)";
-        entry.node.daemon_pid = local->setup.daemon;
     }
     topology_describe(local->topology, &arena, &entry.node);
     name_scheduler(local, &words, &entry.node);
-    send_entry(local, &entry);
-    process_words_release(&words);
-    arena_release(&arena);
+    local_node_send(local, &entry);
 }
 
 size_t local_node_send(struct local_node *local, struct entry *entry)
 {
+    SCOPED(buffer) message = {0};
+
     local_node_introduce(local);
-    return send_entry(local, entry);
+    entry->sent_ms = now_ms();
+    wire_encode(entry, &message);
+    if (message.failed || message.length > WIRE_MAX_MESSAGE)
+        return 0;
+    local->setup.send(local->setup.context, message.data, message.length);
+    return message.length;
 }
 
 struct entry local_node_incident(const struct local_node *local, enum incident_kind kind,

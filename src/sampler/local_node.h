@@ -5,18 +5,6 @@
 #include "sampler/need/need.h"
 #include "sampler/rank_list.h"
 
-/* The node's memory and the ranks' binding, from hwloc. */
-
-struct hwloc_topology;
-
-/* Load a topology of CPUs and NUMA nodes only; NULL if that fails. The functions below take NULL,
- * and then know nothing. */
-struct hwloc_topology *topology_load(void);
-void topology_destroy(struct hwloc_topology *topology);
-
-/* The CPUs that a process's main thread may run on, such as "0-3"; or NULL. */
-const char *topology_binding(struct hwloc_topology *topology, struct arena *arena, pid_t pid);
-
 /* Who sends SIGTERM to each rank's process group, when the job is ordered to end. */
 enum term_sender {
     TERM_BY_SAMPLER,
@@ -67,7 +55,7 @@ typedef void message_sender(void *context, const void *message, size_t length);
 struct local_node_setup {
     const char *root; /* of /proc and /sys; NULL for the real ones */
     int32_t node;
-    pid_t daemon; /* 0 for none */
+    pid_t daemon; /* 0 for none; rank_list_set_daemon may give one before anything is sent */
     struct sampler_policy policy;
     struct sampling sampling;
     message_sender *send;
@@ -80,16 +68,23 @@ struct local_node {
     struct procfs fs;
     struct rank_list rank_list;
     struct need_sources need;
-    struct hwloc_topology *topology;
-    int64_t stacks_room;    /* as the last order to read gave it; 0 before */
-    struct gpu_reader *gpu; /* NULL without a GPU */
-    int64_t helper_pss;     /* the cost of its helper; 0 without one */
+    struct hwloc_topology *topology; /* of CPUs and NUMA nodes only; NULL if that failed */
+    int64_t stacks_room;             /* as the last order to read gave it; 0 before */
+    struct gpu_reader *gpu;          /* NULL without a GPU */
+    int64_t helper_pss;              /* the cost of its helper; 0 without one */
     int64_t helper_cpu_us;
     int64_t walkers_cpu_us; /* of the threads that snapshots have used */
     int64_t breach_ms;      /* when it reported a limit of its own; 0 if it has not */
     bool introduced;
     bool is_cut_off; /* no order can come for now, so nothing should wait for one */
 };
+
+/* Start a zeroed node. */
+void local_node_init(struct local_node *local, const struct local_node_setup *setup);
+void local_node_release(struct local_node *local);
+
+/* The CPUs that a process's main thread may run on, such as "0-3"; or NULL. */
+const char *local_node_binding(const struct local_node *local, struct arena *arena, pid_t pid);
 
 static inline void local_node_find_ranks(const struct local_node *local)
 {

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "launchers/program_name.h"
-#include "proc/process.h"
 
 enum {
     LONGEST_PROGRAM = 32,
@@ -67,8 +66,8 @@ static void describe(struct buffer *name, const struct identity *identity, char 
 void member_name_read(struct procfs *fs, const struct identity *identity,
                       char name[static MEMBER_NAME_SIZE])
 {
-    struct process_words command = {0};
-    struct buffer text = {0};
+    SCOPED(process_words) command = {0};
+    SCOPED(buffer) text = {0};
     struct identity now;
     char *const *words = process_words_read(&command, fs, identity->pid, "cmdline");
 
@@ -76,6 +75,4 @@ void member_name_read(struct procfs *fs, const struct identity *identity,
         describe(&text, &now, words);
     if (text.length > 0 || !*name)
         snprintf(name, MEMBER_NAME_SIZE, "%s", text.length > 0 ? text.data : identity->name);
-    buffer_release(&text);
-    process_words_release(&command);
 }

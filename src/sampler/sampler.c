@@ -13,7 +13,6 @@
 #include "sampler/snapshot/reading.h"
 #include "sampler/stacks/rank_stacks.h"
 #include "sampler/termination.h"
-#include "sampler/watch/watched.h"
 #include "sampler/watch/watcher.h"
 
 /* A node without ranks has only its daemon to look at. */
@@ -31,7 +30,7 @@ enum {
 
 struct sampler {
     struct local_node local;
-    struct watcher *watcher; /* NULL if there are only snapshots */
+    struct watch *watch; /* NULL if there are only snapshots */
     int events;
     int64_t next_pass_ms; /* 0 if something has happened that calls for one */
     int64_t pass_ms;      /* the last that was due */
@@ -57,19 +56,15 @@ struct sampler *sampler_create(const struct local_node_setup *setup)
         return NULL;
     struct local_node *local = &sampler->local;
     sampler->listener = -1;
-    local->setup = *setup;
-    local->fs.root = setup->root;
-    local->rank_list.fs = &local->fs;
-    local->topology = setup->root ? NULL : topology_load();
-
+    local_node_init(local, setup);
     sampler->events = epoll_create1(EPOLL_CLOEXEC);
     if (sampler->events < 0 ||
-        (setup->sampling.watch && !(sampler->watcher = watcher_create(local, sampler->events)))) {
+        (setup->sampling.watch && !(sampler->watch = watcher_create(local, sampler->events)))) {
         sampler_destroy(sampler);
         return NULL;
     }
     local->gpu = gpu_reader_create(local, sampler->events,
-                                   sampler->watcher ? watcher_take_gpu : NULL, sampler->watcher);
+                                   sampler->watch ? gpu_timelines_take : NULL, sampler->watch);
     return sampler;
 }
 
@@ -86,26 +81,17 @@ void sampler_destroy(struct sampler *sampler)
     if (sampler->listener >= 0)
         close(sampler->listener);
     gpu_reader_destroy(sampler->local.gpu);
-    watcher_destroy(sampler->watcher);
+    if (sampler->watch)
+        watcher_destroy(sampler->watch);
     if (sampler->events >= 0)
         close(sampler->events);
-    topology_destroy(sampler->local.topology);
-    need_sources_release(&sampler->local.need);
-    rank_list_release(&sampler->local.rank_list);
-    procfs_release(&sampler->local.fs);
+    local_node_release(&sampler->local);
     free(sampler);
 }
 
 struct local_node *sampler_node(struct sampler *sampler)
 {
     return &sampler->local;
-}
-
-void sampler_set_daemon(struct sampler *sampler, pid_t daemon)
-{
-    sampler->local.setup.daemon = daemon;
-    if (sampler->watcher)
-        watcher_follow_daemon(sampler->watcher);
 }
 
 void sampler_announce(struct sampler *sampler, const struct step *step)
@@ -117,47 +103,6 @@ void sampler_add_rank(struct sampler *sampler, const char *step, int32_t number,
 {
     rank_list_enter(&sampler->local.rank_list, step, number, pid);
     sampler->next_pass_ms = 0;
-}
-
-static void answer_round(struct sampler *sampler, int32_t round)
-{
-    struct detail detail = {0};
-
-    reading_send(&sampler->local, &(struct reading_request){
-                                      .round = round, .occurrence = UNKNOWN, .detail = &detail});
-    detail_release(&detail);
-}
-
-/* `number` is UNKNOWN if the collector has not asked. The sites are those of `past`. */
-static void answer_survey(struct sampler *sampler, int32_t number, struct period past)
-{
-    struct detail detail = {.stacks.when = past};
-    int64_t pss = reading_send(&sampler->local, &(struct reading_request){.round = UNKNOWN,
-                                                                          .mark = MARK_NEAR_PEAK,
-                                                                          .occurrence = number,
-                                                                          .detail = &detail});
-
-    if (sampler->watcher)
-        watcher_note_survey(sampler->watcher, pss,
-                            detail.stacks.pss - (past.to_us ? 0 : detail.stacks.kept));
-    detail_release(&detail);
-}
-
-/* An order would come too late, and a job that leaks is largest as it ends. */
-static void survey_before_exit(struct sampler *sampler)
-{
-    struct period past = watcher_past_peak(sampler->watcher, NULL);
-
-    if (past.to_us)
-        answer_survey(sampler, UNKNOWN, past);
-    if (watcher_is_above_surveys(sampler->watcher))
-        answer_survey(sampler, UNKNOWN, PRESENT);
-}
-
-static void stop(struct sampler *sampler, const struct order *order)
-{
-    termination_begin(&sampler->termination, &sampler->local, order);
-    sampler_flush(sampler);
 }
 
 /* The collector repeats an order for the sake of nodes that join late. */
@@ -175,33 +120,39 @@ static bool is_repeated(struct sampler *sampler, const struct order *order)
 
 void sampler_obey(struct sampler *sampler, const struct order *order)
 {
+    struct local_node *local = &sampler->local;
+    struct watch *watch = sampler->watch;
     bool signals = order->kind == ORDER_STOP || order->kind == ORDER_FREEZE;
+    SCOPED(detail) detail = {0};
 
-    if ((signals && sampler->local.setup.policy.is_visitor) || is_repeated(sampler, order))
+    if ((signals && local->setup.policy.is_visitor) || is_repeated(sampler, order))
         return;
     sampler->others_ms = 0;
     if (order_reads(order))
-        sampler->local.stacks_room = order->bytes;
+        local->stacks_room = order->bytes;
     if (order->kind == ORDER_FREEZE)
-        termination_freeze(&sampler->termination, &sampler->local, order);
-    if (order->mark)
-        marks_obey(&sampler->marks, &sampler->local, order);
-    else if (order->kind == ORDER_READ)
-        answer_round(sampler, order->round);
-    else if (order_reads(order))
-        answer_survey(sampler, order->round,
-                      sampler->watcher ? watcher_past_peak(sampler->watcher, order) : PRESENT);
-    else if (order->kind == ORDER_STOP)
-        stop(sampler, order);
-    else if (!sampler->watcher)
-        return;
-    else if (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)
-        watcher_pass(sampler->watcher, now_ms(), order);
-    else if (order->kind == ORDER_ALLOW)
-        watcher_allow(sampler->watcher, order->bytes);
-    if (sampler->watcher && sampler->local.rank_list.count > 0)
+        termination_freeze(&sampler->termination, local, order);
+    if (order->mark) {
+        marks_obey(&sampler->marks, local, order);
+    } else if (order->kind == ORDER_READ) {
+        reading_send(local,
+                     &(struct reading_request){order->round, NULL, UNKNOWN, .detail = &detail});
+    } else if (order_reads(order) && watch) {
+        new_highs_obey(watch, order);
+    } else if (order_reads(order)) {
+        reading_send(local, &(struct reading_request){UNKNOWN, MARK_NEAR_PEAK, order->round,
+                                                      .detail = &detail});
+    } else if (order->kind == ORDER_STOP) {
+        termination_begin(&sampler->termination, local, order);
+        sampler_flush(sampler);
+    } else if (watch && (order->kind == ORDER_TALLY || order->kind == ORDER_CONFIRM)) {
+        watcher_pass(watch, now_ms(), order, false);
+    } else if (watch && order->kind == ORDER_ALLOW) {
+        watch->check.allowance = order->bytes;
+    }
+    if (watch && local->rank_list.count > 0)
         sampler->next_pass_ms =
-            min64(sampler->next_pass_ms, sampler->pass_ms + watcher_interval(sampler->watcher));
+            min64(sampler->next_pass_ms, sampler->pass_ms + pace_interval(watch));
 }
 
 void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t number)
@@ -213,8 +164,9 @@ void sampler_rank_finishing(struct sampler *sampler, const char *step, int32_t n
             gpu_reader_glance(sampler->local.gpu);
         sampler->has_finisher |= !rank->finishing;
         rank->finishing = true;
-        if (sampler->watcher)
-            watcher_rank_finishing(sampler->watcher);
+        /* It will be letting go of what it shares. */
+        if (sampler->watch)
+            sampler->watch->rank_ended_ms = now_ms();
         sampler->next_pass_ms = 0;
     }
 }
@@ -226,8 +178,8 @@ void sampler_report_finished(struct sampler *sampler)
 
     if (!ranks)
         return;
-    for (size_t i = 0; i < rank_list->count; i++)
-        ranks[i] = (struct rank_id){rank_list->ranks[i]->step, rank_list->ranks[i]->number};
+    FOR_EACH_RANK (rank, rank_list)
+        ranks[rank->position] = (struct rank_id){rank->step, rank->number};
     local_node_send(&sampler->local,
                     &(struct entry){ENTRY_FINISHED, .finished = {sampler->local.setup.node, ranks,
                                                                  rank_list->count}});
@@ -338,18 +290,30 @@ void sampler_release_callers(struct sampler *sampler)
 
 void sampler_flush(struct sampler *sampler)
 {
-    if (sampler->watcher) {
-        watcher_hurry(sampler->watcher);
-        watcher_pass(sampler->watcher, now_ms(), NULL);
+    if (sampler->watch) {
+        sampler->watch->urgent = true;
+        watcher_pass(sampler->watch, now_ms(), NULL, false);
     }
 }
 
-static bool has_starting_rank(const struct rank_list *rank_list)
+static void run_pass(struct sampler *sampler, int64_t now)
 {
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_list->ranks[i]->pid && !rank_list->ranks[i]->started)
-            return true;
-    return false;
+    bool is_starting = false;
+
+    FOR_EACH_RANK (rank, &sampler->local.rank_list)
+        is_starting |= rank->pid && !rank->started;
+    watcher_pass(sampler->watch, now, NULL, sampler->next_pass_ms != 0);
+    if (sampler->has_finisher)
+        new_highs_finish(sampler->watch);
+    sampler->has_finisher = false;
+    int64_t interval = pace_interval(sampler->watch);
+    /* A rank between fork and exec is looked at again soon, as it may not live long. */
+    if (is_starting)
+        interval = min64(interval, STARTING_INTERVAL_MS);
+    if (sampler->local.rank_list.count == 0)
+        interval = max64(interval, IDLE_INTERVAL_MS);
+    sampler->pass_ms = now;
+    sampler->next_pass_ms = now + interval;
 }
 
 int64_t sampler_run(struct sampler *sampler)
@@ -368,33 +332,15 @@ int64_t sampler_run(struct sampler *sampler)
     }
     sampler->others_ms = min64(termination_run(&sampler->termination, &sampler->local),
                                marks_run(&sampler->marks, &sampler->local));
-    int64_t now = now_ms();
-    if (sampler->watcher && now >= sampler->next_pass_ms) {
-        bool is_starting = has_starting_rank(&sampler->local.rank_list);
-
-        if (sampler->next_pass_ms)
-            watcher_tick(sampler->watcher, now);
-        else
-            watcher_pass(sampler->watcher, now, NULL);
-        if (sampler->has_finisher)
-            survey_before_exit(sampler);
-        sampler->has_finisher = false;
-        int64_t interval = watcher_interval(sampler->watcher);
-        /* A rank between fork and exec is looked at again soon, as it may not live long. */
-        if (is_starting)
-            interval = min64(interval, STARTING_INTERVAL_MS);
-        if (sampler->local.rank_list.count == 0)
-            interval = max64(interval, IDLE_INTERVAL_MS);
-        sampler->pass_ms = now;
-        sampler->next_pass_ms = now + interval;
-    }
+    if (sampler->watch && now_ms() >= sampler->next_pass_ms)
+        run_pass(sampler, now_ms());
     gpu_reader_run(sampler->local.gpu, false);
     return sampler_due(sampler);
 }
 
 int64_t sampler_due(const struct sampler *sampler)
 {
-    return min64(sampler->watcher ? sampler->next_pass_ms : NEVER,
+    return min64(sampler->watch ? sampler->next_pass_ms : NEVER,
                  min64(sampler->others_ms, gpu_reader_due(sampler->local.gpu)));
 }
 

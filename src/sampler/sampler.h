@@ -17,9 +17,6 @@ void sampler_destroy(struct sampler *sampler);
 /* The sampler's ranks and /proc, for the transport to look at. */
 struct local_node *sampler_node(struct sampler *sampler);
 
-/* For a daemon that was not known at first. It must come before anything is sent. */
-void sampler_set_daemon(struct sampler *sampler, pid_t daemon);
-
 /* Tell the collector of a step. */
 void sampler_announce(struct sampler *sampler, const struct step *step);
 

@@ -1,10 +1,8 @@
 #include "sampler/termination.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "sampler/watch/watched.h"
 
@@ -21,46 +19,21 @@ enum {
     LEAST_GROWTH = 16 * MIB
 };
 
-struct ending_rank {
-    pid_t pid;
-    struct point size; /* its first sample since; zero until then */
-};
-
 /* Signal a rank's processes, but for those in the group `spared`, which may be 0. */
 static void signal_rank(struct local_node *local, const struct rank *rank, int number, pid_t spared)
 {
-    for (size_t i = 0; i < rank->tree.count; i++) {
-        const struct identity *known = &rank->tree.members[i].identity;
-        struct identity now;
+    struct identity now;
 
-        if (process_find_again(&local->fs, known, &now) &&
-            (!spared || (known->pid != spared && getpgid(known->pid) != spared)))
-            kill(known->pid, number);
-    }
+    FOR_EACH_MEMBER (member, &rank->tree)
+        if (process_find_again(&local->fs, &member->identity, &now) &&
+            (!spared || (now.pid != spared && getpgid(now.pid) != spared)))
+            kill(now.pid, number);
 }
 
 static void signal_all(struct local_node *local, int number)
 {
-    for (size_t i = 0; i < local->rank_list.count; i++)
-        signal_rank(local, local->rank_list.ranks[i], number, 0);
-}
-
-/* Ranks can still be starting, so each is terminated when it is first seen here. */
-static struct ending_rank *tell_once(struct termination *termination, struct local_node *local,
-                                     const struct rank *rank)
-{
-    for (size_t i = 0; i < termination->rank_count; i++)
-        if (termination->ranks[i].pid == rank->pid)
-            return &termination->ranks[i];
-    struct ending_rank *ending = APPEND(termination->ranks, termination->rank_count);
-    if (ending) {
-        *ending = (struct ending_rank){.pid = rank->pid};
-        /* A launcher signals the rank's process group, which some of its processes may have left.
-         */
-        signal_rank(local, rank, SIGTERM, termination->by_launcher ? rank->pid : 0);
-        signal_rank(local, rank, SIGCONT, 0);
-    }
-    return ending;
+    FOR_EACH_RANK (rank, &local->rank_list)
+        signal_rank(local, rank, number, 0);
 }
 
 static bool is_far_above(int64_t size, int64_t before)
@@ -69,24 +42,27 @@ static bool is_far_above(int64_t size, int64_t before)
 }
 
 /* Either figure can rise with no new memory: RSS at a fork, and PSS as other ranks leave. */
-static bool has_grown(struct ending_rank *ending, const struct rank *rank)
+static bool has_grown(struct watched *watched)
 {
-    if (!rank_is_sampled(rank))
-        return false;
-    const struct point *now = &rank->watched->sample;
-    if (ending->size.rss <= 0)
-        ending->size = *now;
-    return is_far_above(now->rss, ending->size.rss) &&
-           (now->pss == UNKNOWN || is_far_above(now->pss, ending->size.pss));
+    const struct point *now = &watched->sample;
+
+    if (watched->when_told.rss <= 0)
+        watched->when_told = *now;
+    return is_far_above(now->rss, watched->when_told.rss) &&
+           (now->pss == UNKNOWN || is_far_above(now->pss, watched->when_told.pss));
 }
 
-static void await_ranks(struct termination *termination, struct local_node *local)
+/* Ranks can still be starting, so each is terminated when it is first seen here. */
+static void await_ranks(const struct termination *termination, struct local_node *local)
 {
-    for (size_t i = 0; i < local->rank_list.count; i++) {
-        const struct rank *rank = local->rank_list.ranks[i];
-        struct ending_rank *ending = rank->tree.count ? tell_once(termination, local, rank) : NULL;
-
-        if (ending && termination->over_limit && has_grown(ending, rank))
+    FOR_EACH_RANK (rank, &local->rank_list) {
+        if (rank->tree.count > 0 && !rank->is_told_to_end) {
+            rank->is_told_to_end = true;
+            /* A launcher signals the rank's process group, which some processes may have left. */
+            signal_rank(local, rank, SIGTERM, termination->by_launcher ? rank->pid : 0);
+            signal_rank(local, rank, SIGCONT, 0);
+        }
+        if (termination->over_limit && rank_is_sampled(rank) && has_grown(rank->watched))
             signal_rank(local, rank, SIGKILL, 0);
     }
 }
@@ -124,13 +100,10 @@ void termination_begin(struct termination *termination, struct local_node *local
 
 static bool launcher_has_acted(struct local_node *local)
 {
-    for (size_t i = 0; i < local->rank_list.count; i++) {
-        const struct rank *rank = local->rank_list.ranks[i];
-
+    FOR_EACH_RANK (rank, &local->rank_list)
         if (rank->tree.count > 0 &&
             process_has_pending(&local->fs, rank->tree.members[0].identity.pid, SIGTERM))
             return true;
-    }
     return false;
 }
 
@@ -168,5 +141,4 @@ void termination_finish(struct termination *termination, struct local_node *loca
         signal_all(local, SIGTERM);
     if (termination->stage == TERMINATION_FREEZING || termination->stage == TERMINATION_EXPECTED)
         signal_all(local, SIGCONT);
-    free(termination->ranks);
 }

@@ -25,8 +25,6 @@ struct termination {
     bool by_launcher; /* it sends the SIGTERM */
     int64_t kill_ms;
     int64_t due_ms;
-    struct ending_rank *ranks; /* those that have been told to end */
-    size_t rank_count;
 };
 
 static inline int64_t termination_kill_after_ms(const struct order *order)
@@ -44,7 +42,7 @@ void termination_begin(struct termination *termination, struct local_node *local
 /* Returns when to call again. */
 int64_t termination_run(struct termination *termination, struct local_node *local);
 
-/* Release it, and leave no rank stopped. */
+/* Leave no rank stopped. */
 void termination_finish(struct termination *termination, struct local_node *local);
 
 #endif

@@ -34,9 +34,9 @@ int tree_add(struct tree *tree, const struct identity *identity)
 
 const struct member *tree_find(const struct tree *tree, pid_t pid)
 {
-    for (size_t i = 0; i < tree->count; i++)
-        if (tree->members[i].identity.pid == pid)
-            return &tree->members[i];
+    FOR_EACH_MEMBER (member, tree)
+        if (member->identity.pid == pid)
+            return member;
     return NULL;
 }
 
@@ -226,13 +226,9 @@ int64_t tree_earlier_rss(const struct tree *tree)
 {
     int64_t fallen = 0;
 
-    for (size_t i = 0; i < tree->count; i++) {
-        const struct member *member = &tree->members[i];
-        const struct counters *now = &member->now;
-
-        if (member->task && !member->borrows && is_above_error(now, now->rss))
-            fallen += now->hwm - now->rss;
-    }
+    FOR_EACH_MEMBER (member, tree)
+        if (member->task && !member->borrows && is_above_error(&member->now, member->now.rss))
+            fallen += member->now.hwm - member->now.rss;
     return fallen ? tree->sum.rss + fallen : 0;
 }
 
@@ -249,9 +245,7 @@ int64_t tree_refused_pss(const struct tree *tree)
     int64_t anon = 0;
     int64_t sharers = 1;
 
-    for (size_t i = 0; i < tree->count; i++) {
-        const struct member *member = &tree->members[i];
-
+    FOR_EACH_MEMBER (member, tree) {
         sharers += member->identity.forked && !member->borrows;
         if (member->refused && member->now.anon < member->now.rss)
             anon += max64(member->now.anon - member->now.noise, 0);
@@ -268,31 +262,23 @@ static bool is_weighty(const struct tree *tree, const struct member *member)
 /* By exec or exit. Its parent's pages were then shared for only a part of the walk. */
 static bool a_fork_has_ended(const struct tree *tree, struct procfs *fs)
 {
-    for (size_t i = 0; i < tree->count; i++) {
-        const struct member *member = &tree->members[i];
-        struct identity now;
+    struct identity now;
 
+    FOR_EACH_MEMBER (member, tree)
         if (member->identity.forked && is_weighty(tree, member) &&
             (process_identify(fs, member->identity.pid, &now) < 0 || !now.forked ||
              now.wait_status != UNKNOWN))
             return true;
-    }
     return false;
 }
 
 /* Returns 0, or an errno. A process on its way out can refuse too, and that is ESRCH. */
 static int walk_member(const struct member *member, struct procfs *fs, struct walk *walk)
 {
-    struct counters counters;
-    pid_t task = member->task ? member->task : member->identity.pid;
-
-    if (process_walk(fs, task, walk) == 0)
+    if (process_walk(fs, member->task ? member->task : member->identity.pid, walk) == 0)
         return 0;
     int problem = errno;
-    if (problem != ESRCH && process_count(fs, member->identity.pid, &counters, &task) < 0 &&
-        errno == ESRCH)
-        return ESRCH;
-    return problem;
+    return problem == ESRCH || process_has_gone(fs, member->identity.pid) ? ESRCH : problem;
 }
 
 static void add_walk(struct memory *sum, const struct walk *walk)
@@ -314,7 +300,7 @@ static void note_sharing(struct member *member, const struct walk *walk)
     member->shared_with_others = 1 - (double)min64(walk->pss_shmem, shmem) / (double)shmem;
 }
 
-int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading)
+struct tree_reading tree_walk(struct tree *tree, struct procfs *fs, bool insists)
 {
     const struct counters *sum = &tree->sum;
     struct memory walked = {.vsize = sum->vsize, .swap = sum->swap, .hugetlb = sum->hugetlb};
@@ -323,16 +309,14 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
     int64_t swap = 0;
     struct tree_walked found = {0};
     bool spoiled = false;
-    int failure = ESRCH;
+    struct tree_reading reading = {.memory = MEMORY_UNKNOWN, .failure = ESRCH};
 
-    *reading = (struct tree_reading){.memory = MEMORY_UNKNOWN};
     if (sum->rss > 0)
-        reading->memory =
+        reading.memory =
             (struct memory){UNKNOWN,    UNKNOWN,   UNKNOWN,
                             UNKNOWN,    sum->rss,  max64(tree_high_water(tree, sum->rss), sum->rss),
                             sum->vsize, sum->swap, sum->hugetlb};
-    for (size_t i = 0; i < tree->count; i++) {
-        struct member *member = &tree->members[i];
+    FOR_EACH_MEMBER (member, tree) {
         struct walk walk;
 
         if (member->borrows)
@@ -344,15 +328,15 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
         if (!problem)
             note_sharing(member, &walk);
         /* What a fork has let go of by exec was its parent's, and never counted as its own. */
-        reading->anon_drift += beyond_noise(
+        reading.anon_drift += beyond_noise(
             max64(member->walk_anon, member->inherited) - member->now.anon, member->now.noise);
         if (problem == ESRCH) {
             spoiled |= is_weighty(tree, member);
         } else if (problem) {
-            failure = problem;
+            reading.failure = problem;
             walked.rss = sum_known(walked.rss, member->now.rss);
             if (member->now.rss > PASSING_RSS || process_age_ms(&member->identity) > PASSING_MS)
-                reading->refusal = problem;
+                reading.refusal = problem;
         } else {
             add_walk(&walked, &walk);
             found.reclaimable += walk_reclaimable(&walk);
@@ -364,10 +348,10 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
         }
     }
     spoiled = spoiled || a_fork_has_ended(tree, fs);
-    if (largest_anon == UNKNOWN || (spoiled && !insists)) {
-        errno = largest_anon == UNKNOWN ? failure : ESRCH;
-        return -1;
-    }
+    if (largest_anon != UNKNOWN)
+        reading.failure = spoiled && !insists ? ESRCH : 0;
+    if (reading.failure)
+        return reading;
     int64_t unread = tree_refused_pss(tree);
     int64_t anon = walked.pss_anon < 0 ? walked.pss : walked.pss_anon;
     /* What a member shares with a fork that has gone, or is not yet seen, is still the tree's. */
@@ -381,9 +365,29 @@ int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_re
                                             : (double)anon / (double)max64(sum->anon, anon + 1));
     add_walk(&walked, &(struct walk){.pss = unread, .pss_anon = unread});
     walked.hwm = max64(tree_high_water(tree, walked.rss), walked.rss);
-    reading->memory = walked;
+    reading.memory = walked;
     tree->walked = found;
-    return 0;
+    return reading;
+}
+
+struct tree_motion tree_motion(const struct tree *tree, struct procfs *fs)
+{
+    struct tree_motion motion = {0};
+
+    FOR_EACH_MEMBER (member, tree) {
+        const struct counters *then = &member->now;
+        struct counters now;
+
+        if (member->borrows || !member->task)
+            continue;
+        if (process_count(fs, member->identity.pid, &now, NULL) < 0)
+            now = errno == ESRCH ? (struct counters){0} : *then;
+        motion.shared += distance64(then->file, now.file) + distance64(then->shmem, now.shmem);
+        motion.unmapped += max64(then->shmem - now.shmem, 0);
+        motion.shareable += min64(then->file, now.file) + min64(then->shmem, now.shmem);
+        motion.freed += max64(beyond_noise(member->walk_anon - now.anon, now.noise), 0);
+    }
+    return motion;
 }
 
 int64_t tree_swap(const struct tree *tree)
@@ -398,9 +402,8 @@ int64_t tree_swap(const struct tree *tree)
 
 bool tree_forks_are_passing(const struct tree *tree)
 {
-    for (size_t i = 0; i < tree->count; i++)
-        if (tree->members[i].identity.forked &&
-            process_age_ms(&tree->members[i].identity) > PASSING_FORK_MS)
+    FOR_EACH_MEMBER (member, tree)
+        if (member->identity.forked && process_age_ms(&member->identity) > PASSING_FORK_MS)
             return false;
     return tree->walked.forks_hold_nothing;
 }

@@ -14,7 +14,6 @@ struct member {
     int64_t inherited; /* anonymous memory that it probably still shares with its parent */
     int64_t walk_anon; /* what the last walk found */
     int64_t walk_pss;  /* 0 if it could not read it */
-    int64_t split_pss; /* the sum of its mappings, when they were last read */
     /* The most shared memory that a walk has found, and the part of it that was in others' PSS. */
     int64_t most_shmem;
     double shared_with_others;
@@ -53,6 +52,11 @@ struct tree {
     struct tree_walked walked;
 };
 
+/* The body must not add members. */
+#define FOR_EACH_MEMBER(item, tree)                                                                \
+    for (struct member * (item) = (tree)->members;                                                 \
+         (item) && (item) < (tree)->members + (tree)->count; (item)++)
+
 void tree_release(struct tree *tree);
 int tree_add(struct tree *tree, const struct identity *identity);
 const struct member *tree_find(const struct tree *tree, pid_t pid);
@@ -76,12 +80,23 @@ struct tree_reading {
     struct memory memory;
     int64_t anon_drift; /* what was allocated since the members were counted */
     int refusal; /* the errno of a member that cannot be read and is no passing helper, or 0 */
+    int failure; /* an errno if none could be read, and `memory` has only the counters; or 0 */
 };
 
-/* Walk the page tables of the members as last counted. With a refusal, PSS is a lower bound.
- * Returns -1 with errno if none could be read: `reading` then has only the counters. A fork or an
- * exit that moves much PSS between members gives ESRCH too, unless the caller `insists`. */
-int tree_walk(struct tree *tree, struct procfs *fs, bool insists, struct tree_reading *reading);
+/* Walk the page tables of the members as last counted. With a refusal, PSS is a lower bound. A fork
+ * or an exit that moves much PSS between members fails with ESRCH, unless the caller `insists`. */
+struct tree_reading tree_walk(struct tree *tree, struct procfs *fs, bool insists);
+
+/* What a second look at the counters shows, member by member: one child's gain would hide another's
+ * loss. The tree stays as it was. */
+struct tree_motion {
+    int64_t shared;    /* file and shared pages, mapped or unmapped since they were counted */
+    int64_t unmapped;  /* the shared memory among those that was unmapped */
+    int64_t shareable; /* what was mapped both then and now */
+    int64_t freed;     /* anonymous pages, since they were walked */
+};
+
+struct tree_motion tree_motion(const struct tree *tree, struct procfs *fs);
 
 /* Its swap, with what forks share counted once. */
 int64_t tree_swap(const struct tree *tree);

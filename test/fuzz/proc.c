@@ -61,12 +61,11 @@ static void check_shmem(void *context, const struct shmem_object *object)
 /* The sampler reads these only when the machine's shared memory has grown. */
 static void read_shmem(struct procfs *fs)
 {
-    struct mount_table mounts = {0};
+    SCOPED(arena) arena = {0};
 
-    mount_table_read(&mounts, fs);
+    mount_table_read(fs, &arena);
     shmem_each_segment(fs, check_shmem, NULL);
     shmem_each_mapped(fs, RANK_0, check_shmem, NULL);
-    mount_table_release(&mounts);
 }
 
 static void look(struct sampler *sampler)
@@ -137,7 +136,8 @@ void fuzz_ranks(const char *data, size_t size)
         if (target_open(&target, words[i], &fs, "n1", &error) == 0)
             for (pid_t pid = DAEMON; pid <= RANK_1; pid++)
                 examine(&target, pid);
-        target_release(&target);
+        process_words_release(&target.environment);
+        process_words_release(&target.arguments);
     }
     procfs_release(&fs);
     folder_remove(root);
@@ -165,7 +165,8 @@ void fuzz_gpu(const char *data, size_t size)
     /* Last, so that no file is written through these links. */
     open_card(root, RANK_0);
     open_card(root, RANK_1);
-    struct inventory *inventory = inventory_create(&fs, processes, COUNT_OF(processes));
+    SCOPED(arena) arena = {0};
+    struct inventory *inventory = inventory_create(&fs, processes, COUNT_OF(processes), &arena);
     drm_read(inventory);
     kfd_read(inventory);
     struct gpu_use use = inventory_conclude(inventory);
@@ -173,7 +174,6 @@ void fuzz_gpu(const char *data, size_t size)
         REQUIRE(use.shares[i].bytes > 0 || use.shares[i].bytes == UNKNOWN);
     for (size_t i = 0; i < use.device_count; i++)
         REQUIRE(use.devices[i].job >= 0 || use.devices[i].problem);
-    inventory_destroy(inventory);
     procfs_release(&fs);
     folder_remove(root);
 }

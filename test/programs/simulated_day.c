@@ -6,10 +6,8 @@
 #include "record/wire.h"
 #include "sampler/watch/watched.h"
 
-/* The first three are as in sampler/watch/watcher.c and the default settings. */
+/* The first is as in the default settings. */
 enum {
-    RANK_POINTS = 64,
-    NODE_POINTS = 512,
     MIN_CHANGE_PPM = 20000,
     PASS_MS = 5000,
     SWING_MS = 60000
@@ -42,7 +40,7 @@ void rank_processes_describe(struct rank_processes *processes, int64_t ppm, stru
     (void)processes, (void)ppm, (void)track;
 }
 
-struct gpu_use gpu_peaks_describe(struct gpu_peaks *peaks, const struct rank_list *rank_list,
+struct gpu_use gpu_peaks_describe(struct gpu_watch *peaks, const struct rank_list *rank_list,
                                   struct arena *arena)
 {
     (void)peaks, (void)rank_list, (void)arena;
@@ -77,35 +75,41 @@ static void take_pass(struct watch *watch, int64_t now, unsigned *seed)
         total.rss += sample.rss;
         total.vsize += sample.vsize;
     }
-    series_add(&watch->node, &total);
-    series_add(&watch->need.charge, &(struct point){now, total.pss + 300 * MIB, UNKNOWN, UNKNOWN});
-    series_add(&watch->daemon, &(struct point){now, 20 * MIB, 30 * MIB, 200 * MIB, POINT_MEASURED});
+    series_add(&watch->series[NODE_RANKS], &total);
+    series_add(&watch->series[NODE_CHARGE],
+               &(struct point){now, total.pss + 300 * MIB, UNKNOWN, UNKNOWN});
+    series_add(&watch->series[NODE_DAEMON],
+               &(struct point){now, 20 * MIB, 30 * MIB, 200 * MIB, POINT_MEASURED});
 }
 
 void day_simulate(struct day *day, unsigned seed, int32_t rank_count, int64_t end_ms,
                   struct sampler_policy sending)
 {
-    struct local_node local = {
-        .setup = {.daemon = sending.is_visitor ? 0 : 99, .policy = sending, .context = day}};
-    struct watch watch = {&local, .cgroup = CGROUP_UNKNOWN, .need.parts = NEED_UNKNOWN,
-                          .unseen_rss = UNKNOWN, .running = (size_t)rank_count};
-    struct send_policy policy = {0};
+    struct local_node local = {.setup = {.policy = sending, .context = day},
+                               .rank_list.daemon.pid = sending.is_visitor ? 0 : 99};
+    struct watch watch = {&local,
+                          &local.rank_list,
+                          .cgroup = CGROUP_UNKNOWN,
+                          .need.parts = NEED_UNKNOWN,
+                          .unseen_rss = UNKNOWN,
+                          .running = (size_t)rank_count};
 
-    series_init(&watch.node, NODE_POINTS, MIN_CHANGE_PPM / 4);
-    series_init(&watch.need.charge, RANK_POINTS, MIN_CHANGE_PPM);
-    series_init(&watch.daemon, RANK_POINTS, MIN_CHANGE_PPM);
+    for (int i = 0; i < NODE_SERIES; i++)
+        watch.series[i] = series_start(i == NODE_RANKS, MIN_CHANGE_PPM);
     for (int32_t i = 0; i < rank_count; i++) {
         struct rank *rank = must(arena_alloc(&day->arena, 1, sizeof *rank));
 
-        *rank = (struct rank){.step = "simulated", .number = i, .pid = 4000 + i};
+        *rank =
+            (struct rank){.step = "simulated", .number = i, .position = (size_t)i, .pid = 4000 + i};
         rank->watched = must(arena_alloc(&day->arena, 1, sizeof *rank->watched));
         rank->watched->ended_ms = UNKNOWN;
-        series_init(&rank->watched->series, RANK_POINTS, MIN_CHANGE_PPM);
+        rank->watched->series = series_start(false, MIN_CHANGE_PPM);
         *XAPPEND(local.rank_list.ranks, local.rank_list.count) = rank;
     }
     for (int64_t now = PASS_MS; now <= end_ms; now += PASS_MS) {
         take_pass(&watch, now, &seed);
-        send_policy_run(&policy, &watch, now, now == end_ms);
+        watch.now = now;
+        send_policy_run(&watch, now == end_ms);
     }
     free(local.rank_list.ranks);
 }

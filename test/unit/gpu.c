@@ -6,7 +6,7 @@
 #include "proc/gpu/inventory.h"
 #include "proc/gpu/presence.h"
 #include "record/reading.h"
-#include "sampler/watch/gpu_peaks.h"
+#include "sampler/watch/watched.h"
 
 #define KFD "/sys/class/kfd/kfd"
 #define FIRST "0000:03:00.0"
@@ -15,13 +15,11 @@
 /* Rank 0 has a child. */
 static const struct gpu_process processes[] = {{"s", 0, 10}, {"s", 0, 11}, {"s", 1, 20}};
 static struct procfs fs;
-static struct inventory *inventory;
+static struct arena arena;
 
 static int finish(void **state)
 {
-    if (inventory)
-        inventory_destroy(inventory);
-    inventory = NULL;
+    arena_release(&arena);
     procfs_release(&fs);
     return machine_teardown(state);
 }
@@ -80,9 +78,8 @@ static void add_amd_card(void)
 
 static struct gpu_use look(void)
 {
-    if (inventory)
-        inventory_destroy(inventory);
-    inventory = inventory_create(&fs, processes, COUNT_OF(processes));
+    struct inventory *inventory = inventory_create(&fs, processes, COUNT_OF(processes), &arena);
+
     drm_read(inventory);
     kfd_read(inventory);
     return inventory_conclude(inventory);
@@ -209,22 +206,23 @@ static void a_rank_that_has_gone_is_not_said_to_hold_nothing(void **state UNUSED
 }
 
 /* One answer about one device, and what the node would then send. */
-static struct gpu_use peaks_after(struct gpu_peaks *peaks, const char *problem, int64_t first,
+static struct gpu_use peaks_after(struct gpu_watch *peaks, const char *problem, int64_t first,
                                   int64_t second)
 {
-    static struct rank ranks[] = {{.step = "s", .number = 0}, {.step = "s", .number = 1}};
+    static struct rank ranks[] = {{.step = "s", .number = 0},
+                                  {.step = "s", .number = 1, .position = 1}};
     struct rank_list rank_list = {.ranks = (struct rank *[]){ranks, ranks + 1}, .count = 2};
     struct gpu_device device = {"a", "A", GIB, GIB, sum_known(first, second), NULL};
     struct gpu_share shares[] = {{"s", 0, "a", first}, {"s", 1, "a", second}};
     struct gpu_use use = {&device, 1, shares + !first, (size_t) !!first + !!second, NULL};
 
-    gpu_peaks_take(peaks, problem ? &(struct gpu_use){.problem = problem} : &use);
-    return gpu_peaks_describe(peaks, &rank_list, &peaks->names);
+    gpu_peaks_take(peaks, problem ? &(struct gpu_use){.problem = problem} : &use, &arena);
+    return gpu_peaks_describe(peaks, &rank_list, &arena);
 }
 
 static void peaks_outlast_a_failure_and_zeros_do_not(void **state UNUSED)
 {
-    struct gpu_peaks peaks = {0};
+    struct gpu_watch peaks = {0};
 
     assert_string_equal(peaks_after(&peaks, "hung", 0, 0).problem, "hung");
     assert_ranks(peaks_after(&peaks, NULL, 900, 0), 900, 0);
@@ -235,7 +233,8 @@ static void peaks_outlast_a_failure_and_zeros_do_not(void **state UNUSED)
     struct gpu_use use = peaks_after(&peaks, NULL, 500, 600);
     assert_ranks(use, 900, 600);
     assert_int_equal(use.devices[0].job, 1100);
-    gpu_peaks_release(&peaks);
+    free(peaks.highest.shares);
+    arena_release(&arena);
 }
 
 #define gpu_test(name) cmocka_unit_test_setup_teardown(name, begin, finish)

@@ -120,6 +120,19 @@ static void excluding_a_process_drops_its_descendants(void **state UNUSED)
     assert_int_equal(rank_of(22), 5);
 }
 
+static void a_helper_that_a_rank_is_starting_is_not_the_ranks(void **state UNUSED)
+{
+    static const char *const names[] = {"memprofile-gpu", "memprofile-agen"};
+
+    for (int i = 0; i < 2; i++) {
+        struct fake_process helper = {.pid = 20 + i, .parent = 10, .start = 100};
+
+        spawn(helper, RANK(0));
+        machine_stat(&helper, names[i], 0x40, 0);
+        assert_int_equal(rank_of(helper.pid), UNKNOWN);
+    }
+}
+
 #define orphan_test(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -130,6 +143,7 @@ int main(void)
         orphan_test(strangers_are_left_alone),
         orphan_test(an_orphan_keeps_its_rank_running_and_an_epilog_does_not),
         orphan_test(excluding_a_process_drops_its_descendants),
+        orphan_test(a_helper_that_a_rank_is_starting_is_not_the_ranks),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

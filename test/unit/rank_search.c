@@ -16,6 +16,7 @@ static struct buffer told;
 static struct arena kept;
 static struct entry last[ENTRY_KINDS];
 static int64_t budget_ppm = 10000;
+static bool is_from_outside;
 
 static void on_message(void *context UNUSED, const void *message, size_t length)
 {
@@ -74,15 +75,18 @@ static void attach(const char *word)
 
     fs = (struct procfs){.root = machine_root};
     assert_int_equal(target_open(&target, word, &fs, "n1.site", NULL), 0);
-    search = (struct rank_search){.target = &target, .sampler = sampler_create(&setup)};
+    target.is_from_outside = is_from_outside;
+    struct sampler *sampler = sampler_create(&setup);
+    search = (struct rank_search){&target, sampler_node(sampler), .sampler = sampler};
     rank_search_begin(&search);
 }
 
 static void detach(void)
 {
     sampler_destroy(search.sampler);
-    rank_search_release(&search);
-    target_release(&target);
+    free(search.unsettled);
+    process_words_release(&target.environment);
+    process_words_release(&target.arguments);
     procfs_release(&fs);
     buffer_release(&told);
     told = (struct buffer){0};
@@ -156,6 +160,25 @@ static void a_launcher_in_a_script_is_the_daemon_of_its_ranks(void **state UNUSE
     attach("job:7");
     assert_ranks("command:0=11 55:0=13 55:1=14 55:2=22");
     assert_string_not_equal(last[ENTRY_NODE].node.daemon_name, "slurmstepd");
+    detach();
+}
+
+static void from_outside_daemons_and_probes_count_with_the_script(void **state UNUSED)
+{
+    start_task(21, "7.0", "orted", STEP_0);
+    start(22, 21, "app", "app", "OMPI_COMM_WORLD_RANK=2 PMIX_NAMESPACE=55");
+    for (pid_t pid = 21; pid <= 22; pid++)
+        machine_write(machine_file(pid, "status"), "Uid:\t%u\nVmRSS:\t1024 kB\n", getuid());
+    is_from_outside = true;
+    attach("job:7");
+    is_from_outside = false;
+    start_task(31, "7.1", "memprofile-agen", "SLURM_STEP_ID=1");
+    machine_write(machine_file(31, "status"), "Uid:\t%u\nVmRSS:\t1024 kB\n", getuid());
+    rank_search_continue(&search, false);
+    FOR_EACH_RANK (rank, &search.local->rank_list)
+        assert_string_equal(rank->step, rank->pid == 22 ? "55" : STEP_COMMAND);
+    assert_int_equal(search.local->rank_list.count, 3);
+    assert_null(strstr(told.data, "orted"));
     detach();
 }
 
@@ -307,6 +330,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         machine_test(a_job_is_its_script_and_steps_and_nothing_of_ours),
         machine_test(a_launcher_in_a_script_is_the_daemon_of_its_ranks),
+        machine_test(from_outside_daemons_and_probes_count_with_the_script),
         machine_test(a_task_with_a_hidden_environment_is_still_counted),
         machine_test(two_launches_on_a_host_are_told_apart),
         machine_test(any_other_process_is_its_tree),

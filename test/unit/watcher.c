@@ -8,11 +8,10 @@
 
 #include "base/clock.h"
 #include "record/wire.h"
-#include "sampler/watch/watched.h"
 #include "sampler/watch/watcher.h"
 
 static struct local_node local;
-static struct watcher *watcher;
+static struct watch *watcher;
 static int64_t now;
 static struct {
     struct arena arena;
@@ -40,7 +39,7 @@ static void hear(void *context UNUSED, const void *message, size_t length)
 
 static void pass(void)
 {
-    watcher_pass(watcher, now += 100, NULL);
+    watcher_pass(watcher, now += 100, NULL, false);
 }
 
 /* The budget allows no walk but each rank's first. */
@@ -69,9 +68,7 @@ static void start(const struct fake_process *ranks, int count, struct limits lim
 static int teardown(void **state)
 {
     watcher_destroy(watcher);
-    need_sources_release(&local.need);
-    rank_list_release(&local.rank_list);
-    procfs_release(&local.fs);
+    local_node_release(&local);
     arena_release(&heard.arena);
     memset(&heard, 0, sizeof heard);
     return machine_teardown(state);
@@ -161,9 +158,9 @@ static void spikes_add_up_when_the_sampler_had_no_turn_for_long(void **state UNU
 /* Sleep as the sampler would. Returns for how long. */
 static int64_t tick(void)
 {
-    int64_t interval = watcher_interval(watcher);
+    int64_t interval = pace_interval(watcher);
 
-    watcher_tick(watcher, now += interval);
+    watcher_pass(watcher, now += interval, NULL, true);
     return interval;
 }
 
@@ -174,7 +171,7 @@ static int64_t rest(void)
     local.setup.sampling.longest_interval_ms = 1000;
     for (int64_t until = now + 60000; now < until;)
         tick();
-    return watcher_interval(watcher);
+    return pace_interval(watcher);
 }
 
 static void grow(struct fake_process *process, long anon)
@@ -208,7 +205,7 @@ static void the_interval_lengthens_at_rest_and_a_change_restores_it(void **state
     assert_int_equal(tick(), 100);
     assert_int_equal(rest(), 1000);
     local.setup.sampling.longest_interval_ms = 100;
-    assert_int_equal(watcher_interval(watcher), 100);
+    assert_int_equal(pace_interval(watcher), 100);
     local.setup.sampling.mappings = true;
     assert_int_equal(rest(), 100);
 }
@@ -259,11 +256,11 @@ static int64_t size_when_told(struct limits limits, int64_t *first_interval)
     struct fake_process process = {.pid = 10, .anon = 100000, .pss = 100000};
 
     start(&process, 1, limits);
-    watcher_allow(watcher, limits.job ? limits.job - process.pss * KIB : 0);
+    watcher->check.allowance = limits.job ? limits.job - process.pss * KIB : 0;
     *first_interval = rest();
     while (heard.incidents == 0 && (!limits.job || heard.tally.pss <= limits.job) &&
            process.anon * KIB < 4 * TIB) {
-        grow(&process, process.anon + 8 * KIB * watcher_interval(watcher));
+        grow(&process, process.anon + 8 * KIB * pace_interval(watcher));
         tick();
     }
     return process.anon * KIB;
@@ -299,10 +296,10 @@ static void only_a_near_limit_shortens_the_interval(void **state UNUSED)
 
     start(&process, 1, (struct limits){.rank = TIB, .job = 4 * TIB});
     assert_int_equal(rest(), 100);
-    watcher_allow(watcher, TIB);
-    assert_int_equal(watcher_interval(watcher), 1000);
-    watcher_allow(watcher, GIB);
-    assert_int_equal(watcher_interval(watcher), 100);
+    watcher->check.allowance = TIB;
+    assert_int_equal(pace_interval(watcher), 1000);
+    watcher->check.allowance = GIB;
+    assert_int_equal(pace_interval(watcher), 100);
 }
 
 static void a_full_cgroup_keeps_the_interval(void **state UNUSED)
@@ -348,7 +345,7 @@ static void change_during_the_pass(struct fake_process process, long anon, long 
 
 static void confirm(void)
 {
-    watcher_pass(watcher, now += 60000, &(struct order){.kind = ORDER_CONFIRM, .round = 1});
+    watcher_pass(watcher, now += 60000, &(struct order){.kind = ORDER_CONFIRM, .round = 1}, false);
 }
 
 static int64_t exposed_kib(const char *path, long pss)
@@ -358,7 +355,7 @@ static int64_t exposed_kib(const char *path, long pss)
     machine_write("/proc/10/maps", "40000000-60000000 rw-s 00000000 00:01 7 %s\n", path);
     machine_memory(&(struct fake_process){.pid = 10, .anon = 1000, .shmem = 400000, .pss = pss});
     confirm();
-    return estimate_exposed(&rank(0)->estimate, &pool, &local.rank_list.ranks[0]->tree) / KIB;
+    return estimate_exposed(&pool, local.rank_list.ranks[0]) / KIB;
 }
 
 static void others_can_move_only_shared_memory_that_they_have_or_can_open(void **state UNUSED)
@@ -395,10 +392,10 @@ static void a_large_peak_is_walked_only_if_it_lasts(void **state UNUSED)
     for (int i = 0; i < 50; i++)
         pass();
     assert_int_equal(rank(0)->sample.pss, 10 * GIB);
-    assert_int_equal(rank(0)->estimate.walk_pss, 1000 * KIB);
+    assert_int_equal(rank(0)->walk.pss, 1000 * KIB);
     now += 10000;
     pass();
-    assert_int_equal(rank(0)->estimate.walk_pss, 10 * GIB);
+    assert_int_equal(rank(0)->walk.pss, 10 * GIB);
 }
 
 /* The node holds 10,000 KiB throughout. Its own limit and the job's rest on the same walks. */
@@ -499,7 +496,7 @@ static void passing_processes_leave_a_rank_readable(void **state UNUSED)
     start(&(struct fake_process){.pid = 10, .anon = 1000, .pss = 1000}, 1, (struct limits){0});
     assert_int_equal(rank(0)->sample.pss, 1000 * KIB);
     assert_int_equal(rank(0)->sample.quality, POINT_MEASURED);
-    assert_null(rank(0)->estimate.problem);
+    assert_null(rank(0)->problem);
 }
 
 static void a_rank_whose_forks_spoil_every_walk_is_still_read(void **state UNUSED)
@@ -679,7 +676,7 @@ static void kernel_memory_from_before_the_launch_is_not_the_jobs(void **state UN
     assert_int_equal(heard.update.need.total, 10 * MIB);
     machine_write(JOB "/memory.current", "%" PRId64 "\n", (int64_t)(42 * MIB));
     machine_write(JOB "/memory.stat", "kernel 33554432\nshmem 0\ninactive_file 0\nactive_file 0\n");
-    watcher_hurry(watcher);
+    watcher->urgent = true;
     pass();
     assert_int_equal(heard.update.need.kernel, 30 * MIB);
     assert_int_equal(heard.update.need.charge, 40 * MIB);
@@ -808,7 +805,7 @@ static void a_stranger_spoils_a_cgroup_when_it_comes(void **state UNUSED)
     machine_process(&(struct fake_process){.pid = 20, .parent = 5});
     machine_write(JOB "/other/cgroup.procs", "20\n");
     write_charge(JOB, 500 * MIB, 300 * MIB);
-    watcher_hurry(watcher);
+    watcher->urgent = true;
     pass();
     assert_int_equal(heard.update.need.charge, 12 * MIB);
     assert_int_equal(heard.update.need.total, 12 * MIB);
@@ -947,7 +944,7 @@ static void thinning_keeps_the_extremes(void **state UNUSED)
     int64_t low = INT64_MAX;
 
     start(NULL, 0, (struct limits){0});
-    series_init(&series, 32, 20000);
+    series = series_start(false, 20000);
     for (int64_t i = 0; i < 10000; i++) {
         int64_t value = i == 1234 ? GIB : i == 4321 ? KIB : (100 + i % 2 * 50) * MIB;
 
@@ -958,12 +955,12 @@ static void thinning_keeps_the_extremes(void **state UNUSED)
         low = min64(low, series.points[i].pss);
         assert_true(i == 0 || series.points[i - 1].time_ms < series.points[i].time_ms);
     }
-    assert_in_range(series.count, 4, 32);
+    assert_in_range(series.count, 4, series.capacity);
     assert_true(series.thinned);
     assert_int_equal(high, GIB);
     assert_int_equal(low, KIB);
     assert_in_range(series.statistics.pss.mean, 124 * MIB, 126 * MIB);
-    series_release(&series);
+    free(series.points);
 }
 
 #define watcher_test(name) cmocka_unit_test_setup_teardown(name, machine_setup, teardown)

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "agent/event_loop.h"
-#include "agent/rank_search.h"
 #include "analysis/runs/spool_job.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -45,6 +44,7 @@ static struct {
     const struct site_job *job;
     struct event_base *base;
     struct event_loop loop;
+    struct target target;
     struct rank_search search;
     struct record_output output;
     struct scheduler_query query;
@@ -62,7 +62,7 @@ static void write_entry(struct entry *entry)
 
 static void take_message(void *context, const void *message, size_t length)
 {
-    struct arena arena = {.string_home = &part.output.record.arena};
+    SCOPED(arena) arena = {.string_home = &part.output.record.arena};
     struct entry entry;
 
     (void)context;
@@ -75,13 +75,6 @@ static void take_message(void *context, const void *message, size_t length)
         peer_align(&part.clock, &entry, record_output_now(&part.output));
         write_entry(&entry);
     }
-    arena_release(&arena);
-}
-
-static void find_new_ranks(void *context)
-{
-    (void)context;
-    rank_search_continue(&part.search, false);
 }
 
 static bool was_requeued(void)
@@ -184,9 +177,6 @@ static void sample(const struct sampling *sampling)
 {
     const struct local_node_setup setup = {
         .policy = SITE_POLICY, .sampling = *sampling, .send = take_message};
-    struct procfs fs = {0};
-    struct target target = {TARGET_IS_JOB, part.job->id, .fs = &fs, .host = part.job->host,
-                            .is_from_outside = true};
     sigset_t stop;
 
     sigprocmask(SIG_BLOCK, NULL, &stop);
@@ -196,12 +186,13 @@ static void sample(const struct sampling *sampling)
     struct event *stopped =
         must(event_new(part.base, signals, EV_READ | EV_PERSIST, on_stop_signal, NULL));
     event_add(stopped, NULL);
-    sampler_node(part.loop.sampler)->need.unmapped.job_unix_ms =
-        unmapped_stamp_at_age(record_output_now(&part.output));
-    part.search =
-        (struct rank_search){.target = &target, .sampler = part.loop.sampler, .knows_start = true};
+    struct local_node *local = sampler_node(part.loop.sampler);
+    local->need.unmapped.job_unix_ms = unmapped_stamp_at_age(record_output_now(&part.output));
+    part.target = (struct target){TARGET_IS_JOB, part.job->id, .fs = &local->fs,
+                                  .host = part.job->host, .is_from_outside = true};
+    part.search = (struct rank_search){&part.target, local, part.loop.sampler, .knows_start = true};
     rank_search_begin(&part.search);
-    part.loop.before_run = find_new_ranks;
+    part.loop.search = &part.search;
     if (part.position == 0)
         scheduler_query_start(&part.query, must((void *)record_node(&part.output.record, 0)));
     else
@@ -209,13 +200,10 @@ static void sample(const struct sampling *sampling)
     part.idle_since_ms = now_ms();
     part.idle_patience_ms = FIRST_IDLE_MS;
     event_base_dispatch(part.base);
-    if (sampler_node(part.loop.sampler)->rank_list.count > 0)
+    if (local->rank_list.count > 0)
         sampler_flush(part.loop.sampler);
     event_free(stopped);
     event_loop_release(&part.loop);
-    rank_search_release(&part.search);
-    target_release(&target);
-    procfs_release(&fs);
 }
 
 /* A job has no final state until the epilogs of all its nodes are over. */
@@ -251,8 +239,9 @@ static void write_last_word(struct end end)
 /* The job names the file, so it is opened only as its user, and must be a plain file of theirs. */
 static void explain_kill(const char *path)
 {
-    struct record record = {0};
-    struct buffer cause = {0}, command = {0};
+    SCOPED(record) record = {0};
+    SCOPED(buffer) cause = {0};
+    SCOPED(buffer) command = {0};
     struct error error;
     struct stat status;
     char clean[1024];
@@ -275,9 +264,6 @@ static void explain_kill(const char *path)
                     buffer_text(&command));
         close(fd);
     }
-    buffer_release(&command);
-    buffer_release(&cause);
-    record_release(&record);
 }
 
 void site_watch(const struct site_job *job)

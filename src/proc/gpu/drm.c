@@ -3,20 +3,14 @@
 #include "proc/gpu/inventory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
 #include "proc/gpu/presence.h"
 
 enum {
     MAX_CLIENTS = 16384
-};
-
-struct client {
-    const struct inventory_device *device;
-    int64_t id;
 };
 
 struct fdinfo {
@@ -30,9 +24,7 @@ struct fdinfo {
 
 static int64_t read_size(struct inventory *inventory, const char *name, const char *file)
 {
-    const char *text = procfs_read(inventory->fs, "/sys/class/drm/%s/device/%s", name, file);
-
-    return text ? procfs_number(text) : UNKNOWN;
+    return procfs_number(procfs_read(inventory->fs, "/sys/class/drm/%s/device/%s", name, file));
 }
 
 static void enter_card(struct inventory *inventory, const char *name)
@@ -55,7 +47,7 @@ static void enter_card(struct inventory *inventory, const char *name)
     if (device->device.memory == UNKNOWN)
         device->device.memory = read_size(inventory, name, "tile0/physical_vram_size_bytes");
     snprintf(text, sizeof text, "/dev/dri/%.32s", name);
-    device->is_denied = inventory_is_denied(inventory, text);
+    device->is_denied = !procfs_allows(inventory->fs, text, R_OK);
 }
 
 /* What follows the colon if the line is `key` and a region of the device's own memory, or NULL. */
@@ -98,17 +90,14 @@ static void take_line(struct fdinfo *info, const char *line)
     }
 }
 
-struct clients {
-    struct client *all;
-    size_t count;
-};
-
-static bool is_new(struct clients *clients, struct client client)
+/* One that several descriptors or processes share counts once. */
+static bool is_new(struct inventory *inventory, struct inventory_device *device, int64_t client)
 {
-    for (size_t i = 0; i < clients->count; i++)
-        if (clients->all[i].device == client.device && clients->all[i].id == client.id)
+    for (size_t i = 0; i < device->client_count; i++)
+        if (device->clients[i] == client)
             return false;
-    *XAPPEND(clients->all, clients->count) = client;
+    *INVENTORY_APPEND(inventory, device->clients, device->client_count) = client;
+    inventory->client_count++;
     return true;
 }
 
@@ -120,7 +109,7 @@ static void add_client(struct holding *holding, int64_t bytes, const char *probl
 }
 
 static void read_descriptor(struct inventory *inventory, size_t process,
-                            const struct device_file *file, struct clients *clients)
+                            const struct device_file *file)
 {
     struct fdinfo info = {.client = UNKNOWN};
     struct drm_card card;
@@ -139,9 +128,9 @@ static void read_descriptor(struct inventory *inventory, size_t process,
     int64_t bytes = info.has_resident ? info.resident : info.has_older ? info.older : UNKNOWN;
     if (info.client == UNKNOWN)
         bytes = UNKNOWN;
-    else if (clients->count == MAX_CLIENTS)
+    else if (inventory->client_count == MAX_CLIENTS)
         inventory->problem = "the ranks have more than 16,384 DRM clients";
-    else if (!is_new(clients, (struct client){device, info.client}))
+    else if (!is_new(inventory, device, info.client))
         return;
     add_client(inventory_holding(inventory, device, process), bytes,
                "this kernel's driver does not give a process's GPU memory");
@@ -150,7 +139,6 @@ static void read_descriptor(struct inventory *inventory, size_t process,
 void drm_read(struct inventory *inventory)
 {
     size_t first = inventory->device_count;
-    struct clients clients = {0};
 
     FOR_EACH_NAME (card, inventory->fs, "/sys/class/drm")
         enter_card(inventory, card.name);
@@ -163,7 +151,6 @@ void drm_read(struct inventory *inventory)
                            "permission denied to list a rank's descriptors");
         for (size_t j = 0; j < files->count && !inventory->problem; j++)
             if (text_starts_with(files->all[j].path, "/dev/dri/"))
-                read_descriptor(inventory, i, &files->all[j], &clients);
+                read_descriptor(inventory, i, &files->all[j]);
     }
-    free(clients.all);
 }

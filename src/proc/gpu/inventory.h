@@ -3,6 +3,7 @@
 #ifndef PROC_GPU_INVENTORY_H
 #define PROC_GPU_INVENTORY_H
 
+#include "base/alloc.h"
 #include "base/arena.h"
 #include "proc/procfs.h"
 #include "record/entry.h"
@@ -23,7 +24,10 @@ struct holding {
 struct inventory_device {
     struct gpu_device device;
     bool is_denied; /* to us, so it is left out unless a rank may be using it */
+    bool is_busy;   /* in use, though by nobody that its driver lists */
     struct holding *holdings;
+    int64_t *clients; /* the ids of its DRM clients so far */
+    size_t client_count;
 };
 
 struct device_file {
@@ -47,14 +51,17 @@ struct inventory {
     struct device_files *files;
     struct inventory_device devices[MAX_GPU_DEVICES];
     size_t device_count;
+    size_t client_count; /* of all devices */
     const char *problem; /* why a driver says nothing */
-    struct arena arena;
+    struct arena *arena; /* holds it, and all that it points to */
 };
+
+#define INVENTORY_APPEND(inventory, array, count)                                                  \
+    ((__typeof__(array))must(ARENA_APPEND((inventory)->arena, array, count)))
 
 /* The processes of one rank must be together. */
 struct inventory *inventory_create(struct procfs *fs, const struct gpu_process *processes,
-                                   size_t count);
-void inventory_destroy(struct inventory *inventory);
+                                   size_t count, struct arena *arena);
 
 /* The device with this id, or NULL. The second adds it if need be, with its sizes UNKNOWN; past the
  * limit it gives NULL, and the inventory has a problem. */
@@ -73,16 +80,14 @@ void inventory_doubt_all(struct inventory *inventory, struct inventory_device *d
                          const char *why);
 
 const struct device_files *inventory_files(struct inventory *inventory, size_t process);
+bool device_files_include(const struct device_files *files, const char *path);
 
 /* Drivers list processes by the host's pids. In a pid namespace such a number may be another
  * process's, so there it is believed only of one that has `device_file` open. */
 bool inventory_is_contained(struct inventory *inventory);
 bool inventory_can_be_user(struct inventory *inventory, pid_t pid, const char *device_file);
 
-/* Whether we may not open a file of /dev, such as one that a cgroup keeps from us. */
-bool inventory_is_denied(const struct inventory *inventory, const char *device_file);
-
-/* The result, which lasts as long as the inventory. */
+/* The result, which is in the arena. */
 struct gpu_use inventory_conclude(struct inventory *inventory);
 
 /* The drivers, each in the file of its name. */

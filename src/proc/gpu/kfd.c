@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "proc/gpu/presence.h"
 
@@ -39,16 +38,14 @@ static struct inventory_device *device_of_node(struct inventory *inventory, cons
 
 static void read_node(struct inventory *inventory, const char *node)
 {
-    const char *text = procfs_read(inventory->fs, KFD "/topology/nodes/%s/gpu_id", node);
-    int64_t id = text ? procfs_number(text) : UNKNOWN;
+    int64_t id = procfs_number(procfs_read(inventory->fs, KFD "/topology/nodes/%s/gpu_id", node));
     struct inventory_device *device = id > 0 ? device_of_node(inventory, node) : NULL;
 
     for (size_t i = 0; device && i < inventory->process_count; i++) {
         struct holding *holding = inventory_holding(inventory, device, i);
+        int64_t bytes = procfs_number(procfs_read(inventory->fs, KFD "/proc/%d/vram_%" PRId64,
+                                                  inventory->processes[i].pid, id));
 
-        text = procfs_read(inventory->fs, KFD "/proc/%d/vram_%" PRId64, inventory->processes[i].pid,
-                           id);
-        int64_t bytes = text ? procfs_number(text) : UNKNOWN;
         if (bytes != UNKNOWN) {
             holding->listed = sum_known(holding->listed, bytes);
             holding->is_listed = true;
@@ -59,12 +56,9 @@ static void read_node(struct inventory *inventory, const char *node)
 /* Without KFD's figures, a buffer that is mapped to peers cannot be told from several. */
 static void doubt_peers(struct inventory *inventory, size_t process)
 {
-    const struct device_files *files = inventory_files(inventory, process);
-    bool computes = false;
+    bool computes = device_files_include(inventory_files(inventory, process), "/dev/kfd");
     size_t held = 0;
 
-    for (size_t i = 0; i < files->count; i++)
-        computes |= strcmp(files->all[i].path, "/dev/kfd") == 0;
     for (size_t i = 0; computes && i < inventory->device_count; i++) {
         const struct holding *holding =
             inventory_holding(inventory, &inventory->devices[i], process);

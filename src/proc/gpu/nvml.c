@@ -2,14 +2,12 @@
 #include "proc/gpu/inventory.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -69,8 +67,6 @@ struct look {
     size_t answered; /* devices */
     bool has_denial;
     bool has_mig;
-    struct inventory_device *busy[MAX_GPU_DEVICES]; /* in use, though by nobody that is listed */
-    size_t busy_count;
 };
 
 #define BIND(member, symbol) (nvml.member = (__typeof__(nvml.member))dlsym(nvml.library, symbol))
@@ -154,7 +150,7 @@ static void merge(struct look *look, size_t first, struct user user)
             return;
         }
     }
-    *XAPPEND(look->users, look->user_count) = user;
+    *INVENTORY_APPEND(look->inventory, look->users, look->user_count) = user;
 }
 
 static int read_list(struct look *look, struct inventory_device *device, nvml_abi_device handle,
@@ -284,8 +280,8 @@ static void read_device(struct look *look, nvml_abi_device handle, nvml_abi_devi
         inventory_doubt_all(look->inventory, device, explain(status));
     else if (look->user_count == users && inventory_is_contained(look->inventory) &&
              nvml.memory_v2 && nvml.memory_v2(handle, &newer) == NVML_ABI_SUCCESS &&
-             to_size(newer.used) > BUSY_BYTES && look->busy_count < MAX_GPU_DEVICES)
-        look->busy[look->busy_count++] = device;
+             to_size(newer.used) > BUSY_BYTES)
+        device->is_busy = true;
 }
 
 static void fail_device(struct look *look, const char *place, int status)
@@ -401,10 +397,10 @@ static void attribute(const struct look *look)
         }
     }
     /* Some drivers list nobody in a namespace. */
-    for (size_t i = 0; i < look->busy_count && look->user_count == 0; i++)
-        for (size_t j = 0; j < inventory->process_count; j++)
+    for (size_t i = 0; i < inventory->device_count && look->user_count == 0; i++)
+        for (size_t j = 0; inventory->devices[i].is_busy && j < inventory->process_count; j++)
             if (may_have_open(inventory, j, UNKNOWN))
-                inventory_doubt(inventory, look->busy[i], j,
+                inventory_doubt(inventory, &inventory->devices[i], j,
                                 "NVIDIA's driver lists no processes in this pid namespace");
 }
 
@@ -426,6 +422,5 @@ bool nvml_read(struct inventory *inventory)
         installed++;
     if (look.has_denial && look.answered == 0)
         inventory->problem = DENIED;
-    free(look.users);
     return look.has_denial || look.has_mig || installed != count;
 }

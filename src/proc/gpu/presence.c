@@ -1,6 +1,5 @@
 #include "proc/gpu/presence.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,18 +30,10 @@ bool drm_card_read(struct procfs *fs, const char *name, struct drm_card *card)
                               (is_intel && strcmp(card->address, INTEGRATED_ADDRESS) != 0));
 }
 
-static bool exists(const struct procfs *fs, const char *path)
-{
-    int fd = procfs_open(fs, O_PATH, "%s", path);
-
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
-}
-
 bool gpu_has_nvidia_driver(const struct procfs *fs)
 {
-    return exists(fs, "/dev/nvidiactl") || exists(fs, "/usr/lib/wsl/lib/libnvidia-ml.so.1");
+    return procfs_allows(fs, "/dev/nvidiactl", F_OK) ||
+           procfs_allows(fs, "/usr/lib/wsl/lib/libnvidia-ml.so.1", F_OK);
 }
 
 bool gpu_is_present(struct procfs *fs)

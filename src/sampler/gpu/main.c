@@ -1,9 +1,7 @@
 /* memprofile-gpu: asks a host's GPU drivers on behalf of its sampler. See reader.h. */
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -79,13 +77,22 @@ static struct helper *find_helper(struct inventory *inventory, size_t process, c
 
 static bool send_entry(int socket, struct entry entry)
 {
-    struct buffer message = {0};
+    SCOPED(buffer) message = {0};
 
     wire_encode(&entry, &message);
-    bool sent = !message.failed && message.length <= GPU_MAX_MESSAGE &&
-                send(socket, message.data, message.length, MSG_NOSIGNAL) > 0;
-    buffer_release(&message);
-    return sent;
+    return !message.failed && message.length <= GPU_MAX_MESSAGE &&
+           send(socket, message.data, message.length, MSG_NOSIGNAL) > 0;
+}
+
+/* Wait for an entry of this kind. */
+static bool receive(int socket, enum entry_kind kind, struct arena *arena, struct entry *entry)
+{
+    static char message[GPU_MAX_MESSAGE];
+
+    poll(&(struct pollfd){socket, POLLIN, 0}, 1, -1);
+    ssize_t length = TEMP_FAILURE_RETRY(recv(socket, message, sizeof message, 0));
+    return length > 0 && wire_decode(message, (size_t)length, arena, entry, NULL) == 0 &&
+           entry->kind == kind;
 }
 
 static void ask(const struct inventory *inventory, struct helper *helper)
@@ -122,15 +129,12 @@ static void add_device(struct inventory *inventory, const struct gpu_use *use,
 /* A driver that hangs there holds us up, as it would here. */
 static void take_answer(struct inventory *inventory, struct helper *helper)
 {
-    static char message[GPU_MAX_MESSAGE];
     const struct gpu_use *use = &helper->answer.use;
     struct entry entry;
 
-    poll(&(struct pollfd){helper->socket, POLLIN, 0}, 1, -1);
-    ssize_t length = recv(helper->socket, message, sizeof message, 0);
     helper->state = HELPER_IDLE;
-    if (length <= 0 || wire_decode(message, (size_t)length, &inventory->arena, &entry, NULL) < 0 ||
-        entry.kind != ENTRY_GPU_ANSWER || entry.gpu_answer.use.device_count == 0)
+    if (!receive(helper->socket, ENTRY_GPU_ANSWER, inventory->arena, &entry) ||
+        entry.gpu_answer.use.device_count == 0)
         return;
     helper->state = HELPER_ANSWERED;
     helper->answer = entry.gpu_answer;
@@ -159,7 +163,7 @@ static void visit_denied(struct inventory *inventory, size_t process, bool may_a
         struct inventory_device *device;
 
         if ((nvml_minor_of_file(path) == UNKNOWN && !text_starts_with(path, "/dev/nvidia-caps/")) ||
-            !inventory_is_denied(inventory, path))
+            procfs_allows(inventory->fs, path, R_OK))
             continue;
         struct helper *helper = may_ask ? find_helper(inventory, process, path) : NULL;
         if (is_asking && helper && helper->state == HELPER_IDLE)
@@ -200,12 +204,10 @@ static void *leave_with_sampler(void *unused)
     _exit(0);
 }
 
-static void answer_question(struct procfs *fs, const struct gpu_question *question,
-                            bool is_required, bool is_confined, int64_t own_pss)
+static void answer_question(struct inventory *inventory, bool is_required, bool is_confined,
+                            int64_t own_pss)
 {
-    struct inventory *inventory =
-        inventory_create(fs, question->processes, question->process_count);
-    bool has_nvidia = gpu_has_nvidia_driver(fs);
+    bool has_nvidia = gpu_has_nvidia_driver(inventory->fs);
     const char *problem = has_nvidia || is_required ? nvml_start() : NULL;
 
     if ((has_nvidia || is_required) && !problem && nvml_read(inventory))
@@ -230,18 +232,17 @@ static void answer_question(struct procfs *fs, const struct gpu_question *questi
         answer.use = (struct gpu_use){.problem = "there are too many ranks and GPUs to list"};
         send_entry(STDIN_FILENO, (struct entry){ENTRY_GPU_ANSWER, .gpu_answer = answer});
     }
-    inventory_destroy(inventory);
 }
 
 int main(int argc, char **argv)
 {
-    static char message[GPU_MAX_MESSAGE];
     bool is_required = argc > 1 && strcmp(argv[1], GPU_REQUIRED_WORD) == 0;
-    int64_t daemon = argc > 1 ? procfs_number(argv[1]) : UNKNOWN; /* from the hook */
+    int64_t daemon = procfs_number(argc > 1 ? argv[1] : NULL); /* from the hook */
     struct procfs fs = {0};
     struct walk own = {.pss = UNKNOWN};
     pthread_t thread;
-    ssize_t length;
+    struct arena arena = {0};
+    struct entry entry;
 
     signals_ignore_all();
     if (daemon == UNKNOWN)
@@ -255,17 +256,13 @@ int main(int argc, char **argv)
     /* That can take seconds, which are better spent before the first question. */
     if (is_required || gpu_has_nvidia_driver(&fs))
         nvml_start();
-    for (size_t i = 0;
-         (length = TEMP_FAILURE_RETRY(recv(STDIN_FILENO, message, sizeof message, 0))) > 0; i++) {
-        struct arena arena = {0};
-        struct entry entry;
+    for (size_t i = 0; receive(STDIN_FILENO, ENTRY_GPU_QUESTION, &arena, &entry); i++) {
+        const struct gpu_question *question = &entry.gpu_question;
 
-        if (wire_decode(message, (size_t)length, &arena, &entry, NULL) < 0 ||
-            entry.kind != ENTRY_GPU_QUESTION)
-            break;
         if (i % OWN_WALK_PERIOD == 0 && process_walk(&fs, getpid(), &own) < 0)
             own.pss = UNKNOWN;
-        answer_question(&fs, &entry.gpu_question, is_required, daemon != UNKNOWN, own.pss);
+        answer_question(inventory_create(&fs, question->processes, question->process_count, &arena),
+                        is_required, daemon != UNKNOWN, own.pss);
         arena_release(&arena);
     }
     /* A driver's exit handlers may hang too. */

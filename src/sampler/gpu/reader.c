@@ -1,6 +1,5 @@
 #include "sampler/gpu/reader.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -8,13 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/install.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "proc/gpu/presence.h"
-#include "proc/process.h"
 #include "record/wire.h"
 
 enum {
@@ -66,7 +63,7 @@ struct gpu_reader *gpu_reader_create(struct local_node *local, int events, gpu_l
 /* A launcher's daemon reaps all its children, and may have given the pid to a rank since. */
 static void reap(struct gpu_reader *reader)
 {
-    if (reader->pid && reader->local->setup.daemon != getpid())
+    if (reader->pid && reader->local->rank_list.daemon.pid != getpid())
         waitpid(reader->pid, NULL, WNOHANG);
     reader->pid = 0;
 }
@@ -127,7 +124,7 @@ static bool is_passed_on(const char *variable)
 int gpu_process_start(struct procfs *fs, bool is_required, pid_t *pid, struct error *error)
 {
     char path[PATH_MAX];
-    struct process_words words = {0};
+    SCOPED(process_words) words = {0};
     struct subprocess process;
 
     if (install_find_for_sampler(GPU_FILE, path, error) < 0)
@@ -144,7 +141,6 @@ int gpu_process_start(struct procfs *fs, bool is_required, pid_t *pid, struct er
         .has_own_group = true,
         .blocks_signals = true};
     subprocess_start(&process, &setup, error);
-    process_words_release(&words);
     *pid = process.pid;
     return process.fds[0];
 }
@@ -168,20 +164,16 @@ static void start(struct gpu_reader *reader)
 
 static bool take_answer(struct gpu_reader *reader, size_t length)
 {
+    arena_release(&reader->arena);
     char *message = malloc(length);
-    struct arena arena = {0};
     struct entry entry;
     bool good = message && recv(reader->socket, message, length, MSG_DONTWAIT) == (ssize_t)length &&
-                wire_decode(message, length, &arena, &entry, NULL) == 0 &&
+                wire_decode(message, length, &reader->arena, &entry, NULL) == 0 &&
                 entry.kind == ENTRY_GPU_ANSWER && reader->unanswered > 0;
 
     free(message);
-    if (!good) {
-        arena_release(&arena);
+    if (!good)
         return false;
-    }
-    arena_release(&reader->arena);
-    reader->arena = arena;
     reader->use = entry.gpu_answer.use;
     reader->local->helper_pss = max64(entry.gpu_answer.own_pss, 0);
     reader->local->helper_cpu_us = reader->earlier_cpu_us + entry.gpu_answer.cpu_us;
@@ -214,28 +206,24 @@ static void take_answers(struct gpu_reader *reader)
 
 static bool ask(struct gpu_reader *reader)
 {
-    const struct rank_list *rank_list = &reader->local->rank_list;
     struct gpu_question question = {0};
-    struct buffer message = {0};
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) message = {0};
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        for (size_t j = 0; rank->started && j < rank->tree.count; j++) {
-            struct gpu_process *slot = APPEND(question.processes, question.process_count);
+    FOR_EACH_RANK (rank, &reader->local->rank_list)
+        for (size_t i = 0; rank->started && i < rank->tree.count; i++) {
+            struct gpu_process *slot =
+                ARENA_APPEND(&arena, question.processes, question.process_count);
 
             message.failed |= !slot;
             if (slot)
                 *slot = (struct gpu_process){rank->step, rank->number,
-                                             rank->tree.members[j].identity.pid};
+                                             rank->tree.members[i].identity.pid};
         }
-    }
     wire_encode(&(struct entry){ENTRY_GPU_QUESTION, .gpu_question = question}, &message);
     bool fits = !message.failed && message.length <= GPU_MAX_MESSAGE;
     bool sent =
         fits && send(reader->socket, message.data, message.length, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
-    free(question.processes);
-    buffer_release(&message);
     reader->asked_ms = now_ms();
     if (sent && reader->unanswered++ == 0)
         reader->silent_since_ms = reader->asked_ms;
@@ -245,21 +233,13 @@ static bool ask(struct gpu_reader *reader)
     return sent;
 }
 
-static bool has_running_rank(const struct rank_list *rank_list)
-{
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_is_running(rank_list->ranks[i]))
-            return true;
-    return false;
-}
-
 int64_t gpu_reader_due(const struct gpu_reader *reader)
 {
     if (!reader || reader->local->rank_list.count == 0 || reader->is_dismissed)
         return NEVER;
     if (reader->unanswered > 0)
         return reader->silent_since_ms + (reader->is_late ? GIVE_UP_MS : LATE_MS);
-    bool follows = reader->listen && has_running_rank(&reader->local->rank_list);
+    bool follows = reader->listen && rank_list_sum(&reader->local->rank_list).rss > 0;
     if (reader->socket < 0)
         return follows || !reader->start_ms ? reader->start_ms : NEVER;
     return follows ? reader->asked_ms + max64(reader->local->setup.sampling.interval_ms, PERIOD_MS)

@@ -1,22 +1,15 @@
 #include "sampler/need/need.h"
-#include "base/clock.h"
-#include "base/text.h"
-#include "launchers/launcher.h"
-#include <stdlib.h>
+
 #include <string.h>
+
+#include "base/clock.h"
+#include "launchers/launcher.h"
 
 enum {
     /* At its limit a cgroup trades cache for other memory, and its usage stands still. */
     LONGEST_UNREAD_MS = 5000,
     JUST_LAUNCHED_MS = 5000
 };
-
-static void own_cgroup_release(struct own_cgroup *own)
-{
-    procfs_forget(&own->usage_file);
-    free(own->folder);
-    cgroup_mount_release(&own->mount);
-}
 
 static bool cut_to_scheduler_job(char *folder)
 {
@@ -26,46 +19,34 @@ static bool cut_to_scheduler_job(char *folder)
     return false;
 }
 
-/* The deepest cgroup that holds the largest process of every running rank, or NULL. It is never
- * deeper than a scheduler's job, and `is_job` tells whether it is one. */
-static char *common_folder(struct own_cgroup *own, const struct rank_list *rank_list, bool *is_job)
+/* The deepest cgroup that holds the largest process of every running rank, or "". It is never
+ * deeper than a scheduler's job. Returns whether it is one. */
+static bool find_common_folder(const struct rank_list *rank_list, char common[static PATH_MAX])
 {
-    char *common = NULL;
+    char folder[PATH_MAX];
     size_t job_length = 0;
+    bool is_first = true;
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        if (!rank_is_running(rank_list->ranks[i]))
+    *common = '\0';
+    FOR_EACH_RANK (rank, rank_list) {
+        if (!rank_is_running(rank) ||
+            !cgroup_find(rank_list->fs, tree_largest(&rank->tree)->identity.pid, folder) ||
+            !*folder)
             continue;
-        pid_t pid = tree_largest(&rank_list->ranks[i]->tree)->identity.pid;
-        char *folder = cgroup_find(rank_list->fs, &own->mount, pid);
-        struct identity identity;
-
-        /* A process that is exiting claims to be in the root cgroup. */
-        if (folder && process_identify(rank_list->fs, pid, &identity) == 0 &&
-            identity.wait_status == UNKNOWN) {
-            if (cut_to_scheduler_job(folder))
-                job_length = strlen(folder);
-            if (!common)
-                common = strdup(folder);
-            while (common && !path_is_within(folder, common))
-                *strrchr(common, '/') = '\0';
-        }
-        free(folder);
+        if (cut_to_scheduler_job(folder))
+            job_length = strlen(folder);
+        if (is_first)
+            memcpy(common, folder, strlen(folder) + 1);
+        is_first = false;
+        while (!path_is_within(folder, common))
+            *strrchr(common, '/') = '\0';
     }
-    *is_job = common && job_length > 0 && strlen(common) == job_length;
-    return common;
+    return job_length > 0 && strlen(common) == job_length;
 }
 
-struct census {
-    const struct rank_list *rank_list;
-    pid_t daemon;
-};
-
-static bool is_no_stranger(void *context, pid_t pid)
+static bool is_no_stranger(void *rank_list, pid_t pid)
 {
-    const struct census *census = context;
-
-    return rank_list_kinship(census->rank_list, census->daemon, pid) != KIN_STRANGER;
+    return !rank_list_is_stranger(rank_list, pid);
 }
 
 /* A login session keeps the charge for all that was ever done in it. */
@@ -74,42 +55,24 @@ static bool is_login_session(const char *folder)
     return strstr(folder, "/user.slice/") && strstr(folder, "/session-");
 }
 
-static bool is_just_launched(const struct rank_list *rank_list)
+static void find(struct own_cgroup *own, struct rank_list *rank_list)
 {
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        if (rank->root.pid && process_age_ms(&rank->root) > JUST_LAUNCHED_MS)
-            return false;
-    }
-    return true;
-}
-
-static void find(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
-{
-    struct procfs *fs = rank_list->fs;
-    bool is_own;
-    char *folder = common_folder(own, rank_list, &is_own);
+    char folder[PATH_MAX];
+    bool is_job = find_common_folder(rank_list, folder);
 
     /* The ranks have gone, and what they left is still charged where they were. */
-    if (!folder && own->folder) {
-        folder = strdup(own->folder);
-        is_own = folder && own->is_job;
-    }
-    own->is_job = is_own;
-    if (folder && !is_own)
-        is_own =
-            !is_login_session(folder) && cgroup_cut_to_charged(fs, &own->mount, folder) &&
-            cgroup_all_processes(fs, folder, is_no_stranger, &(struct census){rank_list, daemon});
-    if (!is_own) {
-        free(folder);
-        folder = NULL;
-    }
-    if (!text_equal(folder, own->folder))
-        own->earlier_kernel = is_just_launched(rank_list) ? INT64_MAX : 0;
+    if (!*folder && own->folder)
+        memcpy(folder, own->folder, strlen(own->folder) + 1);
+    else
+        own->is_job = is_job;
+    bool is_own =
+        own->is_job || (!is_login_session(folder) && cgroup_cut_to_charged(rank_list->fs, folder) &&
+                        cgroup_all_processes(rank_list->fs, folder, is_no_stranger, rank_list));
+    const char *found = is_own ? arena_text(&rank_list->arena, folder) : NULL;
+    if (found != own->folder)
+        own->earlier_kernel = rank_list_age_ms(rank_list) <= JUST_LAUNCHED_MS ? INT64_MAX : 0;
     procfs_forget(&own->usage_file);
-    free(own->folder);
-    own->folder = folder;
+    own->folder = found;
     own->usage = UNKNOWN;
 }
 
@@ -125,13 +88,13 @@ static void leave_out_earlier_kernel(struct own_cgroup *own, int64_t page_tables
 
 static void read_charge(struct own_cgroup *own, struct procfs *fs, const struct counters *ranks)
 {
-    int64_t usage = own->folder ? cgroup_usage(fs, &own->mount, own->folder, &own->usage_file) : 0;
+    int64_t usage = own->folder ? cgroup_usage(fs, own->folder, &own->usage_file) : 0;
 
     if (!own->folder || usage == UNKNOWN) {
         own->charge = CGROUP_CHARGE_UNKNOWN;
     } else if (usage != own->usage || ranks->swap != own->ranks_swap ||
                now_ms() - own->read_ms > LONGEST_UNREAD_MS) {
-        own->charge = cgroup_read_charge(fs, &own->mount, own->folder, usage);
+        own->charge = cgroup_read_charge(fs, own->folder, usage);
         own->read_ms = now_ms();
         own->ranks_swap = ranks->swap;
         leave_out_earlier_kernel(own, ranks->page_tables);
@@ -139,20 +102,15 @@ static void read_charge(struct own_cgroup *own, struct procfs *fs, const struct 
     own->usage = usage;
 }
 
-void own_cgroup_sample(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon)
+void own_cgroup_sample(struct own_cgroup *own, struct rank_list *rank_list)
 {
-    struct counters ranks = {0};
+    const struct counters ranks = rank_list_sum(rank_list);
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        ranks.rss += rank_list->ranks[i]->tree.sum.rss;
-        ranks.swap += rank_list->ranks[i]->tree.sum.swap;
-        ranks.page_tables += rank_list->ranks[i]->tree.sum.page_tables;
-    }
     read_charge(own, rank_list->fs, &ranks);
     /* A rank may move to another cgroup as it starts, and a rise may be a newcomer's. */
     if (ranks.rss > own->checked_rss + own->checked_rss / 8 ||
         own->charge.used > own->checked_charge + own->checked_charge / 16) {
-        find(own, rank_list, daemon);
+        find(own, rank_list);
         read_charge(own, rank_list->fs, &ranks);
         own->checked_rss = max64(own->checked_rss, ranks.rss);
         own->checked_charge = max64(own->checked_charge, own->charge.used);
@@ -161,58 +119,35 @@ void own_cgroup_sample(struct own_cgroup *own, const struct rank_list *rank_list
 
 void need_sources_release(struct need_sources *sources)
 {
-    own_cgroup_release(&sources->cgroup);
-    unmapped_release(&sources->unmapped);
+    procfs_forget(&sources->cgroup.usage_file);
+    candidates_release(&sources->unmapped.last);
 }
 
-struct outside_pss outside_pss_counted(const struct rank_list *rank_list)
-{
-    struct outside_pss sum = {0};
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        sum.swap += max64(rank_list->ranks[i]->tree.sum.swap, 0);
-        sum.hugetlb += max64(rank_list->ranks[i]->tree.sum.hugetlb, 0);
-    }
-    return sum;
-}
-
-/* No file says how many processes share a huge page, so the machine's count bounds the ranks'. */
-struct outside_pss outside_pss_measure(const struct rank_list *rank_list)
-{
-    struct outside_pss sum = {.hugetlb = outside_pss_counted(rank_list).hugetlb};
-    int64_t machine = sum.hugetlb > 0 ? hugetlb_total(rank_list->fs) : UNKNOWN;
-
-    for (size_t i = 0; i < rank_list->count; i++)
-        sum.swap += tree_swap(&rank_list->ranks[i]->tree);
-    if (machine != UNKNOWN)
-        sum.hugetlb = min64(sum.hugetlb, machine);
-    return sum;
-}
-
-struct need need_measure(struct need_sources *sources, const struct rank_list *rank_list,
-                         pid_t daemon, const struct pss_parts *ranks)
+struct need need_measure(struct need_sources *sources, struct rank_list *rank_list,
+                         struct pss_parts *ranks)
 {
     const struct cgroup_charge *charge = &sources->cgroup.charge;
-    struct need need = {UNKNOWN,
-                        charge->used,
-                        UNKNOWN,
-                        charge->kernel,
-                        ranks->reclaimable,
-                        max64(ranks->outside.swap, charge->swap),
-                        sources->cgroup.mount.charges_hugetlb ? ranks->outside.hugetlb : 0};
+    const struct counters counted = rank_list_sum(rank_list);
+    /* No file says how many processes share a huge page, so the machine's count bounds the ranks'.
+     */
+    int64_t machine = counted.hugetlb > 0 ? hugetlb_total(rank_list->fs) : UNKNOWN;
     int64_t in_pss = max64(ranks->shmem, 0);
-    int64_t page_tables = 0;
 
-    for (size_t i = 0; i < rank_list->count; i++)
-        page_tables += rank_list->ranks[i]->tree.sum.page_tables;
-    need.kernel = max64(need.kernel, page_tables);
+    ranks->hugetlb = machine == UNKNOWN ? counted.hugetlb : min64(counted.hugetlb, machine);
+    FOR_EACH_RANK (rank, rank_list)
+        ranks->swap += tree_swap(&rank->tree);
+    struct need need = {.total = UNKNOWN,
+                        .charge = charge->used,
+                        .kernel = max64(charge->kernel, counted.page_tables),
+                        .reclaimable = ranks->reclaimable,
+                        .swap = max64(ranks->swap, charge->swap),
+                        .hugetlb = rank_list->fs->cgroups.charges_hugetlb ? ranks->hugetlb : 0};
     /* The launches of a script have samplers of their own, and PSS that this one does not see. */
     if (charge->shmem != UNKNOWN)
         need.unmapped_shared =
             max64(charge->shmem - max64(in_pss, rank_list->excluded_count ? charge->mapped : 0), 0);
     else
-        need.unmapped_shared =
-            unmapped_sample(&sources->unmapped, rank_list, daemon, in_pss, ranks->pss);
+        need.unmapped_shared = unmapped_sample(&sources->unmapped, rank_list, in_pss, ranks->pss);
     if (ranks->pss != UNKNOWN)
         need.total =
             ranks->pss + max64(need.unmapped_shared, 0) + need.kernel + need.swap + need.hugetlb;

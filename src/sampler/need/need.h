@@ -8,9 +8,8 @@
 
 /* The memory cgroup that the job has to itself on this host, if it has one. Start it zeroed. */
 struct own_cgroup {
-    struct cgroup_mount mount;
-    char *folder; /* NULL if there is none */
-    bool is_job;  /* a scheduler made it for the job, whatever is in it */
+    const char *folder; /* interned; NULL if there is none */
+    bool is_job;        /* a scheduler made it for the job, whatever is in it */
     int usage_file;
     int64_t usage, ranks_swap, read_ms; /* when `charge` was read */
     int64_t earlier_kernel; /* memory from before the launch, which is not in `charge` */
@@ -20,7 +19,7 @@ struct own_cgroup {
 
 /* Bring `folder` and `charge` up to date, after the ranks were counted.
  * While nothing changes, this is one short read. */
-void own_cgroup_sample(struct own_cgroup *own, const struct rank_list *rank_list, pid_t daemon);
+void own_cgroup_sample(struct own_cgroup *own, struct rank_list *rank_list);
 
 /* Start it zeroed. */
 struct need_sources {
@@ -28,30 +27,19 @@ struct need_sources {
     struct unmapped unmapped;
 };
 
-/* What a node's ranks hold that PSS leaves out. */
-struct outside_pss {
-    int64_t swap;
-    int64_t hugetlb;
-};
-
 /* The sum over a node's ranks, two parts of it, and what it leaves out. Any may be UNKNOWN. */
 struct pss_parts {
     int64_t pss;
     int64_t shmem;
     int64_t reclaimable;
-    struct outside_pss outside;
+    int64_t swap, hugetlb; /* with shared pages counted once, as far as that can be told */
 };
-
-/* The sums of their counters, which have a shared page in each process that maps it. */
-struct outside_pss outside_pss_counted(const struct rank_list *rank_list);
-
-/* The same with shared pages counted once, as far as that can be told. */
-struct outside_pss outside_pss_measure(const struct rank_list *rank_list);
 
 void need_sources_release(struct need_sources *sources);
 
-/* The need now. The ranks must have been counted, and then sources->cgroup sampled. */
-struct need need_measure(struct need_sources *sources, const struct rank_list *rank_list,
-                         pid_t daemon, const struct pss_parts *ranks);
+/* The need now. The ranks must have been counted, and then sources->cgroup sampled. It fills in
+ * the swap and hugetlb of `ranks`. */
+struct need need_measure(struct need_sources *sources, struct rank_list *rank_list,
+                         struct pss_parts *ranks);
 
 #endif

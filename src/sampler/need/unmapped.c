@@ -1,9 +1,7 @@
 #include "sampler/need/unmapped.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 
 #define LEAST_CHANGE MIB
@@ -22,6 +20,7 @@ enum owner {
 };
 
 struct candidate {
+    struct candidate *next;
     struct shmem_id id;
     int64_t bytes;
     enum owner owner;
@@ -29,49 +28,42 @@ struct candidate {
 };
 
 struct search {
-    const struct unmapped *last;
+    const struct unmapped *unmapped;
     const struct rank_list *rank_list;
-    pid_t daemon;
-    struct candidate *candidates;
-    size_t count;
+    struct candidates found;
     size_t mapped_count;
-    int64_t user;
 };
 
-void unmapped_release(struct unmapped *unmapped)
+void candidates_release(struct candidates *candidates)
 {
-    mount_table_release(&unmapped->mounts);
-    free(unmapped->candidates);
+    table_release(&candidates->by_id);
+    arena_release(&candidates->arena);
 }
 
-static int by_id(const void *a, const void *b)
+static struct candidate *look_up(const struct candidates *all, const struct shmem_id *id)
 {
-    const struct shmem_id *x = a;
-    const struct shmem_id *y = b;
-
-    if (x->device != y->device)
-        return x->device < y->device ? -1 : 1;
-    return (x->number > y->number) - (x->number < y->number);
+    return table_get(&all->by_id, id, sizeof *id);
 }
 
-static struct candidate *look_up(struct candidate *all, size_t count, const struct shmem_id *id)
-{
-    return count ? bsearch(id, all, count, sizeof *all, by_id) : NULL;
-}
-
-/* `owner` is what the evidence of this search says; without any, the last verdict stands. */
+/* `owner` is what the evidence of this search says; without any, the last verdict stands. Several
+ * ranks may have a file open, and it may have several names. */
 static void add(struct search *search, const struct shmem_object *object, enum owner owner)
 {
-    const struct unmapped *last = search->last;
+    struct candidates *found = &search->found;
+    const struct candidate *before = look_up(&search->unmapped->last, &object->id);
+    struct candidate *candidate = look_up(found, &object->id);
 
-    if (object->user != search->user || object->made_unix_ms < last->launch_unix_ms)
+    if (candidate && owner == OWNER_JOB)
+        candidate->owner = OWNER_JOB;
+    if (candidate || object->user != geteuid() ||
+        object->made_unix_ms < search->unmapped->launch_unix_ms ||
+        !(candidate = arena_alloc(&found->arena, 1, sizeof *candidate)))
         return;
-    const struct candidate *before = look_up(last->candidates, last->count, &object->id);
-    struct candidate *slot = APPEND(search->candidates, search->count);
-    if (slot)
-        *slot = (struct candidate){object->id, object->bytes,
-                                   before && owner == OWNER_UNASKED ? before->owner : owner,
-                                   object->attached};
+    *candidate = (struct candidate){found->first, object->id, object->bytes,
+                                    before && owner == OWNER_UNASKED ? before->owner : owner,
+                                    object->attached};
+    if (table_put(&found->by_id, &candidate->id, sizeof candidate->id, candidate) == 0)
+        found->first = candidate;
 }
 
 static void add_named(void *search, const struct shmem_object *file)
@@ -84,18 +76,6 @@ static void add_open(void *search, const struct shmem_object *file)
     add(search, file, OWNER_JOB);
 }
 
-/* With a buffer of its own, as it is called while a file is being read. */
-static bool is_stranger(const struct search *search, pid_t pid)
-{
-    struct procfs fs = {.root = search->rank_list->fs->root};
-    struct rank_list rank_list = *search->rank_list;
-
-    rank_list.fs = &fs;
-    bool strange = rank_list_kinship(&rank_list, search->daemon, pid) == KIN_STRANGER;
-    procfs_release(&fs);
-    return strange;
-}
-
 static void add_segment(void *context, const struct shmem_object *segment)
 {
     struct search *search = context;
@@ -105,33 +85,16 @@ static void add_segment(void *context, const struct shmem_object *segment)
     if (rank_list_owner(rank_list, segment->creator) ||
         rank_list_owner(rank_list, segment->last_user))
         owner = OWNER_JOB;
-    else if (!look_up(search->last->candidates, search->last->count, &segment->id) &&
-             (segment->attached || is_stranger(search, segment->creator)))
+    else if (!look_up(&search->unmapped->last, &segment->id) &&
+             (segment->attached || rank_list_is_stranger(search->rank_list, segment->creator)))
         owner = OWNER_OTHER;
     add(search, segment, owner);
-}
-
-/* Several ranks may have a file open, and it may have several names. */
-static void merge_duplicates(struct search *search)
-{
-    size_t kept = 0;
-
-    array_sort(search->candidates, search->count, sizeof *search->candidates, by_id);
-    for (size_t i = 0; i < search->count; i++) {
-        const struct candidate *next = &search->candidates[i];
-
-        if (kept == 0 || by_id(&search->candidates[kept - 1], next) != 0)
-            search->candidates[kept++] = *next;
-        else if (next->owner == OWNER_JOB)
-            search->candidates[kept - 1].owner = OWNER_JOB;
-    }
-    search->count = kept;
 }
 
 static void note_mapped(void *context, const struct shmem_object *file)
 {
     struct search *search = context;
-    struct candidate *candidate = look_up(search->candidates, search->count, &file->id);
+    struct candidate *candidate = look_up(&search->found, &file->id);
 
     if (candidate) {
         search->mapped_count += !candidate->mapped;
@@ -143,7 +106,7 @@ static void note_mapped(void *context, const struct shmem_object *file)
 static void note_held_by_other(void *context, const struct shmem_object *file)
 {
     struct search *search = context;
-    struct candidate *candidate = look_up(search->candidates, search->count, &file->id);
+    struct candidate *candidate = look_up(&search->found, &file->id);
 
     if (candidate && candidate->owner == OWNER_UNASKED)
         candidate->owner = OWNER_OTHER;
@@ -155,9 +118,9 @@ static void ask_others(struct search *search)
     struct procfs *fs = search->rank_list->fs;
     int64_t unasked = 0;
 
-    for (size_t i = 0; i < search->count; i++)
-        if (search->candidates[i].owner == OWNER_UNASKED && search->candidates[i].id.device)
-            unasked += search->candidates[i].bytes;
+    for (struct candidate *at = search->found.first; at; at = at->next)
+        if (at->owner == OWNER_UNASKED && at->id.device)
+            unasked += at->bytes;
     if (unasked < LEAST_CHANGE)
         return;
     int64_t until_us = thread_cpu_us() + LONGEST_INQUIRY_US;
@@ -165,32 +128,26 @@ static void ask_others(struct search *search)
         if (rank_list_owner(search->rank_list, process.pid))
             continue;
         shmem_each_mapped(fs, process.pid, note_held_by_other, search);
-        if (is_stranger(search, process.pid))
-            shmem_each_open(fs, &search->last->mounts, process.pid, note_held_by_other, search);
+        if (rank_list_is_stranger(search->rank_list, process.pid))
+            shmem_each_open(fs, &search->unmapped->mounts, process.pid, note_held_by_other, search);
         if (thread_cpu_us() >= until_us)
             break;
     }
-    for (size_t i = 0; i < search->count; i++)
-        if (search->candidates[i].owner == OWNER_UNASKED)
-            search->candidates[i].owner = OWNER_NONE;
+    for (struct candidate *at = search->found.first; at; at = at->next)
+        if (at->owner == OWNER_UNASKED)
+            at->owner = OWNER_NONE;
 }
 
 static void ask_ranks(struct search *search, bool of_mappings)
 {
-    const struct rank_list *rank_list = search->rank_list;
+    struct procfs *fs = search->rank_list->fs;
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct tree *tree = &rank_list->ranks[i]->tree;
-
-        for (size_t j = 0; j < tree->count; j++) {
-            pid_t task = tree->members[j].task;
-
-            if (task && !of_mappings)
-                shmem_each_open(rank_list->fs, &search->last->mounts, task, add_open, search);
-            else if (task && search->mapped_count < search->count)
-                shmem_each_mapped(rank_list->fs, task, note_mapped, search);
-        }
-    }
+    FOR_EACH_RANK (rank, search->rank_list)
+        FOR_EACH_MEMBER (member, &rank->tree)
+            if (member->task && !of_mappings)
+                shmem_each_open(fs, &search->unmapped->mounts, member->task, add_open, search);
+            else if (member->task && search->mapped_count < search->found.by_id.count)
+                shmem_each_mapped(fs, member->task, note_mapped, search);
 }
 
 static void run_search(struct unmapped *unmapped, struct search *search)
@@ -202,43 +159,19 @@ static void run_search(struct unmapped *unmapped, struct search *search)
 
     shmem_each_segment(fs, add_segment, search);
     ask_ranks(search, false);
-    merge_duplicates(search);
     ask_ranks(search, true);
     ask_others(search);
-    for (size_t i = 0; i < search->count; i++)
-        if (search->candidates[i].owner != OWNER_OTHER)
-            *(search->candidates[i].mapped ? &mapped : &rest) += search->candidates[i].bytes;
+    for (struct candidate *at = search->found.first; at; at = at->next)
+        if (at->owner != OWNER_OTHER)
+            *(at->mapped ? &mapped : &rest) += at->bytes;
     /* What could not be searched may be all that the machine has gained. */
     if (!complete)
         rest = max64(rest, unmapped->machine - unmapped->first_machine - unmapped->in_pss);
     unmapped->found = mapped + rest;
     /* A page of a mapped file is in PSS only once it has been touched. */
     unmapped->found_unmapped = rest + max64(mapped - unmapped->in_pss, 0);
-    free(unmapped->candidates);
-    unmapped->candidates = search->candidates;
-    unmapped->count = search->count;
-}
-
-/* Shared memory that the ranks have let go of since they were counted, and so is in their PSS. */
-static int64_t just_unmapped(const struct rank_list *rank_list)
-{
-    int64_t bytes = 0;
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct tree *tree = &rank_list->ranks[i]->tree;
-
-        for (size_t j = 0; j < tree->count; j++) {
-            const struct member *member = &tree->members[j];
-            struct counters now;
-            pid_t task;
-
-            if (member->now.shmem == 0)
-                continue;
-            bool lives = process_count(rank_list->fs, member->identity.pid, &now, &task) == 0;
-            bytes += max64(member->now.shmem - (lives ? now.shmem : 0), 0);
-        }
-    }
-    return bytes;
+    candidates_release(&unmapped->last);
+    unmapped->last = search->found;
 }
 
 int64_t unmapped_stamp_at_age(int64_t age_ms)
@@ -246,19 +179,8 @@ int64_t unmapped_stamp_at_age(int64_t age_ms)
     return clock_us(CLOCK_REALTIME) / 1000 - age_ms - CLOCK_SLACK_MS;
 }
 
-/* 0 until a rank has started. */
-static int64_t launch_unix_ms(const struct rank_list *rank_list)
-{
-    int64_t age_ms = UNKNOWN;
-
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_list->ranks[i]->root.pid)
-            age_ms = max64(age_ms, process_age_ms(&rank_list->ranks[i]->root));
-    return age_ms == UNKNOWN ? 0 : unmapped_stamp_at_age(age_ms);
-}
-
-int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_list, pid_t daemon,
-                        int64_t in_pss, int64_t pss)
+int64_t unmapped_sample(struct unmapped *unmapped, struct rank_list *rank_list, int64_t in_pss,
+                        int64_t pss)
 {
     int64_t least = max64(pss / 200, LEAST_CHANGE);
     int64_t machine = shmem_total(rank_list->fs);
@@ -266,11 +188,12 @@ int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_
     bool first = !unmapped->launch_unix_ms;
 
     if (first) {
-        if (machine == UNKNOWN || !(unmapped->launch_unix_ms = launch_unix_ms(rank_list)))
+        if (machine == UNKNOWN || rank_list_age_ms(rank_list) == UNKNOWN)
             return UNKNOWN;
+        unmapped->launch_unix_ms = unmapped_stamp_at_age(rank_list_age_ms(rank_list));
         if (unmapped->job_unix_ms)
             unmapped->launch_unix_ms = min64(unmapped->launch_unix_ms, unmapped->job_unix_ms);
-        mount_table_read(&unmapped->mounts, rank_list->fs);
+        unmapped->mounts = mount_table_read(rank_list->fs, &rank_list->arena);
         unmapped->first_machine = machine;
     }
     if (first || distance64(machine, unmapped->machine) >= least ||
@@ -285,15 +208,17 @@ int64_t unmapped_sample(struct unmapped *unmapped, const struct rank_list *rank_
 
             unmapped->machine = machine;
             unmapped->in_pss = in_pss;
-            run_search(unmapped, &(struct search){unmapped, rank_list, daemon, .user = geteuid()});
-            if (unmapped->found_unmapped > 0)
-                counted_twice = min64(just_unmapped(rank_list), in_pss);
+            run_search(unmapped, &(struct search){unmapped, .rank_list = rank_list});
+            /* What the ranks have let go of since they were counted is in their PSS too. */
+            FOR_EACH_RANK (rank, rank_list)
+                if (unmapped->found_unmapped > 0 && rank->tree.sum.shmem > 0)
+                    counted_twice += tree_motion(&rank->tree, rank_list->fs).unmapped;
             unmapped->spent_us += thread_cpu_us() - start_us;
         }
     }
     /* Between searches, pages may pass to and from PSS, and be freed. */
     return clamp64(
-        unmapped->found_unmapped - counted_twice + machine - unmapped->machine -
+        unmapped->found_unmapped - min64(counted_twice, in_pss) + machine - unmapped->machine -
             (in_pss - unmapped->in_pss),
         0, min64(unmapped->found, unmapped->found_unmapped + max64(unmapped->in_pss - in_pss, 0)));
 }

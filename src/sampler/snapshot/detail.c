@@ -5,35 +5,33 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "sampler/member_name.h"
 #include "sampler/snapshot/mapping_names.h"
 
-/* Further names share one row. */
 enum {
-    MAX_NAMES = 2000
+    MAX_NAMES = 2000,  /* further ones share a row */
+    MAX_MEMBERS = 256, /* of one rank; smaller processes share a row */
 };
 
 struct splitter {
-    struct detail *detail;
+    struct arena *names;
     struct split *split;
     char host[256];
     uint64_t own[2]; /* addresses on our thread's stack and heap, if we are in this process */
     int64_t total;
     int64_t regions;
     bool forks_are_passing;
-    struct numa_use *numa;
-    size_t numa_count;
 };
 
 void detail_release(struct detail *detail)
 {
     for (size_t i = 0; i < detail->count; i++)
         free(detail->ranks[i].rows);
-    free(detail->ranks);
     free(detail->merged.rows);
     free(detail->daemon.rows);
     node_stacks_release(&detail->stacks);
     node_stacks_release(&detail->daemon_stacks);
-    arena_release(&detail->names);
+    arena_release(&detail->arena);
     *detail = (struct detail){0};
 }
 
@@ -54,7 +52,7 @@ static void add_row(struct split *split, enum mapping_kind kind, const char *nam
 static void visit_region(void *context, const struct region *region)
 {
     struct splitter *splitter = context;
-    struct arena *names = &splitter->detail->names;
+    struct arena *names = splitter->names;
     char name[MAPPING_NAME_SIZE];
 
     int64_t pss = max64(region->pss, splitter->forks_are_passing ? region->anon : 0);
@@ -76,34 +74,12 @@ static void visit_region(void *context, const struct region *region)
     splitter->total = sum_known(splitter->total, pss);
 }
 
-static void visit_numa(void *context, int32_t node, int64_t bytes)
-{
-    struct splitter *splitter = context;
-    size_t at = 0;
-
-    while (at < splitter->numa_count && splitter->numa[at].index != node)
-        at++;
-    if (at < splitter->numa_count || APPEND(splitter->numa, splitter->numa_count))
-        splitter->numa[at] =
-            (struct numa_use){node, sum_known(splitter->numa[at].resident_bytes, bytes)};
-}
-
-static struct split *split_at(struct detail *detail, int64_t position)
-{
-    if (position == UNKNOWN)
-        return &detail->daemon;
-    while (detail->count <= (size_t)position)
-        if (!APPEND(detail->ranks, detail->count))
-            return NULL;
-    return &detail->ranks[position];
-}
-
 /* smaps rounds each mapping down to a KiB, and the rollup does not. A larger difference means that
  * the process changed between the two, and then the newer reading stands. */
 static void reconcile(struct splitter *splitter, bool whole, struct memory *memory)
 {
     int64_t rest = memory->pss - splitter->total;
-    struct arena *names = &splitter->detail->names;
+    struct arena *names = splitter->names;
 
     if (!whole || splitter->regions == 0) {
         splitter->split->count = 0;
@@ -119,45 +95,84 @@ static void reconcile(struct splitter *splitter, bool whole, struct memory *memo
     }
 }
 
-void detail_read(struct detail *detail, struct local_node *local, int64_t position,
-                 struct tree *tree, struct usage *usage, struct arena *arena)
+static int compare_sizes(const void *left, const void *right)
 {
-    struct splitter splitter = {.detail = detail,
-                                .split = split_at(detail, position),
-                                .forks_are_passing = tree_forks_are_passing(tree)};
+    const struct member_use *a = left;
+    const struct member_use *b = right;
+
+    return a->pss != b->pss ? compare64(b->pss, a->pss) : a->pid - b->pid;
+}
+
+/* Add a rank's processes to the reading, so that they add up to its PSS. `sizes` has the sum of
+ * each one's mappings, or is NULL if the walk's figures stand. */
+static void list_members(struct procfs *fs, const struct tree *tree, const int64_t *sizes,
+                         const struct usage *usage, struct arena *arena, struct reading *reading)
+{
+    struct member_use rest = {usage->step, usage->rank, UNKNOWN, NULL, usage->memory.pss};
+    size_t first = reading->member_count;
+    struct member_use *row;
+
+    FOR_EACH_MEMBER (member, tree) {
+        int64_t pss = sizes ? sizes[member - tree->members] : member->walk_pss;
+
+        if (!member->borrows &&
+            (row = ARENA_APPEND(arena, reading->members, reading->member_count)))
+            *row = (struct member_use){usage->step, usage->rank, member->identity.pid, NULL,
+                                       pss > 0 ? pss : UNKNOWN};
+    }
+    if (reading->member_count > first)
+        SORT(reading->members + first, reading->member_count - first, compare_sizes);
+    if (reading->member_count > first + MAX_MEMBERS)
+        reading->member_count = first + MAX_MEMBERS;
+    for (size_t i = first; i < reading->member_count; i++) {
+        char name[MEMBER_NAME_SIZE] = "";
+
+        row = &reading->members[i];
+        member_name_read(fs, &tree_find(tree, row->pid)->identity, name);
+        row->command = arena_text(arena, name);
+        rest.pss -= max64(row->pss, 0);
+    }
+    if (rest.pss > 0 && (row = ARENA_APPEND(arena, reading->members, reading->member_count)))
+        *row = rest;
+}
+
+void detail_read(struct detail *detail, struct local_node *local, const struct rank *rank,
+                 struct usage *usage, struct arena *arena, struct reading *reading)
+{
+    const struct tree *tree = &rank->tree;
+    bool is_daemon = rank == &local->rank_list.daemon;
     bool whole = true;
 
-    if (!splitter.split)
-        return;
+    while (!is_daemon && detail->count <= rank->position)
+        if (!ARENA_APPEND(&detail->arena, detail->ranks, detail->count))
+            return;
+    struct splitter splitter = {&detail->arena,
+                                is_daemon ? &detail->daemon : &detail->ranks[rank->position],
+                                .forks_are_passing = tree_forks_are_passing(tree)};
+    int64_t *sizes = arena_alloc(arena, tree->count, sizeof *sizes);
     splitter.split->count = 0;
-    if (usage->state != PROCESS_READ)
+    if (usage->state != PROCESS_READ || !sizes)
         return;
     gethostname(splitter.host, sizeof splitter.host - 1);
     if (usage->pid == getpid()) {
         splitter.own[0] = (uintptr_t)&splitter;
         splitter.own[1] = (uintptr_t)local;
     }
-    for (size_t i = 0; i < tree->count; i++) {
-        tree->members[i].split_pss = 0;
-        if (tree->members[i].borrows ||
-            (splitter.forks_are_passing && tree->members[i].identity.forked))
-            continue;
+    FOR_EACH_MEMBER (member, tree) {
         int64_t before = splitter.total;
-        whole &= maps_each(&local->fs, tree->members[i].task, visit_region, &splitter) == 0;
-        tree->members[i].split_pss = splitter.total - before;
+
+        if (member->borrows || (splitter.forks_are_passing && member->identity.forked))
+            continue;
         /* smaps just stops, with no error, when its process exits half-way. */
-        struct counters counters;
-        pid_t task;
-        whole &= process_count(&local->fs, tree->members[i].task, &counters, &task) == 0;
-        maps_each_numa(&local->fs, tree->members[i].task, visit_numa, &splitter);
+        whole &= maps_each(&local->fs, member->task, visit_region, &splitter) == 0 &&
+                 process_count(&local->fs, member->task, &(struct counters){0}, NULL) == 0;
+        sizes[member - tree->members] = splitter.total - before;
+        maps_add_numa(&local->fs, member->task, usage, arena);
     }
     reconcile(&splitter, whole, &usage->memory);
-    if (splitter.numa_count > 0 &&
-        (usage->numa = arena_alloc(arena, splitter.numa_count, sizeof *usage->numa))) {
-        usage->numa_count = splitter.numa_count;
-        memcpy(usage->numa, splitter.numa, splitter.numa_count * sizeof *usage->numa);
-    }
-    free(splitter.numa);
+    if (!is_daemon)
+        list_members(&local->fs, tree, splitter.total == usage->memory.pss ? sizes : NULL, usage,
+                     arena, reading);
 }
 
 void detail_attach(struct detail *detail, struct reading *reading)

@@ -5,15 +5,16 @@
 
 #include "sampler/stacks/rank_stacks.h"
 
+/* Of one rank, or of the daemon. */
 struct split {
     struct mapping *rows;
     size_t count;
 };
 
-/* The ranks' splits in one snapshot. They are kept apart until they are sent, so that a rank read
+/* The splits of one snapshot. They are kept apart until they are sent, so that a rank that is read
  * again at a mark can replace its own. A zeroed struct is empty. */
 struct detail {
-    struct arena names;
+    struct arena arena;
     struct split *ranks; /* by position in the rank list */
     size_t count;
     struct split merged;
@@ -24,11 +25,11 @@ struct detail {
 
 void detail_release(struct detail *detail);
 
-/* Split the tree whose true reading is in `usage`, and fill in its NUMA use from the arena. The
- * rows add up to usage->memory.pss, which is replaced if the processes have changed since.
- * `position` is the rank's in the rank list, or UNKNOWN for the daemon. */
-void detail_read(struct detail *detail, struct local_node *local, int64_t position,
-                 struct tree *tree, struct usage *usage, struct arena *arena);
+/* Split a rank or the daemon, whose true reading is in `usage`. The rows add up to its PSS, which
+ * is replaced if the processes have changed since. Its NUMA use and its processes, which join the
+ * reading's, go into the arena. */
+void detail_read(struct detail *detail, struct local_node *local, const struct rank *rank,
+                 struct usage *usage, struct arena *arena, struct reading *reading);
 
 /* Point a reading at the daemon's rows and the sum of the ranks', which stay the detail's own. */
 void detail_attach(struct detail *detail, struct reading *reading);

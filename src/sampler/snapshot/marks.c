@@ -14,6 +14,8 @@ enum {
 };
 
 struct node_mark {
+    struct node_mark *older;
+    size_t number; /* from 1, in the order of their coming */
     const char *name;
     int32_t occurrence;
     int32_t round; /* UNKNOWN until the collector has named it */
@@ -24,7 +26,7 @@ struct node_mark {
 };
 
 struct caller {
-    size_t mark;
+    struct node_mark *mark;
     struct rank *rank;
     int socket;
     int64_t since_ms;
@@ -35,12 +37,10 @@ void marks_release(struct marks *marks)
 {
     for (size_t i = 0; i < marks->caller_count; i++)
         close(marks->callers[i].socket);
-    for (size_t i = 0; i < marks->count; i++)
-        detail_release(&marks->all[i].detail);
+    for (struct node_mark *mark = marks->newest; mark; mark = mark->older)
+        detail_release(&mark->detail);
     free(marks->callers);
-    free(marks->all);
-    free(marks->refused);
-    arena_release(&marks->names);
+    arena_release(&marks->arena);
 }
 
 static bool refuses_series(const struct marks *marks, uint64_t series)
@@ -61,11 +61,10 @@ static bool is_refused(const struct marks *marks, const struct node_mark *mark)
 static void obey_refusal(struct marks *marks, const struct order *order)
 {
     uint64_t series = mark_series(order->mark, strlen(order->mark));
-    uint64_t *slot =
-        refuses_series(marks, series) ? NULL : APPEND(marks->refused, marks->refused_count);
 
-    if (slot)
-        *slot = series;
+    if (!refuses_series(marks, series) &&
+        ARENA_APPEND(&marks->arena, marks->refused, marks->refused_count))
+        marks->refused[marks->refused_count - 1] = series;
     marks->refuses_all |= order->occurrence == UNKNOWN;
 }
 
@@ -74,24 +73,25 @@ static void obey_refusal(struct marks *marks, const struct order *order)
 static struct node_mark *find_or_add(struct marks *marks, const char *name, int32_t occurrence,
                                      int32_t round)
 {
-    for (size_t i = marks->count; i-- > 0;) {
-        struct node_mark *mark = &marks->all[i];
+    struct node_mark *mark;
 
+    for (mark = marks->newest; mark; mark = mark->older)
         if (strcmp(mark->name, name) == 0 && mark->occurrence == occurrence &&
             (round == UNKNOWN || mark->round == UNKNOWN || mark->round == round))
             return mark;
-    }
-    struct node_mark added = {
-        .occurrence = occurrence, .round = round, .series = mark_series(name, strlen(name))};
+    struct node_mark added = {marks->newest, marks->count + 1,
+                              NULL,          occurrence,
+                              round,         .series = mark_series(name, strlen(name))};
     if (marks->count >= 2 * MAX_MARKS || is_refused(marks, &added) ||
-        !(added.name = arena_text(&marks->names, name)))
+        !(added.name = arena_text(&marks->arena, name)) ||
+        !(mark = arena_alloc(&marks->arena, 1, sizeof *mark)))
         return NULL;
-    struct node_mark *mark = APPEND(marks->all, marks->count);
-    if (mark)
-        *mark = added;
-    if (marks->count > DETAILS_KEPT)
-        detail_release(&marks->all[marks->count - DETAILS_KEPT - 1].detail);
-    return mark;
+    *mark = added;
+    marks->count++;
+    for (struct node_mark *old = mark; old; old = old->older)
+        if (old->number + DETAILS_KEPT == marks->count)
+            detail_release(&old->detail);
+    return marks->newest = mark;
 }
 
 /* The caller then sends no more of that series. */
@@ -111,50 +111,31 @@ void marks_take_request(struct marks *marks, struct local_node *local,
     struct caller *slot = mark ? APPEND(marks->callers, marks->caller_count) : NULL;
 
     if (slot)
-        *slot = (struct caller){(size_t)(mark - marks->all), rank, socket, now_ms(), false};
+        *slot = (struct caller){mark, rank, socket, now_ms(), false};
     else if (can_wait)
         turn_away(socket);
     else
         close(socket);
 }
 
-struct selection {
-    const struct marks *marks;
-    size_t mark;
-};
-
-static bool is_unread_caller(void *context, const struct rank *rank)
+static void read_mark(struct marks *marks, struct local_node *local, struct node_mark *mark)
 {
-    const struct selection *selection = context;
-
-    for (size_t i = 0; i < selection->marks->caller_count; i++) {
-        const struct caller *caller = &selection->marks->callers[i];
-
-        if (caller->rank == rank && caller->mark == selection->mark && !caller->read)
-            return true;
-    }
-    return false;
-}
-
-static void read_mark(struct marks *marks, struct local_node *local, size_t index)
-{
-    struct node_mark *mark = &marks->all[index];
-    struct selection selection = {marks, index};
-    struct reading_request request = {UNKNOWN,
-                                      mark->name,
-                                      mark->occurrence,
-                                      &mark->detail,
-                                      mark->read ? is_unread_caller : NULL,
-                                      &selection};
     /* Without the others' splits, a new reading would leave parts that do not add up. */
     bool stale =
-        mark->read && local->setup.sampling.mappings && index + DETAILS_KEPT < marks->count;
+        mark->read && local->setup.sampling.mappings && mark->number + DETAILS_KEPT <= marks->count;
 
+    FOR_EACH_RANK (rank, &local->rank_list)
+        rank->is_late_caller = false;
+    for (size_t i = 0; i < marks->caller_count; i++) {
+        struct caller *caller = &marks->callers[i];
+
+        caller->rank->is_late_caller |= caller->mark == mark && !caller->read;
+        caller->read |= caller->mark == mark;
+    }
     if (!stale)
-        reading_send(local, &request);
+        reading_send(local, &(struct reading_request){UNKNOWN, mark->name, mark->occurrence,
+                                                      &mark->detail, mark->read});
     mark->read = true;
-    for (size_t i = 0; i < marks->caller_count; i++)
-        marks->callers[i].read |= marks->callers[i].mark == index;
 }
 
 void marks_obey(struct marks *marks, struct local_node *local, const struct order *order)
@@ -171,7 +152,7 @@ void marks_obey(struct marks *marks, struct local_node *local, const struct orde
     if (order->kind == ORDER_RELEASE)
         mark->released = true;
     else if (!mark->read)
-        read_mark(marks, local, (size_t)(mark - marks->all));
+        read_mark(marks, local, mark);
 }
 
 int64_t marks_run(struct marks *marks, struct local_node *local)
@@ -182,7 +163,7 @@ int64_t marks_run(struct marks *marks, struct local_node *local)
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
-        if (!caller->read && !is_refused(marks, &marks->all[caller->mark]) &&
+        if (!caller->read && !is_refused(marks, caller->mark) &&
             (marks->caller_count >= local->rank_list.count ||
              now_ms() >= caller->since_ms + MARK_GATHER_MS))
             read_mark(marks, local, caller->mark);
@@ -190,11 +171,11 @@ int64_t marks_run(struct marks *marks, struct local_node *local)
     for (size_t i = 0; i < marks->caller_count; i++) {
         const struct caller *caller = &marks->callers[i];
 
-        if (is_refused(marks, &marks->all[caller->mark])) {
+        if (is_refused(marks, caller->mark)) {
             turn_away(caller->socket);
             continue;
         }
-        if (caller->read && (marks->all[caller->mark].released || local->is_cut_off ||
+        if (caller->read && (caller->mark->released || local->is_cut_off ||
                              now_ms() >= caller->since_ms + MARK_WAIT_MS)) {
             close(caller->socket);
             continue;

@@ -9,11 +9,11 @@
 
 /* A zeroed struct is empty. */
 struct marks {
-    struct node_mark *all;
+    struct node_mark *newest;
     size_t count;
     struct caller *callers;
     size_t caller_count;
-    struct arena names;
+    struct arena arena;
     uint64_t *refused; /* series */
     size_t refused_count;
     bool refuses_all;

@@ -8,10 +8,8 @@ struct reading_request {
     int32_t round; /* or UNKNOWN, with a mark */
     const char *mark;
     int32_t occurrence;
-    struct detail *detail; /* where the mappings go, if they were asked for; NULL for none */
-    /* If not NULL, only the ranks that it accepts are read, and not the daemon. */
-    bool (*only)(void *context, const struct rank *rank);
-    void *context;
+    struct detail *detail;  /* where the mappings go, if they were asked for; not NULL to send */
+    bool only_late_callers; /* and neither the other ranks nor the daemon */
 };
 
 /* Read now. Arrays and strings go into the arena. Returns -1 if memory ran out. */

@@ -3,30 +3,24 @@
 #ifndef SAMPLER_SNAPSHOT_WALKERS_H
 #define SAMPLER_SNAPSHOT_WALKERS_H
 
+#include <sched.h>
+
 #include "sampler/local_node.h"
 
-/* What tree_walk gave. */
-struct finished_walk {
-    void *context;
-    int failure; /* its errno, or 0 */
-    struct tree_reading reading;
+enum {
+    MOST_WALKERS = 16
 };
 
-/* NULL if the node has only one rank or one CPU for them, or memory ran out. */
-struct walkers *walkers_create(struct local_node *local);
+struct walkers {
+    size_t count; /* how many walks are worth making at once; with 1, no thread is made */
+    cpu_set_t cpus;
+};
 
-/* Every walk must have been waited for. NULL is accepted. */
-void walkers_destroy(struct walkers *walkers);
+struct walkers walkers_for(const struct local_node *local);
 
-/* Begin a tree_walk. False if the caller must do it: the tree is too small to pay for a thread, or
- * none can be made. Until it has been waited for, the tree may gain members and not change
- * otherwise. */
-bool walkers_start(struct walkers *walkers, struct tree *tree, bool insists, void *context);
-
-bool walkers_are_idle(const struct walkers *walkers);
-bool walkers_are_full(const struct walkers *walkers);
-
-/* Wait for whichever walk ends first, and add its CPU time to the node's. They must not be idle. */
-struct finished_walk walkers_wait(struct walkers *walkers);
+/* Give each tree that is not NULL its tree_walk, and add the threads' CPU time to the node's. There
+ * are at most MOST_WALKERS. */
+void walkers_run(const struct walkers *walkers, struct local_node *local, struct tree *const *trees,
+                 size_t count, bool insists, struct tree_reading *readings);
 
 #endif

@@ -3,68 +3,60 @@
 #include "sampler/watch/watched.h"
 
 #include <signal.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/text.h"
 #include "proc/exit.h"
 
 /* A victim is counted when it is chosen, and a large one takes seconds to die. */
 enum {
-    SURVEY_PERIOD_MS = 5000,
+    READ_PERIOD_MS = 5000,
     CLAIM_WITHIN_MS = 10000
 };
 
-void oom_release(struct oom *oom)
-{
-    for (size_t i = 0; i < oom->count; i++)
-        free(oom->cgroups[i].folder);
-    free(oom->cgroups);
-    cgroup_mount_release(&oom->mount);
-}
+struct known_cgroup {
+    struct known_cgroup *next;
+    const char *folder; /* "" stands for the machine */
+    int64_t kills;
+    int64_t unclaimed; /* kills that no rank's loss has been matched to */
+    int64_t unclaimed_ms;
+};
 
-static void count_kills(struct oom *oom, struct procfs *fs, struct known_cgroup *cgroup,
-                        int64_t now)
+static void count_kills(struct watch *watch, struct known_cgroup *cgroup)
 {
-    int64_t kills = cgroup_oom_kills(fs, &oom->mount, cgroup->folder);
+    int64_t kills = cgroup_oom_kills(&watch->local->fs, cgroup->folder);
 
-    if (now - cgroup->unclaimed_ms > CLAIM_WITHIN_MS)
+    if (watch->now - cgroup->unclaimed_ms > CLAIM_WITHIN_MS)
         cgroup->unclaimed = 0;
     if (cgroup->kills != UNKNOWN && kills > cgroup->kills) {
         cgroup->unclaimed += kills - cgroup->kills;
-        cgroup->unclaimed_ms = now;
+        cgroup->unclaimed_ms = watch->now;
     }
     cgroup->kills = kills;
 }
 
 /* A wrapper may move itself or its child to another cgroup, so the largest process decides. */
-static void locate(struct oom *oom, struct procfs *fs, const struct rank *rank, int64_t now)
+static void locate(struct watch *watch, const struct rank *rank)
 {
-    const struct member *largest = tree_largest(&rank->tree);
-    size_t at = 0;
+    struct known_cgroup *cgroup = watch->oom.cgroups;
+    struct arena *arena = &watch->ranks->arena;
+    char folder[PATH_MAX];
 
-    char *folder = cgroup_find(fs, &oom->mount, largest->identity.pid);
-    struct identity identity;
-    /* A process that is exiting claims to be in the root cgroup. */
-    if (process_identify(fs, largest->identity.pid, &identity) < 0 ||
-        identity.wait_status != UNKNOWN) {
-        free(folder);
+    if (!cgroup_find(&watch->local->fs, tree_largest(&rank->tree)->identity.pid, folder))
         return;
+    while (cgroup && strcmp(cgroup->folder, folder) != 0)
+        cgroup = cgroup->next;
+    if (!cgroup) {
+        const struct known_cgroup added = {watch->oom.cgroups, arena_text(arena, folder),
+                                           .kills = UNKNOWN};
+
+        if (!added.folder || !(cgroup = arena_alloc(arena, 1, sizeof *cgroup)))
+            return;
+        *cgroup = added;
+        watch->oom.cgroups = cgroup;
     }
-    while (at < oom->count && !text_equal(oom->cgroups[at].folder, folder))
-        at++;
-    if (at == oom->count && APPEND(oom->cgroups, oom->count)) {
-        oom->cgroups[at] = (struct known_cgroup){.folder = folder, .kills = UNKNOWN};
-        count_kills(oom, fs, &oom->cgroups[at], now);
-    } else {
-        free(folder);
-    }
-    if (at < oom->count) {
-        rank->watched->cgroup = at;
-        rank->watched->cgroup_rss = max64(rank->tree.sum.rss, 1);
-    }
+    rank->watched->cgroup = cgroup;
+    rank->watched->cgroup_rss = max64(rank->tree.sum.rss, 1);
 }
 
 static bool is_fuller(const struct cgroup_use *use, const struct cgroup_use *than)
@@ -74,56 +66,45 @@ static bool is_fuller(const struct cgroup_use *use, const struct cgroup_use *tha
     return use->limit - use->used < than->limit - than->used;
 }
 
-void oom_find_cgroups(struct oom *oom, struct watch *watch, int64_t now)
+void exits_follow_cgroups(struct watch *watch)
 {
-    struct local_node *local = watch->local;
-    size_t known = oom->count;
+    struct oom *oom = &watch->oom;
+    const struct known_cgroup *known = oom->cgroups;
     int64_t rss = watch_total(watch).rss + watch->need.last_outside;
+    bool higher = rss > oom->read_rss + oom->read_rss / 100;
 
-    for (size_t i = 0; i < local->rank_list.count; i++) {
-        const struct rank *rank = local->rank_list.ranks[i];
-
-        if (rank_is_sampled(rank) &&
-            rank->tree.sum.rss > rank->watched->cgroup_rss + rank->watched->cgroup_rss / 8)
-            locate(oom, &local->fs, rank, now);
-    }
-    bool higher = rss > oom->surveyed_rss + oom->surveyed_rss / 100;
+    FOR_EACH_SAMPLED (rank, watch)
+        if (rank->tree.sum.rss > rank->watched->cgroup_rss + rank->watched->cgroup_rss / 8)
+            locate(watch, rank);
     if (watch->running == 0 ||
-        (known == oom->count && !higher && now - oom->surveyed_ms < SURVEY_PERIOD_MS))
+        (known == oom->cgroups && !higher && watch->now - oom->read_ms < READ_PERIOD_MS))
         return;
-    oom->surveyed_ms = now;
-    oom->surveyed_rss = max64(oom->surveyed_rss, higher ? rss : 0);
-    for (size_t i = 0; i < oom->count; i++) {
-        struct cgroup_use use = cgroup_read_use(&local->fs, &oom->mount, oom->cgroups[i].folder);
+    oom->read_ms = watch->now;
+    oom->read_rss = max64(oom->read_rss, higher ? rss : 0);
+    for (struct known_cgroup *cgroup = oom->cgroups; cgroup; cgroup = cgroup->next) {
+        struct cgroup_use use = cgroup_read_use(&watch->local->fs, cgroup->folder);
 
         if (is_fuller(&use, &watch->cgroup))
             watch->cgroup = use;
-        count_kills(oom, &local->fs, &oom->cgroups[i], now);
+        count_kills(watch, cgroup);
     }
 }
 
 /* Without its status, a lost process is taken for the victim only if it was among the largest. */
 static bool was_likely_victim(const struct watch *watch, const struct rank *rank)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *other = rank_list->ranks[i];
-
-        for (size_t j = 0; other->watched && other->watched->cgroup == rank->watched->cgroup &&
-                           j < other->tree.count;
-             j++)
-            if (other->tree.members[j].now.rss > 2 * rank->change.lost_rss)
-                return false;
-    }
+    FOR_EACH_SAMPLED (other, watch)
+        if ((!other->watched->cgroup || other->watched->cgroup == rank->watched->cgroup) &&
+            tree_largest(&other->tree)->now.rss > 2 * rank->change.lost_rss)
+            return false;
     return true;
 }
 
 /* A rank has lost a process. Send an incident if the out-of-memory killer or SIGKILL took it. */
-static void explain_exit(struct oom *oom, struct watch *watch, const struct rank *rank,
-                         int32_t wait_status)
+static void explain_exit(struct watch *watch, const struct rank *rank, int32_t wait_status)
 {
     const struct watched *watched = rank->watched;
+    struct known_cgroup *cgroup = watched->cgroup;
     struct local_node *local = watch->local;
     bool killed =
         wait_status != UNKNOWN && WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
@@ -132,14 +113,13 @@ static void explain_exit(struct oom *oom, struct watch *watch, const struct rank
     bool relayed = wait_status != UNKNOWN && WIFEXITED(wait_status) &&
                    WEXITSTATUS(wait_status) == 128 + SIGKILL;
 
-    if (!watched->cgroup_rss || (wait_status != UNKNOWN && !killed && !relayed))
+    if (!cgroup || (wait_status != UNKNOWN && !killed && !relayed))
         return;
-    struct known_cgroup *cgroup = &oom->cgroups[watched->cgroup];
-    count_kills(oom, &local->fs, cgroup, now_ms());
+    count_kills(watch, cgroup);
     bool by_oom = cgroup->unclaimed > 0 && (killed || relayed || was_likely_victim(watch, rank));
     /* After the first, more kills are the launcher's own, clearing up. */
     if (!by_oom &&
-        (!killed || !rank->change.lost_root || oom->told_of_kill || cgroup->kills == UNKNOWN))
+        (!killed || !rank->change.lost_root || watch->oom.told_of_kill || cgroup->kills == UNKNOWN))
         return;
     struct entry entry = local_node_incident(local, by_oom ? INCIDENT_OOM : INCIDENT_KILLED, rank);
     /* The kernel may already have been taking its pages back at the last sample. */
@@ -148,11 +128,11 @@ static void explain_exit(struct oom *oom, struct watch *watch, const struct rank
     entry.incident.pss = last->pss;
     entry.incident.rss = last->rss;
     if (by_oom) {
-        entry.incident.limit = cgroup_read_use(&local->fs, &oom->mount, cgroup->folder).limit;
+        entry.incident.limit = cgroup_read_use(&local->fs, cgroup->folder).limit;
         cgroup->unclaimed--;
     }
     local_node_send(local, &entry);
-    oom->told_of_kill = true;
+    watch->oom.told_of_kill = true;
     watch->urgent = true;
 }
 
@@ -171,30 +151,28 @@ void exits_note_peak(struct rank *rank, int64_t max_rss)
 
 static int64_t highest_mark(const struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-    int64_t highest = max64(watch->unseen_rss, max64(SMALLEST_REAPED, watch->daemon_tree.sum.hwm));
+    int64_t highest =
+        max64(watch->unseen_rss, max64(SMALLEST_REAPED, watch->ranks->daemon.tree.sum.hwm));
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct watched *watched = rank_list->ranks[i]->watched;
-
-        if (watched)
-            highest = max64(highest, max64(watched->series.statistics.hwm + watched->noise,
-                                           rank_list->ranks[i]->change.spike_rss));
-    }
+    FOR_EACH_RANK (rank, watch->ranks)
+        if (rank->watched)
+            highest =
+                max64(highest, max64(rank->watched->series.statistics.hwm + rank->watched->noise,
+                                     rank->change.spike_rss));
     return highest;
 }
 
-void exits_hold(struct watch *watch, struct oom *oom)
+void exits_explain(struct watch *watch)
 {
     const struct local_node *local = watch->local;
+    const struct rank *daemon = &watch->ranks->daemon;
     struct rank *reaped = NULL;
     size_t reaped_count = 0;
 
-    for (size_t i = 0; i < local->rank_list.count; i++) {
-        struct rank *rank = local->rank_list.ranks[i];
+    FOR_EACH_RANK (rank, watch->ranks) {
         struct watched *watched = rank->watched;
 
-        if (!watched || watched->ended_ms != UNKNOWN ||
+        if (!rank_is_followed(rank) ||
             (!rank->change.lost_rss && (watched->exit_examined || !rank_root_has_ended(rank))))
             continue;
         int32_t status = rank->change.lost_rss ? rank->change.lost_status : (int32_t)UNKNOWN;
@@ -208,8 +186,8 @@ void exits_hold(struct watch *watch, struct oom *oom)
             if (report.max_rss == UNKNOWN) {
                 reaped = rank;
                 reaped_count++;
-            } else if (report.max_rss > max64(watch->daemon_tree.sum.hwm,
-                                              local->setup.daemon ? 0 : SMALLEST_REAPED)) {
+            } else if (report.max_rss >
+                       max64(daemon->tree.sum.hwm, daemon->pid ? 0 : SMALLEST_REAPED)) {
                 exits_note_peak(rank, report.max_rss);
             }
             if (status == UNKNOWN &&
@@ -217,7 +195,7 @@ void exits_hold(struct watch *watch, struct oom *oom)
                  report.wait_status != 0))
                 status = report.wait_status;
         }
-        explain_exit(oom, watch, rank, status);
+        explain_exit(watch, rank, status);
     }
     int64_t largest = reaped && local->setup.policy.reaps_ranks ? exit_largest_reaped() : 0;
     if (largest - largest / 100 > highest_mark(watch)) {

@@ -1,34 +1,26 @@
-#include "sampler/watch/gpu_peaks.h"
-
-#include <stdlib.h>
+/* A node's GPU figures, each at its highest so far. */
+#include "sampler/watch/watched.h"
 
 #include "base/alloc.h"
 #include "record/reading.h"
 
-void gpu_peaks_release(struct gpu_peaks *peaks)
-{
-    free(peaks->highest.devices);
-    free(peaks->highest.shares);
-    arena_release(&peaks->names);
-}
-
-static void raise_to(struct gpu_peaks *peaks, int64_t *highest, int64_t value)
+static void raise_to(struct gpu_watch *peaks, int64_t *highest, int64_t value)
 {
     peaks->has_risen |= value > *highest;
     *highest = max64(*highest, value);
 }
 
-static void take_device(struct gpu_peaks *peaks, const struct gpu_device *device)
+static void take_device(struct gpu_watch *peaks, const struct gpu_device *device,
+                        struct arena *arena)
 {
     struct gpu_use *highest = &peaks->highest;
-    const char *id = arena_text(&peaks->names, device->id);
+    const char *id = arena_text(arena, device->id);
     struct gpu_device *own = NULL;
 
     for (size_t i = 0; i < highest->device_count && !own; i++)
         own = highest->devices[i].id == id ? &highest->devices[i] : NULL;
-    if (!own && id && (own = APPEND(highest->devices, highest->device_count))) {
-        *own = (struct gpu_device){
-            id, arena_text(&peaks->names, device->name), UNKNOWN, UNKNOWN, 0, NULL};
+    if (!own && id && (own = ARENA_APPEND(arena, highest->devices, highest->device_count))) {
+        *own = (struct gpu_device){id, arena_text(arena, device->name), UNKNOWN, UNKNOWN, 0, NULL};
         peaks->has_news = true;
     }
     if (!own)
@@ -37,14 +29,14 @@ static void take_device(struct gpu_peaks *peaks, const struct gpu_device *device
     raise_to(peaks, &own->used, device->used);
     raise_to(peaks, &own->job, device->job);
     if (device->problem)
-        own->problem = arena_text(&peaks->names, device->problem);
+        own->problem = arena_text(arena, device->problem);
 }
 
-static void take_share(struct gpu_peaks *peaks, const struct gpu_share *share)
+static void take_share(struct gpu_watch *peaks, const struct gpu_share *share, struct arena *arena)
 {
     struct gpu_use *highest = &peaks->highest;
-    const struct gpu_share kept = {arena_text(&peaks->names, share->step), share->rank,
-                                   arena_text(&peaks->names, share->device), share->bytes};
+    const struct gpu_share kept = {arena_text(arena, share->step), share->rank,
+                                   arena_text(arena, share->device), share->bytes};
 
     peaks->has_held |= share->bytes > 0;
     for (size_t i = 0; i < highest->share_count; i++) {
@@ -61,19 +53,19 @@ static void take_share(struct gpu_peaks *peaks, const struct gpu_share *share)
     peaks->has_news |= slot != NULL;
 }
 
-void gpu_peaks_take(struct gpu_peaks *peaks, const struct gpu_use *use)
+void gpu_peaks_take(struct gpu_watch *peaks, const struct gpu_use *use, struct arena *arena)
 {
     struct gpu_use *highest = &peaks->highest;
-    const char *outage = arena_text(&peaks->names, use->problem);
+    const char *outage = arena_text(arena, use->problem);
     size_t kept = 0;
 
     peaks->has_news |= outage != peaks->outage;
     peaks->outage = outage;
     for (size_t i = 0; i < use->device_count; i++)
-        take_device(peaks, &use->devices[i]);
+        take_device(peaks, &use->devices[i], arena);
     for (size_t i = 0; i < use->share_count; i++)
         if (use->shares[i].device)
-            take_share(peaks, &use->shares[i]);
+            take_share(peaks, &use->shares[i], arena);
     for (size_t i = 0; i < highest->share_count; i++) {
         const struct gpu_share share = highest->shares[i];
 
@@ -103,7 +95,7 @@ static struct gpu_device describe_device(const struct gpu_use *highest, struct g
     return device;
 }
 
-struct gpu_use gpu_peaks_describe(struct gpu_peaks *peaks, const struct rank_list *rank_list,
+struct gpu_use gpu_peaks_describe(struct gpu_watch *peaks, const struct rank_list *rank_list,
                                   struct arena *arena)
 {
     const struct gpu_use *highest = &peaks->highest;
@@ -130,12 +122,9 @@ struct gpu_use gpu_peaks_describe(struct gpu_peaks *peaks, const struct rank_lis
     }
     for (size_t i = 0; i < highest->share_count; i++)
         use.shares[use.share_count++] = highest->shares[i];
-    for (size_t i = 0; peaks->outage && i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        if (gpu_use_of_rank(highest, rank->step, rank->number) == 0)
+    FOR_EACH_RANK (rank, rank_list)
+        if (peaks->outage && gpu_use_of_rank(highest, rank->step, rank->number) == 0)
             use.shares[use.share_count++] =
                 (struct gpu_share){rank->step, rank->number, NULL, UNKNOWN};
-    }
     return use;
 }

@@ -2,13 +2,12 @@
 #include "sampler/watch/watched.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "sampler/gpu/reader.h"
 
 enum {
-    RANK_POINTS = 64,
     /* While a driver is starting, the job cannot use it either. */
     STARTING_MS = 15000,
 };
@@ -55,27 +54,25 @@ static void note(struct watch *watch, bool *is_sent, const char *what, const cha
 
 static void note_unkept_limit(struct watch *watch, const char *why)
 {
-    if (watch->local->setup.sampling.limits.gpu)
+    if (watch->sampling->limits.gpu)
         note(watch, &watch->gpu.has_noted_limit,
              "the gpu limit could not be checked for every rank", why);
-}
-
-static void add_point(struct series *series, int64_t now, int64_t bytes)
-{
-    series_add(series, &(struct point){now, bytes, UNKNOWN, UNKNOWN, POINT_MEASURED});
 }
 
 /* `counts` is false if it does not matter that the figure is unknown. */
 static void take_rank(struct watch *watch, struct watched *watched, const struct holding *holding,
                       bool counts, int64_t now)
 {
-    if (!watched->gpu && holding->total > 0 && (watched->gpu = malloc(sizeof *watched->gpu)))
-        series_init(watched->gpu, RANK_POINTS, watch->local->setup.sampling.min_change_ppm);
+    struct arena *arena = &watch->ranks->arena;
+
+    if (!watched->gpu && holding->total > 0 &&
+        (watched->gpu = arena_alloc(arena, 1, sizeof *watched->gpu)))
+        *watched->gpu = series_start(false, watch->sampling->min_change_ppm);
     if (watched->gpu)
-        add_point(watched->gpu, now, holding->total);
+        series_add_value(watched->gpu, now, holding->total);
     watched->gpu_least = holding->least;
     if (holding->problem && counts) {
-        watched->gpu_problem = arena_text(&watch->gpu.peaks.names, holding->problem);
+        watched->gpu_problem = arena_text(arena, holding->problem);
         note_unkept_limit(watch, holding->problem);
     }
     if (watched->gpu && watched->gpu_problem)
@@ -83,46 +80,48 @@ static void take_rank(struct watch *watch, struct watched *watched, const struct
              "GPU memory was not always known, so its peaks may be too low", watched->gpu_problem);
 }
 
-void gpu_timelines_take(struct watch *watch, const struct gpu_use *use, int64_t now)
+static void take_peaks(struct watch *watch, const struct gpu_use *use)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-    struct gpu_watch *gpu = &watch->gpu;
-    int64_t total = 0;
+    watch->gpu.has_heard = true;
+    gpu_peaks_take(&watch->gpu, use, &watch->ranks->arena);
+}
+
+void gpu_timelines_take(void *context, const struct gpu_use *use)
+{
+    struct watch *watch = context;
+    const struct gpu_watch *gpu = &watch->gpu;
+    int64_t now = now_ms(), total = 0;
 
     if (watch->running == 0)
         return;
-    gpu->has_heard = true;
-    gpu_peaks_take(&gpu->peaks, use);
+    take_peaks(watch, use);
     if (!use->problem && use->device_count == 0) {
         note_unkept_limit(watch, "a host's drivers show no GPU");
         return;
     }
-    bool is_starting = text_equal(use->problem, GPU_SILENT) &&
-                       gpu->peaks.highest.device_count == 0 && now - gpu->first_ms < STARTING_MS;
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        if (!rank_is_sampled(rank))
-            continue;
+    bool is_starting = text_equal(use->problem, GPU_SILENT) && gpu->highest.device_count == 0 &&
+                       now - gpu->first_ms < STARTING_MS;
+    FOR_EACH_SAMPLED (rank, watch) {
         struct holding holding = holding_of(use, rank);
+
         if (holding.has_gone)
             continue;
         take_rank(watch, rank->watched, &holding, !is_starting, now);
         total = sum_known(total, holding.total);
     }
-    add_point(&gpu->node, now, total);
+    series_add_value(&watch->series[NODE_GPU], now, total);
 }
 
 static void end_series(struct series *series, int64_t now)
 {
     if (series->statistics.samples > 0 && series->anchor.pss != 0)
-        add_point(series, now, 0);
+        series_add_value(series, now, 0);
 }
 
-void gpu_timelines_settle(struct watch *watch, int64_t now)
+void gpu_timelines_settle(struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
     struct gpu_watch *gpu = &watch->gpu;
+    int64_t now = watch->now;
 
     if (!watch->local->gpu) {
         if (watch->running > 0)
@@ -131,20 +130,14 @@ void gpu_timelines_settle(struct watch *watch, int64_t now)
     }
     if (!gpu->first_ms && watch->running > 0)
         gpu->first_ms = now;
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct watched *watched = rank_list->ranks[i]->watched;
-
-        if (watched && watched->gpu && watched->ended_ms != UNKNOWN)
-            end_series(watched->gpu, now);
-    }
+    FOR_EACH_RANK (rank, watch->ranks)
+        if (rank->watched && rank->watched->gpu && !rank_is_followed(rank))
+            end_series(rank->watched->gpu, now);
     if (watch->running == 0)
-        end_series(&gpu->node, now);
-    if (!gpu->has_heard && rank_list_all_finishing(rank_list)) {
-        gpu->has_heard = true;
-        gpu_peaks_take(
-            &gpu->peaks,
-            &(struct gpu_use){.problem = "the ranks ended before the GPU driver answered"});
-    }
-    if (gpu->peaks.outage && gpu->first_ms && now - gpu->first_ms >= STARTING_MS)
-        note_unkept_limit(watch, gpu->peaks.outage);
+        end_series(&watch->series[NODE_GPU], now);
+    if (!gpu->has_heard && rank_list_all_finishing(watch->ranks))
+        take_peaks(watch,
+                   &(struct gpu_use){.problem = "the ranks ended before the GPU driver answered"});
+    if (gpu->outage && gpu->first_ms && now - gpu->first_ms >= STARTING_MS)
+        note_unkept_limit(watch, gpu->outage);
 }

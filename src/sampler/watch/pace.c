@@ -25,25 +25,24 @@ enum {
 #define FIRST_WALK_NEED 1e15
 
 /* Above 1 if the rank should be walked, and the higher the sooner. */
-static double need(const struct watch *watch, const struct rank *rank, int64_t now)
+static double need(const struct watch *watch, const struct rank *rank)
 {
     const struct watched *watched = rank->watched;
-    const struct estimate *estimate = &watched->estimate;
+    const struct last_walk *walk = &watched->walk;
     int64_t pss = watched->sample.pss;
-    int64_t age = now - estimate->walk_ms;
+    int64_t age = watch->now - walk->time_ms;
 
-    if (!estimate->walked)
+    if (!walk->time_ms)
         return FIRST_WALK_NEED + (double)pss;
     if (pss == UNKNOWN)
         return (double)age / SHORTEST_REFRESH_MS;
-    double doubt = 100.0 * (double)estimate_doubt(estimate, &watch->pool, &rank->tree) /
-                   (double)max64(pss, MIB);
-    int64_t grown = max64(rank->tree.sum.rss - estimate->walk_counted_rss, 0);
-    int64_t cost_us = estimate->walk_cost_us + grown / MIB * WALK_US_PER_GIB / KIB;
+    double doubt = 100.0 * (double)estimate_doubt(&watch->pool, rank) / (double)max64(pss, MIB);
+    int64_t grown = max64(rank->tree.sum.rss - walk->counted_rss, 0);
+    int64_t cost_us = walk->cost_us + grown / MIB * WALK_US_PER_GIB / KIB;
     /* Private growth is estimated well, so it is checked only once it rests on a peak. */
-    bool new_plateau = pss > estimate->highest_walk + estimate->highest_walk / 20 &&
-                       now - watched->moved_ms > cost_us * PLATEAU_WALKS / 1000;
-    bool shares = estimate_exposed(estimate, &watch->pool, &rank->tree) > pss / 100 * 3;
+    bool new_plateau = pss > watched->highest_walk + watched->highest_walk / 20 &&
+                       watch->now - watched->moved_ms > cost_us * PLATEAU_WALKS / 1000;
+    bool shares = estimate_exposed(&watch->pool, rank) > pss / 100 * 3;
     int64_t refresh_ms =
         cost_us * (int64_t)watch->running * (shares ? REFRESH_SHARING : REFRESH_PRIVATE) / 1000;
     double staleness = (double)age / (double)max64(refresh_ms, SHORTEST_REFRESH_MS);
@@ -51,16 +50,13 @@ static double need(const struct watch *watch, const struct rank *rank, int64_t n
     return (doubt > 1 ? doubt : 0) + (new_plateau ? 2 : 0) + (staleness > 1 ? staleness : 0);
 }
 
-static struct rank *neediest(const struct watch *watch, int64_t now)
+static struct rank *neediest(const struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
     struct rank *chosen = NULL;
     double greatest = 1;
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        struct rank *rank = rank_list->ranks[i];
-        double its =
-            rank_is_sampled(rank) && !rank->watched->walked_now ? need(watch, rank, now) : 0;
+    FOR_EACH_SAMPLED (rank, watch) {
+        double its = rank->watched->walked_now ? 0 : need(watch, rank);
 
         if (its > greatest) {
             greatest = its;
@@ -70,12 +66,12 @@ static struct rank *neediest(const struct watch *watch, int64_t now)
     return chosen;
 }
 
-static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank *rank)
+static void pay_for_walk(struct watch *watch, struct rank *rank)
 {
     int64_t start_us = thread_cpu_us();
 
     watch_walk(watch, rank);
-    budget->credit_us -= thread_cpu_us() - start_us;
+    watch->pace.credit_us -= thread_cpu_us() - start_us;
 }
 
 /* A new rank is small. One that was there before us may be huge, so it waits its turn, unless it
@@ -83,7 +79,7 @@ static void pay_for_walk(struct budget *budget, struct watch *watch, struct rank
  * small. */
 static bool cannot_wait(const struct rank *rank)
 {
-    return !rank->watched->estimate.walked &&
+    return !rank->watched->walk.time_ms &&
            (!rank->predates_sampler || rank->tree.inherited > rank->tree.sum.rss / 20);
 }
 
@@ -91,30 +87,29 @@ static bool is_guessed_peak(const struct rank *rank)
 {
     int64_t pss = rank->watched->sample.pss;
 
-    return min64(estimate_copied(&rank->tree), pss - rank->watched->estimate.highest_walk) >
+    return min64(estimate_copied(&rank->tree), pss - rank->watched->highest_walk) >
            max64(pss / 100, MIB);
 }
 
-void budget_spend(struct budget *budget, struct watch *watch, int64_t now)
+void pace_walk(struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-    int64_t ppm = watch->local->setup.sampling.cpu_budget_ppm;
-    int64_t elapsed = budget->credited_ms ? now - budget->credited_ms : SAVINGS_MS / 2;
+    struct pace *pace = &watch->pace;
+    int64_t now = watch->now, ppm = watch->sampling->cpu_budget_ppm;
+    int64_t elapsed = pace->credited_ms ? now - pace->credited_ms : SAVINGS_MS / 2;
 
-    budget->credit_us = min64(budget->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
-    budget->credited_ms = now;
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_is_sampled(rank_list->ranks[i]) &&
-            (cannot_wait(rank_list->ranks[i]) ||
-             (is_guessed_peak(rank_list->ranks[i]) && budget->credit_us >= -LOAN_MS * ppm / 1000)))
-            pay_for_walk(budget, watch, rank_list->ranks[i]);
-    if (watch->pool.churn - budget->churn < BURST_BYTES)
-        budget->calm_ms = now;
-    budget->churn = watch->pool.churn;
-    if (budget->calm_ms < now && now - budget->calm_ms < LONGEST_BURST_MS)
+    pace->credit_us = min64(pace->credit_us + elapsed * ppm / 1000, SAVINGS_MS * ppm / 1000);
+    pace->credited_ms = now;
+    FOR_EACH_SAMPLED (rank, watch)
+        if (cannot_wait(rank) ||
+            (is_guessed_peak(rank) && pace->credit_us >= -LOAN_MS * ppm / 1000))
+            pay_for_walk(watch, rank);
+    if (watch->pool.churn - pace->churn < BURST_BYTES)
+        pace->calm_ms = now;
+    pace->churn = watch->pool.churn;
+    if (pace->calm_ms < now && now - pace->calm_ms < LONGEST_BURST_MS)
         return;
-    for (struct rank *rank; budget->credit_us > 0 && (rank = neediest(watch, now));) {
-        pay_for_walk(budget, watch, rank);
+    for (struct rank *rank; pace->credit_us > 0 && (rank = neediest(watch));) {
+        pay_for_walk(watch, rank);
         if (!rank->watched->walked_now)
             break;
     }
@@ -145,70 +140,59 @@ static bool has_changed(const struct rank *rank)
            distance64(watched->sample.rss, watched->rest_rss) > least + watched->noise;
 }
 
-void pace_take(struct pace *pace, struct watch *watch, int64_t now)
+void pace_take(struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
+    struct pace *pace = &watch->pace;
     bool changed = !pace->rest_ms || watch->rank_ended_ms > pace->rest_ms ||
                    distance64(watch->need.last_outside, pace->outside) >
-                       max64(watch->node.latest.pss / CHANGE_DIVISOR, MIB);
+                       max64(watch->series[NODE_RANKS].latest.pss / CHANGE_DIVISOR, MIB);
 
-    for (size_t i = 0; i < rank_list->count && !changed; i++)
-        changed = rank_is_sampled(rank_list->ranks[i]) && has_changed(rank_list->ranks[i]);
+    FOR_EACH_SAMPLED (rank, watch)
+        changed |= has_changed(rank);
     if (!changed)
         return;
-    pace->rest_ms = now;
+    pace->rest_ms = watch->now;
     pace->outside = watch->need.last_outside;
     if (!pace->fill_rate)
         pace->fill_rate =
             clamp64(sysconf(_SC_NPROCESSORS_ONLN) * CPU_FILL_RATE, CPU_FILL_RATE, NODE_FILL_RATE);
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_is_sampled(rank_list->ranks[i]))
-            rank_list->ranks[i]->watched->rest_rss = rank_list->ranks[i]->watched->sample.rss;
+    FOR_EACH_SAMPLED (rank, watch)
+        rank->watched->rest_rss = rank->watched->sample.rss;
 }
 
 /* Ranks that reached their high-water marks in turn could return to them together, and no mark
  * would show it. */
 static bool could_hide_a_peak(const struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-    int64_t peak = watch->node.statistics.pss.high;
-    int64_t reach = watch->node.latest.pss;
+    int64_t peak = watch->series[NODE_RANKS].statistics.pss.high;
+    int64_t reach = watch->series[NODE_RANKS].latest.pss;
 
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct tree *tree = &rank_list->ranks[i]->tree;
-
-        reach += max64(tree_earlier_rss(tree) - tree->sum.rss, 0);
-    }
+    FOR_EACH_SAMPLED (rank, watch)
+        reach += max64(tree_earlier_rss(&rank->tree) - rank->tree.sum.rss, 0);
     return reach > peak + peak / 100 * HIDDEN_PEAK_PERCENT;
 }
 
 /* Without that, only a pass would find that the job has ended. */
 static bool is_woken_by_an_exit(const struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
-
-        if (rank_is_sampled(rank) && !rank_root_has_ended(rank) &&
-            (rank->watched->exit_watch >= 0 || watch->local->setup.root))
+    FOR_EACH_SAMPLED (rank, watch)
+        if (!rank_root_has_ended(rank) && (rank->watched->exit_watch >= 0 || watch->local->fs.root))
             return true;
-    }
     return false;
 }
 
-int64_t pace_interval(const struct pace *pace, const struct watch *watch, int64_t headroom,
-                      int64_t now)
+int64_t pace_interval(const struct watch *watch)
 {
-    const struct sampling *sampling = &watch->local->setup.sampling;
+    const struct sampling *sampling = watch->sampling;
     const struct cgroup_use *cgroup = &watch->cgroup;
-    int64_t interval = min64((now - pace->rest_ms) / REST_DIVISOR, sampling->longest_interval_ms);
+    int64_t interval =
+        min64((watch->now - watch->pace.rest_ms) / REST_DIVISOR, sampling->longest_interval_ms);
 
     /* No high-water mark gives the mappings or stacks of a peak. */
     if (interval <= sampling->interval_ms || sampling->mappings || !is_woken_by_an_exit(watch) ||
         could_hide_a_peak(watch))
         return sampling->interval_ms;
-    interval = min64(interval, headroom / pace->fill_rate);
+    interval = min64(interval, limit_check_headroom(watch) / watch->pace.fill_rate);
     /* The kernel keeps this limit itself. We only want a recent sample for the news of a kill. */
     if (cgroup->limit != UNKNOWN)
         interval = min64(interval, (cgroup->limit - cgroup->used) / USUAL_FILL_RATE /

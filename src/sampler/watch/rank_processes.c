@@ -17,7 +17,7 @@ enum {
 };
 
 struct process {
-    pid_t pid;
+    struct process_use use; /* with its last growth, and without a command */
     int64_t start_ticks;
     bool forked;
     int64_t hwm;
@@ -26,23 +26,20 @@ struct process {
     int64_t named_ms;
     int64_t seen_ms;
     int64_t offset; /* PSS at the last walk, less the memory that was then its own */
-    int64_t pss;    /* UNKNOWN once it has ended */
-    bool estimated;
     int64_t measured_peak;
     int64_t estimated_peak;
     int64_t sent_pss;
     bool listed;
     struct moment samples[KEPT_SAMPLES]; /* the older ones are thinned to their lows */
     size_t sample_count;
-    int64_t growth; /* as growth_rate; UNKNOWN while it is too young to tell */
 };
 
 struct rank_processes {
-    struct process *all; /* the live ones first, in the order of the tree */
+    struct process *all;
     size_t count;
     size_t live;
     int64_t forgotten;
-    int64_t released; /* what those that have ended since the last sending held then */
+    int64_t released; /* what the forgotten ones held at the last sending */
     int64_t first_ms;
     int64_t seen_ms;
     bool sent;
@@ -50,19 +47,12 @@ struct rank_processes {
     struct process_use rows[LISTED + 1];
 };
 
-static int64_t peak_of(const struct process *process)
-{
-    int64_t measured = process->measured_peak;
-
-    return process->estimated_peak > measured + measured / 200 ? process->estimated_peak : measured;
-}
-
 /* The rate of one that ended long ago says nothing of the rank as it is. */
 static int64_t growth_of(const struct rank_processes *processes, const struct process *process)
 {
     int64_t recent_ms = max64((processes->seen_ms - processes->first_ms) / 10, ENDING_TOGETHER_MS);
 
-    return processes->seen_ms - process->seen_ms > recent_ms ? UNKNOWN : process->growth;
+    return processes->seen_ms - process->seen_ms > recent_ms ? UNKNOWN : process->use.growth;
 }
 
 static struct process *fastest_of(const struct rank_processes *processes)
@@ -70,35 +60,24 @@ static struct process *fastest_of(const struct rank_processes *processes)
     struct process *fastest = NULL;
 
     for (size_t i = 0; i < processes->count; i++)
-        if (growth_of(processes, &processes->all[i]) > (fastest ? fastest->growth : 0))
+        if (growth_of(processes, &processes->all[i]) > (fastest ? fastest->use.growth : 0))
             fastest = &processes->all[i];
     return fastest;
 }
 
-/* Bring the member's process to `place`, from there or behind. NULL if memory ran out. */
-static struct process *bring(struct rank_processes *processes, size_t place,
-                             const struct identity *identity, int64_t now)
+/* NULL if memory ran out. */
+static struct process *find_or_add(struct rank_processes *processes,
+                                   const struct identity *identity, int64_t now)
 {
-    size_t at = place;
-
-    while (at < processes->count && (processes->all[at].pid != identity->pid ||
-                                     processes->all[at].start_ticks != identity->start_ticks))
-        at++;
-    if (at == processes->count) {
-        if (!APPEND(processes->all, processes->count))
-            return NULL;
-        processes->all[at] = (struct process){.pid = identity->pid,
-                                              .start_ticks = identity->start_ticks,
-                                              .forked = identity->forked,
-                                              .first_ms = now};
-    }
-    if (at != place) {
-        const struct process found = processes->all[at];
-
-        processes->all[at] = processes->all[place];
-        processes->all[place] = found;
-    }
-    return &processes->all[place];
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->all[i].use.pid == identity->pid &&
+            processes->all[i].start_ticks == identity->start_ticks)
+            return &processes->all[i];
+    struct process *process = APPEND(processes->all, processes->count);
+    if (process)
+        *process = (struct process){
+            {identity->pid, .count = 1}, identity->start_ticks, identity->forked, .first_ms = now};
+    return process;
 }
 
 /* The kernel's high-water mark starts again at exec. What a fork held until then was its parent's.
@@ -126,26 +105,32 @@ static void follow_growth(struct process *process, int64_t now)
 
     if (curve.count == KEPT_SAMPLES)
         curve_thin(&curve, KEPT_SAMPLES - 4, true);
-    curve.moments[curve.count++] = (struct moment){.time_ms = now, .pss = process->pss};
+    curve.moments[curve.count++] = (struct moment){.time_ms = now, .pss = process->use.pss};
     process->sample_count = curve.count;
-    process->growth = now - curve.moments[0].time_ms < GROWTH_SHORTEST_LIFE_MS
-                          ? UNKNOWN
-                          : (int64_t)growth_rate(&curve, true);
+    process->use.growth = now - curve.moments[0].time_ms < GROWTH_SHORTEST_LIFE_MS
+                              ? UNKNOWN
+                              : (int64_t)growth_rate(&curve, true);
 }
 
 static void sample(struct process *process, const struct member *member, bool walked, int64_t now)
 {
+    struct process_use *use = &process->use;
     int64_t own = member->now.anon - member->inherited;
 
-    process->estimated = !walked || member->walk_pss == 0;
-    if (process->estimated) {
-        process->pss = clamp64(own + process->offset, 0, member->now.rss) / KIB * KIB;
-        process->estimated_peak = max64(process->estimated_peak, process->pss);
+    use->ended = false;
+    use->estimated = !walked || member->walk_pss == 0;
+    if (use->estimated) {
+        use->pss = clamp64(own + process->offset, 0, member->now.rss) / KIB * KIB;
+        process->estimated_peak = max64(process->estimated_peak, use->pss);
     } else {
-        process->pss = member->walk_pss;
+        use->pss = member->walk_pss;
         process->offset = member->walk_pss - (member->walk_anon - member->inherited);
-        process->measured_peak = max64(process->measured_peak, process->pss);
+        process->measured_peak = max64(process->measured_peak, use->pss);
     }
+    use->peak_estimated =
+        process->estimated_peak > process->measured_peak + process->measured_peak / 200;
+    use->peak = use->peak_estimated ? process->estimated_peak : process->measured_peak;
+    use->peak = use->peak > 0 ? use->peak : UNKNOWN;
     process->seen_ms = now;
     follow_growth(process, now);
 }
@@ -167,25 +152,25 @@ static void follow(struct process *process, const struct member *member, bool wa
 
 static int compare_peaks(const void *left, const void *right)
 {
-    int64_t a = peak_of(left);
-    int64_t b = peak_of(right);
+    const struct process_use *a = &((const struct process *)left)->use;
+    const struct process_use *b = &((const struct process *)right)->use;
 
-    return (a < b) - (a > b);
+    return a->peak != b->peak ? compare64(b->peak, a->peak) : a->pid - b->pid;
 }
 
-/* Keep the largest of those that have ended, and the fastest. */
+/* Of those that have ended, keep the largest and the fastest. */
 static void forget_smallest(struct rank_processes *processes)
 {
-    size_t kept = processes->live + LISTED;
+    SORT(processes->all, processes->count, compare_peaks);
+    for (size_t i = processes->count; i-- > 0 && processes->count > processes->live + LISTED;) {
+        struct process *process = &processes->all[i];
 
-    if (processes->count <= kept)
-        return;
-    SORT(processes->all + processes->live, processes->count - processes->live, compare_peaks);
-    const struct process *fastest = fastest_of(processes);
-    if (fastest && fastest >= processes->all + kept)
-        processes->all[kept - 1] = *fastest;
-    processes->forgotten += (int64_t)(processes->count - kept);
-    processes->count = kept;
+        if (!process->use.ended || process == fastest_of(processes))
+            continue;
+        processes->forgotten++;
+        processes->released += process->sent_pss;
+        *process = processes->all[--processes->count];
+    }
 }
 
 static bool is_counted(const struct member *member)
@@ -201,13 +186,13 @@ static struct rank_processes *begin(const struct rank *rank, int64_t now)
     const struct member *root = &rank->tree.members[0];
     size_t counted = 0;
 
-    for (size_t i = 0; i < rank->tree.count; i++)
-        counted += is_counted(&rank->tree.members[i]);
+    FOR_EACH_MEMBER (member, &rank->tree)
+        counted += is_counted(member);
     struct rank_processes *processes = counted > 1 ? calloc(1, sizeof *processes) : NULL;
     if (!processes)
         return NULL;
     processes->first_ms = now;
-    struct process *first = bring(processes, 0, &root->identity, now);
+    struct process *first = is_counted(root) ? find_or_add(processes, &root->identity, now) : NULL;
     if (!first || watched->previous.pss == UNKNOWN)
         return processes;
     if (root->walk_pss > 0)
@@ -224,11 +209,17 @@ static struct rank_processes *begin(const struct rank *rank, int64_t now)
 static void take(struct rank_processes *processes, const struct rank *rank, struct procfs *fs,
                  int64_t now)
 {
+    for (size_t i = 0; i < processes->count; i++) {
+        struct process_use *use = &processes->all[i].use;
+
+        use->ended = true;
+        use->estimated = false;
+        use->pss = UNKNOWN;
+    }
     processes->live = 0;
-    for (size_t i = 0; rank_is_sampled(rank) && i < rank->tree.count; i++) {
-        const struct member *member = &rank->tree.members[i];
+    FOR_EACH_MEMBER (member, &rank->tree) {
         struct process *process =
-            is_counted(member) ? bring(processes, processes->live, &member->identity, now) : NULL;
+            is_counted(member) ? find_or_add(processes, &member->identity, now) : NULL;
 
         if (!process)
             continue;
@@ -236,26 +227,19 @@ static void take(struct rank_processes *processes, const struct rank *rank, stru
         processes->live++;
         processes->seen_ms = now;
     }
-    for (size_t i = processes->live; i < processes->count; i++) {
-        processes->released += processes->all[i].sent_pss;
-        processes->all[i].sent_pss = 0;
-        processes->all[i].pss = UNKNOWN;
-    }
-    forget_smallest(processes);
+    if (processes->count > processes->live + LISTED)
+        forget_smallest(processes);
 }
 
-void rank_processes_take(struct watch *watch, int64_t now)
+void rank_processes_take(struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-
-    for (size_t i = 0; i < rank_list->count; i++) {
-        const struct rank *rank = rank_list->ranks[i];
+    FOR_EACH_RANK (rank, watch->ranks) {
         struct watched *watched = rank->watched;
 
-        if (rank->tree.count > 1 && rank_is_sampled(rank) && !watched->processes)
-            watched->processes = begin(rank, now);
+        if (rank_is_sampled(rank) && !watched->processes)
+            watched->processes = begin(rank, watch->now);
         if (watched && watched->processes && (watched->processes->live || rank_is_sampled(rank)))
-            take(watched->processes, rank, &watch->local->fs, now);
+            take(watched->processes, rank, &watch->local->fs, watch->now);
     }
 }
 
@@ -265,57 +249,18 @@ static bool has_news(const struct rank_processes *processes, int64_t least_ppm)
     int64_t total = 0;
     size_t notable = 0;
 
-    for (size_t i = 0; i < processes->count; i++)
-        notable += i < processes->live || peak_of(&processes->all[i]) >= NOTABLE;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_use *use = &processes->all[i].use;
+
+        notable += !use->ended || use->peak >= NOTABLE;
+        moved += distance64(max64(use->pss, 0), processes->all[i].sent_pss);
+        total += max64(use->pss, 0);
+    }
     if (!processes->sent)
         return notable > 1;
     if (processes->live == 0)
         return !processes->sent_end;
-    for (size_t i = 0; i < processes->live; i++) {
-        moved += distance64(processes->all[i].pss, processes->all[i].sent_pss);
-        total += processes->all[i].pss;
-    }
     return (double)moved >= (double)total * (double)least_ppm / 1e6;
-}
-
-/* List the largest of the first `count` until `listed` reaches `most`. Returns its new value. */
-static size_t list_largest(struct process *all, size_t count, size_t listed, size_t most)
-{
-    for (; listed < most; listed++) {
-        struct process *largest = NULL;
-
-        for (size_t i = 0; i < count; i++)
-            if (!all[i].listed && (!largest || peak_of(&all[i]) > peak_of(largest)))
-                largest = &all[i];
-        if (!largest)
-            break;
-        largest->listed = true;
-    }
-    return listed;
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-    const struct process_use *a = left;
-    const struct process_use *b = right;
-
-    return a->peak != b->peak ? (a->peak < b->peak ? 1 : -1) : a->pid - b->pid;
-}
-
-static struct process_use row_of(const struct rank_processes *processes,
-                                 const struct process *process)
-{
-    int64_t peak = peak_of(process);
-
-    return (struct process_use){.pid = process->pid,
-                                .count = 1,
-                                .command = process->name,
-                                .ended = process->pss == UNKNOWN,
-                                .pss = process->pss,
-                                .estimated = process->pss != UNKNOWN && process->estimated,
-                                .peak = peak > 0 ? peak : UNKNOWN,
-                                .peak_estimated = peak > process->measured_peak,
-                                .growth = growth_of(processes, process)};
 }
 
 /* Their peaks came at different times, so the rest have none. */
@@ -341,25 +286,30 @@ void rank_processes_describe(struct rank_processes *processes, int64_t least_ppm
                                .pss = UNKNOWN,
                                .peak = UNKNOWN,
                                .growth = UNKNOWN};
-    struct process *fastest = fastest_of(processes);
-    size_t count = 0;
+    size_t listed = 0, count = 0;
 
-    if (fastest)
-        fastest->listed = true;
-    size_t listed = list_largest(processes->all, processes->live, fastest != NULL, LISTED_LIVE);
-    list_largest(processes->all, processes->count, listed, LISTED);
+    SORT(processes->all, processes->count, compare_peaks);
+    const struct process *fastest = fastest_of(processes);
+    size_t places = LISTED_LIVE - (fastest != NULL);
     for (size_t i = 0; i < processes->count; i++) {
         struct process *process = &processes->all[i];
-        struct process_use row = row_of(processes, process);
 
-        if (process->listed)
+        process->listed = process == fastest || (!process->use.ended && places > 0);
+        places -= process->listed && process != fastest;
+        listed += process->listed;
+    }
+    for (size_t i = 0; i < processes->count; i++) {
+        struct process *process = &processes->all[i];
+        struct process_use row = process->use;
+
+        row.command = process->name;
+        row.growth = growth_of(processes, process);
+        if (process->listed || listed++ < LISTED)
             processes->rows[count++] = row;
         else
             add_to_rest(&rest, &row);
-        process->listed = false;
-        process->sent_pss = max64(process->pss, 0);
+        process->sent_pss = max64(row.pss, 0);
     }
-    SORT(processes->rows, count, compare_rows);
     if (rest.count > 0)
         processes->rows[count++] = rest;
     processes->released = 0;
@@ -369,7 +319,7 @@ void rank_processes_describe(struct rank_processes *processes, int64_t least_ppm
     track->process_count = count;
 }
 
-void rank_processes_free(struct rank_processes *processes)
+void rank_processes_release(struct rank_processes *processes)
 {
     if (processes)
         free(processes->all);

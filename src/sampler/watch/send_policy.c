@@ -8,8 +8,6 @@
  * the job's age. Each update has the node's totals and the ranks that have just ended, and it has
  * the running ranks as often as its share of bytes pays for them. */
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "sampler/watch/watched.h"
 
@@ -25,7 +23,6 @@ enum {
     SHORTEST_HEARTBEAT_MS = 4000,
     THIN_RANK_POINTS = 10,
     THIN_NODE_POINTS = 100,
-    NEED_SERIES = 3, /* the charge, swap and hugetlb */
 };
 
 /* For a small record. Its bytes are those on the wire; a file has about five times as many. */
@@ -79,113 +76,99 @@ static int64_t processes_worth_sending(const struct send_policy *policy, bool al
     return all ? 0 : policy->spent < AMPLE / 2 ? 10000 : 200000;
 }
 
-static void add_track(struct update *update, struct series *series, struct track track,
-                      size_t most_points)
-{
-    series_thin(series, most_points);
-    series_describe(series, &track);
-    update->tracks[update->track_count++] = track;
-    series_mark_sent(series);
-}
-
-static void add_series(struct update *update, struct series *series, const char *name,
-                       const struct rank *rank, size_t most_points)
-{
-    series_thin(series, most_points);
-    if (series->count > 0)
-        update->series[update->series_count++] =
-            (struct named_series){name, series->points, series->count, rank ? rank->step : NULL,
-                                  rank ? rank->number : (int32_t)UNKNOWN};
-    series_mark_sent(series);
-}
-
 static bool is_gpu_selected(const struct rank *rank, const struct selection *selection)
 {
     return rank->watched && rank->watched->gpu &&
            is_rank_selected(rank, rank->watched->gpu, selection);
 }
 
-static void add_gpu(struct update *update, struct watch *watch, const struct selection *selection,
-                    struct arena *arena)
+/* `owner` is NULL for the node's own. */
+static struct track *add_track(struct update *update, enum track_kind kind,
+                               const struct rank *owner, struct series *series, size_t most_points)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
+    struct track *track = &update->tracks[update->track_count++];
 
-    add_series(update, &watch->gpu.node, SERIES_GPU, NULL, selection->node_points);
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (is_gpu_selected(rank_list->ranks[i], selection))
-            add_series(update, rank_list->ranks[i]->watched->gpu, SERIES_GPU, rank_list->ranks[i],
-                       selection->rank_points);
-    update->gpu = gpu_peaks_describe(&watch->gpu.peaks, rank_list, arena);
-    update->cpu_us += watch->local->helper_cpu_us;
+    *track = (struct track){kind, .rank = UNKNOWN, .pid = owner ? owner->pid : (int32_t)UNKNOWN,
+                            .ended_ms = UNKNOWN, .earlier_hwm = UNKNOWN};
+    series_give(series, most_points, track);
+    return track;
 }
 
-static void send_update(struct send_policy *policy, struct watch *watch,
-                        const struct selection *selection, struct update update)
+static void add_series(struct update *update, const char *name, const struct rank *owner,
+                       struct series *series, size_t most_points)
 {
+    struct track track;
+
+    series_give(series, most_points, &track);
+    if (track.point_count > 0)
+        update->series[update->series_count++] =
+            (struct named_series){name, track.points, track.point_count, owner ? owner->step : NULL,
+                                  owner ? owner->number : (int32_t)UNKNOWN};
+}
+
+static void add_rank(struct update *update, const struct rank *rank, size_t most_points,
+                     int64_t processes_ppm)
+{
+    struct watched *watched = rank->watched;
+    struct track *track = add_track(update, TRACK_RANK, rank, &watched->series, most_points);
+
+    track->step = rank->step;
+    track->rank = rank->number;
+    track->ended_ms = watched->ended_ms;
+    track->problem = watched->problem;
+    track->earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN;
+    track->swap = watched->most_swap;
+    track->hugetlb = watched->most_hugetlb;
+    rank_processes_describe(watched->processes, processes_ppm, track);
+}
+
+static void send_update(struct watch *watch, const struct selection *selection, bool final)
+{
+    struct send_policy *policy = &watch->policy;
     struct local_node *local = watch->local;
-    struct arena arena = {0};
+    struct series *series = watch->series;
+    size_t ranks = watch->ranks->count, points = selection->rank_points;
+    SCOPED(arena) arena = {0};
+    struct update update = {
+        .node = local->setup.node,
+        .time_ms = watch->now,
+        .final = final,
+        .series =
+            arena_alloc(&arena, NODE_SERIES + (local->gpu ? ranks : 0), sizeof *update.series),
+        .cgroup = watch->cgroup,
+        .unseen_rss = watch->unseen_rss,
+        .cpu_us = (local->setup.policy.shares_thread ? watch->cpu_us : thread_cpu_us()) +
+                  local->walkers_cpu_us + local->helper_cpu_us,
+        .walks = watch->walks,
+        .need = watch->need.parts,
+        .agent_pss = selection->all ? local_node_agent_pss(local) : UNKNOWN};
 
-    update.tracks = calloc(local->rank_list.count + 2, sizeof *update.tracks);
-    update.series =
-        calloc(NEED_SERIES + (local->gpu ? local->rank_list.count + 1 : 0), sizeof *update.series);
-    if (!update.tracks || !update.series) {
-        free(update.tracks);
-        free(update.series);
+    if (!update.series || !(update.tracks = arena_alloc(&arena, ranks + 2, sizeof *update.tracks)))
         return;
+    add_track(&update, TRACK_NODE, NULL, &series[NODE_RANKS], selection->node_points);
+    if (watch->ranks->daemon.pid &&
+        (is_selected(&series[NODE_DAEMON], selection) || series[NODE_DAEMON].changed))
+        add_track(&update, TRACK_DAEMON, &watch->ranks->daemon, &series[NODE_DAEMON], points)
+            ->problem = watch->daemon.problem;
+    add_series(&update, SERIES_CGROUP, NULL, &series[NODE_CHARGE], points);
+    add_series(&update, SERIES_SWAPPED, NULL, &series[NODE_SWAP], points);
+    add_series(&update, SERIES_HUGE_PAGES, NULL, &series[NODE_HUGETLB], points);
+    add_series(&update, SERIES_GPU, NULL, &series[NODE_GPU], selection->node_points);
+    FOR_EACH_RANK (rank, watch->ranks) {
+        if (rank->watched && is_rank_selected(rank, &rank->watched->series, selection))
+            add_rank(&update, rank, points, processes_worth_sending(policy, selection->all));
+        if (is_gpu_selected(rank, selection))
+            add_series(&update, SERIES_GPU, rank, rank->watched->gpu, points);
     }
-    add_track(&update, &watch->node,
-              (struct track){.kind = TRACK_NODE,
-                             .rank = UNKNOWN,
-                             .pid = UNKNOWN,
-                             .ended_ms = UNKNOWN,
-                             .earlier_hwm = UNKNOWN},
-              selection->node_points);
-    if (local->setup.daemon && (is_selected(&watch->daemon, selection) || watch->daemon.changed))
-        add_track(&update, &watch->daemon,
-                  (struct track){.kind = TRACK_DAEMON,
-                                 .rank = UNKNOWN,
-                                 .pid = local->setup.daemon,
-                                 .ended_ms = UNKNOWN,
-                                 .problem = watch->daemon_problem,
-                                 .earlier_hwm = UNKNOWN},
-                  selection->rank_points);
-    for (size_t i = 0; i < local->rank_list.count; i++) {
-        const struct rank *rank = local->rank_list.ranks[i];
-        struct watched *watched = rank->watched;
-
-        if (!watched || !is_rank_selected(rank, &watched->series, selection))
-            continue;
-        add_track(&update, &watched->series,
-                  (struct track){.kind = TRACK_RANK,
-                                 .step = rank->step,
-                                 .rank = rank->number,
-                                 .pid = rank->pid,
-                                 .ended_ms = watched->ended_ms,
-                                 .problem = watched->estimate.problem,
-                                 .earlier_hwm = rank->earlier_hwm ? rank->earlier_hwm : UNKNOWN,
-                                 .swap = watched->most_outside.swap,
-                                 .hugetlb = watched->most_outside.hugetlb},
-                  selection->rank_points);
-        rank_processes_describe(watched->processes, processes_worth_sending(policy, selection->all),
-                                &update.tracks[update.track_count - 1]);
-    }
-    add_series(&update, &watch->need.charge, SERIES_CGROUP, NULL, selection->rank_points);
-    add_series(&update, &watch->need.swap, SERIES_SWAPPED, NULL, selection->rank_points);
-    add_series(&update, &watch->need.hugetlb, SERIES_HUGE_PAGES, NULL, selection->rank_points);
-    update.cpu_us += local->walkers_cpu_us;
-    if (local->gpu)
-        add_gpu(&update, watch, selection, &arena);
-    policy->sent_need = update.need;
+    update.gpu = gpu_peaks_describe(&watch->gpu, watch->ranks, &arena);
     size_t length = local_node_send(local, &(struct entry){ENTRY_UPDATE, .update = update});
     policy->spent += (double)(MESSAGE_COST + BYTE_COST * length) / RESERVE /
                      local->setup.policy.message_allowance;
     policy->overdrawn += (int64_t)length - SMALL_SHARE;
-    policy->sent_ms = update.time_ms;
+    policy->sent_need = update.need;
+    policy->sent_ms = watch->now;
     if (selection->all)
-        policy->all_sent_ms = update.time_ms;
-    free(update.tracks);
-    free(update.series);
-    arena_release(&arena);
+        policy->all_sent_ms = watch->now;
 }
 
 static bool need_has_changed(const struct need *sent, const struct need *need, int64_t ppm)
@@ -196,22 +179,18 @@ static bool need_has_changed(const struct need *sent, const struct need *need, i
            distance64(need->reclaimable, sent->reclaimable) > least;
 }
 
-static bool has_news(const struct send_policy *policy, const struct watch *watch,
-                     const struct selection *selection)
+/* A change in the daemon alone is worth no message. */
+static bool has_news(const struct watch *watch, const struct selection *selection)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-
-    for (size_t i = 0; i < rank_list->count; i++)
-        if ((rank_list->ranks[i]->watched &&
-             is_selected(&rank_list->ranks[i]->watched->series, selection)) ||
-            is_gpu_selected(rank_list->ranks[i], selection))
+    FOR_EACH_RANK (rank, watch->ranks)
+        if ((rank->watched && is_selected(&rank->watched->series, selection)) ||
+            is_gpu_selected(rank, selection))
             return true;
-    return is_selected(&watch->node, selection) || is_selected(&watch->need.charge, selection) ||
-           is_selected(&watch->need.swap, selection) ||
-           is_selected(&watch->need.hugetlb, selection) ||
-           is_selected(&watch->gpu.node, selection) ||
-           (selection->changed && watch->gpu.peaks.has_news) ||
-           need_has_changed(&policy->sent_need, &watch->need.parts, selection->peak_ppm);
+    for (int i = 0; i < NODE_SERIES; i++)
+        if (i != NODE_DAEMON && is_selected(&watch->series[i], selection))
+            return true;
+    return (selection->changed && watch->gpu.has_news) ||
+           need_has_changed(&watch->policy.sent_need, &watch->need.parts, selection->peak_ppm);
 }
 
 /* Returns whether an update is due. */
@@ -228,16 +207,16 @@ static bool select_by_allowance(const struct send_policy *policy, const struct w
     selection->peak_ppm = peak_worth_sending(policy->spent);
     selection->node_points = thin ? THIN_NODE_POINTS : SIZE_MAX;
     selection->rank_points = thin ? THIN_RANK_POINTS : SIZE_MAX;
-    return now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(policy, watch, selection);
+    return now - policy->sent_ms >= SHORTEST_GAP_MS && has_news(watch, selection);
 }
 
 static bool select_for_small_record(struct send_policy *policy, const struct watch *watch,
                                     int64_t now, struct selection *selection)
 {
     bool is_overdrawn = policy->overdrawn > SMALL_RESERVE;
-    bool rises = series_has_new_peak(&watch->node, SMALL_PEAK_PPM) ||
-                 series_has_new_peak(&watch->need.charge, SMALL_PEAK_PPM) ||
-                 series_has_new_peak(&watch->gpu.node, SMALL_PEAK_PPM);
+    bool rises = series_has_new_peak(&watch->series[NODE_RANKS], SMALL_PEAK_PPM) ||
+                 series_has_new_peak(&watch->series[NODE_CHARGE], SMALL_PEAK_PPM) ||
+                 series_has_new_peak(&watch->series[NODE_GPU], SMALL_PEAK_PPM);
     int64_t gap_ms = rises ? 0 : min64((now - policy->first_ms) / 4, SMALL_LONGEST_GAP_MS);
 
     policy->rose_ms = rises ? now : policy->rose_ms;
@@ -246,15 +225,17 @@ static bool select_for_small_record(struct send_policy *policy, const struct wat
         !selection->all && (is_overdrawn || (watch->running > SMALL_FEW_RANKS &&
                                              now - policy->rose_ms < SMALL_REST_MS));
     selection->node_points = SMALL_NODE_POINTS;
-    selection->rank_points = is_overdrawn && watch->local->rank_list.count > SMALL_FEW_RANKS
+    selection->rank_points = is_overdrawn && watch->ranks->count > SMALL_FEW_RANKS
                                  ? SMALL_RANK_POINTS
                                  : THIN_RANK_POINTS;
-    return watch->local->rank_list.count > 0 &&
-           now - policy->sent_ms >= max64(gap_ms, SHORTEST_GAP_MS);
+    return watch->ranks->count > 0 && now - policy->sent_ms >= max64(gap_ms, SHORTEST_GAP_MS);
 }
 
-void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t now, bool final)
+void send_policy_run(struct watch *watch, bool final)
 {
+    struct send_policy *policy = &watch->policy;
+    int64_t now = watch->now;
+
     if (!policy->first_ms)
         policy->first_ms = policy->refilled_ms = policy->all_sent_ms = now;
     policy->spent -= (double)(now - policy->refilled_ms) / DAY_MS * REFILL_PER_DAY / RESERVE;
@@ -269,20 +250,8 @@ void send_policy_run(struct send_policy *policy, struct watch *watch, int64_t no
 
     if (final)
         selection.node_points = SIZE_MAX;
-    if (pressing || is_due) {
-        send_update(policy, watch, &selection,
-                    (struct update){
-                        .node = watch->local->setup.node,
-                        .time_ms = now,
-                        .final = final,
-                        .cgroup = watch->cgroup,
-                        .unseen_rss = watch->unseen_rss,
-                        .cpu_us = watch->local->setup.policy.shares_thread ? watch->cpu_us
-                                                                           : thread_cpu_us(),
-                        .walks = watch->walks,
-                        .need = watch->need.parts,
-                        .agent_pss = selection.all ? local_node_agent_pss(watch->local) : UNKNOWN});
-    }
+    if (pressing || is_due)
+        send_update(watch, &selection, final);
     policy->sent_final = final;
     watch->urgent = false;
 }

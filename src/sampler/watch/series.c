@@ -1,23 +1,21 @@
 #include "sampler/watch/series.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 
-void series_init(struct series *series, size_t capacity, int64_t min_change_ppm)
+enum {
+    POINTS = 64,
+    TOTAL_POINTS = 512
+};
+
+struct series series_start(bool is_total, int64_t min_change_ppm)
 {
     static const struct extent unknown = {UNKNOWN, UNKNOWN, UNKNOWN};
 
-    *series = (struct series){
+    return (struct series){
         .statistics = {0, unknown, unknown, unknown, UNKNOWN, UNKNOWN, UNKNOWN, POINT_MEASURED},
-        .capacity = capacity,
-        .min_change_ppm = min_change_ppm,
+        .capacity = is_total ? TOTAL_POINTS : POINTS,
+        .min_change_ppm = is_total ? min_change_ppm / 4 : min_change_ppm,
     };
-}
-
-void series_release(struct series *series)
-{
-    free(series->points);
 }
 
 /* What highs and lows go by. */
@@ -36,7 +34,8 @@ static bool differs(int64_t from, int64_t to, int64_t ppm)
     return (double)distance64(from, to) * 1e6 > (double)max64(from, 0) * (double)ppm;
 }
 
-void series_thin(struct series *series, size_t count)
+/* Keep at most `count` points: in each stretch of time the lowest, highest and last. */
+static void series_thin(struct series *series, size_t count)
 {
     struct point *points = series->points;
     size_t kept = 1;
@@ -147,6 +146,11 @@ void series_add(struct series *series, const struct point *sample)
     statistics->samples++;
 }
 
+void series_add_value(struct series *series, int64_t time_ms, int64_t bytes)
+{
+    series_add(series, &(struct point){time_ms, bytes, UNKNOWN, UNKNOWN, POINT_MEASURED});
+}
+
 void series_end(struct series *series, int64_t time_ms, bool falls_to_zero)
 {
     if (series->statistics.samples == 0)
@@ -166,16 +170,13 @@ bool series_has_new_peak(const struct series *series, int64_t ppm)
     return high > series->sent_peak && differs(series->sent_peak, high, ppm);
 }
 
-void series_describe(const struct series *series, struct track *track)
+void series_give(struct series *series, size_t most_points, struct track *track)
 {
+    series_thin(series, most_points);
     track->statistics = series->statistics;
     track->thinned = series->thinned;
     track->points = series->points;
     track->point_count = series->count;
-}
-
-void series_mark_sent(struct series *series)
-{
     series->sent_peak = peak(&series->statistics);
     series->count = 0;
     series->changed = series->thinned = series->last_is_creep = false;

@@ -27,23 +27,24 @@ struct series {
     bool thinned;
 };
 
-void series_init(struct series *series, size_t capacity, int64_t min_change_ppm);
-void series_release(struct series *series);
+/* The job's peak is a sum of the nodes' totals, so those are kept more finely. Free `points` in the
+ * end. */
+struct series series_start(bool is_total, int64_t min_change_ppm);
 
 /* Take in a sample, or a spike. Times must not go backwards. */
 void series_add(struct series *series, const struct point *sample);
 
+/* The same for a timeline of one figure, which goes in `pss`. */
+void series_add_value(struct series *series, int64_t time_ms, int64_t bytes);
+
 /* What it follows has ended, for now or for good. A sum gets a last point, at zero. */
 void series_end(struct series *series, int64_t time_ms, bool falls_to_zero);
-
-/* Keep at most `count` points, at least 4: in each stretch of time the lowest, highest and last. */
-void series_thin(struct series *series, size_t count);
 
 /* Whether the peak is above the one last sent by more than this. */
 bool series_has_new_peak(const struct series *series, int64_t ppm);
 
-/* Fill in a track's statistics and points, which stay the series' own; then forget them. */
-void series_describe(const struct series *series, struct track *track);
-void series_mark_sent(struct series *series);
+/* Give a track the statistics and at most so many points, at least 4, and then forget them. They
+ * stay valid until the next sample. */
+void series_give(struct series *series, size_t most_points, struct track *track);
 
 #endif

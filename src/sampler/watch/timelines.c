@@ -52,8 +52,7 @@ static struct point without_brief_inheritance(const struct watch *watch,
     return sample;
 }
 
-static void record_rank(const struct watch *watch, struct rank *rank, int64_t now,
-                        struct node_spike *node)
+static void record_rank(const struct watch *watch, struct rank *rank, struct node_spike *node)
 {
     struct watched *watched = rank->watched;
     struct statistics *statistics = &watched->series.statistics;
@@ -83,79 +82,149 @@ static void record_rank(const struct watch *watch, struct rank *rank, int64_t no
         struct point sample = without_brief_inheritance(watch, watched);
 
         series_add(&watched->series, &sample);
-        watched->most_outside.swap = max64(watched->most_outside.swap, tree_swap(&rank->tree));
-        watched->most_outside.hugetlb =
-            max64(watched->most_outside.hugetlb, rank->tree.sum.hugetlb);
+        watched->most_swap = max64(watched->most_swap, tree_swap(&rank->tree));
+        watched->most_hugetlb = max64(watched->most_hugetlb, rank->tree.sum.hugetlb);
         statistics->hwm =
             max64(statistics->hwm, tree_high_water(&rank->tree, statistics->rss.high));
         statistics->vsize_peak =
             max64(statistics->vsize_peak, max64(rank->tree.sum.vsize_peak, rank->tree.sum.vsize));
     } else if (rank_has_ended(rank)) {
-        watched->ended_ms = now;
-        series_end(&watched->series, now, false);
+        watched->ended_ms = watch->now;
+        series_end(&watched->series, watch->now, false);
     }
     rank->change = (struct tree_change){0};
 }
 
-void timelines_take_ranks(struct timelines *timelines, struct watch *watch, int64_t now)
+void timelines_take_ranks(struct watch *watch)
 {
-    const struct rank_list *rank_list = &watch->local->rank_list;
-    struct node_spike spike = {.floor = {timelines->pass_ms ? (timelines->pass_ms + now) / 2 : now,
-                                         0, 0, UNKNOWN, POINT_SPIKE}};
+    struct series *node = &watch->series[NODE_RANKS];
+    int64_t now = watch->now, before_ms = watch->before_ms ? watch->before_ms : now;
+    struct node_spike spike = {.floor = {(before_ms + now) / 2, 0, 0, UNKNOWN, POINT_SPIKE},
+                               .adds_all = watch->is_resting ||
+                                           now - before_ms >
+                                               watch->sampling->interval_ms + LONGEST_DELAY_MS};
     struct point total = watch_total(watch);
-    int64_t due_ms = timelines->pass_ms + watch->local->setup.sampling.interval_ms;
 
-    spike.adds_all = watch->is_resting || (timelines->pass_ms && now - due_ms > LONGEST_DELAY_MS);
-    for (size_t i = 0; i < rank_list->count; i++)
-        if (rank_list->ranks[i]->watched && rank_list->ranks[i]->watched->ended_ms == UNKNOWN)
-            record_rank(watch, rank_list->ranks[i], now, &spike);
+    FOR_EACH_RANK (rank, watch->ranks)
+        if (rank_is_followed(rank))
+            record_rank(watch, rank, &spike);
     watch->ceiling = max64(spike.floor.pss + spike.all_above, total.pss);
     spike.floor.pss += spike.pss_above + spike.unmarked;
     spike.floor.rss += spike.rss_above + spike.unmarked;
-    if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, watch->node.latest.pss))
-        series_add(&watch->node, &spike.floor);
+    if (spike.pss_above > 0 && spike.floor.pss > max64(total.pss, node->latest.pss))
+        series_add(node, &spike.floor);
     if (total.rss > 0)
-        series_add(&watch->node, &total);
-    else if (watch->node.latest.rss > 0)
-        series_end(&watch->node, now, true);
-    timelines->pass_ms = now;
+        series_add(node, &total);
+    else if (node->latest.rss > 0)
+        series_end(node, now, true);
 }
 
-void timelines_take_daemon(struct timelines *timelines, struct watch *watch, int64_t now)
+/* `is_fresh` tells whether the ranks are much as they were when they were last walked. */
+static struct pss_parts sum_ranks(const struct watch *watch, bool *is_fresh)
 {
-    const struct point *last = &watch->daemon.latest;
-    const struct counters *counters = &watch->daemon_tree.sum;
-    struct tree_change change = {0};
-    struct tree_reading reading;
+    struct pss_parts sum = {0};
+    int64_t moved = 0;
 
+    FOR_EACH_SAMPLED (rank, watch) {
+        const struct last_walk *walk = &rank->watched->walk;
+        int64_t pss = rank->watched->sample.pss;
+
+        sum.pss = sum_known(sum.pss, pss);
+        sum.shmem += estimate_shmem(&watch->pool, rank);
+        /* What it has let go of since the walk may be just that part. */
+        sum.reclaimable += max64(walk->reclaimable - max64(walk->pss - pss, 0), 0);
+        moved += distance64(pss, walk->pss);
+    }
+    *is_fresh = moved <= sum.pss / 100;
+    return sum;
+}
+
+static void follow(struct watch *watch, enum node_series which, int64_t bytes)
+{
+    if (bytes > 0 || watch->series[which].latest.pss > 0)
+        series_add_value(&watch->series[which], watch->now, max64(bytes, 0));
+}
+
+void timelines_take_need(struct watch *watch)
+{
+    struct peak_need *peak = &watch->need;
+    const struct statistics *node = &watch->series[NODE_RANKS].statistics;
+    bool is_fresh;
+    struct pss_parts ranks = sum_ranks(watch, &is_fresh);
+
+    if (node->samples == 0)
+        return;
+    struct need need = need_measure(&watch->local->need, watch->ranks, &ranks);
+    /* A new peak above this sample is a spike since the last, maybe of what is unmapped now. */
+    int64_t lasting = min64(peak->last_unmapped, need.unmapped_shared);
+    int64_t lasting_swap = min64(watch->series[NODE_SWAP].latest.pss, need.swap);
+    int64_t spike = node->pss.high + max64(lasting, 0) + need.kernel + lasting_swap + need.hugetlb;
+    peak->last_unmapped = need.unmapped_shared;
+    peak->last_outside = max64(need.unmapped_shared, 0) + need.swap + ranks.hugetlb;
+    if (node->pss.high > peak->highest_pss && need.total != UNKNOWN && spike > need.total) {
+        need.total = spike;
+        need.unmapped_shared = lasting;
+        need.swap = lasting_swap;
+    }
+    peak->highest_pss = node->pss.high;
+    follow(watch, NODE_CHARGE, need.charge);
+    follow(watch, NODE_SWAP, ranks.swap);
+    follow(watch, NODE_HUGETLB, ranks.hugetlb);
+
+    /* Only a walk shows what is reclaimable, so the first one at the peak's level settles it. */
+    int64_t reclaimable = peak->parts.reclaimable;
+    int64_t slack = max64(peak->level, 0) / 100;
+    if (need.total > peak->level + slack ||
+        (need.total >= peak->level - slack && is_fresh && !peak->is_settled)) {
+        peak->level = max64(peak->level, need.total);
+        peak->is_settled = is_fresh;
+        reclaimable = need.reclaimable;
+    } else if (need.total >= peak->level - slack && is_fresh) {
+        reclaimable = min64(reclaimable, need.reclaimable);
+    }
+    if (need.total > peak->parts.total)
+        peak->parts = need;
+    if (peak->parts.total != UNKNOWN)
+        peak->parts.reclaimable = min64(reclaimable, peak->parts.total - peak->parts.kernel -
+                                                         max64(peak->parts.unmapped_shared, 0));
+    peak->parts.charge = watch->series[NODE_CHARGE].statistics.pss.high;
+}
+
+void timelines_take_daemon(struct watch *watch)
+{
+    struct daemon_watch *daemon = &watch->daemon;
+    struct series *series = &watch->series[NODE_DAEMON];
+    struct tree *tree = &watch->ranks->daemon.tree;
+    int64_t now = watch->now;
     /* A daemon changes most while its ranks start, and is at its largest as they finish. */
-    if (!timelines->daemon_ms)
-        timelines->first_ms = now;
-    int64_t period = rank_list_all_finishing(&watch->local->rank_list)
+    int64_t period = rank_list_all_finishing(watch->ranks)
                          ? 0
-                         : min64((now - timelines->first_ms) / 8, DAEMON_PERIOD_MS);
-    if (watch->daemon_tree.count == 0 || now - timelines->daemon_ms < period)
+                         : min64((now - watch->first_ms) / 8, DAEMON_PERIOD_MS);
+
+    if (now - daemon->sampled_ms < period)
         return;
-    timelines->daemon_ms = now;
-    tree_count(&watch->daemon_tree, &watch->local->fs, &change);
-    if (watch->daemon_tree.count == 0)
+    daemon->sampled_ms = now;
+    tree_count(tree, &watch->local->fs, &(struct tree_change){0});
+    if (tree->count == 0)
         return;
-    struct point sample = {now, last->pss, counters->rss, counters->vsize, POINT_ESTIMATED};
-    if (distance64(sample.rss, timelines->daemon_walk_rss) > sample.rss / 200 ||
-        now - timelines->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
-        if (tree_walk(&watch->daemon_tree, &watch->local->fs, true, &reading) < 0 && errno != ESRCH)
-            watch->daemon_problem = tree_problem(errno);
-        timelines->daemon_walk_ms = now;
-        timelines->daemon_walk_rss = sample.rss;
+    struct point sample = {now, series->latest.pss, tree->sum.rss, tree->sum.vsize,
+                           POINT_ESTIMATED};
+    if (distance64(sample.rss, daemon->walk_rss) > sample.rss / 200 ||
+        now - daemon->walk_ms > DAEMON_WALK_PERIOD_MS) {
+        const struct tree_reading reading = tree_walk(tree, &watch->local->fs, true);
+
+        if (reading.failure && reading.failure != ESRCH)
+            daemon->problem = tree_problem(reading.failure);
+        daemon->walk_ms = now;
+        daemon->walk_rss = sample.rss;
         sample.pss = reading.memory.pss;
-        if (counters->noise && sample.pss != UNKNOWN)
+        if (tree->sum.noise && sample.pss != UNKNOWN)
             sample.rss = reading.memory.rss;
         sample.quality = POINT_MEASURED;
-    } else if (counters->noise) {
-        sample.rss = last->rss;
+    } else if (tree->sum.noise) {
+        sample.rss = series->latest.rss;
     }
-    series_add(&watch->daemon, &sample);
-    watch->daemon.statistics.hwm =
-        max64(watch->daemon.statistics.hwm,
-              tree_high_water(&watch->daemon_tree, watch->daemon.statistics.rss.high));
+    series_add(series, &sample);
+    series->statistics.hwm =
+        max64(series->statistics.hwm, tree_high_water(tree, series->statistics.rss.high));
 }
