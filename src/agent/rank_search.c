@@ -35,7 +35,7 @@ static void note_step(struct rank_search *search, const struct finding *finding)
 
 static void note_start(struct rank_search *search, int64_t unix_ms)
 {
-    int64_t *earliest = &search->local->need.unmapped.job_unix_ms;
+    int64_t *earliest = &search->local->unmapped.job_unix_ms;
 
     *earliest = *earliest ? min64(*earliest, unix_ms) : unix_ms;
 }
@@ -90,16 +90,6 @@ static void note_unsettled(struct rank_search *search, pid_t pid)
     *XAPPEND(search->unsettled, search->unsettled_count) = pid;
 }
 
-/* attach starts probes only for the launchers that ran when it began, so a later one's ranks on
- * other hosts are unseen. */
-static void note_launcher(struct rank_search *search)
-{
-    struct rank *script = rank_list_find(&search->local->rank_list, STEP_COMMAND, 0);
-
-    if (script && search->has_begun && search->target->kind == TARGET_IS_TREE)
-        script->problem = "it started a launcher, which --pid does not follow to other hosts";
-}
-
 static bool consider(void *context, pid_t pid)
 {
     struct rank_search *search = context;
@@ -110,8 +100,12 @@ static bool consider(void *context, pid_t pid)
     if ((owner && owner->pid == pid) || process_identify(rank_list->fs, pid, &process) < 0)
         return true;
     struct finding finding = target_examine(search->target, &process);
-    if (finding.launches && finding.part != PART_VISITOR && finding.part != PART_UNSETTLED)
-        note_launcher(search);
+    struct rank *script = finding.launches ? rank_list_find(rank_list, STEP_COMMAND, 0) : NULL;
+    /* attach starts probes only for the launchers that ran when it began, so a later one's ranks on
+     * other hosts are unseen. */
+    if (script && finding.part != PART_VISITOR && finding.part != PART_UNSETTLED &&
+        search->has_begun && search->target->kind == TARGET_IS_TREE)
+        script->problem = "it started a launcher, which --pid does not follow to other hosts";
     if (finding.part == PART_DAEMON)
         note_start(search, unmapped_stamp_at_age(process_age_ms(&process)));
     /* The rank that it came from has the first claim on an orphan. */

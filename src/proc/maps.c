@@ -106,12 +106,9 @@ static void read_line(struct smaps_reader *reader, const char *line)
         read_header(reader, line);
 }
 
-static int read_regions(struct procfs *fs, pid_t task, const char *file,
-                        struct smaps_reader *reader)
+static int read_regions(struct procfs *fs, const char *file, struct smaps_reader *reader)
 {
-    reader->fs = fs;
-    reader->task = task;
-    FOR_EACH_LINE (line, fs, "/proc/%d/%s", task, file)
+    FOR_EACH_LINE (line, fs, "/proc/%d/%s", reader->task, file)
         read_line(reader, line.text);
     if (errno)
         return -1;
@@ -121,14 +118,14 @@ static int read_regions(struct procfs *fs, pid_t task, const char *file,
 
 int maps_each(struct procfs *fs, pid_t task, region_visitor *visit, void *context)
 {
-    struct smaps_reader reader = {.visit = visit, .context = context, .initial_pss = UNKNOWN};
-    return read_regions(fs, task, "smaps", &reader);
+    return read_regions(fs, "smaps",
+                        &(struct smaps_reader){fs, task, visit, context, .initial_pss = UNKNOWN});
 }
 
 int maps_each_unmeasured(struct procfs *fs, pid_t task, region_visitor *visit, void *context)
 {
-    struct smaps_reader reader = {.visit = visit, .context = context};
-    return read_regions(fs, task, "maps", &reader);
+    return read_regions(fs, "maps",
+                        &(struct smaps_reader){fs, task, visit, context, .initial_pss = 0});
 }
 
 bool region_is_anonymous(const struct region *region)

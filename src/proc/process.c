@@ -67,7 +67,7 @@ static int64_t cpu_time_us(pid_t pid)
     return clock_us((clockid_t)(~(unsigned)pid << 3 | 2));
 }
 
-static void aim(struct pulse *pulse, pid_t pid, bool at_status)
+void pulse_aim(struct pulse *pulse, pid_t pid, bool at_status)
 {
     if (pulse->pid != pid || pulse->keeps_status != at_status) {
         procfs_forget(&pulse->kept);
@@ -75,16 +75,11 @@ static void aim(struct pulse *pulse, pid_t pid, bool at_status)
     }
 }
 
-void process_expect_stir(pid_t pid, struct pulse *pulse)
-{
-    aim(pulse, pid, true);
-}
-
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse)
 {
     int64_t fields[STAT_RSS + 1];
 
-    aim(pulse, pid, false);
+    pulse_aim(pulse, pid, false);
     const char *text = procfs_reread(fs, &pulse->kept, "/proc/%d/stat", pid);
     pulse->asleep_ms = pulse->faulted = 0;
     if (!text || split_stat(text, fields, COUNT_OF(fields)) <= STAT_RSS)

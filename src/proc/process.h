@@ -85,9 +85,9 @@ struct pulse {
  * its counters are as they were, and so is its high-water mark. */
 bool process_has_stirred(struct procfs *fs, pid_t pid, struct pulse *pulse);
 
-/* In place of that call, for a process that is sure to have stirred: have the pulse keep the file
- * that process_count reads, which uses it while it is among fs->pulses. */
-void process_expect_stir(pid_t pid, struct pulse *pulse);
+/* Have the pulse keep `stat`, as that call does; or, for a process that is sure to have stirred,
+ * the file that process_count reads, which uses it while it is among fs->pulses. */
+void pulse_aim(struct pulse *pulse, pid_t pid, bool at_status);
 
 /* Cheaper still: whether it has not run since that call, so that another can wait. The kernel
  * counts CPU time late and may take a sleeper's pages, so this holds for half a second at most. */

@@ -58,12 +58,12 @@ bool procfs_allows(const struct procfs *fs, const char *path, int mode)
     return access(full, mode) == 0;
 }
 
-static void close_quietly(int fd)
+void procfs_close(const void *fd)
 {
     int saved = errno;
 
-    if (fd >= 0)
-        close(fd);
+    if (*(const int *)fd >= 0)
+        close(*(const int *)fd);
     errno = saved;
 }
 
@@ -98,7 +98,7 @@ const char *procfs_read(struct procfs *fs, const char *format, ...)
     got = read_more(fd, &fs->text);
     while (got > 0 && fs->text.length >= CHUNK / 2)
         got = read_more(fd, &fs->text);
-    close_quietly(fd);
+    procfs_close(&fd);
     return got < 0 ? NULL : fs->text.data;
 }
 
@@ -185,16 +185,6 @@ bool procfs_next_pid(struct procfs_entry *entry)
             return true;
     }
     return false;
-}
-
-void procfs_line_close(const struct procfs_line *line)
-{
-    close_quietly(line->fd);
-}
-
-void procfs_entry_close(const struct procfs_entry *entry)
-{
-    close_quietly(entry->fd);
 }
 
 int64_t procfs_number(const char *text)

@@ -48,9 +48,9 @@ bool procfs_allows(const struct procfs *fs, const char *path, int mode);
 /* Loops over the file or folder whose path is given as for printf. It is closed however the loop
  * ends. Unless it was left early, errno is then 0 if all was read, or else the reason. */
 #define PROCFS_LOOP(type, item, flags, next, fs, ...)                                              \
-    for (CLOSED_BY(type##_close) struct type item = {.fd = procfs_open(fs, flags, __VA_ARGS__)};   \
+    for (__attribute__((cleanup(procfs_close))) struct type item = {.fd = procfs_open(             \
+                                                                        fs, flags, __VA_ARGS__)};  \
          next;)
-#define CLOSED_BY(function) __attribute__((cleanup(function)))
 
 /* Each line of a file of any size. The body must not read from the same `fs`. */
 #define FOR_EACH_LINE(line, fs, ...)                                                               \
@@ -63,16 +63,16 @@ bool procfs_allows(const struct procfs *fs, const char *path, int mode);
     PROCFS_LOOP(procfs_entry, entry, O_DIRECTORY, procfs_next_pid(&(entry)), fs, __VA_ARGS__)
 
 struct procfs_line {
-    char *text; /* without its newline */
     int fd;
+    char *text; /* without its newline */
     size_t next;
 };
 
 struct procfs_entry {
+    int fd; /* of the folder that it is in */
     const char *name;
     bool is_folder;
     pid_t pid;
-    int fd; /* of the folder that it is in */
     ssize_t next, length;
     _Alignas(8) char batch[4096];
 };
@@ -80,8 +80,9 @@ struct procfs_entry {
 bool procfs_next_line(struct procfs *fs, struct procfs_line *line);
 bool procfs_next_name(struct procfs_entry *entry);
 bool procfs_next_pid(struct procfs_entry *entry);
-void procfs_line_close(const struct procfs_line *line);
-void procfs_entry_close(const struct procfs_entry *entry);
+
+/* Close a descriptor, or either of these structs, which start with one. It keeps errno. */
+void procfs_close(const void *fd);
 
 /* The decimal number at `text`, after blanks. UNKNOWN for NULL, for none, and past 2^50. */
 int64_t procfs_number(const char *text);

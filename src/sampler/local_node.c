@@ -42,7 +42,8 @@ void local_node_release(struct local_node *local)
 {
     if (local->topology)
         hwloc_topology_destroy(local->topology);
-    need_sources_release(&local->need);
+    procfs_forget(&local->cgroup.usage_file);
+    candidates_release(&local->unmapped.last);
     rank_list_release(&local->rank_list);
     procfs_release(&local->fs);
 }

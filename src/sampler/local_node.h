@@ -67,7 +67,8 @@ struct local_node {
     struct local_node_setup setup;
     struct procfs fs;
     struct rank_list rank_list;
-    struct need_sources need;
+    struct own_cgroup cgroup;
+    struct unmapped unmapped;
     struct hwloc_topology *topology; /* of CPUs and NUMA nodes only; NULL if that failed */
     int64_t stacks_room;             /* as the last order to read gave it; 0 before */
     struct gpu_reader *gpu;          /* NULL without a GPU */

@@ -161,11 +161,14 @@ static void note_ancestors(struct rank_list *rank_list, struct identity process)
 /* Look again at a rank's first process. False while it is not there, or has yet to call exec. */
 static bool has_begun(struct rank_list *rank_list, struct rank *rank)
 {
-    struct identity *root = rank->tree.count == 1 ? &rank->tree.members[0].identity : NULL;
+    if (rank->awaits_exec && rank->tree.count == 1 && !rank_root_has_ended(rank)) {
+        struct identity *root = &rank->tree.members[0].identity;
 
-    rank->awaits_exec = rank->awaits_exec && root && root->pid == rank->pid &&
-                        process_identify(rank_list->fs, rank->pid, root) == 0 && root->forked &&
-                        root->wait_status == UNKNOWN;
+        rank->awaits_exec = process_identify(rank_list->fs, rank->pid, root) == 0 && root->forked &&
+                            root->wait_status == UNKNOWN;
+    } else {
+        rank->awaits_exec = false;
+    }
     if (!rank->pid || rank->awaits_exec)
         return false;
     /* An environment is blank for a moment during exec, so it is read until it gives something. */

@@ -13,7 +13,7 @@
 #include "sampler/snapshot/reading.h"
 #include "sampler/stacks/rank_stacks.h"
 #include "sampler/termination.h"
-#include "sampler/watch/watcher.h"
+#include "sampler/watch/watched.h"
 
 /* A node without ranks has only its daemon to look at. */
 enum {

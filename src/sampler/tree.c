@@ -73,10 +73,8 @@ static bool still_borrows(const struct tree *earlier, const struct member *membe
 {
     const struct member *parent = tree_find(earlier, member->identity.parent);
 
-    if (parent)
-        return process_shares_memory(fs, parent->task, member->task);
-    for (size_t i = 0; i < earlier->count; i++)
-        if (process_shares_memory(fs, earlier->members[i].task, member->task))
+    FOR_EACH_MEMBER (other, earlier)
+        if ((!parent || other == parent) && process_shares_memory(fs, other->task, member->task))
             return true;
     return false;
 }

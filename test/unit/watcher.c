@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "record/wire.h"
-#include "sampler/watch/watcher.h"
+#include "sampler/watch/watched.h"
 
 static struct local_node local;
 static struct watch *watcher;

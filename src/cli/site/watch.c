@@ -187,7 +187,7 @@ static void sample(const struct sampling *sampling)
         must(event_new(part.base, signals, EV_READ | EV_PERSIST, on_stop_signal, NULL));
     event_add(stopped, NULL);
     struct local_node *local = sampler_node(part.loop.sampler);
-    local->need.unmapped.job_unix_ms = unmapped_stamp_at_age(record_output_now(&part.output));
+    local->unmapped.job_unix_ms = unmapped_stamp_at_age(record_output_now(&part.output));
     part.target = (struct target){TARGET_IS_JOB, part.job->id, .fs = &local->fs,
                                   .host = part.job->host, .is_from_outside = true};
     part.search = (struct rank_search){&part.target, local, part.loop.sampler, .knows_start = true};

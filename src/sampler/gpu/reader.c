@@ -52,7 +52,8 @@ struct gpu_reader *gpu_reader_create(struct local_node *local, int events, gpu_l
     const struct sampling *sampling = &local->setup.sampling;
     bool is_wanted = sampling->gpu && !local->setup.root &&
                      (sampling->gpu_required || gpu_is_present(&local->fs));
-    struct gpu_reader *reader = is_wanted ? malloc(sizeof *reader) : NULL;
+    struct gpu_reader *reader =
+        is_wanted ? arena_alloc(&local->rank_list.arena, 1, sizeof *reader) : NULL;
 
     if (reader)
         *reader = (struct gpu_reader){local,   events,       listen,
@@ -85,7 +86,6 @@ void gpu_reader_destroy(struct gpu_reader *reader)
         return;
     hang_up(reader);
     arena_release(&reader->arena);
-    free(reader);
 }
 
 static void tell(const struct gpu_reader *reader)

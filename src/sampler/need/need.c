@@ -117,16 +117,10 @@ void own_cgroup_sample(struct own_cgroup *own, struct rank_list *rank_list)
     }
 }
 
-void need_sources_release(struct need_sources *sources)
+struct need need_measure(const struct own_cgroup *own, struct unmapped *unmapped,
+                         struct rank_list *rank_list, struct pss_parts *ranks)
 {
-    procfs_forget(&sources->cgroup.usage_file);
-    candidates_release(&sources->unmapped.last);
-}
-
-struct need need_measure(struct need_sources *sources, struct rank_list *rank_list,
-                         struct pss_parts *ranks)
-{
-    const struct cgroup_charge *charge = &sources->cgroup.charge;
+    const struct cgroup_charge *charge = &own->charge;
     const struct counters counted = rank_list_sum(rank_list);
     /* No file says how many processes share a huge page, so the machine's count bounds the ranks'.
      */
@@ -147,7 +141,7 @@ struct need need_measure(struct need_sources *sources, struct rank_list *rank_li
         need.unmapped_shared =
             max64(charge->shmem - max64(in_pss, rank_list->excluded_count ? charge->mapped : 0), 0);
     else
-        need.unmapped_shared = unmapped_sample(&sources->unmapped, rank_list, in_pss, ranks->pss);
+        need.unmapped_shared = unmapped_sample(unmapped, rank_list, in_pss, ranks->pss);
     if (ranks->pss != UNKNOWN)
         need.total =
             ranks->pss + max64(need.unmapped_shared, 0) + need.kernel + need.swap + need.hugetlb;

@@ -21,12 +21,6 @@ struct own_cgroup {
  * While nothing changes, this is one short read. */
 void own_cgroup_sample(struct own_cgroup *own, struct rank_list *rank_list);
 
-/* Start it zeroed. */
-struct need_sources {
-    struct own_cgroup cgroup;
-    struct unmapped unmapped;
-};
-
 /* The sum over a node's ranks, two parts of it, and what it leaves out. Any may be UNKNOWN. */
 struct pss_parts {
     int64_t pss;
@@ -35,11 +29,9 @@ struct pss_parts {
     int64_t swap, hugetlb; /* with shared pages counted once, as far as that can be told */
 };
 
-void need_sources_release(struct need_sources *sources);
-
-/* The need now. The ranks must have been counted, and then sources->cgroup sampled. It fills in
+/* The need now. The ranks must have been counted, and then the cgroup sampled. It fills in
  * the swap and hugetlb of `ranks`. */
-struct need need_measure(struct need_sources *sources, struct rank_list *rank_list,
-                         struct pss_parts *ranks);
+struct need need_measure(const struct own_cgroup *own, struct unmapped *unmapped,
+                         struct rank_list *rank_list, struct pss_parts *ranks);
 
 #endif

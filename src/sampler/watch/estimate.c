@@ -23,7 +23,7 @@ enum {
 static void follow_pool(struct watch *watch)
 {
     const struct pool *before = &watch->pool;
-    int64_t cgroup_shmem = watch->local->need.cgroup.charge.shmem;
+    int64_t cgroup_shmem = watch->local->cgroup.charge.shmem;
     struct pool next = {.by_cgroup = cgroup_shmem != UNKNOWN, .churn = before->churn};
 
     FOR_EACH_RANK (rank, watch->ranks) {

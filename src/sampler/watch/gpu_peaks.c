@@ -59,6 +59,7 @@ void gpu_peaks_take(struct gpu_watch *peaks, const struct gpu_use *use, struct a
     const char *outage = arena_text(arena, use->problem);
     size_t kept = 0;
 
+    peaks->has_heard = true;
     peaks->has_news |= outage != peaks->outage;
     peaks->outage = outage;
     for (size_t i = 0; i < use->device_count; i++)

@@ -12,32 +12,6 @@ enum {
     STARTING_MS = 15000,
 };
 
-struct holding {
-    int64_t total;
-    int64_t least; /* on the devices where it is known */
-    bool has_gone;
-    const char *problem;
-};
-
-static struct holding holding_of(const struct gpu_use *use, const struct rank *rank)
-{
-    struct holding holding = {use->problem ? UNKNOWN : 0, 0, false, use->problem};
-
-    for (size_t i = 0; i < use->share_count; i++) {
-        const struct gpu_share *share = &use->shares[i];
-
-        if (share->rank != rank->number || !text_equal(share->step, rank->step))
-            continue;
-        holding.has_gone |= !share->device;
-        holding.total = sum_known(holding.total, share->bytes);
-        holding.least += max64(share->bytes, 0);
-        for (size_t j = 0; share->bytes == UNKNOWN && j < use->device_count; j++)
-            if (text_equal(use->devices[j].id, share->device))
-                holding.problem = use->devices[j].problem;
-    }
-    return holding;
-}
-
 /* Each is sent once. */
 static void note(struct watch *watch, bool *is_sent, const char *what, const char *why)
 {
@@ -59,31 +33,41 @@ static void note_unkept_limit(struct watch *watch, const char *why)
              "the gpu limit could not be checked for every rank", why);
 }
 
-/* `counts` is false if it does not matter that the figure is unknown. */
-static void take_rank(struct watch *watch, struct watched *watched, const struct holding *holding,
-                      bool counts, int64_t now)
+/* Returns what the rank holds, or UNKNOWN. That does not matter while the driver `is_starting`. */
+static int64_t take_rank(struct watch *watch, const struct rank *rank, const struct gpu_use *use,
+                         bool is_starting, int64_t now)
 {
+    struct watched *watched = rank->watched;
     struct arena *arena = &watch->ranks->arena;
+    const char *problem = use->problem;
+    int64_t total = problem ? UNKNOWN : 0, least = 0;
 
-    if (!watched->gpu && holding->total > 0 &&
-        (watched->gpu = arena_alloc(arena, 1, sizeof *watched->gpu)))
+    for (size_t i = 0; i < use->share_count; i++) {
+        const struct gpu_share *share = &use->shares[i];
+
+        if (share->rank != rank->number || !text_equal(share->step, rank->step))
+            continue;
+        if (!share->device) /* it has gone */
+            return 0;
+        total = sum_known(total, share->bytes);
+        least += max64(share->bytes, 0);
+        for (size_t j = 0; share->bytes == UNKNOWN && j < use->device_count; j++)
+            if (text_equal(use->devices[j].id, share->device))
+                problem = use->devices[j].problem;
+    }
+    if (!watched->gpu && total > 0 && (watched->gpu = arena_alloc(arena, 1, sizeof *watched->gpu)))
         *watched->gpu = series_start(false, watch->sampling->min_change_ppm);
     if (watched->gpu)
-        series_add_value(watched->gpu, now, holding->total);
-    watched->gpu_least = holding->least;
-    if (holding->problem && counts) {
-        watched->gpu_problem = arena_text(arena, holding->problem);
-        note_unkept_limit(watch, holding->problem);
+        series_add_value(watched->gpu, now, total);
+    watched->gpu_least = least;
+    if (problem && !is_starting) {
+        watched->gpu_problem = arena_text(arena, problem);
+        note_unkept_limit(watch, problem);
     }
     if (watched->gpu && watched->gpu_problem)
         note(watch, &watch->gpu.has_noted_gap,
              "GPU memory was not always known, so its peaks may be too low", watched->gpu_problem);
-}
-
-static void take_peaks(struct watch *watch, const struct gpu_use *use)
-{
-    watch->gpu.has_heard = true;
-    gpu_peaks_take(&watch->gpu, use, &watch->ranks->arena);
+    return total;
 }
 
 void gpu_timelines_take(void *context, const struct gpu_use *use)
@@ -94,21 +78,15 @@ void gpu_timelines_take(void *context, const struct gpu_use *use)
 
     if (watch->running == 0)
         return;
-    take_peaks(watch, use);
+    gpu_peaks_take(&watch->gpu, use, &watch->ranks->arena);
     if (!use->problem && use->device_count == 0) {
         note_unkept_limit(watch, "a host's drivers show no GPU");
         return;
     }
     bool is_starting = text_equal(use->problem, GPU_SILENT) && gpu->highest.device_count == 0 &&
                        now - gpu->first_ms < STARTING_MS;
-    FOR_EACH_SAMPLED (rank, watch) {
-        struct holding holding = holding_of(use, rank);
-
-        if (holding.has_gone)
-            continue;
-        take_rank(watch, rank->watched, &holding, !is_starting, now);
-        total = sum_known(total, holding.total);
-    }
+    FOR_EACH_SAMPLED (rank, watch)
+        total = sum_known(total, take_rank(watch, rank, use, is_starting, now));
     series_add_value(&watch->series[NODE_GPU], now, total);
 }
 
@@ -136,8 +114,10 @@ void gpu_timelines_settle(struct watch *watch)
     if (watch->running == 0)
         end_series(&watch->series[NODE_GPU], now);
     if (!gpu->has_heard && rank_list_all_finishing(watch->ranks))
-        take_peaks(watch,
-                   &(struct gpu_use){.problem = "the ranks ended before the GPU driver answered"});
+        gpu_peaks_take(
+            &watch->gpu,
+            &(struct gpu_use){.problem = "the ranks ended before the GPU driver answered"},
+            &watch->ranks->arena);
     if (gpu->outage && gpu->first_ms && now - gpu->first_ms >= STARTING_MS)
         note_unkept_limit(watch, gpu->outage);
 }

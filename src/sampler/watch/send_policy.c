@@ -149,7 +149,7 @@ static void send_update(struct watch *watch, const struct selection *selection, 
     if (watch->ranks->daemon.pid &&
         (is_selected(&series[NODE_DAEMON], selection) || series[NODE_DAEMON].changed))
         add_track(&update, TRACK_DAEMON, &watch->ranks->daemon, &series[NODE_DAEMON], points)
-            ->problem = watch->daemon.problem;
+            ->problem = watch->ranks->daemon.problem;
     add_series(&update, SERIES_CGROUP, NULL, &series[NODE_CHARGE], points);
     add_series(&update, SERIES_SWAPPED, NULL, &series[NODE_SWAP], points);
     add_series(&update, SERIES_HUGE_PAGES, NULL, &series[NODE_HUGETLB], points);

@@ -154,7 +154,8 @@ void timelines_take_need(struct watch *watch)
 
     if (node->samples == 0)
         return;
-    struct need need = need_measure(&watch->local->need, watch->ranks, &ranks);
+    struct need need =
+        need_measure(&watch->local->cgroup, &watch->local->unmapped, watch->ranks, &ranks);
     /* A new peak above this sample is a spike since the last, maybe of what is unmapped now. */
     int64_t lasting = min64(peak->last_unmapped, need.unmapped_shared);
     int64_t lasting_swap = min64(watch->series[NODE_SWAP].latest.pss, need.swap);
@@ -192,7 +193,6 @@ void timelines_take_need(struct watch *watch)
 
 void timelines_take_daemon(struct watch *watch)
 {
-    struct daemon_watch *daemon = &watch->daemon;
     struct series *series = &watch->series[NODE_DAEMON];
     struct tree *tree = &watch->ranks->daemon.tree;
     int64_t now = watch->now;
@@ -201,22 +201,21 @@ void timelines_take_daemon(struct watch *watch)
                          ? 0
                          : min64((now - watch->first_ms) / 8, DAEMON_PERIOD_MS);
 
-    if (now - daemon->sampled_ms < period)
+    if (now - series->latest.time_ms < period)
         return;
-    daemon->sampled_ms = now;
     tree_count(tree, &watch->local->fs, &(struct tree_change){0});
     if (tree->count == 0)
         return;
     struct point sample = {now, series->latest.pss, tree->sum.rss, tree->sum.vsize,
                            POINT_ESTIMATED};
-    if (distance64(sample.rss, daemon->walk_rss) > sample.rss / 200 ||
-        now - daemon->walk_ms > DAEMON_WALK_PERIOD_MS) {
+    if (distance64(sample.rss, watch->daemon_walk_rss) > sample.rss / 200 ||
+        now - watch->daemon_walk_ms > DAEMON_WALK_PERIOD_MS) {
         const struct tree_reading reading = tree_walk(tree, &watch->local->fs, true);
 
         if (reading.failure && reading.failure != ESRCH)
-            daemon->problem = tree_problem(reading.failure);
-        daemon->walk_ms = now;
-        daemon->walk_rss = sample.rss;
+            watch->ranks->daemon.problem = tree_problem(reading.failure);
+        watch->daemon_walk_ms = now;
+        watch->daemon_walk_rss = sample.rss;
         sample.pss = reading.memory.pss;
         if (tree->sum.noise && sample.pss != UNKNOWN)
             sample.rss = reading.memory.rss;

@@ -8,19 +8,11 @@ enum {
     TOLERANCE = 200
 };
 
-static struct tree_motion motion_of(struct watch *watch, const struct rank *rank)
+int64_t walk_error_bound(struct watch *watch, const struct rank *rank)
 {
     struct tree_motion motion = tree_motion(&rank->tree, &watch->local->fs);
 
-    motion.freed = rank->watched->walked_now ? motion.freed : 0;
-    return motion;
-}
-
-int64_t walk_error_bound(struct watch *watch, const struct rank *rank)
-{
-    struct tree_motion motion = motion_of(watch, rank);
-
-    return motion.shared + motion.freed;
+    return motion.shared + (rank->watched->walked_now ? motion.freed : 0);
 }
 
 static bool matters(const struct watched *watched, int64_t bytes)
@@ -62,10 +54,11 @@ void walk_error_correct(struct watch *watch)
     if (!surprised)
         return;
     FOR_EACH_SAMPLED (rank, watch) {
-        struct tree_motion motion = motion_of(watch, rank);
+        struct tree_motion motion = tree_motion(&rank->tree, &watch->local->fs);
 
         /* Anonymous pages can be shared only within a tree. */
-        rank->watched->moved = motion.shared + (rank->tree.count > 1 ? motion.freed : 0);
+        rank->watched->moved =
+            motion.shared + (rank->tree.count > 1 && rank->watched->walked_now ? motion.freed : 0);
         node.shared += motion.shared;
         node.shareable += motion.shareable;
     }

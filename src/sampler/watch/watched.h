@@ -90,13 +90,6 @@ struct oom {
     bool told_of_kill;
 };
 
-struct daemon_watch {
-    int64_t sampled_ms;
-    int64_t walk_ms;
-    int64_t walk_rss;
-    const char *problem;
-};
-
 struct peak_need {
     struct need parts;
     int64_t highest_pss;
@@ -174,11 +167,11 @@ struct watch {
     bool urgent;    /* something happened that must be sent before the node can be torn down */
     int64_t grants; /* how many more ranks may keep descriptors */
     int events;
+    int64_t daemon_walk_ms, daemon_walk_rss;
     struct pool pool;
     struct pace pace;
     struct limit_check check;
     struct oom oom;
-    struct daemon_watch daemon;
     struct peak_need need;
     struct new_highs highs;
     struct gpu_watch gpu;
@@ -207,6 +200,18 @@ static inline struct rank *next_sampled(const struct watch *watch, size_t positi
 #define FOR_EACH_SAMPLED(item, watch)                                                              \
     for (struct rank * (item) = next_sampled(watch, 0); item;                                      \
          (item) = next_sampled(watch, (item)->position + 1))
+
+/* watcher.c */
+
+/* `events` is an epoll descriptor, to which each rank's end is added with a NULL pointer. NULL if
+ * memory ran out. */
+struct watch *watcher_create(struct local_node *local, int events);
+void watcher_destroy(struct watch *watch);
+
+/* Sample everything, enforce the limits, and send what is due. `tally` is an order to answer with
+ * this pass's figures, or NULL. A pass is `routine` if only the interval calls for it, and may then
+ * pass over sleeping processes. */
+void watcher_pass(struct watch *watch, int64_t now, const struct order *tally, bool routine);
 
 /* estimate.c */
 

@@ -1,4 +1,5 @@
-#include "sampler/watch/watcher.h"
+/* Following a node's ranks through a whole run, one pass over the cheap counters at a time. */
+#include "sampler/watch/watched.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -109,7 +110,7 @@ static bool may_have_changed(struct procfs *fs, const struct rank *rank, bool ma
         struct pulse *pulse = &watched->pulses[i];
 
         if (watched->busy_passes > 0) {
-            process_expect_stir(member->identity.pid, pulse);
+            pulse_aim(pulse, member->identity.pid, true);
             changed = true;
         } else if (!may_skip || !process_sleeps_on(fs, member->identity.pid, pulse)) {
             changed |= process_has_stirred(fs, member->identity.pid, pulse);
@@ -169,7 +170,7 @@ void watcher_pass(struct watch *watch, int64_t now, const struct order *tally, b
     watch->now = now;
     timelines_take_daemon(watch);
     count_ranks(watch, routine && !watch->is_resting);
-    own_cgroup_sample(&local->need.cgroup, watch->ranks);
+    own_cgroup_sample(&local->cgroup, watch->ranks);
     exits_explain(watch);
     estimate_ranks(watch);
     if (watch->running < was_running)
