@@ -285,6 +285,9 @@ test_expect_success 'out of memory needs evidence from the last moments of the j
         status(137)" failed &&
     ends once "slurm(\"rss\"), reserving(200), sharing, incident(\"killed\"; 9000), status(137)" out_of_memory &&
     lacks once.table "SIGKILL" && says once "Next try --mem=1100M per node, a guess" &&
+    ends between "slurm(\"pss\"), reserving(160.5), alone(0; ramp), incident(\"killed\"; 10000),
+        status(137)" out_of_memory &&
+    ends below "slurm(\"pss\"), reserving(165), alone(0; ramp), incident(\"killed\"; 10000), status(137)" failed &&
     ends short "slurm(\"pss\"), reserving(190), open(ramp)" out_of_memory &&
     ends far "slurm(\"pss\"), reserving(300), open(ramp)" unknown
 '

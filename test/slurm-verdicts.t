@@ -41,8 +41,6 @@ submit() (
     hydra) launch=$SHARED/mpich/bin/mpiexec.hydra ;;
     esac
     [[ $2 != ended_by_us ]] || run+=" --limit rank=40M"
-    # Slurm may poll just as the limit is passed, and does not say why it kills.
-    [[ $2 != out_of_memory ]] || run+=" --interval 10ms"
     script rank "${ranks[$2]}" && script job "$run -- $launch ./rank"
     # One signal, to the group: at a second, Open MPI 4 exits and leaves its ranks behind.
     [[ $2 != interrupted ]] || script job "setsid $run -- $launch ./rank &" \

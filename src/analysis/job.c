@@ -389,7 +389,10 @@ static void find_overrun(struct job *job, const struct job_host *host, int64_t t
         return;
     here.used = (int64_t)fmin(used, 0x1p62);
     job->signs.near_reservation = true;
-    job->signs.over_reservation |= here.used > here.reserved;
+    /* The scheduler may have looked after our last sample. */
+    if (!job->record->running)
+        used += host->growth * (double)job->record->run.sampling.interval_ms / 1000;
+    job->signs.over_reservation |= used > (double)here.reserved;
     if (!job->overrun.host || here.used - here.reserved > job->overrun.used - job->overrun.reserved)
         job->overrun = here;
 }
