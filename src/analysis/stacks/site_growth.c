@@ -173,7 +173,6 @@ static void judge(struct site_list *list, const struct source *sources, size_t c
                          site_is_profilers(list->stacks, list->sites[i].site)))
             rate = 0;
         list->sites[i].growth = has_later && levelled_off(row, &row[count], rate) ? 0 : rate;
-        list->growing_count += list->sites[i].growth > 0;
     }
     free(keys);
     free(levels);

@@ -43,9 +43,8 @@ struct site_list {
     size_t count;
     int64_t total;
     int64_t of_mpi;
-    int64_t of_profiler;  /* the rest is the application's */
-    int64_t named;        /* all but SITE_UNKNOWN */
-    size_t growing_count; /* see sites_add_growth */
+    int64_t of_profiler; /* the rest is the application's */
+    int64_t named;       /* all but SITE_UNKNOWN */
     struct arena arena;
 };
 
@@ -54,9 +53,8 @@ void site_list_build(struct site_list *list, const struct stacks *stacks,
                      const struct rank_sites *rank, enum site_grouping by);
 void site_list_release(struct site_list *list);
 
-/* Set each site's `growth`, and the list's `growing_count`, from the record's earlier stacks of as
- * many ranks. One step, a ramp that levels off, a size that comes and goes, and the noise of
- * sampling are not growth. */
+/* Set each site's `growth` from the record's earlier stacks of as many ranks. One step, a ramp that
+ * levels off, a size that comes and goes, and the noise of sampling are not growth. */
 void sites_add_growth(struct site_list *list, const struct record *record);
 
 enum site_identity {

@@ -196,7 +196,7 @@ static void add_mappings(struct draft *draft, const char *heading, const char *t
                          const struct changes *all)
 {
     struct change chosen[MAPPINGS_SHOWN + 2];
-    struct bar bars[COUNT_OF(chosen)];
+    struct bar bars[COUNT_OF(chosen)] = {0};
     size_t count = choose_mappings(all, chosen);
 
     for (size_t i = 0; i < count; i++)
