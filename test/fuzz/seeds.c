@@ -90,7 +90,7 @@ static void write_watch(void)
     save("watch", &seed);
 }
 
-/* At a timer, a mark, a survey that the node began, and a limit. */
+/* At a timer, a mark, a detailed reading that the node began, and a limit. */
 static void write_stacks(void)
 {
     struct frame frames[] = {{"solve", "app.py", 3, .offset = UNKNOWN}, {.function = "main"}};
