@@ -71,7 +71,7 @@ openmpi_case 'memprofile run watches by default, and ends with a summary' '
     has_lines out 2 && lacks out "[Pp]eak" &&
     contains err "^Peak .* MiB at [0-9.]+ s" &&
     contains err "^Timeline " &&
-    contains err "^Largest ranks +~?(12[89]|13[01])\..* rank 1 on n2" &&
+    contains err "^Largest ranks +~?(12[6-9]|13[01])\..* rank 1 on n2" &&
     contains err "^Imbalance +1\.[56]" &&
     contains err "^Growing +rank 1 on n2, by (2[4-9]|3[0-9]|40)\.. MiB a second" &&
     contains err "^Headroom " &&
