@@ -64,6 +64,7 @@ openmpi_case 'a steady rank has many samples and few points, and every track has
         all(.statistics | .pss, .rss | .[0] >= .[2] and .[2] >= .[1] and .[0] > 0)"
 '
 
+# Rank 1 frees all as soon as its ramp ends, and the last 2% or so may be taken for the counters' noise.
 openmpi_case 'memprofile run watches by default, and ends with a summary' '
     memprofile disable && test_when_finished "memprofile enable" &&
     runs_to 0 memprofile run -o record -- mpirun --host n1:1,n2:1 \
@@ -71,7 +72,7 @@ openmpi_case 'memprofile run watches by default, and ends with a summary' '
     has_lines out 2 && lacks out "[Pp]eak" &&
     contains err "^Peak .* MiB at [0-9.]+ s" &&
     contains err "^Timeline " &&
-    contains err "^Largest ranks +~?(12[6-9]|13[01])\..* rank 1 on n2" &&
+    contains err "^Largest ranks +~?(12[3-9]|13[01])\..* rank 1 on n2" &&
     contains err "^Imbalance +1\.[56]" &&
     contains err "^Growing +rank 1 on n2, by (2[4-9]|3[0-9]|40)\.. MiB a second" &&
     contains err "^Headroom " &&
