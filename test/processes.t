@@ -32,7 +32,8 @@ reports() {
 kernel_pss() {
     local name
     for name; do
-        awk -v pid="$(<"$name")" '/^Pss:/ { print "{\"pid\":" pid ",\"pss\":" $2 * 1024 "}" }' \
+        awk -v pid="$(<"$name")" '{ bytes[$1] = $2 * 1024 }
+            END { printf "{\"pid\": %d, \"pss\": %d, \"anon\": %d}\n", pid, bytes["Pss:"], bytes["Pss_Anon:"] }' \
             "/proc/$(<"$name")/smaps_rollup" || return
     done >kernel.json
 }
@@ -69,10 +70,16 @@ test_expect_success 'every format has the table, and a page has it unasked' '
     refuses "no place for --processes" memprofile report --processes --format csv record
 '
 
+# Each one's share of Python's libraries moves with whatever else runs, so it is only bounded.
 test_expect_success 'a snapshot divides shared pages as the kernel does, and the members add up' '
     start share --detail --at "$(seq -s, 0.5 0.5 128)" --no-abort -- "$PYTHON" "$POOL" share &&
     eventually test -e reader -a -e writer -a -e changer &&
-    eventually agrees "[.snapshots[].nodes[]][-1].ranks[0].members" 1 parent reader writer changer &&
+    rounds=$(grep -c "\"type\":\"round\"" record || :) &&
+    eventually reports ".snapshots[$rounds + 2].nodes | length == 1" && kernel_pss parent reader writer changer &&
+    holds report.json --slurpfile kernel kernel.json ".snapshots[$rounds + 2].nodes[0].ranks[0] |
+        (.pss_anon_bytes / (\$kernel | map(.anon) | add) - 1 | fabs) < 0.01 and (.members as \$ours |
+        \$kernel | all(. as \$one | \$ours | any(.pid == \$one.pid and
+            (.pss_bytes - \$one.anon | -0.01 * \$one.anon < . and . < 12 * 1048576))))" &&
     touch exec && finish &&
     reports "[.snapshots[].nodes[].ranks[] | select(.state == \"read\")] |
         length > 0 and all(.pss_bytes == ([.members[].pss_bytes] | add))" &&
