@@ -14,7 +14,7 @@ rank_1_is_unknown() {
 
 # The first rounds of a running job, and its latest, may be incomplete; no case here is about them.
 show_table() {
-    memprofile report record >table 2>&1
+    memprofile report --all record >table 2>&1
 }
 
 # start_held_job ARGUMENT...: an mpirun whose daemons start once the file go exists.

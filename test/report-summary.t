@@ -72,6 +72,15 @@ test_expect_success 'a run with timers fits too: the last is shown, and the othe
     memprofile report --all many >all && test "$(grep -c "^Job total" all)" = 40
 '
 
+# A run with nothing to write holds the record's lock.
+test_expect_success 'a timer that is still being answered is not the one shown' '
+    mkfifo gate && { memprofile run --at 1000 -o live -- cat gate 2>run.err & } &&
+    test_when_finished "echo >gate; wait $!" && eventually grep -q "\"step\"" live &&
+    timers 3 | jq -c "select(.type != \"end\" and .round != 2)" >live &&
+    memprofile report live >out && contains out "^Memory .* at 3.0 s" && lacks out "No rank was running" &&
+    memprofile report --all live >out && contains out "^No node has answered yet"
+'
+
 test_expect_success 'a host with only the launcher or the script is not counted' '
     summary "$records/v1-marks.jsonl" && contains top ": 2 ranks, 2 hosts;" &&
     summary "$records/v1-steps.jsonl" && contains top ": 3 ranks, 2 hosts;" &&

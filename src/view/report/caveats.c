@@ -214,7 +214,10 @@ void add_caveats(struct report *report, const struct figures *figures)
         document_paragraph(report->document,
                            "The snapshot came before all ranks had started; try a later time.");
     else if (figures->snapshot && figures->ranks.count == 0 && figures->gap_count == 0)
-        document_paragraph(report->document, "No rank was running at this time; try a later one.");
+        document_paragraph(report->document,
+                           report->job->record->running && figures->snapshot->reading_count == 0
+                               ? "No node has answered yet."
+                               : "No rank was running at this time; try a later one.");
     free(omissions);
 }
 

@@ -161,7 +161,8 @@ static void add_peak(struct report *report, const struct figures *peak)
     add_legend(report);
 }
 
-/* A summary shows only the last timer whole; the table of marks has all. */
+/* A summary shows only the last timer whole, unless its answers are still coming in. The table of
+ * marks has all. */
 static void add_course(struct report *report, const struct figures *peak)
 {
     const struct job *job = report->job;
@@ -172,12 +173,16 @@ static void add_course(struct report *report, const struct figures *peak)
     if (job->watched)
         add_peak(report, peak);
     for (size_t i = 0; with_timers && i < job->record->snapshot_count; i++) {
-        if (job->record->snapshots[i].round.mark)
+        const struct snapshot *snapshot = &job->record->snapshots[i];
+
+        if (snapshot->round.mark)
             continue;
-        last = &job->record->snapshots[i];
+        if (!last || !job->record->running || snapshot->reading_count >= last->reading_count ||
+            snapshot->gap_count > 0)
+            last = snapshot;
         timers++;
         if (!report->is_summary)
-            add_whole_snapshot(report, last);
+            add_whole_snapshot(report, snapshot);
     }
     if (report->is_summary && last)
         add_whole_snapshot(report, last);
