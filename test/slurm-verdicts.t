@@ -58,7 +58,7 @@ end() {
     local id
     eventually test -e "$USER_HOME/$1.$2/up" && id=$(squeue -h -o %i -n "$1.$2") || return
     case $2 in
-    timed_out) scontrol update JobId="$id" TimeLimit=0:01 && scontrol update JobId="$id" EndTime=now ;;
+    timed_out) scontrol update JobId="$id" TimeLimit=0:01 && scontrol update JobId="$id" EndTime=now+5 ;;
     cancelled) scancel "$id" ;;
     interrupted) touch "$USER_HOME/$1.$2/stop" ;;
     esac
