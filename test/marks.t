@@ -37,8 +37,10 @@ exact_marks() {
         contains err '^step #2 .* 3 .* -9[56]\.[0-9] MiB '
 }
 
-# other_languages LAUNCHER...: a C++ rank, and then a Fortran one.
+# other_languages LAUNCHER...: a C++ rank, and then a Fortran one. Each starts once its node is heard.
 other_languages() {
+    # shellcheck disable=SC2016 # for the rank
+    set -- "$@" sh -c 'until grep -qs "\"type\":\"step\"" record; do sleep 0.05; done; exec "$@"' sh
     runs_to 0 memprofile run -o record -- "$@" "$HOME/marks-c++" mark=before +32 mark=after &&
         marks_are '[["before", 1, [0]], ["after", 1, [32]]]' && rm record &&
         runs_to 0 memprofile run -o record -- "$@" "$HOME/marks-f" &&

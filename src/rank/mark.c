@@ -13,7 +13,8 @@ void memprofile_mark_(const char *name, size_t length);
 #pragma GCC visibility pop
 
 enum {
-    LONGEST_NAME = 200
+    LONGEST_NAME = 200,
+    EARLY_CALLS = 8 /* may come before the sampler listens, so it is tried again */
 };
 
 static struct {
@@ -80,7 +81,7 @@ static void mark(const char *name, size_t length)
         bool is_gone = replied < 0 && errno == ECONNREFUSED;
 
         pthread_mutex_lock(&state.lock);
-        if (is_gone)
+        if (is_gone && state.calls > EARLY_CALLS)
             *state.socket_name = '\0';
         if (replied > 0)
             state.refused[state.refused_count++] = mark_series(name, length);

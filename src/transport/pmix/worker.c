@@ -60,16 +60,14 @@ static void find_ranks(void *context)
     rank_discovery_refresh(&worker.discovery);
 }
 
-static void serve_ranks(void)
+static int listen_for_ranks(void)
 {
     char server[sizeof(pmix_nspace_t) + 16];
     char name[SOCKET_NAME_SIZE];
     int length = snprintf(server, sizeof server, "%s.%u", host_self()->nspace, host_self()->rank);
 
     rank_socket_name_of_server(server, (size_t)length, name);
-    int listener = rank_socket_listen(name);
-    if (listener >= 0)
-        sampler_serve_ranks(worker.sampler, listener, NULL);
+    return rank_socket_listen(name);
 }
 
 static void obey(const void *message, size_t length)
@@ -191,7 +189,11 @@ static struct sampler_policy choose_policy(void)
 
 static void *work(void *unused)
 {
+    int listener = -1;
+
     if (host_connect()) {
+        /* Before all else: the host does not wait for us, and a rank may mark as it starts. */
+        listener = listen_for_ranks();
         if (!worker.is_launcher)
             host_listen();
         worker.discovery.sampler = worker.sampler = sampler_create(&(struct local_node_setup){
@@ -203,8 +205,11 @@ static void *work(void *unused)
             .find_ranks = find_ranks,
         });
     }
+    if (listener >= 0 && worker.sampler)
+        sampler_serve_ranks(worker.sampler, listener, NULL);
+    else if (listener >= 0)
+        close(listener);
     if (worker.sampler) {
-        serve_ranks();
         serve();
         read_mail();
         if (worker.is_launcher)
