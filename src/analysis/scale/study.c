@@ -308,9 +308,9 @@ void study_solve(struct study *study)
 
 void study_release(struct study *study)
 {
-    for (const struct observation *run = study->runs; run < study->runs + study->count; run++)
-        for (size_t i = 0; i < run->phase_count; i++)
-            site_list_release(&run->phases[i]);
+    for (size_t run = 0; run < study->count; run++)
+        for (size_t i = 0; i < study->runs[run].phase_count; i++)
+            site_list_release(&study->runs[run].phases[i]);
     need_law_release(&study->plan.law);
     free(study->runs);
     free(study->skipped);

@@ -183,7 +183,8 @@ static void sample_host(struct trace *trace, const struct figures *figures,
         add_sample(trace, figures, id, "host GPU", gpu_of_host(figures, host));
     if (host->daemons.count > 0)
         add_sample(trace, figures, id, "daemon PSS", host->daemons.total);
-    for (const struct rank_amount *rank = ranks; rank < ranks + count; rank++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct rank_amount *rank = &ranks[i];
         bool exited = rank->usage->state == PROCESS_EXITED;
 
         add_sample(trace, figures, id, rank_counter(trace->job, rank->rank, rank->step, "PSS").text,
