@@ -498,6 +498,14 @@ static int64_t rewind_claims(struct division *division, int64_t time_us, int64_t
     return measured;
 }
 
+/* A shared mapping that was there at a past time, and was gone when smaps was read. */
+static bool is_unmapped_since(const struct division *division, const struct table_sample *sample,
+                              int64_t time_us)
+{
+    return sample->kind == TABLE_SHARED && table_lived_at(sample, time_us) && sample->died_us &&
+           sample->died_us <= division->space->read_us;
+}
+
 /* Gives up to `bytes` to the shared mappings of a past moment that are gone, and returns how many.
  * mincore cannot tell a process's part of what is shared, so it only sets their proportions. */
 static int64_t name_unmapped(struct division *division, int64_t time_us, int64_t bytes)
@@ -506,19 +514,20 @@ static int64_t name_unmapped(struct division *division, int64_t time_us, int64_t
     struct frame frame = {.function = "[shared memory]", .line = UNKNOWN, .offset = UNKNOWN};
     int64_t total = 0, named = division->named;
 
-    for (int pass = 0; pass < 2 && bytes > 0; pass++)
-        for (const struct table_sample *at = dead->items; at < dead->items + dead->count; at++) {
-            if (at->kind != TABLE_SHARED || !table_lived_at(at, time_us) || !at->died_us ||
-                at->died_us > division->space->read_us)
-                continue;
-            if (pass == 0)
-                total = sum_known(total, resident_at_death(at));
-            else
-                add_named(division, SITE_SHARED, frame,
-                          (int64_t)((double)resident_at_death(at) * (double)bytes /
-                                    (double)max64(total, bytes)),
-                          (int64_t)at->size, at->frame);
-        }
+    if (bytes <= 0)
+        return 0;
+    for (size_t i = 0; i < dead->count; i++)
+        if (is_unmapped_since(division, &dead->items[i], time_us))
+            total = sum_known(total, resident_at_death(&dead->items[i]));
+    for (size_t i = 0; i < dead->count; i++) {
+        const struct table_sample *sample = &dead->items[i];
+
+        if (is_unmapped_since(division, sample, time_us))
+            add_named(division, SITE_SHARED, frame,
+                      (int64_t)((double)resident_at_death(sample) * (double)bytes /
+                                (double)max64(total, bytes)),
+                      (int64_t)sample->size, sample->frame);
+    }
     return division->named - named;
 }
 

@@ -83,8 +83,8 @@ static void put_gpu_timelines(struct emitter *out, const struct job *job)
     SCOPED(curve) total = history_gpu_sum(job->nodes, job->node_count).curve;
 
     put_curve(out, true, false, &total, OF_HOST("job_gpu", NULL));
-    for (const struct job_host *host = job->hosts; host && host < job->hosts + job->host_count;
-         host++) {
+    for (size_t i = 0; i < job->host_count; i++) {
+        const struct job_host *host = &job->hosts[i];
         SCOPED(curve) curve = history_gpu_sum(host->nodes, host->node_count).curve;
 
         put_curve(out, true, false, &curve, OF_HOST("node_gpu", host->name));
